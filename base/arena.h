@@ -1,0 +1,18 @@
+/* Scratch memory that is released all at once. Zeroed memory is an empty arena. */
+#pragma once
+
+#include "base/core.h"
+
+struct arena {
+    struct arena_block *blocks; /* the newest first */
+    size_t used;                /* of the newest */
+};
+
+void *arena_allocate(struct arena *arena, size_t size);
+
+/* A NUL-terminated copy of `size` bytes. */
+char *arena_text(struct arena *arena, const char *text, size_t size);
+
+/* Forgets every allocation, and keeps one small block for the next. */
+void arena_reset(struct arena *arena);
+void arena_free(struct arena *arena);

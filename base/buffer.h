@@ -1,0 +1,64 @@
+/* Counted buffers, and slices of them. A message's bytes are held once, and shared by the cache,
+ * the commit and every socket that sends them. Counts change on the loop only. */
+#pragma once
+
+#include "base/core.h"
+
+struct buffer {
+    size_t references;
+    size_t capacity;
+    uint8_t bytes[];
+};
+
+/* With `owner` NULL the bytes are borrowed, and last only for the call that received them. */
+struct slice {
+    const uint8_t *data;
+    size_t size;
+    struct buffer *owner;
+};
+
+/* Returns a buffer with one reference. */
+struct buffer *buffer_new(size_t capacity);
+
+static inline void buffer_release(struct buffer *buffer)
+{
+    if (buffer && --buffer->references == 0)
+        free(buffer);
+}
+
+static inline struct slice slice_of(const void *data, size_t size)
+{
+    return (struct slice){.data = data, .size = size};
+}
+
+/* The first `size` bytes of `buffer`. Takes no reference. */
+static inline struct slice slice_of_buffer(struct buffer *buffer, size_t size)
+{
+    return (struct slice){.data = buffer->bytes, .size = size, .owner = buffer};
+}
+
+static inline struct slice slice_part(struct slice slice, size_t from, size_t size)
+{
+    return (struct slice){.data = slice.data + from, .size = size, .owner = slice.owner};
+}
+
+static inline struct slice slice_from(struct slice slice, size_t from)
+{
+    return slice_part(slice, from, slice.size - from);
+}
+
+/* Takes one more reference to a slice that has an owner. */
+static inline struct slice slice_share(struct slice slice)
+{
+    slice.owner->references++;
+    return slice;
+}
+
+/* Returns the same bytes with a reference of their own. They are copied if they were borrowed,
+ * or if sharing would pin a buffer of more than twice their size. */
+struct slice slice_keep(struct slice slice);
+
+static inline void slice_release(struct slice slice)
+{
+    buffer_release(slice.owner);
+}

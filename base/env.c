@@ -1,0 +1,36 @@
+#include "base/env.h"
+
+#include "base/stream.h"
+#include "base/timer.h"
+
+void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct job *))
+{
+    *env = (struct env){.submit = submit};
+    list_init(&env->streams);
+    list_init(&env->unflushed);
+    list_init(&env->resumed);
+}
+
+void env_destroy(struct env *env)
+{
+    INVARIANT(env->timers.count == 0 && list_is_empty(&env->streams));
+    vec_free(&env->timers);
+}
+
+void env_begin_turn(struct env *env)
+{
+    streams_parse_resumed(env);
+    timers_fire(env);
+}
+
+void env_end_turn(struct env *env)
+{
+    streams_flush(env);
+}
+
+int64_t env_next_turn_ms(const struct env *env)
+{
+    if (!list_is_empty(&env->resumed) || !list_is_empty(&env->unflushed))
+        return env->now_ms;
+    return timers_next_ms(env);
+}

@@ -1,0 +1,45 @@
+/* Everything that the core takes from outside: time, other threads and streams. base/io provides
+ * the real ones, and the simulator provides its own. All of it belongs to the loop's thread. */
+#pragma once
+
+#include "base/list.h"
+#include "base/vec.h"
+
+/* Work for another thread. `run` sees only the job's own memory. `done` runs once, on the loop,
+ * and never inside the call that submitted the job. */
+struct job {
+    struct list link;
+    void (*run)(struct job *job);
+    void (*done)(struct job *job);
+};
+
+enum lane {
+    LANE_WRITER,  /* one thread: jobs run and complete in the order submitted */
+    LANE_WORKERS, /* in any order */
+    LANE_COUNT,
+};
+
+struct env {
+    int64_t now_ms;  /* monotonic, for timers and rates */
+    int64_t wall_ms; /* since the epoch, for the age of messages */
+    void (*submit)(struct env *env, enum lane lane, struct job *job);
+
+    VEC(struct timer *) timers; /* a heap, the soonest first */
+    uint64_t timers_started;
+
+    struct list streams;
+    struct list unflushed; /* streams written to in this turn */
+    struct list resumed;   /* streams with input to parse after a pause */
+    size_t queued_bytes;   /* output waiting in all streams */
+};
+
+void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct job *));
+void env_destroy(struct env *env);
+
+/* A turn of the loop is these two, with the owner's work in between. The first parses resumed
+ * input and fires timers; the second flushes each stream once. */
+void env_begin_turn(struct env *env);
+void env_end_turn(struct env *env);
+
+/* When the next turn is needed if nothing arrives before: a value of `now_ms`, or NEVER. */
+int64_t env_next_turn_ms(const struct env *env);

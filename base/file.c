@@ -1,0 +1,82 @@
+#include "base/file.h"
+
+#include "base/text.h"
+#include "base/vec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LARGEST_FILE (64 * MIB)
+
+static enum err failed(struct error *error, const char *action, const char *path)
+{
+    return error_set(error, ERR_SYSTEM, "Cannot %s %s: %s", action, path, strerror(errno));
+}
+
+enum err file_sync_folder(const char *path, struct error *error)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return failed(error, "open the folder", path);
+    /* Some shared-folder file systems cannot sync a folder, and say EINVAL. */
+    enum err err = fsync(folder) == 0 || errno == EINVAL ? OK : failed(error, "sync", path);
+    close(folder);
+    return err;
+}
+
+enum err file_make_folders(const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return OK;
+    char *copy = text_copy(path);
+    const char *parent = dirname(copy);
+    enum err err = file_make_folders(parent, error);
+    if (!err && mkdir(path, 0777) != 0)
+        err = failed(error, "create the folder", path);
+    if (!err)
+        err = file_sync_folder(parent, error);
+    free(copy);
+    return err;
+}
+
+enum err file_replace(const char *path, const char *text, struct error *error)
+{
+    char *draft = text_format("%s.%d.tmp", path, (int)getpid());
+    FILE *file = fopen(draft, "we");
+    bool written = file && fputs(text, file) >= 0;
+    written &= file && fclose(file) == 0;
+    enum err err = written && rename(draft, path) == 0 ? OK : failed(error, "write", path);
+    if (err)
+        unlink(draft);
+    free(draft);
+    return err;
+}
+
+enum err file_read(const char *path, char **content, size_t *size, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return failed(error, "read", path);
+    VEC(char) bytes = {0};
+    do {
+        vec_reserve(&bytes, 4 * KIB + 1);
+        bytes.count += fread(bytes.items + bytes.count, 1, 4 * KIB, file);
+    } while (!feof(file) && !ferror(file) && bytes.count <= LARGEST_FILE);
+    if (bytes.count > LARGEST_FILE)
+        errno = EFBIG;
+    enum err err = feof(file) ? OK : failed(error, "read", path);
+    fclose(file);
+    if (err) {
+        vec_free(&bytes);
+        return err;
+    }
+    bytes.items[bytes.count] = '\0';
+    *content = bytes.items;
+    *size = bytes.count;
+    return OK;
+}

@@ -1,0 +1,16 @@
+/* Blocking file operations, for start-up. */
+#pragma once
+
+#include "base/error.h"
+
+/* Creates `path` and its missing parents, durably. */
+enum err file_make_folders(const char *path, struct error *error);
+
+/* Makes the names in a folder survive a power loss. */
+enum err file_sync_folder(const char *path, struct error *error);
+
+/* Readers of `path` see all of `text`, or the file as it was. */
+enum err file_replace(const char *path, const char *text, struct error *error);
+
+/* Reads a whole file into memory that the caller frees, with a NUL after its `*size` bytes. */
+enum err file_read(const char *path, char **content, size_t *size, struct error *error);

@@ -1,0 +1,45 @@
+/* Shared by the files of base/io, the only ones that see libuv. */
+#pragma once
+
+#include "base/io/loop.h"
+
+#include <uv.h>
+
+#define MOST_THREADS 2
+
+/* The threads of one lane, started when it is first used. */
+struct pool {
+    struct loop *loop;
+    struct list waiting;
+    uv_cond_t wake;
+    uv_thread_t threads[MOST_THREADS];
+    int thread_count;
+};
+
+struct loop {
+    struct env env;
+    uv_loop_t uv;
+    uv_prepare_t before_wait;
+    uv_timer_t alarm;
+    uv_signal_t signals[2];
+    const struct loop_handler *handler;
+    void *owner;
+
+    struct list listeners;
+    uint8_t *scratch; /* every stream reads into this first, so an idle one needs no buffer */
+
+    uv_async_t jobs_finished;
+    int64_t jobs_in_flight;
+    uv_mutex_t lock; /* guards the fields below */
+    struct pool pools[LANE_COUNT];
+    struct list finished;
+    bool quitting;
+};
+
+void loop_read_clocks(struct loop *loop);
+
+void jobs_init(struct loop *loop);
+void jobs_submit(struct env *env, enum lane lane, struct job *job);
+void jobs_destroy(struct loop *loop);
+
+void listeners_close(struct loop *loop);

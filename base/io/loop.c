@@ -1,0 +1,129 @@
+#include "base/io/internal.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <time.h>
+
+int64_t clock_now_us(void)
+{
+    return (int64_t)(uv_hrtime() / 1000);
+}
+
+int64_t clock_wall_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+void loop_read_clocks(struct loop *loop)
+{
+    loop->env.now_ms = clock_now_us() / 1000;
+    loop->env.wall_ms = clock_wall_us() / 1000;
+}
+
+static void on_alarm(UNUSED uv_timer_t *alarm)
+{
+    /* Waking the loop is enough: a turn follows. */
+}
+
+static void on_before_wait(uv_prepare_t *handle)
+{
+    struct loop *loop = container_of(handle, struct loop, before_wait);
+    loop_read_clocks(loop);
+    bool busy = loop->handler->turn(loop->owner);
+
+    int64_t next_ms = busy ? 0 : env_next_turn_ms(&loop->env);
+    if (next_ms == NEVER) {
+        uv_timer_stop(&loop->alarm);
+        return;
+    }
+    uv_update_time(&loop->uv);
+    uv_timer_start(&loop->alarm, on_alarm, max(next_ms - clock_now_us() / 1000, 0), 0);
+}
+
+static void on_signal(uv_signal_t *handle, UNUSED int number)
+{
+    struct loop *loop = handle->data;
+    if (loop->handler)
+        loop->handler->on_interrupt(loop->owner);
+}
+
+/* The usual soft limit of 1,024 descriptors is one that only select() needs. */
+static void allow_many_sockets(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+struct loop *loop_new(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    allow_many_sockets();
+
+    struct loop *loop = NEW(struct loop);
+    env_init(&loop->env, jobs_submit);
+    loop_read_clocks(loop);
+    list_init(&loop->listeners);
+    INVARIANT(uv_loop_init(&loop->uv) == 0);
+    uv_prepare_init(&loop->uv, &loop->before_wait);
+    uv_timer_init(&loop->uv, &loop->alarm);
+    for (size_t i = 0; i < LENGTH(loop->signals); i++) {
+        uv_signal_init(&loop->uv, &loop->signals[i]);
+        loop->signals[i].data = loop;
+        uv_signal_start(&loop->signals[i], on_signal, i == 0 ? SIGINT : SIGTERM);
+    }
+    jobs_init(loop);
+    return loop;
+}
+
+struct env *loop_env(struct loop *loop)
+{
+    return &loop->env;
+}
+
+static void wind_down(struct loop *loop)
+{
+    loop->handler = NULL;
+    uv_prepare_stop(&loop->before_wait);
+    uv_timer_stop(&loop->alarm);
+    listeners_close(loop);
+    streams_close_all(&loop->env);
+    while (loop->jobs_in_flight > 0 || !list_is_empty(&loop->env.streams))
+        uv_run(&loop->uv, UV_RUN_ONCE);
+}
+
+void loop_run(struct loop *loop, const struct loop_handler *handler, void *owner)
+{
+    loop->handler = handler;
+    loop->owner = owner;
+    uv_prepare_start(&loop->before_wait, on_before_wait);
+    uv_run(&loop->uv, UV_RUN_DEFAULT);
+    wind_down(loop);
+}
+
+void loop_stop(struct loop *loop)
+{
+    uv_stop(&loop->uv);
+}
+
+static void close_handle(uv_handle_t *handle, UNUSED void *argument)
+{
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+void loop_free(struct loop *loop)
+{
+    wind_down(loop);
+    jobs_destroy(loop);
+    uv_walk(&loop->uv, close_handle, NULL);
+    uv_run(&loop->uv, UV_RUN_DEFAULT);
+    INVARIANT(uv_loop_close(&loop->uv) == 0);
+    env_destroy(&loop->env);
+    free(loop->scratch);
+    free(loop);
+}

@@ -1,0 +1,261 @@
+/* TCP as a stream transport. */
+#include "base/io/internal.h"
+
+#include "base/log.h"
+
+#define SCRATCH_SIZE (64 * KIB)
+#define MOST_VECTORS 256
+
+struct socket {
+    struct stream stream;
+    uv_tcp_t tcp;
+    uv_connect_t connect;
+    uv_write_t write;
+    size_t writing; /* bytes handed to `write` */
+    bool connected;
+};
+
+struct listener {
+    uv_tcp_t tcp;
+    struct list link;
+    void (*accept)(void *owner, struct stream *stream);
+    void *owner;
+};
+
+static struct loop *loop_of(const uv_tcp_t *tcp)
+{
+    return container_of(tcp->loop, struct loop, uv);
+}
+
+static void socket_fail(struct socket *socket, int status)
+{
+    if (status != UV_EOF && socket->stream.state != STREAM_CLOSED)
+        socket->stream.failure = uv_strerror(status);
+    stream_close(&socket->stream);
+}
+
+static void on_allocate(uv_handle_t *handle, UNUSED size_t suggested, uv_buf_t *buffer)
+{
+    struct socket *socket = container_of(handle, struct socket, tcp);
+    struct loop *loop = loop_of(&socket->tcp);
+    if (!loop->scratch)
+        loop->scratch = allocate(SCRATCH_SIZE);
+    uint8_t *space = loop->scratch;
+    size_t size = SCRATCH_SIZE;
+    stream_input_space(&socket->stream, &space, &size);
+    *buffer = (uv_buf_t){.base = (char *)space, .len = size};
+}
+
+static void on_read(uv_stream_t *handle, ssize_t size, const uv_buf_t *buffer)
+{
+    struct socket *socket = container_of(handle, struct socket, tcp);
+    loop_read_clocks(loop_of(&socket->tcp));
+    if (size > 0)
+        stream_received(&socket->stream, (const uint8_t *)buffer->base, size);
+    else if (size == UV_EOF)
+        stream_input_ended(&socket->stream);
+    else if (size < 0)
+        socket_fail(socket, (int)size);
+}
+
+static void socket_set_reading(struct stream *stream, bool reading)
+{
+    struct socket *socket = container_of(stream, struct socket, stream);
+    if (socket->connected && reading)
+        uv_read_start((uv_stream_t *)&socket->tcp, on_allocate, on_read);
+    else if (socket->connected)
+        uv_read_stop((uv_stream_t *)&socket->tcp);
+}
+
+static void socket_flush(struct stream *stream);
+
+static void on_written(uv_write_t *write, int status)
+{
+    struct socket *socket = container_of(write, struct socket, write);
+    size_t size = socket->writing;
+    socket->writing = 0;
+    if (status < 0) {
+        socket_fail(socket, status);
+        return;
+    }
+    stream_sent(&socket->stream, size);
+    socket_flush(&socket->stream);
+}
+
+static void socket_flush(struct stream *stream)
+{
+    struct socket *socket = container_of(stream, struct socket, stream);
+    uv_stream_t *handle = (uv_stream_t *)&socket->tcp;
+    while (socket->connected && !socket->writing && stream->state != STREAM_CLOSED &&
+           stream->output.count > 0) {
+        uv_buf_t vectors[MOST_VECTORS];
+        unsigned count = min(stream->output.count, MOST_VECTORS);
+        for (unsigned i = 0; i < count; i++)
+            vectors[i] = (uv_buf_t){.base = (char *)stream->output.items[i].data,
+                                    .len = stream->output.items[i].size};
+
+        int status = uv_try_write(handle, vectors, count);
+        if (status > 0) {
+            stream_sent(stream, status);
+            continue;
+        }
+        if (status == UV_EAGAIN) {
+            /* The kernel is full. Waiting on the first slice tells us when it no longer is. */
+            socket->writing = stream->output.items[0].size;
+            status = uv_write(&socket->write, handle, vectors, 1, on_written);
+        }
+        if (status < 0)
+            socket_fail(socket, status);
+    }
+}
+
+static void on_socket_closed(uv_handle_t *handle)
+{
+    struct socket *socket = container_of(handle, struct socket, tcp);
+    stream_closed(&socket->stream);
+    free(socket);
+}
+
+static void socket_close(struct stream *stream)
+{
+    struct socket *socket = container_of(stream, struct socket, stream);
+    uv_close((uv_handle_t *)&socket->tcp, on_socket_closed);
+}
+
+static struct socket *socket_new(struct loop *loop)
+{
+    static const struct stream_transport transport = {
+        .flush = socket_flush,
+        .set_reading = socket_set_reading,
+        .close = socket_close,
+    };
+    struct socket *socket = NEW(struct socket);
+    stream_init(&socket->stream, &loop->env, &transport);
+    uv_tcp_init(&loop->uv, &socket->tcp);
+    uv_tcp_nodelay(&socket->tcp, 1);
+    return socket;
+}
+
+static int port_of(const struct sockaddr_storage *address)
+{
+    return ntohs(address->ss_family == AF_INET6 ? ((const struct sockaddr_in6 *)address)->sin6_port
+                                                : ((const struct sockaddr_in *)address)->sin_port);
+}
+
+static void socket_connected(struct socket *socket)
+{
+    socket->connected = true;
+    struct sockaddr_storage address;
+    int size = sizeof(address);
+    char host[INET6_ADDRSTRLEN];
+    if (uv_tcp_getpeername(&socket->tcp, (struct sockaddr *)&address, &size) == 0 &&
+        uv_ip_name((struct sockaddr *)&address, host, sizeof(host)) == 0)
+        socket->stream.peer = text_short("%s:%d", host, port_of(&address));
+}
+
+/* Prefers IPv4, which is where clients look first for "localhost". */
+static int resolve(struct loop *loop, const char *host, int64_t port,
+                   struct sockaddr_storage *address)
+{
+    uv_getaddrinfo_t request;
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    int status =
+        uv_getaddrinfo(&loop->uv, &request, NULL, host, text_short("%" PRId64, port).text, &hints);
+    if (status < 0)
+        return status;
+    const struct addrinfo *chosen = request.addrinfo;
+    for (const struct addrinfo *other = chosen->ai_next; other; other = other->ai_next)
+        if (other->ai_family == AF_INET && chosen->ai_family != AF_INET)
+            chosen = other;
+    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
+    uv_freeaddrinfo(request.addrinfo);
+    return 0;
+}
+
+/* Dialling */
+
+static void on_connect(uv_connect_t *connect, int status)
+{
+    struct socket *socket = container_of(connect, struct socket, connect);
+    if (status < 0) {
+        socket_fail(socket, status);
+        return;
+    }
+    socket_connected(socket);
+    socket_set_reading(&socket->stream, stream_is_reading(&socket->stream));
+    socket_flush(&socket->stream);
+}
+
+enum err loop_dial(struct loop *loop, const char *host, int64_t port, struct stream **stream,
+                   struct error *error)
+{
+    struct sockaddr_storage address;
+    int status = resolve(loop, host, port, &address);
+    if (status < 0)
+        return error_set(error, ERR_SYSTEM, "Cannot resolve %s: %s", host, uv_strerror(status));
+    struct socket *socket = socket_new(loop);
+    *stream = &socket->stream;
+    status =
+        uv_tcp_connect(&socket->connect, &socket->tcp, (struct sockaddr *)&address, on_connect);
+    if (status < 0)
+        socket_fail(socket, status);
+    return OK;
+}
+
+/* Listening */
+
+static void on_connection(uv_stream_t *handle, int status)
+{
+    struct listener *listener = container_of(handle, struct listener, tcp);
+    if (status < 0) {
+        log_warn("Cannot accept a connection: %s", uv_strerror(status));
+        return;
+    }
+    struct loop *loop = loop_of(&listener->tcp);
+    struct socket *socket = socket_new(loop);
+    status = uv_accept(handle, (uv_stream_t *)&socket->tcp);
+    if (status < 0) {
+        socket_fail(socket, status);
+        return;
+    }
+    loop_read_clocks(loop);
+    socket_connected(socket);
+    listener->accept(listener->owner, &socket->stream);
+}
+
+enum err loop_listen(struct loop *loop, const char *host, int64_t *port,
+                     void (*accept)(void *owner, struct stream *stream), void *owner,
+                     struct error *error)
+{
+    struct listener *listener = NEW(struct listener);
+    listener->accept = accept;
+    listener->owner = owner;
+    uv_tcp_init(&loop->uv, &listener->tcp);
+    list_push(&loop->listeners, &listener->link);
+
+    struct sockaddr_storage address;
+    int size = sizeof(address);
+    int status = resolve(loop, host, *port, &address);
+    if (status == 0) /* libuv sets SO_REUSEADDR, so a restart can take the port at once */
+        status = uv_tcp_bind(&listener->tcp, (struct sockaddr *)&address, 0);
+    if (status == 0)
+        status = uv_listen((uv_stream_t *)&listener->tcp, SOMAXCONN, on_connection);
+    if (status == 0)
+        status = uv_tcp_getsockname(&listener->tcp, (struct sockaddr *)&address, &size);
+    if (status != 0)
+        return error_set(error, ERR_SYSTEM, "Cannot listen on %s:%" PRId64 ": %s", host, *port,
+                         uv_strerror(status));
+    *port = port_of(&address);
+    return OK;
+}
+
+static void on_listener_closed(uv_handle_t *handle)
+{
+    free(container_of(handle, struct listener, tcp));
+}
+
+void listeners_close(struct loop *loop)
+{
+    for (struct listener *listener; (listener = list_pop(&loop->listeners, struct listener, link));)
+        uv_close((uv_handle_t *)&listener->tcp, on_listener_closed);
+}

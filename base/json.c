@@ -1,0 +1,142 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+json_t *json_of_text(const char *text)
+{
+    if (!text)
+        return NULL;
+    char *mended = text_copy(text);
+    text_mend_utf8(mended);
+    json_t *string = json_string(mended);
+    free(mended);
+    return string;
+}
+
+void json_put(json_t *object, const char *key, json_t *value)
+{
+    if (value)
+        json_object_set_new(object, key, value);
+}
+
+void json_put_int(json_t *object, const char *key, int64_t value)
+{
+    json_put(object, key, json_integer(value));
+}
+
+static void append_name(void *names, const char *name, size_t size)
+{
+    json_array_append_new(names, json_stringn(name, size));
+}
+
+json_t *json_of_names(const struct map *map)
+{
+    json_t *names = json_array();
+    map_each_name(map, append_name, names);
+    return json_sorted(names);
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(json_string_value(*(json_t *const *)a), json_string_value(*(json_t *const *)b));
+}
+
+json_t *json_sorted(json_t *strings)
+{
+    size_t count = json_array_size(strings);
+    json_t **items = allocate(count * sizeof(json_t *));
+    for (size_t i = 0; i < count; i++)
+        items[i] = json_incref(json_array_get(strings, i));
+    qsort(items, count, sizeof(json_t *), compare_strings);
+    for (size_t i = 0; i < count; i++)
+        json_array_set_new(strings, i, items[i]);
+    free(items);
+    return strings;
+}
+
+char *json_to_text(const json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+    INVARIANT(text);
+    return text;
+}
+
+static enum err mismatch(const json_t *value, const char *name, const char *wanted,
+                         struct error *error)
+{
+    char *given = json_to_text(value);
+    error_format(error, ERR_BAD_REQUEST, "%s must be %s, not %.100s", name, wanted, given);
+    free(given);
+    return ERR_BAD_REQUEST;
+}
+
+enum err json_read_int(const json_t *value, const char *name, int64_t low, int64_t high,
+                       int64_t *result, struct error *error)
+{
+    if (!json_is_given(value))
+        return OK;
+    int64_t number = json_integer_value(value);
+    double real = json_real_value(value);
+    if (json_is_real(value) && real > -0x1p53 && real < 0x1p53 && real == (double)(int64_t)real)
+        number = (int64_t)real;
+    else if (!json_is_integer(value) &&
+             !(json_is_string(value) && text_to_int(json_string_value(value), &number)))
+        return mismatch(value, name, "a whole number", error);
+    if (number < low)
+        return mismatch(value, name, text_short("%" PRId64 " or more", low).text, error);
+    if (number > high)
+        return mismatch(value, name, text_short("%" PRId64 " or less", high).text, error);
+    *result = number;
+    return OK;
+}
+
+enum err json_read_bool(const json_t *value, const char *name, bool *result, struct error *error)
+{
+    if (json_is_boolean(value))
+        *result = json_is_true(value);
+    else if (json_is_given(value) &&
+             !(json_is_string(value) && text_to_bool(json_string_value(value), result)))
+        return mismatch(value, name, "true or false", error);
+    return OK;
+}
+
+enum err json_read_choice(const json_t *value, const char *name, const char *const *choices,
+                          int *result, struct error *error)
+{
+    if (!json_is_given(value))
+        return OK;
+    int choice = json_is_string(value) ? text_choice(json_string_value(value), choices) : -1;
+    if (choice >= 0) {
+        *result = choice;
+        return OK;
+    }
+    char *wanted = text_of_choices(choices);
+    enum err err = mismatch(value, name, wanted, error);
+    free(wanted);
+    return err;
+}
+
+enum err json_check_object(const json_t *value, const char *name, struct error *error)
+{
+    if (json_is_given(value) && !json_is_object(value))
+        return mismatch(value, name, "a JSON object", error);
+    return OK;
+}
+
+enum err json_check_strings(const json_t *value, const char *name, struct error *error)
+{
+    bool sound = !json_is_given(value) || json_is_array(value);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        sound &= json_is_string(json_array_get(value, i));
+    return sound ? OK : mismatch(value, name, "an array of strings", error);
+}
+
+enum err json_check_string_map(const json_t *value, const char *name, struct error *error)
+{
+    bool sound = !json_is_given(value) || json_is_object(value);
+    const char *key;
+    json_t *item;
+    json_object_foreach((json_t *)value, key, item)
+        sound &= json_is_string(item);
+    return sound ? OK : mismatch(value, name, "an object of strings", error);
+}

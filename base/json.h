@@ -1,0 +1,51 @@
+/* jansson, with the readers that every JSON body needs. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+
+#include <jansson.h>
+
+/* A JSON string from a client's text, which may be NULL or not UTF-8. NULL gives NULL. */
+json_t *json_of_text(const char *text);
+
+/* Sets a field, taking the reference to `value`. A NULL value leaves the field out. */
+void json_put(json_t *object, const char *key, json_t *value);
+void json_put_int(json_t *object, const char *key, int64_t value);
+
+/* The keys of a map by name, as a sorted array. */
+json_t *json_of_names(const struct map *map);
+
+/* Sorts an array of strings in place, and returns it. */
+json_t *json_sorted(json_t *strings);
+
+/* Compact text, which the caller frees. */
+char *json_to_text(const json_t *value);
+
+/* The readers take a value, usually a field, and name it `name` in errors. A value that is absent
+ * or null leaves the result as it was. As in Pulsar, a number or boolean may come quoted. */
+enum err json_read_int(const json_t *value, const char *name, int64_t low, int64_t high,
+                       int64_t *result, struct error *error);
+enum err json_read_bool(const json_t *value, const char *name, bool *result, struct error *error);
+enum err json_read_choice(const json_t *value, const char *name, const char *const *choices,
+                          int *result, struct error *error);
+
+/* These check a shape, and pass a value that is absent or null. */
+enum err json_check_object(const json_t *value, const char *name, struct error *error);
+enum err json_check_strings(const json_t *value, const char *name, struct error *error);
+enum err json_check_string_map(const json_t *value, const char *name, struct error *error);
+
+static inline bool json_is_given(const json_t *value)
+{
+    return value && !json_is_null(value);
+}
+
+static inline const char *json_text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline int64_t json_int_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}

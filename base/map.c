@@ -1,0 +1,103 @@
+#include "base/map.h"
+
+#define uthash_malloc(size) allocate(size)
+#include <uthash.h>
+
+struct map_node {
+    UT_hash_handle hh;
+    void *value;
+    char key[];
+};
+
+/* NOLINTBEGIN: the findings here are all inside uthash's macros. */
+
+static struct map_node *find(const struct map *map, const void *key, size_t size)
+{
+    struct map_node *node;
+    HASH_FIND(hh, map->nodes, key, size, node);
+    return node;
+}
+
+static void insert(struct map *map, const void *key, size_t size, void *value)
+{
+    struct map_node *node = allocate(sizeof(*node) + size);
+    node->value = value;
+    memcpy(node->key, key, size);
+    HASH_ADD(hh, map->nodes, key, size, node);
+}
+
+static void *erase(struct map *map, struct map_node *node)
+{
+    if (!node)
+        return NULL;
+    void *value = node->value;
+    HASH_DEL(map->nodes, node);
+    free(node);
+    return value;
+}
+
+/* NOLINTEND */
+
+static void *value_of(const struct map_node *node)
+{
+    return node ? node->value : NULL;
+}
+
+void *map_get(const struct map *map, const char *name)
+{
+    return value_of(find(map, name, strlen(name)));
+}
+
+void map_put(struct map *map, const char *name, void *value)
+{
+    insert(map, name, strlen(name), value);
+}
+
+void *map_remove(struct map *map, const char *name)
+{
+    return erase(map, find(map, name, strlen(name)));
+}
+
+void *map_get_id(const struct map *map, int64_t id)
+{
+    return value_of(find(map, &id, sizeof(id)));
+}
+
+void map_put_id(struct map *map, int64_t id, void *value)
+{
+    insert(map, &id, sizeof(id), value);
+}
+
+void *map_remove_id(struct map *map, int64_t id)
+{
+    return erase(map, find(map, &id, sizeof(id)));
+}
+
+size_t map_count(const struct map *map)
+{
+    return HASH_COUNT(map->nodes);
+}
+
+void map_clear(struct map *map, void (*release)(void *value))
+{
+    while (map->nodes) {
+        void *value = erase(map, map->nodes);
+        if (release)
+            release(value);
+    }
+}
+
+void map_each_name(const struct map *map,
+                   void (*visit)(void *context, const char *name, size_t size), void *context)
+{
+    for (const struct map_node *node = map->nodes; node; node = node->hh.next)
+        visit(context, node->key, node->hh.keylen);
+}
+
+void *map_next(struct map_walk *walk)
+{
+    struct map_node *node = walk->next;
+    if (node)
+        walk->next = node->hh.next;
+    return value_of(node);
+}

@@ -1,0 +1,165 @@
+#include "base/option.h"
+
+#include "base/text.h"
+
+const struct option *option_find(const struct option *table, const char *name)
+{
+    for (const struct option *option = table; option->name; option++)
+        if (text_equal(option->name, name) || (option->alias && text_equal(option->alias, name)))
+            return option;
+    return NULL;
+}
+
+const struct option *option_suggest(const struct option *table, const char *typed)
+{
+    for (const struct option *option = table; option->name; option++)
+        if (text_resembles(typed, option->name))
+            return option;
+    return NULL;
+}
+
+static enum err set_number(const struct option *option, void *field, const char *text,
+                           struct error *error)
+{
+    int64_t whole;
+    double real;
+    if (option->type == OPTION_INT && text_to_int(text, &whole) && whole >= option->min &&
+        whole <= option->max) {
+        *(int64_t *)field = whole;
+        return OK;
+    }
+    if (option->type == OPTION_REAL && text_to_real(text, &real) && real >= (double)option->min &&
+        real <= (double)option->max) {
+        *(double *)field = real;
+        return OK;
+    }
+    return error_set(
+        error, ERR_INVALID, "%s must be a %snumber from %" PRId64 " to %" PRId64 ", not '%s'",
+        option->name, option->type == OPTION_INT ? "whole " : "", option->min, option->max, text);
+}
+
+static enum err set_choice(const struct option *option, int *field, const char *text,
+                           struct error *error)
+{
+    int choice = text_choice(text, option->choices);
+    if (choice >= 0) {
+        *field = choice;
+        return OK;
+    }
+    char *choices = text_of_choices(option->choices);
+    error_format(error, ERR_INVALID, "%s must be %s, not '%s'", option->name, choices, text);
+    free(choices);
+    return ERR_INVALID;
+}
+
+enum err option_set(const struct option *option, void *values, const char *text,
+                    struct error *error)
+{
+    void *field = (char *)values + option->offset;
+    bool truth;
+    switch (option->type) {
+    case OPTION_INT:
+    case OPTION_REAL:
+        return set_number(option, field, text, error);
+    case OPTION_CHOICE:
+        return set_choice(option, field, text, error);
+    case OPTION_BOOL:
+        if (!text_to_bool(text, &truth))
+            return error_set(error, ERR_INVALID, "%s must be true or false, not '%s'", option->name,
+                             text);
+        *(bool *)field = truth;
+        break;
+    case OPTION_TEXT:
+        free(*(char **)field);
+        *(char **)field = text_copy(text);
+        break;
+    case OPTION_TEXTS:
+        vec_push(&((struct texts *)field)->list, text_copy(text));
+        break;
+    }
+    return OK;
+}
+
+void options_init(const struct option *table, void *values)
+{
+    struct error error;
+    for (const struct option *option = table; option->name; option++)
+        INVARIANT(!option->initial || option_set(option, values, option->initial, &error) == OK);
+}
+
+void texts_free(struct texts *texts)
+{
+    vec_each(text, &texts->list)
+        free(*text);
+    vec_free(&texts->list);
+}
+
+void options_free(const struct option *table, void *values)
+{
+    for (const struct option *option = table; option->name; option++) {
+        void *field = (char *)values + option->offset;
+        if (option->type == OPTION_TEXT)
+            free(*(char **)field);
+        else if (option->type == OPTION_TEXTS)
+            texts_free(field);
+    }
+}
+
+static enum err unknown_flag(const struct option *table, const char *name, struct error *error)
+{
+    const struct option *meant = option_suggest(table, name);
+    if (meant)
+        return error_set(error, ERR_INVALID, "Unknown option %s. Did you mean %s?", name,
+                         meant->name);
+    return error_set(error, ERR_INVALID, "Unknown option %s. Try --help", name);
+}
+
+enum err options_parse_arguments(const struct option *table, void *values, char **arguments,
+                                 struct texts *operands, struct error *error)
+{
+    for (const char *word; (word = *arguments++);) {
+        if (word[0] != '-') {
+            if (!operands)
+                return error_set(error, ERR_INVALID, "Unexpected argument '%s'. Try --help", word);
+            vec_push(&operands->list, text_copy(word));
+            continue;
+        }
+        size_t name_size = strcspn(word, "=");
+        struct short_text name = text_short("%.*s", (int)name_size, word);
+        const struct option *option = option_find(table, name.text);
+        if (!option)
+            return unknown_flag(table, name.text, error);
+
+        const char *value = word[name_size]               ? word + name_size + 1
+                            : option->type == OPTION_BOOL ? "true"
+                                                          : *arguments++;
+        if (!value)
+            return error_set(error, ERR_INVALID, "%s needs a value", name.text);
+        TRY(option_set(option, values, value, error));
+    }
+    return OK;
+}
+
+bool options_ask_for_help(char **arguments)
+{
+    for (; *arguments; arguments++)
+        if (text_equal(*arguments, "--help") || text_equal(*arguments, "-h"))
+            return true;
+    return false;
+}
+
+void options_print_help(const struct option *table, FILE *out)
+{
+    for (const struct option *option = table; option->name; option++) {
+        fprintf(out, "  %s%s%s\n      %s", option->alias ? option->alias : "",
+                option->alias ? ", " : "", option->name, option->summary);
+        if (option->choices) {
+            char *choices = text_of_choices(option->choices);
+            fprintf(out, ": %s", choices);
+            free(choices);
+        }
+        if (option->initial)
+            fprintf(out, " [%s]", option->initial);
+        fputc('\n', out);
+    }
+}

@@ -1,0 +1,58 @@
+/* A named value that people type, as a row in a table. Settings and command-line flags are both
+ * tables of these, so they take the same spellings and give the same errors. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+#include <stdio.h>
+
+/* The exit code for a command line that makes no sense. */
+#define EXIT_USAGE 2
+
+enum option_type {
+    OPTION_BOOL,   /* bool */
+    OPTION_INT,    /* int64_t, from `min` to `max` */
+    OPTION_REAL,   /* double, from `min` to `max` */
+    OPTION_CHOICE, /* int, a place in `choices` */
+    OPTION_TEXT,   /* char *, owned */
+    OPTION_TEXTS,  /* struct texts, one more each time */
+};
+
+struct texts {
+    VEC(char *) list;
+};
+
+/* A table ends with a row that has no name. */
+struct option {
+    const char *name;
+    const char *alias;
+    enum option_type type;
+    size_t offset;       /* of the field, in the struct that the table describes */
+    const char *initial; /* as it would be typed; NULL leaves the field zeroed */
+    int64_t min, max;
+    const char *const *choices;
+    const char *summary;
+};
+
+const struct option *option_find(const struct option *table, const char *name);
+
+/* The row whose name `typed` may be a slip for, or NULL. */
+const struct option *option_suggest(const struct option *table, const char *typed);
+
+/* Parses `text` into the option's field of `values`, which a failure leaves as it was. */
+enum err option_set(const struct option *option, void *values, const char *text,
+                    struct error *error);
+
+/* Sets the initial values in a zeroed struct. */
+void options_init(const struct option *table, void *values);
+void options_free(const struct option *table, void *values);
+
+/* Reads `--name value`, `--name=value` and bare boolean flags. Other words go to `operands`, or
+ * are an error if that is NULL. */
+enum err options_parse_arguments(const struct option *table, void *values, char **arguments,
+                                 struct texts *operands, struct error *error);
+bool options_ask_for_help(char **arguments);
+void options_print_help(const struct option *table, FILE *out);
+
+void texts_free(struct texts *texts);

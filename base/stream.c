@@ -1,0 +1,223 @@
+#include "base/stream.h"
+
+/* Output waiting in one stream, and in all of them, beyond which writers are asked to wait. */
+#define ROOM_PER_STREAM (2 * MIB)
+#define ROOM_OVERALL (128 * MIB)
+
+/* Below this size, copying costs less than another vector for the kernel to walk. */
+#define SHARE_FROM (4 * KIB)
+#define LARGEST_PAGE (64 * KIB)
+#define INPUT_SLACK (4 * KIB)
+
+void stream_init(struct stream *stream, struct env *env, const struct stream_transport *transport)
+{
+    *stream = (struct stream){.env = env, .transport = transport};
+    list_push(&env->streams, &stream->link);
+}
+
+void stream_attach(struct stream *stream, const struct stream_handler *handler, void *owner)
+{
+    stream->handler = handler;
+    stream->owner = owner;
+    stream->transport->set_reading(stream, true);
+}
+
+/* Input */
+
+void stream_expect(struct stream *stream, size_t size)
+{
+    stream->expected = size;
+}
+
+static void parse(struct stream *stream, struct slice input)
+{
+    stream->expected = 0;
+    size_t used = stream_is_reading(stream) ? stream->handler->on_input(stream->owner, input) : 0;
+    struct slice rest = slice_from(input, used);
+
+    struct buffer *kept = NULL;
+    if (rest.size > 0) {
+        size_t capacity = stream->expected > rest.size ? stream->expected : rest.size + INPUT_SLACK;
+        if (used == 0 && input.owner && input.owner->capacity >= capacity) {
+            stream->input_size = rest.size;
+            return;
+        }
+        kept = buffer_new(capacity);
+        memcpy(kept->bytes, rest.data, rest.size);
+    }
+    buffer_release(stream->input);
+    stream->input = kept;
+    stream->input_size = rest.size;
+}
+
+bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size)
+{
+    if (!stream->input)
+        return false;
+    *space = stream->input->bytes + stream->input_size;
+    *size = stream->input->capacity - stream->input_size;
+    return true;
+}
+
+void stream_received(struct stream *stream, const uint8_t *data, size_t size)
+{
+    parse(stream, stream->input ? slice_of_buffer(stream->input, stream->input_size + size)
+                                : slice_of(data, size));
+}
+
+void stream_input_ended(struct stream *stream)
+{
+    if (stream->handler->on_end)
+        stream->handler->on_end(stream->owner);
+    else
+        stream_close(stream);
+}
+
+void stream_pause(struct stream *stream)
+{
+    if (!stream_is_reading(stream))
+        return;
+    stream->paused = true;
+    stream->transport->set_reading(stream, false);
+}
+
+void stream_resume(struct stream *stream)
+{
+    if (stream->paused && stream->state == STREAM_OPEN)
+        list_push(&stream->env->resumed, &stream->resumed);
+}
+
+void streams_parse_resumed(struct env *env)
+{
+    for (struct stream *stream; (stream = list_pop(&env->resumed, struct stream, resumed));) {
+        stream->paused = false;
+        stream->transport->set_reading(stream, true);
+        if (stream->input)
+            parse(stream, slice_of_buffer(stream->input, stream->input_size));
+    }
+}
+
+/* Output */
+
+static void count_queued(struct stream *stream, size_t size)
+{
+    stream->queued_bytes += size;
+    stream->env->queued_bytes += size;
+    list_push(&stream->env->unflushed, &stream->unflushed);
+}
+
+uint8_t *stream_reserve(struct stream *stream, size_t size)
+{
+    if (stream->spare < size || stream->output.count == 0) {
+        /* Pages grow while small writes follow one another, so that a lone reply stays cheap. */
+        size_t filled = stream->spare > 0 ? vec_last(&stream->output)->size : 0;
+        stream->spare = max(size + 256, min(filled * 4, LARGEST_PAGE));
+        vec_push(&stream->output, slice_of_buffer(buffer_new(stream->spare), 0));
+    }
+    struct slice *last = vec_last(&stream->output);
+    uint8_t *space = (uint8_t *)last->data + last->size;
+    last->size += size;
+    stream->spare -= size;
+    count_queued(stream, size);
+    return space;
+}
+
+void stream_write(struct stream *stream, struct slice bytes)
+{
+    if (bytes.owner && bytes.size >= SHARE_FROM) {
+        vec_push(&stream->output, slice_share(bytes));
+        stream->spare = 0;
+        count_queued(stream, bytes.size);
+    } else if (bytes.size > 0) {
+        memcpy(stream_reserve(stream, bytes.size), bytes.data, bytes.size);
+    }
+}
+
+bool streams_are_overloaded(const struct env *env)
+{
+    return env->queued_bytes >= ROOM_OVERALL;
+}
+
+bool stream_has_room(struct stream *stream)
+{
+    /* A stream that keeps up is never held back by those that do not. */
+    bool room = stream->queued_bytes == 0 ||
+                (stream->queued_bytes < ROOM_PER_STREAM && !streams_are_overloaded(stream->env));
+    stream->wants_room |= !room;
+    return room && stream->state == STREAM_OPEN;
+}
+
+static void drop_output(struct stream *stream, size_t size)
+{
+    stream->queued_bytes -= size;
+    stream->env->queued_bytes -= size;
+    size_t whole = 0;
+    for (; whole < stream->output.count && stream->output.items[whole].size <= size; whole++) {
+        size -= stream->output.items[whole].size;
+        slice_release(stream->output.items[whole]);
+    }
+    vec_remove(&stream->output, 0, whole);
+    if (stream->output.count > 0)
+        stream->output.items[0] = slice_from(stream->output.items[0], size);
+    else
+        stream->spare = 0;
+}
+
+void stream_sent(struct stream *stream, size_t size)
+{
+    drop_output(stream, size);
+    if (stream->state == STREAM_ENDING && stream->queued_bytes == 0)
+        stream_close(stream);
+    if (stream->state == STREAM_OPEN && stream->wants_room &&
+        stream->queued_bytes < ROOM_PER_STREAM / 2) {
+        stream->wants_room = false;
+        if (stream->handler->on_room)
+            stream->handler->on_room(stream->owner);
+    }
+}
+
+void streams_flush(struct env *env)
+{
+    for (struct stream *stream; (stream = list_pop(&env->unflushed, struct stream, unflushed));)
+        if (stream->state != STREAM_CLOSED)
+            stream->transport->flush(stream);
+}
+
+/* Closing */
+
+void stream_end(struct stream *stream)
+{
+    if (stream->state != STREAM_OPEN)
+        return;
+    stream_pause(stream);
+    list_remove(&stream->resumed);
+    stream->state = STREAM_ENDING;
+    if (stream->queued_bytes == 0)
+        stream_close(stream);
+}
+
+void stream_close(struct stream *stream)
+{
+    if (stream->state == STREAM_CLOSED)
+        return;
+    stream->state = STREAM_CLOSED;
+    list_remove(&stream->resumed);
+    stream->transport->close(stream);
+}
+
+void streams_close_all(struct env *env)
+{
+    list_each(struct stream, stream, &env->streams, link)
+        stream_close(stream);
+}
+
+void stream_closed(struct stream *stream)
+{
+    if (stream->handler)
+        stream->handler->on_closed(stream->owner);
+    drop_output(stream, stream->queued_bytes);
+    vec_free(&stream->output);
+    buffer_release(stream->input);
+    list_remove(&stream->unflushed);
+    list_remove(&stream->link);
+}

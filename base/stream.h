@@ -1,0 +1,109 @@
+/* A two-way byte stream between a protocol (its handler) and a socket or a stand-in (its
+ * transport). Writes only queue; the end of the turn flushes them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/env.h"
+#include "base/text.h"
+
+struct stream;
+
+struct stream_handler {
+    /* Returns how many bytes it used; the rest come again with what follows. It must stop
+     * early if the stream no longer stream_is_reading(). */
+    size_t (*on_input)(void *owner, struct slice input);
+    /* Optional: output has left, after stream_has_room() said no. */
+    void (*on_room)(void *owner);
+    /* Optional: the peer will send no more, but may still read. Without it the stream closes. */
+    void (*on_end)(void *owner);
+    /* Runs once, never inside a call on the stream. The stream is freed when it returns. */
+    void (*on_closed)(void *owner);
+};
+
+struct stream_transport {
+    void (*flush)(struct stream *stream);
+    void (*set_reading)(struct stream *stream, bool reading);
+    /* Must lead to stream_closed(), later. */
+    void (*close)(struct stream *stream);
+};
+
+enum stream_state {
+    STREAM_OPEN,
+    STREAM_ENDING, /* closes once its output has left */
+    STREAM_CLOSED,
+};
+
+struct stream {
+    struct env *env;
+    const struct stream_transport *transport;
+    const struct stream_handler *handler;
+    void *owner;
+    struct short_text peer;
+    const char *failure; /* why the transport closed it, if not at the peer's wish */
+    enum stream_state state;
+    bool paused;
+    bool wants_room;
+
+    struct buffer *input; /* bytes that the handler has not used yet */
+    size_t input_size;
+    size_t expected;
+
+    VEC(struct slice) output;
+    size_t queued_bytes;
+    size_t spare; /* free bytes behind the last slice, in a buffer of our own */
+
+    struct list link, unflushed, resumed;
+};
+
+/* For handlers. */
+
+void stream_attach(struct stream *stream, const struct stream_handler *handler, void *owner);
+
+static inline bool stream_is_reading(const struct stream *stream)
+{
+    return stream->state == STREAM_OPEN && !stream->paused;
+}
+
+void stream_pause(struct stream *stream);
+void stream_resume(struct stream *stream);
+
+/* From on_input: the unused input starts a unit of `size` bytes. It is then read into a buffer of
+ * just that size, which the handler can keep without copying. */
+void stream_expect(struct stream *stream, size_t size);
+
+/* Queues `size` bytes, for the caller to fill in before the turn ends. */
+uint8_t *stream_reserve(struct stream *stream, size_t size);
+
+/* Queues the bytes: a share of them if they are many and have an owner, or else a copy. */
+void stream_write(struct stream *stream, struct slice bytes);
+
+/* Whether output is below its bounds, for this stream and overall. If not, on_room follows. */
+bool stream_has_room(struct stream *stream);
+
+/* Whether all streams together have more output waiting than they should. */
+bool streams_are_overloaded(const struct env *env);
+
+/* Closes once the output has left. */
+void stream_end(struct stream *stream);
+
+/* Closes at once, dropping the output. May be repeated. */
+void stream_close(struct stream *stream);
+
+/* For transports. */
+
+void stream_init(struct stream *stream, struct env *env, const struct stream_transport *transport);
+
+/* Where to read to, if the stream has a place of its own; otherwise any scratch memory will do. */
+bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size);
+void stream_received(struct stream *stream, const uint8_t *data, size_t size);
+void stream_input_ended(struct stream *stream);
+
+/* The first `size` bytes of the output have left. */
+void stream_sent(struct stream *stream, size_t size);
+void stream_closed(struct stream *stream);
+
+/* For the env. */
+
+void streams_parse_resumed(struct env *env);
+void streams_flush(struct env *env);
+void streams_close_all(struct env *env);

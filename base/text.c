@@ -1,0 +1,162 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+#include <time.h>
+
+struct short_text text_short(const char *format, ...)
+{
+    struct short_text result;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result.text, sizeof(result.text), format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+struct short_text text_of_time(int64_t wall_ms)
+{
+    time_t seconds = wall_ms / 1000;
+    struct tm parts;
+    char date[32];
+    strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &parts));
+    return text_short("%s.%03dZ", date, (int)(wall_ms % 1000));
+}
+
+char *text_copy(const char *text)
+{
+    if (!text)
+        return NULL;
+    size_t size = strlen(text) + 1;
+    return memcpy(allocate(size), text, size);
+}
+
+char *text_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    INVARIANT(size >= 0);
+    return text;
+}
+
+char *text_trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t size = strlen(text);
+    while (size > 0 && isspace((unsigned char)text[size - 1]))
+        text[--size] = '\0';
+    return text;
+}
+
+bool text_to_int(const char *text, int64_t *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return end != text && *end == '\0' && errno == 0;
+}
+
+bool text_to_real(const char *text, double *value)
+{
+    char *end;
+    *value = strtod(text, &end);
+    return end != text && *end == '\0' && isfinite(*value);
+}
+
+bool text_to_bool(const char *text, bool *value)
+{
+    int choice = text_choice(text, (const char *const[]){"false", "true", NULL});
+    *value = choice == 1;
+    return choice >= 0;
+}
+
+int text_choice(const char *text, const char *const *choices)
+{
+    for (int i = 0; choices[i]; i++)
+        if (strcasecmp(text, choices[i]) == 0)
+            return i;
+    return -1;
+}
+
+char *text_joined(const char *const *items, size_t count, const char *last_separator)
+{
+    size_t size = 1 + strlen(last_separator);
+    for (size_t i = 0; i < count; i++)
+        size += strlen(items[i]) + 2;
+    char *text = allocate_zeroed(size);
+    char *end = text;
+    for (size_t i = 0; i < count; i++)
+        end = stpcpy(stpcpy(end, i == 0 ? "" : i + 1 < count ? ", " : last_separator), items[i]);
+    return text;
+}
+
+char *text_of_choices(const char *const *choices)
+{
+    size_t count = 0;
+    while (choices[count])
+        count++;
+    return text_joined(choices, count, " or ");
+}
+
+static bool within_edits(const char *a, const char *b, int edits)
+{
+    while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b))
+        a++, b++;
+    if (!*a && !*b)
+        return true;
+    return edits > 0 && ((*a && within_edits(a + 1, b, edits - 1)) ||
+                         (*b && within_edits(a, b + 1, edits - 1)) ||
+                         (*a && *b && within_edits(a + 1, b + 1, edits - 1)));
+}
+
+bool text_resembles(const char *typed, const char *meant)
+{
+    return within_edits(typed, meant, 2);
+}
+
+/* The length of the character at `text`, or 0 if it is overlong, a surrogate or cut short. */
+static size_t utf8_length(const char *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *at = (const unsigned char *)text;
+    if (at[0] < 0x80)
+        return 1;
+    if (at[0] < 0xc0 || at[0] > 0xf4)
+        return 0;
+    size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
+    uint32_t point = at[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (at[i] & 0x3fU);
+    }
+    bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    return point >= least[length] && point <= 0x10ffff && !surrogate ? length : 0;
+}
+
+bool text_is_utf8(const char *text)
+{
+    for (size_t length; *text; text += length) {
+        length = utf8_length(text);
+        if (length == 0)
+            return false;
+    }
+    return true;
+}
+
+void text_mend_utf8(char *text)
+{
+    while (*text) {
+        size_t length = utf8_length(text);
+        if (length == 0)
+            *text = '?';
+        text += length;
+    }
+}

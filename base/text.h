@@ -1,0 +1,41 @@
+/* Small jobs on C strings. */
+#pragma once
+
+#include "base/core.h"
+
+/* Returned by value, so that short results need no buffer from the caller. */
+struct short_text {
+    char text[64];
+};
+
+struct short_text text_short(const char *format, ...) PRINTF(1, 2);
+
+/* ISO 8601 in UTC, to the millisecond. */
+struct short_text text_of_time(int64_t wall_ms);
+
+/* These return memory that the caller frees. text_copy() passes NULL through. */
+char *text_copy(const char *text);
+char *text_format(const char *format, ...) PRINTF(1, 2);
+
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *text);
+
+/* Each takes the whole text or fails. Booleans are true or false in any letter case. */
+bool text_to_int(const char *text, int64_t *value);
+bool text_to_real(const char *text, double *value);
+bool text_to_bool(const char *text, bool *value);
+
+/* The place of `text` in a NULL-terminated list, ignoring letter case, or -1. */
+int text_choice(const char *text, const char *const *choices);
+
+/* "a, b and c", where `last_separator` is " and ", and "a, b or c". The caller frees them. */
+char *text_joined(const char *const *items, size_t count, const char *last_separator);
+char *text_of_choices(const char *const *choices);
+
+/* Whether a couple of slips of the finger could have turned `meant` into `typed`. */
+bool text_resembles(const char *typed, const char *meant);
+
+bool text_is_utf8(const char *text);
+
+/* Replaces each byte that is not part of valid UTF-8 with a question mark. */
+void text_mend_utf8(char *text);

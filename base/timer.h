@@ -1,0 +1,29 @@
+/* One-shot timers on the env's clock. Those due together fire in the order they were started. */
+#pragma once
+
+#include "base/env.h"
+
+/* Set `fire` and leave the rest zeroed. A running timer must be stopped before it is freed. */
+struct timer {
+    void (*fire)(struct timer *timer);
+    int64_t due_ms;
+    uint64_t order;
+    size_t place; /* in the heap, counted from 1; 0 when stopped */
+};
+
+static inline bool timer_is_running(const struct timer *timer)
+{
+    return timer->place != 0;
+}
+
+/* Fires after `delay_ms`, in place of any earlier start. */
+void timer_start(struct env *env, struct timer *timer, int64_t delay_ms);
+
+/* Fires after `delay_ms`, or when it was going to if that is sooner. */
+void timer_start_within(struct env *env, struct timer *timer, int64_t delay_ms);
+
+void timer_stop(struct env *env, struct timer *timer);
+
+/* For the env. A timer started by a callback waits for the next turn. */
+void timers_fire(struct env *env);
+int64_t timers_next_ms(const struct env *env);
