@@ -1,0 +1,47 @@
+#include "proto/batch.h"
+
+#include "base/bytes.h"
+
+uint8_t *batch_add(struct batch *batch, const SingleMessageMetadata *metadata)
+{
+    size_t metadata_size = single_message_metadata__get_packed_size(metadata);
+    size_t size = 4 + metadata_size + metadata->payload_size;
+    if (!batch->buffer || batch->buffer->capacity < batch->size + size) {
+        /* Batches tend to be alike, so the last one's size spares most of the growing. */
+        size_t capacity = max(2 * (batch->size + size), batch->last_size + batch->last_size / 4);
+        struct buffer *larger = buffer_new(capacity);
+        if (batch->buffer)
+            memcpy(larger->bytes, batch->buffer->bytes, batch->size);
+        buffer_release(batch->buffer);
+        batch->buffer = larger;
+    }
+    uint8_t *at = batch->buffer->bytes + batch->size;
+    batch->size += size;
+    batch->count++;
+    bytes_put(&at, metadata_size, 4);
+    return at + single_message_metadata__pack(metadata, at);
+}
+
+struct slice batch_finish(struct batch *batch)
+{
+    struct slice payload =
+        batch->buffer ? slice_of_buffer(batch->buffer, batch->size) : (struct slice){0};
+    *batch = (struct batch){.last_size = batch->size};
+    return payload;
+}
+
+enum err batch_take(struct slice *payload, struct arena *arena, struct batch_member *member,
+                    struct error *error)
+{
+    if (payload->size < 4 || bytes_peek(payload->data, 4) > payload->size - 4)
+        return error_set(error, ERR_BAD_REQUEST, "The batch ends inside a member's metadata");
+    size_t metadata_size = bytes_peek(payload->data, 4);
+    struct slice rest = slice_from(*payload, 4 + metadata_size);
+    const SingleMessageMetadata *metadata = proto_unpack(
+        &single_message_metadata__descriptor, slice_part(*payload, 4, metadata_size), arena);
+    if (!metadata || metadata->payload_size < 0 || (size_t)metadata->payload_size > rest.size)
+        return error_set(error, ERR_BAD_REQUEST, "A member of the batch is malformed");
+    *member = (struct batch_member){metadata, slice_part(rest, 0, metadata->payload_size)};
+    *payload = slice_from(rest, metadata->payload_size);
+    return OK;
+}

@@ -1,0 +1,56 @@
+/* Frames of the binary protocol:
+ *
+ *     size (4) | command size (4) | command | message, after SEND and MESSAGE only
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/stream.h"
+
+#include "pulsar.pb-c.h"
+
+#define PROTOCOL_VERSION 21
+#define COMMAND_TYPE_LIMIT 68
+
+/* Clients let a frame exceed the largest message by this much, for its command and metadata. */
+#define FRAME_PADDING (10 * KIB)
+
+/* Sets an optional scalar field of a protobuf-c struct. */
+#define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
+
+struct frame {
+    CommandType type;
+    const void *command; /* the protobuf-c struct for `type`; NULL if the type is unknown */
+    struct slice message;
+};
+
+/* Passes each whole frame of `input` to `handle` while `stream` is reading, and stores how many
+ * bytes that used. A frame lasts for that call, in `arena`. An error, the handler's included,
+ * means that the connection cannot go on. */
+enum err frames_read(struct stream *stream, struct slice input, size_t largest, struct arena *arena,
+                     enum err (*handle)(void *owner, const struct frame *, struct error *),
+                     void *owner, size_t *used, struct error *error);
+
+/* A command, measured and ready to encode. */
+struct frame_head {
+    CommandType type;
+    const void *command;
+    size_t command_size;
+    size_t size; /* of the frame without its message */
+};
+
+struct frame_head frame_head(CommandType type, const void *command);
+void frame_head_encode(const struct frame_head *head, size_t message_size, uint8_t *out);
+
+void frame_write(struct stream *stream, CommandType type, const void *command);
+void frame_write_message(struct stream *stream, CommandType type, const void *command,
+                         struct slice message);
+
+/* Unpacks any protobuf message into `arena`, or returns NULL. */
+void *proto_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
+                   struct arena *arena);
+
+const char *command_type_name(CommandType type);
+const char *server_error_name(ServerError error);
+ServerError server_error_of(enum err code);

@@ -1,0 +1,108 @@
+#include "proto/message.h"
+
+#include "base/bytes.h"
+
+#include <murmurhash.h>
+
+#define CHECKSUM_MAGIC 0x0e01
+#define BROKER_METADATA_MAGIC 0x0e02
+#define SEAL_SIZE 6
+
+static void seal(uint8_t *out, uint32_t checksum)
+{
+    bytes_put(&out, CHECKSUM_MAGIC, 2);
+    bytes_put(&out, checksum, 4);
+}
+
+static bool starts_with(struct slice bytes, uint16_t magic)
+{
+    return bytes.size >= SEAL_SIZE && bytes_peek(bytes.data, 2) == magic;
+}
+
+enum err message_parse(struct slice bytes, struct arena *arena, struct message *message,
+                       struct error *error)
+{
+    if (starts_with(bytes, BROKER_METADATA_MAGIC))
+        bytes = slice_from(bytes, min(SEAL_SIZE + bytes_peek(bytes.data + 2, 4), bytes.size));
+
+    bool sealed = starts_with(bytes, CHECKSUM_MAGIC);
+    struct slice content = slice_from(bytes, sealed ? SEAL_SIZE : 0);
+    uint32_t checksum = crc32c(0, content.data, content.size);
+    if (sealed && checksum != bytes_peek(bytes.data + 2, 4))
+        return error_set(error, ERR_CHECKSUM, "The message does not match its checksum");
+
+    if (content.size < 4 || bytes_peek(content.data, 4) > content.size - 4)
+        return error_set(error, ERR_BAD_REQUEST, "The metadata is longer than its message");
+    size_t metadata_size = bytes_peek(content.data, 4);
+    const MessageMetadata *metadata =
+        proto_unpack(&message_metadata__descriptor, slice_part(content, 4, metadata_size), arena);
+    if (!metadata)
+        return error_set(error, ERR_BAD_REQUEST, "The message's metadata is malformed");
+    if (metadata->num_messages_in_batch < 1 ||
+        metadata->num_messages_in_batch > MOST_MESSAGES_IN_BATCH)
+        return error_set(error, ERR_BAD_REQUEST, "A batch holds 1 to %d messages, not %d",
+                         MOST_MESSAGES_IN_BATCH, metadata->num_messages_in_batch);
+
+    if (!sealed) { /* The Go client discards a message that has no checksum. */
+        uint8_t *copy = arena_allocate(arena, SEAL_SIZE + content.size);
+        seal(copy, checksum);
+        memcpy(copy + SEAL_SIZE, content.data, content.size);
+        bytes = slice_of(copy, SEAL_SIZE + content.size);
+    }
+    *message = (struct message){metadata, slice_from(content, 4 + metadata_size), bytes};
+    return OK;
+}
+
+size_t message_head_size(const MessageMetadata *metadata)
+{
+    return SEAL_SIZE + 4 + message_metadata__get_packed_size(metadata);
+}
+
+void message_head_encode(const MessageMetadata *metadata, struct slice payload, uint8_t *out)
+{
+    uint8_t *at = out + SEAL_SIZE;
+    size_t metadata_size = message_metadata__pack(metadata, at + 4);
+    bytes_put(&at, metadata_size, 4);
+    uint32_t checksum = crc32c(0, out + SEAL_SIZE, 4 + metadata_size);
+    seal(out, crc32c(checksum, payload.data, payload.size));
+}
+
+uint32_t key_hash(const void *key, size_t size)
+{
+    uint32_t hash;
+    lmmh_x86_32(key, size, 0, &hash);
+    return hash & INT32_MAX;
+}
+
+/* Stops at the first byte that is not of the Base64 alphabet, such as padding. */
+static size_t base64_decode(ProtobufCBinaryData text, uint8_t *out)
+{
+    static const char alphabet[64] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    size_t size = 0;
+    uint32_t bits = 0;
+    const char *digit;
+    for (size_t i = 0; i < text.len && (digit = memchr(alphabet, text.data[i], 64)); i++) {
+        bits = bits << 6 | (digit - alphabet);
+        if (i % 4 != 0)
+            out[size++] = bits >> (6 - 2 * (i % 4));
+    }
+    return size;
+}
+
+uint16_t message_key_slot(const MessageMetadata *metadata)
+{
+    const ProtobufCBinaryData *key = &metadata->partition_key;
+    if (metadata->has_ordering_key)
+        return key_hash(metadata->ordering_key.data, metadata->ordering_key.len);
+    if (metadata->has_partition_key && metadata->partition_key_b64_encoded) {
+        uint8_t *decoded = allocate(key->len);
+        uint32_t hash = key_hash(decoded, base64_decode(*key, decoded));
+        free(decoded);
+        return hash;
+    }
+    if (metadata->has_partition_key)
+        return key_hash(key->data, key->len);
+    /* No key, no order to keep: spread them. The chunks of one message share a sequence id. */
+    return key_hash(&metadata->sequence_id, sizeof(metadata->sequence_id));
+}

@@ -1,0 +1,32 @@
+/* A message as it travels in a frame, and as it is stored:
+ *
+ *     0x0e01 (2) | CRC32C of the rest (4) | metadata size (4) | metadata | payload
+ *
+ * Old clients leave out the first two fields. */
+#pragma once
+
+#include "proto/frame.h"
+
+/* A batch needs a few bytes for each member, so no client comes near this. It bounds what an
+ * acknowledgement bitmap can cost. */
+#define MOST_MESSAGES_IN_BATCH (1 << 20)
+
+struct message {
+    const MessageMetadata *metadata;
+    struct slice payload;
+    struct slice sealed; /* the whole message with its checksum; borrowed unless it has an owner */
+};
+
+/* Verifies the checksum, adds one if there is none, and unpacks the metadata into `arena`. */
+enum err message_parse(struct slice bytes, struct arena *arena, struct message *message,
+                       struct error *error);
+
+/* The bytes in front of a payload, and how to write them. */
+size_t message_head_size(const MessageMetadata *metadata);
+void message_head_encode(const MessageMetadata *metadata, struct slice payload, uint8_t *out);
+
+/* The slot, from 0 to 65535, by which Key_Shared subscriptions route the message. */
+uint16_t message_key_slot(const MessageMetadata *metadata);
+
+/* Murmur3, as Pulsar's clients compute it. */
+uint32_t key_hash(const void *key, size_t size);

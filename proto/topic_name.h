@@ -1,0 +1,29 @@
+/* Pulsar's names: persistent://tenant/namespace/topic-partition-N, and its short forms. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#define LONGEST_NAME 4096
+
+/* The strings live in the arena that the name was parsed into. */
+struct topic_name {
+    const char *full;      /* with scheme and partition suffix */
+    const char *base;      /* `full` without the partition suffix */
+    const char *namespace; /* tenant/namespace */
+    int partition;         /* -1 unless this names one partition */
+    bool persistent;
+};
+
+/* Takes the full form, `tenant/namespace/topic`, or a bare topic of public/default. */
+enum err topic_name_parse(const char *text, struct arena *arena, struct topic_name *name,
+                          struct error *error);
+
+/* The full name of one partition, which the caller frees. */
+char *topic_name_of_partition(const char *base, int64_t partition);
+
+/* Checks the name of a tenant, a namespace or a cluster. `kind` starts the error. */
+enum err name_check(const char *kind, const char *name, struct error *error);
+
+/* Checks a name that may be any text, as a subscription's may. */
+enum err name_check_text(const char *kind, const char *name, struct error *error);
