@@ -1,0 +1,65 @@
+/* A cursor: what one subscription has acknowledged, and its way to the bytes of entries. */
+#pragma once
+
+#include "base/map.h"
+#include "base/seqset.h"
+#include "storage/ledger.h"
+
+/* The members of a batch that are NOT yet acknowledged, a bit each, as on the wire. Members
+ * beyond the last word are acknowledged. */
+struct ack_set {
+    int64_t unacked;
+    size_t word_count;
+    int64_t words[];
+};
+
+struct cursor {
+    struct ledger *ledger;
+    int64_t id;            /* 0 for a cursor that is not durable */
+    int64_t floor;         /* the first unacknowledged entry: one past the mark-delete position */
+    struct seqset acked;   /* above the floor */
+    struct seqset partial; /* batches acknowledged in part... */
+    struct map ack_sets;   /* ...and the ack_set of each */
+
+    /* Set by the owner. The cache tries to keep the entries from `wanted` on. */
+    int64_t wanted;
+    void (*on_readable)(void *owner);
+    void *owner;
+
+    /* The rest is the store's. */
+    struct list link, unsaved, has_window;
+    struct seqset dirty_chunks, dirty_batches;
+    struct entry_queue window; /* the last cold read */
+    struct cold_read *reading;
+};
+
+struct cursor *cursor_create(struct ledger *ledger, int64_t floor, bool durable);
+struct cursor *cursor_find(struct ledger *ledger, int64_t id);
+void cursor_delete(struct cursor *cursor);
+
+bool cursor_is_acked(const struct cursor *cursor, int64_t seq);
+
+/* NULL unless the entry is a batch that is acknowledged in part. */
+const struct ack_set *cursor_ack_set(const struct cursor *cursor, int64_t seq);
+
+/* How many of the entry's `messages` are not acknowledged. */
+int64_t cursor_unacked_in(const struct cursor *cursor, int64_t seq, int64_t messages);
+
+/* Readable entries that are not acknowledged. */
+int64_t cursor_backlog(const struct cursor *cursor);
+
+/* These take readable entries. A durable cursor is saved within a second. */
+void cursor_ack(struct cursor *cursor, int64_t seq);
+void cursor_ack_members(struct cursor *cursor, int64_t seq, const int64_t *unacked_words,
+                        size_t word_count);
+void cursor_ack_before(struct cursor *cursor, int64_t seq);
+
+/* Makes everything before `seq` acknowledged and nothing after it, by store_barrier(). */
+void cursor_reset(struct cursor *cursor, int64_t seq);
+
+/* Brings the cursor's acknowledgements so far under store_barrier(). */
+void cursor_save(struct cursor *cursor);
+
+/* Returns a readable entry, valid until the next call on the store. If it is not in memory, returns
+ * NULL and reads it and up to `ahead` more on a worker; `on_readable` then says to try again. */
+const struct entry *cursor_read(struct cursor *cursor, int64_t seq, int64_t ahead);

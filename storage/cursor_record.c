@@ -1,0 +1,128 @@
+/* Cursors on disk. Only the chunks and batches that changed are written, so that one
+ * acknowledgement does not rewrite every hole. */
+#include "storage/internal.h"
+
+#include "base/bytes.h"
+
+/* An acknowledgement without a receipt is promised within a second; the commit needs the rest. */
+#define SAVE_WITHIN_MS 250
+
+#define WORD_SIZE 8
+
+void cursor_changed(struct cursor *cursor)
+{
+    struct store *store = cursor->ledger->store;
+    if (cursor->id == 0 || list_is_linked(&cursor->unsaved))
+        return;
+    list_push(&store->unsaved, &cursor->unsaved);
+    timer_start_within(store->env, &store->save, SAVE_WITHIN_MS);
+}
+
+void cursor_save(struct cursor *cursor)
+{
+    if (list_is_linked(&cursor->unsaved))
+        list_move_to_end(&cursor->ledger->store->saving, &cursor->unsaved);
+}
+
+void cursors_save_all(struct store *store)
+{
+    list_each(struct cursor, cursor, &store->unsaved, unsaved)
+        cursor_save(cursor);
+}
+
+void cursor_erase_details(struct cursor *cursor, int64_t before)
+{
+    if (cursor->id == 0)
+        return;
+    struct write_batch *batch = store_batch(cursor->ledger->store);
+    write_batch_delete_range(batch, (struct key){TABLE_ACKS, cursor->id, 0},
+                             before / SEQSET_CHUNK_BITS);
+    write_batch_delete_range(batch, (struct key){TABLE_BATCH_ACKS, cursor->id, 0}, before);
+}
+
+static void put_words(struct write_batch *batch, struct key key, const uint64_t *words,
+                      size_t count)
+{
+    uint8_t *at = write_batch_put(batch, key, count * WORD_SIZE);
+    for (size_t i = 0; i < count; i++)
+        bytes_put(&at, words[i], WORD_SIZE);
+}
+
+static void write_cursor(struct write_batch *batch, struct cursor *cursor)
+{
+    put_words(batch, (struct key){TABLE_CURSORS, cursor->ledger->id, cursor->id},
+              &(uint64_t){cursor->floor}, 1);
+    cursor_erase_details(cursor, cursor->floor);
+
+    seqset_remove_below(&cursor->dirty_chunks, cursor->floor / SEQSET_CHUNK_BITS);
+    seqset_each(number, &cursor->dirty_chunks) {
+        uint64_t words[SEQSET_CHUNK_WORDS];
+        seqset_export(&cursor->acked, number, words);
+        put_words(batch, (struct key){TABLE_ACKS, cursor->id, number}, words, LENGTH(words));
+    }
+    seqset_remove_below(&cursor->dirty_batches, cursor->floor);
+    seqset_each(seq, &cursor->dirty_batches) {
+        const struct ack_set *set = cursor_ack_set(cursor, seq);
+        struct key key = {TABLE_BATCH_ACKS, cursor->id, seq};
+        if (set)
+            put_words(batch, key, (const uint64_t *)set->words, set->word_count);
+        else
+            write_batch_delete(batch, key);
+    }
+    seqset_clear(&cursor->dirty_chunks);
+    seqset_clear(&cursor->dirty_batches);
+}
+
+void cursors_fill_commit(struct store *store)
+{
+    for (struct cursor *cursor; (cursor = list_pop(&store->saving, struct cursor, unsaved));)
+        write_cursor(store_batch(store), cursor);
+}
+
+static enum err load_chunk(void *context, int64_t number, struct slice value, struct error *error)
+{
+    struct cursor *cursor = context;
+    uint64_t words[SEQSET_CHUNK_WORDS];
+    if (value.size < sizeof(words))
+        return record_too_short(error);
+    for (size_t i = 0; i < LENGTH(words); i++)
+        words[i] = bytes_take(&value.data, WORD_SIZE);
+    seqset_import(&cursor->acked, number, words);
+    return OK;
+}
+
+static enum err load_ack_set(void *context, int64_t seq, struct slice value,
+                             UNUSED struct error *error)
+{
+    struct ack_set *set = allocate(sizeof(*set) + value.size);
+    *set = (struct ack_set){.word_count = value.size / WORD_SIZE};
+    for (size_t i = 0; i < set->word_count; i++) {
+        set->words[i] = (int64_t)bytes_take(&value.data, WORD_SIZE);
+        set->unacked += __builtin_popcountll(set->words[i]);
+    }
+    cursor_put_ack_set(context, seq, set);
+    return OK;
+}
+
+static enum err load_cursor(void *context, int64_t id, struct slice value, struct error *error)
+{
+    struct ledger *ledger = context;
+    if (value.size < WORD_SIZE)
+        return record_too_short(error);
+    struct cursor *cursor = cursor_new(ledger, id, bytes_peek(value.data, WORD_SIZE));
+    if (cursor->floor > ledger->committed)
+        return error_set(error, ERR_STORAGE, "Cursor %" PRId64 " is beyond its ledger's end", id);
+    TRY(db_each_record(ledger->store->view, TABLE_ACKS, id, load_chunk, cursor, error));
+    TRY(db_each_record(ledger->store->view, TABLE_BATCH_ACKS, id, load_ack_set, cursor, error));
+    /* The floor's own chunk is not rewritten as the floor moves through it. */
+    seqset_remove_below(&cursor->acked, cursor->floor);
+    /* A trim may have been committed ahead of the acknowledgements that allowed it. */
+    cursor_ack_before(cursor, ledger->first);
+    return OK;
+}
+
+enum err cursors_load(struct ledger *ledger, struct error *error)
+{
+    return db_each_record(ledger->store->view, TABLE_CURSORS, ledger->id, load_cursor, ledger,
+                          error);
+}

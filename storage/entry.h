@@ -1,0 +1,60 @@
+/* An entry: opaque bytes, and the few facts about them that policies and dispatch need. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/vec.h"
+
+enum entry_flag {
+    ENTRY_BATCH = 1 << 0, /* a batch, even if of one message */
+};
+
+#define LATEST_TIME_MS ((INT64_C(1) << 48) - 1)
+
+struct entry_info {
+    /* Given by the publisher. */
+    int64_t publish_ms; /* stored as the highest so far, so that a search by time is exact */
+    int64_t deliver_at_ms;
+    uint32_t messages;
+    uint32_t flags;
+    uint16_t key_slot;
+
+    /* Given by the ledger. */
+    uint32_t size;
+    uint32_t checksum;
+    int64_t stored_ms;       /* the broker's clock; never less than the entry's before */
+    int64_t offset;          /* bytes in the ledger before this entry, trimmed ones included */
+    int64_t messages_before; /* likewise */
+};
+
+struct entry {
+    int64_t seq; /* dense within a ledger, from 0 */
+    struct entry_info info;
+    struct slice data;
+};
+
+/* An index row, of ROW_SIZE bytes. Its checksum covers the ledger and the seq as well. */
+void row_encode(int64_t ledger_id, int64_t seq, const struct entry_info *info, uint8_t *row);
+bool row_decode(int64_t ledger_id, int64_t seq, const uint8_t *row, struct entry_info *info);
+
+bool entry_is_sound(const struct entry *entry);
+
+/* Consecutive entries in memory, each holding a reference to its data. Zeroed memory is empty. */
+struct entry_queue {
+    VEC(struct entry) slots;
+    size_t head;
+    int64_t memory; /* about how much it holds */
+};
+
+void entry_queue_push(struct entry_queue *queue, const struct entry *entry);
+
+/* NULL if the queue lacks it. The pointer lasts until the queue changes. */
+static inline const struct entry *entry_queue_find(const struct entry_queue *queue, int64_t seq)
+{
+    if (queue->slots.count == 0)
+        return NULL;
+    uint64_t place = seq - queue->slots.items[0].seq;
+    return place >= queue->head && place < queue->slots.count ? &queue->slots.items[place] : NULL;
+}
+
+void entry_queue_drop_before(struct entry_queue *queue, int64_t seq);
+void entry_queue_clear(struct entry_queue *queue);

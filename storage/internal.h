@@ -1,0 +1,117 @@
+/* Shared by the files of storage/. */
+#pragma once
+
+#include "base/timer.h"
+#include "storage/cursor.h"
+#include "storage/lmdb/db.h"
+
+/* How far one ledger gets with a commit. By id, since the ledger may be deleted meanwhile. */
+struct progress {
+    int64_t ledger_id;
+    int64_t submitted, folded;
+};
+
+struct commit {
+    struct job job;
+    struct store *store;
+    struct write_batch batch;
+    VEC(struct progress) progress;
+    int64_t appended_bytes;
+    struct db_space space; /* the writer's answer */
+};
+
+struct store {
+    struct env *env;
+    struct db *db;
+    struct db_view *view; /* the loop's, released every turn */
+    struct map ledgers;
+    int64_t last_id, saved_id;
+
+    /* commit.c */
+    struct commit *filling;
+    int64_t submitted, committed; /* how many commits */
+    int64_t uncommitted_bytes;
+    struct db_space space;
+    bool probe; /* commit even nothing, to learn whether the disk has room again */
+    struct list waiters;
+    struct list unsubmitted; /* ledgers with appends that are in no commit yet */
+    struct timer idle;
+
+    /* intake.c */
+    struct list intake; /* the oldest first */
+    int64_t last_intake, intake_bytes;
+    bool draining; /* fold until the intake is empty */
+
+    /* cursor_record.c */
+    struct list unsaved, saving; /* cursors to save when the timer fires, and in the next commit */
+    struct timer save;
+
+    /* cache.c */
+    int64_t cache_limit, tail_bytes, window_bytes;
+    struct list evictable; /* ledgers with folded entries in memory, the least recent first */
+    struct list to_evict;  /* ledgers that were committed to or read in this turn */
+    struct list windows;   /* cursors, the least recent first */
+
+    /* reclaim.c */
+    struct list reclaimable;
+};
+
+static inline struct write_batch *store_batch(struct store *store)
+{
+    return &store->filling->batch;
+}
+
+/* store.c */
+void store_save_header(struct store *store);
+void store_note_activity(struct store *store);
+enum err record_too_short(struct error *error);
+
+/* commit.c */
+struct commit *commit_new(struct store *store);
+void commit_free(struct commit *commit);
+void commit_submit_if_due(struct store *store);
+
+/* intake.c */
+void intake_fill_commit(struct store *store);
+enum err intake_replay(struct store *store, struct error *error);
+void intake_free(struct store *store);
+
+/* ledger.c */
+enum err ledgers_load(struct store *store, struct error *error);
+void ledger_save(struct ledger *ledger);
+void ledger_push(struct ledger *ledger, const struct entry *entry);
+void ledger_free(struct ledger *ledger);
+bool index_read(struct db_view *view, int64_t ledger_id, int64_t seq, struct entry_info *info);
+
+/* segment.c */
+enum err segments_load(struct ledger *ledger, struct error *error);
+void segment_open(struct ledger *ledger);
+void segment_roll_if_due(struct ledger *ledger);
+void segments_trim(struct ledger *ledger);
+
+/* cursor.c */
+struct cursor *cursor_new(struct ledger *ledger, int64_t id, int64_t floor);
+void cursor_put_ack_set(struct cursor *cursor, int64_t seq, struct ack_set *set);
+void cursor_free(struct cursor *cursor);
+
+/* cursor_record.c */
+enum err cursors_load(struct ledger *ledger, struct error *error);
+void cursor_changed(struct cursor *cursor);
+void cursor_erase_details(struct cursor *cursor, int64_t before);
+void cursors_save_all(struct store *store);
+void cursors_fill_commit(struct store *store);
+
+/* cache.c */
+void cache_note_commit(struct ledger *ledger);
+void cache_drop_tail(struct ledger *ledger, int64_t before);
+void cache_set_window(struct cursor *cursor, struct entry_queue window);
+void cache_evict(struct store *store, int64_t limit);
+
+/* cold_read.c */
+void cold_read_start(struct cursor *cursor, int64_t seq, int64_t ahead);
+void cold_read_abandon(struct cursor *cursor);
+
+/* reclaim.c */
+void reclaim_load(struct ledger *ledger);
+void reclaim_if_due(struct ledger *ledger);
+void reclaim_fill_commit(struct store *store);

@@ -1,0 +1,209 @@
+#include "storage/internal.h"
+
+#include "base/bytes.h"
+#include "base/log.h"
+
+/* A publish time counts for at most this much beyond the broker's clock. Otherwise one client with
+ * a wild clock would capture every later seek by time. */
+#define MOST_CLOCK_SKEW_MS HOURS(1)
+
+/* first (8) | deleted (1) */
+#define RECORD_SIZE 9
+
+static struct ledger *ledger_new(struct store *store, int64_t id)
+{
+    struct ledger *ledger = allocate(sizeof(*ledger));
+    *ledger = (struct ledger){
+        .store = store,
+        .id = id,
+        .name = "a topic",
+        .rollover = {.max_entries = INT64_MAX, .max_age_ms = NEVER},
+    };
+    list_init(&ledger->cursors);
+    return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    list_each(struct cursor, cursor, &ledger->cursors, link)
+        cursor_free(cursor);
+    cache_drop_tail(ledger, SEQ_NONE);
+    list_remove(&ledger->unsubmitted);
+    list_remove(&ledger->to_evict);
+    list_remove(&ledger->reclaimable);
+    vec_free(&ledger->segments);
+    free(ledger);
+}
+
+void ledger_save(struct ledger *ledger)
+{
+    uint8_t *at = write_batch_put(store_batch(ledger->store),
+                                  (struct key){TABLE_LEDGERS, 0, ledger->id}, RECORD_SIZE);
+    bytes_put(&at, ledger->first, 8);
+    bytes_put(&at, ledger->deleted, 1);
+}
+
+struct ledger *ledger_create(struct store *store)
+{
+    struct ledger *ledger = ledger_new(store, store_new_id(store));
+    map_put_id(&store->ledgers, ledger->id, ledger);
+    ledger_save(ledger);
+    segment_open(ledger);
+    return ledger;
+}
+
+struct ledger *ledger_find(struct store *store, int64_t id)
+{
+    return map_get_id(&store->ledgers, id);
+}
+
+static void advance_end(struct ledger *ledger, int64_t seq, const struct entry_info *last)
+{
+    ledger->end =
+        (struct mark){seq + 1, last->offset + last->size, last->messages_before + last->messages};
+    ledger->last_stored_ms = last->stored_ms;
+    ledger->last_publish_ms = last->publish_ms;
+}
+
+bool index_read(struct db_view *view, int64_t ledger_id, int64_t seq, struct entry_info *info)
+{
+    uint8_t row[ROW_SIZE];
+    return db_read(view, TABLE_INDEX, ledger_id, seq * ROW_SIZE, ROW_SIZE, row) &&
+           row_decode(ledger_id, seq, row, info);
+}
+
+/* No record says where a ledger ends: its last index row does, and that row is never reclaimed. */
+static enum err load_end(struct ledger *ledger, struct error *error)
+{
+    struct db_item block;
+    if (!db_last(ledger->store->view, TABLE_INDEX, ledger->id, &block))
+        return OK;
+    int64_t last = block.key.minor * ROWS_PER_BLOCK + block.value.size / ROW_SIZE - 1;
+    struct entry_info info;
+    if (!index_read(ledger->store->view, ledger->id, last, &info))
+        return error_set(error, ERR_STORAGE,
+                         "The last index row of ledger %" PRId64 " does not match its checksum",
+                         ledger->id);
+    advance_end(ledger, last, &info);
+    ledger->committed = ledger->submitted = ledger->end.seq;
+    ledger->folded = ledger->durably_folded = ledger->end.seq;
+    ledger->folded_bytes = ledger->end.offset;
+    return OK;
+}
+
+static enum err load_ledger(void *context, int64_t id, struct slice value, struct error *error)
+{
+    struct store *store = context;
+    if (value.size < RECORD_SIZE)
+        return record_too_short(error);
+    struct ledger *ledger = ledger_new(store, id);
+    ledger->first = bytes_peek(value.data, 8);
+    ledger->deleted = value.data[8];
+    reclaim_load(ledger);
+    if (ledger->deleted)
+        return OK;
+    map_put_id(&store->ledgers, id, ledger);
+    TRY(load_end(ledger, error));
+    return segments_load(ledger, error);
+}
+
+enum err ledgers_load(struct store *store, struct error *error)
+{
+    return db_each_record(store->view, TABLE_LEDGERS, 0, load_ledger, store, error);
+}
+
+void ledger_push(struct ledger *ledger, const struct entry *entry)
+{
+    int64_t before = ledger->tail.memory;
+    entry_queue_push(&ledger->tail, entry);
+    ledger->store->tail_bytes += ledger->tail.memory - before;
+    advance_end(ledger, entry->seq, &entry->info);
+}
+
+int64_t ledger_append(struct ledger *ledger, const struct entry_info *info, struct slice data)
+{
+    INVARIANT(data.size > 0 && data.size <= INT32_MAX);
+    struct store *store = ledger->store;
+    int64_t wall_ms = store->env->wall_ms;
+    segment_roll_if_due(ledger);
+
+    struct entry entry = {ledger->end.seq, *info, slice_keep(data)};
+    entry.info.publish_ms =
+        max(ledger->last_publish_ms, min(info->publish_ms, wall_ms + MOST_CLOCK_SKEW_MS));
+    entry.info.deliver_at_ms = clamp(info->deliver_at_ms, 0, LATEST_TIME_MS);
+    entry.info.size = data.size;
+    entry.info.checksum = crc32c(0, data.data, data.size);
+    entry.info.stored_ms = max(ledger->last_stored_ms, wall_ms);
+    entry.info.offset = ledger->end.offset;
+    entry.info.messages_before = ledger->end.messages;
+    ledger_push(ledger, &entry);
+
+    store->filling->appended_bytes += data.size + ROW_SIZE;
+    store->uncommitted_bytes += data.size + ROW_SIZE;
+    list_push(&store->unsubmitted, &ledger->unsubmitted);
+    return entry.seq;
+}
+
+struct entry_info ledger_info(struct ledger *ledger, int64_t seq)
+{
+    INVARIANT(seq >= ledger->first && seq < ledger->end.seq);
+    const struct entry *cached = entry_queue_find(&ledger->tail, seq);
+    if (cached)
+        return cached->info;
+    struct entry_info info;
+    if (!index_read(ledger->store->view, ledger->id, seq, &info))
+        log_fatal("%s is damaged: index row %" PRId64 " of %s is missing or does not match its "
+                  "checksum. Restore the data folder from a backup",
+                  db_path(ledger->store->db), seq, ledger->name);
+    return info;
+}
+
+struct mark ledger_mark(struct ledger *ledger, int64_t seq)
+{
+    if (seq == ledger->end.seq)
+        return ledger->end;
+    struct entry_info info = ledger_info(ledger, seq);
+    return (struct mark){seq, info.offset, info.messages_before};
+}
+
+int64_t ledger_offset(struct ledger *ledger, int64_t seq)
+{
+    return ledger_mark(ledger, seq).offset;
+}
+
+static int64_t field_of(struct ledger *ledger, int64_t seq, enum ledger_order order)
+{
+    struct entry_info info = ledger_info(ledger, seq);
+    return order == BY_OFFSET        ? info.offset
+           : order == BY_STORED_TIME ? info.stored_ms
+                                     : info.publish_ms;
+}
+
+int64_t ledger_search(struct ledger *ledger, int64_t from, enum ledger_order order, int64_t value)
+{
+    /* Expiry and trimming mostly find their answer at `from` or close by, so gallop from there. */
+    int64_t low = from;
+    int64_t high = from;
+    for (int64_t step = 1; high < ledger->committed && field_of(ledger, high, order) < value;
+         step *= 2) {
+        low = high + 1;
+        high = min(high + step, ledger->committed);
+    }
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (field_of(ledger, middle, order) < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int64_t ledger_backlog_start(const struct ledger *ledger)
+{
+    int64_t start = SEQ_NONE;
+    list_each(struct cursor, cursor, &ledger->cursors, link)
+        if (cursor->id != 0)
+            start = min(start, cursor->floor);
+    return start;
+}

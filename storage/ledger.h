@@ -1,0 +1,110 @@
+/* The managed ledger: one topic's entries, numbered densely by `seq`.
+ *
+ *     trimmed | first ... readable ... | committed ... awaiting the disk ... | end.seq
+ *
+ * Facts about an entry come from the index and are there at once; only its bytes may need a cold
+ * read (see cursor_read()). */
+#pragma once
+
+#include "storage/entry.h"
+#include "storage/store.h"
+
+/* What clients see as a message id. */
+struct position {
+    int64_t ledger_id, entry_id;
+};
+
+/* What Pulsar calls a ledger: the entries from `first` up to the next segment share one id. */
+struct segment {
+    int64_t id;
+    int64_t first;
+    int64_t created_ms;
+};
+
+/* A point between entries, with the totals that come before it. */
+struct mark {
+    int64_t seq, offset, messages;
+};
+
+struct rollover {
+    int64_t max_entries, min_age_ms, max_age_ms;
+};
+
+struct ledger {
+    struct store *store;
+    int64_t id;
+    int64_t first, first_offset;
+    int64_t committed;
+    struct mark end;
+    int64_t last_stored_ms, last_publish_ms;
+    VEC(struct segment) segments; /* never empty */
+    struct list cursors;
+
+    /* Set by the owner. `on_commit` runs when `committed` has moved. */
+    void (*on_commit)(void *owner);
+    void *owner;
+    const char *name; /* for messages about damage */
+    struct rollover rollover;
+
+    /* The rest is the store's. */
+    bool roll; /* the next append starts a segment */
+    bool deleted;
+    struct entry_queue
+        tail;          /* ends at end.seq, and has at least the entries from `durably_folded` */
+    int64_t submitted; /* entries before it are in a commit */
+    int64_t folded;    /* entries before it are in the ledger's own streams... */
+    int64_t durably_folded;                  /* ...and that commit has finished */
+    int64_t folded_bytes;                    /* of the data stream; may end inside entry `folded` */
+    int64_t reclaimed_index, reclaimed_data; /* blocks before these are gone */
+    struct list unsubmitted, evictable, to_evict, reclaimable;
+};
+
+struct ledger *ledger_create(struct store *store);
+struct ledger *ledger_find(struct store *store, int64_t id);
+
+/* Its cursors must be gone. The space comes back over the following commits. */
+void ledger_delete(struct ledger *ledger);
+
+/* Keeps `data` and returns the entry's seq. It is durable and readable at store_barrier(). */
+int64_t ledger_append(struct ledger *ledger, const struct entry_info *info, struct slice data);
+
+/* For any seq from `first` up to `end.seq`; the mark and the offset also at `end.seq` itself. */
+struct entry_info ledger_info(struct ledger *ledger, int64_t seq);
+struct mark ledger_mark(struct ledger *ledger, int64_t seq);
+int64_t ledger_offset(struct ledger *ledger, int64_t seq);
+
+/* Bytes from `seq` to the end, those awaiting the disk included. */
+static inline int64_t ledger_bytes_from(struct ledger *ledger, int64_t seq)
+{
+    return ledger->end.offset - ledger_offset(ledger, seq);
+}
+
+/* The fields that never decrease along a ledger. */
+enum ledger_order {
+    BY_OFFSET,
+    BY_STORED_TIME,
+    BY_PUBLISH_TIME,
+};
+
+/* The first readable entry from `from` on whose field is at least `value`, or `committed`. */
+int64_t ledger_search(struct ledger *ledger, int64_t from, enum ledger_order order, int64_t value);
+
+/* The first entry that some durable cursor has not acknowledged, or SEQ_NONE without any. */
+int64_t ledger_backlog_start(const struct ledger *ledger);
+
+/* Forgets the entries before `seq`, which every cursor must have passed. */
+void ledger_trim(struct ledger *ledger, int64_t seq);
+
+/* Message ids */
+
+/* Also for the seq just before `first`, where a cursor's mark-delete position may be. */
+struct position ledger_position(const struct ledger *ledger, int64_t seq);
+
+/* The readable entry with this id, or -1. */
+int64_t ledger_lookup(const struct ledger *ledger, struct position position);
+
+/* The first readable entry whose id is not below `position`, or `committed`. */
+int64_t ledger_seek(const struct ledger *ledger, struct position position);
+
+/* Makes the next append start a new segment. */
+void ledger_roll(struct ledger *ledger);

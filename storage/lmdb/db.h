@@ -1,0 +1,54 @@
+/* The data folder: one LMDB file, and the lock that keeps a second broker out. */
+#pragma once
+
+#include "base/error.h"
+#include "storage/lmdb/write_batch.h"
+
+struct db;
+
+/* Creates the folder and the store if need be. Refuses, untouched, a store in use or of a newer
+ * format. */
+enum err db_open(const char *folder, struct db **db, struct error *error);
+void db_close(struct db *db);
+const char *db_path(const struct db *db);
+
+/* On the writer's thread: applies the batch whole, and returns once it is synced. */
+enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error);
+
+struct db_space {
+    int64_t available; /* bytes that could still be written: free pages, and free disk */
+    int64_t disk_size;
+};
+
+/* As of the last commit. For the writer's thread, or any before the first commit. */
+struct db_space db_space(const struct db *db);
+
+/* Unmaps the pages that were read, so that they stop counting as resident. Any thread. */
+void db_release_pages(struct db *db);
+
+/* A snapshot for one thread. It is taken at the first read and pins old pages until released. */
+struct db_view;
+
+struct db_view *db_view_new(struct db *db);
+void db_view_release(struct db_view *view);
+void db_view_free(struct db_view *view);
+
+/* The value lasts until the view is released. */
+struct db_item {
+    struct key key;
+    struct slice value;
+};
+
+/* The first item of the table from `key` on, and the last one that has its `major`. */
+bool db_seek(struct db_view *view, struct key key, struct db_item *item);
+bool db_last(struct db_view *view, enum table table, int64_t major, struct db_item *item);
+
+/* Visits, in order, the records that share `major`. Fails at one that is damaged. */
+enum err db_each_record(struct db_view *view, enum table table, int64_t major,
+                        enum err (*visit)(void *context, int64_t minor, struct slice value,
+                                          struct error *error),
+                        void *context, struct error *error);
+
+/* Copies part of a stream. False if any of it is missing. */
+bool db_read(struct db_view *view, enum table table, int64_t major, int64_t offset, size_t size,
+             uint8_t *out);

@@ -1,0 +1,40 @@
+/* The key space. docs/storage.md describes every value; changing either changes the format. */
+#pragma once
+
+#include "base/core.h"
+
+#define FORMAT_VERSION 1
+
+/* A record is one value with a checksum. A stream is a long run of bytes, cut into blocks of one
+ * size: `major` names the stream and `minor` counts its blocks. */
+enum table {
+    /*                   major          minor                                   */
+    TABLE_RECORDS,    /* kind           id            the broker's metadata     */
+    TABLE_LEDGERS,    /* 0              ledger        where a ledger starts     */
+    TABLE_SEGMENTS,   /* ledger         segment       a range of message ids    */
+    TABLE_CURSORS,    /* ledger         cursor        the first unacked entry   */
+    TABLE_ACKS,       /* cursor         chunk         entries acked beyond it   */
+    TABLE_BATCH_ACKS, /* cursor         seq           a partly acked batch      */
+    TABLE_INTAKE,     /* commit         block         stream: recent appends    */
+    TABLE_INDEX,      /* ledger         block         stream: a row per entry   */
+    TABLE_DATA,       /* ledger         block         stream: the entries       */
+    TABLE_COUNT,
+};
+
+struct key {
+    enum table table;
+    int64_t major, minor;
+};
+
+/* LMDB gives a long value whole pages in a row, less a 16-byte header, and slows to a crawl when
+ * its free runs are shorter than the values. So a block takes either one page or four. */
+#define ONE_PAGE 4080
+#define FOUR_PAGES 16368
+
+#define ROW_SIZE 64
+#define ROWS_PER_BLOCK (ONE_PAGE / ROW_SIZE)
+
+static inline int64_t block_size(enum table table)
+{
+    return table == TABLE_INDEX ? ROWS_PER_BLOCK * ROW_SIZE : FOUR_PAGES;
+}

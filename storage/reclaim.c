@@ -1,0 +1,123 @@
+/* Giving space back. Trimming and deleting take effect at once; the blocks then go a bounded
+ * number per commit, so that dropping a large topic stalls nobody. A crash only delays it. */
+#include "storage/internal.h"
+
+#define SPARE_BLOCKS_PER_COMMIT 512
+
+static int64_t blocks_for(int64_t size, int64_t per_block)
+{
+    return (size + per_block - 1) / per_block;
+}
+
+/* The first block of each stream that must stay. A live ledger keeps its last folded row. */
+static int64_t index_goal(const struct ledger *ledger)
+{
+    return ledger->deleted ? blocks_for(ledger->folded, ROWS_PER_BLOCK)
+                           : min(ledger->first, ledger->folded - 1) / ROWS_PER_BLOCK;
+}
+
+static int64_t data_goal(struct ledger *ledger)
+{
+    if (ledger->deleted)
+        return blocks_for(ledger->end.offset, FOUR_PAGES);
+    if (ledger->first <= ledger->folded)
+        return ledger->first_offset / FOUR_PAGES;
+    return entry_queue_find(&ledger->tail, ledger->folded)->info.offset / FOUR_PAGES;
+}
+
+static bool is_due(struct ledger *ledger)
+{
+    return ledger->reclaimed_index < index_goal(ledger) ||
+           ledger->reclaimed_data < data_goal(ledger);
+}
+
+void reclaim_if_due(struct ledger *ledger)
+{
+    if (ledger->deleted || is_due(ledger))
+        list_push(&ledger->store->reclaimable, &ledger->reclaimable);
+}
+
+static int64_t first_block(const struct ledger *ledger, enum table table)
+{
+    struct db_item item;
+    bool any = db_seek(ledger->store->view, (struct key){table, ledger->id, 0}, &item);
+    return any && item.key.major == ledger->id ? item.key.minor : 0;
+}
+
+static int64_t end_block(const struct ledger *ledger, enum table table)
+{
+    struct db_item item;
+    return db_last(ledger->store->view, table, ledger->id, &item) ? item.key.minor + 1 : 0;
+}
+
+void reclaim_load(struct ledger *ledger)
+{
+    ledger->reclaimed_index = first_block(ledger, TABLE_INDEX);
+    ledger->reclaimed_data = first_block(ledger, TABLE_DATA);
+    if (!ledger->deleted)
+        return;
+    ledger->folded = end_block(ledger, TABLE_INDEX) * ROWS_PER_BLOCK;
+    ledger->end.offset = end_block(ledger, TABLE_DATA) * FOUR_PAGES;
+    reclaim_if_due(ledger);
+}
+
+void ledger_trim(struct ledger *ledger, int64_t seq)
+{
+    if (seq <= ledger->first)
+        return;
+    INVARIANT(seq <= ledger->committed);
+    list_each(struct cursor, cursor, &ledger->cursors, link)
+        INVARIANT(cursor->floor >= seq);
+    ledger->first_offset = ledger_offset(ledger, seq);
+    ledger->first = seq;
+    ledger_save(ledger);
+    segments_trim(ledger);
+    reclaim_if_due(ledger);
+}
+
+void ledger_delete(struct ledger *ledger)
+{
+    struct store *store = ledger->store;
+    INVARIANT(list_is_empty(&ledger->cursors));
+    map_remove_id(&store->ledgers, ledger->id);
+    list_remove(&ledger->unsubmitted);
+    list_remove(&ledger->to_evict);
+    cache_drop_tail(ledger, SEQ_NONE);
+
+    ledger->deleted = true;
+    ledger_save(ledger);
+    write_batch_delete_range(store_batch(store), (struct key){TABLE_SEGMENTS, ledger->id, 0},
+                             INT64_MAX);
+    reclaim_if_due(ledger);
+}
+
+/* Returns how many blocks it took. */
+static int64_t reclaim_stream(struct ledger *ledger, enum table table, int64_t *reclaimed,
+                              int64_t goal, int64_t budget)
+{
+    int64_t count = clamp(goal - *reclaimed, 0, budget);
+    if (count > 0)
+        write_batch_delete_range(store_batch(ledger->store),
+                                 (struct key){table, ledger->id, *reclaimed}, *reclaimed + count);
+    *reclaimed += count;
+    return count;
+}
+
+void reclaim_fill_commit(struct store *store)
+{
+    /* Faster than the commit fills them, or the file would grow under steady load. */
+    int64_t budget = SPARE_BLOCKS_PER_COMMIT + store->filling->appended_bytes / ONE_PAGE;
+    struct ledger *ledger;
+    while (budget > 0 && (ledger = list_pop(&store->reclaimable, struct ledger, reclaimable))) {
+        budget -= reclaim_stream(ledger, TABLE_INDEX, &ledger->reclaimed_index, index_goal(ledger),
+                                 budget);
+        budget -=
+            reclaim_stream(ledger, TABLE_DATA, &ledger->reclaimed_data, data_goal(ledger), budget);
+        if (is_due(ledger)) {
+            list_push(&store->reclaimable, &ledger->reclaimable);
+        } else if (ledger->deleted) {
+            write_batch_delete(store_batch(store), (struct key){TABLE_LEDGERS, 0, ledger->id});
+            ledger_free(ledger);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+/* Message ids. A segment costs one small record, and nothing else about storage depends on it. */
+#include "storage/internal.h"
+
+#include "base/bytes.h"
+
+/* first (8) | created_ms (8) */
+#define RECORD_SIZE 16
+
+static enum err load_segment(void *context, int64_t id, struct slice value, struct error *error)
+{
+    struct ledger *ledger = context;
+    if (value.size < RECORD_SIZE)
+        return record_too_short(error);
+    vec_push(&ledger->segments,
+             (struct segment){id, bytes_peek(value.data, 8), bytes_peek(value.data + 8, 8)});
+    return OK;
+}
+
+enum err segments_load(struct ledger *ledger, struct error *error)
+{
+    TRY(db_each_record(ledger->store->view, TABLE_SEGMENTS, ledger->id, load_segment, ledger,
+                       error));
+    if (ledger->segments.count == 0)
+        return error_set(error, ERR_STORAGE, "Ledger %" PRId64 " has no segment", ledger->id);
+    return OK;
+}
+
+void segment_open(struct ledger *ledger)
+{
+    struct store *store = ledger->store;
+    struct segment segment = {store_new_id(store), ledger->end.seq, store->env->wall_ms};
+    vec_push(&ledger->segments, segment);
+    uint8_t *at = write_batch_put(
+        store_batch(store), (struct key){TABLE_SEGMENTS, ledger->id, segment.id}, RECORD_SIZE);
+    bytes_put(&at, segment.first, 8);
+    bytes_put(&at, segment.created_ms, 8);
+}
+
+void ledger_roll(struct ledger *ledger)
+{
+    ledger->roll = true;
+}
+
+void segment_roll_if_due(struct ledger *ledger)
+{
+    const struct segment *open = vec_last(&ledger->segments);
+    const struct rollover *rules = &ledger->rollover;
+    int64_t entries = ledger->end.seq - open->first;
+    int64_t age_ms = ledger->store->env->wall_ms - open->created_ms;
+    bool due = age_ms >= rules->min_age_ms &&
+               (entries >= rules->max_entries || age_ms >= rules->max_age_ms);
+    if (entries > 0 && (ledger->roll || due))
+        segment_open(ledger);
+    ledger->roll = false;
+}
+
+void segments_trim(struct ledger *ledger)
+{
+    size_t spent = 0;
+    while (spent + 1 < ledger->segments.count &&
+           ledger->segments.items[spent + 1].first <= ledger->first)
+        spent++;
+    if (spent == 0)
+        return;
+    vec_remove(&ledger->segments, 0, spent);
+    write_batch_delete_range(store_batch(ledger->store),
+                             (struct key){TABLE_SEGMENTS, ledger->id, 0},
+                             ledger->segments.items[0].id);
+}
+
+/* The last segment that starts no later than `seq` and has an id of at most `id`, or the first. */
+static const struct segment *segment_before(const struct ledger *ledger, int64_t seq, int64_t id)
+{
+    size_t low = 0;
+    for (size_t high = ledger->segments.count - 1; low < high;) {
+        size_t middle = (low + high + 1) / 2;
+        if (ledger->segments.items[middle].first <= seq && ledger->segments.items[middle].id <= id)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return &ledger->segments.items[low];
+}
+
+struct position ledger_position(const struct ledger *ledger, int64_t seq)
+{
+    const struct segment *segment = segment_before(ledger, seq, INT64_MAX);
+    return (struct position){segment->id, seq - segment->first};
+}
+
+int64_t ledger_seek(const struct ledger *ledger, struct position position)
+{
+    const struct segment *segment = segment_before(ledger, INT64_MAX, position.ledger_id);
+    int64_t end = segment == vec_last(&ledger->segments) ? ledger->end.seq : segment[1].first;
+    int64_t seq = position.ledger_id < segment->id ? segment->first
+                  : position.ledger_id > segment->id
+                      ? end
+                      : segment->first + clamp(position.entry_id, 0, end - segment->first);
+    return clamp(seq, ledger->first, ledger->committed);
+}
+
+int64_t ledger_lookup(const struct ledger *ledger, struct position position)
+{
+    int64_t seq = ledger_seek(ledger, position);
+    struct position found = ledger_position(ledger, seq);
+    bool same = found.ledger_id == position.ledger_id && found.entry_id == position.entry_id;
+    return same && seq < ledger->committed ? seq : -1;
+}

@@ -1,0 +1,169 @@
+#include "storage/internal.h"
+
+#include "base/bytes.h"
+
+#define IDLE_AFTER_MS SECONDS(1)
+#define KIND_HEADER 0
+
+enum err record_too_short(struct error *error)
+{
+    return error_set(error, ERR_STORAGE, "A record is shorter than its format");
+}
+
+static enum err load_header(void *context, UNUSED int64_t id, struct slice value,
+                            struct error *error)
+{
+    struct store *store = context;
+    if (value.size < 8)
+        return record_too_short(error);
+    store->last_id = store->saved_id = bytes_peek(value.data, 8);
+    return OK;
+}
+
+void store_save_header(struct store *store)
+{
+    if (store->saved_id == store->last_id)
+        return;
+    uint8_t *at =
+        write_batch_put(store_batch(store), (struct key){TABLE_RECORDS, KIND_HEADER, 0}, 8);
+    bytes_put(&at, store->last_id, 8);
+    store->saved_id = store->last_id;
+}
+
+int64_t store_new_id(struct store *store)
+{
+    return ++store->last_id;
+}
+
+/* Tidies up after the traffic has stopped, and then leaves the process asleep. */
+static void on_idle(struct timer *timer)
+{
+    struct store *store = container_of(timer, struct store, idle);
+    store->draining = !list_is_empty(&store->intake);
+    store->probe = store_is_full(store);
+    if (store->draining)
+        return;
+    cache_evict(store, 0);
+    db_release_pages(store->db);
+    memory_release();
+}
+
+void store_note_activity(struct store *store)
+{
+    timer_start(store->env, &store->idle, IDLE_AFTER_MS);
+}
+
+static void on_save_due(struct timer *timer)
+{
+    cursors_save_all(container_of(timer, struct store, save));
+}
+
+static struct store *store_new(struct env *env, struct db *db, int64_t cache_bytes)
+{
+    struct store *store = allocate(sizeof(*store));
+    *store = (struct store){
+        .env = env,
+        .db = db,
+        .view = db_view_new(db),
+        .filling = commit_new(store),
+        .space = db_space(db),
+        .cache_limit = cache_bytes,
+        .idle.fire = on_idle,
+        .save.fire = on_save_due,
+    };
+    struct list *lists[] = {&store->waiters,  &store->unsubmitted, &store->intake,
+                            &store->unsaved,  &store->saving,      &store->evictable,
+                            &store->to_evict, &store->windows,     &store->reclaimable};
+    for (size_t i = 0; i < LENGTH(lists); i++)
+        list_init(lists[i]);
+    return store;
+}
+
+static enum err load(struct store *store, struct error *error)
+{
+    TRY(db_each_record(store->view, TABLE_RECORDS, KIND_HEADER, load_header, store, error));
+    TRY(ledgers_load(store, error));
+    TRY(intake_replay(store, error));
+    map_each(struct ledger, ledger, &store->ledgers) {
+        if (ledger->first > ledger->committed)
+            return error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ledger->id);
+        ledger->first_offset = ledger_offset(ledger, ledger->first);
+        TRY(cursors_load(ledger, error));
+        reclaim_if_due(ledger);
+    }
+    return OK;
+}
+
+enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
+                    struct error *error)
+{
+    struct db *db;
+    TRY(db_open(folder, &db, error));
+    *store = store_new(env, db, cache_bytes);
+    if (load(*store, error) != OK) {
+        error_prefix(error, "%s is damaged", db_path(db));
+        store_close(*store);
+        *store = NULL;
+        return ERR_STORAGE;
+    }
+    store_note_activity(*store);
+    return OK;
+}
+
+void store_close(struct store *store)
+{
+    INVARIANT(store->committed == store->submitted);
+    map_each(struct ledger, ledger, &store->ledgers)
+        ledger_free(ledger);
+    map_clear(&store->ledgers, NULL);
+    list_each(struct ledger, deleted, &store->reclaimable, reclaimable)
+        ledger_free(deleted);
+    intake_free(store);
+    commit_free(store->filling);
+    timer_stop(store->env, &store->idle);
+    timer_stop(store->env, &store->save);
+    db_view_free(store->view);
+    db_close(store->db);
+    free(store);
+}
+
+void store_end_turn(struct store *store)
+{
+    commit_submit_if_due(store);
+    cache_evict(store, store->cache_limit);
+    db_view_release(store->view);
+}
+
+void store_flush(struct store *store)
+{
+    cursors_save_all(store);
+    store->draining = !list_is_empty(&store->intake) || !list_is_empty(&store->unsubmitted);
+}
+
+bool store_is_flushed(const struct store *store)
+{
+    return store_has_passed(store, store_barrier(store)) && list_is_empty(&store->intake) &&
+           list_is_empty(&store->unsaved);
+}
+
+void store_put_record(struct store *store, int kind, int64_t id, struct slice value)
+{
+    INVARIANT(kind != KIND_HEADER);
+    memcpy(write_batch_put(store_batch(store), (struct key){TABLE_RECORDS, kind, id}, value.size),
+           value.data, value.size);
+}
+
+void store_delete_record(struct store *store, int kind, int64_t id)
+{
+    write_batch_delete(store_batch(store), (struct key){TABLE_RECORDS, kind, id});
+}
+
+enum err store_each_record(struct store *store, int kind,
+                           enum err (*visit)(void *context, int64_t id, struct slice value,
+                                             struct error *error),
+                           void *context, struct error *error)
+{
+    if (db_each_record(store->view, TABLE_RECORDS, kind, visit, context, error) != OK)
+        return error_prefix(error, "%s is damaged", db_path(store->db));
+    return OK;
+}

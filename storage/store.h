@@ -1,0 +1,65 @@
+/* The store: every ledger, cursor and metadata record of one broker, behind one group commit.
+ *
+ * A change applies in memory at once and joins the commit that is filling. Whoever must not speak
+ * before it is durable takes a barrier and waits for that. A failed commit stops the process, so
+ * nothing is ever rolled back. All of this runs on the loop. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/env.h"
+#include "base/error.h"
+
+struct store;
+
+/* Reads the metadata and the bounded intake, and nothing that grows with a backlog. */
+enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
+                    struct error *error);
+
+/* Drops whatever is not committed, as a crash would. No job may be in flight. */
+void store_close(struct store *store);
+
+/* Submits the filling commit if the writer can take it, and trims the caches. Call it late in
+ * each turn, once dispatch has had its chance at the newest entries. */
+void store_end_turn(struct store *store);
+
+/* Saves every cursor and empties the intake, so that the next start has nothing to replay. */
+void store_flush(struct store *store);
+bool store_is_flushed(const struct store *store);
+
+/* A number never given out before, in this run or any other. */
+int64_t store_new_id(struct store *store);
+
+/* Barriers */
+
+/* The commit after which every change so far is durable. */
+int64_t store_barrier(const struct store *store);
+bool store_has_passed(const struct store *store, int64_t barrier);
+
+/* Unlink `link` to stop waiting. */
+struct store_waiter {
+    struct list link;
+    int64_t barrier;
+    void (*done)(struct store_waiter *waiter);
+};
+
+/* Waits for store_barrier(), which must not have passed. Waiters finish in order. */
+void store_wait(struct store *store, struct store_waiter *waiter);
+
+/* Limits */
+
+/* So much awaits the disk that publishers should pause until the next commit. */
+bool store_is_congested(const struct store *store);
+
+/* Only a reserve of the disk is left, kept for acknowledgements and deletion. */
+bool store_is_full(const struct store *store);
+
+/* Metadata records: opaque values, by a kind (from 1) and an id. */
+
+void store_put_record(struct store *store, int kind, int64_t id, struct slice value);
+void store_delete_record(struct store *store, int kind, int64_t id);
+
+/* For start-up: visits the committed records of one kind, by ascending id. */
+enum err store_each_record(struct store *store, int kind,
+                           enum err (*visit)(void *context, int64_t id, struct slice value,
+                                             struct error *error),
+                           void *context, struct error *error);
