@@ -1,0 +1,81 @@
+#include "broker/broker.h"
+
+#include "base/text.h"
+
+static const char *advertised_host(const struct settings *settings)
+{
+    const char *bound = settings->bind_address;
+    return *settings->advertised_address                             ? settings->advertised_address
+           : text_equal(bound, "0.0.0.0") || text_equal(bound, "::") ? "localhost"
+                                                                     : bound;
+}
+
+static char *url_of(const char *scheme, const char *host, int64_t port)
+{
+    return strchr(host, ':') ? text_format("%s://[%s]:%" PRId64, scheme, host, port)
+                             : text_format("%s://%s:%" PRId64, scheme, host, port);
+}
+
+enum err broker_open(struct env *env, const struct settings *settings, struct store *store,
+                     struct broker **opened, struct error *error)
+{
+    const char *host = advertised_host(settings);
+    struct broker *broker = allocate(sizeof(*broker));
+    *broker = (struct broker){
+        .env = env,
+        .settings = settings,
+        .store = store,
+        .service_url = url_of("pulsar", host, settings->broker_port),
+        .web_url = url_of("http", host, settings->web_port),
+        /* This is what makes mapped ports and compose service names work. */
+        .keep_dialled_address = !*settings->advertised_address || text_equal(host, "localhost") ||
+                                text_after(host, "127."),
+    };
+    topic_host_init(&broker->topics, env, store, settings);
+    if (registry_open(&broker->registry, &broker->topics, error) != OK) {
+        broker_close(broker);
+        return error->code;
+    }
+    *opened = broker;
+    return OK;
+}
+
+bool broker_turn(struct broker *broker)
+{
+    env_begin_turn(broker->env);
+    bool busy = !broker->stopping && topic_host_run(&broker->topics);
+    if (broker->stopping)
+        store_flush(broker->store);
+    store_end_turn(broker->store);
+    env_end_turn(broker->env);
+    /* Flushing may have made room for a consumer. */
+    return busy || (!broker->stopping && !list_is_empty(&broker->topics.dispatcher.awake));
+}
+
+enum err broker_lookup(struct broker *broker, const struct topic_name *name, const char *listener,
+                       struct error *error)
+{
+    if (listener && *listener)
+        return error_set(error, ERR_NOT_ALLOWED, "the broker do not have %s listener", listener);
+    struct namespace *namespace;
+    return namespace_of_topic(&broker->registry, name, &namespace, error);
+}
+
+void broker_stop(struct broker *broker)
+{
+    broker->stopping = true;
+}
+
+bool broker_has_stopped(const struct broker *broker)
+{
+    return broker->stopping && store_is_flushed(broker->store);
+}
+
+void broker_close(struct broker *broker)
+{
+    registry_close(&broker->registry);
+    store_close(broker->store);
+    free(broker->service_url);
+    free(broker->web_url);
+    free(broker);
+}

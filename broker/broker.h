@@ -1,0 +1,38 @@
+/* The broker: a store, and everything in it. It owns no socket, clock or thread; those come from
+ * the env, so a test can run several in one process and step each by hand. */
+#pragma once
+
+#include "broker/registry/registry.h"
+
+struct broker {
+    struct env *env;
+    const struct settings *settings;
+    struct store *store;
+    struct topic_host topics;
+    struct registry registry;
+
+    char *service_url, *web_url; /* as advertised */
+    bool keep_dialled_address;   /* clients should ignore the advertised one */
+    bool stopping;
+};
+
+/* Takes over `store`, even on failure. `settings` must outlive the broker, and hold the ports that
+ * were really taken. */
+enum err broker_open(struct env *env, const struct settings *settings, struct store *store,
+                     struct broker **broker, struct error *error);
+
+/* One turn of the loop: timers, dispatch, upkeep, the commit, and one flush of each socket.
+ * Returns true if another turn is needed at once. */
+bool broker_turn(struct broker *broker);
+
+/* OK if a client may be sent to this broker's URLs for the topic. `listener` may be NULL. */
+enum err broker_lookup(struct broker *broker, const struct topic_name *name, const char *listener,
+                       struct error *error);
+
+/* Takes no further requests. Turns must go on until broker_has_stopped(), by when all that was
+ * accepted is durable and confirmed. */
+void broker_stop(struct broker *broker);
+bool broker_has_stopped(const struct broker *broker);
+
+/* Every stream must be closed and every job complete. Without broker_stop() it is a crash. */
+void broker_close(struct broker *broker);

@@ -1,0 +1,69 @@
+#include "broker/config/policies.h"
+
+enum err policies_from_settings(const struct settings *settings, struct policies *policies,
+                                struct error *error)
+{
+    if ((settings->retention_minutes == 0) != (settings->retention_mb == 0))
+        return error_set(
+            error, ERR_INVALID,
+            "defaultRetentionTimeInMinutes and defaultRetentionSizeInMB must both be 0 "
+            "or neither. Use -1 for no limit");
+    struct backlog_quota quota = {
+        .bytes = settings->quota_bytes > 0 || settings->quota_gb <= 0
+                     ? settings->quota_bytes
+                     : (int64_t)(settings->quota_gb * GIB),
+        .seconds = settings->quota_s,
+        .action = settings->quota_action,
+    };
+    *policies = (struct policies){
+        .message_ttl_s = max(settings->ttl_s, 0),
+        .retention = {settings->retention_minutes, settings->retention_mb,
+                      .chosen = settings->retention_minutes != 0},
+        .size_quota = quota,
+        .age_quota = quota,
+        .topic_rate = {settings->topic_rate_messages, settings->topic_rate_bytes, 1,
+                       settings->rate_relative},
+        .subscription_rate = {settings->subscription_rate_messages,
+                              settings->subscription_rate_bytes, 1, settings->rate_relative},
+        .max_unacked_per_consumer = settings->max_unacked_per_consumer,
+        .max_unacked_per_subscription = settings->max_unacked_per_subscription,
+        .auto_topic_creation = {settings->auto_topic_creation, settings->auto_topic_type,
+                                settings->auto_partitions},
+        .auto_subscription_creation = settings->auto_subscription_creation,
+    };
+    return OK;
+}
+
+enum err policy_normalise(const struct policy_type *type, const char *name, const json_t *json,
+                          json_t **stored, struct error *error)
+{
+    if (!json_is_given(json))
+        return error_set(error, ERR_BAD_REQUEST, "%s needs a value", name);
+    struct policies room; /* for a value of any type */
+    TRY(type->parse(json, name, &room, error));
+    *stored = type->format(&room);
+    return OK;
+}
+
+void policy_overlay(const struct policy_type *type, const json_t *stored, void *value)
+{
+    struct policies room;
+    struct error error;
+    if (stored && type->parse(stored, "", &room, &error) == OK &&
+        !(type->defers && type->defers(&room)))
+        memcpy(value, &room, type->size);
+}
+
+void policies_overlay(struct policies *policies, const json_t *level)
+{
+    if (json_object_size(level) == 0)
+        return;
+    for (const struct policy *policy = policy_table; policy->name; policy++)
+        policy_overlay(policy->type, json_object_get(level, policy->name),
+                       (char *)policies + policy->offset);
+}
+
+json_t *policy_format(const struct policy *policy, const struct policies *policies)
+{
+    return policy->type->format((const char *)policies + policy->offset);
+}

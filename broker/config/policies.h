@@ -1,0 +1,99 @@
+/* Policies. Each level (namespace, topic) keeps those set on it as a JSON object, keyed by policy
+ * name. A topic holds the outcome as one plain struct, rebuilt whenever a level changes. */
+#pragma once
+
+#include "base/json.h"
+#include "broker/config/settings.h"
+
+struct retention {
+    int64_t minutes, megabytes; /* -1 is no limit; both 0 keeps nothing */
+    bool chosen;                /* false where nobody has set one, and the grace applies */
+};
+
+struct backlog_quota {
+    int64_t bytes, seconds; /* each kind of quota looks at one of these */
+    int action;
+    bool chosen; /* false for the broker's default */
+};
+
+struct dispatch_rate {
+    int64_t messages, bytes; /* per period; 0 or less is no limit */
+    int64_t period_s;
+    bool relative; /* on top of the publish rate */
+};
+
+struct auto_topic_creation {
+    bool allowed;
+    int type;
+    int64_t partitions;
+};
+
+struct policies {
+    int64_t message_ttl_s;
+    struct retention retention;
+    struct backlog_quota size_quota, age_quota;
+    struct dispatch_rate topic_rate, subscription_rate;
+    int64_t max_unacked_per_consumer, max_unacked_per_subscription;
+    struct auto_topic_creation auto_topic_creation;
+    bool auto_subscription_creation;
+};
+
+/* One shape of value. `parse` is given JSON that is not null, and names it `name` in errors. */
+struct policy_type {
+    enum err (*parse)(const json_t *json, const char *name, void *value, struct error *error);
+    json_t *(*format)(const void *value);
+    /* Optional: whether this value, though stored, leaves the broader level in force. */
+    bool (*defers)(const void *value);
+    size_t size;
+};
+
+/* Where one level's routes put a policy. Without a `path`, that level does not have it. */
+struct policy_binding {
+    const char *path;
+    const char *query; /* the value travels in this query parameter, not in the body */
+};
+
+struct policy {
+    const char *name; /* stored, so it never changes */
+    const struct policy_type *type;
+    size_t offset; /* in struct policies */
+    struct policy_binding on_namespace, on_topic;
+
+    /* Its field in a namespace's JSON, which may be an object keyed by cluster or by variant. */
+    const char *field;
+    bool per_cluster;
+
+    /* Policies that share a path are told apart by a query parameter; the first is the default.
+     * They are read together, as an object keyed by variant, at their path followed by "Map". */
+    const char *variant_query, *variant;
+
+    /* Optional: refuses a change that would leave this policy at odds with another. */
+    enum err (*check)(const struct policies *outcome, struct error *error);
+};
+
+/* Ends with a row that has no name. */
+extern const struct policy policy_table[];
+
+extern const struct policy_type policy_count, policy_retention, policy_backlog_quota,
+    policy_dispatch_rate, policy_auto_topic_creation, policy_auto_subscription_creation;
+
+/* The broker's level. */
+enum err policies_from_settings(const struct settings *settings, struct policies *policies,
+                                struct error *error);
+
+/* Applies one level over the broader ones that `policies` holds. `level` may be NULL. */
+void policies_overlay(struct policies *policies, const json_t *level);
+
+/* Validates `json` and returns it in its stored form, with every field. */
+enum err policy_normalise(const struct policy_type *type, const char *name, const json_t *json,
+                          json_t **stored, struct error *error);
+
+/* Applies one stored value, which may be NULL, over the broader one in `value`. */
+void policy_overlay(const struct policy_type *type, const json_t *stored, void *value);
+
+json_t *policy_format(const struct policy *policy, const struct policies *policies);
+
+static inline bool dispatch_rate_limits(const struct dispatch_rate *rate)
+{
+    return rate->messages > 0 || rate->bytes > 0;
+}

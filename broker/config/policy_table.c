@@ -1,0 +1,90 @@
+#include "broker/config/policies.h"
+
+/* Pulsar also holds a retention against the default quota of 10 GB, which refuses every smaller
+ * one. Here only policies that someone has set can be at odds. */
+static bool quota_outlasts_retention(const struct policies *policies)
+{
+    const struct retention *retention = &policies->retention;
+    return (policies->size_quota.chosen && retention->megabytes > 0 &&
+            policies->size_quota.bytes >= retention->megabytes * MIB) ||
+           (policies->age_quota.chosen && retention->minutes > 0 &&
+            policies->age_quota.seconds >= retention->minutes * 60);
+}
+
+static enum err check_retention(const struct policies *outcome, struct error *error)
+{
+    if (quota_outlasts_retention(outcome))
+        return error_set(error, ERR_INVALID,
+                         "Retention Quota must exceed configured backlog quota. "
+                         "Lower the backlog quota first, or retain more");
+    return OK;
+}
+
+static enum err check_quota(const struct policies *outcome, struct error *error)
+{
+    if (quota_outlasts_retention(outcome))
+        return error_set(error, ERR_INVALID,
+                         "Backlog Quota exceeds configured retention quota. "
+                         "Raise the retention first, or choose a smaller quota");
+    return OK;
+}
+
+#define POLICY(key, kind, member) \
+    .name = (key), .type = &policy_##kind, .offset = offsetof(struct policies, member)
+
+/* clang-format off */
+const struct policy policy_table[] = {
+    {POLICY("messageTTL", count, message_ttl_s),
+     .field = "message_ttl_in_seconds",
+     .on_namespace = {"messageTTL"},
+     .on_topic = {"messageTTL", .query = "messageTTL"}},
+
+    {POLICY("retention", retention, retention), .check = check_retention,
+     .field = "retention_policies",
+     .on_namespace = {"retention"},
+     .on_topic = {"retention"}},
+
+    {POLICY("backlogSizeQuota", backlog_quota, size_quota), .check = check_quota,
+     .field = "backlog_quota_map",
+     .variant_query = "backlogQuotaType", .variant = "destination_storage",
+     .on_namespace = {"backlogQuota"},
+     .on_topic = {"backlogQuota"}},
+
+    {POLICY("backlogAgeQuota", backlog_quota, age_quota), .check = check_quota,
+     .field = "backlog_quota_map",
+     .variant_query = "backlogQuotaType", .variant = "message_age",
+     .on_namespace = {"backlogQuota"},
+     .on_topic = {"backlogQuota"}},
+
+    {POLICY("dispatchRate", dispatch_rate, topic_rate),
+     .field = "topicDispatchRate", .per_cluster = true,
+     .on_namespace = {"dispatchRate"},
+     .on_topic = {"dispatchRate"}},
+
+    {POLICY("subscriptionDispatchRate", dispatch_rate, subscription_rate),
+     .field = "subscriptionDispatchRate", .per_cluster = true,
+     .on_namespace = {"subscriptionDispatchRate"},
+     .on_topic = {"subscriptionDispatchRate"}},
+
+    {POLICY("maxUnackedMessagesPerConsumer", count, max_unacked_per_consumer),
+     .field = "max_unacked_messages_per_consumer",
+     .on_namespace = {"maxUnackedMessagesPerConsumer"},
+     .on_topic = {"maxUnackedMessagesOnConsumer"}},
+
+    {POLICY("maxUnackedMessagesPerSubscription", count, max_unacked_per_subscription),
+     .field = "max_unacked_messages_per_subscription",
+     .on_namespace = {"maxUnackedMessagesPerSubscription"},
+     .on_topic = {"maxUnackedMessagesOnSubscription"}},
+
+    {POLICY("autoTopicCreation", auto_topic_creation, auto_topic_creation),
+     .field = "autoTopicCreationOverride",
+     .on_namespace = {"autoTopicCreation"}},
+
+    {POLICY("autoSubscriptionCreation", auto_subscription_creation, auto_subscription_creation),
+     .field = "autoSubscriptionCreationOverride",
+     .on_namespace = {"autoSubscriptionCreation"},
+     .on_topic = {"autoSubscriptionCreation"}},
+
+    {0},
+};
+/* clang-format on */

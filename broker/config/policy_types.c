@@ -1,0 +1,174 @@
+/* The shapes of policy values, in Pulsar's JSON. */
+#include "broker/config/policies.h"
+
+#include "base/text.h"
+
+#define READ_INT(key, low, high, result) \
+    TRY(json_read_int(json_object_get(json, key), key, low, high, result, error))
+#define READ_BOOL(key, result) TRY(json_read_bool(json_object_get(json, key), key, result, error))
+
+static enum err count_parse(const json_t *json, const char *name, void *value, struct error *error)
+{
+    TRY(json_read_int(json, name, INT32_MIN, INT32_MAX, value, error));
+    if (*(int64_t *)value < 0)
+        return error_set(error, ERR_INVALID, "%s must be 0 or more, not %" PRId64, name,
+                         *(int64_t *)value);
+    return OK;
+}
+
+static json_t *count_format(const void *value)
+{
+    return json_integer(*(const int64_t *)value);
+}
+
+const struct policy_type policy_count = {count_parse, count_format, .size = sizeof(int64_t)};
+
+static enum err retention_parse(const json_t *json, const char *name, void *value,
+                                struct error *error)
+{
+    struct retention *retention = value;
+    *retention = (struct retention){.chosen = true};
+    TRY(json_check_object(json, name, error));
+    READ_INT("retentionTimeInMinutes", INT32_MIN, INT32_MAX, &retention->minutes);
+    READ_INT("retentionSizeInMB", INT64_MIN, INT64_MAX / MIB, &retention->megabytes);
+    if (retention->minutes < -1 || retention->megabytes < -1)
+        return error_set(error, ERR_BAD_REQUEST,
+                         "Invalid retention policy: retentionTimeInMinutes and retentionSizeInMB "
+                         "must be -1 (no limit) or more");
+    if ((retention->minutes == 0) != (retention->megabytes == 0))
+        return error_set(error, ERR_BAD_REQUEST,
+                         "Invalid retention policy: retentionTimeInMinutes and retentionSizeInMB "
+                         "must both be 0 or neither. Use -1 for no limit");
+    return OK;
+}
+
+static json_t *retention_format(const void *value)
+{
+    const struct retention *retention = value;
+    return json_pack("{sI sI}", "retentionTimeInMinutes", (json_int_t)retention->minutes,
+                     "retentionSizeInMB", (json_int_t)retention->megabytes);
+}
+
+const struct policy_type policy_retention = {retention_parse, retention_format,
+                                             .size = sizeof(struct retention)};
+
+static enum err quota_parse(const json_t *json, const char *name, void *value, struct error *error)
+{
+    struct backlog_quota *quota = value;
+    *quota = (struct backlog_quota){.action = -1, .chosen = true};
+    TRY(json_check_object(json, name, error));
+    READ_INT("limit", INT64_MIN, INT64_MAX, &quota->bytes); /* the older name */
+    READ_INT("limitSize", INT64_MIN, INT64_MAX, &quota->bytes);
+    READ_INT("limitTime", INT32_MIN, INT32_MAX, &quota->seconds);
+    TRY(json_read_choice(json_object_get(json, "policy"), "policy", quota_action_names,
+                         &quota->action, error));
+    if (quota->action < 0)
+        return error_set(error, ERR_BAD_REQUEST, "A backlog quota needs a policy, such as %s",
+                         quota_action_names[QUOTA_HOLD]);
+    return OK;
+}
+
+static json_t *quota_format(const void *value)
+{
+    const struct backlog_quota *quota = value;
+    return json_pack("{sI sI sI ss}", "limit", (json_int_t)quota->bytes, "limitSize",
+                     (json_int_t)quota->bytes, "limitTime", (json_int_t)quota->seconds, "policy",
+                     quota_action_names[quota->action]);
+}
+
+const struct policy_type policy_backlog_quota = {quota_parse, quota_format,
+                                                 .size = sizeof(struct backlog_quota)};
+
+static enum err rate_parse(const json_t *json, const char *name, void *value, struct error *error)
+{
+    struct dispatch_rate *rate = value;
+    *rate = (struct dispatch_rate){.messages = -1, .bytes = -1, .period_s = 1};
+    TRY(json_check_object(json, name, error));
+    READ_INT("dispatchThrottlingRateInMsg", INT32_MIN, INT32_MAX, &rate->messages);
+    READ_INT("dispatchThrottlingRateInByte", INT64_MIN, INT64_MAX, &rate->bytes);
+    READ_INT("ratePeriodInSecond", 0, INT32_MAX, &rate->period_s);
+    READ_BOOL("relativeToPublishRate", &rate->relative);
+    return OK;
+}
+
+static json_t *rate_format(const void *value)
+{
+    const struct dispatch_rate *rate = value;
+    return json_pack("{sI sI sb sI}", "dispatchThrottlingRateInMsg", (json_int_t)rate->messages,
+                     "dispatchThrottlingRateInByte", (json_int_t)rate->bytes,
+                     "relativeToPublishRate", rate->relative, "ratePeriodInSecond",
+                     (json_int_t)rate->period_s);
+}
+
+static bool rate_defers(const void *value)
+{
+    return !dispatch_rate_limits(value);
+}
+
+const struct policy_type policy_dispatch_rate = {rate_parse, rate_format, rate_defers,
+                                                 sizeof(struct dispatch_rate)};
+
+static enum err bad_auto_creation(const char *detail, struct error *error)
+{
+    return error_set(error, ERR_INVALID,
+                     "Invalid configuration for autoTopicCreationOverride. the detail is %s",
+                     detail);
+}
+
+static enum err auto_topic_parse(const json_t *json, const char *name, void *value,
+                                 struct error *error)
+{
+    struct auto_topic_creation *creation = value;
+    *creation = (struct auto_topic_creation){.type = -1};
+    TRY(json_check_object(json, name, error));
+    READ_BOOL("allowAutoTopicCreation", &creation->allowed);
+    READ_INT("defaultNumPartitions", INT32_MIN, MOST_PARTITIONS, &creation->partitions);
+    bool counted = json_is_given(json_object_get(json, "defaultNumPartitions"));
+    const char *type = json_text_at(json, "topicType");
+    creation->type = type ? text_choice(type, topic_type_names) : -1;
+
+    if (!creation->allowed)
+        return OK;
+    if (creation->type < 0)
+        return bad_auto_creation("[topicType] must be partitioned or non-partitioned.", error);
+    if (creation->type == TOPIC_PARTITIONED && !counted)
+        return bad_auto_creation(
+            "[defaultNumPartitions] cannot be null when the type is partitioned.", error);
+    if (creation->type == TOPIC_PARTITIONED && creation->partitions < 1)
+        return bad_auto_creation("[defaultNumPartitions] cannot be less than 1 for partition type.",
+                                 error);
+    if (creation->type == TOPIC_NON_PARTITIONED && counted)
+        return bad_auto_creation(
+            "[defaultNumPartitions] is not allowed to be set when the type is non-partition.",
+            error);
+    return OK;
+}
+
+static json_t *auto_topic_format(const void *value)
+{
+    const struct auto_topic_creation *creation = value;
+    return json_pack(
+        "{sb ss* so*}", "allowAutoTopicCreation", creation->allowed, "topicType",
+        creation->type < 0 ? NULL : topic_type_names[creation->type], "defaultNumPartitions",
+        creation->type == TOPIC_PARTITIONED ? json_integer(creation->partitions) : NULL);
+}
+
+const struct policy_type policy_auto_topic_creation = {auto_topic_parse, auto_topic_format,
+                                                       .size = sizeof(struct auto_topic_creation)};
+
+static enum err auto_subscription_parse(const json_t *json, const char *name, void *value,
+                                        struct error *error)
+{
+    *(bool *)value = false;
+    TRY(json_check_object(json, name, error));
+    READ_BOOL("allowAutoSubscriptionCreation", value);
+    return OK;
+}
+
+static json_t *auto_subscription_format(const void *value)
+{
+    return json_pack("{sb}", "allowAutoSubscriptionCreation", *(const bool *)value);
+}
+
+const struct policy_type policy_auto_subscription_creation = {
+    auto_subscription_parse, auto_subscription_format, .size = sizeof(bool)};

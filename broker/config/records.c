@@ -1,0 +1,34 @@
+#include "broker/config/records.h"
+
+void record_save(struct store *store, enum record_kind kind, int64_t id, json_t *record)
+{
+    char *text = json_to_text(record);
+    store_put_record(store, kind, id, slice_of(text, strlen(text)));
+    free(text);
+    json_decref(record);
+}
+
+struct loader {
+    bool (*load)(void *context, int64_t id, const char *name, json_t *record);
+    void *context;
+};
+
+static enum err load_one(void *context, int64_t id, struct slice value, struct error *error)
+{
+    const struct loader *loader = context;
+    json_t *record = json_loadb((const char *)value.data, value.size, 0, NULL);
+    const char *name = json_text_at(record, "name");
+    bool loaded = name && loader->load(loader->context, id, name, record);
+    json_decref(record);
+    if (!loaded)
+        return error_set(error, ERR_STORAGE, "This record fits nowhere: %.*s", (int)value.size,
+                         value.data);
+    return OK;
+}
+
+enum err records_load(struct store *store, enum record_kind kind,
+                      bool (*load)(void *context, int64_t id, const char *name, json_t *record),
+                      void *context, struct error *error)
+{
+    return store_each_record(store, kind, load_one, &(struct loader){load, context}, error);
+}

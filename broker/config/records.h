@@ -1,0 +1,24 @@
+/* The broker's metadata in the store: one JSON object per thing. */
+#pragma once
+
+#include "base/json.h"
+#include "storage/store.h"
+
+/* Stored, so the numbers never change. */
+enum record_kind {
+    RECORD_CLUSTER = 1,
+    RECORD_TENANT = 2,
+    RECORD_NAMESPACE = 3,
+    RECORD_FAMILY = 4,
+    RECORD_TOPIC = 5,        /* under its ledger's id */
+    RECORD_SUBSCRIPTION = 6, /* under its cursor's id */
+};
+
+/* Takes the reference to `record`. */
+void record_save(struct store *store, enum record_kind kind, int64_t id, json_t *record);
+
+/* Passes each record of a kind, with its "name", to `load`. That returns false if the record
+ * refers to something that does not exist. */
+enum err records_load(struct store *store, enum record_kind kind,
+                      bool (*load)(void *context, int64_t id, const char *name, json_t *record),
+                      void *context, struct error *error);

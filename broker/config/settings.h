@@ -1,0 +1,70 @@
+/* The broker's settings, under Pulsar's conf keys. */
+#pragma once
+
+#include "base/option.h"
+
+#define MOST_PARTITIONS 100000
+
+enum topic_type {
+    TOPIC_NON_PARTITIONED,
+    TOPIC_PARTITIONED,
+};
+
+enum quota_action {
+    QUOTA_HOLD,
+    QUOTA_EXCEPTION,
+    QUOTA_EVICT,
+};
+
+extern const char *const topic_type_names[];
+extern const char *const quota_action_names[];
+
+struct settings {
+    char *cluster_name;
+    char *bind_address;
+    char *advertised_address;
+    int64_t broker_port, web_port;
+    int64_t keep_alive_s;
+    int64_t max_message_size;
+    int authentication;
+
+    bool auto_topic_creation;
+    int auto_topic_type;
+    int64_t auto_partitions;
+    bool auto_subscription_creation;
+    bool force_delete_tenant, force_delete_namespace;
+
+    bool batch_index_acks;
+    int64_t max_unacked_per_consumer, max_unacked_per_subscription;
+
+    int64_t ttl_s;
+    int64_t retention_minutes, retention_mb;
+    int64_t grace_s, grace_mb;
+    double quota_gb;
+    int64_t quota_bytes, quota_s;
+    int quota_action;
+
+    int64_t broker_rate_messages, broker_rate_bytes;
+    int64_t topic_rate_messages, topic_rate_bytes;
+    int64_t subscription_rate_messages, subscription_rate_bytes;
+    bool rate_relative, rate_counts_batches;
+
+    int64_t cache_mb;
+    int64_t ledger_max_entries, ledger_min_minutes, ledger_max_minutes;
+
+    struct texts ignored; /* keys that were given and mean nothing here */
+};
+
+extern const struct option setting_table[];
+
+void settings_init(struct settings *settings);
+void settings_free(struct settings *settings);
+
+/* Applies one `key=value`. As in Pulsar, an empty value means the default. */
+enum err settings_assign(struct settings *settings, const char *assignment, struct error *error);
+
+/* Applies a conf file. An error names the line. */
+enum err settings_read(struct settings *settings, const char *path, struct error *error);
+
+/* Writes a conf file with every setting, its description and its default. */
+void settings_print_defaults(FILE *out);

@@ -1,0 +1,212 @@
+#include "broker/dispatch/selector.h"
+
+#include "base/text.h"
+
+static const struct selector *const selectors[SUBSCRIPTION_TYPE_COUNT] = {
+    [SUBSCRIPTION_EXCLUSIVE] = &exclusive_selector,
+    [SUBSCRIPTION_SHARED] = &shared_selector,
+    [SUBSCRIPTION_FAILOVER] = &failover_selector,
+    [SUBSCRIPTION_KEY_SHARED] = &key_shared_selector,
+};
+
+static struct env *env_of(const struct consumer *consumer)
+{
+    return consumer->subscription->feed->dispatcher->env;
+}
+
+static enum err admit(const struct subscription *subscription, const struct selector *selector,
+                      const struct consumer_options *options, struct error *error)
+{
+    if (subscription->consumers.count > 0 && subscription->selector != selector)
+        return error_set(error, ERR_CONSUMER_BUSY,
+                         "Subscription is of different type: it has %s consumers, not %s",
+                         subscription->selector->name, selector->name);
+    return selector->admit ? selector->admit(subscription, options, error) : OK;
+}
+
+enum err consumer_open(struct subscription *subscription, const struct consumer_options *options,
+                       struct consumer **consumer, struct error *error)
+{
+    const struct selector *selector = selectors[options->type];
+    enum err err = admit(subscription, selector, options, error);
+    if (err) {
+        subscription_end_if_unused(subscription);
+        return err;
+    }
+    *consumer = allocate(sizeof(**consumer));
+    **consumer = (struct consumer){
+        .subscription = subscription,
+        .sink = options->sink,
+        .client = options->client,
+        .id = options->id,
+        .name = text_copy(options->name),
+        .description = json_incref(options->description),
+        .priority = options->priority,
+        .epoch = options->epoch,
+        .place = subscription->consumers.count,
+    };
+    subscription->feed->connected += subscription->consumers.count == 0;
+    subscription->selector = selector;
+    vec_push(&subscription->consumers, *consumer);
+    timer_stop(env_of(*consumer), &subscription->linger);
+    if (selector->joined)
+        selector->joined(*consumer, options);
+    subscription_wake(subscription);
+    return OK;
+}
+
+void consumer_release(struct consumer *consumer, int64_t seq, const struct entry_info *info,
+                      int64_t unacked)
+{
+    struct subscription *subscription = consumer->subscription;
+    seqset_remove(&consumer->pending, seq);
+    consumer->unacked -= unacked;
+    subscription->unacked -= unacked;
+    if (subscription->selector->released)
+        subscription->selector->released(subscription, seq, info);
+    subscription_wake(subscription);
+}
+
+/* Moves a pending entry to `replay`, and returns how many messages that is. */
+static int64_t give_back(struct consumer *consumer, int64_t seq)
+{
+    struct subscription *subscription = consumer->subscription;
+    struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+    int64_t unacked = cursor_unacked_in(subscription->cursor, seq, info.messages);
+    seqset_add(&subscription->replay, seq);
+    consumer_release(consumer, seq, &info, unacked);
+    return unacked;
+}
+
+void consumer_remove(struct consumer *consumer)
+{
+    struct subscription *subscription = consumer->subscription;
+    seqset_each(seq, &consumer->pending)
+        give_back(consumer, seq);
+    vec_remove(&subscription->consumers, consumer->place, 1);
+    for (size_t place = consumer->place; place < subscription->consumers.count; place++)
+        subscription->consumers.items[place]->place = place;
+    if (subscription->selector->left)
+        subscription->selector->left(consumer);
+
+    if (subscription->consumers.count == 0) {
+        subscription->feed->connected--;
+        subscription->active = NULL;
+        subscription->cursor->wanted = SEQ_NONE;
+        subscription_rewind(subscription);
+    }
+    subscription_wake(subscription);
+    seqset_clear(&consumer->pending);
+    json_decref(consumer->description);
+    free(consumer->name);
+    free(consumer);
+}
+
+void consumer_close(struct consumer *consumer)
+{
+    struct subscription *subscription = consumer->subscription;
+    consumer_remove(consumer);
+    cursor_save(subscription->cursor);
+    subscription_end_if_unused(subscription);
+}
+
+enum err consumer_unsubscribe(struct consumer *consumer, bool force, struct error *error)
+{
+    struct subscription *subscription = consumer->subscription;
+    if (subscription->consumers.count > 1 && !force)
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "Unconnected or shared consumer attempting to unsubscribe: "
+                         "the subscription has other consumers");
+    consumer_remove(consumer);
+    subscription_delete(subscription);
+    return OK;
+}
+
+bool consumer_is_blocked(const struct consumer *consumer)
+{
+    int64_t limit = consumer->subscription->feed->policies.max_unacked_per_consumer;
+    return limit > 0 && consumer->unacked >= limit;
+}
+
+bool subscription_is_blocked(const struct subscription *subscription)
+{
+    int64_t limit = subscription->feed->policies.max_unacked_per_subscription;
+    return limit > 0 && subscription->unacked >= limit;
+}
+
+bool consumer_is_ready(struct consumer *consumer)
+{
+    return consumer->permits > 0 && !consumer_is_blocked(consumer) &&
+           consumer->sink->has_room(consumer);
+}
+
+void consumer_flow(struct consumer *consumer, int64_t permits)
+{
+    consumer->permits = min(consumer->permits + permits, INT32_MAX);
+    consumer->last_flow_ms = env_of(consumer)->wall_ms;
+    subscription_wake(consumer->subscription);
+}
+
+static void count_acked(struct consumer *consumer, int64_t entries)
+{
+    const struct env *env = env_of(consumer);
+    consumer->last_acked_ms = env->wall_ms;
+    meter_add(&consumer->acked, env->now_ms, entries, 0);
+    meter_add(&consumer->subscription->acked, env->now_ms, entries, 0);
+}
+
+enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct error *error)
+{
+    struct subscription *subscription = consumer->subscription;
+    const struct ledger *ledger = subscription->feed->ledger;
+    if (ack->cumulative && subscription->selector->shared)
+        return error_set(error, ERR_NOT_ALLOWED, "A %s subscription takes no cumulative ack",
+                         subscription->selector->name);
+    int64_t seq = ledger_lookup(ledger, ack->position);
+    if (seq < 0 && ledger_seek(ledger, ack->position) > ledger->first)
+        return error_set(error, ERR_NOT_ALLOWED, "%s has no message %" PRId64 ":%" PRId64,
+                         subscription->feed->name, ack->position.ledger_id, ack->position.entry_id);
+    if (seq < 0)
+        return OK; /* trimmed, and so acknowledged already */
+
+    int64_t backlog = cursor_backlog(subscription->cursor);
+    if (ack->cumulative)
+        subscription_skip_to(subscription, seq);
+    if (ack->word_count == 0 || subscription->feed->dispatcher->settings->batch_index_acks)
+        subscription_ack(subscription, seq, ack->ack_set, ack->word_count);
+    count_acked(consumer, backlog - cursor_backlog(subscription->cursor));
+    return OK;
+}
+
+static void redeliver(struct consumer *consumer, int64_t seq)
+{
+    struct subscription *subscription = consumer->subscription;
+    struct redelivery *redelivery = map_get_id(&subscription->redeliveries, seq);
+    if (!redelivery) {
+        redelivery = NEW(struct redelivery);
+        redelivery->seq = seq;
+        map_put_id(&subscription->redeliveries, seq, redelivery);
+    }
+    redelivery->count++;
+
+    int64_t messages = give_back(consumer, seq);
+    meter_add(&consumer->redelivered, env_of(consumer)->now_ms, messages, 0);
+    meter_add(&subscription->redelivered, env_of(consumer)->now_ms, messages, 0);
+}
+
+void consumer_redeliver_all(struct consumer *consumer)
+{
+    if (consumer == consumer->subscription->active)
+        subscription_rewind(consumer->subscription);
+    seqset_each(seq, &consumer->pending)
+        redeliver(consumer, seq);
+}
+
+void consumer_redeliver(struct consumer *consumer, struct position position)
+{
+    int64_t seq = ledger_lookup(consumer->subscription->feed->ledger, position);
+    if (!consumer->subscription->selector->shared)
+        consumer_redeliver_all(consumer);
+    else if (seq >= 0 && seqset_has(&consumer->pending, seq))
+        redeliver(consumer, seq);
+}

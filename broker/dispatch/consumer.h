@@ -1,0 +1,98 @@
+/* A consumer: permits, and a sink that deliveries go to. */
+#pragma once
+
+#include "broker/dispatch/subscription.h"
+
+#define NO_EPOCH (-1)
+
+struct delivery {
+    const struct entry *entry;
+    const struct ack_set *ack_set; /* NULL unless part of the batch is acknowledged */
+    int64_t redelivery_count;
+};
+
+struct consumer;
+
+/* None of these may call back into the subscription. */
+struct consumer_sink {
+    void (*deliver)(struct consumer *consumer, const struct delivery *delivery);
+    /* After saying no, the sink wakes the subscription when it has room again. */
+    bool (*has_room)(struct consumer *consumer);
+    void (*on_active_change)(struct consumer *consumer, bool active);
+    /* The broker is closing the consumer, which is freed when this returns. */
+    void (*on_disconnect)(struct consumer *consumer);
+};
+
+struct key_range {
+    int32_t first, last; /* of key slots, both included */
+    struct consumer *owner;
+};
+
+struct consumer_options {
+    enum subscription_type type;
+    const char *name;
+    int priority; /* 0 is the highest */
+    int64_t epoch;
+
+    bool sticky; /* Key_Shared: it names its own `ranges` */
+    const struct key_range *ranges;
+    size_t range_count;
+    bool out_of_order; /* Key_Shared: a key may be with two consumers at once */
+
+    const struct consumer_sink *sink;
+    void *client;
+    uint64_t id;         /* the client's own number for it */
+    json_t *description; /* what stats say about the client */
+};
+
+struct consumer {
+    struct subscription *subscription;
+    const struct consumer_sink *sink;
+    void *client;
+    uint64_t id;
+    char *name;
+    json_t *description;
+    int priority;
+    int64_t epoch;
+
+    size_t place;    /* in the subscription's `consumers` */
+    int64_t permits; /* in messages; a batch may take it below 0 */
+
+    /* Shared and Key_Shared. */
+    struct seqset pending; /* entries delivered and not acknowledged... */
+    int64_t unacked;       /* ...and their unacknowledged messages */
+    int64_t replay_from;   /* Key_Shared: nothing before this in `replay` can go to it now */
+
+    struct meter dispatched, acked, redelivered;
+    int64_t last_dispatched_ms, last_acked_ms, last_flow_ms;
+};
+
+/* On failure, a subscription that is not durable and has no consumers is gone. */
+enum err consumer_open(struct subscription *subscription, const struct consumer_options *options,
+                       struct consumer **consumer, struct error *error);
+
+/* The client has left. What it held goes to the others. */
+void consumer_close(struct consumer *consumer);
+
+/* Closes the consumer and deletes its subscription. Others on it must leave first, or be forced. */
+enum err consumer_unsubscribe(struct consumer *consumer, bool force, struct error *error);
+
+void consumer_flow(struct consumer *consumer, int64_t permits);
+
+struct ack {
+    struct position position;
+    bool cumulative;
+    const int64_t *ack_set;
+    size_t word_count;
+};
+
+/* An id that names no stored entry acknowledges nothing, and is an error unless it was trimmed. */
+enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct error *error);
+
+/* Where order matters (Exclusive and Failover), either one sends back everything. */
+void consumer_redeliver(struct consumer *consumer, struct position position);
+void consumer_redeliver_all(struct consumer *consumer);
+
+/* Whether it is at its limit of unacknowledged messages. */
+bool consumer_is_blocked(const struct consumer *consumer);
+bool subscription_is_blocked(const struct subscription *subscription);

@@ -1,0 +1,186 @@
+#include "broker/dispatch/selector.h"
+
+/* Work is counted in bytes sent, plus this much for each entry looked at. One visit is short, so
+ * that subscriptions take turns, and so is one turn, so that sockets and commits are not kept. */
+#define ENTRY_COST 512
+#define VISIT_BUDGET MIB
+#define TURN_BUDGET (8 * MIB)
+
+#define LEAST_READ_AHEAD 64
+
+void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
+                     const struct settings *settings)
+{
+    *dispatcher = (struct dispatcher){.env = env, .settings = settings};
+    list_init(&dispatcher->awake);
+    throttle_set_rate(&dispatcher->throttle,
+                      &(struct dispatch_rate){settings->broker_rate_messages,
+                                              settings->broker_rate_bytes, 1, false});
+}
+
+/* Rates */
+
+static bool is_throttled(const struct subscription *subscription)
+{
+    const struct feed *feed = subscription->feed;
+    return dispatch_rate_limits(&subscription->throttle.rate) ||
+           dispatch_rate_limits(&feed->throttle.rate) ||
+           dispatch_rate_limits(&feed->dispatcher->throttle.rate);
+}
+
+/* For the first half of a period each connected subscription is kept to an equal share of the
+ * topic's rate, however eager its consumers. What is left then goes to whoever wants it. */
+static int64_t fair_share_resumes_ms(struct subscription *subscription)
+{
+    const struct throttle *topic = &subscription->feed->throttle;
+    if (subscription->topic_share_ms != topic->period_start_ms) {
+        subscription->topic_share_ms = topic->period_start_ms;
+        subscription->topic_share = (struct amount){0};
+    }
+    return throttle_is_spent(topic, subscription->topic_share, subscription->feed->connected)
+               ? (topic->period_start_ms + topic->period_end_ms) / 2
+               : 0;
+}
+
+/* If a rate forbids sending now, arranges to resume and returns true. */
+static bool wait_for_rates(struct subscription *subscription)
+{
+    struct feed *feed = subscription->feed;
+    struct env *env = feed->dispatcher->env;
+    struct throttle *throttles[] = {&subscription->throttle, &feed->throttle,
+                                    &feed->dispatcher->throttle};
+    int64_t resume_ms = 0;
+    for (size_t i = 0; i < LENGTH(throttles); i++) {
+        throttle_advance(throttles[i], env->now_ms, &feed->published);
+        if (throttle_is_spent(throttles[i], throttles[i]->used, 1))
+            resume_ms = max(resume_ms, throttles[i]->period_end_ms);
+    }
+    resume_ms = max(resume_ms, fair_share_resumes_ms(subscription));
+    if (resume_ms <= env->now_ms)
+        return false;
+    /* Those served in this period queue behind those that were not. */
+    bool served = subscription->topic_share.messages > 0;
+    timer_start_within(env, &subscription->resume, resume_ms + served - env->now_ms);
+    return true;
+}
+
+static void charge_rates(struct subscription *subscription, struct amount cost)
+{
+    struct feed *feed = subscription->feed;
+    if (feed->dispatcher->settings->rate_counts_batches)
+        cost.messages = 1;
+    struct amount *accounts[] = {&subscription->throttle.used, &subscription->topic_share,
+                                 &feed->throttle.used, &feed->dispatcher->throttle.used};
+    for (size_t i = 0; i < LENGTH(accounts); i++) {
+        accounts[i]->messages += cost.messages;
+        accounts[i]->bytes += cost.bytes;
+    }
+}
+
+/* Dispatch */
+
+/* The next entry to consider: one to replay, or else one never dispatched, or else SEQ_NONE. */
+static int64_t next_entry(struct subscription *subscription)
+{
+    const struct selector *selector = subscription->selector;
+    int64_t from = selector->replay_from ? selector->replay_from(subscription) : 0;
+    if (from == SEQ_NONE)
+        return SEQ_NONE;
+    int64_t seq = seqset_next(&subscription->replay, from);
+    if (seq != SEQ_NONE)
+        return seq;
+    const struct cursor *cursor = subscription->cursor;
+    subscription->read = seqset_next_absent(&cursor->acked, max(subscription->read, cursor->floor));
+    return subscription->read < cursor->ledger->committed ? subscription->read : SEQ_NONE;
+}
+
+static void deliver(struct consumer *consumer, const struct entry *entry)
+{
+    struct subscription *subscription = consumer->subscription;
+    struct feed *feed = subscription->feed;
+    const struct env *env = feed->dispatcher->env;
+    struct amount cost = {cursor_unacked_in(subscription->cursor, entry->seq, entry->info.messages),
+                          entry->info.size};
+    const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);
+
+    if (entry->seq == subscription->read)
+        subscription->read++;
+    else
+        seqset_remove(&subscription->replay, entry->seq);
+    if (subscription->selector->shared) {
+        seqset_add(&consumer->pending, entry->seq);
+        consumer->unacked += cost.messages;
+        subscription->unacked += cost.messages;
+        subscription->turn = consumer->place + 1;
+    }
+    consumer->permits -= cost.messages;
+    consumer->last_dispatched_ms = env->wall_ms;
+    meter_add(&consumer->dispatched, env->now_ms, cost.messages, cost.bytes);
+    meter_add(&subscription->dispatched, env->now_ms, cost.messages, cost.bytes);
+    meter_add(&feed->dispatched, env->now_ms, cost.messages, cost.bytes);
+    if (is_throttled(subscription))
+        charge_rates(subscription, cost);
+
+    consumer->sink->deliver(consumer,
+                            &(struct delivery){
+                                .entry = entry,
+                                .ack_set = cursor_ack_set(subscription->cursor, entry->seq),
+                                .redelivery_count = redelivery ? redelivery->count : 0,
+                            });
+}
+
+/* Sends or passes over one entry, and returns what that cost. Returns 0 if the subscription must
+ * wait, in which case whatever it waits for will wake it. */
+static int64_t step(struct subscription *subscription)
+{
+    const struct selector *selector = subscription->selector;
+    int64_t seq = next_entry(subscription);
+    if (seq == SEQ_NONE || subscription_is_blocked(subscription))
+        return 0;
+
+    struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+    struct consumer *consumer = selector->pick(subscription, &info);
+    if (!consumer && selector->passed) {
+        seqset_add(&subscription->replay, seq);
+        subscription->read = max(subscription->read, seq + 1);
+        selector->passed(subscription, seq, &info);
+        return ENTRY_COST;
+    }
+    if (!consumer || (is_throttled(subscription) && wait_for_rates(subscription)))
+        return 0;
+
+    int64_t ahead = consumer->permits * subscription->consumers.count / info.messages;
+    const struct entry *entry =
+        cursor_read(subscription->cursor, seq, max(ahead, LEAST_READ_AHEAD));
+    if (!entry)
+        return 0;
+    deliver(consumer, entry);
+    return ENTRY_COST + info.size;
+}
+
+static int64_t visit(struct subscription *subscription)
+{
+    if (subscription->consumers.count == 0)
+        return ENTRY_COST;
+    /* Expired entries are a prefix of the ledger, and the clock stands still during a turn. */
+    int64_t ttl_s = subscription->feed->policies.message_ttl_s;
+    if (ttl_s > 0)
+        subscription_expire(subscription, SECONDS(ttl_s));
+
+    int64_t spent = ENTRY_COST;
+    for (int64_t cost; spent < VISIT_BUDGET && (cost = step(subscription)) > 0;)
+        spent += cost;
+    if (spent >= VISIT_BUDGET)
+        subscription_wake(subscription);
+    subscription->cursor->wanted = min(seqset_next(&subscription->replay, 0), subscription->read);
+    return spent;
+}
+
+void dispatcher_run(struct dispatcher *dispatcher)
+{
+    struct subscription *subscription;
+    for (int64_t spent = 0;
+         spent < TURN_BUDGET &&
+         (subscription = list_pop(&dispatcher->awake, struct subscription, awake));)
+        spent += visit(subscription);
+}

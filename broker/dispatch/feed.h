@@ -1,0 +1,33 @@
+/* A topic, as its subscriptions see it. */
+#pragma once
+
+#include "base/map.h"
+#include "broker/dispatch/throttle.h"
+#include "storage/ledger.h"
+
+struct feed {
+    struct dispatcher *dispatcher;
+    struct ledger *ledger;
+    const char *name;
+    int partition; /* -1 if it is not one */
+
+    struct policies policies;
+    json_t *subscription_rates; /* those set for one subscription, by its name */
+    struct throttle throttle;
+
+    struct map subscriptions;
+    int64_t connected; /* how many of them have consumers */
+    struct meter published, dispatched;
+
+    /* A subscription has come or gone, or its oldest unacknowledged entry has changed. */
+    void (*on_backlog_change)(struct feed *feed);
+};
+
+struct last_message {
+    struct position position; /* -1:-1 if there is none */
+    int32_t batch_index;      /* -1 unless it is in a batch */
+};
+
+/* The last message that a consumer could receive. Readers stop at this one, so it must not be one
+ * that has expired or been trimmed. */
+struct last_message feed_last_message(struct feed *feed);

@@ -1,0 +1,24 @@
+/* Which Key_Shared consumer owns which key slots. */
+#pragma once
+
+#include "broker/dispatch/consumer.h"
+
+#define KEY_SLOTS 65536
+
+/* Zeroed memory is a table in which nobody owns anything. */
+struct key_ranges {
+    VEC(struct key_range) ranges; /* ascending, without overlap */
+};
+
+struct consumer *key_ranges_owner(const struct key_ranges *table, uint16_t slot);
+
+/* Gives the subscription's consumers equal shares, moving as few slots as that allows. */
+void key_ranges_balance(struct key_ranges *table, const struct subscription *subscription);
+
+/* For consumers that name their own ranges. The check passes only valid, unclaimed ones. */
+enum err key_ranges_check(const struct key_ranges *table, const struct key_range *ranges,
+                          size_t count, struct error *error);
+void key_ranges_claim(struct key_ranges *table, struct consumer *owner,
+                      const struct key_range *ranges, size_t count);
+
+void key_ranges_give_up(struct key_ranges *table, const struct consumer *owner);

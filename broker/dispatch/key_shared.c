@@ -1,0 +1,135 @@
+#include "broker/dispatch/key_shared.h"
+
+#include "broker/dispatch/selector.h"
+
+static enum err admit(const struct subscription *subscription,
+                      const struct consumer_options *options, struct error *error)
+{
+    const struct key_router *keys = subscription->keys;
+    if (keys && (keys->sticky != options->sticky || keys->out_of_order != options->out_of_order))
+        return error_set(error, ERR_CONSUMER_BUSY,
+                         "Subscription is of different key_shared mode: its consumers are %s, and "
+                         "%s delivery out of order",
+                         keys->sticky ? "STICKY" : "AUTO_SPLIT",
+                         keys->out_of_order ? "allow" : "do not allow");
+    if (!options->sticky)
+        return OK;
+    return key_ranges_check(keys ? &keys->owners : &(struct key_ranges){0}, options->ranges,
+                            options->range_count, error);
+}
+
+static void find_draining_keys(struct key_router *keys, struct consumer *holder)
+{
+    seqset_each(seq, &holder->pending) {
+        uint16_t slot = ledger_info(holder->subscription->feed->ledger, seq).key_slot;
+        if (key_ranges_owner(&keys->owners, slot) == holder)
+            continue;
+        struct draining_key *key = map_get_id(&keys->draining, slot);
+        if (!key) {
+            key = allocate(sizeof(*key));
+            *key = (struct draining_key){.slot = slot, .holder = holder, .first_passed = SEQ_NONE};
+            map_put_id(&keys->draining, slot, key);
+        }
+        key->entries++;
+    }
+}
+
+static void reassign(struct subscription *subscription)
+{
+    struct key_router *keys = subscription->keys;
+    if (!keys->sticky)
+        key_ranges_balance(&keys->owners, subscription);
+    map_clear(&keys->draining, free);
+    vec_each(consumer, &subscription->consumers) {
+        (*consumer)->replay_from = 0;
+        if (!keys->out_of_order)
+            find_draining_keys(keys, *consumer);
+    }
+}
+
+static void joined(struct consumer *consumer, const struct consumer_options *options)
+{
+    struct subscription *subscription = consumer->subscription;
+    if (!subscription->keys) {
+        subscription->keys = NEW(struct key_router);
+        subscription->keys->sticky = options->sticky;
+        subscription->keys->out_of_order = options->out_of_order;
+    }
+    if (options->sticky)
+        key_ranges_claim(&subscription->keys->owners, consumer, options->ranges,
+                         options->range_count);
+    reassign(subscription);
+}
+
+static void left(struct consumer *consumer)
+{
+    struct subscription *subscription = consumer->subscription;
+    key_ranges_give_up(&subscription->keys->owners, consumer);
+    reassign(subscription);
+    if (subscription->consumers.count > 0)
+        return;
+    vec_free(&subscription->keys->owners.ranges);
+    free(subscription->keys);
+    subscription->keys = NULL;
+}
+
+static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
+{
+    struct consumer *owner = key_ranges_owner(&subscription->keys->owners, info->key_slot);
+    if (!owner || !consumer_is_ready(owner) ||
+        map_get_id(&subscription->keys->draining, info->key_slot))
+        return NULL;
+    return owner;
+}
+
+static int64_t replay_from(struct subscription *subscription)
+{
+    int64_t from = SEQ_NONE;
+    vec_each(consumer, &subscription->consumers) {
+        if ((*consumer)->replay_from >= from || !consumer_is_ready(*consumer))
+            continue;
+        from = (*consumer)->replay_from;
+        if (subscription->replay.count == 0)
+            break; /* it matters only that someone is ready */
+    }
+    return from;
+}
+
+static void passed(struct subscription *subscription, int64_t seq, const struct entry_info *info)
+{
+    struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
+    if (key)
+        key->first_passed = min(key->first_passed, seq);
+    vec_each(consumer, &subscription->consumers)
+        if ((*consumer)->replay_from <= seq && consumer_is_ready(*consumer))
+            (*consumer)->replay_from = seq + 1;
+}
+
+/* Sends the key's owner back for what it may now have: the entry itself, if that was given back,
+ * and those that waited for the key to drain. */
+static void released(struct subscription *subscription, int64_t seq, const struct entry_info *info)
+{
+    struct key_router *keys = subscription->keys;
+    int64_t from = seqset_has(&subscription->replay, seq) ? seq : SEQ_NONE;
+    struct draining_key *key = map_get_id(&keys->draining, info->key_slot);
+    if (key && --key->entries == 0) {
+        from = min(from, key->first_passed);
+        free(map_remove_id(&keys->draining, info->key_slot));
+    }
+    struct consumer *owner =
+        from == SEQ_NONE ? NULL : key_ranges_owner(&keys->owners, info->key_slot);
+    if (owner)
+        owner->replay_from = min(owner->replay_from, from);
+}
+
+const struct selector key_shared_selector = {
+    .name = "Key_Shared",
+    .shared = true,
+    .pick = pick,
+    .admit = admit,
+    .joined = joined,
+    .left = left,
+    .replay_from = replay_from,
+    .passed = passed,
+    .released = released,
+};

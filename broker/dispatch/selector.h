@@ -1,0 +1,42 @@
+/* What differs between subscription types: who may join, and who gets an entry. */
+#pragma once
+
+#include "broker/dispatch/consumer.h"
+
+struct selector {
+    const char *name;
+
+    /* Consumers share the entries, so each one's are tracked. Otherwise a single consumer takes
+     * them in order, and any trouble rewinds the subscription. */
+    bool shared;
+
+    /* The consumer that should take this entry now, or NULL. Changes nothing. */
+    struct consumer *(*pick)(struct subscription *, const struct entry_info *info);
+
+    /* The rest are optional. */
+    enum err (*admit)(const struct subscription *, const struct consumer_options *, struct error *);
+    void (*joined)(struct consumer *consumer, const struct consumer_options *options);
+    void (*left)(struct consumer *consumer); /* it is out of `consumers` already */
+
+    /* For a selector that can pass over an entry that nobody may take yet. The first tells where
+     * to look in `replay`, or SEQ_NONE if no consumer is ready. */
+    int64_t (*replay_from)(struct subscription *);
+    void (*passed)(struct subscription *, int64_t seq, const struct entry_info *info);
+    void (*released)(struct subscription *, int64_t seq, const struct entry_info *info);
+};
+
+extern const struct selector exclusive_selector, failover_selector, shared_selector,
+    key_shared_selector;
+
+/* Whether it can take an entry now. */
+bool consumer_is_ready(struct consumer *consumer);
+
+/* Takes a pending entry, with `unacked` messages left, off the consumer's hands. */
+void consumer_release(struct consumer *consumer, int64_t seq, const struct entry_info *info,
+                      int64_t unacked);
+
+/* Unlinks and frees the consumer, and leaves its subscription in place. */
+void consumer_remove(struct consumer *consumer);
+
+/* Ends a subscription that is not durable, if it has no consumers and expects none. */
+void subscription_end_if_unused(struct subscription *subscription);

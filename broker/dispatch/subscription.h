@@ -1,0 +1,93 @@
+/* A subscription: a cursor, its consumers, and where dispatch stands between them.
+ *
+ * Every unacknowledged entry before `read` is either with a consumer or in `replay`. */
+#pragma once
+
+#include "base/timer.h"
+#include "broker/dispatch/dispatcher.h"
+#include "storage/cursor.h"
+
+/* In the order of the wire's SubType. */
+enum subscription_type {
+    SUBSCRIPTION_EXCLUSIVE,
+    SUBSCRIPTION_SHARED,
+    SUBSCRIPTION_FAILOVER,
+    SUBSCRIPTION_KEY_SHARED,
+    SUBSCRIPTION_TYPE_COUNT,
+};
+
+/* How often consumers have sent an entry back. */
+struct redelivery {
+    int64_t seq, count;
+};
+
+struct subscription {
+    struct feed *feed;
+    char *name;
+    struct cursor *cursor;
+    json_t *properties;
+
+    const struct selector *selector;  /* by the type of its consumers; NULL before the first */
+    VEC(struct consumer *) consumers; /* in the order they came */
+    struct consumer *active;          /* Exclusive and Failover */
+    size_t turn;                      /* Shared: where the round robin stands */
+    struct key_router *keys;          /* Key_Shared */
+
+    int64_t read;
+    struct seqset replay;
+    struct map redeliveries; /* by seq */
+    int64_t unacked;         /* messages that Shared and Key_Shared consumers hold */
+
+    struct throttle throttle;
+    struct amount topic_share; /* what it has used of the topic's rate... */
+    int64_t topic_share_ms;    /* ...in the period that began then */
+
+    struct list awake;
+    struct timer resume; /* after a throttle */
+    struct timer linger; /* a reader's, while it reconnects after a seek */
+
+    struct meter dispatched, acked, redelivered, expired;
+    int64_t last_expired_ms, last_advanced_ms;
+};
+
+static inline bool subscription_is_durable(const struct subscription *subscription)
+{
+    return subscription->cursor->id != 0;
+}
+
+/* Starts at entry `start`. One that is not durable goes with its last consumer. */
+struct subscription *subscription_create(struct feed *feed, const char *name, int64_t start,
+                                         bool durable, json_t *properties);
+
+/* Rebuilds a durable subscription from its record. False if its cursor is missing. */
+bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *record);
+
+/* Disconnects its consumers, and removes it from the store too. */
+void subscription_delete(struct subscription *subscription);
+
+/* Releases its memory alone, when the broker stops. It must have no consumers. */
+void subscription_free(struct subscription *subscription);
+
+/* Disconnects its consumers, who will come back. Even a reader's subscription waits for them. */
+void subscription_disconnect(struct subscription *subscription);
+
+void subscription_wake(struct subscription *subscription);
+void subscription_apply_policies(struct subscription *subscription);
+
+/* Disconnects its consumers and moves to `seq`, undoing every later acknowledgement. */
+void subscription_seek(struct subscription *subscription, int64_t seq);
+
+/* Acknowledges everything before `seq`. */
+void subscription_skip_to(struct subscription *subscription, int64_t seq);
+
+/* Acknowledges what was stored `age_ms` ago or earlier. Returns how many entries that was. */
+int64_t subscription_expire(struct subscription *subscription, int64_t age_ms);
+
+/* Acknowledges one entry or, given an ack set, the members of it whose bits are clear. */
+void subscription_ack(struct subscription *subscription, int64_t seq, const int64_t *ack_set,
+                      size_t word_count);
+
+/* Forgets what was dispatched, so that everything unacknowledged goes out again. */
+void subscription_rewind(struct subscription *subscription);
+
+const char *subscription_type_name(const struct subscription *subscription);

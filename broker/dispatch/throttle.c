@@ -1,0 +1,55 @@
+#include "broker/dispatch/throttle.h"
+
+void throttle_set_rate(struct throttle *throttle, const struct dispatch_rate *rate)
+{
+    const struct dispatch_rate *old = &throttle->rate;
+    if (old->messages != rate->messages || old->bytes != rate->bytes ||
+        old->period_s != rate->period_s || old->relative != rate->relative)
+        *throttle = (struct throttle){.rate = *rate};
+}
+
+static int64_t debt_after(int64_t periods, int64_t used, int64_t allowance)
+{
+    return allowance > 0 && used / allowance >= periods ? used - periods * allowance : 0;
+}
+
+static int64_t allowance_of(int64_t limit, double extra)
+{
+    return limit > 0 ? min(limit, INT64_MAX / 4) + (int64_t)extra : 0;
+}
+
+void throttle_advance(struct throttle *throttle, int64_t now_ms, const struct meter *published)
+{
+    if (now_ms < throttle->period_end_ms)
+        return;
+    int64_t period_s = max(throttle->rate.period_s, 1);
+    int64_t late_ms = now_ms - throttle->period_end_ms;
+    int64_t periods = 1 + late_ms / SECONDS(period_s);
+    throttle->used = (struct amount){
+        debt_after(periods, throttle->used.messages, throttle->allowance.messages),
+        debt_after(periods, throttle->used.bytes, throttle->allowance.bytes),
+    };
+
+    /* Under steady demand the periods abut, so that late timers do not lower the rate. */
+    bool steady = throttle->period_end_ms > 0 && late_ms < SECONDS(period_s) / 4;
+    throttle->period_start_ms = steady ? throttle->period_end_ms : now_ms;
+    throttle->period_end_ms = throttle->period_start_ms + SECONDS(period_s);
+
+    struct rate extra =
+        throttle->rate.relative && published ? meter_rate(published, now_ms) : (struct rate){0};
+    throttle->allowance = (struct amount){
+        allowance_of(throttle->rate.messages, extra.messages * (double)period_s),
+        allowance_of(throttle->rate.bytes, extra.bytes * (double)period_s),
+    };
+}
+
+static bool reaches(int64_t used, int64_t allowance, int64_t parts)
+{
+    return allowance > 0 && used >= (allowance + parts - 1) / parts;
+}
+
+bool throttle_is_spent(const struct throttle *throttle, struct amount used, int64_t parts)
+{
+    return reaches(used.messages, throttle->allowance.messages, parts) ||
+           reaches(used.bytes, throttle->allowance.bytes, parts);
+}

@@ -1,0 +1,23 @@
+/* A dispatch rate: so many messages and bytes per period. An entry goes whole while anything is
+ * left, and what it overdraws is taken from the following periods. */
+#pragma once
+
+#include "base/meter.h"
+#include "broker/config/policies.h"
+
+/* Zeroed memory is a throttle without a limit. */
+struct throttle {
+    struct dispatch_rate rate;
+    struct amount allowance; /* of this period; 0 is no limit */
+    struct amount used;
+    int64_t period_start_ms, period_end_ms;
+};
+
+/* A changed rate starts afresh, with a full allowance. */
+void throttle_set_rate(struct throttle *throttle, const struct dispatch_rate *rate);
+
+/* Starts a new period if one is due. `published` is for relative rates, and may be NULL. */
+void throttle_advance(struct throttle *throttle, int64_t now_ms, const struct meter *published);
+
+/* Whether `used` has reached one of `parts` equal shares of the allowance. */
+bool throttle_is_spent(const struct throttle *throttle, struct amount used, int64_t parts);

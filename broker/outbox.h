@@ -1,0 +1,32 @@
+/* Where "nothing is confirmed before it is durable" is enforced, for both protocols.
+ *
+ * A handler changes what it must and writes its reply here at once. The reply is held until every
+ * change made before it is on disk, and replies leave in the order written. So handlers are
+ * synchronous, and nothing in flight points at a producer, a consumer or a topic. */
+#pragma once
+
+#include "base/stream.h"
+#include "storage/store.h"
+
+struct outbox {
+    struct stream *stream;
+    struct store *store;
+    struct list held; /* one parcel per commit awaited, the oldest first */
+    size_t held_bytes;
+    bool ending;
+};
+
+void outbox_init(struct outbox *outbox, struct stream *stream, struct store *store);
+void outbox_destroy(struct outbox *outbox);
+
+/* Returns where a reply of `size` bytes goes. */
+uint8_t *outbox_reserve(struct outbox *outbox, size_t size);
+void outbox_write(struct outbox *outbox, const void *bytes, size_t size);
+
+/* Stops reading, and closes the stream once the replies have left. */
+void outbox_end(struct outbox *outbox);
+
+/* Call after each request: stops reading from a client whose replies pile up. Reading resumes, from
+ * this or any other pause, when held replies are released or at outbox_resume(). */
+void outbox_push_back(struct outbox *outbox);
+void outbox_resume(struct outbox *outbox);

@@ -1,0 +1,299 @@
+/* Finding, creating, growing and deleting topics. */
+#include "broker/registry/internal.h"
+
+static const char *const policy_keys[SCOPE_COUNT] = {"globalPolicies", "policies"};
+static const char *const rate_keys[SCOPE_COUNT] = {"globalSubscriptionRates", "subscriptionRates"};
+
+static struct topic_host *host_of(const struct family *family)
+{
+    return family->namespace->registry->host;
+}
+
+static struct family *family_new(struct namespace *namespace, int64_t id, const char *name,
+                                 json_t *record)
+{
+    int64_t partitions = json_int_at(record, "partitions");
+    struct family *family = allocate(sizeof(*family));
+    *family = (struct family){
+        .namespace = namespace,
+        .id = id,
+        .name = text_copy(name),
+        .partitioned = partitions > 0,
+        .properties = object_at(record, "properties"),
+    };
+    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+        family->policies[scope] = object_at(record, policy_keys[scope]);
+        family->subscription_rates[scope] = object_at(record, rate_keys[scope]);
+    }
+    for (int64_t i = 0; i < max(partitions, 1); i++)
+        vec_push(&family->topics, NULL);
+    map_put(&namespace->registry->families, name, family);
+    map_put(&namespace->families, name, family);
+    return family;
+}
+
+void family_save(const struct family *family)
+{
+    json_t *record = json_pack(
+        "{ss ss sI sO}", "name", family->name, "namespace", family->namespace->name, "partitions",
+        (json_int_t)family_partitions(family), "properties", family->properties);
+    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+        json_object_set(record, policy_keys[scope], family->policies[scope]);
+        json_object_set(record, rate_keys[scope], family->subscription_rates[scope]);
+    }
+    record_save(host_of(family)->store, RECORD_FAMILY, family->id, record);
+}
+
+bool family_load(void *context, int64_t id, const char *name, json_t *record)
+{
+    struct registry *registry = context;
+    const char *namespace_name = json_text_at(record, "namespace");
+    struct namespace *namespace =
+        namespace_name ? map_get(&registry->namespaces, namespace_name) : NULL;
+    return namespace && family_new(namespace, id, name, record);
+}
+
+void family_free(void *memory)
+{
+    struct family *family = memory;
+    vec_each(topic, &family->topics)
+        if (*topic)
+            topic_free(*topic);
+    vec_free(&family->topics);
+    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+        json_decref(family->policies[scope]);
+        json_decref(family->subscription_rates[scope]);
+    }
+    json_decref(family->properties);
+    free(family->name);
+    free(family);
+}
+
+/* Finding */
+
+static enum err not_found(const struct topic_name *name, struct error *error)
+{
+    return error_set(error, ERR_NOT_FOUND, "Topic %s not found", name->full);
+}
+
+enum err namespace_of_topic(struct registry *registry, const struct topic_name *name,
+                            struct namespace **namespace, struct error *error)
+{
+    if (!name->persistent)
+        return error_set(error, ERR_UNSUPPORTED, "Non-persistent topics are not supported");
+    *namespace = map_get(&registry->namespaces, name->namespace);
+    if (!*namespace)
+        return error_set(error, ERR_NOT_FOUND, "Namespace not found: %s", name->namespace);
+    return OK;
+}
+
+/* Whether the name is the family's own, or that of one of its partitions. */
+static bool answers_to(const struct family *family, const struct topic_name *name)
+{
+    return family && name->partition < family_partitions(family);
+}
+
+enum err family_find(struct registry *registry, const struct topic_name *name,
+                     struct family **family, struct error *error)
+{
+    struct namespace *namespace;
+    TRY(namespace_of_topic(registry, name, &namespace, error));
+    *family = map_get(&namespace->families, name->base);
+    return answers_to(*family, name) ? OK : not_found(name, error);
+}
+
+enum err topics_find(struct registry *registry, const struct topic_name *name,
+                     struct family **family, struct topics *topics, struct error *error)
+{
+    TRY(family_find(registry, name, family, error));
+    vec_each(topic, &(*family)->topics)
+        if (*topic && (name->partition < 0 || name->partition == (*topic)->feed.partition))
+            vec_push(&topics->list, *topic);
+    return name->partition >= 0 && topics->list.count == 0 ? not_found(name, error) : OK;
+}
+
+/* Creating */
+
+static struct topic *add_topic(struct family *family, int partition)
+{
+    char *name = family->partitioned ? topic_name_of_partition(family->name, partition) : NULL;
+    struct topic *topic =
+        topic_create(host_of(family), name ? name : family->name, name ? partition : -1);
+    free(name);
+    return family->topics.items[partition] = topic;
+}
+
+static void restore_partition(struct family *family, int partition)
+{
+    add_topic(family, partition);
+    family_apply_policies(family);
+}
+
+static enum err check_partition_count(const char *name, int64_t partitions, struct error *error)
+{
+    if (partitions > MOST_PARTITIONS)
+        return error_set(error, ERR_NOT_ACCEPTABLE, "A topic can have at most %d partitions",
+                         MOST_PARTITIONS);
+    char *longest = topic_name_of_partition(name, partitions);
+    enum err err = partitions > 0 ? name_check_text("Partition", longest, error) : OK;
+    free(longest);
+    return err;
+}
+
+enum err family_create(struct registry *registry, const struct topic_name *name, int64_t partitions,
+                       json_t *properties, struct error *error)
+{
+    struct namespace *namespace;
+    TRY(namespace_of_topic(registry, name, &namespace, error));
+    TRY(check_partition_count(name->full, partitions, error));
+    if (partitions > 0 && strstr(strrchr(name->full, '/'), "-partition-"))
+        return error_set(error, ERR_INVALID,
+                         "Partitioned Topic Name should not contain '-partition-'");
+    struct family *family = map_get(&namespace->families, name->base);
+    if (name->partition >= 0 && !answers_to(family, name))
+        return error_set(error, ERR_INVALID,
+                         "Partition metadata not found: %s is named as a partition, but no "
+                         "partitioned topic has it",
+                         name->full);
+    if (family && (name->partition < 0 || family->topics.items[name->partition]))
+        return error_set(error, ERR_CONFLICT, "This topic already exists");
+    if (family) {
+        restore_partition(family, name->partition);
+        return OK;
+    }
+
+    json_t *record =
+        json_pack("{sI sO*}", "partitions", (json_int_t)partitions, "properties", properties);
+    family = family_new(namespace, store_new_id(registry->host->store), name->full, record);
+    json_decref(record);
+    family_save(family);
+    for (size_t i = 0; i < family->topics.count; i++)
+        add_topic(family, (int)i);
+    family_apply_policies(family);
+    return OK;
+}
+
+enum err family_obtain(struct registry *registry, const struct topic_name *name, bool may_create,
+                       struct family **family, struct error *error)
+{
+    struct namespace *namespace;
+    TRY(namespace_of_topic(registry, name, &namespace, error));
+    const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
+    if (may_create && creation->allowed &&
+        !answers_to(map_get(&namespace->families, name->base), name)) {
+        /* Such a name cannot be partitioned. A dead-letter topic of one partition has one. */
+        bool plain = creation->type == TOPIC_NON_PARTITIONED ||
+                     strstr(strrchr(name->full, '/'), "-partition-");
+        TRY(family_create(registry, name, plain ? 0 : creation->partitions, NULL, error));
+    }
+    return family_find(registry, name, family, error);
+}
+
+enum err topic_count_partitions(struct registry *registry, const struct topic_name *name,
+                                bool may_create, int64_t *partitions, struct error *error)
+{
+    struct namespace *namespace;
+    struct family *family;
+    TRY(namespace_of_topic(registry, name, &namespace, error));
+    const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
+    *partitions = 0;
+    /* A plain topic is created by its first producer or consumer, not by a question about it. */
+    if (may_create && creation->allowed && creation->type == TOPIC_NON_PARTITIONED &&
+        name->partition < 0 && !map_get(&namespace->families, name->base))
+        return OK;
+    TRY(family_obtain(registry, name, may_create, &family, error));
+    *partitions = name->partition < 0 ? family_partitions(family) : 0;
+    return OK;
+}
+
+enum err topic_obtain(struct registry *registry, const struct topic_name *name, bool may_create,
+                      struct topic **topic, struct error *error)
+{
+    struct family *family;
+    TRY(family_obtain(registry, name, may_create, &family, error));
+    if (family->partitioned && name->partition < 0)
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "%s is a partitioned topic, so this must name one of its partitions",
+                         name->full);
+    int place = (int)max(name->partition, 0);
+    if (!family->topics.items[place])
+        restore_partition(family, place);
+    *topic = family->topics.items[place];
+    return OK;
+}
+
+static void copy_subscriptions(const struct topic *from, struct topic *to)
+{
+    map_each(struct subscription, subscription, &from->feed.subscriptions)
+        if (subscription_is_durable(subscription))
+            subscription_create(&to->feed, subscription->name, 0, true, subscription->properties);
+}
+
+enum err family_grow(struct family *family, int64_t partitions, struct error *error)
+{
+    if (!family->partitioned)
+        return error_set(error, ERR_CONFLICT, "Topic %s is not the partitioned topic",
+                         family->name);
+    if (partitions < family_partitions(family))
+        return error_set(error, ERR_UNPROCESSABLE,
+                         "Partitions cannot be removed: the topic has %zu, more than %" PRId64,
+                         family->topics.count, partitions);
+    TRY(check_partition_count(family->name, partitions, error));
+
+    const struct topic *model = NULL;
+    vec_each(topic, &family->topics)
+        model = model ? model : *topic;
+    while (family_partitions(family) < partitions) {
+        vec_push(&family->topics, NULL);
+        struct topic *topic = add_topic(family, (int)family->topics.count - 1);
+        if (model)
+            copy_subscriptions(model, topic);
+    }
+    family_save(family);
+    family_apply_policies(family);
+    return OK;
+}
+
+/* Deleting */
+
+void family_erase(struct family *family)
+{
+    vec_each(topic, &family->topics)
+        if (*topic)
+            topic_delete(*topic);
+    family->topics.count = 0;
+    store_delete_record(host_of(family)->store, RECORD_FAMILY, family->id);
+    map_remove(&family->namespace->families, family->name);
+    family_free(map_remove(&family->namespace->registry->families, family->name));
+}
+
+static enum err check_unused(const struct topic *topic, struct error *error)
+{
+    int64_t clients = topic ? topic_client_count(topic) : 0;
+    if (clients > 0)
+        return error_set(error, ERR_INVALID,
+                         "Topic has %" PRId64 " clients connected. Close them, or use force=true",
+                         clients);
+    return OK;
+}
+
+enum err family_delete(struct family *family, bool force, struct error *error)
+{
+    if (!force)
+        vec_each(topic, &family->topics)
+            TRY(check_unused(*topic, error));
+    family_erase(family);
+    return OK;
+}
+
+enum err family_delete_topic(struct family *family, struct topic *topic, bool force,
+                             struct error *error)
+{
+    if (!family->partitioned)
+        return family_delete(family, force, error);
+    if (!force)
+        TRY(check_unused(topic, error));
+    family->topics.items[topic->feed.partition] = NULL;
+    topic_delete(topic);
+    return OK;
+}

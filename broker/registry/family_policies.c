@@ -1,0 +1,54 @@
+/* Topic policies. They belong to the base name, and each partition enforces them by itself. */
+#include "broker/registry/internal.h"
+
+struct policies family_resolve(const struct family *family)
+{
+    struct policies policies = family->namespace->resolved;
+    for (int scope = 0; scope < SCOPE_COUNT; scope++)
+        policies_overlay(&policies, family->policies[scope]);
+    return policies;
+}
+
+void family_apply_policies(struct family *family)
+{
+    struct policies policies = family_resolve(family);
+    json_t *rates = json_object();
+    for (int scope = 0; scope < SCOPE_COUNT; scope++)
+        json_object_update(rates, family->subscription_rates[scope]);
+    vec_each(topic, &family->topics)
+        if (*topic)
+            topic_apply_policies(*topic, &policies, rates);
+    json_decref(rates);
+}
+
+enum err family_set_policy(struct family *family, enum scope scope, const struct policy *policy,
+                           const json_t *value, struct error *error)
+{
+    struct family changed = *family;
+    TRY(level_with(family->policies[scope], policy, value, &changed.policies[scope], error));
+    struct policies outcome = family_resolve(&changed);
+    if (value && policy->check && policy->check(&outcome, error) != OK) {
+        json_decref(changed.policies[scope]);
+        return error->code;
+    }
+    json_decref(family->policies[scope]);
+    family->policies[scope] = changed.policies[scope];
+    family_save(family);
+    family_apply_policies(family);
+    return OK;
+}
+
+enum err family_set_subscription_rate(struct family *family, enum scope scope,
+                                      const char *subscription, const json_t *value,
+                                      struct error *error)
+{
+    json_t *stored = NULL;
+    TRY(name_check_text("Subscription", subscription, error));
+    if (value)
+        TRY(policy_normalise(&policy_dispatch_rate, "dispatchRate", value, &stored, error));
+    json_object_del(family->subscription_rates[scope], subscription);
+    json_put(family->subscription_rates[scope], subscription, stored);
+    family_save(family);
+    family_apply_policies(family);
+    return OK;
+}

@@ -1,0 +1,139 @@
+/* Clusters, tenants, namespaces and their topics. All are in memory from the start, so every
+ * operation answers at once; each change is durable at store_barrier(). An operation that fails
+ * changes nothing. */
+#pragma once
+
+#include "broker/topic/topic.h"
+#include "proto/topic_name.h"
+
+struct registry {
+    struct topic_host *host;
+    struct policies defaults; /* the broker's level */
+    struct map clusters, tenants, namespaces;
+    struct map families; /* by base name */
+};
+
+struct cluster {
+    int64_t id;
+    char *name;
+    json_t *data;
+};
+
+struct tenant {
+    int64_t id;
+    char *name;
+    json_t *info; /* adminRoles and allowedClusters */
+    struct map namespaces;
+};
+
+struct namespace
+{
+    struct registry *registry;
+    struct tenant *tenant;
+    int64_t id;
+    char *name; /* tenant/namespace */
+    json_t *policies;
+    struct policies resolved;
+    struct map families;
+};
+
+/* Pulsar keeps two sets of topic policies. The global one is meant for all clusters, and is weaker.
+ */
+enum scope {
+    SCOPE_GLOBAL,
+    SCOPE_LOCAL,
+    SCOPE_COUNT,
+};
+
+/* A topic as operators name it: one plain topic, or a partitioned one with its partitions. */
+struct family {
+    struct namespace *namespace;
+    int64_t id;
+    char *name;
+    bool partitioned;
+    VEC(struct topic *) topics; /* by partition; NULL where one was deleted alone */
+    json_t *properties;
+    json_t *policies[SCOPE_COUNT];
+    json_t *subscription_rates[SCOPE_COUNT];
+};
+
+/* 0 for a plain topic, as in Pulsar's partition metadata. */
+static inline int64_t family_partitions(const struct family *family)
+{
+    return family->partitioned ? (int64_t)family->topics.count : 0;
+}
+
+/* Loads everything. A new store gets this broker's cluster, public/default and pulsar/system. */
+enum err registry_open(struct registry *registry, struct topic_host *host, struct error *error);
+void registry_close(struct registry *registry);
+
+/* Clusters */
+
+enum err cluster_find(struct registry *, const char *name, struct cluster **, struct error *);
+enum err cluster_create(struct registry *, const char *name, json_t *data, struct error *);
+enum err cluster_update(struct registry *, struct cluster *, json_t *data, struct error *);
+enum err cluster_delete(struct registry *, struct cluster *, struct error *);
+
+/* Tenants */
+
+enum err tenant_find(struct registry *, const char *name, struct tenant **, struct error *);
+enum err tenant_create(struct registry *, const char *name, json_t *info, struct error *);
+enum err tenant_update(struct registry *, struct tenant *, json_t *info, struct error *);
+enum err tenant_delete(struct registry *, struct tenant *, bool force, struct error *);
+
+/* Namespaces */
+
+enum err namespace_find(struct registry *, const char *name, struct namespace **, struct error *);
+
+/* `policies` is a level in its stored form, or NULL. */
+enum err namespace_create(struct registry *, struct tenant *, const char *local_name,
+                          json_t *policies, struct error *);
+enum err namespace_delete(struct namespace *, bool force, struct error *);
+
+/* A NULL `value` removes the policy. */
+enum err namespace_set_policy(struct namespace *, const struct policy *, const json_t *value,
+                              struct error *);
+
+/* Topics */
+
+enum err namespace_of_topic(struct registry *, const struct topic_name *, struct namespace **,
+                            struct error *);
+enum err family_find(struct registry *, const struct topic_name *, struct family **,
+                     struct error *);
+
+/* Finds it or, if `may_create` and the namespace allows, creates it as its policy says. */
+enum err family_obtain(struct registry *, const struct topic_name *, bool may_create,
+                       struct family **, struct error *);
+
+/* With 0 partitions it makes a plain topic, or again a partition that was deleted alone. */
+enum err family_create(struct registry *, const struct topic_name *, int64_t partitions,
+                       json_t *properties, struct error *);
+
+/* New partitions get the durable subscriptions of the old ones, so that nothing slips past. */
+enum err family_grow(struct family *, int64_t partitions, struct error *);
+enum err family_delete(struct family *, bool force, struct error *);
+
+struct policies family_resolve(const struct family *);
+enum err family_set_policy(struct family *, enum scope, const struct policy *, const json_t *value,
+                           struct error *);
+enum err family_set_subscription_rate(struct family *, enum scope, const char *subscription,
+                                      const json_t *value, struct error *);
+
+/* Answers a client's question about partitions, which is when a partitioned topic is auto-created.
+ */
+enum err topic_count_partitions(struct registry *, const struct topic_name *, bool may_create,
+                                int64_t *partitions, struct error *);
+
+/* The one topic that a producer or consumer of this name would use. */
+enum err topic_obtain(struct registry *, const struct topic_name *, bool may_create,
+                      struct topic **, struct error *);
+
+/* The existing topics that a name stands for: all the partitions of a base name, or just one. */
+struct topics {
+    VEC(struct topic *) list;
+};
+enum err topics_find(struct registry *, const struct topic_name *, struct family **,
+                     struct topics *, struct error *);
+
+/* Deletes a plain topic, or one partition alone. */
+enum err family_delete_topic(struct family *, struct topic *, bool force, struct error *);

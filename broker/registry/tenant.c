@@ -1,0 +1,90 @@
+#include "broker/registry/internal.h"
+
+static struct tenant *tenant_new(struct registry *registry, int64_t id, const char *name)
+{
+    struct tenant *tenant = allocate(sizeof(*tenant));
+    *tenant = (struct tenant){.id = id, .name = text_copy(name)};
+    map_put(&registry->tenants, name, tenant);
+    return tenant;
+}
+
+bool tenant_load(void *registry, int64_t id, const char *name, json_t *record)
+{
+    tenant_new(registry, id, name)->info = object_at(record, "info");
+    return true;
+}
+
+void tenant_free(void *memory)
+{
+    struct tenant *tenant = memory;
+    map_clear(&tenant->namespaces, NULL);
+    json_decref(tenant->info);
+    free(tenant->name);
+    free(tenant);
+}
+
+enum err tenant_find(struct registry *registry, const char *name, struct tenant **tenant,
+                     struct error *error)
+{
+    *tenant = map_get(&registry->tenants, name);
+    return *tenant ? OK : error_set(error, ERR_NOT_FOUND, "Tenant does not exist");
+}
+
+static enum err check_info(struct registry *registry, const json_t *info, struct error *error)
+{
+    const json_t *clusters = json_object_get(info, "allowedClusters");
+    TRY(json_check_object(info, "The tenant's info", error));
+    TRY(json_check_strings(json_object_get(info, "adminRoles"), "adminRoles", error));
+    TRY(json_check_strings(clusters, "allowedClusters", error));
+    if (json_array_size(clusters) == 0)
+        return error_set(error, ERR_INVALID,
+                         "Clusters cannot be empty or blank: allowedClusters "
+                         "must name at least one");
+    for (size_t i = 0; i < json_array_size(clusters); i++) {
+        const char *cluster = json_string_value(json_array_get(clusters, i));
+        if (!map_get(&registry->clusters, cluster))
+            return error_set(error, ERR_INVALID, "Clusters do not exist: '%s'", cluster);
+    }
+    return OK;
+}
+
+enum err tenant_update(struct registry *registry, struct tenant *tenant, json_t *info,
+                       struct error *error)
+{
+    TRY(check_info(registry, info, error));
+    json_t *roles = json_object_get(info, "adminRoles");
+    json_decref(tenant->info);
+    tenant->info =
+        json_pack("{so sO}", "adminRoles", json_is_array(roles) ? json_incref(roles) : json_array(),
+                  "allowedClusters", json_object_get(info, "allowedClusters"));
+    record_save(registry->host->store, RECORD_TENANT, tenant->id,
+                json_pack("{ss sO}", "name", tenant->name, "info", tenant->info));
+    return OK;
+}
+
+enum err tenant_create(struct registry *registry, const char *name, json_t *info,
+                       struct error *error)
+{
+    TRY(name_check("Tenant", name, error));
+    TRY(check_info(registry, info, error));
+    if (map_get(&registry->tenants, name))
+        return error_set(error, ERR_CONFLICT, "Tenant already exist");
+    struct tenant *tenant = tenant_new(registry, store_new_id(registry->host->store), name);
+    return tenant_update(registry, tenant, info, error);
+}
+
+enum err tenant_delete(struct registry *registry, struct tenant *tenant, bool force,
+                       struct error *error)
+{
+    if (force && !registry->host->settings->force_delete_tenant)
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "Broker doesn't allow forced deletion of tenants: "
+                         "forceDeleteTenantAllowed is false");
+    if (!force && map_count(&tenant->namespaces) > 0)
+        return error_set(error, ERR_CONFLICT, "The tenant still has active namespaces");
+    map_each(struct namespace, namespace, &tenant->namespaces)
+        namespace_erase(namespace);
+    store_delete_record(registry->host->store, RECORD_TENANT, tenant->id);
+    tenant_free(map_remove(&registry->tenants, tenant->name));
+    return OK;
+}

@@ -1,0 +1,63 @@
+/* A producer, and the publish path. */
+#pragma once
+
+#include "broker/topic/topic.h"
+#include "proto/message.h"
+
+/* What the client needs back in a receipt. */
+struct send_id {
+    uint64_t sequence_id, highest_sequence_id;
+};
+
+struct producer;
+
+/* Neither may call back into the topic. */
+struct producer_sink {
+    /* The send has its place, and these come in send order. It is NOT durable yet: the receipt
+     * must wait for store_barrier(). */
+    void (*on_appended)(struct producer *producer, struct send_id id, struct position position);
+    /* The broker is closing the producer, which is freed when this returns. Sends that were not
+     * appended are dropped, and the client sends them again when it is back. */
+    void (*on_disconnect)(struct producer *producer);
+};
+
+struct producer_options {
+    const char *name;    /* NULL or empty to have one made up */
+    bool name_is_chosen; /* by the application, as opposed to made up at an earlier connect */
+    uint64_t epoch;      /* rises with each reconnect */
+
+    const struct producer_sink *sink;
+    void *client;
+    uint64_t id;
+    json_t *description; /* what stats say about the client */
+};
+
+struct held_send {
+    struct send_id id;
+    struct entry_info info;
+    struct slice data;
+};
+
+struct producer {
+    struct topic *topic;
+    const struct producer_sink *sink;
+    void *client;
+    uint64_t id, epoch;
+    char *name;
+    json_t *description;
+    struct meter published;
+
+    VEC(struct held_send) held;
+    struct list holding;
+    struct timer patience;
+};
+
+enum err producer_open(struct topic *topic, const struct producer_options *options,
+                       struct producer **producer, struct error *error);
+
+/* The client has left. */
+void producer_close(struct producer *producer);
+void producer_disconnect(struct producer *producer);
+
+/* Appends the message, or holds it until the backlog has room, or disconnects the producer. */
+void producer_send(struct producer *producer, struct send_id id, const struct message *message);

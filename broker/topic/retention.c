@@ -1,0 +1,139 @@
+/* What stays of the messages that every durable subscription has consumed: what the retention
+ * policy says or, where there is none, what the grace allows. */
+#include "broker/topic/internal.h"
+
+/* The grace is timed in this many steps, so a message may stay for one step longer. */
+#define GRACE_STEPS 256
+
+/* Past the cap, the grace gives up this fraction of it, so that it need not act on every commit. */
+#define GRACE_CAP_SLACK 16
+
+static int64_t consumed_end(const struct ledger *ledger)
+{
+    return min(ledger_backlog_start(ledger), ledger->committed);
+}
+
+static void trim(struct topic *topic, int64_t seq)
+{
+    if (seq <= topic->feed.ledger->first)
+        return;
+    /* Readers hold nothing back. */
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        subscription_skip_to(subscription, seq);
+    ledger_trim(topic->feed.ledger, seq);
+}
+
+static int64_t trim_by_policy(struct topic *topic, const struct retention *retention)
+{
+    struct ledger *ledger = topic->feed.ledger;
+    int64_t consumed = consumed_end(ledger);
+    int64_t keep = retention->minutes == 0 ? consumed : ledger->first;
+    if (retention->minutes > 0)
+        keep = ledger_search(ledger, keep, BY_STORED_TIME,
+                             topic->host->env->wall_ms - MINUTES(retention->minutes) + 1);
+    if (retention->megabytes > 0) {
+        /* The last entry from which on there is still the whole limit. */
+        int64_t offset = ledger_offset(ledger, ledger->committed) - retention->megabytes * MIB;
+        keep = max(keep, ledger_search(ledger, keep, BY_OFFSET, offset + 1) - 1);
+    }
+    trim(topic, min(keep, consumed));
+
+    if (retention->minutes > 0 && ledger->first < consumed)
+        return ledger_info(ledger, ledger->first).stored_ms + MINUTES(retention->minutes);
+    return NEVER;
+}
+
+/* Grace */
+
+static void set_graced_bytes(struct topic *topic, int64_t bytes)
+{
+    topic->host->graced_bytes += bytes - topic->graced_bytes;
+    topic->graced_bytes = bytes;
+    if (bytes > 0)
+        list_push(&topic->host->graced, &topic->graced);
+    else
+        list_remove(&topic->graced);
+}
+
+static void count_graced_bytes(struct topic *topic)
+{
+    struct ledger *ledger = topic->feed.ledger;
+    set_graced_bytes(topic, ledger_offset(ledger, consumed_end(ledger)) - ledger->first_offset);
+}
+
+void grace_forget(struct topic *topic)
+{
+    vec_free(&topic->consumed);
+    set_graced_bytes(topic, 0);
+}
+
+/* The grace runs from when a message was consumed, however old it was by then. */
+static void note_consumed(struct topic *topic, int64_t seq, int64_t grace_ms)
+{
+    int64_t now_ms = topic->host->env->wall_ms;
+    /* A seek has taken these back. */
+    while (topic->consumed.count > 0 && vec_last(&topic->consumed)->seq > seq)
+        topic->consumed.count--;
+    struct consumed *last = topic->consumed.count > 0 ? vec_last(&topic->consumed) : NULL;
+    if (seq == topic->feed.ledger->first || (last && last->seq == seq))
+        return;
+    if (last && now_ms - last->since_ms < grace_ms / GRACE_STEPS)
+        *last = (struct consumed){seq, now_ms, last->since_ms};
+    else
+        vec_push(&topic->consumed, (struct consumed){seq, now_ms, now_ms});
+}
+
+static int64_t trim_by_grace(struct topic *topic)
+{
+    int64_t grace_ms = SECONDS(topic->host->settings->grace_s);
+    note_consumed(topic, consumed_end(topic->feed.ledger), grace_ms);
+
+    size_t over = 0;
+    while (over < topic->consumed.count &&
+           topic->consumed.items[over].at_ms + grace_ms <= topic->host->env->wall_ms)
+        over++;
+    if (over > 0)
+        trim(topic, topic->consumed.items[over - 1].seq);
+    vec_remove(&topic->consumed, 0, over);
+    count_graced_bytes(topic);
+    return topic->consumed.count > 0 ? topic->consumed.items[0].at_ms + grace_ms : NEVER;
+}
+
+int64_t retention_trim(struct topic *topic)
+{
+    if (!topic->feed.policies.retention.chosen)
+        return trim_by_grace(topic);
+    grace_forget(topic);
+    return trim_by_policy(topic, &topic->feed.policies.retention);
+}
+
+static int64_t graced_bytes_up_to(const struct topic_host *host, int64_t level)
+{
+    int64_t total = 0;
+    list_each(struct topic, topic, &host->graced, graced)
+        total += min(topic->graced_bytes, level);
+    return total;
+}
+
+/* Cuts the topics that keep the most down to one level, so that a flood on one topic does not cost
+ * a quiet one its few messages. */
+void grace_enforce_cap(struct topic_host *host)
+{
+    int64_t cap = host->settings->grace_mb * MIB;
+    if (host->graced_bytes <= cap)
+        return;
+    int64_t goal = cap - cap / GRACE_CAP_SLACK;
+    int64_t level = 0;
+    for (int64_t step = goal / 2 + 1; step > 0; step /= 2)
+        if (graced_bytes_up_to(host, level + step) <= goal)
+            level += step;
+
+    list_each(struct topic, topic, &host->graced, graced) {
+        if (topic->graced_bytes <= level)
+            continue;
+        struct ledger *ledger = topic->feed.ledger;
+        int64_t offset = ledger_offset(ledger, consumed_end(ledger)) - level;
+        trim(topic, ledger_search(ledger, ledger->first, BY_OFFSET, offset));
+        count_graced_bytes(topic);
+    }
+}

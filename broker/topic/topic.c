@@ -1,0 +1,171 @@
+#include "broker/topic/internal.h"
+
+#include "broker/config/records.h"
+#include "proto/topic_name.h"
+
+void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
+                     const struct settings *settings)
+{
+    *host = (struct topic_host){
+        .env = env,
+        .store = store,
+        .settings = settings,
+        .started_ms = env->wall_ms,
+    };
+    dispatcher_init(&host->dispatcher, env, settings);
+    list_init(&host->due);
+    list_init(&host->graced);
+}
+
+static void on_commit(void *owner)
+{
+    struct topic *topic = owner;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        subscription_wake(subscription);
+    upkeep_after_commit(topic);
+}
+
+static void on_backlog_change(struct feed *feed)
+{
+    struct topic *topic = container_of(feed, struct topic, feed);
+    topic->backlog_known = false;
+    if (list_is_empty(&topic->holding))
+        upkeep_soon(topic);
+    else
+        upkeep_now(topic);
+}
+
+static void on_upkeep_due(struct timer *timer)
+{
+    upkeep_now(container_of(timer, struct topic, upkeep));
+}
+
+static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, const char *name,
+                               int partition, int64_t created_ms)
+{
+    struct topic *topic = allocate(sizeof(*topic));
+    *topic = (struct topic){
+        .host = host,
+        .name = text_copy(name),
+        .created_ms = created_ms,
+        .upkeep.fire = on_upkeep_due,
+    };
+    topic->feed = (struct feed){
+        .dispatcher = &host->dispatcher,
+        .ledger = ledger,
+        .name = topic->name,
+        .partition = partition,
+        .on_backlog_change = on_backlog_change,
+    };
+    list_init(&topic->holding);
+
+    const struct settings *settings = host->settings;
+    ledger->on_commit = on_commit;
+    ledger->owner = topic;
+    ledger->name = topic->name;
+    ledger->rollover =
+        (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
+                          MINUTES(settings->ledger_max_minutes)};
+    return topic;
+}
+
+struct topic *topic_create(struct topic_host *host, const char *name, int partition)
+{
+    struct ledger *ledger = ledger_create(host->store);
+    record_save(host->store, RECORD_TOPIC, ledger->id,
+                json_pack("{ss sI}", "name", name, "created", (json_int_t)host->env->wall_ms));
+    return topic_new(host, ledger, name, partition, host->env->wall_ms);
+}
+
+struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, int partition,
+                         json_t *record)
+{
+    struct ledger *ledger = ledger_find(host->store, id);
+    return ledger ? topic_new(host, ledger, name, partition, json_int_at(record, "created")) : NULL;
+}
+
+struct topic *topic_by_id(struct topic_host *host, int64_t id)
+{
+    const struct ledger *ledger = ledger_find(host->store, id);
+    return ledger ? ledger->owner : NULL;
+}
+
+void topic_apply_policies(struct topic *topic, const struct policies *policies,
+                          json_t *subscription_rates)
+{
+    struct feed *feed = &topic->feed;
+    feed->policies = *policies;
+    json_incref(subscription_rates);
+    json_decref(feed->subscription_rates);
+    feed->subscription_rates = subscription_rates;
+    throttle_set_rate(&feed->throttle, &policies->topic_rate);
+    map_each(struct subscription, subscription, &feed->subscriptions)
+        subscription_apply_policies(subscription);
+    upkeep_now(topic);
+}
+
+void topic_unload(struct topic *topic)
+{
+    map_each(struct producer, producer, &topic->producers)
+        producer_disconnect(producer);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+        cursor_save(subscription->cursor);
+        /* A reader comes back with the id that it has reached, which beats its acknowledgements. */
+        if (!subscription_is_durable(subscription) && subscription->consumers.count > 0)
+            subscription_delete(subscription);
+        else
+            subscription_disconnect(subscription);
+    }
+    ledger_roll(topic->feed.ledger);
+}
+
+void topic_free(struct topic *topic)
+{
+    INVARIANT(map_count(&topic->producers) == 0);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        subscription_free(subscription);
+    grace_forget(topic);
+    list_remove(&topic->due);
+    timer_stop(topic->host->env, &topic->upkeep);
+    json_decref(topic->feed.subscription_rates);
+    free(topic->name);
+    free(topic);
+}
+
+void topic_delete(struct topic *topic)
+{
+    topic_unload(topic);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        subscription_delete(subscription);
+    store_delete_record(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id);
+    ledger_delete(topic->feed.ledger);
+    topic_free(topic);
+}
+
+int64_t topic_client_count(const struct topic *topic)
+{
+    int64_t count = map_count(&topic->producers);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        count += subscription->consumers.count;
+    return count;
+}
+
+enum err topic_subscribe(struct topic *topic, const struct subscription_options *options,
+                         struct subscription **subscription, struct error *error)
+{
+    TRY(name_check_text("Subscription", options->name, error));
+    *subscription = map_get(&topic->feed.subscriptions, options->name);
+    if (*subscription && subscription_is_durable(*subscription) != options->durable)
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "%s subscription with the same name already exists",
+                         options->durable ? "NonDurable" : "Durable");
+    if (*subscription)
+        return OK;
+    if (options->durable && !topic->feed.policies.auto_subscription_creation)
+        return error_set(error, ERR_SUBSCRIPTION_NOT_FOUND,
+                         "Subscription %s does not exist on %s, and is not created automatically",
+                         options->name, topic->name);
+    *subscription = subscription_create(&topic->feed, options->name, options->start,
+                                        options->durable, options->properties);
+    return OK;
+}

@@ -1,0 +1,91 @@
+/* A persistent topic, or one partition: a ledger, its producers and its subscriptions. */
+#pragma once
+
+#include "broker/dispatch/consumer.h"
+
+/* What all topics share. */
+struct topic_host {
+    struct env *env;
+    struct store *store;
+    const struct settings *settings;
+    struct dispatcher dispatcher;
+
+    struct list due;      /* topics whose upkeep runs in this turn */
+    struct list graced;   /* topics that keep consumed messages by grace... */
+    int64_t graced_bytes; /* ...and how much, all told */
+    int64_t held_bytes;   /* of sends that wait for room in a backlog */
+    int64_t started_ms, producers_named;
+};
+
+/* The entries before `seq` had all been consumed by `at_ms`. */
+struct consumed {
+    int64_t seq, at_ms, since_ms;
+};
+
+struct topic {
+    struct topic_host *host;
+    struct feed feed;
+    char *name;
+    int64_t created_ms;
+
+    struct map producers; /* by name */
+    struct list holding;  /* producers with held sends, the longest waiting first */
+
+    /* quota.c: the oldest entry of the backlog, looked up again once it may have changed */
+    bool backlog_known, has_backlog;
+    int64_t backlog_offset, backlog_stored_ms;
+
+    /* upkeep.c */
+    struct list due;
+    struct timer upkeep;
+    int64_t upkeep_offset; /* the ledger's end at the last one */
+
+    /* retention.c */
+    VEC(struct consumed) consumed;
+    struct list graced;
+    int64_t graced_bytes;
+};
+
+void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
+                     const struct settings *settings);
+
+/* Dispatches, then expires, evicts and trims where due. Returns true if there is more to do. */
+bool topic_host_run(struct topic_host *host);
+
+/* Either must be followed by topic_apply_policies(). Loading returns NULL without its ledger. */
+struct topic *topic_create(struct topic_host *host, const char *name, int partition);
+struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, int partition,
+                         json_t *record);
+
+/* The topic whose record has this id, or NULL. */
+struct topic *topic_by_id(struct topic_host *host, int64_t id);
+
+/* They take effect at once, on connected producers and consumers too. */
+void topic_apply_policies(struct topic *topic, const struct policies *policies,
+                          json_t *subscription_rates);
+
+/* Disconnects every client, and makes the next message start a new ledger. */
+void topic_unload(struct topic *topic);
+
+/* Disconnects every client, and removes the topic from the store too. */
+void topic_delete(struct topic *topic);
+
+/* Releases its memory alone, when the broker stops. It must have no clients. */
+void topic_free(struct topic *topic);
+
+int64_t topic_client_count(const struct topic *topic);
+
+struct subscription_options {
+    const char *name;
+    bool durable;
+    int64_t start; /* the first entry of a new subscription */
+    json_t *properties;
+};
+
+/* Finds a subscription for a consumer, or creates it if the policies allow that. */
+enum err topic_subscribe(struct topic *topic, const struct subscription_options *options,
+                         struct subscription **subscription, struct error *error);
+
+/* Bytes from the oldest unacknowledged entry on, and that entry's age. Both are 0 without one. */
+int64_t topic_backlog_bytes(struct topic *topic);
+int64_t topic_backlog_age_ms(struct topic *topic);

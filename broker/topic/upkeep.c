@@ -1,0 +1,69 @@
+/* When a topic expires, evicts and trims. Nothing sweeps: a topic is seen to shortly after it
+ * changes and at its next deadline, so an idle one costs nothing. */
+#include "broker/topic/internal.h"
+
+#define AFTER_CHANGE_MS 500
+#define BETWEEN_DEADLINES_MS 100
+
+/* Under load, half a second is too much to leave untrimmed. */
+#define AFTER_BYTES (4 * MIB)
+
+#define TOPICS_PER_TURN 256
+
+void upkeep_now(struct topic *topic)
+{
+    list_push(&topic->host->due, &topic->due);
+}
+
+void upkeep_soon(struct topic *topic)
+{
+    timer_start_within(topic->host->env, &topic->upkeep, AFTER_CHANGE_MS);
+}
+
+void upkeep_after_commit(struct topic *topic)
+{
+    if (topic->feed.ledger->end.offset - topic->upkeep_offset >= AFTER_BYTES ||
+        quota_wants_eviction(topic))
+        upkeep_now(topic);
+    else
+        upkeep_soon(topic);
+}
+
+/* Dispatch expires for itself; this is for the backlogs that nobody is reading. */
+static int64_t expire(struct topic *topic)
+{
+    int64_t ttl_ms = SECONDS(topic->feed.policies.message_ttl_s);
+    if (ttl_ms == 0)
+        return NEVER;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        subscription_expire(subscription, ttl_ms);
+    return topic_backlog_bytes(topic) > 0 ? topic->backlog_stored_ms + ttl_ms : NEVER;
+}
+
+static void upkeep(struct topic *topic)
+{
+    struct env *env = topic->host->env;
+    int64_t next_ms = expire(topic);
+    next_ms = min(next_ms, quota_evict(topic));
+    next_ms = min(next_ms, retention_trim(topic));
+    producers_resume(topic);
+
+    /* What it changed itself needs no further upkeep. */
+    list_remove(&topic->due);
+    topic->upkeep_offset = topic->feed.ledger->end.offset;
+    if (next_ms == NEVER)
+        timer_stop(env, &topic->upkeep);
+    else
+        timer_start(env, &topic->upkeep, max(next_ms - env->wall_ms, BETWEEN_DEADLINES_MS));
+}
+
+bool topic_host_run(struct topic_host *host)
+{
+    /* Dispatch comes first, so that a consumer who keeps up loses nothing to eviction. */
+    dispatcher_run(&host->dispatcher);
+    struct topic *topic;
+    for (int i = 0; i < TOPICS_PER_TURN && (topic = list_pop(&host->due, struct topic, due)); i++)
+        upkeep(topic);
+    grace_enforce_cap(host);
+    return !list_is_empty(&host->dispatcher.awake) || !list_is_empty(&host->due);
+}

@@ -1,0 +1,132 @@
+/* The command table: each command that a client may send, and how its failure is reported. */
+#include "broker/wire/connection.h"
+
+/* Most commands have a request id, though not at the same place. */
+static uint64_t request_id_of(const struct frame *frame)
+{
+    const ProtobufCMessage *command = frame->command;
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(command->descriptor, "request_id");
+    return *(const uint64_t *)((const char *)command + field->offset);
+}
+
+static void refuse_with_error(struct connection *connection, const struct frame *frame,
+                              const struct error *error)
+{
+    CommandError reply = COMMAND_ERROR__INIT;
+    reply.request_id = request_id_of(frame);
+    reply.error = server_error_of(error->code);
+    reply.message = (char *)error->message;
+    connection_reply(connection, COMMAND_TYPE__ERROR, &reply);
+}
+
+/* Clients match these failures only inside the command's own response, never as a plain ERROR. */
+
+static void refuse_lookup(struct connection *connection, const struct frame *frame,
+                          const struct error *error)
+{
+    CommandLookupTopicResponse reply = COMMAND_LOOKUP_TOPIC_RESPONSE__INIT;
+    reply.request_id = request_id_of(frame);
+    SET(reply, response, COMMAND_LOOKUP_TOPIC_RESPONSE__LOOKUP_TYPE__Failed);
+    SET(reply, error, server_error_of(error->code));
+    reply.message = (char *)error->message;
+    connection_reply(connection, COMMAND_TYPE__LOOKUP_RESPONSE, &reply);
+}
+
+static void refuse_metadata(struct connection *connection, const struct frame *frame,
+                            const struct error *error)
+{
+    CommandPartitionedTopicMetadataResponse reply =
+        COMMAND_PARTITIONED_TOPIC_METADATA_RESPONSE__INIT;
+    reply.request_id = request_id_of(frame);
+    SET(reply, response, COMMAND_PARTITIONED_TOPIC_METADATA_RESPONSE__LOOKUP_TYPE__Failed);
+    SET(reply, error, server_error_of(error->code));
+    reply.message = (char *)error->message;
+    connection_reply(connection, COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE, &reply);
+}
+
+static void refuse_ack(struct connection *connection, const struct frame *frame,
+                       const struct error *error)
+{
+    const CommandAck *ack = frame->command;
+    if (!ack->has_request_id)
+        return;
+    CommandAckResponse reply = COMMAND_ACK_RESPONSE__INIT;
+    reply.consumer_id = ack->consumer_id;
+    SET(reply, request_id, ack->request_id);
+    SET(reply, error, server_error_of(error->code));
+    reply.message = (char *)error->message;
+    connection_reply(connection, COMMAND_TYPE__ACK_RESPONSE, &reply);
+}
+
+#define REFUSE_WITH_ERROR_CODE(function, Response, RESPONSE)                       \
+    static void function(struct connection *connection, const struct frame *frame, \
+                         const struct error *error)                                \
+    {                                                                              \
+        Command##Response reply = COMMAND_##RESPONSE##__INIT;                      \
+        reply.request_id = request_id_of(frame);                                   \
+        SET(reply, error_code, server_error_of(error->code));                      \
+        reply.error_message = (char *)error->message;                              \
+        connection_reply(connection, COMMAND_TYPE__##RESPONSE, &reply);            \
+    }
+
+REFUSE_WITH_ERROR_CODE(refuse_stats, ConsumerStatsResponse, CONSUMER_STATS_RESPONSE)
+REFUSE_WITH_ERROR_CODE(refuse_get_schema, GetSchemaResponse, GET_SCHEMA_RESPONSE)
+REFUSE_WITH_ERROR_CODE(refuse_new_schema, GetOrCreateSchemaResponse, GET_OR_CREATE_SCHEMA_RESPONSE)
+
+/* A command for a consumer that has just been closed is no fault of the client's. */
+static void ignore(UNUSED struct connection *connection, UNUSED const struct frame *frame,
+                   UNUSED const struct error *error)
+{
+}
+
+static enum err handle_unsupported(UNUSED struct connection *connection, const struct frame *frame,
+                                   struct error *error)
+{
+    return error_set(error, ERR_UNSUPPORTED, "%s is not supported", command_type_name(frame->type));
+}
+
+static enum err handle_get_schema(UNUSED struct connection *connection,
+                                  UNUSED const struct frame *frame, struct error *error)
+{
+    return error_set(error, ERR_NOT_FOUND, "The topic has no schema: this broker keeps none");
+}
+
+/* clang-format off */
+static const struct command commands[COMMAND_TYPE_LIMIT] = {
+    [COMMAND_TYPE__CONNECT]                           = {handle_connect,              NULL},
+    [COMMAND_TYPE__PING]                              = {handle_ping,                 NULL},
+    [COMMAND_TYPE__PONG]                              = {handle_pong,                 NULL},
+
+    [COMMAND_TYPE__LOOKUP]                            = {handle_lookup,               refuse_lookup},
+    [COMMAND_TYPE__PARTITIONED_METADATA]              = {handle_partitioned_metadata, refuse_metadata},
+    [COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE]           = {handle_get_topics,           refuse_with_error},
+
+    [COMMAND_TYPE__PRODUCER]                          = {handle_producer,             refuse_with_error},
+    [COMMAND_TYPE__SEND]                              = {handle_send,                 NULL},
+    [COMMAND_TYPE__CLOSE_PRODUCER]                    = {handle_close_producer,       NULL},
+
+    [COMMAND_TYPE__SUBSCRIBE]                         = {handle_subscribe,            refuse_with_error},
+    [COMMAND_TYPE__FLOW]                              = {handle_flow,                 ignore},
+    [COMMAND_TYPE__ACK]                               = {handle_ack,                  refuse_ack},
+    [COMMAND_TYPE__REDELIVER_UNACKNOWLEDGED_MESSAGES] = {handle_redeliver,            ignore},
+    [COMMAND_TYPE__CLOSE_CONSUMER]                    = {handle_close_consumer,       NULL},
+    [COMMAND_TYPE__UNSUBSCRIBE]                       = {handle_unsubscribe,          refuse_with_error},
+
+    [COMMAND_TYPE__SEEK]                              = {handle_seek,                 refuse_with_error},
+    [COMMAND_TYPE__GET_LAST_MESSAGE_ID]               = {handle_get_last_message_id,  refuse_with_error},
+    [COMMAND_TYPE__CONSUMER_STATS]                    = {handle_consumer_stats,       refuse_stats},
+
+    [COMMAND_TYPE__GET_SCHEMA]                        = {handle_get_schema,           refuse_get_schema},
+    [COMMAND_TYPE__GET_OR_CREATE_SCHEMA]              = {handle_unsupported,          refuse_new_schema},
+    [COMMAND_TYPE__WATCH_TOPIC_LIST]                  = {handle_unsupported,          refuse_with_error},
+    [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE]            = {handle_unsupported,          refuse_with_error},
+    [COMMAND_TYPE__TC_CLIENT_CONNECT_REQUEST]         = {handle_unsupported,          refuse_with_error},
+    [COMMAND_TYPE__NEW_TXN]                           = {handle_unsupported,          refuse_with_error},
+};
+/* clang-format on */
+
+const struct command *command_find(CommandType type)
+{
+    return type < COMMAND_TYPE_LIMIT && commands[type].handle ? &commands[type] : NULL;
+}

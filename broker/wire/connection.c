@@ -1,0 +1,158 @@
+#include "broker/wire/connection.h"
+
+#include "base/log.h"
+#include "broker/topic/producer.h"
+#include "broker/wire/wire.h"
+
+void connection_reply(struct connection *connection, CommandType type, const void *command)
+{
+    struct frame_head head = frame_head(type, command);
+    frame_head_encode(&head, 0, outbox_reserve(&connection->outbox, head.size));
+}
+
+enum err connection_reply_success(struct connection *connection, uint64_t request_id)
+{
+    CommandSuccess success = COMMAND_SUCCESS__INIT;
+    success.request_id = request_id;
+    connection_reply(connection, COMMAND_TYPE__SUCCESS, &success);
+    return OK;
+}
+
+json_t *json_of_key_values(KeyValue **pairs, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++) {
+        json_t *key = json_of_text(pairs[i]->key);
+        json_put(object, json_string_value(key), json_of_text(pairs[i]->value));
+        json_decref(key);
+    }
+    return object;
+}
+
+json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count)
+{
+    return json_pack("{ss+ ss so so}", "address", "/", connection->stream->peer.text,
+                     "connectedSince", text_of_time(connection->broker->env->wall_ms).text,
+                     "clientVersion", json_of_text(connection->client_version), "metadata",
+                     json_of_key_values(metadata, count));
+}
+
+static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
+{
+    struct connection *connection = owner;
+    const struct command *command = command_find(frame->type);
+    if (!command)
+        return error_set(error, ERR_BAD_REQUEST, "Command %d (%s) is not one that a client sends",
+                         frame->type, command_type_name(frame->type));
+    if (connection->connected == (frame->type == COMMAND_TYPE__CONNECT))
+        return error_set(error, ERR_BAD_REQUEST, "%s came %s CONNECT",
+                         command_type_name(frame->type),
+                         connection->connected ? "after" : "before");
+
+    if (command->handle(connection, frame, error) != OK) {
+        if (!command->refuse)
+            return error->code;
+        command->refuse(connection, frame, error);
+    }
+    outbox_push_back(&connection->outbox);
+    return OK;
+}
+
+/* Detaches its producers and consumers at once, so that they can come back on another connection.
+ */
+static void let_go(struct connection *connection)
+{
+    map_each(struct producer, producer, &connection->producers)
+        producer_close(producer);
+    map_each(struct consumer, consumer, &connection->consumers)
+        consumer_close(consumer);
+    map_clear(&connection->producers, NULL);
+    map_clear(&connection->consumers, NULL);
+}
+
+static size_t on_input(void *owner, struct slice input)
+{
+    struct connection *connection = owner;
+    struct broker *broker = connection->broker;
+    if (broker->stopping || connection->outbox.ending) {
+        stream_pause(connection->stream);
+        return 0;
+    }
+    connection->last_heard_ms = broker->env->now_ms;
+    connection->pinged = false;
+
+    size_t used;
+    struct error error;
+    size_t largest = broker->settings->max_message_size + FRAME_PADDING;
+    if (frames_read(connection->stream, input, largest, &connection->arena, on_frame, connection,
+                    &used, &error) != OK) {
+        log_warn("Closing the connection from %s: %s", connection->stream->peer.text,
+                 error.message);
+        /* The sends before the bad frame are stored, and still get their receipts. */
+        let_go(connection);
+        outbox_end(&connection->outbox);
+    }
+    return used;
+}
+
+static void on_room(void *owner)
+{
+    struct connection *connection = owner;
+    map_each(struct consumer, consumer, &connection->consumers)
+        subscription_wake(consumer->subscription);
+    outbox_resume(&connection->outbox);
+}
+
+static void on_keep_alive(struct timer *timer)
+{
+    struct connection *connection = container_of(timer, struct connection, keep_alive);
+    struct env *env = connection->broker->env;
+    int64_t interval_ms = SECONDS(connection->broker->settings->keep_alive_s);
+    int64_t silent_ms = env->now_ms - connection->last_heard_ms;
+    /* While it waits for our disk, its silence is our doing. */
+    bool waiting = connection->stream->paused && !list_is_empty(&connection->outbox.held);
+    if (silent_ms < interval_ms || waiting) {
+        timer_start(env, timer, waiting ? interval_ms : interval_ms - silent_ms);
+    } else if (connection->connected && !connection->pinged) {
+        frame_write(connection->stream, COMMAND_TYPE__PING, &(CommandPing)COMMAND_PING__INIT);
+        connection->pinged = true;
+        timer_start(env, timer, interval_ms);
+    } else {
+        log_warn("Closing the connection from %s: silent for %" PRId64 " s",
+                 connection->stream->peer.text, silent_ms / 1000);
+        stream_close(connection->stream);
+    }
+}
+
+static void on_closed(void *owner)
+{
+    struct connection *connection = owner;
+    let_go(connection);
+    map_clear(&connection->evicted, NULL);
+    timer_stop(connection->broker->env, &connection->keep_alive);
+    outbox_destroy(&connection->outbox);
+    arena_free(&connection->arena);
+    free(connection->client_version);
+    free(connection);
+}
+
+void wire_accept(void *owner, struct stream *stream)
+{
+    static const struct stream_handler handler = {
+        .on_input = on_input,
+        .on_room = on_room,
+        .on_closed = on_closed,
+    };
+    struct broker *broker = owner;
+    struct connection *connection = allocate(sizeof(*connection));
+    *connection = (struct connection){
+        .broker = broker,
+        .stream = stream,
+        .keep_alive.fire = on_keep_alive,
+        .last_heard_ms = broker->env->now_ms,
+    };
+    outbox_init(&connection->outbox, stream, broker->store);
+    if (broker->settings->keep_alive_s > 0)
+        timer_start(broker->env, &connection->keep_alive, SECONDS(broker->settings->keep_alive_s));
+    stream_attach(stream, &handler, connection);
+}

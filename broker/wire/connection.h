@@ -1,0 +1,83 @@
+/* A client's connection, as the command handlers see it. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/outbox.h"
+#include "proto/frame.h"
+
+struct connection {
+    struct broker *broker;
+    struct stream *stream;
+    struct outbox outbox;
+    struct arena arena; /* lasts for one frame */
+
+    bool connected;
+    int32_t protocol_version;
+    char *client_version;
+
+    struct map producers, consumers; /* by the client's ids */
+    struct map evicted; /* ids of producers that the broker closed, whose sends may still arrive */
+
+    struct timer keep_alive;
+    int64_t last_heard_ms;
+    bool pinged;
+};
+
+/* A handler replies on success. A failure is answered as its row in the command table says. */
+typedef enum err command_fn(struct connection *connection, const struct frame *frame,
+                            struct error *error);
+
+struct command {
+    command_fn *handle;
+    /* Sends the error to the client. Without it, an error closes the connection. */
+    void (*refuse)(struct connection *connection, const struct frame *frame,
+                   const struct error *error);
+};
+
+/* NULL for a command that no client may send. */
+const struct command *command_find(CommandType type);
+
+/* These keep their order among themselves, and wait until what came before them is durable. */
+void connection_reply(struct connection *connection, CommandType type, const void *command);
+enum err connection_reply_success(struct connection *connection, uint64_t request_id);
+
+/* What stats say about a producer or consumer of this connection. */
+json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count);
+
+json_t *json_of_key_values(KeyValue **pairs, size_t count);
+
+static inline MessageIdData message_id_of(struct position position, int partition)
+{
+    MessageIdData id = MESSAGE_ID_DATA__INIT;
+    id.ledger_id = position.ledger_id;
+    id.entry_id = position.entry_id;
+    if (partition >= 0)
+        SET(id, partition, partition);
+    return id;
+}
+
+static inline struct position position_of(const MessageIdData *id)
+{
+    return (struct position){id->ledger_id, id->entry_id};
+}
+
+/* Clients take this request id to mean that nobody asked. */
+#define UNSOLICITED UINT64_MAX
+
+/* session.c */
+command_fn handle_connect, handle_ping, handle_pong;
+
+/* lookup.c */
+command_fn handle_lookup, handle_partitioned_metadata, handle_get_topics;
+
+/* produce.c */
+command_fn handle_producer, handle_send, handle_close_producer;
+
+/* consume.c */
+command_fn handle_subscribe, handle_flow, handle_ack, handle_redeliver, handle_close_consumer,
+    handle_unsubscribe;
+enum err connection_find_consumer(struct connection *connection, uint64_t id,
+                                  struct consumer **consumer, struct error *error);
+
+/* position.c */
+command_fn handle_seek, handle_get_last_message_id, handle_consumer_stats;

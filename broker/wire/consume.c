@@ -1,0 +1,222 @@
+/* Consumers: subscribing, flow control, delivery and acknowledgement. */
+#include "broker/wire/connection.h"
+
+static void deliver(struct consumer *consumer, const struct delivery *delivery)
+{
+    const struct connection *connection = consumer->client;
+    const struct feed *feed = consumer->subscription->feed;
+    MessageIdData id =
+        message_id_of(ledger_position(feed->ledger, delivery->entry->seq), feed->partition);
+    CommandMessage message = COMMAND_MESSAGE__INIT;
+    message.consumer_id = consumer->id;
+    message.message_id = &id;
+    if (delivery->redelivery_count > 0)
+        SET(message, redelivery_count, delivery->redelivery_count);
+    if (delivery->ack_set) {
+        message.ack_set = (int64_t *)delivery->ack_set->words;
+        message.n_ack_set = delivery->ack_set->word_count;
+    }
+    if (consumer->epoch != NO_EPOCH)
+        SET(message, consumer_epoch, consumer->epoch);
+    /* Only committed entries are dispatched, so there is nothing to wait for. */
+    frame_write_message(connection->stream, COMMAND_TYPE__MESSAGE, &message, delivery->entry->data);
+}
+
+static bool has_room(struct consumer *consumer)
+{
+    const struct connection *connection = consumer->client;
+    return stream_has_room(connection->stream);
+}
+
+static void on_active_change(struct consumer *consumer, bool active)
+{
+    const struct connection *connection = consumer->client;
+    if (connection->protocol_version < 12)
+        return;
+    CommandActiveConsumerChange change = COMMAND_ACTIVE_CONSUMER_CHANGE__INIT;
+    change.consumer_id = consumer->id;
+    SET(change, is_active, active);
+    connection_reply(consumer->client, COMMAND_TYPE__ACTIVE_CONSUMER_CHANGE, &change);
+}
+
+static void on_disconnect(struct consumer *consumer)
+{
+    struct connection *connection = consumer->client;
+    map_remove_id(&connection->consumers, consumer->id);
+    CommandCloseConsumer close = COMMAND_CLOSE_CONSUMER__INIT;
+    close.consumer_id = consumer->id;
+    close.request_id = UNSOLICITED;
+    connection_reply(connection, COMMAND_TYPE__CLOSE_CONSUMER, &close);
+}
+
+static const struct consumer_sink sink = {deliver, has_room, on_active_change, on_disconnect};
+
+enum err connection_find_consumer(struct connection *connection, uint64_t id,
+                                  struct consumer **consumer, struct error *error)
+{
+    *consumer = map_get_id(&connection->consumers, id);
+    return *consumer ? OK : error_set(error, ERR_CONSUMER_NOT_FOUND, "Consumer not found");
+}
+
+/* Where a new subscription starts. A reader's start id is inclusive: its client drops the rest. */
+static int64_t start_of(struct topic *topic, const CommandSubscribe *command)
+{
+    struct ledger *ledger = topic->feed.ledger;
+    int64_t rollback_s = (int64_t)(command->start_message_rollback_duration_sec & INT32_MAX);
+    if (!command->durable && rollback_s > 0)
+        return ledger_search(ledger, ledger->first, BY_PUBLISH_TIME,
+                             topic->host->env->wall_ms - SECONDS(rollback_s));
+    /* A consumer that is not durable says "latest" here, and what it means in initial_position. */
+    if (!command->durable && command->start_message_id &&
+        command->start_message_id->ledger_id != INT64_MAX)
+        return ledger_seek(ledger, position_of(command->start_message_id));
+    return command->initial_position == COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest
+               ? ledger->first
+               : ledger->committed;
+}
+
+static void read_key_policy(struct connection *connection, const KeySharedMeta *meta,
+                            struct consumer_options *options)
+{
+    struct key_range *ranges =
+        arena_allocate(&connection->arena, meta->n_hash_ranges * sizeof(*ranges));
+    for (size_t i = 0; i < meta->n_hash_ranges; i++)
+        ranges[i] =
+            (struct key_range){meta->hash_ranges[i]->start, meta->hash_ranges[i]->end, NULL};
+    options->sticky = meta->key_shared_mode == KEY_SHARED_MODE__STICKY;
+    options->out_of_order = meta->allow_out_of_order_delivery;
+    options->ranges = ranges;
+    options->range_count = meta->n_hash_ranges;
+}
+
+static enum err open_consumer(struct connection *connection, const CommandSubscribe *command,
+                              struct subscription *subscription, struct error *error)
+{
+    struct consumer_options options = {
+        .type = (enum subscription_type)command->sub_type,
+        .name = command->consumer_name ? command->consumer_name : "",
+        .priority = (int)max(command->priority_level, 0),
+        .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : NO_EPOCH,
+        .sink = &sink,
+        .client = connection,
+        .id = command->consumer_id,
+        .description = connection_describe(connection, command->metadata, command->n_metadata),
+    };
+    if (command->key_shared_meta)
+        read_key_policy(connection, command->key_shared_meta, &options);
+    struct consumer *consumer;
+    enum err err = consumer_open(subscription, &options, &consumer, error);
+    json_decref(options.description);
+    TRY(err);
+    map_put_id(&connection->consumers, command->consumer_id, consumer);
+    return OK;
+}
+
+enum err handle_subscribe(struct connection *connection, const struct frame *frame,
+                          struct error *error)
+{
+    const CommandSubscribe *command = frame->command;
+    struct topic_name name;
+    TRY(topic_name_parse(command->topic, &connection->arena, &name, error));
+    TRY(name_check_text("Subscription", command->subscription, error));
+    if ((unsigned)command->sub_type >= SUBSCRIPTION_TYPE_COUNT)
+        return error_set(error, ERR_BAD_REQUEST, "There is no subscription type %d",
+                         command->sub_type);
+
+    /* A client that timed out asks again, and keeps the same consumer. */
+    const struct consumer *known = map_get_id(&connection->consumers, command->consumer_id);
+    if (known && text_equal(known->subscription->feed->name, name.full) &&
+        text_equal(known->subscription->name, command->subscription))
+        return connection_reply_success(connection, command->request_id);
+    if (known)
+        return error_set(error, ERR_CONSUMER_BUSY, "This consumer id is in use for %s",
+                         known->subscription->feed->name);
+
+    struct topic *topic;
+    TRY(topic_obtain(&connection->broker->registry, &name, command->force_topic_creation, &topic,
+                     error));
+    struct subscription_options options = {
+        .name = command->subscription,
+        .durable = command->durable,
+        .start = start_of(topic, command),
+        .properties = json_of_key_values(command->subscription_properties,
+                                         command->n_subscription_properties),
+    };
+    struct subscription *subscription;
+    enum err err = topic_subscribe(topic, &options, &subscription, error);
+    json_decref(options.properties);
+    TRY(err);
+    TRY(open_consumer(connection, command, subscription, error));
+    return connection_reply_success(connection, command->request_id);
+}
+
+enum err handle_flow(struct connection *connection, const struct frame *frame, struct error *error)
+{
+    const CommandFlow *flow = frame->command;
+    struct consumer *consumer;
+    TRY(connection_find_consumer(connection, flow->consumer_id, &consumer, error));
+    consumer_flow(consumer, flow->message_permits);
+    return OK;
+}
+
+enum err handle_ack(struct connection *connection, const struct frame *frame, struct error *error)
+{
+    const CommandAck *command = frame->command;
+    struct consumer *consumer;
+    TRY(connection_find_consumer(connection, command->consumer_id, &consumer, error));
+
+    /* One bad id must not cost the others their acknowledgement. */
+    enum err err = OK;
+    for (size_t i = 0; i < command->n_message_id; i++) {
+        const MessageIdData *id = command->message_id[i];
+        struct ack ack = {position_of(id), command->ack_type == COMMAND_ACK__ACK_TYPE__Cumulative,
+                          id->ack_set, id->n_ack_set};
+        if (consumer_ack(consumer, &ack, error) != OK)
+            err = error->code;
+    }
+    if (err || !command->has_request_id)
+        return err;
+
+    cursor_save(consumer->subscription->cursor);
+    CommandAckResponse reply = COMMAND_ACK_RESPONSE__INIT;
+    reply.consumer_id = command->consumer_id;
+    SET(reply, request_id, command->request_id);
+    connection_reply(connection, COMMAND_TYPE__ACK_RESPONSE, &reply);
+    return OK;
+}
+
+enum err handle_redeliver(struct connection *connection, const struct frame *frame,
+                          struct error *error)
+{
+    const CommandRedeliverUnacknowledgedMessages *command = frame->command;
+    struct consumer *consumer;
+    TRY(connection_find_consumer(connection, command->consumer_id, &consumer, error));
+    if (command->has_consumer_epoch)
+        consumer->epoch = max(consumer->epoch, (int64_t)command->consumer_epoch);
+    if (command->n_message_ids == 0)
+        consumer_redeliver_all(consumer);
+    for (size_t i = 0; i < command->n_message_ids; i++)
+        consumer_redeliver(consumer, position_of(command->message_ids[i]));
+    return OK;
+}
+
+enum err handle_close_consumer(struct connection *connection, const struct frame *frame,
+                               UNUSED struct error *error)
+{
+    const CommandCloseConsumer *close = frame->command;
+    struct consumer *consumer = map_remove_id(&connection->consumers, close->consumer_id);
+    if (consumer)
+        consumer_close(consumer);
+    return connection_reply_success(connection, close->request_id);
+}
+
+enum err handle_unsubscribe(struct connection *connection, const struct frame *frame,
+                            struct error *error)
+{
+    const CommandUnsubscribe *command = frame->command;
+    struct consumer *consumer;
+    TRY(connection_find_consumer(connection, command->consumer_id, &consumer, error));
+    TRY(consumer_unsubscribe(consumer, command->force, error));
+    map_remove_id(&connection->consumers, command->consumer_id);
+    return connection_reply_success(connection, command->request_id);
+}

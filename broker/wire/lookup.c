@@ -1,0 +1,67 @@
+/* Where a topic is, how many partitions it has, and which topics there are. */
+#include "broker/wire/connection.h"
+
+enum err handle_lookup(struct connection *connection, const struct frame *frame,
+                       struct error *error)
+{
+    const CommandLookupTopic *lookup = frame->command;
+    struct broker *broker = connection->broker;
+    struct topic_name name;
+    TRY(topic_name_parse(lookup->topic, &connection->arena, &name, error));
+    TRY(broker_lookup(broker, &name, lookup->advertised_listener_name, error));
+
+    CommandLookupTopicResponse reply = COMMAND_LOOKUP_TOPIC_RESPONSE__INIT;
+    reply.request_id = lookup->request_id;
+    reply.broker_service_url = broker->service_url;
+    SET(reply, response, COMMAND_LOOKUP_TOPIC_RESPONSE__LOOKUP_TYPE__Connect);
+    SET(reply, authoritative, true);
+    SET(reply, proxy_through_service_url, broker->keep_dialled_address);
+    connection_reply(connection, COMMAND_TYPE__LOOKUP_RESPONSE, &reply);
+    return OK;
+}
+
+enum err handle_partitioned_metadata(struct connection *connection, const struct frame *frame,
+                                     struct error *error)
+{
+    const CommandPartitionedTopicMetadata *query = frame->command;
+    struct topic_name name;
+    int64_t partitions;
+    TRY(topic_name_parse(query->topic, &connection->arena, &name, error));
+    TRY(topic_count_partitions(&connection->broker->registry, &name,
+                               query->metadata_auto_creation_enabled, &partitions, error));
+
+    CommandPartitionedTopicMetadataResponse reply =
+        COMMAND_PARTITIONED_TOPIC_METADATA_RESPONSE__INIT;
+    reply.request_id = query->request_id;
+    SET(reply, response, COMMAND_PARTITIONED_TOPIC_METADATA_RESPONSE__LOOKUP_TYPE__Success);
+    SET(reply, partitions, partitions);
+    connection_reply(connection, COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE, &reply);
+    return OK;
+}
+
+/* The list goes out unfiltered, and clients then apply their pattern themselves. */
+enum err handle_get_topics(struct connection *connection, const struct frame *frame,
+                           struct error *error)
+{
+    const CommandGetTopicsOfNamespace *query = frame->command;
+    struct broker *broker = connection->broker;
+    const struct namespace *namespace = map_get(&broker->registry.namespaces, query->namespace_);
+
+    VEC(char *) names = {0};
+    if (namespace && query->mode != COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__NON_PERSISTENT)
+        map_each(struct family, family, &namespace->families)
+            vec_each(topic, &family->topics)
+                if (*topic)
+                    vec_push(&names, (*topic)->name);
+
+    CommandGetTopicsOfNamespaceResponse reply = COMMAND_GET_TOPICS_OF_NAMESPACE_RESPONSE__INIT;
+    reply.request_id = query->request_id;
+    reply.topics = names.items;
+    reply.n_topics = names.count;
+    bool fits = (int64_t)frame_head(COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply).size <=
+                broker->settings->max_message_size + FRAME_PADDING;
+    if (fits)
+        connection_reply(connection, COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply);
+    vec_free(&names);
+    return fits ? OK : error_set(error, ERR_TOO_LARGE, "The list of topics exceeds maxMessageSize");
+}

@@ -1,0 +1,75 @@
+/* Where a consumer stands: moving it, and asking about it. */
+#include "broker/wire/connection.h"
+
+enum err handle_seek(struct connection *connection, const struct frame *frame, struct error *error)
+{
+    const CommandSeek *seek = frame->command;
+    struct consumer *consumer;
+    TRY(connection_find_consumer(connection, seek->consumer_id, &consumer, error));
+    struct subscription *subscription = consumer->subscription;
+    struct ledger *ledger = subscription->feed->ledger;
+    const MessageIdData *id = seek->message_id;
+    if (!id && !seek->has_message_publish_time)
+        return error_set(error, ERR_BAD_REQUEST, "A seek needs a message id or a publish time");
+
+    /* Clients rely on the CLOSE_CONSUMER that this sends arriving before the reply. */
+    subscription_seek(subscription, id ? ledger_seek(ledger, position_of(id))
+                                       : ledger_search(ledger, ledger->first, BY_PUBLISH_TIME,
+                                                       (int64_t)seek->message_publish_time));
+    /* Java seeks into a batch by marking the members before its target as acknowledged. */
+    int64_t target = id && id->n_ack_set > 0 ? ledger_lookup(ledger, position_of(id)) : -1;
+    if (target >= 0)
+        subscription_ack(subscription, target, id->ack_set, id->n_ack_set);
+    return connection_reply_success(connection, seek->request_id);
+}
+
+enum err handle_get_last_message_id(struct connection *connection, const struct frame *frame,
+                                    struct error *error)
+{
+    const CommandGetLastMessageId *query = frame->command;
+    struct consumer *consumer;
+    TRY(connection_find_consumer(connection, query->consumer_id, &consumer, error));
+    struct feed *feed = consumer->subscription->feed;
+
+    struct last_message last = feed_last_message(feed);
+    MessageIdData last_id = message_id_of(last.position, feed->partition);
+    SET(last_id, batch_index, last.batch_index);
+    MessageIdData mark_delete =
+        message_id_of(ledger_position(feed->ledger, consumer->subscription->cursor->floor - 1), -1);
+
+    CommandGetLastMessageIdResponse reply = COMMAND_GET_LAST_MESSAGE_ID_RESPONSE__INIT;
+    reply.request_id = query->request_id;
+    reply.last_message_id = &last_id;
+    reply.consumer_mark_delete_position = &mark_delete;
+    connection_reply(connection, COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE, &reply);
+    return OK;
+}
+
+enum err handle_consumer_stats(struct connection *connection, const struct frame *frame,
+                               struct error *error)
+{
+    const CommandConsumerStats *query = frame->command;
+    struct consumer *consumer;
+    TRY(connection_find_consumer(connection, query->consumer_id, &consumer, error));
+    const struct subscription *subscription = consumer->subscription;
+    int64_t now_ms = connection->broker->env->now_ms;
+    struct rate out = meter_rate(&consumer->dispatched, now_ms);
+
+    CommandConsumerStatsResponse reply = COMMAND_CONSUMER_STATS_RESPONSE__INIT;
+    reply.request_id = query->request_id;
+    reply.consumer_name = consumer->name;
+    reply.type = (char *)subscription_type_name(subscription);
+    reply.address = (char *)json_text_at(consumer->description, "address");
+    reply.connected_since = (char *)json_text_at(consumer->description, "connectedSince");
+    SET(reply, msg_rate_out, out.messages);
+    SET(reply, msg_throughput_out, out.bytes);
+    SET(reply, msg_rate_redeliver, meter_rate(&consumer->redelivered, now_ms).messages);
+    SET(reply, message_ack_rate, meter_rate(&consumer->acked, now_ms).messages);
+    SET(reply, msg_rate_expired, meter_rate(&subscription->expired, now_ms).messages);
+    SET(reply, available_permits, max(consumer->permits, 0));
+    SET(reply, unacked_messages, consumer->unacked);
+    SET(reply, blocked_consumer_on_unacked_msgs, consumer_is_blocked(consumer));
+    SET(reply, msg_backlog, cursor_backlog(subscription->cursor));
+    connection_reply(connection, COMMAND_TYPE__CONSUMER_STATS_RESPONSE, &reply);
+    return OK;
+}

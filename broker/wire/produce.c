@@ -1,0 +1,146 @@
+/* Producers and their sends. */
+#include "broker/wire/connection.h"
+
+#include "broker/topic/producer.h"
+
+/* Of a frame's padding, this much stays free for the MESSAGE command that will deliver it. */
+#define DELIVERY_ROOM KIB
+
+static void on_appended(struct producer *producer, struct send_id id, struct position position)
+{
+    MessageIdData message_id = message_id_of(position, -1);
+    CommandSendReceipt receipt = COMMAND_SEND_RECEIPT__INIT;
+    receipt.producer_id = producer->id;
+    receipt.sequence_id = id.sequence_id;
+    receipt.message_id = &message_id;
+    SET(receipt, highest_sequence_id, id.highest_sequence_id);
+    connection_reply(producer->client, COMMAND_TYPE__SEND_RECEIPT, &receipt);
+}
+
+static void on_disconnect(struct producer *producer)
+{
+    struct connection *connection = producer->client;
+    map_remove_id(&connection->producers, producer->id);
+    map_put_id(&connection->evicted, producer->id, connection);
+
+    CommandCloseProducer close = COMMAND_CLOSE_PRODUCER__INIT;
+    close.producer_id = producer->id;
+    close.request_id = UNSOLICITED;
+    connection_reply(connection, COMMAND_TYPE__CLOSE_PRODUCER, &close);
+}
+
+static const struct producer_sink sink = {on_appended, on_disconnect};
+
+/* For dead-letter topics, so that what a producer sends there is kept for somebody. */
+static enum err open_initial_subscription(struct topic *topic, const char *name,
+                                          struct error *error)
+{
+    struct subscription *subscription;
+    struct subscription_options options = {name, .durable = true,
+                                           .start = topic->feed.ledger->first};
+    return name && *name ? topic_subscribe(topic, &options, &subscription, error) : OK;
+}
+
+static enum err open_producer(struct connection *connection, const CommandProducer *command,
+                              const struct topic_name *name, struct producer **producer,
+                              struct error *error)
+{
+    if (command->producer_access_mode != PRODUCER_ACCESS_MODE__Shared)
+        return error_set(error, ERR_UNSUPPORTED,
+                         "Only the Shared producer access mode is supported");
+    struct topic *topic;
+    TRY(topic_obtain(&connection->broker->registry, name, true, &topic, error));
+    TRY(open_initial_subscription(topic, command->initial_subscription_name, error));
+
+    struct producer_options options = {
+        .name = command->producer_name,
+        .name_is_chosen = command->user_provided_producer_name,
+        .epoch = command->epoch,
+        .sink = &sink,
+        .client = connection,
+        .id = command->producer_id,
+        .description = connection_describe(connection, command->metadata, command->n_metadata),
+    };
+    enum err err = producer_open(topic, &options, producer, error);
+    json_decref(options.description);
+    TRY(err);
+    map_remove_id(&connection->evicted, command->producer_id);
+    map_put_id(&connection->producers, command->producer_id, *producer);
+    return OK;
+}
+
+enum err handle_producer(struct connection *connection, const struct frame *frame,
+                         struct error *error)
+{
+    const CommandProducer *command = frame->command;
+    struct topic_name name;
+    TRY(topic_name_parse(command->topic, &connection->arena, &name, error));
+
+    /* A client that timed out asks again, and gets the same producer. */
+    struct producer *producer = map_get_id(&connection->producers, command->producer_id);
+    if (!producer)
+        TRY(open_producer(connection, command, &name, &producer, error));
+    else if (!text_equal(producer->topic->name, name.full))
+        return error_set(error, ERR_PRODUCER_BUSY, "This producer id is in use for %s",
+                         producer->topic->name);
+
+    CommandProducerSuccess reply = COMMAND_PRODUCER_SUCCESS__INIT;
+    reply.request_id = command->request_id;
+    reply.producer_name = producer->name;
+    SET(reply, last_sequence_id, -1);
+    reply.has_schema_version = true; /* Java reads it unguarded */
+    connection_reply(connection, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
+    return OK;
+}
+
+static enum err refuse_send(struct connection *connection, const CommandSend *send,
+                            const struct error *error)
+{
+    CommandSendError reply = COMMAND_SEND_ERROR__INIT;
+    reply.producer_id = send->producer_id;
+    reply.sequence_id = send->sequence_id;
+    reply.error = server_error_of(error->code);
+    reply.message = (char *)error->message;
+    connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
+    return OK;
+}
+
+enum err handle_send(struct connection *connection, const struct frame *frame, struct error *error)
+{
+    const CommandSend *send = frame->command;
+    struct producer *producer = map_get_id(&connection->producers, send->producer_id);
+    if (!producer && map_get_id(&connection->evicted, send->producer_id))
+        return OK; /* it will be sent again */
+    if (!producer)
+        return error_set(error, ERR_BAD_REQUEST,
+                         "SEND names producer %" PRIu64 ", which is not open", send->producer_id);
+
+    struct message message;
+    enum err err = message_parse(frame->message, &connection->arena, &message, error);
+    if (err)
+        return err == ERR_CHECKSUM ? refuse_send(connection, send, error) : err;
+    int64_t largest = connection->broker->settings->max_message_size;
+    if ((int64_t)message.sealed.size > largest + FRAME_PADDING - DELIVERY_ROOM) {
+        error_format(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
+                     largest);
+        return refuse_send(connection, send, error);
+    }
+
+    producer_send(producer, (struct send_id){send->sequence_id, send->highest_sequence_id},
+                  &message);
+    /* Reading resumes when the receipts that it is waiting for are released. */
+    if (store_is_congested(connection->broker->store) && !list_is_empty(&connection->outbox.held))
+        stream_pause(connection->stream);
+    return OK;
+}
+
+enum err handle_close_producer(struct connection *connection, const struct frame *frame,
+                               UNUSED struct error *error)
+{
+    const CommandCloseProducer *close = frame->command;
+    map_remove_id(&connection->evicted, close->producer_id);
+    struct producer *producer = map_remove_id(&connection->producers, close->producer_id);
+    if (producer)
+        producer_close(producer);
+    return connection_reply_success(connection, close->request_id);
+}
