@@ -1,0 +1,190 @@
+#include "admin/request.h"
+
+#include <ctype.h>
+
+enum err url_decode(struct arena *arena, const char *text, size_t size, const char **decoded,
+                    struct error *error)
+{
+    char *out = arena_allocate(arena, size + 1);
+    *decoded = out;
+    for (size_t i = 0; i < size; i++, out++) {
+        *out = (char)(text[i] == '+' ? ' ' : text[i]);
+        if (text[i] != '%')
+            continue;
+        bool sound = i + 2 < size && isxdigit((unsigned char)text[i + 1]) &&
+                     isxdigit((unsigned char)text[i + 2]);
+        *out = (char)(sound ? strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16) : 0);
+        if (*out == '\0')
+            return error_set(error, ERR_BAD_REQUEST, "'%.*s' has a bad percent escape",
+                             (int)min(size, 200), text);
+        i += 2;
+    }
+    *out = '\0';
+    return OK;
+}
+
+static const char *find(const struct parameter *parameters, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(parameters[i].name, name))
+            return parameters[i].value;
+    return NULL;
+}
+
+const char *request_path(const struct request *request, const char *name)
+{
+    return find(request->path.items, request->path.count, name);
+}
+
+const char *request_query(const struct request *request, const char *name)
+{
+    return find(request->query.items, request->query.count, name);
+}
+
+enum err request_path_int(const struct request *request, const char *name, int64_t *value)
+{
+    const char *text = request_path(request, name);
+    if (!text_to_int(text, value))
+        return error_set(request->error, ERR_BAD_REQUEST, "%s must be a whole number, not '%s'",
+                         name, text);
+    return OK;
+}
+
+enum err request_flag(const struct request *request, const char *name, bool *value)
+{
+    const char *text = request_query(request, name);
+    if (text && *text && !text_to_bool(text, value))
+        return error_set(request->error, ERR_BAD_REQUEST, "%s must be true or false, not '%s'",
+                         name, text);
+    return OK;
+}
+
+enum err reply_json(struct request *request, json_t *json)
+{
+    if (json)
+        request->response = http_json(200, json);
+    return OK;
+}
+
+enum err reply_text(struct request *request, const char *text)
+{
+    request->response = (struct http_response){200, "text/plain", text_copy(text)};
+    return OK;
+}
+
+enum err reply_empty(struct request *request)
+{
+    request->response.status = 200;
+    return OK;
+}
+
+static enum err parse_query(struct request *request, const char *query)
+{
+    while (*query) {
+        size_t size = strcspn(query, "&");
+        size_t name_size = strcspn(query, "=&");
+        size_t value_at = min(name_size + 1, size);
+        struct parameter parameter;
+        TRY(url_decode(request->arena, query, name_size, &parameter.name, request->error));
+        TRY(url_decode(request->arena, query + value_at, size - value_at, &parameter.value,
+                       request->error));
+        vec_push(&request->query, parameter);
+        query += size + (query[size] == '&');
+    }
+    return OK;
+}
+
+static enum err parse_body(struct request *request, struct slice body)
+{
+    while (body.size > 0 && isspace(body.data[0]))
+        body = slice_from(body, 1);
+    if (body.size == 0)
+        return OK;
+    json_error_t problem;
+    request->body = json_loadb((const char *)body.data, body.size, JSON_DECODE_ANY, &problem);
+    if (!request->body)
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "The body is not valid JSON: %s, at line %d, column %d", problem.text,
+                         problem.line, problem.column);
+    return OK;
+}
+
+static enum err find_namespace(struct request *request)
+{
+    const char *tenant = request_path(request, "tenant");
+    const char *local_name = request_path(request, "namespace");
+    TRY(name_check("Tenant", tenant, request->error));
+    TRY(name_check("Namespace", local_name, request->error));
+    char *name = text_format("%s/%s", tenant, local_name);
+    enum err err = namespace_find(request->registry, name, &request->namespace, request->error);
+    free(name);
+    return err;
+}
+
+static enum err parse_topic_name(struct request *request)
+{
+    char *name = text_format("%s://%s/%s/%s", request_path(request, "domain"),
+                             request_path(request, "tenant"), request_path(request, "namespace"),
+                             request_path(request, "topic"));
+    enum err err = topic_name_parse(name, request->arena, &request->name, request->error);
+    free(name);
+    TRY(err);
+    return namespace_of_topic(request->registry, &request->name, &request->namespace,
+                              request->error);
+}
+
+enum err request_find_topics(struct request *request)
+{
+    TRY(topics_find(request->registry, &request->name, &request->family, &request->topics,
+                    request->error));
+    if (!request->family->partitioned || request->name.partition >= 0)
+        request->topic = request->topics.list.items[0];
+    return OK;
+}
+
+static enum err find_topics(struct request *request, enum subject subject)
+{
+    TRY(parse_topic_name(request));
+    const struct topic_name *name = &request->name;
+    if (subject == OF_TOPIC_NAME)
+        return OK;
+    if (subject == OF_FAMILY && name->partition >= 0)
+        return error_set(request->error, ERR_INVALID,
+                         "This applies to a whole topic and not to one partition: use %s",
+                         name->base);
+    TRY(request_find_topics(request));
+    if (subject == OF_TOPIC && !request->topic)
+        return error_set(request->error, ERR_NOT_FOUND,
+                         "Topic %s not found: it is partitioned, so name one partition or use the "
+                         "route for partitioned topics",
+                         name->full);
+    return OK;
+}
+
+enum err request_prepare(struct request *request, const char *query, struct slice body)
+{
+    TRY(parse_query(request, query));
+    TRY(parse_body(request, body));
+    switch (request->route->subject) {
+    case OF_BROKER:
+        return OK;
+    case OF_CLUSTER:
+        return cluster_find(request->registry, request_path(request, "cluster"), &request->cluster,
+                            request->error);
+    case OF_TENANT:
+        return tenant_find(request->registry, request_path(request, "tenant"), &request->tenant,
+                           request->error);
+    case OF_NAMESPACE:
+        return find_namespace(request);
+    default:
+        return find_topics(request, request->route->subject);
+    }
+}
+
+void request_free(struct request *request)
+{
+    vec_free(&request->path);
+    vec_free(&request->query);
+    vec_free(&request->topics.list);
+    json_decref(request->body);
+}

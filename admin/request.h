@@ -1,0 +1,83 @@
+/* A request as its handler sees it: matched, parsed, and with its subject found. The handler
+ * returns an error, or OK with whatever reply it has set (by default, 204). */
+#pragma once
+
+#include "admin/http/http.h"
+
+#define NAMESPACE_PATH "/admin/v2/namespaces/{tenant}/{namespace}"
+#define TOPICS_PATH "/admin/v2/{domain}/{tenant}/{namespace}"
+#define TOPIC_PATH TOPICS_PATH "/{topic}"
+
+#define MOST_PATH_SEGMENTS 12
+
+/* What must exist for a route to run. The request then points at it. */
+enum subject {
+    OF_BROKER,
+    OF_CLUSTER,
+    OF_TENANT,
+    OF_NAMESPACE,
+    OF_TOPIC_NAME, /* a valid name in an existing namespace */
+    OF_FAMILY,     /* a plain or partitioned topic, and not one partition */
+    OF_TOPIC,      /* a plain topic or one partition */
+    OF_TOPICS,     /* any of those: `topics` has each one that the name stands for */
+};
+
+struct request;
+
+/* A table of routes ends with a row that has no method. */
+struct route {
+    const char *method;
+    const char *path; /* {name} matches any one segment */
+    enum subject subject;
+    enum err (*handle)(struct request *request);
+    const struct policy *policy; /* for routes made from the policy table */
+};
+
+struct parameter {
+    const char *name, *value;
+};
+
+struct request {
+    struct broker *broker;
+    struct registry *registry;
+    struct arena *arena;
+    const struct route *route;
+    VEC(struct parameter) path, query; /* decoded */
+    json_t *body;                      /* NULL if there is none */
+
+    struct cluster *cluster;
+    struct tenant *tenant;
+    struct namespace *namespace;
+    struct topic_name name;
+    struct family *family;
+    struct topic *topic;
+    struct topics topics;
+
+    struct http_response response;
+    struct error *error;
+};
+
+/* NULL if there is no such parameter. */
+const char *request_path(const struct request *request, const char *name);
+const char *request_query(const struct request *request, const char *name);
+
+enum err request_path_int(const struct request *request, const char *name, int64_t *value);
+
+/* Leaves `*value` as it is if the query does not have the flag. */
+enum err request_flag(const struct request *request, const char *name, bool *value);
+
+/* Finds `topics` for a route whose subject is only the name. */
+enum err request_find_topics(struct request *request);
+
+/* These answer 200. reply_json() takes the reference, and answers 204 for NULL. */
+enum err reply_json(struct request *request, json_t *json);
+enum err reply_text(struct request *request, const char *text);
+enum err reply_empty(struct request *request);
+
+/* For the router: parses the query and the body, and finds the route's subject. */
+enum err request_prepare(struct request *request, const char *query, struct slice body);
+void request_free(struct request *request);
+
+/* Decodes %XX and, as Pulsar does even in paths, a plus as a space. */
+enum err url_decode(struct arena *arena, const char *text, size_t size, const char **decoded,
+                    struct error *error);

@@ -1,0 +1,160 @@
+#include "admin/admin.h"
+
+#include "admin/routes/routes.h"
+
+struct path {
+    const char *segments[MOST_PATH_SEGMENTS];
+    size_t count;
+};
+
+struct compiled_route {
+    struct route route;
+    struct path path;
+};
+
+struct admin {
+    struct http_server server;
+    struct arena arena;
+    VEC(struct compiled_route) routes;
+};
+
+static enum err no_such_route(const struct http_request *http, struct error *error)
+{
+    return error_set(error, ERR_NOT_FOUND, "No such route: %s %.*s", http->method,
+                     (int)min(strcspn(http->target, "?"), 500), http->target);
+}
+
+/* Splits before decoding, so that a name may hold an escaped slash. False if it is too deep. */
+static bool split(struct arena *arena, const char *text, struct path *path)
+{
+    for (path->count = 0; *(text += strspn(text, "/")) && *text != '?';
+         text += strcspn(text, "/?")) {
+        if (path->count == MOST_PATH_SEGMENTS)
+            return false;
+        path->segments[path->count++] = arena_text(arena, text, strcspn(text, "/?"));
+    }
+    return true;
+}
+
+static bool is_parameter(const char *segment)
+{
+    return segment[0] == '{';
+}
+
+static bool segment_matches(const char *pattern, const char *segment)
+{
+    if (text_equal(pattern, "{domain}"))
+        return text_equal(segment, "persistent") || text_equal(segment, "non-persistent");
+    return is_parameter(pattern) || text_equal(pattern, segment);
+}
+
+/* -1 for no match. Otherwise the higher, the earlier the route's literal segments come. */
+static int match(const struct path *pattern, const struct path *path)
+{
+    int score = pattern->count == path->count ? 0 : -1;
+    for (size_t i = 0; i < path->count && score >= 0; i++)
+        score = segment_matches(pattern->segments[i], path->segments[i])
+                    ? score * 2 + !is_parameter(pattern->segments[i])
+                    : -1;
+    return score;
+}
+
+static enum err bind_parameters(struct request *request, const struct path *pattern,
+                                const struct path *path)
+{
+    for (size_t i = 0; i < path->count; i++) {
+        const char *segment = pattern->segments[i];
+        if (!is_parameter(segment))
+            continue;
+        struct parameter parameter = {
+            .name = arena_text(request->arena, segment + 1, strlen(segment) - 2)};
+        TRY(url_decode(request->arena, path->segments[i], strlen(path->segments[i]),
+                       &parameter.value, request->error));
+        vec_push(&request->path, parameter);
+    }
+    return OK;
+}
+
+static enum err run(const struct admin *admin, const struct http_request *http,
+                    struct request *request)
+{
+    struct path path;
+    if (!split(http->arena, http->target, &path))
+        return no_such_route(http, request->error);
+
+    const char *method = text_equal(http->method, "HEAD") ? "GET" : http->method;
+    const struct compiled_route *best = NULL;
+    int best_score = -1;
+    bool known_path = false;
+    vec_each(candidate, &admin->routes) {
+        int score = match(&candidate->path, &path);
+        known_path |= score >= 0;
+        if (score > best_score && text_equal(candidate->route.method, method)) {
+            best = candidate;
+            best_score = score;
+        }
+    }
+    if (!known_path)
+        return no_such_route(http, request->error);
+    if (!best)
+        return error_set(request->error, ERR_NOT_ALLOWED, "This route does not take %s",
+                         http->method);
+
+    const char *query = strchr(http->target, '?');
+    request->route = &best->route;
+    TRY(bind_parameters(request, &best->path, &path));
+    TRY(request_prepare(request, query ? query + 1 : "", http->body));
+    return best->route.handle(request);
+}
+
+static struct http_response handle(struct http_server *server, const struct http_request *http)
+{
+    struct error error;
+    struct request request = {
+        .broker = server->broker,
+        .registry = &server->broker->registry,
+        .arena = http->arena,
+        .response.status = 204,
+        .error = &error,
+    };
+    enum err err = run(container_of(server, struct admin, server), http, &request);
+    request_free(&request);
+    return err ? http_error(&error) : request.response;
+}
+
+static void add_route(void *context, const struct route *route)
+{
+    struct admin *admin = context;
+    struct compiled_route compiled = {.route = *route};
+    compiled.route.path = arena_text(&admin->arena, route->path, strlen(route->path));
+    INVARIANT(split(&admin->arena, route->path, &compiled.path));
+    vec_push(&admin->routes, compiled);
+}
+
+struct admin *admin_new(struct broker *broker)
+{
+    static const struct route *const tables[] = {
+        broker_routes, cluster_routes,      tenant_routes, namespace_routes,
+        topic_routes,  subscription_routes, stats_routes,
+    };
+    struct admin *admin = NEW(struct admin);
+    admin->server = (struct http_server){broker, handle};
+    for (size_t i = 0; i < LENGTH(tables); i++)
+        for (const struct route *route = tables[i]; route->method; route++)
+            add_route(admin, route);
+    policy_routes_each(add_route, admin);
+    return admin;
+}
+
+void admin_free(struct admin *admin)
+{
+    vec_free(&admin->routes);
+    arena_free(&admin->arena);
+    free(admin);
+}
+
+void admin_accept(void *owner, struct stream *stream)
+{
+    struct admin *admin = owner;
+    http_accept(&admin->server, stream);
+}

@@ -1,0 +1,18 @@
+/* The route tables, one per resource, and the JSON that several of them share. */
+#pragma once
+
+#include "admin/request.h"
+
+extern const struct route broker_routes[], cluster_routes[], tenant_routes[], namespace_routes[],
+    topic_routes[], subscription_routes[], stats_routes[];
+
+/* Passes each route that follows from the policy table to `add`. Its path lasts for that call. */
+void policy_routes_each(void (*add)(void *context, const struct route *route), void *context);
+
+/* A level of policies as fields of a namespace's JSON, and back. */
+void policies_to_fields(const json_t *level, const char *cluster, json_t *fields);
+enum err policies_from_fields(const json_t *fields, const char *cluster, json_t *level,
+                              struct error *error);
+
+/* `family` may be NULL if `partitions` is 0. */
+json_t *partition_metadata(const struct family *family, int64_t partitions);

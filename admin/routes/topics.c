@@ -1,0 +1,117 @@
+#include "admin/routes/routes.h"
+
+static enum err create_topic(struct request *request)
+{
+    TRY(json_check_string_map(request->body, "The topic's properties", request->error));
+    return family_create(request->registry, &request->name, 0, request->body, request->error);
+}
+
+static enum err delete_topic(struct request *request)
+{
+    bool force = false;
+    TRY(request_flag(request, "force", &force));
+    if (!request->topic)
+        return error_set(request->error, ERR_CONFLICT,
+                         "%s is a partitioned topic. Delete it at its /partitions route",
+                         request->name.full);
+    return family_delete_topic(request->family, request->topic, force, request->error);
+}
+
+static enum err unload_topic(struct request *request)
+{
+    vec_each(topic, &request->topics.list)
+        topic_unload(*topic);
+    return OK;
+}
+
+static enum err get_properties(struct request *request)
+{
+    return reply_json(request, json_incref(request->family->properties));
+}
+
+static enum err get_last_message_id(struct request *request)
+{
+    struct feed *feed = &request->topic->feed;
+    struct last_message last = feed_last_message(feed);
+    json_t *id = json_pack("{sI sI si}", "ledgerId", (json_int_t)last.position.ledger_id, "entryId",
+                           (json_int_t)last.position.entry_id, "partitionIndex", feed->partition);
+    if (last.batch_index >= 0)
+        json_put(id, "batchIndex", json_integer(last.batch_index));
+    return reply_json(request, id);
+}
+
+/* Partitions */
+
+json_t *partition_metadata(const struct family *family, int64_t partitions)
+{
+    bool described = partitions > 0 && json_object_size(family->properties) > 0;
+    return json_pack("{sI sb sO*}", "partitions", (json_int_t)partitions, "deleted", false,
+                     "properties", described ? family->properties : NULL);
+}
+
+static enum err get_partitions(struct request *request)
+{
+    bool may_create = false;
+    int64_t partitions;
+    TRY(request_flag(request, "checkAllowAutoCreation", &may_create));
+    TRY(topic_count_partitions(request->registry, &request->name, may_create, &partitions,
+                               request->error));
+    return reply_json(
+        request,
+        partition_metadata(map_get(&request->registry->families, request->name.base), partitions));
+}
+
+/* The body is a bare number, or an object with "partitions". */
+static enum err read_partitions(struct request *request, int64_t *partitions)
+{
+    const json_t *body = request->body;
+    *partitions = 0;
+    TRY(json_read_int(json_is_object(body) ? json_object_get(body, "partitions") : body,
+                      "partitions", INT32_MIN, INT32_MAX, partitions, request->error));
+    if (*partitions <= 0)
+        return error_set(request->error, ERR_NOT_ACCEPTABLE,
+                         "Number of partitions should be more than 0");
+    return OK;
+}
+
+static enum err create_partitions(struct request *request)
+{
+    int64_t partitions;
+    json_t *properties = json_object_get(request->body, "properties");
+    TRY(read_partitions(request, &partitions));
+    TRY(json_check_string_map(properties, "properties", request->error));
+    return family_create(request->registry, &request->name, partitions, properties, request->error);
+}
+
+static enum err update_partitions(struct request *request)
+{
+    int64_t partitions;
+    TRY(read_partitions(request, &partitions));
+    return family_grow(request->family, partitions, request->error);
+}
+
+static enum err delete_partitions(struct request *request)
+{
+    bool force = false;
+    TRY(request_flag(request, "force", &force));
+    if (!request->family->partitioned)
+        return error_set(request->error, ERR_CONFLICT,
+                         "%s is a non-partitioned topic. Delete it without /partitions",
+                         request->name.full);
+    return family_delete(request->family, force, request->error);
+}
+
+/* clang-format off */
+const struct route topic_routes[] = {
+    {"PUT",    TOPIC_PATH,                  OF_TOPIC_NAME, .handle = create_topic},
+    {"DELETE", TOPIC_PATH,                  OF_TOPICS,     .handle = delete_topic},
+    {"PUT",    TOPIC_PATH "/unload",        OF_TOPICS,     .handle = unload_topic},
+    {"GET",    TOPIC_PATH "/properties",    OF_FAMILY,     .handle = get_properties},
+    {"GET",    TOPIC_PATH "/lastMessageId", OF_TOPIC,      .handle = get_last_message_id},
+    {"GET",    TOPIC_PATH "/partitions",    OF_TOPIC_NAME, .handle = get_partitions},
+    {"PUT",    TOPIC_PATH "/partitions",    OF_TOPIC_NAME, .handle = create_partitions},
+    {"POST",   TOPIC_PATH "/partitions",    OF_FAMILY,     .handle = update_partitions},
+    {"DELETE", TOPIC_PATH "/partitions",    OF_FAMILY,     .handle = delete_partitions},
+    {0},
+};
+/* clang-format on */

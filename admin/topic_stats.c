@@ -1,0 +1,190 @@
+#include "admin/topic_stats.h"
+
+#include "broker/dispatch/key_shared.h"
+#include "broker/topic/producer.h"
+
+json_t *average_size(struct amount amount)
+{
+    return json_real(amount.messages > 0 ? (double)amount.bytes / (double)amount.messages : 0);
+}
+
+static void put_in(json_t *stats, const struct meter *meter, int64_t now_ms)
+{
+    struct rate rate = meter_rate(meter, now_ms);
+    json_put(stats, "msgRateIn", json_real(rate.messages));
+    json_put(stats, "msgThroughputIn", json_real(rate.bytes));
+    json_put(stats, "averageMsgSize", average_size(meter->total));
+}
+
+static void put_out(json_t *stats, const struct meter *meter, int64_t now_ms)
+{
+    struct rate rate = meter_rate(meter, now_ms);
+    json_put(stats, "msgRateOut", json_real(rate.messages));
+    json_put(stats, "msgThroughputOut", json_real(rate.bytes));
+    json_put_int(stats, "msgOutCounter", meter->total.messages);
+    json_put_int(stats, "bytesOutCounter", meter->total.bytes);
+}
+
+static void put_rate(json_t *stats, const char *key, const struct meter *meter, int64_t now_ms)
+{
+    json_put(stats, key, json_real(meter_rate(meter, now_ms).messages));
+}
+
+static json_t *publisher_stats(const struct producer *producer, int64_t now_ms)
+{
+    json_t *stats = json_copy(producer->description);
+    json_put(stats, "producerName", json_of_text(producer->name));
+    json_put_int(stats, "producerId", (int64_t)producer->id);
+    json_put(stats, "accessMode", json_string("Shared"));
+    put_in(stats, &producer->published, now_ms);
+    return stats;
+}
+
+/* Of the keys that `holder` has yet to give up, or all of them if that is NULL. */
+static void put_draining(json_t *stats, const struct key_router *keys,
+                         const struct consumer *holder)
+{
+    int64_t count = 0;
+    int64_t entries = 0;
+    map_each(struct draining_key, key, &keys->draining)
+        if (!holder || key->holder == holder) {
+            count++;
+            entries += key->entries;
+        }
+    json_put_int(stats, "drainingHashesCount", count);
+    json_put_int(stats, "drainingHashesUnackedMessages", entries);
+}
+
+static json_t *consumer_stats(const struct consumer *consumer, int64_t now_ms)
+{
+    json_t *stats = json_copy(consumer->description);
+    json_put(stats, "consumerName", json_of_text(consumer->name));
+    put_out(stats, &consumer->dispatched, now_ms);
+    put_rate(stats, "msgRateRedeliver", &consumer->redelivered, now_ms);
+    put_rate(stats, "messageAckRate", &consumer->acked, now_ms);
+    json_put_int(stats, "availablePermits", consumer->permits);
+    json_put_int(stats, "unackedMessages", consumer->unacked);
+    json_put(stats, "blockedConsumerOnUnackedMsgs", json_boolean(consumer_is_blocked(consumer)));
+    json_put_int(stats, "lastAckedTimestamp", consumer->last_acked_ms);
+    json_put_int(stats, "lastConsumedTimestamp", consumer->last_dispatched_ms);
+    json_put_int(stats, "lastConsumedFlowTimestamp", consumer->last_flow_ms);
+
+    const struct key_router *keys = consumer->subscription->keys;
+    if (keys) {
+        json_t *ranges = json_array();
+        vec_each(range, &keys->owners.ranges)
+            if (range->owner == consumer)
+                json_array_append_new(ranges, json_pack("[ii]", range->first, range->last));
+        json_put(stats, "keyHashRangeArrays", ranges);
+        put_draining(stats, keys, consumer);
+    }
+    return stats;
+}
+
+static void put_consumers(json_t *stats, const struct subscription *subscription,
+                          struct stats_parts parts, int64_t now_ms)
+{
+    json_t *consumers = json_array();
+    int64_t last_acked_ms = 0;
+    int64_t last_dispatched_ms = 0;
+    int64_t last_flow_ms = 0;
+    vec_each(consumer, &subscription->consumers) {
+        last_acked_ms = max(last_acked_ms, (*consumer)->last_acked_ms);
+        last_dispatched_ms = max(last_dispatched_ms, (*consumer)->last_dispatched_ms);
+        last_flow_ms = max(last_flow_ms, (*consumer)->last_flow_ms);
+        if (!parts.without_consumers)
+            json_array_append_new(consumers, consumer_stats(*consumer, now_ms));
+    }
+    json_put_int(stats, "lastAckedTimestamp", last_acked_ms);
+    json_put_int(stats, "lastConsumedTimestamp", last_dispatched_ms);
+    json_put_int(stats, "lastConsumedFlowTimestamp", last_flow_ms);
+    json_put(stats, "consumers", consumers);
+    if (subscription->active)
+        json_put(stats, "activeConsumerName", json_of_text(subscription->active->name));
+    if (subscription->keys) {
+        json_put(stats, "keySharedMode",
+                 json_string(subscription->keys->sticky ? "STICKY" : "AUTO_SPLIT"));
+        json_put(stats, "allowOutOfOrderDelivery", json_boolean(subscription->keys->out_of_order));
+        put_draining(stats, subscription->keys, NULL);
+    }
+}
+
+static int64_t publish_time_at(struct ledger *ledger, int64_t seq)
+{
+    return seq < ledger->committed ? ledger_info(ledger, seq).publish_ms : 0;
+}
+
+static json_t *subscription_stats(const struct subscription *subscription, struct stats_parts parts,
+                                  int64_t now_ms)
+{
+    const struct cursor *cursor = subscription->cursor;
+    json_t *stats = json_object();
+    json_put(stats, "type", json_string(subscription_type_name(subscription)));
+    put_out(stats, &subscription->dispatched, now_ms);
+    put_rate(stats, "msgRateRedeliver", &subscription->redelivered, now_ms);
+    put_rate(stats, "messageAckRate", &subscription->acked, now_ms);
+    put_rate(stats, "msgRateExpired", &subscription->expired, now_ms);
+    json_put_int(stats, "msgExpired", subscription->expired.total.messages);
+    json_put_int(stats, "totalMsgExpired", subscription->expired.total.messages);
+    json_put_int(stats, "lastExpireTimestamp", subscription->last_expired_ms);
+    json_put_int(stats, "lastMarkDeleteAdvancedTimestamp", subscription->last_advanced_ms);
+
+    json_put_int(stats, "msgBacklog", cursor_backlog(cursor));
+    json_put_int(stats, "msgBacklogNoDelayed", cursor_backlog(cursor));
+    json_put_int(stats, "backlogSize", ledger_bytes_from(cursor->ledger, cursor->floor));
+    json_put_int(stats, "earliestMsgPublishTimeInBacklog",
+                 publish_time_at(cursor->ledger, cursor->floor));
+    json_put_int(stats, "msgInReplay", subscription->replay.count);
+    json_put_int(stats, "unackedMessages", subscription->unacked);
+    json_put_int(stats, "nonContiguousDeletedMessagesRanges", seqset_count_runs(&cursor->acked));
+    json_put(stats, "blockedSubscriptionOnUnackedMsgs",
+             json_boolean(subscription_is_blocked(subscription)));
+    json_put(stats, "isDurable", json_boolean(subscription_is_durable(subscription)));
+    json_put(stats, "durable", json_boolean(subscription_is_durable(subscription)));
+    json_put(stats, "subscriptionProperties", json_incref(subscription->properties));
+    json_put(stats, "consumersAfterMarkDeletePosition", json_object());
+    put_consumers(stats, subscription, parts, now_ms);
+    return stats;
+}
+
+json_t *topic_stats(struct topic *topic, struct stats_parts parts)
+{
+    const struct feed *feed = &topic->feed;
+    struct ledger *ledger = feed->ledger;
+    int64_t now_ms = topic->host->env->now_ms;
+    int64_t backlog_start = ledger_backlog_start(ledger);
+
+    json_t *stats = json_object();
+    put_in(stats, &feed->published, now_ms);
+    json_put_int(stats, "msgInCounter", feed->published.total.messages);
+    json_put_int(stats, "bytesInCounter", feed->published.total.bytes);
+    put_out(stats, &feed->dispatched, now_ms);
+    json_put_int(stats, "storageSize", ledger->end.offset - ledger->first_offset);
+    json_put_int(stats, "backlogSize", topic_backlog_bytes(topic));
+    json_put_int(stats, "backlogQuotaLimitSize", feed->policies.size_quota.bytes);
+    json_put_int(stats, "backlogQuotaLimitTime", feed->policies.age_quota.seconds);
+    json_put_int(stats, "oldestBacklogMessageAgeSeconds",
+                 topic_backlog_bytes(topic) > 0 ? topic_backlog_age_ms(topic) / 1000 : -1);
+    json_put_int(stats, "earliestMsgPublishTimeInBacklogs", publish_time_at(ledger, backlog_start));
+    json_put_int(stats, "topicCreationTimeStamp", topic->created_ms);
+    json_put_int(stats, "lastPublishTimeStamp", ledger->last_publish_ms);
+
+    json_t *publishers = json_array();
+    if (!parts.without_publishers)
+        map_each(struct producer, producer, &topic->producers)
+            json_array_append_new(publishers, publisher_stats(producer, now_ms));
+    json_t *subscriptions = json_object();
+    map_each(struct subscription, subscription, &feed->subscriptions) {
+        json_put(subscriptions, subscription->name,
+                 subscription_stats(subscription, parts, now_ms));
+        if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&
+            backlog_start < ledger->committed)
+            json_put(stats, "oldestBacklogMessageSubscriptionName",
+                     json_string(subscription->name));
+    }
+    json_put(stats, "publishers", publishers);
+    json_put(stats, "subscriptions", subscriptions);
+    json_put(stats, "replication", json_object());
+    json_put(stats, "deduplicationStatus", json_string("Disabled"));
+    return stats;
+}

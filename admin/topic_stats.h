@@ -1,0 +1,13 @@
+/* One topic's state, in Pulsar's JSON. Counters run from the broker's start. */
+#pragma once
+
+#include "broker/topic/topic.h"
+
+struct stats_parts {
+    bool without_publishers, without_consumers;
+};
+
+json_t *topic_stats(struct topic *topic, struct stats_parts parts);
+json_t *topic_internal_stats(struct topic *topic);
+
+json_t *average_size(struct amount amount);
