@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.22)
+project(geminga C)
+
+option(GEMINGA_TESTS "Build the Criterion tests" OFF)
+option(GEMINGA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+
+if(GEMINGA_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
+include(cmake/Dependencies.cmake)
+
+add_library(project_options INTERFACE)
+target_include_directories(project_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(project_options INTERFACE -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
+                                                 -Wmissing-prototypes -Wvla)
+
+# One library per layer, from every source in its folder. tests/lint checks the includes.
+function(layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC project_options ${ARGN})
+endfunction()
+
+layer(base PkgConfig::libuv PkgConfig::jansson PkgConfig::libisal)
+layer(proto base pulsar_pb PkgConfig::libmurmurhash PkgConfig::liblz4 PkgConfig::libzstd
+      PkgConfig::zlib PkgConfig::snappy)
+layer(storage base PkgConfig::lmdb)
+layer(broker storage proto)
+layer(admin broker llhttp_parser)
+layer(bench proto)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(geminga ${cli_sources})
+target_link_libraries(geminga PRIVATE admin bench)
+
+if(GEMINGA_TESTS)
+  add_subdirectory(tests)
+endif()

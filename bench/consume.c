@@ -1,0 +1,266 @@
+#include "bench/perf.h"
+
+#include "base/bytes.h"
+#include "bench/run.h"
+#include "proto/batch.h"
+#include "proto/compression.h"
+
+#define MOST_GROUPED_ACKS 1000
+
+struct consume_options {
+    struct run_options run;
+    char *subscription;
+    int64_t subscriptions, consumers, queue_size, ack_delay_ms, rate, queue_size_overall;
+    int type, position;
+};
+
+#define OPTION(...) FLAG(struct consume_options, __VA_ARGS__)
+
+/* clang-format off */
+static const struct option flags[] = {
+    {OPTION("--subscriptions", "-ss", TEXT, subscription, "sub"),
+     .summary = "The subscriptions, separated by commas"},
+    {OPTION("--num-subscriptions", "-ns", INT, subscriptions, "1"), .min = 1, .max = 100000,
+     .summary = "Use this many subscriptions: NAME-0, NAME-1 and so on"},
+    {OPTION("--num-consumers", "-n", INT, consumers, "1"), .min = 1, .max = 100000,
+     .summary = "Consumers per subscription"},
+    {OPTION("--subscription-type", "-st", CHOICE, type, "Exclusive"),
+     .choices = (const char *const[]){"Exclusive", "Shared", "Failover", "Key_Shared", NULL},
+     .summary = "The type"},
+    {OPTION("--subscription-position", "-sp", CHOICE, position, "Latest"),
+     .choices = (const char *const[]){"Latest", "Earliest", NULL},
+     .summary = "Where a new subscription starts"},
+    {OPTION("--receiver-queue-size", "-q", INT, queue_size, "1000"), .min = 1, .max = INT32_MAX,
+     .summary = "Permits per consumer"},
+    {OPTION("--receiver-queue-size-across-partitions", "-p", INT, queue_size_overall, NULL), .max = INT32_MAX,
+     .summary = "Accepted for pulsar-perf's sake; nothing is queued"},
+    {OPTION("--acks-delay-millis", NULL, INT, ack_delay_ms, "100"), .max = INT32_MAX,
+     .summary = "How long acknowledgements are gathered"},
+    {OPTION("--rate", "-r", INT, rate, "0"), .max = INT64_MAX,
+     .summary = "Messages per second to grant permits for. 0 is no limit"},
+    RUN_FLAGS(struct consume_options),
+    {0},
+};
+/* clang-format on */
+
+static const char usage[] =
+    "Usage: geminga perf consume [OPTIONS] TOPIC...\n\n"
+    "Receives, verifies and acknowledges every message. Latency runs from the message's making,\n"
+    "and rates from the first message to the last.\n\n"
+    "  geminga perf consume -sp Earliest -st Shared -n 4 my-topic\n";
+
+struct consumer {
+    struct client *client;
+    uint64_t id;
+    int64_t owed; /* permits that it has used and not been given back */
+    VEC(MessageIdData) acks;
+    struct list hungry, acking;
+};
+
+struct consume {
+    struct run run;
+    struct consume_options options;
+    VEC(struct consumer *) consumers; /* by id */
+    struct list hungry;               /* consumers that are due permits */
+    struct list acking;               /* consumers with acknowledgements to send... */
+    int64_t acks_due_us;              /* ...by then */
+    int64_t granted;
+    bool closing;
+    struct arena arena;
+};
+
+static struct consume *consume_of(struct run *run)
+{
+    return container_of(run, struct consume, run);
+}
+
+static void subscribe(struct consume *consume, const char *topic, char *subscription)
+{
+    for (int64_t i = 0; i < consume->options.consumers; i++) {
+        struct consumer *consumer = NEW(struct consumer);
+        consumer->client = run_next_client(&consume->run);
+        consumer->id = consume->consumers.count;
+        consumer->owed = consume->options.queue_size;
+        vec_push(&consume->consumers, consumer);
+        list_push(&consume->hungry, &consumer->hungry);
+
+        struct short_text name = text_short("perf-%" PRId64, i);
+        CommandSubscribe command = COMMAND_SUBSCRIBE__INIT;
+        command.topic = (char *)topic;
+        command.subscription = subscription;
+        command.sub_type = consume->options.type;
+        command.consumer_id = consumer->id;
+        command.consumer_name = name.text;
+        command.request_id = run_request(&consume->run, consumer->client);
+        SET(command, initial_position, consume->options.position);
+        frame_write(consumer->client->stream, COMMAND_TYPE__SUBSCRIBE, &command);
+    }
+    free(subscription);
+}
+
+static void open_consumers(struct run *run, const char *topic)
+{
+    struct consume *consume = consume_of(run);
+    const char *names = consume->options.subscription;
+    if (consume->options.subscriptions > 1 && !strchr(names, ',')) {
+        for (int64_t i = 0; i < consume->options.subscriptions; i++)
+            subscribe(consume, topic, text_format("%s-%" PRId64, names, i));
+        return;
+    }
+    do {
+        size_t size = strcspn(names, ",");
+        subscribe(consume, topic, text_format("%.*s", (int)size, names));
+        names += size;
+    } while (*names++);
+}
+
+static void send_acks(struct consume *consume, struct consumer *consumer)
+{
+    CommandAck ack = COMMAND_ACK__INIT;
+    ack.consumer_id = consumer->id;
+    ack.message_id = arena_allocate(&consume->arena, consumer->acks.count * sizeof(void *));
+    vec_each(id, &consumer->acks)
+        ack.message_id[ack.n_message_id++] = id;
+    frame_write(consumer->client->stream, COMMAND_TYPE__ACK, &ack);
+    consumer->acks.count = 0;
+    list_remove(&consumer->acking);
+    arena_reset(&consume->arena);
+}
+
+static void acknowledge(struct consume *consume, struct consumer *consumer,
+                        const MessageIdData *received)
+{
+    MessageIdData id = MESSAGE_ID_DATA__INIT;
+    id.ledger_id = received->ledger_id;
+    id.entry_id = received->entry_id;
+    vec_push(&consumer->acks, id);
+    if (list_is_empty(&consume->acking))
+        consume->acks_due_us = clock_now_us() + consume->options.ack_delay_ms * 1000;
+    list_push(&consume->acking, &consumer->acking);
+    if (consumer->acks.count == MOST_GROUPED_ACKS)
+        send_acks(consume, consumer);
+}
+
+static enum err count_messages(struct consume *consume, const struct message *message,
+                               struct error *error)
+{
+    const MessageMetadata *metadata = message->metadata;
+    struct report *report = &consume->run.report;
+    int64_t now_us = clock_now_us();
+    int64_t wall_us = clock_wall_us();
+    if (report_count(report) == 0)
+        report_start(report, now_us);
+
+    struct slice payload;
+    TRY(compression_decode(metadata->compression, message->payload, metadata->uncompressed_size,
+                           &consume->arena, &payload, error));
+    for (int32_t i = 0; i < metadata->num_messages_in_batch; i++) {
+        struct batch_member member = {.payload = payload};
+        if (metadata->has_num_messages_in_batch)
+            TRY(batch_take(&payload, &consume->arena, &member, error));
+        bool stamped =
+            member.payload.size >= STAMP_SIZE && bytes_peek(member.payload.data, 4) == STAMP_MARK;
+        uint64_t made_us =
+            stamped ? bytes_peek(member.payload.data + 4, 8) : metadata->publish_time * 1000;
+        report_add(report, now_us, member.payload.size, (int64_t)(wall_us - made_us));
+    }
+    return OK;
+}
+
+static enum err on_frame(struct run *run, const struct frame *frame, struct error *error)
+{
+    struct consume *consume = consume_of(run);
+    if (frame->type == COMMAND_TYPE__CLOSE_CONSUMER)
+        return error_set(error, ERR_INVALID, "the broker closed a consumer");
+    if (frame->type != COMMAND_TYPE__MESSAGE || run->ending)
+        return OK;
+    const CommandMessage *command = frame->command;
+    if (command->consumer_id >= consume->consumers.count)
+        return error_set(error, ERR_INVALID, "a message came for an unknown consumer");
+    struct consumer *consumer = consume->consumers.items[command->consumer_id];
+
+    struct message message;
+    TRY(message_parse(frame->message, &consume->arena, &message, error));
+    TRY(count_messages(consume, &message, error));
+    consumer->owed += message.metadata->num_messages_in_batch;
+    arena_reset(&consume->arena);
+
+    acknowledge(consume, consumer, command->message_id);
+    if (consumer->owed > consume->options.queue_size / 2)
+        list_push(&consume->hungry, &consumer->hungry);
+    run->ending =
+        run->options->messages > 0 && report_count(&run->report) >= run->options->messages;
+    return OK;
+}
+
+static void grant_permits(struct consume *consume, int64_t now_us)
+{
+    struct consumer *consumer;
+    int64_t due;
+    while ((consumer = list_first(&consume->hungry, struct consumer, hungry)) &&
+           (due = run_due(&consume->run, consume->options.rate, consume->granted, now_us)) > 0) {
+        int64_t permits = min(due, min(consumer->owed, INT32_MAX));
+        client_flow(consumer->client, consumer->id, permits);
+        consume->granted += permits;
+        consumer->owed -= permits;
+        list_remove(&consumer->hungry);
+        if (consumer->owed > 0)
+            list_push(&consume->hungry, &consumer->hungry);
+    }
+}
+
+/* The answers show that the last acknowledgements have arrived. */
+static void close_consumers(struct consume *consume)
+{
+    consume->closing = true;
+    vec_each(consumer, &consume->consumers) {
+        CommandCloseConsumer close = COMMAND_CLOSE_CONSUMER__INIT;
+        close.consumer_id = (*consumer)->id;
+        close.request_id = run_request(&consume->run, (*consumer)->client);
+        frame_write((*consumer)->client->stream, COMMAND_TYPE__CLOSE_CONSUMER, &close);
+    }
+}
+
+static bool turn(struct run *run)
+{
+    struct consume *consume = consume_of(run);
+    int64_t now_us = clock_now_us();
+    if (run->ending || now_us >= consume->acks_due_us)
+        list_each(struct consumer, consumer, &consume->acking, acking)
+            send_acks(consume, consumer);
+    if (!list_is_empty(&consume->acking))
+        run_wake_in(run, consume->acks_due_us - now_us);
+
+    if (!run->ending)
+        grant_permits(consume, now_us);
+    else if (!consume->closing)
+        close_consumers(consume);
+    else if (run->opening == 0)
+        run_finish(run);
+    return false;
+}
+
+int perf_consume(char **arguments)
+{
+    static const struct workload workload = {NULL, open_consumers, on_frame, turn};
+    struct consume *consume = NEW(struct consume);
+    consume->run.options = &consume->options.run;
+    consume->run.workload = &workload;
+    consume->run.report.doing = consume->run.report.done = "received";
+    list_init(&consume->hungry);
+    list_init(&consume->acking);
+
+    int exit_code;
+    if (run_parse(&consume->run, usage, flags, &consume->options, arguments, &exit_code))
+        exit_code = run_execute(&consume->run);
+
+    vec_each(consumer, &consume->consumers) {
+        vec_free(&(*consumer)->acks);
+        free(*consumer);
+    }
+    vec_free(&consume->consumers);
+    arena_free(&consume->arena);
+    options_free(flags, &consume->options);
+    free(consume);
+    return exit_code;
+}

@@ -1,0 +1,292 @@
+#include "bench/run.h"
+
+#include "proto/topic_name.h"
+
+#define SET_UP_LIMIT_MS SECONDS(60)
+#define SETTLE_LIMIT_MS SECONDS(30)
+
+bool run_parse(struct run *run, const char *usage, const struct option *flags, void *values,
+               char **arguments, int *exit_code)
+{
+    options_init(flags, values);
+    *exit_code = EXIT_SUCCESS;
+    if (options_ask_for_help(arguments)) {
+        printf("%s\nOptions:\n", usage);
+        options_print_help(flags, stdout);
+        return false;
+    }
+    struct texts given = {0};
+    struct error error;
+    enum err err = options_parse_arguments(flags, values, arguments, &given, &error);
+    int64_t wanted = run->options->topic_count;
+    if (!err && given.list.count == 0)
+        err = error_set(&error, ERR_INVALID, "Name a topic. Try --help");
+    if (!err && given.list.count > 1 && wanted > 1 && wanted != (int64_t)given.list.count)
+        err =
+            error_set(&error, ERR_INVALID, "--num-topics differs from the number of topics named");
+
+    struct arena arena = {0};
+    bool numbered = given.list.count == 1 && wanted > 1;
+    for (int64_t i = 0; !err && i < (numbered ? wanted : (int64_t)given.list.count); i++) {
+        char *text = numbered ? text_format("%s-%" PRId64, given.list.items[0], i)
+                              : text_copy(given.list.items[i]);
+        struct topic_name name;
+        err = topic_name_parse(text, &arena, &name, &error);
+        if (!err)
+            vec_push(&run->topics.list, text_copy(name.full));
+        free(text);
+    }
+    arena_free(&arena);
+    texts_free(&given);
+    if (err) {
+        fprintf(stderr, "geminga perf: %s\n", error.message);
+        texts_free(&run->topics);
+        *exit_code = EXIT_USAGE;
+    }
+    return !err;
+}
+
+enum err url_parse(const char *url, const char *scheme, struct short_text *host, int64_t *port,
+                   struct error *error)
+{
+    const char *rest = text_after(url, scheme);
+    if (!rest)
+        return error_set(error, ERR_INVALID, "'%s' must start with %s", url, scheme);
+    bool bracketed = *rest == '[';
+    size_t size = strcspn(rest + bracketed, bracketed ? "]" : ":/");
+    *host = text_short("%.*s", (int)size, rest + bracketed);
+    rest += bracketed + size;
+    rest += *rest == ']';
+    if (size == 0 || size >= sizeof(host->text) ||
+        (*rest == ':' &&
+         (!text_to_int(text_short("%.*s", (int)strcspn(rest + 1, "/"), rest + 1).text, port) ||
+          *port < 1 || *port > 65535)))
+        return error_set(error, ERR_INVALID, "'%s' has no valid host and port", url);
+    return OK;
+}
+
+void run_finish(struct run *run)
+{
+    run->finished = true;
+    loop_stop(run->loop);
+}
+
+void run_fail(struct run *run, const char *format, ...)
+{
+    if (run->finished)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("geminga perf: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    run->failed = true;
+    run_finish(run);
+}
+
+struct client *run_next_client(struct run *run)
+{
+    return run->clients.items[run->next_client++ % run->clients.count];
+}
+
+void run_wake_in(struct run *run, int64_t delay_us)
+{
+    timer_start_within(run->env, &run->wake, (delay_us + 999) / 1000);
+}
+
+int64_t run_due(struct run *run, int64_t rate, int64_t done, int64_t now_us)
+{
+    if (rate == 0)
+        return INT64_MAX;
+    double allowed = (double)(now_us - run->started_us) / 1e6 * (double)rate + 1 - (double)done;
+    if (allowed < 1)
+        run_wake_in(run, (int64_t)((1 - allowed) * 1e6 / (double)rate) + 1);
+    return allowed < 1 ? 0 : allowed < 1e15 ? (int64_t)allowed : INT64_MAX;
+}
+
+/* Setting up */
+
+static void on_answer(void *context, UNUSED const struct frame *reply, const char *refusal)
+{
+    struct run *run = context;
+    run->opening--;
+    if (refusal)
+        run_fail(run, "%s", refusal);
+}
+
+uint64_t run_request(struct run *run, struct client *client)
+{
+    run->opening++;
+    return client_request(client, on_answer, run);
+}
+
+/* One topic is asked about at a time, so `resolved` tells which one an answer is for. */
+static void resolve_next_topic(struct run *run);
+
+static void on_partitions(void *context, const struct frame *reply, const char *refusal)
+{
+    struct run *run = context;
+    on_answer(run, reply, refusal);
+    if (refusal || reply->type != COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE)
+        return;
+    const char *topic = run->topics.list.items[run->resolved++];
+    int64_t count = ((const CommandPartitionedTopicMetadataResponse *)reply->command)->partitions;
+    for (int64_t i = 0; i < max(count, 1); i++) {
+        char *name = count > 0 ? topic_name_of_partition(topic, i) : text_copy(topic);
+        vec_push(&run->partitions.list, name);
+        /* The answer can only be this broker, but Apache Pulsar takes a topic on when asked. */
+        CommandLookupTopic lookup = COMMAND_LOOKUP_TOPIC__INIT;
+        lookup.topic = name;
+        lookup.request_id = run_request(run, run->clients.items[0]);
+        frame_write(run->clients.items[0]->stream, COMMAND_TYPE__LOOKUP, &lookup);
+    }
+    resolve_next_topic(run);
+}
+
+static void resolve_next_topic(struct run *run)
+{
+    if (run->resolved == run->topics.list.count)
+        return;
+    struct client *client = run->clients.items[0];
+    CommandPartitionedTopicMetadata query = COMMAND_PARTITIONED_TOPIC_METADATA__INIT;
+    query.topic = run->topics.list.items[run->resolved];
+    query.request_id = client_request(client, on_partitions, run);
+    run->opening++;
+    frame_write(client->stream, COMMAND_TYPE__PARTITIONED_METADATA, &query);
+}
+
+static void begin_ending(struct run *run)
+{
+    run->ending = true;
+    timer_start(run->env, &run->deadline, SETTLE_LIMIT_MS);
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct run *run = container_of(timer, struct run, deadline);
+    if (run->stage != STAGE_RUNNING || run->ending)
+        run_fail(run, "The broker has stopped answering");
+    else
+        begin_ending(run);
+}
+
+static void on_progress(struct timer *timer)
+{
+    struct run *run = container_of(timer, struct run, progress);
+    report_print_interval(&run->report, clock_now_us());
+    timer_start(run->env, timer, SECONDS(run->options->interval_s));
+}
+
+static void on_wake(UNUSED struct timer *timer)
+{
+    /* A turn follows. */
+}
+
+static void start(struct run *run)
+{
+    run->started_us = clock_now_us();
+    report_start(&run->report, run->started_us);
+    timer_stop(run->env, &run->deadline);
+    if (run->options->seconds > 0)
+        timer_start(run->env, &run->deadline, SECONDS(run->options->seconds));
+    if (run->options->interval_s > 0 && !run->options->json)
+        timer_start(run->env, &run->progress, SECONDS(run->options->interval_s));
+}
+
+/* Each stage begins when every request of the one before has its answer. */
+static void advance_stage(struct run *run)
+{
+    run->stage++;
+    if (run->stage == STAGE_RESOLVING)
+        resolve_next_topic(run);
+    else if (run->stage == STAGE_OPENING)
+        vec_each(topic, &run->partitions.list)
+            run->workload->open(run, *topic);
+    else
+        start(run);
+}
+
+/* The loop's and the clients' callbacks */
+
+static bool turn(void *owner)
+{
+    struct run *run = owner;
+    env_begin_turn(run->env);
+    while (!run->finished && run->stage != STAGE_RUNNING && run->opening == 0)
+        advance_stage(run);
+    bool busy = !run->finished && run->stage == STAGE_RUNNING && run->workload->turn(run);
+    env_end_turn(run->env);
+    return busy;
+}
+
+static void on_interrupt(void *owner)
+{
+    struct run *run = owner;
+    if (run->ending || run->stage != STAGE_RUNNING)
+        run_fail(run, "Interrupted");
+    else
+        begin_ending(run);
+}
+
+static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
+{
+    struct run *run = owner;
+    run->opening -= frame->type == COMMAND_TYPE__CONNECTED;
+    return run->finished ? OK : run->workload->on_frame(run, frame, error);
+}
+
+/* Room may be made by the flush that ends a turn, and then another turn must follow. */
+static void on_room(void *owner)
+{
+    run_wake_in(owner, 0);
+}
+
+static void on_closed(void *owner, const char *reason)
+{
+    struct run *run = owner;
+    run_fail(run, "%s: %s", run->options->service_url, reason);
+}
+
+static enum err connect_all(struct run *run, struct error *error)
+{
+    static const struct client_handler handler = {on_frame, on_room, on_closed};
+    struct short_text host;
+    int64_t port = 6650;
+    TRY(url_parse(run->options->service_url, "pulsar://", &host, &port, error));
+    for (int64_t i = 0; i < run->options->connections; i++) {
+        struct stream *stream;
+        TRY(loop_dial(run->loop, host.text, port, &stream, error));
+        vec_push(&run->clients, client_open(stream, &handler, run));
+        run->opening++;
+    }
+    return OK;
+}
+
+int run_execute(struct run *run)
+{
+    static const struct loop_handler handler = {turn, on_interrupt};
+    run->loop = loop_new();
+    run->env = loop_env(run->loop);
+    run->wake.fire = on_wake;
+    run->progress.fire = on_progress;
+    run->deadline.fire = on_deadline;
+    timer_start(run->env, &run->deadline, SET_UP_LIMIT_MS);
+
+    struct error error;
+    if ((run->workload->prepare && run->workload->prepare(run, &error) != OK) ||
+        connect_all(run, &error) != OK)
+        run_fail(run, "%s", error.message);
+    loop_run(run->loop, &handler, run);
+    if (run->stage == STAGE_RUNNING)
+        report_print_summary(&run->report, run->options->json);
+
+    timer_stop(run->env, &run->wake);
+    timer_stop(run->env, &run->progress);
+    timer_stop(run->env, &run->deadline);
+    loop_free(run->loop);
+    vec_free(&run->clients);
+    texts_free(&run->topics);
+    texts_free(&run->partitions);
+    return run->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

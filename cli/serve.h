@@ -1,0 +1,4 @@
+/* `geminga serve`. Returns an exit code. */
+#pragma once
+
+int serve(char **arguments);

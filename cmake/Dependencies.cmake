@@ -1,0 +1,32 @@
+# Everything here is a Debian 12 package, and `./dev build` installs it.
+
+find_package(PkgConfig REQUIRED)
+foreach(name libuv jansson libisal libprotobuf-c libmurmurhash liblz4 libzstd zlib snappy lmdb)
+  pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${name})
+endforeach()
+
+# The protocol's structs, generated at build time.
+find_program(PROTOC_C protoc-c REQUIRED)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/pulsar.pb-c.c ${generated}/pulsar.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=${generated} -I ${PROJECT_SOURCE_DIR}/proto pulsar.proto
+  DEPENDS ${PROJECT_SOURCE_DIR}/proto/pulsar.proto)
+add_library(pulsar_pb STATIC ${generated}/pulsar.pb-c.c)
+target_include_directories(pulsar_pb SYSTEM PUBLIC ${generated})
+target_link_libraries(pulsar_pb PUBLIC PkgConfig::libprotobuf-c)
+
+# llhttp: the system's library if there is one, or else the C sources in Debian 12's node-llhttp.
+pkg_check_modules(libllhttp QUIET IMPORTED_TARGET libllhttp)
+if(libllhttp_FOUND)
+  add_library(llhttp_parser INTERFACE)
+  target_link_libraries(llhttp_parser INTERFACE PkgConfig::libllhttp)
+else()
+  find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp REQUIRED)
+  find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp REQUIRED)
+  add_library(llhttp_parser STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c
+                                   ${LLHTTP_SOURCES}/http.c)
+  target_include_directories(llhttp_parser SYSTEM PUBLIC ${LLHTTP_HEADERS})
+  target_compile_definitions(llhttp_parser PUBLIC LLHTTP_STRICT_MODE=1)
+endif()
