@@ -3,6 +3,10 @@
 #define uthash_malloc(size) allocate(size)
 #include <uthash.h>
 
+/* By default chains grow to ten nodes, and each is a cache miss. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 4U
+
 struct map_node {
     UT_hash_handle hh;
     void *value;

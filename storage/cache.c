@@ -2,6 +2,26 @@
  * window, for those that do not. Tails and windows have a budget each. */
 #include "storage/internal.h"
 
+#define PACK_BELOW (8 * KIB)
+#define LARGEST_PAGE (32 * KIB)
+
+/* Packs a ledger's short entries side by side. They then cost no allocation each, and are folded
+ * in one copy. Pages grow with the tail, so that a quiet topic takes little. */
+struct slice cache_keep(struct ledger *ledger, struct slice data)
+{
+    if (data.size >= PACK_BELOW)
+        return slice_keep(data);
+    if (ledger->page.size < data.size) {
+        slice_release(ledger->page);
+        size_t size = clamp(2 * ledger->tail.memory, data.size, LARGEST_PAGE);
+        ledger->page = slice_of_buffer(buffer_new(size), size);
+    }
+    struct slice kept = slice_share(slice_part(ledger->page, 0, data.size));
+    memcpy((uint8_t *)kept.data, data.data, data.size);
+    ledger->page = slice_from(ledger->page, data.size);
+    return kept;
+}
+
 const struct entry *cursor_read(struct cursor *cursor, int64_t seq, int64_t ahead)
 {
     struct ledger *ledger = cursor->ledger;
@@ -38,6 +58,10 @@ void cache_drop_tail(struct ledger *ledger, int64_t before)
     ledger->store->tail_bytes += ledger->tail.memory;
     if (!has_evictable(ledger))
         list_remove(&ledger->evictable);
+    if (ledger->tail.memory == 0) {
+        slice_release(ledger->page);
+        ledger->page = (struct slice){0};
+    }
 }
 
 void cache_set_window(struct cursor *cursor, struct entry_queue window)

@@ -8,7 +8,7 @@
  */
 #define FULL_COMMIT (4 * MIB)
 #define MOST_IN_FLIGHT 2
-#define MOST_UNCOMMITTED (24 * MIB)
+#define MOST_UNCOMMITTED (48 * MIB)
 
 /* In LMDB even deleting needs free pages, and the intake has yet to be folded. */
 #define DISK_RESERVE (256 * MIB)

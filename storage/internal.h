@@ -53,7 +53,7 @@ struct store {
     struct list windows;   /* cursors, the least recent first */
 
     /* reclaim.c */
-    struct list reclaimable;
+    struct list reclaimable, leftovers; /* ledgers with blocks to free now, and when idle */
 };
 
 static inline struct write_batch *store_batch(struct store *store)
@@ -102,6 +102,7 @@ void cursors_save_all(struct store *store);
 void cursors_fill_commit(struct store *store);
 
 /* cache.c */
+struct slice cache_keep(struct ledger *ledger, struct slice data);
 void cache_note_commit(struct ledger *ledger);
 void cache_drop_tail(struct ledger *ledger, int64_t before);
 void cache_set_window(struct cursor *cursor, struct entry_queue window);
@@ -114,4 +115,5 @@ void cold_read_abandon(struct cursor *cursor);
 /* reclaim.c */
 void reclaim_load(struct ledger *ledger);
 void reclaim_if_due(struct ledger *ledger);
+void reclaim_leftovers(struct store *store);
 void reclaim_fill_commit(struct store *store);

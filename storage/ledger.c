@@ -127,7 +127,7 @@ int64_t ledger_append(struct ledger *ledger, const struct entry_info *info, stru
     int64_t wall_ms = store->env->wall_ms;
     segment_roll_if_due(ledger);
 
-    struct entry entry = {ledger->end.seq, *info, slice_keep(data)};
+    struct entry entry = {ledger->end.seq, *info, cache_keep(ledger, data)};
     entry.info.publish_ms =
         max(ledger->last_publish_ms, min(info->publish_ms, wall_ms + MOST_CLOCK_SKEW_MS));
     entry.info.deliver_at_ms = clamp(info->deliver_at_ms, 0, LATEST_TIME_MS);

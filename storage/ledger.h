@@ -51,6 +51,7 @@ struct ledger {
     bool deleted;
     struct entry_queue
         tail;          /* ends at end.seq, and has at least the entries from `durably_folded` */
+    struct slice page; /* free space for short entries, behind the last one */
     int64_t submitted; /* entries before it are in a commit */
     int64_t folded;    /* entries before it are in the ledger's own streams... */
     int64_t durably_folded;                  /* ...and that commit has finished */

@@ -4,6 +4,10 @@
 
 #define SPARE_BLOCKS_PER_COMMIT 512
 
+/* Blocks freed one by one leave scattered holes, which turn later writes into random ones. So fewer
+ * than this wait for more, or for the store to be idle. */
+#define WORTH_RECLAIMING 16
+
 static int64_t blocks_for(int64_t size, int64_t per_block)
 {
     return (size + per_block - 1) / per_block;
@@ -33,8 +37,17 @@ static bool is_due(struct ledger *ledger)
 
 void reclaim_if_due(struct ledger *ledger)
 {
-    if (ledger->deleted || is_due(ledger))
-        list_push(&ledger->store->reclaimable, &ledger->reclaimable);
+    struct store *store = ledger->store;
+    if (ledger->deleted || data_goal(ledger) - ledger->reclaimed_data >= WORTH_RECLAIMING)
+        list_move_to_end(&store->reclaimable, &ledger->reclaimable);
+    else if (is_due(ledger))
+        list_push(&store->leftovers, &ledger->reclaimable);
+}
+
+void reclaim_leftovers(struct store *store)
+{
+    list_each(struct ledger, ledger, &store->leftovers, reclaimable)
+        list_move_to_end(&store->reclaimable, &ledger->reclaimable);
 }
 
 static int64_t first_block(const struct ledger *ledger, enum table table)

@@ -41,6 +41,7 @@ static void on_idle(struct timer *timer)
     struct store *store = container_of(timer, struct store, idle);
     store->draining = !list_is_empty(&store->intake);
     store->probe = store_is_full(store);
+    reclaim_leftovers(store);
     if (store->draining)
         return;
     cache_evict(store, 0);
@@ -73,7 +74,8 @@ static struct store *store_new(struct env *env, struct db *db, int64_t cache_byt
     };
     struct list *lists[] = {&store->waiters,  &store->unsubmitted, &store->intake,
                             &store->unsaved,  &store->saving,      &store->evictable,
-                            &store->to_evict, &store->windows,     &store->reclaimable};
+                            &store->to_evict, &store->windows,     &store->reclaimable,
+                            &store->leftovers};
     for (size_t i = 0; i < LENGTH(lists); i++)
         list_init(lists[i]);
     return store;

@@ -15,7 +15,7 @@ _Static_assert(MDB_VERSION_MAJOR == 0, "LMDB 1.0 has another file format");
 /* Address space only: the file grows as it is filled. */
 #define LARGEST_MAP (4096 * GIB)
 #define SMALLEST_MAP (64 * MIB)
-#define MOST_TOUCHED (32 * MIB)
+#define MOST_TOUCHED (64 * MIB)
 
 static const char *const table_names[TABLE_COUNT] = {
     [TABLE_RECORDS] = "records", [TABLE_LEDGERS] = "ledgers", [TABLE_SEGMENTS] = "segments",

@@ -42,7 +42,14 @@ uint8_t *write_batch_reserve(struct write_batch *batch, size_t size)
 
 void write_batch_share(struct write_batch *batch, struct slice bytes)
 {
-    add(batch, slice_share(bytes));
+    struct write *write = vec_last(&batch->writes);
+    struct slice *last = write->size > 0 ? vec_last(&batch->pieces) : NULL;
+    if (last && last->owner == bytes.owner && last->data + last->size == bytes.data) {
+        last->size += bytes.size;
+        write->size += bytes.size;
+    } else {
+        add(batch, slice_share(bytes));
+    }
 }
 
 void write_batch_free(struct write_batch *batch)

@@ -1,13 +1,24 @@
 /* Applies a write batch. Everything here runs on the writer's thread. */
 #include "storage/lmdb/internal.h"
 
+#define PREFETCH_AHEAD 2
+#define PREFETCH_BYTES 2048
+
 struct writer {
     struct db *db;
     MDB_txn *txn;
     MDB_cursor *cursors[TABLE_COUNT]; /* kept, since most writes land beside the one before */
     const struct slice *piece;        /* the next bytes to copy... */
-    size_t taken;                     /* ...and how many of them are gone */
+    const struct slice *end;
+    size_t taken; /* ...and how many of them are gone */
 };
+
+/* Folded entries have long left the CPU's caches, and are too short for it to see a pattern. */
+static void prefetch(const struct writer *writer, const struct slice *piece)
+{
+    for (size_t at = 0; piece < writer->end && at < piece->size && at < PREFETCH_BYTES; at += 64)
+        __builtin_prefetch(piece->data + at);
+}
 
 static void take(struct writer *writer, uint8_t *out, size_t size)
 {
@@ -20,6 +31,7 @@ static void take(struct writer *writer, uint8_t *out, size_t size)
         if (writer->taken == writer->piece->size) {
             writer->piece++;
             writer->taken = 0;
+            prefetch(writer, writer->piece + PREFETCH_AHEAD);
         }
     }
 }
@@ -127,7 +139,7 @@ static int apply(struct writer *writer, const struct write_batch *batch)
 
 enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error)
 {
-    struct writer writer = {.db = db};
+    struct writer writer = {.db = db, .end = batch->pieces.items + batch->pieces.count};
     int status = mdb_txn_begin(db->env, NULL, 0, &writer.txn);
     if (status == 0) {
         status = apply(&writer, batch);
