@@ -22,6 +22,8 @@ from pathlib import Path
 from typing import Any
 
 MIB = 1 << 20
+WARM_UP = 0.4  # of each run; by then a new store's file has stopped growing
+BATCHES_OF_100 = ("-bm", "100", "-b", "1000")
 TOPICS = "/admin/v2/persistent/public/default"
 
 
@@ -99,7 +101,8 @@ class Bench:
         os.close(file)
 
     def produce(self, broker: Broker, *flags: str) -> Any:
-        return summary_of(broker.perf("produce", "-r", "0", "-time", str(self.seconds), *flags))
+        times = ["-time", str(self.seconds), "--warmup-time", str(self.seconds * WARM_UP)]
+        return summary_of(broker.perf("produce", "-r", "0", *times, *flags))
 
     def disk(self, folder: Path) -> None:
         self.write_and_sync(folder, "disk, overwriting (MB/s)", 256 * MIB)
@@ -121,6 +124,12 @@ class Bench:
 
     def many_topics(self, folder: Path) -> None:
         self.publish(folder, "1,000 topics (MB/s)", "-t", "1000")
+
+    def one_topic_equal_batches(self, folder: Path) -> None:
+        self.publish(folder, "1 topic, batches of 100 (MB/s)", *BATCHES_OF_100)
+
+    def many_topics_equal_batches(self, folder: Path) -> None:
+        self.publish(folder, "1,000 topics, batches of 100 (MB/s)", *BATCHES_OF_100, "-t", "1000")
 
     def unbatched(self, folder: Path) -> None:
         self.publish(folder, "1 topic, unbatched (MB/s)", "-db")
@@ -155,6 +164,8 @@ class Bench:
             self.disk,
             self.one_topic,
             self.many_topics,
+            self.one_topic_equal_batches,
+            self.many_topics_equal_batches,
             self.unbatched,
             self.growing_disk,
             self.backlog,
@@ -168,7 +179,10 @@ class Bench:
                 os.sync()
         self.ratio("1 topic against the disk", "1 topic", "disk, overwriting")
         self.ratio("1,000 topics against 1", "1,000 topics", "1 topic")
-        self.ratio("a backlog against the growing file", "building a backlog", "disk, growing a file")
+        self.ratio("the same, batches of 100", "1,000 topics, batches of 100", "1 topic, batches of 100")
+        self.ratio(
+            "a backlog against the growing file", "building a backlog", "disk, growing a file"
+        )
 
     def print_table(self) -> None:
         print("| Measure | Median | Range |\n|---|---:|---:|")
@@ -185,7 +199,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=build / "geminga")
     parser.add_argument("--folder", type=Path, default=build, help="on the disk to measure")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=6, help="of load per measurement")
+    parser.add_argument("--seconds", type=int, default=8, help="of load per measurement")
     options = parser.parse_args()
     bench = Bench(options.binary, options.seconds)
     bench.run(options.rounds, options.folder)

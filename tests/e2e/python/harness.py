@@ -1,0 +1,147 @@
+"""A real broker process, and small helpers around the official Python client."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pulsar
+
+RELEASE = str(Path(__file__).resolve().parents[3] / "build" / "geminga")
+BINARY = os.environ.get("GEMINGA", RELEASE)
+NAMESPACE = "/admin/v2/namespaces/public/default"
+TOPICS = "/admin/v2/persistent/public/default"
+SHARED = pulsar.ConsumerType.Shared
+
+
+class Broker:
+    """Takes free ports at its first start, and the same ones at every later start."""
+
+    def __init__(self, folder, binary=BINARY, **settings):
+        self.folder = folder
+        self.binary = binary
+        self.data = folder / "data"
+        self.ready = folder / "ready.json"
+        self.log = folder / "broker.log"
+        self.settings = {"brokerServicePort": 0, "webServicePort": 0, **settings}
+        self.process = None
+
+    def command(self):
+        command = [self.binary, "serve", "--data-dir", self.data, "--ready-file", self.ready]
+        return command + [f"--set={key}={value}" for key, value in self.settings.items()]
+
+    def start(self):
+        self.ready.unlink(missing_ok=True)
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self.command(), stderr=log)
+        eventually(lambda: self.ready.exists() or self.process.poll() is not None)
+        assert self.ready.exists(), self.log.read_text()
+        urls = json.loads(self.ready.read_text())
+        self.url, self.web_url = urls["brokerServiceUrl"], urls["webServiceUrl"]
+        self.settings["brokerServicePort"] = int(self.url.rsplit(":", 1)[1])
+        self.settings["webServicePort"] = int(self.web_url.rsplit(":", 1)[1])
+        return self
+
+    def stop(self):
+        """A sanitizer's finding, a leak included, shows in the exit code."""
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        assert self.process.wait() == -signal.SIGKILL, self.log.read_text()
+
+    def client(self, url=None):
+        return pulsar.Client(url or self.url, logger=pulsar.ConsoleLogger(pulsar.LoggerLevel.Error))
+
+    def request(self, method, path, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(self.web_url + path, data, method=method)
+        try:
+            with urllib.request.urlopen(request, timeout=30) as response:
+                return response.status, json.loads(response.read() or "null")
+        except urllib.error.HTTPError as error:
+            return error.code, json.loads(error.read())
+
+    def admin(self, method, path, body=None):
+        status, reply = self.request(method, path, body)
+        assert status in (200, 204), reply
+        return reply
+
+    def subscription(self, topic="t", name="s"):
+        return self.admin("GET", f"{TOPICS}/{topic}/stats")["subscriptions"][name]
+
+    def resident_mb(self):
+        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+    def perf(self, *arguments):
+        command = [self.binary, "perf", *arguments, "-u", self.url]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "The condition never came true"
+        time.sleep(0.01)
+
+
+def subscribe(client, topic="t", name="s", **options):
+    return client.subscribe(
+        topic, name, initial_position=pulsar.InitialPosition.Earliest, **options
+    )
+
+
+def publish(client, texts, topic="t"):
+    producer = client.create_producer(topic)
+    ids = [producer.send(text.encode()) for text in texts]
+    producer.close()
+    return ids
+
+
+def publish_async(producer, texts, **options):
+    """Returns the list that each send's result will be appended to."""
+    results = []
+    for text in texts:
+        producer.send_async(text.encode(), lambda result, _: results.append(result), **options)
+    return results
+
+
+def receive(consumer, count, ack=False):
+    messages = []
+    for _ in range(count):
+        messages.append(consumer.receive(20_000))
+        if ack:
+            consumer.acknowledge(messages[-1])
+    return messages
+
+
+def drain(consumer, quiet_ms=500):
+    messages = []
+    try:
+        while True:
+            messages.append(consumer.receive(quiet_ms))
+    except pulsar.Timeout:
+        return messages
+
+
+def read_all(client, topic="t"):
+    reader = client.create_reader(topic, pulsar.MessageId.earliest)
+    messages = []
+    while reader.has_message_available():
+        messages.append(reader.read_next(20_000))
+    reader.close()
+    return messages
+
+
+def texts(messages):
+    return [message.data().decode() for message in messages]
+
+
+def numbers(count, start=0):
+    return [str(number) for number in range(start, start + count)]

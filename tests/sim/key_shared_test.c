@@ -1,0 +1,112 @@
+#include "tests/support/sim.h"
+
+#define KEY_SHARED .type = SUBSCRIPTION_KEY_SHARED
+
+/* Their slots are 9321 and 34195. Of two consumers, the first keeps the low half. */
+#define LOW "key-shared-1"
+#define HIGH "key-shared-2"
+
+Test(key_shared, a_moved_key_waits_until_its_holder_has_acked)
+{
+    struct sim *sim = sim_start();
+    struct peer *producer = sim_producer(sim, "t");
+    struct peer *first = sim_consumer(sim, "t", "s", KEY_SHARED);
+    peer_send(producer, "h1", HIGH);
+    peer_send(producer, "h2", HIGH);
+    expect_messages(first, "h1 h2");
+
+    struct peer *second = sim_consumer(sim, "t", "s", KEY_SHARED);
+    peer_send(producer, "h3", HIGH);
+    peer_send(producer, "l1", LOW);
+    expect_messages(first, "l1");
+    expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.drainingHashesCount"), 1);
+    peer_ack(first, peer_id(first, 1));
+    expect_messages(second, "");
+    peer_ack(first, peer_id(first, 0));
+    expect_messages(second, "h3");
+    sim_stop(sim);
+}
+
+Test(key_shared, a_successor_gets_the_unacked_before_the_newer)
+{
+    struct sim *sim = sim_start();
+    struct peer *producer = sim_producer(sim, "t");
+    struct peer *first = sim_consumer(sim, "t", "s", KEY_SHARED);
+    peer_send(producer, "m0", HIGH);
+    peer_send(producer, "m1", HIGH);
+    expect_messages(first, "m0 m1");
+    struct peer *second = sim_consumer(sim, "t", "s", KEY_SHARED);
+    peer_send(producer, "m2", HIGH);
+    expect_messages(second, "");
+
+    peer_drop(first);
+    expect_messages(second, "m0 m1 m2");
+    sim_stop(sim);
+}
+
+Test(key_shared, a_stuck_consumer_starves_no_other_however_much_waits)
+{
+    struct sim *sim = sim_start();
+    struct peer *producer = sim_producer(sim, "t");
+    struct peer *stuck = sim_consumer(sim, "t", "s", KEY_SHARED, .permits = -1);
+    struct peer *lively = sim_consumer(sim, "t", "s", KEY_SHARED);
+    for (int i = 0; i < 50000; i++)
+        peer_send(producer, text_short("%d", i).text, LOW);
+    peer_send(producer, "through", HIGH);
+    expect_messages(lively, "through");
+
+    peer_flow(stuck, 3);
+    expect_messages(stuck, "0 1 2");
+    sim_stop(sim);
+}
+
+Test(key_shared, a_nacked_message_of_a_moved_key_goes_to_the_new_owner_first)
+{
+    struct sim *sim = sim_start();
+    struct peer *producer = sim_producer(sim, "t");
+    struct peer *first = sim_consumer(sim, "t", "s", KEY_SHARED);
+    peer_send(producer, "m0", HIGH);
+    expect_messages(first, "m0");
+    struct peer *second = sim_consumer(sim, "t", "s", KEY_SHARED);
+    peer_send(producer, "m1", HIGH);
+    expect_messages(second, "");
+    peer_nack(first, NULL);
+    expect_messages(second, "m0 m1");
+    sim_stop(sim);
+}
+
+Test(key_shared, expiry_frees_a_held_key)
+{
+    struct sim *sim = sim_start("ttlDurationDefaultInSeconds=10");
+    struct peer *producer = sim_producer(sim, "t");
+    sim_consumer(sim, "t", "s", KEY_SHARED);
+    peer_send(producer, "held", HIGH);
+    sim_advance(sim, SECONDS(8));
+    struct peer *second = sim_consumer(sim, "t", "s", KEY_SHARED);
+    peer_send(producer, "next", HIGH);
+    expect_messages(second, "");
+    sim_advance(sim, SECONDS(3));
+    expect_messages(second, "next");
+    sim_stop(sim);
+}
+
+Test(key_shared, sticky_ranges_may_not_overlap_and_a_gap_waits)
+{
+    struct sim *sim = sim_start();
+    struct peer *producer = sim_producer(sim, "t");
+    struct peer *low =
+        sim_consumer(sim, "t", "s", KEY_SHARED, .range = &(struct key_range){0, 9321, NULL});
+    peer_send(producer, "h", HIGH);
+    peer_send(producer, "l", LOW);
+    expect_messages(low, "l");
+
+    struct peer *high = sim_connect(sim);
+    cr_assert(!peer_subscribe(high, "t", "s", KEY_SHARED,
+                              .range = &(struct key_range){9321, 65535, NULL}));
+    expect_contains(high->refusal.message, "ConsumerAssignError");
+    cr_assert(!peer_subscribe(high, "t", "s", KEY_SHARED));
+    cr_assert(peer_subscribe(high, "t", "s", KEY_SHARED,
+                             .range = &(struct key_range){9322, 65535, NULL}));
+    expect_messages(high, "h");
+    sim_stop(sim);
+}

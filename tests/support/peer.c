@@ -1,0 +1,312 @@
+/* The simulator's Pulsar clients. */
+#include "tests/support/sim.h"
+
+#include "broker/wire/connection.h"
+#include "broker/wire/wire.h"
+
+#define ONLY_ID 7
+
+static enum err receive(struct peer *peer, const struct frame *frame, struct error *error)
+{
+    const CommandMessage *command = frame->command;
+    struct message message;
+    TRY(message_parse(frame->message, &peer->client->arena, &message, error));
+    const ProtobufCBinaryData *key = &message.metadata->partition_key;
+    vec_push(
+        &peer->inbox,
+        (struct received){
+            .position = position_of(command->message_id),
+            .text = text_short("%.*s", (int)min(message.payload.size, 60), message.payload.data),
+            .key = text_short("%.*s", (int)key->len, key->len ? (char *)key->data : ""),
+            .size = frame->message.size,
+            .messages = message.metadata->num_messages_in_batch,
+            .redelivery_count = command->redelivery_count,
+            .ack_set = command->n_ack_set > 0 ? command->ack_set[0] : -1,
+            .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : -1,
+        });
+    return OK;
+}
+
+static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
+{
+    struct peer *peer = owner;
+    if (frame->type == COMMAND_TYPE__MESSAGE)
+        cr_assert(receive(peer, frame, error) == OK, "%s", error->message);
+    if (frame->type == COMMAND_TYPE__SEND_RECEIPT) {
+        const CommandSendReceipt *receipt = frame->command;
+        expect_int(receipt->sequence_id, peer->receipts.count);
+        vec_push(&peer->receipts, position_of(receipt->message_id));
+    }
+    if (frame->type == COMMAND_TYPE__SEND_ERROR)
+        peer->send_error = ((const CommandSendError *)frame->command)->error;
+    if (frame->type == COMMAND_TYPE__ACTIVE_CONSUMER_CHANGE)
+        peer->active = ((const CommandActiveConsumerChange *)frame->command)->is_active;
+    if (frame->type == COMMAND_TYPE__CLOSE_PRODUCER || frame->type == COMMAND_TYPE__CLOSE_CONSUMER)
+        peer->evicted = true;
+    return OK;
+}
+
+static void on_closed(void *owner, UNUSED const char *reason)
+{
+    struct peer *peer = owner;
+    peer->client = NULL;
+}
+
+struct peer *sim_connect(struct sim *sim)
+{
+    static const struct client_handler handler = {.on_frame = on_frame, .on_closed = on_closed};
+    struct peer *peer = NEW(struct peer);
+    peer->sim = sim;
+    peer->client = client_open(world_dial(&sim->world, wire_accept, sim->broker), &handler, peer);
+    vec_push(&sim->peers, peer);
+    sim_settle(sim);
+    return peer;
+}
+
+void peer_drop(struct peer *peer)
+{
+    stream_close(peer->client->stream);
+    sim_settle(peer->sim);
+}
+
+static void on_reply(void *context, const struct frame *reply, const char *refusal)
+{
+    struct peer *peer = context;
+    peer->answered = true;
+    if (refusal)
+        error_format(&peer->refusal, ERR_INVALID, "%s", refusal);
+    if (reply->type == COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE) {
+        const CommandGetLastMessageIdResponse *last = reply->command;
+        peer->last_id = position_of(last->last_message_id);
+        peer->last_batch_index = last->last_message_id->batch_index;
+        peer->mark_delete = position_of(last->consumer_mark_delete_position);
+    }
+}
+
+static void tell(struct peer *peer, CommandType type, const void *command)
+{
+    frame_write(peer->client->stream, type, command);
+    sim_settle(peer->sim);
+}
+
+bool peer_ask_with_id(struct peer *peer, CommandType type, const void *command,
+                      uint64_t *request_id)
+{
+    peer->answered = false;
+    peer->refusal = (struct error){0};
+    *request_id = client_request(peer->client, on_reply, peer);
+    tell(peer, type, command);
+    return peer->answered && !peer->refusal.code;
+}
+
+/* Producing */
+
+bool peer_produce(struct peer *peer, const char *topic)
+{
+    CommandProducer command = COMMAND_PRODUCER__INIT;
+    command.topic = (char *)topic;
+    command.producer_id = ONLY_ID;
+    peer->evicted = false;
+    peer->sent = peer->receipts.count;
+    return peer_ask(peer, PRODUCER, &command);
+}
+
+struct peer *sim_producer(struct sim *sim, const char *topic)
+{
+    struct peer *peer = sim_connect(sim);
+    cr_assert(peer_produce(peer, topic), "%s", peer->refusal.message);
+    return peer;
+}
+
+void peer_send_message(struct peer *peer, struct sending sending)
+{
+    MessageMetadata metadata = MESSAGE_METADATA__INIT;
+    metadata.producer_name = "p";
+    metadata.sequence_id = peer->sent++;
+    metadata.publish_time = sending.publish_ms ? sending.publish_ms : peer->sim->world.env.wall_ms;
+    if (sending.messages > 0)
+        SET(metadata, num_messages_in_batch, sending.messages);
+    if (sending.key)
+        SET(metadata, partition_key,
+            ((ProtobufCBinaryData){strlen(sending.key), (uint8_t *)sending.key}));
+
+    size_t length = strlen(sending.text);
+    size_t size = max(length, sending.size);
+    uint8_t *payload = allocate(size + 1);
+    for (size_t i = length; i < size; i++)
+        payload[i] = i * 31 + metadata.sequence_id;
+    memcpy(payload, sending.text, length + 1);
+    client_send(peer->client, ONLY_ID, &metadata, slice_of(payload, size));
+    free(payload);
+}
+
+static void await_receipts(struct peer *peer)
+{
+    sim_settle(peer->sim);
+    expect_int(peer->receipts.count, peer->sent);
+}
+
+void peer_publish(struct peer *peer, const char *words)
+{
+    for (; *words; words += *words == ' ') {
+        struct short_text word = text_short("%.*s", (int)strcspn(words, " "), words);
+        peer_send(peer, word.text);
+        words += strlen(word.text);
+    }
+    await_receipts(peer);
+}
+
+void sim_publish(struct sim *sim, const char *topic, const char *words)
+{
+    struct peer *peer = sim_producer(sim, topic);
+    peer_publish(peer, words);
+    peer_drop(peer);
+}
+
+void sim_fill(struct sim *sim, const char *topic, int64_t count, size_t size)
+{
+    struct peer *peer = sim_producer(sim, topic);
+    for (int64_t i = 0; i < count; i++) {
+        peer_send(peer, text_short("%" PRId64, i).text, .size = size);
+        if (peer->client->stream->queued_bytes > MIB)
+            sim_settle(sim);
+    }
+    await_receipts(peer);
+    peer_drop(peer);
+}
+
+/* Consuming */
+
+bool peer_subscribe_with(struct peer *peer, struct subscribing subscribing)
+{
+    CommandSubscribe command = COMMAND_SUBSCRIBE__INIT;
+    command.topic = (char *)subscribing.topic;
+    command.subscription = (char *)subscribing.subscription;
+    command.consumer_name = (char *)subscribing.name;
+    command.consumer_id = ONLY_ID;
+    command.sub_type = (CommandSubscribe__SubType)subscribing.type;
+    SET(command, priority_level, subscribing.priority);
+    SET(command, durable, !subscribing.reader);
+    if (!subscribing.latest)
+        SET(command, initial_position, COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest);
+
+    MessageIdData start;
+    if (subscribing.start) {
+        start = message_id_of(*subscribing.start, -1);
+        command.start_message_id = &start;
+    }
+    IntRange range = INT_RANGE__INIT;
+    IntRange *ranges = &range;
+    KeySharedMeta meta = KEY_SHARED_META__INIT;
+    if (subscribing.range) {
+        range.start = subscribing.range->first;
+        range.end = subscribing.range->last;
+        meta.key_shared_mode = KEY_SHARED_MODE__STICKY;
+        meta.hash_ranges = &ranges;
+        meta.n_hash_ranges = 1;
+        command.key_shared_meta = &meta;
+    }
+
+    peer->evicted = false;
+    bool subscribed = peer_ask(peer, SUBSCRIBE, &command);
+    if (!peer->refusal.code && subscribing.permits >= 0)
+        peer_flow(peer, subscribing.permits ? subscribing.permits : 1000);
+    return subscribed;
+}
+
+struct peer *sim_consumer_with(struct sim *sim, struct subscribing subscribing)
+{
+    struct peer *peer = sim_connect(sim);
+    cr_assert(peer_subscribe_with(peer, subscribing), "%s", peer->refusal.message);
+    return peer;
+}
+
+void peer_flow(struct peer *peer, uint32_t permits)
+{
+    client_flow(peer->client, ONLY_ID, permits);
+    sim_settle(peer->sim);
+}
+
+void peer_ack_with(struct peer *peer, struct acking acking)
+{
+    MessageIdData id = message_id_of(acking.position, -1);
+    id.ack_set = &acking.ack_set;
+    id.n_ack_set = acking.ack_set != 0;
+    MessageIdData *ids = &id;
+    CommandAck ack = COMMAND_ACK__INIT;
+    ack.consumer_id = ONLY_ID;
+    ack.ack_type = acking.cumulative;
+    ack.message_id = &ids;
+    ack.n_message_id = 1;
+    ack.has_request_id = acking.receipt;
+    if (acking.receipt)
+        peer_ask(peer, ACK, &ack);
+    else
+        tell(peer, COMMAND_TYPE__ACK, &ack);
+}
+
+void peer_ack_all(struct peer *peer)
+{
+    for (size_t i = 0, count = peer->inbox.count; i < count; i++)
+        peer_ack(peer, peer_id(peer, i));
+}
+
+void peer_nack(struct peer *peer, const struct position *position)
+{
+    MessageIdData id = message_id_of(position ? *position : (struct position){0}, -1);
+    MessageIdData *ids = &id;
+    CommandRedeliverUnacknowledgedMessages command =
+        COMMAND_REDELIVER_UNACKNOWLEDGED_MESSAGES__INIT;
+    command.consumer_id = ONLY_ID;
+    command.message_ids = &ids;
+    command.n_message_ids = position != NULL;
+    tell(peer, COMMAND_TYPE__REDELIVER_UNACKNOWLEDGED_MESSAGES, &command);
+}
+
+static void seek(struct peer *peer, CommandSeek *command)
+{
+    command->consumer_id = ONLY_ID;
+    cr_assert(peer_ask(peer, SEEK, command), "%s", peer->refusal.message);
+    cr_assert(peer->evicted);
+}
+
+void peer_seek(struct peer *peer, struct position position)
+{
+    MessageIdData id = message_id_of(position, -1);
+    CommandSeek command = COMMAND_SEEK__INIT;
+    command.message_id = &id;
+    seek(peer, &command);
+}
+
+void peer_seek_time(struct peer *peer, int64_t wall_ms)
+{
+    CommandSeek command = COMMAND_SEEK__INIT;
+    SET(command, message_publish_time, wall_ms);
+    seek(peer, &command);
+}
+
+void peer_ask_last_id(struct peer *peer)
+{
+    CommandGetLastMessageId command = COMMAND_GET_LAST_MESSAGE_ID__INIT;
+    command.consumer_id = ONLY_ID;
+    cr_assert(peer_ask(peer, GET_LAST_MESSAGE_ID, &command), "%s", peer->refusal.message);
+}
+
+struct position peer_id(const struct peer *peer, size_t index)
+{
+    cr_assert(index < peer->inbox.count, "Only %zu messages have come", peer->inbox.count);
+    return peer->inbox.items[index].position;
+}
+
+const char *peer_take(struct peer *peer)
+{
+    static char words[4096];
+    sim_settle(peer->sim);
+    size_t size = 0;
+    words[0] = '\0';
+    for (; peer->taken < peer->inbox.count; peer->taken++)
+        if (size < sizeof(words))
+            size += snprintf(words + size, sizeof(words) - size, "%s%s", size ? " " : "",
+                             peer->inbox.items[peer->taken].text.text);
+    return words;
+}

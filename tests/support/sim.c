@@ -1,0 +1,199 @@
+/* The broker's side of the simulator, and its admin client. */
+#include "tests/support/sim.h"
+
+static void boot(struct sim *sim)
+{
+    struct error error;
+    struct store *store;
+    cr_assert(store_open(&sim->world.env, sim->world.folder, sim->settings.cache_mb * MIB, &store,
+                         &error) == OK &&
+                  broker_open(&sim->world.env, &sim->settings, store, &sim->broker, &error) == OK,
+              "%s", error.message);
+    sim->admin = admin_new(sim->broker);
+    sim->world.held[LANE_WRITER] = sim->world.held[LANE_WORKERS] = false;
+    sim_settle(sim);
+}
+
+static void halt(struct sim *sim)
+{
+    world_cut_power(&sim->world);
+    admin_free(sim->admin);
+    broker_close(sim->broker);
+}
+
+struct sim *sim_start_seeded(uint64_t seed, const char *const *settings)
+{
+    struct sim *sim = NEW(struct sim);
+    struct error error;
+    world_init(&sim->world, seed);
+    settings_init(&sim->settings);
+    for (; *settings; settings++)
+        cr_assert(settings_assign(&sim->settings, *settings, &error) == OK, "%s", error.message);
+    cr_assert(sim->settings.ignored.list.count == 0);
+    boot(sim);
+    return sim;
+}
+
+void sim_stop(struct sim *sim)
+{
+    halt(sim);
+    vec_each(peer, &sim->peers) {
+        vec_free(&(*peer)->receipts);
+        vec_free(&(*peer)->inbox);
+        free(*peer);
+    }
+    vec_free(&sim->peers);
+    vec_free(&sim->http_input);
+    json_decref(sim->reply);
+    settings_free(&sim->settings);
+    world_destroy(&sim->world);
+    free(sim);
+}
+
+void sim_settle(struct sim *sim)
+{
+    struct world *world = &sim->world;
+    for (int64_t turns = 0, busy = true; busy; turns++) {
+        INVARIANT(turns < 1000000);
+        busy = broker_turn(sim->broker);
+        busy |= world_pump(world);
+        for (int lane = 0; lane < LANE_COUNT; lane++)
+            busy |= !world->held[lane] && world_run_job(world, lane);
+        busy |= env_next_turn_ms(&world->env) <= world->env.now_ms;
+    }
+}
+
+void sim_advance(struct sim *sim, int64_t ms)
+{
+    struct env *env = &sim->world.env;
+    sim_settle(sim);
+    for (int64_t end_ms = env->now_ms + ms; env->now_ms < end_ms; sim_settle(sim))
+        world_set_clock(&sim->world, min(env_next_turn_ms(env), end_ms));
+}
+
+void sim_hold(struct sim *sim, enum lane lane)
+{
+    sim->world.held[lane] = true;
+}
+
+void sim_release(struct sim *sim, enum lane lane)
+{
+    sim->world.held[lane] = false;
+    sim_settle(sim);
+}
+
+void sim_crash_and_restart(struct sim *sim)
+{
+    halt(sim);
+    boot(sim);
+}
+
+void sim_restart(struct sim *sim)
+{
+    broker_stop(sim->broker);
+    sim_release(sim, LANE_WRITER);
+    cr_assert(broker_has_stopped(sim->broker));
+    sim_crash_and_restart(sim);
+}
+
+struct topic *sim_topic(struct sim *sim, const char *name)
+{
+    struct arena arena = {0};
+    struct topic_name parsed;
+    struct topic *topic;
+    struct error error;
+    cr_assert(topic_name_parse(name, &arena, &parsed, &error) == OK &&
+                  topic_obtain(&sim->broker->registry, &parsed, false, &topic, &error) == OK,
+              "%s", error.message);
+    arena_free(&arena);
+    return topic;
+}
+
+static size_t on_http_input(void *owner, struct slice input)
+{
+    struct sim *sim = owner;
+    vec_append(&sim->http_input, input.data, input.size);
+    return input.size;
+}
+
+static void on_http_closed(void *owner)
+{
+    struct sim *sim = owner;
+    sim->http_closed = true;
+}
+
+const char *sim_http(struct sim *sim, const char *request)
+{
+    static const struct stream_handler handler = {.on_input = on_http_input,
+                                                  .on_closed = on_http_closed};
+    struct stream *stream = world_dial(&sim->world, admin_accept, sim->admin);
+    sim->http_input.count = 0;
+    sim->http_closed = false;
+    stream_attach(stream, &handler, sim);
+    stream_write(stream, slice_of(request, strlen(request)));
+    sim_settle(sim);
+    if (!sim->http_closed) {
+        stream_close(stream);
+        sim_settle(sim);
+        sim->http_closed = false;
+    }
+    vec_push(&sim->http_input, '\0');
+    return sim->http_input.items;
+}
+
+int sim_admin(struct sim *sim, const char *method, const char *path, const char *body)
+{
+    body = body ? body : "";
+    char *request =
+        text_format("%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %zu\r\n\r\n%s", method,
+                    path, strlen(body), body);
+    const char *response = sim_http(sim, request);
+    free(request);
+    json_decref(sim->reply);
+    sim->reply = *response ? json_loads(strstr(response, "\r\n\r\n"), JSON_DECODE_ANY, NULL) : NULL;
+    return *response ? (int)strtol(response + strlen("HTTP/1.1 "), NULL, 10) : 0;
+}
+
+static void insist(struct sim *sim, const char *method, const char *path, const char *body)
+{
+    int status = sim_admin(sim, method, path, body);
+    cr_assert(status == 200 || status == 204, "%s %s: %s", method, path, sim->http_input.items);
+}
+
+void sim_set(struct sim *sim, const char *path, const char *body)
+{
+    insist(sim, "POST", path, body);
+}
+
+void sim_put(struct sim *sim, const char *path, const char *body)
+{
+    insist(sim, "PUT", path, body);
+}
+
+int64_t sim_number(struct sim *sim, const char *path, const char *keys)
+{
+    insist(sim, "GET", path, NULL);
+    const json_t *value = sim->reply;
+    for (const char *key = keys; *key; key += *key == '.') {
+        size_t size = strcspn(key, ".");
+        value = json_is_array(value) ? json_array_get(value, strtol(key, NULL, 10))
+                                     : json_object_getn(value, key, size);
+        key += size;
+    }
+    cr_assert(json_is_integer(value), "No number at %s in %s", keys, sim->http_input.items);
+    return json_integer_value(value);
+}
+
+const char *sim_reason(const struct sim *sim)
+{
+    return json_text_at(sim->reply, "reason");
+}
+
+void expect_json(struct sim *sim, const char *path, const char *expected)
+{
+    insist(sim, "GET", path, NULL);
+    json_t *wanted = json_loads(expected, JSON_DECODE_ANY, NULL);
+    cr_assert(*expected ? json_equal(sim->reply, wanted) : !sim->reply, "GET %s gave %s, not %s",
+              path, sim->http_input.items, expected);
+    json_decref(wanted);
+}

@@ -1,0 +1,162 @@
+/* A whole broker in a simulated world, and clients that speak the real protocols to it.
+ * Unless it says otherwise, each call lets the broker run until it has nothing left to do. */
+#pragma once
+
+#include "admin/admin.h"
+#include "proto/client/client.h"
+#include "tests/support/world.h"
+
+#define NAMESPACE "/admin/v2/namespaces/public/default"
+#define TOPIC(name) "/admin/v2/persistent/public/default/" name
+
+struct sim {
+    struct world world;
+    struct settings settings;
+    struct broker *broker;
+    struct admin *admin;
+    VEC(struct peer *) peers;
+
+    VEC(char) http_input;
+    bool http_closed;
+    json_t *reply; /* of the last admin call */
+};
+
+/* Takes settings as "key=value". */
+#define sim_start(...) \
+    sim_start_seeded(1, (const char *[]){"keepAliveIntervalSeconds=0", ##__VA_ARGS__, NULL})
+struct sim *sim_start_seeded(uint64_t seed, const char *const *settings);
+void sim_stop(struct sim *sim);
+
+void sim_settle(struct sim *sim);
+void sim_advance(struct sim *sim, int64_t ms);
+
+/* While held, commits or cold reads wait. */
+void sim_hold(struct sim *sim, enum lane lane);
+void sim_release(struct sim *sim, enum lane lane);
+
+/* Both drop every connection. */
+void sim_crash_and_restart(struct sim *sim);
+void sim_restart(struct sim *sim);
+
+struct topic *sim_topic(struct sim *sim, const char *name);
+
+/* Admin */
+
+/* Sends raw bytes, and returns all that comes back. */
+const char *sim_http(struct sim *sim, const char *request);
+
+/* Returns the status, or 0 if no reply comes, and keeps the body in `reply`. */
+int sim_admin(struct sim *sim, const char *method, const char *path, const char *body);
+
+/* Each insists on success. sim_number() follows keys, separated by dots, into the reply to a GET.
+ */
+void sim_set(struct sim *sim, const char *path, const char *body);
+void sim_put(struct sim *sim, const char *path, const char *body);
+int64_t sim_number(struct sim *sim, const char *path, const char *keys);
+const char *sim_reason(const struct sim *sim);
+
+void expect_json(struct sim *sim, const char *path, const char *expected);
+
+/* Clients. Each peer is one connection with at most one producer and one consumer. */
+
+struct received {
+    struct position position;
+    struct short_text text, key; /* the start of its payload, and its key */
+    size_t size;
+    int32_t messages;
+    uint32_t redelivery_count;
+    int64_t ack_set; /* its first word, or -1 */
+    int64_t epoch;
+};
+
+struct peer {
+    struct sim *sim;
+    struct client *client; /* NULL once the connection is closed */
+    bool answered;         /* the last request... */
+    struct error refusal;  /* ...and how */
+    bool evicted;          /* the broker closed its producer or consumer */
+
+    uint64_t sent;
+    VEC(struct position) receipts;
+    ServerError send_error;
+
+    VEC(struct received) inbox;
+    size_t taken;
+    bool active;
+    struct position last_id, mark_delete;
+    int32_t last_batch_index;
+};
+
+struct peer *sim_connect(struct sim *sim);
+void peer_drop(struct peer *peer);
+
+/* Sends a command under a new request id, and returns whether it succeeded. */
+#define peer_ask(peer, type, command) \
+    peer_ask_with_id(peer, COMMAND_TYPE__##type, command, &(command)->request_id)
+bool peer_ask_with_id(struct peer *peer, CommandType type, const void *command,
+                      uint64_t *request_id);
+
+bool peer_produce(struct peer *peer, const char *topic);
+struct peer *sim_producer(struct sim *sim, const char *topic);
+
+struct sending {
+    const char *text;
+    const char *key;
+    size_t size;      /* pads the text */
+    int32_t messages; /* claims to be a batch of so many */
+    int64_t publish_ms;
+};
+
+/* Only queues the send. */
+#define peer_send(peer, ...) peer_send_message(peer, (struct sending){.text = __VA_ARGS__})
+void peer_send_message(struct peer *peer, struct sending sending);
+
+/* Publishes each word as a message, and insists on the receipts. */
+void peer_publish(struct peer *peer, const char *words);
+void sim_publish(struct sim *sim, const char *topic, const char *words);
+void sim_fill(struct sim *sim, const char *topic, int64_t count, size_t size);
+
+/* A new subscription starts at the earliest message. */
+struct subscribing {
+    const char *topic, *subscription, *name;
+    enum subscription_type type;
+    int priority;
+    int64_t permits; /* 0 is 1,000; -1 is none */
+    bool latest, reader;
+    const struct position *start;
+    const struct key_range *range;
+};
+
+#define peer_subscribe(peer, ...) \
+    peer_subscribe_with(peer, (struct subscribing){.topic = __VA_ARGS__})
+#define sim_consumer(sim, ...) sim_consumer_with(sim, (struct subscribing){.topic = __VA_ARGS__})
+bool peer_subscribe_with(struct peer *peer, struct subscribing subscribing);
+struct peer *sim_consumer_with(struct sim *sim, struct subscribing subscribing);
+
+struct acking {
+    struct position position;
+    bool cumulative, receipt;
+    int64_t ack_set; /* 0 for the whole entry */
+};
+
+#define peer_ack(peer, ...) peer_ack_with(peer, (struct acking){.position = __VA_ARGS__})
+void peer_ack_with(struct peer *peer, struct acking acking);
+void peer_ack_all(struct peer *peer);
+
+void peer_flow(struct peer *peer, uint32_t permits);
+void peer_nack(struct peer *peer, const struct position *position); /* NULL for everything */
+void peer_seek(struct peer *peer, struct position position);
+void peer_seek_time(struct peer *peer, int64_t wall_ms);
+void peer_ask_last_id(struct peer *peer);
+
+/* The id of the `index`th message that it ever received. */
+struct position peer_id(const struct peer *peer, size_t index);
+
+/* Checks the texts that have arrived since the last check, separated by spaces. */
+#define expect_messages(peer, words) expect_text(peer_take(peer), words)
+const char *peer_take(struct peer *peer);
+
+static inline bool same_position(struct position a, struct position b)
+{
+    return a.ledger_id == b.ledger_id && a.entry_id == b.entry_id;
+}

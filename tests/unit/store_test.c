@@ -1,0 +1,189 @@
+#include "tests/support/world.h"
+
+#include "base/file.h"
+#include "storage/cursor.h"
+#include "storage/lmdb/db.h"
+
+#include <stdio.h>
+
+struct fixture {
+    struct world world;
+    struct store *store;
+    struct error error;
+};
+
+static enum err open_store(struct fixture *fixture)
+{
+    return store_open(&fixture->world.env, fixture->world.folder, MIB, &fixture->store,
+                      &fixture->error);
+}
+
+static void commit(struct fixture *fixture)
+{
+    do
+        store_end_turn(fixture->store);
+    while (world_run_job(&fixture->world, LANE_WRITER) ||
+           world_run_job(&fixture->world, LANE_WORKERS));
+}
+
+static void close_store(struct fixture *fixture, bool cleanly)
+{
+    if (cleanly) {
+        store_flush(fixture->store);
+        commit(fixture);
+    }
+    world_cut_power(&fixture->world);
+    store_close(fixture->store);
+}
+
+static struct ledger *start(struct fixture *fixture)
+{
+    world_init(&fixture->world, 11);
+    expect_int(open_store(fixture), OK);
+    return ledger_create(fixture->store);
+}
+
+static void ignore(UNUSED void *owner)
+{
+}
+
+static const struct entry *read_entry(struct fixture *fixture, struct cursor *cursor, int64_t seq)
+{
+    cursor->on_readable = ignore;
+    if (!cursor_read(cursor, seq, 100))
+        world_run_job(&fixture->world, LANE_WORKERS);
+    return cursor_read(cursor, seq, 100);
+}
+
+static void append_text(struct ledger *ledger, const char *text)
+{
+    ledger_append(ledger, &(struct entry_info){.messages = 1}, slice_of(text, strlen(text)));
+}
+
+/* Replaces every copy of `from` in the closed store's file. */
+static void tamper(const struct fixture *fixture, const void *from, const void *to, size_t size)
+{
+    char *path = text_format("%s/geminga.mdb", fixture->world.folder);
+    char *content;
+    size_t length;
+    struct error error;
+    expect_int(file_read(path, &content, &length, &error), OK);
+    cr_assert(memmem(content, length, from, size));
+    for (char *at; (at = memmem(content, length, from, size));)
+        memcpy(at, to, size);
+    FILE *file = fopen(path, "w");
+    expect_int(fwrite(content, 1, length, file), length);
+    fclose(file);
+    free(content);
+    free(path);
+}
+
+Test(store, entries_of_sizes_around_every_boundary_come_back_whole)
+{
+    static const int64_t edges[] = {3, ONE_PAGE, 8 * KIB, FOUR_PAGES, 4 * (int64_t)FOUR_PAGES};
+    static uint8_t bytes[5 * FOUR_PAGES];
+    struct fixture fixture;
+    int64_t id = start(&fixture)->id;
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        bytes[i] = world_random(&fixture.world, 256);
+
+    int64_t sizes[600];
+    for (size_t seq = 0; seq < LENGTH(sizes); seq++) {
+        sizes[seq] = edges[world_random(&fixture.world, LENGTH(edges))] +
+                     world_random(&fixture.world, 5) - 2;
+        ledger_append(ledger_find(fixture.store, id), &(struct entry_info){.messages = 2},
+                      slice_of(bytes + seq, sizes[seq]));
+        if (world_random(&fixture.world, 2) || seq % 20 == 19)
+            commit(&fixture);
+        if (seq % 20 == 19) {
+            close_store(&fixture, seq % 60 == 19);
+            expect_int(open_store(&fixture), OK);
+        }
+    }
+
+    struct ledger *ledger = ledger_find(fixture.store, id);
+    struct cursor *cursor = cursor_create(ledger, 0, false);
+    expect_int(ledger->end.messages, 2 * LENGTH(sizes));
+    for (size_t seq = 0; seq < LENGTH(sizes); seq++) {
+        const struct entry *entry = read_entry(&fixture, cursor, seq);
+        expect_int(entry->data.size, sizes[seq]);
+        expect_int(memcmp(entry->data.data, bytes + seq, sizes[seq]), 0);
+    }
+    close_store(&fixture, false);
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_deleted_ledger_leaves_nothing_even_across_a_crash)
+{
+    static uint8_t bytes[MIB];
+    struct fixture fixture;
+    struct ledger *ledger = start(&fixture);
+    struct cursor *cursor = cursor_create(ledger, 0, true);
+    for (int i = 0; i < 20; i++)
+        ledger_append(ledger, &(struct entry_info){.messages = 9}, slice_of(bytes, sizeof(bytes)));
+    append_text(ledger, "in the intake");
+    commit(&fixture);
+    cursor_ack(cursor, 5);
+    cursor_ack_members(cursor, 7, &(int64_t){1}, 1);
+    cursor_save(cursor);
+    commit(&fixture);
+
+    cursor_delete(cursor);
+    ledger_delete(ledger);
+    store_end_turn(fixture.store);
+    world_run_job(&fixture.world, LANE_WRITER);
+    close_store(&fixture, false);
+    expect_int(open_store(&fixture), OK);
+    close_store(&fixture, true);
+
+    struct db *db;
+    struct db_item item;
+    expect_int(db_open(fixture.world.folder, &db, &fixture.error), OK);
+    struct db_view *view = db_view_new(db);
+    for (int table = TABLE_LEDGERS; table < TABLE_COUNT; table++)
+        cr_assert(!db_seek(view, (struct key){table, 0, 0}, &item), "Table %d is not empty", table);
+    db_view_free(view);
+    db_close(db);
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_damaged_entry_is_never_served)
+{
+    struct fixture fixture;
+    struct ledger *ledger = start(&fixture);
+    int64_t id = ledger->id;
+    append_text(ledger, "before");
+    append_text(ledger, "precious");
+    close_store(&fixture, true);
+    tamper(&fixture, "precious", "previous", 8);
+
+    expect_int(open_store(&fixture), OK);
+    struct cursor *cursor = cursor_create(ledger_find(fixture.store, id), 0, false);
+    cr_assert(read_entry(&fixture, cursor, 0));
+    cr_assert(!read_entry(&fixture, cursor, 1));
+    close_store(&fixture, false);
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_damaged_intake_is_refused_by_name)
+{
+    struct fixture fixture;
+    append_text(start(&fixture), "precious");
+    commit(&fixture);
+    close_store(&fixture, false);
+    tamper(&fixture, "precious", "previous", 8);
+    expect_int(open_store(&fixture), ERR_STORAGE);
+    expect_contains(fixture.error.message, "geminga.mdb is damaged");
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_newer_format_is_refused)
+{
+    struct fixture fixture;
+    start(&fixture);
+    close_store(&fixture, true);
+    tamper(&fixture, "format\0\0\0\1", "format\0\0\0\2", 10);
+    expect_int(open_store(&fixture), ERR_STORAGE);
+    expect_contains(fixture.error.message, "has storage format 2");
+    world_destroy(&fixture.world);
+}
