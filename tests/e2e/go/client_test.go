@@ -68,10 +68,11 @@ func TestSeekByIDAndByTime(t *testing.T) {
 	consumer := b.subscribe(pulsar.ConsumerOptions{StartMessageIDInclusive: true})
 	messages := b.receive(consumer, 6)
 	require.NoError(t, consumer.AckCumulative(messages[5]))
-	require.NoError(t, consumer.Seek(messages[4].ID()))
-	require.Equal(t, numbers(4, 6), texts(b.receive(consumer, 2)))
 	require.NoError(t, consumer.SeekByTime(time.Now().Add(-time.Hour)))
 	require.Equal(t, numbers(0, 6), texts(b.receive(consumer, 6)))
+	// This one comes last: after a seek by id, the client itself drops everything earlier.
+	require.NoError(t, consumer.Seek(messages[4].ID()))
+	require.Equal(t, numbers(4, 6), texts(b.receive(consumer, 2)))
 	require.NoError(t, consumer.Unsubscribe())
 }
 

@@ -128,7 +128,8 @@ class MessagingTest extends BrokerTest {
     @Test
     void redeliveryCountsLeadToTheDeadLetterTopic() throws Exception {
         publish(1, 1);
-        consumer().subscriptionType(SubscriptionType.Shared)
+        client.newConsumer().topic(TOPIC).subscriptionName("s").subscriptionType(SubscriptionType.Shared)
+                .subscriptionInitialPosition(SubscriptionInitialPosition.Earliest)
                 .negativeAckRedeliveryDelay(100, TimeUnit.MILLISECONDS)
                 .deadLetterPolicy(DeadLetterPolicy.builder().maxRedeliverCount(2)
                         .deadLetterTopic("dead").initialSubscriptionName("audit").build())
