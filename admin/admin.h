@@ -9,5 +9,5 @@ struct admin;
 struct admin *admin_new(struct broker *broker);
 void admin_free(struct admin *admin);
 
-/* Serves one HTTP client of `admin` on `stream`. */
-void admin_accept(void *admin, struct stream *stream);
+/* Serves one HTTP client on `stream`. `owner` is the struct admin. */
+void admin_accept(void *owner, struct stream *stream);

@@ -65,9 +65,7 @@ static inline void *list_take_first(struct list *head, size_t offset)
     return (char *)first - offset;
 }
 
-/* These yield NULL for an empty list. */
-#define list_last(head, type, member) \
-    ((type *)list_owner(head, (head)->previous, offsetof(type, member)))
+/* Both yield NULL for an empty list. */
 #define list_first(head, type, member) \
     ((type *)list_owner(head, (head)->next, offsetof(type, member)))
 #define list_pop(head, type, member) ((type *)list_take_first(head, offsetof(type, member)))

@@ -85,6 +85,7 @@ size_t map_count(const struct map *map)
 void map_clear(struct map *map, void (*release)(void *value))
 {
     while (map->nodes) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): erasing the head moves `nodes` on */
         void *value = erase(map, map->nodes);
         if (release)
             release(value);

@@ -179,7 +179,9 @@ class Bench:
                 os.sync()
         self.ratio("1 topic against the disk", "1 topic", "disk, overwriting")
         self.ratio("1,000 topics against 1", "1,000 topics", "1 topic")
-        self.ratio("the same, batches of 100", "1,000 topics, batches of 100", "1 topic, batches of 100")
+        self.ratio(
+            "the same, batches of 100", "1,000 topics, batches of 100", "1 topic, batches of 100"
+        )
         self.ratio(
             "a backlog against the growing file", "building a backlog", "disk, growing a file"
         )

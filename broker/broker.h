@@ -19,7 +19,7 @@ struct broker {
 /* Takes over `store`, even on failure. `settings` must outlive the broker, and hold the ports that
  * were really taken. */
 enum err broker_open(struct env *env, const struct settings *settings, struct store *store,
-                     struct broker **broker, struct error *error);
+                     struct broker **opened, struct error *error);
 
 /* One turn of the loop: timers, dispatch, upkeep, the commit, and one flush of each socket.
  * Returns true if another turn is needed at once. */

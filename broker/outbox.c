@@ -46,7 +46,9 @@ static void on_durable(struct store_waiter *waiter)
 uint8_t *outbox_reserve(struct outbox *outbox, size_t size)
 {
     int64_t barrier = store_barrier(outbox->store);
-    struct parcel *parcel = list_last(&outbox->held, struct parcel, link);
+    struct parcel *parcel = list_is_empty(&outbox->held)
+                                ? NULL
+                                : container_of(outbox->held.previous, struct parcel, link);
     if (!parcel && store_has_passed(outbox->store, barrier))
         return stream_reserve(outbox->stream, size);
 

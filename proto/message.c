@@ -77,12 +77,13 @@ uint32_t key_hash(const void *key, size_t size)
 /* Stops at the first byte that is not of the Base64 alphabet, such as padding. */
 static size_t base64_decode(ProtobufCBinaryData text, uint8_t *out)
 {
-    static const char alphabet[64] =
+    static const char alphabet[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     size_t size = 0;
     uint32_t bits = 0;
     const char *digit;
-    for (size_t i = 0; i < text.len && (digit = memchr(alphabet, text.data[i], 64)); i++) {
+    for (size_t i = 0; i < text.len && text.data[i] && (digit = strchr(alphabet, text.data[i]));
+         i++) {
         bits = bits << 6 | (digit - alphabet);
         if (i % 4 != 0)
             out[size++] = bits >> (6 - 2 * (i % 4));

@@ -265,7 +265,7 @@ static void on_closed(void *owner)
     free(connection);
 }
 
-void http_accept(void *owner, struct stream *stream)
+void http_accept(struct http_server *server, struct stream *stream)
 {
     static const struct stream_handler handler = {on_input, on_room, on_end, on_closed};
     static const llhttp_settings_t callbacks = {
@@ -276,7 +276,6 @@ void http_accept(void *owner, struct stream *stream)
         .on_body = on_body,
         .on_message_complete = on_message_complete,
     };
-    struct http_server *server = owner;
     struct http_connection *connection = allocate(sizeof(*connection));
     *connection =
         (struct http_connection){.server = server, .stream = stream, .idle.fire = on_idle};

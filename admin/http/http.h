@@ -28,8 +28,8 @@ struct http_server {
     struct http_response (*handle)(struct http_server *server, const struct http_request *request);
 };
 
-/* Serves one client of `server` on `stream`. */
-void http_accept(void *server, struct stream *stream);
+/* Serves one client on `stream`. */
+void http_accept(struct http_server *server, struct stream *stream);
 
 /* Takes the reference to `json`. */
 struct http_response http_json(int status, json_t *json);

@@ -205,7 +205,7 @@ static void ack_leading_members(struct request *request, struct subscription *su
         int64_t acked = clamp(count - 64 * (int64_t)i, 0, 64);
         unacked[i] = acked == 64 ? 0 : (int64_t)(UINT64_MAX << acked);
     }
-    subscription_ack(subscription, seq, unacked, word_count);
+    subscription_ack(subscription, NULL, seq, unacked, word_count);
 }
 
 static enum err reset_to_position(struct request *request)

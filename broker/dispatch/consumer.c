@@ -173,7 +173,7 @@ enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct e
     if (ack->cumulative)
         subscription_skip_to(subscription, seq);
     if (ack->word_count == 0 || subscription->feed->dispatcher->settings->batch_index_acks)
-        subscription_ack(subscription, seq, ack->ack_set, ack->word_count);
+        subscription_ack(subscription, consumer, seq, ack->ack_set, ack->word_count);
     count_acked(consumer, backlog - cursor_backlog(subscription->cursor));
     return OK;
 }

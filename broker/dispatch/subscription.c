@@ -157,8 +157,11 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
 }
 
 /* Any consumer may acknowledge an entry, and not only the one that holds it. */
-static struct consumer *holder_of(const struct subscription *subscription, int64_t seq)
+static struct consumer *holder_of(const struct subscription *subscription, struct consumer *sender,
+                                  int64_t seq)
 {
+    if (sender && seqset_has(&sender->pending, seq))
+        return sender;
     if (subscription->unacked > 0)
         vec_each(consumer, &subscription->consumers)
             if (seqset_has(&(*consumer)->pending, seq))
@@ -166,12 +169,12 @@ static struct consumer *holder_of(const struct subscription *subscription, int64
     return NULL;
 }
 
-void subscription_ack(struct subscription *subscription, int64_t seq, const int64_t *ack_set,
-                      size_t word_count)
+void subscription_ack(struct subscription *subscription, struct consumer *sender, int64_t seq,
+                      const int64_t *ack_set, size_t word_count)
 {
     struct cursor *cursor = subscription->cursor;
     int64_t floor = cursor->floor;
-    struct consumer *holder = holder_of(subscription, seq);
+    struct consumer *holder = holder_of(subscription, sender, seq);
     struct entry_info info = holder ? ledger_info(cursor->ledger, seq) : (struct entry_info){0};
     int64_t before = cursor_unacked_in(cursor, seq, info.messages);
 

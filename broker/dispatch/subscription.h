@@ -83,9 +83,10 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq);
 /* Acknowledges what was stored `age_ms` ago or earlier. Returns how many entries that was. */
 int64_t subscription_expire(struct subscription *subscription, int64_t age_ms);
 
-/* Acknowledges one entry or, given an ack set, the members of it whose bits are clear. */
-void subscription_ack(struct subscription *subscription, int64_t seq, const int64_t *ack_set,
-                      size_t word_count);
+/* Acknowledges one entry or, given an ack set, the members of it whose bits are clear.
+ * `sender` may be NULL. */
+void subscription_ack(struct subscription *subscription, struct consumer *sender, int64_t seq,
+                      const int64_t *ack_set, size_t word_count);
 
 /* Forgets what was dispatched, so that everything unacknowledged goes out again. */
 void subscription_rewind(struct subscription *subscription);

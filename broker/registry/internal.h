@@ -1,4 +1,5 @@
-/* Shared by the files of broker/registry. The loaders suit records_load(). */
+/* Shared by the files of broker/registry. The loaders suit records_load(), and the _free
+ * functions map_clear(). The _erase functions delete from the store as well, without any check. */
 #pragma once
 
 #include "base/text.h"
@@ -6,17 +7,17 @@
 #include "broker/registry/registry.h"
 
 bool cluster_load(void *registry, int64_t id, const char *name, json_t *record);
-void cluster_free(void *cluster);
+void cluster_free(void *memory);
 
 bool tenant_load(void *registry, int64_t id, const char *name, json_t *record);
-void tenant_free(void *tenant);
+void tenant_free(void *memory);
 
 bool namespace_load(void *registry, int64_t id, const char *name, json_t *record);
-void namespace_free(void *namespace);
+void namespace_free(void *memory);
 void namespace_erase(struct namespace *namespace);
 
 bool family_load(void *registry, int64_t id, const char *name, json_t *record);
-void family_free(void *family);
+void family_free(void *memory);
 void family_erase(struct family *family);
 void family_save(const struct family *family);
 void family_apply_policies(struct family *family);

@@ -19,7 +19,7 @@ enum err handle_seek(struct connection *connection, const struct frame *frame, s
     /* Java seeks into a batch by marking the members before its target as acknowledged. */
     int64_t target = id && id->n_ack_set > 0 ? ledger_lookup(ledger, position_of(id)) : -1;
     if (target >= 0)
-        subscription_ack(subscription, target, id->ack_set, id->n_ack_set);
+        subscription_ack(subscription, NULL, target, id->ack_set, id->n_ack_set);
     return connection_reply_success(connection, seek->request_id);
 }
 

@@ -3,5 +3,5 @@
 
 #include "base/stream.h"
 
-/* Serves one client of `broker` on `stream`, until either side closes it. */
-void wire_accept(void *broker, struct stream *stream);
+/* Serves one client on `stream`, until either side closes it. `owner` is the struct broker. */
+void wire_accept(void *owner, struct stream *stream);

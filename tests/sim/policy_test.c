@@ -73,6 +73,19 @@ Test(ttl, an_expired_message_is_not_redelivered)
     sim_stop(sim);
 }
 
+Test(ttl, outlasts_a_crash)
+{
+    struct sim *sim = sim_start("ttlDurationDefaultInSeconds=60");
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_publish(sim, "t", "stale");
+
+    sim_crash_and_restart(sim);
+    sim_advance(sim, MINUTES(10));
+
+    expect_messages(sim_consumer(sim, "t", "s"), "");
+    sim_stop(sim);
+}
+
 Test(ttl, zero_on_a_topic_hides_the_namespaces)
 {
     struct sim *sim = sim_start();

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BINARY, TOPICS, Broker, eventually, publish, read_all, texts
+from harness import BINARY, RELEASE, TOPICS, Broker, eventually, publish, read_all, texts
 
 SHIPPED_CONF = Path(__file__).resolve().parents[3] / "conf" / "geminga.conf"
 
@@ -82,6 +82,23 @@ def test_memory_does_not_grow_with_the_backlog(release_broker):
     assert broker.start().resident_mb() < 20
     assert broker.perf("consume", "-m", "400000", "t").returncode == 0
     eventually(lambda: broker.resident_mb() < 20)
+
+
+def test_a_full_store_holds_producers_until_something_is_deleted(tmp_path):
+    """Little address space makes for a small map, which fills as a small disk would."""
+    broker = Broker(tmp_path, binary=RELEASE)
+    command = broker.command
+    broker.command = lambda: ["prlimit", f"--as={500 << 20}", *command()]
+    broker.start().admin("PUT", f"{TOPICS}/t/subscription/sub")
+    flood = broker.perf("produce", "-r", "0", "-m", "500000", "-o", "5000", "t")
+    assert "the broker closed a producer" in flood.stderr
+    assert "disk is nearly full" in broker.perf("produce", "other").stderr
+    assert broker.request("GET", "/admin/v2/brokers/health")[0] == 500
+    assert broker.perf("consume", "-m", "1000", "t").returncode == 0
+
+    broker.admin("DELETE", f"{TOPICS}/t")
+    eventually(lambda: broker.perf("produce", "-m", "1", "other").returncode == 0)
+    broker.stop()
 
 
 def test_help_names_the_commands():
