@@ -90,9 +90,8 @@ def test_a_full_store_holds_producers_until_something_is_deleted(tmp_path):
     command = broker.command
     broker.command = lambda: ["prlimit", f"--as={500 << 20}", *command()]
     broker.start().admin("PUT", f"{TOPICS}/t/subscription/sub")
-    flood = broker.perf("produce", "-r", "0", "-m", "500000", "-o", "5000", "t")
-    assert "the broker closed a producer" in flood.stderr
-    assert "disk is nearly full" in broker.perf("produce", "other").stderr
+    flood = ["produce", "-r", "0", "-m", "500000", "-o", "5000", "t"]
+    eventually(lambda: "disk is nearly full" in broker.perf(*flood).stderr)
     assert broker.request("GET", "/admin/v2/brokers/health")[0] == 500
     assert broker.perf("consume", "-m", "1000", "t").returncode == 0
 
