@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#define DEEPEST_BODY 32
+
 enum err url_decode(struct arena *arena, const char *text, size_t size, const char **decoded,
                     struct error *error)
 {
@@ -106,6 +108,10 @@ static enum err parse_body(struct request *request, struct slice body)
         return error_set(request->error, ERR_BAD_REQUEST,
                          "The body is not valid JSON: %s, at line %d, column %d", problem.text,
                          problem.line, problem.column);
+    /* Parts of a body are stored inside records, which must stay within what jansson will load. */
+    if (json_depth(request->body) > DEEPEST_BODY)
+        return error_set(request->error, ERR_BAD_REQUEST, "The body is nested more than %d deep",
+                         DEEPEST_BODY);
     return OK;
 }
 

@@ -1,5 +1,7 @@
 #include "base/buffer.h"
 
+#define LARGEST_PAGE (32 * KIB)
+
 struct buffer *buffer_new(size_t capacity)
 {
     struct buffer *buffer = allocate(sizeof(*buffer) + capacity);
@@ -15,4 +17,18 @@ struct slice slice_keep(struct slice slice)
     struct buffer *copy = buffer_new(slice.size);
     memcpy(copy->bytes, slice.data, slice.size);
     return slice_of_buffer(copy, slice.size);
+}
+
+struct slice slice_allocate(struct slice *page, size_t size, size_t page_size)
+{
+    if (size >= PACK_BELOW)
+        return slice_of_buffer(buffer_new(size), size);
+    if (!page->owner || page->size < size) {
+        slice_release(*page);
+        page_size = clamp(page_size, size, LARGEST_PAGE);
+        *page = slice_of_buffer(buffer_new(page_size), page_size);
+    }
+    struct slice room = slice_share(slice_part(*page, 0, size));
+    *page = slice_from(*page, size);
+    return room;
 }

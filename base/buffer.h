@@ -58,6 +58,15 @@ static inline struct slice slice_share(struct slice slice)
  * or if sharing would pin a buffer of more than twice their size. */
 struct slice slice_keep(struct slice slice);
 
+/* Bytes of this size or more get a buffer of their own. Fewer are packed with their neighbours, and
+ * whoever would hold them for long copies them, so as not to pin the rest. */
+#define PACK_BELOW (8 * KIB)
+
+/* Returns room for `size` bytes, with a reference. Short ones are cut from the free space `*page`,
+ * which is replaced by a page of about `page_size` when it runs out. The caller releases `*page`.
+ */
+struct slice slice_allocate(struct slice *page, size_t size, size_t page_size);
+
 static inline void slice_release(struct slice slice)
 {
     buffer_release(slice.owner);

@@ -54,6 +54,21 @@ json_t *json_sorted(json_t *strings)
     return strings;
 }
 
+int json_depth(json_t *value)
+{
+    if (!json_is_array(value) && !json_is_object(value))
+        return 0;
+    int64_t inner = 0;
+    size_t index;
+    const char *key;
+    json_t *item;
+    json_array_foreach(value, index, item)
+        inner = max(inner, json_depth(item));
+    json_object_foreach(value, key, item)
+        inner = max(inner, json_depth(item));
+    return (int)inner + 1;
+}
+
 char *json_to_text(const json_t *value)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));

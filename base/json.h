@@ -19,6 +19,9 @@ json_t *json_of_names(const struct map *map);
 /* Sorts an array of strings in place, and returns it. */
 json_t *json_sorted(json_t *strings);
 
+/* 0 for a scalar, 1 for an array or object of scalars, and so on. */
+int json_depth(json_t *value);
+
 /* Compact text, which the caller frees. */
 char *json_to_text(const json_t *value);
 

@@ -4,14 +4,23 @@
 #define ROOM_PER_STREAM (2 * MIB)
 #define ROOM_OVERALL (128 * MIB)
 
-/* Below this size, copying costs less than another vector for the kernel to walk. */
-#define SHARE_FROM (4 * KIB)
+/* Each has this much regardless, so that those who keep up are not held back by those who do not.
+ */
+#define ROOM_ASSURED (64 * KIB)
+
+#define LINGER_MS SECONDS(2)
+
 #define LARGEST_PAGE (64 * KIB)
 #define INPUT_SLACK (4 * KIB)
 
+static void on_linger_over(struct timer *timer)
+{
+    stream_close(container_of(timer, struct stream, linger));
+}
+
 void stream_init(struct stream *stream, struct env *env, const struct stream_transport *transport)
 {
-    *stream = (struct stream){.env = env, .transport = transport};
+    *stream = (struct stream){.env = env, .transport = transport, .linger.fire = on_linger_over};
     list_push(&env->streams, &stream->link);
 }
 
@@ -61,15 +70,18 @@ bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size)
 
 void stream_received(struct stream *stream, const uint8_t *data, size_t size)
 {
+    if (stream->state != STREAM_OPEN)
+        return;
     parse(stream, stream->input ? slice_of_buffer(stream->input, stream->input_size + size)
                                 : slice_of(data, size));
 }
 
 void stream_input_ended(struct stream *stream)
 {
-    if (stream->handler->on_end)
+    stream->input_ended = true;
+    if (stream->state == STREAM_OPEN && stream->handler->on_end)
         stream->handler->on_end(stream->owner);
-    else
+    else if (stream->state == STREAM_OPEN || stream->queued_bytes == 0)
         stream_close(stream);
 }
 
@@ -124,7 +136,7 @@ uint8_t *stream_reserve(struct stream *stream, size_t size)
 
 void stream_write(struct stream *stream, struct slice bytes)
 {
-    if (bytes.owner && bytes.size >= SHARE_FROM) {
+    if (bytes.owner && bytes.size >= PACK_BELOW) {
         vec_push(&stream->output, slice_share(bytes));
         stream->spare = 0;
         count_queued(stream, bytes.size);
@@ -140,9 +152,8 @@ bool streams_are_overloaded(const struct env *env)
 
 bool stream_has_room(struct stream *stream)
 {
-    /* A stream that keeps up is never held back by those that do not. */
-    bool room = stream->queued_bytes == 0 ||
-                (stream->queued_bytes < ROOM_PER_STREAM && !streams_are_overloaded(stream->env));
+    bool room = (int64_t)stream->queued_bytes <
+                (streams_are_overloaded(stream->env) ? ROOM_ASSURED : ROOM_PER_STREAM);
     stream->wants_room |= !room;
     return room && stream->state == STREAM_OPEN;
 }
@@ -163,11 +174,20 @@ static void drop_output(struct stream *stream, size_t size)
         stream->spare = 0;
 }
 
+static void finish_output(struct stream *stream)
+{
+    timer_start_within(stream->env, &stream->linger, LINGER_MS);
+    if (stream->input_ended)
+        stream_close(stream);
+    else
+        stream->transport->shut_down(stream);
+}
+
 void stream_sent(struct stream *stream, size_t size)
 {
     drop_output(stream, size);
     if (stream->state == STREAM_ENDING && stream->queued_bytes == 0)
-        stream_close(stream);
+        finish_output(stream);
     if (stream->state == STREAM_OPEN && stream->wants_room &&
         stream->queued_bytes < ROOM_PER_STREAM / 2) {
         stream->wants_room = false;
@@ -189,11 +209,19 @@ void stream_end(struct stream *stream)
 {
     if (stream->state != STREAM_OPEN)
         return;
-    stream_pause(stream);
     list_remove(&stream->resumed);
     stream->state = STREAM_ENDING;
+    stream->transport->set_reading(stream, !stream->input_ended);
     if (stream->queued_bytes == 0)
-        stream_close(stream);
+        finish_output(stream);
+}
+
+void streams_end_all(struct env *env, int64_t within_ms)
+{
+    list_each(struct stream, stream, &env->streams, link) {
+        stream_end(stream);
+        timer_start_within(env, &stream->linger, within_ms);
+    }
 }
 
 void stream_close(struct stream *stream)
@@ -216,6 +244,7 @@ void stream_closed(struct stream *stream)
     if (stream->handler)
         stream->handler->on_closed(stream->owner);
     drop_output(stream, stream->queued_bytes);
+    timer_stop(stream->env, &stream->linger);
     vec_free(&stream->output);
     buffer_release(stream->input);
     list_remove(&stream->unflushed);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/env.h"
 #include "base/text.h"
+#include "base/timer.h"
 
 struct stream;
 
@@ -23,13 +23,15 @@ struct stream_handler {
 struct stream_transport {
     void (*flush)(struct stream *stream);
     void (*set_reading)(struct stream *stream, bool reading);
+    /* Tells the peer that nothing more will be sent. */
+    void (*shut_down)(struct stream *stream);
     /* Must lead to stream_closed(), later. */
     void (*close)(struct stream *stream);
 };
 
 enum stream_state {
     STREAM_OPEN,
-    STREAM_ENDING, /* closes once its output has left */
+    STREAM_ENDING, /* its output is leaving, and its input is thrown away */
     STREAM_CLOSED,
 };
 
@@ -43,6 +45,8 @@ struct stream {
     enum stream_state state;
     bool paused;
     bool wants_room;
+    bool input_ended;
+    struct timer linger;
 
     struct buffer *input; /* bytes that the handler has not used yet */
     size_t input_size;
@@ -83,7 +87,8 @@ bool stream_has_room(struct stream *stream);
 /* Whether all streams together have more output waiting than they should. */
 bool streams_are_overloaded(const struct env *env);
 
-/* Closes once the output has left. */
+/* Closes once the output has left and the peer has stopped sending, or had a moment to. To close
+ * with input unread would reset the connection, and could cost the peer our last words. */
 void stream_end(struct stream *stream);
 
 /* Closes at once, dropping the output. May be repeated. */
@@ -106,4 +111,5 @@ void stream_closed(struct stream *stream);
 
 void streams_parse_resumed(struct env *env);
 void streams_flush(struct env *env);
+void streams_end_all(struct env *env, int64_t within_ms);
 void streams_close_all(struct env *env);

@@ -1,6 +1,9 @@
 #include "broker/broker.h"
 
-#include "base/text.h"
+#include "base/stream.h"
+
+/* At a stop, clients have this long to take their last receipts. */
+#define FAREWELL_MS 250
 
 static const char *advertised_host(const struct settings *settings)
 {
@@ -48,6 +51,8 @@ bool broker_turn(struct broker *broker)
         store_flush(broker->store);
     store_end_turn(broker->store);
     env_end_turn(broker->env);
+    if (broker->stopping && store_is_flushed(broker->store))
+        streams_end_all(broker->env, FAREWELL_MS);
     /* Flushing may have made room for a consumer. */
     return busy || (!broker->stopping && !list_is_empty(&broker->topics.dispatcher.awake));
 }
@@ -68,7 +73,8 @@ void broker_stop(struct broker *broker)
 
 bool broker_has_stopped(const struct broker *broker)
 {
-    return broker->stopping && store_is_flushed(broker->store);
+    return broker->stopping && store_is_flushed(broker->store) &&
+           list_is_empty(&broker->env->streams);
 }
 
 void broker_close(struct broker *broker)

@@ -2,27 +2,18 @@
  * window, for those that do not. Tails and windows have a budget each. */
 #include "storage/internal.h"
 
-#define PACK_BELOW (8 * KIB)
-#define LARGEST_PAGE (32 * KIB)
-
 /* Packs a ledger's short entries side by side. They then cost no allocation each, and are folded
  * in one copy. Pages grow with the tail, so that a quiet topic takes little. */
 struct slice cache_keep(struct ledger *ledger, struct slice data)
 {
     if (data.size >= PACK_BELOW)
         return slice_keep(data);
-    if (ledger->page.size < data.size) {
-        slice_release(ledger->page);
-        size_t size = clamp(2 * ledger->tail.memory, data.size, LARGEST_PAGE);
-        ledger->page = slice_of_buffer(buffer_new(size), size);
-    }
-    struct slice kept = slice_share(slice_part(ledger->page, 0, data.size));
+    struct slice kept = slice_allocate(&ledger->page, data.size, 2 * ledger->tail.memory);
     memcpy((uint8_t *)kept.data, data.data, data.size);
-    ledger->page = slice_from(ledger->page, data.size);
     return kept;
 }
 
-const struct entry *cursor_read(struct cursor *cursor, int64_t seq, int64_t ahead)
+const struct entry *cursor_read(struct cursor *cursor, int64_t seq)
 {
     struct ledger *ledger = cursor->ledger;
     INVARIANT(seq >= ledger->first && seq < ledger->committed);
@@ -32,10 +23,7 @@ const struct entry *cursor_read(struct cursor *cursor, int64_t seq, int64_t ahea
             list_push(&ledger->store->to_evict, &ledger->to_evict);
         return entry;
     }
-    entry = entry_queue_find(&cursor->window, seq);
-    if (!entry && !cursor->reading)
-        cold_read_start(cursor, seq, ahead);
-    return entry;
+    return entry_queue_find(&cursor->window, seq);
 }
 
 static bool has_evictable(const struct ledger *ledger)

@@ -5,7 +5,6 @@
 #include "base/log.h"
 
 #define MOST_BYTES MIB
-#define MOST_ENTRIES 4096
 #define RETRY_DAMAGE_MS SECONDS(30)
 
 struct cold_read {
@@ -21,29 +20,22 @@ struct cold_read {
 
 static void read_entries(struct cold_read *read, struct db_view *view)
 {
-    VEC(struct entry) wanted = {0};
-    int64_t size = 0;
+    struct slice page = {0};
     struct entry entry = {.seq = read->from};
-    for (; entry.seq < read->to && size < MOST_BYTES &&
+    for (; entry.seq < read->to && read->entries.memory < MOST_BYTES &&
            index_read(view, read->ledger_id, entry.seq, &entry.info);
          entry.seq++) {
-        vec_push(&wanted, entry);
-        size += entry.info.size;
-    }
-
-    struct buffer *buffer = buffer_new(size);
-    uint8_t *at = buffer->bytes;
-    vec_each(next, &wanted) {
-        next->data = (struct slice){at, next->info.size, buffer};
-        if (!db_read(view, TABLE_DATA, read->ledger_id, next->info.offset, next->info.size, at) ||
-            !entry_is_sound(next))
+        entry.data =
+            slice_allocate(&page, entry.info.size, entry.info.size * (read->to - entry.seq));
+        if (!db_read(view, TABLE_DATA, read->ledger_id, entry.info.offset, entry.info.size,
+                     (uint8_t *)entry.data.data) ||
+            !entry_is_sound(&entry)) {
+            slice_release(entry.data);
             break;
-        slice_share(next->data);
-        entry_queue_push(&read->entries, next);
-        at += next->info.size;
+        }
+        entry_queue_push(&read->entries, &entry);
     }
-    buffer_release(buffer);
-    vec_free(&wanted);
+    slice_release(page);
 }
 
 static void cold_read_run(struct job *job)
@@ -90,8 +82,10 @@ static void cold_read_done(struct job *job)
     timer_start(ledger->store->env, &read->retry, RETRY_DAMAGE_MS);
 }
 
-void cold_read_start(struct cursor *cursor, int64_t seq, int64_t ahead)
+void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
 {
+    if (cursor->reading)
+        return;
     struct ledger *ledger = cursor->ledger;
     cursor->reading = allocate(sizeof(*cursor->reading));
     *cursor->reading = (struct cold_read){
@@ -100,8 +94,8 @@ void cold_read_start(struct cursor *cursor, int64_t seq, int64_t ahead)
         .retry.fire = on_retry,
         .db = ledger->store->db,
         .ledger_id = ledger->id,
-        .from = seq,
-        .to = min(seq + 1 + clamp(ahead, 0, MOST_ENTRIES), ledger->durably_folded),
+        .from = from,
+        .to = min(to, ledger->durably_folded),
     };
     ledger->store->env->submit(ledger->store->env, LANE_WORKERS, &cursor->reading->job);
 }

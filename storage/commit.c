@@ -115,7 +115,7 @@ static bool is_due(const struct store *store)
     /* A change may be withdrawn after a waiter took its barrier. The commit is owed all the same.
      */
     return has_changes(store) || !list_is_empty(&store->waiters) || store->draining ||
-           store->probe || !list_is_empty(&store->reclaimable);
+           store->probe || (!store->stopping && !list_is_empty(&store->reclaimable));
 }
 
 void commit_submit_if_due(struct store *store)

@@ -60,6 +60,10 @@ void cursor_reset(struct cursor *cursor, int64_t seq);
 /* Brings the cursor's acknowledgements so far under store_barrier(). */
 void cursor_save(struct cursor *cursor);
 
-/* Returns a readable entry, valid until the next call on the store. If it is not in memory, returns
- * NULL and reads it and up to `ahead` more on a worker; `on_readable` then says to try again. */
-const struct entry *cursor_read(struct cursor *cursor, int64_t seq, int64_t ahead);
+/* Returns a readable entry, valid until the next call on the store, or NULL if it is not in memory.
+ */
+const struct entry *cursor_read(struct cursor *cursor, int64_t seq);
+
+/* Has a worker read that entry, and some of those after it and before `to`. One read runs at a
+ * time, and `on_readable` follows it. */
+void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to);

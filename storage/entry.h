@@ -12,8 +12,8 @@ enum entry_flag {
 
 struct entry_info {
     /* Given by the publisher. */
-    int64_t publish_ms; /* stored as the highest so far, so that a search by time is exact */
-    int64_t deliver_at_ms;
+    int64_t publish_ms;    /* stored as the highest so far, so that a search by time is exact */
+    int64_t deliver_at_ms; /* 0 for none; stored on the clock of store_now_ms() */
     uint32_t messages;
     uint32_t flags;
     uint16_t key_slot;
@@ -21,7 +21,7 @@ struct entry_info {
     /* Given by the ledger. */
     uint32_t size;
     uint32_t checksum;
-    int64_t stored_ms;       /* the broker's clock; never less than the entry's before */
+    int64_t stored_ms;       /* by store_now_ms() */
     int64_t offset;          /* bytes in the ledger before this entry, trimmed ones included */
     int64_t messages_before; /* likewise */
 };

@@ -25,14 +25,17 @@ struct store {
     struct db *db;
     struct db_view *view; /* the loop's, released every turn */
     struct map ledgers;
-    int64_t last_id, saved_id;
+    int64_t last_id;
+    int64_t clock_ms, clock_lead_ms; /* its last reading, and how far ahead of the wall it runs */
+    bool header_changed;
 
     /* commit.c */
     struct commit *filling;
     int64_t submitted, committed; /* how many commits */
     int64_t uncommitted_bytes;
     struct db_space space;
-    bool probe; /* commit even nothing, to learn whether the disk has room again */
+    bool stopping; /* reclaiming can wait for the next start */
+    bool probe;    /* commit even nothing, to learn whether the disk has room again */
     struct list waiters;
     struct list unsubmitted; /* ledgers with appends that are in no commit yet */
     struct timer idle;
@@ -109,7 +112,6 @@ void cache_set_window(struct cursor *cursor, struct entry_queue window);
 void cache_evict(struct store *store, int64_t limit);
 
 /* cold_read.c */
-void cold_read_start(struct cursor *cursor, int64_t seq, int64_t ahead);
 void cold_read_abandon(struct cursor *cursor);
 
 /* reclaim.c */

@@ -125,15 +125,19 @@ int64_t ledger_append(struct ledger *ledger, const struct entry_info *info, stru
     INVARIANT(data.size > 0 && data.size <= INT32_MAX);
     struct store *store = ledger->store;
     int64_t wall_ms = store->env->wall_ms;
+    int64_t now_ms = store_now_ms(store);
     segment_roll_if_due(ledger);
 
     struct entry entry = {ledger->end.seq, *info, cache_keep(ledger, data)};
     entry.info.publish_ms =
         max(ledger->last_publish_ms, min(info->publish_ms, wall_ms + MOST_CLOCK_SKEW_MS));
-    entry.info.deliver_at_ms = clamp(info->deliver_at_ms, 0, LATEST_TIME_MS);
+    entry.info.deliver_at_ms =
+        info->deliver_at_ms > 0
+            ? min(info->deliver_at_ms, LATEST_TIME_MS - (now_ms - wall_ms)) + (now_ms - wall_ms)
+            : 0;
     entry.info.size = data.size;
     entry.info.checksum = crc32c(0, data.data, data.size);
-    entry.info.stored_ms = max(ledger->last_stored_ms, wall_ms);
+    entry.info.stored_ms = now_ms;
     entry.info.offset = ledger->end.offset;
     entry.info.messages_before = ledger->end.messages;
     ledger_push(ledger, &entry);

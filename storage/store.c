@@ -3,7 +3,10 @@
 #include "base/bytes.h"
 
 #define IDLE_AFTER_MS SECONDS(1)
+
+/* last id (8) | the clock's lead (8) */
 #define KIND_HEADER 0
+#define HEADER_SIZE 16
 
 enum err record_too_short(struct error *error)
 {
@@ -14,25 +17,39 @@ static enum err load_header(void *context, UNUSED int64_t id, struct slice value
                             struct error *error)
 {
     struct store *store = context;
-    if (value.size < 8)
+    if (value.size < HEADER_SIZE)
         return record_too_short(error);
-    store->last_id = store->saved_id = bytes_peek(value.data, 8);
+    store->last_id = bytes_take(&value.data, 8);
+    store->clock_lead_ms = bytes_take(&value.data, 8);
     return OK;
 }
 
 void store_save_header(struct store *store)
 {
-    if (store->saved_id == store->last_id)
+    if (!store->header_changed)
         return;
-    uint8_t *at =
-        write_batch_put(store_batch(store), (struct key){TABLE_RECORDS, KIND_HEADER, 0}, 8);
+    uint8_t *at = write_batch_put(store_batch(store), (struct key){TABLE_RECORDS, KIND_HEADER, 0},
+                                  HEADER_SIZE);
     bytes_put(&at, store->last_id, 8);
-    store->saved_id = store->last_id;
+    bytes_put(&at, store->clock_lead_ms, 8);
+    store->header_changed = false;
 }
 
 int64_t store_new_id(struct store *store)
 {
+    store->header_changed = true;
     return ++store->last_id;
+}
+
+int64_t store_now_ms(struct store *store)
+{
+    int64_t setback_ms = store->clock_ms - (store->env->wall_ms + store->clock_lead_ms);
+    if (setback_ms > 0) {
+        store->clock_lead_ms += setback_ms;
+        store->header_changed = true;
+    }
+    store->clock_ms = store->env->wall_ms + store->clock_lead_ms;
+    return store->clock_ms;
 }
 
 /* Tidies up after the traffic has stopped, and then leaves the process asleep. */
@@ -89,6 +106,7 @@ static enum err load(struct store *store, struct error *error)
     map_each(struct ledger, ledger, &store->ledgers) {
         if (ledger->first > ledger->committed)
             return error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ledger->id);
+        store->clock_ms = max(store->clock_ms, ledger->last_stored_ms);
         ledger->first_offset = ledger_offset(ledger, ledger->first);
         TRY(cursors_load(ledger, error));
         reclaim_if_due(ledger);
@@ -138,6 +156,7 @@ void store_end_turn(struct store *store)
 
 void store_flush(struct store *store)
 {
+    store->stopping = true;
     cursors_save_all(store);
     store->draining = !list_is_empty(&store->intake) || !list_is_empty(&store->unsubmitted);
 }

@@ -22,12 +22,17 @@ void store_close(struct store *store);
  * each turn, once dispatch has had its chance at the newest entries. */
 void store_end_turn(struct store *store);
 
-/* Saves every cursor and empties the intake, so that the next start has nothing to replay. */
+/* For a stop: saves every cursor and empties the intake, so that the next start has nothing to
+ * replay. */
 void store_flush(struct store *store);
 bool store_is_flushed(const struct store *store);
 
 /* A number never given out before, in this run or any other. */
 int64_t store_new_id(struct store *store);
+
+/* The clock that ages are measured on. It is the wall clock, except that it goes on from where it
+ * was whenever that is set back, so that one wrong reading does not stop all expiry. */
+int64_t store_now_ms(struct store *store);
 
 /* Barriers */
 

@@ -1,6 +1,8 @@
 /* On a partitioned topic, each route acts on every partition that has the subscription. */
 #include "admin/routes/routes.h"
 
+#include "broker/config/records.h"
+
 #define SUBSCRIPTION_PATH TOPIC_PATH "/subscription/{subscription}"
 
 struct subscriptions {
@@ -73,6 +75,8 @@ static enum err create_subscription(struct request *request)
     TRY(name_check_text("Subscription", name, request->error));
     TRY(read_target(request, &target));
     TRY(json_check_string_map(properties, "properties", request->error));
+    TRY(record_admit(request->broker->store, "A subscription's properties", properties,
+                     request->error));
     if (family_obtain(request->registry, &request->name, true, &request->family, request->error) !=
         OK)
         return error_set(request->error, ERR_INVALID,

@@ -109,6 +109,15 @@ static void socket_flush(struct stream *stream)
     }
 }
 
+/* All the output has been written, so libuv has nothing to wait for. */
+static void socket_shut_down(struct stream *stream)
+{
+    struct socket *socket = container_of(stream, struct socket, stream);
+    uv_os_fd_t file;
+    if (uv_fileno((uv_handle_t *)&socket->tcp, &file) != 0 || shutdown(file, SHUT_WR) != 0)
+        stream_close(stream);
+}
+
 static void on_socket_closed(uv_handle_t *handle)
 {
     struct socket *socket = container_of(handle, struct socket, tcp);
@@ -127,6 +136,7 @@ static struct socket *socket_new(struct loop *loop)
     static const struct stream_transport transport = {
         .flush = socket_flush,
         .set_reading = socket_set_reading,
+        .shut_down = socket_shut_down,
         .close = socket_close,
     };
     struct socket *socket = NEW(struct socket);

@@ -14,6 +14,11 @@ enum record_kind {
     RECORD_SUBSCRIPTION = 6, /* under its cursor's id */
 };
 
+/* Whether a client may add a record that holds `content`, which may be NULL: it must be small, and
+ * the disk's reserve is not for new things. `what` names the content in the error. */
+enum err record_admit(const struct store *store, const char *what, const json_t *content,
+                      struct error *error);
+
 /* Takes the reference to `record`. */
 void record_save(struct store *store, enum record_kind kind, int64_t id, json_t *record);
 

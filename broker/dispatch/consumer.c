@@ -97,6 +97,7 @@ void consumer_remove(struct consumer *consumer)
     }
     subscription_wake(subscription);
     seqset_clear(&consumer->pending);
+    seqset_clear(&consumer->returned);
     json_decref(consumer->description);
     free(consumer->name);
     free(consumer);

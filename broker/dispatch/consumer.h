@@ -59,9 +59,10 @@ struct consumer {
     int64_t permits; /* in messages; a batch may take it below 0 */
 
     /* Shared and Key_Shared. */
-    struct seqset pending; /* entries delivered and not acknowledged... */
-    int64_t unacked;       /* ...and their unacknowledged messages */
-    int64_t replay_from;   /* Key_Shared: nothing before this in `replay` can go to it now */
+    struct seqset pending;  /* entries delivered and not acknowledged... */
+    int64_t unacked;        /* ...and their unacknowledged messages */
+    int64_t replay_from;    /* Key_Shared: nothing before this in `replay` can go to it now... */
+    struct seqset returned; /* ...but for these, which were given back since */
 
     struct meter dispatched, acked, redelivered;
     int64_t last_dispatched_ms, last_acked_ms, last_flow_ms;

@@ -7,6 +7,8 @@
 #define TURN_BUDGET (8 * MIB)
 
 #define LEAST_READ_AHEAD 64
+#define MOST_READ_AHEAD 4096
+#define WIDEST_GAP_READ 16
 
 void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
                      const struct settings *settings)
@@ -129,6 +131,22 @@ static void deliver(struct consumer *consumer, const struct entry *entry)
                             });
 }
 
+/* Where a cold read from `seq` should end: after about as many entries as there is `room` for, or
+ * at a wide gap of entries that are not wanted. */
+static int64_t read_ahead_end(const struct subscription *subscription, int64_t seq, int64_t room)
+{
+    int64_t limit = seq + clamp(room, LEAST_READ_AHEAD, MOST_READ_AHEAD);
+    while (seq < limit) {
+        int64_t next =
+            min(seqset_next(&subscription->replay, seq + 1),
+                seqset_next_absent(&subscription->cursor->acked, max(subscription->read, seq + 1)));
+        if (next - seq > WIDEST_GAP_READ)
+            break;
+        seq = next;
+    }
+    return seq + 1;
+}
+
 /* Sends or passes over one entry, and returns what that cost. Returns 0 if the subscription must
  * wait, in which case whatever it waits for will wake it. */
 static int64_t step(struct subscription *subscription)
@@ -149,11 +167,12 @@ static int64_t step(struct subscription *subscription)
     if (!consumer || (is_throttled(subscription) && wait_for_rates(subscription)))
         return 0;
 
-    int64_t ahead = consumer->permits * subscription->consumers.count / info.messages;
-    const struct entry *entry =
-        cursor_read(subscription->cursor, seq, max(ahead, LEAST_READ_AHEAD));
-    if (!entry)
+    const struct entry *entry = cursor_read(subscription->cursor, seq);
+    if (!entry) {
+        int64_t room = consumer->permits * subscription->consumers.count / info.messages;
+        cursor_fetch(subscription->cursor, seq, read_ahead_end(subscription, seq, room));
         return 0;
+    }
     deliver(consumer, entry);
     return ENTRY_COST + info.size;
 }

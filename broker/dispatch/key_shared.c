@@ -42,6 +42,7 @@ static void reassign(struct subscription *subscription)
     map_clear(&keys->draining, free);
     vec_each(consumer, &subscription->consumers) {
         (*consumer)->replay_from = 0;
+        seqset_clear(&(*consumer)->returned);
         if (!keys->out_of_order)
             find_draining_keys(keys, *consumer);
     }
@@ -82,13 +83,22 @@ static struct consumer *pick(struct subscription *subscription, const struct ent
     return owner;
 }
 
+static int64_t first_to_try(struct consumer *consumer)
+{
+    int64_t seq;
+    while ((seq = seqset_next(&consumer->returned, 0)) != SEQ_NONE &&
+           !seqset_has(&consumer->subscription->replay, seq))
+        seqset_remove(&consumer->returned, seq);
+    return min(seq, consumer->replay_from);
+}
+
 static int64_t replay_from(struct subscription *subscription)
 {
     int64_t from = SEQ_NONE;
     vec_each(consumer, &subscription->consumers) {
-        if ((*consumer)->replay_from >= from || !consumer_is_ready(*consumer))
+        if (!consumer_is_ready(*consumer))
             continue;
-        from = (*consumer)->replay_from;
+        from = min(from, first_to_try(*consumer));
         if (subscription->replay.count == 0)
             break; /* it matters only that someone is ready */
     }
@@ -100,9 +110,12 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
     struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
     if (key)
         key->first_passed = min(key->first_passed, seq);
-    vec_each(consumer, &subscription->consumers)
-        if ((*consumer)->replay_from <= seq && consumer_is_ready(*consumer))
-            (*consumer)->replay_from = seq + 1;
+    vec_each(consumer, &subscription->consumers) {
+        if (!consumer_is_ready(*consumer))
+            continue;
+        (*consumer)->replay_from = max((*consumer)->replay_from, seq + 1);
+        seqset_remove(&(*consumer)->returned, seq);
+    }
 }
 
 /* Sends the key's owner back for what it may now have: the entry itself, if that was given back,
@@ -110,16 +123,16 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
 static void released(struct subscription *subscription, int64_t seq, const struct entry_info *info)
 {
     struct key_router *keys = subscription->keys;
-    int64_t from = seqset_has(&subscription->replay, seq) ? seq : SEQ_NONE;
+    struct consumer *owner = key_ranges_owner(&keys->owners, info->key_slot);
+    if (owner && seq < owner->replay_from && seqset_has(&subscription->replay, seq))
+        seqset_add(&owner->returned, seq);
+
     struct draining_key *key = map_get_id(&keys->draining, info->key_slot);
-    if (key && --key->entries == 0) {
-        from = min(from, key->first_passed);
-        free(map_remove_id(&keys->draining, info->key_slot));
-    }
-    struct consumer *owner =
-        from == SEQ_NONE ? NULL : key_ranges_owner(&keys->owners, info->key_slot);
+    if (!key || --key->entries > 0)
+        return;
     if (owner)
-        owner->replay_from = min(owner->replay_from, from);
+        owner->replay_from = min(owner->replay_from, key->first_passed);
+    free(map_remove_id(&keys->draining, info->key_slot));
 }
 
 const struct selector key_shared_selector = {

@@ -89,6 +89,7 @@ void subscription_free(struct subscription *subscription)
     timer_stop(env_of(subscription), &subscription->resume);
     timer_stop(env_of(subscription), &subscription->linger);
     map_clear(&subscription->redeliveries, free);
+    map_clear(&subscription->awaited, NULL);
     seqset_clear(&subscription->replay);
     vec_free(&subscription->consumers);
     json_decref(subscription->properties);
@@ -96,10 +97,29 @@ void subscription_free(struct subscription *subscription)
     free(subscription);
 }
 
+/* A client keeps both across a reconnect. */
+static struct short_text identity_of(uint64_t consumer_id, const char *consumer_name)
+{
+    return text_short("%" PRIu64 " %s", consumer_id, consumer_name);
+}
+
+bool subscription_awaits_others(const struct subscription *subscription, uint64_t consumer_id,
+                                const char *consumer_name)
+{
+    return timer_is_running(&subscription->linger) &&
+           !map_get(&subscription->awaited, identity_of(consumer_id, consumer_name).text);
+}
+
 void subscription_disconnect(struct subscription *subscription)
 {
+    if (subscription->consumers.count > 0)
+        map_clear(&subscription->awaited, NULL);
     while (subscription->consumers.count > 0) {
         struct consumer *consumer = *vec_last(&subscription->consumers);
+        struct short_text identity = identity_of(consumer->id, consumer->name);
+        if (!subscription_is_durable(subscription) &&
+            !map_get(&subscription->awaited, identity.text))
+            map_put(&subscription->awaited, identity.text, subscription);
         consumer->sink->on_disconnect(consumer);
         consumer_remove(consumer);
     }
@@ -234,8 +254,9 @@ int64_t subscription_expire(struct subscription *subscription, int64_t age_ms)
     const struct env *env = env_of(subscription);
     struct cursor *cursor = subscription->cursor;
     int64_t backlog = cursor_backlog(cursor);
-    subscription_skip_to(subscription, ledger_search(cursor->ledger, cursor->floor, BY_STORED_TIME,
-                                                     env->wall_ms - age_ms + 1));
+    subscription_skip_to(subscription,
+                         ledger_search(cursor->ledger, cursor->floor, BY_STORED_TIME,
+                                       store_now_ms(cursor->ledger->store) - age_ms + 1));
     int64_t expired = backlog - cursor_backlog(cursor);
     if (expired > 0) {
         meter_add(&subscription->expired, env->now_ms, expired, 0);

@@ -44,7 +44,11 @@ struct subscription {
 
     struct list awake;
     struct timer resume; /* after a throttle */
-    struct timer linger; /* a reader's, while it reconnects after a seek */
+
+    /* One that is not durable. */
+    struct timer linger; /* while its consumers reconnect after a seek... */
+    struct map awaited;  /* ...and who they are */
+    bool overrun;        /* it has lost messages to trimming */
 
     struct meter dispatched, acked, redelivered, expired;
     int64_t last_expired_ms, last_advanced_ms;
@@ -70,6 +74,10 @@ void subscription_free(struct subscription *subscription);
 
 /* Disconnects its consumers, who will come back. Even a reader's subscription waits for them. */
 void subscription_disconnect(struct subscription *subscription);
+
+/* Whether it lingers only for other consumers than this one, and so is of no use to it. */
+bool subscription_awaits_others(const struct subscription *subscription, uint64_t consumer_id,
+                                const char *consumer_name);
 
 void subscription_wake(struct subscription *subscription);
 void subscription_apply_policies(struct subscription *subscription);

@@ -39,8 +39,9 @@ static enum err check_url(const json_t *data, const char *key, const char *schem
     return OK;
 }
 
-static enum err check_data(const json_t *data, struct error *error)
+static enum err check_data(const struct registry *registry, const json_t *data, struct error *error)
 {
+    TRY(record_admit(registry->host->store, "A cluster's data", data, error));
     TRY(json_check_object(data, "The cluster's data", error));
     TRY(check_url(data, "serviceUrl", "http://", error));
     TRY(check_url(data, "serviceUrlTls", "https://", error));
@@ -52,7 +53,7 @@ static enum err check_data(const json_t *data, struct error *error)
 enum err cluster_update(struct registry *registry, struct cluster *cluster, json_t *data,
                         struct error *error)
 {
-    TRY(check_data(data, error));
+    TRY(check_data(registry, data, error));
     json_decref(cluster->data);
     cluster->data = json_object();
     const char *key;
@@ -69,7 +70,7 @@ enum err cluster_create(struct registry *registry, const char *name, json_t *dat
                         struct error *error)
 {
     TRY(name_check("Cluster", name, error));
-    TRY(check_data(data, error));
+    TRY(check_data(registry, data, error));
     if (map_get(&registry->clusters, name))
         return error_set(error, ERR_CONFLICT, "Cluster already exists");
     struct cluster *cluster = cluster_new(registry, store_new_id(registry->host->store), name);

@@ -157,6 +157,7 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
                          name->full);
     if (family && (name->partition < 0 || family->topics.items[name->partition]))
         return error_set(error, ERR_CONFLICT, "This topic already exists");
+    TRY(record_admit(registry->host->store, "A topic's properties", properties, error));
     if (family) {
         restore_partition(family, name->partition);
         return OK;
@@ -239,6 +240,7 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
                          "Partitions cannot be removed: the topic has %zu, more than %" PRId64,
                          family->topics.count, partitions);
     TRY(check_partition_count(family->name, partitions, error));
+    TRY(record_admit(host_of(family)->store, "Partitions", NULL, error));
 
     const struct topic *model = NULL;
     vec_each(topic, &family->topics)

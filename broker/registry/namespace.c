@@ -69,6 +69,7 @@ enum err namespace_create(struct registry *registry, struct tenant *tenant, cons
                           json_t *policies, struct error *error)
 {
     TRY(name_check("Namespace", local_name, error));
+    TRY(record_admit(registry->host->store, "Policies", policies, error));
     TRY(check_all(registry, policies, error));
     char *name = text_format("%s/%s", tenant->name, local_name);
     bool exists = map_get(&registry->namespaces, name);

@@ -14,7 +14,7 @@ void upkeep_after_commit(struct topic *topic);
 enum err quota_admission(struct topic *topic);
 bool quota_wants_eviction(struct topic *topic);
 
-/* This and retention_trim() return when they next have work, on the wall clock, or NEVER. */
+/* This and retention_trim() return when they next have work, by store_now_ms(), or NEVER. */
 int64_t quota_evict(struct topic *topic);
 
 /* retention.c */

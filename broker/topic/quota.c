@@ -29,7 +29,8 @@ int64_t topic_backlog_bytes(struct topic *topic)
 int64_t topic_backlog_age_ms(struct topic *topic)
 {
     look_up_backlog(topic);
-    return topic->has_backlog ? max(topic->host->env->wall_ms - topic->backlog_stored_ms, 0) : 0;
+    return topic->has_backlog ? max(store_now_ms(topic->host->store) - topic->backlog_stored_ms, 0)
+                              : 0;
 }
 
 static bool is_over_size(struct topic *topic)
@@ -75,8 +76,8 @@ int64_t quota_evict(struct topic *topic)
                               ledger_offset(ledger, ledger->committed) - kept);
     }
     if (by_age)
-        start =
-            ledger_search(ledger, start, BY_STORED_TIME, topic->host->env->wall_ms - age_ms + 1);
+        start = ledger_search(ledger, start, BY_STORED_TIME,
+                              store_now_ms(topic->host->store) - age_ms + 1);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         if (subscription_is_durable(subscription))
             subscription_skip_to(subscription, start);

@@ -2,6 +2,8 @@
  * policy says or, where there is none, what the grace allows. */
 #include "broker/topic/internal.h"
 
+#include "base/log.h"
+
 /* The grace is timed in this many steps, so a message may stay for one step longer. */
 #define GRACE_STEPS 256
 
@@ -17,9 +19,15 @@ static void trim(struct topic *topic, int64_t seq)
 {
     if (seq <= topic->feed.ledger->first)
         return;
-    /* Readers hold nothing back. */
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        subscription_skip_to(subscription, seq);
+    map_each(struct subscription, reader, &topic->feed.subscriptions) {
+        if (reader->consumers.count > 0 && max(reader->read, reader->cursor->floor) < seq &&
+            !reader->overrun) {
+            reader->overrun = true;
+            log_warn("Reader %s of %s has fallen behind what is retained, and misses messages",
+                     reader->name, topic->name);
+        }
+        subscription_skip_to(reader, seq);
+    }
     ledger_trim(topic->feed.ledger, seq);
 }
 
@@ -30,7 +38,7 @@ static int64_t trim_by_policy(struct topic *topic, const struct retention *reten
     int64_t keep = retention->minutes == 0 ? consumed : ledger->first;
     if (retention->minutes > 0)
         keep = ledger_search(ledger, keep, BY_STORED_TIME,
-                             topic->host->env->wall_ms - MINUTES(retention->minutes) + 1);
+                             store_now_ms(topic->host->store) - MINUTES(retention->minutes) + 1);
     if (retention->megabytes > 0) {
         /* The last entry from which on there is still the whole limit. */
         int64_t offset = ledger_offset(ledger, ledger->committed) - retention->megabytes * MIB;
@@ -70,7 +78,7 @@ void grace_forget(struct topic *topic)
 /* The grace runs from when a message was consumed, however old it was by then. */
 static void note_consumed(struct topic *topic, int64_t seq, int64_t grace_ms)
 {
-    int64_t now_ms = topic->host->env->wall_ms;
+    int64_t now_ms = store_now_ms(topic->host->store);
     /* A seek has taken these back. */
     while (topic->consumed.count > 0 && vec_last(&topic->consumed)->seq > seq)
         topic->consumed.count--;
@@ -86,11 +94,15 @@ static void note_consumed(struct topic *topic, int64_t seq, int64_t grace_ms)
 static int64_t trim_by_grace(struct topic *topic)
 {
     int64_t grace_ms = SECONDS(topic->host->settings->grace_s);
-    note_consumed(topic, consumed_end(topic->feed.ledger), grace_ms);
+    /* What a reader has yet to read is not consumed. Only the cap takes it away. */
+    int64_t consumed = topic->feed.ledger->committed;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        consumed = min(consumed, subscription->cursor->floor);
+    note_consumed(topic, consumed, grace_ms);
 
     size_t over = 0;
     while (over < topic->consumed.count &&
-           topic->consumed.items[over].at_ms + grace_ms <= topic->host->env->wall_ms)
+           topic->consumed.items[over].at_ms + grace_ms <= store_now_ms(topic->host->store))
         over++;
     if (over > 0)
         trim(topic, topic->consumed.items[over - 1].seq);

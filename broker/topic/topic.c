@@ -155,6 +155,11 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
 {
     TRY(name_check_text("Subscription", options->name, error));
     *subscription = map_get(&topic->feed.subscriptions, options->name);
+    if (*subscription &&
+        subscription_awaits_others(*subscription, options->consumer_id, options->consumer_name)) {
+        subscription_delete(*subscription);
+        *subscription = NULL;
+    }
     if (*subscription && subscription_is_durable(*subscription) != options->durable)
         return error_set(error, ERR_NOT_ALLOWED,
                          "%s subscription with the same name already exists",
@@ -165,6 +170,9 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
         return error_set(error, ERR_SUBSCRIPTION_NOT_FOUND,
                          "Subscription %s does not exist on %s, and is not created automatically",
                          options->name, topic->name);
+    if (options->durable)
+        TRY(record_admit(topic->host->store, "A subscription's properties", options->properties,
+                         error));
     *subscription = subscription_create(&topic->feed, options->name, options->start,
                                         options->durable, options->properties);
     return OK;

@@ -80,6 +80,8 @@ struct subscription_options {
     bool durable;
     int64_t start; /* the first entry of a new subscription */
     json_t *properties;
+    uint64_t consumer_id;
+    const char *consumer_name;
 };
 
 /* Finds a subscription for a consumer, or creates it if the policies allow that. */

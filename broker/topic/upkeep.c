@@ -54,7 +54,8 @@ static void upkeep(struct topic *topic)
     if (next_ms == NEVER)
         timer_stop(env, &topic->upkeep);
     else
-        timer_start(env, &topic->upkeep, max(next_ms - env->wall_ms, BETWEEN_DEADLINES_MS));
+        timer_start(env, &topic->upkeep,
+                    max(next_ms - store_now_ms(topic->host->store), BETWEEN_DEADLINES_MS));
 }
 
 bool topic_host_run(struct topic_host *host)

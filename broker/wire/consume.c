@@ -18,6 +18,12 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
     }
     if (consumer->epoch != NO_EPOCH)
         SET(message, consumer_epoch, consumer->epoch);
+    /* A frame over the limit would cost the connection. Sending acknowledged members again is safe.
+     */
+    if (delivery->ack_set &&
+        (int64_t)(frame_head(COMMAND_TYPE__MESSAGE, &message).size + delivery->entry->data.size) >
+            connection->broker->settings->max_message_size + FRAME_PADDING)
+        message.n_ack_set = 0;
     /* Only committed entries are dispatched, so there is nothing to wait for. */
     frame_write_message(connection->stream, COMMAND_TYPE__MESSAGE, &message, delivery->entry->data);
 }
@@ -36,7 +42,8 @@ static void on_active_change(struct consumer *consumer, bool active)
     CommandActiveConsumerChange change = COMMAND_ACTIVE_CONSUMER_CHANGE__INIT;
     change.consumer_id = consumer->id;
     SET(change, is_active, active);
-    connection_reply(consumer->client, COMMAND_TYPE__ACTIVE_CONSUMER_CHANGE, &change);
+    /* Not through the outbox, where the messages that follow would overtake it. */
+    frame_write(connection->stream, COMMAND_TYPE__ACTIVE_CONSUMER_CHANGE, &change);
 }
 
 static void on_disconnect(struct consumer *consumer)
@@ -89,12 +96,17 @@ static void read_key_policy(struct connection *connection, const KeySharedMeta *
     options->range_count = meta->n_hash_ranges;
 }
 
+static const char *name_of(const CommandSubscribe *command)
+{
+    return command->consumer_name ? command->consumer_name : "";
+}
+
 static enum err open_consumer(struct connection *connection, const CommandSubscribe *command,
                               struct subscription *subscription, struct error *error)
 {
     struct consumer_options options = {
         .type = (enum subscription_type)command->sub_type,
-        .name = command->consumer_name ? command->consumer_name : "",
+        .name = name_of(command),
         .priority = (int)max(command->priority_level, 0),
         .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : NO_EPOCH,
         .sink = &sink,
@@ -139,6 +151,8 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
         .name = command->subscription,
         .durable = command->durable,
         .start = start_of(topic, command),
+        .consumer_id = command->consumer_id,
+        .consumer_name = name_of(command),
         .properties = json_of_key_values(command->subscription_properties,
                                          command->n_subscription_properties),
     };

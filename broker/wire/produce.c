@@ -37,7 +37,7 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
 {
     struct subscription *subscription;
     struct subscription_options options = {name, .durable = true,
-                                           .start = topic->feed.ledger->first};
+                                           .start = topic->feed.ledger->first, .consumer_name = ""};
     return name && *name ? topic_subscribe(topic, &options, &subscription, error) : OK;
 }
 

@@ -84,9 +84,9 @@ static enum err settle_format(struct db *db, MDB_txn *txn, bool *created, struct
         return error_set(error, ERR_STORAGE, "%s is not a Geminga store", db->path);
     }
     uint32_t version = bytes_peek(value.mv_data, 4);
-    if (version != FORMAT_VERSION)
+    if (version > FORMAT_VERSION)
         return error_set(error, ERR_STORAGE,
-                         "%s has storage format %u, and this release reads format %d. "
+                         "%s has storage format %u, and this release reads up to %d. "
                          "Use the release that wrote it, or a later one",
                          db->path, version, FORMAT_VERSION);
     return OK;

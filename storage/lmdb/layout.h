@@ -6,20 +6,23 @@
 #define FORMAT_VERSION 1
 
 /* A record is one value with a checksum. A stream is a long run of bytes, cut into blocks of one
- * size: `major` names the stream and `minor` counts its blocks. */
+ * size: `major` names the stream and `minor` counts its blocks. The numbers seed checksums, so they
+ * never change. */
+/* clang-format off */
 enum table {
-    /*                   major          minor                                   */
-    TABLE_RECORDS,    /* kind           id            the broker's metadata     */
-    TABLE_LEDGERS,    /* 0              ledger        where a ledger starts     */
-    TABLE_SEGMENTS,   /* ledger         segment       a range of message ids    */
-    TABLE_CURSORS,    /* ledger         cursor        the first unacked entry   */
-    TABLE_ACKS,       /* cursor         chunk         entries acked beyond it   */
-    TABLE_BATCH_ACKS, /* cursor         seq           a partly acked batch      */
-    TABLE_INTAKE,     /* commit         block         stream: recent appends    */
-    TABLE_INDEX,      /* ledger         block         stream: a row per entry   */
-    TABLE_DATA,       /* ledger         block         stream: the entries       */
+    /*                       major    minor                                */
+    TABLE_RECORDS    = 0, /* kind     id        the broker's metadata      */
+    TABLE_LEDGERS    = 1, /* 0        ledger    where a ledger starts      */
+    TABLE_SEGMENTS   = 2, /* ledger   segment   a range of message ids     */
+    TABLE_CURSORS    = 3, /* ledger   cursor    the first unacked entry    */
+    TABLE_ACKS       = 4, /* cursor   chunk     entries acked beyond it    */
+    TABLE_BATCH_ACKS = 5, /* cursor   seq       a partly acked batch       */
+    TABLE_INTAKE     = 6, /* commit   block     stream: recent appends     */
+    TABLE_INDEX      = 7, /* ledger   block     stream: a row per entry    */
+    TABLE_DATA       = 8, /* ledger   block     stream: the entries        */
     TABLE_COUNT,
 };
+/* clang-format on */
 
 struct key {
     enum table table;

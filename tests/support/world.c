@@ -84,7 +84,7 @@ static void set_reading(struct stream *stream, bool reading)
 
 static struct pipe_end *end_new(struct world *world, struct env *env)
 {
-    static const struct stream_transport transport = {later, set_reading, later};
+    static const struct stream_transport transport = {later, set_reading, stream_close, later};
     struct pipe_end *end = NEW(struct pipe_end);
     stream_init(&end->stream, env, &transport);
     end->stream.peer = text_short("127.0.0.1:1");

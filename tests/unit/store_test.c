@@ -50,9 +50,10 @@ static void ignore(UNUSED void *owner)
 static const struct entry *read_entry(struct fixture *fixture, struct cursor *cursor, int64_t seq)
 {
     cursor->on_readable = ignore;
-    if (!cursor_read(cursor, seq, 100))
-        world_run_job(&fixture->world, LANE_WORKERS);
-    return cursor_read(cursor, seq, 100);
+    if (!cursor_read(cursor, seq))
+        cursor_fetch(cursor, seq, seq + 100);
+    world_run_job(&fixture->world, LANE_WORKERS);
+    return cursor_read(cursor, seq);
 }
 
 static void append_text(struct ledger *ledger, const char *text)
@@ -134,6 +135,7 @@ Test(store, a_deleted_ledger_leaves_nothing_even_across_a_crash)
     world_run_job(&fixture.world, LANE_WRITER);
     close_store(&fixture, false);
     expect_int(open_store(&fixture), OK);
+    commit(&fixture);
     close_store(&fixture, true);
 
     struct db *db;

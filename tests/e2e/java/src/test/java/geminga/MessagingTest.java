@@ -128,8 +128,7 @@ class MessagingTest extends BrokerTest {
     @Test
     void redeliveryCountsLeadToTheDeadLetterTopic() throws Exception {
         publish(1, 1);
-        client.newConsumer().topic(TOPIC).subscriptionName("s").subscriptionType(SubscriptionType.Shared)
-                .subscriptionInitialPosition(SubscriptionInitialPosition.Earliest)
+        consumer().subscriptionType(SubscriptionType.Shared)
                 .negativeAckRedeliveryDelay(100, TimeUnit.MILLISECONDS)
                 .deadLetterPolicy(DeadLetterPolicy.builder().maxRedeliverCount(2)
                         .deadLetterTopic("dead").initialSubscriptionName("audit").build())
