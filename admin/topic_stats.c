@@ -72,7 +72,7 @@ static json_t *consumer_stats(const struct consumer *consumer, int64_t now_ms)
     const struct key_router *keys = consumer->subscription->keys;
     if (keys) {
         json_t *ranges = json_array();
-        vec_each(range, &keys->owners.ranges)
+        vec_each(range, &consumer->subscription->key_ranges.ranges)
             if (range->owner == consumer)
                 json_array_append_new(ranges, json_pack("[ii]", range->first, range->last));
         json_put(stats, "keyHashRangeArrays", ranges);
@@ -172,7 +172,8 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
     json_t *publishers = json_array();
     if (!parts.without_publishers)
         map_each(struct producer, producer, &topic->producers)
-            json_array_append_new(publishers, publisher_stats(producer, now_ms));
+            if (producer_is_ready(producer))
+                json_array_append_new(publishers, publisher_stats(producer, now_ms));
     json_t *subscriptions = json_object();
     map_each(struct subscription, subscription, &feed->subscriptions) {
         json_put(subscriptions, subscription->name,

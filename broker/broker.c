@@ -23,6 +23,11 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
                      struct broker **opened, struct error *error)
 {
     const char *host = advertised_host(settings);
+    if (strpbrk(host, " \t/,")) {
+        store_close(store);
+        return error_set(error, ERR_INVALID, "advertisedAddress must be a host alone, not '%s'",
+                         host);
+    }
     struct broker *broker = allocate(sizeof(*broker));
     *broker = (struct broker){
         .env = env,

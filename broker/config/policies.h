@@ -74,7 +74,7 @@ struct policy {
 /* Ends with a row that has no name. */
 extern const struct policy policy_table[];
 
-extern const struct policy_type policy_count, policy_retention, policy_backlog_quota,
+extern const struct policy_type policy_count, policy_retention, policy_size_quota, policy_age_quota,
     policy_dispatch_rate, policy_auto_topic_creation, policy_auto_subscription_creation;
 
 /* The broker's level. */

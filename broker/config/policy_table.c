@@ -44,13 +44,13 @@ const struct policy policy_table[] = {
      .on_namespace = {.path = "retention"},
      .on_topic = {.path = "retention"}},
 
-    {POLICY("backlogSizeQuota", backlog_quota, size_quota), .check = check_quota,
+    {POLICY("backlogSizeQuota", size_quota, size_quota), .check = check_quota,
      .field = "backlog_quota_map",
      .variant_query = "backlogQuotaType", .variant = "destination_storage",
      .on_namespace = {.path = "backlogQuota"},
      .on_topic = {.path = "backlogQuota"}},
 
-    {POLICY("backlogAgeQuota", backlog_quota, age_quota), .check = check_quota,
+    {POLICY("backlogAgeQuota", age_quota, age_quota), .check = check_quota,
      .field = "backlog_quota_map",
      .variant_query = "backlogQuotaType", .variant = "message_age",
      .on_namespace = {.path = "backlogQuota"},

@@ -7,6 +7,19 @@
     TRY(json_read_int(json_object_get(json, key), key, low, high, result, error))
 #define READ_BOOL(key, result) TRY(json_read_bool(json_object_get(json, key), key, result, error))
 
+/* Absent fields read as 0, and for most policies that is drastic. So a body that has neither of the
+ * fields that matter is a slip, and not a wish. */
+static enum err check_body(const json_t *json, const char *name, const char *key,
+                           const char *other_key, struct error *error)
+{
+    TRY(json_check_object(json, name, error));
+    if (json_is_given(json_object_get(json, key)) ||
+        (other_key && json_is_given(json_object_get(json, other_key))))
+        return OK;
+    return error_set(error, ERR_BAD_REQUEST, "%s needs the field %s%s%s", name, key,
+                     other_key ? " or " : "", other_key ? other_key : "");
+}
+
 static enum err count_parse(const json_t *json, const char *name, void *value, struct error *error)
 {
     TRY(json_read_int(json, name, INT32_MIN, INT32_MAX, value, error));
@@ -28,7 +41,7 @@ static enum err retention_parse(const json_t *json, const char *name, void *valu
 {
     struct retention *retention = value;
     *retention = (struct retention){.chosen = true};
-    TRY(json_check_object(json, name, error));
+    TRY(check_body(json, name, "retentionTimeInMinutes", "retentionSizeInMB", error));
     READ_INT("retentionTimeInMinutes", INT32_MIN, INT32_MAX, &retention->minutes);
     READ_INT("retentionSizeInMB", INT64_MIN, INT64_MAX / MIB, &retention->megabytes);
     if (retention->minutes < -1 || retention->megabytes < -1)
@@ -76,14 +89,31 @@ static json_t *quota_format(const void *value)
                      quota_action_names[quota->action]);
 }
 
-const struct policy_type policy_backlog_quota = {quota_parse, quota_format,
-                                                 .size = sizeof(struct backlog_quota)};
+static enum err size_quota_parse(const json_t *json, const char *name, void *value,
+                                 struct error *error)
+{
+    TRY(quota_parse(json, name, value, error));
+    return check_body(json, "A destination_storage quota", "limitSize", "limit", error);
+}
+
+static enum err age_quota_parse(const json_t *json, const char *name, void *value,
+                                struct error *error)
+{
+    TRY(quota_parse(json, name, value, error));
+    return check_body(json, "A message_age quota", "limitTime", NULL, error);
+}
+
+const struct policy_type policy_size_quota = {size_quota_parse, quota_format,
+                                              .size = sizeof(struct backlog_quota)};
+const struct policy_type policy_age_quota = {age_quota_parse, quota_format,
+                                             .size = sizeof(struct backlog_quota)};
 
 static enum err rate_parse(const json_t *json, const char *name, void *value, struct error *error)
 {
     struct dispatch_rate *rate = value;
     *rate = (struct dispatch_rate){.messages = -1, .bytes = -1, .period_s = 1};
-    TRY(json_check_object(json, name, error));
+    TRY(check_body(json, name, "dispatchThrottlingRateInMsg", "dispatchThrottlingRateInByte",
+                   error));
     READ_INT("dispatchThrottlingRateInMsg", INT32_MIN, INT32_MAX, &rate->messages);
     READ_INT("dispatchThrottlingRateInByte", INT64_MIN, INT64_MAX, &rate->bytes);
     READ_INT("ratePeriodInSecond", 0, INT32_MAX, &rate->period_s);
@@ -120,7 +150,7 @@ static enum err auto_topic_parse(const json_t *json, const char *name, void *val
 {
     struct auto_topic_creation *creation = value;
     *creation = (struct auto_topic_creation){.type = -1};
-    TRY(json_check_object(json, name, error));
+    TRY(check_body(json, name, "allowAutoTopicCreation", NULL, error));
     READ_BOOL("allowAutoTopicCreation", &creation->allowed);
     READ_INT("defaultNumPartitions", INT32_MIN, MOST_PARTITIONS, &creation->partitions);
     bool counted = json_is_given(json_object_get(json, "defaultNumPartitions"));
@@ -160,7 +190,7 @@ static enum err auto_subscription_parse(const json_t *json, const char *name, vo
                                         struct error *error)
 {
     *(bool *)value = false;
-    TRY(json_check_object(json, name, error));
+    TRY(check_body(json, name, "allowAutoSubscriptionCreation", NULL, error));
     READ_BOOL("allowAutoSubscriptionCreation", value);
     return OK;
 }

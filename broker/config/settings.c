@@ -27,21 +27,23 @@ static bool is_key(const char *text)
 
 static enum err assign(struct settings *settings, char *line, struct error *error)
 {
-    char *separator = line + strcspn(line, "=:");
-    if (!*separator)
-        return error_set(error, ERR_INVALID, "'%.100s' is not of the form key=value", line);
-    *separator = '\0';
     const char *key = text_trim(line);
-    const char *value = text_trim(separator + 1);
+    char *key_end = (char *)key + strcspn(key, "=:" BLANKS);
+    if (!*key_end)
+        return error_set(error, ERR_INVALID, "'%.100s' is not of the form key=value", key);
+    char *separator = key_end + strspn(key_end, BLANKS);
+    const char *value = text_trim(separator + (*separator == '=' || *separator == ':'));
+    *key_end = '\0';
     if (!is_key(key))
         return error_set(error, ERR_INVALID, "'%.100s' is not the name of a setting", key);
 
     const struct option *setting = option_find(setting_table, key);
     if (setting)
         return option_set(setting, settings, *value ? value : setting->initial, error);
-    /* Pulsar has hundreds of keys that mean nothing here, so only a near miss is a mistake. */
+    /* Pulsar has hundreds of keys that mean nothing here, so only a near miss is a mistake,
+     * and not the one that is a key of Pulsar's itself. */
     const struct option *meant = option_suggest(setting_table, key);
-    if (meant)
+    if (meant && !text_equal(key, "bindAddresses"))
         return error_set(error, ERR_INVALID, "There is no setting %s. Did you mean %s?", key,
                          meant->name);
     vec_push(&settings->ignored.list, text_copy(key));

@@ -45,7 +45,6 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
         .epoch = options->epoch,
         .place = subscription->consumers.count,
     };
-    subscription->feed->connected += subscription->consumers.count == 0;
     subscription->selector = selector;
     vec_push(&subscription->consumers, *consumer);
     timer_stop(env_of(*consumer), &subscription->linger);
@@ -90,7 +89,6 @@ void consumer_remove(struct consumer *consumer)
         subscription->selector->left(consumer);
 
     if (subscription->consumers.count == 0) {
-        subscription->feed->connected--;
         subscription->active = NULL;
         subscription->cursor->wanted = SEQ_NONE;
         subscription_rewind(subscription);

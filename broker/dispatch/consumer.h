@@ -23,18 +23,13 @@ struct consumer_sink {
     void (*on_disconnect)(struct consumer *consumer);
 };
 
-struct key_range {
-    int32_t first, last; /* of key slots, both included */
-    struct consumer *owner;
-};
-
 struct consumer_options {
     enum subscription_type type;
     const char *name;
     int priority; /* 0 is the highest */
     int64_t epoch;
 
-    bool sticky; /* Key_Shared: it names its own `ranges` */
+    bool sticky; /* Key_Shared and readers: it names its own `ranges` */
     const struct key_range *ranges;
     size_t range_count;
     bool out_of_order; /* Key_Shared: a key may be with two consumers at once */

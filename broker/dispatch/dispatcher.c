@@ -1,3 +1,4 @@
+#include "broker/dispatch/rates.h"
 #include "broker/dispatch/selector.h"
 
 /* Work is counted in bytes sent, plus this much for each entry looked at. One visit is short, so
@@ -19,67 +20,6 @@ void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
                       &(struct dispatch_rate){settings->broker_rate_messages,
                                               settings->broker_rate_bytes, 1, false});
 }
-
-/* Rates */
-
-static bool is_throttled(const struct subscription *subscription)
-{
-    const struct feed *feed = subscription->feed;
-    return dispatch_rate_limits(&subscription->throttle.rate) ||
-           dispatch_rate_limits(&feed->throttle.rate) ||
-           dispatch_rate_limits(&feed->dispatcher->throttle.rate);
-}
-
-/* For the first half of a period each connected subscription is kept to an equal share of the
- * topic's rate, however eager its consumers. What is left then goes to whoever wants it. */
-static int64_t fair_share_resumes_ms(struct subscription *subscription)
-{
-    const struct throttle *topic = &subscription->feed->throttle;
-    if (subscription->topic_share_ms != topic->period_start_ms) {
-        subscription->topic_share_ms = topic->period_start_ms;
-        subscription->topic_share = (struct amount){0};
-    }
-    return throttle_is_spent(topic, subscription->topic_share, subscription->feed->connected)
-               ? (topic->period_start_ms + topic->period_end_ms) / 2
-               : 0;
-}
-
-/* If a rate forbids sending now, arranges to resume and returns true. */
-static bool wait_for_rates(struct subscription *subscription)
-{
-    struct feed *feed = subscription->feed;
-    struct env *env = feed->dispatcher->env;
-    struct throttle *throttles[] = {&subscription->throttle, &feed->throttle,
-                                    &feed->dispatcher->throttle};
-    int64_t resume_ms = 0;
-    for (size_t i = 0; i < LENGTH(throttles); i++) {
-        throttle_advance(throttles[i], env->now_ms, &feed->published);
-        if (throttle_is_spent(throttles[i], throttles[i]->used, 1))
-            resume_ms = max(resume_ms, throttles[i]->period_end_ms);
-    }
-    resume_ms = max(resume_ms, fair_share_resumes_ms(subscription));
-    if (resume_ms <= env->now_ms)
-        return false;
-    /* Those served in this period queue behind those that were not. */
-    bool served = subscription->topic_share.messages > 0;
-    timer_start_within(env, &subscription->resume, resume_ms + served - env->now_ms);
-    return true;
-}
-
-static void charge_rates(struct subscription *subscription, struct amount cost)
-{
-    struct feed *feed = subscription->feed;
-    if (feed->dispatcher->settings->rate_counts_batches)
-        cost.messages = 1;
-    struct amount *accounts[] = {&subscription->throttle.used, &subscription->topic_share,
-                                 &feed->throttle.used, &feed->dispatcher->throttle.used};
-    for (size_t i = 0; i < LENGTH(accounts); i++) {
-        accounts[i]->messages += cost.messages;
-        accounts[i]->bytes += cost.bytes;
-    }
-}
-
-/* Dispatch */
 
 /* The next entry to consider: one to replay, or else one never dispatched, or else SEQ_NONE. */
 static int64_t next_entry(struct subscription *subscription)
@@ -120,8 +60,8 @@ static void deliver(struct consumer *consumer, const struct entry *entry)
     meter_add(&consumer->dispatched, env->now_ms, cost.messages, cost.bytes);
     meter_add(&subscription->dispatched, env->now_ms, cost.messages, cost.bytes);
     meter_add(&feed->dispatched, env->now_ms, cost.messages, cost.bytes);
-    if (is_throttled(subscription))
-        charge_rates(subscription, cost);
+    if (rates_apply(subscription))
+        rates_charge(subscription, cost);
 
     consumer->sink->deliver(consumer,
                             &(struct delivery){
@@ -157,6 +97,10 @@ static int64_t step(struct subscription *subscription)
         return 0;
 
     struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+    if (selector->wants && !selector->wants(subscription, &info)) {
+        subscription->read++;
+        return ENTRY_COST;
+    }
     struct consumer *consumer = selector->pick(subscription, &info);
     if (!consumer && selector->passed) {
         seqset_add(&subscription->replay, seq);
@@ -164,7 +108,7 @@ static int64_t step(struct subscription *subscription)
         selector->passed(subscription, seq, &info);
         return ENTRY_COST;
     }
-    if (!consumer || (is_throttled(subscription) && wait_for_rates(subscription)))
+    if (!consumer || (rates_apply(subscription) && !rates_allow(subscription)))
         return 0;
 
     const struct entry *entry = cursor_read(subscription->cursor, seq);

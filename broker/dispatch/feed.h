@@ -14,9 +14,10 @@ struct feed {
     struct policies policies;
     json_t *subscription_rates; /* those set for one subscription, by its name */
     struct throttle throttle;
+    double fair_level; /* see rates.c */
+    int64_t shared_out_ms;
 
     struct map subscriptions;
-    int64_t connected; /* how many of them have consumers */
     struct meter published, dispatched;
 
     /* A subscription has come or gone, or its oldest unacknowledged entry has changed. */

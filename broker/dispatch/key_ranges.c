@@ -1,5 +1,7 @@
 #include "broker/dispatch/key_ranges.h"
 
+#include "broker/dispatch/consumer.h"
+
 struct consumer *key_ranges_owner(const struct key_ranges *table, uint16_t slot)
 {
     size_t low = 0;

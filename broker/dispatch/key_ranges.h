@@ -1,9 +1,18 @@
-/* Which Key_Shared consumer owns which key slots. */
+/* Which consumer owns which key slots. */
 #pragma once
 
-#include "broker/dispatch/consumer.h"
+#include "base/error.h"
+#include "base/vec.h"
 
 #define KEY_SLOTS 65536
+
+struct consumer;
+struct subscription;
+
+struct key_range {
+    int32_t first, last; /* of key slots, both included */
+    struct consumer *owner;
+};
 
 /* Zeroed memory is a table in which nobody owns anything. */
 struct key_ranges {

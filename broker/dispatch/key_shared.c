@@ -14,15 +14,15 @@ static enum err admit(const struct subscription *subscription,
                          keys->out_of_order ? "allow" : "do not allow");
     if (!options->sticky)
         return OK;
-    return key_ranges_check(keys ? &keys->owners : &(struct key_ranges){0}, options->ranges,
-                            options->range_count, error);
+    return key_ranges_check(&subscription->key_ranges, options->ranges, options->range_count,
+                            error);
 }
 
 static void find_draining_keys(struct key_router *keys, struct consumer *holder)
 {
     seqset_each(seq, &holder->pending) {
         uint16_t slot = ledger_info(holder->subscription->feed->ledger, seq).key_slot;
-        if (key_ranges_owner(&keys->owners, slot) == holder)
+        if (key_ranges_owner(&holder->subscription->key_ranges, slot) == holder)
             continue;
         struct draining_key *key = map_get_id(&keys->draining, slot);
         if (!key) {
@@ -38,7 +38,7 @@ static void reassign(struct subscription *subscription)
 {
     struct key_router *keys = subscription->keys;
     if (!keys->sticky)
-        key_ranges_balance(&keys->owners, subscription);
+        key_ranges_balance(&subscription->key_ranges, subscription);
     map_clear(&keys->draining, free);
     vec_each(consumer, &subscription->consumers) {
         (*consumer)->replay_from = 0;
@@ -57,7 +57,7 @@ static void joined(struct consumer *consumer, const struct consumer_options *opt
         subscription->keys->out_of_order = options->out_of_order;
     }
     if (options->sticky)
-        key_ranges_claim(&subscription->keys->owners, consumer, options->ranges,
+        key_ranges_claim(&subscription->key_ranges, consumer, options->ranges,
                          options->range_count);
     reassign(subscription);
 }
@@ -65,18 +65,18 @@ static void joined(struct consumer *consumer, const struct consumer_options *opt
 static void left(struct consumer *consumer)
 {
     struct subscription *subscription = consumer->subscription;
-    key_ranges_give_up(&subscription->keys->owners, consumer);
+    key_ranges_give_up(&subscription->key_ranges, consumer);
     reassign(subscription);
     if (subscription->consumers.count > 0)
         return;
-    vec_free(&subscription->keys->owners.ranges);
+    vec_free(&subscription->key_ranges.ranges);
     free(subscription->keys);
     subscription->keys = NULL;
 }
 
 static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
 {
-    struct consumer *owner = key_ranges_owner(&subscription->keys->owners, info->key_slot);
+    struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
     if (!owner || !consumer_is_ready(owner) ||
         map_get_id(&subscription->keys->draining, info->key_slot))
         return NULL;
@@ -123,7 +123,7 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
 static void released(struct subscription *subscription, int64_t seq, const struct entry_info *info)
 {
     struct key_router *keys = subscription->keys;
-    struct consumer *owner = key_ranges_owner(&keys->owners, info->key_slot);
+    struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
     if (owner && seq < owner->replay_from && seqset_has(&subscription->replay, seq))
         seqset_add(&owner->returned, seq);
 

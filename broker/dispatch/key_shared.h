@@ -6,7 +6,7 @@
  *    Each consumer goes through `replay` in order before it gets anything newer. */
 #pragma once
 
-#include "broker/dispatch/key_ranges.h"
+#include "broker/dispatch/consumer.h"
 
 struct draining_key {
     uint16_t slot;
@@ -17,6 +17,5 @@ struct draining_key {
 
 struct key_router {
     bool sticky, out_of_order;
-    struct key_ranges owners;
     struct map draining; /* by slot */
 };

@@ -17,6 +17,7 @@ struct selector {
     enum err (*admit)(const struct subscription *, const struct consumer_options *, struct error *);
     void (*joined)(struct consumer *consumer, const struct consumer_options *options);
     void (*left)(struct consumer *consumer); /* it is out of `consumers` already */
+    bool (*wants)(const struct subscription *, const struct entry_info *info); /* or skips it */
 
     /* For a selector that can pass over an entry that nobody may take yet. The first tells where
      * to look in `replay`, or SEQ_NONE if no consumer is ready. */

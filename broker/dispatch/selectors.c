@@ -8,17 +8,33 @@ static struct consumer *pick_active(struct subscription *subscription,
 }
 
 static enum err exclusive_admit(const struct subscription *subscription,
-                                UNUSED const struct consumer_options *options, struct error *error)
+                                const struct consumer_options *options, struct error *error)
 {
     if (subscription->consumers.count > 0)
         return error_set(error, ERR_CONSUMER_BUSY, "Exclusive consumer is already connected");
-    return OK;
+    return options->sticky ? key_ranges_check(&(struct key_ranges){0}, options->ranges,
+                                              options->range_count, error)
+                           : OK;
 }
 
-static void exclusive_joined(struct consumer *consumer,
-                             UNUSED const struct consumer_options *options)
+static void exclusive_joined(struct consumer *consumer, const struct consumer_options *options)
 {
     consumer->subscription->active = consumer;
+    if (options->sticky)
+        key_ranges_claim(&consumer->subscription->key_ranges, consumer, options->ranges,
+                         options->range_count);
+}
+
+static void exclusive_left(struct consumer *consumer)
+{
+    vec_free(&consumer->subscription->key_ranges.ranges);
+}
+
+/* A reader may ask for some of the keys alone. */
+static bool exclusive_wants(const struct subscription *subscription, const struct entry_info *info)
+{
+    return subscription->key_ranges.ranges.count == 0 ||
+           key_ranges_owner(&subscription->key_ranges, info->key_slot);
 }
 
 const struct selector exclusive_selector = {
@@ -26,6 +42,8 @@ const struct selector exclusive_selector = {
     .pick = pick_active,
     .admit = exclusive_admit,
     .joined = exclusive_joined,
+    .left = exclusive_left,
+    .wants = exclusive_wants,
 };
 
 static int by_name(const void *a, const void *b)

@@ -5,6 +5,7 @@
 
 #include "base/timer.h"
 #include "broker/dispatch/dispatcher.h"
+#include "broker/dispatch/key_ranges.h"
 #include "storage/cursor.h"
 
 /* In the order of the wire's SubType. */
@@ -31,6 +32,7 @@ struct subscription {
     VEC(struct consumer *) consumers; /* in the order they came */
     struct consumer *active;          /* Exclusive and Failover */
     size_t turn;                      /* Shared: where the round robin stands */
+    struct key_ranges key_ranges;     /* Key_Shared, and a reader of some keys */
     struct key_router *keys;          /* Key_Shared */
 
     int64_t read;
@@ -39,8 +41,9 @@ struct subscription {
     int64_t unacked;         /* messages that Shared and Key_Shared consumers hold */
 
     struct throttle throttle;
-    struct amount topic_share; /* what it has used of the topic's rate... */
-    int64_t topic_share_ms;    /* ...in the period that began then */
+    int64_t served_ms; /* when a rate was last charged */
+    double level;      /* its part in the topic's rate; see rates.c */
+    bool contending, kept_waiting;
 
     struct list awake;
     struct timer resume; /* after a throttle */

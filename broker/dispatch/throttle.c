@@ -43,13 +43,25 @@ void throttle_advance(struct throttle *throttle, int64_t now_ms, const struct me
     };
 }
 
-static bool reaches(int64_t used, int64_t allowance, int64_t parts)
+void throttle_charge(struct throttle *throttle, struct amount cost)
 {
-    return allowance > 0 && used >= (allowance + parts - 1) / parts;
+    throttle->used.messages += cost.messages;
+    throttle->used.bytes += cost.bytes;
 }
 
-bool throttle_is_spent(const struct throttle *throttle, struct amount used, int64_t parts)
+static double part_of(int64_t amount, int64_t allowance)
 {
-    return reaches(used.messages, throttle->allowance.messages, parts) ||
-           reaches(used.bytes, throttle->allowance.bytes, parts);
+    return allowance > 0 ? (double)amount / (double)allowance : 0;
+}
+
+double throttle_fraction(const struct throttle *throttle, struct amount amount)
+{
+    double messages = part_of(amount.messages, throttle->allowance.messages);
+    double bytes = part_of(amount.bytes, throttle->allowance.bytes);
+    return messages > bytes ? messages : bytes;
+}
+
+bool throttle_holds(const struct throttle *throttle, int64_t now_ms)
+{
+    return now_ms < throttle->period_end_ms && throttle_fraction(throttle, throttle->used) >= 1;
 }

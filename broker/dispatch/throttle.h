@@ -19,5 +19,10 @@ void throttle_set_rate(struct throttle *throttle, const struct dispatch_rate *ra
 /* Starts a new period if one is due. `published` is for relative rates, and may be NULL. */
 void throttle_advance(struct throttle *throttle, int64_t now_ms, const struct meter *published);
 
-/* Whether `used` has reached one of `parts` equal shares of the allowance. */
-bool throttle_is_spent(const struct throttle *throttle, struct amount used, int64_t parts);
+void throttle_charge(struct throttle *throttle, struct amount cost);
+
+/* The part of a period's allowance that `amount` is, in messages or bytes, whichever is greater. */
+double throttle_fraction(const struct throttle *throttle, struct amount amount);
+
+/* Whether the current period's allowance is spent. */
+bool throttle_holds(const struct throttle *throttle, int64_t now_ms);

@@ -123,9 +123,24 @@ static struct topic *add_topic(struct family *family, int partition)
     return family->topics.items[partition] = topic;
 }
 
+/* A partition made later gets its siblings' durable subscriptions, so that nothing slips past them.
+ */
+static void add_sibling(struct family *family, int partition)
+{
+    const struct topic *model = NULL;
+    for (size_t i = 0; !model && i < family->topics.count; i++)
+        model = family->topics.items[i];
+    struct topic *topic = add_topic(family, partition);
+    if (model)
+        map_each(struct subscription, subscription, &model->feed.subscriptions)
+            if (subscription_is_durable(subscription))
+                subscription_create(&topic->feed, subscription->name, 0, true,
+                                    subscription->properties);
+}
+
 static void restore_partition(struct family *family, int partition)
 {
-    add_topic(family, partition);
+    add_sibling(family, partition);
     family_apply_policies(family);
 }
 
@@ -223,13 +238,6 @@ enum err topic_obtain(struct registry *registry, const struct topic_name *name, 
     return OK;
 }
 
-static void copy_subscriptions(const struct topic *from, struct topic *to)
-{
-    map_each(struct subscription, subscription, &from->feed.subscriptions)
-        if (subscription_is_durable(subscription))
-            subscription_create(&to->feed, subscription->name, 0, true, subscription->properties);
-}
-
 enum err family_grow(struct family *family, int64_t partitions, struct error *error)
 {
     if (!family->partitioned)
@@ -242,14 +250,9 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
     TRY(check_partition_count(family->name, partitions, error));
     TRY(record_admit(host_of(family)->store, "Partitions", NULL, error));
 
-    const struct topic *model = NULL;
-    vec_each(topic, &family->topics)
-        model = model ? model : *topic;
     while (family_partitions(family) < partitions) {
         vec_push(&family->topics, NULL);
-        struct topic *topic = add_topic(family, (int)family->topics.count - 1);
-        if (model)
-            copy_subscriptions(model, topic);
+        add_sibling(family, (int)family->topics.count - 1);
     }
     family_save(family);
     family_apply_policies(family);

@@ -7,6 +7,10 @@
 #define PATIENCE_MS 500
 #define MOST_HELD_BYTES (32 * MIB)
 
+/* Each refusal doubles a client's pause before it asks again, and room may come during the pause.
+ * So the answer to a producer that comes back waits this long for room. */
+#define RECONNECT_PATIENCE_MS SECONDS(5)
+
 static int64_t memory_of(const struct held_send *send)
 {
     return sizeof(*send) + send->data.size;
@@ -29,21 +33,11 @@ static void drop_held(struct producer *producer, size_t count)
 void producer_close(struct producer *producer)
 {
     drop_held(producer, producer->held.count);
+    list_remove(&producer->waiting);
     map_remove(&producer->topic->producers, producer->name);
     json_decref(producer->description);
     free(producer->name);
     free(producer);
-}
-
-void producer_disconnect(struct producer *producer)
-{
-    producer->sink->on_disconnect(producer);
-    producer_close(producer);
-}
-
-static void on_patience_over(struct timer *timer)
-{
-    producer_disconnect(container_of(timer, struct producer, patience));
 }
 
 static enum err check_admission(struct topic *topic, struct error *error)
@@ -54,6 +48,24 @@ static enum err check_admission(struct topic *topic, struct error *error)
     if (err)
         return error_set(error, err, "Cannot create producer on topic with backlog quota exceeded");
     return OK;
+}
+
+void producer_disconnect(struct producer *producer)
+{
+    struct error error = {ERR_QUOTA_HOLD,
+                          "The topic was closed while the producer waited for room"};
+    if (producer_is_ready(producer)) {
+        producer->sink->on_disconnect(producer);
+    } else {
+        check_admission(producer->topic, &error);
+        producer->sink->on_refused(producer, &error);
+    }
+    producer_close(producer);
+}
+
+static void on_patience_over(struct timer *timer)
+{
+    producer_disconnect(container_of(timer, struct producer, patience));
 }
 
 enum err producer_open(struct topic *topic, const struct producer_options *options,
@@ -67,7 +79,9 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         return error_set(error, ERR_PRODUCER_BUSY,
                          "Producer with name '%s' is already connected to topic '%s'",
                          options->name, topic->name);
-    TRY(check_admission(topic, error));
+    enum err admission = check_admission(topic, error);
+    if (admission != OK && (admission != ERR_QUOTA_HOLD || options->epoch == 0))
+        return admission;
     if (namesake)
         producer_disconnect(namesake);
 
@@ -83,12 +97,19 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         .sink = options->sink,
         .client = options->client,
         .id = options->id,
+        .request_id = options->request_id,
         .epoch = options->epoch,
         .name = name,
         .description = json_incref(options->description),
         .patience.fire = on_patience_over,
     };
     map_put(&topic->producers, name, *producer);
+    if (admission == OK) {
+        options->sink->on_ready(*producer);
+    } else {
+        list_push(&topic->waiting, &(*producer)->waiting);
+        timer_start(host->env, &(*producer)->patience, RECONNECT_PATIENCE_MS);
+    }
     return OK;
 }
 
@@ -150,7 +171,12 @@ void producers_resume(struct topic *topic)
         /* The next room is another's, and all have reason to wait on. */
         list_move_to_end(&topic->holding, &producer->holding);
         drop_held(producer, admitted);
-        list_each(struct producer, waiting, &topic->holding, holding)
-            timer_start(topic->host->env, &waiting->patience, PATIENCE_MS);
+        list_each(struct producer, other, &topic->holding, holding)
+            timer_start(topic->host->env, &other->patience, PATIENCE_MS);
+    }
+    while (quota_admission(topic) == OK &&
+           (producer = list_pop(&topic->waiting, struct producer, waiting))) {
+        timer_stop(topic->host->env, &producer->patience);
+        producer->sink->on_ready(producer);
     }
 }

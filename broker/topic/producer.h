@@ -11,8 +11,12 @@ struct send_id {
 
 struct producer;
 
-/* Neither may call back into the topic. */
+/* None of these may call back into the topic. */
 struct producer_sink {
+    /* The producer may send from now on. This comes inside producer_open(), unless it must wait. */
+    void (*on_ready)(struct producer *producer);
+    /* It has waited in vain, and is freed when this returns. */
+    void (*on_refused)(struct producer *producer, const struct error *error);
     /* The send has its place, and these come in send order. It is NOT durable yet: the receipt
      * must wait for store_barrier(). */
     void (*on_appended)(struct producer *producer, struct send_id id, struct position position);
@@ -28,7 +32,7 @@ struct producer_options {
 
     const struct producer_sink *sink;
     void *client;
-    uint64_t id;
+    uint64_t id, request_id;
     json_t *description; /* what stats say about the client */
 };
 
@@ -42,15 +46,20 @@ struct producer {
     struct topic *topic;
     const struct producer_sink *sink;
     void *client;
-    uint64_t id, epoch;
+    uint64_t id, request_id, epoch;
     char *name;
     json_t *description;
     struct meter published;
 
     VEC(struct held_send) held;
-    struct list holding;
+    struct list holding, waiting;
     struct timer patience;
 };
+
+static inline bool producer_is_ready(const struct producer *producer)
+{
+    return !list_is_linked(&producer->waiting);
+}
 
 enum err producer_open(struct topic *topic, const struct producer_options *options,
                        struct producer **producer, struct error *error);

@@ -29,7 +29,7 @@ static void on_backlog_change(struct feed *feed)
 {
     struct topic *topic = container_of(feed, struct topic, feed);
     topic->backlog_known = false;
-    if (list_is_empty(&topic->holding))
+    if (list_is_empty(&topic->holding) && list_is_empty(&topic->waiting))
         upkeep_soon(topic);
     else
         upkeep_now(topic);
@@ -58,6 +58,7 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
         .on_backlog_change = on_backlog_change,
     };
     list_init(&topic->holding);
+    list_init(&topic->waiting);
 
     const struct settings *settings = host->settings;
     ledger->on_commit = on_commit;
@@ -99,6 +100,7 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
     json_decref(feed->subscription_rates);
     feed->subscription_rates = subscription_rates;
     throttle_set_rate(&feed->throttle, &policies->topic_rate);
+    feed->shared_out_ms = 0;
     map_each(struct subscription, subscription, &feed->subscriptions)
         subscription_apply_policies(subscription);
     upkeep_now(topic);

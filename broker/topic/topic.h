@@ -30,6 +30,7 @@ struct topic {
 
     struct map producers; /* by name */
     struct list holding;  /* producers with held sends, the longest waiting first */
+    struct list waiting;  /* producers that are back, and wait for room before they are ready */
 
     /* quota.c: the oldest entry of the backlog, looked up again once it may have changed */
     bool backlog_known, has_backlog;

@@ -13,11 +13,7 @@ static uint64_t request_id_of(const struct frame *frame)
 static void refuse_with_error(struct connection *connection, const struct frame *frame,
                               const struct error *error)
 {
-    CommandError reply = COMMAND_ERROR__INIT;
-    reply.request_id = request_id_of(frame);
-    reply.error = server_error_of(error->code);
-    reply.message = (char *)error->message;
-    connection_reply(connection, COMMAND_TYPE__ERROR, &reply);
+    connection_reply_error(connection, request_id_of(frame), error);
 }
 
 /* Clients match these failures only inside the command's own response, never as a plain ERROR. */

@@ -18,6 +18,16 @@ enum err connection_reply_success(struct connection *connection, uint64_t reques
     return OK;
 }
 
+void connection_reply_error(struct connection *connection, uint64_t request_id,
+                            const struct error *error)
+{
+    CommandError reply = COMMAND_ERROR__INIT;
+    reply.request_id = request_id;
+    reply.error = server_error_of(error->code);
+    reply.message = (char *)error->message;
+    connection_reply(connection, COMMAND_TYPE__ERROR, &reply);
+}
+
 json_t *json_of_key_values(KeyValue **pairs, size_t count)
 {
     json_t *object = json_object();

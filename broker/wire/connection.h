@@ -40,6 +40,8 @@ const struct command *command_find(CommandType type);
 /* These keep their order among themselves, and wait until what came before them is durable. */
 void connection_reply(struct connection *connection, CommandType type, const void *command);
 enum err connection_reply_success(struct connection *connection, uint64_t request_id);
+void connection_reply_error(struct connection *connection, uint64_t request_id,
+                            const struct error *error);
 
 /* What stats say about a producer or consumer of this connection. */
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count);

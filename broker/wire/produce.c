@@ -17,19 +17,38 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
     connection_reply(producer->client, COMMAND_TYPE__SEND_RECEIPT, &receipt);
 }
 
-static void on_disconnect(struct producer *producer)
+static void on_ready(struct producer *producer)
+{
+    CommandProducerSuccess reply = COMMAND_PRODUCER_SUCCESS__INIT;
+    reply.request_id = producer->request_id;
+    reply.producer_name = producer->name;
+    SET(reply, last_sequence_id, -1);
+    reply.has_schema_version = true; /* Java reads it unguarded */
+    connection_reply(producer->client, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
+}
+
+static struct connection *evict(const struct producer *producer)
 {
     struct connection *connection = producer->client;
     map_remove_id(&connection->producers, producer->id);
     map_put_id(&connection->evicted, producer->id, connection);
+    return connection;
+}
 
+static void on_refused(struct producer *producer, const struct error *error)
+{
+    connection_reply_error(evict(producer), producer->request_id, error);
+}
+
+static void on_disconnect(struct producer *producer)
+{
     CommandCloseProducer close = COMMAND_CLOSE_PRODUCER__INIT;
     close.producer_id = producer->id;
     close.request_id = UNSOLICITED;
-    connection_reply(connection, COMMAND_TYPE__CLOSE_PRODUCER, &close);
+    connection_reply(evict(producer), COMMAND_TYPE__CLOSE_PRODUCER, &close);
 }
 
-static const struct producer_sink sink = {on_appended, on_disconnect};
+static const struct producer_sink sink = {on_ready, on_refused, on_appended, on_disconnect};
 
 /* For dead-letter topics, so that what a producer sends there is kept for somebody. */
 static enum err open_initial_subscription(struct topic *topic, const char *name,
@@ -42,8 +61,7 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
 }
 
 static enum err open_producer(struct connection *connection, const CommandProducer *command,
-                              const struct topic_name *name, struct producer **producer,
-                              struct error *error)
+                              const struct topic_name *name, struct error *error)
 {
     if (command->producer_access_mode != PRODUCER_ACCESS_MODE__Shared)
         return error_set(error, ERR_UNSUPPORTED,
@@ -59,13 +77,15 @@ static enum err open_producer(struct connection *connection, const CommandProduc
         .sink = &sink,
         .client = connection,
         .id = command->producer_id,
+        .request_id = command->request_id,
         .description = connection_describe(connection, command->metadata, command->n_metadata),
     };
-    enum err err = producer_open(topic, &options, producer, error);
+    struct producer *producer;
+    enum err err = producer_open(topic, &options, &producer, error);
     json_decref(options.description);
     TRY(err);
     map_remove_id(&connection->evicted, command->producer_id);
-    map_put_id(&connection->producers, command->producer_id, *producer);
+    map_put_id(&connection->producers, command->producer_id, producer);
     return OK;
 }
 
@@ -79,17 +99,13 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
     /* A client that timed out asks again, and gets the same producer. */
     struct producer *producer = map_get_id(&connection->producers, command->producer_id);
     if (!producer)
-        TRY(open_producer(connection, command, &name, &producer, error));
-    else if (!text_equal(producer->topic->name, name.full))
+        return open_producer(connection, command, &name, error);
+    if (!text_equal(producer->topic->name, name.full))
         return error_set(error, ERR_PRODUCER_BUSY, "This producer id is in use for %s",
                          producer->topic->name);
-
-    CommandProducerSuccess reply = COMMAND_PRODUCER_SUCCESS__INIT;
-    reply.request_id = command->request_id;
-    reply.producer_name = producer->name;
-    SET(reply, last_sequence_id, -1);
-    reply.has_schema_version = true; /* Java reads it unguarded */
-    connection_reply(connection, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
+    producer->request_id = command->request_id;
+    if (producer_is_ready(producer))
+        on_ready(producer);
     return OK;
 }
 
@@ -109,7 +125,8 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
 {
     const CommandSend *send = frame->command;
     struct producer *producer = map_get_id(&connection->producers, send->producer_id);
-    if (!producer && map_get_id(&connection->evicted, send->producer_id))
+    if (producer ? !producer_is_ready(producer)
+                 : map_get_id(&connection->evicted, send->producer_id) != NULL)
         return OK; /* it will be sent again */
     if (!producer)
         return error_set(error, ERR_BAD_REQUEST,

@@ -51,6 +51,11 @@ Test(admin, each_mistake_has_pulsars_status_and_names_its_cause)
         {"POST", NAMESPACE "/messageTTL", NULL, 400, "needs a value"},
         {"POST", NAMESPACE "/retention", "{\"retentionTimeInMinutes\":5}", 400,
          "Invalid retention"},
+        {"POST", NAMESPACE "/retention", "{\"time\":60}", 400, "needs the field retentionTime"},
+        {"POST", NAMESPACE "/backlogQuota", "{\"limitTime\":1,\"policy\":\"producer_exception\"}",
+         400, "limitSize"},
+        {"PUT", "/admin/v2/clusters/c",
+         "[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]", 400, "nested"},
         {"POST", NAMESPACE "/retention", "[]", 400, "JSON object"},
         {"POST", NAMESPACE "/backlogQuota", "{\"limitSize\":1}", 400, "needs a policy"},
         {"POST", NAMESPACE "/backlogQuota", "{\"policy\":\"x\"}", 400, "producer_exception"},
@@ -138,6 +143,16 @@ Test(admin, the_two_quotas_share_a_route_and_must_fit_the_retention)
     sim_stop(sim);
 }
 
+Test(admin, oversized_properties_are_refused)
+{
+    struct sim *sim = sim_start();
+    char *properties = text_format("{\"a\":\"%40000s\"}", "");
+    expect_int(sim_admin(sim, "PUT", TOPIC("t"), properties), 413);
+    expect_contains(sim_reason(sim), "properties may take at most");
+    free(properties);
+    sim_stop(sim);
+}
+
 Test(admin, a_namespace_can_be_created_with_policies)
 {
     struct sim *sim = sim_start();
@@ -178,6 +193,8 @@ Test(admin, new_partitions_inherit_the_subscriptions)
     sim_crash_and_restart(sim);
     expect_json(sim, NAMESPACE "/topics", "[\"persistent://public/default/t-partition-1\"]");
     expect_int(sim_number(sim, TOPIC("t/partitions"), "partitions"), 2);
+    sim_publish(sim, "t-partition-0", "d");
+    expect_int(sim_number(sim, TOPIC("t-partition-0/stats"), "subscriptions.s.msgBacklog"), 1);
     expect_int(sim_admin(sim, "DELETE", TOPIC("t/partitions"), NULL), 204);
     expect_json(sim, TOPIC("partitioned"), "[]");
     sim_stop(sim);

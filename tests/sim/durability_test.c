@@ -199,3 +199,17 @@ Test(durability, an_idle_broker_has_no_timer)
     expect_int(env_next_turn_ms(&sim->world.env), NEVER);
     sim_stop(sim);
 }
+
+Test(durability, a_stop_does_not_wait_for_a_large_deletion)
+{
+    struct sim *sim = sim_start();
+    sim_fill(sim, "t", 40, MIB);
+    sim_hold(sim, LANE_WRITER);
+    sim_admin(sim, "DELETE", TOPIC("t"), NULL);
+    int64_t deletion = store_barrier(sim->broker->store);
+    broker_stop(sim->broker);
+    sim_release(sim, LANE_WRITER);
+    cr_assert(broker_has_stopped(sim->broker));
+    expect_int(store_barrier(sim->broker->store), deletion);
+    sim_stop(sim);
+}

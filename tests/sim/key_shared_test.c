@@ -110,3 +110,23 @@ Test(key_shared, sticky_ranges_may_not_overlap_and_a_gap_waits)
     expect_messages(high, "h");
     sim_stop(sim);
 }
+
+Test(key_shared, a_negative_ack_does_not_send_its_owner_through_the_held_entries_again)
+{
+    struct sim *sim = sim_start();
+    struct peer *producer = sim_producer(sim, "t");
+    sim_consumer(sim, "t", "s", KEY_SHARED, .permits = -1);
+    struct peer *lively = sim_consumer(sim, "t", "s", KEY_SHARED, .permits = 1);
+    peer_flow(lively, 1);
+    peer_send(producer, "poison", HIGH);
+    for (int i = 0; i < 100; i++)
+        peer_send(producer, "held", LOW);
+    expect_messages(lively, "poison");
+
+    peer_nack(lively, NULL);
+    expect_messages(lively, "poison");
+    const struct subscription *subscription =
+        map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+    expect_int(subscription->consumers.items[1]->replay_from, 101);
+    sim_stop(sim);
+}

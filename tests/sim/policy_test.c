@@ -86,6 +86,22 @@ Test(ttl, outlasts_a_crash)
     sim_stop(sim);
 }
 
+Test(ttl, goes_on_after_the_clock_is_set_back)
+{
+    struct sim *sim = sim_start("ttlDurationDefaultInSeconds=10");
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim->world.env.wall_ms += HOURS(24 * 365);
+    sim_publish(sim, "t", "during");
+    sim_advance(sim, 1);
+    sim_publish(sim, "t", "after");
+    sim_crash_and_restart(sim);
+    sim_advance(sim, SECONDS(9));
+    expect_int(backlog(sim), 2);
+    sim_advance(sim, SECONDS(2));
+    expect_int(backlog(sim), 0);
+    sim_stop(sim);
+}
+
 Test(ttl, zero_on_a_topic_hides_the_namespaces)
 {
     struct sim *sim = sim_start();
@@ -201,6 +217,20 @@ Test(grace, a_seek_back_makes_messages_unconsumed_again)
     sim_stop(sim);
 }
 
+Test(grace, does_not_begin_until_a_reader_has_passed)
+{
+    struct sim *sim = sim_start();
+    struct peer *reader = sim_consumer(sim, "t", "r", .reader = true, .permits = 1);
+    sim_publish(sim, "t", "a b c");
+    sim_advance(sim, HOURS(1));
+    peer_flow(reader, 10);
+    expect_messages(reader, "a b c");
+    peer_drop(reader);
+    sim_advance(sim, MINUTES(11));
+    expect_stored(sim, "t", "");
+    sim_stop(sim);
+}
+
 Test(grace, its_cap_falls_on_the_topic_that_keeps_the_most)
 {
     struct sim *sim = sim_start("consumedMessageGraceSizeInMB=2");
@@ -260,6 +290,30 @@ Test(quota, a_long_hold_passes_to_the_client_as_in_pulsar)
     cr_assert(peer_produce(producer, "t"));
     peer_publish(producer, "3");
     expect_messages(consumer, "0 1 2 3");
+    sim_stop(sim);
+}
+
+Test(quota, a_producer_that_comes_back_is_answered_the_moment_there_is_room)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/backlogQuota", SIZE_QUOTA(1, "producer_request_hold"));
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    sim_publish(sim, "t", "a");
+    struct peer *producer = sim_connect(sim);
+    CommandProducer command = COMMAND_PRODUCER__INIT;
+    command.topic = "t";
+    SET(command, epoch, 1);
+
+    peer_ask(producer, PRODUCER, &command);
+    sim_advance(sim, SECONDS(5));
+    expect_contains(producer->refusal.message, "ProducerBlockedQuotaExceededError");
+    peer_ask(producer, PRODUCER, &command);
+    sim_advance(sim, SECONDS(4));
+    cr_assert(!producer->answered);
+    peer_ack_all(consumer);
+    cr_assert(producer->answered && !producer->refusal.code);
+    sim_advance(sim, MINUTES(1));
+    cr_assert(!producer->evicted);
     sim_stop(sim);
 }
 
@@ -441,5 +495,59 @@ Test(rate, a_relative_one_rides_on_the_publish_rate)
         peer_publish(producer, "x");
     }
     expect_int(sim_consumer(sim, "t", "s")->inbox.count, 15);
+    sim_stop(sim);
+}
+
+Test(rate, stalled_subscriptions_neither_skew_nor_delay_the_others)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/dispatchRate",
+            "{\"dispatchThrottlingRateInMsg\":100,\"ratePeriodInSecond\":20}");
+    struct peer *one = sim_consumer(sim, "t", "one");
+    struct peer *two = sim_consumer(sim, "t", "two");
+    for (int i = 0; i < 4; i++)
+        sim_consumer(sim, "t", text_short("stalled%d", i).text, .permits = 1);
+    sim_fill(sim, "t", 1000, 0);
+    sim_advance(sim, 400);
+    expect_int(one->inbox.count, 48);
+    expect_int(two->inbox.count, 48);
+    sim_advance(sim, SECONDS(90));
+    expect_int(one->inbox.count, 248);
+    expect_int(two->inbox.count, 248);
+    sim_stop(sim);
+}
+
+Test(rate, batches_too_large_to_divide_even_out)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/dispatchRate", RATE(100, -1));
+    struct peer *producer = sim_producer(sim, "t");
+    for (int i = 0; i < 100; i++)
+        peer_send(producer, "batch", .messages = 50);
+    struct peer *consumers[] = {sim_consumer(sim, "t", "a", .permits = 5000),
+                                sim_consumer(sim, "t", "b", .permits = 5000),
+                                sim_consumer(sim, "t", "c", .permits = 5000)};
+    for (int second = 1; second < 30; second++) {
+        world_set_clock(&sim->world, sim->world.env.now_ms + SECONDS(1));
+        subscription_wake(
+            map_get(&sim_topic(sim, "t")->feed.subscriptions, "a")); /* always first */
+        sim_settle(sim);
+    }
+    for (size_t i = 0; i < LENGTH(consumers); i++)
+        expect_int(consumers[i]->inbox.count, 20);
+    sim_stop(sim);
+}
+
+Test(rate, a_latecomer_gets_an_equal_share_and_no_more)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/dispatchRate", RATE(10, -1));
+    sim_fill(sim, "t", 1000, 0);
+    struct peer *early = sim_consumer(sim, "t", "early");
+    sim_advance(sim, SECONDS(50) - 1);
+    struct peer *late = sim_consumer(sim, "t", "late");
+    sim_advance(sim, SECONDS(10));
+    cr_assert(late->inbox.count >= 50 && late->inbox.count <= 55, "%zu", late->inbox.count);
+    expect_int(early->inbox.count + late->inbox.count, 600);
     sim_stop(sim);
 }

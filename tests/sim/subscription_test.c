@@ -314,3 +314,41 @@ Test(reader, the_last_id_is_one_that_can_be_received)
     expect_int(reader->last_id.entry_id, -1);
     sim_stop(sim);
 }
+
+Test(reader, a_cursor_left_by_a_seek_is_not_a_strangers)
+{
+    struct sim *sim = sim_start();
+    sim_publish(sim, "t", "a b c");
+    struct peer *gone = sim_consumer(sim, "t", "r", "gone", .reader = true);
+    peer_seek(gone, peer_id(gone, 2));
+    expect_messages(sim_consumer(sim, "t", "r", "stranger", .reader = true), "a b c");
+    sim_stop(sim);
+}
+
+Test(reader, with_a_hash_range_gets_those_keys_alone)
+{
+    struct sim *sim = sim_start();
+    struct peer *producer = sim_producer(sim, "t");
+    peer_send(producer, "high", "key-shared-2");
+    peer_send(producer, "low", "key-shared-1");
+    expect_messages(
+        sim_consumer(sim, "t", "r", .reader = true, .range = &(struct key_range){0, 30000, NULL}),
+        "low");
+    sim_stop(sim);
+}
+
+Test(failover, a_successor_hears_that_it_is_active_even_while_the_disk_is_busy)
+{
+    struct sim *sim = sim_start();
+    struct peer *first = sim_consumer(sim, "t", "s", FAILOVER);
+    struct peer *standby = sim_consumer(sim, "t", "s", FAILOVER);
+    struct peer *producer = sim_producer(sim, "t");
+    peer_publish(producer, "a");
+    sim_hold(sim, LANE_WRITER);
+    peer_send(producer, "b");
+    sim_settle(sim);
+    peer_drop(first);
+    expect_messages(standby, "a");
+    cr_assert(standby->active);
+    sim_stop(sim);
+}

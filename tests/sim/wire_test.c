@@ -190,3 +190,39 @@ Test(wire, producers_are_paused_while_the_disk_is_behind)
     cr_assert(producer->client->stream->queued_bytes > 6 * MIB);
     sim_stop(sim);
 }
+
+Test(wire, a_sparse_backlog_pins_only_what_is_queued)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_fill(sim, "t", 1000, 9000);
+    struct subscription *subscription = map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+    for (int64_t seq = 0; seq < 1000; seq++)
+        if (seq % 100)
+            subscription_ack(subscription, NULL, seq, NULL, 0);
+    struct peer *deaf = sim_consumer(sim, "t", "s", .permits = -1);
+    stream_pause(deaf->client->stream);
+    peer_flow(deaf, 1000);
+
+    int64_t pinned = subscription->cursor->window.memory;
+    list_each(struct stream, stream, &sim->world.env.streams, link)
+        vec_each(slice, &stream->output)
+            pinned += slice->owner->capacity;
+    cr_assert(pinned > 90000 && pinned < 120000, "%" PRId64, pinned);
+    sim_stop(sim);
+}
+
+Test(wire, an_ack_set_never_takes_a_frame_over_the_limit)
+{
+    struct sim *sim = sim_start("maxMessageSize=100000");
+    peer_send(sim_producer(sim, "t"), "batch", .size = 109000, .messages = 64000);
+    struct peer *consumer = sim_consumer(sim, "t", "s", .permits = -1);
+    int64_t words[1000];
+    memset(words, 0xfe, sizeof(words));
+    subscription_ack(map_get(&sim_topic(sim, "t")->feed.subscriptions, "s"), NULL, 0, words,
+                     LENGTH(words));
+    peer_flow(consumer, 1);
+    expect_messages(consumer, "batch");
+    cr_assert(consumer->client);
+    sim_stop(sim);
+}

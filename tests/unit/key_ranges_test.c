@@ -1,6 +1,6 @@
 #include "tests/support/world.h"
 
-#include "broker/dispatch/key_ranges.h"
+#include "broker/dispatch/consumer.h"
 
 #define MOST 12
 

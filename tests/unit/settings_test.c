@@ -27,11 +27,12 @@ Test(settings, a_file_is_read_as_java_reads_it)
                         "\n! another\n"
                         "allowAutoTopicCreation=FALSE \n"
                         "maxMessageSize=1\nmaxMessageSize=\n"
-                        "zookeeperServers=a:2181\n"
+                        "zookeeperServers=a:2181\nbindAddresses=\nbrokerServicePort 2\n"
                         "backlogQuotaDefaultLimitGB=0.5",
                         &settings, &error) == OK,
               "%s", error.message);
     expect_int(settings.web_port, 1);
+    expect_int(settings.broker_port, 2);
     expect_text(settings.cluster_name, "faraway");
     cr_assert(!settings.auto_topic_creation);
     expect_int(settings.max_message_size, 5 * MIB);

@@ -114,6 +114,69 @@ Test(store, entries_of_sizes_around_every_boundary_come_back_whole)
     world_destroy(&fixture.world);
 }
 
+static int64_t size_at(const struct ledger *ledger, int64_t seq)
+{
+    static const int64_t sizes[] = {1, 40, 1023, 4080, 4081, 8184, 16367, 16368, 16369, 70000};
+    return sizes[(ledger->id + seq * seq / 3) % (ledger->id % 2 ? 3 : LENGTH(sizes))];
+}
+
+static void expect_whole(struct fixture *fixture, struct ledger *ledger, const uint8_t *bytes)
+{
+    struct cursor *cursor = cursor_create(ledger, ledger->first, false);
+    for (int64_t seq = ledger->first; seq < ledger->committed; seq++) {
+        const struct entry *entry = read_entry(fixture, cursor, seq);
+        INVARIANT(entry && (int64_t)entry->data.size == size_at(ledger, seq));
+        INVARIANT(memcmp(entry->data.data, bytes + seq % 1000, entry->data.size) == 0);
+    }
+    cursor_delete(cursor);
+}
+
+Test(store, random_appends_trims_deletions_and_crashes_lose_nothing_committed)
+{
+    static uint8_t bytes[80000];
+    struct fixture fixture;
+    struct world *world = &fixture.world;
+    int64_t ids[5] = {start(&fixture)->id};
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        bytes[i] = world_random(world, 256);
+
+    for (int step = 0; step < 20000; step++) {
+        int64_t *id = &ids[world_random(world, LENGTH(ids))];
+        struct ledger *ledger = ledger_find(fixture.store, *id);
+        int64_t action = world_random(world, 200);
+        if (!ledger) {
+            *id = ledger_create(fixture.store)->id;
+        } else if (action < 80) {
+            for (int64_t count = action == 0 ? 300 : 1 + action % 6; count > 0; count--)
+                ledger_append(
+                    ledger, &(struct entry_info){.messages = 1},
+                    slice_of(bytes + ledger->end.seq % 1000, size_at(ledger, ledger->end.seq)));
+        } else if (action < 125) {
+            env_begin_turn(&world->env);
+            store_end_turn(fixture.store);
+        } else if (action < 165) {
+            world_run_job(world, LANE_WRITER);
+        } else if (action < 180) {
+            ledger_trim(ledger, ledger->committed -
+                                    world_random(world, ledger->committed - ledger->first + 1));
+        } else if (action < 181) {
+            ledger_delete(ledger);
+        } else if (action < 196) {
+            world_set_clock(world, world->env.now_ms + world_random(world, 2500));
+        } else {
+            int64_t committed = ledger->committed;
+            close_store(&fixture, false);
+            expect_int(open_store(&fixture), OK);
+            ledger = ledger_find(fixture.store, *id);
+            expect_int(ledger ? ledger->committed : 0, committed);
+            if (ledger)
+                expect_whole(&fixture, ledger, bytes);
+        }
+    }
+    close_store(&fixture, false);
+    world_destroy(world);
+}
+
 Test(store, a_deleted_ledger_leaves_nothing_even_across_a_crash)
 {
     static uint8_t bytes[MIB];

@@ -43,6 +43,7 @@ def test_a_port_in_use_is_named(broker, tmp_path):
     [
         (["--set", "maxMessageSize=big"], "maxMessageSize must be a whole number"),
         (["--set", "maxMessageSize"], "key=value"),
+        (["--set", "advertisedAddress=a b"], "advertisedAddress"),
         (["--set", "clusterName=a b"], "clusterName"),
         (["--set", "defaultRetentionSizeInMB=5"], "must both be 0"),
         (["--config", "/no/such/file"], "/no/such/file"),
@@ -72,6 +73,11 @@ def test_a_request_is_answered_after_its_sender_has_shut_down(broker):
         assert web.makefile("rb").read().startswith(b"HTTP/1.1 204")
 
 
+def test_a_refusal_reaches_a_client_that_is_still_sending(broker):
+    for _ in range(3):
+        assert broker.request("PUT", f"{TOPICS}/t", "x" * 8_000_000)[0] == 413
+
+
 def test_memory_does_not_grow_with_the_backlog(release_broker):
     broker = release_broker
     assert broker.resident_mb() < 20
@@ -93,6 +99,7 @@ def test_a_full_store_holds_producers_until_something_is_deleted(tmp_path):
     flood = ["produce", "-r", "0", "-m", "500000", "-o", "5000", "t"]
     eventually(lambda: "disk is nearly full" in broker.perf(*flood).stderr)
     assert broker.request("GET", "/admin/v2/brokers/health")[0] == 500
+    assert broker.request("PUT", f"{TOPICS}/more")[0] == 500
     assert broker.perf("consume", "-m", "1000", "t").returncode == 0
 
     broker.admin("DELETE", f"{TOPICS}/t")

@@ -1,0 +1,129 @@
+/* A topic's rate is shared like water poured into vessels. Each subscription has a level: all the
+ * service that it has had, counted in periods' allowances. What is left of the period would raise
+ * the lowest contenders to one common level, and a subscription may send while it is below that.
+ * So whoever got too much, by a large batch or by luck, waits for the others, and nothing is kept
+ * back for long for one that cannot use it. */
+#include "broker/dispatch/rates.h"
+
+#include "broker/dispatch/selector.h"
+
+/* How long a consumer that has used its permits may take to grant more and still have its share. */
+#define REFILL_MS 250
+#define RECHECK_MS 50
+#define ROUNDING 1e-9
+
+static bool has_ready_consumer(const struct subscription *subscription)
+{
+    vec_each(consumer, &subscription->consumers)
+        if (consumer_is_ready(*consumer))
+            return !subscription_is_blocked(subscription);
+    return false;
+}
+
+/* It is waiting for a rate, its turn or a read. */
+static bool is_eager(const struct subscription *subscription)
+{
+    return timer_is_running(&subscription->resume) || list_is_linked(&subscription->awake) ||
+           subscription->cursor->reading;
+}
+
+/* Early in a period, a share is kept for any subscription that may soon want it. Later, only those
+ * that could send right now count. */
+static bool contends(const struct subscription *subscription, int64_t now_ms)
+{
+    const struct throttle *topic = &subscription->feed->throttle;
+    if (subscription->consumers.count == 0)
+        return false;
+    if (now_ms < (topic->period_start_ms + topic->period_end_ms) / 2)
+        return has_ready_consumer(subscription) || now_ms < subscription->served_ms + REFILL_MS;
+    return has_ready_consumer(subscription) && is_eager(subscription) &&
+           !throttle_holds(&subscription->throttle, now_ms);
+}
+
+/* The level that `water` would give the contenders that are below `ceiling`. */
+static double pour(const struct feed *feed, double water, double ceiling)
+{
+    int64_t count = 0;
+    map_each(struct subscription, subscription, &feed->subscriptions)
+        if (subscription->contending && subscription->level < ceiling) {
+            water += subscription->level;
+            count++;
+        }
+    return count > 0 ? water / (double)count : ceiling;
+}
+
+/* At a new period, only those that were kept waiting have a claim from the past. Levels count from
+ * the lowest of them, and everyone below that, being idle, slow or new, starts from there too. */
+static void level_off(struct feed *feed)
+{
+    double base = __builtin_inf();
+    map_each(struct subscription, subscription, &feed->subscriptions)
+        if (subscription->kept_waiting && subscription->level < base)
+            base = subscription->level;
+    map_each(struct subscription, subscription, &feed->subscriptions) {
+        subscription->level = subscription->level > base ? subscription->level - base : 0;
+        subscription->kept_waiting = false;
+    }
+}
+
+static void share_out(struct feed *feed, const struct subscription *asking, int64_t now_ms)
+{
+    if (feed->shared_out_ms < feed->throttle.period_start_ms)
+        level_off(feed);
+    map_each(struct subscription, subscription, &feed->subscriptions)
+        subscription->contending = subscription == asking || contends(subscription, now_ms);
+
+    double water = 1 - throttle_fraction(&feed->throttle, feed->throttle.used);
+    feed->fair_level = pour(feed, water, __builtin_inf());
+    for (double lower; (lower = pour(feed, water, feed->fair_level)) < feed->fair_level;)
+        feed->fair_level = lower;
+    feed->shared_out_ms = now_ms;
+}
+
+static bool is_within_share(struct subscription *subscription, int64_t now_ms)
+{
+    struct feed *feed = subscription->feed;
+    if (!dispatch_rate_limits(&feed->throttle.rate))
+        return true;
+    bool within = subscription->level + ROUNDING < feed->fair_level;
+    if (feed->shared_out_ms < feed->throttle.period_start_ms || !subscription->contending ||
+        (!within && feed->shared_out_ms < now_ms))
+        share_out(feed, subscription, now_ms);
+    return subscription->level + ROUNDING < feed->fair_level;
+}
+
+bool rates_allow(struct subscription *subscription)
+{
+    struct feed *feed = subscription->feed;
+    struct env *env = feed->dispatcher->env;
+    struct throttle *throttles[] = {&subscription->throttle, &feed->throttle,
+                                    &feed->dispatcher->throttle};
+    int64_t resume_ms = 0;
+    for (size_t i = 0; i < LENGTH(throttles); i++) {
+        throttle_advance(throttles[i], env->now_ms, &feed->published);
+        /* Under the broker's rate, those served in this period queue behind those that were not. */
+        bool yields = throttles[i] == &feed->dispatcher->throttle &&
+                      subscription->served_ms >= throttles[i]->period_start_ms;
+        if (throttle_holds(throttles[i], env->now_ms))
+            resume_ms = max(resume_ms, throttles[i]->period_end_ms + yields);
+    }
+    if (resume_ms == 0 && !is_within_share(subscription, env->now_ms))
+        resume_ms = env->now_ms + RECHECK_MS;
+    if (resume_ms == 0)
+        return true;
+    subscription->kept_waiting |= !throttle_holds(&subscription->throttle, env->now_ms);
+    timer_start_within(env, &subscription->resume, resume_ms - env->now_ms);
+    return false;
+}
+
+void rates_charge(struct subscription *subscription, struct amount cost)
+{
+    struct feed *feed = subscription->feed;
+    if (feed->dispatcher->settings->rate_counts_batches)
+        cost.messages = 1;
+    throttle_charge(&subscription->throttle, cost);
+    throttle_charge(&feed->throttle, cost);
+    throttle_charge(&feed->dispatcher->throttle, cost);
+    subscription->level += throttle_fraction(&feed->throttle, cost);
+    subscription->served_ms = feed->dispatcher->env->now_ms;
+}
