@@ -18,12 +18,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 MIB = 1 << 20
 WARM_UP = 0.4  # of each run; by then a new store's file has stopped growing
-BATCHES_OF_100 = ("-bm", "100", "-b", "1000")
+SHAPES = {"1 ms batches": [], "batches of 100": ["-bm", "100", "-b", "1000"], "unbatched": ["-db"]}
 TOPICS = "/admin/v2/persistent/public/default"
 
 
@@ -97,42 +98,21 @@ class Bench:
         while time.perf_counter() - began < self.seconds / 2:
             written += os.pwrite(file, block, written % span if span else written)
             os.fdatasync(file)
-        self.samples[name].append(written / 1e6 / (time.perf_counter() - began))
+        self.samples[f"{name} (MB/s)"].append(written / 1e6 / (time.perf_counter() - began))
         os.close(file)
 
     def produce(self, broker: Broker, *flags: str) -> Any:
         times = ["-time", str(self.seconds), "--warmup-time", str(self.seconds * WARM_UP)]
         return summary_of(broker.perf("produce", "-r", "0", *times, *flags))
 
-    def disk(self, folder: Path) -> None:
-        self.write_and_sync(folder, "disk, overwriting (MB/s)", 256 * MIB)
-
-    def growing_disk(self, folder: Path) -> None:
-        self.write_and_sync(folder, "disk, growing a file (MB/s)", None)
-
-    def publish(self, folder: Path, name: str, *flags: str) -> None:
+    def publish(self, folder: Path, name: str, flags: list[str]) -> None:
         with serving(self.binary, folder) as broker:
             summary = self.produce(broker, *flags, "t")
             topics = [topic.rsplit("/", 1)[1] for topic in broker.admin("GET", TOPICS)]
             stored = sum(broker.admin("GET", f"{TOPICS}/{t}/stats")["msgInCounter"] for t in topics)
             if stored != summary["messages"]:
                 sys.exit(f"{name}: {summary['messages']} receipts, but {stored} stored")
-            self.samples[name].append(summary["bytesPerSecond"] / 1e6)
-
-    def one_topic(self, folder: Path) -> None:
-        self.publish(folder, "1 topic (MB/s)")
-
-    def many_topics(self, folder: Path) -> None:
-        self.publish(folder, "1,000 topics (MB/s)", "-t", "1000")
-
-    def one_topic_equal_batches(self, folder: Path) -> None:
-        self.publish(folder, "1 topic, batches of 100 (MB/s)", *BATCHES_OF_100)
-
-    def many_topics_equal_batches(self, folder: Path) -> None:
-        self.publish(folder, "1,000 topics, batches of 100 (MB/s)", *BATCHES_OF_100, "-t", "1000")
-
-    def unbatched(self, folder: Path) -> None:
-        self.publish(folder, "1 topic, unbatched (MB/s)", "-db")
+            self.samples[f"{name} (MB/s)"].append(summary["bytesPerSecond"] / 1e6)
 
     def backlog(self, folder: Path) -> None:
         """Builds a backlog, restarts on top of it, and drains it."""
@@ -159,29 +139,28 @@ class Bench:
         pairs = zip(self.samples[f"{part} (MB/s)"], self.samples[f"{whole} (MB/s)"], strict=True)
         self.samples[f"{name} (%)"] = [100 * a / b for a, b in pairs]
 
+    def steps(self) -> Iterator[Callable[[Path], None]]:
+        yield partial(self.write_and_sync, name="disk, overwriting", span=256 * MIB)
+        for shape, flags in SHAPES.items():
+            yield partial(self.publish, name=f"1 topic, {shape}", flags=flags)
+            yield partial(self.publish, name=f"1,000 topics, {shape}", flags=[*flags, "-t", "1000"])
+        yield partial(self.write_and_sync, name="disk, growing a file", span=None)
+        yield self.backlog
+        yield self.latency
+
     def run(self, rounds: int, parent: Path) -> None:
-        steps: list[Callable[[Path], None]] = [
-            self.disk,
-            self.one_topic,
-            self.many_topics,
-            self.one_topic_equal_batches,
-            self.many_topics_equal_batches,
-            self.unbatched,
-            self.growing_disk,
-            self.backlog,
-            self.latency,
-        ]
-        for round_number in range(1, rounds + 1):
-            for step in steps:
-                print(f"round {round_number} of {rounds}: {step.__name__}", file=sys.stderr)
-                with tempfile.TemporaryDirectory(dir=parent, prefix="bench-") as folder:
-                    step(Path(folder))
-                os.sync()
-        self.ratio("1 topic against the disk", "1 topic", "disk, overwriting")
-        self.ratio("1,000 topics against 1", "1,000 topics", "1 topic")
-        self.ratio(
-            "the same, batches of 100", "1,000 topics, batches of 100", "1 topic, batches of 100"
-        )
+        steps = list(self.steps()) * rounds
+        for number, step in enumerate(steps, 1):
+            print(f"\rstep {number} of {len(steps)}", end="", file=sys.stderr, flush=True)
+            with tempfile.TemporaryDirectory(dir=parent, prefix="bench-") as folder:
+                step(Path(folder))
+            os.sync()
+        print(file=sys.stderr)
+        self.ratio("1 topic against the disk", "1 topic, 1 ms batches", "disk, overwriting")
+        for shape in SHAPES:
+            self.ratio(
+                f"1,000 topics against 1, {shape}", f"1,000 topics, {shape}", f"1 topic, {shape}"
+            )
         self.ratio(
             "a backlog against the growing file", "building a backlog", "disk, growing a file"
         )
