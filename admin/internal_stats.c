@@ -92,7 +92,7 @@ json_t *topic_internal_stats(struct topic *topic)
     json_put(stats, "lastLedgerCreatedTimestamp", json_string(text_of_time(open->created_ms).text));
     json_put(stats, "lastConfirmedEntry",
              json_string(position_text(ledger, ledger->end.seq - 1).text));
-    json_put(stats, "state", json_string("LedgerOpened"));
+    json_put(stats, "state", json_string(topic->feed.terminated ? "Terminated" : "LedgerOpened"));
     json_put(stats, "ledgers", ledgers);
     json_put(stats, "cursors", cursors);
     return stats;

@@ -35,7 +35,7 @@ static json_t *publisher_stats(const struct producer *producer, int64_t now_ms)
     json_t *stats = json_copy(producer->description);
     json_put(stats, "producerName", json_of_text(producer->name));
     json_put_int(stats, "producerId", (int64_t)producer->id);
-    json_put(stats, "accessMode", json_string("Shared"));
+    json_put(stats, "accessMode", json_string(access_mode_name(producer->mode)));
     put_in(stats, &producer->published, now_ms);
     return stats;
 }
@@ -130,7 +130,9 @@ static json_t *subscription_stats(const struct subscription *subscription, struc
     json_put_int(stats, "lastMarkDeleteAdvancedTimestamp", subscription->last_advanced_ms);
 
     json_put_int(stats, "msgBacklog", cursor_backlog(cursor));
-    json_put_int(stats, "msgBacklogNoDelayed", cursor_backlog(cursor));
+    json_put_int(stats, "msgBacklogNoDelayed",
+                 cursor_backlog(cursor) - subscription->delayed.waiting.count);
+    json_put_int(stats, "msgDelayed", subscription->delayed.waiting.count);
     json_put_int(stats, "backlogSize", ledger_bytes_from(cursor->ledger, cursor->floor));
     json_put_int(stats, "earliestMsgPublishTimeInBacklog",
                  publish_time_at(cursor->ledger, cursor->floor));
@@ -186,6 +188,10 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
     json_put(stats, "publishers", publishers);
     json_put(stats, "subscriptions", subscriptions);
     json_put(stats, "replication", json_object());
-    json_put(stats, "deduplicationStatus", json_string("Disabled"));
+    json_put(stats, "deduplicationStatus",
+             json_string(feed->policies.deduplication ? "Enabled" : "Disabled"));
+    json_put_int(stats, "waitingPublishers", list_length(&topic->queued));
+    if (topic->epoch != NO_EPOCH)
+        json_put_int(stats, "topicEpoch", topic->epoch);
     return stats;
 }

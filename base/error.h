@@ -18,6 +18,8 @@
     X(INVALID_NAME,            InvalidTopicName,                        412)      \
     X(CHECKSUM,                ChecksumError,                           412)      \
     X(PRODUCER_BUSY,           ProducerBusy,                            412)      \
+    X(PRODUCER_FENCED,         ProducerFenced,                          412)      \
+    X(TERMINATED,              TopicTerminatedError,                    412)      \
     X(CONSUMER_BUSY,           ConsumerBusy,                            412)      \
     X(CONSUMER_ASSIGN,         ConsumerAssignError,                     412)      \
     X(QUOTA_HOLD,              ProducerBlockedQuotaExceededError,       412)      \

@@ -23,6 +23,14 @@ static inline bool list_is_linked(const struct list *link)
     return link->next != NULL;
 }
 
+static inline size_t list_length(const struct list *head)
+{
+    size_t length = 0;
+    for (const struct list *link = head->next; link != head; link = link->next)
+        length++;
+    return length;
+}
+
 /* Does nothing to a link that is in no list. */
 static inline void list_remove(struct list *link)
 {

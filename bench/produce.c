@@ -18,7 +18,7 @@ enum key_mode {
 
 struct produce_options {
     struct run_options run;
-    int64_t rate, size, producers, outstanding, outstanding_overall, partitions;
+    int64_t rate, size, producers, outstanding, outstanding_overall, partitions, delay_s;
     int64_t batch_messages, batch_bytes;
     double batch_window_ms, warm_up_s;
     bool unbatched, exit_on_failure;
@@ -53,6 +53,8 @@ static const struct option flags[] = {
     {OPTION("--message-key-generation-mode", "-mk", CHOICE, key_mode, "none"),
      .choices = (const char *const[]){"none", "autoIncrement", "random", NULL},
      .summary = "Keys"},
+    {OPTION("--delay", "-d", INT, delay_s, "0"), .max = INT32_MAX,
+     .summary = "Ask for delivery after this many seconds. Turns batching off"},
     {OPTION("--partitions", "-np", INT, partitions, "0"), .max = INT32_MAX,
      .summary = "First create each topic with this many partitions"},
     {OPTION("--admin-url", "-au", TEXT, admin_url, "http://127.0.0.1:8080"),
@@ -142,6 +144,9 @@ static void send_entry(struct produce *produce, struct producer *producer, struc
     metadata.publish_time = produce->run.env->wall_ms;
     SET(metadata, highest_sequence_id, producer->made - 1);
     SET(metadata, uncompressed_size, payload.size);
+    if (produce->options.delay_s > 0)
+        SET(metadata, deliver_at_time,
+            produce->run.env->wall_ms + SECONDS(produce->options.delay_s));
     if (batched > 0)
         SET(metadata, num_messages_in_batch, batched);
     if (produce->options.key_mode != KEYS_NONE)
@@ -301,7 +306,8 @@ int perf_produce(char **arguments)
 
     int exit_code;
     if (run_parse(&produce->run, usage, flags, options, arguments, &exit_code)) {
-        options->unbatched |= options->batch_window_ms == 0 || options->batch_messages == 0;
+        options->unbatched |=
+            options->batch_window_ms == 0 || options->batch_messages == 0 || options->delay_s > 0;
         produce->wall_offset_us = clock_wall_us() - clock_now_us();
         produce->payload = allocate(options->size);
         for (int64_t i = 0; i < options->size; i++)

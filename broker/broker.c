@@ -52,6 +52,7 @@ bool broker_turn(struct broker *broker)
 {
     env_begin_turn(broker->env);
     bool busy = !broker->stopping && topic_host_run(&broker->topics);
+    topic_host_save(&broker->topics);
     if (broker->stopping)
         store_flush(broker->store);
     store_end_turn(broker->store);

@@ -243,6 +243,11 @@ const char *command_type_name(CommandType type)
     return name_in(&command_type__descriptor, type);
 }
 
+const char *access_mode_name(ProducerAccessMode mode)
+{
+    return name_in(&producer_access_mode__descriptor, mode);
+}
+
 const char *server_error_name(ServerError error)
 {
     return name_in(&server_error__descriptor, error);

@@ -52,5 +52,6 @@ void *proto_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice by
                    struct arena *arena);
 
 const char *command_type_name(CommandType type);
+const char *access_mode_name(ProducerAccessMode mode);
 const char *server_error_name(ServerError error);
 ServerError server_error_of(enum err code);

@@ -6,6 +6,9 @@
 
 enum entry_flag {
     ENTRY_BATCH = 1 << 0, /* a batch, even if of one message */
+    ENTRY_CHUNK = 1 << 1, /* a part of a larger message */
+    ENTRY_FIRST_CHUNK = 1 << 2,
+    ENTRY_LAST_CHUNK = 1 << 3,
 };
 
 #define LATEST_TIME_MS ((INT64_C(1) << 48) - 1)

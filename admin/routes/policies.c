@@ -175,6 +175,8 @@ static const char *inner_key(const struct policy *policy, const char *cluster)
 void policies_to_fields(const json_t *level, const char *cluster, json_t *fields)
 {
     for (const struct policy *policy = policy_table; policy->name; policy++) {
+        if (!policy->field)
+            continue;
         json_t *value = json_incref(json_object_get(level, policy->name));
         const char *key = inner_key(policy, cluster);
         if (key && !json_object_get(fields, policy->field))
@@ -188,6 +190,8 @@ enum err policies_from_fields(const json_t *fields, const char *cluster, json_t 
                               struct error *error)
 {
     for (const struct policy *policy = policy_table; policy->name; policy++) {
+        if (!policy->field)
+            continue;
         const json_t *value = json_object_get(fields, policy->field);
         const char *key = inner_key(policy, cluster);
         if (key) {

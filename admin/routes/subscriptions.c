@@ -85,6 +85,9 @@ static enum err create_subscription(struct request *request)
     TRY(request_find_topics(request));
     if (subscriptions_named(request).count == request->topics.list.count)
         return error_set(request->error, ERR_CONFLICT, "Subscription already exists for topic");
+    vec_each(topic, &request->topics.list)
+        if (!map_get(&(*topic)->feed.subscriptions, name))
+            TRY(topic_admit_subscription(*topic, request->error));
 
     vec_each(topic, &request->topics.list) {
         struct feed *feed = &(*topic)->feed;

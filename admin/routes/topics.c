@@ -29,12 +29,44 @@ static enum err get_properties(struct request *request)
     return reply_json(request, json_incref(request->family->properties));
 }
 
+static json_t *message_id_json(struct position position, int partition)
+{
+    return json_pack("{sI sI si}", "ledgerId", (json_int_t)position.ledger_id, "entryId",
+                     (json_int_t)position.entry_id, "partitionIndex", partition);
+}
+
+/* Returns the id of its last entry. */
+static json_t *terminate(struct topic *topic)
+{
+    const struct ledger *ledger = topic->feed.ledger;
+    topic_terminate(topic);
+    return message_id_json(ledger_position(ledger, ledger->end.seq - 1), topic->feed.partition);
+}
+
+static enum err terminate_topic(struct request *request)
+{
+    if (!request->topic)
+        return error_set(request->error, ERR_NOT_ALLOWED,
+                         "A partitioned topic is terminated at /terminate/partitions");
+    return reply_json(request, terminate(request->topic));
+}
+
+static enum err terminate_partitions(struct request *request)
+{
+    if (!request->family->partitioned)
+        return error_set(request->error, ERR_NOT_ALLOWED,
+                         "A non-partitioned topic is terminated at /terminate");
+    json_t *ids = json_object();
+    vec_each(topic, &request->topics.list)
+        json_put(ids, text_short("%d", (*topic)->feed.partition).text, terminate(*topic));
+    return reply_json(request, ids);
+}
+
 static enum err get_last_message_id(struct request *request)
 {
     struct feed *feed = &request->topic->feed;
     struct last_message last = feed_last_message(feed);
-    json_t *id = json_pack("{sI sI si}", "ledgerId", (json_int_t)last.position.ledger_id, "entryId",
-                           (json_int_t)last.position.entry_id, "partitionIndex", feed->partition);
+    json_t *id = message_id_json(last.position, feed->partition);
     if (last.batch_index >= 0)
         json_put(id, "batchIndex", json_integer(last.batch_index));
     return reply_json(request, id);
@@ -112,6 +144,9 @@ const struct route topic_routes[] = {
     {"PUT",    TOPIC_PATH "/partitions",    OF_TOPIC_NAME, .handle = create_partitions},
     {"POST",   TOPIC_PATH "/partitions",    OF_FAMILY,     .handle = update_partitions},
     {"DELETE", TOPIC_PATH "/partitions",    OF_FAMILY,     .handle = delete_partitions},
+    {"POST",   TOPIC_PATH "/terminate",     OF_TOPICS,     .handle = terminate_topic},
+    {"POST",   TOPIC_PATH "/terminate/partitions",
+                                            OF_FAMILY,     .handle = terminate_partitions},
     {0},
 };
 /* clang-format on */

@@ -30,6 +30,12 @@ enum err policies_from_settings(const struct settings *settings, struct policies
         .auto_topic_creation = {settings->auto_topic_creation, settings->auto_topic_type,
                                 settings->auto_partitions},
         .auto_subscription_creation = settings->auto_subscription_creation,
+        .delayed_delivery = {settings->delayed_delivery, SECONDS(1), settings->longest_delay_ms},
+        .deduplication = settings->deduplication,
+        .max_producers = settings->max_producers,
+        .max_consumers = settings->max_consumers,
+        .max_consumers_per_subscription = settings->max_consumers_per_subscription,
+        .max_subscriptions = settings->max_subscriptions,
     };
     return OK;
 }

@@ -28,6 +28,12 @@ struct auto_topic_creation {
     int64_t partitions;
 };
 
+struct delayed_delivery {
+    bool active;
+    int64_t tick_ms;    /* only stored: delivery is to the millisecond */
+    int64_t longest_ms; /* 0 is no limit */
+};
+
 struct policies {
     int64_t message_ttl_s;
     struct retention retention;
@@ -36,6 +42,12 @@ struct policies {
     int64_t max_unacked_per_consumer, max_unacked_per_subscription;
     struct auto_topic_creation auto_topic_creation;
     bool auto_subscription_creation;
+    struct delayed_delivery delayed_delivery;
+    bool deduplication;
+
+    /* 0 is no limit. */
+    int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;
+    int64_t max_message_size;
 };
 
 /* One shape of value. `parse` is given JSON that is not null, and names it `name` in errors. */
@@ -74,8 +86,9 @@ struct policy {
 /* Ends with a row that has no name. */
 extern const struct policy policy_table[];
 
-extern const struct policy_type policy_count, policy_retention, policy_size_quota, policy_age_quota,
-    policy_dispatch_rate, policy_auto_topic_creation, policy_auto_subscription_creation;
+extern const struct policy_type policy_count, policy_switch, policy_delayed_delivery,
+    policy_retention, policy_size_quota, policy_age_quota, policy_dispatch_rate,
+    policy_auto_topic_creation, policy_auto_subscription_creation;
 
 /* The broker's level. */
 enum err policies_from_settings(const struct settings *settings, struct policies *policies,
@@ -92,6 +105,11 @@ enum err policy_normalise(const struct policy_type *type, const char *name, cons
 void policy_overlay(const struct policy_type *type, const json_t *stored, void *value);
 
 json_t *policy_format(const struct policy *policy, const struct policies *policies);
+
+static inline bool limit_is_reached(int64_t limit, int64_t count)
+{
+    return limit > 0 && count >= limit;
+}
 
 static inline bool dispatch_rate_limits(const struct dispatch_rate *rate)
 {

@@ -85,6 +85,39 @@ const struct policy policy_table[] = {
      .on_namespace = {.path = "autoSubscriptionCreation"},
      .on_topic = {.path = "autoSubscriptionCreation"}},
 
+    {POLICY("delayedDelivery", delayed_delivery, delayed_delivery),
+     .field = "delayed_delivery_policies",
+     .on_namespace = {.path = "delayedDelivery"},
+     .on_topic = {.path = "delayedDelivery"}},
+
+    {POLICY("deduplication", switch, deduplication),
+     .field = "deduplicationEnabled",
+     .on_namespace = {.path = "deduplication"},
+     .on_topic = {.path = "deduplicationEnabled"}},
+
+    {POLICY("maxProducersPerTopic", count, max_producers),
+     .field = "max_producers_per_topic",
+     .on_namespace = {.path = "maxProducersPerTopic"},
+     .on_topic = {.path = "maxProducers"}},
+
+    {POLICY("maxConsumersPerTopic", count, max_consumers),
+     .field = "max_consumers_per_topic",
+     .on_namespace = {.path = "maxConsumersPerTopic"},
+     .on_topic = {.path = "maxConsumers"}},
+
+    {POLICY("maxConsumersPerSubscription", count, max_consumers_per_subscription),
+     .field = "max_consumers_per_subscription",
+     .on_namespace = {.path = "maxConsumersPerSubscription"},
+     .on_topic = {.path = "maxConsumersPerSubscription"}},
+
+    {POLICY("maxSubscriptionsPerTopic", count, max_subscriptions),
+     .field = "max_subscriptions_per_topic",
+     .on_namespace = {.path = "maxSubscriptionsPerTopic"},
+     .on_topic = {.path = "maxSubscriptionsPerTopic"}},
+
+    {POLICY("maxMessageSize", count, max_message_size),
+     .on_topic = {.path = "maxMessageSize"}},
+
     {0},
 };
 /* clang-format on */

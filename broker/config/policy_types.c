@@ -202,3 +202,37 @@ static json_t *auto_subscription_format(const void *value)
 
 const struct policy_type policy_auto_subscription_creation = {
     auto_subscription_parse, auto_subscription_format, .size = sizeof(bool)};
+
+static enum err switch_parse(const json_t *json, const char *name, void *value, struct error *error)
+{
+    return json_read_bool(json, name, value, error);
+}
+
+static json_t *switch_format(const void *value)
+{
+    return json_boolean(*(const bool *)value);
+}
+
+const struct policy_type policy_switch = {switch_parse, switch_format, .size = sizeof(bool)};
+
+static enum err delay_parse(const json_t *json, const char *name, void *value, struct error *error)
+{
+    struct delayed_delivery *delivery = value;
+    *delivery = (struct delayed_delivery){0};
+    TRY(check_body(json, name, "active", NULL, error));
+    READ_BOOL("active", &delivery->active);
+    READ_INT("tickTime", 0, INT64_MAX, &delivery->tick_ms);
+    READ_INT("maxDeliveryDelayInMillis", 0, INT64_MAX, &delivery->longest_ms);
+    return OK;
+}
+
+static json_t *delay_format(const void *value)
+{
+    const struct delayed_delivery *delivery = value;
+    return json_pack("{sI sb sI}", "tickTime", (json_int_t)delivery->tick_ms, "active",
+                     delivery->active, "maxDeliveryDelayInMillis",
+                     (json_int_t)delivery->longest_ms);
+}
+
+const struct policy_type policy_delayed_delivery = {delay_parse, delay_format,
+                                                    .size = sizeof(struct delayed_delivery)};

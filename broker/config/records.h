@@ -12,6 +12,7 @@ enum record_kind {
     RECORD_FAMILY = 4,
     RECORD_TOPIC = 5,        /* under its ledger's id */
     RECORD_SUBSCRIPTION = 6, /* under its cursor's id */
+    RECORD_SEQUENCE = 7,     /* how far a producer name has come, for deduplication */
 };
 
 /* Whether a client may add a record that holds `content`, which may be NULL: it must be small, and

@@ -36,6 +36,12 @@ struct settings {
 
     bool batch_index_acks;
     int64_t max_unacked_per_consumer, max_unacked_per_subscription;
+    int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;
+
+    bool delayed_delivery;
+    int64_t longest_delay_ms;
+    bool deduplication;
+    int64_t deduplication_idle_minutes;
 
     int64_t ttl_s;
     int64_t retention_minutes, retention_mb;

@@ -21,6 +21,9 @@ static enum err admit(const struct subscription *subscription, const struct sele
         return error_set(error, ERR_CONSUMER_BUSY,
                          "Subscription is of different type: it has %s consumers, not %s",
                          subscription->selector->name, selector->name);
+    if (limit_is_reached(subscription->feed->policies.max_consumers_per_subscription,
+                         subscription->consumers.count))
+        return error_set(error, ERR_CONSUMER_BUSY, "Subscription reached max consumers limit");
     return selector->admit ? selector->admit(subscription, options, error) : OK;
 }
 
@@ -62,7 +65,7 @@ void consumer_release(struct consumer *consumer, int64_t seq, const struct entry
     consumer->unacked -= unacked;
     subscription->unacked -= unacked;
     if (subscription->selector->released)
-        subscription->selector->released(subscription, seq, info);
+        subscription->selector->released(subscription, info);
     subscription_wake(subscription);
 }
 
@@ -72,7 +75,7 @@ static int64_t give_back(struct consumer *consumer, int64_t seq)
     struct subscription *subscription = consumer->subscription;
     struct entry_info info = ledger_info(subscription->feed->ledger, seq);
     int64_t unacked = cursor_unacked_in(subscription->cursor, seq, info.messages);
-    seqset_add(&subscription->replay, seq);
+    subscription_requeue(subscription, seq, &info);
     consumer_release(consumer, seq, &info, unacked);
     return unacked;
 }
@@ -123,20 +126,24 @@ enum err consumer_unsubscribe(struct consumer *consumer, bool force, struct erro
 
 bool consumer_is_blocked(const struct consumer *consumer)
 {
-    int64_t limit = consumer->subscription->feed->policies.max_unacked_per_consumer;
-    return limit > 0 && consumer->unacked >= limit;
+    return limit_is_reached(consumer->subscription->feed->policies.max_unacked_per_consumer,
+                            consumer->unacked);
 }
 
 bool subscription_is_blocked(const struct subscription *subscription)
 {
-    int64_t limit = subscription->feed->policies.max_unacked_per_subscription;
-    return limit > 0 && subscription->unacked >= limit;
+    return limit_is_reached(subscription->feed->policies.max_unacked_per_subscription,
+                            subscription->unacked);
+}
+
+bool consumer_can_receive(struct consumer *consumer)
+{
+    return consumer->permits > 0 && consumer->sink->has_room(consumer);
 }
 
 bool consumer_is_ready(struct consumer *consumer)
 {
-    return consumer->permits > 0 && !consumer_is_blocked(consumer) &&
-           consumer->sink->has_room(consumer);
+    return !consumer_is_blocked(consumer) && consumer_can_receive(consumer);
 }
 
 void consumer_flow(struct consumer *consumer, int64_t permits)

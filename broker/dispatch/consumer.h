@@ -19,6 +19,8 @@ struct consumer_sink {
     /* After saying no, the sink wakes the subscription when it has room again. */
     bool (*has_room)(struct consumer *consumer);
     void (*on_active_change)(struct consumer *consumer, bool active);
+    /* The topic is terminated, and its subscription has acknowledged everything. Comes once. */
+    void (*on_end_of_topic)(struct consumer *consumer);
     /* The broker is closing the consumer, which is freed when this returns. */
     void (*on_disconnect)(struct consumer *consumer);
 };
@@ -49,6 +51,7 @@ struct consumer {
     json_t *description;
     int priority;
     int64_t epoch;
+    bool told_of_end;
 
     size_t place;    /* in the subscription's `consumers` */
     int64_t permits; /* in messages; a batch may take it below 0 */

@@ -36,6 +36,15 @@ static int64_t next_entry(struct subscription *subscription)
     return subscription->read < cursor->ledger->committed ? subscription->read : SEQ_NONE;
 }
 
+/* Steps past what next_entry() returned. */
+static void take(struct subscription *subscription, int64_t seq)
+{
+    if (seq == subscription->read)
+        subscription->read++;
+    else
+        seqset_remove(&subscription->replay, seq);
+}
+
 static void deliver(struct consumer *consumer, const struct entry *entry)
 {
     struct subscription *subscription = consumer->subscription;
@@ -45,16 +54,14 @@ static void deliver(struct consumer *consumer, const struct entry *entry)
                           entry->info.size};
     const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);
 
-    if (entry->seq == subscription->read)
-        subscription->read++;
-    else
-        seqset_remove(&subscription->replay, entry->seq);
+    take(subscription, entry->seq);
     if (subscription->selector->shared) {
         seqset_add(&consumer->pending, entry->seq);
         consumer->unacked += cost.messages;
         subscription->unacked += cost.messages;
-        subscription->turn = consumer->place + 1;
     }
+    if (subscription->selector->delivered)
+        subscription->selector->delivered(consumer, &entry->info);
     consumer->permits -= cost.messages;
     consumer->last_dispatched_ms = env->wall_ms;
     meter_add(&consumer->dispatched, env->now_ms, cost.messages, cost.bytes);
@@ -87,20 +94,58 @@ static int64_t read_ahead_end(const struct subscription *subscription, int64_t s
     return seq + 1;
 }
 
+/* Whether a time of delivery is still to come, and counts on this subscription. */
+static bool is_early(const struct subscription *subscription, int64_t due_ms)
+{
+    const struct feed *feed = subscription->feed;
+    return due_ms > 0 && subscription->selector->shared && feed->policies.delayed_delivery.active &&
+           due_ms > store_now_ms(feed->ledger->store);
+}
+
+/* Moves one delayed entry to `replay` if its time has come, or else sets the timer for it. */
+static bool requeue_due_entry(struct subscription *subscription)
+{
+    struct feed *feed = subscription->feed;
+    int64_t due_ms = delay_queue_next_ms(&subscription->delayed);
+    if (due_ms == NEVER)
+        return false;
+    if (is_early(subscription, due_ms)) {
+        timer_start_within(feed->dispatcher->env, &subscription->due,
+                           due_ms - store_now_ms(feed->ledger->store));
+        return false;
+    }
+    int64_t seq = delay_queue_take(&subscription->delayed);
+    struct entry_info info = ledger_info(feed->ledger, seq);
+    subscription_requeue(subscription, seq, &info);
+    return true;
+}
+
 /* Sends or passes over one entry, and returns what that cost. Returns 0 if the subscription must
  * wait, in which case whatever it waits for will wake it. */
 static int64_t step(struct subscription *subscription)
 {
     const struct selector *selector = subscription->selector;
+    /* All that are due are requeued before any is sent, so that they go in the order published. */
+    if (subscription->delayed.heap.count > 0 && requeue_due_entry(subscription))
+        return ENTRY_COST;
     int64_t seq = next_entry(subscription);
-    if (seq == SEQ_NONE || subscription_is_blocked(subscription))
+    if (seq == SEQ_NONE)
         return 0;
 
     struct entry_info info = ledger_info(subscription->feed->ledger, seq);
     if (selector->wants && !selector->wants(subscription, &info)) {
-        subscription->read++;
+        take(subscription, seq);
         return ENTRY_COST;
     }
+    if (is_early(subscription, info.deliver_at_ms)) {
+        delay_queue_add(&subscription->delayed, seq, info.deliver_at_ms);
+        take(subscription, seq);
+        return ENTRY_COST;
+    }
+    /* The rest of a chunked message must pass, or nothing of it could ever be acknowledged. */
+    bool continues = (info.flags & (ENTRY_CHUNK | ENTRY_FIRST_CHUNK)) == ENTRY_CHUNK;
+    if (subscription_is_blocked(subscription) && !continues)
+        return 0;
     struct consumer *consumer = selector->pick(subscription, &info);
     if (!consumer && selector->passed) {
         seqset_add(&subscription->replay, seq);
@@ -121,6 +166,15 @@ static int64_t step(struct subscription *subscription)
     return ENTRY_COST + info.size;
 }
 
+static void announce_end(struct subscription *subscription)
+{
+    vec_each(consumer, &subscription->consumers) {
+        if (!(*consumer)->told_of_end)
+            (*consumer)->sink->on_end_of_topic(*consumer);
+        (*consumer)->told_of_end = true;
+    }
+}
+
 static int64_t visit(struct subscription *subscription)
 {
     if (subscription->consumers.count == 0)
@@ -135,6 +189,9 @@ static int64_t visit(struct subscription *subscription)
         spent += cost;
     if (spent >= VISIT_BUDGET)
         subscription_wake(subscription);
+    if (subscription->feed->terminated &&
+        subscription->cursor->floor == subscription->feed->ledger->end.seq)
+        announce_end(subscription);
     subscription->cursor->wanted = min(seqset_next(&subscription->replay, 0), subscription->read);
     return spent;
 }

@@ -17,6 +17,7 @@ struct feed {
     double fair_level; /* see rates.c */
     int64_t shared_out_ms;
 
+    bool terminated; /* nothing more will be appended */
     struct map subscriptions;
     struct meter published, dispatched;
 

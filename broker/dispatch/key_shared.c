@@ -118,21 +118,23 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
     }
 }
 
-/* Sends the key's owner back for what it may now have: the entry itself, if that was given back,
- * and those that waited for the key to drain. */
-static void released(struct subscription *subscription, int64_t seq, const struct entry_info *info)
+static void requeued(struct subscription *subscription, int64_t seq, const struct entry_info *info)
 {
-    struct key_router *keys = subscription->keys;
     struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
-    if (owner && seq < owner->replay_from && seqset_has(&subscription->replay, seq))
+    if (owner && seq < owner->replay_from)
         seqset_add(&owner->returned, seq);
+}
 
-    struct draining_key *key = map_get_id(&keys->draining, info->key_slot);
+/* Once a key has drained, its owner goes back for the entries that waited. */
+static void released(struct subscription *subscription, const struct entry_info *info)
+{
+    struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
     if (!key || --key->entries > 0)
         return;
+    struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
     if (owner)
         owner->replay_from = min(owner->replay_from, key->first_passed);
-    free(map_remove_id(&keys->draining, info->key_slot));
+    free(map_remove_id(&subscription->keys->draining, info->key_slot));
 }
 
 const struct selector key_shared_selector = {
@@ -144,5 +146,6 @@ const struct selector key_shared_selector = {
     .left = left,
     .replay_from = replay_from,
     .passed = passed,
+    .requeued = requeued,
     .released = released,
 };

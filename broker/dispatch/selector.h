@@ -17,20 +17,29 @@ struct selector {
     enum err (*admit)(const struct subscription *, const struct consumer_options *, struct error *);
     void (*joined)(struct consumer *consumer, const struct consumer_options *options);
     void (*left)(struct consumer *consumer); /* it is out of `consumers` already */
+    void (*delivered)(struct consumer *consumer, const struct entry_info *info);
     bool (*wants)(const struct subscription *, const struct entry_info *info); /* or skips it */
 
     /* For a selector that can pass over an entry that nobody may take yet. The first tells where
      * to look in `replay`, or SEQ_NONE if no consumer is ready. */
     int64_t (*replay_from)(struct subscription *);
     void (*passed)(struct subscription *, int64_t seq, const struct entry_info *info);
-    void (*released)(struct subscription *, int64_t seq, const struct entry_info *info);
+    void (*requeued)(struct subscription *, int64_t seq,
+                     const struct entry_info *info); /* in `replay` */
+    void (*released)(struct subscription *, const struct entry_info *info);
 };
 
 extern const struct selector exclusive_selector, failover_selector, shared_selector,
     key_shared_selector;
 
-/* Whether it can take an entry now. */
+/* Whether it has a permit and room, and whether it is also below its limit of unacknowledged ones.
+ */
+bool consumer_can_receive(struct consumer *consumer);
 bool consumer_is_ready(struct consumer *consumer);
+
+/* Puts an entry that dispatch has been past into `replay`. */
+void subscription_requeue(struct subscription *subscription, int64_t seq,
+                          const struct entry_info *info);
 
 /* Takes a pending entry, with `unacked` messages left, off the consumer's hands. */
 void consumer_release(struct consumer *consumer, int64_t seq, const struct entry_info *info,

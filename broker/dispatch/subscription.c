@@ -27,6 +27,11 @@ static void on_resume(struct timer *timer)
     subscription_wake(container_of(timer, struct subscription, resume));
 }
 
+static void on_due(struct timer *timer)
+{
+    subscription_wake(container_of(timer, struct subscription, due));
+}
+
 static void on_linger_over(struct timer *timer)
 {
     subscription_end_if_unused(container_of(timer, struct subscription, linger));
@@ -53,6 +58,7 @@ static struct subscription *subscription_new(struct feed *feed, const char *name
         .properties = json_is_object(properties) ? json_incref(properties) : json_object(),
         .read = cursor->floor,
         .resume.fire = on_resume,
+        .due.fire = on_due,
         .linger.fire = on_linger_over,
     };
     cursor->on_readable = on_readable;
@@ -89,6 +95,7 @@ void subscription_free(struct subscription *subscription)
     timer_stop(env_of(subscription), &subscription->resume);
     timer_stop(env_of(subscription), &subscription->linger);
     map_clear(&subscription->redeliveries, free);
+    timer_stop(env_of(subscription), &subscription->due);
     map_clear(&subscription->awaited, NULL);
     seqset_clear(&subscription->replay);
     vec_free(&subscription->consumers);
@@ -157,13 +164,24 @@ void subscription_rewind(struct subscription *subscription)
 {
     INVARIANT(subscription->unacked == 0);
     seqset_clear(&subscription->replay);
+    delay_queue_clear(&subscription->delayed);
     subscription->read = subscription->cursor->floor;
     subscription_wake(subscription);
+}
+
+void subscription_requeue(struct subscription *subscription, int64_t seq,
+                          const struct entry_info *info)
+{
+    seqset_add(&subscription->replay, seq);
+    if (subscription->selector->requeued)
+        subscription->selector->requeued(subscription, seq, info);
 }
 
 static void note_floor_moved(struct subscription *subscription)
 {
     subscription->last_advanced_ms = env_of(subscription)->wall_ms;
+    if (subscription->feed->terminated)
+        subscription_wake(subscription);
     subscription->feed->on_backlog_change(subscription->feed);
 }
 
@@ -205,6 +223,7 @@ void subscription_ack(struct subscription *subscription, struct consumer *sender
 
     if (cursor_is_acked(cursor, seq)) {
         seqset_remove(&subscription->replay, seq);
+        seqset_remove(&subscription->delayed.waiting, seq);
         free(map_remove_id(&subscription->redeliveries, seq));
         if (holder)
             consumer_release(holder, seq, &info, before);
@@ -243,6 +262,7 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq)
                              cursor_unacked_in(cursor, held, info.messages));
         }
     seqset_remove_below(&subscription->replay, seq);
+    seqset_remove_below(&subscription->delayed.waiting, seq);
     forget_redeliveries(subscription, cursor->floor, seq);
     cursor_ack_before(cursor, seq);
     note_floor_moved(subscription);

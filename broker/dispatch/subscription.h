@@ -1,9 +1,10 @@
 /* A subscription: a cursor, its consumers, and where dispatch stands between them.
  *
- * Every unacknowledged entry before `read` is either with a consumer or in `replay`. */
+ * Every unacknowledged entry before `read` is with a consumer, delayed, or in `replay`. */
 #pragma once
 
 #include "base/timer.h"
+#include "broker/dispatch/delay.h"
 #include "broker/dispatch/dispatcher.h"
 #include "broker/dispatch/key_ranges.h"
 #include "storage/cursor.h"
@@ -32,11 +33,13 @@ struct subscription {
     VEC(struct consumer *) consumers; /* in the order they came */
     struct consumer *active;          /* Exclusive and Failover */
     size_t turn;                      /* Shared: where the round robin stands */
+    struct map assemblies;            /* Shared: who is getting the chunks of a message */
     struct key_ranges key_ranges;     /* Key_Shared, and a reader of some keys */
     struct key_router *keys;          /* Key_Shared */
 
     int64_t read;
     struct seqset replay;
+    struct delay_queue delayed;
     struct map redeliveries; /* by seq */
     int64_t unacked;         /* messages that Shared and Key_Shared consumers hold */
 
@@ -47,6 +50,7 @@ struct subscription {
 
     struct list awake;
     struct timer resume; /* after a throttle */
+    struct timer due;    /* for the soonest delayed entry */
 
     /* One that is not durable. */
     struct timer linger; /* while its consumers reconnect after a seek... */

@@ -57,6 +57,7 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
     TRY(records_load(host->store, RECORD_FAMILY, family_load, registry, error));
     TRY(records_load(host->store, RECORD_TOPIC, load_topic, registry, error));
     TRY(records_load(host->store, RECORD_SUBSCRIPTION, load_subscription, registry, error));
+    TRY(records_load(host->store, RECORD_SEQUENCE, sequence_load, host, error));
     map_each(struct family, family, &registry->families)
         family_apply_policies(family);
     return create_standard_things(registry, error);

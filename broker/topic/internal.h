@@ -22,5 +22,21 @@ int64_t retention_trim(struct topic *topic);
 void grace_enforce_cap(struct topic_host *host);
 void grace_forget(struct topic *topic);
 
-/* producer.c */
-void producers_resume(struct topic *topic);
+/* topic.c */
+void topic_save(const struct topic *topic);
+
+/* producer.c: makes ready those that wait, as far as they can be. */
+void producers_admit(struct topic *topic);
+
+/* publish.c */
+void publish_resume(struct topic *topic);
+void publish_drop_held(struct producer *producer);
+
+/* deduplication.c */
+
+/* Whether the send is new, in which case it is noted as stored. */
+bool sequence_advance(struct producer *producer, const struct send *send);
+void sequence_note_departure(const struct producer *producer);
+int64_t sequences_expire(struct topic *topic);
+void sequences_erase(struct topic *topic);
+void sequences_free(struct topic *topic);

@@ -1,47 +1,32 @@
+/* Who may publish: names, limits, access modes, and waiting for room or for one's turn. */
 #include "broker/topic/internal.h"
 
-/* A send that meets a full backlog waits here, so that a producer paced by its consumers resumes
- * the moment there is room. If none comes, or too much waits, the producer is disconnected as in
- * Pulsar, and its client does the holding. The socket is never paused for a quota, because it may
- * also carry the acknowledgements that would make room. */
-#define PATIENCE_MS 500
-#define MOST_HELD_BYTES (32 * MIB)
+#include "proto/topic_name.h"
 
 /* Each refusal doubles a client's pause before it asks again, and room may come during the pause.
  * So the answer to a producer that comes back waits this long for room. */
 #define RECONNECT_PATIENCE_MS SECONDS(5)
 
-static int64_t memory_of(const struct held_send *send)
-{
-    return sizeof(*send) + send->data.size;
-}
-
-static void drop_held(struct producer *producer, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        producer->topic->host->held_bytes -= memory_of(&producer->held.items[i]);
-        slice_release(producer->held.items[i].data);
-    }
-    vec_remove(&producer->held, 0, count);
-    if (producer->held.count > 0)
-        return;
-    vec_free(&producer->held);
-    list_remove(&producer->holding);
-    timer_stop(producer->topic->host->env, &producer->patience);
-}
-
 void producer_close(struct producer *producer)
 {
-    drop_held(producer, producer->held.count);
+    struct topic *topic = producer->topic;
+    publish_drop_held(producer);
+    sequence_note_departure(producer);
     list_remove(&producer->waiting);
-    map_remove(&producer->topic->producers, producer->name);
+    map_remove(&topic->producers, producer->name);
+    if (topic->exclusive == producer)
+        topic->exclusive = NULL;
+    if (!list_is_empty(&topic->queued))
+        upkeep_now(topic);
     json_decref(producer->description);
     free(producer->name);
     free(producer);
 }
 
-static enum err check_admission(struct topic *topic, struct error *error)
+static enum err check_room(struct topic *topic, struct error *error)
 {
+    if (topic->feed.terminated)
+        return error_set(error, ERR_TERMINATED, "Topic was already terminated");
     enum err err = quota_admission(topic);
     if (err && store_is_full(topic->host->store))
         return error_set(error, err, "Cannot create producer: the broker's disk is nearly full");
@@ -50,17 +35,20 @@ static enum err check_admission(struct topic *topic, struct error *error)
     return OK;
 }
 
+static void send_away(struct producer *producer, const struct error *error)
+{
+    if (producer_is_ready(producer))
+        producer->sink->on_disconnect(producer);
+    else
+        producer->sink->on_refused(producer, error);
+    producer_close(producer);
+}
+
 void producer_disconnect(struct producer *producer)
 {
-    struct error error = {ERR_QUOTA_HOLD,
-                          "The topic was closed while the producer waited for room"};
-    if (producer_is_ready(producer)) {
-        producer->sink->on_disconnect(producer);
-    } else {
-        check_admission(producer->topic, &error);
-        producer->sink->on_refused(producer, &error);
-    }
-    producer_close(producer);
+    struct error error = {ERR_SYSTEM, "The topic was closed while the producer waited"};
+    check_room(producer->topic, &error);
+    send_away(producer, &error);
 }
 
 static void on_patience_over(struct timer *timer)
@@ -68,115 +56,131 @@ static void on_patience_over(struct timer *timer)
     producer_disconnect(container_of(timer, struct producer, patience));
 }
 
-enum err producer_open(struct topic *topic, const struct producer_options *options,
-                       struct producer **producer, struct error *error)
+static enum err check_epoch(const struct topic *topic, int64_t epoch, struct error *error)
+{
+    if (epoch != NO_EPOCH && epoch < topic->epoch)
+        return error_set(
+            error, ERR_PRODUCER_FENCED,
+            "Topic epoch has already moved: another producer has been exclusive since");
+    return OK;
+}
+
+/* `namesake` is an older self of this producer, which is about to go. */
+static enum err check_access(const struct topic *topic, const struct producer_options *options,
+                             const struct producer *namesake, struct error *error)
+{
+    int64_t others = map_count(&topic->producers) - (namesake != NULL);
+    bool claimed =
+        (topic->exclusive && topic->exclusive != namesake) || !list_is_empty(&topic->queued);
+    if (options->mode == PRODUCER_ACCESS_MODE__Shared && claimed)
+        return error_set(error, ERR_PRODUCER_BUSY, "Topic has an existing exclusive producer");
+    if (options->mode == PRODUCER_ACCESS_MODE__Shared &&
+        limit_is_reached(topic->feed.policies.max_producers, others))
+        return error_set(error, ERR_PRODUCER_BUSY, "Topic '%s' reached max producers limit",
+                         topic->name);
+    if (options->mode == PRODUCER_ACCESS_MODE__Exclusive && others > 0)
+        return error_set(error, ERR_PRODUCER_FENCED, "Topic has %s",
+                         claimed ? "an existing exclusive producer" : "existing shared producers");
+    return options->mode == PRODUCER_ACCESS_MODE__Shared
+               ? OK
+               : check_epoch(topic, options->topic_epoch, error);
+}
+
+static char *make_up_name(struct topic *topic)
 {
     struct topic_host *host = topic->host;
-    bool named = options->name && *options->name;
-    struct producer *namesake = named ? map_get(&topic->producers, options->name) : NULL;
-    /* A made-up name with a later epoch is the same producer, whose old socket is yet to die. */
-    if (namesake && (options->name_is_chosen || options->epoch <= namesake->epoch))
-        return error_set(error, ERR_PRODUCER_BUSY,
-                         "Producer with name '%s' is already connected to topic '%s'",
-                         options->name, topic->name);
-    enum err admission = check_admission(topic, error);
-    if (admission != OK && (admission != ERR_QUOTA_HOLD || options->epoch == 0))
-        return admission;
-    if (namesake)
-        producer_disconnect(namesake);
-
-    char *name = named ? text_copy(options->name) : NULL;
+    char *name = NULL;
     while (!name || map_get(&topic->producers, name)) {
         free(name);
         name = text_format("%s-%" PRIx64 "-%" PRId64, host->settings->cluster_name,
                            host->started_ms, host->producers_named++);
     }
-    *producer = allocate(sizeof(**producer));
-    **producer = (struct producer){
+    return name;
+}
+
+/* One that comes back keeps its epoch. Any other starts a new one, which fences those before it. */
+static void make_exclusive(struct producer *producer)
+{
+    struct topic *topic = producer->topic;
+    topic->exclusive = producer;
+    topic->epoch = producer->topic_epoch =
+        producer->topic_epoch == NO_EPOCH ? topic->epoch + 1 : producer->topic_epoch;
+    topic_save(topic);
+}
+
+enum err producer_open(struct topic *topic, const struct producer_options *options,
+                       struct producer **opened, struct error *error)
+{
+    bool named = options->name && *options->name;
+    if (named)
+        TRY(name_check_text("Producer", options->name, error));
+    struct producer *namesake = named ? map_get(&topic->producers, options->name) : NULL;
+    bool fencing = options->mode == PRODUCER_ACCESS_MODE__ExclusiveWithFencing;
+    /* A made-up name with a later epoch is the same producer, whose old socket is yet to die. */
+    if (namesake && !fencing && (options->name_is_chosen || options->epoch <= namesake->epoch))
+        return error_set(error, ERR_PRODUCER_BUSY,
+                         "Producer with name '%s' is already connected to topic '%s'",
+                         options->name, topic->name);
+    TRY(check_access(topic, options, namesake, error));
+    enum err room = check_room(topic, error);
+    if (room != OK && (room != ERR_QUOTA_HOLD || options->epoch == 0))
+        return room;
+
+    if (namesake && !fencing)
+        producer_disconnect(namesake);
+    if (fencing)
+        map_each(struct producer, other, &topic->producers)
+            send_away(other, &(struct error){ERR_PRODUCER_FENCED, "Fenced out"});
+    bool alone = map_count(&topic->producers) == 0;
+
+    struct producer *producer = *opened = allocate(sizeof(*producer));
+    *producer = (struct producer){
         .topic = topic,
         .sink = options->sink,
         .client = options->client,
         .id = options->id,
         .request_id = options->request_id,
         .epoch = options->epoch,
-        .name = name,
+        .mode = options->mode,
+        .topic_epoch = options->topic_epoch,
+        .name = named ? text_copy(options->name) : make_up_name(topic),
         .description = json_incref(options->description),
         .patience.fire = on_patience_over,
     };
-    map_put(&topic->producers, name, *producer);
-    if (admission == OK) {
-        options->sink->on_ready(*producer);
+    map_put(&topic->producers, producer->name, producer);
+    if (producer->mode != PRODUCER_ACCESS_MODE__Shared && !alone) {
+        list_push(&topic->queued, &producer->waiting);
+        producer->sink->on_queued(producer);
+        return OK;
+    }
+    if (producer->mode != PRODUCER_ACCESS_MODE__Shared)
+        make_exclusive(producer);
+    if (room == OK) {
+        producer->sink->on_ready(producer);
     } else {
-        list_push(&topic->waiting, &(*producer)->waiting);
-        timer_start(host->env, &(*producer)->patience, RECONNECT_PATIENCE_MS);
+        list_push(&topic->waiting, &producer->waiting);
+        timer_start(topic->host->env, &producer->patience, RECONNECT_PATIENCE_MS);
     }
     return OK;
 }
 
-static void append(struct producer *producer, const struct held_send *send)
-{
-    struct feed *feed = &producer->topic->feed;
-    int64_t now_ms = producer->topic->host->env->now_ms;
-    int64_t seq = ledger_append(feed->ledger, &send->info, send->data);
-    meter_add(&producer->published, now_ms, send->info.messages, send->data.size);
-    meter_add(&feed->published, now_ms, send->info.messages, send->data.size);
-    producer->sink->on_appended(producer, send->id, ledger_position(feed->ledger, seq));
-}
-
-static void hold(struct producer *producer, struct held_send send)
-{
-    struct topic *topic = producer->topic;
-    send.data = slice_keep(send.data);
-    vec_push(&producer->held, send);
-    topic->host->held_bytes += memory_of(&send);
-    list_push(&topic->holding, &producer->holding);
-    timer_start_within(topic->host->env, &producer->patience, PATIENCE_MS);
-}
-
-/* The one place where a message's metadata is read. */
-static struct entry_info describe(const MessageMetadata *metadata)
-{
-    return (struct entry_info){
-        .publish_ms = (int64_t)metadata->publish_time,
-        .deliver_at_ms = metadata->deliver_at_time,
-        .messages = metadata->num_messages_in_batch,
-        .flags = metadata->has_num_messages_in_batch ? ENTRY_BATCH : 0,
-        .key_slot = message_key_slot(metadata),
-    };
-}
-
-void producer_send(struct producer *producer, struct send_id id, const struct message *message)
-{
-    struct topic *topic = producer->topic;
-    struct held_send send = {id, describe(message->metadata), message->sealed};
-    enum err admission = quota_admission(topic);
-    if (admission == OK && list_is_empty(&topic->holding))
-        append(producer, &send);
-    else if (admission == ERR_QUOTA_EXCEPTION || topic->host->held_bytes >= MOST_HELD_BYTES)
-        producer_disconnect(producer);
-    else
-        hold(producer, send);
-}
-
-void producers_resume(struct topic *topic)
+void producers_admit(struct topic *topic)
 {
     struct producer *producer;
-    while ((producer = list_first(&topic->holding, struct producer, holding)) &&
-           quota_admission(topic) == OK) {
-        size_t admitted = 0;
-        do
-            append(producer, &producer->held.items[admitted++]);
-        while (admitted < producer->held.count && quota_admission(topic) == OK);
-
-        /* The next room is another's, and all have reason to wait on. */
-        list_move_to_end(&topic->holding, &producer->holding);
-        drop_held(producer, admitted);
-        list_each(struct producer, other, &topic->holding, holding)
-            timer_start(topic->host->env, &other->patience, PATIENCE_MS);
-    }
-    while (quota_admission(topic) == OK &&
-           (producer = list_pop(&topic->waiting, struct producer, waiting))) {
+    while (!list_is_empty(&topic->waiting) && quota_admission(topic) == OK) {
+        producer = list_pop(&topic->waiting, struct producer, waiting);
         timer_stop(topic->host->env, &producer->patience);
+        producer->sink->on_ready(producer);
+    }
+    while (list_length(&topic->queued) == map_count(&topic->producers) &&
+           (producer = list_first(&topic->queued, struct producer, waiting))) {
+        struct error error;
+        if (check_epoch(topic, producer->topic_epoch, &error) != OK) {
+            send_away(producer, &error);
+            continue;
+        }
+        list_remove(&producer->waiting);
+        make_exclusive(producer);
         producer->sink->on_ready(producer);
     }
 }

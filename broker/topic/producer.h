@@ -15,10 +15,12 @@ struct producer;
 struct producer_sink {
     /* The producer may send from now on. This comes inside producer_open(), unless it must wait. */
     void (*on_ready)(struct producer *producer);
+    /* It has asked to wait for the topic to itself, and is in line. */
+    void (*on_queued)(struct producer *producer);
     /* It has waited in vain, and is freed when this returns. */
     void (*on_refused)(struct producer *producer, const struct error *error);
     /* The send has its place, and these come in send order. It is NOT durable yet: the receipt
-     * must wait for store_barrier(). */
+     * must wait for store_barrier(). A duplicate has the position -1:-1. */
     void (*on_appended)(struct producer *producer, struct send_id id, struct position position);
     /* The broker is closing the producer, which is freed when this returns. Sends that were not
      * appended are dropped, and the client sends them again when it is back. */
@@ -29,6 +31,8 @@ struct producer_options {
     const char *name;    /* NULL or empty to have one made up */
     bool name_is_chosen; /* by the application, as opposed to made up at an earlier connect */
     uint64_t epoch;      /* rises with each reconnect */
+    ProducerAccessMode mode;
+    int64_t topic_epoch; /* of its earlier time as the exclusive producer, or NO_EPOCH */
 
     const struct producer_sink *sink;
     void *client;
@@ -36,8 +40,9 @@ struct producer_options {
     json_t *description; /* what stats say about the client */
 };
 
-struct held_send {
+struct send {
     struct send_id id;
+    int64_t last_sequence_id; /* as far as the client tells it */
     struct entry_info info;
     struct slice data;
 };
@@ -47,11 +52,13 @@ struct producer {
     const struct producer_sink *sink;
     void *client;
     uint64_t id, request_id, epoch;
+    ProducerAccessMode mode;
+    int64_t topic_epoch;
     char *name;
     json_t *description;
     struct meter published;
 
-    VEC(struct held_send) held;
+    VEC(struct send) held;
     struct list holding, waiting;
     struct timer patience;
 };
@@ -68,5 +75,10 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
 void producer_close(struct producer *producer);
 void producer_disconnect(struct producer *producer);
 
-/* Appends the message, or holds it until the backlog has room, or disconnects the producer. */
-void producer_send(struct producer *producer, struct send_id id, const struct message *message);
+/* Appends the message, or holds it until the backlog has room, or disconnects the producer. An
+ * error refuses this message alone. */
+enum err producer_send(struct producer *producer, struct send_id id, const struct message *message,
+                       struct error *error);
+
+/* The highest sequence id stored under its name, or -1 if that is not known. */
+int64_t producer_last_sequence_id(const struct producer *producer);

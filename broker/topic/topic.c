@@ -15,6 +15,7 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
     dispatcher_init(&host->dispatcher, env, settings);
     list_init(&host->due);
     list_init(&host->graced);
+    list_init(&host->unsaved_sequences);
 }
 
 static void on_commit(void *owner)
@@ -48,6 +49,7 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
         .host = host,
         .name = text_copy(name),
         .created_ms = created_ms,
+        .epoch = NO_EPOCH,
         .upkeep.fire = on_upkeep_due,
     };
     topic->feed = (struct feed){
@@ -59,6 +61,7 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
     };
     list_init(&topic->holding);
     list_init(&topic->waiting);
+    list_init(&topic->queued);
 
     const struct settings *settings = host->settings;
     ledger->on_commit = on_commit;
@@ -70,19 +73,34 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
     return topic;
 }
 
+void topic_save(const struct topic *topic)
+{
+    record_save(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id,
+                json_pack("{ss sI so* so*}", "name", topic->name, "created",
+                          (json_int_t)topic->created_ms, "epoch",
+                          topic->epoch == NO_EPOCH ? NULL : json_integer(topic->epoch),
+                          "terminated", topic->feed.terminated ? json_true() : NULL));
+}
+
 struct topic *topic_create(struct topic_host *host, const char *name, int partition)
 {
-    struct ledger *ledger = ledger_create(host->store);
-    record_save(host->store, RECORD_TOPIC, ledger->id,
-                json_pack("{ss sI}", "name", name, "created", (json_int_t)host->env->wall_ms));
-    return topic_new(host, ledger, name, partition, host->env->wall_ms);
+    struct topic *topic =
+        topic_new(host, ledger_create(host->store), name, partition, host->env->wall_ms);
+    topic_save(topic);
+    return topic;
 }
 
 struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, int partition,
                          json_t *record)
 {
     struct ledger *ledger = ledger_find(host->store, id);
-    return ledger ? topic_new(host, ledger, name, partition, json_int_at(record, "created")) : NULL;
+    if (!ledger)
+        return NULL;
+    struct topic *topic = topic_new(host, ledger, name, partition, json_int_at(record, "created"));
+    if (json_object_get(record, "epoch"))
+        topic->epoch = json_int_at(record, "epoch");
+    topic->feed.terminated = json_is_true(json_object_get(record, "terminated"));
+    return topic;
 }
 
 struct topic *topic_by_id(struct topic_host *host, int64_t id)
@@ -103,6 +121,8 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
     feed->shared_out_ms = 0;
     map_each(struct subscription, subscription, &feed->subscriptions)
         subscription_apply_policies(subscription);
+    if (!policies->deduplication)
+        sequences_erase(topic);
     upkeep_now(topic);
 }
 
@@ -121,11 +141,22 @@ void topic_unload(struct topic *topic)
     ledger_roll(topic->feed.ledger);
 }
 
+void topic_terminate(struct topic *topic)
+{
+    topic->feed.terminated = true;
+    topic_save(topic);
+    map_each(struct producer, producer, &topic->producers)
+        producer_disconnect(producer);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        subscription_wake(subscription);
+}
+
 void topic_free(struct topic *topic)
 {
     INVARIANT(map_count(&topic->producers) == 0);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         subscription_free(subscription);
+    sequences_free(topic);
     grace_forget(topic);
     list_remove(&topic->due);
     timer_stop(topic->host->env, &topic->upkeep);
@@ -139,25 +170,44 @@ void topic_delete(struct topic *topic)
     topic_unload(topic);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         subscription_delete(subscription);
+    sequences_erase(topic);
     store_delete_record(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id);
     ledger_delete(topic->feed.ledger);
     topic_free(topic);
 }
 
-int64_t topic_client_count(const struct topic *topic)
+static int64_t consumer_count(const struct topic *topic)
 {
-    int64_t count = map_count(&topic->producers);
+    int64_t count = 0;
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         count += subscription->consumers.count;
     return count;
+}
+
+int64_t topic_client_count(const struct topic *topic)
+{
+    return map_count(&topic->producers) + consumer_count(topic);
+}
+
+enum err topic_admit_subscription(const struct topic *topic, struct error *error)
+{
+    if (limit_is_reached(topic->feed.policies.max_subscriptions,
+                         map_count(&topic->feed.subscriptions)))
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "Exceed the maximum number of subscriptions of the topic: %s",
+                         topic->name);
+    return OK;
 }
 
 enum err topic_subscribe(struct topic *topic, const struct subscription_options *options,
                          struct subscription **subscription, struct error *error)
 {
     TRY(name_check_text("Subscription", options->name, error));
+    int64_t limit = topic->feed.policies.max_consumers;
+    if (options->consumer_name && limit > 0 && consumer_count(topic) >= limit)
+        return error_set(error, ERR_CONSUMER_BUSY, "Topic reached max consumers limit");
     *subscription = map_get(&topic->feed.subscriptions, options->name);
-    if (*subscription &&
+    if (*subscription && options->consumer_name &&
         subscription_awaits_others(*subscription, options->consumer_id, options->consumer_name)) {
         subscription_delete(*subscription);
         *subscription = NULL;
@@ -172,6 +222,7 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
         return error_set(error, ERR_SUBSCRIPTION_NOT_FOUND,
                          "Subscription %s does not exist on %s, and is not created automatically",
                          options->name, topic->name);
+    TRY(topic_admit_subscription(topic, error));
     if (options->durable)
         TRY(record_admit(topic->host->store, "A subscription's properties", options->properties,
                          error));

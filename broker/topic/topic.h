@@ -14,6 +14,7 @@ struct topic_host {
     struct list graced;   /* topics that keep consumed messages by grace... */
     int64_t graced_bytes; /* ...and how much, all told */
     int64_t held_bytes;   /* of sends that wait for room in a backlog */
+    struct list unsaved_sequences;
     int64_t started_ms, producers_named;
 };
 
@@ -31,6 +32,13 @@ struct topic {
     struct map producers; /* by name */
     struct list holding;  /* producers with held sends, the longest waiting first */
     struct list waiting;  /* producers that are back, and wait for room before they are ready */
+    struct list queued;   /* producers that wait to have the topic to themselves */
+    struct producer *exclusive;
+    int64_t epoch; /* how often a producer has become the exclusive one, less 1 */
+
+    /* deduplication.c */
+    struct map sequences; /* by producer name */
+    int64_t sequences_expire_ms;
 
     /* quota.c: the oldest entry of the backlog, looked up again once it may have changed */
     bool backlog_known, has_backlog;
@@ -53,6 +61,12 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
 /* Dispatches, then expires, evicts and trims where due. Returns true if there is more to do. */
 bool topic_host_run(struct topic_host *host);
 
+/* Puts what the turn's appends have changed besides their ledgers into the same commit. */
+void topic_host_save(struct topic_host *host);
+
+/* Rebuilds a producer name's sequence from its record. Suits records_load(). */
+bool sequence_load(void *context, int64_t id, const char *name, json_t *record);
+
 /* Either must be followed by topic_apply_policies(). Loading returns NULL without its ledger. */
 struct topic *topic_create(struct topic_host *host, const char *name, int partition);
 struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, int partition,
@@ -68,6 +82,9 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
 /* Disconnects every client, and makes the next message start a new ledger. */
 void topic_unload(struct topic *topic);
 
+/* Takes no more messages, for good. Consumers are told when they have reached the end. */
+void topic_terminate(struct topic *topic);
+
 /* Disconnects every client, and removes the topic from the store too. */
 void topic_delete(struct topic *topic);
 
@@ -82,8 +99,11 @@ struct subscription_options {
     int64_t start; /* the first entry of a new subscription */
     json_t *properties;
     uint64_t consumer_id;
-    const char *consumer_name;
+    const char *consumer_name; /* NULL if no consumer is coming */
 };
+
+/* Whether the topic's limit allows one more subscription. */
+enum err topic_admit_subscription(const struct topic *topic, struct error *error);
 
 /* Finds a subscription for a consumer, or creates it if the policies allow that. */
 enum err topic_subscribe(struct topic *topic, const struct subscription_options *options,

@@ -46,7 +46,9 @@ static void upkeep(struct topic *topic)
     int64_t next_ms = expire(topic);
     next_ms = min(next_ms, quota_evict(topic));
     next_ms = min(next_ms, retention_trim(topic));
-    producers_resume(topic);
+    next_ms = min(next_ms, sequences_expire(topic));
+    publish_resume(topic);
+    producers_admit(topic);
 
     /* What it changed itself needs no further upkeep. */
     list_remove(&topic->due);

@@ -46,6 +46,16 @@ static void on_active_change(struct consumer *consumer, bool active)
     frame_write(connection->stream, COMMAND_TYPE__ACTIVE_CONSUMER_CHANGE, &change);
 }
 
+/* The Go and C++ clients close the connection on this command, so only Java's is told. */
+static void on_end_of_topic(struct consumer *consumer)
+{
+    struct connection *connection = consumer->client;
+    CommandReachedEndOfTopic end = COMMAND_REACHED_END_OF_TOPIC__INIT;
+    end.consumer_id = consumer->id;
+    if (text_after(connection->client_version, "Pulsar-Java"))
+        connection_reply(connection, COMMAND_TYPE__REACHED_END_OF_TOPIC, &end);
+}
+
 static void on_disconnect(struct consumer *consumer)
 {
     struct connection *connection = consumer->client;
@@ -56,7 +66,8 @@ static void on_disconnect(struct consumer *consumer)
     connection_reply(connection, COMMAND_TYPE__CLOSE_CONSUMER, &close);
 }
 
-static const struct consumer_sink sink = {deliver, has_room, on_active_change, on_disconnect};
+static const struct consumer_sink sink = {deliver, has_room, on_active_change, on_end_of_topic,
+                                          on_disconnect};
 
 enum err connection_find_consumer(struct connection *connection, uint64_t id,
                                   struct consumer **consumer, struct error *error)

@@ -17,12 +17,16 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
     connection_reply(producer->client, COMMAND_TYPE__SEND_RECEIPT, &receipt);
 }
 
-static void on_ready(struct producer *producer)
+/* One that is queued is answered twice under the same request id: not ready, and later ready. */
+static void answer(struct producer *producer)
 {
     CommandProducerSuccess reply = COMMAND_PRODUCER_SUCCESS__INIT;
     reply.request_id = producer->request_id;
     reply.producer_name = producer->name;
-    SET(reply, last_sequence_id, -1);
+    SET(reply, last_sequence_id, producer_last_sequence_id(producer));
+    SET(reply, producer_ready, producer_is_ready(producer));
+    if (producer == producer->topic->exclusive)
+        SET(reply, topic_epoch, producer->topic->epoch);
     reply.has_schema_version = true; /* Java reads it unguarded */
     connection_reply(producer->client, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
 }
@@ -48,7 +52,7 @@ static void on_disconnect(struct producer *producer)
     connection_reply(evict(producer), COMMAND_TYPE__CLOSE_PRODUCER, &close);
 }
 
-static const struct producer_sink sink = {on_ready, on_refused, on_appended, on_disconnect};
+static const struct producer_sink sink = {answer, answer, on_refused, on_appended, on_disconnect};
 
 /* For dead-letter topics, so that what a producer sends there is kept for somebody. */
 static enum err open_initial_subscription(struct topic *topic, const char *name,
@@ -56,16 +60,16 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
 {
     struct subscription *subscription;
     struct subscription_options options = {name, .durable = true,
-                                           .start = topic->feed.ledger->first, .consumer_name = ""};
+                                           .start = topic->feed.ledger->first};
     return name && *name ? topic_subscribe(topic, &options, &subscription, error) : OK;
 }
 
 static enum err open_producer(struct connection *connection, const CommandProducer *command,
                               const struct topic_name *name, struct error *error)
 {
-    if (command->producer_access_mode != PRODUCER_ACCESS_MODE__Shared)
-        return error_set(error, ERR_UNSUPPORTED,
-                         "Only the Shared producer access mode is supported");
+    if ((unsigned)command->producer_access_mode > PRODUCER_ACCESS_MODE__ExclusiveWithFencing)
+        return error_set(error, ERR_BAD_REQUEST, "There is no producer access mode %d",
+                         command->producer_access_mode);
     struct topic *topic;
     TRY(topic_obtain(&connection->broker->registry, name, true, &topic, error));
     TRY(open_initial_subscription(topic, command->initial_subscription_name, error));
@@ -74,6 +78,9 @@ static enum err open_producer(struct connection *connection, const CommandProduc
         .name = command->producer_name,
         .name_is_chosen = command->user_provided_producer_name,
         .epoch = command->epoch,
+        .mode = command->producer_access_mode,
+        .topic_epoch =
+            command->has_topic_epoch ? (int64_t)(command->topic_epoch & INT64_MAX / 2) : NO_EPOCH,
         .sink = &sink,
         .client = connection,
         .id = command->producer_id,
@@ -104,8 +111,8 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
         return error_set(error, ERR_PRODUCER_BUSY, "This producer id is in use for %s",
                          producer->topic->name);
     producer->request_id = command->request_id;
-    if (producer_is_ready(producer))
-        on_ready(producer);
+    if (producer_is_ready(producer) || producer->mode == PRODUCER_ACCESS_MODE__WaitForExclusive)
+        answer(producer);
     return OK;
 }
 
@@ -114,7 +121,9 @@ static enum err refuse_send(struct connection *connection, const CommandSend *se
 {
     CommandSendError reply = COMMAND_SEND_ERROR__INIT;
     reply.producer_id = send->producer_id;
-    reply.sequence_id = send->sequence_id;
+    /* Java fails a refused batch only if this is its highest id. */
+    bool by_highest = error->code != ERR_CHECKSUM && send->highest_sequence_id > send->sequence_id;
+    reply.sequence_id = by_highest ? send->highest_sequence_id : send->sequence_id;
     reply.error = server_error_of(error->code);
     reply.message = (char *)error->message;
     connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
@@ -134,8 +143,14 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
 
     struct message message;
     enum err err = message_parse(frame->message, &connection->arena, &message, error);
-    if (err)
-        return err == ERR_CHECKSUM ? refuse_send(connection, send, error) : err;
+    if (err == ERR_CHECKSUM) {
+        refuse_send(connection, send, error);
+        /* If the sends behind it were stored, its second attempt would pass for a duplicate. */
+        if (producer->topic->feed.policies.deduplication)
+            producer_disconnect(producer);
+        return OK;
+    }
+    TRY(err);
     int64_t largest = connection->broker->settings->max_message_size;
     if ((int64_t)message.sealed.size > largest + FRAME_PADDING - DELIVERY_ROOM) {
         error_format(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
@@ -143,8 +158,9 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
         return refuse_send(connection, send, error);
     }
 
-    producer_send(producer, (struct send_id){send->sequence_id, send->highest_sequence_id},
-                  &message);
+    struct send_id id = {send->sequence_id, send->highest_sequence_id};
+    if (producer_send(producer, id, &message, error) != OK)
+        return refuse_send(connection, send, error);
     /* Reading resumes when the receipts that it is waiting for are released. */
     if (store_is_congested(connection->broker->store) && !list_is_empty(&connection->outbox.held))
         stream_pause(connection->stream);

@@ -63,6 +63,20 @@ Test(wire, a_wrong_checksum_is_refused_and_nothing_is_stored)
     sim_stop(sim);
 }
 
+Test(wire, under_deduplication_nothing_overtakes_a_corrupted_send)
+{
+    struct sim *sim = sim_start("brokerDeduplicationEnabled=true");
+    struct peer *peer = sim_producer(sim, "t");
+    uint8_t frame[256];
+    size_t size = take_send_frame(peer, frame);
+    frame[size - 1] ^= 1;
+    stream_write(peer->client->stream, slice_of(frame, size));
+    peer_send(peer, "next");
+    expect_messages(sim_consumer(sim, "t", "s"), "");
+    cr_assert(peer->evicted);
+    sim_stop(sim);
+}
+
 Test(wire, no_single_spoiled_byte_gets_a_wrong_message_stored)
 {
     struct sim *sim = sim_start();

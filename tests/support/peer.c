@@ -27,6 +27,17 @@ static enum err receive(struct peer *peer, const struct frame *frame, struct err
     return OK;
 }
 
+static void note_producer_success(struct peer *peer, const struct frame *frame)
+{
+    if (frame->type != COMMAND_TYPE__PRODUCER_SUCCESS)
+        return;
+    const CommandProducerSuccess *success = frame->command;
+    peer->ready = success->producer_ready;
+    peer->last_sequence_id = success->last_sequence_id;
+    if (success->has_topic_epoch)
+        peer->topic_epoch = success->topic_epoch;
+}
+
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
 {
     struct peer *peer = owner;
@@ -34,9 +45,14 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
         cr_assert(receive(peer, frame, error) == OK, "%s", error->message);
     if (frame->type == COMMAND_TYPE__SEND_RECEIPT) {
         const CommandSendReceipt *receipt = frame->command;
-        expect_int(receipt->sequence_id, peer->receipts.count);
+        cr_assert(peer->receipts.count == 0 || receipt->sequence_id >= peer->receipted_id);
+        peer->receipted_id = receipt->sequence_id;
         vec_push(&peer->receipts, position_of(receipt->message_id));
     }
+    note_producer_success(peer, frame);
+    if (frame->type == COMMAND_TYPE__ERROR)
+        error_format(&peer->refusal, ERR_INVALID, "%s",
+                     server_error_name(((const CommandError *)frame->command)->error));
     if (frame->type == COMMAND_TYPE__SEND_ERROR)
         peer->send_error = ((const CommandSendError *)frame->command)->error;
     if (frame->type == COMMAND_TYPE__ACTIVE_CONSUMER_CHANGE)
@@ -57,6 +73,7 @@ struct peer *sim_connect(struct sim *sim)
     static const struct client_handler handler = {.on_frame = on_frame, .on_closed = on_closed};
     struct peer *peer = NEW(struct peer);
     peer->sim = sim;
+    peer->topic_epoch = -1;
     peer->client = client_open(world_dial(&sim->world, wire_accept, sim->broker), &handler, peer);
     vec_push(&sim->peers, peer);
     sim_settle(sim);
@@ -73,6 +90,7 @@ static void on_reply(void *context, const struct frame *reply, const char *refus
 {
     struct peer *peer = context;
     peer->answered = true;
+    note_producer_success(peer, reply);
     if (refusal)
         error_format(&peer->refusal, ERR_INVALID, "%s", refusal);
     if (reply->type == COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE) {
@@ -108,6 +126,10 @@ bool peer_produce(struct peer *peer, const char *topic)
     command.producer_id = ONLY_ID;
     peer->evicted = false;
     peer->sent = peer->receipts.count;
+    command.producer_name = (char *)peer->name;
+    SET(command, producer_access_mode, peer->mode);
+    if (peer->topic_epoch >= 0)
+        SET(command, topic_epoch, peer->topic_epoch);
     return peer_ask(peer, PRODUCER, &command);
 }
 
@@ -122,7 +144,15 @@ void peer_send_message(struct peer *peer, struct sending sending)
 {
     MessageMetadata metadata = MESSAGE_METADATA__INIT;
     metadata.producer_name = "p";
-    metadata.sequence_id = peer->sent++;
+    metadata.sequence_id = peer->sequence_id;
+    peer->sequence_id += sending.chunk == sending.chunks;
+    peer->sent++;
+    if (sending.delay_ms)
+        SET(metadata, deliver_at_time, peer->sim->world.env.wall_ms + sending.delay_ms);
+    if (sending.chunks) {
+        SET(metadata, chunk_id, sending.chunk - 1);
+        SET(metadata, num_chunks_from_msg, sending.chunks);
+    }
     metadata.publish_time = sending.publish_ms ? sending.publish_ms : peer->sim->world.env.wall_ms;
     if (sending.messages > 0)
         SET(metadata, num_messages_in_batch, sending.messages);

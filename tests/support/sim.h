@@ -76,7 +76,11 @@ struct peer {
     struct error refusal;  /* ...and how */
     bool evicted;          /* the broker closed its producer or consumer */
 
-    uint64_t sent;
+    const char *name; /* of its producer, if a test chooses one */
+    ProducerAccessMode mode;
+    bool ready;
+    int64_t topic_epoch, last_sequence_id;
+    uint64_t sent, sequence_id, receipted_id;
     VEC(struct position) receipts;
     ServerError send_error;
 
@@ -105,6 +109,8 @@ struct sending {
     size_t size;      /* pads the text */
     int32_t messages; /* claims to be a batch of so many */
     int64_t publish_ms;
+    int64_t delay_ms;
+    int32_t chunk, chunks; /* counted from 1; the chunks of a message share a sequence id */
 };
 
 /* Only queues the send. */

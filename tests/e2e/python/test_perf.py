@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import TOPICS, receive, subscribe
+from harness import SHARED, TOPICS, drain, eventually, receive, subscribe
 
 
 def summary(broker, *arguments):
@@ -44,6 +44,13 @@ def test_a_rate_is_not_exceeded_and_the_lines_are_pulsar_perfs(broker):
     sent = broker.admin("GET", f"{TOPICS}/t/stats")["msgInCounter"]
     assert f"Aggregated throughput stats --- {sent} records sent" in output
     assert float(output.split("records sent --- ")[1].split()[0]) < 60
+
+
+def test_it_can_ask_for_a_delay(broker, client):
+    consumer = subscribe(client, consumer_type=SHARED)
+    summary(broker, "produce", "-r", "0", "-m", "50", "-d", "3600", "t")
+    eventually(lambda: broker.subscription()["msgDelayed"] == 50)
+    assert drain(consumer) == []
 
 
 def test_a_refusal_ends_it_with_the_reason(broker):

@@ -137,6 +137,41 @@ class MessagingTest extends BrokerTest {
         assertEquals(1, admin.topics().getStats("dead").getSubscriptions().get("audit").getMsgBacklog());
     }
 
+    @Test
+    void aConsumerLearnsThatATerminatedTopicHasEnded() throws Exception {
+        List<MessageId> ids = publish(2, 1);
+        Consumer<String> consumer = consumer().subscribe();
+        assertEquals(ids.get(1), admin.topics().terminateTopic(TOPIC));
+        List<Message<String>> messages = receive(consumer, 2);
+        assertFalse(consumer.hasReachedEndOfTopic());
+        consumer.acknowledgeCumulative(messages.get(1));
+        eventually(consumer::hasReachedEndOfTopic);
+    }
+
+    @Test
+    void aBatchOverTheTopicsLimitFailsAloneAndARepeatedOneIsDropped() throws Exception {
+        admin.topics().createNonPartitionedTopic(TOPIC);
+        admin.topicPolicies().setMaxMessageSize(TOPIC, 500);
+        admin.topicPolicies().setDeduplicationStatus(TOPIC, true);
+        var producers = client.newProducer(Schema.STRING).topic(TOPIC).producerName("p")
+                .batchingMaxMessages(3).batchingMaxPublishDelay(1, TimeUnit.HOURS);
+        for (int attempt = 0; attempt < 2; attempt++) {
+            try (Producer<String> producer = producers.create()) {
+                assertEquals(attempt == 0 ? -1 : 2, producer.getLastSequenceId());
+                for (int id = 0; id < 3; id++) {
+                    producer.newMessage().sequenceId(id).value("" + id).sendAsync();
+                }
+                producer.flush();
+            }
+        }
+        Producer<String> producer = producers.create();
+        var large = numbers(0, 3).stream().map(text -> producer.sendAsync(text.repeat(300))).toList();
+        assertEquals(PulsarClientException.NotAllowedException.class,
+                large.get(0).handle((id, failure) -> failure.getClass()).get());
+        producer.send("3");
+        assertEquals(numbers(0, 4), values(receive(consumer().subscribe(), 4)));
+    }
+
     private void limitBacklog(BacklogQuota.RetentionPolicy action) throws Exception {
         admin.namespaces().setBacklogQuota("public/default",
                 BacklogQuota.builder().limitSize(1000).retentionPolicy(action).build());

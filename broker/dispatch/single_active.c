@@ -1,4 +1,4 @@
-/* Exclusive, Failover and Shared. */
+/* Exclusive and Failover: one active consumer takes everything, in order. */
 #include "broker/dispatch/selector.h"
 
 static struct consumer *pick_active(struct subscription *subscription,
@@ -102,24 +102,4 @@ const struct selector failover_selector = {
     .pick = pick_active,
     .joined = failover_joined,
     .left = failover_left,
-};
-
-/* Round robin among the ready consumers of the best priority. */
-static struct consumer *shared_pick(struct subscription *subscription,
-                                    UNUSED const struct entry_info *info)
-{
-    struct consumer *best = NULL;
-    size_t count = subscription->consumers.count;
-    for (size_t i = 0; i < count && !(best && best->priority == 0); i++) {
-        struct consumer *consumer = subscription->consumers.items[(subscription->turn + i) % count];
-        if ((!best || consumer->priority < best->priority) && consumer_is_ready(consumer))
-            best = consumer;
-    }
-    return best;
-}
-
-const struct selector shared_selector = {
-    .name = "Shared",
-    .shared = true,
-    .pick = shared_pick,
 };

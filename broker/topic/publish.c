@@ -1,0 +1,131 @@
+/* The publish path. */
+#include "broker/topic/internal.h"
+
+/* A send that meets a full backlog waits here, so that a producer paced by its consumers resumes
+ * the moment there is room. If none comes, or too much waits, the producer is disconnected as in
+ * Pulsar, and its client does the holding. The socket is never paused for a quota, because it may
+ * also carry the acknowledgements that would make room. */
+#define PATIENCE_MS 500
+#define MOST_HELD_BYTES (32 * MIB)
+
+static int64_t memory_of(const struct send *send)
+{
+    return sizeof(*send) + send->data.size;
+}
+
+static void drop_held(struct producer *producer, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        producer->topic->host->held_bytes -= memory_of(&producer->held.items[i]);
+        slice_release(producer->held.items[i].data);
+    }
+    vec_remove(&producer->held, 0, count);
+    if (producer->held.count > 0)
+        return;
+    vec_free(&producer->held);
+    list_remove(&producer->holding);
+    timer_stop(producer->topic->host->env, &producer->patience);
+}
+
+void publish_drop_held(struct producer *producer)
+{
+    drop_held(producer, producer->held.count);
+}
+
+static void append(struct producer *producer, const struct send *send)
+{
+    struct feed *feed = &producer->topic->feed;
+    if (feed->policies.deduplication && !sequence_advance(producer, send)) {
+        producer->sink->on_appended(producer, send->id, (struct position){-1, -1});
+        return;
+    }
+    int64_t now_ms = producer->topic->host->env->now_ms;
+    int64_t seq = ledger_append(feed->ledger, &send->info, send->data);
+    meter_add(&producer->published, now_ms, send->info.messages, send->data.size);
+    meter_add(&feed->published, now_ms, send->info.messages, send->data.size);
+    producer->sink->on_appended(producer, send->id, ledger_position(feed->ledger, seq));
+}
+
+static void hold(struct producer *producer, struct send send)
+{
+    struct topic *topic = producer->topic;
+    send.data = slice_keep(send.data);
+    vec_push(&producer->held, send);
+    topic->host->held_bytes += memory_of(&send);
+    list_push(&topic->holding, &producer->holding);
+    timer_start_within(topic->host->env, &producer->patience, PATIENCE_MS);
+}
+
+static uint32_t flags_of(const MessageMetadata *metadata)
+{
+    uint32_t flags = metadata->has_num_messages_in_batch ? ENTRY_BATCH : 0;
+    if (metadata->num_chunks_from_msg > 1)
+        flags |= ENTRY_CHUNK | (metadata->chunk_id == 0 ? ENTRY_FIRST_CHUNK : 0) |
+                 (metadata->chunk_id == metadata->num_chunks_from_msg - 1 ? ENTRY_LAST_CHUNK : 0);
+    return flags;
+}
+
+/* The one place where a message's metadata is read. */
+static struct entry_info describe(const MessageMetadata *metadata)
+{
+    return (struct entry_info){
+        .publish_ms = (int64_t)metadata->publish_time,
+        .deliver_at_ms = metadata->deliver_at_time,
+        .messages = metadata->num_messages_in_batch,
+        .flags = flags_of(metadata),
+        .key_slot = message_key_slot(metadata),
+    };
+}
+
+static enum err check_send(const struct topic *topic, const struct send *send, struct error *error)
+{
+    const struct policies *policies = &topic->feed.policies;
+    if (policies->max_message_size > 0 && (int64_t)send->data.size > policies->max_message_size &&
+        !(send->info.flags & ENTRY_CHUNK))
+        return error_set(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
+                         policies->max_message_size);
+    const struct delayed_delivery *delays = &policies->delayed_delivery;
+    if (delays->active && delays->longest_ms > 0 && send->info.deliver_at_ms > 0 &&
+        send->info.deliver_at_ms - max(send->info.publish_ms, 0) > delays->longest_ms)
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "Exceeds max allowed delivery delay of %" PRId64 " milliseconds",
+                         delays->longest_ms);
+    return OK;
+}
+
+enum err producer_send(struct producer *producer, struct send_id id, const struct message *message,
+                       struct error *error)
+{
+    struct topic *topic = producer->topic;
+    int64_t last =
+        max((int64_t)id.highest_sequence_id, (int64_t)message->metadata->highest_sequence_id);
+    struct send send = {id, max((int64_t)id.sequence_id, last), describe(message->metadata),
+                        message->sealed};
+    TRY(check_send(topic, &send, error));
+    enum err admission = quota_admission(topic);
+    if (admission == OK && list_is_empty(&topic->holding))
+        append(producer, &send);
+    else if (admission == ERR_QUOTA_EXCEPTION || topic->host->held_bytes >= MOST_HELD_BYTES)
+        producer_disconnect(producer);
+    else
+        hold(producer, send);
+    return OK;
+}
+
+void publish_resume(struct topic *topic)
+{
+    struct producer *producer;
+    while ((producer = list_first(&topic->holding, struct producer, holding)) &&
+           quota_admission(topic) == OK) {
+        size_t admitted = 0;
+        do
+            append(producer, &producer->held.items[admitted++]);
+        while (admitted < producer->held.count && quota_admission(topic) == OK);
+
+        /* The next room is another's, and all have reason to wait on. */
+        list_move_to_end(&topic->holding, &producer->holding);
+        drop_held(producer, admitted);
+        list_each(struct producer, other, &topic->holding, holding)
+            timer_start(topic->host->env, &other->patience, PATIENCE_MS);
+    }
+}
