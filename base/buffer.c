@@ -23,12 +23,13 @@ struct slice slice_allocate(struct slice *page, size_t size, size_t page_size)
 {
     if (size >= PACK_BELOW)
         return slice_of_buffer(buffer_new(size), size);
-    if (!page->owner || page->size < size) {
-        slice_release(*page);
+    struct slice room = *page;
+    if (!room.owner || room.size < size) {
+        buffer_release(room.owner);
         page_size = clamp(page_size, size, LARGEST_PAGE);
-        *page = slice_of_buffer(buffer_new(page_size), page_size);
+        room = slice_of_buffer(buffer_new(page_size), page_size);
     }
-    struct slice room = slice_share(slice_part(*page, 0, size));
-    *page = slice_from(*page, size);
-    return room;
+    room.owner->references++;
+    *page = slice_from(room, size);
+    return slice_part(room, 0, size);
 }

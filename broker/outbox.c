@@ -46,13 +46,13 @@ static void on_durable(struct store_waiter *waiter)
 uint8_t *outbox_reserve(struct outbox *outbox, size_t size)
 {
     int64_t barrier = store_barrier(outbox->store);
-    struct parcel *parcel = list_is_empty(&outbox->held)
-                                ? NULL
-                                : container_of(outbox->held.previous, struct parcel, link);
-    if (!parcel && store_has_passed(outbox->store, barrier))
+    bool holding = !list_is_empty(&outbox->held);
+    if (!holding && store_has_passed(outbox->store, barrier))
         return stream_reserve(outbox->stream, size);
 
-    if (!parcel || parcel->waiter.barrier < barrier) {
+    struct parcel *parcel =
+        holding ? container_of(outbox->held.previous, struct parcel, link) : NULL;
+    if (!holding || parcel->waiter.barrier < barrier) {
         parcel = allocate(sizeof(*parcel));
         *parcel = (struct parcel){.waiter.done = on_durable, .outbox = outbox};
         list_push(&outbox->held, &parcel->link);

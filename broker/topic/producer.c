@@ -166,21 +166,23 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
 
 void producers_admit(struct topic *topic)
 {
-    struct producer *producer;
-    while (!list_is_empty(&topic->waiting) && quota_admission(topic) == OK) {
-        producer = list_pop(&topic->waiting, struct producer, waiting);
+    list_each(struct producer, producer, &topic->waiting, waiting) {
+        if (quota_admission(topic) != OK)
+            break;
+        list_remove(&producer->waiting);
         timer_stop(topic->host->env, &producer->patience);
         producer->sink->on_ready(producer);
     }
-    while (list_length(&topic->queued) == map_count(&topic->producers) &&
-           (producer = list_first(&topic->queued, struct producer, waiting))) {
+    if (list_length(&topic->queued) < map_count(&topic->producers))
+        return;
+    list_each(struct producer, producer, &topic->queued, waiting) {
         struct error error;
-        if (check_epoch(topic, producer->topic_epoch, &error) != OK) {
-            send_away(producer, &error);
-            continue;
+        if (check_epoch(topic, producer->topic_epoch, &error) == OK) {
+            list_remove(&producer->waiting);
+            make_exclusive(producer);
+            producer->sink->on_ready(producer);
+            return;
         }
-        list_remove(&producer->waiting);
-        make_exclusive(producer);
-        producer->sink->on_ready(producer);
+        send_away(producer, &error);
     }
 }

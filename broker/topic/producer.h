@@ -69,7 +69,7 @@ static inline bool producer_is_ready(const struct producer *producer)
 }
 
 enum err producer_open(struct topic *topic, const struct producer_options *options,
-                       struct producer **producer, struct error *error);
+                       struct producer **opened, struct error *error);
 
 /* The client has left. */
 void producer_close(struct producer *producer);
