@@ -45,3 +45,20 @@ enum err batch_take(struct slice *payload, struct arena *arena, struct batch_mem
     *payload = slice_from(rest, metadata->payload_size);
     return OK;
 }
+
+int64_t batch_last_sequence_id(const struct message *message)
+{
+    const MessageMetadata *metadata = message->metadata;
+    int64_t last = (int64_t)metadata->highest_sequence_id;
+    if (last > 0 || metadata->num_messages_in_batch == 1 ||
+        metadata->compression != COMPRESSION_TYPE__NONE || metadata->n_encryption_keys > 0)
+        return last;
+    struct arena arena = {0};
+    struct error error;
+    struct batch_member member;
+    for (struct slice rest = message->payload;
+         rest.size > 0 && batch_take(&rest, &arena, &member, &error) == OK; arena_reset(&arena))
+        last = max(last, (int64_t)member.metadata->sequence_id);
+    arena_free(&arena);
+    return last;
+}

@@ -2,10 +2,10 @@
  *
  *     metadata size (4) | SingleMessageMetadata | payload
  *
- * The broker never opens a batch to publish or dispatch it. */
+ * The broker never expands a batch to publish or dispatch it. */
 #pragma once
 
-#include "proto/frame.h"
+#include "proto/message.h"
 
 /* Zeroed memory is an empty batch. */
 struct batch {
@@ -28,3 +28,7 @@ struct batch_member {
 /* Takes the first member off `payload`. */
 enum err batch_take(struct slice *payload, struct arena *arena, struct batch_member *member,
                     struct error *error);
+
+/* The highest sequence id in a message, as far as its metadata or its unexpanded members tell, or
+ * 0. The Go client says it nowhere but in the members. */
+int64_t batch_last_sequence_id(const struct message *message);

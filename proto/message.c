@@ -104,6 +104,10 @@ uint16_t message_key_slot(const MessageMetadata *metadata)
     }
     if (metadata->has_partition_key)
         return key_hash(key->data, key->len);
-    /* No key, no order to keep: spread them. The chunks of one message share a sequence id. */
-    return key_hash(&metadata->sequence_id, sizeof(metadata->sequence_id));
+    /* No key, no order to keep: spread them. The chunks of one message must share a slot, and
+     * should not share it with another producer's message of the same sequence id. */
+    uint32_t hash = key_hash(&metadata->sequence_id, sizeof(metadata->sequence_id));
+    return metadata->has_chunk_id
+               ? hash ^ key_hash(metadata->producer_name, strlen(metadata->producer_name))
+               : hash;
 }

@@ -1,6 +1,7 @@
 #include "broker/dispatch/selector.h"
 
 #include "base/text.h"
+#include "broker/dispatch/chunks.h"
 
 static const struct selector *const selectors[SUBSCRIPTION_TYPE_COUNT] = {
     [SUBSCRIPTION_EXCLUSIVE] = &exclusive_selector,
@@ -57,13 +58,24 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
     return OK;
 }
 
+void consumer_count_unacked(struct consumer *consumer, const struct entry_info *info,
+                            int64_t change)
+{
+    /* A chunked message counts from its last chunk. Until then nothing of it can be acknowledged,
+     * so counting it could block the consumer for good. */
+    if ((info->flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) == ENTRY_CHUNK)
+        return;
+    consumer->unacked += change;
+    consumer->subscription->unacked += change;
+}
+
 void consumer_release(struct consumer *consumer, int64_t seq, const struct entry_info *info,
                       int64_t unacked)
 {
     struct subscription *subscription = consumer->subscription;
     seqset_remove(&consumer->pending, seq);
-    consumer->unacked -= unacked;
-    subscription->unacked -= unacked;
+    consumer_count_unacked(consumer, info, -unacked);
+    chunks_released(consumer, seq, info);
     if (subscription->selector->released)
         subscription->selector->released(subscription, info);
     subscription_wake(subscription);
@@ -136,14 +148,10 @@ bool subscription_is_blocked(const struct subscription *subscription)
                             subscription->unacked);
 }
 
-bool consumer_can_receive(struct consumer *consumer)
-{
-    return consumer->permits > 0 && consumer->sink->has_room(consumer);
-}
-
 bool consumer_is_ready(struct consumer *consumer)
 {
-    return !consumer_is_blocked(consumer) && consumer_can_receive(consumer);
+    return consumer->permits > 0 && !consumer_is_blocked(consumer) &&
+           consumer->sink->has_room(consumer);
 }
 
 void consumer_flow(struct consumer *consumer, int64_t permits)

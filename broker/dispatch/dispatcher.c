@@ -1,3 +1,4 @@
+#include "broker/dispatch/chunks.h"
 #include "broker/dispatch/rates.h"
 #include "broker/dispatch/selector.h"
 
@@ -57,8 +58,8 @@ static void deliver(struct consumer *consumer, const struct entry *entry)
     take(subscription, entry->seq);
     if (subscription->selector->shared) {
         seqset_add(&consumer->pending, entry->seq);
-        consumer->unacked += cost.messages;
-        subscription->unacked += cost.messages;
+        consumer_count_unacked(consumer, &entry->info, cost.messages);
+        chunks_delivered(consumer, entry);
     }
     if (subscription->selector->delivered)
         subscription->selector->delivered(consumer, &entry->info);
@@ -120,6 +121,14 @@ static bool requeue_due_entry(struct subscription *subscription)
     return true;
 }
 
+static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
+{
+    struct consumer *assembler = chunks_assembler(subscription, info);
+    if (assembler)
+        return consumer_is_ready(assembler) ? assembler : NULL;
+    return subscription->selector->pick(subscription, info);
+}
+
 /* Sends or passes over one entry, and returns what that cost. Returns 0 if the subscription must
  * wait, in which case whatever it waits for will wake it. */
 static int64_t step(struct subscription *subscription)
@@ -142,11 +151,9 @@ static int64_t step(struct subscription *subscription)
         take(subscription, seq);
         return ENTRY_COST;
     }
-    /* The rest of a chunked message must pass, or nothing of it could ever be acknowledged. */
-    bool continues = (info.flags & (ENTRY_CHUNK | ENTRY_FIRST_CHUNK)) == ENTRY_CHUNK;
-    if (subscription_is_blocked(subscription) && !continues)
+    if (subscription_is_blocked(subscription))
         return 0;
-    struct consumer *consumer = selector->pick(subscription, &info);
+    struct consumer *consumer = pick(subscription, &info);
     if (!consumer && selector->passed) {
         seqset_add(&subscription->replay, seq);
         subscription->read = max(subscription->read, seq + 1);

@@ -118,6 +118,14 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
     }
 }
 
+/* The rest of a chunked message goes to a key's old holder even while it drains. */
+static void delivered(struct consumer *consumer, const struct entry_info *info)
+{
+    struct draining_key *key = map_get_id(&consumer->subscription->keys->draining, info->key_slot);
+    if (key)
+        key->entries++;
+}
+
 static void requeued(struct subscription *subscription, int64_t seq, const struct entry_info *info)
 {
     struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
@@ -144,6 +152,7 @@ const struct selector key_shared_selector = {
     .admit = admit,
     .joined = joined,
     .left = left,
+    .delivered = delivered,
     .replay_from = replay_from,
     .passed = passed,
     .requeued = requeued,

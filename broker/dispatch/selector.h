@@ -32,10 +32,12 @@ struct selector {
 extern const struct selector exclusive_selector, failover_selector, shared_selector,
     key_shared_selector;
 
-/* Whether it has a permit and room, and whether it is also below its limit of unacknowledged ones.
- */
-bool consumer_can_receive(struct consumer *consumer);
+/* Whether it can take an entry now. */
 bool consumer_is_ready(struct consumer *consumer);
+
+/* Adds to, or takes from, the unacknowledged messages that it holds in this entry. */
+void consumer_count_unacked(struct consumer *consumer, const struct entry_info *info,
+                            int64_t change);
 
 /* Puts an entry that dispatch has been past into `replay`. */
 void subscription_requeue(struct subscription *subscription, int64_t seq,

@@ -200,10 +200,9 @@ static struct consumer *holder_of(const struct subscription *subscription, struc
 {
     if (sender && seqset_has(&sender->pending, seq))
         return sender;
-    if (subscription->unacked > 0)
-        vec_each(consumer, &subscription->consumers)
-            if (seqset_has(&(*consumer)->pending, seq))
-                return *consumer;
+    vec_each(consumer, &subscription->consumers)
+        if (seqset_has(&(*consumer)->pending, seq))
+            return *consumer;
     return NULL;
 }
 
@@ -228,9 +227,8 @@ void subscription_ack(struct subscription *subscription, struct consumer *sender
         if (holder)
             consumer_release(holder, seq, &info, before);
     } else if (holder) {
-        int64_t settled = before - cursor_unacked_in(cursor, seq, info.messages);
-        holder->unacked -= settled;
-        subscription->unacked -= settled;
+        consumer_count_unacked(holder, &info,
+                               cursor_unacked_in(cursor, seq, info.messages) - before);
         subscription_wake(subscription);
     }
     if (cursor->floor != floor)

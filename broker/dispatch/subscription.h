@@ -33,7 +33,7 @@ struct subscription {
     VEC(struct consumer *) consumers; /* in the order they came */
     struct consumer *active;          /* Exclusive and Failover */
     size_t turn;                      /* Shared: where the round robin stands */
-    struct map assemblies;            /* Shared: who is getting the chunks of a message */
+    struct map assemblies;            /* by key slot; see chunks.h */
     struct key_ranges key_ranges;     /* Key_Shared, and a reader of some keys */
     struct key_router *keys;          /* Key_Shared */
 

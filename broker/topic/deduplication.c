@@ -64,7 +64,8 @@ bool sequence_advance(struct producer *producer, const struct send *send)
 {
     struct topic *topic = producer->topic;
     struct sequence *sequence = map_get(&topic->sequences, producer->name);
-    if (sequence && (int64_t)send->id.sequence_id <= sequence->highest)
+    /* A batch that is only partly old is stored: some messages doubled, and none lost. */
+    if (sequence && send->last_sequence_id <= sequence->highest)
         return false;
     /* The chunks of a message share its id, which is used up only by the last. */
     if ((send->info.flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) == ENTRY_CHUNK)

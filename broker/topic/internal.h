@@ -25,8 +25,8 @@ void grace_forget(struct topic *topic);
 /* topic.c */
 void topic_save(const struct topic *topic);
 
-/* producer.c: makes ready those that wait, as far as they can be. */
-void producers_admit(struct topic *topic);
+/* producer.c: makes ready those that wait, as far as they can be, and returns when to try again. */
+int64_t producers_admit(struct topic *topic);
 
 /* publish.c */
 void publish_resume(struct topic *topic);

@@ -7,6 +7,10 @@
  * So the answer to a producer that comes back waits this long for room. */
 #define RECONNECT_PATIENCE_MS SECONDS(5)
 
+/* An unload or a full backlog is no reason for an exclusive producer to lose the topic to the next
+ * in line, so it has this long to come back. */
+#define RESERVATION_MS SECONDS(10)
+
 void producer_close(struct producer *producer)
 {
     struct topic *topic = producer->topic;
@@ -47,7 +51,10 @@ static void send_away(struct producer *producer, const struct error *error)
 void producer_disconnect(struct producer *producer)
 {
     struct error error = {ERR_SYSTEM, "The topic was closed while the producer waited"};
-    check_room(producer->topic, &error);
+    struct topic *topic = producer->topic;
+    if (producer == topic->exclusive)
+        topic->reserved_until_ms = store_now_ms(topic->host->store) + RESERVATION_MS;
+    check_room(topic, &error);
     send_away(producer, &error);
 }
 
@@ -65,11 +72,21 @@ static enum err check_epoch(const struct topic *topic, int64_t epoch, struct err
     return OK;
 }
 
-/* `namesake` is an older self of this producer, which is about to go. */
+/* The producers that stand between this one and having the topic to itself. The last exclusive
+ * producer goes ahead of the queue. `namesake` is an older self of it, which is about to go. */
+static int64_t count_ahead(const struct topic *topic, const struct producer_options *options,
+                           const struct producer *namesake)
+{
+    bool returning = options->mode != PRODUCER_ACCESS_MODE__Shared &&
+                     options->topic_epoch != NO_EPOCH && options->topic_epoch == topic->epoch;
+    int64_t ahead = map_count(&topic->producers) - (returning ? list_length(&topic->queued) : 0);
+    return ahead - (namesake && !(returning && producer_is_queued(namesake)));
+}
+
 static enum err check_access(const struct topic *topic, const struct producer_options *options,
                              const struct producer *namesake, struct error *error)
 {
-    int64_t others = map_count(&topic->producers) - (namesake != NULL);
+    int64_t others = count_ahead(topic, options, namesake);
     bool claimed =
         (topic->exclusive && topic->exclusive != namesake) || !list_is_empty(&topic->queued);
     if (options->mode == PRODUCER_ACCESS_MODE__Shared && claimed)
@@ -103,6 +120,7 @@ static void make_exclusive(struct producer *producer)
 {
     struct topic *topic = producer->topic;
     topic->exclusive = producer;
+    topic->reserved_until_ms = 0;
     topic->epoch = producer->topic_epoch =
         producer->topic_epoch == NO_EPOCH ? topic->epoch + 1 : producer->topic_epoch;
     topic_save(topic);
@@ -131,7 +149,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
     if (fencing)
         map_each(struct producer, other, &topic->producers)
             send_away(other, &(struct error){ERR_PRODUCER_FENCED, "Fenced out"});
-    bool alone = map_count(&topic->producers) == 0;
+    bool alone = count_ahead(topic, options, NULL) == 0;
 
     struct producer *producer = *opened = allocate(sizeof(*producer));
     *producer = (struct producer){
@@ -164,7 +182,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
     return OK;
 }
 
-void producers_admit(struct topic *topic)
+int64_t producers_admit(struct topic *topic)
 {
     list_each(struct producer, producer, &topic->waiting, waiting) {
         if (quota_admission(topic) != OK)
@@ -173,16 +191,19 @@ void producers_admit(struct topic *topic)
         timer_stop(topic->host->env, &producer->patience);
         producer->sink->on_ready(producer);
     }
-    if (list_length(&topic->queued) < map_count(&topic->producers))
-        return;
+    if (list_is_empty(&topic->queued) || list_length(&topic->queued) < map_count(&topic->producers))
+        return NEVER;
+    if (store_now_ms(topic->host->store) < topic->reserved_until_ms)
+        return topic->reserved_until_ms;
     list_each(struct producer, producer, &topic->queued, waiting) {
         struct error error;
         if (check_epoch(topic, producer->topic_epoch, &error) == OK) {
             list_remove(&producer->waiting);
             make_exclusive(producer);
             producer->sink->on_ready(producer);
-            return;
+            break;
         }
         send_away(producer, &error);
     }
+    return NEVER;
 }

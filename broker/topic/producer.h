@@ -68,6 +68,11 @@ static inline bool producer_is_ready(const struct producer *producer)
     return !list_is_linked(&producer->waiting);
 }
 
+static inline bool producer_is_queued(const struct producer *producer)
+{
+    return producer->mode != PRODUCER_ACCESS_MODE__Shared && producer != producer->topic->exclusive;
+}
+
 enum err producer_open(struct topic *topic, const struct producer_options *options,
                        struct producer **opened, struct error *error);
 

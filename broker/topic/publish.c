@@ -1,6 +1,8 @@
 /* The publish path. */
 #include "broker/topic/internal.h"
 
+#include "proto/batch.h"
+
 /* A send that meets a full backlog waits here, so that a producer paced by its consumers resumes
  * the moment there is room. If none comes, or too much waits, the producer is disconnected as in
  * Pulsar, and its client does the holding. The socket is never paused for a quota, because it may
@@ -97,10 +99,10 @@ enum err producer_send(struct producer *producer, struct send_id id, const struc
                        struct error *error)
 {
     struct topic *topic = producer->topic;
-    int64_t last =
-        max((int64_t)id.highest_sequence_id, (int64_t)message->metadata->highest_sequence_id);
-    struct send send = {id, max((int64_t)id.sequence_id, last), describe(message->metadata),
-                        message->sealed};
+    struct send send = {id, max((int64_t)id.sequence_id, (int64_t)id.highest_sequence_id),
+                        describe(message->metadata), message->sealed};
+    if (topic->feed.policies.deduplication && id.highest_sequence_id == 0)
+        send.last_sequence_id = max(send.last_sequence_id, batch_last_sequence_id(message));
     TRY(check_send(topic, &send, error));
     enum err admission = quota_admission(topic);
     if (admission == OK && list_is_empty(&topic->holding))

@@ -128,8 +128,10 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
 
 void topic_unload(struct topic *topic)
 {
+    /* Clients take any answer but "ready" as the end of their wait, so the queue stays. */
     map_each(struct producer, producer, &topic->producers)
-        producer_disconnect(producer);
+        if (!producer_is_queued(producer))
+            producer_disconnect(producer);
     map_each(struct subscription, subscription, &topic->feed.subscriptions) {
         cursor_save(subscription->cursor);
         /* A reader comes back with the id that it has reached, which beats its acknowledgements. */
@@ -167,7 +169,8 @@ void topic_free(struct topic *topic)
 
 void topic_delete(struct topic *topic)
 {
-    topic_unload(topic);
+    map_each(struct producer, producer, &topic->producers)
+        producer_disconnect(producer);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         subscription_delete(subscription);
     sequences_erase(topic);

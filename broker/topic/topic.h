@@ -34,7 +34,8 @@ struct topic {
     struct list waiting;  /* producers that are back, and wait for room before they are ready */
     struct list queued;   /* producers that wait to have the topic to themselves */
     struct producer *exclusive;
-    int64_t epoch; /* how often a producer has become the exclusive one, less 1 */
+    int64_t reserved_until_ms; /* for an exclusive producer that the broker has disconnected */
+    int64_t epoch;             /* how often a producer has become the exclusive one, less 1 */
 
     /* deduplication.c */
     struct map sequences; /* by producer name */

@@ -48,7 +48,7 @@ static void upkeep(struct topic *topic)
     next_ms = min(next_ms, retention_trim(topic));
     next_ms = min(next_ms, sequences_expire(topic));
     publish_resume(topic);
-    producers_admit(topic);
+    next_ms = min(next_ms, producers_admit(topic));
 
     /* What it changed itself needs no further upkeep. */
     list_remove(&topic->due);

@@ -14,6 +14,12 @@ struct connection {
     bool connected;
     int32_t protocol_version;
     char *client_version;
+    enum {
+        CLIENT_OTHER,
+        CLIENT_JAVA,
+        CLIENT_CPP,
+        CLIENT_GO
+    } client; /* Python and Node are C++ */
 
     struct map producers, consumers; /* by the client's ids */
     struct map evicted; /* ids of producers that the broker closed, whose sends may still arrive */

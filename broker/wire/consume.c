@@ -52,7 +52,7 @@ static void on_end_of_topic(struct consumer *consumer)
     struct connection *connection = consumer->client;
     CommandReachedEndOfTopic end = COMMAND_REACHED_END_OF_TOPIC__INIT;
     end.consumer_id = consumer->id;
-    if (text_after(connection->client_version, "Pulsar-Java"))
+    if (connection->client == CLIENT_JAVA)
         connection_reply(connection, COMMAND_TYPE__REACHED_END_OF_TOPIC, &end);
 }
 

@@ -116,17 +116,28 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
     return OK;
 }
 
-static enum err refuse_send(struct connection *connection, const CommandSend *send,
+/* Clients differ on a refused send, and none may end up storing those behind it over and over. */
+static enum err refuse_send(struct producer *producer, const CommandSend *send,
                             const struct error *error)
 {
+    struct connection *connection = producer->client;
+    bool corrupt = error->code == ERR_CHECKSUM;
     CommandSendError reply = COMMAND_SEND_ERROR__INIT;
     reply.producer_id = send->producer_id;
     /* Java fails a refused batch only if this is its highest id. */
-    bool by_highest = error->code != ERR_CHECKSUM && send->highest_sequence_id > send->sequence_id;
+    bool by_highest = !corrupt && connection->client != CLIENT_CPP &&
+                      send->highest_sequence_id > send->sequence_id;
     reply.sequence_id = by_highest ? send->highest_sequence_id : send->sequence_id;
-    reply.error = server_error_of(error->code);
+    /* On any other code C++ reconnects, and sends the same again. */
+    reply.error = server_error_of(connection->client == CLIENT_CPP ? ERR_CHECKSUM : error->code);
     reply.message = (char *)error->message;
     connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
+
+    /* Go stops listening for receipts, and reports every later send as failed. And under
+     * deduplication, a corrupt send that others had overtaken would pass for a duplicate. */
+    if (connection->client == CLIENT_GO ||
+        (corrupt && producer->topic->feed.policies.deduplication))
+        producer_disconnect(producer);
     return OK;
 }
 
@@ -143,24 +154,18 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
 
     struct message message;
     enum err err = message_parse(frame->message, &connection->arena, &message, error);
-    if (err == ERR_CHECKSUM) {
-        refuse_send(connection, send, error);
-        /* If the sends behind it were stored, its second attempt would pass for a duplicate. */
-        if (producer->topic->feed.policies.deduplication)
-            producer_disconnect(producer);
-        return OK;
-    }
-    TRY(err);
+    if (err)
+        return err == ERR_CHECKSUM ? refuse_send(producer, send, error) : err;
     int64_t largest = connection->broker->settings->max_message_size;
     if ((int64_t)message.sealed.size > largest + FRAME_PADDING - DELIVERY_ROOM) {
         error_format(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
                      largest);
-        return refuse_send(connection, send, error);
+        return refuse_send(producer, send, error);
     }
 
     struct send_id id = {send->sequence_id, send->highest_sequence_id};
     if (producer_send(producer, id, &message, error) != OK)
-        return refuse_send(connection, send, error);
+        return refuse_send(producer, send, error);
     /* Reading resumes when the receipts that it is waiting for are released. */
     if (store_is_congested(connection->broker->store) && !list_is_empty(&connection->outbox.held))
         stream_pause(connection->stream);

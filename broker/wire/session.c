@@ -10,6 +10,10 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
     connection->connected = true;
     connection->protocol_version = (int32_t)min(connect->protocol_version, PROTOCOL_VERSION);
     connection->client_version = text_copy(connect->client_version);
+    connection->client = text_after(connect->client_version, "Pulsar-Java")  ? CLIENT_JAVA
+                         : text_after(connect->client_version, "Pulsar-CPP") ? CLIENT_CPP
+                         : text_after(connect->client_version, "Pulsar-Go")  ? CLIENT_GO
+                                                                             : CLIENT_OTHER;
 
     FeatureFlags features = FEATURE_FLAGS__INIT;
     SET(features, supports_get_partitioned_metadata_without_auto_creation, true);

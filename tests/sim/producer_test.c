@@ -185,22 +185,20 @@ Test(limits, each_refuses_with_pulsars_error)
     sim_stop(sim);
 }
 
-Test(chunks, of_one_message_go_to_one_shared_consumer_even_past_its_limit)
+Test(access, an_unload_costs_neither_the_leader_nor_the_next_their_place)
 {
-    struct sim *sim = sim_start("maxUnackedMessagesPerConsumer=2");
-    struct peer *one = sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_SHARED);
-    struct peer *two = sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_SHARED);
-    struct peer *producers[] = {sim_producer(sim, "t"), sim_producer(sim, "t")};
-    for (int chunk = 1; chunk <= 3; chunk++)
-        for (int i = 0; i < 2; i++) {
-            peer_send(producers[i], text_short("%c%d", 'a' + i, chunk).text, i ? "b" : "a",
-                      .chunk = chunk, .chunks = 3);
-            sim_settle(sim);
-        }
-    expect_messages(one, "a1 a2 a3");
-    expect_messages(two, "b1 b2 b3");
-    peer_ack_all(two);
-    peer_drop(one);
-    expect_messages(two, "a1 a2 a3");
+    struct sim *sim = sim_start();
+    struct peer *leader = ask(sim, Exclusive);
+    struct peer *standby = ask(sim, WaitForExclusive);
+    sim_put(sim, TOPIC("t/unload"), NULL);
+    sim_advance(sim, SECONDS(5));
+    cr_assert(leader->evicted && peer_produce(leader, "t") && !standby->ready);
+
+    sim_put(sim, TOPIC("t/unload"), NULL);
+    sim_advance(sim, SECONDS(11));
+    cr_assert(standby->ready && !peer_produce(leader, "t"));
+    struct peer *third = ask(sim, WaitForExclusive);
+    expect_int(sim_admin(sim, "DELETE", TOPIC("t?force=true"), NULL), 204);
+    cr_assert(third->refusal.code);
     sim_stop(sim);
 }

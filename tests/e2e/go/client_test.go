@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"strconv"
 	"testing"
 	"time"
 
@@ -125,4 +126,40 @@ func TestAHeldProducerResumesInOrder(t *testing.T) {
 		require.NoError(t, consumer.Ack(message))
 	}
 	<-published
+}
+
+// sendBatch sends the numbers as one batch, each under itself as its sequence id.
+func sendBatch(t *testing.T, producer pulsar.Producer, from, to int64) {
+	for id := from; id < to; id++ {
+		message := &pulsar.ProducerMessage{Payload: []byte(strconv.FormatInt(id, 10)), SequenceID: &id}
+		producer.SendAsync(context.Background(), message, func(pulsar.MessageID, *pulsar.ProducerMessage, error) {})
+	}
+	require.NoError(t, producer.FlushWithCtx(context.Background()))
+}
+
+func TestDeduplicationDropsOnlyBatchesThatAreWhollyOld(t *testing.T) {
+	b := start(t)
+	require.NoError(t, b.admin.Namespaces().SetDeduplicationStatus("public/default", true))
+	producer, err := b.client.CreateProducer(pulsar.ProducerOptions{Topic: topic, BatchingMaxPublishDelay: time.Hour})
+	require.NoError(t, err)
+	for _, batch := range [][2]int64{{0, 4}, {2, 4}, {3, 6}, {6, 8}} {
+		sendBatch(t, producer, batch[0], batch[1])
+	}
+	expected := append(numbers(0, 4), numbers(3, 8)...)
+	require.Equal(t, expected, texts(b.receive(b.subscribe(pulsar.ConsumerOptions{}), len(expected))))
+}
+
+func TestNothingIsStoredThatTheClientReportsAsFailedBehindARefusal(t *testing.T) {
+	b := start(t)
+	b.publish(1, 1)
+	require.NoError(t, b.admin.Topics().SetMaxMessageSize(topicName(t), 1000))
+	producer, err := b.client.CreateProducer(pulsar.ProducerOptions{Topic: topic, DisableBatching: true, SendTimeout: time.Second})
+	require.NoError(t, err)
+	for _, size := range []int{2000, 1} {
+		_, err = producer.Send(context.Background(), &pulsar.ProducerMessage{Payload: make([]byte, size)})
+		require.Error(t, err)
+	}
+	stats, err := b.admin.Topics().GetInternalStats(topicName(t))
+	require.NoError(t, err)
+	require.EqualValues(t, 1, stats.NumberOfEntries)
 }

@@ -99,3 +99,12 @@ def test_a_terminated_topic_refuses_producers_and_keeps_its_consumers(broker, cl
         client.create_producer("t")
     assert texts(receive(consumer, 1, ack=True) + drain(consumer)) == ["last"]
     assert consumer.is_connected()
+
+
+def test_a_send_over_the_topics_limit_fails_alone(broker, client):
+    broker.admin("PUT", f"{TOPICS}/t")
+    broker.admin("POST", f"{TOPICS}/t/maxMessageSize", 1000)
+    results = publish_async(client.create_producer("t"), ["a", "x" * 2000, "b"])
+    eventually(lambda: len(results) == 3)
+    assert [result == pulsar.Result.Ok for result in results] == [True, False, True]
+    assert texts(read_all(client)) == ["a", "b"]
