@@ -1,21 +1,24 @@
 import pytest
-from harness import RELEASE, Broker
-
-
-def running(broker):
-    yield broker.start()
-    broker.stop()
+from harness import Broker
 
 
 @pytest.fixture
-def broker(tmp_path):
-    yield from running(Broker(tmp_path))
+def start_broker(tmp_path):
+    """Starts one broker with the given options, and stops it however the test ends."""
+    brokers = []
+
+    def start(**options):
+        brokers.append(Broker(tmp_path, **options).start())
+        return brokers[-1]
+
+    yield start
+    for broker in brokers:
+        broker.stop()
 
 
 @pytest.fixture
-def release_broker(tmp_path):
-    """For questions of memory, which a sanitized build cannot answer."""
-    yield from running(Broker(tmp_path, binary=RELEASE))
+def broker(start_broker):
+    return start_broker()
 
 
 @pytest.fixture

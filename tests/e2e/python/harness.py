@@ -21,7 +21,8 @@ SHARED = pulsar.ConsumerType.Shared
 class Broker:
     """Takes free ports at its first start, and the same ones at every later start."""
 
-    def __init__(self, folder, binary=BINARY, **settings):
+    def __init__(self, folder, binary=BINARY, wrapper=(), flags=(), **settings):
+        self.wrapper, self.flags = wrapper, flags
         self.folder = folder
         self.binary = binary
         self.data = folder / "data"
@@ -31,7 +32,8 @@ class Broker:
         self.process = None
 
     def command(self):
-        command = [self.binary, "serve", "--data-dir", self.data, "--ready-file", self.ready]
+        command = [*self.wrapper, self.binary, "serve", *self.flags]
+        command += ["--data-dir", self.data, "--ready-file", self.ready]
         return command + [f"--set={key}={value}" for key, value in self.settings.items()]
 
     def start(self):

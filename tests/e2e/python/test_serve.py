@@ -57,12 +57,11 @@ def test_a_bad_start_names_its_cause(tmp_path, arguments, cause):
     assert cause in failure_of(Broker(tmp_path).command() + arguments)
 
 
-def test_a_flag_overrides_the_shipped_conf_file(tmp_path):
-    broker = Broker(tmp_path, clusterName="laptop", zookeeperServers="none")
-    command = broker.command
-    broker.command = lambda: [*command(), "--config", SHIPPED_CONF]
-    assert broker.start().admin("GET", "/admin/v2/clusters") == ["laptop"]
-    broker.stop()
+def test_a_flag_overrides_the_shipped_conf_file(start_broker):
+    broker = start_broker(
+        flags=["--config", SHIPPED_CONF], clusterName="laptop", zookeeperServers="none"
+    )
+    assert broker.admin("GET", "/admin/v2/clusters") == ["laptop"]
     assert "no effect in Geminga: zookeeperServers" in broker.log.read_text()
 
 
@@ -78,8 +77,8 @@ def test_a_refusal_reaches_a_client_that_is_still_sending(broker):
         assert broker.request("PUT", f"{TOPICS}/t", "x" * 8_000_000)[0] == 413
 
 
-def test_memory_does_not_grow_with_the_backlog(release_broker):
-    broker = release_broker
+def test_memory_does_not_grow_with_the_backlog(start_broker):
+    broker = start_broker(binary=RELEASE)  # a sanitized build says nothing about memory
     assert broker.resident_mb() < 20
     broker.admin("PUT", f"{TOPICS}/t/subscription/sub")
     assert broker.perf("produce", "-r", "0", "-m", "400000", "t").returncode == 0
@@ -90,12 +89,10 @@ def test_memory_does_not_grow_with_the_backlog(release_broker):
     eventually(lambda: broker.resident_mb() < 20)
 
 
-def test_a_full_store_holds_producers_until_something_is_deleted(tmp_path):
+def test_a_full_store_holds_producers_until_something_is_deleted(start_broker):
     """Little address space makes for a small map, which fills as a small disk would."""
-    broker = Broker(tmp_path, binary=RELEASE)
-    command = broker.command
-    broker.command = lambda: ["prlimit", f"--as={500 << 20}", *command()]
-    broker.start().admin("PUT", f"{TOPICS}/t/subscription/sub")
+    broker = start_broker(binary=RELEASE, wrapper=["prlimit", f"--as={500 << 20}"])
+    broker.admin("PUT", f"{TOPICS}/t/subscription/sub")
     flood = ["produce", "-r", "0", "-m", "500000", "-o", "5000", "t"]
     eventually(lambda: "disk is nearly full" in broker.perf(*flood).stderr)
     assert broker.request("GET", "/admin/v2/brokers/health")[0] == 500
@@ -104,7 +101,6 @@ def test_a_full_store_holds_producers_until_something_is_deleted(tmp_path):
 
     broker.admin("DELETE", f"{TOPICS}/t")
     eventually(lambda: broker.perf("produce", "-m", "1", "other").returncode == 0)
-    broker.stop()
 
 
 def test_help_names_the_commands():
