@@ -203,6 +203,11 @@ int64_t ledger_search(struct ledger *ledger, int64_t from, enum ledger_order ord
     return low;
 }
 
+int64_t ledger_first_younger(struct ledger *ledger, int64_t from, int64_t age_ms)
+{
+    return ledger_search(ledger, from, BY_STORED_TIME, store_now_ms(ledger->store) - age_ms + 1);
+}
+
 int64_t ledger_backlog_start(const struct ledger *ledger)
 {
     int64_t start = SEQ_NONE;
@@ -210,4 +215,9 @@ int64_t ledger_backlog_start(const struct ledger *ledger)
         if (cursor->id != 0)
             start = min(start, cursor->floor);
     return start;
+}
+
+int64_t ledger_consumed_end(const struct ledger *ledger)
+{
+    return min(ledger_backlog_start(ledger), ledger->committed);
 }

@@ -90,8 +90,14 @@ enum ledger_order {
 /* The first readable entry from `from` on whose field is at least `value`, or `committed`. */
 int64_t ledger_search(struct ledger *ledger, int64_t from, enum ledger_order order, int64_t value);
 
+/* The same for the first entry that was stored less than `age_ms` ago. */
+int64_t ledger_first_younger(struct ledger *ledger, int64_t from, int64_t age_ms);
+
 /* The first entry that some durable cursor has not acknowledged, or SEQ_NONE without any. */
 int64_t ledger_backlog_start(const struct ledger *ledger);
+
+/* The readable entries before this one have been acknowledged by every durable cursor. */
+int64_t ledger_consumed_end(const struct ledger *ledger);
 
 /* Forgets the entries before `seq`, which every cursor must have passed. */
 void ledger_trim(struct ledger *ledger, int64_t seq);

@@ -272,9 +272,7 @@ int64_t subscription_expire(struct subscription *subscription, int64_t age_ms)
     const struct env *env = env_of(subscription);
     struct cursor *cursor = subscription->cursor;
     int64_t backlog = cursor_backlog(cursor);
-    subscription_skip_to(subscription,
-                         ledger_search(cursor->ledger, cursor->floor, BY_STORED_TIME,
-                                       store_now_ms(cursor->ledger->store) - age_ms + 1));
+    subscription_skip_to(subscription, ledger_first_younger(cursor->ledger, cursor->floor, age_ms));
     int64_t expired = backlog - cursor_backlog(cursor);
     if (expired > 0) {
         meter_add(&subscription->expired, env->now_ms, expired, 0);

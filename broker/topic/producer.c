@@ -168,13 +168,13 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
     map_put(&topic->producers, producer->name, producer);
     if (producer->mode != PRODUCER_ACCESS_MODE__Shared && !alone) {
         list_push(&topic->queued, &producer->waiting);
-        producer->sink->on_queued(producer);
+        producer->sink->on_answer(producer);
         return OK;
     }
     if (producer->mode != PRODUCER_ACCESS_MODE__Shared)
         make_exclusive(producer);
     if (room == OK) {
-        producer->sink->on_ready(producer);
+        producer->sink->on_answer(producer);
     } else {
         list_push(&topic->waiting, &producer->waiting);
         timer_start(topic->host->env, &producer->patience, RECONNECT_PATIENCE_MS);
@@ -189,7 +189,7 @@ int64_t producers_admit(struct topic *topic)
             break;
         list_remove(&producer->waiting);
         timer_stop(topic->host->env, &producer->patience);
-        producer->sink->on_ready(producer);
+        producer->sink->on_answer(producer);
     }
     if (list_is_empty(&topic->queued) || list_length(&topic->queued) < map_count(&topic->producers))
         return NEVER;
@@ -200,7 +200,7 @@ int64_t producers_admit(struct topic *topic)
         if (check_epoch(topic, producer->topic_epoch, &error) == OK) {
             list_remove(&producer->waiting);
             make_exclusive(producer);
-            producer->sink->on_ready(producer);
+            producer->sink->on_answer(producer);
             break;
         }
         send_away(producer, &error);

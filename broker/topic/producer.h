@@ -13,10 +13,9 @@ struct producer;
 
 /* None of these may call back into the topic. */
 struct producer_sink {
-    /* The producer may send from now on. This comes inside producer_open(), unless it must wait. */
-    void (*on_ready)(struct producer *producer);
-    /* It has asked to wait for the topic to itself, and is in line. */
-    void (*on_queued)(struct producer *producer);
+    /* It may send from now on or, unless producer_is_ready(), has joined the line for having the
+     * topic to itself. This comes inside producer_open(), unless it must wait for room. */
+    void (*on_answer)(struct producer *producer);
     /* It has waited in vain, and is freed when this returns. */
     void (*on_refused)(struct producer *producer, const struct error *error);
     /* The send has its place, and these come in send order. It is NOT durable yet: the receipt

@@ -67,7 +67,7 @@ static uint32_t flags_of(const MessageMetadata *metadata)
     return flags;
 }
 
-/* The one place where a message's metadata is read. */
+/* What dispatch and the policies need, so that they never parse a message. */
 static struct entry_info describe(const MessageMetadata *metadata)
 {
     return (struct entry_info){

@@ -69,15 +69,14 @@ int64_t quota_evict(struct topic *topic)
     bool by_age = policies->age_quota.action == QUOTA_EVICT && policies->age_quota.seconds > 0;
     int64_t age_ms = SECONDS(policies->age_quota.seconds);
 
-    int64_t start = min(ledger_backlog_start(ledger), ledger->committed);
+    int64_t start = ledger_consumed_end(ledger);
     if (quota_wants_eviction(topic)) {
         int64_t kept = policies->size_quota.bytes * EVICT_TO_PERCENT / 100;
         start = ledger_search(ledger, start, BY_OFFSET,
                               ledger_offset(ledger, ledger->committed) - kept);
     }
     if (by_age)
-        start = ledger_search(ledger, start, BY_STORED_TIME,
-                              store_now_ms(topic->host->store) - age_ms + 1);
+        start = ledger_first_younger(ledger, start, age_ms);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         if (subscription_is_durable(subscription))
             subscription_skip_to(subscription, start);

@@ -10,11 +10,6 @@
 /* Past the cap, the grace gives up this fraction of it, so that it need not act on every commit. */
 #define GRACE_CAP_SLACK 16
 
-static int64_t consumed_end(const struct ledger *ledger)
-{
-    return min(ledger_backlog_start(ledger), ledger->committed);
-}
-
 static void trim(struct topic *topic, int64_t seq)
 {
     if (seq <= topic->feed.ledger->first)
@@ -34,11 +29,10 @@ static void trim(struct topic *topic, int64_t seq)
 static int64_t trim_by_policy(struct topic *topic, const struct retention *retention)
 {
     struct ledger *ledger = topic->feed.ledger;
-    int64_t consumed = consumed_end(ledger);
+    int64_t consumed = ledger_consumed_end(ledger);
     int64_t keep = retention->minutes == 0 ? consumed : ledger->first;
     if (retention->minutes > 0)
-        keep = ledger_search(ledger, keep, BY_STORED_TIME,
-                             store_now_ms(topic->host->store) - MINUTES(retention->minutes) + 1);
+        keep = ledger_first_younger(ledger, keep, MINUTES(retention->minutes));
     if (retention->megabytes > 0) {
         /* The last entry from which on there is still the whole limit. */
         int64_t offset = ledger_offset(ledger, ledger->committed) - retention->megabytes * MIB;
@@ -66,7 +60,8 @@ static void set_graced_bytes(struct topic *topic, int64_t bytes)
 static void count_graced_bytes(struct topic *topic)
 {
     struct ledger *ledger = topic->feed.ledger;
-    set_graced_bytes(topic, ledger_offset(ledger, consumed_end(ledger)) - ledger->first_offset);
+    set_graced_bytes(topic,
+                     ledger_offset(ledger, ledger_consumed_end(ledger)) - ledger->first_offset);
 }
 
 void grace_forget(struct topic *topic)
@@ -144,7 +139,7 @@ void grace_enforce_cap(struct topic_host *host)
         if (topic->graced_bytes <= level)
             continue;
         struct ledger *ledger = topic->feed.ledger;
-        int64_t offset = ledger_offset(ledger, consumed_end(ledger)) - level;
+        int64_t offset = ledger_offset(ledger, ledger_consumed_end(ledger)) - level;
         trim(topic, ledger_search(ledger, ledger->first, BY_OFFSET, offset));
         count_graced_bytes(topic);
     }

@@ -18,7 +18,7 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
 }
 
 /* One that is queued is answered twice under the same request id: not ready, and later ready. */
-static void answer(struct producer *producer)
+static void on_answer(struct producer *producer)
 {
     CommandProducerSuccess reply = COMMAND_PRODUCER_SUCCESS__INIT;
     reply.request_id = producer->request_id;
@@ -52,7 +52,7 @@ static void on_disconnect(struct producer *producer)
     connection_reply(evict(producer), COMMAND_TYPE__CLOSE_PRODUCER, &close);
 }
 
-static const struct producer_sink sink = {answer, answer, on_refused, on_appended, on_disconnect};
+static const struct producer_sink sink = {on_answer, on_refused, on_appended, on_disconnect};
 
 /* For dead-letter topics, so that what a producer sends there is kept for somebody. */
 static enum err open_initial_subscription(struct topic *topic, const char *name,
@@ -112,7 +112,7 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
                          producer->topic->name);
     producer->request_id = command->request_id;
     if (producer_is_ready(producer) || producer->mode == PRODUCER_ACCESS_MODE__WaitForExclusive)
-        answer(producer);
+        on_answer(producer);
     return OK;
 }
 
