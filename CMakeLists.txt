@@ -38,7 +38,7 @@ layer(base PkgConfig::libuv PkgConfig::jansson PkgConfig::libisal)
 layer(proto base pulsar_pb PkgConfig::libmurmurhash PkgConfig::liblz4 PkgConfig::libzstd
       PkgConfig::zlib PkgConfig::snappy)
 layer(storage base PkgConfig::lmdb)
-layer(broker storage proto)
+layer(broker storage proto PkgConfig::libpcre2-8 ${CMAKE_DL_LIBS})
 layer(admin broker llhttp_parser)
 layer(bench proto)
 

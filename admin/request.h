@@ -29,6 +29,7 @@ struct route {
     const char *method;
     const char *path; /* {name} matches any one segment */
     enum subject subject;
+    enum permission permission;
     enum err (*handle)(struct request *request);
     const struct policy *policy; /* for routes made from the policy table */
 };

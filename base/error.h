@@ -7,13 +7,20 @@
 #define ERRORS(X)                                                                 \
     /* code                    ServerError                              HTTP */   \
     X(BAD_REQUEST,             NotAllowedError,                         400)      \
+    X(UNAUTHENTICATED,         AuthenticationError,                     401)      \
+    X(UNAUTHORIZED,            AuthorizationError,                      401)      \
     X(FORBIDDEN,               AuthorizationError,                      403)      \
     X(NOT_FOUND,               TopicNotFound,                           404)      \
     X(SUBSCRIPTION_NOT_FOUND,  SubscriptionNotFound,                    404)      \
     X(CONSUMER_NOT_FOUND,      ConsumerNotFound,                        404)      \
+    X(TXN_NOT_FOUND,           TransactionNotFound,                     404)      \
+    X(COORDINATOR_NOT_FOUND,   TransactionCoordinatorNotFound,          404)      \
     X(NOT_ALLOWED,             NotAllowedError,                         405)      \
     X(NOT_ACCEPTABLE,          NotAllowedError,                         406)      \
     X(CONFLICT,                NotAllowedError,                         409)      \
+    X(INCOMPATIBLE_SCHEMA,     IncompatibleSchema,                      409)      \
+    X(TXN_STATUS,              InvalidTxnStatus,                        409)      \
+    X(TXN_CONFLICT,            TransactionConflict,                     409)      \
     X(INVALID,                 NotAllowedError,                         412)      \
     X(INVALID_NAME,            InvalidTopicName,                        412)      \
     X(CHECKSUM,                ChecksumError,                           412)      \
@@ -24,9 +31,12 @@
     X(CONSUMER_ASSIGN,         ConsumerAssignError,                     412)      \
     X(QUOTA_HOLD,              ProducerBlockedQuotaExceededError,       412)      \
     X(QUOTA_EXCEPTION,         ProducerBlockedQuotaExceededException,   412)      \
+    X(NOT_ENCRYPTED,           MetadataError,                           412)      \
     X(TOO_LARGE,               NotAllowedError,                         413)      \
     X(UNPROCESSABLE,           NotAllowedError,                         422)      \
+    X(INVALID_SCHEMA,          IncompatibleSchema,                      422)      \
     X(HEADERS_TOO_LARGE,       NotAllowedError,                         431)      \
+    X(UNAVAILABLE,             ServiceNotReady,                         503)      \
     X(SYSTEM,                  UnknownError,                            500)      \
     X(STORAGE,                 PersistenceError,                        500)      \
     X(UNSUPPORTED,             NotAllowedError,                         501)

@@ -15,6 +15,8 @@ static const char *advertised_host(const struct settings *settings)
 
 static char *url_of(const char *scheme, const char *host, int64_t port)
 {
+    if (port < 0)
+        return NULL;
     return strchr(host, ':') ? text_format("%s://[%s]:%" PRId64, scheme, host, port)
                              : text_format("%s://%s:%" PRId64, scheme, host, port);
 }
@@ -35,12 +37,17 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
         .store = store,
         .service_url = url_of("pulsar", host, settings->broker_port),
         .web_url = url_of("http", host, settings->web_port),
+        .service_url_tls = url_of("pulsar+ssl", host, settings->access.broker_port_tls),
+        .web_url_tls = url_of("https", host, settings->access.web_port_tls),
         /* This is what makes mapped ports and compose service names work. */
         .keep_dialled_address = !*settings->advertised_address || text_equal(host, "localhost") ||
                                 text_after(host, "127."),
     };
     topic_host_init(&broker->topics, env, store, settings);
-    if (registry_open(&broker->registry, &broker->topics, error) != OK) {
+    if (registry_open(&broker->registry, &broker->topics, error) != OK ||
+        schemas_open(&broker->registry, &broker->schemas, error) != OK ||
+        coordinator_open(&broker->registry, &broker->coordinator, error) != OK ||
+        access_open(&broker->registry, &broker->access, error) != OK) {
         broker_close(broker);
         return error->code;
     }
@@ -85,9 +92,14 @@ bool broker_has_stopped(const struct broker *broker)
 
 void broker_close(struct broker *broker)
 {
+    access_close(broker->access);
+    coordinator_close(broker->coordinator);
+    schemas_close(broker->schemas);
     registry_close(&broker->registry);
     store_close(broker->store);
     free(broker->service_url);
     free(broker->web_url);
+    free(broker->service_url_tls);
+    free(broker->web_url_tls);
     free(broker);
 }

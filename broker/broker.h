@@ -2,7 +2,9 @@
  * the env, so a test can run several in one process and step each by hand. */
 #pragma once
 
-#include "broker/registry/registry.h"
+#include "broker/auth/access.h"
+#include "broker/schema/schemas.h"
+#include "broker/txn/coordinator.h"
 
 struct broker {
     struct env *env;
@@ -10,9 +12,13 @@ struct broker {
     struct store *store;
     struct topic_host topics;
     struct registry registry;
+    struct schemas *schemas;
+    struct coordinator *coordinator;
+    struct access *access;
 
-    char *service_url, *web_url; /* as advertised */
-    bool keep_dialled_address;   /* clients should ignore the advertised one */
+    char *service_url, *web_url;         /* as advertised */
+    char *service_url_tls, *web_url_tls; /* NULL without such a port */
+    bool keep_dialled_address;           /* clients should ignore the advertised one */
     bool stopping;
 };
 

@@ -1,7 +1,8 @@
 # Everything here is a Debian 12 package, and `./dev build` installs it.
 
 find_package(PkgConfig REQUIRED)
-foreach(name libuv jansson libisal libprotobuf-c libmurmurhash liblz4 libzstd zlib snappy lmdb)
+foreach(name libuv jansson libisal libprotobuf-c libmurmurhash liblz4 libzstd zlib snappy lmdb
+             libpcre2-8)
   pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${name})
 endforeach()
 

@@ -142,10 +142,11 @@ static void add_level(const struct policy *policy, const char *prefix, const cha
         return;
     char *full = text_format("%s/%s", prefix, path);
     char *map = text_format("%sMap", full);
-    add(context, policy->variant ? &(struct route){"GET", map, subject, get_variants, policy}
-                                 : &(struct route){"GET", full, subject, get_policy, policy});
-    add(context, &(struct route){"POST", full, subject, set_policy, policy});
-    add(context, &(struct route){"DELETE", full, subject, remove_policy, policy});
+    add(context, policy->variant
+                     ? &(struct route){"GET", map, subject, FOR_ADMIN, get_variants, policy}
+                     : &(struct route){"GET", full, subject, FOR_ADMIN, get_policy, policy});
+    add(context, &(struct route){"POST", full, subject, FOR_ADMIN, set_policy, policy});
+    add(context, &(struct route){"DELETE", full, subject, FOR_ADMIN, remove_policy, policy});
     free(map);
     free(full);
 }

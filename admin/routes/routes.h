@@ -4,7 +4,8 @@
 #include "admin/request.h"
 
 extern const struct route broker_routes[], cluster_routes[], tenant_routes[], namespace_routes[],
-    topic_routes[], subscription_routes[], stats_routes[];
+    topic_routes[], subscription_routes[], stats_routes[], schema_routes[], permission_routes[],
+    transaction_routes[], compaction_routes[];
 
 /* Passes each route that follows from the policy table to `add`. Its path lasts for that call. */
 void policy_routes_each(void (*add)(void *context, const struct route *route), void *context);

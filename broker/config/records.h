@@ -13,6 +13,12 @@ enum record_kind {
     RECORD_TOPIC = 5,        /* under its ledger's id */
     RECORD_SUBSCRIPTION = 6, /* under its cursor's id */
     RECORD_SEQUENCE = 7,     /* how far a producer name has come, for deduplication */
+    RECORD_SCHEMA = 8,
+    RECORD_SCHEMA_PART = 9,
+    RECORD_TRANSACTION = 10,
+    RECORD_TRANSACTION_ACKS = 11,
+    RECORD_ABORTED = 12,
+    RECORD_GRANTS = 13,
 };
 
 /* Whether a client may add a record that holds `content`, which may be NULL: it must be small, and

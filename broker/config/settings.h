@@ -1,7 +1,7 @@
 /* The broker's settings, under Pulsar's conf keys. */
 #pragma once
 
-#include "base/option.h"
+#include "broker/config/access_settings.h"
 
 #define MOST_PARTITIONS 100000
 
@@ -26,7 +26,8 @@ struct settings {
     int64_t broker_port, web_port;
     int64_t keep_alive_s;
     int64_t max_message_size;
-    int authentication;
+    int64_t shutdown_timeout_ms;
+    struct access_settings access;
 
     bool auto_topic_creation;
     int auto_topic_type;
@@ -42,6 +43,15 @@ struct settings {
     int64_t longest_delay_ms;
     bool deduplication;
     int64_t deduplication_idle_minutes;
+
+    bool persistent_topics, non_persistent_topics;
+    bool transactions;
+    int64_t max_active_transactions;
+    bool compaction_keeps_keyless;
+    int64_t deduplication_max_producers;
+    bool topic_watchers;
+    int64_t longest_pattern;
+    int64_t broker_publish_messages, broker_publish_bytes;
 
     int64_t ttl_s;
     int64_t retention_minutes, retention_mb;

@@ -47,6 +47,7 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
         .description = json_incref(options->description),
         .priority = options->priority,
         .epoch = options->epoch,
+        .typed = options->typed,
         .place = subscription->consumers.count,
     };
     subscription->selector = selector;

@@ -30,6 +30,7 @@ struct consumer_options {
     const char *name;
     int priority; /* 0 is the highest */
     int64_t epoch;
+    bool typed; /* it came with a schema of its own */
 
     bool sticky; /* Key_Shared and readers: it names its own `ranges` */
     const struct key_range *ranges;
@@ -51,6 +52,7 @@ struct consumer {
     json_t *description;
     int priority;
     int64_t epoch;
+    bool typed;
     bool told_of_end;
 
     size_t place;    /* in the subscription's `consumers` */

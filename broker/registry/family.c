@@ -120,7 +120,9 @@ static struct topic *add_topic(struct family *family, int partition)
     struct topic *topic =
         topic_create(host_of(family), name ? name : family->name, name ? partition : -1);
     free(name);
-    return family->topics.items[partition] = topic;
+    family->topics.items[partition] = topic;
+    NOTIFY(family->namespace->registry, on_topic_added, family, topic);
+    return topic;
 }
 
 /* A partition made later gets its siblings' durable subscriptions, so that nothing slips past them.
@@ -261,11 +263,19 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
 
 /* Deleting */
 
+static void remove_topic(struct family *family, struct topic *topic)
+{
+    NOTIFY(family->namespace->registry, on_topic_deleted, family, topic);
+    family->topics.items[max(topic->feed.partition, 0)] = NULL;
+    topic_delete(topic);
+}
+
 void family_erase(struct family *family)
 {
+    NOTIFY(family->namespace->registry, on_family_deleted, family);
     vec_each(topic, &family->topics)
         if (*topic)
-            topic_delete(*topic);
+            remove_topic(family, *topic);
     family->topics.count = 0;
     store_delete_record(host_of(family)->store, RECORD_FAMILY, family->id);
     map_remove(&family->namespace->families, family->name);
@@ -298,7 +308,6 @@ enum err family_delete_topic(struct family *family, struct topic *topic, bool fo
         return family_delete(family, force, error);
     if (!force)
         TRY(check_unused(topic, error));
-    family->topics.items[topic->feed.partition] = NULL;
-    topic_delete(topic);
+    remove_topic(family, topic);
     return OK;
 }

@@ -6,6 +6,11 @@
 #include "broker/config/records.h"
 #include "broker/registry/registry.h"
 
+#define NOTIFY(registry, event, ...)                                            \
+    list_each(struct registry_observer, observer, &(registry)->observers, link) \
+        if (observer->event)                                                    \
+    observer->event(observer, __VA_ARGS__)
+
 bool cluster_load(void *registry, int64_t id, const char *name, json_t *record);
 void cluster_free(void *memory);
 

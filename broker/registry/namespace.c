@@ -85,6 +85,7 @@ void namespace_erase(struct namespace *namespace)
     struct registry *registry = namespace->registry;
     map_each(struct family, family, &namespace->families)
         family_erase(family);
+    NOTIFY(registry, on_namespace_deleted, namespace);
     store_delete_record(registry->host->store, RECORD_NAMESPACE, namespace->id);
     map_remove(&namespace->tenant->namespaces, namespace->name);
     namespace_free(map_remove(&registry->namespaces, namespace->name));

@@ -50,6 +50,7 @@ static enum err create_standard_things(struct registry *registry, struct error *
 enum err registry_open(struct registry *registry, struct topic_host *host, struct error *error)
 {
     *registry = (struct registry){.host = host};
+    list_init(&registry->observers);
     TRY(policies_from_settings(host->settings, &registry->defaults, error));
     TRY(records_load(host->store, RECORD_CLUSTER, cluster_load, registry, error));
     TRY(records_load(host->store, RECORD_TENANT, tenant_load, registry, error));

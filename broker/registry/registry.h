@@ -11,6 +11,7 @@ struct registry {
     struct policies defaults; /* the broker's level */
     struct map clusters, tenants, namespaces;
     struct map families; /* by base name */
+    struct list observers;
 };
 
 struct cluster {
@@ -55,6 +56,16 @@ struct family {
     json_t *properties;
     json_t *policies[SCOPE_COUNT];
     json_t *subscription_rates[SCOPE_COUNT];
+};
+
+/* For what is kept about topics outside the registry. Each callback is optional, comes while its
+ * subject is whole, and may not change the registry. Unlink `link` to stop. */
+struct registry_observer {
+    struct list link;
+    void (*on_topic_added)(struct registry_observer *, struct family *, struct topic *);
+    void (*on_topic_deleted)(struct registry_observer *, struct family *, struct topic *);
+    void (*on_family_deleted)(struct registry_observer *, struct family *);
+    void (*on_namespace_deleted)(struct registry_observer *, struct namespace *);
 };
 
 /* 0 for a plain topic, as in Pulsar's partition metadata. */

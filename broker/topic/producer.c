@@ -161,6 +161,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         .epoch = options->epoch,
         .mode = options->mode,
         .topic_epoch = options->topic_epoch,
+        .schema_version = options->schema_version,
         .name = named ? text_copy(options->name) : make_up_name(topic),
         .description = json_incref(options->description),
         .patience.fire = on_patience_over,

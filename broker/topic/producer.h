@@ -31,7 +31,8 @@ struct producer_options {
     bool name_is_chosen; /* by the application, as opposed to made up at an earlier connect */
     uint64_t epoch;      /* rises with each reconnect */
     ProducerAccessMode mode;
-    int64_t topic_epoch; /* of its earlier time as the exclusive producer, or NO_EPOCH */
+    int64_t topic_epoch;    /* of its earlier time as the exclusive producer, or NO_EPOCH */
+    int64_t schema_version; /* -1 for none */
 
     const struct producer_sink *sink;
     void *client;
@@ -52,7 +53,7 @@ struct producer {
     void *client;
     uint64_t id, request_id, epoch;
     ProducerAccessMode mode;
-    int64_t topic_epoch;
+    int64_t topic_epoch, schema_version;
     char *name;
     json_t *description;
     struct meter published;

@@ -1,5 +1,5 @@
 /* The command table: each command that a client may send, and how its failure is reported. */
-#include "broker/wire/connection.h"
+#include "broker/wire/schema.h"
 
 /* Most commands have a request id, though not at the same place. */
 static uint64_t request_id_of(const struct frame *frame)
@@ -68,6 +68,7 @@ static void refuse_ack(struct connection *connection, const struct frame *frame,
 
 REFUSE_WITH_ERROR_CODE(refuse_stats, ConsumerStatsResponse, CONSUMER_STATS_RESPONSE)
 REFUSE_WITH_ERROR_CODE(refuse_get_schema, GetSchemaResponse, GET_SCHEMA_RESPONSE)
+REFUSE_WITH_ERROR_CODE(refuse_new_schema, GetOrCreateSchemaResponse, GET_OR_CREATE_SCHEMA_RESPONSE)
 
 /* A command for a consumer that has just been closed is no fault of the client's. */
 static void ignore(UNUSED struct connection *connection, UNUSED const struct frame *frame,
@@ -81,27 +82,10 @@ static enum err handle_unsupported(UNUSED struct connection *connection, const s
     return error_set(error, ERR_UNSUPPORTED, "%s is not supported", command_type_name(frame->type));
 }
 
-static enum err handle_get_schema(UNUSED struct connection *connection,
-                                  UNUSED const struct frame *frame, struct error *error)
-{
-    return error_set(error, ERR_NOT_FOUND, "The topic has no schema: this broker keeps none");
-}
-
-/* With no registry, every schema gets the empty version that stands for none, as at PRODUCER.
- * Java's dead-letter producers ask this even for plain bytes. */
-static enum err handle_new_schema(struct connection *connection, const struct frame *frame,
-                                  UNUSED struct error *error)
-{
-    CommandGetOrCreateSchemaResponse reply = COMMAND_GET_OR_CREATE_SCHEMA_RESPONSE__INIT;
-    reply.request_id = request_id_of(frame);
-    reply.has_schema_version = true;
-    connection_reply(connection, COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE, &reply);
-    return OK;
-}
-
 /* clang-format off */
 static const struct command commands[COMMAND_TYPE_LIMIT] = {
     [COMMAND_TYPE__CONNECT]                           = {handle_connect,              NULL},
+    [COMMAND_TYPE__AUTH_RESPONSE]                     = {handle_auth_response,        NULL},
     [COMMAND_TYPE__PING]                              = {handle_ping,                 NULL},
     [COMMAND_TYPE__PONG]                              = {handle_pong,                 NULL},
 
@@ -125,7 +109,7 @@ static const struct command commands[COMMAND_TYPE_LIMIT] = {
     [COMMAND_TYPE__CONSUMER_STATS]                    = {handle_consumer_stats,       refuse_stats},
 
     [COMMAND_TYPE__GET_SCHEMA]                        = {handle_get_schema,           refuse_get_schema},
-    [COMMAND_TYPE__GET_OR_CREATE_SCHEMA]              = {handle_new_schema,           NULL},
+    [COMMAND_TYPE__GET_OR_CREATE_SCHEMA]              = {handle_new_schema,           refuse_new_schema},
     [COMMAND_TYPE__WATCH_TOPIC_LIST]                  = {handle_unsupported,          refuse_with_error},
     [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE]            = {handle_unsupported,          refuse_with_error},
     [COMMAND_TYPE__TC_CLIENT_CONNECT_REQUEST]         = {handle_unsupported,          refuse_with_error},

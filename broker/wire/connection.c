@@ -139,6 +139,7 @@ static void on_closed(void *owner)
     struct connection *connection = owner;
     let_go(connection);
     map_clear(&connection->evicted, NULL);
+    session_end(connection);
     timer_stop(connection->broker->env, &connection->keep_alive);
     outbox_destroy(&connection->outbox);
     arena_free(&connection->arena);

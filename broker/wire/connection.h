@@ -11,6 +11,7 @@ struct connection {
     struct outbox outbox;
     struct arena arena; /* lasts for one frame */
 
+    struct session *session; /* who has logged in; see session.c */
     bool connected;
     int32_t protocol_version;
     char *client_version;
@@ -73,7 +74,8 @@ static inline struct position position_of(const MessageIdData *id)
 #define UNSOLICITED UINT64_MAX
 
 /* session.c */
-command_fn handle_connect, handle_ping, handle_pong;
+command_fn handle_connect, handle_auth_response, handle_ping, handle_pong;
+void session_end(struct connection *connection);
 
 /* lookup.c */
 command_fn handle_lookup, handle_partitioned_metadata, handle_get_topics;

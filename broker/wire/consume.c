@@ -1,5 +1,5 @@
 /* Consumers: subscribing, flow control, delivery and acknowledgement. */
-#include "broker/wire/connection.h"
+#include "broker/wire/schema.h"
 
 static void deliver(struct consumer *consumer, const struct delivery *delivery)
 {
@@ -120,6 +120,8 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
         .name = name_of(command),
         .priority = (int)max(command->priority_level, 0),
         .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : NO_EPOCH,
+        .typed = command->schema && command->schema->type != SCHEMA__TYPE__None &&
+                 command->schema->type != SCHEMA__TYPE__AutoConsume,
         .sink = &sink,
         .client = connection,
         .id = command->consumer_id,
@@ -158,6 +160,7 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
     struct topic *topic;
     TRY(topic_obtain(&connection->broker->registry, &name, command->force_topic_creation, &topic,
                      error));
+    TRY(schema_admit_consumer(connection, topic, command->schema, error));
     struct subscription_options options = {
         .name = command->subscription,
         .durable = command->durable,

@@ -13,6 +13,7 @@ enum err handle_lookup(struct connection *connection, const struct frame *frame,
     CommandLookupTopicResponse reply = COMMAND_LOOKUP_TOPIC_RESPONSE__INIT;
     reply.request_id = lookup->request_id;
     reply.broker_service_url = broker->service_url;
+    reply.broker_service_url_tls = broker->service_url_tls;
     SET(reply, response, COMMAND_LOOKUP_TOPIC_RESPONSE__LOOKUP_TYPE__Connect);
     SET(reply, authoritative, true);
     SET(reply, proxy_through_service_url, broker->keep_dialled_address);

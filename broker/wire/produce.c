@@ -1,7 +1,9 @@
 /* Producers and their sends. */
 #include "broker/wire/connection.h"
 
+#include "base/bytes.h"
 #include "broker/topic/producer.h"
+#include "broker/wire/schema.h"
 
 /* Of a frame's padding, this much stays free for the MESSAGE command that will deliver it. */
 #define DELIVERY_ROOM KIB
@@ -27,7 +29,11 @@ static void on_answer(struct producer *producer)
     SET(reply, producer_ready, producer_is_ready(producer));
     if (producer == producer->topic->exclusive)
         SET(reply, topic_epoch, producer->topic->epoch);
-    reply.has_schema_version = true; /* Java reads it unguarded */
+    uint8_t version[8];
+    bytes_put(&(uint8_t *){version}, producer->schema_version, sizeof(version));
+    /* Java reads it unguarded, so none is an empty one. */
+    SET(reply, schema_version,
+        ((ProtobufCBinaryData){producer->schema_version < 0 ? 0 : sizeof(version), version}));
     connection_reply(producer->client, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
 }
 
@@ -72,6 +78,8 @@ static enum err open_producer(struct connection *connection, const CommandProduc
                          command->producer_access_mode);
     struct topic *topic;
     TRY(topic_obtain(&connection->broker->registry, name, true, &topic, error));
+    int64_t schema_version;
+    TRY(schema_admit_producer(connection, topic, command->schema, &schema_version, error));
     TRY(open_initial_subscription(topic, command->initial_subscription_name, error));
 
     struct producer_options options = {
@@ -81,6 +89,7 @@ static enum err open_producer(struct connection *connection, const CommandProduc
         .mode = command->producer_access_mode,
         .topic_epoch =
             command->has_topic_epoch ? (int64_t)(command->topic_epoch & INT64_MAX / 2) : NO_EPOCH,
+        .schema_version = schema_version,
         .sink = &sink,
         .client = connection,
         .id = command->producer_id,

@@ -39,3 +39,13 @@ enum err handle_pong(UNUSED struct connection *connection, UNUSED const struct f
 {
     return OK;
 }
+
+enum err handle_auth_response(UNUSED struct connection *connection,
+                              UNUSED const struct frame *frame, struct error *error)
+{
+    return error_set(error, ERR_BAD_REQUEST, "AUTH_RESPONSE came without a challenge");
+}
+
+void session_end(UNUSED struct connection *connection)
+{
+}
