@@ -13,6 +13,13 @@ json_t *json_of_text(const char *text)
     return string;
 }
 
+json_t *json_of_literal(const char *literal)
+{
+    json_t *value = literal ? json_loads(literal, JSON_DECODE_ANY, NULL) : NULL;
+    INVARIANT(value || !literal);
+    return value;
+}
+
 void json_put(json_t *object, const char *key, json_t *value)
 {
     if (value)

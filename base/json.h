@@ -9,6 +9,9 @@
 /* A JSON string from a client's text, which may be NULL or not UTF-8. NULL gives NULL. */
 json_t *json_of_text(const char *text);
 
+/* Parses JSON that is written in the source. NULL gives NULL. */
+json_t *json_of_literal(const char *literal);
+
 /* Sets a field, taking the reference to `value`. A NULL value leaves the field out. */
 void json_put(json_t *object, const char *key, json_t *value);
 void json_put_int(json_t *object, const char *key, int64_t value);

@@ -33,6 +33,8 @@ struct option {
     int64_t min, max;
     const char *const *choices;
     const char *summary;
+    bool secret;  /* its value is never shown */
+    bool dynamic; /* it may be changed while the program runs */
 };
 
 const struct option *option_find(const struct option *table, const char *name);

@@ -28,6 +28,12 @@ static enum err read_scope(struct request *request, enum scope *scope)
     return OK;
 }
 
+static const struct policy_binding *binding_of(const struct request *request)
+{
+    const struct policy *policy = request->route->policy;
+    return request->family ? &policy->on_topic : &policy->on_namespace;
+}
+
 /* What a GET asks for: the values set at one level or, with `applied`, those in force. */
 struct reading {
     const json_t *level;
@@ -37,12 +43,13 @@ struct reading {
 
 static enum err begin_reading(struct request *request, struct reading *reading)
 {
-    *reading = (struct reading){.level = request->namespace->policies};
+    *reading = (struct reading){.level = request->namespace->policies,
+                                .outcome = request->namespace->resolved};
+    TRY(request_flag(request, "applied", &reading->applied));
     if (!request->family)
         return OK;
     enum scope scope;
     TRY(read_scope(request, &scope));
-    TRY(request_flag(request, "applied", &reading->applied));
     reading->level = request->family->policies[scope];
     reading->outcome = family_resolve(request->family);
     return OK;
@@ -58,7 +65,9 @@ static enum err get_policy(struct request *request)
 {
     struct reading reading;
     TRY(begin_reading(request, &reading));
-    return reply_json(request, read_value(&reading, request->route->policy));
+    reading.applied |= binding_of(request)->applied;
+    json_t *value = read_value(&reading, request->route->policy);
+    return reply_json(request, value ? value : json_of_literal(binding_of(request)->unset));
 }
 
 static enum err get_variants(struct request *request)
@@ -85,8 +94,7 @@ static enum err change_policy(struct request *request, const json_t *value)
 
 static enum err set_policy(struct request *request)
 {
-    const struct policy *policy = request->route->policy;
-    const char *query = (request->family ? policy->on_topic : policy->on_namespace).query;
+    const char *query = binding_of(request)->query;
     if (query && !request_query(request, query))
         return error_set(request->error, ERR_BAD_REQUEST,
                          "The value goes in the query, as ?%s=", query);
@@ -134,18 +142,19 @@ static enum err change_subscription_rate(struct request *request)
 
 /* Making the routes */
 
-static void add_level(const struct policy *policy, const char *prefix, const char *path,
-                      enum subject subject, void (*add)(void *, const struct route *),
-                      void *context)
+static void add_level(const struct policy *policy, const char *prefix,
+                      const struct policy_binding *binding, enum subject subject,
+                      void (*add)(void *, const struct route *), void *context)
 {
-    if (!path)
+    if (!binding->path)
         return;
-    char *full = text_format("%s/%s", prefix, path);
+    const char *method = binding->method ? binding->method : "POST";
+    char *full = text_format("%s/%s", prefix, binding->path);
     char *map = text_format("%sMap", full);
     add(context, policy->variant
                      ? &(struct route){"GET", map, subject, FOR_ADMIN, get_variants, policy}
                      : &(struct route){"GET", full, subject, FOR_ADMIN, get_policy, policy});
-    add(context, &(struct route){"POST", full, subject, FOR_ADMIN, set_policy, policy});
+    add(context, &(struct route){method, full, subject, FOR_ADMIN, set_policy, policy});
     add(context, &(struct route){"DELETE", full, subject, FOR_ADMIN, remove_policy, policy});
     free(map);
     free(full);
@@ -156,8 +165,8 @@ void policy_routes_each(void (*add)(void *context, const struct route *route), v
     for (const struct policy *policy = policy_table; policy->name; policy++) {
         if (policy > policy_table && are_siblings(policy - 1, policy))
             continue;
-        add_level(policy, NAMESPACE_PATH, policy->on_namespace.path, OF_NAMESPACE, add, context);
-        add_level(policy, TOPIC_PATH, policy->on_topic.path, OF_FAMILY, add, context);
+        add_level(policy, NAMESPACE_PATH, &policy->on_namespace, OF_NAMESPACE, add, context);
+        add_level(policy, TOPIC_PATH, &policy->on_topic, OF_FAMILY, add, context);
     }
     const char *path = TOPIC_PATH "/{subscription}/dispatchRate";
     add(context, &(struct route){"GET", path, OF_FAMILY, .handle = get_subscription_rate});
@@ -179,12 +188,23 @@ void policies_to_fields(const json_t *level, const char *cluster, json_t *fields
         if (!policy->field)
             continue;
         json_t *value = json_incref(json_object_get(level, policy->name));
+        if (!value && policy->primitive)
+            value = json_of_literal(policy->on_namespace.unset);
         const char *key = inner_key(policy, cluster);
         if (key && !json_object_get(fields, policy->field))
             json_put(fields, policy->field, json_object());
         json_put(key ? json_object_get(fields, policy->field) : fields, key ? key : policy->field,
                  value);
     }
+}
+
+/* Clients send every primitive field, set or not. */
+static bool is_set(const struct policy *policy, const json_t *value)
+{
+    json_t *unset = policy->primitive ? json_of_literal(policy->on_namespace.unset) : NULL;
+    bool set = json_is_given(value) && !json_equal(value, unset);
+    json_decref(unset);
+    return set;
 }
 
 enum err policies_from_fields(const json_t *fields, const char *cluster, json_t *level,
@@ -200,7 +220,7 @@ enum err policies_from_fields(const json_t *fields, const char *cluster, json_t 
             value = json_object_get(value, key);
         }
         json_t *stored = NULL;
-        if (json_is_given(value))
+        if (is_set(policy, value))
             TRY(policy_normalise(policy->type, policy->field, value, &stored, error));
         json_put(level, policy->name, stored);
     }

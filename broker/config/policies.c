@@ -1,5 +1,20 @@
 #include "broker/config/policies.h"
 
+#include "base/text.h"
+
+#define EVERY_SUBSCRIPTION_TYPE 0xf
+
+static enum err read_subscription_types(const char *list, int64_t *types, struct error *error)
+{
+    json_t *names = json_array();
+    for (; *(list += strspn(list, ", ")); list += strcspn(list, ", "))
+        json_array_append_new(
+            names, json_of_text(text_short("%.*s", (int)strcspn(list, ", "), list).text));
+    enum err err = policy_subscription_types.parse(names, "subscriptionTypesEnabled", types, error);
+    json_decref(names);
+    return err;
+}
+
 enum err policies_from_settings(const struct settings *settings, struct policies *policies,
                                 struct error *error)
 {
@@ -8,6 +23,8 @@ enum err policies_from_settings(const struct settings *settings, struct policies
             error, ERR_INVALID,
             "defaultRetentionTimeInMinutes and defaultRetentionSizeInMB must both be 0 "
             "or neither. Use -1 for no limit");
+    int64_t subscription_types;
+    TRY(read_subscription_types(settings->subscription_types, &subscription_types, error));
     struct backlog_quota quota = {
         .bytes = settings->quota_bytes > 0 || settings->quota_gb <= 0
                      ? settings->quota_bytes
@@ -25,6 +42,9 @@ enum err policies_from_settings(const struct settings *settings, struct policies
                        settings->rate_relative},
         .subscription_rate = {settings->subscription_rate_messages,
                               settings->subscription_rate_bytes, 1, settings->rate_relative},
+        .replicator_rate = {settings->replicator_rate_messages, settings->replicator_rate_bytes, 1},
+        .publish_rate = {settings->topic_publish_messages, settings->topic_publish_bytes},
+        .subscribe_rate = {settings->subscribe_count, settings->subscribe_period_s},
         .max_unacked_per_consumer = settings->max_unacked_per_consumer,
         .max_unacked_per_subscription = settings->max_unacked_per_subscription,
         .auto_topic_creation = {settings->auto_topic_creation, settings->auto_topic_type,
@@ -32,6 +52,17 @@ enum err policies_from_settings(const struct settings *settings, struct policies
         .auto_subscription_creation = settings->auto_subscription_creation,
         .delayed_delivery = {settings->delayed_delivery, SECONDS(1), settings->longest_delay_ms},
         .deduplication = settings->deduplication,
+        .deduplication_snapshot_s = settings->deduplication_snapshot_s,
+        .encryption_required = settings->encryption_required,
+        .compaction_threshold = max(settings->compaction_threshold, 0),
+        .subscription_expiry_minutes = max(settings->subscription_expiry_minutes, 0),
+        .inactive_topics = {settings->delete_inactive, settings->inactive_mode,
+                            settings->inactive_after_s},
+        .subscription_types = subscription_types ? subscription_types : EVERY_SUBSCRIPTION_TYPE,
+        .schema_strategy = settings->schema_strategy ? settings->schema_strategy : SCHEMA_FULL,
+        .schema_auto_update = settings->schema_auto_update,
+        .schema_validation = settings->schema_validation,
+        .max_topics = settings->max_topics,
         .max_producers = settings->max_producers,
         .max_consumers = settings->max_consumers,
         .max_consumers_per_subscription = settings->max_consumers_per_subscription,

@@ -22,6 +22,25 @@ struct dispatch_rate {
     bool relative; /* on top of the publish rate */
 };
 
+struct publish_rate {
+    int64_t messages, bytes; /* per second; 0 or less is no limit */
+};
+
+struct subscribe_rate {
+    int64_t count, period_s; /* a count of 0 or less is no limit */
+};
+
+struct inactive_topics {
+    bool enabled;
+    int mode;
+    int64_t after_s;
+};
+
+enum subscription_auth_mode {
+    SUBSCRIPTION_AUTH_NONE,
+    SUBSCRIPTION_AUTH_PREFIX,
+};
+
 struct auto_topic_creation {
     bool allowed;
     int type;
@@ -38,16 +57,28 @@ struct policies {
     int64_t message_ttl_s;
     struct retention retention;
     struct backlog_quota size_quota, age_quota;
-    struct dispatch_rate topic_rate, subscription_rate;
+    struct dispatch_rate topic_rate, subscription_rate, replicator_rate;
+    struct publish_rate publish_rate;
+    struct subscribe_rate subscribe_rate;
     int64_t max_unacked_per_consumer, max_unacked_per_subscription;
     struct auto_topic_creation auto_topic_creation;
     bool auto_subscription_creation;
     struct delayed_delivery delayed_delivery;
     bool deduplication;
+    int64_t deduplication_snapshot_s; /* only stored: the state is saved with every commit */
+    bool encryption_required;
+    int64_t compaction_threshold;        /* bytes; 0 is off */
+    int64_t subscription_expiry_minutes; /* 0 is off */
+    struct inactive_topics inactive_topics;
+    int64_t subscription_types; /* a bit for each SubType of the wire that is allowed */
+    int subscription_auth_mode;
+
+    int schema_strategy; /* never SCHEMA_UNDEFINED */
+    bool schema_auto_update, schema_validation;
 
     /* 0 is no limit. */
     int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;
-    int64_t max_message_size;
+    int64_t max_message_size, max_topics;
 };
 
 /* One shape of value. `parse` is given JSON that is not null, and names it `name` in errors. */
@@ -62,18 +93,23 @@ struct policy_type {
 /* Where one level's routes put a policy. Without a `path`, that level does not have it. */
 struct policy_binding {
     const char *path;
-    const char *query; /* the value travels in this query parameter, not in the body */
+    const char *query;  /* the value travels in this query parameter, not in the body */
+    const char *method; /* that sets it, if not POST */
+    const char *unset;  /* the JSON that a GET gives while it is not set, in place of a 204 */
+    bool applied;       /* a GET gives the value in force, unasked */
 };
 
 struct policy {
     const char *name; /* stored, so it never changes */
     const struct policy_type *type;
     size_t offset; /* in struct policies */
+    const char *summary;
     struct policy_binding on_namespace, on_topic;
 
     /* Its field in a namespace's JSON, which may be an object keyed by cluster or by variant. */
     const char *field;
     bool per_cluster;
+    bool primitive; /* the field is never left out, and holds `on_namespace.unset` for none */
 
     /* Policies that share a path are told apart by a query parameter; the first is the default.
      * They are read together, as an object keyed by variant, at their path followed by "Map". */
@@ -88,7 +124,9 @@ extern const struct policy policy_table[];
 
 extern const struct policy_type policy_count, policy_switch, policy_delayed_delivery,
     policy_retention, policy_size_quota, policy_age_quota, policy_dispatch_rate,
-    policy_auto_topic_creation, policy_auto_subscription_creation;
+    policy_auto_topic_creation, policy_auto_subscription_creation, policy_size, policy_publish_rate,
+    policy_subscribe_rate, policy_inactive_topics, policy_subscription_types,
+    policy_schema_strategy, policy_update_strategy, policy_auth_mode;
 
 /* The broker's level. */
 enum err policies_from_settings(const struct settings *settings, struct policies *policies,

@@ -20,13 +20,17 @@ static enum err check_body(const json_t *json, const char *name, const char *key
                      other_key ? " or " : "", other_key ? other_key : "");
 }
 
+static enum err check_not_negative(const char *name, int64_t value, struct error *error)
+{
+    if (value < 0)
+        return error_set(error, ERR_INVALID, "%s must be 0 or more, not %" PRId64, name, value);
+    return OK;
+}
+
 static enum err count_parse(const json_t *json, const char *name, void *value, struct error *error)
 {
     TRY(json_read_int(json, name, INT32_MIN, INT32_MAX, value, error));
-    if (*(int64_t *)value < 0)
-        return error_set(error, ERR_INVALID, "%s must be 0 or more, not %" PRId64, name,
-                         *(int64_t *)value);
-    return OK;
+    return check_not_negative(name, *(int64_t *)value, error);
 }
 
 static json_t *count_format(const void *value)
@@ -236,3 +240,177 @@ static json_t *delay_format(const void *value)
 
 const struct policy_type policy_delayed_delivery = {delay_parse, delay_format,
                                                     .size = sizeof(struct delayed_delivery)};
+
+static enum err size_parse(const json_t *json, const char *name, void *value, struct error *error)
+{
+    TRY(json_read_int(json, name, INT64_MIN, INT64_MAX, value, error));
+    return check_not_negative(name, *(int64_t *)value, error);
+}
+
+const struct policy_type policy_size = {size_parse, count_format, .size = sizeof(int64_t)};
+
+static enum err publish_rate_parse(const json_t *json, const char *name, void *value,
+                                   struct error *error)
+{
+    struct publish_rate *rate = value;
+    *rate = (struct publish_rate){-1, -1};
+    TRY(check_body(json, name, "publishThrottlingRateInMsg", "publishThrottlingRateInByte", error));
+    READ_INT("publishThrottlingRateInMsg", INT32_MIN, INT32_MAX, &rate->messages);
+    READ_INT("publishThrottlingRateInByte", INT64_MIN, INT64_MAX, &rate->bytes);
+    return OK;
+}
+
+static json_t *publish_rate_format(const void *value)
+{
+    const struct publish_rate *rate = value;
+    return json_pack("{sI sI}", "publishThrottlingRateInMsg", (json_int_t)rate->messages,
+                     "publishThrottlingRateInByte", (json_int_t)rate->bytes);
+}
+
+static bool publish_rate_defers(const void *value)
+{
+    const struct publish_rate *rate = value;
+    return rate->messages <= 0 && rate->bytes <= 0;
+}
+
+const struct policy_type policy_publish_rate = {publish_rate_parse, publish_rate_format,
+                                                publish_rate_defers, sizeof(struct publish_rate)};
+
+static enum err subscribe_rate_parse(const json_t *json, const char *name, void *value,
+                                     struct error *error)
+{
+    struct subscribe_rate *rate = value;
+    *rate = (struct subscribe_rate){.count = -1, .period_s = 30};
+    TRY(check_body(json, name, "subscribeThrottlingRatePerConsumer", NULL, error));
+    READ_INT("subscribeThrottlingRatePerConsumer", INT32_MIN, INT32_MAX, &rate->count);
+    READ_INT("ratePeriodInSecond", rate->count > 0 ? 1 : INT32_MIN, INT32_MAX, &rate->period_s);
+    return OK;
+}
+
+static json_t *subscribe_rate_format(const void *value)
+{
+    const struct subscribe_rate *rate = value;
+    return json_pack("{sI sI}", "subscribeThrottlingRatePerConsumer", (json_int_t)rate->count,
+                     "ratePeriodInSecond", (json_int_t)rate->period_s);
+}
+
+static bool subscribe_rate_defers(const void *value)
+{
+    return ((const struct subscribe_rate *)value)->count <= 0;
+}
+
+const struct policy_type policy_subscribe_rate = {subscribe_rate_parse, subscribe_rate_format,
+                                                  subscribe_rate_defers,
+                                                  sizeof(struct subscribe_rate)};
+
+static enum err inactive_parse(const json_t *json, const char *name, void *value,
+                               struct error *error)
+{
+    struct inactive_topics *inactive = value;
+    *inactive = (struct inactive_topics){0};
+    TRY(check_body(json, name, "deleteWhileInactive", NULL, error));
+    READ_BOOL("deleteWhileInactive", &inactive->enabled);
+    if (inactive->enabled)
+        TRY(check_body(json, name, "maxInactiveDurationSeconds", NULL, error));
+    READ_INT("maxInactiveDurationSeconds", inactive->enabled ? 0 : INT32_MIN, INT32_MAX,
+             &inactive->after_s);
+    return json_read_choice(json_object_get(json, "inactiveTopicDeleteMode"),
+                            "inactiveTopicDeleteMode", inactive_mode_names, &inactive->mode, error);
+}
+
+static json_t *inactive_format(const void *value)
+{
+    const struct inactive_topics *inactive = value;
+    return json_pack("{ss sI sb}", "inactiveTopicDeleteMode", inactive_mode_names[inactive->mode],
+                     "maxInactiveDurationSeconds", (json_int_t)inactive->after_s,
+                     "deleteWhileInactive", inactive->enabled);
+}
+
+const struct policy_type policy_inactive_topics = {inactive_parse, inactive_format,
+                                                   .size = sizeof(struct inactive_topics)};
+
+static enum err types_parse(const json_t *json, const char *name, void *value, struct error *error)
+{
+    int64_t *types = value;
+    *types = 0;
+    TRY(json_check_strings(json, name, error));
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        int type = 0;
+        TRY(json_read_choice(json_array_get(json, i), name, subscription_type_names, &type, error));
+        *types |= 1 << type;
+    }
+    return OK;
+}
+
+static json_t *types_format(const void *value)
+{
+    json_t *names = json_array();
+    for (int type = 0; subscription_type_names[type]; type++)
+        if (*(const int64_t *)value & 1 << type)
+            json_array_append_new(names, json_string(subscription_type_names[type]));
+    return names;
+}
+
+static bool types_defer(const void *value)
+{
+    return *(const int64_t *)value == 0;
+}
+
+const struct policy_type policy_subscription_types = {types_parse, types_format, types_defer,
+                                                      sizeof(int64_t)};
+
+static enum err strategy_parse(const json_t *json, const char *name, void *value,
+                               struct error *error)
+{
+    return json_read_choice(json, name, schema_strategy_names, value, error);
+}
+
+static json_t *strategy_format(const void *value)
+{
+    return json_string(schema_strategy_names[*(const int *)value]);
+}
+
+static bool strategy_defers(const void *value)
+{
+    return *(const int *)value == SCHEMA_UNDEFINED;
+}
+
+const struct policy_type policy_schema_strategy = {strategy_parse, strategy_format, strategy_defers,
+                                                   sizeof(int)};
+
+/* The older names of the strategies, from SCHEMA_ALWAYS_INCOMPATIBLE on. */
+static const char *const update_strategy_names[] = {
+    "AutoUpdateDisabled", "AlwaysCompatible",  "Backward",       "Forward", "Full",
+    "BackwardTransitive", "ForwardTransitive", "FullTransitive", NULL};
+
+static enum err update_strategy_parse(const json_t *json, const char *name, void *value,
+                                      struct error *error)
+{
+    TRY(json_read_choice(json, name, update_strategy_names, value, error));
+    *(int *)value += SCHEMA_ALWAYS_INCOMPATIBLE;
+    return OK;
+}
+
+static json_t *update_strategy_format(const void *value)
+{
+    return json_string(update_strategy_names[*(const int *)value - SCHEMA_ALWAYS_INCOMPATIBLE]);
+}
+
+const struct policy_type policy_update_strategy = {update_strategy_parse, update_strategy_format,
+                                                   .size = sizeof(int)};
+
+static const char *const auth_mode_names[] = {"None", "Prefix", NULL};
+
+static enum err auth_mode_parse(const json_t *json, const char *name, void *value,
+                                struct error *error)
+{
+    return json_read_choice(json, name, auth_mode_names, value, error);
+}
+
+static json_t *auth_mode_format(const void *value)
+{
+    return json_string(auth_mode_names[*(const int *)value]);
+}
+
+const struct policy_type policy_auth_mode = {auth_mode_parse, auth_mode_format,
+                                             .size = sizeof(int)};

@@ -3,6 +3,13 @@
 const char *const topic_type_names[] = {"non-partitioned", "partitioned", NULL};
 const char *const quota_action_names[] = {"producer_request_hold", "producer_exception",
                                           "consumer_backlog_eviction", NULL};
+const char *const inactive_mode_names[] = {"delete_when_no_subscriptions",
+                                           "delete_when_subscriptions_caught_up", NULL};
+const char *const schema_strategy_names[] = {
+    "UNDEFINED", "ALWAYS_INCOMPATIBLE", "ALWAYS_COMPATIBLE",  "BACKWARD",        "FORWARD",
+    "FULL",      "BACKWARD_TRANSITIVE", "FORWARD_TRANSITIVE", "FULL_TRANSITIVE", NULL};
+const char *const subscription_type_names[] = {"Exclusive", "Shared", "Failover", "Key_Shared",
+                                               NULL};
 
 #define SETTING(key, kind, field, value)                                              \
     .name = (key), .type = OPTION_##kind, .offset = offsetof(struct settings, field), \
@@ -63,6 +70,39 @@ const struct option setting_table[] = {
      .summary = "The most consumers on a subscription. 0 is no limit"},
     {SETTING("maxSubscriptionsPerTopic", INT, max_subscriptions, "0"), COUNT_OR_OFF,
      .summary = "The most subscriptions on a topic. 0 is no limit"},
+    {SETTING("maxTopicsPerNamespace", INT, max_topics, "0"), COUNT_OR_OFF,
+     .summary = "The most topics in a namespace, counting each partition. 0 is no limit"},
+    {SETTING("subscriptionTypesEnabled", TEXT, subscription_types,
+             "Exclusive,Shared,Failover,Key_Shared"),
+     .summary = "The types of subscription that consumers may use"},
+    {SETTING("subscriptionExpirationTimeMinutes", INT, subscription_expiry_minutes, "0"),
+     COUNT_OR_OFF,
+     .summary = "Delete a subscription that has had no consumer for this long. 0 is off"},
+    {SETTING("encryptionRequireOnProducer", BOOL, encryption_required, "false"),
+     .summary = "Refuse producers that do not encrypt their messages"},
+    {SETTING("brokerServiceCompactionThresholdInBytes", INT, compaction_threshold, "0"),
+     SIZE_OR_OFF,
+     .summary = "Compact a topic once this much has been added since the last time. 0 is off"},
+
+    {SETTING("brokerDeleteInactiveTopicsEnabled", BOOL, delete_inactive, "false"),
+     .summary = "Delete topics that nobody uses. Pulsar's default is true"},
+    {SETTING("brokerDeleteInactiveTopicsMode", CHOICE, inactive_mode,
+             "delete_when_no_subscriptions"), .choices = inactive_mode_names,
+     .summary = "When a topic without producers counts as unused"},
+    {SETTING("brokerDeleteInactiveTopicsMaxInactiveDurationSeconds", INT, inactive_after_s, "60"),
+     .max = INT32_MAX,
+     .summary = "How long it must have been unused"},
+    {SETTING("brokerDeleteInactivePartitionedTopicMetadataEnabled", BOOL,
+             delete_inactive_partitioned, "false"),
+     .summary = "Delete a partitioned topic once all its partitions have gone that way"},
+
+    {SETTING("schemaCompatibilityStrategy", CHOICE, schema_strategy, "FULL"),
+     .choices = schema_strategy_names,
+     .summary = "How a new schema must relate to a topic's earlier ones"},
+    {SETTING("isAllowAutoUpdateSchemaEnabled", BOOL, schema_auto_update, "true"),
+     .summary = "Let clients register new schemas"},
+    {SETTING("isSchemaValidationEnforced", BOOL, schema_validation, "false"),
+     .summary = "Refuse a producer without a schema on a topic that has one"},
 
     {SETTING("delayedDeliveryEnabled", BOOL, delayed_delivery, "true"),
      .summary = "Honour a message's time of delivery on Shared and Key_Shared subscriptions"},
@@ -73,7 +113,9 @@ const struct option setting_table[] = {
     {SETTING("brokerDeduplicationProducerInactivityTimeoutMinutes", INT, deduplication_idle_minutes,
              "360"), .max = INT32_MAX,
      .summary = "Forget a producer name that has been disconnected for this long"},
-
+    {SETTING("brokerDeduplicationSnapshotIntervalSeconds", INT, deduplication_snapshot_s, "120"),
+     .max = INT32_MAX,
+     .summary = "Only reported: deduplication's state is saved with every commit"},
     {SETTING("brokerDeduplicationMaxNumberOfProducers", INT, deduplication_max_producers, "10000"),
      .min = 1, .max = INT32_MAX,
      .summary = "A topic that remembers more names forgets those disconnected for longest"},
@@ -97,6 +139,15 @@ const struct option setting_table[] = {
      .summary = "Messages published per second to the whole broker. 0 is no limit"},
     {SETTING("brokerPublisherThrottlingMaxByteRate", INT, broker_publish_bytes, "0"), SIZE_OR_OFF,
      .summary = "Bytes published per second to the whole broker. 0 is no limit"},
+    {SETTING("maxPublishRatePerTopicInMessages", INT, topic_publish_messages, "0"), COUNT_OR_OFF,
+     .summary = "Messages published per second to one topic. 0 is no limit"},
+    {SETTING("maxPublishRatePerTopicInBytes", INT, topic_publish_bytes, "0"), SIZE_OR_OFF,
+     .summary = "Bytes published per second to one topic. 0 is no limit"},
+    {SETTING("subscribeThrottlingRatePerConsumer", INT, subscribe_count, "0"), COUNT_OR_OFF,
+     .summary = "How often one consumer may subscribe to a topic per period. 0 is no limit"},
+    {SETTING("subscribeRatePeriodPerConsumerInSecond", INT, subscribe_period_s, "30"),
+     .min = 1, .max = INT32_MAX,
+     .summary = "That period"},
 
     {SETTING("ttlDurationDefaultInSeconds", INT, ttl_s, "0"), COUNT_OR_OFF,
      .summary = "Messages expire at this age. 0 is off"},
@@ -133,6 +184,12 @@ const struct option setting_table[] = {
     {SETTING("dispatchThrottlingRatePerSubscriptionInByte", INT, subscription_rate_bytes, "0"),
      SIZE_OR_OFF,
      .summary = "Bytes dispatched per second to one subscription. 0 is no limit"},
+    {SETTING("dispatchThrottlingRatePerReplicatorInMsg", INT, replicator_rate_messages, "0"),
+     COUNT_OR_OFF,
+     .summary = "Messages sent per second from one topic to another cluster. 0 is no limit"},
+    {SETTING("dispatchThrottlingRatePerReplicatorInByte", INT, replicator_rate_bytes, "0"),
+     SIZE_OR_OFF,
+     .summary = "Bytes sent per second from one topic to another cluster. 0 is no limit"},
     {SETTING("dispatchThrottlingRateRelativeToPublishRate", BOOL, rate_relative, "false"),
      .summary = "Add the topic's publish rate to the topic and subscription limits above"},
     {SETTING("dispatchThrottlingOnBatchMessageEnabled", BOOL, rate_counts_batches, "false"),

@@ -16,8 +16,28 @@ enum quota_action {
     QUOTA_EVICT,
 };
 
+enum inactive_mode {
+    INACTIVE_NO_SUBSCRIPTIONS,
+    INACTIVE_CAUGHT_UP,
+};
+
+enum schema_strategy {
+    SCHEMA_UNDEFINED,
+    SCHEMA_ALWAYS_INCOMPATIBLE,
+    SCHEMA_ALWAYS_COMPATIBLE,
+    SCHEMA_BACKWARD,
+    SCHEMA_FORWARD,
+    SCHEMA_FULL,
+    SCHEMA_BACKWARD_TRANSITIVE,
+    SCHEMA_FORWARD_TRANSITIVE,
+    SCHEMA_FULL_TRANSITIVE,
+};
+
 extern const char *const topic_type_names[];
 extern const char *const quota_action_names[];
+extern const char *const inactive_mode_names[];
+extern const char *const schema_strategy_names[];
+extern const char *const subscription_type_names[]; /* in the order of the wire's SubType */
 
 struct settings {
     char *cluster_name;
@@ -42,7 +62,20 @@ struct settings {
     bool delayed_delivery;
     int64_t longest_delay_ms;
     bool deduplication;
-    int64_t deduplication_idle_minutes;
+    int64_t deduplication_idle_minutes, deduplication_snapshot_s;
+    bool encryption_required;
+    int64_t compaction_threshold;
+    char *subscription_types;
+    int64_t subscription_expiry_minutes;
+    int64_t max_topics, max_partitions, max_namespaces;
+    int64_t bundles, max_bundles;
+
+    bool delete_inactive, delete_inactive_partitioned;
+    int inactive_mode;
+    int64_t inactive_after_s;
+
+    int schema_strategy;
+    bool schema_auto_update, schema_validation;
 
     bool persistent_topics, non_persistent_topics;
     bool transactions;
@@ -63,6 +96,9 @@ struct settings {
     int64_t broker_rate_messages, broker_rate_bytes;
     int64_t topic_rate_messages, topic_rate_bytes;
     int64_t subscription_rate_messages, subscription_rate_bytes;
+    int64_t replicator_rate_messages, replicator_rate_bytes;
+    int64_t topic_publish_messages, topic_publish_bytes;
+    int64_t subscribe_count, subscribe_period_s;
     bool rate_relative, rate_counts_batches;
 
     int64_t cache_mb;
