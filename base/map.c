@@ -77,6 +77,27 @@ void *map_remove_id(struct map *map, int64_t id)
     return erase(map, find(map, &id, sizeof(id)));
 }
 
+void *map_get_bytes(const struct map *map, const void *key, size_t size)
+{
+    return value_of(find(map, key, size));
+}
+
+void map_set_bytes(struct map *map, const void *key, size_t size, void *value)
+{
+    struct map_node *node = find(map, key, size);
+    if (!value)
+        erase(map, node);
+    else if (node)
+        node->value = value;
+    else
+        insert(map, key, size, value);
+}
+
+void *map_first(const struct map *map)
+{
+    return value_of(map->nodes);
+}
+
 size_t map_count(const struct map *map)
 {
     return HASH_COUNT(map->nodes);

@@ -18,7 +18,14 @@ void *map_get_id(const struct map *map, int64_t id);
 void map_put_id(struct map *map, int64_t id, void *value);
 void *map_remove_id(struct map *map, int64_t id);
 
+/* For keys of any bytes. Setting replaces a value, and setting NULL removes it. */
+void *map_get_bytes(const struct map *map, const void *key, size_t size);
+void map_set_bytes(struct map *map, const void *key, size_t size, void *value);
+
 size_t map_count(const struct map *map);
+
+/* The value that has been there longest, or NULL. */
+void *map_first(const struct map *map);
 
 /* Empties the map, passing each value to `release` unless that is NULL. */
 void map_clear(struct map *map, void (*release)(void *value));

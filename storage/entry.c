@@ -15,7 +15,7 @@ void row_encode(int64_t ledger_id, int64_t seq, const struct entry_info *info, u
     uint8_t *at = row;
     bytes_put(&at, info->offset, 8);
     bytes_put(&at, info->messages_before, 8);
-    bytes_put(&at, 0, 8); /* spare */
+    bytes_put(&at, info->txn, 8);
     bytes_put(&at, info->stored_ms, 6);
     bytes_put(&at, info->publish_ms, 6);
     bytes_put(&at, info->deliver_at_ms, 6);
@@ -32,7 +32,7 @@ bool row_decode(int64_t ledger_id, int64_t seq, const uint8_t *row, struct entry
     const uint8_t *at = row;
     info->offset = bytes_take(&at, 8);
     info->messages_before = bytes_take(&at, 8);
-    at += 8;
+    info->txn = bytes_take(&at, 8);
     info->stored_ms = bytes_take(&at, 6);
     info->publish_ms = bytes_take(&at, 6);
     info->deliver_at_ms = bytes_take(&at, 6);

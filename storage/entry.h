@@ -17,6 +17,10 @@ struct entry_info {
     /* Given by the publisher. */
     int64_t publish_ms;    /* stored as the highest so far, so that a search by time is exact */
     int64_t deliver_at_ms; /* 0 for none; stored on the clock of store_now_ms() */
+    union {
+        int64_t txn;    /* the transaction that sent it, or 0 */
+        int64_t origin; /* in a compacted ledger: the seq of the entry that it stands for */
+    };
     uint32_t messages;
     uint32_t flags;
     uint16_t key_slot;

@@ -17,6 +17,7 @@ static struct ledger *ledger_new(struct store *store, int64_t id)
         .store = store,
         .id = id,
         .name = "a topic",
+.named_from = SEQ_NONE,
         .rollover = {.max_entries = INT64_MAX, .max_age_ms = NEVER},
     };
     list_init(&ledger->cursors);
@@ -49,6 +50,13 @@ struct ledger *ledger_create(struct store *store)
     map_put_id(&store->ledgers, ledger->id, ledger);
     ledger_save(ledger);
     segment_open(ledger);
+    return ledger;
+}
+
+struct ledger *ledger_create_blank(struct store *store)
+{
+    struct ledger *ledger = ledger_new(store, 0);
+    vec_push(&ledger->segments, (struct segment){.created_ms = store->env->wall_ms});
     return ledger;
 }
 
@@ -180,7 +188,7 @@ static int64_t field_of(struct ledger *ledger, int64_t seq, enum ledger_order or
     struct entry_info info = ledger_info(ledger, seq);
     return order == BY_OFFSET        ? info.offset
            : order == BY_STORED_TIME ? info.stored_ms
-                                     : info.publish_ms;
+                                     : order == BY_ORIGIN ? info.origin : info.publish_ms;
 }
 
 int64_t ledger_search(struct ledger *ledger, int64_t from, enum ledger_order order, int64_t value)

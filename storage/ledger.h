@@ -45,6 +45,7 @@ struct ledger {
     void *owner;
     const char *name; /* for messages about damage */
     struct rollover rollover;
+    int64_t named_from; /* trimmed entries from this one on keep their ids; SEQ_NONE for none */
 
     /* The rest is the store's. */
     bool roll; /* the next append starts a segment */
@@ -61,6 +62,16 @@ struct ledger {
 };
 
 struct ledger *ledger_create(struct store *store);
+
+/* For a topic that stores nothing: a ledger that stays empty, has the id 0 and is not in the store.
+ * It takes only cursors that are not durable, and goes by ledger_delete() even at a stop. */
+struct ledger *ledger_create_blank(struct store *store);
+
+static inline bool ledger_is_blank(const struct ledger *ledger)
+{
+    return ledger->id == 0;
+}
+
 struct ledger *ledger_find(struct store *store, int64_t id);
 
 /* Its cursors must be gone. The space comes back over the following commits. */
@@ -85,6 +96,7 @@ enum ledger_order {
     BY_OFFSET,
     BY_STORED_TIME,
     BY_PUBLISH_TIME,
+    BY_ORIGIN, /* of a compacted ledger */
 };
 
 /* The first readable entry from `from` on whose field is at least `value`, or `committed`. */
@@ -99,7 +111,7 @@ int64_t ledger_backlog_start(const struct ledger *ledger);
 /* The readable entries before this one have been acknowledged by every durable cursor. */
 int64_t ledger_consumed_end(const struct ledger *ledger);
 
-/* Forgets the entries before `seq`, which every cursor must have passed. */
+/* Forgets the entries before `seq`, which every durable cursor must have passed. */
 void ledger_trim(struct ledger *ledger, int64_t seq);
 
 /* Message ids */
@@ -112,6 +124,9 @@ int64_t ledger_lookup(const struct ledger *ledger, struct position position);
 
 /* The first readable entry whose id is not below `position`, or `committed`. */
 int64_t ledger_seek(const struct ledger *ledger, struct position position);
+
+/* The same, but it may be a trimmed entry that has kept its id. */
+int64_t ledger_locate(const struct ledger *ledger, struct position position);
 
 /* Makes the next append start a new segment. */
 void ledger_roll(struct ledger *ledger);

@@ -79,8 +79,10 @@ void ledger_trim(struct ledger *ledger, int64_t seq)
     if (seq <= ledger->first)
         return;
     INVARIANT(seq <= ledger->committed);
-    list_each(struct cursor, cursor, &ledger->cursors, link)
-        INVARIANT(cursor->floor >= seq);
+    list_each(struct cursor, cursor, &ledger->cursors, link) {
+INVARIANT(cursor->id == 0 || cursor->floor >= seq);
+cursor_ack_before(cursor, seq);
+}
     ledger->first_offset = ledger_offset(ledger, seq);
     ledger->first = seq;
     ledger_save(ledger);
@@ -92,7 +94,11 @@ void ledger_delete(struct ledger *ledger)
 {
     struct store *store = ledger->store;
     INVARIANT(list_is_empty(&ledger->cursors));
-    map_remove_id(&store->ledgers, ledger->id);
+    if (ledger_is_blank(ledger)) {
+ledger_free(ledger);
+return;
+}
+map_remove_id(&store->ledgers, ledger->id);
     list_remove(&ledger->unsubmitted);
     list_remove(&ledger->to_evict);
     cache_drop_tail(ledger, SEQ_NONE);

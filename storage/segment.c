@@ -58,7 +58,7 @@ void segments_trim(struct ledger *ledger)
 {
     size_t spent = 0;
     while (spent + 1 < ledger->segments.count &&
-           ledger->segments.items[spent + 1].first <= ledger->first)
+           ledger->segments.items[spent + 1].first <= min(ledger->first, ledger->named_from))
         spent++;
     if (spent == 0)
         return;
@@ -88,7 +88,7 @@ struct position ledger_position(const struct ledger *ledger, int64_t seq)
     return (struct position){segment->id, seq - segment->first};
 }
 
-int64_t ledger_seek(const struct ledger *ledger, struct position position)
+int64_t ledger_locate(const struct ledger *ledger, struct position position)
 {
     const struct segment *segment = segment_before(ledger, INT64_MAX, position.ledger_id);
     int64_t end = segment == vec_last(&ledger->segments) ? ledger->end.seq : segment[1].first;
@@ -96,7 +96,12 @@ int64_t ledger_seek(const struct ledger *ledger, struct position position)
                   : position.ledger_id > segment->id
                       ? end
                       : segment->first + clamp(position.entry_id, 0, end - segment->first);
-    return clamp(seq, ledger->first, ledger->committed);
+    return clamp(seq, min(ledger->first, ledger->named_from), ledger->committed);
+}
+
+int64_t ledger_seek(const struct ledger *ledger, struct position position)
+{
+    return max(ledger_locate(ledger, position), ledger->first);
 }
 
 int64_t ledger_lookup(const struct ledger *ledger, struct position position)

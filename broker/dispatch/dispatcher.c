@@ -17,6 +17,12 @@ void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
 {
     *dispatcher = (struct dispatcher){.env = env, .settings = settings};
     list_init(&dispatcher->awake);
+    dispatcher_apply_settings(dispatcher);
+}
+
+void dispatcher_apply_settings(struct dispatcher *dispatcher)
+{
+    const struct settings *settings = dispatcher->settings;
     throttle_set_rate(&dispatcher->throttle,
                       &(struct dispatch_rate){settings->broker_rate_messages,
                                               settings->broker_rate_bytes, 1, false});
@@ -46,33 +52,38 @@ static void take(struct subscription *subscription, int64_t seq)
         seqset_remove(&subscription->replay, seq);
 }
 
-static void deliver(struct consumer *consumer, const struct entry *entry)
+void consumer_send(struct consumer *consumer, const struct delivery *delivery)
 {
     struct subscription *subscription = consumer->subscription;
     struct feed *feed = subscription->feed;
     const struct env *env = feed->dispatcher->env;
-    struct amount cost = {cursor_unacked_in(subscription->cursor, entry->seq, entry->info.messages),
-                          entry->info.size};
-    const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);
+    const struct entry_info *info = &delivery->entry->info;
+    struct amount cost = {delivery->ack_set ? delivery->ack_set->unacked : info->messages, info->size};
 
-    take(subscription, entry->seq);
-    if (subscription->selector->shared) {
-        seqset_add(&consumer->pending, entry->seq);
-        consumer_count_unacked(consumer, &entry->info, cost.messages);
-        chunks_delivered(consumer, entry);
-    }
     if (subscription->selector->delivered)
-        subscription->selector->delivered(consumer, &entry->info);
+        subscription->selector->delivered(consumer, info);
     consumer->permits -= cost.messages;
     consumer->last_dispatched_ms = env->wall_ms;
     meter_add(&consumer->dispatched, env->now_ms, cost.messages, cost.bytes);
     meter_add(&subscription->dispatched, env->now_ms, cost.messages, cost.bytes);
     meter_add(&feed->dispatched, env->now_ms, cost.messages, cost.bytes);
-    if (rates_apply(subscription))
+    if (rates_apply(subscription) && !ledger_is_blank(feed->ledger))
         rates_charge(subscription, cost);
+    consumer->sink->deliver(consumer, delivery);
+}
 
-    consumer->sink->deliver(consumer,
-                            &(struct delivery){
+static void deliver(struct consumer *consumer, const struct entry *entry)
+{
+    struct subscription *subscription = consumer->subscription;
+    const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);
+    take(subscription, entry->seq);
+    if (subscription->selector->shared) {
+        seqset_add(&consumer->pending, entry->seq);
+        consumer_count_unacked(consumer, &entry->info,
+            cursor_unacked_in(subscription->cursor, entry->seq, entry->info.messages));
+        chunks_delivered(consumer, entry);
+    }
+    consumer_send(consumer, &(struct delivery){
                                 .entry = entry,
                                 .ack_set = cursor_ack_set(subscription->cursor, entry->seq),
                                 .redelivery_count = redelivery ? redelivery->count : 0,

@@ -13,6 +13,7 @@ struct dispatcher {
 
 void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
                      const struct settings *settings);
+void dispatcher_apply_settings(struct dispatcher *dispatcher);
 
 /* Serves subscriptions within a budget, so some may still be awake afterwards. */
 void dispatcher_run(struct dispatcher *dispatcher);

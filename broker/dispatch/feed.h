@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "broker/dispatch/throttle.h"
+#include "broker/dispatch/txn_buffer.h"
 #include "storage/ledger.h"
 
 struct feed {
@@ -18,12 +19,19 @@ struct feed {
     int64_t shared_out_ms;
 
     bool terminated; /* nothing more will be appended */
-    struct map subscriptions;
+    struct txn_buffer txns;
+struct map subscriptions;
     struct meter published, dispatched;
 
     /* A subscription has come or gone, or its oldest unacknowledged entry has changed. */
     void (*on_backlog_change)(struct feed *feed);
 };
+
+/* Where dispatch must stop: at what is not on disk yet, or in front of an open transaction. */
+static inline int64_t feed_read_end(const struct feed *feed)
+{
+    return feed->txns.holding ? min(feed->txns.hold, feed->ledger->committed) : feed->ledger->committed;
+}
 
 struct last_message {
     struct position position; /* -1:-1 if there is none */

@@ -69,16 +69,30 @@ static struct subscription *subscription_new(struct feed *feed, const char *name
     return subscription;
 }
 
+void subscription_save(const struct subscription *subscription)
+{
+    const struct ledger *ledger = subscription->feed->ledger;
+    if (subscription_is_durable(subscription))
+        record_save(ledger->store, RECORD_SUBSCRIPTION, subscription->cursor->id,
+                    json_pack("{ss sI sO}", "name", subscription->name, "topic", (json_int_t)ledger->id,
+                              "properties", subscription->properties));
+}
+
 struct subscription *subscription_create(struct feed *feed, const char *name, int64_t start,
                                          bool durable, json_t *properties)
 {
     struct subscription *subscription =
         subscription_new(feed, name, cursor_create(feed->ledger, start, durable), properties);
-    if (durable)
-        record_save(feed->ledger->store, RECORD_SUBSCRIPTION, subscription->cursor->id,
-                    json_pack("{ss sI sO}", "name", name, "topic", (json_int_t)feed->ledger->id,
-                              "properties", subscription->properties));
+    subscription_save(subscription);
     return subscription;
+}
+
+void subscription_set_properties(struct subscription *subscription, json_t *properties)
+{
+    json_t *old = subscription->properties;
+    subscription->properties = json_is_object(properties) ? json_incref(properties) : json_object();
+    json_decref(old);
+    subscription_save(subscription);
 }
 
 bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *record)

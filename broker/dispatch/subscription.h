@@ -57,7 +57,7 @@ struct subscription {
     struct map awaited;  /* ...and who they are */
     bool overrun;        /* it has lost messages to trimming */
 
-    struct meter dispatched, acked, redelivered, expired;
+    struct meter dispatched, acked, redelivered, expired, dropped;
     int64_t last_expired_ms, last_advanced_ms;
 };
 
@@ -69,6 +69,9 @@ static inline bool subscription_is_durable(const struct subscription *subscripti
 /* Starts at entry `start`. One that is not durable goes with its last consumer. */
 struct subscription *subscription_create(struct feed *feed, const char *name, int64_t start,
                                          bool durable, json_t *properties);
+
+/* Replaces them, and keeps a reference. */
+void subscription_set_properties(struct subscription *subscription, json_t *properties);
 
 /* Rebuilds a durable subscription from its record. False if its cursor is missing. */
 bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *record);

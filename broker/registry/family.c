@@ -44,15 +44,6 @@ void family_save(const struct family *family)
     record_save(host_of(family)->store, RECORD_FAMILY, family->id, record);
 }
 
-bool family_load(void *context, int64_t id, const char *name, json_t *record)
-{
-    struct registry *registry = context;
-    const char *namespace_name = json_text_at(record, "namespace");
-    struct namespace *namespace =
-        namespace_name ? map_get(&registry->namespaces, namespace_name) : NULL;
-    return namespace && family_new(namespace, id, name, record);
-}
-
 void family_free(void *memory)
 {
     struct family *family = memory;
@@ -79,8 +70,9 @@ static enum err not_found(const struct topic_name *name, struct error *error)
 enum err namespace_of_topic(struct registry *registry, const struct topic_name *name,
                             struct namespace **namespace, struct error *error)
 {
-    if (!name->persistent)
-        return error_set(error, ERR_UNSUPPORTED, "Non-persistent topics are not supported");
+    const struct settings *settings = registry->host->settings;
+    if (!(name->persistent ? settings->persistent_topics : settings->non_persistent_topics))
+        return error_set(error, ERR_NOT_ALLOWED, "This broker does not serve %s topics", name->persistent ? "persistent" : "non-persistent");
     *namespace = map_get(&registry->namespaces, name->namespace);
     if (!*namespace)
         return error_set(error, ERR_NOT_FOUND, "Namespace not found: %s", name->namespace);
@@ -120,9 +112,25 @@ static struct topic *add_topic(struct family *family, int partition)
     struct topic *topic =
         topic_create(host_of(family), name ? name : family->name, name ? partition : -1);
     free(name);
-    family->topics.items[partition] = topic;
+    topic->family = family;
+family->topics.items[partition] = topic;
     NOTIFY(family->namespace->registry, on_topic_added, family, topic);
     return topic;
+}
+
+bool family_load(void *context, int64_t id, const char *name, json_t *record)
+{
+    struct registry *registry = context;
+    const char *namespace_name = json_text_at(record, "namespace");
+    struct namespace *namespace =
+        namespace_name ? map_get(&registry->namespaces, namespace_name) : NULL;
+    if (!namespace)
+        return false;
+    struct family *family = family_new(namespace, id, name, record);
+    /* Persistent topics have records of their own. */
+    for (size_t i = 0; !family_is_persistent(family) && i < family->topics.count; i++)
+        add_topic(family, (int)i);
+    return true;
 }
 
 /* A partition made later gets its siblings' durable subscriptions, so that nothing slips past them.
@@ -184,7 +192,9 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
         json_pack("{sI sO*}", "partitions", (json_int_t)partitions, "properties", properties);
     family = family_new(namespace, store_new_id(registry->host->store), name->full, record);
     json_decref(record);
-    family_save(family);
+    /* A plain non-persistent topic is stored only once it has something of its own to remember. */
+    if (name->persistent || partitions > 0 || json_object_size(properties) > 0)
+        family_save(family);
     for (size_t i = 0; i < family->topics.count; i++)
         add_topic(family, (int)i);
     family_apply_policies(family);
@@ -215,6 +225,10 @@ enum err topic_count_partitions(struct registry *registry, const struct topic_na
     TRY(namespace_of_topic(registry, name, &namespace, error));
     const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
     *partitions = 0;
+    if (text_equal(name->full, COORDINATOR_TOPIC)) {
+        *partitions = registry->coordinators;
+        return OK;
+    }
     /* A plain topic is created by its first producer or consumer, not by a question about it. */
     if (may_create && creation->allowed && creation->type == TOPIC_NON_PARTITIONED &&
         name->partition < 0 && !map_get(&namespace->families, name->base))

@@ -13,7 +13,10 @@ static bool load_topic(void *context, int64_t id, const char *name, json_t *reco
     if (!family || max(parsed.partition, 0) >= (int64_t)family->topics.count)
         return false;
     struct topic **slot = &family->topics.items[max(parsed.partition, 0)];
-    return !*slot && (*slot = topic_load(registry->host, id, name, parsed.partition, record));
+    if (*slot || !(*slot = topic_load(registry->host, id, name, parsed.partition, record)))
+        return false;
+    (*slot)->family = family;
+    return true;
 }
 
 static bool load_subscription(void *context, int64_t id, const char *name, json_t *record)
@@ -51,6 +54,7 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
 {
     *registry = (struct registry){.host = host};
     list_init(&registry->observers);
+host->on_inactive = registry_delete_inactive;
     TRY(policies_from_settings(host->settings, &registry->defaults, error));
     TRY(records_load(host->store, RECORD_CLUSTER, cluster_load, registry, error));
     TRY(records_load(host->store, RECORD_TENANT, tenant_load, registry, error));

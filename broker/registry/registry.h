@@ -6,12 +6,16 @@
 #include "broker/topic/topic.h"
 #include "proto/topic_name.h"
 
+/* Clients count this topic's partitions to learn how many transaction coordinators there are. */
+#define COORDINATOR_TOPIC "persistent://pulsar/system/transaction_coordinator_assign"
+
 struct registry {
     struct topic_host *host;
     struct policies defaults; /* the broker's level */
     struct map clusters, tenants, namespaces;
     struct map families; /* by base name */
     struct list observers;
+int64_t coordinators; /* set by the coordinator */
 };
 
 struct cluster {
@@ -72,6 +76,11 @@ struct registry_observer {
 static inline int64_t family_partitions(const struct family *family)
 {
     return family->partitioned ? (int64_t)family->topics.count : 0;
+}
+
+static inline bool family_is_persistent(const struct family *family)
+{
+    return text_after(family->name, "persistent://") != NULL;
 }
 
 /* Loads everything. A new store gets this broker's cluster, public/default and pulsar/system. */
@@ -145,6 +154,9 @@ struct topics {
 };
 enum err topics_find(struct registry *, const struct topic_name *, struct family **,
                      struct topics *, struct error *);
+
+/* Suits the topic host's `on_inactive`. */
+void registry_delete_inactive(struct topic *topic);
 
 /* Deletes a plain topic, or one partition alone. */
 enum err family_delete_topic(struct family *, struct topic *, bool force, struct error *);

@@ -1,6 +1,7 @@
 /* The publish path. */
 #include "broker/topic/internal.h"
 
+#include "broker/dispatch/broadcast.h"
 #include "proto/batch.h"
 
 /* A send that meets a full backlog waits here, so that a producer paced by its consumers resumes
@@ -42,9 +43,14 @@ static void append(struct producer *producer, const struct send *send)
         return;
     }
     int64_t now_ms = producer->topic->host->env->now_ms;
-    int64_t seq = ledger_append(feed->ledger, &send->info, send->data);
     meter_add(&producer->published, now_ms, send->info.messages, send->data.size);
     meter_add(&feed->published, now_ms, send->info.messages, send->data.size);
+    /* As in Pulsar, every message of a non-persistent topic has the id 0:0. */
+    int64_t seq = 0;
+    if (topic_is_persistent(producer->topic))
+        seq = ledger_append(feed->ledger, &send->info, send->data);
+    else
+        feed_broadcast(feed, &(struct entry){seq, send->info, send->data});
     producer->sink->on_appended(producer, send->id, ledger_position(feed->ledger, seq));
 }
 
@@ -101,6 +107,7 @@ enum err producer_send(struct producer *producer, struct send_id id, const struc
     struct topic *topic = producer->topic;
     struct send send = {id, max((int64_t)id.sequence_id, (int64_t)id.highest_sequence_id),
                         describe(message->metadata), message->sealed};
+send.info.size = send.data.size;
     if (topic->feed.policies.deduplication && id.highest_sequence_id == 0)
         send.last_sequence_id = max(send.last_sequence_id, batch_last_sequence_id(message));
     TRY(check_send(topic, &send, error));

@@ -47,7 +47,9 @@ static bool is_over_age(struct topic *topic)
 
 enum err quota_admission(struct topic *topic)
 {
-    const struct policies *policies = &topic->feed.policies;
+    if (!topic_is_persistent(topic))
+return OK;
+const struct policies *policies = &topic->feed.policies;
     int by_size = is_over_size(topic) ? policies->size_quota.action : QUOTA_EVICT;
     int by_age = is_over_age(topic) ? policies->age_quota.action : QUOTA_EVICT;
     if (by_size == QUOTA_EXCEPTION || by_age == QUOTA_EXCEPTION)

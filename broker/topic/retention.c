@@ -12,7 +12,8 @@
 
 static void trim(struct topic *topic, int64_t seq)
 {
-    if (seq <= topic->feed.ledger->first)
+    seq = min(seq, feed_read_end(&topic->feed));
+if (seq <= topic->feed.ledger->first)
         return;
     map_each(struct subscription, reader, &topic->feed.subscriptions) {
         if (reader->consumers.count > 0 && max(reader->read, reader->cursor->floor) < seq &&
@@ -24,6 +25,7 @@ static void trim(struct topic *topic, int64_t seq)
         subscription_skip_to(reader, seq);
     }
     ledger_trim(topic->feed.ledger, seq);
+txn_buffer_trim(&topic->feed);
 }
 
 static int64_t trim_by_policy(struct topic *topic, const struct retention *retention)
@@ -90,7 +92,7 @@ static int64_t trim_by_grace(struct topic *topic)
 {
     int64_t grace_ms = SECONDS(topic->host->settings->grace_s);
     /* What a reader has yet to read is not consumed. Only the cap takes it away. */
-    int64_t consumed = topic->feed.ledger->committed;
+    int64_t consumed = feed_read_end(&topic->feed);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         consumed = min(consumed, subscription->cursor->floor);
     note_consumed(topic, consumed, grace_ms);
@@ -112,6 +114,24 @@ int64_t retention_trim(struct topic *topic)
         return trim_by_grace(topic);
     grace_forget(topic);
     return trim_by_policy(topic, &topic->feed.policies.retention);
+}
+
+void topic_trim(struct topic *topic)
+{
+    if (!topic->feed.policies.retention.chosen)
+        trim(topic, ledger_consumed_end(topic->feed.ledger));
+    retention_trim(topic);
+}
+
+void topic_truncate(struct topic *topic)
+{
+    int64_t end = feed_read_end(&topic->feed);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+        subscription_skip_to(subscription, end);
+        cursor_save(subscription->cursor);
+    }
+    trim(topic, end);
+    retention_trim(topic);
 }
 
 static int64_t graced_bytes_up_to(const struct topic_host *host, int64_t level)

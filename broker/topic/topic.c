@@ -1,7 +1,6 @@
 #include "broker/topic/internal.h"
 
 #include "broker/config/records.h"
-#include "proto/topic_name.h"
 
 void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
                      const struct settings *settings)
@@ -16,6 +15,11 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
     list_init(&host->due);
     list_init(&host->graced);
     list_init(&host->unsaved_sequences);
+}
+
+void topic_host_apply_settings(struct topic_host *host)
+{
+    dispatcher_apply_settings(&host->dispatcher);
 }
 
 static void on_commit(void *owner)
@@ -63,19 +67,17 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
     list_init(&topic->waiting);
     list_init(&topic->queued);
 
-    const struct settings *settings = host->settings;
     ledger->on_commit = on_commit;
     ledger->owner = topic;
     ledger->name = topic->name;
-    ledger->rollover =
-        (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
-                          MINUTES(settings->ledger_max_minutes)};
     return topic;
 }
 
 void topic_save(const struct topic *topic)
 {
-    record_save(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id,
+    if (!topic_is_persistent(topic))
+return;
+record_save(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id,
                 json_pack("{ss sI so* so*}", "name", topic->name, "created",
                           (json_int_t)topic->created_ms, "epoch",
                           topic->epoch == NO_EPOCH ? NULL : json_integer(topic->epoch),
@@ -84,8 +86,8 @@ void topic_save(const struct topic *topic)
 
 struct topic *topic_create(struct topic_host *host, const char *name, int partition)
 {
-    struct topic *topic =
-        topic_new(host, ledger_create(host->store), name, partition, host->env->wall_ms);
+    struct ledger *ledger = text_after(name, "persistent://") ? ledger_create(host->store) : ledger_create_blank(host->store);
+struct topic *topic = topic_new(host, ledger, name, partition, host->env->wall_ms);
     topic_save(topic);
     return topic;
 }
@@ -113,7 +115,12 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
                           json_t *subscription_rates)
 {
     struct feed *feed = &topic->feed;
-    feed->policies = *policies;
+    const struct settings *settings = topic->host->settings;
+    feed->ledger->rollover =
+        (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
+                          MINUTES(settings->ledger_max_minutes)};
+feed->policies = *policies;
+feed->policies.deduplication &= topic_is_persistent(topic);
     json_incref(subscription_rates);
     json_decref(feed->subscription_rates);
     feed->subscription_rates = subscription_rates;
@@ -153,18 +160,29 @@ void topic_terminate(struct topic *topic)
         subscription_wake(subscription);
 }
 
-void topic_free(struct topic *topic)
+static void topic_release(struct topic *topic)
 {
-    INVARIANT(map_count(&topic->producers) == 0);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        subscription_free(subscription);
     sequences_free(topic);
     grace_forget(topic);
+    txn_buffer_free(&topic->feed);
     list_remove(&topic->due);
     timer_stop(topic->host->env, &topic->upkeep);
     json_decref(topic->feed.subscription_rates);
     free(topic->name);
     free(topic);
+}
+
+void topic_free(struct topic *topic)
+{
+    INVARIANT(map_count(&topic->producers) == 0);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        if (topic_is_persistent(topic))
+subscription_free(subscription);
+else
+subscription_delete(subscription);
+if (!topic_is_persistent(topic))
+ledger_delete(topic->feed.ledger);
+topic_release(topic);
 }
 
 void topic_delete(struct topic *topic)
@@ -174,12 +192,14 @@ void topic_delete(struct topic *topic)
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         subscription_delete(subscription);
     sequences_erase(topic);
-    store_delete_record(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id);
+    txn_buffer_erase(&topic->feed);
+if (topic_is_persistent(topic))
+store_delete_record(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id);
     ledger_delete(topic->feed.ledger);
-    topic_free(topic);
+topic_release(topic);
 }
 
-static int64_t consumer_count(const struct topic *topic)
+int64_t topic_consumer_count(const struct topic *topic)
 {
     int64_t count = 0;
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
@@ -189,47 +209,5 @@ static int64_t consumer_count(const struct topic *topic)
 
 int64_t topic_client_count(const struct topic *topic)
 {
-    return map_count(&topic->producers) + consumer_count(topic);
-}
-
-enum err topic_admit_subscription(const struct topic *topic, struct error *error)
-{
-    if (limit_is_reached(topic->feed.policies.max_subscriptions,
-                         map_count(&topic->feed.subscriptions)))
-        return error_set(error, ERR_NOT_ALLOWED,
-                         "Exceed the maximum number of subscriptions of the topic: %s",
-                         topic->name);
-    return OK;
-}
-
-enum err topic_subscribe(struct topic *topic, const struct subscription_options *options,
-                         struct subscription **subscription, struct error *error)
-{
-    TRY(name_check_text("Subscription", options->name, error));
-    int64_t limit = topic->feed.policies.max_consumers;
-    if (options->consumer_name && limit > 0 && consumer_count(topic) >= limit)
-        return error_set(error, ERR_CONSUMER_BUSY, "Topic reached max consumers limit");
-    *subscription = map_get(&topic->feed.subscriptions, options->name);
-    if (*subscription && options->consumer_name &&
-        subscription_awaits_others(*subscription, options->consumer_id, options->consumer_name)) {
-        subscription_delete(*subscription);
-        *subscription = NULL;
-    }
-    if (*subscription && subscription_is_durable(*subscription) != options->durable)
-        return error_set(error, ERR_NOT_ALLOWED,
-                         "%s subscription with the same name already exists",
-                         options->durable ? "NonDurable" : "Durable");
-    if (*subscription)
-        return OK;
-    if (options->durable && !topic->feed.policies.auto_subscription_creation)
-        return error_set(error, ERR_SUBSCRIPTION_NOT_FOUND,
-                         "Subscription %s does not exist on %s, and is not created automatically",
-                         options->name, topic->name);
-    TRY(topic_admit_subscription(topic, error));
-    if (options->durable)
-        TRY(record_admit(topic->host->store, "A subscription's properties", options->properties,
-                         error));
-    *subscription = subscription_create(&topic->feed, options->name, options->start,
-                                        options->durable, options->properties);
-    return OK;
+    return map_count(&topic->producers) + topic_consumer_count(topic);
 }

@@ -1,7 +1,9 @@
-/* A persistent topic, or one partition: a ledger, its producers and its subscriptions. */
+/* A topic, or one partition: a ledger, its producers and its subscriptions. */
 #pragma once
 
 #include "broker/dispatch/consumer.h"
+
+struct topic;
 
 /* What all topics share. */
 struct topic_host {
@@ -16,6 +18,9 @@ struct topic_host {
     int64_t held_bytes;   /* of sends that wait for room in a backlog */
     struct list unsaved_sequences;
     int64_t started_ms, producers_named;
+
+    /* Set by the registry: deletes a topic that has been inactive for too long. */
+    void (*on_inactive)(struct topic *topic);
 };
 
 /* The entries before `seq` had all been consumed by `at_ms`. */
@@ -25,7 +30,8 @@ struct consumed {
 
 struct topic {
     struct topic_host *host;
-    struct feed feed;
+    struct family *family; /* set by the registry */
+struct feed feed;
     char *name;
     int64_t created_ms;
 
@@ -59,6 +65,10 @@ struct topic {
 void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
                      const struct settings *settings);
 
+/* After a change of settings. Those that topics have through their policies need more: see
+ * topic_apply_policies(). */
+void topic_host_apply_settings(struct topic_host *host);
+
 /* Dispatches, then expires, evicts and trims where due. Returns true if there is more to do. */
 bool topic_host_run(struct topic_host *host);
 
@@ -73,6 +83,11 @@ struct topic *topic_create(struct topic_host *host, const char *name, int partit
 struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, int partition,
                          json_t *record);
 
+static inline bool topic_is_persistent(const struct topic *topic)
+{
+    return !ledger_is_blank(topic->feed.ledger);
+}
+
 /* The topic whose record has this id, or NULL. */
 struct topic *topic_by_id(struct topic_host *host, int64_t id);
 
@@ -85,6 +100,12 @@ void topic_unload(struct topic *topic);
 
 /* Takes no more messages, for good. Consumers are told when they have reached the end. */
 void topic_terminate(struct topic *topic);
+
+/* Deletes at once the consumed messages that no retention policy keeps, without their grace. */
+void topic_trim(struct topic *topic);
+
+/* Clears every backlog and deletes every message, but for those of open transactions. */
+void topic_truncate(struct topic *topic);
 
 /* Disconnects every client, and removes the topic from the store too. */
 void topic_delete(struct topic *topic);

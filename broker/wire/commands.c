@@ -110,8 +110,8 @@ static const struct command commands[COMMAND_TYPE_LIMIT] = {
 
     [COMMAND_TYPE__GET_SCHEMA]                        = {handle_get_schema,           refuse_get_schema},
     [COMMAND_TYPE__GET_OR_CREATE_SCHEMA]              = {handle_new_schema,           refuse_new_schema},
-    [COMMAND_TYPE__WATCH_TOPIC_LIST]                  = {handle_unsupported,          refuse_with_error},
-    [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE]            = {handle_unsupported,          refuse_with_error},
+    [COMMAND_TYPE__WATCH_TOPIC_LIST]                  = {handle_watch_topics,         refuse_with_error},
+    [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE]            = {handle_close_watcher,        NULL},
     [COMMAND_TYPE__TC_CLIENT_CONNECT_REQUEST]         = {handle_unsupported,          refuse_with_error},
     [COMMAND_TYPE__NEW_TXN]                           = {handle_unsupported,          refuse_with_error},
 };

@@ -78,6 +78,7 @@ static void let_go(struct connection *connection)
         consumer_close(consumer);
     map_clear(&connection->producers, NULL);
     map_clear(&connection->consumers, NULL);
+watchers_close(connection);
 }
 
 static size_t on_input(void *owner, struct slice input)

@@ -22,7 +22,7 @@ struct connection {
         CLIENT_GO
     } client; /* Python and Node are C++ */
 
-    struct map producers, consumers; /* by the client's ids */
+    struct map producers, consumers, watchers; /* by the client's ids */
     struct map evicted; /* ids of producers that the broker closed, whose sends may still arrive */
 
     struct timer keep_alive;
@@ -78,7 +78,11 @@ command_fn handle_connect, handle_auth_response, handle_ping, handle_pong;
 void session_end(struct connection *connection);
 
 /* lookup.c */
-command_fn handle_lookup, handle_partitioned_metadata, handle_get_topics;
+command_fn handle_lookup, handle_partitioned_metadata;
+
+/* topic_list.c */
+command_fn handle_get_topics, handle_watch_topics, handle_close_watcher;
+void watchers_close(struct connection *connection);
 
 /* produce.c */
 command_fn handle_producer, handle_send, handle_close_producer;

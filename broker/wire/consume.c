@@ -1,6 +1,9 @@
 /* Consumers: subscribing, flow control, delivery and acknowledgement. */
 #include "broker/wire/schema.h"
 
+/* A non-persistent message that cannot go is lost, so a burst may queue deeper than usual. */
+#define MOST_QUEUED_RATHER_THAN_DROPPED (32 * MIB)
+
 static void deliver(struct consumer *consumer, const struct delivery *delivery)
 {
     const struct connection *connection = consumer->client;
@@ -30,8 +33,9 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
 
 static bool has_room(struct consumer *consumer)
 {
-    const struct connection *connection = consumer->client;
-    return stream_has_room(connection->stream);
+    struct stream *stream = ((const struct connection *)consumer->client)->stream;
+    return stream_has_room(stream) ||
+           (ledger_is_blank(consumer->subscription->feed->ledger) && stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED && !streams_are_overloaded(stream->env));
 }
 
 static void on_active_change(struct consumer *consumer, bool active)

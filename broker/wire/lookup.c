@@ -1,4 +1,4 @@
-/* Where a topic is, how many partitions it has, and which topics there are. */
+/* Where a topic is, and how many partitions it has. */
 #include "broker/wire/connection.h"
 
 enum err handle_lookup(struct connection *connection, const struct frame *frame,
@@ -38,31 +38,4 @@ enum err handle_partitioned_metadata(struct connection *connection, const struct
     SET(reply, partitions, partitions);
     connection_reply(connection, COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE, &reply);
     return OK;
-}
-
-/* The list goes out unfiltered, and clients then apply their pattern themselves. */
-enum err handle_get_topics(struct connection *connection, const struct frame *frame,
-                           struct error *error)
-{
-    const CommandGetTopicsOfNamespace *query = frame->command;
-    struct broker *broker = connection->broker;
-    const struct namespace *namespace = map_get(&broker->registry.namespaces, query->namespace_);
-
-    VEC(char *) names = {0};
-    if (namespace && query->mode != COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__NON_PERSISTENT)
-        map_each(struct family, family, &namespace->families)
-            vec_each(topic, &family->topics)
-                if (*topic)
-                    vec_push(&names, (*topic)->name);
-
-    CommandGetTopicsOfNamespaceResponse reply = COMMAND_GET_TOPICS_OF_NAMESPACE_RESPONSE__INIT;
-    reply.request_id = query->request_id;
-    reply.topics = names.items;
-    reply.n_topics = names.count;
-    bool fits = (int64_t)frame_head(COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply).size <=
-                broker->settings->max_message_size + FRAME_PADDING;
-    if (fits)
-        connection_reply(connection, COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply);
-    vec_free(&names);
-    return fits ? OK : error_set(error, ERR_TOO_LARGE, "The list of topics exceeds maxMessageSize");
 }

@@ -67,7 +67,7 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
     struct subscription *subscription;
     struct subscription_options options = {name, .durable = true,
                                            .start = topic->feed.ledger->first};
-    return name && *name ? topic_subscribe(topic, &options, &subscription, error) : OK;
+    return name && *name && topic_is_persistent(topic) ? topic_subscribe(topic, &options, &subscription, error) : OK;
 }
 
 static enum err open_producer(struct connection *connection, const CommandProducer *command,

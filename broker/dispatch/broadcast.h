@@ -1,0 +1,7 @@
+/* Dispatch on a non-persistent topic, which keeps nothing: a message goes at once to a consumer of
+ * each subscription, or that subscription drops it. */
+#pragma once
+
+#include "broker/dispatch/feed.h"
+
+void feed_broadcast(struct feed *feed, const struct entry *entry);

@@ -1,0 +1,20 @@
+/* Deleting the topics that their inactive-topic policy has given up on. */
+#include "broker/registry/internal.h"
+
+static bool has_other_topics(const struct family *family, const struct topic *topic)
+{
+    vec_each(other, &family->topics)
+        if (*other && *other != topic)
+            return true;
+    return false;
+}
+
+void registry_delete_inactive(struct topic *topic)
+{
+    struct error error;
+    if (topic->host->settings->delete_inactive_partitioned &&
+        !has_other_topics(topic->family, topic))
+        family_erase(topic->family);
+    else
+        INVARIANT(family_delete_topic(topic->family, topic, true, &error) == OK);
+}
