@@ -11,3 +11,6 @@ void admin_free(struct admin *admin);
 
 /* Serves one HTTP client on `stream`. `owner` is the struct admin. */
 void admin_accept(void *owner, struct stream *stream);
+
+/* The route table, with the rows that follow from the policy table. NULL past the last. */
+const struct route *admin_route(const struct admin *admin, size_t index);

@@ -43,13 +43,18 @@ const char *request_query(const struct request *request, const char *name)
     return find(request->query.items, request->query.count, name);
 }
 
-enum err request_path_int(const struct request *request, const char *name, int64_t *value)
+static enum err read_int(const struct request *request, const char *name, const char *text,
+                         int64_t *value)
 {
-    const char *text = request_path(request, name);
     if (!text_to_int(text, value))
         return error_set(request->error, ERR_BAD_REQUEST, "%s must be a whole number, not '%s'",
                          name, text);
     return OK;
+}
+
+enum err request_path_int(const struct request *request, const char *name, int64_t *value)
+{
+    return read_int(request, name, request_path(request, name), value);
 }
 
 enum err request_flag(const struct request *request, const char *name, bool *value)
@@ -61,6 +66,22 @@ enum err request_flag(const struct request *request, const char *name, bool *val
     return OK;
 }
 
+enum err request_query_int(const struct request *request, const char *name, int64_t *value)
+{
+    const char *text = request_query(request, name);
+    return text && *text ? read_int(request, name, text, value) : OK;
+}
+
+enum err request_query_choice(const struct request *request, const char *name,
+                              const char *const *choices, int *value)
+{
+    const char *text = request_query(request, name);
+    json_t *given = text && *text ? json_of_text(text) : NULL;
+    enum err err = json_read_choice(given, name, choices, value, request->error);
+    json_decref(given);
+    return err;
+}
+
 enum err reply_json(struct request *request, json_t *json)
 {
     if (json)
@@ -70,13 +91,19 @@ enum err reply_json(struct request *request, json_t *json)
 
 enum err reply_text(struct request *request, const char *text)
 {
-    request->response = (struct http_response){200, "text/plain", text_copy(text)};
+    request->response = http_text(200, "text/plain; charset=utf-8", text_copy(text));
     return OK;
 }
 
 enum err reply_empty(struct request *request)
 {
     request->response.status = 200;
+    return OK;
+}
+
+enum err reply_later(struct request *request, struct http_task *task)
+{
+    request->response.later = task;
     return OK;
 }
 
@@ -104,6 +131,12 @@ static enum err parse_body(struct request *request, struct slice body)
         return OK;
     json_error_t problem;
     request->body = json_loadb((const char *)body.data, body.size, JSON_DECODE_ANY, &problem);
+    if (request->route->text_body && !json_is_string(request->body) &&
+        !json_is_null(request->body)) {
+        json_decref(request->body);
+        request->body =
+            json_of_text(text_trim(arena_text(request->arena, (const char *)body.data, body.size)));
+    }
     if (!request->body)
         return error_set(request->error, ERR_BAD_REQUEST,
                          "The body is not valid JSON: %s, at line %d, column %d", problem.text,
@@ -158,7 +191,14 @@ static enum err find_topics(struct request *request, enum subject subject)
         return error_set(request->error, ERR_INVALID,
                          "This applies to a whole topic and not to one partition: use %s",
                          name->base);
+    if ((subject == OF_LEDGER || subject == OF_LEDGERS) && !name->persistent)
+        return error_set(request->error, ERR_NOT_ALLOWED,
+                         "This is not allowed on a non-persistent topic, which keeps no messages");
     TRY(request_find_topics(request));
+    if (subject == OF_LEDGER && !request->topic)
+        return error_set(request->error, ERR_NOT_ALLOWED,
+                         "This is not allowed on a partitioned topic: name one partition of %s",
+                         name->full);
     if (subject == OF_TOPIC && !request->topic)
         return error_set(request->error, ERR_NOT_FOUND,
                          "Topic %s not found: it is partitioned, so name one partition or use the "

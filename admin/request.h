@@ -20,6 +20,8 @@ enum subject {
     OF_FAMILY,     /* a plain or partitioned topic, and not one partition */
     OF_TOPIC,      /* a plain topic or one partition */
     OF_TOPICS,     /* any of those: `topics` has each one that the name stands for */
+    OF_LEDGER,     /* as OF_TOPIC, but 405 if it is partitioned or non-persistent */
+    OF_LEDGERS,    /* as OF_TOPICS, but 405 if it is non-persistent */
 };
 
 struct request;
@@ -32,6 +34,14 @@ struct route {
     enum permission permission;
     enum err (*handle)(struct request *request);
     const struct policy *policy; /* for routes made from the policy table */
+
+    /* For the OpenAPI document. */
+    const char *summary;
+    const char *query; /* the parameters that it reads, as "force:boolean mode:string" */
+    const char *body;  /* an example, in JSON */
+
+    bool text_body;      /* the body may be bare text, which the handler sees as a JSON string */
+    const char *refusal; /* in place of `handle`: why this route of Pulsar's answers 501 */
 };
 
 struct parameter {
@@ -39,9 +49,11 @@ struct parameter {
 };
 
 struct request {
+    const struct admin *admin;
     struct broker *broker;
     struct registry *registry;
     struct arena *arena;
+    const struct http_request *http;
     const struct route *route;
     VEC(struct parameter) path, query; /* decoded */
     json_t *body;                      /* NULL if there is none */
@@ -64,8 +76,11 @@ const char *request_query(const struct request *request, const char *name);
 
 enum err request_path_int(const struct request *request, const char *name, int64_t *value);
 
-/* Leaves `*value` as it is if the query does not have the flag. */
+/* These leave `*value` as it is if the query does not have the parameter. */
 enum err request_flag(const struct request *request, const char *name, bool *value);
+enum err request_query_int(const struct request *request, const char *name, int64_t *value);
+enum err request_query_choice(const struct request *request, const char *name,
+                              const char *const *choices, int *value);
 
 /* Finds `topics` for a route whose subject is only the name. */
 enum err request_find_topics(struct request *request);
@@ -74,6 +89,9 @@ enum err request_find_topics(struct request *request);
 enum err reply_json(struct request *request, json_t *json);
 enum err reply_text(struct request *request, const char *text);
 enum err reply_empty(struct request *request);
+
+/* Leaves the answer to `task`, which must not point into the request. */
+enum err reply_later(struct request *request, struct http_task *task);
 
 /* For the router: parses the query and the body, and finds the route's subject. */
 enum err request_prepare(struct request *request, const char *query, struct slice body);

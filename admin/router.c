@@ -20,6 +20,9 @@ struct admin {
 
 static enum err no_such_route(const struct http_request *http, struct error *error)
 {
+    const char *reason = absent_service(http->target);
+    if (reason)
+        return error_set(error, ERR_UNSUPPORTED, "%s", reason);
     return error_set(error, ERR_NOT_FOUND, "No such route: %s %.*s", http->method,
                      (int)min(strcspn(http->target, "?"), 500), http->target);
 }
@@ -48,13 +51,18 @@ static bool segment_matches(const char *pattern, const char *segment)
     return is_parameter(pattern) || text_equal(pattern, segment);
 }
 
+static bool matches_anything(const char *segment)
+{
+    return is_parameter(segment) && !text_equal(segment, "{domain}");
+}
+
 /* -1 for no match. Otherwise the higher, the earlier the route's literal segments come. */
 static int match(const struct path *pattern, const struct path *path)
 {
     int score = pattern->count == path->count ? 0 : -1;
     for (size_t i = 0; i < path->count && score >= 0; i++)
         score = segment_matches(pattern->segments[i], path->segments[i])
-                    ? score * 2 + !is_parameter(pattern->segments[i])
+                    ? score * 2 + !matches_anything(pattern->segments[i])
                     : -1;
     return score;
 }
@@ -104,6 +112,8 @@ static enum err run(const struct admin *admin, const struct http_request *http,
     request->route = &best->route;
     TRY(bind_parameters(request, &best->path, &path));
     TRY(request_prepare(request, query ? query + 1 : "", http->body));
+    if (best->route.refusal)
+        return error_set(request->error, ERR_UNSUPPORTED, "%s", best->route.refusal);
     return best->route.handle(request);
 }
 
@@ -111,22 +121,31 @@ static struct http_response handle(struct http_server *server, const struct http
 {
     struct error error;
     struct request request = {
+        .admin = container_of(server, struct admin, server),
+        .http = http,
         .broker = server->broker,
         .registry = &server->broker->registry,
         .arena = http->arena,
         .response.status = 204,
         .error = &error,
     };
-    enum err err = run(container_of(server, struct admin, server), http, &request);
+    enum err err = run(request.admin, http, &request);
     request_free(&request);
     return err ? http_error(&error) : request.response;
+}
+
+static const char *keep(struct admin *admin, const char *text)
+{
+    return text ? arena_text(&admin->arena, text, strlen(text)) : NULL;
 }
 
 static void add_route(void *context, const struct route *route)
 {
     struct admin *admin = context;
     struct compiled_route compiled = {.route = *route};
-    compiled.route.path = arena_text(&admin->arena, route->path, strlen(route->path));
+    compiled.route.path = keep(admin, route->path);
+    compiled.route.summary = keep(admin, route->summary);
+    compiled.route.query = keep(admin, route->query);
     INVARIANT(split(&admin->arena, route->path, &compiled.path));
     vec_push(&admin->routes, compiled);
 }
@@ -136,7 +155,7 @@ struct admin *admin_new(struct broker *broker)
     static const struct route *const tables[] = {
         broker_routes,     cluster_routes,      tenant_routes,     namespace_routes,
         topic_routes,      subscription_routes, stats_routes,      schema_routes,
-        permission_routes, transaction_routes,  compaction_routes,
+        permission_routes, transaction_routes,  compaction_routes, unserved_routes,
     };
     struct admin *admin = NEW(struct admin);
     admin->server = (struct http_server){broker, handle};
@@ -158,4 +177,9 @@ void admin_accept(void *owner, struct stream *stream)
 {
     struct admin *admin = owner;
     http_accept(&admin->server, stream);
+}
+
+const struct route *admin_route(const struct admin *admin, size_t index)
+{
+    return index < admin->routes.count ? &admin->routes.items[index].route : NULL;
 }

@@ -1,92 +1,14 @@
-#include "admin/http/http.h"
+/* Reading requests. */
+#include "admin/http/internal.h"
 
-#include <llhttp.h>
 #include <strings.h>
 
-#define IDLE_LIMIT_MS MINUTES(5)
-
-struct http_connection {
-    struct http_server *server;
-    struct stream *stream;
-    struct outbox outbox;
-    struct timer idle;
-    llhttp_t parser;
-
-    /* The request being read. Its head reaches the parser in one piece. */
-    enum {
-        AWAITING_HEAD,
-        IN_HEAD,
-        IN_BODY
-    } state;
-    struct arena arena;
-    const char *target;
-    bool in_expect_header, expects_continue;
-    VEC(uint8_t) body;
-    struct error error;
-};
-
-struct http_response http_json(int status, json_t *json)
+const char *http_header(const struct http_request *request, const char *name)
 {
-    struct http_response response = {status, "application/json", json_to_text(json)};
-    json_decref(json);
-    return response;
-}
-
-struct http_response http_error(const struct error *error)
-{
-#define X(code, server_error, status) [ERR_##code] = (status),
-    static const int statuses[] = {ERRORS(X)};
-#undef X
-    return http_json(statuses[error->code], json_pack("{ss}", "reason", error->message));
-}
-
-static const char *status_text(int status)
-{
-    static const char *const texts[] = {
-        [200] = "OK",
-        [204] = "No Content",
-        [400] = "Bad Request",
-        [403] = "Forbidden",
-        [404] = "Not Found",
-        [405] = "Method Not Allowed",
-        [406] = "Not Acceptable",
-        [409] = "Conflict",
-        [412] = "Precondition Failed",
-        [413] = "Content Too Large",
-        [422] = "Unprocessable Content",
-        [431] = "Request Header Fields Too Large",
-        [500] = "Internal Server Error",
-        [501] = "Not Implemented",
-    };
-    return status < (int)LENGTH(texts) && texts[status] ? texts[status] : "";
-}
-
-static void write_text(struct http_connection *connection, const char *text)
-{
-    outbox_write(&connection->outbox, text, strlen(text));
-}
-
-static void respond(struct http_connection *connection, struct http_response response,
-                    bool keep_alive)
-{
-    size_t size = response.body ? strlen(response.body) : 0;
-    write_text(
-        connection,
-        text_short("HTTP/1.1 %d %s\r\n", response.status, status_text(response.status)).text);
-    if (response.body)
-        write_text(connection, text_short("Content-Type: %s\r\n", response.content_type).text);
-    if (response.status != 204)
-        write_text(connection, text_short("Content-Length: %zu\r\n", size).text);
-    write_text(connection,
-               keep_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
-    if (connection->parser.method != HTTP_HEAD)
-        outbox_write(&connection->outbox, response.body, size);
-    free(response.body);
-
-    if (keep_alive)
-        outbox_push_back(&connection->outbox);
-    else
-        outbox_end(&connection->outbox);
+    vec_each(header, &request->headers)
+        if (strcasecmp(header->name, name) == 0)
+            return header->value;
+    return NULL;
 }
 
 /* The parser's callbacks */
@@ -96,29 +18,29 @@ static struct http_connection *connection_of(llhttp_t *parser)
     return container_of(parser, struct http_connection, parser);
 }
 
-static bool is_word(const char *text, size_t size, const char *word)
-{
-    return size == strlen(word) && strncasecmp(text, word, size) == 0;
-}
-
 static int on_url(llhttp_t *parser, const char *text, size_t size)
 {
     struct http_connection *connection = connection_of(parser);
-    connection->target = arena_text(&connection->arena, text, size);
+    connection->request.target = arena_text(&connection->arena, text, size);
     return HPE_OK;
 }
 
+/* Trailers follow the body, in any number of pieces, and are passed over. */
 static int on_header_field(llhttp_t *parser, const char *text, size_t size)
 {
-    connection_of(parser)->in_expect_header = is_word(text, size, "Expect");
+    struct http_connection *connection = connection_of(parser);
+    if (connection->state == IN_HEAD)
+        vec_push(&connection->request.headers,
+                 (struct http_header){arena_text(&connection->arena, text, size), ""});
     return HPE_OK;
 }
 
 static int on_header_value(llhttp_t *parser, const char *text, size_t size)
 {
     struct http_connection *connection = connection_of(parser);
-    connection->expects_continue |=
-        connection->in_expect_header && is_word(text, size, "100-continue");
+    if (connection->state == IN_HEAD && connection->request.headers.count > 0)
+        vec_last(&connection->request.headers)->value =
+            text_trim(arena_text(&connection->arena, text, size));
     return HPE_OK;
 }
 
@@ -137,8 +59,10 @@ static int on_headers_complete(llhttp_t *parser)
     parser->upgrade = 0;
     if (parser->content_length > HTTP_LARGEST_BODY)
         return refuse_body(connection);
-    if (connection->expects_continue)
-        write_text(connection, "HTTP/1.1 100 Continue\r\n\r\n");
+    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    const char *expectation = http_header(&connection->request, "Expect");
+    if (expectation && strcasecmp(expectation, "100-continue") == 0)
+        outbox_write(&connection->outbox, go_on, strlen(go_on));
     return HPE_OK;
 }
 
@@ -151,23 +75,25 @@ static int on_body(llhttp_t *parser, const char *bytes, size_t size)
     return HPE_OK;
 }
 
+static void forget_request(struct http_connection *connection)
+{
+    vec_free(&connection->request.headers);
+    vec_free(&connection->body);
+    arena_free(&connection->arena);
+    connection->state = AWAITING_HEAD;
+    connection->request = (struct http_request){
+        .arena = &connection->arena, .stream = connection->stream, .target = ""};
+}
+
 static int on_message_complete(llhttp_t *parser)
 {
     struct http_connection *connection = connection_of(parser);
-    struct http_request request = {
-        .arena = &connection->arena,
-        .method = llhttp_method_name(parser->method),
-        .target = connection->target ? connection->target : "",
-        .body = slice_of(connection->body.items, connection->body.count),
-    };
-    respond(connection, connection->server->handle(connection->server, &request),
-            llhttp_should_keep_alive(parser));
-
-    connection->state = AWAITING_HEAD;
-    connection->target = NULL;
-    connection->expects_continue = false;
-    vec_free(&connection->body);
-    arena_free(&connection->arena);
+    struct http_request *request = &connection->request;
+    request->method = llhttp_method_name(parser->method);
+    request->body = slice_of(connection->body.items, connection->body.count);
+    response_begin(connection, connection->server->handle(connection->server, request),
+                   llhttp_should_keep_alive(parser));
+    forget_request(connection);
     return HPE_PAUSED;
 }
 
@@ -232,22 +158,30 @@ static size_t on_input(void *owner, struct slice input)
 
     size_t total = 0;
     for (size_t used = 1; used > 0 && total < input.size && stream_is_reading(connection->stream);
-         total += used)
-        if (parse(connection, slice_from(input, total), &used) != OK)
-            respond(connection, http_error(&connection->error), false);
+         total += used) {
+        used = 0;
+        if (connection->task)
+            stream_pause(connection->stream);
+        else if (parse(connection, slice_from(input, total), &used) != OK)
+            response_begin(connection, http_error(&connection->error), false);
+    }
     return total;
 }
 
 static void on_room(void *owner)
 {
     struct http_connection *connection = owner;
-    outbox_resume(&connection->outbox);
+    if (connection->task)
+        http_task_wake(connection->task);
+    else
+        outbox_resume(&connection->outbox);
 }
 
 static void on_end(void *owner)
 {
     struct http_connection *connection = owner;
-    outbox_end(&connection->outbox);
+    if (!connection->task)
+        outbox_end(&connection->outbox);
 }
 
 static void on_idle(struct timer *timer)
@@ -259,9 +193,9 @@ static void on_closed(void *owner)
 {
     struct http_connection *connection = owner;
     timer_stop(connection->stream->env, &connection->idle);
+    response_abandon(connection);
     outbox_destroy(&connection->outbox);
-    vec_free(&connection->body);
-    arena_free(&connection->arena);
+    forget_request(connection);
     free(connection);
 }
 
@@ -279,6 +213,7 @@ void http_accept(struct http_server *server, struct stream *stream)
     struct http_connection *connection = allocate(sizeof(*connection));
     *connection =
         (struct http_connection){.server = server, .stream = stream, .idle.fire = on_idle};
+    forget_request(connection);
     llhttp_init(&connection->parser, HTTP_REQUEST, &callbacks);
     outbox_init(&connection->outbox, stream, server->broker->store);
     timer_start(stream->env, &connection->idle, IDLE_LIMIT_MS);

@@ -9,19 +9,49 @@
 #define HTTP_LARGEST_HEAD (32 * KIB)
 #define HTTP_LARGEST_BODY MIB
 
-/* All of it lives in `arena`, which lasts until the handler returns. */
+struct http_header {
+    const char *name, *value;
+};
+
+/* Its texts live in `arena`, which lasts until the handler returns. */
 struct http_request {
     struct arena *arena;
+    struct stream *stream;
     const char *method;
     const char *target; /* path and query, as sent */
+    VEC(struct http_header) headers;
     struct slice body;
 };
+
+/* The value of the first header of that name, in any letter case, or NULL. */
+const char *http_header(const struct http_request *request, const char *name);
 
 struct http_response {
     int status;
     const char *content_type;
     char *body; /* owned; NULL for none */
+    size_t size;
+    char *headers;           /* owned; further lines, each ending in CR LF, or NULL */
+    struct http_task *later; /* in place of all the above */
 };
+
+enum http_progress {
+    HTTP_WAITING, /* nothing yet: http_task_wake() will follow */
+    HTTP_MORE,    /* a part of the body, with another to come in a later turn */
+    HTTP_DONE,
+};
+
+/* A response that takes more than one turn. Requests pipelined behind it wait. `step` runs at once,
+ * and then as often as the client keeps up. The first part gives the status and the headers too.
+ * `release` runs once, after the last part or when the client leaves. */
+struct http_task {
+    enum http_progress (*step)(struct http_task *task, struct http_response *part);
+    void (*release)(struct http_task *task);
+    struct http_connection *connection;
+};
+
+/* Has `step` run in the next turn. */
+void http_task_wake(struct http_task *task);
 
 struct http_server {
     struct broker *broker;
@@ -30,6 +60,9 @@ struct http_server {
 
 /* Serves one client on `stream`. */
 void http_accept(struct http_server *server, struct stream *stream);
+
+/* Takes over `text`. */
+struct http_response http_text(int status, const char *content_type, char *text);
 
 /* Takes the reference to `json`. */
 struct http_response http_json(int status, json_t *json);

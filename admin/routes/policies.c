@@ -152,10 +152,10 @@ static void add_level(const struct policy *policy, const char *prefix,
     char *full = text_format("%s/%s", prefix, binding->path);
     char *map = text_format("%sMap", full);
     add(context, policy->variant
-                     ? &(struct route){"GET", map, subject, FOR_ADMIN, get_variants, policy}
-                     : &(struct route){"GET", full, subject, FOR_ADMIN, get_policy, policy});
-    add(context, &(struct route){method, full, subject, FOR_ADMIN, set_policy, policy});
-    add(context, &(struct route){"DELETE", full, subject, FOR_ADMIN, remove_policy, policy});
+                     ? &(struct route){"GET", map, subject, FOR_ADMIN, get_variants, .policy = policy}
+                     : &(struct route){"GET", full, subject, FOR_ADMIN, get_policy, .policy = policy});
+    add(context, &(struct route){method, full, subject, FOR_ADMIN, set_policy, .policy = policy});
+    add(context, &(struct route){"DELETE", full, subject, FOR_ADMIN, remove_policy, .policy = policy});
     free(map);
     free(full);
 }

@@ -5,9 +5,12 @@
 
 extern const struct route broker_routes[], cluster_routes[], tenant_routes[], namespace_routes[],
     topic_routes[], subscription_routes[], stats_routes[], schema_routes[], permission_routes[],
-    transaction_routes[], compaction_routes[];
+    transaction_routes[], compaction_routes[], unserved_routes[];
 
-/* Passes each route that follows from the policy table to `add`. Its path lasts for that call. */
+/* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
+const char *absent_service(const char *path);
+
+/* Passes each route that follows from the policy table to `add`. Its texts last for that call. */
 void policy_routes_each(void (*add)(void *context, const struct route *route), void *context);
 
 /* A level of policies as fields of a namespace's JSON, and back. */

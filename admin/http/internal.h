@@ -1,0 +1,40 @@
+/* Shared by the two sides of a connection: http.c reads requests, and response.c answers them. */
+#pragma once
+
+#include "admin/http/http.h"
+
+#include <llhttp.h>
+
+#define IDLE_LIMIT_MS MINUTES(5)
+
+struct http_connection {
+    struct http_server *server;
+    struct stream *stream;
+    struct outbox outbox;
+    struct timer idle;
+    llhttp_t parser;
+
+    /* The request being read. Its head reaches the parser in one piece. */
+    enum {
+        AWAITING_HEAD,
+        IN_HEAD,
+        IN_BODY
+    } state;
+    struct arena arena;
+    struct http_request request;
+    VEC(uint8_t) body;
+    struct error error;
+
+    /* The response being written. */
+    bool keep_alive, head_only, may_chunk;
+    bool begun; /* its head has been written */
+    struct http_task *task;
+    struct timer next_step;
+};
+
+/* Answers the request that the parser has just read, or failed to. */
+void response_begin(struct http_connection *connection, struct http_response response,
+                    bool keep_alive);
+
+/* Lets go of the task, if there is one. */
+void response_abandon(struct http_connection *connection);
