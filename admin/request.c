@@ -162,7 +162,8 @@ static enum err find_namespace(struct request *request)
 
 static enum err parse_topic_name(struct request *request)
 {
-    char *name = text_format("%s://%s/%s/%s", request_path(request, "domain"),
+    const char *domain = request_path(request, "domain"); /* the schema routes have none */
+    char *name = text_format("%s://%s/%s/%s", domain ? domain : "persistent",
                              request_path(request, "tenant"), request_path(request, "namespace"),
                              request_path(request, "topic"));
     enum err err = topic_name_parse(name, request->arena, &request->name, request->error);
