@@ -17,6 +17,8 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
 
     FeatureFlags features = FEATURE_FLAGS__INIT;
     SET(features, supports_get_partitioned_metadata_without_auto_creation, true);
+    SET(features, supports_topic_watchers, connection->broker->settings->topic_watchers);
+    SET(features, supports_topic_watcher_reconcile, connection->broker->settings->topic_watchers);
     CommandConnected reply = COMMAND_CONNECTED__INIT;
     reply.server_version = "Geminga-" GEMINGA_VERSION;
     reply.feature_flags = &features;
