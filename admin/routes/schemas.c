@@ -1,5 +1,157 @@
 #include "admin/routes/routes.h"
 
+#define SCHEMAS_PATH "/admin/v2/schemas/{tenant}/{namespace}/{topic}"
+
+static const struct schema_history *history_of(const struct request *request)
+{
+    return schemas_history(request->broker->schemas, request->name.base);
+}
+
+static enum err not_found(struct request *request)
+{
+    return error_set(request->error, ERR_NOT_FOUND, "Schema not found");
+}
+
+static enum err reply_number(struct request *request, int64_t number)
+{
+    return reply_json(request, json_pack("{sI}", "version", (json_int_t)number));
+}
+
+/* Reading */
+
+static json_t *json_of_version(const struct schema_version *version)
+{
+    const struct definition *definition = &version->definition;
+    return json_pack("{sI ss sI so sO}", "version", (json_int_t)version->number, "type",
+                     schema_type_name(definition->type), "timestamp",
+                     (json_int_t)version->created_ms, "data", definition_text(definition),
+                     "properties", definition->properties);
+}
+
+static enum err reply_version(struct request *request, const struct schema_version *version)
+{
+    return version ? reply_json(request, json_of_version(version)) : not_found(request);
+}
+
+static enum err get_latest(struct request *request)
+{
+    return reply_version(request, history_latest(history_of(request)));
+}
+
+static enum err get_version(struct request *request)
+{
+    int64_t number;
+    TRY(request_path_int(request, "version", &number));
+    return reply_version(request, history_version(history_of(request), number));
+}
+
+static json_t *list_versions(const struct request *request,
+                             json_t *(*describe)(const struct schema_version *))
+{
+    json_t *list = json_array();
+    const struct schema_history *history = history_of(request);
+    vec_each(version, &history->versions)
+        json_array_append_new(list, describe(*version));
+    return list;
+}
+
+static enum err get_all(struct request *request)
+{
+    json_t *versions = list_versions(request, json_of_version);
+    return reply_json(request, json_pack("{so}", "getSchemaResponses", versions));
+}
+
+/* Pulsar keeps each version in a ledger of its own, where we have a record. */
+static json_t *json_of_place(const struct schema_version *version)
+{
+    return json_pack("{sI si sI}", "ledgerId", (json_int_t)version->id, "entryId", 0, "version",
+                     (json_int_t)version->number);
+}
+
+static enum err get_metadata(struct request *request)
+{
+    const struct schema_version *latest = history_latest(history_of(request));
+    if (!latest)
+        return not_found(request);
+    return reply_json(request, json_pack("{so so}", "info", json_of_place(latest), "index",
+                                         list_versions(request, json_of_place)));
+}
+
+/* Routes that take a schema */
+
+static enum err read_definition(struct request *request, struct definition *definition)
+{
+    json_t *body = request->body;
+    const char *type = json_text_at(body, "type");
+    const char *text = json_text_at(body, "schema");
+    if (!type)
+        return error_set(request->error, ERR_BAD_REQUEST, "The body needs a type, such as AVRO");
+    if (!text && json_is_given(json_object_get(body, "schema")))
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "schema must be a string, with the definition's JSON quoted inside it");
+    TRY(json_check_string_map(json_object_get(body, "properties"), "properties", request->error));
+    if (!json_is_given(json_object_get(body, "properties")))
+        json_put(body, "properties", json_object());
+
+    definition->properties = json_object_get(body, "properties");
+    TRY(schema_type_parse(type, &definition->type, request->error));
+    return definition_read_text(definition, text ? text : "", request->arena, request->error);
+}
+
+static enum err upload(struct request *request)
+{
+    struct definition definition;
+    int64_t number;
+    TRY(read_definition(request, &definition));
+    TRY(schemas_register(request->broker->schemas, request->name.base, &definition,
+                         schemas_strategy(request->namespace, request->name.base), true, &number,
+                         request->error));
+    return reply_json(request, json_pack("{s{sI}}", "version", "version", (json_int_t)number));
+}
+
+static enum err test_compatibility(struct request *request)
+{
+    struct definition definition;
+    enum schema_strategy strategy = schemas_strategy(request->namespace, request->name.base);
+    TRY(read_definition(request, &definition));
+    TRY(history_check(history_of(request), &definition, strategy, request->error));
+    request->response =
+        http_json(202, json_pack("{sb ss}", "compatibility", true, "schemaCompatibilityStrategy",
+                                 schema_strategy_names[strategy]));
+    return OK;
+}
+
+static enum err find_version(struct request *request)
+{
+    struct definition definition;
+    int64_t number;
+    TRY(read_definition(request, &definition));
+    TRY(history_find(history_of(request), &definition, &number, request->error));
+    return reply_number(request, number);
+}
+
+static enum err delete_schema(struct request *request)
+{
+    bool force = false;
+    int64_t number = NO_SCHEMA_VERSION;
+    TRY(request_flag(request, "force", &force));
+    if (force)
+        schemas_erase(request->broker->schemas, request->name.base);
+    else
+        TRY(schemas_delete(request->broker->schemas, request->name.base, &number, request->error));
+    return reply_number(request, number);
+}
+
+/* clang-format off */
 const struct route schema_routes[] = {
+    {"GET",    SCHEMAS_PATH "/schema",           OF_TOPIC_NAME, FOR_CLIENT,   .handle = get_latest},
+    {"GET",    SCHEMAS_PATH "/schema/{version}", OF_TOPIC_NAME, FOR_CLIENT,   .handle = get_version},
+    {"GET",    SCHEMAS_PATH "/schemas",          OF_TOPIC_NAME, FOR_CLIENT,   .handle = get_all},
+    {"GET",    SCHEMAS_PATH "/metadata",         OF_TOPIC_NAME, FOR_CLIENT,   .handle = get_metadata},
+    {"POST",   SCHEMAS_PATH "/schema",           OF_TOPIC_NAME, FOR_PRODUCER, .handle = upload},
+    {"POST",   SCHEMAS_PATH "/compatibility",    OF_TOPIC_NAME, FOR_ADMIN,    .handle = test_compatibility},
+    {"POST",   SCHEMAS_PATH "/version",          OF_TOPIC_NAME, FOR_CLIENT,   .handle = find_version},
+    {"DELETE", SCHEMAS_PATH "/schema",           OF_TOPIC_NAME, FOR_ADMIN,    .handle = delete_schema},
     {0},
 };
+/* clang-format on */

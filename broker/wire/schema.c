@@ -1,33 +1,170 @@
 #include "broker/wire/schema.h"
 
-enum err handle_get_schema(UNUSED struct connection *connection, UNUSED const struct frame *frame,
-                           struct error *error)
+#include "base/bytes.h"
+
+#define VERSION_WIDTH 8
+
+/* No version is no bytes. */
+static ProtobufCBinaryData version_bytes(struct arena *arena, int64_t number)
 {
-    return error_set(error, ERR_NOT_FOUND, "The topic has no schema: this broker keeps none");
+    uint8_t *bytes = arena_allocate(arena, VERSION_WIDTH);
+    bytes_put(&(uint8_t *){bytes}, number, VERSION_WIDTH);
+    return (ProtobufCBinaryData){number == NO_SCHEMA_VERSION ? 0 : VERSION_WIDTH, bytes};
 }
 
-/* With no registry, every schema gets the empty version that stands for none, as at PRODUCER.
- * Java's dead-letter producers ask this even for plain bytes. */
-enum err handle_new_schema(struct connection *connection, const struct frame *frame,
-                           UNUSED struct error *error)
+/* For raw bytes, Java sends no schema, and Go one of type None or of its own negative types. */
+static bool is_given(const Schema *schema)
 {
+    return schema && (int)schema->type > SCHEMA__TYPE__None;
+}
+
+/* The caller releases its properties. */
+static struct definition definition_of(const Schema *schema)
+{
+    ProtobufCBinaryData data = schema->schema_data;
+    return (struct definition){schema->type, slice_of(data.len ? (char *)data.data : "", data.len),
+                               json_of_key_values(schema->properties, schema->n_properties)};
+}
+
+static const char *base_name(struct connection *connection, const struct topic *topic)
+{
+    if (topic->feed.partition < 0)
+        return topic->name;
+    size_t size = strrchr(topic->name, '-') - topic->name - strlen("-partition");
+    return arena_text(&connection->arena, topic->name, size);
+}
+
+/* Producers */
+
+static enum err admit_writer(struct schemas *schemas, const char *topic,
+                             const struct policies *policies, const Schema *schema,
+                             int64_t *version, struct error *error)
+{
+    if (!is_given(schema)) {
+        *version = NO_SCHEMA_VERSION;
+        if (policies->schema_validation && history_latest(schemas_history(schemas, topic)))
+            return error_set(error, ERR_INCOMPATIBLE_SCHEMA,
+                             "Producers cannot connect or send message without a schema to topics "
+                             "with a schema when SchemaValidationEnforced is enabled");
+        return OK;
+    }
+    struct definition definition = definition_of(schema);
+    enum err err = schemas_register(schemas, topic, &definition, policies->schema_strategy,
+                                    policies->schema_auto_update, version, error);
+    json_decref(definition.properties);
+    return err;
+}
+
+enum err schema_admit_producer(struct connection *connection, struct topic *topic,
+                               const Schema *schema, int64_t *version, struct error *error)
+{
+    return admit_writer(connection->broker->schemas, base_name(connection, topic),
+                        &topic->feed.policies, schema, version, error);
+}
+
+enum err handle_new_schema(struct connection *connection, const struct frame *frame,
+                           struct error *error)
+{
+    const CommandGetOrCreateSchema *command = frame->command;
+    struct topic_name name;
+    struct family *family;
+    int64_t version;
+    TRY(topic_name_parse(command->topic, &connection->arena, &name, error));
+    TRY(family_find(&connection->broker->registry, &name, &family, error));
+    struct policies policies = family_resolve(family);
+    TRY(admit_writer(connection->broker->schemas, name.base, &policies, command->schema, &version,
+                     error));
+
     CommandGetOrCreateSchemaResponse reply = COMMAND_GET_OR_CREATE_SCHEMA_RESPONSE__INIT;
-    reply.request_id = ((const CommandGetOrCreateSchema *)frame->command)->request_id;
-    reply.has_schema_version = true;
+    reply.request_id = command->request_id;
+    SET(reply, schema_version, version_bytes(&connection->arena, version));
     connection_reply(connection, COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE, &reply);
     return OK;
 }
 
-enum err schema_admit_producer(UNUSED struct connection *connection, UNUSED struct topic *topic,
-                               UNUSED const Schema *schema, int64_t *version,
-                               UNUSED struct error *error)
+/* Consumers */
+
+/* Whether a schema could be at odds with nobody and nothing. */
+static bool is_unused(const struct topic *topic)
 {
-    *version = -1;
-    return OK;
+    if (map_count(&topic->producers) > 0 || topic->feed.ledger->first < topic->feed.ledger->end.seq)
+        return false;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        vec_each(consumer, &subscription->consumers)
+            if ((*consumer)->typed)
+                return false;
+    return true;
 }
 
-enum err schema_admit_consumer(UNUSED struct connection *connection, UNUSED struct topic *topic,
-                               UNUSED const Schema *schema, UNUSED struct error *error)
+enum err schema_admit_consumer(struct connection *connection, struct topic *topic,
+                               const Schema *schema, struct error *error)
 {
+    if (!is_given(schema) || schema->type == SCHEMA__TYPE__AutoConsume)
+        return OK;
+    enum schema_strategy strategy = topic->feed.policies.schema_strategy;
+    const struct schema_history *history =
+        schemas_history(connection->broker->schemas, base_name(connection, topic));
+    if (!history_latest(history) && is_unused(topic))
+        return schema_admit_producer(connection, topic, schema, &(int64_t){0}, error);
+    if (!history_latest(history) && strategy != SCHEMA_ALWAYS_COMPATIBLE)
+        return error_set(error, ERR_INCOMPATIBLE_SCHEMA,
+                         "Failed to add schema to an active topic with empty(BYTES) schema: new "
+                         "schema type %s",
+                         schema_type_name(schema->type));
+
+    struct definition definition = definition_of(schema);
+    enum err err = history_check_consumer(history, &definition, strategy, error);
+    json_decref(definition.properties);
+    return err;
+}
+
+static Schema schema_of(struct arena *arena, char *name, const struct definition *definition)
+{
+    Schema schema = SCHEMA__INIT;
+    schema.name = name;
+    schema.type = definition->type;
+    schema.schema_data =
+        (ProtobufCBinaryData){definition->data.size, (uint8_t *)definition->data.data};
+    schema.properties =
+        arena_allocate(arena, json_object_size(definition->properties) * sizeof(KeyValue *));
+    const char *key;
+    json_t *value;
+    json_object_foreach(definition->properties, key, value) {
+        KeyValue *pair = arena_allocate(arena, sizeof(*pair));
+        key_value__init(pair);
+        pair->key = (char *)key;
+        pair->value = (char *)json_string_value(value);
+        schema.properties[schema.n_properties++] = pair;
+    }
+    return schema;
+}
+
+enum err handle_get_schema(struct connection *connection, const struct frame *frame,
+                           struct error *error)
+{
+    const CommandGetSchema *query = frame->command;
+    struct topic_name name;
+    TRY(topic_name_parse(query->topic, &connection->arena, &name, error));
+    ProtobufCBinaryData wanted = query->schema_version;
+    if (query->has_schema_version && wanted.len < VERSION_WIDTH)
+        return error_set(error, ERR_INVALID_SCHEMA, "%s schema version",
+                         wanted.len == 0 ? "Empty" : "Malformed");
+
+    const struct schema_history *history = schemas_history(connection->broker->schemas, name.base);
+    const struct schema_version *version =
+        query->has_schema_version ? history_version(history, bytes_peek(wanted.data, VERSION_WIDTH))
+                                  : history_latest(history);
+    if (!version)
+        return error_set(error, ERR_NOT_FOUND, "Topic not found or no-schema %s", name.full);
+
+    Schema schema = schema_of(&connection->arena, history->name, &version->definition);
+    CommandGetSchemaResponse reply = COMMAND_GET_SCHEMA_RESPONSE__INIT;
+    reply.request_id = query->request_id;
+    reply.schema = &schema;
+    SET(reply, schema_version, version_bytes(&connection->arena, version->number));
+    if ((int64_t)frame_head(COMMAND_TYPE__GET_SCHEMA_RESPONSE, &reply).size >
+        connection->broker->settings->max_message_size + FRAME_PADDING)
+        return error_set(error, ERR_TOO_LARGE, "The schema exceeds maxMessageSize");
+    connection_reply(connection, COMMAND_TYPE__GET_SCHEMA_RESPONSE, &reply);
     return OK;
 }

@@ -1,0 +1,72 @@
+/* Avro schemas, which Pulsar uses to describe its AVRO, JSON and PROTOBUF types. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "broker/schema/comparison.h"
+
+enum avro_kind {
+    AVRO_NULL,
+    AVRO_BOOLEAN,
+    AVRO_INT,
+    AVRO_LONG,
+    AVRO_FLOAT,
+    AVRO_DOUBLE,
+    AVRO_BYTES,
+    AVRO_STRING, /* the last of the primitives */
+    AVRO_RECORD,
+    AVRO_ENUM,
+    AVRO_FIXED,
+    AVRO_ARRAY,
+    AVRO_MAP,
+    AVRO_UNION,
+    AVRO_UNDEFINED, /* while parsing: a name that has been used, and not defined yet */
+};
+
+extern const char *const avro_kind_names[];
+
+struct avro_field {
+    const char *name;
+    json_t *source;
+    struct avro_type *type;
+};
+
+struct avro_type {
+    enum avro_kind kind;
+    int32_t number;            /* its place in the schema's `types` */
+    char *full_name;           /* of a record, an enum or a fixed */
+    json_t *source;            /* the JSON that defines it */
+    struct avro_type *element; /* of an array or a map */
+    struct map fields;         /* of a record, by name */
+    struct map symbols;        /* of an enum; each value is the symbol again */
+    struct map branches;       /* of a union, by avro_label() */
+};
+
+/* Owns all that it points to. */
+struct avro {
+    json_t *json;
+    struct avro_type *root;
+    VEC(struct avro_type *) types;
+    struct map named; /* by full name */
+};
+
+/* The full name of a type that has one, and otherwise the name of its kind. */
+static inline const char *avro_label(const struct avro_type *type)
+{
+    return type->full_name ? type->full_name : avro_kind_names[type->kind];
+}
+
+/* The JSON of a schema's text, which may have comments and huge numbers, or else NULL. */
+json_t *avro_load(struct slice text, json_error_t *problem);
+
+/* Fills a zeroed `avro`, which needs avro_free() even after a failure. */
+enum err avro_parse(struct slice text, struct avro *avro, struct error *error);
+void avro_free(struct avro *avro);
+
+/* A text that two schemas share if Avro's Java library would call them equal: layout, docs, aliases
+ * and enum defaults do not count. The caller frees it. */
+char *avro_identity(const struct avro *avro);
+
+/* Whether `reader` can read everything that `writer` can write. */
+enum err avro_resolve(const struct avro *reader, const struct avro *writer,
+                      struct comparison *comparison);

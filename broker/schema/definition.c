@@ -1,0 +1,148 @@
+/* The names of the types, and the two forms of a KEY_VALUE schema. */
+#include "broker/schema/definition.h"
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+/* On the wire, each part of a KEY_VALUE follows its size. C++ gives an empty one a size of -1. */
+#define PREFIX_WIDTH 4
+#define NO_PART UINT32_MAX
+
+static const char *const type_names[] = {
+    [SCHEMA__TYPE__None] = "NONE",
+    [SCHEMA__TYPE__String] = "STRING",
+    [SCHEMA__TYPE__Json] = "JSON",
+    [SCHEMA__TYPE__Protobuf] = "PROTOBUF",
+    [SCHEMA__TYPE__Avro] = "AVRO",
+    [SCHEMA__TYPE__Bool] = "BOOLEAN",
+    [SCHEMA__TYPE__Int8] = "INT8",
+    [SCHEMA__TYPE__Int16] = "INT16",
+    [SCHEMA__TYPE__Int32] = "INT32",
+    [SCHEMA__TYPE__Int64] = "INT64",
+    [SCHEMA__TYPE__Float] = "FLOAT",
+    [SCHEMA__TYPE__Double] = "DOUBLE",
+    [SCHEMA__TYPE__Date] = "DATE",
+    [SCHEMA__TYPE__Time] = "TIME",
+    [SCHEMA__TYPE__Timestamp] = "TIMESTAMP",
+    [SCHEMA__TYPE__KeyValue] = "KEY_VALUE",
+    [SCHEMA__TYPE__Instant] = "INSTANT",
+    [SCHEMA__TYPE__LocalDate] = "LOCAL_DATE",
+    [SCHEMA__TYPE__LocalTime] = "LOCAL_TIME",
+    [SCHEMA__TYPE__LocalDateTime] = "LOCAL_DATE_TIME",
+    [SCHEMA__TYPE__ProtobufNative] = "PROTOBUF_NATIVE",
+    [SCHEMA__TYPE__AutoConsume] = "AUTO_CONSUME",
+    [SCHEMA__TYPE__External] = "EXTERNAL",
+    NULL,
+};
+
+static const char *const part_keys[] = {"key", "value"};
+static const char *const part_type_keys[] = {"key.schema.type", "value.schema.type"};
+
+const char *schema_type_name(Schema__Type type)
+{
+    return (unsigned)type < LENGTH(type_names) - 1 ? type_names[type] : "unknown";
+}
+
+enum err schema_type_parse(const char *name, Schema__Type *type, struct error *error)
+{
+    int place = text_equal(name, "BYTES") ? SCHEMA__TYPE__None : text_choice(name, type_names);
+    if (place < 0)
+        return error_set(error, ERR_INVALID_SCHEMA, "'%.100s' is not a type that a topic can have",
+                         name);
+    *type = place;
+    return OK;
+}
+
+enum err definition_split(const struct definition *pair, struct definition parts[2],
+                          struct error *error)
+{
+    struct slice rest = pair->data;
+    for (int i = 0; i < 2; i++) {
+        size_t size = rest.size >= PREFIX_WIDTH ? bytes_peek(rest.data, PREFIX_WIDTH) : 0;
+        size = size == NO_PART ? 0 : size;
+        if (PREFIX_WIDTH + size > rest.size)
+            return error_set(error, ERR_INVALID_SCHEMA, "the %s's schema is cut short",
+                             part_keys[i]);
+        parts[i] = (struct definition){.data = slice_part(rest, PREFIX_WIDTH, size)};
+        rest = slice_from(rest, PREFIX_WIDTH + size);
+
+        const char *type = json_text_at(pair->properties, part_type_keys[i]);
+        if (type && schema_type_parse(type, &parts[i].type, error) != OK)
+            return error_prefix(error, "%s", part_type_keys[i]);
+    }
+    return OK;
+}
+
+/* Unlike json_to_text(), it keeps every digit of a default. The caller frees it. */
+static char *exact_text(const json_t *json)
+{
+    char *text = json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY);
+    INVARIANT(text);
+    return text;
+}
+
+/* A primitive's part is the empty string. */
+static char *text_of_part(const json_t *part)
+{
+    return json_is_string(part) && !*json_string_value(part) ? text_copy("") : exact_text(part);
+}
+
+enum err definition_read_text(struct definition *definition, const char *text, struct arena *arena,
+                              struct error *error)
+{
+    definition->data = slice_of(text, strlen(text));
+    if (definition->type != SCHEMA__TYPE__KeyValue)
+        return OK;
+    json_t *pair = json_loads(text, JSON_ALLOW_NUL, NULL);
+    if (!json_object_get(pair, "key") || !json_object_get(pair, "value")) {
+        json_decref(pair);
+        return error_set(error, ERR_INVALID_SCHEMA,
+                         "A KEY_VALUE schema must be a JSON object with a key and a value");
+    }
+    char *parts[] = {text_of_part(json_object_get(pair, "key")),
+                     text_of_part(json_object_get(pair, "value"))};
+    size_t size = 2 * PREFIX_WIDTH + strlen(parts[0]) + strlen(parts[1]);
+    uint8_t *at = arena_allocate(arena, size);
+    definition->data = slice_of(at, size);
+    for (int i = 0; i < 2; i++) {
+        bytes_put(&at, strlen(parts[i]), PREFIX_WIDTH);
+        at = mempcpy(at, parts[i], strlen(parts[i]));
+        free(parts[i]);
+    }
+    json_decref(pair);
+    return OK;
+}
+
+/* Only EXTERNAL and NONE can have data that is not text, and the admin API cannot carry that. */
+static json_t *string_of(struct slice data)
+{
+    char *text = allocate_zeroed(data.size + 1);
+    for (size_t i = 0; i < data.size; i++)
+        text[i] = (char)(data.data[i] ? data.data[i] : '?');
+    json_t *string = json_of_text(text);
+    free(text);
+    return string;
+}
+
+static json_t *json_of_part(const struct definition *part)
+{
+    if (part->type == SCHEMA__TYPE__String)
+        return json_string("");
+    json_t *json = avro_load(part->data, &(json_error_t){0});
+    return json ? json : string_of(part->data);
+}
+
+json_t *definition_text(const struct definition *definition)
+{
+    struct definition parts[2];
+    if (definition->type != SCHEMA__TYPE__KeyValue ||
+        definition_split(definition, parts, &(struct error){0}) != OK)
+        return string_of(definition->data);
+    json_t *pair =
+        json_pack("{so so}", "key", json_of_part(&parts[0]), "value", json_of_part(&parts[1]));
+    char *text = exact_text(pair);
+    json_t *string = json_string(text);
+    free(text);
+    json_decref(pair);
+    return string;
+}

@@ -1,0 +1,55 @@
+/* One schema of any type: as clients give it, and parsed. */
+#pragma once
+
+#include "broker/schema/avro.h"
+#include "broker/schema/descriptor.h"
+#include "proto/frame.h"
+
+#define LARGEST_SCHEMA (2 * MIB)
+
+/* Borrows its data and its properties. */
+struct definition {
+    Schema__Type type;
+    struct slice data;
+    json_t *properties; /* an object of strings; NULL in a part of a KEY_VALUE */
+};
+
+/* Of its data, and its properties as JSON. */
+static inline int64_t definition_size(const struct definition *definition)
+{
+    return definition->data.size + json_dumpb(definition->properties, NULL, 0, JSON_COMPACT);
+}
+
+/* As the admin API spells a type. BYTES is read as NONE, which is how Pulsar keeps it. */
+const char *schema_type_name(Schema__Type type);
+enum err schema_type_parse(const char *name, Schema__Type *type, struct error *error);
+
+/* The admin API's form of the data: the same text, except that a KEY_VALUE schema is a JSON object
+ * of its two parts. The first fills in `data`, with memory from `arena`. */
+enum err definition_read_text(struct definition *definition, const char *text, struct arena *arena,
+                              struct error *error);
+json_t *definition_text(const struct definition *definition);
+
+/* The key's and the value's schema within one of type KEY_VALUE. */
+enum err definition_split(const struct definition *pair, struct definition parts[2],
+                          struct error *error);
+
+/* Borrows the data of its definition. */
+struct parsed_schema {
+    struct definition definition;
+    struct avro avro;
+    struct descriptor descriptor;
+    struct parsed_schema *parts; /* the two of a KEY_VALUE */
+};
+
+/* Fails with ERR_INVALID_SCHEMA if the data does not suit the type, and leaves nothing to free. */
+enum err schema_parse(const struct definition *definition, struct parsed_schema *schema,
+                      struct error *error);
+void schema_free(struct parsed_schema *schema);
+
+/* Bytes that two schemas share only if they are one version. The caller releases them. */
+struct slice schema_identity(const struct parsed_schema *schema);
+
+/* Whether `reader` can read everything that `writer` can write. */
+enum err schema_resolve(const struct parsed_schema *reader, const struct parsed_schema *writer,
+                        struct comparison *comparison);

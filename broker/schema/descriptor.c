@@ -1,0 +1,305 @@
+/* The few fields of descriptor.proto that matter are read in place. protobuf-c would follow nested
+ * messages to any depth that a client chose. */
+#include "broker/schema/descriptor.h"
+
+#include "base/base64.h"
+#include "base/json.h"
+
+#define LONGEST_FULL_NAME 1024
+#define MOST_MESSAGES 20000
+
+enum wire_type {
+    VARINT = 0,
+    FIXED_64 = 1,
+    DELIMITED = 2,
+    GROUP = 3,
+    FIXED_32 = 5
+};
+
+/* Numbers from descriptor.proto. */
+enum {
+    SET_FILE = 1
+};
+enum {
+    FILE_NAME = 1,
+    FILE_PACKAGE = 2,
+    FILE_MESSAGE = 4
+};
+enum {
+    MESSAGE_NAME = 1,
+    MESSAGE_FIELD = 2,
+    MESSAGE_NESTED = 3
+};
+enum {
+    FIELD_NAME = 1,
+    FIELD_NUMBER = 3,
+    FIELD_LABEL = 4,
+    FIELD_TYPE = 5,
+    FIELD_TYPE_NAME = 6
+};
+enum {
+    LABEL_REPEATED = 3
+};
+
+static const struct field_type {
+    const char *name;
+    enum wire_type wire_type;
+} field_types[] = {
+    [1] = {"double", FIXED_64}, {"float", FIXED_32},    {"int64", VARINT},
+    {"uint64", VARINT},         {"int32", VARINT},      {"fixed64", FIXED_64},
+    {"fixed32", FIXED_32},      {"bool", VARINT},       {"string", DELIMITED},
+    {"group", GROUP},           {"message", DELIMITED}, {"bytes", DELIMITED},
+    {"uint32", VARINT},         {"enum", VARINT},       {"sfixed32", FIXED_32},
+    {"sfixed64", FIXED_64},     {"sint32", VARINT},     {"sint64", VARINT},
+};
+
+struct described_field {
+    const char *name, *type_name;
+    int64_t number;
+    const struct field_type *type;
+    bool repeated;
+};
+
+struct described_message {
+    const char *full_name, *file;
+    int32_t number;
+    struct map fields; /* by number */
+};
+
+/* Protobuf's encoding */
+
+struct item {
+    uint64_t number, value;
+    struct slice bytes; /* of a delimited one */
+};
+
+static bool take_varint(struct slice *input, uint64_t *value)
+{
+    *value = 0;
+    for (size_t i = 0; i < input->size && i < 10; i++) {
+        *value |= (uint64_t)(input->data[i] & 0x7f) << 7 * i;
+        if (input->data[i] < 0x80) {
+            *input = slice_from(*input, i + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* False at the end, and at a malformed item, which stays in `input`. */
+static bool take_item(struct slice *input, struct item *item)
+{
+    struct slice rest = *input;
+    uint64_t tag, value = 0;
+    if (!take_varint(&rest, &tag))
+        return false;
+    enum wire_type type = tag & 7;
+    uint64_t size = type == FIXED_64 ? 8 : type == FIXED_32 ? 4 : 0;
+    if (size == 0 && !(type == VARINT && take_varint(&rest, &value)) &&
+        !(type == DELIMITED && take_varint(&rest, &size)))
+        return false;
+    if (size > rest.size)
+        return false;
+    *item = (struct item){tag >> 3, value, slice_part(rest, 0, type == DELIMITED ? size : 0)};
+    *input = slice_from(rest, size);
+    return true;
+}
+
+/* The last item of this number, or an empty one. */
+static struct item item_at(struct slice message, uint64_t number)
+{
+    struct item found = {.bytes = slice_of("", 0)};
+    for (struct item item; take_item(&message, &item);)
+        if (item.number == number)
+            found = item;
+    return found;
+}
+
+/* Parsing */
+
+struct parser {
+    struct descriptor *descriptor;
+    struct error *error;
+    const char *file;
+};
+
+#define invalid(parser, ...) error_set((parser)->error, ERR_INVALID_SCHEMA, __VA_ARGS__)
+
+static enum err check_encoding(struct parser *parser, struct slice message)
+{
+    for (struct item item; take_item(&message, &item);)
+        continue;
+    return message.size == 0 ? OK : invalid(parser, "fileDescriptorSet is malformed");
+}
+
+static const char *text_at(struct parser *parser, struct slice message, uint64_t number)
+{
+    struct slice bytes = item_at(message, number).bytes;
+    return arena_text(&parser->descriptor->arena, (const char *)bytes.data, bytes.size);
+}
+
+static enum err parse_field(struct parser *parser, struct slice bytes,
+                            struct described_message *message)
+{
+    TRY(check_encoding(parser, bytes));
+    uint64_t type = item_at(bytes, FIELD_TYPE).value;
+    if (type == 0 || type >= LENGTH(field_types))
+        return OK; /* A descriptor may leave the type to be inferred, and we know too little. */
+    struct described_field *field = arena_allocate(&parser->descriptor->arena, sizeof(*field));
+    *field = (struct described_field){
+        .name = text_at(parser, bytes, FIELD_NAME),
+        .type_name = text_at(parser, bytes, FIELD_TYPE_NAME),
+        .number = (int64_t)item_at(bytes, FIELD_NUMBER).value,
+        .type = &field_types[type],
+        .repeated = item_at(bytes, FIELD_LABEL).value == LABEL_REPEATED,
+    };
+    if (strlen(field->type_name) > LONGEST_FULL_NAME)
+        return invalid(parser, "the type of field '%.100s' has too long a name", field->name);
+    if (map_get_id(&message->fields, field->number))
+        return invalid(parser, "%s has two fields of number %" PRId64, message->full_name,
+                       field->number);
+    map_put_id(&message->fields, field->number, field);
+    return OK;
+}
+
+/* Each level makes the name longer, so the bound on names is one on depth too. */
+static enum err parse_message(struct parser *parser, struct slice bytes, const char *scope)
+{
+    struct descriptor *descriptor = parser->descriptor;
+    TRY(check_encoding(parser, bytes));
+    const char *name = text_at(parser, bytes, MESSAGE_NAME);
+    size_t size = strlen(scope) + 1 + strlen(name);
+    if (!*name || size > LONGEST_FULL_NAME)
+        return invalid(parser, "a message needs a full name of 1 to %d bytes", LONGEST_FULL_NAME);
+    if (map_count(&descriptor->messages) == MOST_MESSAGES)
+        return invalid(parser, "a schema may have at most %d messages", MOST_MESSAGES);
+    char *full_name = arena_allocate(&descriptor->arena, size + 1);
+    stpcpy(stpcpy(stpcpy(full_name, scope), *scope ? "." : ""), name);
+    /* The C++ client lists a file once for each that imports it. */
+    if (map_get(&descriptor->messages, full_name))
+        return OK;
+
+    struct described_message *message = arena_allocate(&descriptor->arena, sizeof(*message));
+    *message = (struct described_message){full_name, parser->file,
+                                          .number = map_count(&descriptor->messages)};
+    map_put(&descriptor->messages, full_name, message);
+    for (struct item item; take_item(&bytes, &item);) {
+        if (item.number == MESSAGE_FIELD)
+            TRY(parse_field(parser, item.bytes, message));
+        if (item.number == MESSAGE_NESTED)
+            TRY(parse_message(parser, item.bytes, full_name));
+    }
+    return OK;
+}
+
+static enum err parse_file(struct parser *parser, struct slice bytes)
+{
+    TRY(check_encoding(parser, bytes));
+    parser->file = text_at(parser, bytes, FILE_NAME);
+    const char *package = text_at(parser, bytes, FILE_PACKAGE);
+    for (struct item item; take_item(&bytes, &item);)
+        if (item.number == FILE_MESSAGE)
+            TRY(parse_message(parser, item.bytes, package));
+    return OK;
+}
+
+static enum err parse_envelope(struct parser *parser, const json_t *json)
+{
+    struct descriptor *descriptor = parser->descriptor;
+    const char *encoded = json_text_at(json, "fileDescriptorSet");
+    const char *root = json_text_at(json, "rootMessageTypeName");
+    const char *file = json_text_at(json, "rootFileDescriptorName");
+    if (!encoded || !root || !file)
+        return invalid(parser, "it must be a JSON object with the strings fileDescriptorSet, "
+                               "rootMessageTypeName and rootFileDescriptorName");
+
+    uint8_t *decoded = arena_allocate(&descriptor->arena, strlen(encoded) + 1);
+    struct slice set = slice_of(decoded, base64_decode(encoded, strlen(encoded), decoded));
+    TRY(check_encoding(parser, set));
+    for (struct item item; take_item(&set, &item);)
+        if (item.number == SET_FILE)
+            TRY(parse_file(parser, item.bytes));
+
+    descriptor->root = map_get(&descriptor->messages, root);
+    if (!descriptor->root || !text_equal(descriptor->root->file, file))
+        return invalid(parser, "fileDescriptorSet has no message '%.200s' in a file '%.200s'", root,
+                       file);
+    return OK;
+}
+
+enum err descriptor_parse(struct slice text, struct descriptor *descriptor, struct error *error)
+{
+    json_t *json = json_loadb((const char *)text.data, text.size, 0, NULL);
+    enum err err = parse_envelope(&(struct parser){descriptor, .error = error}, json);
+    json_decref(json);
+    return err;
+}
+
+void descriptor_free(struct descriptor *descriptor)
+{
+    map_each(struct described_message, message, &descriptor->messages)
+        map_clear(&message->fields, NULL);
+    map_clear(&descriptor->messages, NULL);
+    arena_free(&descriptor->arena);
+}
+
+/* Resolving */
+
+struct walk {
+    const struct descriptor *reader, *writer;
+    struct comparison *comparison;
+};
+
+/* As a set of bits. Repeated numbers may come packed. */
+static unsigned wire_types_of(const struct described_field *field)
+{
+    enum wire_type own = field->type->wire_type;
+    return 1U << own | (field->repeated && own != GROUP ? 1U << DELIMITED : 0);
+}
+
+static bool wire_types_agree(const struct described_field *a, const struct described_field *b)
+{
+    /* Two packed lists look alike from outside, whatever they hold. */
+    if (a->type->wire_type != DELIMITED && b->type->wire_type != DELIMITED)
+        return a->type->wire_type == b->type->wire_type;
+    return wire_types_of(a) & wire_types_of(b);
+}
+
+static const struct described_message *message_of(const struct descriptor *descriptor,
+                                                  const struct described_field *field)
+{
+    return *field->type_name == '.' ? map_get(&descriptor->messages, field->type_name + 1) : NULL;
+}
+
+static enum err resolve_message(const struct walk *walk, const struct described_message *reader,
+                                const struct described_message *writer)
+{
+    struct comparison *comparison = walk->comparison;
+    if (!reader || !writer || !comparison_assume(comparison, reader->number, writer->number))
+        return OK;
+    map_each(struct described_field, field, &reader->fields) {
+        const struct described_field *written = map_get_id(&writer->fields, field->number);
+        TRY(comparison_enter(comparison, field->name));
+        if (written && !wire_types_agree(field, written))
+            return comparison_mismatch(
+                comparison, "number %" PRId64 " is written as %s, which cannot be read as %s",
+                field->number, written->type->name, field->type->name);
+        if (written)
+            TRY(resolve_message(walk, message_of(walk->reader, field),
+                                message_of(walk->writer, written)));
+        comparison_leave(comparison);
+    }
+    return OK;
+}
+
+enum err descriptor_resolve(const struct descriptor *reader, const struct descriptor *writer,
+                            struct comparison *comparison)
+{
+    if (!text_equal(reader->root->full_name, writer->root->full_name))
+        return comparison_mismatch(comparison, "the root message %s cannot be read as %s",
+                                   writer->root->full_name, reader->root->full_name);
+    enum err err =
+        resolve_message(&(struct walk){reader, writer, comparison}, reader->root, writer->root);
+    comparison_end_walk(comparison);
+    return err;
+}

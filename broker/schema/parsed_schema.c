@@ -1,0 +1,131 @@
+/* What each type of schema means by valid, the same and compatible. */
+#include "broker/schema/definition.h"
+
+#include "base/bytes.h"
+
+static const char *const part_names[] = {"in the key", "in the value"};
+
+static enum err parse(const struct definition *definition, struct parsed_schema *schema,
+                      struct error *error);
+
+static enum err parse_parts(struct parsed_schema *schema, struct error *error)
+{
+    struct definition parts[2];
+    TRY(definition_split(&schema->definition, parts, error));
+    schema->parts = allocate_zeroed(2 * sizeof(*schema->parts));
+    for (int i = 0; i < 2; i++) {
+        /* Only the outermost has the properties that give types to parts, so nesting ends here. */
+        if (parse(&parts[i], &schema->parts[i], error) != OK)
+            return error_prefix(error, "%s", part_names[i]);
+    }
+    return OK;
+}
+
+static enum err parse(const struct definition *definition, struct parsed_schema *schema,
+                      struct error *error)
+{
+    *schema = (struct parsed_schema){.definition = *definition};
+    struct slice data = definition->data;
+    switch (definition->type) {
+    case SCHEMA__TYPE__None:
+    case SCHEMA__TYPE__External:
+        return OK;
+    case SCHEMA__TYPE__Avro:
+        TRY(avro_parse(data, &schema->avro, error));
+        if (schema->avro.root->kind == AVRO_UNION)
+            return error_set(error, ERR_INVALID_SCHEMA, "a union at the top is not supported");
+        return OK;
+    case SCHEMA__TYPE__Json:
+    case SCHEMA__TYPE__Protobuf:
+        return avro_parse(data, &schema->avro, error);
+    case SCHEMA__TYPE__ProtobufNative:
+        return descriptor_parse(data, &schema->descriptor, error);
+    case SCHEMA__TYPE__KeyValue:
+        return parse_parts(schema, error);
+    case SCHEMA__TYPE__AutoConsume:
+        return error_set(error, ERR_INVALID_SCHEMA, "only a consumer can have this type");
+    default:
+        break;
+    }
+    if ((unsigned)definition->type > SCHEMA__TYPE__External)
+        return error_set(error, ERR_INVALID_SCHEMA, "there is no type %d", definition->type);
+    /* Python's StringSchema has the JSON of None. */
+    bool python = definition->type == SCHEMA__TYPE__String && data.size == strlen("null") &&
+                  memcmp(data.data, "null", data.size) == 0;
+    if (data.size > 0 && !python)
+        return error_set(error, ERR_INVALID_SCHEMA, "it must be empty, and has %zu bytes",
+                         data.size);
+    return OK;
+}
+
+enum err schema_parse(const struct definition *definition, struct parsed_schema *schema,
+                      struct error *error)
+{
+    if (definition_size(definition) > LARGEST_SCHEMA)
+        return error_set(error, ERR_INVALID_SCHEMA,
+                         "A schema may take at most %" PRId64 " bytes, with its properties",
+                         LARGEST_SCHEMA);
+    if (parse(definition, schema, error) == OK)
+        return OK;
+    schema_free(schema);
+    return error_prefix(error, "Invalid schema definition data for %s schema",
+                        schema_type_name(definition->type));
+}
+
+void schema_free(struct parsed_schema *schema)
+{
+    for (int i = 0; schema->parts && i < 2; i++)
+        schema_free(&schema->parts[i]);
+    free(schema->parts);
+    avro_free(&schema->avro);
+    descriptor_free(&schema->descriptor);
+}
+
+/* The type, and then two runs of bytes that cannot be mistaken for another two. */
+static struct slice join(Schema__Type type, struct slice first, struct slice second)
+{
+    struct buffer *buffer = buffer_new(1 + sizeof(uint64_t) + first.size + second.size);
+    uint8_t *at = buffer->bytes;
+    bytes_put(&at, type, 1);
+    bytes_put(&at, first.size, sizeof(uint64_t));
+    if (first.size > 0)
+        at = mempcpy(at, first.data, first.size);
+    if (second.size > 0)
+        at = mempcpy(at, second.data, second.size);
+    return slice_of_buffer(buffer, at - buffer->bytes);
+}
+
+struct slice schema_identity(const struct parsed_schema *schema)
+{
+    Schema__Type type = schema->definition.type;
+    if (schema->parts) {
+        struct slice key = schema_identity(&schema->parts[0]);
+        struct slice value = schema_identity(&schema->parts[1]);
+        struct slice identity = join(type, key, value);
+        slice_release(key);
+        slice_release(value);
+        return identity;
+    }
+    char *text = schema->avro.root ? avro_identity(&schema->avro) : NULL;
+    struct slice identity = join(
+        type, text ? slice_of(text, strlen(text)) : schema->definition.data, (struct slice){0});
+    free(text);
+    return identity;
+}
+
+enum err schema_resolve(const struct parsed_schema *reader, const struct parsed_schema *writer,
+                        struct comparison *comparison)
+{
+    if (reader->definition.type != writer->definition.type)
+        return comparison_mismatch(comparison, "schema type %s cannot be read as schema type %s",
+                                   schema_type_name(writer->definition.type),
+                                   schema_type_name(reader->definition.type));
+    if (reader->avro.root)
+        return avro_resolve(&reader->avro, &writer->avro, comparison);
+    if (reader->descriptor.root)
+        return descriptor_resolve(&reader->descriptor, &writer->descriptor, comparison);
+    for (int i = 0; reader->parts && i < 2; i++)
+        if (schema_resolve(&reader->parts[i], &writer->parts[i], comparison) != OK)
+            return error_prefix(comparison->error, "%s", part_names[i]);
+    return OK;
+}
