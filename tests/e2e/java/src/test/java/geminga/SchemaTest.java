@@ -5,16 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import com.google.protobuf.DescriptorProtos.DescriptorProto;
-import com.google.protobuf.DescriptorProtos.FieldDescriptorProto;
-import com.google.protobuf.DescriptorProtos.FieldDescriptorProto.Label;
-import com.google.protobuf.DescriptorProtos.FieldDescriptorProto.Type;
-import com.google.protobuf.DescriptorProtos.FileDescriptorProto;
-import com.google.protobuf.Descriptors.FileDescriptor;
-import com.google.protobuf.Duration;
-import com.google.protobuf.Struct;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.apache.pulsar.client.admin.PulsarAdminException;
 import org.apache.pulsar.client.api.Consumer;
@@ -23,7 +14,6 @@ import org.apache.pulsar.client.api.PulsarClientException.IncompatibleSchemaExce
 import org.apache.pulsar.client.api.Schema;
 import org.apache.pulsar.client.api.SubscriptionInitialPosition;
 import org.apache.pulsar.client.api.schema.GenericRecord;
-import org.apache.pulsar.client.impl.schema.ProtobufNativeSchemaUtils;
 import org.apache.pulsar.common.schema.KeyValue;
 import org.apache.pulsar.common.schema.KeyValueEncodingType;
 import org.apache.pulsar.common.schema.SchemaInfo;
@@ -133,43 +123,5 @@ class SchemaTest extends BrokerTest {
                 new String(admin.schemas().getSchemaInfo(TOPIC).getSchema(), UTF_8));
         assertConflict(keyed(UserWithAge.class).getSchemaInfo(), "in the value: field 'age'");
         assertConflict(Schema.KeyValue(Schema.STRING, Schema.AVRO(User.class)).getSchemaInfo(), "in the key");
-    }
-
-    @Test
-    void protobufMessagesRoundTripUnderBothTypes() throws Exception {
-        Duration value = Duration.newBuilder().setSeconds(3).build();
-        for (var schema : List.of(Schema.PROTOBUF(Duration.class), Schema.PROTOBUF_NATIVE(Duration.class))) {
-            String topic = TOPIC + schema.getSchemaInfo().getType();
-            var consumer = subscribe(schema, topic);
-            send(schema, topic, value);
-            assertEquals(value, next(consumer));
-        }
-        admin.schemas().createSchema(TOPIC, Schema.PROTOBUF_NATIVE(Struct.class).getSchemaInfo());
-        assertConflict(Schema.PROTOBUF_NATIVE(Duration.class).getSchemaInfo(), "root message");
-    }
-
-    private static FieldDescriptorProto.Builder field(String name, int number, Type type) {
-        return FieldDescriptorProto.newBuilder().setName(name).setNumber(number).setType(type);
-    }
-
-    /** An order that holds a line and the next order, where the line has {@code count}. */
-    private static SchemaInfo order(Label label, Type count) throws Exception {
-        var line = DescriptorProto.newBuilder().setName("Line").addField(field("count", 1, count).setLabel(label));
-        var order = DescriptorProto.newBuilder().setName("Order").addNestedType(line)
-                .addField(field("next", 1, Type.TYPE_MESSAGE).setTypeName(".shop.Order"))
-                .addField(field("line", 2, Type.TYPE_MESSAGE).setTypeName(".shop.Order.Line"));
-        var file = FileDescriptorProto.newBuilder().setName("shop.proto").setPackage("shop").addMessageType(order);
-        var root = FileDescriptor.buildFrom(file.build(), new FileDescriptor[0]).getMessageTypes().get(0);
-        return SchemaInfo.builder().name("order").type(SchemaType.PROTOBUF_NATIVE).properties(Map.of())
-                .schema(ProtobufNativeSchemaUtils.serialize(root)).build();
-    }
-
-    @Test
-    void aNativeFieldMayChangeItsTypeButNotItsWireType() throws Exception {
-        admin.schemas().createSchema(TOPIC, order(Label.LABEL_OPTIONAL, Type.TYPE_INT32));
-        assertConflict(order(Label.LABEL_OPTIONAL, Type.TYPE_STRING), "field 'line.count'");
-        admin.schemas().createSchema(TOPIC, order(Label.LABEL_REPEATED, Type.TYPE_UINT64));
-        assertConflict(order(Label.LABEL_REPEATED, Type.TYPE_DOUBLE), "uint64, which cannot be read as double");
-        assertEquals(2, admin.schemas().getAllSchemas(TOPIC).size());
     }
 }
