@@ -9,6 +9,7 @@
 #define MOST_TYPES 100000
 #define MOST_MEMBERS 10000 /* fields, symbols or branches of one type */
 #define LONGEST_AVRO_NAME 1024
+#define MOST_INHERITED_BYTES (16 * MIB) /* of namespaces, which a short name gets for free */
 
 const char *const avro_kind_names[] = {"null",   "boolean", "int",    "long",   "float",
                                        "double", "bytes",   "string", "record", "enum",
@@ -19,6 +20,7 @@ struct parser {
     struct error *error;
     const char *namespace; /* of the enclosing record; empty for none */
     const char *field;     /* the innermost one that is open, or that has failed */
+    int64_t inherited_bytes;
 };
 
 #define invalid(parser, ...) error_set((parser)->error, ERR_INVALID_SCHEMA, __VA_ARGS__)
@@ -222,6 +224,10 @@ static enum err parse_type(struct parser *parser, json_t *json, struct avro_type
 {
     if (parser->avro->types.count >= MOST_TYPES)
         return invalid(parser, "a schema may have at most %d types", MOST_TYPES);
+    parser->inherited_bytes += strlen(parser->namespace);
+    if (parser->inherited_bytes > MOST_INHERITED_BYTES)
+        return invalid(parser, "the types' namespaces may add up to at most %" PRId64 " bytes",
+                       MOST_INHERITED_BYTES);
     if (json_is_array(json))
         return parse_union(parser, *type = add_type(parser->avro, AVRO_UNION, json));
 

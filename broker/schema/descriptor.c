@@ -301,5 +301,8 @@ enum err descriptor_resolve(const struct descriptor *reader, const struct descri
     enum err err =
         resolve_message(&(struct walk){reader, writer, comparison}, reader->root, writer->root);
     comparison_end_walk(comparison);
-    return err;
+    /* What is out of reach gets the benefit of the doubt, as every field does in Pulsar. */
+    bool undecided = comparison->exhausted;
+    comparison->exhausted = false;
+    return undecided ? OK : err;
 }

@@ -228,4 +228,10 @@ Test(avro, depth_and_work_are_bounded)
     char *wide = chain("R", 10001, "");
     expect_contains(parse_fault(wide), "at most 10000 branches");
     free(wide);
+
+    char *many = chain("R", 9000, FIELD("a", "'int'"));
+    char *spacious = text_format(RECORD("%01000d.R", FIELD("a", "%s")), 0, many);
+    expect_contains(parse_fault(spacious), "namespaces may add up to at most");
+    free(spacious);
+    free(many);
 }
