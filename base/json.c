@@ -61,6 +61,16 @@ json_t *json_sorted(json_t *strings)
     return strings;
 }
 
+bool json_has_text(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *item = json_string_value(json_array_get(array, i));
+        if (item && text_equal(item, text))
+            return true;
+    }
+    return false;
+}
+
 int json_depth(json_t *value)
 {
     if (!json_is_array(value) && !json_is_object(value))

@@ -22,6 +22,9 @@ json_t *json_of_names(const struct map *map);
 /* Sorts an array of strings in place, and returns it. */
 json_t *json_sorted(json_t *strings);
 
+/* Whether an array, which may be NULL, has this string. */
+bool json_has_text(const json_t *array, const char *text);
+
 /* 0 for a scalar, 1 for an array or object of scalars, and so on. */
 int json_depth(json_t *value);
 
@@ -54,4 +57,9 @@ static inline const char *json_text_at(const json_t *object, const char *key)
 static inline int64_t json_int_at(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
+}
+
+static inline const char *json_text_in(const json_t *array, size_t index)
+{
+    return json_string_value(json_array_get(array, index));
 }

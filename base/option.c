@@ -80,6 +80,27 @@ enum err option_set(const struct option *option, void *values, const char *text,
     return OK;
 }
 
+char *option_format(const struct option *option, const void *values)
+{
+    const void *field = (const char *)values + option->offset;
+    switch (option->type) {
+    case OPTION_BOOL:
+        return text_copy(*(const bool *)field ? "true" : "false");
+    case OPTION_INT:
+        return text_format("%" PRId64, *(const int64_t *)field);
+    case OPTION_REAL:
+        return text_format("%.12g", *(const double *)field);
+    case OPTION_CHOICE:
+        return text_copy(option->choices[*(const int *)field]);
+    case OPTION_TEXT:
+        return text_copy(*(char *const *)field ? *(char *const *)field : "");
+    default: {
+        const struct texts *texts = field;
+        return text_joined((const char *const *)texts->list.items, texts->list.count, ", ");
+    }
+    }
+}
+
 void options_init(const struct option *table, void *values)
 {
     struct error error;

@@ -46,6 +46,9 @@ const struct option *option_suggest(const struct option *table, const char *type
 enum err option_set(const struct option *option, void *values, const char *text,
                     struct error *error);
 
+/* The option's value as it would be typed, which the caller frees. */
+char *option_format(const struct option *option, const void *values);
+
 /* Sets the initial values in a zeroed struct. */
 void options_init(const struct option *table, void *values);
 void options_free(const struct option *table, void *values);

@@ -33,8 +33,9 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
     struct broker *broker = allocate(sizeof(*broker));
     *broker = (struct broker){
         .env = env,
-        .settings = settings,
+        .settings = &broker->live_settings.current,
         .store = store,
+        .id = text_format("%s:%" PRId64, host, settings->web_port),
         .service_url = url_of("pulsar", host, settings->broker_port),
         .web_url = url_of("http", host, settings->web_port),
         .service_url_tls = url_of("pulsar+ssl", host, settings->access.broker_port_tls),
@@ -43,8 +44,10 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
         .keep_dialled_address = !*settings->advertised_address || text_equal(host, "localhost") ||
                                 text_after(host, "127."),
     };
-    topic_host_init(&broker->topics, env, store, settings);
-    if (registry_open(&broker->registry, &broker->topics, error) != OK ||
+    enum err err = live_settings_open(&broker->live_settings, settings, store, error);
+    topic_host_init(&broker->topics, env, store, broker->settings);
+    topic_host_apply_settings(&broker->topics);
+    if (err || registry_open(&broker->registry, &broker->topics, error) != OK ||
         schemas_open(&broker->registry, &broker->schemas, error) != OK ||
         coordinator_open(&broker->registry, &broker->coordinator, error) != OK ||
         access_open(&broker->registry, &broker->access, error) != OK) {
@@ -68,6 +71,14 @@ bool broker_turn(struct broker *broker)
         streams_end_all(broker->env, FAREWELL_MS);
     /* Flushing may have made room for a consumer. */
     return busy || (!broker->stopping && !list_is_empty(&broker->topics.dispatcher.awake));
+}
+
+enum err broker_configure(struct broker *broker, const char *name, const char *value,
+                          struct error *error)
+{
+    TRY(live_settings_change(&broker->live_settings, name, value, error));
+    topic_host_apply_settings(&broker->topics);
+    return registry_apply_settings(&broker->registry, error);
 }
 
 enum err broker_lookup(struct broker *broker, const struct topic_name *name, const char *listener,
@@ -96,7 +107,9 @@ void broker_close(struct broker *broker)
     coordinator_close(broker->coordinator);
     schemas_close(broker->schemas);
     registry_close(&broker->registry);
+    live_settings_close(&broker->live_settings);
     store_close(broker->store);
+    free(broker->id);
     free(broker->service_url);
     free(broker->web_url);
     free(broker->service_url_tls);

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "broker/auth/access.h"
+#include "broker/config/live_settings.h"
 #include "broker/schema/schemas.h"
 #include "broker/txn/coordinator.h"
 
 struct broker {
     struct env *env;
-    const struct settings *settings;
+    const struct settings *settings; /* those in force */
+    struct live_settings live_settings;
     struct store *store;
     struct topic_host topics;
     struct registry registry;
@@ -16,6 +18,7 @@ struct broker {
     struct coordinator *coordinator;
     struct access *access;
 
+    char *id;                            /* host and web port, as Pulsar names a broker */
     char *service_url, *web_url;         /* as advertised */
     char *service_url_tls, *web_url_tls; /* NULL without such a port */
     bool keep_dialled_address;           /* clients should ignore the advertised one */
@@ -30,6 +33,10 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
 /* One turn of the loop: timers, dispatch, upkeep, the commit, and one flush of each socket.
  * Returns true if another turn is needed at once. */
 bool broker_turn(struct broker *broker);
+
+/* Overrides a dynamic setting, at once and for good. A NULL `value` ends the override. */
+enum err broker_configure(struct broker *broker, const char *name, const char *value,
+                          struct error *error);
 
 /* OK if a client may be sent to this broker's URLs for the topic. `listener` may be NULL. */
 enum err broker_lookup(struct broker *broker, const struct topic_name *name, const char *listener,

@@ -12,36 +12,26 @@ static enum err list_namespaces(struct request *request)
 
 static enum err get_namespace(struct request *request)
 {
-    json_t *fields =
-        json_pack("{s[s] sb}", "replication_clusters", own_cluster(request), "deleted", false);
-    policies_to_fields(request->namespace->policies, own_cluster(request), fields);
+    json_t *fields = json_pack(
+        "{so sb sb s{} s{}}", "bundles", bundles_to_json(&request->namespace->bundles), "deleted",
+        false, "migrated", false, "clusterDispatchRate", "latency_stats_sample_rate");
+    policies_to_fields(request->namespace, fields);
     return reply_json(request, fields);
-}
-
-static enum err check_no_replication(struct request *request)
-{
-    const json_t *clusters = json_object_get(request->body, "replication_clusters");
-    TRY(json_check_strings(clusters, "replication_clusters", request->error));
-    for (size_t i = 0; i < json_array_size(clusters); i++) {
-        const char *cluster = json_string_value(json_array_get(clusters, i));
-        if (!map_get(&request->registry->clusters, cluster))
-            return error_set(request->error, ERR_FORBIDDEN, "Invalid cluster id: %s", cluster);
-        if (!text_equal(cluster, own_cluster(request)))
-            return error_set(request->error, ERR_UNSUPPORTED, "Replication to %s is not supported",
-                             cluster);
-    }
-    return OK;
 }
 
 static enum err create_namespace(struct request *request)
 {
     TRY(json_check_object(request->body, "The namespace's policies", request->error));
-    TRY(check_no_replication(request));
     json_t *level = json_object();
+    struct bundles bundles = {0};
     enum err err = policies_from_fields(request->body, own_cluster(request), level, request->error);
     if (!err)
+        err =
+            bundles_from_json(&bundles, json_object_get(request->body, "bundles"), request->error);
+    if (!err)
         err = namespace_create(request->registry, request->tenant,
-                               request_path(request, "namespace"), level, request->error);
+                               request_path(request, "namespace"), level, &bundles, request->error);
+    bundles_free(&bundles);
     json_decref(level);
     return err;
 }

@@ -36,6 +36,8 @@ static const struct policy_binding *binding_of(const struct request *request)
 
 /* What a GET asks for: the values set at one level or, with `applied`, those in force. */
 struct reading {
+    const struct namespace *namespace;
+    const struct family *family; /* NULL at the namespace's level */
     const json_t *level;
     bool applied;
     struct policies outcome;
@@ -43,7 +45,9 @@ struct reading {
 
 static enum err begin_reading(struct request *request, struct reading *reading)
 {
-    *reading = (struct reading){.level = request->namespace->policies,
+    *reading = (struct reading){.namespace = request->namespace,
+                                .family = request->family,
+                                .level = request->namespace->policies,
                                 .outcome = request->namespace->resolved};
     TRY(request_flag(request, "applied", &reading->applied));
     if (!request->family)
@@ -57,8 +61,21 @@ static enum err begin_reading(struct request *request, struct reading *reading)
 
 static json_t *read_value(const struct reading *reading, const struct policy *policy)
 {
-    return reading->applied ? policy_format(policy, &reading->outcome)
-                            : json_incref(json_object_get(reading->level, policy->name));
+    if (!reading->applied)
+        return json_incref(json_object_get(reading->level, policy->name));
+    if (policy->type)
+        return policy_format(policy, &reading->outcome);
+    json_t *kept = reading->family ? family_policy(reading->family, policy->name)
+                                   : namespace_policy(reading->namespace, policy->name);
+    return !kept && policy->fallback
+               ? policy->fallback(reading->namespace->registry->host->settings)
+               : json_incref(kept);
+}
+
+/* A policy that is one text travels without JSON's quotes. */
+static bool is_bare_text(const struct policy *policy)
+{
+    return policy->shape && policy->shape->type == SHAPE_TEXT;
 }
 
 static enum err get_policy(struct request *request)
@@ -67,7 +84,11 @@ static enum err get_policy(struct request *request)
     TRY(begin_reading(request, &reading));
     reading.applied |= binding_of(request)->applied;
     json_t *value = read_value(&reading, request->route->policy);
-    return reply_json(request, value ? value : json_of_literal(binding_of(request)->unset));
+    if (!value || !is_bare_text(request->route->policy))
+        return reply_json(request, value ? value : json_of_literal(binding_of(request)->unset));
+    reply_text(request, json_string_value(value));
+    json_decref(value);
+    return OK;
 }
 
 static enum err get_variants(struct request *request)
@@ -94,12 +115,14 @@ static enum err change_policy(struct request *request, const json_t *value)
 
 static enum err set_policy(struct request *request)
 {
-    const char *query = binding_of(request)->query;
-    if (query && !request_query(request, query))
+    const struct policy_binding *binding = binding_of(request);
+    if (binding->query && !request_query(request, binding->query))
         return error_set(request->error, ERR_BAD_REQUEST,
-                         "The value goes in the query, as ?%s=", query);
-    json_t *value =
-        query ? json_of_text(request_query(request, query)) : json_incref(request->body);
+                         "The value goes in the query, as ?%s=", binding->query);
+    json_t *value = binding->query     ? json_of_text(request_query(request, binding->query))
+                    : binding->in_path ? json_of_text(request_path(request, "value"))
+                    : binding->implied ? json_of_literal(binding->implied)
+                                       : json_incref(request->body);
     enum err err = change_policy(request, value ? value : json_null());
     json_decref(value);
     return err;
@@ -142,37 +165,95 @@ static enum err change_subscription_rate(struct request *request)
 
 /* Making the routes */
 
-static void add_level(const struct policy *policy, const char *prefix,
-                      const struct policy_binding *binding, enum subject subject,
-                      void (*add)(void *, const struct route *), void *context)
+struct route_sink {
+    void (*add)(void *context, const struct route *route);
+    void *context;
+};
+
+/* Frees the three texts. */
+static void emit(const struct route_sink *sink, struct route route, char *path, char *query,
+                 char *summary)
+{
+    route.path = path;
+    route.query = query;
+    route.summary = summary;
+    sink->add(sink->context, &route);
+    free(path);
+    free(query);
+    free(summary);
+}
+
+static void add_level(const struct route_sink *sink, const struct policy *policy,
+                      const struct policy_binding *binding, const char *root, enum subject subject)
 {
     if (!binding->path)
         return;
-    const char *method = binding->method ? binding->method : "POST";
-    char *full = text_format("%s/%s", prefix, binding->path);
-    char *map = text_format("%sMap", full);
-    add(context, policy->variant
-                     ? &(struct route){"GET", map, subject, FOR_ADMIN, get_variants, .policy = policy}
-                     : &(struct route){"GET", full, subject, FOR_ADMIN, get_policy, .policy = policy});
-    add(context, &(struct route){method, full, subject, FOR_ADMIN, set_policy, .policy = policy});
-    add(context, &(struct route){"DELETE", full, subject, FOR_ADMIN, remove_policy, .policy = policy});
-    free(map);
-    free(full);
+    root = binding->root ? binding->root : root;
+    const char *scope = subject == OF_FAMILY ? " isGlobal:boolean" : "";
+    struct short_text variant = {""};
+    struct short_text value = {""};
+    if (policy->variant)
+        variant = text_short(" %s:string", policy->variant_query);
+    if (binding->query)
+        value = text_short(" %s:integer", binding->query);
+
+    struct route route = {.method = "GET", .subject = subject, .policy = policy};
+    route.permission = binding->super_user_reads ? FOR_SUPER_USER : FOR_ADMIN;
+    route.handle = policy->variant ? get_variants : get_policy;
+    emit(sink, route, text_format("%s/%s%s", root, binding->path, policy->variant ? "Map" : ""),
+         text_format("applied:boolean%s", scope), text_format("Read: %s", policy->summary));
+
+    route.method = "DELETE";
+    route.permission = binding->super_user_sets ? FOR_SUPER_USER : FOR_ADMIN;
+    route.handle = remove_policy;
+    emit(sink, route,
+         text_format("%s/%s", root, binding->remove_path ? binding->remove_path : binding->path),
+         text_format("%s%s", scope, variant.text), text_format("Remove: %s", policy->summary));
+
+    route.method = binding->method ? binding->method : "POST";
+    route.handle = set_policy;
+    route.body = binding->query || binding->in_path || binding->implied ? NULL : policy->example;
+    route.text_body = is_bare_text(policy);
+    emit(sink, route,
+         text_format("%s/%s%s", root, binding->path, binding->in_path ? "/{value}" : ""),
+         text_format("%s%s%s", scope, variant.text, value.text),
+         text_format("Set: %s", policy->summary));
 }
 
 void policy_routes_each(void (*add)(void *context, const struct route *route), void *context)
 {
+    struct route_sink sink = {add, context};
     for (const struct policy *policy = policy_table; policy->name; policy++) {
         if (policy > policy_table && are_siblings(policy - 1, policy))
             continue;
-        add_level(policy, NAMESPACE_PATH, &policy->on_namespace, OF_NAMESPACE, add, context);
-        add_level(policy, TOPIC_PATH, &policy->on_topic, OF_FAMILY, add, context);
+        add_level(&sink, policy, &policy->on_namespace, NAMESPACE_PATH, OF_NAMESPACE);
+        add_level(&sink, policy, &policy->on_topic, TOPIC_PATH, OF_FAMILY);
     }
-    const char *path = TOPIC_PATH "/{subscription}/dispatchRate";
-    add(context, &(struct route){"GET", path, OF_FAMILY, .handle = get_subscription_rate});
-    add(context, &(struct route){"POST", path, OF_FAMILY, .handle = change_subscription_rate});
-    add(context, &(struct route){"DELETE", path, OF_FAMILY, .handle = change_subscription_rate});
 }
+
+static enum err clear_policies(struct request *request)
+{
+    family_clear_policies(request->family);
+    return OK;
+}
+
+#define RATE_PATH TOPIC_PATH "/{subscription}/dispatchRate"
+
+/* clang-format off */
+const struct route policy_routes[] = {
+    {"GET", RATE_PATH, OF_FAMILY, FOR_ADMIN, get_subscription_rate,
+     .summary = "Read the dispatch rate of one subscription",
+     .query = "applied:boolean isGlobal:boolean"},
+    {"POST", RATE_PATH, OF_FAMILY, FOR_ADMIN, change_subscription_rate,
+     .summary = "Set the dispatch rate of one subscription", .query = "isGlobal:boolean",
+     .body = "{\"dispatchThrottlingRateInMsg\":1000,\"ratePeriodInSecond\":1}"},
+    {"DELETE", RATE_PATH, OF_FAMILY, FOR_ADMIN, change_subscription_rate,
+     .summary = "Remove the dispatch rate of one subscription", .query = "isGlobal:boolean"},
+    {"DELETE", TOPIC_PATH "/policies", OF_FAMILY, FOR_ADMIN, clear_policies,
+     .summary = "Remove every policy that is set on the topic"},
+    {0},
+};
+/* clang-format on */
 
 /* A namespace's JSON */
 
@@ -182,12 +263,16 @@ static const char *inner_key(const struct policy *policy, const char *cluster)
     return policy->per_cluster ? cluster : policy->variant;
 }
 
-void policies_to_fields(const json_t *level, const char *cluster, json_t *fields)
+void policies_to_fields(const struct namespace *namespace, json_t *fields)
 {
+    const char *cluster = namespace->registry->host->settings->cluster_name;
+    struct reading reading = {namespace, .level = namespace->policies,
+                              .outcome = namespace->resolved};
     for (const struct policy *policy = policy_table; policy->name; policy++) {
         if (!policy->field)
             continue;
-        json_t *value = json_incref(json_object_get(level, policy->name));
+        reading.applied = policy->primitive && policy->on_namespace.applied;
+        json_t *value = read_value(&reading, policy);
         if (!value && policy->primitive)
             value = json_of_literal(policy->on_namespace.unset);
         const char *key = inner_key(policy, cluster);
@@ -221,7 +306,7 @@ enum err policies_from_fields(const json_t *fields, const char *cluster, json_t 
         }
         json_t *stored = NULL;
         if (is_set(policy, value))
-            TRY(policy_normalise(policy->type, policy->field, value, &stored, error));
+            TRY(policy_read(policy, policy->field, value, &stored, error));
         json_put(level, policy->name, stored);
     }
     return OK;

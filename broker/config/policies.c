@@ -82,6 +82,25 @@ enum err policy_normalise(const struct policy_type *type, const char *name, cons
     return OK;
 }
 
+enum err policy_read(const struct policy *policy, const char *name, const json_t *json,
+                     json_t **stored, struct error *error)
+{
+    enum err err = policy->shape ? shape_read(policy->shape, json, name, stored, error)
+                                 : policy_normalise(policy->type, name, json, stored, error);
+    if (err == ERR_INVALID && policy->complaint)
+        return error_set(error, ERR_INVALID, "%s", policy->complaint);
+    return err;
+}
+
+const struct policy *policy_named(const char *name)
+{
+    const struct policy *policy = policy_table;
+    while (policy->name && !text_equal(policy->name, name))
+        policy++;
+    INVARIANT(policy->name);
+    return policy;
+}
+
 void policy_overlay(const struct policy_type *type, const json_t *stored, void *value)
 {
     struct policies room;
@@ -96,8 +115,9 @@ void policies_overlay(struct policies *policies, const json_t *level)
     if (json_object_size(level) == 0)
         return;
     for (const struct policy *policy = policy_table; policy->name; policy++)
-        policy_overlay(policy->type, json_object_get(level, policy->name),
-                       (char *)policies + policy->offset);
+        if (policy->type)
+            policy_overlay(policy->type, json_object_get(level, policy->name),
+                           (char *)policies + policy->offset);
 }
 
 json_t *policy_format(const struct policy *policy, const struct policies *policies)

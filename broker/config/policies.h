@@ -2,8 +2,8 @@
  * name. A topic holds the outcome as one plain struct, rebuilt whenever a level changes. */
 #pragma once
 
-#include "base/json.h"
 #include "broker/config/settings.h"
+#include "broker/config/shape.h"
 
 struct retention {
     int64_t minutes, megabytes; /* -1 is no limit; both 0 keeps nothing */
@@ -97,13 +97,37 @@ struct policy_binding {
     const char *method; /* that sets it, if not POST */
     const char *unset;  /* the JSON that a GET gives while it is not set, in place of a 204 */
     bool applied;       /* a GET gives the value in force, unasked */
+
+    /* The oddities of single routes. */
+    const char *root;        /* in place of the level's usual path */
+    const char *remove_path; /* for DELETE, if it differs */
+    const char *implied;     /* the JSON that setting it stores: there is no body */
+    bool in_path;            /* the value is a last segment of the path */
+    bool super_user_sets, super_user_reads;
+};
+
+/* What a value may have to agree with. */
+struct policy_context {
+    const struct settings *settings;
+    const json_t *clusters; /* their data, by name */
+    const struct catalog *resource_groups;
+    const json_t *tenant;    /* its info */
+    const json_t *namespace; /* its level */
+    bool on_topic;
 };
 
 struct policy {
     const char *name; /* stored, so it never changes */
-    const struct policy_type *type;
-    size_t offset; /* in struct policies */
     const char *summary;
+    const char *example; /* a valid value, in JSON */
+
+    /* Either it has a type, and a member of struct policies... */
+    const struct policy_type *type;
+    size_t offset;
+    /* ...or it is only kept, as JSON. The broker's level then has `fallback`, or nothing. */
+    const struct shape *shape;
+    json_t *(*fallback)(const struct settings *settings);
+
     struct policy_binding on_namespace, on_topic;
 
     /* Its field in a namespace's JSON, which may be an object keyed by cluster or by variant. */
@@ -115,12 +139,21 @@ struct policy {
      * They are read together, as an object keyed by variant, at their path followed by "Map". */
     const char *variant_query, *variant;
 
+    /* Optional: refuses a value, given in its stored form, that is well formed but out of place. */
+    enum err (*admit)(const struct policy_context *context, const json_t *value,
+                      struct error *error);
+    /* Optional: Pulsar's words for a value out of range, where clients compare them. */
+    const char *complaint;
+
     /* Optional: refuses a change that would leave this policy at odds with another. */
     enum err (*check)(const struct policies *outcome, struct error *error);
 };
 
 /* Ends with a row that has no name. */
 extern const struct policy policy_table[];
+
+/* The row must exist. */
+const struct policy *policy_named(const char *name);
 
 extern const struct policy_type policy_count, policy_switch, policy_delayed_delivery,
     policy_retention, policy_size_quota, policy_age_quota, policy_dispatch_rate,
@@ -138,6 +171,10 @@ void policies_overlay(struct policies *policies, const json_t *level);
 /* Validates `json` and returns it in its stored form, with every field. */
 enum err policy_normalise(const struct policy_type *type, const char *name, const json_t *json,
                           json_t **stored, struct error *error);
+
+/* The same for a row of the table, of either kind. */
+enum err policy_read(const struct policy *policy, const char *name, const json_t *json,
+                     json_t **stored, struct error *error);
 
 /* Applies one stored value, which may be NULL, over the broader one in `value`. */
 void policy_overlay(const struct policy_type *type, const json_t *stored, void *value);

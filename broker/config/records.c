@@ -3,12 +3,18 @@
 /* A record is one LMDB value, and long values of odd sizes are hard to place. */
 #define LARGEST_CONTENT (32 * KIB)
 
-enum err record_admit(const struct store *store, const char *what, const json_t *content,
-                      struct error *error)
+enum err record_fits(const char *what, const json_t *content, struct error *error)
 {
     if (content && json_dumpb(content, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) > LARGEST_CONTENT)
         return error_set(error, ERR_TOO_LARGE, "%s may take at most %" PRId64 " bytes as JSON",
                          what, LARGEST_CONTENT);
+    return OK;
+}
+
+enum err record_admit(const struct store *store, const char *what, const json_t *content,
+                      struct error *error)
+{
+    TRY(record_fits(what, content, error));
     if (store_is_full(store))
         return error_set(error, ERR_STORAGE, "The broker's disk is nearly full");
     return OK;

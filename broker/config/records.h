@@ -19,12 +19,21 @@ enum record_kind {
     RECORD_TRANSACTION_ACKS = 11,
     RECORD_ABORTED = 12,
     RECORD_GRANTS = 13,
+    RECORD_FAILURE_DOMAIN = 20,
+    RECORD_ISOLATION_POLICY = 21,
+    RECORD_RESOURCE_GROUP = 22,
+    RECORD_RESOURCE_QUOTA = 23,
+    RECORD_BOOKIE = 24,
+    RECORD_SETTING = 25,
 };
 
 /* Whether a client may add a record that holds `content`, which may be NULL: it must be small, and
  * the disk's reserve is not for new things. `what` names the content in the error. */
 enum err record_admit(const struct store *store, const char *what, const json_t *content,
                       struct error *error);
+
+/* The first of those two tests alone, for a change that may be how an operator frees the disk. */
+enum err record_fits(const char *what, const json_t *content, struct error *error);
 
 /* Takes the reference to `record`. */
 void record_save(struct store *store, enum record_kind kind, int64_t id, json_t *record);

@@ -113,6 +113,8 @@ void settings_print_defaults(FILE *out)
             fprintf(out, "# One of %s.\n", choices);
             free(choices);
         }
+        if (setting->dynamic)
+            fputs("# It can be changed while the broker runs.\n", out);
         fprintf(out, "%s=%s\n", setting->name, setting->initial);
     }
 }

@@ -4,6 +4,7 @@
 #include "broker/config/access_settings.h"
 
 #define MOST_PARTITIONS 100000
+#define MOST_BUNDLES 2048
 
 enum topic_type {
     TOPIC_NON_PARTITIONED,
@@ -33,6 +34,14 @@ enum schema_strategy {
     SCHEMA_FULL_TRANSITIVE,
 };
 
+enum split_algorithm {
+    SPLIT_RANGE,
+    SPLIT_TOPIC_COUNT,
+    SPLIT_AT_POSITIONS,
+    SPLIT_FLOW,
+};
+
+extern const char *const split_algorithm_names[];
 extern const char *const topic_type_names[];
 extern const char *const quota_action_names[];
 extern const char *const inactive_mode_names[];
@@ -67,8 +76,9 @@ struct settings {
     int64_t compaction_threshold;
     char *subscription_types;
     int64_t subscription_expiry_minutes;
-    int64_t max_topics, max_partitions, max_namespaces;
-    int64_t bundles, max_bundles;
+    int64_t max_tenants, max_namespaces, max_topics, max_partitions;
+    int64_t bundles;
+    int split_algorithm;
 
     bool delete_inactive, delete_inactive_partitioned;
     int inactive_mode;

@@ -1,5 +1,33 @@
 #include "broker/registry/internal.h"
 
+/* clang-format off */
+static const struct shape cluster_shape = {OBJECT_OF(
+    {FIELD("serviceUrl", TEXT)},
+    {FIELD("serviceUrlTls", TEXT)},
+    {FIELD("brokerServiceUrl", TEXT)},
+    {FIELD("brokerServiceUrlTls", TEXT)},
+    {FIELD("proxyServiceUrl", TEXT)},
+    {FIELD("authenticationPlugin", TEXT)},
+    {FIELD("authenticationParameters", TEXT)},
+    {FIELD("proxyProtocol", TEXT)},
+    {FIELD("peerClusterNames", TEXTS)},
+    {FIELD("brokerClientTlsEnabled", BOOL)},
+    {FIELD("tlsAllowInsecureConnection", BOOL)},
+    {FIELD("brokerClientTlsEnabledWithKeyStore", BOOL)},
+    {FIELD("brokerClientTlsTrustStoreType", TEXT)},
+    {FIELD("brokerClientTlsTrustStore", TEXT)},
+    {FIELD("brokerClientTlsTrustStorePassword", TEXT)},
+    {FIELD("brokerClientTlsKeyStoreType", TEXT)},
+    {FIELD("brokerClientTlsKeyStore", TEXT)},
+    {FIELD("brokerClientTlsKeyStorePassword", TEXT)},
+    {FIELD("brokerClientTrustCertsFilePath", TEXT)},
+    {FIELD("brokerClientKeyFilePath", TEXT)},
+    {FIELD("brokerClientCertificateFilePath", TEXT)},
+    {FIELD("brokerClientSslFactoryPlugin", TEXT)},
+    {FIELD("brokerClientSslFactoryPluginParams", TEXT)},
+    {FIELD("listenerName", TEXT)})};
+/* clang-format on */
+
 static struct cluster *cluster_new(struct registry *registry, int64_t id, const char *name)
 {
     struct cluster *cluster = allocate(sizeof(*cluster));
@@ -39,48 +67,70 @@ static enum err check_url(const json_t *data, const char *key, const char *schem
     return OK;
 }
 
-static enum err check_data(const struct registry *registry, const json_t *data, struct error *error)
+static enum err read_data(const struct registry *registry, const json_t *data, json_t **read,
+                          struct error *error)
 {
     TRY(record_admit(registry->host->store, "A cluster's data", data, error));
-    TRY(json_check_object(data, "The cluster's data", error));
     TRY(check_url(data, "serviceUrl", "http://", error));
     TRY(check_url(data, "serviceUrlTls", "https://", error));
     TRY(check_url(data, "brokerServiceUrl", "pulsar://", error));
     TRY(check_url(data, "brokerServiceUrlTls", "pulsar+ssl://", error));
-    return json_check_strings(json_object_get(data, "peerClusterNames"), "peerClusterNames", error);
+    if (data)
+        return shape_read(&cluster_shape, data, "The cluster's data", read, error);
+    *read = json_object();
+    return OK;
+}
+
+/* Takes the reference to `data`. */
+static void set_data(const struct registry *registry, struct cluster *cluster, json_t *data)
+{
+    json_decref(cluster->data);
+    cluster->data = data;
+    record_save(registry->host->store, RECORD_CLUSTER, cluster->id,
+                json_pack("{ss sO}", "name", cluster->name, "data", cluster->data));
 }
 
 enum err cluster_update(struct registry *registry, struct cluster *cluster, json_t *data,
                         struct error *error)
 {
-    TRY(check_data(registry, data, error));
-    json_decref(cluster->data);
-    cluster->data = json_object();
-    const char *key;
-    json_t *value;
-    json_object_foreach(data, key, value)
-        if (json_is_given(value))
-            json_object_set(cluster->data, key, value);
-    record_save(registry->host->store, RECORD_CLUSTER, cluster->id,
-                json_pack("{ss sO}", "name", cluster->name, "data", cluster->data));
+    json_t *read;
+    TRY(read_data(registry, data, &read, error));
+    set_data(registry, cluster, read);
     return OK;
 }
 
 enum err cluster_create(struct registry *registry, const char *name, json_t *data,
                         struct error *error)
 {
+    json_t *read;
     TRY(name_check("Cluster", name, error));
-    TRY(check_data(registry, data, error));
     if (map_get(&registry->clusters, name))
         return error_set(error, ERR_CONFLICT, "Cluster already exists");
-    struct cluster *cluster = cluster_new(registry, store_new_id(registry->host->store), name);
-    return cluster_update(registry, cluster, data, error);
+    TRY(read_data(registry, data, &read, error));
+    set_data(registry, cluster_new(registry, store_new_id(registry->host->store), name), read);
+    return OK;
+}
+
+static enum err check_unused(const struct registry *registry, const char *name, struct error *error)
+{
+    if (text_equal(name, registry->host->settings->cluster_name))
+        return error_set(error, ERR_INVALID, "Cluster not empty: it is this broker's own");
+    map_each(struct namespace, namespace, &registry->namespaces)
+        if (json_has_text(namespace_policy(namespace, "replication"), name))
+            return error_set(error, ERR_INVALID, "Cluster not empty: %s is replicated to it",
+                             namespace->name);
+    json_t *policies = catalog_list(&registry->isolation_policies, name);
+    size_t count = json_object_size(policies);
+    json_decref(policies);
+    if (count > 0)
+        return error_set(error, ERR_INVALID, "Cluster not empty: it has isolation policies");
+    return OK;
 }
 
 enum err cluster_delete(struct registry *registry, struct cluster *cluster, struct error *error)
 {
-    if (text_equal(cluster->name, registry->host->settings->cluster_name))
-        return error_set(error, ERR_INVALID, "Cluster not empty: it is this broker's own");
+    TRY(check_unused(registry, cluster->name, error));
+    catalog_remove_all(&registry->failure_domains, cluster->name);
     store_delete_record(registry->host->store, RECORD_CLUSTER, cluster->id);
     cluster_free(map_remove(&registry->clusters, cluster->name));
     return OK;

@@ -1,6 +1,8 @@
 /* Finding, creating, growing and deleting topics. */
 #include "broker/registry/internal.h"
 
+#include "broker/config/policy_rules.h"
+
 static const char *const policy_keys[SCOPE_COUNT] = {"globalPolicies", "policies"};
 static const char *const rate_keys[SCOPE_COUNT] = {"globalSubscriptionRates", "subscriptionRates"};
 
@@ -72,7 +74,8 @@ enum err namespace_of_topic(struct registry *registry, const struct topic_name *
 {
     const struct settings *settings = registry->host->settings;
     if (!(name->persistent ? settings->persistent_topics : settings->non_persistent_topics))
-        return error_set(error, ERR_NOT_ALLOWED, "This broker does not serve %s topics", name->persistent ? "persistent" : "non-persistent");
+        return error_set(error, ERR_NOT_ALLOWED, "This broker does not serve %s topics",
+                         name->persistent ? "persistent" : "non-persistent");
     *namespace = map_get(&registry->namespaces, name->namespace);
     if (!*namespace)
         return error_set(error, ERR_NOT_FOUND, "Namespace not found: %s", name->namespace);
@@ -113,7 +116,7 @@ static struct topic *add_topic(struct family *family, int partition)
         topic_create(host_of(family), name ? name : family->name, name ? partition : -1);
     free(name);
     topic->family = family;
-family->topics.items[partition] = topic;
+    family->topics.items[partition] = topic;
     NOTIFY(family->namespace->registry, on_topic_added, family, topic);
     return topic;
 }
@@ -154,11 +157,24 @@ static void restore_partition(struct family *family, int partition)
     family_apply_policies(family);
 }
 
-static enum err check_partition_count(const char *name, int64_t partitions, struct error *error)
+static enum err check_room(const struct namespace *namespace, int64_t added, struct error *error)
 {
-    if (partitions > MOST_PARTITIONS)
-        return error_set(error, ERR_NOT_ACCEPTABLE, "A topic can have at most %d partitions",
-                         MOST_PARTITIONS);
+    int64_t room = namespace->resolved.max_topics;
+    if (room <= 0 || added == 0)
+        return OK;
+    map_each(struct family, family, &namespace->families)
+        room -= family->topics.count;
+    if (added > room)
+        return error_set(error, ERR_INVALID,
+                         "Exceed maximum number of topics in namespace. %s may have %" PRId64,
+                         namespace->name, namespace->resolved.max_topics);
+    return OK;
+}
+
+static enum err check_partition_count(const struct registry *registry, const char *name,
+                                      int64_t partitions, struct error *error)
+{
+    TRY(check_partition_limit(registry->host->settings, partitions, error));
     char *longest = topic_name_of_partition(name, partitions);
     enum err err = partitions > 0 ? name_check_text("Partition", longest, error) : OK;
     free(longest);
@@ -170,7 +186,7 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
 {
     struct namespace *namespace;
     TRY(namespace_of_topic(registry, name, &namespace, error));
-    TRY(check_partition_count(name->full, partitions, error));
+    TRY(check_partition_count(registry, name->full, partitions, error));
     if (partitions > 0 && strstr(strrchr(name->full, '/'), "-partition-"))
         return error_set(error, ERR_INVALID,
                          "Partitioned Topic Name should not contain '-partition-'");
@@ -187,6 +203,7 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
         restore_partition(family, name->partition);
         return OK;
     }
+    TRY(check_room(namespace, max(partitions, 1), error));
 
     json_t *record =
         json_pack("{sI sO*}", "partitions", (json_int_t)partitions, "properties", properties);
@@ -263,7 +280,8 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
         return error_set(error, ERR_UNPROCESSABLE,
                          "Partitions cannot be removed: the topic has %zu, more than %" PRId64,
                          family->topics.count, partitions);
-    TRY(check_partition_count(family->name, partitions, error));
+    TRY(check_partition_count(family->namespace->registry, family->name, partitions, error));
+    TRY(check_room(family->namespace, partitions - family_partitions(family), error));
     TRY(record_admit(host_of(family)->store, "Partitions", NULL, error));
 
     while (family_partitions(family) < partitions) {
@@ -271,6 +289,16 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
         add_sibling(family, (int)family->topics.count - 1);
     }
     family_save(family);
+    family_apply_policies(family);
+    return OK;
+}
+
+enum err family_restore_partitions(struct family *family, struct error *error)
+{
+    TRY(record_admit(host_of(family)->store, "Partitions", NULL, error));
+    for (size_t i = 0; i < family->topics.count; i++)
+        if (!family->topics.items[i])
+            add_sibling(family, (int)i);
     family_apply_policies(family);
     return OK;
 }

@@ -27,7 +27,10 @@ enum err family_set_policy(struct family *family, enum scope scope, const struct
     struct family changed = *family;
     TRY(level_with(family->policies[scope], policy, value, &changed.policies[scope], error));
     struct policies outcome = family_resolve(&changed);
-    if (value && policy->check && policy->check(&outcome, error) != OK) {
+    const struct namespace *namespace = family->namespace;
+    if (value && (level_admit(namespace->registry, namespace->tenant, namespace->policies,
+                              changed.policies[scope], policy, error) != OK ||
+                  (policy->check && policy->check(&outcome, error) != OK))) {
         json_decref(changed.policies[scope]);
         return error->code;
     }
@@ -46,9 +49,44 @@ enum err family_set_subscription_rate(struct family *family, enum scope scope,
     TRY(name_check_text("Subscription", subscription, error));
     if (value)
         TRY(policy_normalise(&policy_dispatch_rate, "dispatchRate", value, &stored, error));
-    json_object_del(family->subscription_rates[scope], subscription);
-    json_put(family->subscription_rates[scope], subscription, stored);
+    json_t *rates = json_copy(family->subscription_rates[scope]);
+    json_object_del(rates, subscription);
+    json_put(rates, subscription, stored);
+    if (value && record_fits("The dispatch rates of a topic's subscriptions", rates, error) != OK) {
+        json_decref(rates);
+        return error->code;
+    }
+    json_decref(family->subscription_rates[scope]);
+    family->subscription_rates[scope] = rates;
     family_save(family);
     family_apply_policies(family);
+    return OK;
+}
+
+json_t *family_policy(const struct family *family, const char *name)
+{
+    for (int scope = SCOPE_COUNT - 1; scope >= 0; scope--)
+        if (json_object_get(family->policies[scope], name))
+            return json_object_get(family->policies[scope], name);
+    return namespace_policy(family->namespace, name);
+}
+
+void family_clear_policies(struct family *family)
+{
+    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+        json_object_clear(family->policies[scope]);
+        json_object_clear(family->subscription_rates[scope]);
+    }
+    family_save(family);
+    family_apply_policies(family);
+}
+
+enum err family_set_properties(struct family *family, json_t *properties, struct error *error)
+{
+    TRY(record_fits("A topic's properties", properties, error));
+    json_incref(properties);
+    json_decref(family->properties);
+    family->properties = properties;
+    family_save(family);
     return OK;
 }

@@ -27,6 +27,15 @@ void family_erase(struct family *family);
 void family_save(const struct family *family);
 void family_apply_policies(struct family *family);
 
+/* Resolves its policies again, and applies them to its topics. */
+void namespace_apply_policies(struct namespace *namespace);
+
+/* Whether the values of a level that is about to be set agree with their surroundings. That is
+ * `only` if it is not NULL, or else all of them. `above` is the namespace's level, for a topic. */
+enum err level_admit(const struct registry *registry, const struct tenant *tenant,
+                     const json_t *above, const json_t *level, const struct policy *only,
+                     struct error *error);
+
 /* Returns a copy of `level` with one policy set or, for a NULL `value`, removed. */
 enum err level_with(json_t *level, const struct policy *policy, const json_t *value,
                     json_t **changed, struct error *error);

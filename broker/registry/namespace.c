@@ -1,5 +1,8 @@
 #include "broker/registry/internal.h"
 
+/* Of a namespace whose record has none. */
+#define UNRECORDED_BUNDLES 4
+
 static struct policies resolve(const struct registry *registry, const json_t *level)
 {
     struct policies policies = registry->defaults;
@@ -28,8 +31,9 @@ static struct namespace *namespace_new(struct registry *registry, struct tenant 
 static void namespace_save(const struct namespace *namespace)
 {
     record_save(namespace->registry->host->store, RECORD_NAMESPACE, namespace->id,
-                json_pack("{ss ss sO}", "name", namespace->name, "tenant", namespace->tenant->name,
-                          "policies", namespace->policies));
+                json_pack("{ss ss sO so}", "name", namespace->name, "tenant",
+                          namespace->tenant->name, "policies", namespace->policies, "bundles",
+                          bundles_to_json(&namespace->bundles)));
 }
 
 bool namespace_load(void *context, int64_t id, const char *name, json_t *record)
@@ -37,7 +41,15 @@ bool namespace_load(void *context, int64_t id, const char *name, json_t *record)
     struct registry *registry = context;
     const char *tenant_name = json_text_at(record, "tenant");
     struct tenant *tenant = tenant_name ? map_get(&registry->tenants, tenant_name) : NULL;
-    return tenant && namespace_new(registry, tenant, id, name, object_at(record, "policies"));
+    if (!tenant)
+        return false;
+    struct error error;
+    struct bundles *bundles =
+        &namespace_new(registry, tenant, id, name, object_at(record, "policies"))->bundles;
+    if (json_object_get(record, "bundles"))
+        return bundles_from_json(bundles, json_object_get(record, "bundles"), &error) == OK;
+    bundles_divide(bundles, UNRECORDED_BUNDLES);
+    return true;
 }
 
 void namespace_free(void *memory)
@@ -45,6 +57,7 @@ void namespace_free(void *memory)
     struct namespace *namespace = memory;
     map_clear(&namespace->families, NULL);
     json_decref(namespace->policies);
+    bundles_free(&namespace->bundles);
     free(namespace->name);
     free(namespace);
 }
@@ -65,19 +78,41 @@ static enum err check_all(const struct registry *registry, const json_t *level, 
     return OK;
 }
 
+static enum err admit_name(const struct registry *registry, const struct tenant *tenant,
+                           const char *name, struct error *error)
+{
+    if (map_get(&registry->namespaces, name))
+        return error_set(error, ERR_CONFLICT, "Namespace already exists");
+    if (limit_is_reached(registry->host->settings->max_namespaces, map_count(&tenant->namespaces)))
+        return error_set(error, ERR_INVALID,
+                         "Exceed the maximum number of namespace in tenant %s, which is "
+                         "maxNamespacesPerTenant",
+                         tenant->name);
+    return OK;
+}
+
 enum err namespace_create(struct registry *registry, struct tenant *tenant, const char *local_name,
-                          json_t *policies, struct error *error)
+                          json_t *policies, const struct bundles *bundles, struct error *error)
 {
     TRY(name_check("Namespace", local_name, error));
     TRY(record_admit(registry->host->store, "Policies", policies, error));
+    TRY(level_admit(registry, tenant, NULL, policies, NULL, error));
     TRY(check_all(registry, policies, error));
     char *name = text_format("%s/%s", tenant->name, local_name);
-    bool exists = map_get(&registry->namespaces, name);
-    if (!exists)
-        namespace_save(namespace_new(registry, tenant, store_new_id(registry->host->store), name,
-                                     policies ? json_incref(policies) : json_object()));
+    enum err err = admit_name(registry, tenant, name, error);
+    if (!err) {
+        struct namespace *namespace =
+            namespace_new(registry, tenant, store_new_id(registry->host->store), name,
+                          policies ? json_incref(policies) : json_object());
+        if (bundles && bundles->boundaries.count > 0)
+            vec_append(&namespace->bundles.boundaries, bundles->boundaries.items,
+                       bundles->boundaries.count);
+        else
+            bundles_divide(&namespace->bundles, registry->host->settings->bundles);
+        namespace_save(namespace);
+    }
     free(name);
-    return exists ? error_set(error, ERR_CONFLICT, "Namespace already exists") : OK;
+    return err;
 }
 
 void namespace_erase(struct namespace *namespace)
@@ -86,6 +121,7 @@ void namespace_erase(struct namespace *namespace)
     map_each(struct family, family, &namespace->families)
         family_erase(family);
     NOTIFY(registry, on_namespace_deleted, namespace);
+    catalog_remove_all(&registry->resource_quotas, namespace->name);
     store_delete_record(registry->host->store, RECORD_NAMESPACE, namespace->id);
     map_remove(&namespace->tenant->namespaces, namespace->name);
     namespace_free(map_remove(&registry->namespaces, namespace->name));
@@ -97,22 +133,22 @@ enum err namespace_delete(struct namespace *namespace, bool force, struct error 
         return error_set(error, ERR_NOT_ALLOWED,
                          "Broker doesn't allow forced deletion of namespaces: "
                          "forceDeleteNamespaceAllowed is false");
+    if (json_array_size(namespace_policy(namespace, "replication")) > 1)
+        return error_set(error, ERR_INVALID,
+                         "Cannot delete the namespace %s while it has more than one replication "
+                         "cluster",
+                         namespace->name);
     if (!force && map_count(&namespace->families) > 0)
         return error_set(error, ERR_CONFLICT, "Cannot delete non empty namespace");
     namespace_erase(namespace);
     return OK;
 }
 
-enum err level_with(json_t *level, const struct policy *policy, const json_t *value,
-                    json_t **changed, struct error *error)
+void namespace_apply_policies(struct namespace *namespace)
 {
-    json_t *stored = NULL;
-    if (value)
-        TRY(policy_normalise(policy->type, policy->name, value, &stored, error));
-    *changed = json_copy(level);
-    json_object_del(*changed, policy->name);
-    json_put(*changed, policy->name, stored);
-    return OK;
+    namespace->resolved = resolve(namespace->registry, namespace->policies);
+    map_each(struct family, family, &namespace->families)
+        family_apply_policies(family);
 }
 
 enum err namespace_set_policy(struct namespace *namespace, const struct policy *policy,
@@ -121,15 +157,32 @@ enum err namespace_set_policy(struct namespace *namespace, const struct policy *
     json_t *level;
     TRY(level_with(namespace->policies, policy, value, &level, error));
     struct policies outcome = resolve(namespace->registry, level);
-    if (value && policy->check && policy->check(&outcome, error) != OK) {
+    if (value &&
+        (level_admit(namespace->registry, namespace->tenant, NULL, level, policy, error) != OK ||
+         (policy->check && policy->check(&outcome, error) != OK))) {
         json_decref(level);
         return error->code;
     }
     json_decref(namespace->policies);
     namespace->policies = level;
-    namespace->resolved = outcome;
     namespace_save(namespace);
-    map_each(struct family, family, &namespace->families)
-        family_apply_policies(family);
+    namespace_apply_policies(namespace);
+    return OK;
+}
+
+json_t *namespace_policy(const struct namespace *namespace, const char *name)
+{
+    return json_object_get(namespace->policies, name);
+}
+
+enum err namespace_split(struct namespace *namespace, const uint32_t *cuts, size_t count,
+                         struct error *error)
+{
+    if (bundles_count(&namespace->bundles) + count > MOST_BUNDLES)
+        return error_set(error, ERR_INVALID, "A namespace can have at most %d bundles",
+                         MOST_BUNDLES);
+    for (size_t i = 0; i < count; i++)
+        bundles_cut(&namespace->bundles, cuts[i]);
+    namespace_save(namespace);
     return OK;
 }

@@ -33,7 +33,8 @@ static enum err create_standard_tenant(struct registry *registry, const char *na
     enum err err = tenant_create(registry, name, info, error);
     json_decref(info);
     TRY(err);
-    return namespace_create(registry, map_get(&registry->tenants, name), namespace, NULL, error);
+    return namespace_create(registry, map_get(&registry->tenants, name), namespace, NULL, NULL,
+                            error);
 }
 
 /* Only once for each cluster name, so that whoever deletes public/default is not overruled. */
@@ -50,12 +51,35 @@ static enum err create_standard_things(struct registry *registry, struct error *
     return create_standard_tenant(registry, "pulsar", "system", error);
 }
 
+static enum err open_catalogs(struct registry *registry, struct error *error)
+{
+    struct store *store = registry->host->store;
+    TRY(catalog_open(&registry->failure_domains, store, RECORD_FAILURE_DOMAIN, "Failure domain",
+                     error));
+    TRY(catalog_open(&registry->isolation_policies, store, RECORD_ISOLATION_POLICY,
+                     "Isolation policy", error));
+    TRY(catalog_open(&registry->resource_quotas, store, RECORD_RESOURCE_QUOTA, "Resource quota",
+                     error));
+    TRY(catalog_open(&registry->resource_groups, store, RECORD_RESOURCE_GROUP, "Resource group",
+                     error));
+    return catalog_open(&registry->bookies, store, RECORD_BOOKIE, "Bookie", error);
+}
+
+enum err registry_apply_settings(struct registry *registry, struct error *error)
+{
+    TRY(policies_from_settings(registry->host->settings, &registry->defaults, error));
+    map_each(struct namespace, namespace, &registry->namespaces)
+        namespace_apply_policies(namespace);
+    return OK;
+}
+
 enum err registry_open(struct registry *registry, struct topic_host *host, struct error *error)
 {
     *registry = (struct registry){.host = host};
     list_init(&registry->observers);
-host->on_inactive = registry_delete_inactive;
+    host->on_inactive = registry_delete_inactive;
     TRY(policies_from_settings(host->settings, &registry->defaults, error));
+    TRY(open_catalogs(registry, error));
     TRY(records_load(host->store, RECORD_CLUSTER, cluster_load, registry, error));
     TRY(records_load(host->store, RECORD_TENANT, tenant_load, registry, error));
     TRY(records_load(host->store, RECORD_NAMESPACE, namespace_load, registry, error));
@@ -74,4 +98,9 @@ void registry_close(struct registry *registry)
     map_clear(&registry->namespaces, namespace_free);
     map_clear(&registry->tenants, tenant_free);
     map_clear(&registry->clusters, cluster_free);
+    catalog_close(&registry->failure_domains);
+    catalog_close(&registry->isolation_policies);
+    catalog_close(&registry->resource_quotas);
+    catalog_close(&registry->resource_groups);
+    catalog_close(&registry->bookies);
 }

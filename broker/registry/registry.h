@@ -3,6 +3,8 @@
  * changes nothing. */
 #pragma once
 
+#include "broker/config/catalog.h"
+#include "broker/registry/bundles.h"
 #include "broker/topic/topic.h"
 #include "proto/topic_name.h"
 
@@ -15,7 +17,11 @@ struct registry {
     struct map clusters, tenants, namespaces;
     struct map families; /* by base name */
     struct list observers;
-int64_t coordinators; /* set by the coordinator */
+
+    struct catalog failure_domains, isolation_policies; /* owned by clusters */
+    struct catalog resource_quotas;                     /* owned by namespaces, but for one */
+    struct catalog resource_groups, bookies;
+    int64_t coordinators; /* set by the coordinator */
 };
 
 struct cluster {
@@ -39,6 +45,7 @@ struct namespace
     char *name; /* tenant/namespace */
     json_t *policies;
     struct policies resolved;
+    struct bundles bundles;
     struct map families;
 };
 
@@ -87,6 +94,9 @@ static inline bool family_is_persistent(const struct family *family)
 enum err registry_open(struct registry *registry, struct topic_host *host, struct error *error);
 void registry_close(struct registry *registry);
 
+/* Rebuilds the broker's level of policies from the settings, and applies it to every topic. */
+enum err registry_apply_settings(struct registry *registry, struct error *error);
+
 /* Clusters */
 
 enum err cluster_find(struct registry *, const char *name, struct cluster **, struct error *);
@@ -105,14 +115,21 @@ enum err tenant_delete(struct registry *, struct tenant *, bool force, struct er
 
 enum err namespace_find(struct registry *, const char *name, struct namespace **, struct error *);
 
-/* `policies` is a level in its stored form, or NULL. */
+/* `policies` is a level in its stored form. It and `bundles` may be NULL. */
 enum err namespace_create(struct registry *, struct tenant *, const char *local_name,
-                          json_t *policies, struct error *);
+                          json_t *policies, const struct bundles *, struct error *);
 enum err namespace_delete(struct namespace *, bool force, struct error *);
 
 /* A NULL `value` removes the policy. */
 enum err namespace_set_policy(struct namespace *, const struct policy *, const json_t *value,
                               struct error *);
+
+/* The value in force of a policy that is only kept: borrowed, or NULL if no level has one. */
+json_t *namespace_policy(const struct namespace *, const char *name);
+json_t *family_policy(const struct family *, const char *name);
+
+/* Adds boundaries between bundles, which must be new. */
+enum err namespace_split(struct namespace *, const uint32_t *cuts, size_t count, struct error *);
 
 /* Topics */
 
@@ -131,8 +148,13 @@ enum err family_create(struct registry *, const struct topic_name *, int64_t par
 
 /* New partitions get the durable subscriptions of the old ones, so that nothing slips past. */
 enum err family_grow(struct family *, int64_t partitions, struct error *);
+enum err family_restore_partitions(struct family *, struct error *);
 enum err family_delete(struct family *, bool force, struct error *);
 
+/* Replaces them, and keeps a reference. */
+enum err family_set_properties(struct family *, json_t *properties, struct error *);
+
+void family_clear_policies(struct family *);
 struct policies family_resolve(const struct family *);
 enum err family_set_policy(struct family *, enum scope, const struct policy *, const json_t *value,
                            struct error *);

@@ -63,6 +63,12 @@ enum err tenant_update(struct registry *registry, struct tenant *tenant, json_t 
     return OK;
 }
 
+/* A new store gets these two, whatever the limit. */
+static bool is_standard(const char *name)
+{
+    return text_equal(name, "public") || text_equal(name, "pulsar");
+}
+
 enum err tenant_create(struct registry *registry, const char *name, json_t *info,
                        struct error *error)
 {
@@ -70,6 +76,10 @@ enum err tenant_create(struct registry *registry, const char *name, json_t *info
     TRY(check_info(registry, info, error));
     if (map_get(&registry->tenants, name))
         return error_set(error, ERR_CONFLICT, "Tenant already exist");
+    int64_t limit = registry->host->settings->max_tenants;
+    if (!is_standard(name) && limit_is_reached(limit, map_count(&registry->tenants)))
+        return error_set(error, ERR_INVALID,
+                         "Exceed the maximum number of tenants: maxTenants is %" PRId64, limit);
     struct tenant *tenant = tenant_new(registry, store_new_id(registry->host->store), name);
     return tenant_update(registry, tenant, info, error);
 }
