@@ -82,6 +82,14 @@ enum err request_query_choice(const struct request *request, const char *name,
     return err;
 }
 
+const char *request_join(const struct request *request, const char *owner, const char *name)
+{
+    size_t size = strlen(owner) + strlen(name) + sizeof("/");
+    char *joined = arena_allocate(request->arena, size);
+    snprintf(joined, size, "%s/%s", owner, name);
+    return joined;
+}
+
 enum err reply_json(struct request *request, json_t *json)
 {
     if (json)
@@ -154,10 +162,8 @@ static enum err find_namespace(struct request *request)
     const char *local_name = request_path(request, "namespace");
     TRY(name_check("Tenant", tenant, request->error));
     TRY(name_check("Namespace", local_name, request->error));
-    char *name = text_format("%s/%s", tenant, local_name);
-    enum err err = namespace_find(request->registry, name, &request->namespace, request->error);
-    free(name);
-    return err;
+    return namespace_find(request->registry, request_join(request, tenant, local_name),
+                          &request->namespace, request->error);
 }
 
 static enum err parse_topic_name(struct request *request)

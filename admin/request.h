@@ -4,9 +4,11 @@
 
 #include "admin/http/http.h"
 
+#define CLUSTER_PATH "/admin/v2/clusters/{cluster}"
 #define NAMESPACE_PATH "/admin/v2/namespaces/{tenant}/{namespace}"
 #define TOPICS_PATH "/admin/v2/{domain}/{tenant}/{namespace}"
 #define TOPIC_PATH TOPICS_PATH "/{topic}"
+#define SUBSCRIPTION_PATH TOPIC_PATH "/subscription/{subscription}"
 
 #define MOST_PATH_SEGMENTS 12
 
@@ -81,6 +83,9 @@ enum err request_flag(const struct request *request, const char *name, bool *val
 enum err request_query_int(const struct request *request, const char *name, int64_t *value);
 enum err request_query_choice(const struct request *request, const char *name,
                               const char *const *choices, int *value);
+
+/* "owner/name", which lasts as long as the request. */
+const char *request_join(const struct request *request, const char *owner, const char *name);
 
 /* Finds `topics` for a route whose subject is only the name. */
 enum err request_find_topics(struct request *request);

@@ -153,9 +153,12 @@ static void add_route(void *context, const struct route *route)
 struct admin *admin_new(struct broker *broker)
 {
     static const struct route *const tables[] = {
-        broker_routes,       cluster_routes,  tenant_routes, namespace_routes,  topic_routes,
-        subscription_routes, stats_routes,    schema_routes, permission_routes, transaction_routes,
-        compaction_routes,   unserved_routes, policy_routes,
+        broker_routes,     cluster_routes,      tenant_routes,       namespace_routes,
+        topic_routes,      subscription_routes, stats_routes,        schema_routes,
+        permission_routes, transaction_routes,  compaction_routes,   unserved_routes,
+        policy_routes,     bundle_routes,       peek_routes,         backlog_routes,
+        isolation_routes,  resource_routes,     broker_stats_routes, metrics_routes,
+        openapi_routes,
     };
     struct admin *admin = NEW(struct admin);
     admin->server = (struct http_server){broker, handle};

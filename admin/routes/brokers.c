@@ -1,7 +1,11 @@
 /* This broker, and how to reach it. */
 #include "admin/routes/routes.h"
 
+#include "base/log.h"
 #include "base/version.h"
+
+#define BROKERS_PATH "/admin/v2/brokers"
+#define LOOKUP_PATH "/lookup/v2/topic/{domain}/{tenant}/{namespace}/{topic}"
 
 /* Like every reply it waits for the commit in progress, so a stuck disk shows as no answer. */
 static enum err get_health(struct request *request)
@@ -23,6 +27,129 @@ static enum err get_version(struct request *request)
     return reply_text(request, PULSAR_VERSION);
 }
 
+/* For load balancers. */
+static enum err get_status(struct request *request)
+{
+    return reply_text(request, "OK");
+}
+
+/* Another cluster's brokers are known only to it. */
+static enum err check_own_cluster(const struct request *request)
+{
+    if (request->cluster &&
+        !text_equal(request->cluster->name, request->broker->settings->cluster_name))
+        return error_set(request->error, ERR_NOT_FOUND,
+                         "This broker is not in cluster %s. Ask at that cluster's serviceUrl",
+                         request->cluster->name);
+    return OK;
+}
+
+static enum err list_brokers(struct request *request)
+{
+    TRY(check_own_cluster(request));
+    return reply_json(request, json_pack("[o]", json_of_text(request->broker->id)));
+}
+
+static enum err get_leader(struct request *request)
+{
+    return reply_json(request,
+                      json_pack("{so so}", "serviceUrl", json_of_text(request->broker->web_url),
+                                "brokerId", json_of_text(request->broker->id)));
+}
+
+/* All bundles, since every topic is always loaded. */
+static enum err list_owned_bundles(struct request *request)
+{
+    TRY(check_own_cluster(request));
+    if (!text_equal(request_path(request, "broker"), request->broker->id))
+        return error_set(request->error, ERR_NOT_FOUND, "There is no broker %s, only %s",
+                         request_path(request, "broker"), request->broker->id);
+    json_t *owned = json_object();
+    json_t *status = json_pack("{ss sb sb}", "broker_assignment", "shared", "is_controlled", false,
+                               "is_active", true);
+    map_each(struct namespace, namespace, &request->registry->namespaces)
+        for (size_t i = 0; i < bundles_count(&namespace->bundles); i++) {
+            char *name = text_format("%s/%s", namespace->name,
+                                     bundle_name(bundles_at(&namespace->bundles, i)).text);
+            json_object_set(owned, name, status);
+            free(name);
+        }
+    json_decref(status);
+    return reply_json(request, owned);
+}
+
+/* Quotas are always enforced, but applying the policies again has every topic look at once. */
+static enum err check_quotas(struct request *request)
+{
+    return registry_apply_settings(request->registry, request->error);
+}
+
+static enum err shut_down(struct request *request)
+{
+    log_info("Stopping at the request of %s", request->http->stream->peer.text);
+    broker_stop(request->broker);
+    return OK;
+}
+
+/* Configuration */
+
+static enum err list_dynamic_names(struct request *request)
+{
+    return reply_json(request, dynamic_setting_names());
+}
+
+static enum err get_overrides(struct request *request)
+{
+    return reply_json(request, catalog_list(&request->broker->live_settings.overrides, NULL));
+}
+
+static enum err get_runtime_settings(struct request *request)
+{
+    return reply_json(request, live_settings_to_json(&request->broker->live_settings));
+}
+
+static enum err set_override(struct request *request)
+{
+    const char *name = request_path(request, "name");
+    const char *value = request_path(request, "value");
+    TRY(broker_configure(request->broker, name, value, request->error));
+    const char *caveat = override_caveat(name, value);
+    if (!caveat)
+        return reply_empty(request);
+    json_t *warning = json_sprintf("%s is stored, but has no effect: %s", name, caveat);
+    log_warn("%s", json_string_value(warning));
+    return reply_json(request, json_pack("{so}", "warning", warning));
+}
+
+static enum err remove_override(struct request *request)
+{
+    TRY(broker_configure(request->broker, request_path(request, "name"), NULL, request->error));
+    return reply_empty(request);
+}
+
+/* Where Pulsar names its metadata stores. All metadata is in the broker's own store. */
+static enum err get_internal_configuration(struct request *request)
+{
+    const char *url = "lmdb:local";
+    return reply_json(request, json_pack("{ss ss ss ss}", "metadataStoreUrl", url,
+                                         "zookeeperServers", url, "configurationMetadataStoreUrl",
+                                         url, "configurationStoreServers", url));
+}
+
+static enum err get_metadata_migration(struct request *request)
+{
+    return reply_json(request, json_pack("{ss}", "phase", "NOT_STARTED"));
+}
+
+/* Lookup */
+
+static enum err lookup_bundle(struct request *request)
+{
+    return reply_text(
+        request,
+        bundle_name(bundle_of_topic(&request->namespace->bundles, request->name.full)).text);
+}
+
 static enum err lookup_topic(struct request *request)
 {
     struct broker *broker = request->broker;
@@ -36,10 +163,49 @@ static enum err lookup_topic(struct request *request)
 
 /* clang-format off */
 const struct route broker_routes[] = {
-    {"GET", "/admin/v2/brokers/health",                               OF_BROKER,     .handle = get_health},
-    {"GET", "/admin/v2/brokers/ready",                                OF_BROKER,     .handle = get_ready},
-    {"GET", "/admin/v2/brokers/version",                              OF_BROKER,     .handle = get_version},
-    {"GET", "/lookup/v2/topic/{domain}/{tenant}/{namespace}/{topic}", OF_TOPIC_NAME, .handle = lookup_topic},
+    {"GET", BROKERS_PATH, OF_BROKER, FOR_SUPER_USER, list_brokers,
+     .summary = "The active brokers, which is this one"},
+    {"GET", BROKERS_PATH "/{cluster}", OF_CLUSTER, FOR_SUPER_USER, list_brokers,
+     .summary = "The active brokers of this cluster"},
+    {"GET", BROKERS_PATH "/leaderBroker", OF_BROKER, FOR_SUPER_USER, get_leader,
+     .summary = "The leader, which is this broker"},
+    {"GET", BROKERS_PATH "/{cluster}/{broker}/ownedNamespaces",
+     OF_CLUSTER, FOR_SUPER_USER, list_owned_bundles,
+     .summary = "The bundles that the broker owns, which is all of them"},
+    {"GET", BROKERS_PATH "/health", OF_BROKER, FOR_SUPER_USER, get_health,
+     .summary = "Answers ok if messages can be stored"},
+    {"GET", BROKERS_PATH "/ready", OF_BROKER, FOR_ANY_ROLE, get_ready,
+     .summary = "Answers ok"},
+    {"GET", "/status.html", OF_BROKER, FOR_ANYONE, get_status,
+     .summary = "Answers OK, for load balancers"},
+    {"GET", BROKERS_PATH "/version", OF_BROKER, FOR_ANY_ROLE, get_version,
+     .summary = "The version of Pulsar's API that is served"},
+    {"GET", BROKERS_PATH "/backlog-quota-check", OF_BROKER, FOR_SUPER_USER, check_quotas,
+     .summary = "Check every backlog against its quota"},
+    {"POST", BROKERS_PATH "/shutdown", OF_BROKER, FOR_SUPER_USER, shut_down,
+     .summary = "Stop the broker, once all that it has accepted is on disk"},
+
+    {"GET", BROKERS_PATH "/configuration", OF_BROKER, FOR_SUPER_USER, list_dynamic_names,
+     .summary = "The settings that can be changed while the broker runs"},
+    {"GET", BROKERS_PATH "/configuration/values", OF_BROKER, FOR_SUPER_USER, get_overrides,
+     .summary = "The settings that have been so changed"},
+    {"GET", BROKERS_PATH "/configuration/runtime", OF_BROKER, FOR_SUPER_USER, get_runtime_settings,
+     .summary = "Every setting in force, but for secrets"},
+    {"POST", BROKERS_PATH "/configuration/{name}/{value}", OF_BROKER, FOR_SUPER_USER, set_override,
+     .summary = "Change a setting, at once and across restarts"},
+    {"DELETE", BROKERS_PATH "/configuration/{name}", OF_BROKER, FOR_SUPER_USER, remove_override,
+     .summary = "Return a setting to its configured value"},
+    {"GET", BROKERS_PATH "/internal-configuration",
+     OF_BROKER, FOR_SUPER_USER, get_internal_configuration,
+     .summary = "Where the metadata is kept"},
+    {"GET", "/admin/v2/metadata/migration/status",
+     OF_BROKER, FOR_SUPER_USER, get_metadata_migration,
+     .summary = "The state of a move of the metadata, which never starts"},
+
+    {"GET", LOOKUP_PATH, OF_TOPIC_NAME, FOR_CLIENT, lookup_topic,
+     .summary = "The URLs of the broker that serves a topic", .query = "listenerName:string"},
+    {"GET", LOOKUP_PATH "/bundle", OF_TOPIC_NAME, FOR_CLIENT, lookup_bundle,
+     .summary = "The bundle that a topic belongs to"},
     {0},
 };
 /* clang-format on */

@@ -5,7 +5,9 @@
 
 extern const struct route broker_routes[], cluster_routes[], tenant_routes[], namespace_routes[],
     topic_routes[], subscription_routes[], stats_routes[], schema_routes[], permission_routes[],
-    transaction_routes[], compaction_routes[], unserved_routes[], policy_routes[];
+    transaction_routes[], compaction_routes[], unserved_routes[], policy_routes[], bundle_routes[],
+    peek_routes[], backlog_routes[], isolation_routes[], resource_routes[], broker_stats_routes[],
+    metrics_routes[], openapi_routes[];
 
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);
@@ -20,3 +22,40 @@ enum err policies_from_fields(const json_t *fields, const char *cluster, json_t 
 
 /* `family` may be NULL if `partitions` is 0. */
 json_t *partition_metadata(const struct family *family, int64_t partitions);
+json_t *message_id_json(struct position position, int partition);
+
+/* Stored documents. Both answer 404 for one that is missing. */
+enum err reply_document(struct request *request, const struct catalog *catalog, const char *name);
+enum err remove_document(struct request *request, struct catalog *catalog, const char *name);
+
+/* The name of the cluster's document that the path calls {name}. */
+const char *cluster_document_name(struct request *request);
+
+/* Finds `topics`: those of a bundle of the namespace or, for a NULL `bundle`, all of them. */
+enum err request_find_bundle_topics(struct request *request, const char *bundle);
+enum err unload_topics(struct request *request);
+
+/* The path's {subscription}, on each of the request's `topics` that has it. */
+struct subscriptions {
+    struct subscription **items; /* in the request's arena */
+    size_t count;
+};
+
+struct subscriptions subscriptions_named(struct request *request);
+enum err find_subscriptions(struct request *request, struct subscriptions *found); /* or 404 */
+enum err subscriptions_delete(struct request *request, struct subscriptions found, bool force);
+
+void backlog_clear(struct subscription *subscription);
+
+/* Where the first `count` entries of a backlog end. */
+int64_t backlog_end(const struct cursor *cursor, int64_t count);
+
+/* Pulsar's ResetCursorData, from the body. Unless it is required, none is the latest position. */
+struct target {
+    struct position position;
+    int64_t batch_index;
+    bool excluded;
+};
+
+enum err read_target(struct request *request, struct target *target);
+enum err require_target(struct request *request, struct target *target);

@@ -3,14 +3,7 @@
 
 #include "broker/config/records.h"
 
-#define SUBSCRIPTION_PATH TOPIC_PATH "/subscription/{subscription}"
-
-struct subscriptions {
-    struct subscription **items; /* in the request's arena */
-    size_t count;
-};
-
-static struct subscriptions subscriptions_named(struct request *request)
+struct subscriptions subscriptions_named(struct request *request)
 {
     struct subscriptions found = {
         .items = arena_allocate(request->arena, request->topics.list.count * sizeof(void *))};
@@ -23,7 +16,7 @@ static struct subscriptions subscriptions_named(struct request *request)
     return found;
 }
 
-static enum err find_subscriptions(struct request *request, struct subscriptions *found)
+enum err find_subscriptions(struct request *request, struct subscriptions *found)
 {
     *found = subscriptions_named(request);
     if (found->count == 0)
@@ -45,14 +38,7 @@ static enum err list_subscriptions(struct request *request)
     return reply_json(request, list);
 }
 
-/* Pulsar's ResetCursorData. Without a body it is the latest position. */
-struct target {
-    struct position position;
-    int64_t batch_index;
-    bool excluded;
-};
-
-static enum err read_target(struct request *request, struct target *target)
+enum err read_target(struct request *request, struct target *target)
 {
     const json_t *body = request->body;
     struct error *error = request->error;
@@ -72,6 +58,10 @@ static enum err create_subscription(struct request *request)
     const char *name = request_path(request, "subscription");
     json_t *properties = json_object_get(request->body, "properties");
     struct target target;
+    if (!request->name.persistent)
+        return error_set(
+            request->error, ERR_BAD_REQUEST,
+            "On a non-persistent topic a subscription lasts only while it has consumers");
     TRY(name_check_text("Subscription", name, request->error));
     TRY(read_target(request, &target));
     TRY(json_check_string_map(properties, "properties", request->error));
@@ -98,12 +88,8 @@ static enum err create_subscription(struct request *request)
     return OK;
 }
 
-static enum err delete_subscription(struct request *request)
+enum err subscriptions_delete(struct request *request, struct subscriptions found, bool force)
 {
-    bool force = false;
-    struct subscriptions found;
-    TRY(request_flag(request, "force", &force));
-    TRY(find_subscriptions(request, &found));
     vec_each(subscription, &found)
         if ((*subscription)->consumers.count > 0 && !force)
             return error_set(request->error, ERR_INVALID,
@@ -113,30 +99,62 @@ static enum err delete_subscription(struct request *request)
     return OK;
 }
 
+static enum err delete_subscription(struct request *request)
+{
+    bool force = false;
+    struct subscriptions found;
+    TRY(request_flag(request, "force", &force));
+    TRY(find_subscriptions(request, &found));
+    return subscriptions_delete(request, found, force);
+}
+
+static enum err get_properties(struct request *request)
+{
+    struct subscriptions found;
+    TRY(find_subscriptions(request, &found));
+    return reply_json(request, json_incref(found.items[0]->properties));
+}
+
+static enum err set_properties(struct request *request)
+{
+    struct subscriptions found;
+    TRY(json_check_string_map(request->body, "The properties", request->error));
+    TRY(record_fits("A subscription's properties", request->body, request->error));
+    TRY(find_subscriptions(request, &found));
+    json_t *properties = json_is_given(request->body) ? json_incref(request->body) : json_object();
+    vec_each(subscription, &found)
+        subscription_set_properties(*subscription, properties);
+    json_decref(properties);
+    return OK;
+}
+
+static enum err get_replication_status(struct request *request)
+{
+    struct subscriptions found;
+    TRY(find_subscriptions(request, &found));
+    json_t *status = json_object();
+    vec_each(subscription, &found)
+        json_put(status, (*subscription)->feed->name, json_false());
+    return reply_json(request, status);
+}
+
+void backlog_clear(struct subscription *subscription)
+{
+    subscription_skip_to(subscription, subscription->feed->ledger->committed);
+    cursor_save(subscription->cursor);
+}
+
 static enum err clear_backlog(struct request *request)
 {
     struct subscriptions found;
     TRY(find_subscriptions(request, &found));
-    vec_each(subscription, &found) {
-        subscription_skip_to(*subscription, (*subscription)->feed->ledger->committed);
-        cursor_save((*subscription)->cursor);
-    }
+    vec_each(subscription, &found)
+        backlog_clear(*subscription);
     return OK;
 }
 
-static enum err skip_entries(struct request *request)
+int64_t backlog_end(const struct cursor *cursor, int64_t count)
 {
-    int64_t count;
-    struct subscriptions found;
-    TRY(request_path_int(request, "count", &count));
-    if (!request->topic)
-        return error_set(request->error, ERR_NOT_ALLOWED,
-                         "Skip messages on a partitioned topic is not allowed");
-    if (count < 0)
-        return error_set(request->error, ERR_BAD_REQUEST, "The number to skip must be 0 or more");
-    TRY(find_subscriptions(request, &found));
-
-    struct cursor *cursor = found.items[0]->cursor;
     int64_t seq = cursor->floor;
     for (count = min(count, cursor_backlog(cursor)); count > 0;) {
         seq = seqset_next_absent(&cursor->acked, seq);
@@ -144,8 +162,19 @@ static enum err skip_entries(struct request *request)
         seq += run;
         count -= run;
     }
-    subscription_skip_to(found.items[0], seq);
-    cursor_save(cursor);
+    return seq;
+}
+
+static enum err skip_entries(struct request *request)
+{
+    int64_t count;
+    struct subscriptions found;
+    TRY(request_path_int(request, "count", &count));
+    if (count < 0)
+        return error_set(request->error, ERR_BAD_REQUEST, "The number to skip must be 0 or more");
+    TRY(find_subscriptions(request, &found));
+    subscription_skip_to(found.items[0], backlog_end(found.items[0]->cursor, count));
+    cursor_save(found.items[0]->cursor);
     return OK;
 }
 
@@ -215,17 +244,50 @@ static void ack_leading_members(struct request *request, struct subscription *su
     subscription_ack(subscription, NULL, seq, unacked, word_count);
 }
 
+enum err require_target(struct request *request, struct target *target)
+{
+    if (!json_is_given(json_object_get(request->body, "ledgerId")) ||
+        !json_is_given(json_object_get(request->body, "entryId")))
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "The body must have a ledgerId and an entryId");
+    return read_target(request, target);
+}
+
+static enum err expire_to_position(struct request *request)
+{
+    struct target target;
+    struct subscriptions found;
+    int64_t partition = request->topic->feed.partition;
+    TRY(require_target(request, &target));
+    TRY(json_read_int(json_object_get(request->body, "partitionIndex"), "partitionIndex", -1,
+                      INT32_MAX, &partition, request->error));
+    if (partition >= 0 && partition != request->topic->feed.partition)
+        return error_set(request->error, ERR_INVALID,
+                         "partitionIndex is %" PRId64 ", so the position is not one of %s",
+                         partition, request->name.full);
+    TRY(find_subscriptions(request, &found));
+
+    struct subscription *subscription = found.items[0];
+    const struct ledger *ledger = request->topic->feed.ledger;
+    int64_t seq = ledger_lookup(ledger, target.position);
+    int64_t backlog = cursor_backlog(subscription->cursor);
+    subscription_skip_to(subscription, ledger_seek(ledger, target.position));
+    if (seq >= 0 && target.batch_index >= 0)
+        ack_leading_members(request, subscription, seq, target.batch_index + !target.excluded);
+    else if (seq >= 0 && !target.excluded)
+        subscription_skip_to(subscription, seq + 1);
+    meter_add(&subscription->expired, request->broker->env->now_ms,
+              backlog - cursor_backlog(subscription->cursor), 0);
+    subscription->last_expired_ms = request->broker->env->wall_ms;
+    cursor_save(subscription->cursor);
+    return OK;
+}
+
 static enum err reset_to_position(struct request *request)
 {
     struct target target;
     struct subscriptions found;
-    if (!request->topic)
-        return error_set(request->error, ERR_NOT_ALLOWED,
-                         "Reset-cursor at position is not allowed for partitioned-topic");
-    if (!json_is_given(json_object_get(request->body, "ledgerId")))
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "The body must have a ledgerId and an entryId");
-    TRY(read_target(request, &target));
+    TRY(require_target(request, &target));
     TRY(find_subscriptions(request, &found));
 
     const struct ledger *ledger = request->topic->feed.ledger;
@@ -240,16 +302,37 @@ static enum err reset_to_position(struct request *request)
 
 /* clang-format off */
 const struct route subscription_routes[] = {
-    {"GET",    TOPIC_PATH "/subscriptions",                   OF_TOPICS,     .handle = list_subscriptions},
-    {"PUT",    SUBSCRIPTION_PATH,                             OF_TOPIC_NAME, .handle = create_subscription},
-    {"DELETE", SUBSCRIPTION_PATH,                             OF_TOPICS,     .handle = delete_subscription},
-    {"POST",   SUBSCRIPTION_PATH "/skip_all",                 OF_TOPICS,     .handle = clear_backlog},
-    {"POST",   SUBSCRIPTION_PATH "/skip/{count}",             OF_TOPICS,     .handle = skip_entries},
-    {"POST",   SUBSCRIPTION_PATH "/resetcursor",              OF_TOPICS,     .handle = reset_to_position},
-    {"POST",   SUBSCRIPTION_PATH "/resetcursor/{timestamp}",  OF_TOPICS,     .handle = reset_to_time},
-    {"POST",   SUBSCRIPTION_PATH "/expireMessages/{seconds}", OF_TOPICS,     .handle = expire_messages},
-    {"POST",   TOPIC_PATH "/all_subscription/expireMessages/{seconds}",
-                                                              OF_TOPICS,     .handle = expire_messages_for_all},
+    {"GET", TOPIC_PATH "/subscriptions", OF_TOPICS, FOR_CONSUMER, list_subscriptions,
+     .summary = "List a topic's subscriptions"},
+    {"PUT", SUBSCRIPTION_PATH, OF_TOPIC_NAME, FOR_CONSUMER, create_subscription,
+     .summary = "Create a subscription, at a position or else at the end",
+     .body = "{\"ledgerId\":-1,\"entryId\":-1,\"properties\":{}}"},
+    {"DELETE", SUBSCRIPTION_PATH, OF_TOPICS, FOR_CONSUMER, delete_subscription,
+     .summary = "Delete a subscription", .query = "force:boolean"},
+    {"GET", SUBSCRIPTION_PATH "/properties", OF_TOPICS, FOR_CONSUMER, get_properties,
+     .summary = "A subscription's properties"},
+    {"PUT", SUBSCRIPTION_PATH "/properties", OF_TOPICS, FOR_CONSUMER, set_properties,
+     .summary = "Replace a subscription's properties", .body = "{\"team\":\"billing\"}"},
+    {"GET", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
+     OF_LEDGERS, FOR_CONSUMER, get_replication_status,
+     .summary = "Whether it is kept in step with other clusters, which it never is"},
+    {"POST", SUBSCRIPTION_PATH "/skip_all", OF_LEDGERS, FOR_CONSUMER, clear_backlog,
+     .summary = "Acknowledge the whole backlog"},
+    {"POST", SUBSCRIPTION_PATH "/skip/{count}", OF_LEDGER, FOR_CONSUMER, skip_entries,
+     .summary = "Acknowledge the first entries of the backlog"},
+    {"POST", SUBSCRIPTION_PATH "/resetcursor", OF_LEDGER, FOR_CONSUMER, reset_to_position,
+     .summary = "Move to a message", .body = "{\"ledgerId\":12,\"entryId\":3}"},
+    {"POST", SUBSCRIPTION_PATH "/resetcursor/{timestamp}", OF_LEDGERS, FOR_CONSUMER, reset_to_time,
+     .summary = "Move to a publish time, in milliseconds"},
+    {"POST", SUBSCRIPTION_PATH "/expireMessages", OF_LEDGER, FOR_CONSUMER, expire_to_position,
+     .summary = "Expire the messages up to and including one",
+     .body = "{\"ledgerId\":12,\"entryId\":3}"},
+    {"POST", SUBSCRIPTION_PATH "/expireMessages/{seconds}",
+     OF_LEDGERS, FOR_CONSUMER, expire_messages,
+     .summary = "Expire the messages of this age or more"},
+    {"POST", TOPIC_PATH "/all_subscription/expireMessages/{seconds}",
+     OF_LEDGERS, FOR_CONSUMER, expire_messages_for_all,
+     .summary = "Expire the messages of this age or more, for every subscription"},
     {0},
 };
 /* clang-format on */

@@ -30,11 +30,18 @@ static enum err delete_tenant(struct request *request)
 
 /* clang-format off */
 const struct route tenant_routes[] = {
-    {"GET",    "/admin/v2/tenants",          OF_BROKER, .handle = list_tenants},
-    {"GET",    "/admin/v2/tenants/{tenant}", OF_TENANT, .handle = get_tenant},
-    {"PUT",    "/admin/v2/tenants/{tenant}", OF_BROKER, .handle = create_tenant},
-    {"POST",   "/admin/v2/tenants/{tenant}", OF_TENANT, .handle = update_tenant},
-    {"DELETE", "/admin/v2/tenants/{tenant}", OF_TENANT, .handle = delete_tenant},
+    {"GET", "/admin/v2/tenants", OF_BROKER, FOR_SUPER_USER, list_tenants,
+     .summary = "List the tenants"},
+    {"GET", "/admin/v2/tenants/{tenant}", OF_TENANT, FOR_ADMIN, get_tenant,
+     .summary = "A tenant's admin roles and clusters"},
+    {"PUT", "/admin/v2/tenants/{tenant}", OF_BROKER, FOR_SUPER_USER, create_tenant,
+     .summary = "Create a tenant",
+     .body = "{\"adminRoles\":[\"alice\"],\"allowedClusters\":[\"standalone\"]}"},
+    {"POST", "/admin/v2/tenants/{tenant}", OF_TENANT, FOR_ADMIN, update_tenant,
+     .summary = "Replace a tenant's admin roles and clusters",
+     .body = "{\"adminRoles\":[\"alice\"],\"allowedClusters\":[\"standalone\"]}"},
+    {"DELETE", "/admin/v2/tenants/{tenant}", OF_TENANT, FOR_ADMIN, delete_tenant,
+     .summary = "Delete a tenant", .query = "force:boolean"},
     {0},
 };
 /* clang-format on */

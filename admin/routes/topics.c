@@ -17,7 +17,7 @@ static enum err delete_topic(struct request *request)
     return family_delete_topic(request->family, request->topic, force, request->error);
 }
 
-static enum err unload_topic(struct request *request)
+enum err unload_topics(struct request *request)
 {
     vec_each(topic, &request->topics.list)
         topic_unload(*topic);
@@ -29,7 +29,57 @@ static enum err get_properties(struct request *request)
     return reply_json(request, json_incref(request->family->properties));
 }
 
-static json_t *message_id_json(struct position position, int partition)
+/* Takes the reference to `properties`. */
+static enum err replace_properties(struct request *request, json_t *properties)
+{
+    enum err err = family_set_properties(request->family, properties, request->error);
+    json_decref(properties);
+    return err;
+}
+
+static enum err add_properties(struct request *request)
+{
+    TRY(json_check_string_map(request->body, "The topic's properties", request->error));
+    json_t *properties = json_copy(request->family->properties);
+    json_object_update(properties, request->body);
+    return replace_properties(request, properties);
+}
+
+static enum err remove_property(struct request *request)
+{
+    const char *key = request_query(request, "key");
+    if (!key)
+        return error_set(request->error, ERR_BAD_REQUEST, "The query must name the key, as ?key=");
+    json_t *properties = json_copy(request->family->properties);
+    json_object_del(properties, key);
+    return replace_properties(request, properties);
+}
+
+static enum err truncate_topic(struct request *request)
+{
+    if (!request->name.persistent)
+        return error_set(request->error, ERR_INVALID,
+                         "A non-persistent topic keeps no messages, and cannot be truncated");
+    vec_each(topic, &request->topics.list)
+        topic_truncate(*topic);
+    return OK;
+}
+
+static enum err trim_topic(struct request *request)
+{
+    vec_each(topic, &request->topics.list)
+        topic_trim(*topic);
+    return OK;
+}
+
+static enum err get_offload_status(struct request *request)
+{
+    return reply_json(request, json_pack("{ss ss so}", "status", "NOT_RUN", "lastError", "",
+                                         "firstUnoffloadedMessage",
+                                         message_id_json((struct position){-1, -1}, -1)));
+}
+
+json_t *message_id_json(struct position position, int partition)
 {
     return json_pack("{sI sI si}", "ledgerId", (json_int_t)position.ledger_id, "entryId",
                      (json_int_t)position.entry_id, "partitionIndex", partition);
@@ -53,7 +103,7 @@ static enum err terminate_topic(struct request *request)
 
 static enum err terminate_partitions(struct request *request)
 {
-    if (!request->family->partitioned)
+    if (request->topic)
         return error_set(request->error, ERR_NOT_ALLOWED,
                          "A non-partitioned topic is terminated at /terminate");
     json_t *ids = json_object();
@@ -122,6 +172,14 @@ static enum err update_partitions(struct request *request)
     return family_grow(request->family, partitions, request->error);
 }
 
+static enum err restore_partitions(struct request *request)
+{
+    if (!request->family->partitioned)
+        return error_set(request->error, ERR_CONFLICT, "%s is not a partitioned topic",
+                         request->name.full);
+    return family_restore_partitions(request->family, request->error);
+}
+
 static enum err delete_partitions(struct request *request)
 {
     bool force = false;
@@ -135,18 +193,42 @@ static enum err delete_partitions(struct request *request)
 
 /* clang-format off */
 const struct route topic_routes[] = {
-    {"PUT",    TOPIC_PATH,                  OF_TOPIC_NAME, .handle = create_topic},
-    {"DELETE", TOPIC_PATH,                  OF_TOPICS,     .handle = delete_topic},
-    {"PUT",    TOPIC_PATH "/unload",        OF_TOPICS,     .handle = unload_topic},
-    {"GET",    TOPIC_PATH "/properties",    OF_FAMILY,     .handle = get_properties},
-    {"GET",    TOPIC_PATH "/lastMessageId", OF_TOPIC,      .handle = get_last_message_id},
-    {"GET",    TOPIC_PATH "/partitions",    OF_TOPIC_NAME, .handle = get_partitions},
-    {"PUT",    TOPIC_PATH "/partitions",    OF_TOPIC_NAME, .handle = create_partitions},
-    {"POST",   TOPIC_PATH "/partitions",    OF_FAMILY,     .handle = update_partitions},
-    {"DELETE", TOPIC_PATH "/partitions",    OF_FAMILY,     .handle = delete_partitions},
-    {"POST",   TOPIC_PATH "/terminate",     OF_TOPICS,     .handle = terminate_topic},
-    {"POST",   TOPIC_PATH "/terminate/partitions",
-                                            OF_FAMILY,     .handle = terminate_partitions},
+    {"PUT", TOPIC_PATH, OF_TOPIC_NAME, FOR_ADMIN, create_topic,
+     .summary = "Create a non-partitioned topic, with any properties",
+     .body = "{\"team\":\"billing\"}"},
+    {"DELETE", TOPIC_PATH, OF_TOPICS, FOR_ADMIN, delete_topic,
+     .summary = "Delete a non-partitioned topic, or one partition", .query = "force:boolean"},
+    {"PUT", TOPIC_PATH "/unload", OF_TOPICS, FOR_ADMIN, unload_topics,
+     .summary = "Make a topic's clients reconnect"},
+    {"GET", TOPIC_PATH "/properties", OF_TOPICS, FOR_CLIENT, get_properties,
+     .summary = "A topic's properties"},
+    {"PUT", TOPIC_PATH "/properties", OF_FAMILY, FOR_ADMIN, add_properties,
+     .summary = "Add or change properties", .body = "{\"team\":\"billing\"}"},
+    {"DELETE", TOPIC_PATH "/properties", OF_FAMILY, FOR_ADMIN, remove_property,
+     .summary = "Remove one property", .query = "key:string"},
+    {"GET", TOPIC_PATH "/lastMessageId", OF_LEDGER, FOR_CONSUMER, get_last_message_id,
+     .summary = "The id of the last message"},
+    {"DELETE", TOPIC_PATH "/truncate", OF_TOPICS, FOR_ADMIN, truncate_topic,
+     .summary = "Clear every backlog and delete every message"},
+    {"POST", TOPIC_PATH "/trim", OF_LEDGERS, FOR_ADMIN, trim_topic,
+     .summary = "Delete the consumed messages that no retention policy keeps"},
+    {"POST", TOPIC_PATH "/terminate", OF_LEDGERS, FOR_ADMIN, terminate_topic,
+     .summary = "Take no more messages, for good"},
+    {"POST", TOPIC_PATH "/terminate/partitions", OF_LEDGERS, FOR_ADMIN, terminate_partitions,
+     .summary = "Terminate every partition"},
+    {"GET", TOPIC_PATH "/offload", OF_LEDGER, FOR_ADMIN, get_offload_status,
+     .summary = "The state of offloading, which never runs"},
+
+    {"GET", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_CLIENT, get_partitions,
+     .summary = "The number of partitions, or 0", .query = "checkAllowAutoCreation:boolean"},
+    {"PUT", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_ADMIN, create_partitions,
+     .summary = "Create a partitioned topic", .body = "4"},
+    {"POST", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, update_partitions,
+     .summary = "Raise the number of partitions", .body = "8"},
+    {"DELETE", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, delete_partitions,
+     .summary = "Delete a partitioned topic", .query = "force:boolean"},
+    {"POST", TOPIC_PATH "/createMissedPartitions", OF_FAMILY, FOR_ADMIN, restore_partitions,
+     .summary = "Create again the partitions that were deleted alone"},
     {0},
 };
 /* clang-format on */

@@ -31,7 +31,7 @@ const char *absent_service(const char *path)
 
 /* clang-format off */
 const struct route unserved_routes[] = {
-    {"POST", "/admin/v2/clusters/{cluster}/migrate", OF_BROKER, FOR_SUPER_USER,
+    {"POST", CLUSTER_PATH "/migrate", OF_CLUSTER, FOR_SUPER_USER,
      .refusal = NO_MIGRATION},
     {"POST", NAMESPACE_PATH "/migration", OF_NAMESPACE, FOR_SUPER_USER, .refusal = NO_MIGRATION},
     {"POST", "/admin/v2/metadata/migration/start", OF_BROKER, FOR_SUPER_USER,
@@ -39,7 +39,7 @@ const struct route unserved_routes[] = {
 
     {"GET", NAMESPACE_PATH "/scanOffloadedLedgers", OF_NAMESPACE, FOR_ADMIN, .refusal = NO_OFFLOAD},
     {"PUT", TOPIC_PATH "/offload", OF_LEDGERS, FOR_ADMIN, .refusal = NO_OFFLOAD},
-    {"POST", TOPIC_PATH "/subscription/{subscription}/replicatedSubscriptionStatus",
+    {"POST", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
      OF_LEDGERS, FOR_CONSUMER,
      .refusal = "Geminga does not keep a subscription in step with other clusters"},
 

@@ -1,0 +1,230 @@
+/* Prometheus's text format, with Pulsar's names. A metric's samples must stand together, so each
+ * metric is one pass over the topics. */
+#include "admin/routes/routes.h"
+
+#include "admin/survey.h"
+#include "admin/usage.h"
+#include "base/version.h"
+
+enum grain {
+    PER_NAMESPACE,
+    PER_TOPIC,
+    PER_SUBSCRIPTION,
+};
+
+struct metric {
+    const char *name;
+    enum grain grain;
+    size_t offset; /* in struct usage */
+};
+
+#define FIGURE(member) offsetof(struct usage, member)
+
+/* clang-format off */
+static const struct metric metrics[] = {
+    {"pulsar_topics_count", PER_NAMESPACE, FIGURE(topics)},
+    {"pulsar_subscriptions_count", PER_TOPIC, FIGURE(subscriptions)},
+    {"pulsar_producers_count", PER_TOPIC, FIGURE(producers)},
+    {"pulsar_consumers_count", PER_TOPIC, FIGURE(consumers)},
+    {"pulsar_rate_in", PER_TOPIC, FIGURE(rate_in)},
+    {"pulsar_rate_out", PER_TOPIC, FIGURE(rate_out)},
+    {"pulsar_throughput_in", PER_TOPIC, FIGURE(throughput_in)},
+    {"pulsar_throughput_out", PER_TOPIC, FIGURE(throughput_out)},
+    {"pulsar_in_messages_total", PER_TOPIC, FIGURE(messages_in)},
+    {"pulsar_in_bytes_total", PER_TOPIC, FIGURE(bytes_in)},
+    {"pulsar_storage_size", PER_TOPIC, FIGURE(storage_bytes)},
+    {"pulsar_storage_logical_size", PER_TOPIC, FIGURE(storage_bytes)},
+    {"pulsar_storage_backlog_size", PER_TOPIC, FIGURE(backlog_bytes)},
+    {"pulsar_storage_backlog_age_seconds", PER_TOPIC, FIGURE(backlog_age_s)},
+    {"pulsar_storage_backlog_quota_limit", PER_TOPIC, FIGURE(quota_bytes)},
+    {"pulsar_storage_backlog_quota_limit_time", PER_TOPIC, FIGURE(quota_s)},
+    {"pulsar_msg_backlog", PER_TOPIC, FIGURE(backlog_entries)},
+
+    {"pulsar_subscription_back_log", PER_SUBSCRIPTION, FIGURE(backlog_entries)},
+    {"pulsar_subscription_back_log_no_delayed", PER_SUBSCRIPTION, FIGURE(undelayed)},
+    {"pulsar_subscription_delayed", PER_SUBSCRIPTION, FIGURE(delayed)},
+    {"pulsar_subscription_unacked_messages", PER_SUBSCRIPTION, FIGURE(unacked)},
+    {"pulsar_subscription_blocked_on_unacked_messages", PER_SUBSCRIPTION, FIGURE(blocked)},
+    {"pulsar_subscription_consumers_count", PER_SUBSCRIPTION, FIGURE(consumers)},
+    {"pulsar_subscription_msg_rate_out", PER_SUBSCRIPTION, FIGURE(rate_out)},
+    {"pulsar_subscription_msg_throughput_out", PER_SUBSCRIPTION, FIGURE(throughput_out)},
+    {"pulsar_subscription_msg_ack_rate", PER_SUBSCRIPTION, FIGURE(rate_acked)},
+    {"pulsar_subscription_msg_rate_redeliver", PER_SUBSCRIPTION, FIGURE(rate_redelivered)},
+    {"pulsar_subscription_msg_rate_expired", PER_SUBSCRIPTION, FIGURE(rate_expired)},
+    {"pulsar_subscription_msg_drop_rate", PER_SUBSCRIPTION, FIGURE(rate_dropped)},
+    {"pulsar_subscription_total_msg_expired", PER_SUBSCRIPTION, FIGURE(expired)},
+    {"pulsar_out_messages_total", PER_SUBSCRIPTION, FIGURE(messages_out)},
+    {"pulsar_out_bytes_total", PER_SUBSCRIPTION, FIGURE(bytes_out)},
+};
+
+/* Sums over the whole broker. */
+static const struct metric totals[] = {
+    {"pulsar_broker_topics_count", .offset = FIGURE(topics)},
+    {"pulsar_broker_subscriptions_count", .offset = FIGURE(subscriptions)},
+    {"pulsar_broker_producers_count", .offset = FIGURE(producers)},
+    {"pulsar_broker_consumers_count", .offset = FIGURE(consumers)},
+    {"pulsar_broker_rate_in", .offset = FIGURE(rate_in)},
+    {"pulsar_broker_rate_out", .offset = FIGURE(rate_out)},
+    {"pulsar_broker_throughput_in", .offset = FIGURE(throughput_in)},
+    {"pulsar_broker_throughput_out", .offset = FIGURE(throughput_out)},
+    {"pulsar_broker_storage_size", .offset = FIGURE(storage_bytes)},
+    {"pulsar_broker_msg_backlog", .offset = FIGURE(backlog_entries)},
+};
+/* clang-format on */
+
+struct scrape {
+    struct survey survey;
+    struct usage total;
+
+    /* For a metric per namespace: the one being summed. */
+    const char *namespace;
+    int64_t group;
+    struct usage sum;
+};
+
+static void write_type(const char *name, FILE *out)
+{
+    const char *suffix = strrchr(name, '_');
+    fprintf(out, "# TYPE %s %s\n", name, text_equal(suffix, "_total") ? "counter" : "gauge");
+}
+
+static void write_label(const char *name, const char *value, FILE *out)
+{
+    fprintf(out, "%s=\"", name);
+    for (size_t plain; *value; value += plain) {
+        plain = strcspn(value, "\"\\\n");
+        fwrite(value, 1, plain, out);
+        if (value[plain])
+            fprintf(out, "\\%c", value[plain] == '\n' ? 'n' : value[plain]);
+        plain += value[plain] != '\0';
+    }
+    fputc('"', out);
+}
+
+static void begin_sample(const struct survey *survey, const char *name, FILE *out)
+{
+    fputs(name, out);
+    write_label("{cluster", survey->broker->settings->cluster_name, out);
+}
+
+static void end_sample(const struct metric *metric, const struct usage *usage, FILE *out)
+{
+    fprintf(out, "} %.15g\n", *(const double *)((const char *)usage + metric->offset));
+}
+
+static void begin_topic_sample(const struct survey *survey, const char *name,
+                               const struct topic *topic, FILE *out)
+{
+    const struct family *family = topic->family;
+    begin_sample(survey, name, out);
+    write_label(",namespace", family->namespace->name, out);
+    write_label(",topic", topic->name, out);
+    const json_t *keys = namespace_policy(family->namespace, "allowedTopicPropertyKeysForMetrics");
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        const char *value = json_text_at(family->properties, json_text_in(keys, i));
+        if (value) {
+            fputc(',', out);
+            write_label(json_text_in(keys, i), value, out);
+        }
+    }
+}
+
+static void end_namespace(struct scrape *scrape, FILE *out)
+{
+    if (!scrape->namespace)
+        return;
+    const struct metric *metric = &metrics[scrape->survey.passes - 1];
+    begin_sample(&scrape->survey, metric->name, out);
+    write_label(",namespace", scrape->namespace, out);
+    end_sample(metric, &scrape->sum, out);
+    scrape->namespace = NULL;
+    scrape->sum = (struct usage){0};
+}
+
+static void visit(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
+{
+    struct scrape *scrape = container_of(survey, struct scrape, survey);
+    const struct metric *metric = &metrics[survey->passes - 1];
+    if (metric->grain == PER_SUBSCRIPTION) {
+        map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+            struct usage usage = usage_of_subscription(subscription, survey->broker->env->now_ms);
+            begin_topic_sample(survey, metric->name, topic, out);
+            write_label(",subscription", subscription->name, out);
+            end_sample(metric, &usage, out);
+        }
+        return;
+    }
+    struct usage usage = usage_of_topic(topic);
+    if (survey->passes == 1)
+        usage_add(&scrape->total, &usage);
+    if (metric->grain == PER_TOPIC) {
+        begin_topic_sample(survey, metric->name, topic, out);
+        end_sample(metric, &usage, out);
+        return;
+    }
+    if (survey->group != scrape->group)
+        end_namespace(scrape, out);
+    const char *namespace = family->namespace->name;
+    if (!scrape->namespace)
+        scrape->namespace = arena_text(&survey->arena, namespace, strlen(namespace));
+    scrape->group = survey->group;
+    usage_add(&scrape->sum, &usage);
+}
+
+static void write_figure(const struct survey *survey, const char *name, double value, FILE *out)
+{
+    write_type(name, out);
+    begin_sample(survey, name, out);
+    fprintf(out, "} %.15g\n", value);
+}
+
+static void write_broker(const struct scrape *scrape, FILE *out)
+{
+    const struct survey *survey = &scrape->survey;
+    for (const struct metric *metric = totals; metric < totals + LENGTH(totals); metric++) {
+        write_type(metric->name, out);
+        begin_sample(survey, metric->name, out);
+        end_sample(metric, &scrape->total, out);
+    }
+    struct process_usage process = usage_of_process();
+    write_figure(survey, "process_cpu_seconds_total", process.cpu_s, out);
+    write_figure(survey, "process_resident_memory_bytes", process.resident_bytes, out);
+    write_figure(survey, "process_start_time_seconds",
+                 (double)survey->broker->topics.started_ms / 1000, out);
+    write_type("pulsar_version_info", out);
+    begin_sample(survey, "pulsar_version_info", out);
+    fputs(",version=\"" PULSAR_VERSION "\"} 1\n", out);
+}
+
+static bool between_passes(struct survey *survey, FILE *out)
+{
+    struct scrape *scrape = container_of(survey, struct scrape, survey);
+    end_namespace(scrape, out);
+    if (survey->passes == LENGTH(metrics)) {
+        write_broker(scrape, out);
+        return false;
+    }
+    write_type(metrics[survey->passes].name, out);
+    return true;
+}
+
+static enum err get_metrics(struct request *request)
+{
+    static const struct survey_kind kind = {sizeof(struct scrape),
+                                            "text/plain; version=0.0.4; charset=utf-8",
+                                            between_passes, .visit = visit};
+    struct survey *survey = survey_start(request, &kind);
+    map_each(struct family, family, &request->registry->families)
+        vec_each(topic, &family->topics)
+            if (*topic)
+                survey_add_topic(survey, *topic, family->namespace->id);
+    return OK;
+}
+
+/* clang-format off */
+const struct route metrics_routes[] = {
+    {"GET", "/metrics", OF_BROKER, FOR_ANYONE, get_metrics,
+     .summary = "Metrics of the broker, its topics and their subscriptions, for Prometheus"},
+    {0},
+};
+/* clang-format on */

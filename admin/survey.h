@@ -1,0 +1,53 @@
+/* A reply about any number of topics, written in slices so that messaging goes on in between, and
+ * no faster than the client reads. It notes names at the start and looks each up when its turn
+ * comes, so a topic deleted meanwhile is left out and one created meanwhile is not seen. */
+#pragma once
+
+#include "admin/request.h"
+
+struct survey;
+
+struct survey_kind {
+    size_t size; /* of a struct that starts with the survey */
+    const char *content_type;
+    /* Runs before the first pass over the topics and after each. True asks for another pass. */
+    bool (*between_passes)(struct survey *survey, FILE *out);
+    /* `topic` is NULL for a family that was added whole. */
+    void (*visit)(struct survey *survey, struct family *family, struct topic *topic, FILE *out);
+    void (*release)(struct survey *survey); /* optional */
+};
+
+struct survey_item {
+    int64_t group; /* items are visited by group, then by name */
+    const char *family;
+    int partition; /* its place in the family, or -1 for the family itself */
+};
+
+struct survey {
+    struct http_task task;
+    const struct survey_kind *kind;
+    struct broker *broker;
+    struct arena arena;
+    VEC(struct survey_item) items;
+
+    int passes;    /* begun so far */
+    size_t next;   /* item */
+    int64_t group; /* of the item being visited */
+    bool listing;  /* survey_separate() has been called; clear it to start another list */
+};
+
+/* Becomes the request's reply, so the handler must return OK. The rest of its struct is zeroed. */
+struct survey *survey_start(struct request *request, const struct survey_kind *kind);
+
+void survey_add_topic(struct survey *survey, const struct topic *topic, int64_t group);
+void survey_add_family(struct survey *survey, const struct family *family);
+
+/* For writing JSON piece by piece. The first two put a comma before all but the first member. */
+void survey_separate(struct survey *survey, FILE *out);
+void survey_write_key(struct survey *survey, const char *key, FILE *out);
+
+/* Takes the reference to `value`. */
+void json_write(json_t *value, FILE *out);
+
+/* Writes the members of an object after others, and then its closing brace. Takes the reference. */
+void json_write_rest(json_t *object, FILE *out);
