@@ -156,9 +156,11 @@ static enum err lookup_topic(struct request *request)
     TRY(broker_lookup(broker, &request->name, request_query(request, "listenerName"),
                       request->error));
     /* The C++ client refuses a reply without brokerUrlTls, even when it uses no TLS. */
-    return reply_json(request, json_pack("{ss ss ss ss ss}", "brokerUrl", broker->service_url,
+    const char *tls_url = broker->service_url_tls ? broker->service_url_tls : "";
+    return reply_json(request, json_pack("{ss ss ss ss ss ss*}", "brokerUrl", broker->service_url,
                                          "nativeUrl", broker->service_url, "httpUrl",
-                                         broker->web_url, "brokerUrlTls", "", "brokerUrlSsl", ""));
+                                         broker->web_url, "brokerUrlTls", tls_url, "brokerUrlSsl",
+                                         tls_url, "httpUrlTls", broker->web_url_tls));
 }
 
 /* clang-format off */

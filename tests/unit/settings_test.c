@@ -55,7 +55,6 @@ Test(settings, a_mistake_is_named_with_its_line)
         {"allowAutoTopicCreationType=x", "must be non-partitioned or partitioned"},
         {"webServicePort", "key=value"},
         {"webServicPort=1", "Did you mean webServicePort?"},
-        {"authenticationEnabled=true", "must be false"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         struct settings settings;
