@@ -1,12 +1,10 @@
 /* A topic's ledgers and cursors, in Pulsar's JSON. */
 #include "admin/topic_stats.h"
 
-#include "base/text.h"
-
 /* A cursor may have millions of holes, and they are all one string. */
 #define MOST_RANGES_SHOWN 1000
 
-static struct short_text position_text(const struct ledger *ledger, int64_t seq)
+struct short_text position_text(const struct ledger *ledger, int64_t seq)
 {
     struct position position = ledger_position(ledger, seq);
     return text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
@@ -50,6 +48,13 @@ static json_t *cursor_stats(const struct subscription *subscription)
     json_put_int(stats, "pendingReadOps", cursor->reading != NULL);
     json_put(stats, "waitingReadOp", json_boolean(active && read == ledger->committed));
     json_put(stats, "active", json_boolean(active));
+    json_put(stats, "subscriptionHavePendingRead",
+             json_boolean(active && read == ledger->committed));
+    json_put(stats, "subscriptionHavePendingReplayRead",
+             json_boolean(cursor->reading && subscription->replay.count > 0));
+    /* Cursors have no ledgers of their own here. */
+    json_put_int(stats, "cursorLedger", -1);
+    json_put_int(stats, "cursorLedgerLastEntry", -1);
     json_put(stats, "state", json_string("Open"));
     json_put(stats, "properties", json_object());
     return stats;
@@ -63,6 +68,20 @@ static struct amount extent_of(struct ledger *ledger, const struct segment *segm
     return (struct amount){end - first, ledger_offset(ledger, end) - ledger_offset(ledger, first)};
 }
 
+static json_t *ledger_json(int64_t id, struct amount extent)
+{
+    return json_pack("{sI sI sI sb sb}", "ledgerId", (json_int_t)id, "entries",
+                     (json_int_t)extent.messages, "size", (json_int_t)extent.bytes, "offloaded",
+                     false, "underReplicated", false);
+}
+
+static json_t *compacted_json(const struct ledger *compacted)
+{
+    return compacted ? ledger_json(compacted->id,
+                                   (struct amount){compacted->end.seq, compacted->end.offset})
+                     : ledger_json(-1, (struct amount){-1, -1});
+}
+
 json_t *topic_internal_stats(struct topic *topic)
 {
     struct ledger *ledger = topic->feed.ledger;
@@ -70,20 +89,22 @@ json_t *topic_internal_stats(struct topic *topic)
     struct amount current = extent_of(ledger, open);
 
     json_t *ledgers = json_array();
-    vec_each(segment, &ledger->segments) {
-        struct amount extent = extent_of(ledger, segment);
-        json_array_append_new(ledgers,
-                              json_pack("{sI sI sI sb}", "ledgerId", (json_int_t)segment->id,
-                                        "entries", (json_int_t)extent.messages, "size",
-                                        (json_int_t)extent.bytes, "offloaded", false));
-    }
+    vec_each(segment, &ledger->segments)
+        if (segment == open || segment[1].first > ledger->first) /* or else only its id is left */
+            json_array_append_new(ledgers, ledger_json(segment->id, extent_of(ledger, segment)));
     json_t *cursors = json_object();
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        json_put(cursors, subscription->name, cursor_stats(subscription));
+    int64_t waiting = 0;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+        json_t *cursor = cursor_stats(subscription);
+        waiting += json_is_true(json_object_get(cursor, "waitingReadOp"));
+        json_put(cursors, subscription->name, cursor);
+    }
 
     /* The reply waits for the entries that are not committed yet, so it can count them. */
     json_t *stats = json_object();
-    json_put_int(stats, "entriesAddedCounter", ledger->end.seq);
+    json_put_int(stats, "entriesAddedCounter",
+                 topic_is_persistent(topic) ? ledger->end.seq : topic->broadcasts);
+    json_put_int(stats, "waitingCursorsCount", waiting);
     json_put_int(stats, "numberOfEntries", ledger->end.seq - ledger->first);
     json_put_int(stats, "totalSize", ledger->end.offset - ledger->first_offset);
     json_put_int(stats, "currentLedgerEntries", current.messages);
@@ -95,5 +116,7 @@ json_t *topic_internal_stats(struct topic *topic)
     json_put(stats, "state", json_string(topic->feed.terminated ? "Terminated" : "LedgerOpened"));
     json_put(stats, "ledgers", ledgers);
     json_put(stats, "cursors", cursors);
+    json_put(stats, "schemaLedgers", json_array());
+    json_put(stats, "compactedLedger", compacted_json(topic->feed.compacted.ledger));
     return stats;
 }

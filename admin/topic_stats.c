@@ -37,6 +37,11 @@ static json_t *publisher_stats(const struct producer *producer, int64_t now_ms)
     json_put_int(stats, "producerId", (int64_t)producer->id);
     json_put(stats, "accessMode", json_string(access_mode_name(producer->mode)));
     put_in(stats, &producer->published, now_ms);
+    put_rate(stats, "chunkedMessageRate", &producer->chunked, now_ms);
+    json_put(stats, "supportsPartialProducer", json_false());
+    /* Pulsar drops a producer's sends when too many are in flight. Here none ever is. */
+    if (!topic_is_persistent(producer->topic))
+        json_put(stats, "msgDropRate", json_real(0));
     return stats;
 }
 
@@ -46,13 +51,24 @@ static void put_draining(json_t *stats, const struct key_router *keys,
 {
     int64_t count = 0;
     int64_t entries = 0;
-    map_each(struct draining_key, key, &keys->draining)
+    json_t *hashes = keys && holder ? json_array() : NULL;
+    map_each(struct draining_key, key, keys ? &keys->draining : &(const struct map){0})
         if (!holder || key->holder == holder) {
             count++;
             entries += key->entries;
+            if (hashes)
+                json_array_append_new(hashes,
+                                      json_pack("{si sI sI}", "hash", key->slot, "unackMsgs",
+                                                (json_int_t)key->entries, "blockedAttempts",
+                                                (json_int_t)key->passes));
         }
     json_put_int(stats, "drainingHashesCount", count);
     json_put_int(stats, "drainingHashesUnackedMessages", entries);
+    json_put_int(stats, "drainingHashesClearedTotal",
+                 holder ? holder->keys_drained
+                 : keys ? keys->drained
+                        : 0);
+    json_put(stats, "drainingHashes", hashes);
 }
 
 static json_t *consumer_stats(const struct consumer *consumer, int64_t now_ms)
@@ -68,6 +84,14 @@ static json_t *consumer_stats(const struct consumer *consumer, int64_t now_ms)
     json_put_int(stats, "lastAckedTimestamp", consumer->last_acked_ms);
     json_put_int(stats, "lastConsumedTimestamp", consumer->last_dispatched_ms);
     json_put_int(stats, "lastConsumedFlowTimestamp", consumer->last_flow_ms);
+    json_put(stats, "lastAckedTime", json_string(text_of_time(consumer->last_acked_ms).text));
+    json_put(stats, "lastConsumedTime",
+             json_string(text_of_time(consumer->last_dispatched_ms).text));
+    json_put_int(stats, "firstMessagesSentTimestamp", consumer->first_dispatched_ms);
+    json_put_int(stats, "firstConsumedFlowTimestamp", consumer->first_flow_ms);
+    json_put_int(stats, "avgMessagesPerEntry",
+                 consumer->dispatched.total.messages / max(consumer->entries_sent, 1));
+    put_rate(stats, "chunkedMessageRate", &consumer->chunked, now_ms);
 
     const struct key_router *keys = consumer->subscription->keys;
     if (keys) {
@@ -76,8 +100,8 @@ static json_t *consumer_stats(const struct consumer *consumer, int64_t now_ms)
             if (range->owner == consumer)
                 json_array_append_new(ranges, json_pack("[ii]", range->first, range->last));
         json_put(stats, "keyHashRangeArrays", ranges);
-        put_draining(stats, keys, consumer);
     }
+    put_draining(stats, keys, consumer);
     return stats;
 }
 
@@ -88,10 +112,12 @@ static void put_consumers(json_t *stats, const struct subscription *subscription
     int64_t last_acked_ms = 0;
     int64_t last_dispatched_ms = 0;
     int64_t last_flow_ms = 0;
+    double chunked = 0;
     vec_each(consumer, &subscription->consumers) {
         last_acked_ms = max(last_acked_ms, (*consumer)->last_acked_ms);
         last_dispatched_ms = max(last_dispatched_ms, (*consumer)->last_dispatched_ms);
         last_flow_ms = max(last_flow_ms, (*consumer)->last_flow_ms);
+        chunked += meter_rate(&(*consumer)->chunked, now_ms).messages;
         if (!parts.without_consumers)
             json_array_append_new(consumers, consumer_stats(*consumer, now_ms));
     }
@@ -101,11 +127,33 @@ static void put_consumers(json_t *stats, const struct subscription *subscription
     json_put(stats, "consumers", consumers);
     if (subscription->active)
         json_put(stats, "activeConsumerName", json_of_text(subscription->active->name));
-    if (subscription->keys) {
-        json_put(stats, "keySharedMode",
-                 json_string(subscription->keys->sticky ? "STICKY" : "AUTO_SPLIT"));
-        json_put(stats, "allowOutOfOrderDelivery", json_boolean(subscription->keys->out_of_order));
-        put_draining(stats, subscription->keys, NULL);
+    const struct key_router *keys = subscription->keys;
+    if (keys)
+        json_put(stats, "keySharedMode", json_string(keys->sticky ? "STICKY" : "AUTO_SPLIT"));
+    json_put(stats, "allowOutOfOrderDelivery", json_boolean(keys && keys->out_of_order));
+    json_put(stats, "chunkedMessageRate", json_real(chunked));
+    put_draining(stats, keys, NULL);
+}
+
+/* What has kept messages from going: filters, rates and, without persistence, a lack of permits. */
+static void put_hindrances(json_t *stats, const struct subscription *subscription, int64_t now_ms)
+{
+    const struct filter_counts *filtered = &subscription->filtered;
+    json_put_int(stats, "filterProcessedMsgCount",
+                 filtered->accepted + filtered->rejected + filtered->rescheduled);
+    json_put_int(stats, "filterAcceptedMsgCount", filtered->accepted);
+    json_put_int(stats, "filterRejectedMsgCount", filtered->rejected);
+    json_put_int(stats, "filterRescheduledMsgCount", filtered->rescheduled);
+    static const char *const levels[RATE_LEVELS] = {"Subscription", "Topic", "Broker"};
+    for (int i = 0; i < RATE_LEVELS; i++) {
+        json_put_int(stats, text_short("dispatchThrottledMsgEventsBy%sLimit", levels[i]).text,
+                     subscription->throttled[i].messages);
+        json_put_int(stats, text_short("dispatchThrottledBytesEventsBy%sLimit", levels[i]).text,
+                     subscription->throttled[i].bytes);
+    }
+    if (ledger_is_blank(subscription->feed->ledger)) {
+        put_rate(stats, "msgDropRate", &subscription->dropped, now_ms);
+        json_put_int(stats, "msgDropCount", subscription->dropped.total.messages);
     }
 }
 
@@ -145,8 +193,50 @@ static json_t *subscription_stats(const struct subscription *subscription, struc
     json_put(stats, "durable", json_boolean(subscription_is_durable(subscription)));
     json_put(stats, "subscriptionProperties", json_incref(subscription->properties));
     json_put(stats, "consumersAfterMarkDeletePosition", json_object());
+    json_put_int(stats, "nonContiguousDeletedMessagesRangesSerializedSize",
+                 cursor->acked.chunks.count * (SEQSET_CHUNK_BITS / 8));
+    json_put_int(stats, "delayedMessageIndexSizeInBytes",
+                 subscription->delayed.heap.capacity * sizeof(struct delay));
+    json_put(stats, "isReplicated", json_false());
+    json_put(stats, "replicated", json_false());
+    put_hindrances(stats, subscription, now_ms);
     put_consumers(stats, subscription, parts, now_ms);
     return stats;
+}
+
+static void put_sum(json_t *stats, const char *key, json_t *subscriptions)
+{
+    double sum = 0;
+    const char *name;
+    json_t *subscription;
+    json_object_foreach(subscriptions, name, subscription)
+        sum += json_number_value(json_object_get(subscription, key));
+    json_put(stats, key, strstr(key, "Rate") ? json_real(sum) : json_integer((json_int_t)sum));
+}
+
+static void put_features(json_t *stats, const struct topic *topic)
+{
+    const struct compaction *compaction = &topic->compaction;
+    json_put(stats, "compaction",
+             json_pack("{sI sI sI sI}", "lastCompactionRemovedEventCount",
+                       (json_int_t)compaction->removed, "lastCompactionSucceedTimestamp",
+                       (json_int_t)compaction->succeeded_ms, "lastCompactionFailedTimestamp",
+                       (json_int_t)compaction->failed_ms, "lastCompactionDurationTimeInMills",
+                       (json_int_t)compaction->took_ms));
+    json_put_int(stats, "ongoingTxnCount", map_count(&topic->feed.txns.open));
+    json_put_int(stats, "abortedTxnCount", topic->feed.txns.aborts);
+    json_put_int(stats, "committedTxnCount", topic->feed.txns.commits);
+    json_put_int(stats, "publishRateLimitedTimes", topic->times_throttled);
+    json_put_int(stats, "storageLimitEvictedMessages", topic->evicted.messages);
+    json_put_int(stats, "storageLimitEvictedBytes", topic->evicted.bytes);
+    json_put(stats, "msgChunkPublished", json_boolean(topic->has_had_chunks));
+
+    /* There are no system topics, and nothing is offloaded. */
+    static const char *const zeros[] = {
+        "systemTopicBytesInCounter", "bytesOutInternalCounter",     "offloadedStorageSize",
+        "lastOffloadLedgerId",       "lastOffloadSuccessTimeStamp", "lastOffloadFailureTimeStamp"};
+    for (size_t i = 0; i < LENGTH(zeros); i++)
+        json_put_int(stats, zeros[i], 0);
 }
 
 json_t *topic_stats(struct topic *topic, struct stats_parts parts)
@@ -185,6 +275,14 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
             json_put(stats, "oldestBacklogMessageSubscriptionName",
                      json_string(subscription->name));
     }
+    put_sum(stats, "nonContiguousDeletedMessagesRanges", subscriptions);
+    put_sum(stats, "nonContiguousDeletedMessagesRangesSerializedSize", subscriptions);
+    put_sum(stats, "delayedMessageIndexSizeInBytes", subscriptions);
+    if (!topic_is_persistent(topic)) {
+        put_sum(stats, "msgDropRate", subscriptions);
+        put_sum(stats, "msgDropCount", subscriptions);
+    }
+    put_features(stats, topic);
     json_put(stats, "publishers", publishers);
     json_put(stats, "subscriptions", subscriptions);
     json_put(stats, "replication", json_object());

@@ -1,6 +1,7 @@
 /* One topic's state, in Pulsar's JSON. Counters run from the broker's start. */
 #pragma once
 
+#include "base/text.h"
 #include "broker/topic/topic.h"
 
 struct stats_parts {
@@ -9,5 +10,8 @@ struct stats_parts {
 
 json_t *topic_stats(struct topic *topic, struct stats_parts parts);
 json_t *topic_internal_stats(struct topic *topic);
+
+/* As ledger:entry. */
+struct short_text position_text(const struct ledger *ledger, int64_t seq);
 
 json_t *average_size(struct amount amount);

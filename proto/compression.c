@@ -79,3 +79,16 @@ enum err compression_decode(CompressionType type, struct slice packed, size_t pl
     *plain = slice_of(out, plain_size);
     return OK;
 }
+
+enum err message_plain_payload(const struct message *message, struct arena *arena,
+                               struct slice *plain, struct error *error)
+{
+    const MessageMetadata *metadata = message->metadata;
+    if (metadata->n_encryption_keys > 0 || metadata->num_chunks_from_msg > 1)
+        return error_set(error, ERR_NOT_ALLOWED, "The payload is encrypted, or only a chunk");
+    *plain = message->payload;
+    return metadata->compression == COMPRESSION_TYPE__NONE
+               ? OK
+               : compression_decode(metadata->compression, message->payload,
+                                    metadata->uncompressed_size, arena, plain, error);
+}

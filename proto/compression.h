@@ -1,8 +1,9 @@
-/* Pulsar's four codecs, for the side that makes or reads payloads. The broker passes compressed
- * messages through untouched. Results live in `arena`, or are the input itself for NONE. */
+/* Pulsar's four codecs, for whoever makes or reads payloads. Publishing and plain dispatch pass
+ * compressed messages through untouched. Results live in `arena`, or are the input itself for NONE.
+ */
 #pragma once
 
-#include "proto/frame.h"
+#include "proto/message.h"
 
 /* By CompressionType, and NULL-terminated. */
 extern const char *const compression_names[];
@@ -12,3 +13,7 @@ struct slice compression_encode(CompressionType type, struct slice plain, struct
 /* Fails unless `packed` expands to exactly `plain_size` bytes, within a fixed bound. */
 enum err compression_decode(CompressionType type, struct slice packed, size_t plain_size,
                             struct arena *arena, struct slice *plain, struct error *error);
+
+/* A message's payload as its producer gave it. Fails if it is encrypted, or only a chunk. */
+enum err message_plain_payload(const struct message *message, struct arena *arena,
+                               struct slice *plain, struct error *error);

@@ -1,5 +1,6 @@
 #include "proto/message.h"
 
+#include "base/base64.h"
 #include "base/bytes.h"
 
 #include <murmurhash.h>
@@ -74,23 +75,6 @@ uint32_t key_hash(const void *key, size_t size)
     return hash & INT32_MAX;
 }
 
-/* Stops at the first byte that is not of the Base64 alphabet, such as padding. */
-static size_t base64_decode(ProtobufCBinaryData text, uint8_t *out)
-{
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    size_t size = 0;
-    uint32_t bits = 0;
-    const char *digit;
-    for (size_t i = 0; i < text.len && text.data[i] && (digit = strchr(alphabet, text.data[i]));
-         i++) {
-        bits = bits << 6 | (digit - alphabet);
-        if (i % 4 != 0)
-            out[size++] = bits >> (6 - 2 * (i % 4));
-    }
-    return size;
-}
-
 uint16_t message_key_slot(const MessageMetadata *metadata)
 {
     const ProtobufCBinaryData *key = &metadata->partition_key;
@@ -98,7 +82,8 @@ uint16_t message_key_slot(const MessageMetadata *metadata)
         return key_hash(metadata->ordering_key.data, metadata->ordering_key.len);
     if (metadata->has_partition_key && metadata->partition_key_b64_encoded) {
         uint8_t *decoded = allocate(key->len);
-        uint32_t hash = key_hash(decoded, base64_decode(*key, decoded));
+        uint32_t hash =
+            key_hash(decoded, base64_decode((const char *)key->data, key->len, decoded));
         free(decoded);
         return hash;
     }

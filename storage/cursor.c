@@ -69,6 +69,15 @@ int64_t cursor_unacked_in(const struct cursor *cursor, int64_t seq, int64_t mess
     return set ? set->unacked : cursor_is_acked(cursor, seq) ? 0 : messages;
 }
 
+struct ack_set *cursor_unacked_members(const struct cursor *cursor, int64_t seq, int64_t messages)
+{
+    struct ack_set *members = ack_set_new(messages);
+    const struct ack_set *set = cursor_ack_set(cursor, seq);
+    if (set || cursor_is_acked(cursor, seq))
+        ack_set_intersect(members, set ? set->words : NULL, set ? set->word_count : 0);
+    return members;
+}
+
 int64_t cursor_backlog(const struct cursor *cursor)
 {
     return cursor->ledger->committed - cursor->floor - cursor->acked.count;
@@ -124,20 +133,8 @@ void cursor_ack_members(struct cursor *cursor, int64_t seq, const int64_t *unack
     if (cursor_is_acked(cursor, seq))
         return;
     int64_t messages = ledger_info(cursor->ledger, seq).messages;
-    const struct ack_set *before = cursor_ack_set(cursor, seq);
-    word_count = min(word_count, before ? (int64_t)before->word_count : (messages + 63) / 64);
-
-    struct ack_set *set = allocate(sizeof(*set) + word_count * sizeof(int64_t));
-    *set = (struct ack_set){.word_count = word_count};
-    for (size_t i = 0; i < word_count; i++) {
-        int64_t members = messages - 64 * (int64_t)i;
-        uint64_t open = before         ? (uint64_t)before->words[i]
-                        : members < 64 ? (UINT64_C(1) << members) - 1
-                                       : UINT64_MAX;
-        set->words[i] = (int64_t)(open & unacked_words[i]);
-        set->unacked += __builtin_popcountll(set->words[i]);
-    }
-
+    struct ack_set *set = cursor_unacked_members(cursor, seq, messages);
+    ack_set_intersect(set, unacked_words, word_count);
     if (set->unacked > 0 && set->unacked < cursor_unacked_in(cursor, seq, messages)) {
         cursor_put_ack_set(cursor, seq, set);
         note_dirty(cursor, &cursor->dirty_batches, seq);

@@ -3,15 +3,8 @@
 
 #include "base/map.h"
 #include "base/seqset.h"
+#include "storage/ack_set.h"
 #include "storage/ledger.h"
-
-/* The members of a batch that are NOT yet acknowledged, a bit each, as on the wire. Members
- * beyond the last word are acknowledged. */
-struct ack_set {
-    int64_t unacked;
-    size_t word_count;
-    int64_t words[];
-};
 
 struct cursor {
     struct ledger *ledger;
@@ -44,6 +37,9 @@ const struct ack_set *cursor_ack_set(const struct cursor *cursor, int64_t seq);
 
 /* How many of the entry's `messages` are not acknowledged. */
 int64_t cursor_unacked_in(const struct cursor *cursor, int64_t seq, int64_t messages);
+
+/* The same members as a set of their own, which the caller frees. */
+struct ack_set *cursor_unacked_members(const struct cursor *cursor, int64_t seq, int64_t messages);
 
 /* Readable entries that are not acknowledged. */
 int64_t cursor_backlog(const struct cursor *cursor);

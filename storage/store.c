@@ -130,6 +130,11 @@ enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, st
     return OK;
 }
 
+void store_set_cache_size(struct store *store, int64_t cache_bytes)
+{
+    store->cache_limit = cache_bytes;
+}
+
 void store_close(struct store *store)
 {
     INVARIANT(store->committed == store->submitted);

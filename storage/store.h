@@ -15,6 +15,8 @@ struct store;
 enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
                     struct error *error);
 
+void store_set_cache_size(struct store *store, int64_t cache_bytes);
+
 /* Drops whatever is not committed, as a crash would. No job may be in flight. */
 void store_close(struct store *store);
 

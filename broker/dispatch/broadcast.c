@@ -1,5 +1,6 @@
 #include "broker/dispatch/broadcast.h"
 
+#include "broker/dispatch/filter.h"
 #include "broker/dispatch/selector.h"
 
 static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
@@ -20,12 +21,18 @@ static void offer(struct subscription *subscription, const struct entry *entry)
     const struct selector *selector = subscription->selector;
     if (selector && selector->wants && !selector->wants(subscription, &entry->info))
         return;
-    struct consumer *consumer = pick(subscription, &entry->info);
-    if (consumer)
-        consumer_send(consumer, &(struct delivery){.entry = entry});
-    else
-        meter_add(&subscription->dropped, subscription->feed->dispatcher->env->now_ms,
-                  entry->info.messages, entry->info.size);
+    struct ack_set *members =
+        subscription->feed->filters.count > 0 ? ack_set_new(entry->info.messages) : NULL;
+    /* Nothing can wait here, so to reschedule is to drop. */
+    bool decided = filters_run(subscription, entry, members);
+    struct consumer *consumer = decided ? pick(subscription, &entry->info) : NULL;
+    int64_t messages = members ? members->unacked : entry->info.messages;
+    if (consumer && messages > 0)
+        consumer_send(consumer, &(struct delivery){entry, members, 0});
+    else if (messages > 0)
+        meter_add(&subscription->dropped, subscription->feed->dispatcher->env->now_ms, messages,
+                  entry->info.size);
+    free(members);
 }
 
 void feed_broadcast(struct feed *feed, const struct entry *entry)

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "broker/dispatch/chunks.h"
+#include "broker/dispatch/compacted.h"
+#include "broker/dispatch/rates.h"
 
 static const struct selector *const selectors[SUBSCRIPTION_TYPE_COUNT] = {
     [SUBSCRIPTION_EXCLUSIVE] = &exclusive_selector,
@@ -22,6 +24,9 @@ static enum err admit(const struct subscription *subscription, const struct sele
         return error_set(error, ERR_CONSUMER_BUSY,
                          "Subscription is of different type: it has %s consumers, not %s",
                          subscription->selector->name, selector->name);
+    if (subscription->consumers.count > 0 && subscription->view.wanted != options->read_compacted)
+        return error_set(error, ERR_CONSUMER_BUSY,
+                         "Subscription has consumers with a different readCompacted");
     if (limit_is_reached(subscription->feed->policies.max_consumers_per_subscription,
                          subscription->consumers.count))
         return error_set(error, ERR_CONSUMER_BUSY, "Subscription reached max consumers limit");
@@ -51,6 +56,7 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
         .place = subscription->consumers.count,
     };
     subscription->selector = selector;
+    subscription->view.wanted = options->read_compacted;
     vec_push(&subscription->consumers, *consumer);
     timer_stop(env_of(*consumer), &subscription->linger);
     if (selector->joined)
@@ -107,6 +113,9 @@ void consumer_remove(struct consumer *consumer)
     if (subscription->consumers.count == 0) {
         subscription->active = NULL;
         subscription->cursor->wanted = SEQ_NONE;
+        subscription->unused_since_ms = store_now_ms(subscription->feed->ledger->store);
+        if (subscription->feed->policies.subscription_expiry_minutes > 0)
+            subscription->feed->on_backlog_change(subscription->feed);
         subscription_rewind(subscription);
     }
     subscription_wake(subscription);
@@ -155,10 +164,37 @@ bool consumer_is_ready(struct consumer *consumer)
            consumer->sink->has_room(consumer);
 }
 
+void consumer_send(struct consumer *consumer, const struct delivery *delivery)
+{
+    struct subscription *subscription = consumer->subscription;
+    struct feed *feed = subscription->feed;
+    const struct env *env = feed->dispatcher->env;
+    const struct entry_info *info = &delivery->entry->info;
+    struct amount cost = {delivery->ack_set ? delivery->ack_set->unacked : info->messages,
+                          info->size};
+
+    if (subscription->selector->delivered)
+        subscription->selector->delivered(consumer, info);
+    consumer->permits -= cost.messages;
+    consumer->last_dispatched_ms = env->wall_ms;
+    if (consumer->entries_sent++ == 0)
+        consumer->first_dispatched_ms = env->wall_ms;
+    meter_add(&consumer->dispatched, env->now_ms, cost.messages, cost.bytes);
+    meter_add(&subscription->dispatched, env->now_ms, cost.messages, cost.bytes);
+    if (info->flags & ENTRY_LAST_CHUNK)
+        meter_add(&consumer->chunked, env->now_ms, 1, 0);
+    meter_add(&feed->dispatched, env->now_ms, cost.messages, cost.bytes);
+    if (rates_apply(subscription) && !ledger_is_blank(feed->ledger))
+        rates_charge(subscription, cost);
+    consumer->sink->deliver(consumer, delivery);
+}
+
 void consumer_flow(struct consumer *consumer, int64_t permits)
 {
     consumer->permits = min(consumer->permits + permits, INT32_MAX);
     consumer->last_flow_ms = env_of(consumer)->wall_ms;
+    if (consumer->first_flow_ms == 0)
+        consumer->first_flow_ms = consumer->last_flow_ms;
     subscription_wake(consumer->subscription);
 }
 
@@ -170,17 +206,28 @@ static void count_acked(struct consumer *consumer, int64_t entries)
     meter_add(&consumer->subscription->acked, env->now_ms, entries, 0);
 }
 
-enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct error *error)
+enum err consumer_find_acked(const struct consumer *consumer, const struct ack *ack, int64_t *seq,
+                             struct error *error)
 {
-    struct subscription *subscription = consumer->subscription;
+    const struct subscription *subscription = consumer->subscription;
     const struct ledger *ledger = subscription->feed->ledger;
     if (ack->cumulative && subscription->selector->shared)
         return error_set(error, ERR_NOT_ALLOWED, "A %s subscription takes no cumulative ack",
                          subscription->selector->name);
-    int64_t seq = ledger_lookup(ledger, ack->position);
-    if (seq < 0 && ledger_seek(ledger, ack->position) > ledger->first)
+    *seq = ledger_lookup(ledger, ack->position);
+    if (*seq < 0 && ledger_seek(ledger, ack->position) > ledger->first)
         return error_set(error, ERR_NOT_ALLOWED, "%s has no message %" PRId64 ":%" PRId64,
                          subscription->feed->name, ack->position.ledger_id, ack->position.entry_id);
+    return OK;
+}
+
+enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct error *error)
+{
+    struct subscription *subscription = consumer->subscription;
+    int64_t seq;
+    TRY(consumer_find_acked(consumer, ack, &seq, error));
+    if (subscription->view.end > 0)
+        compacted_ack(subscription, ack);
     if (seq < 0)
         return OK; /* trimmed, and so acknowledged already */
 
@@ -193,9 +240,8 @@ enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct e
     return OK;
 }
 
-static void redeliver(struct consumer *consumer, int64_t seq)
+static void count_redelivery(struct subscription *subscription, int64_t seq)
 {
-    struct subscription *subscription = consumer->subscription;
     struct redelivery *redelivery = map_get_id(&subscription->redeliveries, seq);
     if (!redelivery) {
         redelivery = NEW(struct redelivery);
@@ -203,10 +249,30 @@ static void redeliver(struct consumer *consumer, int64_t seq)
         map_put_id(&subscription->redeliveries, seq, redelivery);
     }
     redelivery->count++;
+}
 
+static void redeliver(struct consumer *consumer, int64_t seq)
+{
+    struct subscription *subscription = consumer->subscription;
+    count_redelivery(subscription, seq);
     int64_t messages = give_back(consumer, seq);
     meter_add(&consumer->redelivered, env_of(consumer)->now_ms, messages, 0);
     meter_add(&subscription->redelivered, env_of(consumer)->now_ms, messages, 0);
+}
+
+void subscription_redeliver(struct subscription *subscription, int64_t seq)
+{
+    struct consumer *holder = subscription_holder_of(subscription, NULL, seq);
+    if (holder) {
+        redeliver(holder, seq);
+    } else if (seq < subscription->read && !cursor_is_acked(subscription->cursor, seq) &&
+               !seqset_has(&subscription->delayed.waiting, seq) &&
+               !seqset_has(&subscription->replay, seq)) {
+        struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+        count_redelivery(subscription, seq);
+        subscription_requeue(subscription, seq, &info);
+        subscription_wake(subscription);
+    }
 }
 
 void consumer_redeliver_all(struct consumer *consumer)

@@ -7,7 +7,7 @@
 
 struct delivery {
     const struct entry *entry;
-    const struct ack_set *ack_set; /* NULL unless part of the batch is acknowledged */
+    const struct ack_set *ack_set; /* the members to deliver; NULL for all */
     int64_t redelivery_count;
 };
 
@@ -31,6 +31,7 @@ struct consumer_options {
     int priority; /* 0 is the highest */
     int64_t epoch;
     bool typed; /* it came with a schema of its own */
+    bool read_compacted;
 
     bool sticky; /* Key_Shared and readers: it names its own `ranges` */
     const struct key_range *ranges;
@@ -64,7 +65,8 @@ struct consumer {
     int64_t replay_from;    /* Key_Shared: nothing before this in `replay` can go to it now... */
     struct seqset returned; /* ...but for these, which were given back since */
 
-    struct meter dispatched, acked, redelivered;
+    struct meter dispatched, acked, redelivered, chunked;
+    int64_t entries_sent, keys_drained, first_dispatched_ms, first_flow_ms;
     int64_t last_dispatched_ms, last_acked_ms, last_flow_ms;
 };
 

@@ -1,4 +1,7 @@
 #include "broker/dispatch/chunks.h"
+#include "broker/dispatch/compacted.h"
+#include "broker/dispatch/filter.h"
+#include "broker/dispatch/pending_acks.h"
 #include "broker/dispatch/rates.h"
 #include "broker/dispatch/selector.h"
 
@@ -40,7 +43,7 @@ static int64_t next_entry(struct subscription *subscription)
         return seq;
     const struct cursor *cursor = subscription->cursor;
     subscription->read = seqset_next_absent(&cursor->acked, max(subscription->read, cursor->floor));
-    return subscription->read < cursor->ledger->committed ? subscription->read : SEQ_NONE;
+    return subscription->read < feed_read_end(subscription->feed) ? subscription->read : SEQ_NONE;
 }
 
 /* Steps past what next_entry() returned. */
@@ -52,42 +55,44 @@ static void take(struct subscription *subscription, int64_t seq)
         seqset_remove(&subscription->replay, seq);
 }
 
-void consumer_send(struct consumer *consumer, const struct delivery *delivery)
-{
-    struct subscription *subscription = consumer->subscription;
-    struct feed *feed = subscription->feed;
-    const struct env *env = feed->dispatcher->env;
-    const struct entry_info *info = &delivery->entry->info;
-    struct amount cost = {delivery->ack_set ? delivery->ack_set->unacked : info->messages, info->size};
-
-    if (subscription->selector->delivered)
-        subscription->selector->delivered(consumer, info);
-    consumer->permits -= cost.messages;
-    consumer->last_dispatched_ms = env->wall_ms;
-    meter_add(&consumer->dispatched, env->now_ms, cost.messages, cost.bytes);
-    meter_add(&subscription->dispatched, env->now_ms, cost.messages, cost.bytes);
-    meter_add(&feed->dispatched, env->now_ms, cost.messages, cost.bytes);
-    if (rates_apply(subscription) && !ledger_is_blank(feed->ledger))
-        rates_charge(subscription, cost);
-    consumer->sink->deliver(consumer, delivery);
-}
-
-static void deliver(struct consumer *consumer, const struct entry *entry)
+static void deliver(struct consumer *consumer, const struct entry *entry,
+                    const struct ack_set *members)
 {
     struct subscription *subscription = consumer->subscription;
     const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);
     take(subscription, entry->seq);
     if (subscription->selector->shared) {
         seqset_add(&consumer->pending, entry->seq);
-        consumer_count_unacked(consumer, &entry->info,
+        consumer_count_unacked(
+            consumer, &entry->info,
             cursor_unacked_in(subscription->cursor, entry->seq, entry->info.messages));
         chunks_delivered(consumer, entry);
     }
-    consumer_send(consumer, &(struct delivery){
-                                .entry = entry,
-                                .ack_set = cursor_ack_set(subscription->cursor, entry->seq),
-                                .redelivery_count = redelivery ? redelivery->count : 0,
-                            });
+    consumer_send(consumer, &(struct delivery){entry, members, redelivery ? redelivery->count : 0});
+}
+
+/* Delivers what is left of an entry. Members that compaction or a filter takes out are
+ * acknowledged, and those that a transaction has claimed are only hidden. */
+static void screen_and_deliver(struct consumer *consumer, const struct entry *entry)
+{
+    struct subscription *subscription = consumer->subscription;
+    struct ack_set *members =
+        cursor_unacked_members(subscription->cursor, entry->seq, entry->info.messages);
+    int64_t before = members->unacked;
+    if (compacted_covers(subscription, entry->seq))
+        compacted_screen(entry, members);
+    bool decided = filters_run(subscription, entry, members);
+    if (members->unacked < before)
+        subscription_ack(subscription, NULL, entry->seq, members->words, members->word_count);
+    pending_acks_hide(subscription, entry->seq, members);
+
+    if (!decided)
+        filters_reschedule(subscription, entry->seq);
+    if (decided && members->unacked > 0)
+        deliver(consumer, entry, members);
+    else
+        take(subscription, entry->seq);
+    free(members);
 }
 
 /* Where a cold read from `seq` should end: after about as many entries as there is `room` for, or
@@ -140,6 +145,77 @@ static struct consumer *pick(struct subscription *subscription, const struct ent
     return subscription->selector->pick(subscription, info);
 }
 
+/* The bytes of a survivor, under its original seq. False if they have to be read first. */
+static bool read_survivor(struct survivor survivor, struct entry *entry)
+{
+    const struct entry *found = cursor_read(survivor.cursor, survivor.place);
+    if (found)
+        *entry = (struct entry){survivor.seq, found->info, found->data};
+    else
+        cursor_fetch(survivor.cursor, survivor.place, survivor.place + MOST_READ_AHEAD);
+    return found != NULL;
+}
+
+static bool may_send(struct subscription *subscription, const struct consumer *consumer)
+{
+    return consumer && (!rates_apply(subscription) || rates_allow(subscription));
+}
+
+/* Like step(), for a compacted entry that lies behind the cursor. */
+static int64_t step_owed(struct subscription *subscription)
+{
+    struct compacted_view *view = &subscription->view;
+    struct survivor survivor = compacted_find(subscription, view->next);
+    view->next = min(survivor.seq, view->end);
+    if (view->next == view->end)
+        return ENTRY_COST;
+    struct entry entry;
+    struct consumer *consumer = subscription->active;
+    if (!consumer_is_ready(consumer) || timer_is_running(&subscription->retry) ||
+        !may_send(subscription, consumer) || !read_survivor(survivor, &entry))
+        return 0;
+
+    const struct selector *selector = subscription->selector;
+    struct ack_set *members = ack_set_new(
+        !selector->wants || selector->wants(subscription, &entry.info) ? entry.info.messages : 0);
+    compacted_screen(&entry, members);
+    if (members->unacked > 0 && !filters_run(subscription, &entry, members)) {
+        filters_retry_soon(subscription);
+        free(members);
+        return 0;
+    }
+    view->next++;
+    if (members->unacked > 0) {
+        consumer_send(consumer, &(struct delivery){&entry, members, 0});
+        compacted_sent(subscription, entry.seq, members);
+    } else {
+        free(members);
+    }
+    return ENTRY_COST + entry.info.size;
+}
+
+/* Like step(), for an entry before the horizon of a subscription that reads compacted. */
+static int64_t step_compacted(struct subscription *subscription, int64_t seq)
+{
+    struct survivor survivor = compacted_find(subscription, seq);
+    if (survivor.seq > seq && seq == subscription->cursor->floor) {
+        subscription->read = max(subscription->read, survivor.seq);
+        subscription_skip_to(subscription, survivor.seq);
+        return ENTRY_COST;
+    }
+    if (survivor.seq > seq) {
+        subscription_ack(subscription, NULL, seq, NULL, 0);
+        return ENTRY_COST;
+    }
+    struct entry entry;
+    struct consumer *consumer = subscription->active;
+    if (!consumer_is_ready(consumer) || !may_send(subscription, consumer) ||
+        !read_survivor(survivor, &entry))
+        return 0;
+    screen_and_deliver(consumer, &entry);
+    return ENTRY_COST + entry.info.size;
+}
+
 /* Sends or passes over one entry, and returns what that cost. Returns 0 if the subscription must
  * wait, in which case whatever it waits for will wake it. */
 static int64_t step(struct subscription *subscription)
@@ -148,15 +224,23 @@ static int64_t step(struct subscription *subscription)
     /* All that are due are requeued before any is sent, so that they go in the order published. */
     if (subscription->delayed.heap.count > 0 && requeue_due_entry(subscription))
         return ENTRY_COST;
+    if (compacted_is_owed(subscription))
+        return step_owed(subscription);
     int64_t seq = next_entry(subscription);
     if (seq == SEQ_NONE)
         return 0;
 
     struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+    if (txn_buffer_has_aborted(&subscription->feed->txns, info.txn)) {
+        subscription_ack(subscription, NULL, seq, NULL, 0);
+        return ENTRY_COST;
+    }
     if (selector->wants && !selector->wants(subscription, &info)) {
         take(subscription, seq);
         return ENTRY_COST;
     }
+    if (compacted_covers(subscription, seq))
+        return step_compacted(subscription, seq);
     if (is_early(subscription, info.deliver_at_ms)) {
         delay_queue_add(&subscription->delayed, seq, info.deliver_at_ms);
         take(subscription, seq);
@@ -171,7 +255,7 @@ static int64_t step(struct subscription *subscription)
         selector->passed(subscription, seq, &info);
         return ENTRY_COST;
     }
-    if (!consumer || (rates_apply(subscription) && !rates_allow(subscription)))
+    if (!may_send(subscription, consumer))
         return 0;
 
     const struct entry *entry = cursor_read(subscription->cursor, seq);
@@ -180,7 +264,10 @@ static int64_t step(struct subscription *subscription)
         cursor_fetch(subscription->cursor, seq, read_ahead_end(subscription, seq, room));
         return 0;
     }
-    deliver(consumer, entry);
+    if (subscription->feed->filters.count > 0 || pending_acks_cover(subscription, seq))
+        screen_and_deliver(consumer, entry);
+    else
+        deliver(consumer, entry, cursor_ack_set(subscription->cursor, seq));
     return ENTRY_COST + info.size;
 }
 

@@ -6,6 +6,13 @@
 #include "broker/dispatch/txn_buffer.h"
 #include "storage/ledger.h"
 
+/* What compaction has kept of the entries before `horizon`. All zero if it has never run. */
+struct compacted {
+    struct ledger *ledger;
+    int64_t horizon;
+    int32_t last_member; /* the batch index of its last message */
+};
+
 struct feed {
     struct dispatcher *dispatcher;
     struct ledger *ledger;
@@ -14,13 +21,15 @@ struct feed {
 
     struct policies policies;
     json_t *subscription_rates; /* those set for one subscription, by its name */
+    VEC(const struct geminga_entry_filter *) filters;
     struct throttle throttle;
     double fair_level; /* see rates.c */
     int64_t shared_out_ms;
 
     bool terminated; /* nothing more will be appended */
     struct txn_buffer txns;
-struct map subscriptions;
+    struct compacted compacted;
+    struct map subscriptions;
     struct meter published, dispatched;
 
     /* A subscription has come or gone, or its oldest unacknowledged entry has changed. */
@@ -30,7 +39,8 @@ struct map subscriptions;
 /* Where dispatch must stop: at what is not on disk yet, or in front of an open transaction. */
 static inline int64_t feed_read_end(const struct feed *feed)
 {
-    return feed->txns.holding ? min(feed->txns.hold, feed->ledger->committed) : feed->ledger->committed;
+    return feed->txns.holding ? min(feed->txns.hold, feed->ledger->committed)
+                              : feed->ledger->committed;
 }
 
 struct last_message {
@@ -38,6 +48,12 @@ struct last_message {
     int32_t batch_index;      /* -1 unless it is in a batch */
 };
 
-/* The last message that a consumer could receive. Readers stop at this one, so it must not be one
- * that has expired or been trimmed. */
+/* The last message that a consumer could receive, reading compacted or not. Readers stop at this
+ * one, so it is never one that is expired, trimmed, uncommitted, aborted or compacted away. */
+struct last_message feed_last_readable(struct feed *feed, bool compacted);
+
+/* The later of those two. */
 struct last_message feed_last_message(struct feed *feed);
+
+/* The first entry published at or after a time. It may be one that only compaction has kept. */
+int64_t feed_find_time(struct feed *feed, int64_t publish_ms);

@@ -108,8 +108,10 @@ static int64_t replay_from(struct subscription *subscription)
 static void passed(struct subscription *subscription, int64_t seq, const struct entry_info *info)
 {
     struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
-    if (key)
+    if (key) {
         key->first_passed = min(key->first_passed, seq);
+        key->passes++;
+    }
     vec_each(consumer, &subscription->consumers) {
         if (!consumer_is_ready(*consumer))
             continue;
@@ -142,6 +144,8 @@ static void released(struct subscription *subscription, const struct entry_info 
     struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
     if (owner)
         owner->replay_from = min(owner->replay_from, key->first_passed);
+    key->holder->keys_drained++;
+    subscription->keys->drained++;
     free(map_remove_id(&subscription->keys->draining, info->key_slot));
 }
 

@@ -11,11 +11,13 @@
 struct draining_key {
     uint16_t slot;
     struct consumer *holder;
-    int64_t entries;      /* that the holder still has */
+    int64_t entries; /* that the holder still has */
+    int64_t passes;
     int64_t first_passed; /* the oldest entry that has had to wait for this */
 };
 
 struct key_router {
     bool sticky, out_of_order;
     struct map draining; /* by slot */
+    int64_t drained;
 };

@@ -104,8 +104,14 @@ bool rates_allow(struct subscription *subscription)
         /* Under the broker's rate, those served in this period queue behind those that were not. */
         bool yields = throttles[i] == &feed->dispatcher->throttle &&
                       subscription->served_ms >= throttles[i]->period_start_ms;
-        if (throttle_holds(throttles[i], env->now_ms))
-            resume_ms = max(resume_ms, throttles[i]->period_end_ms + yields);
+        if (!throttle_holds(throttles[i], env->now_ms))
+            continue;
+        resume_ms = max(resume_ms, throttles[i]->period_end_ms + yields);
+        bool by_bytes = throttle_fraction(throttles[i],
+                                          (struct amount){.bytes = throttles[i]->used.bytes}) >= 1;
+        if (!timer_is_running(&subscription->resume))
+            ++*(by_bytes ? &subscription->throttled[i].bytes
+                         : &subscription->throttled[i].messages);
     }
     if (resume_ms == 0 && !is_within_share(subscription, env->now_ms))
         resume_ms = env->now_ms + RECHECK_MS;

@@ -57,3 +57,15 @@ void subscription_save(const struct subscription *subscription);
 
 /* Hands a delivery to the consumer's sink, and charges its permits, meters and rates. */
 void consumer_send(struct consumer *consumer, const struct delivery *delivery);
+
+/* The consumer that has this entry pending, or NULL. `sender` is looked at first, and may be NULL.
+ */
+struct consumer *subscription_holder_of(const struct subscription *subscription,
+                                        struct consumer *sender, int64_t seq);
+
+/* The entry that an acknowledgement names, or -1 if that has been trimmed. */
+enum err consumer_find_acked(const struct consumer *consumer, const struct ack *ack, int64_t *seq,
+                             struct error *error);
+
+/* Has an entry that was dispatched sent again, wherever it is. */
+void subscription_redeliver(struct subscription *subscription, int64_t seq);

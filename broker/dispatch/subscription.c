@@ -1,8 +1,10 @@
-/* A subscription's life, and everything that moves its cursor. */
+/* A subscription's life. */
 #include "broker/dispatch/selector.h"
 
 #include "base/text.h"
 #include "broker/config/records.h"
+#include "broker/dispatch/compacted.h"
+#include "broker/dispatch/pending_acks.h"
 
 #define LINGER_MS MINUTES(1)
 
@@ -57,6 +59,7 @@ static struct subscription *subscription_new(struct feed *feed, const char *name
         .cursor = cursor,
         .properties = json_is_object(properties) ? json_incref(properties) : json_object(),
         .read = cursor->floor,
+        .unused_since_ms = store_now_ms(feed->ledger->store),
         .resume.fire = on_resume,
         .due.fire = on_due,
         .linger.fire = on_linger_over,
@@ -72,17 +75,24 @@ static struct subscription *subscription_new(struct feed *feed, const char *name
 void subscription_save(const struct subscription *subscription)
 {
     const struct ledger *ledger = subscription->feed->ledger;
-    if (subscription_is_durable(subscription))
-        record_save(ledger->store, RECORD_SUBSCRIPTION, subscription->cursor->id,
-                    json_pack("{ss sI sO}", "name", subscription->name, "topic", (json_int_t)ledger->id,
-                              "properties", subscription->properties));
+    if (!subscription_is_durable(subscription))
+        return;
+    json_t *record =
+        json_pack("{ss sI sO sO*}", "name", subscription->name, "topic", (json_int_t)ledger->id,
+                  "properties", subscription->properties, "offered", subscription->offered);
+    if (compacted_first_owed(subscription) != SEQ_NONE) {
+        json_put_int(record, "owedFrom", compacted_first_owed(subscription));
+        json_put_int(record, "owedEnd", subscription->view.end);
+    }
+    record_save(ledger->store, RECORD_SUBSCRIPTION, subscription->cursor->id, record);
 }
 
 struct subscription *subscription_create(struct feed *feed, const char *name, int64_t start,
                                          bool durable, json_t *properties)
 {
-    struct subscription *subscription =
-        subscription_new(feed, name, cursor_create(feed->ledger, start, durable), properties);
+    struct cursor *cursor = cursor_create(feed->ledger, max(start, feed->ledger->first), durable);
+    struct subscription *subscription = subscription_new(feed, name, cursor, properties);
+    compacted_owe(subscription, start, cursor->floor);
     subscription_save(subscription);
     return subscription;
 }
@@ -95,10 +105,25 @@ void subscription_set_properties(struct subscription *subscription, json_t *prop
     subscription_save(subscription);
 }
 
+void subscription_offer_properties(struct subscription *subscription, json_t *properties)
+{
+    if (json_object_size(properties) == 0 || json_equal(properties, subscription->offered))
+        return;
+    json_decref(subscription->offered);
+    subscription->offered = json_deep_copy(properties);
+    subscription_set_properties(subscription, properties);
+}
+
 bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *record)
 {
     struct cursor *cursor = cursor_find(feed->ledger, id);
-    return cursor && subscription_new(feed, name, cursor, json_object_get(record, "properties"));
+    if (!cursor)
+        return false;
+    struct subscription *subscription =
+        subscription_new(feed, name, cursor, json_object_get(record, "properties"));
+    subscription->offered = json_incref(json_object_get(record, "offered"));
+    compacted_owe(subscription, json_int_at(record, "owedFrom"), json_int_at(record, "owedEnd"));
+    return true;
 }
 
 void subscription_free(struct subscription *subscription)
@@ -110,6 +135,11 @@ void subscription_free(struct subscription *subscription)
     timer_stop(env_of(subscription), &subscription->linger);
     map_clear(&subscription->redeliveries, free);
     timer_stop(env_of(subscription), &subscription->due);
+    pending_acks_free(subscription);
+    compacted_forgive(subscription);
+    compacted_detach(subscription);
+    timer_stop(env_of(subscription), &subscription->retry);
+    json_decref(subscription->offered);
     map_clear(&subscription->awaited, NULL);
     seqset_clear(&subscription->replay);
     vec_free(&subscription->consumers);
@@ -155,6 +185,7 @@ void subscription_delete(struct subscription *subscription)
     subscription_disconnect(subscription);
     if (subscription_is_durable(subscription))
         store_delete_record(feed->ledger->store, RECORD_SUBSCRIPTION, subscription->cursor->id);
+    pending_acks_erase(subscription);
     cursor_delete(subscription->cursor);
     subscription_free(subscription);
     feed->on_backlog_change(feed);
@@ -170,127 +201,4 @@ void subscription_end_if_unused(struct subscription *subscription)
 const char *subscription_type_name(const struct subscription *subscription)
 {
     return subscription->selector ? subscription->selector->name : "None";
-}
-
-/* Moving the cursor */
-
-void subscription_rewind(struct subscription *subscription)
-{
-    INVARIANT(subscription->unacked == 0);
-    seqset_clear(&subscription->replay);
-    delay_queue_clear(&subscription->delayed);
-    subscription->read = subscription->cursor->floor;
-    subscription_wake(subscription);
-}
-
-void subscription_requeue(struct subscription *subscription, int64_t seq,
-                          const struct entry_info *info)
-{
-    seqset_add(&subscription->replay, seq);
-    if (subscription->selector->requeued)
-        subscription->selector->requeued(subscription, seq, info);
-}
-
-static void note_floor_moved(struct subscription *subscription)
-{
-    subscription->last_advanced_ms = env_of(subscription)->wall_ms;
-    if (subscription->feed->terminated)
-        subscription_wake(subscription);
-    subscription->feed->on_backlog_change(subscription->feed);
-}
-
-void subscription_seek(struct subscription *subscription, int64_t seq)
-{
-    subscription_disconnect(subscription);
-    map_clear(&subscription->redeliveries, free);
-    cursor_reset(subscription->cursor, seq);
-    subscription_rewind(subscription);
-    note_floor_moved(subscription);
-}
-
-/* Any consumer may acknowledge an entry, and not only the one that holds it. */
-static struct consumer *holder_of(const struct subscription *subscription, struct consumer *sender,
-                                  int64_t seq)
-{
-    if (sender && seqset_has(&sender->pending, seq))
-        return sender;
-    vec_each(consumer, &subscription->consumers)
-        if (seqset_has(&(*consumer)->pending, seq))
-            return *consumer;
-    return NULL;
-}
-
-void subscription_ack(struct subscription *subscription, struct consumer *sender, int64_t seq,
-                      const int64_t *ack_set, size_t word_count)
-{
-    struct cursor *cursor = subscription->cursor;
-    int64_t floor = cursor->floor;
-    struct consumer *holder = holder_of(subscription, sender, seq);
-    struct entry_info info = holder ? ledger_info(cursor->ledger, seq) : (struct entry_info){0};
-    int64_t before = cursor_unacked_in(cursor, seq, info.messages);
-
-    if (word_count > 0)
-        cursor_ack_members(cursor, seq, ack_set, word_count);
-    else
-        cursor_ack(cursor, seq);
-
-    if (cursor_is_acked(cursor, seq)) {
-        seqset_remove(&subscription->replay, seq);
-        seqset_remove(&subscription->delayed.waiting, seq);
-        free(map_remove_id(&subscription->redeliveries, seq));
-        if (holder)
-            consumer_release(holder, seq, &info, before);
-    } else if (holder) {
-        consumer_count_unacked(holder, &info,
-                               cursor_unacked_in(cursor, seq, info.messages) - before);
-        subscription_wake(subscription);
-    }
-    if (cursor->floor != floor)
-        note_floor_moved(subscription);
-}
-
-/* The map is not ordered, so this walks it or the range, whichever is shorter. */
-static void forget_redeliveries(struct subscription *subscription, int64_t from, int64_t to)
-{
-    if (to - from <= (int64_t)map_count(&subscription->redeliveries)) {
-        for (int64_t seq = from; seq < to; seq++)
-            free(map_remove_id(&subscription->redeliveries, seq));
-        return;
-    }
-    map_each(struct redelivery, redelivery, &subscription->redeliveries)
-        if (redelivery->seq < to)
-            free(map_remove_id(&subscription->redeliveries, redelivery->seq));
-}
-
-void subscription_skip_to(struct subscription *subscription, int64_t seq)
-{
-    struct cursor *cursor = subscription->cursor;
-    if (seq <= cursor->floor)
-        return;
-    vec_each(consumer, &subscription->consumers)
-        for (int64_t held; (held = seqset_next(&(*consumer)->pending, 0)) < seq;) {
-            struct entry_info info = ledger_info(cursor->ledger, held);
-            consumer_release(*consumer, held, &info,
-                             cursor_unacked_in(cursor, held, info.messages));
-        }
-    seqset_remove_below(&subscription->replay, seq);
-    seqset_remove_below(&subscription->delayed.waiting, seq);
-    forget_redeliveries(subscription, cursor->floor, seq);
-    cursor_ack_before(cursor, seq);
-    note_floor_moved(subscription);
-    subscription_wake(subscription);
-}
-
-int64_t subscription_expire(struct subscription *subscription, int64_t age_ms)
-{
-    const struct env *env = env_of(subscription);
-    struct cursor *cursor = subscription->cursor;
-    int64_t backlog = cursor_backlog(cursor);
-    subscription_skip_to(subscription, ledger_first_younger(cursor->ledger, cursor->floor, age_ms));
-    int64_t expired = backlog - cursor_backlog(cursor);
-    if (expired > 0) {
-        meter_add(&subscription->expired, env->now_ms, expired, 0);
-        subscription->last_expired_ms = env->wall_ms;
-    }
-    return expired;
 }

@@ -1,6 +1,7 @@
 /* A subscription: a cursor, its consumers, and where dispatch stands between them.
  *
- * Every unacknowledged entry before `read` is with a consumer, delayed, or in `replay`. */
+ * Every unacknowledged entry before `read` is with a consumer, delayed, rescheduled, in `replay`,
+ * or claimed by a transaction. */
 #pragma once
 
 #include "base/timer.h"
@@ -23,11 +24,36 @@ struct redelivery {
     int64_t seq, count;
 };
 
+#define COMPACTION_SUBSCRIPTION "__compaction"
+
+/* See compacted.h. */
+struct compacted_view {
+    bool wanted;            /* by its latest consumers */
+    struct cursor *cursor;  /* on the compacted ledger, once it has read that */
+    int64_t sought, place;  /* its last search there, and the result */
+    int64_t next, end;      /* owed, and not sent yet */
+    struct map outstanding; /* owed, sent and not acknowledged; in order */
+};
+
+/* Its own dispatch rate, its topic's and the broker's. */
+#define RATE_LEVELS 3
+
+struct filter_counts {
+    int64_t accepted, rejected, rescheduled;
+};
+
+/* See pending_acks.h. */
+struct pending_acks {
+    struct map by_txn, by_seq;
+    struct claim *cumulative;
+};
+
 struct subscription {
     struct feed *feed;
     char *name;
     struct cursor *cursor;
     json_t *properties;
+    json_t *offered; /* the properties that a consumer last came with, or NULL */
 
     const struct selector *selector;  /* by the type of its consumers; NULL before the first */
     VEC(struct consumer *) consumers; /* in the order they came */
@@ -43,10 +69,18 @@ struct subscription {
     struct map redeliveries; /* by seq */
     int64_t unacked;         /* messages that Shared and Key_Shared consumers hold */
 
+    struct pending_acks *pending_acks; /* NULL without any */
+    struct compacted_view view;
+
+    struct seqset rescheduled; /* by an entry filter, until `retry` */
+    struct timer retry;
+    struct filter_counts filtered;
+
     struct throttle throttle;
     int64_t served_ms; /* when a rate was last charged */
     double level;      /* its part in the topic's rate; see rates.c */
     bool contending, kept_waiting;
+    struct amount throttled[RATE_LEVELS]; /* how often each rate has held it, and by which limit */
 
     struct list awake;
     struct timer resume; /* after a throttle */
@@ -59,6 +93,7 @@ struct subscription {
 
     struct meter dispatched, acked, redelivered, expired, dropped;
     int64_t last_expired_ms, last_advanced_ms;
+    int64_t unused_since_ms; /* by store_now_ms() */
 };
 
 static inline bool subscription_is_durable(const struct subscription *subscription)
@@ -66,12 +101,23 @@ static inline bool subscription_is_durable(const struct subscription *subscripti
     return subscription->cursor->id != 0;
 }
 
-/* Starts at entry `start`. One that is not durable goes with its last consumer. */
+/* The broker's own, which no consumer may use and no policy cuts short. */
+static inline bool subscription_is_system(const struct subscription *subscription)
+{
+    return text_equal(subscription->name, COMPACTION_SUBSCRIPTION);
+}
+
+/* Starts at entry `start`, which may be trimmed: see ledger_locate(). One that is not durable goes
+ * with its last consumer. */
 struct subscription *subscription_create(struct feed *feed, const char *name, int64_t start,
                                          bool durable, json_t *properties);
 
 /* Replaces them, and keeps a reference. */
 void subscription_set_properties(struct subscription *subscription, json_t *properties);
+
+/* A consumer's properties replace the stored ones, unless it has none or only repeats the last
+ * offer. So a reconnect does not undo what an operator has set since. */
+void subscription_offer_properties(struct subscription *subscription, json_t *properties);
 
 /* Rebuilds a durable subscription from its record. False if its cursor is missing. */
 bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *record);

@@ -9,7 +9,7 @@ struct sequence {
     int64_t id; /* of its record */
     char *name;
     int64_t highest;
-    int64_t departed_ms; /* when its producer last left, or the broker started */
+    int64_t departed_ms; /* when its producer left; if it had not, when the broker started */
     struct list unsaved;
 };
 
@@ -26,7 +26,11 @@ static struct sequence *sequence_new(struct topic *topic, int64_t id, const char
 bool sequence_load(void *context, int64_t id, const char *name, json_t *record)
 {
     struct topic *topic = topic_by_id(context, json_int_at(record, "topic"));
-    return topic && sequence_new(topic, id, name, json_int_at(record, "highest"));
+    struct sequence *sequence =
+        topic ? sequence_new(topic, id, name, json_int_at(record, "highest")) : NULL;
+    if (sequence && json_object_get(record, "departed"))
+        sequence->departed_ms = json_int_at(record, "departed");
+    return sequence != NULL;
 }
 
 static void sequence_free(void *memory)
@@ -60,6 +64,18 @@ int64_t producer_last_sequence_id(const struct producer *producer)
     return sequence ? sequence->highest : -1;
 }
 
+/* The map has the names in the order that their producers left. Those connected always stay. */
+static void make_room(struct topic *topic)
+{
+    map_each(struct sequence, sequence, &topic->sequences) {
+        if ((int64_t)map_count(&topic->sequences) <
+            topic->host->settings->deduplication_max_producers)
+            return;
+        if (!map_get(&topic->producers, sequence->name))
+            sequence_erase(sequence);
+    }
+}
+
 bool sequence_advance(struct producer *producer, const struct send *send)
 {
     struct topic *topic = producer->topic;
@@ -70,8 +86,10 @@ bool sequence_advance(struct producer *producer, const struct send *send)
     /* The chunks of a message share its id, which is used up only by the last. */
     if ((send->info.flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) == ENTRY_CHUNK)
         return true;
-    if (!sequence)
+    if (!sequence) {
+        make_room(topic);
         sequence = sequence_new(topic, store_new_id(topic->host->store), producer->name, 0);
+    }
     sequence->highest = send->last_sequence_id;
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
     return true;
@@ -80,11 +98,14 @@ bool sequence_advance(struct producer *producer, const struct send *send)
 void topic_host_save(struct topic_host *host)
 {
     struct sequence *sequence;
-    while ((sequence = list_pop(&host->unsaved_sequences, struct sequence, unsaved)))
-        record_save(host->store, RECORD_SEQUENCE, sequence->id,
-                    json_pack("{ss sI sI}", "name", sequence->name, "topic",
-                              (json_int_t)sequence->topic->feed.ledger->id, "highest",
-                              (json_int_t)sequence->highest));
+    while ((sequence = list_pop(&host->unsaved_sequences, struct sequence, unsaved))) {
+        json_t *record = json_pack("{ss sI sI}", "name", sequence->name, "topic",
+                                   (json_int_t)sequence->topic->feed.ledger->id, "highest",
+                                   (json_int_t)sequence->highest);
+        if (!map_get(&sequence->topic->producers, sequence->name))
+            json_put_int(record, "departed", sequence->departed_ms);
+        record_save(host->store, RECORD_SEQUENCE, sequence->id, record);
+    }
 }
 
 static int64_t expiry_of(const struct sequence *sequence)
@@ -100,6 +121,8 @@ void sequence_note_departure(const struct producer *producer)
     if (!sequence)
         return;
     sequence->departed_ms = store_now_ms(topic->host->store);
+    map_put(&topic->sequences, sequence->name, map_remove(&topic->sequences, sequence->name));
+    list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
     topic->sequences_expire_ms = min(topic->sequences_expire_ms, expiry_of(sequence));
     upkeep_soon(topic);
 }

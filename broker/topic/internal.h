@@ -41,3 +41,24 @@ void sequence_note_departure(const struct producer *producer);
 int64_t sequences_expire(struct topic *topic);
 void sequences_erase(struct topic *topic);
 void sequences_free(struct topic *topic);
+
+/* publish_rate.c. After saying no, it has the topic's upkeep run when that may have changed. */
+bool publish_rate_allows(struct topic *topic);
+void publish_rate_charge(struct topic *topic, struct amount cost);
+
+static inline bool publish_rate_applies(const struct topic *topic)
+{
+    return dispatch_rate_limits(&topic->publish_throttle.rate) ||
+           dispatch_rate_limits(&topic->host->publish_throttle.rate);
+}
+
+/* idle.c. Both return a time by store_now_ms(), or NEVER. */
+int64_t subscriptions_expire(struct topic *topic);
+int64_t topic_inactive_at(struct topic *topic);
+
+/* compaction.c. Erasing must be followed by saving or deleting the topic's record. */
+int64_t compaction_upkeep(struct topic *topic);
+void compaction_erase(struct topic *topic);
+void compaction_free(struct topic *topic);
+void compaction_to_record(const struct topic *topic, json_t *record);
+bool compaction_from_record(struct topic *topic, const json_t *record);

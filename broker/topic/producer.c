@@ -22,6 +22,8 @@ void producer_close(struct producer *producer)
         topic->exclusive = NULL;
     if (!list_is_empty(&topic->queued))
         upkeep_now(topic);
+    else if (topic->feed.policies.inactive_topics.enabled)
+        upkeep_soon(topic);
     json_decref(producer->description);
     free(producer->name);
     free(producer);
@@ -132,6 +134,8 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
     bool named = options->name && *options->name;
     if (named)
         TRY(name_check_text("Producer", options->name, error));
+    if (topic->feed.policies.encryption_required && !options->encrypted)
+        return error_set(error, ERR_NOT_ENCRYPTED, "Encryption is required in %s", topic->name);
     struct producer *namesake = named ? map_get(&topic->producers, options->name) : NULL;
     bool fencing = options->mode == PRODUCER_ACCESS_MODE__ExclusiveWithFencing;
     /* A made-up name with a later epoch is the same producer, whose old socket is yet to die. */
@@ -162,11 +166,13 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         .mode = options->mode,
         .topic_epoch = options->topic_epoch,
         .schema_version = options->schema_version,
+        .encrypted = options->encrypted,
         .name = named ? text_copy(options->name) : make_up_name(topic),
         .description = json_incref(options->description),
         .patience.fire = on_patience_over,
     };
     map_put(&topic->producers, producer->name, producer);
+    topic->inactive_since_ms = 0;
     if (producer->mode != PRODUCER_ACCESS_MODE__Shared && !alone) {
         list_push(&topic->queued, &producer->waiting);
         producer->sink->on_answer(producer);

@@ -19,7 +19,8 @@ struct producer_sink {
     /* It has waited in vain, and is freed when this returns. */
     void (*on_refused)(struct producer *producer, const struct error *error);
     /* The send has its place, and these come in send order. It is NOT durable yet: the receipt
-     * must wait for store_barrier(). A duplicate has the position -1:-1. */
+     * must wait for store_barrier(). A duplicate has the position -1:-1, and so has a send
+     * in a transaction that was aborted. */
     void (*on_appended)(struct producer *producer, struct send_id id, struct position position);
     /* The broker is closing the producer, which is freed when this returns. Sends that were not
      * appended are dropped, and the client sends them again when it is back. */
@@ -33,6 +34,7 @@ struct producer_options {
     ProducerAccessMode mode;
     int64_t topic_epoch;    /* of its earlier time as the exclusive producer, or NO_EPOCH */
     int64_t schema_version; /* -1 for none */
+    bool encrypted;
 
     const struct producer_sink *sink;
     void *client;
@@ -56,9 +58,11 @@ struct producer {
     int64_t topic_epoch, schema_version;
     char *name;
     json_t *description;
-    struct meter published;
+    bool encrypted;
+    struct meter published, chunked;
 
     VEC(struct send) held;
+    int64_t held_bytes;
     struct list holding, waiting;
     struct timer patience;
 };
@@ -80,10 +84,13 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
 void producer_close(struct producer *producer);
 void producer_disconnect(struct producer *producer);
 
-/* Appends the message, or holds it until the backlog has room, or disconnects the producer. An
- * error refuses this message alone. */
-enum err producer_send(struct producer *producer, struct send_id id, const struct message *message,
-                       struct error *error);
+/* Appends the message, or holds it until the backlog and the publish rate have room, or disconnects
+ * the producer. An error refuses this message alone. `txn` is 0 outside a transaction. */
+enum err producer_send(struct producer *producer, struct send_id id, int64_t txn,
+                       const struct message *message, struct error *error);
+
+/* So much waits for a publish rate that no more should be read until its next on_appended(). */
+bool producer_is_far_ahead(struct producer *producer);
 
 /* The highest sequence id stored under its name, or -1 if that is not known. */
 int64_t producer_last_sequence_id(const struct producer *producer);

@@ -11,6 +11,10 @@
 #define PATIENCE_MS 500
 #define MOST_HELD_BYTES (32 * MIB)
 
+/* A send over a publish rate waits here too, for as long as it takes. Only a producer that is this
+ * far ahead has its socket paused, so that pings and acknowledgements are usually still read. */
+#define MOST_THROTTLED_BYTES (4 * MIB)
+
 static int64_t memory_of(const struct send *send)
 {
     return sizeof(*send) + send->data.size;
@@ -20,6 +24,7 @@ static void drop_held(struct producer *producer, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         producer->topic->host->held_bytes -= memory_of(&producer->held.items[i]);
+        producer->held_bytes -= memory_of(&producer->held.items[i]);
         slice_release(producer->held.items[i].data);
     }
     vec_remove(&producer->held, 0, count);
@@ -38,19 +43,30 @@ void publish_drop_held(struct producer *producer)
 static void append(struct producer *producer, const struct send *send)
 {
     struct feed *feed = &producer->topic->feed;
-    if (feed->policies.deduplication && !sequence_advance(producer, send)) {
+    struct txn_registrar *transactions = producer->topic->host->transactions;
+    if ((send->info.txn != 0 &&
+         !transactions->enlist(transactions, producer->topic, send->info.txn)) ||
+        (feed->policies.deduplication && !sequence_advance(producer, send))) {
         producer->sink->on_appended(producer, send->id, (struct position){-1, -1});
         return;
     }
     int64_t now_ms = producer->topic->host->env->now_ms;
     meter_add(&producer->published, now_ms, send->info.messages, send->data.size);
     meter_add(&feed->published, now_ms, send->info.messages, send->data.size);
+    if (send->info.flags & ENTRY_LAST_CHUNK) {
+        meter_add(&producer->chunked, now_ms, 1, 0);
+        producer->topic->has_had_chunks = true;
+    }
+    if (publish_rate_applies(producer->topic))
+        publish_rate_charge(producer->topic, (struct amount){send->info.messages, send->data.size});
     /* As in Pulsar, every message of a non-persistent topic has the id 0:0. */
     int64_t seq = 0;
-    if (topic_is_persistent(producer->topic))
+    if (topic_is_persistent(producer->topic)) {
         seq = ledger_append(feed->ledger, &send->info, send->data);
-    else
+    } else {
+        producer->topic->broadcasts++;
         feed_broadcast(feed, &(struct entry){seq, send->info, send->data});
+    }
     producer->sink->on_appended(producer, send->id, ledger_position(feed->ledger, seq));
 }
 
@@ -60,8 +76,10 @@ static void hold(struct producer *producer, struct send send)
     send.data = slice_keep(send.data);
     vec_push(&producer->held, send);
     topic->host->held_bytes += memory_of(&send);
+    producer->held_bytes += memory_of(&send);
     list_push(&topic->holding, &producer->holding);
-    timer_start_within(topic->host->env, &producer->patience, PATIENCE_MS);
+    if (quota_admission(topic) != OK)
+        timer_start_within(topic->host->env, &producer->patience, PATIENCE_MS);
 }
 
 static uint32_t flags_of(const MessageMetadata *metadata)
@@ -92,6 +110,9 @@ static enum err check_send(const struct topic *topic, const struct send *send, s
         !(send->info.flags & ENTRY_CHUNK))
         return error_set(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
                          policies->max_message_size);
+    if (send->info.txn != 0 && !topic_is_persistent(topic))
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "A non-persistent topic takes no part in transactions");
     const struct delayed_delivery *delays = &policies->delayed_delivery;
     if (delays->active && delays->longest_ms > 0 && send->info.deliver_at_ms > 0 &&
         send->info.deliver_at_ms - max(send->info.publish_ms, 0) > delays->longest_ms)
@@ -101,40 +122,69 @@ static enum err check_send(const struct topic *topic, const struct send *send, s
     return OK;
 }
 
-enum err producer_send(struct producer *producer, struct send_id id, const struct message *message,
-                       struct error *error)
+static bool is_within_rate(struct topic *topic)
+{
+    return !publish_rate_applies(topic) || publish_rate_allows(topic);
+}
+
+enum err producer_send(struct producer *producer, struct send_id id, int64_t txn,
+                       const struct message *message, struct error *error)
 {
     struct topic *topic = producer->topic;
     struct send send = {id, max((int64_t)id.sequence_id, (int64_t)id.highest_sequence_id),
                         describe(message->metadata), message->sealed};
-send.info.size = send.data.size;
+    send.info.size = send.data.size;
+    send.info.txn = txn;
     if (topic->feed.policies.deduplication && id.highest_sequence_id == 0)
         send.last_sequence_id = max(send.last_sequence_id, batch_last_sequence_id(message));
     TRY(check_send(topic, &send, error));
+    /* Pulsar's code for this makes clients reconnect, and send the same again. */
+    if (topic->feed.policies.encryption_required && message->metadata->n_encryption_keys == 0)
+        return error_set(error, ERR_NOT_ALLOWED, "Messages must be encrypted");
     enum err admission = quota_admission(topic);
-    if (admission == OK && list_is_empty(&topic->holding))
+    if (admission == OK && list_is_empty(&topic->holding) && is_within_rate(topic))
         append(producer, &send);
-    else if (admission == ERR_QUOTA_EXCEPTION || topic->host->held_bytes >= MOST_HELD_BYTES)
+    else if (admission == ERR_QUOTA_EXCEPTION ||
+             (admission != OK && topic->host->held_bytes >= MOST_HELD_BYTES))
         producer_disconnect(producer);
     else
         hold(producer, send);
     return OK;
 }
 
+bool producer_is_far_ahead(struct producer *producer)
+{
+    return producer->held_bytes > 0 &&
+           (producer->held_bytes >= MOST_THROTTLED_BYTES ||
+            producer->topic->host->held_bytes >= MOST_HELD_BYTES) &&
+           quota_admission(producer->topic) == OK;
+}
+
+static bool has_room(struct topic *topic)
+{
+    return quota_admission(topic) == OK && is_within_rate(topic);
+}
+
 void publish_resume(struct topic *topic)
 {
+    struct env *env = topic->host->env;
     struct producer *producer;
-    while ((producer = list_first(&topic->holding, struct producer, holding)) &&
-           quota_admission(topic) == OK) {
+    bool moved = false;
+    while ((producer = list_first(&topic->holding, struct producer, holding)) && has_room(topic)) {
         size_t admitted = 0;
         do
             append(producer, &producer->held.items[admitted++]);
-        while (admitted < producer->held.count && quota_admission(topic) == OK);
-
-        /* The next room is another's, and all have reason to wait on. */
+        while (admitted < producer->held.count && has_room(topic));
+        /* The next room is another's. */
         list_move_to_end(&topic->holding, &producer->holding);
         drop_held(producer, admitted);
-        list_each(struct producer, other, &topic->holding, holding)
-            timer_start(topic->host->env, &other->patience, PATIENCE_MS);
+        moved = true;
+    }
+    /* Patience runs while the backlog is full, from when anyone last got in. */
+    list_each(struct producer, waiting, &topic->holding, holding) {
+        if (moved || quota_admission(topic) == OK)
+            timer_stop(env, &waiting->patience);
+        if (quota_admission(topic) != OK)
+            timer_start_within(env, &waiting->patience, PATIENCE_MS);
     }
 }

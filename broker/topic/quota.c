@@ -4,12 +4,23 @@
 /* As in Pulsar, eviction makes some room, so that it does not run for every message. */
 #define EVICT_TO_PERCENT 90
 
+/* What waits for compaction is nobody's backlog: no consumer could make room by taking it. */
+static int64_t backlog_start(const struct topic *topic)
+{
+    int64_t start = SEQ_NONE;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        if (subscription_is_durable(subscription) && subscription->cursor->floor < start &&
+            !subscription_is_system(subscription))
+            start = subscription->cursor->floor;
+    return start;
+}
+
 static void look_up_backlog(struct topic *topic)
 {
     if (topic->backlog_known)
         return;
     struct ledger *ledger = topic->feed.ledger;
-    int64_t start = ledger_backlog_start(ledger);
+    int64_t start = backlog_start(topic);
     topic->has_backlog = start < ledger->end.seq;
     /* A caught-up subscription gets its backlog from the next append, which tells nobody. */
     topic->backlog_known = topic->has_backlog || start == SEQ_NONE;
@@ -48,8 +59,8 @@ static bool is_over_age(struct topic *topic)
 enum err quota_admission(struct topic *topic)
 {
     if (!topic_is_persistent(topic))
-return OK;
-const struct policies *policies = &topic->feed.policies;
+        return OK;
+    const struct policies *policies = &topic->feed.policies;
     int by_size = is_over_size(topic) ? policies->size_quota.action : QUOTA_EVICT;
     int by_age = is_over_age(topic) ? policies->age_quota.action : QUOTA_EVICT;
     if (by_size == QUOTA_EXCEPTION || by_age == QUOTA_EXCEPTION)
@@ -80,7 +91,7 @@ int64_t quota_evict(struct topic *topic)
     if (by_age)
         start = ledger_first_younger(ledger, start, age_ms);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        if (subscription_is_durable(subscription))
+        if (subscription_is_durable(subscription) && !subscription_is_system(subscription))
             subscription_skip_to(subscription, start);
 
     return by_age && topic_backlog_bytes(topic) > 0 ? topic->backlog_stored_ms + age_ms : NEVER;

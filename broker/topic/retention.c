@@ -3,6 +3,7 @@
 #include "broker/topic/internal.h"
 
 #include "base/log.h"
+#include "broker/dispatch/compacted.h"
 
 /* The grace is timed in this many steps, so a message may stay for one step longer. */
 #define GRACE_STEPS 256
@@ -13,11 +14,11 @@
 static void trim(struct topic *topic, int64_t seq)
 {
     seq = min(seq, feed_read_end(&topic->feed));
-if (seq <= topic->feed.ledger->first)
+    if (seq <= topic->feed.ledger->first)
         return;
     map_each(struct subscription, reader, &topic->feed.subscriptions) {
         if (reader->consumers.count > 0 && max(reader->read, reader->cursor->floor) < seq &&
-            !reader->overrun) {
+            !reader->overrun && !compacted_covers(reader, seq - 1)) {
             reader->overrun = true;
             log_warn("Reader %s of %s has fallen behind what is retained, and misses messages",
                      reader->name, topic->name);
@@ -25,7 +26,7 @@ if (seq <= topic->feed.ledger->first)
         subscription_skip_to(reader, seq);
     }
     ledger_trim(topic->feed.ledger, seq);
-txn_buffer_trim(&topic->feed);
+    txn_buffer_trim(&topic->feed);
 }
 
 static int64_t trim_by_policy(struct topic *topic, const struct retention *retention)
@@ -126,6 +127,8 @@ void topic_trim(struct topic *topic)
 void topic_truncate(struct topic *topic)
 {
     int64_t end = feed_read_end(&topic->feed);
+    compaction_erase(topic);
+    topic_save(topic);
     map_each(struct subscription, subscription, &topic->feed.subscriptions) {
         subscription_skip_to(subscription, end);
         cursor_save(subscription->cursor);

@@ -15,11 +15,17 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
     list_init(&host->due);
     list_init(&host->graced);
     list_init(&host->unsaved_sequences);
+    topic_host_apply_settings(host);
 }
 
 void topic_host_apply_settings(struct topic_host *host)
 {
+    const struct settings *settings = host->settings;
     dispatcher_apply_settings(&host->dispatcher);
+    store_set_cache_size(host->store, settings->cache_mb * MIB);
+    throttle_set_rate(&host->publish_throttle,
+                      &(struct dispatch_rate){settings->broker_publish_messages,
+                                              settings->broker_publish_bytes, 1, false});
 }
 
 static void on_commit(void *owner)
@@ -76,18 +82,20 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
 void topic_save(const struct topic *topic)
 {
     if (!topic_is_persistent(topic))
-return;
-record_save(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id,
-                json_pack("{ss sI so* so*}", "name", topic->name, "created",
-                          (json_int_t)topic->created_ms, "epoch",
-                          topic->epoch == NO_EPOCH ? NULL : json_integer(topic->epoch),
-                          "terminated", topic->feed.terminated ? json_true() : NULL));
+        return;
+    json_t *record =
+        json_pack("{ss sI so* so*}", "name", topic->name, "created", (json_int_t)topic->created_ms,
+                  "epoch", topic->epoch == NO_EPOCH ? NULL : json_integer(topic->epoch),
+                  "terminated", topic->feed.terminated ? json_true() : NULL);
+    compaction_to_record(topic, record);
+    record_save(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id, record);
 }
 
 struct topic *topic_create(struct topic_host *host, const char *name, int partition)
 {
-    struct ledger *ledger = text_after(name, "persistent://") ? ledger_create(host->store) : ledger_create_blank(host->store);
-struct topic *topic = topic_new(host, ledger, name, partition, host->env->wall_ms);
+    struct ledger *ledger = text_after(name, "persistent://") ? ledger_create(host->store)
+                                                              : ledger_create_blank(host->store);
+    struct topic *topic = topic_new(host, ledger, name, partition, host->env->wall_ms);
     topic_save(topic);
     return topic;
 }
@@ -102,7 +110,10 @@ struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, 
     if (json_object_get(record, "epoch"))
         topic->epoch = json_int_at(record, "epoch");
     topic->feed.terminated = json_is_true(json_object_get(record, "terminated"));
-    return topic;
+    if (compaction_from_record(topic, record))
+        return topic;
+    topic_free(topic);
+    return NULL;
 }
 
 struct topic *topic_by_id(struct topic_host *host, int64_t id)
@@ -119,13 +130,20 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
     feed->ledger->rollover =
         (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
                           MINUTES(settings->ledger_max_minutes)};
-feed->policies = *policies;
-feed->policies.deduplication &= topic_is_persistent(topic);
+    feed->policies = *policies;
+    feed->policies.deduplication &= topic_is_persistent(topic);
     json_incref(subscription_rates);
     json_decref(feed->subscription_rates);
     feed->subscription_rates = subscription_rates;
     throttle_set_rate(&feed->throttle, &policies->topic_rate);
     feed->shared_out_ms = 0;
+    throttle_set_rate(&topic->publish_throttle,
+                      &(struct dispatch_rate){policies->publish_rate.messages,
+                                              policies->publish_rate.bytes, 1, false});
+    if (policies->encryption_required)
+        map_each(struct producer, producer, &topic->producers)
+            if (!producer->encrypted)
+                producer_disconnect(producer);
     map_each(struct subscription, subscription, &feed->subscriptions)
         subscription_apply_policies(subscription);
     if (!policies->deduplication)
@@ -165,6 +183,9 @@ static void topic_release(struct topic *topic)
     sequences_free(topic);
     grace_forget(topic);
     txn_buffer_free(&topic->feed);
+    vec_free(&topic->feed.filters);
+    map_clear(&topic->subscribers, free);
+    timer_stop(topic->host->env, &topic->throttled);
     list_remove(&topic->due);
     timer_stop(topic->host->env, &topic->upkeep);
     json_decref(topic->feed.subscription_rates);
@@ -175,14 +196,15 @@ static void topic_release(struct topic *topic)
 void topic_free(struct topic *topic)
 {
     INVARIANT(map_count(&topic->producers) == 0);
+    compaction_free(topic);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         if (topic_is_persistent(topic))
-subscription_free(subscription);
-else
-subscription_delete(subscription);
-if (!topic_is_persistent(topic))
-ledger_delete(topic->feed.ledger);
-topic_release(topic);
+            subscription_free(subscription);
+        else
+            subscription_delete(subscription);
+    if (!topic_is_persistent(topic))
+        ledger_delete(topic->feed.ledger);
+    topic_release(topic);
 }
 
 void topic_delete(struct topic *topic)
@@ -191,12 +213,13 @@ void topic_delete(struct topic *topic)
         producer_disconnect(producer);
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
         subscription_delete(subscription);
+    compaction_erase(topic);
     sequences_erase(topic);
     txn_buffer_erase(&topic->feed);
-if (topic_is_persistent(topic))
-store_delete_record(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id);
+    if (topic_is_persistent(topic))
+        store_delete_record(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id);
     ledger_delete(topic->feed.ledger);
-topic_release(topic);
+    topic_release(topic);
 }
 
 int64_t topic_consumer_count(const struct topic *topic)

@@ -5,6 +5,12 @@
 
 struct topic;
 
+/* The coordinator, as the publish path sees it. */
+struct txn_registrar {
+    /* Notes that the transaction is about to append to the topic. False if it is not open. */
+    bool (*enlist)(struct txn_registrar *registrar, struct topic *topic, int64_t txn);
+};
+
 /* What all topics share. */
 struct topic_host {
     struct env *env;
@@ -16,8 +22,11 @@ struct topic_host {
     struct list graced;   /* topics that keep consumed messages by grace... */
     int64_t graced_bytes; /* ...and how much, all told */
     int64_t held_bytes;   /* of sends that wait for room in a backlog */
+    struct throttle publish_throttle;
     struct list unsaved_sequences;
     int64_t started_ms, producers_named;
+
+    struct txn_registrar *transactions;
 
     /* Set by the registry: deletes a topic that has been inactive for too long. */
     void (*on_inactive)(struct topic *topic);
@@ -28,10 +37,26 @@ struct consumed {
     int64_t seq, at_ms, since_ms;
 };
 
+enum compaction_status {
+    COMPACTION_NOT_RUN,
+    COMPACTION_RUNNING,
+    COMPACTION_SUCCESS,
+    COMPACTION_ERROR,
+};
+
+/* How compaction has gone since the start. What it has kept is in the feed. */
+struct compaction {
+    struct compaction_run *run;
+    enum compaction_status status;
+    const char *error;
+    int64_t removed, took_ms, succeeded_ms, failed_ms;
+    int64_t rest_until_ms;
+};
+
 struct topic {
     struct topic_host *host;
     struct family *family; /* set by the registry */
-struct feed feed;
+    struct feed feed;
     char *name;
     int64_t created_ms;
 
@@ -42,6 +67,21 @@ struct feed feed;
     struct producer *exclusive;
     int64_t reserved_until_ms; /* for an exclusive producer that the broker has disconnected */
     int64_t epoch;             /* how often a producer has become the exclusive one, less 1 */
+
+    struct compaction compaction;
+    int64_t inactive_since_ms; /* 0 while it is in use */
+    bool has_had_chunks;
+    struct amount evicted; /* by its namespace's storage limit */
+    int64_t broadcasts;    /* entries, if it is non-persistent */
+
+    /* publish_rate.c */
+    struct throttle publish_throttle;
+    struct timer throttled;
+    int64_t charged_ms, times_throttled;
+
+    /* subscribe.c: how often each consumer has subscribed in this period */
+    struct map subscribers;
+    int64_t subscribers_until_ms;
 
     /* deduplication.c */
     struct map sequences; /* by producer name */
@@ -101,6 +141,9 @@ void topic_unload(struct topic *topic);
 /* Takes no more messages, for good. Consumers are told when they have reached the end. */
 void topic_terminate(struct topic *topic);
 
+/* Starts a compaction, whose outcome shows in `compaction`. */
+enum err topic_compact(struct topic *topic, struct error *error);
+
 /* Deletes at once the consumed messages that no retention policy keeps, without their grace. */
 void topic_trim(struct topic *topic);
 
@@ -120,8 +163,12 @@ struct subscription_options {
     bool durable;
     int64_t start; /* the first entry of a new subscription */
     json_t *properties;
+
+    const char *consumer_name; /* NULL if no consumer is coming, and the rest do not matter */
+    const char *consumer_address;
     uint64_t consumer_id;
-    const char *consumer_name; /* NULL if no consumer is coming */
+    enum subscription_type type;
+    bool read_compacted;
 };
 
 /* Whether the topic's limit allows one more subscription. */

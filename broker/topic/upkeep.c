@@ -36,19 +36,29 @@ static int64_t expire(struct topic *topic)
     if (ttl_ms == 0)
         return NEVER;
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        subscription_expire(subscription, ttl_ms);
+        if (!subscription_is_system(subscription))
+            subscription_expire(subscription, ttl_ms);
     return topic_backlog_bytes(topic) > 0 ? topic->backlog_stored_ms + ttl_ms : NEVER;
 }
 
 static void upkeep(struct topic *topic)
 {
     struct env *env = topic->host->env;
-    int64_t next_ms = expire(topic);
+    int64_t next_ms = subscriptions_expire(topic);
+    next_ms = min(next_ms, expire(topic));
+    next_ms = min(next_ms, compaction_upkeep(topic));
     next_ms = min(next_ms, quota_evict(topic));
     next_ms = min(next_ms, retention_trim(topic));
     next_ms = min(next_ms, sequences_expire(topic));
     publish_resume(topic);
     next_ms = min(next_ms, producers_admit(topic));
+
+    int64_t inactive_ms = topic_inactive_at(topic);
+    if (inactive_ms <= store_now_ms(topic->host->store)) {
+        topic->host->on_inactive(topic);
+        return;
+    }
+    next_ms = min(next_ms, inactive_ms);
 
     /* What it changed itself needs no further upkeep. */
     list_remove(&topic->due);

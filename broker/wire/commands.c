@@ -49,6 +49,8 @@ static void refuse_ack(struct connection *connection, const struct frame *frame,
         return;
     CommandAckResponse reply = COMMAND_ACK_RESPONSE__INIT;
     reply.consumer_id = ack->consumer_id;
+    SET(reply, txnid_most_bits, ack->txnid_most_bits);
+    SET(reply, txnid_least_bits, ack->txnid_least_bits);
     SET(reply, request_id, ack->request_id);
     SET(reply, error, server_error_of(error->code));
     reply.message = (char *)error->message;
@@ -74,12 +76,6 @@ REFUSE_WITH_ERROR_CODE(refuse_new_schema, GetOrCreateSchemaResponse, GET_OR_CREA
 static void ignore(UNUSED struct connection *connection, UNUSED const struct frame *frame,
                    UNUSED const struct error *error)
 {
-}
-
-static enum err handle_unsupported(UNUSED struct connection *connection, const struct frame *frame,
-                                   struct error *error)
-{
-    return error_set(error, ERR_UNSUPPORTED, "%s is not supported", command_type_name(frame->type));
 }
 
 /* clang-format off */
@@ -112,8 +108,12 @@ static const struct command commands[COMMAND_TYPE_LIMIT] = {
     [COMMAND_TYPE__GET_OR_CREATE_SCHEMA]              = {handle_new_schema,           refuse_new_schema},
     [COMMAND_TYPE__WATCH_TOPIC_LIST]                  = {handle_watch_topics,         refuse_with_error},
     [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE]            = {handle_close_watcher,        NULL},
-    [COMMAND_TYPE__TC_CLIENT_CONNECT_REQUEST]         = {handle_unsupported,          refuse_with_error},
-    [COMMAND_TYPE__NEW_TXN]                           = {handle_unsupported,          refuse_with_error},
+
+    [COMMAND_TYPE__TC_CLIENT_CONNECT_REQUEST]         = {handle_coordinator_connect,  NULL},
+    [COMMAND_TYPE__NEW_TXN]                           = {handle_new_txn,              NULL},
+    [COMMAND_TYPE__ADD_PARTITION_TO_TXN]              = {handle_add_partition,        NULL},
+    [COMMAND_TYPE__ADD_SUBSCRIPTION_TO_TXN]           = {handle_add_subscription,     NULL},
+    [COMMAND_TYPE__END_TXN]                           = {handle_end_txn,              NULL},
 };
 /* clang-format on */
 

@@ -78,7 +78,7 @@ static void let_go(struct connection *connection)
         consumer_close(consumer);
     map_clear(&connection->producers, NULL);
     map_clear(&connection->consumers, NULL);
-watchers_close(connection);
+    watchers_close(connection);
 }
 
 static size_t on_input(void *owner, struct slice input)
@@ -120,8 +120,9 @@ static void on_keep_alive(struct timer *timer)
     struct env *env = connection->broker->env;
     int64_t interval_ms = SECONDS(connection->broker->settings->keep_alive_s);
     int64_t silent_ms = env->now_ms - connection->last_heard_ms;
-    /* While it waits for our disk, its silence is our doing. */
-    bool waiting = connection->stream->paused && !list_is_empty(&connection->outbox.held);
+    /* While it waits for our disk or a publish rate, its silence is our doing. */
+    bool waiting = connection->stream->paused &&
+                   (connection->throttled || !list_is_empty(&connection->outbox.held));
     if (silent_ms < interval_ms || waiting) {
         timer_start(env, timer, waiting ? interval_ms : interval_ms - silent_ms);
     } else if (connection->connected && !connection->pinged) {

@@ -28,6 +28,7 @@ struct connection {
     struct timer keep_alive;
     int64_t last_heard_ms;
     bool pinged;
+    bool throttled; /* not being read, until a send that a publish rate holds goes on */
 };
 
 /* A handler replies on success. A failure is answered as its row in the command table says. */
@@ -95,3 +96,12 @@ enum err connection_find_consumer(struct connection *connection, uint64_t id,
 
 /* position.c */
 command_fn handle_seek, handle_get_last_message_id, handle_consumer_stats;
+
+/* transaction.c */
+command_fn handle_coordinator_connect, handle_new_txn, handle_add_partition,
+    handle_add_subscription, handle_end_txn;
+enum err connection_find_transaction(struct connection *connection, struct txn_id id,
+                                     struct transaction **txn, struct error *error);
+
+#define TXN_ID_OF(command) \
+    ((struct txn_id){(command)->txnid_most_bits, (command)->txnid_least_bits})

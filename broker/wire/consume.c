@@ -15,7 +15,7 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
     message.message_id = &id;
     if (delivery->redelivery_count > 0)
         SET(message, redelivery_count, delivery->redelivery_count);
-    if (delivery->ack_set) {
+    if (delivery->ack_set && delivery->ack_set->unacked < delivery->entry->info.messages) {
         message.ack_set = (int64_t *)delivery->ack_set->words;
         message.n_ack_set = delivery->ack_set->word_count;
     }
@@ -34,8 +34,9 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
 static bool has_room(struct consumer *consumer)
 {
     struct stream *stream = ((const struct connection *)consumer->client)->stream;
-    return stream_has_room(stream) ||
-           (ledger_is_blank(consumer->subscription->feed->ledger) && stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED && !streams_are_overloaded(stream->env));
+    return stream_has_room(stream) || (ledger_is_blank(consumer->subscription->feed->ledger) &&
+                                       stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED &&
+                                       !streams_are_overloaded(stream->env));
 }
 
 static void on_active_change(struct consumer *consumer, bool active)
@@ -86,14 +87,13 @@ static int64_t start_of(struct topic *topic, const CommandSubscribe *command)
     struct ledger *ledger = topic->feed.ledger;
     int64_t rollback_s = (int64_t)(command->start_message_rollback_duration_sec & INT32_MAX);
     if (!command->durable && rollback_s > 0)
-        return ledger_search(ledger, ledger->first, BY_PUBLISH_TIME,
-                             topic->host->env->wall_ms - SECONDS(rollback_s));
+        return feed_find_time(&topic->feed, topic->host->env->wall_ms - SECONDS(rollback_s));
     /* A consumer that is not durable says "latest" here, and what it means in initial_position. */
     if (!command->durable && command->start_message_id &&
         command->start_message_id->ledger_id != INT64_MAX)
-        return ledger_seek(ledger, position_of(command->start_message_id));
+        return ledger_locate(ledger, position_of(command->start_message_id));
     return command->initial_position == COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest
-               ? ledger->first
+               ? 0
                : ledger->committed;
 }
 
@@ -124,8 +124,9 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
         .name = name_of(command),
         .priority = (int)max(command->priority_level, 0),
         .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : NO_EPOCH,
-        .typed = command->schema && command->schema->type != SCHEMA__TYPE__None &&
+        .typed = command->schema && (int)command->schema->type > SCHEMA__TYPE__None &&
                  command->schema->type != SCHEMA__TYPE__AutoConsume,
+        .read_compacted = command->read_compacted,
         .sink = &sink,
         .client = connection,
         .id = command->consumer_id,
@@ -171,15 +172,20 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
         .start = start_of(topic, command),
         .consumer_id = command->consumer_id,
         .consumer_name = name_of(command),
+        .consumer_address = connection->stream->peer.text,
+        .type = (enum subscription_type)command->sub_type,
+        .read_compacted = command->read_compacted,
         .properties = json_of_key_values(command->subscription_properties,
                                          command->n_subscription_properties),
     };
     struct subscription *subscription;
     enum err err = topic_subscribe(topic, &options, &subscription, error);
+    if (!err)
+        err = open_consumer(connection, command, subscription, error);
+    if (!err)
+        subscription_offer_properties(subscription, options.properties);
     json_decref(options.properties);
-    TRY(err);
-    TRY(open_consumer(connection, command, subscription, error));
-    return connection_reply_success(connection, command->request_id);
+    return err ? err : connection_reply_success(connection, command->request_id);
 }
 
 enum err handle_flow(struct connection *connection, const struct frame *frame, struct error *error)
@@ -197,13 +203,18 @@ enum err handle_ack(struct connection *connection, const struct frame *frame, st
     struct consumer *consumer;
     TRY(connection_find_consumer(connection, command->consumer_id, &consumer, error));
 
+    struct transaction *txn = NULL;
+    if (command->txnid_least_bits != 0)
+        TRY(connection_find_transaction(connection, TXN_ID_OF(command), &txn, error));
+
     /* One bad id must not cost the others their acknowledgement. */
     enum err err = OK;
     for (size_t i = 0; i < command->n_message_id; i++) {
         const MessageIdData *id = command->message_id[i];
         struct ack ack = {position_of(id), command->ack_type == COMMAND_ACK__ACK_TYPE__Cumulative,
                           id->ack_set, id->n_ack_set};
-        if (consumer_ack(consumer, &ack, error) != OK)
+        if ((txn ? transaction_ack(txn, consumer, &ack, error)
+                 : consumer_ack(consumer, &ack, error)) != OK)
             err = error->code;
     }
     if (err || !command->has_request_id)

@@ -1,6 +1,8 @@
 /* Where a consumer stands: moving it, and asking about it. */
 #include "broker/wire/connection.h"
 
+#include "broker/dispatch/compacted.h"
+
 enum err handle_seek(struct connection *connection, const struct frame *frame, struct error *error)
 {
     const CommandSeek *seek = frame->command;
@@ -13,9 +15,9 @@ enum err handle_seek(struct connection *connection, const struct frame *frame, s
         return error_set(error, ERR_BAD_REQUEST, "A seek needs a message id or a publish time");
 
     /* Clients rely on the CLOSE_CONSUMER that this sends arriving before the reply. */
-    subscription_seek(subscription, id ? ledger_seek(ledger, position_of(id))
-                                       : ledger_search(ledger, ledger->first, BY_PUBLISH_TIME,
-                                                       (int64_t)seek->message_publish_time));
+    subscription_seek(subscription,
+                      id ? ledger_locate(ledger, position_of(id))
+                         : feed_find_time(subscription->feed, (int64_t)seek->message_publish_time));
     /* Java seeks into a batch by marking the members before its target as acknowledged. */
     int64_t target = id && id->n_ack_set > 0 ? ledger_lookup(ledger, position_of(id)) : -1;
     if (target >= 0)
@@ -29,13 +31,17 @@ enum err handle_get_last_message_id(struct connection *connection, const struct 
     const CommandGetLastMessageId *query = frame->command;
     struct consumer *consumer;
     TRY(connection_find_consumer(connection, query->consumer_id, &consumer, error));
-    struct feed *feed = consumer->subscription->feed;
+    const struct subscription *subscription = consumer->subscription;
+    struct feed *feed = subscription->feed;
 
-    struct last_message last = feed_last_message(feed);
+    struct last_message last = feed_last_readable(feed, subscription->view.wanted);
     MessageIdData last_id = message_id_of(last.position, feed->partition);
     SET(last_id, batch_index, last.batch_index);
-    MessageIdData mark_delete =
-        message_id_of(ledger_position(feed->ledger, consumer->subscription->cursor->floor - 1), -1);
+    int64_t owed = subscription->view.wanted
+                       ? max(compacted_first_owed(subscription), feed->ledger->named_from)
+                       : SEQ_NONE;
+    MessageIdData mark_delete = message_id_of(
+        ledger_position(feed->ledger, min(subscription->cursor->floor, owed) - 1), -1);
 
     CommandGetLastMessageIdResponse reply = COMMAND_GET_LAST_MESSAGE_ID_RESPONSE__INIT;
     reply.request_id = query->request_id;

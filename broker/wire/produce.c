@@ -8,6 +8,12 @@
 /* Of a frame's padding, this much stays free for the MESSAGE command that will deliver it. */
 #define DELIVERY_ROOM KIB
 
+static void end_throttling(struct connection *connection)
+{
+    connection->throttled = false;
+    outbox_resume(&connection->outbox);
+}
+
 static void on_appended(struct producer *producer, struct send_id id, struct position position)
 {
     MessageIdData message_id = message_id_of(position, -1);
@@ -16,7 +22,10 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
     receipt.sequence_id = id.sequence_id;
     receipt.message_id = &message_id;
     SET(receipt, highest_sequence_id, id.highest_sequence_id);
-    connection_reply(producer->client, COMMAND_TYPE__SEND_RECEIPT, &receipt);
+    struct connection *connection = producer->client;
+    connection_reply(connection, COMMAND_TYPE__SEND_RECEIPT, &receipt);
+    if (connection->throttled)
+        end_throttling(connection);
 }
 
 /* One that is queued is answered twice under the same request id: not ready, and later ready. */
@@ -42,6 +51,8 @@ static struct connection *evict(const struct producer *producer)
     struct connection *connection = producer->client;
     map_remove_id(&connection->producers, producer->id);
     map_put_id(&connection->evicted, producer->id, connection);
+    if (connection->throttled)
+        end_throttling(connection);
     return connection;
 }
 
@@ -67,7 +78,9 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
     struct subscription *subscription;
     struct subscription_options options = {name, .durable = true,
                                            .start = topic->feed.ledger->first};
-    return name && *name && topic_is_persistent(topic) ? topic_subscribe(topic, &options, &subscription, error) : OK;
+    return name && *name && topic_is_persistent(topic)
+               ? topic_subscribe(topic, &options, &subscription, error)
+               : OK;
 }
 
 static enum err open_producer(struct connection *connection, const CommandProducer *command,
@@ -90,6 +103,7 @@ static enum err open_producer(struct connection *connection, const CommandProduc
         .topic_epoch =
             command->has_topic_epoch ? (int64_t)(command->topic_epoch & INT64_MAX / 2) : NO_EPOCH,
         .schema_version = schema_version,
+        .encrypted = command->encrypted,
         .sink = &sink,
         .client = connection,
         .id = command->producer_id,
@@ -173,8 +187,13 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
     }
 
     struct send_id id = {send->sequence_id, send->highest_sequence_id};
-    if (producer_send(producer, id, &message, error) != OK)
+    if (producer_send(producer, id, (int64_t)send->txnid_least_bits, &message, error) != OK)
         return refuse_send(producer, send, error);
+    producer = map_get_id(&connection->producers, send->producer_id); /* unless it was evicted */
+    if (producer && producer_is_far_ahead(producer)) {
+        connection->throttled = true;
+        stream_pause(connection->stream);
+    }
     /* Reading resumes when the receipts that it is waiting for are released. */
     if (store_is_congested(connection->broker->store) && !list_is_empty(&connection->outbox.held))
         stream_pause(connection->stream);

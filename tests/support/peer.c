@@ -3,8 +3,30 @@
 
 #include "broker/wire/connection.h"
 #include "broker/wire/wire.h"
+#include "proto/batch.h"
+#include "proto/compression.h"
 
 #define ONLY_ID 7
+
+/* A real batch reads as those of its members that a client would pass on, joined by "+". */
+static struct short_text text_of(const CommandMessage *command, const struct message *message,
+                                 struct arena *arena)
+{
+    if (!text_equal(message->metadata->producer_name, "batcher"))
+        return text_short("%.*s", (int)min(message->payload.size, 60), message->payload.data);
+    struct error error;
+    struct slice rest;
+    struct short_text text = {0};
+    cr_assert(message_plain_payload(message, arena, &rest, &error) == OK, "%s", error.message);
+    for (int i = 0; i < message->metadata->num_messages_in_batch; i++) {
+        struct batch_member member;
+        cr_assert(batch_take(&rest, arena, &member, &error) == OK, "%s", error.message);
+        if (command->n_ack_set == 0 || command->ack_set[0] >> i & 1)
+            text = text_short("%s%s%.*s", text.text, *text.text ? "+" : "",
+                              (int)member.payload.size, member.payload.data);
+    }
+    return text;
+}
 
 static enum err receive(struct peer *peer, const struct frame *frame, struct error *error)
 {
@@ -12,18 +34,17 @@ static enum err receive(struct peer *peer, const struct frame *frame, struct err
     struct message message;
     TRY(message_parse(frame->message, &peer->client->arena, &message, error));
     const ProtobufCBinaryData *key = &message.metadata->partition_key;
-    vec_push(
-        &peer->inbox,
-        (struct received){
-            .position = position_of(command->message_id),
-            .text = text_short("%.*s", (int)min(message.payload.size, 60), message.payload.data),
-            .key = text_short("%.*s", (int)key->len, key->len ? (char *)key->data : ""),
-            .size = frame->message.size,
-            .messages = message.metadata->num_messages_in_batch,
-            .redelivery_count = command->redelivery_count,
-            .ack_set = command->n_ack_set > 0 ? command->ack_set[0] : -1,
-            .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : -1,
-        });
+    vec_push(&peer->inbox,
+             (struct received){
+                 .position = position_of(command->message_id),
+                 .text = text_of(command, &message, &peer->client->arena),
+                 .key = text_short("%.*s", (int)key->len, key->len ? (char *)key->data : ""),
+                 .size = frame->message.size,
+                 .messages = message.metadata->num_messages_in_batch,
+                 .redelivery_count = command->redelivery_count,
+                 .ack_set = command->n_ack_set > 0 ? command->ack_set[0] : -1,
+                 .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : -1,
+             });
     return OK;
 }
 
@@ -38,6 +59,20 @@ static void note_producer_success(struct peer *peer, const struct frame *frame)
         peer->topic_epoch = success->topic_epoch;
 }
 
+/* The small client does not know the coordinator's replies. Those two have the same layout. */
+static void note_txn_reply(struct peer *peer, const struct frame *frame)
+{
+    if (frame->type != COMMAND_TYPE__NEW_TXN_RESPONSE &&
+        frame->type != COMMAND_TYPE__END_TXN_RESPONSE)
+        return;
+    const CommandNewTxnResponse *reply = frame->command;
+    peer->answered = true;
+    peer->begun = reply->txnid_least_bits;
+    if (reply->has_error)
+        error_format(&peer->refusal, ERR_INVALID, "%s: %s", server_error_name(reply->error),
+                     reply->message);
+}
+
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
 {
     struct peer *peer = owner;
@@ -50,6 +85,7 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
         vec_push(&peer->receipts, position_of(receipt->message_id));
     }
     note_producer_success(peer, frame);
+    note_txn_reply(peer, frame);
     if (frame->type == COMMAND_TYPE__ERROR)
         error_format(&peer->refusal, ERR_INVALID, "%s",
                      server_error_name(((const CommandError *)frame->command)->error));
@@ -93,6 +129,7 @@ static void on_reply(void *context, const struct frame *reply, const char *refus
     note_producer_success(peer, reply);
     if (refusal)
         error_format(&peer->refusal, ERR_INVALID, "%s", refusal);
+
     if (reply->type == COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE) {
         const CommandGetLastMessageIdResponse *last = reply->command;
         peer->last_id = position_of(last->last_message_id);
@@ -140,6 +177,55 @@ struct peer *sim_producer(struct sim *sim, const char *topic)
     return peer;
 }
 
+static void send_payload(struct peer *peer, const MessageMetadata *metadata, struct slice payload)
+{
+    CommandSend send = COMMAND_SEND__INIT;
+    send.producer_id = ONLY_ID;
+    send.sequence_id = metadata->sequence_id;
+    SET(send, num_messages, metadata->num_messages_in_batch);
+    if (peer->txn)
+        SET(send, txnid_least_bits, peer->txn);
+    size_t head_size = message_head_size(metadata);
+    uint8_t *message = allocate(head_size + payload.size);
+    message_head_encode(metadata, payload, message);
+    memcpy(message + head_size, payload.data, payload.size);
+    frame_write_message(peer->client->stream, COMMAND_TYPE__SEND, &send,
+                        slice_of(message, head_size + payload.size));
+    free(message);
+}
+
+/* Each member has its text as the property "color" too. */
+static void send_batch(struct peer *peer, MessageMetadata *metadata, struct sending sending)
+{
+    struct batch batch = {0};
+    for (const char *word = sending.members; *word; word += *word == ' ') {
+        size_t size = strcspn(word, " ");
+        size_t key_size = strcspn(word, "= ");
+        size_t from = key_size < size ? key_size + 1 : 0;
+        struct short_text text = text_short("%.*s", (int)(size - from), word + from);
+        KeyValue color = KEY_VALUE__INIT;
+        color.key = "color";
+        color.value = text.text;
+        SingleMessageMetadata member = SINGLE_MESSAGE_METADATA__INIT;
+        member.payload_size = (int32_t)(size - from);
+        member.properties = &(KeyValue *){&color};
+        member.n_properties = 1;
+        if (from > 0)
+            SET(member, partition_key, ((ProtobufCBinaryData){key_size, (uint8_t *)word}));
+        memcpy(batch_add(&batch, &member), word + from, size - from);
+        word += size;
+    }
+    metadata->producer_name = "batcher";
+    SET(*metadata, num_messages_in_batch, batch.count);
+    SET(*metadata, uncompressed_size, batch.size);
+    SET(*metadata, compression, sending.compression);
+    struct arena arena = {0};
+    struct slice plain = batch_finish(&batch);
+    send_payload(peer, metadata, compression_encode(sending.compression, plain, &arena));
+    slice_release(plain);
+    arena_free(&arena);
+}
+
 void peer_send_message(struct peer *peer, struct sending sending)
 {
     MessageMetadata metadata = MESSAGE_METADATA__INIT;
@@ -160,13 +246,23 @@ void peer_send_message(struct peer *peer, struct sending sending)
         SET(metadata, partition_key,
             ((ProtobufCBinaryData){strlen(sending.key), (uint8_t *)sending.key}));
 
+    KeyValue color = KEY_VALUE__INIT;
+    color.key = "color";
+    color.value = (char *)sending.color;
+    metadata.properties = &(KeyValue *){&color};
+    metadata.n_properties = sending.color != NULL;
+    if (sending.members) {
+        send_batch(peer, &metadata, sending);
+        return;
+    }
+
     size_t length = strlen(sending.text);
     size_t size = max(length, sending.size);
     uint8_t *payload = allocate(size + 1);
     for (size_t i = length; i < size; i++)
         payload[i] = i * 31 + metadata.sequence_id;
     memcpy(payload, sending.text, length + 1);
-    client_send(peer->client, ONLY_ID, &metadata, slice_of(payload, size));
+    send_payload(peer, &metadata, slice_of(payload, size));
     free(payload);
 }
 
@@ -220,6 +316,13 @@ bool peer_subscribe_with(struct peer *peer, struct subscribing subscribing)
     if (!subscribing.latest)
         SET(command, initial_position, COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest);
 
+    SET(command, read_compacted, subscribing.compacted);
+    KeyValue property = KEY_VALUE__INIT;
+    property.key = (char *)subscribing.property;
+    property.value = (char *)subscribing.value;
+    command.subscription_properties = &(KeyValue *){&property};
+    command.n_subscription_properties = subscribing.property != NULL;
+
     MessageIdData start;
     if (subscribing.start) {
         start = message_id_of(*subscribing.start, -1);
@@ -268,8 +371,10 @@ void peer_ack_with(struct peer *peer, struct acking acking)
     ack.ack_type = acking.cumulative;
     ack.message_id = &ids;
     ack.n_message_id = 1;
-    ack.has_request_id = acking.receipt;
-    if (acking.receipt)
+    ack.has_request_id = acking.receipt || peer->txn;
+    if (peer->txn)
+        SET(ack, txnid_least_bits, peer->txn);
+    if (ack.has_request_id)
         peer_ask(peer, ACK, &ack);
     else
         tell(peer, COMMAND_TYPE__ACK, &ack);
@@ -320,6 +425,23 @@ void peer_ask_last_id(struct peer *peer)
     CommandGetLastMessageId command = COMMAND_GET_LAST_MESSAGE_ID__INIT;
     command.consumer_id = ONLY_ID;
     cr_assert(peer_ask(peer, GET_LAST_MESSAGE_ID, &command), "%s", peer->refusal.message);
+}
+
+uint64_t peer_begin(struct peer *peer, int64_t timeout_ms)
+{
+    CommandNewTxn command = COMMAND_NEW_TXN__INIT;
+    SET(command, txn_ttl_seconds, timeout_ms);
+    cr_assert(peer_ask(peer, NEW_TXN, &command), "%s", peer->refusal.message);
+    return peer->txn = peer->begun;
+}
+
+bool peer_end(struct peer *peer, uint64_t txn, TxnAction action)
+{
+    CommandEndTxn command = COMMAND_END_TXN__INIT;
+    SET(command, txnid_least_bits, txn);
+    SET(command, txn_action, action);
+    peer->txn = 0;
+    return peer_ask(peer, END_TXN, &command);
 }
 
 struct position peer_id(const struct peer *peer, size_t index)

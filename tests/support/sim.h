@@ -61,7 +61,7 @@ void expect_json(struct sim *sim, const char *path, const char *expected);
 
 struct received {
     struct position position;
-    struct short_text text, key; /* the start of its payload, and its key */
+    struct short_text text, key; /* the start of its payload or of a real batch's, and its key */
     size_t size;
     int32_t messages;
     uint32_t redelivery_count;
@@ -84,9 +84,12 @@ struct peer {
     VEC(struct position) receipts;
     ServerError send_error;
 
+    uint64_t txn; /* if not 0, its sends and acknowledgements are in this transaction */
+
     VEC(struct received) inbox;
     size_t taken;
     bool active;
+    uint64_t begun;
     struct position last_id, mark_delete;
     int32_t last_batch_index;
 };
@@ -110,6 +113,9 @@ struct sending {
     int32_t messages; /* claims to be a batch of so many */
     int64_t publish_ms;
     int64_t delay_ms;
+    const char *color;   /* a property */
+    const char *members; /* a real batch, as words of the form key=text or text */
+    CompressionType compression;
     int32_t chunk, chunks; /* counted from 1; the chunks of a message share a sequence id */
 };
 
@@ -128,7 +134,8 @@ struct subscribing {
     enum subscription_type type;
     int priority;
     int64_t permits; /* 0 is 1,000; -1 is none */
-    bool latest, reader;
+    bool latest, reader, compacted;
+    const char *property, *value;
     const struct position *start;
     const struct key_range *range;
 };
@@ -154,6 +161,10 @@ void peer_nack(struct peer *peer, const struct position *position); /* NULL for 
 void peer_seek(struct peer *peer, struct position position);
 void peer_seek_time(struct peer *peer, int64_t wall_ms);
 void peer_ask_last_id(struct peer *peer);
+
+/* Begins a transaction, and ends one. */
+uint64_t peer_begin(struct peer *peer, int64_t timeout_ms);
+bool peer_end(struct peer *peer, uint64_t txn, TxnAction action);
 
 /* The id of the `index`th message that it ever received. */
 struct position peer_id(const struct peer *peer, size_t index);

@@ -1,0 +1,46 @@
+/* Reading a topic compacted. Up to the feed's horizon, a subscription's entries are replaced by
+ * what compaction has kept of them, under their own ids, and the rest count as acknowledged.
+ *
+ * Compacted entries outlive the ledger's own, so some may lie behind a subscription's cursor though
+ * it has never had them. Those are *owed* to it, and go first. */
+#pragma once
+
+#include "broker/dispatch/consumer.h"
+
+static inline bool compacted_covers(const struct subscription *subscription, int64_t seq)
+{
+    return subscription->view.wanted && seq < subscription->feed->compacted.horizon;
+}
+
+static inline bool compacted_is_owed(const struct subscription *subscription)
+{
+    return subscription->view.wanted && subscription->view.next < subscription->view.end;
+}
+
+/* An entry that compaction has kept: where it is in the compacted ledger, and its original seq. */
+struct survivor {
+    struct cursor *cursor;
+    int64_t place, seq;
+};
+
+/* The first from `seq` on. If there is none, its `seq` is the horizon or later. */
+struct survivor compacted_find(struct subscription *subscription, int64_t seq);
+
+/* Leaves in `members` those that compaction has kept of a batch. */
+void compacted_screen(const struct entry *entry, struct ack_set *members);
+
+/* Makes the survivors from `from` up to `end` owed, besides any that are. */
+void compacted_owe(struct subscription *subscription, int64_t from, int64_t end);
+
+/* Notes that an owed entry was sent, and takes `members`. */
+void compacted_sent(struct subscription *subscription, int64_t seq, struct ack_set *members);
+void compacted_ack(struct subscription *subscription, const struct ack *ack);
+
+/* The first owed entry that is not acknowledged, or SEQ_NONE. */
+int64_t compacted_first_owed(const struct subscription *subscription);
+
+void compacted_rewind(struct subscription *subscription);
+void compacted_forgive(struct subscription *subscription);
+
+/* Lets go of the compacted ledger, which may then be replaced. */
+void compacted_detach(struct subscription *subscription);

@@ -1,0 +1,132 @@
+/* Everything that moves a subscription's cursor. */
+#include "broker/dispatch/compacted.h"
+#include "broker/dispatch/selector.h"
+
+void subscription_rewind(struct subscription *subscription)
+{
+    INVARIANT(subscription->unacked == 0);
+    seqset_clear(&subscription->replay);
+    delay_queue_clear(&subscription->delayed);
+    seqset_clear(&subscription->rescheduled);
+    compacted_rewind(subscription);
+    subscription->read = subscription->cursor->floor;
+    subscription_wake(subscription);
+}
+
+void subscription_requeue(struct subscription *subscription, int64_t seq,
+                          const struct entry_info *info)
+{
+    seqset_add(&subscription->replay, seq);
+    if (subscription->selector->requeued)
+        subscription->selector->requeued(subscription, seq, info);
+}
+
+static void note_floor_moved(struct subscription *subscription)
+{
+    subscription->last_advanced_ms = subscription->feed->dispatcher->env->wall_ms;
+    if (subscription->feed->terminated)
+        subscription_wake(subscription);
+    subscription->feed->on_backlog_change(subscription->feed);
+}
+
+void subscription_seek(struct subscription *subscription, int64_t seq)
+{
+    subscription_disconnect(subscription);
+    map_clear(&subscription->redeliveries, free);
+    cursor_reset(subscription->cursor, max(seq, subscription->feed->ledger->first));
+    compacted_forgive(subscription);
+    compacted_owe(subscription, seq, subscription->cursor->floor);
+    subscription_save(subscription);
+    subscription_rewind(subscription);
+    note_floor_moved(subscription);
+}
+
+/* Any consumer may acknowledge an entry, and not only the one that holds it. */
+struct consumer *subscription_holder_of(const struct subscription *subscription,
+                                        struct consumer *sender, int64_t seq)
+{
+    if (sender && seqset_has(&sender->pending, seq))
+        return sender;
+    vec_each(consumer, &subscription->consumers)
+        if (seqset_has(&(*consumer)->pending, seq))
+            return *consumer;
+    return NULL;
+}
+
+void subscription_ack(struct subscription *subscription, struct consumer *sender, int64_t seq,
+                      const int64_t *ack_set, size_t word_count)
+{
+    struct cursor *cursor = subscription->cursor;
+    int64_t floor = cursor->floor;
+    struct consumer *holder = subscription_holder_of(subscription, sender, seq);
+    struct entry_info info = holder ? ledger_info(cursor->ledger, seq) : (struct entry_info){0};
+    int64_t before = cursor_unacked_in(cursor, seq, info.messages);
+
+    if (word_count > 0)
+        cursor_ack_members(cursor, seq, ack_set, word_count);
+    else
+        cursor_ack(cursor, seq);
+
+    if (cursor_is_acked(cursor, seq)) {
+        seqset_remove(&subscription->replay, seq);
+        seqset_remove(&subscription->delayed.waiting, seq);
+        free(map_remove_id(&subscription->redeliveries, seq));
+        if (holder)
+            consumer_release(holder, seq, &info, before);
+    } else if (holder) {
+        consumer_count_unacked(holder, &info,
+                               cursor_unacked_in(cursor, seq, info.messages) - before);
+        subscription_wake(subscription);
+    }
+    if (cursor->floor != floor)
+        note_floor_moved(subscription);
+}
+
+/* The map is not ordered, so this walks it or the range, whichever is shorter. */
+static void forget_redeliveries(struct subscription *subscription, int64_t from, int64_t to)
+{
+    if (to - from <= (int64_t)map_count(&subscription->redeliveries)) {
+        for (int64_t seq = from; seq < to; seq++)
+            free(map_remove_id(&subscription->redeliveries, seq));
+        return;
+    }
+    map_each(struct redelivery, redelivery, &subscription->redeliveries)
+        if (redelivery->seq < to)
+            free(map_remove_id(&subscription->redeliveries, redelivery->seq));
+}
+
+void subscription_skip_to(struct subscription *subscription, int64_t seq)
+{
+    struct cursor *cursor = subscription->cursor;
+    if (seq <= cursor->floor)
+        return;
+    /* Neither trimming nor the TTL takes what is compacted away from a reader. */
+    if (subscription->view.wanted && !subscription_is_durable(subscription))
+        compacted_owe(subscription, max(subscription->read, cursor->floor), seq);
+    vec_each(consumer, &subscription->consumers)
+        for (int64_t held; (held = seqset_next(&(*consumer)->pending, 0)) < seq;) {
+            struct entry_info info = ledger_info(cursor->ledger, held);
+            consumer_release(*consumer, held, &info,
+                             cursor_unacked_in(cursor, held, info.messages));
+        }
+    seqset_remove_below(&subscription->replay, seq);
+    seqset_remove_below(&subscription->delayed.waiting, seq);
+    forget_redeliveries(subscription, cursor->floor, seq);
+    cursor_ack_before(cursor, seq);
+    note_floor_moved(subscription);
+    subscription_wake(subscription);
+}
+
+int64_t subscription_expire(struct subscription *subscription, int64_t age_ms)
+{
+    const struct env *env = subscription->feed->dispatcher->env;
+    struct cursor *cursor = subscription->cursor;
+    int64_t backlog = cursor_backlog(cursor);
+    subscription_skip_to(subscription, ledger_first_younger(cursor->ledger, cursor->floor, age_ms));
+    int64_t expired = backlog - cursor_backlog(cursor);
+    if (expired > 0) {
+        meter_add(&subscription->expired, env->now_ms, expired, 0);
+        subscription->last_expired_ms = env->wall_ms;
+    }
+    return expired;
+}

@@ -1,0 +1,52 @@
+/* The policies that delete what nobody uses: subscription expiry, and inactive topics. A restart
+ * begins both times again. */
+#include "broker/topic/internal.h"
+
+int64_t subscriptions_expire(struct topic *topic)
+{
+    int64_t limit_ms = MINUTES(topic->feed.policies.subscription_expiry_minutes);
+    int64_t next_ms = NEVER;
+    if (limit_ms <= 0)
+        return NEVER;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+        if (subscription->consumers.count > 0 || subscription_is_system(subscription))
+            continue;
+        int64_t due_ms = subscription->unused_since_ms + limit_ms;
+        if (due_ms <= store_now_ms(topic->host->store))
+            subscription_delete(subscription);
+        else
+            next_ms = min(next_ms, due_ms);
+    }
+    return next_ms;
+}
+
+static bool is_active(struct topic *topic)
+{
+    const struct feed *feed = &topic->feed;
+    if (map_count(&topic->producers) > 0 || feed->txns.holding)
+        return true;
+    if (feed->policies.inactive_topics.mode == INACTIVE_NO_SUBSCRIPTIONS)
+        return map_count(&feed->subscriptions) > 0;
+    /* What was compacted is kept to be read again, though nobody has it in a backlog. */
+    return topic_backlog_bytes(topic) > 0 || feed->compacted.ledger || topic->compaction.run;
+}
+
+int64_t topic_inactive_at(struct topic *topic)
+{
+    const struct policies *policies = &topic->feed.policies;
+    if (!policies->inactive_topics.enabled || is_active(topic)) {
+        topic->inactive_since_ms = 0;
+        return NEVER;
+    }
+    if (topic->inactive_since_ms == 0)
+        topic->inactive_since_ms = store_now_ms(topic->host->store);
+
+    int64_t after_ms = SECONDS(policies->inactive_topics.after_s);
+    const struct ledger *ledger = topic->feed.ledger;
+    if (ledger->first < ledger->end.seq && policies->retention.minutes < 0)
+        return NEVER;
+    if (ledger->first < ledger->end.seq)
+        after_ms = max(after_ms, MINUTES(policies->retention.minutes));
+    /* A client needs a moment between creating a topic and using it. */
+    return topic->inactive_since_ms + max(after_ms, SECONDS(1));
+}

@@ -1,0 +1,26 @@
+/* What compaction keeps: the latest message of each key, unless that is a tombstone. Every entry
+ * is noted, in order, and then sifted. It needs nothing of the loop, and runs on a worker. */
+#pragma once
+
+#include "base/map.h"
+#include "storage/entry.h"
+
+/* Set `keeps_keyless`, and leave the rest zeroed. */
+struct sieve {
+    bool keeps_keyless;
+    struct map latest;     /* by key: which message it is */
+    struct map unfinished; /* chunked messages whose last chunk has not come */
+    int64_t removed;       /* messages sifted out */
+};
+
+struct sifted {
+    bool kept;
+    struct slice rewritten; /* with a reference; empty if the entry stays as it is */
+    int32_t last_member;    /* of a batch, and otherwise -1 */
+};
+
+/* An entry's `seq` is its original one. */
+void sieve_note(struct sieve *sieve, const struct entry *entry);
+struct sifted sieve_sift(struct sieve *sieve, const struct entry *entry);
+
+void sieve_clear(struct sieve *sieve);

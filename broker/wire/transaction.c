@@ -1,0 +1,92 @@
+/* The coordinator's commands. Java routes each reply by the transaction id in it, so failures
+ * carry the id too, and are answered here and not by the command table. */
+#include "broker/wire/connection.h"
+
+#define REPLY(connection, RESPONSE, Response, request, id, err, failure) \
+    do {                                                                 \
+        Command##Response reply = COMMAND_##RESPONSE##__INIT;            \
+        reply.request_id = (request)->request_id;                        \
+        SET(reply, txnid_most_bits, (id).most_bits);                     \
+        SET(reply, txnid_least_bits, (id).least_bits);                   \
+        if (err) {                                                       \
+            SET(reply, error, server_error_of(err));                     \
+            reply.message = (failure)->message;                          \
+        }                                                                \
+        connection_reply(connection, COMMAND_TYPE__##RESPONSE, &reply);  \
+    } while (0)
+
+enum err connection_find_transaction(struct connection *connection, struct txn_id id,
+                                     struct transaction **txn, struct error *error)
+{
+    return transaction_find(connection->broker->coordinator, id, txn, error);
+}
+
+enum err handle_coordinator_connect(struct connection *connection, const struct frame *frame,
+                                    struct error *error)
+{
+    const CommandTcClientConnectRequest *command = frame->command;
+    CommandTcClientConnectResponse reply = COMMAND_TC_CLIENT_CONNECT_RESPONSE__INIT;
+    reply.request_id = command->request_id;
+    if (coordinator_check(connection->broker->coordinator, command->tc_id, error) != OK) {
+        SET(reply, error, server_error_of(error->code));
+        reply.message = error->message;
+    }
+    connection_reply(connection, COMMAND_TYPE__TC_CLIENT_CONNECT_RESPONSE, &reply);
+    return OK;
+}
+
+enum err handle_new_txn(struct connection *connection, const struct frame *frame,
+                        struct error *error)
+{
+    const CommandNewTxn *command = frame->command;
+    struct transaction *txn;
+    /* Despite its name, the field holds milliseconds. */
+    enum err err =
+        transaction_begin(connection->broker->coordinator, command->tc_id,
+                          (int64_t)(command->txn_ttl_seconds & INT64_MAX), NULL, &txn, error);
+    struct txn_id id = {command->tc_id, err ? 0 : txn->id};
+    REPLY(connection, NEW_TXN_RESPONSE, NewTxnResponse, command, id, err, error);
+    return OK;
+}
+
+enum err handle_add_partition(struct connection *connection, const struct frame *frame,
+                              struct error *error)
+{
+    const CommandAddPartitionToTxn *command = frame->command;
+    struct transaction *txn;
+    enum err err = connection_find_transaction(connection, TXN_ID_OF(command), &txn, error);
+    for (size_t i = 0; i < command->n_partitions && !err; i++)
+        err = transaction_announce(txn, command->partitions[i], NULL, error);
+    REPLY(connection, ADD_PARTITION_TO_TXN_RESPONSE, AddPartitionToTxnResponse, command,
+          TXN_ID_OF(command), err, error);
+    return OK;
+}
+
+enum err handle_add_subscription(struct connection *connection, const struct frame *frame,
+                                 struct error *error)
+{
+    const CommandAddSubscriptionToTxn *command = frame->command;
+    struct transaction *txn;
+    enum err err = connection_find_transaction(connection, TXN_ID_OF(command), &txn, error);
+    for (size_t i = 0; i < command->n_subscription && !err; i++)
+        err = transaction_announce(txn, command->subscription[i]->topic,
+                                   command->subscription[i]->subscription, error);
+    REPLY(connection, ADD_SUBSCRIPTION_TO_TXN_RESPONSE, AddSubscriptionToTxnResponse, command,
+          TXN_ID_OF(command), err, error);
+    return OK;
+}
+
+enum err handle_end_txn(struct connection *connection, const struct frame *frame,
+                        struct error *error)
+{
+    const CommandEndTxn *command = frame->command;
+    struct transaction *txn;
+    enum err err = connection_find_transaction(connection, TXN_ID_OF(command), &txn, error);
+    if (!err && (!command->has_txn_action || (unsigned)command->txn_action > TXN_ACTION__ABORT))
+        err = error_set(error, ERR_BAD_REQUEST, "A transaction ends by COMMIT or ABORT");
+    if (!err)
+        transaction_end(txn,
+                        command->txn_action == TXN_ACTION__COMMIT ? TXN_COMMITTED : TXN_ABORTED);
+    REPLY(connection, END_TXN_RESPONSE, EndTxnResponse, command, TXN_ID_OF(command), err, error);
+    return OK;
+}
