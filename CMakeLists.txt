@@ -34,17 +34,17 @@ function(layer name)
   target_link_libraries(${name} PUBLIC project_options ${ARGN})
 endfunction()
 
-layer(base PkgConfig::libuv PkgConfig::jansson PkgConfig::libisal)
+layer(base PkgConfig::libuv PkgConfig::jansson PkgConfig::libisal PkgConfig::openssl)
 layer(proto base pulsar_pb PkgConfig::libmurmurhash PkgConfig::liblz4 PkgConfig::libzstd
       PkgConfig::zlib PkgConfig::snappy)
 layer(storage base PkgConfig::lmdb)
-layer(broker storage proto PkgConfig::libpcre2-8 ${CMAKE_DL_LIBS})
+layer(broker storage proto PkgConfig::libpcre2-8 PkgConfig::cjose apr_util ${CMAKE_DL_LIBS})
 layer(admin broker llhttp_parser)
 layer(bench proto)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(geminga ${cli_sources})
-target_link_libraries(geminga PRIVATE admin bench)
+target_link_libraries(geminga PRIVATE admin bench ${CMAKE_DL_LIBS})
 
 if(GEMINGA_TESTS)
   add_subdirectory(tests)

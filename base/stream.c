@@ -24,6 +24,14 @@ void stream_init(struct stream *stream, struct env *env, const struct stream_tra
     list_push(&env->streams, &stream->link);
 }
 
+void stream_init_over(struct stream *stream, struct stream *carrier,
+                      const struct stream_transport *transport)
+{
+    stream_init(stream, carrier->env, transport);
+    stream->peer = carrier->peer;
+    list_remove(&carrier->link);
+}
+
 void stream_attach(struct stream *stream, const struct stream_handler *handler, void *owner)
 {
     stream->handler = handler;
@@ -111,11 +119,16 @@ void streams_parse_resumed(struct env *env)
 
 /* Output */
 
+void stream_flush_soon(struct stream *stream)
+{
+    list_push(&stream->env->unflushed, &stream->unflushed);
+}
+
 static void count_queued(struct stream *stream, size_t size)
 {
     stream->queued_bytes += size;
     stream->env->queued_bytes += size;
-    list_push(&stream->env->unflushed, &stream->unflushed);
+    stream_flush_soon(stream);
 }
 
 uint8_t *stream_reserve(struct stream *stream, size_t size)
@@ -188,6 +201,8 @@ void stream_sent(struct stream *stream, size_t size)
     drop_output(stream, size);
     if (stream->state == STREAM_ENDING && stream->queued_bytes == 0)
         finish_output(stream);
+    if (stream->state == STREAM_OPEN && stream->queued_bytes == 0 && stream->on_drained)
+        stream->on_drained(stream->owner);
     if (stream->state == STREAM_OPEN && stream->wants_room &&
         stream->queued_bytes < ROOM_PER_STREAM / 2) {
         stream->wants_room = false;

@@ -40,8 +40,10 @@ struct stream {
     const struct stream_transport *transport;
     const struct stream_handler *handler;
     void *owner;
+    void (*on_drained)(void *owner); /* optional, for a stream on top: all the output has left */
     struct short_text peer;
-    const char *failure; /* why the transport closed it, if not at the peer's wish */
+    const char *certified_name; /* the common name in the peer's trusted certificate, or NULL */
+    const char *failure;        /* why the transport closed it, if not at the peer's wish */
     enum stream_state state;
     bool paused;
     bool wants_room;
@@ -97,6 +99,13 @@ void stream_close(struct stream *stream);
 /* For transports. */
 
 void stream_init(struct stream *stream, struct env *env, const struct stream_transport *transport);
+
+/* For a stream that rides on `carrier`, and stands for it when the env ends or closes them all. */
+void stream_init_over(struct stream *stream, struct stream *carrier,
+                      const struct stream_transport *transport);
+
+/* Has the transport's `flush` called at the end of the turn, as a write does. */
+void stream_flush_soon(struct stream *stream);
 
 /* Where to read to, if the stream has a place of its own; otherwise any scratch memory will do. */
 bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size);

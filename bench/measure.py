@@ -50,12 +50,22 @@ class Broker:
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def tls_flags(folder: Path) -> list[str]:
+    """A TLS port, with a certificate made on the spot."""
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    settings = [f"tlsKeyFilePath={key}", f"tlsCertificateFilePath={certificate}"]
+    return [f"--set={setting}" for setting in ["brokerServicePortTls=0", *settings]]
+
+
 @contextmanager
-def serving(binary: Path, folder: Path) -> Iterator[Broker]:
+def serving(binary: Path, folder: Path, tls: bool = False) -> Iterator[Broker]:
     ready = folder / "ready.json"
     command = [str(binary), "serve", "--data-dir", str(folder / "data"), "--ready-file", str(ready)]
     command += ["--set", "brokerServicePort=0", "--set", "webServicePort=0"]
     command += ["--set", "backlogQuotaDefaultLimitGB=-1"]
+    command += tls_flags(folder) if tls else []
     began = time.perf_counter()
     process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
     try:
@@ -64,7 +74,8 @@ def serving(binary: Path, folder: Path) -> Iterator[Broker]:
                 sys.exit("The broker did not start")
             time.sleep(0.0002)
         urls = json.loads(ready.read_text())
-        broker = Broker(binary, process.pid, urls["brokerServiceUrl"], urls["webServiceUrl"], 0)
+        service_url = urls["brokerServiceUrlTls" if tls else "brokerServiceUrl"]
+        broker = Broker(binary, process.pid, service_url, urls["webServiceUrl"], 0)
         broker.admin("GET", "/admin/v2/clusters")
         broker.start_ms = (time.perf_counter() - began) * 1000
         yield broker
@@ -105,8 +116,8 @@ class Bench:
         times = ["-time", str(self.seconds), "--warmup-time", str(self.seconds * WARM_UP)]
         return summary_of(broker.perf("produce", "-r", "0", *times, *flags))
 
-    def publish(self, folder: Path, name: str, flags: list[str]) -> None:
-        with serving(self.binary, folder) as broker:
+    def publish(self, folder: Path, name: str, flags: list[str], tls: bool = False) -> None:
+        with serving(self.binary, folder, tls) as broker:
             summary = self.produce(broker, *flags, "t")
             topics = [topic.rsplit("/", 1)[1] for topic in broker.admin("GET", TOPICS)]
             stored = sum(broker.admin("GET", f"{TOPICS}/{t}/stats")["msgInCounter"] for t in topics)
@@ -144,6 +155,7 @@ class Bench:
         for shape, flags in SHAPES.items():
             yield partial(self.publish, name=f"1 topic, {shape}", flags=flags)
             yield partial(self.publish, name=f"1,000 topics, {shape}", flags=[*flags, "-t", "1000"])
+        yield partial(self.publish, name="1 topic, TLS", flags=["--tls-allow-insecure"], tls=True)
         yield partial(self.write_and_sync, name="disk, growing a file", span=None)
         yield self.backlog
         yield self.latency
@@ -157,6 +169,7 @@ class Bench:
             os.sync()
         print(file=sys.stderr)
         self.ratio("1 topic against the disk", "1 topic, 1 ms batches", "disk, overwriting")
+        self.ratio("TLS against plain TCP", "1 topic, TLS", "1 topic, 1 ms batches")
         for shape in SHAPES:
             self.ratio(
                 f"1,000 topics against 1, {shape}", f"1,000 topics, {shape}", f"1 topic, {shape}"

@@ -57,25 +57,25 @@ enum err partitions_create(struct run *run, const char *admin_url, int64_t count
 {
     static const struct stream_handler handler = {.on_input = on_input, .on_closed = on_closed};
     struct short_text host;
-    int64_t port = 80;
     struct stream *stream;
-    TRY(url_parse(admin_url, "http://", &host, &port, error));
-    TRY(loop_dial(run->loop, host.text, port, &stream, error));
+    TRY(dial(&run->dialler, run->loop, SERVICE_ADMIN, admin_url, &host, &stream, error));
     struct creation *creation = NEW(struct creation);
     creation->run = run;
     stream_attach(stream, &handler, creation);
     run->opening++;
 
     struct short_text body = text_short("%" PRId64, count);
+    char *login = dialler_http_header(&run->dialler);
     char *rest =
-        text_format("/partitions HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n"
+        text_format("/partitions HTTP/1.1\r\nHost: %s\r\n%sContent-Type: application/json\r\n"
                     "Content-Length: %zu\r\n\r\n%s",
-                    host.text, strlen(body.text), body.text);
+                    host.text, login, strlen(body.text), body.text);
     vec_each(topic, &run->topics.list) {
         write_text(stream, "PUT /admin/v2/");
         write_path(stream, *topic);
         write_text(stream, rest);
     }
     free(rest);
+    free(login);
     return OK;
 }

@@ -46,25 +46,6 @@ bool run_parse(struct run *run, const char *usage, const struct option *flags, v
     return !err;
 }
 
-enum err url_parse(const char *url, const char *scheme, struct short_text *host, int64_t *port,
-                   struct error *error)
-{
-    const char *rest = text_after(url, scheme);
-    if (!rest)
-        return error_set(error, ERR_INVALID, "'%s' must start with %s", url, scheme);
-    bool bracketed = *rest == '[';
-    size_t size = strcspn(rest + bracketed, bracketed ? "]" : ":/");
-    *host = text_short("%.*s", (int)size, rest + bracketed);
-    rest += bracketed + size;
-    rest += *rest == ']';
-    if (size == 0 || size >= sizeof(host->text) ||
-        (*rest == ':' &&
-         (!text_to_int(text_short("%.*s", (int)strcspn(rest + 1, "/"), rest + 1).text, port) ||
-          *port < 1 || *port > 65535)))
-        return error_set(error, ERR_INVALID, "'%s' has no valid host and port", url);
-    return OK;
-}
-
 void run_finish(struct run *run)
 {
     run->finished = true;
@@ -229,6 +210,11 @@ static void on_interrupt(void *owner)
         begin_ending(run);
 }
 
+static struct client_login login_of(const struct run *run)
+{
+    return (struct client_login){run->dialler.method, run->dialler.credentials};
+}
+
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
 {
     struct run *run = owner;
@@ -248,16 +234,23 @@ static void on_closed(void *owner, const char *reason)
     run_fail(run, "%s: %s", run->options->service_url, reason);
 }
 
+static enum err on_challenge(void *owner, struct client *client, struct error *error)
+{
+    struct run *run = owner;
+    TRY(dialler_read_credentials(&run->dialler, error));
+    client_refresh_login(client, login_of(run));
+    return OK;
+}
+
 static enum err connect_all(struct run *run, struct error *error)
 {
-    static const struct client_handler handler = {on_frame, on_room, on_closed};
-    struct short_text host;
-    int64_t port = 6650;
-    TRY(url_parse(run->options->service_url, "pulsar://", &host, &port, error));
+    static const struct client_handler handler = {on_frame, on_room, on_closed, on_challenge};
     for (int64_t i = 0; i < run->options->connections; i++) {
         struct stream *stream;
-        TRY(loop_dial(run->loop, host.text, port, &stream, error));
-        vec_push(&run->clients, client_open(stream, &handler, run));
+        struct short_text host;
+        TRY(dial(&run->dialler, run->loop, SERVICE_BROKER, run->options->service_url, &host,
+                 &stream, error));
+        vec_push(&run->clients, client_open_as(stream, login_of(run), &handler, run));
         run->opening++;
     }
     return OK;
@@ -268,13 +261,15 @@ int run_execute(struct run *run)
     static const struct loop_handler handler = {turn, on_interrupt};
     run->loop = loop_new();
     run->env = loop_env(run->loop);
+    run->dialler.options = &run->options->dial;
     run->wake.fire = on_wake;
     run->progress.fire = on_progress;
     run->deadline.fire = on_deadline;
     timer_start(run->env, &run->deadline, SET_UP_LIMIT_MS);
 
     struct error error;
-    if ((run->workload->prepare && run->workload->prepare(run, &error) != OK) ||
+    if (dialler_read_credentials(&run->dialler, &error) != OK ||
+        (run->workload->prepare && run->workload->prepare(run, &error) != OK) ||
         connect_all(run, &error) != OK)
         run_fail(run, "%s", error.message);
     loop_run(run->loop, &handler, run);
@@ -285,6 +280,7 @@ int run_execute(struct run *run)
     timer_stop(run->env, &run->progress);
     timer_stop(run->env, &run->deadline);
     loop_free(run->loop);
+    dialler_free(&run->dialler);
     vec_free(&run->clients);
     texts_free(&run->topics);
     texts_free(&run->partitions);

@@ -1,9 +1,9 @@
 /* What producing and consuming share: flags, connections, finding the partitions, and the end. */
 #pragma once
 
-#include "base/io/loop.h"
 #include "base/option.h"
 #include "base/timer.h"
+#include "bench/dial.h"
 #include "bench/report.h"
 #include "proto/client/client.h"
 
@@ -14,6 +14,7 @@
 
 struct run_options {
     char *service_url;
+    struct dial_options dial;
     int64_t connections, topic_count, seconds, messages, interval_s, threads;
     bool json;
 };
@@ -26,7 +27,17 @@ struct run_options {
 /* The rows for the `struct run_options run` in `Options`. */
 #define RUN_FLAGS(Options) \
     {FLAG(Options, "--service-url", "-u", TEXT, run.service_url, "pulsar://127.0.0.1:6650"), \
-     .summary = "The broker"}, \
+     .summary = "The broker, at pulsar:// or pulsar+ssl://"}, \
+    {FLAG(Options, "--auth-plugin", NULL, TEXT, run.dial.auth_plugin, NULL), \
+     .summary = "How to log in: token, basic or tls, or the Java client's class name for one"}, \
+    {FLAG(Options, "--auth-params", NULL, TEXT, run.dial.auth_params, NULL), \
+     .summary = "token:TOKEN or file:PATH; userId:NAME,password:WORD; tlsCertFile:PATH,tlsKeyFile:PATH"}, \
+    {FLAG(Options, "--trust-cert-file", NULL, TEXT, run.dial.trust_file, NULL), \
+     .summary = "The authorities of the broker's certificate, if not the system's"}, \
+    {FLAG(Options, "--tls-allow-insecure", NULL, BOOL, run.dial.allow_insecure, NULL), \
+     .summary = "Accept any certificate from the broker"}, \
+    {FLAG(Options, "--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, NULL), \
+     .summary = "The broker's certificate must name the host in the URL"}, \
     {FLAG(Options, "--max-connections", "-c", INT, run.connections, "1"), .min = 1, .max = 10000, \
      .summary = "Connections to spread the load over"}, \
     {FLAG(Options, "--num-topics", "-t", INT, run.topic_count, "1"), .min = 1, .max = 1000000, \
@@ -65,6 +76,7 @@ struct run {
     struct loop *loop;
     struct env *env;
     struct texts topics;
+    struct dialler dialler;
 
     VEC(struct client *) clients;
     size_t next_client;
@@ -106,7 +118,3 @@ int64_t run_due(struct run *run, int64_t rate, int64_t done, int64_t now_us);
 
 void run_finish(struct run *run);
 void run_fail(struct run *run, const char *format, ...) PRINTF(2, 3);
-
-/* Splits scheme://host[:port]. */
-enum err url_parse(const char *url, const char *scheme, struct short_text *host, int64_t *port,
-                   struct error *error);

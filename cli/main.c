@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "bench/perf.h"
 #include "cli/serve.h"
+#include "cli/tokens.h"
 
 /* A table of commands ends with a row that has no name. */
 struct command {
@@ -24,9 +25,21 @@ static const struct command perf_commands[] = {
     {0},
 };
 
+static const struct command token_commands[] = {
+    {"create-secret-key", "Make a secret key", .run = tokens_create_secret_key},
+    {"create-key-pair", "Make a private and a public key", .run = tokens_create_key_pair},
+    {"create", "Make a token", .run = tokens_create},
+    {"show", "Print what a token says", .run = tokens_show},
+    {"validate", "Check a token against a key", .run = tokens_validate},
+    {"gen-doc", "Print the help of all these, as Markdown", .run = tokens_gen_doc},
+    {0},
+};
+
 static const struct command commands[] = {
     {"serve", "Run the broker", .run = serve},
     {"perf", "Measure a broker, with pulsar-perf's flags", .subcommands = perf_commands},
+    {"tokens", "Make and check keys and tokens, as `pulsar tokens` does",
+     .subcommands = token_commands},
     {"version", "Print the version", .run = print_version},
     {0},
 };
@@ -34,8 +47,11 @@ static const struct command commands[] = {
 static void print_usage(const char *prefix, const struct command *table, FILE *out)
 {
     fprintf(out, "Usage: %s COMMAND [OPTIONS]\n\nCommands:\n", prefix);
+    int width = 0;
     for (const struct command *command = table; command->name; command++)
-        fprintf(out, "  %-9s %s\n", command->name, command->summary);
+        width = (int)max(width, strlen(command->name));
+    for (const struct command *command = table; command->name; command++)
+        fprintf(out, "  %-*s  %s\n", width, command->name, command->summary);
     fprintf(out, "\nEach command explains itself with --help.\n");
 }
 

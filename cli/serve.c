@@ -6,8 +6,12 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "broker/wire/wire.h"
+#include "cli/tls_port.h"
 
 #include <unistd.h>
+
+/* Test set-ups give Pulsar a timeout of 0, and expect a quick stop and not a failure. */
+#define SHORTEST_STOP_MS SECONDS(1)
 
 struct serve_options {
     char *data_dir, *config, *ready_file;
@@ -27,7 +31,7 @@ static const struct option flags[] = {
     {FLAG("--set", TEXTS, assignments),
      .summary = "One key=value, which overrides the file. May be repeated"},
     {FLAG("--ready-file", TEXT, ready_file),
-     .summary = "Written once both ports answer: JSON with brokerServiceUrl and webServiceUrl"},
+     .summary = "Written once the ports answer: JSON with brokerServiceUrl[Tls] and webServiceUrl[Tls]"},
     {FLAG("--print-config", BOOL, print_config),
      .summary = "Print a conf file with every setting and its default, and exit"},
     {0},
@@ -46,7 +50,9 @@ struct server {
     struct loop *loop;
     struct broker *broker;
     struct admin *admin;
+    struct tls_port broker_tls, web_tls;
     bool announced;
+    struct timer stop_limit;
     struct error failure;
 };
 
@@ -65,6 +71,9 @@ static enum err read_settings(struct server *server, struct error *error)
         log_warn("These settings have no effect in Geminga: %s", keys);
         free(keys);
     }
+    /* GUARD: remove once the router and the command table call authorize(). */
+    if (server->settings.access.authentication)
+        return error_set(error, ERR_INVALID, "authenticationEnabled must be false");
     return OK;
 }
 
@@ -88,15 +97,33 @@ static enum err announce(struct server *server, struct error *error)
         json_t *urls =
             json_pack("{so so si}", "brokerServiceUrl", json_of_text(broker->service_url),
                       "webServiceUrl", json_of_text(broker->web_url), "pid", (int)getpid());
+        json_put(urls, "brokerServiceUrlTls", json_of_text(broker->service_url_tls));
+        json_put(urls, "webServiceUrlTls", json_of_text(broker->web_url_tls));
         char *text = json_to_text(urls);
         enum err err = file_replace(server->options.ready_file, text, error);
         free(text);
         json_decref(urls);
         TRY(err);
     }
-    log_info("Geminga " GEMINGA_VERSION " is ready at %s and %s, with its data in %s",
-             broker->service_url, broker->web_url, server->options.data_dir);
+    const char *urls[4] = {broker->service_url, broker->web_url};
+    size_t count = 2;
+    if (broker->service_url_tls)
+        urls[count++] = broker->service_url_tls;
+    if (broker->web_url_tls)
+        urls[count++] = broker->web_url_tls;
+    char *places = text_joined(urls, count, " and ");
+    log_info("Geminga " GEMINGA_VERSION " is ready at %s, with its data in %s", places,
+             server->options.data_dir);
+    free(places);
     return OK;
+}
+
+static void on_stop_limit(struct timer *timer)
+{
+    const struct server *server = container_of(timer, struct server, stop_limit);
+    if (server->options.ready_file)
+        unlink(server->options.ready_file);
+    log_fatal("The stop has outlasted brokerShutdownTimeoutMs. All that was confirmed is on disk");
 }
 
 static bool turn(void *owner)
@@ -106,6 +133,12 @@ static bool turn(void *owner)
     if (!server->announced && announce(server, &server->failure) != OK)
         broker_stop(server->broker);
     bool busy = broker_turn(server->broker);
+    if (server->broker->stopping && !timer_is_running(&server->stop_limit)) {
+        int64_t limit_ms = server->broker->settings->shutdown_timeout_ms;
+        timer_start(server->broker->env, &server->stop_limit, max(limit_ms, SHORTEST_STOP_MS));
+        /* A stop from inside the broker may have come too late in the turn to take effect. */
+        busy = true;
+    }
     if (broker_has_stopped(server->broker))
         loop_stop(server->loop);
     return busy;
@@ -115,6 +148,21 @@ static void on_interrupt(void *owner)
 {
     struct server *server = owner;
     broker_stop(server->broker);
+}
+
+static enum err open_ports(struct server *server, struct error *error)
+{
+    struct settings *settings = &server->settings;
+    struct access_settings *access = &settings->access;
+    const char *host = settings->bind_address;
+    server->broker_tls = (struct tls_port){access, access->protocols, access->ciphers,
+                                           .accept = accept_client, .owner = server};
+    server->web_tls = (struct tls_port){access, access->web_protocols, access->web_ciphers,
+                                        .accept = accept_admin, .owner = server};
+    TRY(loop_listen(server->loop, host, &settings->broker_port, accept_client, server, error));
+    TRY(loop_listen(server->loop, host, &settings->web_port, accept_admin, server, error));
+    TRY(tls_port_open(&server->broker_tls, server->loop, host, &access->broker_port_tls, error));
+    return tls_port_open(&server->web_tls, server->loop, host, &access->web_port_tls, error);
 }
 
 static enum err open_broker(struct server *server, struct error *error)
@@ -128,14 +176,9 @@ static enum err open_broker(struct server *server, struct error *error)
     if (server->options.ready_file)
         unlink(server->options.ready_file);
 
-    const char *host = settings->bind_address;
-    enum err err =
-        loop_listen(server->loop, host, &settings->broker_port, accept_client, server, error);
-    if (!err)
-        err = loop_listen(server->loop, host, &settings->web_port, accept_admin, server, error);
-    if (err) {
+    if (open_ports(server, error) != OK) {
         store_close(store);
-        return err;
+        return error->code;
     }
     return broker_open(loop_env(server->loop), settings, store, &server->broker, error);
 }
@@ -148,6 +191,7 @@ static enum err run(struct server *server, struct error *error)
     if (open_broker(server, error) == OK) {
         server->admin = admin_new(server->broker);
         loop_run(server->loop, &handler, server);
+        timer_stop(loop_env(server->loop), &server->stop_limit);
         if (server->options.ready_file)
             unlink(server->options.ready_file);
         admin_free(server->admin);
@@ -155,12 +199,14 @@ static enum err run(struct server *server, struct error *error)
         log_info("Stopped");
     }
     loop_free(server->loop);
+    tls_port_close(&server->broker_tls);
+    tls_port_close(&server->web_tls);
     return error->code;
 }
 
 int serve(char **arguments)
 {
-    struct server server = {0};
+    struct server server = {.stop_limit.fire = on_stop_limit};
     options_init(flags, &server.options);
     settings_init(&server.settings);
 

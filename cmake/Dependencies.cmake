@@ -2,9 +2,15 @@
 
 find_package(PkgConfig REQUIRED)
 foreach(name libuv jansson libisal libprotobuf-c libmurmurhash liblz4 libzstd zlib snappy lmdb
-             libpcre2-8)
+             libpcre2-8 openssl cjose apr-util-1)
   pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${name})
 endforeach()
+
+# For htpasswd's hashes. pkg-config would link LDAP too.
+find_library(APR_UTIL aprutil-1 HINTS ${apr-util-1_LIBRARY_DIRS} REQUIRED)
+add_library(apr_util INTERFACE)
+target_include_directories(apr_util SYSTEM INTERFACE ${apr-util-1_INCLUDE_DIRS})
+target_link_libraries(apr_util INTERFACE ${APR_UTIL})
 
 # The protocol's structs, generated at build time.
 find_program(PROTOC_C protoc-c REQUIRED)

@@ -1,12 +1,196 @@
-/* CONNECT and keep-alive. These replies promise nothing durable, so they skip the outbox. */
-#include "broker/wire/connection.h"
+/* Logging in, staying logged in, and keep-alive. These replies promise nothing durable, so they
+ * skip the outbox. */
+#include "broker/wire/session.h"
 
+#include "base/log.h"
 #include "base/version.h"
+#include "broker/topic/producer.h"
+
+#define SERVER_VERSION "Geminga-" GEMINGA_VERSION
+
+/* Clients know by these bytes that a challenge asks for their credentials anew. */
+#define REFRESH_CHALLENGE "PulsarAuthRefresh"
+
+/* Timers do not follow the wall clock, which may be set, or run on while the machine sleeps. */
+#define LONGEST_WAIT_MS MINUTES(1)
+
+/* A connection has one only while authentication is on. */
+struct session {
+    struct connection *connection;
+    struct identity identity;
+    struct access_watcher watcher;
+    struct timer expiry;
+    bool can_refresh, challenged;
+};
+
+/* Authorizing */
+
+enum err session_authorize(const struct connection *connection, enum permission permission,
+                           struct resource resource, struct error *error)
+{
+    const struct session *session = connection->session;
+    return authorize(connection->broker->access, session ? &session->identity : NULL, permission,
+                     resource, error);
+}
+
+enum err session_authorize_topic(const struct connection *connection, enum permission permission,
+                                 const char *topic, const char *subscription, struct error *error)
+{
+    if (!connection->broker->settings->access.authentication)
+        return OK;
+    struct arena arena = {0};
+    struct topic_name name;
+    enum err err = topic_name_parse(topic, &arena, &name, error);
+    if (!err)
+        err = session_authorize(connection, permission,
+                                (struct resource){.topic = &name, .subscription = subscription},
+                                error);
+    arena_free(&arena);
+    return err;
+}
+
+static bool is_revoked(const struct connection *connection, enum permission permission,
+                       const char *topic, const char *subscription)
+{
+    struct error error;
+    if (session_authorize_topic(connection, permission, topic, subscription, &error) == OK)
+        return false;
+    log_info("Disconnecting a client at %s: %s", connection->stream->peer.text, error.message);
+    return true;
+}
+
+/* The ids are gathered first, since closing one producer may close others that waited for it. */
+static void on_access_change(struct access_watcher *watcher)
+{
+    struct connection *connection = container_of(watcher, struct session, watcher)->connection;
+    VEC(uint64_t) revoked = {0};
+    map_each(struct producer, producer, &connection->producers)
+        if (is_revoked(connection, FOR_PRODUCER, producer->topic->name, NULL))
+            vec_push(&revoked, producer->id);
+    vec_each(id, &revoked) {
+        struct producer *producer = map_get_id(&connection->producers, *id);
+        if (producer)
+            producer_disconnect(producer);
+    }
+    vec_free(&revoked);
+
+    map_each(struct consumer, consumer, &connection->consumers) {
+        const struct subscription *subscription = consumer->subscription;
+        if (is_revoked(connection, FOR_CONSUMER, subscription->feed->name, subscription->name)) {
+            consumer->sink->on_disconnect(consumer);
+            consumer_close(consumer);
+        }
+    }
+}
+
+/* Logging in */
+
+/* The connection closes, and the client learns why first. */
+static enum err refuse_login(struct connection *connection, const struct error *error)
+{
+    connection_reply_error(connection, UNSOLICITED, error);
+    return error->code;
+}
+
+static void await_expiry(struct session *session)
+{
+    struct env *env = session->connection->broker->env;
+    session->challenged = false;
+    timer_stop(env, &session->expiry);
+    if (session->identity.expires_ms != NEVER)
+        timer_start(env, &session->expiry,
+                    min(session->identity.expires_ms - env->wall_ms, LONGEST_WAIT_MS));
+}
+
+static void on_expiry(struct timer *timer)
+{
+    struct session *session = container_of(timer, struct session, expiry);
+    struct connection *connection = session->connection;
+    struct broker *broker = connection->broker;
+    if (broker->env->wall_ms < session->identity.expires_ms) {
+        await_expiry(session);
+    } else if (session->can_refresh && !session->challenged) {
+        AuthData data = AUTH_DATA__INIT;
+        data.auth_method_name = "token";
+        SET(data, auth_data,
+            ((ProtobufCBinaryData){strlen(REFRESH_CHALLENGE), (uint8_t *)REFRESH_CHALLENGE}));
+        CommandAuthChallenge challenge = COMMAND_AUTH_CHALLENGE__INIT;
+        challenge.server_version = SERVER_VERSION;
+        challenge.challenge = &data;
+        SET(challenge, protocol_version, connection->protocol_version);
+        frame_write(connection->stream, COMMAND_TYPE__AUTH_CHALLENGE, &challenge);
+        session->challenged = true;
+        timer_start(broker->env, timer, SECONDS(broker->settings->access.refresh_s));
+    } else {
+        log_warn("Closing the connection from %s: its token has expired",
+                 connection->stream->peer.text);
+        stream_close(connection->stream);
+    }
+}
+
+static enum err log_in(struct connection *connection, const CommandConnect *connect,
+                       struct error *error)
+{
+    struct access *access = connection->broker->access;
+    const char *passed_on = connect->original_auth_data;
+    struct login login = {
+        .own = {connect->auth_method_name,
+                slice_of(connect->auth_data.data, connect->auth_data.len)},
+        .original = {connect->original_auth_method,
+                     slice_of(passed_on, passed_on ? strlen(passed_on) : 0)},
+        .original_role = connect->original_principal,
+    };
+    struct identity identity;
+    TRY(access_login(access, &login, connection->stream, &identity, error));
+
+    struct session *session = connection->session = allocate(sizeof(*session));
+    *session = (struct session){
+        .connection = connection,
+        .identity = identity,
+        .watcher.on_change = on_access_change,
+        .expiry.fire = on_expiry,
+        /* A proxy hands a challenge on to its client, who cannot renew the proxy's own token. */
+        .can_refresh = connect->feature_flags && connect->feature_flags->supports_auth_refresh &&
+                       (!*identity.proxy_role || access_checks_original(access, &login)),
+    };
+    access_watch(access, &session->watcher);
+    await_expiry(session);
+    return OK;
+}
+
+enum err handle_auth_response(struct connection *connection, const struct frame *frame,
+                              struct error *error)
+{
+    const AuthData *response = ((const CommandAuthResponse *)frame->command)->response;
+    struct session *session = connection->session;
+    if (!session || !session->challenged)
+        return error_set(error, ERR_BAD_REQUEST, "AUTH_RESPONSE came without a challenge");
+    struct slice token =
+        response ? slice_of(response->auth_data.data, response->auth_data.len) : (struct slice){0};
+    if (access_refresh(connection->broker->access, token, &session->identity, error) != OK)
+        return refuse_login(connection, error);
+    await_expiry(session);
+    return OK;
+}
+
+void session_end(struct connection *connection)
+{
+    struct session *session = connection->session;
+    if (!session)
+        return;
+    list_remove(&session->watcher.link);
+    timer_stop(connection->broker->env, &session->expiry);
+    free(session);
+    connection->session = NULL;
+}
 
 enum err handle_connect(struct connection *connection, const struct frame *frame,
-                        UNUSED struct error *error)
+                        struct error *error)
 {
     const CommandConnect *connect = frame->command;
+    if (connection->broker->settings->access.authentication &&
+        log_in(connection, connect, error) != OK)
+        return refuse_login(connection, error);
     connection->connected = true;
     connection->protocol_version = (int32_t)min(connect->protocol_version, PROTOCOL_VERSION);
     connection->client_version = text_copy(connect->client_version);
@@ -20,13 +204,15 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
     SET(features, supports_topic_watchers, connection->broker->settings->topic_watchers);
     SET(features, supports_topic_watcher_reconcile, connection->broker->settings->topic_watchers);
     CommandConnected reply = COMMAND_CONNECTED__INIT;
-    reply.server_version = "Geminga-" GEMINGA_VERSION;
+    reply.server_version = SERVER_VERSION;
     reply.feature_flags = &features;
     SET(reply, protocol_version, connection->protocol_version);
     SET(reply, max_message_size, (int32_t)connection->broker->settings->max_message_size);
     frame_write(connection->stream, COMMAND_TYPE__CONNECTED, &reply);
     return OK;
 }
+
+/* Keep-alive */
 
 enum err handle_ping(struct connection *connection, UNUSED const struct frame *frame,
                      UNUSED struct error *error)
@@ -40,14 +226,4 @@ enum err handle_pong(UNUSED struct connection *connection, UNUSED const struct f
                      UNUSED struct error *error)
 {
     return OK;
-}
-
-enum err handle_auth_response(UNUSED struct connection *connection,
-                              UNUSED const struct frame *frame, struct error *error)
-{
-    return error_set(error, ERR_BAD_REQUEST, "AUTH_RESPONSE came without a challenge");
-}
-
-void session_end(UNUSED struct connection *connection)
-{
 }

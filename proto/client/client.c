@@ -53,6 +53,8 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
         frame_write(client->stream, COMMAND_TYPE__PONG, &(CommandPong)COMMAND_PONG__INIT);
         return OK;
     }
+    if (frame->type == COMMAND_TYPE__AUTH_CHALLENGE && client->handler->on_challenge)
+        return client->handler->on_challenge(client->owner, client, error);
     if (frame->type == COMMAND_TYPE__CONNECTED) {
         const CommandConnected *connected = frame->command;
         if (connected->has_max_message_size)
@@ -60,6 +62,9 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
     }
 
     struct answer answer = answer_of(frame);
+    if (answer.refused && answer.error == SERVER_ERROR__AuthenticationError)
+        return error_set(error, ERR_UNAUTHENTICATED, "%s: %s", server_error_name(answer.error),
+                         answer.message ? answer.message : "");
     struct request *request =
         answer.request_id ? map_remove_id(&client->requests, answer.request_id) : NULL;
     if (!request)
@@ -101,7 +106,13 @@ static void on_closed(void *owner)
     free(client);
 }
 
-struct client *client_open(struct stream *stream, const struct client_handler *handler, void *owner)
+static ProtobufCBinaryData data_of(struct client_login login)
+{
+    return (ProtobufCBinaryData){login.data ? strlen(login.data) : 0, (uint8_t *)login.data};
+}
+
+struct client *client_open_as(struct stream *stream, struct client_login login,
+                              const struct client_handler *handler, void *owner)
 {
     static const struct stream_handler stream_handler = {
         .on_input = on_input,
@@ -120,8 +131,24 @@ struct client *client_open(struct stream *stream, const struct client_handler *h
     CommandConnect connect = COMMAND_CONNECT__INIT;
     connect.client_version = "Geminga-" GEMINGA_VERSION;
     SET(connect, protocol_version, PROTOCOL_VERSION);
+    FeatureFlags features = FEATURE_FLAGS__INIT;
+    SET(features, supports_auth_refresh, handler->on_challenge != NULL);
+    connect.feature_flags = &features;
+    connect.auth_method_name = (char *)login.method;
+    if (login.data)
+        SET(connect, auth_data, data_of(login));
     frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
     return client;
+}
+
+void client_refresh_login(struct client *client, struct client_login login)
+{
+    AuthData data = AUTH_DATA__INIT;
+    data.auth_method_name = (char *)login.method;
+    SET(data, auth_data, data_of(login));
+    CommandAuthResponse response = COMMAND_AUTH_RESPONSE__INIT;
+    response.response = &data;
+    frame_write(client->stream, COMMAND_TYPE__AUTH_RESPONSE, &response);
 }
 
 uint64_t client_request(struct client *client, client_reply_fn *reply, void *context)

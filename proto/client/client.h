@@ -14,6 +14,8 @@ struct client_handler {
     void (*on_room)(void *owner); /* optional */
     /* The client is freed when this returns, and requests still open are never answered. */
     void (*on_closed)(void *owner, const char *reason);
+    /* Optional: the token has expired, and client_refresh_login() can give a new one. */
+    enum err (*on_challenge)(void *owner, struct client *client, struct error *error);
 };
 
 /* `refusal` is NULL on success, and otherwise the broker's error, however the reply carries it. */
@@ -30,9 +32,23 @@ struct client {
     struct error failure;
 };
 
-/* Sends CONNECT. Commands may follow once CONNECTED has arrived. */
-struct client *client_open(struct stream *stream, const struct client_handler *handler,
-                           void *owner);
+/* Either may be NULL: `method` for no login, and `data` for a login by certificate. */
+struct client_login {
+    const char *method, *data;
+};
+
+/* Sends CONNECT. Commands may follow once CONNECTED has arrived, and a refusal closes the client.
+ */
+struct client *client_open_as(struct stream *stream, struct client_login login,
+                              const struct client_handler *handler, void *owner);
+
+static inline struct client *client_open(struct stream *stream,
+                                         const struct client_handler *handler, void *owner)
+{
+    return client_open_as(stream, (struct client_login){0}, handler, owner);
+}
+
+void client_refresh_login(struct client *client, struct client_login login);
 
 /* Returns the id to put in a command, whose answer then goes to `reply`. */
 uint64_t client_request(struct client *client, client_reply_fn *reply, void *context);

@@ -29,7 +29,14 @@ BELOW = {
     "bench": ["proto/client", "base/io"],
     "cli": ["admin", "broker/wire", "bench"],
 }
-LIBRARY_HOMES = {"uv.h": "base/io", "lmdb.h": "storage/lmdb", "llhttp.h": "admin/http"}
+LIBRARY_HOMES = {
+    "uv.h": "base/io",
+    "openssl/ssl.h": "base/io",
+    "lmdb.h": "storage/lmdb",
+    "llhttp.h": "admin/http",
+    "cjose/cjose.h": "broker/auth",
+    "apr_md5.h": "broker/auth",
+}
 
 
 def part_of(path: str) -> str:

@@ -44,8 +44,12 @@ class Broker:
         assert self.ready.exists(), self.log.read_text()
         urls = json.loads(self.ready.read_text())
         self.url, self.web_url = urls["brokerServiceUrl"], urls["webServiceUrl"]
-        self.settings["brokerServicePort"] = int(self.url.rsplit(":", 1)[1])
-        self.settings["webServicePort"] = int(self.web_url.rsplit(":", 1)[1])
+        self.url_tls, self.web_url_tls = (
+            urls.get("brokerServiceUrlTls"),
+            urls.get("webServiceUrlTls"),
+        )
+        for key in urls.keys() - {"pid"}:
+            self.settings[key.replace("Url", "Port")] = int(urls[key].rsplit(":", 1)[1])
         return self
 
     def stop(self):
@@ -81,8 +85,8 @@ class Broker:
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
-    def perf(self, *arguments):
-        command = [self.binary, "perf", *arguments, "-u", self.url]
+    def perf(self, *arguments, url=None):
+        command = [self.binary, "perf", *arguments, "-u", url or self.url]
         return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 

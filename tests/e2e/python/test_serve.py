@@ -26,6 +26,13 @@ def test_a_restart_takes_the_same_ports_and_has_the_messages(broker, client):
     assert texts(read_all(client)) == ["a"]
 
 
+def test_a_stop_asked_for_over_the_api_is_answered_and_ends_the_process(broker, client):
+    publish(client, ["a"])
+    broker.admin("POST", "/admin/v2/brokers/shutdown")
+    assert broker.process.wait(30) == 0
+    assert not broker.ready.exists()
+
+
 def test_a_second_broker_on_the_folder_is_refused_and_disturbs_nothing(broker):
     assert "in use by another broker" in failure_of(broker.command())
     assert json.loads(broker.ready.read_text())["pid"] == broker.process.pid
@@ -46,6 +53,7 @@ def test_a_port_in_use_is_named(broker, tmp_path):
         (["--set", "advertisedAddress=a b"], "advertisedAddress"),
         (["--set", "clusterName=a b"], "clusterName"),
         (["--set", "defaultRetentionSizeInMB=5"], "must both be 0"),
+        (["--set", "authenticationEnabled=true"], "authentication"),
         (["--config", "/no/such/file"], "/no/such/file"),
         (["--data-dir", "/dev/null/data"], "/dev/null"),
         (["--ready-file", "/no/such/file"], "/no/such/file"),

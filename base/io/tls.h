@@ -1,0 +1,31 @@
+/* TLS through OpenSSL, as a stream that rides on another. It runs on the loop and never blocks. */
+#pragma once
+
+#include "base/error.h"
+#include "base/stream.h"
+
+struct tls_context;
+
+/* Files are PEM. A text that is NULL or empty is not given. */
+struct tls_options {
+    bool server;
+    const char *certificate_file, *key_file;
+    /* Without it a client trusts the system's authorities, and a server asks for no certificate. */
+    const char *trust_file;
+    /* Lists with commas. Ciphers go by their standard names or by OpenSSL's. */
+    const char *protocols, *ciphers;
+    bool allow_untrusted; /* such a peer gets no `certified_name` */
+    bool require_certificate;
+    bool verify_host;
+};
+
+/* Reads the files, blocking. Streams may outlive their context. */
+enum err tls_context_new(const struct tls_options *options, struct tls_context **context,
+                         struct error *error);
+/* Takes NULL too. */
+void tls_context_free(struct tls_context *context);
+
+/* Each takes over `carrier`, which has no handler yet, and returns a stream that can be used at
+ * once. If the handshake fails, it closes with a `failure`. */
+struct stream *tls_accept(struct tls_context *context, struct stream *carrier);
+struct stream *tls_connect(struct tls_context *context, struct stream *carrier, const char *host);

@@ -1,0 +1,163 @@
+/* Certificates, keys, protocols and ciphers. */
+#include "base/io/tls_context.h"
+
+#define SEPARATORS ", \t"
+
+/* OpenSSL's own three, with the fastest first. */
+#define TLS13_CIPHERS "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
+
+const char *tls_take_reason(void)
+{
+    unsigned long code = ERR_get_error();
+    ERR_clear_error();
+    const char *reason =
+        ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
+    return reason ? reason : "TLS failed";
+}
+
+static bool is_given(const char *text)
+{
+    return text && *text;
+}
+
+static bool next_word(const char **list, struct short_text *word)
+{
+    *list += strspn(*list, SEPARATORS);
+    size_t size = strcspn(*list, SEPARATORS);
+    *word = text_short("%.*s", (int)size, *list);
+    *list += size;
+    return size > 0;
+}
+
+/* Versions before 1.2 may be listed, as in many an old conf file, but are never spoken. */
+static enum err set_protocols(SSL_CTX *ssl, const char *list, struct error *error)
+{
+    static const char *const names[] = {"TLSv1.3", "TLSv1.2", "TLSv1.1", "TLSv1", NULL};
+    bool listed[LENGTH(names)] = {false};
+    for (struct short_text word; next_word(&list, &word);) {
+        int choice = text_choice(word.text, names);
+        if (choice < 0)
+            return error_set(error, ERR_INVALID, "There is no TLS protocol '%s'", word.text);
+        listed[choice] = true;
+    }
+    if (!listed[0] && !listed[1])
+        return error_set(error, ERR_INVALID, "The TLS protocols must include TLSv1.2 or TLSv1.3");
+    SSL_CTX_set_min_proto_version(ssl, listed[1] ? TLS1_2_VERSION : TLS1_3_VERSION);
+    SSL_CTX_set_max_proto_version(ssl, listed[0] ? TLS1_3_VERSION : TLS1_2_VERSION);
+    return OK;
+}
+
+/* OpenSSL keeps one list for 1.3 and one for 1.2. A version with no cipher listed is off. */
+static enum err set_ciphers(SSL_CTX *ssl, const char *list, struct error *error)
+{
+    char *modern = text_copy(""), *older = text_copy("");
+    enum err err = OK;
+    for (struct short_text word; !err && next_word(&list, &word);) {
+        const char *name =
+            text_after(word.text, "TLS_") ? OPENSSL_cipher_name(word.text) : word.text;
+        char **names = text_after(name, "TLS_") ? &modern : &older;
+        if (names == &older && (text_equal(name, "(NONE)") || !SSL_CTX_set_cipher_list(ssl, name)))
+            err = error_set(error, ERR_INVALID, "There is no TLS cipher '%s'", word.text);
+        char *longer = text_format("%s%s%s", *names, **names ? ":" : "", name);
+        free(*names);
+        *names = longer;
+    }
+    if (!*modern)
+        SSL_CTX_set_max_proto_version(ssl, TLS1_2_VERSION);
+    if (!*older)
+        SSL_CTX_set_min_proto_version(ssl, TLS1_3_VERSION);
+    if (!err && (!SSL_CTX_set_ciphersuites(ssl, modern) ||
+                 (*older && !SSL_CTX_set_cipher_list(ssl, older)) ||
+                 SSL_CTX_get_min_proto_version(ssl) > SSL_CTX_get_max_proto_version(ssl)))
+        err = error_set(error, ERR_INVALID, "None of the TLS ciphers suits the TLS protocols");
+    free(modern);
+    free(older);
+    return err;
+}
+
+static enum err unusable(struct error *error, const char *what, const char *path)
+{
+    return error_set(error, ERR_INVALID, "Cannot use %s as the TLS %s: %s", path, what,
+                     tls_take_reason());
+}
+
+static enum err load_identity(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
+{
+    if (!is_given(options->certificate_file) || !is_given(options->key_file))
+        return error_set(error, ERR_INVALID, "TLS needs both a certificate file and a key file");
+    /* An empty pass phrase, or OpenSSL would ask the terminal for one. */
+    SSL_CTX_set_default_passwd_cb_userdata(ssl, "");
+    if (!SSL_CTX_use_certificate_chain_file(ssl, options->certificate_file))
+        return unusable(error, "certificate", options->certificate_file);
+    if (!SSL_CTX_use_PrivateKey_file(ssl, options->key_file, SSL_FILETYPE_PEM) ||
+        !SSL_CTX_check_private_key(ssl))
+        return unusable(error, "key", options->key_file);
+    return OK;
+}
+
+/* The verdict is still recorded, for SSL_get_verify_result(). */
+static int overlook(UNUSED int verified, UNUSED X509_STORE_CTX *store)
+{
+    return 1;
+}
+
+static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
+{
+    bool given = is_given(options->trust_file);
+    if (given && !SSL_CTX_load_verify_file(ssl, options->trust_file))
+        return unusable(error, "trusted certificates", options->trust_file);
+    if (!given && options->require_certificate)
+        return error_set(error, ERR_INVALID,
+                         "To require client certificates, TLS needs a file of trusted ones");
+    if (!given && options->server)
+        return OK;
+    if (!given)
+        SSL_CTX_set_default_verify_paths(ssl);
+    else if (options->server && !options->allow_untrusted)
+        SSL_CTX_set_client_CA_list(ssl, SSL_load_client_CA_file(options->trust_file));
+    int demand = options->require_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
+    SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER | demand, options->allow_untrusted ? overlook : NULL);
+    return OK;
+}
+
+static enum err configure(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
+{
+    /* Connections last, so resuming sessions would save little, and skip the certificate check. */
+    SSL_CTX_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET |
+                                 SSL_OP_CIPHER_SERVER_PREFERENCE);
+    SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(ssl, 0);
+    SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_ciphersuites(ssl, TLS13_CIPHERS);
+
+    TRY(set_protocols(ssl, is_given(options->protocols) ? options->protocols : "TLSv1.3,TLSv1.2",
+                      error));
+    if (is_given(options->ciphers))
+        TRY(set_ciphers(ssl, options->ciphers, error));
+    if (options->server || is_given(options->certificate_file) || is_given(options->key_file))
+        TRY(load_identity(ssl, options, error));
+    return load_trust(ssl, options, error);
+}
+
+enum err tls_context_new(const struct tls_options *options, struct tls_context **context,
+                         struct error *error)
+{
+    ERR_clear_error();
+    SSL_CTX *ssl = SSL_CTX_new(options->server ? TLS_server_method() : TLS_client_method());
+    if (!ssl)
+        return error_set(error, ERR_SYSTEM, "Cannot start OpenSSL: %s", tls_take_reason());
+    if (configure(ssl, options, error) != OK) {
+        SSL_CTX_free(ssl);
+        return error->code;
+    }
+    *context = allocate(sizeof(**context));
+    **context = (struct tls_context){ssl, options->verify_host};
+    return OK;
+}
+
+void tls_context_free(struct tls_context *context)
+{
+    if (context)
+        SSL_CTX_free(context->ssl);
+    free(context);
+}

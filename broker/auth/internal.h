@@ -1,0 +1,58 @@
+/* Shared by the files of broker/auth. */
+#pragma once
+
+#include "broker/auth/grants.h"
+#include "broker/auth/passwords.h"
+#include "broker/auth/token.h"
+
+enum method {
+    METHOD_TOKEN,
+    METHOD_TLS,
+    METHOD_BASIC,
+    METHOD_COUNT,
+};
+
+/* As the protocol names them. */
+extern const char *const method_names[];
+
+/* The grants on one namespace or one topic, which are one record. */
+struct grants {
+    int64_t id; /* 0 while there is no record */
+    char *name;
+    json_t *roles;         /* role to actions */
+    json_t *subscriptions; /* a namespace's: subscription to roles */
+    struct map topics;     /* a namespace's: the grants of its topics, by full name */
+};
+
+struct access {
+    struct registry *registry;
+    struct env *env;
+    const struct access_settings *settings;
+
+    bool methods[METHOD_COUNT];
+    struct key *verifying_key, *private_key;
+    struct passwords *passwords;
+
+    struct map grants; /* by namespace */
+    struct registry_observer observer;
+
+    struct list watchers;
+    struct timer change;
+};
+
+enum err grants_open(struct access *access, struct error *error);
+void grants_close(struct access *access);
+
+/* Those of the namespace or, unless `topic` is NULL, of one topic. NULL if there are none. */
+struct grants *grants_find(const struct access *access, const char *namespace, const char *topic);
+
+/* Shares `roles` and `subscriptions`, which must not change afterwards. NULL leaves one as it is.
+ */
+void grants_save(struct access *access, const char *namespace, const char *topic, json_t *roles,
+                 json_t *subscriptions);
+
+/* Whether a setting's list, with its commas, has `role`. */
+bool roles_include(const char *list, const char *role);
+
+/* Whether `strings`, which may be NULL, is `text` or an array with it. */
+bool strings_include(const json_t *strings, const char *text);

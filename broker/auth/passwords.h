@@ -1,0 +1,18 @@
+/* The users of an htpasswd file.
+ *
+ * Hashes are slow on purpose, and are computed on the loop. So each user's password is remembered,
+ * as a fast digest, once it has been right, and all other attempts share a fifth of the time. */
+#pragma once
+
+#include "base/error.h"
+
+struct passwords;
+
+/* `source` is as for secret_read(). */
+enum err passwords_read(const char *source, struct passwords **opened, struct error *error);
+/* Takes NULL too. */
+void passwords_free(struct passwords *passwords);
+
+/* ERR_UNAVAILABLE if the time for hashing is used up. */
+enum err passwords_check(struct passwords *passwords, const char *name, const char *password,
+                         int64_t now_ms, struct error *error);

@@ -1,0 +1,181 @@
+"""TLS on both protocols, with the official client, Python's own TLS and `geminga perf`."""
+
+import json
+import shutil
+import socket
+import ssl
+import subprocess
+import urllib.request
+
+import pulsar
+import pytest
+from harness import TOPICS, Broker, receive, subscribe
+
+CLUSTERS = "/admin/v2/clusters"
+
+
+@pytest.fixture(scope="module")
+def certs(tmp_path_factory):
+    """An authority, its certificates for the broker and a client, and a stranger's own."""
+    folder = tmp_path_factory.mktemp("certs")
+
+    def make(name, *flags):
+        command = [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+        ]
+        command += [
+            "-nodes",
+            "-subj",
+            f"/CN={name}",
+            "-keyout",
+            f"{name}.key",
+            "-out",
+            f"{name}.pem",
+        ]
+        subprocess.run([*command, *flags], cwd=folder, check=True, capture_output=True)
+
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key"]
+    make("ca")
+    make("localhost", *signed, "-addext", "subjectAltName=DNS:localhost")
+    make("app", *signed)
+    make("stranger")
+    return folder
+
+
+def tls_settings(certs, **more):
+    return {
+        "advertisedAddress": "localhost",
+        "brokerServicePortTls": 0,
+        "webServicePortTls": 0,
+        "tlsCertificateFilePath": certs / "localhost.pem",
+        "tlsKeyFilePath": certs / "localhost.key",
+        "tlsTrustCertsFilePath": certs / "ca.pem",
+        **more,
+    }
+
+
+def context_of(certs, name=None):
+    context = ssl.create_default_context(cafile=certs / "ca.pem")
+    if name:
+        context.load_cert_chain(certs / f"{name}.pem", certs / f"{name}.key")
+    return context
+
+
+def dial(broker, context):
+    plain = socket.create_connection(("127.0.0.1", broker.settings["webServicePortTls"]), 30)
+    return context.wrap_socket(plain, server_hostname="localhost", suppress_ragged_eofs=False)
+
+
+def admits(broker, context):
+    try:
+        with urllib.request.urlopen(broker.web_url_tls + CLUSTERS, context=context) as response:
+            return json.load(response) == ["standalone"]
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("lookup", ["url_tls", "web_url_tls"])
+def test_the_official_client_sends_and_receives(start_broker, certs, lookup):
+    broker = start_broker(**tls_settings(certs, tlsRequireTrustedClientCertOnConnect="true"))
+    client = pulsar.Client(
+        getattr(broker, lookup),
+        tls_trust_certs_file_path=str(certs / "ca.pem"),
+        tls_validate_hostname=True,
+        authentication=pulsar.AuthenticationTLS(str(certs / "app.pem"), str(certs / "app.key")),
+    )
+    payloads = [bytes([size % 251]) * size for size in (1, 16383, 16384, 70_000, 4_000_000, 2)]
+    producer = client.create_producer("t")
+    for payload in payloads:
+        producer.send(payload)
+    assert [message.data() for message in receive(subscribe(client), len(payloads))] == payloads
+    client.close()
+    assert broker.url_tls in broker.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("setting", "admitted"),
+    [
+        ({}, [None, "app"]),
+        ({"tlsRequireTrustedClientCertOnConnect": "true"}, ["app"]),
+        ({"tlsAllowInsecureConnection": "true"}, [None, "app", "stranger"]),
+    ],
+)
+def test_client_certificates(start_broker, certs, setting, admitted):
+    broker = start_broker(**tls_settings(certs, **setting))
+    names = [None, "app", "stranger"]
+    assert [name for name in names if admits(broker, context_of(certs, name))] == admitted
+
+
+def test_protocols_and_ciphers_go_by_their_standard_names(start_broker, certs):
+    cipher = "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"
+    broker = start_broker(**tls_settings(certs, webServiceTlsCiphers=cipher))
+    with dial(broker, context_of(certs)) as web:
+        assert web.cipher()[:2] == ("ECDHE-ECDSA-AES256-GCM-SHA384", "TLSv1.2")
+
+
+def test_pipelined_requests_are_all_answered_before_a_clean_close(start_broker, certs):
+    broker = start_broker(**tls_settings(certs))
+    with dial(broker, context_of(certs)) as web:
+        requests = [f"PUT {TOPICS}/t{number} HTTP/1.1\r\n\r\n" for number in range(300)]
+        requests += [f"GET {TOPICS} HTTP/1.1\r\n\r\n"] * 700 + [f"GET {TOPICS} HTTP/1.0\r\n\r\n"]
+        web.sendall("".join(requests).encode())
+        assert web.makefile("rb").read().count(b"HTTP/1.1 20") == len(requests)
+
+
+def test_plain_text_and_unfinished_handshakes_disturb_nothing(start_broker, certs):
+    broker = start_broker(**tls_settings(certs))
+    address = ("127.0.0.1", broker.settings["webServicePortTls"])
+    with socket.create_connection(address, 30) as plain, socket.create_connection(address):
+        plain.sendall(f"GET {CLUSTERS} HTTP/1.0\r\n\r\n".encode())
+        assert b"standalone" not in plain.makefile("rb").read()
+        assert admits(broker, context_of(certs))
+        broker.stop()
+
+
+def test_a_renewed_certificate_is_taken_and_a_broken_one_is_not(start_broker, certs, tmp_path):
+    own = shutil.copytree(certs, tmp_path / "certs")
+    broker = start_broker(**tls_settings(own, tlsCertRefreshCheckDurationSec=0))
+    shutil.copy(own / "stranger.pem", own / "localhost.pem")
+    assert admits(broker, context_of(certs))
+    shutil.copy(own / "stranger.key", own / "localhost.key")
+    assert not admits(broker, context_of(certs))
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"tlsKeyFilePath": ""}, "tlsKeyFilePath"),
+        ({"tlsKeyFilePath": "/no/such/key"}, "/no/such/key as the TLS key: No such file"),
+        ({"tlsProtocols": "TLSv1.1"}, "must include TLSv1.2 or TLSv1.3"),
+        ({"tlsCiphers": "TLS_ROT13"}, "no TLS cipher 'TLS_ROT13'"),
+        ({"tlsTrustCertsFilePath": "", "tlsRequireTrustedClientCertOnConnect": "true"}, "trusted"),
+    ],
+)
+def test_bad_settings_stop_the_start(tmp_path, certs, setting, cause):
+    command = Broker(tmp_path, **tls_settings(certs, **setting)).command()
+    result = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert result.returncode == 1
+    assert cause in result.stderr
+
+
+def test_perf_checks_the_broker_and_carries_a_flood(start_broker, certs):
+    broker = start_broker(**tls_settings(certs, tlsRequireTrustedClientCertOnConnect="true"))
+    login = ["--auth-plugin", "org.apache.pulsar.client.impl.auth.AuthenticationTls"]
+    login += ["--auth-params", f"tlsCertFile:{certs}/app.pem,tlsKeyFile:{certs}/app.key"]
+    secure = [*login, "--trust-cert-file", certs / "ca.pem", "--tls-enable-hostname-verification"]
+    by_address = broker.url_tls.replace("localhost", "127.0.0.1")
+    assert "certificate" in broker.perf("produce", *login, "t", url=broker.url_tls).stderr
+    assert "mismatch" in broker.perf("produce", *secure, "t", url=by_address).stderr
+
+    flood = ["-m", "40000", "--json", *secure, "t"]
+    create = ["-np", "2", "--admin-url", broker.web_url_tls]
+    for verb in (["produce", "-r", "0", "-db", *create], ["consume", "-sp", "Earliest"]):
+        result = broker.perf(*verb, *flood, url=broker.url_tls)
+        assert result.returncode == 0, result.stderr
+        assert json.loads(result.stdout)["messages"] >= 40000
