@@ -1,0 +1,148 @@
+"""Runs the tests of Apache's pulsar-client-go, unmodified, against Geminga.
+
+Each test gets a broker of its own. Their ports are fixed, so each pair runs in a private network
+namespace, several at a time. Where there can be none, they run one by one on the real ports.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+MODULE = "github.com/apache/pulsar-client-go@v0.20.0"
+PACKAGES = ["pulsar", "pulsaradmin/pkg/admin"]  # no other uses a broker
+TAGS = "clustered,extensible_load_manager"
+PORTS = [6650, 6651, 8080, 8081, 8443]  # the tests count on 8081 being closed
+PRIVATE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+
+HERE = Path(__file__).resolve().parent
+WORK = HERE.parents[1] / "build" / "conformance"
+SOURCE = WORK / MODULE.rsplit("/", 1)[1]
+LOGS = WORK / "logs"
+
+
+@dataclass(frozen=True)
+class Test:
+    package: str
+    name: str
+
+    @property
+    def log(self) -> Path:
+        return LOGS / f"{Path(self.package).name}.{self.name}.log"
+
+
+def program_of(package: str) -> Path:
+    return SOURCE / package / "suite.test"
+
+
+def fetch() -> None:
+    """Copies the module out of Go's cache, since some tests write beside their sources."""
+    if SOURCE.exists():
+        return
+    WORK.mkdir(parents=True, exist_ok=True)
+    module = json.loads(
+        subprocess.check_output(["go", "mod", "download", "-json", MODULE], cwd=WORK)
+    )
+    with tempfile.TemporaryDirectory(dir=WORK) as folder:
+        draft = shutil.copytree(module["Dir"], Path(folder) / "module")
+        subprocess.run(["chmod", "-R", "u+w", draft], check=True)
+        draft.rename(SOURCE)
+
+
+def compile_tests(package: str) -> list[Test]:
+    program = program_of(package)
+    if not program.exists():
+        command = ["go", "test", "-c", "-vet=off", f"-tags={TAGS}", f"-o={program}"]
+        subprocess.run(command, cwd=program.parent, check=True)
+    listing = subprocess.check_output([program, "-test.list=^Test"], cwd=program.parent, text=True)
+    return [Test(package, name) for name in listing.split() if name.startswith("Test")]
+
+
+def read_left_out(tests: list[Test]) -> dict[str, str]:
+    lines = (HERE / "left_out.txt").read_text().splitlines()
+    reasons = dict(line.split(maxsplit=1) for line in lines if line and not line.startswith("#"))
+    if unknown := reasons.keys() - {test.name for test in tests}:
+        sys.exit(f"left_out.txt names tests that do not exist: {', '.join(sorted(unknown))}")
+    return reasons
+
+
+def can_isolate() -> bool:
+    if not shutil.which(PRIVATE[0]):
+        return False
+    return subprocess.run([*PRIVATE, "true"], capture_output=True).returncode == 0
+
+
+def insist_on_free_ports() -> None:
+    for port in PORTS:
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                sys.exit(f"Port {port} is taken, and `unshare --net` is not allowed here")
+
+
+def passes(options: argparse.Namespace, wrapper: list[str], test: Test) -> bool:
+    """A test that skips itself, or a part of itself, has not passed."""
+    program = program_of(test.package)
+    with tempfile.TemporaryDirectory(dir=WORK) as folder, test.log.open("w") as log:
+        command = [*wrapper, sys.executable, str(HERE / "one.py"), str(options.binary.resolve())]
+        command += [str(SOURCE), folder, *options.set, "--"]
+        command += [str(program), f"-test.run=^{test.name}$", "-test.v"]
+        command += [f"-test.timeout={options.timeout}s"]
+        status = subprocess.call(command, cwd=program.parent, stdout=log, stderr=log)
+    output = test.log.read_text(errors="replace")
+    passed = status == 0 and f"--- PASS: {test.name} " in output and "--- SKIP" not in output
+    print("." if passed else "F", end="", flush=True)
+    return passed
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev conformance", description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="a regular expression for test names")
+    parser.add_argument("--binary", type=Path, required=True, help="./dev takes it from $GEMINGA")
+    parser.add_argument("--jobs", type=int, default=4 * (os.cpu_count() or 1), help="tests at once")
+    parser.add_argument("--timeout", type=int, default=300, help="seconds for one test")
+    parser.add_argument("--set", action="append", default=[], help="a broker's key=value")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    fetch()
+    tests = [test for package in PACKAGES for test in compile_tests(package)]
+    reasons = read_left_out(tests)
+    tests = [test for test in tests if re.search(options.filter, test.name)]
+    if not tests:
+        sys.exit(f"No test matches '{options.filter}'")
+    left_out = [test for test in tests if test.name in reasons]
+    chosen = [test for test in tests if test.name not in reasons]
+
+    isolated = can_isolate()
+    if not isolated:
+        insist_on_free_ports()
+    LOGS.mkdir(exist_ok=True)
+    with ThreadPoolExecutor(options.jobs if isolated else 1) as pool:
+        results = list(pool.map(partial(passes, options, PRIVATE if isolated else []), chosen))
+    failed = [test for test, passed in zip(chosen, results, strict=True) if not passed]
+
+    print()
+    for test in left_out:
+        print(f"Left out: {test.name}: {reasons[test.name]}")
+    for test in failed:
+        print(f"FAILED: {test.name}: see {os.path.relpath(test.log)}")
+    print(f"{sum(results)} passed, {len(failed)} failed, {len(left_out)} left out")
+    sys.exit(1 if failed else 0)
+
+
+if __name__ == "__main__":
+    main()
