@@ -1,0 +1,204 @@
+/* Replies that take more than one turn: entries that have left memory, and surveys of many topics.
+ */
+#include "tests/support/sim.h"
+
+#define GET(path) "GET " path " HTTP/1.1\r\n\r\n"
+#define COLD_PEEK GET(TOPIC("t/subscription/s/position/1"))
+
+/* An HTTP client that stays connected between calls. */
+struct caller {
+    struct stream *stream;
+    VEC(char) input;
+};
+
+static size_t on_input(void *owner, struct slice input)
+{
+    struct caller *caller = owner;
+    vec_append(&caller->input, input.data, input.size);
+    return input.size;
+}
+
+static void on_closed(UNUSED void *owner)
+{
+}
+
+static void call(struct sim *sim, struct caller *caller, const char *request)
+{
+    static const struct stream_handler handler = {.on_input = on_input, .on_closed = on_closed};
+    *caller = (struct caller){.stream = world_dial(&sim->world, admin_accept, sim->admin)};
+    stream_attach(caller->stream, &handler, caller);
+    stream_write(caller->stream, slice_of(request, strlen(request)));
+}
+
+/* Returns all that came, which the test frees. */
+static char *hang_up(struct sim *sim, struct caller *caller)
+{
+    stream_close(caller->stream);
+    sim_settle(sim);
+    vec_push(&caller->input, '\0');
+    return caller->input.items;
+}
+
+/* Leaves the body of a chunked response at its start. */
+static char *join_chunks(char *response)
+{
+    expect_contains(response, "Transfer-Encoding: chunked\r\n");
+    char *from = strstr(response, "\r\n\r\n") + 4;
+    char *to = response;
+    for (size_t size; (size = strtoul(from, &from, 16)) > 0; from += size + 4, to += size)
+        memmove(to, from + 2, size);
+    *to = '\0';
+    return response;
+}
+
+/* Its first message is on the disk alone, and reads wait. */
+static struct sim *start_cold(void)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_publish(sim, "t", "first second");
+    sim_restart(sim);
+    sim_hold(sim, LANE_WORKERS);
+    return sim;
+}
+
+Test(peek, waits_for_the_disk_and_keeps_pipelined_replies_in_order)
+{
+    struct sim *sim = start_cold();
+    struct caller caller;
+    call(sim, &caller, COLD_PEEK GET("/admin/v2/tenants") GET(TOPIC("t/examinemessage")));
+    sim_publish(sim, "other", "undisturbed");
+    expect_int(caller.input.count, 0);
+
+    sim_release(sim, LANE_WORKERS);
+    char *replies = hang_up(sim, &caller);
+    expect_contains(replies, "X-Pulsar-sequence-id: ");
+    expect_contains(replies, "\r\n\r\nfirstHTTP/1.1 200");
+    expect_contains(strstr(replies, "\"pulsar\"]HTTP/1.1 200"), "\r\n\r\nsecond");
+    free(replies);
+    sim_stop(sim);
+}
+
+Test(peek, answers_404_if_the_message_goes_meanwhile)
+{
+    const char *paths[] = {TOPIC("t"), TOPIC("t/truncate")};
+    for (size_t i = 0; i < LENGTH(paths); i++) {
+        struct sim *sim = start_cold();
+        struct caller caller;
+        call(sim, &caller, COLD_PEEK);
+        sim_settle(sim);
+        expect_int(sim_admin(sim, "DELETE", paths[i], NULL), 204);
+        sim_release(sim, LANE_WORKERS);
+        char *reply = hang_up(sim, &caller);
+        expect_contains(reply, "HTTP/1.1 404");
+        free(reply);
+        sim_stop(sim);
+    }
+}
+
+Test(peek, leaves_nothing_behind_a_client_that_goes)
+{
+    struct sim *sim = start_cold();
+    expect_text(sim_http(sim, COLD_PEEK), "");
+    sim_release(sim, LANE_WORKERS);
+    expect_int(list_length(&sim_topic(sim, "t")->feed.ledger->cursors), 1);
+    sim_stop(sim);
+}
+
+Test(peek, counts_only_unacknowledged_entries_and_keeps_a_key_on_its_line)
+{
+    struct sim *sim = sim_start();
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    struct peer *producer = sim_producer(sim, "t");
+    peer_publish(producer, "a b");
+    peer_send(producer, "c", .key = "k\r\nEvil: é");
+    sim_settle(sim);
+    peer_ack(consumer, peer_id(consumer, 1));
+
+    const char *reply = sim_http(sim, GET(TOPIC("t/subscription/s/position/2")));
+    expect_contains(reply, "X-Pulsar-partition-key: k??Evil: é\r\n");
+    expect_contains(reply, "\r\n\r\nc");
+    expect_int(sim_admin(sim, "GET", TOPIC("t/subscription/s/position/3"), NULL), 404);
+    expect_contains(sim_http(sim, GET(TOPIC("t/subscription/new/position/1"))), "\r\n\r\na");
+    expect_json(sim, TOPIC("t/subscriptions"), "[\"new\",\"s\"]");
+    sim_stop(sim);
+}
+
+Test(survey, lists_10000_topics_over_several_turns_while_they_change)
+{
+    struct sim *sim = sim_start();
+    struct caller caller;
+    struct error error;
+    sim_put(sim, TOPIC("p/partitions"), "10000");
+    sim_put(sim, TOPIC("z"), NULL);
+    call(sim, &caller, GET(NAMESPACE "/topics"));
+    while (caller.input.count == 0) {
+        world_pump(&sim->world);
+        broker_turn(sim->broker);
+    }
+    cr_assert(family_delete(sim_topic(sim, "z")->family, false, &error) == OK);
+    sim_settle(sim);
+
+    char *reply = hang_up(sim, &caller);
+    json_t *names = json_loads(join_chunks(reply), 0, NULL);
+    expect_int(json_array_size(names), 10000);
+    expect_text(json_text_in(names, 9999), "persistent://public/default/p-partition-9999");
+    json_decref(names);
+    free(reply);
+    sim_stop(sim);
+}
+
+Test(survey, stops_for_a_client_that_does_not_read)
+{
+    struct sim *sim = sim_start();
+    struct caller caller;
+    sim_put(sim, TOPIC("p/partitions"), "3000");
+    call(sim, &caller, GET("/metrics"));
+    stream_pause(caller.stream);
+    sim_publish(sim, "other", "undisturbed");
+    cr_assert(sim->world.env.queued_bytes < 3 * MIB);
+
+    stream_resume(caller.stream);
+    env_begin_turn(&sim->world.clients);
+    sim_settle(sim);
+    char *reply = hang_up(sim, &caller);
+    cr_assert(strlen(reply) > 4 * MIB);
+    cr_assert(strstr(join_chunks(reply), "pulsar_broker_topics_count{cluster=\"standalone\"} 300"));
+    free(reply);
+    sim_stop(sim);
+}
+
+Test(survey, sums_many_partitions_and_ends_by_closing_for_http_1_0)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("p/partitions"), "500");
+    sim_publish(sim, "p-partition-7", "a b");
+    sim_publish(sim, "p-partition-499", "c");
+    const char *reply = sim_http(sim, "GET " TOPIC("p/partitioned-stats") " HTTP/1.0\r\n\r\n");
+    cr_assert(sim->http_closed);
+    json_t *stats = json_loads(strstr(reply, "\r\n\r\n"), 0, NULL);
+    expect_int(json_int_at(stats, "msgInCounter"), 3);
+    expect_int(json_object_size(json_object_get(stats, "partitions")), 500);
+    json_decref(stats);
+    sim_stop(sim);
+}
+
+Test(metrics, have_pulsars_names_and_keep_odd_names_as_text)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("a%22%5C%C3%A9:="), "{\"team\":\"x\\ny\"}");
+    sim_put(sim, TOPIC("a%22%5C%C3%A9:=/subscription/s"), NULL);
+    sim_set(sim, NAMESPACE "/allowedTopicPropertyKeysForMetrics", "[\"team\"]");
+    sim_publish(sim, "persistent://public/default/a\"\\é:=", "a b c");
+    sim_put(sim, TOPIC("b"), NULL);
+
+    const char *text = sim_http(sim, GET("/metrics/"));
+    expect_contains(text, "# TYPE pulsar_subscription_back_log gauge\n"
+                          "pulsar_subscription_back_log{cluster=\"standalone\","
+                          "namespace=\"public/default\",topic=\"persistent://public/default/"
+                          "a\\\"\\\\é:=\",team=\"x\\ny\",subscription=\"s\"} 3\n");
+    expect_contains(text,
+                    "pulsar_topics_count{cluster=\"standalone\",namespace=\"public/default\"} 2\n");
+    expect_contains(text, "pulsar_broker_msg_backlog{cluster=\"standalone\"} 3\n");
+    sim_stop(sim);
+}

@@ -1,0 +1,198 @@
+/* What must hold for every row of the route and policy tables. */
+#include "tests/support/sim.h"
+
+#include "admin/request.h"
+
+#define FEWEST_SERVED 480
+
+static const struct {
+    const char *method, *path;
+} pulsar_routes[] = {
+#include "tests/sim/pulsar_routes.inc"
+};
+
+/* Whether the paths are the same but for the names of their parameters. */
+static bool same_path(const char *ours, const char *theirs)
+{
+    while (*ours && *theirs) {
+        size_t our_size = strcspn(++ours, "/");
+        size_t their_size = strcspn(++theirs, "/");
+        bool domain = text_after(ours, "{domain}") &&
+                      (text_after(theirs, "persistent/") || text_after(theirs, "non-persistent/"));
+        if (!domain && !(*ours == '{' && *theirs == '{') &&
+            (our_size != their_size || strncmp(ours, theirs, our_size) != 0))
+            return false;
+        ours += our_size;
+        theirs += their_size;
+    }
+    return !*ours && !*theirs;
+}
+
+static const struct route *find_route(struct sim *sim, const char *method, const char *path)
+{
+    const struct route *route;
+    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++)
+        if (text_equal(route->method, method) && same_path(route->path, path))
+            break;
+    return route;
+}
+
+Test(route_table, serves_nearly_all_of_pulsars_routes)
+{
+    struct sim *sim = sim_start();
+    size_t served = 0;
+    for (size_t i = 0; i < LENGTH(pulsar_routes); i++) {
+        const char *path = pulsar_routes[i].path;
+        const struct route *route = find_route(sim, pulsar_routes[i].method, path);
+        /* Pulsar too refuses on a non-persistent topic what needs a ledger. */
+        served += route && (route->handle ||
+                            (route->subject == OF_LEDGERS && strstr(path, "/non-persistent/")));
+    }
+    printf("%zu of Pulsar's %zu admin routes are served\n", served, LENGTH(pulsar_routes));
+    expect_int(LENGTH(pulsar_routes), 538);
+    cr_assert(served >= FEWEST_SERVED);
+    sim_stop(sim);
+}
+
+Test(route_table, every_row_states_its_permission_and_is_in_the_openapi_document)
+{
+    struct sim *sim = sim_start();
+    expect_int(sim_admin(sim, "GET", "/geminga/v1/openapi.json", NULL), 200);
+    const json_t *paths = json_object_get(sim->reply, "paths");
+    const struct route *route;
+    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+        cr_assert(route->permission != FOR_UNSTATED, "%s %s", route->method, route->path);
+        cr_assert(!route->handle != !route->refusal, "%s %s", route->method, route->path);
+        cr_assert(json_object_get(paths, route->path), "%s", route->path);
+    }
+    const json_t *post =
+        json_object_get(json_object_get(paths, NAMESPACE_PATH "/retention"), "post");
+    char *text = json_to_text(post);
+    expect_contains(text, "\"retentionSizeInMB\":{\"type\":\"integer\"}");
+    expect_contains(text, "{\"name\":\"tenant\",\"in\":\"path\",\"required\":true");
+    free(text);
+    sim_stop(sim);
+}
+
+/* The route's path with something that exists in place of each parameter. The caller frees it. */
+static char *sample_path(const char *pattern, const char *domain, const char *topic)
+{
+    const char *const samples[][2] = {
+        {"{domain}", domain},
+        {"{tenant}", "public"},
+        {"{namespace}", "default"},
+        {"{topic}", topic},
+        {"{subscription}", "s"},
+        {"{cluster}", "standalone"},
+        {"{bundle}", "0x00000000_0x40000000"},
+        {"{", "1"},
+    };
+    const char *open = strchr(pattern, '{');
+    if (!open)
+        return text_copy(pattern);
+    size_t i = 0;
+    while (!text_after(open, samples[i][0]))
+        i++;
+    char *rest = sample_path(strchr(open, '}') + 1, domain, topic);
+    char *path = text_format("%.*s%s%s", (int)(open - pattern), pattern, samples[i][1], rest);
+    free(rest);
+    return path;
+}
+
+Test(route_table, no_route_fails_on_any_kind_of_topic_or_body)
+{
+    static const char *const topics[][2] = {
+        {"persistent", "t"}, {"persistent", "p"}, {"non-persistent", "t"}};
+    struct sim *sim = sim_start();
+    const struct route *route;
+    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+        if (strstr(route->path, "/shutdown"))
+            continue;
+        const char *bodies[] = {"[{}]", "{}", "-1", route->body};
+        for (size_t kind = 0; kind < (strstr(route->path, "{topic}") ? LENGTH(topics) : 1);
+             kind++) {
+            sim_admin(sim, "PUT", TOPIC("p/partitions"), "2");
+            sim_admin(sim, "PUT", TOPIC("t"), NULL);
+            sim_admin(sim, "PUT", "/admin/v2/non-persistent/public/default/t", NULL);
+            sim_admin(sim, "PUT", kind == 1 ? TOPIC("p/subscription/s") : TOPIC("t/subscription/s"),
+                      NULL);
+            char *path = sample_path(route->path, topics[kind][0], topics[kind][1]);
+            bool writes = route->method[0] == 'P';
+            for (size_t body = writes ? 0 : LENGTH(bodies) - 1; body < LENGTH(bodies); body++) {
+                int status = sim_admin(sim, route->method, path, bodies[body]);
+                cr_assert(status >= 200 && (status < 500 || status == 501), "%s %s: %s",
+                          route->method, path, sim->http_input.items);
+                cr_assert(status < 400 || sim_reason(sim), "%s %s", route->method, path);
+            }
+            free(path);
+        }
+    }
+    sim_restart(sim);
+    sim_stop(sim);
+}
+
+/* Whether `whole` has all that `part` has. */
+static bool has_all_of(const json_t *whole, json_t *part)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(part, key, value)
+        if (!json_equal(json_object_get(whole, key), value))
+            return false;
+    return json_is_object(part) || json_equal(whole, part);
+}
+
+static void check_binding(struct sim *sim, const struct policy *policy,
+                          const struct policy_binding *binding, const char *root)
+{
+    if (!binding->path || binding->root)
+        return;
+    json_t *example = json_of_literal(policy->example);
+    const char *text = json_string_value(example);
+    struct short_text query = {""};
+    if (policy->variant || binding->query)
+        query = text_short("?%s=%s", policy->variant ? policy->variant_query : binding->query,
+                           policy->variant ? policy->variant : policy->example);
+    char *set = text_format("%s/%s%s%s%s", root, binding->path, binding->in_path ? "/" : "",
+                            binding->in_path ? text : "", query.text);
+    char *get = text_format("%s/%s%s", root, binding->path, policy->variant ? "Map" : "");
+    char *unset = text_format(
+        "%s/%s%s", root, binding->remove_path ? binding->remove_path : binding->path, query.text);
+    sim_admin(sim, "GET", get, NULL);
+    char *before = text_copy(sim->http_input.items);
+
+    cr_assert(sim_admin(sim, binding->method ? binding->method : "POST", set, policy->example) ==
+                  204,
+              "%s: %s", set, sim->http_input.items);
+    sim_crash_and_restart(sim);
+    expect_int(sim_admin(sim, "GET", get, NULL), 200);
+    if (text)
+        expect_contains(sim->http_input.items, text);
+    else
+        cr_assert(
+            has_all_of(policy->variant ? json_object_get(sim->reply, policy->variant) : sim->reply,
+                       example),
+            "%s: %s", get, sim->http_input.items);
+
+    expect_int(sim_admin(sim, "DELETE", unset, NULL), 204);
+    sim_admin(sim, "GET", get, NULL);
+    expect_text(sim->http_input.items, before);
+    free(before);
+    free(unset);
+    free(get);
+    free(set);
+    json_decref(example);
+}
+
+Test(policy_table, every_example_reads_back_after_a_crash_and_can_be_removed)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t"), NULL);
+    sim_put(sim, "/admin/v2/resourcegroups/batch", "{}");
+    for (const struct policy *policy = policy_table; policy->name; policy++) {
+        cr_assert(policy->summary && policy->example, "%s", policy->name);
+        check_binding(sim, policy, &policy->on_namespace, NAMESPACE);
+        check_binding(sim, policy, &policy->on_topic, TOPIC("t"));
+    }
+    sim_stop(sim);
+}
