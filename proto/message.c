@@ -68,6 +68,16 @@ void message_head_encode(const MessageMetadata *metadata, struct slice payload, 
     seal(out, crc32c(checksum, payload.data, payload.size));
 }
 
+struct slice message_encode(const MessageMetadata *metadata, struct slice payload)
+{
+    size_t head_size = message_head_size(metadata);
+    struct buffer *buffer = buffer_new(head_size + payload.size);
+    message_head_encode(metadata, payload, buffer->bytes);
+    if (payload.size > 0)
+        memcpy(buffer->bytes + head_size, payload.data, payload.size);
+    return slice_of_buffer(buffer, head_size + payload.size);
+}
+
 uint32_t key_hash(const void *key, size_t size)
 {
     uint32_t hash;

@@ -25,6 +25,9 @@ enum err message_parse(struct slice bytes, struct arena *arena, struct message *
 size_t message_head_size(const MessageMetadata *metadata);
 void message_head_encode(const MessageMetadata *metadata, struct slice payload, uint8_t *out);
 
+/* A whole message, with a reference for the caller to release. */
+struct slice message_encode(const MessageMetadata *metadata, struct slice payload);
+
 /* The slot, from 0 to 65535, by which Key_Shared subscriptions route the message. */
 uint16_t message_key_slot(const MessageMetadata *metadata);
 

@@ -53,6 +53,7 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
         .priority = options->priority,
         .epoch = options->epoch,
         .typed = options->typed,
+        .needs_whole_batches = options->needs_whole_batches,
         .place = subscription->consumers.count,
     };
     subscription->selector = selector;

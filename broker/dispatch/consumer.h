@@ -32,6 +32,7 @@ struct consumer_options {
     int64_t epoch;
     bool typed; /* it came with a schema of its own */
     bool read_compacted;
+    bool needs_whole_batches; /* see renumber.h */
 
     bool sticky; /* Key_Shared and readers: it names its own `ranges` */
     const struct key_range *ranges;
@@ -54,6 +55,7 @@ struct consumer {
     int priority;
     int64_t epoch;
     bool typed;
+    bool needs_whole_batches;
     bool told_of_end;
 
     size_t place;    /* in the subscription's `consumers` */

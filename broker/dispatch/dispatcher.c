@@ -3,6 +3,7 @@
 #include "broker/dispatch/filter.h"
 #include "broker/dispatch/pending_acks.h"
 #include "broker/dispatch/rates.h"
+#include "broker/dispatch/renumber.h"
 #include "broker/dispatch/selector.h"
 
 /* Work is counted in bytes sent, plus this much for each entry looked at. One visit is short, so
@@ -55,8 +56,9 @@ static void take(struct subscription *subscription, int64_t seq)
         seqset_remove(&subscription->replay, seq);
 }
 
-static void deliver(struct consumer *consumer, const struct entry *entry,
-                    const struct ack_set *members)
+/* Makes the entry the consumer's, and returns the delivery that it is to be sent. */
+static struct delivery hand_over(struct consumer *consumer, const struct entry *entry,
+                                 const struct ack_set *members)
 {
     struct subscription *subscription = consumer->subscription;
     const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);
@@ -68,31 +70,45 @@ static void deliver(struct consumer *consumer, const struct entry *entry,
             cursor_unacked_in(subscription->cursor, entry->seq, entry->info.messages));
         chunks_delivered(consumer, entry);
     }
-    consumer_send(consumer, &(struct delivery){entry, members, redelivery ? redelivery->count : 0});
+    return (struct delivery){entry, members, redelivery ? redelivery->count : 0};
 }
 
-/* Delivers what is left of an entry. Members that compaction or a filter takes out are
- * acknowledged, and those that a transaction has claimed are only hidden. */
+/* The members that neither compaction nor a filter takes out, or NULL if a filter wants to wait. */
+static struct ack_set *screen(struct subscription *subscription, const struct entry *entry)
+{
+    struct ack_set *passed = ack_set_new(entry->info.messages);
+    if (compacted_covers(subscription, entry->seq))
+        compacted_screen(entry, passed);
+    if (filters_run(subscription, entry, passed))
+        return passed;
+    free(passed);
+    return NULL;
+}
+
+/* Members that are screened out are acknowledged. Those that a transaction has claimed are only
+ * hidden. */
 static void screen_and_deliver(struct consumer *consumer, const struct entry *entry)
 {
     struct subscription *subscription = consumer->subscription;
+    struct ack_set *passed = screen(subscription, entry);
+    if (!passed) {
+        filters_reschedule(subscription, entry->seq);
+        take(subscription, entry->seq);
+        return;
+    }
+    if (passed->unacked < entry->info.messages)
+        subscription_ack(subscription, NULL, entry->seq, passed->words, passed->word_count);
     struct ack_set *members =
         cursor_unacked_members(subscription->cursor, entry->seq, entry->info.messages);
-    int64_t before = members->unacked;
-    if (compacted_covers(subscription, entry->seq))
-        compacted_screen(entry, members);
-    bool decided = filters_run(subscription, entry, members);
-    if (members->unacked < before)
-        subscription_ack(subscription, NULL, entry->seq, members->words, members->word_count);
     pending_acks_hide(subscription, entry->seq, members);
-
-    if (!decided)
-        filters_reschedule(subscription, entry->seq);
-    if (decided && members->unacked > 0)
-        deliver(consumer, entry, members);
-    else
+    if (members->unacked > 0) {
+        struct delivery delivery = hand_over(consumer, entry, members);
+        renumber_and_send(consumer, &delivery, passed);
+    } else {
         take(subscription, entry->seq);
+    }
     free(members);
+    free(passed);
 }
 
 /* Where a cold read from `seq` should end: after about as many entries as there is `room` for, or
@@ -176,21 +192,19 @@ static int64_t step_owed(struct subscription *subscription)
         return 0;
 
     const struct selector *selector = subscription->selector;
-    struct ack_set *members = ack_set_new(
-        !selector->wants || selector->wants(subscription, &entry.info) ? entry.info.messages : 0);
-    compacted_screen(&entry, members);
-    if (members->unacked > 0 && !filters_run(subscription, &entry, members)) {
+    bool wanted = !selector->wants || selector->wants(subscription, &entry.info);
+    struct ack_set *passed = wanted ? screen(subscription, &entry) : ack_set_new(0);
+    if (!passed) {
         filters_retry_soon(subscription);
-        free(members);
         return 0;
     }
-    view->next++;
-    if (members->unacked > 0) {
-        consumer_send(consumer, &(struct delivery){&entry, members, 0});
-        compacted_sent(subscription, entry.seq, members);
+    if (passed->unacked > 0) {
+        renumber_and_send(consumer, &(struct delivery){&entry, passed, 0}, passed);
+        compacted_sent(subscription, entry.seq, passed);
     } else {
-        free(members);
+        free(passed);
     }
+    view->next++;
     return ENTRY_COST + entry.info.size;
 }
 
@@ -264,10 +278,14 @@ static int64_t step(struct subscription *subscription)
         cursor_fetch(subscription->cursor, seq, read_ahead_end(subscription, seq, room));
         return 0;
     }
-    if (subscription->feed->filters.count > 0 || pending_acks_cover(subscription, seq))
+    if (subscription->feed->filters.count > 0 || pending_acks_cover(subscription, seq) ||
+        map_count(&subscription->layouts) > 0) {
         screen_and_deliver(consumer, entry);
-    else
-        deliver(consumer, entry, cursor_ack_set(subscription->cursor, seq));
+    } else {
+        struct delivery delivery =
+            hand_over(consumer, entry, cursor_ack_set(subscription->cursor, seq));
+        consumer_send(consumer, &delivery);
+    }
     return ENTRY_COST + info.size;
 }
 

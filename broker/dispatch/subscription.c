@@ -138,6 +138,7 @@ void subscription_free(struct subscription *subscription)
     pending_acks_free(subscription);
     compacted_forgive(subscription);
     compacted_detach(subscription);
+    map_clear(&subscription->layouts, free);
     timer_stop(env_of(subscription), &subscription->retry);
     json_decref(subscription->offered);
     map_clear(&subscription->awaited, NULL);

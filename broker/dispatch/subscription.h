@@ -71,6 +71,7 @@ struct subscription {
 
     struct pending_acks *pending_acks; /* NULL without any */
     struct compacted_view view;
+    struct map layouts; /* by seq; see renumber.h */
 
     struct seqset rescheduled; /* by an entry filter, until `retry` */
     struct timer retry;

@@ -160,12 +160,9 @@ static struct slice rewrite(struct contents *contents)
     else
         payload = contents->message.payload;
 
-    size_t head_size = message_head_size(&metadata);
-    struct buffer *buffer = buffer_new(head_size + payload.size);
-    message_head_encode(&metadata, payload, buffer->bytes);
-    memcpy(buffer->bytes + head_size, payload.data, payload.size);
+    struct slice message = message_encode(&metadata, payload);
     slice_release(plain);
-    return slice_of_buffer(buffer, head_size + payload.size);
+    return message;
 }
 
 struct sifted sieve_sift(struct sieve *sieve, const struct entry *entry)

@@ -1,6 +1,8 @@
 /* Consumers: subscribing, flow control, delivery and acknowledgement. */
 #include "broker/wire/schema.h"
 
+#include "broker/dispatch/renumber.h"
+
 /* A non-persistent message that cannot go is lost, so a burst may queue deeper than usual. */
 #define MOST_QUEUED_RATHER_THAN_DROPPED (32 * MIB)
 
@@ -127,6 +129,7 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
         .typed = command->schema && (int)command->schema->type > SCHEMA__TYPE__None &&
                  command->schema->type != SCHEMA__TYPE__AutoConsume,
         .read_compacted = command->read_compacted,
+        .needs_whole_batches = connection->client == CLIENT_CPP || connection->client == CLIENT_GO,
         .sink = &sink,
         .client = connection,
         .id = command->consumer_id,
@@ -213,8 +216,10 @@ enum err handle_ack(struct connection *connection, const struct frame *frame, st
         const MessageIdData *id = command->message_id[i];
         struct ack ack = {position_of(id), command->ack_type == COMMAND_ACK__ACK_TYPE__Cumulative,
                           id->ack_set, id->n_ack_set};
-        if ((txn ? transaction_ack(txn, consumer, &ack, error)
-                 : consumer_ack(consumer, &ack, error)) != OK)
+        if (!renumber_ack(consumer, &ack, &connection->arena))
+            err = error_set(error, ERR_NOT_ALLOWED, "This batch is about to be delivered again");
+        else if ((txn ? transaction_ack(txn, consumer, &ack, error)
+                      : consumer_ack(consumer, &ack, error)) != OK)
             err = error->code;
     }
     if (err || !command->has_request_id)

@@ -185,13 +185,9 @@ static void send_payload(struct peer *peer, const MessageMetadata *metadata, str
     SET(send, num_messages, metadata->num_messages_in_batch);
     if (peer->txn)
         SET(send, txnid_least_bits, peer->txn);
-    size_t head_size = message_head_size(metadata);
-    uint8_t *message = allocate(head_size + payload.size);
-    message_head_encode(metadata, payload, message);
-    memcpy(message + head_size, payload.data, payload.size);
-    frame_write_message(peer->client->stream, COMMAND_TYPE__SEND, &send,
-                        slice_of(message, head_size + payload.size));
-    free(message);
+    struct slice message = message_encode(metadata, payload);
+    frame_write_message(peer->client->stream, COMMAND_TYPE__SEND, &send, message);
+    slice_release(message);
 }
 
 /* Each member has its text as the property "color" too. */

@@ -32,6 +32,7 @@ abstract class BrokerTest {
     static final String TOPIC = "persistent://public/default/t";
 
     @TempDir Path folder;
+    String serviceUrl;
     PulsarClient client;
     PulsarAdmin admin;
     private Process broker;
@@ -50,7 +51,8 @@ abstract class BrokerTest {
     @BeforeEach
     void startBroker() throws Exception {
         JsonNode urls = start(0, 0);
-        client = PulsarClient.builder().serviceUrl(urls.get("brokerServiceUrl").asText()).build();
+        serviceUrl = urls.get("brokerServiceUrl").asText();
+        client = PulsarClient.builder().serviceUrl(serviceUrl).build();
         admin = PulsarAdmin.builder().serviceHttpUrl(urls.get("webServiceUrl").asText()).build();
     }
 

@@ -1,0 +1,125 @@
+#include "broker/dispatch/renumber.h"
+
+#include "broker/dispatch/compacted.h"
+#include "broker/dispatch/selector.h"
+#include "proto/batch.h"
+#include "proto/compression.h"
+
+/* Which members of an entry were sent as a batch of their own. */
+struct layout {
+    int64_t seq, messages;
+    int64_t words[];
+};
+
+static bool has_bit(const int64_t *words, int64_t bit)
+{
+    return (uint64_t)words[bit / 64] >> bit % 64 & 1;
+}
+
+/* Empty if the batch cannot be read, or would grow. */
+static struct slice repack(const struct entry *entry, const struct ack_set *passed,
+                           struct arena *arena)
+{
+    struct error error;
+    struct message message;
+    struct slice rest;
+    if (message_parse(entry->data, arena, &message, &error) != OK ||
+        message_plain_payload(&message, arena, &rest, &error) != OK)
+        return (struct slice){0};
+    struct batch batch = {0};
+    struct batch_member member;
+    for (int64_t i = 0; i < entry->info.messages && batch_take(&rest, arena, &member, &error) == OK;
+         i++)
+        if (ack_set_has(passed, i))
+            memcpy(batch_add(&batch, member.metadata), member.payload.data, member.payload.size);
+
+    MessageMetadata metadata = *message.metadata;
+    metadata.num_messages_in_batch = batch.count;
+    metadata.n_compacted_batch_indexes = 0;
+    SET(metadata, uncompressed_size, batch.size);
+    struct slice plain = batch_finish(&batch);
+    struct slice packed = {0};
+    if (metadata.num_messages_in_batch == passed->unacked)
+        packed = message_encode(&metadata, compression_encode(metadata.compression, plain, arena));
+    slice_release(plain);
+    if (packed.size <= entry->data.size + KIB / 2)
+        return packed;
+    slice_release(packed);
+    return (struct slice){0};
+}
+
+static void remember(struct subscription *subscription, const struct entry *entry,
+                     const struct ack_set *passed)
+{
+    const struct layout *oldest;
+    while ((oldest = map_first(&subscription->layouts)) &&
+           cursor_is_acked(subscription->cursor, oldest->seq) &&
+           oldest->seq < compacted_first_owed(subscription))
+        free(map_remove_id(&subscription->layouts, oldest->seq));
+    struct layout *layout = allocate(sizeof(*layout) + passed->word_count * sizeof(int64_t));
+    *layout = (struct layout){entry->seq, entry->info.messages};
+    memcpy(layout->words, passed->words, passed->word_count * sizeof(int64_t));
+    map_put_id(&subscription->layouts, entry->seq, layout);
+}
+
+void renumber_and_send(struct consumer *consumer, const struct delivery *delivery,
+                       const struct ack_set *passed)
+{
+    struct subscription *subscription = consumer->subscription;
+    struct entry entry = *delivery->entry;
+    struct arena arena = {0};
+    bool wanted = consumer->needs_whole_batches && subscription_is_durable(subscription) &&
+                  passed->unacked < entry.info.messages;
+    entry.data = wanted ? repack(&entry, passed, &arena) : (struct slice){0};
+    arena_free(&arena);
+    free(map_remove_id(&subscription->layouts, entry.seq));
+    if (entry.data.size == 0) {
+        consumer_send(consumer, delivery);
+        return;
+    }
+    remember(subscription, &entry, passed);
+
+    struct ack_set *members = ack_set_new(passed->unacked);
+    for (int64_t member = 0, place = 0; member < entry.info.messages; member++) {
+        if (ack_set_has(passed, member) && !ack_set_has(delivery->ack_set, member))
+            ack_set_remove(members, place);
+        place += ack_set_has(passed, member);
+    }
+    entry.info.messages = passed->unacked;
+    entry.info.size = entry.data.size;
+    consumer_send(consumer, &(struct delivery){&entry, members, delivery->redelivery_count});
+    free(members);
+    slice_release(entry.data);
+}
+
+bool renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena)
+{
+    struct subscription *subscription = consumer->subscription;
+    if (!consumer->needs_whole_batches ||
+        (subscription->feed->filters.count == 0 && !subscription->view.wanted &&
+         map_count(&subscription->layouts) == 0))
+        return true;
+    int64_t seq = ledger_locate(subscription->feed->ledger, ack->position);
+    if (ack->word_count == 0) {
+        free(map_remove_id(&subscription->layouts, seq));
+        return true;
+    }
+    const struct layout *layout = map_get_id(&subscription->layouts, seq);
+    if (!layout)
+        return seq < subscription->read && (seq >= subscription->cursor->floor ||
+                                            map_get_id(&subscription->view.outstanding, seq));
+
+    size_t word_count = (layout->messages + 63) / 64;
+    int64_t *words =
+        memset(arena_allocate(arena, word_count * sizeof(*words)), 0, word_count * sizeof(*words));
+    for (int64_t member = 0, place = 0; member < layout->messages; member++) {
+        if (!has_bit(layout->words, member))
+            continue;
+        if (place / 64 < (int64_t)ack->word_count && has_bit(ack->ack_set, place))
+            words[member / 64] |= (int64_t)(UINT64_C(1) << member % 64);
+        place++;
+    }
+    ack->ack_set = words;
+    ack->word_count = word_count;
+    return true;
+}
