@@ -1,14 +1,10 @@
 /* Questions about a topic's entries that the index answers, without reading a payload. */
 #include "admin/routes/routes.h"
 
+#include "admin/topic_stats.h"
+
 /* An analysis stops, and says that it has, after this many runs of unacknowledged entries. */
 #define MOST_RUNS 10000
-
-static json_t *position_text(const struct ledger *ledger, int64_t seq)
-{
-    struct position position = ledger_position(ledger, seq);
-    return json_sprintf("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
-}
 
 static enum err analyze_backlog(struct request *request)
 {
@@ -28,8 +24,8 @@ static enum err analyze_backlog(struct request *request)
     for (int runs = 0; seq < ledger->committed && runs < MOST_RUNS; runs++) {
         int64_t end = min(seqset_next(&cursor->acked, seq), ledger->committed);
         if (runs == 0)
-            json_put(result, "firstMessageId", position_text(ledger, seq));
-        json_put(result, "lastMessageId", position_text(ledger, end - 1));
+            json_put(result, "firstMessageId", json_string(position_text(ledger, seq).text));
+        json_put(result, "lastMessageId", json_string(position_text(ledger, end - 1).text));
         entries += end - seq;
         messages += ledger_mark(ledger, end).messages - ledger_mark(ledger, seq).messages;
         seq = seqset_next_absent(&cursor->acked, end);

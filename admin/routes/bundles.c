@@ -77,7 +77,7 @@ static enum err clear_backlogs(struct request *request)
     TRY(find_topics(request));
     vec_each(topic, &request->topics.list)
         map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
-            if (!name || text_equal(subscription->name, name))
+            if (name ? text_equal(subscription->name, name) : !subscription_is_system(subscription))
                 backlog_clear(subscription);
     return OK;
 }

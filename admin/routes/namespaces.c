@@ -1,6 +1,7 @@
 #include "admin/routes/routes.h"
 
 #include "admin/survey.h"
+#include "broker/auth/grants.h"
 
 static const char *own_cluster(const struct request *request)
 {
@@ -17,6 +18,7 @@ static enum err get_namespace(struct request *request)
     json_t *fields = json_pack(
         "{so sb sb s{} s{}}", "bundles", bundles_to_json(&request->namespace->bundles), "deleted",
         false, "migrated", false, "clusterDispatchRate", "latency_stats_sample_rate");
+    json_put(fields, "auth_policies", grants_export(request->broker->access, request->namespace));
     policies_to_fields(request->namespace, fields);
     return reply_json(request, fields);
 }
@@ -24,6 +26,10 @@ static enum err get_namespace(struct request *request)
 static enum err create_namespace(struct request *request)
 {
     TRY(json_check_object(request->body, "The namespace's policies", request->error));
+    const char *local_name = request_path(request, "namespace");
+    const char *name = request_join(request, request->tenant->name, local_name);
+    const json_t *grants = json_object_get(request->body, "auth_policies");
+    TRY(grants_check_import(request->broker->access, name, grants, request->error));
     json_t *level = json_object();
     struct bundles bundles = {0};
     enum err err = policies_from_fields(request->body, own_cluster(request), level, request->error);
@@ -31,8 +37,11 @@ static enum err create_namespace(struct request *request)
         err =
             bundles_from_json(&bundles, json_object_get(request->body, "bundles"), request->error);
     if (!err)
-        err = namespace_create(request->registry, request->tenant,
-                               request_path(request, "namespace"), level, &bundles, request->error);
+        err = namespace_create(request->registry, request->tenant, local_name, level, &bundles,
+                               request->error);
+    if (!err)
+        grants_import(request->broker->access, map_get(&request->registry->namespaces, name),
+                      grants);
     bundles_free(&bundles);
     json_decref(level);
     return err;

@@ -104,8 +104,10 @@ static enum err peek_backlog(struct request *request)
     /* As in Pulsar, a subscription that is missing is created at the earliest message. */
     struct subscription_options options = {
         .name = name, .durable = true, .start = feed->ledger->first};
-    if (!subscription)
+    if (!subscription) {
+        TRY(check_subscription_name(request));
         TRY(topic_subscribe(request->topic, &options, &subscription, request->error));
+    }
     return reply_entry(request, backlog_end(subscription->cursor, place) - 1);
 }
 

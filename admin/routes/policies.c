@@ -107,10 +107,15 @@ static enum err change_policy(struct request *request, const json_t *value)
     const struct policy *policy;
     enum scope scope;
     TRY(choose_policy(request, &policy));
-    if (!request->family)
-        return namespace_set_policy(request->namespace, policy, value, request->error);
-    TRY(read_scope(request, &scope));
-    return family_set_policy(request->family, scope, policy, value, request->error);
+    if (request->family) {
+        TRY(read_scope(request, &scope));
+        return family_set_policy(request->family, scope, policy, value, request->error);
+    }
+    int auth_mode = request->namespace->resolved.subscription_auth_mode;
+    TRY(namespace_set_policy(request->namespace, policy, value, request->error));
+    if (request->namespace->resolved.subscription_auth_mode != auth_mode)
+        access_changed(request->broker->access);
+    return OK;
 }
 
 static enum err set_policy(struct request *request)

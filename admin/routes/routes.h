@@ -20,7 +20,7 @@ void policies_to_fields(const struct namespace *namespace, json_t *fields);
 enum err policies_from_fields(const json_t *fields, const char *cluster, json_t *level,
                               struct error *error);
 
-/* `family` may be NULL if `partitions` is 0. */
+/* `family` may be NULL. */
 json_t *partition_metadata(const struct family *family, int64_t partitions);
 json_t *message_id_json(struct position position, int partition);
 
@@ -44,6 +44,9 @@ struct subscriptions {
 struct subscriptions subscriptions_named(struct request *request);
 enum err find_subscriptions(struct request *request, struct subscriptions *found); /* or 404 */
 enum err subscriptions_delete(struct request *request, struct subscriptions found, bool force);
+
+/* Whether a subscription may be created under the path's name. */
+enum err check_subscription_name(const struct request *request);
 
 void backlog_clear(struct subscription *subscription);
 

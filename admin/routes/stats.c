@@ -12,11 +12,19 @@ static enum err read_parts(struct request *request, struct stats_parts *parts)
     return request_flag(request, "excludeConsumers", &parts->without_consumers);
 }
 
+static json_t *owned_stats(const struct broker *broker, struct topic *topic,
+                           struct stats_parts parts)
+{
+    json_t *stats = topic_stats(topic, parts);
+    json_put(stats, "ownerBroker", json_of_text(broker->id));
+    return stats;
+}
+
 static enum err get_stats(struct request *request)
 {
     struct stats_parts parts;
     TRY(read_parts(request, &parts));
-    return reply_json(request, topic_stats(request->topic, parts));
+    return reply_json(request, owned_stats(request->broker, request->topic, parts));
 }
 
 static enum err get_internal_stats(struct request *request)
@@ -79,7 +87,8 @@ static void visit_partition(struct survey *survey, UNUSED struct family *family,
                             struct topic *topic, FILE *out)
 {
     struct partition_survey *all = container_of(survey, struct partition_survey, survey);
-    json_t *part = all->describe ? all->describe(topic) : topic_stats(topic, all->parts);
+    json_t *part =
+        all->describe ? all->describe(topic) : owned_stats(survey->broker, topic, all->parts);
     if (!all->describe)
         add_stats(all->whole, part);
     if (all->only_sum) {

@@ -53,6 +53,15 @@ enum err read_target(struct request *request, struct target *target)
     return json_read_bool(json_object_get(body, "excluded"), "excluded", &target->excluded, error);
 }
 
+enum err check_subscription_name(const struct request *request)
+{
+    const char *name = request_path(request, "subscription");
+    if (text_equal(name, COMPACTION_SUBSCRIPTION))
+        return error_set(request->error, ERR_INVALID, "The subscription %s is the broker's own",
+                         name);
+    return name_check_text("Subscription", name, request->error);
+}
+
 static enum err create_subscription(struct request *request)
 {
     const char *name = request_path(request, "subscription");
@@ -62,7 +71,7 @@ static enum err create_subscription(struct request *request)
         return error_set(
             request->error, ERR_BAD_REQUEST,
             "On a non-persistent topic a subscription lasts only while it has consumers");
-    TRY(name_check_text("Subscription", name, request->error));
+    TRY(check_subscription_name(request));
     TRY(read_target(request, &target));
     TRY(json_check_string_map(properties, "properties", request->error));
     TRY(record_admit(request->broker->store, "A subscription's properties", properties,
@@ -82,7 +91,7 @@ static enum err create_subscription(struct request *request)
     vec_each(topic, &request->topics.list) {
         struct feed *feed = &(*topic)->feed;
         if (!map_get(&feed->subscriptions, name))
-            subscription_create(feed, name, ledger_seek(feed->ledger, target.position), true,
+            subscription_create(feed, name, ledger_locate(feed->ledger, target.position), true,
                                 properties);
     }
     return OK;
@@ -212,7 +221,8 @@ static enum err expire_messages_for_all(struct request *request)
     TRY(read_age(request, &age_ms));
     vec_each(topic, &request->topics.list)
         map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
-            expire(subscription, age_ms);
+            if (!subscription_is_system(subscription))
+                expire(subscription, age_ms);
     return OK;
 }
 
@@ -222,11 +232,8 @@ static enum err reset_to_time(struct request *request)
     struct subscriptions found;
     TRY(request_path_int(request, "timestamp", &time_ms));
     TRY(find_subscriptions(request, &found));
-    vec_each(subscription, &found) {
-        struct ledger *ledger = (*subscription)->feed->ledger;
-        subscription_seek(*subscription,
-                          ledger_search(ledger, ledger->first, BY_PUBLISH_TIME, time_ms));
-    }
+    vec_each(subscription, &found)
+        subscription_seek(*subscription, feed_find_time((*subscription)->feed, time_ms));
     return OK;
 }
 
@@ -292,7 +299,7 @@ static enum err reset_to_position(struct request *request)
 
     const struct ledger *ledger = request->topic->feed.ledger;
     int64_t seq = ledger_lookup(ledger, target.position);
-    subscription_seek(found.items[0], ledger_seek(ledger, target.position));
+    subscription_seek(found.items[0], ledger_locate(ledger, target.position));
     if (seq >= 0 && target.batch_index >= 0)
         ack_leading_members(request, found.items[0], seq, target.batch_index + target.excluded);
     else if (seq >= 0 && target.excluded)

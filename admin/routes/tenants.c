@@ -18,7 +18,9 @@ static enum err create_tenant(struct request *request)
 
 static enum err update_tenant(struct request *request)
 {
-    return tenant_update(request->registry, request->tenant, request->body, request->error);
+    TRY(tenant_update(request->registry, request->tenant, request->body, request->error));
+    access_changed(request->broker->access);
+    return OK;
 }
 
 static enum err delete_tenant(struct request *request)

@@ -126,7 +126,7 @@ static enum err get_last_message_id(struct request *request)
 
 json_t *partition_metadata(const struct family *family, int64_t partitions)
 {
-    bool described = partitions > 0 && json_object_size(family->properties) > 0;
+    bool described = family && partitions > 0 && json_object_size(family->properties) > 0;
     return json_pack("{sI sb sO*}", "partitions", (json_int_t)partitions, "deleted", false,
                      "properties", described ? family->properties : NULL);
 }

@@ -122,6 +122,26 @@ Test(configuration, refuses_what_is_wrong_and_warns_of_what_has_no_effect)
     sim_stop(sim);
 }
 
+Test(brokers, the_coordinators_topic_has_partitions_without_existing)
+{
+    struct sim *sim = sim_start();
+    cr_assert(
+        sim_number(sim,
+                   "/admin/v2/persistent/pulsar/system/transaction_coordinator_assign/partitions",
+                   "partitions") > 0);
+    sim_stop(sim);
+}
+
+Test(namespaces, one_can_be_created_with_grants)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, NAMESPACE "2", "{\"auth_policies\":{\"namespace_auth\":{\"ann\":[\"produce\"]}}}");
+    expect_json(sim, NAMESPACE "2/permissions", "{\"ann\":[\"produce\"]}");
+    sim_admin(sim, "GET", NAMESPACE "2", NULL);
+    expect_contains(sim->http_input.items, "\"namespace_auth\":{\"ann\":[\"produce\"]}");
+    sim_stop(sim);
+}
+
 Test(brokers, shutdown_is_answered_and_stops_the_broker)
 {
     struct sim *sim = sim_start();
@@ -245,6 +265,7 @@ Test(admin, what_is_out_of_place_or_not_served_is_refused_with_its_reason)
         {"PUT", FIRST "/split?splitAlgorithmName=x", NULL, 412, "splitAlgorithmName"},
         {"PUT", NAMESPACE "2", "{\"bundles\":{\"boundaries\":[\"0x0\",\"0x1\"]}}", 400,
          "whole range"},
+        {"PUT", TOPIC("t/subscription/__compaction"), NULL, 412, "the broker's own"},
         {"GET", TOPIC("t/examinemessage"), NULL, 412, "zero"},
         {"GET", TOPIC("p/examinemessage"), NULL, 405, "partitioned"},
         {"GET", TOPIC("t/ledger/1/entry/1"), NULL, 404, "Message id not found"},

@@ -3,7 +3,7 @@
 
 #include "admin/request.h"
 
-#define FEWEST_SERVED 480
+#define FEWEST_SERVED 510
 
 static const struct {
     const char *method, *path;

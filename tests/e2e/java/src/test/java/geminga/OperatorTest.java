@@ -109,7 +109,7 @@ class OperatorTest extends BrokerTest {
         assertThrows(PulsarAdminException.PreconditionFailedException.class,
                 () -> admin.resourcegroups().deleteResourceGroup("g"));
         assertEquals(quota, admin.resourceQuotas().getNamespaceBundleResourceQuota(NAMESPACE, FIRST_BUNDLE));
-        assertEquals(new ResourceQuota(), admin.resourceQuotas().getDefaultResourceQuota());
+        assertEquals(80, admin.resourceQuotas().getDefaultResourceQuota().getMemory());
         assertEquals(rack, admin.bookies().getBookiesRackInfo().get("default").get("b1:3181"));
 
         clusters.deleteFailureDomain(CLUSTER, "d");
