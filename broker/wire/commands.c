@@ -1,5 +1,6 @@
 /* The command table: each command that a client may send, and how its failure is reported. */
 #include "broker/wire/schema.h"
+#include "broker/wire/session.h"
 
 /* Most commands have a request id, though not at the same place. */
 static uint64_t request_id_of(const struct frame *frame)
@@ -78,46 +79,75 @@ static void ignore(UNUSED struct connection *connection, UNUSED const struct fra
 {
 }
 
+/* Commands for an open producer or consumer need only a login: it was authorized when it was
+ * opened, and is closed when that no longer holds. */
 /* clang-format off */
 static const struct command commands[COMMAND_TYPE_LIMIT] = {
-    [COMMAND_TYPE__CONNECT]                           = {handle_connect,              NULL},
-    [COMMAND_TYPE__AUTH_RESPONSE]                     = {handle_auth_response,        NULL},
-    [COMMAND_TYPE__PING]                              = {handle_ping,                 NULL},
-    [COMMAND_TYPE__PONG]                              = {handle_pong,                 NULL},
+    [COMMAND_TYPE__CONNECT]                           = {FOR_ANYONE,   handle_connect,              NULL},
+    [COMMAND_TYPE__AUTH_RESPONSE]                     = {FOR_ANY_ROLE, handle_auth_response,        NULL},
+    [COMMAND_TYPE__PING]                              = {FOR_ANY_ROLE, handle_ping,                 NULL},
+    [COMMAND_TYPE__PONG]                              = {FOR_ANY_ROLE, handle_pong,                 NULL},
 
-    [COMMAND_TYPE__LOOKUP]                            = {handle_lookup,               refuse_lookup},
-    [COMMAND_TYPE__PARTITIONED_METADATA]              = {handle_partitioned_metadata, refuse_metadata},
-    [COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE]           = {handle_get_topics,           refuse_with_error},
+    [COMMAND_TYPE__LOOKUP]                            = {FOR_CLIENT,   handle_lookup,               refuse_lookup},
+    [COMMAND_TYPE__PARTITIONED_METADATA]              = {FOR_CLIENT,   handle_partitioned_metadata, refuse_metadata},
+    [COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE]           = {FOR_CLIENT,   handle_get_topics,           refuse_with_error},
 
-    [COMMAND_TYPE__PRODUCER]                          = {handle_producer,             refuse_with_error},
-    [COMMAND_TYPE__SEND]                              = {handle_send,                 NULL},
-    [COMMAND_TYPE__CLOSE_PRODUCER]                    = {handle_close_producer,       NULL},
+    [COMMAND_TYPE__PRODUCER]                          = {FOR_PRODUCER, handle_producer,             refuse_with_error},
+    [COMMAND_TYPE__SEND]                              = {FOR_ANY_ROLE, handle_send,                 NULL},
+    [COMMAND_TYPE__CLOSE_PRODUCER]                    = {FOR_ANY_ROLE, handle_close_producer,       NULL},
 
-    [COMMAND_TYPE__SUBSCRIBE]                         = {handle_subscribe,            refuse_with_error},
-    [COMMAND_TYPE__FLOW]                              = {handle_flow,                 ignore},
-    [COMMAND_TYPE__ACK]                               = {handle_ack,                  refuse_ack},
-    [COMMAND_TYPE__REDELIVER_UNACKNOWLEDGED_MESSAGES] = {handle_redeliver,            ignore},
-    [COMMAND_TYPE__CLOSE_CONSUMER]                    = {handle_close_consumer,       NULL},
-    [COMMAND_TYPE__UNSUBSCRIBE]                       = {handle_unsubscribe,          refuse_with_error},
+    [COMMAND_TYPE__SUBSCRIBE]                         = {FOR_CONSUMER, handle_subscribe,            refuse_with_error},
+    [COMMAND_TYPE__FLOW]                              = {FOR_ANY_ROLE, handle_flow,                 ignore},
+    [COMMAND_TYPE__ACK]                               = {FOR_ANY_ROLE, handle_ack,                  refuse_ack},
+    [COMMAND_TYPE__REDELIVER_UNACKNOWLEDGED_MESSAGES] = {FOR_ANY_ROLE, handle_redeliver,            ignore},
+    [COMMAND_TYPE__CLOSE_CONSUMER]                    = {FOR_ANY_ROLE, handle_close_consumer,       NULL},
+    [COMMAND_TYPE__UNSUBSCRIBE]                       = {FOR_ANY_ROLE, handle_unsubscribe,          refuse_with_error},
 
-    [COMMAND_TYPE__SEEK]                              = {handle_seek,                 refuse_with_error},
-    [COMMAND_TYPE__GET_LAST_MESSAGE_ID]               = {handle_get_last_message_id,  refuse_with_error},
-    [COMMAND_TYPE__CONSUMER_STATS]                    = {handle_consumer_stats,       refuse_stats},
+    [COMMAND_TYPE__SEEK]                              = {FOR_ANY_ROLE, handle_seek,                 refuse_with_error},
+    [COMMAND_TYPE__GET_LAST_MESSAGE_ID]               = {FOR_ANY_ROLE, handle_get_last_message_id,  refuse_with_error},
+    [COMMAND_TYPE__CONSUMER_STATS]                    = {FOR_ANY_ROLE, handle_consumer_stats,       refuse_stats},
 
-    [COMMAND_TYPE__GET_SCHEMA]                        = {handle_get_schema,           refuse_get_schema},
-    [COMMAND_TYPE__GET_OR_CREATE_SCHEMA]              = {handle_new_schema,           refuse_new_schema},
-    [COMMAND_TYPE__WATCH_TOPIC_LIST]                  = {handle_watch_topics,         refuse_with_error},
-    [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE]            = {handle_close_watcher,        NULL},
+    [COMMAND_TYPE__GET_SCHEMA]                        = {FOR_CLIENT,   handle_get_schema,           refuse_get_schema},
+    [COMMAND_TYPE__GET_OR_CREATE_SCHEMA]              = {FOR_PRODUCER, handle_new_schema,           refuse_new_schema},
+    [COMMAND_TYPE__WATCH_TOPIC_LIST]                  = {FOR_CLIENT,   handle_watch_topics,         refuse_with_error},
+    [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE]            = {FOR_ANY_ROLE, handle_close_watcher,        NULL},
 
-    [COMMAND_TYPE__TC_CLIENT_CONNECT_REQUEST]         = {handle_coordinator_connect,  NULL},
-    [COMMAND_TYPE__NEW_TXN]                           = {handle_new_txn,              NULL},
-    [COMMAND_TYPE__ADD_PARTITION_TO_TXN]              = {handle_add_partition,        NULL},
-    [COMMAND_TYPE__ADD_SUBSCRIPTION_TO_TXN]           = {handle_add_subscription,     NULL},
-    [COMMAND_TYPE__END_TXN]                           = {handle_end_txn,              NULL},
+    [COMMAND_TYPE__TC_CLIENT_CONNECT_REQUEST]         = {FOR_ANY_ROLE, handle_coordinator_connect,  NULL},
+    [COMMAND_TYPE__NEW_TXN]                           = {FOR_ANY_ROLE, handle_new_txn,              NULL},
+    [COMMAND_TYPE__ADD_PARTITION_TO_TXN]              = {FOR_ANY_ROLE, handle_add_partition,        NULL},
+    [COMMAND_TYPE__ADD_SUBSCRIPTION_TO_TXN]           = {FOR_ANY_ROLE, handle_add_subscription,     NULL},
+    [COMMAND_TYPE__END_TXN]                           = {FOR_ANY_ROLE, handle_end_txn,              NULL},
 };
 /* clang-format on */
 
 const struct command *command_find(CommandType type)
 {
     return type < COMMAND_TYPE_LIMIT && commands[type].handle ? &commands[type] : NULL;
+}
+
+static const char *text_field(const struct frame *frame, const char *name)
+{
+    const ProtobufCMessage *command = frame->command;
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(command->descriptor, name);
+    return field ? *(const char *const *)((const char *)command + field->offset) : NULL;
+}
+
+enum err command_authorize(const struct connection *connection, const struct command *command,
+                           const struct frame *frame, struct error *error)
+{
+    if (!connection->session || command->permission == FOR_ANY_ROLE)
+        return OK;
+    const char *topic = text_field(frame, "topic");
+    if (!topic)
+        return session_authorize(connection, command->permission,
+                                 (struct resource){.namespace = text_field(frame, "namespace")},
+                                 error);
+    /* Anybody may look for the coordinators. */
+    bool lookup =
+        frame->type == COMMAND_TYPE__LOOKUP || frame->type == COMMAND_TYPE__PARTITIONED_METADATA;
+    if (lookup && text_after(topic, COORDINATOR_TOPIC))
+        return OK;
+    return session_authorize_topic(connection, command->permission, topic,
+                                   text_field(frame, "subscription"), error);
 }

@@ -59,7 +59,8 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
                          command_type_name(frame->type),
                          connection->connected ? "after" : "before");
 
-    if (command->handle(connection, frame, error) != OK) {
+    if (command_authorize(connection, command, frame, error) != OK ||
+        command->handle(connection, frame, error) != OK) {
         if (!command->refuse)
             return error->code;
         command->refuse(connection, frame, error);

@@ -36,6 +36,7 @@ typedef enum err command_fn(struct connection *connection, const struct frame *f
                             struct error *error);
 
 struct command {
+    enum permission permission; /* on the topic, subscription or namespace that it names */
     command_fn *handle;
     /* Sends the error to the client. Without it, an error closes the connection. */
     void (*refuse)(struct connection *connection, const struct frame *frame,
@@ -44,6 +45,8 @@ struct command {
 
 /* NULL for a command that no client may send. */
 const struct command *command_find(CommandType type);
+enum err command_authorize(const struct connection *connection, const struct command *command,
+                           const struct frame *frame, struct error *error);
 
 /* These keep their order among themselves, and wait until what came before them is durable. */
 void connection_reply(struct connection *connection, CommandType type, const void *command);
@@ -83,6 +86,7 @@ command_fn handle_lookup, handle_partitioned_metadata;
 
 /* topic_list.c */
 command_fn handle_get_topics, handle_watch_topics, handle_close_watcher;
+void watchers_reauthorize(struct connection *connection);
 void watchers_close(struct connection *connection);
 
 /* produce.c */

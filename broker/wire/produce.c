@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "broker/topic/producer.h"
 #include "broker/wire/schema.h"
+#include "broker/wire/session.h"
 
 /* Of a frame's padding, this much stays free for the MESSAGE command that will deliver it. */
 #define DELIVERY_ROOM KIB
@@ -89,6 +90,9 @@ static enum err open_producer(struct connection *connection, const CommandProduc
     if ((unsigned)command->producer_access_mode > PRODUCER_ACCESS_MODE__ExclusiveWithFencing)
         return error_set(error, ERR_BAD_REQUEST, "There is no producer access mode %d",
                          command->producer_access_mode);
+    if (command->initial_subscription_name && *command->initial_subscription_name)
+        TRY(session_authorize_topic(connection, FOR_CONSUMER, name->full,
+                                    command->initial_subscription_name, error));
     struct topic *topic;
     TRY(topic_obtain(&connection->broker->registry, name, true, &topic, error));
     int64_t schema_version;
@@ -164,6 +168,19 @@ static enum err refuse_send(struct producer *producer, const CommandSend *send,
     return OK;
 }
 
+/* 0 for none. One that is not open gets an id that none has, and the send then goes nowhere. */
+static enum err transaction_of(struct connection *connection, const CommandSend *send, int64_t *id,
+                               struct error *error)
+{
+    struct transaction *txn;
+    *id = 0;
+    if (send->txnid_least_bits == 0)
+        return OK;
+    enum err err = connection_find_transaction(connection, TXN_ID_OF(send), &txn, error);
+    *id = err ? -1 : txn->id;
+    return err == ERR_FORBIDDEN ? (error->code = ERR_NOT_ALLOWED) : OK;
+}
+
 enum err handle_send(struct connection *connection, const struct frame *frame, struct error *error)
 {
     const CommandSend *send = frame->command;
@@ -186,8 +203,12 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
         return refuse_send(producer, send, error);
     }
 
+    int64_t txn;
+    if (transaction_of(connection, send, &txn, error) != OK)
+        return refuse_send(producer, send, error);
+
     struct send_id id = {send->sequence_id, send->highest_sequence_id};
-    if (producer_send(producer, id, (int64_t)send->txnid_least_bits, &message, error) != OK)
+    if (producer_send(producer, id, txn, &message, error) != OK)
         return refuse_send(producer, send, error);
     producer = map_get_id(&connection->producers, send->producer_id); /* unless it was evicted */
     if (producer && producer_is_far_ahead(producer)) {

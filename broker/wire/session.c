@@ -49,6 +49,11 @@ enum err session_authorize_topic(const struct connection *connection, enum permi
     return err;
 }
 
+const char *session_role(const struct connection *connection)
+{
+    return connection->session ? connection->session->identity.role : NULL;
+}
+
 static bool is_revoked(const struct connection *connection, enum permission permission,
                        const char *topic, const char *subscription)
 {
@@ -73,6 +78,7 @@ static void on_access_change(struct access_watcher *watcher)
             producer_disconnect(producer);
     }
     vec_free(&revoked);
+    watchers_reauthorize(connection);
 
     map_each(struct consumer, consumer, &connection->consumers) {
         const struct subscription *subscription = consumer->subscription;

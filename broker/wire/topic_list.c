@@ -1,5 +1,5 @@
 /* The topics of a namespace that match a pattern: asked for once, or watched. */
-#include "broker/wire/connection.h"
+#include "broker/wire/session.h"
 
 #include "broker/wire/topic_pattern.h"
 
@@ -29,7 +29,8 @@ static enum err list_topics(const struct connection *connection, const char *nam
                             CommandGetTopicsOfNamespace__Mode mode, struct topic_pattern *pattern,
                             struct names *names, struct error *error)
 {
-    const struct namespace *namespace = map_get(&connection->broker->registry.namespaces, namespace_name);
+    const struct namespace *namespace =
+        map_get(&connection->broker->registry.namespaces, namespace_name);
     if (!namespace)
         return OK;
     map_each(struct family, family, &namespace->families) {
@@ -49,7 +50,8 @@ static enum err list_topics(const struct connection *connection, const char *nam
 static enum err reply_with_list(struct connection *connection, CommandType type, const void *reply,
                                 struct error *error)
 {
-    if ((int64_t)frame_head(type, reply).size > connection->broker->settings->max_message_size + FRAME_PADDING)
+    if ((int64_t)frame_head(type, reply).size >
+        connection->broker->settings->max_message_size + FRAME_PADDING)
         return error_set(error, ERR_TOO_LARGE, "The list of topics exceeds maxMessageSize");
     connection_reply(connection, type, reply);
     return OK;
@@ -62,9 +64,10 @@ enum err handle_get_topics(struct connection *connection, const struct frame *fr
     const CommandGetTopicsOfNamespace *query = frame->command;
     struct topic_pattern *pattern = NULL;
     struct names names = {0};
-    bool filtered = query->topics_pattern && *query->topics_pattern &&
-                    compile(connection, query->topics_pattern, &pattern, error) == OK &&
-                    list_topics(connection, query->namespace_, query->mode, pattern, &names, error) == OK;
+    bool filtered =
+        query->topics_pattern && *query->topics_pattern &&
+        compile(connection, query->topics_pattern, &pattern, error) == OK &&
+        list_topics(connection, query->namespace_, query->mode, pattern, &names, error) == OK;
     topic_pattern_free(pattern);
     if (!filtered) {
         names.list.count = 0;
@@ -79,7 +82,8 @@ enum err handle_get_topics(struct connection *connection, const struct frame *fr
     SET(reply, changed, !query->topics_hash || !text_equal(query->topics_hash, hash.text));
     reply.topics = names.list.items;
     reply.n_topics = reply.changed ? names.list.count : 0;
-    enum err err = reply_with_list(connection, COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply, error);
+    enum err err =
+        reply_with_list(connection, COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply, error);
     vec_free(&names.list);
     return err;
 }
@@ -129,7 +133,8 @@ static void on_gathered(struct timer *timer)
     /* A client that misses an update finds the change at its next poll. */
     struct error error;
     struct stream *stream = watcher->connection->stream;
-if (added.list.count + deleted.list.count > 0 && (stream_is_reading(stream) || stream_has_room(stream)))
+    if (added.list.count + deleted.list.count > 0 &&
+        (stream_is_reading(stream) || stream_has_room(stream)))
         reply_with_list(watcher->connection, COMMAND_TYPE__WATCH_TOPIC_UPDATE, &update, &error);
 
     vec_free(&matching.list);
@@ -141,7 +146,8 @@ if (added.list.count + deleted.list.count > 0 && (stream_is_reading(stream) || s
 }
 
 /* A change that undoes one not yet reported cancels it. */
-static void note_change(struct watcher *watcher, struct map *changes, struct map *opposite, const char *name)
+static void note_change(struct watcher *watcher, struct map *changes, struct map *opposite,
+                        const char *name)
 {
     char *undone = map_remove(opposite, name);
     if (!undone)
@@ -150,18 +156,22 @@ static void note_change(struct watcher *watcher, struct map *changes, struct map
     timer_start_within(watcher->connection->broker->env, &watcher->gather, GATHER_MS);
 }
 
-static void on_topic_added(struct registry_observer *observer, struct family *family, struct topic *topic)
+static void on_topic_added(struct registry_observer *observer, struct family *family,
+                           struct topic *topic)
 {
     struct watcher *watcher = container_of(observer, struct watcher, observer);
-    bool matches = topic_is_persistent(topic) && text_equal(family->namespace->name, watcher->namespace);
+    bool matches =
+        topic_is_persistent(topic) && text_equal(family->namespace->name, watcher->namespace);
     struct error error;
-    if (!matches || topic_pattern_match(watcher->pattern, family->name, &matches, &error) != OK || !matches)
+    if (!matches || topic_pattern_match(watcher->pattern, family->name, &matches, &error) != OK ||
+        !matches)
         return;
     name_add(&watcher->matching, topic->name);
     note_change(watcher, &watcher->added, &watcher->deleted, topic->name);
 }
 
-static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family, struct topic *topic)
+static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
+                             struct topic *topic)
 {
     struct watcher *watcher = container_of(observer, struct watcher, observer);
     char *name = map_remove(&watcher->matching, topic->name);
@@ -185,13 +195,14 @@ static void watcher_free(void *memory)
     free(watcher);
 }
 
-static enum err answer_watch(struct watcher *watcher, const CommandWatchTopicList *command, struct names *names,
-                             struct error *error)
+static enum err answer_watch(struct watcher *watcher, const CommandWatchTopicList *command,
+                             struct names *names, struct error *error)
 {
     struct connection *connection = watcher->connection;
     TRY(compile(connection, command->topics_pattern, &watcher->pattern, error));
-    TRY(list_topics(connection, command->namespace_, COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__PERSISTENT,
-                    watcher->pattern, names, error));
+    TRY(list_topics(connection, command->namespace_,
+                    COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__PERSISTENT, watcher->pattern, names,
+                    error));
     vec_each(name, &names->list)
         name_add(&watcher->matching, *name);
 
@@ -201,17 +212,20 @@ static enum err answer_watch(struct watcher *watcher, const CommandWatchTopicLis
     reply.watcher_id = command->watcher_id;
     reply.topics_hash = hash.text;
     reply.topic = names->list.items;
-    reply.n_topic = command->topics_hash && text_equal(command->topics_hash, hash.text) ? 0 : names->list.count;
+    reply.n_topic =
+        command->topics_hash && text_equal(command->topics_hash, hash.text) ? 0 : names->list.count;
     return reply_with_list(connection, COMMAND_TYPE__WATCH_TOPIC_LIST_SUCCESS, &reply, error);
 }
 
 /* A client that polls asks again under the same id, and that watcher starts afresh. */
-enum err handle_watch_topics(struct connection *connection, const struct frame *frame, struct error *error)
+enum err handle_watch_topics(struct connection *connection, const struct frame *frame,
+                             struct error *error)
 {
     const CommandWatchTopicList *command = frame->command;
     watcher_free(map_remove_id(&connection->watchers, command->watcher_id));
     if (map_count(&connection->watchers) >= MOST_WATCHERS)
-        return error_set(error, ERR_NOT_ALLOWED, "A connection may have %d topic watchers", MOST_WATCHERS);
+        return error_set(error, ERR_NOT_ALLOWED, "A connection may have %d topic watchers",
+                         MOST_WATCHERS);
 
     struct watcher *watcher = allocate(sizeof(*watcher));
     *watcher = (struct watcher){
@@ -233,11 +247,21 @@ enum err handle_watch_topics(struct connection *connection, const struct frame *
     return OK;
 }
 
-enum err handle_close_watcher(struct connection *connection, const struct frame *frame, UNUSED struct error *error)
+enum err handle_close_watcher(struct connection *connection, const struct frame *frame,
+                              UNUSED struct error *error)
 {
     const CommandWatchTopicListClose *close = frame->command;
     watcher_free(map_remove_id(&connection->watchers, close->watcher_id));
     return connection_reply_success(connection, close->request_id);
+}
+
+void watchers_reauthorize(struct connection *connection)
+{
+    struct error error;
+    map_each(struct watcher, watcher, &connection->watchers)
+        if (session_authorize(connection, FOR_CLIENT,
+                              (struct resource){.namespace = watcher->namespace}, &error) != OK)
+            watcher_free(map_remove_id(&connection->watchers, watcher->id));
 }
 
 void watchers_close(struct connection *connection)

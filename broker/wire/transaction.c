@@ -1,6 +1,6 @@
 /* The coordinator's commands. Java routes each reply by the transaction id in it, so failures
  * carry the id too, and are answered here and not by the command table. */
-#include "broker/wire/connection.h"
+#include "broker/wire/session.h"
 
 #define REPLY(connection, RESPONSE, Response, request, id, err, failure) \
     do {                                                                 \
@@ -18,7 +18,12 @@
 enum err connection_find_transaction(struct connection *connection, struct txn_id id,
                                      struct transaction **txn, struct error *error)
 {
-    return transaction_find(connection->broker->coordinator, id, txn, error);
+    TRY(transaction_find(connection->broker->coordinator, id, txn, error));
+    const char *role = session_role(connection);
+    if (role && (*txn)->owner && !text_equal(role, (*txn)->owner) &&
+        session_authorize(connection, FOR_SUPER_USER, (struct resource){0}, error) != OK)
+        return error_set(error, ERR_FORBIDDEN, "The transaction belongs to another role");
+    return OK;
 }
 
 enum err handle_coordinator_connect(struct connection *connection, const struct frame *frame,
@@ -41,9 +46,9 @@ enum err handle_new_txn(struct connection *connection, const struct frame *frame
     const CommandNewTxn *command = frame->command;
     struct transaction *txn;
     /* Despite its name, the field holds milliseconds. */
-    enum err err =
-        transaction_begin(connection->broker->coordinator, command->tc_id,
-                          (int64_t)(command->txn_ttl_seconds & INT64_MAX), NULL, &txn, error);
+    enum err err = transaction_begin(connection->broker->coordinator, command->tc_id,
+                                     (int64_t)(command->txn_ttl_seconds & INT64_MAX),
+                                     session_role(connection), &txn, error);
     struct txn_id id = {command->tc_id, err ? 0 : txn->id};
     REPLY(connection, NEW_TXN_RESPONSE, NewTxnResponse, command, id, err, error);
     return OK;
