@@ -1,7 +1,7 @@
 #include "admin/survey.h"
 
-/* A slice ends at whichever comes first. Either is a millisecond or two of work. */
-#define SLICE_BYTES (128 * KIB)
+/* A slice ends at whichever comes first. */
+#define SLICE_BYTES (64 * KIB)
 #define SLICE_VISITS 2048
 
 static int compare_items(const void *first, const void *second)

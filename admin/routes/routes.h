@@ -31,8 +31,8 @@ enum err remove_document(struct request *request, struct catalog *catalog, const
 /* The name of the cluster's document that the path calls {name}. */
 const char *cluster_document_name(struct request *request);
 
-/* Finds `topics`: those of a bundle of the namespace or, for a NULL `bundle`, all of them. */
-enum err request_find_bundle_topics(struct request *request, const char *bundle);
+/* Finds `topics`: those of a bundle of the namespace or, for a NULL `name`, all of them. */
+enum err request_find_bundle_topics(struct request *request, const char *name);
 enum err unload_topics(struct request *request);
 
 /* The path's {subscription}, on each of the request's `topics` that has it. */
