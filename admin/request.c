@@ -174,9 +174,44 @@ static enum err parse_topic_name(struct request *request)
                              request_path(request, "topic"));
     enum err err = topic_name_parse(name, request->arena, &request->name, request->error);
     free(name);
-    TRY(err);
-    return namespace_of_topic(request->registry, &request->name, &request->namespace,
-                              request->error);
+    return err;
+}
+
+enum err request_log_in(struct request *request)
+{
+    const struct http_request *http = request->http;
+    return access_login_http(request->broker->access, http_header(http, "Authorization"),
+                             http_header(http, "X-Original-Principal"), http->stream,
+                             &request->identity, request->error);
+}
+
+/* Whoever may begin a transaction must be able to count and find its coordinators. */
+static bool seeks_coordinators(const struct request *request)
+{
+    const struct route *route = request->route;
+    return text_equal(request->name.base, COORDINATOR_TOPIC) && text_equal(route->method, "GET") &&
+           (text_after(route->path, "/lookup/") ||
+            text_equal(route->path, TOPIC_PATH "/partitions"));
+}
+
+enum err request_authorize(struct request *request)
+{
+    const char *namespace = request_path(request, "namespace");
+    enum permission permission = request->route->permission;
+    struct resource resource = {.subscription = request_path(request, "subscription"),
+                                .policy = request->route->policy != NULL};
+    if (request_path(request, "topic")) {
+        TRY(parse_topic_name(request));
+        resource.topic = &request->name;
+        if (seeks_coordinators(request))
+            permission = FOR_ANY_ROLE;
+    } else if (namespace) {
+        resource.namespace = request_join(request, request_path(request, "tenant"), namespace);
+    } else {
+        resource.tenant = request_path(request, "tenant");
+    }
+    return authorize(request->broker->access, &request->identity, permission, resource,
+                     request->error);
 }
 
 enum err request_find_topics(struct request *request)
@@ -190,8 +225,8 @@ enum err request_find_topics(struct request *request)
 
 static enum err find_topics(struct request *request, enum subject subject)
 {
-    TRY(parse_topic_name(request));
     const struct topic_name *name = &request->name;
+    TRY(namespace_of_topic(request->registry, name, &request->namespace, request->error));
     if (subject == OF_TOPIC_NAME)
         return OK;
     if (subject == OF_FAMILY && name->partition >= 0)

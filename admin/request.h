@@ -1,8 +1,9 @@
-/* A request as its handler sees it: matched, parsed, and with its subject found. The handler
- * returns an error, or OK with whatever reply it has set (by default, 204). */
+/* A request as its handler sees it: matched, authorized, parsed, and with its subject found. The
+ * handler returns an error, or OK with whatever reply it has set (by default, 204). */
 #pragma once
 
 #include "admin/http/http.h"
+#include "broker/auth/access.h"
 
 #define CLUSTER_PATH "/admin/v2/clusters/{cluster}"
 #define NAMESPACE_PATH "/admin/v2/namespaces/{tenant}/{namespace}"
@@ -57,6 +58,7 @@ struct request {
     struct arena *arena;
     const struct http_request *http;
     const struct route *route;
+    struct identity identity;
     VEC(struct parameter) path, query; /* decoded */
     json_t *body;                      /* NULL if there is none */
 
@@ -98,7 +100,10 @@ enum err reply_empty(struct request *request);
 /* Leaves the answer to `task`, which must not point into the request. */
 enum err reply_later(struct request *request, struct http_task *task);
 
-/* For the router: parses the query and the body, and finds the route's subject. */
+/* For the router, in this order. Authorizing goes by the names in the path alone, so that a refusal
+ * reveals nothing. Preparing parses the query and the body, and finds the route's subject. */
+enum err request_log_in(struct request *request);
+enum err request_authorize(struct request *request);
 enum err request_prepare(struct request *request, const char *query, struct slice body);
 void request_free(struct request *request);
 

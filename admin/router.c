@@ -83,38 +83,51 @@ static enum err bind_parameters(struct request *request, const struct path *patt
     return OK;
 }
 
-static enum err run(const struct admin *admin, const struct http_request *http,
-                    struct request *request)
+static enum err find_route(const struct admin *admin, const struct http_request *http,
+                           struct path *path, const struct compiled_route **best,
+                           struct error *error)
 {
-    struct path path;
-    if (!split(http->arena, http->target, &path))
-        return no_such_route(http, request->error);
+    if (!split(http->arena, http->target, path))
+        return no_such_route(http, error);
 
     const char *method = text_equal(http->method, "HEAD") ? "GET" : http->method;
-    const struct compiled_route *best = NULL;
     int best_score = -1;
     bool known_path = false;
     vec_each(candidate, &admin->routes) {
-        int score = match(&candidate->path, &path);
+        int score = match(&candidate->path, path);
         known_path |= score >= 0;
         if (score > best_score && text_equal(candidate->route.method, method)) {
-            best = candidate;
+            *best = candidate;
             best_score = score;
         }
     }
     if (!known_path)
-        return no_such_route(http, request->error);
-    if (!best)
-        return error_set(request->error, ERR_NOT_ALLOWED, "This route does not take %s",
-                         http->method);
+        return no_such_route(http, error);
+    if (!*best)
+        return error_set(error, ERR_NOT_ALLOWED, "This route does not take %s", http->method);
+    return OK;
+}
+
+static enum err run(const struct admin *admin, const struct http_request *http,
+                    struct request *request)
+{
+    struct path path;
+    const struct compiled_route *found = NULL;
+    enum err err = find_route(admin, http, &path, &found, request->error);
+    /* Even that there is no such route is told only after a login. */
+    if (!found || found->route.permission != FOR_ANYONE)
+        TRY(request_log_in(request));
+    if (!found)
+        return err;
 
     const char *query = strchr(http->target, '?');
-    request->route = &best->route;
-    TRY(bind_parameters(request, &best->path, &path));
+    request->route = &found->route;
+    TRY(bind_parameters(request, &found->path, &path));
+    TRY(request_authorize(request));
     TRY(request_prepare(request, query ? query + 1 : "", http->body));
-    if (best->route.refusal)
-        return error_set(request->error, ERR_UNSUPPORTED, "%s", best->route.refusal);
-    return best->route.handle(request);
+    if (found->route.refusal)
+        return error_set(request->error, ERR_UNSUPPORTED, "%s", found->route.refusal);
+    return found->route.handle(request);
 }
 
 static struct http_response handle(struct http_server *server, const struct http_request *http)

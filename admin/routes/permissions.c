@@ -74,8 +74,8 @@ static enum err revoke_subscription_role(struct request *request)
 
 /* Many topics at once. They are named in the body, so the router cannot authorize the caller. */
 
-static enum err read_change(struct request *request, const struct identity *caller,
-                            const json_t *item, bool granting, struct grant *change)
+static enum err read_change(struct request *request, const json_t *item, bool granting,
+                            struct grant *change)
 {
     struct access *access = request->broker->access;
     const char *topic = json_text_at(item, "topic"), *role = json_text_at(item, "role");
@@ -86,7 +86,8 @@ static enum err read_change(struct request *request, const struct identity *call
     struct topic_name name;
     struct namespace *namespace;
     TRY(topic_name_parse(topic, request->arena, &name, request->error));
-    TRY(authorize(access, caller, FOR_ADMIN, (struct resource){.topic = &name}, request->error));
+    TRY(authorize(access, &request->identity, FOR_ADMIN, (struct resource){.topic = &name},
+                  request->error));
     TRY(grants_find_topic(access, &name, &namespace, request->error));
     *change = (struct grant){namespace, name.full, role, granting ? actions : NULL};
     return OK;
@@ -95,17 +96,13 @@ static enum err read_change(struct request *request, const struct identity *call
 static enum err change_many(struct request *request, bool granting)
 {
     struct access *access = request->broker->access;
-    struct identity caller;
-    TRY(access_login_http(access, http_header(request->http, "Authorization"),
-                          http_header(request->http, "X-Original-Principal"), request->http->stream,
-                          &caller, request->error));
     size_t count = json_array_size(request->body);
     if (!json_is_array(request->body) || count > MOST_GRANTS_AT_ONCE)
         return error_set(request->error, ERR_BAD_REQUEST,
                          "The body must be a list of at most %d items", MOST_GRANTS_AT_ONCE);
     struct grant *changes = arena_allocate(request->arena, (count + 1) * sizeof(*changes));
     for (size_t i = 0; i < count; i++)
-        TRY(read_change(request, &caller, json_array_get(request->body, i), granting, &changes[i]));
+        TRY(read_change(request, json_array_get(request->body, i), granting, &changes[i]));
     return grants_change(access, changes, count, request->error);
 }
 
