@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(geminga C)
+
+file(STRINGS base/version.h version REGEX "define GEMINGA_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(geminga VERSION ${version} LANGUAGES C)
 
 option(GEMINGA_TESTS "Build the Criterion tests" OFF)
 option(GEMINGA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -45,6 +48,8 @@ layer(bench proto)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(geminga ${cli_sources})
 target_link_libraries(geminga PRIVATE admin bench ${CMAKE_DL_LIBS})
+
+include(cmake/Install.cmake)
 
 if(GEMINGA_TESTS)
   add_subdirectory(tests)

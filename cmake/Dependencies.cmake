@@ -6,11 +6,20 @@ foreach(name libuv jansson libisal libprotobuf-c libmurmurhash liblz4 libzstd zl
   pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${name})
 endforeach()
 
-# For htpasswd's hashes. pkg-config would link LDAP too.
-find_library(APR_UTIL aprutil-1 HINTS ${apr-util-1_LIBRARY_DIRS} REQUIRED)
+# Two libraries that are seldom called would bring six more, and a third of the time that it takes
+# to load the program. So the few functions needed are linked in, where the system has archives.
+find_library(APR_UTIL_LIBRARY NAMES libaprutil-1.a aprutil-1 HINTS ${apr-util-1_LIBRARY_DIRS} REQUIRED)
+find_library(APR_LIBRARY NAMES libapr-1.a apr-1 HINTS ${apr-util-1_LIBRARY_DIRS} REQUIRED)
 add_library(apr_util INTERFACE)
 target_include_directories(apr_util SYSTEM INTERFACE ${apr-util-1_INCLUDE_DIRS})
-target_link_libraries(apr_util INTERFACE ${APR_UTIL})
+target_link_libraries(apr_util INTERFACE ${APR_UTIL_LIBRARY} ${APR_LIBRARY} crypt)
+
+find_library(SNAPPY_ARCHIVE libsnappy.a)
+find_library(CXX_ARCHIVE libstdc++.a HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+if(SNAPPY_ARCHIVE AND CXX_ARCHIVE AND NOT GEMINGA_SANITIZE)
+  set_target_properties(PkgConfig::snappy PROPERTIES INTERFACE_LINK_LIBRARIES
+                        "${SNAPPY_ARCHIVE};${CXX_ARCHIVE};-static-libgcc")
+endif()
 
 # The protocol's structs, generated at build time.
 find_program(PROTOC_C protoc-c REQUIRED)

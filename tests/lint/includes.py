@@ -14,14 +14,18 @@ BELOW = {
     "proto/client": ["proto"],
     "storage/lmdb": ["base"],
     "storage": ["storage/lmdb"],
-    "broker/config": ["storage", "proto"],
+    "storage/offload": ["storage"],
+    "plugins": [],
+    "broker/config": ["storage", "proto", "plugins"],
     "broker/dispatch": ["broker/config"],
     "broker/topic": ["broker/dispatch"],
     "broker/registry": ["broker/topic"],
     "broker/auth": ["broker/registry"],
     "broker/schema": ["broker/registry"],
     "broker/txn": ["broker/registry"],
-    "broker": ["broker/auth", "broker/schema", "broker/txn"],
+    "broker/replication": ["broker/schema", "proto/client"],
+    "broker/offload": ["broker/registry", "storage/offload"],
+    "broker": ["broker/auth", "broker/txn", "broker/replication", "broker/offload"],
     "broker/wire": ["broker"],
     "admin/http": ["broker"],
     "admin": ["admin/http"],
@@ -29,6 +33,8 @@ BELOW = {
     "bench": ["proto/client", "base/io"],
     "cli": ["admin", "broker/wire", "bench"],
 }
+# Parts that share the internal.h of another.
+FRIENDS = {"storage/offload": "storage"}
 LIBRARY_HOMES = {
     "uv.h": "base/io",
     "openssl/ssl.h": "base/io",
@@ -54,7 +60,7 @@ def faults_in(path: str) -> Iterator[str]:
             yield f"{path}: only {LIBRARY_HOMES[name]} may include <{name}>"
         if not (ROOT / name).is_file():
             continue
-        private = name.endswith("/internal.h") and part_of(name) != part
+        private = name.endswith("/internal.h") and part_of(name) not in (part, FRIENDS.get(part))
         if private or part_of(name) not in reach(part):
             yield f"{path}: {part} may not include {name}"
 
@@ -62,6 +68,7 @@ def faults_in(path: str) -> Iterator[str]:
 def main() -> None:
     layers = sorted({part.split("/")[0] for part in BELOW})
     paths = [path for layer in layers for path in sorted((ROOT / layer).rglob("*.[ch]"))]
+    paths = [path for path in paths if not path.is_relative_to(ROOT / "plugins/example")]
     faults = [fault for path in paths for fault in faults_in(str(path.relative_to(ROOT)))]
     if faults:
         sys.exit("\n".join(faults))
