@@ -82,6 +82,20 @@ void dialler_free(struct dialler *dialler)
     tls_context_free(dialler->tls);
 }
 
+struct tls_options dialler_tls_options(const struct dialler *dialler)
+{
+    const struct dial_options *options = dialler->options;
+    const char *certificate = json_text_at(dialler->parameters, "tlsCertFile");
+    return (struct tls_options){
+        .certificate_file = certificate ? certificate : options->certificate_file,
+        .key_file =
+            certificate ? json_text_at(dialler->parameters, "tlsKeyFile") : options->key_file,
+        .trust_file = options->trust_file,
+        .allow_untrusted = options->allow_insecure,
+        .verify_host = options->verify_host,
+    };
+}
+
 char *dialler_http_header(const struct dialler *dialler)
 {
     if (!dialler->credentials)
@@ -129,13 +143,7 @@ enum err dial(struct dialler *dialler, struct loop *loop, enum service service, 
     if (!parse_address(rest, host, &port))
         return error_set(error, ERR_INVALID, "'%s' has no valid host and port", url);
 
-    struct tls_options options = {
-        .certificate_file = json_text_at(dialler->parameters, "tlsCertFile"),
-        .key_file = json_text_at(dialler->parameters, "tlsKeyFile"),
-        .trust_file = dialler->options->trust_file,
-        .allow_untrusted = dialler->options->allow_insecure,
-        .verify_host = dialler->options->verify_host,
-    };
+    struct tls_options options = dialler_tls_options(dialler);
     if (secure && !dialler->tls)
         TRY(tls_context_new(&options, &dialler->tls, error));
     TRY(loop_dial(loop, host->text, port, stream, error));

@@ -8,6 +8,7 @@
 bool run_parse(struct run *run, const char *usage, const struct option *flags, void *values,
                char **arguments, int *exit_code)
 {
+    run->name = "geminga perf";
     options_init(flags, values);
     *exit_code = EXIT_SUCCESS;
     if (options_ask_for_help(arguments)) {
@@ -39,7 +40,7 @@ bool run_parse(struct run *run, const char *usage, const struct option *flags, v
     arena_free(&arena);
     texts_free(&given);
     if (err) {
-        fprintf(stderr, "geminga perf: %s\n", error.message);
+        fprintf(stderr, "%s: %s\n", run->name, error.message);
         texts_free(&run->topics);
         *exit_code = EXIT_USAGE;
     }
@@ -58,7 +59,7 @@ void run_fail(struct run *run, const char *format, ...)
         return;
     va_list arguments;
     va_start(arguments, format);
-    fputs("geminga perf: ", stderr);
+    fprintf(stderr, "%s: ", run->name);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
     va_end(arguments);
@@ -76,13 +77,13 @@ void run_wake_in(struct run *run, int64_t delay_us)
     timer_start_within(run->env, &run->wake, (delay_us + 999) / 1000);
 }
 
-int64_t run_due(struct run *run, int64_t rate, int64_t done, int64_t now_us)
+int64_t run_due(struct run *run, double rate, int64_t done, int64_t now_us)
 {
     if (rate == 0)
         return INT64_MAX;
-    double allowed = (double)(now_us - run->started_us) / 1e6 * (double)rate + 1 - (double)done;
+    double allowed = (double)(now_us - run->started_us) / 1e6 * rate + 1 - (double)done;
     if (allowed < 1)
-        run_wake_in(run, (int64_t)((1 - allowed) * 1e6 / (double)rate) + 1);
+        run_wake_in(run, (int64_t)((1 - allowed) * 1e6 / rate) + 1);
     return allowed < 1 ? 0 : allowed < 1e15 ? (int64_t)allowed : INT64_MAX;
 }
 
@@ -273,7 +274,7 @@ int run_execute(struct run *run)
         connect_all(run, &error) != OK)
         run_fail(run, "%s", error.message);
     loop_run(run->loop, &handler, run);
-    if (run->stage == STAGE_RUNNING)
+    if (run->stage == STAGE_RUNNING && run->report.done)
         report_print_summary(&run->report, run->options->json);
 
     timer_stop(run->env, &run->wake);

@@ -1,4 +1,4 @@
-/* What producing and consuming share: flags, connections, finding the partitions, and the end. */
+/* What `perf` and `client` share: flags, connections, finding the partitions, and the end. */
 #pragma once
 
 #include "base/option.h"
@@ -29,15 +29,15 @@ struct run_options {
     {FLAG(Options, "--service-url", "-u", TEXT, run.service_url, "pulsar://127.0.0.1:6650"), \
      .summary = "The broker, at pulsar:// or pulsar+ssl://"}, \
     {FLAG(Options, "--auth-plugin", NULL, TEXT, run.dial.auth_plugin, NULL), \
-     .summary = "How to log in: token, basic or tls, or the Java client's class name for one"}, \
+     .summary = AUTH_PLUGIN_SUMMARY}, \
     {FLAG(Options, "--auth-params", NULL, TEXT, run.dial.auth_params, NULL), \
-     .summary = "token:TOKEN or file:PATH; userId:NAME,password:WORD; tlsCertFile:PATH,tlsKeyFile:PATH"}, \
+     .summary = AUTH_PARAMS_SUMMARY}, \
     {FLAG(Options, "--trust-cert-file", NULL, TEXT, run.dial.trust_file, NULL), \
-     .summary = "The authorities of the broker's certificate, if not the system's"}, \
+     .summary = TRUST_FILE_SUMMARY}, \
     {FLAG(Options, "--tls-allow-insecure", NULL, BOOL, run.dial.allow_insecure, NULL), \
-     .summary = "Accept any certificate from the broker"}, \
+     .summary = ALLOW_INSECURE_SUMMARY}, \
     {FLAG(Options, "--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, NULL), \
-     .summary = "The broker's certificate must name the host in the URL"}, \
+     .summary = VERIFY_HOST_SUMMARY}, \
     {FLAG(Options, "--max-connections", "-c", INT, run.connections, "1"), .min = 1, .max = 10000, \
      .summary = "Connections to spread the load over"}, \
     {FLAG(Options, "--num-topics", "-t", INT, run.topic_count, "1"), .min = 1, .max = 1000000, \
@@ -71,6 +71,7 @@ struct workload {
 };
 
 struct run {
+    const char *name; /* of the command, for its errors */
     const struct run_options *options;
     const struct workload *workload;
     struct loop *loop;
@@ -93,7 +94,7 @@ struct run {
     int64_t started_us;
     bool ending; /* time is up: settle what is in flight, then run_finish() */
     bool finished, failed;
-    struct report report;
+    struct report report; /* printed if its words are set */
     struct timer wake, progress, deadline;
 };
 
@@ -114,7 +115,7 @@ uint64_t run_request(struct run *run, struct client *client);
 void run_wake_in(struct run *run, int64_t delay_us);
 
 /* How many more messages a rate allows by now. At 0, it arranges a turn for the next one. */
-int64_t run_due(struct run *run, int64_t rate, int64_t done, int64_t now_us);
+int64_t run_due(struct run *run, double rate, int64_t done, int64_t now_us);
 
 void run_finish(struct run *run);
 void run_fail(struct run *run, const char *format, ...) PRINTF(2, 3);

@@ -1,82 +1,88 @@
-#include "base/option.h"
 #include "base/text.h"
-#include "base/version.h"
 #include "bench/perf.h"
+#include "cli/admin/admin.h"
+#include "cli/client/client.h"
+#include "cli/manual.h"
+#include "cli/pulsar.h"
 #include "cli/serve.h"
 #include "cli/tokens.h"
 
-/* A table of commands ends with a row that has no name. */
-struct command {
-    const char *name;
-    const char *summary;
-    int (*run)(char **arguments);
-    const struct command *subcommands;
+static const struct menu perf_menu = {
+    "geminga perf",
+    "Measures a broker, as pulsar-perf does",
+    "  geminga perf produce --rate 0 --test-duration 10 my-topic\n",
+    .commands = (const struct command[]){
+        {"produce", "Publish, and report throughput and latency", .run = perf_produce},
+        {"consume", "Consume, and report throughput and latency", .run = perf_consume},
+        {0},
+    },
 };
 
-static int print_version(UNUSED char **arguments)
+static const struct menu tokens_menu = {
+    "geminga tokens",
+    "Makes and checks keys and tokens, as `pulsar tokens` does",
+    "  geminga tokens create-secret-key --output secret.key\n"
+    "  geminga tokens create --secret-key secret.key --subject admin\n",
+    .commands = (const struct command[]){
+        {"create-secret-key", "Make a secret key", .run = tokens_create_secret_key},
+        {"create-key-pair", "Make a private and a public key", .run = tokens_create_key_pair},
+        {"create", "Make a token", .run = tokens_create},
+        {"show", "Print what a token says", .run = tokens_show},
+        {"validate", "Check a token against a key", .run = tokens_validate},
+        {"gen-doc", "Print the help of all these, as Markdown", .run = tokens_gen_doc},
+        {0},
+    },
+};
+
+static int run_geminga(char **arguments);
+
+static int manual(char **arguments)
 {
-    puts("geminga " GEMINGA_VERSION " (Pulsar " PULSAR_VERSION " protocol and API)");
-    return EXIT_SUCCESS;
+    return manual_print(run_geminga, arguments);
 }
 
-static const struct command perf_commands[] = {
-    {"produce", "Publish, and report throughput and latency", .run = perf_produce},
-    {"consume", "Consume, and report throughput and latency", .run = perf_consume},
-    {0},
-};
-
-static const struct command token_commands[] = {
-    {"create-secret-key", "Make a secret key", .run = tokens_create_secret_key},
-    {"create-key-pair", "Make a private and a public key", .run = tokens_create_key_pair},
-    {"create", "Make a token", .run = tokens_create},
-    {"show", "Print what a token says", .run = tokens_show},
-    {"validate", "Check a token against a key", .run = tokens_validate},
-    {"gen-doc", "Print the help of all these, as Markdown", .run = tokens_gen_doc},
-    {0},
-};
-
-static const struct command commands[] = {
-    {"serve", "Run the broker", .run = serve},
-    {"perf", "Measure a broker, with pulsar-perf's flags", .subcommands = perf_commands},
-    {"tokens", "Make and check keys and tokens, as `pulsar tokens` does",
-     .subcommands = token_commands},
-    {"version", "Print the version", .run = print_version},
-    {0},
-};
-
-static void print_usage(const char *prefix, const struct command *table, FILE *out)
+static int completion(char **arguments)
 {
-    fprintf(out, "Usage: %s COMMAND [OPTIONS]\n\nCommands:\n", prefix);
-    int width = 0;
-    for (const struct command *command = table; command->name; command++)
-        width = (int)max(width, strlen(command->name));
-    for (const struct command *command = table; command->name; command++)
-        fprintf(out, "  %-*s  %s\n", width, command->name, command->summary);
-    fprintf(out, "\nEach command explains itself with --help.\n");
+    return completion_print(run_geminga, arguments);
 }
 
-static int dispatch(const char *prefix, const struct command *table, char **arguments)
+static int run_geminga(char **arguments)
 {
-    const char *word = arguments[0] ? arguments[0] : "";
-    if (text_equal(word, "--version"))
-        return print_version(arguments);
-    if (text_equal(word, "help") || options_ask_for_help((char *[]){arguments[0], NULL})) {
-        print_usage(prefix, table, stdout);
-        return EXIT_SUCCESS;
-    }
-    for (const struct command *command = table; command->name; command++)
-        if (text_equal(command->name, word))
-            return command->run ? command->run(arguments + 1)
-                                : dispatch(text_short("%s %s", prefix, word).text,
-                                           command->subcommands, arguments + 1);
-    if (*word)
-        fprintf(stderr, "%s: there is no command '%s'\n\n", prefix, word);
-    print_usage(prefix, table, stderr);
-    return EXIT_USAGE;
+    static const struct command commands[] = {
+        {"serve", "Run the broker", .run = serve},
+        {"admin", "Manage topics, namespaces and the broker, as pulsar-admin does", .run = admin_command},
+        {"client", "Produce, consume and read messages, as pulsar-client does", .menu = &client_menu},
+        {"perf", "Measure a broker, as pulsar-perf does", .menu = &perf_menu},
+        {"tokens", "Make and check keys and tokens, as `pulsar tokens` does", .menu = &tokens_menu},
+        {"standalone", "Run the broker, with the flags and files of `pulsar standalone`", .run = pulsar_standalone},
+        {"broker", "Run the broker, with those of `pulsar broker`", .run = pulsar_broker},
+        {"completion", "Print the script that completes commands in bash or zsh", .run = completion},
+        {"manual", "Print the man page", .run = manual},
+        {"version", "Print the version", .run = print_version},
+        {0},
+    };
+    static const struct menu menu = {
+        "geminga",
+        "A single-node broker for Apache Pulsar's clients, with its tools",
+        "  geminga serve\n"
+        "  geminga client produce my-topic --messages hello\n"
+        "  geminga admin topics stats my-topic\n",
+        .commands = commands,
+    };
+    return menu_run(&menu, arguments);
 }
 
 int main(int count, char **arguments)
 {
     memory_tune();
-    return dispatch("geminga", commands, arguments + (count > 0));
+    const char *name = count > 0 ? basename(*arguments++) : "";
+    if (text_equal(name, "pulsar-admin"))
+        return admin_command(arguments);
+    if (text_equal(name, "pulsar-client"))
+        return menu_run(&client_menu, arguments);
+    if (text_equal(name, "pulsar-perf"))
+        return menu_run(&perf_menu, arguments);
+    if (names_include("pulsar bookkeeper", name) && pulsar_role_is_spare(arguments[0]))
+        return pulsar_spare_role(arguments);
+    return run_geminga(arguments);
 }

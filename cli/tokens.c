@@ -22,7 +22,7 @@ struct call {
 };
 
 struct verb {
-    const char *name, *operand, *summary;
+    const char *name, *operand, *summary, *example;
     const struct option *flags;
     enum err (*run)(struct call *call, struct error *error);
 };
@@ -181,18 +181,21 @@ enum { CREATE_SECRET_KEY, CREATE_KEY_PAIR, CREATE, SHOW, VALIDATE };
 
 static const struct verb verbs[] = {
     [CREATE_SECRET_KEY] = {"create-secret-key", NULL, "Makes a key that both signs and verifies tokens.",
+     "--output secret.key",
      (const struct option[]){
         {ALGORITHM, .initial = "HS256", .summary = "HS256, HS384 or HS512"},
         {FLAG("--output", "-o", TEXT, output), .summary = "A file, in place of standard output"},
         {FLAG("--base64", "-b", BOOL, base64), .summary = "Write it in base64, for a data: URL"},
         {0}}, create_secret_key},
     [CREATE_KEY_PAIR] = {"create-key-pair", NULL, "Makes a private key to sign with, and a public one for the broker.",
+     "--output-private-key private.key --output-public-key public.key",
      (const struct option[]){
         {ALGORITHM, .initial = "RS256", .summary = "RS, PS or ES, with 256, 384 or 512"},
         {FLAG("--output-private-key", NULL, TEXT, private_file), .summary = "The file for the private key"},
         {FLAG("--output-public-key", NULL, TEXT, public_file), .summary = "The file for the public key"},
         {0}}, create_key_pair},
     [CREATE] = {"create", NULL, "Prints a new token.",
+     "--secret-key secret.key --subject admin --expiry-time 30d",
      (const struct option[]){
         {FLAG("--subject", "-s", TEXT, subject), .summary = "Its role"},
         {FLAG("--expiry-time", "-e", TEXT, expiry), .summary = "How long it lasts, such as 1h, 3d or 10y. Otherwise forever"},
@@ -202,8 +205,10 @@ static const struct verb verbs[] = {
         {FLAG("--headers", "-hs", TEXTS, headers), .summary = "One further header, as key=value. May be repeated"},
         {0}}, create},
     [SHOW] = {"show", " [TOKEN]", "Prints a token's header and claims, without checking them.",
+     "--token-file admin.token",
      (const struct option[]){TOKEN_SOURCES, {0}}, show},
     [VALIDATE] = {"validate", " [TOKEN]", "Checks a token's signature and times, and prints its claims.",
+     "--secret-key secret.key --token-file admin.token",
      (const struct option[]){
         SECRET_KEY,
         {FLAG("--public-key", "-pk", TEXT, pair_key), .summary = "Or else the public key"},
@@ -215,8 +220,8 @@ static const struct verb verbs[] = {
 
 static void print_help(const struct verb *verb)
 {
-    printf("Usage: geminga tokens %s [OPTIONS]%s\n\n%s\n\nOptions:\n", verb->name,
-           verb->operand ? verb->operand : "", verb->summary);
+    printf("Usage: geminga tokens %s [OPTIONS]%s\n\n%s\n\n  geminga tokens %s %s\n\nOptions:\n", verb->name,
+           verb->operand ? verb->operand : "", verb->summary, verb->name, verb->example);
     options_print_help(verb->flags, stdout);
 }
 
@@ -271,8 +276,13 @@ int tokens_validate(char **arguments)
     return run(&verbs[VALIDATE], arguments);
 }
 
-int tokens_gen_doc(UNUSED char **arguments)
+int tokens_gen_doc(char **arguments)
 {
+    if (options_ask_for_help(arguments)) {
+        puts("Usage: geminga tokens gen-doc\n\nPrints the help of every verb, as Markdown.\n\n"
+             "  geminga tokens gen-doc");
+        return EXIT_SUCCESS;
+    }
     puts("# geminga tokens");
     for (size_t i = 0; i < LENGTH(verbs); i++) {
         printf("\n## %s\n\n```\n", verbs[i].name);

@@ -25,6 +25,15 @@ static struct answer answer_of(const struct frame *frame)
     case COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE:
         return (struct answer){
             .request_id = ((const CommandGetLastMessageIdResponse *)frame->command)->request_id};
+    case COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE:
+        return (struct answer){
+            .request_id =
+                ((const CommandGetTopicsOfNamespaceResponse *)frame->command)->request_id};
+    case COMMAND_TYPE__GET_SCHEMA_RESPONSE: {
+        const CommandGetSchemaResponse *reply = frame->command;
+        return (struct answer){reply->request_id, reply->has_error_code, reply->error_code,
+                               reply->error_message};
+    }
     case COMMAND_TYPE__ERROR: {
         const CommandError *reply = frame->command;
         return (struct answer){reply->request_id, true, reply->error, reply->message};

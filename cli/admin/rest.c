@@ -1,0 +1,190 @@
+#include "cli/admin/rest.h"
+
+#include "base/version.h"
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+#include <dlfcn.h>
+
+#define LIBRARY "libcurl.so.4"
+#define MOST_REDIRECTS 20L
+#define LARGEST_REPLY GIB
+
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(easy_init) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) \
+    X(slist_append) X(slist_free_all) X(global_cleanup)
+
+struct libcurl {
+#define X(name) __typeof__(curl_##name) *name;
+    FUNCTIONS(X)
+#undef X
+    CURL *handle;
+    char failure[CURL_ERROR_SIZE];
+};
+/* clang-format on */
+
+#define SET_OPTION(curl, name, value) (curl)->easy_setopt((curl)->handle, CURLOPT_##name, value)
+
+static enum err load(struct libcurl *curl, struct error *error)
+{
+    void *library = dlopen(LIBRARY, RTLD_LAZY);
+    bool whole = library;
+#define X(name) whole = whole && (curl->name = dlsym(library, "curl_" #name));
+    FUNCTIONS(X)
+#undef X
+    if (!whole)
+        return error_set(error, ERR_SYSTEM, "This command needs libcurl: %s", dlerror());
+    curl->handle = curl->easy_init();
+    return curl->handle ? OK : error_set(error, ERR_SYSTEM, "Cannot start libcurl");
+}
+
+static size_t on_body(const char *data, UNUSED size_t one, size_t size, void *context)
+{
+    struct rest *rest = context;
+    if (rest->body.count + size > LARGEST_REPLY)
+        return 0;
+    vec_append(&rest->body, data, size);
+    return size;
+}
+
+static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *context)
+{
+    struct rest *rest = context;
+    char *line = text_format("%.*s", (int)size, data), *value = line;
+    if (text_after(line, "HTTP/"))
+        json_object_clear(rest->headers);
+    const char *name = strsep(&value, ":");
+    if (value)
+        json_put(rest->headers, name, json_of_text(text_trim(value)));
+    free(line);
+    return size;
+}
+
+static enum err prepare(struct rest *rest, struct error *error)
+{
+    const struct rest_options *options = rest->options;
+    bool secure = text_after(options->url, "https://");
+    if (!secure && !text_after(options->url, "http://"))
+        return error_set(error, ERR_BAD_REQUEST,
+                         "--admin-url must start with http:// or https://, not '%s'", options->url);
+    rest->dialler.options = &options->dial;
+    TRY(dialler_read_credentials(&rest->dialler, error));
+    struct libcurl *curl = rest->libcurl = NEW(struct libcurl);
+    TRY(load(curl, error));
+    rest->headers = json_object();
+
+    SET_OPTION(curl, ERRORBUFFER, curl->failure);
+    SET_OPTION(curl, WRITEFUNCTION, on_body);
+    SET_OPTION(curl, WRITEDATA, rest);
+    SET_OPTION(curl, HEADERFUNCTION, on_header);
+    SET_OPTION(curl, HEADERDATA, rest);
+    SET_OPTION(curl, USERAGENT, "Geminga-" GEMINGA_VERSION);
+    SET_OPTION(curl, TIMEOUT, (long)options->timeout_s);
+    SET_OPTION(curl, PATH_AS_IS, 1L);
+    /* As pulsar-admin does, ignore http_proxy: it would capture a container's health check. */
+    SET_OPTION(curl, PROXY, "");
+
+    /* Pulsar redirects to the broker that owns a topic, which needs the credentials too. They
+     * never go from TLS to plain text. */
+    SET_OPTION(curl, FOLLOWLOCATION, 1L);
+    SET_OPTION(curl, MAXREDIRS, MOST_REDIRECTS);
+    SET_OPTION(curl, POSTREDIR, (long)CURL_REDIR_POST_ALL);
+    SET_OPTION(curl, UNRESTRICTED_AUTH, 1L);
+    SET_OPTION(curl, REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
+
+    struct tls_options tls = dialler_tls_options(&rest->dialler);
+    SET_OPTION(curl, SSL_VERIFYPEER, (long)!tls.allow_untrusted);
+    SET_OPTION(curl, SSL_VERIFYHOST, tls.verify_host ? 2L : 0L);
+    SET_OPTION(curl, SSLCERT, tls.certificate_file);
+    SET_OPTION(curl, SSLKEY, tls.key_file);
+    if (tls.trust_file) {
+        SET_OPTION(curl, CAINFO, tls.trust_file);
+        SET_OPTION(curl, CAPATH, NULL);
+    }
+    return OK;
+}
+
+static CURLcode perform(struct rest *rest, const char *method, const char *path, const char *type,
+                        const char *body)
+{
+    struct libcurl *curl = rest->libcurl;
+    const char *base = rest->options->url;
+    char *url = text_format("%.*s%s", (int)strlen(base) - (base[strlen(base) - 1] == '/'), base,
+                            path);
+    char *login = dialler_http_header(&rest->dialler);
+    login[strcspn(login, "\r\n")] = '\0';
+    char *content_type = text_format("Content-Type: %s", type);
+    struct curl_slist *headers = curl->slist_append(NULL, "Expect:");
+    headers = curl->slist_append(headers, content_type);
+    if (*login)
+        headers = curl->slist_append(headers, login);
+
+    SET_OPTION(curl, URL, url);
+    SET_OPTION(curl, HTTPHEADER, headers);
+    SET_OPTION(curl, CUSTOMREQUEST, method);
+    if (text_equal(method, "POST") || text_equal(method, "PUT"))
+        SET_OPTION(curl, POSTFIELDS, body ? body : "");
+    else
+        SET_OPTION(curl, HTTPGET, 1L);
+    CURLcode code = curl->easy_perform(curl->handle);
+    curl->easy_getinfo(curl->handle, CURLINFO_RESPONSE_CODE, &rest->status);
+
+    curl->slist_free_all(headers);
+    free(content_type);
+    free(login);
+    free(url);
+    return code;
+}
+
+static enum err refusal(const struct rest *rest, struct error *error)
+{
+    json_t *reply = json_loads(rest->body.items, 0, NULL);
+    const char *reason = json_text_at(reply, "reason");
+    if (!reason)
+        reason = json_text_at(reply, "message");
+    if (!reason)
+        reason = rest->body.count > 0 ? rest->body.items : "The server gave no reason";
+    enum err code = rest->status == 404 ? ERR_NOT_FOUND : ERR_INVALID;
+    error_format(error, code, "%.1000s (HTTP %ld)", reason, rest->status);
+    json_decref(reply);
+    return code;
+}
+
+enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
+                   const char *body, struct error *error)
+{
+    if (!rest->headers)
+        TRY(prepare(rest, error));
+    struct libcurl *curl = rest->libcurl;
+    rest->body.count = 0;
+    CURLcode code = perform(rest, method, path, type, body);
+    vec_push(&rest->body, '\0');
+    rest->body.count--;
+    if (code != CURLE_OK)
+        return error_set(error, ERR_UNAVAILABLE, "%s: %s", rest->options->url,
+                         *curl->failure ? curl->failure : curl->easy_strerror(code));
+    return rest->status / 100 == 2 ? OK : refusal(rest, error);
+}
+
+const char *rest_header(const struct rest *rest, const char *name)
+{
+    const char *key;
+    const json_t *value;
+    json_object_foreach(rest->headers, key, value)
+        if (strcasecmp(key, name) == 0)
+            return json_string_value(value);
+    return NULL;
+}
+
+void rest_free(struct rest *rest)
+{
+    if (rest->libcurl && rest->libcurl->handle) {
+        rest->libcurl->easy_cleanup(rest->libcurl->handle);
+        rest->libcurl->global_cleanup();
+    }
+    free(rest->libcurl);
+    dialler_free(&rest->dialler);
+    json_decref(rest->headers);
+    vec_free(&rest->body);
+}

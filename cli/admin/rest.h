@@ -1,0 +1,33 @@
+/* Blocking HTTP requests, through libcurl. It is loaded at the first request, because linking it
+ * would add thirty libraries to every start of the broker. */
+#pragma once
+
+#include "bench/dial.h"
+
+struct rest_options {
+    char *url;
+    struct dial_options dial;
+    int64_t timeout_s;
+    char *unused;
+};
+
+/* Set `options`, and leave the rest zeroed. */
+struct rest {
+    const struct rest_options *options;
+    struct dialler dialler;
+    struct libcurl *libcurl;
+
+    /* The latest reply. */
+    long status;
+    json_t *headers;
+    VEC(char) body; /* with a NUL after it */
+};
+
+/* Follows redirects. Any status but 2xx is an error, with the server's reason. */
+enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
+                   const char *body, struct error *error);
+
+/* A header of the latest reply, in any letter case, or NULL. */
+const char *rest_header(const struct rest *rest, const char *name);
+
+void rest_free(struct rest *rest);

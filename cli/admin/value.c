@@ -1,0 +1,239 @@
+#include "cli/admin/value.h"
+
+#include "base/file.h"
+#include "base/io/loop.h"
+#include "base/option.h"
+#include "cli/java_text.h"
+#include "proto/topic_name.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <time.h>
+
+static enum err expected(const char *what, const char *text, struct error *error)
+{
+    return error_set(error, ERR_BAD_REQUEST, "expected %s, not '%s'", what, text);
+}
+
+/* A whole number, times the factor of the unit letter that may follow it. */
+static bool parse_scaled(const char *text, const char *units, const int64_t *factors,
+                         int64_t *result)
+{
+    char *end;
+    errno = 0;
+    *result = strtoll(text, &end, 10);
+    if (errno || end == text)
+        return false;
+    const char *unit = strchr(units, tolower((unsigned char)*end));
+    return !*end ||
+           (unit && !end[1] && !__builtin_mul_overflow(*result, factors[unit - units], result));
+}
+
+/* Pulsar rounds down, and so turns a retention of 30s or 500K into none at all. */
+static enum err coarsen(int64_t amount, int64_t unit, const char *least, const char *text,
+                        json_t **value, struct error *error)
+{
+    if (amount < -1 || (amount > 0 && amount < unit))
+        return expected(text_short("-1, 0 or at least %s", least).text, text, error);
+    *value = json_integer(amount < 0 ? amount : amount / unit);
+    return OK;
+}
+
+static enum err parse_size(enum flag_kind kind, const char *text, json_t **value,
+                           struct error *error)
+{
+    int64_t bytes;
+    if (!parse_scaled(text, "kmgt", (int64_t[]){KIB, MIB, GIB, 1024 * GIB}, &bytes))
+        return expected("a size such as 4096, 100K, 10M, 16G or 2T", text, error);
+    if (kind == FLAG_MEGABYTES)
+        return coarsen(bytes, MIB, "1M", text, value, error);
+    *value = json_integer(bytes);
+    return OK;
+}
+
+static enum err parse_duration(enum flag_kind kind, const char *text, json_t **value,
+                               struct error *error)
+{
+    int64_t seconds;
+    if (!parse_scaled(text, "smhdwy", (int64_t[]){1, 60, 3600, 86400, 604800, 31536000},
+                      &seconds) ||
+        seconds < INT32_MIN || seconds > INT64_MAX / 2000)
+        return expected("a time such as 30s, 10m, 3h, 2d, 1w or 1y", text, error);
+    if (kind == FLAG_MINUTES)
+        return coarsen(seconds, 60, "1m", text, value, error);
+    *value = json_integer(kind == FLAG_AGO      ? clock_wall_us() / 1000 - SECONDS(seconds)
+                          : kind == FLAG_MILLIS ? SECONDS(seconds)
+                                                : seconds);
+    return OK;
+}
+
+bool date_parse(const char *text, int64_t *wall_ms)
+{
+    struct tm time = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
+    int64_t fraction_ms = 0;
+    if (rest && *rest == '.')
+        for (int64_t weight = 100; isdigit((unsigned char)*++rest); weight /= 10)
+            fraction_ms += (*rest - '0') * weight;
+    if (rest && *rest)
+        rest = strptime(rest, "%z", &time);
+    int64_t offset_s = time.tm_gmtoff;
+    *wall_ms = SECONDS(timegm(&time) - offset_s) + fraction_ms;
+    return rest && !*rest;
+}
+
+static enum err parse_id(const char *text, json_t **value, struct error *error)
+{
+    int64_t ledger, entry;
+    if (!message_id_parse(text, &ledger, &entry))
+        return expected("ledgerId:entryId, earliest or latest", text, error);
+    *value = json_pack("{sI sI}", "ledgerId", (json_int_t)ledger, "entryId", (json_int_t)entry);
+    return OK;
+}
+
+char *value_choices(const struct flag *flag)
+{
+    struct texts names = {0};
+    for (const char *at = flag->choices; *at; at += strcspn(at, " "), at += *at == ' ')
+        vec_push(&names.list, text_format("%.*s", (int)strcspn(at, "= "), at));
+    char *joined = text_joined((const char *const *)names.list.items, names.list.count, " or ");
+    texts_free(&names);
+    return joined;
+}
+
+static enum err parse_text(const struct flag *flag, const char *text, json_t **value,
+                           struct error *error)
+{
+    if (!flag->choices) {
+        *value = json_string(text);
+        return OK;
+    }
+    for (const char *at = flag->choices; *at; at += strcspn(at, " "), at += *at == ' ') {
+        size_t size = strcspn(at, "= ");
+        if (size == strlen(text) && strncasecmp(at, text, size) == 0) {
+            at += at[size] == '=' ? size + 1 : 0;
+            *value = json_stringn(at, strcspn(at, " "));
+            return OK;
+        }
+    }
+    char *choices = value_choices(flag);
+    enum err err = expected(choices, text, error);
+    free(choices);
+    return err;
+}
+
+static enum err add_item(const struct flag *flag, const char *item, json_t *items,
+                         struct error *error)
+{
+    if (json_is_array(items)) {
+        json_t *value;
+        TRY(parse_text(flag, item, &value, error));
+        json_array_append_new(items, value);
+        return OK;
+    }
+    const char *equals = strchr(item, '=');
+    if (!equals || equals == item)
+        return expected("key=value", item, error);
+    json_object_setn_new(items, item, equals - item, json_string(equals + 1));
+    return OK;
+}
+
+static enum err parse_items(const struct flag *flag, const char *text, json_t **value,
+                            struct error *error)
+{
+    json_t *items = flag->kind == FLAG_LIST ? json_array() : json_object();
+    char *copy = text_copy(text), *rest = copy;
+    enum err err = OK;
+    for (char *item; !err && (item = strsep(&rest, flag->kind == FLAG_PAIR ? "" : ","));)
+        err = *item ? add_item(flag, item, items, error) : OK;
+    free(copy);
+    if (err)
+        json_decref(items);
+    else
+        *value = items;
+    return err;
+}
+
+static enum err parse_file(const char *path, json_t **value, struct error *error)
+{
+    json_error_t problem;
+    *value = text_equal(path, "-") ? json_loadf(stdin, 0, &problem)
+                                   : json_load_file(path, 0, &problem);
+    if (*value)
+        return OK;
+    if (problem.line < 1)
+        return error_set(error, ERR_INVALID, "%s", problem.text);
+    return error_set(error, ERR_INVALID, "%s, line %d: %s", path, problem.line, problem.text);
+}
+
+static enum err parse_name(enum flag_kind kind, const char *text, json_t **value,
+                           struct error *error)
+{
+    const char *slash = strchr(text, '/');
+    if (kind == FLAG_NAMESPACE && (!slash || strchr(slash + 1, '/')))
+        return expected("tenant/namespace", text, error);
+    struct arena arena = {0};
+    struct topic_name name = {.full = text};
+    enum err err = kind == FLAG_TOPIC
+                       ? topic_name_parse(text, &arena, &name, error)
+                       : name_check("Tenant", arena_text(&arena, text, slash - text), error);
+    if (!err && kind == FLAG_NAMESPACE)
+        err = name_check("Namespace", slash + 1, error);
+    if (!err)
+        *value = json_string(name.full);
+    arena_free(&arena);
+    return err ? error->code = ERR_BAD_REQUEST : OK;
+}
+
+enum err value_parse(const struct flag *flag, const char *text, json_t **value, struct error *error)
+{
+    bool truth;
+    int64_t whole;
+    double real;
+    if (!text_is_utf8(text))
+        return expected("UTF-8", text, error);
+    switch (flag->kind) {
+    case FLAG_ON:
+    case FLAG_OFF:
+        if (!text_to_bool(text, &truth))
+            return expected("true or false", text, error);
+        *value = json_boolean(truth == (flag->kind == FLAG_ON));
+        return OK;
+    case FLAG_INT:
+        if (!text_to_int(text, &whole))
+            return expected("a whole number", text, error);
+        *value = json_integer(whole);
+        return OK;
+    case FLAG_REAL:
+        if (!text_to_real(text, &real) || !(*value = json_real(real)))
+            return expected("a number", text, error);
+        return OK;
+    case FLAG_DATE:
+        if (!date_parse(text, &whole))
+            return expected("a date such as 2030-01-31T09:30:00Z", text, error);
+        *value = json_integer(whole);
+        return OK;
+    case FLAG_BYTES:
+    case FLAG_MEGABYTES:
+        return parse_size(flag->kind, text, value, error);
+    case FLAG_MILLIS:
+    case FLAG_SECONDS:
+    case FLAG_MINUTES:
+    case FLAG_AGO:
+        return parse_duration(flag->kind, text, value, error);
+    case FLAG_LIST:
+    case FLAG_PAIR:
+    case FLAG_PAIRS:
+        return parse_items(flag, text, value, error);
+    case FLAG_ID:
+        return parse_id(text, value, error);
+    case FLAG_FILE:
+        return parse_file(text, value, error);
+    case FLAG_TOPIC:
+    case FLAG_NAMESPACE:
+        return parse_name(flag->kind, text, value, error);
+    case FLAG_TEXT:
+        break;
+    }
+    return parse_text(flag, text, value, error);
+}

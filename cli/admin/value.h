@@ -1,0 +1,15 @@
+/* What is typed after a flag, as JSON. */
+#pragma once
+
+#include "base/json.h"
+#include "cli/admin/verb.h"
+
+/* The caller releases `*value`. The error does not name the flag. */
+enum err value_parse(const struct flag *flag, const char *text, json_t **value,
+                     struct error *error);
+
+/* "a, b or c", which the caller frees. */
+char *value_choices(const struct flag *flag);
+
+/* ISO 8601, as in 2030-01-31T09:30:00.250+01:00. Without a zone it is UTC. */
+bool date_parse(const char *text, int64_t *wall_ms);

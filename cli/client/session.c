@@ -1,0 +1,64 @@
+#include "cli/client/session.h"
+
+#include "cli/client/client.h"
+#include "cli/home.h"
+#include "proto/topic_name.h"
+
+const struct menu client_menu = {
+    "geminga client",
+    "Produces, consumes and reads messages, as pulsar-client does",
+    "  geminga client produce my-topic --messages hello\n"
+    "  geminga client --url pulsar://localhost:6650 consume my-topic -s my-sub -p Earliest\n",
+    (const struct command[]){
+        {"produce", "Publish messages from flags, files or standard input", .run = client_produce},
+        {"consume", "Print and acknowledge a subscription's messages", .run = client_consume},
+        {"read", "Print a topic's messages, without a subscription", .run = client_read},
+        {0},
+    },
+    (const struct option[]){SESSION_FLAGS, {0}},
+};
+
+static enum err take_topic(struct run *run, const struct texts *operands, struct error *error)
+{
+    if (operands->list.count != 1)
+        return error_set(error, ERR_BAD_REQUEST, "Give one topic. Try --help");
+    struct arena arena = {0};
+    struct topic_name name;
+    enum err err = topic_name_parse(operands->list.items[0], &arena, &name, error);
+    if (!err)
+        vec_push(&run->topics.list, text_copy(name.full));
+    arena_free(&arena);
+    return err ? error->code = ERR_BAD_REQUEST : OK;
+}
+
+bool session_parse(struct run *run, const char *usage, const struct option *flags,
+                   struct session_options *options, char **arguments, int *exit_code)
+{
+    options_init(flags, options);
+    options->run.connections = 1;
+    run->options = &options->run;
+
+    struct error error;
+    struct texts operands = {0};
+    enum err err = options_ask_for_help(arguments)
+                       ? OK
+                       : client_conf_read("brokerServiceUrl", &options->run.service_url,
+                                          &options->run.dial, &error);
+    bool parsed = !err && command_parse(usage, flags, options, arguments, &operands, exit_code);
+    if (parsed)
+        err = take_topic(run, &operands, &error);
+    if (err)
+        *exit_code = command_fail(run->name, &error);
+    texts_free(&operands);
+    return parsed && !err;
+}
+
+void session_free(struct run *run, const struct option *flags, struct session_options *options)
+{
+    texts_free(&run->topics);
+    client_conf_free(&options->run.dial);
+    /* Several flags share this field. */
+    free(options->unused);
+    options->unused = NULL;
+    options_free(flags, options);
+}

@@ -1,0 +1,50 @@
+/* What producing, consuming and reading share: reaching the broker, and naming the topic. */
+#pragma once
+
+#include "bench/run.h"
+
+struct session_options {
+    struct run_options run;
+    char *unused;
+};
+
+/* clang-format off */
+/* The rows for an `Options` that starts with its `struct session_options session`. */
+#define SESSION_FLAG(...) FLAG(struct session_options, __VA_ARGS__)
+#define SESSION_FLAGS \
+    {SESSION_FLAG("--url", NULL, TEXT, run.service_url, "pulsar://localhost:6650"), \
+     .summary = "The broker, if not brokerServiceUrl of client.conf"}, \
+    {SESSION_FLAG("--auth-plugin", NULL, TEXT, run.dial.auth_plugin, NULL), .summary = AUTH_PLUGIN_SUMMARY}, \
+    {SESSION_FLAG("--auth-params", NULL, TEXT, run.dial.auth_params, NULL), .summary = AUTH_PARAMS_SUMMARY}, \
+    {SESSION_FLAG("--tlsTrustCertsFilePath", NULL, TEXT, run.dial.trust_file, NULL), .summary = TRUST_FILE_SUMMARY}, \
+    {SESSION_FLAG("--tls-allow-insecure", NULL, BOOL, run.dial.allow_insecure, NULL), .summary = ALLOW_INSECURE_SUMMARY}, \
+    {SESSION_FLAG("--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, NULL), .summary = VERIFY_HOST_SUMMARY}, \
+    {SESSION_FLAG("--listener-name", NULL, TEXT, unused, NULL), .summary = "Accepted; all traffic goes to --url"}, \
+    {SESSION_FLAG("--memory-limit", "-ml", TEXT, unused, NULL), .summary = "Accepted; the queues are small"}
+/* clang-format on */
+
+/* Reads client.conf and the flags into `options`, and the one topic into `run->topics`. Returns
+ * false, with the exit code, if there is nothing to run. */
+bool session_parse(struct run *run, const char *usage, const struct option *flags,
+                   struct session_options *options, char **arguments, int *exit_code);
+void session_free(struct run *run, const struct option *flags, struct session_options *options);
+
+static inline struct client *session_client(const struct run *run)
+{
+    return run->clients.items[0];
+}
+
+static inline ProtobufCBinaryData binary_of(struct slice bytes)
+{
+    return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
+}
+
+static inline struct slice slice_of_text(const char *text)
+{
+    return slice_of(text, strlen(text));
+}
+
+/* Each returns an exit code. */
+int client_produce(char **arguments);
+int client_consume(char **arguments);
+int client_read(char **arguments);

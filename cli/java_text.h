@@ -1,0 +1,23 @@
+/* Values as Pulsar's Java tools print them, since scripts read that output. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/json.h"
+
+#include <stdio.h>
+
+/* Indented JSON in Jackson's layout, without the last newline. */
+void print_jackson(const json_t *value, FILE *out);
+
+/* As toString() gives it: bare strings, [a, b] and {key=value}. */
+void print_java(const json_t *value, FILE *out);
+
+/* The entries of an object or an array, without the brackets. */
+void print_java_entries(const json_t *value, FILE *out);
+
+/* Reads ledgerId:entryId, earliest or latest. */
+bool message_id_parse(const char *text, int64_t *ledger, int64_t *entry);
+
+/* Netty's boxed table, and the plainer one of Commons IO. */
+void print_hex_table(struct slice bytes, FILE *out);
+void print_hex_lines(struct slice bytes, FILE *out);
