@@ -53,8 +53,10 @@ char *pulsar_conf_file(const char *variable, const char *name)
     return path;
 }
 
-#define KEY(key, kind, field) \
-    {.name = (key), .type = OPTION_##kind, .offset = offsetof(struct dial_options, field)}
+#define KEY(key, kind, field)                                                                \
+    {                                                                                        \
+        .name = (key), .type = OPTION_##kind, .offset = offsetof(struct dial_options, field) \
+    }
 
 static const struct option dial_keys[] = {
     KEY("authPlugin", TEXT, auth_plugin),

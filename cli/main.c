@@ -11,11 +11,12 @@ static const struct menu perf_menu = {
     "geminga perf",
     "Measures a broker, as pulsar-perf does",
     "  geminga perf produce --rate 0 --test-duration 10 my-topic\n",
-    .commands = (const struct command[]){
-        {"produce", "Publish, and report throughput and latency", .run = perf_produce},
-        {"consume", "Consume, and report throughput and latency", .run = perf_consume},
-        {0},
-    },
+    .commands =
+        (const struct command[]){
+            {"produce", "Publish, and report throughput and latency", .run = perf_produce},
+            {"consume", "Consume, and report throughput and latency", .run = perf_consume},
+            {0},
+        },
 };
 
 static const struct menu tokens_menu = {
@@ -23,15 +24,16 @@ static const struct menu tokens_menu = {
     "Makes and checks keys and tokens, as `pulsar tokens` does",
     "  geminga tokens create-secret-key --output secret.key\n"
     "  geminga tokens create --secret-key secret.key --subject admin\n",
-    .commands = (const struct command[]){
-        {"create-secret-key", "Make a secret key", .run = tokens_create_secret_key},
-        {"create-key-pair", "Make a private and a public key", .run = tokens_create_key_pair},
-        {"create", "Make a token", .run = tokens_create},
-        {"show", "Print what a token says", .run = tokens_show},
-        {"validate", "Check a token against a key", .run = tokens_validate},
-        {"gen-doc", "Print the help of all these, as Markdown", .run = tokens_gen_doc},
-        {0},
-    },
+    .commands =
+        (const struct command[]){
+            {"create-secret-key", "Make a secret key", .run = tokens_create_secret_key},
+            {"create-key-pair", "Make a private and a public key", .run = tokens_create_key_pair},
+            {"create", "Make a token", .run = tokens_create},
+            {"show", "Print what a token says", .run = tokens_show},
+            {"validate", "Check a token against a key", .run = tokens_validate},
+            {"gen-doc", "Print the help of all these, as Markdown", .run = tokens_gen_doc},
+            {0},
+        },
 };
 
 static int run_geminga(char **arguments);
@@ -50,13 +52,17 @@ static int run_geminga(char **arguments)
 {
     static const struct command commands[] = {
         {"serve", "Run the broker", .run = serve},
-        {"admin", "Manage topics, namespaces and the broker, as pulsar-admin does", .run = admin_command},
-        {"client", "Produce, consume and read messages, as pulsar-client does", .menu = &client_menu},
+        {"admin", "Manage topics, namespaces and the broker, as pulsar-admin does",
+         .run = admin_command},
+        {"client", "Produce, consume and read messages, as pulsar-client does",
+         .menu = &client_menu},
         {"perf", "Measure a broker, as pulsar-perf does", .menu = &perf_menu},
         {"tokens", "Make and check keys and tokens, as `pulsar tokens` does", .menu = &tokens_menu},
-        {"standalone", "Run the broker, with the flags and files of `pulsar standalone`", .run = pulsar_standalone},
+        {"standalone", "Run the broker, with the flags and files of `pulsar standalone`",
+         .run = pulsar_standalone},
         {"broker", "Run the broker, with those of `pulsar broker`", .run = pulsar_broker},
-        {"completion", "Print the script that completes commands in bash or zsh", .run = completion},
+        {"completion", "Print the script that completes commands in bash or zsh",
+         .run = completion},
         {"manual", "Print the man page", .run = manual},
         {"version", "Print the version", .run = print_version},
         {0},

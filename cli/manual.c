@@ -69,7 +69,9 @@ static void print_description(char *rest)
         else if (*line == ' ')
             print_roff(".EX\n", line, "\n.EE");
         else if (*line)
-            print_roff("", line, text_after(line, "Request: ") || line[strlen(line) - 1] == '.' ? "\n.br" : "");
+            print_roff("", line,
+                       text_after(line, "Request: ") || line[strlen(line) - 1] == '.' ? "\n.br"
+                                                                                      : "");
 }
 
 static void print_options(char *rest)
@@ -104,17 +106,20 @@ static void print_section(program_fn *program, char **words, size_t count, const
 int manual_print(program_fn *program, char **arguments)
 {
     int exit_code;
-    if (!command_parse("Usage: geminga manual\n\nPrints the man page.\n\n  geminga manual | man -l -\n",
-                       &(struct option){0}, NULL, arguments, NULL, &exit_code))
+    if (!command_parse(
+            "Usage: geminga manual\n\nPrints the man page.\n\n  geminga manual | man -l -\n",
+            &(struct option){0}, NULL, arguments, NULL, &exit_code))
         return exit_code;
     puts(".TH GEMINGA 1 \"\" \"Geminga " GEMINGA_VERSION "\" \"User Commands\"\n.ad l\n.nh\n"
          ".SH NAME\ngeminga \\- a single-node broker for Apache Pulsar's clients");
-    print_section(program, (char *[DEEPEST + 1]){0}, 0, "");
+    print_section(program, (char * [DEEPEST + 1]){0}, 0, "");
     puts(".SH ENVIRONMENT\n"
-         ".TP\n.B PULSAR_HOME\nThe folder of conf/ and data/, for admin, client, standalone and broker.\n"
+         ".TP\n.B PULSAR_HOME\nThe folder of conf/ and data/, for admin, client, standalone and "
+         "broker.\n"
          ".TP\n.B PULSAR_CLIENT_CONF, PULSAR_STANDALONE_CONF, PULSAR_BROKER_CONF\n"
          "Files to use in place of those in conf/.\n"
-         ".SH \"EXIT STATUS\"\n0 for success, 2 for a command line that makes no sense, and 1 for any "
+         ".SH \"EXIT STATUS\"\n0 for success, 2 for a command line that makes no sense, and 1 for "
+         "any "
          "other failure.");
     return EXIT_SUCCESS;
 }
@@ -144,7 +149,8 @@ static const char zsh_script[] =
 static void offer_flags(char *rest, const char *start)
 {
     for (char *line; (line = strsep(&rest, "\n"));)
-        for (char *name, *names = text_after(line, "  -") ? line : NULL; (name = strsep(&names, ", "));)
+        for (char *name, *names = text_after(line, "  -") ? line : NULL;
+             (name = strsep(&names, ", "));)
             if (text_after(name, start))
                 puts(name);
 }

@@ -11,9 +11,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define SERVERS \
-    "zookeeper global-zookeeper configuration-store bookie autorecovery localbookie functions-worker"
-#define SET_UP_STEPS                                                                   \
+#define SERVERS                                                                       \
+    "zookeeper global-zookeeper configuration-store bookie autorecovery localbookie " \
+    "functions-worker"
+#define SET_UP_STEPS                                                                 \
     "initialize-cluster-metadata initialize-transaction-coordinator-metadata shell " \
     "zookeeper-shell upgrade"
 
@@ -76,7 +77,8 @@ static int stand_by(const char *role)
 
 bool pulsar_role_is_spare(const char *role)
 {
-    return role && names_include(SERVERS " " SET_UP_STEPS " proxy websocket initialize-namespace", role);
+    return role &&
+           names_include(SERVERS " " SET_UP_STEPS " proxy websocket initialize-namespace", role);
 }
 
 int pulsar_spare_role(char **arguments)
@@ -170,8 +172,9 @@ int pulsar_standalone(char **arguments)
 
 int pulsar_broker(char **arguments)
 {
-    return launch_with("Usage: geminga broker [OPTIONS]\n\n"
-                       "Runs the broker as `pulsar broker` would be run. It needs no other role.\n\n"
-                       "  geminga broker --broker-conf conf/broker.conf\n",
-                       broker_flags, "PULSAR_BROKER_CONF", "broker.conf", arguments);
+    return launch_with(
+        "Usage: geminga broker [OPTIONS]\n\n"
+        "Runs the broker as `pulsar broker` would be run. It needs no other role.\n\n"
+        "  geminga broker --broker-conf conf/broker.conf\n",
+        broker_flags, "PULSAR_BROKER_CONF", "broker.conf", arguments);
 }

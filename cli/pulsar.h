@@ -1,4 +1,5 @@
-/* The commands of Pulsar's `pulsar` and `bookkeeper` scripts. Those that run return an exit code. */
+/* The commands of Pulsar's `pulsar` and `bookkeeper` scripts. Those that run return an exit code.
+ */
 #pragma once
 
 #include "base/core.h"

@@ -220,8 +220,9 @@ static const struct verb verbs[] = {
 
 static void print_help(const struct verb *verb)
 {
-    printf("Usage: geminga tokens %s [OPTIONS]%s\n\n%s\n\n  geminga tokens %s %s\n\nOptions:\n", verb->name,
-           verb->operand ? verb->operand : "", verb->summary, verb->name, verb->example);
+    printf("Usage: geminga tokens %s [OPTIONS]%s\n\n%s\n\n  geminga tokens %s %s\n\nOptions:\n",
+           verb->name, verb->operand ? verb->operand : "", verb->summary, verb->name,
+           verb->example);
     options_print_help(verb->flags, stdout);
 }
 

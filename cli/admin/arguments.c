@@ -18,9 +18,7 @@ const struct flag *verb_flag(const struct verb *verb, size_t place)
 
 static const struct flag *find_flag(const struct verb *verb, const char *name)
 {
-    verb_each_flag(flag, verb)
-        if (names_include(flag->names, name))
-            return flag;
+    verb_each_flag(flag, verb) if (names_include(flag->names, name)) return flag;
     return NULL;
 }
 
@@ -78,9 +76,8 @@ static enum err unknown_flag(struct call *call, const char *name)
 {
     const struct option *option = option_suggest(admin_options, name);
     struct short_text meant = text_short("%s", option ? option->name : "");
-    verb_each_flag(flag, call->verb)
-        if (text_resembles(name, names_first(flag->names).text))
-            meant = names_first(flag->names);
+    verb_each_flag(flag, call->verb) if (text_resembles(name, names_first(flag->names).text))
+        meant = names_first(flag->names);
     if (*meant.text)
         return error_set(call->error, ERR_BAD_REQUEST, "Unknown option %s. Did you mean %s?", name,
                          meant.text);
@@ -101,15 +98,17 @@ static enum err read_flag(struct call *call, json_t *given, const char *word, ch
         return error_set(call->error, ERR_BAD_REQUEST, "%s needs a value", name.text);
     if (flag)
         return give(call, given, flag, text);
-    return option_set(option, &call->options, text, call->error) ? call->error->code = ERR_BAD_REQUEST
-                                                                 : OK;
+    return option_set(option, &call->options, text, call->error)
+               ? call->error->code = ERR_BAD_REQUEST
+               : OK;
 }
 
 static enum err check_needs(struct call *call, const json_t *given)
 {
     const char *either = NULL;
     int chosen = 0;
-    verb_each_flag(flag, call->verb) {
+    verb_each_flag(flag, call->verb)
+    {
         struct short_text name = names_first(flag->names);
         const json_t *value = given_for(given, flag);
         if (flag->need == NEED_ALWAYS && !value)
@@ -117,8 +116,8 @@ static enum err check_needs(struct call *call, const json_t *given)
         if (flag->with && value && !given_for(given, find_flag(call->verb, flag->with)))
             return error_set(call->error, ERR_BAD_REQUEST, "%s needs %s", name.text, flag->with);
         if (flag->need == NEED_EITHER) {
-            either = call_format(call, "%s%s%s", either ? either : "", either ? " or " : "",
-                                 name.text);
+            either =
+                call_format(call, "%s%s%s", either ? either : "", either ? " or " : "", name.text);
             chosen += value != NULL;
         }
     }
@@ -152,7 +151,8 @@ static enum err place(struct call *call, const struct flag *flag, json_t *value)
         json_object_set(call->query, flag->key + 1, value);
     else if (json_is_string(value) && json_string_length(value) == 0)
         /* It would leave a path that means something else. */
-        return error_set(call->error, ERR_BAD_REQUEST, "%s is empty", names_first(flag->names).text);
+        return error_set(call->error, ERR_BAD_REQUEST, "%s is empty",
+                         names_first(flag->names).text);
     else
         json_object_set(call->values, flag->key, value);
     return OK;
@@ -174,7 +174,8 @@ enum err call_parse(struct call *call, char **arguments)
     TRY(check_needs(call, given));
 
     call->body = call_keep(call, json_of_literal(call->verb->body));
-    verb_each_flag(flag, call->verb) {
+    verb_each_flag(flag, call->verb)
+    {
         if (flag->initial && !given_for(given, flag))
             TRY(give(call, given, flag, flag->initial));
         if (flag->key && given_for(given, flag))

@@ -7,7 +7,7 @@
 const struct flag *verb_flag(const struct verb *verb, size_t place);
 
 /* The body must not break. */
-#define verb_each_flag(item, verb)                                              \
+#define verb_each_flag(item, verb)                                               \
     for (size_t item##_place = 0; verb_flag(verb, item##_place); item##_place++) \
         for (const struct flag *item = verb_flag(verb, item##_place); item; item = NULL)
 

@@ -160,8 +160,10 @@ static enum err send_request(struct call *call, const char *request, const json_
     fputc('\0', out);
     fclose(out);
 
-    const char *sent = body && !call->bare_body ? keep_text(call, json_to_text(body)) : json_string_value(body);
-    TRY(rest_send(&call->rest, method.text, keep_text(call, path), call->content_type, sent, call->error));
+    const char *sent =
+        body && !call->bare_body ? keep_text(call, json_to_text(body)) : json_string_value(body);
+    TRY(rest_send(&call->rest, method.text, keep_text(call, path), call->content_type, sent,
+                  call->error));
     const char *text = call->rest.body.items;
     json_t *reply = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     call->reply = call_keep(call, reply || !*text ? reply : json_of_text(text));

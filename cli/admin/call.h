@@ -12,7 +12,7 @@ struct call {
     json_t *query;
     json_t *body;             /* NULL for none */
     const char *content_type; /* of the body */
-    bool bare_body; /* a string goes without its quotes */
+    bool bare_body;           /* a string goes without its quotes */
     json_t *reply;            /* the latest; a string if it was not JSON, and NULL if empty */
 
     struct rest_options options;

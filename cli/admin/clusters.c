@@ -30,15 +30,24 @@ static enum err empty_level(struct call *call, size_t depth)
         size_t inside[2];
     } levels[] = {
         {"GET tenants", "tenant", "DELETE tenants/{tenant}", FLAG_TEXT, {1}},
-        {"GET namespaces/{tenant}", "namespace", "DELETE namespaces/{namespace}", FLAG_NAMESPACE, {2, 3}},
-        {"GET persistent/{namespace}/partitioned", "topic", "DELETE {topic}/partitions?force=true", FLAG_TOPIC, {0}},
+        {"GET namespaces/{tenant}",
+         "namespace",
+         "DELETE namespaces/{namespace}",
+         FLAG_NAMESPACE,
+         {2, 3}},
+        {"GET persistent/{namespace}/partitioned",
+         "topic",
+         "DELETE {topic}/partitions?force=true",
+         FLAG_TOPIC,
+         {0}},
         {"GET persistent/{namespace}", "topic", "DELETE {topic}?force=true", FLAG_TOPIC, {0}},
     };
     const struct level *level = &levels[depth];
     TRY(call_ask(call, level->list));
     const json_t *names = call->reply;
     for (size_t i = 0; i < json_array_size(names); i++) {
-        TRY(call_set(call, level->key, level->kind, json_string_value(json_array_get(names, i)) ?: ""));
+        TRY(call_set(call, level->key, level->kind,
+                     json_string_value(json_array_get(names, i)) ?: ""));
         for (size_t j = 0; j < LENGTH(level->inside) && level->inside[j]; j++)
             TRY(empty_level(call, level->inside[j]));
         TRY(call_ask(call, level->delete));

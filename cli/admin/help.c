@@ -18,10 +18,12 @@ static const char *sample_of(const char *operand)
 void verb_print_example(const struct verb *verb, const char *path, FILE *out)
 {
     fprintf(out, "  %s %s", path, names_first(verb->name).text);
-    for (const char *at = verb->operands; *at && *at != '['; at += strcspn(at, " "), at += *at == ' ')
+    for (const char *at = verb->operands; *at && *at != '[';
+         at += strcspn(at, " "), at += *at == ' ')
         fprintf(out, " %s", sample_of(names_first(at).text));
     bool chosen = false;
-    verb_each_flag(flag, verb) {
+    verb_each_flag(flag, verb)
+    {
         if (flag->need == NEED_EITHER ? chosen : !flag->sample)
             continue;
         chosen |= flag->need == NEED_EITHER;
@@ -71,6 +73,5 @@ void verb_print_help(const struct verb *verb, const char *path)
     verb_print_example(verb, path, stdout);
     if (verb_flag(verb, 0))
         puts("\nOptions:");
-    verb_each_flag(flag, verb)
-        print_flag(flag);
+    verb_each_flag(flag, verb) print_flag(flag);
 }

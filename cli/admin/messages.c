@@ -39,7 +39,8 @@ static json_t *properties_of(struct call *call, const SingleMessageMetadata *mem
                  json_of_text(header(call, "num-batch-message")));
     }
     for (size_t i = 0; member && i < member->n_properties; i++)
-        json_put(properties, member->properties[i]->key, json_of_text(member->properties[i]->value));
+        json_put(properties, member->properties[i]->key,
+                 json_of_text(member->properties[i]->value));
     return properties;
 }
 
@@ -112,7 +113,8 @@ static enum err peek(struct call *call)
         json_put_int(call->values, "position", position);
         enum err err = call_send(call, call->verb->request);
         /* The end of the backlog is a 404, as a missing topic or subscription is. */
-        if (err == ERR_NOT_FOUND && (position > 1 || strstr(call->error->message, "Message not found")))
+        if (err == ERR_NOT_FOUND &&
+            (position > 1 || strstr(call->error->message, "Message not found")))
             break;
         TRY(err);
         if (committed_only && header_is_true(call, "txn-uncommitted"))
@@ -127,8 +129,8 @@ static enum err peek(struct call *call)
 static enum err show_first(struct call *call)
 {
     TRY(call_send(call, call->verb->request));
-    return print_entry(call, &(struct showing){.wanted = 1,
-                                               .with_redeliveries = call_has(call, "ledger")});
+    return print_entry(
+        call, &(struct showing){.wanted = 1, .with_redeliveries = call_has(call, "ledger")});
 }
 
 /* clang-format off */

@@ -7,8 +7,8 @@ static enum err set_backlog_quota(struct call *call)
     if (!json_object_get(call->body, by_age ? "limitTime" : "limitSize"))
         return error_set(call->error, ERR_BAD_REQUEST, "A quota of type %s needs %s", type,
                          by_age ? "--limitTime" : "--limit");
-    json_object_update_missing(call->body, call_keep(call, json_pack("{si si}", "limitSize", -1,
-                                                                     "limitTime", -1)));
+    json_object_update_missing(
+        call->body, call_keep(call, json_pack("{si si}", "limitSize", -1, "limitTime", -1)));
     return call_run(call);
 }
 

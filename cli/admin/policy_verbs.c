@@ -47,8 +47,10 @@ static const char *request_of(const struct subject *subject, enum action action)
                                             : "POST";
     const char *root = subject->on_topic ? "{topic}" : "namespaces/{namespace}";
     if (binding->root)
-        root = call_format(call, "%.*s{namespace}", (int)strcspn(binding->root, "{"), binding->root);
-    const char *path = action == REMOVE && binding->remove_path ? binding->remove_path : binding->path;
+        root =
+            call_format(call, "%.*s{namespace}", (int)strcspn(binding->root, "{"), binding->root);
+    const char *path =
+        action == REMOVE && binding->remove_path ? binding->remove_path : binding->path;
     const char *end = action == GET && subject->policy->variant ? "Map"
                       : action == SET && binding->in_path       ? "/{value}"
                                                                 : "";
@@ -63,15 +65,16 @@ static const struct flag *flags_of(const struct subject *subject, enum action ac
     const struct policy_names *names = subject->names;
     const struct policy_binding *binding = subject->binding;
     VEC(struct flag) flags = {0};
-    const struct flag *own = subject->on_topic && names->topic_flags ? names->topic_flags : names->flags;
+    const struct flag *own =
+        subject->on_topic && names->topic_flags ? names->topic_flags : names->flags;
     for (; own && own->names; own++) {
         struct flag flag = *own;
         bool is_value = flag.key && text_equal(flag.key, ".");
         if (is_value && (binding->query || binding->in_path))
             flag.key = binding->query ? call_format(subject->call, "?%s", binding->query) : "value";
         /* The flag that chooses a variant chooses it for removal too. */
-        if (action == SET || (action == REMOVE && own->key && *own->key == '?' &&
-                              subject->policy->variant))
+        if (action == SET ||
+            (action == REMOVE && own->key && *own->key == '?' && subject->policy->variant))
             vec_push(&flags, flag);
     }
     if (action == GET)
@@ -83,7 +86,8 @@ static const struct flag *flags_of(const struct subject *subject, enum action ac
     vec_push(&flags, (struct flag){0});
 
     size_t size = flags.count * sizeof(struct flag);
-    const struct flag *kept = memcpy(arena_allocate(&subject->call->arena, size), flags.items, size);
+    const struct flag *kept =
+        memcpy(arena_allocate(&subject->call->arena, size), flags.items, size);
     vec_free(&flags);
     return kept;
 }
@@ -99,10 +103,13 @@ static struct verb verb_of(const struct subject *subject, enum action action, co
         .summary = call_format(subject->call, "%c%s: %c%s", toupper(prefix[0]), prefix + 1,
                                tolower(about[0]), about + 1),
         .flags = flags_of(subject, action),
-        .run = action == GET ? names->get : action == SET ? names->set : NULL,
+        .run = action == GET   ? names->get
+               : action == SET ? names->set
+                               : NULL,
     };
     if (action == GET) {
-        verb.output = subject->on_topic && names->topic_output ? names->topic_output : names->output;
+        verb.output =
+            subject->on_topic && names->topic_output ? names->topic_output : names->output;
         verb.class = names->class;
     }
     return verb;
@@ -113,7 +120,8 @@ void policy_verbs_add(struct call *call, bool on_topic, struct verbs *verbs)
     for (const struct policy *policy = policy_table; policy->name; policy++)
         for (const struct policy_names *names = policy_names; names->policy; names++) {
             struct subject subject = {call, names, policy,
-                                      on_topic ? &policy->on_topic : &policy->on_namespace, on_topic};
+                                      on_topic ? &policy->on_topic : &policy->on_namespace,
+                                      on_topic};
             if (!text_equal(names->policy, policy->name) || !subject.binding->path ||
                 !(on_topic ? names->on_topic : names->on_namespace))
                 continue;

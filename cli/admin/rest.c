@@ -110,8 +110,8 @@ static CURLcode perform(struct rest *rest, const char *method, const char *path,
 {
     struct libcurl *curl = rest->libcurl;
     const char *base = rest->options->url;
-    char *url = text_format("%.*s%s", (int)strlen(base) - (base[strlen(base) - 1] == '/'), base,
-                            path);
+    char *url =
+        text_format("%.*s%s", (int)strlen(base) - (base[strlen(base) - 1] == '/'), base, path);
     char *login = dialler_http_header(&rest->dialler);
     login[strcspn(login, "\r\n")] = '\0';
     char *content_type = text_format("Content-Type: %s", type);

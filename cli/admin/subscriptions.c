@@ -41,7 +41,8 @@ static enum err analyze(struct call *call)
         int64_t scanned = json_int_at(call->reply, "entries");
         json_object_foreach(total, key, count)
             if (json_is_integer(count))
-                json_put_int(call->reply, key, json_integer_value(count) + json_int_at(call->reply, key));
+                json_put_int(call->reply, key,
+                             json_integer_value(count) + json_int_at(call->reply, key));
             else if (text_equal(key, "firstMessageId"))
                 json_object_set(call->reply, key, count);
         total = call->reply;

@@ -182,7 +182,8 @@ static enum err offload(struct call *call)
 {
     TRY(call_ask(call, "GET {topic}/internalStats"));
     const json_t *ledgers = json_object_get(call->reply, "ledgers");
-    int64_t room = json_int_at(call->values, "keep") - json_int_at(call->reply, "currentLedgerSize");
+    int64_t room =
+        json_int_at(call->values, "keep") - json_int_at(call->reply, "currentLedgerSize");
     size_t count = json_array_size(ledgers), first_kept = count - 1;
     while (count > 0 && first_kept > 0 &&
            (room -= json_int_at(json_array_get(ledgers, first_kept - 1), "size")) >= 0)

@@ -157,8 +157,8 @@ static enum err parse_items(const struct flag *flag, const char *text, json_t **
 static enum err parse_file(const char *path, json_t **value, struct error *error)
 {
     json_error_t problem;
-    *value = text_equal(path, "-") ? json_loadf(stdin, 0, &problem)
-                                   : json_load_file(path, 0, &problem);
+    *value =
+        text_equal(path, "-") ? json_loadf(stdin, 0, &problem) : json_load_file(path, 0, &problem);
     if (*value)
         return OK;
     if (problem.line < 1)

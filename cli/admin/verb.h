@@ -99,7 +99,7 @@ struct verb {
 #define WHOLE_RING "0x00000000_0xffffffff"
 /* clang-format on */
 
-extern const struct verb namespace_verbs[], topic_verbs[], storage_verbs[], subscription_verbs[], message_verbs[],
-    topic_policy_verbs[], non_persistent_verbs[], schema_verbs[], transaction_verbs[],
-    tenant_verbs[], cluster_verbs[], isolation_verbs[], broker_verbs[], broker_stats_verbs[],
-    bookie_verbs[], quota_verbs[], resource_group_verbs[];
+extern const struct verb namespace_verbs[], topic_verbs[], storage_verbs[], subscription_verbs[],
+    message_verbs[], topic_policy_verbs[], non_persistent_verbs[], schema_verbs[],
+    transaction_verbs[], tenant_verbs[], cluster_verbs[], isolation_verbs[], broker_verbs[],
+    broker_stats_verbs[], bookie_verbs[], quota_verbs[], resource_group_verbs[];

@@ -57,7 +57,8 @@ static bool fits(const struct avro_type *type, const json_t *value)
     case AVRO_BOOLEAN:
         return json_is_boolean(value);
     case AVRO_INT:
-        return json_is_integer(value) && json_integer_value(value) == (int32_t)json_integer_value(value);
+        return json_is_integer(value) &&
+               json_integer_value(value) == (int32_t)json_integer_value(value);
     case AVRO_LONG:
         return json_is_integer(value);
     case AVRO_FLOAT:
@@ -263,7 +264,8 @@ static json_t *take_kind(struct reader *reader, const struct avro_type *type)
     case AVRO_FIXED:
         return take_text(reader, json_int_at(type->source, "size"));
     case AVRO_ENUM:
-        return json_incref(json_array_get(json_object_get(type->source, "symbols"), take_long(reader)));
+        return json_incref(
+            json_array_get(json_object_get(type->source, "symbols"), take_long(reader)));
     case AVRO_ARRAY:
     case AVRO_MAP:
         return take_items(reader, type);

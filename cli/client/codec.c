@@ -27,7 +27,8 @@ enum err codec_from_flag(struct codec *codec, const char *text, struct error *er
         return avro_parse(slice_of(definition, strlen(definition)), &codec->avro, error);
     if (codec->type == SCHEMA__TYPE__None && !text_equal(text, "bytes"))
         return error_set(error, ERR_BAD_REQUEST,
-                         "expected bytes, string, json:DEFINITION or avro:DEFINITION, not '%s'", text);
+                         "expected bytes, string, json:DEFINITION or avro:DEFINITION, not '%s'",
+                         text);
     return OK;
 }
 
@@ -100,7 +101,8 @@ void codec_free(struct codec *codec)
 static struct slice definition_of(const struct codec *codec, struct arena *arena)
 {
     if (codec->key)
-        return codec_join(definition_of(codec->key, arena), definition_of(codec->value, arena), arena);
+        return codec_join(definition_of(codec->key, arena), definition_of(codec->value, arena),
+                          arena);
     char *text = has_definition(codec) ? json_to_text(codec->avro.json) : text_copy("");
     struct slice kept = slice_of(arena_text(arena, text, strlen(text)), strlen(text));
     free(text);
@@ -131,7 +133,8 @@ Schema *codec_schema(const struct codec *codec, struct arena *arena)
     };
     schema->properties = arena_allocate(arena, LENGTH(properties) * sizeof(void *));
     for (size_t i = 0; i < LENGTH(properties); i++) {
-        KeyValue *pair = schema->properties[schema->n_properties++] = arena_allocate(arena, sizeof(*pair));
+        KeyValue *pair = schema->properties[schema->n_properties++] =
+            arena_allocate(arena, sizeof(*pair));
         *pair = (KeyValue)KEY_VALUE__INIT;
         pair->key = (char *)properties[i][0];
         pair->value = (char *)properties[i][1];
@@ -146,7 +149,8 @@ enum err codec_encode(const struct codec *codec, struct slice text, struct arena
     if (!has_definition(codec))
         return OK;
     json_error_t problem;
-    json_t *value = json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    json_t *value =
+        json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     if (!value)
         return error_set(error, ERR_INVALID, "A message is not JSON: %s", problem.text);
     char *bytes;
@@ -173,9 +177,12 @@ static json_t *decode_number(Schema__Type type, struct slice payload)
         size_t size;
         const char *class;
     } numbers[] = {
-        [SCHEMA__TYPE__Bool] = {1, "java.lang.Boolean"}, [SCHEMA__TYPE__Int8] = {1, "java.lang.Byte"},
-        [SCHEMA__TYPE__Int16] = {2, "java.lang.Short"},  [SCHEMA__TYPE__Int32] = {4, "java.lang.Integer"},
-        [SCHEMA__TYPE__Int64] = {8, "java.lang.Long"},   [SCHEMA__TYPE__Float] = {4, "java.lang.Float"},
+        [SCHEMA__TYPE__Bool] = {1, "java.lang.Boolean"},
+        [SCHEMA__TYPE__Int8] = {1, "java.lang.Byte"},
+        [SCHEMA__TYPE__Int16] = {2, "java.lang.Short"},
+        [SCHEMA__TYPE__Int32] = {4, "java.lang.Integer"},
+        [SCHEMA__TYPE__Int64] = {8, "java.lang.Long"},
+        [SCHEMA__TYPE__Float] = {4, "java.lang.Float"},
         [SCHEMA__TYPE__Double] = {8, "java.lang.Double"},
     };
     if (type >= LENGTH(numbers) || !numbers[type].class || payload.size != numbers[type].size)
@@ -186,10 +193,11 @@ static json_t *decode_number(Schema__Type type, struct slice payload)
         double twice;
     } number = {bytes_peek(payload.data, payload.size)};
     int spare = 64 - 8 * (int)payload.size;
-    return primitive(type == SCHEMA__TYPE__Bool     ? json_boolean(number.bits)
-                     : type == SCHEMA__TYPE__Float  ? json_real(number.single)
-                     : type == SCHEMA__TYPE__Double ? json_real(number.twice)
-                                                    : json_integer((int64_t)(number.bits << spare) >> spare),
+    return primitive(type == SCHEMA__TYPE__Bool    ? json_boolean(number.bits)
+                     : type == SCHEMA__TYPE__Float ? json_real(number.single)
+                     : type == SCHEMA__TYPE__Double
+                         ? json_real(number.twice)
+                         : json_integer((int64_t)(number.bits << spare) >> spare),
                      numbers[type].class);
 }
 
@@ -206,7 +214,8 @@ json_t *codec_decode(const struct codec *codec, struct slice key, struct slice p
     struct slice value = payload;
     switch (codec->type) {
     case SCHEMA__TYPE__String:
-        return primitive(json_stringn_nocheck((const char *)payload.data, payload.size), "java.lang.String");
+        return primitive(json_stringn_nocheck((const char *)payload.data, payload.size),
+                         "java.lang.String");
     case SCHEMA__TYPE__Json:
         return json_loadb((const char *)payload.data, payload.size, JSON_DECODE_ANY, NULL);
     case SCHEMA__TYPE__Avro:

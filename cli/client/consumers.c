@@ -47,9 +47,11 @@ static void close_consumer(struct consumer *consumer, uint64_t request_id)
 static void on_last_id(void *context, const struct frame *reply, const char *refusal)
 {
     struct consumer *consumer = context;
-    if (!may_go_on(consumer->receiver, refusal) || reply->type != COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE)
+    if (!may_go_on(consumer->receiver, refusal) ||
+        reply->type != COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE)
         return;
-    const MessageIdData *last = ((const CommandGetLastMessageIdResponse *)reply->command)->last_message_id;
+    const MessageIdData *last =
+        ((const CommandGetLastMessageIdResponse *)reply->command)->last_message_id;
     consumer->start.ledger_id = last->ledger_id;
     consumer->start.entry_id = last->entry_id;
     consumer->start.batch_index = (int32_t)max(last->batch_index, 0);
@@ -164,7 +166,8 @@ static enum err consider_topic(struct receiver *receiver, const char *topic, str
 static void on_topics(void *context, const struct frame *reply, const char *refusal)
 {
     struct receiver *receiver = context;
-    if (!may_go_on(receiver, refusal) || reply->type != COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE)
+    if (!may_go_on(receiver, refusal) ||
+        reply->type != COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE)
         return;
     const CommandGetTopicsOfNamespaceResponse *list = reply->command;
     struct arena arena = {0};

@@ -112,8 +112,9 @@ static bool join_chunk(struct delivery *delivery)
         vec_push(&chunks->ids, delivery->id);
         return false;
     }
-    delivery->payload = slice_of(arena_text(&delivery->arena, (char *)chunks->bytes.items, chunks->bytes.count),
-                                 chunks->bytes.count);
+    delivery->payload =
+        slice_of(arena_text(&delivery->arena, (char *)chunks->bytes.items, chunks->bytes.count),
+                 chunks->bytes.count);
     vec_append(&delivery->chunk_ids, chunks->ids.items, chunks->ids.count);
     forget_chunks(consumer, chunks, false);
     return true;
@@ -124,7 +125,8 @@ static enum err unpack(struct delivery *delivery, const struct frame *frame, str
     const CommandMessage *command = frame->command;
     struct slice bytes = frame->message;
     struct message message;
-    bytes = slice_of(arena_text(&delivery->arena, (const char *)bytes.data, bytes.size), bytes.size);
+    bytes =
+        slice_of(arena_text(&delivery->arena, (const char *)bytes.data, bytes.size), bytes.size);
     TRY(message_parse(bytes, &delivery->arena, &message, error));
     delivery->metadata = message.metadata;
     delivery->payload = message.payload;
@@ -138,7 +140,7 @@ static enum err unpack(struct delivery *delivery, const struct frame *frame, str
     delivery->unacknowledged = arena_allocate(&delivery->arena, words * sizeof(uint64_t));
     for (size_t i = 0; i < words; i++) {
         uint64_t members = count - 64 * i >= 64 ? UINT64_MAX : (UINT64_C(1) << count % 64) - 1;
-        delivery->unacknowledged[i] = command->n_ack_set == 0   ? members
+        delivery->unacknowledged[i] = command->n_ack_set == 0  ? members
                                       : i < command->n_ack_set ? members & command->ack_set[i]
                                                                : 0;
     }
@@ -151,10 +153,12 @@ enum err deliveries_add(struct consumer *consumer, const struct frame *frame, st
     delivery->consumer = consumer;
     enum err err = unpack(delivery, frame, error);
     const MessageMetadata *metadata = delivery->metadata;
-    bool whole = !err && (!metadata->uuid || metadata->num_chunks_from_msg < 2 || join_chunk(delivery));
+    bool whole =
+        !err && (!metadata->uuid || metadata->num_chunks_from_msg < 2 || join_chunk(delivery));
     if (whole && metadata->n_encryption_keys == 0)
-        err = compression_decode(metadata->compression, delivery->payload, metadata->uncompressed_size,
-                                 &delivery->arena, &delivery->payload, error);
+        err = compression_decode(metadata->compression, delivery->payload,
+                                 metadata->uncompressed_size, &delivery->arena, &delivery->payload,
+                                 error);
     if (whole && !err) {
         list_push(&consumer->receiver->deliveries, &delivery->link);
     } else {
@@ -206,7 +210,8 @@ static const struct codec *codec_for(const struct delivery *delivery)
 static bool reader_takes(struct consumer *consumer, const MessageIdData *id, int32_t place)
 {
     MessageIdData *start = &consumer->start;
-    if (id->ledger_id == start->ledger_id && id->entry_id == start->entry_id && place < start->batch_index)
+    if (id->ledger_id == start->ledger_id && id->entry_id == start->entry_id &&
+        place < start->batch_index)
         return false;
     *start = *id;
     start->batch_index = place + 1;
@@ -220,7 +225,8 @@ static enum err show_next(struct delivery *delivery, const struct codec *codec, 
     const MessageMetadata *metadata = delivery->metadata;
     bool encrypted = metadata->n_encryption_keys > 0;
     if (encrypted && receiver->options.on_encrypted == ENCRYPTED_FAIL)
-        return error_set(error, ERR_INVALID, "A message of %s is encrypted. Try --crypto-failure-action",
+        return error_set(error, ERR_INVALID,
+                         "A message of %s is encrypted. Try --crypto-failure-action",
                          consumer->topic);
     struct batch_member member = {.payload = delivery->payload};
     if (metadata->has_num_messages_in_batch && !encrypted)
@@ -249,7 +255,8 @@ enum err deliveries_show(struct receiver *receiver, struct error *error)
            (delivery = list_first(&receiver->deliveries, struct delivery, link)) &&
            run_due(run, options->rate, receiver->shown, clock_now_us()) > 0) {
         const struct codec *codec = codec_for(delivery);
-        run->ending = options->end_ms > 0 && delivery->metadata->publish_time > (uint64_t)options->end_ms;
+        run->ending =
+            options->end_ms > 0 && delivery->metadata->publish_time > (uint64_t)options->end_ms;
         if (run->ending || receiver->awaited_codec)
             break;
         TRY(show_next(delivery, codec, error));

@@ -95,7 +95,8 @@ static enum err read_properties(struct produce *produce, char *rest, struct erro
         *pair = (KeyValue)KEY_VALUE__INIT;
         pair->key = strsep(&rest, "=");
         if (!rest || !*pair->key)
-            return error_set(error, ERR_BAD_REQUEST, "--properties takes key=value, not '%s'", pair->key);
+            return error_set(error, ERR_BAD_REQUEST, "--properties takes key=value, not '%s'",
+                             pair->key);
         pair->value = rest;
         char *comma = strchr(rest, ',');
         while (comma && comma[1 + strcspn(comma + 1, ",=")] != '=')
@@ -127,13 +128,15 @@ static enum err read_schema_and_key(struct produce *produce, struct error *error
     const struct produce_options *options = &produce->options;
     struct codec *codec = &produce->codec;
     if (options->pairing != PAIRING_NONE)
-        *codec = (struct codec){SCHEMA__TYPE__KeyValue, .key = NEW(struct codec), .value = NEW(struct codec),
+        *codec = (struct codec){SCHEMA__TYPE__KeyValue, .key = NEW(struct codec),
+                                .value = NEW(struct codec),
                                 .separated = options->pairing == PAIRING_SEPARATED};
     if (codec_from_flag(codec->value ? codec->value : codec, options->value_schema, error) != OK)
         return error_prefix(error, "--value-schema");
     if (!codec->key) {
         if (options->pair_key || options->pair_key_file)
-            return error_set(error, ERR_BAD_REQUEST, "--key-value-key needs --key-value-encoding-type");
+            return error_set(error, ERR_BAD_REQUEST,
+                             "--key-value-key needs --key-value-encoding-type");
         if (options->key && *options->key)
             SET(produce->shared, partition_key, binary_of(slice_of_text(options->key)));
         return OK;
@@ -175,7 +178,8 @@ static enum err read_flags(struct produce *produce, struct error *error)
         TRY(source_add_text(&produce->source, *text, options->separator, error));
     /* One bad message sends none. */
     vec_each(body, &produce->source.list) {
-        TRY(codec_encode(value_codec(produce), body->bytes, &produce->lasting, &body->bytes, error));
+        TRY(codec_encode(value_codec(produce), body->bytes, &produce->lasting, &body->bytes,
+                         error));
         body->encoded = true;
     }
     vec_each(paths, &options->files.list)
@@ -197,11 +201,12 @@ static void on_producer_open(void *context, const struct frame *reply, const cha
     }
     const CommandProducerSuccess *success = reply->command;
     ProtobufCBinaryData version = success->schema_version;
-    producer->name = arena_text(&produce->lasting, success->producer_name, strlen(success->producer_name));
+    producer->name =
+        arena_text(&produce->lasting, success->producer_name, strlen(success->producer_name));
     producer->next_sequence_id = success->last_sequence_id + 1;
     if (version.len > 0 && produce->codec.type != SCHEMA__TYPE__None)
-        producer->schema_version = binary_of(
-            slice_of(arena_text(&produce->lasting, (char *)version.data, version.len), version.len));
+        producer->schema_version = binary_of(slice_of(
+            arena_text(&produce->lasting, (char *)version.data, version.len), version.len));
 }
 
 static void open_producer(struct run *run, const char *topic)
@@ -261,7 +266,9 @@ static enum err send_message(struct produce *produce, struct slice payload, stru
         room -= 2 * sizeof(uuid); /* for the fields of a chunk */
         if (!produce->options.chunking || room <= 0)
             return error_set(error, ERR_TOO_LARGE,
-                             "A message of %" PRId64 " bytes is over the broker's maxMessageSize. Try --chunking", size);
+                             "A message of %" PRId64
+                             " bytes is over the broker's maxMessageSize. Try --chunking",
+                             size);
         metadata.uuid = uuid.text;
         SET(metadata, num_chunks_from_msg, (size + room - 1) / room);
         SET(metadata, total_chunk_msg_size, size);
@@ -290,7 +297,8 @@ static enum err send_what_is_due(struct produce *produce, struct error *error)
         if (!body.bytes.data)
             break;
         if (!body.encoded)
-            TRY(codec_encode(value_codec(produce), body.bytes, &produce->scratch, &body.bytes, error));
+            TRY(codec_encode(value_codec(produce), body.bytes, &produce->scratch, &body.bytes,
+                             error));
         if (produce->options.pairing == PAIRING_INLINE)
             body.bytes = codec_join(produce->pair_key, body.bytes, &produce->scratch);
         TRY(send_message(produce, body.bytes, error));
@@ -319,7 +327,8 @@ static enum err on_frame(struct run *run, const struct frame *frame, struct erro
 {
     struct produce *produce = produce_of(run);
     if (frame->type == COMMAND_TYPE__SEND_ERROR)
-        return error_set(error, ERR_INVALID, "%s", ((const CommandSendError *)frame->command)->message);
+        return error_set(error, ERR_INVALID, "%s",
+                         ((const CommandSendError *)frame->command)->message);
     if (frame->type == COMMAND_TYPE__CLOSE_PRODUCER)
         return error_set(error, ERR_INVALID, "the broker closed the producer");
     if (frame->type == COMMAND_TYPE__SEND_RECEIPT && produce->unconfirmed.count > 0) {
@@ -340,8 +349,9 @@ int client_produce(char **arguments)
 
     int exit_code;
     if (session_parse(run, usage, flags, &produce->options.session, arguments, &exit_code)) {
-        exit_code = read_flags(produce, &produce->failure) == OK ? run_execute(run)
-                                                                 : command_fail(run->name, &produce->failure);
+        exit_code = read_flags(produce, &produce->failure) == OK
+                        ? run_execute(run)
+                        : command_fail(run->name, &produce->failure);
         if (run->stage == STAGE_RUNNING)
             printf("%" PRId64 " messages successfully produced\n", produce->produced);
     }

@@ -5,7 +5,11 @@
 #include "cli/java_text.h"
 
 #define OPTION(...) FLAG(struct receive_options, __VA_ARGS__)
-#define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
+#define CHOICES(...)                 \
+    .choices = (const char *const[]) \
+    {                                \
+        __VA_ARGS__, NULL            \
+    }
 
 /* clang-format off */
 #define RECEIVE_FLAGS \
@@ -60,8 +64,9 @@ static enum err read_start(struct receiver *receiver, struct error *error)
     const char *text = receiver->options.start;
     MessageIdData *start = &receiver->start;
     if (!message_id_parse(text, &start->ledger_id, &start->entry_id))
-        return error_set(error, ERR_BAD_REQUEST,
-                         "--start-message-id must be ledgerId:entryId, earliest or latest, not '%s'", text);
+        return error_set(
+            error, ERR_BAD_REQUEST,
+            "--start-message-id must be ledgerId:entryId, earliest or latest, not '%s'", text);
     start->batch_index = receiver->options.inclusive ? 0 : INT32_MAX;
     return OK;
 }
@@ -70,7 +75,8 @@ static enum err read_pattern(struct receiver *receiver, struct error *error)
 {
     struct texts *topics = &receiver->run.topics;
     const char *pattern = topics->list.items[0], *tenant = strstr(pattern, "://") + 3;
-    receiver->namespace = text_format("%.*s", (int)(strchr(strchr(tenant, '/') + 1, '/') - tenant), tenant);
+    receiver->namespace =
+        text_format("%.*s", (int)(strchr(strchr(tenant, '/') + 1, '/') - tenant), tenant);
     enum err err = topic_pattern_compile(pattern, &receiver->pattern, error);
     texts_free(topics);
     return err;
@@ -139,13 +145,14 @@ static int receive(bool is_reader, char **arguments)
     list_init(&receiver->deliveries);
 
     int exit_code;
-    if (session_parse(run, is_reader ? read_usage : consume_usage, flags, &receiver->options.session,
-                      arguments, &exit_code)) {
+    if (session_parse(run, is_reader ? read_usage : consume_usage, flags,
+                      &receiver->options.session, arguments, &exit_code)) {
         exit_code = check_flags(receiver, &receiver->failure) == OK
                         ? run_execute(run)
                         : command_fail(run->name, &receiver->failure);
         if (run->stage == STAGE_RUNNING && !receiver->options.content_only)
-            printf("%" PRId64 " messages successfully %s\n", receiver->shown, is_reader ? "read" : "consumed");
+            printf("%" PRId64 " messages successfully %s\n", receiver->shown,
+                   is_reader ? "read" : "consumed");
     }
 
     consumers_free(receiver);

@@ -13,7 +13,8 @@ static void print_binary(ProtobufCBinaryData data)
 }
 
 /* A batch's member has these fields of its own. */
-static MessageMetadata metadata_of(const struct delivery *delivery, const SingleMessageMetadata *member)
+static MessageMetadata metadata_of(const struct delivery *delivery,
+                                   const SingleMessageMetadata *member)
 {
     MessageMetadata metadata = *delivery->metadata;
     if (!member)
@@ -26,11 +27,13 @@ static MessageMetadata metadata_of(const struct delivery *delivery, const Single
     metadata.ordering_key = member->ordering_key;
     metadata.event_time = member->event_time;
     metadata.null_value = member->null_value;
-    metadata.sequence_id = member->has_sequence_id ? member->sequence_id : metadata.sequence_id + delivery->next;
+    metadata.sequence_id =
+        member->has_sequence_id ? member->sequence_id : metadata.sequence_id + delivery->next;
     return metadata;
 }
 
-static json_t *decode(const struct codec *codec, const MessageMetadata *metadata, struct slice payload)
+static json_t *decode(const struct codec *codec, const MessageMetadata *metadata,
+                      struct slice payload)
 {
     ProtobufCBinaryData given = metadata->partition_key;
     uint8_t *decoded = allocate(given.len + 1);
@@ -55,14 +58,16 @@ static void print_content(const struct receive_options *options, const MessageMe
     json_decref(value);
 }
 
-static void print_metadata(const struct delivery *delivery, const MessageMetadata *metadata, bool batched)
+static void print_metadata(const struct delivery *delivery, const MessageMetadata *metadata,
+                           bool batched)
 {
     printf(", event-time:%s, message-id:%" PRId64 ":%" PRId64 ":%d",
            text_of_time((int64_t)metadata->event_time).text, delivery->id.ledger_id,
            delivery->id.entry_id, delivery->consumer->partition);
     if (batched)
         printf(":%d", delivery->next);
-    printf(", producer-name:%s, sequence-id:%" PRIu64 ", replicated-from:%s, redelivery-count:%u, ordering-key:",
+    printf(", producer-name:%s, sequence-id:%" PRIu64
+           ", replicated-from:%s, redelivery-count:%u, ordering-key:",
            metadata->producer_name, metadata->sequence_id,
            metadata->replicated_from ? metadata->replicated_from : "null", delivery->redeliveries);
     print_binary(metadata->ordering_key);
@@ -85,10 +90,12 @@ void show_message(const struct delivery *delivery, const SingleMessageMetadata *
     if (!options->content_only) {
         printf("----- got message -----\npublishTime:[%" PRIu64 "], eventTime:[%" PRIu64 "], key:[",
                metadata.publish_time, metadata.event_time);
-        print_binary(metadata.has_partition_key ? metadata.partition_key : binary_of(slice_of_text("null")));
+        print_binary(metadata.has_partition_key ? metadata.partition_key
+                                                : binary_of(slice_of_text("null")));
         fputs("], properties:[", stdout);
         for (size_t i = 0; i < metadata.n_properties; i++)
-            printf("%s%s=%s", i > 0 ? ", " : "", metadata.properties[i]->key, metadata.properties[i]->value);
+            printf("%s%s=%s", i > 0 ? ", " : "", metadata.properties[i]->key,
+                   metadata.properties[i]->value);
         fputs("], content:", stdout);
     }
     print_content(options, &metadata, payload, codec);

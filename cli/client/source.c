@@ -25,9 +25,11 @@ enum err source_add_text(struct source *source, const char *text, const char *se
 {
     int problem;
     PCRE2_SIZE at, size = strlen(text);
-    pcre2_code *pattern = pcre2_compile((PCRE2_SPTR)separator, PCRE2_ZERO_TERMINATED, 0, &problem, &at, NULL);
+    pcre2_code *pattern =
+        pcre2_compile((PCRE2_SPTR)separator, PCRE2_ZERO_TERMINATED, 0, &problem, &at, NULL);
     if (!pattern)
-        return error_set(error, ERR_BAD_REQUEST, "--separator is not a regular expression: '%s'", separator);
+        return error_set(error, ERR_BAD_REQUEST, "--separator is not a regular expression: '%s'",
+                         separator);
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
     const PCRE2_SIZE *found = pcre2_get_ovector_pointer(match);
     for (at = 0; pcre2_match(pattern, (PCRE2_SPTR)text, size, at, PCRE2_NOTEMPTY, match, NULL) >= 0;
@@ -70,7 +72,8 @@ static void on_input_read(struct job *job)
 static enum err read_more(struct source *source, struct env *env, struct error *error)
 {
     if (source->read_error)
-        return error_set(error, ERR_SYSTEM, "Cannot read standard input: %s", strerror(source->read_error));
+        return error_set(error, ERR_SYSTEM, "Cannot read standard input: %s",
+                         strerror(source->read_error));
     vec_remove(&source->input, 0, source->used);
     source->used = 0;
     source->scanned = source->input.count;

@@ -27,7 +27,8 @@ struct source {
     size_t used, scanned;
 };
 
-/* Adds the parts of `text` between matches of the pattern `separator`. An empty one cuts nothing. */
+/* Adds the parts of `text` between matches of the pattern `separator`. An empty one cuts nothing.
+ */
 enum err source_add_text(struct source *source, const char *text, const char *separator,
                          struct error *error);
 
@@ -36,7 +37,8 @@ enum err source_add_file(struct source *source, const char *path, struct error *
 
 /* Gives the next body, which lasts until the next call. Without one its data is NULL: then the
  * source has ended, or a turn of the loop will follow when there may be more. */
-enum err source_next(struct source *source, struct env *env, struct body *body, struct error *error);
+enum err source_next(struct source *source, struct env *env, struct body *body,
+                     struct error *error);
 bool source_has_ended(const struct source *source);
 
 void source_free(struct source *source);
