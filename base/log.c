@@ -8,7 +8,7 @@
 
 static void PRINTF(2, 0) log_line(const char *level, const char *format, va_list arguments)
 {
-    char message[8192];
+    char message[32 * KIB];
     vsnprintf(message, sizeof(message), format, arguments);
     /* Clients choose names, and a name must not forge a line. */
     for (char *at = message; *at; at++)

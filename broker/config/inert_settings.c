@@ -4,8 +4,7 @@
 
 /* clang-format off */
 const char *const inert_setting_names[] = {
-    "allowOverrideEntryFilters", "autoSkipNonRecoverableData", "bookkeeperUseV2WireProtocol",
-    "brokerClientAuthenticationPlugin", "brokerClientTlsEnabled",
+    "autoSkipNonRecoverableData", "bookkeeperUseV2WireProtocol",
     "brokerDeleteInactiveTopicsFrequencySeconds", "brokerPublisherThrottlingTickTimeMillis",
     "brokerReplicationInactiveThresholdSeconds", "clientLibraryVersionCheckEnabled",
     "configurationMetadataSyncEventTopic", "dispatchThrottlingOnNonBacklogConsumerEnabled",
@@ -14,7 +13,7 @@ const char *const inert_setting_names[] = {
     "dispatcherMaxReadSizeBytes", "dispatcherMaxRoundRobinBatchSize", "dispatcherMinReadBatchSize",
     "dispatcherPauseOnAckStatePersistentEnabled", "dispatcherReadFailureBackoffInitialTimeInMs",
     "dispatcherReadFailureBackoffMandatoryStopTimeInMs", "dispatcherReadFailureBackoffMaxTimeInMs",
-    "entryFilterNames", "entryFiltersDirectory", "exposeBundlesMetricsInPrometheus",
+    "exposeBundlesMetricsInPrometheus",
     "failureDomainsEnabled", "flowOrQpsDifferenceThresholdPercentage",
     "httpRequestsFailOnUnknownPropertiesEnabled",
     "keySharedLookAheadMsgInReplayThresholdPerConsumer",
@@ -61,7 +60,7 @@ const char *const inert_setting_names[] = {
     "maxUnloadBundleNumPerShedding", "maxUnloadPercentage", "metadataSyncEventTopic",
     "minUnloadMessage", "minUnloadMessageThroughput", "namespaceBundleUnloadingTimeoutMs",
     "preciseDispatcherFlowControl", "preferLaterVersions", "replicationProducerQueueSize",
-    "replicationStartAt", "resourceUsageTransportPublishIntervalInSecs",
+    "resourceUsageTransportPublishIntervalInSecs",
     "schemaLedgerForceRecovery", "skipBrokerShutdownOnOOM", "strictlyVerifySubscriptionName",
     "subscriptionKeySharedEnable", "subscriptionKeySharedUseClassicPersistentImplementation",
     "subscriptionRedeliveryTrackerEnabled", "subscriptionSharedUseClassicPersistentImplementation",

@@ -111,6 +111,7 @@ struct policy_context {
     const struct settings *settings;
     const json_t *clusters; /* their data, by name */
     const struct catalog *resource_groups;
+    const struct entry_filters *entry_filters;
     const json_t *tenant;    /* its info */
     const json_t *namespace; /* its level */
     bool on_topic;

@@ -1,5 +1,7 @@
 #include "broker/config/policy_rules.h"
 
+#include "broker/config/entry_filters.h"
+
 #include "base/text.h"
 #include "broker/config/catalog.h"
 
@@ -56,6 +58,9 @@ const struct shape shape_offload = {OBJECT_OF(
     {FIELD("managedLedgerOffloadServiceEndpoint", TEXT)},
     {FIELD("managedLedgerOffloadMaxBlockSizeInBytes", INT32)},
     {FIELD("managedLedgerOffloadReadBufferSizeInBytes", INT32)})};
+
+const struct shape shape_entry_filters = {OBJECT_OF({FIELD("entryFilterNames", TEXT)})};
+const struct shape shape_storage_limit = {OBJECT_OF({FIELD("sizeInMB", INT)})};
 /* clang-format on */
 
 json_t *own_cluster_alone(const struct settings *settings)
@@ -240,4 +245,34 @@ enum err admit_auto_creation(const struct policy_context *context, const json_t 
 {
     return check_partition_limit(context->settings, json_int_at(value, "defaultNumPartitions"),
                                  error);
+}
+
+json_t *own_entry_filters(const struct settings *settings)
+{
+    return json_pack("{so}", "entryFilterNames", json_of_text(settings->entry_filters));
+}
+
+enum err admit_entry_filters(const struct policy_context *context, const json_t *value,
+                             struct error *error)
+{
+    const char *names = json_text_at(value, "entryFilterNames");
+    struct filter_chain chain = {0};
+    enum err err = entry_filters_choose(context->entry_filters, names ? names : "", &chain, error);
+    if (chain.list.count == 0)
+        err = error_set(
+            error, ERR_BAD_REQUEST,
+            "entryFilterNames can't be empty. To remove entry filters use the remove method");
+    vec_free(&chain.list);
+    return err;
+}
+
+enum err admit_storage_limit(UNUSED const struct policy_context *context, const json_t *value,
+                             struct error *error)
+{
+    if (!json_object_get(value, "sizeInMB"))
+        return error_set(error, ERR_BAD_REQUEST, "storageLimit needs the field sizeInMB");
+    if (json_int_at(value, "sizeInMB") < 1 || json_int_at(value, "sizeInMB") > INT32_MAX)
+        return error_set(error, ERR_INVALID,
+                         "sizeInMB must be from 1 to %d. To lift the limit, delete it", INT32_MAX);
+    return OK;
 }

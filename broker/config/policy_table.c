@@ -263,6 +263,20 @@ const struct policy policy_table[] = {
      .on_namespace = {.path = "schemaValidationEnforced", .unset = "false"},
      .on_topic = {.path = "schemaValidationEnforced", .unset = "false"}},
 
+    {KEPT("entryFilters", entry_filters), .admit = admit_entry_filters,
+     .fallback = own_entry_filters,
+     .summary = "The filters that decide which messages each subscription gets",
+     .example = "{\"entryFilterNames\":\"property-match\"}",
+     .field = "entryFilters",
+     .on_namespace = {.path = "entryFilters"},
+     .on_topic = {.path = "entryFilters"}},
+
+    {KEPT("storageLimit", storage_limit), .admit = admit_storage_limit,
+     .summary = "The most that all its topics may store. Past it the oldest messages go",
+     .example = "{\"sizeInMB\":1024}",
+     .on_namespace = {.path = "storageLimit",
+                      .root = "/geminga/v1/namespaces/{tenant}/{namespace}"}},
+
     {KEPT("properties", text_map), .admit = admit_properties,
      .summary = "Any texts by key. That of description is the namespace's description",
      .example = "{\"description\":\"Orders\"}",

@@ -222,6 +222,14 @@ const struct option setting_table[] = {
     {SETTING("managedLedgerMinLedgerRolloverTimeMinutes", INT, ledger_min_minutes, "10"),
      .max = INT32_MAX,
      .summary = "But no sooner than this"},
+    {DYNAMIC("entryFilterNames", TEXT, entry_filters, ""),
+     .summary = "The entry filters of topics that have no such policy, with commas"},
+    {SETTING("entryFiltersDirectory", TEXT, entry_filters_folder, ""),
+     .summary = "A folder of entry filter plugins, as *.so"},
+    {DYNAMIC("allowOverrideEntryFilters", BOOL, entry_filter_policies, "true"),
+     .summary = "Let a namespace's or topic's entryFilters policy take effect"},
+
+    REMOTE_SETTING_ROWS,
     {0},
 };
 /* clang-format on */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/config/access_settings.h"
+#include "broker/config/remote_settings.h"
 
 #define MOST_PARTITIONS 100000
 #define MOST_BUNDLES 2048
@@ -57,6 +58,7 @@ struct settings {
     int64_t max_message_size;
     int64_t shutdown_timeout_ms;
     struct access_settings access;
+    struct remote_settings remote;
 
     bool auto_topic_creation;
     int auto_topic_type;
@@ -88,6 +90,8 @@ struct settings {
     bool schema_auto_update, schema_validation;
 
     bool persistent_topics, non_persistent_topics;
+    char *entry_filters, *entry_filters_folder;
+    bool entry_filter_policies;
     bool transactions;
     int64_t max_active_transactions;
     bool compaction_keeps_keyless;

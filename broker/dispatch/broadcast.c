@@ -22,7 +22,7 @@ static void offer(struct subscription *subscription, const struct entry *entry)
     if (selector && selector->wants && !selector->wants(subscription, &entry->info))
         return;
     struct ack_set *members =
-        subscription->feed->filters.count > 0 ? ack_set_new(entry->info.messages) : NULL;
+        subscription->feed->filters.list.count > 0 ? ack_set_new(entry->info.messages) : NULL;
     /* Nothing can wait here, so to reschedule is to drop. */
     bool decided = filters_run(subscription, entry, members);
     struct consumer *consumer = decided ? pick(subscription, &entry->info) : NULL;

@@ -278,7 +278,7 @@ static int64_t step(struct subscription *subscription)
         cursor_fetch(subscription->cursor, seq, read_ahead_end(subscription, seq, room));
         return 0;
     }
-    if (subscription->feed->filters.count > 0 || pending_acks_cover(subscription, seq) ||
+    if (subscription->feed->filters.list.count > 0 || pending_acks_cover(subscription, seq) ||
         map_count(&subscription->layouts) > 0) {
         screen_and_deliver(consumer, entry);
     } else {

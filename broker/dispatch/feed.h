@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "broker/config/entry_filters.h"
 #include "broker/dispatch/throttle.h"
 #include "broker/dispatch/txn_buffer.h"
 #include "storage/ledger.h"
@@ -21,7 +22,7 @@ struct feed {
 
     struct policies policies;
     json_t *subscription_rates; /* those set for one subscription, by its name */
-    VEC(const struct geminga_entry_filter *) filters;
+    struct filter_chain filters;
     struct throttle throttle;
     double fair_level; /* see rates.c */
     int64_t shared_out_ms;

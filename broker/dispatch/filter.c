@@ -1,7 +1,6 @@
 #include "broker/dispatch/filter.h"
 
 #include "broker/dispatch/selector.h"
-#include "plugins/geminga_entry_filter.h"
 #include "proto/batch.h"
 #include "proto/compression.h"
 
@@ -43,7 +42,7 @@ static bool applies(const struct geminga_entry_filter *filter, const struct tria
 
 static bool any_applies(const struct trial *trial)
 {
-    vec_each(filter, &trial->subscription->feed->filters)
+    vec_each(filter, &trial->subscription->feed->filters.list)
         if (applies(*filter, trial))
             return true;
     return false;
@@ -54,7 +53,7 @@ static bool judge(struct trial *trial, const struct geminga_message *message,
                   struct ack_set *members, int64_t member)
 {
     enum geminga_verdict verdict = GEMINGA_ACCEPT;
-    vec_each(filter, &trial->subscription->feed->filters)
+    vec_each(filter, &trial->subscription->feed->filters.list)
         if (verdict == GEMINGA_ACCEPT && applies(*filter, trial))
             verdict = (*filter)->filter(&trial->view, message);
 
@@ -117,7 +116,7 @@ static bool judge_entry(struct trial *trial, const struct entry *entry, struct a
 bool filters_run(struct subscription *subscription, const struct entry *entry,
                  struct ack_set *members)
 {
-    if (subscription->feed->filters.count == 0)
+    if (subscription->feed->filters.list.count == 0)
         return true;
     struct trial trial = {.subscription = subscription};
     trial.view = view_of(subscription, &trial.arena);

@@ -96,7 +96,7 @@ bool renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *aren
 {
     struct subscription *subscription = consumer->subscription;
     if (!consumer->needs_whole_batches ||
-        (subscription->feed->filters.count == 0 && !subscription->view.wanted &&
+        (subscription->feed->filters.list.count == 0 && !subscription->view.wanted &&
          map_count(&subscription->layouts) == 0))
         return true;
     int64_t seq = ledger_locate(subscription->feed->ledger, ack->position);

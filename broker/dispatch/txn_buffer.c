@@ -9,7 +9,7 @@ static void span_save(const struct feed *feed, const struct txn_span *span)
                                "txn", (json_int_t)span->txn, "first", (json_int_t)span->first);
     if (span->state == TXN_ABORTED)
         json_put_int(record, "abortedEnd", span->end);
-    record_save(feed->ledger->store, RECORD_ABORTED, span->id, record);
+    record_save(feed->ledger->store, RECORD_TRANSACTION_SPAN, span->id, record);
 }
 
 static void find_hold(struct txn_buffer *buffer)
@@ -53,7 +53,7 @@ void txn_buffer_decide(struct feed *feed, int64_t txn, enum txn_state outcome)
     if (outcome == TXN_ABORTED)
         span_save(feed, span);
     else
-        store_delete_record(feed->ledger->store, RECORD_ABORTED, span->id);
+        store_delete_record(feed->ledger->store, RECORD_TRANSACTION_SPAN, span->id);
 }
 
 void txn_buffer_release(struct feed *feed, int64_t txn)
@@ -77,7 +77,7 @@ void txn_buffer_trim(struct feed *feed)
 {
     const struct txn_span *span;
     while ((span = map_first(&feed->txns.aborted)) && span->end <= feed->ledger->first) {
-        store_delete_record(feed->ledger->store, RECORD_ABORTED, span->id);
+        store_delete_record(feed->ledger->store, RECORD_TRANSACTION_SPAN, span->id);
         free(map_remove_id(&feed->txns.aborted, span->txn));
     }
 }
@@ -85,9 +85,9 @@ void txn_buffer_trim(struct feed *feed)
 void txn_buffer_erase(struct feed *feed)
 {
     map_each(struct txn_span, span, &feed->txns.open)
-        store_delete_record(feed->ledger->store, RECORD_ABORTED, span->id);
+        store_delete_record(feed->ledger->store, RECORD_TRANSACTION_SPAN, span->id);
     map_each(struct txn_span, span, &feed->txns.aborted)
-        store_delete_record(feed->ledger->store, RECORD_ABORTED, span->id);
+        store_delete_record(feed->ledger->store, RECORD_TRANSACTION_SPAN, span->id);
 }
 
 void txn_buffer_free(struct feed *feed)

@@ -1,6 +1,8 @@
 /* Topic policies. They belong to the base name, and each partition enforces them by itself. */
 #include "broker/registry/internal.h"
 
+#include "base/log.h"
+
 struct policies family_resolve(const struct family *family)
 {
     struct policies policies = family->namespace->resolved;
@@ -9,16 +11,35 @@ struct policies family_resolve(const struct family *family)
     return policies;
 }
 
+static void choose_filters(const struct family *family, struct topic *topic)
+{
+    const struct settings *settings = topic->host->settings;
+    const char *names =
+        settings->entry_filter_policies
+            ? json_text_at(family_policy(family, "entryFilters"), "entryFilterNames")
+            : NULL;
+    struct error error;
+    if (entry_filters_choose(&family->namespace->registry->entry_filters,
+                             names ? names : settings->entry_filters, &topic->feed.filters,
+                             &error) != OK &&
+        names)
+        log_warn("The messages of %s wait. %s", topic->name, error.message);
+}
+
 void family_apply_policies(struct family *family)
 {
     struct policies policies = family_resolve(family);
     json_t *rates = json_object();
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
         json_object_update(rates, family->subscription_rates[scope]);
-    vec_each(topic, &family->topics)
-        if (*topic)
-            topic_apply_policies(*topic, &policies, rates);
+    vec_each(topic, &family->topics) {
+        if (!*topic)
+            continue;
+        choose_filters(family, *topic);
+        topic_apply_policies(*topic, &policies, rates);
+    }
     json_decref(rates);
+    NOTIFY(family->namespace->registry, on_policies, family);
 }
 
 enum err family_set_policy(struct family *family, enum scope scope, const struct policy *policy,

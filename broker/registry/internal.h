@@ -11,6 +11,9 @@
         if (observer->event)                                                    \
     observer->event(observer, __VA_ARGS__)
 
+void registry_delete_inactive(struct topic *topic);
+void storage_limit_check_soon(struct namespace *namespace);
+
 bool cluster_load(void *registry, int64_t id, const char *name, json_t *record);
 void cluster_free(void *memory);
 

@@ -24,6 +24,7 @@ enum err level_admit(const struct registry *registry, const struct tenant *tenan
         .settings = registry->host->settings,
         .clusters = clusters,
         .resource_groups = &registry->resource_groups,
+        .entry_filters = &registry->entry_filters,
         .tenant = tenant->info,
         .namespace = above ? above : level,
         .on_topic = above != NULL,

@@ -56,6 +56,7 @@ void namespace_free(void *memory)
 {
     struct namespace *namespace = memory;
     map_clear(&namespace->families, NULL);
+    timer_stop(namespace->registry->host->env, &namespace->storage_check);
     json_decref(namespace->policies);
     bundles_free(&namespace->bundles);
     free(namespace->name);

@@ -1,5 +1,7 @@
 #include "broker/registry/internal.h"
 
+#include "base/log.h"
+
 static bool load_topic(void *context, int64_t id, const char *name, json_t *record)
 {
     struct registry *registry = context;
@@ -73,13 +75,39 @@ enum err registry_apply_settings(struct registry *registry, struct error *error)
     return OK;
 }
 
+static void on_upkeep(struct topic *topic)
+{
+    storage_limit_check_soon(topic->family->namespace);
+    NOTIFY(topic->family->namespace->registry, on_upkeep, topic);
+}
+
+static void on_marker(struct topic *topic, const struct entry *entry)
+{
+    NOTIFY(topic->family->namespace->registry, on_marker, topic, entry);
+}
+
+static enum err open_filters(struct registry *registry, struct error *error)
+{
+    const struct settings *settings = registry->host->settings;
+    TRY(entry_filters_open(&registry->entry_filters, settings->entry_filters_folder, error));
+    struct filter_chain chain = {0};
+    if (entry_filters_choose(&registry->entry_filters, settings->entry_filters, &chain, error) !=
+        OK)
+        log_warn("%s. Messages wait until it is", error->message);
+    vec_free(&chain.list);
+    return OK;
+}
+
 enum err registry_open(struct registry *registry, struct topic_host *host, struct error *error)
 {
     *registry = (struct registry){.host = host};
     list_init(&registry->observers);
     host->on_inactive = registry_delete_inactive;
+    host->on_upkeep = on_upkeep;
+    host->on_marker = on_marker;
     TRY(policies_from_settings(host->settings, &registry->defaults, error));
     TRY(open_catalogs(registry, error));
+    TRY(open_filters(registry, error));
     TRY(records_load(host->store, RECORD_CLUSTER, cluster_load, registry, error));
     TRY(records_load(host->store, RECORD_TENANT, tenant_load, registry, error));
     TRY(records_load(host->store, RECORD_NAMESPACE, namespace_load, registry, error));
@@ -103,4 +131,5 @@ void registry_close(struct registry *registry)
     catalog_close(&registry->resource_quotas);
     catalog_close(&registry->resource_groups);
     catalog_close(&registry->bookies);
+    entry_filters_close(&registry->entry_filters);
 }

@@ -17,6 +17,7 @@ struct registry {
     struct map clusters, tenants, namespaces;
     struct map families; /* by base name */
     struct list observers;
+    struct entry_filters entry_filters;
 
     struct catalog failure_domains, isolation_policies; /* owned by clusters */
     struct catalog resource_quotas;                     /* owned by namespaces, but for one */
@@ -47,6 +48,7 @@ struct namespace
     struct policies resolved;
     struct bundles bundles;
     struct map families;
+    struct timer storage_check;
 };
 
 /* Pulsar keeps two sets of topic policies. The global one is meant for all clusters, and is weaker.
@@ -75,6 +77,12 @@ struct registry_observer {
     struct list link;
     void (*on_topic_added)(struct registry_observer *, struct family *, struct topic *);
     void (*on_topic_deleted)(struct registry_observer *, struct family *, struct topic *);
+    /* Its policies may have changed, and its new topics have theirs. */
+    void (*on_policies)(struct registry_observer *, struct family *);
+    /* Shortly after the topic has grown, been trimmed or had a subscription move. */
+    void (*on_upkeep)(struct registry_observer *, struct topic *);
+    /* Another cluster's marker has been appended. */
+    void (*on_marker)(struct registry_observer *, struct topic *, const struct entry *);
     void (*on_family_deleted)(struct registry_observer *, struct family *);
     void (*on_namespace_deleted)(struct registry_observer *, struct namespace *);
 };
@@ -176,9 +184,6 @@ struct topics {
 };
 enum err topics_find(struct registry *, const struct topic_name *, struct family **,
                      struct topics *, struct error *);
-
-/* Suits the topic host's `on_inactive`. */
-void registry_delete_inactive(struct topic *topic);
 
 /* Deletes a plain topic, or one partition alone. */
 enum err family_delete_topic(struct family *, struct topic *, bool force, struct error *);

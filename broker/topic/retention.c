@@ -124,17 +124,36 @@ void topic_trim(struct topic *topic)
     retention_trim(topic);
 }
 
+static void cut_off(struct topic *topic, int64_t seq)
+{
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        if (subscription_is_durable(subscription)) {
+            subscription_skip_to(subscription, seq);
+            cursor_save(subscription->cursor);
+        }
+    trim(topic, seq);
+    retention_trim(topic);
+    upkeep_soon(topic);
+}
+
+void topic_evict(struct topic *topic, int64_t seq)
+{
+    struct ledger *ledger = topic->feed.ledger;
+    seq = min(seq, feed_read_end(&topic->feed));
+    if (seq <= ledger->first)
+        return;
+    struct mark from = ledger_mark(ledger, ledger->first);
+    struct mark to = ledger_mark(ledger, seq);
+    topic->evicted.messages += to.messages - from.messages;
+    topic->evicted.bytes += to.offset - from.offset;
+    cut_off(topic, seq);
+}
+
 void topic_truncate(struct topic *topic)
 {
-    int64_t end = feed_read_end(&topic->feed);
     compaction_erase(topic);
     topic_save(topic);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
-        subscription_skip_to(subscription, end);
-        cursor_save(subscription->cursor);
-    }
-    trim(topic, end);
-    retention_trim(topic);
+    cut_off(topic, feed_read_end(&topic->feed));
 }
 
 static int64_t graced_bytes_up_to(const struct topic_host *host, int64_t level)

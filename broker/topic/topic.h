@@ -28,7 +28,9 @@ struct topic_host {
 
     struct txn_registrar *transactions;
 
-    /* Set by the registry: deletes a topic that has been inactive for too long. */
+    /* Set by the registry. The last deletes a topic that has been inactive for too long. */
+    void (*on_upkeep)(struct topic *topic);
+    void (*on_marker)(struct topic *topic, const struct entry *entry);
     void (*on_inactive)(struct topic *topic);
 };
 
@@ -146,6 +148,9 @@ enum err topic_compact(struct topic *topic, struct error *error);
 
 /* Deletes at once the consumed messages that no retention policy keeps, without their grace. */
 void topic_trim(struct topic *topic);
+
+/* Deletes the messages before `seq`, consumed or not, and counts them as evicted. */
+void topic_evict(struct topic *topic, int64_t seq);
 
 /* Clears every backlog and deletes every message, but for those of open transactions. */
 void topic_truncate(struct topic *topic);

@@ -53,6 +53,7 @@ static void upkeep(struct topic *topic)
     publish_resume(topic);
     next_ms = min(next_ms, producers_admit(topic));
 
+    topic->host->on_upkeep(topic);
     int64_t inactive_ms = topic_inactive_at(topic);
     if (inactive_ms <= store_now_ms(topic->host->store)) {
         topic->host->on_inactive(topic);

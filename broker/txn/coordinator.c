@@ -256,7 +256,7 @@ enum err coordinator_open(struct registry *registry, struct coordinator **opened
     registry->coordinators = 1;
     /* Even when transactions are off: those left open must still time out. */
     TRY(records_load(host->store, RECORD_TRANSACTION, load_transaction, coordinator, error));
-    TRY(records_load(host->store, RECORD_ABORTED, load_span, coordinator, error));
+    TRY(records_load(host->store, RECORD_TRANSACTION_SPAN, load_span, coordinator, error));
     TRY(records_load(host->store, RECORD_TRANSACTION_ACKS, load_claim, coordinator, error));
     if (!host->settings->transactions)
         registry->coordinators = 0;

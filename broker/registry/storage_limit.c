@@ -1,0 +1,77 @@
+/* A namespace's storage limit. Past it the oldest messages of all its topics go, consumed or not.
+ */
+#include "broker/registry/internal.h"
+
+/* Topics tell of growth within half a second, and then one look serves all that have grown. */
+#define GATHER_MS 250
+
+static int64_t limit_of(const struct namespace *namespace)
+{
+    return json_int_at(namespace_policy(namespace, "storageLimit"), "sizeInMB") * MIB;
+}
+
+/* The bytes that were stored before a time. */
+static int64_t bytes_before(const struct topics *topics, int64_t stored_ms)
+{
+    int64_t bytes = 0;
+    vec_each(topic, &topics->list) {
+        struct ledger *ledger = (*topic)->feed.ledger;
+        bytes +=
+            ledger_offset(ledger, ledger_search(ledger, ledger->first, BY_STORED_TIME, stored_ms)) -
+            ledger->first_offset;
+    }
+    return bytes;
+}
+
+static void evict(const struct topics *topics, int64_t excess, int64_t oldest_ms, int64_t newest_ms)
+{
+    /* The latest time before which there is not yet enough. */
+    int64_t low = oldest_ms;
+    for (int64_t high = newest_ms + 1; high - low > 1;) {
+        int64_t middle = low + (high - low) / 2;
+        *(bytes_before(topics, middle) < excess ? &low : &high) = middle;
+    }
+    /* The rest comes from that very millisecond. */
+    excess -= bytes_before(topics, low);
+    vec_each(topic, &topics->list) {
+        struct ledger *ledger = (*topic)->feed.ledger;
+        int64_t older = ledger_search(ledger, ledger->first, BY_STORED_TIME, low);
+        int64_t from = ledger_offset(ledger, older);
+        int64_t end = min(ledger_search(ledger, older, BY_STORED_TIME, low + 1),
+                          ledger_search(ledger, older, BY_OFFSET, from + excess));
+        excess -= ledger_offset(ledger, end) - from;
+        topic_evict(*topic, end);
+    }
+}
+
+static void enforce(struct timer *timer)
+{
+    struct namespace *namespace = container_of(timer, struct namespace, storage_check);
+    struct topics topics = {0};
+    int64_t excess = -limit_of(namespace);
+    int64_t oldest_ms = NEVER;
+    int64_t newest_ms = 0;
+    if (excess == 0)
+        return;
+    map_each(struct family, family, &namespace->families)
+        vec_each(topic, &family->topics) {
+            struct ledger *ledger = *topic ? (*topic)->feed.ledger : NULL;
+            if (!ledger || ledger->first == ledger->committed)
+                continue;
+            vec_push(&topics.list, *topic);
+            excess += ledger_offset(ledger, ledger->committed) - ledger->first_offset;
+            oldest_ms = min(oldest_ms, ledger_info(ledger, ledger->first).stored_ms);
+            newest_ms = max(newest_ms, ledger->last_stored_ms);
+        }
+    if (excess > 0)
+        evict(&topics, excess, oldest_ms, newest_ms);
+    vec_free(&topics.list);
+}
+
+void storage_limit_check_soon(struct namespace *namespace)
+{
+    if (limit_of(namespace) == 0)
+        return;
+    namespace->storage_check.fire = enforce;
+    timer_start_within(namespace->registry->host->env, &namespace->storage_check, GATHER_MS);
+}

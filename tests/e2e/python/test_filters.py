@@ -1,0 +1,81 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import NAMESPACE, TOPICS, Broker, drain, eventually, publish, receive, subscribe, texts
+
+PLUGINS = Path(__file__).resolve().parents[3] / "plugins"
+
+
+def filter_by(broker, name, properties):
+    broker.admin("POST", f"{NAMESPACE}/entryFilters", {"entryFilterNames": name})
+    broker.admin("PUT", f"{TOPICS}/t/subscription/s")
+    broker.admin("PUT", f"{TOPICS}/t/subscription/s/properties", properties)
+
+
+def build_plugin(folder, source):
+    folder.mkdir()
+    flags = ["-shared", "-fPIC", "-I", PLUGINS, "-o", folder / "filter.so", "-x", "c", "-"]
+    subprocess.run(["gcc", *flags], input=source, text=True, check=True)
+    return folder
+
+
+@pytest.mark.parametrize("by_index", [True, False])
+def test_a_filtered_batch_drains(broker, client, by_index):
+    filter_by(broker, "property-match", {"filter.color": "red"})
+    producer = client.create_producer(
+        "t", batching_enabled=True, batching_max_publish_delay_ms=60_000
+    )
+    for number in range(200):
+        color = "red" if number % 3 == 1 else "blue"
+        producer.send_async(str(number).encode(), None, properties={"color": color})
+    producer.flush()
+    reds = [str(number) for number in range(1, 200, 3)]
+
+    consumer = subscribe(client, batch_index_ack_enabled=by_index)
+    messages = receive(consumer, len(reds))
+    assert texts(messages) == reds
+    for message in messages[:-1]:
+        consumer.acknowledge(message)
+    consumer.close()
+
+    consumer = subscribe(client, batch_index_ack_enabled=by_index)
+    again = drain(consumer)
+    assert texts(again) == (reds[-1:] if by_index else reds)
+    for message in again:
+        consumer.acknowledge(message)
+    eventually(lambda: broker.subscription()["msgBacklog"] == 0)
+
+
+def test_the_example_plugin(start_broker, tmp_path):
+    folder = build_plugin(tmp_path / "filters", (PLUGINS / "example/max_size.c").read_text())
+    broker = start_broker(entryFiltersDirectory=folder)
+    filter_by(broker, "max-size", {"maxSize": "5", "paused": "yes"})
+    client = broker.client()
+    consumer = subscribe(client)
+    publish(client, ["short", "too long", "tiny"])
+    eventually(lambda: broker.subscription()["filterRescheduledMsgCount"] >= 3)
+    assert drain(consumer) == []
+
+    # Without its plugin, a topic's messages wait, and are not let through unfiltered.
+    broker.admin("PUT", f"{TOPICS}/t/subscription/s/properties", {"maxSize": "5", "paused": "no"})
+    broker.stop()
+    broker.settings["entryFiltersDirectory"] = ""
+    broker.start().admin("PUT", f"{TOPICS}/t/subscription/s/properties", {"maxSize": "5"})
+    eventually(lambda: broker.subscription()["filterRescheduledMsgCount"] >= 3)
+    broker.stop()
+    broker.settings["entryFiltersDirectory"] = folder
+    broker.start()
+
+    assert texts(receive(consumer, 2, ack=True)) == ["short", "tiny"]
+    eventually(lambda: broker.subscription()["msgBacklog"] == 0)
+    client.close()
+
+
+def test_a_plugin_from_a_later_version_stops_the_start(tmp_path):
+    source = (PLUGINS / "example/max_size.c").read_text()
+    folder = build_plugin(tmp_path / "filters", source.replace("GEMINGA_ENTRY_FILTER_VERSION", "2"))
+    command = Broker(tmp_path, entryFiltersDirectory=folder).command()
+    result = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert result.returncode == 1
+    assert "built for version 2" in result.stderr
