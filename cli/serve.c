@@ -71,9 +71,6 @@ static enum err read_settings(struct server *server, struct error *error)
         log_warn("These settings have no effect in Geminga: %s", keys);
         free(keys);
     }
-    /* GUARD: remove once the router and the command table call authorize(). */
-    if (server->settings.access.authentication)
-        return error_set(error, ERR_INVALID, "authenticationEnabled must be false");
     return OK;
 }
 

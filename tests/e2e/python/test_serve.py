@@ -53,7 +53,7 @@ def test_a_port_in_use_is_named(broker, tmp_path):
         (["--set", "advertisedAddress=a b"], "advertisedAddress"),
         (["--set", "clusterName=a b"], "clusterName"),
         (["--set", "defaultRetentionSizeInMB=5"], "must both be 0"),
-        (["--set", "authenticationEnabled=true"], "authentication"),
+        (["--set", "authenticationEnabled=true"], "authenticationProviders must name"),
         (["--config", "/no/such/file"], "/no/such/file"),
         (["--data-dir", "/dev/null/data"], "/dev/null"),
         (["--ready-file", "/no/such/file"], "/no/such/file"),
