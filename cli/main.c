@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "bench/perf.h"
-#include "cli/admin/admin.h"
+#include "cli/admin/groups.h"
 #include "cli/client/client.h"
 #include "cli/manual.h"
 #include "cli/pulsar.h"

@@ -1,4 +1,4 @@
-#include "cli/admin/admin.h"
+#include "cli/admin/groups.h"
 
 #include "cli/admin/arguments.h"
 #include "cli/admin/policy_verbs.h"
