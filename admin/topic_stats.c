@@ -197,8 +197,8 @@ static json_t *subscription_stats(const struct subscription *subscription, struc
                  cursor->acked.chunks.count * (SEQSET_CHUNK_BITS / 8));
     json_put_int(stats, "delayedMessageIndexSizeInBytes",
                  subscription->delayed.heap.capacity * sizeof(struct delay));
-    json_put(stats, "isReplicated", json_false());
-    json_put(stats, "replicated", json_false());
+    json_put(stats, "isReplicated", json_boolean(subscription->replicated));
+    json_put(stats, "replicated", json_boolean(subscription->replicated));
     put_hindrances(stats, subscription, now_ms);
     put_consumers(stats, subscription, parts, now_ms);
     return stats;
@@ -264,11 +264,12 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
     json_t *publishers = json_array();
     if (!parts.without_publishers)
         map_each(struct producer, producer, &topic->producers)
-            if (producer_is_ready(producer))
+            if (producer_is_ready(producer) && !producer->source)
                 json_array_append_new(publishers, publisher_stats(producer, now_ms));
     json_t *subscriptions = json_object();
     map_each(struct subscription, subscription, &feed->subscriptions) {
-        json_put(subscriptions, subscription->name,
+        if (!subscription->replicates_to)
+json_put(subscriptions, subscription->name,
                  subscription_stats(subscription, parts, now_ms));
         if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&
             backlog_start < ledger->committed)
@@ -285,7 +286,7 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
     put_features(stats, topic);
     json_put(stats, "publishers", publishers);
     json_put(stats, "subscriptions", subscriptions);
-    json_put(stats, "replication", json_object());
+    json_put(stats, "replication", topic_replication_stats(topic));
     json_put(stats, "deduplicationStatus",
              json_string(feed->policies.deduplication ? "Enabled" : "Disabled"));
     json_put_int(stats, "waitingPublishers", list_length(&topic->queued));

@@ -11,6 +11,9 @@ struct stats_parts {
 json_t *topic_stats(struct topic *topic, struct stats_parts parts);
 json_t *topic_internal_stats(struct topic *topic);
 
+/* By the other cluster's name. */
+json_t *topic_replication_stats(struct topic *topic);
+
 /* As ledger:entry. */
 struct short_text position_text(const struct ledger *ledger, int64_t seq);
 

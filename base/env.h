@@ -2,8 +2,13 @@
  * the real ones, and the simulator provides its own. All of it belongs to the loop's thread. */
 #pragma once
 
+#include "base/dial.h"
 #include "base/list.h"
 #include "base/vec.h"
+
+#include <stdatomic.h>
+
+struct stream;
 
 /* Work for another thread. `run` sees only the job's own memory. `done` runs once, on the loop,
  * and never inside the call that submitted the job. */
@@ -16,13 +21,18 @@ struct job {
 enum lane {
     LANE_WRITER,  /* one thread: jobs run and complete in the order submitted */
     LANE_WORKERS, /* in any order */
-    LANE_COUNT,
+    LANE_REMOTE, /* likewise, for jobs that wait for other machines */
+LANE_COUNT,
 };
 
 struct env {
     int64_t now_ms;  /* monotonic, for timers and rates */
     int64_t wall_ms; /* since the epoch, for the age of messages */
     void (*submit)(struct env *env, enum lane lane, struct job *job);
+
+    /* Optional. The stream can be written to at once, and closes with a `failure` if need be. */
+    enum err (*dial)(struct env *env, const struct dial *dial, struct stream **stream, struct error *error);
+    atomic_bool closing; /* jobs should end soon, and start no others. Any thread may read it */
 
     VEC(struct timer *) timers; /* a heap, the soonest first */
     uint64_t timers_started;

@@ -54,7 +54,8 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
         broker_close(broker);
         return error->code;
     }
-    *opened = broker;
+    broker->replication = replication_open(&broker->registry, broker->schemas);
+*opened = broker;
     return OK;
 }
 
@@ -104,7 +105,8 @@ bool broker_has_stopped(const struct broker *broker)
 
 void broker_close(struct broker *broker)
 {
-    access_close(broker->access);
+    replication_close(broker->replication);
+access_close(broker->access);
     coordinator_close(broker->coordinator);
     schemas_close(broker->schemas);
     registry_close(&broker->registry);

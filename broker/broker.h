@@ -4,7 +4,7 @@
 
 #include "broker/auth/access.h"
 #include "broker/config/live_settings.h"
-#include "broker/schema/schemas.h"
+#include "broker/replication/replication.h"
 #include "broker/txn/coordinator.h"
 
 struct broker {
@@ -17,6 +17,7 @@ struct broker {
     struct schemas *schemas;
     struct coordinator *coordinator;
     struct access *access;
+struct replication *replication;
 
     char *id;                            /* host and web port, as Pulsar names a broker */
     char *service_url, *web_url;         /* as advertised */

@@ -78,6 +78,16 @@ struct slice message_encode(const MessageMetadata *metadata, struct slice payloa
     return slice_of_buffer(buffer, head_size + payload.size);
 }
 
+void frame_write_parts(struct stream *stream, CommandType type, const void *command, const MessageMetadata *metadata, struct slice payload)
+{
+    struct frame_head head = frame_head(type, command);
+    size_t message_head = message_head_size(metadata);
+    uint8_t *out = stream_reserve(stream, head.size + message_head);
+    frame_head_encode(&head, message_head + payload.size, out);
+    message_head_encode(metadata, payload, out + head.size);
+    stream_write(stream, payload);
+}
+
 uint32_t key_hash(const void *key, size_t size)
 {
     uint32_t hash;

@@ -31,7 +31,7 @@ static enum err list_subscriptions(struct request *request)
     struct map names = {0};
     vec_each(topic, &request->topics.list)
         map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
-            if (!map_get(&names, subscription->name))
+            if (!subscription->replicates_to && !map_get(&names, subscription->name))
                 map_put(&names, subscription->name, subscription);
     json_t *list = json_of_names(&names);
     map_clear(&names, NULL);
@@ -56,7 +56,7 @@ enum err read_target(struct request *request, struct target *target)
 enum err check_subscription_name(const struct request *request)
 {
     const char *name = request_path(request, "subscription");
-    if (text_equal(name, COMPACTION_SUBSCRIPTION))
+    if (subscription_name_is_reserved(name))
         return error_set(request->error, ERR_INVALID, "The subscription %s is the broker's own",
                          name);
     return name_check_text("Subscription", name, request->error);
@@ -143,8 +143,24 @@ static enum err get_replication_status(struct request *request)
     TRY(find_subscriptions(request, &found));
     json_t *status = json_object();
     vec_each(subscription, &found)
-        json_put(status, (*subscription)->feed->name, json_false());
+        json_put(status, (*subscription)->feed->name, json_boolean((*subscription)->replicated));
     return reply_json(request, status);
+}
+
+static enum err set_replication_status(struct request *request)
+{
+    bool replicated = false;
+    struct subscriptions found;
+    if (!json_is_given(request->body))
+        return error_set(request->error, ERR_BAD_REQUEST, "The body must be true or false");
+    TRY(json_read_bool(request->body, "The body", &replicated, request->error));
+    TRY(find_subscriptions(request, &found));
+    vec_each(subscription, &found)
+        if (!subscription_is_durable(*subscription) || subscription_name_is_reserved((*subscription)->name))
+            return error_set(request->error, ERR_NOT_ALLOWED, "Only a durable subscription of consumers can be replicated");
+    vec_each(subscription, &found)
+        subscription_set_replicated(*subscription, replicated);
+    return OK;
 }
 
 void backlog_clear(struct subscription *subscription)
@@ -320,9 +336,12 @@ const struct route subscription_routes[] = {
      .summary = "A subscription's properties"},
     {"PUT", SUBSCRIPTION_PATH "/properties", OF_TOPICS, FOR_CONSUMER, set_properties,
      .summary = "Replace a subscription's properties", .body = "{\"team\":\"billing\"}"},
+    {"POST", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
+     OF_LEDGERS, FOR_CONSUMER, set_replication_status,
+     .summary = "Choose whether a subscription is kept in step across clusters", .body = "true"},
     {"GET", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
      OF_LEDGERS, FOR_CONSUMER, get_replication_status,
-     .summary = "Whether it is kept in step with other clusters, which it never is"},
+     .summary = "Whether it is kept in step with other clusters"},
     {"POST", SUBSCRIPTION_PATH "/skip_all", OF_LEDGERS, FOR_CONSUMER, clear_backlog,
      .summary = "Acknowledge the whole backlog"},
     {"POST", SUBSCRIPTION_PATH "/skip/{count}", OF_LEDGER, FOR_CONSUMER, skip_entries,

@@ -39,10 +39,7 @@ const struct route unserved_routes[] = {
 
     {"GET", NAMESPACE_PATH "/scanOffloadedLedgers", OF_NAMESPACE, FOR_ADMIN, .refusal = NO_OFFLOAD},
     {"PUT", TOPIC_PATH "/offload", OF_LEDGERS, FOR_ADMIN, .refusal = NO_OFFLOAD},
-    {"POST", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
-     OF_LEDGERS, FOR_CONSUMER,
-     .refusal = "Geminga does not keep a subscription in step with other clusters"},
-
+    
     {"GET",    TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
     {"PUT",    TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
     {"DELETE", TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},

@@ -5,15 +5,16 @@
 
 #include <uv.h>
 
-#define MOST_THREADS 2
+#define MOST_THREADS 12
 
-/* The threads of one lane, started when it is first used. */
+/* The threads of one lane, started as they are needed. */
 struct pool {
     struct loop *loop;
     struct list waiting;
     uv_cond_t wake;
     uv_thread_t threads[MOST_THREADS];
     int thread_count;
+int jobs; /* waiting or running */
 };
 
 struct loop {
@@ -42,4 +43,5 @@ void jobs_init(struct loop *loop);
 void jobs_submit(struct env *env, enum lane lane, struct job *job);
 void jobs_destroy(struct loop *loop);
 
+enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stream **stream, struct error *error);
 void listeners_close(struct loop *loop);

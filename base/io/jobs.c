@@ -17,7 +17,8 @@ static void work(void *argument)
         uv_mutex_unlock(&loop->lock);
         job->run(job);
         uv_mutex_lock(&loop->lock);
-        list_push(&loop->finished, &job->link);
+        pool->jobs--;
+list_push(&loop->finished, &job->link);
         uv_mutex_unlock(&loop->lock);
         uv_async_send(&loop->jobs_finished);
         uv_mutex_lock(&loop->lock);
@@ -56,16 +57,18 @@ void jobs_submit(struct env *env, enum lane lane, struct job *job)
 {
     struct loop *loop = container_of(env, struct loop, env);
     struct pool *pool = &loop->pools[lane];
-    while (pool->thread_count < (lane == LANE_WRITER ? 1 : MOST_THREADS)) {
+    static const int most_threads[LANE_COUNT] = {[LANE_WRITER] = 1, [LANE_WORKERS] = 2, [LANE_REMOTE] = MOST_THREADS};
+    loop->jobs_in_flight++;
+    uv_mutex_lock(&loop->lock);
+    list_push(&pool->waiting, &job->link);
+    int needed = (int)min(++pool->jobs, most_threads[lane]);
+    uv_mutex_unlock(&loop->lock);
+    uv_cond_signal(&pool->wake);
+    if (pool->thread_count < needed) {
         int status = uv_thread_create(&pool->threads[pool->thread_count++], work, pool);
         if (status != 0)
             log_fatal("Cannot start a thread: %s", uv_strerror(status));
     }
-    loop->jobs_in_flight++;
-    uv_mutex_lock(&loop->lock);
-    list_push(&pool->waiting, &job->link);
-    uv_mutex_unlock(&loop->lock);
-    uv_cond_signal(&pool->wake);
 }
 
 void jobs_destroy(struct loop *loop)

@@ -116,7 +116,7 @@ static bool judge_entry(struct trial *trial, const struct entry *entry, struct a
 bool filters_run(struct subscription *subscription, const struct entry *entry,
                  struct ack_set *members)
 {
-    if (subscription->feed->filters.list.count == 0)
+    if (subscription->feed->filters.list.count == 0 || subscription->replicates_to)
         return true;
     struct trial trial = {.subscription = subscription};
     trial.view = view_of(subscription, &trial.arena);

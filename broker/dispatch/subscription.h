@@ -26,6 +26,9 @@ struct redelivery {
 
 #define COMPACTION_SUBSCRIPTION "__compaction"
 
+/* Of a replicator's subscription, and of its producer in the other cluster. */
+#define REPLICATOR_PREFIX "pulsar.repl."
+
 /* See compacted.h. */
 struct compacted_view {
     bool wanted;            /* by its latest consumers */
@@ -51,7 +54,11 @@ struct pending_acks {
 struct subscription {
     struct feed *feed;
     char *name;
-    struct cursor *cursor;
+    const char *replicates_to; /* the cluster, if it is a replicator's */
+uint32_t ignored; /* entries with any of these flags are acknowledged unread */
+bool replicated; /* it is kept in step across clusters... */
+int64_t announced; /* ...and they have been told of this snapshot */
+struct cursor *cursor;
     json_t *properties;
     json_t *offered; /* the properties that a consumer last came with, or NULL */
 
@@ -102,7 +109,13 @@ static inline bool subscription_is_durable(const struct subscription *subscripti
     return subscription->cursor->id != 0;
 }
 
-/* The broker's own, which no consumer may use and no policy cuts short. */
+/* The broker's own subscriptions, which no consumer may use. */
+static inline bool subscription_name_is_reserved(const char *name)
+{
+    return text_equal(name, COMPACTION_SUBSCRIPTION) || text_after(name, REPLICATOR_PREFIX);
+}
+
+/* Compaction's, which no policy cuts short. */
 static inline bool subscription_is_system(const struct subscription *subscription)
 {
     return text_equal(subscription->name, COMPACTION_SUBSCRIPTION);
@@ -115,6 +128,8 @@ struct subscription *subscription_create(struct feed *feed, const char *name, in
 
 /* Replaces them, and keeps a reference. */
 void subscription_set_properties(struct subscription *subscription, json_t *properties);
+
+void subscription_set_replicated(struct subscription *subscription, bool replicated);
 
 /* A consumer's properties replace the stored ones, unless it has none or only repeats the last
  * offer. So a reconnect does not undo what an operator has set since. */

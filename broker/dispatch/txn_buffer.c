@@ -96,6 +96,11 @@ void txn_buffer_free(struct feed *feed)
     map_clear(&feed->txns.aborted, free);
 }
 
+static bool is_dead(const struct txn_buffer *buffer, struct entry_info info)
+{
+return info.flags & ENTRY_MARKER || txn_buffer_has_aborted(buffer, info.txn);
+}
+
 int64_t txn_buffer_last_live(struct feed *feed, int64_t end)
 {
     struct txn_buffer *buffer = &feed->txns;
@@ -103,7 +108,7 @@ int64_t txn_buffer_last_live(struct feed *feed, int64_t end)
     while (seq >= feed->ledger->first) {
         if (seq >= buffer->dead_from && seq < buffer->dead_to)
             seq = buffer->dead_from - 1;
-        else if (txn_buffer_has_aborted(buffer, ledger_info(feed->ledger, seq).txn))
+        else if (is_dead(buffer, ledger_info(feed->ledger, seq)))
             seq--;
         else
             break;

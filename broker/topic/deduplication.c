@@ -9,7 +9,8 @@ struct sequence {
     int64_t id; /* of its record */
     char *name;
     int64_t highest;
-    int64_t departed_ms; /* when its producer left; if it had not, when the broker started */
+int64_t source_ledger; /* for a replicator, whose `highest` is an entry of this */
+int64_t departed_ms; /* when its producer left; if it had not, when the broker started */
     struct list unsaved;
 };
 
@@ -28,7 +29,9 @@ bool sequence_load(void *context, int64_t id, const char *name, json_t *record)
     struct topic *topic = topic_by_id(context, json_int_at(record, "topic"));
     struct sequence *sequence =
         topic ? sequence_new(topic, id, name, json_int_at(record, "highest")) : NULL;
-    if (sequence && json_object_get(record, "departed"))
+    if (sequence)
+sequence->source_ledger = json_int_at(record, "sourceLedger");
+if (sequence && json_object_get(record, "departed"))
         sequence->departed_ms = json_int_at(record, "departed");
     return sequence != NULL;
 }
@@ -61,7 +64,7 @@ void sequences_erase(struct topic *topic)
 int64_t producer_last_sequence_id(const struct producer *producer)
 {
     const struct sequence *sequence = map_get(&producer->topic->sequences, producer->name);
-    return sequence ? sequence->highest : -1;
+    return sequence && !producer->source ? sequence->highest : -1;
 }
 
 /* The map has the names in the order that their producers left. Those connected always stay. */
@@ -80,17 +83,20 @@ bool sequence_advance(struct producer *producer, const struct send *send)
 {
     struct topic *topic = producer->topic;
     struct sequence *sequence = map_get(&topic->sequences, producer->name);
-    /* A batch that is only partly old is stored: some messages doubled, and none lost. */
-    if (sequence && send->last_sequence_id <= sequence->highest)
+    if (send->source_ledger < 0)
+return true; /* an old Pulsar's replicator, which does not say */
+/* A batch that is only partly old is stored: some messages doubled, and none lost. */
+    if (sequence && (send->source_ledger != sequence->source_ledger ? send->source_ledger < sequence->source_ledger : send->last_sequence_id <= sequence->highest))
         return false;
     /* The chunks of a message share its id, which is used up only by the last. */
-    if ((send->info.flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) == ENTRY_CHUNK)
-        return true;
+    if ((send->info.flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) == ENTRY_CHUNK && !producer->source)
+return true;
     if (!sequence) {
         make_room(topic);
         sequence = sequence_new(topic, store_new_id(topic->host->store), producer->name, 0);
     }
     sequence->highest = send->last_sequence_id;
+sequence->source_ledger = send->source_ledger;
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
     return true;
 }
@@ -102,7 +108,9 @@ void topic_host_save(struct topic_host *host)
         json_t *record = json_pack("{ss sI sI}", "name", sequence->name, "topic",
                                    (json_int_t)sequence->topic->feed.ledger->id, "highest",
                                    (json_int_t)sequence->highest);
-        if (!map_get(&sequence->topic->producers, sequence->name))
+        if (sequence->source_ledger > 0)
+json_put_int(record, "sourceLedger", sequence->source_ledger);
+if (!map_get(&sequence->topic->producers, sequence->name))
             json_put_int(record, "departed", sequence->departed_ms);
         record_save(host->store, RECORD_SEQUENCE, sequence->id, record);
     }

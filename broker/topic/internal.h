@@ -24,7 +24,10 @@ void grace_forget(struct topic *topic);
 
 /* topic.c */
 void topic_save(const struct topic *topic);
+
+/* Without the broker's own. */
 int64_t topic_consumer_count(const struct topic *topic);
+int64_t topic_subscription_count(const struct topic *topic);
 
 /* producer.c: makes ready those that wait, as far as they can be, and returns when to try again. */
 int64_t producers_admit(struct topic *topic);

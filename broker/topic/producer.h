@@ -4,6 +4,10 @@
 #include "broker/topic/topic.h"
 #include "proto/message.h"
 
+/* Another cluster's replicator is named pulsar.repl.SOURCE-->TARGET, and gives each message this. */
+#define REPLICATOR_ARROW "-->"
+#define SOURCE_POSITION_PROPERTY "__MSG_PROP_REPL_SOURCE_POSITION"
+
 /* What the client needs back in a receipt. */
 struct send_id {
     uint64_t sequence_id, highest_sequence_id;
@@ -34,7 +38,8 @@ struct producer_options {
     ProducerAccessMode mode;
     int64_t topic_epoch;    /* of its earlier time as the exclusive producer, or NO_EPOCH */
     int64_t schema_version; /* -1 for none */
-    bool encrypted;
+bool encrypted;
+bool may_move_subscriptions; /* by its markers, if it is a replicator */
 
     const struct producer_sink *sink;
     void *client;
@@ -44,7 +49,8 @@ struct producer_options {
 
 struct send {
     struct send_id id;
-    int64_t last_sequence_id; /* as far as the client tells it */
+    /* What it is deduplicated by: its last sequence id or, from a replicator, its source position. */
+int64_t source_ledger, last_sequence_id;
     struct entry_info info;
     struct slice data;
 };
@@ -58,8 +64,9 @@ struct producer {
     int64_t topic_epoch, schema_version;
     char *name;
     json_t *description;
-    bool encrypted;
-    struct meter published, chunked;
+    char *source; /* its cluster, if it is a replicator */
+bool encrypted, may_move_subscriptions;
+struct meter published, chunked;
 
     VEC(struct send) held;
     int64_t held_bytes;
@@ -88,6 +95,9 @@ void producer_disconnect(struct producer *producer);
  * the producer. An error refuses this message alone. `txn` is 0 outside a transaction. */
 enum err producer_send(struct producer *producer, struct send_id id, int64_t txn,
                        const struct message *message, struct error *error);
+
+/* -1:-1 if the message has none. */
+struct position message_source_position(const MessageMetadata *metadata);
 
 /* So much waits for a publish rate that no more should be read until its next on_appended(). */
 bool producer_is_far_ahead(struct producer *producer);

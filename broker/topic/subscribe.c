@@ -7,11 +7,8 @@
 
 enum err topic_admit_subscription(const struct topic *topic, struct error *error)
 {
-    const struct map *subscriptions = &topic->feed.subscriptions;
-    if (limit_is_reached(topic->feed.policies.max_subscriptions,
-                         map_count(subscriptions) -
-                             (map_get(subscriptions, COMPACTION_SUBSCRIPTION) != NULL)))
-        return error_set(error, ERR_NOT_ALLOWED,
+    if (topic->feed.policies.max_subscriptions > 0 && topic_subscription_count(topic) >= topic->feed.policies.max_subscriptions)
+return error_set(error, ERR_NOT_ALLOWED,
                          "Exceed the maximum number of subscriptions of the topic: %s",
                          topic->name);
     return OK;
@@ -50,9 +47,6 @@ static enum err admit_consumer(struct topic *topic, const struct subscription_op
     const struct policies *policies = &topic->feed.policies;
     bool in_order =
         options->type == SUBSCRIPTION_EXCLUSIVE || options->type == SUBSCRIPTION_FAILOVER;
-    if (text_equal(options->name, COMPACTION_SUBSCRIPTION))
-        return error_set(error, ERR_NOT_ALLOWED,
-                         "The subscription " COMPACTION_SUBSCRIPTION " is the broker's own");
     if (options->read_compacted && !(in_order && topic_is_persistent(topic)))
         return error_set(error, ERR_NOT_ALLOWED,
                          "readCompacted only allowed on failover or exclusive subscriptions of "
@@ -78,7 +72,9 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
                          struct subscription **subscription, struct error *error)
 {
     TRY(name_check_text("Subscription", options->name, error));
-    if (options->consumer_name)
+    if (subscription_name_is_reserved(options->name))
+return error_set(error, ERR_NOT_ALLOWED, "The subscription %s is the broker's own", options->name);
+if (options->consumer_name)
         TRY(admit_consumer(topic, options, error));
     if (json_object_size(options->properties) > 0 && !is_repeat(topic, options))
         TRY(record_admit(topic->host->store, "A subscription's properties", options->properties,

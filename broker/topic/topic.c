@@ -142,7 +142,7 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
                                               policies->publish_rate.bytes, 1, false});
     if (policies->encryption_required)
         map_each(struct producer, producer, &topic->producers)
-            if (!producer->encrypted)
+            if (!producer->encrypted && !producer->source)
                 producer_disconnect(producer);
     map_each(struct subscription, subscription, &feed->subscriptions)
         subscription_apply_policies(subscription);
@@ -226,7 +226,15 @@ int64_t topic_consumer_count(const struct topic *topic)
 {
     int64_t count = 0;
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        count += subscription->consumers.count;
+        count += subscription->replicates_to ? 0 : subscription->consumers.count;
+    return count;
+}
+
+int64_t topic_subscription_count(const struct topic *topic)
+{
+    int64_t count = 0;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        count += !subscription_name_is_reserved(subscription->name);
     return count;
 }
 

@@ -14,6 +14,7 @@ struct connection {
     struct session *session; /* who has logged in; see session.c */
     bool connected;
     int32_t protocol_version;
+bool by_source_position; /* how its replicators match their receipts */
     char *client_version;
     enum {
         CLIENT_OTHER,

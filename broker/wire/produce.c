@@ -108,6 +108,7 @@ static enum err open_producer(struct connection *connection, const CommandProduc
             command->has_topic_epoch ? (int64_t)(command->topic_epoch & INT64_MAX / 2) : NO_EPOCH,
         .schema_version = schema_version,
         .encrypted = command->encrypted,
+.may_move_subscriptions = session_authorize_topic(connection, FOR_CONSUMER, name->full, NULL, error) == OK,
         .sink = &sink,
         .client = connection,
         .id = command->producer_id,
@@ -181,6 +182,17 @@ static enum err transaction_of(struct connection *connection, const CommandSend 
     return err == ERR_FORBIDDEN ? (error->code = ERR_NOT_ALLOWED) : OK;
 }
 
+/* Pulsar's replicator matches receipts by source position, and those of markers by a mark. */
+static struct send_id receipt_id(const struct producer *producer, const CommandSend *send, const MessageMetadata *metadata)
+{
+    if (!producer->source || !((const struct connection *)producer->client)->by_source_position || !topic_is_persistent(producer->topic))
+        return (struct send_id){send->sequence_id, send->highest_sequence_id};
+    if (metadata->has_marker_type)
+        return (struct send_id){send->sequence_id, INT64_MIN};
+    struct position source = message_source_position(metadata);
+    return (struct send_id){source.ledger_id, source.entry_id};
+}
+
 enum err handle_send(struct connection *connection, const struct frame *frame, struct error *error)
 {
     const CommandSend *send = frame->command;
@@ -207,7 +219,7 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
     if (transaction_of(connection, send, &txn, error) != OK)
         return refuse_send(producer, send, error);
 
-    struct send_id id = {send->sequence_id, send->highest_sequence_id};
+    struct send_id id = receipt_id(producer, send, message.metadata);
     if (producer_send(producer, id, txn, &message, error) != OK)
         return refuse_send(producer, send, error);
     producer = map_get_id(&connection->producers, send->producer_id); /* unless it was evicted */

@@ -10,7 +10,7 @@ static void boot(struct sim *sim)
                   broker_open(&sim->world.env, &sim->settings, store, &sim->broker, &error) == OK,
               "%s", error.message);
     sim->admin = admin_new(sim->broker);
-    sim->world.held[LANE_WRITER] = sim->world.held[LANE_WORKERS] = false;
+    memset(sim->world.held, false, sizeof(sim->world.held));
     sim_settle(sim);
 }
 

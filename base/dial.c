@@ -1,0 +1,19 @@
+#include "base/dial.h"
+
+#include <netdb.h>
+
+/* Prefers IPv4, which is where a broker on "localhost" usually listens. */
+enum err dial_resolve(const char *host, struct short_text *address, struct error *error)
+{
+    struct addrinfo *found;
+    int status = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (status != 0)
+        return error_set(error, ERR_UNAVAILABLE, "Cannot resolve %s: %s", host, gai_strerror(status));
+    const struct addrinfo *chosen = found;
+    while (chosen && chosen->ai_family != AF_INET)
+        chosen = chosen->ai_next;
+    chosen = chosen ? chosen : found;
+    status = getnameinfo(chosen->ai_addr, chosen->ai_addrlen, address->text, sizeof(address->text), NULL, 0, NI_NUMERICHOST);
+    freeaddrinfo(found);
+    return status == 0 ? OK : error_set(error, ERR_UNAVAILABLE, "Cannot resolve %s: %s", host, gai_strerror(status));
+}

@@ -1,0 +1,138 @@
+#include "base/http_call.h"
+
+#include "base/libcurl.h"
+#include "base/version.h"
+
+#include <ctype.h>
+
+#define CONNECT_TIMEOUT_S 5L
+#define SILENCE_TIMEOUT_S 30L
+#define MOST_REDIRECTS 10L
+
+static void make_room(struct http_call *call, size_t size)
+{
+    if (call->reply && call->reply->capacity > size)
+        return;
+    struct buffer *larger = buffer_new(max(size, min(2 * call->reply_size, call->largest_reply)) + 1);
+    if (call->reply)
+        memcpy(larger->bytes, call->reply->bytes, call->reply_size);
+    buffer_release(call->reply);
+    call->reply = larger;
+}
+
+static size_t on_body(const char *data, UNUSED size_t one, size_t size, void *context)
+{
+    struct http_call *call = context;
+    if (call->reply_size + size > call->largest_reply)
+        return 0;
+    make_room(call, call->reply_size + size);
+    memcpy(call->reply->bytes + call->reply_size, data, size);
+    call->reply_size += size;
+    return size;
+}
+
+static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *context)
+{
+    struct http_call *call = context;
+    char *line = text_format("%.*s", (int)size, data);
+    char *value = line;
+    const char *name = strsep(&value, ":");
+    int64_t length;
+    if (value && strcasecmp(name, "ETag") == 0)
+        call->etag = text_short("%s", text_trim(value));
+    else if (value && strcasecmp(name, "Content-Length") == 0 && text_to_int(text_trim(value), &length))
+        make_room(call, clamp(length, 0, call->largest_reply));
+    free(line);
+    return size;
+}
+
+static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_t got, UNUSED curl_off_t to_put, UNUSED curl_off_t put)
+{
+    const struct http_call *call = context;
+    return call->cancel && *call->cancel;
+}
+
+#define OPTION(name, value) curl->easy_setopt(handle, CURLOPT_##name, value)
+#define TEXT_OPTION(name, value) ((value) && *(value) ? (void)OPTION(name, value) : (void)0)
+
+static void configure(const struct libcurl *curl, CURL *handle, struct http_call *call)
+{
+    OPTION(URL, call->url);
+    OPTION(CUSTOMREQUEST, call->method);
+    OPTION(PROTOCOLS_STR, "http,https");
+    OPTION(USERAGENT, "Geminga/" GEMINGA_VERSION);
+    OPTION(NOSIGNAL, 1L);
+    OPTION(BUFFERSIZE, 512 * 1024L);
+    OPTION(CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+    OPTION(LOW_SPEED_LIMIT, 1L);
+    OPTION(LOW_SPEED_TIME, SILENCE_TIMEOUT_S);
+    OPTION(FOLLOWLOCATION, (long)call->follow_redirects);
+    OPTION(UNRESTRICTED_AUTH, (long)call->follow_redirects);
+    OPTION(POSTREDIR, (long)CURL_REDIR_POST_ALL);
+    OPTION(MAXREDIRS, MOST_REDIRECTS);
+    if (text_equal(call->method, "PUT") || text_equal(call->method, "POST")) {
+        OPTION(POSTFIELDS, call->body.size > 0 ? (const char *)call->body.data : "");
+        OPTION(POSTFIELDSIZE_LARGE, (curl_off_t)call->body.size);
+    }
+    TEXT_OPTION(USERPWD, call->user_password);
+    TEXT_OPTION(AWS_SIGV4, call->sigv4);
+    TEXT_OPTION(CAINFO, call->trust_file);
+    TEXT_OPTION(SSLCERT, call->certificate_file);
+    TEXT_OPTION(SSLKEY, call->key_file);
+    OPTION(SSL_VERIFYPEER, (long)!call->allow_untrusted);
+    OPTION(SSL_VERIFYHOST, call->any_host ? 0L : 2L);
+
+    OPTION(WRITEFUNCTION, on_body);
+    OPTION(WRITEDATA, call);
+    OPTION(HEADERFUNCTION, on_header);
+    OPTION(HEADERDATA, call);
+    OPTION(XFERINFOFUNCTION, on_progress);
+    OPTION(XFERINFODATA, call);
+    OPTION(NOPROGRESS, 0L);
+}
+
+enum err http_call(struct http_call *call, struct error *error)
+{
+    call->reply = NULL;
+    call->reply_size = 0;
+    const struct libcurl *curl = libcurl_load(error);
+    if (!curl)
+        return error->code;
+    CURL *handle = curl->easy_init();
+    INVARIANT(handle);
+    struct curl_slist *headers = curl->slist_append(NULL, "Expect:");
+    for (size_t i = 0; i < LENGTH(call->headers); i++)
+        if (call->headers[i])
+            headers = curl->slist_append(headers, call->headers[i]);
+    char failure[CURL_ERROR_SIZE] = "";
+    configure(curl, handle, call);
+    OPTION(HTTPHEADER, headers);
+    OPTION(ERRORBUFFER, failure);
+
+    CURLcode code = curl->easy_perform(handle);
+    curl->easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &call->status);
+    curl->easy_cleanup(handle);
+    curl->slist_free_all(headers);
+    if (code != CURLE_OK) {
+        buffer_release(call->reply);
+        call->reply = NULL;
+        return error_set(error, ERR_UNAVAILABLE, "%s", code == CURLE_WRITE_ERROR ? "The reply is longer than expected" : *failure ? failure : curl->easy_strerror(code));
+    }
+    make_room(call, call->reply_size);
+    call->reply->bytes[call->reply_size] = '\0';
+    return OK;
+}
+
+char *url_escape(const char *text, const char *keep)
+{
+    char *escaped = allocate(3 * strlen(text) + 1);
+    char *out = escaped;
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (isalnum(*at) || strchr("-._~", *at) || strchr(keep, *at))
+            *out++ = (char)*at;
+        else
+            out += sprintf(out, "%%%02X", *at);
+    }
+    *out = '\0';
+    return escaped;
+}

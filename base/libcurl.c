@@ -1,0 +1,28 @@
+#include "base/libcurl.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#define LIBRARY "libcurl.so.4"
+
+static struct libcurl functions;
+static bool loaded;
+
+static void load(void)
+{
+    void *library = dlopen(LIBRARY, RTLD_LAZY);
+    loaded = library;
+#define X(name) loaded = loaded && (functions.name = dlsym(library, "curl_" #name));
+    LIBCURL_FUNCTIONS(X)
+#undef X
+    loaded = loaded && functions.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+}
+
+const struct libcurl *libcurl_load(struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    if (!loaded)
+        error_format(error, ERR_SYSTEM, "This needs libcurl, and " LIBRARY " cannot be loaded");
+    return loaded ? &functions : NULL;
+}

@@ -1,0 +1,22 @@
+/* libcurl, loaded when it is first needed: linking it would add milliseconds to every start. */
+#pragma once
+
+#include "base/error.h"
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+
+/* clang-format off */
+#define LIBCURL_FUNCTIONS(X)                                                         \
+    X(global_init) X(easy_init) X(easy_setopt) X(easy_perform) X(easy_getinfo)       \
+    X(easy_strerror) X(easy_cleanup) X(slist_append) X(slist_free_all)
+
+struct libcurl {
+#define X(name) __typeof__(curl_##name) *name;
+    LIBCURL_FUNCTIONS(X)
+#undef X
+};
+/* clang-format on */
+
+/* From any thread. NULL if the library is not installed. */
+const struct libcurl *libcurl_load(struct error *error);

@@ -1,0 +1,121 @@
+/* Shared by the files of broker/replication. */
+#pragma once
+
+#include "base/dial.h"
+#include "broker/replication/replication.h"
+#include "broker/schema/wire_form.h"
+#include "proto/client/client.h"
+
+struct replication {
+    struct registry *registry;
+    struct schemas *schemas;
+    struct env *env;
+    const struct settings *settings;
+    struct registry_observer observer;
+    struct map topics;       /* struct replicated, by topic name */
+    struct map links;        /* by cluster and URL */
+    struct map provisioning; /* topics that are being created elsewhere, by URL */
+    uint64_t last_id, links_made;
+};
+
+/* A topic that has replicators. */
+struct replicated {
+    struct replication *replication;
+    struct topic *topic;
+    struct map replicators; /* by cluster */
+    struct snapshots *snapshots;
+};
+
+/* remote.c: how to reach another cluster, from its data and this broker's settings. It owns all its
+ * texts, so that it can go to a job. */
+
+struct remote {
+    struct arena arena;
+    const char *broker_url, *web_url; /* the second may be NULL */
+    struct client_login login;
+    struct dial dial; /* but for where to */
+};
+
+/* Free it even after a failure. */
+enum err remote_read(const struct replication *replication, const char *cluster, struct remote *remote, struct error *error);
+void remote_free(struct remote *remote);
+
+/* link.c: a connection to a broker of another cluster, shared by the replicators that use it. Each
+ * has one id on it, for its producer and for its one request at a time. */
+
+struct link;
+struct replicator;
+
+/* Leads to handshake_on_connected() or replicator_fail(), which may come inside the call. `url` is
+ * NULL for the cluster's own, and `proxy_to` the broker behind it, if any. */
+void link_join(struct replicator *replicator, const char *url, const char *proxy_to);
+void link_leave(struct replicator *replicator);
+struct client *link_client(const struct link *link);
+const char *link_url(const struct link *link);
+bool link_uses_tls(const struct link *link);
+
+/* provision.c: creates or grows the topic in the other cluster, through its admin API. */
+enum err provision(struct replicator *replicator, bool exists, struct error *error);
+
+/* replicator.c and handshake.c */
+
+enum replicator_state {
+    REPLICATOR_RESTING,
+    REPLICATOR_ASKING_PARTITIONS,
+    REPLICATOR_LOOKING_UP,
+    REPLICATOR_OPENING,
+    REPLICATOR_READY,
+};
+
+/* An entry that dispatch has handed over. It lets go of its bytes once it is sent. */
+struct outgoing {
+    struct entry entry;
+    bool skipped;
+};
+
+struct replicator {
+    struct replicated *owner;
+    char *cluster;
+    struct consumer *consumer; /* NULL for a moment after the broker has closed it */
+    json_t *status;            /* its consumer's description, which stats show */
+
+    enum replicator_state state;
+    struct link *link;
+    uint64_t id;
+    struct timer deadline; /* of its rest, or of its request */
+    int64_t rest_ms;
+    int redirects;
+    bool authoritative, has_producer;
+    bool refused;      /* its producer was, so the topic may have to be created */
+    bool needs_schema; /* the other cluster takes no producer without one */
+    bool wary;         /* a send has failed, so they go one at a time */
+
+    VEC(struct outgoing) queue; /* confirmed up to `head`, and sent up to `sent` */
+    size_t head, sent;
+    int64_t queued_bytes;
+    uint64_t sequence_id;
+    struct arena arena;
+    char *failure; /* why the entry at `sent` cannot go */
+    struct timer settle;
+
+    struct map schema_versions; /* the other cluster's, by ours */
+    int64_t awaited_schema;     /* -1 for none */
+};
+
+struct replicator *replicator_new(struct replicated *owner, const char *cluster);
+void replicator_free(struct replicator *replicator);
+
+/* Gives up the connection and what was on its way, and tries again after a pause. */
+void replicator_fail(struct replicator *replicator, const char *reason);
+void replicator_on_ready(struct replicator *replicator);
+void replicator_on_room(struct replicator *replicator);
+void replicator_on_traffic(struct replicator *replicator, const struct frame *frame);
+
+void handshake_begin(struct replicator *replicator);
+void handshake_on_connected(struct replicator *replicator);
+void handshake_on_reply(struct replicator *replicator, const struct frame *frame);
+
+/* snapshots.c: replicated subscriptions */
+void snapshots_on_upkeep(struct replicated *replicated);
+void snapshots_on_marker(struct replicated *replicated, const struct entry *entry);
+void snapshots_free(struct replicated *replicated);

@@ -1,0 +1,245 @@
+#include "broker/replication/internal.h"
+
+/* A link is checked this often. It must have connected by the first check, and may stay silent,
+ * although pinged, for so many. */
+#define CHECK_MS SECONDS(5)
+#define MOST_SILENT_CHECKS 6
+
+struct link {
+    struct replication *replication;
+    char *key, *cluster, *url, *proxy_to;
+    struct remote remote;
+    json_t *data; /* the cluster's, when the link was made */
+
+    struct job resolve;
+    struct error failure;
+
+    struct client *client;
+    bool connected;
+    struct map users; /* replicators, by id */
+    struct timer check;
+    int silent_checks;
+};
+
+static void link_free(void *memory)
+{
+    struct link *link = memory;
+    timer_stop(link->replication->env, &link->check);
+    remote_free(&link->remote);
+    json_decref(link->data);
+    free(link->key);
+    free(link->cluster);
+    free(link->url);
+    free(link->proxy_to);
+    free(link);
+}
+
+static void on_closed(void *owner, const char *reason)
+{
+    struct link *link = owner;
+    link->client = NULL;
+    link->connected = false;
+    map_remove(&link->replication->links, link->key);
+    char *failure = text_format("%s: %s", link->url, link->failure.code ? link->failure.message : reason);
+    for (struct replicator *replicator; (replicator = map_first(&link->users));)
+        replicator_fail(replicator, failure);
+    free(failure);
+    link_free(link);
+}
+
+static void give_up(struct link *link, const char *reason)
+{
+    error_format(&link->failure, ERR_UNAVAILABLE, "%s", reason);
+    stream_close(link->client->stream);
+}
+
+static void on_check(struct timer *timer)
+{
+    struct link *link = container_of(timer, struct link, check);
+    const struct cluster *cluster = map_get(&link->replication->registry->clusters, link->cluster);
+    if (!cluster || cluster->data != link->data)
+        give_up(link, "the cluster's data has changed");
+    else if (!link->connected || ++link->silent_checks > MOST_SILENT_CHECKS)
+        give_up(link, "no answer");
+    else if (map_count(&link->users) == 0)
+        give_up(link, "not in use");
+    else if (link->silent_checks > 1)
+        frame_write(link->client->stream, COMMAND_TYPE__PING, &(CommandPing)COMMAND_PING__INIT);
+    timer_start(link->replication->env, timer, CHECK_MS);
+}
+
+/* The producer or request that a frame is about, or 0. */
+static uint64_t id_of(const struct frame *frame)
+{
+    const ProtobufCMessage *command = frame->command;
+    if (frame->type == COMMAND_TYPE__SEND_RECEIPT)
+        return ((const CommandSendReceipt *)command)->producer_id;
+    static const char *const names[] = {"producer_id", "request_id"};
+    for (size_t i = 0; command && i < LENGTH(names); i++) {
+        const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field_by_name(command->descriptor, names[i]);
+        if (field)
+            return *(const uint64_t *)((const char *)command + field->offset);
+    }
+    return 0;
+}
+
+static enum err on_frame(void *owner, const struct frame *frame, UNUSED struct error *error)
+{
+    struct link *link = owner;
+    link->silent_checks = 0;
+    if (frame->type == COMMAND_TYPE__CONNECTED && !link->connected) {
+        link->connected = true;
+        map_each(struct replicator, replicator, &link->users)
+            handshake_on_connected(replicator);
+        return OK;
+    }
+    struct replicator *replicator = link->connected ? map_get_id(&link->users, id_of(frame)) : NULL;
+    if (replicator && replicator->state == REPLICATOR_READY)
+        replicator_on_traffic(replicator, frame);
+    else if (replicator)
+        handshake_on_reply(replicator, frame);
+    return OK;
+}
+
+static void on_room(void *owner)
+{
+    struct link *link = owner;
+    map_each(struct replicator, replicator, &link->users)
+        replicator_on_room(replicator);
+}
+
+static enum err on_challenge(void *owner, struct client *client, struct error *error)
+{
+    const struct link *link = owner;
+    struct remote remote;
+    enum err err = remote_read(link->replication, link->cluster, &remote, error);
+    if (!err)
+        client_refresh_login(client, remote.login);
+    remote_free(&remote);
+    return err;
+}
+
+static void resolve(struct job *job)
+{
+    struct link *link = container_of(job, struct link, resolve);
+    dial_resolve(link->remote.dial.host, &link->remote.dial.address, &link->failure);
+}
+
+static void on_resolved(struct job *job)
+{
+    static const struct client_handler handler = {on_frame, on_room, on_closed, on_challenge};
+    struct link *link = container_of(job, struct link, resolve);
+    struct env *env = link->replication->env;
+    struct stream *stream;
+    if (env->closing || link->failure.code || env->dial(env, &link->remote.dial, &stream, &link->failure) != OK) {
+        on_closed(link, "the broker is stopping");
+        return;
+    }
+    link->remote.login.proxy_to = link->proxy_to;
+    link->remote.login.replicator = true;
+    link->client = client_open_as(stream, link->remote.login, &handler, link);
+    timer_start(env, &link->check, CHECK_MS);
+}
+
+/* A URL may list several hosts, with commas. Each attempt takes the next. */
+static enum err choose_host(struct link *link, struct error *error)
+{
+    struct dial *dial = &link->remote.dial;
+    const char *hosts = strstr(link->url, "://");
+    if (!hosts)
+        return error_set(error, ERR_INVALID, "'%s' is not the URL of a broker", link->url);
+    hosts += 3;
+    uint64_t count = 1;
+    for (const char *at = hosts; (at = strchr(at, ',')); at++)
+        count++;
+    for (uint64_t skip = link->replication->links_made++ % count; skip > 0; skip--)
+        hosts = strchr(hosts, ',') + 1;
+
+    char *host = arena_text(&link->remote.arena, hosts, strcspn(hosts, ",/"));
+    char *port = strrchr(host, ':');
+    dial->port = dial->tls ? 6651 : 6650;
+    if (port && !strchr(port, ']')) {
+        *port = '\0';
+        if (!text_to_int(port + 1, &dial->port) || dial->port < 1 || dial->port > UINT16_MAX)
+            return error_set(error, ERR_INVALID, "'%s' has no valid port", link->url);
+    }
+    host[strcspn(host, "]")] = '\0';
+    dial->host = host + (*host == '[');
+    return OK;
+}
+
+static enum err link_open(struct link *link, const char *url, struct error *error)
+{
+    struct replication *replication = link->replication;
+    TRY(remote_read(replication, link->cluster, &link->remote, error));
+    link->data = json_incref(((const struct cluster *)map_get(&replication->registry->clusters, link->cluster))->data);
+    link->url = text_copy(url ? url : link->remote.broker_url);
+    TRY(choose_host(link, error));
+    if (!replication->env->dial || replication->env->closing)
+        return error_set(error, ERR_UNAVAILABLE, "No connection can be made");
+    map_put(&replication->links, link->key, link);
+    replication->env->submit(replication->env, LANE_REMOTE, &link->resolve);
+    return OK;
+}
+
+void link_join(struct replicator *replicator, const char *url, const char *proxy_to)
+{
+    struct replication *replication = replicator->owner->replication;
+    char *key = text_format("%s %s %s", replicator->cluster, url ? url : "", proxy_to ? proxy_to : "");
+    struct link *link = map_get(&replication->links, key);
+    struct error error;
+    if (link) {
+        free(key);
+    } else {
+        link = allocate(sizeof(*link));
+        *link = (struct link){
+            .replication = replication,
+            .key = key,
+            .cluster = text_copy(replicator->cluster),
+            .proxy_to = text_copy(proxy_to),
+            .resolve = {.run = resolve, .done = on_resolved},
+            .check.fire = on_check,
+        };
+        if (link_open(link, url, &error) != OK) {
+            link_free(link);
+            replicator_fail(replicator, error.message);
+            return;
+        }
+    }
+    link_leave(replicator);
+    replicator->link = link;
+    replicator->id = ++replication->last_id;
+    map_put_id(&link->users, replicator->id, replicator);
+    if (link->connected)
+        handshake_on_connected(replicator);
+}
+
+void link_leave(struct replicator *replicator)
+{
+    struct link *link = replicator->link;
+    if (!link)
+        return;
+    if (link->connected && replicator->has_producer) {
+        CommandCloseProducer close = COMMAND_CLOSE_PRODUCER__INIT;
+        close.producer_id = close.request_id = replicator->id;
+        frame_write(link->client->stream, COMMAND_TYPE__CLOSE_PRODUCER, &close);
+    }
+    map_remove_id(&link->users, replicator->id);
+    replicator->link = NULL;
+    replicator->has_producer = false;
+}
+
+struct client *link_client(const struct link *link)
+{
+    return link->client;
+}
+
+const char *link_url(const struct link *link)
+{
+    return link->url;
+}
+
+bool link_uses_tls(const struct link *link)
+{
+    return link->remote.dial.tls;
+}

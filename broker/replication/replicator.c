@@ -1,0 +1,357 @@
+/* A replicator's traffic: entries come from dispatch, go out in order, and are acknowledged by their
+ * receipts. Any trouble rewinds the subscription and starts over with a new producer. */
+#include "broker/replication/internal.h"
+
+#include "base/bytes.h"
+#include "base/log.h"
+#include "broker/topic/producer.h"
+
+#define MOST_IN_FLIGHT 20000
+#define MOST_BYTES_IN_FLIGHT (32 * MIB)
+
+#define SHORTEST_REST_MS 100
+#define LONGEST_REST_MS SECONDS(5)
+
+static struct env *env_of(const struct replicator *replicator)
+{
+    return replicator->owner->replication->env;
+}
+
+/* Sending */
+
+static bool is_meant_for(const MessageMetadata *metadata, const char *cluster)
+{
+    for (size_t i = 0; i < metadata->n_replicate_to; i++)
+        if (text_equal(metadata->replicate_to[i], cluster))
+            return true;
+    return metadata->n_replicate_to == 0;
+}
+
+/* Gives the message the other cluster's number for its schema. False if that has to be asked for. */
+static bool translate_schema(struct replicator *replicator, MessageMetadata *metadata, struct arena *arena)
+{
+    if (metadata->schema_version.len != sizeof(int64_t))
+        return true;
+    int64_t number = bytes_peek(metadata->schema_version.data, sizeof(int64_t));
+    const struct buffer *theirs = map_get_id(&replicator->schema_versions, number);
+    const struct schema_history *history = theirs ? NULL : schemas_history(replicator->owner->replication->schemas, replicator->owner->topic->family->name);
+    const struct schema_version *ours = theirs ? NULL : history_version(history, number);
+    if (!ours) {
+        /* Where the schema has been deleted, its number would name some other one there. */
+        metadata->schema_version = theirs ? (ProtobufCBinaryData){theirs->capacity, (uint8_t *)theirs->bytes} : (ProtobufCBinaryData){0};
+        metadata->has_schema_version = metadata->schema_version.len > 0;
+        return true;
+    }
+    Schema schema = definition_to_wire(&ours->definition, history->name, arena);
+    CommandGetOrCreateSchema command = COMMAND_GET_OR_CREATE_SCHEMA__INIT;
+    command.request_id = replicator->id;
+    command.topic = replicator->owner->topic->name;
+    command.schema = &schema;
+    frame_write(link_client(replicator->link)->stream, COMMAND_TYPE__GET_OR_CREATE_SCHEMA, &command);
+    replicator->awaited_schema = number;
+    return false;
+}
+
+/* The other cluster deduplicates by this. It replaces any that came with the message. */
+static void add_source_position(MessageMetadata *metadata, struct position position, struct arena *arena)
+{
+    struct short_text text = text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
+    KeyValue *source = arena_allocate(arena, sizeof(*source));
+    key_value__init(source);
+    source->key = SOURCE_POSITION_PROPERTY;
+    source->value = arena_text(arena, text.text, strlen(text.text));
+
+    KeyValue **properties = arena_allocate(arena, (metadata->n_properties + 1) * sizeof(KeyValue *));
+    size_t count = 0;
+    for (size_t i = 0; i < metadata->n_properties; i++)
+        if (!text_equal(metadata->properties[i]->key, SOURCE_POSITION_PROPERTY))
+            properties[count++] = metadata->properties[i];
+    properties[count++] = source;
+    metadata->properties = properties;
+    metadata->n_properties = count;
+}
+
+static void write_send(struct replicator *replicator, const MessageMetadata *metadata, struct slice payload)
+{
+    CommandSend send = COMMAND_SEND__INIT;
+    send.producer_id = replicator->id;
+    send.sequence_id = replicator->sequence_id++;
+    SET(send, num_messages, metadata->num_messages_in_batch);
+    send.has_is_chunk = send.is_chunk = metadata->num_chunks_from_msg > 1;
+    send.has_marker = send.marker = metadata->has_marker_type;
+    frame_write_parts(link_client(replicator->link)->stream, COMMAND_TYPE__SEND, &send, metadata, payload);
+}
+
+/* Sends the entry, or skips it. Neither happens if it must wait for its schema. */
+static enum err send_one(struct replicator *replicator, struct outgoing *outgoing, struct arena *arena, struct error *error)
+{
+    const struct topic *topic = replicator->owner->topic;
+    struct message message;
+    TRY(message_parse(outgoing->entry.data, arena, &message, error));
+    MessageMetadata metadata = *message.metadata;
+    outgoing->skipped = !is_meant_for(&metadata, replicator->cluster);
+    if (outgoing->skipped || !translate_schema(replicator, &metadata, arena))
+        return OK;
+    metadata.replicated_from = replicator->owner->replication->settings->cluster_name;
+    metadata.has_txnid_least_bits = metadata.has_txnid_most_bits = false;
+    metadata.has_marker_type &= (outgoing->entry.info.flags & ENTRY_MARKER) != 0;
+    if (topic_is_persistent(topic))
+        add_source_position(&metadata, ledger_position(topic->feed.ledger, outgoing->entry.seq), arena);
+    if ((int64_t)(message_head_size(&metadata) + message.payload.size) > link_client(replicator->link)->max_message_size + FRAME_PADDING - KIB)
+        return error_set(error, ERR_TOO_LARGE, "A message exceeds that cluster's maxMessageSize. Raise that, or skip the message");
+    write_send(replicator, &metadata, message.payload);
+    return OK;
+}
+
+/* It may run inside dispatch, so whatever touches the subscription is left to `settle`. */
+static void send_queued(struct replicator *replicator)
+{
+    while (replicator->sent < replicator->queue.count && replicator->awaited_schema < 0 && !replicator->failure) {
+        struct outgoing *outgoing = &replicator->queue.items[replicator->sent];
+        struct error error;
+        arena_reset(&replicator->arena);
+        if (send_one(replicator, outgoing, &replicator->arena, &error) != OK)
+            replicator->failure = text_copy(error.message);
+        if (replicator->failure || outgoing->skipped)
+            timer_start_within(env_of(replicator), &replicator->settle, 0);
+        if (replicator->failure || replicator->awaited_schema >= 0)
+            return;
+        slice_release(outgoing->entry.data);
+        outgoing->entry.data = (struct slice){0};
+        replicator->sent++;
+    }
+}
+
+/* Confirming */
+
+static void confirm_first(struct replicator *replicator)
+{
+    const struct entry *entry = &replicator->queue.items[replicator->head++].entry;
+    replicator->queued_bytes -= entry->info.size;
+    if (topic_is_persistent(replicator->owner->topic))
+        subscription_ack(replicator->consumer->subscription, NULL, entry->seq, NULL, 0);
+    subscription_wake(replicator->consumer->subscription);
+    if (replicator->head < replicator->queue.count / 2)
+        return;
+    vec_remove(&replicator->queue, 0, replicator->head);
+    replicator->sent -= replicator->head;
+    replicator->head = 0;
+}
+
+static void confirm_skipped(struct replicator *replicator)
+{
+    while (replicator->head < replicator->sent && replicator->queue.items[replicator->head].skipped)
+        confirm_first(replicator);
+}
+
+/* A failure waits for the receipts of what went before it, or those would go again each time. */
+static void settle(struct replicator *replicator)
+{
+    confirm_skipped(replicator);
+    if (replicator->failure && replicator->head == replicator->sent) {
+        char *failure = replicator->failure;
+        replicator->failure = NULL;
+        replicator_fail(replicator, failure);
+        free(failure);
+    }
+}
+
+static void on_settle(struct timer *timer)
+{
+    settle(container_of(timer, struct replicator, settle));
+}
+
+static void refuse(struct replicator *replicator, ServerError code, const char *message)
+{
+    char *reason = text_format("%s: %s", server_error_name(code), message ? message : "");
+    replicator->wary = true;
+    replicator_fail(replicator, reason);
+    free(reason);
+}
+
+static void on_schema(struct replicator *replicator, const CommandGetOrCreateSchemaResponse *reply)
+{
+    if (reply->has_error_code) {
+        refuse(replicator, reply->error_code, reply->error_message);
+        return;
+    }
+    struct buffer *theirs = buffer_new(reply->schema_version.len);
+    if (theirs->capacity > 0)
+        memcpy(theirs->bytes, reply->schema_version.data, theirs->capacity);
+    map_put_id(&replicator->schema_versions, replicator->awaited_schema, theirs);
+    replicator->awaited_schema = -1;
+    send_queued(replicator);
+    subscription_wake(replicator->consumer->subscription);
+}
+
+/* Receipts come in the order of the sends, and each attempt has a producer id of its own. */
+void replicator_on_traffic(struct replicator *replicator, const struct frame *frame)
+{
+    confirm_skipped(replicator);
+    if (frame->type == COMMAND_TYPE__SEND_RECEIPT && replicator->head < replicator->sent) {
+        replicator->wary = false;
+        replicator->rest_ms = 0;
+        json_object_del(replicator->status, "lastError");
+        confirm_first(replicator);
+        settle(replicator);
+    } else if (frame->type == COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE && replicator->awaited_schema >= 0) {
+        on_schema(replicator, frame->command);
+    } else if (frame->type == COMMAND_TYPE__SEND_ERROR) {
+        const CommandSendError *reply = frame->command;
+        refuse(replicator, reply->error, reply->message);
+    } else {
+        replicator_fail(replicator, frame->type == COMMAND_TYPE__CLOSE_PRODUCER ? "The other cluster closed the producer" : "A reply came out of turn");
+    }
+}
+
+/* The consumer */
+
+static void deliver(struct consumer *consumer, const struct delivery *delivery)
+{
+    struct replicator *replicator = consumer->client;
+    struct entry entry = *delivery->entry;
+    entry.data = entry.data.owner ? slice_share(entry.data) : slice_keep(entry.data);
+    vec_push(&replicator->queue, (struct outgoing){.entry = entry});
+    replicator->queued_bytes += entry.info.size;
+    consumer->permits = INT32_MAX; /* has_room() does the limiting */
+    send_queued(replicator);
+}
+
+static bool has_room(struct consumer *consumer)
+{
+    struct replicator *replicator = consumer->client;
+    bool lossy = !topic_is_persistent(replicator->owner->topic);
+    return replicator->state == REPLICATOR_READY && !replicator->failure &&
+           replicator->queue.count - replicator->head < (replicator->wary ? 1 : MOST_IN_FLIGHT) &&
+           replicator->queued_bytes < MOST_BYTES_IN_FLIGHT &&
+           (lossy || (replicator->awaited_schema < 0 && stream_has_room(link_client(replicator->link)->stream)));
+}
+
+static void ignore_active_change(UNUSED struct consumer *consumer, UNUSED bool active)
+{
+}
+
+static void ignore_end(UNUSED struct consumer *consumer)
+{
+}
+
+/* An unload, a seek or the deletion of its subscription. It attaches again after its rest. */
+static void on_disconnect(struct consumer *consumer)
+{
+    struct replicator *replicator = consumer->client;
+    replicator->consumer = NULL;
+    replicator->rest_ms = 0;
+    replicator_fail(replicator, NULL);
+}
+
+static void attach(struct replicator *replicator)
+{
+    static const struct consumer_sink sink = {deliver, has_room, ignore_active_change, ignore_end, on_disconnect};
+    struct topic *topic = replicator->owner->topic;
+    char *name = text_format(REPLICATOR_PREFIX "%s", replicator->cluster);
+    struct subscription *subscription = map_get(&topic->feed.subscriptions, name);
+    bool earliest = topic->host->settings->remote.start_at == REPLICATE_FROM_EARLIEST;
+    if (!subscription)
+        subscription = subscription_create(&topic->feed, name, earliest ? topic->feed.ledger->first : feed_read_end(&topic->feed), topic_is_persistent(topic), NULL);
+    struct consumer_options options = {.name = name, .epoch = NO_EPOCH, .sink = &sink, .client = replicator, .description = replicator->status};
+    struct error error;
+    INVARIANT(consumer_open(subscription, &options, &replicator->consumer, &error) == OK);
+    consumer_flow(replicator->consumer, INT32_MAX);
+    free(name);
+}
+
+/* Its life */
+
+static void drop_traffic(struct replicator *replicator)
+{
+    link_leave(replicator);
+    vec_each(outgoing, &replicator->queue)
+        slice_release(outgoing->entry.data);
+    vec_free(&replicator->queue);
+    replicator->head = replicator->sent = replicator->queued_bytes = replicator->sequence_id = 0;
+    map_clear(&replicator->schema_versions, free);
+    replicator->awaited_schema = -1;
+    free(replicator->failure);
+    replicator->failure = NULL;
+    arena_free(&replicator->arena);
+    timer_stop(env_of(replicator), &replicator->settle);
+}
+
+void replicator_fail(struct replicator *replicator, const char *reason)
+{
+    drop_traffic(replicator);
+    if (replicator->consumer)
+        consumer_redeliver_all(replicator->consumer);
+    replicator->state = REPLICATOR_RESTING;
+    int64_t rest_ms = clamp(2 * replicator->rest_ms, SHORTEST_REST_MS, LONGEST_REST_MS);
+    timer_start(env_of(replicator), &replicator->deadline, rest_ms);
+    /* Most failures pass at once, so only one that lasts is logged. */
+    if (reason && rest_ms == LONGEST_REST_MS && replicator->rest_ms < rest_ms)
+        log_warn("Cannot replicate %s to %s: %s", replicator->owner->topic->name, replicator->cluster, reason);
+    replicator->rest_ms = rest_ms;
+
+    json_put(replicator->status, "connected", json_false());
+    json_put(replicator->status, "lastError", json_of_text(reason));
+    json_object_del(replicator->status, "outboundConnection");
+    json_object_del(replicator->status, "outboundConnectedSince");
+}
+
+void replicator_on_ready(struct replicator *replicator)
+{
+    struct env *env = env_of(replicator);
+    replicator->state = REPLICATOR_READY;
+    timer_stop(env, &replicator->deadline);
+    if (cursor_backlog(replicator->consumer->subscription->cursor) == 0) {
+        replicator->rest_ms = 0;
+        json_object_del(replicator->status, "lastError");
+    }
+    json_put(replicator->status, "connected", json_true());
+    json_put(replicator->status, "outboundConnection", json_of_text(link_url(replicator->link)));
+    json_put(replicator->status, "outboundConnectedSince", json_string(text_of_time(env->wall_ms).text));
+    subscription_wake(replicator->consumer->subscription);
+    snapshots_on_upkeep(replicator->owner);
+}
+
+void replicator_on_room(struct replicator *replicator)
+{
+    subscription_wake(replicator->consumer->subscription);
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct replicator *replicator = container_of(timer, struct replicator, deadline);
+    if (replicator->state != REPLICATOR_RESTING) {
+        replicator_fail(replicator, "The other cluster did not answer");
+        return;
+    }
+    if (!replicator->consumer)
+        attach(replicator);
+    handshake_begin(replicator);
+}
+
+struct replicator *replicator_new(struct replicated *owner, const char *cluster)
+{
+    struct replicator *replicator = allocate(sizeof(*replicator));
+    *replicator = (struct replicator){
+        .owner = owner,
+        .cluster = text_copy(cluster),
+        .status = json_pack("{sb}", "connected", false),
+        .deadline.fire = on_deadline,
+        .settle.fire = on_settle,
+        .awaited_schema = -1,
+    };
+    attach(replicator);
+    timer_start(env_of(replicator), &replicator->deadline, 0);
+    return replicator;
+}
+
+void replicator_free(struct replicator *replicator)
+{
+    drop_traffic(replicator);
+    timer_stop(env_of(replicator), &replicator->deadline);
+    if (replicator->consumer)
+        consumer_close(replicator->consumer);
+    json_decref(replicator->status);
+    free(replicator->cluster);
+    free(replicator);
+}
