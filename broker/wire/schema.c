@@ -12,10 +12,11 @@ static ProtobufCBinaryData version_bytes(struct arena *arena, int64_t number)
     return (ProtobufCBinaryData){number == NO_SCHEMA_VERSION ? 0 : VERSION_WIDTH, bytes};
 }
 
-/* For raw bytes, Java sends no schema, and Go one of type None or of its own negative types. */
+/* For raw bytes, Java sends no schema. Go sends one of type None, and can decode its messages only
+ * if that gets a version like any other. Its own negative types stand for no schema. */
 static bool is_given(const Schema *schema)
 {
-    return schema && (int)schema->type > SCHEMA__TYPE__None;
+    return schema && (int)schema->type >= SCHEMA__TYPE__None;
 }
 
 /* The caller releases its properties. */
@@ -99,7 +100,8 @@ static bool is_unused(const struct topic *topic)
 enum err schema_admit_consumer(struct connection *connection, struct topic *topic,
                                const Schema *schema, struct error *error)
 {
-    if (!is_given(schema) || schema->type == SCHEMA__TYPE__AutoConsume)
+    if (!is_given(schema) || schema->type == SCHEMA__TYPE__None ||
+        schema->type == SCHEMA__TYPE__AutoConsume)
         return OK;
     enum schema_strategy strategy = topic->feed.policies.schema_strategy;
     const struct schema_history *history =

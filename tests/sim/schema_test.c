@@ -271,6 +271,22 @@ Test(schemas, a_consumer_gives_its_schema_only_to_an_unused_topic)
     sim_stop(sim);
 }
 
+Test(schemas, the_type_none_has_a_version_for_producers_and_reads_anything)
+{
+    struct sim *sim = sim_start();
+    Schema none = schema_of(SCHEMA__TYPE__None, "");
+    expect_text(try_consumer(sim, "t", none), "");
+    expect_int(sim_admin(sim, "GET", SCHEMAS("t/schema"), NULL), 404);
+    expect_text(try_producer(sim, "t", none), "");
+    expect_int(sim_number(sim, SCHEMAS("t/schema"), "version"), 0);
+    expect_text(json_text_at(sim->reply, "type"), "NONE");
+
+    expect_text(try_producer(sim, "typed", avro(A)), "");
+    expect_text(try_consumer(sim, "typed", none), "");
+    expect_contains(try_producer(sim, "typed", none), "IncompatibleSchema");
+    sim_stop(sim);
+}
+
 Test(schemas, policies_keep_out_unknown_schemas_and_raw_producers)
 {
     struct sim *sim = sim_start();
@@ -278,11 +294,13 @@ Test(schemas, policies_keep_out_unknown_schemas_and_raw_producers)
     sim_set(sim, NAMESPACE "/schemaValidationEnforced", "true");
     expect_contains(try_producer(sim, "t", avro(A)), "auto updating is disabled");
     expect_contains(try_consumer(sim, "t", avro(A)), "auto updating is disabled");
-    expect_text(try_producer(sim, "t", schema_of(SCHEMA__TYPE__None, "")), "");
+    peer_drop(sim_producer(sim, "t"));
 
     upload(sim, A);
     expect_text(try_producer(sim, "t", avro(A)), "");
-    expect_contains(try_producer(sim, "t", schema_of(SCHEMA__TYPE__None, "")), "without a schema");
+    struct peer *raw = sim_connect(sim);
+    peer_produce(raw, "t");
+    expect_contains(leave(raw), "without a schema");
 
     sim_put(sim, TOPIC("t/schemaCompatibilityStrategy"), "\"FORWARD\"");
     expect_int(upload(sim, A_AND_B), 1);

@@ -34,13 +34,17 @@ func TestOneProducerSendsSeveralSchemaVersions(t *testing.T) {
 	require.Equal(t, []byte{0, 0, 0, 0, 0, 0, 0, 1}, message.SchemaVersion())
 }
 
-func TestRawBytesRegisterNoSchema(t *testing.T) {
+func TestRawBytesAreDecodedByTheirSchemaVersion(t *testing.T) {
 	b := start(t)
-	b.subscribe(pulsar.ConsumerOptions{Schema: pulsar.NewBytesSchema(nil)})
-	_, err := b.client.CreateProducer(pulsar.ProducerOptions{Topic: topic, Schema: pulsar.NewBytesSchema(nil)})
+	consumer := b.subscribe(pulsar.ConsumerOptions{Schema: pulsar.NewBytesSchema(nil)})
+	producer, err := b.client.CreateProducer(pulsar.ProducerOptions{Topic: topic, Schema: pulsar.NewBytesSchema(nil)})
 	require.NoError(t, err)
-	_, err = b.admin.Schemas().GetSchemaInfo(topic)
-	require.ErrorContains(t, err, "Schema not found")
+	_, err = producer.Send(context.Background(), &pulsar.ProducerMessage{Value: []byte("raw")})
+	require.NoError(t, err)
+
+	var value []byte
+	require.NoError(t, b.receive(consumer, 1)[0].GetSchemaValue(&value))
+	require.Equal(t, []byte("raw"), value)
 }
 
 // The client lists a message's files in a new order each time.
