@@ -165,7 +165,7 @@ static enum err frame_decode(struct slice body, struct arena *arena, struct fram
     if (!open_envelope(slice_part(body, SIZE_FIELD, envelope_size), &type, &command))
         return error_set(error, ERR_BAD_REQUEST, "The frame holds no valid command");
     *frame = (struct frame){.type = type, .message = slice_from(body, SIZE_FIELD + envelope_size)};
-    if (type >= COMMAND_TYPE_LIMIT || !descriptors[type])
+    if (!command_descriptor(type))
         return OK;
     frame->command = proto_unpack(descriptors[type], command, arena);
     if (!frame->command)
@@ -236,6 +236,11 @@ static const char *name_in(const ProtobufCEnumDescriptor *descriptor, int number
 {
     const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value(descriptor, number);
     return value ? value->name : "unknown";
+}
+
+const ProtobufCMessageDescriptor *command_descriptor(CommandType type)
+{
+    return type < COMMAND_TYPE_LIMIT ? descriptors[type] : NULL;
 }
 
 const char *command_type_name(CommandType type)

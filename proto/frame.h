@@ -51,6 +51,9 @@ void frame_write_message(struct stream *stream, CommandType type, const void *co
 void *proto_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
                    struct arena *arena);
 
+/* NULL for a type that is unknown. */
+const ProtobufCMessageDescriptor *command_descriptor(CommandType type);
+
 const char *command_type_name(CommandType type);
 const char *access_mode_name(ProducerAccessMode mode);
 const char *server_error_name(ServerError error);

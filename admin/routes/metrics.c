@@ -213,6 +213,8 @@ static enum err get_metrics(struct request *request)
     static const struct survey_kind kind = {sizeof(struct scrape),
                                             "text/plain; version=0.0.4; charset=utf-8",
                                             between_passes, .visit = visit};
+    if (request->broker->settings->access.authenticate_metrics)
+        TRY(request_log_in(request));
     struct survey *survey = survey_start(request, &kind);
     map_each(struct family, family, &request->registry->families)
         vec_each(topic, &family->topics)

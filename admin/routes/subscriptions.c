@@ -235,6 +235,7 @@ static enum err expire_messages_for_all(struct request *request)
 {
     int64_t age_ms;
     TRY(read_age(request, &age_ms));
+    TRY(request_authorize_every_subscription(request));
     vec_each(topic, &request->topics.list)
         map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
             if (!subscription_is_system(subscription))

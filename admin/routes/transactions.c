@@ -28,7 +28,11 @@ static enum err find_transaction(struct request *request, struct transaction **t
 {
     struct txn_id id;
     TRY(read_id(request, &id));
-    return transaction_find(request->broker->coordinator, id, txn, request->error);
+    TRY(transaction_find(request->broker->coordinator, id, txn, request->error));
+    /* It names topics, which may be another tenant's. */
+    bool own = !(*txn)->owner || text_equal((*txn)->owner, request->identity.role);
+    return authorize(request->broker->access, &request->identity,
+                     own ? FOR_ANY_ROLE : FOR_SUPER_USER, (struct resource){0}, request->error);
 }
 
 static enum err find_subscription(struct request *request, struct subscription **subscription)

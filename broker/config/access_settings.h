@@ -15,6 +15,7 @@ struct access_settings {
     bool authentication;
     char *providers;
     char *anonymous_role;
+    bool authenticate_metrics;
     int64_t refresh_s;
     char *secret_key, *public_key, *public_algorithm, *private_key;
     char *role_claim, *audience_claim, *audience;
@@ -67,6 +68,8 @@ struct access_settings {
      .summary = "The ways to log in: token, tls and basic, or Pulsar's class names for them"},     \
     {SETTING("anonymousUserRole", TEXT, access.anonymous_role, ""),                                \
      .summary = "The role of a client without credentials. If empty, such a client is refused"},   \
+    {SETTING("authenticateMetricsEndpoint", BOOL, access.authenticate_metrics, "false"),           \
+     .summary = "/metrics needs a login too"},                                                     \
     {SETTING("authenticationRefreshCheckSeconds", INT, access.refresh_s, "60"),                    \
      .min = 1, .max = INT32_MAX,                                                                   \
      .summary = "A connection whose token has expired has this long to present a new one"},        \

@@ -133,6 +133,13 @@ static const char *text_field(const struct frame *frame, const char *name)
     return field ? *(const char *const *)((const char *)command + field->offset) : NULL;
 }
 
+static bool names_coordinators(const char *topic)
+{
+    const char *rest = text_after(topic, COORDINATOR_TOPIC);
+    const char *number = rest ? text_after(rest, "-partition-") : NULL;
+    return number ? *number && !number[strspn(number, "0123456789")] : rest && !*rest;
+}
+
 enum err command_authorize(const struct connection *connection, const struct command *command,
                            const struct frame *frame, struct error *error)
 {
@@ -146,7 +153,7 @@ enum err command_authorize(const struct connection *connection, const struct com
     /* Anybody may look for the coordinators. */
     bool lookup =
         frame->type == COMMAND_TYPE__LOOKUP || frame->type == COMMAND_TYPE__PARTITIONED_METADATA;
-    if (lookup && text_after(topic, COORDINATOR_TOPIC))
+    if (lookup && names_coordinators(topic))
         return OK;
     return session_authorize_topic(connection, command->permission, topic,
                                    text_field(frame, "subscription"), error);

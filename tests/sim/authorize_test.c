@@ -4,12 +4,6 @@
 #define GRANTS NAMESPACE "/permissions"
 #define TOKENS "/geminga/v1/tokens"
 
-static void as_root(struct sim *sim, const char *method, const char *path, const char *body)
-{
-    int status = sim_admin_as(sim, "root", method, path, body);
-    cr_assert(status == 200 || status == 204, "%s %s: %s", method, path, sim->http_input.items);
-}
-
 static void expect_same(json_t *actual, const char *expected)
 {
     char *text = json_to_text(actual);
@@ -21,7 +15,7 @@ static void expect_same(json_t *actual, const char *expected)
 
 static void expect_grants(struct sim *sim, const char *path, const char *expected)
 {
-    as_root(sim, "GET", path, NULL);
+    sim_as_root(sim, "GET", path, NULL);
     expect_same(sim->reply, expected);
 }
 
@@ -60,19 +54,19 @@ static struct short_text rights_of(struct sim *sim, const struct identity *ident
 
 static void set_admins(struct sim *sim, const char *roles)
 {
-    as_root(sim, "POST", "/admin/v2/tenants/public",
-            text_short("{'adminRoles':[%s],'allowedClusters':['standalone']}", roles).text);
+    sim_as_root(sim, "POST", "/admin/v2/tenants/public",
+                text_short("{'adminRoles':[%s],'allowedClusters':['standalone']}", roles).text);
 }
 
 Test(authorize, each_kind_of_role_has_its_rights)
 {
     struct sim *sim = sim_start_secured();
     set_admins(sim, "'boss'");
-    as_root(sim, "PUT", TOPIC("t/partitions"), "2");
-    as_root(sim, "POST", GRANTS "/writer", "['produce']");
-    as_root(sim, "POST", GRANTS "/coder", "['functions']");
-    as_root(sim, "POST", TOPIC("t/permissions/reader"), "['consume']");
-    as_root(sim, "POST", TOPIC("t-partition-1/permissions/writer"), "['consume']");
+    sim_as_root(sim, "PUT", TOPIC("t/partitions"), "2");
+    sim_as_root(sim, "POST", GRANTS "/writer", "['produce']");
+    sim_as_root(sim, "POST", GRANTS "/coder", "['functions']");
+    sim_as_root(sim, "POST", TOPIC("t/permissions/reader"), "['consume']");
+    sim_as_root(sim, "POST", TOPIC("t-partition-1/permissions/writer"), "['consume']");
 
     expect_rights(sim, "t", NULL, "LPCAS", "root");
     expect_rights(sim, "t", NULL, "LPCA", "boss");
@@ -120,8 +114,8 @@ Test(authorize, refuses_with_the_statuses_of_pulsar)
 Test(authorize, wildcards_count_only_when_they_are_on)
 {
     struct sim *sim = sim_start_secured();
-    as_root(sim, "POST", GRANTS "/team.*", "['produce']");
-    as_root(sim, "POST", GRANTS "/*.reader", "['consume']");
+    sim_as_root(sim, "POST", GRANTS "/team.*", "['produce']");
+    sim_as_root(sim, "POST", GRANTS "/*.reader", "['consume']");
     expect_rights(sim, "t", NULL, "", "team.reader");
     sim_live_settings(sim)->access.wildcards = true;
     expect_rights(sim, "t", NULL, "LPC", "team.reader");
@@ -134,18 +128,18 @@ Test(authorize, subscriptions_are_limited_by_list_and_by_prefix)
 {
     struct sim *sim = sim_start_secured();
     set_admins(sim, "'boss'");
-    as_root(sim, "POST", GRANTS "/a", "['consume']");
-    as_root(sim, "POST", GRANTS "/b", "['consume']");
-    as_root(sim, "POST", GRANTS "/subscription/s", "['a','c','a']");
+    sim_as_root(sim, "POST", GRANTS "/a", "['consume']");
+    sim_as_root(sim, "POST", GRANTS "/b", "['consume']");
+    sim_as_root(sim, "POST", GRANTS "/subscription/s", "['a','c','a']");
     expect_grants(sim, GRANTS "/subscription", "{'s':['a','c']}");
     expect_rights(sim, "t", "s", "LC", "a");
     expect_rights(sim, "t", "s", "L", "b");
     expect_rights(sim, "t", "s", "", "c");
-    as_root(sim, "DELETE", GRANTS "/s/a", NULL);
-    as_root(sim, "DELETE", GRANTS "/s/c", NULL);
+    sim_as_root(sim, "DELETE", GRANTS "/s/a", NULL);
+    sim_as_root(sim, "DELETE", GRANTS "/s/c", NULL);
     expect_rights(sim, "t", "s", "LC", "b");
 
-    as_root(sim, "POST", NAMESPACE "/subscriptionAuthMode", "'Prefix'");
+    sim_as_root(sim, "POST", NAMESPACE "/subscriptionAuthMode", "'Prefix'");
     expect_rights(sim, "t", "a-1", "LC", "a");
     expect_rights(sim, "t", "a-1", "L", "b");
     expect_rights(sim, "t", "a-1", "LPCA", "boss");
@@ -156,46 +150,158 @@ Test(authorize, revoking_disconnects_those_who_relied_on_it_and_no_others)
 {
     struct sim *sim = sim_start_secured();
     set_admins(sim, "'boss'");
-    as_root(sim, "POST", GRANTS "/app", "['produce','consume']");
-    struct peer *producer = &sim_guest(sim, token_of("app").text)->peer;
-    struct peer *consumer = &sim_guest(sim, token_of("app").text)->peer;
-    struct peer *boss = &sim_guest(sim, token_of("boss").text)->peer;
+    sim_as_root(sim, "POST", GRANTS "/app", "['produce','consume']");
+    struct peer *producer = sim_peer_as(sim, "app");
+    struct peer *consumer = sim_peer_as(sim, "app");
+    struct peer *boss = sim_peer_as(sim, "boss");
     cr_assert(peer_produce(producer, "t") && peer_subscribe(consumer, "t", "s"));
     cr_assert(peer_subscribe(boss, "t", "r", .reader = true));
 
-    as_root(sim, "POST", GRANTS "/app", "['consume']");
+    sim_as_root(sim, "POST", GRANTS "/app", "['consume']");
     cr_assert(producer->evicted && !consumer->evicted && !boss->evicted);
-    as_root(sim, "POST", GRANTS "/subscription/s", "['another']");
+    sim_as_root(sim, "POST", GRANTS "/subscription/s", "['another']");
     cr_assert(consumer->evicted && !boss->evicted);
     set_admins(sim, "");
-    access_changed(sim->broker->access);
-    sim_settle(sim);
     cr_assert(boss->evicted);
     expect_int(map_count(&sim_topic(sim, "t")->producers), 0);
     expect_int(map_count(&sim_topic(sim, "t")->feed.subscriptions), 1);
     sim_stop(sim);
 }
 
+Test(authorize, every_way_of_losing_a_right_disconnects)
+{
+    static const struct {
+        const char *role, *method, *path, *body;
+    } losses[] = {
+        {"reader", "DELETE", GRANTS "/reader", NULL},
+        {"guest", "DELETE", TOPIC("t/permissions/guest"), NULL},
+        {"guest", "POST", "/admin/v2/namespaces/revokePermissionsOnTopics",
+         "[{'topic':'public/default/t','role':'guest'}]"},
+        {"reader", "POST", NAMESPACE "/subscriptionAuthMode", "'Prefix'"},
+        {"boss", "POST", "/admin/v2/tenants/public", "{'allowedClusters':['standalone']}"},
+        {"root", "POST", "/admin/v2/brokers/configuration/superUserRoles/heir", NULL},
+    };
+    for (size_t i = 0; i < LENGTH(losses); i++) {
+        struct sim *sim = sim_start_with_cast();
+        sim_as_root(sim, "POST", TOPIC("t/permissions/guest"), "['consume']");
+        struct guest *loser = sim_guest(sim, token_of(losses[i].role).text);
+        struct peer *writer = sim_peer_as(sim, "writer");
+        cr_assert(peer_subscribe(&loser->peer, "t", "s") && peer_produce(writer, "t"));
+        peer_send(writer, "seen");
+        sim_settle(sim);
+
+        sim_as_root(sim, losses[i].method, losses[i].path, losses[i].body);
+        cr_assert(loser->peer.evicted && !writer->evicted, "%s", losses[i].path);
+        peer_send(writer, "unseen");
+        cr_assert(!peer_subscribe(&loser->peer, "t", "s"));
+        expect_contains(loser->peer.refusal.message, "AuthorizationError");
+        expect_int(loser->messages, 1);
+        sim_stop(sim);
+    }
+}
+
+Test(authorize, a_transaction_is_for_its_own_role_and_super_users)
+{
+    struct sim *sim = sim_start_with_cast();
+    struct peer *owner = sim_peer_as(sim, "writer");
+    uint64_t txn = peer_begin(owner, 0);
+    sim_restart(sim);
+
+    struct peer *other = sim_peer_as(sim, "boss");
+    other->txn = txn;
+    cr_assert(peer_produce(other, "t") && peer_subscribe(other, "t", "s"));
+    peer_send(other, "smuggled");
+    sim_settle(sim);
+    cr_assert(other->refusal.code);
+    expect_int(sim_topic(sim, "t")->feed.ledger->end.seq, 0);
+
+    CommandAddPartitionToTxn partition = COMMAND_ADD_PARTITION_TO_TXN__INIT;
+    SET(partition, txnid_least_bits, txn);
+    cr_assert(!peer_ask(other, ADD_PARTITION_TO_TXN, &partition));
+    expect_contains(other->refusal.message, "AuthorizationError");
+    CommandAddSubscriptionToTxn subscription = COMMAND_ADD_SUBSCRIPTION_TO_TXN__INIT;
+    SET(subscription, txnid_least_bits, txn);
+    cr_assert(!peer_ask(other, ADD_SUBSCRIPTION_TO_TXN, &subscription));
+    expect_contains(other->refusal.message, "AuthorizationError");
+    peer_ack(other, (struct position){0}, .receipt = true);
+    expect_contains(other->refusal.message, "AuthorizationError");
+    cr_assert(!peer_end(other, txn, TXN_ACTION__ABORT));
+    expect_contains(other->refusal.message, "AuthorizationError");
+
+    char *path = text_format("/admin/v3/transactions/transactionMetadata/0/%" PRIu64, txn);
+    expect_int(sim_admin_as(sim, "boss", "GET", path, NULL), 401);
+    expect_int(sim_admin_as(sim, "writer", "GET", path, NULL), 200);
+    free(path);
+    owner = sim_peer_as(sim, "writer");
+    cr_assert(peer_end(owner, txn, TXN_ACTION__COMMIT));
+    cr_assert(peer_end(sim_peer_as(sim, "root"), peer_begin(owner, 0), TXN_ACTION__ABORT));
+    sim_stop(sim);
+}
+
+Test(authorize, any_role_finds_the_coordinators_and_nothing_beside_them)
+{
+#define ASSIGN "persistent/pulsar/system/transaction_coordinator_assign"
+    struct sim *sim = sim_start_with_cast();
+    expect_int(sim_admin_as(sim, "stranger", "GET", "/admin/v2/" ASSIGN "/partitions", NULL), 200);
+    expect_int(
+        sim_admin_as(sim, "stranger", "GET", "/lookup/v2/topic/" ASSIGN "-partition-0", NULL), 200);
+    expect_int(sim_admin(sim, "GET", "/admin/v2/" ASSIGN "/partitions", NULL), 401);
+    expect_int(sim_admin_as(sim, "stranger", "PUT", "/admin/v2/" ASSIGN "/partitions", "9"), 401);
+    expect_int(sim_admin_as(sim, "stranger", "GET", "/admin/v2/" ASSIGN "2/partitions", NULL), 401);
+
+    struct peer *peer = sim_peer_as(sim, "stranger");
+    CommandPartitionedTopicMetadata command = COMMAND_PARTITIONED_TOPIC_METADATA__INIT;
+    command.topic = COORDINATOR_TOPIC;
+    cr_assert(peer_ask(peer, PARTITIONED_METADATA, &command));
+    command.topic = COORDINATOR_TOPIC "2";
+    cr_assert(!peer_ask(peer, PARTITIONED_METADATA, &command));
+    expect_contains(peer->refusal.message, "AuthorizationError");
+    sim_stop(sim);
+}
+
+Test(authorize, a_sweep_of_all_subscriptions_stops_at_one_that_is_closed_to_the_role)
+{
+    static const char *const sweeps[] = {TOPIC("t/all_subscription/expireMessages/1"),
+                                         NAMESPACE "/clearBacklog"};
+    struct sim *sim = sim_start_with_cast();
+    struct peer *writer = sim_peer_as(sim, "writer");
+    cr_assert(peer_produce(writer, "t"));
+    peer_send(writer, "kept");
+    sim_settle(sim);
+    sim_advance(sim, SECONDS(5));
+
+    sim_as_root(sim, "POST", GRANTS "/subscription/s", "['audit']");
+    expect_int(sim_admin_as(sim, "reader", "POST", sweeps[0], NULL), 401);
+    expect_int(sim_admin_as(sim, "reader", "POST", sweeps[1], NULL), 403);
+    sim_as_root(sim, "GET", TOPIC("t/stats"), NULL);
+    expect_contains(sim->http_input.items, "\"msgBacklog\":1");
+
+    sim_as_root(sim, "POST", GRANTS "/subscription/s", "['audit','reader']");
+    for (size_t i = 0; i < LENGTH(sweeps); i++)
+        expect_int(sim_admin_as(sim, "reader", "POST", sweeps[i], NULL), 204);
+    sim_stop(sim);
+}
+
 Test(grants, outlast_a_crash_and_go_with_their_topic_or_namespace)
 {
     struct sim *sim = sim_start_secured();
-    as_root(sim, "PUT", TOPIC("t"), NULL);
-    as_root(sim, "POST", GRANTS "/a", "['produce','Produce']");
-    as_root(sim, "POST", TOPIC("t/permissions/a"), "['consume']");
-    as_root(sim, "POST", GRANTS "/subscription/s", "['a']");
+    sim_as_root(sim, "PUT", TOPIC("t"), NULL);
+    sim_as_root(sim, "POST", GRANTS "/a", "['produce','Produce']");
+    sim_as_root(sim, "POST", TOPIC("t/permissions/a"), "['consume']");
+    sim_as_root(sim, "POST", GRANTS "/subscription/s", "['a']");
     sim_crash_and_restart(sim);
     expect_grants(sim, GRANTS, "{'a':['produce']}");
     expect_grants(sim, TOPIC("t/permissions"), "{'a':['produce','consume']}");
     expect_grants(sim, GRANTS "/subscription", "{'s':['a']}");
 
-    as_root(sim, "DELETE", TOPIC("t"), NULL);
-    as_root(sim, "PUT", TOPIC("t"), NULL);
+    sim_as_root(sim, "DELETE", TOPIC("t"), NULL);
+    sim_as_root(sim, "PUT", TOPIC("t"), NULL);
     sim_crash_and_restart(sim);
     expect_grants(sim, TOPIC("t/permissions"), "{'a':['produce']}");
-    as_root(sim, "DELETE", TOPIC("t"), NULL);
-    as_root(sim, "DELETE", NAMESPACE, NULL);
+    sim_as_root(sim, "DELETE", TOPIC("t"), NULL);
+    sim_as_root(sim, "DELETE", NAMESPACE, NULL);
     sim_crash_and_restart(sim);
-    as_root(sim, "PUT", NAMESPACE, NULL);
+    sim_as_root(sim, "PUT", NAMESPACE, NULL);
     expect_grants(sim, GRANTS, "{}");
     sim_stop(sim);
 }
@@ -205,7 +311,7 @@ Test(grants, bad_ones_change_nothing)
     struct sim *sim = sim_start_secured();
     const char *many = "/admin/v2/namespaces/grantPermissionsOnTopics";
     const char *good = "[{'topic':'t','role':'a','actions':['produce']}]";
-    as_root(sim, "PUT", TOPIC("t"), NULL);
+    sim_as_root(sim, "PUT", TOPIC("t"), NULL);
     expect_int(sim_admin_as(sim, "root", "POST", GRANTS "/a", NULL), 400);
     expect_int(sim_admin_as(sim, "root", "POST", GRANTS "/a", "['fly']") / 100, 4);
     expect_int(sim_admin_as(sim, "root", "POST", GRANTS "/a", "[null]") / 100, 4);
@@ -219,10 +325,10 @@ Test(grants, bad_ones_change_nothing)
                412);
     expect_grants(sim, TOPIC("t/permissions"), "{}");
 
-    as_root(sim, "POST", many, good);
+    sim_as_root(sim, "POST", many, good);
     expect_grants(sim, TOPIC("t/permissions"), "{'a':['produce']}");
-    as_root(sim, "POST", "/admin/v2/namespaces/revokePermissionsOnTopics",
-            "[{'topic':'t','role':'a'}]");
+    sim_as_root(sim, "POST", "/admin/v2/namespaces/revokePermissionsOnTopics",
+                "[{'topic':'t','role':'a'}]");
     expect_grants(sim, TOPIC("t/permissions"), "{}");
     sim_stop(sim);
 }
@@ -251,8 +357,9 @@ Test(grants, an_issued_token_is_good_for_its_namespace_alone)
     struct sim *sim = sim_start_secured();
     expect_int(sim_admin_as(sim, "root", "POST", TOKENS, "{'role':'a','namespce':'x/y'}"), 400);
     expect_int(sim_admin_as(sim, "root", "POST", TOKENS, "{'role':'a','namespace':'x/y'}"), 404);
-    as_root(sim, "POST", "/admin/v2/namespaces/pulsar/system/permissions/a", "['produce']");
-    as_root(sim, "POST", TOKENS, "{'role':'a','namespace':'public/default','expiresInSeconds':60}");
+    sim_as_root(sim, "POST", "/admin/v2/namespaces/pulsar/system/permissions/a", "['produce']");
+    sim_as_root(sim, "POST", TOKENS,
+                "{'role':'a','namespace':'public/default','expiresInSeconds':60}");
 
     char *header = text_format("Bearer %s", json_text_at(sim->reply, "token"));
     struct stream stream = {0};

@@ -1,5 +1,5 @@
 /* What must hold for every row of the route and policy tables. */
-#include "tests/support/sim.h"
+#include "tests/support/guest.h"
 
 #include "admin/request.h"
 
@@ -54,7 +54,7 @@ Test(route_table, serves_nearly_all_of_pulsars_routes)
     sim_stop(sim);
 }
 
-Test(route_table, every_row_states_its_permission_and_is_in_the_openapi_document)
+Test(route_table, every_row_states_its_permission_and_summary_and_is_in_the_openapi_document)
 {
     struct sim *sim = sim_start();
     expect_int(sim_admin(sim, "GET", "/geminga/v1/openapi.json", NULL), 200);
@@ -63,6 +63,8 @@ Test(route_table, every_row_states_its_permission_and_is_in_the_openapi_document
     for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
         cr_assert(route->permission != FOR_UNSTATED, "%s %s", route->method, route->path);
         cr_assert(!route->handle != !route->refusal, "%s %s", route->method, route->path);
+        cr_assert(route->refusal || (route->summary && *route->summary), "%s %s", route->method,
+                  route->path);
         cr_assert(json_object_get(paths, route->path), "%s", route->path);
     }
     const json_t *post =
@@ -128,6 +130,121 @@ Test(route_table, no_route_fails_on_any_kind_of_topic_or_body)
         }
     }
     sim_restart(sim);
+    sim_stop(sim);
+}
+
+/* Those who are admitted send a bad query, which is read next, so that nothing changes. */
+Test(route_table, every_row_admits_the_roles_that_it_names_and_no_others)
+{
+    struct sim *sim = sim_start_with_cast();
+    const struct route *route;
+    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+        char *path = sample_path(route->path, "persistent", "t");
+        char *spoilt = text_format("%s?%%", path);
+        char *missing = sample_path(route->path, "persistent", "missing");
+        for (const struct character *who = cast; who < cast + LENGTH(cast); who++) {
+            bool admitted = character_has(who, route->permission);
+            int status =
+                sim_admin_as(sim, who->role, route->method, admitted ? spoilt : path, route->body);
+            cr_assert(admitted ? status == 400 : status == 401 || (status == 403 && who->role),
+                      "%s %s as %s: %s", route->method, path, who->role ? who->role : "nobody",
+                      sim->http_input.items);
+            if (!admitted && !text_equal(path, missing))
+                expect_int(sim_admin_as(sim, who->role, route->method, missing, route->body),
+                           status);
+        }
+        free(missing);
+        free(spoilt);
+        free(path);
+    }
+    expect_int(map_count(&sim->broker->registry.families), 1);
+    sim_stop(sim);
+}
+
+/* A row that is open to more than this is a decision, to be written here too. */
+Test(route_table, only_these_rows_are_open_wider_than_their_kind)
+{
+    static const struct {
+        const char *method, *path;
+        enum permission permission;
+    } exceptions[] = {
+        {"GET", "/status.html", FOR_ANYONE},
+        {"GET", "/metrics", FOR_ANYONE},
+        {"GET", "/geminga/v1/openapi.json", FOR_ANY_ROLE},
+        {"GET", "/admin/v2/clusters", FOR_ANY_ROLE},
+        {"GET", "/admin/v2/brokers/ready", FOR_ANY_ROLE},
+        {"GET", "/admin/v2/brokers/version", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/transactions/coordinators", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/transactions/coordinatorStats", FOR_ANY_ROLE},
+        /* These three authorize in their handlers. */
+        {"GET", "/admin/v3/transactions/transactionMetadata/{most}/{least}", FOR_ANY_ROLE},
+        {"POST", "/admin/v2/namespaces/grantPermissionsOnTopics", FOR_ANY_ROLE},
+        {"POST", "/admin/v2/namespaces/revokePermissionsOnTopics", FOR_ANY_ROLE},
+        /* These two change nothing. */
+        {"PUT", TOPIC_PATH "/backlogSize", FOR_CLIENT},
+        {"POST", "/admin/v2/schemas/{tenant}/{namespace}/{topic}/version", FOR_CLIENT},
+    };
+    struct sim *sim = sim_start();
+    const struct route *route;
+    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+        enum permission widest = !strstr(route->path, "{tenant}")   ? FOR_SUPER_USER
+                                 : route->policy                    ? FOR_ADMIN
+                                 : text_equal(route->method, "GET") ? FOR_CLIENT
+                                                                    : FOR_PRODUCER;
+        for (size_t j = 0; j < LENGTH(exceptions); j++)
+            if (text_equal(route->method, exceptions[j].method) &&
+                same_path(route->path, exceptions[j].path))
+                widest = exceptions[j].permission;
+        cr_assert(route->permission >= widest, "%s %s", route->method, route->path);
+    }
+    sim_stop(sim);
+}
+
+Test(route_table, what_is_not_in_it_needs_a_login_too)
+{
+    static const struct {
+        const char *method, *path;
+        int status;
+    } others[] = {
+        {"GET", "/nothing", 404},
+        {"PATCH", "/admin/v2/clusters", 405},
+        {"GET", "/admin/v3/functions/public/default", 501},
+    };
+    struct sim *sim = sim_start_secured("authenticateMetricsEndpoint=true");
+    for (size_t i = 0; i < LENGTH(others); i++) {
+        expect_int(sim_admin(sim, others[i].method, others[i].path, NULL), 401);
+        expect_int(sim_admin_as(sim, "stranger", others[i].method, others[i].path, NULL),
+                   others[i].status);
+    }
+    expect_int(sim_admin(sim, "GET", "/metrics", NULL), 401);
+    expect_int(sim_admin_as(sim, "stranger", "GET", "/metrics", NULL), 200);
+    sim_stop(sim);
+}
+
+Test(route_table, secrets_are_shown_only_to_those_who_may_set_them)
+{
+    struct sim *sim = sim_start_with_cast();
+    sim_as_root(sim, "POST", "/admin/v2/clusters/standalone",
+                "{'serviceUrl':'http://a:8080','authenticationParameters':'cluster-secret'}");
+    const char *offload =
+        "{'managedLedgerOffloadDriver':'aws-s3','s3ManagedLedgerOffloadBucket':'b',"
+        "'s3ManagedLedgerOffloadCredentialSecret':'tenant-secret'}";
+    sim_as_root(sim, "POST", NAMESPACE "/offloadPolicies", offload);
+    sim_as_root(sim, "POST", TOPIC("t/offloadPolicies"), offload);
+    const struct route *route;
+    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+        char *path = sample_path(route->path, "persistent", "t");
+        for (const struct character *who = cast;
+             text_equal(route->method, "GET") && who < cast + LENGTH(cast); who++) {
+            sim_admin_as(sim, who->role, "GET", path, NULL);
+            const char *reply = sim->http_input.items;
+            cr_assert(!strstr(reply, "0123456789abcdef"), "%s", path);
+            cr_assert(!strstr(reply, "cluster-secret") || character_has(who, FOR_SUPER_USER), "%s",
+                      path);
+            cr_assert(!strstr(reply, "tenant-secret") || character_has(who, FOR_ADMIN), "%s", path);
+        }
+        free(path);
+    }
     sim_stop(sim);
 }
 

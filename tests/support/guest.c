@@ -32,6 +32,8 @@ struct token_text token_taking(char *text)
 int sim_admin_as(struct sim *sim, const char *role, const char *method, const char *path,
                  const char *body)
 {
+    if (!role)
+        return sim_admin(sim, method, path, body);
     body = body ? body : "";
     char *request =
         text_format("%s %s HTTP/1.1\r\nAuthorization: Bearer %s\r\nContent-Length: %zu\r\n\r\n%s",
@@ -43,9 +45,60 @@ int sim_admin_as(struct sim *sim, const char *role, const char *method, const ch
     return (int)strtol(strchr(response, ' '), NULL, 10);
 }
 
+void sim_as_root(struct sim *sim, const char *method, const char *path, const char *body)
+{
+    int status = sim_admin_as(sim, "root", method, path, body);
+    cr_assert(status == 200 || status == 204, "%s %s: %s", method, path, sim->http_input.items);
+}
+
+#define AS_ROLE (1U << FOR_ANYONE | 1U << FOR_ANY_ROLE)
+#define AS_PRODUCER (AS_ROLE | 1U << FOR_CLIENT | 1U << FOR_PRODUCER)
+#define AS_CONSUMER (AS_ROLE | 1U << FOR_CLIENT | 1U << FOR_CONSUMER)
+#define AS_ADMIN (AS_PRODUCER | AS_CONSUMER | 1U << FOR_ADMIN)
+
+const struct character cast[] = {
+    {NULL, 1U << FOR_ANYONE}, {"stranger", AS_ROLE},
+    {"rival", AS_ROLE}, /* the admin of another tenant */
+    {"writer", AS_PRODUCER},  {"reader", AS_CONSUMER},
+    {"boss", AS_ADMIN},       {"root", AS_ADMIN | 1U << FOR_SUPER_USER},
+};
+
+struct sim *sim_start_with_cast(void)
+{
+    struct sim *sim = sim_start_secured();
+    sim_as_root(sim, "POST", "/admin/v2/tenants/public",
+                "{'adminRoles':['boss'],'allowedClusters':['standalone']}");
+    sim_as_root(sim, "PUT", "/admin/v2/tenants/other",
+                "{'adminRoles':['rival'],'allowedClusters':['standalone']}");
+    sim_as_root(sim, "POST", NAMESPACE "/permissions/writer", "['produce']");
+    sim_as_root(sim, "POST", NAMESPACE "/permissions/reader", "['consume']");
+    sim_as_root(sim, "PUT", TOPIC("t/subscription/s"), NULL);
+    return sim;
+}
+
+/* Takes the replies that the small client does not know, each with its error in its own place. */
+static void note_reply(struct peer *peer, const ProtobufCMessage *reply)
+{
+    const ProtobufCMessageDescriptor *descriptor = reply->descriptor;
+    const char *bytes = (const char *)reply;
+    for (const ProtobufCFieldDescriptor *field = descriptor->fields;
+         field < descriptor->fields + descriptor->n_fields; field++) {
+        peer->answered |= text_equal(field->name, "request_id");
+        if (field->descriptor == &server_error__descriptor &&
+            (field->label == PROTOBUF_C_LABEL_REQUIRED ||
+             *(const protobuf_c_boolean *)(bytes + field->quantifier_offset)))
+            error_format(&peer->refusal, ERR_INVALID, "%s",
+                         server_error_name(*(const ServerError *)(bytes + field->offset)));
+    }
+}
+
 static enum err on_frame(void *owner, const struct frame *frame, UNUSED struct error *error)
 {
     struct guest *guest = owner;
+    note_reply(&guest->peer, frame->command);
+    if (frame->type == COMMAND_TYPE__NEW_TXN_RESPONSE)
+        guest->peer.begun = ((const CommandNewTxnResponse *)frame->command)->txnid_least_bits;
+    guest->messages += frame->type == COMMAND_TYPE__MESSAGE;
     guest->connected |= frame->type == COMMAND_TYPE__CONNECTED;
     guest->peer.evicted |=
         frame->type == COMMAND_TYPE__CLOSE_PRODUCER || frame->type == COMMAND_TYPE__CLOSE_CONSUMER;
