@@ -213,7 +213,7 @@ static void on_interrupt(void *owner)
 
 static struct client_login login_of(const struct run *run)
 {
-    return (struct client_login){run->dialler.method, run->dialler.credentials};
+    return (struct client_login){.method = run->dialler.method, .data = run->dialler.credentials};
 }
 
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)

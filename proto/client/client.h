@@ -35,6 +35,8 @@ struct client {
 /* Either may be NULL: `method` for no login, and `data` for a login by certificate. */
 struct client_login {
     const char *method, *data;
+    const char *proxy_to; /* the broker that a proxy should connect it to, or NULL */
+    bool replicator;      /* its sends are deduplicated by their position in the source cluster */
 };
 
 /* Sends CONNECT. Commands may follow once CONNECTED has arrived, and a refusal closes the client.

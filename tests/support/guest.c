@@ -110,7 +110,8 @@ static enum err on_challenge(void *owner, struct client *client, UNUSED struct e
     struct guest *guest = owner;
     guest->challenges++;
     if (*guest->next_token.text)
-        client_refresh_login(client, (struct client_login){"token", guest->next_token.text});
+        client_refresh_login(
+            client, (struct client_login){.method = "token", .data = guest->next_token.text});
     return OK;
 }
 
@@ -127,9 +128,9 @@ struct guest *sim_guest(struct sim *sim, const char *token)
     static const struct client_handler handler = {on_frame, NULL, on_closed, on_challenge};
     struct guest *guest = allocate(sizeof(*guest));
     *guest = (struct guest){.peer = {.sim = sim, .topic_epoch = -1}};
-    guest->peer.client =
-        client_open_as(world_dial(&sim->world, wire_accept, sim->broker),
-                       (struct client_login){token ? "token" : NULL, token}, &handler, guest);
+    guest->peer.client = client_open_as(
+        world_dial(&sim->world, wire_accept, sim->broker),
+        (struct client_login){.method = token ? "token" : NULL, .data = token}, &handler, guest);
     vec_push(&sim->peers, &guest->peer);
     sim_settle(sim);
     return guest;
