@@ -214,6 +214,20 @@ enum err request_authorize(struct request *request)
                      request->error);
 }
 
+enum err request_authorize_every_subscription(const struct request *request)
+{
+    struct resource resource = {.namespace = request->namespace->name,
+                                .topic = request->name.full ? &request->name : NULL};
+    vec_each(topic, &request->topics.list)
+        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions) {
+            resource.subscription = subscription->name;
+            if (!subscription_is_system(subscription))
+                TRY(authorize(request->broker->access, &request->identity, FOR_CONSUMER, resource,
+                              request->error));
+        }
+    return OK;
+}
+
 enum err request_find_topics(struct request *request)
 {
     TRY(topics_find(request->registry, &request->name, &request->family, &request->topics,

@@ -75,6 +75,8 @@ static enum err clear_backlogs(struct request *request)
 {
     const char *name = request_path(request, "subscription");
     TRY(find_topics(request));
+    if (!name)
+        TRY(request_authorize_every_subscription(request));
     vec_each(topic, &request->topics.list)
         map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
             if (name ? text_equal(subscription->name, name) : !subscription_is_system(subscription))
