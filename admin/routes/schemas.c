@@ -143,15 +143,25 @@ static enum err delete_schema(struct request *request)
 }
 
 /* clang-format off */
+#define EXAMPLE "{\"type\":\"STRING\",\"schema\":\"\",\"properties\":{}}"
+
 const struct route schema_routes[] = {
-    {"GET",    SCHEMAS_PATH "/schema",           OF_TOPIC_NAME, FOR_CLIENT,   .handle = get_latest},
-    {"GET",    SCHEMAS_PATH "/schema/{version}", OF_TOPIC_NAME, FOR_CLIENT,   .handle = get_version},
-    {"GET",    SCHEMAS_PATH "/schemas",          OF_TOPIC_NAME, FOR_CLIENT,   .handle = get_all},
-    {"GET",    SCHEMAS_PATH "/metadata",         OF_TOPIC_NAME, FOR_CLIENT,   .handle = get_metadata},
-    {"POST",   SCHEMAS_PATH "/schema",           OF_TOPIC_NAME, FOR_PRODUCER, .handle = upload},
-    {"POST",   SCHEMAS_PATH "/compatibility",    OF_TOPIC_NAME, FOR_ADMIN,    .handle = test_compatibility},
-    {"POST",   SCHEMAS_PATH "/version",          OF_TOPIC_NAME, FOR_CLIENT,   .handle = find_version},
-    {"DELETE", SCHEMAS_PATH "/schema",           OF_TOPIC_NAME, FOR_ADMIN,    .handle = delete_schema},
+    {"GET", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_CLIENT, get_latest,
+     .summary = "A topic's latest schema"},
+    {"GET", SCHEMAS_PATH "/schema/{version}", OF_TOPIC_NAME, FOR_CLIENT, get_version,
+     .summary = "One version of a topic's schema"},
+    {"GET", SCHEMAS_PATH "/schemas", OF_TOPIC_NAME, FOR_CLIENT, get_all,
+     .summary = "Every version of a topic's schema"},
+    {"GET", SCHEMAS_PATH "/metadata", OF_TOPIC_NAME, FOR_CLIENT, get_metadata,
+     .summary = "The index of a schema's versions"},
+    {"POST", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_PRODUCER, upload,
+     .summary = "Add a version, if it is new and compatible", .body = EXAMPLE},
+    {"POST", SCHEMAS_PATH "/compatibility", OF_TOPIC_NAME, FOR_ADMIN, test_compatibility,
+     .summary = "Test a schema against the topic's, without adding it", .body = EXAMPLE},
+    {"POST", SCHEMAS_PATH "/version", OF_TOPIC_NAME, FOR_CLIENT, find_version,
+     .summary = "The version that equals a schema", .body = EXAMPLE},
+    {"DELETE", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_ADMIN, delete_schema,
+     .summary = "Delete every version of a topic's schema"},
     {0},
 };
 /* clang-format on */
