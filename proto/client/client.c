@@ -181,12 +181,7 @@ void client_send(struct client *client, uint64_t producer_id, const MessageMetad
     if (metadata->has_highest_sequence_id)
         SET(send, highest_sequence_id, metadata->highest_sequence_id);
 
-    struct frame_head head = frame_head(COMMAND_TYPE__SEND, &send);
-    size_t message_head = message_head_size(metadata);
-    uint8_t *out = stream_reserve(client->stream, head.size + message_head);
-    frame_head_encode(&head, message_head + payload.size, out);
-    message_head_encode(metadata, payload, out + head.size);
-    stream_write(client->stream, payload);
+    frame_write_parts(client->stream, COMMAND_TYPE__SEND, &send, metadata, payload);
 }
 
 void client_flow(struct client *client, uint64_t consumer_id, uint32_t permits)

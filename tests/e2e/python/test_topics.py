@@ -6,7 +6,17 @@ import time
 
 import pulsar
 import pytest
-from harness import NAMESPACE, TOPICS, drain, eventually, numbers, publish, receive, subscribe, texts
+from harness import (
+    NAMESPACE,
+    TOPICS,
+    drain,
+    eventually,
+    numbers,
+    publish,
+    receive,
+    subscribe,
+    texts,
+)
 
 
 def compact(broker):

@@ -1,0 +1,296 @@
+"""Geo-replication between Geminga brokers."""
+
+import json
+import subprocess
+import threading
+import time
+
+import pulsar
+import pytest
+from harness import (
+    NAMESPACE,
+    SHARED,
+    TOPICS,
+    Broker,
+    drain,
+    eventually,
+    numbers,
+    publish,
+    publish_async,
+    read_all,
+    receive,
+    subscribe,
+    texts,
+)
+from pulsar.schema import AvroSchema, Integer, Record, String
+from test_tls import certs, tls_settings  # noqa: F401
+
+
+class Site(Broker):
+    def __init__(self, folder, name, **settings):
+        (folder / name).mkdir()
+        super().__init__(folder / name, clusterName=name, **settings)
+        self.name, self.clients = name, []
+
+    def client(self, url=None):
+        self.clients.append(super().client(url))
+        return self.clients[-1]
+
+    def cluster_data(self):
+        return {"brokerServiceUrl": self.url, "serviceUrl": self.web_url}
+
+    def replicator(self, other, topic="t"):
+        return self.admin("GET", f"{TOPICS}/{topic}/stats")["replication"][other.name]
+
+    def await_sent(self, *others):
+        eventually(lambda: all(self.replicator(o)["replicationBacklog"] == 0 for o in others), 60)
+
+
+@pytest.fixture
+def sites(tmp_path):
+    """Starts clusters that all know each other, and replicate public/default."""
+    started = []
+
+    def start(names="ab", **settings):
+        started.extend(Site(tmp_path, name, **settings).start() for name in names)
+        for site in started:
+            for other in started:
+                if other is not site:
+                    site.admin("PUT", f"/admin/v2/clusters/{other.name}", other.cluster_data())
+            site.admin("POST", "/admin/v2/tenants/public", {"allowedClusters": list(names)})
+            site.admin("POST", f"{NAMESPACE}/replication", list(names))
+        return started
+
+    yield start
+    for site in started:
+        for client in site.clients:
+            client.close()
+        site.stop()
+
+
+def test_three_clusters_get_each_message_once_and_intact(sites):
+    everywhere = sites("abc")
+    consumers = [subscribe(site.client()) for site in everywhere]
+    for site in everywhere:
+        producer = site.client().create_producer(
+            "t", batching_enabled=True, compression_type=pulsar.CompressionType.LZ4
+        )
+        publish_async(
+            producer,
+            [site.name + n for n in numbers(50)],
+            partition_key="k",
+            properties={"from": site.name},
+            event_timestamp=7,
+        )
+        producer.flush()
+    for consumer in consumers:
+        messages = receive(consumer, 150)
+        assert drain(consumer) == []
+        for name in "abc":
+            own = [m for m in messages if m.properties()["from"] == name]
+            assert texts(own) == [name + n for n in numbers(50)]
+        assert {(m.partition_key(), m.event_timestamp()) for m in messages} == {("k", 7)}
+
+    a, b, _ = everywhere
+    stats = a.admin("GET", f"{TOPICS}/t/stats")
+    assert list(stats["subscriptions"]) == ["s"]
+    assert len(stats["publishers"]) == 1
+    assert {key: a.replicator(b)[key] for key in ("connected", "msgOutCount", "msgInCount")} == {
+        "connected": True,
+        "msgOutCount": 50,
+        "msgInCount": 50,
+    }
+
+
+def test_a_messages_own_list_of_clusters_is_honoured(sites):
+    a, b, c = sites("abc")
+    producer = a.client().create_producer("t")
+    producer.send(b"local", disable_replication=True)
+    producer.send(b"for c", replication_clusters=["c"])
+    producer.send(b"for all")
+    a.await_sent(b, c)
+    assert texts(read_all(b.client())) == ["for all"]
+    assert texts(read_all(c.client())) == ["for c", "for all"]
+
+
+def test_partitions_are_created_and_grown_there(sites):
+    a, b = sites(allowAutoTopicCreation="false")
+    a.admin("PUT", f"{TOPICS}/p/partitions", 2)
+    a.admin("POST", f"{TOPICS}/p/partitions", 3)
+    a.admin("PUT", f"{TOPICS}/t")
+    publish(a.client(), ["last"], "p-partition-2")
+    publish(a.client(), ["plain"])
+    eventually(lambda: a.replicator(b, "p-partition-2")["replicationBacklog"] == 0)
+    a.await_sent(b)
+    assert texts(read_all(b.client(), "p-partition-2")) == ["last"]
+    assert texts(read_all(b.client())) == ["plain"]
+
+
+def test_schemas_get_the_other_clusters_numbers_and_delays_hold(sites):
+    class Other(Record):
+        _avro_namespace = "n"
+
+    class Order(Record):
+        name = String(required_default=True)
+        count = Integer(required_default=True)
+
+    a, b = sites(schemaCompatibilityStrategy="ALWAYS_COMPATIBLE", isSchemaValidationEnforced="true")
+    b.client().create_producer("t", schema=AvroSchema(Other))
+    consumer = subscribe(b.client(), schema=AvroSchema(Order), consumer_type=SHARED)
+    due = time.time() + 2
+    a.client().create_producer("t", schema=AvroSchema(Order)).send(
+        Order(name="tea", count=2), deliver_at=int(due * 1000)
+    )
+    message = consumer.receive(20_000)
+    assert time.time() >= due - 0.01
+    assert (message.value().name, message.value().count) == ("tea", 2)
+    assert (
+        len(b.admin("GET", "/admin/v2/schemas/public/default/t/schemas")["getSchemaResponses"]) == 2
+    )
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_kills_lose_nothing_and_with_deduplication_double_nothing(sites, victim):
+    both = a, b = sites(brokerDeduplicationEnabled="true")
+    b.admin("PUT", f"{TOPICS}/t/subscription/s")
+    producer = a.client().create_producer(
+        "t", producer_name="p", send_timeout_millis=0, block_if_queue_full=True
+    )
+
+    def produce():
+        for start in range(0, 6000, 200):
+            publish_async(producer, numbers(200, start))
+            producer.flush()
+            time.sleep(0.05)
+
+    thread = threading.Thread(target=produce)
+    thread.start()
+    for _ in range(3):
+        time.sleep(0.4)
+        both[victim].kill()
+        both[victim].start()
+    thread.join()
+    a.await_sent(b)
+    assert texts(drain(subscribe(b.client()))) == numbers(6000)
+
+
+def test_a_backlog_waits_and_obeys_rate_ttl_and_quota(sites):
+    a, b = sites()
+    b.stop()
+    publish(a.client(), ["stale"])
+    eventually(lambda: "refused" in a.replicator(b).get("lastError", ""))
+    assert (a.replicator(b)["connected"], a.replicator(b)["replicationBacklog"]) == (False, 1)
+
+    a.admin("POST", f"{TOPICS}/t/backlogQuota", {"limitSize": 1, "policy": "producer_exception"})
+    with pytest.raises(pulsar.ProducerBlockedQuotaExceededException):
+        a.client().create_producer("t")
+    a.admin("DELETE", f"{TOPICS}/t/backlogQuota")
+    a.admin("POST", f"{TOPICS}/t/messageTTL?messageTTL=1")
+    eventually(lambda: a.replicator(b)["msgExpiredCount"] == 1)
+    a.admin("DELETE", f"{TOPICS}/t/messageTTL")
+
+    a.admin("POST", f"{NAMESPACE}/replicatorDispatchRate", {"dispatchThrottlingRateInMsg": 5})
+    publish(a.client(), numbers(11))
+    start = time.monotonic()
+    b.start()
+    a.await_sent(b)
+    assert time.monotonic() - start >= 1.9
+    assert texts(read_all(b.client())) == numbers(11)
+
+    a.admin("POST", f"{NAMESPACE}/replication", ["a"])
+    assert list(a.admin("GET", f"{TOPICS}/t/internalStats")["cursors"]) == []
+
+
+def test_a_message_that_is_refused_holds_up_the_rest_until_it_fits(sites):
+    a, b = sites()
+    b.admin("PUT", f"{TOPICS}/t")
+    b.admin("POST", f"{TOPICS}/t/maxMessageSize", 1000)
+    publish(a.client(), ["x" * 2000])
+    eventually(lambda: "Exceed maximum" in a.replicator(b).get("lastError", ""))
+    publish(a.client(), ["behind"])
+    b.admin("DELETE", f"{TOPICS}/t/maxMessageSize")
+    a.await_sent(b)
+    assert texts(read_all(b.client())) == ["x" * 2000, "behind"]
+
+
+def test_non_persistent_topics_drop_what_cannot_go(sites):
+    a, b = sites()
+    topic, stats = (
+        "non-persistent://public/default/t",
+        "/admin/v2/non-persistent/public/default/t/stats",
+    )
+    consumer = b.client().subscribe(topic, "s")
+    producer = a.client().create_producer(topic)
+    eventually(lambda: a.admin("GET", stats)["replication"]["b"]["connected"])
+    producer.send(b"across")
+    assert texts(receive(consumer, 1)) == ["across"]
+    b.stop()
+    eventually(lambda: not a.admin("GET", stats)["replication"]["b"]["connected"])
+    producer.send(b"dropped")
+    assert a.admin("GET", stats)["replication"]["b"]["msgDropRate"] > 0
+
+
+@pytest.mark.parametrize("names", ["ab", "abc"])
+def test_a_consumer_fails_over_with_a_replicated_subscription(sites, names):
+    a, b, *_ = sites(names, replicatedSubscriptionsSnapshotFrequencyMillis=100)
+    consumer = subscribe(a.client(), replicate_subscription_state_enabled=True)
+    publish(a.client(), numbers(10))
+    receive(consumer, 10, ack=True)
+
+    def backlog_there():
+        status, stats = b.request("GET", f"{TOPICS}/t/stats")
+        return (
+            status == 200
+            and "s" in stats["subscriptions"]
+            and stats["subscriptions"]["s"]["isReplicated"]
+        )
+
+    eventually(backlog_there)
+    time.sleep(2)
+    publish(a.client(), ["unread"])
+    a.await_sent(b)
+    consumer.close()
+    assert texts(drain(subscribe(b.client()))) == ["unread"]
+    assert texts(read_all(b.client())) == [*numbers(10), "unread"]
+
+
+def test_over_tls_with_a_token(tmp_path, certs):  # noqa: F811
+    key = "data:,0123456789abcdef0123456789abcdef"
+    secured = tls_settings(
+        certs,
+        authenticationEnabled="true",
+        authenticationProviders="token",
+        tokenSecretKey=key,
+        authorizationEnabled="true",
+        superUserRoles="replicator,tester",
+        anonymousUserRole="tester",
+    )
+    b = Site(tmp_path, "b", **secured).start()
+    a = Site(tmp_path, "a", brokerClientTrustCertsFilePath=certs / "ca.pem").start()
+    try:
+        urls = json.loads(b.ready.read_text())
+        token = tmp_path / "token"
+        token.write_text("not a token")
+        data = {
+            "brokerServiceUrlTls": urls["brokerServiceUrlTls"],
+            "serviceUrlTls": urls["webServiceUrlTls"],
+            "authenticationPlugin": "org.apache.pulsar.client.impl.auth.AuthenticationToken",
+            "authenticationParameters": f"file://{token}",
+        }
+        a.admin("PUT", "/admin/v2/clusters/b", data)
+        a.admin("POST", "/admin/v2/tenants/public", {"allowedClusters": ["a", "b"]})
+        a.admin("POST", f"{NAMESPACE}/replication", ["a", "b"])
+        a.admin("PUT", f"{TOPICS}/p/partitions", 1)
+        publish(a.client(), ["secret"], "p")
+        eventually(
+            lambda: "Authentication" in a.replicator(b, "p-partition-0").get("lastError", "")
+        )
+
+        create = [b.binary, "tokens", "create", "--secret-key", key, "--subject", "replicator"]
+        token.write_bytes(subprocess.check_output(create))
+        eventually(lambda: a.replicator(b, "p-partition-0")["replicationBacklog"] == 0)
+        assert b.admin("GET", f"{TOPICS}/p-partition-0/stats")["msgInCounter"] == 1
+    finally:
+        a.clients[0].close()
+        a.stop()
+        b.stop()
