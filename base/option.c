@@ -57,6 +57,8 @@ enum err option_set(const struct option *option, void *values, const char *text,
 {
     void *field = (char *)values + option->offset;
     bool truth;
+    if (option->check)
+        TRY(option->check(option->name, text, error));
     switch (option->type) {
     case OPTION_INT:
     case OPTION_REAL:

@@ -30,8 +30,10 @@ struct option {
     enum option_type type;
     size_t offset;       /* of the field, in the struct that the table describes */
     const char *initial; /* as it would be typed; NULL leaves the field zeroed */
+    const char *blank;   /* what an empty setting stands for, if not `initial` */
     int64_t min, max;
     const char *const *choices;
+    enum err (*check)(const char *name, const char *text, struct error *error); /* optional */
     const char *summary;
     bool secret;  /* its value is never shown */
     bool dynamic; /* it may be changed while the program runs */

@@ -5,45 +5,27 @@
 /* At a stop, clients have this long to take their last receipts. */
 #define FAREWELL_MS 250
 
-static const char *advertised_host(const struct settings *settings)
+static void advertise(struct broker *broker, const struct settings *settings)
 {
-    const char *bound = settings->bind_address;
-    return *settings->advertised_address                             ? settings->advertised_address
-           : text_equal(bound, "0.0.0.0") || text_equal(bound, "::") ? "localhost"
-                                                                     : bound;
-}
-
-static char *url_of(const char *scheme, const char *host, int64_t port)
-{
-    if (port < 0)
-        return NULL;
-    return strchr(host, ':') ? text_format("%s://[%s]:%" PRId64, scheme, host, port)
-                             : text_format("%s://%s:%" PRId64, scheme, host, port);
+    listeners_init(&broker->listeners, settings);
+    char *const *urls = broker->listeners.internal->urls;
+    broker->id = broker->listeners.broker_id;
+    broker->service_url = urls[SCHEME_PULSAR];
+    broker->service_url_tls = urls[SCHEME_PULSAR_TLS];
+    broker->web_url = urls[SCHEME_HTTP];
+    broker->web_url_tls = urls[SCHEME_HTTPS];
 }
 
 enum err broker_open(struct env *env, const struct settings *settings, struct store *store,
                      struct broker **opened, struct error *error)
 {
-    const char *host = advertised_host(settings);
-    if (strpbrk(host, " \t/,")) {
-        store_close(store);
-        return error_set(error, ERR_INVALID, "advertisedAddress must be a host alone, not '%s'",
-                         host);
-    }
     struct broker *broker = allocate(sizeof(*broker));
     *broker = (struct broker){
         .env = env,
         .settings = &broker->live_settings.current,
         .store = store,
-        .id = text_format("%s:%" PRId64, host, settings->web_port),
-        .service_url = url_of("pulsar", host, settings->broker_port),
-        .web_url = url_of("http", host, settings->web_port),
-        .service_url_tls = url_of("pulsar+ssl", host, settings->access.broker_port_tls),
-        .web_url_tls = url_of("https", host, settings->access.web_port_tls),
-        /* This is what makes mapped ports and compose service names work. */
-        .keep_dialled_address = !*settings->advertised_address || text_equal(host, "localhost") ||
-                                text_after(host, "127."),
     };
+    advertise(broker, settings);
     enum err err = live_settings_open(&broker->live_settings, settings, store, error);
     topic_host_init(&broker->topics, env, store, broker->settings);
     topic_host_apply_settings(&broker->topics);
@@ -55,7 +37,7 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
         return error->code;
     }
     broker->replication = replication_open(&broker->registry, broker->schemas);
-*opened = broker;
+    *opened = broker;
     return OK;
 }
 
@@ -84,9 +66,11 @@ enum err broker_configure(struct broker *broker, const char *name, const char *v
 }
 
 enum err broker_lookup(struct broker *broker, const struct topic_name *name, const char *listener,
-                       struct error *error)
+                       const struct advertised **found, struct error *error)
 {
-    if (listener && *listener)
+    *found = listener && *listener ? listeners_find(&broker->listeners, listener)
+                                   : broker->listeners.internal;
+    if (!*found)
         return error_set(error, ERR_NOT_ALLOWED, "the broker do not have %s listener", listener);
     struct namespace *namespace;
     return namespace_of_topic(&broker->registry, name, &namespace, error);
@@ -106,16 +90,12 @@ bool broker_has_stopped(const struct broker *broker)
 void broker_close(struct broker *broker)
 {
     replication_close(broker->replication);
-access_close(broker->access);
+    access_close(broker->access);
     coordinator_close(broker->coordinator);
     schemas_close(broker->schemas);
     registry_close(&broker->registry);
     live_settings_close(&broker->live_settings);
     store_close(broker->store);
-    free(broker->id);
-    free(broker->service_url);
-    free(broker->web_url);
-    free(broker->service_url_tls);
-    free(broker->web_url_tls);
+    listeners_free(&broker->listeners);
     free(broker);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/auth/access.h"
+#include "broker/config/listeners.h"
 #include "broker/config/live_settings.h"
 #include "broker/replication/replication.h"
 #include "broker/txn/coordinator.h"
@@ -17,12 +18,13 @@ struct broker {
     struct schemas *schemas;
     struct coordinator *coordinator;
     struct access *access;
-struct replication *replication;
+    struct replication *replication;
 
-    char *id;                            /* host and web port, as Pulsar names a broker */
-    char *service_url, *web_url;         /* as advertised */
-    char *service_url_tls, *web_url_tls; /* NULL without such a port */
-    bool keep_dialled_address;           /* clients should ignore the advertised one */
+    struct listeners listeners;
+    const char *id; /* host and web port, as Pulsar names a broker */
+    /* Those of the internal listener. At least one of each pair is not NULL. */
+    const char *service_url, *service_url_tls;
+    const char *web_url, *web_url_tls;
     bool stopping;
 };
 
@@ -39,9 +41,9 @@ bool broker_turn(struct broker *broker);
 enum err broker_configure(struct broker *broker, const char *name, const char *value,
                           struct error *error);
 
-/* OK if a client may be sent to this broker's URLs for the topic. `listener` may be NULL. */
+/* Finds where to send a client for the topic. `listener` may be NULL. */
 enum err broker_lookup(struct broker *broker, const struct topic_name *name, const char *listener,
-                       struct error *error);
+                       const struct advertised **found, struct error *error);
 
 /* Takes no further requests. Turns must go on until broker_has_stopped(), by when all that was
  * accepted is durable and confirmed. */

@@ -1,12 +1,11 @@
 #include "cli/serve.h"
 
-#include "admin/admin.h"
 #include "base/file.h"
-#include "base/io/loop.h"
 #include "base/log.h"
 #include "base/version.h"
-#include "broker/wire/wire.h"
-#include "cli/tls_port.h"
+#include "broker/config/sources.h"
+#include "cli/ports.h"
+#include "cli/supervisor.h"
 
 #include <unistd.h>
 
@@ -29,7 +28,7 @@ static const struct option flags[] = {
     {FLAG("--config", TEXT, config), .alias = "-c",
      .summary = "A conf file of key=value lines, with Pulsar's keys"},
     {FLAG("--set", TEXTS, assignments),
-     .summary = "One key=value, which overrides the file. May be repeated"},
+     .summary = "One key=value, which overrides the file and the environment. May be repeated"},
     {FLAG("--ready-file", TEXT, ready_file),
      .summary = "Written once the ports answer: JSON with brokerServiceUrl[Tls] and webServiceUrl[Tls]"},
     {FLAG("--print-config", BOOL, print_config),
@@ -40,7 +39,8 @@ static const struct option flags[] = {
 
 static const char usage[] =
     "Usage: geminga serve [OPTIONS]\n\n"
-    "Runs the broker until SIGTERM or Ctrl-C.\n\n"
+    "Runs the broker until SIGTERM or Ctrl-C. A variable named PULSAR_PREFIX_key, or just key,\n"
+    "overrides the conf file.\n\n"
     "  geminga serve --data-dir /var/lib/geminga --set bindAddress=0.0.0.0\n"
     "  geminga serve --set brokerServicePort=0 --set webServicePort=0 --ready-file ready.json\n";
 
@@ -49,66 +49,76 @@ struct server {
     struct settings settings;
     struct loop *loop;
     struct broker *broker;
-    struct admin *admin;
-    struct tls_port broker_tls, web_tls;
+    struct ports ports;
     bool announced;
     struct timer stop_limit;
     struct error failure;
 };
 
+static void warn_of_ignored(const struct texts *ignored)
+{
+    if (ignored->list.count == 0)
+        return;
+    const char *reassurance = "";
+    vec_each(key, &ignored->list)
+        if (text_equal(*key, "journalSyncData"))
+            reassurance = ". Every write is synced, whatever journalSyncData says";
+    char *keys =
+        text_joined((const char *const *)ignored->list.items, ignored->list.count, " and ");
+    log_warn("These settings have no effect in Geminga: %s%s", keys, reassurance);
+    free(keys);
+}
+
 static enum err read_settings(struct server *server, struct error *error)
 {
-    if (server->options.config)
-        TRY(settings_read(&server->settings, server->options.config, error));
-    vec_each(assignment, &server->options.assignments.list)
-        if (settings_assign(&server->settings, *assignment, error) != OK)
-            return error_prefix(error, "--set");
+    struct settings *settings = &server->settings;
+    struct setting_sources sources = {server->options.config, environ,
+                                      &server->options.assignments};
+    if (in_container())
+        TRY(settings_set(settings, "bindAddress", "0.0.0.0", error));
+    TRY(settings_load(settings, &sources, error));
 
-    const struct texts *ignored = &server->settings.ignored;
-    if (ignored->list.count > 0) {
-        char *keys =
-            text_joined((const char *const *)ignored->list.items, ignored->list.count, " and ");
-        log_warn("These settings have no effect in Geminga: %s", keys);
-        free(keys);
-    }
+    warn_of_ignored(&settings->ignored);
+    bool local = host_is_loopback(settings->bind_address);
+    if (local && in_container())
+        log_warn("With bindAddress=%s, nothing outside the container can connect",
+                 settings->bind_address);
+    if (!local && !in_container() && !settings->access.authentication)
+        log_warn("With bindAddress=%s and no authentication, anyone who can reach this machine "
+                 "may use the broker",
+                 settings->bind_address);
     return OK;
 }
 
-static void accept_client(void *owner, struct stream *stream)
+static enum err write_ready_file(const char *path, char *const *urls, struct error *error)
 {
-    const struct server *server = owner;
-    wire_accept(server->broker, stream);
-}
-
-static void accept_admin(void *owner, struct stream *stream)
-{
-    const struct server *server = owner;
-    admin_accept(server->admin, stream);
+    json_t *ready = json_object();
+    json_put(ready, "brokerServiceUrl", json_of_text(urls[SCHEME_PULSAR]));
+    json_put(ready, "webServiceUrl", json_of_text(urls[SCHEME_HTTP]));
+    json_put(ready, "pid", json_integer(getpid()));
+    json_put(ready, "brokerServiceUrlTls", json_of_text(urls[SCHEME_PULSAR_TLS]));
+    json_put(ready, "webServiceUrlTls", json_of_text(urls[SCHEME_HTTPS]));
+    char *text = json_to_text(ready);
+    enum err err = file_replace(path, text, error);
+    free(text);
+    json_decref(ready);
+    return err;
 }
 
 static enum err announce(struct server *server, struct error *error)
 {
-    const struct broker *broker = server->broker;
+    char *const *urls = server->broker->listeners.own.urls;
     server->announced = true;
-    if (server->options.ready_file) {
-        json_t *urls =
-            json_pack("{so so si}", "brokerServiceUrl", json_of_text(broker->service_url),
-                      "webServiceUrl", json_of_text(broker->web_url), "pid", (int)getpid());
-        json_put(urls, "brokerServiceUrlTls", json_of_text(broker->service_url_tls));
-        json_put(urls, "webServiceUrlTls", json_of_text(broker->web_url_tls));
-        char *text = json_to_text(urls);
-        enum err err = file_replace(server->options.ready_file, text, error);
-        free(text);
-        json_decref(urls);
-        TRY(err);
-    }
-    const char *urls[4] = {broker->service_url, broker->web_url};
-    size_t count = 2;
-    if (broker->service_url_tls)
-        urls[count++] = broker->service_url_tls;
-    if (broker->web_url_tls)
-        urls[count++] = broker->web_url_tls;
-    char *places = text_joined(urls, count, " and ");
+    if (server->options.ready_file)
+        TRY(write_ready_file(server->options.ready_file, urls, error));
+    supervisor_announce(server->broker, server->options.data_dir);
+
+    const char *served[SCHEMES];
+    size_t count = 0;
+    for (enum scheme scheme = 0; scheme < SCHEMES; scheme++)
+        if (urls[scheme])
+            served[count++] = urls[scheme];
+    char *places = text_joined(served, count, " and ");
     log_info("Geminga " GEMINGA_VERSION " is ready at %s, with its data in %s", places,
              server->options.data_dir);
     free(places);
@@ -147,21 +157,6 @@ static void on_interrupt(void *owner)
     broker_stop(server->broker);
 }
 
-static enum err open_ports(struct server *server, struct error *error)
-{
-    struct settings *settings = &server->settings;
-    struct access_settings *access = &settings->access;
-    const char *host = settings->bind_address;
-    server->broker_tls = (struct tls_port){access, access->protocols, access->ciphers,
-                                           .accept = accept_client, .owner = server};
-    server->web_tls = (struct tls_port){access, access->web_protocols, access->web_ciphers,
-                                        .accept = accept_admin, .owner = server};
-    TRY(loop_listen(server->loop, host, &settings->broker_port, accept_client, server, error));
-    TRY(loop_listen(server->loop, host, &settings->web_port, accept_admin, server, error));
-    TRY(tls_port_open(&server->broker_tls, server->loop, host, &access->broker_port_tls, error));
-    return tls_port_open(&server->web_tls, server->loop, host, &access->web_port_tls, error);
-}
-
 static enum err open_broker(struct server *server, struct error *error)
 {
     struct settings *settings = &server->settings;
@@ -173,7 +168,7 @@ static enum err open_broker(struct server *server, struct error *error)
     if (server->options.ready_file)
         unlink(server->options.ready_file);
 
-    if (open_ports(server, error) != OK) {
+    if (ports_open(&server->ports, server->loop, settings, error) != OK) {
         store_close(store);
         return error->code;
     }
@@ -186,18 +181,18 @@ static enum err run(struct server *server, struct error *error)
     TRY(read_settings(server, error));
     server->loop = loop_new();
     if (open_broker(server, error) == OK) {
-        server->admin = admin_new(server->broker);
+        server->ports.broker = server->broker;
+        server->ports.admin = admin_new(server->broker);
         loop_run(server->loop, &handler, server);
         timer_stop(loop_env(server->loop), &server->stop_limit);
         if (server->options.ready_file)
             unlink(server->options.ready_file);
-        admin_free(server->admin);
+        admin_free(server->ports.admin);
         broker_close(server->broker);
         log_info("Stopped");
     }
     loop_free(server->loop);
-    tls_port_close(&server->broker_tls);
-    tls_port_close(&server->web_tls);
+    ports_close(&server->ports);
     return error->code;
 }
 

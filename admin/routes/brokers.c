@@ -53,7 +53,7 @@ static enum err list_brokers(struct request *request)
 static enum err get_leader(struct request *request)
 {
     return reply_json(request,
-                      json_pack("{so so}", "serviceUrl", json_of_text(request->broker->web_url),
+                      json_pack("{so* so}", "serviceUrl", json_of_text(request->broker->web_url),
                                 "brokerId", json_of_text(request->broker->id)));
 }
 
@@ -152,15 +152,19 @@ static enum err lookup_bundle(struct request *request)
 
 static enum err lookup_topic(struct request *request)
 {
-    struct broker *broker = request->broker;
-    TRY(broker_lookup(broker, &request->name, request_query(request, "listenerName"),
-                      request->error));
-    /* The C++ client refuses a reply without brokerUrlTls, even when it uses no TLS. */
-    const char *tls_url = broker->service_url_tls ? broker->service_url_tls : "";
-    return reply_json(request, json_pack("{ss ss ss ss ss ss*}", "brokerUrl", broker->service_url,
-                                         "nativeUrl", broker->service_url, "httpUrl",
-                                         broker->web_url, "brokerUrlTls", tls_url, "brokerUrlSsl",
-                                         tls_url, "httpUrlTls", broker->web_url_tls));
+    const char *listener = request_query(request, "listenerName");
+    if (!listener)
+        listener = http_header(request->http, "X-Pulsar-ListenerName");
+    const struct advertised *found;
+    TRY(broker_lookup(request->broker, &request->name, listener, &found, request->error));
+    /* The C++ client refuses a reply that lacks either URL, even the one that it does not use. */
+    char *const *urls = found->urls;
+    const char *url = urls[SCHEME_PULSAR] ? urls[SCHEME_PULSAR] : "";
+    const char *tls_url = urls[SCHEME_PULSAR_TLS] ? urls[SCHEME_PULSAR_TLS] : "";
+    return reply_json(request,
+                      json_pack("{ss ss ss* ss ss ss*}", "brokerUrl", url, "nativeUrl", url,
+                                "httpUrl", urls[SCHEME_HTTP], "brokerUrlTls", tls_url,
+                                "brokerUrlSsl", tls_url, "httpUrlTls", urls[SCHEME_HTTPS]));
 }
 
 /* clang-format off */

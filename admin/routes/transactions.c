@@ -63,7 +63,7 @@ static enum err list_coordinators(struct request *request)
     TRY(require_enabled(request));
     json_t *list = json_array();
     for (json_int_t number = 0; number < request->registry->coordinators; number++)
-        json_array_append_new(list, json_pack("{sI ss}", "id", number, "brokerServiceUrl",
+        json_array_append_new(list, json_pack("{sI ss*}", "id", number, "brokerServiceUrl",
                                               request->broker->service_url));
     return reply_json(request, list);
 }

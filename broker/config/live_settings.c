@@ -1,5 +1,6 @@
 #include "broker/config/live_settings.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "broker/config/policies.h"
 
@@ -24,6 +25,7 @@ const char *override_caveat(const char *name, const char *value)
     return NULL;
 }
 
+/* A failure leaves `settings` as they were. */
 static enum err apply(struct settings *settings, const char *name, const char *value,
                       struct error *error)
 {
@@ -32,19 +34,23 @@ static enum err apply(struct settings *settings, const char *name, const char *v
     const struct option *setting = option_find(setting_table, name);
     if (setting->type != OPTION_TEXT)
         return option_set(setting, settings, value, error);
+    if (setting->check)
+        TRY(setting->check(name, value, error));
     memcpy((char *)settings + setting->offset, (const void *)&value, sizeof(value));
     return OK;
 }
 
-static enum err rebuild(struct live_settings *live, struct error *error)
+/* Another version may have stored a value that this one refuses. That must not stop the start,
+ * since only a running broker can delete it. */
+static void rebuild(struct live_settings *live)
 {
     live->current = *live->configured;
     for (const struct option *setting = setting_table; setting->name; setting++) {
         const char *value = json_string_value(catalog_get(&live->overrides, setting->name));
-        if (value && apply(&live->current, setting->name, value, error) != OK)
-            return error_prefix(error, "The stored dynamic configuration");
+        struct error error;
+        if (value && apply(&live->current, setting->name, value, &error) != OK)
+            log_warn("Ignoring stored dynamic configuration: %s", error.message);
     }
-    return OK;
 }
 
 enum err live_settings_open(struct live_settings *live, const struct settings *configured,
@@ -52,7 +58,14 @@ enum err live_settings_open(struct live_settings *live, const struct settings *c
 {
     live->configured = configured;
     TRY(catalog_open(&live->overrides, store, RECORD_SETTING, "Setting", error));
-    return rebuild(live, error);
+    rebuild(live);
+    for (const struct option *setting = setting_table; setting->name; setting++) {
+        const char *value = json_string_value(catalog_get(&live->overrides, setting->name));
+        const char *caveat = value ? override_caveat(setting->name, value) : NULL;
+        if (caveat)
+            log_warn("Ignoring stored dynamic configuration: for %s, %s", setting->name, caveat);
+    }
+    return OK;
 }
 
 void live_settings_close(struct live_settings *live)
@@ -68,7 +81,8 @@ enum err live_settings_change(struct live_settings *live, const char *name, cons
                          value ? "update" : "delete", name);
     if (!value) {
         catalog_remove(&live->overrides, name);
-        return rebuild(live, error);
+        rebuild(live);
+        return OK;
     }
     struct settings trial = live->current;
     struct policies policies;
@@ -78,7 +92,8 @@ enum err live_settings_change(struct live_settings *live, const char *name, cons
         policies_from_settings(&trial, &policies, error) != OK)
         return error->code = ERR_INVALID;
     TRY(catalog_put(&live->overrides, name, json_string(value), error));
-    return rebuild(live, error);
+    rebuild(live);
+    return OK;
 }
 
 json_t *dynamic_setting_names(void)

@@ -1,5 +1,9 @@
 #include "broker/config/settings.h"
 
+#include "broker/config/listeners.h"
+#include "broker/config/policies.h"
+#include "proto/topic_name.h"
+
 const char *const split_algorithm_names[] = {"range_equally_divide", "topic_count_equally_divide",
                                              "specified_positions_divide",
                                              "flow_or_qps_equally_divide", NULL};
@@ -19,22 +23,38 @@ const char *const subscription_type_names[] = {"Exclusive", "Shared", "Failover"
     .initial = (value)
 #define DYNAMIC(...) SETTING(__VA_ARGS__), .dynamic = true
 
-#define PORT .max = 65535
+/* An empty port is how Pulsar's users leave only TLS open. */
+#define PORT .min = -1, .max = 65535, .blank = "-1"
 #define COUNT_OR_OFF .min = -1, .max = INT32_MAX
 #define SIZE_OR_OFF .min = -1, .max = INT64_MAX
 
+static enum err check_subscription_types(UNUSED const char *key, const char *text,
+                                         struct error *error)
+{
+    struct settings settings = {.subscription_types = (char *)text};
+    struct policies policies;
+    return policies_from_settings(&settings, &policies, error);
+}
+
 /* clang-format off */
 const struct option setting_table[] = {
-    {SETTING("clusterName", TEXT, cluster_name, "standalone"),
+    {SETTING("clusterName", TEXT, cluster_name, "standalone"), .check = name_check,
      .summary = "The name of this broker's cluster"},
-    {SETTING("bindAddress", TEXT, bind_address, "127.0.0.1"),
+    {SETTING("bindAddress", TEXT, bind_address, "127.0.0.1"), .check = check_host,
      .summary = "Where to listen. 0.0.0.0 is every interface"},
-    {SETTING("advertisedAddress", TEXT, advertised_address, ""),
+    {SETTING("advertisedAddress", TEXT, advertised_address, ""), .check = check_host,
      .summary = "The host that lookups name. If empty, clients keep the address that they dialled"},
+    {SETTING("advertisedListeners", TEXT, advertised_listeners, ""),
+     .check = check_advertised_listeners,
+     .summary = "What lookups name on each network: inside:pulsar://broker:6650,outside:pulsar://..."},
+    {SETTING("internalListenerName", TEXT, internal_listener, ""),
+     .summary = "The listener of a client that names none. If empty, the first"},
+    {SETTING("bindAddresses", TEXT, bind_addresses, ""), .check = check_bind_addresses,
+     .summary = "More ports, each with the listener of its clients: outside:pulsar://0.0.0.0:16650"},
     {SETTING("brokerServicePort", INT, broker_port, "6650"), PORT,
-     .summary = "The port of the binary protocol. 0 picks a free one"},
+     .summary = "The port of the binary protocol. 0 picks a free one, and -1 or nothing is none"},
     {SETTING("webServicePort", INT, web_port, "8080"), PORT,
-     .summary = "The port of the admin API. 0 picks a free one"},
+     .summary = "The port of the admin API. 0 picks a free one, and -1 or nothing is none"},
     {SETTING("keepAliveIntervalSeconds", INT, keep_alive_s, "30"), .max = INT32_MAX,
      .summary = "A client silent for this long is pinged, and dropped after as long again. 0 is off"},
     {SETTING("maxMessageSize", INT, max_message_size, "5242880"), .min = 1, .max = GIB,
@@ -89,7 +109,7 @@ const struct option setting_table[] = {
      .summary = "Where a bundle is split, unless the request says"},
 
     {DYNAMIC("subscriptionTypesEnabled", TEXT, subscription_types,
-             "Exclusive,Shared,Failover,Key_Shared"),
+             "Exclusive,Shared,Failover,Key_Shared"), .check = check_subscription_types,
      .summary = "The types of subscription that consumers may use"},
     {SETTING("subscriptionExpirationTimeMinutes", INT, subscription_expiry_minutes, "0"),
      COUNT_OR_OFF,

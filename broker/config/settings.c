@@ -1,11 +1,8 @@
-/* Reading settings. A conf file is a Java properties file, as Pulsar's is. */
 #include "broker/config/settings.h"
 
-#include "base/file.h"
 #include "base/text.h"
-
-#define BLANKS " \t\f"
-#define UTF8_BOM "\xef\xbb\xbf"
+#include "broker/config/properties.h"
+#include "broker/config/pulsar_keys.h"
 
 void settings_init(struct settings *settings)
 {
@@ -25,80 +22,40 @@ static bool is_key(const char *text)
                                       "0123456789_.-")] == '\0';
 }
 
-static enum err assign(struct settings *settings, char *line, struct error *error)
+static void ignore(struct settings *settings, const char *key)
 {
-    const char *key = text_trim(line);
-    char *key_end = (char *)key + strcspn(key, "=:" BLANKS);
-    if (!*key_end)
-        return error_set(error, ERR_INVALID, "'%.100s' is not of the form key=value", key);
-    char *separator = key_end + strspn(key_end, BLANKS);
-    const char *value = text_trim(separator + (*separator == '=' || *separator == ':'));
-    *key_end = '\0';
+    vec_each(ignored, &settings->ignored.list)
+        if (text_equal(*ignored, key))
+            return;
+    vec_push(&settings->ignored.list, text_copy(key));
+}
+
+enum err settings_set(struct settings *settings, const char *key, const char *value,
+                      struct error *error)
+{
     if (!is_key(key))
         return error_set(error, ERR_INVALID, "'%.100s' is not the name of a setting", key);
-
     const struct option *setting = option_find(setting_table, key);
-    if (setting)
-        return option_set(setting, settings, *value ? value : setting->initial, error);
-    /* Pulsar has hundreds of keys that mean nothing here, so only a near miss is a mistake,
-     * and not the one that is a key of Pulsar's itself. */
+    if (setting) {
+        const char *blank = setting->blank ? setting->blank : setting->initial;
+        return option_set(setting, settings, *value ? value : blank, error);
+    }
     const struct option *meant = option_suggest(setting_table, key);
-    if (meant && !text_equal(key, "bindAddresses"))
+    if (meant && !is_pulsar_key(key))
         return error_set(error, ERR_INVALID, "There is no setting %s. Did you mean %s?", key,
                          meant->name);
-    vec_push(&settings->ignored.list, text_copy(key));
+    ignore(settings, key);
     return OK;
+}
+
+static enum err on_assignment(void *owner, const char *key, const char *value, struct error *error)
+{
+    return settings_set(owner, key, value, error);
 }
 
 enum err settings_assign(struct settings *settings, const char *assignment, struct error *error)
 {
-    char *copy = text_copy(assignment);
-    enum err err = assign(settings, copy, error);
-    free(copy);
-    return err;
-}
-
-static char *after_line_end(char *end)
-{
-    return end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-}
-
-/* Cuts one line off `*rest`, joined with the next wherever it ends in a backslash. */
-static char *take_line(char **rest, int *line_number)
-{
-    char *line = *rest + strspn(*rest, BLANKS);
-    bool comment = *line == '#' || *line == '!';
-    char *end = line;
-    for (bool continued = true; continued; ++*line_number) {
-        const char *part = *rest + strspn(*rest, BLANKS);
-        size_t size = strcspn(part, "\r\n");
-        *rest = after_line_end((char *)part + size);
-        continued = !comment && size > 0 && part[size - 1] == '\\';
-        memmove(end, part, size - continued);
-        end += size - continued;
-    }
-    *(comment ? line : end) = '\0';
-    return line;
-}
-
-enum err settings_read(struct settings *settings, const char *path, struct error *error)
-{
-    char *content;
-    size_t size;
-    TRY(file_read(path, &content, &size, error));
-    enum err err = OK;
-    if (strlen(content) != size)
-        err = error_set(error, ERR_INVALID, "%s is not UTF-8 text. Is it saved as UTF-16?", path);
-
-    char *rest = text_after(content, UTF8_BOM) ? content + strlen(UTF8_BOM) : content;
-    for (int next_line = 1; *rest && !err;) {
-        int line_number = next_line;
-        char *line = take_line(&rest, &next_line);
-        if (*line && assign(settings, line, error) != OK)
-            err = error_prefix(error, "%s, line %d", path, line_number);
-    }
-    free(content);
-    return err;
+    return properties_split(assignment, on_assignment, settings, error);
 }
 
 void settings_print_defaults(FILE *out)

@@ -53,7 +53,8 @@ struct settings {
     char *cluster_name;
     char *bind_address;
     char *advertised_address;
-    int64_t broker_port, web_port;
+    char *advertised_listeners, *internal_listener, *bind_addresses;
+    int64_t broker_port, web_port; /* -1 for none */
     int64_t keep_alive_s;
     int64_t max_message_size;
     int64_t shutdown_timeout_ms;
@@ -126,11 +127,13 @@ extern const struct option setting_table[];
 void settings_init(struct settings *settings);
 void settings_free(struct settings *settings);
 
-/* Applies one `key=value`. As in Pulsar, an empty value means the default. */
-enum err settings_assign(struct settings *settings, const char *assignment, struct error *error);
+/* As in Pulsar, an empty value means the default. An unknown key joins `ignored`, unless it is so
+ * like a known one that it must be a slip. A failure changes nothing. */
+enum err settings_set(struct settings *settings, const char *key, const char *value,
+                      struct error *error);
 
-/* Applies a conf file. An error names the line. */
-enum err settings_read(struct settings *settings, const char *path, struct error *error);
+/* The same for one `key=value`. */
+enum err settings_assign(struct settings *settings, const char *assignment, struct error *error);
 
 /* Writes a conf file with every setting, its description and its default. */
 void settings_print_defaults(FILE *out);

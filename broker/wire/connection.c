@@ -152,16 +152,21 @@ static void on_closed(void *owner)
 
 void wire_accept(void *owner, struct stream *stream)
 {
+    wire_accept_on(owner, stream, NULL);
+}
+
+void wire_accept_on(struct broker *broker, struct stream *stream, const char *listener)
+{
     static const struct stream_handler handler = {
         .on_input = on_input,
         .on_room = on_room,
         .on_closed = on_closed,
     };
-    struct broker *broker = owner;
     struct connection *connection = allocate(sizeof(*connection));
     *connection = (struct connection){
         .broker = broker,
         .stream = stream,
+        .listener = listener && listeners_find(&broker->listeners, listener) ? listener : NULL,
         .keep_alive.fire = on_keep_alive,
         .last_heard_ms = broker->env->now_ms,
     };

@@ -8,13 +8,14 @@
 struct connection {
     struct broker *broker;
     struct stream *stream;
+    const char *listener; /* that of the port that it came to, or NULL */
     struct outbox outbox;
     struct arena arena; /* lasts for one frame */
 
     struct session *session; /* who has logged in; see session.c */
     bool connected;
     int32_t protocol_version;
-bool by_source_position; /* how its replicators match their receipts */
+    bool by_source_position; /* how its replicators match their receipts */
     char *client_version;
     enum {
         CLIENT_OTHER,

@@ -8,15 +8,18 @@ enum err handle_lookup(struct connection *connection, const struct frame *frame,
     struct broker *broker = connection->broker;
     struct topic_name name;
     TRY(topic_name_parse(lookup->topic, &connection->arena, &name, error));
-    TRY(broker_lookup(broker, &name, lookup->advertised_listener_name, error));
+    const char *asked = lookup->advertised_listener_name;
+    const struct advertised *found;
+    TRY(broker_lookup(broker, &name, asked && *asked ? asked : connection->listener, &found,
+                      error));
 
     CommandLookupTopicResponse reply = COMMAND_LOOKUP_TOPIC_RESPONSE__INIT;
     reply.request_id = lookup->request_id;
-    reply.broker_service_url = broker->service_url;
-    reply.broker_service_url_tls = broker->service_url_tls;
+    reply.broker_service_url = found->urls[SCHEME_PULSAR];
+    reply.broker_service_url_tls = found->urls[SCHEME_PULSAR_TLS];
     SET(reply, response, COMMAND_LOOKUP_TOPIC_RESPONSE__LOOKUP_TYPE__Connect);
     SET(reply, authoritative, true);
-    SET(reply, proxy_through_service_url, broker->keep_dialled_address);
+    SET(reply, proxy_through_service_url, found->keep_dialled_address);
     connection_reply(connection, COMMAND_TYPE__LOOKUP_RESPONSE, &reply);
     return OK;
 }

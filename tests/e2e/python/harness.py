@@ -43,7 +43,7 @@ class Broker:
         eventually(lambda: self.ready.exists() or self.process.poll() is not None)
         assert self.ready.exists(), self.log.read_text()
         urls = json.loads(self.ready.read_text())
-        self.url, self.web_url = urls["brokerServiceUrl"], urls["webServiceUrl"]
+        self.url, self.web_url = urls.get("brokerServiceUrl"), urls.get("webServiceUrl")
         self.url_tls, self.web_url_tls = (
             urls.get("brokerServiceUrlTls"),
             urls.get("webServiceUrlTls"),
@@ -61,8 +61,8 @@ class Broker:
         self.process.kill()
         assert self.process.wait() == -signal.SIGKILL, self.log.read_text()
 
-    def client(self, url=None):
-        return pulsar.Client(url or self.url, logger=pulsar.ConsoleLogger(pulsar.LoggerLevel.Error))
+    def client(self, url=None, **options):
+        return connect(url or self.url, **options)
 
     def request(self, method, path, body=None):
         data = None if body is None else json.dumps(body).encode()
@@ -88,6 +88,10 @@ class Broker:
     def perf(self, *arguments, url=None):
         command = [self.binary, "perf", *arguments, "-u", url or self.url]
         return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def connect(url, **options):
+    return pulsar.Client(url, logger=pulsar.ConsoleLogger(pulsar.LoggerLevel.Error), **options)
 
 
 def eventually(condition, seconds=30):

@@ -1,0 +1,17 @@
+/* Settings as a starting broker gets them: from a file, the environment and the command line. */
+#pragma once
+
+#include "broker/config/settings.h"
+
+/* Each overrides the one before it, and any may be NULL. */
+struct setting_sources {
+    const char *path;
+    char **environment; /* as `environ`; PULSAR_PREFIX_key overrides a plain key */
+    const struct texts *assignments;
+};
+
+/* A mistake in the file or an assignment is an error, which names the line and the key. One in the
+ * environment is logged and ignored: Pulsar itself never reads its environment, so compose files
+ * carry wrong values there that have never mattered. */
+enum err settings_load(struct settings *settings, const struct setting_sources *sources,
+                       struct error *error);
