@@ -68,7 +68,7 @@ void verb_print_help(const struct verb *verb, const char *path)
            *verb->operands ? " " : "", verb->operands, verb_flag(verb, 0) ? " [OPTIONS]" : "",
            verb->summary);
     if (strchr(verb->name, ' '))
-        printf("Also called:%s\n", strchr(verb->name, ' '));
+        printf("Also called%s.\n", strchr(verb->name, ' '));
     printf("Request: %s\n\n", verb->request);
     verb_print_example(verb, path, stdout);
     if (verb_flag(verb, 0))

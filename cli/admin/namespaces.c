@@ -2,6 +2,8 @@
 #include "cli/admin/call.h"
 
 #define NAMESPACE "namespaces/{namespace}"
+#define GET_AGE "GET " NAMESPACE "/offloadThresholdInSeconds"
+#define SET_AGE "PUT " NAMESPACE "/offloadThresholdInSeconds"
 
 static enum err clear_backlog(struct call *call)
 {
@@ -19,7 +21,7 @@ static enum err clear_backlog(struct call *call)
 static enum err get_offload_threshold(struct call *call)
 {
     TRY(call_run(call));
-    TRY(call_ask(call, "GET " NAMESPACE "/offloadThresholdInSeconds"));
+    TRY(call_ask(call, GET_AGE));
     call_say(call, "offloadThresholdInSeconds: {}", call->reply);
     return OK;
 }
@@ -28,7 +30,15 @@ static enum err set_offload_threshold(struct call *call)
 {
     TRY(call_run(call));
     call->body = json_object_get(call->values, "seconds");
-    return call_send(call, "PUT " NAMESPACE "/offloadThresholdInSeconds");
+    return call_send(call, SET_AGE);
+}
+
+static enum err remove_snapshot_interval(struct call *call)
+{
+    enum err err = call_run(call);
+    return err && call->rest.status == 405
+               ? call_ask(call, "POST " NAMESPACE "/deduplicationSnapshotInterval")
+               : err;
 }
 
 static enum err create_namespace(struct call *call)
@@ -115,14 +125,14 @@ const struct verb namespace_verbs[] = {
          FLAGS(MAY("--migrated", ON, ".", "It has", .initial = "false"))),
 
     /* Pulsar spreads these over two policies, or removes the policy by posting nothing. */
-    VERB("get-offload-threshold", "NAMESPACE", "GET " NAMESPACE "/offloadThreshold", "Get: the size and age at which a topic is offloaded",
+    VERB("get-offload-threshold", "NAMESPACE", "GET " NAMESPACE "/offloadThreshold and " GET_AGE, "Get: the size and age at which a topic is offloaded",
          .says = "offloadThresholdInBytes: {}", .run = get_offload_threshold),
-    VERB("set-offload-threshold", "NAMESPACE", "PUT " NAMESPACE "/offloadThreshold", "Set: the size and age at which a topic is offloaded",
+    VERB("set-offload-threshold", "NAMESPACE", "PUT " NAMESPACE "/offloadThreshold and " SET_AGE, "Set: the size and age at which a topic is offloaded",
          .run = set_offload_threshold,
          FLAGS(NEED("--size -s", BYTES, ".", "10G", "The size, or -1 for none"),
                MAY("--time -t", SECONDS, "seconds", "The age, or -1 for none", .initial = "-1"))),
-    VERB("remove-deduplication-snapshot-interval", "NAMESPACE", "POST " NAMESPACE "/deduplicationSnapshotInterval",
-         "Remove: seconds between snapshots of deduplication's state"),
+    VERB("remove-deduplication-snapshot-interval", "NAMESPACE", "DELETE " NAMESPACE "/deduplicationSnapshotInterval",
+         "Remove: seconds between snapshots of deduplication's state", .run = remove_snapshot_interval),
     {0},
 };
 

@@ -54,7 +54,8 @@ static enum err set_bare_text(struct call *call)
 /* clang-format off */
 #define NAMES(p, n, t, ...) {.policy = (p), .on_namespace = (n), .on_topic = (t), __VA_ARGS__}
 #define BOTH(p, n, ...) NAMES(p, n, n, __VA_ARGS__)
-#define COUNT(names) FLAGS(NEED(names, INT, ".", "100", "The number"))
+#define NUMBER(names) FLAG_ROWS(NEED(names, INT, ".", "100", "The number"))
+#define COUNT(names) .flags = NUMBER(names)
 #define SWITCH FLAGS(ENABLE_OR_DISABLE("."))
 #define CLUSTERS NEED("--clusters -c", LIST, ".", "standalone", "The clusters")
 #define STRATEGY(names) \
@@ -94,7 +95,8 @@ static const struct flag offload[] = {
 
 const struct policy_names policy_names[] = {
     BOTH("messageTTL", "message-ttl",
-         FLAGS(NEED("--messageTTL -ttl --ttl -t", SECONDS, ".", "3h", "The age"))),
+         FLAGS(NEED("--messageTTL -ttl", SECONDS, ".", "3h", "The age")),
+         .topic_flags = FLAG_ROWS(NEED("--ttl -t", SECONDS, ".", "3h", "The age"))),
     BOTH("retention", "retention",
          FLAGS(NEED("--time -t", MINUTES, ".retentionTimeInMinutes", "7d", "How long, or -1 for ever"),
                NEED("--size -s", MEGABYTES, ".retentionSizeInMB", "100G", "How much, or -1 for no limit"))),
@@ -123,14 +125,14 @@ const struct policy_names policy_names[] = {
 
     NAMES("maxUnackedMessagesPerConsumer", "max-unacked-messages-per-consumer",
           "max-unacked-messages-per-consumer max-unacked-messages-on-consumer",
-          COUNT("--maxNum -m --max-unacked-messages-per-topic -c")),
+          COUNT("--max-unacked-messages-per-topic -c"), .topic_flags = NUMBER("--maxNum -m")),
     NAMES("maxUnackedMessagesPerSubscription", "max-unacked-messages-per-subscription",
           "max-unacked-messages-per-subscription max-unacked-messages-on-subscription",
-          COUNT("--maxNum -m --max-unacked-messages-per-subscription -c")),
+          COUNT("--max-unacked-messages-per-subscription -c"), .topic_flags = NUMBER("--maxNum -m")),
     NAMES("maxProducersPerTopic", "max-producers-per-topic", "max-producers maxProducers",
-          COUNT("--max-producers -p --max-producers-per-topic")),
+          COUNT("--max-producers-per-topic -p"), .topic_flags = NUMBER("--max-producers -p")),
     NAMES("maxConsumersPerTopic", "max-consumers-per-topic", "max-consumers",
-          COUNT("--max-consumers -c --max-consumers-per-topic")),
+          COUNT("--max-consumers-per-topic -c"), .topic_flags = NUMBER("--max-consumers -c")),
     BOTH("maxConsumersPerSubscription", "max-consumers-per-subscription", COUNT("--max-consumers-per-subscription -c")),
     NAMES("maxSubscriptionsPerTopic", "max-subscriptions-per-topic", "max-subscriptions-per-topic max-subscriptions",
           COUNT("--max-subscriptions-per-topic -m -s")),
@@ -164,7 +166,7 @@ const struct policy_names policy_names[] = {
     NAMES("subscriptionAuthMode", "subscription-auth-mode", NULL, .output = PRINT_JSON, .remover = "",
           FLAGS(NEED("--subscription-auth-mode -m", TEXT, ".", "Prefix", "The mode", .choices = "None Prefix"))),
     NAMES("entryFilters", "entry-filters", "entry-filters-per-topic entry-filters",
-          FLAGS(NEED("--entry-filters-name -efn", TEXT, ".entryFilterNames", "my-filter", "The filters, separated by commas"),
+          FLAGS(NEED("--entry-filters-name -efn", TEXT, ".entryFilterNames", "property-match", "The filters, separated by commas"),
                 MAY("--desc -d", TEXT, NULL, "Accepted, and not stored"),
                 MAY("--entry-filters-dir -efd", TEXT, NULL, "Likewise: the broker's entryFiltersDirectory holds the filters"))),
 

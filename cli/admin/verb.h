@@ -63,7 +63,8 @@ struct verb {
     const char *operands; /* as help shows them; each NAME is {name} in templates */
     /* A method and a path, which is under /admin/v2/ unless it starts with a slash. A part in
      * [brackets] is left out if a value in it is missing. So is a whole request, for the one that
-     * follows " | ". {topic} gives domain/tenant/namespace/name, and {local} leaves out the domain.
+     * follows " | ". Other text after a space is only for help. {topic} gives
+     * domain/tenant/namespace/name, and {local} leaves out the domain.
      */
     const char *request;
     const char *summary;

@@ -27,6 +27,16 @@ static bool may_go_on(struct receiver *receiver, const char *refusal)
     return !refusal && !receiver->closing;
 }
 
+/* A pattern's topics come and go, so one that has gone is left for a later search to find. */
+static bool may_open(struct consumer *consumer, const char *refusal)
+{
+    struct receiver *receiver = consumer->receiver;
+    bool gone = receiver->pattern && refusal && text_after(refusal, "TopicNotFound");
+    if (gone)
+        consumer->state = CONSUMER_GONE;
+    return may_go_on(receiver, gone ? NULL : refusal) && !gone;
+}
+
 static void open_consumer(struct consumer *consumer);
 
 static void on_moved(void *context, UNUSED const struct frame *reply, const char *refusal)
@@ -62,7 +72,7 @@ static void on_subscribed(void *context, UNUSED const struct frame *reply, const
 {
     struct consumer *consumer = context;
     const struct receive_options *options = &consumer->receiver->options;
-    if (!may_go_on(consumer->receiver, refusal))
+    if (!may_open(consumer, refusal))
         return;
     bool wants_last = options->inclusive && consumer->start.ledger_id == INT64_MAX;
     if (consumer->sought || (options->start_ms == 0 && !wants_last)) {
@@ -91,7 +101,7 @@ static void on_looked_up(void *context, UNUSED const struct frame *reply, const 
     struct consumer *consumer = context;
     struct receiver *receiver = consumer->receiver;
     const struct receive_options *options = &receiver->options;
-    if (!may_go_on(receiver, refusal))
+    if (!may_open(consumer, refusal))
         return;
     struct short_text name = text_short("client-%d-%" PRIx64, (int)getpid(), clock_wall_us());
     MessageIdData start = consumer->start;
@@ -158,8 +168,11 @@ static enum err consider_topic(struct receiver *receiver, const char *topic, str
     TRY(topic_name_parse(topic, arena, &name, error));
     topic_pattern_renew(receiver->pattern);
     TRY(topic_pattern_match(receiver->pattern, name.base, &matches, error));
-    if (matches && !map_get(&receiver->by_topic, name.full))
+    struct consumer *known = map_get(&receiver->by_topic, name.full);
+    if (matches && !known)
         consumer_add(&receiver->run, name.full);
+    else if (known && known->state == CONSUMER_GONE)
+        open_consumer(known);
     return OK;
 }
 

@@ -26,7 +26,7 @@ static void send_ack(struct consumer *consumer, MessageIdData *id)
     struct run *run = &consumer->receiver->run;
     if (run->finished)
         return;
-    if (fflush(stdout) != 0) {
+    if (fflush(stdout) != 0 || ferror(stdout)) {
         run_fail(run, "Cannot write the output: %s", strerror(errno));
         return;
     }
@@ -253,7 +253,7 @@ enum err deliveries_show(struct receiver *receiver, struct error *error)
     struct delivery *delivery;
     while (!run->ending && !run->finished && !receiver->awaited_codec &&
            (delivery = list_first(&receiver->deliveries, struct delivery, link)) &&
-           run_due(run, options->rate, receiver->shown, clock_now_us()) > 0) {
+           session_is_due(run, options->rate, receiver->shown)) {
         const struct codec *codec = codec_for(delivery);
         run->ending =
             options->end_ms > 0 && delivery->metadata->publish_time > (uint64_t)options->end_ms;

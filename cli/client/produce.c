@@ -290,7 +290,7 @@ static enum err send_what_is_due(struct produce *produce, struct error *error)
     struct run *run = &produce->run;
     while (!run->ending && produce->unconfirmed.count < MOST_UNCONFIRMED &&
            stream_has_room(session_client(run)->stream) &&
-           run_due(run, produce->options.rate, produce->made, clock_now_us()) > 0) {
+           session_is_due(run, produce->options.rate, produce->made)) {
         struct body body;
         arena_reset(&produce->scratch);
         TRY(source_next(&produce->source, run->env, &body, error));

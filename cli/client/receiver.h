@@ -37,6 +37,7 @@ struct consumer {
         CONSUMER_OPENING,
         CONSUMER_SEEKING,
         CONSUMER_OPEN,
+        CONSUMER_GONE,
     } state;
     bool sought;
     int64_t owed; /* permits that it has used and not been given back */

@@ -62,3 +62,11 @@ void session_free(struct run *run, const struct option *flags, struct session_op
     options->unused = NULL;
     options_free(flags, options);
 }
+
+bool session_is_due(struct run *run, double rate, int64_t done)
+{
+    int64_t now_us = clock_now_us();
+    if (rate > 0 && (double)(now_us - run->started_us) > ((double)done / rate + 1) * 1e6)
+        run->started_us = now_us - (int64_t)(((double)done / rate + 1) * 1e6);
+    return run_due(run, rate, done, now_us) > 0;
+}

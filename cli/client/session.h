@@ -44,6 +44,9 @@ static inline struct slice slice_of_text(const char *text)
     return slice_of(text, strlen(text));
 }
 
+/* Whether the rate allows one more message now. A lull saves up no more than a second's worth. */
+bool session_is_due(struct run *run, double rate, int64_t done);
+
 /* Each returns an exit code. */
 int client_produce(char **arguments);
 int client_consume(char **arguments);
