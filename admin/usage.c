@@ -39,6 +39,27 @@ struct usage usage_of_subscription(const struct subscription *subscription, int6
     return usage;
 }
 
+static double number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+struct usage usage_of_replication(const json_t *stats)
+{
+    bool connected = json_is_true(json_object_get(stats, "connected"));
+    return (struct usage){
+        .rate_in = number_at(stats, "msgRateIn"),
+        .rate_out = number_at(stats, "msgRateOut"),
+        .throughput_in = number_at(stats, "msgThroughputIn"),
+        .throughput_out = number_at(stats, "msgThroughputOut"),
+        .backlog_entries = number_at(stats, "replicationBacklog"),
+        .backlog_age_s = number_at(stats, "replicationDelayInSeconds"),
+        .rate_expired = number_at(stats, "msgRateExpired"),
+        .connected = connected,
+        .disconnected = !connected,
+    };
+}
+
 struct usage usage_of_topic(struct topic *topic)
 {
     const struct feed *feed = &topic->feed;
@@ -59,6 +80,9 @@ struct usage usage_of_topic(struct topic *topic)
     };
     map_each(struct subscription, subscription, &feed->subscriptions) {
         struct usage part = usage_of_subscription(subscription, now_ms);
+        /* A replicator adds to the backlog, and is neither a subscription nor a consumer. */
+        if (subscription->replicates_to)
+            part = (struct usage){.backlog_entries = part.backlog_entries};
         usage_add(&usage, &part);
     }
     /* The topic's own meter also remembers the subscriptions that have gone. */

@@ -14,10 +14,14 @@ struct usage {
     /* Of subscriptions. */
     double delayed, undelayed, unacked, blocked;
     double rate_acked, rate_redelivered, rate_expired, rate_dropped, expired;
+
+    /* Of replicators. */
+    double connected, disconnected;
 };
 
 struct usage usage_of_topic(struct topic *topic);
 struct usage usage_of_subscription(const struct subscription *subscription, int64_t now_ms);
+struct usage usage_of_replication(const json_t *stats); /* with one other cluster */
 void usage_add(struct usage *sum, const struct usage *part);
 
 struct process_usage {

@@ -87,7 +87,11 @@ static enum err clear_backlogs(struct request *request)
 static enum err unsubscribe(struct request *request)
 {
     TRY(find_topics(request));
-    return subscriptions_delete(request, subscriptions_named(request), false);
+    struct subscriptions found = subscriptions_named(request);
+    if (found.count > 0 && found.items[0]->replicates_to)
+        return error_set(request->error, ERR_NOT_ALLOWED,
+                         "This is a replicator's: take its cluster out of the replication policy");
+    return subscriptions_delete(request, found, false);
 }
 
 /* There is no ownership to give up, so all that is left of this is to empty the bundle. */

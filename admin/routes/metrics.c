@@ -3,6 +3,7 @@
 #include "admin/routes/routes.h"
 
 #include "admin/survey.h"
+#include "admin/topic_stats.h"
 #include "admin/usage.h"
 #include "base/version.h"
 
@@ -10,6 +11,7 @@ enum grain {
     PER_NAMESPACE,
     PER_TOPIC,
     PER_SUBSCRIPTION,
+    PER_REMOTE_CLUSTER,
 };
 
 struct metric {
@@ -55,6 +57,16 @@ static const struct metric metrics[] = {
     {"pulsar_subscription_total_msg_expired", PER_SUBSCRIPTION, FIGURE(expired)},
     {"pulsar_out_messages_total", PER_SUBSCRIPTION, FIGURE(messages_out)},
     {"pulsar_out_bytes_total", PER_SUBSCRIPTION, FIGURE(bytes_out)},
+
+    {"pulsar_replication_rate_in", PER_REMOTE_CLUSTER, FIGURE(rate_in)},
+    {"pulsar_replication_rate_out", PER_REMOTE_CLUSTER, FIGURE(rate_out)},
+    {"pulsar_replication_throughput_in", PER_REMOTE_CLUSTER, FIGURE(throughput_in)},
+    {"pulsar_replication_throughput_out", PER_REMOTE_CLUSTER, FIGURE(throughput_out)},
+    {"pulsar_replication_backlog", PER_REMOTE_CLUSTER, FIGURE(backlog_entries)},
+    {"pulsar_replication_delay_in_seconds", PER_REMOTE_CLUSTER, FIGURE(backlog_age_s)},
+    {"pulsar_replication_rate_expired", PER_REMOTE_CLUSTER, FIGURE(rate_expired)},
+    {"pulsar_replication_connected_count", PER_REMOTE_CLUSTER, FIGURE(connected)},
+    {"pulsar_replication_disconnected_count", PER_REMOTE_CLUSTER, FIGURE(disconnected)},
 };
 
 /* Sums over the whole broker. */
@@ -141,17 +153,44 @@ static void end_namespace(struct scrape *scrape, FILE *out)
     scrape->sum = (struct usage){0};
 }
 
+static void write_subscriptions(const struct survey *survey, const struct metric *metric,
+                                struct topic *topic, FILE *out)
+{
+    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+        if (subscription->replicates_to)
+            continue;
+        struct usage usage = usage_of_subscription(subscription, survey->broker->env->now_ms);
+        begin_topic_sample(survey, metric->name, topic, out);
+        write_label(",subscription", subscription->name, out);
+        end_sample(metric, &usage, out);
+    }
+}
+
+static void write_remote_clusters(const struct survey *survey, const struct metric *metric,
+                                  struct topic *topic, FILE *out)
+{
+    json_t *all = topic_replication_stats(topic);
+    const char *cluster;
+    const json_t *stats;
+    json_object_foreach(all, cluster, stats) {
+        struct usage usage = usage_of_replication(stats);
+        begin_topic_sample(survey, metric->name, topic, out);
+        write_label(",remote_cluster", cluster, out);
+        end_sample(metric, &usage, out);
+    }
+    json_decref(all);
+}
+
 static void visit(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
 {
     struct scrape *scrape = container_of(survey, struct scrape, survey);
     const struct metric *metric = &metrics[survey->passes - 1];
     if (metric->grain == PER_SUBSCRIPTION) {
-        map_each(struct subscription, subscription, &topic->feed.subscriptions) {
-            struct usage usage = usage_of_subscription(subscription, survey->broker->env->now_ms);
-            begin_topic_sample(survey, metric->name, topic, out);
-            write_label(",subscription", subscription->name, out);
-            end_sample(metric, &usage, out);
-        }
+        write_subscriptions(survey, metric, topic, out);
+        return;
+    }
+    if (metric->grain == PER_REMOTE_CLUSTER) {
+        write_remote_clusters(survey, metric, topic, out);
         return;
     }
     struct usage usage = usage_of_topic(topic);
