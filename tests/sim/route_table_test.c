@@ -225,7 +225,7 @@ Test(route_table, secrets_are_shown_only_to_those_who_may_set_them)
 {
     struct sim *sim = sim_start_with_cast();
     sim_as_root(sim, "POST", "/admin/v2/clusters/standalone",
-                "{'serviceUrl':'http://a:8080','authenticationParameters':'cluster-secret'}");
+                "{'authenticationParameters':'cluster-secret'}");
     const char *offload =
         "{'managedLedgerOffloadDriver':'aws-s3','s3ManagedLedgerOffloadBucket':'b',"
         "'s3ManagedLedgerOffloadCredentialSecret':'tenant-secret'}";

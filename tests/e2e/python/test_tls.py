@@ -3,12 +3,12 @@
 import json
 import shutil
 import socket
-import ssl
 import subprocess
 import urllib.request
 
 import pulsar
 import pytest
+from certificates import context_of, make_certificates, tls_settings
 from harness import TOPICS, Broker, receive, subscribe
 
 CLUSTERS = "/admin/v2/clusters"
@@ -16,55 +16,7 @@ CLUSTERS = "/admin/v2/clusters"
 
 @pytest.fixture(scope="module")
 def certs(tmp_path_factory):
-    """An authority, its certificates for the broker and a client, and a stranger's own."""
-    folder = tmp_path_factory.mktemp("certs")
-
-    def make(name, *flags):
-        command = [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-        ]
-        command += [
-            "-nodes",
-            "-subj",
-            f"/CN={name}",
-            "-keyout",
-            f"{name}.key",
-            "-out",
-            f"{name}.pem",
-        ]
-        subprocess.run([*command, *flags], cwd=folder, check=True, capture_output=True)
-
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key"]
-    make("ca")
-    make("localhost", *signed, "-addext", "subjectAltName=DNS:localhost")
-    make("app", *signed)
-    make("stranger")
-    return folder
-
-
-def tls_settings(certs, **more):
-    return {
-        "advertisedAddress": "localhost",
-        "brokerServicePortTls": 0,
-        "webServicePortTls": 0,
-        "tlsCertificateFilePath": certs / "localhost.pem",
-        "tlsKeyFilePath": certs / "localhost.key",
-        "tlsTrustCertsFilePath": certs / "ca.pem",
-        **more,
-    }
-
-
-def context_of(certs, name=None):
-    context = ssl.create_default_context(cafile=certs / "ca.pem")
-    if name:
-        context.load_cert_chain(certs / f"{name}.pem", certs / f"{name}.key")
-    return context
+    return make_certificates(tmp_path_factory.mktemp("certs"))
 
 
 def dial(broker, context):

@@ -27,7 +27,7 @@ class AdminTest extends BrokerTest {
     @Test
     void clustersTenantsAndNamespacesComeAndGo() throws Exception {
         admin.brokers().healthcheck();
-        admin.clusters().createCluster("west", ClusterData.builder().serviceUrl("http://west:8080").build());
+        admin.clusters().createCluster("west", ClusterData.builder().serviceUrl("http://127.0.0.1:1").build());
         TenantInfo info = TenantInfo.builder().adminRoles(Set.of("ops"))
                 .allowedClusters(Set.of("standalone", "west")).build();
         admin.tenants().createTenant("acme", info);
@@ -35,7 +35,7 @@ class AdminTest extends BrokerTest {
         admin.namespaces().createNamespace("acme/two", Set.of("standalone"));
         killAndRestart();
 
-        assertEquals("http://west:8080", admin.clusters().getCluster("west").getServiceUrl());
+        assertEquals("http://127.0.0.1:1", admin.clusters().getCluster("west").getServiceUrl());
         assertEquals(info, admin.tenants().getTenantInfo("acme"));
         assertEquals(List.of("acme/one", "acme/two"), admin.namespaces().getNamespaces("acme"));
         var refusal = assertThrows(PulsarAdminException.ConflictException.class,

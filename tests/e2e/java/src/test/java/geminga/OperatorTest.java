@@ -87,7 +87,7 @@ class OperatorTest extends BrokerTest {
         var quota = new ResourceQuota();
         quota.setMemory(7);
         var rack = BookieInfo.builder().rack("/r1").hostname("b1").build();
-        clusters.createCluster("west", ClusterData.builder().serviceUrl("http://west:8080").build());
+        clusters.createCluster("west", ClusterData.builder().serviceUrl("http://127.0.0.1:1").build());
         clusters.updatePeerClusterNames(CLUSTER, new LinkedHashSet<>(List.of("west")));
         clusters.createFailureDomain(CLUSTER, "d", domain);
         clusters.createNamespaceIsolationPolicy(CLUSTER, "p", isolation);
