@@ -1,5 +1,6 @@
 #include "cli/supervisor.h"
 
+#include "base/file.h"
 #include "base/log.h"
 
 #include <sys/socket.h>
@@ -43,6 +44,18 @@ static void print_pulsar_lines(const struct broker *broker)
            "Successfully updated the policies on namespace public/default\n",
            broker->web_url ? broker->web_url : broker->web_url_tls, broker->settings->cluster_name);
     fflush(stdout);
+}
+
+/* For the image's health check, which assumes the usual port if this cannot be written. */
+static void leave_web_url(const struct settings *settings)
+{
+    char *url =
+        settings->web_port >= 0
+            ? scheme_url(SCHEME_HTTP, settings->bind_address, settings->web_port)
+            : scheme_url(SCHEME_HTTPS, settings->bind_address, settings->access.web_port_tls);
+    struct error error;
+    file_replace("/tmp/geminga.url", url, &error);
+    free(url);
 }
 
 static bool is_anonymous_volume(const char *source)
@@ -101,6 +114,7 @@ void supervisor_announce(const struct broker *broker, const char *data_dir)
         notify_systemd(notify_socket);
     if (in_container()) {
         warn_unless_on_volume(data_dir);
+        leave_web_url(broker->settings);
         print_pulsar_lines(broker);
     }
 }

@@ -133,7 +133,7 @@ enum err listeners_check(const struct settings *settings, struct error *error)
     return OK;
 }
 
-static char *url_of(enum scheme scheme, const char *host, int64_t port)
+char *scheme_url(enum scheme scheme, const char *host, int64_t port)
 {
     if (port < 0)
         return NULL;
@@ -153,7 +153,7 @@ static void advertise_own_ports(struct listeners *listeners, const struct settin
     const int64_t ports[SCHEMES] = {settings->broker_port, settings->access.broker_port_tls,
                                     settings->web_port, settings->access.web_port_tls};
     for (enum scheme scheme = 0; scheme < SCHEMES; scheme++)
-        listeners->own.urls[scheme] = url_of(scheme, host, ports[scheme]);
+        listeners->own.urls[scheme] = scheme_url(scheme, host, ports[scheme]);
     listeners->own.keep_dialled_address = !*given || names_no_other_machine(given);
     listeners->broker_id = text_format("%s:%" PRId64, host,
                                        ports[settings->web_port >= 0 ? SCHEME_HTTP : SCHEME_HTTPS]);
@@ -178,7 +178,7 @@ static void advertise(struct listeners *listeners, const struct endpoint *endpoi
             named->urls[scheme] = text_copy(named->urls[scheme]);
     }
     free(named->urls[endpoint->scheme]);
-    named->urls[endpoint->scheme] = url_of(endpoint->scheme, endpoint->host, endpoint->port);
+    named->urls[endpoint->scheme] = scheme_url(endpoint->scheme, endpoint->host, endpoint->port);
     if (endpoint->scheme == SCHEME_PULSAR || endpoint->scheme == SCHEME_PULSAR_TLS)
         named->keep_dialled_address = names_no_other_machine(endpoint->host);
 }

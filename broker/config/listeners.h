@@ -34,6 +34,9 @@ enum err listeners_check(const struct settings *settings, struct error *error);
 
 bool host_is_loopback(const char *host);
 
+/* The caller frees it. NULL for a negative port. */
+char *scheme_url(enum scheme scheme, const char *host, int64_t port);
+
 struct advertised {
     char *listener;      /* NULL for the broker's own ports */
     char *urls[SCHEMES]; /* NULL for what is not served */

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: geminga
+    options:
+      path: /etc/grafana/dashboards

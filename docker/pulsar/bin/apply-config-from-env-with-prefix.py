@@ -1,0 +1,3 @@
+#!/bin/bash
+# The older spelling: PREFIX FILE...
+exec "${0%/*}/apply-config-from-env.py" --prefix "$@"

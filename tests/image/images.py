@@ -1,0 +1,53 @@
+"""Builds the images under test, without a container engine or a registry. Needs root.
+
+The base and the layer of build tools stay in build/image, so a later run only compiles.
+"""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / "build" / "image"
+BUILDAH = ["buildah", f"--root={CACHE}/storage", f"--runroot={CACHE}/run"]
+BASE, IMAGE, INSTALLED = "localhost/base", "localhost/geminga", "localhost/installed"
+
+
+def buildah(*arguments: str | Path) -> str:
+    return subprocess.check_output([*BUILDAH, *arguments], text=True).strip()
+
+
+def build(tag: str, dockerfile: Path, context: Path) -> None:
+    flags = ["--isolation=chroot", "--format=docker", "--layers", f"--build-arg=BASE={BASE}"]
+    subprocess.check_call([*BUILDAH, "build", *flags, "-t", tag, "-f", dockerfile, context])
+
+
+def make_base() -> None:
+    tree = CACHE / "base"
+    shutil.rmtree(tree, ignore_errors=True)
+    subprocess.check_call(["debootstrap", "--variant=minbase", "bookworm", tree])
+    container = buildah("from", "scratch")
+    buildah("add", container, tree, "/")
+    buildah("commit", "--rm", container, BASE)
+    shutil.rmtree(tree)
+
+
+def install_package() -> None:
+    """A bare Debian that has been given the package and nothing else."""
+    context = CACHE / "package"
+    context.mkdir(exist_ok=True)
+    newest = max((ROOT / "build").glob("geminga_*.deb"), key=lambda path: path.stat().st_mtime)
+    shutil.copy(newest, context / "geminga.deb")
+    build(INSTALLED, ROOT / "tests/image/installed.Dockerfile", context)
+
+
+def main() -> None:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    if BASE not in buildah("images", "--format={{.Name}}").split():
+        make_base()
+    build(IMAGE, ROOT / "docker/Dockerfile", ROOT)
+    install_package()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""Installed from a clone, by CMake and as a package, Geminga works once the clone is gone."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import Broker, publish, read_all, texts
+
+ROOT = Path(__file__).resolve().parents[2]
+
+pytestmark = pytest.mark.timeout(900)
+
+
+def run(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds what is committed, installed in prefix/ and unpacked from geminga.deb in package/."""
+    folder = tmp_path_factory.mktemp("install")
+    clone = folder / "clone"
+    run("git", "clone", "--quiet", ROOT.as_uri(), clone)
+    run("./dev", "package", cwd=clone)
+    run("cmake", "--install", "build", "--prefix", folder / "prefix", cwd=clone)
+    [package] = clone.glob("build/geminga_*.deb")
+    run("dpkg-deb", "--extract", package.rename(folder / "geminga.deb"), folder / "package")
+    shutil.rmtree(clone)
+    return folder
+
+
+@pytest.fixture(params=["prefix", "package/usr"])
+def prefix(folder, request):
+    return folder / request.param
+
+
+def test_it_keeps_messages_over_a_restart(prefix, tmp_path):
+    conf = prefix / "share/doc/geminga/geminga.conf"
+    broker = Broker(tmp_path, binary=prefix / "bin/geminga", flags=["--config", conf]).start()
+    try:
+        client = broker.client()
+        publish(client, ["a", "b"])
+        broker.stop()
+        broker.start()
+        assert texts(read_all(client)) == ["a", "b"]
+        client.close()
+        admin = [prefix / "libexec/geminga/pulsar-admin", "--admin-url", broker.web_url]
+        assert "persistent://public/default/t" in run(*admin, "topics", "list", "public/default")
+    finally:
+        broker.stop()
+
+
+def test_the_manual_and_the_completions_are_there(prefix):
+    assert "serve" in run("man", "--manpath", prefix / "share/man", "geminga")
+    bash = prefix / "share/bash-completion/completions/geminga"
+    assert "geminga" in run("bash", "-c", 'source "$0" && complete -p geminga', bash)
+    [zsh] = prefix.glob("share/zsh/*/_geminga")
+    assert zsh.read_text().startswith("#compdef geminga")
+
+
+def test_a_plugin_builds_against_the_installed_header(prefix, tmp_path):
+    source = shutil.copy(ROOT / "plugins/example/max_size.c", tmp_path)
+    run("gcc", "-shared", "-fPIC", "-I", prefix / "include", source, "-o", tmp_path / "filter.so")
+    assert "geminga" in run("nm", "--dynamic", "--defined-only", tmp_path / "filter.so")
+
+
+def test_the_package_names_what_it_needs(folder):
+    depends = run("dpkg-deb", "--field", folder / "geminga.deb", "Depends")
+    assert {"liblmdb0", "libuv1", "libcurl4"} <= set(depends.replace(",", " ").split())
+
+
+def test_systemd_accepts_the_unit(folder, tmp_path):
+    root = folder / "package"
+    assert (root / "etc/geminga/geminga.conf").is_file()
+    unit = tmp_path / "geminga.service"
+    text = (root / "lib/systemd/system" / unit.name).read_text()
+    unit.write_text(text.replace("=/usr/bin/", f"={root}/usr/bin/"))
+    assert run("systemd-analyze", "verify", "--man=no", unit, stderr=subprocess.STDOUT) == ""
