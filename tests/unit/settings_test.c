@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "broker/config/listeners.h"
 #include "broker/config/policies.h"
+#include "broker/config/pulsar_keys.h"
 #include "broker/config/sources.h"
 
 #define VARIABLES(...) ((char *[]){__VA_ARGS__, NULL})
@@ -161,4 +162,13 @@ Test(settings, listeners_are_advertised_as_written)
     cr_assert(!listeners_find(&listeners, "other"));
     listeners_free(&listeners);
     settings_free(&settings);
+}
+
+Test(settings, only_whole_names_are_keys_of_pulsar)
+{
+    cr_assert(is_pulsar_key("zookeeperServers"));
+    cr_assert(is_pulsar_key("journalSyncData"));
+    const char *others[] = {"", " ", "zookeeper", "Servers", "PATH"};
+    for (size_t i = 0; i < LENGTH(others); i++)
+        cr_assert(!is_pulsar_key(others[i]), "%s", others[i]);
 }
