@@ -1,41 +1,26 @@
 #include "cli/admin/rest.h"
 
+#include "base/libcurl.h"
 #include "base/version.h"
 
-#define CURL_DISABLE_TYPECHECK
-#include <curl/curl.h>
-#include <dlfcn.h>
-
-#define LIBRARY "libcurl.so.4"
 #define MOST_REDIRECTS 20L
 #define LARGEST_REPLY GIB
 
-/* clang-format off */
-#define FUNCTIONS(X) \
-    X(easy_init) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) \
-    X(slist_append) X(slist_free_all) X(global_cleanup)
-
-struct libcurl {
-#define X(name) __typeof__(curl_##name) *name;
-    FUNCTIONS(X)
-#undef X
+struct transfer {
+    const struct libcurl *library;
     CURL *handle;
     char failure[CURL_ERROR_SIZE];
 };
-/* clang-format on */
 
-#define SET_OPTION(curl, name, value) (curl)->easy_setopt((curl)->handle, CURLOPT_##name, value)
+#define SET_OPTION(curl, name, value) \
+    (curl)->library->easy_setopt((curl)->handle, CURLOPT_##name, value)
 
-static enum err load(struct libcurl *curl, struct error *error)
+static enum err load(struct transfer *curl, struct error *error)
 {
-    void *library = dlopen(LIBRARY, RTLD_LAZY);
-    bool whole = library;
-#define X(name) whole = whole && (curl->name = dlsym(library, "curl_" #name));
-    FUNCTIONS(X)
-#undef X
-    if (!whole)
-        return error_set(error, ERR_SYSTEM, "This command needs libcurl: %s", dlerror());
-    curl->handle = curl->easy_init();
+    curl->library = libcurl_load(error);
+    if (!curl->library)
+        return ERR_SYSTEM;
+    curl->handle = curl->library->easy_init();
     return curl->handle ? OK : error_set(error, ERR_SYSTEM, "Cannot start libcurl");
 }
 
@@ -70,7 +55,7 @@ static enum err prepare(struct rest *rest, struct error *error)
                          "--admin-url must start with http:// or https://, not '%s'", options->url);
     rest->dialler.options = &options->dial;
     TRY(dialler_read_credentials(&rest->dialler, error));
-    struct libcurl *curl = rest->libcurl = NEW(struct libcurl);
+    struct transfer *curl = rest->transfer = NEW(struct transfer);
     TRY(load(curl, error));
     rest->headers = json_object();
 
@@ -108,17 +93,17 @@ static enum err prepare(struct rest *rest, struct error *error)
 static CURLcode perform(struct rest *rest, const char *method, const char *path, const char *type,
                         const char *body)
 {
-    struct libcurl *curl = rest->libcurl;
+    struct transfer *curl = rest->transfer;
     const char *base = rest->options->url;
     char *url =
         text_format("%.*s%s", (int)strlen(base) - (base[strlen(base) - 1] == '/'), base, path);
     char *login = dialler_http_header(&rest->dialler);
     login[strcspn(login, "\r\n")] = '\0';
     char *content_type = text_format("Content-Type: %s", type);
-    struct curl_slist *headers = curl->slist_append(NULL, "Expect:");
-    headers = curl->slist_append(headers, content_type);
+    struct curl_slist *headers = curl->library->slist_append(NULL, "Expect:");
+    headers = curl->library->slist_append(headers, content_type);
     if (*login)
-        headers = curl->slist_append(headers, login);
+        headers = curl->library->slist_append(headers, login);
 
     SET_OPTION(curl, URL, url);
     SET_OPTION(curl, HTTPHEADER, headers);
@@ -127,10 +112,10 @@ static CURLcode perform(struct rest *rest, const char *method, const char *path,
         SET_OPTION(curl, POSTFIELDS, body ? body : "");
     else
         SET_OPTION(curl, HTTPGET, 1L);
-    CURLcode code = curl->easy_perform(curl->handle);
-    curl->easy_getinfo(curl->handle, CURLINFO_RESPONSE_CODE, &rest->status);
+    CURLcode code = curl->library->easy_perform(curl->handle);
+    curl->library->easy_getinfo(curl->handle, CURLINFO_RESPONSE_CODE, &rest->status);
 
-    curl->slist_free_all(headers);
+    curl->library->slist_free_all(headers);
     free(content_type);
     free(login);
     free(url);
@@ -156,14 +141,14 @@ enum err rest_send(struct rest *rest, const char *method, const char *path, cons
 {
     if (!rest->headers)
         TRY(prepare(rest, error));
-    struct libcurl *curl = rest->libcurl;
+    struct transfer *curl = rest->transfer;
     rest->body.count = 0;
     CURLcode code = perform(rest, method, path, type, body);
     vec_push(&rest->body, '\0');
     rest->body.count--;
     if (code != CURLE_OK)
         return error_set(error, ERR_UNAVAILABLE, "%s: %s", rest->options->url,
-                         *curl->failure ? curl->failure : curl->easy_strerror(code));
+                         *curl->failure ? curl->failure : curl->library->easy_strerror(code));
     return rest->status / 100 == 2 ? OK : refusal(rest, error);
 }
 
@@ -179,11 +164,9 @@ const char *rest_header(const struct rest *rest, const char *name)
 
 void rest_free(struct rest *rest)
 {
-    if (rest->libcurl && rest->libcurl->handle) {
-        rest->libcurl->easy_cleanup(rest->libcurl->handle);
-        rest->libcurl->global_cleanup();
-    }
-    free(rest->libcurl);
+    if (rest->transfer && rest->transfer->handle)
+        rest->transfer->library->easy_cleanup(rest->transfer->handle);
+    free(rest->transfer);
     dialler_free(&rest->dialler);
     json_decref(rest->headers);
     vec_free(&rest->body);

@@ -1,5 +1,4 @@
-/* Blocking HTTP requests, through libcurl. It is loaded at the first request, because linking it
- * would add thirty libraries to every start of the broker. */
+/* Blocking HTTP requests, through libcurl, which is loaded at the first one. */
 #pragma once
 
 #include "bench/dial.h"
@@ -15,7 +14,7 @@ struct rest_options {
 struct rest {
     const struct rest_options *options;
     struct dialler dialler;
-    struct libcurl *libcurl;
+    struct transfer *transfer;
 
     /* The latest reply. */
     long status;
