@@ -54,7 +54,7 @@ void sim_as_root(struct sim *sim, const char *method, const char *path, const ch
 #define AS_ROLE (1U << FOR_ANYONE | 1U << FOR_ANY_ROLE)
 #define AS_PRODUCER (AS_ROLE | 1U << FOR_CLIENT | 1U << FOR_PRODUCER)
 #define AS_CONSUMER (AS_ROLE | 1U << FOR_CLIENT | 1U << FOR_CONSUMER)
-#define AS_ADMIN (AS_PRODUCER | AS_CONSUMER | 1U << FOR_ADMIN)
+#define AS_ADMIN (AS_PRODUCER | 1U << FOR_CONSUMER | 1U << FOR_ADMIN)
 
 const struct character cast[] = {
     {NULL, 1U << FOR_ANYONE}, {"stranger", AS_ROLE},
