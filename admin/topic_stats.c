@@ -8,6 +8,12 @@ json_t *average_size(struct amount amount)
     return json_real(amount.messages > 0 ? (double)amount.bytes / (double)amount.messages : 0);
 }
 
+const char *process_state_name(enum process_state state)
+{
+    static const char *const names[] = {[PROCESS_NOT_RUN] = "NOT_RUN", [PROCESS_RUNNING] = "RUNNING", [PROCESS_SUCCESS] = "SUCCESS", [PROCESS_ERROR] = "ERROR"};
+    return names[state];
+}
+
 static void put_in(json_t *stats, const struct meter *meter, int64_t now_ms)
 {
     struct rate rate = meter_rate(meter, now_ms);
@@ -231,12 +237,14 @@ static void put_features(json_t *stats, const struct topic *topic)
     json_put_int(stats, "storageLimitEvictedBytes", topic->evicted.bytes);
     json_put(stats, "msgChunkPublished", json_boolean(topic->has_had_chunks));
 
-    /* There are no system topics, and nothing is offloaded. */
-    static const char *const zeros[] = {
-        "systemTopicBytesInCounter", "bytesOutInternalCounter",     "offloadedStorageSize",
-        "lastOffloadLedgerId",       "lastOffloadSuccessTimeStamp", "lastOffloadFailureTimeStamp"};
-    for (size_t i = 0; i < LENGTH(zeros); i++)
-        json_put_int(stats, zeros[i], 0);
+    json_put_int(stats, "offloadedStorageSize", topic->offload.bytes);
+    json_put_int(stats, "lastOffloadLedgerId", topic->offload.last_ledger_id);
+    json_put_int(stats, "lastOffloadSuccessTimeStamp", topic->offload.succeeded_ms);
+    json_put_int(stats, "lastOffloadFailureTimeStamp", topic->offload.failed_ms);
+
+    /* There are no system topics, and compaction does not read as a consumer. */
+    json_put_int(stats, "systemTopicBytesInCounter", 0);
+    json_put_int(stats, "bytesOutInternalCounter", 0);
 }
 
 json_t *topic_stats(struct topic *topic, struct stats_parts parts)

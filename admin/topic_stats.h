@@ -14,6 +14,8 @@ json_t *topic_internal_stats(struct topic *topic);
 /* By the other cluster's name. */
 json_t *topic_replication_stats(struct topic *topic);
 
+const char *process_state_name(enum process_state state);
+
 /* As ledger:entry. */
 struct short_text position_text(const struct ledger *ledger, int64_t seq);
 

@@ -32,7 +32,7 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
     if (err || registry_open(&broker->registry, &broker->topics, error) != OK ||
         schemas_open(&broker->registry, &broker->schemas, error) != OK ||
         coordinator_open(&broker->registry, &broker->coordinator, error) != OK ||
-        access_open(&broker->registry, &broker->access, error) != OK) {
+        access_open(&broker->registry, &broker->access, error) != OK || offload_open(&broker->registry, &broker->offload, error) != OK) {
         broker_close(broker);
         return error->code;
     }
@@ -89,7 +89,8 @@ bool broker_has_stopped(const struct broker *broker)
 
 void broker_close(struct broker *broker)
 {
-    replication_close(broker->replication);
+    offload_close(broker->offload);
+replication_close(broker->replication);
     access_close(broker->access);
     coordinator_close(broker->coordinator);
     schemas_close(broker->schemas);

@@ -5,6 +5,7 @@
 #include "broker/auth/access.h"
 #include "broker/config/listeners.h"
 #include "broker/config/live_settings.h"
+#include "broker/offload/offload.h"
 #include "broker/replication/replication.h"
 #include "broker/txn/coordinator.h"
 
@@ -19,6 +20,7 @@ struct broker {
     struct coordinator *coordinator;
     struct access *access;
     struct replication *replication;
+struct offload *offload;
 
     struct listeners listeners;
     const char *id; /* host and web port, as Pulsar names a broker */

@@ -1,21 +1,32 @@
 /* Reading entries that have left memory. A mapped read can block, so a worker does it. Entries
- * never change, so a seek or a rewind in the meantime cannot make the result wrong. */
+ * never change, so a seek or a rewind in the meantime cannot make the result wrong.
+ *
+ * Offloaded entries come in larger pieces, and the next piece is asked for along with each. */
 #include "storage/internal.h"
 
 #include "base/log.h"
+#include "storage/offload/object.h"
 
 #define MOST_BYTES MIB
 #define RETRY_DAMAGE_MS SECONDS(30)
 
+#define MOST_REMOTE_BYTES (4 * MIB)
+#define MOST_REMOTE_ENTRIES 32768
+#define MOST_READS_AHEAD 8
+#define RETRY_REMOTE_MS SECONDS(1)
+
 struct cold_read {
     struct job job;
     struct cursor *cursor; /* NULL once nobody wants the result */
-    struct timer retry;
+    bool working;
+    struct timer finish;
 
     /* The worker's: it reads from `from`, at most up to `to`, and stops in front of damage. */
-    struct db *db;
+    struct store *store;
     int64_t ledger_id, from, to;
+    struct object object; /* if it has a bucket */
     struct entry_queue entries;
+    char *failure;
 };
 
 static void read_entries(struct cold_read *read, struct db_view *view)
@@ -38,77 +49,143 @@ static void read_entries(struct cold_read *read, struct db_view *view)
     slice_release(page);
 }
 
-static void cold_read_run(struct job *job)
+static void run(struct job *job)
 {
     struct cold_read *read = container_of(job, struct cold_read, job);
-    struct db_view *view = db_view_new(read->db);
-    read_entries(read, view);
-    db_view_free(view);
+    struct error error;
+    if (!read->object.bucket) {
+        struct db_view *view = db_view_new(read->store->db);
+        read_entries(read, view);
+        db_view_free(view);
+    } else if (object_read(read->store, &read->object, read->from, read->to, &read->entries, &error) != OK) {
+        read->failure = text_copy(error.message);
+    }
 }
 
-static void finish(struct cold_read *read)
+static void read_free(struct cold_read *read)
+{
+    timer_stop(read->store->env, &read->finish);
+    entry_queue_clear(&read->entries);
+    bucket_release(read->object.bucket);
+    free(read->failure);
+    free(read);
+}
+
+static void finish(struct timer *timer)
+{
+    struct cold_read *read = container_of(timer, struct cold_read, finish);
+    struct cursor *cursor = read->cursor;
+    cache_set_window(cursor, read->entries);
+    read->entries = (struct entry_queue){0};
+    read_free(read);
+    cursor->reading = NULL;
+    store_note_activity(cursor->ledger->store);
+    cursor->on_readable(cursor->owner);
+}
+
+/* Notes how the read went, and returns how long its cursor should wait before it hears. */
+static int64_t report(struct cold_read *read)
 {
     struct cursor *cursor = read->cursor;
-    if (cursor)
-        cache_set_window(cursor, read->entries);
-    else
-        entry_queue_clear(&read->entries);
-    free(read);
-    if (cursor) {
-        cursor->reading = NULL;
-        store_note_activity(cursor->ledger->store);
-        cursor->on_readable(cursor->owner);
+    struct ledger *ledger = cursor->ledger;
+    bool remote = read->object.bucket;
+    free(cursor->failure);
+    cursor->failure = NULL;
+    /* Entries that were trimmed or offloaded meanwhile are missing for a good reason. */
+    if (read->entries.memory == 0 && read->from >= max(ledger->first, remote || !ledger->remote ? 0 : ledger->local_first)) {
+        struct position position = ledger_position(ledger, read->from);
+        cursor->failure = text_format("Cannot read message %" PRId64 ":%" PRId64 " of %s. %s", position.ledger_id, position.entry_id, ledger->name,
+                                      remote ? read->failure : "It is missing or does not match its checksum");
     }
+    if (remote && ledger->remote)
+        ledger->remote->on_read(ledger->remote, cursor->failure);
+    else if (cursor->failure)
+        log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past it", db_path(read->store->db), cursor->failure);
+    return !cursor->failure ? 0 : remote ? RETRY_REMOTE_MS : RETRY_DAMAGE_MS;
 }
 
-static void on_retry(struct timer *timer)
-{
-    finish(container_of(timer, struct cold_read, retry));
-}
-
-static void cold_read_done(struct job *job)
+static void done(struct job *job)
 {
     struct cold_read *read = container_of(job, struct cold_read, job);
-    /* Entries that were trimmed meanwhile are missing for a good reason. */
-    if (!read->cursor || read->entries.memory > 0 || read->from < read->cursor->ledger->first) {
-        finish(read);
+    read->working = false;
+    if (!read->cursor) {
+        read_free(read);
         return;
     }
-    const struct ledger *ledger = read->cursor->ledger;
-    struct position position = ledger_position(ledger, read->from);
-    log_error("%s is damaged: message %" PRId64 ":%" PRId64 " of %s is missing or does not match "
-              "its checksum. Delivery stops there until the subscription is moved past it",
-              db_path(read->db), position.ledger_id, position.entry_id, ledger->name);
-    timer_start(ledger->store->env, &read->retry, RETRY_DAMAGE_MS);
+    if (read == read->cursor->ahead)
+        return;
+    int64_t pause_ms = report(read);
+    if (pause_ms > 0)
+        timer_start(read->store->env, &read->finish, pause_ms);
+    else
+        finish(&read->finish);
 }
 
-void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
+static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
 {
-    if (cursor->reading)
-        return;
     struct ledger *ledger = cursor->ledger;
-    cursor->reading = allocate(sizeof(*cursor->reading));
-    *cursor->reading = (struct cold_read){
-        .job = {.run = cold_read_run, .done = cold_read_done},
+    const struct object *object = from < ledger->local_first && ledger->remote ? ledger->remote->find(ledger->remote, from) : NULL;
+    struct cold_read *read = allocate(sizeof(*read));
+    *read = (struct cold_read){
+        .job = {.run = run, .done = done},
         .cursor = cursor,
-        .retry.fire = on_retry,
-        .db = ledger->store->db,
+        .working = true,
+        .finish.fire = finish,
+        .store = ledger->store,
         .ledger_id = ledger->id,
         .from = from,
         .to = min(to, ledger->durably_folded),
     };
-    ledger->store->env->submit(ledger->store->env, LANE_WORKERS, &cursor->reading->job);
+    if (object) {
+        int64_t far = ledger_search(ledger, from, BY_OFFSET, ledger_offset(ledger, from) + MOST_REMOTE_BYTES);
+        read->object = *object;
+        read->to = to == from + 1 ? to : min(min(far, from + MOST_REMOTE_ENTRIES), object->end);
+        bucket_share(object->bucket);
+    }
+    ledger->store->env->submit(ledger->store->env, object ? LANE_REMOTE : LANE_WORKERS, &read->job);
+    return read;
+}
+
+void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
+{
+    struct store *store = cursor->ledger->store;
+    struct cold_read *read = cursor->ahead;
+    if (cursor->reading)
+        return;
+    if (read && from >= read->from && from < read->to && (read->working || entry_queue_find(&read->entries, from))) {
+        cursor->ahead = NULL;
+        store->reads_ahead--;
+        if (!read->working)
+            timer_start(store->env, &read->finish, report(read));
+    } else {
+        cold_read_abandon_ahead(cursor);
+        read = start(cursor, from, to);
+    }
+    cursor->reading = read;
+    if (read->object.bucket && to > from + 1 && read->to < cursor->ledger->local_first && store->reads_ahead < MOST_READS_AHEAD && !cursor->failure) {
+        cursor->ahead = start(cursor, read->to, SEQ_NONE);
+        store->reads_ahead++;
+    }
+}
+
+static void abandon(struct cold_read **slot)
+{
+    struct cold_read *read = *slot;
+    *slot = NULL;
+    if (read && read->working)
+        read->cursor = NULL;
+    else if (read)
+        read_free(read);
+}
+
+void cold_read_abandon_ahead(struct cursor *cursor)
+{
+    cursor->ledger->store->reads_ahead -= cursor->ahead != NULL;
+    abandon(&cursor->ahead);
 }
 
 void cold_read_abandon(struct cursor *cursor)
 {
-    struct cold_read *read = cursor->reading;
-    if (!read)
-        return;
-    cursor->reading = NULL;
-    read->cursor = NULL;
-    if (timer_is_running(&read->retry)) {
-        timer_stop(cursor->ledger->store->env, &read->retry);
-        finish(read);
-    }
+    cold_read_abandon_ahead(cursor);
+    abandon(&cursor->reading);
 }

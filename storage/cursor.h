@@ -19,11 +19,13 @@ struct cursor {
     void (*on_readable)(void *owner);
     void *owner;
 
-    /* The rest is the store's. */
+    char *failure; /* why its last read brought nothing, or NULL */
+
+/* The rest is the store's. */
     struct list link, unsaved, has_window;
     struct seqset dirty_chunks, dirty_batches;
     struct entry_queue window; /* the last cold read */
-    struct cold_read *reading;
+    struct cold_read *reading, *ahead;
 };
 
 struct cursor *cursor_create(struct ledger *ledger, int64_t floor, bool durable);
@@ -61,5 +63,5 @@ void cursor_save(struct cursor *cursor);
 const struct entry *cursor_read(struct cursor *cursor, int64_t seq);
 
 /* Has a worker read that entry, and some of those after it and before `to`. One read runs at a
- * time, and `on_readable` follows it. */
+ * time, and `on_readable` follows it: after a pause, if it has left a `failure`. */
 void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to);

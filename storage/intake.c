@@ -179,6 +179,12 @@ void intake_fill_commit(struct store *store)
     store->draining &= !list_is_empty(&store->intake);
 }
 
+bool ledger_settle(struct ledger *ledger, int64_t seq)
+{
+    ledger->store->draining |= seq > ledger->folded;
+    return seq <= ledger->durably_folded;
+}
+
 /* Replays the entry at `*offset`, and steps past it. */
 static bool replay_entry(struct store *store, struct intake_record *record, int64_t *offset)
 {

@@ -55,7 +55,10 @@ struct store {
     struct list to_evict;  /* ledgers that were committed to or read in this turn */
     struct list windows;   /* cursors, the least recent first */
 
-    /* reclaim.c */
+    /* cold_read.c */
+int reads_ahead;
+
+/* reclaim.c */
     struct list reclaimable, leftovers; /* ledgers with blocks to free now, and when idle */
 };
 
@@ -113,6 +116,7 @@ void cache_evict(struct store *store, int64_t limit);
 
 /* cold_read.c */
 void cold_read_abandon(struct cursor *cursor);
+void cold_read_abandon_ahead(struct cursor *cursor);
 
 /* reclaim.c */
 void reclaim_load(struct ledger *ledger);

@@ -7,7 +7,7 @@
  * a wild clock would capture every later seek by time. */
 #define MOST_CLOCK_SKEW_MS HOURS(1)
 
-/* first (8) | deleted (1) */
+/* first (8) | deleted (1) | the first local entry (8), if any have left */
 #define RECORD_SIZE 9
 
 static struct ledger *ledger_new(struct store *store, int64_t id)
@@ -39,9 +39,11 @@ void ledger_free(struct ledger *ledger)
 void ledger_save(struct ledger *ledger)
 {
     uint8_t *at = write_batch_put(store_batch(ledger->store),
-                                  (struct key){TABLE_LEDGERS, 0, ledger->id}, RECORD_SIZE);
+                                  (struct key){TABLE_LEDGERS, 0, ledger->id}, RECORD_SIZE + (ledger->local_first > 0 ? 8 : 0));
     bytes_put(&at, ledger->first, 8);
     bytes_put(&at, ledger->deleted, 1);
+if (ledger->local_first > 0)
+bytes_put(&at, ledger->local_first, 8);
 }
 
 struct ledger *ledger_create(struct store *store)
@@ -107,6 +109,8 @@ static enum err load_ledger(void *context, int64_t id, struct slice value, struc
     struct ledger *ledger = ledger_new(store, id);
     ledger->first = bytes_peek(value.data, 8);
     ledger->deleted = value.data[8];
+if (value.size >= RECORD_SIZE + 8)
+ledger->local_first = bytes_peek(value.data + RECORD_SIZE, 8);
     reclaim_load(ledger);
     if (ledger->deleted)
         return OK;

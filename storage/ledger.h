@@ -30,6 +30,13 @@ struct rollover {
     int64_t max_entries, min_age_ms, max_age_ms;
 };
 
+/* Where the bytes of offloaded entries are. */
+struct remote_entries {
+    const struct object *(*find)(struct remote_entries *remote, int64_t seq);
+    /* After each read. `failure` is NULL if it went well. */
+    void (*on_read)(struct remote_entries *remote, const char *failure);
+};
+
 struct ledger {
     struct store *store;
     int64_t id;
@@ -39,12 +46,14 @@ struct ledger {
     int64_t last_stored_ms, last_publish_ms;
     VEC(struct segment) segments; /* never empty */
     struct list cursors;
+int64_t local_first, local_offset; /* the bytes before these are only in `remote` */
 
     /* Set by the owner. `on_commit` runs when `committed` has moved. */
     void (*on_commit)(void *owner);
     void *owner;
     const char *name; /* for messages about damage */
     struct rollover rollover;
+struct remote_entries *remote;
     int64_t named_from; /* trimmed entries from this one on keep their ids; SEQ_NONE for none */
 
     /* The rest is the store's. */
@@ -114,7 +123,18 @@ int64_t ledger_consumed_end(const struct ledger *ledger);
 /* Forgets the entries before `seq`, which every durable cursor must have passed. */
 void ledger_trim(struct ledger *ledger, int64_t seq);
 
+/* Offload */
+
+/* Whether the entries before `seq` are in the ledger's own streams, where a job can read them. If
+ * not, they soon will be. */
+bool ledger_settle(struct ledger *ledger, int64_t seq);
+
+/* Frees the bytes of the settled entries before `seq`, which `remote` must have. */
+void ledger_drop_local(struct ledger *ledger, int64_t seq);
+
 /* Message ids */
+
+const struct segment *ledger_segment(const struct ledger *ledger, int64_t seq);
 
 /* Also for the seq just before `first`, where a cursor's mark-delete position may be. */
 struct position ledger_position(const struct ledger *ledger, int64_t seq);
@@ -130,3 +150,7 @@ int64_t ledger_locate(const struct ledger *ledger, struct position position);
 
 /* Makes the next append start a new segment. */
 void ledger_roll(struct ledger *ledger);
+
+/* Starts a new segment now if the next append would. Returns when time alone will make that so, by
+ * store_now_ms(), or NEVER. */
+int64_t ledger_close_if_due(struct ledger *ledger);

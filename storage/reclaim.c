@@ -25,7 +25,7 @@ static int64_t data_goal(struct ledger *ledger)
     if (ledger->deleted)
         return blocks_for(ledger->end.offset, FOUR_PAGES);
     if (ledger->first <= ledger->folded)
-        return ledger->first_offset / FOUR_PAGES;
+        return max(ledger->first_offset, ledger->local_offset) / FOUR_PAGES;
     return entry_queue_find(&ledger->tail, ledger->folded)->info.offset / FOUR_PAGES;
 }
 
@@ -87,6 +87,15 @@ cursor_ack_before(cursor, seq);
     ledger->first = seq;
     ledger_save(ledger);
     segments_trim(ledger);
+    reclaim_if_due(ledger);
+}
+
+void ledger_drop_local(struct ledger *ledger, int64_t seq)
+{
+    INVARIANT(seq > ledger->local_first && seq <= ledger->durably_folded);
+    ledger->local_offset = ledger_offset(ledger, seq);
+    ledger->local_first = seq;
+    ledger_save(ledger);
     reclaim_if_due(ledger);
 }
 

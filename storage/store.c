@@ -104,10 +104,12 @@ static enum err load(struct store *store, struct error *error)
     TRY(ledgers_load(store, error));
     TRY(intake_replay(store, error));
     map_each(struct ledger, ledger, &store->ledgers) {
-        if (ledger->first > ledger->committed)
+        if (max(ledger->first, ledger->local_first) > ledger->committed)
             return error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ledger->id);
         store->clock_ms = max(store->clock_ms, ledger->last_stored_ms);
         ledger->first_offset = ledger_offset(ledger, ledger->first);
+if (ledger->local_first > ledger->first)
+ledger->local_offset = ledger_offset(ledger, ledger->local_first);
         TRY(cursors_load(ledger, error));
         reclaim_if_due(ledger);
     }

@@ -1,5 +1,7 @@
 #include "admin/routes/routes.h"
 
+#include "admin/topic_stats.h"
+
 /* Partitions that are being compacted already are left to it, unless all are. */
 static enum err start_compaction(struct request *request)
 {
@@ -12,21 +14,17 @@ static enum err start_compaction(struct request *request)
 /* Over partitions, the status that says most: running, then failed, then not run. */
 static enum err get_compaction(struct request *request)
 {
-    static const char *const names[] = {[COMPACTION_NOT_RUN] = "NOT_RUN",
-                                        [COMPACTION_RUNNING] = "RUNNING",
-                                        [COMPACTION_SUCCESS] = "SUCCESS",
-                                        [COMPACTION_ERROR] = "ERROR"};
-    static const int weights[] = {[COMPACTION_SUCCESS] = 0,
-                                  [COMPACTION_NOT_RUN] = 1,
-                                  [COMPACTION_ERROR] = 2,
-                                  [COMPACTION_RUNNING] = 3};
+    static const int weights[] = {[PROCESS_SUCCESS] = 0,
+                                  [PROCESS_NOT_RUN] = 1,
+                                  [PROCESS_ERROR] = 2,
+                                  [PROCESS_RUNNING] = 3};
     const struct compaction *shown = NULL;
     vec_each(topic, &request->topics.list)
         if (!shown || weights[(*topic)->compaction.status] > weights[shown->status])
             shown = &(*topic)->compaction;
-    enum compaction_status status = shown ? shown->status : COMPACTION_NOT_RUN;
-    return reply_json(request, json_pack("{ss ss}", "status", names[status], "lastError",
-                                         status == COMPACTION_ERROR ? shown->error : ""));
+    enum process_state status = shown ? shown->status : PROCESS_NOT_RUN;
+    return reply_json(request, json_pack("{ss ss}", "status", process_state_name(status), "lastError",
+                                         status == PROCESS_ERROR ? shown->error : ""));
 }
 
 /* clang-format off */

@@ -3,7 +3,7 @@
 
 #include "admin/entry_reply.h"
 
-/* The cache may let go of what was fetched before it is used. Damage ends the same way. */
+/* The cache may let go of what was fetched before it is used. */
 #define MOST_FETCHES 3
 
 struct peek {
@@ -46,7 +46,9 @@ static enum err try_reading(struct peek *peek, struct http_response *response, s
     const struct entry *entry = cursor_read(peek->cursor, peek->seq);
     if (entry)
         return entry_response(&peek->topic->feed, entry, response, error);
-    if (!peek->cursor->reading && peek->fetches++ == MOST_FETCHES)
+    if (peek->cursor->failure)
+return error_set(error, ERR_STORAGE, "%s", peek->cursor->failure);
+if (!peek->cursor->reading && peek->fetches++ == MOST_FETCHES)
         return error_set(error, ERR_STORAGE, "The message cannot be read from the disk");
     cursor_fetch(peek->cursor, peek->seq, peek->seq + 1);
     return OK;

@@ -72,13 +72,6 @@ static enum err trim_topic(struct request *request)
     return OK;
 }
 
-static enum err get_offload_status(struct request *request)
-{
-    return reply_json(request, json_pack("{ss ss so}", "status", "NOT_RUN", "lastError", "",
-                                         "firstUnoffloadedMessage",
-                                         message_id_json((struct position){-1, -1}, -1)));
-}
-
 json_t *message_id_json(struct position position, int partition)
 {
     return json_pack("{sI sI si}", "ledgerId", (json_int_t)position.ledger_id, "entryId",
@@ -216,8 +209,6 @@ const struct route topic_routes[] = {
      .summary = "Take no more messages, for good"},
     {"POST", TOPIC_PATH "/terminate/partitions", OF_LEDGERS, FOR_ADMIN, terminate_partitions,
      .summary = "Terminate every partition"},
-    {"GET", TOPIC_PATH "/offload", OF_LEDGER, FOR_ADMIN, get_offload_status,
-     .summary = "The state of offloading, which never runs"},
 
     {"GET", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_CLIENT, get_partitions,
      .summary = "The number of partitions, or 0", .query = "checkAllowAutoCreation:boolean"},

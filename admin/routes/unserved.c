@@ -5,7 +5,7 @@
 #define NO_CONNECTORS "Geminga does not run connectors. Run the connector as an ordinary client"
 #define NO_PACKAGES "Geminga keeps no packages, since it runs no Functions and no connectors"
 #define NO_MIGRATION "Geminga cannot send its clients on to another cluster"
-#define NO_OFFLOAD "Geminga does not move ledgers to other storage"
+#define NO_SCAN "Geminga leaves no stray objects to scan for. internalStats shows what is offloaded"
 #define NO_SHADOWS "Geminga has no shadow topics, which spread a topic's readers over brokers"
 
 const char *absent_service(const char *path)
@@ -37,8 +37,7 @@ const struct route unserved_routes[] = {
     {"POST", "/admin/v2/metadata/migration/start", OF_BROKER, FOR_SUPER_USER,
      .refusal = "Geminga keeps its metadata with its messages, and has no other store for it"},
 
-    {"GET", NAMESPACE_PATH "/scanOffloadedLedgers", OF_NAMESPACE, FOR_ADMIN, .refusal = NO_OFFLOAD},
-    {"PUT", TOPIC_PATH "/offload", OF_LEDGERS, FOR_ADMIN, .refusal = NO_OFFLOAD},
+    {"GET", NAMESPACE_PATH "/scanOffloadedLedgers", OF_NAMESPACE, FOR_ADMIN, .refusal = NO_SCAN},
     
     {"GET",    TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
     {"PUT",    TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},

@@ -187,7 +187,7 @@ static void finish(struct topic *topic)
     const struct compaction_run *run = compaction->run;
     struct compacted compacted = {run->target, run->horizon, run->last_member};
     int64_t now_ms = store_now_ms(topic->host->store);
-    compaction->status = COMPACTION_SUCCESS;
+    compaction->status = PROCESS_SUCCESS;
     compaction->removed = run->sieve.removed;
     compaction->succeeded_ms = topic->host->env->wall_ms;
     compaction->took_ms = now_ms - run->started_ms;
@@ -208,7 +208,7 @@ static void fail(struct topic *topic, const char *reason)
     if (target)
         ledger_delete(target);
     topic_save(topic);
-    compaction->status = COMPACTION_ERROR;
+    compaction->status = PROCESS_ERROR;
     compaction->error = reason;
     compaction->failed_ms = topic->host->env->wall_ms;
     compaction->rest_until_ms = store_now_ms(topic->host->store) + RETRY_MS;
@@ -274,7 +274,7 @@ enum err topic_compact(struct topic *topic, struct error *error)
         .sieve.keeps_keyless = topic->host->settings->compaction_keeps_keyless,
     };
     feed->ledger->named_from = min(feed->ledger->named_from, run->from);
-    topic->compaction.status = COMPACTION_RUNNING;
+    topic->compaction.status = PROCESS_RUNNING;
     begin_pass(run);
     upkeep_now(topic);
     return OK;
@@ -317,7 +317,7 @@ void compaction_erase(struct topic *topic)
     if (target)
         ledger_delete(target);
     replace_compacted(topic, (struct compacted){0});
-    topic->compaction.status = COMPACTION_NOT_RUN;
+    topic->compaction.status = PROCESS_NOT_RUN;
 }
 
 void compaction_free(struct topic *topic)

@@ -39,20 +39,28 @@ struct consumed {
     int64_t seq, at_ms, since_ms;
 };
 
-enum compaction_status {
-    COMPACTION_NOT_RUN,
-    COMPACTION_RUNNING,
-    COMPACTION_SUCCESS,
-    COMPACTION_ERROR,
+enum process_state {
+    PROCESS_NOT_RUN,
+    PROCESS_RUNNING,
+    PROCESS_SUCCESS,
+    PROCESS_ERROR,
 };
 
 /* How compaction has gone since the start. What it has kept is in the feed. */
 struct compaction {
     struct compaction_run *run;
-    enum compaction_status status;
+    enum process_state status;
     const char *error;
     int64_t removed, took_ms, succeeded_ms, failed_ms;
     int64_t rest_until_ms;
+};
+
+/* Kept up by broker/offload. */
+struct offload_status {
+    enum process_state state;
+    char *error;
+    int64_t end, bytes; /* the entries before `end` are offloaded */
+    int64_t errors, last_ledger_id, succeeded_ms, failed_ms;
 };
 
 struct topic {
@@ -71,6 +79,7 @@ struct topic {
     int64_t epoch;             /* how often a producer has become the exclusive one, less 1 */
 
     struct compaction compaction;
+struct offload_status offload;
     int64_t inactive_since_ms; /* 0 while it is in use */
     bool has_had_chunks;
     struct amount evicted; /* by its namespace's storage limit */

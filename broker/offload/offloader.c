@@ -1,0 +1,296 @@
+/* One topic's offloading: which segment goes next, when local bytes go, and when objects do. */
+#include "broker/offload/internal.h"
+
+#include "base/log.h"
+
+#define MOST_UPLOADS 2
+#define SETTLE_MS 100
+#define SHORTEST_REST_MS SECONDS(1)
+#define LONGEST_REST_MS SECONDS(5)
+
+static struct ledger *ledger_of(const struct offloader *offloader)
+{
+    return offloader->topic->feed.ledger;
+}
+
+static void note_failure(struct offloader *offloader, const char *reason)
+{
+    struct offload_status *status = &offloader->topic->offload;
+    if (!status->error || !text_equal(status->error, reason))
+        log_warn("Offload of %s: %s", offloader->topic->name, reason);
+    free(status->error);
+    status->error = text_copy(reason);
+    status->state = PROCESS_ERROR;
+    status->errors++;
+    status->failed_ms = offloader->offload->env->wall_ms;
+}
+
+static void note_success(struct offloader *offloader)
+{
+    struct offload_status *status = &offloader->topic->offload;
+    free(status->error);
+    status->error = NULL;
+    status->state = offloader->wanted_before > 0 ? PROCESS_RUNNING : PROCESS_SUCCESS;
+}
+
+/* Reading */
+
+static const struct object *find(struct remote_entries *remote, int64_t seq)
+{
+    struct offloader *offloader = container_of(remote, struct offloader, remote);
+    size_t low = 0;
+    for (size_t high = offloader->copies.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        const struct object *object = &offloader->copies.items[middle]->object;
+        if (seq < object->first)
+            high = middle;
+        else if (seq >= object->end)
+            low = middle + 1;
+        else
+            return object;
+    }
+    return NULL;
+}
+
+static void on_read(struct remote_entries *remote, const char *failure)
+{
+    struct offloader *offloader = container_of(remote, struct offloader, remote);
+    if (failure)
+        note_failure(offloader, failure);
+    else if (offloader->topic->offload.state == PROCESS_ERROR && offloader->rest_ms == 0)
+        note_success(offloader);
+}
+
+/* Uploading */
+
+static void upload(struct job *job)
+{
+    struct copy *copy = container_of(job, struct copy, job);
+    copy->failure.code = object_upload(copy->offload->store, &copy->object, copy->attempted, &copy->failure);
+}
+
+static void rest(struct offloader *offloader, const char *reason)
+{
+    offloader->wanted_before = 0;
+    offloader->rest_ms = clamp(2 * offloader->rest_ms, SHORTEST_REST_MS, LONGEST_REST_MS);
+    offloader->rest_until_ms = store_now_ms(offloader->offload->store) + offloader->rest_ms;
+    note_failure(offloader, reason);
+}
+
+static void adopt(struct offloader *offloader, struct copy *copy)
+{
+    struct offload_status *status = &offloader->topic->offload;
+    copy->verified_ms = store_now_ms(offloader->offload->store);
+    copy_save(copy);
+    vec_push(&offloader->copies, copy);
+    offloader->next = NULL;
+    offloader->rest_ms = 0;
+    status->last_ledger_id = copy->object.segment_id;
+    status->succeeded_ms = offloader->offload->env->wall_ms;
+    note_success(offloader);
+}
+
+static void on_uploaded(struct job *job)
+{
+    struct copy *copy = container_of(job, struct copy, job);
+    struct offload *offload = copy->offload;
+    struct offloader *offloader = copy->owner;
+    offload->uploads--;
+    copy->busy = false;
+    copy->attempted = true;
+    if (!offloader)
+        copy_doom(copy);
+    else if (!copy->failure.code)
+        adopt(offloader, copy);
+    else if (copy->object.first >= ledger_of(offloader)->first && !offload->env->closing) /* and was not trimmed meanwhile */
+        rest(offloader, copy->failure.message);
+
+    if (offloader)
+        list_push(&offload->waiting, &offloader->waiting);
+    list_each(struct offloader, waiting, &offload->waiting, waiting)
+        timer_start(offload->env, &waiting->timer, 0);
+}
+
+static void start_upload(struct offloader *offloader, const struct segment *segment, int64_t first)
+{
+    struct ledger *ledger = ledger_of(offloader);
+    if (!offloader->next)
+        offloader->next = copy_new(offloader->offload, offloader->policy.bucket);
+    struct copy *copy = offloader->next;
+    struct object *object = &copy->object;
+    copy->owner = offloader;
+    object->ledger_id = ledger->id;
+    object->segment_id = segment->id;
+    object->first = first;
+    object->end = segment[1].first;
+    object->offset = ledger_offset(ledger, first);
+    object->size = ledger_offset(ledger, object->end) - object->offset;
+    copy_save(copy);
+    offloader->offload->uploads++;
+    copy_start(copy, upload, on_uploaded);
+}
+
+/* When a closed segment should go, by store_now_ms(). */
+static int64_t due_at(const struct offloader *offloader, const struct segment *segment, int64_t first)
+{
+    const struct offload_policy *policy = &offloader->policy;
+    if (segment->id < offloader->wanted_before)
+        return 0;
+    if (policy->bytes >= 0 && ledger_bytes_from(ledger_of(offloader), first) > policy->bytes)
+        return offloader->rest_until_ms;
+    int64_t lead_ms = store_now_ms(offloader->offload->store) - offloader->offload->env->wall_ms;
+    return policy->age_ms >= 0 ? max(segment[1].created_ms + lead_ms + policy->age_ms, offloader->rest_until_ms) : NEVER;
+}
+
+static void drop_next(struct offloader *offloader)
+{
+    if (offloader->next)
+        copy_doom(offloader->next);
+    offloader->next = NULL;
+}
+
+/* Returns when to look again. */
+static int64_t upload_if_due(struct offloader *offloader)
+{
+    struct ledger *ledger = ledger_of(offloader);
+    const struct offload_policy *policy = &offloader->policy;
+    int64_t now_ms = store_now_ms(offloader->offload->store);
+    int64_t closes_ms = policy->bytes >= 0 || policy->age_ms >= 0 || offloader->wanted_before > 0 ? ledger_close_if_due(ledger) : NEVER;
+    int64_t first = max(ledger->first, offloader->topic->offload.end);
+    const struct segment *segment = ledger_segment(ledger, first);
+    int64_t due_ms = segment == vec_last(&ledger->segments) ? NEVER : due_at(offloader, segment, first);
+    if (offloader->wanted_before > 0 && due_ms != 0) {
+        offloader->wanted_before = 0;
+        note_success(offloader);
+    }
+    if (due_ms == NEVER || (offloader->next && !(policy->bucket && json_equal(offloader->next->object.bucket->config, policy->bucket->config))))
+        drop_next(offloader);
+    if (due_ms > now_ms)
+        return min(due_ms, closes_ms);
+
+    if (!policy->bucket) {
+        rest(offloader, policy->problem);
+        return NEVER;
+    }
+    if (!ledger_settle(ledger, segment[1].first))
+        return now_ms + SETTLE_MS;
+    if (offloader->offload->uploads < MOST_UPLOADS)
+        start_upload(offloader, segment, first);
+    else
+        list_push(&offloader->offload->waiting, &offloader->waiting);
+    return NEVER;
+}
+
+/* Letting go */
+
+static void doom_trimmed(struct offloader *offloader)
+{
+    size_t spent = 0;
+    while (spent < offloader->copies.count && offloader->copies.items[spent]->object.end <= ledger_of(offloader)->first)
+        copy_doom(offloader->copies.items[spent++]);
+    vec_remove(&offloader->copies, 0, spent);
+}
+
+/* Returns when the next one's lag is over. */
+static int64_t drop_local_bytes(struct offloader *offloader)
+{
+    struct ledger *ledger = ledger_of(offloader);
+    vec_each(copy, &offloader->copies) {
+        if ((*copy)->object.end <= ledger->local_first)
+            continue;
+        int64_t due_ms = offloader->policy.lag_ms < 0 ? NEVER : (*copy)->verified_ms + offloader->policy.lag_ms;
+        if (due_ms > store_now_ms(offloader->offload->store))
+            return due_ms;
+        ledger_drop_local(ledger, (*copy)->object.end);
+    }
+    return NEVER;
+}
+
+static void count_offloaded(struct offloader *offloader)
+{
+    struct offload_status *status = &offloader->topic->offload;
+    struct ledger *ledger = ledger_of(offloader);
+    status->end = offloader->copies.count > 0 ? (*vec_last(&offloader->copies))->object.end : 0;
+    status->bytes = status->end > ledger->first ? ledger_offset(ledger, status->end) - ledger->first_offset : 0;
+}
+
+void offloader_run(struct offloader *offloader)
+{
+    struct offload *offload = offloader->offload;
+    list_remove(&offloader->waiting);
+    doom_trimmed(offloader);
+    count_offloaded(offloader);
+    int64_t next_ms = drop_local_bytes(offloader);
+    if (!offloader->next || !offloader->next->busy)
+        next_ms = min(next_ms, upload_if_due(offloader));
+    if (next_ms == NEVER)
+        timer_stop(offload->env, &offloader->timer);
+    else
+        timer_start(offload->env, &offloader->timer, max(next_ms - store_now_ms(offload->store), 1));
+}
+
+/* Its life */
+
+static void on_timer(struct timer *timer)
+{
+    offloader_run(container_of(timer, struct offloader, timer));
+}
+
+/* Objects stay where they are, but are reached with that place's newest credentials. */
+void offloader_apply_policy(struct offloader *offloader)
+{
+    offload_policy_free(&offloader->policy);
+    offloader->policy = offload_policy_read(offloader->topic->family);
+    offloader->rest_until_ms = 0;
+    struct bucket *bucket = offloader->policy.bucket;
+    vec_each(copy, &offloader->copies) {
+        struct bucket *old = (*copy)->object.bucket;
+        if (!bucket || !bucket_is_same_place(old, bucket))
+            continue;
+        (*copy)->object.bucket = bucket_share(bucket);
+        if (!json_equal(old->config, bucket->config))
+            copy_save(*copy);
+        bucket_release(old);
+    }
+    timer_start(offloader->offload->env, &offloader->timer, 0);
+}
+
+struct offloader *offloader_new(struct offload *offload, struct topic *topic)
+{
+    struct offloader *offloader = allocate(sizeof(*offloader));
+    *offloader = (struct offloader){.offload = offload, .topic = topic, .remote = {find, on_read}, .timer.fire = on_timer};
+    topic->feed.ledger->remote = &offloader->remote;
+    map_put_id(&offload->offloaders, topic->feed.ledger->id, offloader);
+    return offloader;
+}
+
+void offloader_doom_all(struct offloader *offloader)
+{
+    vec_each(copy, &offloader->copies)
+        copy_doom(*copy);
+    offloader->copies.count = 0;
+    struct copy *next = offloader->next;
+    if (!next || !next->busy) {
+        drop_next(offloader);
+        return;
+    }
+    /* It is doomed when its job ends. */
+    next->owner = NULL;
+    offloader->next = NULL;
+    list_push(&offloader->offload->orphans, &next->link);
+}
+
+void offloader_free(void *memory)
+{
+    struct offloader *offloader = memory;
+    ledger_of(offloader)->remote = NULL;
+    vec_each(copy, &offloader->copies)
+        copy_free(*copy);
+    vec_free(&offloader->copies);
+    if (offloader->next)
+        copy_free(offloader->next);
+    offload_policy_free(&offloader->policy);
+    timer_stop(offloader->offload->env, &offloader->timer);
+    list_remove(&offloader->waiting);
+    free(offloader);
+}

@@ -1,0 +1,45 @@
+/* Where offloaded objects are kept: an S3 bucket or a folder. A bucket never changes, so jobs may
+ * use it; its count changes on the loop only. Its operations block, and are for LANE_REMOTE. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/env.h"
+#include "base/json.h"
+
+struct bucket {
+    size_t references;
+    const struct bucket_driver *driver;
+    const struct env *env;
+    json_t *config; /* the texts below point into it */
+
+    const char *name, *region, *endpoint; /* S3 */
+    const char *key_id, *secret;          /* S3; without them, the environment's */
+    int64_t part_bytes;                   /* S3 */
+    const char *folder;
+};
+
+/* What is to be stored. `read` may be asked for any part, in any order. */
+struct object_source {
+    int64_t size;
+    enum err (*read)(const struct object_source *source, int64_t offset, size_t size, uint8_t *out, struct error *error);
+};
+
+struct bucket_driver {
+    /* Replaces the object, whole or not at all. A failure may leave litter, until remove() or the
+     * next put() that is a `retry`. */
+    enum err (*put)(const struct bucket *, const char *key, const struct object_source *source, bool retry, struct error *);
+    /* Yields exactly `size` bytes, which the caller releases. */
+    enum err (*get)(const struct bucket *, const char *key, int64_t offset, size_t size, struct buffer **bytes, struct error *);
+    /* Succeeds if there is nothing to remove. */
+    enum err (*remove)(const struct bucket *, const char *key, struct error *);
+};
+
+extern const struct bucket_driver s3_driver, folder_driver;
+
+/* `config` has driver, and bucket, region, endpoint, keyId, secret and partBytes, or folder. */
+enum err bucket_new(const struct env *env, const json_t *config, struct bucket **bucket, struct error *error);
+struct bucket *bucket_share(struct bucket *bucket);
+void bucket_release(struct bucket *bucket); /* takes NULL too */
+
+/* Whether both hold the same objects, whatever their credentials. */
+bool bucket_is_same_place(const struct bucket *a, const struct bucket *b);

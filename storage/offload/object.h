@@ -1,0 +1,29 @@
+/* An offloaded object: the entries of one segment. docs/storage.md has its format.
+ *
+ * Only the bytes leave a ledger. Its index stays, so that policies and searches never wait, and
+ * what is read back is checked against the checksums there. */
+#pragma once
+
+#include "storage/ledger.h"
+#include "storage/offload/bucket.h"
+
+/* Plain data, but for the reference to its bucket. */
+struct object {
+    struct bucket *bucket;
+    struct short_text key;
+    int64_t ledger_id, segment_id;
+    int64_t first, end;   /* entries */
+    int64_t offset, size; /* of their bytes in the ledger */
+};
+
+/* Of the whole object. */
+int64_t object_size(const struct object *object);
+
+/* These block, and are for LANE_REMOTE. */
+
+/* Stores it, reads it back and compares. Its entries must be settled: see ledger_settle(). */
+enum err object_upload(struct store *store, const struct object *object, bool retry, struct error *error);
+
+/* Appends its entries from `from` up to `to`, and stops in front of damage. None is an error. */
+enum err object_read(struct store *store, const struct object *object, int64_t from, int64_t to,
+                     struct entry_queue *entries, struct error *error);

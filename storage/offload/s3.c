@@ -1,0 +1,252 @@
+/* Objects in S3, or anything that speaks its API. libcurl signs the requests. */
+#include "storage/offload/bucket.h"
+
+#include "base/http_call.h"
+#include "base/sha256.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* S3's limits on the parts of an upload, and ours on what one holds in memory. */
+#define SMALLEST_PART (5 * MIB)
+#define MOST_PARTS 10000
+#define USUAL_PART (16 * MIB)
+
+/* S3 asks that 500 and 503 be tried again, after a pause that grows. */
+#define ATTEMPTS 3
+#define FIRST_PAUSE_US 100000
+
+#define LARGEST_DOCUMENT (8 * MIB)
+
+struct request {
+    const char *method, *key;
+    const char *query; /* sorted and escaped, since this libcurl signs it as it stands */
+    struct slice body;
+    int64_t offset, size; /* a range, if `size` is not 0 */
+    struct http_call call;
+    bool repeated;
+};
+
+/* The text of the first element of that name from `*from` on, which is moved past it. S3's replies
+ * are flat and its ids have nothing to escape, so this is all the XML that they need. */
+static char *xml_take(const char **from, const char *name)
+{
+    const char *start = strstr(*from, text_short("<%s>", name).text);
+    if (!start)
+        return NULL;
+    start += strlen(name) + 2;
+    *from = start + strcspn(start, "<");
+    return text_format("%.*s", (int)(*from - start), start);
+}
+
+static char *xml_find(const struct request *request, const char *name)
+{
+    return xml_take(&(const char *){(const char *)request->call.reply->bytes}, name);
+}
+
+/* Amazon wants the bucket in the host, and the others in the path. */
+static char *url_of(const struct bucket *bucket, const struct request *request)
+{
+    const char *endpoint = bucket->endpoint;
+    int size = (int)strlen(endpoint);
+    const char *mark = request->query ? "?" : "";
+    const char *query = request->query ? request->query : "";
+    if (size == 0 && strchr(bucket->name, '.')) /* which no wildcard certificate covers */
+        return text_format("https://s3.%s.amazonaws.com/%s/%s%s%s", bucket->region, bucket->name, request->key, mark, query);
+    if (size == 0)
+        return text_format("https://%s.s3.%s.amazonaws.com/%s%s%s", bucket->name, bucket->region, request->key, mark, query);
+    return text_format("%.*s/%s%s%s%s%s", size - (endpoint[size - 1] == '/'), endpoint, bucket->name, *request->key ? "/" : "", request->key, mark, query);
+}
+
+static enum err attempt(const struct bucket *bucket, struct request *request, struct error *error)
+{
+    const char *key_id = bucket->key_id ? bucket->key_id : getenv("AWS_ACCESS_KEY_ID");
+    const char *secret = bucket->key_id ? bucket->secret : getenv("AWS_SECRET_ACCESS_KEY");
+    const char *session = bucket->key_id ? NULL : getenv("AWS_SESSION_TOKEN");
+    if (!(key_id && secret) && !*bucket->endpoint)
+        return error_set(error, ERR_INVALID, "S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+    if (!bucket->env->dial)
+        return error_set(error, ERR_INVALID, "No connection can be made");
+
+    char *owned[] = {
+        url_of(bucket, request),
+        key_id && secret ? text_format("%s:%s", key_id, secret) : NULL,
+        key_id && secret ? text_format("aws:amz:%s:s3", bucket->region) : NULL,
+        text_format("x-amz-content-sha256: %s", sha256_hex(request->body.data, request->body.size).text),
+        session ? text_format("x-amz-security-token: %s", session) : NULL,
+        request->size > 0 ? text_format("Range: bytes=%" PRId64 "-%" PRId64, request->offset, request->offset + request->size - 1) : NULL,
+    };
+    request->call = (struct http_call){
+        .method = request->method,
+        .url = owned[0],
+        .user_password = owned[1],
+        .sigv4 = owned[2],
+        .headers = {owned[3], owned[4], owned[5], "Content-Type: application/octet-stream"},
+        .body = request->body,
+        .cancel = &bucket->env->closing,
+        .largest_reply = max(request->size, LARGEST_DOCUMENT),
+    };
+    enum err err = http_call(&request->call, error);
+    for (size_t i = 0; i < LENGTH(owned); i++)
+        free(owned[i]);
+    return err;
+}
+
+/* Completing an upload can fail after its status, 200, has been sent. */
+static enum err check_reply(const struct request *request, struct error *error)
+{
+    const struct http_call *call = &request->call;
+    if (call->status < 300 && !(text_equal(request->method, "POST") && strstr((const char *)call->reply->bytes, "<Error>")))
+        return OK;
+    char *code = xml_find(request, "Code");
+    char *message = xml_find(request, "Message");
+    error_format(error, call->status == 404 ? ERR_NOT_FOUND : call->status >= 500 || call->status == 429 || call->status < 300 ? ERR_UNAVAILABLE : ERR_INVALID,
+                 "%ld %.100s: %.300s", call->status, code ? code : "", message ? message : "");
+    free(code);
+    free(message);
+    buffer_release(call->reply);
+    return error->code;
+}
+
+/* On success the caller releases the call's reply. */
+static enum err perform(const struct bucket *bucket, struct request *request, struct error *error)
+{
+    for (int made = 1;; made++) {
+        bool answered = attempt(bucket, request, error) == OK;
+        if (answered && check_reply(request, error) == OK)
+            return OK;
+        if (!answered || error->code != ERR_UNAVAILABLE || made == ATTEMPTS || bucket->env->closing)
+            return error_prefix(error, "%s s3://%s/%s", request->method, bucket->name, request->key);
+        request->repeated = true;
+        usleep(FIRST_PAUSE_US << made);
+    }
+}
+
+static enum err perform_and_discard(const struct bucket *bucket, struct request *request, struct error *error)
+{
+    TRY(perform(bucket, request, error));
+    buffer_release(request->call.reply);
+    return OK;
+}
+
+/* Removing */
+
+static enum err delete_if_there(const struct bucket *bucket, const char *key, const char *query, struct error *error)
+{
+    enum err err = perform_and_discard(bucket, &(struct request){"DELETE", key, .query = query}, error);
+    return err == ERR_NOT_FOUND ? OK : err;
+}
+
+static char *upload_query(const char *id)
+{
+    char *escaped = url_escape(id, "");
+    char *query = text_format("uploadId=%s", escaped);
+    free(escaped);
+    return query;
+}
+
+/* Aborts a page of the key's unfinished uploads. The next page is then the first. */
+static enum err abort_page(const struct bucket *bucket, const char *key, bool *more, struct error *error)
+{
+    char *query = text_format("prefix=%s&uploads=", key);
+    struct request list = {"GET", "", .query = query};
+    enum err err = perform(bucket, &list, error);
+    free(query);
+    *more = false;
+    if (err)
+        return err == ERR_NOT_FOUND ? OK : err;
+
+    const char *page = (const char *)list.call.reply->bytes;
+    bool truncated = strstr(page, "<IsTruncated>true");
+    for (char *id; !err && (id = xml_take(&page, "UploadId")); free(id)) {
+        query = upload_query(id);
+        err = delete_if_there(bucket, key, query, error);
+        free(query);
+        *more = truncated;
+    }
+    buffer_release(list.call.reply);
+    return err;
+}
+
+static enum err abort_uploads(const struct bucket *bucket, const char *key, struct error *error)
+{
+    for (bool more = true; more;)
+        TRY(abort_page(bucket, key, &more, error));
+    return OK;
+}
+
+static enum err remove_object(const struct bucket *bucket, const char *key, struct error *error)
+{
+    TRY(abort_uploads(bucket, key, error));
+    return delete_if_there(bucket, key, NULL, error);
+}
+
+/* Storing */
+
+static enum err put_part(const struct bucket *bucket, struct request *request, const struct object_source *source, int64_t offset, size_t size, struct error *error)
+{
+    uint8_t *bytes = allocate(size);
+    request->body = slice_of(bytes, size);
+    enum err err = source->read(source, offset, size, bytes, error);
+    err = err ? err : perform_and_discard(bucket, request, error);
+    free(bytes);
+    return err;
+}
+
+static enum err put_parts(const struct bucket *bucket, const char *key, const char *upload, const struct object_source *source, int64_t part_size, struct error *error)
+{
+    char *list;
+    size_t list_size;
+    FILE *out = open_memstream(&list, &list_size);
+    INVARIANT(out);
+    fputs("<CompleteMultipartUpload>", out);
+    enum err err = OK;
+    for (int64_t offset = 0, number = 1; offset < source->size && !err; offset += part_size, number++) {
+        char *query = text_format("partNumber=%" PRId64 "&%s", number, upload);
+        struct request part = {"PUT", key, .query = query};
+        err = put_part(bucket, &part, source, offset, min(part_size, source->size - offset), error);
+        fprintf(out, "<Part><PartNumber>%" PRId64 "</PartNumber><ETag>%s</ETag></Part>", number, part.call.etag.text);
+        free(query);
+    }
+    fputs("</CompleteMultipartUpload>", out);
+    fclose(out);
+    if (!err)
+        err = perform_and_discard(bucket, &(struct request){"POST", key, upload, .body = slice_of(list, list_size)}, error);
+    free(list);
+    return err;
+}
+
+static enum err put(const struct bucket *bucket, const char *key, const struct object_source *source, bool retry, struct error *error)
+{
+    if (retry)
+        TRY(abort_uploads(bucket, key, error));
+    int64_t part_size = max(clamp(bucket->part_bytes, SMALLEST_PART, USUAL_PART), source->size / MOST_PARTS + 1);
+    if (source->size <= part_size)
+        return put_part(bucket, &(struct request){.method = "PUT", .key = key}, source, 0, source->size, error);
+
+    struct request begin = {"POST", key, .query = "uploads="};
+    TRY(perform(bucket, &begin, error));
+    char *id = xml_find(&begin, "UploadId");
+    buffer_release(begin.call.reply);
+    if (!id)
+        return error_set(error, ERR_UNAVAILABLE, "S3 began an upload without giving its id");
+    char *upload = upload_query(id);
+    enum err err = put_parts(bucket, key, upload, source, part_size, error);
+    free(upload);
+    free(id);
+    /* An attempt that was answered with an error may have begun an upload all the same. */
+    return err || !begin.repeated ? err : abort_uploads(bucket, key, error);
+}
+
+static enum err get(const struct bucket *bucket, const char *key, int64_t offset, size_t size, struct buffer **bytes, struct error *error)
+{
+    struct request request = {"GET", key, .offset = offset, .size = (int64_t)size};
+    TRY(perform(bucket, &request, error));
+    *bytes = request.call.reply;
+    if (request.call.reply_size == size)
+        return OK;
+    buffer_release(*bytes);
+    return error_set(error, ERR_STORAGE, "s3://%s/%s is cut short", bucket->name, key);
+}
+
+const struct bucket_driver s3_driver = {put, get, remove_object};

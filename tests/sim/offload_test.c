@@ -1,0 +1,207 @@
+#include "tests/support/sim.h"
+
+#include "base/file.h"
+
+#include <glob.h>
+#include <unistd.h>
+
+#define SMALL_LEDGERS "managedLedgerMaxEntriesPerLedger=4", "managedLedgerMinLedgerRolloverTimeMinutes=0"
+
+/* Returns how many files the bucket has, and the name of one. */
+static size_t objects(const struct sim *sim, char **first)
+{
+    glob_t found;
+    char *pattern = text_format("%s/bucket/*", sim->world.folder);
+    size_t count = glob(pattern, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    if (first)
+        *first = text_copy(found.gl_pathv[0]);
+    globfree(&found);
+    free(pattern);
+    return count;
+}
+
+static void offload_with(struct sim *sim, const char *fields)
+{
+    char *body = text_format("{\"managedLedgerOffloadDriver\":\"filesystem\",\"fileSystemURI\":\"file://%s/bucket\",%s}", sim->world.folder, fields);
+    sim_set(sim, NAMESPACE "/offloadPolicies", body);
+    free(body);
+}
+
+#define AT_ONCE "\"managedLedgerOffloadThresholdInBytes\":0,\"managedLedgerOffloadDeletionLagInMillis\":0"
+
+/* Ten entries, of which eight are in closed ledgers. Nothing is left in memory. */
+static struct sim *start_with_backlog(void)
+{
+    struct sim *sim = sim_start(SMALL_LEDGERS, "consumedMessageGraceSeconds=0");
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    struct peer *producer = sim_producer(sim, "t");
+    for (int i = 0; i < 10; i++)
+        peer_send(producer, text_short("%-60d", i).text, .size = 20 * KIB);
+    sim_settle(sim);
+    sim_restart(sim);
+    return sim;
+}
+
+static void expect_all(struct peer *peer)
+{
+    sim_advance(peer->sim, 10);
+    expect_int(peer->inbox.count, 10);
+    for (int i = 0; i < 10; i++)
+        expect_int(strtol(peer->inbox.items[i].text.text, NULL, 10), i);
+}
+
+static void expect_status(struct sim *sim, const char *status)
+{
+    expect_int(sim_admin(sim, "GET", TOPIC("t/offload"), NULL), 200);
+    expect_text(json_text_at(sim->reply, "status"), status);
+}
+
+static void stop(struct sim *sim)
+{
+    sim_admin(sim, "DELETE", TOPIC("t?force=true"), NULL);
+    sim_advance(sim, SECONDS(5));
+    expect_int(objects(sim, NULL), 0);
+    char *bucket = text_format("%s/bucket", sim->world.folder);
+    rmdir(bucket);
+    free(bucket);
+    sim_stop(sim);
+}
+
+Test(offload, on_request_and_the_local_copy_goes_after_the_lag)
+{
+    struct sim *sim = start_with_backlog();
+    const char *everything = "{\"ledgerId\":999999,\"entryId\":0}";
+    sim_put(sim, TOPIC("t/offload"), everything);
+    expect_status(sim, "ERROR");
+    offload_with(sim, "\"managedLedgerOffloadDeletionLagInMillis\":60000");
+    sim_advance(sim, SECONDS(10));
+    expect_int(objects(sim, NULL), 0);
+
+    sim_put(sim, TOPIC("t/offload"), everything);
+    sim_advance(sim, SECONDS(1));
+    expect_status(sim, "SUCCESS");
+    expect_int(objects(sim, NULL), 2);
+    cr_assert(sim_number(sim, TOPIC("t/stats"), "offloadedStorageSize") > 160 * KIB);
+    sim_crash_and_restart(sim);
+    sim_advance(sim, SECONDS(58));
+    expect_int(sim_topic(sim, "t")->feed.ledger->local_first, 0);
+    sim_advance(sim, SECONDS(5));
+    expect_int(sim_topic(sim, "t")->feed.ledger->reclaimed_data, 10);
+
+    sim_crash_and_restart(sim);
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    expect_all(consumer);
+    cr_assert(strstr(sim_http(sim, "GET " TOPIC("t/subscription/s/position/2") " HTTP/1.1\r\nHost: localhost\r\n\r\n"), "\r\n\r\n1   "));
+    stop(sim);
+}
+
+Test(offload, by_size_and_by_age)
+{
+    struct sim *sim = start_with_backlog();
+    offload_with(sim, "\"managedLedgerOffloadThresholdInBytes\":150000");
+    sim_advance(sim, SECONDS(5));
+    expect_int(objects(sim, NULL), 1);
+    sim_put(sim, NAMESPACE "/offloadThresholdInSeconds", "60");
+    sim_advance(sim, SECONDS(50));
+    expect_int(objects(sim, NULL), 1);
+    sim_advance(sim, SECONDS(10));
+    expect_int(objects(sim, NULL), 2);
+
+    sim_publish(sim, "t", "fills up");
+    sim_advance(sim, SECONDS(65));
+    expect_int(objects(sim, NULL), 3);
+    stop(sim);
+}
+
+Test(offload, objects_go_with_their_messages)
+{
+    struct sim *sim = start_with_backlog();
+    offload_with(sim, AT_ONCE);
+    sim_advance(sim, SECONDS(5));
+    sim_set(sim, TOPIC("t/subscription/s/skip/5"), NULL);
+    sim_advance(sim, SECONDS(5));
+    expect_int(objects(sim, NULL), 1);
+    sim_crash_and_restart(sim);
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    sim_advance(sim, 10);
+    expect_int(consumer->inbox.count, 5);
+    stop(sim);
+}
+
+Test(offload, a_missing_or_damaged_object_stops_its_readers_until_it_is_back)
+{
+    struct sim *sim = start_with_backlog();
+    offload_with(sim, AT_ONCE);
+    sim_advance(sim, SECONDS(5));
+    sim_restart(sim);
+    char *path;
+    char *content;
+    size_t size;
+    struct error error;
+    objects(sim, &path);
+    cr_assert(file_read(path, &content, &size, &error) == OK && text_after(content, "GEMINGAO"));
+
+    unlink(path);
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    for (int round = 0; round < 2; round++) {
+        sim_advance(sim, SECONDS(3));
+        cr_assert(consumer->inbox.count <= 4 && consumer->inbox.count % 4 == 0);
+        expect_status(sim, "ERROR");
+        cr_assert(strstr(json_text_at(sim->reply, "lastError"), round == 0 ? "No such file" : "damaged"));
+        content[1000] ^= 1;
+        FILE *file = fopen(path, "we");
+        cr_assert(file && fwrite(content, 1, size, file) == size && fclose(file) == 0);
+    }
+    sim_advance(sim, SECONDS(3));
+    expect_all(consumer);
+    expect_status(sim, "SUCCESS");
+    free(content);
+    free(path);
+    stop(sim);
+}
+
+Test(offload, a_slow_bucket_holds_up_nobody_else)
+{
+    struct sim *sim = start_with_backlog();
+    sim_hold(sim, LANE_REMOTE);
+    offload_with(sim, AT_ONCE);
+    sim_advance(sim, MINUTES(1));
+    expect_all(sim_consumer(sim, "t", "s"));
+    expect_int(sim_admin(sim, "DELETE", TOPIC("t?force=true"), NULL), 204);
+    sim_release(sim, LANE_REMOTE);
+    stop(sim);
+}
+
+/* Lets commits and the bucket's jobs go one at a time. False once there are none. */
+static bool take_steps(struct sim *sim, int steps)
+{
+    sim_hold(sim, LANE_WRITER);
+    sim_hold(sim, LANE_REMOTE);
+    bool any = true;
+    for (int i = 0; i < steps && any; i++) {
+        sim_advance(sim, 200);
+        any = world_run_job(&sim->world, LANE_WRITER) || world_run_job(&sim->world, LANE_REMOTE);
+    }
+    return any;
+}
+
+Test(offload, a_crash_at_any_step_loses_nothing_and_leaves_nothing_behind)
+{
+    for (int steps = 0, more = true; more; steps++) {
+        struct sim *sim = start_with_backlog();
+        sim_hold(sim, LANE_REMOTE);
+        offload_with(sim, AT_ONCE);
+        more = take_steps(sim, steps);
+        sim_crash_and_restart(sim);
+        sim_advance(sim, SECONDS(5));
+        expect_int(objects(sim, NULL), 2);
+        sim_restart(sim);
+        expect_all(sim_consumer(sim, "t", "s"));
+
+        sim_hold(sim, LANE_REMOTE);
+        expect_int(sim_admin(sim, "DELETE", TOPIC("t?force=true"), NULL), 204);
+        more |= take_steps(sim, steps);
+        sim_crash_and_restart(sim);
+        stop(sim);
+    }
+}
