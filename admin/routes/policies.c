@@ -121,6 +121,8 @@ static enum err change_policy(struct request *request, const json_t *value)
 static enum err set_policy(struct request *request)
 {
     const struct policy_binding *binding = binding_of(request);
+    if (binding->null_removes && !json_is_given(request->body))
+        return change_policy(request, NULL);
     if (binding->query && !request_query(request, binding->query))
         return error_set(request->error, ERR_BAD_REQUEST,
                          "The value goes in the query, as ?%s=", binding->query);

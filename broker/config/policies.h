@@ -103,6 +103,7 @@ struct policy_binding {
     const char *remove_path; /* for DELETE, if it differs */
     const char *implied;     /* the JSON that setting it stores: there is no body */
     bool in_path;            /* the value is a last segment of the path */
+    bool null_removes;       /* setting it to null, or without a body, removes it */
     bool super_user_sets, super_user_reads;
 };
 

@@ -203,7 +203,7 @@ const struct policy policy_table[] = {
      .summary = "Seconds between snapshots of deduplication's state, which every commit saves here",
      .example = "100",
      .field = "deduplicationSnapshotIntervalSeconds",
-     .on_namespace = {.path = "deduplicationSnapshotInterval"},
+     .on_namespace = {.path = "deduplicationSnapshotInterval", .null_removes = true},
      .on_topic = {.path = "deduplicationSnapshotInterval"}},
 
     {POLICY("subscriptionExpirationTime", count, subscription_expiry_minutes),

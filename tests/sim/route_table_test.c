@@ -313,3 +313,13 @@ Test(policy_table, every_example_reads_back_after_a_crash_and_can_be_removed)
     }
     sim_stop(sim);
 }
+
+Test(policy_table, java_removes_the_snapshot_interval_by_setting_nothing)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/deduplicationSnapshotInterval", "5");
+    sim_set(sim, NAMESPACE "/deduplicationSnapshotInterval", NULL);
+    expect_int(sim_admin(sim, "GET", NAMESPACE "/deduplicationSnapshotInterval", NULL), 204);
+    expect_int(sim_admin(sim, "POST", NAMESPACE "/retention", NULL) / 100, 4);
+    sim_stop(sim);
+}
