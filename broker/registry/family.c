@@ -243,7 +243,8 @@ enum err topic_count_partitions(struct registry *registry, const struct topic_na
     const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
     *partitions = 0;
     if (text_equal(name->full, COORDINATOR_TOPIC)) {
-        *partitions = registry->coordinators;
+        /* With transactions off there is still one to ask, which tells the client so. */
+        *partitions = max(registry->coordinators, 1);
         return OK;
     }
     /* A plain topic is created by its first producer or consumer, not by a question about it. */

@@ -32,7 +32,13 @@ enum err handle_coordinator_connect(struct connection *connection, const struct 
     const CommandTcClientConnectRequest *command = frame->command;
     CommandTcClientConnectResponse reply = COMMAND_TC_CLIENT_CONNECT_RESPONSE__INIT;
     reply.request_id = command->request_id;
-    if (coordinator_check(connection->broker->coordinator, command->tc_id, error) != OK) {
+    enum err err = coordinator_check(connection->broker->coordinator, command->tc_id, error);
+    /* Go notices that transactions are off only in a plain ERROR, which is what Pulsar sends. */
+    if (err == ERR_NOT_ALLOWED) {
+        connection_reply_error(connection, command->request_id, error);
+        return OK;
+    }
+    if (err) {
         SET(reply, error, server_error_of(error->code));
         reply.message = error->message;
     }

@@ -282,5 +282,12 @@ Test(transaction, can_be_turned_off)
     cr_assert(!peer_ask(peer, NEW_TXN, &command));
     expect_refusal(peer, "NotAllowedError");
     expect_int(sim_admin(sim, "GET", TXN "coordinators", NULL), 503);
+
+    const char *assign =
+        "/admin/v2/persistent/pulsar/system/transaction_coordinator_assign/partitions";
+    expect_int(sim_number(sim, assign, "partitions"), 1);
+    CommandTcClientConnectRequest connect = COMMAND_TC_CLIENT_CONNECT_REQUEST__INIT;
+    cr_assert(!peer_ask(peer, TC_CLIENT_CONNECT_REQUEST, &connect));
+    expect_refusal(peer, "NotAllowedError: Transactions are not enabled");
     sim_stop(sim);
 }
