@@ -24,10 +24,19 @@ TAGS = "clustered,extensible_load_manager"
 PORTS = [6650, 6651, 8080, 8081, 8443]  # the tests count on 8081 being closed
 PRIVATE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
+# These expect the client's other set-up, where the broker is "broker-1" and has no transactions.
+ON_BROKER_1 = {
+    "TestClientClusteredTestSuite",
+    "TestReaderClusteredTestSuite",
+    "TestTransactionDisabled",
+}
+
 HERE = Path(__file__).resolve().parent
 WORK = HERE.parents[1] / "build" / "conformance"
 SOURCE = WORK / MODULE.rsplit("/", 1)[1]
 LOGS = WORK / "logs"
+OWN_HOSTS = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"']
+OWN_HOSTS += [str(HERE / "hosts")]
 
 
 @dataclass(frozen=True)
@@ -75,10 +84,10 @@ def read_left_out(tests: list[Test]) -> dict[str, str]:
     return reasons
 
 
-def can_isolate() -> bool:
-    if not shutil.which(PRIVATE[0]):
+def works(wrapper: list[str]) -> bool:
+    if not shutil.which(wrapper[0]):
         return False
-    return subprocess.run([*PRIVATE, "true"], capture_output=True).returncode == 0
+    return subprocess.run([*wrapper, "true"], capture_output=True).returncode == 0
 
 
 def insist_on_free_ports() -> None:
@@ -94,9 +103,13 @@ def insist_on_free_ports() -> None:
 def passes(options: argparse.Namespace, wrapper: list[str], test: Test) -> bool:
     """A test that skips itself, or a part of itself, has not passed."""
     program = program_of(test.package)
+    settings = options.set
+    if test.name in ON_BROKER_1:
+        wrapper = wrapper + OWN_HOSTS
+        settings = [*settings, "advertisedAddress=broker-1", "transactionCoordinatorEnabled=false"]
     with tempfile.TemporaryDirectory(dir=WORK) as folder, test.log.open("w") as log:
         command = [*wrapper, sys.executable, str(HERE / "one.py"), str(options.binary.resolve())]
-        command += [str(SOURCE), folder, *options.set, "--"]
+        command += [str(SOURCE), folder, *settings, "--"]
         command += [str(program), f"-test.run=^{test.name}$", "-test.v"]
         command += [f"-test.timeout={options.timeout}s"]
         status = subprocess.call(command, cwd=program.parent, stdout=log, stderr=log)
@@ -121,13 +134,17 @@ def main() -> None:
     fetch()
     tests = [test for package in PACKAGES for test in compile_tests(package)]
     reasons = read_left_out(tests)
+    if not works(PRIVATE + OWN_HOSTS):
+        reasons |= dict.fromkeys(
+            ON_BROKER_1, "needs a private /etc/hosts, which is not allowed here"
+        )
     tests = [test for test in tests if re.search(options.filter, test.name)]
     if not tests:
         sys.exit(f"No test matches '{options.filter}'")
     left_out = [test for test in tests if test.name in reasons]
     chosen = [test for test in tests if test.name not in reasons]
 
-    isolated = can_isolate()
+    isolated = works(PRIVATE)
     if not isolated:
         insist_on_free_ports()
     LOGS.mkdir(exist_ok=True)
