@@ -28,11 +28,7 @@ static enum err find_transaction(struct request *request, struct transaction **t
 {
     struct txn_id id;
     TRY(read_id(request, &id));
-    TRY(transaction_find(request->broker->coordinator, id, txn, request->error));
-    /* It names topics, which may be another tenant's. */
-    bool own = !(*txn)->owner || text_equal((*txn)->owner, request->identity.role);
-    return authorize(request->broker->access, &request->identity,
-                     own ? FOR_ANY_ROLE : FOR_SUPER_USER, (struct resource){0}, request->error);
+    return transaction_find(request->broker->coordinator, id, txn, request->error);
 }
 
 static enum err find_subscription(struct request *request, struct subscription **subscription)
@@ -173,6 +169,17 @@ static const struct topic *topic_named(struct request *request, const char *text
                : NULL;
 }
 
+/* Any role may ask about a transaction, but learns only of the topics that it may use itself. */
+static bool may_see(struct request *request, const char *topic)
+{
+    const struct access *access = request->broker->access;
+    struct topic_name name;
+    struct error error;
+    struct resource resource = {
+        .topic = topic_name_parse(topic, request->arena, &name, &error) == OK ? &name : NULL};
+    return authorize(access, &request->identity, FOR_CLIENT, resource, &error) == OK;
+}
+
 /* Topics go by the names that the client announced. A restart forgets those, and leaves the parts.
  */
 static json_t *metadata_of(struct request *request, const struct transaction *txn)
@@ -188,6 +195,8 @@ static json_t *metadata_of(struct request *request, const struct transaction *tx
     json_t *subscriptions;
     json_t *unused;
     json_object_foreach(txn->announced, name, subscriptions) {
+        if (!may_see(request, name))
+            continue;
         const struct topic *topic = topic_named(request, name);
         json_object_foreach(subscriptions, subscription, unused)
             put_part(metadata, name, topic, *subscription ? subscription : NULL, txn->id);
@@ -196,7 +205,7 @@ static json_t *metadata_of(struct request *request, const struct transaction *tx
     }
     vec_each(part, &txn->parts) {
         const struct topic *topic = txn_part_topic(txn, part);
-        if (topic && !map_get(&shown, topic->name))
+        if (topic && !map_get(&shown, topic->name) && may_see(request, topic->name))
             put_part(metadata, topic->name, topic, part->subscription, txn->id);
     }
     map_clear(&shown, NULL);

@@ -229,10 +229,19 @@ Test(authorize, a_transaction_is_for_its_own_role_and_super_users)
     expect_contains(other->refusal.message, "AuthorizationError");
 
     char *path = text_format("/admin/v3/transactions/transactionMetadata/0/%" PRIu64, txn);
-    expect_int(sim_admin_as(sim, "boss", "GET", path, NULL), 401);
-    expect_int(sim_admin_as(sim, "writer", "GET", path, NULL), 200);
-    free(path);
     owner = sim_peer_as(sim, "writer");
+    owner->txn = txn;
+    cr_assert(peer_produce(owner, "t"));
+    peer_send(owner, "own");
+    partition.partitions = &(char *){"announced"};
+    partition.n_partitions = 1;
+    cr_assert(peer_ask(owner, ADD_PARTITION_TO_TXN, &partition));
+    for (const struct character *who = cast + 1; who < cast + LENGTH(cast); who++) {
+        expect_int(sim_admin_as(sim, who->role, "GET", path, NULL), 200);
+        expect_int(json_object_size(json_object_get(sim->reply, "producedPartitions")),
+                   character_has(who, FOR_CLIENT) ? 2 : 0);
+    }
+    free(path);
     cr_assert(peer_end(owner, txn, TXN_ACTION__COMMIT));
     cr_assert(peer_end(sim_peer_as(sim, "root"), peer_begin(owner, 0), TXN_ACTION__ABORT));
     sim_stop(sim);
