@@ -13,7 +13,8 @@ static void make_room(struct http_call *call, size_t size)
 {
     if (call->reply && call->reply->capacity > size)
         return;
-    struct buffer *larger = buffer_new(max(size, min(2 * call->reply_size, call->largest_reply)) + 1);
+    struct buffer *larger =
+        buffer_new(max(size, min(2 * call->reply_size, call->largest_reply)) + 1);
     if (call->reply)
         memcpy(larger->bytes, call->reply->bytes, call->reply_size);
     buffer_release(call->reply);
@@ -40,13 +41,15 @@ static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *
     int64_t length;
     if (value && strcasecmp(name, "ETag") == 0)
         call->etag = text_short("%s", text_trim(value));
-    else if (value && strcasecmp(name, "Content-Length") == 0 && text_to_int(text_trim(value), &length))
+    else if (value && strcasecmp(name, "Content-Length") == 0 &&
+             text_to_int(text_trim(value), &length))
         make_room(call, clamp(length, 0, call->largest_reply));
     free(line);
     return size;
 }
 
-static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_t got, UNUSED curl_off_t to_put, UNUSED curl_off_t put)
+static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_t got,
+                       UNUSED curl_off_t to_put, UNUSED curl_off_t put)
 {
     const struct http_call *call = context;
     return call->cancel && *call->cancel;
@@ -62,6 +65,8 @@ static void configure(const struct libcurl *curl, CURL *handle, struct http_call
     OPTION(PROTOCOLS_STR, "http,https");
     OPTION(USERAGENT, "Geminga/" GEMINGA_VERSION);
     OPTION(NOSIGNAL, 1L);
+    /* The usual way, an empty Expect header, would be signed and then not sent. */
+    OPTION(EXPECT_100_TIMEOUT_MS, 1L);
     OPTION(BUFFERSIZE, 512 * 1024L);
     OPTION(CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
     OPTION(LOW_SPEED_LIMIT, 1L);
@@ -100,7 +105,7 @@ enum err http_call(struct http_call *call, struct error *error)
         return error->code;
     CURL *handle = curl->easy_init();
     INVARIANT(handle);
-    struct curl_slist *headers = curl->slist_append(NULL, "Expect:");
+    struct curl_slist *headers = NULL;
     for (size_t i = 0; i < LENGTH(call->headers); i++)
         if (call->headers[i])
             headers = curl->slist_append(headers, call->headers[i]);
@@ -116,7 +121,10 @@ enum err http_call(struct http_call *call, struct error *error)
     if (code != CURLE_OK) {
         buffer_release(call->reply);
         call->reply = NULL;
-        return error_set(error, ERR_UNAVAILABLE, "%s", code == CURLE_WRITE_ERROR ? "The reply is longer than expected" : *failure ? failure : curl->easy_strerror(code));
+        return error_set(error, ERR_UNAVAILABLE, "%s",
+                         code == CURLE_WRITE_ERROR ? "The reply is longer than expected"
+                         : *failure                ? failure
+                                                   : curl->easy_strerror(code));
     }
     make_room(call, call->reply_size);
     call->reply->bytes[call->reply_size] = '\0';

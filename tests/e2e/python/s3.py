@@ -104,7 +104,12 @@ class ProxyHandler(http.server.BaseHTTPRequestHandler):
         answer, etag = self.server.interfere(self.command, self.path), None
         if not answer:
             connection = http.client.HTTPConnection("127.0.0.1", self.server.s3.port)
-            connection.request(self.command, self.path, body, dict(self.headers))
+            connection.request(
+                self.command,
+                self.path,
+                body,
+                {k: v for k, v in self.headers.items() if k != "Expect"},
+            )
             response = connection.getresponse()
             answer, etag = (response.status, response.read()), response.getheader("ETag")
         self.send_response(answer[0])

@@ -64,7 +64,7 @@ class Offloading(Broker):
 
     def await_offloaded(self):
         eventually(
-            lambda: self.admin("GET", f"{TOPICS}/t/stats")["offloadedStorageSize"] > 24e6, 90
+            lambda: self.admin("GET", f"{TOPICS}/t/stats")["offloadedStorageSize"] > 24e6, 60
         )
 
     def error(self):
