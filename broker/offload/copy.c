@@ -17,7 +17,8 @@ struct copy *copy_new(struct offload *offload, struct bucket *bucket)
     *copy = (struct copy){
         .offload = offload,
         .id = store_new_id(offload->store),
-        .object = {.bucket = bucket_share(bucket), .key = text_short("%016" PRIx64 "%016" PRIx64 ".geminga", random[0], random[1])},
+        .object = {.bucket = bucket_share(bucket),
+                   .key = text_short("%016" PRIx64 "%016" PRIx64 ".geminga", random[0], random[1])},
     };
     return copy;
 }
@@ -25,7 +26,8 @@ struct copy *copy_new(struct offload *offload, struct bucket *bucket)
 void copy_save(const struct copy *copy)
 {
     const struct object *object = &copy->object;
-    json_t *record = json_pack("{ss so}", "name", object->key.text, "bucket", json_deep_copy(object->bucket->config));
+    json_t *record = json_pack("{ss so}", "name", object->key.text, "bucket",
+                               json_deep_copy(object->bucket->config));
     if (copy->owner && copy->verified_ms > 0) {
         json_put_int(record, "topic", object->ledger_id);
         json_put_int(record, "segment", object->segment_id);
@@ -48,8 +50,10 @@ struct copy *copy_load(struct offload *offload, int64_t id, const char *key, con
     *copy = (struct copy){
         .offload = offload,
         .id = id,
-        .object = {bucket, text_short("%s", key), json_int_at(record, "topic"), json_int_at(record, "segment"), json_int_at(record, "first"),
-                   json_int_at(record, "end"), json_int_at(record, "offset"), json_int_at(record, "size")},
+        .object = {bucket, text_short("%s", key), json_int_at(record, "topic"),
+                   json_int_at(record, "segment"), json_int_at(record, "first"),
+                   json_int_at(record, "end"), json_int_at(record, "offset"),
+                   json_int_at(record, "size")},
         .verified_ms = json_int_at(record, "verified"),
     };
     return copy;
@@ -61,6 +65,17 @@ void copy_free(struct copy *copy)
     list_remove(&copy->link);
     bucket_release(copy->object.bucket);
     free(copy);
+}
+
+void copy_use(struct copy *copy, struct bucket *bucket)
+{
+    struct bucket *old = copy->object.bucket;
+    if (!bucket || !bucket_is_same_place(old, bucket))
+        return;
+    copy->object.bucket = bucket_share(bucket);
+    if (!json_equal(old->config, bucket->config))
+        copy_save(copy);
+    bucket_release(old);
 }
 
 static void on_durable(struct store_waiter *waiter)
@@ -84,7 +99,8 @@ void copy_start(struct copy *copy, void (*run)(struct job *), void (*done)(struc
         store_wait(store, &copy->waiter);
 }
 
-/* Removal goes one object at a time. One that fails goes to the back, and the next waits a little. */
+/* Removal goes one object at a time. One that fails goes to the back, and the next waits a little.
+ */
 
 static void remove_object(struct job *job)
 {
@@ -115,8 +131,13 @@ static void remove_next(struct timer *timer)
 {
     struct offload *offload = container_of(timer, struct offload, removal_rest);
     offload->removing = list_first(&offload->doomed, struct copy, link);
-    if (offload->removing)
-        copy_start(offload->removing, remove_object, on_removed);
+    if (!offload->removing)
+        return;
+    /* It may have failed for credentials that have since been replaced. */
+    if (offload->removing->attempted)
+        map_each(struct offloader, offloader, &offload->offloaders)
+            copy_use(offload->removing, offloader->policy.bucket);
+    copy_start(offload->removing, remove_object, on_removed);
 }
 
 void copy_doom(struct copy *copy)

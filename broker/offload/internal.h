@@ -15,7 +15,7 @@ struct offload {
     struct list waiting; /* offloaders, for one of those to end */
 
     struct list orphans; /* uploads whose topic has been deleted */
-    struct list doomed; /* copies to remove, the next first */
+    struct list doomed;  /* copies to remove, the next first */
     struct copy *removing;
     struct timer removal_rest;
 };
@@ -76,6 +76,9 @@ struct copy *copy_new(struct offload *offload, struct bucket *bucket);
 void copy_save(const struct copy *copy);
 struct copy *copy_load(struct offload *offload, int64_t id, const char *key, const json_t *record);
 void copy_free(struct copy *copy);
+
+/* An object stays where it is, but takes the credentials of a bucket that is the same place. */
+void copy_use(struct copy *copy, struct bucket *bucket);
 
 /* Runs its job once all that has changed so far is durable. */
 void copy_start(struct copy *copy, void (*run)(struct job *), void (*done)(struct job *));

@@ -66,7 +66,8 @@ static void on_read(struct remote_entries *remote, const char *failure)
 static void upload(struct job *job)
 {
     struct copy *copy = container_of(job, struct copy, job);
-    copy->failure.code = object_upload(copy->offload->store, &copy->object, copy->attempted, &copy->failure);
+    copy->failure.code =
+        object_upload(copy->offload->store, &copy->object, copy->attempted, &copy->failure);
 }
 
 static void rest(struct offloader *offloader, const char *reason)
@@ -102,7 +103,8 @@ static void on_uploaded(struct job *job)
         copy_doom(copy);
     else if (!copy->failure.code)
         adopt(offloader, copy);
-    else if (copy->object.first >= ledger_of(offloader)->first && !offload->env->closing) /* and was not trimmed meanwhile */
+    else if (copy->object.first >= ledger_of(offloader)->first &&
+             !offload->env->closing) /* and was not trimmed meanwhile */
         rest(offloader, copy->failure.message);
 
     if (offloader)
@@ -131,7 +133,8 @@ static void start_upload(struct offloader *offloader, const struct segment *segm
 }
 
 /* When a closed segment should go, by store_now_ms(). */
-static int64_t due_at(const struct offloader *offloader, const struct segment *segment, int64_t first)
+static int64_t due_at(const struct offloader *offloader, const struct segment *segment,
+                      int64_t first)
 {
     const struct offload_policy *policy = &offloader->policy;
     if (segment->id < offloader->wanted_before)
@@ -139,7 +142,9 @@ static int64_t due_at(const struct offloader *offloader, const struct segment *s
     if (policy->bytes >= 0 && ledger_bytes_from(ledger_of(offloader), first) > policy->bytes)
         return offloader->rest_until_ms;
     int64_t lead_ms = store_now_ms(offloader->offload->store) - offloader->offload->env->wall_ms;
-    return policy->age_ms >= 0 ? max(segment[1].created_ms + lead_ms + policy->age_ms, offloader->rest_until_ms) : NEVER;
+    return policy->age_ms >= 0
+               ? max(segment[1].created_ms + lead_ms + policy->age_ms, offloader->rest_until_ms)
+               : NEVER;
 }
 
 static void drop_next(struct offloader *offloader)
@@ -155,15 +160,20 @@ static int64_t upload_if_due(struct offloader *offloader)
     struct ledger *ledger = ledger_of(offloader);
     const struct offload_policy *policy = &offloader->policy;
     int64_t now_ms = store_now_ms(offloader->offload->store);
-    int64_t closes_ms = policy->bytes >= 0 || policy->age_ms >= 0 || offloader->wanted_before > 0 ? ledger_close_if_due(ledger) : NEVER;
+    int64_t closes_ms = policy->bytes >= 0 || policy->age_ms >= 0 || offloader->wanted_before > 0
+                            ? ledger_close_if_due(ledger)
+                            : NEVER;
     int64_t first = max(ledger->first, offloader->topic->offload.end);
     const struct segment *segment = ledger_segment(ledger, first);
-    int64_t due_ms = segment == vec_last(&ledger->segments) ? NEVER : due_at(offloader, segment, first);
+    int64_t due_ms =
+        segment == vec_last(&ledger->segments) ? NEVER : due_at(offloader, segment, first);
     if (offloader->wanted_before > 0 && due_ms != 0) {
         offloader->wanted_before = 0;
         note_success(offloader);
     }
-    if (due_ms == NEVER || (offloader->next && !(policy->bucket && json_equal(offloader->next->object.bucket->config, policy->bucket->config))))
+    if (offloader->next)
+        copy_use(offloader->next, policy->bucket);
+    if (offloader->next && (due_ms == NEVER || offloader->next->object.bucket != policy->bucket))
         drop_next(offloader);
     if (due_ms > now_ms)
         return min(due_ms, closes_ms);
@@ -186,7 +196,8 @@ static int64_t upload_if_due(struct offloader *offloader)
 static void doom_trimmed(struct offloader *offloader)
 {
     size_t spent = 0;
-    while (spent < offloader->copies.count && offloader->copies.items[spent]->object.end <= ledger_of(offloader)->first)
+    while (spent < offloader->copies.count &&
+           offloader->copies.items[spent]->object.end <= ledger_of(offloader)->first)
         copy_doom(offloader->copies.items[spent++]);
     vec_remove(&offloader->copies, 0, spent);
 }
@@ -198,7 +209,8 @@ static int64_t drop_local_bytes(struct offloader *offloader)
     vec_each(copy, &offloader->copies) {
         if ((*copy)->object.end <= ledger->local_first)
             continue;
-        int64_t due_ms = offloader->policy.lag_ms < 0 ? NEVER : (*copy)->verified_ms + offloader->policy.lag_ms;
+        int64_t due_ms =
+            offloader->policy.lag_ms < 0 ? NEVER : (*copy)->verified_ms + offloader->policy.lag_ms;
         if (due_ms > store_now_ms(offloader->offload->store))
             return due_ms;
         ledger_drop_local(ledger, (*copy)->object.end);
@@ -211,7 +223,8 @@ static void count_offloaded(struct offloader *offloader)
     struct offload_status *status = &offloader->topic->offload;
     struct ledger *ledger = ledger_of(offloader);
     status->end = offloader->copies.count > 0 ? (*vec_last(&offloader->copies))->object.end : 0;
-    status->bytes = status->end > ledger->first ? ledger_offset(ledger, status->end) - ledger->first_offset : 0;
+    status->bytes =
+        status->end > ledger->first ? ledger_offset(ledger, status->end) - ledger->first_offset : 0;
 }
 
 void offloader_run(struct offloader *offloader)
@@ -226,7 +239,8 @@ void offloader_run(struct offloader *offloader)
     if (next_ms == NEVER)
         timer_stop(offload->env, &offloader->timer);
     else
-        timer_start(offload->env, &offloader->timer, max(next_ms - store_now_ms(offload->store), 1));
+        timer_start(offload->env, &offloader->timer,
+                    max(next_ms - store_now_ms(offload->store), 1));
 }
 
 /* Its life */
@@ -236,29 +250,21 @@ static void on_timer(struct timer *timer)
     offloader_run(container_of(timer, struct offloader, timer));
 }
 
-/* Objects stay where they are, but are reached with that place's newest credentials. */
 void offloader_apply_policy(struct offloader *offloader)
 {
     offload_policy_free(&offloader->policy);
     offloader->policy = offload_policy_read(offloader->topic->family);
     offloader->rest_until_ms = 0;
-    struct bucket *bucket = offloader->policy.bucket;
-    vec_each(copy, &offloader->copies) {
-        struct bucket *old = (*copy)->object.bucket;
-        if (!bucket || !bucket_is_same_place(old, bucket))
-            continue;
-        (*copy)->object.bucket = bucket_share(bucket);
-        if (!json_equal(old->config, bucket->config))
-            copy_save(*copy);
-        bucket_release(old);
-    }
+    vec_each(copy, &offloader->copies)
+        copy_use(*copy, offloader->policy.bucket);
     timer_start(offloader->offload->env, &offloader->timer, 0);
 }
 
 struct offloader *offloader_new(struct offload *offload, struct topic *topic)
 {
     struct offloader *offloader = allocate(sizeof(*offloader));
-    *offloader = (struct offloader){.offload = offload, .topic = topic, .remote = {find, on_read}, .timer.fire = on_timer};
+    *offloader = (struct offloader){
+        .offload = offload, .topic = topic, .remote = {find, on_read}, .timer.fire = on_timer};
     topic->feed.ledger->remote = &offloader->remote;
     map_put_id(&offload->offloaders, topic->feed.ledger->id, offloader);
     return offloader;

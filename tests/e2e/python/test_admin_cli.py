@@ -18,7 +18,6 @@ FULL = "persistent://public/default"
 ONLY_FOR_PULSAR = {
     "update-migration-state",
     "update-cluster-migration",
-    "set-replicated-subscription-status",
     "mbeans",
     "allocator-stats",
 }

@@ -17,7 +17,8 @@ from harness import (
     subscribe,
     texts,
 )
-from s3 import KEY_ID, S3, SECRET, Proxy
+from s3_proxy import Proxy
+from s3_server import KEY_ID, SECRET, S3Server
 
 PAYLOADS = [random.Random(seed).randbytes(500_000) for seed in range(50)]
 SLOW_DOWN = (503, b"<Error><Code>SlowDown</Code><Message>Please reduce your rate</Message></Error>")
@@ -26,9 +27,8 @@ buckets = itertools.count()
 
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
-    server = S3(tmp_path_factory.mktemp("s3"))
-    yield server
-    server.stop()
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
 
 
 class Offloading(Broker):
