@@ -71,14 +71,16 @@ static struct amount extent_of(struct ledger *ledger, const struct segment *segm
 static json_t *ledger_json(int64_t id, struct amount extent, bool offloaded)
 {
     return json_pack("{sI sI sI sb sb}", "ledgerId", (json_int_t)id, "entries",
-                     (json_int_t)extent.messages, "size", (json_int_t)extent.bytes, "offloaded", offloaded, "underReplicated", false);
+                     (json_int_t)extent.messages, "size", (json_int_t)extent.bytes, "offloaded",
+                     offloaded, "underReplicated", false);
 }
 
 static json_t *compacted_json(const struct ledger *compacted)
 {
-    return compacted ? ledger_json(compacted->id,
-                                   (struct amount){compacted->end.seq, compacted->end.offset}, false)
-                     : ledger_json(-1, (struct amount){-1, -1}, false);
+    return compacted
+               ? ledger_json(compacted->id,
+                             (struct amount){compacted->end.seq, compacted->end.offset}, false)
+               : ledger_json(-1, (struct amount){-1, -1}, false);
 }
 
 json_t *topic_internal_stats(struct topic *topic)
@@ -90,7 +92,8 @@ json_t *topic_internal_stats(struct topic *topic)
     json_t *ledgers = json_array();
     vec_each(segment, &ledger->segments)
         if (segment == open || segment[1].first > ledger->first) /* or else only its id is left */
-            json_array_append_new(ledgers, ledger_json(segment->id, extent_of(ledger, segment), segment->first < topic->offload.end));
+            json_array_append_new(ledgers, ledger_json(segment->id, extent_of(ledger, segment),
+                                                       segment->first < topic->offload.end));
     json_t *cursors = json_object();
     int64_t waiting = 0;
     map_each(struct subscription, subscription, &topic->feed.subscriptions) {

@@ -10,7 +10,10 @@ json_t *average_size(struct amount amount)
 
 const char *process_state_name(enum process_state state)
 {
-    static const char *const names[] = {[PROCESS_NOT_RUN] = "NOT_RUN", [PROCESS_RUNNING] = "RUNNING", [PROCESS_SUCCESS] = "SUCCESS", [PROCESS_ERROR] = "ERROR"};
+    static const char *const names[] = {[PROCESS_NOT_RUN] = "NOT_RUN",
+                                        [PROCESS_RUNNING] = "RUNNING",
+                                        [PROCESS_SUCCESS] = "SUCCESS",
+                                        [PROCESS_ERROR] = "ERROR"};
     return names[state];
 }
 
@@ -277,8 +280,8 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
     json_t *subscriptions = json_object();
     map_each(struct subscription, subscription, &feed->subscriptions) {
         if (!subscription->replicates_to)
-json_put(subscriptions, subscription->name,
-                 subscription_stats(subscription, parts, now_ms));
+            json_put(subscriptions, subscription->name,
+                     subscription_stats(subscription, parts, now_ms));
         if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&
             backlog_start < ledger->committed)
             json_put(stats, "oldestBacklogMessageSubscriptionName",

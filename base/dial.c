@@ -8,12 +8,16 @@ enum err dial_resolve(const char *host, struct short_text *address, struct error
     struct addrinfo *found;
     int status = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (status != 0)
-        return error_set(error, ERR_UNAVAILABLE, "Cannot resolve %s: %s", host, gai_strerror(status));
+        return error_set(error, ERR_UNAVAILABLE, "Cannot resolve %s: %s", host,
+                         gai_strerror(status));
     const struct addrinfo *chosen = found;
     while (chosen && chosen->ai_family != AF_INET)
         chosen = chosen->ai_next;
     chosen = chosen ? chosen : found;
-    status = getnameinfo(chosen->ai_addr, chosen->ai_addrlen, address->text, sizeof(address->text), NULL, 0, NI_NUMERICHOST);
+    status = getnameinfo(chosen->ai_addr, chosen->ai_addrlen, address->text, sizeof(address->text),
+                         NULL, 0, NI_NUMERICHOST);
     freeaddrinfo(found);
-    return status == 0 ? OK : error_set(error, ERR_UNAVAILABLE, "Cannot resolve %s: %s", host, gai_strerror(status));
+    return status == 0 ? OK
+                       : error_set(error, ERR_UNAVAILABLE, "Cannot resolve %s: %s", host,
+                                   gai_strerror(status));
 }

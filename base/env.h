@@ -21,8 +21,8 @@ struct job {
 enum lane {
     LANE_WRITER,  /* one thread: jobs run and complete in the order submitted */
     LANE_WORKERS, /* in any order */
-    LANE_REMOTE, /* likewise, for jobs that wait for other machines */
-LANE_COUNT,
+    LANE_REMOTE,  /* likewise, for jobs that wait for other machines */
+    LANE_COUNT,
 };
 
 struct env {
@@ -31,7 +31,8 @@ struct env {
     void (*submit)(struct env *env, enum lane lane, struct job *job);
 
     /* Optional. The stream can be written to at once, and closes with a `failure` if need be. */
-    enum err (*dial)(struct env *env, const struct dial *dial, struct stream **stream, struct error *error);
+    enum err (*dial)(struct env *env, const struct dial *dial, struct stream **stream,
+                     struct error *error);
     atomic_bool closing; /* jobs should end soon, and start no others. Any thread may read it */
 
     VEC(struct timer *) timers; /* a heap, the soonest first */

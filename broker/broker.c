@@ -32,7 +32,8 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
     if (err || registry_open(&broker->registry, &broker->topics, error) != OK ||
         schemas_open(&broker->registry, &broker->schemas, error) != OK ||
         coordinator_open(&broker->registry, &broker->coordinator, error) != OK ||
-        access_open(&broker->registry, &broker->access, error) != OK || offload_open(&broker->registry, &broker->offload, error) != OK) {
+        access_open(&broker->registry, &broker->access, error) != OK ||
+        offload_open(&broker->registry, &broker->offload, error) != OK) {
         broker_close(broker);
         return error->code;
     }
@@ -90,7 +91,7 @@ bool broker_has_stopped(const struct broker *broker)
 void broker_close(struct broker *broker)
 {
     offload_close(broker->offload);
-replication_close(broker->replication);
+    replication_close(broker->replication);
     access_close(broker->access);
     coordinator_close(broker->coordinator);
     schemas_close(broker->schemas);

@@ -20,7 +20,7 @@ struct broker {
     struct coordinator *coordinator;
     struct access *access;
     struct replication *replication;
-struct offload *offload;
+    struct offload *offload;
 
     struct listeners listeners;
     const char *id; /* host and web port, as Pulsar names a broker */

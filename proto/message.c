@@ -78,7 +78,8 @@ struct slice message_encode(const MessageMetadata *metadata, struct slice payloa
     return slice_of_buffer(buffer, head_size + payload.size);
 }
 
-void frame_write_parts(struct stream *stream, CommandType type, const void *command, const MessageMetadata *metadata, struct slice payload)
+void frame_write_parts(struct stream *stream, CommandType type, const void *command,
+                       const MessageMetadata *metadata, struct slice payload)
 {
     struct frame_head head = frame_head(type, command);
     size_t message_head = message_head_size(metadata);

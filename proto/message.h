@@ -29,7 +29,8 @@ void message_head_encode(const MessageMetadata *metadata, struct slice payload, 
 struct slice message_encode(const MessageMetadata *metadata, struct slice payload);
 
 /* Writes a frame with such a message, whose payload is shared and not copied where it can be. */
-void frame_write_parts(struct stream *stream, CommandType type, const void *command, const MessageMetadata *metadata, struct slice payload);
+void frame_write_parts(struct stream *stream, CommandType type, const void *command,
+                       const MessageMetadata *metadata, struct slice payload);
 
 /* The slot, from 0 to 65535, by which Key_Shared subscriptions route the message. */
 uint16_t message_key_slot(const MessageMetadata *metadata);

@@ -85,7 +85,7 @@ void cache_evict(struct store *store, int64_t limit)
     struct cursor *cursor;
     while (store->window_bytes > limit &&
            (cursor = list_first(&store->windows, struct cursor, has_window))) {
-cache_set_window(cursor, (struct entry_queue){0});
-cold_read_abandon_ahead(cursor);
-}
+        cache_set_window(cursor, (struct entry_queue){0});
+        cold_read_abandon_ahead(cursor);
+    }
 }

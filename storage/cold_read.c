@@ -57,7 +57,8 @@ static void run(struct job *job)
         struct db_view *view = db_view_new(read->store->db);
         read_entries(read, view);
         db_view_free(view);
-    } else if (object_read(read->store, &read->object, read->from, read->to, &read->entries, &error) != OK) {
+    } else if (object_read(read->store, &read->object, read->from, read->to, &read->entries,
+                           &error) != OK) {
         read->failure = text_copy(error.message);
     }
 }
@@ -92,15 +93,19 @@ static int64_t report(struct cold_read *read)
     free(cursor->failure);
     cursor->failure = NULL;
     /* Entries that were trimmed or offloaded meanwhile are missing for a good reason. */
-    if (read->entries.memory == 0 && read->from >= max(ledger->first, remote || !ledger->remote ? 0 : ledger->local_first)) {
+    if (read->entries.memory == 0 &&
+        read->from >= max(ledger->first, remote || !ledger->remote ? 0 : ledger->local_first)) {
         struct position position = ledger_position(ledger, read->from);
-        cursor->failure = text_format("Cannot read message %" PRId64 ":%" PRId64 " of %s. %s", position.ledger_id, position.entry_id, ledger->name,
-                                      remote ? read->failure : "It is missing or does not match its checksum");
+        cursor->failure =
+            text_format("Cannot read message %" PRId64 ":%" PRId64 " of %s. %s", position.ledger_id,
+                        position.entry_id, ledger->name,
+                        remote ? read->failure : "It is missing or does not match its checksum");
     }
     if (remote && ledger->remote)
         ledger->remote->on_read(ledger->remote, cursor->failure);
     else if (cursor->failure)
-        log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past it", db_path(read->store->db), cursor->failure);
+        log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past it",
+                  db_path(read->store->db), cursor->failure);
     return !cursor->failure ? 0 : remote ? RETRY_REMOTE_MS : RETRY_DAMAGE_MS;
 }
 
@@ -124,7 +129,9 @@ static void done(struct job *job)
 static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
 {
     struct ledger *ledger = cursor->ledger;
-    const struct object *object = from < ledger->local_first && ledger->remote ? ledger->remote->find(ledger->remote, from) : NULL;
+    const struct object *object = from < ledger->local_first && ledger->remote
+                                      ? ledger->remote->find(ledger->remote, from)
+                                      : NULL;
     struct cold_read *read = allocate(sizeof(*read));
     *read = (struct cold_read){
         .job = {.run = run, .done = done},
@@ -137,7 +144,8 @@ static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
         .to = min(to, ledger->durably_folded),
     };
     if (object) {
-        int64_t far = ledger_search(ledger, from, BY_OFFSET, ledger_offset(ledger, from) + MOST_REMOTE_BYTES);
+        int64_t far =
+            ledger_search(ledger, from, BY_OFFSET, ledger_offset(ledger, from) + MOST_REMOTE_BYTES);
         read->object = *object;
         read->to = to == from + 1 ? to : min(min(far, from + MOST_REMOTE_ENTRIES), object->end);
         bucket_share(object->bucket);
@@ -152,7 +160,8 @@ void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
     struct cold_read *read = cursor->ahead;
     if (cursor->reading)
         return;
-    if (read && from >= read->from && from < read->to && (read->working || entry_queue_find(&read->entries, from))) {
+    if (read && from >= read->from && from < read->to &&
+        (read->working || entry_queue_find(&read->entries, from))) {
         cursor->ahead = NULL;
         store->reads_ahead--;
         if (!read->working)
@@ -162,7 +171,8 @@ void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
         read = start(cursor, from, to);
     }
     cursor->reading = read;
-    if (read->object.bucket && to > from + 1 && read->to < cursor->ledger->local_first && store->reads_ahead < MOST_READS_AHEAD && !cursor->failure) {
+    if (read->object.bucket && to > from + 1 && read->to < cursor->ledger->local_first &&
+        store->reads_ahead < MOST_READS_AHEAD && !cursor->failure) {
         cursor->ahead = start(cursor, read->to, SEQ_NONE);
         store->reads_ahead++;
     }

@@ -41,8 +41,8 @@ void cursor_free(struct cursor *cursor)
     cache_set_window(cursor, (struct entry_queue){0});
     list_remove(&cursor->unsaved);
     list_remove(&cursor->link);
-free(cursor->failure);
-free(cursor);
+    free(cursor->failure);
+    free(cursor);
 }
 
 void cursor_delete(struct cursor *cursor)

@@ -21,7 +21,7 @@ struct cursor {
 
     char *failure; /* why its last read brought nothing, or NULL */
 
-/* The rest is the store's. */
+    /* The rest is the store's. */
     struct list link, unsaved, has_window;
     struct seqset dirty_chunks, dirty_batches;
     struct entry_queue window; /* the last cold read */

@@ -9,8 +9,8 @@ enum entry_flag {
     ENTRY_CHUNK = 1 << 1, /* a part of a larger message */
     ENTRY_FIRST_CHUNK = 1 << 2,
     ENTRY_LAST_CHUNK = 1 << 3,
-ENTRY_MARKER = 1 << 4, /* between brokers, and not for consumers */
-ENTRY_REPLICATED = 1 << 5, /* from another cluster */
+    ENTRY_MARKER = 1 << 4,     /* between brokers, and not for consumers */
+    ENTRY_REPLICATED = 1 << 5, /* from another cluster */
 };
 
 #define LATEST_TIME_MS ((INT64_C(1) << 48) - 1)

@@ -56,9 +56,9 @@ struct store {
     struct list windows;   /* cursors, the least recent first */
 
     /* cold_read.c */
-int reads_ahead;
+    int reads_ahead;
 
-/* reclaim.c */
+    /* reclaim.c */
     struct list reclaimable, leftovers; /* ledgers with blocks to free now, and when idle */
 };
 

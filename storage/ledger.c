@@ -17,7 +17,7 @@ static struct ledger *ledger_new(struct store *store, int64_t id)
         .store = store,
         .id = id,
         .name = "a topic",
-.named_from = SEQ_NONE,
+        .named_from = SEQ_NONE,
         .rollover = {.max_entries = INT64_MAX, .max_age_ms = NEVER},
     };
     list_init(&ledger->cursors);
@@ -38,12 +38,13 @@ void ledger_free(struct ledger *ledger)
 
 void ledger_save(struct ledger *ledger)
 {
-    uint8_t *at = write_batch_put(store_batch(ledger->store),
-                                  (struct key){TABLE_LEDGERS, 0, ledger->id}, RECORD_SIZE + (ledger->local_first > 0 ? 8 : 0));
+    uint8_t *at =
+        write_batch_put(store_batch(ledger->store), (struct key){TABLE_LEDGERS, 0, ledger->id},
+                        RECORD_SIZE + (ledger->local_first > 0 ? 8 : 0));
     bytes_put(&at, ledger->first, 8);
     bytes_put(&at, ledger->deleted, 1);
-if (ledger->local_first > 0)
-bytes_put(&at, ledger->local_first, 8);
+    if (ledger->local_first > 0)
+        bytes_put(&at, ledger->local_first, 8);
 }
 
 struct ledger *ledger_create(struct store *store)
@@ -109,8 +110,8 @@ static enum err load_ledger(void *context, int64_t id, struct slice value, struc
     struct ledger *ledger = ledger_new(store, id);
     ledger->first = bytes_peek(value.data, 8);
     ledger->deleted = value.data[8];
-if (value.size >= RECORD_SIZE + 8)
-ledger->local_first = bytes_peek(value.data + RECORD_SIZE, 8);
+    if (value.size >= RECORD_SIZE + 8)
+        ledger->local_first = bytes_peek(value.data + RECORD_SIZE, 8);
     reclaim_load(ledger);
     if (ledger->deleted)
         return OK;
@@ -192,7 +193,8 @@ static int64_t field_of(struct ledger *ledger, int64_t seq, enum ledger_order or
     struct entry_info info = ledger_info(ledger, seq);
     return order == BY_OFFSET        ? info.offset
            : order == BY_STORED_TIME ? info.stored_ms
-                                     : order == BY_ORIGIN ? info.origin : info.publish_ms;
+           : order == BY_ORIGIN      ? info.origin
+                                     : info.publish_ms;
 }
 
 int64_t ledger_search(struct ledger *ledger, int64_t from, enum ledger_order order, int64_t value)

@@ -46,14 +46,14 @@ struct ledger {
     int64_t last_stored_ms, last_publish_ms;
     VEC(struct segment) segments; /* never empty */
     struct list cursors;
-int64_t local_first, local_offset; /* the bytes before these are only in `remote` */
+    int64_t local_first, local_offset; /* the bytes before these are only in `remote` */
 
     /* Set by the owner. `on_commit` runs when `committed` has moved. */
     void (*on_commit)(void *owner);
     void *owner;
     const char *name; /* for messages about damage */
     struct rollover rollover;
-struct remote_entries *remote;
+    struct remote_entries *remote;
     int64_t named_from; /* trimmed entries from this one on keep their ids; SEQ_NONE for none */
 
     /* The rest is the store's. */

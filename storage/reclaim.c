@@ -80,9 +80,9 @@ void ledger_trim(struct ledger *ledger, int64_t seq)
         return;
     INVARIANT(seq <= ledger->committed);
     list_each(struct cursor, cursor, &ledger->cursors, link) {
-INVARIANT(cursor->id == 0 || cursor->floor >= seq);
-cursor_ack_before(cursor, seq);
-}
+        INVARIANT(cursor->id == 0 || cursor->floor >= seq);
+        cursor_ack_before(cursor, seq);
+    }
     ledger->first_offset = ledger_offset(ledger, seq);
     ledger->first = seq;
     ledger_save(ledger);
@@ -104,10 +104,10 @@ void ledger_delete(struct ledger *ledger)
     struct store *store = ledger->store;
     INVARIANT(list_is_empty(&ledger->cursors));
     if (ledger_is_blank(ledger)) {
-ledger_free(ledger);
-return;
-}
-map_remove_id(&store->ledgers, ledger->id);
+        ledger_free(ledger);
+        return;
+    }
+    map_remove_id(&store->ledgers, ledger->id);
     list_remove(&ledger->unsubmitted);
     list_remove(&ledger->to_evict);
     cache_drop_tail(ledger, SEQ_NONE);

@@ -47,8 +47,12 @@ static int64_t closes_at(const struct ledger *ledger)
     const struct segment *open = vec_last(&ledger->segments);
     const struct rollover *rules = &ledger->rollover;
     int64_t entries = ledger->end.seq - open->first;
-    int64_t age_ms = entries >= rules->max_entries ? rules->min_age_ms : max(rules->min_age_ms, rules->max_age_ms);
-    return entries == 0 ? NEVER : ledger->roll || age_ms == 0 ? 0 : age_ms == NEVER ? NEVER : open->created_ms + age_ms;
+    int64_t age_ms = entries >= rules->max_entries ? rules->min_age_ms
+                                                   : max(rules->min_age_ms, rules->max_age_ms);
+    return entries == 0                  ? NEVER
+           : ledger->roll || age_ms == 0 ? 0
+           : age_ms == NEVER             ? NEVER
+                                         : open->created_ms + age_ms;
 }
 
 void segment_roll_if_due(struct ledger *ledger)
@@ -62,7 +66,8 @@ int64_t ledger_close_if_due(struct ledger *ledger)
 {
     segment_roll_if_due(ledger);
     int64_t wall_ms = closes_at(ledger);
-    return wall_ms == NEVER ? NEVER : wall_ms - ledger->store->env->wall_ms + store_now_ms(ledger->store);
+    return wall_ms == NEVER ? NEVER
+                            : wall_ms - ledger->store->env->wall_ms + store_now_ms(ledger->store);
 }
 
 void segments_trim(struct ledger *ledger)
@@ -95,13 +100,13 @@ static const struct segment *segment_before(const struct ledger *ledger, int64_t
 
 const struct segment *ledger_segment(const struct ledger *ledger, int64_t seq)
 {
-return segment_before(ledger, seq, INT64_MAX);
+    return segment_before(ledger, seq, INT64_MAX);
 }
 
 struct position ledger_position(const struct ledger *ledger, int64_t seq)
 {
     const struct segment *segment = ledger_segment(ledger, seq);
-return (struct position){segment->id, seq - segment->first};
+    return (struct position){segment->id, seq - segment->first};
 }
 
 int64_t ledger_locate(const struct ledger *ledger, struct position position)

@@ -108,8 +108,8 @@ static enum err load(struct store *store, struct error *error)
             return error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ledger->id);
         store->clock_ms = max(store->clock_ms, ledger->last_stored_ms);
         ledger->first_offset = ledger_offset(ledger, ledger->first);
-if (ledger->local_first > ledger->first)
-ledger->local_offset = ledger_offset(ledger, ledger->local_first);
+        if (ledger->local_first > ledger->first)
+            ledger->local_offset = ledger_offset(ledger, ledger->local_first);
         TRY(cursors_load(ledger, error));
         reclaim_if_due(ledger);
     }

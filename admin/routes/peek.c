@@ -47,8 +47,8 @@ static enum err try_reading(struct peek *peek, struct http_response *response, s
     if (entry)
         return entry_response(&peek->topic->feed, entry, response, error);
     if (peek->cursor->failure)
-return error_set(error, ERR_STORAGE, "%s", peek->cursor->failure);
-if (!peek->cursor->reading && peek->fetches++ == MOST_FETCHES)
+        return error_set(error, ERR_STORAGE, "%s", peek->cursor->failure);
+    if (!peek->cursor->reading && peek->fetches++ == MOST_FETCHES)
         return error_set(error, ERR_STORAGE, "The message cannot be read from the disk");
     cursor_fetch(peek->cursor, peek->seq, peek->seq + 1);
     return OK;

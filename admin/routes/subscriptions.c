@@ -156,8 +156,10 @@ static enum err set_replication_status(struct request *request)
     TRY(json_read_bool(request->body, "The body", &replicated, request->error));
     TRY(find_subscriptions(request, &found));
     vec_each(subscription, &found)
-        if (!subscription_is_durable(*subscription) || subscription_name_is_reserved((*subscription)->name))
-            return error_set(request->error, ERR_NOT_ALLOWED, "Only a durable subscription of consumers can be replicated");
+        if (!subscription_is_durable(*subscription) ||
+            subscription_name_is_reserved((*subscription)->name))
+            return error_set(request->error, ERR_NOT_ALLOWED,
+                             "Only a durable subscription of consumers can be replicated");
     vec_each(subscription, &found)
         subscription_set_replicated(*subscription, replicated);
     return OK;

@@ -14,7 +14,7 @@ struct pool {
     uv_cond_t wake;
     uv_thread_t threads[MOST_THREADS];
     int thread_count;
-int jobs; /* waiting or running */
+    int jobs; /* waiting or running */
 };
 
 struct loop {
@@ -43,5 +43,6 @@ void jobs_init(struct loop *loop);
 void jobs_submit(struct env *env, enum lane lane, struct job *job);
 void jobs_destroy(struct loop *loop);
 
-enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stream **stream, struct error *error);
+enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stream **stream,
+                           struct error *error);
 void listeners_close(struct loop *loop);

@@ -18,7 +18,7 @@ static void work(void *argument)
         job->run(job);
         uv_mutex_lock(&loop->lock);
         pool->jobs--;
-list_push(&loop->finished, &job->link);
+        list_push(&loop->finished, &job->link);
         uv_mutex_unlock(&loop->lock);
         uv_async_send(&loop->jobs_finished);
         uv_mutex_lock(&loop->lock);
@@ -57,7 +57,8 @@ void jobs_submit(struct env *env, enum lane lane, struct job *job)
 {
     struct loop *loop = container_of(env, struct loop, env);
     struct pool *pool = &loop->pools[lane];
-    static const int most_threads[LANE_COUNT] = {[LANE_WRITER] = 1, [LANE_WORKERS] = 2, [LANE_REMOTE] = MOST_THREADS};
+    static const int most_threads[LANE_COUNT] = {
+        [LANE_WRITER] = 1, [LANE_WORKERS] = 2, [LANE_REMOTE] = MOST_THREADS};
     loop->jobs_in_flight++;
     uv_mutex_lock(&loop->lock);
     list_push(&pool->waiting, &job->link);

@@ -66,7 +66,7 @@ struct loop *loop_new(void)
 
     struct loop *loop = NEW(struct loop);
     env_init(&loop->env, jobs_submit);
-loop->env.dial = loop_dial_for_env;
+    loop->env.dial = loop_dial_for_env;
     loop_read_clocks(loop);
     list_init(&loop->listeners);
     INVARIANT(uv_loop_init(&loop->uv) == 0);
@@ -89,7 +89,7 @@ struct env *loop_env(struct loop *loop)
 static void wind_down(struct loop *loop)
 {
     loop->handler = NULL;
-loop->env.closing = true;
+    loop->env.closing = true;
     uv_prepare_stop(&loop->before_wait);
     uv_timer_stop(&loop->alarm);
     listeners_close(loop);

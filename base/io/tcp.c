@@ -213,13 +213,19 @@ enum err loop_dial(struct loop *loop, const char *host, int64_t port, struct str
     return OK;
 }
 
-enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stream **stream, struct error *error)
+enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stream **stream,
+                           struct error *error)
 {
     struct tls_context *context = NULL;
     if (dial->tls)
-        TRY(tls_context_new(&(struct tls_options){.certificate_file = dial->certificate_file, .key_file = dial->key_file, .trust_file = dial->trust_file,
-             .allow_untrusted = dial->allow_untrusted, .verify_host = dial->verify_host}, &context, error));
-    enum err err = loop_dial(container_of(env, struct loop, env), dial->address.text, dial->port, stream, error);
+        TRY(tls_context_new(&(struct tls_options){.certificate_file = dial->certificate_file,
+                                                  .key_file = dial->key_file,
+                                                  .trust_file = dial->trust_file,
+                                                  .allow_untrusted = dial->allow_untrusted,
+                                                  .verify_host = dial->verify_host},
+                            &context, error));
+    enum err err = loop_dial(container_of(env, struct loop, env), dial->address.text, dial->port,
+                             stream, error);
     if (!err && context)
         *stream = tls_connect(context, *stream, dial->host);
     tls_context_free(context);

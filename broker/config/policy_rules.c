@@ -207,8 +207,8 @@ enum err admit_properties(UNUSED const struct policy_context *context, const jso
 enum err admit_label_keys(UNUSED const struct policy_context *context, const json_t *value,
                           struct error *error)
 {
-    static const char *const taken[] = {"cluster", "namespace", "topic", "subscription",
-                                        "remote_cluster", NULL};
+    static const char *const taken[] = {"cluster",      "namespace",      "topic",
+                                        "subscription", "remote_cluster", NULL};
     for (size_t i = 0; i < json_array_size(value); i++) {
         const char *key = json_text_in(value, i);
         size_t size =

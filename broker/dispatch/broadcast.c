@@ -19,7 +19,8 @@ static struct consumer *pick(struct subscription *subscription, const struct ent
 static void offer(struct subscription *subscription, const struct entry *entry)
 {
     const struct selector *selector = subscription->selector;
-    if (entry->info.flags & subscription->ignored || (selector && selector->wants && !selector->wants(subscription, &entry->info)))
+    if (entry->info.flags & subscription->ignored ||
+        (selector && selector->wants && !selector->wants(subscription, &entry->info)))
         return;
     struct ack_set *members =
         subscription->feed->filters.list.count > 0 ? ack_set_new(entry->info.messages) : NULL;

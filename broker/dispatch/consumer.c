@@ -185,7 +185,7 @@ void consumer_send(struct consumer *consumer, const struct delivery *delivery)
     if (info->flags & ENTRY_LAST_CHUNK)
         meter_add(&consumer->chunked, env->now_ms, 1, 0);
     if (!subscription->replicates_to)
-meter_add(&feed->dispatched, env->now_ms, cost.messages, cost.bytes);
+        meter_add(&feed->dispatched, env->now_ms, cost.messages, cost.bytes);
     if (rates_apply(subscription) && !ledger_is_blank(feed->ledger))
         rates_charge(subscription, cost);
     consumer->sink->deliver(consumer, delivery);

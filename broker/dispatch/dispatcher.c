@@ -245,7 +245,8 @@ static int64_t step(struct subscription *subscription)
         return 0;
 
     struct entry_info info = ledger_info(subscription->feed->ledger, seq);
-    if (info.flags & subscription->ignored || txn_buffer_has_aborted(&subscription->feed->txns, info.txn)) {
+    if (info.flags & subscription->ignored ||
+        txn_buffer_has_aborted(&subscription->feed->txns, info.txn)) {
         subscription_ack(subscription, NULL, seq, NULL, 0);
         return ENTRY_COST;
     }

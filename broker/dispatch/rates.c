@@ -33,7 +33,7 @@ static bool contends(const struct subscription *subscription, int64_t now_ms)
 {
     const struct throttle *topic = &subscription->feed->throttle;
     if (subscription->consumers.count == 0 || subscription->replicates_to)
-return false;
+        return false;
     if (now_ms < (topic->period_start_ms + topic->period_end_ms) / 2)
         return has_ready_consumer(subscription) || now_ms < subscription->served_ms + REFILL_MS;
     return has_ready_consumer(subscription) && is_eager(subscription) &&
@@ -100,7 +100,7 @@ bool rates_allow(struct subscription *subscription)
                                     &feed->dispatcher->throttle};
     int64_t resume_ms = 0;
     /* A replicator has its own rate, and no other. */
-for (size_t i = 0; i < (subscription->replicates_to ? 1 : LENGTH(throttles)); i++) {
+    for (size_t i = 0; i < (subscription->replicates_to ? 1 : LENGTH(throttles)); i++) {
         throttle_advance(throttles[i], env->now_ms, &feed->published);
         /* Under the broker's rate, those served in this period queue behind those that were not. */
         bool yields = throttles[i] == &feed->dispatcher->throttle &&
@@ -114,7 +114,8 @@ for (size_t i = 0; i < (subscription->replicates_to ? 1 : LENGTH(throttles)); i+
             ++*(by_bytes ? &subscription->throttled[i].bytes
                          : &subscription->throttled[i].messages);
     }
-    if (resume_ms == 0 && !subscription->replicates_to && !is_within_share(subscription, env->now_ms))
+    if (resume_ms == 0 && !subscription->replicates_to &&
+        !is_within_share(subscription, env->now_ms))
         resume_ms = env->now_ms + RECHECK_MS;
     if (resume_ms == 0)
         return true;
@@ -127,10 +128,10 @@ void rates_charge(struct subscription *subscription, struct amount cost)
 {
     struct feed *feed = subscription->feed;
     if (feed->dispatcher->settings->rate_counts_batches || subscription->replicates_to)
-cost.messages = 1;
-throttle_charge(&subscription->throttle, cost);
-if (subscription->replicates_to)
-return;
+        cost.messages = 1;
+    throttle_charge(&subscription->throttle, cost);
+    if (subscription->replicates_to)
+        return;
     throttle_charge(&feed->throttle, cost);
     throttle_charge(&feed->dispatcher->throttle, cost);
     subscription->level += throttle_fraction(&feed->throttle, cost);

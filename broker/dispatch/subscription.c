@@ -42,7 +42,8 @@ static void on_linger_over(struct timer *timer)
 void subscription_apply_policies(struct subscription *subscription)
 {
     const struct feed *feed = subscription->feed;
-    struct dispatch_rate rate = subscription->replicates_to ? feed->policies.replicator_rate : feed->policies.subscription_rate;
+    struct dispatch_rate rate = subscription->replicates_to ? feed->policies.replicator_rate
+                                                            : feed->policies.subscription_rate;
     policy_overlay(&policy_dispatch_rate,
                    json_object_get(feed->subscription_rates, subscription->name), &rate);
     throttle_set_rate(&subscription->throttle, &rate);
@@ -65,9 +66,9 @@ static struct subscription *subscription_new(struct feed *feed, const char *name
         .linger.fire = on_linger_over,
     };
     subscription->replicates_to = text_after(subscription->name, REPLICATOR_PREFIX);
-/* A message makes one hop only, so there are no loops. */
-subscription->ignored = subscription->replicates_to ? ENTRY_REPLICATED : ENTRY_MARKER;
-cursor->on_readable = on_readable;
+    /* A message makes one hop only, so there are no loops. */
+    subscription->ignored = subscription->replicates_to ? ENTRY_REPLICATED : ENTRY_MARKER;
+    cursor->on_readable = on_readable;
     cursor->owner = subscription;
     map_put(&feed->subscriptions, name, subscription);
     subscription_apply_policies(subscription);
@@ -84,8 +85,8 @@ void subscription_save(const struct subscription *subscription)
         json_pack("{ss sI sO sO*}", "name", subscription->name, "topic", (json_int_t)ledger->id,
                   "properties", subscription->properties, "offered", subscription->offered);
     if (subscription->replicated)
-json_put(record, "replicated", json_true());
-if (compacted_first_owed(subscription) != SEQ_NONE) {
+        json_put(record, "replicated", json_true());
+    if (compacted_first_owed(subscription) != SEQ_NONE) {
         json_put_int(record, "owedFrom", compacted_first_owed(subscription));
         json_put_int(record, "owedEnd", subscription->view.end);
     }
@@ -136,7 +137,7 @@ bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *
     struct subscription *subscription =
         subscription_new(feed, name, cursor, json_object_get(record, "properties"));
     subscription->offered = json_incref(json_object_get(record, "offered"));
-subscription->replicated = json_is_true(json_object_get(record, "replicated"));
+    subscription->replicated = json_is_true(json_object_get(record, "replicated"));
     compacted_owe(subscription, json_int_at(record, "owedFrom"), json_int_at(record, "owedEnd"));
     return true;
 }

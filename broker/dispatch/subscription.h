@@ -55,10 +55,10 @@ struct subscription {
     struct feed *feed;
     char *name;
     const char *replicates_to; /* the cluster, if it is a replicator's */
-uint32_t ignored; /* entries with any of these flags are acknowledged unread */
-bool replicated; /* it is kept in step across clusters... */
-int64_t announced; /* ...and they have been told of this snapshot */
-struct cursor *cursor;
+    uint32_t ignored;          /* entries with any of these flags are acknowledged unread */
+    bool replicated;           /* it is kept in step across clusters... */
+    int64_t announced;         /* ...and they have been told of this snapshot */
+    struct cursor *cursor;
     json_t *properties;
     json_t *offered; /* the properties that a consumer last came with, or NULL */
 

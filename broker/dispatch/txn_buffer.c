@@ -98,7 +98,7 @@ void txn_buffer_free(struct feed *feed)
 
 static bool is_dead(const struct txn_buffer *buffer, struct entry_info info)
 {
-return info.flags & ENTRY_MARKER || txn_buffer_has_aborted(buffer, info.txn);
+    return info.flags & ENTRY_MARKER || txn_buffer_has_aborted(buffer, info.txn);
 }
 
 int64_t txn_buffer_last_live(struct feed *feed, int64_t end)

@@ -49,7 +49,8 @@ void txn_buffer_trim(struct feed *feed);
 void txn_buffer_erase(struct feed *feed);
 void txn_buffer_free(struct feed *feed);
 
-/* The last entry before `end` that is neither aborted nor a marker. Below the ledger's first if there is none. */
+/* The last entry before `end` that is neither aborted nor a marker. Below the ledger's first if
+ * there is none. */
 int64_t txn_buffer_last_live(struct feed *feed, int64_t end);
 
 static inline bool txn_buffer_has_aborted(const struct txn_buffer *buffer, int64_t txn)

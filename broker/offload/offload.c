@@ -35,16 +35,19 @@ static void on_upkeep(struct registry_observer *observer, struct topic *topic)
         offloader_run(offloader);
 }
 
-static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family, struct topic *topic)
+static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
+                             struct topic *topic)
 {
-    struct offloader *offloader = map_remove_id(&offload_of(observer)->offloaders, topic->feed.ledger->id);
+    struct offloader *offloader =
+        map_remove_id(&offload_of(observer)->offloaders, topic->feed.ledger->id);
     if (!offloader)
         return;
     offloader_doom_all(offloader);
     offloader_free(offloader);
 }
 
-enum err offload_request(struct offload *offload, struct topic *topic, struct position position, struct error *error)
+enum err offload_request(struct offload *offload, struct topic *topic, struct position position,
+                         struct error *error)
 {
     if (topic->offload.state == PROCESS_RUNNING)
         return error_set(error, ERR_CONFLICT, "Offload already in progress");
@@ -63,7 +66,9 @@ static bool load(void *context, int64_t id, const char *key, json_t *record)
 {
     struct offload *offload = context;
     struct copy *copy = copy_load(offload, id, key, record);
-    struct topic *topic = copy && copy->verified_ms > 0 ? topic_by_id(offload->registry->host, copy->object.ledger_id) : NULL;
+    struct topic *topic = copy && copy->verified_ms > 0
+                              ? topic_by_id(offload->registry->host, copy->object.ledger_id)
+                              : NULL;
     if (topic) {
         copy->owner = obtain(offload, topic);
         vec_push(&copy->owner->copies, copy);
@@ -80,7 +85,9 @@ enum err offload_open(struct registry *registry, struct offload **opened, struct
         .registry = registry,
         .env = registry->host->env,
         .store = registry->host->store,
-        .observer = {.on_policies = on_policies, .on_upkeep = on_upkeep, .on_topic_deleted = on_topic_deleted},
+        .observer = {.on_policies = on_policies,
+                     .on_upkeep = on_upkeep,
+                     .on_topic_deleted = on_topic_deleted},
     };
     list_init(&offload->waiting);
     list_init(&offload->orphans);

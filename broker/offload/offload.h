@@ -15,4 +15,5 @@ enum err offload_open(struct registry *registry, struct offload **opened, struct
 void offload_close(struct offload *offload);
 
 /* Starts on the closed ledgers before `position`. The outcome shows in the topic's `offload`. */
-enum err offload_request(struct offload *offload, struct topic *topic, struct position position, struct error *error);
+enum err offload_request(struct offload *offload, struct topic *topic, struct position position,
+                         struct error *error);

@@ -25,16 +25,19 @@ static json_t *on_topic(const struct family *family, const char *key, const char
 static json_t *field(const struct family *family, const char *key, const char *other)
 {
     json_t *value = on_topic(family, key, other);
-    return value ? value : field_in(namespace_policy(family->namespace, "offloadPolicies"), key, other);
+    return value ? value
+                 : field_in(namespace_policy(family->namespace, "offloadPolicies"), key, other);
 }
 
-static json_t *text(const struct family *family, const char *key, const char *other, const char *setting)
+static json_t *text(const struct family *family, const char *key, const char *other,
+                    const char *setting)
 {
     json_t *value = field(family, key, other);
     return value ? json_incref(value) : json_of_text(setting);
 }
 
-static int64_t number(const struct family *family, const char *key, const char *single, int64_t setting)
+static int64_t number(const struct family *family, const char *key, const char *single,
+                      int64_t setting)
 {
     const json_t *value = on_topic(family, key, NULL);
     const json_t *alone = namespace_policy(family->namespace, single);
@@ -51,22 +54,32 @@ static const struct remote_settings *settings_of(const struct family *family)
 
 bool offload_policy_names_driver(const struct family *family)
 {
-    return family_is_persistent(family) && (*settings_of(family)->offload_driver || field(family, "managedLedgerOffloadDriver", NULL));
+    return family_is_persistent(family) && (*settings_of(family)->offload_driver ||
+                                            field(family, "managedLedgerOffloadDriver", NULL));
 }
 
 static json_t *bucket_config(const struct family *family)
 {
     const struct remote_settings *settings = settings_of(family);
-    const json_t *part_bytes = field(family, "s3ManagedLedgerOffloadMaxBlockSizeInBytes", "managedLedgerOffloadMaxBlockSizeInBytes");
+    const json_t *part_bytes = field(family, "s3ManagedLedgerOffloadMaxBlockSizeInBytes",
+                                     "managedLedgerOffloadMaxBlockSizeInBytes");
     json_t *config = json_object();
-    json_put(config, "driver", text(family, "managedLedgerOffloadDriver", NULL, settings->offload_driver));
+    json_put(config, "driver",
+             text(family, "managedLedgerOffloadDriver", NULL, settings->offload_driver));
     json_put(config, "folder", text(family, "fileSystemURI", NULL, settings->offload_folder));
-    json_put(config, "bucket", text(family, "s3ManagedLedgerOffloadBucket", "managedLedgerOffloadBucket", settings->offload_bucket));
-    json_put(config, "region", text(family, "s3ManagedLedgerOffloadRegion", "managedLedgerOffloadRegion", settings->offload_region));
-    json_put(config, "endpoint", text(family, "s3ManagedLedgerOffloadServiceEndpoint", "managedLedgerOffloadServiceEndpoint", settings->offload_endpoint));
+    json_put(config, "bucket",
+             text(family, "s3ManagedLedgerOffloadBucket", "managedLedgerOffloadBucket",
+                  settings->offload_bucket));
+    json_put(config, "region",
+             text(family, "s3ManagedLedgerOffloadRegion", "managedLedgerOffloadRegion",
+                  settings->offload_region));
+    json_put(config, "endpoint",
+             text(family, "s3ManagedLedgerOffloadServiceEndpoint",
+                  "managedLedgerOffloadServiceEndpoint", settings->offload_endpoint));
     json_put(config, "keyId", text(family, "s3ManagedLedgerOffloadCredentialId", NULL, NULL));
     json_put(config, "secret", text(family, "s3ManagedLedgerOffloadCredentialSecret", NULL, NULL));
-    json_put_int(config, "partBytes", part_bytes ? json_integer_value(part_bytes) : settings->offload_part_bytes);
+    json_put_int(config, "partBytes",
+                 part_bytes ? json_integer_value(part_bytes) : settings->offload_part_bytes);
     return config;
 }
 
@@ -74,15 +87,25 @@ struct offload_policy offload_policy_read(const struct family *family)
 {
     const struct remote_settings *settings = settings_of(family);
     struct offload_policy policy = {
-        .bytes = number(family, "managedLedgerOffloadThresholdInBytes", "offloadThreshold", settings->offload_bytes),
-        .age_ms = SECONDS(clamp(number(family, "managedLedgerOffloadThresholdInSeconds", "offloadThresholdInSeconds", settings->offload_s), -1, INT32_MAX)),
-        .lag_ms = min(number(family, "managedLedgerOffloadDeletionLagInMillis", "offloadDeletionLagMs", settings->offload_lag_ms), LATEST_TIME_MS),
+        .bytes = number(family, "managedLedgerOffloadThresholdInBytes", "offloadThreshold",
+                        settings->offload_bytes),
+        .age_ms = SECONDS(clamp(number(family, "managedLedgerOffloadThresholdInSeconds",
+                                       "offloadThresholdInSeconds", settings->offload_s),
+                                -1, INT32_MAX)),
+        .lag_ms = min(number(family, "managedLedgerOffloadDeletionLagInMillis",
+                             "offloadDeletionLagMs", settings->offload_lag_ms),
+                      LATEST_TIME_MS),
     };
     struct error error;
     json_t *config = bucket_config(family);
     if (!offload_policy_names_driver(family))
-        policy = (struct offload_policy){.problem = text_copy("No managedLedgerOffloadDriver is set"), .bytes = -1, .age_ms = -1, .lag_ms = policy.lag_ms};
-    else if (bucket_new(family->namespace->registry->host->env, config, &policy.bucket, &error) != OK)
+        policy =
+            (struct offload_policy){.problem = text_copy("No managedLedgerOffloadDriver is set"),
+                                    .bytes = -1,
+                                    .age_ms = -1,
+                                    .lag_ms = policy.lag_ms};
+    else if (bucket_new(family->namespace->registry->host->env, config, &policy.bucket, &error) !=
+             OK)
         policy.problem = text_copy(error.message);
     json_decref(config);
     return policy;

@@ -35,14 +35,16 @@ static void open_producer(struct replicator *replicator)
 {
     const struct replication *replication = replicator->owner->replication;
     const struct topic *topic = replicator->owner->topic;
-    const struct schema_history *history = schemas_history(replication->schemas, topic->family->name);
+    const struct schema_history *history =
+        schemas_history(replication->schemas, topic->family->name);
     struct arena arena = {0};
     Schema schema;
 
     CommandProducer command = COMMAND_PRODUCER__INIT;
     command.request_id = command.producer_id = replicator->id;
     command.topic = topic->name;
-    command.producer_name = text_format(REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s", replication->settings->cluster_name, replicator->cluster);
+    command.producer_name = text_format(REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s",
+                                        replication->settings->cluster_name, replicator->cluster);
     SET(command, encrypted, topic->feed.policies.encryption_required);
     /* So it takes the place of an older self whose connection is yet to be found dead. */
     SET(command, user_provided_producer_name, false);
@@ -77,19 +79,24 @@ void handshake_on_connected(struct replicator *replicator)
 
 static enum err refusal(ServerError code, const char *message, struct error *error)
 {
-    return error_set(error, ERR_UNAVAILABLE, "%s: %s", server_error_name(code), message ? message : "");
+    return error_set(error, ERR_UNAVAILABLE, "%s: %s", server_error_name(code),
+                     message ? message : "");
 }
 
-static enum err on_partitions(struct replicator *replicator, const CommandPartitionedTopicMetadataResponse *reply, struct error *error)
+static enum err on_partitions(struct replicator *replicator,
+                              const CommandPartitionedTopicMetadataResponse *reply,
+                              struct error *error)
 {
     const struct topic *topic = replicator->owner->topic;
     bool missing = reply->has_error && reply->error == SERVER_ERROR__TopicNotFound;
     if (reply->has_error && !missing)
         return refusal(reply->error, reply->message, error);
     if (!missing && topic->family->partitioned != (reply->partitions > 0))
-        return error_set(error, ERR_CONFLICT, "The topic is partitioned in only one of the two clusters");
+        return error_set(error, ERR_CONFLICT,
+                         "The topic is partitioned in only one of the two clusters");
     /* A plain topic is left to auto-creation, until that has been tried in vain. */
-    bool lacking = topic->family->partitioned ? (int64_t)reply->partitions <= topic->feed.partition : missing && replicator->refused;
+    bool lacking = topic->family->partitioned ? (int64_t)reply->partitions <= topic->feed.partition
+                                              : missing && replicator->refused;
     if (lacking) {
         replicator->refused = false;
         TRY(provision(replicator, !missing, error));
@@ -100,11 +107,13 @@ static enum err on_partitions(struct replicator *replicator, const CommandPartit
     return OK;
 }
 
-static enum err on_lookup(struct replicator *replicator, const CommandLookupTopicResponse *reply, struct error *error)
+static enum err on_lookup(struct replicator *replicator, const CommandLookupTopicResponse *reply,
+                          struct error *error)
 {
     if (reply->has_error || reply->response == COMMAND_LOOKUP_TOPIC_RESPONSE__LOOKUP_TYPE__Failed)
         return refusal(reply->error, reply->message, error);
-    const char *url = link_uses_tls(replicator->link) ? reply->broker_service_url_tls : reply->broker_service_url;
+    const char *url =
+        link_uses_tls(replicator->link) ? reply->broker_service_url_tls : reply->broker_service_url;
     if (!url || !strstr(url, "://"))
         return error_set(error, ERR_UNAVAILABLE, "The lookup gave no URL that suits");
     if (++replicator->redirects > MOST_REDIRECTS)
@@ -121,9 +130,11 @@ static enum err on_lookup(struct replicator *replicator, const CommandLookupTopi
     return OK;
 }
 
-static enum err on_reply(struct replicator *replicator, const struct frame *frame, struct error *error)
+static enum err on_reply(struct replicator *replicator, const struct frame *frame,
+                         struct error *error)
 {
-    if (frame->type == COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE && replicator->state == REPLICATOR_ASKING_PARTITIONS)
+    if (frame->type == COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE &&
+        replicator->state == REPLICATOR_ASKING_PARTITIONS)
         return on_partitions(replicator, frame->command, error);
     if (frame->type == COMMAND_TYPE__LOOKUP_RESPONSE && replicator->state == REPLICATOR_LOOKING_UP)
         return on_lookup(replicator, frame->command, error);
@@ -132,7 +143,8 @@ static enum err on_reply(struct replicator *replicator, const struct frame *fram
         return OK;
     }
     if (frame->type != COMMAND_TYPE__ERROR)
-        return error_set(error, ERR_UNAVAILABLE, "%s came out of turn", command_type_name(frame->type));
+        return error_set(error, ERR_UNAVAILABLE, "%s came out of turn",
+                         command_type_name(frame->type));
     const CommandError *reply = frame->command;
     replicator->refused = true;
     replicator->needs_schema ^= reply->error == SERVER_ERROR__IncompatibleSchema;

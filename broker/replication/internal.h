@@ -37,7 +37,8 @@ struct remote {
 };
 
 /* Free it even after a failure. */
-enum err remote_read(const struct replication *replication, const char *cluster, struct remote *remote, struct error *error);
+enum err remote_read(const struct replication *replication, const char *cluster,
+                     struct remote *remote, struct error *error);
 void remote_free(struct remote *remote);
 
 /* link.c: a connection to a broker of another cluster, shared by the replicators that use it. Each

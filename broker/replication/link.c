@@ -40,7 +40,8 @@ static void on_closed(void *owner, const char *reason)
     link->client = NULL;
     link->connected = false;
     map_remove(&link->replication->links, link->key);
-    char *failure = text_format("%s: %s", link->url, link->failure.code ? link->failure.message : reason);
+    char *failure =
+        text_format("%s: %s", link->url, link->failure.code ? link->failure.message : reason);
     for (struct replicator *replicator; (replicator = map_first(&link->users));)
         replicator_fail(replicator, failure);
     free(failure);
@@ -76,7 +77,8 @@ static uint64_t id_of(const struct frame *frame)
         return ((const CommandSendReceipt *)command)->producer_id;
     static const char *const names[] = {"producer_id", "request_id"};
     for (size_t i = 0; command && i < LENGTH(names); i++) {
-        const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field_by_name(command->descriptor, names[i]);
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field_by_name(command->descriptor, names[i]);
         if (field)
             return *(const uint64_t *)((const char *)command + field->offset);
     }
@@ -131,7 +133,8 @@ static void on_resolved(struct job *job)
     struct link *link = container_of(job, struct link, resolve);
     struct env *env = link->replication->env;
     struct stream *stream;
-    if (env->closing || link->failure.code || env->dial(env, &link->remote.dial, &stream, &link->failure) != OK) {
+    if (env->closing || link->failure.code ||
+        env->dial(env, &link->remote.dial, &stream, &link->failure) != OK) {
         on_closed(link, "the broker is stopping");
         return;
     }
@@ -172,7 +175,8 @@ static enum err link_open(struct link *link, const char *url, struct error *erro
 {
     struct replication *replication = link->replication;
     TRY(remote_read(replication, link->cluster, &link->remote, error));
-    link->data = json_incref(((const struct cluster *)map_get(&replication->registry->clusters, link->cluster))->data);
+    link->data = json_incref(
+        ((const struct cluster *)map_get(&replication->registry->clusters, link->cluster))->data);
     link->url = text_copy(url ? url : link->remote.broker_url);
     TRY(choose_host(link, error));
     if (!replication->env->dial || replication->env->closing)
@@ -185,7 +189,8 @@ static enum err link_open(struct link *link, const char *url, struct error *erro
 void link_join(struct replicator *replicator, const char *url, const char *proxy_to)
 {
     struct replication *replication = replicator->owner->replication;
-    char *key = text_format("%s %s %s", replicator->cluster, url ? url : "", proxy_to ? proxy_to : "");
+    char *key =
+        text_format("%s %s %s", replicator->cluster, url ? url : "", proxy_to ? proxy_to : "");
     struct link *link = map_get(&replication->links, key);
     struct error error;
     if (link) {

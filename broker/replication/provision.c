@@ -40,7 +40,8 @@ static void run(struct job *job)
         return;
     /* A conflict is another cluster, or another client, having been quicker. */
     if (call.status >= 300 && call.status != 409)
-        error_format(&provision->failure, ERR_UNAVAILABLE, "%ld %.300s", call.status, (const char *)call.reply->bytes);
+        error_format(&provision->failure, ERR_UNAVAILABLE, "%ld %.300s", call.status,
+                     (const char *)call.reply->bytes);
     buffer_release(call.reply);
 }
 
@@ -56,7 +57,8 @@ static void done(struct job *job)
 {
     struct provision *provision = container_of(job, struct provision, job);
     if (provision->failure.code)
-        log_warn("Cannot create a replicated topic: %s %s: %s", provision->method, provision->url, provision->failure.message);
+        log_warn("Cannot create a replicated topic: %s %s: %s", provision->method, provision->url,
+                 provision->failure.message);
     map_remove(&provision->replication->provisioning, provision->url);
     provision_free(provision);
 }
@@ -66,9 +68,13 @@ static char *url_of(const char *web_url, const struct family *family, bool exist
     const char *local_name = strrchr(family->name, '/') + 1;
     char *escaped = url_escape(local_name, "");
     const char *hosts = strstr(web_url, "://") + 3;
-    char *url = text_format("%.*s/admin/v2/%s/%s/%s%s", (int)(hosts - web_url + strcspn(hosts, ",/")), web_url,
-                            family_is_persistent(family) ? "persistent" : "non-persistent", family->namespace->name, escaped,
-                            !family->partitioned ? "" : exists ? "/partitions?updateLocalTopicOnly=true" : "/partitions?createLocalTopicOnly=true");
+    char *url =
+        text_format("%.*s/admin/v2/%s/%s/%s%s", (int)(hosts - web_url + strcspn(hosts, ",/")),
+                    web_url, family_is_persistent(family) ? "persistent" : "non-persistent",
+                    family->namespace->name, escaped,
+                    !family->partitioned ? ""
+                    : exists             ? "/partitions?updateLocalTopicOnly=true"
+                                         : "/partitions?createLocalTopicOnly=true");
     free(escaped);
     return url;
 }
@@ -82,16 +88,20 @@ enum err provision(struct replicator *replicator, bool exists, struct error *err
         .job = {.run = run, .done = done},
         .replication = replication,
         .method = exists ? "POST" : "PUT",
-        .body = family->partitioned ? text_short("%" PRId64, family_partitions(family)) : text_short("{}"),
+        .body = family->partitioned ? text_short("%" PRId64, family_partitions(family))
+                                    : text_short("{}"),
     };
     const struct remote *remote = &provision->remote;
     enum err err = remote_read(replication, replicator->cluster, &provision->remote, error);
     if (!err && !remote->web_url)
-        err = error_set(error, ERR_INVALID, "The topic or partition is missing in cluster %s, which has no %s to create it at",
-                        replicator->cluster, remote->dial.tls ? "serviceUrlTls" : "serviceUrl");
+        err = error_set(
+            error, ERR_INVALID,
+            "The topic or partition is missing in cluster %s, which has no %s to create it at",
+            replicator->cluster, remote->dial.tls ? "serviceUrlTls" : "serviceUrl");
     if (!err)
         provision->url = url_of(remote->web_url, family, exists);
-    if (err || map_get(&replication->provisioning, provision->url) || map_count(&replication->provisioning) >= MOST_AT_ONCE) {
+    if (err || map_get(&replication->provisioning, provision->url) ||
+        map_count(&replication->provisioning) >= MOST_AT_ONCE) {
         provision_free(provision);
         return err;
     }

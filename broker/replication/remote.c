@@ -3,7 +3,8 @@
 #include "base/file.h"
 
 /* A field of the cluster's data, or else `fallback`, copied. NULL if both are empty. */
-static const char *choose(struct remote *remote, const json_t *data, const char *key, const char *fallback)
+static const char *choose(struct remote *remote, const json_t *data, const char *key,
+                          const char *fallback)
 {
     const char *text = json_text_at(data, key);
     text = text && *text ? text : fallback;
@@ -16,7 +17,8 @@ static const char *parameter(struct remote *remote, const char *parameters, cons
     json_t *object = json_loads(parameters, 0, NULL);
     const char *value = choose(remote, object, key, NULL);
     json_decref(object);
-    for (const char *at = parameters; !object && !value && *at; at += strcspn(at, ","), at += *at == ',') {
+    for (const char *at = parameters; !object && !value && *at;
+         at += strcspn(at, ","), at += *at == ',') {
         const char *rest = text_after(at, key);
         if (rest && *rest == ':')
             value = arena_text(&remote->arena, rest + 1, strcspn(rest + 1, ","));
@@ -41,7 +43,8 @@ static enum err read_token(struct remote *remote, const char *parameters, struct
     return OK;
 }
 
-static enum err read_login(struct remote *remote, const char *plugin, const char *parameters, struct error *error)
+static enum err read_login(struct remote *remote, const char *plugin, const char *parameters,
+                           struct error *error)
 {
     const char *name = strrchr(plugin, '.') ? strrchr(plugin, '.') + 1 : plugin;
     if (text_equal(name, "AuthenticationDisabled"))
@@ -57,15 +60,18 @@ static enum err read_login(struct remote *remote, const char *plugin, const char
     const char *user = parameter(remote, parameters, "userId");
     const char *password = parameter(remote, parameters, "password");
     if (!text_equal(name, "AuthenticationBasic") || !user || !password)
-        return error_set(error, ERR_INVALID, "Cannot log in with %s: use AuthenticationToken, AuthenticationTls, or "
-                         "AuthenticationBasic with a userId and a password", name);
+        return error_set(error, ERR_INVALID,
+                         "Cannot log in with %s: use AuthenticationToken, AuthenticationTls, or "
+                         "AuthenticationBasic with a userId and a password",
+                         name);
     char *data = arena_allocate(&remote->arena, strlen(user) + strlen(password) + 2);
     stpcpy(stpcpy(stpcpy(data, user), ":"), password);
     remote->login = (struct client_login){.method = "basic", .data = data};
     return OK;
 }
 
-enum err remote_read(const struct replication *replication, const char *cluster, struct remote *remote, struct error *error)
+enum err remote_read(const struct replication *replication, const char *cluster,
+                     struct remote *remote, struct error *error)
 {
     *remote = (struct remote){0};
     const struct cluster *found = map_get(&replication->registry->clusters, cluster);
@@ -74,7 +80,8 @@ enum err remote_read(const struct replication *replication, const char *cluster,
     const json_t *data = found->data;
     const struct remote_settings *settings = &replication->settings->remote;
     const char *plain = choose(remote, data, "brokerServiceUrl", NULL);
-    bool tls = !plain || settings->tls || json_is_true(json_object_get(data, "brokerClientTlsEnabled"));
+    bool tls =
+        !plain || settings->tls || json_is_true(json_object_get(data, "brokerClientTlsEnabled"));
 
     remote->broker_url = tls ? choose(remote, data, "brokerServiceUrlTls", NULL) : plain;
     remote->web_url = choose(remote, data, tls ? "serviceUrlTls" : "serviceUrl", NULL);
@@ -83,15 +90,18 @@ enum err remote_read(const struct replication *replication, const char *cluster,
         .allow_untrusted = json_is_true(json_object_get(data, "tlsAllowInsecureConnection")),
         .verify_host = settings->verify_host,
         .trust_file = choose(remote, data, "brokerClientTrustCertsFilePath", settings->trust_file),
-        .certificate_file = choose(remote, data, "brokerClientCertificateFilePath", settings->certificate_file),
+        .certificate_file =
+            choose(remote, data, "brokerClientCertificateFilePath", settings->certificate_file),
         .key_file = choose(remote, data, "brokerClientKeyFilePath", settings->key_file),
     };
     if (!remote->broker_url)
-        return error_set(error, ERR_INVALID, "Cluster %s has no %s", cluster, plain ? "brokerServiceUrlTls" : "brokerServiceUrl");
+        return error_set(error, ERR_INVALID, "Cluster %s has no %s", cluster,
+                         plain ? "brokerServiceUrlTls" : "brokerServiceUrl");
 
     const char *own_plugin = choose(remote, data, "authenticationPlugin", NULL);
     const char *plugin = own_plugin ? own_plugin : settings->auth_plugin;
-    const char *parameters = choose(remote, own_plugin ? data : NULL, "authenticationParameters", own_plugin ? NULL : settings->auth_parameters);
+    const char *parameters = choose(remote, own_plugin ? data : NULL, "authenticationParameters",
+                                    own_plugin ? NULL : settings->auth_parameters);
     return *plugin ? read_login(remote, plugin, parameters ? parameters : "", error) : OK;
 }
 

@@ -14,7 +14,8 @@ static void replicated_free(void *memory)
 }
 
 /* `clusters` is NULL if the topic is not replicated. */
-static void drop_unwanted(struct replication *replication, struct topic *topic, const json_t *clusters)
+static void drop_unwanted(struct replication *replication, struct topic *topic,
+                          const json_t *clusters)
 {
     struct replicated *replicated = map_get(&replication->topics, topic->name);
     if (replicated)
@@ -29,7 +30,8 @@ static void drop_unwanted(struct replication *replication, struct topic *topic, 
             subscription_delete(subscription);
 }
 
-static void add_replicator(struct replication *replication, struct topic *topic, const char *cluster)
+static void add_replicator(struct replication *replication, struct topic *topic,
+                           const char *cluster)
 {
     struct replicated *replicated = map_get(&replication->topics, topic->name);
     if (!replicated) {
@@ -66,7 +68,8 @@ static struct map *topics_of(struct registry_observer *observer)
     return &container_of(observer, struct replication, observer)->topics;
 }
 
-static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family, struct topic *topic)
+static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
+                             struct topic *topic)
 {
     replicated_free(map_remove(topics_of(observer), topic->name));
 }
@@ -78,7 +81,8 @@ static void on_upkeep(struct registry_observer *observer, struct topic *topic)
         snapshots_on_upkeep(replicated);
 }
 
-static void on_marker(struct registry_observer *observer, struct topic *topic, const struct entry *entry)
+static void on_marker(struct registry_observer *observer, struct topic *topic,
+                      const struct entry *entry)
 {
     struct replicated *replicated = map_get(topics_of(observer), topic->name);
     if (replicated)
@@ -93,7 +97,10 @@ struct replication *replication_open(struct registry *registry, struct schemas *
         .schemas = schemas,
         .env = registry->host->env,
         .settings = registry->host->settings,
-        .observer = {.on_policies = on_policies, .on_topic_deleted = on_topic_deleted, .on_upkeep = on_upkeep, .on_marker = on_marker},
+        .observer = {.on_policies = on_policies,
+                     .on_topic_deleted = on_topic_deleted,
+                     .on_upkeep = on_upkeep,
+                     .on_marker = on_marker},
     };
     list_push(&registry->observers, &replication->observer.link);
     map_each(struct family, family, &registry->families)

@@ -1,5 +1,5 @@
-/* A replicator's traffic: entries come from dispatch, go out in order, and are acknowledged by their
- * receipts. Any trouble rewinds the subscription and starts over with a new producer. */
+/* A replicator's traffic: entries come from dispatch, go out in order, and are acknowledged by
+ * their receipts. Any trouble rewinds the subscription and starts over with a new producer. */
 #include "broker/replication/internal.h"
 
 #include "base/bytes.h"
@@ -27,18 +27,25 @@ static bool is_meant_for(const MessageMetadata *metadata, const char *cluster)
     return metadata->n_replicate_to == 0;
 }
 
-/* Gives the message the other cluster's number for its schema. False if that has to be asked for. */
-static bool translate_schema(struct replicator *replicator, MessageMetadata *metadata, struct arena *arena)
+/* Gives the message the other cluster's number for its schema. False if that has to be asked for.
+ */
+static bool translate_schema(struct replicator *replicator, MessageMetadata *metadata,
+                             struct arena *arena)
 {
     if (metadata->schema_version.len != sizeof(int64_t))
         return true;
     int64_t number = bytes_peek(metadata->schema_version.data, sizeof(int64_t));
     const struct buffer *theirs = map_get_id(&replicator->schema_versions, number);
-    const struct schema_history *history = theirs ? NULL : schemas_history(replicator->owner->replication->schemas, replicator->owner->topic->family->name);
+    const struct schema_history *history =
+        theirs ? NULL
+               : schemas_history(replicator->owner->replication->schemas,
+                                 replicator->owner->topic->family->name);
     const struct schema_version *ours = theirs ? NULL : history_version(history, number);
     if (!ours) {
         /* Where the schema has been deleted, its number would name some other one there. */
-        metadata->schema_version = theirs ? (ProtobufCBinaryData){theirs->capacity, (uint8_t *)theirs->bytes} : (ProtobufCBinaryData){0};
+        metadata->schema_version =
+            theirs ? (ProtobufCBinaryData){theirs->capacity, (uint8_t *)theirs->bytes}
+                   : (ProtobufCBinaryData){0};
         metadata->has_schema_version = metadata->schema_version.len > 0;
         return true;
     }
@@ -47,21 +54,25 @@ static bool translate_schema(struct replicator *replicator, MessageMetadata *met
     command.request_id = replicator->id;
     command.topic = replicator->owner->topic->name;
     command.schema = &schema;
-    frame_write(link_client(replicator->link)->stream, COMMAND_TYPE__GET_OR_CREATE_SCHEMA, &command);
+    frame_write(link_client(replicator->link)->stream, COMMAND_TYPE__GET_OR_CREATE_SCHEMA,
+                &command);
     replicator->awaited_schema = number;
     return false;
 }
 
 /* The other cluster deduplicates by this. It replaces any that came with the message. */
-static void add_source_position(MessageMetadata *metadata, struct position position, struct arena *arena)
+static void add_source_position(MessageMetadata *metadata, struct position position,
+                                struct arena *arena)
 {
-    struct short_text text = text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
+    struct short_text text =
+        text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
     KeyValue *source = arena_allocate(arena, sizeof(*source));
     key_value__init(source);
     source->key = SOURCE_POSITION_PROPERTY;
     source->value = arena_text(arena, text.text, strlen(text.text));
 
-    KeyValue **properties = arena_allocate(arena, (metadata->n_properties + 1) * sizeof(KeyValue *));
+    KeyValue **properties =
+        arena_allocate(arena, (metadata->n_properties + 1) * sizeof(KeyValue *));
     size_t count = 0;
     for (size_t i = 0; i < metadata->n_properties; i++)
         if (!text_equal(metadata->properties[i]->key, SOURCE_POSITION_PROPERTY))
@@ -71,7 +82,8 @@ static void add_source_position(MessageMetadata *metadata, struct position posit
     metadata->n_properties = count;
 }
 
-static void write_send(struct replicator *replicator, const MessageMetadata *metadata, struct slice payload)
+static void write_send(struct replicator *replicator, const MessageMetadata *metadata,
+                       struct slice payload)
 {
     CommandSend send = COMMAND_SEND__INIT;
     send.producer_id = replicator->id;
@@ -79,11 +91,13 @@ static void write_send(struct replicator *replicator, const MessageMetadata *met
     SET(send, num_messages, metadata->num_messages_in_batch);
     send.has_is_chunk = send.is_chunk = metadata->num_chunks_from_msg > 1;
     send.has_marker = send.marker = metadata->has_marker_type;
-    frame_write_parts(link_client(replicator->link)->stream, COMMAND_TYPE__SEND, &send, metadata, payload);
+    frame_write_parts(link_client(replicator->link)->stream, COMMAND_TYPE__SEND, &send, metadata,
+                      payload);
 }
 
 /* Sends the entry, or skips it. Neither happens if it must wait for its schema. */
-static enum err send_one(struct replicator *replicator, struct outgoing *outgoing, struct arena *arena, struct error *error)
+static enum err send_one(struct replicator *replicator, struct outgoing *outgoing,
+                         struct arena *arena, struct error *error)
 {
     const struct topic *topic = replicator->owner->topic;
     struct message message;
@@ -96,9 +110,13 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     metadata.has_txnid_least_bits = metadata.has_txnid_most_bits = false;
     metadata.has_marker_type &= (outgoing->entry.info.flags & ENTRY_MARKER) != 0;
     if (topic_is_persistent(topic))
-        add_source_position(&metadata, ledger_position(topic->feed.ledger, outgoing->entry.seq), arena);
-    if ((int64_t)(message_head_size(&metadata) + message.payload.size) > link_client(replicator->link)->max_message_size + FRAME_PADDING - KIB)
-        return error_set(error, ERR_TOO_LARGE, "A message exceeds that cluster's maxMessageSize. Raise that, or skip the message");
+        add_source_position(&metadata, ledger_position(topic->feed.ledger, outgoing->entry.seq),
+                            arena);
+    if ((int64_t)(message_head_size(&metadata) + message.payload.size) >
+        link_client(replicator->link)->max_message_size + FRAME_PADDING - KIB)
+        return error_set(
+            error, ERR_TOO_LARGE,
+            "A message exceeds that cluster's maxMessageSize. Raise that, or skip the message");
     write_send(replicator, &metadata, message.payload);
     return OK;
 }
@@ -106,7 +124,8 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
 /* It may run inside dispatch, so whatever touches the subscription is left to `settle`. */
 static void send_queued(struct replicator *replicator)
 {
-    while (replicator->sent < replicator->queue.count && replicator->awaited_schema < 0 && !replicator->failure) {
+    while (replicator->sent < replicator->queue.count && replicator->awaited_schema < 0 &&
+           !replicator->failure) {
         struct outgoing *outgoing = &replicator->queue.items[replicator->sent];
         struct error error;
         arena_reset(&replicator->arena);
@@ -194,13 +213,16 @@ void replicator_on_traffic(struct replicator *replicator, const struct frame *fr
         json_object_del(replicator->status, "lastError");
         confirm_first(replicator);
         settle(replicator);
-    } else if (frame->type == COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE && replicator->awaited_schema >= 0) {
+    } else if (frame->type == COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE &&
+               replicator->awaited_schema >= 0) {
         on_schema(replicator, frame->command);
     } else if (frame->type == COMMAND_TYPE__SEND_ERROR) {
         const CommandSendError *reply = frame->command;
         refuse(replicator, reply->error, reply->message);
     } else {
-        replicator_fail(replicator, frame->type == COMMAND_TYPE__CLOSE_PRODUCER ? "The other cluster closed the producer" : "A reply came out of turn");
+        replicator_fail(replicator, frame->type == COMMAND_TYPE__CLOSE_PRODUCER
+                                        ? "The other cluster closed the producer"
+                                        : "A reply came out of turn");
     }
 }
 
@@ -224,7 +246,8 @@ static bool has_room(struct consumer *consumer)
     return replicator->state == REPLICATOR_READY && !replicator->failure &&
            replicator->queue.count - replicator->head < (replicator->wary ? 1 : MOST_IN_FLIGHT) &&
            replicator->queued_bytes < MOST_BYTES_IN_FLIGHT &&
-           (lossy || (replicator->awaited_schema < 0 && stream_has_room(link_client(replicator->link)->stream)));
+           (lossy || (replicator->awaited_schema < 0 &&
+                      stream_has_room(link_client(replicator->link)->stream)));
 }
 
 static void ignore_active_change(UNUSED struct consumer *consumer, UNUSED bool active)
@@ -246,14 +269,21 @@ static void on_disconnect(struct consumer *consumer)
 
 static void attach(struct replicator *replicator)
 {
-    static const struct consumer_sink sink = {deliver, has_room, ignore_active_change, ignore_end, on_disconnect};
+    static const struct consumer_sink sink = {deliver, has_room, ignore_active_change, ignore_end,
+                                              on_disconnect};
     struct topic *topic = replicator->owner->topic;
     char *name = text_format(REPLICATOR_PREFIX "%s", replicator->cluster);
     struct subscription *subscription = map_get(&topic->feed.subscriptions, name);
     bool earliest = topic->host->settings->remote.start_at == REPLICATE_FROM_EARLIEST;
     if (!subscription)
-        subscription = subscription_create(&topic->feed, name, earliest ? topic->feed.ledger->first : feed_read_end(&topic->feed), topic_is_persistent(topic), NULL);
-    struct consumer_options options = {.name = name, .epoch = NO_EPOCH, .sink = &sink, .client = replicator, .description = replicator->status};
+        subscription = subscription_create(
+            &topic->feed, name, earliest ? topic->feed.ledger->first : feed_read_end(&topic->feed),
+            topic_is_persistent(topic), NULL);
+    struct consumer_options options = {.name = name,
+                                       .epoch = NO_EPOCH,
+                                       .sink = &sink,
+                                       .client = replicator,
+                                       .description = replicator->status};
     struct error error;
     INVARIANT(consumer_open(subscription, &options, &replicator->consumer, &error) == OK);
     consumer_flow(replicator->consumer, INT32_MAX);
@@ -287,7 +317,8 @@ void replicator_fail(struct replicator *replicator, const char *reason)
     timer_start(env_of(replicator), &replicator->deadline, rest_ms);
     /* Most failures pass at once, so only one that lasts is logged. */
     if (reason && rest_ms == LONGEST_REST_MS && replicator->rest_ms < rest_ms)
-        log_warn("Cannot replicate %s to %s: %s", replicator->owner->topic->name, replicator->cluster, reason);
+        log_warn("Cannot replicate %s to %s: %s", replicator->owner->topic->name,
+                 replicator->cluster, reason);
     replicator->rest_ms = rest_ms;
 
     json_put(replicator->status, "connected", json_false());
@@ -307,7 +338,8 @@ void replicator_on_ready(struct replicator *replicator)
     }
     json_put(replicator->status, "connected", json_true());
     json_put(replicator->status, "outboundConnection", json_of_text(link_url(replicator->link)));
-    json_put(replicator->status, "outboundConnectedSince", json_string(text_of_time(env->wall_ms).text));
+    json_put(replicator->status, "outboundConnectedSince",
+             json_string(text_of_time(env->wall_ms).text));
     subscription_wake(replicator->consumer->subscription);
     snapshots_on_upkeep(replicator->owner);
 }

@@ -30,7 +30,8 @@ struct snapshots {
     int rounds_left;
 };
 
-static void publish(struct replicated *replicated, MarkerType type, const void *content, const char *only_to)
+static void publish(struct replicated *replicated, MarkerType type, const void *content,
+                    const char *only_to)
 {
     MessageMetadata metadata = MESSAGE_METADATA__INIT;
     metadata.producer_name = "pulsar.marker";
@@ -40,13 +41,16 @@ static void publish(struct replicated *replicated, MarkerType type, const void *
     SET(metadata, marker_type, type);
 
     uint8_t *payload = allocate(protobuf_c_message_get_packed_size(content));
-    struct slice message = message_encode(&metadata, slice_of(payload, protobuf_c_message_pack(content, payload)));
-    ledger_append(replicated->topic->feed.ledger, &(struct entry_info){.messages = 1, .flags = ENTRY_MARKER}, message);
+    struct slice message =
+        message_encode(&metadata, slice_of(payload, protobuf_c_message_pack(content, payload)));
+    ledger_append(replicated->topic->feed.ledger,
+                  &(struct entry_info){.messages = 1, .flags = ENTRY_MARKER}, message);
     slice_release(message);
     free(payload);
 }
 
-static ClusterPosition *cluster_position(struct arena *arena, const char *cluster, struct position position)
+static ClusterPosition *cluster_position(struct arena *arena, const char *cluster,
+                                         struct position position)
 {
     ClusterPosition *pair = arena_allocate(arena, sizeof(*pair));
     cluster_position__init(pair);
@@ -63,7 +67,8 @@ static ClusterPosition *cluster_position(struct arena *arena, const char *cluste
 static void ask(struct snapshots *snapshots)
 {
     struct replication *replication = snapshots->owner->replication;
-    snapshots->id = text_short("%" PRIx64 "-%" PRIu64, replication->env->wall_ms, ++replication->last_id);
+    snapshots->id =
+        text_short("%" PRIx64 "-%" PRIu64, replication->env->wall_ms, ++replication->last_id);
     json_object_clear(snapshots->answered);
     SnapshotRequest request = SNAPSHOT_REQUEST__INIT;
     request.snapshot_id = snapshots->id.text;
@@ -85,7 +90,8 @@ static void take_if_due(struct snapshots *snapshots)
     struct env *env = replicated->replication->env;
     const struct remote_settings *settings = &replicated->replication->settings->remote;
     int64_t messages = replicated->topic->feed.published.total.messages;
-    if (snapshots->positions || messages == snapshots->messages || !all_connected(replicated) || replicated->topic->feed.terminated || store_is_full(replicated->topic->host->store))
+    if (snapshots->positions || messages == snapshots->messages || !all_connected(replicated) ||
+        replicated->topic->feed.terminated || store_is_full(replicated->topic->host->store))
         return;
     int64_t wait_ms = snapshots->started_ms + settings->snapshot_every_ms - env->now_ms;
     if (snapshots->messages >= 0 && wait_ms > 0) {
@@ -122,15 +128,20 @@ static void keep(struct snapshots *snapshots, int64_t seq)
     timer_stop(snapshots->owner->replication->env, &snapshots->timer);
 }
 
-static void on_response(struct replicated *replicated, const SnapshotResponse *response, int64_t seq)
+static void on_response(struct replicated *replicated, const SnapshotResponse *response,
+                        int64_t seq)
 {
     struct snapshots *snapshots = replicated->snapshots;
     const ClusterPosition *theirs = response->cluster;
-    if (!snapshots || !snapshots->positions || !text_equal(response->snapshot_id, snapshots->id.text) || !theirs || !map_get(&replicated->replicators, theirs->cluster))
+    if (!snapshots || !snapshots->positions ||
+        !text_equal(response->snapshot_id, snapshots->id.text) || !theirs ||
+        !map_get(&replicated->replicators, theirs->cluster))
         return;
     json_put(snapshots->answered, theirs->cluster, json_true());
     if (!json_object_get(snapshots->positions, theirs->cluster))
-        json_put(snapshots->positions, theirs->cluster, json_pack("[II]", (json_int_t)theirs->position->ledger_id, (json_int_t)theirs->position->entry_id));
+        json_put(snapshots->positions, theirs->cluster,
+                 json_pack("[II]", (json_int_t)theirs->position->ledger_id,
+                           (json_int_t)theirs->position->entry_id));
     if (json_object_size(snapshots->answered) < map_count(&replicated->replicators))
         return;
     if (--snapshots->rounds_left > 0)
@@ -139,14 +150,16 @@ static void on_response(struct replicated *replicated, const SnapshotResponse *r
         keep(snapshots, seq);
 }
 
-static void on_request(struct replicated *replicated, const SnapshotRequest *request, struct arena *arena)
+static void on_request(struct replicated *replicated, const SnapshotRequest *request,
+                       struct arena *arena)
 {
     const struct ledger *ledger = replicated->topic->feed.ledger;
     if (!request->source_cluster || !map_get(&replicated->replicators, request->source_cluster))
         return;
     SnapshotResponse response = SNAPSHOT_RESPONSE__INIT;
     response.snapshot_id = request->snapshot_id;
-    response.cluster = cluster_position(arena, replicated->replication->settings->cluster_name, ledger_position(ledger, ledger->end.seq - 1));
+    response.cluster = cluster_position(arena, replicated->replication->settings->cluster_name,
+                                        ledger_position(ledger, ledger->end.seq - 1));
     publish(replicated, MARKER_TYPE__SNAPSHOT_RESPONSE, &response, request->source_cluster);
 }
 
@@ -165,12 +178,15 @@ static void announce(struct snapshots *snapshots, struct subscription *subscript
     struct arena arena = {0};
     SubscriptionUpdate update = SUBSCRIPTION_UPDATE__INIT;
     update.subscription_name = subscription->name;
-    update.clusters = arena_allocate(&arena, json_object_size(passed->positions) * sizeof(ClusterPosition *));
+    update.clusters =
+        arena_allocate(&arena, json_object_size(passed->positions) * sizeof(ClusterPosition *));
     const char *cluster;
     json_t *pair;
     json_object_foreach(passed->positions, cluster, pair)
-        update.clusters[update.n_clusters++] = cluster_position(&arena, cluster,
-            (struct position){json_integer_value(json_array_get(pair, 0)), json_integer_value(json_array_get(pair, 1))});
+        update.clusters[update.n_clusters++] =
+            cluster_position(&arena, cluster,
+                             (struct position){json_integer_value(json_array_get(pair, 0)),
+                                               json_integer_value(json_array_get(pair, 1))});
     publish(snapshots->owner, MARKER_TYPE__SUBSCRIPTION_UPDATE, &update, NULL);
     arena_free(&arena);
 }
@@ -180,18 +196,23 @@ static void on_update(struct replicated *replicated, const SubscriptionUpdate *u
     struct feed *feed = &replicated->topic->feed;
     struct subscription *subscription = map_get(&feed->subscriptions, update->subscription_name);
     struct error error;
-    if (name_check_text("Subscription", update->subscription_name, &error) != OK || subscription_name_is_reserved(update->subscription_name))
+    if (name_check_text("Subscription", update->subscription_name, &error) != OK ||
+        subscription_name_is_reserved(update->subscription_name))
         return;
     for (size_t i = 0; i < update->n_clusters; i++) {
         const MarkerPosition *ours = update->clusters[i]->position;
-        if (!text_equal(update->clusters[i]->cluster, replicated->replication->settings->cluster_name))
+        if (!text_equal(update->clusters[i]->cluster,
+                        replicated->replication->settings->cluster_name))
             continue;
         if (!subscription) {
-            subscription = subscription_create(feed, update->subscription_name, feed->ledger->first, true, NULL);
+            subscription = subscription_create(feed, update->subscription_name, feed->ledger->first,
+                                               true, NULL);
             subscription_set_replicated(subscription, true);
         }
-        /* What an open transaction holds back has not been replicated, and so not consumed there. */
-        int64_t seq = ledger_seek(feed->ledger, (struct position){ours->ledger_id, min(ours->entry_id, INT32_MAX) + 1});
+        /* What an open transaction holds back has not been replicated, and so not consumed there.
+         */
+        int64_t seq = ledger_seek(
+            feed->ledger, (struct position){ours->ledger_id, min(ours->entry_id, INT32_MAX) + 1});
         subscription_skip_to(subscription, min(seq, feed_read_end(feed)));
     }
 }
@@ -202,13 +223,17 @@ void snapshots_on_marker(struct replicated *replicated, const struct entry *entr
     struct error error;
     struct message message;
     const void *content;
-    if (replicated->replication->settings->remote.replicated_subscriptions && message_parse(entry->data, &arena, &message, &error) == OK) {
+    if (replicated->replication->settings->remote.replicated_subscriptions &&
+        message_parse(entry->data, &arena, &message, &error) == OK) {
         int32_t type = message.metadata->marker_type;
-        if (type == MARKER_TYPE__SNAPSHOT_REQUEST && (content = proto_unpack(&snapshot_request__descriptor, message.payload, &arena)))
+        if (type == MARKER_TYPE__SNAPSHOT_REQUEST &&
+            (content = proto_unpack(&snapshot_request__descriptor, message.payload, &arena)))
             on_request(replicated, content, &arena);
-        if (type == MARKER_TYPE__SNAPSHOT_RESPONSE && (content = proto_unpack(&snapshot_response__descriptor, message.payload, &arena)))
+        if (type == MARKER_TYPE__SNAPSHOT_RESPONSE &&
+            (content = proto_unpack(&snapshot_response__descriptor, message.payload, &arena)))
             on_response(replicated, content, entry->seq);
-        if (type == MARKER_TYPE__SUBSCRIPTION_UPDATE && (content = proto_unpack(&subscription_update__descriptor, message.payload, &arena)))
+        if (type == MARKER_TYPE__SUBSCRIPTION_UPDATE &&
+            (content = proto_unpack(&subscription_update__descriptor, message.payload, &arena)))
             on_update(replicated, content);
     }
     arena_free(&arena);
@@ -217,7 +242,8 @@ void snapshots_on_marker(struct replicated *replicated, const struct entry *entr
 void snapshots_on_upkeep(struct replicated *replicated)
 {
     bool wanted = false;
-    if (!replicated->replication->settings->remote.replicated_subscriptions || replicated->topic->feed.terminated)
+    if (!replicated->replication->settings->remote.replicated_subscriptions ||
+        replicated->topic->feed.terminated)
         return;
     map_each(struct subscription, subscription, &replicated->topic->feed.subscriptions) {
         wanted |= subscription->replicated;
@@ -226,7 +252,8 @@ void snapshots_on_upkeep(struct replicated *replicated)
     }
     if (wanted && !replicated->snapshots) {
         replicated->snapshots = allocate(sizeof(*replicated->snapshots));
-        *replicated->snapshots = (struct snapshots){.owner = replicated, .timer.fire = on_timer, .messages = -1, .answered = json_object()};
+        *replicated->snapshots = (struct snapshots){
+            .owner = replicated, .timer.fire = on_timer, .messages = -1, .answered = json_object()};
     }
     if (wanted)
         take_if_due(replicated->snapshots);

@@ -116,7 +116,8 @@ static bool gather(struct compaction_run *run)
          run->next < last && bytes < LOT_BYTES && (found = cursor_read(run->cursor, run->next));
          run->next++) {
         bytes += found->info.size;
-        if (!own || !(found->info.flags & ENTRY_MARKER || txn_buffer_has_aborted(&feed->txns, found->info.txn)))
+        if (!own || !(found->info.flags & ENTRY_MARKER ||
+                      txn_buffer_has_aborted(&feed->txns, found->info.txn)))
             vec_push(&run->lot, (struct entry){own ? found->seq : found->info.origin, found->info,
                                                slice_keep(found->data)});
     }

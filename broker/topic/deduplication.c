@@ -9,8 +9,8 @@ struct sequence {
     int64_t id; /* of its record */
     char *name;
     int64_t highest;
-int64_t source_ledger; /* for a replicator, whose `highest` is an entry of this */
-int64_t departed_ms; /* when its producer left; if it had not, when the broker started */
+    int64_t source_ledger; /* for a replicator, whose `highest` is an entry of this */
+    int64_t departed_ms;   /* when its producer left; if it had not, when the broker started */
     struct list unsaved;
 };
 
@@ -30,8 +30,8 @@ bool sequence_load(void *context, int64_t id, const char *name, json_t *record)
     struct sequence *sequence =
         topic ? sequence_new(topic, id, name, json_int_at(record, "highest")) : NULL;
     if (sequence)
-sequence->source_ledger = json_int_at(record, "sourceLedger");
-if (sequence && json_object_get(record, "departed"))
+        sequence->source_ledger = json_int_at(record, "sourceLedger");
+    if (sequence && json_object_get(record, "departed"))
         sequence->departed_ms = json_int_at(record, "departed");
     return sequence != NULL;
 }
@@ -84,19 +84,21 @@ bool sequence_advance(struct producer *producer, const struct send *send)
     struct topic *topic = producer->topic;
     struct sequence *sequence = map_get(&topic->sequences, producer->name);
     if (send->source_ledger < 0)
-return true; /* an old Pulsar's replicator, which does not say */
-/* A batch that is only partly old is stored: some messages doubled, and none lost. */
-    if (sequence && (send->source_ledger != sequence->source_ledger ? send->source_ledger < sequence->source_ledger : send->last_sequence_id <= sequence->highest))
+        return true; /* an old Pulsar's replicator, which does not say */
+    /* A batch that is only partly old is stored: some messages doubled, and none lost. */
+    if (sequence && (send->source_ledger != sequence->source_ledger
+                         ? send->source_ledger < sequence->source_ledger
+                         : send->last_sequence_id <= sequence->highest))
         return false;
     /* The chunks of a message share its id, which is used up only by the last. */
     if ((send->info.flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) == ENTRY_CHUNK && !producer->source)
-return true;
+        return true;
     if (!sequence) {
         make_room(topic);
         sequence = sequence_new(topic, store_new_id(topic->host->store), producer->name, 0);
     }
     sequence->highest = send->last_sequence_id;
-sequence->source_ledger = send->source_ledger;
+    sequence->source_ledger = send->source_ledger;
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
     return true;
 }
@@ -109,8 +111,8 @@ void topic_host_save(struct topic_host *host)
                                    (json_int_t)sequence->topic->feed.ledger->id, "highest",
                                    (json_int_t)sequence->highest);
         if (sequence->source_ledger > 0)
-json_put_int(record, "sourceLedger", sequence->source_ledger);
-if (!map_get(&sequence->topic->producers, sequence->name))
+            json_put_int(record, "sourceLedger", sequence->source_ledger);
+        if (!map_get(&sequence->topic->producers, sequence->name))
             json_put_int(record, "departed", sequence->departed_ms);
         record_save(host->store, RECORD_SEQUENCE, sequence->id, record);
     }

@@ -9,7 +9,8 @@ int64_t subscriptions_expire(struct topic *topic)
     if (limit_ms <= 0)
         return NEVER;
     map_each(struct subscription, subscription, &topic->feed.subscriptions) {
-        if (subscription->consumers.count > 0 || subscription->replicated || subscription_name_is_reserved(subscription->name))
+        if (subscription->consumers.count > 0 || subscription->replicated ||
+            subscription_name_is_reserved(subscription->name))
             continue;
         int64_t due_ms = subscription->unused_since_ms + limit_ms;
         if (due_ms <= store_now_ms(topic->host->store))

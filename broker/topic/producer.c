@@ -26,7 +26,7 @@ void producer_close(struct producer *producer)
         upkeep_soon(topic);
     json_decref(producer->description);
     free(producer->name);
-free(producer->source);
+    free(producer->source);
     free(producer);
 }
 
@@ -88,7 +88,7 @@ static int64_t count_ahead(const struct topic *topic, const struct producer_opti
 
 static const char *source_of(const struct producer_options *options)
 {
-return options->name ? text_after(options->name, REPLICATOR_PREFIX) : NULL;
+    return options->name ? text_after(options->name, REPLICATOR_PREFIX) : NULL;
 }
 
 static enum err check_access(const struct topic *topic, const struct producer_options *options,
@@ -99,7 +99,8 @@ static enum err check_access(const struct topic *topic, const struct producer_op
         (topic->exclusive && topic->exclusive != namesake) || !list_is_empty(&topic->queued);
     if (options->mode == PRODUCER_ACCESS_MODE__Shared && claimed)
         return error_set(error, ERR_PRODUCER_BUSY, "Topic has an existing exclusive producer");
-    if (options->mode == PRODUCER_ACCESS_MODE__Shared && !source_of(options) && limit_is_reached(topic->feed.policies.max_producers, others))
+    if (options->mode == PRODUCER_ACCESS_MODE__Shared && !source_of(options) &&
+        limit_is_reached(topic->feed.policies.max_producers, others))
         return error_set(error, ERR_PRODUCER_BUSY, "Topic '%s' reached max producers limit",
                          topic->name);
     if (options->mode == PRODUCER_ACCESS_MODE__Exclusive && others > 0)
@@ -140,8 +141,8 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
     if (named)
         TRY(name_check_text("Producer", options->name, error));
     /* A replicator is held to encryption by each message alone. */
-const char *source = source_of(options);
-if (topic->feed.policies.encryption_required && !options->encrypted && !source)
+    const char *source = source_of(options);
+    if (topic->feed.policies.encryption_required && !options->encrypted && !source)
         return error_set(error, ERR_NOT_ENCRYPTED, "Encryption is required in %s", topic->name);
     struct producer *namesake = named ? map_get(&topic->producers, options->name) : NULL;
     bool fencing = options->mode == PRODUCER_ACCESS_MODE__ExclusiveWithFencing;
@@ -174,8 +175,13 @@ if (topic->feed.policies.encryption_required && !options->encrypted && !source)
         .topic_epoch = options->topic_epoch,
         .schema_version = options->schema_version,
         .encrypted = options->encrypted,
-.may_move_subscriptions = options->may_move_subscriptions,
-.source = source ? text_format("%.*s", (int)(strstr(source, REPLICATOR_ARROW) ? strstr(source, REPLICATOR_ARROW) - source : INT32_MAX), source) : NULL,
+        .may_move_subscriptions = options->may_move_subscriptions,
+        .source = source ? text_format("%.*s",
+                                       (int)(strstr(source, REPLICATOR_ARROW)
+                                                 ? strstr(source, REPLICATOR_ARROW) - source
+                                                 : INT32_MAX),
+                                       source)
+                         : NULL,
         .name = named ? text_copy(options->name) : make_up_name(topic),
         .description = json_incref(options->description),
         .patience.fire = on_patience_over,

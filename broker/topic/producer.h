@@ -4,7 +4,8 @@
 #include "broker/topic/topic.h"
 #include "proto/message.h"
 
-/* Another cluster's replicator is named pulsar.repl.SOURCE-->TARGET, and gives each message this. */
+/* Another cluster's replicator is named pulsar.repl.SOURCE-->TARGET, and gives each message this.
+ */
 #define REPLICATOR_ARROW "-->"
 #define SOURCE_POSITION_PROPERTY "__MSG_PROP_REPL_SOURCE_POSITION"
 
@@ -38,8 +39,8 @@ struct producer_options {
     ProducerAccessMode mode;
     int64_t topic_epoch;    /* of its earlier time as the exclusive producer, or NO_EPOCH */
     int64_t schema_version; /* -1 for none */
-bool encrypted;
-bool may_move_subscriptions; /* by its markers, if it is a replicator */
+    bool encrypted;
+    bool may_move_subscriptions; /* by its markers, if it is a replicator */
 
     const struct producer_sink *sink;
     void *client;
@@ -49,8 +50,9 @@ bool may_move_subscriptions; /* by its markers, if it is a replicator */
 
 struct send {
     struct send_id id;
-    /* What it is deduplicated by: its last sequence id or, from a replicator, its source position. */
-int64_t source_ledger, last_sequence_id;
+    /* What it is deduplicated by: its last sequence id or, from a replicator, its source position.
+     */
+    int64_t source_ledger, last_sequence_id;
     struct entry_info info;
     struct slice data;
 };
@@ -65,8 +67,8 @@ struct producer {
     char *name;
     json_t *description;
     char *source; /* its cluster, if it is a replicator */
-bool encrypted, may_move_subscriptions;
-struct meter published, chunked;
+    bool encrypted, may_move_subscriptions;
+    struct meter published, chunked;
 
     VEC(struct send) held;
     int64_t held_bytes;

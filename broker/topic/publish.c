@@ -45,7 +45,8 @@ void publish_drop_held(struct producer *producer)
 static void append_marker(struct producer *producer, const struct send *send)
 {
     struct topic *topic = producer->topic;
-    struct entry entry = {ledger_append(topic->feed.ledger, &send->info, send->data), send->info, send->data};
+    struct entry entry = {ledger_append(topic->feed.ledger, &send->info, send->data), send->info,
+                          send->data};
     producer->sink->on_appended(producer, send->id, ledger_position(topic->feed.ledger, entry.seq));
     if (producer->may_move_subscriptions)
         topic->host->on_marker(topic, &entry);
@@ -99,7 +100,8 @@ static void hold(struct producer *producer, struct send send)
 
 static uint32_t flags_of(const MessageMetadata *metadata)
 {
-    uint32_t flags = (metadata->has_num_messages_in_batch ? ENTRY_BATCH : 0) | (metadata->replicated_from ? ENTRY_REPLICATED : 0);
+    uint32_t flags = (metadata->has_num_messages_in_batch ? ENTRY_BATCH : 0) |
+                     (metadata->replicated_from ? ENTRY_REPLICATED : 0);
     if (metadata->num_chunks_from_msg > 1)
         flags |= ENTRY_CHUNK | (metadata->chunk_id == 0 ? ENTRY_FIRST_CHUNK : 0) |
                  (metadata->chunk_id == metadata->num_chunks_from_msg - 1 ? ENTRY_LAST_CHUNK : 0);
@@ -146,23 +148,28 @@ struct position message_source_position(const MessageMetadata *metadata)
         struct short_text text = text_short("%s", metadata->properties[i]->value);
         char *entry = text.text;
         const char *ledger = strsep(&entry, ":");
-        if (!entry || !text_to_int(ledger, &position.ledger_id) || !text_to_int(entry, &position.entry_id))
+        if (!entry || !text_to_int(ledger, &position.ledger_id) ||
+            !text_to_int(entry, &position.entry_id))
             position = (struct position){-1, -1};
     }
     return position;
 }
 
-static void identify(const struct producer *producer, const struct message *message, struct send *send)
+static void identify(const struct producer *producer, const struct message *message,
+                     struct send *send)
 {
     const struct topic *topic = producer->topic;
     if (producer->source) {
         struct position source = message_source_position(message->metadata);
         send->source_ledger = source.ledger_id;
         send->last_sequence_id = source.entry_id;
-        send->info.flags |= ENTRY_REPLICATED | (message->metadata->has_marker_type && topic_is_persistent(topic) ? ENTRY_MARKER : 0);
+        send->info.flags |=
+            ENTRY_REPLICATED |
+            (message->metadata->has_marker_type && topic_is_persistent(topic) ? ENTRY_MARKER : 0);
         return;
     }
-    send->last_sequence_id = max((int64_t)send->id.sequence_id, (int64_t)send->id.highest_sequence_id);
+    send->last_sequence_id =
+        max((int64_t)send->id.sequence_id, (int64_t)send->id.highest_sequence_id);
     if (topic->feed.policies.deduplication && send->id.highest_sequence_id == 0)
         send->last_sequence_id = max(send->last_sequence_id, batch_last_sequence_id(message));
 }
@@ -177,12 +184,13 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
 {
     struct topic *topic = producer->topic;
     struct send send = {.id = id, .info = describe(message->metadata), .data = message->sealed};
-send.info.size = send.data.size;
-send.info.txn = txn;
-identify(producer, message, &send);
-TRY(check_send(topic, &send, error));
+    send.info.size = send.data.size;
+    send.info.txn = txn;
+    identify(producer, message, &send);
+    TRY(check_send(topic, &send, error));
     /* Pulsar's code for this makes clients reconnect, and send the same again. */
-    if (topic->feed.policies.encryption_required && message->metadata->n_encryption_keys == 0 && !(send.info.flags & ENTRY_MARKER))
+    if (topic->feed.policies.encryption_required && message->metadata->n_encryption_keys == 0 &&
+        !(send.info.flags & ENTRY_MARKER))
         return error_set(error, ERR_NOT_ALLOWED, "Messages must be encrypted");
     enum err admission = quota_admission(topic);
     if (admission == OK && list_is_empty(&topic->holding) && is_within_rate(topic))

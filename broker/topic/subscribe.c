@@ -7,8 +7,9 @@
 
 enum err topic_admit_subscription(const struct topic *topic, struct error *error)
 {
-    if (topic->feed.policies.max_subscriptions > 0 && topic_subscription_count(topic) >= topic->feed.policies.max_subscriptions)
-return error_set(error, ERR_NOT_ALLOWED,
+    if (topic->feed.policies.max_subscriptions > 0 &&
+        topic_subscription_count(topic) >= topic->feed.policies.max_subscriptions)
+        return error_set(error, ERR_NOT_ALLOWED,
                          "Exceed the maximum number of subscriptions of the topic: %s",
                          topic->name);
     return OK;
@@ -73,8 +74,9 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
 {
     TRY(name_check_text("Subscription", options->name, error));
     if (subscription_name_is_reserved(options->name))
-return error_set(error, ERR_NOT_ALLOWED, "The subscription %s is the broker's own", options->name);
-if (options->consumer_name)
+        return error_set(error, ERR_NOT_ALLOWED, "The subscription %s is the broker's own",
+                         options->name);
+    if (options->consumer_name)
         TRY(admit_consumer(topic, options, error));
     if (json_object_size(options->properties) > 0 && !is_repeat(topic, options))
         TRY(record_admit(topic->host->store, "A subscription's properties", options->properties,

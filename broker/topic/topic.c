@@ -183,7 +183,7 @@ static void topic_release(struct topic *topic)
     sequences_free(topic);
     grace_forget(topic);
     txn_buffer_free(&topic->feed);
-free(topic->offload.error);
+    free(topic->offload.error);
     vec_free(&topic->feed.filters.list);
     map_clear(&topic->subscribers, free);
     timer_stop(topic->host->env, &topic->throttled);

@@ -79,7 +79,7 @@ struct topic {
     int64_t epoch;             /* how often a producer has become the exclusive one, less 1 */
 
     struct compaction compaction;
-struct offload_status offload;
+    struct offload_status offload;
     int64_t inactive_since_ms; /* 0 while it is in use */
     bool has_had_chunks;
     struct amount evicted; /* by its namespace's storage limit */

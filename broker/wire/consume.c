@@ -187,8 +187,8 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
         err = open_consumer(connection, command, subscription, error);
     if (!err)
         subscription_offer_properties(subscription, options.properties);
-if (!err && command->replicate_subscription_state)
-subscription_set_replicated(subscription, true);
+    if (!err && command->replicate_subscription_state)
+        subscription_set_replicated(subscription, true);
     json_decref(options.properties);
     return err ? err : connection_reply_success(connection, command->request_id);
 }

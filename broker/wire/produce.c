@@ -108,7 +108,8 @@ static enum err open_producer(struct connection *connection, const CommandProduc
             command->has_topic_epoch ? (int64_t)(command->topic_epoch & INT64_MAX / 2) : NO_EPOCH,
         .schema_version = schema_version,
         .encrypted = command->encrypted,
-.may_move_subscriptions = session_authorize_topic(connection, FOR_CONSUMER, name->full, NULL, error) == OK,
+        .may_move_subscriptions =
+            session_authorize_topic(connection, FOR_CONSUMER, name->full, NULL, error) == OK,
         .sink = &sink,
         .client = connection,
         .id = command->producer_id,
@@ -183,9 +184,11 @@ static enum err transaction_of(struct connection *connection, const CommandSend 
 }
 
 /* Pulsar's replicator matches receipts by source position, and those of markers by a mark. */
-static struct send_id receipt_id(const struct producer *producer, const CommandSend *send, const MessageMetadata *metadata)
+static struct send_id receipt_id(const struct producer *producer, const CommandSend *send,
+                                 const MessageMetadata *metadata)
 {
-    if (!producer->source || !((const struct connection *)producer->client)->by_source_position || !topic_is_persistent(producer->topic))
+    if (!producer->source || !((const struct connection *)producer->client)->by_source_position ||
+        !topic_is_persistent(producer->topic))
         return (struct send_id){send->sequence_id, send->highest_sequence_id};
     if (metadata->has_marker_type)
         return (struct send_id){send->sequence_id, INT64_MIN};

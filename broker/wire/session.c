@@ -198,7 +198,8 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
         log_in(connection, connect, error) != OK)
         return refuse_login(connection, error);
     connection->connected = true;
-connection->by_source_position = connect->feature_flags && connect->feature_flags->supports_repl_dedup_by_lid_and_eid;
+    connection->by_source_position =
+        connect->feature_flags && connect->feature_flags->supports_repl_dedup_by_lid_and_eid;
     connection->protocol_version = (int32_t)min(connect->protocol_version, PROTOCOL_VERSION);
     connection->client_version = text_copy(connect->client_version);
     connection->client = text_after(connect->client_version, "Pulsar-Java")  ? CLIENT_JAVA
@@ -209,7 +210,7 @@ connection->by_source_position = connect->feature_flags && connect->feature_flag
     FeatureFlags features = FEATURE_FLAGS__INIT;
     SET(features, supports_get_partitioned_metadata_without_auto_creation, true);
     SET(features, supports_repl_dedup_by_lid_and_eid, true);
-SET(features, supports_topic_watchers, connection->broker->settings->topic_watchers);
+    SET(features, supports_topic_watchers, connection->broker->settings->topic_watchers);
     SET(features, supports_topic_watcher_reconcile, connection->broker->settings->topic_watchers);
     CommandConnected reply = COMMAND_CONNECTED__INIT;
     reply.server_version = SERVER_VERSION;

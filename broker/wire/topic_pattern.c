@@ -32,19 +32,22 @@ static char *without_scheme(const char *text)
                   : text_copy(text);
 }
 
-enum err topic_pattern_compile(const char *text, struct topic_pattern **pattern, struct error *error)
+enum err topic_pattern_compile(const char *text, struct topic_pattern **pattern,
+                               struct error *error)
 {
     int problem;
     size_t offset;
     char *bare = without_scheme(text);
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)bare, PCRE2_ZERO_TERMINATED,
-                                     PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C,
-                                     &problem, &offset, NULL);
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)bare, PCRE2_ZERO_TERMINATED,
+                      PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C,
+                      &problem, &offset, NULL);
     free(bare);
     if (!code) {
         PCRE2_UCHAR reason[256];
         pcre2_get_error_message(problem, reason, sizeof(reason));
-        return error_set(error, ERR_INVALID_NAME, "Invalid topics pattern: %s", (const char *)reason);
+        return error_set(error, ERR_INVALID_NAME, "Invalid topics pattern: %s",
+                         (const char *)reason);
     }
     *pattern = allocate(sizeof(**pattern));
     **pattern = (struct topic_pattern){

@@ -6,7 +6,8 @@
 struct topic_pattern;
 
 /* A scheme in front, as in persistent://public/default/a.*, is ignored. */
-enum err topic_pattern_compile(const char *text, struct topic_pattern **pattern, struct error *error);
+enum err topic_pattern_compile(const char *text, struct topic_pattern **pattern,
+                               struct error *error);
 void topic_pattern_free(struct topic_pattern *pattern);
 
 /* Whether it matches the whole of a full name, less its scheme. Clients write the patterns, so the

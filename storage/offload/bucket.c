@@ -10,7 +10,8 @@ static const char *text_or(const json_t *config, const char *key, const char *fa
 
 static bool is_plain(const char *text)
 {
-    return text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")] == '\0';
+    return text[strspn(
+               text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")] == '\0';
 }
 
 static enum err configure(struct bucket *bucket, struct error *error)
@@ -21,13 +22,19 @@ static enum err configure(struct bucket *bucket, struct error *error)
     bucket->name = bucket->region = bucket->endpoint = bucket->folder = "";
     if (strcasecmp(driver, "filesystem") == 0) {
         bucket->driver = &folder_driver;
-        bucket->folder = text_after(folder, "file://") ? folder + strlen("file://") : text_after(folder, "file:") ? folder + strlen("file:") : folder;
+        bucket->folder = text_after(folder, "file://") ? folder + strlen("file://")
+                         : text_after(folder, "file:") ? folder + strlen("file:")
+                                                       : folder;
         if (*bucket->folder != '/')
-            return error_set(error, ERR_INVALID, "fileSystemURI must be file:// and an absolute path, not '%.200s'", folder);
+            return error_set(error, ERR_INVALID,
+                             "fileSystemURI must be file:// and an absolute path, not '%.200s'",
+                             folder);
         return OK;
     }
     if (strcasecmp(driver, "aws-s3") != 0 && strcasecmp(driver, "s3") != 0)
-        return error_set(error, ERR_INVALID, "managedLedgerOffloadDriver must be aws-s3 or filesystem, not '%.200s'", driver);
+        return error_set(error, ERR_INVALID,
+                         "managedLedgerOffloadDriver must be aws-s3 or filesystem, not '%.200s'",
+                         driver);
     bucket->driver = &s3_driver;
     bucket->name = text_or(config, "bucket", "");
     bucket->region = text_or(config, "region", "us-east-1");
@@ -36,13 +43,18 @@ static enum err configure(struct bucket *bucket, struct error *error)
     bucket->secret = text_or(config, "secret", NULL);
     bucket->part_bytes = json_int_at(config, "partBytes");
     if (!*bucket->name || !is_plain(bucket->name) || !is_plain(bucket->region))
-        return error_set(error, ERR_INVALID, "The offload bucket and region must be names, not '%.200s' and '%.200s'", bucket->name, bucket->region);
-    if (*bucket->endpoint && !text_after(bucket->endpoint, "http://") && !text_after(bucket->endpoint, "https://"))
-        return error_set(error, ERR_INVALID, "The offload endpoint must start with http:// or https://");
+        return error_set(error, ERR_INVALID,
+                         "The offload bucket and region must be names, not '%.200s' and '%.200s'",
+                         bucket->name, bucket->region);
+    if (*bucket->endpoint && !text_after(bucket->endpoint, "http://") &&
+        !text_after(bucket->endpoint, "https://"))
+        return error_set(error, ERR_INVALID,
+                         "The offload endpoint must start with http:// or https://");
     return OK;
 }
 
-enum err bucket_new(const struct env *env, const json_t *config, struct bucket **bucket, struct error *error)
+enum err bucket_new(const struct env *env, const json_t *config, struct bucket **bucket,
+                    struct error *error)
 {
     *bucket = allocate(sizeof(**bucket));
     **bucket = (struct bucket){.references = 1, .env = env, .config = json_deep_copy(config)};
@@ -69,5 +81,6 @@ void bucket_release(struct bucket *bucket)
 
 bool bucket_is_same_place(const struct bucket *a, const struct bucket *b)
 {
-    return a->driver == b->driver && text_equal(a->name, b->name) && text_equal(a->endpoint, b->endpoint) && text_equal(a->folder, b->folder);
+    return a->driver == b->driver && text_equal(a->name, b->name) &&
+           text_equal(a->endpoint, b->endpoint) && text_equal(a->folder, b->folder);
 }

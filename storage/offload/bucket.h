@@ -21,15 +21,18 @@ struct bucket {
 /* What is to be stored. `read` may be asked for any part, in any order. */
 struct object_source {
     int64_t size;
-    enum err (*read)(const struct object_source *source, int64_t offset, size_t size, uint8_t *out, struct error *error);
+    enum err (*read)(const struct object_source *source, int64_t offset, size_t size, uint8_t *out,
+                     struct error *error);
 };
 
 struct bucket_driver {
     /* Replaces the object, whole or not at all. A failure may leave litter, until remove() or the
      * next put() that is a `retry`. */
-    enum err (*put)(const struct bucket *, const char *key, const struct object_source *source, bool retry, struct error *);
+    enum err (*put)(const struct bucket *, const char *key, const struct object_source *source,
+                    bool retry, struct error *);
     /* Yields exactly `size` bytes, which the caller releases. */
-    enum err (*get)(const struct bucket *, const char *key, int64_t offset, size_t size, struct buffer **bytes, struct error *);
+    enum err (*get)(const struct bucket *, const char *key, int64_t offset, size_t size,
+                    struct buffer **bytes, struct error *);
     /* Succeeds if there is nothing to remove. */
     enum err (*remove)(const struct bucket *, const char *key, struct error *);
 };
@@ -37,7 +40,8 @@ struct bucket_driver {
 extern const struct bucket_driver s3_driver, folder_driver;
 
 /* `config` has driver, and bucket, region, endpoint, keyId, secret and partBytes, or folder. */
-enum err bucket_new(const struct env *env, const json_t *config, struct bucket **bucket, struct error *error);
+enum err bucket_new(const struct env *env, const json_t *config, struct bucket **bucket,
+                    struct error *error);
 struct bucket *bucket_share(struct bucket *bucket);
 void bucket_release(struct bucket *bucket); /* takes NULL too */
 

@@ -17,7 +17,8 @@ static enum err failure(const char *verb, const char *path, struct error *error)
     return error_set(error, ERR_UNAVAILABLE, "Cannot %s %s: %s", verb, path, strerror(errno));
 }
 
-static enum err write_all(int file, const uint8_t *bytes, size_t size, const char *path, struct error *error)
+static enum err write_all(int file, const uint8_t *bytes, size_t size, const char *path,
+                          struct error *error)
 {
     for (ssize_t written; size > 0; bytes += written, size -= written)
         if ((written = write(file, bytes, size)) < 0)
@@ -25,7 +26,8 @@ static enum err write_all(int file, const uint8_t *bytes, size_t size, const cha
     return OK;
 }
 
-static enum err write_file(const struct bucket *bucket, const char *path, const struct object_source *source, struct error *error)
+static enum err write_file(const struct bucket *bucket, const char *path,
+                           const struct object_source *source, struct error *error)
 {
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
     if (file < 0)
@@ -34,7 +36,8 @@ static enum err write_file(const struct bucket *bucket, const char *path, const 
     enum err err = OK;
     for (int64_t offset = 0; offset < source->size && !err; offset += STEP) {
         size_t size = min(STEP, source->size - offset);
-        err = bucket->env->closing ? error_set(error, ERR_UNAVAILABLE, "The broker is stopping") : source->read(source, offset, size, bytes, error);
+        err = bucket->env->closing ? error_set(error, ERR_UNAVAILABLE, "The broker is stopping")
+                                   : source->read(source, offset, size, bytes, error);
         err = err ? err : write_all(file, bytes, size, path, error);
     }
     if (!err && fsync(file) != 0)
@@ -46,7 +49,8 @@ static enum err write_file(const struct bucket *bucket, const char *path, const 
     return err;
 }
 
-static enum err put(const struct bucket *bucket, const char *key, const struct object_source *source, UNUSED bool retry, struct error *error)
+static enum err put(const struct bucket *bucket, const char *key,
+                    const struct object_source *source, UNUSED bool retry, struct error *error)
 {
     TRY(file_make_folders(bucket->folder, error));
     char *path = text_format("%s/%s", bucket->folder, key);
@@ -61,23 +65,27 @@ static enum err put(const struct bucket *bucket, const char *key, const struct o
     return err ? err : file_sync_folder(bucket->folder, error);
 }
 
-static enum err read_file(const char *path, int64_t offset, struct buffer *bytes, struct error *error)
+static enum err read_file(const char *path, int64_t offset, struct buffer *bytes,
+                          struct error *error)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return failure("open", path, error);
     enum err err = OK;
     for (size_t size = 0; size < bytes->capacity && !err;) {
-        ssize_t got = pread(file, bytes->bytes + size, bytes->capacity - size, offset + (int64_t)size);
+        ssize_t got =
+            pread(file, bytes->bytes + size, bytes->capacity - size, offset + (int64_t)size);
         if (got <= 0)
-            err = got < 0 ? failure("read", path, error) : error_set(error, ERR_STORAGE, "%s is cut short", path);
+            err = got < 0 ? failure("read", path, error)
+                          : error_set(error, ERR_STORAGE, "%s is cut short", path);
         size += got;
     }
     close(file);
     return err;
 }
 
-static enum err get(const struct bucket *bucket, const char *key, int64_t offset, size_t size, struct buffer **bytes, struct error *error)
+static enum err get(const struct bucket *bucket, const char *key, int64_t offset, size_t size,
+                    struct buffer **bytes, struct error *error)
 {
     char *path = text_format("%s/%s", bucket->folder, key);
     *bytes = buffer_new(size);

@@ -24,14 +24,16 @@ static void header_encode(const struct object *object, uint8_t *header)
 {
     uint8_t *at = mempcpy(header, MAGIC, strlen(MAGIC));
     bytes_put(&at, OBJECT_VERSION, 4);
-    const int64_t fields[] = {object->ledger_id, object->segment_id, object->first, object->end, object->offset, object->size};
+    const int64_t fields[] = {object->ledger_id, object->segment_id, object->first,
+                              object->end,       object->offset,     object->size};
     for (size_t i = 0; i < LENGTH(fields); i++)
         bytes_put(&at, fields[i], 8);
     bytes_put(&at, crc32c(0, header, HEADER_SIZE - 4), 4);
 }
 
 /* The view lasts for one part, so that a slow bucket pins no pages. */
-static enum err read_source(const struct object_source *source, int64_t offset, size_t size, uint8_t *out, struct error *error)
+static enum err read_source(const struct object_source *source, int64_t offset, size_t size,
+                            uint8_t *out, struct error *error)
 {
     const struct upload *upload = container_of(source, struct upload, source);
     const struct object *object = upload->object;
@@ -43,43 +45,57 @@ static enum err read_source(const struct object_source *source, int64_t offset, 
         memcpy(out, upload->header + offset, in_header);
 
     struct db_view *view = db_view_new(upload->db);
-    bool whole = (in_data == 0 || db_read(view, TABLE_DATA, object->ledger_id, object->offset + offset + in_header - HEADER_SIZE, in_data, out + in_header)) &&
-                 (in_rows == 0 || db_read(view, TABLE_INDEX, object->ledger_id, object->first * ROW_SIZE + max(offset - rows_at, 0), in_rows, out + in_header + in_data));
+    bool whole = (in_data == 0 || db_read(view, TABLE_DATA, object->ledger_id,
+                                          object->offset + offset + in_header - HEADER_SIZE,
+                                          in_data, out + in_header)) &&
+                 (in_rows == 0 || db_read(view, TABLE_INDEX, object->ledger_id,
+                                          object->first * ROW_SIZE + max(offset - rows_at, 0),
+                                          in_rows, out + in_header + in_data));
     db_view_free(view);
-    return whole ? OK : error_set(error, ERR_NOT_FOUND, "Ledger %" PRId64 " is not all in the store any more", object->segment_id);
+    return whole ? OK
+                 : error_set(error, ERR_NOT_FOUND,
+                             "Ledger %" PRId64 " is not all in the store any more",
+                             object->segment_id);
 }
 
-static enum err verify(const struct upload *upload, int64_t offset, size_t size, struct error *error)
+static enum err verify(const struct upload *upload, int64_t offset, size_t size,
+                       struct error *error)
 {
     const struct object *object = upload->object;
     struct buffer *theirs;
     if (object->bucket->env->closing)
         return error_set(error, ERR_UNAVAILABLE, "The broker is stopping");
-    TRY(object->bucket->driver->get(object->bucket, object->key.text, offset, size, &theirs, error));
+    TRY(object->bucket->driver->get(object->bucket, object->key.text, offset, size, &theirs,
+                                    error));
     uint8_t *ours = allocate(size);
     enum err err = read_source(&upload->source, offset, size, ours, error);
     if (!err && memcmp(ours, theirs->bytes, size) != 0)
-        err = error_set(error, ERR_STORAGE, "The object %s does not read back as it was written", object->key.text);
+        err = error_set(error, ERR_STORAGE, "The object %s does not read back as it was written",
+                        object->key.text);
     free(ours);
     buffer_release(theirs);
     return err;
 }
 
-enum err object_upload(struct store *store, const struct object *object, bool retry, struct error *error)
+enum err object_upload(struct store *store, const struct object *object, bool retry,
+                       struct error *error)
 {
     struct upload upload = {{object_size(object), read_source}, store->db, object, {0}};
     header_encode(object, upload.header);
-    TRY(object->bucket->driver->put(object->bucket, object->key.text, &upload.source, retry, error));
+    TRY(object->bucket->driver->put(object->bucket, object->key.text, &upload.source, retry,
+                                    error));
     for (int64_t offset = 0; offset < upload.source.size; offset += VERIFY_STEP)
         TRY(verify(&upload, offset, min(VERIFY_STEP, upload.source.size - offset), error));
     return OK;
 }
 
-enum err object_read(struct store *store, const struct object *object, int64_t from, int64_t to, struct entry_queue *entries, struct error *error)
+enum err object_read(struct store *store, const struct object *object, int64_t from, int64_t to,
+                     struct entry_queue *entries, struct error *error)
 {
     VEC(struct entry) found = {0};
     struct db_view *view = db_view_new(store->db);
-    for (struct entry entry = {.seq = from}; entry.seq < to && index_read(view, object->ledger_id, entry.seq, &entry.info); entry.seq++)
+    for (struct entry entry = {.seq = from};
+         entry.seq < to && index_read(view, object->ledger_id, entry.seq, &entry.info); entry.seq++)
         vec_push(&found, entry);
     db_view_free(view);
     if (found.count == 0)
@@ -88,12 +104,15 @@ enum err object_read(struct store *store, const struct object *object, int64_t f
     int64_t start = found.items[0].info.offset;
     size_t size = vec_last(&found)->info.offset + vec_last(&found)->info.size - start;
     struct buffer *bytes;
-    if (object->bucket->driver->get(object->bucket, object->key.text, HEADER_SIZE + start - object->offset, size, &bytes, error) != OK) {
+    if (object->bucket->driver->get(object->bucket, object->key.text,
+                                    HEADER_SIZE + start - object->offset, size, &bytes,
+                                    error) != OK) {
         vec_free(&found);
         return error->code;
     }
     vec_each(entry, &found) {
-        entry->data = slice_part(slice_of_buffer(bytes, size), entry->info.offset - start, entry->info.size);
+        entry->data =
+            slice_part(slice_of_buffer(bytes, size), entry->info.offset - start, entry->info.size);
         if (!entry_is_sound(entry))
             break;
         slice_share(entry->data);
@@ -101,5 +120,9 @@ enum err object_read(struct store *store, const struct object *object, int64_t f
     }
     buffer_release(bytes);
     vec_free(&found);
-    return entries->memory > 0 ? OK : error_set(error, ERR_STORAGE, "The object %s is damaged: it does not match its checksum", object->key.text);
+    return entries->memory > 0
+               ? OK
+               : error_set(error, ERR_STORAGE,
+                           "The object %s is damaged: it does not match its checksum",
+                           object->key.text);
 }

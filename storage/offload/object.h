@@ -22,7 +22,8 @@ int64_t object_size(const struct object *object);
 /* These block, and are for LANE_REMOTE. */
 
 /* Stores it, reads it back and compares. Its entries must be settled: see ledger_settle(). */
-enum err object_upload(struct store *store, const struct object *object, bool retry, struct error *error);
+enum err object_upload(struct store *store, const struct object *object, bool retry,
+                       struct error *error);
 
 /* Appends its entries from `from` up to `to`, and stops in front of damage. None is an error. */
 enum err object_read(struct store *store, const struct object *object, int64_t from, int64_t to,

@@ -52,10 +52,13 @@ static char *url_of(const struct bucket *bucket, const struct request *request)
     const char *mark = request->query ? "?" : "";
     const char *query = request->query ? request->query : "";
     if (size == 0 && strchr(bucket->name, '.')) /* which no wildcard certificate covers */
-        return text_format("https://s3.%s.amazonaws.com/%s/%s%s%s", bucket->region, bucket->name, request->key, mark, query);
+        return text_format("https://s3.%s.amazonaws.com/%s/%s%s%s", bucket->region, bucket->name,
+                           request->key, mark, query);
     if (size == 0)
-        return text_format("https://%s.s3.%s.amazonaws.com/%s%s%s", bucket->name, bucket->region, request->key, mark, query);
-    return text_format("%.*s/%s%s%s%s%s", size - (endpoint[size - 1] == '/'), endpoint, bucket->name, *request->key ? "/" : "", request->key, mark, query);
+        return text_format("https://%s.s3.%s.amazonaws.com/%s%s%s", bucket->name, bucket->region,
+                           request->key, mark, query);
+    return text_format("%.*s/%s%s%s%s%s", size - (endpoint[size - 1] == '/'), endpoint,
+                       bucket->name, *request->key ? "/" : "", request->key, mark, query);
 }
 
 static enum err attempt(const struct bucket *bucket, struct request *request, struct error *error)
@@ -64,7 +67,8 @@ static enum err attempt(const struct bucket *bucket, struct request *request, st
     const char *secret = bucket->key_id ? bucket->secret : getenv("AWS_SECRET_ACCESS_KEY");
     const char *session = bucket->key_id ? NULL : getenv("AWS_SESSION_TOKEN");
     if (!(key_id && secret) && !*bucket->endpoint)
-        return error_set(error, ERR_INVALID, "S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+        return error_set(error, ERR_INVALID,
+                         "S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
     if (!bucket->env->dial)
         return error_set(error, ERR_INVALID, "No connection can be made");
 
@@ -72,9 +76,12 @@ static enum err attempt(const struct bucket *bucket, struct request *request, st
         url_of(bucket, request),
         key_id && secret ? text_format("%s:%s", key_id, secret) : NULL,
         key_id && secret ? text_format("aws:amz:%s:s3", bucket->region) : NULL,
-        text_format("x-amz-content-sha256: %s", sha256_hex(request->body.data, request->body.size).text),
+        text_format("x-amz-content-sha256: %s",
+                    sha256_hex(request->body.data, request->body.size).text),
         session ? text_format("x-amz-security-token: %s", session) : NULL,
-        request->size > 0 ? text_format("Range: bytes=%" PRId64 "-%" PRId64, request->offset, request->offset + request->size - 1) : NULL,
+        request->size > 0 ? text_format("Range: bytes=%" PRId64 "-%" PRId64, request->offset,
+                                        request->offset + request->size - 1)
+                          : NULL,
     };
     request->call = (struct http_call){
         .method = request->method,
@@ -96,11 +103,16 @@ static enum err attempt(const struct bucket *bucket, struct request *request, st
 static enum err check_reply(const struct request *request, struct error *error)
 {
     const struct http_call *call = &request->call;
-    if (call->status < 300 && !(text_equal(request->method, "POST") && strstr((const char *)call->reply->bytes, "<Error>")))
+    if (call->status < 300 && !(text_equal(request->method, "POST") &&
+                                strstr((const char *)call->reply->bytes, "<Error>")))
         return OK;
     char *code = xml_find(request, "Code");
     char *message = xml_find(request, "Message");
-    error_format(error, call->status == 404 ? ERR_NOT_FOUND : call->status >= 500 || call->status == 429 || call->status < 300 ? ERR_UNAVAILABLE : ERR_INVALID,
+    error_format(error,
+                 call->status == 404 ? ERR_NOT_FOUND
+                 : call->status >= 500 || call->status == 429 || call->status < 300
+                     ? ERR_UNAVAILABLE
+                     : ERR_INVALID,
                  "%ld %.100s: %.300s", call->status, code ? code : "", message ? message : "");
     free(code);
     free(message);
@@ -116,13 +128,15 @@ static enum err perform(const struct bucket *bucket, struct request *request, st
         if (answered && check_reply(request, error) == OK)
             return OK;
         if (!answered || error->code != ERR_UNAVAILABLE || made == ATTEMPTS || bucket->env->closing)
-            return error_prefix(error, "%s s3://%s/%s", request->method, bucket->name, request->key);
+            return error_prefix(error, "%s s3://%s/%s", request->method, bucket->name,
+                                request->key);
         request->repeated = true;
         usleep(FIRST_PAUSE_US << made);
     }
 }
 
-static enum err perform_and_discard(const struct bucket *bucket, struct request *request, struct error *error)
+static enum err perform_and_discard(const struct bucket *bucket, struct request *request,
+                                    struct error *error)
 {
     TRY(perform(bucket, request, error));
     buffer_release(request->call.reply);
@@ -131,9 +145,11 @@ static enum err perform_and_discard(const struct bucket *bucket, struct request 
 
 /* Removing */
 
-static enum err delete_if_there(const struct bucket *bucket, const char *key, const char *query, struct error *error)
+static enum err delete_if_there(const struct bucket *bucket, const char *key, const char *query,
+                                struct error *error)
 {
-    enum err err = perform_and_discard(bucket, &(struct request){"DELETE", key, .query = query}, error);
+    enum err err =
+        perform_and_discard(bucket, &(struct request){"DELETE", key, .query = query}, error);
     return err == ERR_NOT_FOUND ? OK : err;
 }
 
@@ -146,7 +162,8 @@ static char *upload_query(const char *id)
 }
 
 /* Aborts a page of the key's unfinished uploads. The next page is then the first. */
-static enum err abort_page(const struct bucket *bucket, const char *key, bool *more, struct error *error)
+static enum err abort_page(const struct bucket *bucket, const char *key, bool *more,
+                           struct error *error)
 {
     char *query = text_format("prefix=%s&uploads=", key);
     struct request list = {"GET", "", .query = query};
@@ -183,7 +200,9 @@ static enum err remove_object(const struct bucket *bucket, const char *key, stru
 
 /* Storing */
 
-static enum err put_part(const struct bucket *bucket, struct request *request, const struct object_source *source, int64_t offset, size_t size, struct error *error)
+static enum err put_part(const struct bucket *bucket, struct request *request,
+                         const struct object_source *source, int64_t offset, size_t size,
+                         struct error *error)
 {
     uint8_t *bytes = allocate(size);
     request->body = slice_of(bytes, size);
@@ -193,7 +212,9 @@ static enum err put_part(const struct bucket *bucket, struct request *request, c
     return err;
 }
 
-static enum err put_parts(const struct bucket *bucket, const char *key, const char *upload, const struct object_source *source, int64_t part_size, struct error *error)
+static enum err put_parts(const struct bucket *bucket, const char *key, const char *upload,
+                          const struct object_source *source, int64_t part_size,
+                          struct error *error)
 {
     char *list;
     size_t list_size;
@@ -201,28 +222,35 @@ static enum err put_parts(const struct bucket *bucket, const char *key, const ch
     INVARIANT(out);
     fputs("<CompleteMultipartUpload>", out);
     enum err err = OK;
-    for (int64_t offset = 0, number = 1; offset < source->size && !err; offset += part_size, number++) {
+    for (int64_t offset = 0, number = 1; offset < source->size && !err;
+         offset += part_size, number++) {
         char *query = text_format("partNumber=%" PRId64 "&%s", number, upload);
         struct request part = {"PUT", key, .query = query};
         err = put_part(bucket, &part, source, offset, min(part_size, source->size - offset), error);
-        fprintf(out, "<Part><PartNumber>%" PRId64 "</PartNumber><ETag>%s</ETag></Part>", number, part.call.etag.text);
+        fprintf(out, "<Part><PartNumber>%" PRId64 "</PartNumber><ETag>%s</ETag></Part>", number,
+                part.call.etag.text);
         free(query);
     }
     fputs("</CompleteMultipartUpload>", out);
     fclose(out);
     if (!err)
-        err = perform_and_discard(bucket, &(struct request){"POST", key, upload, .body = slice_of(list, list_size)}, error);
+        err = perform_and_discard(
+            bucket, &(struct request){"POST", key, upload, .body = slice_of(list, list_size)},
+            error);
     free(list);
     return err;
 }
 
-static enum err put(const struct bucket *bucket, const char *key, const struct object_source *source, bool retry, struct error *error)
+static enum err put(const struct bucket *bucket, const char *key,
+                    const struct object_source *source, bool retry, struct error *error)
 {
     if (retry)
         TRY(abort_uploads(bucket, key, error));
-    int64_t part_size = max(clamp(bucket->part_bytes, SMALLEST_PART, USUAL_PART), source->size / MOST_PARTS + 1);
+    int64_t part_size =
+        max(clamp(bucket->part_bytes, SMALLEST_PART, USUAL_PART), source->size / MOST_PARTS + 1);
     if (source->size <= part_size)
-        return put_part(bucket, &(struct request){.method = "PUT", .key = key}, source, 0, source->size, error);
+        return put_part(bucket, &(struct request){.method = "PUT", .key = key}, source, 0,
+                        source->size, error);
 
     struct request begin = {"POST", key, .query = "uploads="};
     TRY(perform(bucket, &begin, error));
@@ -238,7 +266,8 @@ static enum err put(const struct bucket *bucket, const char *key, const struct o
     return err || !begin.repeated ? err : abort_uploads(bucket, key, error);
 }
 
-static enum err get(const struct bucket *bucket, const char *key, int64_t offset, size_t size, struct buffer **bytes, struct error *error)
+static enum err get(const struct bucket *bucket, const char *key, int64_t offset, size_t size,
+                    struct buffer **bytes, struct error *error)
 {
     struct request request = {"GET", key, .offset = offset, .size = (int64_t)size};
     TRY(perform(bucket, &request, error));

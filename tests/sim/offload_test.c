@@ -5,7 +5,8 @@
 #include <glob.h>
 #include <unistd.h>
 
-#define SMALL_LEDGERS "managedLedgerMaxEntriesPerLedger=4", "managedLedgerMinLedgerRolloverTimeMinutes=0"
+#define SMALL_LEDGERS \
+    "managedLedgerMaxEntriesPerLedger=4", "managedLedgerMinLedgerRolloverTimeMinutes=0"
 
 /* Returns how many files the bucket has, and the name of one. */
 static size_t objects(const struct sim *sim, char **first)
@@ -22,12 +23,15 @@ static size_t objects(const struct sim *sim, char **first)
 
 static void offload_with(struct sim *sim, const char *fields)
 {
-    char *body = text_format("{\"managedLedgerOffloadDriver\":\"filesystem\",\"fileSystemURI\":\"file://%s/bucket\",%s}", sim->world.folder, fields);
+    char *body = text_format(
+        "{\"managedLedgerOffloadDriver\":\"filesystem\",\"fileSystemURI\":\"file://%s/bucket\",%s}",
+        sim->world.folder, fields);
     sim_set(sim, NAMESPACE "/offloadPolicies", body);
     free(body);
 }
 
-#define AT_ONCE "\"managedLedgerOffloadThresholdInBytes\":0,\"managedLedgerOffloadDeletionLagInMillis\":0"
+#define AT_ONCE \
+    "\"managedLedgerOffloadThresholdInBytes\":0,\"managedLedgerOffloadDeletionLagInMillis\":0"
 
 /* Ten entries, of which eight are in closed ledgers. Nothing is left in memory. */
 static struct sim *start_with_backlog(void)
@@ -91,7 +95,10 @@ Test(offload, on_request_and_the_local_copy_goes_after_the_lag)
     sim_crash_and_restart(sim);
     struct peer *consumer = sim_consumer(sim, "t", "s");
     expect_all(consumer);
-    cr_assert(strstr(sim_http(sim, "GET " TOPIC("t/subscription/s/position/2") " HTTP/1.1\r\nHost: localhost\r\n\r\n"), "\r\n\r\n1   "));
+    cr_assert(strstr(
+        sim_http(sim, "GET " TOPIC(
+                          "t/subscription/s/position/2") " HTTP/1.1\r\nHost: localhost\r\n\r\n"),
+        "\r\n\r\n1   "));
     stop(sim);
 }
 
@@ -147,7 +154,8 @@ Test(offload, a_missing_or_damaged_object_stops_its_readers_until_it_is_back)
         sim_advance(sim, SECONDS(3));
         cr_assert(consumer->inbox.count <= 4 && consumer->inbox.count % 4 == 0);
         expect_status(sim, "ERROR");
-        cr_assert(strstr(json_text_at(sim->reply, "lastError"), round == 0 ? "No such file" : "damaged"));
+        cr_assert(
+            strstr(json_text_at(sim->reply, "lastError"), round == 0 ? "No such file" : "damaged"));
         content[1000] ^= 1;
         FILE *file = fopen(path, "we");
         cr_assert(file && fwrite(content, 1, size, file) == size && fclose(file) == 0);

@@ -147,12 +147,12 @@ bool world_pump(struct world *world)
 void world_cut_power(struct world *world)
 {
     world->env.closing = true;
-streams_close_all(&world->env);
+    streams_close_all(&world->env);
     while (!list_is_empty(&world->pipes))
         world_pump(world);
     while (world_run_job(world, LANE_WORKERS) || world_run_job(world, LANE_REMOTE))
         continue;
     for (struct job *job; (job = list_pop(&world->jobs[LANE_WRITER], struct job, link));)
-job->done(job);
-world->env.closing = false;
+        job->done(job);
+    world->env.closing = false;
 }
