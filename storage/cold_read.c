@@ -5,7 +5,7 @@
 #include "storage/internal.h"
 
 #include "base/log.h"
-#include "storage/offload/object.h"
+#include "storage/object.h"
 
 #define MOST_BYTES MIB
 #define RETRY_DAMAGE_MS SECONDS(30)

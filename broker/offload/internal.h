@@ -2,7 +2,7 @@
 #pragma once
 
 #include "broker/offload/offload.h"
-#include "storage/offload/object.h"
+#include "storage/object.h"
 
 struct offload {
     struct registry *registry;

@@ -13,8 +13,8 @@ BELOW = {
     "proto": ["base"],
     "proto/client": ["proto"],
     "storage/lmdb": ["base"],
-    "storage": ["storage/lmdb"],
-    "storage/offload": ["storage"],
+    "storage/bucket": ["base"],
+    "storage": ["storage/lmdb", "storage/bucket"],
     "plugins": [],
     "broker/config": ["storage", "proto", "plugins"],
     "broker/dispatch": ["broker/config"],
@@ -24,7 +24,7 @@ BELOW = {
     "broker/schema": ["broker/registry"],
     "broker/txn": ["broker/registry"],
     "broker/replication": ["broker/schema", "proto/client"],
-    "broker/offload": ["broker/registry", "storage/offload"],
+    "broker/offload": ["broker/registry"],
     "broker": ["broker/auth", "broker/txn", "broker/replication", "broker/offload"],
     "broker/wire": ["broker"],
     "admin/http": ["broker"],
@@ -33,8 +33,6 @@ BELOW = {
     "bench": ["proto/client", "base/io"],
     "cli": ["admin", "broker/wire", "bench"],
 }
-# Parts that share the internal.h of another.
-FRIENDS = {"storage/offload": "storage"}
 LIBRARY_HOMES = {
     "uv.h": "base/io",
     "openssl/ssl.h": "base/io",
@@ -60,7 +58,7 @@ def faults_in(path: str) -> Iterator[str]:
             yield f"{path}: only {LIBRARY_HOMES[name]} may include <{name}>"
         if not (ROOT / name).is_file():
             continue
-        private = name.endswith("/internal.h") and part_of(name) not in (part, FRIENDS.get(part))
+        private = name.endswith("/internal.h") and part_of(name) != part
         if private or part_of(name) not in reach(part):
             yield f"{path}: {part} may not include {name}"
 

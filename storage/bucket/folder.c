@@ -1,5 +1,5 @@
 /* Objects as files. One is written under another name, synced and then renamed. */
-#include "storage/offload/bucket.h"
+#include "storage/bucket/bucket.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "storage/offload/bucket.h"
+#include "storage/bucket/bucket.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "storage/offload/object.h"
+#include "storage/object.h"
 
 #include "base/bytes.h"
 #include "storage/internal.h"

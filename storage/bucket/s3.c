@@ -1,5 +1,5 @@
 /* Objects in S3, or anything that speaks its API. libcurl signs the requests. */
-#include "storage/offload/bucket.h"
+#include "storage/bucket/bucket.h"
 
 #include "base/http_call.h"
 #include "base/sha256.h"

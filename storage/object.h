@@ -4,8 +4,8 @@
  * what is read back is checked against the checksums there. */
 #pragma once
 
+#include "storage/bucket/bucket.h"
 #include "storage/ledger.h"
-#include "storage/offload/bucket.h"
 
 /* Plain data, but for the reference to its bucket. */
 struct object {
