@@ -26,10 +26,16 @@ static bool is_active(struct topic *topic)
     const struct feed *feed = &topic->feed;
     if (map_count(&topic->producers) > 0 || feed->txns.holding)
         return true;
-    if (feed->policies.inactive_topics.mode == INACTIVE_NO_SUBSCRIPTIONS)
+    /* A non-persistent subscription is always caught up, and would lose what came meanwhile. */
+    if (feed->policies.inactive_topics.mode == INACTIVE_NO_SUBSCRIPTIONS ||
+        !topic_is_persistent(topic))
         return map_count(&feed->subscriptions) > 0;
+    /* Readers count too, and so does what waits for compaction. */
+    map_each(struct subscription, subscription, &feed->subscriptions)
+        if (subscription->cursor->floor < feed->ledger->end.seq)
+            return true;
     /* What was compacted is kept to be read again, though nobody has it in a backlog. */
-    return topic_backlog_bytes(topic) > 0 || feed->compacted.ledger || topic->compaction.run;
+    return feed->compacted.ledger || topic->compaction.run;
 }
 
 int64_t topic_inactive_at(struct topic *topic)

@@ -44,7 +44,7 @@ static enum err check_room(struct topic *topic, struct error *error)
 
 static void send_away(struct producer *producer, const struct error *error)
 {
-    if (producer_is_ready(producer))
+    if (producer_is_ready(producer) || producer->leaving)
         producer->sink->on_disconnect(producer);
     else
         producer->sink->on_refused(producer, error);
@@ -55,10 +55,17 @@ void producer_disconnect(struct producer *producer)
 {
     struct error error = {ERR_SYSTEM, "The topic was closed while the producer waited"};
     struct topic *topic = producer->topic;
-    if (producer == topic->exclusive)
+    if (producer == topic->exclusive && !producer->leaving)
         topic->reserved_until_ms = store_now_ms(topic->host->store) + RESERVATION_MS;
     check_room(topic, &error);
     send_away(producer, &error);
+}
+
+void producer_leave(struct producer *producer)
+{
+    producer->leaving = true;
+    if (producer->held.count == 0)
+        producer_disconnect(producer);
 }
 
 static void on_patience_over(struct timer *timer)

@@ -27,8 +27,11 @@ struct producer_sink {
      * must wait for store_barrier(). A duplicate has the position -1:-1, and so has a send
      * in a transaction that was aborted. */
     void (*on_appended)(struct producer *producer, struct send_id id, struct position position);
+    /* A send is refused, in its place among the others. Returns false if the producer must go. */
+    bool (*on_send_refused)(struct producer *producer, struct send_id id,
+                            const struct error *error);
     /* The broker is closing the producer, which is freed when this returns. Sends that were not
-     * appended are dropped, and the client sends them again when it is back. */
+     * appended are dropped and, unless it is `leaving`, the client sends them again. */
     void (*on_disconnect)(struct producer *producer);
 };
 
@@ -55,6 +58,7 @@ struct send {
     int64_t source_ledger, last_sequence_id;
     struct entry_info info;
     struct slice data;
+    struct error *refusal; /* owned; if it is set, only `id` counts besides */
 };
 
 struct producer {
@@ -74,6 +78,7 @@ struct producer {
     int64_t held_bytes;
     struct list holding, waiting;
     struct timer patience;
+    bool leaving; /* see producer_leave() */
 };
 
 static inline bool producer_is_ready(const struct producer *producer)
@@ -93,10 +98,18 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
 void producer_close(struct producer *producer);
 void producer_disconnect(struct producer *producer);
 
+/* The client asks to close it. on_disconnect() follows once none of its sends is held, which may be
+ * at once. */
+void producer_leave(struct producer *producer);
+
 /* Appends the message, or holds it until the backlog and the publish rate have room, or disconnects
  * the producer. An error refuses this message alone. `txn` is 0 outside a transaction. */
 enum err producer_send(struct producer *producer, struct send_id id, int64_t txn,
                        const struct message *message, struct error *error);
+
+/* Calls on_send_refused() once the sends before this one are answered. Clients match answers to
+ * their oldest send, and on any other they reconnect and repeat them all. */
+void producer_refuse_send(struct producer *producer, struct send_id id, const struct error *error);
 
 /* -1:-1 if the message has none. */
 struct position message_source_position(const MessageMetadata *metadata);

@@ -18,7 +18,7 @@
 
 static int64_t memory_of(const struct send *send)
 {
-    return sizeof(*send) + send->data.size;
+    return sizeof(*send) + (send->refusal ? sizeof(*send->refusal) : send->data.size);
 }
 
 static void drop_held(struct producer *producer, size_t count)
@@ -27,6 +27,7 @@ static void drop_held(struct producer *producer, size_t count)
         producer->topic->host->held_bytes -= memory_of(&producer->held.items[i]);
         producer->held_bytes -= memory_of(&producer->held.items[i]);
         slice_release(producer->held.items[i].data);
+        free(producer->held.items[i].refusal);
     }
     vec_remove(&producer->held, 0, count);
     if (producer->held.count > 0)
@@ -89,7 +90,8 @@ static void append(struct producer *producer, const struct send *send)
 static void hold(struct producer *producer, struct send send)
 {
     struct topic *topic = producer->topic;
-    send.data = slice_keep(send.data);
+    if (!send.refusal)
+        send.data = slice_keep(send.data);
     vec_push(&producer->held, send);
     topic->host->held_bytes += memory_of(&send);
     producer->held_bytes += memory_of(&send);
@@ -179,6 +181,12 @@ static bool is_within_rate(struct topic *topic)
     return !publish_rate_applies(topic) || publish_rate_allows(topic);
 }
 
+static bool is_too_much_to_hold(const struct topic *topic, enum err admission)
+{
+    return admission == ERR_QUOTA_EXCEPTION ||
+           (admission != OK && topic->host->held_bytes >= MOST_HELD_BYTES);
+}
+
 enum err producer_send(struct producer *producer, struct send_id id, int64_t txn,
                        const struct message *message, struct error *error)
 {
@@ -195,12 +203,26 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
     enum err admission = quota_admission(topic);
     if (admission == OK && list_is_empty(&topic->holding) && is_within_rate(topic))
         append(producer, &send);
-    else if (admission == ERR_QUOTA_EXCEPTION ||
-             (admission != OK && topic->host->held_bytes >= MOST_HELD_BYTES))
+    else if (is_too_much_to_hold(topic, admission))
         producer_disconnect(producer);
     else
         hold(producer, send);
     return OK;
+}
+
+void producer_refuse_send(struct producer *producer, struct send_id id, const struct error *error)
+{
+    struct topic *topic = producer->topic;
+    if (producer->held.count == 0) {
+        if (!producer->sink->on_send_refused(producer, id, error))
+            producer_disconnect(producer);
+    } else if (is_too_much_to_hold(topic, quota_admission(topic))) {
+        producer_disconnect(producer);
+    } else {
+        struct error *refusal = allocate(sizeof(*refusal));
+        *refusal = *error;
+        hold(producer, (struct send){.id = id, .refusal = refusal});
+    }
 }
 
 bool producer_is_far_ahead(struct producer *producer)
@@ -216,19 +238,34 @@ static bool has_room(struct topic *topic)
     return quota_admission(topic) == OK && is_within_rate(topic);
 }
 
+/* Answers as many of its held sends as there is room for. The producer may be gone afterwards. */
+static void admit_held(struct producer *producer)
+{
+    size_t count = 0;
+    bool stays = true;
+    for (; stays && count < producer->held.count; count++) {
+        const struct send *send = &producer->held.items[count];
+        if (send->refusal)
+            stays = producer->sink->on_send_refused(producer, send->id, send->refusal);
+        else if (has_room(producer->topic))
+            append(producer, send);
+        else
+            break;
+    }
+    drop_held(producer, count);
+    if (!stays || (producer->leaving && producer->held.count == 0))
+        producer_disconnect(producer);
+}
+
 void publish_resume(struct topic *topic)
 {
     struct env *env = topic->host->env;
     struct producer *producer;
     bool moved = false;
     while ((producer = list_first(&topic->holding, struct producer, holding)) && has_room(topic)) {
-        size_t admitted = 0;
-        do
-            append(producer, &producer->held.items[admitted++]);
-        while (admitted < producer->held.count && has_room(topic));
         /* The next room is another's. */
         list_move_to_end(&topic->holding, &producer->holding);
-        drop_held(producer, admitted);
+        admit_held(producer);
         moved = true;
     }
     /* Patience runs while the backlog is full, from when anyone last got in. */

@@ -11,6 +11,8 @@
 
 static void end_throttling(struct connection *connection)
 {
+    if (!connection->throttled)
+        return;
     connection->throttled = false;
     outbox_resume(&connection->outbox);
 }
@@ -25,8 +27,30 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
     SET(receipt, highest_sequence_id, id.highest_sequence_id);
     struct connection *connection = producer->client;
     connection_reply(connection, COMMAND_TYPE__SEND_RECEIPT, &receipt);
-    if (connection->throttled)
-        end_throttling(connection);
+    end_throttling(connection);
+}
+
+/* Clients differ on a refused send, and none may end up storing those behind it over and over. */
+static bool on_send_refused(struct producer *producer, struct send_id id, const struct error *error)
+{
+    struct connection *connection = producer->client;
+    bool corrupt = error->code == ERR_CHECKSUM;
+    CommandSendError reply = COMMAND_SEND_ERROR__INIT;
+    reply.producer_id = producer->id;
+    /* Java fails a refused batch only if this is its highest id. */
+    bool by_highest =
+        !corrupt && connection->client != CLIENT_CPP && id.highest_sequence_id > id.sequence_id;
+    reply.sequence_id = by_highest ? id.highest_sequence_id : id.sequence_id;
+    /* On any other code C++ reconnects, and sends the same again. */
+    reply.error = server_error_of(connection->client == CLIENT_CPP ? ERR_CHECKSUM : error->code);
+    reply.message = (char *)error->message;
+    connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
+    end_throttling(connection);
+
+    /* Go stops listening for receipts, and reports every later send as failed. And under
+     * deduplication, a corrupt send that others had overtaken would pass for a duplicate. */
+    return connection->client != CLIENT_GO &&
+           !(corrupt && producer->topic->feed.policies.deduplication);
 }
 
 /* One that is queued is answered twice under the same request id: not ready, and later ready. */
@@ -51,9 +75,9 @@ static struct connection *evict(const struct producer *producer)
 {
     struct connection *connection = producer->client;
     map_remove_id(&connection->producers, producer->id);
-    map_put_id(&connection->evicted, producer->id, connection);
-    if (connection->throttled)
-        end_throttling(connection);
+    if (!producer->leaving)
+        map_put_id(&connection->evicted, producer->id, connection);
+    end_throttling(connection);
     return connection;
 }
 
@@ -64,13 +88,18 @@ static void on_refused(struct producer *producer, const struct error *error)
 
 static void on_disconnect(struct producer *producer)
 {
+    if (producer->leaving) {
+        connection_reply_success(evict(producer), producer->request_id);
+        return;
+    }
     CommandCloseProducer close = COMMAND_CLOSE_PRODUCER__INIT;
     close.producer_id = producer->id;
     close.request_id = UNSOLICITED;
     connection_reply(evict(producer), COMMAND_TYPE__CLOSE_PRODUCER, &close);
 }
 
-static const struct producer_sink sink = {on_answer, on_refused, on_appended, on_disconnect};
+static const struct producer_sink sink = {on_answer, on_refused, on_appended, on_send_refused,
+                                          on_disconnect};
 
 /* For dead-letter topics, so that what a producer sends there is kept for somebody. */
 static enum err open_initial_subscription(struct topic *topic, const char *name,
@@ -125,6 +154,16 @@ static enum err open_producer(struct connection *connection, const CommandProduc
     return OK;
 }
 
+/* A client that opens or closes a producer which is still leaving has stopped waiting for that. */
+static struct producer *find_unless_leaving(struct connection *connection, uint64_t id)
+{
+    struct producer *producer = map_get_id(&connection->producers, id);
+    if (!producer || !producer->leaving)
+        return producer;
+    producer_disconnect(producer);
+    return NULL;
+}
+
 enum err handle_producer(struct connection *connection, const struct frame *frame,
                          struct error *error)
 {
@@ -133,7 +172,7 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
     TRY(topic_name_parse(command->topic, &connection->arena, &name, error));
 
     /* A client that timed out asks again, and gets the same producer. */
-    struct producer *producer = map_get_id(&connection->producers, command->producer_id);
+    struct producer *producer = find_unless_leaving(connection, command->producer_id);
     if (!producer)
         return open_producer(connection, command, &name, error);
     if (!text_equal(producer->topic->name, name.full))
@@ -142,31 +181,6 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
     producer->request_id = command->request_id;
     if (producer_is_ready(producer) || producer->mode == PRODUCER_ACCESS_MODE__WaitForExclusive)
         on_answer(producer);
-    return OK;
-}
-
-/* Clients differ on a refused send, and none may end up storing those behind it over and over. */
-static enum err refuse_send(struct producer *producer, const CommandSend *send,
-                            const struct error *error)
-{
-    struct connection *connection = producer->client;
-    bool corrupt = error->code == ERR_CHECKSUM;
-    CommandSendError reply = COMMAND_SEND_ERROR__INIT;
-    reply.producer_id = send->producer_id;
-    /* Java fails a refused batch only if this is its highest id. */
-    bool by_highest = !corrupt && connection->client != CLIENT_CPP &&
-                      send->highest_sequence_id > send->sequence_id;
-    reply.sequence_id = by_highest ? send->highest_sequence_id : send->sequence_id;
-    /* On any other code C++ reconnects, and sends the same again. */
-    reply.error = server_error_of(connection->client == CLIENT_CPP ? ERR_CHECKSUM : error->code);
-    reply.message = (char *)error->message;
-    connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
-
-    /* Go stops listening for receipts, and reports every later send as failed. And under
-     * deduplication, a corrupt send that others had overtaken would pass for a duplicate. */
-    if (connection->client == CLIENT_GO ||
-        (corrupt && producer->topic->feed.policies.deduplication))
-        producer_disconnect(producer);
     return OK;
 }
 
@@ -196,6 +210,20 @@ static struct send_id receipt_id(const struct producer *producer, const CommandS
     return (struct send_id){source.ledger_id, source.entry_id};
 }
 
+static enum err publish(struct producer *producer, const CommandSend *send,
+                        const struct message *message, struct error *error)
+{
+    struct connection *connection = producer->client;
+    int64_t largest = connection->broker->settings->max_message_size;
+    if ((int64_t)message->sealed.size > largest + FRAME_PADDING - DELIVERY_ROOM)
+        return error_set(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
+                         largest);
+    int64_t txn;
+    TRY(transaction_of(connection, send, &txn, error));
+    return producer_send(producer, receipt_id(producer, send, message->metadata), txn, message,
+                         error);
+}
+
 enum err handle_send(struct connection *connection, const struct frame *frame, struct error *error)
 {
     const CommandSend *send = frame->command;
@@ -209,22 +237,11 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
 
     struct message message;
     enum err err = message_parse(frame->message, &connection->arena, &message, error);
-    if (err)
-        return err == ERR_CHECKSUM ? refuse_send(producer, send, error) : err;
-    int64_t largest = connection->broker->settings->max_message_size;
-    if ((int64_t)message.sealed.size > largest + FRAME_PADDING - DELIVERY_ROOM) {
-        error_format(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
-                     largest);
-        return refuse_send(producer, send, error);
-    }
-
-    int64_t txn;
-    if (transaction_of(connection, send, &txn, error) != OK)
-        return refuse_send(producer, send, error);
-
-    struct send_id id = receipt_id(producer, send, message.metadata);
-    if (producer_send(producer, id, txn, &message, error) != OK)
-        return refuse_send(producer, send, error);
+    if (err && err != ERR_CHECKSUM)
+        return err;
+    if (err || publish(producer, send, &message, error) != OK)
+        producer_refuse_send(producer,
+                             (struct send_id){send->sequence_id, send->highest_sequence_id}, error);
     producer = map_get_id(&connection->producers, send->producer_id); /* unless it was evicted */
     if (producer && producer_is_far_ahead(producer)) {
         connection->throttled = true;
@@ -241,8 +258,10 @@ enum err handle_close_producer(struct connection *connection, const struct frame
 {
     const CommandCloseProducer *close = frame->command;
     map_remove_id(&connection->evicted, close->producer_id);
-    struct producer *producer = map_remove_id(&connection->producers, close->producer_id);
-    if (producer)
-        producer_close(producer);
-    return connection_reply_success(connection, close->request_id);
+    struct producer *producer = find_unless_leaving(connection, close->producer_id);
+    if (!producer)
+        return connection_reply_success(connection, close->request_id);
+    producer->request_id = close->request_id;
+    producer_leave(producer);
+    return OK;
 }

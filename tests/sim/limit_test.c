@@ -206,3 +206,79 @@ Test(deduplication_names, those_gone_longest_are_forgotten_first)
     expect_int(map_count(&sim_topic(sim, "t")->sequences), 1);
     sim_stop(sim);
 }
+
+Test(publish_rate, closing_waits_for_the_sends_that_are_held)
+{
+    struct sim *sim = sim_start("maxPublishRatePerTopicInMessages=2");
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    struct peer *producer = sim_connect(sim);
+    struct peer *next = sim_connect(sim);
+    producer->mode = next->mode = PRODUCER_ACCESS_MODE__WaitForExclusive;
+    cr_assert(peer_produce(producer, "t") && peer_produce(next, "t"));
+    for (int i = 0; i < 5; i++)
+        peer_send(producer, text_short("%d", i).text);
+    CommandCloseProducer close = COMMAND_CLOSE_PRODUCER__INIT;
+    close.producer_id = 7;
+    cr_assert(!peer_ask(producer, CLOSE_PRODUCER, &close) && !next->ready);
+    sim_advance(sim, 2100);
+    expect_messages(consumer, "0 1 2 3 4");
+    cr_assert(producer->answered && !producer->evicted && producer->receipts.count == 5);
+    cr_assert(next->ready);
+    sim_stop(sim);
+}
+
+Test(publish_rate, a_producer_that_closes_and_opens_at_once_starts_afresh)
+{
+    struct sim *sim = sim_start("maxPublishRatePerTopicInMessages=1");
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    struct peer *producer = sim_producer(sim, "t");
+    peer_send(producer, "a");
+    peer_send(producer, "dropped");
+    CommandCloseProducer close = COMMAND_CLOSE_PRODUCER__INIT;
+    close.producer_id = 7;
+    cr_assert(!peer_ask(producer, CLOSE_PRODUCER, &close));
+    cr_assert(peer_produce(producer, "t"));
+    sim_advance(sim, 1100);
+    peer_publish(producer, "b");
+    expect_messages(consumer, "a b");
+    sim_stop(sim);
+}
+
+Test(publish_rate, a_refusal_does_not_overtake_the_sends_that_are_held)
+{
+    struct sim *sim = sim_start("maxPublishRatePerTopicInMessages=1");
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    struct peer *producer = sim_producer(sim, "t");
+    sim_set(sim, TOPIC("t/maxMessageSize"), "1000");
+    peer_send(producer, "a");
+    peer_send(producer, "b");
+    peer_send(producer, "large", .size = 2000);
+    peer_send(producer, "c");
+    expect_messages(consumer, "a");
+    expect_int(producer->send_error, 0);
+    sim_advance(sim, 1100);
+    expect_messages(consumer, "b");
+    expect_int(producer->send_error, SERVER_ERROR__NotAllowedError);
+    sim_advance(sim, 1100);
+    expect_messages(consumer, "c");
+    expect_int(sim->broker->topics.held_bytes, 0);
+    sim_stop(sim);
+}
+
+Test(inactive_topics, are_not_caught_up_while_a_reader_or_compaction_is_behind)
+{
+    struct sim *sim = sim_start();
+    delete_inactive(sim, "subscriptions_caught_up");
+    struct peer *live = sim_consumer(sim, "non-persistent://public/default/live", "s");
+    struct peer *reader = sim_consumer(sim, "read", "r", .reader = true);
+    sim_publish(sim, "read", "a");
+    sim_put(sim, TOPIC("table"), NULL);
+    sim_set(sim, TOPIC("table/compactionThreshold"), "1000000");
+    sim_publish(sim, "table", "a");
+    sim_advance(sim, SECONDS(10));
+    cr_assert(exists(sim, "read") && exists(sim, "table") && !live->evicted);
+    peer_ack_all(reader);
+    sim_advance(sim, SECONDS(10));
+    cr_assert(!exists(sim, "read"));
+    sim_stop(sim);
+}
