@@ -36,6 +36,13 @@ struct survivor compacted_find(struct subscription *subscription, int64_t seq)
                                  : max(seq, compacted->horizon)};
 }
 
+int64_t compacted_lookup(const struct ledger *ledger, struct position position)
+{
+    int64_t seq = ledger_locate(ledger, position);
+    struct position found = ledger_position(ledger, seq);
+    return found.ledger_id == position.ledger_id && found.entry_id == position.entry_id ? seq : -1;
+}
+
 void compacted_screen(const struct entry *entry, struct ack_set *members)
 {
     struct arena arena = {0};
@@ -80,16 +87,27 @@ int64_t compacted_first_owed(const struct subscription *subscription)
 
 void compacted_ack(struct subscription *subscription, const struct ack *ack)
 {
-    struct map *outstanding = &subscription->view.outstanding;
+    const struct ledger *ledger = subscription->feed->ledger;
+    struct compacted_view *view = &subscription->view;
+    struct map *outstanding = &view->outstanding;
     int64_t owed = compacted_first_owed(subscription);
-    int64_t seq = ledger_locate(subscription->feed->ledger, ack->position);
+    /* A consumer of the topic's own entries has gone on without them. */
+    if (!view->wanted)
+        compacted_forgive(subscription);
+    /* What a later run has dropped may have lost its id, and no acknowledgement could name it. */
+    int64_t settled = ledger->named_from;
+    if (ack->cumulative) {
+        int64_t end = ledger_locate(ledger, ack->position);
+        settled = max(settled, end);
+        view->next = clamp(end, view->next, view->end);
+    }
     struct outstanding *entry;
-    while (ack->cumulative && (entry = map_first(outstanding)) && entry->seq < seq)
+    while ((entry = map_first(outstanding)) && entry->seq < settled)
         outstanding_free(map_remove_id(outstanding, entry->seq));
-    if ((entry = map_get_id(outstanding, seq))) {
+    if ((entry = map_get_id(outstanding, compacted_lookup(ledger, ack->position)))) {
         ack_set_intersect(entry->members, ack->ack_set, ack->word_count);
         if (entry->members->unacked == 0)
-            outstanding_free(map_remove_id(outstanding, seq));
+            outstanding_free(map_remove_id(outstanding, entry->seq));
     }
     if (compacted_first_owed(subscription) != owed)
         subscription_save(subscription);

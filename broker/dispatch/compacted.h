@@ -26,6 +26,9 @@ struct survivor {
 /* The first from `seq` on. If there is none, its `seq` is the horizon or later. */
 struct survivor compacted_find(struct subscription *subscription, int64_t seq);
 
+/* Like ledger_lookup(), and also for a trimmed entry that has kept its id. */
+int64_t compacted_lookup(const struct ledger *ledger, struct position position);
+
 /* Leaves in `members` those that compaction has kept of a batch. */
 void compacted_screen(const struct entry *entry, struct ack_set *members);
 

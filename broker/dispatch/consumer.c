@@ -269,6 +269,7 @@ void subscription_redeliver(struct subscription *subscription, int64_t seq)
         redeliver(holder, seq);
     } else if (seq < subscription->read && !cursor_is_acked(subscription->cursor, seq) &&
                !seqset_has(&subscription->delayed.waiting, seq) &&
+               !seqset_has(&subscription->rescheduled, seq) &&
                !seqset_has(&subscription->replay, seq)) {
         struct entry_info info = ledger_info(subscription->feed->ledger, seq);
         count_redelivery(subscription, seq);

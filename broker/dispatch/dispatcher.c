@@ -77,6 +77,7 @@ static struct delivery hand_over(struct consumer *consumer, const struct entry *
 static struct ack_set *screen(struct subscription *subscription, const struct entry *entry)
 {
     struct ack_set *passed = ack_set_new(entry->info.messages);
+    renumber_recall(subscription, entry->seq, passed);
     if (compacted_covers(subscription, entry->seq))
         compacted_screen(entry, passed);
     if (filters_run(subscription, entry, passed))
@@ -280,7 +281,7 @@ static int64_t step(struct subscription *subscription)
         return 0;
     }
     if (subscription->feed->filters.list.count > 0 || pending_acks_cover(subscription, seq) ||
-        map_count(&subscription->layouts) > 0) {
+        renumber_covers(subscription, seq)) {
         screen_and_deliver(consumer, entry);
     } else {
         struct delivery delivery =

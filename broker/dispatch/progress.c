@@ -33,6 +33,7 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
 {
     subscription_disconnect(subscription);
     map_clear(&subscription->redeliveries, free);
+    map_clear(&subscription->layouts, free);
     cursor_reset(subscription->cursor, max(seq, subscription->feed->ledger->first));
     compacted_forgive(subscription);
     compacted_owe(subscription, seq, subscription->cursor->floor);

@@ -62,6 +62,13 @@ static void remember(struct subscription *subscription, const struct entry *entr
     map_put_id(&subscription->layouts, entry->seq, layout);
 }
 
+void renumber_recall(const struct subscription *subscription, int64_t seq, struct ack_set *members)
+{
+    const struct layout *layout = map_get_id(&subscription->layouts, seq);
+    if (layout)
+        ack_set_intersect(members, layout->words, members->word_count);
+}
+
 void renumber_and_send(struct consumer *consumer, const struct delivery *delivery,
                        const struct ack_set *passed)
 {
@@ -92,6 +99,14 @@ void renumber_and_send(struct consumer *consumer, const struct delivery *deliver
     slice_release(entry.data);
 }
 
+static bool is_yet_to_be_sent(const struct subscription *subscription, int64_t seq)
+{
+    return !cursor_is_acked(subscription->cursor, seq) &&
+           (seq >= subscription->read || seqset_has(&subscription->replay, seq) ||
+            seqset_has(&subscription->delayed.waiting, seq) ||
+            seqset_has(&subscription->rescheduled, seq));
+}
+
 bool renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena)
 {
     struct subscription *subscription = consumer->subscription;
@@ -99,15 +114,14 @@ bool renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *aren
         (subscription->feed->filters.list.count == 0 && !subscription->view.wanted &&
          map_count(&subscription->layouts) == 0))
         return true;
-    int64_t seq = ledger_locate(subscription->feed->ledger, ack->position);
+    int64_t seq = compacted_lookup(subscription->feed->ledger, ack->position);
     if (ack->word_count == 0) {
         free(map_remove_id(&subscription->layouts, seq));
         return true;
     }
     const struct layout *layout = map_get_id(&subscription->layouts, seq);
     if (!layout)
-        return seq < subscription->read && (seq >= subscription->cursor->floor ||
-                                            map_get_id(&subscription->view.outstanding, seq));
+        return !is_yet_to_be_sent(subscription, seq);
 
     size_t word_count = (layout->messages + 63) / 64;
     int64_t *words =

@@ -10,6 +10,14 @@
 #include "base/arena.h"
 #include "broker/dispatch/consumer.h"
 
+static inline bool renumber_covers(const struct subscription *subscription, int64_t seq)
+{
+    return map_count(&subscription->layouts) > 0 && map_get_id(&subscription->layouts, seq);
+}
+
+/* Takes out of `members` those that an earlier delivery left out, whatever the filters say now. */
+void renumber_recall(const struct subscription *subscription, int64_t seq, struct ack_set *members);
+
 /* consumer_send(), for a batch of which the members in `passed` remain. */
 void renumber_and_send(struct consumer *consumer, const struct delivery *delivery,
                        const struct ack_set *passed);

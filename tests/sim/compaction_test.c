@@ -286,3 +286,48 @@ Test(compaction, is_given_up_with_its_subscription_and_read_only_in_order)
     expect_compacted(sim, "1 2");
     sim_stop(sim);
 }
+
+/* Leaves "1 2 3" in the compacted ledger alone. */
+static struct sim *start_with_trimmed_survivors(void)
+{
+    struct sim *sim = sim_start(NO_GRACE);
+    sim_put(sim, TOPIC("t"), NULL);
+    compact(sim);
+    put(sim, "a=1 b=2 c=3");
+    compact(sim);
+    sim_advance(sim, SECONDS(1));
+    return sim;
+}
+
+Test(compaction, a_late_ack_of_what_has_been_dropped_since_acknowledges_nothing_else)
+{
+    struct sim *sim = start_with_trimmed_survivors();
+    struct peer *consumer = sim_consumer(sim, "t", "s", .compacted = true);
+    expect_messages(consumer, "1 2 3");
+    put(sim, "a=4");
+    compact(sim);
+    peer_ack(consumer, peer_id(consumer, 0));
+    expect_messages(consumer, "4");
+    peer_nack(consumer, NULL);
+    expect_messages(consumer, "2 3 4");
+    sim_stop(sim);
+}
+
+Test(compaction, nothing_is_owed_behind_a_cumulative_ack_or_a_plain_consumers)
+{
+    struct sim *sim = start_with_trimmed_survivors();
+    struct peer *consumer = sim_consumer(sim, "t", "s", .compacted = true);
+    struct peer *plain = sim_consumer(sim, "t", "plain");
+    put(sim, "d=4");
+    struct position last = peer_id(consumer, 3);
+    peer_drop(consumer);
+    consumer = sim_consumer(sim, "t", "s", .compacted = true, .permits = -1);
+    peer_ack(consumer, last, .cumulative = true);
+    peer_flow(consumer, 10);
+    expect_messages(consumer, "");
+
+    peer_ack(plain, last);
+    peer_drop(plain);
+    expect_messages(sim_consumer(sim, "t", "plain", .compacted = true), "");
+    sim_stop(sim);
+}

@@ -56,6 +56,63 @@ Test(entry_filter, follows_its_policy_at_once_on_both_kinds_of_topic)
     }
 }
 
+/* As a C++ or Go client is, which gets thinned batches under new numbers. */
+static struct peer *renumbered_consumer(struct sim *sim, enum subscription_type type,
+                                        int64_t permits)
+{
+    struct peer *peer = sim_consumer(sim, "t", "s", .type = type, .permits = permits, RED);
+    struct subscription *subscription = map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+    (*vec_last(&subscription->consumers))->needs_whole_batches = true;
+    return peer;
+}
+
+Test(entry_filter, a_thinned_batch_keeps_its_numbers)
+{
+    struct sim *sim = sim_start("consumedMessageGraceSeconds=0");
+    sim_set(sim, NAMESPACE "/entryFilters", MATCH);
+    struct peer *consumer = renumbered_consumer(sim, SUBSCRIPTION_SHARED, 0);
+    struct peer *producer = sim_producer(sim, "t");
+    peer_send(producer, "first", .color = "red");
+    peer_send(producer, "", .members = "blue red red red");
+    expect_messages(consumer, "first red+red+red");
+    peer_ack(consumer, peer_id(consumer, 0));
+    sim_advance(sim, SECONDS(1));
+
+    /* Repeats, for an entry that is trimmed by now. */
+    peer_ack(consumer, peer_id(consumer, 0));
+    peer_ack(consumer, peer_id(consumer, 0), .ack_set = 0x1, .receipt = true);
+    cr_assert(!consumer->refusal.code);
+    peer_ack(consumer, peer_id(consumer, 1), .ack_set = 0x5);
+    expect_int(sim_admin(sim, "DELETE", NAMESPACE "/entryFilters", NULL), 204);
+    peer_nack(consumer, NULL);
+    expect_messages(consumer, "red+red");
+    expect_int(vec_last(&consumer->inbox)->messages, 3);
+    expect_int(vec_last(&consumer->inbox)->ack_set, 0x5);
+    sim_stop(sim);
+}
+
+Test(entry_filter, an_ack_from_before_a_restart_is_not_taken_in_the_wrong_numbers)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/entryFilters", MATCH);
+    struct peer *consumer = renumbered_consumer(sim, SUBSCRIPTION_KEY_SHARED, 0);
+    peer_send(sim_producer(sim, "t"), "", .members = "blue red red");
+    expect_messages(consumer, "red+red");
+    struct position batch = peer_id(consumer, 0);
+    sim_restart(sim);
+
+    /* A consumer of other keys takes dispatch past the batch. */
+    int slot = ledger_info(sim_topic(sim, "t")->feed.ledger, 0).key_slot ^ 1;
+    consumer = sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_KEY_SHARED, RED,
+                            .range = &(struct key_range){slot, slot, NULL});
+    struct subscription *subscription = map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+    subscription->consumers.items[0]->needs_whole_batches = true;
+    peer_ack(consumer, batch, .ack_set = 0x2);
+    peer_drop(consumer);
+    expect_messages(sim_consumer(sim, "t", "s", RED), "red+red");
+    sim_stop(sim);
+}
+
 Test(entry_filter, the_brokers_own_may_be_final)
 {
     struct sim *sim = sim_start("allowOverrideEntryFilters=false");
