@@ -237,6 +237,9 @@ static void advance(struct compaction_run *run)
         return;
 
     bool last = gather(run);
+    /* What a read brings may be evicted after one turn, so the worker must be free by then. */
+    if (run->lot.count == 0 && run->cursor->reading)
+        return;
     run->ending = last && run->sifting;
     if (last && !run->sifting) {
         /* The topic's record names it, so that a start after a crash can delete it. */

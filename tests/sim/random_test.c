@@ -1,5 +1,4 @@
-/* Random publishing, acknowledging, closing, unloading and crashing, checked against a model.
- * GEMINGA_SEED replays one seed; GEMINGA_SEEDS says how many to run. */
+/* Random publishing, acknowledging, closing, unloading and crashing, checked against a model. */
 #include "tests/support/sim.h"
 
 #define TOPICS 3
@@ -268,14 +267,5 @@ static void run_seed(int64_t seed)
 
 Test(random, every_history_keeps_the_promises)
 {
-    int64_t first = 1;
-    int64_t count = 60;
-    if (getenv("GEMINGA_SEEDS"))
-        cr_assert(text_to_int(getenv("GEMINGA_SEEDS"), &count));
-    if (getenv("GEMINGA_SEED")) {
-        cr_assert(text_to_int(getenv("GEMINGA_SEED"), &first));
-        count = 1;
-    }
-    for (int64_t seed = first; seed < first + count; seed++)
-        run_seed(seed);
+    sim_each_seed(60, run_seed);
 }

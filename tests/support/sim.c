@@ -197,3 +197,16 @@ void expect_json(struct sim *sim, const char *path, const char *expected)
               path, sim->http_input.items, expected);
     json_decref(wanted);
 }
+
+void sim_each_seed(int64_t count, void (*run_seed)(int64_t seed))
+{
+    int64_t first = 1;
+    if (getenv("GEMINGA_SEEDS"))
+        cr_assert(text_to_int(getenv("GEMINGA_SEEDS"), &count));
+    if (getenv("GEMINGA_SEED")) {
+        cr_assert(text_to_int(getenv("GEMINGA_SEED"), &first));
+        count = 1;
+    }
+    for (int64_t seed = first; seed < first + count; seed++)
+        run_seed(seed);
+}

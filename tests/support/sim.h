@@ -27,6 +27,9 @@ struct sim {
 struct sim *sim_start_seeded(uint64_t seed, const char *const *settings);
 void sim_stop(struct sim *sim);
 
+/* Runs `count` seeds, or as many as GEMINGA_SEEDS says, or GEMINGA_SEED alone. */
+void sim_each_seed(int64_t count, void (*run_seed)(int64_t seed));
+
 void sim_settle(struct sim *sim);
 void sim_advance(struct sim *sim, int64_t ms);
 
