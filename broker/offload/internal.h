@@ -44,6 +44,9 @@ struct offload_policy {
     int64_t bytes, age_ms, lag_ms; /* negative for never */
 };
 
+/* Only warns, since a policy may give what the settings lack. */
+void offload_policy_check_settings(const struct topic_host *host);
+
 bool offload_policy_names_driver(const struct family *family);
 struct offload_policy offload_policy_read(const struct family *family);
 void offload_policy_free(struct offload_policy *policy);

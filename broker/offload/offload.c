@@ -93,6 +93,7 @@ enum err offload_open(struct registry *registry, struct offload **opened, struct
     list_init(&offload->orphans);
     list_init(&offload->doomed);
     list_push(&registry->observers, &offload->observer.link);
+    offload_policy_check_settings(registry->host);
     TRY(records_load(offload->store, RECORD_OFFLOAD, load, offload, error));
     map_each(struct family, family, &registry->families)
         on_policies(&offload->observer, family);

@@ -2,6 +2,8 @@
  * namespace's single numbers and offloadPolicies, and then the settings. */
 #include "broker/offload/internal.h"
 
+#include "base/log.h"
+
 /* `other` is another spelling of `key`, or NULL. */
 static json_t *field_in(const json_t *policies, const char *key, const char *other)
 {
@@ -24,6 +26,8 @@ static json_t *on_topic(const struct family *family, const char *key, const char
 
 static json_t *field(const struct family *family, const char *key, const char *other)
 {
+    if (!family)
+        return NULL;
     json_t *value = on_topic(family, key, other);
     return value ? value
                  : field_in(namespace_policy(family->namespace, "offloadPolicies"), key, other);
@@ -58,9 +62,9 @@ bool offload_policy_names_driver(const struct family *family)
                                             field(family, "managedLedgerOffloadDriver", NULL));
 }
 
-static json_t *bucket_config(const struct family *family)
+/* Without a family, that of the settings alone. */
+static json_t *bucket_config(const struct remote_settings *settings, const struct family *family)
 {
-    const struct remote_settings *settings = settings_of(family);
     const json_t *part_bytes = field(family, "s3ManagedLedgerOffloadMaxBlockSizeInBytes",
                                      "managedLedgerOffloadMaxBlockSizeInBytes");
     json_t *config = json_object();
@@ -83,6 +87,20 @@ static json_t *bucket_config(const struct family *family)
     return config;
 }
 
+void offload_policy_check_settings(const struct topic_host *host)
+{
+    const struct remote_settings *settings = &host->settings->remote;
+    if (!*settings->offload_driver)
+        return;
+    struct error error;
+    struct bucket *bucket;
+    json_t *config = bucket_config(settings, NULL);
+    if (bucket_new(host->env, config, &bucket, &error) != OK)
+        log_warn("The settings alone offload nothing: %s", error.message);
+    bucket_release(bucket);
+    json_decref(config);
+}
+
 struct offload_policy offload_policy_read(const struct family *family)
 {
     const struct remote_settings *settings = settings_of(family);
@@ -97,7 +115,7 @@ struct offload_policy offload_policy_read(const struct family *family)
                       LATEST_TIME_MS),
     };
     struct error error;
-    json_t *config = bucket_config(family);
+    json_t *config = bucket_config(settings, family);
     if (!offload_policy_names_driver(family))
         policy =
             (struct offload_policy){.problem = text_copy("No managedLedgerOffloadDriver is set"),

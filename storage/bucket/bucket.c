@@ -42,7 +42,9 @@ static enum err configure(struct bucket *bucket, struct error *error)
     bucket->key_id = text_or(config, "keyId", NULL);
     bucket->secret = text_or(config, "secret", NULL);
     bucket->part_bytes = json_int_at(config, "partBytes");
-    if (!*bucket->name || !is_plain(bucket->name) || !is_plain(bucket->region))
+    if (!*bucket->name)
+        return error_set(error, ERR_INVALID, "s3ManagedLedgerOffloadBucket is not set");
+    if (!is_plain(bucket->name) || !is_plain(bucket->region))
         return error_set(error, ERR_INVALID,
                          "The offload bucket and region must be names, not '%.200s' and '%.200s'",
                          bucket->name, bucket->region);

@@ -181,3 +181,20 @@ def test_wrong_credentials_show_in_the_status_and_the_policy_can_mend_them(broke
     )
     broker.await_offloaded()
     assert broker.error() == ""
+
+
+@pytest.mark.parametrize(
+    ("driver", "complaint"),
+    [
+        ("aws_s3", "managedLedgerOffloadDriver must be aws-s3 or filesystem, not 'aws_s3'"),
+        ("aws-s3", "s3ManagedLedgerOffloadBucket is not set"),
+        ("filesystem", "fileSystemURI must be"),
+    ],
+)
+def test_settings_that_cannot_work_are_named_at_the_start(start_broker, driver, complaint):
+    assert complaint in start_broker(managedLedgerOffloadDriver=driver).log.read_text()
+
+
+def test_settings_that_can_work_get_no_warning(start_broker, tmp_path):
+    broker = start_broker(managedLedgerOffloadDriver="filesystem", fileSystemURI=tmp_path.as_uri())
+    assert "offload nothing" not in broker.log.read_text()
