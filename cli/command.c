@@ -69,13 +69,11 @@ static void complain(const struct menu *menu, const char *word)
     vec_free(&meant);
 }
 
-/* The first word that is neither one of the menu's options nor the value of one. */
-static char **skip_options(const struct menu *menu, char **at)
+char **skip_options(const struct option *options, char **at)
 {
-    while (menu->options && *at) {
+    while (options && *at) {
         size_t size = strcspn(*at, "=");
-        const struct option *option =
-            option_find(menu->options, text_short("%.*s", (int)size, *at).text);
+        const struct option *option = option_find(options, text_short("%.*s", (int)size, *at).text);
         if (!option)
             break;
         at += option->type != OPTION_BOOL && !(*at)[size] && at[1] ? 2 : 1;
@@ -83,15 +81,27 @@ static char **skip_options(const struct menu *menu, char **at)
     return at;
 }
 
+/* `help topics list` becomes `topics list --help`. */
+static void turn_help_into_flag(char **at)
+{
+    if (!*at || !text_equal(*at, "help"))
+        return;
+    for (; at[1] && *at[1] != '-'; at++)
+        at[0] = at[1];
+    *at = "--help";
+}
+
 const struct command *menu_choose(const struct menu *menu, char **arguments, int *exit_code)
 {
-    char **at = skip_options(menu, arguments), *word = *at;
+    char **at = skip_options(menu->options, arguments);
+    turn_help_into_flag(at);
+    char *word = *at;
     *exit_code = EXIT_SUCCESS;
     if (word && names_include("--version -v", word)) {
         print_version(at);
         return NULL;
     }
-    if (word && names_include("help --help -h", word)) {
+    if (word && names_include("--help -h", word)) {
         print_menu(menu, stdout);
         return NULL;
     }

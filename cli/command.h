@@ -34,6 +34,9 @@ struct menu {
     const struct option *options; /* optional: they may also come before the command */
 };
 
+/* The first word that is neither one of `options`, which may be NULL, nor the value of one. */
+char **skip_options(const struct option *options, char **at);
+
 /* Finds the command among `arguments`, and moves its word to the front. Without one, it prints
  * help, the version or a complaint, and returns NULL with the exit code. */
 const struct command *menu_choose(const struct menu *menu, char **arguments, int *exit_code);

@@ -84,11 +84,12 @@ static enum err unknown_flag(struct call *call, const char *name)
     return error_set(call->error, ERR_BAD_REQUEST, "Unknown option %s. Try --help", name);
 }
 
-static enum err read_flag(struct call *call, json_t *given, const char *word, char ***rest)
+static enum err read_flag(struct call *call, json_t *given, const char *word, bool after_verb,
+                          char ***rest)
 {
     size_t size = strcspn(word, "=");
     struct short_text name = text_short("%.*s", (int)size, word);
-    const struct flag *flag = find_flag(call->verb, name.text);
+    const struct flag *flag = after_verb ? find_flag(call->verb, name.text) : NULL;
     const struct option *option = flag ? NULL : option_find(admin_options, name.text);
     if (!flag && !option)
         return unknown_flag(call, name.text);
@@ -158,7 +159,7 @@ static enum err place(struct call *call, const struct flag *flag, json_t *value)
     return OK;
 }
 
-enum err call_parse(struct call *call, char **arguments)
+enum err call_parse(struct call *call, char **arguments, char **after_verb)
 {
     json_t *given = call_keep(call, json_object());
     const char *wanted = call->verb->operands;
@@ -167,7 +168,7 @@ enum err call_parse(struct call *call, char **arguments)
         if (flags_ended || word[0] != '-')
             TRY(read_operand(call, &wanted, word));
         else if (!(flags_ended = text_equal(word, "--")))
-            TRY(read_flag(call, given, word, &arguments));
+            TRY(read_flag(call, given, word, arguments > after_verb, &arguments));
     }
     if (*wanted && *wanted != '[')
         return error_set(call->error, ERR_BAD_REQUEST, "Give %s. Try --help", wanted);

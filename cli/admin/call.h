@@ -31,8 +31,9 @@ void call_free(struct call *call);
 const char *call_format(struct call *call, const char *format, ...) PRINTF(2, 3);
 json_t *call_keep(struct call *call, json_t *value);
 
-/* Reads the command line into the values, the query and the body. */
-enum err call_parse(struct call *call, char **arguments);
+/* Reads the command line into the values, the query and the body. The verb's own flags start at
+ * `after_verb`. Before it, a flag of the same name is one of `admin_options`. */
+enum err call_parse(struct call *call, char **arguments, char **after_verb);
 
 /* Reads `text` as a value of that kind, and gives it to templates as {key}. */
 enum err call_set(struct call *call, const char *key, enum flag_kind kind, const char *text);

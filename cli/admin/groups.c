@@ -94,10 +94,10 @@ static const struct verb *choose_verb(const struct verbs *verbs, const char *pat
     return verb;
 }
 
-static enum err run_verb(struct call *call, char **arguments)
+static enum err run_verb(struct call *call, char **arguments, char **after_verb)
 {
     TRY(client_conf_read("webServiceUrl", &call->options.url, &call->options.dial, call->error));
-    TRY(call_parse(call, arguments));
+    TRY(call_parse(call, arguments, after_verb));
     TRY((call->verb->run ? call->verb->run : call_run)(call));
     return fflush(stdout) == 0 ? OK : error_set(call->error, ERR_SYSTEM, "Cannot write the output");
 }
@@ -115,10 +115,11 @@ int admin_command(char **arguments)
     call_init(&call, &error);
     gather_verbs(&call, group, &verbs);
     const char *path = call_format(&call, "geminga admin %s", arguments[0]);
+    char **after_verb = skip_options(admin_options, arguments + 1) + 1;
     call.verb = choose_verb(&verbs, path, group->summary, arguments + 1, &exit_code);
     if (call.verb && options_ask_for_help(arguments + 2))
         verb_print_help(call.verb, path);
-    else if (call.verb && run_verb(&call, arguments + 2) != OK)
+    else if (call.verb && run_verb(&call, arguments + 2, after_verb) != OK)
         exit_code = command_fail(call_format(&call, "%s %s", path, arguments[1]), &error);
     vec_free(&verbs.list);
     call_free(&call);

@@ -10,6 +10,7 @@ import pulsar
 import pytest
 from certificates import make_certificates, tls_settings
 from harness import BINARY, NAMESPACE, TOPICS, eventually, publish, receive, subscribe, texts
+from tools import output
 
 KEY = "data:,0123456789abcdef0123456789abcdef"
 BCRYPT_OF_SESAME = "$2b$05$YGoMnotxmR/jQT3wqFpCv.25Wh1w2ydyAw7lWpPsyjnqoWQZo0AuG"
@@ -130,3 +131,20 @@ def test_an_expired_token_is_renewed_on_the_same_connection(broker, connect, roo
     eventually(lambda: lasting in given)
     producer.send(b"still here")
     assert address() == before
+
+
+def test_the_login_of_a_command_is_not_taken_for_that_of_a_cluster(broker, root):
+    admin = ["admin", "--admin-url", broker.web_url, "--tls-allow-insecure"]
+    admin += ["--auth-plugin", "token", "--auth-params", f"token:{root}"]
+    west = ["west", "--url", broker.web_url]
+    output(*admin, "clusters", "create", *west)
+    data = call(broker, root, "GET", "/admin/v2/clusters/west")
+    assert not data.get("authenticationPlugin")
+    assert not data.get("tlsAllowInsecureConnection")
+
+    login = ["--auth-plugin", "AuthenticationToken", "--auth-parameters", "token:theirs"]
+    output(*admin, "clusters", "update", *west, *login, "--tls-allow-insecure")
+    data = call(broker, root, "GET", "/admin/v2/clusters/west")
+    assert data["authenticationPlugin"] == "AuthenticationToken"
+    assert data["authenticationParameters"] == "token:theirs"
+    assert data["tlsAllowInsecureConnection"]

@@ -324,3 +324,9 @@ def test_a_redirect_keeps_the_method_the_body_and_the_login():
         output(*line.split())
         server.shutdown()
     assert seen == [(path, b"8", "Basic YTpi") for path in (f"{TOPICS}/t/partitions", "/owner")]
+
+
+@pytest.mark.parametrize("words", [[], ["topics"], ["topics", "delete"]])
+def test_help_explains_the_command_that_follows_it(words):
+    wanted = output("admin", *words, "--help")
+    assert output("admin", "help", *words) == output("help", "admin", *words) == wanted
