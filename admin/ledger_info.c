@@ -13,8 +13,9 @@ static json_t *position_info(const struct ledger *ledger, int64_t seq)
 }
 
 /* A segment's timestamp is when it was closed, and 0 while it is open. */
-static json_t *segments_info(struct ledger *ledger)
+static json_t *segments_info(struct topic *topic)
 {
+    struct ledger *ledger = topic->feed.ledger;
     json_t *segments = json_array();
     vec_each(segment, &ledger->segments) {
         bool open = segment == vec_last(&ledger->segments);
@@ -25,6 +26,7 @@ static json_t *segments_info(struct ledger *ledger)
         json_put_int(info, "entries", end - first);
         json_put_int(info, "size", ledger_offset(ledger, end) - ledger_offset(ledger, first));
         json_put_int(info, "timestamp", open ? 0 : segment[1].created_ms);
+        json_put(info, "isOffloaded", json_boolean(segment->first < topic->offload.end));
         json_array_append_new(segments, info);
     }
     return segments;
@@ -54,7 +56,7 @@ json_t *topic_ledger_info(struct topic *topic)
         if (subscription_is_durable(subscription))
             json_put(cursors, subscription->name, cursor_info(subscription->cursor));
     return json_pack("{ss so so so*}", "creationDate", text_of_time(topic->created_ms).text,
-                     "ledgers", segments_info(ledger), "cursors", cursors, "terminatedPosition",
+                     "ledgers", segments_info(topic), "cursors", cursors, "terminatedPosition",
                      topic->feed.terminated ? position_info(ledger, ledger->end.seq - 1) : NULL);
 }
 
@@ -77,7 +79,7 @@ json_t *topic_offline_stats(struct topic *topic, const char *broker_id)
     json_put_int(stats, "storageSize", ledger->end.offset - ledger->first_offset);
     json_put_int(stats, "totalMessages", ledger->end.seq - ledger->first);
     json_put_int(stats, "messageBacklog", backlog);
-    json_put(stats, "dataLedgerDetails", segments_info(ledger));
+    json_put(stats, "dataLedgerDetails", segments_info(topic));
     json_put(stats, "cursorDetails", cursors);
     json_put_int(stats, "statGeneratedAt", topic->host->env->wall_ms);
     return stats;

@@ -92,8 +92,9 @@ const char *request_join(const struct request *request, const char *owner, const
 
 enum err reply_json(struct request *request, json_t *json)
 {
-    if (json)
-        request->response = http_json(200, json);
+    if (!json)
+        return reply_empty(request);
+    request->response = http_json(200, json);
     return OK;
 }
 

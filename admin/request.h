@@ -95,7 +95,7 @@ enum err request_find_topics(struct request *request);
 /* For a route that changes every subscription of `topics`. Some may be closed to the caller. */
 enum err request_authorize_every_subscription(const struct request *request);
 
-/* These answer 200. reply_json() takes the reference, and answers 204 for NULL. */
+/* These answer 200. reply_json() takes the reference, and sends no body for NULL. */
 enum err reply_json(struct request *request, json_t *json);
 enum err reply_text(struct request *request, const char *text);
 enum err reply_empty(struct request *request);

@@ -77,6 +77,8 @@ struct usage usage_of_topic(struct topic *topic)
         .backlog_age_s = (double)topic_backlog_age_ms(topic) / 1000,
         .quota_bytes = (double)feed->policies.size_quota.bytes,
         .quota_s = (double)feed->policies.age_quota.seconds,
+        .offloaded_bytes = (double)topic->offload.bytes,
+        .offload_errors = (double)topic->offload.errors,
     };
     map_each(struct subscription, subscription, &feed->subscriptions) {
         struct usage part = usage_of_subscription(subscription, now_ms);

@@ -10,6 +10,7 @@ struct usage {
     double messages_in, messages_out, bytes_in, bytes_out;
     double storage_bytes, backlog_bytes, backlog_entries, backlog_age_s;
     double quota_bytes, quota_s;
+    double offloaded_bytes, offload_errors;
 
     /* Of subscriptions. */
     double delayed, undelayed, unacked, blocked;

@@ -1,44 +1,6 @@
 /* Questions about a topic's entries that the index answers, without reading a payload. */
 #include "admin/routes/routes.h"
 
-#include "admin/topic_stats.h"
-
-/* An analysis stops, and says that it has, after this many runs of unacknowledged entries. */
-#define MOST_RUNS 10000
-
-static enum err analyze_backlog(struct request *request)
-{
-    struct subscriptions found;
-    struct target target = {.position = {-1, -1}};
-    if (json_is_given(request->body))
-        TRY(require_target(request, &target));
-    TRY(find_subscriptions(request, &found));
-
-    const struct cursor *cursor = found.items[0]->cursor;
-    struct ledger *ledger = cursor->ledger;
-    json_t *result = json_object();
-    int64_t entries = 0;
-    int64_t messages = 0;
-    int64_t seq = seqset_next_absent(&cursor->acked,
-                                     max(cursor->floor, ledger_seek(ledger, target.position)));
-    for (int runs = 0; seq < ledger->committed && runs < MOST_RUNS; runs++) {
-        int64_t end = min(seqset_next(&cursor->acked, seq), ledger->committed);
-        if (runs == 0)
-            json_put(result, "firstMessageId", json_string(position_text(ledger, seq).text));
-        json_put(result, "lastMessageId", json_string(position_text(ledger, end - 1).text));
-        entries += end - seq;
-        messages += ledger_mark(ledger, end).messages - ledger_mark(ledger, seq).messages;
-        seq = seqset_next_absent(&cursor->acked, end);
-    }
-    json_put_int(result, "entries", entries);
-    json_put_int(result, "messages", messages);
-    json_put_int(result, "markerMessages", 0);
-    json_put_int(result, "filterAcceptedEntries", entries);
-    json_put_int(result, "filterAcceptedMessages", messages);
-    json_put(result, "aborted", json_boolean(seq < ledger->committed));
-    return reply_json(request, result);
-}
-
 static enum err get_backlog_size(struct request *request)
 {
     struct target target;

@@ -161,10 +161,10 @@ static enum err lookup_topic(struct request *request)
     char *const *urls = found->urls;
     const char *url = urls[SCHEME_PULSAR] ? urls[SCHEME_PULSAR] : "";
     const char *tls_url = urls[SCHEME_PULSAR_TLS] ? urls[SCHEME_PULSAR_TLS] : "";
-    return reply_json(request,
-                      json_pack("{ss ss ss* ss ss ss*}", "brokerUrl", url, "nativeUrl", url,
-                                "httpUrl", urls[SCHEME_HTTP], "brokerUrlTls", tls_url,
-                                "brokerUrlSsl", tls_url, "httpUrlTls", urls[SCHEME_HTTPS]));
+    return reply_json(request, json_pack("{ss ss ss* ss* ss ss*}", "brokerUrl", url, "nativeUrl",
+                                         url, "httpUrl", urls[SCHEME_HTTP], "brokerUrlTls",
+                                         urls[SCHEME_PULSAR_TLS], "brokerUrlSsl", tls_url,
+                                         "httpUrlTls", urls[SCHEME_HTTPS]));
 }
 
 /* clang-format off */

@@ -92,8 +92,8 @@ static enum err get_policy(struct request *request)
 
 static enum err delete_policy(struct request *request)
 {
-    return remove_document(request, &request->registry->isolation_policies,
-                           cluster_document_name(request));
+    catalog_remove(&request->registry->isolation_policies, cluster_document_name(request));
+    return OK;
 }
 
 /* A pattern may stand for a broker's whole id, or for its host. */

@@ -40,6 +40,8 @@ static const struct metric metrics[] = {
     {"pulsar_storage_backlog_age_seconds", PER_TOPIC, FIGURE(backlog_age_s)},
     {"pulsar_storage_backlog_quota_limit", PER_TOPIC, FIGURE(quota_bytes)},
     {"pulsar_storage_backlog_quota_limit_time", PER_TOPIC, FIGURE(quota_s)},
+    {"pulsar_storage_offloaded_size", PER_TOPIC, FIGURE(offloaded_bytes)},
+    {"geminga_offload_errors_total", PER_TOPIC, FIGURE(offload_errors)},
     {"pulsar_msg_backlog", PER_TOPIC, FIGURE(backlog_entries)},
 
     {"pulsar_subscription_back_log", PER_SUBSCRIPTION, FIGURE(backlog_entries)},

@@ -110,7 +110,7 @@ static enum err get_property(struct request *request)
 {
     const char *value = json_text_at(namespace_policy(request->namespace, "properties"),
                                      request_path(request, "key"));
-    return value ? reply_text(request, value) : OK;
+    return value ? reply_text(request, value) : reply_empty(request);
 }
 
 static enum err set_property(struct request *request)
@@ -134,6 +134,8 @@ static enum err remove_property(struct request *request)
     enum err err = replace_properties(request, properties);
     if (!err && old)
         reply_text(request, json_string_value(old));
+    else if (!err)
+        reply_empty(request);
     json_decref(old);
     return err;
 }

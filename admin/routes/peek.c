@@ -1,89 +1,33 @@
-/* Reading one entry. It may have left memory, so the reply waits while a worker fetches it. */
+/* Reading one entry. */
 #include "admin/routes/routes.h"
 
 #include "admin/entry_reply.h"
-
-/* The cache may let go of what was fetched before it is used. */
-#define MOST_FETCHES 3
+#include "admin/ledger_task.h"
 
 struct peek {
-    struct http_task task;
-    struct registry_observer observer;
-    struct topic *topic; /* NULL once it is deleted */
-    struct cursor *cursor;
+    struct ledger_task base;
     int64_t seq;
-    int fetches;
 };
 
-static void let_go(struct peek *peek)
+static enum err proceed(struct ledger_task *task, struct http_response *response,
+                        struct error *error)
 {
-    if (peek->topic)
-        cursor_delete(peek->cursor);
-    peek->topic = NULL;
+    int64_t seq = container_of(task, struct peek, base)->seq;
+    const struct entry *entry;
+    TRY(ledger_task_read(task, seq, seq + 1, &entry, error));
+    return entry ? entry_response(&task->topic->feed, entry, response, error) : OK;
 }
 
-static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
-                             struct topic *topic)
+static void release(struct ledger_task *task)
 {
-    struct peek *peek = container_of(observer, struct peek, observer);
-    if (topic != peek->topic)
-        return;
-    let_go(peek);
-    http_task_wake(&peek->task);
-}
-
-static void on_readable(void *owner)
-{
-    struct peek *peek = owner;
-    http_task_wake(&peek->task);
-}
-
-/* Leaves `response` as it is while the entry is being fetched. */
-static enum err try_reading(struct peek *peek, struct http_response *response, struct error *error)
-{
-    if (!peek->topic || peek->seq < peek->cursor->ledger->first)
-        return error_set(error, ERR_NOT_FOUND, "Message not found: it has just been deleted");
-    const struct entry *entry = cursor_read(peek->cursor, peek->seq);
-    if (entry)
-        return entry_response(&peek->topic->feed, entry, response, error);
-    if (peek->cursor->failure)
-        return error_set(error, ERR_STORAGE, "%s", peek->cursor->failure);
-    if (!peek->cursor->reading && peek->fetches++ == MOST_FETCHES)
-        return error_set(error, ERR_STORAGE, "The message cannot be read from the disk");
-    cursor_fetch(peek->cursor, peek->seq, peek->seq + 1);
-    return OK;
-}
-
-static enum http_progress step(struct http_task *task, struct http_response *response)
-{
-    struct error error;
-    if (try_reading(container_of(task, struct peek, task), response, &error) != OK)
-        *response = http_error(&error);
-    return response->status ? HTTP_DONE : HTTP_WAITING;
-}
-
-static void release(struct http_task *task)
-{
-    struct peek *peek = container_of(task, struct peek, task);
-    let_go(peek);
-    list_remove(&peek->observer.link);
-    free(peek);
+    free(container_of(task, struct peek, base));
 }
 
 static enum err reply_entry(struct request *request, int64_t seq)
 {
     struct peek *peek = allocate(sizeof(*peek));
-    *peek = (struct peek){
-        .task = {.step = step, .release = release},
-        .observer.on_topic_deleted = on_topic_deleted,
-        .topic = request->topic,
-        .cursor = cursor_create(request->topic->feed.ledger, seq, false),
-        .seq = seq,
-    };
-    peek->cursor->on_readable = on_readable;
-    peek->cursor->owner = peek;
-    list_push(&request->registry->observers, &peek->observer.link);
-    return reply_later(request, &peek->task);
+    *peek = (struct peek){{.proceed = proceed, .release = release}, seq};
+    return reply_from_ledger(request, &peek->base);
 }
 
 static enum err no_message(struct request *request)

@@ -62,14 +62,22 @@ static enum err begin_reading(struct request *request, struct reading *reading)
 static json_t *read_value(const struct reading *reading, const struct policy *policy)
 {
     if (!reading->applied)
-        return json_incref(json_object_get(reading->level, policy->name));
+        return policy_stored(policy, reading->level);
     if (policy->type)
         return policy_format(policy, &reading->outcome);
-    json_t *kept = reading->family ? family_policy(reading->family, policy->name)
-                                   : namespace_policy(reading->namespace, policy->name);
+    json_t *kept = policy_stored(policy, reading->namespace->policies);
+    for (int scope = 0; reading->family && scope < SCOPE_COUNT; scope++) {
+        json_t *narrower = json_object_get(reading->family->policies[scope], policy->name);
+        if (narrower && kept && policy->by_field) {
+            json_object_update(kept, narrower);
+        } else if (narrower) {
+            json_decref(kept);
+            kept = json_deep_copy(narrower);
+        }
+    }
     return !kept && policy->fallback
                ? policy->fallback(reading->namespace->registry->host->settings)
-               : json_incref(kept);
+               : kept;
 }
 
 /* A policy that is one text travels without JSON's quotes. */
@@ -84,6 +92,8 @@ static enum err get_policy(struct request *request)
     TRY(begin_reading(request, &reading));
     reading.applied |= binding_of(request)->applied;
     json_t *value = read_value(&reading, request->route->policy);
+    if (!value && binding_of(request)->unset_answers_204)
+        return OK;
     if (!value || !is_bare_text(request->route->policy))
         return reply_json(request, value ? value : json_of_literal(binding_of(request)->unset));
     reply_text(request, json_string_value(value));
@@ -132,7 +142,7 @@ static enum err set_policy(struct request *request)
                                        : json_incref(request->body);
     enum err err = change_policy(request, value ? value : json_null());
     json_decref(value);
-    return err;
+    return !err && binding->set_answers_200 ? reply_empty(request) : err;
 }
 
 static enum err remove_policy(struct request *request)
@@ -273,13 +283,14 @@ static const char *inner_key(const struct policy *policy, const char *cluster)
 void policies_to_fields(const struct namespace *namespace, json_t *fields)
 {
     const char *cluster = namespace->registry->host->settings->cluster_name;
-    struct reading reading = {namespace, .level = namespace->policies,
-                              .outcome = namespace->resolved};
+    struct reading reading = {namespace, .applied = true, .outcome = namespace->resolved};
     for (const struct policy *policy = policy_table; policy->name; policy++) {
         if (!policy->field)
             continue;
-        reading.applied = policy->primitive && policy->on_namespace.applied;
-        json_t *value = read_value(&reading, policy);
+        /* A part stays apart from its whole, so that these fields can create a namespace. */
+        json_t *value = policy->on_namespace.applied
+                            ? read_value(&reading, policy)
+                            : json_incref(namespace_policy(namespace, policy->name));
         if (!value && policy->primitive)
             value = json_of_literal(policy->on_namespace.unset);
         const char *key = inner_key(policy, cluster);

@@ -48,6 +48,7 @@ enum err subscriptions_delete(struct request *request, struct subscriptions foun
 /* Whether a subscription may be created under the path's name. */
 enum err check_subscription_name(const struct request *request);
 
+enum err analyze_backlog(struct request *request);
 void backlog_clear(struct subscription *subscription);
 
 /* Where the first `count` entries of a backlog end. */

@@ -69,13 +69,14 @@ static enum err trim_topic(struct request *request)
 {
     vec_each(topic, &request->topics.list)
         topic_trim(*topic);
-    return OK;
+    return reply_empty(request);
 }
 
 json_t *message_id_json(struct position position, int partition)
 {
-    return json_pack("{sI sI si}", "ledgerId", (json_int_t)position.ledger_id, "entryId",
-                     (json_int_t)position.entry_id, "partitionIndex", partition);
+    return json_pack("{sI sI si si si}", "ledgerId", (json_int_t)position.ledger_id, "entryId",
+                     (json_int_t)position.entry_id, "partitionIndex", partition, "batchIndex", -1,
+                     "batchSize", 0);
 }
 
 /* Returns the id of its last entry. */
@@ -168,7 +169,7 @@ static enum err update_partitions(struct request *request)
 static enum err restore_partitions(struct request *request)
 {
     if (!request->family->partitioned)
-        return error_set(request->error, ERR_CONFLICT, "%s is not a partitioned topic",
+        return error_set(request->error, ERR_NOT_FOUND, "%s is not a partitioned topic",
                          request->name.full);
     return family_restore_partitions(request->family, request->error);
 }

@@ -125,3 +125,37 @@ json_t *policy_format(const struct policy *policy, const struct policies *polici
 {
     return policy->type->format((const char *)policies + policy->offset);
 }
+
+static bool is_part_of(const struct policy *part, const struct policy *whole)
+{
+    return part->part_of && text_equal(part->part_of, whole->name);
+}
+
+void policy_store(const struct policy *policy, json_t *level, json_t *stored)
+{
+    for (const struct policy *part = policy_table; part->name; part++)
+        if (is_part_of(part, policy))
+            json_object_del(level, part->name);
+    json_t *whole = policy->part_of ? json_copy(json_object_get(level, policy->part_of)) : NULL;
+    if (whole) {
+        json_object_del(whole, policy->part_key);
+        json_put(level, policy->part_of, whole);
+    }
+    json_object_del(level, policy->name);
+    json_put(level, policy->name, stored);
+}
+
+json_t *policy_stored(const struct policy *policy, const json_t *level)
+{
+    json_t *value = json_object_get(level, policy->name);
+    if (!value && policy->part_of)
+        value = json_object_get(json_object_get(level, policy->part_of), policy->part_key);
+    value = json_deep_copy(value);
+    for (const struct policy *part = policy_table; part->name; part++) {
+        if (!is_part_of(part, policy) || !json_object_get(level, part->name))
+            continue;
+        value = value ? value : json_object();
+        json_object_set(value, part->part_key, json_object_get(level, part->name));
+    }
+    return value;
+}

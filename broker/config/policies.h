@@ -95,7 +95,7 @@ struct policy_binding {
     const char *path;
     const char *query;  /* the value travels in this query parameter, not in the body */
     const char *method; /* that sets it, if not POST */
-    const char *unset;  /* the JSON that a GET gives while it is not set, in place of a 204 */
+    const char *unset;  /* the JSON that a GET gives while it is not set, in place of no body */
     bool applied;       /* a GET gives the value in force, unasked */
 
     /* The oddities of single routes. */
@@ -103,6 +103,8 @@ struct policy_binding {
     const char *remove_path; /* for DELETE, if it differs */
     const char *implied;     /* the JSON that setting it stores: there is no body */
     bool in_path;            /* the value is a last segment of the path */
+    bool set_answers_200;    /* and not 204 */
+    bool unset_answers_204;  /* and not an empty 200 */
     bool null_removes;       /* setting it to null, or without a body, removes it */
     bool super_user_sets, super_user_reads;
 };
@@ -141,6 +143,11 @@ struct policy {
      * They are read together, as an object keyed by variant, at their path followed by "Map". */
     const char *variant_query, *variant;
 
+    /* A namespace's policy that is also the field `part_key` of another, `part_of`. Changing the
+     * whole replaces its parts. */
+    const char *part_of, *part_key;
+    bool by_field; /* a topic inherits the fields that it does not set */
+
     /* Optional: refuses a value, given in its stored form, that is well formed but out of place. */
     enum err (*admit)(const struct policy_context *context, const json_t *value,
                       struct error *error);
@@ -156,6 +163,12 @@ extern const struct policy policy_table[];
 
 /* The row must exist. */
 const struct policy *policy_named(const char *name);
+
+/* Sets a policy in `level`, taking the reference to `stored`, or removes it for NULL. */
+void policy_store(const struct policy *policy, json_t *level, json_t *stored);
+
+/* A new reference to its value in `level`, seen through its parts or its whole. NULL for none. */
+json_t *policy_stored(const struct policy *policy, const json_t *level);
 
 extern const struct policy_type policy_count, policy_switch, policy_delayed_delivery,
     policy_retention, policy_size_quota, policy_age_quota, policy_dispatch_rate,

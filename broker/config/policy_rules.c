@@ -19,7 +19,7 @@ const struct shape shape_persistence = {OBJECT_OF(
     {FIELD("bookkeeperEnsemble", INT32), .initial = "2"},
     {FIELD("bookkeeperWriteQuorum", INT32), .initial = "2"},
     {FIELD("bookkeeperAckQuorum", INT32), .initial = "2"},
-    {FIELD("managedLedgerMaxMarkDeleteRate", REAL), .initial = "0.0"},
+    {FIELD("managedLedgerMaxMarkDeleteRate", REAL), .initial = "-1.0"},
     {FIELD("managedLedgerStorageClassName", TEXT)})};
 
 const struct shape shape_bookie_affinity = {OBJECT_OF(
@@ -111,13 +111,13 @@ enum err admit_replication(const struct policy_context *context, const json_t *v
 {
     if (json_array_size(value) == 0)
         return error_set(error, ERR_INVALID, "ClusterIds should not be null or empty");
-    TRY(check_clusters(context, value, error));
-    if (!context->on_topic)
-        return check_allowed(value, json_object_get(context->namespace, "allowedClusters"), error);
-    if (!json_has_text(value, context->settings->cluster_name))
+    if (context->on_topic && !json_has_text(value, context->settings->cluster_name))
         return error_set(error, ERR_INVALID, "A topic's replication clusters must include %s",
                          context->settings->cluster_name);
-    return OK;
+    TRY(check_clusters(context, value, error));
+    if (context->on_topic)
+        return OK;
+    return check_allowed(value, json_object_get(context->namespace, "allowedClusters"), error);
 }
 
 enum err admit_allowed_clusters(const struct policy_context *context, const json_t *value,

@@ -115,7 +115,7 @@ const struct policy_type policy_age_quota = {age_quota_parse, quota_format,
 static enum err rate_parse(const json_t *json, const char *name, void *value, struct error *error)
 {
     struct dispatch_rate *rate = value;
-    *rate = (struct dispatch_rate){.messages = -1, .bytes = -1, .period_s = 1};
+    *rate = (struct dispatch_rate){.period_s = 1};
     TRY(check_body(json, name, "dispatchThrottlingRateInMsg", "dispatchThrottlingRateInByte",
                    error));
     READ_INT("dispatchThrottlingRateInMsg", INT32_MIN, INT32_MAX, &rate->messages);

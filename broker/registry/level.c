@@ -8,8 +8,7 @@ enum err level_with(json_t *level, const struct policy *policy, const json_t *va
     if (value)
         TRY(policy_read(policy, policy->name, value, &stored, error));
     *changed = json_copy(level);
-    json_object_del(*changed, policy->name);
-    json_put(*changed, policy->name, stored);
+    policy_store(policy, *changed, stored);
     return OK;
 }
 

@@ -279,7 +279,7 @@ static void check_binding(struct sim *sim, const struct policy *policy,
     char *before = text_copy(sim->http_input.items);
 
     cr_assert(sim_admin(sim, binding->method ? binding->method : "POST", set, policy->example) ==
-                  204,
+                  (binding->set_answers_200 ? 200 : 204),
               "%s: %s", set, sim->http_input.items);
     sim_crash_and_restart(sim);
     expect_int(sim_admin(sim, "GET", get, NULL), 200);
@@ -319,7 +319,8 @@ Test(policy_table, java_removes_the_snapshot_interval_by_setting_nothing)
     struct sim *sim = sim_start();
     sim_set(sim, NAMESPACE "/deduplicationSnapshotInterval", "5");
     sim_set(sim, NAMESPACE "/deduplicationSnapshotInterval", NULL);
-    expect_int(sim_admin(sim, "GET", NAMESPACE "/deduplicationSnapshotInterval", NULL), 204);
+    expect_int(sim_admin(sim, "GET", NAMESPACE "/deduplicationSnapshotInterval", NULL), 200);
+    cr_assert_null(sim->reply);
     expect_int(sim_admin(sim, "POST", NAMESPACE "/retention", NULL) / 100, 4);
     sim_stop(sim);
 }

@@ -132,7 +132,7 @@ def test_an_emptied_namespace_can_go_and_comes_back_without_its_policies(broker,
         broker.admin("PUT", "/admin/v2/tenants/acme", {"allowedClusters": ["standalone"]})
         broker.admin("PUT", "/admin/v2/namespaces/acme/ns")
         publish(client, ["a"], "acme/ns/t")
-        assert broker.request("GET", f"{topic}/messageTTL") == (204, None)
+        assert broker.request("GET", f"{topic}/messageTTL") == (200, None)
         broker.admin("POST", f"{topic}/messageTTL?messageTTL=100")
         for path in (topic, "/admin/v2/namespaces/acme/ns", "/admin/v2/tenants/acme"):
             assert broker.request("DELETE", path) == (204, None)
