@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from standalone import Pulsar
+
+
+@pytest.fixture(scope="session")
+def shared_settings():
+    return {
+        "transactionCoordinatorEnabled": "true",
+        "forceDeleteNamespaceAllowed": "true",
+        "forceDeleteTenantAllowed": "true",
+        "brokerDeleteInactiveTopicsEnabled": "false",
+        "replicatedSubscriptionsSnapshotFrequencyMillis": 200,
+    }
+
+
+@pytest.fixture(scope="session")
+def apache(tmp_path_factory, shared_settings):
+    with Pulsar(tmp_path_factory.mktemp("pulsar"), **shared_settings) as pulsar:
+        yield pulsar
+
+
+@pytest.fixture
+def unique():
+    """A name that no other test uses, since they all share one Pulsar."""
+    return "u" + os.urandom(4).hex()

@@ -1,0 +1,191 @@
+"""Sends the same admin requests to Geminga and to Pulsar. An unlisted difference fails."""
+
+import json
+import re
+import socket
+import struct
+from pathlib import Path
+from string import Template
+
+import pulsar
+import pytest
+from compare import call, differences, read_list, send
+from harness import Broker, connect, publish_async, subscribe
+
+# Topics first, since Pulsar cannot remove some of the namespace's policies that they inherit.
+ROOTS = {
+    "/admin/v2/{domain}/{tenant}/{namespace}/{topic}": "$T",
+    "/admin/v2/namespaces/{tenant}/{namespace}": "$NS",
+}
+# The other tests still need Pulsar.
+NEVER_SENT = {("POST", "/admin/v2/brokers/shutdown")}
+
+
+class Side:
+    """One of the two brokers, and what the names in a request stand for there."""
+
+    def __init__(self, broker, unique, deaf):
+        self.broker, self.client = broker, None
+        self.names = {
+            "C": unique,
+            "TXN": "/admin/v3/transactions",
+            "BUNDLE": "0x00000000_0x40000000",
+            "BROKER": call(broker.web_url, "GET", "brokers/leaderBroker")["brokerId"],
+            "DEAF": deaf,
+        }
+        self.use_tenant(unique)
+
+    def use_another_tenant(self):
+        self.use_tenant(self.names["TENANT"] + "-other")
+
+    def use_tenant(self, tenant):
+        n = f"{tenant}/n"
+        self.names |= {
+            "TENANT": tenant,
+            "N": n,
+            "NS": f"namespaces/{n}",
+            "T": f"persistent/{n}/t",
+            "S": f"persistent/{n}/t/subscription/s",
+            "P": f"persistent/{n}/p",
+            "NP": f"non-persistent/{n}/np",
+            "MISSING": f"persistent/{n}/missing",
+            "SCHEMA": f"schemas/{n}/t",
+        }
+
+    def path(self, text):
+        path = Template(text).substitute(self.names)
+        return path if path.startswith("/") else f"/admin/v2/{path}"
+
+    def send(self, method, path, body=None):
+        body = body and Template(body).substitute(self.names)
+        return send(self.broker.web_url, method, self.path(path), body)
+
+    def connect(self):
+        """Five messages and a batch on each topic, and a consumer of each type."""
+        self.client, self.held, n = connect(self.broker.url), [], self.names["N"]
+        for topic in f"{n}/p", f"non-persistent://{n}/np", f"{n}/t":
+            for kind in "Shared", "KeyShared", "Failover", "Exclusive":
+                consumer_type = getattr(pulsar.ConsumerType, kind)
+                self.held.append(
+                    subscribe(self.client, topic, kind.lower(), consumer_type=consumer_type)
+                )
+            producer = self.client.create_producer(topic)
+            for i in range(5):
+                sent = producer.send(b"m%d" % i, {"a": "1"}, partition_key="k", event_timestamp=7)
+            batcher = self.client.create_producer(
+                topic, batching_enabled=True, batching_max_publish_delay_ms=60_000
+            )
+            publish_async(batcher, ["x", "y"], partition_key="k")
+            batcher.flush()
+            self.held += [producer, batcher]
+        self.names["LEDGER"] = sent.ledger_id()
+
+    def load_coordinator(self):
+        """Pulsar does so for a TC_CLIENT_CONNECT_REQUEST, which the Python client cannot send."""
+        connect_v19, request_for_0 = "0802 1205 0a0178 2013", "083e f20304 0801 1000"
+        port = int(self.broker.url.rsplit(":", 1)[1])
+        with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
+            for command in map(bytes.fromhex, (connect_v19, request_for_0)):
+                connection.sendall(struct.pack(">II", len(command) + 4, len(command)) + command)
+                assert connection.recv(4096)
+
+    def disconnect(self):
+        if self.client:
+            self.client.close()
+        self.client = None
+
+
+def operations(document):
+    for path, methods in document["paths"].items():
+        for method, operation in methods.items():
+            if "501" not in operation["responses"] and not path.startswith("/geminga"):
+                yield method.upper(), path, operation
+
+
+def policy_requests(document):
+    """Each policy at each level: unset, set, in force and removed."""
+    yield "! use_another_tenant"
+    yield 'PUT tenants/$TENANT {"allowedClusters":["standalone"]}'
+    yield from ("PUT $NS", "PUT $T", "PUT $T/subscription/s")
+    for root, name in ROOTS.items():
+        policies = {}
+        for method, path, operation in operations(document):
+            if "x-policy" in operation and path.startswith(root) and "resourcegroup" not in path:
+                step = method if method in ("GET", "DELETE") else "SET"
+                steps = policies.setdefault(operation["x-policy"], {})
+                steps[step] = f"{method} {path.replace(root, name)}"
+                if step == "SET":
+                    steps[step] += example(operation)
+        for steps in policies.values():
+            read = f"={steps['GET']}"
+            applied = [f"{read}?applied=true #{when}" for when in ("unset", "set") if name == "$T"]
+            yield from (f"{read} #unset", *applied[:1], steps["SET"], f"{read} #set", *applied[1:])
+            yield from (steps["DELETE"], f"{read} #removed")
+
+
+def example(operation):
+    for parameter in operation["parameters"]:
+        if parameter["schema"]["type"] == "integer":
+            return f"?{parameter['name']}=100"
+    if "requestBody" not in operation:
+        return ""
+    value = operation["requestBody"]["content"]["application/json"]["example"]
+    if operation["x-policy"] == "offloadPolicies":
+        value["managedLedgerOffloadServiceEndpoint"] = "http://$DEAF"
+    if operation["x-policy"] == "retention":
+        value["retentionSizeInMB"] = 20480  # above Pulsar's default backlog quota
+    return " " + (value if operation["x-policy"] == "antiAffinity" else json.dumps(value))
+
+
+def written_requests():
+    lines = Path(__file__).with_name("requests.txt").read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+@pytest.fixture
+def sides(tmp_path, apache, shared_settings, unique):
+    geminga = Broker(tmp_path, advertisedAddress="127.0.0.1", **shared_settings).start()
+    # Other clusters and S3 are given an address that is held here, and takes no connections.
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        both = [Side(b, unique, f"127.0.0.1:{deaf.getsockname()[1]}") for b in (geminga, apache)]
+        yield both
+        for side in both:
+            side.disconnect()
+        geminga.stop()
+
+
+def test_replies_differ_only_as_listed(sides, unique, capsys):
+    document = sides[0].send("GET", "/geminga/v1/openapi.json").body
+    patterns, sent, listed, unlisted = read_list(), [], [], []
+    for line in [*written_requests(), *policy_requests(document)]:
+        if line.startswith("!"):
+            for side in sides:
+                getattr(side, line[2:])()
+            continue
+        method, path, *body = line.lstrip("=").split(" #")[0].split(" ", 2)
+        replies = [side.send(method, path, *body) for side in sides]
+        sent.append(f"{method} {sides[0].path(path).split('?')[0]}")
+        for difference in differences(*replies, exact=line.startswith("=")):
+            found = f"{line.lstrip('=')} :: {difference}".replace(unique, "U")
+            if any(pattern.fullmatch(found) for pattern in patterns.values()):
+                listed.append(found)
+            elif replies[0].status == replies[1].status:
+                unlisted.append(found)
+            else:
+                bodies = " / ".join(f"{reply.body!s:.150}" for reply in replies)
+                unlisted.append(f"{found}    ({bodies})")
+
+    with capsys.disabled():
+        print(f"\n{len(sent)} requests: {len(listed)} listed differences, {len(unlisted)} others")
+        for line, pattern in patterns.items():
+            if not any(map(pattern.fullmatch, listed)):
+                print("Listed, but not seen:", line)
+    missed = [
+        f"{method} {path} was not sent"
+        for method, path, _ in operations(document)
+        if (method, path) not in NEVER_SENT
+        and not any(map(re.compile(re.sub(r"{\w+}", "[^/]+", f"{method} {path}")).fullmatch, sent))
+    ]
+    if unlisted or missed:
+        pytest.fail("\n".join(unlisted + missed), pytrace=False)
