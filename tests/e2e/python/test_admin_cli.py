@@ -95,6 +95,8 @@ def test_every_policy_example_sets_what_get_shows_and_remove_undoes(admin, verbs
         for name in examples
         if (m := re.match(r"(namespaces|topicPolicies) set-(.*)", name))
     ]
+    # Removing the offload policies also removes the thresholds that other examples leave.
+    stems.sort(key=lambda each: each[1] != "offload-policies")
     unchanged = set()
     for group, stem in stems:
         get, remove = examples.get(f"{group} get-{stem}"), examples.get(f"{group} remove-{stem}")
