@@ -11,9 +11,9 @@ enum err dial_resolve(const char *host, struct short_text *address, struct error
         return error_set(error, ERR_UNAVAILABLE, "Cannot resolve %s: %s", host,
                          gai_strerror(status));
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    chosen = chosen ? chosen : found;
+    chosen = chosen->ai_family == AF_INET ? chosen : found;
     status = getnameinfo(chosen->ai_addr, chosen->ai_addrlen, address->text, sizeof(address->text),
                          NULL, 0, NI_NUMERICHOST);
     freeaddrinfo(found);

@@ -108,28 +108,28 @@ static enum err check_reply(const struct request *request, struct error *error)
         return OK;
     char *code = xml_find(request, "Code");
     char *message = xml_find(request, "Message");
-    error_format(error,
-                 call->status == 404 ? ERR_NOT_FOUND
-                 : call->status >= 500 || call->status == 429 || call->status < 300
-                     ? ERR_UNAVAILABLE
-                     : ERR_INVALID,
-                 "%ld %.100s: %.300s", call->status, code ? code : "", message ? message : "");
+    bool passing = call->status >= 500 || call->status == 429 || call->status < 300;
+    enum err err = passing ? ERR_UNAVAILABLE : call->status == 404 ? ERR_NOT_FOUND : ERR_INVALID;
+    error_format(error, err, "%ld %.100s: %.300s", call->status, code ? code : "",
+                 message ? message : "");
     free(code);
     free(message);
     buffer_release(call->reply);
-    return error->code;
+    return err;
 }
 
 /* On success the caller releases the call's reply. */
 static enum err perform(const struct bucket *bucket, struct request *request, struct error *error)
 {
     for (int made = 1;; made++) {
-        bool answered = attempt(bucket, request, error) == OK;
-        if (answered && check_reply(request, error) == OK)
+        enum err unanswered = attempt(bucket, request, error);
+        enum err err = unanswered ? unanswered : check_reply(request, error);
+        if (!err)
             return OK;
-        if (!answered || error->code != ERR_UNAVAILABLE || made == ATTEMPTS || bucket->env->closing)
-            return error_prefix(error, "%s s3://%s/%s", request->method, bucket->name,
-                                request->key);
+        if (unanswered || err != ERR_UNAVAILABLE || made == ATTEMPTS || bucket->env->closing) {
+            error_prefix(error, "%s s3://%s/%s", request->method, bucket->name, request->key);
+            return err;
+        }
         request->repeated = true;
         usleep(FIRST_PAUSE_US << made);
     }
