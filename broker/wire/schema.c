@@ -1,6 +1,7 @@
 #include "broker/wire/schema.h"
 
 #include "base/bytes.h"
+#include "broker/schema/wire_form.h"
 
 #define VERSION_WIDTH 8
 
@@ -120,27 +121,6 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
     return err;
 }
 
-static Schema schema_of(struct arena *arena, char *name, const struct definition *definition)
-{
-    Schema schema = SCHEMA__INIT;
-    schema.name = name;
-    schema.type = definition->type;
-    schema.schema_data =
-        (ProtobufCBinaryData){definition->data.size, (uint8_t *)definition->data.data};
-    schema.properties =
-        arena_allocate(arena, json_object_size(definition->properties) * sizeof(KeyValue *));
-    const char *key;
-    json_t *value;
-    json_object_foreach(definition->properties, key, value) {
-        KeyValue *pair = arena_allocate(arena, sizeof(*pair));
-        key_value__init(pair);
-        pair->key = (char *)key;
-        pair->value = (char *)json_string_value(value);
-        schema.properties[schema.n_properties++] = pair;
-    }
-    return schema;
-}
-
 enum err handle_get_schema(struct connection *connection, const struct frame *frame,
                            struct error *error)
 {
@@ -159,7 +139,7 @@ enum err handle_get_schema(struct connection *connection, const struct frame *fr
     if (!version)
         return error_set(error, ERR_NOT_FOUND, "Topic not found or no-schema %s", name.full);
 
-    Schema schema = schema_of(&connection->arena, history->name, &version->definition);
+    Schema schema = definition_to_wire(&version->definition, history->name, &connection->arena);
     CommandGetSchemaResponse reply = COMMAND_GET_SCHEMA_RESPONSE__INIT;
     reply.request_id = query->request_id;
     reply.schema = &schema;
