@@ -121,6 +121,8 @@ struct parser {
     struct descriptor *descriptor;
     struct error *error;
     const char *file;
+    struct map files; /* the names of those that have been read */
+    int32_t messages; /* with any that repeat a name, since those cost as much */
 };
 
 #define invalid(parser, ...) error_set((parser)->error, ERR_INVALID_SCHEMA, __VA_ARGS__)
@@ -171,11 +173,10 @@ static enum err parse_message(struct parser *parser, struct slice bytes, const c
     size_t size = strlen(scope) + 1 + strlen(name);
     if (!*name || size > LONGEST_FULL_NAME)
         return invalid(parser, "a message needs a full name of 1 to %d bytes", LONGEST_FULL_NAME);
-    if (map_count(&descriptor->messages) == MOST_MESSAGES)
+    if (++parser->messages > MOST_MESSAGES)
         return invalid(parser, "a schema may have at most %d messages", MOST_MESSAGES);
     char *full_name = arena_allocate(&descriptor->arena, size + 1);
     stpcpy(stpcpy(stpcpy(full_name, scope), *scope ? "." : ""), name);
-    /* The C++ client lists a file once for each that imports it. */
     if (map_get(&descriptor->messages, full_name))
         return OK;
 
@@ -196,6 +197,10 @@ static enum err parse_file(struct parser *parser, struct slice bytes)
 {
     TRY(check_encoding(parser, bytes));
     parser->file = text_at(parser, bytes, FILE_NAME);
+    /* The C++ client lists a file once for each that imports it. */
+    if (map_get(&parser->files, parser->file))
+        return OK;
+    map_put(&parser->files, parser->file, parser);
     const char *package = text_at(parser, bytes, FILE_PACKAGE);
     for (struct item item; take_item(&bytes, &item);)
         if (item.number == FILE_MESSAGE)
@@ -230,7 +235,9 @@ static enum err parse_envelope(struct parser *parser, const json_t *json)
 enum err descriptor_parse(struct slice text, struct descriptor *descriptor, struct error *error)
 {
     json_t *json = json_loadb((const char *)text.data, text.size, 0, NULL);
-    enum err err = parse_envelope(&(struct parser){descriptor, .error = error}, json);
+    struct parser parser = {descriptor, .error = error};
+    enum err err = parse_envelope(&parser, json);
+    map_clear(&parser.files, NULL);
     json_decref(json);
     return err;
 }
