@@ -9,7 +9,11 @@
 #define MOST_TYPES 100000
 #define MOST_MEMBERS 10000 /* fields, symbols or branches of one type */
 #define LONGEST_AVRO_NAME 1024
-#define MOST_INHERITED_BYTES (16 * MIB) /* of namespaces, which a short name gets for free */
+
+/* A short name gets its namespace for free. The second bound makes the cost of parsing a history
+ * follow the history's size. */
+#define MOST_INHERITED_BYTES (16 * MIB)
+#define MOST_INHERITED_PER_BYTE 32 /* of the schema's text */
 
 const char *const avro_kind_names[] = {"null",   "boolean", "int",    "long",   "float",
                                        "double", "bytes",   "string", "record", "enum",
@@ -20,7 +24,7 @@ struct parser {
     struct error *error;
     const char *namespace; /* of the enclosing record; empty for none */
     const char *field;     /* the innermost one that is open, or that has failed */
-    int64_t inherited_bytes;
+    int64_t inherited_bytes, most_inherited_bytes;
 };
 
 #define invalid(parser, ...) error_set((parser)->error, ERR_INVALID_SCHEMA, __VA_ARGS__)
@@ -174,7 +178,8 @@ static enum err parse_enum(struct parser *parser, struct avro_type *type)
 static enum err parse_fixed(struct parser *parser, const struct avro_type *type)
 {
     const json_t *size = json_object_get(type->source, "size");
-    if (!json_is_number(size) || json_number_value(size) < 0 || json_number_value(size) > INT32_MAX)
+    double bytes = json_is_number(size) ? json_number_value(size) : -1;
+    if (bytes < 0 || bytes > INT32_MAX || bytes != (int32_t)bytes)
         return invalid(parser, "%s needs a size, from 0 to %d", type->full_name, INT32_MAX);
     return OK;
 }
@@ -224,10 +229,6 @@ static enum err parse_type(struct parser *parser, json_t *json, struct avro_type
 {
     if (parser->avro->types.count >= MOST_TYPES)
         return invalid(parser, "a schema may have at most %d types", MOST_TYPES);
-    parser->inherited_bytes += strlen(parser->namespace);
-    if (parser->inherited_bytes > MOST_INHERITED_BYTES)
-        return invalid(parser, "the types' namespaces may add up to at most %" PRId64 " bytes",
-                       MOST_INHERITED_BYTES);
     if (json_is_array(json))
         return parse_union(parser, *type = add_type(parser->avro, AVRO_UNION, json));
 
@@ -239,6 +240,12 @@ static enum err parse_type(struct parser *parser, json_t *json, struct avro_type
         *type = add_type(parser->avro, kind, json);
         return OK;
     }
+    parser->inherited_bytes += strlen(parser->namespace);
+    if (parser->inherited_bytes > parser->most_inherited_bytes)
+        return invalid(parser,
+                       "the types' namespaces may add up to at most %" PRId64
+                       " bytes in a schema of this size",
+                       parser->most_inherited_bytes);
     if (bare || kind == AVRO_UNDEFINED) {
         *type = refer(parser, name);
         return OK;
@@ -291,7 +298,10 @@ json_t *avro_load(struct slice text, json_error_t *problem)
 
 enum err avro_parse(struct slice text, struct avro *avro, struct error *error)
 {
-    struct parser parser = {avro, error, .namespace = ""};
+    struct parser parser = {
+        avro, error, .namespace = "",
+        .most_inherited_bytes =
+            min(MOST_INHERITED_BYTES, MOST_INHERITED_PER_BYTE * (int64_t)text.size)};
     json_error_t problem;
     avro->json = avro_load(text, &problem);
     if (!avro->json)

@@ -86,6 +86,7 @@ Test(avro, a_malformed_schema_is_told_what_is_wrong)
         {RECORD("R", FIELD("a", RECORD("R", ""))), "R is defined twice"},
         {RECORD("R", FIELD("a", "['int','int']")), "field 'a': a union has int twice"},
         {"['null',['int']]", "a union may not hold a union"},
+        {FIXED("F", "1.5"), "F needs a size"},
         {ENUM("E", "['A','A']"), "'A' appears twice"},
         {ENUM("E", "['A'],'default':'B'"), "'B' is not a symbol of E"},
         {FIXED("F", "-1"), "F needs a size"},
@@ -228,10 +229,28 @@ Test(avro, depth_and_work_are_bounded)
     char *wide = chain("R", 10001, "");
     expect_contains(parse_fault(wide), "at most 10000 branches");
     free(wide);
+}
 
-    char *many = chain("R", 9000, FIELD("a", "'int'"));
-    char *spacious = text_format(RECORD("%01000d.R", FIELD("a", "%s")), 0, many);
-    expect_contains(parse_fault(spacious), "namespaces may add up to at most");
-    free(spacious);
-    free(many);
+/* Each of `count` records has a union of the same 26 short names. */
+static const char *fault_with_namespace(int width, int count)
+{
+    char names[26 * 4 + 1], *at = names;
+    for (char name = 'a'; name <= 'z'; name++)
+        at += sprintf(at, "'%c',", name);
+    char *field = text_format(FIELD("a", "[%s'null']"), names);
+    char *records = chain("R", count, field);
+    char *schema = text_format(RECORD("%0*d.Root", FIELD("a", "%s")), width, 0, records);
+    const char *fault = parse_fault(schema);
+    free(schema);
+    free(records);
+    free(field);
+    return fault;
+}
+
+/* Names are looked up last, so "not defined" means that the bounds were kept. */
+Test(avro, namespaces_cost_no_more_than_the_schemas_size_allows)
+{
+    expect_contains(fault_with_namespace(100, 100), "is not defined");
+    expect_contains(fault_with_namespace(1000, 100), "namespaces may add up to at most");
+    expect_contains(fault_with_namespace(150, 9000), "at most 16777216 bytes");
 }
