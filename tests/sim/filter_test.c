@@ -56,6 +56,36 @@ Test(entry_filter, follows_its_policy_at_once_on_both_kinds_of_topic)
     }
 }
 
+static enum geminga_verdict verdict = GEMINGA_ACCEPT;
+
+static enum geminga_verdict as_told(UNUSED const struct geminga_subscription *subscription,
+                                    UNUSED const struct geminga_message *message)
+{
+    return verdict;
+}
+
+Test(entry_filter, an_abort_does_not_double_what_is_rescheduled)
+{
+    static struct geminga_entry_filter filter = {.name = "as-told", .filter = as_told};
+    struct sim *sim = sim_start();
+    map_put(&sim->broker->registry.entry_filters.by_name, filter.name, &filter);
+    sim_set(sim, NAMESPACE "/entryFilters", "{\"entryFilterNames\":\"as-told\"}");
+    struct peer *consumer = sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_SHARED);
+    sim_publish(sim, "t", "a");
+    expect_messages(consumer, "a");
+    verdict = GEMINGA_RESCHEDULE;
+    peer_nack(consumer, NULL);
+    expect_messages(consumer, "");
+
+    verdict = GEMINGA_ACCEPT;
+    uint64_t txn = peer_begin(consumer, 0);
+    peer_ack(consumer, peer_id(consumer, 0));
+    cr_assert(peer_end(consumer, txn, TXN_ACTION__ABORT));
+    sim_advance(sim, SECONDS(3));
+    expect_messages(consumer, "a");
+    sim_stop(sim);
+}
+
 /* As a C++ or Go client is, which gets thinned batches under new numbers. */
 static struct peer *renumbered_consumer(struct sim *sim, enum subscription_type type,
                                         int64_t permits)
