@@ -92,7 +92,7 @@ def test_round_trip_seek_and_deletion(broker, s3):
     reads = []
     broker.proxy.interfere = lambda method, path: reads.append(method)
     broker.expect_whole()
-    assert reads.count("GET") >= 6
+    assert reads.count("GET") >= 4  # two objects of 12 MB, in pieces of 8 MiB
 
     consumer = subscribe(broker.pulsar, start_message_id_inclusive=True)
     consumer.seek(broker.ids[30])
