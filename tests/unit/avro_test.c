@@ -235,7 +235,7 @@ Test(avro, depth_and_work_are_bounded)
 static const char *fault_with_namespace(int width, int count)
 {
     char names[26 * 4 + 1], *at = names;
-    for (char name = 'a'; name <= 'z'; name++)
+    for (int name = 'a'; name <= 'z'; name++)
         at += sprintf(at, "'%c',", name);
     char *field = text_format(FIELD("a", "[%s'null']"), names);
     char *records = chain("R", count, field);

@@ -14,10 +14,10 @@ static const char *parse_fault(int files, int messages)
     for (int i = 0; i < files; i++) {
         size_t size = sizeof(name) + messages * sizeof(message);
         uint8_t head[] = {0x0a, size | 0x80, size >> 7 | 0x80, size >> 14};
-        vec_append(&set, head, sizeof(head));
-        vec_append(&set, name, sizeof(name));
+        vec_append(&set, head, LENGTH(head));
+        vec_append(&set, name, LENGTH(name));
         for (int j = 0; j < messages; j++)
-            vec_append(&set, message, sizeof(message));
+            vec_append(&set, message, LENGTH(message));
     }
     char *encoded = allocate(2 * set.count);
     EVP_EncodeBlock((uint8_t *)encoded, set.items, (int)set.count);
