@@ -42,7 +42,7 @@ layer(proto base pulsar_pb PkgConfig::libmurmurhash PkgConfig::liblz4 PkgConfig:
       PkgConfig::zlib PkgConfig::snappy)
 layer(storage base PkgConfig::lmdb)
 layer(broker storage proto PkgConfig::libpcre2-8 PkgConfig::cjose apr_util ${CMAKE_DL_LIBS})
-layer(admin broker llhttp_parser)
+layer(admin broker llhttp_parser ${WSLAY_LIBRARY} ${YAML_LIBRARY})
 layer(bench proto)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)

@@ -171,7 +171,8 @@ struct admin *admin_new(struct broker *broker)
         permission_routes, transaction_routes,  compaction_routes,   unserved_routes,
         policy_routes,     bundle_routes,       peek_routes,         backlog_routes,
         isolation_routes,  resource_routes,     broker_stats_routes, metrics_routes,
-        openapi_routes,    offload_routes,
+        openapi_routes,    offload_routes,      explain_routes,      clock_routes,
+        fault_routes,      ws_routes,           produce_routes,      console_routes,
     };
     struct admin *admin = NEW(struct admin);
     admin->server = (struct http_server){broker, handle};

@@ -46,3 +46,7 @@ else()
   target_include_directories(llhttp_parser SYSTEM PUBLIC ${LLHTTP_HEADERS})
   target_compile_definitions(llhttp_parser PUBLIC LLHTTP_STRICT_MODE=1)
 endif()
+
+# Linked in where the system has archives, which keeps the start short.
+find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
+find_library(WSLAY_LIBRARY NAMES libwslay.a wslay REQUIRED)

@@ -7,7 +7,8 @@ extern const struct route broker_routes[], cluster_routes[], tenant_routes[], na
     topic_routes[], subscription_routes[], stats_routes[], schema_routes[], permission_routes[],
     transaction_routes[], compaction_routes[], unserved_routes[], policy_routes[], bundle_routes[],
     peek_routes[], backlog_routes[], isolation_routes[], resource_routes[], broker_stats_routes[],
-    metrics_routes[], openapi_routes[], offload_routes[];
+    metrics_routes[], openapi_routes[], offload_routes[], explain_routes[], clock_routes[],
+    fault_routes[], ws_routes[], produce_routes[], console_routes[];
 
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);

@@ -38,6 +38,8 @@ LIBRARY_HOMES = {
     "openssl/ssl.h": "base/io",
     "lmdb.h": "storage/lmdb",
     "llhttp.h": "admin/http",
+    "wslay/wslay.h": "admin",
+    "yaml.h": "admin",
     "cjose/cjose.h": "broker/auth",
     "apr_md5.h": "broker/auth",
 }
