@@ -44,6 +44,7 @@ struct route {
     const char *body;  /* an example, in JSON */
 
     bool text_body;      /* the body may be bare text, which the handler sees as a JSON string */
+    bool test_controls;  /* for super-users only, and 403 unless the broker has the same flag */
     const char *refusal; /* in place of `handle`: why this route of Pulsar's answers 501 */
 };
 

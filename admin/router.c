@@ -124,6 +124,12 @@ static enum err run(const struct admin *admin, const struct http_request *http,
     request->route = &found->route;
     TRY(bind_parameters(request, &found->path, &path));
     TRY(request_authorize(request));
+    if (found->route.test_controls && !request->broker->test_controls)
+        return error_set(request->error, ERR_FORBIDDEN,
+                         "The test controls are off. Start the broker with --test-controls, and "
+                         "only if its data may be lost");
+    if (request->broker->test_controls && !found->route.test_controls && fault_admin_call)
+        TRY(fault_admin_call(request));
     TRY(request_prepare(request, query ? query + 1 : "", http->body));
     if (found->route.refusal)
         return error_set(request->error, ERR_UNSUPPORTED, "%s", found->route.refusal);
@@ -156,6 +162,7 @@ static void add_route(void *context, const struct route *route)
 {
     struct admin *admin = context;
     struct compiled_route compiled = {.route = *route};
+    INVARIANT(!route->test_controls || route->permission == FOR_SUPER_USER);
     compiled.route.path = keep(admin, route->path);
     compiled.route.summary = keep(admin, route->summary);
     compiled.route.query = keep(admin, route->query);

@@ -27,6 +27,7 @@ struct broker {
     /* Those of the internal listener. At least one of each pair is not NULL. */
     const char *service_url, *service_url_tls;
     const char *web_url, *web_url_tls;
+    bool test_controls; /* the clock, faults and reset may be used. Set it before the first turn */
     bool stopping;
 };
 

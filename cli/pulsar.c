@@ -21,7 +21,7 @@
 struct launch {
     char *config, *address, *data_dir, *ready_file, *unused_text;
     struct texts assignments;
-    bool wipe, no_broker, unused;
+    bool test_controls, wipe, no_broker, unused;
 };
 
 /* clang-format off */
@@ -32,7 +32,8 @@ struct launch {
 #define SERVE_FLAGS \
     {FLAG("--data-dir", NULL, TEXT, data_dir), .summary = "The folder for messages and metadata, if not data/ in PULSAR_HOME"}, \
     {FLAG("--set", NULL, TEXTS, assignments), .summary = "As for `geminga serve`"}, \
-    {FLAG("--ready-file", NULL, TEXT, ready_file), .summary = "As for `geminga serve`"}
+    {FLAG("--ready-file", NULL, TEXT, ready_file), .summary = "As for `geminga serve`"}, \
+    {FLAG("--test-controls", NULL, BOOL, test_controls), .summary = "As for `geminga serve`"}
 
 static const struct option standalone_flags[] = {
     {FLAG("--config", "-c", TEXT, config), .summary = "The conf file, if not PULSAR_STANDALONE_CONF or conf/standalone.conf"},
@@ -139,6 +140,7 @@ static int start(struct launch *launch, const char *variable, const char *conf_n
     add_flag(&words, "--data-dir=", launch->data_dir);
     add_flag(&words, "--ready-file=", launch->ready_file);
     add_flag(&words, "--set=advertisedAddress=", launch->address);
+    add_flag(&words, "--test-controls", launch->test_controls ? "" : NULL);
     vec_each(assignment, &launch->assignments.list)
         add_flag(&words, "--set=", *assignment);
     vec_push(&words.list, NULL);

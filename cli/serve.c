@@ -15,7 +15,7 @@
 struct serve_options {
     char *data_dir, *config, *ready_file;
     struct texts assignments;
-    bool print_config;
+    bool test_controls, print_config;
 };
 
 #define FLAG(flag, kind, field) \
@@ -31,6 +31,8 @@ static const struct option flags[] = {
      .summary = "One key=value, which overrides the file and the environment. May be repeated"},
     {FLAG("--ready-file", TEXT, ready_file),
      .summary = "Written once the ports answer: JSON with brokerServiceUrl[Tls] and webServiceUrl[Tls]"},
+    {FLAG("--test-controls", BOOL, test_controls),
+     .summary = "Let the admin API move the clock, inject faults and reset the broker. For tests only"},
     {FLAG("--print-config", BOOL, print_config),
      .summary = "Print a conf file with every setting and its default, and exit"},
     {0},
@@ -79,6 +81,9 @@ static enum err read_settings(struct server *server, struct error *error)
     TRY(settings_load(settings, &sources, error));
 
     warn_of_ignored(&settings->ignored);
+    if (server->options.test_controls)
+        log_warn("The test controls are on: %s may move the clock, inject faults and discard data",
+                 settings->access.authorization ? "a super-user" : "any client");
     bool local = host_is_loopback(settings->bind_address);
     if (local && in_container())
         log_warn("With bindAddress=%s, nothing outside the container can connect",
@@ -181,6 +186,7 @@ static enum err run(struct server *server, struct error *error)
     TRY(read_settings(server, error));
     server->loop = loop_new();
     if (open_broker(server, error) == OK) {
+        server->broker->test_controls = server->options.test_controls;
         server->ports.broker = server->broker;
         server->ports.admin = admin_new(server->broker);
         loop_run(server->loop, &handler, server);

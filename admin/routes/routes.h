@@ -13,6 +13,10 @@ extern const struct route broker_routes[], cluster_routes[], tenant_routes[], na
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);
 
+/* The error that a fault has in store for this call, or OK. The router asks once the caller is
+ * authorized, and never for the test controls' own routes. */
+enum err fault_admin_call(struct request *request) __attribute__((weak));
+
 /* Passes each route that follows from the policy table to `add`. Its texts last for that call. */
 void policy_routes_each(void (*add)(void *context, const struct route *route), void *context);
 
