@@ -29,6 +29,7 @@ struct env {
     int64_t now_ms;  /* monotonic, for timers and rates */
     int64_t wall_ms; /* since the epoch, for the age of messages */
     void (*submit)(struct env *env, enum lane lane, struct job *job);
+    size_t jobs_in_flight; /* submitted, and not yet done */
 
     /* Optional. The stream can be written to at once, and closes with a `failure` if need be. */
     enum err (*dial)(struct env *env, const struct dial *dial, struct stream **stream,

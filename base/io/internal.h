@@ -30,7 +30,6 @@ struct loop {
     uint8_t *scratch; /* every stream reads into this first, so an idle one needs no buffer */
 
     uv_async_t jobs_finished;
-    int64_t jobs_in_flight;
     uv_mutex_t lock; /* guards the fields below */
     struct pool pools[LANE_COUNT];
     struct list finished;

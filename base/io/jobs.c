@@ -36,7 +36,7 @@ static void on_jobs_finished(uv_async_t *handle)
         uv_mutex_unlock(&loop->lock);
         if (!job)
             return;
-        loop->jobs_in_flight--;
+        loop->env.jobs_in_flight--;
         job->done(job);
     }
 }
@@ -59,7 +59,7 @@ void jobs_submit(struct env *env, enum lane lane, struct job *job)
     struct pool *pool = &loop->pools[lane];
     static const int most_threads[LANE_COUNT] = {
         [LANE_WRITER] = 1, [LANE_WORKERS] = 2, [LANE_REMOTE] = MOST_THREADS};
-    loop->jobs_in_flight++;
+    loop->env.jobs_in_flight++;
     uv_mutex_lock(&loop->lock);
     list_push(&pool->waiting, &job->link);
     int needed = (int)min(++pool->jobs, most_threads[lane]);

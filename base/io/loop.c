@@ -94,7 +94,7 @@ static void wind_down(struct loop *loop)
     uv_timer_stop(&loop->alarm);
     listeners_close(loop);
     streams_close_all(&loop->env);
-    while (loop->jobs_in_flight > 0 || !list_is_empty(&loop->env.streams))
+    while (loop->env.jobs_in_flight > 0 || !list_is_empty(&loop->env.streams))
         uv_run(&loop->uv, UV_RUN_ONCE);
 }
 

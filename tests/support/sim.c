@@ -9,6 +9,7 @@ static void boot(struct sim *sim)
                          &error) == OK &&
                   broker_open(&sim->world.env, &sim->settings, store, &sim->broker, &error) == OK,
               "%s", error.message);
+    sim->broker->test_controls = sim->test_controls;
     sim->admin = admin_new(sim->broker);
     memset(sim->world.held, false, sizeof(sim->world.held));
     sim_settle(sim);
@@ -48,6 +49,11 @@ void sim_stop(struct sim *sim)
     settings_free(&sim->settings);
     world_destroy(&sim->world);
     free(sim);
+}
+
+void sim_enable_test_controls(struct sim *sim)
+{
+    sim->test_controls = sim->broker->test_controls = true;
 }
 
 void sim_settle(struct sim *sim)

@@ -14,6 +14,7 @@ struct sim {
     struct settings settings;
     struct broker *broker;
     struct admin *admin;
+    bool test_controls; /* for the next start too */
     VEC(struct peer *) peers;
 
     VEC(char) http_input;
@@ -26,6 +27,8 @@ struct sim {
     sim_start_seeded(1, (const char *[]){"keepAliveIntervalSeconds=0", ##__VA_ARGS__, NULL})
 struct sim *sim_start_seeded(uint64_t seed, const char *const *settings);
 void sim_stop(struct sim *sim);
+
+void sim_enable_test_controls(struct sim *sim);
 
 /* Runs `count` seeds, or as many as GEMINGA_SEEDS says, or GEMINGA_SEED alone. */
 void sim_each_seed(int64_t count, void (*run_seed)(int64_t seed));

@@ -16,6 +16,7 @@ struct pipe_end {
 
 static void submit(struct env *env, enum lane lane, struct job *job)
 {
+    env->jobs_in_flight++;
     list_push(&container_of(env, struct world, env)->jobs[lane], &job->link);
 }
 
@@ -67,6 +68,7 @@ bool world_run_job(struct world *world, enum lane lane)
     struct job *job = list_pop(&world->jobs[lane], struct job, link);
     if (job) {
         job->run(job);
+        world->env.jobs_in_flight--;
         job->done(job);
     }
     return job;
@@ -152,7 +154,9 @@ void world_cut_power(struct world *world)
         world_pump(world);
     while (world_run_job(world, LANE_WORKERS) || world_run_job(world, LANE_REMOTE))
         continue;
-    for (struct job *job; (job = list_pop(&world->jobs[LANE_WRITER], struct job, link));)
+    for (struct job *job; (job = list_pop(&world->jobs[LANE_WRITER], struct job, link));) {
+        world->env.jobs_in_flight--;
         job->done(job);
+    }
     world->env.closing = false;
 }
