@@ -52,6 +52,13 @@ int64_t store_now_ms(struct store *store)
     return store->clock_ms;
 }
 
+void store_advance_clock(struct store *store, int64_t ms)
+{
+    store->clock_lead_ms += ms;
+    store->header_changed = true;
+    store_save_header(store);
+}
+
 /* Tidies up after the traffic has stopped, and then leaves the process asleep. */
 static void on_idle(struct timer *timer)
 {

@@ -36,6 +36,9 @@ int64_t store_new_id(struct store *store);
  * was whenever that is set back, so that one wrong reading does not stop all expiry. */
 int64_t store_now_ms(struct store *store);
 
+/* Moves that clock forward, for good. It is durable at store_barrier(). */
+void store_advance_clock(struct store *store, int64_t ms);
+
 /* Barriers */
 
 /* The commit after which every change so far is durable. */
