@@ -20,6 +20,8 @@ struct commit {
     struct db_space space; /* the writer's answer */
 };
 
+#define MOST_RECORD_KINDS 64
+
 struct store {
     struct env *env;
     struct db *db;
@@ -28,6 +30,9 @@ struct store {
     int64_t last_id;
     int64_t clock_ms, clock_lead_ms; /* its last reading, and how far ahead of the wall it runs */
     bool header_changed;
+    int64_t record_barriers[MOST_RECORD_KINDS]; /* the commit with each kind's latest change */
+    bool shadow;                                /* `db` is another store's */
+    struct db *remembered;
 
     /* commit.c */
     struct commit *filling;

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 
 #define IDLE_AFTER_MS SECONDS(1)
+#define MOST_REMEMBERED (256 * MIB)
 
 /* last id (8) | the clock's lead (8) */
 #define KIND_HEADER 0
@@ -83,15 +84,15 @@ static void on_save_due(struct timer *timer)
     cursors_save_all(container_of(timer, struct store, save));
 }
 
-static struct store *store_new(struct env *env, struct db *db, int64_t cache_bytes)
+static void store_init(struct store *store, struct env *env, struct db *db, struct db_space space,
+                       int64_t cache_bytes)
 {
-    struct store *store = allocate(sizeof(*store));
     *store = (struct store){
         .env = env,
         .db = db,
         .view = db_view_new(db),
         .filling = commit_new(store),
-        .space = db_space(db),
+        .space = space,
         .cache_limit = cache_bytes,
         .idle.fire = on_idle,
         .save.fire = on_save_due,
@@ -102,7 +103,6 @@ static struct store *store_new(struct env *env, struct db *db, int64_t cache_byt
                             &store->leftovers};
     for (size_t i = 0; i < LENGTH(lists); i++)
         list_init(lists[i]);
-    return store;
 }
 
 static enum err load(struct store *store, struct error *error)
@@ -123,14 +123,10 @@ static enum err load(struct store *store, struct error *error)
     return OK;
 }
 
-enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
-                    struct error *error)
+static enum err load_or_close(struct store **store, struct error *error)
 {
-    struct db *db;
-    TRY(db_open(folder, &db, error));
-    *store = store_new(env, db, cache_bytes);
     if (load(*store, error) != OK) {
-        error_prefix(error, "%s is damaged", db_path(db));
+        error_prefix(error, "%s is damaged", db_path((*store)->db));
         store_close(*store);
         *store = NULL;
         return ERR_STORAGE;
@@ -139,12 +135,46 @@ enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, st
     return OK;
 }
 
+static enum err open_on(struct env *env, struct db *db, int64_t cache_bytes, struct store **store,
+                        struct error *error)
+{
+    *store = allocate(sizeof(**store));
+    store_init(*store, env, db, db_space(db), cache_bytes);
+    return load_or_close(store, error);
+}
+
+enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
+                    struct error *error)
+{
+    struct db *db;
+    TRY(db_open(folder, &db, error));
+    return open_on(env, db, cache_bytes, store, error);
+}
+
+enum err store_open_private(struct env *env, int64_t cache_bytes, struct store **store,
+                            struct error *error)
+{
+    struct db *db;
+    TRY(db_open_private(&db, error));
+    return open_on(env, db, cache_bytes, store, error);
+}
+
+enum err store_open_shadow(struct store *origin, struct env *env, struct store **store,
+                           struct error *error)
+{
+    *store = allocate(sizeof(**store));
+    store_init(*store, env, origin->db, origin->space, origin->cache_limit);
+    (*store)->shadow = true;
+    (*store)->uncommitted_bytes = origin->uncommitted_bytes;
+    return load_or_close(store, error);
+}
+
 void store_set_cache_size(struct store *store, int64_t cache_bytes)
 {
     store->cache_limit = cache_bytes;
 }
 
-void store_close(struct store *store)
+static void unload(struct store *store)
 {
     INVARIANT(store->committed == store->submitted);
     map_each(struct ledger, ledger, &store->ledgers)
@@ -157,8 +187,44 @@ void store_close(struct store *store)
     timer_stop(store->env, &store->idle);
     timer_stop(store->env, &store->save);
     db_view_free(store->view);
-    db_close(store->db);
+}
+
+void store_close(struct store *store)
+{
+    unload(store);
+    if (store->remembered)
+        db_close(store->remembered);
+    if (!store->shadow)
+        db_close(store->db);
     free(store);
+}
+
+enum err store_remember(struct store *store, struct error *error)
+{
+    if (store->space.used > MOST_REMEMBERED)
+        return error_set(error, ERR_CONFLICT, "The store held more than %" PRId64 " MiB",
+                         MOST_REMEMBERED / MIB);
+    map_each(struct ledger, ledger, &store->ledgers)
+        if (ledger->local_first > ledger->first)
+            return error_set(error, ERR_CONFLICT, "The store had offloaded messages");
+    TRY(db_open_private(&store->remembered, error));
+    return db_replace(store->remembered, store->db, error);
+}
+
+enum err store_rewind(struct store *store, struct error *error)
+{
+    INVARIANT(store->remembered && list_is_empty(&store->waiters));
+    unload(store);
+    TRY(db_replace(store->db, store->remembered, error));
+    struct store old = *store;
+    store_init(store, old.env, old.db, db_space(old.db), old.cache_limit);
+    store->remembered = old.remembered;
+    store->submitted = store->committed = old.committed;
+    TRY(load(store, error));
+    store->last_id = old.last_id;
+    store->header_changed = true;
+    store_save_header(store);
+    return OK;
 }
 
 void store_end_turn(struct store *store)
@@ -181,15 +247,27 @@ bool store_is_flushed(const struct store *store)
            list_is_empty(&store->unsaved);
 }
 
+static void note_record_change(struct store *store, int kind)
+{
+    INVARIANT(kind > KIND_HEADER && kind < MOST_RECORD_KINDS);
+    store->record_barriers[kind] = store->submitted + 1;
+}
+
+bool store_has_settled(const struct store *store, int kind)
+{
+    return store_has_passed(store, store->record_barriers[kind]);
+}
+
 void store_put_record(struct store *store, int kind, int64_t id, struct slice value)
 {
-    INVARIANT(kind != KIND_HEADER);
+    note_record_change(store, kind);
     memcpy(write_batch_put(store_batch(store), (struct key){TABLE_RECORDS, kind, id}, value.size),
            value.data, value.size);
 }
 
 void store_delete_record(struct store *store, int kind, int64_t id)
 {
+    note_record_change(store, kind);
     write_batch_delete(store_batch(store), (struct key){TABLE_RECORDS, kind, id});
 }
 

@@ -15,6 +15,15 @@ struct store;
 enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
                     struct error *error);
 
+/* An empty store that is never synced, and is gone when it is closed or the process ends. */
+enum err store_open_private(struct env *env, int64_t cache_bytes, struct store **store,
+                            struct error *error);
+
+/* A second store that starts from what `origin` has committed, for trying changes out. It must
+ * never see store_end_turn(), and must be closed before `origin` does. */
+enum err store_open_shadow(struct store *origin, struct env *env, struct store **store,
+                           struct error *error);
+
 void store_set_cache_size(struct store *store, int64_t cache_bytes);
 
 /* Drops whatever is not committed, as a crash would. No job may be in flight. */
@@ -28,6 +37,15 @@ void store_end_turn(struct store *store);
  * replay. */
 void store_flush(struct store *store);
 bool store_is_flushed(const struct store *store);
+
+/* Keeps a private copy of a store that has just been opened, for store_rewind(). Refuses one that
+ * is large, or has entries in a bucket. */
+enum err store_remember(struct store *store, struct error *error);
+
+/* Goes back to that copy, durably, except that ids go on from where they are. Every ledger and
+ * cursor is a new one afterwards. Nobody may be waiting, and no job in flight. After a failure the
+ * process must stop. */
+enum err store_rewind(struct store *store, struct error *error);
 
 /* A number never given out before, in this run or any other. */
 int64_t store_new_id(struct store *store);
@@ -67,6 +85,9 @@ bool store_is_full(const struct store *store);
 
 void store_put_record(struct store *store, int kind, int64_t id, struct slice value);
 void store_delete_record(struct store *store, int kind, int64_t id);
+
+/* Whether every change to the records of this kind is committed. */
+bool store_has_settled(const struct store *store, int kind);
 
 /* For start-up: visits the committed records of one kind, by ascending id. */
 enum err store_each_record(struct store *store, int kind,

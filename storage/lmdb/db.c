@@ -44,13 +44,13 @@ static enum err lock_folder(struct db *db, const char *folder, struct error *err
     return OK;
 }
 
-static enum err map_file(struct db *db, struct error *error)
+static enum err map_file(struct db *db, unsigned flags, struct error *error)
 {
     for (size_t size = LARGEST_MAP;; size /= 2) {
         INVARIANT(mdb_env_create(&db->env) == 0);
         mdb_env_set_maxdbs(db->env, TABLE_COUNT);
         mdb_env_set_mapsize(db->env, size);
-        int status = mdb_env_open(db->env, db->path, MDB_NOSUBDIR | MDB_NOTLS, 0666);
+        int status = mdb_env_open(db->env, db->path, MDB_NOSUBDIR | MDB_NOTLS | flags, 0666);
         if (status == 0)
             return OK;
         mdb_env_close(db->env);
@@ -146,7 +146,7 @@ static enum err open_in(struct db *db, const char *folder, struct error *error)
     bool created = false;
     TRY(file_make_folders(folder, error));
     TRY(lock_folder(db, folder, error));
-    TRY(map_file(db, error));
+    TRY(map_file(db, 0, error));
     TRY(open_tables(db, &created, error));
     locate_map(db);
     return created ? file_sync_folder(folder, error) : OK;
@@ -163,6 +163,40 @@ enum err db_open(const char *folder, struct db **db, struct error *error)
         *db = NULL;
     }
     return err;
+}
+
+static enum err map_and_unlink(struct db *db, char *folder, struct error *error)
+{
+    if (!mkdtemp(folder))
+        return error_set(error, ERR_STORAGE,
+                         "Cannot create %s: %s. TMPDIR says where a temporary store goes", folder,
+                         strerror(errno));
+    db->path = text_format("%s/geminga.mdb", folder);
+    enum err err = map_file(db, MDB_NOSYNC, error);
+    char *readers = text_format("%s-lock", db->path);
+    unlink(readers);
+    unlink(db->path);
+    rmdir(folder);
+    free(readers);
+    return err;
+}
+
+enum err db_open_private(struct db **db, struct error *error)
+{
+    const char *parent = getenv("TMPDIR");
+    char *folder = text_format("%s/geminga-XXXXXX", parent && *parent ? parent : "/tmp");
+    bool created;
+    *db = NEW(struct db);
+    (*db)->lock = -1;
+    enum err err = map_and_unlink(*db, folder, error);
+    free(folder);
+    if (err || open_tables(*db, &created, error) != OK) {
+        db_close(*db);
+        *db = NULL;
+        return ERR_STORAGE;
+    }
+    locate_map(*db);
+    return OK;
 }
 
 void db_close(struct db *db)
@@ -199,6 +233,7 @@ void db_measure(struct db *db, MDB_txn *txn)
         growth = min(growth, disk.f_bavail * disk.f_frsize);
         db->space.disk_size = min(db->space.disk_size, disk.f_blocks * disk.f_frsize);
     }
+    db->space.used = used * stat.ms_psize;
     db->space.available = growth + max(file_size - used * stat.ms_psize, 0);
 }
 

@@ -9,15 +9,24 @@ struct db;
 /* Creates the folder and the store if need be. Refuses, untouched, a store in use or of a newer
  * format. */
 enum err db_open(const char *folder, struct db **db, struct error *error);
+
+/* A new store that is never synced. Its files lose their names at once, so nothing else can open
+ * them, and they go with the process however that ends. */
+enum err db_open_private(struct db **db, struct error *error);
+
 void db_close(struct db *db);
 const char *db_path(const struct db *db);
 
 /* On the writer's thread: applies the batch whole, and returns once it is synced. */
 enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error);
 
+/* Replaces all that `to` holds by what `from` does, in one commit. Nothing else may be writing. */
+enum err db_replace(struct db *to, struct db *from, struct error *error);
+
 struct db_space {
     int64_t available; /* bytes that could still be written: free pages, and free disk */
     int64_t disk_size;
+    int64_t used;
 };
 
 /* As of the last commit. For the writer's thread, or any before the first commit. */
