@@ -1,10 +1,9 @@
 #include "admin/entry_reply.h"
 
+#include "base/base64.h"
 #include "proto/compression.h"
 #include "proto/message.h"
-
-/* The end of the year 9999, beyond which clients cannot parse a time. */
-#define LAST_PRINTABLE_MS INT64_C(253402300799999)
+#include "proto/pairs.h"
 
 /* A producer chooses these texts, so nothing in them may end the line. */
 static void put_bytes(FILE *out, const char *name, const void *bytes, size_t size)
@@ -39,33 +38,21 @@ static void put_truth(FILE *out, const char *name, bool present, bool truth)
 
 static void put_time(FILE *out, const char *name, bool present, int64_t time_ms)
 {
-    put_text(out, name, present ? text_of_time(clamp(time_ms, 0, LAST_PRINTABLE_MS)).text : NULL);
+    put_text(out, name, present ? text_of_client_time(time_ms).text : NULL);
 }
 
 static void put_base64(FILE *out, const char *name, bool present, ProtobufCBinaryData bytes)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    if (!present)
-        return;
-    fprintf(out, "X-Pulsar-Base64-%s: ", name);
-    for (size_t at = 0; at < bytes.len; at += 3) {
-        uint32_t group = 0;
-        for (size_t i = 0; i < 3; i++)
-            group = group << 8 | (at + i < bytes.len ? bytes.data[at + i] : 0);
-        for (size_t i = 0; i < 4; i++)
-            fputc(at + i <= bytes.len ? digits[group >> (18 - 6 * i) & 63] : '=', out);
-    }
-    fputs("\r\n", out);
+    struct arena arena = {0};
+    if (present)
+        fprintf(out, "X-Pulsar-Base64-%s: %s\r\n", name,
+                base64_encode(slice_of(bytes.data, bytes.len), &arena));
+    arena_free(&arena);
 }
 
 static void put_properties(FILE *out, const MessageMetadata *metadata)
 {
-    json_t *properties = json_object();
-    for (size_t i = 0; i < metadata->n_properties; i++) {
-        json_t *key = json_of_text(metadata->properties[i]->key);
-        json_put(properties, json_string_value(key), json_of_text(metadata->properties[i]->value));
-        json_decref(key);
-    }
+    json_t *properties = json_of_pairs(metadata->properties, metadata->n_properties);
     char *text = json_dumps(properties, JSON_COMPACT | JSON_ENSURE_ASCII);
     put_text(out, "PROPERTY", text);
     free(text);

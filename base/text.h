@@ -13,6 +13,13 @@ struct short_text text_short(const char *format, ...) PRINTF(1, 2);
 /* ISO 8601 in UTC, to the millisecond. */
 struct short_text text_of_time(int64_t wall_ms);
 
+/* The same for any number that a client has given, held to the years that others can parse. */
+static inline struct short_text text_of_client_time(int64_t wall_ms)
+{
+    const int64_t end_of_9999_ms = 253402300799999;
+    return text_of_time(clamp(wall_ms, 0, end_of_9999_ms));
+}
+
 /* These return memory that the caller frees. text_copy() passes NULL through. */
 char *text_copy(const char *text);
 char *text_format(const char *format, ...) PRINTF(1, 2);

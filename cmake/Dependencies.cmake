@@ -47,6 +47,6 @@ else()
   target_compile_definitions(llhttp_parser PUBLIC LLHTTP_STRICT_MODE=1)
 endif()
 
-# Linked in where the system has archives, which keeps the start short.
+# libyaml is seldom called too, and Debian's wslay has no pkg-config file.
 find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
-find_library(WSLAY_LIBRARY NAMES libwslay.a wslay REQUIRED)
+find_library(WSLAY_LIBRARY wslay REQUIRED)

@@ -46,6 +46,24 @@ enum err batch_take(struct slice *payload, struct arena *arena, struct batch_mem
     return OK;
 }
 
+MessageMetadata batch_member_metadata(const MessageMetadata *batch,
+                                      const SingleMessageMetadata *member, int32_t index)
+{
+    MessageMetadata metadata = *batch;
+    metadata.properties = member->properties;
+    metadata.n_properties = member->n_properties;
+    metadata.has_partition_key = member->has_partition_key;
+    metadata.partition_key = member->partition_key;
+    metadata.partition_key_b64_encoded = member->partition_key_b64_encoded;
+    metadata.has_ordering_key = member->has_ordering_key;
+    metadata.ordering_key = member->ordering_key;
+    metadata.event_time = member->event_time;
+    metadata.null_value = member->null_value;
+    metadata.sequence_id =
+        member->has_sequence_id ? member->sequence_id : batch->sequence_id + index;
+    return metadata;
+}
+
 int64_t batch_last_sequence_id(const struct message *message)
 {
     const MessageMetadata *metadata = message->metadata;

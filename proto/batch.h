@@ -29,6 +29,10 @@ struct batch_member {
 enum err batch_take(struct slice *payload, struct arena *arena, struct batch_member *member,
                     struct error *error);
 
+/* The batch's metadata, with the fields that the member at `index` has of its own. */
+MessageMetadata batch_member_metadata(const MessageMetadata *batch,
+                                      const SingleMessageMetadata *member, int32_t index);
+
 /* The highest sequence id in a message, as far as its metadata or its unexpanded members tell, or
  * 0. The Go client says it nowhere but in the members. */
 int64_t batch_last_sequence_id(const struct message *message);

@@ -117,3 +117,20 @@ uint16_t message_key_slot(const MessageMetadata *metadata)
                ? hash ^ key_hash(metadata->producer_name, strlen(metadata->producer_name))
                : hash;
 }
+
+uint32_t key_java_hash(ProtobufCBinaryData key)
+{
+    uint32_t hash = 0;
+    for (size_t i = 0; i < key.len;) {
+        uint32_t point = key.data[i++];
+        int more = (point >= 0xc0) + (point >= 0xe0) + (point >= 0xf0);
+        for (point &= more ? 0x3fU >> more : 0xff; more > 0 && i < key.len; more--)
+            point = point << 6 | (key.data[i++] & 0x3f);
+        if (point > 0xffff) {
+            hash = hash * 31 + 0xd7c0 + (point >> 10);
+            point = 0xdc00 + (point & 0x3ff);
+        }
+        hash = hash * 31 + point;
+    }
+    return hash & INT32_MAX;
+}

@@ -37,3 +37,6 @@ uint16_t message_key_slot(const MessageMetadata *metadata);
 
 /* Murmur3, as Pulsar's clients compute it. */
 uint32_t key_hash(const void *key, size_t size);
+
+/* Java's String.hashCode(), by which its client chooses a key's partition unless told otherwise. */
+uint32_t key_java_hash(ProtobufCBinaryData key);

@@ -1,6 +1,8 @@
 /* Reading requests. */
 #include "admin/http/internal.h"
 
+#include "admin/http/guard.h"
+
 #include <strings.h>
 
 const char *http_header(const struct http_request *request, const char *name)
@@ -9,6 +11,12 @@ const char *http_header(const struct http_request *request, const char *name)
         if (strcasecmp(header->name, name) == 0)
             return header->value;
     return NULL;
+}
+
+bool http_wants_web_socket(const struct http_request *request)
+{
+    const char *protocol = http_header(request, "Upgrade");
+    return protocol && strcasecmp(protocol, "websocket") == 0;
 }
 
 /* The parser's callbacks */
@@ -55,7 +63,7 @@ static int on_headers_complete(llhttp_t *parser)
 {
     struct http_connection *connection = connection_of(parser);
     connection->state = IN_BODY;
-    /* Java's HttpClient offers h2c. No upgrade is taken up, so the body follows as usual. */
+    /* Java's HttpClient offers h2c, and the body follows as usual. Only a handler upgrades. */
     parser->upgrade = 0;
     if (parser->content_length > HTTP_LARGEST_BODY)
         return refuse_body(connection);
@@ -85,14 +93,39 @@ static void forget_request(struct http_connection *connection)
         .arena = &connection->arena, .stream = connection->stream, .target = ""};
 }
 
+/* A browser cannot give a WebSocket headers, so its token comes in the query. */
+static void lift_token(struct http_request *request)
+{
+    const char *at = strchr(request->target, '?');
+    while (at && !text_after(at + 1, "token="))
+        at = strchr(at + 1, '&');
+    if (!at || !http_wants_web_socket(request) || http_header(request, "Authorization"))
+        return;
+    const char *token = at + strlen("?token=");
+    token = text_after(token, "Bearer%20") ?: text_after(token, "Bearer+") ?: token;
+    char *value = text_format("Bearer %.*s", (int)strcspn(token, "&"), token);
+    vec_push(
+        &request->headers,
+        (struct http_header){"Authorization", arena_text(request->arena, value, strlen(value))});
+    free(value);
+}
+
+static struct http_response handle(struct http_connection *connection)
+{
+    struct error error;
+    if (guard_request(connection->server->broker, &connection->request, &error) != OK)
+        return http_error(&error);
+    lift_token(&connection->request);
+    return connection->server->handle(connection->server, &connection->request);
+}
+
 static int on_message_complete(llhttp_t *parser)
 {
     struct http_connection *connection = connection_of(parser);
     struct http_request *request = &connection->request;
     request->method = llhttp_method_name(parser->method);
     request->body = slice_of(connection->body.items, connection->body.count);
-    response_begin(connection, connection->server->handle(connection->server, request),
-                   llhttp_should_keep_alive(parser));
+    response_begin(connection, handle(connection), llhttp_should_keep_alive(parser));
     forget_request(connection);
     return HPE_PAUSED;
 }
@@ -152,15 +185,19 @@ static size_t on_input(void *owner, struct slice input)
 {
     struct http_connection *connection = owner;
     struct broker *broker = connection->server->broker;
-    timer_start(broker->env, &connection->idle, IDLE_LIMIT_MS);
     if (broker->stopping || connection->outbox.ending)
         stream_pause(connection->stream);
+    if (!connection->upgrade)
+        timer_start(broker->env, &connection->idle, IDLE_LIMIT_MS);
 
     size_t total = 0;
     for (size_t used = 1; used > 0 && total < input.size && stream_is_reading(connection->stream);
          total += used) {
         used = 0;
-        if (connection->task)
+        if (connection->upgrade)
+            used = connection->upgrade->handler->on_input(connection->upgrade,
+                                                          slice_from(input, total));
+        else if (connection->task)
             stream_pause(connection->stream);
         else if (parse(connection, slice_from(input, total), &used) != OK)
             response_begin(connection, http_error(&connection->error), false);
@@ -171,7 +208,9 @@ static size_t on_input(void *owner, struct slice input)
 static void on_room(void *owner)
 {
     struct http_connection *connection = owner;
-    if (connection->task)
+    if (connection->upgrade)
+        connection->upgrade->handler->on_room(connection->upgrade);
+    else if (connection->task)
         http_task_wake(connection->task);
     else
         outbox_resume(&connection->outbox);
@@ -193,15 +232,24 @@ static void on_closed(void *owner)
 {
     struct http_connection *connection = owner;
     timer_stop(connection->stream->env, &connection->idle);
+    if (connection->upgrade)
+        connection->upgrade->handler->on_closed(connection->upgrade);
     response_abandon(connection);
     outbox_destroy(&connection->outbox);
     forget_request(connection);
     free(connection);
 }
 
+static const struct stream_handler handler = {on_input, on_room, on_end, on_closed};
+
+bool http_is_at_rest(const struct stream *stream)
+{
+    const struct http_connection *connection = stream->owner;
+    return stream->handler == &handler && !connection->task && !connection->upgrade;
+}
+
 void http_accept(struct http_server *server, struct stream *stream)
 {
-    static const struct stream_handler handler = {on_input, on_room, on_end, on_closed};
     static const llhttp_settings_t callbacks = {
         .on_url = on_url,
         .on_header_field = on_header_field,

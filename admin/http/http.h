@@ -26,13 +26,17 @@ struct http_request {
 /* The value of the first header of that name, in any letter case, or NULL. */
 const char *http_header(const struct http_request *request, const char *name);
 
+/* Whether it asks to become a WebSocket. */
+bool http_wants_web_socket(const struct http_request *request);
+
 struct http_response {
     int status;
     const char *content_type;
     char *body; /* owned; NULL for none */
     size_t size;
-    char *headers;           /* owned; further lines, each ending in CR LF, or NULL */
-    struct http_task *later; /* in place of all the above */
+    char *headers;                /* owned; further lines, each ending in CR LF, or NULL */
+    struct http_task *later;      /* in place of all the above */
+    struct http_upgrade *upgrade; /* with the status 101 */
 };
 
 enum http_progress {
@@ -53,6 +57,13 @@ struct http_task {
 /* Has `step` run in the next turn. */
 void http_task_wake(struct http_task *task);
 
+/* Another protocol, which takes over the connection. `begin` runs once the response has been
+ * written to `outbox`. From then on the stream's events go to `handler`, whose owner is this. */
+struct http_upgrade {
+    void (*begin)(struct http_upgrade *upgrade, struct outbox *outbox);
+    const struct stream_handler *handler;
+};
+
 struct http_server {
     struct broker *broker;
     struct http_response (*handle)(struct http_server *server, const struct http_request *request);
@@ -60,6 +71,10 @@ struct http_server {
 
 /* Serves one client on `stream`. */
 void http_accept(struct http_server *server, struct stream *stream);
+
+/* Whether it is an HTTP connection that holds nothing of the broker's: no task, and no WebSocket.
+ */
+bool http_is_at_rest(const struct stream *stream);
 
 /* Takes over `text`. */
 struct http_response http_text(int status, const char *content_type, char *text);

@@ -30,6 +30,7 @@ struct http_connection {
     bool begun; /* its head has been written */
     struct http_task *task;
     struct timer next_step;
+    struct http_upgrade *upgrade;
 };
 
 /* Answers the request that the parser has just read, or failed to. */

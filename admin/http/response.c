@@ -29,9 +29,12 @@ struct http_response http_error(const struct error *error)
 static const char *status_text(int status)
 {
     static const char *const texts[] = {
+        [101] = "Switching Protocols",
         [200] = "OK",
         [202] = "Accepted",
         [204] = "No Content",
+        [302] = "Found",
+        [304] = "Not Modified",
         [400] = "Bad Request",
         [401] = "Unauthorized",
         [403] = "Forbidden",
@@ -64,11 +67,15 @@ static void write_head(struct http_connection *connection, const struct http_res
     if (response->body) {
         write_text(connection, "Content-Type: ");
         write_text(connection, response->content_type);
-        write_text(connection, "\r\n");
+        write_text(connection, "\r\nX-Content-Type-Options: nosniff\r\n");
     }
     if (response->headers)
         write_text(connection, response->headers);
-    if (whole && response->status != 204)
+    if (response->upgrade) {
+        write_text(connection, "Connection: Upgrade\r\n\r\n");
+        return;
+    }
+    if (whole && response->status != 204 && response->status != 304)
         write_text(connection, text_short("Content-Length: %zu\r\n", response->size).text);
     if (!whole && connection->may_chunk)
         write_text(connection, "Transfer-Encoding: chunked\r\n");
@@ -170,6 +177,11 @@ void response_begin(struct http_connection *connection, struct http_response res
         connection->task->connection = connection;
         connection->next_step.fire = on_next_step;
         step(connection);
+    } else if (response.upgrade) {
+        write_part(connection, response, true);
+        timer_stop(connection->stream->env, &connection->idle);
+        connection->upgrade = response.upgrade;
+        connection->upgrade->begin(connection->upgrade, &connection->outbox);
     } else {
         write_part(connection, response, true);
         finish(connection);

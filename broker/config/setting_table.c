@@ -62,6 +62,17 @@ const struct option setting_table[] = {
     {DYNAMIC("brokerShutdownTimeoutMs", INT, shutdown_timeout_ms, "60000"), .max = INT32_MAX,
      .summary = "A stop that takes longer than this ends as a crash would"},
 
+    {SETTING("webAllowedHosts", TEXT, allowed_hosts, ""),
+     .summary = "More names of this broker, and pages that may use it: localhost:3000,*.example.com"},
+    {SETTING("webSocketServiceEnabled", BOOL, web_sockets, "true"),
+     .summary = "Serve the WebSocket API on the admin API's ports"},
+    {SETTING("webSocketSessionIdleTimeoutMillis", INT, web_socket_idle_ms, "300000"), COUNT_OR_OFF,
+     .summary = "A WebSocket with no traffic for this long is closed. 0 is off"},
+    {SETTING("webSocketPingDurationSeconds", INT, web_socket_ping_s, "-1"), COUNT_OR_OFF,
+     .summary = "Ping each WebSocket this often, which also keeps it open. -1 is off"},
+    {SETTING("webSocketMaxTextFrameSize", INT, web_socket_frame_bytes, "1048576"), .min = 1, .max = GIB,
+     .summary = "The longest text that a WebSocket's client may send, in bytes"},
+
     ACCESS_SETTING_ROWS,
 
     {DYNAMIC("allowAutoTopicCreation", BOOL, auto_topic_creation, "true"),

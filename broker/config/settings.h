@@ -61,6 +61,10 @@ struct settings {
     struct access_settings access;
     struct remote_settings remote;
 
+    char *allowed_hosts;
+    bool web_sockets;
+    int64_t web_socket_idle_ms, web_socket_ping_s, web_socket_frame_bytes;
+
     bool auto_topic_creation;
     int auto_topic_type;
     int64_t auto_partitions;

@@ -79,6 +79,7 @@ void schema_free(struct parsed_schema *schema)
     free(schema->parts);
     avro_free(&schema->avro);
     descriptor_free(&schema->descriptor);
+    *schema = (struct parsed_schema){0};
 }
 
 /* The type, and then two runs of bytes that cannot be mistaken for another two. */

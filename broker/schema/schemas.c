@@ -101,6 +101,21 @@ static void delete_versions(struct schemas *schemas, struct schema_history *hist
     history->bytes = 0;
 }
 
+enum err schemas_admit_writer(struct schemas *schemas, const char *topic,
+                              const struct policies *policies, const struct definition *definition,
+                              int64_t *number, struct error *error)
+{
+    if (definition)
+        return schemas_register(schemas, topic, definition, policies->schema_strategy,
+                                policies->schema_auto_update, number, error);
+    *number = NO_SCHEMA_VERSION;
+    if (policies->schema_validation && history_latest(schemas_history(schemas, topic)))
+        return error_set(error, ERR_INCOMPATIBLE_SCHEMA,
+                         "Producers cannot connect or send message without a schema to topics "
+                         "with a schema when SchemaValidationEnforced is enabled");
+    return OK;
+}
+
 enum err schemas_delete(struct schemas *schemas, const char *topic, int64_t *number,
                         struct error *error)
 {

@@ -49,6 +49,12 @@ enum err schemas_register(struct schemas *schemas, const char *topic,
                           const struct definition *definition, enum schema_strategy strategy,
                           bool may_add, int64_t *number, struct error *error);
 
+/* The version that a producer writes under a topic's policies, or NO_SCHEMA_VERSION for one that
+ * has no `definition`. */
+enum err schemas_admit_writer(struct schemas *schemas, const char *topic,
+                              const struct policies *policies, const struct definition *definition,
+                              int64_t *number, struct error *error);
+
 /* Drops every version. The deletion takes a number of its own, and numbering goes on after it. */
 enum err schemas_delete(struct schemas *schemas, const char *topic, int64_t *number,
                         struct error *error);

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
-#include "cli/client/avro_data.h"
+#include "broker/schema/avro_data.h"
 
 /* The types that a KeyValue schema's properties can name, by their number on the wire. */
 static const char *const type_names[] = {
@@ -153,15 +153,9 @@ enum err codec_encode(const struct codec *codec, struct slice text, struct arena
         json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     if (!value)
         return error_set(error, ERR_INVALID, "A message is not JSON: %s", problem.text);
-    char *bytes;
-    size_t size;
-    FILE *out = open_memstream(&bytes, &size);
-    bool is_avro = codec->type == SCHEMA__TYPE__Avro;
-    enum err err = is_avro ? avro_encode(codec->avro.root, value, out, error) : OK;
-    fclose(out);
-    if (is_avro)
-        *payload = slice_of(arena_text(arena, bytes, size), size);
-    free(bytes);
+    enum err err = codec->type == SCHEMA__TYPE__Avro
+                       ? avro_encode(codec->avro.root, value, arena, payload, error)
+                       : OK;
     json_decref(value);
     return err ? error_prefix(error, "A message does not fit the schema") : OK;
 }

@@ -226,29 +226,11 @@ static void open_producer(struct run *run, const char *topic)
     arena_reset(&produce->scratch);
 }
 
-/* Java's String.hashCode(), over UTF-16, so that a key goes where pulsar-client sends it. */
-static uint32_t java_hash(ProtobufCBinaryData key)
-{
-    uint32_t hash = 0;
-    for (size_t i = 0; i < key.len;) {
-        uint32_t point = key.data[i++];
-        int more = (point >= 0xc0) + (point >= 0xe0) + (point >= 0xf0);
-        for (point &= more ? 0x3fU >> more : 0xff; more > 0 && i < key.len; more--)
-            point = point << 6 | (key.data[i++] & 0x3f);
-        if (point > 0xffff) {
-            hash = hash * 31 + 0xd7c0 + (point >> 10);
-            point = 0xdc00 + (point & 0x3ff);
-        }
-        hash = hash * 31 + point;
-    }
-    return hash & INT32_MAX;
-}
-
 static enum err send_message(struct produce *produce, struct slice payload, struct error *error)
 {
     struct client *client = session_client(&produce->run);
     MessageMetadata metadata = produce->shared;
-    size_t partition = (metadata.has_partition_key ? java_hash(metadata.partition_key)
+    size_t partition = (metadata.has_partition_key ? key_java_hash(metadata.partition_key)
                                                    : produce->first_partition + produce->made) %
                        produce->producers.count;
     struct producer *producer = produce->producers.items[partition];

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "cli/client/receiver.h"
 #include "cli/java_text.h"
+#include "proto/batch.h"
 
 #define PROGRESS_EVERY 1000
 
@@ -10,26 +11,6 @@ static void print_binary(ProtobufCBinaryData data)
 {
     if (data.len > 0)
         fwrite(data.data, 1, data.len, stdout);
-}
-
-/* A batch's member has these fields of its own. */
-static MessageMetadata metadata_of(const struct delivery *delivery,
-                                   const SingleMessageMetadata *member)
-{
-    MessageMetadata metadata = *delivery->metadata;
-    if (!member)
-        return metadata;
-    metadata.properties = member->properties;
-    metadata.n_properties = member->n_properties;
-    metadata.has_partition_key = member->has_partition_key;
-    metadata.partition_key = member->partition_key;
-    metadata.partition_key_b64_encoded = member->partition_key_b64_encoded;
-    metadata.ordering_key = member->ordering_key;
-    metadata.event_time = member->event_time;
-    metadata.null_value = member->null_value;
-    metadata.sequence_id =
-        member->has_sequence_id ? member->sequence_id : metadata.sequence_id + delivery->next;
-    return metadata;
 }
 
 static json_t *decode(const struct codec *codec, const MessageMetadata *metadata,
@@ -86,7 +67,9 @@ void show_message(const struct delivery *delivery, const SingleMessageMetadata *
             printf("Received %" PRId64 " messages\n", receiver->shown);
         return;
     }
-    MessageMetadata metadata = metadata_of(delivery, member);
+    MessageMetadata metadata =
+        member ? batch_member_metadata(delivery->metadata, member, delivery->next)
+               : *delivery->metadata;
     if (!options->content_only) {
         printf("----- got message -----\npublishTime:[%" PRIu64 "], eventTime:[%" PRIu64 "], key:[",
                metadata.publish_time, metadata.event_time);

@@ -1,31 +1,41 @@
-#include "cli/client/avro_data.h"
+#include "broker/schema/avro_data.h"
 
 #include "base/text.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* Items can take no bytes at all, so their number needs a bound of its own. */
 #define MOST_VALUES (1 << 22)
 #define DEEPEST 200
+#define LARGEST_ENCODING (64 * MIB)
 
 /* Encoding. Avro's floats are little-endian, as every supported machine's are. */
 
-static void put_long(int64_t value, FILE *out)
+struct writer {
+ FILE *file;
+ int64_t values;
+ int depth;
+};
+
+static enum err put_value(const struct avro_type *type, const json_t *value, struct writer *out, struct error *error);
+
+static void put_long(int64_t value, struct writer *out)
 {
     uint64_t zigzag = (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
     for (; zigzag >= 0x80; zigzag >>= 7)
-        fputc((int)(zigzag & 0x7f) | 0x80, out);
-    fputc((int)zigzag, out);
+        fputc((int)(zigzag & 0x7f) | 0x80, out->file);
+    fputc((int)zigzag, out->file);
 }
 
-static void put_text(const char *text, size_t size, FILE *out)
+static void put_text(const char *text, size_t size, struct writer *out)
 {
     put_long((int64_t)size, out);
-    fwrite(text, 1, size, out);
+    fwrite(text, 1, size, out->file);
 }
 
 /* In JSON, each of Avro's bytes is a character up to U+00FF. Returns their number, or -1. */
-static int64_t put_characters(const json_t *value, FILE *out)
+static int64_t put_characters(const json_t *value, struct writer *out)
 {
     const uint8_t *at = (const uint8_t *)json_string_value(value);
     int64_t count = 0;
@@ -35,7 +45,7 @@ static int64_t put_characters(const json_t *value, FILE *out)
         int byte = at[i] < 0x80 ? at[i] : (at[i] & 3) << 6 | (at[i + 1] & 0x3f);
         i += at[i] >= 0x80;
         if (out)
-            fputc(byte, out);
+            fputc(byte, out->file);
     }
     return at ? count : -1;
 }
@@ -82,7 +92,7 @@ static bool fits(const struct avro_type *type, const json_t *value)
     }
 }
 
-static enum err put_union(const struct avro_type *type, const json_t *value, FILE *out,
+static enum err put_union(const struct avro_type *type, const json_t *value, struct writer *out,
                           struct error *error)
 {
     const char *label = json_object_size(value) == 1
@@ -93,14 +103,14 @@ static enum err put_union(const struct avro_type *type, const json_t *value, FIL
     map_each(struct avro_type, branch, &type->branches) {
         if (named ? branch == named : fits(branch, value)) {
             put_long(place, out);
-            return avro_encode(branch, named ? json_object_get(value, label) : value, out, error);
+            return put_value(branch, named ? json_object_get(value, label) : value, out, error);
         }
         place++;
     }
     return error_set(error, ERR_INVALID, "the value fits no branch of its union");
 }
 
-static enum err put_items(const struct avro_type *type, const json_t *value, FILE *out,
+static enum err put_items(const struct avro_type *type, const json_t *value, struct writer *out,
                           struct error *error)
 {
     const char *key;
@@ -109,45 +119,43 @@ static enum err put_items(const struct avro_type *type, const json_t *value, FIL
     if (count > 0)
         put_long((int64_t)count, out);
     for (size_t i = 0; i < json_array_size(value); i++)
-        TRY(avro_encode(type->element, json_array_get(value, i), out, error));
+        TRY(put_value(type->element, json_array_get(value, i), out, error));
     json_object_foreach((json_t *)value, key, item) {
         put_text(key, strlen(key), out);
-        TRY(avro_encode(type->element, item, out, error));
+        TRY(put_value(type->element, item, out, error));
     }
     put_long(0, out);
     return OK;
 }
 
-static enum err put_record(const struct avro_type *type, const json_t *value, FILE *out,
+static enum err put_record(const struct avro_type *type, const json_t *value, struct writer *out,
                            struct error *error)
 {
     map_each(struct avro_field, field, &type->fields) {
         const json_t *given = json_object_get(value, field->name);
-        if (avro_encode(field->type, given ? given : json_object_get(field->source, "default"), out,
+        if (put_value(field->type, given ? given : json_object_get(field->source, "default"), out,
                         error) != OK)
             return error_prefix(error, "%s", field->name);
     }
     return OK;
 }
 
-enum err avro_encode(const struct avro_type *type, const json_t *value, FILE *out,
+static enum err put_kind(const struct avro_type *type, const json_t *value, struct writer *out,
                      struct error *error)
 {
-    if (!fits(type, value))
-        return error_set(error, ERR_INVALID, "expected a value of type %s", avro_label(type));
     switch (type->kind) {
     case AVRO_BOOLEAN:
-        fputc(json_is_true(value), out);
+        fputc(json_is_true(value), out->file);
         break;
     case AVRO_INT:
     case AVRO_LONG:
         put_long(json_integer_value(value), out);
         break;
     case AVRO_FLOAT:
-        fwrite(&(float){(float)json_number_value(value)}, sizeof(float), 1, out);
+        fwrite(&(float){(float)json_number_value(value)}, sizeof(float), 1, out->file);
         break;
     case AVRO_DOUBLE:
-        fwrite(&(double){json_number_value(value)}, sizeof(double), 1, out);
+        fwrite(&(double){json_number_value(value)}, sizeof(double), 1, out->file);
         break;
     case AVRO_STRING:
         put_text(json_string_value(value), json_string_length(value), out);
@@ -172,6 +180,32 @@ enum err avro_encode(const struct avro_type *type, const json_t *value, FILE *ou
         break;
     }
     return OK;
+}
+
+/* A default may hold its own record, or expand to far more than the value that leaves it out. */
+static enum err put_value(const struct avro_type *type, const json_t *value, struct writer *out, struct error *error)
+{
+    if (!fits(type, value))
+        return error_set(error, ERR_INVALID, "expected a value of type %s", avro_label(type));
+    if (out->depth == DEEPEST || ++out->values > MOST_VALUES || ftell(out->file) > LARGEST_ENCODING)
+        return error_set(error, ERR_INVALID, "the value is too deep or too large");
+    out->depth++;
+    enum err err = put_kind(type, value, out, error);
+    out->depth--;
+    return err;
+}
+
+enum err avro_encode(const struct avro_type *type, const json_t *value, struct arena *arena, struct slice *encoded, struct error *error)
+{
+    char *bytes;
+    size_t size;
+    struct writer out = {open_memstream(&bytes, &size), .values = 0};
+    INVARIANT(out.file);
+    enum err err = put_value(type, value, &out, error);
+    fclose(out.file);
+    *encoded = slice_of(arena_text(arena, bytes, size), size);
+    free(bytes);
+    return err;
 }
 
 /* Decoding */

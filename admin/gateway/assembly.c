@@ -1,0 +1,87 @@
+/* Putting the chunks of a message together. */
+#include "admin/gateway/internal.h"
+
+#include "base/log.h"
+
+/* Past either, the oldest unfinished message is dropped. Its chunks stay unacknowledged. */
+#define MOST_ASSEMBLIES 100
+#define MOST_ASSEMBLED_BYTES (64 * MIB)
+
+struct assembly {
+    char *uuid;
+    VEC(uint8_t) payload;
+    VEC(struct position) chunks;
+    int32_t next_chunk;
+};
+
+static void drop(struct inlet *inlet, struct assembly *assembly)
+{
+    inlet->subscriber->assembled_bytes -= assembly->payload.count;
+    map_remove(&inlet->assemblies, assembly->uuid);
+    vec_free(&assembly->payload);
+    vec_free(&assembly->chunks);
+    free(assembly->uuid);
+    free(assembly);
+}
+
+void assemblies_forget(struct inlet *inlet)
+{
+    map_each(struct assembly, assembly, &inlet->assemblies)
+        drop(inlet, assembly);
+}
+
+static void keep_bounds(struct inlet *inlet)
+{
+    const struct subscriber *subscriber = inlet->subscriber;
+    map_each(struct assembly, oldest, &inlet->assemblies) {
+        if (map_count(&inlet->assemblies) <= MOST_ASSEMBLIES &&
+            subscriber->assembled_bytes <= MOST_ASSEMBLED_BYTES)
+            return;
+        log_warn("A chunked message of %s cannot go to a WebSocket, which holds at most %d "
+                 "unfinished ones and %" PRId64 " MiB of them",
+                 subscriber->topic, MOST_ASSEMBLIES, MOST_ASSEMBLED_BYTES / MIB);
+        drop(inlet, oldest);
+    }
+}
+
+static void complete(struct arrival *arrival, const struct assembly *assembly)
+{
+    MessageMetadata metadata = *arrival->unpacking.metadata;
+    metadata.has_num_chunks_from_msg = metadata.has_chunk_id = false;
+    struct slice whole =
+        message_encode(&metadata, slice_of(assembly->payload.items, assembly->payload.count));
+    arrival->inlet->subscriber->arrived_bytes +=
+        (int64_t)whole.size - (int64_t)arrival->sealed.size;
+    slice_release(arrival->sealed);
+    arrival->sealed = whole;
+    vec_append(&arrival->earlier_chunks, assembly->chunks.items, assembly->chunks.count - 1);
+}
+
+bool assembly_add(struct arrival *arrival)
+{
+    struct inlet *inlet = arrival->inlet;
+    const MessageMetadata *metadata = arrival->unpacking.metadata;
+    struct slice piece = arrival->unpacking.rest;
+    const char *uuid = metadata->uuid ? metadata->uuid : "";
+    struct assembly *assembly = map_get(&inlet->assemblies, uuid);
+    if (!assembly && metadata->chunk_id != 0)
+        return false;
+    if (!assembly) {
+        assembly = NEW(struct assembly);
+        assembly->uuid = text_copy(uuid);
+        map_put(&inlet->assemblies, uuid, assembly);
+    }
+    /* A chunk that its producer sent twice adds nothing, and is acknowledged with the others. */
+    vec_push(&assembly->chunks, arrival->position);
+    if (metadata->chunk_id != assembly->next_chunk)
+        return false;
+    vec_append(&assembly->payload, piece.data, piece.size);
+    inlet->subscriber->assembled_bytes += piece.size;
+    if (++assembly->next_chunk < metadata->num_chunks_from_msg) {
+        keep_bounds(inlet);
+        return false;
+    }
+    complete(arrival, assembly);
+    drop(inlet, assembly);
+    return true;
+}

@@ -1,0 +1,84 @@
+/* Shared by the parts of a subscriber: inlet.c holds its places in the subscriptions, subscriber.c
+ * passes messages on, held.c follows them until they are acknowledged, and assembly.c joins chunks.
+ */
+#pragma once
+
+#include "admin/gateway/subscriber.h"
+
+/* One partition. */
+struct inlet {
+    struct subscriber *subscriber;
+    int partition;
+    struct consumer *consumer; /* NULL while it is disconnected */
+    struct map held;           /* by position */
+    struct map assemblies;     /* by uuid */
+
+    bool from_earliest;
+    bool resuming;          /* it has yet to pass `last` */
+    struct message_id last; /* the last that a reader has had; -1:-1 for none */
+};
+
+/* An entry that the dispatcher has handed over, and that is not wholly passed on. */
+struct arrival {
+    struct list link;
+    struct inlet *inlet;
+    struct position position;
+    struct slice sealed;
+    struct ack_set *members; /* those to pass on */
+    int64_t messages, redelivery_count;
+    VEC(struct position) earlier_chunks;
+
+    bool begun;
+    struct unpacking unpacking;
+};
+
+struct subscriber {
+    struct broker *broker;
+    struct subscriber_options options;
+    char *topic, *subscription, *name;
+    int partition; /* the one that the topic's name gave, or -1 */
+    VEC(struct inlet *) inlets;
+    size_t served; /* the inlet that last had a delivery */
+
+    struct list arrivals;
+    int64_t arrived_messages, arrived_bytes;
+    int64_t room; /* messages that the client will take */
+    bool awake, refused;
+    struct list held; /* the oldest first */
+    int64_t held_count, assembled_bytes;
+    struct timer pump, check;
+};
+
+/* inlet.c */
+
+/* Joins each partition that it is not on. */
+enum err inlets_connect(struct subscriber *subscriber, bool may_create, struct error *error);
+void inlets_close(struct subscriber *subscriber);
+struct inlet *inlet_find(const struct subscriber *subscriber, int partition);
+
+/* Drops all that it has been handed, which the dispatcher will hand out again. */
+void inlet_forget(struct inlet *inlet);
+
+/* `members` is those that stay unacknowledged, or NULL for none. */
+void inlet_ack(struct inlet *inlet, struct position position, const struct ack_set *members);
+
+/* subscriber.c */
+
+void subscriber_receive(struct inlet *inlet, const struct delivery *delivery);
+bool subscriber_has_room(struct subscriber *subscriber);
+void subscriber_pump_soon(struct subscriber *subscriber);
+void arrival_free(struct arrival *arrival);
+
+/* held.c */
+
+/* Notes that the arrival's members are about to go out. It replaces any earlier delivery. */
+void held_begin(struct arrival *arrival);
+void held_passed_on(struct inlet *inlet, struct message_id id);
+void held_forget_all(struct inlet *inlet);
+
+/* assembly.c */
+
+/* Takes a chunk. If it is the last, the arrival becomes the whole message, and this returns true.
+ */
+bool assembly_add(struct arrival *arrival);
+void assemblies_forget(struct inlet *inlet);

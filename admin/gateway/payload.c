@@ -1,0 +1,117 @@
+#include "admin/gateway/payload.h"
+
+#include "base/bytes.h"
+#include "base/iso_time.h"
+#include "broker/schema/avro_data.h"
+
+#define NANOS_PER_S INT64_C(1000000000)
+#define LONGEST_PRIMITIVE 16
+
+static bool put_integer(uint8_t **at, const char *text, size_t width)
+{
+    int64_t number, highest = INT64_MAX >> (64 - 8 * width);
+    if (!text_to_int(text, &number) || number > highest || number < -highest - 1)
+        return false;
+    bytes_put(at, number, width);
+    return true;
+}
+
+static bool put_real(uint8_t **at, const char *text, bool single)
+{
+    union {
+        float single;
+        double twice;
+        uint32_t short_bits;
+        uint64_t bits;
+    } number;
+    if (!text_to_real(text, &number.twice))
+        return false;
+    if (single)
+        number.single = (float)number.twice;
+    bytes_put(at, single ? number.short_bits : number.bits, single ? 4 : 8);
+    return true;
+}
+
+static bool put_time(uint8_t **at, const char *text, Schema__Type type)
+{
+    struct iso_time time;
+    if (!iso_time_parse(text, &time))
+        return false;
+    switch (type) {
+    case SCHEMA__TYPE__Instant:
+        bytes_put(at, time.day * 86400 + time.nanos / NANOS_PER_S - time.offset_s, 8);
+        bytes_put(at, time.nanos % NANOS_PER_S, 4);
+        return time.has_offset;
+    case SCHEMA__TYPE__LocalDate:
+        bytes_put(at, time.day, 8);
+        return !time.has_time;
+    case SCHEMA__TYPE__LocalTime:
+        bytes_put(at, time.nanos, 8);
+        return !time.has_date;
+    case SCHEMA__TYPE__LocalDateTime:
+        bytes_put(at, time.day, 8);
+        bytes_put(at, time.nanos, 8);
+        return time.has_date && time.has_time && !time.has_offset;
+    default:
+        bytes_put(at, iso_time_ms(&time), 8);
+        return true;
+    }
+}
+
+static bool put_primitive(uint8_t **at, const char *text, Schema__Type type)
+{
+    bool truth;
+    switch (type) {
+    case SCHEMA__TYPE__Bool:
+        return text_to_bool(text, &truth) && put_integer(at, truth ? "1" : "0", 1);
+    case SCHEMA__TYPE__Int8:
+    case SCHEMA__TYPE__Int16:
+    case SCHEMA__TYPE__Int32:
+    case SCHEMA__TYPE__Int64:
+        return put_integer(at, text, (size_t)1 << (type - SCHEMA__TYPE__Int8));
+    case SCHEMA__TYPE__Float:
+    case SCHEMA__TYPE__Double:
+        return put_real(at, text, type == SCHEMA__TYPE__Float);
+    case SCHEMA__TYPE__Date:
+    case SCHEMA__TYPE__Time:
+    case SCHEMA__TYPE__Timestamp:
+        return put_integer(at, text, 8) || put_time(at, text, type);
+    default:
+        return put_time(at, text, type);
+    }
+}
+
+static enum err encode_record(const struct parsed_schema *schema, const char *text,
+                              struct arena *arena, struct slice *payload, struct error *error)
+{
+    json_error_t problem;
+    json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    if (!value)
+        return error_set(error, ERR_BAD_REQUEST, "it is not JSON: %s", problem.text);
+    enum err err = schema->definition.type == SCHEMA__TYPE__Avro
+                       ? avro_encode(schema->avro.root, value, arena, payload, error)
+                       : OK;
+    json_decref(value);
+    return err ? error->code = ERR_BAD_REQUEST : OK;
+}
+
+enum err payload_encode(const struct parsed_schema *schema, const char *text, struct arena *arena,
+                        struct slice *payload, struct error *error)
+{
+    Schema__Type type = schema->definition.type;
+    *payload = slice_of(text, strlen(text));
+    if (type == SCHEMA__TYPE__None || type == SCHEMA__TYPE__String)
+        return OK;
+    if (type == SCHEMA__TYPE__Json || type == SCHEMA__TYPE__Avro)
+        return encode_record(schema, text, arena, payload, error);
+    if (type < SCHEMA__TYPE__Bool || type > SCHEMA__TYPE__LocalDateTime ||
+        type == SCHEMA__TYPE__KeyValue)
+        return error_set(error, ERR_BAD_REQUEST, "a value of type %s cannot be given as text",
+                         schema_type_name(type));
+    uint8_t *start = arena_allocate(arena, LONGEST_PRIMITIVE), *at = start;
+    if (!put_primitive(&at, text, type))
+        return error_set(error, ERR_BAD_REQUEST, "'%.100s' is not a value of type %s", text,
+                         schema_type_name(type));
+    *payload = slice_of(start, at - start);
+    return OK;
+}

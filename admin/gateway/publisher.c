@@ -1,0 +1,366 @@
+#include "admin/gateway/publisher.h"
+
+#include "base/bytes.h"
+
+#define RECONNECT_MS 100
+#define MOST_PENDING_BYTES (4 * MIB)
+
+struct publication {
+    struct list link;
+    struct slice sealed;
+    uint64_t sequence_id;
+    int64_t deadline_ms;
+    void *tag;
+};
+
+/* One partition. What it has sent goes back in front of `unsent` if its producer is lost. */
+struct outlet {
+    struct publisher *publisher;
+    int partition;
+    char *topic, *name;
+    struct producer *producer;
+    uint64_t epoch; /* how many producers it has had */
+    int64_t last_sequence_id;
+    struct list sent, unsent;
+    struct timer reconnect, timeout;
+};
+
+struct publisher {
+    struct broker *broker;
+    struct publisher_options options;
+    char *topic, *name;
+    int partition;      /* the one that the topic's name gave, or -1 */
+    struct map outlets; /* by partition */
+    int64_t turn;       /* for messages without a key */
+    int64_t pending_bytes;
+};
+
+static void conclude(struct outlet *outlet, struct publication *publication,
+                     const struct outcome *outcome)
+{
+    struct publisher *publisher = outlet->publisher;
+    list_remove(&publication->link);
+    publisher->pending_bytes -= sizeof(*publication) + publication->sealed.size;
+    publisher->options.on_outcome(publisher->options.owner, publication->tag, outcome);
+    slice_release(publication->sealed);
+    free(publication);
+}
+
+static void take_back(struct outlet *outlet)
+{
+    list_each(struct publication, publication, &outlet->unsent, link)
+        list_move_to_end(&outlet->sent, &publication->link);
+    list_each(struct publication, publication, &outlet->sent, link)
+        list_move_to_end(&outlet->unsent, &publication->link);
+    outlet->producer = NULL;
+}
+
+/* Closing the producer drops the sends that it holds, so that none is stored after it has failed.
+ */
+static void give_up(struct outlet *outlet, const struct outcome *outcome)
+{
+    if (outlet->producer)
+        producer_close(outlet->producer);
+    take_back(outlet);
+    list_each(struct publication, publication, &outlet->unsent, link)
+        conclude(outlet, publication, outcome);
+}
+
+/* The producer's sink */
+
+static void answer(struct producer *producer, struct send_id id, struct outcome outcome)
+{
+    struct outlet *outlet = producer->client;
+    outcome.partition = producer->topic->feed.partition;
+    list_each(struct publication, publication, &outlet->sent, link)
+        if (publication->sequence_id == id.sequence_id) {
+            conclude(outlet, publication, &outcome);
+            return;
+        }
+}
+
+static void on_appended(struct producer *producer, struct send_id id, struct position position)
+{
+    answer(producer, id, (struct outcome){.position = position});
+}
+
+static bool on_send_refused(struct producer *producer, struct send_id id, const struct error *error)
+{
+    answer(producer, id, (struct outcome){.error = error});
+    return true;
+}
+
+static void on_answer(struct producer *producer)
+{
+    struct outlet *outlet = producer->client;
+    if (outlet->epoch > 0)
+        timer_start(outlet->publisher->broker->env, &outlet->reconnect, 0);
+}
+
+static void on_disconnect(struct producer *producer)
+{
+    struct outlet *outlet = producer->client;
+    take_back(outlet);
+    timer_start(outlet->publisher->broker->env, &outlet->reconnect, RECONNECT_MS);
+}
+
+static void on_refused(struct producer *producer, UNUSED const struct error *error)
+{
+    on_disconnect(producer);
+}
+
+/* Outlets */
+
+static void choose_name(struct outlet *outlet, const struct topic *topic)
+{
+    const struct publisher *publisher = outlet->publisher;
+    for (int number = 1;
+         publisher->options.name_is_stem && map_get(&topic->producers, outlet->name); number++) {
+        free(outlet->name);
+        outlet->name = text_format("%s-%d", publisher->name, number);
+    }
+}
+
+static enum err open_producer(struct outlet *outlet, struct topic *topic, struct error *error)
+{
+    static const struct producer_sink sink = {on_answer, on_refused, on_appended, on_send_refused,
+                                              on_disconnect};
+    const struct publisher_options *given = &outlet->publisher->options;
+    if (outlet->epoch == 0)
+        choose_name(outlet, topic);
+    struct producer_options options = {
+        .name = outlet->name,
+        .name_is_chosen = true,
+        .epoch = outlet->epoch,
+        .topic_epoch = NO_EPOCH,
+        .schema_version = given->schema_version,
+        .encrypted = given->encrypted,
+        .sink = &sink,
+        .client = outlet,
+        .description = given->description,
+    };
+    TRY(producer_open(topic, &options, &outlet->producer, error));
+    if (!outlet->name)
+        outlet->name = text_copy(outlet->producer->name);
+    if (outlet->epoch++ == 0 && outlet->last_sequence_id < 0)
+        outlet->last_sequence_id = producer_last_sequence_id(outlet->producer);
+    return OK;
+}
+
+static enum err connect_outlet(struct outlet *outlet, bool may_create, struct error *error)
+{
+    if (outlet->producer)
+        return OK;
+    struct arena arena = {0};
+    struct topic_name name;
+    struct topic *topic;
+    bool failed =
+        topic_name_parse(outlet->topic, &arena, &name, error) ||
+        topic_obtain(&outlet->publisher->broker->registry, &name, may_create, &topic, error) ||
+        open_producer(outlet, topic, error);
+    arena_free(&arena);
+    return failed ? error->code : OK;
+}
+
+static void send_one(struct producer *producer, const struct publication *publication)
+{
+    struct send_id id = {publication->sequence_id, 0};
+    int64_t largest = producer->topic->host->settings->max_message_size;
+    struct arena arena = {0};
+    struct message message;
+    struct error error;
+    enum err err = (int64_t)publication->sealed.size > largest
+                       ? error_set(&error, ERR_TOO_LARGE,
+                                   "Exceed maximum message size of %" PRId64 " bytes", largest)
+                       : message_parse(publication->sealed, &arena, &message, &error);
+    /* Its outcome may come at once, and release the publication's share. */
+    struct slice sealed = slice_share(publication->sealed);
+    if (err || producer_send(producer, id, 0, &message, &error) != OK)
+        producer_refuse_send(producer, id, &error);
+    slice_release(sealed);
+    arena_free(&arena);
+}
+
+static void send_unsent(struct outlet *outlet)
+{
+    struct publication *publication;
+    while (outlet->producer && producer_is_ready(outlet->producer) &&
+           (publication = list_pop(&outlet->unsent, struct publication, link))) {
+        list_push(&outlet->sent, &publication->link);
+        send_one(outlet->producer, publication);
+    }
+}
+
+static void on_reconnect(struct timer *timer)
+{
+    struct outlet *outlet = container_of(timer, struct outlet, reconnect);
+    struct error error;
+    enum err err = connect_outlet(outlet, false, &error);
+    if (err == ERR_QUOTA_HOLD)
+        timer_start(outlet->publisher->broker->env, timer, RECONNECT_MS);
+    else if (err)
+        give_up(outlet, &(struct outcome){.partition = outlet->partition, .error = &error});
+    send_unsent(outlet);
+}
+
+static void on_timeout(struct timer *timer)
+{
+    struct outlet *outlet = container_of(timer, struct outlet, timeout);
+    struct env *env = outlet->publisher->broker->env;
+    const struct publication *oldest = list_first(
+        list_is_empty(&outlet->sent) ? &outlet->unsent : &outlet->sent, struct publication, link);
+    if (oldest && oldest->deadline_ms > env->now_ms) {
+        timer_start(env, timer, oldest->deadline_ms - env->now_ms);
+    } else if (oldest) {
+        struct error error;
+        error_format(&error, ERR_UNAVAILABLE,
+                     "%s did not take the message within %" PRId64 " ms. See its backlog quota "
+                     "and its publish rate",
+                     outlet->topic, outlet->publisher->options.timeout_ms);
+        give_up(outlet, &(struct outcome){.partition = outlet->partition, .error = &error});
+    }
+}
+
+static struct outlet *outlet_of(struct publisher *publisher, int partition)
+{
+    struct outlet *outlet = map_get_id(&publisher->outlets, partition);
+    if (outlet)
+        return outlet;
+    outlet = allocate(sizeof(*outlet));
+    *outlet = (struct outlet){
+        .publisher = publisher,
+        .partition = partition,
+        .topic = partition < 0 ? text_copy(publisher->topic)
+                               : topic_name_of_partition(publisher->topic, partition),
+        .name = text_copy(publisher->name),
+        .last_sequence_id = publisher->options.last_sequence_id,
+        .reconnect.fire = on_reconnect,
+        .timeout.fire = on_timeout,
+    };
+    list_init(&outlet->sent);
+    list_init(&outlet->unsent);
+    map_put_id(&publisher->outlets, partition, outlet);
+    return outlet;
+}
+
+/* The publisher */
+
+/* Asked at each send, so that added partitions are used at once. */
+static int64_t count_partitions(const struct publisher *publisher)
+{
+    const struct family *family = map_get(&publisher->broker->registry.families, publisher->topic);
+    return family && publisher->partition < 0 ? family_partitions(family) : 0;
+}
+
+static struct outlet *route(struct publisher *publisher, const MessageMetadata *metadata)
+{
+    int64_t partitions = count_partitions(publisher);
+    ProtobufCBinaryData key = metadata->partition_key;
+    if (partitions == 0)
+        return outlet_of(publisher, publisher->partition);
+    int64_t number = publisher->turn;
+    if (!metadata->has_partition_key)
+        publisher->turn += publisher->options.round_robin;
+    else if (publisher->options.murmur_hash)
+        number = key_hash(key.data, key.len) & INT32_MAX;
+    else
+        number = key_java_hash(key);
+    return outlet_of(publisher, (int)(number % partitions));
+}
+
+enum err publisher_open(struct broker *broker, const struct topic_name *name,
+                        const struct publisher_options *options, struct publisher **opened,
+                        struct error *error)
+{
+    if (options->name && text_after(options->name, REPLICATOR_PREFIX))
+        return error_set(error, ERR_BAD_REQUEST, "A producerName may not start with %s",
+                         REPLICATOR_PREFIX);
+    struct family *family;
+    TRY(family_obtain(&broker->registry, name, true, &family, error));
+    struct publisher *publisher = *opened = allocate(sizeof(*publisher));
+    *publisher = (struct publisher){
+        .broker = broker,
+        .options = *options,
+        .topic = text_copy(name->base),
+        .name = options->name && *options->name ? text_copy(options->name) : NULL,
+        .partition = name->partition,
+        .turn = broker->topics.producers_named++,
+    };
+    json_incref(options->description);
+    return OK;
+}
+
+enum err publisher_connect(struct publisher *publisher, struct error *error)
+{
+    int64_t partitions = count_partitions(publisher);
+    for (int partition = 0; partition < partitions; partition++)
+        TRY(connect_outlet(outlet_of(publisher, partition), true, error));
+    return partitions > 0 ? OK
+                          : connect_outlet(outlet_of(publisher, publisher->partition), true, error);
+}
+
+static struct slice seal(struct outlet *outlet, MessageMetadata *metadata, struct slice payload)
+{
+    const struct publisher *publisher = outlet->publisher;
+    uint8_t version[8];
+    bytes_put(&(uint8_t *){version}, publisher->options.schema_version, sizeof(version));
+    if (metadata->sequence_id == 0)
+        metadata->sequence_id = (uint64_t)outlet->last_sequence_id + 1;
+    outlet->last_sequence_id = max(outlet->last_sequence_id, (int64_t)metadata->sequence_id);
+
+    MessageMetadata whole = *metadata;
+    whole.producer_name = outlet->name;
+    whole.publish_time = publisher->broker->env->wall_ms;
+    if (publisher->options.schema_version >= 0)
+        SET(whole, schema_version, ((ProtobufCBinaryData){sizeof(version), version}));
+    if (!whole.has_uncompressed_size)
+        SET(whole, uncompressed_size, payload.size);
+    return message_encode(&whole, payload);
+}
+
+void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
+                    void *tag)
+{
+    struct env *env = publisher->broker->env;
+    struct outlet *outlet = route(publisher, &metadata);
+    struct error error;
+    if (!timer_is_running(&outlet->reconnect) && connect_outlet(outlet, true, &error) != OK) {
+        publisher->options.on_outcome(
+            publisher->options.owner, tag,
+            &(struct outcome){.partition = outlet->partition, .error = &error});
+        return;
+    }
+    struct publication *publication = NEW(struct publication);
+    publication->sealed = seal(outlet, &metadata, payload);
+    publication->sequence_id = metadata.sequence_id;
+    publication->deadline_ms = env->now_ms + publisher->options.timeout_ms;
+    publication->tag = tag;
+    publisher->pending_bytes += sizeof(*publication) + publication->sealed.size;
+    list_push(&outlet->unsent, &publication->link);
+    if (publisher->options.timeout_ms > 0)
+        timer_start_within(env, &outlet->timeout, publisher->options.timeout_ms);
+    send_unsent(outlet);
+}
+
+bool publisher_is_behind(const struct publisher *publisher)
+{
+    return publisher->pending_bytes >= MOST_PENDING_BYTES;
+}
+
+void publisher_close(struct publisher *publisher)
+{
+    if (!publisher)
+        return;
+    map_each(struct outlet, outlet, &publisher->outlets) {
+        give_up(outlet, NULL);
+        timer_stop(publisher->broker->env, &outlet->reconnect);
+        timer_stop(publisher->broker->env, &outlet->timeout);
+        free(outlet->topic);
+        free(outlet->name);
+    }
+    map_clear(&publisher->outlets, free);
+    json_decref(publisher->options.description);
+    free(publisher->topic);
+    free(publisher->name);
+    free(publisher);
+}

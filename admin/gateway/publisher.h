@@ -1,0 +1,51 @@
+/* What a client library does for a producer, for those who have none: it chooses partitions,
+ * numbers the messages, and sends them again if the topic disconnects it. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/topic/producer.h"
+
+struct publisher;
+
+struct outcome {
+    struct position position; /* -1:-1 for a duplicate */
+    int partition;
+    const struct error *error; /* if it was not stored, and never will be */
+};
+
+struct publisher_options {
+    const char *name;         /* NULL to have one made up */
+    bool name_is_stem;        /* if the name is in use, a number is added to it */
+    int64_t last_sequence_id; /* -1, unless numbering is to go on from there */
+    bool murmur_hash;         /* for keys, in place of Java's */
+    bool round_robin;         /* without a key, in place of one partition for all */
+    int64_t timeout_ms;       /* 0 for none */
+    int64_t schema_version;
+    bool encrypted;
+    json_t *description;
+
+    /* Comes once for each send, in order within a partition, and perhaps inside publisher_send().
+     * The message is NOT durable yet: see producer_sink. It may not call the publisher or a topic.
+     * A publisher that closes first passes a NULL outcome, so that the tag can be released. */
+    void (*on_outcome)(void *owner, void *tag, const struct outcome *outcome);
+    void *owner;
+};
+
+/* Creates the topic if its namespace allows. A partition gets its producer at its first send. */
+enum err publisher_open(struct broker *broker, const struct topic_name *name,
+                        const struct publisher_options *options, struct publisher **opened,
+                        struct error *error);
+
+/* Gives every partition its producer now, so that a refusal is known before any send. */
+enum err publisher_connect(struct publisher *publisher, struct error *error);
+
+/* Fills in the producer's name, the publish time, the schema version and, if that is 0, the
+ * sequence id. `payload` must be compressed already if `metadata` says so. */
+void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
+                    void *tag);
+
+/* So much waits that no more should be sent before the next outcome. */
+bool publisher_is_behind(const struct publisher *publisher);
+
+/* Takes NULL too. */
+void publisher_close(struct publisher *publisher);

@@ -1,0 +1,273 @@
+/* Deliveries wait in a short queue for the next turn, since a sink may not use the subscription. */
+#include "admin/gateway/internal.h"
+
+#include "base/log.h"
+
+#define MOST_ARRIVED_BYTES MIB
+#define PARTITION_CHECK_MS SECONDS(1)
+
+/* Arrivals */
+
+void subscriber_pump_soon(struct subscriber *subscriber)
+{
+    timer_start_within(subscriber->broker->env, &subscriber->pump, 0);
+}
+
+bool subscriber_has_room(struct subscriber *subscriber)
+{
+    bool room = subscriber->arrived_messages < subscriber->room &&
+                subscriber->arrived_bytes < MOST_ARRIVED_BYTES;
+    subscriber->refused |= !room;
+    return room;
+}
+
+void subscriber_receive(struct inlet *inlet, const struct delivery *delivery)
+{
+    struct subscriber *subscriber = inlet->subscriber;
+    const struct entry *entry = delivery->entry;
+    struct arrival *arrival = allocate(sizeof(*arrival));
+    *arrival = (struct arrival){
+        .inlet = inlet,
+        .position = ledger_position(inlet->consumer->subscription->feed->ledger, entry->seq),
+        .sealed = slice_keep(entry->data),
+        .members = ack_set_new(entry->info.messages),
+        .redelivery_count = delivery->redelivery_count,
+    };
+    if (delivery->ack_set)
+        ack_set_intersect(arrival->members, delivery->ack_set->words,
+                          delivery->ack_set->word_count);
+    arrival->messages = arrival->members->unacked;
+    subscriber->arrived_messages += arrival->messages;
+    subscriber->arrived_bytes += arrival->sealed.size;
+    subscriber->served = max(inlet->partition, 0);
+    list_push(&subscriber->arrivals, &arrival->link);
+    subscriber_pump_soon(subscriber);
+}
+
+void arrival_free(struct arrival *arrival)
+{
+    struct subscriber *subscriber = arrival->inlet->subscriber;
+    subscriber->arrived_messages -= arrival->messages;
+    subscriber->arrived_bytes -= arrival->sealed.size;
+    list_remove(&arrival->link);
+    arena_free(&arrival->unpacking.arena);
+    vec_free(&arrival->earlier_chunks);
+    slice_release(arrival->sealed);
+    free(arrival->members);
+    free(arrival);
+}
+
+/* Passing on */
+
+static struct message_id id_of(const struct arrival *arrival)
+{
+    return (struct message_id){arrival->position, arrival->inlet->partition, -1, 0};
+}
+
+/* A reader starts behind the message that it names. */
+static bool is_read_already(struct inlet *inlet, struct message_id id)
+{
+    const struct message_id *last = &inlet->last;
+    inlet->resuming &= id.position.ledger_id == last->position.ledger_id &&
+                       id.position.entry_id == last->position.entry_id &&
+                       (last->batch_index < 0 || id.batch_index <= last->batch_index);
+    return inlet->resuming;
+}
+
+static void pass_on(struct arrival *arrival, const struct plain_message *message)
+{
+    struct inlet *inlet = arrival->inlet;
+    struct subscriber *subscriber = inlet->subscriber;
+    const struct subscriber_options *options = &subscriber->options;
+    if (message->encrypted && options->encrypted == ENCRYPTED_DISCARD) {
+        subscriber_ack(subscriber, message->id);
+    } else if (message->encrypted && options->encrypted == ENCRYPTED_FAIL) {
+        log_warn("Message %s of %s is encrypted. A WebSocket gets it only with "
+                 "cryptoFailureAction=CONSUME",
+                 message_id_text(message->id).text, subscriber->topic);
+    } else if (!is_read_already(inlet, message->id) &&
+               options->handler->on_message(options->owner, message, arrival->redelivery_count)) {
+        subscriber->room--;
+        if (options->reader)
+            inlet->last = message->id;
+        else
+            held_passed_on(inlet, message->id);
+    }
+}
+
+static enum err begin(struct arrival *arrival, struct error *error)
+{
+    struct unpacking *unpacking = &arrival->unpacking;
+    arrival->begun = true;
+    TRY(unpack_begin(unpacking, arrival->sealed, id_of(arrival), error));
+    if (unpacking->metadata->num_chunks_from_msg > 1) {
+        unpacking->left = 0;
+        if (!assembly_add(arrival))
+            return OK;
+        arena_free(&unpacking->arena);
+        TRY(unpack_begin(unpacking, arrival->sealed, id_of(arrival), error));
+    }
+    if (!arrival->inlet->subscriber->options.reader)
+        held_begin(arrival);
+    return OK;
+}
+
+static enum err step(struct arrival *arrival, struct arena *arena, struct error *error)
+{
+    if (!arrival->begun)
+        return begin(arrival, error);
+    struct plain_message message;
+    TRY(unpack_next(&arrival->unpacking, arena, &message, error));
+    if (message.id.batch_index >= 0 && !ack_set_has(arrival->members, message.id.batch_index))
+        return OK;
+    arrival->messages--;
+    arrival->inlet->subscriber->arrived_messages--;
+    pass_on(arrival, &message);
+    return OK;
+}
+
+static void drain(struct subscriber *subscriber)
+{
+    const struct subscriber_options *options = &subscriber->options;
+    struct arena arena = {0};
+    struct arrival *arrival;
+    while ((arrival = list_first(&subscriber->arrivals, struct arrival, link)) &&
+           subscriber->room > 0 && options->handler->has_room(options->owner)) {
+        struct error error;
+        bool failed = step(arrival, &arena, &error) != OK;
+        if (failed)
+            log_warn("Message %s of %s cannot go to a WebSocket: %s",
+                     message_id_text(id_of(arrival)).text, subscriber->topic, error.message);
+        if (failed || arrival->unpacking.left == 0) {
+            if (options->reader)
+                inlet_ack(arrival->inlet, arrival->position, NULL);
+            arrival_free(arrival);
+        }
+        arena_reset(&arena);
+    }
+    arena_free(&arena);
+}
+
+/* Each partition may use all the room, and they take turns at being asked first. */
+static void on_pump(struct timer *timer)
+{
+    struct subscriber *subscriber = container_of(timer, struct subscriber, pump);
+    if (!subscriber->awake)
+        return;
+    drain(subscriber);
+    int64_t permits = max(subscriber->room - subscriber->arrived_messages, 0);
+    size_t count = subscriber->inlets.count;
+    for (size_t i = 1; i <= count; i++) {
+        struct consumer *consumer =
+            subscriber->inlets.items[(subscriber->served + i) % count]->consumer;
+        if (consumer && (consumer->permits != permits || subscriber->refused))
+            consumer_flow(consumer, permits - consumer->permits);
+    }
+    subscriber->refused = false;
+}
+
+/* The subscriber */
+
+static void watch_partitions(struct subscriber *subscriber)
+{
+    if (subscriber->partition < 0 && subscriber->inlets.items[0]->partition >= 0)
+        timer_start_within(subscriber->broker->env, &subscriber->check, PARTITION_CHECK_MS);
+}
+
+static void on_check(struct timer *timer)
+{
+    struct subscriber *subscriber = container_of(timer, struct subscriber, check);
+    struct error error;
+    if (inlets_connect(subscriber, false, &error) != OK)
+        subscriber->options.handler->on_failure(subscriber->options.owner, &error);
+    else
+        watch_partitions(subscriber);
+}
+
+enum err subscriber_open(struct broker *broker, const struct topic_name *name,
+                         const struct subscriber_options *options, struct subscriber **opened,
+                         struct error *error)
+{
+    struct family *family;
+    TRY(name_check_text("Subscription", options->subscription, error));
+    TRY(family_obtain(&broker->registry, name, true, &family, error));
+    if (options->after && family->partitioned && name->partition < 0)
+        return error_set(error, ERR_BAD_REQUEST,
+                         "A messageId is of one partition: name that, or start from earliest or "
+                         "latest");
+    struct subscriber *subscriber = allocate(sizeof(*subscriber));
+    *subscriber = (struct subscriber){
+        .broker = broker,
+        .options = *options,
+        .topic = text_copy(name->base),
+        .subscription = text_copy(options->subscription),
+        .name = text_copy(options->name),
+        .partition = name->partition,
+        .room = options->window,
+        .pump.fire = on_pump,
+        .check.fire = on_check,
+    };
+    json_incref(options->description);
+    list_init(&subscriber->arrivals);
+    list_init(&subscriber->held);
+    if (inlets_connect(subscriber, true, error) != OK) {
+        subscriber_close(subscriber);
+        return error->code;
+    }
+    watch_partitions(subscriber);
+    *opened = subscriber;
+    return OK;
+}
+
+void subscriber_close(struct subscriber *subscriber)
+{
+    if (!subscriber)
+        return;
+    inlets_close(subscriber);
+    timer_stop(subscriber->broker->env, &subscriber->pump);
+    timer_stop(subscriber->broker->env, &subscriber->check);
+    json_decref(subscriber->options.description);
+    free(subscriber->topic);
+    free(subscriber->subscription);
+    free(subscriber->name);
+    free(subscriber);
+}
+
+void subscriber_wake(struct subscriber *subscriber)
+{
+    subscriber->awake = true;
+    subscriber_pump_soon(subscriber);
+}
+
+void subscriber_permit(struct subscriber *subscriber, int64_t messages)
+{
+    int64_t window = subscriber->options.window;
+    subscriber->room = min(subscriber->room + messages, window > 0 ? window : INT32_MAX);
+    subscriber_pump_soon(subscriber);
+}
+
+bool subscriber_is_at_end(const struct subscriber *subscriber)
+{
+    vec_each(inlet, &subscriber->inlets) {
+        const struct consumer *consumer = (*inlet)->consumer;
+        if (!consumer || !consumer->subscription->feed->terminated ||
+            cursor_backlog(consumer->subscription->cursor) > 0)
+            return false;
+    }
+    return true;
+}
+
+enum err subscriber_unsubscribe(struct subscriber *subscriber, struct error *error)
+{
+    TRY(inlets_connect(subscriber, false, error));
+    vec_each(inlet, &subscriber->inlets)
+        if ((*inlet)->consumer->subscription->consumers.count > 1)
+            return error_set(error, ERR_NOT_ALLOWED, "The subscription has other consumers");
+    timer_stop(subscriber->broker->env, &subscriber->check);
+    vec_each(inlet, &subscriber->inlets) {
+        TRY(consumer_unsubscribe((*inlet)->consumer, false, error));
+        (*inlet)->consumer = NULL;
+        inlet_forget(*inlet);
+    }
+    return OK;
+}

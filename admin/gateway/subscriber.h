@@ -1,0 +1,64 @@
+/* What a client library does for a consumer, for those who have none: it joins every partition,
+ * takes batches apart and puts chunks together, times redeliveries, and comes back after a seek or
+ * an unload. It takes from the dispatcher only what its owner is ready for. */
+#pragma once
+
+#include "admin/gateway/unpack.h"
+#include "broker/broker.h"
+
+struct subscriber;
+
+/* These come from a timer, and so may use any topic. They may not close the subscriber. */
+struct subscriber_handler {
+    /* False if it did not go to the client, and so uses up none of the client's room. */
+    bool (*on_message)(void *owner, const struct plain_message *message, int64_t redelivery_count);
+    /* After saying no, the owner calls subscriber_wake() when it has room again. */
+    bool (*has_room)(void *owner);
+    /* It cannot come back to its topic. */
+    void (*on_failure)(void *owner, const struct error *error);
+};
+
+enum encrypted_action {
+    ENCRYPTED_FAIL, /* stays in the backlog, undelivered */
+    ENCRYPTED_DISCARD,
+    ENCRYPTED_CONSUME,
+};
+
+struct subscriber_options {
+    const char *subscription, *name;
+    enum subscription_type type;
+    int priority;
+    bool durable, from_earliest;
+    const struct message_id *after; /* optional, for a reader */
+    json_t *description;
+
+    /* Messages that may be unacknowledged at once. With 0, subscriber_permit() alone makes room. */
+    int64_t window;
+    bool reader; /* it acknowledges what it passes on */
+    int64_t ack_timeout_ms, nack_delay_ms;
+    enum encrypted_action encrypted;
+
+    const struct subscriber_handler *handler;
+    void *owner;
+};
+
+/* Nothing is passed on before the first subscriber_wake(). */
+enum err subscriber_open(struct broker *broker, const struct topic_name *name,
+                         const struct subscriber_options *options, struct subscriber **opened,
+                         struct error *error);
+
+/* Takes NULL too. What is unacknowledged goes to the others. */
+void subscriber_close(struct subscriber *subscriber);
+
+void subscriber_wake(struct subscriber *subscriber);
+void subscriber_permit(struct subscriber *subscriber, int64_t messages);
+
+/* The id may be from an earlier connection. One that names no message does nothing. */
+void subscriber_ack(struct subscriber *subscriber, struct message_id id);
+void subscriber_nack(struct subscriber *subscriber, struct message_id id);
+
+/* Whether every partition is terminated, and has nothing left for it. */
+bool subscriber_is_at_end(const struct subscriber *subscriber);
+
+/* Deletes its subscription. After that, all that it can do is close. */
+enum err subscriber_unsubscribe(struct subscriber *subscriber, struct error *error);

@@ -1,0 +1,130 @@
+#include "admin/gateway/writer_schema.h"
+
+#include "admin/gateway/message_json.h"
+#include "base/base64.h"
+#include "base/bytes.h"
+
+/* Java's SchemaInfo, as Jackson writes it. */
+struct schema_info {
+    struct definition definition;
+    json_t *json;
+};
+
+static enum err read_info_fields(struct schema_info *info, struct arena *arena, struct error *error)
+{
+    struct definition *definition = &info->definition;
+    const char *type = json_text_at(info->json, "type");
+    const char *data = "";
+    if (!type)
+        return error_set(error, ERR_BAD_REQUEST,
+                         "expected {\"type\": ..., \"schema\": ..., \"properties\": ...}");
+    TRY(schema_type_parse(type, &definition->type, error));
+    TRY(message_read_text(info->json, "schema", &data, error));
+    if (!json_is_given(json_object_get(info->json, "properties")))
+        json_put(info->json, "properties", json_object());
+    definition->properties = json_object_get(info->json, "properties");
+    /* Jackson writes the definition in base64. People write it as it is. */
+    if (!base64_parse(data, arena, &definition->data))
+        definition->data = slice_of(arena_text(arena, data, strlen(data)), strlen(data));
+    return json_check_string_map(definition->properties, "properties", error);
+}
+
+/* The field holds its JSON as a string, or here as an object too. Without it, this is STRING. */
+static enum err read_info(struct request *request, const char *key, struct schema_info *info,
+                          bool *given)
+{
+    json_t *field = json_object_get(request->body, key);
+    const char *text = json_string_value(field);
+    *given = json_is_given(field) && !(text && !*text);
+    info->json = !*given ? json_pack("{ss}", "type", "STRING")
+                 : text  ? json_loads(text, 0, NULL)
+                         : json_incref(field);
+    if (read_info_fields(info, request->arena, request->error) != OK)
+        return error_prefix(request->error, "%s", key);
+    return OK;
+}
+
+static struct definition pair_of(const struct schema_info parts[2], struct arena *arena)
+{
+    static const char *const sides[] = {"key", "value"};
+    json_t *properties = json_pack("{ss}", "kv.encoding.type", "SEPARATED");
+    size_t size = 8 + parts[0].definition.data.size + parts[1].definition.data.size;
+    uint8_t *start = arena_allocate(arena, size), *at = start;
+    for (size_t i = 0; i < LENGTH(sides); i++) {
+        const struct definition *part = &parts[i].definition;
+        const char *type =
+            part->type == SCHEMA__TYPE__None ? "BYTES" : schema_type_name(part->type);
+        const char *name = json_text_at(parts[i].json, "name");
+        char *own = json_to_text(part->properties);
+        json_put(properties, text_short("%s.schema.name", sides[i]).text,
+                 json_string(name ? name : type));
+        json_put(properties, text_short("%s.schema.type", sides[i]).text, json_string(type));
+        json_put(properties, text_short("%s.schema.properties", sides[i]).text, json_string(own));
+        free(own);
+        bytes_put(&at, part->data.size, 4);
+        at = mempcpy(at, part->data.data, part->data.size);
+    }
+    return (struct definition){SCHEMA__TYPE__KeyValue, slice_of(start, size), properties};
+}
+
+static enum err read_given(struct request *request, struct schema_info parts[2],
+                           struct writer_schema *schema)
+{
+    bool keyed, valued;
+    TRY(read_info(request, "keySchema", &parts[0], &keyed));
+    TRY(read_info(request, "valueSchema", &parts[1], &valued));
+    struct definition definition = keyed ? pair_of(parts, request->arena) : parts[1].definition;
+    schema->properties = keyed ? definition.properties : json_incref(definition.properties);
+    schema->implied = !keyed && !valued;
+    return schema_parse(&definition, &schema->parsed, request->error);
+}
+
+enum err writer_schema_read(struct request *request, struct writer_schema *schema)
+{
+    schema->version = NO_SCHEMA_VERSION;
+    TRY(json_read_int(json_object_get(request->body, "schemaVersion"), "schemaVersion", -1,
+                      INT64_MAX, &schema->version, request->error));
+    if (schema->version != NO_SCHEMA_VERSION) {
+        const struct schema_version *version = history_version(
+            schemas_history(request->broker->schemas, request->name.base), schema->version);
+        if (!version)
+            return error_set(request->error, ERR_NOT_FOUND, "%s has no schemaVersion %" PRId64,
+                             request->name.base, schema->version);
+        return schema_parse(&version->definition, &schema->parsed, request->error);
+    }
+    struct schema_info parts[2] = {0};
+    enum err err = read_given(request, parts, schema);
+    json_decref(parts[0].json);
+    json_decref(parts[1].json);
+    return err;
+}
+
+enum err writer_schema_admit(struct request *request, const struct writer_schema *schema,
+                             int64_t *version)
+{
+    struct schemas *schemas = request->broker->schemas;
+    struct family *family;
+    TRY(family_obtain(request->registry, &request->name, true, &family, request->error));
+    *version = schema->version;
+    if (*version != NO_SCHEMA_VERSION)
+        return OK;
+
+    /* Pulsar takes a request without a schema for STRING, and its Java consumers of strings need
+     * the topic to say so. Where that cannot be, the text is plain bytes. */
+    struct policies policies = family_resolve(family);
+    const struct definition *definition = &schema->parsed.definition;
+    const struct schema_version *latest = history_latest(schemas_history(schemas, family->name));
+    if (schema->implied && latest && latest->definition.type == SCHEMA__TYPE__String)
+        definition = &latest->definition;
+    else if (definition->type == SCHEMA__TYPE__None ||
+             (schema->implied && (latest || !policies.schema_auto_update)))
+        definition = NULL;
+    return schemas_admit_writer(schemas, family->name, &policies, definition, version,
+                                request->error);
+}
+
+void writer_schema_free(struct writer_schema *schema)
+{
+    schema_free(&schema->parsed);
+    json_decref(schema->properties);
+}

@@ -1,0 +1,3 @@
+#include "admin/routes/routes.h"
+
+const struct route browse_routes[] = {{0}};

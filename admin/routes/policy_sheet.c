@@ -1,0 +1,3 @@
+#include "admin/routes/routes.h"
+
+const struct route policy_sheet_routes[] = {{0}};
