@@ -200,7 +200,8 @@ enum err request_authorize(struct request *request)
     const char *namespace = request_path(request, "namespace");
     enum permission permission = request->route->permission;
     struct resource resource = {.subscription = request_path(request, "subscription"),
-                                .policy = request->route->policy != NULL};
+                                .policy = request->route->policy ||
+                                          text_after(request->route->path, "/ws/")};
     if (request_path(request, "topic")) {
         TRY(parse_topic_name(request));
         resource.topic = &request->name;
@@ -241,6 +242,8 @@ enum err request_find_topics(struct request *request)
 static enum err find_topics(struct request *request, enum subject subject)
 {
     const struct topic_name *name = &request->name;
+    if (!name->full)
+        TRY(parse_topic_name(request));
     TRY(namespace_of_topic(request->registry, name, &request->namespace, request->error));
     if (subject == OF_TOPIC_NAME)
         return OK;
@@ -267,7 +270,17 @@ static enum err find_topics(struct request *request, enum subject subject)
 enum err request_prepare(struct request *request, const char *query, struct slice body)
 {
     TRY(parse_query(request, query));
-    TRY(parse_body(request, body));
+    if (request->route->test_controls && !request->broker->test_controls)
+        return error_set(request->error, ERR_FORBIDDEN,
+                         "The test controls are off. Start the broker with --test-controls, and "
+                         "only if its data may be lost");
+    if (!request->route->raw_body)
+        TRY(parse_body(request, body));
+    return request_find_subject(request);
+}
+
+enum err request_find_subject(struct request *request)
+{
     switch (request->route->subject) {
     case OF_BROKER:
         return OK;

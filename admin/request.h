@@ -44,6 +44,7 @@ struct route {
     const char *body;  /* an example, in JSON */
 
     bool text_body;      /* the body may be bare text, which the handler sees as a JSON string */
+    bool raw_body;       /* the body is not parsed: the handler reads it from `http` */
     bool test_controls;  /* for super-users only, and 403 unless the broker has the same flag */
     const char *refusal; /* in place of `handle`: why this route of Pulsar's answers 501 */
 };
@@ -109,7 +110,19 @@ enum err reply_later(struct request *request, struct http_task *task);
 enum err request_log_in(struct request *request);
 enum err request_authorize(struct request *request);
 enum err request_prepare(struct request *request, const char *query, struct slice body);
+enum err request_find_subject(struct request *request);
 void request_free(struct request *request);
+
+/* A route's work, asked for from inside the broker and so without a login. The route must be one
+ * that answers at once, and with no body. */
+struct route_call {
+    const char *method, *path; /* as in its row */
+    struct parameter parameters[5];
+    json_t *body;
+};
+
+enum err admin_call(const struct admin *admin, struct broker *broker, const struct route_call *call,
+                    struct error *error);
 
 /* Decodes %XX and, as Pulsar does even in paths, a plus as a space. */
 enum err url_decode(struct arena *arena, const char *text, size_t size, const char **decoded,

@@ -16,6 +16,7 @@ struct admin {
     struct http_server server;
     struct arena arena;
     VEC(struct compiled_route) routes;
+    const struct setup *initial;
 };
 
 static enum err no_such_route(const struct http_request *http, struct error *error)
@@ -124,10 +125,8 @@ static enum err run(const struct admin *admin, const struct http_request *http,
     request->route = &found->route;
     TRY(bind_parameters(request, &found->path, &path));
     TRY(request_authorize(request));
-    if (found->route.test_controls && !request->broker->test_controls)
-        return error_set(request->error, ERR_FORBIDDEN,
-                         "The test controls are off. Start the broker with --test-controls, and "
-                         "only if its data may be lost");
+    if (request->broker->reset && !reset_admits(&found->route))
+        return error_set(request->error, ERR_UNAVAILABLE, "The broker is being reset. Try again");
     if (request->broker->test_controls && !found->route.test_controls && fault_admin_call)
         TRY(fault_admin_call(request));
     TRY(request_prepare(request, query ? query + 1 : "", http->body));
@@ -153,6 +152,34 @@ static struct http_response handle(struct http_server *server, const struct http
     return err ? http_error(&error) : request.response;
 }
 
+enum err admin_call(const struct admin *admin, struct broker *broker, const struct route_call *call,
+                    struct error *error)
+{
+    struct arena arena = {0};
+    struct request request = {
+        .admin = admin,
+        .broker = broker,
+        .registry = &broker->registry,
+        .arena = &arena,
+        .body = json_incref(call->body),
+        .error = error,
+    };
+    vec_each(candidate, &admin->routes)
+        if (text_equal(candidate->route.path, call->path) &&
+            text_equal(candidate->route.method, call->method))
+            request.route = &candidate->route;
+    INVARIANT(request.route);
+    for (size_t i = 0; i < LENGTH(call->parameters) && call->parameters[i].name; i++)
+        vec_push(&request.path, call->parameters[i]);
+    enum err err = request_find_subject(&request);
+    if (!err)
+        err = request.route->handle(&request);
+    INVARIANT(!request.response.body && !request.response.later);
+    request_free(&request);
+    arena_free(&arena);
+    return err;
+}
+
 static const char *keep(struct admin *admin, const char *text)
 {
     return text ? arena_text(&admin->arena, text, strlen(text)) : NULL;
@@ -173,13 +200,15 @@ static void add_route(void *context, const struct route *route)
 struct admin *admin_new(struct broker *broker)
 {
     static const struct route *const tables[] = {
-        broker_routes,     cluster_routes,      tenant_routes,       namespace_routes,
-        topic_routes,      subscription_routes, stats_routes,        schema_routes,
-        permission_routes, transaction_routes,  compaction_routes,   unserved_routes,
-        policy_routes,     bundle_routes,       peek_routes,         backlog_routes,
-        isolation_routes,  resource_routes,     broker_stats_routes, metrics_routes,
-        openapi_routes,    offload_routes,      explain_routes,      clock_routes,
-        fault_routes,      ws_routes,           produce_routes,      console_routes,
+        broker_routes,       cluster_routes,      tenant_routes,       namespace_routes,
+        topic_routes,        subscription_routes, stats_routes,        schema_routes,
+        permission_routes,   transaction_routes,  compaction_routes,   unserved_routes,
+        policy_routes,       bundle_routes,       peek_routes,         backlog_routes,
+        isolation_routes,    resource_routes,     broker_stats_routes, metrics_routes,
+        openapi_routes,      offload_routes,      explain_routes,      clock_routes,
+        fault_routes,        ws_routes,           produce_routes,      console_routes,
+        setup_routes,        reset_routes,        browse_routes,       overview_routes,
+        policy_sheet_routes,
     };
     struct admin *admin = NEW(struct admin);
     admin->server = (struct http_server){broker, handle};
@@ -206,4 +235,14 @@ void admin_accept(void *owner, struct stream *stream)
 const struct route *admin_route(const struct admin *admin, size_t index)
 {
     return index < admin->routes.count ? &admin->routes.items[index].route : NULL;
+}
+
+void admin_set_initial_setup(struct admin *admin, const struct setup *setup)
+{
+    admin->initial = setup;
+}
+
+const struct setup *admin_initial_setup(const struct admin *admin)
+{
+    return admin->initial;
 }

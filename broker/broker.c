@@ -1,5 +1,6 @@
 #include "broker/broker.h"
 
+#include "base/log.h"
 #include "base/stream.h"
 
 /* At a stop, clients have this long to take their last receipts. */
@@ -16,45 +17,133 @@ static void advertise(struct broker *broker, const struct settings *settings)
     broker->web_url_tls = urls[SCHEME_HTTPS];
 }
 
+/* All that is made from the store. close_parts() must follow even a failure. */
+static enum err open_parts(struct broker *broker, const struct settings *settings,
+                           struct error *error)
+{
+    advertise(broker, settings);
+    broker->settings = &broker->live_settings.current;
+    enum err err = live_settings_open(&broker->live_settings, settings, broker->store, error);
+    topic_host_init(&broker->topics, broker->env, broker->store, broker->settings);
+    TRY(err);
+    TRY(registry_open(&broker->registry, &broker->topics, error));
+    TRY(schemas_open(&broker->registry, &broker->schemas, error));
+    TRY(coordinator_open(&broker->registry, &broker->coordinator, error));
+    TRY(access_open(&broker->registry, &broker->access, error));
+    TRY(offload_open(&broker->registry, &broker->offload, error));
+    broker->replication = replication_open(&broker->registry, broker->schemas);
+    return OK;
+}
+
+static void close_parts(struct broker *broker)
+{
+    offload_close(broker->offload);
+    replication_close(broker->replication);
+    access_close(broker->access);
+    coordinator_close(broker->coordinator);
+    schemas_close(broker->schemas);
+    registry_close(&broker->registry);
+    live_settings_close(&broker->live_settings);
+    listeners_free(&broker->listeners);
+}
+
 enum err broker_open(struct env *env, const struct settings *settings, struct store *store,
                      struct broker **opened, struct error *error)
 {
     struct broker *broker = allocate(sizeof(*broker));
     *broker = (struct broker){
         .env = env,
-        .settings = &broker->live_settings.current,
+        .given_settings = settings,
         .store = store,
+        .no_way_back = {ERR_CONFLICT, "Its store was not remembered"},
     };
-    advertise(broker, settings);
-    enum err err = live_settings_open(&broker->live_settings, settings, store, error);
-    topic_host_init(&broker->topics, env, store, broker->settings);
-    topic_host_apply_settings(&broker->topics);
-    if (err || registry_open(&broker->registry, &broker->topics, error) != OK ||
-        schemas_open(&broker->registry, &broker->schemas, error) != OK ||
-        coordinator_open(&broker->registry, &broker->coordinator, error) != OK ||
-        access_open(&broker->registry, &broker->access, error) != OK ||
-        offload_open(&broker->registry, &broker->offload, error) != OK) {
+    if (open_parts(broker, settings, error) != OK) {
         broker_close(broker);
         return error->code;
     }
-    broker->replication = replication_open(&broker->registry, broker->schemas);
     *opened = broker;
     return OK;
+}
+
+/* Resetting */
+
+void broker_enable_test_controls(struct broker *broker)
+{
+    broker->test_controls = true;
+    broker->no_way_back.code = store_remember(broker->store, &broker->no_way_back);
+}
+
+enum err broker_reset(struct broker *broker, struct broker_reset *reset, struct error *error)
+{
+    INVARIANT(!broker->reset);
+    if (broker->no_way_back.code)
+        return error_set(error, ERR_CONFLICT, "This broker cannot go back to its start. %s",
+                         broker->no_way_back.message);
+    broker->reset = reset;
+    broker->env->closing = true;
+    return OK;
+}
+
+/* Closes the streams that are in the way, and returns whether they have all gone. */
+static bool clear_streams(struct broker *broker)
+{
+    bool clear = true;
+    list_each(struct stream, stream, &broker->env->streams, link) {
+        if (broker->reset->spares(broker->reset, stream))
+            continue;
+        stream_close(stream);
+        clear = false;
+    }
+    return clear;
+}
+
+static void start_over(struct broker *broker)
+{
+    struct broker old = *broker;
+    close_parts(broker);
+    *broker = (struct broker){
+        .env = old.env,
+        .given_settings = old.given_settings,
+        .store = old.store,
+        .stopping = old.stopping,
+        .test_controls = true,
+    };
+    broker->env->closing = false;
+    struct error error;
+    if (store_rewind(broker->store, &error) != OK ||
+        open_parts(broker, broker->given_settings, &error) != OK)
+        log_fatal("Cannot start again after a reset: %s", error.message);
+    /* A producer that comes back keeps its made-up name. */
+    broker->topics.producers_named = old.topics.producers_named;
+    old.reset->done(old.reset, true);
+}
+
+/* Follows store_end_turn(), so that with no job in flight no reply is waiting for a commit. Returns
+ * whether the broker has started over. */
+static bool pursue_reset(struct broker *broker)
+{
+    if (!clear_streams(broker) || broker->env->jobs_in_flight > 0)
+        return false;
+    start_over(broker);
+    return true;
 }
 
 bool broker_turn(struct broker *broker)
 {
     env_begin_turn(broker->env);
-    bool busy = !broker->stopping && topic_host_run(&broker->topics);
+    bool serving = !broker->stopping && !broker->reset;
+    bool busy = serving && topic_host_run(&broker->topics);
     topic_host_save(&broker->topics);
     if (broker->stopping)
         store_flush(broker->store);
     store_end_turn(broker->store);
+    if (broker->reset)
+        busy = pursue_reset(broker);
     env_end_turn(broker->env);
     if (broker->stopping && store_is_flushed(broker->store))
         streams_end_all(broker->env, FAREWELL_MS);
     /* Flushing may have made room for a consumer. */
-    return busy || (!broker->stopping && !list_is_empty(&broker->topics.dispatcher.awake));
+    return busy || (serving && !list_is_empty(&broker->topics.dispatcher.awake));
 }
 
 enum err broker_configure(struct broker *broker, const char *name, const char *value,
@@ -84,20 +173,15 @@ void broker_stop(struct broker *broker)
 
 bool broker_has_stopped(const struct broker *broker)
 {
-    return broker->stopping && store_is_flushed(broker->store) &&
+    return broker->stopping && !broker->reset && store_is_flushed(broker->store) &&
            list_is_empty(&broker->env->streams);
 }
 
 void broker_close(struct broker *broker)
 {
-    offload_close(broker->offload);
-    replication_close(broker->replication);
-    access_close(broker->access);
-    coordinator_close(broker->coordinator);
-    schemas_close(broker->schemas);
-    registry_close(&broker->registry);
-    live_settings_close(&broker->live_settings);
+    if (broker->reset)
+        broker->reset->done(broker->reset, false);
+    close_parts(broker);
     store_close(broker->store);
-    listeners_free(&broker->listeners);
     free(broker);
 }

@@ -9,8 +9,18 @@
 #include "broker/replication/replication.h"
 #include "broker/txn/coordinator.h"
 
+/* Whoever has asked for a reset. */
+struct broker_reset {
+    /* Whether this stream may stay open: it holds nothing of the broker's but an outbox. */
+    bool (*spares)(struct broker_reset *reset, const struct stream *stream);
+    /* Runs once: in the turn in which the broker has started over or, if not `complete`, when it
+     * is closed before that. */
+    void (*done)(struct broker_reset *reset, bool complete);
+};
+
 struct broker {
     struct env *env;
+    const struct settings *given_settings;
     const struct settings *settings; /* those in force */
     struct live_settings live_settings;
     struct store *store;
@@ -27,14 +37,25 @@ struct broker {
     /* Those of the internal listener. At least one of each pair is not NULL. */
     const char *service_url, *service_url_tls;
     const char *web_url, *web_url_tls;
-    bool test_controls; /* the clock, faults and reset may be used. Set it before the first turn */
     bool stopping;
+
+    bool test_controls;         /* the clock, faults and reset may be used */
+    struct error no_way_back;   /* why it cannot be reset, unless the code is OK */
+    struct broker_reset *reset; /* the one under way, or NULL */
 };
 
 /* Takes over `store`, even on failure. `settings` must outlive the broker, and hold the ports that
  * were really taken. */
 enum err broker_open(struct env *env, const struct settings *settings, struct store *store,
                      struct broker **opened, struct error *error);
+
+/* Call it before the first turn. It remembers what the store holds, for broker_reset(). */
+void broker_enable_test_controls(struct broker *broker);
+
+/* Over the next turns: closes the streams, lets the jobs end, and opens everything again on the
+ * store as it was at the start. The broker and its store keep their addresses, and nothing in them
+ * does. None may be under way. */
+enum err broker_reset(struct broker *broker, struct broker_reset *reset, struct error *error);
 
 /* One turn of the loop: timers, dispatch, upkeep, the commit, and one flush of each socket.
  * Returns true if another turn is needed at once. */

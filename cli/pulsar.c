@@ -19,9 +19,9 @@
     "zookeeper-shell upgrade"
 
 struct launch {
-    char *config, *address, *data_dir, *ready_file, *unused_text;
+    char *config, *address, *data_dir, *init, *ready_file, *unused_text;
     struct texts assignments;
-    bool test_controls, wipe, no_broker, unused;
+    bool ephemeral, test_controls, wipe, no_broker, unused;
 };
 
 /* clang-format off */
@@ -33,7 +33,9 @@ struct launch {
     {FLAG("--data-dir", NULL, TEXT, data_dir), .summary = "The folder for messages and metadata, if not data/ in PULSAR_HOME"}, \
     {FLAG("--set", NULL, TEXTS, assignments), .summary = "As for `geminga serve`"}, \
     {FLAG("--ready-file", NULL, TEXT, ready_file), .summary = "As for `geminga serve`"}, \
-    {FLAG("--test-controls", NULL, BOOL, test_controls), .summary = "As for `geminga serve`"}
+    {FLAG("--init", NULL, TEXT, init), .summary = "As for `geminga serve`, if not GEMINGA_INIT or conf/init.yaml"}, \
+    {FLAG("--ephemeral", NULL, BOOL, ephemeral), .summary = "As for `geminga serve`. GEMINGA_EPHEMERAL=true does the same"}, \
+    {FLAG("--test-controls", NULL, BOOL, test_controls), .summary = "As for `geminga serve`. GEMINGA_TEST_CONTROLS=true does the same"}
 
 static const struct option standalone_flags[] = {
     {FLAG("--config", "-c", TEXT, config), .summary = "The conf file, if not PULSAR_STANDALONE_CONF or conf/standalone.conf"},
@@ -122,17 +124,33 @@ static void add_flag(struct texts *words, const char *prefix, const char *value)
         vec_push(&words->list, text_format("%s%s", prefix, value));
 }
 
+/* For a container whose command cannot be changed, as with the services of some CI systems. */
+static enum err read_switch(const char *variable, bool *flag, struct error *error)
+{
+    const char *text = getenv(variable);
+    bool on = text && text_equal(text, "1");
+    if (text && *text && !on && !text_equal(text, "0") && !text_to_bool(text, &on))
+        return error_set(error, ERR_INVALID, "%s must be true or false, not '%s'", variable, text);
+    *flag |= on;
+    return OK;
+}
+
 static int start(struct launch *launch, const char *variable, const char *conf_name)
 {
+    struct error error;
+    if (read_switch("GEMINGA_EPHEMERAL", &launch->ephemeral, &error) != OK ||
+        read_switch("GEMINGA_TEST_CONTROLS", &launch->test_controls, &error) != OK)
+        return command_fail("geminga", &error);
+    if (!launch->init)
+        launch->init = pulsar_conf_file("GEMINGA_INIT", "init.yaml");
     if (!launch->config)
         launch->config = pulsar_conf_file(variable, conf_name);
-    if (!launch->data_dir) {
+    if (!launch->data_dir && !launch->ephemeral) {
         char *home = pulsar_home();
         launch->data_dir = home ? text_format("%s/data", home) : text_copy("data");
         free(home);
     }
-    struct error error;
-    if (launch->wipe && wipe(launch->data_dir, &error) != OK)
+    if (launch->wipe && !launch->ephemeral && wipe(launch->data_dir, &error) != OK)
         return command_fail("geminga standalone", &error);
 
     struct texts words = {0};
@@ -140,6 +158,8 @@ static int start(struct launch *launch, const char *variable, const char *conf_n
     add_flag(&words, "--data-dir=", launch->data_dir);
     add_flag(&words, "--ready-file=", launch->ready_file);
     add_flag(&words, "--set=advertisedAddress=", launch->address);
+    add_flag(&words, "--init=", launch->init);
+    add_flag(&words, "--ephemeral", launch->ephemeral ? "" : NULL);
     add_flag(&words, "--test-controls", launch->test_controls ? "" : NULL);
     vec_each(assignment, &launch->assignments.list)
         add_flag(&words, "--set=", *assignment);

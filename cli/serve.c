@@ -1,5 +1,6 @@
 #include "cli/serve.h"
 
+#include "admin/setup/setup.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/version.h"
@@ -13,9 +14,9 @@
 #define SHORTEST_STOP_MS SECONDS(1)
 
 struct serve_options {
-    char *data_dir, *config, *ready_file;
+    char *data_dir, *config, *init, *ready_file;
     struct texts assignments;
-    bool test_controls, print_config;
+    bool ephemeral, test_controls, print_config;
 };
 
 #define FLAG(flag, kind, field) \
@@ -23,8 +24,12 @@ struct serve_options {
 
 /* clang-format off */
 static const struct option flags[] = {
-    {FLAG("--data-dir", TEXT, data_dir), .initial = "data",
-     .summary = "The folder for messages and metadata. It is created if need be"},
+    {FLAG("--data-dir", TEXT, data_dir),
+     .summary = "The folder for messages and metadata, if not ./data. It is created if need be"},
+    {FLAG("--ephemeral", BOOL, ephemeral),
+     .summary = "Use a private temporary store in place of that. It is never synced, and is gone at exit"},
+    {FLAG("--init", TEXT, init),
+     .summary = "A YAML or JSON file of tenants, namespaces, topics and more, to set up before the broker is ready"},
     {FLAG("--config", TEXT, config), .alias = "-c",
      .summary = "A conf file of key=value lines, with Pulsar's keys"},
     {FLAG("--set", TEXTS, assignments),
@@ -44,7 +49,8 @@ static const char usage[] =
     "Runs the broker until SIGTERM or Ctrl-C. A variable named PULSAR_PREFIX_key, or just key,\n"
     "overrides the conf file.\n\n"
     "  geminga serve --data-dir /var/lib/geminga --set bindAddress=0.0.0.0\n"
-    "  geminga serve --set brokerServicePort=0 --set webServicePort=0 --ready-file ready.json\n";
+    "  geminga serve --set brokerServicePort=0 --set webServicePort=0 --ready-file ready.json\n"
+    "  geminga serve --ephemeral --test-controls --init topics.yaml\n";
 
 struct server {
     struct serve_options options;
@@ -52,6 +58,8 @@ struct server {
     struct loop *loop;
     struct broker *broker;
     struct ports ports;
+    struct setup *setup;   /* NULL without --init */
+    int64_t ready_barrier; /* what that has set up is committed */
     bool announced;
     struct timer stop_limit;
     struct error failure;
@@ -95,6 +103,36 @@ static enum err read_settings(struct server *server, struct error *error)
     return OK;
 }
 
+static enum err read_setup(struct server *server, struct error *error)
+{
+    const char *path = server->options.init;
+    char *text;
+    size_t size;
+    if (!path)
+        return OK;
+    TRY(file_read(path, &text, &size, error));
+    enum err err = setup_parse(slice_of(text, size), &server->setup, error);
+    free(text);
+    return err ? error_prefix(error, "%s", path) : OK;
+}
+
+static enum err apply_setup(struct server *server, struct error *error)
+{
+    struct admin *admin = server->ports.admin;
+    if (!server->setup)
+        return OK;
+    if (setup_rehearse(server->setup, admin, server->broker, NULL, error) != OK)
+        return error_prefix(error, "Nothing was applied from %s", server->options.init);
+    json_t *changes = json_array();
+    enum err err = setup_apply(server->setup, admin, server->broker, changes, error);
+    if (!err)
+        log_info("Applied %s, with %zu changes", server->options.init, json_array_size(changes));
+    json_decref(changes);
+    admin_set_initial_setup(admin, server->setup);
+    server->ready_barrier = store_barrier(server->broker->store);
+    return err ? error_prefix(error, "%s", server->options.init) : OK;
+}
+
 static enum err write_ready_file(const char *path, char *const *urls, struct error *error)
 {
     json_t *ready = json_object();
@@ -124,8 +162,13 @@ static enum err announce(struct server *server, struct error *error)
         if (urls[scheme])
             served[count++] = urls[scheme];
     char *places = text_joined(served, count, " and ");
-    log_info("Geminga " GEMINGA_VERSION " is ready at %s, with its data in %s", places,
-             server->options.data_dir);
+    if (server->options.ephemeral)
+        log_info("Geminga " GEMINGA_VERSION " is ready at %s, with an ephemeral store that is not "
+                 "durable: all of it is gone at exit",
+                 places);
+    else
+        log_info("Geminga " GEMINGA_VERSION " is ready at %s, with its data in %s", places,
+                 server->options.data_dir);
     free(places);
     return OK;
 }
@@ -141,8 +184,9 @@ static void on_stop_limit(struct timer *timer)
 static bool turn(void *owner)
 {
     struct server *server = owner;
-    /* Nothing need be durable first: every reply waits for what it depends on. */
-    if (!server->announced && announce(server, &server->failure) != OK)
+    /* Every reply waits for what it depends on, but first messages count only once committed. */
+    if (!server->announced && store_has_passed(server->broker->store, server->ready_barrier) &&
+        announce(server, &server->failure) != OK)
         broker_stop(server->broker);
     bool busy = broker_turn(server->broker);
     if (server->broker->stopping && !timer_is_running(&server->stop_limit)) {
@@ -167,8 +211,11 @@ static enum err open_broker(struct server *server, struct error *error)
     struct settings *settings = &server->settings;
     struct store *store;
     /* The folder comes first: that it is in use explains more than that a port is. */
-    TRY(store_open(loop_env(server->loop), server->options.data_dir, settings->cache_mb * MIB,
-                   &store, error));
+    struct env *env = loop_env(server->loop);
+    int64_t cache_bytes = settings->cache_mb * MIB;
+    TRY(server->options.ephemeral
+            ? store_open_private(env, cache_bytes, &store, error)
+            : store_open(env, server->options.data_dir, cache_bytes, &store, error));
     /* A file left by a killed broker must not be taken for this one's. */
     if (server->options.ready_file)
         unlink(server->options.ready_file);
@@ -177,18 +224,24 @@ static enum err open_broker(struct server *server, struct error *error)
         store_close(store);
         return error->code;
     }
-    return broker_open(loop_env(server->loop), settings, store, &server->broker, error);
+    return broker_open(env, settings, store, &server->broker, error);
 }
 
 static enum err run(struct server *server, struct error *error)
 {
     static const struct loop_handler handler = {turn, on_interrupt};
     TRY(read_settings(server, error));
+    TRY(read_setup(server, error));
     server->loop = loop_new();
     if (open_broker(server, error) == OK) {
-        server->broker->test_controls = server->options.test_controls;
+        if (server->options.test_controls)
+            broker_enable_test_controls(server->broker);
         server->ports.broker = server->broker;
         server->ports.admin = admin_new(server->broker);
+        if (apply_setup(server, error) != OK) {
+            server->announced = true;
+            broker_stop(server->broker);
+        }
         loop_run(server->loop, &handler, server);
         timer_stop(loop_env(server->loop), &server->stop_limit);
         if (server->options.ready_file)
@@ -202,6 +255,19 @@ static enum err run(struct server *server, struct error *error)
     return error->code;
 }
 
+static enum err read_flags(struct serve_options *options, char **arguments, struct error *error)
+{
+    TRY(options_parse_arguments(flags, options, arguments, NULL, error));
+    if (options->ephemeral && options->data_dir) {
+        log_warn("With --ephemeral, %s is neither read nor written", options->data_dir);
+        free(options->data_dir);
+        options->data_dir = NULL;
+    } else if (!options->ephemeral && !options->data_dir) {
+        options->data_dir = text_copy("data");
+    }
+    return OK;
+}
+
 int serve(char **arguments)
 {
     struct server server = {.stop_limit.fire = on_stop_limit};
@@ -212,7 +278,7 @@ int serve(char **arguments)
     if (options_ask_for_help(arguments)) {
         printf("%s\nOptions:\n", usage);
         options_print_help(flags, stdout);
-    } else if (options_parse_arguments(flags, &server.options, arguments, NULL, &server.failure)) {
+    } else if (read_flags(&server.options, arguments, &server.failure) != OK) {
         exit_code = EXIT_USAGE;
     } else if (server.options.print_config) {
         settings_print_defaults(stdout);
@@ -222,6 +288,7 @@ int serve(char **arguments)
     if (exit_code != EXIT_SUCCESS)
         fprintf(stderr, "geminga serve: %s\n", server.failure.message);
 
+    setup_free(server.setup);
     settings_free(&server.settings);
     options_free(flags, &server.options);
     return exit_code;

@@ -113,7 +113,8 @@ void supervisor_announce(const struct broker *broker, const char *data_dir)
     if (notify_socket)
         notify_systemd(notify_socket);
     if (in_container()) {
-        warn_unless_on_volume(data_dir);
+        if (data_dir)
+            warn_unless_on_volume(data_dir);
         leave_web_url(broker->settings);
         print_pulsar_lines(broker);
     }

@@ -8,7 +8,8 @@ extern const struct route broker_routes[], cluster_routes[], tenant_routes[], na
     transaction_routes[], compaction_routes[], unserved_routes[], policy_routes[], bundle_routes[],
     peek_routes[], backlog_routes[], isolation_routes[], resource_routes[], broker_stats_routes[],
     metrics_routes[], openapi_routes[], offload_routes[], explain_routes[], clock_routes[],
-    fault_routes[], ws_routes[], produce_routes[], console_routes[];
+    fault_routes[], ws_routes[], produce_routes[], console_routes[], setup_routes[], reset_routes[],
+    browse_routes[], overview_routes[], policy_sheet_routes[];
 
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);
@@ -16,6 +17,9 @@ const char *absent_service(const char *path);
 /* The error that a fault has in store for this call, or OK. The router asks once the caller is
  * authorized, and never for the test controls' own routes. */
 enum err fault_admin_call(struct request *request) __attribute__((weak));
+
+/* Whether the route is served while a reset is under way. */
+bool reset_admits(const struct route *route);
 
 /* Passes each route that follows from the policy table to `add`. Its texts last for that call. */
 void policy_routes_each(void (*add)(void *context, const struct route *route), void *context);

@@ -218,6 +218,15 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
     return OK;
 }
 
+struct family *family_add_unrecorded(struct namespace *namespace, const char *name)
+{
+    struct family *family =
+        family_new(namespace, store_new_id(namespace->registry->host->store), name, NULL);
+    add_topic(family, 0);
+    family_apply_policies(family);
+    return family;
+}
+
 enum err family_obtain(struct registry *registry, const struct topic_name *name, bool may_create,
                        struct family **family, struct error *error)
 {

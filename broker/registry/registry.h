@@ -154,6 +154,9 @@ enum err family_obtain(struct registry *, const struct topic_name *, bool may_cr
 enum err family_create(struct registry *, const struct topic_name *, int64_t partitions,
                        json_t *properties, struct error *);
 
+/* Adds a plain non-persistent topic that has nothing to remember, without any check. */
+struct family *family_add_unrecorded(struct namespace *, const char *name);
+
 /* New partitions get the durable subscriptions of the old ones, so that nothing slips past. */
 enum err family_grow(struct family *, int64_t partitions, struct error *);
 enum err family_restore_partitions(struct family *, struct error *);

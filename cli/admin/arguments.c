@@ -165,7 +165,7 @@ enum err call_parse(struct call *call, char **arguments, char **after_verb)
     const char *wanted = call->verb->operands;
     bool flags_ended = false;
     for (const char *word; (word = *arguments++);) {
-        if (flags_ended || word[0] != '-')
+        if (flags_ended || word[0] != '-' || !word[1])
             TRY(read_operand(call, &wanted, word));
         else if (!(flags_ended = text_equal(word, "--")))
             TRY(read_flag(call, given, word, arguments > after_verb, &arguments));

@@ -13,6 +13,7 @@ struct group {
         NAMESPACE_POLICIES,
         TOPIC_POLICIES,
     } policies;
+    const struct verb *lone; /* in place of `tables`: the group's name is this verb's */
 };
 
 /* clang-format off */
@@ -33,6 +34,9 @@ static const struct group groups[] = {
     {"resource-quotas", "The load that a bundle is expected to bring", .tables = {quota_verbs}},
     {"resourcegroups", "Rate limits that namespaces share", .tables = {resource_group_verbs}},
     {"bookies", "Bookies and their racks", .tables = {bookie_verbs}},
+    {"export", "Write the broker's set-up as an init file", .lone = &export_verb},
+    {"apply", "Set up what an init file describes", .lone = &apply_verb},
+    {"reset", "Return a broker with test controls to its start", .lone = &reset_verb},
 };
 /* clang-format on */
 
@@ -113,14 +117,19 @@ int admin_command(char **arguments)
     struct call call;
     struct verbs verbs = {0};
     call_init(&call, &error);
-    gather_verbs(&call, group, &verbs);
-    const char *path = call_format(&call, "geminga admin %s", arguments[0]);
-    char **after_verb = skip_options(admin_options, arguments + 1) + 1;
-    call.verb = choose_verb(&verbs, path, group->summary, arguments + 1, &exit_code);
-    if (call.verb && options_ask_for_help(arguments + 2))
+    const char *path = "geminga admin";
+    char **after_verb = arguments + 1;
+    call.verb = group->lone;
+    if (!group->lone) {
+        gather_verbs(&call, group, &verbs);
+        path = call_format(&call, "%s %s", path, *arguments++);
+        after_verb = skip_options(admin_options, arguments) + 1;
+        call.verb = choose_verb(&verbs, path, group->summary, arguments, &exit_code);
+    }
+    if (call.verb && options_ask_for_help(arguments + 1))
         verb_print_help(call.verb, path);
-    else if (call.verb && run_verb(&call, arguments + 2, after_verb) != OK)
-        exit_code = command_fail(call_format(&call, "%s %s", path, arguments[1]), &error);
+    else if (call.verb && run_verb(&call, arguments + 1, after_verb) != OK)
+        exit_code = command_fail(call_format(&call, "%s %s", path, arguments[0]), &error);
     vec_free(&verbs.list);
     call_free(&call);
     return exit_code;

@@ -91,7 +91,7 @@ static enum err prepare(struct rest *rest, struct error *error)
 }
 
 static CURLcode perform(struct rest *rest, const char *method, const char *path, const char *type,
-                        const char *body)
+                        struct slice body)
 {
     struct transfer *curl = rest->transfer;
     const char *base = rest->options->url;
@@ -108,10 +108,12 @@ static CURLcode perform(struct rest *rest, const char *method, const char *path,
     SET_OPTION(curl, URL, url);
     SET_OPTION(curl, HTTPHEADER, headers);
     SET_OPTION(curl, CUSTOMREQUEST, method);
-    if (text_equal(method, "POST") || text_equal(method, "PUT"))
-        SET_OPTION(curl, POSTFIELDS, body ? body : "");
-    else
+    if (text_equal(method, "POST") || text_equal(method, "PUT")) {
+        SET_OPTION(curl, POSTFIELDSIZE, (long)body.size);
+        SET_OPTION(curl, POSTFIELDS, body.size > 0 ? (const char *)body.data : "");
+    } else {
         SET_OPTION(curl, HTTPGET, 1L);
+    }
     CURLcode code = curl->library->easy_perform(curl->handle);
     curl->library->easy_getinfo(curl->handle, CURLINFO_RESPONSE_CODE, &rest->status);
 
@@ -137,7 +139,7 @@ static enum err refusal(const struct rest *rest, struct error *error)
 }
 
 enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
-                   const char *body, struct error *error)
+                   struct slice body, struct error *error)
 {
     if (!rest->headers)
         TRY(prepare(rest, error));

@@ -1,6 +1,7 @@
 /* Blocking HTTP requests, through libcurl, which is loaded at the first one. */
 #pragma once
 
+#include "base/buffer.h"
 #include "bench/dial.h"
 
 struct rest_options {
@@ -24,7 +25,7 @@ struct rest {
 
 /* Follows redirects. Any status but 2xx is an error, with the server's reason. */
 enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
-                   const char *body, struct error *error);
+                   struct slice body, struct error *error);
 
 /* A header of the latest reply, in any letter case, or NULL. */
 const char *rest_header(const struct rest *rest, const char *name);

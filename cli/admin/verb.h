@@ -104,3 +104,4 @@ extern const struct verb namespace_verbs[], topic_verbs[], storage_verbs[], subs
     message_verbs[], topic_policy_verbs[], non_persistent_verbs[], schema_verbs[],
     transaction_verbs[], tenant_verbs[], cluster_verbs[], isolation_verbs[], broker_verbs[],
     broker_stats_verbs[], bookie_verbs[], quota_verbs[], resource_group_verbs[];
+extern const struct verb export_verb, apply_verb, reset_verb;

@@ -1,0 +1,186 @@
+/* A topic's first messages. They go only into a topic that has never had any, which its ledgers
+ * remember through trimming and restarts. No producer is involved, so no rate, quota or fault can
+ * hold them back. */
+#include "admin/setup/internal.h"
+
+#include "admin/gateway/payload.h"
+#include "admin/setup/policy_form.h"
+#include "base/base64.h"
+#include "base/bytes.h"
+#include "proto/message.h"
+#include "proto/pairs.h"
+
+#define PRODUCER_NAME "geminga-init"
+
+struct loading {
+    struct applying *applying;
+    struct family *family;
+    const struct schema_version *schema; /* the latest, or NULL */
+    struct parsed_schema parsed;         /* zeroed memory is plain bytes */
+    bool fresh;                          /* otherwise the messages are only checked */
+    int64_t count;                       /* so far... */
+    int64_t keyless;                     /* ...and those that took the partitions in turn */
+    struct arena arena;                  /* of one message */
+};
+
+static enum err encode_value(struct loading *loading, const struct node *node,
+                             struct slice *payload)
+{
+    struct applying *applying = loading->applying;
+    const char *text =
+        node->kind == NODE_SCALAR ? node->text : apply_keep_text(applying, node_to_json_text(node));
+    if (payload_encode(&loading->parsed, text, &loading->arena, payload, applying->error) == OK)
+        return OK;
+    error_prefix(applying->error, "It does not suit the topic's schema");
+    return node_blame(node, applying->error);
+}
+
+/* A message is its value alone, or a map that has one. */
+static enum err read_payload(struct loading *loading, const struct node *node,
+                             MessageMetadata *metadata, struct slice *payload)
+{
+    struct error *error = loading->applying->error;
+    if (node->kind == NODE_SCALAR)
+        return encode_value(loading, node, payload);
+    const struct node *value = node_get(node, "value"), *encoded = node_get(node, "base64");
+    const char *text = "";
+    *payload = slice_of("", 0);
+    if (!value == !encoded)
+        return node_fail(node, error, "A message needs either a value or base64");
+    TRY(node_read_text(encoded, &text, error));
+    if (encoded && !base64_parse(text, &loading->arena, payload))
+        return node_fail(encoded, error, "This is not base64");
+    if (value && !node_is_given(value))
+        SET(*metadata, null_value, true);
+    return node_is_given(value) ? encode_value(loading, value, payload) : OK;
+}
+
+static enum err read_metadata(struct loading *loading, const struct node *node,
+                              MessageMetadata *metadata)
+{
+    struct applying *applying = loading->applying;
+    struct error *error = applying->error;
+    const char *key = NULL;
+    int64_t event_ms = 0, delay_ms = 0;
+    json_t *properties;
+    TRY(node_read_text(node_get(node, "key"), &key, error));
+    TRY(node_read_int(node_get(node, "eventTime"), 1, INT64_MAX, &event_ms, error));
+    TRY(duration_from_node(node_get(node, "delay"), &delay_ms, error));
+    TRY(apply_read_properties(applying, node, &properties));
+
+    int64_t wall_ms = applying->broker->env->wall_ms;
+    metadata->producer_name = PRODUCER_NAME;
+    metadata->sequence_id = loading->count++;
+    metadata->publish_time = wall_ms;
+    metadata->properties = pairs_of_json(properties, &loading->arena, &metadata->n_properties);
+    if (key)
+        SET(*metadata, partition_key, ((ProtobufCBinaryData){strlen(key), (uint8_t *)key}));
+    if (event_ms > 0)
+        SET(*metadata, event_time, event_ms);
+    if (delay_ms > 0)
+        SET(*metadata, deliver_at_time, wall_ms + min(delay_ms, INT64_MAX - wall_ms));
+    if (loading->schema) {
+        uint8_t *version = arena_allocate(&loading->arena, sizeof(int64_t));
+        bytes_put(&(uint8_t *){version}, loading->schema->number, sizeof(int64_t));
+        SET(*metadata, schema_version, ((ProtobufCBinaryData){sizeof(int64_t), version}));
+    }
+    return OK;
+}
+
+static enum err choose_partition(struct loading *loading, const struct node *node,
+                                 const MessageMetadata *metadata, int64_t *partition)
+{
+    int64_t count = (int64_t)loading->family->topics.count;
+    const struct node *given = node_get(node, "partition");
+    if (node_is_given(given))
+        return node_read_int(given, 0, count - 1, partition, loading->applying->error);
+    *partition = (metadata->has_partition_key ? key_java_hash(metadata->partition_key)
+                                              : loading->keyless++) %
+                 count;
+    return OK;
+}
+
+static enum err append(const struct topic *topic, const MessageMetadata *metadata,
+                       struct slice sealed, struct error *error)
+{
+    int64_t largest = topic->feed.policies.max_message_size > 0
+                          ? topic->feed.policies.max_message_size
+                          : topic->host->settings->max_message_size;
+    if ((int64_t)sealed.size > largest)
+        return error_set(error, ERR_TOO_LARGE,
+                         "The message takes %zu bytes, and maxMessageSize is %" PRId64, sealed.size,
+                         largest);
+    if (topic->feed.terminated || topic->feed.policies.encryption_required)
+        return error_set(error, ERR_NOT_ALLOWED, "The topic %s",
+                         topic->feed.terminated ? "is terminated" : "requires encryption");
+    if (store_is_full(topic->host->store))
+        return error_set(error, ERR_STORAGE, "The broker's disk is nearly full");
+    struct entry_info info = {
+        .publish_ms = (int64_t)metadata->publish_time,
+        .deliver_at_ms = metadata->deliver_at_time,
+        .messages = 1,
+        .key_slot = message_key_slot(metadata),
+    };
+    ledger_append(topic->feed.ledger, &info, sealed);
+    return OK;
+}
+
+static enum err load_message(struct loading *loading, const struct node *node)
+{
+    static const char *const keys[] = {"value",     "base64", "key",       "properties",
+                                       "eventTime", "delay",  "partition", NULL};
+    struct error *error = loading->applying->error;
+    MessageMetadata metadata = MESSAGE_METADATA__INIT;
+    struct slice payload;
+    int64_t partition = 0;
+    arena_reset(&loading->arena);
+    if (node->kind != NODE_SCALAR)
+        TRY(node_check_keys(node, keys, error));
+    TRY(read_metadata(loading, node, &metadata));
+    TRY(choose_partition(loading, node, &metadata, &partition));
+    if (!loading->fresh)
+        return OK;
+
+    TRY(read_payload(loading, node, &metadata, &payload));
+    struct topic *topic = loading->family->topics.items[partition];
+    struct slice sealed = message_encode(&metadata, payload);
+    enum err err = append(topic, &metadata, sealed, error);
+    if (!err)
+        meter_add(&topic->feed.published, topic->host->env->now_ms, 1, sealed.size);
+    slice_release(sealed);
+    return err ? node_blame(node, error) : OK;
+}
+
+static enum err load_all(struct loading *loading, const struct node *node)
+{
+    node_each(message, node)
+        TRY(load_message(loading, message));
+    if (loading->fresh)
+        apply_note(loading->applying, node, "Publish %" PRId64 " first message%s to %s",
+                   loading->count, loading->count == 1 ? "" : "s", loading->family->name);
+    return OK;
+}
+
+enum err apply_messages(struct applying *applying, const struct node *node, struct family *family)
+{
+    TRY(node_expect(node, NODE_LIST, applying->error));
+    if (!node || !node->first)
+        return OK;
+    if (!family_is_persistent(family))
+        return node_fail(node, applying->error, "A non-persistent topic keeps no messages");
+    struct loading loading = {
+        .applying = applying,
+        .family = family,
+        .schema = history_latest(schemas_history(applying->broker->schemas, family->name)),
+        .fresh = true,
+    };
+    vec_each(topic, &family->topics)
+        loading.fresh &= *topic && (*topic)->feed.ledger->end.seq == 0;
+    if (loading.schema)
+        TRY_AT(node, applying->error,
+               schema_parse(&loading.schema->definition, &loading.parsed, applying->error));
+    enum err err = load_all(&loading, node);
+    schema_free(&loading.parsed);
+    arena_free(&loading.arena);
+    return err;
+}

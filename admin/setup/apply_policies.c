@@ -1,0 +1,115 @@
+/* Applies the policies of a namespace or a topic, by their names in the policy table. */
+#include "admin/setup/internal.h"
+
+#include "admin/setup/policy_form.h"
+
+#define MOST_POLICIES 128
+
+static const char *subject_of(struct level level)
+{
+    return level.family ? level.family->name : level.namespace->name;
+}
+
+static bool level_has(struct level level, const struct policy *policy)
+{
+    return (level.family ? policy->on_topic.path : policy->on_namespace.path) != NULL;
+}
+
+/* Yields NULL for a null, which removes a policy. */
+static enum err read_stored(struct applying *applying, const struct node *node,
+                            const struct policy *policy, json_t **stored)
+{
+    struct error *error = applying->error;
+    json_t *value;
+    *stored = NULL;
+    if (!node_is_given(node))
+        return OK;
+    TRY(policy_from_node(policy, node, &value, error));
+    TRY_AT(node, error,
+           policy_read(policy, policy->name, apply_keep(applying, value), stored, error));
+    apply_keep(applying, *stored);
+    return OK;
+}
+
+static bool same(const json_t *a, const json_t *b)
+{
+    return a == b || json_equal(a, b);
+}
+
+enum err apply_policy(struct applying *applying, const struct node *node, struct level level,
+                      const struct policy *policy)
+{
+    struct error *error = applying->error;
+    const json_t *held =
+        level.family ? level.family->policies[level.scope] : level.namespace->policies;
+    json_t *value;
+    TRY(read_stored(applying, node, policy, &value));
+    if (same(value, json_object_get(held, policy->name)))
+        return OK;
+    TRY_AT(node, error,
+           level.family ? family_set_policy(level.family, level.scope, policy, value, error)
+                        : namespace_set_policy(level.namespace, policy, value, error));
+    apply_note(applying, node, "%s %s on %s", value ? "Set" : "Remove", policy->name,
+               subject_of(level));
+    return OK;
+}
+
+static enum err check_name(const struct node *node, struct level level, struct error *error)
+{
+    const char *names[MOST_POLICIES + 1] = {0};
+    size_t count = 0;
+    for (const struct policy *policy = policy_table; policy->name; policy++) {
+        if (text_equal(policy->name, node->key))
+            return level_has(level, policy)
+                       ? OK
+                       : node_fail(node, error, "This is not among the policies of a %s",
+                                   level.family ? "topic" : "namespace");
+        INVARIANT(count < MOST_POLICIES);
+        if (level_has(level, policy))
+            names[count++] = policy->name;
+    }
+    return node_refuse_key(node, names, error);
+}
+
+/* Some policies must agree with each other, as a retention with a quota, and which has to change
+ * first depends on the old values. So those that are refused are tried again while any succeeds. */
+enum err apply_policies(struct applying *applying, const struct node *node, struct level level)
+{
+    TRY(node_expect(node, NODE_MAP, applying->error));
+    node_each(child, node)
+        TRY(check_name(child, level, applying->error));
+
+    bool done[MOST_POLICIES] = {0};
+    struct error first_failure = {0};
+    for (bool progress = node_is_given(node); progress; progress &= first_failure.code != OK) {
+        progress = false;
+        first_failure.code = OK;
+        for (size_t i = 0; policy_table[i].name; i++) {
+            const struct node *child = done[i] ? NULL : node_get(node, policy_table[i].name);
+            if (child && apply_policy(applying, child, level, &policy_table[i]) == OK)
+                done[i] = progress = true;
+            else if (child && !first_failure.code)
+                first_failure = *applying->error;
+        }
+    }
+    *applying->error = first_failure;
+    return first_failure.code;
+}
+
+enum err apply_subscription_rates(struct applying *applying, const struct node *node,
+                                  struct level level)
+{
+    struct error *error = applying->error;
+    TRY(node_expect(node, NODE_MAP, error));
+    node_each(child, node) {
+        json_t *rate;
+        TRY(read_stored(applying, child, policy_named("subscriptionDispatchRate"), &rate));
+        if (same(rate, json_object_get(level.family->subscription_rates[level.scope], child->key)))
+            continue;
+        TRY_AT(child, error,
+               family_set_subscription_rate(level.family, level.scope, child->key, rate, error));
+        apply_note(applying, child, "%s the dispatch rate of subscription %s on %s",
+                   rate ? "Set" : "Remove", child->key, subject_of(level));
+    }
+    return OK;
+}

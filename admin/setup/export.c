@@ -1,0 +1,203 @@
+/* A running broker as a document. Names are sorted, and what a new broker has anyway is left out,
+ * so that two brokers that are set up alike give the same text. */
+#include "admin/setup/policy_form.h"
+#include "admin/setup/setup.h"
+#include "broker/auth/grants.h"
+
+/* Later versions of a schema are not held to the strategy again, which can take a parse of each
+ * pair. */
+#define MOST_VERSIONS_CHECKED 100
+
+/* Takes the reference to `value`, and drops an object or array that is empty. */
+static void put_unless_empty(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_size(value) > 0 || json_array_size(value) > 0)
+        json_put(object, key, value);
+    else
+        json_decref(value);
+}
+
+/* Takes the reference to `object`, and returns its fields by name. */
+static json_t *sorted(json_t *object)
+{
+    json_t *names = json_array(), *result = json_object(), *value;
+    const char *name;
+    json_object_foreach(object, name, value)
+        json_array_append_new(names, json_string(name));
+    json_sorted(names);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        json_object_set(result, json_text_in(names, i),
+                        json_object_get(object, json_text_in(names, i)));
+    json_decref(names);
+    json_decref(object);
+    return result;
+}
+
+static void put_sorted(json_t *object, const char *key, json_t *value)
+{
+    put_unless_empty(object, key, sorted(value));
+}
+
+static json_t *export_policies(const json_t *level)
+{
+    json_t *policies = json_object();
+    for (const struct policy *policy = policy_table; policy->name; policy++) {
+        json_t *stored = json_object_get(level, policy->name);
+        if (stored && !text_equal(policy->name, "properties"))
+            json_put(policies, policy->name, policy_to_form(policy, stored));
+    }
+    return policies;
+}
+
+/* Topics */
+
+static json_t *export_rates(json_t *stored)
+{
+    json_t *rates = json_object(), *rate;
+    const char *name;
+    json_object_foreach(stored, name, rate)
+        json_put(rates, name, policy_to_form(policy_named("subscriptionDispatchRate"), rate));
+    return rates;
+}
+
+/* Whether today's strategy would let this version in after those before it. */
+static bool is_admissible(const struct schema_history *history, size_t place,
+                          enum schema_strategy strategy)
+{
+    struct schema_history earlier = *history;
+    earlier.versions.count = place;
+    earlier.next_number = history->versions.items[place]->number;
+    return place < MOST_VERSIONS_CHECKED &&
+           history_check(&earlier, &history->versions.items[place]->definition, strategy,
+                         &(struct error){0}) == OK;
+}
+
+static json_t *export_schemas(const struct broker *broker, const struct family *family)
+{
+    const struct schema_history *history = schemas_history(broker->schemas, family->name);
+    json_t *schemas = json_array();
+    for (size_t i = 0; i < history->versions.count; i++) {
+        const struct definition *definition = &history->versions.items[i]->definition;
+        json_t *schema = json_pack("{ss}", "type", schema_type_name(definition->type));
+        if (definition->data.size > 0)
+            json_put(schema, "definition", definition_text(definition));
+        put_sorted(schema, "properties", json_incref(definition->properties));
+        if (i > 0 && !is_admissible(history, i, schemas_strategy(family->namespace, family->name)))
+            json_put(schema, "force", json_true());
+        json_array_append_new(schemas, schema);
+    }
+    return schemas;
+}
+
+static json_t *export_subscriptions(const struct family *family)
+{
+    json_t *subscriptions = json_object();
+    vec_each(topic, &family->topics) {
+        if (!*topic)
+            continue;
+        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions) {
+            if (!subscription_is_durable(subscription) ||
+                subscription_name_is_reserved(subscription->name) ||
+                json_object_get(subscriptions, subscription->name))
+                continue;
+            json_t *fields = json_object();
+            put_sorted(fields, "properties", json_incref(subscription->properties));
+            json_put(fields, "replicated", subscription->replicated ? json_true() : NULL);
+            json_put(subscriptions, subscription->name, fields);
+        }
+    }
+    return subscriptions;
+}
+
+static json_t *export_topic(const struct broker *broker, const struct family *family,
+                            json_t *grants)
+{
+    json_t *topic = json_object();
+    if (family->partitioned)
+        json_put_int(topic, "partitions", family_partitions(family));
+    put_sorted(topic, "properties", json_incref(family->properties));
+    put_unless_empty(topic, "policies", export_policies(family->policies[SCOPE_LOCAL]));
+    put_unless_empty(topic, "globalPolicies", export_policies(family->policies[SCOPE_GLOBAL]));
+    put_sorted(topic, "grants", json_incref(grants));
+    put_unless_empty(topic, "schemas", export_schemas(broker, family));
+    put_sorted(topic, "subscriptions", export_subscriptions(family));
+    put_sorted(topic, "subscriptionRates", export_rates(family->subscription_rates[SCOPE_LOCAL]));
+    put_sorted(topic, "globalSubscriptionRates",
+               export_rates(family->subscription_rates[SCOPE_GLOBAL]));
+    return topic;
+}
+
+/* Namespaces and what is above them */
+
+/* Adds its topics to `topics`. */
+static json_t *export_namespace(const struct broker *broker, const struct namespace *namespace,
+                                json_t *topics)
+{
+    json_t *grants = grants_export(broker->access, namespace), *fields = json_object();
+    json_t *by_topic = json_object_get(grants, "destination_auth"), *others = json_object(), *roles;
+    map_each(struct family, family, &namespace->families) {
+        const char *short_name = text_after(family->name, "persistent://");
+        json_put(topics, short_name ? short_name : family->name,
+                 export_topic(broker, family, json_object_get(by_topic, family->name)));
+    }
+    const char *name;
+    json_object_foreach(by_topic, name, roles)
+        if (!map_get(&namespace->families, name))
+            put_sorted(others, name, json_incref(roles));
+
+    put_sorted(fields, "properties", json_incref(namespace_policy(namespace, "properties")));
+    put_unless_empty(fields, "policies", export_policies(namespace->policies));
+    put_sorted(fields, "grants", json_incref(json_object_get(grants, "namespace_auth")));
+    put_sorted(fields, "subscriptionRoles",
+               json_incref(json_object_get(grants, "subscription_auth_roles")));
+    put_sorted(fields, "topicGrants", others);
+    json_decref(grants);
+    return fields;
+}
+
+/* A tenant of this cluster alone does not name it, and so suits a cluster of any name. */
+static json_t *export_tenant(const struct broker *broker, const struct tenant *tenant)
+{
+    json_t *fields = json_object(), *clusters = json_object_get(tenant->info, "allowedClusters");
+    put_unless_empty(fields, "adminRoles",
+                     json_incref(json_object_get(tenant->info, "adminRoles")));
+    if (json_array_size(clusters) != 1 || !json_has_text(clusters, broker->settings->cluster_name))
+        json_object_set(fields, "allowedClusters", clusters);
+    return fields;
+}
+
+static void drop_if_untouched(json_t *section, const char *name)
+{
+    if (json_object_size(json_object_get(section, name)) == 0)
+        json_object_del(section, name);
+}
+
+json_t *setup_export(const struct broker *broker)
+{
+    const struct registry *registry = &broker->registry;
+    json_t *clusters = json_object(), *tenants = json_object(), *namespaces = json_object();
+    json_t *topics = json_object(), *setup = json_object();
+    map_each(struct cluster, cluster, &registry->clusters)
+        json_object_set(clusters, cluster->name, cluster->data);
+    map_each(struct tenant, tenant, &registry->tenants)
+        json_put(tenants, tenant->name, export_tenant(broker, tenant));
+    map_each(struct namespace, namespace, &registry->namespaces)
+        json_put(namespaces, namespace->name, export_namespace(broker, namespace, topics));
+    drop_if_untouched(clusters, broker->settings->cluster_name);
+    drop_if_untouched(tenants, "public");
+    drop_if_untouched(tenants, "pulsar");
+    drop_if_untouched(namespaces, "public/default");
+    drop_if_untouched(namespaces, "pulsar/system");
+
+    json_t *groups = catalog_list(&registry->resource_groups, NULL), *limits;
+    const char *name;
+    json_object_foreach(groups, name, limits)
+        json_put(groups, name, sorted(json_incref(limits)));
+
+    put_sorted(setup, "clusters", clusters);
+    put_sorted(setup, "resourceGroups", groups);
+    put_sorted(setup, "tenants", tenants);
+    put_sorted(setup, "namespaces", namespaces);
+    put_sorted(setup, "topics", topics);
+    return setup;
+}

@@ -1,0 +1,62 @@
+/* Shared by the files that apply a document. They change things through the calls that the routes
+ * make, and so refuse what those do. */
+#pragma once
+
+#include "admin/setup/node.h"
+#include "admin/setup/setup.h"
+
+struct applying {
+    const struct admin *admin;
+    struct broker *broker;
+    struct registry *registry;
+    struct arena arena;
+    json_t *kept;    /* released at the end */
+    json_t *changes; /* may be NULL */
+    json_t *grants;  /* each namespace's grants_export(), from before any change */
+    json_t *lines;   /* where each topic was named */
+    int64_t created; /* partitions, and subscriptions on each */
+    struct error *error;
+};
+
+/* apply.c */
+
+/* Both last until the end. */
+json_t *apply_keep(struct applying *applying, json_t *value);
+const char *apply_keep_text(struct applying *applying, char *text);
+
+/* Reports a change that was made for `node`. */
+void apply_note(struct applying *applying, const struct node *node, const char *format, ...)
+    PRINTF(3, 4);
+
+/* Finds it, or creates it and, if need be, its tenant. */
+enum err apply_obtain_namespace(struct applying *applying, const struct node *node,
+                                const char *name, struct namespace **namespace);
+
+/* `topic` is NULL for the namespace's own. */
+enum err apply_grants(struct applying *applying, const struct node *node,
+                      const struct namespace *namespace, const char *topic);
+
+/* apply_policies.c */
+
+/* A namespace's policies or, with `family`, one of a topic's two sets. */
+struct level {
+    struct namespace *namespace;
+    struct family *family;
+    enum scope scope;
+};
+
+enum err apply_policies(struct applying *applying, const struct node *node, struct level level);
+enum err apply_policy(struct applying *applying, const struct node *node, struct level level,
+                      const struct policy *policy);
+enum err apply_subscription_rates(struct applying *applying, const struct node *node,
+                                  struct level level);
+
+/* apply_topic.c */
+enum err apply_topic(struct applying *applying, const struct node *node);
+
+/* Those under the key `properties` of `body`, or NULL. */
+enum err apply_read_properties(struct applying *applying, const struct node *body,
+                               json_t **properties);
+
+/* apply_messages.c */
+enum err apply_messages(struct applying *applying, const struct node *node, struct family *family);

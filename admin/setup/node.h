@@ -1,0 +1,87 @@
+/* A parsed document: a tree that knows its lines. A scalar stays text until its reader says what it
+ * must be, so `007` and `no` are good names. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/json.h"
+
+enum node_kind {
+    NODE_NULL,
+    NODE_SCALAR,
+    NODE_LIST,
+    NODE_MAP,
+};
+
+struct node {
+    enum node_kind kind;
+    int line;
+    bool plain;       /* it was written without quotes */
+    bool merges;      /* its key is YAML's << */
+    const char *key;  /* in a map */
+    const char *text; /* of a scalar or a null */
+    struct node *parent, *first, *last, *next;
+};
+
+struct setup {
+    struct arena arena;
+    struct node *root; /* NULL if the document is empty */
+};
+
+/* Below, a `node` may be NULL, for a key that is absent. */
+#define node_each(child, parent) \
+    for (const struct node *child = node_first(parent); child; child = child->next)
+
+static inline const struct node *node_first(const struct node *node)
+{
+    return node ? node->first : NULL;
+}
+
+static inline bool node_is_given(const struct node *node)
+{
+    return node && node->kind != NODE_NULL;
+}
+
+const struct node *node_get(const struct node *node, const char *key);
+
+/* As in topics.orders.messages[2]. The caller frees it. */
+char *node_path(const struct node *node);
+
+/* Puts the line and the path in front of the message, and returns the error's code. */
+enum err node_blame(const struct node *node, struct error *error);
+
+#define node_fail(node, error, ...) \
+    (error_format(error, ERR_BAD_REQUEST, __VA_ARGS__), node_blame(node, error), ERR_BAD_REQUEST)
+
+/* TRY(), for a call whose failure is the node's fault. */
+#define TRY_AT(node, error, call)    \
+    do {                             \
+        enum err tried_ = (call);    \
+        if (tried_ != OK) {          \
+            node_blame(node, error); \
+            return tried_;           \
+        }                            \
+    } while (0)
+
+/* These pass a node that is absent or null, and leave the result as it was. */
+enum err node_expect(const struct node *node, enum node_kind kind, struct error *error);
+enum err node_read_text(const struct node *node, const char **text, struct error *error);
+enum err node_read_int(const struct node *node, int64_t low, int64_t high, int64_t *number,
+                       struct error *error);
+enum err node_read_bool(const struct node *node, bool *truth, struct error *error);
+
+/* It must be a map with none but these keys, which end with NULL. */
+enum err node_check_keys(const struct node *node, const char *const *keys, struct error *error);
+enum err node_refuse_key(const struct node *node, const char *const *keys, struct error *error);
+
+/* It must be a map of things by name, or a list of bare names. node_name() suits either. */
+enum err node_check_named(const struct node *node, struct error *error);
+const char *node_name(const struct node *node);
+
+/* What a named thing says besides its name: NULL for a bare one. */
+const struct node *node_body(const struct node *node);
+
+/* With every scalar as a string, which Pulsar's readers take for numbers and booleans too. */
+json_t *node_to_json(const struct node *node);
+
+/* As JSON text, with numbers to the digit as they were written. The caller frees it. */
+char *node_to_json_text(const struct node *node);

@@ -1,0 +1,12 @@
+/* A second broker on what a first has committed, on which changes to the set-up can be tried out.
+ * It writes nothing, and lasts no longer than the callback that opened it. It has settings, a
+ * registry, schemas and access, and none of the parts that act by themselves. */
+#pragma once
+
+#include "broker/broker.h"
+
+/* Whether a shadow would have all of the broker's set-up. If not, some awaits store_barrier(). */
+bool shadow_is_current(const struct broker *broker);
+
+enum err shadow_open(struct broker *origin, struct broker **opened, struct error *error);
+void shadow_close(struct broker *shadow);
