@@ -13,8 +13,9 @@ void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct jo
 
 void env_destroy(struct env *env)
 {
-    INVARIANT(env->timers.count == 0 && list_is_empty(&env->streams));
-    vec_free(&env->timers);
+    INVARIANT(timers_next_ms(env) == NEVER && list_is_empty(&env->streams));
+    vec_free(&env->timers.timers);
+    vec_free(&env->ageing_timers.timers);
 }
 
 void env_begin_turn(struct env *env)

@@ -25,6 +25,11 @@ enum lane {
     LANE_COUNT,
 };
 
+struct timer_heap {
+    VEC(struct timer *) timers; /* the soonest first */
+    int64_t lead_ms;            /* of their clock over `now_ms` */
+};
+
 struct env {
     int64_t now_ms;  /* monotonic, for timers and rates */
     int64_t wall_ms; /* since the epoch, for the age of messages */
@@ -36,7 +41,7 @@ struct env {
                      struct error *error);
     atomic_bool closing; /* jobs should end soon, and start no others. Any thread may read it */
 
-    VEC(struct timer *) timers; /* a heap, the soonest first */
+    struct timer_heap timers, ageing_timers;
     uint64_t timers_started;
 
     struct list streams;

@@ -1,13 +1,13 @@
 #include "base/timer.h"
 
-static struct timer *timer_at(const struct env *env, size_t place)
+static struct timer *timer_at(const struct timer_heap *heap, size_t place)
 {
-    return env->timers.items[place - 1];
+    return heap->timers.items[place - 1];
 }
 
-static void put(struct env *env, struct timer *timer, size_t place)
+static void put(struct timer_heap *heap, struct timer *timer, size_t place)
 {
-    env->timers.items[place - 1] = timer;
+    heap->timers.items[place - 1] = timer;
     timer->place = place;
 }
 
@@ -17,34 +17,41 @@ static bool sooner(const struct timer *a, const struct timer *b)
 }
 
 /* Moves `timer` from the vacant `place` to where the heap needs it. */
-static void settle(struct env *env, struct timer *timer, size_t place)
+static void settle(struct timer_heap *heap, struct timer *timer, size_t place)
 {
-    for (; place > 1 && sooner(timer, timer_at(env, place / 2)); place /= 2)
-        put(env, timer_at(env, place / 2), place);
-    for (size_t child; (child = place * 2) <= env->timers.count; place = child) {
-        if (child < env->timers.count && sooner(timer_at(env, child + 1), timer_at(env, child)))
+    for (; place > 1 && sooner(timer, timer_at(heap, place / 2)); place /= 2)
+        put(heap, timer_at(heap, place / 2), place);
+    for (size_t child; (child = place * 2) <= heap->timers.count; place = child) {
+        if (child < heap->timers.count && sooner(timer_at(heap, child + 1), timer_at(heap, child)))
             child++;
-        if (!sooner(timer_at(env, child), timer))
+        if (!sooner(timer_at(heap, child), timer))
             break;
-        put(env, timer_at(env, child), place);
+        put(heap, timer_at(heap, child), place);
     }
-    put(env, timer, place);
+    put(heap, timer, place);
+}
+
+static struct timer_heap *heap_of(struct env *env, const struct timer *timer)
+{
+    return timer->ageing ? &env->ageing_timers : &env->timers;
 }
 
 void timer_start(struct env *env, struct timer *timer, int64_t delay_ms)
 {
-    timer->due_ms = env->now_ms + max(delay_ms, 0);
+    struct timer_heap *heap = heap_of(env, timer);
+    timer->due_ms = env->now_ms + heap->lead_ms + max(delay_ms, 0);
     timer->order = env->timers_started++;
     if (!timer_is_running(timer)) {
-        vec_push(&env->timers, timer);
-        timer->place = env->timers.count;
+        vec_push(&heap->timers, timer);
+        timer->place = heap->timers.count;
     }
-    settle(env, timer, timer->place);
+    settle(heap, timer, timer->place);
 }
 
 void timer_start_within(struct env *env, struct timer *timer, int64_t delay_ms)
 {
-    if (!timer_is_running(timer) || env->now_ms + delay_ms < timer->due_ms)
+    if (!timer_is_running(timer) ||
+        env->now_ms + heap_of(env, timer)->lead_ms + delay_ms < timer->due_ms)
         timer_start(env, timer, delay_ms);
 }
 
@@ -52,17 +59,32 @@ void timer_stop(struct env *env, struct timer *timer)
 {
     if (!timer_is_running(timer))
         return;
-    struct timer *last = timer_at(env, env->timers.count--);
+    struct timer_heap *heap = heap_of(env, timer);
+    struct timer *last = timer_at(heap, heap->timers.count--);
     if (last != timer)
-        settle(env, last, timer->place);
+        settle(heap, last, timer->place);
     timer->place = 0;
+}
+
+/* As a value of `now_ms`. */
+static int64_t next_ms(const struct timer_heap *heap)
+{
+    return heap->timers.count > 0 ? timer_at(heap, 1)->due_ms - heap->lead_ms : NEVER;
+}
+
+/* The first of a heap, if it is due and was started before `started`. */
+static struct timer *first_due(const struct env *env, const struct timer_heap *heap,
+                               uint64_t started)
+{
+    return next_ms(heap) <= env->now_ms && timer_at(heap, 1)->order < started ? timer_at(heap, 1)
+                                                                              : NULL;
 }
 
 void timers_fire(struct env *env)
 {
     uint64_t started = env->timers_started;
-    while (timers_next_ms(env) <= env->now_ms && timer_at(env, 1)->order < started) {
-        struct timer *timer = timer_at(env, 1);
+    for (struct timer *timer; (timer = first_due(env, &env->timers, started)
+                                           ?: first_due(env, &env->ageing_timers, started));) {
         timer_stop(env, timer);
         timer->fire(timer);
     }
@@ -70,5 +92,16 @@ void timers_fire(struct env *env)
 
 int64_t timers_next_ms(const struct env *env)
 {
-    return env->timers.count > 0 ? timer_at(env, 1)->due_ms : NEVER;
+    return min(next_ms(&env->timers), next_ms(&env->ageing_timers));
+}
+
+int64_t timers_next_ageing_ms(const struct env *env)
+{
+    int64_t due_ms = next_ms(&env->ageing_timers);
+    return due_ms == NEVER ? NEVER : due_ms - env->now_ms;
+}
+
+void timers_age(struct env *env, int64_t ms)
+{
+    env->ageing_timers.lead_ms += ms;
 }

@@ -1,11 +1,14 @@
-/* One-shot timers on the env's clock. Those due together fire in the order they were started. */
+/* One-shot timers on the env's clock. Those due together fire in the order they were started,
+ * except that ageing ones come after the others. */
 #pragma once
 
 #include "base/env.h"
 
-/* Set `fire` and leave the rest zeroed. A running timer must be stopped before it is freed. */
+/* Set the first two and leave the rest zeroed. A running timer must be stopped before it is freed.
+ */
 struct timer {
     void (*fire)(struct timer *timer);
+    bool ageing; /* it waits for something stored to reach an age, and so timers_age() hastens it */
     int64_t due_ms;
     uint64_t order;
     size_t place; /* in the heap, counted from 1; 0 when stopped */
@@ -23,6 +26,12 @@ void timer_start(struct env *env, struct timer *timer, int64_t delay_ms);
 void timer_start_within(struct env *env, struct timer *timer, int64_t delay_ms);
 
 void timer_stop(struct env *env, struct timer *timer);
+
+/* How long until the next ageing timer is due, or NEVER. */
+int64_t timers_next_ageing_ms(const struct env *env);
+
+/* Brings every ageing timer so much nearer. The others keep to real time. */
+void timers_age(struct env *env, int64_t ms);
 
 /* For the env. A timer started by a callback waits for the next turn. */
 void timers_fire(struct env *env);

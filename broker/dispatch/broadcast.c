@@ -1,19 +1,19 @@
 #include "broker/dispatch/broadcast.h"
 
 #include "broker/dispatch/filter.h"
-#include "broker/dispatch/selector.h"
+#include "broker/dispatch/plan.h"
 
 static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
 {
-    if (subscription->consumers.count == 0)
+    if (subscription_obstacle(subscription))
         return NULL;
     /* Nothing is tracked here, so the chunks of a message are kept together by their slot. */
-    if (info->flags & ENTRY_CHUNK && subscription->selector == &shared_selector) {
-        struct consumer *consumer =
-            subscription->consumers.items[info->key_slot % subscription->consumers.count];
-        return consumer_is_ready(consumer) ? consumer : NULL;
-    }
-    return subscription->selector->pick(subscription, info);
+    struct verdict verdict =
+        info->flags & ENTRY_CHUNK && subscription->selector == &shared_selector
+            ? verdict_on(
+                  subscription->consumers.items[info->key_slot % subscription->consumers.count])
+            : subscription->selector->pick(subscription, info);
+    return verdict.obstacle ? NULL : verdict.consumer;
 }
 
 static void offer(struct subscription *subscription, const struct entry *entry)

@@ -47,6 +47,7 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
         .subscription = subscription,
         .sink = options->sink,
         .client = options->client,
+        .stream = options->stream,
         .id = options->id,
         .name = text_copy(options->name),
         .description = json_incref(options->description),
@@ -63,6 +64,7 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
     if (selector->joined)
         selector->joined(*consumer, options);
     subscription_wake(subscription);
+    faults_drop(subscription->feed->dispatcher->faults, subscription->feed->name, options->stream);
     return OK;
 }
 
@@ -159,10 +161,26 @@ bool subscription_is_blocked(const struct subscription *subscription)
                             subscription->unacked);
 }
 
-bool consumer_is_ready(struct consumer *consumer)
+enum obstacle consumer_obstacle(struct consumer *consumer)
 {
-    return consumer->permits > 0 && !consumer_is_blocked(consumer) &&
-           consumer->sink->has_room(consumer);
+    return consumer->permits <= 0                ? OBSTACLE_NO_PERMITS
+           : consumer_is_blocked(consumer)       ? OBSTACLE_CONSUMER_UNACKED
+           : !consumer->sink->has_room(consumer) ? OBSTACLE_CONNECTION_FULL
+                                                 : NO_OBSTACLE;
+}
+
+/* Clients discard a repeated chunk, and a replicator counts on the order of what it gets. */
+static void suffer_faults(struct consumer *consumer, const struct delivery *delivery,
+                          int64_t messages)
+{
+    const struct subscription *subscription = consumer->subscription;
+    struct faults *faults = subscription->feed->dispatcher->faults;
+    if (faults_drop(faults, subscription->feed->name, consumer->stream) ||
+        delivery->entry->info.flags & ENTRY_CHUNK || subscription->replicates_to ||
+        !faults_strike(faults, FAULT_DELIVER_TWICE, subscription_occasion(subscription)))
+        return;
+    consumer->permits -= messages;
+    consumer->sink->deliver(consumer, delivery);
 }
 
 void consumer_send(struct consumer *consumer, const struct delivery *delivery)
@@ -189,6 +207,8 @@ void consumer_send(struct consumer *consumer, const struct delivery *delivery)
     if (rates_apply(subscription) && !ledger_is_blank(feed->ledger))
         rates_charge(subscription, cost);
     consumer->sink->deliver(consumer, delivery);
+    if (faults_armed(feed->dispatcher->faults, FAULT_DELIVER_TWICE | FAULT_DROP_CONNECTIONS))
+        suffer_faults(consumer, delivery, cost.messages);
 }
 
 void consumer_flow(struct consumer *consumer, int64_t permits)

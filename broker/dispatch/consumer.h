@@ -41,14 +41,16 @@ struct consumer_options {
 
     const struct consumer_sink *sink;
     void *client;
-    uint64_t id;         /* the client's own number for it */
-    json_t *description; /* what stats say about the client */
+    struct stream *stream; /* optional: its connection, for a fault to drop */
+    uint64_t id;           /* the client's own number for it */
+    json_t *description;   /* what stats say about the client */
 };
 
 struct consumer {
     struct subscription *subscription;
     const struct consumer_sink *sink;
     void *client;
+    struct stream *stream;
     uint64_t id;
     char *name;
     json_t *description;

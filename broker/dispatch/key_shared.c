@@ -74,13 +74,13 @@ static void left(struct consumer *consumer)
     subscription->keys = NULL;
 }
 
-static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
+static struct verdict pick(struct subscription *subscription, const struct entry_info *info)
 {
     struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
-    if (!owner || !consumer_is_ready(owner) ||
-        map_get_id(&subscription->keys->draining, info->key_slot))
-        return NULL;
-    return owner;
+    if (!owner)
+        return (struct verdict){OBSTACLE_KEY_UNASSIGNED, NULL};
+    const struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
+    return key ? (struct verdict){OBSTACLE_KEY_HELD, key->holder} : verdict_on(owner);
 }
 
 static int64_t first_to_try(struct consumer *consumer)

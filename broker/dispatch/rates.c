@@ -92,12 +92,13 @@ static bool is_within_share(struct subscription *subscription, int64_t now_ms)
     return subscription->level + ROUNDING < feed->fair_level;
 }
 
-bool rates_allow(struct subscription *subscription)
+enum obstacle rates_obstacle(struct subscription *subscription)
 {
     struct feed *feed = subscription->feed;
     struct env *env = feed->dispatcher->env;
     struct throttle *throttles[] = {&subscription->throttle, &feed->throttle,
                                     &feed->dispatcher->throttle};
+    enum obstacle obstacle = NO_OBSTACLE;
     int64_t resume_ms = 0;
     /* A replicator has its own rate, and no other. */
     for (size_t i = 0; i < (subscription->replicates_to ? 1 : LENGTH(throttles)); i++) {
@@ -107,6 +108,7 @@ bool rates_allow(struct subscription *subscription)
                       subscription->served_ms >= throttles[i]->period_start_ms;
         if (!throttle_holds(throttles[i], env->now_ms))
             continue;
+        obstacle = obstacle ?: OBSTACLE_SUBSCRIPTION_RATE + i;
         resume_ms = max(resume_ms, throttles[i]->period_end_ms + yields);
         bool by_bytes = throttle_fraction(throttles[i],
                                           (struct amount){.bytes = throttles[i]->used.bytes}) >= 1;
@@ -114,14 +116,15 @@ bool rates_allow(struct subscription *subscription)
             ++*(by_bytes ? &subscription->throttled[i].bytes
                          : &subscription->throttled[i].messages);
     }
-    if (resume_ms == 0 && !subscription->replicates_to &&
-        !is_within_share(subscription, env->now_ms))
+    if (!obstacle) {
+        if (subscription->replicates_to || is_within_share(subscription, env->now_ms))
+            return NO_OBSTACLE;
+        obstacle = OBSTACLE_RATE_SHARE;
         resume_ms = env->now_ms + RECHECK_MS;
-    if (resume_ms == 0)
-        return true;
+    }
     subscription->kept_waiting |= !throttle_holds(&subscription->throttle, env->now_ms);
     timer_start_within(env, &subscription->resume, resume_ms - env->now_ms);
-    return false;
+    return obstacle;
 }
 
 void rates_charge(struct subscription *subscription, struct amount cost)

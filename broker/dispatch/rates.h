@@ -1,6 +1,7 @@
 /* The three dispatch rates that apply to a subscription: its own, its topic's and the broker's. */
 #pragma once
 
+#include "broker/dispatch/obstacle.h"
 #include "broker/dispatch/subscription.h"
 
 static inline bool rates_apply(const struct subscription *subscription)
@@ -11,7 +12,8 @@ static inline bool rates_apply(const struct subscription *subscription)
            dispatch_rate_limits(&feed->dispatcher->throttle.rate);
 }
 
-/* Whether an entry may go now. If not, the subscription is woken when that may have changed. */
-bool rates_allow(struct subscription *subscription);
+/* The rate that holds an entry back, if any. The subscription is woken when that may have changed.
+ */
+enum obstacle rates_obstacle(struct subscription *subscription);
 
 void rates_charge(struct subscription *subscription, struct amount cost);

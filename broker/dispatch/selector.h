@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/dispatch/consumer.h"
+#include "broker/dispatch/obstacle.h"
 
 struct selector {
     const char *name;
@@ -10,8 +11,8 @@ struct selector {
      * them in order, and any trouble rewinds the subscription. */
     bool shared;
 
-    /* The consumer that should take this entry now, or NULL. Changes nothing. */
-    struct consumer *(*pick)(struct subscription *, const struct entry_info *info);
+    /* The consumer that should take this entry now, or why none can. Changes nothing. */
+    struct verdict (*pick)(struct subscription *, const struct entry_info *info);
 
     /* The rest are optional. */
     enum err (*admit)(const struct subscription *, const struct consumer_options *, struct error *);
@@ -32,8 +33,19 @@ struct selector {
 extern const struct selector exclusive_selector, failover_selector, shared_selector,
     key_shared_selector;
 
-/* Whether it can take an entry now. */
-bool consumer_is_ready(struct consumer *consumer);
+/* Why it cannot take an entry now. */
+enum obstacle consumer_obstacle(struct consumer *consumer);
+
+static inline bool consumer_is_ready(struct consumer *consumer)
+{
+    return consumer_obstacle(consumer) == NO_OBSTACLE;
+}
+
+/* For an entry that only this consumer may have. */
+static inline struct verdict verdict_on(struct consumer *consumer)
+{
+    return (struct verdict){consumer_obstacle(consumer), consumer};
+}
 
 /* Adds to, or takes from, the unacknowledged messages that it holds in this entry. */
 void consumer_count_unacked(struct consumer *consumer, const struct entry_info *info,

@@ -1,8 +1,7 @@
 /* Shared: round robin among the ready consumers of the best priority. */
 #include "broker/dispatch/selector.h"
 
-static struct consumer *pick(struct subscription *subscription,
-                             UNUSED const struct entry_info *info)
+static struct verdict pick(struct subscription *subscription, UNUSED const struct entry_info *info)
 {
     struct consumer *best = NULL;
     size_t count = subscription->consumers.count;
@@ -11,7 +10,7 @@ static struct consumer *pick(struct subscription *subscription,
         if ((!best || consumer->priority < best->priority) && consumer_is_ready(consumer))
             best = consumer;
     }
-    return best;
+    return (struct verdict){best ? NO_OBSTACLE : OBSTACLE_NOBODY_READY, best};
 }
 
 static void delivered(struct consumer *consumer, UNUSED const struct entry_info *info)

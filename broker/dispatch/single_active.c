@@ -1,10 +1,10 @@
 /* Exclusive and Failover: one active consumer takes everything, in order. */
 #include "broker/dispatch/selector.h"
 
-static struct consumer *pick_active(struct subscription *subscription,
-                                    UNUSED const struct entry_info *info)
+static struct verdict pick_active(struct subscription *subscription,
+                                  UNUSED const struct entry_info *info)
 {
-    return consumer_is_ready(subscription->active) ? subscription->active : NULL;
+    return verdict_on(subscription->active);
 }
 
 static enum err exclusive_admit(const struct subscription *subscription,

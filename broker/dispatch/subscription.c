@@ -19,6 +19,12 @@ void subscription_wake(struct subscription *subscription)
         list_push(&subscription->feed->dispatcher->awake, &subscription->awake);
 }
 
+void feed_wake(struct feed *feed)
+{
+    map_each(struct subscription, subscription, &feed->subscriptions)
+        subscription_wake(subscription);
+}
+
 static void on_readable(void *owner)
 {
     subscription_wake(owner);
@@ -62,7 +68,7 @@ static struct subscription *subscription_new(struct feed *feed, const char *name
         .read = cursor->floor,
         .unused_since_ms = store_now_ms(feed->ledger->store),
         .resume.fire = on_resume,
-        .due.fire = on_due,
+        .due = {.fire = on_due, .ageing = true},
         .linger.fire = on_linger_over,
     };
     subscription->replicates_to = text_after(subscription->name, REPLICATOR_PREFIX);
@@ -147,6 +153,7 @@ void subscription_free(struct subscription *subscription)
     INVARIANT(subscription->consumers.count == 0);
     map_remove(&subscription->feed->subscriptions, subscription->name);
     list_remove(&subscription->awake);
+    list_remove(&subscription->fetching);
     timer_stop(env_of(subscription), &subscription->resume);
     timer_stop(env_of(subscription), &subscription->linger);
     map_clear(&subscription->redeliveries, free);

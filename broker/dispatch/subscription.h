@@ -90,7 +90,7 @@ struct subscription {
     bool contending, kept_waiting;
     struct amount throttled[RATE_LEVELS]; /* how often each rate has held it, and by which limit */
 
-    struct list awake;
+    struct list awake, fetching;
     struct timer resume; /* after a throttle */
     struct timer due;    /* for the soonest delayed entry */
 
@@ -119,6 +119,18 @@ static inline bool subscription_name_is_reserved(const char *name)
 static inline bool subscription_is_system(const struct subscription *subscription)
 {
     return text_equal(subscription->name, COMPACTION_SUBSCRIPTION);
+}
+
+/* The first entry that is neither acknowledged nor has been dispatched. It may not exist yet. */
+static inline int64_t subscription_first_unread(const struct subscription *subscription)
+{
+    const struct cursor *cursor = subscription->cursor;
+    return seqset_next_absent(&cursor->acked, max(subscription->read, cursor->floor));
+}
+
+static inline struct occasion subscription_occasion(const struct subscription *subscription)
+{
+    return (struct occasion){.topic = subscription->feed->name, .subscription = subscription->name};
 }
 
 /* Starts at entry `start`, which may be trimmed: see ledger_locate(). One that is not durable goes
@@ -152,6 +164,7 @@ bool subscription_awaits_others(const struct subscription *subscription, uint64_
                                 const char *consumer_name);
 
 void subscription_wake(struct subscription *subscription);
+void feed_wake(struct feed *feed); /* all of its subscriptions */
 void subscription_apply_policies(struct subscription *subscription);
 
 /* Disconnects its consumers and moves to `seq`, undoing every later acknowledgement. */

@@ -3,6 +3,16 @@
 
 #include "broker/topic/producer.h"
 
+/* The faults that a send can meet. */
+#define SEND_FAULTS \
+    (FAULT_FAIL_SEND | FAULT_LOSE_RECEIPT | FAULT_DELAY_SEND | FAULT_DROP_CONNECTIONS)
+
+/* faults.c */
+void topics_resume_dispatch(struct faults *faults);
+
+/* clock.c: the next part of an advance, late in a turn. True if it wants another turn at once. */
+bool clock_run(struct topic_host *host);
+
 /* upkeep.c */
 void upkeep_now(struct topic *topic);
 void upkeep_soon(struct topic *topic);

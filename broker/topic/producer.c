@@ -175,6 +175,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         .topic = topic,
         .sink = options->sink,
         .client = options->client,
+        .stream = options->stream,
         .id = options->id,
         .request_id = options->request_id,
         .epoch = options->epoch,
@@ -195,6 +196,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
     };
     map_put(&topic->producers, producer->name, producer);
     topic->inactive_since_ms = 0;
+    faults_drop(&topic->host->faults, topic->name, producer->stream);
     if (producer->mode != PRODUCER_ACCESS_MODE__Shared && !alone) {
         list_push(&topic->queued, &producer->waiting);
         producer->sink->on_answer(producer);

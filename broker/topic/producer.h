@@ -47,6 +47,7 @@ struct producer_options {
 
     const struct producer_sink *sink;
     void *client;
+    struct stream *stream; /* optional: its connection, for a fault to drop */
     uint64_t id, request_id;
     json_t *description; /* what stats say about the client */
 };
@@ -58,6 +59,7 @@ struct send {
     int64_t source_ledger, last_sequence_id;
     struct entry_info info;
     struct slice data;
+    int64_t due_ms;        /* by `now_ms`, if a fault delays it */
     struct error *refusal; /* owned; if it is set, only `id` counts besides */
 };
 
@@ -65,6 +67,7 @@ struct producer {
     struct topic *topic;
     const struct producer_sink *sink;
     void *client;
+    struct stream *stream;
     uint64_t id, request_id, epoch;
     ProducerAccessMode mode;
     int64_t topic_epoch, schema_version;

@@ -1,7 +1,7 @@
 /* The publish path. */
 #include "broker/topic/internal.h"
 
-#include "base/text.h"
+#include "base/stream.h"
 #include "broker/dispatch/broadcast.h"
 #include "proto/batch.h"
 
@@ -53,20 +53,15 @@ static void append_marker(struct producer *producer, const struct send *send)
         topic->host->on_marker(topic, &entry);
 }
 
-static void append(struct producer *producer, const struct send *send)
+/* Returns the position for its receipt. */
+static struct position append_message(struct producer *producer, const struct send *send)
 {
-    if (send->info.flags & ENTRY_MARKER) {
-        append_marker(producer, send);
-        return;
-    }
     struct feed *feed = &producer->topic->feed;
     struct txn_registrar *transactions = producer->topic->host->transactions;
     if ((send->info.txn != 0 &&
          !transactions->enlist(transactions, producer->topic, send->info.txn)) ||
-        (feed->policies.deduplication && !sequence_advance(producer, send))) {
-        producer->sink->on_appended(producer, send->id, (struct position){-1, -1});
-        return;
-    }
+        (feed->policies.deduplication && !sequence_advance(producer, send)))
+        return (struct position){-1, -1};
     int64_t now_ms = producer->topic->host->env->now_ms;
     meter_add(&producer->published, now_ms, send->info.messages, send->data.size);
     meter_add(&feed->published, now_ms, send->info.messages, send->data.size);
@@ -84,7 +79,45 @@ static void append(struct producer *producer, const struct send *send)
         producer->topic->broadcasts++;
         feed_broadcast(feed, &(struct entry){seq, send->info, send->data});
     }
-    producer->sink->on_appended(producer, send->id, ledger_position(feed->ledger, seq));
+    return ledger_position(feed->ledger, seq);
+}
+
+static void append(struct producer *producer, const struct send *send)
+{
+    if (send->info.flags & ENTRY_MARKER)
+        append_marker(producer, send);
+    else
+        producer->sink->on_appended(producer, send->id, append_message(producer, send));
+}
+
+/* Returns false if the producer must go. A fault is drawn here, and not when the send arrives, so
+ * that none is spent on a send that an earlier one takes down with it. */
+static bool append_despite_faults(struct producer *producer, const struct send *send)
+{
+    struct faults *faults = &producer->topic->host->faults;
+    struct occasion occasion = {.topic = producer->topic->name};
+    struct error error;
+    if (faults_drop(faults, occasion.topic, producer->stream))
+        return false;
+    if (faults_fail(faults, FAULT_FAIL_SEND, occasion, &error) != OK)
+        return producer->sink->on_send_refused(producer, send->id, &error);
+    const struct fault *loss = faults_strike(faults, FAULT_LOSE_RECEIPT, occasion);
+    if (!loss) {
+        append(producer, send);
+        return true;
+    }
+    append_message(producer, send);
+    /* If it was far ahead, this receipt would have had it read again. */
+    if (producer->stream)
+        stream_resume(producer->stream);
+    return !loss->disconnect;
+}
+
+static bool may_meet_fault(const struct topic *topic, const struct send *send)
+{
+    const struct faults *faults = &topic->host->faults;
+    return faults_armed(faults, SEND_FAULTS) && !(send->info.flags & ENTRY_MARKER) &&
+           faults_find(faults, SEND_FAULTS, (struct occasion){.topic = topic->name});
 }
 
 static void hold(struct producer *producer, struct send send)
@@ -98,6 +131,20 @@ static void hold(struct producer *producer, struct send send)
     list_push(&topic->holding, &producer->holding);
     if (quota_admission(topic) != OK)
         timer_start_within(topic->host->env, &producer->patience, PATIENCE_MS);
+    /* One producer's delay is not another's. */
+    if (timer_is_running(&topic->lag))
+        upkeep_now(topic);
+}
+
+/* Every send that a fault may strike is held, if only until later in the turn. */
+static void hold_for_faults(struct producer *producer, struct send send)
+{
+    struct topic *topic = producer->topic;
+    const struct fault *delay = faults_strike(&topic->host->faults, FAULT_DELAY_SEND,
+                                              (struct occasion){.topic = topic->name});
+    send.due_ms = delay ? topic->host->env->now_ms + delay->delay_ms : 0;
+    hold(producer, send);
+    upkeep_now(topic);
 }
 
 static uint32_t flags_of(const MessageMetadata *metadata)
@@ -201,10 +248,12 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
         !(send.info.flags & ENTRY_MARKER))
         return error_set(error, ERR_NOT_ALLOWED, "Messages must be encrypted");
     enum err admission = quota_admission(topic);
-    if (admission == OK && list_is_empty(&topic->holding) && is_within_rate(topic))
-        append(producer, &send);
-    else if (is_too_much_to_hold(topic, admission))
+    if (is_too_much_to_hold(topic, admission))
         producer_disconnect(producer);
+    else if (may_meet_fault(topic, &send))
+        hold_for_faults(producer, send);
+    else if (admission == OK && list_is_empty(&topic->holding) && is_within_rate(topic))
+        append(producer, &send);
     else
         hold(producer, send);
     return OK;
@@ -238,19 +287,31 @@ static bool has_room(struct topic *topic)
     return quota_admission(topic) == OK && is_within_rate(topic);
 }
 
+/* If not, the topic's upkeep runs when it is. */
+static bool is_due(struct topic *topic, const struct send *send)
+{
+    struct env *env = topic->host->env;
+    if (send->due_ms > env->now_ms)
+        timer_start_within(env, &topic->lag, send->due_ms - env->now_ms);
+    return send->due_ms <= env->now_ms;
+}
+
 /* Answers as many of its held sends as there is room for. The producer may be gone afterwards. */
 static void admit_held(struct producer *producer)
 {
+    struct topic *topic = producer->topic;
     size_t count = 0;
     bool stays = true;
     for (; stays && count < producer->held.count; count++) {
         const struct send *send = &producer->held.items[count];
         if (send->refusal)
             stays = producer->sink->on_send_refused(producer, send->id, send->refusal);
-        else if (has_room(producer->topic))
-            append(producer, send);
-        else
+        else if (!is_due(topic, send) || !has_room(topic))
             break;
+        else if (may_meet_fault(topic, send))
+            stays = append_despite_faults(producer, send);
+        else
+            append(producer, send);
     }
     drop_held(producer, count);
     if (!stays || (producer->leaving && producer->held.count == 0))
@@ -260,9 +321,9 @@ static void admit_held(struct producer *producer)
 void publish_resume(struct topic *topic)
 {
     struct env *env = topic->host->env;
-    struct producer *producer;
     bool moved = false;
-    while ((producer = list_first(&topic->holding, struct producer, holding)) && has_room(topic)) {
+    for (size_t left = list_length(&topic->holding); left > 0 && has_room(topic); left--) {
+        struct producer *producer = list_first(&topic->holding, struct producer, holding);
         /* The next room is another's. */
         list_move_to_end(&topic->holding, &producer->holding);
         admit_held(producer);

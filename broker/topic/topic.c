@@ -11,11 +11,20 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
         .settings = settings,
         .started_ms = env->wall_ms,
     };
-    dispatcher_init(&host->dispatcher, env, settings);
+    faults_init(&host->faults, env, topics_resume_dispatch);
+    dispatcher_init(&host->dispatcher, env, settings, &host->faults);
+    list_init(&host->clock.waiters);
+    list_init(&host->topics);
     list_init(&host->due);
     list_init(&host->graced);
     list_init(&host->unsaved_sequences);
     topic_host_apply_settings(host);
+}
+
+void topic_host_close(struct topic_host *host)
+{
+    faults_clear(&host->faults);
+    timer_stop(host->env, &host->clock.patience);
 }
 
 void topic_host_apply_settings(struct topic_host *host)
@@ -31,8 +40,7 @@ void topic_host_apply_settings(struct topic_host *host)
 static void on_commit(void *owner)
 {
     struct topic *topic = owner;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        subscription_wake(subscription);
+    feed_wake(&topic->feed);
     upkeep_after_commit(topic);
 }
 
@@ -51,6 +59,11 @@ static void on_upkeep_due(struct timer *timer)
     upkeep_now(container_of(timer, struct topic, upkeep));
 }
 
+static void on_lag_over(struct timer *timer)
+{
+    upkeep_now(container_of(timer, struct topic, lag));
+}
+
 static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, const char *name,
                                int partition, int64_t created_ms)
 {
@@ -60,7 +73,8 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
         .name = text_copy(name),
         .created_ms = created_ms,
         .epoch = NO_EPOCH,
-        .upkeep.fire = on_upkeep_due,
+        .upkeep = {.fire = on_upkeep_due, .ageing = true},
+        .lag.fire = on_lag_over,
     };
     topic->feed = (struct feed){
         .dispatcher = &host->dispatcher,
@@ -69,6 +83,7 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
         .partition = partition,
         .on_backlog_change = on_backlog_change,
     };
+    list_push(&host->topics, &topic->link);
     list_init(&topic->holding);
     list_init(&topic->waiting);
     list_init(&topic->queued);
@@ -174,8 +189,7 @@ void topic_terminate(struct topic *topic)
     topic_save(topic);
     map_each(struct producer, producer, &topic->producers)
         producer_disconnect(producer);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        subscription_wake(subscription);
+    feed_wake(&topic->feed);
 }
 
 static void topic_release(struct topic *topic)
@@ -187,6 +201,8 @@ static void topic_release(struct topic *topic)
     vec_free(&topic->feed.filters.list);
     map_clear(&topic->subscribers, free);
     timer_stop(topic->host->env, &topic->throttled);
+    timer_stop(topic->host->env, &topic->lag);
+    list_remove(&topic->link);
     list_remove(&topic->due);
     timer_stop(topic->host->env, &topic->upkeep);
     json_decref(topic->feed.subscription_rates);

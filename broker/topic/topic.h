@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/dispatch/consumer.h"
+#include "broker/topic/clock.h"
 
 struct topic;
 
@@ -17,7 +18,10 @@ struct topic_host {
     struct store *store;
     const struct settings *settings;
     struct dispatcher dispatcher;
+    struct faults faults;
+    struct clock clock;
 
+    struct list topics;
     struct list due;      /* topics whose upkeep runs in this turn */
     struct list graced;   /* topics that keep consumed messages by grace... */
     int64_t graced_bytes; /* ...and how much, all told */
@@ -27,6 +31,7 @@ struct topic_host {
     int64_t started_ms, producers_named;
 
     struct txn_registrar *transactions;
+    int64_t timeouts_barrier; /* past it, those that have timed out hold nothing back */
 
     /* Set by the registry. The last deletes a topic that has been inactive for too long. */
     void (*on_upkeep)(struct topic *topic);
@@ -65,6 +70,7 @@ struct offload_status {
 
 struct topic {
     struct topic_host *host;
+    struct list link;
     struct family *family; /* set by the registry */
     struct feed feed;
     char *name;
@@ -84,6 +90,8 @@ struct topic {
     bool has_had_chunks;
     struct amount evicted; /* by its namespace's storage limit */
     int64_t broadcasts;    /* entries, if it is non-persistent */
+
+    struct timer lag; /* until a send that a fault delays is due */
 
     /* publish_rate.c */
     struct throttle publish_throttle;
@@ -115,6 +123,13 @@ struct topic {
 
 void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
                      const struct settings *settings);
+
+/* Once its topics are gone. */
+void topic_host_close(struct topic_host *host);
+
+/* faults_add(), and then whatever the fault does at once. */
+enum err topic_host_add_fault(struct topic_host *host, const json_t *request, struct fault **added,
+                              struct error *error);
 
 /* After a change of settings. Those that topics have through their policies need more: see
  * topic_apply_policies(). */

@@ -79,5 +79,6 @@ bool topic_host_run(struct topic_host *host)
     for (int i = 0; i < TOPICS_PER_TURN && (topic = list_pop(&host->due, struct topic, due)); i++)
         upkeep(topic);
     grace_enforce_cap(host);
-    return !list_is_empty(&host->dispatcher.awake) || !list_is_empty(&host->due);
+    return (host->clock.moving && clock_run(host)) || !list_is_empty(&host->dispatcher.awake) ||
+           !list_is_empty(&host->due);
 }

@@ -74,7 +74,10 @@ void transaction_end(struct transaction *txn, enum txn_state outcome)
 
 static void on_timeout(struct timer *timer)
 {
-    transaction_end(container_of(timer, struct transaction, timeout), TXN_ABORTED);
+    struct transaction *txn = container_of(timer, struct transaction, timeout);
+    struct topic_host *host = host_of(txn->coordinator);
+    transaction_end(txn, TXN_ABORTED);
+    host->timeouts_barrier = store_barrier(host->store);
 }
 
 /* Beginning */
@@ -92,7 +95,7 @@ static struct transaction *transaction_new(struct coordinator *coordinator, int6
         .opened_ms = json_int_at(record, "opened"),
         .timeout_ms = json_int_at(record, "timeout"),
         .announced = json_object(),
-        .timeout.fire = on_timeout,
+        .timeout = {.fire = on_timeout, .ageing = true},
         .ending.done = on_ended,
     };
     map_put_id(&coordinator->open, id, txn);

@@ -132,6 +132,7 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
         .needs_whole_batches = connection->client == CLIENT_CPP || connection->client == CLIENT_GO,
         .sink = &sink,
         .client = connection,
+        .stream = connection->stream,
         .id = command->consumer_id,
         .description = connection_describe(connection, command->metadata, command->n_metadata),
     };

@@ -35,6 +35,8 @@ static bool on_send_refused(struct producer *producer, struct send_id id, const 
 {
     struct connection *connection = producer->client;
     bool corrupt = error->code == ERR_CHECKSUM;
+    /* Only a fault gives any other code. Clients then give the producer up, or send all again. */
+    bool lone = corrupt || server_error_of(error->code) == SERVER_ERROR__NotAllowedError;
     CommandSendError reply = COMMAND_SEND_ERROR__INIT;
     reply.producer_id = producer->id;
     /* Java fails a refused batch only if this is its highest id. */
@@ -42,14 +44,15 @@ static bool on_send_refused(struct producer *producer, struct send_id id, const 
         !corrupt && connection->client != CLIENT_CPP && id.highest_sequence_id > id.sequence_id;
     reply.sequence_id = by_highest ? id.highest_sequence_id : id.sequence_id;
     /* On any other code C++ reconnects, and sends the same again. */
-    reply.error = server_error_of(connection->client == CLIENT_CPP ? ERR_CHECKSUM : error->code);
+    reply.error =
+        server_error_of(lone && connection->client == CLIENT_CPP ? ERR_CHECKSUM : error->code);
     reply.message = (char *)error->message;
     connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
     end_throttling(connection);
 
     /* Go stops listening for receipts, and reports every later send as failed. And under
      * deduplication, a corrupt send that others had overtaken would pass for a duplicate. */
-    return connection->client != CLIENT_GO &&
+    return lone && connection->client != CLIENT_GO &&
            !(corrupt && producer->topic->feed.policies.deduplication);
 }
 
@@ -141,6 +144,7 @@ static enum err open_producer(struct connection *connection, const CommandProduc
             session_authorize_topic(connection, FOR_CONSUMER, name->full, NULL, error) == OK,
         .sink = &sink,
         .client = connection,
+        .stream = connection->stream,
         .id = command->producer_id,
         .request_id = command->request_id,
         .description = connection_describe(connection, command->metadata, command->n_metadata),

@@ -1,7 +1,7 @@
 /* The topics of a namespace that match a pattern: asked for once, or watched. */
 #include "broker/wire/session.h"
 
-#include "broker/wire/topic_pattern.h"
+#include "broker/config/topic_pattern.h"
 
 /* Changes within this time go out as one update, since each costs a hash of the whole list. */
 #define GATHER_MS 20

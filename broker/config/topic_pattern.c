@@ -1,4 +1,4 @@
-#include "broker/wire/topic_pattern.h"
+#include "broker/config/topic_pattern.h"
 
 #include "base/bytes.h"
 #include "base/text.h"

@@ -1,0 +1,76 @@
+#include "broker/dispatch/handover.h"
+
+#include "broker/dispatch/chunks.h"
+#include "broker/dispatch/compacted.h"
+#include "broker/dispatch/filter.h"
+#include "broker/dispatch/pending_acks.h"
+#include "broker/dispatch/renumber.h"
+#include "broker/dispatch/selector.h"
+
+/* Makes the entry the consumer's, and returns the delivery that it is to be sent. */
+static struct delivery assign(struct consumer *consumer, const struct entry *entry,
+                              const struct ack_set *members)
+{
+    struct subscription *subscription = consumer->subscription;
+    const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);
+    subscription_take(subscription, entry->seq);
+    if (subscription->selector->shared) {
+        seqset_add(&consumer->pending, entry->seq);
+        consumer_count_unacked(
+            consumer, &entry->info,
+            cursor_unacked_in(subscription->cursor, entry->seq, entry->info.messages));
+        chunks_delivered(consumer, entry);
+    }
+    return (struct delivery){entry, members, redelivery ? redelivery->count : 0};
+}
+
+struct ack_set *handover_screen(struct subscription *subscription, const struct entry *entry)
+{
+    struct ack_set *passed = ack_set_new(entry->info.messages);
+    renumber_recall(subscription, entry->seq, passed);
+    if (compacted_covers(subscription, entry->seq))
+        compacted_screen(entry, passed);
+    if (filters_run(subscription, entry, passed))
+        return passed;
+    free(passed);
+    return NULL;
+}
+
+/* Members that are screened out are acknowledged. Those that a transaction has claimed are only
+ * hidden. */
+void handover_screened(struct consumer *consumer, const struct entry *entry)
+{
+    struct subscription *subscription = consumer->subscription;
+    struct ack_set *passed = handover_screen(subscription, entry);
+    if (!passed) {
+        filters_reschedule(subscription, entry->seq);
+        subscription_take(subscription, entry->seq);
+        return;
+    }
+    if (passed->unacked < entry->info.messages)
+        subscription_ack(subscription, NULL, entry->seq, passed->words, passed->word_count);
+    struct ack_set *members =
+        cursor_unacked_members(subscription->cursor, entry->seq, entry->info.messages);
+    pending_acks_hide(subscription, entry->seq, members);
+    if (members->unacked > 0) {
+        struct delivery delivery = assign(consumer, entry, members);
+        renumber_and_send(consumer, &delivery, passed);
+    } else {
+        subscription_take(subscription, entry->seq);
+    }
+    free(members);
+    free(passed);
+}
+
+void handover(struct consumer *consumer, const struct entry *entry)
+{
+    const struct subscription *subscription = consumer->subscription;
+    if (subscription->feed->filters.list.count > 0 ||
+        pending_acks_cover(subscription, entry->seq) || renumber_covers(subscription, entry->seq)) {
+        handover_screened(consumer, entry);
+        return;
+    }
+    struct delivery delivery =
+        assign(consumer, entry, cursor_ack_set(subscription->cursor, entry->seq));
+    consumer_send(consumer, &delivery);
+}

@@ -1,0 +1,120 @@
+#include "broker/dispatch/plan.h"
+
+#include "broker/dispatch/chunks.h"
+#include "broker/dispatch/rates.h"
+
+struct fault *subscription_pause(const struct subscription *subscription)
+{
+    const struct faults *faults = subscription->feed->dispatcher->faults;
+    return faults_armed(faults, FAULT_PAUSE_DISPATCH)
+               ? faults_find(faults, FAULT_PAUSE_DISPATCH, subscription_occasion(subscription))
+               : NULL;
+}
+
+enum obstacle subscription_obstacle(const struct subscription *subscription)
+{
+    return subscription->consumers.count == 0 ? OBSTACLE_NO_CONSUMERS
+           : subscription_pause(subscription) ? OBSTACLE_PAUSED
+                                              : NO_OBSTACLE;
+}
+
+struct verdict plan_route(struct subscription *subscription, const struct entry_info *info)
+{
+    struct consumer *assembler = chunks_assembler(subscription, info);
+    return assembler ? verdict_on(assembler) : subscription->selector->pick(subscription, info);
+}
+
+static enum move wait_for(struct plan *plan, enum obstacle obstacle)
+{
+    plan->verdict = (struct verdict){obstacle, NULL};
+    return MOVE_WAIT;
+}
+
+/* Rates come last, since to ask is to claim a share. */
+static enum move send_if_allowed(struct subscription *subscription, struct plan *plan,
+                                 enum move send)
+{
+    if (!plan->verdict.obstacle && rates_apply(subscription))
+        plan->verdict.obstacle = rates_obstacle(subscription);
+    return plan->verdict.obstacle ? MOVE_WAIT : send;
+}
+
+/* Whether a time of delivery is still to come, and counts on this subscription. */
+static bool is_early(const struct subscription *subscription, int64_t due_ms)
+{
+    const struct feed *feed = subscription->feed;
+    return due_ms > 0 && subscription->selector->shared && feed->policies.delayed_delivery.active &&
+           due_ms > store_now_ms(feed->ledger->store);
+}
+
+static bool has_due_entry(struct subscription *subscription)
+{
+    int64_t due_ms = delay_queue_next_ms(&subscription->delayed);
+    return due_ms != NEVER && !is_early(subscription, due_ms);
+}
+
+/* One to replay from `from` on, or else one never dispatched, or else SEQ_NONE. */
+static int64_t next_entry(struct subscription *subscription, int64_t from)
+{
+    int64_t seq = seqset_next(&subscription->replay, from);
+    if (seq != SEQ_NONE)
+        return seq;
+    subscription->read = subscription_first_unread(subscription);
+    return subscription->read < feed_read_end(subscription->feed) ? subscription->read : SEQ_NONE;
+}
+
+/* For a compacted entry that lies behind the cursor. */
+static enum move plan_owed(struct subscription *subscription, struct plan *plan)
+{
+    plan->survivor = compacted_find(subscription, subscription->view.next);
+    if (plan->survivor.seq >= subscription->view.end)
+        return MOVE_END_OWED;
+    if (timer_is_running(&subscription->retry))
+        return wait_for(plan, OBSTACLE_FILTER);
+    plan->verdict = verdict_on(subscription->active);
+    return send_if_allowed(subscription, plan, MOVE_SEND_OWED);
+}
+
+/* For an entry before the horizon of a subscription that reads compacted. */
+static enum move plan_compacted(struct subscription *subscription, struct plan *plan)
+{
+    plan->survivor = compacted_find(subscription, plan->seq);
+    if (plan->survivor.seq > plan->seq)
+        return plan->seq == subscription->cursor->floor ? MOVE_SKIP_TO_SURVIVOR : MOVE_ACK;
+    plan->verdict = verdict_on(subscription->active);
+    return send_if_allowed(subscription, plan, MOVE_SEND_SURVIVOR);
+}
+
+enum move plan_next(struct subscription *subscription, struct plan *plan)
+{
+    const struct selector *selector = subscription->selector;
+    /* All that are due are requeued before any is sent, so that they go in the order published. */
+    if (subscription->delayed.heap.count > 0 && has_due_entry(subscription))
+        return MOVE_REQUEUE_DUE;
+    if (compacted_is_owed(subscription))
+        return plan_owed(subscription, plan);
+    int64_t from = selector->replay_from ? selector->replay_from(subscription) : 0;
+    if (from == SEQ_NONE)
+        return wait_for(plan, OBSTACLE_NOBODY_READY);
+    plan->seq = next_entry(subscription, from);
+    if (plan->seq == SEQ_NONE)
+        return wait_for(plan, OBSTACLE_NOTHING_TO_SEND);
+
+    const struct entry_info *info = &plan->info;
+    plan->info = ledger_info(subscription->feed->ledger, plan->seq);
+    if (info->flags & subscription->ignored ||
+        txn_buffer_has_aborted(&subscription->feed->txns, info->txn))
+        return MOVE_ACK;
+    if (selector->wants && !selector->wants(subscription, info))
+        return MOVE_SKIP;
+    if (compacted_covers(subscription, plan->seq))
+        return plan_compacted(subscription, plan);
+    if (is_early(subscription, info->deliver_at_ms))
+        return MOVE_DELAY;
+    if (subscription_is_blocked(subscription))
+        return wait_for(plan, OBSTACLE_SUBSCRIPTION_UNACKED);
+    plan->verdict = plan_route(subscription, info);
+    if (plan->verdict.obstacle && selector->passed)
+        return MOVE_PASS;
+    return send_if_allowed(subscription, plan, MOVE_SEND);
+}
