@@ -3,9 +3,16 @@
 
 #include "broker/topic/producer.h"
 
-/* The faults that a send can meet. */
-#define SEND_FAULTS \
-    (FAULT_FAIL_SEND | FAULT_LOSE_RECEIPT | FAULT_DELAY_SEND | FAULT_DROP_CONNECTIONS)
+/* Why a producer or a send is not let in. Publishing stops at one of these, and explain.c puts the
+ * same one into words. */
+enum hindrance {
+    NO_HINDRANCE,
+    HINDRANCE_SIZE_QUOTA,
+    HINDRANCE_AGE_QUOTA,
+    HINDRANCE_DISK,
+    HINDRANCE_EXCLUSIVE,
+    HINDRANCE_PRODUCER_LIMIT,
+};
 
 /* faults.c */
 void topics_resume_dispatch(struct faults *faults);
@@ -20,8 +27,20 @@ void upkeep_after_commit(struct topic *topic);
 
 /* quota.c */
 
-/* OK if a send may be appended now; otherwise the error that a new producer gets. */
-enum err quota_admission(struct topic *topic);
+struct quota_verdict {
+    enum err err; /* OK if a send may be appended now; otherwise what a new producer gets */
+    enum hindrance hindrance;
+};
+
+struct quota_verdict quota_verdict(struct topic *topic);
+
+static inline enum err quota_admission(struct topic *topic)
+{
+    return quota_verdict(topic).err;
+}
+
+/* The subscription where the backlog starts, or NULL if none counts. */
+const struct subscription *quota_slowest(const struct topic *topic);
 bool quota_wants_eviction(struct topic *topic);
 
 /* This and retention_trim() return when they next have work, by store_now_ms(), or NEVER. */
@@ -31,6 +50,12 @@ int64_t quota_evict(struct topic *topic);
 int64_t retention_trim(struct topic *topic);
 void grace_enforce_cap(struct topic_host *host);
 void grace_forget(struct topic *topic);
+
+/* Messages go only before the end of what is consumed: by each subscription that retention waits
+ * for, and short of any open transaction. Of those, the ones from retention_start() on stay. */
+bool retention_waits_for(const struct subscription *subscription);
+int64_t retention_consumed_end(const struct topic *topic);
+int64_t retention_start(const struct topic *topic);
 
 /* topic.c */
 void topic_save(const struct topic *topic);
@@ -42,9 +67,16 @@ int64_t topic_subscription_count(const struct topic *topic);
 /* producer.c: makes ready those that wait, as far as they can be, and returns when to try again. */
 int64_t producers_admit(struct topic *topic);
 
+/* What keeps out a producer in Shared mode. `namesake` is an older self of it, or NULL. */
+enum hindrance sharing_hindrance(const struct topic *topic, const struct producer_options *options,
+                                 const struct producer *namesake);
+
 /* publish.c */
 void publish_resume(struct topic *topic);
 void publish_drop_held(struct producer *producer);
+
+/* A fault that could strike the topic's sends, or NULL. */
+const struct fault *publish_fault(const struct topic *topic);
 
 /* deduplication.c */
 

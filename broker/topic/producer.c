@@ -98,19 +98,29 @@ static const char *source_of(const struct producer_options *options)
     return options->name ? text_after(options->name, REPLICATOR_PREFIX) : NULL;
 }
 
+enum hindrance sharing_hindrance(const struct topic *topic, const struct producer_options *options,
+                                 const struct producer *namesake)
+{
+    if ((topic->exclusive && topic->exclusive != namesake) || !list_is_empty(&topic->queued))
+        return HINDRANCE_EXCLUSIVE;
+    if (!source_of(options) &&
+        limit_is_reached(topic->feed.policies.max_producers, count_ahead(topic, options, namesake)))
+        return HINDRANCE_PRODUCER_LIMIT;
+    return NO_HINDRANCE;
+}
+
 static enum err check_access(const struct topic *topic, const struct producer_options *options,
                              const struct producer *namesake, struct error *error)
 {
-    int64_t others = count_ahead(topic, options, namesake);
-    bool claimed =
-        (topic->exclusive && topic->exclusive != namesake) || !list_is_empty(&topic->queued);
+    enum hindrance hindrance = sharing_hindrance(topic, options, namesake);
+    bool claimed = hindrance == HINDRANCE_EXCLUSIVE;
     if (options->mode == PRODUCER_ACCESS_MODE__Shared && claimed)
         return error_set(error, ERR_PRODUCER_BUSY, "Topic has an existing exclusive producer");
-    if (options->mode == PRODUCER_ACCESS_MODE__Shared && !source_of(options) &&
-        limit_is_reached(topic->feed.policies.max_producers, others))
+    if (options->mode == PRODUCER_ACCESS_MODE__Shared && hindrance)
         return error_set(error, ERR_PRODUCER_BUSY, "Topic '%s' reached max producers limit",
                          topic->name);
-    if (options->mode == PRODUCER_ACCESS_MODE__Exclusive && others > 0)
+    if (options->mode == PRODUCER_ACCESS_MODE__Exclusive &&
+        count_ahead(topic, options, namesake) > 0)
         return error_set(error, ERR_PRODUCER_FENCED, "Topic has %s",
                          claimed ? "an existing exclusive producer" : "existing shared producers");
     return options->mode == PRODUCER_ACCESS_MODE__Shared

@@ -113,11 +113,19 @@ static bool append_despite_faults(struct producer *producer, const struct send *
     return !loss->disconnect;
 }
 
-static bool may_meet_fault(const struct topic *topic, const struct send *send)
+const struct fault *publish_fault(const struct topic *topic)
 {
     const struct faults *faults = &topic->host->faults;
-    return faults_armed(faults, SEND_FAULTS) && !(send->info.flags & ENTRY_MARKER) &&
-           faults_find(faults, SEND_FAULTS, (struct occasion){.topic = topic->name});
+    uint32_t kinds =
+        FAULT_FAIL_SEND | FAULT_LOSE_RECEIPT | FAULT_DELAY_SEND | FAULT_DROP_CONNECTIONS;
+    return faults_armed(faults, kinds)
+               ? faults_find(faults, kinds, (struct occasion){.topic = topic->name})
+               : NULL;
+}
+
+static bool may_meet_fault(const struct topic *topic, const struct send *send)
+{
+    return publish_fault(topic) && !(send->info.flags & ENTRY_MARKER);
 }
 
 static void hold(struct producer *producer, struct send send)

@@ -5,14 +5,15 @@
 #define EVICT_TO_PERCENT 90
 
 /* What waits for compaction is nobody's backlog: no consumer could make room by taking it. */
-static int64_t backlog_start(const struct topic *topic)
+const struct subscription *quota_slowest(const struct topic *topic)
 {
-    int64_t start = SEQ_NONE;
+    const struct subscription *slowest = NULL;
     map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        if (subscription_is_durable(subscription) && subscription->cursor->floor < start &&
+        if (subscription_is_durable(subscription) &&
+            (!slowest || subscription->cursor->floor < slowest->cursor->floor) &&
             !subscription_is_system(subscription))
-            start = subscription->cursor->floor;
-    return start;
+            slowest = subscription;
+    return slowest;
 }
 
 static void look_up_backlog(struct topic *topic)
@@ -20,7 +21,8 @@ static void look_up_backlog(struct topic *topic)
     if (topic->backlog_known)
         return;
     struct ledger *ledger = topic->feed.ledger;
-    int64_t start = backlog_start(topic);
+    const struct subscription *slowest = quota_slowest(topic);
+    int64_t start = slowest ? slowest->cursor->floor : SEQ_NONE;
     topic->has_backlog = start < ledger->end.seq;
     /* A caught-up subscription gets its backlog from the next append, which tells nobody. */
     topic->backlog_known = topic->has_backlog || start == SEQ_NONE;
@@ -56,18 +58,21 @@ static bool is_over_age(struct topic *topic)
     return limit_s > 0 && topic_backlog_age_ms(topic) >= SECONDS(limit_s);
 }
 
-enum err quota_admission(struct topic *topic)
+struct quota_verdict quota_verdict(struct topic *topic)
 {
     if (!topic_is_persistent(topic))
-        return OK;
+        return (struct quota_verdict){OK, NO_HINDRANCE};
     const struct policies *policies = &topic->feed.policies;
     int by_size = is_over_size(topic) ? policies->size_quota.action : QUOTA_EVICT;
     int by_age = is_over_age(topic) ? policies->age_quota.action : QUOTA_EVICT;
-    if (by_size == QUOTA_EXCEPTION || by_age == QUOTA_EXCEPTION)
-        return ERR_QUOTA_EXCEPTION;
-    if (by_size == QUOTA_HOLD || by_age == QUOTA_HOLD || store_is_full(topic->host->store))
-        return ERR_QUOTA_HOLD;
-    return OK;
+    int action = by_size == QUOTA_EXCEPTION || by_age == QUOTA_EVICT ? by_size : by_age;
+    if (action != QUOTA_EVICT)
+        return (struct quota_verdict){action == QUOTA_HOLD ? ERR_QUOTA_HOLD : ERR_QUOTA_EXCEPTION,
+                                      action == by_size ? HINDRANCE_SIZE_QUOTA
+                                                        : HINDRANCE_AGE_QUOTA};
+    if (store_is_full(topic->host->store))
+        return (struct quota_verdict){ERR_QUOTA_HOLD, HINDRANCE_DISK};
+    return (struct quota_verdict){OK, NO_HINDRANCE};
 }
 
 bool quota_wants_eviction(struct topic *topic)

@@ -29,11 +29,40 @@ static void trim(struct topic *topic, int64_t seq)
     txn_buffer_trim(&topic->feed);
 }
 
-static int64_t trim_by_policy(struct topic *topic, const struct retention *retention)
+/* The grace waits for readers too, and only its cap takes away what they have yet to read. */
+bool retention_waits_for(const struct subscription *subscription)
 {
+    return subscription_is_durable(subscription) || !subscription->feed->policies.retention.chosen;
+}
+
+int64_t retention_consumed_end(const struct topic *topic)
+{
+    int64_t end = feed_read_end(&topic->feed);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        if (retention_waits_for(subscription))
+            end = min(end, subscription->cursor->floor);
+    return end;
+}
+
+/* How many of the grace's steps are over. */
+static size_t count_lapsed(const struct topic *topic)
+{
+    int64_t lapsed_ms = store_now_ms(topic->host->store) - SECONDS(topic->host->settings->grace_s);
+    size_t count = 0;
+    while (count < topic->consumed.count && topic->consumed.items[count].at_ms <= lapsed_ms)
+        count++;
+    return count;
+}
+
+int64_t retention_start(const struct topic *topic)
+{
+    const struct retention *retention = &topic->feed.policies.retention;
     struct ledger *ledger = topic->feed.ledger;
-    int64_t consumed = ledger_consumed_end(ledger);
-    int64_t keep = retention->minutes == 0 ? consumed : ledger->first;
+    if (!retention->chosen) {
+        size_t lapsed = count_lapsed(topic);
+        return max(ledger->first, lapsed > 0 ? topic->consumed.items[lapsed - 1].seq : 0);
+    }
+    int64_t keep = retention->minutes == 0 ? ledger->committed : ledger->first;
     if (retention->minutes > 0)
         keep = ledger_first_younger(ledger, keep, MINUTES(retention->minutes));
     if (retention->megabytes > 0) {
@@ -41,8 +70,14 @@ static int64_t trim_by_policy(struct topic *topic, const struct retention *reten
         int64_t offset = ledger_offset(ledger, ledger->committed) - retention->megabytes * MIB;
         keep = max(keep, ledger_search(ledger, keep, BY_OFFSET, offset + 1) - 1);
     }
-    trim(topic, min(keep, consumed));
+    return keep;
+}
 
+static int64_t trim_by_policy(struct topic *topic, const struct retention *retention)
+{
+    struct ledger *ledger = topic->feed.ledger;
+    int64_t consumed = retention_consumed_end(topic);
+    trim(topic, min(retention_start(topic), consumed));
     if (retention->minutes > 0 && ledger->first < consumed)
         return ledger_info(ledger, ledger->first).stored_ms + MINUTES(retention->minutes);
     return NEVER;
@@ -92,19 +127,9 @@ static void note_consumed(struct topic *topic, int64_t seq, int64_t grace_ms)
 static int64_t trim_by_grace(struct topic *topic)
 {
     int64_t grace_ms = SECONDS(topic->host->settings->grace_s);
-    /* What a reader has yet to read is not consumed. Only the cap takes it away. */
-    int64_t consumed = feed_read_end(&topic->feed);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        consumed = min(consumed, subscription->cursor->floor);
-    note_consumed(topic, consumed, grace_ms);
-
-    size_t over = 0;
-    while (over < topic->consumed.count &&
-           topic->consumed.items[over].at_ms + grace_ms <= store_now_ms(topic->host->store))
-        over++;
-    if (over > 0)
-        trim(topic, topic->consumed.items[over - 1].seq);
-    vec_remove(&topic->consumed, 0, over);
+    note_consumed(topic, retention_consumed_end(topic), grace_ms);
+    trim(topic, retention_start(topic));
+    vec_remove(&topic->consumed, 0, count_lapsed(topic));
     count_graced_bytes(topic);
     return topic->consumed.count > 0 ? topic->consumed.items[0].at_ms + grace_ms : NEVER;
 }

@@ -207,6 +207,9 @@ enum err topic_admit_subscription(const struct topic *topic, struct error *error
 enum err topic_subscribe(struct topic *topic, const struct subscription_options *options,
                          struct subscription **subscription, struct error *error);
 
+/* What holds its producers and keeps its messages, as a list of reasons that may be empty. */
+json_t *topic_explain(struct topic *topic);
+
 /* Bytes from the oldest unacknowledged entry on, and that entry's age. Both are 0 without one. */
 int64_t topic_backlog_bytes(struct topic *topic);
 int64_t topic_backlog_age_ms(struct topic *topic);

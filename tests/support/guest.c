@@ -66,6 +66,7 @@ const struct character cast[] = {
 struct sim *sim_start_with_cast(void)
 {
     struct sim *sim = sim_start_secured();
+    sim_enable_test_controls(sim);
     sim_as_root(sim, "POST", "/admin/v2/tenants/public",
                 "{'adminRoles':['boss'],'allowedClusters':['standalone']}");
     sim_as_root(sim, "PUT", "/admin/v2/tenants/other",

@@ -1,0 +1,198 @@
+/* Why a topic's producers are held and its messages kept, by the checks that publishing and
+ * trimming make. */
+#include "broker/topic/internal.h"
+
+#include "base/duration.h"
+#include "broker/dispatch/explain.h"
+
+/* Of the subscriptions that keep messages, those furthest behind are named. */
+#define MOST_NAMED 20
+
+/* Producers */
+
+static const char *slowest_name(const struct topic *topic)
+{
+    const struct subscription *slowest = quota_slowest(topic);
+    return slowest ? slowest->name : "";
+}
+
+static void explain_quota(const struct topic *topic, enum err admission, const char *measure,
+                          struct short_text limit, struct reasons *reasons)
+{
+    reasons_add(
+        reasons, "backlog_quota",
+        "The backlog has reached its %s quota of %s, so producers are %s. Subscription '%s' "
+        "is furthest behind: consume from it, clear it or delete it, or raise the "
+        "backlogQuota policy.",
+        measure, limit.text, admission == ERR_QUOTA_HOLD ? "held" : "refused", slowest_name(topic));
+}
+
+static void explain_hindrance(struct topic *topic, enum hindrance hindrance,
+                              struct reasons *reasons)
+{
+    const struct policies *policies = &topic->feed.policies;
+    switch (hindrance) {
+    case NO_HINDRANCE:
+        break;
+    case HINDRANCE_SIZE_QUOTA:
+        explain_quota(topic, quota_admission(topic), "size",
+                      text_short("%" PRId64 " bytes", policies->size_quota.bytes), reasons);
+        break;
+    case HINDRANCE_AGE_QUOTA:
+        explain_quota(topic, quota_admission(topic), "age",
+                      text_of_duration(SECONDS(policies->age_quota.seconds)), reasons);
+        break;
+    case HINDRANCE_DISK:
+        reasons_add(reasons, "disk_full",
+                    "The broker's disk is nearly full, so all producers are held. Free some space, "
+                    "clear backlogs or shorten retention.");
+        break;
+    case HINDRANCE_EXCLUSIVE:
+        reasons_add(reasons, "exclusive_producer",
+                    "The topic is %s%s%s, so other producers are refused or wait their turn (%zu "
+                    "now). Close those that are connected, or use ExclusiveWithFencing.",
+                    topic->exclusive ? "exclusive to producer '"
+                                     : "awaited by an exclusive producer",
+                    topic->exclusive ? topic->exclusive->name : "", topic->exclusive ? "'" : "",
+                    list_length(&topic->queued));
+        break;
+    case HINDRANCE_PRODUCER_LIMIT:
+        reasons_add(reasons, "producer_limit",
+                    "The topic has reached its limit of %" PRId64 " producers, so new ones are "
+                    "refused. Close some, or raise the maxProducers policy.",
+                    policies->max_producers);
+        break;
+    }
+}
+
+static void explain_producers(struct topic *topic, struct reasons *reasons)
+{
+    reasons->about = "producers";
+    if (topic->feed.terminated) {
+        reasons_add(reasons, "terminated",
+                    "The topic is terminated, and takes no more messages. Use another, or delete "
+                    "it and create it again.");
+        return;
+    }
+    explain_hindrance(topic, quota_verdict(topic).hindrance, reasons);
+    explain_hindrance(topic, sharing_hindrance(topic, &(struct producer_options){0}, NULL),
+                      reasons);
+    if (!list_is_empty(&topic->holding) && !publish_rate_allows(topic))
+        reasons_add(reasons, "publish_throttled", "Sends are waiting for %s.",
+                    throttle_holds(&topic->publish_throttle, topic->host->env->now_ms)
+                        ? "the topic's publish rate. Send less, or raise the publishRate policy"
+                        : "the broker's publish rate. Send less, or raise the settings "
+                          "brokerPublisherThrottlingMaxMessageRate and "
+                          "brokerPublisherThrottlingMaxByteRate");
+    const struct fault *fault = publish_fault(topic);
+    if (fault)
+        reasons_add(reasons, "fault",
+                    "Fault %" PRId64 " (%s) may strike sends. End it with `faults remove` or "
+                    "`faults clear`.",
+                    fault->id, fault_name(fault));
+}
+
+/* Storage */
+
+static void explain_keeper(const struct subscription *subscription, struct reasons *reasons)
+{
+    const struct cursor *cursor = subscription->cursor;
+    struct short_text kept = text_of_entries(cursor->ledger->committed - cursor->floor);
+    struct position oldest = ledger_position(cursor->ledger, cursor->floor);
+    int64_t ttl_s = subscription->feed->policies.message_ttl_s;
+    reasons->subscription = subscription->name;
+    if (subscription_is_system(subscription))
+        reasons_add(reasons, "compaction_backlog",
+                    "Compaction has yet to go through %s. Run `topics compact`, or lower the "
+                    "compactionThreshold policy.",
+                    kept.text);
+    else if (subscription->replicates_to)
+        reasons_add(reasons, "replication_backlog",
+                    "Cluster '%s' has yet to receive %s. Check that it can be reached, or take it "
+                    "out of the replication policy.",
+                    subscription->replicates_to, kept.text);
+    else if (!subscription_is_durable(subscription))
+        reasons_add(reasons, "reader",
+                    "Reader '%s' has yet to pass %s. Let it read on, or close it.",
+                    subscription->name, kept.text);
+    else
+        reasons_add(
+            reasons, "backlog",
+            "Subscription '%s' has not acknowledged message %" PRId64 ":%" PRId64
+            ", which keeps %s from there on. Acknowledge it, clear the backlog or delete "
+            "the subscription, or %s.",
+            subscription->name, oldest.ledger_id, oldest.entry_id, kept.text,
+            ttl_s > 0
+                ? text_short("wait for the TTL of %s", text_of_duration(SECONDS(ttl_s)).text).text
+                : "set the messageTTL policy");
+    reasons->subscription = NULL;
+}
+
+static int by_floor(const void *a, const void *b)
+{
+    const struct subscription *left = *(const struct subscription *const *)a;
+    const struct subscription *right = *(const struct subscription *const *)b;
+    int64_t ahead = left->cursor->floor - right->cursor->floor;
+    return ahead != 0 ? (int)clamp(ahead, -1, 1) : strcmp(left->name, right->name);
+}
+
+static void explain_keepers(const struct topic *topic, struct reasons *reasons)
+{
+    VEC(const struct subscription *) keepers = {0};
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        if (retention_waits_for(subscription) &&
+            subscription->cursor->floor < topic->feed.ledger->committed)
+            vec_push(&keepers, subscription);
+    if (keepers.count > 0)
+        qsort(keepers.items, keepers.count, vec_item_size(&keepers), by_floor);
+    for (size_t i = 0; i < keepers.count && i < MOST_NAMED; i++)
+        explain_keeper(keepers.items[i], reasons);
+    vec_free(&keepers);
+}
+
+static void explain_consumed(const struct topic *topic, struct reasons *reasons)
+{
+    const struct retention *retention = &topic->feed.policies.retention;
+    int64_t kept = retention_consumed_end(topic) - retention_start(topic);
+    if (kept <= 0)
+        return;
+    if (retention->chosen)
+        reasons_add(
+            reasons, "retention",
+            "Of what is consumed, the retention policy (%s, %s) keeps %s. Lower it to "
+            "delete them sooner.",
+            retention->minutes < 0 ? "any age" : text_of_duration(MINUTES(retention->minutes)).text,
+            retention->megabytes < 0 ? "any size"
+                                     : text_short("%" PRId64 " MB", retention->megabytes).text,
+            text_of_entries(kept).text);
+    else
+        reasons_add(reasons, "grace",
+                    "No retention is set, so what is consumed (%s) stays for %s, in case of a "
+                    "seek. A retention policy of 0 and 0 deletes it at once.",
+                    text_of_entries(kept).text,
+                    text_of_duration(SECONDS(topic->host->settings->grace_s)).text);
+}
+
+static void explain_storage(const struct topic *topic, struct reasons *reasons)
+{
+    const struct feed *feed = &topic->feed;
+    reasons->about = "storage";
+    explain_keepers(topic, reasons);
+    if (feed_read_end(feed) < feed->ledger->committed)
+        explain_open_transaction(feed, "nothing from its first message on is deleted", reasons);
+    explain_consumed(topic, reasons);
+    if (feed->compacted.ledger && feed->compacted.ledger->committed > 0)
+        reasons_add(reasons, "compacted",
+                    "Compaction keeps the latest message of each key (%s), whatever the retention. "
+                    "Send an empty message to delete a key, or delete the subscription %s.",
+                    text_of_entries(feed->compacted.ledger->committed).text,
+                    COMPACTION_SUBSCRIPTION);
+}
+
+json_t *topic_explain(struct topic *topic)
+{
+    struct reasons reasons = {.list = json_array()};
+    explain_producers(topic, &reasons);
+    explain_storage(topic, &reasons);
+    return reasons.list;
+}
