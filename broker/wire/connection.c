@@ -28,23 +28,12 @@ void connection_reply_error(struct connection *connection, uint64_t request_id,
     connection_reply(connection, COMMAND_TYPE__ERROR, &reply);
 }
 
-json_t *json_of_key_values(KeyValue **pairs, size_t count)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < count; i++) {
-        json_t *key = json_of_text(pairs[i]->key);
-        json_put(object, json_string_value(key), json_of_text(pairs[i]->value));
-        json_decref(key);
-    }
-    return object;
-}
-
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count)
 {
     return json_pack("{ss+ ss so so}", "address", "/", connection->stream->peer.text,
                      "connectedSince", text_of_time(connection->broker->env->wall_ms).text,
                      "clientVersion", json_of_text(connection->client_version), "metadata",
-                     json_of_key_values(metadata, count));
+                     json_of_pairs(metadata, count));
 }
 
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)

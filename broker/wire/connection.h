@@ -3,7 +3,7 @@
 
 #include "broker/broker.h"
 #include "broker/outbox.h"
-#include "proto/frame.h"
+#include "proto/pairs.h"
 
 struct connection {
     struct broker *broker;
@@ -58,8 +58,6 @@ void connection_reply_error(struct connection *connection, uint64_t request_id,
 
 /* What stats say about a producer or consumer of this connection. */
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count);
-
-json_t *json_of_key_values(KeyValue **pairs, size_t count);
 
 static inline MessageIdData message_id_of(struct position position, int partition)
 {

@@ -25,7 +25,7 @@ static struct definition definition_of(const Schema *schema)
 {
     ProtobufCBinaryData data = schema->schema_data;
     return (struct definition){schema->type, slice_of(data.len ? (char *)data.data : "", data.len),
-                               json_of_key_values(schema->properties, schema->n_properties)};
+                               json_of_pairs(schema->properties, schema->n_properties)};
 }
 
 static const char *base_name(struct connection *connection, const struct topic *topic)
@@ -42,17 +42,10 @@ static enum err admit_writer(struct schemas *schemas, const char *topic,
                              const struct policies *policies, const Schema *schema,
                              int64_t *version, struct error *error)
 {
-    if (!is_given(schema)) {
-        *version = NO_SCHEMA_VERSION;
-        if (policies->schema_validation && history_latest(schemas_history(schemas, topic)))
-            return error_set(error, ERR_INCOMPATIBLE_SCHEMA,
-                             "Producers cannot connect or send message without a schema to topics "
-                             "with a schema when SchemaValidationEnforced is enabled");
-        return OK;
-    }
+    if (!is_given(schema))
+        return schemas_admit_writer(schemas, topic, policies, NULL, version, error);
     struct definition definition = definition_of(schema);
-    enum err err = schemas_register(schemas, topic, &definition, policies->schema_strategy,
-                                    policies->schema_auto_update, version, error);
+    enum err err = schemas_admit_writer(schemas, topic, policies, &definition, version, error);
     json_decref(definition.properties);
     return err;
 }
