@@ -127,7 +127,7 @@ static enum err run(const struct admin *admin, const struct http_request *http,
     TRY(request_authorize(request));
     if (request->broker->reset && !reset_admits(&found->route))
         return error_set(request->error, ERR_UNAVAILABLE, "The broker is being reset. Try again");
-    if (request->broker->test_controls && !found->route.test_controls && fault_admin_call)
+    if (request->broker->test_controls && !found->route.test_controls)
         TRY(fault_admin_call(request));
     TRY(request_prepare(request, query ? query + 1 : "", http->body));
     if (found->route.refusal)

@@ -43,6 +43,7 @@ static void close_parts(struct broker *broker)
     coordinator_close(broker->coordinator);
     schemas_close(broker->schemas);
     registry_close(&broker->registry);
+    topic_host_close(&broker->topics);
     live_settings_close(&broker->live_settings);
     listeners_free(&broker->listeners);
 }

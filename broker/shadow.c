@@ -68,8 +68,10 @@ void shadow_close(struct broker *shadow)
     access_close(shadow->access);
     schemas_close(shadow->schemas);
     registry_close(&shadow->registry);
-    if (shadow->store)
+    if (shadow->store) {
+        topic_host_close(&shadow->topics);
         store_close(shadow->store);
+    }
     env_destroy(shadow->env);
     free(container_of(shadow, struct shadow, broker));
 }

@@ -16,7 +16,7 @@ const char *absent_service(const char *path);
 
 /* The error that a fault has in store for this call, or OK. The router asks once the caller is
  * authorized, and never for the test controls' own routes. */
-enum err fault_admin_call(struct request *request) __attribute__((weak));
+enum err fault_admin_call(struct request *request);
 
 /* Whether the route is served while a reset is under way. */
 bool reset_admits(const struct route *route);

@@ -7,7 +7,7 @@
 
 struct group {
     const char *name, *summary;
-    const struct verb *tables[5];
+    const struct verb *tables[6];
     enum {
         NO_POLICIES,
         NAMESPACE_POLICIES,
@@ -21,10 +21,10 @@ static const struct group groups[] = {
     {"tenants properties", "Tenants", .tables = {tenant_verbs}},
     {"namespaces", "Namespaces, their policies, permissions and bundles", .tables = {namespace_verbs}, NAMESPACE_POLICIES},
     {"topics persistent", "Topics, their subscriptions, messages and policies",
-     .tables = {topic_verbs, subscription_verbs, message_verbs, storage_verbs}, TOPIC_POLICIES},
+     .tables = {topic_verbs, subscription_verbs, message_verbs, storage_verbs, explain_verbs}, TOPIC_POLICIES},
     {"topicPolicies", "The policies of one topic", .tables = {topic_policy_verbs}, TOPIC_POLICIES},
     {"non-persistent", "Topics that store nothing",
-     .tables = {non_persistent_verbs, topic_verbs}},
+     .tables = {non_persistent_verbs, topic_verbs, explain_verbs}},
     {"schemas", "The schemas of topics", .tables = {schema_verbs}},
     {"transactions", "Transactions and their coordinators", .tables = {transaction_verbs}},
     {"brokers", "Health, configuration and ownership", .tables = {broker_verbs}},
@@ -34,6 +34,8 @@ static const struct group groups[] = {
     {"resource-quotas", "The load that a bundle is expected to bring", .tables = {quota_verbs}},
     {"resourcegroups", "Rate limits that namespaces share", .tables = {resource_group_verbs}},
     {"bookies", "Bookies and their racks", .tables = {bookie_verbs}},
+    {"clock", "The broker's time, with --test-controls", .tables = {clock_verbs}},
+    {"faults", "Faults on request, with --test-controls", .tables = {fault_verbs}},
     {"export", "Write the broker's set-up as an init file", .lone = &export_verb},
     {"apply", "Set up what an init file describes", .lone = &apply_verb},
     {"reset", "Return a broker with test controls to its start", .lone = &reset_verb},

@@ -5,9 +5,17 @@
 static const char *sample_of(const char *operand)
 {
     static const char *const samples[][2] = {
-        {"TOPIC", "my-topic"},     {"NAMESPACE", "public/default"}, {"TENANT", "public"},
-        {"CLUSTER", "standalone"}, {"POLICY", "my-policy"},         {"GROUP", "my-group"},
-        {"NAME", "my-topic"},      {"FILE", "init.yaml"},
+        {"TOPIC", "my-topic"},
+        {"NAMESPACE", "public/default"},
+        {"TENANT", "public"},
+        {"CLUSTER", "standalone"},
+        {"POLICY", "my-policy"},
+        {"GROUP", "my-group"},
+        {"NAME", "my-topic"},
+        {"FILE", "init.yaml"},
+        {"TIME", "7d"},
+        {"KIND", "lose_receipt"},
+        {"ID", "1"},
     };
     for (size_t i = 0; i < LENGTH(samples); i++)
         if (text_equal(samples[i][0], operand))

@@ -1,5 +1,5 @@
 /* The verbs that list, create, inspect and delete topics. */
-#include "broker/wire/topic_pattern.h"
+#include "broker/config/topic_pattern.h"
 #include "cli/admin/call.h"
 #include "proto/topic_name.h"
 
