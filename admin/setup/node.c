@@ -74,10 +74,33 @@ enum err node_read_text(const struct node *node, const char **text, struct error
     return OK;
 }
 
+static json_t *load_number(const char *text)
+{
+    json_t *json = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    if (json_is_number(json))
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+bool node_is_whole(const struct node *node, int64_t *number)
+{
+    if (!node || node->kind != NODE_SCALAR)
+        return false;
+    if (text_to_int(node->text, number))
+        return true;
+    json_t *real = load_number(node->text);
+    bool whole =
+        real && json_read_int(real, "", INT64_MIN, INT64_MAX, number, &(struct error){0}) == OK;
+    json_decref(real);
+    return whole;
+}
+
 enum err node_read_int(const struct node *node, int64_t low, int64_t high, int64_t *number,
                        struct error *error)
 {
-    json_t *value = node_to_json(node);
+    int64_t whole;
+    json_t *value = node_is_whole(node, &whole) ? json_integer(whole) : node_to_json(node);
     enum err err = json_read_int(value, "It", low, high, number, error);
     json_decref(value);
     return err ? node_blame(node, error) : OK;
@@ -161,8 +184,8 @@ static void write_string(const char *text, FILE *out)
 
 static bool is_number(const char *text)
 {
-    json_t *json = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
-    bool number = json_is_number(json);
+    json_t *json = load_number(text);
+    bool number = json != NULL;
     json_decref(json);
     return number;
 }

@@ -83,5 +83,8 @@ const struct node *node_body(const struct node *node);
 /* With every scalar as a string, which Pulsar's readers take for numbers and booleans too. */
 json_t *node_to_json(const struct node *node);
 
+/* Whether it is a whole number, which may be written as 3600.0 or 1e3 too. */
+bool node_is_whole(const struct node *node, int64_t *number);
+
 /* As JSON text, with numbers to the digit as they were written. The caller frees it. */
 char *node_to_json_text(const struct node *node);

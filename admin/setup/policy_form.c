@@ -162,7 +162,7 @@ static enum err read_amount(const struct quantity *quantity, const struct node *
     if (strcasecmp(text, "unlimited") == 0)
         return OK;
     /* A short name does not tell what a bare number counts. */
-    if (text_to_int(text, number) &&
+    if (node_is_whole(node, number) &&
         (*number <= 0 || !node->key || text_equal(node->key, quantity->name) ||
          (quantity->units == sizes && quantity->worth == 1)))
         return OK;
@@ -189,13 +189,13 @@ enum err duration_from_node(const struct node *node, int64_t *ms, struct error *
     return *ms < 0 ? node_fail(node, error, "It must be 0 or more") : OK;
 }
 
-static enum err read_value(const char *name, const struct node *node, json_t **value,
+static enum err read_value(const char *name, bool counts, const struct node *node, json_t **value,
                            struct error *error)
 {
     const struct quantity *quantity = quantity_named(name);
     int64_t number;
     if (!quantity->units || node->kind != NODE_SCALAR) {
-        *value = node_to_json(node);
+        *value = counts && node_is_whole(node, &number) ? json_integer(number) : node_to_json(node);
         return OK;
     }
     TRY(read_amount(quantity, node, &number, error));
@@ -206,15 +206,17 @@ static enum err read_value(const char *name, const struct node *node, json_t **v
 /* The fields that a policy has, under both their names. */
 struct fields {
     const char *spellings[MOST_FIELDS + 1], *names[MOST_FIELDS];
+    bool counts[MOST_FIELDS]; /* it is a whole number */
     size_t count;
 };
 
-static void add_field(struct fields *fields, const char *name)
+static void add_field(struct fields *fields, const char *name, bool counts)
 {
     const char *spellings[] = {quantity_named(name)->short_name, name};
     for (size_t i = !spellings[0]; i < LENGTH(spellings); i++) {
         INVARIANT(fields->count < MOST_FIELDS);
         fields->spellings[fields->count] = spellings[i];
+        fields->counts[fields->count] = counts;
         fields->names[fields->count++] = name;
     }
 }
@@ -225,18 +227,19 @@ static enum err read_fields(const struct policy *policy, json_t *example, const 
     struct fields fields = {0};
     for (const struct shape *field = policy->shape ? policy->shape->fields : NULL;
          field && field->name; field++)
-        add_field(&fields, field->name);
+        add_field(&fields, field->name, field->type == SHAPE_INT || field->type == SHAPE_INT32);
     for (void *at = json_object_iter(policy->shape ? NULL : example); at;
          at = json_object_iter_next(example, at))
-        add_field(&fields, json_object_iter_key(at));
+        add_field(&fields, json_object_iter_key(at), json_is_integer(json_object_iter_value(at)));
 
     TRY(node_check_keys(node, fields.spellings, error));
     node_each(child, node) {
-        const char *name = fields.names[text_choice(child->key, fields.spellings)];
+        int place = text_choice(child->key, fields.spellings);
+        const char *name = fields.names[place];
         json_t *value;
         if (json_object_get(object, name))
             return node_fail(child, error, "This is %s, which is given already", name);
-        TRY(read_value(name, child, &value, error));
+        TRY(read_value(name, fields.counts[place], child, &value, error));
         json_put(object, name, value);
     }
     return OK;
@@ -261,7 +264,7 @@ enum err policy_from_node(const struct policy *policy, const struct node *node, 
     if (has_fields(policy, example))
         err = read_fields(policy, example, node, *value = json_object(), error);
     else
-        err = read_value(policy->name, node, value, error);
+        err = read_value(policy->name, json_is_integer(example), node, value, error);
     if (policy->type == &policy_retention)
         lift_missing_limit(*value);
     json_decref(given);
