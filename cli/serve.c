@@ -113,6 +113,8 @@ static enum err read_setup(struct server *server, struct error *error)
     TRY(file_read(path, &text, &size, error));
     enum err err = setup_parse(slice_of(text, size), &server->setup, error);
     free(text);
+    if (!err && setup_is_empty(server->setup))
+        log_warn("The init file %s is empty", path);
     return err ? error_prefix(error, "%s", path) : OK;
 }
 
@@ -126,7 +128,8 @@ static enum err apply_setup(struct server *server, struct error *error)
     json_t *changes = json_array();
     enum err err = setup_apply(server->setup, admin, server->broker, changes, error);
     if (!err)
-        log_info("Applied %s, with %zu changes", server->options.init, json_array_size(changes));
+        log_info("Applied %s, with %zu change%s", server->options.init, json_array_size(changes),
+                 json_array_size(changes) == 1 ? "" : "s");
     json_decref(changes);
     admin_set_initial_setup(admin, server->setup);
     server->ready_barrier = store_barrier(server->broker->store);

@@ -220,6 +220,21 @@ static enum err take_event(struct builder *builder, const yaml_event_t *event)
     }
 }
 
+/* libyaml's complaints about these are far from their cause. */
+static const char *likely_cause(struct slice text)
+{
+    static const char *const causes[][2] = {
+        {"```", ". Remove the Markdown fence"},
+        {"\n\t", ". Indent with spaces, not tabs"},
+        {"\xc2\xa0", ". The file has non-breaking spaces, which YAML does not take for spaces"},
+        {"// ", ". A comment starts with #, not //"},
+    };
+    for (size_t i = 0; i < LENGTH(causes); i++)
+        if (memmem(text.data, text.size, causes[i][0], strlen(causes[i][0])))
+            return causes[i][1];
+    return "";
+}
+
 static enum err syntax_error(const yaml_parser_t *parser, struct slice text, struct error *error)
 {
     if (parser->error == YAML_READER_ERROR) {
@@ -229,12 +244,13 @@ static enum err syntax_error(const yaml_parser_t *parser, struct slice text, str
         return error_set(error, ERR_BAD_REQUEST, "line %zu: %s. The file must be UTF-8 text", line,
                          parser->problem);
     }
-    error_format(
-        error, ERR_BAD_REQUEST, "line %zu, column %zu: %s%s%s%s", parser->problem_mark.line + 1,
-        parser->problem_mark.column + 1, parser->problem ? parser->problem : "Out of memory",
-        parser->context ? ", " : "", parser->context ? parser->context : "",
-        parser->context ? text_short(" from line %zu", parser->context_mark.line + 1).text : "");
-    return ERR_BAD_REQUEST;
+    struct short_text context = {""};
+    if (parser->context && parser->context_mark.line < parser->problem_mark.line)
+        context = text_short(", in what starts on line %zu", parser->context_mark.line + 1);
+    return error_set(error, ERR_BAD_REQUEST, "line %zu, column %zu: %s%s%s",
+                     parser->problem_mark.line + 1, parser->problem_mark.column + 1,
+                     parser->problem ? parser->problem : "Out of memory", context.text,
+                     likely_cause(text));
 }
 
 static enum err read_yaml(struct builder *builder, struct slice text)
@@ -319,6 +335,11 @@ enum err setup_parse(struct slice text, struct setup **parsed, struct error *err
     else
         *parsed = builder.setup;
     return err;
+}
+
+bool setup_is_empty(const struct setup *setup)
+{
+    return !setup->root;
 }
 
 void setup_free(struct setup *setup)

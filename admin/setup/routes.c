@@ -82,6 +82,10 @@ static enum err apply_setup(struct request *request)
     struct setup *setup;
     TRY(request_flag(request, "dryRun", &dry_run));
     TRY(setup_parse(request->http->body, &setup, request->error));
+    if (setup_is_empty(setup)) {
+        setup_free(setup);
+        return error_set(request->error, ERR_BAD_REQUEST, "The document is empty");
+    }
     struct apply_task *task = allocate(sizeof(*task));
     *task = (struct apply_task){
         .task = {.step = step, .release = release},

@@ -10,6 +10,9 @@ struct setup;
 /* Checks the syntax and the bounds alone. Here and below, an error starts with the line. */
 enum err setup_parse(struct slice text, struct setup **parsed, struct error *error);
 
+/* It has nothing but space and comments. An export has at least {}. */
+bool setup_is_empty(const struct setup *setup);
+
 /* Takes NULL too. */
 void setup_free(struct setup *setup);
 

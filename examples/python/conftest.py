@@ -57,7 +57,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def geminga(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Geminga]:
     marker = request.node.get_closest_marker("geminga")
-    init = marker.kwargs["init"] if marker else ""
+    init = marker.kwargs["init"] if marker else "{}"
     init_file, ready_file = tmp_path / "geminga-init.yaml", tmp_path / "geminga-ready.json"
     init_file.write_bytes(init.read_bytes() if isinstance(init, Path) else init.encode())
 

@@ -232,7 +232,9 @@ Test(setup, a_mistake_has_its_line_and_key_and_nothing_is_applied)
         {"tenants: {x: {allowedClusters: [mars]}}", "tenants.x: Clusters do not exist: 'mars'"},
         {"clusters: {x: {url: y}}", "clusters.x.url: Unknown key"},
         {"  x: [", "line 5, column 1"},
-        {"\tx:", "line 4, column 1"},
+        {"\tx:", "Indent with spaces, not tabs"},
+        {"// A note\nx: y: z", "A comment starts with #"},
+        {"  x: {partitions: 2.5}", "It must be a whole number"},
         {"  x: *y", "line 4: No anchor &y"},
         {"  x: &y {policies: *y}", "line 4: No anchor &y"},
         {"  x: !include y", "line 4: Tags are not supported"},
@@ -292,6 +294,21 @@ Test(setup, json_has_its_lines_and_its_escapes)
     expect_mistake(sim, "{\n\"topics\": {\n\"x\": {\n\"partitions\": -1}}}",
                    "line 4, topics.x.partitions: It must be 0 or more");
     expect_mistake(sim, "{\"topics\": {\"x\": {},\n\"x\": {}}}", "line 2, topics.x: This key is");
+    sim_stop(sim);
+}
+
+Test(setup, a_whole_number_may_have_a_point_where_it_is_not_text)
+{
+    struct sim *sim = sim_start();
+    apply(sim,
+          "topics: {t: {partitions: 2.0, properties: {v: 1.0}, policies: {messageTTL: 3600.0,\n"
+          "  maxProducersPerTopic: 1e2, publishRate: {messages: 5.0}}}}");
+    expect_int(sim_number(sim, TOPIC("t/partitions"), "partitions"), 2);
+    expect_json(sim, TOPIC("t/properties"), "{\"v\":\"1.0\"}");
+    expect_json(sim, TOPIC("t/messageTTL"), "3600");
+    expect_json(sim, TOPIC("t/maxProducers"), "100");
+    expect_int(sim_number(sim, TOPIC("t/publishRate"), "publishThrottlingRateInMsg"), 5);
+    expect_mistake(sim, "# A failed export leaves no more than this.\n", "The document is empty");
     sim_stop(sim);
 }
 
