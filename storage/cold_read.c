@@ -104,7 +104,8 @@ static int64_t report(struct cold_read *read)
     if (remote && ledger->remote)
         ledger->remote->on_read(ledger->remote, cursor->failure);
     else if (cursor->failure)
-        log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past it",
+        log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past "
+                  "it. " RECOVERY_ADVICE,
                   db_path(read->store->db), cursor->failure);
     return !cursor->failure ? 0 : remote ? RETRY_REMOTE_MS : RETRY_DAMAGE_MS;
 }

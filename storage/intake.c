@@ -23,9 +23,6 @@
 /* Folding that can wait takes no more of a commit than this, beyond its share for the appends. */
 #define SPARE_FOLD_BUDGET (2 * MIB)
 
-#define RECORD_HEAD 8
-#define ENTRY_HEAD (16 + ROW_SIZE)
-
 struct intake_record {
     struct list link;
     int64_t number, size, written_ms;
@@ -138,21 +135,21 @@ static void write_record(struct store *store)
         if (!record) {
             record = record_new(store, store->last_intake + 1);
             write_batch_extend(batch, TABLE_INTAKE, record->number, 0);
-            head = write_batch_reserve(batch, RECORD_HEAD);
+            head = write_batch_reserve(batch, INTAKE_HEAD);
         }
         for (int64_t seq = max(ledger->submitted, ledger->folded); seq < ledger->end.seq; seq++) {
             const struct entry *entry = tail_entry(ledger, seq);
-            uint8_t *at = write_batch_reserve(batch, ENTRY_HEAD);
+            uint8_t *at = write_batch_reserve(batch, INTAKE_ENTRY_HEAD);
             bytes_put(&at, ledger->id, 8);
             bytes_put(&at, seq, 8);
             row_encode(ledger->id, seq, &entry->info, at);
             write_batch_share(batch, entry->data);
-            record->size += ENTRY_HEAD + entry->info.size;
+            record->size += INTAKE_ENTRY_HEAD + entry->info.size;
         }
         vec_push(&record->ledgers, (struct progress){ledger->id, ledger->end.seq, 0});
     }
     if (record) {
-        bytes_put(&head, record->size, RECORD_HEAD);
+        bytes_put(&head, record->size, INTAKE_HEAD);
         store->intake_bytes += record->size;
     }
 }
@@ -188,14 +185,14 @@ bool ledger_settle(struct ledger *ledger, int64_t seq)
 /* Replays the entry at `*offset`, and steps past it. */
 static bool replay_entry(struct store *store, struct intake_record *record, int64_t *offset)
 {
-    uint8_t head[ENTRY_HEAD];
-    if (!db_read(store->view, TABLE_INTAKE, record->number, *offset, ENTRY_HEAD, head))
+    uint8_t head[INTAKE_ENTRY_HEAD];
+    if (!db_read(store->view, TABLE_INTAKE, record->number, *offset, INTAKE_ENTRY_HEAD, head))
         return false;
-    int64_t ledger_id = bytes_peek(head, 8);
-    struct entry entry = {.seq = bytes_peek(head + 8, 8)};
-    if (!row_decode(ledger_id, entry.seq, head + 16, &entry.info))
+    int64_t ledger_id;
+    struct entry entry;
+    if (!intake_head_take(head, &ledger_id, &entry))
         return false;
-    int64_t data_offset = *offset + ENTRY_HEAD;
+    int64_t data_offset = *offset + INTAKE_ENTRY_HEAD;
     *offset = data_offset + entry.info.size;
 
     struct ledger *ledger = ledger_find(store, ledger_id);
@@ -223,15 +220,15 @@ enum err intake_replay(struct store *store, struct error *error)
     struct db_item item;
     while (db_seek(store->view, (struct key){TABLE_INTAKE, store->last_intake + 1, 0}, &item)) {
         struct intake_record *record = record_new(store, item.key.major);
-        bool sound = item.key.minor == 0 && item.value.size > RECORD_HEAD;
-        record->size = sound ? bytes_peek(item.value.data, RECORD_HEAD) & INT32_MAX : 0;
+        bool sound = item.key.minor == 0 && item.value.size > INTAKE_HEAD;
+        record->size = sound ? bytes_peek(item.value.data, INTAKE_HEAD) & INT32_MAX : 0;
         store->intake_bytes += record->size;
 
-        int64_t offset = RECORD_HEAD;
+        int64_t offset = INTAKE_HEAD;
         do
             sound = sound && replay_entry(store, record, &offset);
-        while (sound && offset < RECORD_HEAD + record->size);
-        if (!sound || offset != RECORD_HEAD + record->size)
+        while (sound && offset < INTAKE_HEAD + record->size);
+        if (!sound || offset != INTAKE_HEAD + record->size)
             return error_set(error, ERR_STORAGE,
                              "Intake record %" PRId64 " does not match its checksums",
                              record->number);

@@ -3,6 +3,8 @@
 
 #include "base/timer.h"
 #include "storage/cursor.h"
+#include "storage/formats.h"
+#include "storage/lmdb/damage.h"
 #include "storage/lmdb/db.h"
 
 /* How far one ledger gets with a commit. By id, since the ledger may be deleted meanwhile. */
@@ -89,10 +91,16 @@ void intake_free(struct store *store);
 
 /* ledger.c */
 enum err ledgers_load(struct store *store, struct error *error);
+enum err ledger_check_end(struct ledger *ledger, struct error *error);
 void ledger_save(struct ledger *ledger);
 void ledger_push(struct ledger *ledger, const struct entry *entry);
 void ledger_free(struct ledger *ledger);
+
+/* index.c */
 bool index_read(struct db_view *view, int64_t ledger_id, int64_t seq, struct entry_info *info);
+
+/* The row of a folded entry, or what stands in for it if it is damaged. */
+struct entry_info index_row(struct ledger *ledger, int64_t seq);
 
 /* segment.c */
 enum err segments_load(struct ledger *ledger, struct error *error);

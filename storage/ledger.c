@@ -1,14 +1,10 @@
 #include "storage/internal.h"
 
 #include "base/bytes.h"
-#include "base/log.h"
 
 /* A publish time counts for at most this much beyond the broker's clock. Otherwise one client with
  * a wild clock would capture every later seek by time. */
 #define MOST_CLOCK_SKEW_MS HOURS(1)
-
-/* first (8) | deleted (1) | the first local entry (8), if any have left */
-#define RECORD_SIZE 9
 
 static struct ledger *ledger_new(struct store *store, int64_t id)
 {
@@ -38,13 +34,8 @@ void ledger_free(struct ledger *ledger)
 
 void ledger_save(struct ledger *ledger)
 {
-    uint8_t *at =
-        write_batch_put(store_batch(ledger->store), (struct key){TABLE_LEDGERS, 0, ledger->id},
-                        RECORD_SIZE + (ledger->local_first > 0 ? 8 : 0));
-    bytes_put(&at, ledger->first, 8);
-    bytes_put(&at, ledger->deleted, 1);
-    if (ledger->local_first > 0)
-        bytes_put(&at, ledger->local_first, 8);
+    ledger_record_put(store_batch(ledger->store), ledger->id,
+                      (struct ledger_record){ledger->first, ledger->deleted, ledger->local_first});
 }
 
 struct ledger *ledger_create(struct store *store)
@@ -76,22 +67,18 @@ static void advance_end(struct ledger *ledger, int64_t seq, const struct entry_i
     ledger->last_publish_ms = last->publish_ms;
 }
 
-bool index_read(struct db_view *view, int64_t ledger_id, int64_t seq, struct entry_info *info)
-{
-    uint8_t row[ROW_SIZE];
-    return db_read(view, TABLE_INDEX, ledger_id, seq * ROW_SIZE, ROW_SIZE, row) &&
-           row_decode(ledger_id, seq, row, info);
-}
-
 /* No record says where a ledger ends: its last index row does, and that row is never reclaimed. */
 static enum err load_end(struct ledger *ledger, struct error *error)
 {
     struct db_item block;
     if (!db_last(ledger->store->view, TABLE_INDEX, ledger->id, &block))
         return OK;
-    int64_t last = block.key.minor * ROWS_PER_BLOCK + block.value.size / ROW_SIZE - 1;
+    bool plausible = block.key.minor >= 0 && block.key.minor < LAST_BLOCK;
+    int64_t last = plausible
+                       ? block.key.minor * ROWS_PER_BLOCK + (int64_t)block.value.size / ROW_SIZE - 1
+                       : -1;
     struct entry_info info;
-    if (!index_read(ledger->store->view, ledger->id, last, &info))
+    if (last < 0 || !index_read(ledger->store->view, ledger->id, last, &info))
         return error_set(error, ERR_STORAGE,
                          "The last index row of ledger %" PRId64 " does not match its checksum",
                          ledger->id);
@@ -102,16 +89,28 @@ static enum err load_end(struct ledger *ledger, struct error *error)
     return OK;
 }
 
+/* If an index loses its last block, the ledger only seems shorter, and its ids would be given out
+ * again. But its data then goes on beyond its end. */
+enum err ledger_check_end(struct ledger *ledger, struct error *error)
+{
+    struct db_item block;
+    bool whole = max(ledger->first, ledger->local_first) <= ledger->committed;
+    if (whole && db_last(ledger->store->view, TABLE_DATA, ledger->id, &block))
+        whole = data_ends_by(block.key.minor, block.value, ledger->end.offset);
+    return whole ? OK
+                 : error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ledger->id);
+}
+
 static enum err load_ledger(void *context, int64_t id, struct slice value, struct error *error)
 {
     struct store *store = context;
-    if (value.size < RECORD_SIZE)
+    struct ledger_record record;
+    if (!ledger_record_take(value, &record))
         return record_too_short(error);
     struct ledger *ledger = ledger_new(store, id);
-    ledger->first = bytes_peek(value.data, 8);
-    ledger->deleted = value.data[8];
-    if (value.size >= RECORD_SIZE + 8)
-        ledger->local_first = bytes_peek(value.data + RECORD_SIZE, 8);
+    ledger->first = record.first;
+    ledger->deleted = record.deleted;
+    ledger->local_first = record.local_first;
     reclaim_load(ledger);
     if (ledger->deleted)
         return OK;
@@ -165,14 +164,7 @@ struct entry_info ledger_info(struct ledger *ledger, int64_t seq)
 {
     INVARIANT(seq >= ledger->first && seq < ledger->end.seq);
     const struct entry *cached = entry_queue_find(&ledger->tail, seq);
-    if (cached)
-        return cached->info;
-    struct entry_info info;
-    if (!index_read(ledger->store->view, ledger->id, seq, &info))
-        log_fatal("%s is damaged: index row %" PRId64 " of %s is missing or does not match its "
-                  "checksum. Restore the data folder from a backup",
-                  db_path(ledger->store->db), seq, ledger->name);
-    return info;
+    return cached ? cached->info : index_row(ledger, seq);
 }
 
 struct mark ledger_mark(struct ledger *ledger, int64_t seq)

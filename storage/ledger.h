@@ -52,6 +52,7 @@ struct ledger {
     void (*on_commit)(void *owner);
     void *owner;
     const char *name; /* for messages about damage */
+    bool compacted;   /* its rows have an `origin` */
     struct rollover rollover;
     struct remote_entries *remote;
     int64_t named_from; /* trimmed entries from this one on keep their ids; SEQ_NONE for none */
@@ -67,6 +68,10 @@ struct ledger {
     int64_t durably_folded;                  /* ...and that commit has finished */
     int64_t folded_bytes;                    /* of the data stream; may end inside entry `folded` */
     int64_t reclaimed_index, reclaimed_data; /* blocks before these are gone */
+    struct damaged_rows {
+        int64_t first, end;
+        struct entry_info next;
+    } damaged; /* the last that were met */
     struct list unsubmitted, evictable, to_evict, reclaimable;
 };
 
@@ -89,7 +94,8 @@ void ledger_delete(struct ledger *ledger);
 /* Keeps `data` and returns the entry's seq. It is durable and readable at store_barrier(). */
 int64_t ledger_append(struct ledger *ledger, const struct entry_info *info, struct slice data);
 
-/* For any seq from `first` up to `end.seq`; the mark and the offset also at `end.seq` itself. */
+/* For any seq from `first` up to `end.seq`; the mark and the offset also at `end.seq` itself.
+ * A damaged row is logged, and reads as an empty entry that cannot be fetched. */
 struct entry_info ledger_info(struct ledger *ledger, int64_t seq);
 struct mark ledger_mark(struct ledger *ledger, int64_t seq);
 int64_t ledger_offset(struct ledger *ledger, int64_t seq);

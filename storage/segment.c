@@ -1,18 +1,13 @@
 /* Message ids. A segment costs one small record, and nothing else about storage depends on it. */
 #include "storage/internal.h"
 
-#include "base/bytes.h"
-
-/* first (8) | created_ms (8) */
-#define RECORD_SIZE 16
-
 static enum err load_segment(void *context, int64_t id, struct slice value, struct error *error)
 {
     struct ledger *ledger = context;
-    if (value.size < RECORD_SIZE)
+    struct segment segment;
+    if (!segment_record_take(id, value, &segment))
         return record_too_short(error);
-    vec_push(&ledger->segments,
-             (struct segment){id, bytes_peek(value.data, 8), bytes_peek(value.data + 8, 8)});
+    vec_push(&ledger->segments, segment);
     return OK;
 }
 
@@ -30,10 +25,7 @@ void segment_open(struct ledger *ledger)
     struct store *store = ledger->store;
     struct segment segment = {store_new_id(store), ledger->end.seq, store->env->wall_ms};
     vec_push(&ledger->segments, segment);
-    uint8_t *at = write_batch_put(
-        store_batch(store), (struct key){TABLE_SEGMENTS, ledger->id, segment.id}, RECORD_SIZE);
-    bytes_put(&at, segment.first, 8);
-    bytes_put(&at, segment.created_ms, 8);
+    segment_record_put(store_batch(store), ledger->id, segment);
 }
 
 void ledger_roll(struct ledger *ledger)

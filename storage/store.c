@@ -1,13 +1,7 @@
 #include "storage/internal.h"
 
-#include "base/bytes.h"
-
 #define IDLE_AFTER_MS SECONDS(1)
 #define MOST_REMEMBERED (256 * MIB)
-
-/* last id (8) | the clock's lead (8) */
-#define KIND_HEADER 0
-#define HEADER_SIZE 16
 
 enum err record_too_short(struct error *error)
 {
@@ -18,21 +12,16 @@ static enum err load_header(void *context, UNUSED int64_t id, struct slice value
                             struct error *error)
 {
     struct store *store = context;
-    if (value.size < HEADER_SIZE)
-        return record_too_short(error);
-    store->last_id = bytes_take(&value.data, 8);
-    store->clock_lead_ms = bytes_take(&value.data, 8);
-    return OK;
+    return header_record_take(value, &store->last_id, &store->clock_lead_ms)
+               ? OK
+               : record_too_short(error);
 }
 
 void store_save_header(struct store *store)
 {
     if (!store->header_changed)
         return;
-    uint8_t *at = write_batch_put(store_batch(store), (struct key){TABLE_RECORDS, KIND_HEADER, 0},
-                                  HEADER_SIZE);
-    bytes_put(&at, store->last_id, 8);
-    bytes_put(&at, store->clock_lead_ms, 8);
+    header_record_put(store_batch(store), store->last_id, store->clock_lead_ms);
     store->header_changed = false;
 }
 
@@ -111,8 +100,7 @@ static enum err load(struct store *store, struct error *error)
     TRY(ledgers_load(store, error));
     TRY(intake_replay(store, error));
     map_each(struct ledger, ledger, &store->ledgers) {
-        if (max(ledger->first, ledger->local_first) > ledger->committed)
-            return error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ledger->id);
+        TRY(ledger_check_end(ledger, error));
         store->clock_ms = max(store->clock_ms, ledger->last_stored_ms);
         ledger->first_offset = ledger_offset(ledger, ledger->first);
         if (ledger->local_first > ledger->first)
@@ -126,7 +114,7 @@ static enum err load(struct store *store, struct error *error)
 static enum err load_or_close(struct store **store, struct error *error)
 {
     if (load(*store, error) != OK) {
-        error_prefix(error, "%s is damaged", db_path((*store)->db));
+        damage_error(db_path((*store)->db), error->message, error);
         store_close(*store);
         *store = NULL;
         return ERR_STORAGE;
@@ -277,6 +265,6 @@ enum err store_each_record(struct store *store, int kind,
                            void *context, struct error *error)
 {
     if (db_each_record(store->view, TABLE_RECORDS, kind, visit, context, error) != OK)
-        return error_prefix(error, "%s is damaged", db_path(store->db));
+        return damage_error(db_path(store->db), error->message, error);
     return OK;
 }

@@ -6,8 +6,8 @@
 
 struct db;
 
-/* Creates the folder and the store if need be. Refuses, untouched, a store in use or of a newer
- * format. */
+/* Creates the folder and the store if need be. Refuses, untouched, a store that is in use, of a
+ * newer format, or that scan_briefly() finds damaged. */
 enum err db_open(const char *folder, struct db **db, struct error *error);
 
 /* A new store that is never synced. Its files lose their names at once, so nothing else can open

@@ -2,19 +2,21 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "storage/lmdb/damage.h"
 #include "storage/lmdb/db.h"
 
 #include <lmdb.h>
 #include <stdatomic.h>
 
 #define KEY_SIZE 16
-#define CHECKSUM_SIZE 4
+#define FORMAT_KEY "format"
 
 struct db {
     MDB_env *env;
     MDB_dbi tables[TABLE_COUNT];
     char *path;
-    int lock;
+    int lock; /* on the folder, or -1 */
+    int64_t page_size;
     struct db_space space;
 
     void *map; /* where LMDB has mapped the file */
@@ -46,6 +48,30 @@ static inline uint32_t record_checksum(struct key key, const void *value, size_t
 {
     return crc32c(crc32c(key.table, key_pack(key).bytes, KEY_SIZE), value, size);
 }
+
+static inline bool record_is_sound(struct key key, struct slice value)
+{
+    size_t size = value.size - CHECKSUM_SIZE;
+    return value.size >= CHECKSUM_SIZE &&
+           bytes_peek(value.data + size, CHECKSUM_SIZE) == record_checksum(key, value.data, size);
+}
+
+static inline bool status_is_damage(int status)
+{
+    return status == MDB_CORRUPTED || status == MDB_PAGE_NOTFOUND || status == MDB_CURSOR_FULL ||
+           status == MDB_PAGE_FULL || status == MDB_INCOMPATIBLE;
+}
+
+/* Maps the file at `db->path`, with these flags of LMDB's, and opens or creates its tables. */
+enum err db_map(struct db *db, unsigned flags, struct error *error);
+
+/* Creates an environment and opens it. Returns LMDB's status. */
+int lmdb_open(const char *path, unsigned flags, MDB_env **env);
+
+/* Until fault_unwatch(), a crash of LMDB's in this store's pages stops the process with a message.
+ */
+void fault_watch(struct db *db);
+void fault_unwatch(struct db *db);
 
 /* Counts mapped bytes that were read, and releases them all once they are many. */
 void db_touch(struct db *db, size_t size);

@@ -24,6 +24,23 @@ enum table {
 };
 /* clang-format on */
 
+static inline const char *table_name(enum table table)
+{
+    static const char *const names[TABLE_COUNT] = {
+        [TABLE_RECORDS] = "records", [TABLE_LEDGERS] = "ledgers", [TABLE_SEGMENTS] = "segments",
+        [TABLE_CURSORS] = "cursors", [TABLE_ACKS] = "acks",       [TABLE_BATCH_ACKS] = "batch-acks",
+        [TABLE_INTAKE] = "intake",   [TABLE_INDEX] = "index",     [TABLE_DATA] = "data",
+    };
+    return names[table];
+}
+
+static inline bool table_has_streams(enum table table)
+{
+    return table >= TABLE_INTAKE;
+}
+
+#define CHECKSUM_SIZE 4 /* that ends a record */
+
 struct key {
     enum table table;
     int64_t major, minor;
@@ -36,6 +53,9 @@ struct key {
 
 #define ROW_SIZE 64
 #define ROWS_PER_BLOCK (ONE_PAGE / ROW_SIZE)
+
+/* No stream comes near it, and an offset up to it cannot overflow. */
+#define LAST_BLOCK (INT64_C(1) << 46)
 
 static inline int64_t block_size(enum table table)
 {

@@ -31,9 +31,11 @@ void db_view_free(struct db_view *view)
     free(view);
 }
 
-/* Whether a read found its key. Any other failure means that the tree itself is damaged. */
+/* Whether a read found its key. Any other failure stops the process. */
 static bool found(const struct db_view *view, int status)
 {
+    if (status_is_damage(status))
+        damage_stop(view->db->path, mdb_strerror(status));
     if (status != 0 && status != MDB_NOTFOUND)
         log_fatal("Cannot read %s: %s", view->db->path, mdb_strerror(status));
     return status == 0;
@@ -59,6 +61,8 @@ static bool find(struct db_view *view, struct key from, bool before, struct db_i
     bool any = found(view, mdb_cursor_get(cursor, &key, &value, MDB_SET_RANGE));
     if (before)
         any = found(view, mdb_cursor_get(cursor, &key, &value, any ? MDB_PREV : MDB_LAST));
+    if (any && key.mv_size != KEY_SIZE)
+        found(view, MDB_CORRUPTED);
     if (any)
         *item =
             (struct db_item){key_unpack(from.table, &key), slice_of(value.mv_data, value.mv_size)};
@@ -84,13 +88,12 @@ enum err db_each_record(struct db_view *view, enum table table, int64_t major,
     struct db_item item;
     for (struct key next = {table, major, 0}; db_seek(view, next, &item) && item.key.major == major;
          next.minor = item.key.minor + 1) {
-        size_t size = item.value.size - CHECKSUM_SIZE;
-        if (item.value.size < CHECKSUM_SIZE || bytes_peek(item.value.data + size, CHECKSUM_SIZE) !=
-                                                   record_checksum(item.key, item.value.data, size))
+        if (!record_is_sound(item.key, item.value))
             return error_set(error, ERR_STORAGE,
-                             "Record %d/%" PRId64 "/%" PRId64 " does not match its checksum", table,
-                             major, item.key.minor);
-        TRY(visit(context, item.key.minor, slice_part(item.value, 0, size), error));
+                             "Record %s/%" PRId64 "/%" PRId64 " does not match its checksum",
+                             table_name(table), major, item.key.minor);
+        TRY(visit(context, item.key.minor,
+                  slice_part(item.value, 0, item.value.size - CHECKSUM_SIZE), error));
     }
     return OK;
 }

@@ -1,5 +1,8 @@
 /* Applies a write batch. Everything here runs on the writer's thread. */
 #include "storage/lmdb/internal.h"
+#include "storage/lmdb/pages.h"
+
+#include <errno.h>
 
 #define PREFETCH_AHEAD 2
 #define PREFETCH_BYTES 2048
@@ -58,6 +61,18 @@ static int put(struct writer *writer, const struct write *write)
     return 0;
 }
 
+/* LMDB frees as many pages as the head of a long value says, and live ones if that is wrong. */
+static bool is_safe_to_free(const struct db *db, enum table table, const MDB_val *value)
+{
+    uintptr_t offset = (uintptr_t)value->mv_data - (uintptr_t)db->map;
+    if (!table_has_streams(table) || offset >= db->map_size ||
+        offset % db->page_size != sizeof(struct page))
+        return true;
+    const struct page *head = (const struct page *)value->mv_data - 1;
+    return head->number == offset / db->page_size && head->kind == PAGE_OVERFLOW &&
+           head->run == pages_for(value->mv_size, db->page_size);
+}
+
 static int delete_range(struct writer *writer, const struct write *write)
 {
     MDB_cursor *cursor = writer->cursors[write->key.table];
@@ -71,7 +86,8 @@ static int delete_range(struct writer *writer, const struct write *write)
         next = key_unpack(next.table, &key);
         if (next.major != write->key.major || next.minor >= write->end)
             return 0;
-        status = mdb_cursor_del(cursor, 0);
+        status = is_safe_to_free(writer->db, next.table, &value) ? mdb_cursor_del(cursor, 0)
+                                                                 : MDB_CORRUPTED;
         if (status != 0)
             return status;
         db_touch(writer->db, value.mv_size);
@@ -86,7 +102,7 @@ static int read_start(struct writer *writer, struct key block, size_t size, uint
     MDB_val value;
     int status = mdb_cursor_get(writer->cursors[block.table], &(MDB_val){KEY_SIZE, packed.bytes},
                                 &value, MDB_SET);
-    if (status != 0 || value.mv_size < size)
+    if (status != 0 || value.mv_size < size || !is_safe_to_free(writer->db, block.table, &value))
         return status == 0 || status == MDB_NOTFOUND ? MDB_CORRUPTED : status;
     memcpy(out, value.mv_data, size);
     db_touch(writer->db, FOUR_PAGES);
@@ -140,6 +156,8 @@ static int apply(struct writer *writer, const struct write_batch *batch)
 enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error)
 {
     struct writer writer = {.db = db, .end = batch->pieces.items + batch->pieces.count};
+    /* A backup that was killed would keep every freed page from being used again. */
+    mdb_reader_check(db->env, NULL);
     int status = mdb_txn_begin(db->env, NULL, 0, &writer.txn);
     if (status == 0) {
         status = apply(&writer, batch);
@@ -150,8 +168,11 @@ enum err db_commit(struct db *db, const struct write_batch *batch, struct error 
             mdb_txn_abort(writer.txn);
         }
     }
+    if (status_is_damage(status))
+        return damage_error(db->path, mdb_strerror(status), error);
+    /* LMDB reports a short write, which is how a disk fills, as an I/O error. */
     if (status != 0)
-        return error_set(error, ERR_STORAGE, "Cannot write to %s: %s", db->path,
-                         mdb_strerror(status));
+        return error_set(error, ERR_STORAGE, "Cannot write to %s: %s%s", db->path,
+                         mdb_strerror(status), status == EIO ? ", or the disk is full" : "");
     return OK;
 }

@@ -1,0 +1,168 @@
+#include "storage/lmdb/folder.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "storage/lmdb/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define STORE "geminga.mdb"
+
+char *folder_store_path(const char *folder)
+{
+    return text_format("%s/" STORE, folder);
+}
+
+/* When in doubt it has one, so that none is created over it. */
+bool folder_has_store(const char *folder)
+{
+    struct stat status;
+    char *path = folder_store_path(folder);
+    bool absent = lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
+    free(path);
+    return !absent;
+}
+
+/* LMDB's own lock lets a second process in, so the folder has one of its own. Returns an errno. */
+static int take_lock(const char *folder, int flags, int mode, int *lock)
+{
+    char *path = text_format("%s/geminga.lock", folder);
+    *lock = open(path, flags | O_CLOEXEC, 0666);
+    int failure = *lock < 0 || flock(*lock, mode | LOCK_NB) != 0 ? errno : 0;
+    free(path);
+    if (failure && *lock >= 0) {
+        close(*lock);
+        *lock = -1;
+    }
+    return failure;
+}
+
+static enum err cannot_lock(const char *folder, int failure, struct error *error)
+{
+    if (failure == EWOULDBLOCK)
+        return error_set(error, ERR_STORAGE,
+                         "The data folder %s is in use by another broker, or by `geminga store`",
+                         folder);
+    return error_set(error, ERR_STORAGE, "Cannot lock the data folder %s: %s", folder,
+                     strerror(failure));
+}
+
+/* Locking needs only reading, so a lock file that root has left keeps nobody out. */
+enum err folder_lock(const char *folder, int *lock, struct error *error)
+{
+    int failure = take_lock(folder, O_RDONLY | O_CREAT, LOCK_EX, lock);
+    return failure ? cannot_lock(folder, failure, error) : OK;
+}
+
+/* Pins */
+
+struct pin {
+    int lock;
+    MDB_env *env;
+    MDB_txn *txn;
+};
+
+/* LMDB reads only the headers for this, which the running broker has checked. */
+static enum err join_readers(const char *folder, struct pin *pin, struct error *error)
+{
+    char *path = folder_store_path(folder);
+    char *readers = text_format("%s-lock", path);
+    /* Without the right to write that, LMDB may go on with no lock at all. */
+    int status = access(readers, W_OK) == 0 ? lmdb_open(path, MDB_RDONLY, &pin->env) : errno;
+    if (status == 0)
+        status = mdb_txn_begin(pin->env, NULL, MDB_RDONLY, &pin->txn);
+    free(readers);
+    free(path);
+    if (status == ENOENT)
+        return cannot_lock(folder, EWOULDBLOCK, error);
+    if (status != 0)
+        return error_set(error, ERR_STORAGE, "Cannot join the broker that is using %s: %s", folder,
+                         status == EAGAIN ? "it has the same process id as this one. Run this "
+                                            "inside the broker's container"
+                                          : mdb_strerror(status));
+    return OK;
+}
+
+enum err folder_pin(const char *folder, struct pin **pin, struct error *error)
+{
+    *pin = NEW(struct pin);
+    int failure = take_lock(folder, O_RDONLY, LOCK_SH, &(*pin)->lock);
+    enum err err = failure == EWOULDBLOCK         ? join_readers(folder, *pin, error)
+                   : failure && failure != ENOENT ? cannot_lock(folder, failure, error)
+                                                  : OK;
+    if (err) {
+        pin_release(*pin);
+        *pin = NULL;
+    }
+    return err;
+}
+
+void pin_release(struct pin *pin)
+{
+    if (pin->txn)
+        mdb_txn_abort(pin->txn);
+    if (pin->env)
+        mdb_env_close(pin->env);
+    if (pin->lock >= 0)
+        close(pin->lock);
+    free(pin);
+}
+
+/* Drafts */
+
+enum err db_open_draft(const char *folder, struct db **draft, struct error *error)
+{
+    *draft = NEW(struct db);
+    (*draft)->path = text_format("%s/" STORE ".draft", folder);
+    (*draft)->lock = -1;
+    unlink((*draft)->path);
+    enum err err = db_map(*draft, MDB_NOSYNC | MDB_NOLOCK, error);
+    if (err) {
+        db_discard(*draft);
+        *draft = NULL;
+    }
+    return err;
+}
+
+/* Returns LMDB's status, which may be an errno. Only root can give a file away. */
+static int finish(const struct db *draft, const char *like)
+{
+    struct stat model;
+    if (like && (stat(like, &model) != 0 || chmod(draft->path, model.st_mode & 0777) != 0 ||
+                 (geteuid() == 0 && chown(draft->path, model.st_uid, model.st_gid) != 0)))
+        return errno;
+    return mdb_env_sync(draft->env, true);
+}
+
+enum err db_publish(struct db *draft, const char *like, struct error *error)
+{
+    char *copy = text_copy(draft->path);
+    const char *folder = dirname(copy);
+    char *path = folder_store_path(folder);
+    char *readers = text_format("%s-lock", path);
+    /* That has the old store's commit number, which a reader that lingers would keep in force. */
+    unlink(readers);
+    int status = finish(draft, like);
+    if (status == 0 && rename(draft->path, path) != 0)
+        status = errno;
+    enum err err = status == 0 ? file_sync_folder(folder, error)
+                               : error_set(error, ERR_STORAGE, "Cannot write %s: %s", path,
+                                           mdb_strerror(status));
+    db_discard(draft);
+    free(readers);
+    free(path);
+    free(copy);
+    return err;
+}
+
+void db_discard(struct db *draft)
+{
+    unlink(draft->path);
+    db_close(draft);
+}

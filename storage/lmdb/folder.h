@@ -1,0 +1,28 @@
+/* The files of a data folder, and who may use them when. */
+#pragma once
+
+#include "storage/lmdb/db.h"
+
+/* The caller frees it. */
+char *folder_store_path(const char *folder);
+bool folder_has_store(const char *folder);
+
+/* Keeps brokers and tools out until `*lock` is closed. It is -1 after a failure. */
+enum err folder_lock(const char *folder, int *lock, struct error *error);
+
+/* Keeps the store's latest commit, and so every later one, from being overwritten. It locks brokers
+ * out or, if one is running, joins it as a reader. It creates no file. */
+struct pin;
+
+enum err folder_pin(const char *folder, struct pin **pin, struct error *error);
+void pin_release(struct pin *pin);
+
+/* A store comes into being whole or not at all, so a geminga.mdb that is empty has been damaged.
+ * A draft is an empty store under another name, in a folder that the caller has locked. It takes
+ * db_commit(), unsynced. */
+enum err db_open_draft(const char *folder, struct db **draft, struct error *error);
+
+/* Each closes the draft. Publishing syncs it and makes it the folder's store, with the owner and
+ * mode of the file `like` if that is not NULL. */
+enum err db_publish(struct db *draft, const char *like, struct error *error);
+void db_discard(struct db *draft);

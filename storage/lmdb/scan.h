@@ -1,0 +1,54 @@
+/* Reads the store's file without LMDB, which trusts every byte and so may crash or loop on a bad
+ * one. Here each is checked before it is followed, nothing is mapped, and nothing is written. */
+#pragma once
+
+#include "base/error.h"
+#include "base/seqset.h"
+#include "storage/lmdb/layout.h"
+
+/* A key, and where in the file its value is. */
+struct scan_item {
+    int64_t major, minor;
+    int64_t offset;
+    uint32_t size;
+    bool sound;    /* a record matches its checksum. Blocks have none, and count as sound */
+    uint8_t trust; /* the scan's own */
+};
+
+struct scan {
+    /* Set by the caller. */
+    const char *path;
+    void (*on_damage)(void *context, const char *what);
+    void *context;
+
+    int file;
+    int64_t file_size, page_size;
+    VEC(struct scan_item) items[TABLE_COUNT]; /* ascending */
+
+    /* The rest is the scan's. */
+    bool brief;
+    struct seqset used, free;
+};
+
+/* Walks every tree, accounts for every page, and lists all the items that can still be found.
+ * Damage goes to `on_damage`. It fails only for a file that cannot be opened, or a newer format.
+ * Close it either way. */
+enum err scan_open(struct scan *scan, struct error *error);
+void scan_close(struct scan *scan);
+
+/* For a start: the same for the metadata, and for the other trees while they are small. Fails at
+ * the first damage. */
+enum err scan_briefly(const char *path, struct error *error);
+
+/* The items that share `major`. */
+struct scan_range {
+    const struct scan_item *items;
+    size_t count;
+};
+
+struct scan_range scan_range(const struct scan *scan, enum table table, int64_t major);
+
+/* Each is false if any of the bytes is missing or unreadable. */
+bool scan_read(const struct scan *scan, int64_t offset, size_t size, void *out);
+bool scan_read_stream(const struct scan *scan, enum table table, int64_t major, int64_t offset,
+                      size_t size, uint8_t *out);
