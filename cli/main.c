@@ -5,6 +5,7 @@
 #include "cli/manual.h"
 #include "cli/pulsar.h"
 #include "cli/serve.h"
+#include "cli/store/store.h"
 #include "cli/tokens.h"
 
 static const struct menu perf_menu = {
@@ -58,6 +59,7 @@ static int run_geminga(char **arguments)
          .menu = &client_menu},
         {"perf", "Measure a broker, as pulsar-perf does", .menu = &perf_menu},
         {"tokens", "Make and check keys and tokens, as `pulsar tokens` does", .menu = &tokens_menu},
+        {"store", "Check, salvage, back up or compact a data folder", .menu = &store_menu},
         {"standalone", "Run the broker, with the flags and files of `pulsar standalone`",
          .run = pulsar_standalone},
         {"broker", "Run the broker, with those of `pulsar broker`", .run = pulsar_broker},

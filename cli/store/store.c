@@ -1,0 +1,213 @@
+#include "cli/store/store.h"
+
+#include "base/text.h"
+#include "cli/store/metadata.h"
+
+#include <sys/stat.h>
+#include <time.h>
+
+#define PROGRESS_EVERY_S 2
+
+/* Something was lost or rebuilt, but the new store is there. */
+#define EXIT_SALVAGED 3
+
+struct verb {
+    const char *path, *usage;
+    enum survey_copy copy;
+    bool in_place;
+};
+
+struct call {
+    char *data_dir, *to;
+    time_t spoke_s;
+};
+
+#define FLAG(flag, field) \
+    .name = (flag), .type = OPTION_TEXT, .offset = offsetof(struct call, field)
+
+/* clang-format off */
+static const struct option copying_flags[] = {
+    {FLAG("--to", to),
+     .summary = "The folder for the new store. It is created if need be, and must have no store"},
+    {FLAG("--data-dir", data_dir), .initial = "data", .summary = "The broker's data folder"},
+    {0},
+};
+/* clang-format on */
+
+static void on_finding(UNUSED void *context, const char *what)
+{
+    /* Clients choose names, and a name must not forge a line. */
+    for (; *what; what++)
+        putchar((unsigned char)*what < ' ' ? '?' : *what);
+    putchar('\n');
+}
+
+static struct short_text text_of_size(int64_t bytes)
+{
+    return bytes < 1000000 ? text_short("%.0f kB", (double)bytes / 1e3)
+                           : text_short("%.1f MB", (double)bytes / 1e6);
+}
+
+static void on_progress(void *context, int64_t done_bytes, int64_t total_bytes)
+{
+    struct call *call = context;
+    if (time(NULL) - call->spoke_s < PROGRESS_EVERY_S)
+        return;
+    call->spoke_s = time(NULL);
+    fprintf(stderr, "Verified %s of %s\n", text_of_size(done_bytes).text,
+            text_of_size(total_bytes).text);
+}
+
+static void print_contents(const struct survey *survey)
+{
+    int64_t topics = 0, subscriptions = 0;
+    map_each(struct survey_ledger, ledger, &survey->ledgers) {
+        topics += !ledger->compacted;
+        subscriptions += ledger->cursors.count;
+    }
+    printf("Topics: %" PRId64 ". Subscriptions: %" PRId64 ". Messages: %" PRId64 ", in %s", topics,
+           subscriptions, survey->messages, text_of_size(survey->bytes).text);
+    if (survey->offloaded_bytes > 0)
+        printf(", and %s offloaded, which was not read",
+               text_of_size(survey->offloaded_bytes).text);
+    printf(".\n");
+}
+
+static int64_t size_of_store(const char *folder)
+{
+    struct stat status = {0};
+    char *path = text_format("%s/geminga.mdb", folder);
+    stat(path, &status);
+    free(path);
+    return status.st_size;
+}
+
+static int conclude(const struct verb *verb, const struct call *call, const struct survey *survey)
+{
+    const char *plural = survey->findings == 1 ? "" : "s";
+    const char *to = verb->in_place ? call->data_dir : call->to;
+    print_contents(survey);
+    if (survey->findings > 0 && verb->copy == COPY_WHAT_IS_SOUND) {
+        printf("What is sound is now in %s, after %" PRId64 " finding%s.\n", to, survey->findings,
+               plural);
+        return EXIT_SALVAGED;
+    }
+    if (survey->findings > 0) {
+        printf("%s/geminga.mdb is damaged: %" PRId64 " finding%s.%s Restore a backup, or keep what "
+               "is sound with:\n  geminga store salvage --data-dir %s --to NEW-FOLDER\n",
+               call->data_dir, survey->findings, plural,
+               verb->copy == COPY_NOTHING ? "" : " Nothing was written.", call->data_dir);
+        return EXIT_FAILURE;
+    }
+    printf("%s/geminga.mdb is sound.", call->data_dir);
+    if (verb->in_place)
+        printf(" It went from %s to %s.", text_of_size(survey->file_size).text,
+               text_of_size(size_of_store(to)).text);
+    else if (verb->copy != COPY_NOTHING)
+        printf(" Its copy in %s takes %s.", to, text_of_size(size_of_store(to)).text);
+    printf("\n");
+    return EXIT_SUCCESS;
+}
+
+static int carry_out(const struct verb *verb, struct call *call, bool copies)
+{
+    struct error error;
+    struct survey *survey;
+    if (copies && !(call->to && *call->to)) {
+        error_format(&error, ERR_BAD_REQUEST, "Give --to, the folder for the new store");
+        return command_fail(verb->path, &error);
+    }
+    fprintf(stderr, "Reading %s/geminga.mdb\n", call->data_dir);
+    if (survey_open(call->data_dir, verb->in_place,
+                    &(struct survey_listener){on_finding, on_progress, call}, &survey,
+                    &error) != OK)
+        return command_fail(verb->path, &error);
+    metadata_mend(survey);
+    int exit_code = survey_finish(survey, verb->copy, call->to, &error) == OK
+                        ? conclude(verb, call, survey)
+                        : command_fail(verb->path, &error);
+    survey_close(survey);
+    return exit_code;
+}
+
+static int run(const struct verb *verb, char **arguments)
+{
+    bool copies = verb->copy != COPY_NOTHING && !verb->in_place;
+    const struct option *flags = copies ? copying_flags : copying_flags + 1;
+    struct call call = {.spoke_s = time(NULL)};
+    int exit_code;
+    options_init(flags, &call);
+    if (command_parse(verb->usage, flags, &call, arguments, NULL, &exit_code))
+        exit_code = carry_out(verb, &call, copies);
+    options_free(flags, &call);
+    return exit_code;
+}
+
+static int check(char **arguments)
+{
+    static const struct verb verb = {
+        "geminga store check",
+        "Usage: geminga store check [OPTIONS]\n\n"
+        "Verifies every page, record and message, and lists what is damaged. It changes nothing,\n"
+        "and the broker may be running. It exits with 0 only if the store is sound.\n\n"
+        "  geminga store check --data-dir /var/lib/geminga\n",
+        .copy = COPY_NOTHING,
+    };
+    return run(&verb, arguments);
+}
+
+static int salvage(char **arguments)
+{
+    static const struct verb verb = {
+        "geminga store salvage",
+        "Usage: geminga store salvage [OPTIONS]\n\n"
+        "Copies what is sound to a new folder, and lists what is not. It leaves the old store as\n"
+        "it is. It exits with 0 if all was sound, with 3 if not, and with 1 if it wrote no "
+        "store.\n\n"
+        "  geminga store salvage --data-dir data --to salvaged\n",
+        .copy = COPY_WHAT_IS_SOUND,
+    };
+    return run(&verb, arguments);
+}
+
+static int backup(char **arguments)
+{
+    static const struct verb verb = {
+        "geminga store backup",
+        "Usage: geminga store backup [OPTIONS]\n\n"
+        "Makes a verified copy of the store as of one moment, while the broker runs or not.\n"
+        "To restore it, serve that folder or a copy of it.\n\n"
+        "  geminga store backup --data-dir /var/lib/geminga --to /backups/monday\n",
+        .copy = COPY_IF_SOUND,
+    };
+    return run(&verb, arguments);
+}
+
+static int compact(char **arguments)
+{
+    static const struct verb verb = {
+        "geminga store compact",
+        "Usage: geminga store compact [OPTIONS]\n\n"
+        "Gives unused space back to the file system, by writing the store anew. The broker must\n"
+        "be stopped, and the disk needs room for what the store still holds.\n\n"
+        "  geminga store compact --data-dir /var/lib/geminga\n",
+        .copy = COPY_IF_SOUND,
+        .in_place = true,
+    };
+    return run(&verb, arguments);
+}
+
+const struct menu store_menu = {
+    "geminga store",
+    "Looks after a data folder",
+    "  geminga store check --data-dir data\n"
+    "  geminga store backup --data-dir data --to /backups/monday\n",
+    .commands =
+        (const struct command[]){
+            {"check", "Verify every record and message", .run = check},
+            {"salvage", "Copy what is sound from a damaged store", .run = salvage},
+            {"backup", "Copy the store, even while the broker runs", .run = backup},
+            {"compact", "Give unused space back to the file system", .run = compact},
+            {0},
+        },
+};

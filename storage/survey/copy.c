@@ -1,0 +1,134 @@
+/* Writes what a survey finds sound into a draft, which becomes a store once all is in it. */
+#include "storage/survey/internal.h"
+
+#include "base/file.h"
+
+#include <unistd.h>
+
+#define BATCH_BYTES (16 * MIB)
+#define BLOCKS_AT_ONCE 64
+
+static void flush(struct surveyor *surveyor)
+{
+    bool unwanted = surveyor->copy == COPY_IF_SOUND && surveyor->survey.findings > 0;
+    if (surveyor->draft &&
+        (unwanted || db_commit(surveyor->draft, &surveyor->batch, &surveyor->failure) != OK)) {
+        db_discard(surveyor->draft);
+        surveyor->draft = NULL;
+    }
+    write_batch_free(&surveyor->batch);
+    surveyor->batch = (struct write_batch){0};
+    surveyor->batch_bytes = 0;
+}
+
+void copy_account(struct surveyor *surveyor, int64_t bytes)
+{
+    surveyor->batch_bytes += bytes;
+    if (surveyor->batch_bytes >= BATCH_BYTES)
+        flush(surveyor);
+}
+
+void copy_record(struct surveyor *surveyor, struct key key, struct slice value)
+{
+    if (!surveyor->draft)
+        return;
+    memcpy(write_batch_put(&surveyor->batch, key, value.size), value.data, value.size);
+    copy_account(surveyor, value.size);
+}
+
+static void write_waiting(struct surveyor *surveyor, struct copied_stream *stream)
+{
+    size_t size = stream->waiting.count;
+    if (size == 0)
+        return;
+    write_batch_extend(&surveyor->batch, stream->table, stream->major, stream->offset);
+    memcpy(write_batch_reserve(&surveyor->batch, size), stream->waiting.items, size);
+    stream->offset += size;
+    stream->waiting.count = 0;
+    copy_account(surveyor, size);
+}
+
+static void append(struct surveyor *surveyor, struct copied_stream *stream, const uint8_t *bytes,
+                   int64_t size)
+{
+    int64_t full = BLOCKS_AT_ONCE * block_size(stream->table);
+    for (int64_t done = 0, part; done < size; done += part) {
+        part = min(size - done, full - stream->waiting.count);
+        vec_reserve(&stream->waiting, part);
+        uint8_t *space = stream->waiting.items + stream->waiting.count;
+        if (bytes)
+            memcpy(space, bytes + done, part);
+        else
+            memset(space, 0, part);
+        stream->waiting.count += part;
+        if ((int64_t)stream->waiting.count == full)
+            write_waiting(surveyor, stream);
+    }
+}
+
+void copy_bytes(struct surveyor *surveyor, struct copied_stream *stream, int64_t offset,
+                const uint8_t *bytes, int64_t size)
+{
+    if (!surveyor->draft)
+        return;
+    if (!stream->begun)
+        stream->offset = offset - offset % block_size(stream->table);
+    stream->begun = true;
+    append(surveyor, stream, NULL, offset - stream->offset - (int64_t)stream->waiting.count);
+    append(surveyor, stream, bytes, size);
+}
+
+void copy_end_stream(struct surveyor *surveyor, struct copied_stream *stream)
+{
+    write_waiting(surveyor, stream);
+    vec_free(&stream->waiting);
+}
+
+static enum err open_draft(struct surveyor *surveyor, const char *to, int *lock,
+                           struct error *error)
+{
+    if (!to) {
+        INVARIANT(surveyor->lock >= 0);
+        return db_open_draft(surveyor->folder, &surveyor->draft, error);
+    }
+    TRY(file_make_folders(to, error));
+    /* That it has a store explains more than that it is locked, and leaves no lock file behind. */
+    if (!folder_has_store(to))
+        TRY(folder_lock(to, lock, error));
+    if (folder_has_store(to))
+        return error_set(error, ERR_CONFLICT, "%s has a store already. Name a new folder", to);
+    return db_open_draft(to, &surveyor->draft, error);
+}
+
+static enum err run(struct surveyor *surveyor, struct error *error)
+{
+    survey_finish_ledgers(surveyor);
+    vec_each(record, &surveyor->survey.records)
+        if (record->value.data)
+            copy_record(surveyor, (struct key){TABLE_RECORDS, record->kind, record->id},
+                        record->value);
+    if (surveyor->survey.findings > 0)
+        survey_new_id(&surveyor->survey);
+    header_record_put(&surveyor->batch, surveyor->last_id, surveyor->clock_lead_ms);
+    flush(surveyor);
+
+    if (surveyor->draft)
+        return db_publish(surveyor->draft, surveyor->path, error);
+    if (surveyor->failure.code)
+        *error = surveyor->failure;
+    return surveyor->failure.code;
+}
+
+enum err survey_finish(struct survey *survey, enum survey_copy copy, const char *to,
+                       struct error *error)
+{
+    struct surveyor *surveyor = surveyor_of(survey);
+    int lock = -1;
+    surveyor->copy = copy;
+    enum err err = copy == COPY_NOTHING ? OK : open_draft(surveyor, to, &lock, error);
+    if (!err)
+        err = run(surveyor, error);
+    if (lock >= 0)
+        close(lock);
+    return err;
+}
