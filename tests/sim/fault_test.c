@@ -246,7 +246,7 @@ Test(fault, drops_a_topics_connections_once_or_for_a_time)
 
     add_fault(sim, "'kind':'drop_connections','topic':'t','seconds':5");
     cr_assert(!peer_produce(sim_connect(sim), "t"));
-    cr_assert(!peer_subscribe(sim_connect(sim), "t", "s"));
+    cr_assert(!peer_subscribe(sim_connect(sim), "t", "s", .permits = -1));
     sim_advance(sim, SECONDS(5));
     expect_messages(sim_consumer(sim, "t", "s"), "a");
     sim_stop(sim);
