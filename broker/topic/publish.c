@@ -108,7 +108,7 @@ static bool append_despite_faults(struct producer *producer, const struct send *
     }
     append_message(producer, send);
     /* If it was far ahead, this receipt would have had it read again. */
-    if (producer->stream)
+    if (producer->stream && !loss->disconnect)
         stream_resume(producer->stream);
     return !loss->disconnect;
 }

@@ -9,7 +9,8 @@ static void boot(struct sim *sim)
                          &error) == OK &&
                   broker_open(&sim->world.env, &sim->settings, store, &sim->broker, &error) == OK,
               "%s", error.message);
-    sim->broker->test_controls = sim->test_controls;
+    if (sim->test_controls)
+        broker_enable_test_controls(sim->broker);
     sim->admin = admin_new(sim->broker);
     memset(sim->world.held, false, sizeof(sim->world.held));
     sim_settle(sim);
@@ -53,7 +54,8 @@ void sim_stop(struct sim *sim)
 
 void sim_enable_test_controls(struct sim *sim)
 {
-    sim->test_controls = sim->broker->test_controls = true;
+    sim->test_controls = true;
+    broker_enable_test_controls(sim->broker);
 }
 
 void sim_settle(struct sim *sim)
