@@ -98,9 +98,13 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
         break;
     case OBSTACLE_NO_CONSUMERS:
         reasons_add(reasons, "no_consumers",
-                    "No consumer is connected, and the backlog has %s. Start one, or check that "
-                    "yours names this topic and this subscription.",
-                    text_of_entries(cursor_backlog(subscription->cursor)).text);
+                    "No consumer is connected, and the backlog has %s. %s.",
+                    text_of_entries(cursor_backlog(subscription->cursor)).text,
+                    subscription->replicates_to
+                        ? "This is a replicator's: check that its cluster can be reached"
+                    : subscription_is_system(subscription)
+                        ? "This is compaction's: run `topics compact`"
+                        : "Start one, or check that yours names this topic and this subscription");
         break;
     case OBSTACLE_PAUSED:
         reasons_add(reasons, "paused",

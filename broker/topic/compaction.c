@@ -162,8 +162,10 @@ static void replace_compacted(struct topic *topic, struct compacted compacted)
     if (feed->compacted.ledger)
         ledger_delete(feed->compacted.ledger);
     feed->compacted = compacted;
-    if (compacted.ledger)
+    if (compacted.ledger) {
         compacted.ledger->name = topic->name;
+        compacted.ledger->compacted = true;
+    }
     keep_ids(feed);
 }
 

@@ -179,8 +179,8 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
         .consumer_address = connection->stream->peer.text,
         .type = (enum subscription_type)command->sub_type,
         .read_compacted = command->read_compacted,
-        .properties = json_of_pairs(command->subscription_properties,
-                                         command->n_subscription_properties),
+        .properties =
+            json_of_pairs(command->subscription_properties, command->n_subscription_properties),
     };
     struct subscription *subscription;
     enum err err = topic_subscribe(topic, &options, &subscription, error);

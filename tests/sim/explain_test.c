@@ -1,6 +1,8 @@
 /* Explanations. Most tests also do what one says, and see that messages then flow. */
 #include "tests/support/sim.h"
 
+#include "broker/dispatch/explain.h"
+
 #define EXPLAIN(names) "/geminga/v1/explain/persistent/public/default/" names
 #define SHARED .type = SUBSCRIPTION_SHARED
 #define KEY_SHARED .type = SUBSCRIPTION_KEY_SHARED
@@ -307,5 +309,31 @@ Test(explain, follows_a_message_until_it_is_deleted)
     sim_advance(sim, HOURS(1));
     expect_reasons(sim, EXPLAIN("t"), "", "");
     expect_int(sim_topic(sim, "t")->feed.ledger->first, 1);
+    sim_stop(sim);
+}
+
+Test(explain, tells_what_to_do_about_the_brokers_own_subscriptions)
+{
+    struct sim *sim = sim_start();
+    sim_publish(sim, "t", "a");
+    subscription_create(&sim_topic(sim, "t")->feed, REPLICATOR_PREFIX "west", 0, true, NULL);
+    expect_reasons(sim, EXPLAIN("t"), "replication_backlog", "Cluster 'west'");
+    expect_reasons(sim, EXPLAIN("t/" REPLICATOR_PREFIX "west"), "no_consumers", "its cluster");
+    sim_stop(sim);
+}
+
+/* A request may be handled between a permit's arrival and the dispatch of that turn. */
+Test(explain, sends_nothing_itself_when_nothing_is_in_the_way)
+{
+    struct sim *sim = sim_start();
+    struct peer *consumer = sim_consumer(sim, "t", "s", .permits = -1);
+    sim_publish(sim, "t", "a");
+    struct subscription *subscription = map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+    consumer_flow(subscription->active, 1);
+    json_t *reasons = subscription_explain(subscription);
+    expect_text(json_text_at(json_array_get(reasons, 0), "code"), "delivering");
+    json_decref(reasons);
+    expect_int(subscription->active->permits, 1);
+    expect_messages(consumer, "a");
     sim_stop(sim);
 }

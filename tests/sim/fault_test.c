@@ -338,3 +338,31 @@ Test(fault, fails_admin_calls_before_they_change_anything)
     sim_put(sim, TOPIC("t"), NULL);
     sim_stop(sim);
 }
+
+Test(fault, strikes_the_rest_producer_too)
+{
+    const char *path = "/topics/persistent/public/default/t";
+    const char *body = "{\"messages\":[{\"payload\":\"a\"}]}";
+    struct sim *sim = start();
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    add_fault(sim, "'kind':'fail_send','count':1");
+    sim_admin(sim, "POST", path, body);
+    cr_assert(strstr(sim->http_input.items, "by fault 1"), "%s", sim->http_input.items);
+    expect_messages(consumer, "");
+    expect_int(sim_admin(sim, "POST", path, body), 200);
+    expect_messages(consumer, "a");
+    sim_stop(sim);
+}
+
+Test(fault, and_the_clocks_lead_end_at_a_reset)
+{
+    struct sim *sim = start();
+    add_fault(sim, "'kind':'delay_send','millis':1000,'seconds':60");
+    send_letters(sim_producer(sim, "t"), "a");
+    sim_set(sim, "/geminga/v1/clock/advance", "{\"seconds\":60}");
+    sim_set(sim, "/geminga/v1/reset", NULL);
+    expect_json(sim, FAULTS, "{\"faults\":[]}");
+    expect_int(sim_number(sim, "/geminga/v1/clock", "aheadSeconds"), 0);
+    sim_publish(sim, "t", "b");
+    sim_stop(sim);
+}

@@ -190,9 +190,8 @@ def test_the_command_line(broker, client):
     consumer = subscribe(client)
     assert admin("faults", "add", "pause_dispatch", "--topic", "t", "--seconds", "600") == "1\n"
     assert admin("faults", "add", "lose_receipt", "-t", "u", "--no-disconnect") == "2\n"
-    assert admin("faults", "list").splitlines()[2].split() == (
-        "2 lose_receipt active 0 topic=u disconnect=false".split()
-    )
+    row = admin("faults", "list").splitlines()[2]
+    assert row.split() == ["2", "lose_receipt", "active", "0", "topic=u", "disconnect=false"]
     assert "pause_dispatch" in admin("faults", "add", "explode", outcome=complaint)
     publish(client, ["a"])
     assert admin("topics", "explain", "t", "-s", "s").startswith("paused\n  Fault 1 pauses")
