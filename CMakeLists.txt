@@ -45,6 +45,19 @@ layer(broker storage proto PkgConfig::libpcre2-8 PkgConfig::cjose apr_util ${CMA
 layer(admin broker llhttp_parser ${WSLAY_LIBRARY} ${YAML_LIBRARY})
 layer(bench proto)
 
+# The console's files become part of the program.
+set(web ${PROJECT_SOURCE_DIR}/admin/console/web)
+file(GLOB_RECURSE web_files RELATIVE ${web} CONFIGURE_DEPENDS ${web}/*)
+list(FILTER web_files INCLUDE REGEX "\\.(html|css|js|svg)$")
+list(TRANSFORM web_files PREPEND ${web}/ OUTPUT_VARIABLE web_paths)
+add_custom_command(
+  OUTPUT ${generated}/console_files.c
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${web} "-DFILES=${web_files}"
+          -DOUTPUT=${generated}/console_files.c -P ${PROJECT_SOURCE_DIR}/cmake/EmbedConsole.cmake
+  DEPENDS ${web_paths} cmake/EmbedConsole.cmake
+  VERBATIM)
+target_sources(admin PRIVATE ${generated}/console_files.c)
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(geminga ${cli_sources})
 target_link_libraries(geminga PRIVATE admin bench ${CMAKE_DL_LIBS})

@@ -66,6 +66,7 @@ static enum err join(struct inlet *inlet, struct topic *topic, struct error *err
         .sink = &sink,
         .client = inlet,
         .description = given->description,
+        .stream = given->stream,
     };
     struct subscription *subscription;
     TRY(topic_subscribe(topic, &wanted, &subscription, error));

@@ -138,6 +138,7 @@ static enum err open_producer(struct outlet *outlet, struct topic *topic, struct
         .sink = &sink,
         .client = outlet,
         .description = given->description,
+        .stream = given->stream,
     };
     TRY(producer_open(topic, &options, &outlet->producer, error));
     if (!outlet->name)

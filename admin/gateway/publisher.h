@@ -23,6 +23,7 @@ struct publisher_options {
     int64_t schema_version;
     bool encrypted;
     json_t *description;
+    struct stream *stream; /* optional: for a fault to close */
 
     /* Comes once for each send, in order within a partition, and perhaps inside publisher_send().
      * The message is NOT durable yet: see producer_sink. It may not call the publisher or a topic.

@@ -31,6 +31,7 @@ struct subscriber_options {
     bool durable, from_earliest;
     const struct message_id *after; /* optional, for a reader */
     json_t *description;
+    struct stream *stream; /* optional: for a fault to close */
 
     /* Messages that may be unacknowledged at once. With 0, subscriber_permit() alone makes room. */
     int64_t window;

@@ -1,6 +1,8 @@
 /* Questions about a topic's entries that the index answers, without reading a payload. */
 #include "admin/routes/routes.h"
 
+#include "admin/message_index.h"
+
 static enum err get_backlog_size(struct request *request)
 {
     struct target target;
@@ -38,12 +40,7 @@ static enum err find_by_index(struct request *request)
         index >= ledger_mark(ledger, ledger->committed).messages)
         return error_set(request->error, ERR_NOT_FOUND, "Message not found for index %" PRId64,
                          index);
-    int64_t low = ledger->first;
-    for (int64_t high = ledger->committed; high - low > 1;) {
-        int64_t middle = low + (high - low) / 2;
-        *(ledger_mark(ledger, middle).messages <= index ? &low : &high) = middle;
-    }
-    return reply_id(request, low);
+    return reply_id(request, ledger_entry_of_message(ledger, index));
 }
 
 /* clang-format off */

@@ -1,6 +1,8 @@
 /* The routes of every policy, at both levels. They follow from the policy table. */
 #include "admin/routes/routes.h"
 
+#include "admin/routes/policies.h"
+
 /* Whether two rows are variants behind one path. */
 static bool are_siblings(const struct policy *a, const struct policy *b)
 {
@@ -80,6 +82,14 @@ static json_t *read_value(const struct reading *reading, const struct policy *po
                : kept;
 }
 
+json_t *policy_in_force(const struct namespace *namespace, const struct family *family,
+                        const struct policy *policy)
+{
+    struct reading reading = {namespace, family, .applied = true,
+                              .outcome = family ? family_resolve(family) : namespace->resolved};
+    return read_value(&reading, policy);
+}
+
 /* A policy that is one text travels without JSON's quotes. */
 static bool is_bare_text(const struct policy *policy)
 {
@@ -112,11 +122,9 @@ static enum err get_variants(struct request *request)
     return reply_json(request, variants);
 }
 
-static enum err change_policy(struct request *request, const json_t *value)
+enum err policy_change(struct request *request, const struct policy *policy, const json_t *value)
 {
-    const struct policy *policy;
     enum scope scope;
-    TRY(choose_policy(request, &policy));
     if (request->family) {
         TRY(read_scope(request, &scope));
         return family_set_policy(request->family, scope, policy, value, request->error);
@@ -126,6 +134,13 @@ static enum err change_policy(struct request *request, const json_t *value)
     if (request->namespace->resolved.subscription_auth_mode != auth_mode)
         access_changed(request->broker->access);
     return OK;
+}
+
+static enum err change_policy(struct request *request, const json_t *value)
+{
+    const struct policy *policy;
+    TRY(choose_policy(request, &policy));
+    return policy_change(request, policy, value);
 }
 
 static enum err set_policy(struct request *request)

@@ -150,6 +150,7 @@ static enum err start(struct request *request, struct subscriber_options options
     options.name = options.name ? options.name : make_up_name(request, "websocket");
     options.window = pulling ? 0 : options.window;
     options.description = describe_client(request->http, "WebSocket");
+    options.stream = request->http->stream;
     options.handler = &events;
     options.owner = consumer;
     enum err err = options.reader

@@ -219,6 +219,7 @@ static enum err open_publisher(struct request *request, struct ws_producer *prod
     struct publisher_options options = {.last_sequence_id = -1,
                                         .timeout_ms = SECONDS(30),
                                         .description = description,
+                                        .stream = request->http->stream,
                                         .on_outcome = on_outcome,
                                         .owner = producer};
     struct family *family;

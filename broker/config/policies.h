@@ -176,6 +176,8 @@ extern const struct policy_type policy_count, policy_switch, policy_delayed_deli
     policy_subscribe_rate, policy_inactive_topics, policy_subscription_types,
     policy_schema_strategy, policy_update_strategy, policy_auth_mode;
 
+extern const char *const auth_mode_names[];
+
 /* The broker's level. */
 enum err policies_from_settings(const struct settings *settings, struct policies *policies,
                                 struct error *error);

@@ -74,6 +74,21 @@ json_t *single_copy(UNUSED const struct settings *settings)
                      "bookkeeperAckQuorum", 1, "managedLedgerMaxMarkDeleteRate", 1.0);
 }
 
+json_t *own_offload_bytes(const struct settings *settings)
+{
+    return json_integer(settings->remote.offload_bytes);
+}
+
+json_t *own_offload_age(const struct settings *settings)
+{
+    return json_integer(settings->remote.offload_s);
+}
+
+json_t *own_offload_lag(const struct settings *settings)
+{
+    return json_integer(settings->remote.offload_lag_ms);
+}
+
 static enum err check_clusters(const struct policy_context *context, const json_t *clusters,
                                struct error *error)
 {

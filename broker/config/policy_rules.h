@@ -15,6 +15,9 @@ admit_fn admit_replication, admit_allowed_clusters, admit_persistence, admit_off
 
 json_t *own_cluster_alone(const struct settings *settings);
 json_t *own_entry_filters(const struct settings *settings);
+json_t *own_offload_bytes(const struct settings *settings);
+json_t *own_offload_age(const struct settings *settings);
+json_t *own_offload_lag(const struct settings *settings);
 json_t *single_copy(const struct settings *settings);
 
 /* Whether a topic may have so many partitions. */

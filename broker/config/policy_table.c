@@ -275,6 +275,7 @@ const struct policy policy_table[] = {
     {KEPT("storageLimit", storage_limit), .admit = admit_storage_limit,
      .summary = "The most that all its topics may store. Past it the oldest messages go",
      .example = "{\"sizeInMB\":1024}",
+     .field = "storage_limit",
      .on_namespace = {.path = "storageLimit",
                       .root = "/geminga/v1/namespaces/{tenant}/{namespace}"}},
 
@@ -312,14 +313,14 @@ const struct policy policy_table[] = {
      .on_namespace = {.path = "offloadPolicies", .remove_path = "removeOffloadPolicies"},
      .on_topic = {.path = "offloadPolicies"}},
 
-    {KEPT("offloadThreshold", number),
+    {KEPT("offloadThreshold", number), .fallback = own_offload_bytes,
      .summary = "Offload the ledgers beyond this many bytes of a topic. -1 is off",
      .example = "1073741824",
      .field = "offload_threshold", .primitive = true,
      .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInBytes",
      .on_namespace = {.path = "offloadThreshold", .method = "PUT", .unset = "-1"}},
 
-    {KEPT("offloadThresholdInSeconds", number),
+    {KEPT("offloadThresholdInSeconds", number), .fallback = own_offload_age,
      .summary = "Offload the ledgers that have been closed for this many seconds. -1 is off",
      .example = "86400",
      .field = "offload_threshold_in_seconds", .primitive = true,
@@ -327,7 +328,7 @@ const struct policy policy_table[] = {
      .on_namespace = {.path = "offloadThresholdInSeconds", .method = "PUT", .unset = "-1",
                       .set_answers_200 = true}},
 
-    {KEPT("offloadDeletionLagMs", number),
+    {KEPT("offloadDeletionLagMs", number), .fallback = own_offload_lag,
      .summary = "Keep the local copy of an offloaded ledger for this many milliseconds",
      .example = "3600000",
      .field = "offload_deletion_lag_ms",

@@ -399,7 +399,7 @@ static json_t *update_strategy_format(const void *value)
 const struct policy_type policy_update_strategy = {update_strategy_parse, update_strategy_format,
                                                    .size = sizeof(int)};
 
-static const char *const auth_mode_names[] = {"None", "Prefix", NULL};
+const char *const auth_mode_names[] = {"None", "Prefix", NULL};
 
 static enum err auth_mode_parse(const json_t *json, const char *name, void *value,
                                 struct error *error)

@@ -20,6 +20,11 @@ const struct schema_history *schemas_history(const struct schemas *schemas, cons
     return history ? history : &empty;
 }
 
+json_t *schemas_names(const struct schemas *schemas)
+{
+    return json_of_names(&schemas->histories);
+}
+
 struct schema_history *history_obtain(struct schemas *schemas, const char *name)
 {
     struct schema_history *history = map_get(&schemas->histories, name);

@@ -40,6 +40,9 @@ void schemas_close(struct schemas *schemas);
 /* Never NULL: a topic without a schema has an empty history. It lasts until the next change. */
 const struct schema_history *schemas_history(const struct schemas *schemas, const char *topic);
 
+/* The names of all histories, sorted. */
+json_t *schemas_names(const struct schemas *schemas);
+
 /* The strategy of the topic or, before there is one, of its namespace. */
 enum schema_strategy schemas_strategy(const struct namespace *namespace, const char *topic);
 

@@ -1,5 +1,5 @@
 /* Opening consumers, finding the topics of a pattern, and opening again what the broker closes. */
-#include "broker/wire/topic_pattern.h"
+#include "broker/config/topic_pattern.h"
 #include "cli/client/receiver.h"
 #include "proto/topic_name.h"
 

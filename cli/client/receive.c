@@ -1,5 +1,5 @@
 /* The commands `client consume` and `client read`. */
-#include "broker/wire/topic_pattern.h"
+#include "broker/config/topic_pattern.h"
 #include "cli/client/receiver.h"
 #include "cli/command.h"
 #include "cli/java_text.h"

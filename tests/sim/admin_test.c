@@ -248,7 +248,8 @@ Test(http, pipelined_chunked_and_continued_requests_are_answered_in_order)
     expect_text(replies,
                 "HTTP/1.1 100 Continue\r\n\r\n"
                 "HTTP/1.1 204 No Content\r\nConnection: keep-alive\r\n\r\n"
-                "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 2\r\n"
+                "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nX-Content-Type-Options: "
+                "nosniff\r\nContent-Length: 2\r\n"
                 "Connection: close\r\n\r\n42");
     cr_assert(sim->http_closed);
     sim_stop(sim);

@@ -170,13 +170,19 @@ Test(route_table, only_these_rows_are_open_wider_than_their_kind)
     } exceptions[] = {
         {"GET", "/status.html", FOR_ANYONE},
         {"GET", "/metrics", FOR_ANYONE},
+        {"GET", "/", FOR_ANYONE},
+        {"GET", "/console/", FOR_ANYONE},
+        {"GET", "/console/{file}", FOR_ANYONE},
+        {"GET", "/console/{folder}/{file}", FOR_ANYONE},
+        {"GET", "/geminga/v1/session", FOR_ANY_ROLE},
         {"GET", "/geminga/v1/openapi.json", FOR_ANY_ROLE},
         {"GET", "/admin/v2/clusters", FOR_ANY_ROLE},
         {"GET", "/admin/v2/brokers/ready", FOR_ANY_ROLE},
         {"GET", "/admin/v2/brokers/version", FOR_ANY_ROLE},
         {"GET", "/admin/v3/transactions/coordinators", FOR_ANY_ROLE},
         {"GET", "/admin/v3/transactions/coordinatorStats", FOR_ANY_ROLE},
-        /* These three authorize in their handlers. */
+        /* These authorize in their handlers. */
+        {"GET", "/geminga/v1/namespaces", FOR_ANY_ROLE},
         {"GET", "/admin/v3/transactions/transactionMetadata/{most}/{least}", FOR_ANY_ROLE},
         {"POST", "/admin/v2/namespaces/grantPermissionsOnTopics", FOR_ANY_ROLE},
         {"POST", "/admin/v2/namespaces/revokePermissionsOnTopics", FOR_ANY_ROLE},

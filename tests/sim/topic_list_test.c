@@ -1,6 +1,6 @@
 #include "tests/support/sim.h"
 
-#include "broker/wire/topic_pattern.h"
+#include "broker/config/topic_pattern.h"
 #include "broker/wire/wire.h"
 
 /* A client that notes the last list, or change to it, as text without the namespace. */

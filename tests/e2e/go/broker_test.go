@@ -26,13 +26,14 @@ type broker struct {
 	*testing.T
 	client pulsar.Client
 	admin  pulsaradmin.Client
+	webURL string
 }
 
 func start(t *testing.T) *broker {
 	folder := t.TempDir()
 	ready := filepath.Join(folder, "ready.json")
 	process := exec.Command(os.Getenv("GEMINGA"), "serve", "--data-dir", folder, "--ready-file", ready,
-		"--set", "brokerServicePort=0", "--set", "webServicePort=0")
+		"--test-controls", "--set", "brokerServicePort=0", "--set", "webServicePort=0")
 	var output bytes.Buffer
 	process.Stderr = &output
 	require.NoError(t, process.Start())
@@ -52,7 +53,7 @@ func start(t *testing.T) *broker {
 	t.Cleanup(client.Close)
 	admin, err := pulsaradmin.NewClient(&pulsaradmin.Config{WebServiceURL: urls.WebServiceURL})
 	require.NoError(t, err)
-	return &broker{t, client, admin}
+	return &broker{t, client, admin, urls.WebServiceURL}
 }
 
 func (b *broker) subscribe(options pulsar.ConsumerOptions) pulsar.Consumer {

@@ -46,7 +46,8 @@ def admin(broker):
 def verbs():
     """The requests and the example of every verb, from the manual."""
     manual = output("manual").replace("\\-", "-").replace("\\&", "").replace("\\(aq", "'")
-    found = re.findall(r"^Request: (.*)\n.br\n.EX\n  geminga admin (.*)", manual, re.MULTILINE)
+    verb = r"^Request: (.*)\n.br\n.EX\n  geminga admin (?!export|apply|reset)(.*)"
+    found = re.findall(verb, manual, re.MULTILINE)
     assert len(found) == len(re.findall(r'^.SS "geminga admin \S+ ', manual, re.MULTILINE)) > 400
     return found
 

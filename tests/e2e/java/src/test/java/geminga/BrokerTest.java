@@ -40,7 +40,7 @@ abstract class BrokerTest {
     private JsonNode start(int port, int webPort) throws Exception {
         Path ready = folder.resolve("ready.json");
         Files.deleteIfExists(ready);
-        broker = new ProcessBuilder(System.getenv("GEMINGA"), "serve",
+        broker = new ProcessBuilder(System.getenv("GEMINGA"), "serve", "--test-controls",
                 "--data-dir", folder.resolve("data").toString(), "--ready-file", ready.toString(),
                 "--set", "brokerServicePort=" + port, "--set", "webServicePort=" + webPort)
                 .redirectError(folder.resolve("log").toFile()).start();

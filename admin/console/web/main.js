@@ -1,0 +1,93 @@
+// The frame around every page, and the choice of page.
+import { html, render, useEffect, useErrorBoundary, useRef } from "./vendor/libraries.js";
+import { SESSION, get, setToken, token } from "./lib/api.js";
+import { SHORTCUTS, listenForShortcuts } from "./lib/keyboard.js";
+import { useLoaded } from "./lib/load.js";
+import { route } from "./lib/route.js";
+import { SessionContext } from "./lib/session.js";
+import { switchTheme, theme } from "./lib/theme.js";
+import { BrokerPage } from "./pages/broker.js";
+import { ControlsBanner } from "./pages/controls.js";
+import { HomePage } from "./pages/home.js";
+import { LoginPage, askForToken } from "./pages/login.js";
+import { NamespacePage } from "./pages/namespace.js";
+import { TopicPage } from "./pages/topic.js";
+import { CloseButton, Overlays, openDialog } from "./ui/dialog.js";
+import { Await, Empty, Facts, Heading, Problem } from "./ui/page.js";
+
+/** @typedef {import("./lib/session.js").Session} Session */
+
+const showShortcuts = () =>
+  openDialog(
+    "Keyboard shortcuts",
+    html`<${Facts} facts=${SHORTCUTS.map(([keys, effect]) => [html`<kbd>${keys}</kbd>`, effect])} /><${CloseButton} />`,
+  );
+
+/** @param {{parts: string[]}} props */
+function Page({ parts: [kind, ...names] }) {
+  const [error, retry] = useErrorBoundary();
+  useEffect(() => () => void (error && retry()), [error, route.value]);
+  if (error) return html`<${Problem} error=${error} />`;
+  if (!kind) return html`<${HomePage} />`;
+  if (kind === "broker") return html`<${BrokerPage} tab=${names[0] ?? ""} />`;
+  if (kind === "namespaces" && names.length >= 2) {
+    const [tenant, namespace, tab = ""] = names;
+    return html`<${NamespacePage} key=${names.slice(0, 2).join("/")} namespace=${{ tenant, namespace }} tab=${tab} />`;
+  }
+  if (kind === "topics" && names.length >= 4) {
+    const [domain, tenant, namespace, name, tab = ""] = names;
+    return html`<${TopicPage} key=${names.slice(0, 4).join("/")} topic=${{ domain, tenant, namespace, name }} tab=${tab} />`;
+  }
+  return html`<${Heading} title="No such page" /><${Empty}><a href="#/">See the namespaces</a><//>`;
+}
+
+/** @param {{session?: Session, section: string}} props */
+function Bar({ session, section }) {
+  const other = theme.use() === "dark" ? "Light" : "Dark";
+  const onBroker = section === "broker";
+  return html`<header class="bar">
+    <a class="brand" href="#/"><img src="icon.svg" alt="" width="22" height="22" />Geminga</a>
+    <nav aria-label="Main">
+      ${session && html`<a href="#/" aria-current=${onBroker ? null : "page"}>Namespaces</a>`}
+      ${session?.superUser && html`<a href="#/broker" aria-current=${onBroker ? "page" : null}>Broker</a>`}
+    </nav>
+    <span class="muted">${session?.role ? `${session.role} at ${session.cluster}` : session?.cluster}</span>
+    ${
+      session?.authentication &&
+      (token.value
+        ? html`<button class="quiet" onClick=${() => setToken("")}>Sign out</button>`
+        : html`<button class="quiet" onClick=${askForToken}>Sign in</button>`)
+    }
+    <button class="quiet" aria-label="${other} theme" onClick=${switchTheme}>${other}</button>
+    <button class="quiet" aria-label="Keyboard shortcuts" onClick=${showShortcuts}>?</button>
+  </header>`;
+}
+
+function App() {
+  const { parts, path } = route.use();
+  const main = useRef(/** @type {HTMLElement | null} */ (null));
+  const loaded = useLoaded(`session ${token.use()}`, () => get(SESSION), 3000);
+  const refusal = loaded.error?.status === 401 ? loaded.error : undefined;
+  const session = refusal ? undefined : loaded.data;
+  /* The link that led here has gone, and a keyboard must not start again from the top bar. */
+  useEffect(() => {
+    if (document.activeElement === document.body) main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [path]);
+
+  return html`<${SessionContext.Provider} value=${session ?? {}}>
+    <${Bar} session=${session} section=${parts[0]} />
+    ${session?.testControls && session.superUser && html`<${ControlsBanner} />`}
+    <main ref=${main} tabindex="-1">
+      ${
+        refusal
+          ? html`<${LoginPage} refusal=${token.value ? refusal : undefined} />`
+          : html`<${Await} from=${session ? { data: session } : loaded}>${() => html`<${Page} parts=${parts} />`}<//>`
+      }
+    </main>
+    <${Overlays} />
+  <//>`;
+}
+
+listenForShortcuts(showShortcuts);
+render(html`<${App} />`, document.body);

@@ -1,0 +1,105 @@
+// A namespace's page, and its overview.
+import { html } from "../vendor/libraries.js";
+import { change, namespacePart, namespacePath } from "../lib/api.js";
+import { count } from "../lib/format.js";
+import { useGet } from "../lib/load.js";
+import { namespaceLink } from "../lib/route.js";
+import { useSession } from "../lib/session.js";
+import { ask, report } from "../ui/dialog.js";
+import { Check, Select } from "../ui/form.js";
+import { Await, Heading, Section, Tabs } from "../ui/page.js";
+import { RowButton, Table } from "../ui/table.js";
+import { Plots, TRAFFIC_COLUMNS } from "../ui/traffic.js";
+import { askToDeleteNamespace } from "./namespace_forms.js";
+import { Policies } from "./policies.js";
+import { Roles } from "./roles.js";
+import { TopicList } from "./topic_list.js";
+
+/** @typedef {import("../lib/api.js").Namespace} Namespace */
+
+const TABS = { "": "Overview", topics: "Topics", policies: "Policies" };
+
+const SPLITS = {
+  range_equally_divide: "At the middle of its range",
+  topic_count_equally_divide: "Into equal numbers of topics",
+  flow_or_qps_equally_divide: "Into equal traffic",
+};
+
+/** `path` is a namespace's or a bundle's. @param {string} path @param {string} name */
+const unload = (path, name) => report(change("PUT", `${path}/unload`), `Unloaded ${name}`);
+
+/** @param {string} path @param {string} name */
+const askToClear = (path, name) =>
+  ask({
+    title: `Clear the backlog of ${name}`,
+    label: "Clear backlog",
+    danger: true,
+    body: html`<p>Every subscription of its topics skips all the messages that it has not acknowledged.</p>`,
+    submit: () =>
+      change("POST", `${path}/clearBacklog`).then(() => `Cleared the backlog of ${name}`),
+  });
+
+/** @param {string} path @param {string} name @param {number} topics */
+const askToSplit = (path, name, topics) =>
+  ask({
+    title: `Split ${name}`,
+    label: "Split",
+    body: html`<${Select} name="algorithm" label="Where to split"
+        options=${Object.fromEntries(Object.entries(SPLITS).slice(0, topics > 1 ? undefined : 1))} />
+      <${Check} name="unload" label="Unload its topics" />`,
+    async submit(values) {
+      const query = `splitAlgorithmName=${values.text("algorithm")}&unload=${values.flag("unload")}`;
+      await change("PUT", `${path}/split?${query}`);
+      return `Split ${name}`;
+    },
+  });
+
+/** @param {{namespace: Namespace, name: string}} props */
+function Overview({ namespace, name }) {
+  const { superUser } = useSession();
+  const path = namespacePath(namespace);
+  const loaded = useGet(`/geminga/v1/namespaces/${namespacePart(namespace)}/bundles`, 1000);
+  /** @type {import("../ui/table.js").Column[]} */
+  const columns = [
+    { label: "Range", cell: (bundle) => html`<code>${bundle.name}</code>` },
+    { key: "topics", label: "Topics", figure: count },
+    ...TRAFFIC_COLUMNS,
+    {
+      label: "",
+      cell: ({ name, topics }) => html`
+        ${
+          superUser &&
+          html`<${RowButton} label="Unload" of=${name} onClick=${() => unload(`${path}/${name}`, name)} />
+          <${RowButton} label="Split" of=${name} onClick=${() => askToSplit(`${path}/${name}`, name, topics)} />`
+        }
+        <${RowButton} label="Clear backlog" of=${name} danger onClick=${() => askToClear(`${path}/${name}`, name)} />`,
+    },
+  ];
+  const actions = html`
+    ${superUser && html`<button onClick=${() => unload(path, name)}>Unload all</button>`}
+    <button class="danger" onClick=${() => askToClear(path, name)}>Clear all backlog</button>`;
+  return html`<${Await} from=${loaded}>${(/** @type {any} */ usage) => html`
+    <${Plots} subject=${path} figures=${usage} />
+    <${Section} title="Bundles" actions=${actions}>
+      <${Table} columns=${columns} rows=${usage.bundles} keyOf=${(/** @type {any} */ bundle) => bundle.name} />
+    <//>`}<//>`;
+}
+
+/** @param {{namespace: Namespace, tab: string}} props */
+export function NamespacePage({ namespace, tab }) {
+  const name = `${namespace.tenant}/${namespace.namespace}`;
+  const properties = useGet(`${namespacePath(namespace)}/properties`);
+  return html`<${Heading} title=${name} trail=${[["Namespaces", "#/"]]} note=${properties.data?.description}>
+      ${properties.data && html`<button class="danger" onClick=${() => askToDeleteNamespace(namespace)}>Delete namespace</button>`}
+    <//>
+    <${Tabs} base=${namespaceLink(namespace)} tabs=${TABS} current=${tab} />
+    ${
+      tab === "topics"
+        ? html`<${TopicList} namespace=${namespace} />`
+        : tab === "policies"
+          ? html`<${Policies} level="namespace" path="/geminga/v1/namespaces/${namespacePart(namespace)}/policies">
+            <${Roles} namespace=${namespace} />
+          <//>`
+          : html`<${Overview} namespace=${namespace} name=${name} />`
+    }`;
+}

@@ -1,0 +1,85 @@
+// The policies of a namespace or a topic.
+import { html } from "../vendor/libraries.js";
+import { change } from "../lib/api.js";
+import { useGet } from "../lib/load.js";
+import { setQuery, useQuery } from "../lib/route.js";
+import { ask, report } from "../ui/dialog.js";
+import { Await, Badge, Empty, Section } from "../ui/page.js";
+import { RowButton, Search, matches } from "../ui/table.js";
+import { PolicyField, PolicyValue, readPolicy } from "./policy_fields.js";
+
+/** @typedef {import("./policy_fields.js").Policy} Policy */
+
+/** @param {string} path @param {Policy} policy */
+const edit = (path, policy) =>
+  ask({
+    title: policy.form.title,
+    label: "Save",
+    body: html`<p class="muted">${policy.summary}.</p>
+      ${policy.form.fields.map((field) => html`<${PolicyField} policy=${policy} field=${field} />`)}`,
+    submit: async (values) =>
+      change("PUT", `${path}/${policy.name}`, readPolicy(policy, values)).then(
+        () => `Saved: ${policy.form.title}`,
+      ),
+  });
+
+/** @param {{path: string, level: string, policy: Policy}} props */
+function Row({ path, level, policy }) {
+  const { title } = policy.form;
+  const reset = () => report(change("DELETE", `${path}/${policy.name}`), `Reset: ${title}`);
+  return html`<tr>
+    <th scope="row">${title}<p class="hint">${policy.summary}</p></th>
+    <td><${PolicyValue} policy=${policy} /></td>
+    <td><${Badge} tone=${policy.source === level ? "accent" : ""}>${policy.source}<//></td>
+    <td class="actions">
+      <${RowButton} label="Edit" of=${title} onClick=${() => edit(path, policy)} />
+      ${policy.own !== null && html`<${RowButton} label="Reset" of=${title} onClick=${reset} />`}
+    </td>
+  </tr>`;
+}
+
+/** @param {{path: string, level: string, policies: Policy[]}} props */
+function Groups({ path, level, policies }) {
+  const groups = [...new Set(policies.map((policy) => policy.form.group))];
+  if (groups.length === 0) return html`<${Empty}>Nothing matches.<//>`;
+  return groups.map(
+    (group) => html`<${Section} key=${group} title=${group}>
+      <div class="table policies">
+        <table>
+          <thead>
+            <tr><th>Policy</th><th>In effect</th><th>From</th><th aria-label="Actions"></th></tr>
+          </thead>
+          <tbody>
+            ${policies
+              .filter((policy) => policy.form.group === group)
+              .map(
+                (policy) =>
+                  html`<${Row} key=${policy.name} path=${path} level=${level} policy=${policy} />`,
+              )}
+          </tbody>
+        </table>
+      </div>
+    <//>`,
+  );
+}
+
+/** `children` come first, unless the list is narrowed. @param {{path: string, level: string, children?: import("../ui/page.js").Children}} props */
+export function Policies({ path, level, children }) {
+  const loaded = useGet(path, 5000);
+  const [search, ownOnly] = [useQuery("q"), useQuery("own") !== ""];
+  /** @param {Policy} policy */
+  const isWanted = ({ form, name, summary, own }) =>
+    form &&
+    (!ownOnly || own !== null) &&
+    matches(`${form.title} ${form.group} ${name} ${summary}`, search);
+  return html`<div class="toolbar">
+      <${Search} label="Search policies" />
+      <div class="segments" role="group" aria-label="Which policies">
+        <button aria-pressed=${!ownOnly} onClick=${() => setQuery({ own: "" })}>All</button>
+        <button aria-pressed=${ownOnly} onClick=${() => setQuery({ own: "true" })}>Set on this ${level}</button>
+      </div>
+    </div>
+    <${Await} from=${loaded}>${(/** @type {Policy[]} */ all) => html`
+      ${matches("roles permissions grants tokens", search) && children}
+      <${Groups} path=${path} level=${level} policies=${all.filter(isWanted).sort((a, b) => a.form.order - b.form.order)} />`}<//>`;
+}

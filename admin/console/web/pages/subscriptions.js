@@ -1,0 +1,198 @@
+// A topic's subscriptions and their consumers.
+import { html, useState } from "../vendor/libraries.js";
+import { change, join, partitionOf, topicPath } from "../lib/api.js";
+import { count, rate, time } from "../lib/format.js";
+import { ask, askToDelete } from "../ui/dialog.js";
+import { Check, Choices, FieldError, Text } from "../ui/form.js";
+import { Badge, Section } from "../ui/page.js";
+import { RowButton, Table } from "../ui/table.js";
+import { SubscriptionState } from "./explain.js";
+
+/** @typedef {import("../lib/api.js").Topic} Topic */
+/** @typedef {import("../ui/table.js").Column} Column */
+/** @typedef {{topic: Topic, partitions: number, name: string}} Subscription */
+
+/** Each costs a request every two seconds. */
+const MOST_LIVE_STATES = 20;
+
+const FAR_FUTURE_MS = 2 ** 47;
+
+/** @param {Topic} topic @param {string} name */
+const pathOf = (topic, name) => `${topicPath(topic)}/subscription/${join(name)}`;
+
+/** @param {Topic} topic */
+const askForSubscription = (topic) =>
+  ask({
+    title: "New subscription",
+    label: "Create",
+    body: html`<${Text} name="name" label="Name" />
+      <${Choices} single name="start" label="Start from" initial=${["latest"]}
+        options=${{ latest: "The next message", earliest: "The earliest message" }} />`,
+    async submit(values) {
+      const name = values.required("name");
+      const earliest = values.text("start") === "earliest";
+      await change(
+        "PUT",
+        pathOf(topic, name),
+        earliest ? { ledgerId: -1, entryId: -1 } : undefined,
+      );
+      return `Created ${name}`;
+    },
+  });
+
+/** @param {Subscription} subscription */
+const askToSkip = ({ topic, partitions, name }) =>
+  ask({
+    title: `Skip messages of ${name}`,
+    label: "Skip",
+    danger: true,
+    body: html`<${Text} name="count" label="Entries to skip" initial="1" hint="From the oldest on. A batch is one entry." />
+      ${partitions > 0 && html`<${Text} name="partition" label="Partition" initial="0" hint="From 0 to ${partitions - 1}." />`}`,
+    async submit(values) {
+      values.required("count");
+      const entries = values.positive("count") ?? 0;
+      const where = partitions ? partitionOf(topic, values.number("partition") ?? 0) : topic;
+      await change("POST", `${pathOf(where, name)}/skip/${entries}`);
+      return `Skipped up to ${count(entries)} of ${name}`;
+    },
+  });
+
+function ResetFields() {
+  const [target, setTarget] = useState("earliest");
+  const options = {
+    earliest: "The earliest message",
+    latest: "The next message",
+    time: "A time",
+    id: "A message",
+  };
+  return html`<${Choices} single name="target" label="Go on from" options=${options} initial=${["earliest"]} onChange=${setTarget}
+      hint="Its consumers reconnect, and get everything from there on." />
+    <div hidden=${target !== "time"}><${Text} name="time" type="datetime-local" label="Published from" /></div>
+    <div hidden=${target !== "id"}><${Text} name="id" label="Message id" placeholder="12:3:-1" /></div>`;
+}
+
+/** @param {Subscription} subscription @param {string} id */
+function resetToMessage({ topic, partitions, name }, id) {
+  const [, ledger, entry, partition] = id.match(/^(\d+):(\d+)(?::(-?\d+))?(?::-?\d+)?$/) ?? [];
+  if (!entry || (partitions && !(Number(partition) >= 0))) {
+    throw new FieldError("id", "This must be ledger:entry:partition, as the Messages tab shows it");
+  }
+  const path = pathOf(partitions ? partitionOf(topic, partition) : topic, name);
+  return change("POST", `${path}/resetcursor`, { ledgerId: ledger, entryId: entry });
+}
+
+/** @param {Subscription} subscription */
+const askToReset = (subscription) =>
+  ask({
+    title: `Reset ${subscription.name}`,
+    label: "Reset",
+    danger: true,
+    body: html`<${ResetFields} />`,
+    async submit(values) {
+      const target = values.text("target");
+      if (target === "id") {
+        await resetToMessage(subscription, values.required("id"));
+      } else {
+        const timeMs =
+          { earliest: 0, latest: FAR_FUTURE_MS }[target] ?? Date.parse(values.required("time"));
+        await change(
+          "POST",
+          `${pathOf(subscription.topic, subscription.name)}/resetcursor/${timeMs}`,
+        );
+      }
+      return `Reset ${subscription.name}`;
+    },
+  });
+
+/** @param {Subscription} subscription */
+const askToClear = ({ topic, name }) =>
+  ask({
+    title: `Clear the backlog of ${name}`,
+    label: "Clear backlog",
+    danger: true,
+    body: html`<p>It skips all the messages that it has not acknowledged.</p>`,
+    submit: () =>
+      change("POST", `${pathOf(topic, name)}/skip_all`).then(
+        () => `Cleared the backlog of ${name}`,
+      ),
+  });
+
+/** @param {Subscription} subscription */
+const askToUnsubscribe = ({ topic, name }) =>
+  askToDelete({
+    kind: "subscription",
+    name,
+    warning: "Messages that were kept only for it will be deleted.",
+    extra: html`<${Check} name="force" about="consumer" label="Disconnect its consumers, if it has any" />`,
+    remove: (values) => change("DELETE", `${pathOf(topic, name)}?force=${values.flag("force")}`),
+  });
+
+/** @param {Subscription} row */
+const actionsOf = (row) => html`
+  ${
+    row.topic.domain === "persistent" &&
+    html`<${RowButton} label="Skip" of=${row.name} onClick=${() => askToSkip(row)} />
+    <${RowButton} label="Reset" of=${row.name} onClick=${() => askToReset(row)} />
+    <${RowButton} label="Clear" of=${row.name} danger onClick=${() => askToClear(row)} />`
+  }
+  <${RowButton} label="Delete" of=${row.name} danger onClick=${() => askToUnsubscribe(row)} />`;
+
+/** @type {Column[]} */
+const COLUMNS = [
+  {
+    key: "name",
+    label: "Subscription",
+    cell: (row) => html`${row.name}
+      ${row.type && row.type !== "None" && html`<${Badge}>${row.type}<//>`}
+      ${row.durable === false && html`<${Badge}>non-durable<//>`}`,
+  },
+  {
+    label: "State",
+    cell: (row) =>
+      html`<${SubscriptionState} topic=${row.topic} name=${row.name} live=${row.live} />`,
+  },
+  { key: "consumerCount", label: "Consumers", figure: count },
+  { key: "msgRateOut", label: "Out/s", figure: rate },
+  { key: "msgBacklog", label: "Backlog", figure: count },
+  { key: "unackedMessages", label: "Unacked", figure: count },
+  { key: "msgDelayed", label: "Delayed", figure: count },
+  { label: "", cell: actionsOf },
+];
+
+/** @type {Column[]} */
+const CONSUMER_COLUMNS = [
+  { key: "consumerName", label: "Consumer" },
+  { key: "subscription", label: "Subscription" },
+  { key: "address", label: "Address", cell: (row) => row.address?.replace(/^\//, "") },
+  { key: "clientVersion", label: "Client" },
+  { key: "connectedSince", label: "Since", cell: (row) => time(row.connectedSince) },
+  { key: "msgRateOut", label: "Out/s", figure: rate },
+  { key: "availablePermits", label: "Permits", figure: count },
+  { key: "unackedMessages", label: "Unacked", figure: count },
+];
+
+/** @param {{topic: Topic, partitions: number, subscriptions: Record<string, {consumers: object[]}>}} props */
+export function Subscriptions({ topic, partitions, subscriptions }) {
+  const entries = Object.entries(subscriptions);
+  const live = entries.length <= MOST_LIVE_STATES;
+  const rows = entries.map(([name, stats]) => ({
+    ...stats,
+    topic,
+    partitions,
+    name,
+    live,
+    consumerCount: stats.consumers.length,
+  }));
+  const consumers = entries.flatMap(([subscription, stats]) =>
+    stats.consumers.map((consumer) => ({ ...consumer, subscription })),
+  );
+  const create =
+    topic.domain === "persistent" &&
+    html`<button onClick=${() => askForSubscription(topic)}>New subscription</button>`;
+  return html`<${Section} title="Subscriptions" actions=${create}>
+      <${Table} id="subscriptions" columns=${COLUMNS} rows=${rows} empty="No subscriptions yet." />
+    <//>
+    <${Section} title="Consumers">
+      <${Table} id="consumers" columns=${CONSUMER_COLUMNS} rows=${consumers} keyOf=${() => null} empty="No consumer is connected." />
+    <//>`;
+}

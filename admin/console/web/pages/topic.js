@@ -1,0 +1,124 @@
+// A topic's page, and its overview.
+import { html } from "../vendor/libraries.js";
+import { familyOf, get, parseTopic, topicPart, topicPath } from "../lib/api.js";
+import { bytes, rate, throughput, time } from "../lib/format.js";
+import { useGet, useLoaded } from "../lib/load.js";
+import { namespaceLink, topicLink } from "../lib/route.js";
+import { Await, Heading, Section, Tabs } from "../ui/page.js";
+import { Table } from "../ui/table.js";
+import { Plots, TRAFFIC_COLUMNS } from "../ui/traffic.js";
+import { TopicReasons } from "./explain.js";
+import { Messages } from "./messages.js";
+import { Policies } from "./policies.js";
+import { Schemas } from "./schemas.js";
+import { askToSend } from "./send.js";
+import { Subscriptions } from "./subscriptions.js";
+import { askForPartitions, askToDeleteTopic, unloadTopic } from "./topic_forms.js";
+import { TopicBadges } from "./topic_list.js";
+
+/** @typedef {import("../lib/api.js").Topic} Topic */
+/** @typedef {import("../ui/table.js").Column} Column */
+
+const TABS = { "": "Overview", messages: "Messages", schemas: "Schemas", policies: "Policies" };
+
+/** Beyond this, the stats of each partition are too much to load every second. */
+const MOST_LISTED_PARTITIONS = 256;
+
+/** @type {Column[]} */
+const PRODUCER_COLUMNS = [
+  { key: "producerName", label: "Producer" },
+  { key: "address", label: "Address", cell: (row) => row.address?.replace(/^\//, "") },
+  { key: "clientVersion", label: "Client" },
+  { key: "connectedSince", label: "Since", cell: (row) => time(row.connectedSince) },
+  { key: "msgRateIn", label: "In/s", figure: rate },
+  { key: "msgThroughputIn", label: "Throughput", figure: throughput },
+  { key: "averageMsgSize", label: "Mean size", figure: bytes },
+];
+
+/** @type {Column[]} */
+const PARTITION_COLUMNS = [
+  {
+    key: "name",
+    label: "Partition",
+    cell: (row) => html`<a href=${topicLink(row.topic)}>${row.name}</a>`,
+  },
+  ...TRAFFIC_COLUMNS,
+];
+
+/** @param {{subscriptions: Record<string, {msgBacklog: number}>}} stats */
+const withBacklog = (stats) => ({
+  ...stats,
+  msgBacklog: Object.values(stats.subscriptions).reduce(
+    (sum, { msgBacklog }) => sum + msgBacklog,
+    0,
+  ),
+});
+
+/** @param {Record<string, any>} partitions */
+const partitionRows = (partitions) =>
+  Object.entries(partitions).map(([fullName, stats]) => {
+    const topic = parseTopic(fullName);
+    return { ...withBacklog(stats), topic, name: topic.name };
+  });
+
+/** @param {{topic: Topic, partitions: number}} props */
+function Overview({ topic, partitions }) {
+  const listed = partitions > 0 && partitions <= MOST_LISTED_PARTITIONS;
+  const path =
+    topicPath(topic) + (partitions ? `/partitioned-stats?perPartition=${listed}` : "/stats");
+  const loaded = useLoaded(path, () => get(path).then(withBacklog), 1000);
+  return html`<${Await} from=${loaded}>${(/** @type {any} */ stats) => html`
+    <${Plots} subject=${topicPath(topic)} figures=${stats} />
+    <${TopicReasons} topic=${topic} about="producers" title="Why producers are held" />
+    <${Subscriptions} topic=${topic} partitions=${partitions} subscriptions=${stats.subscriptions} />
+    <${Section} title="Producers">
+      <${Table} id="producers" columns=${PRODUCER_COLUMNS} rows=${stats.publishers} keyOf=${() => null} empty="No producer is connected." />
+    <//>
+    ${
+      listed &&
+      html`<${Section} title="Partitions">
+      <${Table} id="partitions" columns=${PARTITION_COLUMNS} rows=${partitionRows(stats.partitions)} />
+    <//>`
+    }
+    <${TopicReasons} topic=${topic} about="storage" title="What keeps its messages" />`}<//>`;
+}
+
+/** @param {{topic: Topic, partitions: number, tab: string}} props */
+function Tab({ topic, partitions, tab }) {
+  const family = familyOf(topic);
+  if (tab === "messages") return html`<${Messages} topic=${topic} partitions=${partitions} />`;
+  if (tab === "schemas") return html`<${Schemas} topic=${family} />`;
+  if (tab === "policies")
+    return html`<${Policies} level="topic" path="/geminga/v1/topics/${topicPart(family)}/policies" />`;
+  return html`<${Overview} topic=${topic} partitions=${partitions} />`;
+}
+
+/** @param {{topic: Topic, tab: string}} props */
+export function TopicPage({ topic, tab }) {
+  const loaded = useGet(`${topicPath(topic)}/partitions`, 5000);
+  const partitions = loaded.data?.partitions;
+  const list = `${namespaceLink(topic)}/topics`;
+  const family = familyOf(topic);
+  const whole = family.name === topic.name;
+  const trail = [
+    ["Namespaces", "#/"],
+    [`${topic.tenant}/${topic.namespace}`, list],
+  ];
+  if (!whole) trail.push([family.name, topicLink(family)]);
+  return html`<${Heading} title=${topic.name} trail=${trail} badges=${html`<${TopicBadges} topic=${topic} partitions=${partitions} />`}>
+      ${
+        loaded.data &&
+        !loaded.error &&
+        html`${partitions > 0 && html`<button onClick=${() => askForPartitions(topic, partitions)}>Add partitions</button>`}
+        <button onClick=${() => unloadTopic(topic)}>Unload</button>
+        ${
+          whole &&
+          html`<button class="danger" onClick=${() => askToDeleteTopic(topic, partitions, () => (location.hash = list))}>Delete topic</button>`
+        }
+        <button class="primary" onClick=${() => askToSend(topic)}>Send message</button>`
+      }
+    <//>
+    <${Tabs} base=${topicLink(topic)} tabs=${TABS} current=${tab} />
+    <${Await} from=${loaded.error?.status === 0 && loaded.data ? { data: loaded.data } : loaded}>${() =>
+      html`<${Tab} topic=${topic} partitions=${partitions} tab=${tab} />`}<//>`;
+}

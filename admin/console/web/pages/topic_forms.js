@@ -1,0 +1,67 @@
+// What can be done to a topic as a whole.
+import { html } from "../vendor/libraries.js";
+import { change, topicPath } from "../lib/api.js";
+import { plural } from "../lib/format.js";
+import { ask, askToDelete, report } from "../ui/dialog.js";
+import { Check, Choices, FieldError, Text } from "../ui/form.js";
+
+/** @typedef {import("../lib/api.js").Topic} Topic */
+
+const DOMAINS = {
+  persistent: "Persistent: messages are stored",
+  "non-persistent": "Non-persistent: only connected consumers get them",
+};
+
+/** @param {import("../lib/api.js").Namespace} namespace */
+export const askForTopic = (namespace) =>
+  ask({
+    title: "New topic",
+    label: "Create",
+    body: html`<${Text} name="name" about="exists|name" label="Name" />
+      <${Choices} single name="domain" label="Kind" options=${DOMAINS} initial=${["persistent"]} />
+      <${Text} name="partitions" label="Partitions" placeholder="Not partitioned" hint="More can be added later, but none removed." />`,
+    async submit(values) {
+      const topic = { ...namespace, domain: values.text("domain"), name: values.required("name") };
+      const partitions = values.number("partitions");
+      await change(
+        "PUT",
+        topicPath(topic) + (partitions ? "/partitions" : ""),
+        partitions || undefined,
+      );
+      return `Created ${topic.name}`;
+    },
+  });
+
+/** @param {Topic} topic @param {number} partitions */
+export const askForPartitions = (topic, partitions) =>
+  ask({
+    title: `Add partitions to ${topic.name}`,
+    label: "Add partitions",
+    body: html`<${Text} name="partitions" label="Partitions in all" initial=${partitions + 1}
+      hint="It has ${plural(partitions, "partition")}. Keys will map to other partitions than before." />`,
+    async submit(values) {
+      const total = values.number("partitions") ?? 0;
+      if (total <= partitions)
+        throw new FieldError("partitions", `This must be more than ${partitions}`);
+      await change("POST", `${topicPath(topic)}/partitions`, total);
+      return `${topic.name} has ${plural(total, "partition")}`;
+    },
+  });
+
+/** @param {Topic} topic */
+export const unloadTopic = (topic) =>
+  report(change("PUT", `${topicPath(topic)}/unload`), `Unloaded ${topic.name}`);
+
+/** @param {Topic} topic @param {number} partitions @param {() => unknown} [then] */
+export const askToDeleteTopic = (topic, partitions, then) =>
+  askToDelete({
+    kind: "topic",
+    name: topic.name,
+    warning: "Its messages, subscriptions and schemas go with it, for good.",
+    extra: html`<${Check} name="force" about="producer|consumer|subscription" label="Disconnect its clients, if it has any" />`,
+    remove: (values) =>
+      change(
+        "DELETE",
+        `${topicPath(topic)}${partitions ? "/partitions" : ""}?force=${values.flag("force")}`,
+      ).then(then),
+  });

@@ -1,0 +1,95 @@
+// A real broker and a real browser.
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { chromium } from "playwright-core";
+
+export const BINARY = process.env.GEMINGA ?? "build/geminga";
+export const NAMESPACE = "/admin/v2/namespaces/public/default";
+export const TOPICS = "/admin/v2/persistent/public/default";
+
+/** Were it ever taken for HTML, it would add an element and report an error. */
+export const MARKUP = "<img src=x onerror=alert(1)><b>bold";
+
+export const PATIENCE_MS = 30_000;
+
+/** Tries until the check passes, and gives what it returns. */
+export async function eventually(check) {
+  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(25)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+export class Broker {
+  folder = mkdtempSync(join(tmpdir(), "geminga-console-"));
+  token = "";
+  log = "";
+
+  async start(flags = []) {
+    const ready = join(this.folder, "ready.json");
+    const ports = [
+      "--set=brokerServicePort=0",
+      `--set=webServicePort=${this.url ? new URL(this.url).port : 0}`,
+    ];
+    const data = ["--data-dir", join(this.folder, "data"), "--ready-file", ready];
+    this.process = spawn(BINARY, ["serve", ...data, ...ports, ...flags], {
+      stdio: ["ignore", "ignore", "pipe"],
+    });
+    this.process.stderr.on("data", (text) => (this.log += text));
+    await eventually(() => assert(existsSync(ready), this.log));
+    ({ webServiceUrl: this.url, brokerServiceUrl: this.serviceUrl } = JSON.parse(
+      readFileSync(ready, "utf8"),
+    ));
+    return this;
+  }
+
+  /** A sanitizer's finding, a leak included, shows in the exit code. */
+  async stop() {
+    if (this.process.exitCode === null && this.process.signalCode === null) {
+      this.process.kill();
+      await once(this.process, "exit");
+    }
+    assert.equal(this.process.exitCode, 0, this.log);
+  }
+
+  request(method, path, body) {
+    const headers = this.token ? { Authorization: `Bearer ${this.token}` } : {};
+    return fetch(this.url + path, { method, headers, body: JSON.stringify(body) });
+  }
+
+  async admin(method, path, body) {
+    const response = await this.request(method, path, body);
+    const text = await response.text();
+    assert(response.ok, `${method} ${path}: ${text}`);
+    return text ? JSON.parse(text) : null;
+  }
+
+  get = (path) => this.admin("GET", path);
+
+  /** Each message is a payload, or an object as the REST producer takes it. */
+  publish(topic, messages, fields = { valueSchema: { type: "BYTES" } }, domain = "persistent") {
+    messages = messages.map((payload) => (typeof payload === "string" ? { payload } : payload));
+    return this.admin("POST", `/topics/${domain}/public/default/${topic}`, { ...fields, messages });
+  }
+
+  async backlog(topic, subscription) {
+    return (await this.get(`${TOPICS}/${topic}/stats`)).subscriptions[subscription].msgBacklog;
+  }
+}
+
+export const geminga = (...words) => execFileSync(BINARY, words, { encoding: "utf8" }).trim();
+
+export function launchBrowser() {
+  const folders = (process.env.PATH ?? "").split(":");
+  const executablePath =
+    process.env.CHROMIUM ?? folders.map((folder) => join(folder, "chromium")).find(existsSync);
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}

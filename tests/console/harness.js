@@ -1,0 +1,87 @@
+// Tests of the console. Each fails on any error that the page reports, and on markup taken for HTML.
+import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
+import { after, test } from "node:test";
+import { Broker, PATIENCE_MS, eventually, launchBrowser } from "./broker.js";
+
+let browser;
+after(async () => (await browser)?.close());
+
+/** The page, in the words of its user. */
+class Console {
+  constructor(page, broker) {
+    this.page = page;
+    this.broker = broker;
+    this.dialog = page.getByRole("dialog");
+  }
+
+  open = (hash = "") => this.page.goto(`${this.broker.url}/console/#/${hash}`);
+  click = (name) => this.page.getByRole("button", { name, exact: true }).click();
+  follow = (name) => this.page.getByRole("link", { name, exact: true }).first().click();
+  field = (label) => this.dialog.getByLabel(label, { exact: true });
+  see = (text, within = this.page) => within.getByText(text).first().waitFor();
+  row = (text) =>
+    this.page.getByRole("row").filter({ has: this.page.getByText(text, { exact: true }) });
+  cells = (text) => this.row(text).getByRole("cell").allInnerTexts();
+
+  /** Fills in the open dialog, and submits it. */
+  async submit(fields = {}) {
+    for (const [label, value] of Object.entries(fields)) {
+      const field = this.field(label);
+      if (typeof value === "boolean") await field.setChecked(value);
+      else if (await field.evaluate((element) => element.matches("select")))
+        await field.selectOption(value);
+      else await field.fill(value);
+    }
+    await this.dialog.locator("button.primary").click();
+  }
+
+  /** Clicks a button, and goes through with the dialog that it opens. */
+  async act(button, fields) {
+    await this.click(button);
+    await this.submit(fields);
+    await this.dialog.waitFor({ state: "detached" });
+  }
+
+  /** Waits for an error that is tied to this field. */
+  errorAt(label, pattern) {
+    return eventually(async () => {
+      const field = this.field(label);
+      assert.equal(await field.getAttribute("aria-invalid", { timeout: 1000 }), "true");
+      const notes = await field.getAttribute("aria-describedby");
+      assert.match(await this.page.locator(`[id="${notes}"]`).innerText(), pattern);
+    });
+  }
+}
+
+/** A test with a broker and a page of its own. `flags` may be a function of the broker. */
+export function flow(name, run, flags = []) {
+  test(name, { timeout: 180_000 }, async () => {
+    const broker = new Broker();
+    const context = await (
+      await (browser ??= launchBrowser())
+    ).newContext({ viewport: { width: 1360, height: 900 } });
+    try {
+      await broker.start(typeof flags === "function" ? flags(broker) : flags);
+      const page = await context.newPage();
+      const faults = [];
+      page.setDefaultTimeout(PATIENCE_MS);
+      page.on("pageerror", (error) => faults.push(error.stack));
+      page.on("dialog", (dialog) => faults.push(dialog.message()));
+      page.on(
+        "request",
+        (request) => request.url().startsWith(broker.url) || faults.push(request.url()),
+      );
+      page.on("console", (message) => {
+        if (message.type() === "error" && !message.text().startsWith("Failed to load resource"))
+          faults.push(message.text());
+      });
+      await run(new Console(page, broker), broker).finally(() => assert.deepEqual(faults, []));
+      assert.equal(await page.locator("b, img[src=x]").count(), 0);
+    } finally {
+      await context.close();
+      await broker.stop();
+      rmSync(broker.folder, { recursive: true });
+    }
+  });
+}

@@ -1,0 +1,112 @@
+// Photographs every page of a busy broker, in both themes: node tests/console/screenshots.js FOLDER
+import { spawn } from "node:child_process";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { BINARY, Broker, launchBrowser } from "./broker.js";
+
+const WATCH_MS = 32_000;
+const ORDER = {
+  type: "record",
+  name: "Order",
+  fields: [
+    { name: "id", type: "long" },
+    { name: "customer", type: "string" },
+    { name: "total", type: "double" },
+    { name: "items", type: { type: "array", items: "string" } },
+  ],
+};
+
+async function stock(broker) {
+  const shop = "shop/checkout";
+  const topics = `/admin/v2/persistent/${shop}`;
+  await broker.admin("PUT", "/admin/v2/tenants/shop", { allowedClusters: ["standalone"] });
+  await broker.admin("PUT", "/admin/v2/namespaces/shop/search");
+  await broker.admin("PUT", `/admin/v2/namespaces/${shop}`, {
+    properties: { description: "Orders, payments and what follows from them" },
+    message_ttl_in_seconds: 86400,
+    retention_policies: { retentionTimeInMinutes: 4320, retentionSizeInMB: 1024 },
+  });
+  await broker.admin("POST", `/admin/v2/namespaces/${shop}/permissions/billing`, [
+    "produce",
+    "consume",
+  ]);
+  await broker.admin("PUT", `${topics}/clicks/partitions`, 4);
+  await broker.admin("PUT", `/admin/v2/non-persistent/${shop}/presence`);
+  for (const name of ["orders/subscription/billing", "payments/subscription/audit"]) {
+    await broker.admin("PUT", `${topics}/${name}`);
+  }
+  const messages = Array.from({ length: 120 }, (_, id) => ({
+    key: `customer-${id % 7}`,
+    properties: { source: "web", trace: (id * 7919).toString(16) },
+    payload: JSON.stringify({
+      id,
+      customer: `customer-${id % 7}`,
+      total: id * 1.25,
+      items: ["tea", "cups"],
+    }),
+  }));
+  const valueSchema = { type: "AVRO", schema: JSON.stringify(ORDER) };
+  await broker.admin("POST", `/topics/persistent/${shop}/orders`, { valueSchema, messages });
+}
+
+/** Returns the processes, which end by themselves. */
+function makeTraffic({ serviceUrl }) {
+  const perf = (topic, seconds, ...words) =>
+    spawn(
+      BINARY,
+      ["perf", ...words, "-u", serviceUrl, "-time", `${seconds}`, `shop/checkout/${topic}`],
+      { stdio: "ignore" },
+    );
+  return [
+    perf("payments", 90, "consume", "-ss", "ledger", "-st", "Shared"),
+    perf("payments", 90, "produce", "-r", "400"),
+    perf("payments", 12, "produce", "-r", "900"),
+    perf("clicks", 90, "produce", "-r", "1500", "-s", "200"),
+  ];
+}
+
+const topic = (name) => `topics/persistent/shop/checkout/${name}`;
+const PAGES = {
+  topic: [topic("payments")],
+  home: [""],
+  "new-namespace": ["", "New namespace"],
+  namespace: ["namespaces/shop/checkout"],
+  topics: ["namespaces/shop/checkout/topics"],
+  policies: ["namespaces/shop/checkout/policies"],
+  policy: ["namespaces/shop/checkout/policies", "Edit Dispatch rate of a topic"],
+  partitioned: [topic("clicks")],
+  explain: [topic("orders"), "Explain billing"],
+  messages: [`${topic("orders")}/messages`, /^118/],
+  hex: [`${topic("clicks")}/messages?format=hex`, /^p0/],
+  send: [topic("orders"), "Send message"],
+  schemas: [`${topic("orders")}/schemas`],
+  broker: ["broker"],
+  replication: ["broker/replication"],
+  configuration: ["broker/configuration"],
+};
+
+const broker = await new Broker().start();
+await stock(broker);
+const traffic = makeTraffic(broker);
+const browser = await launchBrowser();
+try {
+  const page = await browser.newPage({ viewport: { width: 1360, height: 860 } });
+  page.on("pageerror", console.error);
+  for (const [name, [hash, button]] of Object.entries(PAGES)) {
+    await page.goto(`${broker.url}/console/#/${hash}`);
+    if (button) await page.getByRole("button", { name: button }).first().click();
+    await sleep(name === "topic" ? WATCH_MS : 700);
+    for (const colorScheme of ["light", "dark"]) {
+      await page.emulateMedia({ colorScheme });
+      await sleep(200);
+      await page.screenshot({ path: join(process.argv[2], `${name}-${colorScheme}.png`) });
+    }
+    await page.keyboard.press("Escape");
+  }
+} finally {
+  traffic.forEach((child) => child.kill());
+  await browser.close();
+  await broker.stop();
+  rmSync(broker.folder, { recursive: true });
+}
