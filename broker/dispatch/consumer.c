@@ -161,17 +161,9 @@ bool subscription_is_blocked(const struct subscription *subscription)
                             subscription->unacked);
 }
 
-enum obstacle consumer_obstacle(struct consumer *consumer)
-{
-    return consumer->permits <= 0                ? OBSTACLE_NO_PERMITS
-           : consumer_is_blocked(consumer)       ? OBSTACLE_CONSUMER_UNACKED
-           : !consumer->sink->has_room(consumer) ? OBSTACLE_CONNECTION_FULL
-                                                 : NO_OBSTACLE;
-}
-
 /* Clients discard a repeated chunk, and a replicator counts on the order of what it gets. */
-static void suffer_faults(struct consumer *consumer, const struct delivery *delivery,
-                          int64_t messages)
+__attribute__((cold, noinline)) static void
+suffer_faults(struct consumer *consumer, const struct delivery *delivery, int64_t messages)
 {
     const struct subscription *subscription = consumer->subscription;
     struct faults *faults = subscription->feed->dispatcher->faults;

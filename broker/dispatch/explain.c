@@ -61,6 +61,7 @@ void explain_open_transaction(const struct feed *feed, const char *effect, struc
 /* Many clients leave a consumer without a name. */
 static struct short_text who(const struct consumer *consumer)
 {
+    INVARIANT(consumer);
     const char *address = json_text_at(consumer->description, "address");
     return *consumer->name || !address ? text_short("'%.60s'", consumer->name)
                                        : text_short("at %s", address + (*address == '/'));

@@ -8,8 +8,8 @@
 #include "broker/dispatch/selector.h"
 
 /* Makes the entry the consumer's, and returns the delivery that it is to be sent. */
-static struct delivery assign(struct consumer *consumer, const struct entry *entry,
-                              const struct ack_set *members)
+static inline struct delivery assign(struct consumer *consumer, const struct entry *entry,
+                                     const struct ack_set *members)
 {
     struct subscription *subscription = consumer->subscription;
     const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);

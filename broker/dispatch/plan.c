@@ -18,10 +18,15 @@ enum obstacle subscription_obstacle(const struct subscription *subscription)
                                               : NO_OBSTACLE;
 }
 
-struct verdict plan_route(struct subscription *subscription, const struct entry_info *info)
+static inline struct verdict route(struct subscription *subscription, const struct entry_info *info)
 {
     struct consumer *assembler = chunks_assembler(subscription, info);
     return assembler ? verdict_on(assembler) : subscription->selector->pick(subscription, info);
+}
+
+struct verdict plan_route(struct subscription *subscription, const struct entry_info *info)
+{
+    return route(subscription, info);
 }
 
 static enum move wait_for(struct plan *plan, enum obstacle obstacle)
@@ -31,8 +36,8 @@ static enum move wait_for(struct plan *plan, enum obstacle obstacle)
 }
 
 /* Rates come last, since to ask is to claim a share. */
-static enum move send_if_allowed(struct subscription *subscription, struct plan *plan,
-                                 enum move send)
+static inline enum move send_if_allowed(struct subscription *subscription, struct plan *plan,
+                                        enum move send)
 {
     if (!plan->verdict.obstacle && rates_apply(subscription))
         plan->verdict.obstacle = rates_obstacle(subscription);
@@ -113,7 +118,7 @@ enum move plan_next(struct subscription *subscription, struct plan *plan)
         return MOVE_DELAY;
     if (subscription_is_blocked(subscription))
         return wait_for(plan, OBSTACLE_SUBSCRIPTION_UNACKED);
-    plan->verdict = plan_route(subscription, info);
+    plan->verdict = route(subscription, info);
     if (plan->verdict.obstacle && selector->passed)
         return MOVE_PASS;
     return send_if_allowed(subscription, plan, MOVE_SEND);

@@ -34,7 +34,13 @@ extern const struct selector exclusive_selector, failover_selector, shared_selec
     key_shared_selector;
 
 /* Why it cannot take an entry now. */
-enum obstacle consumer_obstacle(struct consumer *consumer);
+static inline enum obstacle consumer_obstacle(struct consumer *consumer)
+{
+    return consumer->permits <= 0                ? OBSTACLE_NO_PERMITS
+           : consumer_is_blocked(consumer)       ? OBSTACLE_CONSUMER_UNACKED
+           : !consumer->sink->has_room(consumer) ? OBSTACLE_CONNECTION_FULL
+                                                 : NO_OBSTACLE;
+}
 
 static inline bool consumer_is_ready(struct consumer *consumer)
 {
