@@ -242,7 +242,7 @@ static enum err run(struct server *server, struct error *error)
         server->ports.broker = server->broker;
         server->ports.admin = admin_new(server->broker);
         if (apply_setup(server, error) != OK) {
-            server->announced = true;
+            server->announced = true; /* it must never be */
             broker_stop(server->broker);
         }
         loop_run(server->loop, &handler, server);

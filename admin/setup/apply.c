@@ -222,15 +222,16 @@ static enum err apply_namespace(struct applying *applying, const struct node *no
 
 static enum err apply_sections(struct applying *applying, const struct node *root)
 {
-    static const char *const keys[] = {"clusters",   "resourceGroups", "tenants",
-                                       "namespaces", "topics",         NULL};
+    static const char *const keys[] = {"clusters", "resourceGroups", "tenants", "namespaces",
+                                       "schemas",  "topics",         NULL};
     static const struct {
         const char *key;
         enum err (*apply)(struct applying *applying, const struct node *node);
     } passes[] = {
-        {"clusters", apply_cluster}, {"resourceGroups", apply_resource_group},
-        {"tenants", apply_tenant},   {"namespaces", apply_namespace},
-        {"topics", apply_topic},     {"namespaces", apply_topic_grants},
+        {"clusters", apply_cluster},        {"resourceGroups", apply_resource_group},
+        {"tenants", apply_tenant},          {"namespaces", apply_namespace},
+        {"schemas", apply_early_schemas},   {"topics", apply_topic},
+        {"namespaces", apply_topic_grants},
     };
     TRY(node_expect(root, NODE_MAP, applying->error));
     /* As in a compose file, a key that starts with x- is a place for anchors. */
@@ -246,7 +247,7 @@ static enum err apply_sections(struct applying *applying, const struct node *roo
         node_each(item, section)
             TRY(passes[i].apply(applying, item));
     }
-    return OK;
+    return apply_limits(applying);
 }
 
 enum err setup_apply(const struct setup *setup, const struct admin *admin, struct broker *broker,
@@ -264,6 +265,7 @@ enum err setup_apply(const struct setup *setup, const struct admin *admin, struc
     applying.lines = apply_keep(&applying, json_object());
     enum err err = apply_sections(&applying, setup->root);
     access_changed(broker->access);
+    vec_free(&applying.limits);
     json_decref(applying.kept);
     arena_free(&applying.arena);
     return err;

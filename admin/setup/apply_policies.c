@@ -36,21 +36,51 @@ static bool same(const json_t *a, const json_t *b)
     return a == b || json_equal(a, b);
 }
 
+static enum err set_policy(struct policy_change change, struct error *error)
+{
+    struct level level = change.level;
+    TRY_AT(change.node, error,
+           level.family
+               ? family_set_policy(level.family, level.scope, change.policy, change.value, error)
+               : namespace_set_policy(level.namespace, change.policy, change.value, error));
+    return OK;
+}
+
+static enum err change_policy(struct applying *applying, struct policy_change change)
+{
+    TRY(set_policy(change, applying->error));
+    apply_note(applying, change.node, "%s %s on %s", change.value ? "Set" : "Remove",
+               change.policy->name, subject_of(change.level));
+    return OK;
+}
+
+/* These stop only what comes after them, so an export may have more than they allow. */
+static bool limits_creation(const struct policy *policy)
+{
+    return text_equal(policy->name, "maxTopicsPerNamespace") ||
+           text_equal(policy->name, "maxSubscriptionsPerTopic");
+}
+
 enum err apply_policy(struct applying *applying, const struct node *node, struct level level,
                       const struct policy *policy)
 {
-    struct error *error = applying->error;
     const json_t *held =
         level.family ? level.family->policies[level.scope] : level.namespace->policies;
-    json_t *value;
-    TRY(read_stored(applying, node, policy, &value));
-    if (same(value, json_object_get(held, policy->name)))
+    struct policy_change change = {node, level, .policy = policy};
+    TRY(read_stored(applying, node, policy, &change.value));
+    if (same(change.value, json_object_get(held, policy->name)))
         return OK;
-    TRY_AT(node, error,
-           level.family ? family_set_policy(level.family, level.scope, policy, value, error)
-                        : namespace_set_policy(level.namespace, policy, value, error));
-    apply_note(applying, node, "%s %s on %s", value ? "Set" : "Remove", policy->name,
-               subject_of(level));
+    if (!change.value || !limits_creation(policy))
+        return change_policy(applying, change);
+    vec_push(&applying->limits, change);
+    change.value = apply_keep(applying, json_integer(0)); /* no limit, until apply_limits() */
+    return set_policy(change, applying->error);
+}
+
+enum err apply_limits(struct applying *applying)
+{
+    vec_each(change, &applying->limits)
+        TRY(change_policy(applying, *change));
     return OK;
 }
 

@@ -86,7 +86,7 @@ static enum err read_definition(struct applying *applying, const struct node *no
 }
 
 static enum err apply_schema(struct applying *applying, const struct node *node,
-                             const struct family *family)
+                             const struct namespace *namespace, const char *topic)
 {
     static const char *const keys[] = {"type", "definition", "properties", "force", NULL};
     struct schemas *schemas = applying->broker->schemas;
@@ -97,14 +97,33 @@ static enum err apply_schema(struct applying *applying, const struct node *node,
     TRY(node_read_bool(node_get(node, "force"), &force, error));
     TRY(read_definition(applying, node, &definition));
 
-    int64_t next = schemas_history(schemas, family->name)->next_number, number;
+    int64_t next = schemas_history(schemas, topic)->next_number, number;
     enum schema_strategy strategy =
-        force ? SCHEMA_ALWAYS_COMPATIBLE : schemas_strategy(family->namespace, family->name);
+        force ? SCHEMA_ALWAYS_COMPATIBLE : schemas_strategy(namespace, topic);
     TRY_AT(node, error,
-           schemas_register(schemas, family->name, &definition, strategy, true, &number, error));
+           schemas_register(schemas, topic, &definition, strategy, true, &number, error));
     if (number == next)
-        apply_note(applying, node, "Add schema version %" PRId64 " to %s", number, family->name);
+        apply_note(applying, node, "Add schema version %" PRId64 " to %s", number, topic);
     return OK;
+}
+
+static enum err apply_schemas(struct applying *applying, const struct node *node,
+                              const struct namespace *namespace, const char *topic)
+{
+    TRY(node_expect(node, NODE_LIST, applying->error));
+    node_each(schema, node)
+        TRY(apply_schema(applying, schema, namespace, topic));
+    return OK;
+}
+
+enum err apply_early_schemas(struct applying *applying, const struct node *node)
+{
+    struct topic_name name;
+    struct namespace *namespace;
+    TRY_AT(node, applying->error,
+           topic_name_parse(node_name(node), &applying->arena, &name, applying->error));
+    TRY(apply_obtain_namespace(applying, node, name.namespace, &namespace));
+    return apply_schemas(applying, node, namespace, name.base);
 }
 
 /* Subscriptions */
@@ -234,11 +253,7 @@ enum err apply_topic(struct applying *applying, const struct node *node)
     TRY(apply_subscription_rates(applying, node_get(body, "globalSubscriptionRates"), global));
     TRY(apply_subscription_rates(applying, node_get(body, "subscriptionRates"), local));
     TRY(apply_grants(applying, node_get(body, "grants"), local.namespace, name.full));
-
-    const struct node *schemas = node_get(body, "schemas");
-    TRY(node_expect(schemas, NODE_LIST, error));
-    node_each(schema, schemas)
-        TRY(apply_schema(applying, schema, local.family));
+    TRY(apply_schemas(applying, node_get(body, "schemas"), local.namespace, name.full));
 
     const struct node *subscriptions = node_get(body, "subscriptions");
     TRY(node_check_named(subscriptions, error));

@@ -72,9 +72,10 @@ static bool is_admissible(const struct schema_history *history, size_t place,
                          &(struct error){0}) == OK;
 }
 
-static json_t *export_schemas(const struct broker *broker, const struct family *family)
+static json_t *export_schemas(const struct broker *broker, const struct namespace *namespace,
+                              const char *topic)
 {
-    const struct schema_history *history = schemas_history(broker->schemas, family->name);
+    const struct schema_history *history = schemas_history(broker->schemas, topic);
     json_t *schemas = json_array();
     for (size_t i = 0; i < history->versions.count; i++) {
         const struct definition *definition = &history->versions.items[i]->definition;
@@ -82,10 +83,30 @@ static json_t *export_schemas(const struct broker *broker, const struct family *
         if (definition->data.size > 0)
             json_put(schema, "definition", definition_text(definition));
         put_sorted(schema, "properties", json_incref(definition->properties));
-        if (i > 0 && !is_admissible(history, i, schemas_strategy(family->namespace, family->name)))
+        if (i > 0 && !is_admissible(history, i, schemas_strategy(namespace, topic)))
             json_put(schema, "force", json_true());
         json_array_append_new(schemas, schema);
     }
+    return schemas;
+}
+
+/* Those that have come before their topics. */
+static json_t *export_early_schemas(const struct broker *broker)
+{
+    const struct registry *registry = &broker->registry;
+    json_t *names = schemas_names(broker->schemas), *schemas = json_object();
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_text_in(names, i);
+        char *other = text_format("non-persistent://%s", name);
+        const char *topic = text_after(other, "non-");
+        const struct namespace *namespace =
+            map_get_bytes(&registry->namespaces, name, strrchr(name, '/') - name);
+        if (namespace && !map_get(&registry->families, topic) &&
+            !map_get(&registry->families, other))
+            put_unless_empty(schemas, name, export_schemas(broker, namespace, topic));
+        free(other);
+    }
+    json_decref(names);
     return schemas;
 }
 
@@ -119,7 +140,7 @@ static json_t *export_topic(const struct broker *broker, const struct family *fa
     put_unless_empty(topic, "policies", export_policies(family->policies[SCOPE_LOCAL]));
     put_unless_empty(topic, "globalPolicies", export_policies(family->policies[SCOPE_GLOBAL]));
     put_sorted(topic, "grants", json_incref(grants));
-    put_unless_empty(topic, "schemas", export_schemas(broker, family));
+    put_unless_empty(topic, "schemas", export_schemas(broker, family->namespace, family->name));
     put_sorted(topic, "subscriptions", export_subscriptions(family));
     put_sorted(topic, "subscriptionRates", export_rates(family->subscription_rates[SCOPE_LOCAL]));
     put_sorted(topic, "globalSubscriptionRates",
@@ -198,6 +219,7 @@ json_t *setup_export(const struct broker *broker)
     put_sorted(setup, "resourceGroups", groups);
     put_sorted(setup, "tenants", tenants);
     put_sorted(setup, "namespaces", namespaces);
+    put_unless_empty(setup, "schemas", export_early_schemas(broker));
     put_sorted(setup, "topics", topics);
     return setup;
 }

@@ -5,16 +5,32 @@
 #include "admin/setup/node.h"
 #include "admin/setup/setup.h"
 
+/* A namespace's policies or, with `family`, one of a topic's two sets. */
+struct level {
+    struct namespace *namespace;
+    struct family *family;
+    enum scope scope;
+};
+
+/* A policy with its new value, which is NULL to remove it. */
+struct policy_change {
+    const struct node *node;
+    struct level level;
+    const struct policy *policy;
+    json_t *value;
+};
+
 struct applying {
     const struct admin *admin;
     struct broker *broker;
     struct registry *registry;
     struct arena arena;
-    json_t *kept;    /* released at the end */
-    json_t *changes; /* may be NULL */
-    json_t *grants;  /* each namespace's grants_export(), from before any change */
-    json_t *lines;   /* where each topic was named */
-    int64_t created; /* partitions, and subscriptions on each */
+    json_t *kept;                     /* released at the end */
+    json_t *changes;                  /* may be NULL */
+    json_t *grants;                   /* each namespace's grants_export(), from before any change */
+    json_t *lines;                    /* where each topic was named */
+    int64_t created;                  /* partitions, and subscriptions on each */
+    VEC(struct policy_change) limits; /* to be set last */
     struct error *error;
 };
 
@@ -38,21 +54,18 @@ enum err apply_grants(struct applying *applying, const struct node *node,
 
 /* apply_policies.c */
 
-/* A namespace's policies or, with `family`, one of a topic's two sets. */
-struct level {
-    struct namespace *namespace;
-    struct family *family;
-    enum scope scope;
-};
-
 enum err apply_policies(struct applying *applying, const struct node *node, struct level level);
 enum err apply_policy(struct applying *applying, const struct node *node, struct level level,
                       const struct policy *policy);
+enum err apply_limits(struct applying *applying);
 enum err apply_subscription_rates(struct applying *applying, const struct node *node,
                                   struct level level);
 
 /* apply_topic.c */
 enum err apply_topic(struct applying *applying, const struct node *node);
+
+/* The schemas of a topic that need not exist. */
+enum err apply_early_schemas(struct applying *applying, const struct node *node);
 
 /* Those under the key `properties` of `body`, or NULL. */
 enum err apply_read_properties(struct applying *applying, const struct node *body,

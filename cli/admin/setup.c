@@ -2,21 +2,20 @@
 #include "base/file.h"
 #include "cli/admin/call.h"
 
-static enum err export(struct call *call) {
-    TRY(call_send(call, call->verb->request));
-        if (text_equal(json_text_at(call->query, "format"), "yaml")){
-            fputs(call->rest.body.items, stdout);
-}
-else
+static enum err export_setup(struct call *call)
 {
-    json_dumpf(call->reply, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-    putchar('\n');
-}
-return OK;
+    TRY(call_send(call, call->verb->request));
+    if (text_equal(json_text_at(call->query, "format"), "yaml")) {
+        fputs(call->rest.body.items, stdout);
+    } else {
+        json_dumpf(call->reply, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+        putchar('\n');
+    }
+    return OK;
 }
 
 /* The broker reads the file, so that it is judged as one given to --init is. */
-static enum err apply(struct call *call)
+static enum err apply_setup(struct call *call)
 {
     const char *path = call_text(call, "file");
     bool dry_run = call_has(call, "dry");
@@ -43,12 +42,12 @@ static enum err apply(struct call *call)
 
 /* clang-format off */
 const struct verb export_verb =
-    VERB("export", "", "GET /geminga/v1/setup", "Write the broker's set-up, without its messages, as an init file", .run = export,
+    VERB("export", "", "GET /geminga/v1/setup", "Write the broker's set-up, without its messages, as an init file", .run = export_setup,
          FLAGS(MAY("--format", TEXT, "?format", "How to write it", .initial = "yaml", .choices = "yaml json")));
 
 const struct verb apply_verb =
     VERB("apply", "FILE", "POST /geminga/v1/setup", "Set up what an init file describes: all of it or, at a mistake, none. - is standard input",
-         .run = apply, FLAGS(MAY("--dry-run", ON, "dry", "Only check the file, and list what it would change")));
+         .run = apply_setup, FLAGS(MAY("--dry-run", ON, "dry", "Only check the file, and list what it would change")));
 
 const struct verb reset_verb =
     VERB("reset", "", "POST /geminga/v1/reset", "Return to the state just after the start, init file included. It needs --test-controls");

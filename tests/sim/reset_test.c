@@ -219,3 +219,39 @@ Test(reset, goes_on_without_its_caller_or_through_a_stop_but_a_crash_undoes_it)
         sim_stop(sim);
     }
 }
+
+/* Fills two ledgers, and has them offloaded at once. */
+static void offload(struct sim *sim)
+{
+    char *policy = text_format("{\"managedLedgerOffloadDriver\":\"filesystem\","
+                               "\"fileSystemURI\":\"file://%s/bucket\","
+                               "\"managedLedgerOffloadThresholdInBytes\":0,"
+                               "\"managedLedgerOffloadDeletionLagInMillis\":0}",
+                               sim->world.folder);
+    sim_set(sim, NAMESPACE "/offloadPolicies", policy);
+    free(policy);
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_fill(sim, "t", 10, 20 * KIB);
+    sim_advance(sim, SECONDS(5));
+}
+
+Test(reset, cancels_an_upload_but_cannot_return_to_messages_that_were_in_a_bucket)
+{
+    struct sim *sim = sim_start("managedLedgerMaxEntriesPerLedger=4",
+                                "managedLedgerMinLedgerRolloverTimeMinutes=0");
+    broker_enable_test_controls(sim->broker);
+    sim_hold(sim, LANE_REMOTE);
+    offload(sim);
+    cr_assert(!list_is_empty(&sim->world.jobs[LANE_REMOTE]));
+    expect_int(sim_admin(sim, "POST", RESET, NULL), 0);
+    sim_release(sim, LANE_REMOTE);
+    expect_json(sim, "/geminga/v1/setup", "{}");
+
+    offload(sim);
+    sim_restart(sim);
+    broker_enable_test_controls(sim->broker);
+    expect_int(sim_admin(sim, "POST", RESET, NULL), 409);
+    expect_contains(sim_reason(sim), "offloaded");
+    expect_int(sim_consumer(sim, "t", "s")->inbox.count, 10);
+    sim_stop(sim);
+}

@@ -14,7 +14,8 @@ static const char shop[] =
     "namespaces:\n"
     "  shop/web:\n"
     "    properties: {description: Orders, version: 007}\n"
-    "    policies: {retention: {time: 7d, size: 10G}, resourceGroup: batch}\n"
+    "    policies: {retention: {time: 7d, size: 10G}, resourceGroup: batch,\n"
+    "               maxSubscriptionsPerTopic: 1}\n"
     "    grants: {checkout: [produce]}\n"
     "    subscriptionRoles: {billing: [clerk]}\n"
     "    topicGrants: {shop/web/orders-partition-1: {auditor: [consume]}}\n"
@@ -46,7 +47,7 @@ static int64_t apply(struct sim *sim, const char *text)
 }
 
 /* The caller frees it. */
-static char *export(struct sim *sim, const char *format)
+static char *exported(struct sim *sim, const char *format)
 {
     expect_int(sim_admin(sim, "GET", text_short(SETUP "?format=%s", format).text, NULL), 200);
     return text_copy(strstr(sim->http_input.items, "\r\n\r\n") + 4);
@@ -54,14 +55,14 @@ static char *export(struct sim *sim, const char *format)
 
 static void expect_export(struct sim *sim, const char *format, const char *expected)
 {
-    char *actual = export(sim, format);
+    char *actual = exported(sim, format);
     expect_text(actual, expected);
     free(actual);
 }
 
 static void expect_mistake(struct sim *sim, const char *text, const char *complaint)
 {
-    char *before = export(sim, "yaml");
+    char *before = exported(sim, "yaml");
     int64_t barrier = store_barrier(sim->broker->store);
     int status = sim_admin(sim, "POST", SETUP, text);
     cr_assert(status == 400 || status == 413, "%.300s gave %s", text, sim->http_input.items);
@@ -75,7 +76,7 @@ static void expect_fixed_point(struct sim *sim)
 {
     static const char *const formats[] = {"yaml", "json"};
     for (size_t i = 0; i < LENGTH(formats); i++) {
-        char *text = export(sim, formats[i]);
+        char *text = exported(sim, formats[i]);
         struct sim *copy = sim_start();
         apply(copy, text);
         expect_export(copy, formats[i], text);
@@ -197,7 +198,7 @@ Test(setup, a_mistake_has_its_line_and_key_and_nothing_is_applied)
         {"  x: {subscriptions: [__compaction]}", "is the broker's own"},
         {"  x: {subscriptions: [{name: s}]}", "A list holds bare names"},
         {"  x: {subscriptions: {s: {position: middle}}}", "s.position: It must be earliest or"},
-        {"  x: {subscriptions: [a, b], policies: {maxSubscriptionsPerTopic: 1}}", "[1]: Exceed"},
+        {"  shop/web/x: {subscriptions: [a, b]}", "subscriptions[1]: Exceed the maximum number"},
         {"  x: {policies: {messageTtl: 1}}", "Did you mean messageTTL?"},
         {"  x: {policies: {maxTopicsPerNamespace: 1}}", "not among the policies of a topic"},
         {"  x: {policies: {messageTTL: 1M}}", "messageTTL: Expected a time with its unit"},
@@ -362,6 +363,18 @@ Test(setup, export_then_apply_then_export_is_a_fixed_point)
     sim_put(sim, TOPIC("a%3A%20%23b%C2%85"),
             "{\"\":\"\",\"~\":\"null\",\"1e3\":\" a\\n\\tb \\u2028\\ud83d\\ude00\\u007f\"}");
     sim_consumer(sim, "t", "reader", .reader = true);
+
+    sim_set(
+        sim, "/admin/v2/schemas/shop/web/later/schema",
+        "{\"type\":\"KEY_VALUE\",\"schema\":\"{\\\"key\\\":\\\"\\\",\\\"value\\\":\\\"\\\"}\"}");
+    expect_int(sim_admin(sim, "GET", SETUP, NULL), 200);
+    expect_contains(sim->http_input.items,
+                    "\"schemas\":{\"shop/web/later\":[{\"type\":\"KEY_VALUE\"");
+
+    /* Limits that are below what is there already. */
+    sim_put(sim, TOPIC("t/subscription/second"), NULL);
+    sim_set(sim, TOPIC("t/maxSubscriptionsPerTopic"), "1");
+    sim_set(sim, NAMESPACE "/maxTopicsPerNamespace", "1");
 
     /* A history that today's strategy would not have let in. */
     sim_put(sim, TOPIC("t/schemaCompatibilityStrategy"), "\"ALWAYS_COMPATIBLE\"");
