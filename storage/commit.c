@@ -10,9 +10,6 @@
 #define MOST_IN_FLIGHT 2
 #define MOST_UNCOMMITTED (48 * MIB)
 
-/* In LMDB even deleting needs free pages, and the intake has yet to be folded. */
-#define DISK_RESERVE (256 * MIB)
-
 static bool has_changes(const struct store *store)
 {
     return store->filling->batch.writes.count > 0 || !list_is_empty(&store->unsubmitted) ||
@@ -44,8 +41,7 @@ bool store_is_congested(const struct store *store)
 bool store_is_full(const struct store *store)
 {
     /* An append may be written twice, into the intake and out of it. */
-    return store->space.available - 2 * store->uncommitted_bytes <
-           min(DISK_RESERVE, store->space.disk_size / 4);
+    return store->space.available - 2 * store->uncommitted_bytes < store->space.reserve;
 }
 
 static void commit_run(struct job *job)

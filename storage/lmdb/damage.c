@@ -30,7 +30,7 @@ void damage_stop(const char *path, const char *cause)
 static struct {
     _Atomic(const struct db *) db;
     struct error message;
-    struct sigaction before;
+    struct sigaction before_bus, before_segv;
 } watched;
 
 static void on_fault(int signal, siginfo_t *info, UNUSED void *context)
@@ -41,8 +41,10 @@ static void on_fault(int signal, siginfo_t *info, UNUSED void *context)
             write(STDERR_FILENO, watched.message.message, strlen(watched.message.message));
         _exit(EXIT_FAILURE);
     }
-    sigaction(signal, &watched.before, NULL);
-    raise(signal);
+    sigaction(signal, signal == SIGBUS ? &watched.before_bus : &watched.before_segv, NULL);
+    /* A real fault comes again by itself, with its address. */
+    if (info->si_code <= 0)
+        raise(signal);
 }
 
 static void on_assertion(MDB_env *env, const char *message)
@@ -57,19 +59,21 @@ void fault_watch(struct db *db)
     mdb_env_set_assert(db->env, on_assertion);
     if (atomic_load(&watched.db))
         return;
-    error_format(
-        &watched.message, ERR_STORAGE,
-        "FATAL %s is damaged. It is cut short, or the disk cannot read it. " RECOVERY_ADVICE "\n",
-        db->path);
+    error_format(&watched.message, ERR_STORAGE,
+                 "FATAL %s is damaged. It is cut short, has a bad page, or the disk cannot read "
+                 "it. " RECOVERY_ADVICE "\n",
+                 db->path);
     atomic_store(&watched.db, db);
-    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
-              &watched.before);
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    sigaction(SIGBUS, &action, &watched.before_bus);
+    sigaction(SIGSEGV, &action, &watched.before_segv);
 }
 
 void fault_unwatch(struct db *db)
 {
     if (atomic_load(&watched.db) != db)
         return;
-    sigaction(SIGBUS, &watched.before, NULL);
+    sigaction(SIGBUS, &watched.before_bus, NULL);
+    sigaction(SIGSEGV, &watched.before_segv, NULL);
     atomic_store(&watched.db, NULL);
 }

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 _Static_assert(MDB_VERSION_MAJOR == 0, "LMDB 1.0 has another file format");
@@ -16,6 +15,9 @@ _Static_assert(MDB_VERSION_MAJOR == 0, "LMDB 1.0 has another file format");
 #define LARGEST_MAP (4096 * GIB)
 #define SMALLEST_MAP (64 * MIB)
 #define MOST_TOUCHED (64 * MIB)
+
+/* The trees of some 400 MB of messages. More would make the start grow with the backlog. */
+#define MOST_SCANNED_PAGES 256
 
 static enum err cannot_open(const struct db *db, int status, struct error *error)
 {
@@ -68,8 +70,7 @@ static int open_tables(struct db *db)
         mdb_txn_abort(txn);
         return status;
     }
-    db_measure(db, txn);
-    return mdb_txn_commit(txn);
+    return db_end_writing(db, txn);
 }
 
 /* LMDB does not say where its map is. But a short value lies inside a page of the map, and every
@@ -111,23 +112,31 @@ enum err db_map(struct db *db, unsigned flags, struct error *error)
     return OK;
 }
 
+static enum err create(struct db *db, const char *folder, struct error *error)
+{
+    struct db *draft;
+    TRY(db_open_draft(folder, &draft, error));
+    TRY(db_publish(draft, NULL, error));
+    return db_map(db, 0, error);
+}
+
+/* What is read here will be confirmed to clients, and a killed broker or a copy that was just
+ * restored may have left it in the page cache alone. */
+static enum err reopen(struct db *db, const char *folder, struct error *error)
+{
+    TRY(scan_briefly(db->path, MOST_SCANNED_PAGES, error));
+    TRY(db_map(db, 0, error));
+    int status = mdb_env_sync(db->env, true);
+    return status == 0 ? file_sync_folder(folder, error) : cannot_open(db, status, error);
+}
+
 static enum err open_in(struct db *db, const char *folder, struct error *error)
 {
     TRY(file_make_folders(folder, error));
     TRY(folder_lock(folder, &db->lock, error));
-    if (folder_has_store(folder)) {
-        TRY(scan_briefly(db->path, error));
-    } else {
-        struct db *draft;
-        TRY(db_open_draft(folder, &draft, error));
-        TRY(db_publish(draft, NULL, error));
-    }
-    TRY(db_map(db, 0, error));
+    TRY(folder_has_store(folder) ? reopen(db, folder, error) : create(db, folder, error));
     fault_watch(db);
-    /* What is read here will be confirmed to clients, and a killed broker or a copy that was just
-     * restored may have left it in the page cache alone. */
-    int status = mdb_env_sync(db->env, true);
-    return status == 0 ? file_sync_folder(folder, error) : cannot_open(db, status, error);
+    return OK;
 }
 
 enum err db_open(const char *folder, struct db **db, struct error *error)
@@ -188,52 +197,6 @@ void db_close(struct db *db)
 const char *db_path(const struct db *db)
 {
     return db->path;
-}
-
-/* LMDB lists its readers as text: a process, a thread and a commit, or a dash for none. */
-static int note_outsider(const char *line, void *found)
-{
-    long pid = strtol(line, NULL, 10);
-    *(bool *)found |= pid > 0 && pid != getpid() && !strchr(line, '-');
-    return 0;
-}
-
-/* While a backup reads, pages that are freed cannot be used again. */
-static bool is_pinned(const struct db *db)
-{
-    bool found = false;
-    mdb_reader_list(db->env, note_outsider, &found);
-    return found;
-}
-
-void db_measure(struct db *db, MDB_txn *txn)
-{
-    MDB_stat stat = {0};
-    int64_t used = 0;
-    for (int table = 0; table < TABLE_COUNT; table++)
-        if (mdb_stat(txn, db->tables[table], &stat) == 0)
-            used += stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
-    MDB_envinfo info;
-    mdb_env_info(db->env, &info);
-    int64_t file_size = (info.me_last_pgno + 1) * stat.ms_psize;
-    int64_t growth = info.me_mapsize - file_size;
-
-    int file;
-    struct statvfs disk;
-    db->space.disk_size = info.me_mapsize;
-    if (mdb_env_get_fd(db->env, &file) == 0 && fstatvfs(file, &disk) == 0 && disk.f_blocks > 0) {
-        growth = min(growth, disk.f_bavail * disk.f_frsize);
-        db->space.disk_size = min(db->space.disk_size, disk.f_blocks * disk.f_frsize);
-    }
-    db->space.used = used * stat.ms_psize;
-    db->space.available = growth;
-    if (growth > GIB || !is_pinned(db))
-        db->space.available += max(file_size - db->space.used, 0);
-}
-
-struct db_space db_space(const struct db *db)
-{
-    return db->space;
 }
 
 void db_release_pages(struct db *db)

@@ -25,7 +25,7 @@ enum err db_replace(struct db *to, struct db *from, struct error *error);
 
 struct db_space {
     int64_t available; /* bytes that could still be written: free pages, and free disk */
-    int64_t disk_size;
+    int64_t reserve;   /* of those, what is kept for acknowledging and deleting */
     int64_t used;
 };
 

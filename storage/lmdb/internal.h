@@ -17,7 +17,11 @@ struct db {
     char *path;
     int lock; /* on the folder, or -1 */
     int64_t page_size;
+
+    /* space.c */
     struct db_space space;
+    int64_t file_size, scattered;
+    int64_t recently_free[3]; /* bytes, after the latest commits */
 
     void *map; /* where LMDB has mapped the file */
     size_t map_size;
@@ -76,5 +80,5 @@ void fault_unwatch(struct db *db);
 /* Counts mapped bytes that were read, and releases them all once they are many. */
 void db_touch(struct db *db, size_t size);
 
-/* Updates `space` from inside a write transaction. */
-void db_measure(struct db *db, MDB_txn *txn);
+/* Commits a write transaction, and updates `space`. Returns LMDB's status. */
+int db_end_writing(struct db *db, MDB_txn *txn);

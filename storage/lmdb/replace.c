@@ -27,8 +27,7 @@ static int copy_tables(struct db *to, const struct db *from, MDB_txn *reading)
         mdb_txn_abort(writing);
         return status;
     }
-    db_measure(to, writing);
-    return mdb_txn_commit(writing);
+    return db_end_writing(to, writing);
 }
 
 enum err db_replace(struct db *to, struct db *from, struct error *error)

@@ -15,10 +15,6 @@
 #define SMALLEST_PAGE (4 * KIB)
 #define LARGEST_PAGE (32 * KIB)
 
-/* A start walks the free list, the index and the data only up to this many pages of tree each. That
- * is some 400 MB of messages. */
-#define BRIEF_PAGES 256
-
 /* What one header leads to. */
 struct snapshot {
     struct file_header header;
@@ -184,7 +180,7 @@ static bool walk(struct scan *scan, const struct snapshot *snapshot, bool broken
 {
     const struct file_header *header = &snapshot->header;
     bool is_short = header->last_page >= (size_t)(scan->file_size / scan->page_size);
-    bool reads_free = !scan->brief || is_short || pages_of(&header->free) <= BRIEF_PAGES;
+    bool reads_free = !scan->brief || is_short || pages_of(&header->free) <= scan->most_pages;
     bool knows_free = reads_free && tree_walk(scan, TREE_FREE, &header->free);
     if (is_short && is_cut_short(scan, header))
         scan_damage(scan, CUT_SHORT ": it has %" PRId64 " bytes of %zu", scan->file_size,
@@ -195,7 +191,7 @@ static bool walk(struct scan *scan, const struct snapshot *snapshot, bool broken
     for (int table = 0; table < TABLE_COUNT; table++) {
         const struct tree *tree = &snapshot->tables[table];
         bool skipped = scan->brief && (table == TABLE_INDEX || table == TABLE_DATA) &&
-                       tree->leaves > BRIEF_PAGES;
+                       tree->leaves > scan->most_pages;
         broken[table] = !skipped && !tree_walk(scan, table, tree);
         if (broken[table] && knows_free)
             items_forget_stale(scan, table);
@@ -265,10 +261,10 @@ static void keep_first(void *context, const char *what)
         error_format(first, ERR_STORAGE, "%s", what);
 }
 
-enum err scan_briefly(const char *path, struct error *error)
+enum err scan_briefly(const char *path, size_t most_pages, struct error *error)
 {
     struct error damage = {0};
-    struct scan scan = {path, keep_first, &damage, .brief = true};
+    struct scan scan = {path, keep_first, &damage, .brief = true, .most_pages = most_pages};
     enum err err = scan_open(&scan, error);
     scan_close(&scan);
     return err || !damage.code ? err : damage_error(path, damage.message, error);

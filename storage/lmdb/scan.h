@@ -27,6 +27,7 @@ struct scan {
 
     /* The rest is the scan's. */
     bool brief;
+    size_t most_pages;
     struct seqset used, free;
 };
 
@@ -36,9 +37,9 @@ struct scan {
 enum err scan_open(struct scan *scan, struct error *error);
 void scan_close(struct scan *scan);
 
-/* For a start: the same for the metadata, and for the other trees while they are small. Fails at
- * the first damage. */
-enum err scan_briefly(const char *path, struct error *error);
+/* For a start, which fails at any damage. It leaves out the free list, the index and the data if
+ * their trees have more than `most_pages` each, and reads no block. */
+enum err scan_briefly(const char *path, size_t most_pages, struct error *error);
 
 /* The items that share `major`. */
 struct scan_range {

@@ -161,12 +161,10 @@ enum err db_commit(struct db *db, const struct write_batch *batch, struct error 
     int status = mdb_txn_begin(db->env, NULL, 0, &writer.txn);
     if (status == 0) {
         status = apply(&writer, batch);
-        if (status == 0) {
-            db_measure(db, writer.txn);
-            status = mdb_txn_commit(writer.txn);
-        } else {
+        if (status == 0)
+            status = db_end_writing(db, writer.txn);
+        else
             mdb_txn_abort(writer.txn);
-        }
     }
     if (status_is_damage(status))
         return damage_error(db->path, mdb_strerror(status), error);

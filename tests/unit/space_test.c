@@ -1,0 +1,113 @@
+#include "tests/support/world.h"
+
+#include "storage/ledger.h"
+
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#define DISK_SIZE (32 * MIB)
+#define PAGE 4096
+
+static bool small_disk;
+
+/* Stands in front of the C library's. The small disk holds only this file. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int fstatvfs(int file, struct statvfs *disk)
+{
+    struct stat status;
+    if (!small_disk)
+        return statvfs(text_short("/proc/self/fd/%d", file).text, disk);
+    cr_assert(fstat(file, &status) == 0);
+    cr_assert(status.st_size <= DISK_SIZE, "The disk has overflowed");
+    *disk = (struct statvfs){.f_frsize = PAGE,
+                             .f_blocks = DISK_SIZE / PAGE,
+                             .f_bavail = (DISK_SIZE - status.st_size) / PAGE};
+    return 0;
+}
+
+struct fixture {
+    struct world world;
+    struct store *store;
+};
+
+static void start(struct fixture *fixture)
+{
+    struct error error;
+    small_disk = true;
+    world_init(&fixture->world, 1);
+    expect_int(store_open(&fixture->world.env, fixture->world.folder, MIB, &fixture->store, &error),
+               OK);
+}
+
+/* Lets the store go idle, too. */
+static void commit(struct fixture *fixture)
+{
+    for (int i = 0; i < 2; i++) {
+        world_set_clock(&fixture->world, fixture->world.env.now_ms + SECONDS(1));
+        env_begin_turn(&fixture->world.env);
+        do
+            store_end_turn(fixture->store);
+        while (world_run_job(&fixture->world, LANE_WRITER));
+    }
+}
+
+static void append(struct ledger *ledger, size_t size)
+{
+    static const uint8_t bytes[MIB];
+    ledger_append(ledger, &(struct entry_info){.messages = 1}, slice_of(bytes, size));
+}
+
+static struct ledger *fill(struct fixture *fixture)
+{
+    struct ledger *ledger = ledger_create(fixture->store);
+    while (!store_is_full(fixture->store)) {
+        append(ledger, 256 * KIB);
+        commit(fixture);
+    }
+    return ledger;
+}
+
+static void stop(struct fixture *fixture)
+{
+    store_close(fixture->store);
+    world_destroy(&fixture->world);
+}
+
+Test(space, a_commit_counts_as_soon_as_it_is_done)
+{
+    struct fixture fixture;
+    start(&fixture);
+    struct ledger *ledger = ledger_create(fixture.store);
+    for (int i = 0; i < 25; i++)
+        append(ledger, MIB);
+    store_end_turn(fixture.store);
+    world_run_job(&fixture.world, LANE_WRITER);
+    cr_assert(store_is_full(fixture.store));
+    stop(&fixture);
+}
+
+Test(space, scattered_free_pages_do_not_let_the_disk_overflow)
+{
+    struct fixture fixture;
+    VEC(struct ledger *) ledgers = {0};
+    start(&fixture);
+    while (!store_is_full(fixture.store)) {
+        for (int i = 0; i < 200; i++) {
+            vec_push(&ledgers, ledger_create(fixture.store));
+            append(*vec_last(&ledgers), 3000);
+        }
+        commit(&fixture);
+    }
+    for (size_t i = 0; i < ledgers.count; i += 2)
+        ledger_delete(ledgers.items[i]);
+    commit(&fixture);
+    cr_assert(!store_is_full(fixture.store));
+
+    ledger_delete(fill(&fixture));
+    for (size_t i = 1; i < ledgers.count; i += 2)
+        ledger_delete(ledgers.items[i]);
+    commit(&fixture);
+    cr_assert(!store_is_full(fixture.store));
+    vec_free(&ledgers);
+    stop(&fixture);
+}
