@@ -19,6 +19,7 @@ struct cold_read {
     struct job job;
     struct cursor *cursor; /* NULL once nobody wants the result */
     bool working;
+    int64_t wanted; /* beyond `from` if it was started ahead, and the cursor has come to it since */
     struct timer finish;
 
     /* The worker's: it reads from `from`, at most up to `to`, and stops in front of damage. */
@@ -93,7 +94,7 @@ static int64_t report(struct cold_read *read)
     free(cursor->failure);
     cursor->failure = NULL;
     /* Entries that were trimmed or offloaded meanwhile are missing for a good reason. */
-    if (read->entries.memory == 0 &&
+    if (read->entries.memory == 0 && read->wanted == read->from &&
         read->from >= max(ledger->first, remote || !ledger->remote ? 0 : ledger->local_first)) {
         struct position position = ledger_position(ledger, read->from);
         cursor->failure =
@@ -138,6 +139,7 @@ static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
         .job = {.run = run, .done = done},
         .cursor = cursor,
         .working = true,
+        .wanted = from,
         .finish.fire = finish,
         .store = ledger->store,
         .ledger_id = ledger->id,
@@ -165,6 +167,7 @@ void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
         (read->working || entry_queue_find(&read->entries, from))) {
         cursor->ahead = NULL;
         store->reads_ahead--;
+        read->wanted = from;
         if (!read->working)
             timer_start(store->env, &read->finish, report(read));
     } else {

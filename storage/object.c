@@ -77,11 +77,41 @@ static enum err verify(const struct upload *upload, int64_t offset, size_t size,
     return err;
 }
 
+/* An object is not read again until it is the only copy, so damage must not get into one. */
+static enum err check_entries(struct db *db, const struct object *object, struct error *error)
+{
+    struct db_view *view = db_view_new(db);
+    VEC(uint8_t) bytes = {0};
+    struct entry entry = {.seq = object->first};
+    for (int64_t unreleased = 0; entry.seq < object->end; entry.seq++) {
+        if (!index_read(view, object->ledger_id, entry.seq, &entry.info))
+            break;
+        vec_reserve(&bytes, entry.info.size);
+        entry.data = slice_of(bytes.items, entry.info.size);
+        if (!db_read(view, TABLE_DATA, object->ledger_id, entry.info.offset, entry.info.size,
+                     bytes.items) ||
+            !entry_is_sound(&entry))
+            break;
+        unreleased = (unreleased + entry.info.size) % VERIFY_STEP;
+        if (unreleased < entry.info.size)
+            db_view_release(view);
+    }
+    vec_free(&bytes);
+    db_view_free(view);
+    if (entry.seq == object->end)
+        return OK;
+    error_format(error, ERR_STORAGE,
+                 "A message with the ledger id %" PRId64 " does not match its checksum",
+                 object->segment_id);
+    return damage_error(db_path(db), error->message, error);
+}
+
 enum err object_upload(struct store *store, const struct object *object, bool retry,
                        struct error *error)
 {
     struct upload upload = {{object_size(object), read_source}, store->db, object, {0}};
     header_encode(object, upload.header);
+    TRY(check_entries(store->db, object, error));
     TRY(object->bucket->driver->put(object->bucket, object->key.text, &upload.source, retry,
                                     error));
     for (int64_t offset = 0; offset < upload.source.size; offset += VERIFY_STEP)
@@ -99,7 +129,8 @@ enum err object_read(struct store *store, const struct object *object, int64_t f
         vec_push(&found, entry);
     db_view_free(view);
     if (found.count == 0)
-        return error_set(error, ERR_STORAGE, "Its index row is missing or damaged");
+        return damage_error(db_path(store->db),
+                            "Its index row is missing or does not match its checksum", error);
 
     int64_t start = found.items[0].info.offset;
     size_t size = vec_last(&found)->info.offset + vec_last(&found)->info.size - start;

@@ -21,7 +21,8 @@ int64_t object_size(const struct object *object);
 
 /* These block, and are for LANE_REMOTE. */
 
-/* Stores it, reads it back and compares. Its entries must be settled: see ledger_settle(). */
+/* Checks its entries, stores it, reads it back and compares. Its entries must be settled: see
+ * ledger_settle(). */
 enum err object_upload(struct store *store, const struct object *object, bool retry,
                        struct error *error);
 

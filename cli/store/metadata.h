@@ -6,6 +6,3 @@
 /* Reports what does not fit, and leaves records that a broker can start from. Whatever is lost is
  * rebuilt so that it keeps the messages beneath it. */
 void metadata_mend(struct survey *survey);
-
-/* schemas.c */
-void schemas_mend(struct survey *survey);

@@ -1,10 +1,8 @@
 /* Messages name their schema by its version, and a history has no gaps. So when one version is
  * lost, those before it count as deleted, and the later ones keep their numbers. */
-#include "cli/store/metadata.h"
+#include "cli/store/mender.h"
 
 #include "base/bytes.h"
-#include "base/text.h"
-#include "broker/config/records.h"
 
 #define ID_WIDTH 8
 

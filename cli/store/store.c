@@ -44,8 +44,9 @@ static void on_finding(UNUSED void *context, const char *what)
 
 static struct short_text text_of_size(int64_t bytes)
 {
-    return bytes < 1000000 ? text_short("%.0f kB", (double)bytes / 1e3)
-                           : text_short("%.1f MB", (double)bytes / 1e6);
+    return bytes < 10000     ? text_short("%" PRId64 " bytes", bytes)
+           : bytes < 1000000 ? text_short("%.0f kB", (double)bytes / 1e3)
+                             : text_short("%.1f MB", (double)bytes / 1e6);
 }
 
 static void on_progress(void *context, int64_t done_bytes, int64_t total_bytes)

@@ -249,8 +249,8 @@ static void visit(struct pass *pass, struct entry entry)
     struct survey *survey = &pass->surveyor->survey;
     const struct survey_ledger *ledger = pass->ledger;
     bool local = is_local(pass, entry.seq);
-    if (local ? !find_bytes(pass, &entry)
-              : entry.seq >= ledger->first && !is_offloaded(ledger, entry.seq)) {
+    bool has_object = entry.info.flags == FILLER_FLAGS || is_offloaded(ledger, entry.seq);
+    if (local ? !find_bytes(pass, &entry) : entry.seq >= ledger->first && !has_object) {
         lose(pass, entry.seq, entry.seq + 1);
         write_filler(pass, entry.seq, entry.info);
         return;

@@ -2,9 +2,12 @@
 
 #include "base/file.h"
 #include "storage/cursor.h"
-#include "storage/lmdb/db.h"
+#include "storage/lmdb/folder.h"
+#include "storage/lmdb/pages.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct fixture {
     struct world world;
@@ -239,6 +242,146 @@ Test(store, a_damaged_intake_is_refused_by_name)
     tamper(&fixture, "precious", "previous", 8);
     expect_int(open_store(&fixture), ERR_STORAGE);
     expect_contains(fixture.error.message, "geminga.mdb is damaged");
+    world_destroy(&fixture.world);
+}
+
+static void no_damage(UNUSED void *context, const char *what)
+{
+    cr_assert_fail("%s", what);
+}
+
+/* Where in the closed store's file the table's last value is. */
+static int64_t last_value(const struct fixture *fixture, enum table table)
+{
+    struct error error;
+    char *path = folder_store_path(fixture->world.folder);
+    struct scan scan = {path, no_damage, .file = -1};
+    expect_int(scan_open(&scan, &error), OK);
+    int64_t offset = vec_last(&scan.items[table])->offset;
+    scan_close(&scan);
+    free(path);
+    return offset;
+}
+
+static int open_file(const struct fixture *fixture)
+{
+    char *path = folder_store_path(fixture->world.folder);
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    free(path);
+    return file;
+}
+
+static void flip(const struct fixture *fixture, int64_t offset, uint8_t mask)
+{
+    uint8_t byte;
+    int file = open_file(fixture);
+    cr_assert(pread(file, &byte, 1, offset) == 1 &&
+              pwrite(file, &(uint8_t){byte ^ mask}, 1, offset) == 1);
+    close(file);
+}
+
+/* Leaves a closed store with one ledger of so many entries, and returns its id. */
+static int64_t store_entries(struct fixture *fixture, int count)
+{
+    struct ledger *ledger = start(fixture);
+    int64_t id = ledger->id;
+    for (int i = 0; i < count; i++)
+        append_text(ledger, "ten bytes.");
+    close_store(fixture, true);
+    return id;
+}
+
+static void expect_refusal(struct fixture *fixture, const char *cause)
+{
+    expect_int(open_store(fixture), ERR_STORAGE);
+    expect_contains(fixture->error.message, "geminga.mdb is damaged");
+    expect_contains(fixture->error.message, cause);
+    expect_contains(fixture->error.message, "geminga store salvage");
+}
+
+Test(store, a_damaged_row_hides_only_its_own_entry)
+{
+    struct fixture fixture;
+    int64_t id = store_entries(&fixture, 5);
+    flip(&fixture, last_value(&fixture, TABLE_INDEX), 1);
+    flip(&fixture, last_value(&fixture, TABLE_INDEX) + 2 * ROW_SIZE, 1);
+
+    expect_int(open_store(&fixture), OK);
+    struct ledger *ledger = ledger_find(fixture.store, id);
+    struct cursor *cursor = cursor_create(ledger, 0, false);
+    expect_int(ledger_search(ledger, 0, BY_OFFSET, 31), 4);
+    expect_int(ledger_mark(ledger, 2).messages, 2);
+    cr_assert(read_entry(&fixture, cursor, 1) && !read_entry(&fixture, cursor, 2));
+    expect_contains(cursor->failure, "Cannot read message 2:2");
+    cursor_reset(cursor, 3);
+    cr_assert(read_entry(&fixture, cursor, 3));
+    close_store(&fixture, false);
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_file_that_is_cut_short_or_emptied_is_refused)
+{
+    struct fixture fixture;
+    store_entries(&fixture, 10000);
+    int file = open_file(&fixture);
+    for (int64_t size = lseek(file, 0, SEEK_END) - 1; size >= 0; size = size ? size / 3 : -1) {
+        expect_int(ftruncate(file, size), 0);
+        expect_refusal(&fixture, "cut short");
+        expect_int(lseek(file, 0, SEEK_END), size);
+    }
+    close(file);
+    world_destroy(&fixture.world);
+}
+
+/* The blocks of a ledger that is deleted in the commit that folds it are never written. */
+Test(store, a_file_may_lack_pages_that_are_free)
+{
+    static const uint8_t bytes[MIB];
+    struct fixture fixture;
+    struct db *db;
+    store_entries(&fixture, 1);
+    expect_int(db_open(fixture.world.folder, &db, &fixture.error), OK);
+    for (int i = 0; i < 10; i++) {
+        struct write_batch batch = {0};
+        write_batch_extend(&batch, TABLE_DATA, 9, 0);
+        memcpy(write_batch_reserve(&batch, i < 9 ? 1 : MIB), bytes, i < 9 ? 1 : MIB);
+        write_batch_delete_range(&batch, (struct key){TABLE_DATA, 9, 0}, INT64_MAX);
+        expect_int(db_commit(db, &batch, &fixture.error), OK);
+        write_batch_free(&batch);
+    }
+    db_close(db);
+    int file = open_file(&fixture);
+    cr_assert(lseek(file, 0, SEEK_END) < MIB);
+    close(file);
+    expect_int(open_store(&fixture), OK);
+    close_store(&fixture, false);
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_damaged_key_hides_nothing_in_silence)
+{
+    struct fixture fixture;
+    store_entries(&fixture, ROWS_PER_BLOCK + 1);
+    const int64_t low_byte_of_major = -9;
+    int64_t record = last_value(&fixture, TABLE_LEDGERS), block = last_value(&fixture, TABLE_INDEX);
+    flip(&fixture, record + low_byte_of_major, 64);
+    expect_refusal(&fixture, "does not match its checksum");
+    flip(&fixture, record + low_byte_of_major, 64);
+    flip(&fixture, block + low_byte_of_major, 64);
+    expect_refusal(&fixture, "lacks entries");
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_damaged_header_does_not_bring_back_an_older_commit)
+{
+    struct fixture fixture;
+    store_entries(&fixture, 1);
+    for (int64_t page = 0; page < HEADER_PAGES; page++) {
+        int64_t number = page * sysconf(_SC_PAGESIZE) + offsetof(struct file_header, commit);
+        flip(&fixture, number, 64);
+        expect_refusal(&fixture, "misnumbered");
+        flip(&fixture, number, 64);
+    }
     world_destroy(&fixture.world);
 }
 
