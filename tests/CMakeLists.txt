@@ -1,9 +1,31 @@
 pkg_check_modules(criterion REQUIRED QUIET IMPORTED_TARGET criterion)
 
+# What `geminga store` knows of the broker's records.
+file(GLOB sources CONFIGURE_DEPENDS ../cli/store/*.c)
+list(FILTER sources EXCLUDE REGEX "/store\\.c$")
+add_library(mending STATIC ${sources})
+target_link_libraries(mending PUBLIC admin)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 foreach(suite unit sim)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.c)
   add_executable(${suite}_tests ${sources} ${support_sources})
-  target_link_libraries(${suite}_tests PRIVATE admin PkgConfig::criterion)
+  target_link_libraries(${suite}_tests PRIVATE mending PkgConfig::criterion)
   target_compile_options(${suite}_tests PRIVATE -Wno-missing-prototypes)
+  target_compile_definitions(${suite}_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 endforeach()
+
+# The simulator without Criterion, for plain programs. They are built only when asked for.
+add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/peer.c support/sim.c support/world.c)
+target_include_directories(plain_sim BEFORE PUBLIC torture/shim)
+target_link_libraries(plain_sim PUBLIC mending)
+
+file(GLOB sources CONFIGURE_DEPENDS torture/*.c)
+add_executable(torture EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(torture PRIVATE plain_sim)
+foreach(function log_fatal log_error log_warn scan_briefly)
+  target_link_options(torture PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+add_executable(make_fixture EXCLUDE_FROM_ALL fixtures/make.c)
+target_link_libraries(make_fixture PRIVATE plain_sim)

@@ -1,0 +1,176 @@
+"""`geminga store`, beside a real broker."""
+
+import os
+import subprocess
+import threading
+
+import pytest
+from harness import (
+    BINARY,
+    TOPICS,
+    Broker,
+    drain,
+    eventually,
+    numbers,
+    publish,
+    read_all,
+    receive,
+    subscribe,
+    texts,
+)
+
+
+def store(verb, folder, *flags, code=0):
+    command = [BINARY, "store", verb, "--data-dir", folder, *flags]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def contents(folder):
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+
+
+def replace(folder, old, new):
+    path = folder / "geminga.mdb"
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+
+
+@pytest.fixture
+def stopped(tmp_path):
+    """A broker that has stopped, with three messages for a subscription, and their ids."""
+    broker = Broker(tmp_path).start()
+    client = broker.client()
+    subscribe(client).close()
+    broker.ids = publish(client, ["first", "precious", "third"])
+    client.close()
+    broker.stop()
+    return broker
+
+
+def test_a_store_left_by_a_kill_is_sound_and_the_check_changes_nothing(broker, client):
+    publish(client, numbers(100))
+    assert "Messages: 100," in store("check", broker.data)
+    broker.kill()
+    before = contents(broker.data)
+    assert "geminga.mdb is sound" in store("check", broker.data)
+    assert contents(broker.data) == before
+    broker.start()
+
+
+def test_a_backup_under_load_restores_all_that_was_confirmed_before_it(broker, client, tmp_path):
+    consumer = subscribe(client)
+    producer = client.create_producer("t")
+    confirmed, stopping = [], threading.Event()
+
+    def write():
+        while not stopping.is_set():
+            confirmed.append(producer.send(f"{len(confirmed)}{' ' * 20_000}".encode()))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        receive(consumer, 10, ack=True)
+        eventually(lambda: len(confirmed) > 300)
+        broker.admin("PUT", f"{TOPICS}/t/subscription/late")
+        least = len(confirmed)
+        store("backup", broker.data, "--to", tmp_path / "restored/data")
+    finally:
+        stopping.set()
+        writer.join()
+
+    restored = Broker(tmp_path / "restored").start()
+    other = restored.client()
+    try:
+        messages = read_all(other)
+        assert len(messages) >= least
+        assert [text.strip() for text in texts(messages)] == numbers(len(messages))
+        assert [m.message_id().entry_id() for m in messages] == list(range(len(messages)))
+        assert sorted(restored.admin("GET", f"{TOPICS}/t/subscriptions")) == ["late", "s"]
+    finally:
+        other.close()
+        restored.stop()
+
+
+def test_damage_is_named_and_the_rest_is_salvaged(stopped, start_broker, tmp_path):
+    replace(stopped.data, b"precious", b"previous")
+    before = contents(stopped.data)
+    lost = f"Lost message {stopped.ids[1].ledger_id()}:1 of persistent://public/default/t\n"
+    report = store("check", stopped.data, code=1)
+    assert lost in report
+    assert "geminga store salvage --data-dir" in report
+
+    assert "Nothing was written" in store("backup", stopped.data, "--to", tmp_path / "b", code=1)
+    assert not list((tmp_path / "b").glob("geminga.mdb*"))
+    assert "Nothing was written" in store("compact", stopped.data, code=1)
+    assert lost in store("salvage", stopped.data, "--to", tmp_path / "salvaged", code=3)
+    assert contents(stopped.data) == before
+
+    stopped.data.rename(tmp_path / "damaged")
+    (tmp_path / "salvaged").rename(stopped.data)
+    store("check", stopped.data)
+    client = start_broker().client()
+    consumer = subscribe(client)
+    messages = receive(consumer, 2) + drain(consumer)
+    assert texts(messages) == ["first", "third"]
+    assert str(messages[1].message_id()) == str(stopped.ids[2])
+    client.close()
+
+
+@pytest.mark.parametrize("content", [b"", b"no store", bytes(range(256)) * 400], ids=len)
+def test_a_file_that_is_no_store_is_neither_served_nor_replaced(stopped, content):
+    (stopped.data / "geminga.mdb").write_bytes(content)
+    assert "is damaged" in store("check", stopped.data, code=1)
+    start = subprocess.run(stopped.command(), capture_output=True, text=True, timeout=60)
+    assert start.returncode == 1
+    assert "geminga.mdb is damaged" in start.stderr
+    assert (stopped.data / "geminga.mdb").read_bytes() == content
+
+
+def test_a_file_cut_short_under_a_running_broker_stops_it_with_advice(stopped):
+    broker = stopped.start()
+    os.truncate(broker.data / "geminga.mdb", 8192)
+    with pytest.raises(OSError):  # noqa: PT011
+        broker.admin("GET", f"{TOPICS}/t/subscription/s/position/1")
+    assert broker.process.wait(60) == 1
+    assert "geminga.mdb is damaged. It is cut short" in broker.log.read_text()
+
+
+def test_a_newer_format_is_refused_untouched(stopped, tmp_path):
+    replace(stopped.data, b"format\0\0\0\1", b"format\0\0\0\2")
+    before = contents(stopped.data)
+    for verb, *flags in (["check"], ["compact"], ["salvage", "--to", tmp_path / "new"]):
+        assert "has storage format 2" in store(verb, stopped.data, *flags, code=1)
+    start = subprocess.run(stopped.command(), capture_output=True, text=True, timeout=60)
+    assert "has storage format 2" in start.stderr
+    assert contents(stopped.data) == before
+
+
+def test_compacting_gives_space_back(broker, client):
+    path = broker.data / "geminga.mdb"
+    publish(client, ["kept"])
+    publish(client, [" " * 1_000_000] * 20, "large")
+    broker.admin("DELETE", f"{TOPICS}/large")
+    assert "in use" in store("compact", broker.data, code=1)
+    broker.stop()
+    path.chmod(0o600)
+    assert path.stat().st_size > 20_000_000
+
+    store("compact", broker.data)
+    assert path.stat().st_size < 200_000
+    assert path.stat().st_mode & 0o777 == 0o600
+    broker.start()
+    assert texts(read_all(client)) == ["kept"]
+
+
+def test_mistakes_are_refused(stopped, tmp_path):
+    before = contents(stopped.data)
+    assert "There is no store" in store("check", tmp_path / "nowhere", code=1)
+    assert not (tmp_path / "nowhere").exists()
+    assert "Give --to" in store("backup", stopped.data, code=2)
+    assert "has a store already" in store("backup", stopped.data, "--to", stopped.data, code=1)
+    assert "Cannot create" in store(
+        "salvage", stopped.data, "--to", stopped.data / "geminga.mdb/x", code=1
+    )
+    assert contents(stopped.data) == before

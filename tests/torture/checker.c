@@ -1,0 +1,288 @@
+/* The one checker. It knows the broker only as clients do. */
+#include "tests/torture/history.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#define PROBE "-1"
+
+/* More than a message's checksum and metadata take. */
+#define MOST_OVERHEAD 100
+
+struct check {
+    const struct history *history;
+    struct sim *sim;
+    enum rigour rigour;
+    struct verdict verdict;
+    struct map outcomes; /* what each transaction was first seen to be, by its id */
+    int64_t last_seen[TOPICS];
+};
+
+static const char committed[] = "committed", aborted[] = "aborted";
+
+#define require(check, condition, ...) \
+    cr_assert((check)->rigour == RIGOUR_SALVAGED || (condition), __VA_ARGS__)
+
+/* For what damage may excuse. */
+static void expect_progress(struct check *check, bool progress, const char *what, int topic)
+{
+    cr_assert(progress || check->rigour == RIGOUR_DAMAGED, "%s is stuck: %s", topic_names[topic],
+              what);
+    check->verdict.stuck |= !progress;
+}
+
+static int64_t number_of(const struct received *received)
+{
+    return strtol(received->text.text, NULL, 10);
+}
+
+/* Transactions are whole: every sign of one must agree with every other, and with its client. */
+static void note_outcome(struct check *check, const struct txn_history *txn, bool took_effect)
+{
+    const char *outcome = took_effect ? committed : aborted;
+    const char *earlier = map_get_id(&check->outcomes, (int64_t)txn->id);
+    require(check, took_effect ? txn->commit.asked : !txn->commit.confirmed,
+            "Transaction %" PRIu64 " is %s, which is not what its client was told", txn->id,
+            outcome);
+    require(check, !earlier || earlier == outcome, "Transaction %" PRIu64 " is not whole", txn->id);
+    if (!earlier)
+        map_put_id(&check->outcomes, (int64_t)txn->id, (void *)outcome);
+}
+
+/* Nothing is made up, doubled, reordered or renamed. The client has verified each checksum. */
+static void check_inbox(struct check *check, int topic, const struct peer *consumer, size_t count)
+{
+    const struct history *history = check->history;
+    for (size_t i = 0; i < count; i++) {
+        const struct received *received = &consumer->inbox.items[i];
+        int64_t number = number_of(received);
+        cr_assert(number >= 0 && number < (int64_t)history->messages.count, "A message is made up");
+        const struct sent *sent = &history->messages.items[number];
+        cr_assert(sent->topic == topic && received->size > sent->size &&
+                      received->size < sent->size + MOST_OVERHEAD,
+                  "Message %" PRId64 " is not what was sent to %s", number, topic_names[topic]);
+        cr_assert(i == 0 || (number_of(received - 1) < number &&
+                             comes_before(received[-1].position, received->position)),
+                  "Message %" PRId64 " is doubled or out of order", number);
+        require(check, sent->life == history->topics[topic].life,
+                "Message %" PRId64 " is of a topic that was deleted", number);
+        require(check, !sent->confirmed || same_position(sent->position, received->position),
+                "Message %" PRId64 " has another id", number);
+        check->last_seen[topic] = max(check->last_seen[topic], number);
+    }
+}
+
+static void judge(struct check *check, int64_t number, int subscription, bool delivered,
+                  bool passed)
+{
+    const struct sent *sent = &check->history->messages.items[number];
+    const struct promise *ack = &sent->acks[subscription];
+    const struct txn_history *acked_in = subscription == SUBSCRIPTION_HOLES ? sent->acked_in : NULL;
+    require(check, !(delivered && ack->confirmed),
+            "Message %" PRId64 " has come back after its acknowledgement", number);
+    if (delivered && sent->sent_in)
+        note_outcome(check, sent->sent_in, true);
+    if (!sent->confirmed || ack->asked)
+        return;
+    bool known = delivered || passed;
+    if (acked_in && known) {
+        note_outcome(check, acked_in, !delivered);
+    } else if (sent->sent_in && !sent->sent_in->commit.confirmed) {
+        if (known)
+            note_outcome(check, sent->sent_in, delivered);
+    } else if (!acked_in) {
+        require(check, delivered || !passed, "Message %" PRId64 " of %s is lost", number,
+                topic_names[sent->topic]);
+        check->verdict.owed++;
+        check->verdict.missing += !delivered;
+    }
+}
+
+/* Whatever comes before the probe is all that there is. */
+static size_t count_before_probe(const struct peer *consumer, bool *has_probe)
+{
+    *has_probe = consumer->inbox.count > 0 && number_of(vec_last(&consumer->inbox)) < 0;
+    return consumer->inbox.count - *has_probe;
+}
+
+static void check_subscription(struct check *check, int topic, int subscription,
+                               const struct peer *consumer)
+{
+    const struct history *history = check->history;
+    bool complete;
+    size_t count = count_before_probe(consumer, &complete), next = 0;
+    check_inbox(check, topic, consumer, count);
+    for (int64_t number = 0; number < (int64_t)history->messages.count; number++) {
+        const struct sent *sent = &history->messages.items[number];
+        bool delivered = next < count && number_of(&consumer->inbox.items[next]) == number;
+        next += delivered;
+        if (sent->topic == topic && sent->life == history->topics[topic].life)
+            judge(check, number, subscription, delivered, complete || next < count);
+    }
+    expect_progress(check, complete, "a new message does not arrive", topic);
+}
+
+/* Each key has its latest confirmed value, or a later one. */
+static void check_compacted(struct check *check, const struct peer *reader)
+{
+    const struct history *history = check->history;
+    bool complete;
+    size_t count = count_before_probe(reader, &complete);
+    check_inbox(check, TOPIC_TABLE, reader, count);
+    int64_t latest[KEYS];
+    memset(latest, -1, sizeof(latest));
+    for (size_t i = 0; i < count; i++) {
+        int64_t number = number_of(&reader->inbox.items[i]);
+        latest[history->messages.items[number].key] = number;
+        if (history->messages.items[number].sent_in)
+            note_outcome(check, history->messages.items[number].sent_in, true);
+    }
+    expect_progress(check, complete, "a new message does not reach a compacted reader",
+                    TOPIC_TABLE);
+    vec_each(sent, &history->messages)
+        if (complete && sent->topic == TOPIC_TABLE && sent->confirmed &&
+            (!sent->sent_in || sent->sent_in->commit.confirmed))
+            require(check, latest[sent->key] >= sent - history->messages.items,
+                    "Compaction has lost the latest value of key %d", sent->key);
+}
+
+/* Returns whether the topic is there. */
+static bool check_existence(struct check *check, int which)
+{
+    const struct topic_history *topic = &check->history->topics[which];
+    int status = sim_admin(check->sim, "GET", topic_path(which, "/subscriptions").text, NULL);
+    if (status == 404) {
+        require(check, !topic->created.confirmed || topic->deleted.asked, "%s is lost",
+                topic_names[which]);
+        return false;
+    }
+    require(check, status == 200 && !topic->deleted.confirmed, "%s is back after its deletion",
+            topic_names[which]);
+    require(check,
+            !topic->created.confirmed ||
+                (json_has_text(check->sim->reply, "s0") && json_has_text(check->sim->reply, "s1")),
+            "%s has lost a subscription", topic_names[which]);
+    return true;
+}
+
+/* Sends the probe, which must get an id above any that the topic's name has had. Returns how far
+ * the broker says that the producer had come. */
+static int64_t send_probe(struct check *check, int topic)
+{
+    const struct history *history = check->history;
+    struct peer *producer = sim_connect(check->sim);
+    producer->name = "writer";
+    cr_assert(peer_produce(producer, topic_names[topic]), "%s", producer->refusal.message);
+    producer->sequence_id = history->messages.count;
+    peer_send(producer, PROBE, "probe");
+    sim_advance(check->sim, 10);
+    cr_assert(producer->receipts.count == 1, "%s takes no message", topic_names[topic]);
+    vec_each(sent, &history->messages)
+        cr_assert(sent->topic != topic || !sent->confirmed ||
+                      comes_before(sent->position, producer->receipts.items[0]),
+                  "%s has given out an id again", topic_names[topic]);
+    return producer->last_sequence_id;
+}
+
+/* A producer that starts again must neither double a message nor skip one. */
+static void check_deduplication(struct check *check, int64_t last_sequence_id)
+{
+    const struct history *history = check->history;
+    int64_t stored = check->last_seen[TOPIC_QUEUE];
+    vec_each(sent, &history->messages)
+        if (sent->topic == TOPIC_QUEUE && sent->confirmed)
+            stored = max(stored, sent - history->messages.items);
+    require(check, last_sequence_id >= stored, "Deduplication has forgotten a message");
+    require(check,
+            last_sequence_id <= stored || check->verdict.stuck ||
+                history->messages.items[last_sequence_id].sent_in,
+            "Deduplication remembers a message that is not there");
+}
+
+static void check_backlog(struct check *check, int topic, struct peer *const *consumers)
+{
+    for (int i = 0; i < SUBSCRIPTIONS && !check->verdict.stuck; i++) {
+        peer_ack(consumers[i], vec_last(&consumers[i]->inbox)->position, .cumulative = true);
+        expect_int(sim_number(check->sim, topic_path(topic, "/stats").text,
+                              text_short("subscriptions.s%d.msgBacklog", i).text),
+                   0);
+    }
+}
+
+static void check_topic(struct check *check, int topic)
+{
+    struct sim *sim = check->sim;
+    if (!check_existence(check, topic) && check->rigour != RIGOUR_SALVAGED)
+        return;
+    if (check->rigour == RIGOUR_SALVAGED) {
+        sim_admin(sim, "PUT", "/admin/v2/tenants/public", TENANT_INFO);
+        sim_admin(sim, "PUT", topic == TOPIC_COLD ? COLD_NAMESPACE : NAMESPACE, NULL);
+    }
+    struct peer *consumers[SUBSCRIPTIONS], *reader = NULL;
+    for (int i = 0; i < SUBSCRIPTIONS; i++)
+        consumers[i] =
+            sim_consumer(sim, topic_names[topic], text_short("s%d", i).text, .permits = 1000000);
+    if (topic == TOPIC_TABLE)
+        reader = sim_consumer(sim, topic_names[topic], "reader", .permits = 1000000, .reader = true,
+                              .compacted = true);
+    int64_t last_sequence_id = send_probe(check, topic);
+    for (int i = 0; i < SUBSCRIPTIONS; i++)
+        check_subscription(check, topic, i, consumers[i]);
+    if (reader)
+        check_compacted(check, reader);
+    if (topic == TOPIC_QUEUE && check->history->prepared.confirmed)
+        check_deduplication(check, last_sequence_id);
+    check_backlog(check, topic, consumers);
+}
+
+static int64_t read_counter(struct sim *sim, int which)
+{
+    if (which == COUNTER_POLICY) {
+        sim_admin(sim, "GET", NAMESPACE "/maxProducersPerTopic", NULL);
+        return max(json_integer_value(sim->reply) - 1000, 0);
+    }
+    if (which == COUNTER_TENANTS) {
+        sim_admin(sim, "GET", "/admin/v2/tenants", NULL);
+        return (int64_t)json_array_size(sim->reply) - 2;
+    }
+    sim_admin(sim, "GET", "/admin/v2/schemas/public/default/typed/schemas", NULL);
+    return (int64_t)json_array_size(json_object_get(sim->reply, "getSchemaResponses"));
+}
+
+/* The simulator has made a store of its own, which these files replace. */
+static void move_in(const char *folder)
+{
+    cr_assert(unlink("geminga.mdb") == 0);
+    DIR *listing = opendir(folder);
+    cr_assert(listing);
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        char *path = text_format("%s/%s", folder, entry->d_name);
+        cr_assert(*entry->d_name == '.' || rename(path, entry->d_name) == 0);
+        free(path);
+    }
+    closedir(listing);
+}
+
+struct verdict check_store(const struct history *history, const char *folder, enum rigour rigour)
+{
+    struct check check = {history, workload_sim(1), rigour, .last_seen = {-1, -1, -1, -1}};
+    move_in(folder);
+    world_set_clock(&check.sim->world, history->sim->world.env.now_ms);
+    sim_crash_and_restart(check.sim);
+    /* Open transactions time out, and whatever was under way has time to go wrong. */
+    sim_advance(check.sim, MINUTES(61));
+
+    for (int topic = 0; topic < TOPICS; topic++)
+        check_topic(&check, topic);
+    for (int which = 0; which < COUNTERS; which++) {
+        const struct counter *counter = &history->counters[which];
+        int64_t value = read_counter(check.sim, which);
+        require(&check, value >= counter->confirmed && value <= counter->asked,
+                "Admin counter %d is %" PRId64 ", though %" PRId64 " was confirmed", which, value,
+                counter->confirmed);
+    }
+    map_clear(&check.outcomes, NULL);
+    sim_stop(check.sim);
+    cr_assert(chdir(history->sim->world.folder) == 0);
+    return check.verdict;
+}

@@ -1,0 +1,214 @@
+/* torture TRIAL FIRST-SEED COUNT */
+#include "tests/torture/trial.h"
+
+#include "cli/store/metadata.h"
+
+#include <ftw.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LONGEST_CHILD_S 120
+
+/* Not the code with which a broker stops. */
+#define EXIT_BROKEN 3
+
+static struct {
+    char *folder;
+    bool is_child;
+    char description[256];
+    void (*on_death)(void *context, const char *message);
+    void *context;
+    struct complaints complaints;
+    struct error last_complaint, first_finding;
+} trial;
+
+void trial_describe(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(trial.description, sizeof(trial.description), format, arguments);
+    va_end(arguments);
+}
+
+void trial_on_death(void (*handler)(void *context, const char *message), void *context)
+{
+    trial.on_death = handler;
+    trial.context = context;
+}
+
+struct complaints *trial_complaints(void)
+{
+    return &trial.complaints;
+}
+
+static _Noreturn void die(const char *place, const char *message)
+{
+    void (*handler)(void *, const char *) = trial.on_death;
+    trial.on_death = NULL;
+    disk_freeze();
+    if (handler)
+        handler(trial.context, message);
+    fprintf(stderr, "FAILED at %s\n  %s:%s\n", trial.description, place, message);
+    if (trial.first_finding.code)
+        fprintf(stderr, "  The check had found: %s\n", trial.first_finding.message);
+    if (trial.last_complaint.code)
+        fprintf(stderr, "  The broker had logged: %s\n", trial.last_complaint.message);
+    _exit(EXIT_BROKEN);
+}
+
+#define FORMAT_MESSAGE(message)                             \
+    char message[4 * KIB];                                  \
+    va_list arguments;                                      \
+    va_start(arguments, format);                            \
+    vsnprintf(message, sizeof(message), format, arguments); \
+    va_end(arguments)
+
+void assertion_failed(const char *file, int line, const char *condition, const char *format, ...)
+{
+    FORMAT_MESSAGE(message);
+    die(text_short("%s:%d", basename(file), line).text, message[1] ? message : condition);
+}
+
+/* The linker puts these in the place of base/log.h's. */
+
+_Noreturn void __wrap_log_fatal(const char *format, ...) PRINTF(1, 2);
+void __wrap_log_error(const char *format, ...) PRINTF(1, 2);
+void __wrap_log_warn(const char *format, ...) PRINTF(1, 2);
+
+void __wrap_log_fatal(const char *format, ...)
+{
+    FORMAT_MESSAGE(message);
+    die("The broker has stopped", message);
+}
+
+static void note_complaint(const char *message)
+{
+    error_format(&trial.last_complaint, ERR_STORAGE, "%s", message);
+    trial.complaints.advised |= strstr(message, "geminga.mdb") && strstr(message, "store salvage");
+    trial.complaints.undone |= strstr(message, " is undone") != NULL;
+    if (text_after(message, "Broken invariant"))
+        die("The broker has stopped", message);
+}
+
+void __wrap_log_error(const char *format, ...)
+{
+    FORMAT_MESSAGE(message);
+    note_complaint(message);
+}
+
+void __wrap_log_warn(const char *format, ...)
+{
+    FORMAT_MESSAGE(message);
+    note_complaint(message);
+}
+
+static int remove_one(const char *path, UNUSED const struct stat *status, UNUSED int kind,
+                      UNUSED struct FTW *place)
+{
+    return remove(path);
+}
+
+static void remove_all(const char *folder)
+{
+    nftw(folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+char *trial_folder(const char *name)
+{
+    char *folder = text_format("%s/%s", trial.folder, name);
+    remove_all(folder);
+    cr_assert(mkdir(folder, 0777) == 0);
+    return folder;
+}
+
+/* A child may end in the middle of a simulator. So each leaves a link to its folder, by which the
+ * parent removes it. */
+void trial_remove_after_fork(const char *folder)
+{
+    char *link = text_format("%s/left-%s", trial.folder, basename(folder));
+    cr_assert(!trial.is_child || symlink(folder, link) == 0);
+    free(link);
+}
+
+static void remove_leftovers(void)
+{
+    glob_t links;
+    char *pattern = text_format("%s/left-*", trial.folder);
+    size_t count = glob(pattern, GLOB_NOSORT, NULL, &links) == 0 ? links.gl_pathc : 0;
+    for (size_t i = 0; i < count; i++) {
+        char *folder = realpath(links.gl_pathv[i], NULL);
+        if (folder)
+            remove_all(folder);
+        free(folder);
+        unlink(links.gl_pathv[i]);
+    }
+    globfree(&links);
+    free(pattern);
+}
+
+int trial_fork(int (*body)(void *context), void *context)
+{
+    fflush(stdout);
+    pid_t child = fork();
+    cr_assert(child >= 0);
+    if (child == 0) {
+        trial.is_child = true;
+        alarm(LONGEST_CHILD_S);
+        _exit(body(context));
+    }
+    int status;
+    cr_assert(waitpid(child, &status, 0) == child);
+    remove_leftovers();
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+static void keep_first(void *context, const char *what)
+{
+    struct error *first = context;
+    if (!first->code) {
+        error_format(first, ERR_STORAGE, "%s", what);
+        trial.first_finding = *first;
+    }
+}
+
+int64_t trial_survey(const char *folder, enum survey_copy copy, const char *to, struct error *first)
+{
+    struct error unwanted;
+    struct survey *survey;
+    first = first ? first : &unwanted;
+    *first = (struct error){0};
+    if (survey_open(folder, false, &(struct survey_listener){keep_first, NULL, first}, &survey,
+                    first) != OK)
+        return -1;
+    metadata_mend(survey);
+    int64_t findings = survey_finish(survey, copy, to, first) == OK ? survey->findings : -1;
+    survey_close(survey);
+    return findings;
+}
+
+int main(int count, char **arguments)
+{
+    static const struct {
+        const char *name;
+        void (*run)(int64_t first, int64_t end);
+    } trials[] = {
+        {"power", trial_power},         {"sabotage", trial_sabotage}, {"failures", trial_failures},
+        {"histories", trial_histories}, {"flips", trial_flips},       {"cuts", trial_cuts},
+    };
+    int64_t first, seeds;
+    for (size_t i = 0; i < LENGTH(trials) && count == 4; i++) {
+        if (!text_equal(arguments[1], trials[i].name) || !text_to_int(arguments[2], &first) ||
+            !text_to_int(arguments[3], &seeds))
+            continue;
+        trial.folder = text_format("%s/geminga-torture-XXXXXX",
+                                   access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp");
+        cr_assert(mkdtemp(trial.folder));
+        trials[i].run(first, first + seeds);
+        remove_all(trial.folder);
+        return EXIT_SUCCESS;
+    }
+    fprintf(stderr, "Usage: torture power|sabotage|failures|histories|flips|cuts SEED COUNT\n");
+    return 2;
+}

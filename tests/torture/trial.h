@@ -1,0 +1,42 @@
+/* The trials, and what they share. Each prints its counts, or fails an assertion. */
+#pragma once
+
+#include "storage/survey/survey.h"
+#include "tests/torture/disk.h"
+#include "tests/torture/history.h"
+
+/* Each takes the seeds from `first` up to but not including `end`. */
+void trial_power(int64_t first, int64_t end);
+void trial_sabotage(int64_t first, int64_t end);
+void trial_failures(int64_t first, int64_t end);
+void trial_histories(int64_t first, int64_t end);
+void trial_flips(int64_t first, int64_t end);
+void trial_cuts(int64_t first, int64_t end);
+
+/* Names what is being tried, for the message of an assertion that fails. */
+void trial_describe(const char *format, ...) PRINTF(1, 2);
+
+/* A broker's last words: a fatal error, or a failed assertion, which is how the simulator takes a
+ * refused start. The handler may end the process. If it returns, the trial has failed. */
+void trial_on_death(void (*handler)(void *context, const char *message), void *context);
+
+/* What the broker has logged as errors or warnings, which are kept from the terminal. */
+struct complaints {
+    bool advised; /* one has named the file and the way to recover */
+    bool undone;  /* one has said that the last commit is */
+};
+
+struct complaints *trial_complaints(void);
+
+/* Runs `body` in a process of its own, and returns its exit code, or 128 and its signal. */
+int trial_fork(int (*body)(void *context), void *context);
+void trial_remove_after_fork(const char *folder);
+
+/* An empty folder. The caller frees the name. All go when the program ends. */
+char *trial_folder(const char *name);
+
+/* As `geminga store` does it. Returns the count of findings, or -1 for an error. `first` may be
+ * NULL.
+ */
+int64_t trial_survey(const char *folder, enum survey_copy copy, const char *to,
+                     struct error *first);
