@@ -1,3 +1,0 @@
-#pragma once
-
-#include "broker/config/topic_pattern.h"
