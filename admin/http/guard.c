@@ -129,7 +129,7 @@ enum err guard_request(const struct broker *broker, const struct http_request *r
      * laptop too, so without a login its name must be known before a page may act. */
     bool loopback = host_is_loopback(settings->bind_address) && !*settings->bind_addresses;
     bool open = !settings->access.authentication || *settings->access.anonymous_role;
-    if (*host.name && (loopback || (origin_text && open)) && !is_own(broker, &host))
+    if (host_text && *host_text && (loopback || (origin_text && open)) && !is_own(broker, &host))
         return refuse("Host", host_text, error);
 
     if (!origin_text)
@@ -137,7 +137,8 @@ enum err guard_request(const struct broker *broker, const struct http_request *r
                    ? error_set(error, ERR_FORBIDDEN, "Another site's page may not use this broker")
                    : OK;
     struct authority origin = authority_in(origin_text);
-    if (!is_same(&origin, &host) && !is_listed(settings->allowed_hosts, &origin))
+    bool own = strstr(origin_text, "://") && is_same(&origin, &host);
+    if (!own && !is_listed(settings->allowed_hosts, &origin))
         return refuse("Origin", origin_text, error);
     return OK;
 }

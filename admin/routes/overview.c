@@ -79,10 +79,11 @@ static void count(struct survey *survey, UNUSED struct family *family, struct to
     usage_add(&census->total, &usage);
 }
 
+/* A topic that is not partitioned counts as one partition. */
 static void put_sums(json_t *object, const struct usage *sums)
 {
     json_object_update_new(object, usage_json(sums));
-    json_put_int(object, "topics", (int64_t)sums->topics);
+    json_put_int(object, "partitions", (int64_t)sums->topics);
 }
 
 static bool conclude(struct survey *survey, FILE *out)
@@ -137,7 +138,8 @@ static enum err get_namespaces(struct request *request)
         const json_t *properties =
             may(request, FOR_ADMIN, resource) ? namespace_policy(namespace, "properties") : NULL;
         json_array_append_new(census->groups,
-                              json_pack("{ss ss*}", "name", namespace->name, "description",
+                              json_pack("{ss sI ss*}", "name", namespace->name, "topics",
+                                        (json_int_t)map_count(&namespace->families), "description",
                                         json_text_at(properties, "description")));
     }
     return OK;

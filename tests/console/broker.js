@@ -39,8 +39,8 @@ export class Broker {
       "--set=brokerServicePort=0",
       `--set=webServicePort=${this.url ? new URL(this.url).port : 0}`,
     ];
-    const data = ["--data-dir", join(this.folder, "data"), "--ready-file", ready];
-    this.process = spawn(BINARY, ["serve", ...data, ...ports, ...flags], {
+    const data = flags.includes("--ephemeral") ? [] : ["--data-dir", join(this.folder, "data")];
+    this.process = spawn(BINARY, ["serve", "--ready-file", ready, ...data, ...ports, ...flags], {
       stdio: ["ignore", "ignore", "pipe"],
     });
     this.process.stderr.on("data", (text) => (this.log += text));
@@ -78,6 +78,15 @@ export class Broker {
   publish(topic, messages, fields = { valueSchema: { type: "BYTES" } }, domain = "persistent") {
     messages = messages.map((payload) => (typeof payload === "string" ? { payload } : payload));
     return this.admin("POST", `/topics/${domain}/public/default/${topic}`, { ...fields, messages });
+  }
+
+  /** An unload shows in that the next message starts a new ledger. */
+  async expectUnload(topic, act) {
+    const ledger = async () =>
+      (await this.publish(topic, [""])).messagePublishResults[0].messageId.split(":")[0];
+    const before = await ledger();
+    await act();
+    await eventually(async () => assert.notEqual(await ledger(), before));
   }
 
   async backlog(topic, subscription) {

@@ -54,7 +54,7 @@ class Console {
   }
 }
 
-/** A test with a broker and a page of its own. `flags` may be a function of the broker. */
+/** A test with a broker and a page of its own. */
 export function flow(name, run, flags = []) {
   test(name, { timeout: 180_000 }, async () => {
     const broker = new Broker();
@@ -62,7 +62,7 @@ export function flow(name, run, flags = []) {
       await (browser ??= launchBrowser())
     ).newContext({ viewport: { width: 1360, height: 900 } });
     try {
-      await broker.start(typeof flags === "function" ? flags(broker) : flags);
+      await broker.start(flags);
       const page = await context.newPage();
       const faults = [];
       page.setDefaultTimeout(PATIENCE_MS);

@@ -62,15 +62,15 @@ function Overview({ namespace, name }) {
   /** @type {import("../ui/table.js").Column[]} */
   const columns = [
     { label: "Range", cell: (bundle) => html`<code>${bundle.name}</code>` },
-    { key: "topics", label: "Topics", figure: count },
+    { key: "partitions", label: "Topics and partitions", figure: count },
     ...TRAFFIC_COLUMNS,
     {
       label: "",
-      cell: ({ name, topics }) => html`
+      cell: ({ name, partitions }) => html`
         ${
           superUser &&
           html`<${RowButton} label="Unload" of=${name} onClick=${() => unload(`${path}/${name}`, name)} />
-          <${RowButton} label="Split" of=${name} onClick=${() => askToSplit(`${path}/${name}`, name, topics)} />`
+          <${RowButton} label="Split" of=${name} onClick=${() => askToSplit(`${path}/${name}`, name, partitions)} />`
         }
         <${RowButton} label="Clear backlog" of=${name} danger onClick=${() => askToClear(`${path}/${name}`, name)} />`,
     },

@@ -8,7 +8,7 @@ import { Check, Choices, FieldError, Quantity, Select, Text } from "../ui/form.j
 /** @typedef {import("../ui/form.js").Values} Values */
 
 const LONGEST = 128;
-export const NAME_HINT = `Letters, digits and -_=:. up to ${LONGEST}.`;
+export const NAME_HINT = `Up to ${LONGEST} letters, digits and - _ = : .`;
 
 /** @param {Values} values */
 export function readName(values) {

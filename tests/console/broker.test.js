@@ -1,0 +1,114 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { NAMESPACE, TOPICS, eventually } from "./broker.js";
+import { flow } from "./harness.js";
+
+flow("the broker's page has its namespaces, replication and configuration", async (ui, broker) => {
+  await broker.admin("PUT", "/admin/v2/clusters/east", {});
+  await broker.admin("POST", "/admin/v2/tenants/public", {
+    allowedClusters: ["standalone", "east"],
+  });
+  await broker.admin("POST", `${NAMESPACE}/replication`, ["standalone", "east"]);
+  await broker.publish("t", ["a", "b"]);
+  await ui.open();
+  await ui.follow("Broker");
+  await eventually(async () =>
+    assert.deepEqual(await ui.cells("public/default"), ["public/default", "4"]),
+  );
+  await ui.follow("Replication");
+  await eventually(async () => {
+    const [, cluster, state, , , backlog] = await ui.cells("public/default/t");
+    assert.deepEqual([cluster, state.split("\n")[0], backlog], ["east", "disconnected", "2"]);
+  });
+
+  const overrides = () => broker.get("/admin/v2/brokers/configuration/values");
+  await ui.follow("Configuration");
+  await ui.click("Edit defaultNumPartitions");
+  await ui.submit({ Value: "many" });
+  await ui.errorAt("Value", /many/);
+  await ui.submit({ Value: "3" });
+  await ui.see("override");
+  assert.deepEqual(await overrides(), { defaultNumPartitions: "3" });
+  await ui.click("Reset defaultNumPartitions");
+  await eventually(async () => assert.deepEqual(await overrides(), {}));
+});
+
+flow(
+  "faults and a moved clock show on every page",
+  async (ui, broker) => {
+    await ui.open();
+    await ui.see("Test controls are on.");
+    await broker.admin("POST", "/geminga/v1/faults", { kind: "pause_dispatch", topic: "<b>t" });
+    await ui.see("1 fault on: pause_dispatch.");
+    await ui.follow("Manage");
+    await ui.see("<b>t");
+    await ui.act("Advance", { By: "48" });
+    await ui.see("The clock is 2 days ahead.");
+    await ui.click("Clear all faults");
+    await ui.see("Test controls are on.");
+    assert.deepEqual(await broker.get("/geminga/v1/faults"), { faults: [] });
+  },
+  ["--test-controls"],
+);
+
+flow(
+  "it follows the system's theme, outlasts a restart and says what is missing",
+  async (ui, broker) => {
+    const background = () =>
+      ui.page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
+    await ui.open("namespaces/public/default/topics");
+    await ui.see("No topics yet");
+    const light = await background();
+    await ui.page.emulateMedia({ colorScheme: "dark" });
+    await eventually(async () => assert.notEqual(await background(), light));
+    await ui.click("Light theme");
+    await ui.page.reload();
+    await ui.see("No topics yet");
+    assert.equal(await background(), light);
+
+    await broker.stop();
+    await ui.see("The broker does not answer");
+    await broker.start();
+    await broker.admin("PUT", `${TOPICS}/back`);
+    await ui.follow("back");
+    for (const [hash, words] of [
+      ["topics/persistent/public/default/missing", /not found|does not exist/],
+      ["namespaces/public/missing", "does not exist"],
+      ["%zz/<b>", "No such page"],
+    ]) {
+      await ui.open(hash);
+      await ui.see(words);
+    }
+  },
+);
+
+flow("a page elsewhere cannot drive the broker", async (ui, broker) => {
+  await broker.publish("t", ["m"]);
+  const elsewhere = createServer((_, response) => response.end("")).listen(0, "127.0.0.1");
+  await once(elsewhere, "listening");
+  const page = await ui.page.context().newPage();
+  try {
+    await page.goto(`http://127.0.0.1:${elsewhere.address().port}/`);
+    const opened = await page.evaluate(async (url) => {
+      const topic = "persistent/public/default/t";
+      await fetch(`${url}/topics/${topic}`, {
+        method: "POST",
+        mode: "no-cors",
+        body: '{"messages":[{"payload":"x"}]}',
+      });
+      await fetch(`${url}/admin/v2/${topic}/subscription/s/position/1`, { mode: "no-cors" }).catch(
+        () => {},
+      );
+      const socket = new WebSocket(`ws${url.slice(4)}/ws/v2/consumer/${topic}/s`);
+      return new Promise(
+        (resolve) => (socket.onopen = socket.onclose = ({ type }) => resolve(type === "open")),
+      );
+    }, broker.url);
+    const stats = await broker.get(`${TOPICS}/t/stats`);
+    assert.deepEqual([opened, stats.msgInCounter, stats.subscriptions], [false, 1, {}]);
+  } finally {
+    await page.close();
+    elsewhere.close();
+  }
+});

@@ -1,0 +1,210 @@
+/* What a browser meets: the guard against foreign pages, the console's files and its routes. */
+#include "tests/support/guest.h"
+
+#include "admin/policy_forms.h"
+
+#define SHEET "/geminga/v1/namespaces/public/default/policies"
+#define TOPIC_SHEET "/geminga/v1/topics/persistent/public/default/t/policies"
+
+struct visit {
+    const char *headers;
+    int status;
+};
+
+static void expect_visits(struct sim *sim, const struct visit *visits)
+{
+    for (const struct visit *visit = visits; visit->headers; visit++) {
+        char *request = text_format("GET /status.html HTTP/1.1\r\n%s\r\n\r\n", visit->headers);
+        expect_contains(sim_http(sim, request), text_short("HTTP/1.1 %d ", visit->status).text);
+        free(request);
+    }
+    sim_stop(sim);
+}
+
+Test(guard, on_loopback_a_foreign_host_or_origin_is_refused)
+{
+    expect_visits(sim_start("advertisedAddress=pulsar.example.org",
+                            "webAllowedHosts=localhost:3000, *.corp.example,https://app.example"),
+                  (const struct visit[]){
+                      {"Host: 127.0.0.1:8080\r\nOrigin: http://127.0.0.1:8080", 200},
+                      {"Host: [::1]:8080\r\nOrigin: http://[::1]:8080", 200},
+                      {"Host: Broker:8080\r\nOrigin: http://broker:8080", 200},
+                      {"Host: localhost:80\r\nOrigin: http://localhost", 200},
+                      {"Host: host.docker.internal:8080", 200},
+                      {"Host: pulsar.example.org:8080", 200},
+                      {"Host: a.corp.example", 200},
+                      {"Host: localhost:8080\r\nOrigin: http://localhost:3000", 200},
+                      {"Host: localhost:8080\r\nOrigin: https://app.example", 200},
+                      {"Host: localhost:8080\r\nSec-Fetch-Site: same-origin", 200},
+
+                      {"Host: evil.example:8080", 403},
+                      {"Host: evil.example:8080\r\nOrigin: http://evil.example:8080", 403},
+                      {"Host: 127.0.0.1.evil.example", 403},
+                      {"Host: localhost.evil.example", 403},
+                      {"Host: evil.example:x", 403},
+                      {"Host: evilcorp.example", 403},
+                      {"Host: localhost:8080\r\nOrigin: https://evil.example", 403},
+                      {"Host: localhost:8080\r\nOrigin: http://localhost:3001", 403},
+                      {"Host: localhost:8080\r\nOrigin: http://app.example.evil.example", 403},
+                      {"Host: localhost:8080\r\nOrigin: null", 403},
+                      {"Host: null\r\nOrigin: null", 403},
+                      {"Host: localhost:8080\r\nOrigin:", 403},
+                      {"Host: localhost:8080\r\nSec-Fetch-Site: cross-site", 403},
+                      {0},
+                  });
+}
+
+Test(guard, elsewhere_any_host_serves_tools_but_a_page_needs_a_known_one)
+{
+    expect_visits(sim_start("bindAddress=0.0.0.0"),
+                  (const struct visit[]){
+                      {"Host: pulsar.example.org", 200},
+                      {"Host: broker:8080\r\nOrigin: http://broker:8080", 200},
+                      {"Host: evil.example\r\nOrigin: http://evil.example", 403},
+                      {"Host: broker:8080\r\nOrigin: http://evil.example", 403},
+                      {0},
+                  });
+}
+
+Test(guard, a_refused_request_changes_nothing)
+{
+    struct sim *sim = sim_start();
+    expect_contains(sim_http(sim, "PUT " TOPIC("t") " HTTP/1.1\r\nHost: localhost\r\n"
+                                                    "Origin: http://evil.example\r\n\r\n"),
+                    "webAllowedHosts");
+    expect_int(map_count(&sim->broker->registry.families), 0);
+    sim_stop(sim);
+}
+
+Test(console, is_served_under_its_policy_even_from_a_link_elsewhere)
+{
+    struct sim *sim = sim_start();
+    expect_contains(sim_http(sim, "GET / HTTP/1.1\r\n\r\n"), "Location: /console/\r\n");
+    expect_contains(sim_http(sim, "GET /console HTTP/1.1\r\n\r\n"), "Location: /console/\r\n");
+    const char *page =
+        sim_http(sim, "GET /console/ HTTP/1.1\r\nSec-Fetch-Site: cross-site\r\n\r\n");
+    expect_contains(page, "Content-Security-Policy: default-src 'self';");
+    expect_contains(page, "<title>Geminga</title>");
+
+    char *again = text_format("GET /console/ HTTP/1.1\r\nIf-None-Match: %.10s\r\n\r\n",
+                              strstr(page, "ETag: ") + strlen("ETag: "));
+    expect_contains(sim_http(sim, again), "HTTP/1.1 304 ");
+    free(again);
+    expect_int(sim_admin(sim, "GET", "/console/..%2Froutes.c", NULL), 404);
+    sim_stop(sim);
+}
+
+static const char *source_of(struct sim *sim, const char *sheet, const char *name)
+{
+    expect_int(sim_admin(sim, "GET", sheet, NULL), 200);
+    for (size_t i = 0; i < json_array_size(sim->reply); i++)
+        if (text_equal(json_text_at(json_array_get(sim->reply, i), "name"), name))
+            return json_text_at(json_array_get(sim->reply, i), "source");
+    return "nowhere";
+}
+
+Test(policy_sheet, names_the_level_that_decides)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t"), NULL);
+    expect_text(source_of(sim, TOPIC_SHEET, "messageTTL"), "broker");
+    sim_put(sim, SHEET "/messageTTL", "60");
+    expect_text(source_of(sim, TOPIC_SHEET, "messageTTL"), "namespace");
+    sim_put(sim, TOPIC_SHEET "/messageTTL?isGlobal=true", "30");
+    expect_text(source_of(sim, TOPIC_SHEET, "messageTTL"), "global");
+    sim_put(sim, TOPIC_SHEET "/messageTTL", "10");
+    expect_text(source_of(sim, TOPIC_SHEET, "messageTTL"), "topic");
+    expect_json(sim, TOPIC("t/messageTTL"), "10");
+
+    sim_put(sim, SHEET "/dispatchRate", "{\"dispatchThrottlingRateInMsg\":0}");
+    expect_text(source_of(sim, SHEET, "dispatchRate"), "broker");
+    sim_put(sim, SHEET "/schemaAutoUpdateCompatibilityStrategy", "\"Forward\"");
+    expect_text(source_of(sim, SHEET, "schemaCompatibilityStrategy"), "namespace");
+
+    expect_text(source_of(sim, TOPIC_SHEET, "encryptionRequired"), "nowhere");
+    expect_int(sim_admin(sim, "PUT", TOPIC_SHEET "/encryptionRequired", "true"), 404);
+    sim_stop(sim);
+}
+
+Test(policy_sheet, keeps_to_the_permissions_of_pulsars_routes)
+{
+    struct sim *sim = sim_start_with_cast();
+    for (const struct character *who = cast; who < cast + LENGTH(cast); who++) {
+        int status = sim_admin_as(sim, who->role, "PUT", SHEET "/delayedDelivery",
+                                  "{\"active\":true,\"tickTime\":1}");
+        expect_int(status == 204, character_has(who, FOR_SUPER_USER));
+        sim_admin_as(sim, who->role, "GET", "/geminga/v1/namespaces", NULL);
+        if (!character_has(who, FOR_CLIENT))
+            expect_int(json_array_size(json_object_get(sim->reply, "namespaces")), 0);
+    }
+    sim_stop(sim);
+}
+
+Test(policy_sheet, only_these_policies_have_no_form)
+{
+    static const char without[] =
+        " deduplicationSnapshotInterval schemaAutoUpdateCompatibilityStrategy properties "
+        "allowedTopicPropertyKeysForMetrics resourceGroup bookieAffinity antiAffinity "
+        "dispatcherPauseOnAckStatePersistent ";
+    for (const struct policy *policy = policy_table; policy->name; policy++) {
+        json_t *form = policy_form(policy);
+        cr_assert(!form == !!strstr(without, text_short(" %s ", policy->name).text), "%s",
+                  policy->name);
+        json_decref(form);
+    }
+}
+
+#define UPGRADE(path)                                                               \
+    "GET /ws/v2/" path " HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n" \
+    "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"
+
+/* A frame with {"payload":"YQ=="}, masked with four spaces. */
+#define SEND_A "\x81\x92    [\x02PAYLOAD\x02\x1a\x02yq\x1d\x1d\x02]"
+
+struct tap {
+    VEC(char) bytes;
+};
+
+static size_t on_tap_input(void *owner, struct slice input)
+{
+    struct tap *tap = owner;
+    vec_append(&tap->bytes, input.data, input.size);
+    return input.size;
+}
+
+static void on_tap_closed(UNUSED void *owner)
+{
+}
+
+Test(web_socket, nothing_is_confirmed_before_its_commit)
+{
+    static const struct stream_handler handler = {on_tap_input, .on_closed = on_tap_closed};
+    static const char *const exchanges[][2] = {
+        {UPGRADE("producer/persistent/public/default/t") SEND_A, "\"result\":\"ok\""},
+        {"POST /topics/persistent/public/default/t HTTP/1.1\r\nContent-Length: 30\r\n\r\n"
+         "{\"messages\":[{\"payload\":\"b\"}]}",
+         "\"messageId\""},
+        {UPGRADE("consumer/persistent/public/default/t/s?subscriptionInitialPosition=Earliest"),
+         "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\nConnection: Upgrade\r\n\r\n\x81"},
+    };
+    struct sim *sim = sim_start();
+    for (size_t i = 0; i < LENGTH(exchanges); i++) {
+        const char *request = exchanges[i][0], *answer = exchanges[i][1];
+        struct tap tap = {0};
+        struct stream *stream = world_dial(&sim->world, admin_accept, sim->admin);
+        sim_hold(sim, LANE_WRITER);
+        stream_attach(stream, &handler, &tap);
+        stream_write(stream, slice_of(request, strlen(request)));
+        sim_settle(sim);
+        expect_int(tap.bytes.count, 0);
+
+        sim_release(sim, LANE_WRITER);
+        cr_assert(tap.bytes.items &&
+                      memmem(tap.bytes.items, tap.bytes.count, answer, strlen(answer)),
+                  "%s", request);
+        stream_close(stream);
+        sim_settle(sim);
+        vec_free(&tap.bytes);
+    }
+    sim_stop(sim);
+}
