@@ -200,6 +200,7 @@ enum err request_authorize(struct request *request)
     const char *namespace = request_path(request, "namespace");
     enum permission permission = request->route->permission;
     struct resource resource = {.subscription = request_path(request, "subscription"),
+                                .perilous = request->route->test_controls,
                                 .policy = request->route->policy ||
                                           text_after(request->route->path, "/ws/")};
     if (request_path(request, "topic")) {

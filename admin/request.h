@@ -43,10 +43,11 @@ struct route {
     const char *query; /* the parameters that it reads, as "force:boolean mode:string" */
     const char *body;  /* an example, in JSON */
 
-    bool text_body;      /* the body may be bare text, which the handler sees as a JSON string */
-    bool raw_body;       /* the body is not parsed: the handler reads it from `http` */
-    bool test_controls;  /* for super-users only, and 403 unless the broker has the same flag */
-    const char *refusal; /* in place of `handle`: why this route of Pulsar's answers 501 */
+    bool text_body;       /* the body may be bare text, which the handler sees as a JSON string */
+    bool raw_body;        /* the body is not parsed: the handler reads it from `http` */
+    bool test_controls;   /* for super-users only, and 403 unless the broker has the same flag */
+    int64_t largest_body; /* if that is more than HTTP_USUAL_BODY */
+    const char *refusal;  /* in place of `handle`: why this route of Pulsar's answers 501 */
 };
 
 struct parameter {

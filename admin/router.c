@@ -180,6 +180,19 @@ enum err admin_call(const struct admin *admin, struct broker *broker, const stru
     return err;
 }
 
+static int64_t largest_body(struct http_server *server, const struct http_request *http)
+{
+    struct path path;
+    const struct compiled_route *found = NULL;
+    struct arena arena = {0};
+    struct http_request head = *http;
+    head.arena = &arena;
+    find_route(container_of(server, struct admin, server), &head, &path, &found,
+               &(struct error){0});
+    arena_free(&arena);
+    return max(found ? found->route.largest_body : 0, HTTP_USUAL_BODY);
+}
+
 static const char *keep(struct admin *admin, const char *text)
 {
     return text ? arena_text(&admin->arena, text, strlen(text)) : NULL;
@@ -211,7 +224,7 @@ struct admin *admin_new(struct broker *broker)
         policy_sheet_routes,
     };
     struct admin *admin = NEW(struct admin);
-    admin->server = (struct http_server){broker, handle};
+    admin->server = (struct http_server){broker, handle, largest_body};
     for (size_t i = 0; i < LENGTH(tables); i++)
         for (const struct route *route = tables[i]; route->method; route++)
             add_route(admin, route);

@@ -52,11 +52,15 @@ static int on_header_value(llhttp_t *parser, const char *text, size_t size)
     return HPE_OK;
 }
 
-static int refuse_body(struct http_connection *connection)
+static bool admits_body(struct http_connection *connection, uint64_t size)
 {
-    error_format(&connection->error, ERR_TOO_LARGE,
-                 "The body exceeds the limit of %" PRId64 " bytes", HTTP_LARGEST_BODY);
-    return -1;
+    if (size <= HTTP_USUAL_BODY)
+        return true;
+    int64_t largest = connection->server->largest_body(connection->server, &connection->request);
+    if (size > (uint64_t)largest)
+        error_format(&connection->error, ERR_TOO_LARGE,
+                     "The body exceeds the limit of %" PRId64 " bytes", largest);
+    return size <= (uint64_t)largest;
 }
 
 static int on_headers_complete(llhttp_t *parser)
@@ -65,8 +69,9 @@ static int on_headers_complete(llhttp_t *parser)
     connection->state = IN_BODY;
     /* Java's HttpClient offers h2c, and the body follows as usual. Only a handler upgrades. */
     parser->upgrade = 0;
-    if (parser->content_length > HTTP_LARGEST_BODY)
-        return refuse_body(connection);
+    connection->request.method = llhttp_method_name(parser->method);
+    if (!admits_body(connection, parser->content_length))
+        return -1;
     static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
     const char *expectation = http_header(&connection->request, "Expect");
     if (expectation && strcasecmp(expectation, "100-continue") == 0)
@@ -77,8 +82,8 @@ static int on_headers_complete(llhttp_t *parser)
 static int on_body(llhttp_t *parser, const char *bytes, size_t size)
 {
     struct http_connection *connection = connection_of(parser);
-    if (connection->body.count + size > HTTP_LARGEST_BODY)
-        return refuse_body(connection);
+    if (!admits_body(connection, connection->body.count + size))
+        return -1;
     vec_append(&connection->body, bytes, size);
     return HPE_OK;
 }
@@ -123,7 +128,6 @@ static int on_message_complete(llhttp_t *parser)
 {
     struct http_connection *connection = connection_of(parser);
     struct http_request *request = &connection->request;
-    request->method = llhttp_method_name(parser->method);
     request->body = slice_of(connection->body.items, connection->body.count);
     response_begin(connection, handle(connection), llhttp_should_keep_alive(parser));
     forget_request(connection);

@@ -7,7 +7,7 @@
 #include "broker/outbox.h"
 
 #define HTTP_LARGEST_HEAD (32 * KIB)
-#define HTTP_LARGEST_BODY MIB
+#define HTTP_USUAL_BODY MIB
 
 struct http_header {
     const char *name, *value;
@@ -67,6 +67,8 @@ struct http_upgrade {
 struct http_server {
     struct broker *broker;
     struct http_response (*handle)(struct http_server *server, const struct http_request *request);
+    /* Asked, with the head alone, about a body that exceeds HTTP_USUAL_BODY. */
+    int64_t (*largest_body)(struct http_server *server, const struct http_request *request);
 };
 
 /* Serves one client on `stream`. */

@@ -140,7 +140,7 @@ enum err authorize(const struct access *access, const struct identity *identity,
         return error_set(error, ERR_UNAUTHENTICATED, "Authentication required");
     if (permission == FOR_UNSTATED)
         return error_set(error, ERR_FORBIDDEN, "Nobody is authorized to do this");
-    if (!access->settings->authorization || permission == FOR_ANY_ROLE)
+    if (!(access->settings->authorization || resource.perilous) || permission == FOR_ANY_ROLE)
         return OK;
 
     if (resource.topic)

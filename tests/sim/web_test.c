@@ -208,3 +208,17 @@ Test(web_socket, nothing_is_confirmed_before_its_commit)
     }
     sim_stop(sim);
 }
+
+Test(session, the_test_controls_take_a_super_user_even_without_authorization)
+{
+    struct sim *sim = sim_start_with_cast();
+    sim->broker->live_settings.current.access.authorization = false;
+    for (const struct character *who = cast; who < cast + LENGTH(cast); who++) {
+        bool super_user = character_has(who, FOR_SUPER_USER);
+        expect_int(sim_admin_as(sim, who->role, "GET", "/geminga/v1/clock", NULL) == 200,
+                   super_user);
+        sim_admin_as(sim, who->role, "GET", "/geminga/v1/session", NULL);
+        expect_int(json_is_true(json_object_get(sim->reply, "testControls")), super_user);
+    }
+    sim_stop(sim);
+}

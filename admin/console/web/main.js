@@ -77,7 +77,7 @@ function App() {
 
   return html`<${SessionContext.Provider} value=${session ?? {}}>
     <${Bar} session=${session} section=${parts[0]} />
-    ${session?.testControls && session.superUser && html`<${ControlsBanner} />`}
+    ${session?.testControls && html`<${ControlsBanner} />`}
     <main ref=${main} tabindex="-1">
       ${
         refusal
