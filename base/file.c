@@ -44,6 +44,19 @@ enum err file_make_folders(const char *path, struct error *error)
     return err;
 }
 
+enum err file_take_after(const char *path, const char *like, struct error *error)
+{
+    struct stat model;
+    if (stat(like, &model) != 0)
+        return failed(error, "read", like);
+    /* A file system without modes or owners refuses, and then there is nothing to keep. */
+    if ((chmod(path, model.st_mode & 0777) != 0 ||
+         (geteuid() == 0 && chown(path, model.st_uid, model.st_gid) != 0)) &&
+        errno != EPERM && errno != ENOTSUP && errno != EINVAL)
+        return failed(error, "set the mode of", path);
+    return OK;
+}
+
 enum err file_replace(const char *path, const char *text, struct error *error)
 {
     char *draft = text_format("%s.%d.tmp", path, (int)getpid());

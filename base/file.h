@@ -9,6 +9,9 @@ enum err file_make_folders(const char *path, struct error *error);
 /* Makes the names in a folder survive a power loss. */
 enum err file_sync_folder(const char *path, struct error *error);
 
+/* Gives `path` the mode of `like` and, if this is root, its owner too. */
+enum err file_take_after(const char *path, const char *like, struct error *error);
+
 /* Readers of `path` see all of `text`, or the file as it was. */
 enum err file_replace(const char *path, const char *text, struct error *error);
 

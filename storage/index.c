@@ -3,6 +3,8 @@
 
 #include "base/log.h"
 
+#define LOG_EVERY_MS SECONDS(30)
+
 bool index_read(struct db_view *view, int64_t ledger_id, int64_t seq, struct entry_info *info)
 {
     uint8_t row[ROW_SIZE];
@@ -32,7 +34,8 @@ static void note_damage(struct ledger *ledger, int64_t seq)
             break;
         }
     }
-    if (end != damaged->end) {
+    if (ledger->store->env->now_ms >= damaged->quiet_until_ms) {
+        damaged->quiet_until_ms = ledger->store->env->now_ms + LOG_EVERY_MS;
         damage_error(path, cause.message, &cause);
         log_error("%s", cause.message);
     }

@@ -71,6 +71,7 @@ struct ledger {
     struct damaged_rows {
         int64_t first, end;
         struct entry_info next;
+        int64_t quiet_until_ms;
     } damaged; /* the last that were met */
     struct list unsubmitted, evictable, to_evict, reclaimable;
 };

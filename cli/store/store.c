@@ -49,13 +49,13 @@ static struct short_text text_of_size(int64_t bytes)
                              : text_short("%.1f MB", (double)bytes / 1e6);
 }
 
-static void on_progress(void *context, int64_t done_bytes, int64_t total_bytes)
+static void on_progress(void *context, const char *what, int64_t done_bytes, int64_t total_bytes)
 {
     struct call *call = context;
     if (time(NULL) - call->spoke_s < PROGRESS_EVERY_S)
         return;
     call->spoke_s = time(NULL);
-    fprintf(stderr, "Verified %s of %s\n", text_of_size(done_bytes).text,
+    fprintf(stderr, "Checking %s: %s of %s\n", what, text_of_size(done_bytes).text,
             text_of_size(total_bytes).text);
 }
 

@@ -116,7 +116,7 @@ static enum err create(struct db *db, const char *folder, struct error *error)
 {
     struct db *draft;
     TRY(db_open_draft(folder, &draft, error));
-    TRY(db_publish(draft, NULL, error));
+    TRY(db_publish(draft, error));
     return db_map(db, 0, error);
 }
 

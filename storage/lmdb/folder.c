@@ -130,17 +130,7 @@ enum err db_open_draft(const char *folder, struct db **draft, struct error *erro
     return err;
 }
 
-/* Returns LMDB's status, which may be an errno. Only root can give a file away. */
-static int finish(const struct db *draft, const char *like)
-{
-    struct stat model;
-    if (like && (stat(like, &model) != 0 || chmod(draft->path, model.st_mode & 0777) != 0 ||
-                 (geteuid() == 0 && chown(draft->path, model.st_uid, model.st_gid) != 0)))
-        return errno;
-    return mdb_env_sync(draft->env, true);
-}
-
-enum err db_publish(struct db *draft, const char *like, struct error *error)
+enum err db_publish(struct db *draft, struct error *error)
 {
     char *copy = text_copy(draft->path);
     const char *folder = dirname(copy);
@@ -148,7 +138,7 @@ enum err db_publish(struct db *draft, const char *like, struct error *error)
     char *readers = text_format("%s-lock", path);
     /* That has the old store's commit number, which a reader that lingers would keep in force. */
     unlink(readers);
-    int status = finish(draft, like);
+    int status = mdb_env_sync(draft->env, true);
     if (status == 0 && rename(draft->path, path) != 0)
         status = errno;
     enum err err = status == 0 ? file_sync_folder(folder, error)

@@ -22,7 +22,6 @@ void pin_release(struct pin *pin);
  * db_commit(), unsynced. */
 enum err db_open_draft(const char *folder, struct db **draft, struct error *error);
 
-/* Each closes the draft. Publishing syncs it and makes it the folder's store, with the owner and
- * mode of the file `like` if that is not NULL. */
-enum err db_publish(struct db *draft, const char *like, struct error *error);
+/* Each closes the draft. Publishing syncs it and makes it the folder's store. */
+enum err db_publish(struct db *draft, struct error *error);
 void db_discard(struct db *draft);

@@ -55,14 +55,16 @@ static bool read_header(const struct scan *scan, int slot, struct file_header *h
     return is_header(scan, header);
 }
 
+/* The smallest size first, since at a multiple of the true one a message could pose as a header. */
 static void read_headers(struct scan *scan, struct snapshot both[HEADER_PAGES])
 {
-    for (scan->page_size = LARGEST_PAGE;; scan->page_size /= 2) {
+    for (scan->page_size = SMALLEST_PAGE; scan->page_size <= LARGEST_PAGE; scan->page_size *= 2) {
         for (int slot = 0; slot < HEADER_PAGES; slot++)
             both[slot].valid = read_header(scan, slot, &both[slot].header);
-        if (both[0].valid || both[1].valid || scan->page_size == SMALLEST_PAGE)
+        if (both[0].valid || both[1].valid)
             return;
     }
+    scan->page_size = SMALLEST_PAGE;
 }
 
 static size_t commit_of(const struct scan *scan, const struct file_header *header)

@@ -20,6 +20,7 @@ struct scan {
     const char *path;
     void (*on_damage)(void *context, const char *what);
     void *context;
+    void (*on_progress)(void *context, int64_t done_bytes); /* optional */
 
     int file;
     int64_t file_size, page_size;

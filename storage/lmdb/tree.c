@@ -236,6 +236,10 @@ static void walk_page(struct walk *walk, size_t number, int depth, struct bounds
             fault(walk, number, "is at the wrong depth");
         walk->found.depth = depth;
         walk_leaf(walk, page, bounds);
+        if (walk->scan->on_progress)
+            walk->scan->on_progress(walk->scan->context,
+                                    (walk->scan->used.count + walk->scan->free.count) *
+                                        walk->scan->page_size);
     }
     free(page);
 }
@@ -307,6 +311,9 @@ void trees_adopt_orphans(struct scan *scan, const bool broken[TABLE_COUNT])
         struct page *page = page_read(scan, number);
         if (page && page->kind == PAGE_LEAF)
             adopt(scan, page, broken);
+        /* Nothing inside a value is a page. But without a free list, the value may be long gone. */
+        if (!page && scan->free.count > 0)
+            number += max(page_run(scan, number) - 1, 0);
         free(page);
     }
 }

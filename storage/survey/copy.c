@@ -84,20 +84,33 @@ void copy_end_stream(struct surveyor *surveyor, struct copied_stream *stream)
     vec_free(&stream->waiting);
 }
 
-static enum err open_draft(struct surveyor *surveyor, const char *to, int *lock,
-                           struct error *error)
+static enum err claim_folder(const struct surveyor *surveyor, const char *to, int *lock,
+                             struct error *error)
 {
-    if (!to) {
-        INVARIANT(surveyor->lock >= 0);
-        return db_open_draft(surveyor->folder, &surveyor->draft, error);
+    if (access(to, F_OK) != 0) {
+        TRY(file_make_folders(to, error));
+        TRY(file_take_after(to, surveyor->folder, error));
     }
-    TRY(file_make_folders(to, error));
     /* That it has a store explains more than that it is locked, and leaves no lock file behind. */
     if (!folder_has_store(to))
         TRY(folder_lock(to, lock, error));
     if (folder_has_store(to))
         return error_set(error, ERR_CONFLICT, "%s has a store already. Name a new folder", to);
-    return db_open_draft(to, &surveyor->draft, error);
+    return OK;
+}
+
+/* A copy is as private as its original, and a broker that could open the one can open the other. */
+static enum err open_draft(struct surveyor *surveyor, const char *to, int *lock,
+                           struct error *error)
+{
+    INVARIANT(to || surveyor->lock >= 0);
+    if (to)
+        TRY(claim_folder(surveyor, to, lock, error));
+    TRY(db_open_draft(to ? to : surveyor->folder, &surveyor->draft, error));
+    enum err err = file_take_after(db_path(surveyor->draft), surveyor->path, error);
+    if (err)
+        db_discard(surveyor->draft);
+    return err;
 }
 
 static enum err run(struct surveyor *surveyor, struct error *error)
@@ -113,7 +126,7 @@ static enum err run(struct surveyor *surveyor, struct error *error)
     flush(surveyor);
 
     if (surveyor->draft)
-        return db_publish(surveyor->draft, surveyor->path, error);
+        return db_publish(surveyor->draft, error);
     if (surveyor->failure.code)
         *error = surveyor->failure;
     return surveyor->failure.code;

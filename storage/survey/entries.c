@@ -153,7 +153,8 @@ static void count_entry(struct surveyor *surveyor, const struct entry_info *info
     surveyor->survey.bytes += info->size;
     surveyor->done_bytes += info->size;
     if (listener->on_progress && surveyor->done_bytes % PROGRESS_STEP < info->size)
-        listener->on_progress(listener->context, min(surveyor->done_bytes, surveyor->total_bytes),
+        listener->on_progress(listener->context, "messages",
+                              min(surveyor->done_bytes, surveyor->total_bytes),
                               surveyor->total_bytes);
 }
 
@@ -298,8 +299,9 @@ static void check_streams(struct pass *pass, int64_t end)
 
 void survey_entries(struct surveyor *surveyor, struct survey_ledger *ledger)
 {
-    struct pass pass = {surveyor, ledger, .block_number = -1, .index = {TABLE_INDEX, ledger->id},
-                        .data = {TABLE_DATA, ledger->id}};
+    struct pass pass = {surveyor, ledger, .block_number = -1,
+                        .index = {.table = TABLE_INDEX, .major = ledger->id},
+                        .data = {.table = TABLE_DATA, .major = ledger->id}};
     /* Even when all is trimmed, the last row says where the ledger ends. */
     int64_t expected = max(min(ledger->first, ledger->end - 1), 0);
     int64_t offset = 0;

@@ -43,7 +43,7 @@ struct slice survey_value(struct surveyor *surveyor, const struct scan_item *ite
 /* ledgers.c */
 void survey_load_ledgers(struct surveyor *surveyor);
 void survey_finish_ledgers(struct surveyor *surveyor);
-void survey_ledger_free(void *ledger);
+void survey_ledger_free(void *memory);
 
 /* intake.c */
 void survey_load_intake(struct surveyor *surveyor);

@@ -71,6 +71,15 @@ static void on_damage(void *survey, const char *what)
     survey_report(survey, "%s", what);
 }
 
+static void on_progress(void *survey, int64_t done_bytes)
+{
+    const struct surveyor *surveyor = surveyor_of(survey);
+    int64_t total_bytes = surveyor->scan.file_size;
+    if (surveyor->listener.on_progress)
+        surveyor->listener.on_progress(surveyor->listener.context, "pages",
+                                       min(done_bytes, total_bytes), total_bytes);
+}
+
 static enum err load(struct surveyor *surveyor, bool exclusive, struct error *error)
 {
     if (!folder_has_store(surveyor->folder))
@@ -100,7 +109,7 @@ enum err survey_open(const char *folder, bool exclusive, const struct survey_lis
         .path = folder_store_path(folder),
         .lock = -1,
     };
-    surveyor->scan = (struct scan){surveyor->path, on_damage, *survey, .file = -1};
+    surveyor->scan = (struct scan){surveyor->path, on_damage, *survey, on_progress, .file = -1};
     enum err err = load(surveyor, exclusive, error);
     if (err) {
         survey_close(*survey);

@@ -10,7 +10,8 @@
 
 struct survey_listener {
     void (*on_finding)(void *context, const char *what);
-    void (*on_progress)(void *context, int64_t done_bytes, int64_t total_bytes); /* optional */
+    /* Optional. A survey goes through the pages, and then through the messages. */
+    void (*on_progress)(void *context, const char *what, int64_t done_bytes, int64_t total_bytes);
     void *context;
 };
 

@@ -89,6 +89,7 @@ static struct map names_in(const struct node *folder)
 
 static void overlay(struct bytes *file, int64_t offset, const uint8_t *bytes, int64_t size)
 {
+    INVARIANT(bytes && size > 0);
     int64_t growth = offset + size - (int64_t)file->list.count;
     if (growth > 0) {
         vec_reserve(&file->list, growth);

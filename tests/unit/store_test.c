@@ -372,6 +372,17 @@ Test(store, a_damaged_key_hides_nothing_in_silence)
     world_destroy(&fixture.world);
 }
 
+Test(store, an_intake_entry_with_a_damaged_ledger_id_is_not_taken_for_a_deleted_one)
+{
+    struct fixture fixture;
+    append_text(start(&fixture), "precious");
+    commit(&fixture);
+    close_store(&fixture, false);
+    flip(&fixture, last_value(&fixture, TABLE_INTAKE) + 9, 1);
+    expect_refusal(&fixture, "Intake record 1");
+    world_destroy(&fixture.world);
+}
+
 Test(store, a_damaged_header_does_not_bring_back_an_older_commit)
 {
     struct fixture fixture;
@@ -382,6 +393,24 @@ Test(store, a_damaged_header_does_not_bring_back_an_older_commit)
         expect_refusal(&fixture, "misnumbered");
         flip(&fixture, number, 64);
     }
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_message_cannot_pose_as_a_header)
+{
+    static uint8_t bytes[256 * KIB];
+    struct fixture fixture;
+    struct file_header header = {
+        .page.kind = PAGE_HEADER, .magic = LMDB_MAGIC, .version = 1, .free.page_size = 32 * KIB};
+    /* Each page of a block but its first starts with bytes of the stream. */
+    for (size_t block = 0; block + FOUR_PAGES <= sizeof(bytes); block += FOUR_PAGES)
+        for (size_t at = ONE_PAGE; at < FOUR_PAGES; at += 4 * KIB)
+            memcpy(bytes + block + at, &header, sizeof(header));
+    ledger_append(start(&fixture), &(struct entry_info){.messages = 1},
+                  slice_of(bytes, sizeof(bytes)));
+    close_store(&fixture, true);
+    expect_int(open_store(&fixture), OK);
+    close_store(&fixture, false);
     world_destroy(&fixture.world);
 }
 

@@ -95,6 +95,7 @@ def test_a_backup_under_load_restores_all_that_was_confirmed_before_it(broker, c
 
 def test_damage_is_named_and_the_rest_is_salvaged(stopped, start_broker, tmp_path):
     replace(stopped.data, b"precious", b"previous")
+    stopped.data.chmod(0o700)
     before = contents(stopped.data)
     lost = f"Lost message {stopped.ids[1].ledger_id()}:1 of persistent://public/default/t\n"
     report = store("check", stopped.data, code=1)
@@ -109,6 +110,7 @@ def test_damage_is_named_and_the_rest_is_salvaged(stopped, start_broker, tmp_pat
 
     stopped.data.rename(tmp_path / "damaged")
     (tmp_path / "salvaged").rename(stopped.data)
+    assert stopped.data.stat().st_mode & 0o777 == 0o700
     store("check", stopped.data)
     client = start_broker().client()
     consumer = subscribe(client)
