@@ -48,10 +48,11 @@ static void conclude(struct outlet *outlet, struct publication *publication,
 
 static void take_back(struct outlet *outlet)
 {
-    list_each(struct publication, publication, &outlet->unsent, link)
-        list_move_to_end(&outlet->sent, &publication->link);
-    list_each(struct publication, publication, &outlet->sent, link)
-        list_move_to_end(&outlet->unsent, &publication->link);
+    struct publication *publication;
+    while ((publication = list_pop(&outlet->unsent, struct publication, link)))
+        list_push(&outlet->sent, &publication->link);
+    while ((publication = list_pop(&outlet->sent, struct publication, link)))
+        list_push(&outlet->unsent, &publication->link);
     outlet->producer = NULL;
 }
 
@@ -62,7 +63,8 @@ static void give_up(struct outlet *outlet, const struct outcome *outcome)
     if (outlet->producer)
         producer_close(outlet->producer);
     take_back(outlet);
-    list_each(struct publication, publication, &outlet->unsent, link)
+    struct publication *publication;
+    while ((publication = list_pop(&outlet->unsent, struct publication, link)))
         conclude(outlet, publication, outcome);
 }
 

@@ -126,24 +126,33 @@ static enum err step(struct arrival *arrival, struct arena *arena, struct error 
     return OK;
 }
 
-static void drain(struct subscriber *subscriber)
+/* False if the client ran out of room first. */
+static bool finish(struct arrival *arrival, struct arena *arena)
 {
+    const struct subscriber *subscriber = arrival->inlet->subscriber;
     const struct subscriber_options *options = &subscriber->options;
-    struct arena arena = {0};
-    struct arrival *arrival;
-    while ((arrival = list_first(&subscriber->arrivals, struct arrival, link)) &&
-           subscriber->room > 0 && options->handler->has_room(options->owner)) {
+    for (; !arrival->begun || arrival->unpacking.left > 0; arena_reset(arena)) {
         struct error error;
-        bool failed = step(arrival, &arena, &error) != OK;
-        if (failed)
+        if (subscriber->room <= 0 || !options->handler->has_room(options->owner))
+            return false;
+        if (step(arrival, arena, &error) != OK) {
             log_warn("Message %s of %s cannot go to a WebSocket: %s",
                      message_id_text(id_of(arrival)).text, subscriber->topic, error.message);
-        if (failed || arrival->unpacking.left == 0) {
-            if (options->reader)
-                inlet_ack(arrival->inlet, arrival->position, NULL);
-            arrival_free(arrival);
+            break;
         }
-        arena_reset(&arena);
+    }
+    if (options->reader)
+        inlet_ack(arrival->inlet, arrival->position, NULL);
+    return true;
+}
+
+static void drain(struct subscriber *subscriber)
+{
+    struct arena arena = {0};
+    list_each(struct arrival, arrival, &subscriber->arrivals, link) {
+        if (!finish(arrival, &arena))
+            break;
+        arrival_free(arrival);
     }
     arena_free(&arena);
 }
