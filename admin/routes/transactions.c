@@ -186,7 +186,7 @@ static json_t *metadata_of(struct request *request, const struct transaction *tx
 {
     json_t *metadata = json_pack("{ss ss sI sI s{} s{} ss*}", "txnId",
                                  text_short("(%" PRId64 ",%" PRId64 ")", txn->number, txn->id).text,
-                                 "status", "OPEN", "openTimestamp", (json_int_t)txn->opened_ms,
+                                 "status", "OPEN", "openTimestamp", (json_int_t)txn->opened_wall_ms,
                                  "timeoutAt", (json_int_t)txn->timeout_ms, "producedPartitions",
                                  "ackedPartitions", "owner", txn->owner);
     struct map shown = {0};

@@ -93,6 +93,7 @@ static struct transaction *transaction_new(struct coordinator *coordinator, int6
         .number = json_int_at(record, "coordinator"),
         .owner = text_copy(json_text_at(record, "owner")),
         .opened_ms = json_int_at(record, "opened"),
+        .opened_wall_ms = json_int_at(record, "openedWall") ?: json_int_at(record, "opened"),
         .timeout_ms = json_int_at(record, "timeout"),
         .announced = json_object(),
         .timeout = {.fire = on_timeout, .ageing = true},
@@ -131,8 +132,9 @@ enum err transaction_begin(struct coordinator *coordinator, uint64_t number, int
             limit);
 
     json_t *record = json_pack(
-        "{ss sI sI sI so*}", "name", "", "coordinator", (json_int_t)number, "opened",
-        (json_int_t)store_now_ms(host->store), "timeout",
+        "{ss sI sI sI sI so*}", "name", "", "coordinator", (json_int_t)number, "opened",
+        (json_int_t)store_now_ms(host->store), "openedWall", (json_int_t)host->env->wall_ms,
+        "timeout",
         (json_int_t)(timeout_ms > 0 ? min(timeout_ms, LONGEST_TIMEOUT_MS) : DEFAULT_TIMEOUT_MS),
         "owner", json_of_text(owner));
     *txn = transaction_new(coordinator, store_new_id(host->store), record);

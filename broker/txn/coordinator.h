@@ -20,9 +20,10 @@ struct txn_part {
 
 struct transaction {
     struct coordinator *coordinator;
-    int64_t id, number; /* its least and most significant bits */
-    char *owner;        /* the role that began it, or NULL */
-    int64_t opened_ms, timeout_ms;
+    int64_t id, number;            /* its least and most significant bits */
+    char *owner;                   /* the role that began it, or NULL */
+    int64_t opened_ms, timeout_ms; /* by store_now_ms() */
+    int64_t opened_wall_ms;        /* what clients are shown */
     VEC(struct txn_part) parts;
     json_t *announced; /* names that its client gave: subscriptions by topic, and "" for sends */
 

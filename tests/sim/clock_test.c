@@ -1,6 +1,6 @@
 /* The movable clock. No simulated time passes during an advance, so all that a test sees after one
  * had happened by its reply. */
-#include "tests/support/sim.h"
+#include "tests/support/guest.h"
 
 #define CLOCK "/geminga/v1/clock"
 #define DAYS(n) HOURS(24 * (int64_t)(n))
@@ -218,6 +218,36 @@ Test(clock, times_a_transaction_out_and_delivers_what_it_held_back)
     expect_messages(consumer, "behind");
     expect_int(stored(sim), 0);
     cr_assert(!peer_end(producer, txn, TXN_ACTION__COMMIT));
+    sim_stop(sim);
+}
+
+Test(clock, leaves_the_time_that_a_transaction_shows_on_real_time)
+{
+    struct sim *sim = controlled(sim_start("transactionCoordinatorEnabled=true"));
+    jump(sim, DAYS(7));
+    int64_t opened_ms = sim->world.env.wall_ms;
+    uint64_t txn = peer_begin(sim_producer(sim, "t"), HOURS(1));
+    struct short_text path =
+        text_short("/admin/v3/transactions/transactionMetadata/0/%" PRIu64, txn);
+    jump(sim, MINUTES(1));
+    expect_int(sim_number(sim, path.text, "openTimestamp"), opened_ms);
+    sim_restart(sim);
+    expect_int(sim_number(sim, path.text, "openTimestamp"), opened_ms);
+    sim_stop(sim);
+}
+
+Test(clock, leaves_tokens_on_real_time)
+{
+    struct sim *sim = controlled(sim_start_secured());
+    struct token_text brief =
+        token_with("{'sub':'app','exp':%" PRId64 "}", sim->world.env.wall_ms / 1000 + 100);
+    struct guest *early = sim_guest(sim, brief.text);
+    sim_as_root(sim, "POST", CLOCK "/advance", "{'seconds':604800}");
+    cr_assert(early->connected && sim_guest(sim, brief.text)->connected);
+    expect_int(early->challenges, 0);
+    sim_advance(sim, SECONDS(100));
+    expect_int(early->challenges, 1);
+    cr_assert(!sim_guest(sim, brief.text)->connected);
     sim_stop(sim);
 }
 
