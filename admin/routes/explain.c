@@ -62,13 +62,26 @@ static enum err explain_topic(struct request *request)
     return reply_reasons(request, all);
 }
 
+static json_t *explain_absence(void)
+{
+    struct reasons reasons = {json_array(), .about = "delivery"};
+    reasons_add(&reasons, "no_subscription",
+                "The subscription does not exist here, so nothing is kept for it. Subscribe to the "
+                "whole topic, or run `topics create-subscription` on this partition.");
+    return reasons.list;
+}
+
 static enum err explain_subscription(struct request *request)
 {
     struct subscriptions found;
     TRY(find_subscriptions(request, &found));
     json_t *all = json_array();
-    for (size_t i = 0; i < found.count; i++)
-        gather(request, found.items[i]->feed, subscription_explain(found.items[i]), all);
+    vec_each(topic, &request->topics.list) {
+        const struct feed *feed = &(*topic)->feed;
+        struct subscription *subscription = map_get(&feed->subscriptions, found.items[0]->name);
+        gather(request, feed, subscription ? subscription_explain(subscription) : explain_absence(),
+               all);
+    }
     return reply_reasons(request, all);
 }
 

@@ -4,9 +4,9 @@
 #include "base/stream.h"
 #include "proto/topic_name.h"
 
-void faults_init(struct faults *faults, struct env *env, void (*on_pause_over)(struct faults *))
+void faults_init(struct faults *faults, struct env *env, void (*on_hold_over)(struct faults *))
 {
-    *faults = (struct faults){.env = env, .on_pause_over = on_pause_over};
+    *faults = (struct faults){.env = env, .on_hold_over = on_hold_over};
     list_init(&faults->all);
 }
 
@@ -18,8 +18,8 @@ void fault_end(struct fault *fault)
     faults->armed = 0;
     list_each(struct fault, other, &faults->all, link)
         faults->armed |= other->active ? other->kind : 0;
-    if (fault->kind == FAULT_PAUSE_DISPATCH)
-        faults->on_pause_over(faults);
+    if (fault->kind & (FAULT_PAUSE_DISPATCH | FAULT_DELAY_SEND))
+        faults->on_hold_over(faults);
 }
 
 static void on_expiry(struct timer *timer)

@@ -35,7 +35,7 @@ struct fault {
     double chance;
     uint64_t random;
     int64_t lasts_ms; /* or NEVER */
-    bool bounded;     /* by a count, a time or a chance */
+    bool lasting;     /* some of these were given */
 
     /* How. */
     enum err error;
@@ -52,7 +52,8 @@ struct faults {
     uint32_t armed;  /* the kinds of those that are active */
     struct list all; /* the oldest first, with those that have ended */
     int64_t last_id;
-    void (*on_pause_over)(struct faults *faults);
+    /* When one that holds dispatch or sends has ended, and again when it is removed. */
+    void (*on_hold_over)(struct faults *faults);
 };
 
 /* Something that a fault could strike. What does not apply is NULL. */
@@ -61,7 +62,7 @@ struct occasion {
     const char *method, *path;
 };
 
-void faults_init(struct faults *faults, struct env *env, void (*on_pause_over)(struct faults *));
+void faults_init(struct faults *faults, struct env *env, void (*on_hold_over)(struct faults *));
 void faults_clear(struct faults *faults);
 
 enum err faults_add(struct faults *faults, const json_t *request, struct fault **added,
@@ -72,6 +73,8 @@ struct fault *faults_get(const struct faults *faults, int64_t id);
 
 /* It strikes no more, and stays listed. */
 void fault_end(struct fault *fault);
+
+/* This also lets go of the sends that it has delayed. */
 void fault_remove(struct fault *fault);
 
 const char *fault_name(const struct fault *fault);

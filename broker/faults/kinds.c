@@ -107,6 +107,23 @@ static enum err read_real(const json_t *given, const char *name, double high, do
     return OK;
 }
 
+/* A pattern that no name can match would let a test pass without its fault. */
+static enum err read_topics(const char *pattern, struct fault *fault, struct error *error)
+{
+    size_t size = strlen(pattern);
+    if (size >= 2 && text_equal(pattern + size - 2, "/*"))
+        return error_set(error, ERR_BAD_REQUEST,
+                         "topic must be a regular expression: write .* for any name, not *");
+    const char *bare = text_after(pattern, "^") ?: pattern;
+    char *full = text_format(strchr(bare, '/') ? "%s" : "public/default/(?:%s)", bare);
+    enum err err = topic_pattern_compile(full, &fault->topics, error);
+    free(full);
+    if (!err)
+        return OK;
+    error->code = ERR_BAD_REQUEST;
+    return error_prefix(error, "topic must be a regular expression");
+}
+
 static enum err read_place(struct fault *fault, struct error *error)
 {
     static const char *const methods[] = {"GET", "PUT", "POST", "DELETE", NULL};
@@ -118,15 +135,7 @@ static enum err read_place(struct fault *fault, struct error *error)
     TRY(json_read_choice(json_object_get(fault->given, "method"), "method", methods, &method,
                          error));
     fault->method = method < 0 ? NULL : methods[method];
-    if (!topic)
-        return OK;
-    char *full = text_format(strchr(topic, '/') ? "%s" : "public/default/(?:%s)", topic);
-    enum err err = topic_pattern_compile(full, &fault->topics, error);
-    free(full);
-    if (!err)
-        return OK;
-    error->code = ERR_BAD_REQUEST;
-    return error_prefix(error, "topic must be a regular expression");
+    return topic ? read_topics(topic, fault, error) : OK;
 }
 
 static enum err read_time(struct fault *fault, struct error *error)
@@ -143,8 +152,8 @@ static enum err read_time(struct fault *fault, struct error *error)
     TRY(read_real(given, "seconds", LONGEST_LIFE_S, &seconds, error));
     fault->random = seed;
     fault->lasts_ms = seconds < 0 ? NEVER : (int64_t)(seconds * 1000);
-    fault->bounded = json_object_get(given, "count") || json_object_get(given, "seconds") ||
-                     json_object_get(given, "chance");
+    fault->lasting = json_object_get(given, "count") || json_object_get(given, "seconds") ||
+                     json_object_get(given, "chance") || json_object_get(given, "after");
     return OK;
 }
 

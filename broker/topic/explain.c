@@ -65,6 +65,23 @@ static void explain_hindrance(struct topic *topic, enum hindrance hindrance,
     }
 }
 
+static void explain_fault(const struct fault *fault, const char *effect, struct reasons *reasons)
+{
+    if (fault)
+        reasons_add(reasons, "fault",
+                    "Fault %" PRId64 " (%s) %s. End it with `faults remove` or `faults clear`.",
+                    fault->id, fault_name(fault), effect);
+}
+
+static void explain_faults(struct topic *topic, struct reasons *reasons)
+{
+    struct occasion occasion = {.topic = topic->name};
+    explain_fault(publish_delay(topic), "is holding sends", reasons);
+    explain_fault(publish_fault(topic), "may strike sends", reasons);
+    explain_fault(faults_find(&topic->host->faults, FAULT_FAIL_LOOKUP, occasion),
+                  "may keep clients from finding the topic", reasons);
+}
+
 static void explain_producers(struct topic *topic, struct reasons *reasons)
 {
     reasons->about = "producers";
@@ -84,12 +101,11 @@ static void explain_producers(struct topic *topic, struct reasons *reasons)
                         : "the broker's publish rate. Send less, or raise the settings "
                           "brokerPublisherThrottlingMaxMessageRate and "
                           "brokerPublisherThrottlingMaxByteRate");
-    const struct fault *fault = publish_fault(topic);
-    if (fault)
-        reasons_add(reasons, "fault",
-                    "Fault %" PRId64 " (%s) may strike sends. End it with `faults remove` or "
-                    "`faults clear`.",
-                    fault->id, fault_name(fault));
+    if (topic->feed.policies.encryption_required)
+        reasons_add(reasons, "encryption_required",
+                    "Producers and messages without encryption are refused. Give the producer a "
+                    "key, or turn the encryptionRequired policy off.");
+    explain_faults(topic, reasons);
 }
 
 /* Storage */

@@ -3,10 +3,13 @@
 
 #include "base/stream.h"
 
-void topics_resume_dispatch(struct faults *faults)
+void topics_resume(struct faults *faults)
 {
-    list_each(struct topic, topic, &container_of(faults, struct topic_host, faults)->topics, link)
+    list_each(struct topic, topic, &container_of(faults, struct topic_host, faults)->topics, link) {
         feed_wake(&topic->feed);
+        if (!list_is_empty(&topic->holding))
+            upkeep_now(topic);
+    }
 }
 
 static void drop(struct fault *fault, const struct topic *topic, struct stream *stream)
@@ -33,7 +36,7 @@ enum err topic_host_add_fault(struct topic_host *host, const json_t *request, st
         return OK;
     list_each(struct topic, topic, &host->topics, link)
         drop_connections(*added, topic);
-    if (!(*added)->bounded)
+    if (!(*added)->lasting)
         fault_end(*added);
     return OK;
 }

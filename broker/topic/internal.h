@@ -15,7 +15,7 @@ enum hindrance {
 };
 
 /* faults.c */
-void topics_resume_dispatch(struct faults *faults);
+void topics_resume(struct faults *faults);
 
 /* clock.c: the next part of an advance, late in a turn. True if it wants another turn at once. */
 bool clock_run(struct topic_host *host);
@@ -77,6 +77,9 @@ void publish_drop_held(struct producer *producer);
 
 /* A fault that could strike the topic's sends, or NULL. */
 const struct fault *publish_fault(const struct topic *topic);
+
+/* A fault, ended or not, that one of its sends is waiting out, or NULL. */
+const struct fault *publish_delay(struct topic *topic);
 
 /* deduplication.c */
 

@@ -59,8 +59,8 @@ struct send {
     int64_t source_ledger, last_sequence_id;
     struct entry_info info;
     struct slice data;
-    int64_t due_ms;        /* by `now_ms`, if a fault delays it */
-    struct error *refusal; /* owned; if it is set, only `id` counts besides */
+    int64_t delayed_by, due_ms; /* a fault's id or 0, and until when by `now_ms` */
+    struct error *refusal;      /* owned; if it is set, only `id` counts besides */
 };
 
 struct producer {

@@ -150,7 +150,10 @@ static void hold_for_faults(struct producer *producer, struct send send)
     struct topic *topic = producer->topic;
     const struct fault *delay = faults_strike(&topic->host->faults, FAULT_DELAY_SEND,
                                               (struct occasion){.topic = topic->name});
-    send.due_ms = delay ? topic->host->env->now_ms + delay->delay_ms : 0;
+    if (delay) {
+        send.delayed_by = delay->id;
+        send.due_ms = topic->host->env->now_ms + delay->delay_ms;
+    }
     hold(producer, send);
     upkeep_now(topic);
 }
@@ -295,13 +298,31 @@ static bool has_room(struct topic *topic)
     return quota_admission(topic) == OK && is_within_rate(topic);
 }
 
+static const struct fault *delay_of(const struct topic *topic, const struct send *send)
+{
+    return send->due_ms > topic->host->env->now_ms
+               ? faults_get(&topic->host->faults, send->delayed_by)
+               : NULL;
+}
+
+const struct fault *publish_delay(struct topic *topic)
+{
+    list_each(struct producer, producer, &topic->holding, holding) {
+        const struct fault *delay = delay_of(topic, &producer->held.items[0]);
+        if (delay)
+            return delay;
+    }
+    return NULL;
+}
+
 /* If not, the topic's upkeep runs when it is. */
 static bool is_due(struct topic *topic, const struct send *send)
 {
     struct env *env = topic->host->env;
-    if (send->due_ms > env->now_ms)
-        timer_start_within(env, &topic->lag, send->due_ms - env->now_ms);
-    return send->due_ms <= env->now_ms;
+    if (!delay_of(topic, send))
+        return true;
+    timer_start_within(env, &topic->lag, send->due_ms - env->now_ms);
+    return false;
 }
 
 /* Answers as many of its held sends as there is room for. The producer may be gone afterwards. */

@@ -11,7 +11,7 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
         .settings = settings,
         .started_ms = env->wall_ms,
     };
-    faults_init(&host->faults, env, topics_resume_dispatch);
+    faults_init(&host->faults, env, topics_resume);
     dispatcher_init(&host->dispatcher, env, settings, &host->faults);
     list_init(&host->clock.waiters);
     list_init(&host->topics);

@@ -2,6 +2,7 @@
 #include "tests/support/sim.h"
 
 #include "broker/dispatch/explain.h"
+#include "storage/internal.h"
 
 #define EXPLAIN(names) "/geminga/v1/explain/persistent/public/default/" names
 #define SHARED .type = SUBSCRIPTION_SHARED
@@ -219,6 +220,88 @@ Test(explain, names_faults)
     sim_set(sim, "/geminga/v1/faults", "{\"kind\":\"fail_send\"}");
     expect_reasons(sim, EXPLAIN("t/s"), "paused", "Fault 1");
     expect_reasons(sim, EXPLAIN("t"), "fault", "Fault 2 (fail_send)");
+    sim_stop(sim);
+}
+
+Test(explain, names_a_spent_fault_that_still_holds_a_send_and_one_that_fails_lookups)
+{
+    struct sim *sim = sim_start("consumedMessageGraceSeconds=0");
+    sim_enable_test_controls(sim);
+    sim_set(sim, "/geminga/v1/faults", "{\"kind\":\"delay_send\",\"millis\":5000,\"count\":1}");
+    peer_send(sim_producer(sim, "t"), "a");
+    sim_settle(sim);
+    expect_reasons(sim, EXPLAIN("t"), "fault", "Fault 1 (delay_send) is holding");
+    sim_advance(sim, SECONDS(10));
+    expect_reasons(sim, EXPLAIN("t"), "", "");
+    sim_set(sim, "/geminga/v1/faults", "{\"kind\":\"fail_lookup\"}");
+    expect_reasons(sim, EXPLAIN("t"), "fault", "Fault 2 (fail_lookup)");
+    sim_stop(sim);
+}
+
+Test(explain, is_not_caught_up_while_a_partition_lacks_the_subscription)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("p/partitions"), "2");
+    sim_consumer(sim, "p-partition-0", "s");
+    expect_reasons(sim, EXPLAIN("p/s"), "no_subscription", "Partition 1: ");
+    sim_consumer(sim, "p-partition-1", "s");
+    expect_reasons(sim, EXPLAIN("p/s"), "caught_up", "");
+    sim_stop(sim);
+}
+
+Test(explain, tells_of_messages_that_expired_before_the_consumer_came)
+{
+    struct sim *sim = sim_start("ttlDurationDefaultInSeconds=60");
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_publish(sim, "t", "a b");
+    sim_advance(sim, MINUTES(2));
+    sim_consumer(sim, "t", "s");
+    expect_reasons(sim, EXPLAIN("t/s"), "caught_up", "Expired: 2.");
+    sim_stop(sim);
+}
+
+Test(explain, names_a_full_disk_and_required_encryption)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t"), NULL);
+    sim_advance(sim, SECONDS(5));
+    struct store *store = sim->broker->store;
+    int64_t available = store->space.available;
+    store->space.available = 0;
+    expect_reasons(sim, EXPLAIN("t"), "disk_full", "all producers are held");
+    store->space.available = available;
+    sim_set(sim, NAMESPACE "/encryptionRequired", "true");
+    expect_reasons(sim, EXPLAIN("t"), "encryption_required", "encryptionRequired");
+    sim_stop(sim);
+}
+
+Test(explain, tells_why_a_read_failed_until_it_succeeds)
+{
+    struct sim *sim = sim_start("managedLedgerMaxEntriesPerLedger=4",
+                                "managedLedgerMinLedgerRolloverTimeMinutes=0");
+    char *bucket = text_format("%s/bucket", sim->world.folder);
+    char *elsewhere = text_format("%s/elsewhere", sim->world.folder);
+    char *policy = text_format(
+        "{\"managedLedgerOffloadDriver\":\"filesystem\",\"fileSystemURI\":\"file://%s\","
+        "\"managedLedgerOffloadThresholdInBytes\":0,"
+        "\"managedLedgerOffloadDeletionLagInMillis\":0}",
+        bucket);
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_fill(sim, "t", 10, 20 * KIB);
+    sim_set(sim, NAMESPACE "/offloadPolicies", policy);
+    sim_advance(sim, SECONDS(5));
+    sim_restart(sim);
+
+    cr_assert(rename(bucket, elsewhere) == 0);
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    expect_reasons(sim, EXPLAIN("t/s"), "read_failed", "No such file");
+    cr_assert(rename(elsewhere, bucket) == 0);
+    sim_advance(sim, SECONDS(10));
+    expect_int(consumer->inbox.count, 10);
+    expect_reasons(sim, EXPLAIN("t/s"), "caught_up", "");
+    free(policy);
+    free(elsewhere);
+    free(bucket);
     sim_stop(sim);
 }
 

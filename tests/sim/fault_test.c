@@ -77,6 +77,7 @@ Test(fault, with_a_mistake_is_refused_by_the_name_of_its_field)
         {"'kind':'explode'", "lose_receipt"},
         {"'kind':'fail_send','topics':'t'", "'topics'"},
         {"'kind':'fail_send','topic':'('", "topic must"},
+        {"'kind':'fail_send','topic':'public/default/*'", "write .*"},
         {"'kind':'fail_send','topic':7", "topic must"},
         {"'kind':'fail_send','count':0", "count must"},
         {"'kind':'fail_send','chance':1.5", "chance must"},
@@ -116,6 +117,8 @@ Test(fault, strikes_the_topics_that_its_pattern_names)
     } cases[] = {
         {"t", "t", true},
         {"t", "tt", false},
+        {"^t$", "t", true},
+        {"^t$", "tt", false},
         {"a|t.*", "tt", true},
         {"p", "p-partition-1", true},
         {"p-partition-0", "p-partition-1", false},
@@ -230,6 +233,32 @@ Test(fault, delays_sends_in_order_and_not_those_of_others)
     expect_int(sim_admin(sim, "DELETE", TOPIC("t?force=true"), NULL), 204);
     sim_advance(sim, 2000);
     expect_int(slow->receipts.count, 2);
+    sim_stop(sim);
+}
+
+Test(fault, lets_go_of_the_sends_that_it_delays_when_it_is_removed)
+{
+    struct sim *sim = start();
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    add_fault(sim, "'kind':'delay_send','millis':60000,'count':1");
+    add_fault(sim, "'kind':'delay_send','millis':60000");
+    send_letters(sim_producer(sim, "t"), "ab");
+    expect_messages(consumer, "");
+    expect_int(sim_admin(sim, "DELETE", FAULTS "/1", NULL), 204);
+    expect_messages(consumer, "a");
+    expect_int(sim_admin(sim, "DELETE", FAULTS, NULL), 204);
+    expect_messages(consumer, "b");
+    sim_stop(sim);
+}
+
+Test(fault, that_drops_connections_after_some_occasions_waits_for_them)
+{
+    struct sim *sim = start();
+    add_fault(sim, "'kind':'drop_connections','after':2");
+    struct peer *producer = sim_producer(sim, "t");
+    peer_publish(producer, "a");
+    send_letters(producer, "b");
+    cr_assert(!producer->client);
     sim_stop(sim);
 }
 
