@@ -123,6 +123,7 @@ static enum err apply_setup(struct server *server, struct error *error)
     struct admin *admin = server->ports.admin;
     if (!server->setup)
         return OK;
+    setup_make_standing(server->setup);
     if (setup_rehearse(server->setup, admin, server->broker, NULL, error) != OK)
         return error_prefix(error, "Nothing was applied from %s", server->options.init);
     json_t *changes = json_array();

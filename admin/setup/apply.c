@@ -257,6 +257,7 @@ enum err setup_apply(const struct setup *setup, const struct admin *admin, struc
         .admin = admin,
         .broker = broker,
         .registry = &broker->registry,
+        .standing = setup->standing,
         .kept = json_array(),
         .changes = changes,
         .error = error,

@@ -26,6 +26,9 @@ struct loading {
 static enum err encode_value(struct loading *loading, const struct node *node,
                              struct slice *payload)
 {
+    /* The schema may have moved on since the message was published. */
+    if (!loading->fresh)
+        return OK;
     struct applying *applying = loading->applying;
     const char *text =
         node->kind == NODE_SCALAR ? node->text : apply_keep_text(applying, node_to_json_text(node));
@@ -131,17 +134,17 @@ static enum err load_message(struct loading *loading, const struct node *node)
                                        "eventTime", "delay",  "partition", NULL};
     struct error *error = loading->applying->error;
     MessageMetadata metadata = MESSAGE_METADATA__INIT;
-    struct slice payload;
+    struct slice payload = {0};
     int64_t partition = 0;
     arena_reset(&loading->arena);
     if (node->kind != NODE_SCALAR)
         TRY(node_check_keys(node, keys, error));
     TRY(read_metadata(loading, node, &metadata));
     TRY(choose_partition(loading, node, &metadata, &partition));
+    TRY(read_payload(loading, node, &metadata, &payload));
     if (!loading->fresh)
         return OK;
 
-    TRY(read_payload(loading, node, &metadata, &payload));
     struct topic *topic = loading->family->topics.items[partition];
     struct slice sealed = message_encode(&metadata, payload);
     enum err err = append(topic, &metadata, sealed, error);

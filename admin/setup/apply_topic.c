@@ -35,7 +35,8 @@ static enum err obtain_family(struct applying *applying, const struct node *node
     *family = map_get(&applying->registry->families, name->full);
     int64_t had = *family ? family_partitions(*family) : 0, partitions = had;
     TRY(node_read_int(given, 0, INT32_MAX, &partitions, error));
-    if (*family && partitions == had)
+    bool outgrown = applying->standing && partitions > 0 && partitions < had;
+    if (*family && (partitions == had || outgrown))
         return OK;
 
     const struct node *culprit = given ? given : node;

@@ -24,6 +24,7 @@ struct applying {
     const struct admin *admin;
     struct broker *broker;
     struct registry *registry;
+    bool standing; /* see setup_make_standing() */
     struct arena arena;
     json_t *kept;                     /* released at the end */
     json_t *changes;                  /* may be NULL */

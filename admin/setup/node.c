@@ -138,6 +138,8 @@ enum err node_check_keys(const struct node *node, const char *const *keys, struc
 
 enum err node_check_named(const struct node *node, struct error *error)
 {
+    if (node_is_given(node) && node->kind == NODE_SCALAR)
+        return node_fail(node, error, "Expected a list of names, as in [%.60s]", node->text);
     if (!node || node->kind != NODE_LIST)
         return node_expect(node, NODE_MAP, error);
     node_each(item, node)

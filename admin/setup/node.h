@@ -25,6 +25,7 @@ struct node {
 struct setup {
     struct arena arena;
     struct node *root; /* NULL if the document is empty */
+    bool standing;
 };
 
 /* Below, a `node` may be NULL, for a key that is absent. */

@@ -342,6 +342,11 @@ bool setup_is_empty(const struct setup *setup)
     return !setup->root;
 }
 
+void setup_make_standing(struct setup *setup)
+{
+    setup->standing = true;
+}
+
 void setup_free(struct setup *setup)
 {
     if (setup)

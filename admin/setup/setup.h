@@ -13,6 +13,10 @@ enum err setup_parse(struct slice text, struct setup **parsed, struct error *err
 /* It has nothing but space and comments. An export has at least {}. */
 bool setup_is_empty(const struct setup *setup);
 
+/* For a document that is applied at every start. A topic may since have grown past its count of
+ * partitions, and that must not keep the broker from starting again. */
+void setup_make_standing(struct setup *setup);
+
 /* Takes NULL too. */
 void setup_free(struct setup *setup);
 

@@ -198,3 +198,15 @@ def test_resets_under_load_return_a_durable_store_to_its_start(start_broker):
     client = broker.start().client()
     assert texts(read_all(client, "kept")) == ["a", "b"]
     client.close()
+
+
+def test_a_topic_that_has_grown_does_not_stop_the_next_start(start_broker):
+    partitions = "/admin/v2/persistent/shop/orders/placed/partitions"
+    broker = start_broker(flags=["--init", EXAMPLE, "--test-controls"])
+    broker.admin("POST", partitions, 6)
+    broker.stop()
+    broker.start().admin("POST", RESET)
+    assert broker.admin("GET", partitions)["partitions"] == 6
+    assert "cannot be removed" in complaint(
+        "admin", "--admin-url", broker.web_url, "apply", EXAMPLE
+    )
