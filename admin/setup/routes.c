@@ -104,7 +104,7 @@ const struct route setup_routes[] = {
      .summary = "The broker's set-up, in the form of an init file", .query = "format:string"},
     {"POST", "/geminga/v1/setup", OF_BROKER, FOR_SUPER_USER, apply_setup, .raw_body = true,
      .summary = "Apply an init file, in YAML or JSON: all of it or, at a mistake, none",
-     .query = "dryRun:boolean",
+     .query = "dryRun:boolean", .largest_body = LARGEST_SETUP,
      .body = "{\"topics\": {\"orders\": {\"partitions\": 4, \"subscriptions\": [\"billing\"]}}}"},
     {0},
 };

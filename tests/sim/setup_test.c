@@ -409,3 +409,12 @@ Test(setup, every_policy_of_the_table_can_be_given_and_exported)
     json_decref(setup);
     sim_stop(sim);
 }
+
+Test(setup, may_be_larger_than_other_bodies)
+{
+    struct sim *sim = sim_start();
+    char *text = text_format("#%*s\ntopics: [t]\n", (int)(2 * MIB), "");
+    expect_int(apply(sim, text), 1);
+    free(text);
+    sim_stop(sim);
+}
