@@ -28,11 +28,21 @@ enum err file_sync_folder(const char *path, struct error *error)
     return err;
 }
 
+/* Whoever made the folder may have failed, or been killed, before syncing its name. One whose
+ * parent cannot be written to was not made here. */
+static enum err sync_name(const char *path, struct error *error)
+{
+    char *parent = text_format("%s/..", path);
+    enum err err = access(parent, R_OK | W_OK) == 0 ? file_sync_folder(parent, error) : OK;
+    free(parent);
+    return err;
+}
+
 enum err file_make_folders(const char *path, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return OK;
+        return sync_name(path, error);
     char *copy = text_copy(path);
     const char *parent = dirname(copy);
     enum err err = file_make_folders(parent, error);

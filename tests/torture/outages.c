@@ -167,6 +167,8 @@ static int run_failing(void *context)
     disk_freeze();
     cr_assert(disk_has_failed(), "The run does not repeat itself");
     check_both_ways(run);
+    /* A retry must make up for whatever sync the failure took with it. */
+    check_outage(run, OUTAGE_DROPS_ALL);
     return EXIT_WENT_ON;
 }
 
