@@ -1,95 +1,110 @@
-"""A broker under measurement, and the load generator's summaries."""
+"""A broker that speaks Pulsar's protocol, and `geminga perf` against it."""
 
+import itertools
 import json
-import os
 import subprocess
-import sys
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from processes import TOOL_LIMIT_S, Failed, await_start, output_of, running
+from trial import Trial
+
 NAMESPACE = "/admin/v2/namespaces/public/default"
 TOPICS = "/admin/v2/persistent/public/default"
+
+HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+numbers = itertools.count()
+
+
+@dataclass
+class Perf:
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def summary(self) -> Any:
+        if self.process.wait(TOOL_LIMIT_S) != 0:
+            raise Failed(self.log.read_text().splitlines()[0])
+        return json.loads(self.log.read_text())
+
+    def stop(self) -> Any:
+        self.process.terminate()
+        return self.summary()
 
 
 @dataclass
 class Broker:
-    binary: Path
+    trial: Trial
     pid: int
     service_url: str
     web_url: str
-    start_ms: float
+    start_ms: float = 0
 
     def admin(self, method: str, path: str, body: object = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(self.web_url + path, data, method=method)
-        with urllib.request.urlopen(request) as response:
+        headers = {"Content-Type": "application/json"}
+        request = urllib.request.Request(self.web_url + path, data, headers, method=method)
+        with HTTP.open(request, timeout=TOOL_LIMIT_S) as response:
             return json.loads(response.read() or "null")
 
-    def perf(self, *arguments: str) -> subprocess.Popen[bytes]:
-        command = [str(self.binary), "perf", *arguments, "--json", "-u", self.service_url]
-        return subprocess.Popen(command, stdout=subprocess.PIPE)
+    def stats(self, topic: str) -> Any:
+        path = topic.replace("://", "/")
+        return self.admin(
+            "GET", f"/admin/v2/{path}/stats" if "/" in path else f"{TOPICS}/{path}/stats"
+        )
 
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    def backlog(self, topic: str) -> int:
+        return sum(each["msgBacklog"] for each in self.stats(topic)["subscriptions"].values())
 
-    def resident_mb(self) -> float:
-        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    def subscribe(self, topic: str) -> None:
+        self.admin("PUT", f"{TOPICS}/{topic}/subscription/sub")
+
+    @contextmanager
+    def start_perf(self, *arguments: object) -> Iterator[Perf]:
+        """Yields once its producers or consumers are open."""
+        log = self.trial.folder / f"perf-{next(numbers)}.log"
+        ready = log.with_suffix(".ready")
+        command = [self.trial.generator, "perf", *arguments, "--json", "-u", self.service_url]
+        with running([*command, "--ready-file", ready], log) as process:
+            await_start(process, log, ready.exists)
+            yield Perf(process, log)
+
+    def perf(self, *arguments: object) -> Any:
+        with self.start_perf(*arguments) as perf:
+            return perf.summary()
 
 
-def tls_flags(folder: Path) -> list[str]:
+def tls_settings(folder: Path) -> dict[str, object]:
     """A TLS port, with a certificate made on the spot."""
     key, certificate = folder / "key.pem", folder / "certificate.pem"
     command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
-    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    settings = [f"tlsKeyFilePath={key}", f"tlsCertificateFilePath={certificate}"]
-    return [f"--set={setting}" for setting in ["brokerServicePortTls=0", *settings]]
+    output_of([*command, "-keyout", key, "-out", certificate])
+    return {"brokerServicePortTls": 0, "tlsKeyFilePath": key, "tlsCertificateFilePath": certificate}
 
 
 @contextmanager
-def serving(binary: Path, folder: Path, tls: bool = False, **settings: object) -> Iterator[Broker]:
+def serving(
+    trial: Trial, name: str = "broker", flags: Sequence[str] = (), /, **settings: object
+) -> Iterator[Broker]:
+    """Geminga with its defaults, on free ports. The same `name` starts it on the same store."""
+    folder = trial.folder / name
     folder.mkdir(exist_ok=True)
-    ready = folder / "ready.json"
-    command = [str(binary), "serve", "--data-dir", str(folder / "data"), "--ready-file", str(ready)]
-    command += ["--set", "brokerServicePort=0", "--set", "webServicePort=0"]
-    command += ["--set", "backlogQuotaDefaultLimitGB=-1"]
-    command += [f"--set={key}={value}" for key, value in settings.items()]
-    command += tls_flags(folder) if tls else []
+    ready, log = folder / "ready.json", folder / "log"
     ready.unlink(missing_ok=True)
+    settings |= {"bindAddress": "127.0.0.1", "brokerServicePort": 0, "webServicePort": 0}
+    command = ["env", f"TMPDIR={folder}"] if "--ephemeral" in flags else []
+    command += [str(trial.binary), "serve", f"--data-dir={folder}/data", f"--ready-file={ready}"]
+    command += [*flags, *(f"--set={key}={value}" for key, value in settings.items())]
     began = time.perf_counter()
-    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-    try:
-        while not ready.exists():
-            if process.poll() is not None:
-                sys.exit("The broker did not start")
-            time.sleep(0.0002)
+    with running(command, log) as process:
+        await_start(process, log, ready.exists)
         urls = json.loads(ready.read_text())
-        service_url = urls["brokerServiceUrlTls" if tls else "brokerServiceUrl"]
-        broker = Broker(binary, process.pid, service_url, urls["webServiceUrl"], 0)
+        service_url = urls.get("brokerServiceUrlTls") or urls["brokerServiceUrl"]
+        broker = Broker(trial, process.pid, service_url, urls["webServiceUrl"])
         broker.admin("GET", "/admin/v2/clusters")
         broker.start_ms = (time.perf_counter() - began) * 1000
         yield broker
-    finally:
-        process.terminate()
-        process.wait()
-
-
-def summary_of(perf: subprocess.Popen[bytes]) -> Any:
-    output, _ = perf.communicate()
-    if perf.returncode != 0:
-        sys.exit("geminga perf failed")
-    return json.loads(output)
-
-
-def wait_for(condition: Callable[[], object], seconds: float = 180) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit("What was waited for never came")
-        time.sleep(0.01)

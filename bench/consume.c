@@ -1,58 +1,19 @@
 #include "bench/perf.h"
 
 #include "base/bytes.h"
-#include "bench/run.h"
+#include "bench/flags.h"
 #include "proto/batch.h"
 #include "proto/compression.h"
 
+#include <unistd.h>
+
 #define MOST_GROUPED_ACKS 1000
-
-struct consume_options {
-    struct run_options run;
-    char *subscription;
-    int64_t subscriptions, consumers, queue_size, ack_delay_ms, rate, queue_size_overall;
-    int type, position;
-};
-
-#define OPTION(...) FLAG(struct consume_options, __VA_ARGS__)
-
-/* clang-format off */
-static const struct option flags[] = {
-    {OPTION("--subscriptions", "-ss", TEXT, subscription, "sub"),
-     .summary = "The subscriptions, separated by commas"},
-    {OPTION("--num-subscriptions", "-ns", INT, subscriptions, "1"), .min = 1, .max = 100000,
-     .summary = "Use this many subscriptions: NAME-0, NAME-1 and so on"},
-    {OPTION("--num-consumers", "-n", INT, consumers, "1"), .min = 1, .max = 100000,
-     .summary = "Consumers per subscription"},
-    {OPTION("--subscription-type", "-st", CHOICE, type, "Exclusive"),
-     .choices = (const char *const[]){"Exclusive", "Shared", "Failover", "Key_Shared", NULL},
-     .summary = "The type"},
-    {OPTION("--subscription-position", "-sp", CHOICE, position, "Latest"),
-     .choices = (const char *const[]){"Latest", "Earliest", NULL},
-     .summary = "Where a new subscription starts"},
-    {OPTION("--receiver-queue-size", "-q", INT, queue_size, "1000"), .min = 1, .max = INT32_MAX,
-     .summary = "Permits per consumer"},
-    {OPTION("--receiver-queue-size-across-partitions", "-p", INT, queue_size_overall, NULL), .max = INT32_MAX,
-     .summary = "Accepted for pulsar-perf's sake; nothing is queued"},
-    {OPTION("--acks-delay-millis", NULL, INT, ack_delay_ms, "100"), .max = INT32_MAX,
-     .summary = "How long acknowledgements are gathered"},
-    {OPTION("--rate", "-r", INT, rate, "0"), .max = INT64_MAX,
-     .summary = "Messages per second to grant permits for. 0 is no limit"},
-    RUN_FLAGS(struct consume_options),
-    {0},
-};
-/* clang-format on */
-
-static const char usage[] =
-    "Usage: geminga perf consume [OPTIONS] TOPIC...\n\n"
-    "Receives, verifies and acknowledges every message. Latency runs from the message's making,\n"
-    "and rates from the first message to the last.\n\n"
-    "  geminga perf consume -sp Earliest -st Shared -n 4 my-topic\n";
 
 struct consumer {
     struct client *client;
     uint64_t id;
     int64_t owed; /* permits that it has used and not been given back */
+    int64_t entries;
     VEC(MessageIdData) acks;
     struct list hungry, acking;
 };
@@ -65,6 +26,7 @@ struct consume {
     struct list acking;               /* consumers with acknowledgements to send... */
     int64_t acks_due_us;              /* ...by then */
     int64_t granted;
+    int64_t wall_offset_us;
     bool closing;
     struct arena arena;
 };
@@ -93,6 +55,12 @@ static void subscribe(struct consume *consume, const char *topic, char *subscrip
         command.consumer_name = name.text;
         command.request_id = run_request(&consume->run, consumer->client);
         SET(command, initial_position, consume->options.position);
+        if (consume->options.replicated)
+            SET(command, replicate_subscription_state, true);
+        if (consume->options.reading) {
+            SET(command, durable, false);
+            command.start_message_id = &consume->options.start;
+        }
         frame_write(consumer->client->stream, COMMAND_TYPE__SUBSCRIBE, &command);
     }
     free(subscription);
@@ -102,6 +70,11 @@ static void open_consumers(struct run *run, const char *topic)
 {
     struct consume *consume = consume_of(run);
     const char *names = consume->options.subscription;
+    if (consume->options.reading) {
+        subscribe(consume, topic,
+                  text_format("reader-%d-%" PRIx64, (int)getpid(), clock_wall_us()));
+        return;
+    }
     if (consume->options.subscriptions > 1 && !strchr(names, ',')) {
         for (int64_t i = 0; i < consume->options.subscriptions; i++)
             subscribe(consume, topic, text_format("%s-%" PRId64, names, i));
@@ -118,6 +91,8 @@ static void send_acks(struct consume *consume, struct consumer *consumer)
 {
     CommandAck ack = COMMAND_ACK__INIT;
     ack.consumer_id = consumer->id;
+    if (consume->options.reading)
+        ack.ack_type = COMMAND_ACK__ACK_TYPE__Cumulative;
     ack.message_id = arena_allocate(&consume->arena, consumer->acks.count * sizeof(void *));
     vec_each(id, &consumer->acks)
         ack.message_id[ack.n_message_id++] = id;
@@ -130,6 +105,10 @@ static void send_acks(struct consume *consume, struct consumer *consumer)
 static void acknowledge(struct consume *consume, struct consumer *consumer,
                         const MessageIdData *received)
 {
+    if (consume->options.ack_every == 0 || ++consumer->entries % consume->options.ack_every != 0)
+        return;
+    if (consume->options.reading)
+        consumer->acks.count = 0;
     MessageIdData id = MESSAGE_ID_DATA__INIT;
     id.ledger_id = received->ledger_id;
     id.entry_id = received->entry_id;
@@ -141,29 +120,59 @@ static void acknowledge(struct consume *consume, struct consumer *consumer,
         send_acks(consume, consumer);
 }
 
+/* When the producer meant to send the message, on the wall clock. */
+static int64_t sent_us(const MessageMetadata *metadata, struct slice payload)
+{
+    bool stamped = payload.size >= STAMP_SIZE && bytes_peek(payload.data, 4) == STAMP_MARK;
+    uint64_t wall_us = stamped ? bytes_peek(payload.data + 4, 8) : metadata->publish_time * 1000;
+    return (int64_t)(wall_us & INT64_MAX);
+}
+
+static void count(struct consume *consume, int64_t messages, int64_t bytes, int64_t sent_wall_us)
+{
+    struct report *report = &consume->run.report;
+    int64_t now_us = clock_now_us();
+    if (report_count(report) == 0)
+        report_start(report, now_us);
+    report_add(report, now_us, messages, bytes, now_us + consume->wall_offset_us - sent_wall_us);
+}
+
+/* Members that repeat the metadata and the time of the one before are not unpacked, and are counted
+ * with it. */
+static enum err count_batch(struct consume *consume, const MessageMetadata *metadata,
+                            struct slice rest, struct error *error)
+{
+    for (int32_t left = metadata->num_messages_in_batch; left > 0;) {
+        const uint8_t *head = rest.data;
+        struct batch_member member;
+        TRY(batch_take(&rest, &consume->arena, &member, error));
+        size_t size = rest.data - head, head_size = member.payload.data - head;
+        size_t telling = head_size + min(member.payload.size, (size_t)STAMP_SIZE);
+        int32_t alike = 1;
+        for (; alike < left && rest.size >= size && memcmp(rest.data, head, telling) == 0; alike++)
+            rest = slice_from(rest, size);
+        count(consume, alike, alike * (int64_t)member.payload.size,
+              sent_us(metadata, member.payload));
+        left -= alike;
+    }
+    return OK;
+}
+
 static enum err count_messages(struct consume *consume, const struct message *message,
                                struct error *error)
 {
     const MessageMetadata *metadata = message->metadata;
-    struct report *report = &consume->run.report;
-    int64_t now_us = clock_now_us();
-    int64_t wall_us = clock_wall_us();
-    if (report_count(report) == 0)
-        report_start(report, now_us);
-
+    if (metadata->num_chunks_from_msg > 1) {
+        if (metadata->chunk_id == metadata->num_chunks_from_msg - 1)
+            count(consume, 1, metadata->uncompressed_size, sent_us(metadata, (struct slice){0}));
+        return OK;
+    }
     struct slice payload;
     TRY(compression_decode(metadata->compression, message->payload, metadata->uncompressed_size,
                            &consume->arena, &payload, error));
-    for (int32_t i = 0; i < metadata->num_messages_in_batch; i++) {
-        struct batch_member member = {.payload = payload};
-        if (metadata->has_num_messages_in_batch)
-            TRY(batch_take(&payload, &consume->arena, &member, error));
-        bool stamped =
-            member.payload.size >= STAMP_SIZE && bytes_peek(member.payload.data, 4) == STAMP_MARK;
-        uint64_t made_us =
-            stamped ? bytes_peek(member.payload.data + 4, 8) : metadata->publish_time * 1000;
-        report_add(report, now_us, member.payload.size, (int64_t)(wall_us - made_us));
-    }
+    if (metadata->has_num_messages_in_batch)
+        return count_batch(consume, metadata, payload, error);
+    count(consume, 1, (int64_t)payload.size, sent_us(metadata, payload));
     return OK;
 }
 
@@ -240,18 +249,19 @@ static bool turn(struct run *run)
     return false;
 }
 
-int perf_consume(char **arguments)
+static int receive(char **arguments, bool reading)
 {
     static const struct workload workload = {NULL, open_consumers, on_frame, turn};
     struct consume *consume = NEW(struct consume);
-    consume->run.options = &consume->options.run;
+    consume->options.reading = reading;
+    consume->wall_offset_us = clock_wall_us() - clock_now_us();
     consume->run.workload = &workload;
-    consume->run.report.doing = consume->run.report.done = "received";
+    consume->run.report.kind = reading ? REPORT_READ : REPORT_RECEIVED;
     list_init(&consume->hungry);
     list_init(&consume->acking);
 
     int exit_code;
-    if (run_parse(&consume->run, usage, flags, &consume->options, arguments, &exit_code))
+    if (consume_options_parse(&consume->run, &consume->options, arguments, &exit_code))
         exit_code = run_execute(&consume->run);
 
     vec_each(consumer, &consume->consumers) {
@@ -260,7 +270,17 @@ int perf_consume(char **arguments)
     }
     vec_free(&consume->consumers);
     arena_free(&consume->arena);
-    options_free(flags, &consume->options);
+    consume_options_free(&consume->options);
     free(consume);
     return exit_code;
+}
+
+int perf_consume(char **arguments)
+{
+    return receive(arguments, false);
+}
+
+int perf_read(char **arguments)
+{
+    return receive(arguments, true);
 }

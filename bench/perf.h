@@ -4,3 +4,4 @@
 
 int perf_produce(char **arguments);
 int perf_consume(char **arguments);
+int perf_read(char **arguments);

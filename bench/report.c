@@ -1,11 +1,42 @@
 #include "bench/report.h"
 
+#include "base/io/loop.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "bench/hdr_log.h"
 
-#include <stdio.h>
+#include <errno.h>
 
 static const double percentiles[] = {50, 95, 99, 99.9, 99.99, 99.999};
+
+/* A failure ends the run, so the rate of failures that scripts look for is always 0. */
+static const struct {
+    const char *title, *failures, *done;
+} words[] = {
+    [REPORT_PRODUCED] = {"Throughput produced", " --- failure 0.0 msg/s", "sent"},
+    [REPORT_RECEIVED] = {"Throughput received", "", "received"},
+    [REPORT_READ] = {"Read throughput", "", "received"},
+};
+
+enum err report_open_log(struct report *report, const char *path, struct error *error)
+{
+    report->log = fopen(path, "we");
+    if (!report->log)
+        return error_set(error, ERR_INVALID, "Cannot write %s: %s", path, strerror(errno));
+    report->log_began_us = clock_now_us();
+    hdr_log_begin(report->log, clock_wall_us());
+    return OK;
+}
+
+bool report_close_log(struct report *report)
+{
+    if (!report->log)
+        return true;
+    if (report->interval.latency_us.count > 0)
+        report_end_interval(report, report->last_us, false);
+    bool written = !ferror(report->log);
+    return fclose(report->log) == 0 && written;
+}
 
 void report_start(struct report *report, int64_t now_us)
 {
@@ -13,19 +44,20 @@ void report_start(struct report *report, int64_t now_us)
     report->warm.since_us = now_us + report->warm_up_us;
 }
 
-static void tally_add(struct tally *tally, int64_t bytes, int64_t latency_us)
+static void tally_add(struct tally *tally, int64_t count, int64_t bytes, int64_t latency_us)
 {
     tally->bytes += bytes;
-    histogram_add(&tally->latency_us, latency_us, 1);
+    histogram_add(&tally->latency_us, latency_us, count);
 }
 
-void report_add(struct report *report, int64_t now_us, int64_t bytes, int64_t latency_us)
+void report_add(struct report *report, int64_t now_us, int64_t count, int64_t bytes,
+                int64_t latency_us)
 {
     report->last_us = now_us;
-    tally_add(&report->interval, bytes, latency_us);
-    tally_add(&report->whole, bytes, latency_us);
+    tally_add(&report->interval, count, bytes, latency_us);
+    tally_add(&report->whole, count, bytes, latency_us);
     if (now_us >= report->warm.since_us)
-        tally_add(&report->warm, bytes, latency_us);
+        tally_add(&report->warm, count, bytes, latency_us);
 }
 
 static double per_second(const struct tally *tally, int64_t count, int64_t until_us)
@@ -54,12 +86,18 @@ static void print_latency(const struct tally *tally, size_t percentile_count)
     fflush(stdout);
 }
 
-void report_print_interval(struct report *report, int64_t now_us)
+void report_end_interval(struct report *report, int64_t now_us, bool print)
 {
-    printf("Throughput %s: %" PRId64 " msg --- ", report->doing, report_count(report));
-    print_rates(&report->interval, now_us);
-    printf(" --- ");
-    print_latency(&report->interval, LENGTH(percentiles) - 1);
+    const struct tally *interval = &report->interval;
+    if (print) {
+        printf("%s: %" PRId64 " msg --- ", words[report->kind].title, report_count(report));
+        print_rates(interval, now_us);
+        printf("%s --- ", words[report->kind].failures);
+        print_latency(interval, LENGTH(percentiles) - 1);
+    }
+    if (report->log)
+        hdr_log_add(report->log, interval->since_us - report->log_began_us,
+                    now_us - interval->since_us, &interval->latency_us);
     memset(&report->interval, 0, sizeof(report->interval));
     report->interval.since_us = now_us;
 }
@@ -90,7 +128,7 @@ void report_print_summary(const struct report *report, bool as_json)
         return;
     }
     printf("Aggregated throughput stats --- %" PRId64 " records %s --- ", report_count(report),
-           report->done);
+           words[report->kind].done);
     print_rates(tally, report->last_us);
     printf("\nAggregated latency stats --- ");
     print_latency(tally, LENGTH(percentiles));

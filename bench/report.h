@@ -1,7 +1,10 @@
 /* Throughput and latency, in pulsar-perf's words. */
 #pragma once
 
+#include "base/error.h"
 #include "base/histogram.h"
+
+#include <stdio.h>
 
 struct tally {
     int64_t since_us;
@@ -9,22 +12,37 @@ struct tally {
     struct histogram latency_us; /* its count is the number of messages */
 };
 
-/* Set the first three fields, and leave the rest zeroed. */
+/* Set the first two fields, and leave the rest zeroed. */
 struct report {
-    const char *doing, *done; /* "produced" and "sent", or "received" twice */
-    int64_t warm_up_us;       /* left out of the summary's rates, if the run lasts twice as long */
+    enum report_kind {
+        REPORT_NONE,
+        REPORT_PRODUCED,
+        REPORT_RECEIVED,
+        REPORT_READ,
+    } kind;
+    int64_t warm_up_us; /* left out of the summary's rates, if the run lasts twice as long */
 
     int64_t last_us; /* of the latest message */
     struct tally interval, whole, warm;
+    FILE *log; /* of each interval's latencies, or NULL */
+    int64_t log_began_us;
 };
 
+enum err report_open_log(struct report *report, const char *path, struct error *error);
+
+/* Adds the interval that is under way, and tells whether all of the log was written. */
+bool report_close_log(struct report *report);
+
 void report_start(struct report *report, int64_t now_us);
-void report_add(struct report *report, int64_t now_us, int64_t bytes, int64_t latency_us);
+
+/* Counts `count` messages of one latency, which have `bytes` between them. */
+void report_add(struct report *report, int64_t now_us, int64_t count, int64_t bytes,
+                int64_t latency_us);
 
 static inline int64_t report_count(const struct report *report)
 {
     return report->whole.latency_us.count;
 }
 
-void report_print_interval(struct report *report, int64_t now_us);
+void report_end_interval(struct report *report, int64_t now_us, bool print);
 void report_print_summary(const struct report *report, bool as_json);

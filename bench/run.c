@@ -1,51 +1,10 @@
 #include "bench/run.h"
 
+#include "base/file.h"
 #include "proto/topic_name.h"
 
 #define SET_UP_LIMIT_MS SECONDS(60)
 #define SETTLE_LIMIT_MS SECONDS(30)
-
-bool run_parse(struct run *run, const char *usage, const struct option *flags, void *values,
-               char **arguments, int *exit_code)
-{
-    run->name = "geminga perf";
-    options_init(flags, values);
-    *exit_code = EXIT_SUCCESS;
-    if (options_ask_for_help(arguments)) {
-        printf("%s\nOptions:\n", usage);
-        options_print_help(flags, stdout);
-        return false;
-    }
-    struct texts given = {0};
-    struct error error;
-    enum err err = options_parse_arguments(flags, values, arguments, &given, &error);
-    int64_t wanted = run->options->topic_count;
-    if (!err && given.list.count == 0)
-        err = error_set(&error, ERR_INVALID, "Name a topic. Try --help");
-    if (!err && given.list.count > 1 && wanted > 1 && wanted != (int64_t)given.list.count)
-        err =
-            error_set(&error, ERR_INVALID, "--num-topics differs from the number of topics named");
-
-    struct arena arena = {0};
-    bool numbered = given.list.count == 1 && wanted > 1;
-    for (int64_t i = 0; !err && i < (numbered ? wanted : (int64_t)given.list.count); i++) {
-        char *text = numbered ? text_format("%s-%" PRId64, given.list.items[0], i)
-                              : text_copy(given.list.items[i]);
-        struct topic_name name;
-        err = topic_name_parse(text, &arena, &name, &error);
-        if (!err)
-            vec_push(&run->topics.list, text_copy(name.full));
-        free(text);
-    }
-    arena_free(&arena);
-    texts_free(&given);
-    if (err) {
-        fprintf(stderr, "%s: %s\n", run->name, error.message);
-        texts_free(&run->topics);
-        *exit_code = EXIT_USAGE;
-    }
-    return !err;
-}
 
 void run_finish(struct run *run)
 {
@@ -89,12 +48,16 @@ int64_t run_due(struct run *run, double rate, int64_t done, int64_t now_us)
 
 /* Setting up */
 
-static void on_answer(void *context, UNUSED const struct frame *reply, const char *refusal)
+void run_answered(struct run *run, const char *refusal)
 {
-    struct run *run = context;
     run->opening--;
     if (refusal)
         run_fail(run, "%s", refusal);
+}
+
+static void on_answer(void *context, UNUSED const struct frame *reply, const char *refusal)
+{
+    run_answered(context, refusal);
 }
 
 uint64_t run_request(struct run *run, struct client *client)
@@ -156,7 +119,7 @@ static void on_deadline(struct timer *timer)
 static void on_progress(struct timer *timer)
 {
     struct run *run = container_of(timer, struct run, progress);
-    report_print_interval(&run->report, clock_now_us());
+    report_end_interval(&run->report, clock_now_us(), !run->options->json);
     timer_start(run->env, timer, SECONDS(run->options->interval_s));
 }
 
@@ -167,12 +130,15 @@ static void on_wake(UNUSED struct timer *timer)
 
 static void start(struct run *run)
 {
+    struct error error;
+    if (run->options->ready_file && file_replace(run->options->ready_file, "", &error) != OK)
+        run_fail(run, "--ready-file: %s", error.message);
     run->started_us = clock_now_us();
     report_start(&run->report, run->started_us);
     timer_stop(run->env, &run->deadline);
     if (run->options->seconds > 0)
-        timer_start(run->env, &run->deadline, SECONDS(run->options->seconds));
-    if (run->options->interval_s > 0 && !run->options->json)
+        timer_start(run->env, &run->deadline, (int64_t)(run->options->seconds * 1000));
+    if (run->options->interval_s > 0)
         timer_start(run->env, &run->progress, SECONDS(run->options->interval_s));
 }
 
@@ -199,7 +165,7 @@ static bool turn(void *owner)
         advance_stage(run);
     bool busy = !run->finished && run->stage == STAGE_RUNNING && run->workload->turn(run);
     env_end_turn(run->env);
-    return busy;
+    return busy || run->options->busy_wait;
 }
 
 static void on_interrupt(void *owner)
@@ -269,14 +235,22 @@ int run_execute(struct run *run)
     timer_start(run->env, &run->deadline, SET_UP_LIMIT_MS);
 
     struct error error;
+    const char *log = run->options->histogram_file;
+    run->report.warm_up_us = (int64_t)(run->options->warm_up_s * 1e6);
     if (dialler_read_credentials(&run->dialler, &error) != OK ||
+        (log && report_open_log(&run->report, log, &error) != OK) ||
         (run->workload->prepare && run->workload->prepare(run, &error) != OK) ||
         connect_all(run, &error) != OK)
         run_fail(run, "%s", error.message);
     loop_run(run->loop, &handler, run);
-    if (run->stage == STAGE_RUNNING && run->report.done)
+    if (run->stage == STAGE_RUNNING && run->report.kind != REPORT_NONE)
         report_print_summary(&run->report, run->options->json);
+    if (!report_close_log(&run->report)) {
+        fprintf(stderr, "%s: Cannot write all of %s\n", run->name, log);
+        run->failed = true;
+    }
 
+    alarm_stop(&run->alarm, run->env);
     timer_stop(run->env, &run->wake);
     timer_stop(run->env, &run->progress);
     timer_stop(run->env, &run->deadline);

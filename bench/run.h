@@ -3,6 +3,7 @@
 
 #include "base/option.h"
 #include "base/timer.h"
+#include "bench/alarm.h"
 #include "bench/dial.h"
 #include "bench/report.h"
 #include "proto/client/client.h"
@@ -15,48 +16,17 @@
 struct run_options {
     char *service_url;
     struct dial_options dial;
-    int64_t connections, topic_count, seconds, messages, interval_s, threads;
-    bool json;
+    int64_t connections, topic_count, messages, interval_s;
+    double seconds, warm_up_s;
+    char *separator, *histogram_file, *ready_file, *memory_limit;
+    bool json, busy_wait;
+    int64_t unused_number; /* for flags that are accepted and have no bearing here */
+    bool unused_truth;
 };
 
-/* clang-format off */
-#define FLAG(Options, long_name, short_name, kind, field, value) \
+#define FLAG(Options, long_name, short_name, kind, field, value)       \
     .name = (long_name), .alias = (short_name), .type = OPTION_##kind, \
     .offset = offsetof(Options, field), .initial = (value)
-
-/* The rows for the `struct run_options run` in `Options`. */
-#define RUN_FLAGS(Options) \
-    {FLAG(Options, "--service-url", "-u", TEXT, run.service_url, "pulsar://127.0.0.1:6650"), \
-     .summary = "The broker, at pulsar:// or pulsar+ssl://"}, \
-    {FLAG(Options, "--auth-plugin", NULL, TEXT, run.dial.auth_plugin, NULL), \
-     .summary = AUTH_PLUGIN_SUMMARY}, \
-    {FLAG(Options, "--auth-params", NULL, TEXT, run.dial.auth_params, NULL), \
-     .summary = AUTH_PARAMS_SUMMARY}, \
-    {FLAG(Options, "--trust-cert-file", NULL, TEXT, run.dial.trust_file, NULL), \
-     .summary = TRUST_FILE_SUMMARY}, \
-    {FLAG(Options, "--tls-allow-insecure", NULL, BOOL, run.dial.allow_insecure, NULL), \
-     .summary = ALLOW_INSECURE_SUMMARY}, \
-    {FLAG(Options, "--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, NULL), \
-     .summary = VERIFY_HOST_SUMMARY}, \
-    {FLAG(Options, "--max-connections", "-c", INT, run.connections, "1"), .min = 1, .max = 10000, \
-     .summary = "Connections to spread the load over"}, \
-    {FLAG(Options, "--num-topics", "-t", INT, run.topic_count, "1"), .min = 1, .max = 1000000, \
-     .summary = "Use this many topics: TOPIC-0, TOPIC-1 and so on"}, \
-    {FLAG(Options, "--test-duration", "-time", INT, run.seconds, "0"), .max = INT32_MAX, \
-     .summary = "Stop after this many seconds. 0 runs until interrupted"}, \
-    {FLAG(Options, "--num-messages", "-m", INT, run.messages, "0"), .max = INT64_MAX, \
-     .summary = "Stop after this many messages. 0 runs until interrupted"}, \
-    {FLAG(Options, "--stats-interval-seconds", "-i", INT, run.interval_s, "10"), .max = INT32_MAX, \
-     .summary = "Seconds between progress lines. 0 prints none"}, \
-    {FLAG(Options, "--json", NULL, BOOL, run.json, NULL), \
-     .summary = "Print the summary alone, as JSON"}, \
-    {FLAG(Options, "--num-test-threads", "-threads", INT, run.threads, NULL), .max = INT32_MAX, \
-     .summary = "Accepted for pulsar-perf's sake; one thread does all the work"}, \
-    {FLAG(Options, "--num-io-threads", "-ioThreads", INT, run.threads, NULL), .max = INT32_MAX, \
-     .summary = "Likewise"}, \
-    {FLAG(Options, "--num-listener-threads", "-lt", INT, run.threads, NULL), .max = INT32_MAX, \
-     .summary = "Likewise"}
-/* clang-format on */
 
 struct run;
 
@@ -94,13 +64,10 @@ struct run {
     int64_t started_us;
     bool ending; /* time is up: settle what is in flight, then run_finish() */
     bool finished, failed;
-    struct report report; /* printed if its words are set */
+    struct report report; /* printed if it has a kind */
     struct timer wake, progress, deadline;
+    struct alarm alarm;
 };
-
-/* Parses the flags into `values`. Returns false, with the exit code, if there is nothing to run. */
-bool run_parse(struct run *run, const char *usage, const struct option *flags, void *values,
-               char **arguments, int *exit_code);
 
 /* Runs to the end, prints the summary, and returns the exit code. */
 int run_execute(struct run *run);
@@ -110,6 +77,9 @@ struct client *run_next_client(struct run *run);
 
 /* A request id for a command of the set-up. A refusal fails the run. */
 uint64_t run_request(struct run *run, struct client *client);
+
+/* For a request with a callback of its own: counts it in `opening` as answered. */
+void run_answered(struct run *run, const char *refusal);
 
 /* Makes sure of a turn within `delay_us`, to the next millisecond. */
 void run_wake_in(struct run *run, int64_t delay_us);

@@ -1,26 +1,16 @@
 """A real S3 server on loopback, for the benchmark and the tests. $WEED is SeaweedFS's binary."""
 
-import contextlib
 import json
 import os
 import re
-import socket
 import subprocess
 from pathlib import Path
 
-from broker import wait_for
+from processes import free_ports, wait_for
 
 KEY_ID, SECRET = "geminga", "a secret/with+signs"
 CURL = ["curl", "-s", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3"]
 CURL += ["-u", f"{KEY_ID}:{SECRET}", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
-
-
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
 
 
 class S3Server:

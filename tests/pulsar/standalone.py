@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Self
 
 POM = Path(__file__).resolve().with_name("pom.xml")
-CLASSPATH = POM.parents[2] / "build" / "pulsar.classpath"
+BUILD = POM.parents[2] / "build"
 START_LIMIT_S = 300
 
 # For tests that do not measure: little memory, and only the quick compiler.
@@ -24,6 +24,8 @@ SMALL = (
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
 )
+# The memory that bin/pulsar gives a broker.
+FULL_SIZE = ("-Xms2g", "-Xmx2g", "-XX:MaxDirectMemorySize=4g", "-XX:+AlwaysPreTouch")
 
 OPENED_PACKAGES = (
     "java.base/java.io",
@@ -67,21 +69,22 @@ SETTINGS = {
 }
 
 
-def classpath() -> str:
+def classpath(pom: Path = POM) -> str:
     """Has Maven download the jars, the first time."""
-    if not CLASSPATH.exists() or CLASSPATH.stat().st_mtime < POM.stat().st_mtime:
-        maven = ["mvn", "--batch-mode", "--quiet", "--file", str(POM)]
-        goal = ["dependency:build-classpath", f"-Dmdep.outputFile={CLASSPATH}"]
+    saved = BUILD / f"{pom.parent.name}.classpath"
+    if not saved.exists() or saved.stat().st_mtime < pom.stat().st_mtime:
+        maven = ["mvn", "--batch-mode", "--quiet", "--file", str(pom)]
+        goal = ["dependency:build-classpath", f"-Dmdep.outputFile={saved}"]
         subprocess.run([*maven, *goal], check=True)
-        CLASSPATH.touch()
-    return CLASSPATH.read_text().strip()
+        saved.touch()
+    return saved.read_text().strip()
 
 
-def java(main_class: str, flags: Sequence[str] = SMALL) -> list[str]:
+def java(main_class: str, flags: Sequence[str] = SMALL, pom: Path = POM) -> list[str]:
     """The start of a command that runs one of Pulsar's programs."""
     opens = [f"--add-opens={package}=ALL-UNNAMED" for package in OPENED_PACKAGES]
     properties = [f"-D{key}={value}" for key, value in PROPERTIES.items()]
-    return ["java", *flags, *opens, *properties, "-cp", classpath(), main_class]
+    return ["java", *flags, *opens, *properties, "-cp", classpath(pom), main_class]
 
 
 def free_ports(count: int) -> list[int]:

@@ -1,9 +1,20 @@
-"""That `geminga perf` does what its flags say. How fast it goes is the benchmark's business."""
+"""That `geminga perf` does what its flags say, and that the benchmark runs. Not how fast."""
 
+import base64
 import json
+import os
+import signal
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from harness import SHARED, TOPICS, drain, eventually, receive, subscribe
+
+ROOT = Path(__file__).resolve().parents[3]
 
 
 def summary(broker, *arguments):
@@ -57,3 +68,151 @@ def test_a_refusal_ends_it_with_the_reason(broker):
     result = broker.perf("produce", "public/missing/t")
     assert result.returncode == 1
     assert "Namespace not found" in result.stderr
+
+
+def test_it_sends_the_lines_of_a_file_under_a_name_with_event_times(broker, client, tmp_path):
+    (tmp_path / "lines").write_text("short;a line that is longer than a stamp")
+    flags = ["-f", tmp_path / "lines", "-e", ";", "-pn", "mine", "-set", "-am", "Exclusive"]
+    summary(broker, "produce", "-r", "0", "-m", "100", *flags, "t")
+    messages = receive(subscribe(client), 100)
+    assert {each.data() for each in messages} == {b"short", b"a line that is longer than a stamp"}
+    assert {each.producer_name() for each in messages} == {"mine-0"}
+    assert all(each.event_timestamp() > 0 for each in messages)
+
+
+def test_a_named_producer_carries_on_under_deduplication(broker):
+    broker.admin("POST", "/admin/v2/namespaces/public/default/deduplication", True)
+    for _ in range(2):
+        summary(broker, "produce", "-r", "0", "-m", "20", "-pn", "mine", "t")
+    assert summary(broker, "read", "-time", "0.5", "t")["messages"] == 40
+
+
+def test_chunks_make_whole_messages(broker, client):
+    size = 6 << 20
+    assert "Try --chunking" in broker.perf("produce", "-s", str(size), "t").stderr
+    assert summary(broker, "produce", "-m", "2", "-s", str(size), "-ch", "t")["messages"] == 2
+    assert [len(message.data()) for message in receive(subscribe(client), 2)] == [size, size]
+    assert summary(broker, "read", "-time", "1", "t")["messages"] == 2
+
+
+def test_a_reader_starts_where_it_is_told_and_leaves_no_subscription(broker, client):
+    producer = client.create_producer("t")
+    ids = [producer.send(b"x") for _ in range(5)]
+    third = f"{ids[2].ledger_id()}:{ids[2].entry_id()}"
+    for start, count in [("earliest", 5), ("latest", 0), (third, 3)]:
+        assert summary(broker, "read", "-m", start, "-time", "0.3", "t")["messages"] == count
+    assert broker.admin("GET", f"{TOPICS}/t/subscriptions") == []
+
+
+def test_it_can_leave_acknowledgement_holes(broker):
+    summary(broker, "produce", "-r", "0", "-m", "90", "-db", "t")
+    summary(broker, "consume", "-sp", "Earliest", "--ack-every", "3", "-m", "90", "t")
+    assert broker.subscription("t", "sub")["msgBacklog"] == 60
+
+
+def start_producing(broker, tmp_path, *flags):
+    ready = tmp_path / "perf-ready"
+    command = [broker.binary, "perf", "produce", "-u", broker.url, "--json", "--ready-file", ready]
+    process = subprocess.Popen(
+        [*command, *flags, "t"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+    eventually(ready.exists)
+    return process
+
+
+def test_a_stall_counts_against_every_message_that_it_held_up(broker):
+    """With one in flight at a time, 400 messages cannot keep to 100 million a second. Counted from
+    each send, the longest latency would be a small part of the run, and not all of it."""
+    sent = summary(
+        broker,
+        "produce",
+        "-r",
+        "100000000",
+        "-m",
+        "400",
+        "-db",
+        "-o",
+        "1",
+        "--warmup-time",
+        "0",
+        "t",
+    )
+    assert sent["latencyMs"]["max"] == pytest.approx(400_000 / sent["messagesPerSecond"], rel=0.02)
+
+
+def test_a_send_timeout_ends_it(broker, tmp_path):
+    perf = start_producing(broker, tmp_path, "--send-timeout", "1")
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        assert "--send-timeout" in perf.communicate(timeout=30)[1]
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+        perf.kill()
+    assert perf.returncode == 1
+
+
+def count_in_histogram(encoded):
+    packed = base64.b64decode(encoded)
+    assert struct.unpack(">II", packed[:8]) == (0x1C849314, len(packed) - 8)
+    plain = zlib.decompress(packed[8:])
+    assert struct.unpack(">4I", plain[:16]) == (0x1C849313, len(plain) - 40, 0, 2)
+    total = value = shift = 0
+    for byte in plain[40:]:
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            total += 0 if value % 2 else value // 2
+            value = shift = 0
+    return total
+
+
+def test_the_histogram_log_holds_every_message(broker, tmp_path):
+    log = tmp_path / "latency.hlog"
+    flags = ["-r", "1000", "-m", "1500", "-i", "1", "--histogram-file", log]
+    summary(broker, "produce", *flags, "t")
+    version, _, _, *intervals = log.read_text().splitlines()
+    assert version == "#[Histogram log format version 1.3]"
+    assert len(intervals) >= 2
+    assert sum(count_in_histogram(line.split(",")[3]) for line in intervals) == 1500
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["produce", "-txn"], "-txn is not supported: it makes no transactions"),
+        (["produce", "-ml", "lots"], "--memory-limit must be a size"),
+        (["produce", "-dr", "5,2"], "--delay-range must be two rising numbers"),
+        (["consume", "-n", "2"], "other than Exclusive"),
+        (["read", "-m", "100"], "--start-message-id must be"),
+    ],
+)
+def test_bad_flags_are_refused_before_anything_is_made(broker, arguments, complaint):
+    result = broker.perf(*arguments, "t")
+    assert result.returncode == 2
+    assert complaint in result.stderr
+    assert broker.admin("GET", TOPICS) == []
+
+
+def test_the_benchmark_accumulates_results_and_reports_a_missing_peer(broker, tmp_path):
+    def bench(*names):
+        command = [sys.executable, ROOT / "bench/measure.py", "--binary", broker.binary]
+        command += ["--folder", tmp_path, "--out", tmp_path / "out", "--rounds", "1"]
+        command += ["--seconds", "0.2", "--shrink", "5000", "--only", *names]
+        (tmp_path / "bin").mkdir(exist_ok=True)
+        paths = {"PYTHONPATH": str(ROOT / "tests/pulsar"), "PATH": str(tmp_path / "bin")}
+        done = subprocess.run(command, env=os.environ | paths, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads((tmp_path / "out/results.json").read_text())
+
+    first = bench("disk", "batched/geminga", "batched/redis")
+    results = bench("fan-out/geminga", "holes-1m")
+    assert results.items() > first.items()
+    assert results.pop("batched/redis")["problem"].startswith("missing")
+    assert [case for case, result in results.items() if result["problem"]] == []
+    assert results["fan-out/geminga"]["samples"]["msg/s"][0] > 0
+
+    tables = (tmp_path / "out/results.md").read_text()
+    assert "| Against synced Redis, batched | 2x | missing |" in tables
+    assert "| 1 KiB in batches against the disk | 35% | missing" not in tables
+    assert "Geminga" in ElementTree.parse(tmp_path / "out/targets-rate.svg").getroot().itertext()
+    assert list(tmp_path.glob("bench-*")) == []

@@ -1,0 +1,17 @@
+/* Wakes the loop at a microsecond. Its own timers are up to a millisecond late, and at a fixed rate
+ * that would be charged to the broker as latency. */
+#pragma once
+
+#include "base/timer.h"
+
+/* Zeroed memory is ready. It must outlast the loop, which completes its job. */
+struct alarm {
+    struct job job;
+    struct timer timer;
+    int64_t sleep_until_us;
+    bool sleeping;
+};
+
+/* Makes sure of a turn by `when_us`. It may come early, so ask again in every turn. */
+void alarm_set(struct alarm *alarm, struct env *env, int64_t when_us);
+void alarm_stop(struct alarm *alarm, struct env *env);

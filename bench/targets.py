@@ -1,0 +1,152 @@
+"""What is compared with what, and the aims."""
+
+import statistics
+from dataclasses import dataclass
+
+from features import YARDSTICK
+from loads import MEMORY_AFTER
+from results import Results
+from stores import AGED, FRESH, IDLE, MEMORY, START
+from trial import BANDWIDTH, CPU, P50, P99, RATE
+
+
+@dataclass(frozen=True)
+class Comparison:
+    title: str
+    case: str  # ROW/SYSTEM, or a ROW of Geminga's
+    against: str | None = None  # likewise. Without it, the figure stands by itself
+    figure: str = RATE
+    against_figure: str | None = None  # if it is another
+    unit: str = "x"
+    at_least: float | None = None
+    below: float | None = None
+
+    def cases(self) -> list[str]:
+        named = [case for case in (self.case, self.against) if case]
+        return [case if "/" in case else f"{case}/geminga" for case in named]
+
+    def values(self, results: Results) -> list[float]:
+        """A ratio for each round, or of the medians if the two sides come from different runs."""
+        cases = self.cases()
+        parts = results.samples(cases[0], self.figure)
+        if not self.against:
+            return parts
+        wholes = results.samples(cases[1], self.against_figure or self.figure)
+        if not parts or not wholes or 0 in wholes:
+            return []
+        if len({results.cases[case].run for case in cases}) > 1 or len(parts) != len(wholes):
+            parts, wholes = [statistics.median(parts)], [statistics.median(wholes)]
+        scale = 100 if self.unit == "%" else 1
+        return [scale * part / whole for part, whole in zip(parts, wholes, strict=True)]
+
+    def is_met(self, value: float) -> bool | None:
+        if self.at_least is not None:
+            return value >= self.at_least
+        return None if self.below is None else value < self.below
+
+
+def tenfold(kind: str, small: str, large: str, memory: str) -> list[Comparison]:
+    """Work that grows no faster than the load takes 1x the CPU and at most 10x the memory."""
+    cases = f"{kind}-{large}", f"{kind}-{small}"
+    return [
+        Comparison(f"Ten times the {kind}: CPU per message", *cases, CPU),
+        Comparison(f"Ten times the {kind}: memory", *cases, memory, below=10),
+    ]
+
+
+C = Comparison
+PEERS = {"pulsar": "Pulsar", "nats": "JetStream", "redis": "Redis"}
+SHAPES = ("batched", "unbatched")
+
+COMPARISONS = {
+    "Targets": [
+        *(
+            C(
+                f"Against synced {title}, {shape}",
+                shape,
+                f"{shape}/{peer}",
+                at_least=3 if peer == "pulsar" else 2,
+            )
+            for peer, title in PEERS.items()
+            for shape in SHAPES
+        ),
+        C(
+            "1 KiB in batches against the disk",
+            "batched",
+            "disk/disk",
+            BANDWIDTH,
+            unit="%",
+            at_least=35,
+        ),
+        C("1,000 topics against one", "1000-topics", "batched", unit="%", at_least=50),
+        C(
+            "p99 end to end at half of Pulsar's peak, against Pulsar's",
+            "half-peak",
+            "half-peak/pulsar",
+            P99,
+            below=1,
+        ),
+        C(
+            "Four policies set but not reached, against none",
+            "policies",
+            "no-policies",
+            unit="%",
+            at_least=95,
+        ),
+        C("An aged store against a fresh one", "aged", "aged", AGED, FRESH, unit="%", at_least=80),
+        C("Start, empty", "start-empty", figure=START, unit=" ms", below=25),
+        C("Start, with 10 GB stored", "start-10gb", figure=START, unit=" ms", below=25),
+        C("Idle memory, empty", "start-empty", figure=IDLE, unit=" MB", below=15),
+        C("Idle memory, with 10 GB stored", "start-10gb", figure=IDLE, unit=" MB", below=15),
+        C("One in flight, p50 against Redis's", "one-in-flight", "one-in-flight/redis", P50),
+    ],
+    "Other ratios": [
+        *(
+            C(
+                f"Unsynced against unsynced {title}, {shape}",
+                f"unsynced-{shape}",
+                f"unsynced-{shape}/{peer}",
+            )
+            for peer, title in PEERS.items()
+            for shape in SHAPES
+        ),
+        C("Kept as a backlog, against synced Pulsar", "kept", "kept/pulsar"),
+        C("Kept as a backlog, against a growing file", "kept", "kept/disk", BANDWIDTH, unit="%"),
+        C("1,000 topics against one, batches of 100", "1000-topics-hundreds", "hundreds", unit="%"),
+        C("1,000 topics against one, unbatched", "1000-topics-unbatched", "unbatched", unit="%"),
+        C("TLS against plain TCP", "tls", "plain", unit="%"),
+        C(
+            "Beside a million delayed messages, against none",
+            "delayed",
+            "delayed",
+            BANDWIDTH,
+            YARDSTICK,
+            "%",
+        ),
+        C(
+            "Replicating a backlog against publishing it",
+            "replicated",
+            "replicated",
+            BANDWIDTH,
+            YARDSTICK,
+            "%",
+            50,
+        ),
+        C(
+            "Reading offloaded messages against a download",
+            "offloaded",
+            "offloaded",
+            BANDWIDTH,
+            YARDSTICK,
+            "%",
+            50,
+        ),
+    ],
+    "Growth": [
+        *tenfold("topics", "1000", "10000", MEMORY_AFTER),
+        *tenfold("connections", "1000", "10000", MEMORY_AFTER),
+        *tenfold("subscriptions", "1000", "10000", MEMORY_AFTER),
+        *tenfold("backlog", "1m", "10m", MEMORY),
+        *tenfold("holes", "1m", "10m", MEMORY),
+    ],
+}

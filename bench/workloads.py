@@ -1,0 +1,238 @@
+"""Everything that the benchmark measures, as rows."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import features
+import java_perf
+import stores
+from loads import Load, on_geminga
+from peer_others import (
+    NATS_BATCHED,
+    NATS_UNBATCHED,
+    REDIS_PACKED,
+    REDIS_PIPELINED,
+    on_disk,
+    on_nats,
+    on_redis,
+)
+from peer_pulsar import BATCHED, UNBATCHED, on_pulsar
+from trial import Measure
+
+SYSTEMS = {
+    "geminga": "Geminga",
+    "baseline": "Baseline",
+    "pulsar": "Pulsar",
+    "nats": "JetStream",
+    "redis": "Redis",
+    "disk": "The disk",
+    "java": "pulsar-perf",
+}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    measure: Measure
+    settings: tuple[str, ...] = ("",)  # each is tried once, and the fastest is kept
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    entrants: dict[str, Entrant]  # by system
+    once: bool = False  # it is slow to prepare, and takes its own samples
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    title: str
+    rounds: int
+    seconds: float
+    rows: list[Row]
+
+
+def ours(name: str, title: str, work: Load | Measure, once: bool = False) -> Row:
+    measure = partial(on_geminga, work) if isinstance(work, Load) else work
+    return Row(name, title, {"geminga": Entrant(measure)}, once)
+
+
+def both(name: str, title: str, load: Load, **others: Entrant) -> Row:
+    pair = {
+        "geminga": Entrant(partial(on_geminga, load)),
+        "pulsar": Entrant(partial(on_pulsar, load)),
+    }
+    return Row(name, title, pair | others)
+
+
+def contest(name: str, title: str, batched: bool, synced: bool) -> Row:
+    """1 KiB messages as fast as each takes them. Only the peers' settings are tuned."""
+    load = Load(produce="" if batched else "-db")
+    entrants = {
+        "geminga": Entrant(partial(on_geminga, load, synced=synced)),
+        "pulsar": Entrant(
+            partial(on_pulsar, load, synced=synced), BATCHED if batched else UNBATCHED
+        ),
+        "nats": Entrant(
+            partial(on_nats, synced=synced), NATS_BATCHED if batched else NATS_UNBATCHED
+        ),
+        "redis": Entrant(
+            partial(on_redis, synced=synced, packed=100 if batched else 1),
+            REDIS_PACKED if batched else REDIS_PIPELINED,
+        ),
+    }
+    return Row(name, title, entrants)
+
+
+def checked(name: str, title: str, measure: Measure, java: Measure, system: str = "geminga") -> Row:
+    return Row(name, title, {system: Entrant(measure), "java": Entrant(java)})
+
+
+HUNDREDS = "-bm 100 -b 1000"
+STEADY = Load(produce="-db", rate=java_perf.CHECKED_RATE)
+
+TARGETS = [
+    Row("disk", "1 MiB writes, overwriting", {"disk": Entrant(on_disk)}),
+    contest("batched", "1 KiB, batched", batched=True, synced=True),
+    contest("unbatched", "1 KiB, unbatched", batched=False, synced=True),
+    ours("1000-topics", "1,000 topics, batched", Load(topics=1000)),
+    ours("no-policies", "Consumed and kept, no policies", Load(consume="", retained=True)),
+    ours("policies", "Consumed and kept, four policies", Load(consume="", policies=True)),
+    both(
+        "half-peak",
+        "End to end, at half of Pulsar's peak",
+        Load(consume="", half_of_peak="batched"),
+    ),
+    ours("start-empty", "An empty store", stores.start_empty),
+    Row(
+        "one-in-flight",
+        "One message in flight",
+        {
+            "geminga": Entrant(partial(on_geminga, Load(produce="-db -o 1"))),
+            "redis": Entrant(on_redis, ("-c 1 -P 1",)),
+            "disk": Entrant(partial(on_disk, size=4096)),
+        },
+    ),
+    ours("aged", "A store aged by ten times its size", stores.aged, once=True),
+    ours("start-10gb", "A store of 10 GB", stores.start_full, once=True),
+]
+
+WORKLOADS = [
+    both("100b-batched", "100 B, batched", Load(100)),
+    both("100b-unbatched", "100 B, unbatched", Load(100, "-db")),
+    both("64k-batched", "64 KiB, batched", Load(65536)),
+    both("64k-unbatched", "64 KiB, unbatched", Load(65536, "-db")),
+    both(
+        "kept",
+        "Batched, kept as a backlog",
+        Load(kept=True),
+        disk=Entrant(partial(on_disk, growing=True)),
+    ),
+    both("100-topics", "100 topics, batched", Load(topics=100)),
+    ours("hundreds", "1 topic, batches of 100", Load(produce=HUNDREDS)),
+    ours(
+        "1000-topics-hundreds", "1,000 topics, batches of 100", Load(produce=HUNDREDS, topics=1000)
+    ),
+    ours("1000-topics-unbatched", "1,000 topics, unbatched", Load(produce="-db", topics=1000)),
+    both("exclusive", "Exclusive", Load(consume="")),
+    both("failover", "Failover, 2 consumers", Load(consume="-st Failover -n 2")),
+    both("shared", "Shared, 4 consumers", Load(consume="-st Shared -n 4")),
+    both(
+        "key-shared",
+        "Key_Shared, 4 consumers, unbatched",
+        Load(produce="-db -mk random", consume="-st Key_Shared -n 4"),
+    ),
+    both("fan-out", "Fan-out to 10", Load(consume="", subscriptions=10, deliveries_per_s=600_000)),
+    both(
+        "fixed-rate",
+        "End to end at 5,000 msg/s, unbatched",
+        Load(produce="-db", consume="", rate=5000),
+    ),
+    ours(
+        "non-persistent",
+        "Non-persistent, at 100,000 msg/s",
+        Load(consume="-q 10000000", persistent=False, rate=100_000),
+    ),
+    ours("non-persistent-peak", "Non-persistent, publishing only", Load(persistent=False)),
+    ours("cold-drain", "Draining from a cold cache, while publishing", stores.drain_cold),
+]
+
+UNSYNCED = [
+    contest("unsynced-batched", "1 KiB, batched", batched=True, synced=False),
+    contest("unsynced-unbatched", "1 KiB, unbatched", batched=False, synced=False),
+]
+
+SCALE = [
+    *(
+        ours(
+            f"topics-{n}",
+            f"{n:,} topics, each consumed",
+            Load(produce="-db", consume="", topics=n, memory=True),
+        )
+        for n in (1000, 10000)
+    ),
+    *(
+        ours(
+            f"connections-{n}",
+            f"{n:,} connections, each with a producer",
+            Load(produce="-db -o 10", connections=n, memory=True),
+        )
+        for n in (1000, 10000)
+    ),
+    *(
+        ours(
+            f"subscriptions-{n}",
+            f"{n:,} subscriptions on a topic",
+            Load(100, "-db", "", subscriptions=n, deliveries_per_s=10**6, memory=True),
+        )
+        for n in (1000, 10000)
+    ),
+    *(
+        ours(f"backlog-{n}m", f"A backlog of {n} million", partial(stores.backlog, n * 10**6))
+        for n in (1, 10)
+    ),
+    *(
+        ours(f"holes-{n}m", f"{n} million acknowledgement holes", partial(stores.holes, n * 10**6))
+        for n in (1, 10)
+    ),
+]
+
+FEATURES = [
+    ours("plain", "Plain TCP", Load()),
+    ours("tls", "TLS", Load(tls=True)),
+    ours("delayed", "Beside a million delayed messages", features.delayed),
+    ours("replicated", "Replicating a backlog", features.replicated),
+    ours("offloaded", "Reading offloaded messages", features.offloaded),
+]
+
+CHECK = [
+    checked(
+        "check-produce",
+        "Producing 2,000 msg/s to Geminga",
+        partial(on_geminga, STEADY),
+        java_perf.java_producer,
+    ),
+    checked(
+        "check-consume",
+        "Consuming 2,000 msg/s from Geminga",
+        partial(on_geminga, replace(STEADY, consume="")),
+        java_perf.java_consumer,
+    ),
+    checked(
+        "check-peak",
+        "Producing to synced Pulsar at its peak",
+        partial(on_pulsar, Load()),
+        java_perf.java_peak_on_pulsar,
+        system="pulsar",
+    ),
+]
+
+GROUPS = [
+    Group("targets", "Synced, beside the peers", rounds=3, seconds=4, rows=TARGETS),
+    Group("workloads", "Other workloads, synced", rounds=2, seconds=3, rows=WORKLOADS),
+    Group("check", "geminga perf beside pulsar-perf", rounds=1, seconds=6, rows=CHECK),
+    Group("unsynced", "Unsynced, beside the peers", rounds=3, seconds=3, rows=UNSYNCED),
+    Group("scale", "Scale", rounds=1, seconds=3, rows=SCALE),
+    Group("features", "Features", rounds=2, seconds=3, rows=FEATURES),
+]
