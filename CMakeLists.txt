@@ -6,6 +6,8 @@ project(geminga VERSION ${version} LANGUAGES C)
 
 option(GEMINGA_TESTS "Build the Criterion tests" OFF)
 option(GEMINGA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GEMINGA_FUZZ "With those and clang, build for libFuzzer" OFF)
+option(GEMINGA_RACES "Build with ThreadSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -18,6 +20,12 @@ if(GEMINGA_SANITIZE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  if(GEMINGA_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+  endif()
+elseif(GEMINGA_RACES)
+  add_compile_options(-O1 -fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 else()
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
@@ -29,6 +37,9 @@ add_library(project_options INTERFACE)
 target_include_directories(project_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(project_options INTERFACE -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
                                                  -Wmissing-prototypes -Wvla)
+# Table rows leave their last fields out, which only clang remarks on.
+target_compile_options(project_options INTERFACE
+                       $<$<C_COMPILER_ID:Clang>:-Wno-missing-field-initializers>)
 
 # One library per layer, from every source in its folder. tests/lint checks the includes.
 function(layer name)
@@ -66,4 +77,5 @@ include(cmake/Install.cmake)
 
 if(GEMINGA_TESTS)
   add_subdirectory(tests)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -148,8 +148,7 @@ static enum err respond(struct feed *feed, const struct entry *entry, struct are
     struct slice payload = message.payload;
     /* A chunk is a piece of what was compressed, and cannot be expanded alone. */
     if (metadata->n_encryption_keys == 0 && metadata->num_chunks_from_msg <= 1)
-        TRY(compression_decode(metadata->compression, message.payload, metadata->uncompressed_size,
-                               arena, &payload, error));
+        TRY(message_plain_payload(&message, arena, &payload, error));
     *response = (struct http_response){
         .status = 200,
         .content_type = "application/octet-stream",

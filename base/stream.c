@@ -46,6 +46,14 @@ void stream_expect(struct stream *stream, size_t size)
     stream->expected = size;
 }
 
+/* A peer that only announces a large unit gets memory in step with what it has sent. */
+static size_t capacity_for(const struct stream *stream, size_t received)
+{
+    return stream->expected > received
+               ? (size_t)min((int64_t)stream->expected, max(32 * (int64_t)received, 128 * KIB))
+               : received + INPUT_SLACK;
+}
+
 static void parse(struct stream *stream, struct slice input)
 {
     stream->expected = 0;
@@ -54,8 +62,9 @@ static void parse(struct stream *stream, struct slice input)
 
     struct buffer *kept = NULL;
     if (rest.size > 0) {
-        size_t capacity = stream->expected > rest.size ? stream->expected : rest.size + INPUT_SLACK;
-        if (used == 0 && input.owner && input.owner->capacity >= capacity) {
+        size_t capacity = capacity_for(stream, rest.size);
+        size_t needed = stream->expected > rest.size ? rest.size + 1 : capacity;
+        if (used == 0 && input.owner && input.owner->capacity >= needed) {
             stream->input_size = rest.size;
             return;
         }

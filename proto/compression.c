@@ -86,6 +86,11 @@ enum err message_plain_payload(const struct message *message, struct arena *aren
     const MessageMetadata *metadata = message->metadata;
     if (metadata->n_encryption_keys > 0 || metadata->num_chunks_from_msg > 1)
         return error_set(error, ERR_NOT_ALLOWED, "The payload is encrypted, or only a chunk");
+    if (metadata->compression != COMPRESSION_TYPE__NONE &&
+        metadata->uncompressed_size > LARGEST_EXPANSION)
+        return error_set(error, ERR_TOO_LARGE,
+                         "The payload expands to more than the limit of %" PRId64 " bytes",
+                         LARGEST_EXPANSION);
     *plain = message->payload;
     return metadata->compression == COMPRESSION_TYPE__NONE
                ? OK

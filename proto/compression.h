@@ -14,6 +14,10 @@ struct slice compression_encode(CompressionType type, struct slice plain, struct
 enum err compression_decode(CompressionType type, struct slice packed, size_t plain_size,
                             struct arena *arena, struct slice *plain, struct error *error);
 
-/* A message's payload as its producer gave it. Fails if it is encrypted, or only a chunk. */
+/* The broker expands no more than this, since other clients wait meanwhile. */
+#define LARGEST_EXPANSION (32 * MIB)
+
+/* A message's payload as its producer gave it. Fails if it is encrypted, only a chunk, or too
+ * large. */
 enum err message_plain_payload(const struct message *message, struct arena *arena,
                                struct slice *plain, struct error *error);

@@ -2,10 +2,11 @@
 #include "admin/gateway/internal.h"
 
 #include "base/log.h"
+#include "proto/compression.h"
 
 /* Past either, the oldest unfinished message is dropped. Its chunks stay unacknowledged. */
 #define MOST_ASSEMBLIES 100
-#define MOST_ASSEMBLED_BYTES (64 * MIB)
+#define MOST_ASSEMBLED_BYTES LARGEST_EXPANSION
 
 struct assembly {
     char *uuid;

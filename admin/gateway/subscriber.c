@@ -4,6 +4,8 @@
 #include "base/log.h"
 
 #define MOST_ARRIVED_BYTES MIB
+#define TURN_BUDGET (4 * MIB) /* of expanded payloads */
+#define OVERLOAD_RETRY_MS 100
 #define PARTITION_CHECK_MS SECONDS(1)
 
 /* Arrivals */
@@ -49,6 +51,7 @@ void arrival_free(struct arrival *arrival)
     struct subscriber *subscriber = arrival->inlet->subscriber;
     subscriber->arrived_messages -= arrival->messages;
     subscriber->arrived_bytes -= arrival->sealed.size;
+    subscriber->broker->env->queued_bytes -= arrival->unpacking.expanded;
     list_remove(&arrival->link);
     arena_free(&arrival->unpacking.arena);
     vec_free(&arrival->earlier_chunks);
@@ -95,17 +98,37 @@ static void pass_on(struct arrival *arrival, const struct plain_message *message
     }
 }
 
+/* What a message expands to is about to be output, and counts as that until it has gone. */
+static enum err expand(struct arrival *arrival, struct error *error)
+{
+    struct env *env = arrival->inlet->subscriber->broker->env;
+    env->queued_bytes -= arrival->unpacking.expanded;
+    arena_free(&arrival->unpacking.arena);
+    enum err err = unpack_begin(&arrival->unpacking, arrival->sealed, id_of(arrival), error);
+    env->queued_bytes += arrival->unpacking.expanded;
+    return err;
+}
+
+/* Each stream may take a little even when all together have too much waiting. A few bytes that
+ * expand to megabytes are not a little. */
+static bool must_wait(const struct arrival *arrival, struct arena *arena)
+{
+    struct message message;
+    return streams_are_overloaded(arrival->inlet->subscriber->broker->env) &&
+           message_parse(arrival->sealed, arena, &message, &(struct error){0}) == OK &&
+           message.metadata->uncompressed_size > MIB;
+}
+
 static enum err begin(struct arrival *arrival, struct error *error)
 {
     struct unpacking *unpacking = &arrival->unpacking;
     arrival->begun = true;
-    TRY(unpack_begin(unpacking, arrival->sealed, id_of(arrival), error));
+    TRY(expand(arrival, error));
     if (unpacking->metadata->num_chunks_from_msg > 1) {
         unpacking->left = 0;
         if (!assembly_add(arrival))
             return OK;
-        arena_free(&unpacking->arena);
-        TRY(unpack_begin(unpacking, arrival->sealed, id_of(arrival), error));
+        TRY(expand(arrival, error));
     }
     if (!arrival->inlet->subscriber->options.reader)
         held_begin(arrival);
@@ -129,8 +152,12 @@ static enum err step(struct arrival *arrival, struct arena *arena, struct error 
 /* False if the client ran out of room first. */
 static bool finish(struct arrival *arrival, struct arena *arena)
 {
-    const struct subscriber *subscriber = arrival->inlet->subscriber;
+    struct subscriber *subscriber = arrival->inlet->subscriber;
     const struct subscriber_options *options = &subscriber->options;
+    if (!arrival->begun && must_wait(arrival, arena)) {
+        timer_start_within(subscriber->broker->env, &subscriber->pump, OVERLOAD_RETRY_MS);
+        return false;
+    }
     for (; !arrival->begun || arrival->unpacking.left > 0; arena_reset(arena)) {
         struct error error;
         if (subscriber->room <= 0 || !options->handler->has_room(options->owner))
@@ -149,9 +176,13 @@ static bool finish(struct arrival *arrival, struct arena *arena)
 static void drain(struct subscriber *subscriber)
 {
     struct arena arena = {0};
+    int64_t spent = 0;
     list_each(struct arrival, arrival, &subscriber->arrivals, link) {
-        if (!finish(arrival, &arena))
+        if (spent >= TURN_BUDGET)
+            subscriber_pump_soon(subscriber);
+        if (spent >= TURN_BUDGET || !finish(arrival, &arena))
             break;
+        spent += arrival->unpacking.expanded;
         arrival_free(arrival);
     }
     arena_free(&arena);

@@ -12,6 +12,8 @@ enum err unpack_begin(struct unpacking *unpacking, struct slice sealed, struct m
     const MessageMetadata *metadata = unpacking->metadata = message.metadata;
     bool opaque = metadata->n_encryption_keys > 0 || metadata->num_chunks_from_msg > 1;
     unpacking->rest = message.payload;
+    unpacking->expanded =
+        max((int64_t)message.payload.size, min(metadata->uncompressed_size, LARGEST_EXPANSION));
     if (!opaque)
         TRY(message_plain_payload(&message, &unpacking->arena, &unpacking->rest, error));
     bool batch = !opaque && metadata->has_num_messages_in_batch;

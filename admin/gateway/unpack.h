@@ -24,6 +24,7 @@ struct unpacking {
     struct slice rest;
     struct message_id next;
     int32_t left;
+    int64_t expanded; /* the bytes of work that it has cost, even if it failed */
 };
 
 /* `id` need only have its position and partition. Free `arena` afterwards, even on failure. A chunk

@@ -88,14 +88,13 @@ static int64_t add_entry(struct page *page, const struct entry *entry)
     struct unpacking unpacking;
     struct error error;
     enum err err = unpack_begin(&unpacking, entry->data, id, &error);
-    int64_t expanded = (int64_t)unpacking.rest.size;
     if (err || add_members(page, entry, &unpacking, &error) != OK)
         add_message(page, json_pack("{so}", "error", json_of_text(error.message)), id,
                     &entry->info);
     if (err || unpacking.left == 0 || !is_full(page))
         page->next = entry->info.messages_before + entry->info.messages;
     arena_free(&unpacking.arena);
-    return expanded;
+    return unpacking.expanded;
 }
 
 static int64_t index_at(struct ledger *ledger, int64_t seq)

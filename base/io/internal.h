@@ -27,6 +27,7 @@ struct loop {
     void *owner;
 
     struct list listeners;
+    int64_t most_files, quiet_until_ms; /* the limit, and when to warn of it again */
     uint8_t *scratch; /* every stream reads into this first, so an idle one needs no buffer */
 
     uv_async_t jobs_finished;

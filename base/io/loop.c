@@ -50,21 +50,21 @@ static void on_signal(uv_signal_t *handle, UNUSED int number)
 }
 
 /* The usual soft limit of 1,024 descriptors is one that only select() needs. */
-static void allow_many_sockets(void)
+static int64_t allow_many_sockets(void)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    INVARIANT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
         limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    return limit.rlim_cur > INT32_MAX ? INT32_MAX : (int64_t)limit.rlim_cur;
 }
 
 struct loop *loop_new(void)
 {
     signal(SIGPIPE, SIG_IGN);
-    allow_many_sockets();
 
     struct loop *loop = NEW(struct loop);
+    loop->most_files = allow_many_sockets();
     env_init(&loop->env, jobs_submit);
     loop->env.dial = loop_dial_for_env;
     loop_read_clocks(loop);

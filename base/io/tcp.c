@@ -6,6 +6,7 @@
 
 #define SCRATCH_SIZE (64 * KIB)
 #define MOST_VECTORS 256
+#define SPARE_FILES 32
 
 struct socket {
     struct stream stream;
@@ -234,6 +235,24 @@ enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stre
 
 /* Listening */
 
+/* The last few descriptors are for the broker's own files. Without a reserve, libuv would also turn
+ * clients away in silence. The system gives out the lowest free number, so that is how many are
+ * open. */
+static bool leaves_too_few(struct loop *loop, const struct socket *socket)
+{
+    uv_os_fd_t file;
+    if (uv_fileno((const uv_handle_t *)&socket->tcp, &file) != 0 ||
+        file < loop->most_files - SPARE_FILES)
+        return false;
+    if (loop->env.now_ms >= loop->quiet_until_ms) {
+        log_warn("Turning new connections away: nearly all of the %" PRId64
+                 " file descriptors are in use. Raise the hard limit of ulimit -n",
+                 loop->most_files);
+        loop->quiet_until_ms = loop->env.now_ms + MINUTES(1);
+    }
+    return true;
+}
+
 static void on_connection(uv_stream_t *handle, int status)
 {
     struct listener *listener = container_of(handle, struct listener, tcp);
@@ -244,11 +263,11 @@ static void on_connection(uv_stream_t *handle, int status)
     struct loop *loop = loop_of(&listener->tcp);
     struct socket *socket = socket_new(loop);
     status = uv_accept(handle, (uv_stream_t *)&socket->tcp);
-    if (status < 0) {
-        socket_fail(socket, status);
+    loop_read_clocks(loop);
+    if (status < 0 || leaves_too_few(loop, socket)) {
+        socket_fail(socket, status < 0 ? status : UV_EMFILE);
         return;
     }
-    loop_read_clocks(loop);
     socket_connected(socket);
     listener->accept(listener->owner, &socket->stream);
 }

@@ -131,8 +131,9 @@ static int64_t visit(struct subscription *subscription)
         subscription_expire(subscription, SECONDS(ttl_s));
 
     int64_t spent = ENTRY_COST;
-    for (int64_t bytes; spent < VISIT_BUDGET && (bytes = step(subscription)) >= 0;)
-        spent += ENTRY_COST + bytes;
+    int64_t *expanded = &subscription->feed->dispatcher->expanded;
+    for (int64_t bytes; spent < VISIT_BUDGET && (bytes = step(subscription)) >= 0; *expanded = 0)
+        spent += ENTRY_COST + bytes + *expanded;
     if (subscription->delayed.heap.count > 0)
         await_delayed(subscription);
     if (spent >= VISIT_BUDGET)

@@ -16,6 +16,7 @@ struct dispatcher {
     struct faults *faults;
     struct list awake;
     struct list fetching;     /* subscriptions that may be waiting for a read */
+    int64_t expanded;         /* bytes that the current move has had to decompress */
     struct throttle throttle; /* the broker's */
 };
 

@@ -96,6 +96,7 @@ static bool judge_entry(struct trial *trial, const struct entry *entry, struct a
     if (message_parse(entry->data, &trial->arena, &stored, &error) != OK)
         return true;
     const MessageMetadata *metadata = stored.metadata;
+    trial->subscription->feed->dispatcher->expanded += metadata->uncompressed_size;
     struct slice payload;
     if (message_plain_payload(&stored, &trial->arena, &payload, &error) != OK)
         payload = (struct slice){0};

@@ -1,0 +1,15 @@
+# fuzz_seeds writes and replays the seeds. With GEMINGA_FUZZ, which needs clang, fuzz is libFuzzer.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+function(fuzz_program name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(${name} PRIVATE plain_sim)
+  target_compile_definitions(${name} PRIVATE EXAMPLE_INIT="${PROJECT_SOURCE_DIR}/examples/init.yaml")
+  target_link_options(${name} PRIVATE LINKER:--wrap=bucket_new)
+endfunction()
+
+fuzz_program(fuzz_seeds)
+if(GEMINGA_FUZZ)
+  fuzz_program(fuzz)
+  target_compile_definitions(fuzz PRIVATE WITH_LIBFUZZER)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()

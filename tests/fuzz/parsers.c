@@ -1,0 +1,188 @@
+/* The parsers that stand alone. */
+#include "tests/fuzz/target.h"
+
+#include "admin/gateway/message_json.h"
+#include "admin/gateway/payload.h"
+#include "admin/request.h"
+#include "base/base64.h"
+#include "base/iso_time.h"
+#include "broker/config/sources.h"
+#include "broker/config/topic_pattern.h"
+#include "broker/schema/avro_data.h"
+#include "tests/fuzz/samples.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void run_batches(struct slice input)
+{
+    struct arena arena = {0};
+    struct error error;
+    struct message message;
+    struct plain_message member;
+    struct unpacking unpacking = {0};
+    if (message_parse(input, &arena, &message, &error) == OK) {
+        message_key_slot(message.metadata);
+        batch_last_sequence_id(&message);
+    }
+    if (unpack_begin(&unpacking, input, (struct message_id){0}, &error) == OK)
+        while (unpacking.left > 0 && unpack_next(&unpacking, &arena, &member, &error) == OK) {
+            json_t *json = message_to_json(&member, &arena);
+            free(json_to_text(json));
+            json_decref(json);
+        }
+    arena_free(&unpacking.arena);
+    arena_free(&arena);
+}
+
+static void seed_batches(seed_fn *take)
+{
+    struct arena arena = {0};
+    for (CompressionType type = COMPRESSION_TYPE__NONE; type <= COMPRESSION_TYPE__SNAPPY; type++)
+        take(sample_batch(type, &arena));
+    arena_free(&arena);
+}
+
+static void run_names(struct slice input)
+{
+    struct arena arena = {0};
+    struct error error;
+    char *text = text_of_piece(input);
+    struct topic_name name, again;
+    if (topic_name_parse(text, &arena, &name, &error) == OK)
+        INVARIANT(topic_name_parse(name.full, &arena, &again, &error) != OK ||
+                  (text_equal(name.full, again.full) && text_equal(name.base, again.base)));
+
+    struct slice bytes;
+    INVARIANT(base64_parse(base64_encode(input, &arena), &arena, &bytes) &&
+              bytes.size == input.size);
+    struct topic_pattern *pattern;
+    if (topic_pattern_compile(text, &pattern, &error) == OK) {
+        topic_pattern_match(pattern, "persistent://public/default/aaaaaaaaaaaaaaaaaaaaaaaab",
+                            &(bool){false}, &error);
+        topic_pattern_free(pattern);
+    }
+    name_check("Tenant", text, &error);
+    url_decode(&arena, text, strlen(text), &(const char *){NULL}, &error);
+    message_id_from_base64(text, &(struct message_id){0});
+    iso_time_parse(text, &(struct iso_time){0});
+    text_mend_utf8(text);
+    INVARIANT(text_is_utf8(text));
+    free(text);
+    arena_free(&arena);
+}
+
+static void seed_names(seed_fn *take)
+{
+    static const char *const seeds[] = {"t",
+                                        "a/b/t-partition-12",
+                                        "non-persistent://a/b/c%20d/é",
+                                        "public/default/(a+)+.*",
+                                        "CAcQAxgBIAIwBQ==",
+                                        "2026-03-01T12:30:05.250+01:00"};
+    for (size_t i = 0; i < LENGTH(seeds); i++)
+        take(slice_of_text(seeds[i]));
+}
+
+static void run_conf(struct slice input)
+{
+    int file = memfd_create("conf", MFD_CLOEXEC);
+    INVARIANT(write(file, input.data, input.size) == (ssize_t)input.size);
+    struct short_text path = text_short("/proc/self/fd/%d", file);
+    struct settings settings;
+    settings_init(&settings);
+    if (settings_load(&settings, &(struct setting_sources){.path = path.text},
+                      &(struct error){0}) == OK) {
+        struct listeners listeners;
+        listeners_init(&listeners, &settings);
+        listeners_free(&listeners);
+    }
+    settings_free(&settings);
+    close(file);
+}
+
+static void seed_conf(seed_fn *take)
+{
+    take(slice_of_text("\xef\xbb\xbf# note\r\nclusterName : a\\u0062\\\n  c\n!x\n"
+                       "advertisedListeners=in:pulsar://[::1]:1,in:https://b:2\n"
+                       "bindAddresses=in:pulsar://0.0.0.0:3\ninternalListenerName in\n"));
+    for (const struct option *row = setting_table; row->name; row++) {
+        char *line = text_format("%s=%s\n", row->name, row->initial);
+        take(slice_of_text(line));
+        free(line);
+    }
+}
+
+/* Base64 would hide a descriptor from the fuzzer, so a piece is taken for its bytes. */
+static bool parse_schema(Schema__Type type, struct slice piece, json_t *properties,
+                         struct parsed_schema *schema, struct arena *arena)
+{
+    if (type == SCHEMA__TYPE__ProtobufNative) {
+        char *text = text_format("{\"fileDescriptorSet\":\"%s\",\"rootMessageTypeName\":\"M\","
+                                 "\"rootFileDescriptorName\":\"f\"}",
+                                 base64_encode(piece, arena));
+        piece = slice_of_text(arena_text(arena, text, strlen(text)));
+        free(text);
+    }
+    struct definition definition = {type, piece, properties};
+    return schema_parse(&definition, schema, &(struct error){0}) == OK;
+}
+
+/* A type, two schemas and a value. */
+static void run_schemas(struct slice input)
+{
+    if (input.size == 0)
+        return;
+    Schema__Type type = input.data[0] % (SCHEMA__TYPE__External + 1);
+    input = slice_from(input, 1);
+    struct arena arena = {0};
+    struct error error;
+    struct parsed_schema writer = {0}, reader = {0};
+    json_t *properties =
+        json_pack("{ss ss}", "key.schema.type", "AVRO", "value.schema.type", "JSON");
+    if (parse_schema(type, take_piece(&input), properties, &writer, &arena)) {
+        struct comparison comparison = {.error = &error};
+        slice_release(schema_identity(&writer));
+        json_decref(definition_text(&writer.definition));
+        if (parse_schema(type, take_piece(&input), properties, &reader, &arena))
+            schema_resolve(&reader, &writer, &comparison);
+        comparison_end_walk(&comparison);
+
+        char *text = text_of_piece(input);
+        struct slice payload = input;
+        payload_encode(&writer, text, &arena, &payload, &error);
+        if (type == SCHEMA__TYPE__Avro)
+            json_decref(avro_decode(writer.avro.root, payload));
+        free(text);
+    }
+    schema_free(&writer);
+    schema_free(&reader);
+    json_decref(properties);
+    arena_free(&arena);
+}
+
+/* File f, with message M { int32 a = 1; M b = 2; } */
+#define DESCRIPTOR                                                                      \
+    "\x0a\x22\x0a\x01\x66\x22\x1d\x0a\x01M\x12\x09\x0a\x01\x61\x18\x01\x20\x01\x28\x05" \
+    "\x12\x0d\x0a\x01\x62\x18\x02\x20\x01\x28\x0b\x32\x02.M"
+#define PAIR "\0\0\0\x05\"int\"\0\0\0\x08\"string\""
+
+static void seed_schemas(seed_fn *take)
+{
+#define SEED(bytes) take(slice_of(bytes, sizeof(bytes) - 1))
+    SEED("\x04" SAMPLE_AVRO BREAK SAMPLE_AVRO BREAK "{\"e\":\"X\",\"m\":{\"k\":[1.5]}}");
+    SEED("\x02[\"int\",\"bytes\"]" BREAK "/* a */ \"long\"" BREAK "7");
+    SEED("\x14" DESCRIPTOR BREAK DESCRIPTOR);
+    SEED("\x0f" PAIR BREAK PAIR);
+    SEED("\x10" BREAK BREAK "2026-03-01T12:30:05Z");
+    SEED("\x0a" BREAK BREAK "1e40");
+#undef SEED
+}
+
+const struct target parser_targets[] = {
+    {"batches", run_batches, seed_batches},
+    {"names", run_names, seed_names},
+    {"conf", run_conf, seed_conf},
+    {"schemas", run_schemas, seed_schemas},
+    {0},
+};
