@@ -105,12 +105,21 @@ void trial_power(int64_t first, int64_t end)
 
 /* Sabotage */
 
+static const char *const removed_syncs[] = {
+    [SABOTAGE_ALL] = "any sync",
+    [SABOTAGE_PAGES] = "the sync of pages",
+    [SABOTAGE_HEADERS] = "the sync of headers",
+    [SABOTAGE_OBJECTS] = "the sync of objects",
+    [SABOTAGE_FOLDERS] = "the sync of folders",
+};
+
 static void on_caught(void *context, const char *message)
 {
     const struct run *run = context;
     if (!run->checking)
         return;
-    printf("at point %" PRId64 ":%.*s\n", run->points, (int)strcspn(message, "`"), message);
+    printf("A broker without %s is caught at point %" PRId64 ":%.*s\n",
+           removed_syncs[run->plan.sabotage], run->points, (int)strcspn(message, "`"), message);
     fflush(stdout);
     _exit(EXIT_CAUGHT);
 }
@@ -124,20 +133,12 @@ static int run_sabotaged(void *context)
 
 void trial_sabotage(int64_t first, int64_t end)
 {
-    static const char *const names[] = {
-        [SABOTAGE_ALL] = "any sync",
-        [SABOTAGE_PAGES] = "the sync of pages",
-        [SABOTAGE_HEADERS] = "the sync of headers",
-        [SABOTAGE_OBJECTS] = "the sync of objects",
-        [SABOTAGE_FOLDERS] = "the sync of folders",
-    };
-    for (enum sabotage which = SABOTAGE_ALL; which < LENGTH(names); which++)
+    for (enum sabotage which = SABOTAGE_ALL; which < LENGTH(removed_syncs); which++)
         for (int64_t seed = first; seed < end; seed++) {
-            printf("A broker without %s is caught ", names[which]);
             trial_describe("seed %" PRId64, seed);
             cr_assert(trial_fork(run_sabotaged, &(struct run){.plan.sabotage = which,
                                                               .seed = seed}) == EXIT_CAUGHT,
-                      "The checker has passed a broker without %s", names[which]);
+                      "The checker has passed a broker without %s", removed_syncs[which]);
         }
 }
 

@@ -140,18 +140,19 @@ def test_a_full_disk_outlasts_a_crash(broker, client):
     eventually(lambda: is_healthy(broker))
 
 
-def test_a_disk_that_something_else_fills_stops_the_broker_and_loses_nothing(broker, client):
+def test_a_disk_that_something_else_fills_costs_nothing_that_was_confirmed(broker, client):
     feed = Feed(client, "t", [100_000])
     feed.send(10)
     eventually(feed.has_receipts)
     room = os.statvfs(broker.data)
     (broker.data / "ballast").write_bytes(bytes(room.f_bavail * room.f_frsize))
     feed.send(10)
-    eventually(lambda: broker.process.poll() is not None or not is_healthy(broker))
+    # It holds the producer if it notices before it has to write, and otherwise it stops.
+    eventually(lambda: not is_healthy(broker))
     assert not feed.has_receipts()
-    if broker.process.poll() is not None:
-        assert "geminga.mdb" in broker.log.read_text().splitlines()[-1]
-        broker.start()
+    broker.process.kill()
+    assert broker.process.wait() == -signal.SIGKILL or "Cannot write to" in broker.log.read_text()
+    broker.start()
     (broker.data / "ballast").unlink()
     eventually(feed.has_receipts)
     feed.take(feed.sent)
