@@ -16,6 +16,7 @@ static const struct menu perf_menu = {
         (const struct command[]){
             {"produce", "Publish, and report throughput and latency", .run = perf_produce},
             {"consume", "Consume, and report throughput and latency", .run = perf_consume},
+            {"read", "Read, and report throughput and latency", .run = perf_read},
             {0},
         },
 };
