@@ -144,6 +144,14 @@ static enum err send_drafts(struct request *request, struct publisher_options op
     return reply_later(request, &production->task);
 }
 
+static bool any_is_numbered(const struct draft *drafts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (drafts[i].metadata.sequence_id > 0)
+            return true;
+    return false;
+}
+
 static enum err produce_with(struct request *request, struct writer_schema *schema)
 {
     const json_t *messages = json_object_get(request->body, "messages");
@@ -154,13 +162,15 @@ static enum err produce_with(struct request *request, struct writer_schema *sche
         return error_set(request->error, ERR_BAD_REQUEST,
                          "The body must be as {\"messages\": [{\"payload\": \"...\"}]}");
     TRY(message_read_text(request->body, "producerName", &options.name, request->error));
-    options.name_is_stem = !options.name || !*options.name;
-    options.name = options.name_is_stem ? "RestProducer" : options.name;
+    bool named = options.name && *options.name;
 
     struct draft *drafts = arena_allocate(request->arena, count * sizeof(*drafts));
     TRY(writer_schema_read(request, schema));
     TRY(read_drafts(request, &schema->parsed, messages, drafts));
     TRY(writer_schema_admit(request, schema, &options.schema_version));
+    /* Requests may overlap, and only deduplication needs the very name. */
+    options.name = named ? options.name : "RestProducer";
+    options.name_is_stem = !named || !any_is_numbered(drafts, count);
     return send_drafts(request, options, drafts, count);
 }
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import pulsar
 import pytest
@@ -127,6 +128,16 @@ def test_only_a_repeated_sequence_id_is_a_duplicate(broker, client):
     for _ in range(2):
         produce(broker, [{"payload": "2", "sequenceId": 5}], producerName="p")
     assert texts(read_all(client)) == numbers(3)
+
+
+def test_requests_at_once_may_share_a_producer_name(broker, client):
+    broker.admin("PUT", f"{TOPICS}/t/subscription/s")
+    broker.admin("POST", f"{TOPICS}/t/publishRate", {"publishThrottlingRateInMsg": 10})
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda _: produce(broker, numbers(5), producerName="p"), range(4)))
+    results = [result for reply in replies for result in reply["messagePublishResults"]]
+    assert [result.get("errorMsg") for result in results] == [None] * 20
+    assert sorted(texts(read_all(client))) == sorted(numbers(5) * 4)
 
 
 def test_policies_hold_for_it(broker, client):
