@@ -5,15 +5,20 @@
  * that is forgotten, but that is no longer timed. */
 #define MOST_HELD 100000
 
+struct member {
+    bool awaited;   /* it is with the client, and takes up its room */
+    int64_t due_ms; /* when it is to come again, by `now_ms`, or NEVER */
+};
+
 struct held {
     struct list link;
     struct inlet *inlet;
     struct position position;
     VEC(struct position) earlier_chunks;
     struct ack_set *unacked;
-    bool *awaited; /* by member: it is with the client, and takes up its room */
-    int64_t members, awaited_count;
-    struct timer redelivery;
+    struct member *members;
+    int64_t member_count, awaited_count;
+    struct timer redelivery; /* no later than the first member is due */
 };
 
 static struct held *find(const struct inlet *inlet, struct position position)
@@ -39,7 +44,7 @@ static void forget(struct held *held)
     subscriber->held_count--;
     vec_free(&held->earlier_chunks);
     free(held->unacked);
-    free(held->awaited);
+    free(held->members);
     free(held);
 }
 
@@ -49,9 +54,8 @@ void held_forget_all(struct inlet *inlet)
         forget(held);
 }
 
-static void on_redelivery(struct timer *timer)
+static void redeliver(struct held *held)
 {
-    struct held *held = container_of(timer, struct held, redelivery);
     struct inlet *inlet = held->inlet;
     enum subscription_type type = inlet->subscriber->options.type;
     vec_each(chunk, &held->earlier_chunks)
@@ -66,6 +70,33 @@ static void on_redelivery(struct timer *timer)
     if (first && first->begun && first->inlet == inlet && find(inlet, first->position) == held)
         arrival_free(first);
     forget(held);
+}
+
+static void on_redelivery(struct timer *timer)
+{
+    struct held *held = container_of(timer, struct held, redelivery);
+    struct env *env = held->inlet->subscriber->broker->env;
+    int64_t due_ms = NEVER;
+    for (int64_t i = 0; i < held->member_count; i++)
+        due_ms = min(due_ms, held->members[i].due_ms);
+    if (due_ms <= env->now_ms)
+        redeliver(held);
+    else if (due_ms != NEVER)
+        timer_start(env, timer, due_ms - env->now_ms);
+}
+
+static void redeliver_after(struct held *held, struct member *member, int64_t delay_ms)
+{
+    struct env *env = held->inlet->subscriber->broker->env;
+    member->due_ms = env->now_ms + delay_ms;
+    timer_start_within(env, &held->redelivery, delay_ms);
+}
+
+/* NULL if the entry has no such member. */
+static struct member *member_of(const struct held *held, struct message_id id)
+{
+    int64_t index = max(id.batch_index, 0);
+    return held && index < held->member_count ? &held->members[index] : NULL;
 }
 
 void held_begin(struct arrival *arrival)
@@ -84,9 +115,11 @@ void held_begin(struct arrival *arrival)
     *held = (struct held){.inlet = inlet,
                           .position = arrival->position,
                           .unacked = ack_set_new(members),
-                          .awaited = allocate_zeroed(members * sizeof(bool)),
-                          .members = members,
+                          .members = allocate(members * sizeof(struct member)),
+                          .member_count = members,
                           .redelivery.fire = on_redelivery};
+    for (int64_t i = 0; i < members; i++)
+        held->members[i] = (struct member){.due_ms = NEVER};
     if (members > 1)
         ack_set_intersect(held->unacked, arrival->members->words, arrival->members->word_count);
     vec_each(chunk, &arrival->earlier_chunks)
@@ -100,38 +133,39 @@ void held_passed_on(struct inlet *inlet, struct message_id id)
 {
     const struct subscriber *subscriber = inlet->subscriber;
     struct held *held = find(inlet, id.position);
-    if (!held)
+    struct member *member = member_of(held, id);
+    if (!member)
         return;
-    held->awaited[max(id.batch_index, 0)] = true;
+    member->awaited = true;
     held->awaited_count++;
     if (subscriber->options.ack_timeout_ms > 0)
-        timer_start_within(subscriber->broker->env, &held->redelivery,
-                           subscriber->options.ack_timeout_ms);
+        redeliver_after(held, member, subscriber->options.ack_timeout_ms);
 }
 
-/* Makes the room that the message took. NULL if it is not held. */
+/* Makes the room that the message took, and stops its time. NULL if it is not held. */
 static struct held *answer(struct inlet *inlet, struct message_id id)
 {
     struct subscriber *subscriber = inlet->subscriber;
     struct held *held = find(inlet, id.position);
-    int64_t member = max(id.batch_index, 0);
+    struct member *member = member_of(held, id);
     /* A non-persistent topic gives every message the same id, so any answer makes room. */
     if (inlet->consumer && ledger_is_blank(inlet->consumer->subscription->feed->ledger) &&
         subscriber->options.window > 0)
         subscriber_permit(subscriber, 1);
-    if (held && member < held->members && held->awaited[member]) {
-        held->awaited[member] = false;
+    if (member && member->awaited)
         free_room(held, 1);
-    }
+    if (member)
+        *member = (struct member){.due_ms = NEVER};
     return held;
 }
 
-/* The batch's size is the ledger's word, and not the client's. */
+/* The batch's size is the ledger's word, and not the client's. An id names only the last chunk
+ * of a message, without which the others could never leave, so such a message comes again. */
 static void ack_unheld(struct inlet *inlet, struct message_id id)
 {
     struct ledger *ledger = inlet->consumer->subscription->feed->ledger;
     int64_t seq = ledger_lookup(ledger, id.position);
-    if (seq < 0)
+    if (seq < 0 || ledger_info(ledger, seq).flags & ENTRY_CHUNK)
         return;
     struct ack_set *rest = ack_set_new(ledger_info(ledger, seq).messages);
     if (id.batch_index >= 0 && ack_set_has(rest, id.batch_index))
@@ -165,7 +199,7 @@ void subscriber_nack(struct subscriber *subscriber, struct message_id id)
 {
     struct inlet *inlet = inlet_find(subscriber, id.partition);
     struct held *held = inlet ? answer(inlet, id) : NULL;
-    if (held)
-        timer_start_within(subscriber->broker->env, &held->redelivery,
-                           subscriber->options.nack_delay_ms);
+    struct member *member = member_of(held, id);
+    if (member)
+        redeliver_after(held, member, subscriber->options.nack_delay_ms);
 }

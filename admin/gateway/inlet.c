@@ -26,9 +26,18 @@ static void on_end_of_topic(UNUSED struct consumer *consumer)
 {
 }
 
+static void note_start(struct inlet *inlet, const struct subscription *subscription)
+{
+    if (!subscription_is_durable(subscription))
+        inlet->start = ledger_position(subscription->feed->ledger, subscription->cursor->floor);
+}
+
+/* A reader's cursor may have passed the first chunks of a message that it has yet to pass on. */
 static void on_disconnect(struct consumer *consumer)
 {
     struct inlet *inlet = consumer->client;
+    if (!inlet->subscriber->options.reader)
+        note_start(inlet, consumer->subscription);
     inlet->consumer = NULL;
     inlet_forget(inlet);
     timer_start_within(inlet->subscriber->broker->env, &inlet->subscriber->check, RECONNECT_MS);
@@ -40,6 +49,8 @@ static int64_t start_of(const struct inlet *inlet, struct ledger *ledger)
 {
     if (inlet->last.position.ledger_id >= 0)
         return ledger_locate(ledger, inlet->last.position);
+    if (inlet->start.ledger_id >= 0)
+        return ledger_locate(ledger, inlet->start);
     return inlet->from_earliest ? 0 : ledger->committed;
 }
 
@@ -70,6 +81,7 @@ static enum err join(struct inlet *inlet, struct topic *topic, struct error *err
     };
     struct subscription *subscription;
     TRY(topic_subscribe(topic, &wanted, &subscription, error));
+    note_start(inlet, subscription);
     inlet->resuming = inlet->last.position.ledger_id >= 0;
     return consumer_open(subscription, &options, &inlet->consumer, error);
 }
@@ -103,6 +115,7 @@ static void add_inlets(struct subscriber *subscriber)
         inlet->subscriber = subscriber;
         inlet->partition = partitions > 0 ? (int)subscriber->inlets.count : subscriber->partition;
         inlet->from_earliest = later || options->from_earliest;
+        inlet->start = (struct position){-1, -1};
         inlet->last =
             !later && options->after ? *options->after : (struct message_id){.position = {-1, -1}};
         vec_push(&subscriber->inlets, inlet);

@@ -14,6 +14,7 @@ struct inlet {
     struct map assemblies;     /* by uuid */
 
     bool from_earliest;
+    struct position start;  /* for a cursor that an unload has ended; -1:-1 before it has had one */
     bool resuming;          /* it has yet to pass `last` */
     struct message_id last; /* the last that a reader has had; -1:-1 for none */
 };

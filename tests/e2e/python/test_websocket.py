@@ -3,6 +3,7 @@
 import base64
 import json
 import subprocess
+import time
 
 import pulsar
 import pytest
@@ -241,6 +242,20 @@ def test_a_message_comes_again_after_a_nack_or_a_timeout(broker, client, kind, t
     await_backlog(broker, 0)
 
 
+def test_each_member_of_a_batch_has_its_own_time(broker, client):
+    publish_batch(client, numbers(3))
+    query = f"{EARLIEST}&subscriptionType=Shared&pullMode=true&ackTimeoutMillis=1000"
+    consumer = Socket(broker, "consumer", "t/s", query)
+    consumer.say(type="permit", permitMessages=2)
+    acked, nacked = consumer.take(2, ack=False)
+    consumer.say(messageId=acked["messageId"])
+    consumer.say(type="negativeAcknowledge", messageId=nacked["messageId"])
+    time.sleep(1.3)
+    consumer.say(type="permit", permitMessages=1)
+    [last] = consumer.take(1)
+    assert (bodies([last]), last["redeliveryCount"]) == (["2"], 0)
+
+
 def test_a_message_that_keeps_failing_goes_to_the_dead_letter_topic(broker, client):
     dead = subscribe(client, "t-s-DLQ")
     query = "subscriptionType=Shared&negativeAckRedeliveryDelay=0&maxRedeliverCount=2"
@@ -275,6 +290,67 @@ def test_chunks_arrive_as_one_message(start_broker):
     assert bodies(consumer.take(3)) == [long, "short", long]
     await_backlog(broker, 0)
     client.close()
+
+
+def test_a_late_acknowledgement_strands_no_chunk(start_broker):
+    broker = start_broker(maxMessageSize=20_000)
+    client = broker.client()
+    query = "subscriptionType=Shared&pullMode=true"
+    first = Socket(broker, "consumer", "t/s", query)
+    client.create_producer("t", chunking_enabled=True).send(b"x" * 50_000)
+    first.say(type="permit", permitMessages=1)
+    [message] = first.take(1, ack=False)
+    first.close()
+    second = Socket(broker, "consumer", "t/s", query)
+    second.say(messageId=message["messageId"])
+    second.say(type="permit", permitMessages=1)
+    assert bodies(second.take(1)) == bodies([message])
+    await_backlog(broker, 0)
+    client.close()
+
+
+def test_a_standby_takes_over_from_a_client_that_vanishes(broker, client):
+    active = Socket(broker, "consumer", "t/s", "subscriptionType=Failover&consumerName=a")
+    standby = Socket(broker, "consumer", "t/s", "subscriptionType=Failover&consumerName=b")
+    publish(client, numbers(3))
+    active.take(1)
+    active.take(2, ack=False)
+    await_backlog(broker, 2)
+    active.socket.close_socket()
+    assert bodies(standby.take(2)) == ["1", "2"]
+    await_backlog(broker, 0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "query"),
+    [
+        ("reader", "t", ""),
+        ("consumer", "t/s", "subscriptionMode=NonDurable"),
+    ],
+)
+def test_a_socket_without_a_durable_cursor_misses_nothing_in_an_unload(broker, kind, path, query):
+    broker.admin("PUT", f"{TOPICS}/t/subscription/keeper")
+    producer = Socket(broker, "producer", "t")
+    producer.publish("before")
+    socket = Socket(broker, kind, path, query)
+    for text in numbers(3):
+        broker.admin("PUT", f"{TOPICS}/t/unload")
+        body = {"messages": [{"payload": text}], "valueSchema": {"type": "BYTES"}}
+        broker.admin("POST", "/topics/persistent/public/default/t", body)
+        assert bodies(socket.take(1)) == [text]
+        socket.say(type="isEndOfTopic")
+        assert socket.next() == {"endOfTopic": False}
+
+
+def test_a_non_durable_consumer_goes_on_from_its_acknowledgements(broker, client):
+    broker.admin("PUT", f"{TOPICS}/t/subscription/keeper")
+    publish(client, numbers(3))
+    consumer = Socket(broker, "consumer", "t/s", f"{EARLIEST}&subscriptionMode=NonDurable")
+    consumer.take(2)
+    consumer.take(1, ack=False)
+    await_backlog(broker, 1)
+    broker.admin("PUT", f"{TOPICS}/t/unload")
+    assert bodies(consumer.take(1)) == ["2"]
 
 
 def test_a_consumer_takes_partitions_in_turn_and_finds_new_ones(broker, client):
