@@ -58,6 +58,20 @@ static void complete(struct arrival *arrival, const struct assembly *assembly)
     vec_append(&arrival->earlier_chunks, assembly->chunks.items, assembly->chunks.count - 1);
 }
 
+/* If all before it is acknowledged, as after a skip or an expiry, its first chunk cannot come. */
+static void settle_orphan(const struct arrival *arrival)
+{
+    struct inlet *inlet = arrival->inlet;
+    const struct cursor *cursor = inlet->consumer->subscription->cursor;
+    if (inlet->subscriber->options.reader || ledger_is_blank(cursor->ledger))
+        return;
+    if (ledger_lookup(cursor->ledger, arrival->position) <= cursor->floor)
+        inlet_ack(inlet, arrival->position, NULL);
+    else
+        log_warn("Chunk %" PRId64 ":%" PRId64 " of %s came to a WebSocket without those before it",
+                 arrival->position.ledger_id, arrival->position.entry_id, inlet->subscriber->topic);
+}
+
 bool assembly_add(struct arrival *arrival)
 {
     struct inlet *inlet = arrival->inlet;
@@ -65,8 +79,10 @@ bool assembly_add(struct arrival *arrival)
     struct slice piece = arrival->unpacking.rest;
     const char *uuid = metadata->uuid ? metadata->uuid : "";
     struct assembly *assembly = map_get(&inlet->assemblies, uuid);
-    if (!assembly && metadata->chunk_id != 0)
+    if (!assembly && metadata->chunk_id != 0) {
+        settle_orphan(arrival);
         return false;
+    }
     if (!assembly) {
         assembly = NEW(struct assembly);
         assembly->uuid = text_copy(uuid);

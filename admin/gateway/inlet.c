@@ -47,11 +47,19 @@ static void on_disconnect(struct consumer *consumer)
 
 static int64_t start_of(const struct inlet *inlet, struct ledger *ledger)
 {
-    if (inlet->last.position.ledger_id >= 0)
+    if (inlet->resuming)
         return ledger_locate(ledger, inlet->last.position);
     if (inlet->start.ledger_id >= 0)
         return ledger_locate(ledger, inlet->start);
     return inlet->from_earliest ? 0 : ledger->committed;
+}
+
+/* A cursor that is still there has been reset, and knows better. A non-persistent topic gives every
+ * message the same id. */
+static bool needs_last(const struct inlet *inlet, const struct topic *topic)
+{
+    return inlet->last.position.ledger_id >= 0 && topic_is_persistent(topic) &&
+           !map_get(&topic->feed.subscriptions, inlet->subscriber->subscription);
 }
 
 static enum err join(struct inlet *inlet, struct topic *topic, struct error *error)
@@ -61,6 +69,9 @@ static enum err join(struct inlet *inlet, struct topic *topic, struct error *err
     const struct subscriber *subscriber = inlet->subscriber;
     const struct subscriber_options *given = &subscriber->options;
     const char *address = json_text_at(given->description, "address");
+    inlet->resuming = needs_last(inlet, topic);
+    if (!inlet->resuming)
+        inlet->last.position = (struct position){-1, -1};
     struct subscription_options wanted = {
         .name = subscriber->subscription,
         .durable = given->durable,
@@ -82,7 +93,6 @@ static enum err join(struct inlet *inlet, struct topic *topic, struct error *err
     struct subscription *subscription;
     TRY(topic_subscribe(topic, &wanted, &subscription, error));
     note_start(inlet, subscription);
-    inlet->resuming = inlet->last.position.ledger_id >= 0;
     return consumer_open(subscription, &options, &inlet->consumer, error);
 }
 

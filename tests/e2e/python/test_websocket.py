@@ -7,6 +7,7 @@ import time
 
 import pulsar
 import pytest
+from certificates import context_of, make_certificates, tls_settings
 from harness import (
     BINARY,
     NAMESPACE,
@@ -309,6 +310,19 @@ def test_a_late_acknowledgement_strands_no_chunk(start_broker):
     client.close()
 
 
+def test_chunks_whose_first_is_gone_leave_the_backlog(start_broker):
+    broker = start_broker(maxMessageSize=20_000)
+    client = broker.client()
+    broker.admin("PUT", f"{TOPICS}/t/subscription/s")
+    producer = client.create_producer("t", chunking_enabled=True)
+    producer.send(b"x" * 50_000)
+    producer.send(b"whole")
+    broker.admin("POST", f"{TOPICS}/t/subscription/s/skip/1")
+    assert bodies(Socket(broker, "consumer", "t/s").take(1)) == ["whole"]
+    await_backlog(broker, 0)
+    client.close()
+
+
 def test_a_standby_takes_over_from_a_client_that_vanishes(broker, client):
     active = Socket(broker, "consumer", "t/s", "subscriptionType=Failover&consumerName=a")
     standby = Socket(broker, "consumer", "t/s", "subscriptionType=Failover&consumerName=b")
@@ -422,6 +436,54 @@ def test_a_non_persistent_topic(broker):
     for text in numbers(5):
         assert producer.publish(text)["result"] == "ok"
         assert bodies(consumer.take(1)) == [text]
+
+
+@pytest.mark.parametrize(("kind", "path"), [("reader", "t"), ("consumer", "t/s")])
+def test_a_non_persistent_topic_is_heard_again_after_an_unload(broker, kind, path):
+    topic = "/admin/v2/non-persistent/public/default/t"
+    socket = Socket(broker, kind, path, domain="non-persistent")
+    producer = Socket(broker, "producer", "t", domain="non-persistent")
+    for text in numbers(2):
+        eventually(lambda: broker.admin("GET", f"{topic}/subscriptions"))
+        producer.publish(text)
+        assert bodies(socket.take(1)) == [text]
+        broker.admin("PUT", f"{topic}/unload")
+
+
+def test_a_filter_thins_a_batch(broker, client):
+    broker.admin("POST", f"{NAMESPACE}/entryFilters", {"entryFilterNames": "property-match"})
+    broker.admin("PUT", f"{TOPICS}/t/subscription/s")
+    broker.admin("PUT", f"{TOPICS}/t/subscription/s/properties", {"filter.odd": "1"})
+    producer = client.create_producer(
+        "t", batching_enabled=True, batching_max_publish_delay_ms=60_000
+    )
+    for number in range(6):
+        producer.send_async(b"%d" % number, None, properties={"odd": str(number % 2)})
+    producer.flush()
+    consumer = Socket(broker, "consumer", "t/s", "receiverQueueSize=1")
+    assert bodies(consumer.take(3)) == ["1", "3", "5"]
+    await_backlog(broker, 0)
+
+
+def test_tls_carries_it_under_the_same_guard(start_broker, tmp_path):
+    certs = make_certificates(tmp_path)
+    broker = start_broker(**tls_settings(certs))
+    broker.web_url = broker.web_url_tls
+    options = {"ssl": context_of(certs), "origin": broker.web_url}
+    consumer = Socket(broker, "consumer", "t/s", **options)
+    long = "x" * 500_000
+    assert Socket(broker, "producer", "t", **options).publish(long)["result"] == "ok"
+    assert bodies(consumer.take(1)) == [long]
+    assert refusal(broker, "reader", "t", **options | {"origin": "https://evil.example"})[0] == 403
+
+
+def test_a_reset_moves_a_reader_even_to_its_last_message(broker, client):
+    reader = Socket(broker, "reader", "t")
+    publish(client, ["only"])
+    reader.take(1)
+    [name] = broker.admin("GET", f"{TOPICS}/t/subscriptions")
+    broker.admin("POST", f"{TOPICS}/t/subscription/{name}/resetcursor/0")
+    assert bodies(reader.take(1)) == ["only"]
 
 
 def test_a_client_that_encrypts_gets_back_what_it_needs_to_decrypt(broker):
