@@ -40,6 +40,25 @@ flow(
   },
 );
 
+flow("the filter finds older messages, far behind the page", async (ui, broker) => {
+  await broker.admin("PUT", `${TOPICS}/t/subscription/s`);
+  await broker.publish("t", [
+    ...numbers(60),
+    "needle 1",
+    ...numbers(1100),
+    "needle 2",
+    ...numbers(70),
+  ]);
+  await ui.open(`${PAGE}/messages?q=needle`);
+  await ui.see("None of these messages matches");
+  for (const text of ["needle 2", "needle 1"]) {
+    await ui.click("Find older");
+    await expectPreviews(ui, [text]);
+  }
+  await ui.click("Find older");
+  await ui.see("No older message matches");
+});
+
 const EVENT = {
   type: "record",
   name: "Event",
@@ -91,6 +110,42 @@ flow("a message is sent, and shown as Avro, JSON, text and hex", async (ui, brok
   await ui.follow("Schemas");
   await ui.see('"other.Tag"', ui.page.getByRole("region", { name: "Version 0" }));
   await ui.see(MARKUP);
+});
+
+flow("bytes that end inside a character are not taken for text", async (ui, broker) => {
+  const socket = `${broker.url.replace("http", "ws")}/ws/v2/producer/persistent/public/default/t`;
+  await broker.publish("t", [`a${"é".repeat(40_000)}`]);
+  await ui.open(`${PAGE}/messages?tail=true`);
+  await ui.page.evaluate((url) => {
+    window.socket = new WebSocket(url);
+    window.socket.onopen = () => window.socket.send(JSON.stringify({ payload: btoa("caf\xe9") }));
+  }, socket);
+  await expectPreviews(ui, ["63 61 66 e9", `a${"é".repeat(199)}`]);
+  await ui.see("Indexes 0–1 · 2 messages stored");
+
+  await ui.page.keyboard.press("/");
+  await ui.page.keyboard.type("66 e9");
+  await expectPreviews(ui, ["63 61 66 e9"]);
+  await ui.page.keyboard.press("Enter");
+  await ui.see("Sequence id");
+});
+
+flow("a reset names a member of a batch, and its error is never hidden", async (ui, broker) => {
+  await broker.admin("PUT", `${TOPICS}/t/subscription/s`);
+  await ui.open(PAGE);
+  await ui.click("Reset s");
+  const refusal = { status: 412, json: { reason: "Not at this time" } };
+  await ui.page.route("**/resetcursor/0", (route) => route.fulfill(refusal));
+  await ui.submit();
+  await ui.see("Not at this time", ui.dialog);
+
+  const request = ui.page.waitForRequest("**/resetcursor");
+  await ui.submit({ "A message": true, "Message id": "12:3:-1:7" });
+  assert.deepEqual((await request).postDataJSON(), {
+    ledgerId: "12",
+    entryId: "3",
+    batchIndex: "7",
+  });
 });
 
 flow(

@@ -36,7 +36,7 @@ function actionFor({ key, target }, showHelp) {
   if (field?.matches("[type=search]")) {
     return {
       ArrowDown: () => moveFocus(1),
-      Enter: () => rows()[0]?.matches("a") && rows()[0].click(),
+      Enter: () => rows()[0]?.matches("a, [aria-expanded]") && rows()[0].click(),
     }[key];
   }
   if (field) return undefined;

@@ -29,11 +29,11 @@ function hexDump(bytes) {
   return lines.join("\n");
 }
 
-/** A payload that was cut short may end inside a character. @param {Uint8Array} bytes */
-const strictText = (bytes) =>
-  new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: true });
+/** A payload that was `cut` short may end inside a character. @param {Uint8Array} bytes @param {boolean} [cut] */
+const strictText = (bytes, cut) =>
+  new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: cut });
 
-/** Each throws if the payload is not of its kind. @type {Record<string, (bytes: Uint8Array, schema?: Schema) => string>} */
+/** Each throws if the payload is not of its kind. @type {Record<string, (bytes: Uint8Array, schema?: Schema, cut?: boolean) => string>} */
 const RENDERERS = {
   hex: hexDump,
   text: (bytes) => new TextDecoder().decode(bytes),
@@ -47,23 +47,23 @@ const RENDERERS = {
     return avroToJson(schema.data, bytes);
   },
   number: (bytes, schema) => String(NUMBERS[schema?.type ?? ""](new DataView(bytes.buffer))),
-  legible(bytes) {
+  legible(bytes, _, cut) {
     if (bytes.some((byte) => byte < 9 || (byte > 13 && byte < 27))) throw new Error("it is binary");
-    return strictText(bytes);
+    return strictText(bytes, cut);
   },
 };
 
 /**
  * Falls back on a plainer format, and then says why.
- * @param {string} base64 @param {string} format @param {Schema} [schema] @returns {Rendering}
+ * @param {{payload?: string, size?: number}} message @param {string} format @param {Schema} [schema] @returns {Rendering}
  */
-export function renderPayload(base64, format, schema) {
-  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+export function renderPayload({ payload = "", size = 0 }, format, schema) {
+  const bytes = Uint8Array.from(atob(payload), (letter) => letter.charCodeAt(0));
   const chosen = Object.hasOwn(FORMATS, format) && format !== "auto";
   let problem;
   for (const name of chosen ? [format, "legible"] : ["avro", "number", "json", "legible"]) {
     try {
-      return { text: RENDERERS[name](bytes, schema), format: name, problem };
+      return { text: RENDERERS[name](bytes, schema, bytes.length < size), format: name, problem };
     } catch (error) {
       const reason = error instanceof Error ? error.message : "";
       if (chosen) problem ??= `Not ${name === "json" ? "JSON" : "Avro"}: ${reason}`;

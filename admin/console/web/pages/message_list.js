@@ -28,11 +28,17 @@ function renderingOf(message, { format, schemas }) {
     (format === "avro" ? schemas[0] : undefined);
   const key = `${format} ${schema?.version}`;
   const known = renderings.get(message);
-  const rendering =
-    known?.key === key ? known.rendering : renderPayload(message.payload ?? "", format, schema);
+  const rendering = known?.key === key ? known.rendering : renderPayload(message, format, schema);
   renderings.set(message, { key, rendering });
   return rendering;
 }
+
+/** @param {Message} message @param {View} view @param {string} search */
+export const isMatch = (message, view, search) =>
+  matches(
+    `${message.key ?? ""} ${JSON.stringify(message.properties)} ${renderingOf(message, view).text}`,
+    search,
+  );
 
 /** @param {Message} message */
 const marksOf = (message) =>
@@ -109,10 +115,7 @@ function Row({ message, view, opened }) {
 
 /** @param {{messages: Message[], view: View, search: string, openId: string, empty: string}} props */
 export function MessageList({ messages, view, search, openId, empty }) {
-  /** @param {Message} message */
-  const textOf = (message) =>
-    `${message.key ?? ""} ${JSON.stringify(message.properties)} ${renderingOf(message, view).text}`;
-  const found = search ? messages.filter((message) => matches(textOf(message), search)) : messages;
+  const found = search ? messages.filter((message) => isMatch(message, view, search)) : messages;
   if (found.length === 0)
     return html`<${Empty}>${messages.length > 0 ? "None of these messages matches." : empty}<//>`;
   return html`<div class="table">

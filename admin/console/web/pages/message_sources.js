@@ -10,6 +10,8 @@ import { useLoaded } from "../lib/load.js";
 export const PAGE_MESSAGES = 50;
 const MOST_TAILED = 200;
 const TAIL_MS = 500;
+const SEARCH_STEP = 1000;
+const MOST_SEARCHED = 50_000;
 
 /** @param {Topic} topic @param {Record<string, string | number>} query @returns {Promise<Required<Page>>} */
 export function loadPage(topic, query) {
@@ -17,6 +19,29 @@ export function loadPage(topic, query) {
     Object.entries(query).map(([key, value]) => [key, String(value)]),
   );
   return get(`/geminga/v1/topics/${topicPart(topic)}/messages?${search}`);
+}
+
+/**
+ * Looks for the latest message that passes `test`, from before the index `end` back towards `first`.
+ * @param {Topic} topic @param {number} first @param {number} end
+ * @param {(message: Message) => boolean} test @param {AbortSignal} signal
+ * @returns {Promise<{found?: Message, reached: number}>}
+ */
+export async function findOlder(topic, first, end, test, signal) {
+  const lowest = Math.max(first, end - MOST_SEARCHED);
+  let found;
+  while (!found && end > lowest) {
+    const start = Math.max(lowest, end - SEARCH_STEP);
+    /* A page of large messages ends early. */
+    for (let from = start; from < end;) {
+      const page = await loadPage(topic, { from, limit: end - from });
+      signal.throwIfAborted();
+      found = page.messages.findLast((message) => message.index < end && test(message)) ?? found;
+      from = Math.max(page.next, from + 1);
+    }
+    end = start;
+  }
+  return { found, reached: end };
 }
 
 /** Keeps the order of each. @param {Message[][]} lists each the oldest first @param {number} most */

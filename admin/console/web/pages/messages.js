@@ -1,15 +1,15 @@
 // Browsing and tailing a topic.
-import { html } from "../vendor/libraries.js";
+import { html, useEffect, useState } from "../vendor/libraries.js";
 import { changes, familyOf, partitionOf } from "../lib/api.js";
-import { count } from "../lib/format.js";
+import { count, plural } from "../lib/format.js";
 import { FORMATS } from "../lib/payload.js";
 import { route, setQuery, useQuery } from "../lib/route.js";
-import { ask } from "../ui/dialog.js";
+import { ask, notify } from "../ui/dialog.js";
 import { FieldError, Text } from "../ui/form.js";
 import { Await } from "../ui/page.js";
 import { Search } from "../ui/table.js";
-import { MessageList } from "./message_list.js";
-import { PAGE_MESSAGES, usePassing, useStored } from "./message_sources.js";
+import { MessageList, isMatch } from "./message_list.js";
+import { PAGE_MESSAGES, findOlder, usePassing, useStored } from "./message_sources.js";
 import { useSchemas } from "./schemas.js";
 
 /** @typedef {import("../lib/api.js").Topic} Topic */
@@ -60,8 +60,29 @@ const Toolbar = ({ view, tailing, onTail, children }) =>
     <button class="tail end" aria-pressed=${tailing} onClick=${onTail}>Tail</button>
   </div>`;
 
-/** @param {{page: Page}} props */
-function Paging({ page: { first = 0, end, from = 0, next = 0 } }) {
+/** Goes to the page that ends in the next older match. Leaving the page stops it.
+ * @param {{topic: Topic, view: View, search: string, first: number, from: number}} props */
+function FindOlder({ topic, view, search, first, from }) {
+  const [busy, setBusy] = useState(false);
+  useEffect(() => {
+    if (!busy) return undefined;
+    const running = new AbortController();
+    findOlder(topic, first, from, (message) => isMatch(message, view, search), running.signal)
+      .then(({ found, reached }) => {
+        if (found) return goTo({ from: Math.max(first, found.index + 1 - PAGE_MESSAGES) });
+        if (reached <= first) return notify("No older message matches");
+        notify(`No match back to index ${count(reached)}. Find older goes on from there`);
+        return goTo({ from: reached });
+      })
+      .catch((error) => running.signal.aborted || notify(error.message, true))
+      .finally(() => running.signal.aborted || setBusy(false));
+    return () => running.abort();
+  }, [busy, search]);
+  return html`<button aria-busy=${busy} disabled=${from <= first} onClick=${() => setBusy(!busy)}>${busy ? "Stop" : "Find older"}</button>`;
+}
+
+/** @param {{page: Page, topic: Topic, view: View, search: string}} props */
+function Paging({ page: { first = 0, end, from = 0, next = 0 }, ...finding }) {
   const toLatest = () => {
     goTo({});
     changes.set(changes.value + 1);
@@ -71,9 +92,11 @@ function Paging({ page: { first = 0, end, from = 0, next = 0 } }) {
       ${
         end === undefined
           ? "From every partition. Choose one to page through it."
-          : next > from && `${count(from)}–${count(next - 1)} of the ${count(end - first)} stored`
+          : next > from &&
+            `Indexes ${count(from)}–${count(next - 1)} · ${plural(end - first, "message")} stored`
       }
     </span>
+    ${finding.search && end !== undefined && html`<${FindOlder} ...${finding} first=${first} from=${from} />`}
     <button onClick=${toLatest}>Latest</button>
     ${
       end !== undefined &&
@@ -89,6 +112,7 @@ function Stored({ view, partitions }) {
   const { query } = route.use();
   const start = Object.fromEntries([...query].filter(([key]) => Object.hasOwn(NO_START, key)));
   const tailing = query.has("tail");
+  const search = query.get("q") ?? "";
   const merged = partitions <= MOST_MERGED;
   const partition = query.get("partition") ?? (merged ? "" : "0");
   const indexes = Array.from({ length: Math.min(partitions, MOST_OFFERED) }, (_, index) =>
@@ -111,8 +135,8 @@ function Stored({ view, partitions }) {
       <button onClick=${() => askWhere(partitions)}>Go to…</button>
     <//>
     <${Await} from=${useStored(topics, start, tailing)}>${(/** @type {Page} */ page) => html`
-      <${Paging} page=${page} />
-      <${MessageList} messages=${page.messages} view=${view} search=${query.get("q") ?? ""} openId=${start.id ?? ""} empty=${empty} />`}<//>`;
+      <${Paging} page=${page} topic=${topics[0]} view=${view} search=${search} />
+      <${MessageList} messages=${page.messages} view=${view} search=${search} openId=${start.id ?? ""} empty=${empty} />`}<//>`;
 }
 
 /** @param {{view: View}} props */

@@ -73,12 +73,13 @@ function ResetFields() {
 
 /** @param {Subscription} subscription @param {string} id */
 function resetToMessage({ topic, partitions, name }, id) {
-  const [, ledger, entry, partition] = id.match(/^(\d+):(\d+)(?::(-?\d+))?(?::-?\d+)?$/) ?? [];
+  const [, ledger, entry, partition, batchIndex] =
+    id.match(/^(\d+):(\d+)(?::(-?\d+))?(?::(-?\d+))?$/) ?? [];
   if (!entry || (partitions && !(Number(partition) >= 0))) {
     throw new FieldError("id", "This must be ledger:entry:partition, as the Messages tab shows it");
   }
   const path = pathOf(partitions ? partitionOf(topic, partition) : topic, name);
-  return change("POST", `${path}/resetcursor`, { ledgerId: ledger, entryId: entry });
+  return change("POST", `${path}/resetcursor`, { ledgerId: ledger, entryId: entry, batchIndex });
 }
 
 /** @param {Subscription} subscription */

@@ -75,7 +75,8 @@ export class Values {
 }
 
 /**
- * The field that a server's error is about: the one that it mentions first, or else the first.
+ * The field that a server's error is about: of those on show, the one that it mentions first, or
+ * else the first.
  * @param {HTMLFormElement} form @param {Error & {field?: string, status?: number}} error
  */
 function blame(form, error) {
@@ -83,7 +84,7 @@ function blame(form, error) {
   if (!error.status || error.status === 401 || error.status >= 500) return undefined;
   const fields = [
     .../** @type {NodeListOf<HTMLElement>} */ (form.querySelectorAll("[data-field]")),
-  ];
+  ].filter((field) => !field.closest("[hidden]"));
   const mentions = fields
     .map(({ dataset }) => ({
       name: dataset.field,
