@@ -13,8 +13,9 @@ fuzz_for() {
     FUZZ_TARGET=$target build/fuzz/tests/fuzz/fuzz "$corpus" -max_total_time="$seconds" \
         -max_len=4096 -timeout=20 -close_fd_mask=2 -artifact_prefix="build/fuzz/$target-" \
         2>"build/fuzz/$target.log" || {
-        tail -n 60 "build/fuzz/$target.log" >&2
-        die "the target $target has failed"
+        grep -aE -A12 -m1 'ERROR|runtime error' "build/fuzz/$target.log" >&2
+        say "The target $target has failed: see build/fuzz/$target.log"
+        return 1
     }
     grep -a DONE "build/fuzz/$target.log"
 }
@@ -49,5 +50,7 @@ fuzz() {
     cmake -S . -B build/fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
         -DGEMINGA_TESTS=ON -DGEMINGA_SANITIZE=ON -DGEMINGA_FUZZ=ON >/dev/null
     ninja -C build/fuzz fuzz fuzz_seeds >&2
-    for target in "${targets[@]}"; do fuzz_for "$target" "$seconds"; done
+    local failed=0
+    for target in "${targets[@]}"; do fuzz_for "$target" "$seconds" || failed=1; done
+    return $failed
 }
