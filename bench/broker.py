@@ -4,10 +4,11 @@ import itertools
 import json
 import subprocess
 import time
-import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,6 @@ from trial import Trial
 NAMESPACE = "/admin/v2/namespaces/public/default"
 TOPICS = "/admin/v2/persistent/public/default"
 
-HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 numbers = itertools.count()
 
 
@@ -44,12 +44,19 @@ class Broker:
     web_url: str
     start_ms: float = 0
 
+    @cached_property
+    def connection(self) -> HTTPConnection:
+        """Kept open, since a check may ask about 10,000 topics."""
+        return HTTPConnection(self.web_url.removeprefix("http://"), timeout=TOOL_LIMIT_S)
+
     def admin(self, method: str, path: str, body: object = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
-        headers = {"Content-Type": "application/json"}
-        request = urllib.request.Request(self.web_url + path, data, headers, method=method)
-        with HTTP.open(request, timeout=TOOL_LIMIT_S) as response:
-            return json.loads(response.read() or "null")
+        self.connection.request(method, path, data, {"Content-Type": "application/json"})
+        response = self.connection.getresponse()
+        reply = response.read().decode()
+        if response.status >= 300:
+            raise Failed(f"{method} {path}: {response.status} {reply[:200]}")
+        return json.loads(reply or "null")
 
     def stats(self, topic: str) -> Any:
         path = topic.replace("://", "/")

@@ -13,7 +13,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from broker import TOPICS, Broker, summary_of
+from trial import Trial
+
+from broker import TOPICS, Broker
 
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "build/geminga"
@@ -36,8 +38,9 @@ def controlled(*flags: str) -> Iterator[Broker]:
                     time.sleep(0.0002)
                 start_ms = (time.perf_counter() - began) * 1000
                 urls = json.loads(ready.read_text())
+                trial = Trial(Path(folder), BINARY, BINARY)
                 yield Broker(
-                    BINARY, process.pid, urls["brokerServiceUrl"], urls["webServiceUrl"], start_ms
+                    trial, process.pid, urls["brokerServiceUrl"], urls["webServiceUrl"], start_ms
                 )
             finally:
                 process.terminate()
@@ -82,7 +85,7 @@ def main(folder: Path) -> None:
     filled = f"--data-dir={folder / 'filled'}"
     with controlled(filled) as broker:
         broker.admin("PUT", f"{TOPICS}/t/subscription/s")
-        summary_of(broker.perf("produce", "t", "-m", "1000", "-s", "100000", "-r", "2000"))
+        broker.perf("produce", "t", "-m", "1000", "-s", "100000", "-r", "2000")
     report_reset("A reset to a folder that held 100 MB", 5, filled)
 
 

@@ -111,7 +111,7 @@ def drive(broker: Broker, load: Load, namespace: str = "public/default") -> Figu
     if consumer:
         expect("messages received", summary["messages"], messages * load.subscriptions)
     figures = throughput(summary["messagesPerSecond"], load.size, cpu_s, summary["messages"])
-    if rate_of(load, trial) or "-o 1" in load.produce:
+    if rate_of(load, trial) or load.produce.endswith("-o 1"):
         figures |= {P50: summary["latencyMs"]["p50"], P99: summary["latencyMs"]["p99"]}
     if load.memory:
         figures |= {MEMORY_OPEN: memory_open, MEMORY_AFTER: memory_mb(broker.pid)}

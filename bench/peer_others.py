@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import time
+import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
@@ -22,8 +23,7 @@ from processes import (
 )
 from trial import BANDWIDTH, P50, P99, Figures, Trial, throughput
 
-from broker import HTTP
-
+HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 SIZE = 1024
 MIB = 1 << 20
 

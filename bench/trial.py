@@ -20,10 +20,11 @@ class Trial:
     folder: Path  # empty, on the disk to measure, and removed afterwards
     binary: Path  # the broker to measure
     generator: Path  # the build whose `perf` makes the load
-    seconds: float
-    shrink: int  # divides every fixed amount
-    flags: tuple[str, ...]  # the peer's best settings, or those being tried
-    median_of: Callable[[str, str, str], float | None]  # an earlier row, system and figure
+    seconds: float = 1
+    shrink: int = 1  # divides every fixed amount
+    flags: tuple[str, ...] = ()  # the peer's best settings, or those being tried
+    # Of an earlier row, system and figure.
+    median_of: Callable[[str, str, str], float | None] = lambda *_: None
 
     def amount(self, full: int) -> int:
         return max(full // self.shrink, 2)
