@@ -13,12 +13,13 @@
 /* Encoding. Avro's floats are little-endian, as every supported machine's are. */
 
 struct writer {
- FILE *file;
- int64_t values;
- int depth;
+    FILE *file;
+    int64_t values;
+    int depth;
 };
 
-static enum err put_value(const struct avro_type *type, const json_t *value, struct writer *out, struct error *error);
+static enum err put_value(const struct avro_type *type, const json_t *value, struct writer *out,
+                          struct error *error);
 
 static void put_long(int64_t value, struct writer *out)
 {
@@ -134,14 +135,14 @@ static enum err put_record(const struct avro_type *type, const json_t *value, st
     map_each(struct avro_field, field, &type->fields) {
         const json_t *given = json_object_get(value, field->name);
         if (put_value(field->type, given ? given : json_object_get(field->source, "default"), out,
-                        error) != OK)
+                      error) != OK)
             return error_prefix(error, "%s", field->name);
     }
     return OK;
 }
 
 static enum err put_kind(const struct avro_type *type, const json_t *value, struct writer *out,
-                     struct error *error)
+                         struct error *error)
 {
     switch (type->kind) {
     case AVRO_BOOLEAN:
@@ -183,7 +184,8 @@ static enum err put_kind(const struct avro_type *type, const json_t *value, stru
 }
 
 /* A default may hold its own record, or expand to far more than the value that leaves it out. */
-static enum err put_value(const struct avro_type *type, const json_t *value, struct writer *out, struct error *error)
+static enum err put_value(const struct avro_type *type, const json_t *value, struct writer *out,
+                          struct error *error)
 {
     if (!fits(type, value))
         return error_set(error, ERR_INVALID, "expected a value of type %s", avro_label(type));
@@ -195,7 +197,8 @@ static enum err put_value(const struct avro_type *type, const json_t *value, str
     return err;
 }
 
-enum err avro_encode(const struct avro_type *type, const json_t *value, struct arena *arena, struct slice *encoded, struct error *error)
+enum err avro_encode(const struct avro_type *type, const json_t *value, struct arena *arena,
+                     struct slice *encoded, struct error *error)
 {
     char *bytes;
     size_t size;
