@@ -11,6 +11,7 @@ from trial import P50, P99, RATE, WARM_UP, Figures, Trial, throughput
 
 from broker import NAMESPACE, Broker, numbers, serving, tls_settings
 
+MOST_IN_STATS = 100  # subscriptions
 MEMORY_OPEN, MEMORY_AFTER = "memory when open (MB)", "memory after (MB)"
 UNREACHED_POLICIES: dict[str, object] = {
     "messageTTL": 86400,
@@ -70,7 +71,12 @@ def producer_flags(load: Load, trial: Trial) -> list[object]:
     return [*flags, "-time", trial.seconds]
 
 
-def await_consumed(broker: Broker, topic: str) -> None:
+def await_consumed(broker: Broker, topic: str, load: Load) -> None:
+    if load.subscriptions > MOST_IN_STATS:
+        # Their stats would cost the broker more than their messages. Only Geminga has such rows.
+        sums = "/geminga/v1/namespaces/public/default/bundles"
+        wait_for(lambda: "msgBacklog" not in broker.admin("GET", sums), pause_s=0.2)
+        return
     if topic.startswith("non-persistent"):
         time.sleep(0.5)  # it has no backlog to ask about, and the rest is in the socket
     wait_for(lambda: broker.backlog(topic) == 0, pause_s=0.2)
@@ -101,11 +107,12 @@ def drive(broker: Broker, load: Load, namespace: str = "public/default") -> Figu
         cpu_s = cpu_seconds(broker.pid) - cpu_before
         if consumer:
             for topic in topics:
-                await_consumed(broker, topic)
+                await_consumed(broker, topic, load)
             if load.deliveries_per_s:
                 cpu_s = cpu_seconds(broker.pid) - cpu_before
             summary = consumer.stop()
 
+    memory_after = memory_mb(broker.pid)
     stored = sum(broker.stats(topic)["msgInCounter"] for topic in topics)
     expect("messages that the broker counted", stored, messages)
     if consumer:
@@ -114,7 +121,7 @@ def drive(broker: Broker, load: Load, namespace: str = "public/default") -> Figu
     if rate_of(load, trial) or load.produce.endswith("-o 1"):
         figures |= {P50: summary["latencyMs"]["p50"], P99: summary["latencyMs"]["p99"]}
     if load.memory:
-        figures |= {MEMORY_OPEN: memory_open, MEMORY_AFTER: memory_mb(broker.pid)}
+        figures |= {MEMORY_OPEN: memory_open, MEMORY_AFTER: memory_after}
     return figures
 
 

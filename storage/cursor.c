@@ -17,11 +17,15 @@ struct cursor *cursor_create(struct ledger *ledger, int64_t floor, bool durable)
     return cursor;
 }
 
+/* A start asks for each in the order of the list. One that is found goes to the back, so that the
+ * next is first, and a topic's start does not take the square of its subscriptions. */
 struct cursor *cursor_find(struct ledger *ledger, int64_t id)
 {
     list_each(struct cursor, cursor, &ledger->cursors, link)
-        if (cursor->id == id)
+        if (cursor->id == id) {
+            list_move_to_end(&ledger->cursors, &cursor->link);
             return cursor;
+        }
     return NULL;
 }
 
