@@ -2,7 +2,6 @@
 
 #include "admin/gateway/message_json.h"
 #include "base/base64.h"
-#include "base/bytes.h"
 
 /* Java's SchemaInfo, as Jackson writes it. */
 struct schema_info {
@@ -48,8 +47,6 @@ static struct definition pair_of(const struct schema_info parts[2], struct arena
 {
     static const char *const sides[] = {"key", "value"};
     json_t *properties = json_pack("{ss}", "kv.encoding.type", "SEPARATED");
-    size_t size = 8 + parts[0].definition.data.size + parts[1].definition.data.size;
-    uint8_t *start = arena_allocate(arena, size), *at = start;
     for (size_t i = 0; i < LENGTH(sides); i++) {
         const struct definition *part = &parts[i].definition;
         const char *type =
@@ -61,10 +58,9 @@ static struct definition pair_of(const struct schema_info parts[2], struct arena
         json_put(properties, text_short("%s.schema.type", sides[i]).text, json_string(type));
         json_put(properties, text_short("%s.schema.properties", sides[i]).text, json_string(own));
         free(own);
-        bytes_put(&at, part->data.size, 4);
-        at = mempcpy(at, part->data.data, part->data.size);
-    }
-    return (struct definition){SCHEMA__TYPE__KeyValue, slice_of(start, size), properties};
+        }
+struct slice data = pair_join(parts[0].definition.data, parts[1].definition.data, arena);
+return (struct definition){SCHEMA__TYPE__KeyValue, data, properties};
 }
 
 static enum err read_given(struct request *request, struct schema_info parts[2],

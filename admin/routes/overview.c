@@ -40,13 +40,6 @@ static json_t *usage_json(const struct usage *usage)
     return json;
 }
 
-static bool may(const struct request *request, enum permission permission, struct resource resource)
-{
-    struct error error;
-    return authorize(request->broker->access, &request->identity, permission, resource, &error) ==
-           OK;
-}
-
 static enum err get_session(struct request *request)
 {
     const struct broker *broker = request->broker;
@@ -56,9 +49,9 @@ static enum err get_session(struct request *request)
                            broker->settings->cluster_name, "broker", broker->listeners.broker_id,
                            "authentication", broker->settings->access.authentication, "role",
                            *role ? json_of_text(role) : NULL, "superUser",
-                           may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
+                           request_may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
                            broker->test_controls &&
-                               may(request, FOR_SUPER_USER, (struct resource){.perilous = true})));
+                               request_may(request, FOR_SUPER_USER, (struct resource){.perilous = true})));
 }
 
 /* Sums over groups of topics: namespaces, or the bundles of one */
@@ -123,13 +116,13 @@ static enum err get_namespaces(struct request *request)
     struct census *census = start_census(request, "namespaces", map_count(&registry->namespaces));
     json_t *tenants = json_array();
     map_each(struct tenant, tenant, &registry->tenants)
-        if (may(request, FOR_ADMIN, (struct resource){.tenant = tenant->name}))
+        if (request_may(request, FOR_ADMIN, (struct resource){.tenant = tenant->name}))
             json_array_append_new(tenants, json_string(tenant->name));
     json_put(census->rest, "tenants", json_sorted(tenants));
 
     map_each(struct namespace, namespace, &registry->namespaces) {
         struct resource resource = {.namespace = namespace->name};
-        if (!may(request, FOR_CLIENT, resource))
+        if (!request_may(request, FOR_CLIENT, resource))
             continue;
         map_each(struct family, family, &namespace->families)
             vec_each(topic, &family->topics)
@@ -137,7 +130,7 @@ static enum err get_namespaces(struct request *request)
                     survey_add_topic(&census->survey, *topic,
                                      (int64_t)json_array_size(census->groups));
         const json_t *properties =
-            may(request, FOR_ADMIN, resource) ? namespace_policy(namespace, "properties") : NULL;
+            request_may(request, FOR_ADMIN, resource) ? namespace_policy(namespace, "properties") : NULL;
         json_array_append_new(census->groups,
                               json_pack("{ss sI ss*}", "name", namespace->name, "topics",
                                         (json_int_t)map_count(&namespace->families), "description",

@@ -50,12 +50,6 @@ static const char *source_of(const struct request *request, const struct policy 
     return is_decided_at(policy, request->namespace->policies) ? "namespace" : "broker";
 }
 
-static bool may(const struct request *request, bool needs_super_user, struct error *error)
-{
-    return !needs_super_user || authorize(request->broker->access, &request->identity,
-                                          FOR_SUPER_USER, (struct resource){0}, error) == OK;
-}
-
 static enum err list_policies(struct request *request)
 {
     const json_t *level =
@@ -63,7 +57,7 @@ static enum err list_policies(struct request *request)
     json_t *rows = json_array();
     for (const struct policy *policy = policy_table; policy->name; policy++) {
         const struct policy_binding *binding = binding_for(request, policy);
-        if (!binding || !may(request, binding->super_user_reads, &(struct error){0}))
+        if (!binding || (binding->super_user_reads && !request_may(request, FOR_SUPER_USER, (struct resource){0})))
             continue;
         json_array_append_new(
             rows,
@@ -85,7 +79,7 @@ static enum err change(struct request *request)
     if (!binding)
         return error_set(request->error, ERR_NOT_FOUND, "A %s has no policy named %s",
                          request->family ? "topic" : "namespace", name);
-    if (!may(request, binding->super_user_sets, request->error))
+    if (binding->super_user_sets && !request_may(request, FOR_SUPER_USER, (struct resource){0}))
         return request->error->code;
     const json_t *value = request->body ? request->body : json_null();
     return policy_change(request, policy,

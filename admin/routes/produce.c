@@ -1,13 +1,13 @@
 /* The REST producer. Every message of a request is checked before any is sent. */
 #include "admin/routes/routes.h"
 
-#include "admin/gateway/description.h"
+#include "base/version.h"
+#include "broker/description.h"
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/payload.h"
 #include "admin/gateway/publisher.h"
 #include "admin/gateway/writer_schema.h"
 #include "base/base64.h"
-#include "base/bytes.h"
 
 #define PRODUCE_PATH "/topics/{domain}/{tenant}/{namespace}/{topic}"
 
@@ -29,16 +29,6 @@ struct production {
 
 /* Reading the messages */
 
-static struct slice join_inline(struct slice key, struct slice value, struct arena *arena)
-{
-    uint8_t *start = arena_allocate(arena, 8 + key.size + value.size), *at = start;
-    bytes_put(&at, key.data ? key.size : UINT32_MAX, 4);
-    at = key.data ? mempcpy(at, key.data, key.size) : at;
-    bytes_put(&at, value.size, 4);
-    at = mempcpy(at, value.data, value.size);
-    return slice_of(start, at - start);
-}
-
 /* Under a KEY_VALUE schema the key is encoded too. */
 static enum err encode_key(struct request *request, const struct parsed_schema *schema,
                            const char *text, struct draft *draft)
@@ -48,7 +38,7 @@ static enum err encode_key(struct request *request, const struct parsed_schema *
         return error_prefix(request->error, "key");
     const char *encoding = json_text_at(schema->definition.properties, "kv.encoding.type");
     if (!encoding || !text_equal(encoding, "SEPARATED")) {
-        draft->payload = join_inline(key, draft->payload, request->arena);
+        draft->payload = pair_join(key, draft->payload, request->arena);
     } else if (text) {
         char *digits = base64_encode(key, request->arena);
         draft->metadata.partition_key = (ProtobufCBinaryData){strlen(digits), (uint8_t *)digits};
@@ -126,7 +116,7 @@ static enum err send_drafts(struct request *request, struct publisher_options op
                                       .results = json_array(),
                                       .schema_version = options.schema_version,
                                       .unanswered = count};
-    options.description = describe_client(request->http, "REST");
+    options.description = describe_client(request->http->stream, "REST-Geminga-" GEMINGA_VERSION, NULL, 0);
     options.on_outcome = on_outcome;
     options.owner = production;
     enum err err = publisher_open(request->broker, &request->name, &options, &production->publisher,

@@ -87,6 +87,18 @@ static char *text_of_part(const json_t *part)
     return json_is_string(part) && !*json_string_value(part) ? text_copy("") : exact_text(part);
 }
 
+struct slice pair_join(struct slice key, struct slice value, struct arena *arena)
+{
+    uint8_t *joined = arena_allocate(arena, 2 * PREFIX_WIDTH + key.size + value.size), *at = joined;
+    struct slice parts[] = {key, value};
+    for (size_t i = 0; i < LENGTH(parts); i++) {
+        bytes_put(&at, parts[i].data ? parts[i].size : UINT32_MAX, PREFIX_WIDTH);
+        if (parts[i].data)
+            at = mempcpy(at, parts[i].data, parts[i].size);
+    }
+    return slice_of(joined, at - joined);
+}
+
 enum err definition_read_text(struct definition *definition, const char *text, struct arena *arena,
                               struct error *error)
 {
@@ -101,15 +113,10 @@ enum err definition_read_text(struct definition *definition, const char *text, s
     }
     char *parts[] = {text_of_part(json_object_get(pair, "key")),
                      text_of_part(json_object_get(pair, "value"))};
-    size_t size = 2 * PREFIX_WIDTH + strlen(parts[0]) + strlen(parts[1]);
-    uint8_t *at = arena_allocate(arena, size);
-    definition->data = slice_of(at, size);
-    for (int i = 0; i < 2; i++) {
-        bytes_put(&at, strlen(parts[i]), PREFIX_WIDTH);
-        at = mempcpy(at, parts[i], strlen(parts[i]));
-        free(parts[i]);
-    }
-    json_decref(pair);
+    definition->data = pair_join(slice_of(parts[0], strlen(parts[0])), slice_of(parts[1], strlen(parts[1])), arena);
+free(parts[0]);
+free(parts[1]);
+json_decref(pair);
     return OK;
 }
 

@@ -30,6 +30,10 @@ enum err definition_read_text(struct definition *definition, const char *text, s
                               struct error *error);
 json_t *definition_text(const struct definition *definition);
 
+/* Each part behind its size, as KeyValue joins both payloads and schemas. A part without data is
+ * absent. */
+struct slice pair_join(struct slice key, struct slice value, struct arena *arena);
+
 /* The key's and the value's schema within one of type KEY_VALUE. */
 enum err definition_split(const struct definition *pair, struct definition parts[2],
                           struct error *error);

@@ -1,6 +1,7 @@
 #include "broker/wire/connection.h"
 
 #include "base/log.h"
+#include "broker/description.h"
 #include "broker/topic/producer.h"
 #include "broker/wire/wire.h"
 
@@ -30,10 +31,7 @@ void connection_reply_error(struct connection *connection, uint64_t request_id,
 
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count)
 {
-    return json_pack("{ss+ ss so so}", "address", "/", connection->stream->peer.text,
-                     "connectedSince", text_of_time(connection->broker->env->wall_ms).text,
-                     "clientVersion", json_of_text(connection->client_version), "metadata",
-                     json_of_pairs(metadata, count));
+    return describe_client(connection->stream, connection->client_version, metadata, count);
 }
 
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)

@@ -32,18 +32,6 @@ enum err codec_from_flag(struct codec *codec, const char *text, struct error *er
     return OK;
 }
 
-struct slice codec_join(struct slice key, struct slice value, struct arena *arena)
-{
-    uint8_t *joined = arena_allocate(arena, 8 + key.size + value.size), *at = joined;
-    struct slice parts[] = {key, value};
-    for (size_t i = 0; i < LENGTH(parts); i++) {
-        bytes_put(&at, parts[i].data ? parts[i].size : UINT32_MAX, 4);
-        if (parts[i].data)
-            at = mempcpy(at, parts[i].data, parts[i].size);
-    }
-    return slice_of(joined, at - joined);
-}
-
 static bool take_part(struct slice *rest, struct slice *part)
 {
     if (rest->size < 4)
@@ -101,7 +89,7 @@ void codec_free(struct codec *codec)
 static struct slice definition_of(const struct codec *codec, struct arena *arena)
 {
     if (codec->key)
-        return codec_join(definition_of(codec->key, arena), definition_of(codec->value, arena),
+        return pair_join(definition_of(codec->key, arena), definition_of(codec->value, arena),
                           arena);
     char *text = has_definition(codec) ? json_to_text(codec->avro.json) : text_copy("");
     struct slice kept = slice_of(arena_text(arena, text, strlen(text)), strlen(text));

@@ -2,8 +2,7 @@
  * value to print. */
 #pragma once
 
-#include "broker/schema/avro.h"
-#include "proto/frame.h"
+#include "broker/schema/definition.h"
 
 /* Zeroed memory is plain bytes. A codec needs codec_free() even after a failure. */
 struct codec {
@@ -24,10 +23,6 @@ Schema *codec_schema(const struct codec *codec, struct arena *arena);
 /* Avro is typed as JSON. All else passes through. */
 enum err codec_encode(const struct codec *codec, struct slice text, struct arena *arena,
                       struct slice *payload, struct error *error);
-
-/* Each part behind its size, as KeyValue joins both payloads and schemas. A part without data is
- * absent. */
-struct slice codec_join(struct slice key, struct slice value, struct arena *arena);
 
 /* An object, as pulsar-client shows one, or NULL if the payload is best shown as it is. `key` is
  * the message's, decoded. */

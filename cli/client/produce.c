@@ -282,7 +282,7 @@ static enum err send_what_is_due(struct produce *produce, struct error *error)
             TRY(codec_encode(value_codec(produce), body.bytes, &produce->scratch, &body.bytes,
                              error));
         if (produce->options.pairing == PAIRING_INLINE)
-            body.bytes = codec_join(produce->pair_key, body.bytes, &produce->scratch);
+            body.bytes = pair_join(produce->pair_key, body.bytes, &produce->scratch);
         TRY(send_message(produce, body.bytes, error));
     }
     return OK;

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import threading
 import time
 
 import pulsar
@@ -17,6 +16,7 @@ from harness import (
     numbers,
     publish,
     publish_async,
+    publish_while_killing,
     receive,
     subscribe,
     texts,
@@ -142,23 +142,7 @@ def test_kills_of_geminga_lose_nothing_and_double_nothing(sites, way):
     for site in sites:
         site.admin("POST", f"{site.namespace}/deduplication", True)
     subscribe(destination.client, source.topic).close()
-    producer = source.client.create_producer(
-        source.topic, producer_name="p", send_timeout_millis=0, block_if_queue_full=True
-    )
-
-    def produce():
-        for start in range(0, 6000, 200):
-            publish_async(producer, numbers(200, start))
-            producer.flush()
-            time.sleep(0.1)
-
-    thread = threading.Thread(target=produce)
-    thread.start()
-    for _ in range(3):
-        time.sleep(0.8)
-        sites[0].broker.kill()
-        sites[0].broker.start()
-    thread.join()
+    publish_while_killing(source.client, source.topic, sites[0].broker, 6000, 0.1)
     source.await_sent(destination)
     consumer = subscribe(destination.client, source.topic)
     assert texts(receive(consumer, 6000) + drain(consumer)) == numbers(6000)

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -155,3 +156,24 @@ def texts(messages):
 
 def numbers(count, start=0):
     return [str(number) for number in range(start, start + count)]
+
+
+def publish_while_killing(client, topic, victim, count, pause_s):
+    """Publishes so many numbers, 200 to a pause, while the victim is killed three times."""
+    producer = client.create_producer(
+        topic, producer_name="p", send_timeout_millis=0, block_if_queue_full=True
+    )
+
+    def produce():
+        for start in range(0, count, 200):
+            publish_async(producer, numbers(200, start))
+            producer.flush()
+            time.sleep(pause_s)
+
+    thread = threading.Thread(target=produce)
+    thread.start()
+    for _ in range(3):
+        time.sleep(8 * pause_s)
+        victim.kill()
+        victim.start()
+    thread.join()

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import threading
 import time
 
 import pulsar
@@ -17,6 +16,7 @@ from harness import (
     numbers,
     publish,
     publish_async,
+    publish_while_killing,
     read_all,
     receive,
     subscribe,
@@ -153,23 +153,7 @@ def test_schemas_get_the_other_clusters_numbers_and_delays_hold(sites):
 def test_kills_lose_nothing_and_with_deduplication_double_nothing(sites, victim):
     both = a, b = sites(brokerDeduplicationEnabled="true")
     b.admin("PUT", f"{TOPICS}/t/subscription/s")
-    producer = a.client().create_producer(
-        "t", producer_name="p", send_timeout_millis=0, block_if_queue_full=True
-    )
-
-    def produce():
-        for start in range(0, 6000, 200):
-            publish_async(producer, numbers(200, start))
-            producer.flush()
-            time.sleep(0.05)
-
-    thread = threading.Thread(target=produce)
-    thread.start()
-    for _ in range(3):
-        time.sleep(0.4)
-        both[victim].kill()
-        both[victim].start()
-    thread.join()
+    publish_while_killing(a.client(), "t", both[victim], 6000, 0.05)
     a.await_sent(b)
     assert texts(drain(subscribe(b.client()))) == numbers(6000)
 
