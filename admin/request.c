@@ -217,9 +217,11 @@ enum err request_authorize(struct request *request)
                      request->error);
 }
 
-bool request_may(const struct request *request, enum permission permission, struct resource resource)
+bool request_may(const struct request *request, enum permission permission,
+                 struct resource resource)
 {
-    return authorize(request->broker->access, &request->identity, permission, resource, request->error) == OK;
+    return authorize(request->broker->access, &request->identity, permission, resource,
+                     request->error) == OK;
 }
 
 enum err request_authorize_every_subscription(const struct request *request)

@@ -96,7 +96,8 @@ const char *request_join(const struct request *request, const char *owner, const
 enum err request_find_topics(struct request *request);
 
 /* Whether the caller has a right beyond the route's own. If not, `error` says why. */
-bool request_may(const struct request *request, enum permission permission, struct resource resource);
+bool request_may(const struct request *request, enum permission permission,
+                 struct resource resource);
 
 /* For a route that changes every subscription of `topics`. Some may be closed to the caller. */
 enum err request_authorize_every_subscription(const struct request *request);

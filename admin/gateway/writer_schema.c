@@ -58,9 +58,9 @@ static struct definition pair_of(const struct schema_info parts[2], struct arena
         json_put(properties, text_short("%s.schema.type", sides[i]).text, json_string(type));
         json_put(properties, text_short("%s.schema.properties", sides[i]).text, json_string(own));
         free(own);
-        }
-struct slice data = pair_join(parts[0].definition.data, parts[1].definition.data, arena);
-return (struct definition){SCHEMA__TYPE__KeyValue, data, properties};
+    }
+    struct slice data = pair_join(parts[0].definition.data, parts[1].definition.data, arena);
+    return (struct definition){SCHEMA__TYPE__KeyValue, data, properties};
 }
 
 static enum err read_given(struct request *request, struct schema_info parts[2],

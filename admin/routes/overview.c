@@ -45,13 +45,14 @@ static enum err get_session(struct request *request)
     const struct broker *broker = request->broker;
     const char *role = request->identity.role;
     return reply_json(
-        request, json_pack("{ss ss ss sb so? sb sb}", "version", GEMINGA_VERSION, "cluster",
-                           broker->settings->cluster_name, "broker", broker->listeners.broker_id,
-                           "authentication", broker->settings->access.authentication, "role",
-                           *role ? json_of_text(role) : NULL, "superUser",
-                           request_may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
-                           broker->test_controls &&
-                               request_may(request, FOR_SUPER_USER, (struct resource){.perilous = true})));
+        request,
+        json_pack("{ss ss ss sb so? sb sb}", "version", GEMINGA_VERSION, "cluster",
+                  broker->settings->cluster_name, "broker", broker->listeners.broker_id,
+                  "authentication", broker->settings->access.authentication, "role",
+                  *role ? json_of_text(role) : NULL, "superUser",
+                  request_may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
+                  broker->test_controls &&
+                      request_may(request, FOR_SUPER_USER, (struct resource){.perilous = true})));
 }
 
 /* Sums over groups of topics: namespaces, or the bundles of one */
@@ -129,8 +130,9 @@ static enum err get_namespaces(struct request *request)
                 if (*topic)
                     survey_add_topic(&census->survey, *topic,
                                      (int64_t)json_array_size(census->groups));
-        const json_t *properties =
-            request_may(request, FOR_ADMIN, resource) ? namespace_policy(namespace, "properties") : NULL;
+        const json_t *properties = request_may(request, FOR_ADMIN, resource)
+                                       ? namespace_policy(namespace, "properties")
+                                       : NULL;
         json_array_append_new(census->groups,
                               json_pack("{ss sI ss*}", "name", namespace->name, "topics",
                                         (json_int_t)map_count(&namespace->families), "description",

@@ -57,7 +57,8 @@ static enum err list_policies(struct request *request)
     json_t *rows = json_array();
     for (const struct policy *policy = policy_table; policy->name; policy++) {
         const struct policy_binding *binding = binding_for(request, policy);
-        if (!binding || (binding->super_user_reads && !request_may(request, FOR_SUPER_USER, (struct resource){0})))
+        if (!binding || (binding->super_user_reads &&
+                         !request_may(request, FOR_SUPER_USER, (struct resource){0})))
             continue;
         json_array_append_new(
             rows,

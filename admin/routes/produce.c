@@ -1,13 +1,13 @@
 /* The REST producer. Every message of a request is checked before any is sent. */
 #include "admin/routes/routes.h"
 
-#include "base/version.h"
-#include "broker/description.h"
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/payload.h"
 #include "admin/gateway/publisher.h"
 #include "admin/gateway/writer_schema.h"
 #include "base/base64.h"
+#include "base/version.h"
+#include "broker/description.h"
 
 #define PRODUCE_PATH "/topics/{domain}/{tenant}/{namespace}/{topic}"
 
@@ -116,7 +116,8 @@ static enum err send_drafts(struct request *request, struct publisher_options op
                                       .results = json_array(),
                                       .schema_version = options.schema_version,
                                       .unanswered = count};
-    options.description = describe_client(request->http->stream, "REST-Geminga-" GEMINGA_VERSION, NULL, 0);
+    options.description =
+        describe_client(request->http->stream, "REST-Geminga-" GEMINGA_VERSION, NULL, 0);
     options.on_outcome = on_outcome;
     options.owner = production;
     enum err err = publisher_open(request->broker, &request->name, &options, &production->publisher,

@@ -1,10 +1,10 @@
 /* The consumer and reader endpoints. */
 #include "admin/ws/endpoints.h"
 
-#include "base/version.h"
-#include "broker/description.h"
 #include "admin/gateway/message_json.h"
 #include "admin/ws/dead_letters.h"
+#include "base/version.h"
+#include "broker/description.h"
 
 #define LARGEST_WINDOW 1000
 
@@ -150,7 +150,8 @@ static enum err start(struct request *request, struct subscriber_options options
     *consumer = (struct ws_consumer){.reader = options.reader, .pulling = pulling};
     options.name = options.name ? options.name : make_up_name(request, "websocket");
     options.window = pulling ? 0 : options.window;
-    options.description = describe_client(request->http->stream, "WebSocket-Geminga-" GEMINGA_VERSION, NULL, 0);
+    options.description =
+        describe_client(request->http->stream, "WebSocket-Geminga-" GEMINGA_VERSION, NULL, 0);
     options.stream = request->http->stream;
     options.handler = &events;
     options.owner = consumer;

@@ -1,11 +1,11 @@
 /* The producer endpoint: each text is a message, and gets one answer. */
 #include "admin/ws/endpoints.h"
 
-#include "base/version.h"
-#include "broker/description.h"
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/publisher.h"
 #include "base/base64.h"
+#include "base/version.h"
+#include "broker/description.h"
 #include "proto/compression.h"
 #include "proto/pairs.h"
 
@@ -237,7 +237,8 @@ enum err ws_open_producer(struct request *request)
 {
     static const struct web_socket_handler handler = {on_text, .on_end = on_end};
     struct ws_producer *producer = NEW(struct ws_producer);
-    json_t *description = describe_client(request->http->stream, "WebSocket-Geminga-" GEMINGA_VERSION, NULL, 0);
+    json_t *description =
+        describe_client(request->http->stream, "WebSocket-Geminga-" GEMINGA_VERSION, NULL, 0);
     producer->broker = request->broker;
     enum err err = open_publisher(request, producer, description);
     json_decref(description);

@@ -113,10 +113,11 @@ enum err definition_read_text(struct definition *definition, const char *text, s
     }
     char *parts[] = {text_of_part(json_object_get(pair, "key")),
                      text_of_part(json_object_get(pair, "value"))};
-    definition->data = pair_join(slice_of(parts[0], strlen(parts[0])), slice_of(parts[1], strlen(parts[1])), arena);
-free(parts[0]);
-free(parts[1]);
-json_decref(pair);
+    definition->data = pair_join(slice_of(parts[0], strlen(parts[0])),
+                                 slice_of(parts[1], strlen(parts[1])), arena);
+    free(parts[0]);
+    free(parts[1]);
+    json_decref(pair);
     return OK;
 }
 

@@ -90,7 +90,7 @@ static struct slice definition_of(const struct codec *codec, struct arena *arena
 {
     if (codec->key)
         return pair_join(definition_of(codec->key, arena), definition_of(codec->value, arena),
-                          arena);
+                         arena);
     char *text = has_definition(codec) ? json_to_text(codec->avro.json) : text_copy("");
     struct slice kept = slice_of(arena_text(arena, text, strlen(text)), strlen(text));
     free(text);

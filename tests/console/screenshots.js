@@ -1,4 +1,4 @@
-// Photographs every page of a busy broker, in both themes: node tests/console/screenshots.js FOLDER
+// Photographs the main pages of a busy broker, in both themes: node tests/console/screenshots.js FOLDER
 import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
