@@ -4,8 +4,9 @@
 
 uint8_t *batch_add(struct batch *batch, const SingleMessageMetadata *metadata)
 {
-    size_t metadata_size = single_message_metadata__get_packed_size(metadata);
-    size_t size = 4 + metadata_size + metadata->payload_size;
+    struct packing packing;
+    packing_begin(&packing, metadata);
+    size_t size = 4 + packing.size + metadata->payload_size;
     if (!batch->buffer || batch->buffer->capacity < batch->size + size) {
         /* Batches tend to be alike, so the last one's size spares most of the growing. */
         size_t capacity = max(2 * (batch->size + size), batch->last_size + batch->last_size / 4);
@@ -18,8 +19,8 @@ uint8_t *batch_add(struct batch *batch, const SingleMessageMetadata *metadata)
     uint8_t *at = batch->buffer->bytes + batch->size;
     batch->size += size;
     batch->count++;
-    bytes_put(&at, metadata_size, 4);
-    return at + single_message_metadata__pack(metadata, at);
+    bytes_put(&at, packing.size, 4);
+    return packing_write(&packing, at);
 }
 
 struct slice batch_finish(struct batch *batch)

@@ -1,8 +1,10 @@
 #include "proto/frame.h"
 
 #include "base/bytes.h"
+#include "proto/fields.h"
 
 #define SIZE_FIELD ((size_t)4)
+#define TYPE_FIELD 1 /* of the envelope */
 
 static const ProtobufCMessageDescriptor *const descriptors[COMMAND_TYPE_LIMIT] = {
     [COMMAND_TYPE__CONNECT] = &command_connect__descriptor,
@@ -73,56 +75,8 @@ static const ProtobufCMessageDescriptor *const descriptors[COMMAND_TYPE_LIMIT] =
     [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE] = &command_watch_topic_list_close__descriptor,
 };
 
-static void *arena_alloc(void *arena, size_t size)
-{
-    return arena_allocate(arena, size);
-}
-
-static void arena_keep(UNUSED void *arena, UNUSED void *memory)
-{
-}
-
-void *proto_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
-                   struct arena *arena)
-{
-    ProtobufCAllocator allocator = {arena_alloc, arena_keep, arena};
-    return protobuf_c_message_unpack(descriptor, &allocator, bytes.size, bytes.data);
-}
-
 /* The envelope is read and written by hand: as a protobuf-c message it has 60 fields, and every
  * frame would pay for visiting them all. */
-
-enum wire_type {
-    WIRE_VARINT = 0,
-    WIRE_BYTES = 2,
-};
-
-#define TAG(field, wire_type) ((uint64_t)(field) << 3 | (wire_type))
-
-static bool take_varint(struct slice *input, uint64_t *value)
-{
-    *value = 0;
-    for (size_t i = 0; i < input->size && i < 10; i++) {
-        *value |= (uint64_t)(input->data[i] & 0x7f) << (7 * i);
-        if (input->data[i] < 0x80) {
-            *input = slice_from(*input, i + 1);
-            return true;
-        }
-    }
-    return false;
-}
-
-static size_t varint_size(uint64_t value)
-{
-    return (63 - __builtin_clzll(value | 1)) / 7 + 1;
-}
-
-static void put_varint(uint8_t **at, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *(*at)++ = value | 0x80;
-    *(*at)++ = value;
-}
 
 /* Finds the type, and the bytes of the field with that number. They are none for a bare PING. */
 static bool open_envelope(struct slice envelope, uint64_t *type, struct slice *command)
@@ -130,26 +84,17 @@ static bool open_envelope(struct slice envelope, uint64_t *type, struct slice *c
     uint64_t command_field = 0;
     *type = 0;
     *command = slice_part(envelope, 0, 0);
-    while (envelope.size > 0) {
-        uint64_t tag;
-        uint64_t value;
-        if (!take_varint(&envelope, &tag) || !take_varint(&envelope, &value))
-            return false;
-        if (tag == TAG(1, WIRE_VARINT))
-            *type = value;
-        if ((tag & 7) == WIRE_VARINT)
-            continue;
-        if ((tag & 7) != WIRE_BYTES || value > envelope.size)
-            return false;
-        if (command_field == 0 || tag >> 3 == *type) {
-            command_field = tag >> 3;
-            *command = slice_part(envelope, 0, value);
+    for (struct wire_field field; wire_field_take(&envelope, &field);) {
+        if (field.number == TYPE_FIELD && field.type == WIRE_VARINT)
+            *type = field.value;
+        if (field.type == WIRE_DELIMITED && (command_field == 0 || field.number == *type)) {
+            command_field = field.number;
+            *command = field.bytes;
         }
-        envelope = slice_from(envelope, value);
     }
     if (command_field != *type)
         command->size = 0;
-    return *type != 0 && *type <= INT32_MAX;
+    return envelope.size == 0 && *type != 0 && *type <= INT32_MAX;
 }
 
 /* `body` is a frame without its size field. */
@@ -202,21 +147,24 @@ enum err frames_read(struct stream *stream, struct slice input, size_t largest, 
 struct frame_head frame_head(CommandType type, const void *command)
 {
     INVARIANT(((const ProtobufCMessage *)command)->descriptor == descriptors[type]);
-    size_t command_size = protobuf_c_message_get_packed_size(command);
-    size_t envelope_size = 1 + varint_size(type) + varint_size(TAG(type, WIRE_BYTES)) +
-                           varint_size(command_size) + command_size;
-    return (struct frame_head){type, command, command_size, 2 * SIZE_FIELD + envelope_size};
+    struct frame_head head;
+    head.type = type;
+    packing_begin(&head.command, command);
+    head.size = 2 * SIZE_FIELD + 1 + varint_size(type) +
+                varint_size(wire_tag(type, WIRE_DELIMITED)) + varint_size(head.command.size) +
+                head.command.size;
+    return head;
 }
 
 void frame_head_encode(const struct frame_head *head, size_t message_size, uint8_t *out)
 {
     bytes_put(&out, head->size - SIZE_FIELD + message_size, SIZE_FIELD);
     bytes_put(&out, head->size - 2 * SIZE_FIELD, SIZE_FIELD);
-    put_varint(&out, TAG(1, WIRE_VARINT));
-    put_varint(&out, head->type);
-    put_varint(&out, TAG(head->type, WIRE_BYTES));
-    put_varint(&out, head->command_size);
-    protobuf_c_message_pack(head->command, out);
+    varint_put(&out, wire_tag(TYPE_FIELD, WIRE_VARINT));
+    varint_put(&out, head->type);
+    varint_put(&out, wire_tag(head->type, WIRE_DELIMITED));
+    varint_put(&out, head->command.size);
+    packing_write(&head->command, out);
 }
 
 void frame_write_message(struct stream *stream, CommandType type, const void *command,

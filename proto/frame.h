@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
 #include "base/stream.h"
+#include "proto/packing.h"
 
 #include "pulsar.pb-c.h"
 
@@ -35,8 +35,7 @@ enum err frames_read(struct stream *stream, struct slice input, size_t largest, 
 /* A command, measured and ready to encode. */
 struct frame_head {
     CommandType type;
-    const void *command;
-    size_t command_size;
+    struct packing command;
     size_t size; /* of the frame without its message */
 };
 
@@ -46,10 +45,6 @@ void frame_head_encode(const struct frame_head *head, size_t message_size, uint8
 void frame_write(struct stream *stream, CommandType type, const void *command);
 void frame_write_message(struct stream *stream, CommandType type, const void *command,
                          struct slice message);
-
-/* Unpacks any protobuf message into `arena`, or returns NULL. */
-void *proto_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
-                   struct arena *arena);
 
 /* NULL for a type that is unknown. */
 const ProtobufCMessageDescriptor *command_descriptor(CommandType type);

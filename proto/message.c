@@ -54,38 +54,47 @@ enum err message_parse(struct slice bytes, struct arena *arena, struct message *
     return OK;
 }
 
-size_t message_head_size(const MessageMetadata *metadata)
+static size_t head_size(const struct packing *metadata)
 {
-    return SEAL_SIZE + 4 + message_metadata__get_packed_size(metadata);
+    return SEAL_SIZE + 4 + metadata->size;
 }
 
-void message_head_encode(const MessageMetadata *metadata, struct slice payload, uint8_t *out)
+static void head_encode(const struct packing *metadata, struct slice payload, uint8_t *out)
 {
     uint8_t *at = out + SEAL_SIZE;
-    size_t metadata_size = message_metadata__pack(metadata, at + 4);
-    bytes_put(&at, metadata_size, 4);
-    uint32_t checksum = crc32c(0, out + SEAL_SIZE, 4 + metadata_size);
+    bytes_put(&at, metadata->size, 4);
+    packing_write(metadata, at);
+    uint32_t checksum = crc32c(0, out + SEAL_SIZE, 4 + metadata->size);
     seal(out, crc32c(checksum, payload.data, payload.size));
+}
+
+size_t message_head_size(const MessageMetadata *metadata)
+{
+    struct packing packing;
+    packing_begin(&packing, metadata);
+    return head_size(&packing);
 }
 
 struct slice message_encode(const MessageMetadata *metadata, struct slice payload)
 {
-    size_t head_size = message_head_size(metadata);
-    struct buffer *buffer = buffer_new(head_size + payload.size);
-    message_head_encode(metadata, payload, buffer->bytes);
+    struct packing packing;
+    packing_begin(&packing, metadata);
+    struct buffer *buffer = buffer_new(head_size(&packing) + payload.size);
+    head_encode(&packing, payload, buffer->bytes);
     if (payload.size > 0)
-        memcpy(buffer->bytes + head_size, payload.data, payload.size);
-    return slice_of_buffer(buffer, head_size + payload.size);
+        memcpy(buffer->bytes + head_size(&packing), payload.data, payload.size);
+    return slice_of_buffer(buffer, buffer->capacity);
 }
 
 void frame_write_parts(struct stream *stream, CommandType type, const void *command,
                        const MessageMetadata *metadata, struct slice payload)
 {
+    struct packing packing;
+    packing_begin(&packing, metadata);
     struct frame_head head = frame_head(type, command);
-    size_t message_head = message_head_size(metadata);
-    uint8_t *out = stream_reserve(stream, head.size + message_head);
-    frame_head_encode(&head, message_head + payload.size, out);
-    message_head_encode(metadata, payload, out + head.size);
+    uint8_t *out = stream_reserve(stream, head.size + head_size(&packing));
+    frame_head_encode(&head, head_size(&packing) + payload.size, out);
+    head_encode(&packing, payload, out + head.size);
     stream_write(stream, payload);
 }
 

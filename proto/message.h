@@ -21,9 +21,8 @@ struct message {
 enum err message_parse(struct slice bytes, struct arena *arena, struct message *message,
                        struct error *error);
 
-/* The bytes in front of a payload, and how to write them. */
+/* The bytes in front of a payload. */
 size_t message_head_size(const MessageMetadata *metadata);
-void message_head_encode(const MessageMetadata *metadata, struct slice payload, uint8_t *out);
 
 /* A whole message, with a reference for the caller to release. */
 struct slice message_encode(const MessageMetadata *metadata, struct slice payload);

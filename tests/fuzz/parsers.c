@@ -43,6 +43,56 @@ static void seed_batches(seed_fn *take)
     arena_free(&arena);
 }
 
+/* The first byte chooses a message: a command, or else metadata. */
+static const ProtobufCMessageDescriptor *message_kind(uint8_t choice)
+{
+    return command_descriptor(choice) ? command_descriptor(choice)
+           : choice % 2               ? &single_message_metadata__descriptor
+                                      : &message_metadata__descriptor;
+}
+
+/* The bytes that protobuf-c makes of a message, behind `room` free ones. */
+static struct slice packed_by_library(const void *message, size_t room, struct arena *arena)
+{
+    uint8_t *bytes = arena_allocate(arena, room + protobuf_c_message_get_packed_size(message));
+    return slice_of(bytes, room + protobuf_c_message_pack(message, bytes + room));
+}
+
+static void run_packing(struct slice input)
+{
+    if (input.size == 0)
+        return;
+    const ProtobufCMessageDescriptor *kind = message_kind(input.data[0]);
+    input = slice_from(input, 1);
+    struct arena arena = {0};
+    void *ours = proto_unpack(kind, input, &arena);
+    void *theirs = protobuf_c_message_unpack(kind, NULL, input.size, input.data);
+    if (theirs) {
+        INVARIANT(ours);
+        struct packing packing;
+        packing_begin(&packing, ours);
+        struct slice expected = packed_by_library(theirs, 0, &arena);
+        uint8_t *bytes = arena_allocate(&arena, packing.size);
+        INVARIANT(packing_write(&packing, bytes) == bytes + expected.size);
+        INVARIANT(packing.size == expected.size && memcmp(bytes, expected.data, packing.size) == 0);
+    }
+    INVARIANT(!ours || protobuf_c_message_check(ours));
+    protobuf_c_message_free_unpacked(theirs, NULL);
+    arena_free(&arena);
+}
+
+static void seed_packing(seed_fn *take)
+{
+    struct arena arena = {0};
+    for (int choice = 0; choice < COMMAND_TYPE_LIMIT; choice++) {
+        struct slice seed =
+            packed_by_library(sample_message(message_kind(choice), &arena), 1, &arena);
+        *(uint8_t *)seed.data = choice;
+        take(seed);
+    }
+    arena_free(&arena);
+}
+
 static void run_names(struct slice input)
 {
     struct arena arena = {0};
@@ -180,9 +230,7 @@ static void seed_schemas(seed_fn *take)
 }
 
 const struct target parser_targets[] = {
-    {"batches", run_batches, seed_batches},
-    {"names", run_names, seed_names},
-    {"conf", run_conf, seed_conf},
-    {"schemas", run_schemas, seed_schemas},
-    {0},
+    {"batches", run_batches, seed_batches}, {"packing", run_packing, seed_packing},
+    {"names", run_names, seed_names},       {"conf", run_conf, seed_conf},
+    {"schemas", run_schemas, seed_schemas}, {0},
 };

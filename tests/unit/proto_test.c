@@ -57,10 +57,9 @@ Test(message, one_without_a_checksum_gets_one)
 {
     MessageMetadata metadata = MESSAGE_METADATA__INIT;
     metadata.producer_name = "p";
-    uint8_t sealed[64];
+    struct slice whole = message_encode(&metadata, slice_of("abc", 3));
+    const uint8_t *sealed = whole.data;
     size_t head = message_head_size(&metadata);
-    message_head_encode(&metadata, slice_of("abc", 3), sealed);
-    memcpy(sealed + head, (uint8_t[]){'a', 'b', 'c'}, 3);
 
     struct arena arena = {0};
     struct error error;
@@ -71,6 +70,7 @@ Test(message, one_without_a_checksum_gets_one)
     expect_int(message.payload.size, 3);
     for (size_t size = 0; size < head + 3; size++)
         cr_assert(message_parse(slice_of(sealed, size), &arena, &message, &error) != OK);
+    slice_release(whole);
     arena_free(&arena);
 }
 
