@@ -122,6 +122,7 @@ void consumer_remove(struct consumer *consumer)
         subscription_rewind(subscription);
     }
     subscription_wake(subscription);
+    list_remove(&consumer->stalled);
     seqset_clear(&consumer->pending);
     seqset_clear(&consumer->returned);
     json_decref(consumer->description);

@@ -59,6 +59,7 @@ struct consumer {
     bool typed;
     bool needs_whole_batches;
     bool told_of_end;
+    struct list stalled; /* for its sink, to queue it while it has no room */
 
     size_t place;    /* in the subscription's `consumers` */
     int64_t permits; /* in messages; a batch may take it below 0 */

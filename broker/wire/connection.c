@@ -97,7 +97,8 @@ static size_t on_input(void *owner, struct slice input)
 static void on_room(void *owner)
 {
     struct connection *connection = owner;
-    map_each(struct consumer, consumer, &connection->consumers)
+    struct consumer *consumer;
+    while ((consumer = list_pop(&connection->stalled, struct consumer, stalled)))
         subscription_wake(consumer->subscription);
     outbox_resume(&connection->outbox);
 }
@@ -157,6 +158,7 @@ void wire_accept_on(struct broker *broker, struct stream *stream, const char *li
         .keep_alive.fire = on_keep_alive,
         .last_heard_ms = broker->env->now_ms,
     };
+    list_init(&connection->stalled);
     outbox_init(&connection->outbox, stream, broker->store);
     if (broker->settings->keep_alive_s > 0)
         timer_start(broker->env, &connection->keep_alive, SECONDS(broker->settings->keep_alive_s));

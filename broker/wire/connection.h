@@ -27,6 +27,8 @@ struct connection {
     struct map producers, consumers, watchers; /* by the client's ids */
     struct map evicted; /* ids of producers that the broker closed, whose sends may still arrive */
 
+    struct list stalled; /* consumers that wait for room in the stream, the longest first */
+
     struct timer keep_alive;
     int64_t last_heard_ms;
     bool pinged;

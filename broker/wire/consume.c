@@ -35,10 +35,14 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
 
 static bool has_room(struct consumer *consumer)
 {
-    struct stream *stream = ((const struct connection *)consumer->client)->stream;
-    return stream_has_room(stream) || (ledger_is_blank(consumer->subscription->feed->ledger) &&
-                                       stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED &&
-                                       !streams_are_overloaded(stream->env));
+    struct connection *connection = consumer->client;
+    struct stream *stream = connection->stream;
+    if (stream_has_room(stream) || (ledger_is_blank(consumer->subscription->feed->ledger) &&
+                                    stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED &&
+                                    !streams_are_overloaded(stream->env)))
+        return true;
+    list_push(&connection->stalled, &consumer->stalled);
+    return false;
 }
 
 static void on_active_change(struct consumer *consumer, bool active)

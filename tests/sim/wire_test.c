@@ -173,6 +173,35 @@ Test(wire, a_consumer_that_never_reads_holds_little_and_catches_up_later)
     sim_stop(sim);
 }
 
+Test(wire, consumers_on_one_slow_connection_take_turns)
+{
+    enum {
+        SUBSCRIPTIONS = 8,
+        BACKLOG = 120
+    };
+    struct sim *sim = sim_start();
+    struct peer *slow = sim_connect(sim);
+    for (int i = 0; i < SUBSCRIPTIONS; i++) {
+        struct short_text topic = text_short("t%d", i);
+        CommandSubscribe subscribe = COMMAND_SUBSCRIBE__INIT;
+        subscribe.topic = topic.text;
+        subscribe.subscription = "s";
+        subscribe.consumer_id = i;
+        cr_assert(peer_ask(slow, SUBSCRIBE, &subscribe));
+        sim_fill(sim, topic.text, BACKLOG, 50000);
+    }
+    for (int i = 0; i < SUBSCRIPTIONS; i++)
+        client_flow(slow->client, i, BACKLOG);
+    sim_settle(sim);
+
+    expect_int(slow->inbox.count, SUBSCRIPTIONS * BACKLOG);
+    int begun = 0;
+    for (size_t i = 0; peer_id(slow, i).entry_id < BACKLOG - 1; i++)
+        begun += peer_id(slow, i).entry_id == 0;
+    expect_int(begun, SUBSCRIPTIONS);
+    sim_stop(sim);
+}
+
 Test(wire, a_client_that_only_asks_is_no_longer_read)
 {
     struct sim *sim = sim_start();
