@@ -25,25 +25,40 @@ void damage_stop(const char *path, const char *cause)
 }
 
 /* A read of the map faults if the file was cut short, the disk cannot read a sector, or a page
- * points past the end. A signal handler has no argument, hence the one global: the process has one
- * store with a name, and in a test the first is watched. */
+ * points past the end. And a bad page that the start did not check can make LMDB crash anywhere.
+ * A signal handler has no argument, hence the one global: the process has one store with a name,
+ * and in a test the first is watched. */
+static const int crashes[] = {SIGBUS, SIGSEGV, SIGABRT};
+
 static struct {
     _Atomic(const struct db *) db;
-    struct error message;
-    struct sigaction before_bus, before_segv;
+    struct error in_map, elsewhere;
+    struct sigaction before[LENGTH(crashes)];
 } watched;
 
-static void on_fault(int signal, siginfo_t *info, UNUSED void *context)
+static void say(const struct error *error)
+{
+    UNUSED ssize_t ignored = write(STDERR_FILENO, error->message, strlen(error->message));
+}
+
+static void restore_handlers(void)
+{
+    for (size_t i = 0; i < LENGTH(crashes); i++)
+        sigaction(crashes[i], &watched.before[i], NULL);
+}
+
+static void on_crash(int signal, siginfo_t *info, UNUSED void *context)
 {
     const struct db *db = atomic_load(&watched.db);
-    if (db && (uintptr_t)info->si_addr - (uintptr_t)db->map < db->map_size) {
-        UNUSED ssize_t ignored =
-            write(STDERR_FILENO, watched.message.message, strlen(watched.message.message));
+    bool fault = info->si_code > 0;
+    if (db && fault && (uintptr_t)info->si_addr - (uintptr_t)db->map < db->map_size) {
+        say(&watched.in_map);
         _exit(EXIT_FAILURE);
     }
-    sigaction(signal, signal == SIGBUS ? &watched.before_bus : &watched.before_segv, NULL);
-    /* A real fault comes again by itself, with its address. */
-    if (info->si_code <= 0)
+    say(&watched.elsewhere);
+    restore_handlers();
+    /* A fault comes again by itself, with its address. */
+    if (!fault)
         raise(signal);
 }
 
@@ -59,21 +74,24 @@ void fault_watch(struct db *db)
     mdb_env_set_assert(db->env, on_assertion);
     if (atomic_load(&watched.db))
         return;
-    error_format(&watched.message, ERR_STORAGE,
+    error_format(&watched.in_map, ERR_STORAGE,
                  "FATAL %s is damaged. It is cut short, has a bad page, or the disk cannot read "
                  "it. " RECOVERY_ADVICE "\n",
                  db->path);
+    error_format(&watched.elsewhere, ERR_STORAGE,
+                 "FATAL Geminga has crashed. That is a bug, unless %s is damaged. " RECOVERY_ADVICE
+                 "\n",
+                 db->path);
     atomic_store(&watched.db, db);
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    sigaction(SIGBUS, &action, &watched.before_bus);
-    sigaction(SIGSEGV, &action, &watched.before_segv);
+    struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (size_t i = 0; i < LENGTH(crashes); i++)
+        sigaction(crashes[i], &action, &watched.before[i]);
 }
 
 void fault_unwatch(struct db *db)
 {
     if (atomic_load(&watched.db) != db)
         return;
-    sigaction(SIGBUS, &watched.before_bus, NULL);
-    sigaction(SIGSEGV, &watched.before_segv, NULL);
+    restore_handlers();
     atomic_store(&watched.db, NULL);
 }

@@ -72,8 +72,7 @@ enum err db_map(struct db *db, unsigned flags, struct error *error);
 /* Creates an environment and opens it. Returns LMDB's status. */
 int lmdb_open(const char *path, unsigned flags, MDB_env **env);
 
-/* Until fault_unwatch(), a crash of LMDB's in this store's pages stops the process with a message.
- */
+/* Until fault_unwatch(), a crash names this store and the way to recover it. */
 void fault_watch(struct db *db);
 void fault_unwatch(struct db *db);
 

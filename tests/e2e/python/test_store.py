@@ -1,6 +1,7 @@
 """`geminga store`, beside a real broker."""
 
 import os
+import signal
 import subprocess
 import threading
 
@@ -137,6 +138,14 @@ def test_a_file_cut_short_under_a_running_broker_stops_it_with_advice(stopped):
         broker.admin("GET", f"{TOPICS}/t/subscription/s/position/1")
     assert broker.process.wait(60) == 1
     assert "geminga.mdb is damaged. It is cut short" in broker.log.read_text()
+
+
+@pytest.mark.parametrize("crash", [signal.SIGSEGV, signal.SIGABRT])
+def test_any_crash_names_the_store_and_the_way_to_recover(stopped, crash):
+    broker = stopped.start()
+    broker.process.send_signal(crash)
+    assert broker.process.wait(60) != 0
+    assert f"unless {broker.data}/geminga.mdb is damaged. `geminga store" in broker.log.read_text()
 
 
 def test_a_newer_format_is_refused_untouched(stopped, tmp_path):
