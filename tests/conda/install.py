@@ -1,6 +1,7 @@
 """Installs packages from conda-forge where there is no micromamba: install.py FOLDER NAME..."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -14,3 +15,5 @@ async def main(folder: str, *names: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(main(*sys.argv[1:]))
+    # rattler's threads outlive its calls, and now and then crash the interpreter as it shuts down.
+    os._exit(0)
