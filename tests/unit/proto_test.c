@@ -74,6 +74,45 @@ Test(message, one_without_a_checksum_gets_one)
     arena_free(&arena);
 }
 
+#define FLOW_OF(bytes) \
+    proto_unpack(&command_flow__descriptor, slice_of(bytes, sizeof(bytes) - 1), &arena)
+
+Test(packing, unusual_messages_are_read_as_protobuf_says)
+{
+    struct arena arena = {0};
+    const CommandFlow *alike[] = {
+        FLOW_OF("\x08\x07\x10\x80\x01"), FLOW_OF("\x10\x80\x01\x08\x07"), /* out of order */
+        FLOW_OF("\x08\x01\x08\x07\x10\x80\x01"), /* the last of two counts */
+        FLOW_OF("\x08\x07\x10\x80\x01\x78\x01"), /* an unknown field */
+    };
+    for (size_t i = 0; i < LENGTH(alike); i++)
+        cr_assert(alike[i] && alike[i]->consumer_id == 7 && alike[i]->message_permits == 128);
+    cr_assert(!FLOW_OF("\x08\x07"), "a required field is missing");
+    cr_assert(!FLOW_OF("\x08\x07\x10\x80"), "it is cut short");
+    cr_assert(!FLOW_OF("\x08\x07\x12\x00"), "a number comes as bytes");
+    arena_free(&arena);
+}
+
+Test(packing, agrees_with_protobuf_c_at_every_length)
+{
+    char name[200] = "";
+    MessageIdData id = MESSAGE_ID_DATA__INIT;
+    id.ledger_id = -1;
+    SET(id, partition, -1);
+    CommandSubscribe command = COMMAND_SUBSCRIBE__INIT;
+    command.topic = name;
+    command.subscription = "";
+    command.start_message_id = &id;
+    for (size_t length = 0; length < sizeof(name) - 1; name[length++] = 'n') {
+        uint8_t ours[300], theirs[300];
+        struct packing packing;
+        packing_begin(&packing, &command);
+        expect_int(packing.size, command_subscribe__pack(&command, theirs));
+        expect_int(packing_write(&packing, ours) - ours, packing.size);
+        expect_int(memcmp(ours, theirs, packing.size), 0);
+    }
+}
+
 Test(batch, survives_each_codec_and_no_wrong_size)
 {
     struct batch batch = {0};
