@@ -6,22 +6,11 @@
 /* At a stop, clients have this long to take their last receipts. */
 #define FAREWELL_MS 250
 
-static void advertise(struct broker *broker, const struct settings *settings)
-{
-    listeners_init(&broker->listeners, settings);
-    char *const *urls = broker->listeners.internal->urls;
-    broker->id = broker->listeners.broker_id;
-    broker->service_url = urls[SCHEME_PULSAR];
-    broker->service_url_tls = urls[SCHEME_PULSAR_TLS];
-    broker->web_url = urls[SCHEME_HTTP];
-    broker->web_url_tls = urls[SCHEME_HTTPS];
-}
-
 /* All that is made from the store. close_parts() must follow even a failure. */
 static enum err open_parts(struct broker *broker, const struct settings *settings,
                            struct error *error)
 {
-    advertise(broker, settings);
+    listeners_init(&broker->listeners, settings);
     broker->settings = &broker->live_settings.current;
     enum err err = live_settings_open(&broker->live_settings, settings, broker->store, error);
     topic_host_init(&broker->topics, broker->env, broker->store, broker->settings);

@@ -33,16 +33,18 @@ struct broker {
     struct offload *offload;
 
     struct listeners listeners;
-    const char *id; /* host and web port, as Pulsar names a broker */
-    /* Those of the internal listener. At least one of each pair is not NULL. */
-    const char *service_url, *service_url_tls;
-    const char *web_url, *web_url_tls;
     bool stopping;
 
     bool test_controls;         /* the clock, faults and reset may be used */
     struct error no_way_back;   /* why it cannot be reset, unless the code is OK */
     struct broker_reset *reset; /* the one under way, or NULL */
 };
+
+/* That of the internal listener. It may be NULL with TLS or without, but not both. */
+static inline const char *broker_url(const struct broker *broker, enum scheme scheme)
+{
+    return broker->listeners.internal->urls[scheme];
+}
 
 /* Takes over `store`, even on failure. `settings` must outlive the broker, and hold the ports that
  * were really taken. */

@@ -42,7 +42,8 @@ static void print_pulsar_lines(const struct broker *broker)
            "messaging service is ready, cluster=%s\n"
            "Created namespace public/default\n"
            "Successfully updated the policies on namespace public/default\n",
-           broker->web_url ? broker->web_url : broker->web_url_tls, broker->settings->cluster_name);
+           broker_url(broker, SCHEME_HTTP) ?: broker_url(broker, SCHEME_HTTPS),
+           broker->settings->cluster_name);
     fflush(stdout);
 }
 

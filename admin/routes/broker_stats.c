@@ -133,7 +133,8 @@ static json_t *namespace_metrics(const struct broker *broker, const char *name,
         "brk_no_of_subscriptions", (json_int_t)usage->subscriptions, "brk_no_of_consumers",
         (json_int_t)usage->consumers, "brk_storage_size", (json_int_t)usage->storage_bytes,
         "brk_msg_backlog", (json_int_t)usage->backlog_entries, "dimensions", "cluster",
-        broker->settings->cluster_name, "broker", json_of_text(broker->id), "namespace", name);
+        broker->settings->cluster_name, "broker", json_of_text(broker->listeners.broker_id),
+        "namespace", name);
 }
 
 static bool write_metrics(struct survey *survey, FILE *out)
@@ -165,10 +166,10 @@ static void put_broker(json_t *report, const struct broker *broker)
     double memory_mb = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / MIB;
     json_put(report, "loadReportType", json_string("LocalBrokerData"));
     json_put(report, "brokerVersionString", json_string(PULSAR_VERSION));
-    json_put(report, "webServiceUrl", json_of_text(broker->web_url));
-    json_put(report, "webServiceUrlTls", json_of_text(broker->web_url_tls));
-    json_put(report, "pulsarServiceUrl", json_of_text(broker->service_url));
-    json_put(report, "pulsarServiceUrlTls", json_of_text(broker->service_url_tls));
+    json_put(report, "webServiceUrl", json_of_text(broker_url(broker, SCHEME_HTTP)));
+    json_put(report, "webServiceUrlTls", json_of_text(broker_url(broker, SCHEME_HTTPS)));
+    json_put(report, "pulsarServiceUrl", json_of_text(broker_url(broker, SCHEME_PULSAR)));
+    json_put(report, "pulsarServiceUrlTls", json_of_text(broker_url(broker, SCHEME_PULSAR_TLS)));
     json_put(report, "persistentTopicsEnabled", json_boolean(broker->settings->persistent_topics));
     json_put(report, "nonPersistentTopicsEnabled",
              json_boolean(broker->settings->non_persistent_topics));

@@ -47,23 +47,27 @@ static enum err check_own_cluster(const struct request *request)
 static enum err list_brokers(struct request *request)
 {
     TRY(check_own_cluster(request));
-    return reply_json(request, json_pack("[o]", json_of_text(request->broker->id)));
+    return reply_json(request,
+                      json_pack("[o]", json_of_text(request->broker->listeners.broker_id)));
 }
 
 static enum err get_leader(struct request *request)
 {
-    return reply_json(request,
-                      json_pack("{so* so}", "serviceUrl", json_of_text(request->broker->web_url),
-                                "brokerId", json_of_text(request->broker->id)));
+    json_t *leader = json_object();
+    json_put(leader, "serviceUrl", json_of_text(broker_url(request->broker, SCHEME_HTTP)));
+    json_put(leader, "brokerId", json_of_text(request->broker->listeners.broker_id));
+    return reply_json(request, leader);
 }
 
 /* All bundles, since every topic is always loaded. */
 static enum err list_owned_bundles(struct request *request)
 {
+    const char *asked = request_path(request, "broker"),
+               *own = request->broker->listeners.broker_id;
     TRY(check_own_cluster(request));
-    if (!text_equal(request_path(request, "broker"), request->broker->id))
-        return error_set(request->error, ERR_NOT_FOUND, "There is no broker %s, only %s",
-                         request_path(request, "broker"), request->broker->id);
+    if (!text_equal(asked, own))
+        return error_set(request->error, ERR_NOT_FOUND, "There is no broker %s, only %s", asked,
+                         own);
     json_t *owned = json_object();
     json_t *status = json_pack("{ss sb sb}", "broker_assignment", "shared", "is_controlled", false,
                                "is_active", true);

@@ -16,10 +16,10 @@ static enum err get_cluster(struct request *request)
                   false, "brokerClientTlsEnabledWithKeyStore", false);
     /* Its own ports may change from one start to the next, so they are not stored. */
     if (text_equal(request->cluster->name, broker->settings->cluster_name)) {
-        json_put(data, "serviceUrl", json_of_text(broker->web_url));
-        json_put(data, "brokerServiceUrl", json_of_text(broker->service_url));
-        json_put(data, "serviceUrlTls", json_of_text(broker->web_url_tls));
-        json_put(data, "brokerServiceUrlTls", json_of_text(broker->service_url_tls));
+        json_put(data, "serviceUrl", json_of_text(broker_url(broker, SCHEME_HTTP)));
+        json_put(data, "brokerServiceUrl", json_of_text(broker_url(broker, SCHEME_PULSAR)));
+        json_put(data, "serviceUrlTls", json_of_text(broker_url(broker, SCHEME_HTTPS)));
+        json_put(data, "brokerServiceUrlTls", json_of_text(broker_url(broker, SCHEME_PULSAR_TLS)));
     }
     json_object_update(data, request->cluster->data);
     return reply_json(request, data);

@@ -138,7 +138,8 @@ static json_t *describe_broker(struct request *request, const char *broker)
 
 static enum err list_brokers(struct request *request)
 {
-    return reply_json(request, json_pack("[o]", describe_broker(request, request->broker->id)));
+    return reply_json(
+        request, json_pack("[o]", describe_broker(request, request->broker->listeners.broker_id)));
 }
 
 static enum err get_broker(struct request *request)

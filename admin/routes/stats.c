@@ -16,7 +16,7 @@ static json_t *owned_stats(const struct broker *broker, struct topic *topic,
                            struct stats_parts parts)
 {
     json_t *stats = topic_stats(topic, parts);
-    json_put(stats, "ownerBroker", json_of_text(broker->id));
+    json_put(stats, "ownerBroker", json_of_text(broker->listeners.broker_id));
     return stats;
 }
 
@@ -163,7 +163,8 @@ static enum err get_ledger_info(struct request *request)
 
 static enum err get_offline_stats(struct request *request)
 {
-    return reply_json(request, topic_offline_stats(request->topic, request->broker->id));
+    return reply_json(request,
+                      topic_offline_stats(request->topic, request->broker->listeners.broker_id));
 }
 
 /* clang-format off */

@@ -60,7 +60,7 @@ static enum err list_coordinators(struct request *request)
     json_t *list = json_array();
     for (json_int_t number = 0; number < request->registry->coordinators; number++)
         json_array_append_new(list, json_pack("{sI ss*}", "id", number, "brokerServiceUrl",
-                                              request->broker->service_url));
+                                              broker_url(request->broker, SCHEME_PULSAR)));
     return reply_json(request, list);
 }
 
