@@ -1,7 +1,7 @@
 #include "cli/home.h"
 
-#include "base/file.h"
 #include "base/option.h"
+#include "broker/config/properties.h"
 
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -69,37 +69,31 @@ static const struct option dial_keys[] = {
     {0},
 };
 
-static enum err apply_line(char *line, const char *url_key, char **url, struct dial_options *dial,
-                           struct error *error)
+struct client_conf {
+    const char *url_key;
+    char **url;
+    struct dial_options *dial;
+};
+
+static enum err on_property(void *owner, const char *key, const char *value, struct error *error)
 {
-    char *separator = line + strcspn(line, "=:");
-    if (!*separator)
-        return OK;
-    *separator = '\0';
-    const char *key = text_trim(line), *value = text_trim(separator + 1);
+    const struct client_conf *conf = owner;
     const struct option *option = option_find(dial_keys, key);
-    if (*value && text_equal(key, url_key)) {
-        free(*url);
-        *url = text_copy(value);
+    if (*value && text_equal(key, conf->url_key)) {
+        free(*conf->url);
+        *conf->url = text_copy(value);
     }
     if (text_equal(key, "useKeyStoreTls") && strcasecmp(value, "true") == 0)
         return error_set(error, ERR_INVALID, "useKeyStoreTls must be false. Use PEM files");
-    return option && *value ? option_set(option, dial, value, error) : OK;
+    return option && *value ? option_set(option, conf->dial, value, error) : OK;
 }
 
 enum err client_conf_read(const char *url_key, char **url, struct dial_options *dial,
                           struct error *error)
 {
-    char *path = pulsar_conf_file("PULSAR_CLIENT_CONF", "client.conf"), *content = NULL;
-    size_t size;
-    enum err err = path ? file_read(path, &content, &size, error) : OK;
-    char *rest = err ? NULL : content;
-    if (rest && text_after(rest, "\xef\xbb\xbf"))
-        rest += 3;
-    for (int number = 1; rest && !err; number++)
-        if (apply_line(strsep(&rest, "\n"), url_key, url, dial, error) != OK)
-            err = error_prefix(error, "%s, line %d", path, number);
-    free(content);
+    struct client_conf conf = {url_key, url, dial};
+    char *path = pulsar_conf_file("PULSAR_CLIENT_CONF", "client.conf");
+    enum err err = path ? properties_read(path, on_property, &conf, error) : OK;
     free(path);
     return err;
 }
