@@ -83,16 +83,6 @@ void print_java(const json_t *value, FILE *out)
     }
 }
 
-bool message_id_parse(const char *text, int64_t *ledger, int64_t *entry)
-{
-    const char *colon = strchr(text, ':');
-    *ledger = *entry = text_equal(text, "latest") ? INT64_MAX : -1;
-    if (!colon)
-        return text_equal(text, "latest") || text_equal(text, "earliest");
-    return text_to_int(text_short("%.*s", (int)(colon - text), text).text, ledger) &&
-           text_to_int(colon + 1, entry);
-}
-
 /* Writes a row's bytes in hex, and returns them as characters. */
 static struct short_text print_hex_row(struct slice rest, bool capitals, FILE *out)
 {

@@ -15,9 +15,6 @@ void print_java(const json_t *value, FILE *out);
 /* The entries of an object or an array, without the brackets. */
 void print_java_entries(const json_t *value, FILE *out);
 
-/* Reads ledgerId:entryId, earliest or latest. */
-bool message_id_parse(const char *text, int64_t *ledger, int64_t *entry);
-
 /* Netty's boxed table, and the plainer one of Commons IO. */
 void print_hex_table(struct slice bytes, FILE *out);
 void print_hex_lines(struct slice bytes, FILE *out);

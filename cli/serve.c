@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "broker/config/sources.h"
+#include "cli/command.h"
 #include "cli/ports.h"
 #include "cli/supervisor.h"
 
@@ -231,9 +232,21 @@ static enum err open_broker(struct server *server, struct error *error)
     return broker_open(env, settings, store, &server->broker, error);
 }
 
+static void choose_data_dir(struct serve_options *options)
+{
+    if (options->ephemeral && options->data_dir) {
+        log_warn("With --ephemeral, %s is neither read nor written", options->data_dir);
+        free(options->data_dir);
+        options->data_dir = NULL;
+    } else if (!options->ephemeral && !options->data_dir) {
+        options->data_dir = text_copy("data");
+    }
+}
+
 static enum err run(struct server *server, struct error *error)
 {
     static const struct loop_handler handler = {turn, on_interrupt};
+    choose_data_dir(&server->options);
     TRY(read_settings(server, error));
     TRY(read_setup(server, error));
     server->loop = loop_new();
@@ -259,38 +272,20 @@ static enum err run(struct server *server, struct error *error)
     return error->code;
 }
 
-static enum err read_flags(struct serve_options *options, char **arguments, struct error *error)
-{
-    TRY(options_parse_arguments(flags, options, arguments, NULL, error));
-    if (options->ephemeral && options->data_dir) {
-        log_warn("With --ephemeral, %s is neither read nor written", options->data_dir);
-        free(options->data_dir);
-        options->data_dir = NULL;
-    } else if (!options->ephemeral && !options->data_dir) {
-        options->data_dir = text_copy("data");
-    }
-    return OK;
-}
-
 int serve(char **arguments)
 {
     struct server server = {.stop_limit.fire = on_stop_limit};
     options_init(flags, &server.options);
     settings_init(&server.settings);
 
-    int exit_code = EXIT_SUCCESS;
-    if (options_ask_for_help(arguments)) {
-        printf("%s\nOptions:\n", usage);
-        options_print_help(flags, stdout);
-    } else if (read_flags(&server.options, arguments, &server.failure) != OK) {
-        exit_code = EXIT_USAGE;
-    } else if (server.options.print_config) {
+    int exit_code;
+    bool parsed = command_parse(usage, flags, &server.options, arguments, NULL, &exit_code);
+    if (parsed && server.options.print_config) {
         settings_print_defaults(stdout);
-    } else if (run(&server, &server.failure) != OK) {
+    } else if (parsed && run(&server, &server.failure) != OK) {
+        fprintf(stderr, "geminga serve: %s\n", server.failure.message);
         exit_code = EXIT_FAILURE;
     }
-    if (exit_code != EXIT_SUCCESS)
-        fprintf(stderr, "geminga serve: %s\n", server.failure.message);
 
     setup_free(server.setup);
     settings_free(&server.settings);

@@ -4,6 +4,8 @@
 #include "base/io/loop.h"
 #include "base/option.h"
 #include "broker/auth/token.h"
+#include "cli/java_text.h"
+#include "cli/typed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,21 +74,6 @@ static enum err read_key(struct call *call, enum key_kind kind, struct error *er
 
 /* Tokens */
 
-static enum err parse_expiry(const char *text, int64_t *seconds, struct error *error)
-{
-    static const char *const units[] = {"", "s", "m", "h", "d", "w", "y", NULL};
-    static const int64_t sizes[] = {1, 1, 60, 3600, 86400, 604800, 31536000};
-    char *end;
-    int64_t count = strtoll(text, &end, 10);
-    int unit = text_choice(end, units);
-    if (end == text || unit < 0 || count < INT32_MIN || count > INT32_MAX)
-        return error_set(error, ERR_BAD_REQUEST,
-                         "--expiry-time must be a whole number with s, m, h, d, w or y, not '%s'",
-                         text);
-    *seconds = count * sizes[unit];
-    return OK;
-}
-
 static enum err create(struct call *call, struct error *error)
 {
     call->claims = json_pack("{ss}", "sub", call->subject);
@@ -94,7 +81,11 @@ static enum err create(struct call *call, struct error *error)
         return error_set(error, ERR_BAD_REQUEST, "Give the role with --subject");
     if (call->expiry) {
         int64_t seconds;
-        TRY(parse_expiry(call->expiry, &seconds, error));
+        if (!duration_parse(call->expiry, &seconds))
+            return error_set(
+                error, ERR_BAD_REQUEST,
+                "--expiry-time must be a whole number with s, m, h, d, w or y, not '%s'",
+                call->expiry);
         json_put_int(call->claims, "exp", clock_wall_us() / 1000000 + seconds);
     }
     call->header = json_pack("{ss*}", "alg", call->algorithm);
@@ -148,22 +139,15 @@ static enum err show(struct call *call, struct error *error)
 /* Prints the claims as Pulsar does, as in {sub=admin, exp=1900000000}. */
 static enum err validate(struct call *call, struct error *error)
 {
-    const char *token, *name, *separator = "";
+    const char *token;
     struct verified_token verified;
     TRY(read_key(call, KEY_PUBLIC, error));
     TRY(read_token(call, &token, error));
     TRY(token_verify(call->key, slice_of(token, strlen(token)), clock_wall_us() / 1000, 0,
                      &verified, error));
     call->claims = verified.claims;
-    const json_t *value;
-    putchar('{');
-    json_object_foreach(call->claims, name, value) {
-        printf("%s%s=%s", separator, name, json_is_string(value) ? json_string_value(value) : "");
-        if (!json_is_string(value))
-            json_dumpf(value, stdout, JSON_ENCODE_ANY);
-        separator = ", ";
-    }
-    puts("}");
+    print_java(call->claims, stdout);
+    putchar('\n');
     return OK;
 }
 

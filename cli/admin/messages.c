@@ -1,7 +1,7 @@
 /* The verbs that show messages. One entry comes as a body, with its metadata in headers. */
 #include "cli/admin/call.h"
-#include "cli/admin/value.h"
 #include "cli/java_text.h"
+#include "cli/typed.h"
 #include "proto/batch.h"
 
 #define HEADER "X-Pulsar-"

@@ -1,32 +1,13 @@
 #include "cli/admin/value.h"
 
-#include "base/file.h"
 #include "base/io/loop.h"
 #include "base/option.h"
-#include "cli/java_text.h"
+#include "cli/typed.h"
 #include "proto/topic_name.h"
-
-#include <ctype.h>
-#include <errno.h>
-#include <time.h>
 
 static enum err expected(const char *what, const char *text, struct error *error)
 {
     return error_set(error, ERR_BAD_REQUEST, "expected %s, not '%s'", what, text);
-}
-
-/* A whole number, times the factor of the unit letter that may follow it. */
-static bool parse_scaled(const char *text, const char *units, const int64_t *factors,
-                         int64_t *result)
-{
-    char *end;
-    errno = 0;
-    *result = strtoll(text, &end, 10);
-    if (errno || end == text)
-        return false;
-    const char *unit = strchr(units, tolower((unsigned char)*end));
-    return !*end ||
-           (unit && !end[1] && !__builtin_mul_overflow(*result, factors[unit - units], result));
 }
 
 /* Pulsar rounds down, and so turns a retention of 30s or 500K into none at all. */
@@ -43,7 +24,7 @@ static enum err parse_size(enum flag_kind kind, const char *text, json_t **value
                            struct error *error)
 {
     int64_t bytes;
-    if (!parse_scaled(text, "kmgt", (int64_t[]){KIB, MIB, GIB, 1024 * GIB}, &bytes))
+    if (!size_parse(text, &bytes))
         return expected("a size such as 4096, 100K, 10M, 16G or 2T", text, error);
     if (kind == FLAG_MEGABYTES)
         return coarsen(bytes, MIB, "1M", text, value, error);
@@ -55,9 +36,7 @@ static enum err parse_duration(enum flag_kind kind, const char *text, json_t **v
                                struct error *error)
 {
     int64_t seconds;
-    if (!parse_scaled(text, "smhdwy", (int64_t[]){1, 60, 3600, 86400, 604800, 31536000},
-                      &seconds) ||
-        seconds < INT32_MIN || seconds > INT64_MAX / 2000)
+    if (!duration_parse(text, &seconds))
         return expected("a time such as 30s, 10m, 3h, 2d, 1w or 1y", text, error);
     if (kind == FLAG_MINUTES)
         return coarsen(seconds, 60, "1m", text, value, error);
@@ -65,21 +44,6 @@ static enum err parse_duration(enum flag_kind kind, const char *text, json_t **v
                           : kind == FLAG_MILLIS ? SECONDS(seconds)
                                                 : seconds);
     return OK;
-}
-
-bool date_parse(const char *text, int64_t *wall_ms)
-{
-    struct tm time = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
-    int64_t fraction_ms = 0;
-    if (rest && *rest == '.')
-        for (int64_t weight = 100; isdigit((unsigned char)*++rest); weight /= 10)
-            fraction_ms += (*rest - '0') * weight;
-    if (rest && *rest)
-        rest = strptime(rest, "%z", &time);
-    int64_t offset_s = time.tm_gmtoff;
-    *wall_ms = SECONDS(timegm(&time) - offset_s) + fraction_ms;
-    return rest && !*rest;
 }
 
 static enum err parse_id(const char *text, json_t **value, struct error *error)

@@ -10,6 +10,3 @@ enum err value_parse(const struct flag *flag, const char *text, json_t **value,
 
 /* "a, b or c", which the caller frees. */
 char *value_choices(const struct flag *flag);
-
-/* ISO 8601, as in 2030-01-31T09:30:00.250+01:00. Without a zone it is UTC. */
-bool date_parse(const char *text, int64_t *wall_ms);

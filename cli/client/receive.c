@@ -2,7 +2,7 @@
 #include "broker/config/topic_pattern.h"
 #include "cli/client/receiver.h"
 #include "cli/command.h"
-#include "cli/java_text.h"
+#include "cli/typed.h"
 
 #define OPTION(...) FLAG(struct receive_options, __VA_ARGS__)
 #define CHOICES(...)                 \
