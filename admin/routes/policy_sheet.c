@@ -73,10 +73,8 @@ static enum err list_policies(struct request *request)
 static enum err change(struct request *request)
 {
     const char *name = request_path(request, "policy");
-    const struct policy *policy = policy_table;
-    while (policy->name && !text_equal(policy->name, name))
-        policy++;
-    const struct policy_binding *binding = policy->name ? binding_for(request, policy) : NULL;
+    const struct policy *policy = policy_find(name);
+    const struct policy_binding *binding = policy ? binding_for(request, policy) : NULL;
     if (!binding)
         return error_set(request->error, ERR_NOT_FOUND, "A %s has no policy named %s",
                          request->family ? "topic" : "namespace", name);

@@ -4,7 +4,7 @@
 #include "admin/setup/internal.h"
 
 #include "admin/gateway/payload.h"
-#include "admin/setup/policy_form.h"
+#include "admin/setup/short_form.h"
 #include "base/base64.h"
 #include "base/bytes.h"
 #include "proto/message.h"

@@ -1,7 +1,7 @@
 /* Applies the policies of a namespace or a topic, by their names in the policy table. */
 #include "admin/setup/internal.h"
 
-#include "admin/setup/policy_form.h"
+#include "admin/setup/short_form.h"
 
 #define MOST_POLICIES 128
 

@@ -1,7 +1,7 @@
 /* A running broker as a document. Names are sorted, and what a new broker has anyway is left out,
  * so that two brokers that are set up alike give the same text. */
-#include "admin/setup/policy_form.h"
 #include "admin/setup/setup.h"
+#include "admin/setup/short_form.h"
 #include "broker/auth/grants.h"
 
 /* Later versions of a schema are not held to the strategy again, which can take a parse of each

@@ -93,12 +93,18 @@ enum err policy_read(const struct policy *policy, const char *name, const json_t
     return err;
 }
 
+const struct policy *policy_find(const char *name)
+{
+    for (const struct policy *policy = policy_table; policy->name; policy++)
+        if (text_equal(policy->name, name))
+            return policy;
+    return NULL;
+}
+
 const struct policy *policy_named(const char *name)
 {
-    const struct policy *policy = policy_table;
-    while (policy->name && !text_equal(policy->name, name))
-        policy++;
-    INVARIANT(policy->name);
+    const struct policy *policy = policy_find(name);
+    INVARIANT(policy);
     return policy;
 }
 

@@ -81,6 +81,16 @@ struct policies {
     int64_t max_message_size, max_topics;
 };
 
+/* What a number counts. */
+enum unit {
+    UNIT_NONE,
+    UNIT_MILLISECONDS,
+    UNIT_SECONDS,
+    UNIT_MINUTES,
+    UNIT_BYTES,
+    UNIT_MEGABYTES,
+};
+
 /* One shape of value. `parse` is given JSON that is not null, and names it `name` in errors. */
 struct policy_type {
     enum err (*parse)(const json_t *json, const char *name, void *value, struct error *error);
@@ -124,6 +134,7 @@ struct policy {
     const char *name; /* stored, so it never changes */
     const char *summary;
     const char *example; /* a valid value, in JSON */
+    enum unit unit;      /* of a value that is one number */
 
     /* Either it has a type, and a member of struct policies... */
     const struct policy_type *type;
@@ -161,8 +172,14 @@ struct policy {
 /* Ends with a row that has no name. */
 extern const struct policy policy_table[];
 
+/* NULL if there is no such row. */
+const struct policy *policy_find(const char *name);
+
 /* The row must exist. */
 const struct policy *policy_named(const char *name);
+
+/* Of one field of the policy's value or, for a NULL `field`, of the value itself. */
+enum unit policy_unit(const struct policy *policy, const char *field);
 
 /* Sets a policy in `level`, taking the reference to `stored`, or removes it for NULL. */
 void policy_store(const struct policy *policy, json_t *level, json_t *stored);

@@ -41,7 +41,7 @@ static enum err check_quota(const struct policies *outcome, struct error *error)
 const struct policy policy_table[] = {
     {POLICY("messageTTL", count, message_ttl_s),
      .summary = "Acknowledge messages for every subscription at this age, in seconds. 0 is off",
-     .example = "3600",
+     .example = "3600", .unit = UNIT_SECONDS,
      .field = "message_ttl_in_seconds",
      .on_namespace = {.path = "messageTTL"},
      .on_topic = {.path = "messageTTL", .query = "messageTTL"}},
@@ -156,7 +156,7 @@ const struct policy policy_table[] = {
 
     {POLICY("maxMessageSize", count, max_message_size), .admit = admit_message_size,
      .summary = "The largest message or batch in bytes, where that is below the broker's",
-     .example = "65536",
+     .example = "65536", .unit = UNIT_BYTES,
      .on_topic = {.path = "maxMessageSize", .unset_answers_204 = true}},
 
     {POLICY("maxTopicsPerNamespace", count, max_topics),
@@ -194,21 +194,21 @@ const struct policy policy_table[] = {
 
     {POLICY("compactionThreshold", size, compaction_threshold),
      .summary = "Compact once this many bytes have been added since the last time. 0 is off",
-     .example = "1048576",
+     .example = "1048576", .unit = UNIT_BYTES,
      .field = "compaction_threshold",
      .on_namespace = {.path = "compactionThreshold", .method = "PUT"},
      .on_topic = {.path = "compactionThreshold"}},
 
     {POLICY("deduplicationSnapshotInterval", count, deduplication_snapshot_s),
      .summary = "Seconds between snapshots of deduplication's state, which every commit saves here",
-     .example = "100",
+     .example = "100", .unit = UNIT_SECONDS,
      .field = "deduplicationSnapshotIntervalSeconds",
      .on_namespace = {.path = "deduplicationSnapshotInterval", .null_removes = true},
      .on_topic = {.path = "deduplicationSnapshotInterval"}},
 
     {POLICY("subscriptionExpirationTime", count, subscription_expiry_minutes),
      .summary = "Delete a subscription after this many minutes without a consumer. 0 is off",
-     .example = "100",
+     .example = "100", .unit = UNIT_MINUTES,
      .field = "subscription_expiration_time_minutes",
      .complaint = "Invalid value for subscription expiration time",
      .on_namespace = {.path = "subscriptionExpirationTime"},
@@ -315,14 +315,14 @@ const struct policy policy_table[] = {
 
     {KEPT("offloadThreshold", number), .fallback = own_offload_bytes,
      .summary = "Offload the ledgers beyond this many bytes of a topic. -1 is off",
-     .example = "1073741824",
+     .example = "1073741824", .unit = UNIT_BYTES,
      .field = "offload_threshold", .primitive = true,
      .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInBytes",
      .on_namespace = {.path = "offloadThreshold", .method = "PUT", .unset = "-1"}},
 
     {KEPT("offloadThresholdInSeconds", number), .fallback = own_offload_age,
      .summary = "Offload the ledgers that have been closed for this many seconds. -1 is off",
-     .example = "86400",
+     .example = "86400", .unit = UNIT_SECONDS,
      .field = "offload_threshold_in_seconds", .primitive = true,
      .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInSeconds",
      .on_namespace = {.path = "offloadThresholdInSeconds", .method = "PUT", .unset = "-1",
@@ -330,7 +330,7 @@ const struct policy policy_table[] = {
 
     {KEPT("offloadDeletionLagMs", number), .fallback = own_offload_lag,
      .summary = "Keep the local copy of an offloaded ledger for this many milliseconds",
-     .example = "3600000",
+     .example = "3600000", .unit = UNIT_MILLISECONDS,
      .field = "offload_deletion_lag_ms",
      .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadDeletionLagInMillis",
      .on_namespace = {.path = "offloadDeletionLagMs", .method = "PUT"}},
@@ -372,4 +372,37 @@ const struct policy policy_table[] = {
 
     {0},
 };
+
+/* A field has the same unit in every policy that has it. */
+static const struct {
+    const char *field;
+    enum unit unit;
+} field_units[] = {
+    {"retentionTimeInMinutes", UNIT_MINUTES},
+    {"retentionSizeInMB", UNIT_MEGABYTES},
+    {"limitSize", UNIT_BYTES},
+    {"limitTime", UNIT_SECONDS},
+    {"sizeInMB", UNIT_MEGABYTES},
+    {"dispatchThrottlingRateInByte", UNIT_BYTES},
+    {"publishThrottlingRateInByte", UNIT_BYTES},
+    {"ratePeriodInSecond", UNIT_SECONDS},
+    {"maxInactiveDurationSeconds", UNIT_SECONDS},
+    {"maxDeliveryDelayInMillis", UNIT_MILLISECONDS},
+    {"tickTime", UNIT_MILLISECONDS},
+    {"managedLedgerOffloadThresholdInBytes", UNIT_BYTES},
+    {"managedLedgerOffloadThresholdInSeconds", UNIT_SECONDS},
+    {"managedLedgerOffloadDeletionLagInMillis", UNIT_MILLISECONDS},
+    {"managedLedgerOffloadMaxBlockSizeInBytes", UNIT_BYTES},
+    {"managedLedgerOffloadReadBufferSizeInBytes", UNIT_BYTES},
+};
 /* clang-format on */
+
+enum unit policy_unit(const struct policy *policy, const char *field)
+{
+    if (!field)
+        return policy->unit;
+    for (size_t i = 0; i < LENGTH(field_units); i++)
+        if (text_equal(field_units[i].field, field))
+            return field_units[i].unit;
+    return UNIT_NONE;
+}

@@ -60,6 +60,17 @@ static const char *request_of(const struct subject *subject, enum action action)
     return request;
 }
 
+/* `key` is "." or ".field". */
+static enum flag_kind kind_of_amount(const struct policy *policy, const char *key)
+{
+    static const enum flag_kind kinds[] = {
+        [UNIT_NONE] = FLAG_INT,        [UNIT_MILLISECONDS] = FLAG_MILLIS,
+        [UNIT_SECONDS] = FLAG_SECONDS, [UNIT_MINUTES] = FLAG_MINUTES,
+        [UNIT_BYTES] = FLAG_BYTES,     [UNIT_MEGABYTES] = FLAG_MEGABYTES,
+    };
+    return kinds[policy_unit(policy, key[1] ? key + 1 : NULL)];
+}
+
 static const struct flag *flags_of(const struct subject *subject, enum action action)
 {
     const struct policy_names *names = subject->names;
@@ -69,6 +80,8 @@ static const struct flag *flags_of(const struct subject *subject, enum action ac
         subject->on_topic && names->topic_flags ? names->topic_flags : names->flags;
     for (; own && own->names; own++) {
         struct flag flag = *own;
+        if (flag.kind == FLAG_AMOUNT)
+            flag.kind = kind_of_amount(subject->policy, own->key);
         bool is_value = flag.key && text_equal(flag.key, ".");
         if (is_value && (binding->query || binding->in_path))
             flag.key = binding->query ? call_format(subject->call, "?%s", binding->query) : "value";

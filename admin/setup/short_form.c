@@ -1,4 +1,4 @@
-#include "admin/setup/policy_form.h"
+#include "admin/setup/short_form.h"
 
 #include "base/text.h"
 
@@ -7,14 +7,14 @@
 #define DAYS(n) (24 * HOURS(n))
 #define MOST_FIELDS 64
 
-/* A table of units goes from the largest down, and ends with a row that has no names. */
-struct unit {
+/* A table of suffixes goes from the largest down, and ends with a row that has no names. */
+struct suffix {
     const char *names[7]; /* the first is the one that is written */
     int64_t worth;
 };
 
 /* clang-format off */
-static const struct unit times[] = {
+static const struct suffix times[] = {
     {{"y", "year", "years"}, DAYS(365)},
     {{"w", "week", "weeks"}, DAYS(7)},
     {{"d", "day", "days"}, DAYS(1)},
@@ -25,7 +25,7 @@ static const struct unit times[] = {
     {{0}, 0},
 };
 
-static const struct unit sizes[] = {
+static const struct suffix sizes[] = {
     {{"T", "TB", "Ti", "TiB"}, 1024 * GIB},
     {{"G", "GB", "Gi", "GiB"}, GIB},
     {{"M", "MB", "Mi", "MiB"}, MIB},
@@ -34,64 +34,59 @@ static const struct unit sizes[] = {
     {{0}, 0},
 };
 
-/* The policies and fields that have a unit or a short name. */
 static const struct quantity {
-    const char *name, *short_name;
-    const struct unit *units;
-    int64_t worth; /* of Pulsar's unit */
+    const struct suffix *suffixes; /* NULL for a plain number */
+    int64_t worth;
 } quantities[] = {
-    {"messageTTL",                              NULL,       times, SECONDS(1)},
-    {"subscriptionExpirationTime",              NULL,       times, MINUTES(1)},
-    {"deduplicationSnapshotInterval",           NULL,       times, SECONDS(1)},
-    {"offloadThresholdInSeconds",               NULL,       times, SECONDS(1)},
-    {"offloadDeletionLagMs",                    NULL,       times, 1},
-    {"maxMessageSize",                          NULL,       sizes, 1},
-    {"compactionThreshold",                     NULL,       sizes, 1},
-    {"offloadThreshold",                        NULL,       sizes, 1},
-    {"retentionTimeInMinutes",                  "time",     times, MINUTES(1)},
-    {"retentionSizeInMB",                       "size",     sizes, MIB},
-    {"limitTime",                               "time",     times, SECONDS(1)},
-    {"limitSize",                               "size",     sizes, 1},
-    {"sizeInMB",                                "size",     sizes, MIB},
-    {"dispatchThrottlingRateInMsg",             "messages", NULL,  1},
-    {"dispatchThrottlingRateInByte",            "bytes",    sizes, 1},
-    {"publishThrottlingRateInMsg",              "messages", NULL,  1},
-    {"publishThrottlingRateInByte",             "bytes",    sizes, 1},
-    {"ratePeriodInSecond",                      "period",   times, SECONDS(1)},
-    {"maxInactiveDurationSeconds",              "after",    times, SECONDS(1)},
-    {"maxDeliveryDelayInMillis",                "maxDelay", times, 1},
-    {"tickTime",                                NULL,       times, 1},
-    {"managedLedgerOffloadThresholdInBytes",    NULL,       sizes, 1},
-    {"managedLedgerOffloadThresholdInSeconds",  NULL,       times, SECONDS(1)},
-    {"managedLedgerOffloadDeletionLagInMillis", NULL,       times, 1},
+    [UNIT_MILLISECONDS] = {times, 1},
+    [UNIT_SECONDS] = {times, SECONDS(1)},
+    [UNIT_MINUTES] = {times, MINUTES(1)},
+    [UNIT_BYTES] = {sizes, 1},
+    [UNIT_MEGABYTES] = {sizes, MIB},
+};
+
+static const char *const short_names[][2] = {
+    {"retentionTimeInMinutes",       "time"},
+    {"retentionSizeInMB",            "size"},
+    {"limitTime",                    "time"},
+    {"limitSize",                    "size"},
+    {"sizeInMB",                     "size"},
+    {"dispatchThrottlingRateInMsg",  "messages"},
+    {"dispatchThrottlingRateInByte", "bytes"},
+    {"publishThrottlingRateInMsg",   "messages"},
+    {"publishThrottlingRateInByte",  "bytes"},
+    {"ratePeriodInSecond",           "period"},
+    {"maxInactiveDurationSeconds",   "after"},
+    {"maxDeliveryDelayInMillis",     "maxDelay"},
 };
 /* clang-format on */
 
-/* Never NULL. */
-static const struct quantity *quantity_named(const char *name)
+/* NULL if it has none. */
+static const char *short_name_of(const char *field)
 {
-    static const struct quantity none;
-    for (size_t i = 0; i < LENGTH(quantities); i++)
-        if (text_equal(quantities[i].name, name))
-            return &quantities[i];
-    return &none;
+    for (size_t i = 0; i < LENGTH(short_names); i++)
+        if (text_equal(short_names[i][0], field))
+            return short_names[i][1];
+    return NULL;
 }
 
 /* Writing */
 
-static struct short_text in_largest_unit(const struct unit *unit, int64_t amount)
+static struct short_text in_largest_unit(const struct suffix *suffix, int64_t amount)
 {
-    while (amount % unit->worth != 0)
-        unit++;
-    return text_short("%" PRId64 "%s", amount / unit->worth, unit->names[0]);
+    while (amount % suffix->worth != 0)
+        suffix++;
+    return text_short("%" PRId64 "%s", amount / suffix->worth, suffix->names[0]);
 }
 
-static json_t *amount_to_form(const struct quantity *quantity, json_t *value)
+static json_t *amount_to_form(enum unit unit, json_t *value)
 {
+    const struct quantity *quantity = &quantities[unit];
     int64_t number = json_integer_value(value), amount;
-    if (!quantity->units || number <= 0 || __builtin_mul_overflow(number, quantity->worth, &amount))
+    if (!quantity->suffixes || number <= 0 ||
+        __builtin_mul_overflow(number, quantity->worth, &amount))
         return json_incref(value);
-    return json_string(in_largest_unit(quantity->units, amount).text);
+    return json_string(in_largest_unit(quantity->suffixes, amount).text);
 }
 
 static bool has_fields(const struct policy *policy, const json_t *stored)
@@ -112,26 +107,24 @@ static bool is_idle(const struct policy *policy, const char *field, const json_t
 json_t *policy_to_form(const struct policy *policy, json_t *stored)
 {
     if (!has_fields(policy, stored))
-        return amount_to_form(quantity_named(policy->name), stored);
+        return amount_to_form(policy->unit, stored);
     json_t *form = json_object(), *value;
     const char *name;
-    json_object_foreach(stored, name, value) {
-        const struct quantity *quantity = quantity_named(name);
+    json_object_foreach(stored, name, value)
         if (!is_idle(policy, name, value))
-            json_put(form, quantity->short_name ? quantity->short_name : name,
-                     amount_to_form(quantity, value));
-    }
+            json_put(form, short_name_of(name) ?: name,
+                     amount_to_form(policy_unit(policy, name), value));
     return form;
 }
 
 /* Reading */
 
 /* Among times, M could be a month. */
-static const struct unit *unit_named(const struct unit *units, const char *name)
+static const struct suffix *suffix_named(const struct suffix *suffixes, const char *name)
 {
-    for (const struct unit *unit = units; unit->worth; unit++)
-        if (text_choice(name, unit->names) >= 0 && !(units == times && text_equal(name, "M")))
-            return unit;
+    for (const struct suffix *suffix = suffixes; suffix->worth; suffix++)
+        if (text_choice(name, suffix->names) >= 0 && !(suffixes == times && text_equal(name, "M")))
+            return suffix;
     return NULL;
 }
 
@@ -152,30 +145,33 @@ static const char *read_decimal(const char *text, int64_t *whole, int64_t *divis
     return text + strspn(text, " ");
 }
 
-static enum err read_amount(const struct quantity *quantity, const struct node *node,
+/* `name` is Pulsar's for it. */
+static enum err read_amount(enum unit unit, const char *name, const struct node *node,
                             int64_t *number, struct error *error)
 {
-    const char *example = quantity->units == times ? "a time with its unit, such as 90s, 10m or 7d"
-                                                   : "a size with its unit, such as 64K or 10G";
+    const struct quantity *quantity = &quantities[unit];
+    const char *example = quantity->suffixes == times
+                              ? "a time with its unit, such as 90s, 10m or 7d"
+                              : "a size with its unit, such as 64K or 10G";
     const char *text = node->text;
     *number = -1;
     if (strcasecmp(text, "unlimited") == 0)
         return OK;
     /* A short name does not tell what a bare number counts. */
     if (node_is_whole(node, number) &&
-        (*number <= 0 || !node->key || text_equal(node->key, quantity->name) ||
-         (quantity->units == sizes && quantity->worth == 1)))
+        (*number <= 0 || !node->key || text_equal(node->key, name) || unit == UNIT_BYTES))
         return OK;
 
     int64_t divisor;
-    const struct unit *unit = unit_named(quantity->units, read_decimal(text, number, &divisor));
-    if (!unit || *text < '0' || *text > '9')
+    const struct suffix *suffix =
+        suffix_named(quantity->suffixes, read_decimal(text, number, &divisor));
+    if (!suffix || *text < '0' || *text > '9')
         return node_fail(node, error, "Expected %s, not '%.60s'", example, text);
-    if (__builtin_mul_overflow(*number, unit->worth, number))
+    if (__builtin_mul_overflow(*number, suffix->worth, number))
         return node_fail(node, error, "%.60s is too large", text);
     if (*number % divisor != 0 || *number / divisor % quantity->worth != 0)
         return node_fail(node, error, "%.60s is not a multiple of %s, which this is counted in",
-                         text, in_largest_unit(quantity->units, quantity->worth).text);
+                         text, in_largest_unit(quantity->suffixes, quantity->worth).text);
     *number = *number / divisor / quantity->worth;
     return OK;
 }
@@ -185,20 +181,19 @@ enum err duration_from_node(const struct node *node, int64_t *ms, struct error *
     TRY(node_expect(node, NODE_SCALAR, error));
     if (!node_is_given(node))
         return OK;
-    TRY(read_amount(&(struct quantity){"", NULL, times, 1}, node, ms, error));
+    TRY(read_amount(UNIT_MILLISECONDS, "", node, ms, error));
     return *ms < 0 ? node_fail(node, error, "It must be 0 or more") : OK;
 }
 
-static enum err read_value(const char *name, bool counts, const struct node *node, json_t **value,
-                           struct error *error)
+static enum err read_value(enum unit unit, const char *name, bool counts, const struct node *node,
+                           json_t **value, struct error *error)
 {
-    const struct quantity *quantity = quantity_named(name);
     int64_t number;
-    if (!quantity->units || node->kind != NODE_SCALAR) {
+    if (unit == UNIT_NONE || node->kind != NODE_SCALAR) {
         *value = counts && node_is_whole(node, &number) ? json_integer(number) : node_to_json(node);
         return OK;
     }
-    TRY(read_amount(quantity, node, &number, error));
+    TRY(read_amount(unit, name, node, &number, error));
     *value = json_integer(number);
     return OK;
 }
@@ -212,7 +207,7 @@ struct fields {
 
 static void add_field(struct fields *fields, const char *name, bool counts)
 {
-    const char *spellings[] = {quantity_named(name)->short_name, name};
+    const char *spellings[] = {short_name_of(name), name};
     for (size_t i = !spellings[0]; i < LENGTH(spellings); i++) {
         INVARIANT(fields->count < MOST_FIELDS);
         fields->spellings[fields->count] = spellings[i];
@@ -239,7 +234,8 @@ static enum err read_fields(const struct policy *policy, json_t *example, const 
         json_t *value;
         if (json_object_get(object, name))
             return node_fail(child, error, "This is %s, which is given already", name);
-        TRY(read_value(name, fields.counts[place], child, &value, error));
+        TRY(read_value(policy_unit(policy, name), name, fields.counts[place], child, &value,
+                       error));
         json_put(object, name, value);
     }
     return OK;
@@ -264,7 +260,7 @@ enum err policy_from_node(const struct policy *policy, const struct node *node, 
     if (has_fields(policy, example))
         err = read_fields(policy, example, node, *value = json_object(), error);
     else
-        err = read_value(policy->name, json_is_integer(example), node, value, error);
+        err = read_value(policy->unit, policy->name, json_is_integer(example), node, value, error);
     if (policy->type == &policy_retention)
         lift_missing_limit(*value);
     json_decref(given);
