@@ -127,8 +127,8 @@ static enum err run(const struct admin *admin, const struct http_request *http,
     TRY(request_authorize(request));
     if (request->broker->reset && !reset_admits(&found->route))
         return error_set(request->error, ERR_UNAVAILABLE, "The broker is being reset. Try again");
-    if (request->broker->test_controls && !found->route.test_controls)
-        TRY(fault_admin_call(request));
+    if (request->broker->test_controls && !found->route.test_controls && fault_answers(request))
+        return OK;
     TRY(request_prepare(request, query ? query + 1 : "", http->body));
     if (found->route.refusal)
         return error_set(request->error, ERR_UNSUPPORTED, "%s", found->route.refusal);

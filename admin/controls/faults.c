@@ -8,20 +8,27 @@ static struct faults *faults_of(const struct request *request)
     return &request->broker->topics.faults;
 }
 
-enum err fault_admin_call(struct request *request)
+bool fault_answers(struct request *request)
 {
     const char *route = request->route->path;
     enum fault_kind kind = text_after(route, "/lookup/")  ? FAULT_FAIL_LOOKUP
                            : text_after(route, "/admin/") ? FAULT_FAIL_ADMIN
                                                           : 0;
     if (!faults_armed(faults_of(request), kind))
-        return OK;
+        return false;
     struct occasion occasion = {
         .topic = request->name.full,
         .method = request->route->method,
         .path = request->http->target,
     };
-    return faults_fail(faults_of(request), kind, occasion, request->error);
+    const struct fault *fault = faults_strike(faults_of(request), kind, occasion);
+    if (!fault)
+        return false;
+    fault_error(fault, request->error);
+    request->response = http_error(request->error);
+    if (fault->status)
+        request->response.status = (int)fault->status;
+    return true;
 }
 
 static enum err add_fault(struct request *request)

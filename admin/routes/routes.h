@@ -14,9 +14,9 @@ extern const struct route broker_routes[], cluster_routes[], tenant_routes[], na
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);
 
-/* The error that a fault has in store for this call, or OK. The router asks once the caller is
+/* Whether a fault has struck this call, and set its response. The router asks once the caller is
  * authorized, and never for the test controls' own routes. */
-enum err fault_admin_call(struct request *request);
+bool fault_answers(struct request *request);
 
 /* Whether the route is served while a reset is under way. */
 bool reset_admits(const struct route *route);

@@ -173,14 +173,17 @@ const struct fault *faults_strike(struct faults *faults, enum fault_kind kind,
     return NULL;
 }
 
+enum err fault_error(const struct fault *fault, struct error *error)
+{
+    return error_set(error, fault->error, "Failed on request, by fault %" PRId64 " (%s)", fault->id,
+                     fault_name(fault));
+}
+
 enum err faults_fail(struct faults *faults, enum fault_kind kind, struct occasion occasion,
                      struct error *error)
 {
     const struct fault *fault = faults_strike(faults, kind, occasion);
-    if (!fault)
-        return OK;
-    return error_set(error, fault->error, "Failed on request, by fault %" PRId64 " (%s)", fault->id,
-                     fault_name(fault));
+    return fault ? fault_error(fault, error) : OK;
 }
 
 bool faults_drop(struct faults *faults, const char *topic, struct stream *stream)

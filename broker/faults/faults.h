@@ -39,6 +39,7 @@ struct fault {
 
     /* How. */
     enum err error;
+    int64_t status; /* over HTTP; 0 for that of `error` */
     int64_t delay_ms;
     bool disconnect;
 
@@ -96,7 +97,10 @@ bool fault_strikes(struct fault *fault, struct occasion occasion);
 const struct fault *faults_strike(struct faults *faults, enum fault_kind kind,
                                   struct occasion occasion);
 
-/* The same, for a kind that makes an operation fail. */
+/* What an operation that it has struck fails with. */
+enum err fault_error(const struct fault *fault, struct error *error);
+
+/* Those two together. */
 enum err faults_fail(struct faults *faults, enum fault_kind kind, struct occasion occasion,
                      struct error *error);
 

@@ -34,9 +34,8 @@ static const struct kind kinds[] = {
 static const struct {
     enum err code;
     const char *name;
-    int64_t status;
 } errors[] = {
-#define X(code, server_error, status) {ERR_##code, #server_error, status},
+#define X(code, server_error, status) {ERR_##code, #server_error},
     ERRORS(X)
 #undef X
 };
@@ -157,32 +156,23 @@ static enum err read_time(struct fault *fault, struct error *error)
     return OK;
 }
 
-/* By its name on the wire, or by its HTTP status. */
-static enum err read_error(struct fault *fault, const char *field, bool by_status,
-                           struct error *error)
+/* By its name on the wire. Of the codes that share a name, the first is taken. */
+static enum err read_error(struct fault *fault, struct error *error)
 {
-    struct short_text texts[LENGTH(errors)];
     const char *choices[LENGTH(errors) + 1] = {0};
     enum err codes[LENGTH(errors)];
     size_t count = 0;
     for (size_t i = 0; i < LENGTH(errors); i++) {
-        texts[i] =
-            by_status ? text_short("%" PRId64, errors[i].status) : text_short("%s", errors[i].name);
-        if (text_choice(texts[i].text, choices) >= 0)
+        if (text_choice(errors[i].name, choices) >= 0)
             continue;
         codes[count] = errors[i].code;
-        choices[count++] = texts[i].text;
+        choices[count++] = errors[i].name;
     }
-    json_t *given = json_object_get(fault->given, field);
-    json_t *text = json_is_integer(given)
-                       ? json_sprintf("%" PRId64, (int64_t)json_integer_value(given))
-                       : json_incref(given);
     int choice = -1;
-    enum err err = json_read_choice(text, field, choices, &choice, error);
-    json_decref(text);
+    TRY(json_read_choice(json_object_get(fault->given, "error"), "error", choices, &choice, error));
     if (choice >= 0)
         fault->error = codes[choice];
-    return err;
+    return OK;
 }
 
 static enum err read_effect(struct fault *fault, struct error *error)
@@ -193,8 +183,8 @@ static enum err read_effect(struct fault *fault, struct error *error)
     TRY(read_int(fault->given, "millis", 1, LONGEST_DELAY_MS, &fault->delay_ms, error));
     if (fault->kind == FAULT_DELAY_SEND && fault->delay_ms == 0)
         return error_set(error, ERR_BAD_REQUEST, "delay_send needs millis");
-    TRY(read_error(fault, "error", false, error));
-    return read_error(fault, "status", true, error);
+    TRY(read_int(fault->given, "status", 400, 599, &fault->status, error));
+    return read_error(fault, error);
 }
 
 enum err fault_parse(const json_t *request, struct fault *fault, struct error *error)

@@ -85,7 +85,7 @@ Test(fault, with_a_mistake_is_refused_by_the_name_of_its_field)
         {"'kind':'fail_send','error':'Oops'", "PersistenceError"},
         {"'kind':'delay_send'", "millis"},
         {"'kind':'pause_dispatch','count':1", "'count'"},
-        {"'kind':'fail_admin','status':200", "503"},
+        {"'kind':'fail_admin','status':200", "status must be 400 or more"},
         {"'kind':'fail_admin','method':'EAT'", "method must"},
     };
     struct sim *sim = start();
@@ -365,6 +365,18 @@ Test(fault, fails_admin_calls_before_they_change_anything)
     expect_int(sim_admin(sim, "GET", "/geminga/v1/explain/persistent/public/default/u", NULL), 200);
     expect_int(sim_admin(sim, "DELETE", FAULTS, NULL), 204);
     sim_put(sim, TOPIC("t"), NULL);
+    sim_stop(sim);
+}
+
+Test(fault, answers_an_admin_call_with_any_status_of_failure)
+{
+    static const int statuses[] = {400, 429, 502, 504, 599};
+    struct sim *sim = start();
+    for (size_t i = 0; i < LENGTH(statuses); i++) {
+        add_fault(sim, text_short("'kind':'fail_admin','count':1,'status':%d", statuses[i]).text);
+        expect_int(sim_admin(sim, "GET", NAMESPACE, NULL), statuses[i]);
+        expect_contains(sim_reason(sim), "fail_admin");
+    }
     sim_stop(sim);
 }
 
