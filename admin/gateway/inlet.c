@@ -152,6 +152,7 @@ void inlets_close(struct subscriber *subscriber)
         if ((*inlet)->consumer)
             consumer_close((*inlet)->consumer);
         inlet_forget(*inlet);
+        assemblies_forget(*inlet);
         free(*inlet);
     }
     vec_free(&subscriber->inlets);
@@ -169,7 +170,8 @@ void inlet_forget(struct inlet *inlet)
         if (arrival->inlet == inlet)
             arrival_free(arrival);
     held_forget_all(inlet);
-    assemblies_forget(inlet);
+    if (!inlet->subscriber->options.reader)
+        assemblies_forget(inlet);
     subscriber_pump_soon(inlet->subscriber);
 }
 

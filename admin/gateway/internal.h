@@ -57,7 +57,8 @@ enum err inlets_connect(struct subscriber *subscriber, bool may_create, struct e
 void inlets_close(struct subscriber *subscriber);
 struct inlet *inlet_find(const struct subscriber *subscriber, int partition);
 
-/* Drops all that it has been handed, which the dispatcher will hand out again. */
+/* Drops all that it has been handed, which the dispatcher will hand out again. A reader keeps its
+ * unfinished messages: it goes on from the last whole one, and their chunks may lie before that. */
 void inlet_forget(struct inlet *inlet);
 
 /* `members` is those that stay unacknowledged, or NULL for none. */

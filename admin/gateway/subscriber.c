@@ -135,10 +135,13 @@ static enum err begin(struct arrival *arrival, struct error *error)
     return OK;
 }
 
+/* A message that has been put together goes out in the same step, since it cannot come again. */
 static enum err step(struct arrival *arrival, struct arena *arena, struct error *error)
 {
     if (!arrival->begun)
-        return begin(arrival, error);
+        TRY(begin(arrival, error));
+    if (arrival->unpacking.left == 0)
+        return OK;
     struct plain_message message;
     TRY(unpack_next(&arrival->unpacking, arena, &message, error));
     if (message.id.batch_index >= 0 && !ack_set_has(arrival->members, message.id.batch_index))

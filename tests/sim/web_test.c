@@ -209,6 +209,45 @@ Test(web_socket, nothing_is_confirmed_before_its_commit)
     sim_stop(sim);
 }
 
+Test(web_socket, a_reader_keeps_an_unfinished_message_over_an_unload)
+{
+    static const struct stream_handler handler = {on_tap_input, .on_closed = on_tap_closed};
+    static const char request[] = UPGRADE("reader/persistent/public/default/t");
+    struct sim *sim = sim_start();
+    struct tap tap = {0};
+    struct stream *stream = world_dial(&sim->world, admin_accept, sim->admin);
+    stream_attach(stream, &handler, &tap);
+    stream_write(stream, slice_of(request, strlen(request)));
+
+    struct peer *a = sim_connect(sim), *b = sim_connect(sim);
+    a->name = "a";
+    b->name = "b";
+    cr_assert(peer_produce(a, "t") && peer_produce(b, "t"));
+    peer_send(b, "bbb", .chunk = 1, .chunks = 2);
+    sim_settle(sim);
+    peer_send(a, "aaa", .chunk = 1, .chunks = 2);
+    peer_send(a, "AAA", .chunk = 2, .chunks = 2);
+    sim_settle(sim);
+
+    sim_put(sim, TOPIC("t/unload"), NULL);
+    sim_advance(sim, SECONDS(1));
+    cr_assert(peer_produce(b, "t"));
+    peer_send(b, "BBB", .chunk = 2, .chunks = 2);
+    sim_settle(sim);
+
+    stream_close(stream);
+    sim_settle(sim);
+    vec_each(byte, &tap.bytes)
+        if (*byte == '\0')
+            *byte = ' ';
+    vec_push(&tap.bytes, '\0');
+    const char *first = strstr(tap.bytes.items, "\"YWFhQUFB\""); /* aaaAAA */
+    cr_assert(first && !strstr(first + 1, "\"YWFhQUFB\""));
+    expect_contains(first, "\"YmJiQkJC\""); /* bbbBBB */
+    vec_free(&tap.bytes);
+    sim_stop(sim);
+}
+
 Test(session, the_test_controls_take_a_super_user_even_without_authorization)
 {
     struct sim *sim = sim_start_with_cast();

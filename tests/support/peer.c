@@ -231,7 +231,10 @@ void peer_send_message(struct peer *peer, struct sending sending)
     peer->sent++;
     if (sending.delay_ms)
         SET(metadata, deliver_at_time, peer->sim->world.env.wall_ms + sending.delay_ms);
+    struct short_text uuid;
     if (sending.chunks) {
+        uuid = text_short("%s-%" PRIu64, peer->name ?: "p", metadata.sequence_id);
+        metadata.uuid = uuid.text;
         SET(metadata, chunk_id, sending.chunk - 1);
         SET(metadata, num_chunks_from_msg, sending.chunks);
     }
