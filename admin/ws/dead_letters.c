@@ -69,6 +69,8 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
     copy.ordering_key = given.ordering_key;
     SET(copy, partition_key_b64_encoded, given.partition_key_b64_encoded);
     SET(copy, event_time, given.event_time);
+    copy.has_null_value = copy.null_value = given.null_value;
+    copy.has_null_partition_key = copy.null_partition_key = given.null_partition_key;
     publisher_send(letters->publisher, copy, message->payload, letter);
     arena_free(&arena);
     json_decref(properties);

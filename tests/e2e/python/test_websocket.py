@@ -277,6 +277,19 @@ def test_a_message_that_keeps_failing_goes_to_the_dead_letter_topic(broker, clie
     assert consumer.is_quiet()
 
 
+def test_a_dead_letter_without_a_value_still_has_none(broker):
+    broker.admin("POST", "/geminga/v1/setup", {"topics": {"t": {"messages": [{"value": None}]}}})
+    broker.admin("PUT", f"{TOPICS}/dead/subscription/s")
+    query = "subscriptionType=Shared&subscriptionInitialPosition=Earliest&maxRedeliverCount=1"
+    query += "&negativeAckRedeliveryDelay=0&deadLetterTopic=dead"
+    consumer = Socket(broker, "consumer", "t/s", query)
+    for _ in range(2):
+        consumer.say(type="negativeAcknowledge", messageId=consumer.next()["messageId"])
+    await_backlog(broker, 0)
+    page = broker.admin("GET", "/geminga/v1/topics/persistent/public/default/dead/messages")
+    assert [letter.get("nullValue") for letter in page["messages"]] == [True]
+
+
 def test_chunks_arrive_as_one_message(start_broker):
     broker = start_broker(maxMessageSize=20_000)
     client = broker.client()
