@@ -29,12 +29,18 @@ static json_t *acked_ranges(const struct cursor *cursor)
     return ranges;
 }
 
-static json_t *cursor_stats(const struct subscription *subscription)
+static bool is_waiting(const struct subscription *subscription)
+{
+    const struct cursor *cursor = subscription->cursor;
+    return subscription->consumers.count > 0 &&
+           max(subscription->read, cursor->floor) == cursor->ledger->committed;
+}
+
+json_t *subscription_internal_stats(const struct subscription *subscription)
 {
     const struct cursor *cursor = subscription->cursor;
     const struct ledger *ledger = cursor->ledger;
     int64_t read = max(subscription->read, cursor->floor);
-    bool active = subscription->consumers.count > 0;
 
     json_t *stats = json_object();
     json_put(stats, "markDeletePosition",
@@ -46,10 +52,9 @@ static json_t *cursor_stats(const struct subscription *subscription)
     json_put_int(stats, "messagesConsumedCounter", cursor->floor + cursor->acked.count);
     json_put_int(stats, "numberOfEntriesSinceFirstNotAckedMessage", read - cursor->floor + 1);
     json_put_int(stats, "pendingReadOps", cursor->reading != NULL);
-    json_put(stats, "waitingReadOp", json_boolean(active && read == ledger->committed));
-    json_put(stats, "active", json_boolean(active));
-    json_put(stats, "subscriptionHavePendingRead",
-             json_boolean(active && read == ledger->committed));
+    json_put(stats, "waitingReadOp", json_boolean(is_waiting(subscription)));
+    json_put(stats, "active", json_boolean(subscription->consumers.count > 0));
+    json_put(stats, "subscriptionHavePendingRead", json_boolean(is_waiting(subscription)));
     json_put(stats, "subscriptionHavePendingReplayRead",
              json_boolean(cursor->reading && subscription->replay.count > 0));
     /* Cursors have no ledgers of their own here. */
@@ -94,13 +99,9 @@ json_t *topic_internal_stats(struct topic *topic)
         if (segment == open || segment[1].first > ledger->first) /* or else only its id is left */
             json_array_append_new(ledgers, ledger_json(segment->id, extent_of(ledger, segment),
                                                        segment->first < topic->offload.end));
-    json_t *cursors = json_object();
     int64_t waiting = 0;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
-        json_t *cursor = cursor_stats(subscription);
-        waiting += json_is_true(json_object_get(cursor, "waitingReadOp"));
-        json_put(cursors, subscription->name, cursor);
-    }
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        waiting += is_waiting(subscription);
 
     /* The reply waits for the entries that are not committed yet, so it can count them. */
     json_t *stats = json_object();
@@ -117,7 +118,6 @@ json_t *topic_internal_stats(struct topic *topic)
              json_string(position_text(ledger, ledger->end.seq - 1).text));
     json_put(stats, "state", json_string(topic->feed.terminated ? "Terminated" : "LedgerOpened"));
     json_put(stats, "ledgers", ledgers);
-    json_put(stats, "cursors", cursors);
     json_put(stats, "schemaLedgers", json_array());
     json_put(stats, "compactedLedger", compacted_json(topic->feed.compacted.ledger));
     return stats;

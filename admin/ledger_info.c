@@ -32,8 +32,11 @@ static json_t *segments_info(struct topic *topic)
     return segments;
 }
 
-static json_t *cursor_info(const struct cursor *cursor)
+json_t *subscription_ledger_info(const struct subscription *subscription)
 {
+    if (!subscription_is_durable(subscription))
+        return NULL;
+    const struct cursor *cursor = subscription->cursor;
     json_t *ranges = json_array();
     int64_t first = seqset_next(&cursor->acked, 0);
     while (first != SEQ_NONE && json_array_size(ranges) < MOST_RANGES) {
@@ -51,12 +54,8 @@ static json_t *cursor_info(const struct cursor *cursor)
 json_t *topic_ledger_info(struct topic *topic)
 {
     struct ledger *ledger = topic->feed.ledger;
-    json_t *cursors = json_object();
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        if (subscription_is_durable(subscription))
-            json_put(cursors, subscription->name, cursor_info(subscription->cursor));
-    return json_pack("{ss so so so*}", "creationDate", text_of_time(topic->created_ms).text,
-                     "ledgers", segments_info(topic), "cursors", cursors, "terminatedPosition",
+    return json_pack("{ss so so*}", "creationDate", text_of_time(topic->created_ms).text, "ledgers",
+                     segments_info(topic), "terminatedPosition",
                      topic->feed.terminated ? position_info(ledger, ledger->end.seq - 1) : NULL);
 }
 

@@ -3,8 +3,9 @@
 
 #include "broker/topic/topic.h"
 
-/* ManagedLedgerInfo. */
+/* ManagedLedgerInfo, in pieces as in topic_stats.h. */
 json_t *topic_ledger_info(struct topic *topic);
+json_t *subscription_ledger_info(const struct subscription *subscription);
 
 /* PersistentOfflineTopicStats. */
 json_t *topic_offline_stats(struct topic *topic, const char *broker_id);

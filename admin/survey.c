@@ -13,21 +13,48 @@ static int compare_items(const void *first, const void *second)
     return a->family == b->family ? a->partition - b->partition : strcmp(a->family, b->family);
 }
 
+/* NULL if it has gone. */
+static struct family *family_of(const struct survey *survey, const struct survey_item *item)
+{
+    struct family *family = map_get(&survey->broker->registry.families, item->family);
+    return family && item->partition < (int)family->topics.count ? family : NULL;
+}
+
 static void visit_next(struct survey *survey, FILE *out)
 {
     const struct survey_item *item = &survey->items.items[survey->next++];
-    struct family *family = map_get(&survey->broker->registry.families, item->family);
-    if (!family || item->partition >= (int)family->topics.count)
-        return;
-    struct topic *topic = item->partition < 0 ? NULL : family->topics.items[item->partition];
+    struct family *family = family_of(survey, item);
+    struct topic *topic =
+        family && item->partition >= 0 ? family->topics.items[item->partition] : NULL;
     survey->group = item->group;
-    if (topic || item->partition < 0)
+    if (topic || (family && item->partition < 0))
         survey->kind->visit(survey, family, topic, out);
+}
+
+static void visit_next_subscription(struct survey *survey, FILE *out)
+{
+    const struct survey_item *item = &survey->items.items[survey->next - 1];
+    const struct family *family = family_of(survey, item);
+    const struct topic *topic = family ? family->topics.items[item->partition] : NULL;
+    const char *name = survey->subscriptions.list.items[survey->next_subscription++];
+    const struct subscription *subscription =
+        topic ? map_get(&topic->feed.subscriptions, name) : NULL;
+    if (subscription)
+        survey->kind->visit_subscription(survey, topic, subscription, out);
 }
 
 /* False once the reply is complete. */
 static bool advance(struct survey *survey, FILE *out)
 {
+    if (survey->next_subscription < survey->subscriptions.list.count) {
+        visit_next_subscription(survey, out);
+        return true;
+    }
+    if (survey->closing) {
+        fputs(survey->closing, out);
+        survey->listing = true;
+        survey->closing = NULL;
+    }
     if (survey->passes > 0 && survey->next < survey->items.count) {
         visit_next(survey, out);
         return true;
@@ -59,6 +86,7 @@ static void release(struct http_task *task)
     if (survey->kind->release)
         survey->kind->release(survey);
     vec_free(&survey->items);
+    texts_free(&survey->subscriptions);
     arena_free(&survey->arena);
     free(survey);
 }
@@ -90,6 +118,23 @@ void survey_add_family(struct survey *survey, const struct family *family)
     add_item(survey, family->name, -1, 0);
 }
 
+void survey_enter(struct survey *survey, const struct topic *topic, const char *closing)
+{
+    texts_free(&survey->subscriptions);
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        vec_push(&survey->subscriptions.list, text_copy(subscription->name));
+    survey->next_subscription = 0;
+    survey->closing = closing;
+}
+
+/* Writing JSON */
+
+bool survey_frame_array(struct survey *survey, FILE *out)
+{
+    fputc(survey->passes == 0 ? '[' : ']', out);
+    return survey->passes == 0;
+}
+
 void survey_separate(struct survey *survey, FILE *out)
 {
     if (survey->listing)
@@ -104,22 +149,45 @@ void survey_write_key(struct survey *survey, const char *key, FILE *out)
     fputc(':', out);
 }
 
-static void write_from(json_t *value, size_t start, FILE *out)
+void survey_open_object(struct survey *survey, const char *key, FILE *out)
 {
-    char *text = json_to_text(value);
-    fputs(text + start, out);
+    survey_write_key(survey, key, out);
+    fputc('{', out);
+    survey->listing = false;
+}
+
+void survey_write_member(struct survey *survey, const char *key, json_t *value, FILE *out)
+{
+    if (!value)
+        return;
+    survey_write_key(survey, key, out);
+    json_write(value, out);
+}
+
+void survey_write_members(struct survey *survey, json_t *object, FILE *out)
+{
+    if (json_object_size(object) > 0)
+        survey_separate(survey, out);
+    char *text = json_to_text(object);
+    fwrite(text + 1, 1, strlen(text) - strlen("{}"), out);
     free(text);
-    json_decref(value);
+    json_decref(object);
+}
+
+void survey_write_topic(struct survey *survey, const struct topic *topic, json_t *head,
+                        const char *key, FILE *out)
+{
+    fputc('{', out);
+    survey->listing = false;
+    survey_write_members(survey, head, out);
+    survey_open_object(survey, key, out);
+    survey_enter(survey, topic, "}}");
 }
 
 void json_write(json_t *value, FILE *out)
 {
-    write_from(value, 0, out);
-}
-
-void json_write_rest(json_t *object, FILE *out)
-{
-    if (json_object_size(object) > 0)
-        fputc(',', out);
-    write_from(object, 1, out);
+    char *text = json_to_text(value);
+    fputs(text, out);
+    free(text);
+    json_decref(value);
 }

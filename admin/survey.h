@@ -15,6 +15,9 @@ struct survey_kind {
     /* `topic` is NULL for a family that was added whole. */
     void (*visit)(struct survey *survey, struct family *family, struct topic *topic, FILE *out);
     void (*release)(struct survey *survey); /* optional */
+    /* Optional: see survey_enter(). */
+    void (*visit_subscription)(struct survey *survey, const struct topic *topic,
+                               const struct subscription *subscription, FILE *out);
 };
 
 struct survey_item {
@@ -34,6 +37,11 @@ struct survey {
     size_t next;   /* item */
     int64_t group; /* of the item being visited */
     bool listing;  /* survey_separate() has been called; clear it to start another list */
+
+    /* Of the topic that has been entered. */
+    struct texts subscriptions;
+    size_t next_subscription;
+    const char *closing;
 };
 
 /* Becomes the request's reply, so the handler must return OK. The rest of its struct is zeroed. */
@@ -42,12 +50,26 @@ struct survey *survey_start(struct request *request, const struct survey_kind *k
 void survey_add_topic(struct survey *survey, const struct topic *topic, int64_t group);
 void survey_add_family(struct survey *survey, const struct family *family);
 
-/* For writing JSON piece by piece. The first two put a comma before all but the first member. */
+/* For `visit`. The topic's subscriptions are visited next, in the same way as topics are. After the
+ * last, `closing` is written, unless it is NULL. */
+void survey_enter(struct survey *survey, const struct topic *topic, const char *closing);
+
+/* A `between_passes` for a reply that is one array. */
+bool survey_frame_array(struct survey *survey, FILE *out);
+
+/* For writing JSON piece by piece. Each puts a comma before all but the first member. */
 void survey_separate(struct survey *survey, FILE *out);
 void survey_write_key(struct survey *survey, const char *key, FILE *out);
+void survey_open_object(struct survey *survey, const char *key, FILE *out);
+
+/* These take the reference. The first writes nothing for NULL. */
+void survey_write_member(struct survey *survey, const char *key, json_t *value, FILE *out);
+void survey_write_members(struct survey *survey, json_t *object, FILE *out);
+
+/* Writes `head`, whose reference it takes, with one more member. That is an object under `key`,
+ * which `visit_subscription` fills. */
+void survey_write_topic(struct survey *survey, const struct topic *topic, json_t *head,
+                        const char *key, FILE *out);
 
 /* Takes the reference to `value`. */
 void json_write(json_t *value, FILE *out);
-
-/* Writes the members of an object after others, and then its closing brace. Takes the reference. */
-void json_write_rest(json_t *object, FILE *out);

@@ -171,9 +171,21 @@ static int64_t publish_time_at(struct ledger *ledger, int64_t seq)
     return seq < ledger->committed ? ledger_info(ledger, seq).publish_ms : 0;
 }
 
-static json_t *subscription_stats(const struct subscription *subscription, struct stats_parts parts,
-                                  int64_t now_ms)
+static int64_t acked_bytes(const struct subscription *subscription)
 {
+    return (int64_t)subscription->cursor->acked.chunks.count * (SEQSET_CHUNK_BITS / 8);
+}
+
+static int64_t delayed_bytes(const struct subscription *subscription)
+{
+    return (int64_t)(subscription->delayed.heap.capacity * sizeof(struct delay));
+}
+
+json_t *subscription_stats(const struct subscription *subscription, struct stats_parts parts)
+{
+    if (subscription->replicates_to)
+        return NULL;
+    int64_t now_ms = subscription->feed->dispatcher->env->now_ms;
     const struct cursor *cursor = subscription->cursor;
     json_t *stats = json_object();
     json_put(stats, "type", json_string(subscription_type_name(subscription)));
@@ -203,9 +215,8 @@ static json_t *subscription_stats(const struct subscription *subscription, struc
     json_put(stats, "subscriptionProperties", json_incref(subscription->properties));
     json_put(stats, "consumersAfterMarkDeletePosition", json_object());
     json_put_int(stats, "nonContiguousDeletedMessagesRangesSerializedSize",
-                 cursor->acked.chunks.count * (SEQSET_CHUNK_BITS / 8));
-    json_put_int(stats, "delayedMessageIndexSizeInBytes",
-                 subscription->delayed.heap.capacity * sizeof(struct delay));
+                 acked_bytes(subscription));
+    json_put_int(stats, "delayedMessageIndexSizeInBytes", delayed_bytes(subscription));
     json_put(stats, "isReplicated", json_boolean(subscription->replicated));
     json_put(stats, "replicated", json_boolean(subscription->replicated));
     put_hindrances(stats, subscription, now_ms);
@@ -213,14 +224,26 @@ static json_t *subscription_stats(const struct subscription *subscription, struc
     return stats;
 }
 
-static void put_sum(json_t *stats, const char *key, json_t *subscriptions)
+static void put_sums(json_t *stats, const struct topic *topic, int64_t now_ms)
 {
-    double sum = 0;
-    const char *name;
-    json_t *subscription;
-    json_object_foreach(subscriptions, name, subscription)
-        sum += json_number_value(json_object_get(subscription, key));
-    json_put(stats, key, strstr(key, "Rate") ? json_real(sum) : json_integer((json_int_t)sum));
+    int64_t ranges = 0, acked = 0, delayed = 0, dropped = 0;
+    double drop_rate = 0;
+    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+        if (subscription->replicates_to)
+            continue;
+        ranges += seqset_count_runs(&subscription->cursor->acked);
+        acked += acked_bytes(subscription);
+        delayed += delayed_bytes(subscription);
+        dropped += subscription->dropped.total.messages;
+        drop_rate += meter_rate(&subscription->dropped, now_ms).messages;
+    }
+    json_put_int(stats, "nonContiguousDeletedMessagesRanges", ranges);
+    json_put_int(stats, "nonContiguousDeletedMessagesRangesSerializedSize", acked);
+    json_put_int(stats, "delayedMessageIndexSizeInBytes", delayed);
+    if (!topic_is_persistent(topic)) {
+        json_put(stats, "msgDropRate", json_real(drop_rate));
+        json_put_int(stats, "msgDropCount", dropped);
+    }
 }
 
 static void put_features(json_t *stats, const struct topic *topic)
@@ -277,26 +300,15 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
         map_each(struct producer, producer, &topic->producers)
             if (producer_is_ready(producer) && !producer->source)
                 json_array_append_new(publishers, publisher_stats(producer, now_ms));
-    json_t *subscriptions = json_object();
-    map_each(struct subscription, subscription, &feed->subscriptions) {
-        if (!subscription->replicates_to)
-            json_put(subscriptions, subscription->name,
-                     subscription_stats(subscription, parts, now_ms));
+    const char *oldest = NULL;
+    map_each(struct subscription, subscription, &feed->subscriptions)
         if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&
             backlog_start < ledger->committed)
-            json_put(stats, "oldestBacklogMessageSubscriptionName",
-                     json_string(subscription->name));
-    }
-    put_sum(stats, "nonContiguousDeletedMessagesRanges", subscriptions);
-    put_sum(stats, "nonContiguousDeletedMessagesRangesSerializedSize", subscriptions);
-    put_sum(stats, "delayedMessageIndexSizeInBytes", subscriptions);
-    if (!topic_is_persistent(topic)) {
-        put_sum(stats, "msgDropRate", subscriptions);
-        put_sum(stats, "msgDropCount", subscriptions);
-    }
+            oldest = subscription->name;
+    json_put(stats, "oldestBacklogMessageSubscriptionName", json_of_text(oldest));
+    put_sums(stats, topic, now_ms);
     put_features(stats, topic);
     json_put(stats, "publishers", publishers);
-    json_put(stats, "subscriptions", subscriptions);
     json_put(stats, "replication", topic_replication_stats(topic));
     json_put(stats, "deduplicationStatus",
              json_string(feed->policies.deduplication ? "Enabled" : "Disabled"));

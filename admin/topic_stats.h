@@ -8,8 +8,13 @@ struct stats_parts {
     bool without_publishers, without_consumers;
 };
 
+/* A topic may have thousands of subscriptions, so each form comes in pieces: the topic's own
+ * fields, and what is said of one subscription. The second is NULL for one that is not shown. */
 json_t *topic_stats(struct topic *topic, struct stats_parts parts);
+json_t *subscription_stats(const struct subscription *subscription, struct stats_parts parts);
+
 json_t *topic_internal_stats(struct topic *topic);
+json_t *subscription_internal_stats(const struct subscription *subscription);
 
 /* By the other cluster's name. */
 json_t *topic_replication_stats(struct topic *topic);

@@ -37,13 +37,6 @@ struct nesting {
     int64_t group; /* of the objects that are open; 0 before the first */
 };
 
-static void open_object(struct survey *survey, const char *key, FILE *out)
-{
-    survey_write_key(survey, key, out);
-    fputc('{', out);
-    survey->listing = false;
-}
-
 static void nest_topic(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
 {
     struct nesting *nesting = container_of(survey, struct nesting, survey);
@@ -53,20 +46,28 @@ static void nest_topic(struct survey *survey, struct family *family, struct topi
     fprintf(out, "%.*s", nesting->group ? levels : 0, "}}}");
     nesting->group = survey->group;
     if (levels > 2)
-        open_object(survey, family->namespace->name, out);
+        survey_open_object(survey, family->namespace->name, out);
     if (levels > 1)
-        open_object(survey,
-                    bundle_name(bundle_of_topic(&family->namespace->bundles, topic->name)).text,
-                    out);
+        survey_open_object(
+            survey, bundle_name(bundle_of_topic(&family->namespace->bundles, topic->name)).text,
+            out);
     if (levels > 0)
-        open_object(survey, family_is_persistent(family) ? "persistent" : "non-persistent", out);
+        survey_open_object(survey, family_is_persistent(family) ? "persistent" : "non-persistent",
+                           out);
 
     json_t *stats = topic_stats(topic, (struct stats_parts){0});
     json_put_int(stats, "producerCount", (int64_t)map_count(&topic->producers));
     json_put_int(stats, "pendingAddEntriesCount",
                  topic->feed.ledger->end.seq - topic->feed.ledger->committed);
     survey_write_key(survey, topic->name, out);
-    json_write(stats, out);
+    survey_write_topic(survey, topic, stats, "subscriptions", out);
+}
+
+static void nest_subscription(struct survey *survey, UNUSED const struct topic *topic,
+                              const struct subscription *subscription, FILE *out)
+{
+    survey_write_member(survey, subscription->name,
+                        subscription_stats(subscription, (struct stats_parts){0}), out);
 }
 
 static bool frame_nesting(struct survey *survey, FILE *out)
@@ -79,7 +80,8 @@ static bool frame_nesting(struct survey *survey, FILE *out)
 static enum err get_topics(struct request *request)
 {
     static const struct survey_kind kind = {sizeof(struct nesting), "application/json",
-                                            frame_nesting, .visit = nest_topic};
+                                            frame_nesting, nest_topic,
+                                            .visit_subscription = nest_subscription};
     survey_all(request, &kind);
     return OK;
 }
@@ -210,7 +212,7 @@ static bool write_load_report(struct survey *survey, FILE *out)
 static enum err get_metrics(struct request *request)
 {
     static const struct survey_kind kind = {sizeof(struct tally), "application/json", write_metrics,
-                                            count_by_namespace, release_tally};
+                                            count_by_namespace, .release = release_tally};
     survey_all(request, &kind);
     return OK;
 }
@@ -218,7 +220,8 @@ static enum err get_metrics(struct request *request)
 static enum err get_load_report(struct request *request)
 {
     static const struct survey_kind kind = {sizeof(struct tally), "application/json",
-                                            write_load_report, count_by_bundle, release_tally};
+                                            write_load_report, count_by_bundle,
+                                            .release = release_tally};
     survey_all(request, &kind);
     return OK;
 }

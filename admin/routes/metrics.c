@@ -155,17 +155,16 @@ static void end_namespace(struct scrape *scrape, FILE *out)
     scrape->sum = (struct usage){0};
 }
 
-static void write_subscriptions(const struct survey *survey, const struct metric *metric,
-                                struct topic *topic, FILE *out)
+static void write_subscription(struct survey *survey, const struct topic *topic,
+                               const struct subscription *subscription, FILE *out)
 {
-    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
-        if (subscription->replicates_to)
-            continue;
-        struct usage usage = usage_of_subscription(subscription, survey->broker->env->now_ms);
-        begin_topic_sample(survey, metric->name, topic, out);
-        write_label(",subscription", subscription->name, out);
-        end_sample(metric, &usage, out);
-    }
+    if (subscription->replicates_to)
+        return;
+    const struct metric *metric = &metrics[survey->passes - 1];
+    struct usage usage = usage_of_subscription(subscription, survey->broker->env->now_ms);
+    begin_topic_sample(survey, metric->name, topic, out);
+    write_label(",subscription", subscription->name, out);
+    end_sample(metric, &usage, out);
 }
 
 static void write_remote_clusters(const struct survey *survey, const struct metric *metric,
@@ -188,7 +187,7 @@ static void visit(struct survey *survey, struct family *family, struct topic *to
     struct scrape *scrape = container_of(survey, struct scrape, survey);
     const struct metric *metric = &metrics[survey->passes - 1];
     if (metric->grain == PER_SUBSCRIPTION) {
-        write_subscriptions(survey, metric, topic, out);
+        survey_enter(survey, topic, NULL);
         return;
     }
     if (metric->grain == PER_REMOTE_CLUSTER) {
@@ -251,9 +250,9 @@ static bool between_passes(struct survey *survey, FILE *out)
 
 static enum err get_metrics(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct scrape),
-                                            "text/plain; version=0.0.4; charset=utf-8",
-                                            between_passes, .visit = visit};
+    static const struct survey_kind kind = {
+        sizeof(struct scrape), "text/plain; version=0.0.4; charset=utf-8", between_passes, visit,
+        .visit_subscription = write_subscription};
     if (request->broker->settings->access.authenticate_metrics)
         TRY(request_log_in(request));
     struct survey *survey = survey_start(request, &kind);

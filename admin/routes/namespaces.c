@@ -142,12 +142,6 @@ static enum err remove_property(struct request *request)
 
 /* Lists of topics */
 
-static bool write_bracket(struct survey *survey, FILE *out)
-{
-    fputc(survey->passes == 0 ? '[' : ']', out);
-    return survey->passes == 0;
-}
-
 static void write_name(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
 {
     survey_separate(survey, out);
@@ -155,7 +149,7 @@ static void write_name(struct survey *survey, struct family *family, struct topi
 }
 
 static const struct survey_kind name_list = {sizeof(struct survey), "application/json",
-                                             write_bracket, .visit = write_name};
+                                             survey_frame_array, .visit = write_name};
 
 /* In the order of their names in a query. */
 enum domains {

@@ -103,7 +103,7 @@ static void release(struct survey *survey)
 static struct census *start_census(struct request *request, const char *key, size_t most_groups)
 {
     static const struct survey_kind kind = {sizeof(struct census), "application/json", conclude,
-                                            count, release};
+                                            count, .release = release};
     struct census *census = container_of(survey_start(request, &kind), struct census, survey);
     census->groups = json_array();
     census->rest = json_pack("{so}", key, census->groups);
@@ -178,16 +178,10 @@ static void list_family(struct survey *survey, struct family *family, UNUSED str
     json_write(row, out);
 }
 
-static bool frame_list(struct survey *survey, FILE *out)
-{
-    fputc(survey->passes == 0 ? '[' : ']', out);
-    return survey->passes == 0;
-}
-
 static enum err get_topics(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct survey), "application/json", frame_list,
-                                            .visit = list_family};
+    static const struct survey_kind kind = {sizeof(struct survey), "application/json",
+                                            survey_frame_array, .visit = list_family};
     struct survey *survey = survey_start(request, &kind);
     map_each(struct family, family, &request->namespace->families)
         survey_add_family(survey, family);
@@ -213,8 +207,8 @@ static void list_replicators(struct survey *survey, UNUSED struct family *family
 
 static enum err get_replicators(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct survey), "application/json", frame_list,
-                                            .visit = list_replicators};
+    static const struct survey_kind kind = {sizeof(struct survey), "application/json",
+                                            survey_frame_array, .visit = list_replicators};
     struct survey *survey = survey_start(request, &kind);
     map_each(struct family, family, &request->registry->families)
         vec_each(topic, &family->topics)

@@ -5,40 +5,21 @@
 #include "admin/survey.h"
 #include "admin/topic_stats.h"
 
-static enum err read_parts(struct request *request, struct stats_parts *parts)
-{
-    *parts = (struct stats_parts){0};
-    TRY(request_flag(request, "excludePublishers", &parts->without_publishers));
-    return request_flag(request, "excludeConsumers", &parts->without_consumers);
-}
-
-static json_t *owned_stats(const struct broker *broker, struct topic *topic,
-                           struct stats_parts parts)
-{
-    json_t *stats = topic_stats(topic, parts);
-    json_put(stats, "ownerBroker", json_of_text(broker->listeners.broker_id));
-    return stats;
-}
-
-static enum err get_stats(struct request *request)
-{
+/* A reply about one topic, or an object with the member "partitions" and what is said of them all.
+ */
+struct report {
+    struct survey survey;
+    enum form {
+        STATS,
+        INTERNAL_STATS,
+        LEDGER_INFO,
+    } form;
     struct stats_parts parts;
-    TRY(read_parts(request, &parts));
-    return reply_json(request, owned_stats(request->broker, request->topic, parts));
-}
 
-static enum err get_internal_stats(struct request *request)
-{
-    return reply_json(request, topic_internal_stats(request->topic));
-}
-
-static enum err require_partitioned(struct request *request)
-{
-    if (!request->family->partitioned)
-        return error_set(request->error, ERR_NOT_FOUND,
-                         "Partitioned Topic not found: %s has no partitions", request->name.full);
-    return OK;
-}
+    json_t *whole;         /* NULL for one topic */
+    json_t *subscriptions; /* their sums by name, if the partitions are summed */
+    bool only_sum;
+};
 
 /* Most numbers add up. Times, ages and limits do not. */
 static json_int_t combine(const char *key, json_int_t a, json_int_t b)
@@ -73,64 +54,131 @@ static void add_stats(json_t *sum, json_t *part)
     }
 }
 
-/* An object with the member "partitions", followed by what is said of them all. */
-struct partition_survey {
-    struct survey survey;
-    json_t *whole;
-
-    json_t *(*describe)(struct topic *topic); /* NULL for stats, which also take the rest */
-    struct stats_parts parts;
-    bool only_sum;
-};
-
-static void visit_partition(struct survey *survey, UNUSED struct family *family,
-                            struct topic *topic, FILE *out)
+/* The first pass is about each partition. A second one writes the sums of their subscriptions. */
+static void visit_topic(struct survey *survey, UNUSED struct family *family, struct topic *topic,
+                        FILE *out)
 {
-    struct partition_survey *all = container_of(survey, struct partition_survey, survey);
-    json_t *part =
-        all->describe ? all->describe(topic) : owned_stats(survey->broker, topic, all->parts);
-    if (!all->describe)
-        add_stats(all->whole, part);
-    if (all->only_sum) {
-        json_decref(part);
+    struct report *report = container_of(survey, struct report, survey);
+    if (survey->passes > 1) {
+        survey_enter(survey, topic, NULL);
         return;
     }
-    survey_write_key(survey, topic->name, out);
-    json_write(part, out);
-}
-
-static bool frame_partitions(struct survey *survey, FILE *out)
-{
-    struct partition_survey *all = container_of(survey, struct partition_survey, survey);
-    if (survey->passes == 0) {
-        fputs("{\"partitions\":{", out);
-        return true;
+    json_t *head = report->form == STATS            ? topic_stats(topic, report->parts)
+                   : report->form == INTERNAL_STATS ? topic_internal_stats(topic)
+                                                    : topic_ledger_info(topic);
+    if (report->form == STATS)
+        json_put(head, "ownerBroker", json_of_text(survey->broker->listeners.broker_id));
+    if (report->subscriptions)
+        add_stats(report->whole, head);
+    if (report->only_sum) {
+        json_decref(head);
+        survey_enter(survey, topic, NULL);
+        return;
     }
-    if (!all->describe)
-        json_put(all->whole, "averageMsgSize",
-                 average_size((struct amount){json_int_at(all->whole, "msgInCounter"),
-                                              json_int_at(all->whole, "bytesInCounter")}));
+    if (report->whole)
+        survey_write_key(survey, topic->name, out);
+    survey_write_topic(survey, topic, head, report->form == STATS ? "subscriptions" : "cursors",
+                       out);
+}
+
+static void visit_subscription(struct survey *survey, UNUSED const struct topic *topic,
+                               const struct subscription *subscription, FILE *out)
+{
+    struct report *report = container_of(survey, struct report, survey);
+    const char *name = subscription->name;
+    json_t *sum = json_object_get(report->subscriptions, name);
+    if (survey->passes > 1) {
+        survey_write_member(survey, name, json_incref(sum), out);
+        json_object_del(report->subscriptions, name);
+        return;
+    }
+    json_t *part = report->form == STATS ? subscription_stats(subscription, report->parts)
+                   : report->form == INTERNAL_STATS ? subscription_internal_stats(subscription)
+                                                    : subscription_ledger_info(subscription);
+    if (sum)
+        add_stats(sum, part);
+    else if (report->subscriptions)
+        json_put(report->subscriptions, name, json_incref(part));
+    if (report->only_sum)
+        json_decref(part);
+    else
+        survey_write_member(survey, name, part, out);
+}
+
+static bool frame(struct survey *survey, FILE *out)
+{
+    struct report *report = container_of(survey, struct report, survey);
+    if (!report->whole)
+        return survey->passes == 0;
+    if (survey->passes != 1) {
+        fputs(survey->passes == 0 ? "{\"partitions\":{" : "}}", out);
+        return survey->passes == 0;
+    }
+    if (report->subscriptions)
+        json_put(report->whole, "averageMsgSize",
+                 average_size((struct amount){json_int_at(report->whole, "msgInCounter"),
+                                              json_int_at(report->whole, "bytesInCounter")}));
     fputc('}', out);
-    json_write_rest(json_incref(all->whole), out);
-    return false;
+    survey->listing = true;
+    survey_write_members(survey, json_incref(report->whole), out);
+    if (report->subscriptions)
+        survey_open_object(survey, "subscriptions", out);
+    else
+        fputc('}', out);
+    return report->subscriptions != NULL;
 }
 
-static void release_partitions(struct survey *survey)
+static void release(struct survey *survey)
 {
-    json_decref(container_of(survey, struct partition_survey, survey)->whole);
+    struct report *report = container_of(survey, struct report, survey);
+    json_decref(report->whole);
+    json_decref(report->subscriptions);
 }
 
-static struct partition_survey *survey_partitions(struct request *request)
+static struct report *start_report(struct request *request, enum form form)
 {
-    static const struct survey_kind kind = {sizeof(struct partition_survey), "application/json",
-                                            frame_partitions, visit_partition, release_partitions};
-    struct survey *survey = survey_start(request, &kind);
+    static const struct survey_kind kind = {
+        sizeof(struct report), "application/json", frame, visit_topic, release, visit_subscription};
+    struct report *report = container_of(survey_start(request, &kind), struct report, survey);
     vec_each(topic, &request->topics.list)
-        survey_add_topic(survey, *topic, 0);
-    struct partition_survey *all = container_of(survey, struct partition_survey, survey);
-    all->whole = json_pack("{so}", "metadata",
-                           partition_metadata(request->family, family_partitions(request->family)));
-    return all;
+        survey_add_topic(&report->survey, *topic, 0);
+    report->form = form;
+    if (!request->topic)
+        report->whole =
+            json_pack("{so}", "metadata",
+                      partition_metadata(request->family, family_partitions(request->family)));
+    return report;
+}
+
+/* The routes */
+
+static enum err read_parts(struct request *request, struct stats_parts *parts)
+{
+    *parts = (struct stats_parts){0};
+    TRY(request_flag(request, "excludePublishers", &parts->without_publishers));
+    return request_flag(request, "excludeConsumers", &parts->without_consumers);
+}
+
+static enum err get_stats(struct request *request)
+{
+    struct stats_parts parts;
+    TRY(read_parts(request, &parts));
+    start_report(request, STATS)->parts = parts;
+    return OK;
+}
+
+static enum err get_internal_stats(struct request *request)
+{
+    start_report(request, INTERNAL_STATS);
+    return OK;
+}
+
+static enum err require_partitioned(struct request *request)
+{
+    if (!request->family->partitioned)
+        return error_set(request->error, ERR_NOT_FOUND,
+                         "Partitioned Topic not found: %s has no partitions", request->name.full);
+    return OK;
 }
 
 static enum err get_partitioned_stats(struct request *request)
@@ -140,24 +188,22 @@ static enum err get_partitioned_stats(struct request *request)
     TRY(require_partitioned(request));
     TRY(read_parts(request, &parts));
     TRY(request_flag(request, "perPartition", &per_partition));
-    struct partition_survey *all = survey_partitions(request);
-    all->parts = parts;
-    all->only_sum = !per_partition;
+    struct report *report = start_report(request, STATS);
+    report->parts = parts;
+    report->subscriptions = json_object();
+    report->only_sum = !per_partition;
     return OK;
 }
 
 static enum err get_partitioned_internal_stats(struct request *request)
 {
     TRY(require_partitioned(request));
-    survey_partitions(request)->describe = topic_internal_stats;
-    return OK;
+    return get_internal_stats(request);
 }
 
 static enum err get_ledger_info(struct request *request)
 {
-    if (request->topic)
-        return reply_json(request, topic_ledger_info(request->topic));
-    survey_partitions(request)->describe = topic_ledger_info;
+    start_report(request, LEDGER_INFO);
     return OK;
 }
 

@@ -30,6 +30,15 @@ static void call(struct sim *sim, struct caller *caller, const char *request)
     stream_write(caller->stream, slice_of(request, strlen(request)));
 }
 
+static void await_first_slice(struct sim *sim, struct caller *caller, const char *request)
+{
+    call(sim, caller, request);
+    while (caller->input.count == 0) {
+        world_pump(&sim->world);
+        broker_turn(sim->broker);
+    }
+}
+
 /* Returns all that came, which the test frees. */
 static char *hang_up(struct sim *sim, struct caller *caller)
 {
@@ -131,11 +140,7 @@ Test(survey, lists_10000_topics_over_several_turns_while_they_change)
     struct error error;
     sim_put(sim, TOPIC("p/partitions"), "10000");
     sim_put(sim, TOPIC("z"), NULL);
-    call(sim, &caller, GET(NAMESPACE "/topics"));
-    while (caller.input.count == 0) {
-        world_pump(&sim->world);
-        broker_turn(sim->broker);
-    }
+    await_first_slice(sim, &caller, GET(NAMESPACE "/topics"));
     cr_assert(family_delete(sim_topic(sim, "z")->family, false, &error) == OK);
     sim_settle(sim);
 
@@ -145,6 +150,78 @@ Test(survey, lists_10000_topics_over_several_turns_while_they_change)
     expect_text(json_text_in(names, 9999), "persistent://public/default/p-partition-9999");
     json_decref(names);
     free(reply);
+    sim_stop(sim);
+}
+
+static struct sim *start_with_subscriptions(const char *partitions, int count)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("p/partitions"), partitions);
+    vec_each(topic, &sim_topic(sim, "p-partition-0")->family->topics)
+        for (int i = 0; i < count; i++)
+            subscription_create(&(*topic)->feed, text_short("s%d", i).text, 0, true, NULL);
+    sim_publish(sim, "p-partition-0", "a b");
+    return sim;
+}
+
+static json_t *read_rest(struct sim *sim, struct caller *caller)
+{
+    sim_settle(sim);
+    char *reply = hang_up(sim, caller);
+    json_t *json = json_loads(join_chunks(reply), JSON_REJECT_DUPLICATES, NULL);
+    cr_assert(json);
+    free(reply);
+    return json;
+}
+
+Test(survey, gives_a_topics_subscriptions_over_several_turns_while_they_change)
+{
+    static const char *const forms[][2] = {
+        {GET(TOPIC("p-partition-0/stats")), "subscriptions"},
+        {GET(TOPIC("p-partition-0/internalStats")), "cursors"},
+        {GET(TOPIC("p/partitioned-stats")), "subscriptions"},
+    };
+    struct sim *sim = start_with_subscriptions("1", 2000);
+    struct feed *feed = &sim_topic(sim, "p-partition-0")->feed;
+    for (int i = 0; i < (int)LENGTH(forms); i++) {
+        struct caller caller;
+        await_first_slice(sim, &caller, forms[i][0]);
+        subscription_delete(map_get(&feed->subscriptions, text_short("s%d", 1999 - i).text));
+        json_t *stats = read_rest(sim, &caller);
+        expect_int(json_object_size(json_object_get(stats, forms[i][1])), 1999 - i);
+        json_decref(stats);
+    }
+    sim_stop(sim);
+}
+
+Test(survey, ends_well_if_the_topic_goes_among_its_subscriptions)
+{
+    struct sim *sim = start_with_subscriptions("2", 1000);
+    struct caller caller;
+    struct error error;
+    await_first_slice(sim, &caller, GET(TOPIC("p/partitioned-stats")));
+    cr_assert(family_delete(sim_topic(sim, "p-partition-0")->family, true, &error) == OK);
+    json_t *stats = read_rest(sim, &caller);
+    expect_int(json_int_at(stats, "msgInCounter"), 2);
+    expect_int(json_object_size(json_object_get(stats, "partitions")), 1);
+    json_decref(stats);
+    sim_stop(sim);
+}
+
+Test(survey, sums_each_subscription_over_the_partitions)
+{
+    struct sim *sim = start_with_subscriptions("2", 3);
+    const char *path = TOPIC("p/partitioned-stats");
+    sim_publish(sim, "p-partition-1", "c");
+    expect_int(sim_number(sim, path, "subscriptions.s2.msgBacklog"), 3);
+    expect_int(
+        sim_number(
+            sim, path,
+            "partitions.persistent://public/default/p-partition-0.subscriptions.s2.msgBacklog"),
+        2);
+    expect_int(sim_number(sim, TOPIC("p/partitioned-stats?perPartition=false"),
+                          "subscriptions.s2.msgBacklog"),
+               3);
     sim_stop(sim);
 }
 
