@@ -221,7 +221,7 @@ struct admin *admin_new(struct broker *broker)
         openapi_routes,      offload_routes,      explain_routes,      clock_routes,
         fault_routes,        ws_routes,           produce_routes,      console_routes,
         setup_routes,        reset_routes,        browse_routes,       overview_routes,
-        policy_sheet_routes,
+        policy_sheet_routes, cursor_routes,       topic_list_routes,
     };
     struct admin *admin = NEW(struct admin);
     admin->server = (struct http_server){broker, handle, largest_body};

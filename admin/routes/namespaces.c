@@ -1,7 +1,66 @@
 #include "admin/routes/routes.h"
 
-#include "admin/survey.h"
+#include "admin/routes/policies.h"
 #include "broker/auth/grants.h"
+
+/* Policies, as fields of a namespace's JSON */
+
+/* The key under which the policy sits inside its field, or NULL if it is the field itself. */
+static const char *inner_key(const struct policy *policy, const char *cluster)
+{
+    return policy->per_cluster ? cluster : policy->variant;
+}
+
+static void policies_to_fields(const struct namespace *namespace, json_t *fields)
+{
+    const char *cluster = namespace->registry->host->settings->cluster_name;
+    for (const struct policy *policy = policy_table; policy->name; policy++) {
+        if (!policy->field)
+            continue;
+        /* A part stays apart from its whole, so that these fields can create a namespace. */
+        json_t *value = policy->on_namespace.applied
+                            ? policy_in_force(namespace, NULL, policy)
+                            : json_incref(namespace_policy(namespace, policy->name));
+        if (!value && policy->primitive)
+            value = json_of_literal(policy->on_namespace.unset);
+        const char *key = inner_key(policy, cluster);
+        if (key && !json_object_get(fields, policy->field))
+            json_put(fields, policy->field, json_object());
+        json_put(key ? json_object_get(fields, policy->field) : fields, key ? key : policy->field,
+                 value);
+    }
+}
+
+/* Clients send every primitive field, set or not. */
+static bool is_set(const struct policy *policy, const json_t *value)
+{
+    json_t *unset = policy->primitive ? json_of_literal(policy->on_namespace.unset) : NULL;
+    bool set = json_is_given(value) && !json_equal(value, unset);
+    json_decref(unset);
+    return set;
+}
+
+static enum err policies_from_fields(const json_t *fields, const char *cluster, json_t *level,
+                                     struct error *error)
+{
+    for (const struct policy *policy = policy_table; policy->name; policy++) {
+        if (!policy->field)
+            continue;
+        const json_t *value = json_object_get(fields, policy->field);
+        const char *key = inner_key(policy, cluster);
+        if (key) {
+            TRY(json_check_object(value, policy->field, error));
+            value = json_object_get(value, key);
+        }
+        json_t *stored = NULL;
+        if (is_set(policy, value))
+            TRY(policy_read(policy, policy->field, value, &stored, error));
+        json_put(level, policy->name, stored);
+    }
+    return OK;
+}
+
+/* The namespace */
 
 static const char *own_cluster(const struct request *request)
 {
@@ -140,63 +199,6 @@ static enum err remove_property(struct request *request)
     return err;
 }
 
-/* Lists of topics */
-
-static void write_name(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
-{
-    survey_separate(survey, out);
-    json_write(json_string(topic ? topic->name : family->name), out);
-}
-
-static const struct survey_kind name_list = {sizeof(struct survey), "application/json",
-                                             survey_frame_array, .visit = write_name};
-
-/* In the order of their names in a query. */
-enum domains {
-    NON_PERSISTENT,
-    PERSISTENT,
-    BOTH_DOMAINS,
-};
-
-/* Some routes choose by their path, and one by a mode. */
-static enum err read_domains(struct request *request, int *domains)
-{
-    static const char *const modes[] = {"NON_PERSISTENT", "PERSISTENT", "ALL", NULL};
-    const char *domain = request_path(request, "domain");
-    bool persistent = domain ? text_equal(domain, "persistent") : !request_path(request, "bundle");
-    *domains = persistent ? PERSISTENT : NON_PERSISTENT;
-    return domain ? OK : request_query_choice(request, "mode", modes, domains);
-}
-
-static bool is_among(const struct family *family, int domains)
-{
-    return domains == BOTH_DOMAINS || family_is_persistent(family) == (domains == PERSISTENT);
-}
-
-static enum err list_topics(struct request *request)
-{
-    int domains;
-    const char *bundle = request_path(request, "bundle");
-    TRY(read_domains(request, &domains));
-    TRY(request_find_bundle_topics(request, bundle ? bundle : request_query(request, "bundle")));
-    struct survey *survey = survey_start(request, &name_list);
-    vec_each(topic, &request->topics.list)
-        if (is_among((*topic)->family, domains))
-            survey_add_topic(survey, *topic, 0);
-    return OK;
-}
-
-static enum err list_partitioned_topics(struct request *request)
-{
-    int domains;
-    TRY(read_domains(request, &domains));
-    struct survey *survey = survey_start(request, &name_list);
-    map_each(struct family, family, &request->namespace->families)
-        if (family->partitioned && is_among(family, domains))
-            survey_add_family(survey, family);
-    return OK;
-}
-
 /* clang-format off */
 const struct route namespace_routes[] = {
     {"GET", "/admin/v2/namespaces/{tenant}", OF_TENANT, FOR_ADMIN, list_namespaces,
@@ -225,15 +227,6 @@ const struct route namespace_routes[] = {
     {"DELETE", NAMESPACE_PATH "/property/{key}", OF_NAMESPACE, FOR_ADMIN, remove_property,
      .summary = "Remove one property"},
 
-    {"GET", NAMESPACE_PATH "/topics", OF_NAMESPACE, FOR_CLIENT, list_topics,
-     .summary = "List a namespace's topics and partitions", .query = "mode:string"},
-    {"GET", TOPICS_PATH, OF_NAMESPACE, FOR_CLIENT, list_topics,
-     .summary = "List the topics and partitions of one domain", .query = "bundle:string"},
-    {"GET", TOPICS_PATH "/partitioned", OF_NAMESPACE, FOR_CLIENT, list_partitioned_topics,
-     .summary = "List the partitioned topics of one domain"},
-    {"GET", "/admin/v2/non-persistent/{tenant}/{namespace}/{bundle}",
-     OF_NAMESPACE, FOR_CLIENT, list_topics,
-     .summary = "List a bundle's non-persistent topics"},
     {0},
 };
 /* clang-format on */

@@ -9,7 +9,7 @@ extern const struct route broker_routes[], cluster_routes[], tenant_routes[], na
     peek_routes[], backlog_routes[], isolation_routes[], resource_routes[], broker_stats_routes[],
     metrics_routes[], openapi_routes[], offload_routes[], explain_routes[], clock_routes[],
     fault_routes[], ws_routes[], produce_routes[], console_routes[], setup_routes[], reset_routes[],
-    browse_routes[], overview_routes[], policy_sheet_routes[];
+    browse_routes[], overview_routes[], policy_sheet_routes[], cursor_routes[], topic_list_routes[];
 
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);
@@ -23,11 +23,6 @@ bool reset_admits(const struct route *route);
 
 /* Passes each route that follows from the policy table to `add`. Its texts last for that call. */
 void policy_routes_each(void (*add)(void *context, const struct route *route), void *context);
-
-/* A level of policies as fields of a namespace's JSON, and back. */
-void policies_to_fields(const struct namespace *namespace, json_t *fields);
-enum err policies_from_fields(const json_t *fields, const char *cluster, json_t *level,
-                              struct error *error);
 
 /* `family` may be NULL. */
 json_t *partition_metadata(const struct family *family, int64_t partitions);
