@@ -37,8 +37,6 @@ static void on_accept(void *owner, struct stream *stream)
 enum err tls_port_open(struct tls_port *port, struct loop *loop, const char *host, int64_t *number,
                        struct error *error)
 {
-    if (*number < 0)
-        return OK;
     if (!*port->settings->certificate_file || !*port->settings->key_file)
         return error_set(error, ERR_INVALID,
                          "A TLS port needs tlsCertificateFilePath and tlsKeyFilePath");

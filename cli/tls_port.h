@@ -16,7 +16,7 @@ struct tls_port {
     int64_t read_at_ms;
 };
 
-/* As loop_listen(), except that it does nothing if `*number` is negative. */
+/* As loop_listen(). */
 enum err tls_port_open(struct tls_port *port, struct loop *loop, const char *host, int64_t *number,
                        struct error *error);
 

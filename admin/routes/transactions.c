@@ -33,12 +33,10 @@ static enum err find_transaction(struct request *request, struct transaction **t
 
 static enum err find_subscription(struct request *request, struct subscription **subscription)
 {
-    const char *name = request_path(request, "subscription");
+    struct subscriptions found;
     TRY(require_enabled(request));
-    *subscription = map_get(&request->topic->feed.subscriptions, name);
-    if (!*subscription)
-        return error_set(request->error, ERR_SUBSCRIPTION_NOT_FOUND,
-                         "Subscription %s not found for topic %s", name, request->name.full);
+    TRY(find_subscriptions(request, &found));
+    *subscription = found.items[0];
     return OK;
 }
 

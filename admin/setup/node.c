@@ -40,14 +40,9 @@ static char *written(void (*write)(const struct node *, FILE *), const struct no
     return text;
 }
 
-char *node_path(const struct node *node)
-{
-    return written(write_path, node);
-}
-
 enum err node_blame(const struct node *node, struct error *error)
 {
-    char *path = node_path(node);
+    char *path = written(write_path, node);
     error_prefix(error, "line %d%s%s", node->line, *path ? ", " : "", path);
     free(path);
     return error->code;

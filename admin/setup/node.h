@@ -44,10 +44,8 @@ static inline bool node_is_given(const struct node *node)
 
 const struct node *node_get(const struct node *node, const char *key);
 
-/* As in topics.orders.messages[2]. The caller frees it. */
-char *node_path(const struct node *node);
-
-/* Puts the line and the path in front of the message, and returns the error's code. */
+/* Puts the line and the path, as in topics.orders.messages[2], in front of the message, and returns
+ * the error's code. */
 enum err node_blame(const struct node *node, struct error *error);
 
 #define node_fail(node, error, ...) \

@@ -1,7 +1,6 @@
 #include "broker/config/settings.h"
 
 #include "base/text.h"
-#include "broker/config/properties.h"
 #include "broker/config/pulsar_keys.h"
 
 void settings_init(struct settings *settings)
@@ -46,16 +45,6 @@ enum err settings_set(struct settings *settings, const char *key, const char *va
                          meant->name);
     ignore(settings, key);
     return OK;
-}
-
-static enum err on_assignment(void *owner, const char *key, const char *value, struct error *error)
-{
-    return settings_set(owner, key, value, error);
-}
-
-enum err settings_assign(struct settings *settings, const char *assignment, struct error *error)
-{
-    return properties_split(assignment, on_assignment, settings, error);
 }
 
 void settings_print_defaults(FILE *out)

@@ -136,8 +136,5 @@ void settings_free(struct settings *settings);
 enum err settings_set(struct settings *settings, const char *key, const char *value,
                       struct error *error);
 
-/* The same for one `key=value`. */
-enum err settings_assign(struct settings *settings, const char *assignment, struct error *error);
-
 /* Writes a conf file with every setting, its description and its default. */
 void settings_print_defaults(FILE *out);

@@ -22,8 +22,8 @@ struct topic *txn_part_topic(const struct transaction *txn, const struct txn_par
     return topic_by_id(host_of(txn->coordinator), part->topic_id);
 }
 
-struct subscription *txn_part_subscription(const struct transaction *txn,
-                                           const struct txn_part *part)
+static struct subscription *txn_part_subscription(const struct transaction *txn,
+                                                  const struct txn_part *part)
 {
     struct topic *topic = part->subscription ? txn_part_topic(txn, part) : NULL;
     return topic ? map_get(&topic->feed.subscriptions, part->subscription) : NULL;

@@ -68,7 +68,5 @@ enum err transaction_ack(struct transaction *txn, struct consumer *consumer, con
 /* Durable at store_barrier(). `txn` may not be used afterwards. */
 void transaction_end(struct transaction *txn, enum txn_state outcome);
 
-/* The part's topic and subscription, or NULL if it is gone. */
+/* NULL if it is gone. */
 struct topic *txn_part_topic(const struct transaction *txn, const struct txn_part *part);
-struct subscription *txn_part_subscription(const struct transaction *txn,
-                                           const struct txn_part *part);

@@ -1,6 +1,8 @@
 /* The broker's side of the simulator, and its admin client. */
 #include "tests/support/sim.h"
 
+#include "broker/config/properties.h"
+
 static void boot(struct sim *sim)
 {
     struct error error;
@@ -21,6 +23,16 @@ static void halt(struct sim *sim)
     world_cut_power(&sim->world);
     admin_free(sim->admin);
     broker_close(sim->broker);
+}
+
+static enum err on_assignment(void *owner, const char *key, const char *value, struct error *error)
+{
+    return settings_set(owner, key, value, error);
+}
+
+enum err settings_assign(struct settings *settings, const char *assignment, struct error *error)
+{
+    return properties_split(assignment, on_assignment, settings, error);
 }
 
 struct sim *sim_start_seeded(uint64_t seed, const char *const *settings)

@@ -22,6 +22,9 @@ struct sim {
     json_t *reply; /* of the last admin call */
 };
 
+/* settings_set(), for one "key=value". */
+enum err settings_assign(struct settings *settings, const char *assignment, struct error *error);
+
 /* Takes settings as "key=value". */
 #define sim_start(...) \
     sim_start_seeded(1, (const char *[]){"keepAliveIntervalSeconds=0", ##__VA_ARGS__, NULL})
