@@ -33,6 +33,7 @@ struct publisher {
     struct map outlets; /* by partition */
     int64_t turn;       /* for messages without a key */
     int64_t pending_bytes;
+    uint8_t schema_version[8];
 };
 
 static void conclude(struct outlet *outlet, struct publication *publication,
@@ -165,32 +166,35 @@ static enum err connect_outlet(struct outlet *outlet, bool may_create, struct er
     return failed ? error->code : OK;
 }
 
-static void send_one(struct producer *producer, const struct publication *publication)
+/* `known` is NULL for one that has waited, of which only the bytes are left. */
+static void send_one(struct producer *producer, const struct publication *publication,
+                     const struct message *known)
 {
     struct send_id id = {publication->sequence_id, 0};
     int64_t largest = producer->topic->host->settings->max_message_size;
     struct arena arena = {0};
-    struct message message;
+    struct message parsed;
     struct error error;
-    enum err err = (int64_t)publication->sealed.size > largest
-                       ? error_set(&error, ERR_TOO_LARGE,
-                                   "Exceed maximum message size of %" PRId64 " bytes", largest)
-                       : message_parse(publication->sealed, &arena, &message, &error);
+    enum err err = known ? OK : message_parse(publication->sealed, &arena, &parsed, &error);
+    if ((int64_t)publication->sealed.size > largest)
+        err = error_set(&error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
+                        largest);
     /* Its outcome may come at once, and release the publication's share. */
     struct slice sealed = slice_share(publication->sealed);
-    if (err || producer_send(producer, id, 0, &message, &error) != OK)
+    if (err || producer_send(producer, id, 0, known ? known : &parsed, &error) != OK)
         producer_refuse_send(producer, id, &error);
     slice_release(sealed);
     arena_free(&arena);
 }
 
-static void send_unsent(struct outlet *outlet)
+/* `last` is the message of the last in line, or NULL. */
+static void send_unsent(struct outlet *outlet, const struct message *last)
 {
     struct publication *publication;
     while (outlet->producer && producer_is_ready(outlet->producer) &&
            (publication = list_pop(&outlet->unsent, struct publication, link))) {
         list_push(&outlet->sent, &publication->link);
-        send_one(outlet->producer, publication);
+        send_one(outlet->producer, publication, list_is_empty(&outlet->unsent) ? last : NULL);
     }
 }
 
@@ -203,7 +207,7 @@ static void on_reconnect(struct timer *timer)
         timer_start(outlet->publisher->broker->env, timer, RECONNECT_MS);
     else if (err)
         give_up(outlet, &(struct outcome){.partition = outlet->partition, .error = &error});
-    send_unsent(outlet);
+    send_unsent(outlet, NULL);
 }
 
 static void on_timeout(struct timer *timer)
@@ -289,6 +293,8 @@ enum err publisher_open(struct broker *broker, const struct topic_name *name,
         .partition = name->partition,
         .turn = broker->topics.producers_named++,
     };
+    bytes_put(&(uint8_t *){publisher->schema_version}, options->schema_version,
+              sizeof(publisher->schema_version));
     json_incref(options->description);
     return OK;
 }
@@ -302,23 +308,19 @@ enum err publisher_connect(struct publisher *publisher, struct error *error)
                           : connect_outlet(outlet_of(publisher, publisher->partition), true, error);
 }
 
-static struct slice seal(struct outlet *outlet, MessageMetadata *metadata, struct slice payload)
+static void complete(struct outlet *outlet, MessageMetadata *metadata, size_t payload_size)
 {
-    const struct publisher *publisher = outlet->publisher;
-    uint8_t version[8];
-    bytes_put(&(uint8_t *){version}, publisher->options.schema_version, sizeof(version));
+    struct publisher *publisher = outlet->publisher;
     if (metadata->sequence_id == 0)
         metadata->sequence_id = (uint64_t)outlet->last_sequence_id + 1;
     outlet->last_sequence_id = max(outlet->last_sequence_id, (int64_t)metadata->sequence_id);
-
-    MessageMetadata whole = *metadata;
-    whole.producer_name = outlet->name;
-    whole.publish_time = publisher->broker->env->wall_ms;
+    metadata->producer_name = outlet->name;
+    metadata->publish_time = publisher->broker->env->wall_ms;
     if (publisher->options.schema_version >= 0)
-        SET(whole, schema_version, ((ProtobufCBinaryData){sizeof(version), version}));
-    if (!whole.has_uncompressed_size)
-        SET(whole, uncompressed_size, payload.size);
-    return message_encode(&whole, payload);
+        SET(*metadata, schema_version,
+            ((ProtobufCBinaryData){sizeof(publisher->schema_version), publisher->schema_version}));
+    if (!metadata->has_uncompressed_size)
+        SET(*metadata, uncompressed_size, payload_size);
 }
 
 void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
@@ -333,8 +335,9 @@ void publisher_send(struct publisher *publisher, MessageMetadata metadata, struc
             &(struct outcome){.partition = outlet->partition, .error = &error});
         return;
     }
+    complete(outlet, &metadata, payload.size);
     struct publication *publication = NEW(struct publication);
-    publication->sealed = seal(outlet, &metadata, payload);
+    publication->sealed = message_encode(&metadata, payload);
     publication->sequence_id = metadata.sequence_id;
     publication->deadline_ms = env->now_ms + publisher->options.timeout_ms;
     publication->tag = tag;
@@ -342,7 +345,7 @@ void publisher_send(struct publisher *publisher, MessageMetadata metadata, struc
     list_push(&outlet->unsent, &publication->link);
     if (publisher->options.timeout_ms > 0)
         timer_start_within(env, &outlet->timeout, publisher->options.timeout_ms);
-    send_unsent(outlet);
+    send_unsent(outlet, &(struct message){&metadata, payload, publication->sealed});
 }
 
 bool publisher_is_behind(const struct publisher *publisher)

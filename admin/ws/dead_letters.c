@@ -59,6 +59,7 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
         copy = given;
         copy.sequence_id = copy.highest_sequence_id = 0;
         copy.has_deliver_at_time = copy.has_schema_version = false;
+        copy.deliver_at_time = 0;
         copy.replicated_from = NULL;
     }
     struct arena arena = {0};
