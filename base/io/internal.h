@@ -37,6 +37,8 @@ struct loop {
     bool quitting;
 };
 
+/* Each of libuv's callbacks that reaches the core begins with this, since the loop may have slept.
+ */
 void loop_read_clocks(struct loop *loop);
 
 void jobs_init(struct loop *loop);

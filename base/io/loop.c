@@ -1,8 +1,12 @@
 #include "base/io/internal.h"
 
+#include "base/log.h"
+
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 int64_t clock_now_us(void)
 {
@@ -45,6 +49,7 @@ static void on_before_wait(uv_prepare_t *handle)
 static void on_signal(uv_signal_t *handle, UNUSED int number)
 {
     struct loop *loop = handle->data;
+    loop_read_clocks(loop);
     if (loop->handler)
         loop->handler->on_interrupt(loop->owner);
 }
@@ -59,9 +64,18 @@ static int64_t allow_many_sockets(void)
     return limit.rlim_cur > INT32_MAX ? INT32_MAX : (int64_t)limit.rlim_cur;
 }
 
+/* libuv aborts rather than close descriptor 0, 1 or 2, and the log would go to whatever took 2. */
+static void fill_standard_files(void)
+{
+    for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++)
+        if (fcntl(file, F_GETFD) < 0 && open("/dev/null", O_RDWR) != file)
+            log_fatal("Cannot open /dev/null: %s", strerror(errno));
+}
+
 struct loop *loop_new(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    fill_standard_files();
 
     struct loop *loop = NEW(struct loop);
     loop->most_files = allow_many_sockets();

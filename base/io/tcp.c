@@ -76,6 +76,7 @@ static void on_written(uv_write_t *write, int status)
     struct socket *socket = container_of(write, struct socket, write);
     size_t size = socket->writing;
     socket->writing = 0;
+    loop_read_clocks(loop_of(&socket->tcp));
     if (status < 0) {
         socket_fail(socket, status);
         return;
@@ -189,6 +190,7 @@ static int resolve(struct loop *loop, const char *host, int64_t port,
 static void on_connect(uv_connect_t *connect, int status)
 {
     struct socket *socket = container_of(connect, struct socket, connect);
+    loop_read_clocks(loop_of(&socket->tcp));
     if (status < 0) {
         socket_fail(socket, status);
         return;
