@@ -30,6 +30,17 @@ struct timer_heap {
     int64_t lead_ms;            /* of their clock over `now_ms` */
 };
 
+/* See base/intake.h. */
+struct intake {
+    size_t granted, claims_room;
+    struct list waiting; /* claims, in the order of their turns */
+    size_t waiting_count;
+    uint64_t turn;
+
+    size_t remnants, remnants_room;
+    struct list holding; /* streams with a remnant, the one read longest ago first */
+};
+
 struct env {
     int64_t now_ms;  /* monotonic, for timers and rates */
     int64_t wall_ms; /* since the epoch, for the age of messages */
@@ -48,6 +59,7 @@ struct env {
     struct list unflushed; /* streams written to in this turn */
     struct list resumed;   /* streams with input to parse after a pause */
     size_t queued_bytes;   /* output waiting in all streams */
+    struct intake intake;
 };
 
 void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct job *));

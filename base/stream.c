@@ -46,34 +46,54 @@ void stream_expect(struct stream *stream, size_t size)
     stream->expected = size;
 }
 
+void stream_note_gathered(struct stream *stream, size_t size, size_t most)
+{
+    stream->gathered = size;
+    stream->most_gathered = most;
+}
+
 /* A peer that only announces a large unit gets memory in step with what it has sent. */
 static size_t capacity_for(const struct stream *stream, size_t received)
 {
     return stream->expected > received
-               ? (size_t)min((int64_t)stream->expected, max(32 * (int64_t)received, 128 * KIB))
+               ? (size_t)min((int64_t)stream->expected, max(32 * (int64_t)received, INTAKE_SMALL))
                : received + INPUT_SLACK;
+}
+
+/* The size of the large unit that is under way, or 0. */
+static size_t room_needed(const struct stream *stream, size_t received)
+{
+    if (stream->expected > received && capacity_for(stream, received) > INTAKE_SMALL)
+        return stream->expected;
+    return stream->gathered > INTAKE_SMALL ? stream->most_gathered : 0;
+}
+
+static void keep_input(struct stream *stream, struct slice rest, size_t capacity)
+{
+    size_t needed = stream->expected > rest.size ? rest.size + 1 : capacity;
+    stream->input_size = rest.size;
+    if (rest.size > 0 && rest.owner && rest.data == rest.owner->bytes &&
+        rest.owner->capacity >= needed)
+        return;
+    struct buffer *kept = NULL;
+    if (rest.size > 0) {
+        kept = buffer_new(capacity);
+        memcpy(kept->bytes, rest.data, rest.size);
+    }
+    buffer_release(stream->input);
+    stream->input = kept;
 }
 
 static void parse(struct stream *stream, struct slice input)
 {
     stream->expected = 0;
     size_t used = stream_is_reading(stream) ? stream->handler->on_input(stream->owner, input) : 0;
-    struct slice rest = slice_from(input, used);
-
-    struct buffer *kept = NULL;
-    if (rest.size > 0) {
-        size_t capacity = capacity_for(stream, rest.size);
-        size_t needed = stream->expected > rest.size ? rest.size + 1 : capacity;
-        if (used == 0 && input.owner && input.owner->capacity >= needed) {
-            stream->input_size = rest.size;
-            return;
-        }
-        kept = buffer_new(capacity);
-        memcpy(kept->bytes, rest.data, rest.size);
-    }
-    buffer_release(stream->input);
-    stream->input = kept;
-    stream->input_size = rest.size;
+    if (stream->state == STREAM_CLOSED)
+        return;
+    struct slice rest = slice_from(input, stream->state == STREAM_OPEN ? used : input.size);
+    bool has_room = intake_claim(stream, room_needed(stream, rest.size));
+    keep_input(stream, rest, has_room ? capacity_for(stream, rest.size) : rest.size + INPUT_SLACK);
+    intake_hold(stream, stream->gathered + (stream->input ? stream->input->capacity : 0));
 }
 
 bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size)
@@ -89,6 +109,7 @@ void stream_received(struct stream *stream, const uint8_t *data, size_t size)
 {
     if (stream->state != STREAM_OPEN)
         return;
+    stream->claim.progress += size;
     parse(stream, stream->input ? slice_of_buffer(stream->input, stream->input_size + size)
                                 : slice_of(data, size));
 }
@@ -112,7 +133,7 @@ void stream_pause(struct stream *stream)
 
 void stream_resume(struct stream *stream)
 {
-    if (stream->paused && stream->state == STREAM_OPEN)
+    if (stream->paused && stream->state == STREAM_OPEN && stream->claim.state != CLAIM_WAITING)
         list_push(&stream->env->resumed, &stream->resumed);
 }
 
@@ -254,6 +275,8 @@ void stream_close(struct stream *stream)
         return;
     stream->state = STREAM_CLOSED;
     list_remove(&stream->resumed);
+    intake_claim(stream, 0);
+    intake_hold(stream, 0);
     stream->transport->close(stream);
 }
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/intake.h"
 #include "base/text.h"
-#include "base/timer.h"
 
 struct stream;
 
@@ -53,6 +53,8 @@ struct stream {
     struct buffer *input; /* bytes that the handler has not used yet */
     size_t input_size;
     size_t expected;
+    size_t gathered, most_gathered;
+    struct claim claim;
 
     VEC(struct slice) output;
     size_t queued_bytes;
@@ -76,6 +78,10 @@ void stream_resume(struct stream *stream);
 /* From on_input: the unused input starts a unit of `size` bytes. It is then read into a buffer of
  * just that size, which the handler can keep without copying. */
 void stream_expect(struct stream *stream, size_t size);
+
+/* From on_input: the handler itself now keeps `size` bytes of a unit that may grow to `most`. Both
+ * kinds of unit count against the bound in base/intake.h, which may pause the stream. */
+void stream_note_gathered(struct stream *stream, size_t size, size_t most);
 
 /* Queues `size` bytes, for the caller to fill in before the turn ends. */
 uint8_t *stream_reserve(struct stream *stream, size_t size);

@@ -26,10 +26,18 @@ static struct http_connection *connection_of(llhttp_t *parser)
     return container_of(parser, struct http_connection, parser);
 }
 
+/* A target may be a whole URL, whose host then goes before any Host header. */
 static int on_url(llhttp_t *parser, const char *text, size_t size)
 {
     struct http_connection *connection = connection_of(parser);
-    connection->request.target = arena_text(&connection->arena, text, size);
+    const char *target = arena_text(&connection->arena, text, size);
+    const char *host = text_after(target, "http://") ?: text_after(target, "https://");
+    if (host) {
+        target = host + strcspn(host, "/?");
+        vec_push(&connection->request.headers,
+                 (struct http_header){"Host", arena_text(&connection->arena, host, target - host)});
+    }
+    connection->request.target = *target ? target : "/";
     return HPE_OK;
 }
 
@@ -37,9 +45,15 @@ static int on_url(llhttp_t *parser, const char *text, size_t size)
 static int on_header_field(llhttp_t *parser, const char *text, size_t size)
 {
     struct http_connection *connection = connection_of(parser);
-    if (connection->state == IN_HEAD)
-        vec_push(&connection->request.headers,
-                 (struct http_header){arena_text(&connection->arena, text, size), ""});
+    if (connection->state != IN_HEAD)
+        return HPE_OK;
+    if (connection->request.headers.count == HTTP_MOST_HEADERS) {
+        error_format(&connection->error, ERR_HEADERS_TOO_LARGE,
+                     "The headers exceed the limit of %d", HTTP_MOST_HEADERS);
+        return -1;
+    }
+    vec_push(&connection->request.headers,
+             (struct http_header){arena_text(&connection->arena, text, size), ""});
     return HPE_OK;
 }
 
@@ -52,15 +66,11 @@ static int on_header_value(llhttp_t *parser, const char *text, size_t size)
     return HPE_OK;
 }
 
-static bool admits_body(struct http_connection *connection, uint64_t size)
+static int refuse_body(struct http_connection *connection, int64_t largest)
 {
-    if (size <= HTTP_USUAL_BODY)
-        return true;
-    int64_t largest = connection->server->largest_body(connection->server, &connection->request);
-    if (size > (uint64_t)largest)
-        error_format(&connection->error, ERR_TOO_LARGE,
-                     "The body exceeds the limit of %" PRId64 " bytes", largest);
-    return size <= (uint64_t)largest;
+    error_format(&connection->error, ERR_TOO_LARGE,
+                 "The body exceeds the limit of %" PRId64 " bytes", largest);
+    return -1;
 }
 
 static int on_headers_complete(llhttp_t *parser)
@@ -70,11 +80,18 @@ static int on_headers_complete(llhttp_t *parser)
     /* Java's HttpClient offers h2c, and the body follows as usual. Only a handler upgrades. */
     parser->upgrade = 0;
     connection->request.method = llhttp_method_name(parser->method);
-    if (!admits_body(connection, parser->content_length))
-        return -1;
+    bool chunked = parser->flags & F_CHUNKED;
+    int64_t largest =
+        chunked || parser->content_length > HTTP_USUAL_BODY
+            ? connection->server->largest_body(connection->server, &connection->request)
+            : HTTP_USUAL_BODY;
+    if (parser->content_length > (uint64_t)largest)
+        return refuse_body(connection, largest);
+    connection->largest_body = chunked ? largest : (int64_t)parser->content_length;
+
     static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
     const char *expectation = http_header(&connection->request, "Expect");
-    if (expectation && strcasecmp(expectation, "100-continue") == 0)
+    if (expectation && strcasecmp(expectation, "100-continue") == 0 && speaks_1_1(parser))
         outbox_write(&connection->outbox, go_on, strlen(go_on));
     return HPE_OK;
 }
@@ -82,8 +99,8 @@ static int on_headers_complete(llhttp_t *parser)
 static int on_body(llhttp_t *parser, const char *bytes, size_t size)
 {
     struct http_connection *connection = connection_of(parser);
-    if (!admits_body(connection, connection->body.count + size))
-        return -1;
+    if ((int64_t)(connection->body.count + size) > connection->largest_body)
+        return refuse_body(connection, connection->largest_body);
     vec_append(&connection->body, bytes, size);
     return HPE_OK;
 }
@@ -93,6 +110,7 @@ static void forget_request(struct http_connection *connection)
     vec_free(&connection->request.headers);
     vec_free(&connection->body);
     arena_free(&connection->arena);
+    stream_note_gathered(connection->stream, 0, 0);
     connection->state = AWAITING_HEAD;
     connection->request = (struct http_request){
         .arena = &connection->arena, .stream = connection->stream, .target = ""};
@@ -179,6 +197,8 @@ static enum err parse(struct http_connection *connection, struct slice input, si
         llhttp_reset(parser);
     } else if (status == HPE_OK) {
         *used = input.size;
+        stream_note_gathered(connection->stream, HTTP_LARGEST_HEAD + connection->body.count,
+                             HTTP_LARGEST_HEAD + connection->largest_body);
     } else if (!error->code) {
         error_format(error, ERR_BAD_REQUEST, "Malformed HTTP: %s", llhttp_get_error_reason(parser));
     }

@@ -7,6 +7,7 @@
 #include "broker/outbox.h"
 
 #define HTTP_LARGEST_HEAD (32 * KIB)
+#define HTTP_MOST_HEADERS 256
 #define HTTP_USUAL_BODY MIB
 
 struct http_header {
@@ -67,7 +68,7 @@ struct http_upgrade {
 struct http_server {
     struct broker *broker;
     struct http_response (*handle)(struct http_server *server, const struct http_request *request);
-    /* Asked, with the head alone, about a body that exceeds HTTP_USUAL_BODY. */
+    /* Asked, with the head alone, about a body that may exceed HTTP_USUAL_BODY. */
     int64_t (*largest_body)(struct http_server *server, const struct http_request *request);
 };
 

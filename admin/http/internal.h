@@ -23,6 +23,7 @@ struct http_connection {
     struct arena arena;
     struct http_request request;
     VEC(uint8_t) body;
+    int64_t largest_body; /* its length if that is declared, or else the most that it may have */
     struct error error;
 
     /* The response being written. */
@@ -32,6 +33,12 @@ struct http_connection {
     struct timer next_step;
     struct http_upgrade *upgrade;
 };
+
+/* Older clients know neither chunks nor 100 Continue. */
+static inline bool speaks_1_1(const llhttp_t *parser)
+{
+    return parser->http_major == 1 && parser->http_minor == 1;
+}
 
 /* Answers the request that the parser has just read, or failed to. */
 void response_begin(struct http_connection *connection, struct http_response response,

@@ -170,7 +170,7 @@ void response_begin(struct http_connection *connection, struct http_response res
     const llhttp_t *parser = &connection->parser;
     connection->keep_alive = keep_alive;
     connection->head_only = parser->method == HTTP_HEAD;
-    connection->may_chunk = parser->http_major == 1 && parser->http_minor == 1;
+    connection->may_chunk = speaks_1_1(parser);
     connection->begun = false;
     if (response.later) {
         connection->task = response.later;

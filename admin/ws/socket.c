@@ -17,6 +17,9 @@ struct web_socket {
     struct outbox *outbox;
     wslay_event_context_ptr framing;
     struct slice input; /* what the framing has yet to read */
+    VEC(char) text;     /* of the message that is arriving */
+    size_t most_text;   /* that it may come to */
+    bool in_control;    /* the frame that is arriving is no part of that */
     bool greeted;       /* the answer to its request has left the outbox */
     bool overtaking;    /* output goes past the outbox */
     bool held;
@@ -130,6 +133,30 @@ static ssize_t on_want_input(wslay_event_context_ptr framing, uint8_t *space, si
     return (ssize_t)size;
 }
 
+/* Messages are gathered here. wslay would allocate what a frame only announces, and a hundred bytes
+ * for a fragment of one. */
+static void on_frame(UNUSED wslay_event_context_ptr framing,
+                     const struct wslay_event_on_frame_recv_start_arg *frame, void *context)
+{
+    struct web_socket *socket = context;
+    uint64_t largest = socket->broker->settings->web_socket_frame_bytes;
+    socket->in_control = wslay_is_ctrl_frame(frame->opcode);
+    if (socket->in_control)
+        return;
+    if (socket->text.count == 0)
+        socket->most_text = frame->fin ? frame->payload_length : largest;
+    if (socket->text.count + frame->payload_length > largest)
+        web_socket_close(socket, CLOSE_TOO_LARGE, "The text exceeds webSocketMaxTextFrameSize");
+}
+
+static void on_piece(UNUSED wslay_event_context_ptr framing,
+                     const struct wslay_event_on_frame_recv_chunk_arg *piece, void *context)
+{
+    struct web_socket *socket = context;
+    if (!socket->in_control && is_open(socket))
+        vec_append(&socket->text, piece->data, piece->data_length);
+}
+
 static void on_message(UNUSED wslay_event_context_ptr framing,
                        const struct wslay_event_on_msg_recv_arg *message, void *context)
 {
@@ -137,8 +164,9 @@ static void on_message(UNUSED wslay_event_context_ptr framing,
     if (wslay_is_ctrl_frame(message->opcode) || !is_open(socket))
         return;
     json_error_t problem;
-    json_t *json = json_loadb(message->msg ? (const char *)message->msg : "", message->msg_length,
-                              JSON_DECODE_ANY, &problem);
+    json_t *json =
+        json_loadb(socket->text.items ?: "", socket->text.count, JSON_DECODE_ANY, &problem);
+    vec_free(&socket->text);
     socket->handler->on_text(socket->owner, json_is_object(json) ? json : NULL,
                              json ? "an object is expected" : problem.text);
     json_decref(json);
@@ -152,6 +180,7 @@ static size_t on_input(void *owner, struct slice input)
     bool broken = wslay_event_recv(socket->framing) != 0;
     if (is_open(socket))
         flush(socket, broken);
+    stream_note_gathered(socket->outbox->stream, socket->text.count, socket->most_text);
     return input.size - socket->input.size;
 }
 
@@ -191,6 +220,7 @@ static void on_closed(void *owner)
         timer_stop(socket->broker->env, timers[i]);
     list_remove(&socket->greeting.link);
     wslay_event_context_free(socket->framing);
+    vec_free(&socket->text);
     arena_free(&socket->names);
     free(socket);
 }
@@ -285,8 +315,13 @@ struct web_socket *web_socket_accept(struct request *request,
                                      const struct web_socket_handler *handler, void *owner)
 {
     static const struct stream_handler events = {on_input, on_room, NULL, on_closed};
-    static const struct wslay_event_callbacks callbacks = {on_want_input, on_output,
-                                                           .on_msg_recv_callback = on_message};
+    static const struct wslay_event_callbacks callbacks = {
+        .recv_callback = on_want_input,
+        .send_callback = on_output,
+        .on_frame_recv_start_callback = on_frame,
+        .on_frame_recv_chunk_callback = on_piece,
+        .on_msg_recv_callback = on_message,
+    };
     struct web_socket *socket = allocate(sizeof(*socket));
     *socket = (struct web_socket){
         .upgrade = {begin, &events},
@@ -308,8 +343,7 @@ struct web_socket *web_socket_accept(struct request *request,
     INVARIANT(
         !topic_name_parse(request->name.full, &socket->names, &socket->topic, request->error));
     INVARIANT(!wslay_event_context_server_init(&socket->framing, &callbacks, socket));
-    wslay_event_config_set_max_recv_msg_length(socket->framing,
-                                               request->broker->settings->web_socket_frame_bytes);
+    wslay_event_config_set_no_buffering(socket->framing, true);
     request->response = (struct http_response){
         .status = 101, .headers = handshake_headers(request), .upgrade = &socket->upgrade};
     return socket;

@@ -10,6 +10,7 @@ enum close_code {
     CLOSE_GOING_AWAY = 1001,
     CLOSE_BAD_DATA = 1007,
     CLOSE_POLICY = 1008,
+    CLOSE_TOO_LARGE = 1009,
     CLOSE_FAILURE = 1011,
 };
 

@@ -2,6 +2,7 @@
 under a memory cap, past which an allocation fails and the broker stops."""
 
 import json
+import selectors
 import socket
 import struct
 from contextlib import ExitStack, suppress
@@ -47,6 +48,30 @@ def is_closed(connection):
     return True
 
 
+def upgrade(kind, query=""):
+    return (
+        f"GET /ws/v2/{kind}/persistent/public/default/t{query} HTTP/1.1\r\n"
+        "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+        "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+    ).encode()
+
+
+def push(connections, data):
+    """Sends `data` on each, until the broker has taken it all or has stopped reading."""
+    with selectors.DefaultSelector() as selector:
+        for connection in connections:
+            connection.setblocking(False)
+            selector.register(connection, selectors.EVENT_WRITE, [memoryview(data)])
+        while ready := selector.select(0.3):
+            for key, _ in ready:
+                try:
+                    key.data[0] = key.data[0][key.fileobj.send(key.data[0]) :]
+                except ConnectionError:
+                    key.data[0] = b""
+                if not key.data[0]:
+                    selector.unregister(key.fileobj)
+
+
 def status_of(broker, method, path, body=b"", headers=""):
     head = f"{method} {path} HTTP/1.1\r\n{headers}Content-Length: {len(body)}\r\n\r\n"
     with dial(broker.web_url, head.encode() + body) as connection:
@@ -72,6 +97,7 @@ def test_each_limit_of_http_gets_a_refusal(bystander):
         (400, "POST", "/geminga/v1/setup", b"[" * 500_000),
         (422, "POST", "/admin/v2/schemas/public/default/t/schema", schema),
         (431, "GET", tenant, b"", f"X: {'a' * 40_000}\r\n"),
+        (431, "GET", tenant, b"", "X:\r\n" * 256),
         (412, "PUT", f"{TOPICS}/{'n' * 5000}"),
         (406, "PUT", f"{TOPICS}/t/partitions", b"100001"),
         (400, "PUT", f"{NAMESPACE}2", b'{"bundles":{"numBundles":2049}}'),
@@ -94,6 +120,42 @@ def test_frames_that_are_too_large_or_never_finished(bystander):
             stack.enter_context(dial(broker.url)).shutdown(socket.SHUT_WR)
         assert bystander.is_served()
         assert broker.admin("GET", "/admin/v2/clusters") == ["standalone"]
+
+
+@pytest.mark.parametrize(
+    ("port", "count", "start", "size"),
+    [
+        ("url", 300, struct.pack(">II", 5 * MIB, 1), 200_000),
+        (
+            "web_url",
+            50,
+            b"POST /geminga/v1/setup HTTP/1.1\r\nContent-Length: 16777216\r\n\r\n",
+            15 * MIB,
+        ),
+        ("web_url", 700, upgrade("producer") + b"\x81\xff" + struct.pack(">QI", MIB, 0), 70_000),
+    ],
+    ids=["frames", "bodies", "texts"],
+)
+def test_more_unfinished_input_than_there_is_memory(bystander, port, count, start, size):
+    broker = bystander.broker
+    with ExitStack() as stack:
+        connections = [stack.enter_context(dial(getattr(broker, port))) for _ in range(count)]
+        push(connections, start + b" " * size)
+        assert bystander.is_served()
+        bystander.client.create_producer("large").send(bytes(500_000))
+        eventually(lambda: "its input stays unfinished" in broker.log.read_text())
+
+
+def test_texts_in_the_smallest_fragments(bystander):
+    fragments = b"\x01\x81\0\0\0\0 " + b"\x00\x81\0\0\0\0 " * 1_000_000
+    ping, pong = b"\x89\x80\0\0\0\0", b"\x8a\0"
+    with ExitStack() as stack:
+        for _ in range(8):
+            connection = dial(bystander.broker.web_url, upgrade("producer") + fragments + ping)
+            replies = stack.enter_context(stack.enter_context(connection).makefile("rb"))
+            while replies.readline().strip():
+                pass
+            assert replies.read(2) == pong
 
 
 def test_clients_that_ask_and_never_read(bystander):
@@ -125,14 +187,11 @@ def test_compression_bombs(bystander):
     eventually(lambda: broker.subscription()["msgBacklog"] == 0)
     filtered.close()
 
-    upgrade = (
-        b"GET /ws/v2/reader/persistent/public/default/t?messageId=earliest HTTP/1.1\r\n"
-        b"Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
-        b"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
-    )
     with ExitStack() as stack:
         for _ in range(30):
-            stack.enter_context(dial(broker.web_url, upgrade)).recv(1)
+            stack.enter_context(
+                dial(broker.web_url, upgrade("reader", "?messageId=earliest"))
+            ).recv(1)
         broker.admin("PUT", f"{TOPICS}/t/compaction")
         eventually(lambda: broker.admin("GET", f"{TOPICS}/t/compaction")["status"] == "SUCCESS")
         assert bystander.is_served()

@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 import time
+from contextlib import suppress
 
 import pulsar
 import pytest
@@ -128,6 +129,22 @@ def test_a_bad_message_is_refused_alone(broker):
     assert producer.publish("fine")["result"] == "ok"
 
     producer.say(payload="A" * 2**20)
+    assert producer.closing()[0] == 1009
+
+
+def test_fragments_make_one_text_within_one_limit(start_broker):
+    producer = Socket(start_broker(webSocketMaxTextFrameSize=30), "producer", "t")
+
+    def fragments():
+        yield '{"payload":'
+        producer.socket.ping("a ping is no part of the text, and not held to its limit")
+        yield ""
+        yield '"YQ=="}'
+
+    producer.socket.send(fragments())
+    assert producer.next()["result"] == "ok"
+    with suppress(ConnectionClosed):
+        producer.socket.send([" " * 16, " " * 15])
     assert producer.closing()[0] == 1009
 
 
