@@ -1,13 +1,12 @@
 #include "base/http_call.h"
 
-#include "base/libcurl.h"
 #include "base/version.h"
 
 #include <ctype.h>
+#include <time.h>
 
 #define CONNECT_TIMEOUT_S 5L
-#define SILENCE_TIMEOUT_S 30L
-#define MOST_REDIRECTS 10L
+#define USUAL_SILENCE_MS SECONDS(30)
 
 static void make_room(struct http_call *call, size_t size)
 {
@@ -48,11 +47,28 @@ static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *
     return size;
 }
 
-static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_t got,
-                       UNUSED curl_off_t to_put, UNUSED curl_off_t put)
+struct watch {
+    const struct http_call *call;
+    curl_off_t moved; /* bytes, both ways */
+    int64_t moved_ms;
+    bool silent;
+};
+
+/* libcurl's own limit is a speed of at least one byte a second. S3 sends fewer, as a sign of life,
+ * while it completes an upload. */
+static int on_progress(void *context, UNUSED curl_off_t to_get, curl_off_t got,
+                       UNUSED curl_off_t to_put, curl_off_t put)
 {
-    const struct http_call *call = context;
-    return call->cancel && *call->cancel;
+    struct watch *watch = context;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t now_ms = SECONDS(now.tv_sec) + now.tv_nsec / 1000000;
+    if (got + put != watch->moved || watch->moved_ms == 0) {
+        watch->moved = got + put;
+        watch->moved_ms = now_ms;
+    }
+    watch->silent = now_ms - watch->moved_ms > (watch->call->silence_ms ?: USUAL_SILENCE_MS);
+    return watch->silent || (watch->call->cancel && *watch->call->cancel);
 }
 
 #define OPTION(name, value) curl->easy_setopt(handle, CURLOPT_##name, value)
@@ -60,39 +76,29 @@ static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_
 
 static void configure(const struct libcurl *curl, CURL *handle, struct http_call *call)
 {
+    libcurl_configure(curl, handle, call->trust);
+    if (call->to_pulsar)
+        libcurl_configure_for_pulsar(curl, handle, call->url);
     OPTION(URL, call->url);
     OPTION(CUSTOMREQUEST, call->method);
-    OPTION(PROTOCOLS_STR, "http,https");
     OPTION(USERAGENT, "Geminga/" GEMINGA_VERSION);
     OPTION(NOSIGNAL, 1L);
     /* The usual way, an empty Expect header, would be signed and then not sent. */
     OPTION(EXPECT_100_TIMEOUT_MS, 1L);
     OPTION(BUFFERSIZE, 512 * 1024L);
     OPTION(CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
-    OPTION(LOW_SPEED_LIMIT, 1L);
-    OPTION(LOW_SPEED_TIME, SILENCE_TIMEOUT_S);
-    OPTION(FOLLOWLOCATION, (long)call->follow_redirects);
-    OPTION(UNRESTRICTED_AUTH, (long)call->follow_redirects);
-    OPTION(POSTREDIR, (long)CURL_REDIR_POST_ALL);
-    OPTION(MAXREDIRS, MOST_REDIRECTS);
     if (text_equal(call->method, "PUT") || text_equal(call->method, "POST")) {
         OPTION(POSTFIELDS, call->body.size > 0 ? (const char *)call->body.data : "");
         OPTION(POSTFIELDSIZE_LARGE, (curl_off_t)call->body.size);
     }
     TEXT_OPTION(USERPWD, call->user_password);
     TEXT_OPTION(AWS_SIGV4, call->sigv4);
-    TEXT_OPTION(CAINFO, call->trust_file);
-    TEXT_OPTION(SSLCERT, call->certificate_file);
-    TEXT_OPTION(SSLKEY, call->key_file);
-    OPTION(SSL_VERIFYPEER, (long)!call->allow_untrusted);
-    OPTION(SSL_VERIFYHOST, call->any_host ? 0L : 2L);
 
     OPTION(WRITEFUNCTION, on_body);
     OPTION(WRITEDATA, call);
     OPTION(HEADERFUNCTION, on_header);
     OPTION(HEADERDATA, call);
     OPTION(XFERINFOFUNCTION, on_progress);
-    OPTION(XFERINFODATA, call);
     OPTION(NOPROGRESS, 0L);
 }
 
@@ -110,7 +116,9 @@ enum err http_call(struct http_call *call, struct error *error)
         if (call->headers[i])
             headers = curl->slist_append(headers, call->headers[i]);
     char failure[CURL_ERROR_SIZE] = "";
+    struct watch watch = {.call = call};
     configure(curl, handle, call);
+    OPTION(XFERINFODATA, &watch);
     OPTION(HTTPHEADER, headers);
     OPTION(ERRORBUFFER, failure);
 
@@ -123,6 +131,7 @@ enum err http_call(struct http_call *call, struct error *error)
         call->reply = NULL;
         return error_set(error, ERR_UNAVAILABLE, "%s",
                          code == CURLE_WRITE_ERROR ? "The reply is longer than expected"
+                         : watch.silent            ? "The server has fallen silent"
                          : *failure                ? failure
                                                    : curl->easy_strerror(code));
     }

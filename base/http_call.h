@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "base/libcurl.h"
 #include "base/text.h"
 
 #include <stdatomic.h>
@@ -14,10 +14,10 @@ struct http_call {
     struct slice body;
     const char *user_password;
     const char *sigv4; /* "aws:amz:REGION:s3" signs with `user_password`, in place of Basic */
-    const char *trust_file, *certificate_file, *key_file;
-    bool allow_untrusted, any_host;
-    bool follow_redirects;
-    const atomic_bool *cancel; /* ends the call within a second */
+    struct libcurl_trust trust;
+    bool to_pulsar; /* or else it follows no redirect, and takes the environment's proxy */
+    const atomic_bool *cancel; /* ends the call within a second, or once its name is resolved */
+    int64_t silence_ms; /* after which the server is given up on; 0 for the usual 30 seconds */
 
     size_t largest_reply;
 
@@ -27,8 +27,7 @@ struct http_call {
     struct short_text etag;
 };
 
-/* Fails only if no whole reply came, and then leaves none: any status is a success. A server that
- * stays silent is given up on. */
+/* Fails only if no whole reply came, and then leaves none: any status is a success. */
 enum err http_call(struct http_call *call, struct error *error);
 
 /* Escapes all but unreserved letters, and those in `keep`. The caller frees it. */

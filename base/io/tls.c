@@ -18,6 +18,7 @@ struct tls {
     SSL *ssl;
     BIO_METHOD *method;
     bool established;
+    bool renegotiating; /* the peer has tried to, and has been refused */
     unsigned char *peer_name;
 
     struct slice received; /* what OpenSSL has not read yet, while on_input lasts */
@@ -57,6 +58,8 @@ static void fail(struct tls *tls)
 {
     long verdict = SSL_get_verify_result(tls->ssl);
     const char *reason = tls_take_reason();
+    if (tls->renegotiating)
+        reason = "renegotiation is not allowed";
     tls->stream.failure =
         verdict != X509_V_OK && !tls->established ? X509_verify_cert_error_string(verdict) : reason;
     if (SSL_is_server(tls->ssl))
@@ -64,6 +67,14 @@ static void fail(struct tls *tls)
                  tls->stream.failure);
     stream_end(tls->carrier);
     timer_start_within(tls->stream.env, &tls->handshake_limit, HANDSHAKE_LIMIT_MS);
+}
+
+/* OpenSSL refuses with a mere warning, and would queue one for each attempt, read or not. */
+static void on_event(const SSL *ssl, int where, int alert)
+{
+    struct tls *tls = BIO_get_data(SSL_get_rbio(ssl));
+    if (where == SSL_CB_WRITE_ALERT && (alert & 0xff) == SSL_AD_NO_RENEGOTIATION)
+        tls->renegotiating = true;
 }
 
 /* The last common name in a subject is the most specific. */
@@ -91,7 +102,6 @@ static void shake_hands(struct tls *tls)
         tls->established = true;
         timer_stop(tls->stream.env, &tls->handshake_limit);
         note_peer_name(tls);
-        stream_flush_soon(&tls->stream);
     } else if (SSL_get_error(tls->ssl, result) != SSL_ERROR_WANT_READ) {
         fail(tls);
     }
@@ -122,7 +132,7 @@ static bool decrypt_some(struct tls *tls)
     while (filled < room && SSL_read_ex(tls->ssl, space + filled, room - filled, &size))
         filled += size;
     int status = filled == room ? SSL_ERROR_NONE : SSL_get_error(tls->ssl, 0);
-    if (status == SSL_ERROR_SSL || status == SSL_ERROR_SYSCALL)
+    if (status == SSL_ERROR_SSL || status == SSL_ERROR_SYSCALL || tls->renegotiating)
         fail(tls);
     else if (filled > 0)
         stream_received(&tls->stream, space, filled);
@@ -147,6 +157,8 @@ static size_t on_input(void *owner, struct slice input)
     tls->received = (struct slice){0};
     if (is_held_up(tls))
         stream_pause(tls->carrier);
+    if (tls->stream.queued_bytes > 0)
+        stream_flush_soon(&tls->stream);
     return input.size - left;
 }
 
@@ -209,8 +221,11 @@ static void tls_flush(struct stream *stream)
     ERR_clear_error();
     for (size_t index = 0, offset = 0; tls->sealed < BATCH_SIZE && index < stream->output.count;) {
         struct slice record = next_record(stream, &index, &offset, gathered);
-        if (SSL_write(tls->ssl, record.data, (int)record.size) <= 0) {
-            fail(tls);
+        int result = SSL_write(tls->ssl, record.data, (int)record.size);
+        if (result <= 0) {
+            /* A ticket or a key update has half arrived, and on_input will see the rest. */
+            if (SSL_get_error(tls->ssl, result) != SSL_ERROR_WANT_READ)
+                fail(tls);
             return;
         }
         tls->sealed += record.size;
@@ -231,17 +246,29 @@ static void on_drained(void *owner)
 
 /* Closing */
 
+/* Queues close_notify, unless OpenSSL has failed or already has: the carrier is then ending. */
+static void say_farewell(struct tls *tls)
+{
+    if (tls->established && tls->carrier->state == STREAM_OPEN)
+        SSL_shutdown(tls->ssl);
+}
+
 static void tls_shut_down(struct stream *stream)
 {
     struct tls *tls = container_of(stream, struct tls, stream);
-    if (tls->established && tls->carrier->state == STREAM_OPEN)
-        SSL_shutdown(tls->ssl);
+    say_farewell(tls);
     stream_end(tls->carrier);
 }
 
+/* Without close_notify the peer must think that output was lost, so it goes only if none was. */
 static void tls_close(struct stream *stream)
 {
-    stream_close(container_of(stream, struct tls, stream)->carrier);
+    struct tls *tls = container_of(stream, struct tls, stream);
+    if (stream->queued_bytes == 0 && tls->carrier->state == STREAM_OPEN) {
+        say_farewell(tls);
+        tls->carrier->transport->flush(tls->carrier);
+    }
+    stream_close(tls->carrier);
 }
 
 static void on_closed(void *owner)
@@ -288,6 +315,7 @@ static struct tls *tls_new(struct tls_context *context, struct stream *carrier)
     INVARIANT(bio);
     BIO_set_data(bio, tls);
     SSL_set_bio(tls->ssl, bio, bio);
+    SSL_set_info_callback(tls->ssl, on_event);
 
     stream_init_over(&tls->stream, carrier, &transport);
     timer_start(carrier->env, &tls->handshake_limit, HANDSHAKE_LIMIT_MS);

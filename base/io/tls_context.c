@@ -62,6 +62,7 @@ static enum err set_ciphers(SSL_CTX *ssl, const char *list, struct error *error)
         free(*names);
         *names = longer;
     }
+    SSL_CTX_set_dh_auto(ssl, 1); /* or a DHE cipher would be listed and never chosen */
     if (!*modern)
         SSL_CTX_set_max_proto_version(ssl, TLS1_2_VERSION);
     if (!*older)
@@ -115,6 +116,8 @@ static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, stru
         SSL_CTX_set_default_verify_paths(ssl);
     else if (options->server && !options->allow_untrusted)
         SSL_CTX_set_client_CA_list(ssl, SSL_load_client_CA_file(options->trust_file));
+    /* As in Java and libcurl, each certificate in the file is trusted, and not only the roots. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
     int demand = options->require_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
     SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER | demand, options->allow_untrusted ? overlook : NULL);
     return OK;
@@ -127,7 +130,7 @@ static enum err configure(SSL_CTX *ssl, const struct tls_options *options, struc
                                  SSL_OP_CIPHER_SERVER_PREFERENCE);
     SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(ssl, 0);
-    SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_ciphersuites(ssl, TLS13_CIPHERS);
 
     TRY(set_protocols(ssl, is_given(options->protocols) ? options->protocols : "TLSv1.3,TLSv1.2",

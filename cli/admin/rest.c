@@ -3,7 +3,6 @@
 #include "base/libcurl.h"
 #include "base/version.h"
 
-#define MOST_REDIRECTS 20L
 #define LARGEST_REPLY GIB
 
 struct transfer {
@@ -49,8 +48,7 @@ static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *
 static enum err prepare(struct rest *rest, struct error *error)
 {
     const struct rest_options *options = rest->options;
-    bool secure = text_after(options->url, "https://");
-    if (!secure && !text_after(options->url, "http://"))
+    if (!text_after(options->url, "https://") && !text_after(options->url, "http://"))
         return error_set(error, ERR_BAD_REQUEST,
                          "--admin-url must start with http:// or https://, not '%s'", options->url);
     rest->dialler.options = &options->dial;
@@ -66,27 +64,14 @@ static enum err prepare(struct rest *rest, struct error *error)
     SET_OPTION(curl, HEADERDATA, rest);
     SET_OPTION(curl, USERAGENT, "Geminga-" GEMINGA_VERSION);
     SET_OPTION(curl, TIMEOUT, (long)options->timeout_s);
-    SET_OPTION(curl, PATH_AS_IS, 1L);
-    /* As pulsar-admin does, ignore http_proxy: it would capture a container's health check. */
-    SET_OPTION(curl, PROXY, "");
-
-    /* Pulsar redirects to the broker that owns a topic, which needs the credentials too. They
-     * never go from TLS to plain text. */
-    SET_OPTION(curl, FOLLOWLOCATION, 1L);
-    SET_OPTION(curl, MAXREDIRS, MOST_REDIRECTS);
-    SET_OPTION(curl, POSTREDIR, (long)CURL_REDIR_POST_ALL);
-    SET_OPTION(curl, UNRESTRICTED_AUTH, 1L);
-    SET_OPTION(curl, REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
-
     struct tls_options tls = dialler_tls_options(&rest->dialler);
-    SET_OPTION(curl, SSL_VERIFYPEER, (long)!tls.allow_untrusted);
-    SET_OPTION(curl, SSL_VERIFYHOST, tls.verify_host ? 2L : 0L);
-    SET_OPTION(curl, SSLCERT, tls.certificate_file);
-    SET_OPTION(curl, SSLKEY, tls.key_file);
-    if (tls.trust_file) {
-        SET_OPTION(curl, CAINFO, tls.trust_file);
-        SET_OPTION(curl, CAPATH, NULL);
-    }
+    libcurl_configure(curl->library, curl->handle,
+                      (struct libcurl_trust){.trust_file = tls.trust_file,
+                                             .certificate_file = tls.certificate_file,
+                                             .key_file = tls.key_file,
+                                             .allow_untrusted = tls.allow_untrusted,
+                                             .any_host = !tls.verify_host});
+    libcurl_configure_for_pulsar(curl->library, curl->handle, options->url);
     return OK;
 }
 

@@ -61,11 +61,18 @@ static char *url_of(const struct bucket *bucket, const struct request *request)
                        bucket->name, *request->key ? "/" : "", request->key, mark, query);
 }
 
+/* An empty one is not set. libcurl would sign a header that has no value, and then leave it out. */
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
 static enum err attempt(const struct bucket *bucket, struct request *request, struct error *error)
 {
-    const char *key_id = bucket->key_id ? bucket->key_id : getenv("AWS_ACCESS_KEY_ID");
-    const char *secret = bucket->key_id ? bucket->secret : getenv("AWS_SECRET_ACCESS_KEY");
-    const char *session = bucket->key_id ? NULL : getenv("AWS_SESSION_TOKEN");
+    const char *key_id = bucket->key_id ? bucket->key_id : variable("AWS_ACCESS_KEY_ID");
+    const char *secret = bucket->key_id ? bucket->secret : variable("AWS_SECRET_ACCESS_KEY");
+    const char *session = bucket->key_id ? NULL : variable("AWS_SESSION_TOKEN");
     if (!(key_id && secret) && !*bucket->endpoint)
         return error_set(error, ERR_INVALID,
                          "S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");

@@ -4,20 +4,25 @@ import ssl
 import subprocess
 
 
+def make_certificate(folder, name, *flags, issuer=None, rsa=False):
+    """Returns the settings that have a broker present it."""
+    command = ["openssl", "req", "-x509", "-nodes", "-subj", f"/CN={name}", *flags, "-newkey"]
+    command += ["rsa:2048"] if rsa else ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    command += ["-CA", f"{issuer}.pem", "-CAkey", f"{issuer}.key"] if issuer else []
+    command += ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return {
+        "tlsCertificateFilePath": folder / f"{name}.pem",
+        "tlsKeyFilePath": folder / f"{name}.key",
+    }
+
+
 def make_certificates(folder):
     """An authority, its certificates for the broker and a client, and a stranger's own."""
-
-    def make(name, *flags):
-        command = ["openssl", "req", "-x509", "-nodes", "-subj", f"/CN={name}", *flags]
-        command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-        command += ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key"]
-    make("ca")
-    make("localhost", *signed, "-addext", "subjectAltName=DNS:localhost")
-    make("app", *signed)
-    make("stranger")
+    make_certificate(folder, "ca")
+    make_certificate(folder, "localhost", "-addext", "subjectAltName=DNS:localhost", issuer="ca")
+    make_certificate(folder, "app", issuer="ca")
+    make_certificate(folder, "stranger")
     return folder
 
 

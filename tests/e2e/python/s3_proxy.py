@@ -2,6 +2,7 @@
 
 import http.client
 import http.server
+import re
 import threading
 
 
@@ -24,6 +25,9 @@ class ProxyHandler(http.server.BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         answer, etag = self.server.interfere(self.command, self.path), None
+        signed = re.search("SignedHeaders=([^,]*)", self.headers["Authorization"])[1]
+        if any(name not in self.headers for name in signed.split(";")):
+            answer = 403, b"<Error><Code>SignatureDoesNotMatch</Code></Error>"
         if not answer:
             connection = http.client.HTTPConnection("127.0.0.1", self.server.s3.port)
             connection.request(

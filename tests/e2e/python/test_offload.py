@@ -42,6 +42,7 @@ class Offloading(Broker):
             wrapper=[
                 "env",
                 "no_proxy=*",
+                "AWS_SESSION_TOKEN=",
                 f"AWS_ACCESS_KEY_ID={KEY_ID}",
                 f"AWS_SECRET_ACCESS_KEY={SECRET}",
             ],

@@ -8,7 +8,7 @@ import urllib.request
 
 import pulsar
 import pytest
-from certificates import context_of, make_certificates, tls_settings
+from certificates import context_of, make_certificate, make_certificates, tls_settings
 from harness import TOPICS, Broker, receive, subscribe
 
 CLUSTERS = "/admin/v2/clusters"
@@ -19,8 +19,8 @@ def certs(tmp_path_factory):
     return make_certificates(tmp_path_factory.mktemp("certs"))
 
 
-def dial(broker, context):
-    plain = socket.create_connection(("127.0.0.1", broker.settings["webServicePortTls"]), 30)
+def dial(broker, context, port="webServicePortTls"):
+    plain = socket.create_connection(("127.0.0.1", broker.settings[port]), 30)
     return context.wrap_socket(plain, server_hostname="localhost", suppress_ragged_eofs=False)
 
 
@@ -69,6 +69,32 @@ def test_protocols_and_ciphers_go_by_their_standard_names(start_broker, certs):
     broker = start_broker(**tls_settings(certs, webServiceTlsCiphers=cipher))
     with dial(broker, context_of(certs)) as web:
         assert web.cipher()[:2] == ("ECDHE-ECDSA-AES256-GCM-SHA384", "TLSv1.2")
+
+
+def test_a_dhe_cipher_can_be_chosen(start_broker, certs):
+    identity = make_certificate(certs, "rsa", issuer="ca", rsa=True)
+    cipher = "TLS_DHE_RSA_WITH_AES_128_GCM_SHA256"
+    broker = start_broker(**tls_settings(certs, **identity, webServiceTlsCiphers=cipher))
+    context = context_of(certs)
+    context.check_hostname = False
+    context.set_ciphers("DHE")
+    with dial(broker, context) as web:
+        assert web.cipher()[0] == "DHE-RSA-AES128-GCM-SHA256"
+
+
+def test_an_intermediate_authority_is_trusted_without_its_root(start_broker, certs):
+    make_certificate(certs, "branch", issuer="ca")
+    make_certificate(certs, "clerk", issuer="branch")
+    broker = start_broker(**tls_settings(certs, tlsTrustCertsFilePath=certs / "branch.pem"))
+    assert [name for name in ("clerk", "app") if admits(broker, context_of(certs, name))] == [
+        "clerk"
+    ]
+
+
+@pytest.mark.parametrize("port", ["webServicePortTls", "brokerServicePortTls"])
+def test_close_notify_is_answered(start_broker, certs, port):
+    with dial(start_broker(**tls_settings(certs)), context_of(certs), port) as secure:
+        assert secure.unwrap().recv(1) == b""
 
 
 def test_pipelined_requests_are_all_answered_before_a_clean_close(start_broker, certs):
@@ -131,3 +157,63 @@ def test_perf_checks_the_broker_and_carries_a_flood(start_broker, certs):
         result = broker.perf(*verb, *flood, url=broker.url_tls)
         assert result.returncode == 0, result.stderr
         assert json.loads(result.stdout)["messages"] >= 40000
+
+
+def complaints(broker, certs, *flags):
+    """Of a command that uses libcurl and of one that does not, each dialling an address."""
+    web, binary = (
+        url.replace("localhost", "127.0.0.1") for url in (broker.web_url_tls, broker.url_tls)
+    )
+    flags = [*flags, "--tls-enable-hostname-verification"]
+    trust = certs / "ca.pem"
+    commands = [
+        ["admin", "--admin-url", web, f"--tls-trust-cert-path={trust}", *flags, "clusters", "list"],
+        [
+            "client",
+            "--url",
+            binary,
+            f"--tlsTrustCertsFilePath={trust}",
+            *flags,
+            "produce",
+            "t",
+            "-m",
+            "x",
+        ],
+    ]
+    options = {"capture_output": True, "text": True, "timeout": 30, "start_new_session": True}
+    results = [subprocess.run([broker.binary, *c], input="", **options) for c in commands]
+    return [result.stderr if result.returncode else None for result in results]
+
+
+def test_the_commands_check_an_address_against_the_certificate(start_broker, certs):
+    identity = make_certificate(certs, "ip", "-addext", "subjectAltName=IP:127.0.0.1", issuer="ca")
+    broker = start_broker(**tls_settings(certs, **identity))
+    assert complaints(broker, certs) == [None, None]
+
+
+def test_the_commands_accept_any_certificate_alike(start_broker, certs):
+    broker = start_broker(**tls_settings(certs))
+    assert all("127.0.0.1" in c and ("match" in c) for c in complaints(broker, certs))
+    assert complaints(broker, certs, "--tls-allow-insecure") == [None, None]
+
+
+def test_the_commands_ask_for_no_pass_phrase(start_broker, certs):
+    lock = ["openssl", "pkey", "-in", "app.key", "-out", "locked.key", "-aes128", "-passout"]
+    subprocess.run([*lock, "pass:secret"], cwd=certs, check=True)
+    login = f"tlsCertFile:{certs}/app.pem,tlsKeyFile:{certs}/locked.key"
+    broker = start_broker(**tls_settings(certs))
+    for complaint in complaints(broker, certs, "--auth-plugin", "tls", "--auth-params", login):
+        assert "locked.key" in complaint
+        assert "pass phrase" not in complaint
+
+
+def test_a_trust_file_takes_the_place_of_the_systems_authorities(start_broker, certs):
+    """If the system's authority of this name were consulted, the signature would be blamed."""
+    subject = "/C=US/O=Internet Security Research Group/CN=ISRG Root X1"
+    make_certificate(certs, "namesake", "-subj", subject, rsa=True)
+    identity = make_certificate(
+        certs, "heir", "-addext", "authorityKeyIdentifier=none", issuer="namesake"
+    )
+    broker = start_broker(**tls_settings(certs, **identity))
+    for complaint in complaints(broker, certs):
+        assert "unable to get local issuer certificate" in complaint
