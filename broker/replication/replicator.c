@@ -147,6 +147,7 @@ static void confirm_first(struct replicator *replicator)
 {
     const struct entry *entry = &replicator->queue.items[replicator->head++].entry;
     replicator->queued_bytes -= entry->info.size;
+    replicator->rest_ms = 0;
     if (topic_is_persistent(replicator->owner->topic))
         subscription_ack(replicator->consumer->subscription, NULL, entry->seq, NULL, 0);
     subscription_wake(replicator->consumer->subscription);
@@ -209,8 +210,6 @@ void replicator_on_traffic(struct replicator *replicator, const struct frame *fr
     confirm_skipped(replicator);
     if (frame->type == COMMAND_TYPE__SEND_RECEIPT && replicator->head < replicator->sent) {
         replicator->wary = false;
-        replicator->rest_ms = 0;
-        json_object_del(replicator->status, "lastError");
         confirm_first(replicator);
         settle(replicator);
     } else if (frame->type == COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE &&
@@ -332,10 +331,9 @@ void replicator_on_ready(struct replicator *replicator)
     struct env *env = env_of(replicator);
     replicator->state = REPLICATOR_READY;
     timer_stop(env, &replicator->deadline);
-    if (cursor_backlog(replicator->consumer->subscription->cursor) == 0) {
+    if (cursor_backlog(replicator->consumer->subscription->cursor) == 0)
         replicator->rest_ms = 0;
-        json_object_del(replicator->status, "lastError");
-    }
+    json_object_del(replicator->status, "lastError");
     json_put(replicator->status, "connected", json_true());
     json_put(replicator->status, "outboundConnection", json_of_text(link_url(replicator->link)));
     json_put(replicator->status, "outboundConnectedSince",

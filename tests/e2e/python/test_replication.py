@@ -1,7 +1,11 @@
 """Geo-replication between Geminga brokers."""
 
+import http.server
 import json
+import socket
+import ssl
 import subprocess
+import threading
 import time
 
 import pulsar
@@ -126,6 +130,16 @@ def test_partitions_are_created_and_grown_there(sites):
     assert texts(read_all(b.client())) == ["plain"]
 
 
+@pytest.mark.parametrize(("name", "proxied"), [("%2E%2E", False), ("p", True)])
+def test_neither_dots_nor_http_proxy_divert_the_creation(sites, name, proxied):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        proxy = f"http_proxy=http://127.0.0.1:{deaf.getsockname()[1]}"
+        a, b = sites(wrapper=["env", "no_proxy=", proxy] if proxied else [])
+        a.admin("PUT", f"{TOPICS}/{name}/partitions", 2)
+        eventually(lambda: b.request("GET", f"{TOPICS}/{name}/partitioned-stats")[0] == 200)
+
+
 def test_schemas_get_the_other_clusters_numbers_and_delays_hold(sites):
     class Other(Record):
         _avro_namespace = "n"
@@ -185,6 +199,17 @@ def test_a_backlog_waits_and_obeys_rate_ttl_and_quota(sites):
     assert list(a.admin("GET", f"{TOPICS}/t/internalStats")["cursors"]) == []
 
 
+def test_the_last_error_goes_even_if_the_backlog_has_nothing_to_send(sites):
+    a, b = sites()
+    b.stop()
+    a.client().create_producer("t").send(b"local", replication_clusters=["a"])
+    eventually(lambda: "refused" in a.replicator(b).get("lastError", ""))
+    assert a.replicator(b)["replicationBacklog"] == 1
+    b.start()
+    a.await_sent(b)
+    assert "lastError" not in a.replicator(b)
+
+
 def test_a_message_that_is_refused_holds_up_the_rest_until_it_fits(sites):
     a, b = sites()
     b.admin("PUT", f"{TOPICS}/t")
@@ -236,6 +261,31 @@ def test_a_consumer_fails_over_with_a_replicated_subscription(sites, names):
     consumer.close()
     assert texts(drain(subscribe(b.client()))) == ["unread"]
     assert texts(read_all(b.client())) == [*numbers(10), "unread"]
+
+
+def test_a_login_is_not_redirected_out_of_tls(sites, certs):  # noqa: F811
+    a, b = sites(**tls_settings(certs, brokerClientTrustCertsFilePath=certs / "ca.pem"))
+
+    class Redirector(http.server.BaseHTTPRequestHandler):
+        def do_PUT(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(307)
+            self.send_header("Location", b.web_url + self.path)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certs / "localhost.pem", certs / "localhost.key")
+    with http.server.HTTPServer(("127.0.0.1", 0), Redirector) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        web = f"https://127.0.0.1:{server.server_port}"
+        a.admin(
+            "POST", "/admin/v2/clusters/b", {"brokerServiceUrlTls": b.url_tls, "serviceUrlTls": web}
+        )
+        a.admin("PUT", f"{TOPICS}/p/partitions", 1)
+        eventually(lambda: 'Protocol "http" not supported' in a.log.read_text())
+    assert b.admin("GET", f"{TOPICS}/partitioned") == []
 
 
 def test_over_tls_with_a_token(tmp_path, certs):  # noqa: F811
