@@ -109,6 +109,14 @@ static bool is_unannounced(const struct http_request *request)
     return site && ends_with(site, "-site") && !for_console;
 }
 
+/* A page's GET to its own name has no Origin. But a browser adds Accept-Language, which a page can
+ * change and cannot remove, and which tools do not send. Sec-Fetch-Mode, which no page can set,
+ * comes only from Node's fetch() or over HTTPS, where a certificate has vouched for the name. */
+static bool is_from_browser_in_the_clear(const struct http_request *request)
+{
+    return http_header(request, "Accept-Language") && !http_header(request, "Sec-Fetch-Mode");
+}
+
 static enum err refuse(const char *header, const char *value, struct error *error)
 {
     return error_set(error, ERR_FORBIDDEN,
@@ -126,10 +134,11 @@ enum err guard_request(const struct broker *broker, const struct http_request *r
     struct authority host = authority_in(host_text ? host_text : "");
 
     /* A broker that others can reach goes by any name. But a container's published port is on a
-     * laptop too, so without a login its name must be known before a page may act. */
+     * laptop too, so without a login its name must be known before a page may read or act. */
     bool loopback = host_is_loopback(settings->bind_address) && !*settings->bind_addresses;
     bool open = !settings->access.authentication || *settings->access.anonymous_role;
-    if (host_text && *host_text && (loopback || (origin_text && open)) && !is_own(broker, &host))
+    bool from_page = origin_text || is_from_browser_in_the_clear(request);
+    if (host_text && *host_text && (loopback || (from_page && open)) && !is_own(broker, &host))
         return refuse("Host", host_text, error);
 
     if (!origin_text)

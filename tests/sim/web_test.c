@@ -62,6 +62,13 @@ Test(guard, elsewhere_any_host_serves_tools_but_a_page_needs_a_known_one)
                       {"Host: broker:8080\r\nOrigin: http://broker:8080", 200},
                       {"Host: evil.example\r\nOrigin: http://evil.example", 403},
                       {"Host: broker:8080\r\nOrigin: http://evil.example", 403},
+
+                      {"Host: evil.example\r\nAccept-Language: en-US,en;q=0.9", 403},
+                      {"Host: evil.example\r\nAccept-Language: *\r\nUser-Agent: node", 403},
+                      {"Host: evil.example\r\nAccept-Language:", 403},
+                      {"Host: broker:8080\r\nAccept-Language: en", 200},
+                      {"Host: a.b.svc.cluster.local\r\nAccept-Language: en", 200},
+                      {"Host: a.b.svc\r\nAccept-Language: *\r\nSec-Fetch-Mode: cors", 200},
                       {0},
                   });
 }
