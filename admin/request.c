@@ -201,8 +201,7 @@ enum err request_authorize(struct request *request)
     enum permission permission = request->route->permission;
     struct resource resource = {.subscription = request_path(request, "subscription"),
                                 .perilous = request->route->test_controls,
-                                .policy = request->route->policy ||
-                                          text_after(request->route->path, "/ws/")};
+                                .policy = request->route->policy};
     if (request_path(request, "topic")) {
         TRY(parse_topic_name(request));
         resource.topic = &request->name;
@@ -213,8 +212,11 @@ enum err request_authorize(struct request *request)
     } else {
         resource.tenant = request_path(request, "tenant");
     }
-    return authorize(request->broker->access, &request->identity, permission, resource,
-                     request->error);
+    enum err err = authorize(request->broker->access, &request->identity, permission, resource,
+                             request->error);
+    if (err == ERR_UNAUTHORIZED && request->route->forbids)
+        return request->error->code = ERR_FORBIDDEN;
+    return err;
 }
 
 bool request_may(const struct request *request, enum permission permission,

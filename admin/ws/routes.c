@@ -63,20 +63,20 @@ static enum err reader(struct request *request)
 /* clang-format off */
 const struct route ws_routes[] = {
     {"GET", "/ws/v2/producer" WS_TOPIC, OF_TOPIC_NAME, FOR_PRODUCER, producer,
-     .summary = "Open a WebSocket that publishes",
+     .forbids = true, .summary = "Open a WebSocket that publishes",
      .query = "token:string producerName:string initialSequenceId:integer sendTimeoutMillis:integer "
               "messageRoutingMode:string hashingScheme:string compressionType:string "
               "encryptionKeys:string batchingEnabled:boolean batchingMaxMessages:integer "
               "batchingMaxPublishDelay:integer maxPendingMessages:integer"},
     {"GET", "/ws/v2/consumer" WS_TOPIC "/{subscription}", OF_TOPIC_NAME, FOR_CONSUMER, consumer,
-     .summary = "Open a WebSocket that consumes",
+     .forbids = true, .summary = "Open a WebSocket that consumes",
      .query = "token:string subscriptionType:string subscriptionMode:string "
               "subscriptionInitialPosition:string consumerName:string priorityLevel:integer "
               "receiverQueueSize:integer pullMode:boolean ackTimeoutMillis:integer "
               "negativeAckRedeliveryDelay:integer maxRedeliverCount:integer deadLetterTopic:string "
               "cryptoFailureAction:string"},
     {"GET", "/ws/v2/reader" WS_TOPIC, OF_TOPIC_NAME, FOR_CONSUMER, reader,
-     .summary = "Open a WebSocket that reads",
+     .forbids = true, .summary = "Open a WebSocket that reads",
      .query = "token:string messageId:string readerName:string receiverQueueSize:integer "
               "cryptoFailureAction:string"},
     {0},
