@@ -4,17 +4,12 @@
 
 #include "base/base64.h"
 #include "base/json.h"
+#include "proto/fields.h"
 
 #define LONGEST_FULL_NAME 1024
 #define MOST_MESSAGES 20000
 
-enum wire_type {
-    VARINT = 0,
-    FIXED_64 = 1,
-    DELIMITED = 2,
-    GROUP = 3,
-    FIXED_32 = 5
-};
+#define WIRE_GROUP ((enum wire_type)3)
 
 /* Numbers from descriptor.proto. */
 enum {
@@ -45,12 +40,12 @@ static const struct field_type {
     const char *name;
     enum wire_type wire_type;
 } field_types[] = {
-    [1] = {"double", FIXED_64}, {"float", FIXED_32},    {"int64", VARINT},
-    {"uint64", VARINT},         {"int32", VARINT},      {"fixed64", FIXED_64},
-    {"fixed32", FIXED_32},      {"bool", VARINT},       {"string", DELIMITED},
-    {"group", GROUP},           {"message", DELIMITED}, {"bytes", DELIMITED},
-    {"uint32", VARINT},         {"enum", VARINT},       {"sfixed32", FIXED_32},
-    {"sfixed64", FIXED_64},     {"sint32", VARINT},     {"sint64", VARINT},
+    [1] = {"double", WIRE_FIXED_64}, {"float", WIRE_FIXED_32},    {"int64", WIRE_VARINT},
+    {"uint64", WIRE_VARINT},         {"int32", WIRE_VARINT},      {"fixed64", WIRE_FIXED_64},
+    {"fixed32", WIRE_FIXED_32},      {"bool", WIRE_VARINT},       {"string", WIRE_DELIMITED},
+    {"group", WIRE_GROUP},           {"message", WIRE_DELIMITED}, {"bytes", WIRE_DELIMITED},
+    {"uint32", WIRE_VARINT},         {"enum", WIRE_VARINT},       {"sfixed32", WIRE_FIXED_32},
+    {"sfixed64", WIRE_FIXED_64},     {"sint32", WIRE_VARINT},     {"sint64", WIRE_VARINT},
 };
 
 struct described_field {
@@ -66,50 +61,11 @@ struct described_message {
     struct map fields; /* by number */
 };
 
-/* Protobuf's encoding */
-
-struct item {
-    uint64_t number, value;
-    struct slice bytes; /* of a delimited one */
-};
-
-static bool take_varint(struct slice *input, uint64_t *value)
-{
-    *value = 0;
-    for (size_t i = 0; i < input->size && i < 10; i++) {
-        *value |= (uint64_t)(input->data[i] & 0x7f) << 7 * i;
-        if (input->data[i] < 0x80) {
-            *input = slice_from(*input, i + 1);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* False at the end, and at a malformed item, which stays in `input`. */
-static bool take_item(struct slice *input, struct item *item)
-{
-    struct slice rest = *input;
-    uint64_t tag, value = 0;
-    if (!take_varint(&rest, &tag))
-        return false;
-    enum wire_type type = tag & 7;
-    uint64_t size = type == FIXED_64 ? 8 : type == FIXED_32 ? 4 : 0;
-    if (size == 0 && !(type == VARINT && take_varint(&rest, &value)) &&
-        !(type == DELIMITED && take_varint(&rest, &size)))
-        return false;
-    if (size > rest.size)
-        return false;
-    *item = (struct item){tag >> 3, value, slice_part(rest, 0, type == DELIMITED ? size : 0)};
-    *input = slice_from(rest, size);
-    return true;
-}
-
 /* The last item of this number, or an empty one. */
-static struct item item_at(struct slice message, uint64_t number)
+static struct wire_field item_at(struct slice message, uint64_t number)
 {
-    struct item found = {.bytes = slice_of("", 0)};
-    for (struct item item; take_item(&message, &item);)
+    struct wire_field found = {.bytes = slice_of("", 0)};
+    for (struct wire_field item; wire_field_take(&message, &item);)
         if (item.number == number)
             found = item;
     return found;
@@ -129,7 +85,7 @@ struct parser {
 
 static enum err check_encoding(struct parser *parser, struct slice message)
 {
-    for (struct item item; take_item(&message, &item);)
+    for (struct wire_field item; wire_field_take(&message, &item);)
         continue;
     return message.size == 0 ? OK : invalid(parser, "fileDescriptorSet is malformed");
 }
@@ -184,7 +140,7 @@ static enum err parse_message(struct parser *parser, struct slice bytes, const c
     *message = (struct described_message){full_name, parser->file,
                                           .number = map_count(&descriptor->messages)};
     map_put(&descriptor->messages, full_name, message);
-    for (struct item item; take_item(&bytes, &item);) {
+    for (struct wire_field item; wire_field_take(&bytes, &item);) {
         if (item.number == MESSAGE_FIELD)
             TRY(parse_field(parser, item.bytes, message));
         if (item.number == MESSAGE_NESTED)
@@ -202,7 +158,7 @@ static enum err parse_file(struct parser *parser, struct slice bytes)
         return OK;
     map_put(&parser->files, parser->file, parser);
     const char *package = text_at(parser, bytes, FILE_PACKAGE);
-    for (struct item item; take_item(&bytes, &item);)
+    for (struct wire_field item; wire_field_take(&bytes, &item);)
         if (item.number == FILE_MESSAGE)
             TRY(parse_message(parser, item.bytes, package));
     return OK;
@@ -221,7 +177,7 @@ static enum err parse_envelope(struct parser *parser, const json_t *json)
     uint8_t *decoded = arena_allocate(&descriptor->arena, strlen(encoded) + 1);
     struct slice set = slice_of(decoded, base64_decode(encoded, strlen(encoded), decoded));
     TRY(check_encoding(parser, set));
-    for (struct item item; take_item(&set, &item);)
+    for (struct wire_field item; wire_field_take(&set, &item);)
         if (item.number == SET_FILE)
             TRY(parse_file(parser, item.bytes));
 
@@ -261,13 +217,13 @@ struct walk {
 static unsigned wire_types_of(const struct described_field *field)
 {
     enum wire_type own = field->type->wire_type;
-    return 1U << own | (field->repeated && own != GROUP ? 1U << DELIMITED : 0);
+    return 1U << own | (field->repeated && own != WIRE_GROUP ? 1U << WIRE_DELIMITED : 0);
 }
 
 static bool wire_types_agree(const struct described_field *a, const struct described_field *b)
 {
     /* Two packed lists look alike from outside, whatever they hold. */
-    if (a->type->wire_type != DELIMITED && b->type->wire_type != DELIMITED)
+    if (a->type->wire_type != WIRE_DELIMITED && b->type->wire_type != WIRE_DELIMITED)
         return a->type->wire_type == b->type->wire_type;
     return wire_types_of(a) & wire_types_of(b);
 }
