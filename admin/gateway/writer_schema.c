@@ -49,8 +49,7 @@ static struct definition pair_of(const struct schema_info parts[2], struct arena
     json_t *properties = json_pack("{ss}", "kv.encoding.type", "SEPARATED");
     for (size_t i = 0; i < LENGTH(sides); i++) {
         const struct definition *part = &parts[i].definition;
-        const char *type =
-            part->type == SCHEMA__TYPE__None ? "BYTES" : schema_type_name(part->type);
+        const char *type = part_type_name(part->type);
         const char *name = json_text_at(parts[i].json, "name");
         char *own = json_to_text(part->properties);
         json_put(properties, text_short("%s.schema.name", sides[i]).text,

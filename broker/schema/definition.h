@@ -24,6 +24,12 @@ static inline int64_t definition_size(const struct definition *definition)
 const char *schema_type_name(Schema__Type type);
 enum err schema_type_parse(const char *name, Schema__Type *type, struct error *error);
 
+/* As the properties of a KEY_VALUE spell the type of a part. */
+static inline const char *part_type_name(Schema__Type type)
+{
+    return type == SCHEMA__TYPE__None ? "BYTES" : schema_type_name(type);
+}
+
 /* The admin API's form of the data: the same text, except that a KEY_VALUE schema is a JSON object
  * of its two parts. The first fills in `data`, with memory from `arena`. */
 enum err definition_read_text(struct definition *definition, const char *text, struct arena *arena,

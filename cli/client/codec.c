@@ -4,12 +4,6 @@
 #include "base/text.h"
 #include "broker/schema/avro_data.h"
 
-/* The types that a KeyValue schema's properties can name, by their number on the wire. */
-static const char *const type_names[] = {
-    "BYTES", "STRING", "JSON",  "PROTOBUF", "AVRO",   "BOOLEAN", "INT8",
-    "INT16", "INT32",  "INT64", "FLOAT",    "DOUBLE", NULL,
-};
-
 static bool has_definition(const struct codec *codec)
 {
     return codec->type == SCHEMA__TYPE__Avro || codec->type == SCHEMA__TYPE__Json;
@@ -58,7 +52,10 @@ static enum err read_part(struct codec **part, const char *type_name, struct sli
 {
     struct slice definition;
     *part = NEW(struct codec);
-    (*part)->type = (Schema__Type)max(text_choice(type_name, type_names), 0);
+    Schema__Type type;
+    /* Any other is shown as bytes. */
+    if (schema_type_parse(type_name, &type, error) == OK && type != SCHEMA__TYPE__KeyValue)
+        (*part)->type = type;
     if (!take_part(data, &definition))
         return error_set(error, ERR_INVALID, "The KeyValue schema is cut short");
     return has_definition(*part) ? avro_parse(definition, &(*part)->avro, error) : OK;
@@ -112,10 +109,10 @@ Schema *codec_schema(const struct codec *codec, struct arena *arena)
 
     const char *properties[][2] = {
         {"key.schema.name", "client"},
-        {"key.schema.type", type_names[codec->key->type]},
+        {"key.schema.type", part_type_name(codec->key->type)},
         {"key.schema.properties", "{}"},
         {"value.schema.name", "client"},
-        {"value.schema.type", type_names[codec->value->type]},
+        {"value.schema.type", part_type_name(codec->value->type)},
         {"value.schema.properties", "{}"},
         {"kv.encoding.type", codec->separated ? "SEPARATED" : "INLINE"},
     };

@@ -1,10 +1,9 @@
+#include "base/base64.h"
 #include "base/file.h"
 #include "cli/client/codec.h"
 #include "cli/client/session.h"
 #include "cli/client/source.h"
 #include "cli/command.h"
-
-#include <openssl/evp.h>
 
 #define MOST_UNCONFIRMED 1000
 
@@ -145,9 +144,8 @@ static enum err read_schema_and_key(struct produce *produce, struct error *error
         return error_prefix(error, "--key-schema");
     TRY(read_pair_key(produce, error));
     if (codec->separated && produce->pair_key.data) {
-        uint8_t *encoded = arena_allocate(&produce->lasting, produce->pair_key.size * 2 + 4);
-        int size = EVP_EncodeBlock(encoded, produce->pair_key.data, (int)produce->pair_key.size);
-        SET(produce->shared, partition_key, binary_of(slice_of(encoded, size)));
+        const char *encoded = base64_encode(produce->pair_key, &produce->lasting);
+        SET(produce->shared, partition_key, binary_of(slice_of_text(encoded)));
         SET(produce->shared, partition_key_b64_encoded, true);
     } else if (codec->separated) {
         SET(produce->shared, null_partition_key, true);
