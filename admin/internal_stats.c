@@ -65,11 +65,11 @@ json_t *subscription_internal_stats(const struct subscription *subscription)
     return stats;
 }
 
-/* What is still stored of a segment. */
-static struct amount extent_of(struct ledger *ledger, const struct segment *segment)
+struct amount segment_extent(struct ledger *ledger, const struct segment *segment)
 {
     int64_t first = max(segment->first, ledger->first);
-    int64_t end = segment == vec_last(&ledger->segments) ? ledger->end.seq : segment[1].first;
+    int64_t end =
+        max(segment == vec_last(&ledger->segments) ? ledger->end.seq : segment[1].first, first);
     return (struct amount){end - first, ledger_offset(ledger, end) - ledger_offset(ledger, first)};
 }
 
@@ -92,12 +92,12 @@ json_t *topic_internal_stats(struct topic *topic)
 {
     struct ledger *ledger = topic->feed.ledger;
     const struct segment *open = vec_last(&ledger->segments);
-    struct amount current = extent_of(ledger, open);
+    struct amount current = segment_extent(ledger, open);
 
     json_t *ledgers = json_array();
     vec_each(segment, &ledger->segments)
         if (segment == open || segment[1].first > ledger->first) /* or else only its id is left */
-            json_array_append_new(ledgers, ledger_json(segment->id, extent_of(ledger, segment),
+            json_array_append_new(ledgers, ledger_json(segment->id, segment_extent(ledger, segment),
                                                        segment->first < topic->offload.end));
     int64_t waiting = 0;
     map_each(struct subscription, subscription, &topic->feed.subscriptions)

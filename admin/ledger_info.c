@@ -1,5 +1,7 @@
 #include "admin/ledger_info.h"
 
+#include "admin/topic_stats.h"
+
 #include "base/text.h"
 
 /* A cursor may have millions of holes. */
@@ -19,12 +21,11 @@ static json_t *segments_info(struct topic *topic)
     json_t *segments = json_array();
     vec_each(segment, &ledger->segments) {
         bool open = segment == vec_last(&ledger->segments);
-        int64_t first = max(segment->first, ledger->first);
-        int64_t end = max(open ? ledger->end.seq : segment[1].first, first);
+        struct amount extent = segment_extent(ledger, segment);
         json_t *info = json_object();
         json_put_int(info, "ledgerId", segment->id);
-        json_put_int(info, "entries", end - first);
-        json_put_int(info, "size", ledger_offset(ledger, end) - ledger_offset(ledger, first));
+        json_put_int(info, "entries", extent.messages);
+        json_put_int(info, "size", extent.bytes);
         json_put_int(info, "timestamp", open ? 0 : segment[1].created_ms);
         json_put(info, "isOffloaded", json_boolean(segment->first < topic->offload.end));
         json_array_append_new(segments, info);

@@ -21,6 +21,9 @@ json_t *topic_replication_stats(struct topic *topic);
 
 const char *process_state_name(enum process_state state);
 
+/* What is still stored of it. */
+struct amount segment_extent(struct ledger *ledger, const struct segment *segment);
+
 /* As ledger:entry. */
 struct short_text position_text(const struct ledger *ledger, int64_t seq);
 
