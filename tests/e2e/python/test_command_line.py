@@ -123,6 +123,22 @@ def test_tls_and_tokens_by_flag_and_by_client_conf(start_broker, certs, tmp_path
     assert "name" in complaint("admin", "--admin-url", by_address, "clusters", "list", env=env)
 
 
+def test_client_conf_is_read_as_java_reads_it(broker, tmp_path):
+    conf = tmp_path / "client.conf"
+    env = {"PULSAR_CLIENT_CONF": str(conf)}
+    conf.write_text("webServiceUrl=\\\n  " + broker.web_url.replace(":", "\\:") + "\n")
+    assert output("admin", "clusters", "list", env=env) == "standalone\n"
+    conf.write_text(f"webServiceUrl={broker.web_url}\nauthPlugin\n")
+    assert "line 2" in complaint("admin", "clusters", "list", env=env)
+
+
+def test_a_date_must_be_in_the_calendar(broker):
+    find = ["admin", "--admin-url", broker.web_url, "topics", "get-message-id", "t", "-d"]
+    broker.admin("PUT", "/admin/v2/persistent/public/default/t")
+    assert "ledgerId" in output(*find, "2030-02-28T09:30:00.250+01:00")
+    assert "expected a date" in complaint(*find, "2030-02-30T09:30:00Z", code=2)
+
+
 def test_every_command_has_an_example_in_the_manual():
     sections = re.split(r'^\.S[HS] "geminga ', output("manual"), flags=re.MULTILINE)[1:]
     assert len(sections) > 400
