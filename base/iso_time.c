@@ -31,10 +31,11 @@ static bool take_date(const char **at, int64_t *day)
     return date.tm_mon == month - 1; /* timegm() moves 30 February into March */
 }
 
-static bool take_minutes(const char **at, int64_t *seconds)
+static bool take_minutes(const char **at, bool needs_colon, int64_t *seconds)
 {
     int hour, minute;
-    if (!take_number(at, 2, 23, &hour) || !take_mark(at, ':') || !take_number(at, 2, 59, &minute))
+    if (!take_number(at, 2, 23, &hour) || (!take_mark(at, ':') && needs_colon) ||
+        !take_number(at, 2, 59, &minute))
         return false;
     *seconds = (int64_t)60 * (60 * hour + minute);
     return true;
@@ -44,7 +45,8 @@ static bool take_time(const char **at, int64_t *nanos)
 {
     int64_t seconds;
     int second = 0;
-    if (!take_minutes(at, &seconds) || (take_mark(at, ':') && !take_number(at, 2, 59, &second)))
+    if (!take_minutes(at, true, &seconds) ||
+        (take_mark(at, ':') && !take_number(at, 2, 59, &second)))
         return false;
     *nanos = (seconds + second) * NANOS_PER_S;
     if (take_mark(at, '.'))
@@ -58,7 +60,7 @@ static bool take_offset(const char **at, int64_t *offset_s)
     if (take_mark(at, 'Z'))
         return true;
     bool behind = take_mark(at, '-');
-    if (!(behind || take_mark(at, '+')) || !take_minutes(at, offset_s))
+    if (!(behind || take_mark(at, '+')) || !take_minutes(at, false, offset_s))
         return false;
     *offset_s *= behind ? -1 : 1;
     return true;

@@ -10,7 +10,7 @@ struct iso_time {
     bool has_date, has_time, has_offset;
 };
 
-/* Takes 2026-03-01, 12:30[:05[.250]], or both joined by a T and perhaps ended by Z or +01:00. */
+/* Takes 2026-03-01, 12:30[:05[.250]], or both joined by a T and perhaps ended by Z or +01[:]00. */
 bool iso_time_parse(const char *text, struct iso_time *time);
 
 /* Since the epoch. */
