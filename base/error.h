@@ -19,7 +19,6 @@
     X(NOT_ACCEPTABLE,          NotAllowedError,                         406)      \
     X(CONFLICT,                NotAllowedError,                         409)      \
     X(INCOMPATIBLE_SCHEMA,     IncompatibleSchema,                      409)      \
-    X(TXN_STATUS,              InvalidTxnStatus,                        409)      \
     X(TXN_CONFLICT,            TransactionConflict,                     409)      \
     X(INVALID,                 NotAllowedError,                         412)      \
     X(INVALID_NAME,            InvalidTopicName,                        412)      \
