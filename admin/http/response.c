@@ -45,10 +45,13 @@ static const char *status_text(int status)
         [412] = "Precondition Failed",
         [413] = "Content Too Large",
         [422] = "Unprocessable Content",
+        [429] = "Too Many Requests",
         [431] = "Request Header Fields Too Large",
         [500] = "Internal Server Error",
         [501] = "Not Implemented",
+        [502] = "Bad Gateway",
         [503] = "Service Unavailable",
+        [504] = "Gateway Timeout",
     };
     return status < (int)LENGTH(texts) && texts[status] ? texts[status] : "";
 }
