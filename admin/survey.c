@@ -1,6 +1,7 @@
 #include "admin/survey.h"
 
-/* A slice ends at whichever comes first. */
+/* A slice ends at whichever comes first. A topic's figures are sums over its subscriptions, so
+ * those count as visits too. */
 #define SLICE_BYTES (64 * KIB)
 #define SLICE_VISITS 2048
 
@@ -27,6 +28,7 @@ static void visit_next(struct survey *survey, FILE *out)
     struct topic *topic =
         family && item->partition >= 0 ? family->topics.items[item->partition] : NULL;
     survey->group = item->group;
+    survey->visits += topic ? (int64_t)map_count(&topic->feed.subscriptions) : 0;
     if (topic || (family && item->partition < 0))
         survey->kind->visit(survey, family, topic, out);
 }
@@ -74,7 +76,8 @@ static enum http_progress step(struct http_task *task, struct http_response *par
     FILE *out = open_memstream(&part->body, &part->size);
     INVARIANT(out);
     bool more = true;
-    for (int visits = 0; more && visits < SLICE_VISITS && ftell(out) < SLICE_BYTES; visits++)
+    for (survey->visits = 0; more && survey->visits < SLICE_VISITS && ftell(out) < SLICE_BYTES;
+         survey->visits++)
         more = advance(survey, out);
     fclose(out);
     return more ? HTTP_MORE : HTTP_DONE;

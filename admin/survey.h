@@ -33,10 +33,11 @@ struct survey {
     struct arena arena;
     VEC(struct survey_item) items;
 
-    int passes;    /* begun so far */
-    size_t next;   /* item */
-    int64_t group; /* of the item being visited */
-    bool listing;  /* survey_separate() has been called; clear it to start another list */
+    int passes;     /* begun so far */
+    size_t next;    /* item */
+    int64_t group;  /* of the item being visited */
+    int64_t visits; /* in this slice */
+    bool listing;   /* survey_separate() has been called; clear it to start another list */
 
     /* Of the topic that has been entered. */
     struct texts subscriptions;
