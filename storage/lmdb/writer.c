@@ -10,8 +10,8 @@
 struct writer {
     struct db *db;
     MDB_txn *txn;
-    MDB_cursor *cursors[TABLE_COUNT]; /* kept, since most writes land beside the one before */
-    const struct slice *piece;        /* the next bytes to copy... */
+    MDB_cursor *cursor;        /* kept, since most writes land beside the one before */
+    const struct slice *piece; /* the next bytes to copy... */
     const struct slice *end;
     size_t taken; /* ...and how many of them are gone */
 };
@@ -43,8 +43,8 @@ static int reserve(struct writer *writer, struct key key, size_t size, uint8_t *
 {
     struct packed_key packed = key_pack(key);
     MDB_val value = {.mv_size = size};
-    int status = mdb_cursor_put(writer->cursors[key.table], &(MDB_val){KEY_SIZE, packed.bytes},
-                                &value, MDB_RESERVE);
+    int status =
+        mdb_cursor_put(writer->cursor, &(MDB_val){KEY_SIZE, packed.bytes}, &value, MDB_RESERVE);
     *space = value.mv_data;
     return status;
 }
@@ -75,7 +75,7 @@ static bool is_safe_to_free(const struct db *db, enum table table, const MDB_val
 
 static int delete_range(struct writer *writer, const struct write *write)
 {
-    MDB_cursor *cursor = writer->cursors[write->key.table];
+    MDB_cursor *cursor = writer->cursor;
     for (struct key next = write->key; next.minor < write->end; next.minor++) {
         struct packed_key packed = key_pack(next);
         MDB_val key = {KEY_SIZE, packed.bytes};
@@ -100,8 +100,8 @@ static int read_start(struct writer *writer, struct key block, size_t size, uint
 {
     struct packed_key packed = key_pack(block);
     MDB_val value;
-    int status = mdb_cursor_get(writer->cursors[block.table], &(MDB_val){KEY_SIZE, packed.bytes},
-                                &value, MDB_SET);
+    int status =
+        mdb_cursor_get(writer->cursor, &(MDB_val){KEY_SIZE, packed.bytes}, &value, MDB_SET);
     if (status != 0 || value.mv_size < size || !is_safe_to_free(writer->db, block.table, &value))
         return status == 0 || status == MDB_NOTFOUND ? MDB_CORRUPTED : status;
     memcpy(out, value.mv_data, size);
@@ -132,14 +132,15 @@ static int extend(struct writer *writer, const struct write *write)
     return status;
 }
 
-static int apply(struct writer *writer, const struct write_batch *batch)
+static int apply_to(struct writer *writer, enum table table, const struct write_batch *batch)
 {
+    int status = 0;
+    writer->cursor = NULL;
     vec_each(write, &batch->writes) {
-        enum table table = write->key.table;
-        int status =
-            writer->cursors[table]
-                ? 0
-                : mdb_cursor_open(writer->txn, writer->db->tables[table], &writer->cursors[table]);
+        if (write->key.table != table || status != 0)
+            continue;
+        if (!writer->cursor)
+            status = mdb_cursor_open(writer->txn, writer->db->tables[table], &writer->cursor);
         if (status == 0 && write->kind == WRITE_DELETE) {
             status = delete_range(writer, write);
         } else if (status == 0) {
@@ -147,10 +148,18 @@ static int apply(struct writer *writer, const struct write_batch *batch)
             writer->taken = 0;
             status = write->kind == WRITE_PUT ? put(writer, write) : extend(writer, write);
         }
-        if (status != 0)
-            return status;
     }
-    return 0;
+    return status;
+}
+
+/* LMDB gives pages out in the order asked for. Table by table, short-lived single pages do not end
+ * up between blocks of data, where they would leave holes too small for a block. */
+static int apply(struct writer *writer, const struct write_batch *batch)
+{
+    int status = 0;
+    for (int table = 0; table < TABLE_COUNT && status == 0; table++)
+        status = apply_to(writer, table, batch);
+    return status;
 }
 
 enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error)
