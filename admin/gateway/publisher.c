@@ -171,14 +171,12 @@ static void send_one(struct producer *producer, const struct publication *public
                      const struct message *known)
 {
     struct send_id id = {publication->sequence_id, 0};
-    int64_t largest = producer->topic->host->settings->max_message_size;
     struct arena arena = {0};
     struct message parsed;
     struct error error;
-    enum err err = known ? OK : message_parse(publication->sealed, &arena, &parsed, &error);
-    if ((int64_t)publication->sealed.size > largest)
-        err = error_set(&error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
-                        largest);
+    enum err err = topic_check_size(producer->topic, publication->sealed.size, &error);
+    if (!err && !known)
+        err = message_parse(publication->sealed, &arena, &parsed, &error);
     /* Its outcome may come at once, and release the publication's share. */
     struct slice sealed = slice_share(publication->sealed);
     if (err || producer_send(producer, id, 0, known ? known : &parsed, &error) != OK)

@@ -7,7 +7,7 @@
 #include "admin/setup/short_form.h"
 #include "base/base64.h"
 #include "base/bytes.h"
-#include "proto/message.h"
+#include "broker/topic/producer.h"
 #include "proto/pairs.h"
 
 #define PRODUCER_NAME "geminga-init"
@@ -103,31 +103,6 @@ static enum err choose_partition(struct loading *loading, const struct node *nod
     return OK;
 }
 
-static enum err append(const struct topic *topic, const MessageMetadata *metadata,
-                       struct slice sealed, struct error *error)
-{
-    int64_t largest = topic->feed.policies.max_message_size > 0
-                          ? topic->feed.policies.max_message_size
-                          : topic->host->settings->max_message_size;
-    if ((int64_t)sealed.size > largest)
-        return error_set(error, ERR_TOO_LARGE,
-                         "The message takes %zu bytes, and maxMessageSize is %" PRId64, sealed.size,
-                         largest);
-    if (topic->feed.terminated || topic->feed.policies.encryption_required)
-        return error_set(error, ERR_NOT_ALLOWED, "The topic %s",
-                         topic->feed.terminated ? "is terminated" : "requires encryption");
-    if (store_is_full(topic->host->store))
-        return error_set(error, ERR_STORAGE, "The broker's disk is nearly full");
-    struct entry_info info = {
-        .publish_ms = (int64_t)metadata->publish_time,
-        .deliver_at_ms = metadata->deliver_at_time,
-        .messages = 1,
-        .key_slot = message_key_slot(metadata),
-    };
-    ledger_append(topic->feed.ledger, &info, sealed);
-    return OK;
-}
-
 static enum err load_message(struct loading *loading, const struct node *node)
 {
     static const char *const keys[] = {"value",     "base64", "key",       "properties",
@@ -147,9 +122,7 @@ static enum err load_message(struct loading *loading, const struct node *node)
 
     struct topic *topic = loading->family->topics.items[partition];
     struct slice sealed = message_encode(&metadata, payload);
-    enum err err = append(topic, &metadata, sealed, error);
-    if (!err)
-        meter_add(&topic->feed.published, topic->host->env->now_ms, 1, sealed.size);
+    enum err err = topic_append(topic, &(struct message){&metadata, payload, sealed}, error);
     slice_release(sealed);
     return err ? node_blame(node, error) : OK;
 }

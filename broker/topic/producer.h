@@ -110,6 +110,12 @@ void producer_leave(struct producer *producer);
 enum err producer_send(struct producer *producer, struct send_id id, int64_t txn,
                        const struct message *message, struct error *error);
 
+/* Appends to a persistent topic without a producer, and so past any rate, quota or fault. */
+enum err topic_append(struct topic *topic, const struct message *message, struct error *error);
+
+/* The broker's maxMessageSize, for a message that no frame has held to it. */
+enum err topic_check_size(const struct topic *topic, size_t size, struct error *error);
+
 /* Calls on_send_refused() once the sends before this one are answered. Clients match answers to
  * their oldest send, and on any other they reconnect and repeat them all. */
 void producer_refuse_send(struct producer *producer, struct send_id id, const struct error *error);

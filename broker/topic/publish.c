@@ -180,13 +180,25 @@ static struct entry_info describe(const MessageMetadata *metadata)
     };
 }
 
-static enum err check_send(const struct topic *topic, const struct send *send, struct error *error)
+static enum err too_large(int64_t largest, struct error *error)
+{
+    return error_set(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
+                     largest);
+}
+
+enum err topic_check_size(const struct topic *topic, size_t size, struct error *error)
+{
+    int64_t largest = topic->host->settings->max_message_size;
+    return (int64_t)size > largest ? too_large(largest, error) : OK;
+}
+
+static enum err check_send(const struct topic *topic, const struct send *send,
+                           const MessageMetadata *metadata, struct error *error)
 {
     const struct policies *policies = &topic->feed.policies;
     if (policies->max_message_size > 0 && (int64_t)send->data.size > policies->max_message_size &&
         !(send->info.flags & ENTRY_CHUNK))
-        return error_set(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
-                         policies->max_message_size);
+        return too_large(policies->max_message_size, error);
     if (send->info.txn != 0 && !topic_is_persistent(topic))
         return error_set(error, ERR_NOT_ALLOWED,
                          "A non-persistent topic takes no part in transactions");
@@ -196,6 +208,10 @@ static enum err check_send(const struct topic *topic, const struct send *send, s
         return error_set(error, ERR_NOT_ALLOWED,
                          "Exceeds max allowed delivery delay of %" PRId64 " milliseconds",
                          delays->longest_ms);
+    /* Pulsar's code for this makes clients reconnect, and send the same again. */
+    if (policies->encryption_required && metadata->n_encryption_keys == 0 &&
+        !(send->info.flags & ENTRY_MARKER))
+        return error_set(error, ERR_NOT_ALLOWED, "Messages must be encrypted");
     return OK;
 }
 
@@ -253,11 +269,8 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
     send.info.size = send.data.size;
     send.info.txn = txn;
     identify(producer, message, &send);
-    TRY(check_send(topic, &send, error));
-    /* Pulsar's code for this makes clients reconnect, and send the same again. */
-    if (topic->feed.policies.encryption_required && message->metadata->n_encryption_keys == 0 &&
-        !(send.info.flags & ENTRY_MARKER))
-        return error_set(error, ERR_NOT_ALLOWED, "Messages must be encrypted");
+    TRY(check_send(topic, &send, message->metadata, error));
+
     enum err admission = quota_admission(topic);
     if (is_too_much_to_hold(topic, admission))
         producer_disconnect(producer);
@@ -267,6 +280,20 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
         append(producer, &send);
     else
         hold(producer, send);
+    return OK;
+}
+
+enum err topic_append(struct topic *topic, const struct message *message, struct error *error)
+{
+    struct send send = {.info = describe(message->metadata), .data = message->sealed};
+    TRY(topic_check_size(topic, send.data.size, error));
+    TRY(check_send(topic, &send, message->metadata, error));
+    if (topic->feed.terminated)
+        return error_set(error, ERR_TERMINATED, "Topic was already terminated");
+    if (store_is_full(topic->host->store))
+        return error_set(error, ERR_STORAGE, "The broker's disk is nearly full");
+    meter_add(&topic->feed.published, topic->host->env->now_ms, send.info.messages, send.data.size);
+    ledger_append(topic->feed.ledger, &send.info, send.data);
     return OK;
 }
 
