@@ -60,6 +60,7 @@ MessageMetadata batch_member_metadata(const MessageMetadata *batch,
     metadata.ordering_key = member->ordering_key;
     metadata.event_time = member->event_time;
     metadata.null_value = member->null_value;
+    metadata.null_partition_key = member->null_partition_key;
     metadata.sequence_id =
         member->has_sequence_id ? member->sequence_id : batch->sequence_id + index;
     return metadata;
