@@ -98,6 +98,13 @@ void frame_write_parts(struct stream *stream, CommandType type, const void *comm
     stream_write(stream, payload);
 }
 
+ProtobufCBinaryData schema_version_encode(int64_t number, struct arena *arena)
+{
+    uint8_t *bytes = arena_allocate(arena, SCHEMA_VERSION_WIDTH);
+    bytes_put(&(uint8_t *){bytes}, number, SCHEMA_VERSION_WIDTH);
+    return (ProtobufCBinaryData){number < 0 ? 0 : SCHEMA_VERSION_WIDTH, bytes};
+}
+
 uint32_t key_hash(const void *key, size_t size)
 {
     uint32_t hash;

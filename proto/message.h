@@ -31,6 +31,11 @@ struct slice message_encode(const MessageMetadata *metadata, struct slice payloa
 void frame_write_parts(struct stream *stream, CommandType type, const void *command,
                        const MessageMetadata *metadata, struct slice payload);
 
+#define SCHEMA_VERSION_WIDTH 8
+
+/* A version's number as it travels. None, which is -1, is no bytes. */
+ProtobufCBinaryData schema_version_encode(int64_t number, struct arena *arena);
+
 /* The slot, from 0 to 65535, by which Key_Shared subscriptions route the message. */
 uint16_t message_key_slot(const MessageMetadata *metadata);
 

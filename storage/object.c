@@ -15,7 +15,8 @@ struct upload {
     uint8_t header[HEADER_SIZE];
 };
 
-int64_t object_size(const struct object *object)
+/* Of the whole object. */
+static int64_t object_size(const struct object *object)
 {
     return HEADER_SIZE + object->size + (object->end - object->first) * ROW_SIZE;
 }

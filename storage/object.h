@@ -16,9 +16,6 @@ struct object {
     int64_t offset, size; /* of their bytes in the ledger */
 };
 
-/* Of the whole object. */
-int64_t object_size(const struct object *object);
-
 /* These block, and are for LANE_REMOTE. */
 
 /* Checks its entries, stores it, reads it back and compares. Its entries must be settled: see

@@ -6,7 +6,6 @@
 #include "admin/gateway/payload.h"
 #include "admin/setup/short_form.h"
 #include "base/base64.h"
-#include "base/bytes.h"
 #include "broker/topic/producer.h"
 #include "proto/pairs.h"
 
@@ -82,11 +81,9 @@ static enum err read_metadata(struct loading *loading, const struct node *node,
         SET(*metadata, event_time, event_ms);
     if (delay_ms > 0)
         SET(*metadata, deliver_at_time, wall_ms + min(delay_ms, INT64_MAX - wall_ms));
-    if (loading->schema) {
-        uint8_t *version = arena_allocate(&loading->arena, sizeof(int64_t));
-        bytes_put(&(uint8_t *){version}, loading->schema->number, sizeof(int64_t));
-        SET(*metadata, schema_version, ((ProtobufCBinaryData){sizeof(int64_t), version}));
-    }
+    if (loading->schema)
+        SET(*metadata, schema_version,
+            schema_version_encode(loading->schema->number, &loading->arena));
     return OK;
 }
 

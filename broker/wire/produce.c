@@ -1,7 +1,6 @@
 /* Producers and their sends. */
 #include "broker/wire/connection.h"
 
-#include "base/bytes.h"
 #include "broker/topic/producer.h"
 #include "broker/wire/schema.h"
 #include "broker/wire/session.h"
@@ -66,12 +65,11 @@ static void on_answer(struct producer *producer)
     SET(reply, producer_ready, producer_is_ready(producer));
     if (producer == producer->topic->exclusive)
         SET(reply, topic_epoch, producer->topic->epoch);
-    uint8_t version[8];
-    bytes_put(&(uint8_t *){version}, producer->schema_version, sizeof(version));
+    struct arena arena = {0};
     /* Java reads it unguarded, so none is an empty one. */
-    SET(reply, schema_version,
-        ((ProtobufCBinaryData){producer->schema_version < 0 ? 0 : sizeof(version), version}));
+    SET(reply, schema_version, schema_version_encode(producer->schema_version, &arena));
     connection_reply(producer->client, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
+    arena_free(&arena);
 }
 
 static struct connection *evict(const struct producer *producer)

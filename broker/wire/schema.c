@@ -2,16 +2,7 @@
 
 #include "base/bytes.h"
 #include "broker/schema/wire_form.h"
-
-#define VERSION_WIDTH 8
-
-/* No version is no bytes. */
-static ProtobufCBinaryData version_bytes(struct arena *arena, int64_t number)
-{
-    uint8_t *bytes = arena_allocate(arena, VERSION_WIDTH);
-    bytes_put(&(uint8_t *){bytes}, number, VERSION_WIDTH);
-    return (ProtobufCBinaryData){number == NO_SCHEMA_VERSION ? 0 : VERSION_WIDTH, bytes};
-}
+#include "proto/message.h"
 
 /* For raw bytes, Java sends no schema. Go sends one of type None, and can decode its messages only
  * if that gets a version like any other. Its own negative types stand for no schema. */
@@ -26,14 +17,6 @@ static struct definition definition_of(const Schema *schema)
     ProtobufCBinaryData data = schema->schema_data;
     return (struct definition){schema->type, slice_of(data.len ? (char *)data.data : "", data.len),
                                json_of_pairs(schema->properties, schema->n_properties)};
-}
-
-static const char *base_name(struct connection *connection, const struct topic *topic)
-{
-    if (topic->feed.partition < 0)
-        return topic->name;
-    size_t size = strrchr(topic->name, '-') - topic->name - strlen("-partition");
-    return arena_text(&connection->arena, topic->name, size);
 }
 
 /* Producers */
@@ -53,8 +36,8 @@ static enum err admit_writer(struct schemas *schemas, const char *topic,
 enum err schema_admit_producer(struct connection *connection, struct topic *topic,
                                const Schema *schema, int64_t *version, struct error *error)
 {
-    return admit_writer(connection->broker->schemas, base_name(connection, topic),
-                        &topic->feed.policies, schema, version, error);
+    return admit_writer(connection->broker->schemas, topic->family->name, &topic->feed.policies,
+                        schema, version, error);
 }
 
 enum err handle_new_schema(struct connection *connection, const struct frame *frame,
@@ -72,7 +55,7 @@ enum err handle_new_schema(struct connection *connection, const struct frame *fr
 
     CommandGetOrCreateSchemaResponse reply = COMMAND_GET_OR_CREATE_SCHEMA_RESPONSE__INIT;
     reply.request_id = command->request_id;
-    SET(reply, schema_version, version_bytes(&connection->arena, version));
+    SET(reply, schema_version, schema_version_encode(version, &connection->arena));
     connection_reply(connection, COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE, &reply);
     return OK;
 }
@@ -99,7 +82,7 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
         return OK;
     enum schema_strategy strategy = topic->feed.policies.schema_strategy;
     const struct schema_history *history =
-        schemas_history(connection->broker->schemas, base_name(connection, topic));
+        schemas_history(connection->broker->schemas, topic->family->name);
     if (!history_latest(history) && is_unused(topic))
         return schema_admit_producer(connection, topic, schema, &(int64_t){0}, error);
     if (!history_latest(history) && strategy != SCHEMA_ALWAYS_COMPATIBLE)
@@ -121,14 +104,15 @@ enum err handle_get_schema(struct connection *connection, const struct frame *fr
     struct topic_name name;
     TRY(topic_name_parse(query->topic, &connection->arena, &name, error));
     ProtobufCBinaryData wanted = query->schema_version;
-    if (query->has_schema_version && wanted.len < VERSION_WIDTH)
+    if (query->has_schema_version && wanted.len < SCHEMA_VERSION_WIDTH)
         return error_set(error, ERR_INVALID_SCHEMA, "%s schema version",
                          wanted.len == 0 ? "Empty" : "Malformed");
 
     const struct schema_history *history = schemas_history(connection->broker->schemas, name.base);
     const struct schema_version *version =
-        query->has_schema_version ? history_version(history, bytes_peek(wanted.data, VERSION_WIDTH))
-                                  : history_latest(history);
+        query->has_schema_version
+            ? history_version(history, bytes_peek(wanted.data, SCHEMA_VERSION_WIDTH))
+            : history_latest(history);
     if (!version)
         return error_set(error, ERR_NOT_FOUND, "Topic not found or no-schema %s", name.full);
 
@@ -136,7 +120,7 @@ enum err handle_get_schema(struct connection *connection, const struct frame *fr
     CommandGetSchemaResponse reply = COMMAND_GET_SCHEMA_RESPONSE__INIT;
     reply.request_id = query->request_id;
     reply.schema = &schema;
-    SET(reply, schema_version, version_bytes(&connection->arena, version->number));
+    SET(reply, schema_version, schema_version_encode(version->number, &connection->arena));
     if ((int64_t)frame_head(COMMAND_TYPE__GET_SCHEMA_RESPONSE, &reply).size >
         connection->broker->settings->max_message_size + FRAME_PADDING)
         return error_set(error, ERR_TOO_LARGE, "The schema exceeds maxMessageSize");
