@@ -24,6 +24,7 @@ REPORT = re.compile(
     r".* med: +([\d.]+) .* 99pct: +([\d.]+)"
 )
 CHECKED_RATE = 2000
+FIRST_REPORT_S = 12  # with the start of the JVM
 
 
 @contextmanager
@@ -62,13 +63,21 @@ def java_producer(trial: Trial) -> Iterator[Figures]:
         yield produce_with_java(broker, "-r", CHECKED_RATE, "-db")
 
 
-def java_consumer(trial: Trial) -> Iterator[Figures]:
+def both_consumers(trial: Trial) -> Iterator[Figures]:
+    """The two get the same messages, so that a stall of the disk shows in both or in neither."""
     with (
         serving(trial) as broker,
         broker.start_perf("produce", "-r", CHECKED_RATE, "-db", "t"),
+        broker.start_perf("consume", "-ss", "ours", "--warmup-time", FIRST_REPORT_S, "t") as ours,
         java_perf(broker, "consume", "t") as log,
     ):
-        yield second_report(log)[1]
+        figures = second_report(log)[1]
+        summary = ours.stop()
+    yield figures | {
+        f"geminga perf, {RATE}": summary["messagesPerSecond"],
+        f"geminga perf, {P50}": summary["latencyMs"]["p50"],
+        f"geminga perf, {P99}": summary["latencyMs"]["p99"],
+    }
 
 
 def java_peak_on_pulsar(trial: Trial) -> Iterator[Figures]:

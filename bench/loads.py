@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 from processes import Missing, cpu_seconds, expect, memory_mb, wait_for
 from trial import P50, P99, RATE, WARM_UP, Figures, Trial, throughput
+from witness import witness
 
 from broker import NAMESPACE, Broker, numbers, serving, tls_settings
 
@@ -91,6 +92,8 @@ def drive(broker: Broker, load: Load, namespace: str = "public/default") -> Figu
     topics = [f"{name}-{i}" for i in range(load.topics)] if load.topics > 1 else [name]
     warm_up = ["--warmup-time", trial.seconds * WARM_UP]
     consumer_flags = ["-q", 10000, "-t", load.topics, "-ns", load.subscriptions, *warm_up]
+    paced = rate_of(load, trial) > 0
+    witnessed: Figures = {}
     if load.kept:
         broker.admin("PUT", f"/admin/v2/{name.replace('://', '/')}/subscription/sub")
 
@@ -102,7 +105,8 @@ def drive(broker: Broker, load: Load, namespace: str = "public/default") -> Figu
         producing = broker.start_perf("produce", *producer_flags(load, trial), *warm_up, name)
         producer = stack.enter_context(producing)
         cpu_before, memory_open = cpu_seconds(broker.pid), memory_mb(broker.pid)
-        summary: Any = producer.summary()
+        with witness(witnessed, trial.seconds * WARM_UP) if paced else nullcontext():
+            summary: Any = producer.summary()
         messages = summary["messages"]
         cpu_s = cpu_seconds(broker.pid) - cpu_before
         if consumer:
@@ -118,11 +122,11 @@ def drive(broker: Broker, load: Load, namespace: str = "public/default") -> Figu
     if consumer:
         expect("messages received", summary["messages"], messages * load.subscriptions)
     figures = throughput(summary["messagesPerSecond"], load.size, cpu_s, summary["messages"])
-    if rate_of(load, trial) or load.produce.endswith("-o 1"):
+    if paced or load.produce.endswith("-o 1"):
         figures |= {P50: summary["latencyMs"]["p50"], P99: summary["latencyMs"]["p99"]}
     if load.memory:
         figures |= {MEMORY_OPEN: memory_open, MEMORY_AFTER: memory_after}
-    return figures
+    return figures | witnessed
 
 
 def on_geminga(load: Load, trial: Trial, synced: bool = True) -> Iterator[Figures]:

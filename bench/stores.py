@@ -20,6 +20,7 @@ SETTLE_S = 3  # by then a broker has given back what it no longer needs
 FLOOD = ("produce", "-r", 0)
 
 AGED_BYTES = 400 * 10**6
+AGED_SAMPLES = 5
 AGEING_STEPS = 12  # writes that make up the store's size
 AGEING_TOPICS = 8  # in each of them
 AGEING_SHAPES = ((200, "-bm", 10), (1024, "-db"), (1024, "-bm", 100), (65536, "-db"))
@@ -112,7 +113,7 @@ def aged(trial: Trial) -> Iterator[Figures]:
     with serving(trial, "aged") as old:
         age(old, trial.amount(AGED_BYTES))
         file_mb = disk_bytes(trial.folder / "aged") / 1e6
-        for number in range(3):
+        for number in range(AGED_SAMPLES):
             with serving(trial, f"fresh{number}") as new:
                 fresh = drive(new, Load())[BANDWIDTH]
             yield {AGED: drive(old, Load())[BANDWIDTH], FRESH: fresh, "on disk (MB)": file_mb}

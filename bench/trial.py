@@ -12,7 +12,7 @@ BANDWIDTH = "MB/s"
 CPU = "CPU per message (µs)"
 P50, P99 = "p50 (ms)", "p99 (ms)"
 
-WARM_UP = 0.35  # of each run; by then a new store's file has stopped growing
+WARM_UP = 0.35  # of each run; by then the file of a store with one topic has stopped growing
 
 
 @dataclass(frozen=True)

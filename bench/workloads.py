@@ -1,6 +1,6 @@
 """Everything that the benchmark measures, as rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import features
@@ -213,11 +213,10 @@ CHECK = [
         partial(on_geminga, STEADY),
         java_perf.java_producer,
     ),
-    checked(
+    Row(
         "check-consume",
         "Consuming 2,000 msg/s from Geminga",
-        partial(on_geminga, replace(STEADY, consume="")),
-        java_perf.java_consumer,
+        {"java": Entrant(java_perf.both_consumers)},
     ),
     checked(
         "check-peak",
@@ -229,10 +228,10 @@ CHECK = [
 ]
 
 GROUPS = [
-    Group("targets", "Synced, beside the peers", rounds=3, seconds=4, rows=TARGETS),
-    Group("workloads", "Other workloads, synced", rounds=2, seconds=3, rows=WORKLOADS),
+    Group("targets", "Synced, beside the peers", rounds=5, seconds=4, rows=TARGETS),
+    Group("workloads", "Other workloads, synced", rounds=3, seconds=3, rows=WORKLOADS),
     Group("check", "geminga perf beside pulsar-perf", rounds=1, seconds=6, rows=CHECK),
     Group("unsynced", "Unsynced, beside the peers", rounds=3, seconds=3, rows=UNSYNCED),
-    Group("scale", "Scale", rounds=1, seconds=3, rows=SCALE),
-    Group("features", "Features", rounds=2, seconds=3, rows=FEATURES),
+    Group("scale", "Scale", rounds=3, seconds=3, rows=SCALE),
+    Group("features", "Features", rounds=3, seconds=3, rows=FEATURES),
 ]
