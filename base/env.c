@@ -9,7 +9,7 @@ void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct jo
     list_init(&env->streams);
     list_init(&env->unflushed);
     list_init(&env->resumed);
-    intake_init(&env->intake);
+    input_room_init(&env->input_room);
 }
 
 void env_destroy(struct env *env)

@@ -30,14 +30,14 @@ struct timer_heap {
     int64_t lead_ms;            /* of their clock over `now_ms` */
 };
 
-/* See base/intake.h. */
-struct intake {
-    size_t granted, claims_room;
+/* See base/input_room.h. */
+struct input_room {
+    size_t granted, most_granted;
     struct list waiting; /* claims, in the order of their turns */
     size_t waiting_count;
     uint64_t turn;
 
-    size_t remnants, remnants_room;
+    size_t remnants, most_remnants;
     struct list holding; /* streams with a remnant, the one read longest ago first */
 };
 
@@ -59,7 +59,7 @@ struct env {
     struct list unflushed; /* streams written to in this turn */
     struct list resumed;   /* streams with input to parse after a pause */
     size_t queued_bytes;   /* output waiting in all streams */
-    struct intake intake;
+    struct input_room input_room;
 };
 
 void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct job *));

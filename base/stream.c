@@ -56,16 +56,16 @@ void stream_note_gathered(struct stream *stream, size_t size, size_t most)
 static size_t capacity_for(const struct stream *stream, size_t received)
 {
     return stream->expected > received
-               ? (size_t)min((int64_t)stream->expected, max(32 * (int64_t)received, INTAKE_SMALL))
+               ? (size_t)min((int64_t)stream->expected, max(32 * (int64_t)received, INPUT_SMALL))
                : received + INPUT_SLACK;
 }
 
 /* The size of the large unit that is under way, or 0. */
 static size_t room_needed(const struct stream *stream, size_t received)
 {
-    if (stream->expected > received && capacity_for(stream, received) > INTAKE_SMALL)
+    if (stream->expected > received && capacity_for(stream, received) > INPUT_SMALL)
         return stream->expected;
-    return stream->gathered > INTAKE_SMALL ? stream->most_gathered : 0;
+    return stream->gathered > INPUT_SMALL ? stream->most_gathered : 0;
 }
 
 static void keep_input(struct stream *stream, struct slice rest, size_t capacity)
@@ -91,9 +91,9 @@ static void parse(struct stream *stream, struct slice input)
     if (stream->state == STREAM_CLOSED)
         return;
     struct slice rest = slice_from(input, stream->state == STREAM_OPEN ? used : input.size);
-    bool has_room = intake_claim(stream, room_needed(stream, rest.size));
+    bool has_room = input_claim(stream, room_needed(stream, rest.size));
     keep_input(stream, rest, has_room ? capacity_for(stream, rest.size) : rest.size + INPUT_SLACK);
-    intake_hold(stream, stream->gathered + (stream->input ? stream->input->capacity : 0));
+    input_hold(stream, stream->gathered + (stream->input ? stream->input->capacity : 0));
 }
 
 bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size)
@@ -128,6 +128,7 @@ void stream_pause(struct stream *stream)
     if (!stream_is_reading(stream))
         return;
     stream->paused = true;
+    input_note_pause(stream);
     stream->transport->set_reading(stream, false);
 }
 
@@ -229,6 +230,8 @@ static void finish_output(struct stream *stream)
 void stream_sent(struct stream *stream, size_t size)
 {
     drop_output(stream, size);
+    if (stream->paused)
+        stream->claim.progress += size;
     if (stream->state == STREAM_ENDING && stream->queued_bytes == 0)
         finish_output(stream);
     if (stream->state == STREAM_OPEN && stream->queued_bytes == 0 && stream->on_drained)
@@ -275,8 +278,8 @@ void stream_close(struct stream *stream)
         return;
     stream->state = STREAM_CLOSED;
     list_remove(&stream->resumed);
-    intake_claim(stream, 0);
-    intake_hold(stream, 0);
+    input_claim(stream, 0);
+    input_hold(stream, 0);
     stream->transport->close(stream);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/intake.h"
+#include "base/input_room.h"
 #include "base/text.h"
 
 struct stream;
@@ -80,7 +80,7 @@ void stream_resume(struct stream *stream);
 void stream_expect(struct stream *stream, size_t size);
 
 /* From on_input: the handler itself now keeps `size` bytes of a unit that may grow to `most`. Both
- * kinds of unit count against the bound in base/intake.h, which may pause the stream. */
+ * kinds of unit count against the bound in base/input_room.h, which may pause the stream. */
 void stream_note_gathered(struct stream *stream, size_t size, size_t most);
 
 /* Queues `size` bytes, for the caller to fill in before the turn ends. */

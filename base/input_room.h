@@ -2,17 +2,20 @@
  *
  * A large unit claims room for its whole size, and its stream is not read until that is granted. So
  * whoever has room never waits for more, and whoever has room and dawdles while others wait is
- * closed. Small remnants never wait, and when they are too many the oldest are closed. */
+ * closed. Small remnants never wait, and when they are too many the oldest are closed.
+ *
+ * A pause by its handler is never held against a stream. What it has left of its last read is then
+ * outside the bound. */
 #pragma once
 
 #include "base/timer.h"
 
 /* What a stream may hold without a claim. */
-#define INTAKE_SMALL (64 * KIB)
+#define INPUT_SMALL (64 * KIB)
 
 struct stream;
 
-/* A stream's part in its env's `intake`. */
+/* A stream's part in its env's `input_room`. */
 struct claim {
     enum claim_state {
         CLAIM_NONE,
@@ -21,7 +24,8 @@ struct claim {
     } state;
     size_t size;
     uint64_t turn;   /* among those waiting, the lowest goes first */
-    size_t progress; /* bytes received since the last check */
+    size_t progress; /* bytes received since the last check, or sent while paused */
+    bool was_paused; /* since then, by its handler */
     struct timer check;
     struct list waiting;
 
@@ -29,11 +33,14 @@ struct claim {
     struct list holding;
 };
 
-void intake_init(struct intake *intake);
+void input_room_init(struct input_room *room);
 
 /* The stream needs room for a unit of `size` bytes, or with 0 no longer does. Returns false if it
  * has been paused to wait for it. */
-bool intake_claim(struct stream *stream, size_t size);
+bool input_claim(struct stream *stream, size_t size);
+
+/* The stream has just been paused. */
+void input_note_pause(struct stream *stream);
 
 /* The stream has just been read, and now holds `size` bytes. It may close other streams. */
-void intake_hold(struct stream *stream, size_t size);
+void input_hold(struct stream *stream, size_t size);

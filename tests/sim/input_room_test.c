@@ -6,7 +6,7 @@
 static struct sim *start_with_room(size_t bytes)
 {
     struct sim *sim = sim_start();
-    sim->world.env.intake.claims_room = sim->world.env.intake.remnants_room = bytes;
+    sim->world.env.input_room.most_granted = sim->world.env.input_room.most_remnants = bytes;
     return sim;
 }
 
@@ -28,12 +28,12 @@ static struct peer *begin_frame(struct sim *sim, size_t size, size_t sent)
 static void stop_with_nothing_held(struct sim *sim)
 {
     sim_restart(sim);
-    const struct intake *intake = &sim->world.env.intake;
-    expect_int(intake->granted + intake->remnants + intake->waiting_count, 0);
+    const struct input_room *room = &sim->world.env.input_room;
+    expect_int(room->granted + room->remnants + room->waiting_count, 0);
     sim_stop(sim);
 }
 
-Test(intake, producers_take_turns_and_none_is_closed)
+Test(input_room, producers_take_turns_and_none_is_closed)
 {
     struct sim *sim = start_with_room(2 * MIB);
     struct peer *slow = begin_frame(sim, 2 * MIB, 100 * KIB), *producers[8];
@@ -43,7 +43,7 @@ Test(intake, producers_take_turns_and_none_is_closed)
             peer_send(producers[i], "a", .size = (i + 1) * 400 * KIB);
     }
     sim_settle(sim);
-    expect_int(sim->world.env.intake.waiting_count, LENGTH(producers));
+    expect_int(sim->world.env.input_room.waiting_count, LENGTH(producers));
     sim_publish(sim, "t", "small ones pass");
 
     peer_drop(slow);
@@ -52,7 +52,7 @@ Test(intake, producers_take_turns_and_none_is_closed)
     stop_with_nothing_held(sim);
 }
 
-Test(intake, only_those_who_dawdle_while_others_wait_are_closed)
+Test(input_room, only_those_who_dawdle_while_others_wait_are_closed)
 {
     struct sim *sim = start_with_room(4 * MIB);
     struct peer *trickling = begin_frame(sim, 2 * MIB, MIB);
@@ -71,7 +71,7 @@ Test(intake, only_those_who_dawdle_while_others_wait_are_closed)
     stop_with_nothing_held(sim);
 }
 
-Test(intake, a_smaller_unit_passes_larger_ones_but_not_for_ever)
+Test(input_room, a_smaller_unit_passes_larger_ones_but_not_for_ever)
 {
     struct sim *sim = start_with_room(2 * MIB);
     struct peer *ahead = begin_frame(sim, MIB, 10 * KIB), *large = sim_producer(sim, "t");
@@ -87,7 +87,7 @@ Test(intake, a_smaller_unit_passes_larger_ones_but_not_for_ever)
     stop_with_nothing_held(sim);
 }
 
-Test(intake, a_body_waits_its_turn_too)
+Test(input_room, a_body_waits_its_turn_too)
 {
     struct sim *sim = start_with_room(MIB);
     char *body = text_format("%*d", (int)MIB, 5);
@@ -100,15 +100,56 @@ Test(intake, a_body_waits_its_turn_too)
     stop_with_nothing_held(sim);
 }
 
-Test(intake, of_too_many_remnants_the_one_read_longest_ago_goes)
+Test(input_room, of_too_many_remnants_the_one_read_longest_ago_goes)
 {
-    struct sim *sim = start_with_room(3 * INTAKE_SMALL);
+    struct sim *sim = start_with_room(3 * INPUT_SMALL);
     struct peer *idle = sim_connect(sim), *peers[4];
     for (size_t i = 0; i < LENGTH(peers); i++) {
-        peers[i] = begin_frame(sim, INTAKE_SMALL, 100);
+        peers[i] = begin_frame(sim, INPUT_SMALL, 100);
         send_more(peers[0], 1);
     }
     cr_assert(idle->client && peers[0]->client && peers[2]->client && peers[3]->client);
     cr_assert(!peers[1]->client);
+    stop_with_nothing_held(sim);
+}
+
+Test(input_room, a_producer_that_the_broker_holds_back_is_not_the_oldest_remnant)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/publishRate", "{\"publishThrottlingRateInMsg\":100}");
+    struct peer *producer = sim_producer(sim, "t");
+    for (int count = 0; count < 1000; count++)
+        peer_send(producer, "a", .size = 7000);
+    sim_settle(sim);
+    const struct stream *held = list_first(&sim->world.env.streams, struct stream, link);
+    cr_assert(held->paused && held->input);
+
+    sim->world.env.input_room.most_remnants = INPUT_SMALL;
+    struct peer *first = begin_frame(sim, INPUT_SMALL, 100);
+    begin_frame(sim, INPUT_SMALL, 100);
+    cr_assert(producer->client && !first->client);
+    for (int second = 0; second < 12; second++)
+        sim_advance(sim, SECONDS(1));
+    expect_int(producer->receipts.count, 1000);
+    stop_with_nothing_held(sim);
+}
+
+Test(input_room, a_pause_is_not_slowness_unless_the_peer_has_stopped_reading)
+{
+    struct sim *sim = start_with_room(MIB);
+    struct peer *holder = begin_frame(sim, MIB, 10 * KIB);
+    struct stream *held = list_first(&sim->world.env.streams, struct stream, link);
+    begin_frame(sim, MIB, 10 * KIB);
+    stream_pause(held);
+    sim_advance(sim, SECONDS(11));
+    stream_resume(held);
+    sim_advance(sim, SECONDS(2));
+    cr_assert(holder->client);
+
+    stream_pause(holder->client->stream);
+    memset(stream_reserve(held, MIB), 0, MIB);
+    stream_pause(held);
+    sim_advance(sim, SECONDS(2));
+    cr_assert(!holder->client);
     stop_with_nothing_held(sim);
 }
