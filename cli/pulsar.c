@@ -101,19 +101,16 @@ int pulsar_spare_role(char **arguments)
 }
 
 /* Pulsar's own files may share the folder, and stay. So does the data of a running broker, which
- * holds the lock: serve() then says so. */
+ * has locked the folder: serve() then says so. */
 static enum err wipe(const char *data_dir, struct error *error)
 {
     int folder = open(data_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return OK;
-    int lock = openat(folder, "geminga.lock", O_RDWR | O_CLOEXEC);
     enum err err = OK;
-    if ((lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0) &&
-        unlinkat(folder, "geminga.mdb", 0) != 0 && errno != ENOENT)
+    if (flock(folder, LOCK_EX | LOCK_NB) == 0 && unlinkat(folder, "geminga.mdb", 0) != 0 &&
+        errno != ENOENT)
         err = error_set(error, ERR_SYSTEM, "Cannot wipe %s: %s", data_dir, strerror(errno));
-    if (lock >= 0)
-        close(lock);
     close(folder);
     return err;
 }

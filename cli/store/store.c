@@ -128,6 +128,9 @@ static int carry_out(const struct verb *verb, struct call *call, bool copies)
                         ? conclude(verb, call, survey)
                         : command_fail(verb->path, &error);
     survey_close(survey);
+    /* The exit code stays, since it says whether there is a new store. */
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fprintf(stderr, "%s: The report could not be written to standard output\n", verb->path);
     return exit_code;
 }
 

@@ -125,6 +125,7 @@ static enum err create(struct db *db, const char *folder, struct error *error)
 static enum err reopen(struct db *db, const char *folder, struct error *error)
 {
     TRY(scan_briefly(db->path, MOST_SCANNED_PAGES, error));
+    folder_remove_draft(folder);
     TRY(db_map(db, 0, error));
     int status = mdb_env_sync(db->env, true);
     return status == 0 ? file_sync_folder(folder, error) : cannot_open(db, status, error);

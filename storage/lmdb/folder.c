@@ -29,13 +29,12 @@ bool folder_has_store(const char *folder)
     return !absent;
 }
 
-/* LMDB's own lock lets a second process in, so the folder has one of its own. Returns an errno. */
-static int take_lock(const char *folder, int flags, int mode, int *lock)
+/* LMDB's own lock lets a second process in. This one is on the folder itself, since a lock file
+ * that somebody removes as stale keeps nobody out. Returns an errno. */
+static int take_lock(const char *folder, int mode, int *lock)
 {
-    char *path = text_format("%s/geminga.lock", folder);
-    *lock = open(path, flags | O_CLOEXEC, 0666);
+    *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int failure = *lock < 0 || flock(*lock, mode | LOCK_NB) != 0 ? errno : 0;
-    free(path);
     if (failure && *lock >= 0) {
         close(*lock);
         *lock = -1;
@@ -53,10 +52,9 @@ static enum err cannot_lock(const char *folder, int failure, struct error *error
                      strerror(failure));
 }
 
-/* Locking needs only reading, so a lock file that root has left keeps nobody out. */
 enum err folder_lock(const char *folder, int *lock, struct error *error)
 {
-    int failure = take_lock(folder, O_RDONLY | O_CREAT, LOCK_EX, lock);
+    int failure = take_lock(folder, LOCK_EX, lock);
     return failure ? cannot_lock(folder, failure, error) : OK;
 }
 
@@ -92,10 +90,10 @@ static enum err join_readers(const char *folder, struct pin *pin, struct error *
 enum err folder_pin(const char *folder, struct pin **pin, struct error *error)
 {
     *pin = NEW(struct pin);
-    int failure = take_lock(folder, O_RDONLY, LOCK_SH, &(*pin)->lock);
-    enum err err = failure == EWOULDBLOCK         ? join_readers(folder, *pin, error)
-                   : failure && failure != ENOENT ? cannot_lock(folder, failure, error)
-                                                  : OK;
+    int failure = take_lock(folder, LOCK_SH, &(*pin)->lock);
+    enum err err = failure == EWOULDBLOCK ? join_readers(folder, *pin, error)
+                   : failure              ? cannot_lock(folder, failure, error)
+                                          : OK;
     if (err) {
         pin_release(*pin);
         *pin = NULL;
@@ -116,12 +114,24 @@ void pin_release(struct pin *pin)
 
 /* Drafts */
 
+static char *draft_path(const char *folder)
+{
+    return text_format("%s/" STORE ".draft", folder);
+}
+
+void folder_remove_draft(const char *folder)
+{
+    char *path = draft_path(folder);
+    unlink(path);
+    free(path);
+}
+
 enum err db_open_draft(const char *folder, struct db **draft, struct error *error)
 {
     *draft = NEW(struct db);
-    (*draft)->path = text_format("%s/" STORE ".draft", folder);
+    (*draft)->path = draft_path(folder);
     (*draft)->lock = -1;
-    unlink((*draft)->path);
+    folder_remove_draft(folder);
     enum err err = db_map(*draft, MDB_NOSYNC | MDB_NOLOCK, error);
     if (err) {
         db_discard(*draft);

@@ -22,6 +22,9 @@ void pin_release(struct pin *pin);
  * db_commit(), unsynced. */
 enum err db_open_draft(const char *folder, struct db **draft, struct error *error);
 
+/* One that was interrupted may be as large as the store. The caller has locked the folder. */
+void folder_remove_draft(const char *folder);
+
 /* Each closes the draft. Publishing syncs it and makes it the folder's store. */
 enum err db_publish(struct db *draft, struct error *error);
 void db_discard(struct db *draft);

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define BATCH_BYTES (16 * MIB)
@@ -91,11 +92,21 @@ static enum err claim_folder(const struct surveyor *surveyor, const char *to, in
         TRY(file_make_folders(to, error));
         TRY(file_take_after(to, surveyor->folder, error));
     }
-    /* That it has a store explains more than that it is locked, and leaves no lock file behind. */
+    /* That it has a store explains more than that it is locked. */
     if (!folder_has_store(to))
         TRY(folder_lock(to, lock, error));
     if (folder_has_store(to))
         return error_set(error, ERR_CONFLICT, "%s has a store already. Name a new folder", to);
+    return OK;
+}
+
+/* The rename would replace the link, and leave the old store where it is with all its space. */
+static enum err refuse_link(const char *path, struct error *error)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+        return error_set(error, ERR_CONFLICT,
+                         "%s is a symbolic link. Name the folder that holds the file", path);
     return OK;
 }
 
@@ -104,8 +115,7 @@ static enum err open_draft(struct surveyor *surveyor, const char *to, int *lock,
                            struct error *error)
 {
     INVARIANT(to || surveyor->lock >= 0);
-    if (to)
-        TRY(claim_folder(surveyor, to, lock, error));
+    TRY(to ? claim_folder(surveyor, to, lock, error) : refuse_link(surveyor->path, error));
     TRY(db_open_draft(to ? to : surveyor->folder, &surveyor->draft, error));
     enum err err = file_take_after(db_path(surveyor->draft), surveyor->path, error);
     if (err)

@@ -53,6 +53,8 @@ def test_a_standalone_and_its_tools_find_their_files(home, launch):
     output("topics", "create-subscription", "t", "-s", "s", **admin)
     output("produce", "t", "-m", "hello", **client)
     assert "content:hello" in output("consume", "t", "-s", "s", **client)
+    for lock in (home / "data").glob("*lock"):
+        lock.unlink()
     assert "in use" in complaint("standalone", "--wipe-data", program=home / "bin/pulsar")
     assert (home / "data/geminga.mdb").exists()
 

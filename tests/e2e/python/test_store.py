@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -173,6 +174,43 @@ def test_compacting_gives_space_back(broker, client):
     assert path.stat().st_mode & 0o777 == 0o600
     broker.start()
     assert texts(read_all(client)) == ["kept"]
+
+
+def test_removing_lock_files_lets_nobody_in_beside_a_broker(broker, client, tmp_path):
+    for path in broker.data.glob("*lock"):
+        path.unlink()
+    assert "in use" in store("compact", broker.data, code=1)
+    assert "in use" in store("backup", broker.data, "--to", tmp_path / "b", code=1)
+    rival = subprocess.run(broker.command(), capture_output=True, text=True, timeout=60)
+    assert "in use by another broker" in rival.stderr
+    publish(client, ["kept"])
+    broker.kill()
+    broker.start()
+    assert texts(read_all(client)) == ["kept"]
+
+
+def test_a_start_removes_what_an_interrupted_compaction_left(stopped):
+    draft = stopped.data / "geminga.mdb.draft"
+    draft.write_bytes(bytes(100_000))
+    stopped.start().stop()
+    assert not draft.exists()
+
+
+def test_compacting_does_not_move_a_store_that_is_linked_to(stopped, tmp_path):
+    link = tmp_path / "linked/geminga.mdb"
+    link.parent.mkdir()
+    link.symlink_to(stopped.data / "geminga.mdb")
+    assert "is a symbolic link" in store("compact", link.parent, code=1)
+    assert link.is_symlink()
+
+
+def test_a_list_of_losses_that_cannot_be_written_is_not_dropped_in_silence(stopped, tmp_path):
+    replace(stopped.data, b"precious", b"previous")
+    command = [BINARY, "store", "salvage", "--data-dir", stopped.data, "--to", tmp_path / "new"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, timeout=60)
+    assert done.returncode == 3
+    assert "The report could not be written" in done.stderr
 
 
 def test_mistakes_are_refused(stopped, tmp_path):
