@@ -208,6 +208,27 @@ Test(survey, ends_well_if_the_topic_goes_among_its_subscriptions)
     sim_stop(sim);
 }
 
+Test(survey, stays_well_formed_if_the_topic_is_made_anew_with_fewer_partitions)
+{
+    static const char *const requests[] = {
+        GET(TOPIC("p-partition-1/stats")),    GET(TOPIC("p-partition-1/internal-info")),
+        GET(TOPIC("p/partitioned-stats")),    GET(TOPIC("p/partitioned-internalStats")),
+        GET("/admin/v2/broker-stats/topics"),
+    };
+    for (size_t i = 0; i < LENGTH(requests); i++) {
+        struct sim *sim = start_with_subscriptions("2", 1500);
+        struct caller caller;
+        struct error error;
+        await_first_slice(sim, &caller, requests[i]);
+        cr_assert(family_delete(sim_topic(sim, "p-partition-0")->family, true, &error) == OK);
+        sim_put(sim, TOPIC("p/partitions"), "1");
+        json_t *reply = read_rest(sim, &caller);
+        cr_assert(json_object_size(reply) > 0, "%s", requests[i]);
+        json_decref(reply);
+        sim_stop(sim);
+    }
+}
+
 Test(survey, sums_each_subscription_over_the_partitions)
 {
     struct sim *sim = start_with_subscriptions("2", 3);
