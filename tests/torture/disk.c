@@ -40,6 +40,7 @@ static struct {
     char *folder;
     bool watching, failed;
     struct disk_plan plan;
+    enum sabotage sabotage;
     int64_t calls;
     struct map nodes; /* by inode */
 } disk;
@@ -117,9 +118,14 @@ static void make_durable(struct node *node, size_t index)
     vec_remove(&node->unsynced, index, 1);
 }
 
+void disk_sabotage(enum sabotage which)
+{
+    disk.sabotage = which;
+}
+
 static bool is_sabotaged(enum sabotage which)
 {
-    return disk.plan.sabotage == which || disk.plan.sabotage == SABOTAGE_ALL;
+    return disk.sabotage == which || disk.sabotage == SABOTAGE_ALL;
 }
 
 static void sync_node(struct node *node, enum sabotage which)
@@ -223,6 +229,7 @@ void disk_watch(const char *folder, struct disk_plan plan)
 {
     disk.folder = text_copy(folder);
     disk.plan = plan;
+    disk.sabotage = SABOTAGE_NONE;
     disk.calls = 0;
     disk.failed = false;
     disk.watching = true;

@@ -4,7 +4,7 @@
  * The fault model is the least that POSIX and disks promise:
  *   - A sync of a file makes its earlier writes durable, and O_DSYNC makes that one write so.
  *   - Any 512-byte sector of any other write may or may not be there, in any order. A sector is
- * whole.
+ *     whole.
  *   - A name is durable once its folder is synced. Until then it is as it was, or as it is.
  *   - After a failed sync, what it covered stays unsynced for good, though reads still see it. */
 #pragma once
@@ -28,7 +28,6 @@ enum failure {
 };
 
 struct disk_plan {
-    enum sabotage sabotage;
     int64_t failing_call; /* counted from 1, or 0 for none */
     enum failure failure;
 
@@ -38,7 +37,7 @@ struct disk_plan {
     void *context;
 };
 
-/* The folder must be empty but for lock files. */
+/* The folder must be empty but for LMDB's lock file. */
 void disk_watch(const char *folder, struct disk_plan plan);
 
 /* Also insists that the writes it has seen explain every file. */
@@ -46,6 +45,9 @@ void disk_unwatch(void);
 
 /* For looking at the disk after a call has failed: no later one counts. */
 void disk_freeze(void);
+
+/* Takes those syncs out from now on. */
+void disk_sabotage(enum sabotage which);
 
 int64_t disk_calls(void);
 bool disk_has_failed(void);

@@ -21,6 +21,7 @@ enum exit_code {
 struct run {
     struct history history;
     struct disk_plan plan;
+    enum sabotage sabotage;
     int64_t seed, points, deliveries, backups;
     bool checking;
 };
@@ -45,12 +46,12 @@ static void check_outage(struct run *run, enum outage outage)
     bool backs_up = has_store && run->points % BACKUP_EVERY == 0 && !disk_has_failed();
     char *backup = trial_folder("backup");
     int64_t findings =
-        has_store && !run->plan.sabotage
+        has_store && !run->sabotage
             ? trial_survey(folder, backs_up ? COPY_IF_SOUND : COPY_NOTHING, backup, &finding)
             : 0;
     cr_assert(findings == 0 || (disk_has_failed() && strstr(finding.message, "failed write")),
               "The check finds: %s", finding.message);
-    if (backs_up && !run->plan.sabotage) {
+    if (backs_up && !run->sabotage) {
         cr_assert(trial_survey(backup, COPY_NOTHING, NULL, &finding) == 0, "%s", finding.message);
         char *from = folder_store_path(backup), *to = folder_store_path(folder);
         cr_assert(rename(from, to) == 0);
@@ -72,9 +73,20 @@ static void finish(struct run *run)
 
 /* Power */
 
+static bool has_receipt(const struct history *history)
+{
+    vec_each(sent, &history->messages)
+        if (sent->confirmed)
+            return true;
+    return false;
+}
+
 static void cut_power(void *context)
 {
     struct run *run = context;
+    /* Any earlier, and it is the store's creation that gives a missing sync away, not a commit. */
+    if (run->sabotage == SABOTAGE_FOLDERS || has_receipt(&run->history))
+        disk_sabotage(run->sabotage);
     enum outage outage = world_random(&(struct world){.random = run->points++}, OUTAGE_COUNT);
     trial_describe("seed %" PRId64 ", call %" PRId64 ", outage %d", run->seed, disk_calls(),
                    outage);
@@ -116,10 +128,10 @@ static const char *const removed_syncs[] = {
 static void on_caught(void *context, const char *message)
 {
     const struct run *run = context;
-    if (!run->checking)
+    if (!run->checking || (run->sabotage != SABOTAGE_FOLDERS && !has_receipt(&run->history)))
         return;
     printf("A broker without %s is caught at point %" PRId64 ":%.*s\n",
-           removed_syncs[run->plan.sabotage], run->points, (int)strcspn(message, "`"), message);
+           removed_syncs[run->sabotage], run->points, (int)strcspn(message, "`"), message);
     fflush(stdout);
     _exit(EXIT_CAUGHT);
 }
@@ -136,8 +148,8 @@ void trial_sabotage(int64_t first, int64_t end)
     for (enum sabotage which = SABOTAGE_ALL; which < LENGTH(removed_syncs); which++)
         for (int64_t seed = first; seed < end; seed++) {
             trial_describe("seed %" PRId64, seed);
-            cr_assert(trial_fork(run_sabotaged, &(struct run){.plan.sabotage = which,
-                                                              .seed = seed}) == EXIT_CAUGHT,
+            cr_assert(trial_fork(run_sabotaged, &(struct run){.sabotage = which, .seed = seed}) ==
+                          EXIT_CAUGHT,
                       "The checker has passed a broker without %s", removed_syncs[which]);
         }
 }
