@@ -109,9 +109,10 @@ static void on_keep_alive(struct timer *timer)
     struct env *env = connection->broker->env;
     int64_t interval_ms = SECONDS(connection->broker->settings->keep_alive_s);
     int64_t silent_ms = env->now_ms - connection->last_heard_ms;
-    /* While it waits for our disk or a publish rate, its silence is our doing. */
+    /* While it waits for our disk, a publish rate or room, its silence is our doing. */
     bool waiting = connection->stream->paused &&
-                   (connection->throttled || !list_is_empty(&connection->outbox.held));
+                   (connection->throttled || connection->stream->claim.state == CLAIM_WAITING ||
+                    !list_is_empty(&connection->outbox.held));
     if (silent_ms < interval_ms || waiting) {
         timer_start(env, timer, waiting ? interval_ms : interval_ms - silent_ms);
     } else if (connection->connected && !connection->pinged) {

@@ -71,6 +71,21 @@ Test(input_room, only_those_who_dawdle_while_others_wait_are_closed)
     stop_with_nothing_held(sim);
 }
 
+Test(input_room, a_client_that_waits_for_room_is_not_taken_for_silent)
+{
+    struct sim *sim = sim_start("keepAliveIntervalSeconds=5");
+    sim->world.env.input_room.most_granted = 4 * MIB;
+    struct peer *steady = begin_frame(sim, 4 * MIB, 100 * KIB), *producer = sim_producer(sim, "t");
+    peer_send(producer, "a", .size = MIB);
+    for (int second = 0; second < 15; second++) {
+        send_more(steady, 200 * KIB);
+        sim_advance(sim, SECONDS(1));
+    }
+    peer_drop(steady);
+    expect_int(producer->receipts.count, 1);
+    stop_with_nothing_held(sim);
+}
+
 Test(input_room, a_smaller_unit_passes_larger_ones_but_not_for_ever)
 {
     struct sim *sim = start_with_room(2 * MIB);
