@@ -98,6 +98,19 @@ static void judge(struct check *check, int64_t number, int subscription, bool de
     }
 }
 
+static void check_members(struct check *check, const struct received *received, int subscription)
+{
+    const struct promise *ack = &check->history->messages.items[number_of(received)].first_ack;
+    bool applies = subscription == SUBSCRIPTION_HOLES;
+    if (received->ack_set == -1)
+        require(check, !(applies && ack->confirmed),
+                "A member of batch %" PRId64 " has come back after its acknowledgement",
+                number_of(received));
+    else
+        cr_assert(applies && ack->asked && received->ack_set == SECOND_MEMBER_LEFT,
+                  "A member of batch %" PRId64 " is lost", number_of(received));
+}
+
 /* Whatever comes before the probe is all that there is. */
 static size_t count_before_probe(const struct peer *consumer, bool *has_probe)
 {
@@ -112,6 +125,8 @@ static void check_subscription(struct check *check, int topic, int subscription,
     bool complete;
     size_t count = count_before_probe(consumer, &complete), next = 0;
     check_inbox(check, topic, consumer, count);
+    for (size_t i = 0; i < count; i++)
+        check_members(check, &consumer->inbox.items[i], subscription);
     for (int64_t number = 0; number < (int64_t)history->messages.count; number++) {
         const struct sent *sent = &history->messages.items[number];
         bool delivered = next < count && number_of(&consumer->inbox.items[next]) == number;

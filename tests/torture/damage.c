@@ -131,9 +131,13 @@ static void try_case(struct run *run)
     code = trial_fork(serve, run);
     if (code == EXIT_FAILURE) /* the broker's own, for a fault in its map */
         code = OUTCOME_STOPPED;
-    if (seems_large && (code == 128 + SIGABRT || code == 128 + SIGSEGV))
-        code = OUTCOME_CRASHED;
+    bool crashed = seems_large && (code == 128 + SIGABRT || code == 128 + SIGSEGV);
     seems_large = false;
+    if (crashed) {
+        cr_assert(trial_fork(serve, run) == OUTCOME_STOPPED,
+                  "The broker has crashed, and not for a page that it left unchecked");
+        code = OUTCOME_CRASHED;
+    }
     cr_assert(code >= OUTCOME_UNHARMED && code < OUTCOME_END, "The broker ended with %d", code);
     cr_assert(code == OUTCOME_UNHARMED || tally->findings != 0,
               "The check has passed a store that the broker stumbles over");

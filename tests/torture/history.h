@@ -5,6 +5,7 @@
 #include "tests/support/sim.h"
 
 #define KEYS 5
+#define SECOND_MEMBER_LEFT 2 /* as an ack set */
 #define COLD_NAMESPACE "/admin/v2/namespaces/public/cold"
 #define TENANT_INFO "{\"allowedClusters\":[\"standalone\"]}"
 
@@ -40,6 +41,8 @@ struct sent {
     bool confirmed; /* by a receipt or a delivery, with this id */
     struct position position;
     struct promise acks[SUBSCRIPTIONS];
+    bool pair;                /* a batch of two... */
+    struct promise first_ack; /* ...whose first member SUBSCRIPTION_HOLES may acknowledge alone */
     struct txn_history *sent_in, *acked_in;
 };
 

@@ -136,14 +136,18 @@ static void send_some(struct history *history, int topic, struct txn_history *tx
     struct peer *producer = producer_of(history, topic);
     producer->txn = txn ? txn->id : 0;
     for (int64_t count = 1 + pick(history, 6); count > 0; count--) {
-        struct sent message = {topic, (int)pick(history, KEYS), history->topics[topic].life,
+        struct sent message = {topic,
+                               (int)pick(history, KEYS),
+                               history->topics[topic].life,
                                .size = 10 + pick(history, sizes[pick(history, LENGTH(sizes))]),
+                               .pair = topic == TOPIC_COLD || topic == TOPIC_SCRATCH,
                                .sent_in = txn};
         producer->sequence_id = history->messages.count;
         vec_push(&history->topics[topic].sending, history->messages.count);
         vec_push(&history->messages, message);
         peer_send(producer, text_short("%" PRIu64, producer->sequence_id).text,
-                  text_short("k%d", message.key).text, .size = message.size);
+                  text_short("k%d", message.key).text, .size = message.size,
+                  .messages = message.pair ? 2 : 0);
     }
     producer->txn = 0;
 }
@@ -170,6 +174,12 @@ static void acknowledge_singly(struct history *history, int topic)
     for (int64_t count = pick(history, 12);
          count > 0 && (message = pick_delivered(history, consumer, SUBSCRIPTION_HOLES)); count--) {
         struct promise *ack = &message->acks[SUBSCRIPTION_HOLES];
+        if (message->pair && !message->first_ack.asked && pick(history, 3) == 0) {
+            expect_reply(history, &message->first_ack, consumer);
+            peer_ack(consumer, message->position, .receipt = true, .ack_set = SECOND_MEMBER_LEFT);
+            take_reply(history);
+            continue;
+        }
         if (pick(history, 5) > 0) {
             ack->asked = true;
             peer_ack(consumer, message->position);
