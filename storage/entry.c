@@ -5,9 +5,15 @@
 
 #define ROW_BODY (ROW_SIZE - 4)
 
+/* Damage to either half of a number changes this. */
+static uint32_t halves(int64_t number)
+{
+    return (uint32_t)number ^ (uint32_t)((uint64_t)number >> 32);
+}
+
 static uint32_t row_checksum(int64_t ledger_id, int64_t seq, const uint8_t *row)
 {
-    return crc32c((uint32_t)ledger_id * UINT32_C(0x9e3779b1) + (uint32_t)seq, row, ROW_BODY);
+    return crc32c(halves(ledger_id) * UINT32_C(0x9e3779b1) + halves(seq), row, ROW_BODY);
 }
 
 void row_encode(int64_t ledger_id, int64_t seq, const struct entry_info *info, uint8_t *row)

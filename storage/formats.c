@@ -67,7 +67,6 @@ bool intake_head_take(const uint8_t *head, int64_t *ledger_id, struct entry *ent
 {
     *ledger_id = bytes_peek(head, 8);
     *entry = (struct entry){.seq = bytes_peek(head + 8, 8)};
-    /* The row's checksum covers only the low halves of the two. */
     return *ledger_id > 0 && entry->seq >= 0 &&
            row_decode(*ledger_id, entry->seq, head + 16, &entry->info);
 }

@@ -383,6 +383,18 @@ Test(store, an_intake_entry_with_a_damaged_ledger_id_is_not_taken_for_a_deleted_
     world_destroy(&fixture.world);
 }
 
+Test(store, a_row_is_sound_under_no_other_ledger_or_number)
+{
+    uint8_t row[ROW_SIZE];
+    struct entry_info info = {.size = 1};
+    row_encode(5, 7, &info, row);
+    cr_assert(row_decode(5, 7, row, &info));
+    for (int bit = 0; bit < 63; bit++) {
+        cr_assert(!row_decode(5 ^ INT64_C(1) << bit, 7, row, &info), "bit %d of the ledger", bit);
+        cr_assert(!row_decode(5, 7 ^ INT64_C(1) << bit, row, &info), "bit %d of the number", bit);
+    }
+}
+
 Test(store, a_damaged_header_does_not_bring_back_an_older_commit)
 {
     struct fixture fixture;
