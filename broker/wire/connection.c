@@ -97,8 +97,14 @@ static size_t on_input(void *owner, struct slice input)
 static void on_room(void *owner)
 {
     struct connection *connection = owner;
-    struct consumer *consumer;
-    while ((consumer = list_pop(&connection->stalled, struct consumer, stalled)))
+    struct consumer *consumer = list_pop(&connection->stalled, struct consumer, stalled);
+    /* Under overload one visit takes all the room, so whoever had it is also the first to stall. */
+    if (consumer && consumer->id == connection->last_served &&
+        streams_are_overloaded(connection->broker->env)) {
+        list_push(&connection->stalled, &consumer->stalled);
+        consumer = list_pop(&connection->stalled, struct consumer, stalled);
+    }
+    for (; consumer; consumer = list_pop(&connection->stalled, struct consumer, stalled))
         subscription_wake(consumer->subscription);
     outbox_resume(&connection->outbox);
 }

@@ -27,7 +27,8 @@ struct connection {
     struct map producers, consumers, watchers; /* by the client's ids */
     struct map evicted; /* ids of producers that the broker closed, whose sends may still arrive */
 
-    struct list stalled; /* consumers that wait for room in the stream, the longest first */
+    struct list stalled;  /* consumers that wait for room in the stream, the longest first */
+    uint64_t last_served; /* the id of the consumer that was last sent a message */
 
     struct timer keep_alive;
     int64_t last_heard_ms;

@@ -8,7 +8,8 @@
 
 static void deliver(struct consumer *consumer, const struct delivery *delivery)
 {
-    const struct connection *connection = consumer->client;
+    struct connection *connection = consumer->client;
+    connection->last_served = consumer->id;
     const struct feed *feed = consumer->subscription->feed;
     MessageIdData id =
         message_id_of(ledger_position(feed->ledger, delivery->entry->seq), feed->partition);

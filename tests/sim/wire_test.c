@@ -173,7 +173,7 @@ Test(wire, a_consumer_that_never_reads_holds_little_and_catches_up_later)
     sim_stop(sim);
 }
 
-Test(wire, consumers_on_one_slow_connection_take_turns)
+static void expect_turns_on_one_connection(int64_t queued_for_others)
 {
     enum {
         SUBSCRIPTIONS = 8,
@@ -190,9 +190,11 @@ Test(wire, consumers_on_one_slow_connection_take_turns)
         cr_assert(peer_ask(slow, SUBSCRIBE, &subscribe));
         sim_fill(sim, topic.text, BACKLOG, 50000);
     }
+    sim->world.env.queued_bytes += queued_for_others;
     for (int i = 0; i < SUBSCRIPTIONS; i++)
         client_flow(slow->client, i, BACKLOG);
     sim_settle(sim);
+    sim->world.env.queued_bytes -= queued_for_others;
 
     expect_int(slow->inbox.count, SUBSCRIPTIONS * BACKLOG);
     int begun = 0;
@@ -200,6 +202,16 @@ Test(wire, consumers_on_one_slow_connection_take_turns)
         begun += peer_id(slow, i).entry_id == 0;
     expect_int(begun, SUBSCRIPTIONS);
     sim_stop(sim);
+}
+
+Test(wire, consumers_on_one_slow_connection_take_turns)
+{
+    expect_turns_on_one_connection(0);
+}
+
+Test(wire, consumers_take_turns_while_other_connections_overload_the_broker)
+{
+    expect_turns_on_one_connection(128 * MIB);
 }
 
 Test(wire, a_client_that_only_asks_is_no_longer_read)
