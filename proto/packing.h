@@ -2,7 +2,8 @@
  *
  * protobuf-c makes two passes each way, which was a third of the cost of a small message. So what
  * clients really send and get takes one pass here, over the same descriptors. Anything else is left
- * to protobuf-c, and the result is the same either way. */
+ * to protobuf-c. The result is the same either way, except that only protobuf-c refuses a tag or a
+ * length that is padded beyond five bytes. */
 #pragma once
 
 #include "base/arena.h"
