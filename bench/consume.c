@@ -132,9 +132,12 @@ static void count(struct consume *consume, int64_t messages, int64_t bytes, int6
 {
     struct report *report = &consume->run.report;
     int64_t now_us = clock_now_us();
+    int64_t latency_us = now_us + consume->wall_offset_us - sent_wall_us;
+    /* Rates run from when the first message was both sent and asked for. From its arrival, a batch
+     * would seem to take no time. */
     if (report_count(report) == 0)
-        report_start(report, now_us);
-    report_add(report, now_us, messages, bytes, now_us + consume->wall_offset_us - sent_wall_us);
+        report_start(report, clamp(now_us - latency_us, consume->run.started_us, now_us));
+    report_add(report, now_us, messages, bytes, latency_us);
 }
 
 /* Members that repeat the metadata and the time of the one before are not unpacked, and are counted
@@ -222,6 +225,9 @@ static void grant_permits(struct consume *consume, int64_t now_us)
 static void close_consumers(struct consume *consume)
 {
     consume->closing = true;
+    /* A batch overdraws a rate's permits, and the wait that follows belongs to it. */
+    if (consume->options.rate > 0)
+        consume->run.report.last_us = clock_now_us();
     vec_each(consumer, &consume->consumers) {
         CommandCloseConsumer close = COMMAND_CLOSE_CONSUMER__INIT;
         close.consumer_id = (*consumer)->id;

@@ -187,7 +187,7 @@ const struct perf_command produce_command = {
 const struct perf_command consume_command = {
     "Usage: geminga perf consume [OPTIONS] TOPIC...\n\n"
     "Receives, verifies and acknowledges every message. Latency runs from where the producer's\n"
-    "does, and rates from the first message to the last.\n\n"
+    "does, and rates from the first message's sending to the last one's arrival.\n\n"
     "  geminga perf consume -sp Earliest -st Shared -n 4 my-topic\n",
     consume_flags,
 };

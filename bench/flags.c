@@ -101,6 +101,8 @@ static enum err complete_produce(void *values, struct error *error)
     TRY(parse_memory_limit(options->run.memory_limit, &options->outstanding_bytes, error));
     if (!*options->payload_delimiter)
         return error_set(error, ERR_INVALID, "--payload-delimiter must not be empty");
+    if (options->access_mode != PRODUCER_ACCESS_MODE__Shared && options->producers > 1)
+        return error_set(error, ERR_INVALID, "--num-producers above 1 needs --access-mode Shared");
     if (options->delay_range) {
         int64_t until_s;
         if (options->delay_s > 0)
@@ -117,6 +119,23 @@ static enum err complete_produce(void *values, struct error *error)
     return OK;
 }
 
+static enum err check_subscriptions(const struct consume_options *options, struct error *error)
+{
+    const char *names = options->subscription;
+    int64_t named = 0;
+    do {
+        size_t size = strcspn(names, ",");
+        if (size == 0)
+            return error_set(error, ERR_INVALID, "--subscriptions has an empty name");
+        names += size;
+        named++;
+    } while (*names++);
+    if (named > 1 && options->subscriptions > 1 && options->subscriptions != named)
+        return error_set(error, ERR_INVALID,
+                         "--num-subscriptions differs from the number of --subscriptions");
+    return OK;
+}
+
 static enum err complete_consume(void *values, struct error *error)
 {
     const struct consume_options *options = values;
@@ -126,7 +145,7 @@ static enum err complete_consume(void *values, struct error *error)
         return error_set(
             error, ERR_INVALID,
             "--num-consumers above 1 needs a --subscription-type other than Exclusive");
-    return OK;
+    return options->reading ? OK : check_subscriptions(options, error);
 }
 
 static enum err complete_read(void *values, struct error *error)

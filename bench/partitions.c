@@ -19,7 +19,7 @@ static size_t on_input(void *owner, struct slice input)
     if (used > input.size)
         return 0;
     struct short_text status = text_short("%.3s", line + strlen(STATUS_LINE));
-    /* As with pulsar-perf, a topic that exists already is used as it is. */
+    /* A topic that exists already will do, if its lookup finds as many partitions. */
     if (!text_equal(status.text, "204") && !text_equal(status.text, "409"))
         run_fail(run, "Cannot create the partitions of %s: HTTP %s",
                  run->topics.list.items[min(creation->answered, run->topics.list.count - 1)],
@@ -63,6 +63,7 @@ enum err partitions_create(struct run *run, const char *admin_url, int64_t count
     creation->run = run;
     stream_attach(stream, &handler, creation);
     run->opening++;
+    run->partitions_each = count;
 
     struct short_text body = text_short("%" PRId64, count);
     char *login = dialler_http_header(&run->dialler);

@@ -97,9 +97,19 @@ static int64_t messages_left(const struct produce *produce)
     return produce->run.ending ? 0 : wanted > 0 ? wanted - produce->senders.made : INT64_MAX;
 }
 
+static void count_unsent(struct produce *produce)
+{
+    struct run *run = &produce->run;
+    int64_t made = produce->senders.made, wanted = produce->options.run.messages;
+    int64_t due = run_due(run, (double)produce->options.rate, made, run->ending_us);
+    run->report.unsent = wanted > 0 ? min(due, wanted - made) : due;
+}
+
 static bool turn(struct run *run)
 {
     struct produce *produce = produce_of(run);
+    if (run->ending && produce->options.rate > 0)
+        count_unsent(produce);
     struct senders *all = &produce->senders;
     int64_t most = BYTES_PER_TURN / ((int64_t)produce->payloads.largest + MEMBER_OVERHEAD) + 1;
     int64_t made_before = all->made;

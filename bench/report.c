@@ -40,7 +40,8 @@ bool report_close_log(struct report *report)
 
 void report_start(struct report *report, int64_t now_us)
 {
-    report->interval.since_us = report->whole.since_us = report->last_us = now_us;
+    report->interval.since_us = max(report->interval.since_us, now_us);
+    report->whole.since_us = report->last_us = now_us;
     report->warm.since_us = now_us + report->warm_up_us;
 }
 
@@ -113,6 +114,8 @@ static void print_json(const struct report *report, const struct tally *tally)
         "{sI sf sf so}", "messages", (json_int_t)report_count(report), "messagesPerSecond",
         per_second(tally, tally->latency_us.count, report->last_us), "bytesPerSecond",
         per_second(tally, tally->bytes, report->last_us), "latencyMs", latency);
+    if (report->kind == REPORT_PRODUCED)
+        json_put(summary, "unsent", json_integer(report->unsent));
     char *text = json_to_text(summary);
     puts(text);
     free(text);
@@ -132,4 +135,7 @@ void report_print_summary(const struct report *report, bool as_json)
     print_rates(tally, report->last_us);
     printf("\nAggregated latency stats --- ");
     print_latency(tally, LENGTH(percentiles));
+    if (report->unsent > report_count(report) / 100 + 1)
+        printf("Fell behind --rate --- %" PRId64 " more were due, and are not in the latencies\n",
+               report->unsent);
 }

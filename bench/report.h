@@ -22,7 +22,8 @@ struct report {
     } kind;
     int64_t warm_up_us; /* left out of the summary's rates, if the run lasts twice as long */
 
-    int64_t last_us; /* of the latest message */
+    int64_t last_us; /* where the summary's rates end: as a rule, at the latest message */
+    int64_t unsent;  /* messages that the rate had made due when the time was up */
     struct tally interval, whole, warm;
     FILE *log; /* of each interval's latencies, or NULL */
     int64_t log_began_us;

@@ -42,7 +42,7 @@ int64_t run_due(struct run *run, double rate, int64_t done, int64_t now_us)
         return INT64_MAX;
     double allowed = (double)(now_us - run->started_us) / 1e6 * rate + 1 - (double)done;
     if (allowed < 1)
-        run_wake_in(run, (int64_t)((1 - allowed) * 1e6 / rate) + 1);
+        run_wake_in(run, (int64_t)min((1 - allowed) * 1e6 / rate, 1e15) + 1);
     return allowed < 1 ? 0 : allowed < 1e15 ? (int64_t)allowed : INT64_MAX;
 }
 
@@ -77,6 +77,10 @@ static void on_partitions(void *context, const struct frame *reply, const char *
         return;
     const char *topic = run->topics.list.items[run->resolved++];
     int64_t count = ((const CommandPartitionedTopicMetadataResponse *)reply->command)->partitions;
+    if (run->partitions_each > 0 && count != run->partitions_each) {
+        run_fail(run, "--partitions: %s exists already, with %" PRId64 " partitions", topic, count);
+        return;
+    }
     for (int64_t i = 0; i < max(count, 1); i++) {
         char *name = count > 0 ? topic_name_of_partition(topic, i) : text_copy(topic);
         vec_push(&run->partitions.list, name);
@@ -104,6 +108,7 @@ static void resolve_next_topic(struct run *run)
 static void begin_ending(struct run *run)
 {
     run->ending = true;
+    run->ending_us = clock_now_us();
     timer_start(run->env, &run->deadline, SETTLE_LIMIT_MS);
 }
 

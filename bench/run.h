@@ -60,8 +60,9 @@ struct run {
     int64_t opening; /* requests of this stage that are still open */
     size_t resolved; /* topics whose partitions are known */
     struct texts partitions;
+    int64_t partitions_each; /* that every topic must have, or 0 for any number */
 
-    int64_t started_us;
+    int64_t started_us, ending_us;
     bool ending; /* time is up: settle what is in flight, then run_finish() */
     bool finished, failed;
     struct report report; /* printed if it has a kind */
