@@ -12,7 +12,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-from processes import TOOL_LIMIT_S, Failed, await_start, output_of, running
+from processes import TOOL_LIMIT_S, Failed, await_start, expect, output_of, running
 from trial import Trial
 
 NAMESPACE = "/admin/v2/namespaces/public/default"
@@ -27,8 +27,9 @@ class Perf:
     log: Path
 
     def summary(self) -> Any:
-        if self.process.wait(TOOL_LIMIT_S) != 0:
-            raise Failed(self.log.read_text().splitlines()[0])
+        if code := self.process.wait(TOOL_LIMIT_S):
+            reason = self.log.read_text().partition("\n")[0]
+            raise Failed(reason or f"geminga perf ended with {code}")
         return json.loads(self.log.read_text())
 
     def stop(self) -> Any:
@@ -115,3 +116,4 @@ def serving(
         broker.admin("GET", "/admin/v2/clusters")
         broker.start_ms = (time.perf_counter() - began) * 1000
         yield broker
+    expect("the broker's exit code", process.returncode, 0)

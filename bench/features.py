@@ -23,6 +23,7 @@ def delayed(trial: Trial) -> Iterator[Figures]:
         broker.perf(*FLOOD, "-s", 100, "--delay", 3600, "-m", trial.amount(10**6), "later")
         held_mb = settled_mb(broker)
         beside = drive(broker, Load())[BANDWIDTH]
+        expect("delayed messages", broker.stats("later")["msgInCounter"], trial.amount(10**6))
         expect("messages delivered early", waiter.stop()["messages"], 0)
     yield {BANDWIDTH: beside, YARDSTICK: alone, MEMORY: held_mb}
 

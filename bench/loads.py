@@ -72,15 +72,15 @@ def producer_flags(load: Load, trial: Trial) -> list[object]:
     return [*flags, "-time", trial.seconds]
 
 
-def await_consumed(broker: Broker, topic: str, load: Load) -> None:
-    if load.subscriptions > MOST_IN_STATS:
+def await_consumed(broker: Broker, topics: list[str], load: Load) -> None:
+    if load.subscriptions * len(topics) > MOST_IN_STATS:
         # Their stats would cost the broker more than their messages. Only Geminga has such rows.
         sums = "/geminga/v1/namespaces/public/default/bundles"
         wait_for(lambda: "msgBacklog" not in broker.admin("GET", sums), pause_s=0.2)
         return
-    if topic.startswith("non-persistent"):
+    if not load.persistent:
         time.sleep(0.5)  # it has no backlog to ask about, and the rest is in the socket
-    wait_for(lambda: broker.backlog(topic) == 0, pause_s=0.2)
+    wait_for(lambda: not any(map(broker.backlog, topics)), pause_s=0.2)
 
 
 def drive(broker: Broker, load: Load, namespace: str = "public/default") -> Figures:
@@ -108,12 +108,10 @@ def drive(broker: Broker, load: Load, namespace: str = "public/default") -> Figu
         with witness(witnessed, trial.seconds * WARM_UP) if paced else nullcontext():
             summary: Any = producer.summary()
         messages = summary["messages"]
+        if consumer:
+            await_consumed(broker, topics, load)
         cpu_s = cpu_seconds(broker.pid) - cpu_before
         if consumer:
-            for topic in topics:
-                await_consumed(broker, topic, load)
-            if load.deliveries_per_s:
-                cpu_s = cpu_seconds(broker.pid) - cpu_before
             summary = consumer.stop()
 
     memory_after = memory_mb(broker.pid)

@@ -41,9 +41,7 @@ def parser() -> argparse.ArgumentParser:
     flag("--binary", type=Path, default=ROOT / "build/geminga")
     flag("--baseline", type=Path, help="another build, to run each of Geminga's cases on as well")
     flag("--folder", type=Path, default=ROOT / "build", help="on the disk to measure")
-    flag(
-        "--out", type=Path, default=ROOT / "build/bench-results", help="for tables, JSON and plots"
-    )
+    flag("--out", type=Path, help="for tables, JSON and plots: build/bench-results by default")
     return parser
 
 
@@ -57,6 +55,8 @@ def print_names() -> None:
 def chosen_cases(options: argparse.Namespace) -> list[Case]:
     cases = list(all_cases(with_baseline=options.baseline is not None))
     for pattern in options.only or ():
+        if pattern == "baseline" and not options.baseline:
+            parser().error("--only baseline needs --baseline")
         if not any(case.matches(pattern) for case in cases):
             parser().error(f"--only: nothing is called '{pattern}'. Try --list")
     return [case for case in cases if any(map(case.matches, options.only or ["*"]))]
@@ -74,9 +74,16 @@ def machine(options: argparse.Namespace) -> str:
 
 def measure(options: argparse.Namespace, results: Results) -> bool:
     cases = chosen_cases(options)
+    for name in ("binary", "baseline"):
+        if (path := getattr(options, name)) and not (path.is_file() and os.access(path, os.X_OK)):
+            parser().error(f"--{name}: {path} is not a program")
+    if not options.folder.is_dir():
+        parser().error(f"--folder: {options.folder} is not a folder")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
     with tempfile.TemporaryDirectory(dir=options.folder.resolve(), prefix="bench-") as scratch:
         return Runner(options, results, Path(scratch), machine(options)).run_all(cases)
 
@@ -89,6 +96,12 @@ def main() -> int:
     if options.list:
         print_names()
         return 0
+    # Shrunk samples, and the settings that they favour, must not replace real ones.
+    options.out = (
+        options.out or ROOT / f"build/bench-{'shrunk' if options.shrink > 1 else 'results'}"
+    )
+    if options.report and not (options.out / "results.json").exists():
+        parser().error(f"--report: there are no results in {options.out}")
     options.out.mkdir(parents=True, exist_ok=True)
     results = Results(options.out)
     try:

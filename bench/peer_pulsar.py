@@ -1,7 +1,8 @@
 """Apache Pulsar standalone, under the same load generator as Geminga.
 
 It takes too long to warm up to start it for each run. So one stays, and is suspended between its
-runs: its housekeeping then disturbs no other peer, and is mostly not charged to Pulsar either.
+runs, so that its housekeeping disturbs no other peer. What falls due meanwhile is done when it
+wakes, and its run waits for that.
 """
 
 import atexit
@@ -9,12 +10,13 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from loads import Load, drive
-from processes import Missing, disk_bytes
+from processes import Missing, cpu_seconds, disk_bytes
 from standalone import FULL_SIZE, Pulsar
 from trial import Figures, Trial
 
@@ -23,6 +25,7 @@ from broker import Broker, numbers
 MOST_DISK_BYTES = 8 * 10**9  # beyond this, a new one takes its place
 WARM_UP_S = 7  # for each of these loads
 WARM_UP_LOADS = (Load(produce="-db -o 2000", consume=""), Load(100, "-o 20000 -bm 100", ""))
+LONGEST_SETTLING_S, QUIET_S, QUIET_CORES = 6, 0.3, 0.1
 JAVA_FLAGS = (*FULL_SIZE, "-XX:+UseParallelGC")
 SETTINGS = {
     "journalWriteData": "true",
@@ -35,10 +38,22 @@ SETTINGS = {
     "gcWaitTime": 20000,
 }
 
-# The Java client's default, which keeps an unlimited rate from filling the broker's memory.
+# The Java client's default, and the setting of rows that try no others. It keeps an unlimited
+# rate from filling the broker's memory.
 BOUNDED = "-ml 64M"
 BATCHED = (BOUNDED, "-ml 16M -bb 131072", "-ml 64M -bb 131072 -c 4 -n 4", "-ml 256M -bm 4000 -b 5")
 UNBATCHED = ("-o 1000", "-o 20000", "-o 2000 -c 4 -n 4")
+
+
+def settle(pid: int) -> None:
+    """Waits for overdue flushes, deletions and compilation, and for the disk to take their work."""
+    deadline = time.monotonic() + LONGEST_SETTLING_S
+    while time.monotonic() < deadline:
+        before = cpu_seconds(pid)
+        time.sleep(QUIET_S)
+        os.sync()
+        if cpu_seconds(pid) - before < QUIET_S * QUIET_CORES:
+            return
 
 
 class Resident:
@@ -74,6 +89,7 @@ class Resident:
             if not pulsar or self.synced != synced or disk_bytes(pulsar.folder) > MOST_DISK_BYTES:
                 pulsar = self.start(trial, synced)
             os.kill(pulsar.process.pid, signal.SIGCONT)
+            settle(pulsar.process.pid)
             yield broker_of(pulsar, trial)
             os.kill(pulsar.process.pid, signal.SIGSTOP)
         except BaseException:

@@ -10,6 +10,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from http.client import HTTPException
 from pathlib import Path
 
 from peer_pulsar import resident
@@ -18,8 +19,8 @@ from results import Result, Results
 from trial import RATE, Figures, Trial
 from workloads import GROUPS, Entrant, Group, Row
 
-TRYING = 0.4  # of a run's time, for each of a peer's settings
-FAILURES = (Failed, OSError, subprocess.TimeoutExpired)
+TRYING = 0.4  # of a run's time, for each trial of a peer's settings
+FAILURES = (Failed, OSError, HTTPException, subprocess.TimeoutExpired)
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ def all_cases(with_baseline: bool) -> Iterator[Case]:
 
 
 def schedule(cases: list[Case], rounds: int | None) -> Iterator[Case]:
-    """The systems of a row take turns at going first."""
+    """Every other round runs backwards, so that neither side of a ratio always goes first."""
     for group in GROUPS:
+        entered = [case for case in cases if case.group is group]
+        repeated = [case for case in entered if not case.row.once]
         for number in range(rounds or group.rounds):
-            for row in group.rows:
-                entered = [case for case in cases if case.row is row]
-                if not row.once or number == (rounds or group.rounds) - 1:
-                    yield from reversed(entered) if number % 2 else entered
+            yield from reversed(repeated) if number % 2 else repeated
+        yield from (case for case in entered if case.row.once)
 
 
 class Runner:
@@ -94,10 +95,11 @@ class Runner:
         return samples
 
     def try_settings(self, case: Case) -> dict[str, float]:
+        """There and back, or the last would win for having had the warmest peer."""
         tried = dict.fromkeys(case.entrant.settings, 0.0)
-        for flags in tried:
+        for flags in [*tried, *reversed(tried)]:
             try:
-                tried[flags] = self.take(case, flags, TRYING)[0][RATE]
+                tried[flags] += self.take(case, flags, TRYING)[0][RATE] / 2
             except FAILURES as error:
                 self.show(f"{case.name} {flags}: {error}\n")
         return tried

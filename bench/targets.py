@@ -4,7 +4,7 @@ import statistics
 from dataclasses import dataclass
 
 from features import YARDSTICK
-from loads import MEMORY_AFTER
+from loads import MEMORY_OPEN
 from results import Results
 from stores import AGED, FRESH, IDLE, MEMORY, START
 from trial import BANDWIDTH, CPU, P50, P99, RATE
@@ -143,9 +143,9 @@ COMPARISONS = {
         ),
     ],
     "Growth": [
-        *tenfold("topics", "1000", "10000", MEMORY_AFTER),
-        *tenfold("connections", "1000", "10000", MEMORY_AFTER),
-        *tenfold("subscriptions", "1000", "10000", MEMORY_AFTER),
+        *tenfold("topics", "1000", "10000", MEMORY_OPEN),
+        *tenfold("connections", "1000", "10000", MEMORY_OPEN),
+        *tenfold("subscriptions", "1000", "10000", MEMORY_OPEN),
         *tenfold("backlog", "1m", "10m", MEMORY),
         *tenfold("holes", "1m", "10m", MEMORY),
     ],

@@ -57,6 +57,30 @@ def test_a_rate_is_not_exceeded_and_the_lines_are_pulsar_perfs(broker):
     assert float(output.split("records sent --- ")[1].split()[0]) < 60
 
 
+def test_a_topic_with_other_partitions_is_refused(broker):
+    flags = ["produce", "-m", "1", "-au", broker.web_url, "t", "-np"]
+    for _ in range(2):
+        summary(broker, *flags, "2")
+    result = broker.perf(*flags, "3")
+    assert result.returncode == 1
+    assert "exists already, with 2 partitions" in result.stderr
+
+
+def test_one_batch_does_not_make_a_consumers_rate_boundless(broker):
+    summary(broker, "produce", "-r", "0", "-m", "500", "-s", "20", "-b", "1000", "t")
+    received = summary(broker, "read", "-r", "100", "-time", "1", "t")
+    assert received["messages"] == 500
+    assert received["messagesPerSecond"] < 600
+
+
+def test_it_owns_up_to_messages_that_were_due_and_never_sent(broker):
+    flags = ["produce", "-r", "10000000", "-time", "0.2", "-db", "-o", "1", "t"]
+    sent = summary(broker, *flags)
+    assert sent["messages"] + sent["unsent"] > 1_900_000
+    assert "Fell behind --rate" in broker.perf(*flags).stdout
+    assert summary(broker, "produce", "-m", "3", "t")["unsent"] == 0
+
+
 def test_it_can_ask_for_a_delay(broker, client):
     consumer = subscribe(client, consumer_type=SHARED)
     summary(broker, "produce", "-r", "0", "-m", "50", "-d", "3600", "t")
@@ -183,6 +207,9 @@ def test_the_histogram_log_holds_every_message(broker, tmp_path):
         (["produce", "-ml", "lots"], "--memory-limit must be a size"),
         (["produce", "-dr", "5,2"], "--delay-range must be two rising numbers"),
         (["consume", "-n", "2"], "other than Exclusive"),
+        (["consume", "-ss", "a,b", "-ns", "3"], "--num-subscriptions differs"),
+        (["consume", "-ss", "a,"], "--subscriptions has an empty name"),
+        (["produce", "-am", "WaitForExclusive", "-n", "2"], "needs --access-mode Shared"),
         (["read", "-m", "100"], "--start-message-id must be"),
     ],
 )
@@ -215,4 +242,21 @@ def test_the_benchmark_accumulates_results_and_reports_a_missing_peer(broker, tm
     assert "| Against synced Redis, batched | 2x | missing |" in tables
     assert "| 1 KiB in batches against the disk | 35% | missing" not in tables
     assert "Geminga" in ElementTree.parse(tmp_path / "out/targets-rate.svg").getroot().itertext()
+    assert list(tmp_path.glob("bench-*")) == []
+
+
+def test_the_benchmark_leaves_nothing_when_its_terminal_closes(broker, tmp_path):
+    command = [sys.executable, ROOT / "bench/measure.py", "--binary", broker.binary]
+    command += ["--folder", tmp_path, "--out", tmp_path / "out", "--seconds", "60"]
+    command += ["--only", "fixed-rate/geminga"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests/pulsar")}
+    with subprocess.Popen(
+        ["env", "--default-signal=HUP", *command], env=environment, start_new_session=True
+    ) as bench:
+        try:
+            eventually(lambda: len(list(tmp_path.glob("bench-*/*/perf-*.ready"))) == 2)
+        finally:
+            bench.send_signal(signal.SIGHUP)
+    with pytest.raises(ProcessLookupError):
+        os.killpg(bench.pid, signal.SIGKILL)
     assert list(tmp_path.glob("bench-*")) == []
