@@ -6,7 +6,7 @@ struct db_view {
     struct db *db;
     MDB_txn *txn;
     bool live;
-    struct db_item block; /* the last one read: neighbouring rows share it */
+    struct db_item blocks[TABLE_COUNT]; /* the last one read: neighbouring entries share it */
 };
 
 struct db_view *db_view_new(struct db *db)
@@ -21,7 +21,8 @@ void db_view_release(struct db_view *view)
     if (view->live)
         mdb_txn_reset(view->txn);
     view->live = false;
-    view->block.value = (struct slice){0};
+    for (int table = 0; table < TABLE_COUNT; table++)
+        view->blocks[table].value.data = NULL;
 }
 
 void db_view_free(struct db_view *view)
@@ -100,10 +101,9 @@ enum err db_each_record(struct db_view *view, enum table table, int64_t major,
 
 static struct slice read_block(struct db_view *view, struct key key)
 {
-    const struct key *last = &view->block.key;
-    if (view->block.value.data && last->table == key.table && last->major == key.major &&
-        last->minor == key.minor)
-        return view->block.value;
+    struct db_item *last = &view->blocks[key.table];
+    if (last->value.data && last->key.major == key.major && last->key.minor == key.minor)
+        return last->value;
 
     struct packed_key packed = key_pack(key);
     MDB_val value;
@@ -111,8 +111,8 @@ static struct slice read_block(struct db_view *view, struct key key)
                              &(MDB_val){KEY_SIZE, packed.bytes}, &value)))
         return (struct slice){0};
     db_touch(view->db, value.mv_size);
-    view->block = (struct db_item){key, slice_of(value.mv_data, value.mv_size)};
-    return view->block.value;
+    *last = (struct db_item){key, slice_of(value.mv_data, value.mv_size)};
+    return last->value;
 }
 
 bool db_read(struct db_view *view, enum table table, int64_t major, int64_t offset, size_t size,

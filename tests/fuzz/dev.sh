@@ -12,8 +12,8 @@ fuzz_for() {
     mkdir -p "$corpus"
     build/fuzz/tests/fuzz/fuzz_seeds seeds "$target" "$corpus"
     FUZZ_TARGET=$target build/fuzz/tests/fuzz/fuzz "$corpus" -max_total_time="$seconds" \
-        -max_len=4096 -timeout=20 -close_fd_mask=2 -artifact_prefix="build/fuzz/$target-" \
-        2>"build/fuzz/$target.log" || {
+        -max_len=4096 -len_control=0 -timeout=20 -close_fd_mask=2 \
+        -artifact_prefix="build/fuzz/$target-" 2>"build/fuzz/$target.log" || {
         grep -aE -A12 -m1 'ERROR|runtime error' "build/fuzz/$target.log" >&2
         say "The target $target has failed: see build/fuzz/$target.log"
         return 1
