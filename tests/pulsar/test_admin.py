@@ -19,6 +19,8 @@ ROOTS = {
 }
 # The other tests still need Pulsar.
 NEVER_SENT = {("POST", "/admin/v2/brokers/shutdown")}
+# Geminga's own routes, its console, and those that answer with an upgrade.
+NOT_COMPARED = re.compile(r"/(geminga/|console/|ws/|$)")
 
 
 class Side:
@@ -98,7 +100,7 @@ class Side:
 def operations(document):
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
-            if "501" not in operation["responses"] and not path.startswith("/geminga"):
+            if "501" not in operation["responses"] and not NOT_COMPARED.match(path):
                 yield method.upper(), path, operation
 
 
