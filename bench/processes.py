@@ -78,7 +78,9 @@ def running(command: Sequence[object], log: Path) -> Iterator[subprocess.Popen[b
             process.wait(30)
         except subprocess.TimeoutExpired:
             process.kill()
-            process.wait()
+            # An interrupt can leave Popen's lock taken, and wait() would then never return.
+            with contextlib.suppress(ChildProcessError):
+                process.returncode = os.waitstatus_to_exitcode(os.waitpid(process.pid, 0)[1])
 
 
 def await_start(process: subprocess.Popen[bytes], log: Path, ready: Callable[[], object]) -> None:

@@ -27,7 +27,7 @@ def witness(figures: Figures, warm_up_s: float) -> Iterator[None]:
                 return
             late_ms.append(1000 * (time.monotonic() - meant))
 
-    thread = threading.Thread(target=tick)
+    thread = threading.Thread(target=tick, daemon=True)
     thread.start()
     try:
         yield

@@ -255,6 +255,8 @@ def test_the_benchmark_leaves_nothing_when_its_terminal_closes(broker, tmp_path)
     ) as bench:
         try:
             eventually(lambda: len(list(tmp_path.glob("bench-*/*/perf-*.ready"))) == 2)
+            # The witness's thread shows that the load has begun.
+            eventually(lambda: len(os.listdir(f"/proc/{bench.pid}/task")) == 2)
         finally:
             bench.send_signal(signal.SIGHUP)
     with pytest.raises(ProcessLookupError):
