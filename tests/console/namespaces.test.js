@@ -66,6 +66,7 @@ flow("an error stands beside its field, and the form keeps what was typed", asyn
   ]) {
     await ui.submit(fields);
     await ui.errorAt(label, pattern);
+    assert.ok(await ui.field(label).evaluate((input) => input.matches(":focus")));
     assert.equal(await ui.field("Message TTL").inputValue(), "7");
   }
   assert.deepEqual(await broker.get("/admin/v2/namespaces/public"), ["public/default"]);

@@ -3,8 +3,8 @@ import {
   createContext,
   html,
   useContext,
-  useEffect,
   useId,
+  useLayoutEffect,
   useRef,
   useState,
 } from "../vendor/libraries.js";
@@ -100,11 +100,6 @@ export function Form({ submit, label, danger, cancel, children }) {
   const [fault, setFault] = useState(/** @type {Fault | null} */ (null));
   const [busy, setBusy] = useState(false);
   const form = useRef(/** @type {HTMLFormElement | null} */ (null));
-  useEffect(() => {
-    /** @type {HTMLElement | null | undefined} */
-    const input = form.current?.querySelector("[aria-invalid=true]");
-    input?.focus();
-  }, [fault]);
 
   /** @param {SubmitEvent & {currentTarget: HTMLFormElement}} event */
   async function onSubmit(event) {
@@ -147,8 +142,15 @@ function Field({ name, label, hint, about, group, children }) {
   const id = useId();
   const fault = useContext(Faults);
   const error = fault?.field === name && fault.message;
+  const box = useRef(/** @type {HTMLElement | null} */ (null));
+  // With the error itself: any later, and it could take the focus from somebody who is typing.
+  useLayoutEffect(() => {
+    /** @type {HTMLElement | null | undefined} */
+    const input = box.current?.querySelector("[aria-invalid=true]");
+    input?.focus();
+  }, [fault]);
   const attributes = { name, "aria-invalid": Boolean(error), "aria-describedby": `${id}-notes` };
-  return html`<${group ? "fieldset" : "div"} class="field" data-field=${name} data-about=${about}>
+  return html`<${group ? "fieldset" : "div"} ref=${box} class="field" data-field=${name} data-about=${about}>
     ${label && (group ? html`<legend>${label}</legend>` : html`<label for=${id}>${label}</label>`)}
     ${children(group ? attributes : { ...attributes, id })}
     <div id="${id}-notes">
