@@ -98,9 +98,8 @@ void frame_write_parts(struct stream *stream, CommandType type, const void *comm
     stream_write(stream, payload);
 }
 
-ProtobufCBinaryData schema_version_encode(int64_t number, struct arena *arena)
+ProtobufCBinaryData schema_version_encode(int64_t number, uint8_t bytes[SCHEMA_VERSION_WIDTH])
 {
-    uint8_t *bytes = arena_allocate(arena, SCHEMA_VERSION_WIDTH);
     bytes_put(&(uint8_t *){bytes}, number, SCHEMA_VERSION_WIDTH);
     return (ProtobufCBinaryData){number < 0 ? 0 : SCHEMA_VERSION_WIDTH, bytes};
 }

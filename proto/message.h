@@ -33,8 +33,8 @@ void frame_write_parts(struct stream *stream, CommandType type, const void *comm
 
 #define SCHEMA_VERSION_WIDTH 8
 
-/* A version's number as it travels. None, which is -1, is no bytes. */
-ProtobufCBinaryData schema_version_encode(int64_t number, struct arena *arena);
+/* A version's number as it travels, written to `bytes`. None, which is -1, is no bytes. */
+ProtobufCBinaryData schema_version_encode(int64_t number, uint8_t bytes[SCHEMA_VERSION_WIDTH]);
 
 /* The slot, from 0 to 65535, by which Key_Shared subscriptions route the message. */
 uint16_t message_key_slot(const MessageMetadata *metadata);

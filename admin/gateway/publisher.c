@@ -1,7 +1,5 @@
 #include "admin/gateway/publisher.h"
 
-#include "base/bytes.h"
-
 #define RECONNECT_MS 100
 #define MOST_PENDING_BYTES (4 * MIB)
 
@@ -33,7 +31,7 @@ struct publisher {
     struct map outlets; /* by partition */
     int64_t turn;       /* for messages without a key */
     int64_t pending_bytes;
-    uint8_t schema_version[8];
+    uint8_t schema_version[SCHEMA_VERSION_WIDTH];
 };
 
 static void conclude(struct outlet *outlet, struct publication *publication,
@@ -291,8 +289,6 @@ enum err publisher_open(struct broker *broker, const struct topic_name *name,
         .partition = name->partition,
         .turn = broker->topics.producers_named++,
     };
-    bytes_put(&(uint8_t *){publisher->schema_version}, options->schema_version,
-              sizeof(publisher->schema_version));
     json_incref(options->description);
     return OK;
 }
@@ -316,7 +312,7 @@ static void complete(struct outlet *outlet, MessageMetadata *metadata, size_t pa
     metadata->publish_time = publisher->broker->env->wall_ms;
     if (publisher->options.schema_version >= 0)
         SET(*metadata, schema_version,
-            ((ProtobufCBinaryData){sizeof(publisher->schema_version), publisher->schema_version}));
+            schema_version_encode(publisher->options.schema_version, publisher->schema_version));
     if (!metadata->has_uncompressed_size)
         SET(*metadata, uncompressed_size, payload_size);
 }

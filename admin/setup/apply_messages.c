@@ -83,7 +83,8 @@ static enum err read_metadata(struct loading *loading, const struct node *node,
         SET(*metadata, deliver_at_time, wall_ms + min(delay_ms, INT64_MAX - wall_ms));
     if (loading->schema)
         SET(*metadata, schema_version,
-            schema_version_encode(loading->schema->number, &loading->arena));
+            schema_version_encode(loading->schema->number,
+                                  arena_allocate(&loading->arena, SCHEMA_VERSION_WIDTH)));
     return OK;
 }
 

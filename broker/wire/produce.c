@@ -65,11 +65,10 @@ static void on_answer(struct producer *producer)
     SET(reply, producer_ready, producer_is_ready(producer));
     if (producer == producer->topic->exclusive)
         SET(reply, topic_epoch, producer->topic->epoch);
-    struct arena arena = {0};
+    uint8_t version[SCHEMA_VERSION_WIDTH];
     /* Java reads it unguarded, so none is an empty one. */
-    SET(reply, schema_version, schema_version_encode(producer->schema_version, &arena));
+    SET(reply, schema_version, schema_version_encode(producer->schema_version, version));
     connection_reply(producer->client, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
-    arena_free(&arena);
 }
 
 static struct connection *evict(const struct producer *producer)

@@ -55,7 +55,8 @@ enum err handle_new_schema(struct connection *connection, const struct frame *fr
 
     CommandGetOrCreateSchemaResponse reply = COMMAND_GET_OR_CREATE_SCHEMA_RESPONSE__INIT;
     reply.request_id = command->request_id;
-    SET(reply, schema_version, schema_version_encode(version, &connection->arena));
+    uint8_t number[SCHEMA_VERSION_WIDTH];
+    SET(reply, schema_version, schema_version_encode(version, number));
     connection_reply(connection, COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE, &reply);
     return OK;
 }
@@ -120,7 +121,8 @@ enum err handle_get_schema(struct connection *connection, const struct frame *fr
     CommandGetSchemaResponse reply = COMMAND_GET_SCHEMA_RESPONSE__INIT;
     reply.request_id = query->request_id;
     reply.schema = &schema;
-    SET(reply, schema_version, schema_version_encode(version->number, &connection->arena));
+    uint8_t number[SCHEMA_VERSION_WIDTH];
+    SET(reply, schema_version, schema_version_encode(version->number, number));
     if ((int64_t)frame_head(COMMAND_TYPE__GET_SCHEMA_RESPONSE, &reply).size >
         connection->broker->settings->max_message_size + FRAME_PADDING)
         return error_set(error, ERR_TOO_LARGE, "The schema exceeds maxMessageSize");
