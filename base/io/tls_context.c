@@ -57,7 +57,8 @@ static enum err set_ciphers(SSL_CTX *ssl, const char *list, struct error *error)
             text_after(word.text, "TLS_") ? OPENSSL_cipher_name(word.text) : word.text;
         char **names = text_after(name, "TLS_") ? &modern : &older;
         if (names == &older && (text_equal(name, "(NONE)") || !SSL_CTX_set_cipher_list(ssl, name)))
-            err = error_set(error, ERR_INVALID, "There is no TLS cipher '%s'", word.text);
+            err = error_set(error, ERR_INVALID, "This system's OpenSSL offers no TLS cipher '%s'",
+                            word.text);
         char *longer = text_format("%s%s%s", *names, **names ? ":" : "", name);
         free(*names);
         *names = longer;

@@ -71,10 +71,23 @@ def test_protocols_and_ciphers_go_by_their_standard_names(start_broker, certs):
         assert web.cipher()[:2] == ("ECDHE-ECDSA-AES256-GCM-SHA384", "TLSv1.2")
 
 
-def test_a_dhe_cipher_can_be_chosen(start_broker, certs):
+def refusal(folder, settings):
+    command = Broker(folder, **settings).command()
+    result = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert result.returncode == 1
+    return result.stderr
+
+
+def test_a_dhe_cipher_can_be_chosen(start_broker, certs, tmp_path):
+    """Some systems build OpenSSL without DHE, and there the start must say so."""
     identity = make_certificate(certs, "rsa", issuer="ca", rsa=True)
     cipher = "TLS_DHE_RSA_WITH_AES_128_GCM_SHA256"
-    broker = start_broker(**tls_settings(certs, **identity, webServiceTlsCiphers=cipher))
+    settings = tls_settings(certs, **identity, webServiceTlsCiphers=cipher)
+    offered = subprocess.check_output(["openssl", "ciphers", "-stdname", "ALL"], text=True)
+    if cipher not in offered.split():
+        assert f"system's OpenSSL offers no TLS cipher '{cipher}'" in refusal(tmp_path, settings)
+        return
+    broker = start_broker(**settings)
     context = context_of(certs)
     context.check_hostname = False
     context.set_ciphers("DHE")
@@ -136,10 +149,7 @@ def test_a_renewed_certificate_is_taken_and_a_broken_one_is_not(start_broker, ce
     ],
 )
 def test_bad_settings_stop_the_start(tmp_path, certs, setting, cause):
-    command = Broker(tmp_path, **tls_settings(certs, **setting)).command()
-    result = subprocess.run(command, capture_output=True, text=True, timeout=30)
-    assert result.returncode == 1
-    assert cause in result.stderr
+    assert cause in refusal(tmp_path, tls_settings(certs, **setting))
 
 
 def test_perf_checks_the_broker_and_carries_a_flood(start_broker, certs):
