@@ -41,6 +41,13 @@ struct input_room {
     struct list holding; /* streams with a remnant, the one read longest ago first */
 };
 
+/* The CPU time that the loop's thread has spent on a turn, with the callbacks that led up to it. */
+#define SLOW_TURN_US 50000
+struct turn_times {
+    int64_t longest_us;
+    int64_t slow; /* how many took more than SLOW_TURN_US */
+};
+
 struct env {
     int64_t now_ms;  /* monotonic, for timers and rates */
     int64_t wall_ms; /* since the epoch, for the age of messages */
@@ -54,6 +61,7 @@ struct env {
 
     struct timer_heap timers, ageing_timers;
     uint64_t timers_started;
+    struct turn_times turn_times;
 
     struct list streams;
     struct list unflushed; /* streams written to in this turn */

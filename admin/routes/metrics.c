@@ -231,6 +231,9 @@ static void write_broker(const struct scrape *scrape, FILE *out)
     write_figure(survey, "process_resident_memory_bytes", process.resident_bytes, out);
     write_figure(survey, "process_start_time_seconds",
                  (double)survey->broker->topics.started_ms / 1000, out);
+    const struct turn_times *turns = &survey->broker->env->turn_times;
+    write_figure(survey, "geminga_longest_turn_seconds", (double)turns->longest_us / 1e6, out);
+    write_figure(survey, "geminga_slow_turns_total", (double)turns->slow, out);
     write_type("pulsar_version_info", out);
     begin_sample(survey, "pulsar_version_info", out);
     fputs(",version=\"" PULSAR_VERSION "\"} 1\n", out);

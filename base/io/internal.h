@@ -25,6 +25,7 @@ struct loop {
     uv_signal_t signals[2];
     const struct loop_handler *handler;
     void *owner;
+    int64_t timed_ms, timed_cpu_us; /* when a turn was last timed, and the thread's clock then */
 
     struct list listeners;
     int64_t most_files, quiet_until_ms; /* the limit, and when to warn of it again */

@@ -26,6 +26,26 @@ void loop_read_clocks(struct loop *loop)
     loop->env.wall_ms = clock_wall_us() / 1000;
 }
 
+static int64_t thread_cpu_us(void)
+{
+    struct timespec spent;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+    return spent.tv_sec * 1000000 + spent.tv_nsec / 1000;
+}
+
+/* The thread's clock takes a system call, so turns that end within a millisecond count as one. */
+static void time_turn(struct loop *loop, int64_t now_ms)
+{
+    if (now_ms == loop->timed_ms)
+        return;
+    struct turn_times *times = &loop->env.turn_times;
+    int64_t cpu_us = thread_cpu_us();
+    times->longest_us = max(times->longest_us, cpu_us - loop->timed_cpu_us);
+    times->slow += cpu_us - loop->timed_cpu_us > SLOW_TURN_US;
+    loop->timed_ms = now_ms;
+    loop->timed_cpu_us = cpu_us;
+}
+
 static void on_alarm(UNUSED uv_timer_t *alarm)
 {
     /* Waking the loop is enough: a turn follows. */
@@ -36,6 +56,8 @@ static void on_before_wait(uv_prepare_t *handle)
     struct loop *loop = container_of(handle, struct loop, before_wait);
     loop_read_clocks(loop);
     bool busy = loop->handler->turn(loop->owner);
+    int64_t now_ms = clock_now_us() / 1000;
+    time_turn(loop, now_ms);
 
     int64_t next_ms = busy ? 0 : env_next_turn_ms(&loop->env);
     if (next_ms == NEVER) {
@@ -43,7 +65,7 @@ static void on_before_wait(uv_prepare_t *handle)
         return;
     }
     uv_update_time(&loop->uv);
-    uv_timer_start(&loop->alarm, on_alarm, max(next_ms - clock_now_us() / 1000, 0), 0);
+    uv_timer_start(&loop->alarm, on_alarm, max(next_ms - now_ms, 0), 0);
 }
 
 static void on_signal(uv_signal_t *handle, UNUSED int number)
@@ -116,6 +138,7 @@ void loop_run(struct loop *loop, const struct loop_handler *handler, void *owner
 {
     loop->handler = handler;
     loop->owner = owner;
+    loop->timed_cpu_us = thread_cpu_us();
     uv_prepare_start(&loop->before_wait, on_before_wait);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     wind_down(loop);

@@ -4,6 +4,7 @@
 #include "base/io/loop.h"
 
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 Test(loop, takes_none_of_the_standard_descriptors)
@@ -43,4 +44,22 @@ Test(loop, a_callback_sees_the_time_after_the_wait)
              &sleeper);
     cr_assert(sleeper.seen_ms >= sleeper.woke_ms);
     loop_free(sleeper.loop);
+}
+
+/* Keeps the thread busy for 60 ms of its own clock, however long that takes. */
+static bool spin_once(void *loop)
+{
+    for (clock_t start = clock(); clock() - start < 60 * CLOCKS_PER_SEC / 1000;)
+        continue;
+    loop_stop(loop);
+    return true;
+}
+
+Test(loop, counts_a_slow_turn)
+{
+    struct loop *loop = loop_new();
+    loop_run(loop, &(struct loop_handler){.turn = spin_once}, loop);
+    cr_assert(loop_env(loop)->turn_times.longest_us > SLOW_TURN_US);
+    expect_int(loop_env(loop)->turn_times.slow, 1);
+    loop_free(loop);
 }
