@@ -1,7 +1,7 @@
 #include "base/env.h"
 
 #include "base/stream.h"
-#include "base/timer.h"
+#include "base/turn.h"
 
 void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct job *))
 {
@@ -9,6 +9,7 @@ void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct jo
     list_init(&env->streams);
     list_init(&env->unflushed);
     list_init(&env->resumed);
+    list_init(&env->overran);
     input_room_init(&env->input_room);
 }
 
@@ -21,18 +22,26 @@ void env_destroy(struct env *env)
 
 void env_begin_turn(struct env *env)
 {
+    env->turn.number++;
+    turn_begin_part(env);
     streams_parse_resumed(env);
+    turn_begin_part(env);
     timers_fire(env);
+    turn_begin_part(env);
 }
 
 void env_end_turn(struct env *env)
 {
+    turn_begin_part(env);
     streams_flush(env);
+    env->turn.number++;
+    turn_begin_part(env);
 }
 
 int64_t env_next_turn_ms(const struct env *env)
 {
-    if (!list_is_empty(&env->resumed) || !list_is_empty(&env->unflushed))
+    if (!list_is_empty(&env->resumed) || !list_is_empty(&env->overran) ||
+        !list_is_empty(&env->unflushed))
         return env->now_ms;
     return timers_next_ms(env);
 }

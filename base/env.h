@@ -48,9 +48,18 @@ struct turn_times {
     int64_t slow; /* how many took more than SLOW_TURN_US */
 };
 
+/* See base/turn.h. */
+struct turn {
+    uint64_t number; /* rises as a turn begins, and again for the reads that follow it */
+    int64_t part_end_us;
+    int64_t now_us;    /* at the last turn_has_time()... */
+    bool part_is_over; /* ...and whether that said no */
+};
+
 struct env {
-    int64_t now_ms;  /* monotonic, for timers and rates */
-    int64_t wall_ms; /* since the epoch, for the age of messages */
+    int64_t now_ms;                       /* monotonic, for timers and rates */
+    int64_t wall_ms;                      /* since the epoch, for the age of messages */
+    int64_t (*clock_us)(struct env *env); /* optional: it runs during a turn, unlike those */
     void (*submit)(struct env *env, enum lane lane, struct job *job);
     size_t jobs_in_flight; /* submitted, and not yet done */
 
@@ -61,11 +70,13 @@ struct env {
 
     struct timer_heap timers, ageing_timers;
     uint64_t timers_started;
+    struct turn turn;
     struct turn_times turn_times;
 
     struct list streams;
     struct list unflushed; /* streams written to in this turn */
     struct list resumed;   /* streams with input to parse after a pause */
+    struct list overran;   /* those that have had more than their share of a turn */
     size_t queued_bytes;   /* output waiting in all streams */
     struct input_room input_room;
 };

@@ -87,7 +87,7 @@ static void grant_what_fits(struct env *env, const struct stream *asking)
         claim->check.fire = on_check;
         timer_start(env, &claim->check, CHECK_MS);
         if (stream != asking)
-            stream_resume(stream);
+            stream_resume(stream, PAUSE_INPUT_ROOM);
     }
 }
 
@@ -108,7 +108,9 @@ bool input_claim(struct stream *stream, size_t size)
         grant_what_fits(stream->env, stream);
     }
     if (claim->state == CLAIM_WAITING)
-        stream_pause(stream);
+        stream_pause(stream, PAUSE_INPUT_ROOM);
+    else
+        stream_resume(stream, PAUSE_INPUT_ROOM);
     return claim->state != CLAIM_WAITING;
 }
 

@@ -3,9 +3,11 @@
 #define uthash_malloc(size) allocate(size)
 #include <uthash.h>
 
-/* By default chains grow to ten nodes, and each is a cache miss. */
-#undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 4U
+/* Most maps are tiny, and there are several for each topic. */
+#undef HASH_INITIAL_NUM_BUCKETS
+#undef HASH_INITIAL_NUM_BUCKETS_LOG2
+#define HASH_INITIAL_NUM_BUCKETS 4U
+#define HASH_INITIAL_NUM_BUCKETS_LOG2 2U
 
 struct map_node {
     UT_hash_handle hh;
@@ -28,6 +30,11 @@ static void insert(struct map *map, const void *key, size_t size, void *value)
     node->value = value;
     memcpy(node->key, key, size);
     HASH_ADD(hh, map->nodes, key, size, node);
+    /* uthash would double the table for any one long chain, and so faster than the keys grow. */
+    UT_hash_table *table = node->hh.tbl;
+    table->noexpand = 1;
+    if (table->num_items > table->num_buckets)
+        HASH_EXPAND_BUCKETS(hh, table, 0);
 }
 
 static void *erase(struct map *map, struct map_node *node)

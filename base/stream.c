@@ -1,5 +1,7 @@
 #include "base/stream.h"
 
+#include "base/turn.h"
+
 /* Output waiting in one stream, and in all of them, beyond which writers are asked to wait. */
 #define ROOM_PER_STREAM (2 * MIB)
 #define ROOM_OVERALL (128 * MIB)
@@ -12,6 +14,9 @@
 
 #define LARGEST_PAGE (64 * KIB)
 #define INPUT_SLACK (4 * KIB)
+
+/* What one stream's requests may take of a turn. */
+#define SHARE_US (TURN_PART_US / 2)
 
 static void on_linger_over(struct timer *timer)
 {
@@ -84,8 +89,14 @@ static void keep_input(struct stream *stream, struct slice rest, size_t capacity
     stream->input = kept;
 }
 
+/* Follows a turn_has_time(). */
 static void parse(struct stream *stream, struct slice input)
 {
+    const struct turn *turn = &stream->env->turn;
+    if (stream->share.turn != turn->number) {
+        stream->share.turn = turn->number;
+        stream->share.end_us = turn->now_us + SHARE_US;
+    }
     stream->expected = 0;
     size_t used = stream_is_reading(stream) ? stream->handler->on_input(stream->owner, input) : 0;
     if (stream->state == STREAM_CLOSED)
@@ -98,6 +109,9 @@ static void parse(struct stream *stream, struct slice input)
 
 bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size)
 {
+    /* What is read now has to wait, and is better left with the kernel. */
+    if (!stream->input && stream->env->turn.part_is_over)
+        *size = min(*size, INPUT_SLACK);
     if (!stream->input)
         return false;
     *space = stream->input->bytes + stream->input_size;
@@ -105,11 +119,30 @@ bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size)
     return true;
 }
 
+static void await_turn(struct stream *stream, struct list *queue)
+{
+    stream_pause(stream, PAUSE_TURN);
+    list_push(queue, &stream->resumed);
+}
+
+void stream_check_share(struct stream *stream)
+{
+    struct env *env = stream->env;
+    stream->share.effort = 0;
+    turn_has_time(env);
+    if (stream->share.turn == env->turn.number && env->turn.now_us >= stream->share.end_us &&
+        stream->state == STREAM_OPEN)
+        await_turn(stream, &env->overran);
+}
+
 void stream_received(struct stream *stream, const uint8_t *data, size_t size)
 {
     if (stream->state != STREAM_OPEN)
         return;
     stream->claim.progress += size;
+    /* A large unit goes on, since to wait would cost it its claim. */
+    if (!turn_has_time(stream->env) && stream->claim.state == CLAIM_NONE)
+        await_turn(stream, &stream->env->resumed);
     parse(stream, stream->input ? slice_of_buffer(stream->input, stream->input_size + size)
                                 : slice_of(data, size));
 }
@@ -123,28 +156,54 @@ void stream_input_ended(struct stream *stream)
         stream_close(stream);
 }
 
-void stream_pause(struct stream *stream)
+void stream_pause(struct stream *stream, enum pause_reason reason)
 {
-    if (!stream_is_reading(stream))
+    if (stream->state != STREAM_OPEN)
         return;
-    stream->paused = true;
+    bool was_reading = !stream->paused;
+    stream->paused |= reason;
+    if (!was_reading)
+        return;
     input_note_pause(stream);
     stream->transport->set_reading(stream, false);
 }
 
-void stream_resume(struct stream *stream)
+void stream_resume(struct stream *stream, enum pause_reason reason)
 {
-    if (stream->paused && stream->state == STREAM_OPEN && stream->claim.state != CLAIM_WAITING)
-        list_push(&stream->env->resumed, &stream->resumed);
+    if (!(stream->paused & reason) || stream->state != STREAM_OPEN)
+        return;
+    if (stream->paused == reason)
+        await_turn(stream, &stream->env->resumed);
+    stream->paused &= ~reason;
 }
 
+static void take_turn(struct stream *stream)
+{
+    list_remove(&stream->resumed);
+    stream->paused &= ~PAUSE_TURN;
+    if (stream->paused)
+        return;
+    stream->transport->set_reading(stream, true);
+    if (stream->input)
+        parse(stream, slice_of_buffer(stream->input, stream->input_size));
+}
+
+/* Streams that ask for little go ahead of those that have overrun their share. One of those always
+ * goes first, so that they all get on. */
 void streams_parse_resumed(struct env *env)
 {
-    for (struct stream *stream; (stream = list_pop(&env->resumed, struct stream, resumed));) {
-        stream->paused = false;
-        stream->transport->set_reading(stream, true);
-        if (stream->input)
-            parse(stream, slice_of_buffer(stream->input, stream->input_size));
+    for (bool first = true; !list_is_empty(&env->resumed) || !list_is_empty(&env->overran);
+         first = false) {
+        struct stream *light = list_first(&env->resumed, struct stream, resumed);
+        struct stream *heavy = list_first(&env->overran, struct stream, resumed);
+        if (heavy && heavy->share.turn == env->turn.number)
+            heavy = NULL;
+        struct stream *next = first ? heavy ?: light : light ?: heavy;
+        if (!next || !turn_has_time(env))
+            return;
+        take_turn(next);
+        if (first && next == heavy)
+            turn_begin_part(env);
     }
 }
 
@@ -246,7 +305,8 @@ void stream_sent(struct stream *stream, size_t size)
 
 void streams_flush(struct env *env)
 {
-    for (struct stream *stream; (stream = list_pop(&env->unflushed, struct stream, unflushed));)
+    for (struct stream *stream; !list_is_empty(&env->unflushed) && turn_has_time(env) &&
+                                (stream = list_pop(&env->unflushed, struct stream, unflushed));)
         if (stream->state != STREAM_CLOSED)
             stream->transport->flush(stream);
 }

@@ -35,6 +35,17 @@ enum stream_state {
     STREAM_CLOSED,
 };
 
+/* Why a stream is not being read. It is read again once every reason has gone. */
+enum pause_reason {
+    PAUSE_HANDLER = 1 << 0,    /* its handler is not ready for more */
+    PAUSE_ENDING = 1 << 1,     /* nothing more will be read */
+    PAUSE_OUTPUT = 1 << 2,     /* its replies pile up */
+    PAUSE_DISK = 1 << 3,       /* too much waits for a commit */
+    PAUSE_RATE = 1 << 4,       /* too much waits for a publish rate */
+    PAUSE_INPUT_ROOM = 1 << 5, /* see base/input_room.h */
+    PAUSE_TURN = 1 << 6,       /* it is in one of the env's queues, and will be parsed soon */
+};
+
 struct stream {
     struct env *env;
     const struct stream_transport *transport;
@@ -45,7 +56,7 @@ struct stream {
     const char *certified_name; /* the common name in the peer's trusted certificate, or NULL */
     const char *failure;        /* why the transport closed it, if not at the peer's wish */
     enum stream_state state;
-    bool paused;
+    unsigned paused; /* a mask of pause reasons */
     bool wants_room;
     bool input_ended;
     struct timer linger;
@@ -55,6 +66,11 @@ struct stream {
     size_t expected;
     size_t gathered, most_gathered;
     struct claim claim;
+    struct {
+        uint64_t turn; /* the last one in which it was parsed */
+        int64_t end_us;
+        unsigned effort; /* since the clock was last read */
+    } share;
 
     VEC(struct slice) output;
     size_t queued_bytes;
@@ -72,8 +88,26 @@ static inline bool stream_is_reading(const struct stream *stream)
     return stream->state == STREAM_OPEN && !stream->paused;
 }
 
-void stream_pause(struct stream *stream);
-void stream_resume(struct stream *stream);
+/* Either may be repeated. */
+void stream_pause(struct stream *stream, enum pause_reason reason);
+void stream_resume(struct stream *stream, enum pause_reason reason);
+
+/* How much a request may have cost. It decides how soon the clock is read. */
+enum effort {
+    EFFORT_SLIGHT = 1,
+    EFFORT_ANY = 32,
+};
+
+/* Pauses a stream that has had its share of this turn, until a later one. */
+void stream_check_share(struct stream *stream);
+
+/* From on_input, after each request. */
+static inline void stream_note_request(struct stream *stream, enum effort effort)
+{
+    stream->share.effort += effort;
+    if (stream->share.effort >= EFFORT_ANY)
+        stream_check_share(stream);
+}
 
 /* From on_input: the unused input starts a unit of `size` bytes. It is then read into a buffer of
  * just that size, which the handler can keep without copying. */
@@ -113,7 +147,8 @@ void stream_init_over(struct stream *stream, struct stream *carrier,
 /* Has the transport's `flush` called at the end of the turn, as a write does. */
 void stream_flush_soon(struct stream *stream);
 
-/* Where to read to, if the stream has a place of its own; otherwise any scratch memory will do. */
+/* Where to read to, if the stream has a place of its own; otherwise any scratch memory will do,
+ * and `*size` may shrink. */
 bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size);
 void stream_received(struct stream *stream, const uint8_t *data, size_t size);
 void stream_input_ended(struct stream *stream);

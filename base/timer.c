@@ -1,5 +1,7 @@
 #include "base/timer.h"
 
+#include "base/turn.h"
+
 static struct timer *timer_at(const struct timer_heap *heap, size_t place)
 {
     return heap->timers.items[place - 1];
@@ -84,7 +86,8 @@ void timers_fire(struct env *env)
 {
     uint64_t started = env->timers_started;
     for (struct timer *timer; (timer = first_due(env, &env->timers, started)
-                                           ?: first_due(env, &env->ageing_timers, started));) {
+                                           ?: first_due(env, &env->ageing_timers, started)) &&
+                              turn_has_time(env);) {
         timer_stop(env, timer);
         timer->fire(timer);
     }

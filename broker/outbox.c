@@ -37,6 +37,7 @@ static void on_durable(struct store_waiter *waiter)
     struct outbox *outbox = parcel->outbox;
     stream_write(outbox->stream, slice_of(parcel->bytes.items, parcel->bytes.count));
     parcel_free(parcel);
+    stream_resume(outbox->stream, PAUSE_DISK);
     if (outbox->ending)
         outbox_end(outbox);
     else
@@ -73,12 +74,12 @@ void outbox_write(struct outbox *outbox, const void *bytes, size_t size)
 void outbox_end(struct outbox *outbox)
 {
     outbox->ending = true;
-    stream_pause(outbox->stream);
+    stream_pause(outbox->stream, PAUSE_ENDING);
     if (list_is_empty(&outbox->held))
         stream_end(outbox->stream);
 }
 
-/* If so, a commit or the stream's on_room will follow. */
+/* True while too much output waits. A commit or on_room follows, so the caller may pause. */
 static bool is_backed_up(struct outbox *outbox)
 {
     return outbox->held_bytes >= MOST_UNSENT ||
@@ -86,14 +87,23 @@ static bool is_backed_up(struct outbox *outbox)
                                                  streams_are_overloaded(outbox->stream->env)));
 }
 
-void outbox_push_back(struct outbox *outbox)
+void outbox_push_back(struct outbox *outbox, enum effort effort)
 {
     if (is_backed_up(outbox))
-        stream_pause(outbox->stream);
+        stream_pause(outbox->stream, PAUSE_OUTPUT);
+    stream_note_request(outbox->stream, effort);
 }
 
 void outbox_resume(struct outbox *outbox)
 {
-    if (!outbox->ending && !is_backed_up(outbox))
-        stream_resume(outbox->stream);
+    if (outbox->stream->paused & PAUSE_OUTPUT && !is_backed_up(outbox))
+        stream_resume(outbox->stream, PAUSE_OUTPUT);
+}
+
+void outbox_keep_pace_with_disk(struct outbox *outbox)
+{
+    if (!store_is_congested(outbox->store))
+        return;
+    outbox_reserve(outbox, 0); /* so that it has a commit to wait for */
+    stream_pause(outbox->stream, PAUSE_DISK);
 }

@@ -26,7 +26,11 @@ void outbox_write(struct outbox *outbox, const void *bytes, size_t size);
 /* Stops reading, and closes the stream once the replies have left. */
 void outbox_end(struct outbox *outbox);
 
-/* Call after each request: stops reading from a client whose replies pile up. Reading resumes, from
- * this or any other pause, when held replies are released or at outbox_resume(). */
-void outbox_push_back(struct outbox *outbox);
+/* Call after each request: stops reading from a client whose replies pile up, or that has had its
+ * share of the turn. Call outbox_resume() from the stream's on_room. */
+void outbox_push_back(struct outbox *outbox, enum effort effort);
 void outbox_resume(struct outbox *outbox);
+
+/* Call after a send, and while a large one arrives. If too much waits for the disk, it stops
+ * reading until a commit. */
+void outbox_keep_pace_with_disk(struct outbox *outbox);

@@ -119,6 +119,13 @@ static enum err frame_decode(struct slice body, struct arena *arena, struct fram
     return OK;
 }
 
+bool frame_peek(struct slice start, struct arena *arena, struct frame *frame)
+{
+    struct error error;
+    return start.size >= SIZE_FIELD &&
+           frame_decode(slice_from(start, SIZE_FIELD), arena, frame, &error) == OK;
+}
+
 enum err frames_read(struct stream *stream, struct slice input, size_t largest, struct arena *arena,
                      enum err (*handle)(void *owner, const struct frame *, struct error *),
                      void *owner, size_t *used, struct error *error)

@@ -32,6 +32,9 @@ enum err frames_read(struct stream *stream, struct slice input, size_t largest, 
                      enum err (*handle)(void *owner, const struct frame *, struct error *),
                      void *owner, size_t *used, struct error *error);
 
+/* Decodes the command of a frame that has only begun. False if that is incomplete or malformed. */
+bool frame_peek(struct slice start, struct arena *arena, struct frame *frame);
+
 /* A command, measured and ready to encode. */
 struct frame_head {
     CommandType type;

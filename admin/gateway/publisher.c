@@ -124,8 +124,8 @@ static void choose_name(struct outlet *outlet, const struct topic *topic)
 
 static enum err open_producer(struct outlet *outlet, struct topic *topic, struct error *error)
 {
-    static const struct producer_sink sink = {on_answer, on_refused, on_appended, on_send_refused,
-                                              on_disconnect};
+    static const struct producer_sink sink = {on_answer,       on_refused,    on_appended,
+                                              on_send_refused, on_disconnect, NULL};
     const struct publisher_options *given = &outlet->publisher->options;
     if (outlet->epoch == 0)
         choose_name(outlet, topic);

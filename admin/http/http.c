@@ -210,7 +210,7 @@ static size_t on_input(void *owner, struct slice input)
     struct http_connection *connection = owner;
     struct broker *broker = connection->server->broker;
     if (broker->stopping || connection->outbox.ending)
-        stream_pause(connection->stream);
+        stream_pause(connection->stream, PAUSE_ENDING);
     if (!connection->upgrade)
         timer_start(broker->env, &connection->idle, IDLE_LIMIT_MS);
 
@@ -222,10 +222,12 @@ static size_t on_input(void *owner, struct slice input)
             used = connection->upgrade->handler->on_input(connection->upgrade,
                                                           slice_from(input, total));
         else if (connection->task)
-            stream_pause(connection->stream);
+            stream_pause(connection->stream, PAUSE_HANDLER);
         else if (parse(connection, slice_from(input, total), &used) != OK)
             response_begin(connection, http_error(&connection->error), false);
     }
+    if (connection->body.count > INPUT_SMALL)
+        outbox_keep_pace_with_disk(&connection->outbox);
     return total;
 }
 
@@ -236,8 +238,7 @@ static void on_room(void *owner)
         connection->upgrade->handler->on_room(connection->upgrade);
     else if (connection->task)
         http_task_wake(connection->task);
-    else
-        outbox_resume(&connection->outbox);
+    outbox_resume(&connection->outbox);
 }
 
 static void on_end(void *owner)

@@ -127,7 +127,7 @@ static void finish(struct http_connection *connection)
 {
     response_abandon(connection);
     if (connection->keep_alive && !connection->stream->input_ended)
-        outbox_push_back(&connection->outbox);
+        outbox_push_back(&connection->outbox, EFFORT_ANY);
     else
         outbox_end(&connection->outbox);
 }
@@ -164,7 +164,7 @@ static void on_next_step(struct timer *timer)
     }
     step(connection);
     if (!connection->task)
-        outbox_resume(&connection->outbox);
+        stream_resume(stream, PAUSE_HANDLER);
 }
 
 void response_begin(struct http_connection *connection, struct http_response response,

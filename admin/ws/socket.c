@@ -118,11 +118,11 @@ static ssize_t on_want_input(wslay_event_context_ptr framing, uint8_t *space, si
 {
     struct web_socket *socket = context;
     struct stream *stream = socket->outbox->stream;
-    /* Reading resumes when the receipts that it is waiting for are released. */
-    if (socket->held ||
-        (store_is_congested(socket->broker->store) && !list_is_empty(&socket->outbox->held)))
-        stream_pause(stream);
-    outbox_push_back(socket->outbox);
+    if (socket->held)
+        stream_pause(stream, PAUSE_HANDLER);
+    if (socket->text.count > INPUT_SMALL || !list_is_empty(&socket->outbox->held))
+        outbox_keep_pace_with_disk(socket->outbox);
+    outbox_push_back(socket->outbox, EFFORT_ANY);
     size = stream_is_reading(stream) ? min(size, socket->input.size) : 0;
     if (size == 0) {
         wslay_event_set_error(framing, WSLAY_ERR_WOULDBLOCK);
@@ -186,15 +186,14 @@ static size_t on_input(void *owner, struct slice input)
 
 void web_socket_hold(struct web_socket *socket, bool held)
 {
-    if (socket->held && !held)
-        outbox_resume(socket->outbox);
+    if (!held)
+        stream_resume(socket->outbox->stream, PAUSE_HANDLER);
     socket->held = held;
 }
 
 static void on_room(void *owner)
 {
     struct web_socket *socket = container_of(owner, struct web_socket, upgrade);
-    outbox_resume(socket->outbox);
     if (socket->handler && socket->handler->on_room)
         socket->handler->on_room(socket->owner);
 }

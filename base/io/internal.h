@@ -28,6 +28,7 @@ struct loop {
     int64_t timed_ms, timed_cpu_us; /* when a turn was last timed, and the thread's clock then */
 
     struct list listeners;
+    struct list closing;                /* sockets whose closing has to go on in a later turn */
     int64_t most_files, quiet_until_ms; /* the limit, and when to warn of it again */
     uint8_t *scratch; /* every stream reads into this first, so an idle one needs no buffer */
 
@@ -48,4 +49,7 @@ void jobs_destroy(struct loop *loop);
 
 enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stream **stream,
                            struct error *error);
+
+/* Accepts and closes what the last turn had no time for. */
+void sockets_catch_up(struct loop *loop);
 void listeners_close(struct loop *loop);

@@ -55,7 +55,8 @@ static void on_before_wait(uv_prepare_t *handle)
 {
     struct loop *loop = container_of(handle, struct loop, before_wait);
     loop_read_clocks(loop);
-    bool busy = loop->handler->turn(loop->owner);
+    sockets_catch_up(loop);
+    bool busy = loop->handler->turn(loop->owner) || !list_is_empty(&loop->closing);
     int64_t now_ms = clock_now_us() / 1000;
     time_turn(loop, now_ms);
 
@@ -105,6 +106,7 @@ struct loop *loop_new(void)
     loop->env.dial = loop_dial_for_env;
     loop_read_clocks(loop);
     list_init(&loop->listeners);
+    list_init(&loop->closing);
     INVARIANT(uv_loop_init(&loop->uv) == 0);
     uv_prepare_init(&loop->uv, &loop->before_wait);
     uv_timer_init(&loop->uv, &loop->alarm);
@@ -129,6 +131,8 @@ static void wind_down(struct loop *loop)
     uv_prepare_stop(&loop->before_wait);
     uv_timer_stop(&loop->alarm);
     listeners_close(loop);
+    loop->env.clock_us = NULL;
+    sockets_catch_up(loop);
     streams_close_all(&loop->env);
     while (loop->env.jobs_in_flight > 0 || !list_is_empty(&loop->env.streams))
         uv_run(&loop->uv, UV_RUN_ONCE);

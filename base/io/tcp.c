@@ -3,6 +3,7 @@
 
 #include "base/io/tls.h"
 #include "base/log.h"
+#include "base/turn.h"
 
 #define SCRATCH_SIZE (64 * KIB)
 #define MOST_VECTORS 256
@@ -14,7 +15,8 @@ struct socket {
     uv_connect_t connect;
     uv_write_t write;
     size_t writing; /* bytes handed to `write` */
-    bool connected;
+    bool connected, reading;
+    struct list closing;
 };
 
 struct listener {
@@ -22,6 +24,7 @@ struct listener {
     struct list link;
     void (*accept)(void *owner, struct stream *stream);
     void *owner;
+    bool behind; /* a connection waits for a later turn, and libuv takes no other until then */
 };
 
 static struct loop *loop_of(const uv_tcp_t *tcp)
@@ -45,7 +48,7 @@ static void on_allocate(uv_handle_t *handle, UNUSED size_t suggested, uv_buf_t *
     uint8_t *space = loop->scratch;
     size_t size = SCRATCH_SIZE;
     stream_input_space(&socket->stream, &space, &size);
-    *buffer = (uv_buf_t){.base = (char *)space, .len = size};
+    *buffer = (uv_buf_t){.base = (char *)space, .len = socket->reading ? size : 0};
 }
 
 static void on_read(uv_stream_t *handle, ssize_t size, const uv_buf_t *buffer)
@@ -54,19 +57,21 @@ static void on_read(uv_stream_t *handle, ssize_t size, const uv_buf_t *buffer)
     loop_read_clocks(loop_of(&socket->tcp));
     if (size > 0)
         stream_received(&socket->stream, (const uint8_t *)buffer->base, size);
+    else if (size == UV_ENOBUFS && !socket->reading)
+        uv_read_stop(handle);
     else if (size == UV_EOF)
         stream_input_ended(&socket->stream);
     else if (size < 0)
         socket_fail(socket, (int)size);
 }
 
+/* Most pauses are over by the next wait, so libuv hears of one only if input comes during it. */
 static void socket_set_reading(struct stream *stream, bool reading)
 {
     struct socket *socket = container_of(stream, struct socket, stream);
+    socket->reading = reading;
     if (socket->connected && reading)
         uv_read_start((uv_stream_t *)&socket->tcp, on_allocate, on_read);
-    else if (socket->connected)
-        uv_read_stop((uv_stream_t *)&socket->tcp);
 }
 
 static void socket_flush(struct stream *stream);
@@ -121,17 +126,31 @@ static void socket_shut_down(struct stream *stream)
         stream_close(stream);
 }
 
+/* Closing has two steps, the descriptor and the stream. Either waits if its time is over. */
+
+static void socket_free(struct socket *socket)
+{
+    stream_closed(&socket->stream);
+    free(socket);
+}
+
 static void on_socket_closed(uv_handle_t *handle)
 {
     struct socket *socket = container_of(handle, struct socket, tcp);
-    stream_closed(&socket->stream);
-    free(socket);
+    if (turn_has_time(socket->stream.env))
+        socket_free(socket);
+    else
+        list_push(&loop_of(&socket->tcp)->closing, &socket->closing);
 }
 
 static void socket_close(struct stream *stream)
 {
     struct socket *socket = container_of(stream, struct socket, stream);
-    uv_close((uv_handle_t *)&socket->tcp, on_socket_closed);
+    uv_read_stop((uv_stream_t *)&socket->tcp);
+    if (turn_has_time(stream->env))
+        uv_close((uv_handle_t *)&socket->tcp, on_socket_closed);
+    else
+        list_push(&loop_of(&socket->tcp)->closing, &socket->closing);
 }
 
 static struct socket *socket_new(struct loop *loop)
@@ -191,7 +210,7 @@ static void on_connect(uv_connect_t *connect, int status)
 {
     struct socket *socket = container_of(connect, struct socket, connect);
     loop_read_clocks(loop_of(&socket->tcp));
-    if (status < 0) {
+    if (status < 0 || socket->stream.state == STREAM_CLOSED) {
         socket_fail(socket, status);
         return;
     }
@@ -255,16 +274,12 @@ static bool leaves_too_few(struct loop *loop, const struct socket *socket)
     return true;
 }
 
-static void on_connection(uv_stream_t *handle, int status)
+static void accept_one(struct listener *listener)
 {
-    struct listener *listener = container_of(handle, struct listener, tcp);
-    if (status < 0) {
-        log_warn("Cannot accept a connection: %s", uv_strerror(status));
-        return;
-    }
     struct loop *loop = loop_of(&listener->tcp);
     struct socket *socket = socket_new(loop);
-    status = uv_accept(handle, (uv_stream_t *)&socket->tcp);
+    listener->behind = false;
+    int status = uv_accept((uv_stream_t *)&listener->tcp, (uv_stream_t *)&socket->tcp);
     loop_read_clocks(loop);
     if (status < 0 || leaves_too_few(loop, socket)) {
         socket_fail(socket, status < 0 ? status : UV_EMFILE);
@@ -272,6 +287,37 @@ static void on_connection(uv_stream_t *handle, int status)
     }
     socket_connected(socket);
     listener->accept(listener->owner, &socket->stream);
+}
+
+static void on_connection(uv_stream_t *handle, int status)
+{
+    struct listener *listener = container_of(handle, struct listener, tcp);
+    if (status < 0)
+        log_warn("Cannot accept a connection: %s", uv_strerror(status));
+    else if (turn_has_time(&loop_of(&listener->tcp)->env))
+        accept_one(listener);
+    else
+        listener->behind = true;
+}
+
+void sockets_catch_up(struct loop *loop)
+{
+    turn_begin_part(&loop->env);
+    list_each(struct listener, listener, &loop->listeners, link)
+        if (listener->behind)
+            accept_one(listener);
+    while (!list_is_empty(&loop->closing) && turn_has_time(&loop->env)) {
+        struct socket *socket = list_pop(&loop->closing, struct socket, closing);
+        if (uv_is_closing((uv_handle_t *)&socket->tcp))
+            socket_free(socket);
+        else
+            uv_close((uv_handle_t *)&socket->tcp, on_socket_closed);
+    }
+}
+
+static int64_t clock_for_env(UNUSED struct env *env)
+{
+    return clock_now_us();
 }
 
 enum err loop_listen(struct loop *loop, const char *host, int64_t *port,
@@ -283,6 +329,8 @@ enum err loop_listen(struct loop *loop, const char *host, int64_t *port,
     listener->owner = owner;
     uv_tcp_init(&loop->uv, &listener->tcp);
     list_push(&loop->listeners, &listener->link);
+    /* Only a server has clients to be fair to. */
+    loop->env.clock_us = clock_for_env;
 
     struct sockaddr_storage address;
     int size = sizeof(address);

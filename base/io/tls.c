@@ -156,7 +156,7 @@ static size_t on_input(void *owner, struct slice input)
     size_t left = is_held_up(tls) ? tls->received.size : 0;
     tls->received = (struct slice){0};
     if (is_held_up(tls))
-        stream_pause(tls->carrier);
+        stream_pause(tls->carrier, PAUSE_HANDLER);
     if (tls->stream.queued_bytes > 0)
         stream_flush_soon(&tls->stream);
     return input.size - left;
@@ -174,10 +174,10 @@ static void tls_set_reading(struct stream *stream, bool reading)
 {
     struct tls *tls = container_of(stream, struct tls, stream);
     if (!reading) {
-        stream_pause(tls->carrier);
+        stream_pause(tls->carrier, PAUSE_HANDLER);
         return;
     }
-    stream_resume(tls->carrier);
+    stream_resume(tls->carrier, PAUSE_HANDLER);
     if (tls->established)
         timer_start(stream->env, &tls->backlog, 0);
 }

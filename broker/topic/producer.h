@@ -33,6 +33,8 @@ struct producer_sink {
     /* The broker is closing the producer, which is freed when this returns. Sends that were not
      * appended are dropped and, unless it is `leaving`, the client sends them again. */
     void (*on_disconnect)(struct producer *producer);
+    /* Optional: some of what was held has gone on, and it is not producer_is_far_ahead(). */
+    void (*on_caught_up)(struct producer *producer);
 };
 
 struct producer_options {
@@ -61,6 +63,8 @@ struct send {
     struct slice data;
     int64_t delayed_by, due_ms; /* a fault's id or 0, and until when by `now_ms` */
     struct error *refusal;      /* owned; if it is set, only `id` counts besides */
+    bool prepaid;
+    bool unread; /* it keeps the place of one that has yet to arrive, and only its size counts */
 };
 
 struct producer {
@@ -79,6 +83,7 @@ struct producer {
 
     VEC(struct send) held;
     int64_t held_bytes;
+    bool prepaid; /* the publish rate has been charged for the send that is arriving */
     struct list holding, waiting;
     struct timer patience;
     bool leaving; /* see producer_leave() */
@@ -123,8 +128,12 @@ void producer_refuse_send(struct producer *producer, struct send_id id, const st
 /* -1:-1 if the message has none. */
 struct position message_source_position(const MessageMetadata *metadata);
 
-/* So much waits for a publish rate that no more should be read until its next on_appended(). */
+/* So much waits for a publish rate that no more should be read until on_caught_up(). */
 bool producer_is_far_ahead(struct producer *producer);
+
+/* A large send has begun to arrive. False if it would only be held while too much is held already.
+ * The rest should then stay unread until on_caught_up(). */
+bool producer_expect_send(struct producer *producer, size_t size);
 
 /* The highest sequence id stored under its name, or -1 if that is not known. */
 int64_t producer_last_sequence_id(const struct producer *producer);

@@ -16,6 +16,10 @@
  * far ahead has its socket paused, so that pings and acknowledgements are usually still read. */
 #define MOST_THROTTLED_BYTES (4 * MIB)
 
+/* Beyond MOST_HELD_BYTES come the large sends that were under way, and a small one from each
+ * connection. Should those ever add up to this, their clients have to do the holding. */
+#define MOST_HELD_FOR_ANY_REASON (256 * MIB)
+
 static int64_t memory_of(const struct send *send)
 {
     return sizeof(*send) + (send->refusal ? sizeof(*send->refusal) : send->data.size);
@@ -53,6 +57,19 @@ static void append_marker(struct producer *producer, const struct send *send)
         topic->host->on_marker(topic, &entry);
 }
 
+/* A large send pays as it begins, so that the rate lets in no others while it arrives. */
+static void prepay(struct producer *producer, size_t size)
+{
+    publish_rate_charge(producer->topic, (struct amount){1, (int64_t)size});
+    producer->prepaid = true;
+}
+
+static void charge_rate(const struct producer *producer, const struct send *send)
+{
+    publish_rate_charge(producer->topic, (struct amount){send->info.messages - send->prepaid,
+                                                         send->prepaid ? 0 : send->data.size});
+}
+
 /* Returns the position for its receipt. */
 static struct position append_message(struct producer *producer, const struct send *send)
 {
@@ -70,7 +87,7 @@ static struct position append_message(struct producer *producer, const struct se
         producer->topic->has_had_chunks = true;
     }
     if (publish_rate_applies(producer->topic))
-        publish_rate_charge(producer->topic, (struct amount){send->info.messages, send->data.size});
+        charge_rate(producer, send);
     /* As in Pulsar, every message of a non-persistent topic has the id 0:0. */
     int64_t seq = 0;
     if (topic_is_persistent(producer->topic)) {
@@ -107,9 +124,6 @@ static bool append_despite_faults(struct producer *producer, const struct send *
         return true;
     }
     append_message(producer, send);
-    /* If it was far ahead, this receipt would have had it read again. */
-    if (producer->stream && !loss->disconnect)
-        stream_resume(producer->stream);
     return !loss->disconnect;
 }
 
@@ -131,7 +145,7 @@ static bool may_meet_fault(const struct topic *topic, const struct send *send)
 static void hold(struct producer *producer, struct send send)
 {
     struct topic *topic = producer->topic;
-    if (!send.refusal)
+    if (!send.refusal && !send.unread)
         send.data = slice_keep(send.data);
     vec_push(&producer->held, send);
     topic->host->held_bytes += memory_of(&send);
@@ -255,10 +269,16 @@ static bool is_within_rate(struct topic *topic)
     return !publish_rate_applies(topic) || publish_rate_allows(topic);
 }
 
+static bool has_no_queue(struct topic *topic)
+{
+    return list_is_empty(&topic->holding) && is_within_rate(topic);
+}
+
 static bool is_too_much_to_hold(const struct topic *topic, enum err admission)
 {
     return admission == ERR_QUOTA_EXCEPTION ||
-           (admission != OK && topic->host->held_bytes >= MOST_HELD_BYTES);
+           topic->host->held_bytes >=
+               (admission == OK ? MOST_HELD_FOR_ANY_REASON : MOST_HELD_BYTES);
 }
 
 enum err producer_send(struct producer *producer, struct send_id id, int64_t txn,
@@ -268,16 +288,20 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
     struct send send = {.id = id, .info = describe(message->metadata), .data = message->sealed};
     send.info.size = send.data.size;
     send.info.txn = txn;
+    send.prepaid = producer->prepaid;
+    producer->prepaid = false;
     identify(producer, message, &send);
     TRY(check_send(topic, &send, message->metadata, error));
 
     enum err admission = quota_admission(topic);
-    if (is_too_much_to_hold(topic, admission))
-        producer_disconnect(producer);
-    else if (may_meet_fault(topic, &send))
-        hold_for_faults(producer, send);
-    else if (admission == OK && list_is_empty(&topic->holding) && is_within_rate(topic))
+    bool faulty = may_meet_fault(topic, &send);
+    if (admission == OK && !faulty &&
+        (send.prepaid ? producer->held.count == 0 : has_no_queue(topic)))
         append(producer, &send);
+    else if (is_too_much_to_hold(topic, admission))
+        producer_disconnect(producer);
+    else if (faulty)
+        hold_for_faults(producer, send);
     else
         hold(producer, send);
     return OK;
@@ -315,9 +339,22 @@ void producer_refuse_send(struct producer *producer, struct send_id id, const st
 bool producer_is_far_ahead(struct producer *producer)
 {
     return producer->held_bytes > 0 &&
-           (producer->held_bytes >= MOST_THROTTLED_BYTES ||
+           (producer->held_bytes >= MOST_THROTTLED_BYTES || vec_last(&producer->held)->unread ||
             producer->topic->host->held_bytes >= MOST_HELD_BYTES) &&
            quota_admission(producer->topic) == OK;
+}
+
+bool producer_expect_send(struct producer *producer, size_t size)
+{
+    struct topic *topic = producer->topic;
+    if (producer->prepaid || !publish_rate_applies(topic) ||
+        topic->host->held_bytes < MOST_HELD_BYTES || quota_admission(topic) != OK)
+        return true;
+    if (has_no_queue(topic))
+        prepay(producer, size);
+    else
+        hold(producer, (struct send){.info.size = size, .unread = true});
+    return producer->prepaid;
 }
 
 static bool has_room(struct topic *topic)
@@ -364,6 +401,8 @@ static void admit_held(struct producer *producer)
             stays = producer->sink->on_send_refused(producer, send->id, send->refusal);
         else if (!is_due(topic, send) || !has_room(topic))
             break;
+        else if (send->unread)
+            prepay(producer, send->info.size);
         else if (may_meet_fault(topic, send))
             stays = append_despite_faults(producer, send);
         else
@@ -372,6 +411,8 @@ static void admit_held(struct producer *producer)
     drop_held(producer, count);
     if (!stays || (producer->leaving && producer->held.count == 0))
         producer_disconnect(producer);
+    else if (producer->sink->on_caught_up && !producer_is_far_ahead(producer))
+        producer->sink->on_caught_up(producer);
 }
 
 void publish_resume(struct topic *topic)

@@ -34,6 +34,15 @@ json_t *connection_describe(const struct connection *connection, KeyValue **meta
     return describe_client(connection->stream, connection->client_version, metadata, count);
 }
 
+/* The commands of the message path are too many to read the clock after each. */
+static enum effort effort_of(const struct frame *frame)
+{
+    return frame->type == COMMAND_TYPE__SEND || frame->type == COMMAND_TYPE__ACK ||
+                   frame->type == COMMAND_TYPE__FLOW
+               ? EFFORT_SLIGHT
+               : EFFORT_ANY;
+}
+
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
 {
     struct connection *connection = owner;
@@ -52,7 +61,7 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
             return error->code;
         command->refuse(connection, frame, error);
     }
-    outbox_push_back(&connection->outbox);
+    outbox_push_back(&connection->outbox, effort_of(frame));
     return OK;
 }
 
@@ -74,7 +83,7 @@ static size_t on_input(void *owner, struct slice input)
     struct connection *connection = owner;
     struct broker *broker = connection->broker;
     if (broker->stopping || connection->outbox.ending) {
-        stream_pause(connection->stream);
+        stream_pause(connection->stream, PAUSE_ENDING);
         return 0;
     }
     connection->last_heard_ms = broker->env->now_ms;
@@ -90,6 +99,8 @@ static size_t on_input(void *owner, struct slice input)
         /* The sends before the bad frame are stored, and still get their receipts. */
         let_go(connection);
         outbox_end(&connection->outbox);
+    } else if (connection->stream->expected > INPUT_SMALL) {
+        pace_large_frame(connection, slice_from(input, used));
     }
     return used;
 }
@@ -115,10 +126,10 @@ static void on_keep_alive(struct timer *timer)
     struct env *env = connection->broker->env;
     int64_t interval_ms = SECONDS(connection->broker->settings->keep_alive_s);
     int64_t silent_ms = env->now_ms - connection->last_heard_ms;
-    /* While it waits for our disk, a publish rate or room, its silence is our doing. */
-    bool waiting = connection->stream->paused &&
-                   (connection->throttled || connection->stream->claim.state == CLAIM_WAITING ||
-                    !list_is_empty(&connection->outbox.held));
+    /* While it waits for our disk, a publish rate, room or its turn, its silence is our doing. */
+    unsigned paused = connection->stream->paused;
+    bool waiting = paused & (PAUSE_DISK | PAUSE_RATE | PAUSE_INPUT_ROOM | PAUSE_TURN) ||
+                   (paused && !list_is_empty(&connection->outbox.held));
     if (silent_ms < interval_ms || waiting) {
         timer_start(env, timer, waiting ? interval_ms : interval_ms - silent_ms);
     } else if (connection->connected && !connection->pinged) {

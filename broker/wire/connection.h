@@ -33,7 +33,7 @@ struct connection {
     struct timer keep_alive;
     int64_t last_heard_ms;
     bool pinged;
-    bool throttled; /* not being read, until a send that a publish rate holds goes on */
+    const struct producer *throttled; /* the one for whose publish rate it is paused, or NULL */
 };
 
 /* A handler replies on success. A failure is answered as its row in the command table says. */
@@ -94,6 +94,9 @@ void watchers_close(struct connection *connection);
 
 /* produce.c */
 command_fn handle_producer, handle_send, handle_close_producer;
+
+/* `start` is the part that has come of a large frame. Pauses unless the rest can be used. */
+void pace_large_frame(struct connection *connection, struct slice start);
 
 /* consume.c */
 command_fn handle_subscribe, handle_flow, handle_ack, handle_redeliver, handle_close_consumer,

@@ -8,12 +8,20 @@
 /* Of a frame's padding, this much stays free for the MESSAGE command that will deliver it. */
 #define DELIVERY_ROOM KIB
 
-static void end_throttling(struct connection *connection)
+static void throttle(const struct producer *producer)
 {
-    if (!connection->throttled)
+    struct connection *connection = producer->client;
+    connection->throttled = producer;
+    stream_pause(connection->stream, PAUSE_RATE);
+}
+
+static void end_throttling(struct producer *producer)
+{
+    struct connection *connection = producer->client;
+    if (connection->throttled != producer)
         return;
-    connection->throttled = false;
-    outbox_resume(&connection->outbox);
+    connection->throttled = NULL;
+    stream_resume(connection->stream, PAUSE_RATE);
 }
 
 static void on_appended(struct producer *producer, struct send_id id, struct position position)
@@ -26,7 +34,6 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
     SET(receipt, highest_sequence_id, id.highest_sequence_id);
     struct connection *connection = producer->client;
     connection_reply(connection, COMMAND_TYPE__SEND_RECEIPT, &receipt);
-    end_throttling(connection);
 }
 
 /* Clients differ on a refused send, and none may end up storing those behind it over and over. */
@@ -47,7 +54,6 @@ static bool on_send_refused(struct producer *producer, struct send_id id, const 
         server_error_of(lone && connection->client == CLIENT_CPP ? ERR_CHECKSUM : error->code);
     reply.message = (char *)error->message;
     connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
-    end_throttling(connection);
 
     /* Go stops listening for receipts, and reports every later send as failed. And under
      * deduplication, a corrupt send that others had overtaken would pass for a duplicate. */
@@ -71,13 +77,13 @@ static void on_answer(struct producer *producer)
     connection_reply(producer->client, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
 }
 
-static struct connection *evict(const struct producer *producer)
+static struct connection *evict(struct producer *producer)
 {
     struct connection *connection = producer->client;
     map_remove_id(&connection->producers, producer->id);
     if (!producer->leaving)
         map_put_id(&connection->evicted, producer->id, connection);
-    end_throttling(connection);
+    end_throttling(producer);
     return connection;
 }
 
@@ -98,8 +104,8 @@ static void on_disconnect(struct producer *producer)
     connection_reply(evict(producer), COMMAND_TYPE__CLOSE_PRODUCER, &close);
 }
 
-static const struct producer_sink sink = {on_answer, on_refused, on_appended, on_send_refused,
-                                          on_disconnect};
+static const struct producer_sink sink = {on_answer,       on_refused,    on_appended,
+                                          on_send_refused, on_disconnect, end_throttling};
 
 /* For dead-letter topics, so that what a producer sends there is kept for somebody. */
 static enum err open_initial_subscription(struct topic *topic, const char *name,
@@ -244,14 +250,37 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
         producer_refuse_send(producer,
                              (struct send_id){send->sequence_id, send->highest_sequence_id}, error);
     producer = map_get_id(&connection->producers, send->producer_id); /* unless it was evicted */
-    if (producer && producer_is_far_ahead(producer)) {
-        connection->throttled = true;
-        stream_pause(connection->stream);
-    }
-    /* Reading resumes when the receipts that it is waiting for are released. */
-    if (store_is_congested(connection->broker->store) && !list_is_empty(&connection->outbox.held))
-        stream_pause(connection->stream);
+    if (producer && producer_is_far_ahead(producer))
+        throttle(producer);
+    outbox_keep_pace_with_disk(&connection->outbox);
     return OK;
+}
+
+static struct producer *sender_of(struct connection *connection, struct slice start)
+{
+    struct frame frame;
+    bool is_send =
+        frame_peek(start, &connection->arena, &frame) && frame.type == COMMAND_TYPE__SEND;
+    struct producer *producer =
+        is_send
+            ? map_get_id(&connection->producers, ((const CommandSend *)frame.command)->producer_id)
+            : NULL;
+    arena_reset(&connection->arena);
+    return producer && producer_is_ready(producer) ? producer : NULL;
+}
+
+void pace_large_frame(struct connection *connection, struct slice start)
+{
+    struct stream *stream = connection->stream;
+    outbox_keep_pace_with_disk(&connection->outbox);
+    /* Once a frame has its buffer, nothing is saved by leaving the rest unread. */
+    if (start.owner && start.owner->capacity > 2 * INPUT_SMALL)
+        return;
+    struct producer *producer = sender_of(connection, start);
+    if (producer && !producer_expect_send(producer, stream->expected)) {
+        stream_expect(stream, 0);
+        throttle(producer);
+    }
 }
 
 enum err handle_close_producer(struct connection *connection, const struct frame *frame,

@@ -182,10 +182,10 @@ Test(explain, tells_of_a_read_under_way_and_of_a_full_connection)
     sim_hold(sim, LANE_WORKERS);
     struct peer *consumer = sim_consumer(sim, "t", "s");
     expect_reasons(sim, EXPLAIN("t/s"), "reading", "");
-    stream_pause(consumer->client->stream);
+    stream_pause(consumer->client->stream, PAUSE_HANDLER);
     sim_release(sim, LANE_WORKERS);
     expect_reasons(sim, EXPLAIN("t/s"), "connection_full", "");
-    stream_resume(consumer->client->stream);
+    stream_resume(consumer->client->stream, PAUSE_HANDLER);
     sim_settle(sim);
     expect_reasons(sim, EXPLAIN("t/s"), "caught_up", "");
     sim_stop(sim);

@@ -155,15 +155,15 @@ Test(input_room, a_pause_is_not_slowness_unless_the_peer_has_stopped_reading)
     struct peer *holder = begin_frame(sim, MIB, 10 * KIB);
     struct stream *held = list_first(&sim->world.env.streams, struct stream, link);
     begin_frame(sim, MIB, 10 * KIB);
-    stream_pause(held);
+    stream_pause(held, PAUSE_HANDLER);
     sim_advance(sim, SECONDS(11));
-    stream_resume(held);
+    stream_resume(held, PAUSE_HANDLER);
     sim_advance(sim, SECONDS(2));
     cr_assert(holder->client);
 
-    stream_pause(holder->client->stream);
+    stream_pause(holder->client->stream, PAUSE_HANDLER);
     memset(stream_reserve(held, MIB), 0, MIB);
-    stream_pause(held);
+    stream_pause(held, PAUSE_HANDLER);
     sim_advance(sim, SECONDS(2));
     cr_assert(!holder->client);
     stop_with_nothing_held(sim);

@@ -252,11 +252,11 @@ Test(survey, stops_for_a_client_that_does_not_read)
     struct caller caller;
     sim_put(sim, TOPIC("p/partitions"), "3000");
     call(sim, &caller, GET("/metrics"));
-    stream_pause(caller.stream);
+    stream_pause(caller.stream, PAUSE_HANDLER);
     sim_publish(sim, "other", "undisturbed");
     cr_assert(sim->world.env.queued_bytes < 3 * MIB);
 
-    stream_resume(caller.stream);
+    stream_resume(caller.stream, PAUSE_HANDLER);
     env_begin_turn(&sim->world.clients);
     sim_settle(sim);
     char *reply = hang_up(sim, &caller);

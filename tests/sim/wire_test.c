@@ -148,7 +148,7 @@ Test(wire, a_client_that_answers_pings_stays_and_a_silent_one_goes)
     struct sim *sim = sim_start("keepAliveIntervalSeconds=30");
     struct peer *lively = sim_connect(sim);
     struct peer *silent = sim_consumer(sim, "t", "s");
-    stream_pause(silent->client->stream);
+    stream_pause(silent->client->stream, PAUSE_HANDLER);
     sim_advance(sim, SECONDS(59));
     cr_assert(silent->client);
     sim_advance(sim, SECONDS(2));
@@ -162,12 +162,12 @@ Test(wire, a_consumer_that_never_reads_holds_little_and_catches_up_later)
 {
     struct sim *sim = sim_start("managedLedgerCacheSizeMB=1");
     struct peer *deaf = sim_consumer(sim, "t", "s", .permits = INT32_MAX);
-    stream_pause(deaf->client->stream);
+    stream_pause(deaf->client->stream, PAUSE_HANDLER);
     sim_fill(sim, "t", 300, 50000);
     cr_assert(sim->world.env.queued_bytes < 3 * MIB);
     cr_assert(sim_topic(sim, "t")->feed.ledger->tail.memory <= MIB);
 
-    stream_resume(deaf->client->stream);
+    stream_resume(deaf->client->stream, PAUSE_HANDLER);
     sim_settle(sim);
     expect_int(deaf->inbox.count, 300);
     sim_stop(sim);
@@ -219,7 +219,7 @@ Test(wire, a_client_that_only_asks_is_no_longer_read)
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t/partitions"), "1000");
     struct peer *deaf = sim_connect(sim);
-    stream_pause(deaf->client->stream);
+    stream_pause(deaf->client->stream, PAUSE_HANDLER);
     CommandGetTopicsOfNamespace query = COMMAND_GET_TOPICS_OF_NAMESPACE__INIT;
     query.namespace_ = "public/default";
     for (int i = 0; i < 400; i++)
@@ -227,7 +227,7 @@ Test(wire, a_client_that_only_asks_is_no_longer_read)
     cr_assert(!peer_produce(deaf, "u"));
     cr_assert(sim->world.env.queued_bytes < 9 * MIB);
 
-    stream_resume(deaf->client->stream);
+    stream_resume(deaf->client->stream, PAUSE_HANDLER);
     sim_settle(sim);
     cr_assert(deaf->answered);
     sim_stop(sim);
@@ -256,7 +256,7 @@ Test(wire, a_sparse_backlog_pins_only_what_is_queued)
         if (seq % 100)
             subscription_ack(subscription, NULL, seq, NULL, 0);
     struct peer *deaf = sim_consumer(sim, "t", "s", .permits = -1);
-    stream_pause(deaf->client->stream);
+    stream_pause(deaf->client->stream, PAUSE_HANDLER);
     peer_flow(deaf, 1000);
 
     int64_t pinned = subscription->cursor->window.memory;
