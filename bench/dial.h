@@ -4,6 +4,7 @@
 #include "base/io/loop.h"
 #include "base/io/tls.h"
 #include "base/json.h"
+#include "proto/auth_plugin.h"
 
 struct dial_options {
     char *auth_plugin, *auth_params, *trust_file;
@@ -23,9 +24,8 @@ struct dial_options {
 /* Set `options`, and leave the rest zeroed. */
 struct dialler {
     const struct dial_options *options;
-    json_t *parameters;
-    const char *method; /* NULL for no login */
-    char *credentials;  /* NULL for none, as with a certificate */
+    struct arena arena;
+    struct auth_plugin login;
     struct tls_context *tls;
 };
 

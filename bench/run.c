@@ -184,7 +184,8 @@ static void on_interrupt(void *owner)
 
 static struct client_login login_of(const struct run *run)
 {
-    return (struct client_login){.method = run->dialler.method, .data = run->dialler.credentials};
+    return (struct client_login){.method = run->dialler.login.method,
+                                 .data = run->dialler.login.data};
 }
 
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)

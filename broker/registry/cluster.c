@@ -1,5 +1,7 @@
 #include "broker/registry/internal.h"
 
+#include "proto/auth_plugin.h"
+
 /* clang-format off */
 static const struct shape cluster_shape = {OBJECT_OF(
     {FIELD("serviceUrl", TEXT)},
@@ -67,6 +69,17 @@ static enum err check_url(const json_t *data, const char *key, const char *schem
     return OK;
 }
 
+static enum err check_login(const json_t *data, struct error *error)
+{
+    const char *name = json_text_at(data, "authenticationPlugin");
+    struct arena arena = {0};
+    struct auth_plugin plugin;
+    enum err err = auth_plugin_parse(
+        name ? name : "", json_text_at(data, "authenticationParameters"), &arena, &plugin, error);
+    arena_free(&arena);
+    return err;
+}
+
 static enum err read_data(const struct registry *registry, const json_t *data, json_t **read,
                           struct error *error)
 {
@@ -75,6 +88,7 @@ static enum err read_data(const struct registry *registry, const json_t *data, j
     TRY(check_url(data, "serviceUrlTls", "https://", error));
     TRY(check_url(data, "brokerServiceUrl", "pulsar://", error));
     TRY(check_url(data, "brokerServiceUrlTls", "pulsar+ssl://", error));
+    TRY(check_login(data, error));
     if (data)
         return shape_read(&cluster_shape, data, "The cluster's data", read, error);
     *read = json_object();
