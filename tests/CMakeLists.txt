@@ -16,7 +16,8 @@ foreach(suite unit sim)
 endforeach()
 
 # The simulator without Criterion, for plain programs. They are built only when asked for.
-add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/peer.c support/sim.c support/world.c)
+add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/peer.c support/sim.c support/sites.c
+            support/world.c)
 target_include_directories(plain_sim BEFORE PUBLIC torture/shim)
 target_link_libraries(plain_sim PUBLIC mending)
 

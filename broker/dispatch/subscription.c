@@ -90,6 +90,7 @@ void subscription_save(const struct subscription *subscription)
     json_t *record =
         json_pack("{ss sI sO sO*}", "name", subscription->name, "topic", (json_int_t)ledger->id,
                   "properties", subscription->properties, "offered", subscription->offered);
+    json_put(record, "generations", json_incref(subscription->generations));
     if (subscription->replicated)
         json_put(record, "replicated", json_true());
     if (compacted_first_owed(subscription) != SEQ_NONE) {
@@ -143,6 +144,7 @@ bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *
     struct subscription *subscription =
         subscription_new(feed, name, cursor, json_object_get(record, "properties"));
     subscription->offered = json_incref(json_object_get(record, "offered"));
+    subscription->generations = json_incref(json_object_get(record, "generations"));
     subscription->replicated = json_is_true(json_object_get(record, "replicated"));
     compacted_owe(subscription, json_int_at(record, "owedFrom"), json_int_at(record, "owedEnd"));
     return true;
@@ -164,6 +166,7 @@ void subscription_free(struct subscription *subscription)
     map_clear(&subscription->layouts, free);
     timer_stop(env_of(subscription), &subscription->retry);
     json_decref(subscription->offered);
+    json_decref(subscription->generations);
     map_clear(&subscription->awaited, NULL);
     seqset_clear(&subscription->replay);
     vec_free(&subscription->consumers);

@@ -55,6 +55,7 @@ struct subscription {
     struct feed *feed;
     char *name;
     const char *replicates_to; /* the cluster, if it is a replicator's */
+    json_t *generations;       /* a replicator's; see replication/generation.h */
     uint32_t ignored;          /* entries with any of these flags are acknowledged unread */
     bool replicated;           /* it is kept in step across clusters... */
     int64_t announced;         /* ...and they have been told of this snapshot */

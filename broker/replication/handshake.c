@@ -27,6 +27,7 @@ static void look_up(struct replicator *replicator)
     CommandLookupTopic lookup = COMMAND_LOOKUP_TOPIC__INIT;
     lookup.request_id = replicator->id;
     lookup.topic = replicator->owner->topic->name;
+    lookup.advertised_listener_name = (char *)link_remote(replicator->link)->listener;
     SET(lookup, authoritative, replicator->authoritative);
     ask(replicator, COMMAND_TYPE__LOOKUP, &lookup);
 }
@@ -43,8 +44,11 @@ static void open_producer(struct replicator *replicator)
     CommandProducer command = COMMAND_PRODUCER__INIT;
     command.request_id = command.producer_id = replicator->id;
     command.topic = topic->name;
-    command.producer_name = text_format(REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s",
-                                        replication->settings->cluster_name, replicator->cluster);
+    const struct subscription *subscription = replicator->consumer->subscription;
+    replicator->generation = generation_at(subscription, subscription->cursor->floor);
+    command.producer_name = text_format(REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s%s",
+                                        replication->settings->cluster_name, replicator->cluster,
+                                        generation_suffix(replicator->generation).text);
     SET(command, encrypted, topic->feed.policies.encryption_required);
     /* So it takes the place of an older self whose connection is yet to be found dead. */
     SET(command, user_provided_producer_name, false);
@@ -112,8 +116,8 @@ static enum err on_lookup(struct replicator *replicator, const CommandLookupTopi
 {
     if (reply->has_error || reply->response == COMMAND_LOOKUP_TOPIC_RESPONSE__LOOKUP_TYPE__Failed)
         return refusal(reply->error, reply->message, error);
-    const char *url =
-        link_uses_tls(replicator->link) ? reply->broker_service_url_tls : reply->broker_service_url;
+    const char *url = link_remote(replicator->link)->dial.tls ? reply->broker_service_url_tls
+                                                              : reply->broker_service_url;
     if (!url || !strstr(url, "://"))
         return error_set(error, ERR_UNAVAILABLE, "The lookup gave no URL that suits");
     if (++replicator->redirects > MOST_REDIRECTS)

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/dial.h"
+#include "base/http_call.h"
+#include "broker/replication/generation.h"
 #include "broker/replication/replication.h"
 #include "broker/schema/wire_form.h"
 #include "proto/client/client.h"
@@ -31,15 +33,28 @@ struct replicated {
 
 struct remote {
     struct arena arena;
-    const char *broker_url, *web_url; /* the second may be NULL */
+    const char *broker_url, *web_url; /* one of them may be NULL */
+    const char *listener;             /* optional */
     struct client_login login;
     struct dial dial; /* but for where to */
+    const atomic_bool *cancel;
 };
 
 /* Free it even after a failure. */
 enum err remote_read(const struct replication *replication, const char *cluster,
                      struct remote *remote, struct error *error);
 void remote_free(struct remote *remote);
+bool remote_has_broker_url(const struct replication *replication, const char *cluster);
+
+/* Where a topic is in its admin API, and where it is looked up. The caller frees them. */
+char *remote_url(const struct remote *remote, const char *api, const struct family *family,
+                 const char *rest);
+char *remote_lookup_url(const struct remote *remote, const struct family *family);
+
+/* These block, so they are for a job on LANE_REMOTE. The first adds the login to `call`, and fails
+ * unless the status is a success. The second sets `broker_url`. */
+enum err remote_call(const struct remote *remote, struct http_call *call, struct error *error);
+enum err remote_look_up(struct remote *remote, const char *url, struct error *error);
 
 /* link.c: a connection to a broker of another cluster, shared by the replicators that use it. Each
  * has one id on it, for its producer and for its one request at a time. */
@@ -53,7 +68,7 @@ void link_join(struct replicator *replicator, const char *url, const char *proxy
 void link_leave(struct replicator *replicator);
 struct client *link_client(const struct link *link);
 const char *link_url(const struct link *link);
-bool link_uses_tls(const struct link *link);
+const struct remote *link_remote(const struct link *link);
 
 /* provision.c: creates or grows the topic in the other cluster, through its admin API. */
 enum err provision(struct replicator *replicator, bool exists, struct error *error);
@@ -71,7 +86,12 @@ enum replicator_state {
 /* An entry that dispatch has handed over. It lets go of its bytes once it is sent. */
 struct outgoing {
     struct entry entry;
-    bool skipped;
+    uint64_t sequence_id; /* of its SEND, or of the next if it is skipped */
+    enum {
+        OUTGOING_PENDING,
+        OUTGOING_SKIPPED,
+        OUTGOING_REFUSED,
+    } fate;
 };
 
 struct replicator {
@@ -91,12 +111,17 @@ struct replicator {
     bool needs_schema; /* the other cluster takes no producer without one */
     bool wary;         /* a send has failed, so they go one at a time */
 
-    VEC(struct outgoing) queue; /* confirmed up to `head`, and sent up to `sent` */
+    struct generation generation; /* of its producer */
+    int64_t barrier;              /* after which its generations are durable */
+
+    VEC(struct outgoing) queue; /* answered up to `head`, and sent up to `sent` */
     size_t head, sent;
     int64_t queued_bytes;
     uint64_t sequence_id;
     struct arena arena;
-    char *failure; /* why the entry at `sent` cannot go */
+    bool stopping;  /* it sends no more, and starts over once all that it has sent is answered */
+    char *failure;  /* why, unless it has only come to the end of a generation */
+    bool has_split; /* a refusal has begun a generation since it last started over */
     struct timer settle;
 
     struct map schema_versions; /* the other cluster's, by ours */

@@ -8,9 +8,11 @@
 struct link {
     struct replication *replication;
     char *key, *cluster, *url, *proxy_to;
+    uint64_t number;
     struct remote remote;
     json_t *data; /* the cluster's, when the link was made */
 
+    char *lookup_url; /* where to ask for `url`, if the cluster's data has none */
     struct job resolve;
     struct error failure;
 
@@ -31,7 +33,15 @@ static void link_free(void *memory)
     free(link->cluster);
     free(link->url);
     free(link->proxy_to);
+    free(link->lookup_url);
     free(link);
+}
+
+/* So that no replicator joins a link that is closing. */
+static void withdraw(struct link *link)
+{
+    if (map_get(&link->replication->links, link->key) == link)
+        map_remove(&link->replication->links, link->key);
 }
 
 static void on_closed(void *owner, const char *reason)
@@ -39,7 +49,7 @@ static void on_closed(void *owner, const char *reason)
     struct link *link = owner;
     link->client = NULL;
     link->connected = false;
-    map_remove(&link->replication->links, link->key);
+    withdraw(link);
     char *failure =
         text_format("%s: %s", link->url, link->failure.code ? link->failure.message : reason);
     for (struct replicator *replicator; (replicator = map_first(&link->users));)
@@ -51,6 +61,7 @@ static void on_closed(void *owner, const char *reason)
 static void give_up(struct link *link, const char *reason)
 {
     error_format(&link->failure, ERR_UNAVAILABLE, "%s", reason);
+    withdraw(link);
     stream_close(link->client->stream);
 }
 
@@ -121,10 +132,46 @@ static enum err on_challenge(void *owner, struct client *client, struct error *e
     return err;
 }
 
+/* A URL may list several hosts, with commas. Each attempt takes the next. */
+static enum err choose_host(struct link *link, const char *url, struct error *error)
+{
+    struct dial *dial = &link->remote.dial;
+    const char *hosts = strstr(url, "://");
+    if (!hosts)
+        return error_set(error, ERR_INVALID, "'%s' is not the URL of a broker", url);
+    hosts += 3;
+    uint64_t count = 1;
+    for (const char *at = hosts; (at = strchr(at, ',')); at++)
+        count++;
+    for (uint64_t skip = link->number % count; skip > 0; skip--)
+        hosts = strchr(hosts, ',') + 1;
+
+    char *host = arena_text(&link->remote.arena, hosts, strcspn(hosts, ",/"));
+    char *port = strrchr(host, ':');
+    dial->port = dial->tls ? 6651 : 6650;
+    if (port && !strchr(port, ']')) {
+        *port = '\0';
+        if (!text_to_int(port + 1, &dial->port) || dial->port < 1 || dial->port > UINT16_MAX)
+            return error_set(error, ERR_INVALID, "'%s' has no valid port", url);
+    }
+    host[strcspn(host, "]")] = '\0';
+    dial->host = host + (*host == '[');
+    return OK;
+}
+
+static enum err find_address(struct link *link, struct error *error)
+{
+    struct remote *remote = &link->remote;
+    if (link->lookup_url)
+        TRY(remote_look_up(remote, link->lookup_url, error));
+    TRY(choose_host(link, link->lookup_url ? remote->broker_url : link->url, error));
+    return dial_resolve(remote->dial.host, &remote->dial.address, error);
+}
+
 static void resolve(struct job *job)
 {
     struct link *link = container_of(job, struct link, resolve);
-    dial_resolve(link->remote.dial.host, &link->remote.dial.address, &link->failure);
+    find_address(link, &link->failure);
 }
 
 static void on_resolved(struct job *job)
@@ -133,6 +180,10 @@ static void on_resolved(struct job *job)
     struct link *link = container_of(job, struct link, resolve);
     struct env *env = link->replication->env;
     struct stream *stream;
+    /* A cluster that would not create a topic by itself does not look it up either. */
+    if (link->lookup_url && link->failure.code == ERR_NOT_FOUND && !env->closing)
+        map_each(struct replicator, replicator, &link->users)
+            provision(replicator, false, &(struct error){0});
     if (env->closing || link->failure.code ||
         env->dial(env, &link->remote.dial, &stream, &link->failure) != OK) {
         on_closed(link, "the broker is stopping");
@@ -144,41 +195,16 @@ static void on_resolved(struct job *job)
     timer_start(env, &link->check, CHECK_MS);
 }
 
-/* A URL may list several hosts, with commas. Each attempt takes the next. */
-static enum err choose_host(struct link *link, struct error *error)
-{
-    struct dial *dial = &link->remote.dial;
-    const char *hosts = strstr(link->url, "://");
-    if (!hosts)
-        return error_set(error, ERR_INVALID, "'%s' is not the URL of a broker", link->url);
-    hosts += 3;
-    uint64_t count = 1;
-    for (const char *at = hosts; (at = strchr(at, ',')); at++)
-        count++;
-    for (uint64_t skip = link->replication->links_made++ % count; skip > 0; skip--)
-        hosts = strchr(hosts, ',') + 1;
-
-    char *host = arena_text(&link->remote.arena, hosts, strcspn(hosts, ",/"));
-    char *port = strrchr(host, ':');
-    dial->port = dial->tls ? 6651 : 6650;
-    if (port && !strchr(port, ']')) {
-        *port = '\0';
-        if (!text_to_int(port + 1, &dial->port) || dial->port < 1 || dial->port > UINT16_MAX)
-            return error_set(error, ERR_INVALID, "'%s' has no valid port", link->url);
-    }
-    host[strcspn(host, "]")] = '\0';
-    dial->host = host + (*host == '[');
-    return OK;
-}
-
-static enum err link_open(struct link *link, const char *url, struct error *error)
+static enum err link_open(struct link *link, const char *url, const struct family *family,
+                          struct error *error)
 {
     struct replication *replication = link->replication;
     TRY(remote_read(replication, link->cluster, &link->remote, error));
     link->data = json_incref(
         ((const struct cluster *)map_get(&replication->registry->clusters, link->cluster))->data);
-    link->url = text_copy(url ? url : link->remote.broker_url);
-    TRY(choose_host(link, error));
+    url = url ? url : link->remote.broker_url;
+    link->url = text_copy(url ? url : link->remote.web_url);
+    link->lookup_url = url ? NULL : remote_lookup_url(&link->remote, family);
     if (!replication->env->dial || replication->env->closing)
         return error_set(error, ERR_UNAVAILABLE, "No connection can be made");
     map_put(&replication->links, link->key, link);
@@ -189,8 +215,13 @@ static enum err link_open(struct link *link, const char *url, struct error *erro
 void link_join(struct replicator *replicator, const char *url, const char *proxy_to)
 {
     struct replication *replication = replicator->owner->replication;
-    char *key =
-        text_format("%s %s %s", replicator->cluster, url ? url : "", proxy_to ? proxy_to : "");
+    const struct family *family = replicator->owner->topic->family;
+    /* A lookup that fails for one namespace must not keep the others out. */
+    const char *place = url ? url
+                        : remote_has_broker_url(replication, replicator->cluster)
+                            ? ""
+                            : family->namespace->name;
+    char *key = text_format("%s %s %s", replicator->cluster, place, proxy_to ? proxy_to : "");
     struct link *link = map_get(&replication->links, key);
     struct error error;
     if (link) {
@@ -200,12 +231,13 @@ void link_join(struct replicator *replicator, const char *url, const char *proxy
         *link = (struct link){
             .replication = replication,
             .key = key,
+            .number = replication->links_made++,
             .cluster = text_copy(replicator->cluster),
             .proxy_to = text_copy(proxy_to),
             .resolve = {.run = resolve, .done = on_resolved},
             .check.fire = on_check,
         };
-        if (link_open(link, url, &error) != OK) {
+        if (link_open(link, url, family, &error) != OK) {
             link_free(link);
             replicator_fail(replicator, error.message);
             return;
@@ -244,7 +276,7 @@ const char *link_url(const struct link *link)
     return link->url;
 }
 
-bool link_uses_tls(const struct link *link)
+const struct remote *link_remote(const struct link *link)
 {
-    return link->remote.dial.tls;
+    return &link->remote;
 }

@@ -1,6 +1,8 @@
 #include "broker/replication/internal.h"
 
-#include "base/file.h"
+#include "proto/auth_plugin.h"
+
+#define LARGEST_REPLY MIB
 
 /* A field of the cluster's data, or else `fallback`, copied. NULL if both are empty. */
 static const char *choose(struct remote *remote, const json_t *data, const char *key,
@@ -11,80 +13,68 @@ static const char *choose(struct remote *remote, const json_t *data, const char 
     return text && *text ? arena_text(&remote->arena, text, strlen(text)) : NULL;
 }
 
-/* Pulsar's plugins take their parameters as a JSON object, or as key:value with commas. */
-static const char *parameter(struct remote *remote, const char *parameters, const char *key)
+static bool has(const json_t *data, const char *key)
 {
-    json_t *object = json_loads(parameters, 0, NULL);
-    const char *value = choose(remote, object, key, NULL);
-    json_decref(object);
-    for (const char *at = parameters; !object && !value && *at;
-         at += strcspn(at, ","), at += *at == ',') {
-        const char *rest = text_after(at, key);
-        if (rest && *rest == ':')
-            value = arena_text(&remote->arena, rest + 1, strcspn(rest + 1, ","));
-    }
-    return value;
+    const char *text = json_text_at(data, key);
+    return text && *text;
 }
 
-/* A file is read at each connect and each challenge, so it may be renewed. */
-static enum err read_token(struct remote *remote, const char *parameters, struct error *error)
+static bool uses_tls(const struct replication *replication, const json_t *data)
 {
-    const char *path = text_after(parameters, "file:");
-    const char *token = parameter(remote, parameters, "token");
-    remote->login = (struct client_login){.method = "token", .data = token ? token : parameters};
-    if (!path)
-        return OK;
-    char *content;
-    size_t size;
-    TRY(file_read(text_after(path, "//") ? path + 2 : path, &content, &size, error));
-    token = text_trim(content);
-    remote->login.data = arena_text(&remote->arena, token, strlen(token));
-    free(content);
-    return OK;
+    return replication->settings->remote.tls ||
+           json_is_true(json_object_get(data, "brokerClientTlsEnabled")) ||
+           (!has(data, "brokerServiceUrl") &&
+            (has(data, "brokerServiceUrlTls") || !has(data, "serviceUrl")));
 }
 
-static enum err read_login(struct remote *remote, const char *plugin, const char *parameters,
-                           struct error *error)
+static const char *broker_url_key(bool tls)
 {
-    const char *name = strrchr(plugin, '.') ? strrchr(plugin, '.') + 1 : plugin;
-    if (text_equal(name, "AuthenticationDisabled"))
-        return OK;
-    if (text_equal(name, "AuthenticationToken"))
-        return read_token(remote, parameters, error);
-    if (text_equal(name, "AuthenticationTls")) {
-        remote->login.method = "tls";
-        remote->dial.certificate_file = parameter(remote, parameters, "tlsCertFile");
-        remote->dial.key_file = parameter(remote, parameters, "tlsKeyFile");
-        return OK;
+    return tls ? "brokerServiceUrlTls" : "brokerServiceUrl";
+}
+
+bool remote_has_broker_url(const struct replication *replication, const char *cluster)
+{
+    const struct cluster *found = map_get(&replication->registry->clusters, cluster);
+    return found && has(found->data, broker_url_key(uses_tls(replication, found->data)));
+}
+
+/* A token's file is read at each connect and each challenge, so it may be renewed. */
+static enum err read_login(struct remote *remote, const json_t *data,
+                           const struct remote_settings *settings, struct error *error)
+{
+    bool own = has(data, "authenticationPlugin");
+    struct auth_plugin plugin;
+    TRY(auth_plugin_parse(own ? json_text_at(data, "authenticationPlugin") : settings->auth_plugin,
+                          own ? json_text_at(data, "authenticationParameters")
+                              : settings->auth_parameters,
+                          &remote->arena, &plugin, error));
+    TRY(auth_plugin_read_token(&plugin, &remote->arena, error));
+    remote->login = (struct client_login){.method = plugin.method, .data = plugin.data};
+    if (plugin.certificate_file) {
+        remote->dial.certificate_file = plugin.certificate_file;
+        remote->dial.key_file = plugin.key_file;
     }
-    const char *user = parameter(remote, parameters, "userId");
-    const char *password = parameter(remote, parameters, "password");
-    if (!text_equal(name, "AuthenticationBasic") || !user || !password)
+    if (plugin.method && !plugin.data && !(remote->dial.tls && remote->dial.certificate_file))
         return error_set(error, ERR_INVALID,
-                         "Cannot log in with %s: use AuthenticationToken, AuthenticationTls, or "
-                         "AuthenticationBasic with a userId and a password",
-                         name);
-    char *data = arena_allocate(&remote->arena, strlen(user) + strlen(password) + 2);
-    stpcpy(stpcpy(stpcpy(data, user), ":"), password);
-    remote->login = (struct client_login){.method = "basic", .data = data};
+                         "A login by TLS needs brokerClientTlsEnabled and a certificate");
     return OK;
 }
 
 enum err remote_read(const struct replication *replication, const char *cluster,
                      struct remote *remote, struct error *error)
 {
-    *remote = (struct remote){0};
+    *remote = (struct remote){.cancel = &replication->env->closing};
     const struct cluster *found = map_get(&replication->registry->clusters, cluster);
     if (!found)
         return error_set(error, ERR_NOT_FOUND, "There is no cluster %s", cluster);
     const json_t *data = found->data;
     const struct remote_settings *settings = &replication->settings->remote;
-    const char *plain = choose(remote, data, "brokerServiceUrl", NULL);
-    bool tls =
-        !plain || settings->tls || json_is_true(json_object_get(data, "brokerClientTlsEnabled"));
+    bool tls = uses_tls(replication, data);
+    const char *web_url_key = tls ? "serviceUrlTls" : "serviceUrl";
 
-    remote->broker_url = tls ? choose(remote, data, "brokerServiceUrlTls", NULL) : plain;
-    remote->web_url = choose(remote, data, tls ? "serviceUrlTls" : "serviceUrl", NULL);
+    remote->broker_url = choose(remote, data, broker_url_key(tls), NULL);
+    remote->web_url = choose(remote, data, web_url_key, NULL);
+    remote->listener = choose(remote, data, "listenerName", NULL);
     remote->dial = (struct dial){
         .tls = tls,
         .allow_untrusted = json_is_true(json_object_get(data, "tlsAllowInsecureConnection")),
@@ -94,18 +84,80 @@ enum err remote_read(const struct replication *replication, const char *cluster,
             choose(remote, data, "brokerClientCertificateFilePath", settings->certificate_file),
         .key_file = choose(remote, data, "brokerClientKeyFilePath", settings->key_file),
     };
-    if (!remote->broker_url)
-        return error_set(error, ERR_INVALID, "Cluster %s has no %s", cluster,
-                         plain ? "brokerServiceUrlTls" : "brokerServiceUrl");
-
-    const char *own_plugin = choose(remote, data, "authenticationPlugin", NULL);
-    const char *plugin = own_plugin ? own_plugin : settings->auth_plugin;
-    const char *parameters = choose(remote, own_plugin ? data : NULL, "authenticationParameters",
-                                    own_plugin ? NULL : settings->auth_parameters);
-    return *plugin ? read_login(remote, plugin, parameters ? parameters : "", error) : OK;
+    if (!remote->broker_url && !remote->web_url)
+        return error_set(error, ERR_INVALID, "Cluster %s has no %s and no %s", cluster,
+                         broker_url_key(tls), web_url_key);
+    return read_login(remote, data, settings, error);
 }
 
 void remote_free(struct remote *remote)
 {
     arena_free(&remote->arena);
+}
+
+/* Its admin API */
+
+char *remote_url(const struct remote *remote, const char *api, const struct family *family,
+                 const char *rest)
+{
+    char *escaped = url_escape(strrchr(family->name, '/') + 1, "");
+    const char *hosts = strstr(remote->web_url, "://") + 3;
+    char *url = text_format("%.*s/%s/%s/%s/%s%s",
+                            (int)(hosts - remote->web_url + strcspn(hosts, ",/")), remote->web_url,
+                            api, family_is_persistent(family) ? "persistent" : "non-persistent",
+                            family->namespace->name, escaped, rest);
+    free(escaped);
+    return url;
+}
+
+enum err remote_call(const struct remote *remote, struct http_call *call, struct error *error)
+{
+    bool bearer = remote->login.method && text_equal(remote->login.method, "token");
+    char *authorization =
+        bearer ? text_format("Authorization: Bearer %s", remote->login.data) : NULL;
+    call->headers[0] = "Content-Type: application/json";
+    call->headers[1] = authorization;
+    call->user_password = bearer ? NULL : remote->login.data;
+    call->trust = (struct libcurl_trust){.trust_file = remote->dial.trust_file,
+                                         .certificate_file = remote->dial.certificate_file,
+                                         .key_file = remote->dial.key_file,
+                                         .allow_untrusted = remote->dial.allow_untrusted,
+                                         .any_host = !remote->dial.verify_host};
+    call->to_pulsar = true;
+    call->cancel = remote->cancel;
+    call->largest_reply = LARGEST_REPLY;
+    enum err err = http_call(call, error);
+    free(authorization);
+    if (err || call->status < 300)
+        return err;
+    error_format(error,
+                 call->status == 404   ? ERR_NOT_FOUND
+                 : call->status == 409 ? ERR_CONFLICT
+                                       : ERR_UNAVAILABLE,
+                 "%ld %.300s", call->status, (const char *)call->reply->bytes);
+    buffer_release(call->reply);
+    return error->code;
+}
+
+char *remote_lookup_url(const struct remote *remote, const struct family *family)
+{
+    char *listener = url_escape(remote->listener ? remote->listener : "", "");
+    char *query = text_format("%s%s", *listener ? "?listenerName=" : "", listener);
+    char *url = remote_url(remote, "lookup/v2/topic", family, query);
+    free(query);
+    free(listener);
+    return url;
+}
+
+enum err remote_look_up(struct remote *remote, const char *url, struct error *error)
+{
+    struct http_call call = {.method = "GET", .url = url};
+    TRY(remote_call(remote, &call, error));
+    const char *key = remote->dial.tls ? "brokerUrlTls" : "brokerUrl";
+    json_t *reply = json_loadb((const char *)call.reply->bytes, call.reply_size, 0, NULL);
+    remote->broker_url = choose(remote, reply, key, NULL);
+    json_decref(reply);
+    buffer_release(call.reply);
+    return remote->broker_url ? OK
+                              : error_set(error, ERR_UNAVAILABLE, "The lookup gave no %s", key);
 }

@@ -11,6 +11,8 @@
 
 #define SHORTEST_REST_MS 100
 #define LONGEST_REST_MS SECONDS(5)
+#define COMMIT_WAIT_MS 10
+#define LONGEST_STOP_MS SECONDS(30)
 
 static struct env *env_of(const struct replicator *replicator)
 {
@@ -103,8 +105,9 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     struct message message;
     TRY(message_parse(outgoing->entry.data, arena, &message, error));
     MessageMetadata metadata = *message.metadata;
-    outgoing->skipped = !is_meant_for(&metadata, replicator->cluster);
-    if (outgoing->skipped || !translate_schema(replicator, &metadata, arena))
+    if (!is_meant_for(&metadata, replicator->cluster))
+        outgoing->fate = OUTGOING_SKIPPED;
+    if (outgoing->fate == OUTGOING_SKIPPED || !translate_schema(replicator, &metadata, arena))
         return OK;
     metadata.replicated_from = replicator->owner->replication->settings->cluster_name;
     metadata.has_txnid_least_bits = metadata.has_txnid_most_bits = false;
@@ -121,36 +124,53 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     return OK;
 }
 
+/* It waits for the answers to what has gone, or that would go again. `failure` may be NULL. */
+static void stop(struct replicator *replicator, const char *failure)
+{
+    replicator->stopping = true;
+    if (!replicator->failure)
+        replicator->failure = text_copy(failure);
+    timer_start_within(env_of(replicator), &replicator->settle, 0);
+    timer_start_within(env_of(replicator), &replicator->deadline, LONGEST_STOP_MS);
+}
+
 /* It may run inside dispatch, so whatever touches the subscription is left to `settle`. */
 static void send_queued(struct replicator *replicator)
 {
     while (replicator->sent < replicator->queue.count && replicator->awaited_schema < 0 &&
-           !replicator->failure) {
+           !replicator->stopping) {
         struct outgoing *outgoing = &replicator->queue.items[replicator->sent];
         struct error error;
         arena_reset(&replicator->arena);
-        if (send_one(replicator, outgoing, &replicator->arena, &error) != OK)
-            replicator->failure = text_copy(error.message);
-        if (replicator->failure || outgoing->skipped)
-            timer_start_within(env_of(replicator), &replicator->settle, 0);
-        if (replicator->failure || replicator->awaited_schema >= 0)
+        outgoing->sequence_id = replicator->sequence_id;
+        if (outgoing->entry.seq >= replicator->generation.end)
+            stop(replicator, NULL);
+        else if (send_one(replicator, outgoing, &replicator->arena, &error) != OK)
+            stop(replicator, error.message);
+        if (replicator->stopping || replicator->awaited_schema >= 0)
             return;
+        if (outgoing->fate == OUTGOING_SKIPPED)
+            timer_start_within(env_of(replicator), &replicator->settle, 0);
         slice_release(outgoing->entry.data);
         outgoing->entry.data = (struct slice){0};
         replicator->sent++;
     }
 }
 
-/* Confirming */
+/* Answers */
 
-static void confirm_first(struct replicator *replicator)
+/* Takes the oldest entry off the queue, and acknowledges it unless it was refused. */
+static void retire_first(struct replicator *replicator)
 {
-    const struct entry *entry = &replicator->queue.items[replicator->head++].entry;
-    replicator->queued_bytes -= entry->info.size;
-    replicator->rest_ms = 0;
-    if (topic_is_persistent(replicator->owner->topic))
-        subscription_ack(replicator->consumer->subscription, NULL, entry->seq, NULL, 0);
-    subscription_wake(replicator->consumer->subscription);
+    struct subscription *subscription = replicator->consumer->subscription;
+    const struct outgoing *first = &replicator->queue.items[replicator->head++];
+    replicator->queued_bytes -= first->entry.info.size;
+    if (first->fate != OUTGOING_REFUSED) {
+        replicator->rest_ms = 0;
+        if (topic_is_persistent(replicator->owner->topic))
+            subscription_ack(subscription, NULL, first->entry.seq, NULL, 0);
+    }
+    subscription_wake(subscription);
     if (replicator->head < replicator->queue.count / 2)
         return;
     vec_remove(&replicator->queue, 0, replicator->head);
@@ -158,22 +178,18 @@ static void confirm_first(struct replicator *replicator)
     replicator->head = 0;
 }
 
-static void confirm_skipped(struct replicator *replicator)
+static void retire_settled(struct replicator *replicator)
 {
-    while (replicator->head < replicator->sent && replicator->queue.items[replicator->head].skipped)
-        confirm_first(replicator);
+    while (replicator->head < replicator->sent &&
+           replicator->queue.items[replicator->head].fate != OUTGOING_PENDING)
+        retire_first(replicator);
 }
 
-/* A failure waits for the receipts of what went before it, or those would go again each time. */
 static void settle(struct replicator *replicator)
 {
-    confirm_skipped(replicator);
-    if (replicator->failure && replicator->head == replicator->sent) {
-        char *failure = replicator->failure;
-        replicator->failure = NULL;
-        replicator_fail(replicator, failure);
-        free(failure);
-    }
+    retire_settled(replicator);
+    if (replicator->stopping && replicator->head == replicator->sent)
+        replicator_fail(replicator, NULL);
 }
 
 static void on_settle(struct timer *timer)
@@ -181,18 +197,17 @@ static void on_settle(struct timer *timer)
     settle(container_of(timer, struct replicator, settle));
 }
 
-static void refuse(struct replicator *replicator, ServerError code, const char *message)
+static void stop_for_refusal(struct replicator *replicator, ServerError code, const char *message)
 {
     char *reason = text_format("%s: %s", server_error_name(code), message ? message : "");
-    replicator->wary = true;
-    replicator_fail(replicator, reason);
+    stop(replicator, reason);
     free(reason);
 }
 
 static void on_schema(struct replicator *replicator, const CommandGetOrCreateSchemaResponse *reply)
 {
     if (reply->has_error_code) {
-        refuse(replicator, reply->error_code, reply->error_message);
+        stop_for_refusal(replicator, reply->error_code, reply->error_message);
         return;
     }
     struct buffer *theirs = buffer_new(reply->schema_version.len);
@@ -204,20 +219,56 @@ static void on_schema(struct replicator *replicator, const CommandGetOrCreateSch
     subscription_wake(replicator->consumer->subscription);
 }
 
+/* Pulsar's errors overtake the receipts of earlier sends. Sequence ids never fall along the queue.
+ */
+static size_t place_of_refused(const struct replicator *replicator, uint64_t sequence_id)
+{
+    const struct outgoing *items = replicator->queue.items;
+    size_t low = replicator->head;
+    for (size_t high = replicator->sent - 1; low < high;) {
+        size_t middle = (low + high + 1) / 2;
+        if (items[middle].sequence_id <= sequence_id)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return items[low].sequence_id == sequence_id && items[low].fate == OUTGOING_PENDING
+               ? low
+               : replicator->head;
+}
+
+/* Pulsar goes on to store the sends behind one that it refuses, which would then pass for a repeat.
+ * A PersistenceError is no refusal: it is also the answer to a repeat that is still being stored.
+ */
+static void on_send_error(struct replicator *replicator, const CommandSendError *reply)
+{
+    struct subscription *subscription = replicator->consumer->subscription;
+    size_t place = place_of_refused(replicator, reply->sequence_id);
+    struct outgoing *refused = &replicator->queue.items[place];
+    refused->fate = OUTGOING_REFUSED;
+    if (reply->error != SERVER_ERROR__PersistenceError && place + 1 < replicator->sent &&
+        !replicator->has_split && subscription_is_durable(subscription)) {
+        generation_split(subscription, refused->entry.seq);
+        replicator->has_split = true;
+    }
+    replicator->wary = true;
+    stop_for_refusal(replicator, reply->error, reply->message);
+}
+
 /* Receipts come in the order of the sends, and each attempt has a producer id of its own. */
 void replicator_on_traffic(struct replicator *replicator, const struct frame *frame)
 {
-    confirm_skipped(replicator);
-    if (frame->type == COMMAND_TYPE__SEND_RECEIPT && replicator->head < replicator->sent) {
-        replicator->wary = false;
-        confirm_first(replicator);
+    retire_settled(replicator);
+    bool awaited = replicator->head < replicator->sent;
+    if (frame->type == COMMAND_TYPE__SEND_RECEIPT && awaited) {
+        replicator->wary &= replicator->stopping;
+        retire_first(replicator);
         settle(replicator);
+    } else if (frame->type == COMMAND_TYPE__SEND_ERROR && awaited) {
+        on_send_error(replicator, frame->command);
     } else if (frame->type == COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE &&
                replicator->awaited_schema >= 0) {
         on_schema(replicator, frame->command);
-    } else if (frame->type == COMMAND_TYPE__SEND_ERROR) {
-        const CommandSendError *reply = frame->command;
-        refuse(replicator, reply->error, reply->message);
     } else {
         replicator_fail(replicator, frame->type == COMMAND_TYPE__CLOSE_PRODUCER
                                         ? "The other cluster closed the producer"
@@ -242,7 +293,7 @@ static bool has_room(struct consumer *consumer)
 {
     struct replicator *replicator = consumer->client;
     bool lossy = !topic_is_persistent(replicator->owner->topic);
-    return replicator->state == REPLICATOR_READY && !replicator->failure &&
+    return replicator->state == REPLICATOR_READY && !replicator->stopping &&
            replicator->queue.count - replicator->head < (replicator->wary ? 1 : MOST_IN_FLIGHT) &&
            replicator->queued_bytes < MOST_BYTES_IN_FLIGHT &&
            (lossy || (replicator->awaited_schema < 0 &&
@@ -266,7 +317,7 @@ static void on_disconnect(struct consumer *consumer)
     replicator_fail(replicator, NULL);
 }
 
-static void attach(struct replicator *replicator)
+static void attach(struct replicator *replicator, bool at_start)
 {
     static const struct consumer_sink sink = {deliver, has_room, ignore_active_change, ignore_end,
                                               on_disconnect};
@@ -274,10 +325,14 @@ static void attach(struct replicator *replicator)
     char *name = text_format(REPLICATOR_PREFIX "%s", replicator->cluster);
     struct subscription *subscription = map_get(&topic->feed.subscriptions, name);
     bool earliest = topic->host->settings->remote.start_at == REPLICATE_FROM_EARLIEST;
-    if (!subscription)
+    bool is_new = !subscription;
+    if (is_new)
         subscription = subscription_create(
             &topic->feed, name, earliest ? topic->feed.ledger->first : feed_read_end(&topic->feed),
             topic_is_persistent(topic), NULL);
+    if (is_new || at_start)
+        generation_begin(subscription, is_new);
+    replicator->barrier = store_barrier(topic->host->store);
     struct consumer_options options = {.name = name,
                                        .epoch = NO_EPOCH,
                                        .sink = &sink,
@@ -302,12 +357,19 @@ static void drop_traffic(struct replicator *replicator)
     replicator->awaited_schema = -1;
     free(replicator->failure);
     replicator->failure = NULL;
+    replicator->stopping = replicator->has_split = false;
     arena_free(&replicator->arena);
     timer_stop(env_of(replicator), &replicator->settle);
 }
 
 void replicator_fail(struct replicator *replicator, const char *reason)
 {
+    /* Under its new name, what was confirmed behind a refusal would not be known for a repeat. */
+    if (replicator->has_split && replicator->consumer) {
+        cursor_save(replicator->consumer->subscription->cursor);
+        replicator->barrier = store_barrier(replicator->owner->topic->host->store);
+    }
+    json_t *cause = json_of_text(replicator->failure ? replicator->failure : reason);
     drop_traffic(replicator);
     if (replicator->consumer)
         consumer_redeliver_all(replicator->consumer);
@@ -315,13 +377,13 @@ void replicator_fail(struct replicator *replicator, const char *reason)
     int64_t rest_ms = clamp(2 * replicator->rest_ms, SHORTEST_REST_MS, LONGEST_REST_MS);
     timer_start(env_of(replicator), &replicator->deadline, rest_ms);
     /* Most failures pass at once, so only one that lasts is logged. */
-    if (reason && rest_ms == LONGEST_REST_MS && replicator->rest_ms < rest_ms)
+    if (cause && rest_ms == LONGEST_REST_MS && replicator->rest_ms < rest_ms)
         log_warn("Cannot replicate %s to %s: %s", replicator->owner->topic->name,
-                 replicator->cluster, reason);
+                 replicator->cluster, json_string_value(cause));
     replicator->rest_ms = rest_ms;
 
     json_put(replicator->status, "connected", json_false());
-    json_put(replicator->status, "lastError", json_of_text(reason));
+    json_put(replicator->status, "lastError", cause);
     json_object_del(replicator->status, "outboundConnection");
     json_object_del(replicator->status, "outboundConnectedSince");
 }
@@ -355,8 +417,11 @@ static void on_deadline(struct timer *timer)
         return;
     }
     if (!replicator->consumer)
-        attach(replicator);
-    handshake_begin(replicator);
+        attach(replicator, false);
+    if (store_has_passed(replicator->owner->topic->host->store, replicator->barrier))
+        handshake_begin(replicator);
+    else
+        timer_start(env_of(replicator), timer, COMMIT_WAIT_MS);
 }
 
 struct replicator *replicator_new(struct replicated *owner, const char *cluster)
@@ -370,7 +435,7 @@ struct replicator *replicator_new(struct replicated *owner, const char *cluster)
         .settle.fire = on_settle,
         .awaited_schema = -1,
     };
-    attach(replicator);
+    attach(replicator, true);
     timer_start(env_of(replicator), &replicator->deadline, 0);
     return replicator;
 }

@@ -4,7 +4,10 @@
  * It publishes a request, as a marker. Each other cluster answers with its own last id, and the
  * answer travels behind everything before that id. So whoever has consumed up to the last answer
  * here has had all that the others held at theirs, and an update tells them so. With three clusters
- * it asks twice, since those ids may cover a third's messages that were still on their way here. */
+ * it asks twice, since those ids may cover a third's messages that were still on their way here.
+ *
+ * The others only hand an answer's position back. So this broker gives a generation's token and a
+ * seq, by which it can tell a position of a store that has been restored or wiped since. */
 #include "broker/replication/internal.h"
 
 #include "broker/topic/producer.h"
@@ -150,16 +153,28 @@ static void on_response(struct replicated *replicated, const SnapshotResponse *r
         keep(snapshots, seq);
 }
 
+static const struct subscription *subscription_to(const struct replicated *replicated,
+                                                  const char *cluster)
+{
+    char *name = text_format(REPLICATOR_PREFIX "%s", cluster);
+    const struct subscription *subscription = map_get(&replicated->topic->feed.subscriptions, name);
+    free(name);
+    return subscription;
+}
+
 static void on_request(struct replicated *replicated, const SnapshotRequest *request,
                        struct arena *arena)
 {
-    const struct ledger *ledger = replicated->topic->feed.ledger;
-    if (!request->source_cluster || !map_get(&replicated->replicators, request->source_cluster))
+    int64_t end = replicated->topic->feed.ledger->end.seq;
+    const struct subscription *outbound =
+        request->source_cluster ? subscription_to(replicated, request->source_cluster) : NULL;
+    if (!outbound)
         return;
     SnapshotResponse response = SNAPSHOT_RESPONSE__INIT;
     response.snapshot_id = request->snapshot_id;
-    response.cluster = cluster_position(arena, replicated->replication->settings->cluster_name,
-                                        ledger_position(ledger, ledger->end.seq - 1));
+    response.cluster =
+        cluster_position(arena, replicated->replication->settings->cluster_name,
+                         (struct position){generation_at(outbound, end).token, end - 1});
     publish(replicated, MARKER_TYPE__SNAPSHOT_RESPONSE, &response, request->source_cluster);
 }
 
@@ -191,6 +206,18 @@ static void announce(struct snapshots *snapshots, struct subscription *subscript
     arena_free(&arena);
 }
 
+/* The end of the entries that one of this broker's answers covers and that it still has, or -1. */
+static int64_t end_of_answer(const struct replicated *replicated, const MarkerPosition *ours)
+{
+    struct generation generation;
+    map_each(struct replicator, replicator, &replicated->replicators) {
+        const struct subscription *outbound = subscription_to(replicated, replicator->cluster);
+        if (outbound && generation_find(outbound, (int64_t)ours->ledger_id, &generation))
+            return min((int64_t)ours->entry_id, generation.end - 1) + 1;
+    }
+    return -1;
+}
+
 static void on_update(struct replicated *replicated, const SubscriptionUpdate *update)
 {
     struct feed *feed = &replicated->topic->feed;
@@ -200,9 +227,9 @@ static void on_update(struct replicated *replicated, const SubscriptionUpdate *u
         subscription_name_is_reserved(update->subscription_name))
         return;
     for (size_t i = 0; i < update->n_clusters; i++) {
-        const MarkerPosition *ours = update->clusters[i]->position;
-        if (!text_equal(update->clusters[i]->cluster,
-                        replicated->replication->settings->cluster_name))
+        int64_t end = end_of_answer(replicated, update->clusters[i]->position);
+        if (end < 0 || !text_equal(update->clusters[i]->cluster,
+                                   replicated->replication->settings->cluster_name))
             continue;
         if (!subscription) {
             subscription = subscription_create(feed, update->subscription_name, feed->ledger->first,
@@ -211,9 +238,7 @@ static void on_update(struct replicated *replicated, const SubscriptionUpdate *u
         }
         /* What an open transaction holds back has not been replicated, and so not consumed there.
          */
-        int64_t seq = ledger_seek(
-            feed->ledger, (struct position){ours->ledger_id, min(ours->entry_id, INT32_MAX) + 1});
-        subscription_skip_to(subscription, min(seq, feed_read_end(feed)));
+        subscription_skip_to(subscription, min(end, feed_read_end(feed)));
     }
 }
 

@@ -3,6 +3,8 @@
 
 #include "broker/config/properties.h"
 
+#include <stdio.h>
+
 static void boot(struct sim *sim)
 {
     struct error error;
@@ -70,17 +72,20 @@ void sim_enable_test_controls(struct sim *sim)
     broker_enable_test_controls(sim->broker);
 }
 
-void sim_settle(struct sim *sim)
+bool sim_step(struct sim *sim)
 {
     struct world *world = &sim->world;
-    for (int64_t turns = 0, busy = true; busy; turns++) {
+    bool busy = broker_turn(sim->broker);
+    busy |= world_pump(world);
+    for (int lane = 0; lane < LANE_COUNT; lane++)
+        busy |= !world->held[lane] && world_run_job(world, lane);
+    return busy || env_next_turn_ms(&world->env) <= world->env.now_ms;
+}
+
+void sim_settle(struct sim *sim)
+{
+    for (int64_t turns = 0; sim_step(sim); turns++)
         INVARIANT(turns < 1000000);
-        busy = broker_turn(sim->broker);
-        busy |= world_pump(world);
-        for (int lane = 0; lane < LANE_COUNT; lane++)
-            busy |= !world->held[lane] && world_run_job(world, lane);
-        busy |= env_next_turn_ms(&world->env) <= world->env.now_ms;
-    }
 }
 
 void sim_advance(struct sim *sim, int64_t ms)
@@ -114,6 +119,32 @@ void sim_restart(struct sim *sim)
     sim_release(sim, LANE_WRITER);
     cr_assert(broker_has_stopped(sim->broker));
     sim_crash_and_restart(sim);
+}
+
+struct buffer *sim_snapshot(struct sim *sim)
+{
+    char *path = text_format("%s/geminga.mdb", sim->world.folder);
+    FILE *file = fopen(path, "rb");
+    cr_assert(file && fseek(file, 0, SEEK_END) == 0);
+    struct buffer *snapshot = buffer_new(ftell(file));
+    cr_assert(fseek(file, 0, SEEK_SET) == 0 &&
+              fread(snapshot->bytes, snapshot->capacity, 1, file) == 1 && fclose(file) == 0);
+    free(path);
+    return snapshot;
+}
+
+void sim_restore(struct sim *sim, const struct buffer *snapshot)
+{
+    char *path = text_format("%s/geminga.mdb", sim->world.folder);
+    halt(sim);
+    cr_assert(remove(path) == 0);
+    if (snapshot) {
+        FILE *file = fopen(path, "wb");
+        cr_assert(file && fwrite(snapshot->bytes, snapshot->capacity, 1, file) == 1 &&
+                  fclose(file) == 0);
+    }
+    free(path);
+    boot(sim);
 }
 
 struct topic *sim_topic(struct sim *sim, const char *name)

@@ -16,6 +16,7 @@ struct sim {
     struct admin *admin;
     bool test_controls; /* for the next start too */
     VEC(struct peer *) peers;
+    struct sim *neighbour; /* the other cluster; see sites.h */
 
     VEC(char) http_input;
     bool http_closed;
@@ -36,6 +37,8 @@ void sim_enable_test_controls(struct sim *sim);
 /* Runs `count` seeds, or as many as GEMINGA_SEEDS says, or GEMINGA_SEED alone. */
 void sim_each_seed(int64_t count, void (*run_seed)(int64_t seed));
 
+/* One turn, with its input, output and jobs. Returns whether there may be more to do. */
+bool sim_step(struct sim *sim);
 void sim_settle(struct sim *sim);
 void sim_advance(struct sim *sim, int64_t ms);
 
@@ -46,6 +49,13 @@ void sim_release(struct sim *sim, enum lane lane);
 /* Both drop every connection. */
 void sim_crash_and_restart(struct sim *sim);
 void sim_restart(struct sim *sim);
+
+/* The store's file as it is now, as a snapshot of the disk would have it. The caller releases it.
+ */
+struct buffer *sim_snapshot(struct sim *sim);
+
+/* Crashes, and starts again from such a file or, given NULL, from nothing. */
+void sim_restore(struct sim *sim, const struct buffer *snapshot);
 
 struct topic *sim_topic(struct sim *sim, const char *name);
 

@@ -94,14 +94,25 @@ static struct pipe_end *end_new(struct world *world, struct env *env)
     return end;
 }
 
-struct stream *world_dial(struct world *world, void (*accept)(void *, struct stream *), void *owner)
+static struct stream *connect_ends(struct pipe_end *client, struct pipe_end *server,
+                                   void (*accept)(void *, struct stream *), void *owner)
 {
-    struct pipe_end *server = end_new(world, &world->env);
-    struct pipe_end *client = end_new(world, &world->clients);
     server->other = client;
     client->other = server;
     accept(owner, &server->stream);
     return &client->stream;
+}
+
+struct stream *world_dial(struct world *world, void (*accept)(void *, struct stream *), void *owner)
+{
+    struct pipe_end *server = end_new(world, &world->env);
+    return connect_ends(end_new(world, &world->clients), server, accept, owner);
+}
+
+struct stream *world_dial_other(struct world *world, struct world *other,
+                                void (*accept)(void *, struct stream *), void *owner)
+{
+    return connect_ends(end_new(world, &world->env), end_new(other, &other->env), accept, owner);
 }
 
 static bool carry(struct world *world, struct pipe_end *from)

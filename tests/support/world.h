@@ -53,6 +53,10 @@ void world_set_clock(struct world *world, int64_t now_ms);
 struct stream *world_dial(struct world *world, void (*accept)(void *, struct stream *),
                           void *owner);
 
+/* The same from this world's broker to one in another world. */
+struct stream *world_dial_other(struct world *world, struct world *other,
+                                void (*accept)(void *, struct stream *), void *owner);
+
 /* Each returns whether it did anything. */
 bool world_run_job(struct world *world, enum lane lane);
 bool world_pump(struct world *world);

@@ -222,6 +222,16 @@ def test_a_message_that_is_refused_holds_up_the_rest_until_it_fits(sites):
     assert texts(read_all(b.client())) == ["x" * 2000, "behind"]
 
 
+@pytest.mark.parametrize("auto_creation", ["true", "false"])
+def test_a_service_url_is_enough(sites, auto_creation):
+    a, b = sites(allowAutoTopicCreation=auto_creation)
+    a.admin("POST", "/admin/v2/clusters/b", {"serviceUrl": b.web_url})
+    a.admin("PUT", f"{TOPICS}/t")
+    publish(a.client(), ["found"])
+    a.await_sent(b)
+    assert texts(read_all(b.client())) == ["found"]
+
+
 def test_non_persistent_topics_drop_what_cannot_go(sites):
     a, b = sites()
     topic, stats = (
@@ -288,7 +298,11 @@ def test_a_login_is_not_redirected_out_of_tls(sites, certs):  # noqa: F811
     assert b.admin("GET", f"{TOPICS}/partitioned") == []
 
 
-def test_over_tls_with_a_token(tmp_path, certs):  # noqa: F811
+@pytest.mark.parametrize(
+    ("plugin", "looked_up"),
+    [("org.apache.pulsar.client.impl.auth.AuthenticationToken", False), ("token", True)],
+)
+def test_over_tls_with_a_token(tmp_path, certs, plugin, looked_up):  # noqa: F811
     key = "data:,0123456789abcdef0123456789abcdef"
     secured = tls_settings(
         certs,
@@ -306,9 +320,9 @@ def test_over_tls_with_a_token(tmp_path, certs):  # noqa: F811
         token = tmp_path / "token"
         token.write_text("not a token")
         data = {
-            "brokerServiceUrlTls": urls["brokerServiceUrlTls"],
+            "brokerServiceUrlTls": "" if looked_up else urls["brokerServiceUrlTls"],
             "serviceUrlTls": urls["webServiceUrlTls"],
-            "authenticationPlugin": "org.apache.pulsar.client.impl.auth.AuthenticationToken",
+            "authenticationPlugin": plugin,
             "authenticationParameters": f"file://{token}",
         }
         a.admin("PUT", "/admin/v2/clusters/b", data)
@@ -316,9 +330,8 @@ def test_over_tls_with_a_token(tmp_path, certs):  # noqa: F811
         a.admin("POST", f"{NAMESPACE}/replication", ["a", "b"])
         a.admin("PUT", f"{TOPICS}/p/partitions", 1)
         publish(a.client(), ["secret"], "p")
-        eventually(
-            lambda: "Authentication" in a.replicator(b, "p-partition-0").get("lastError", "")
-        )
+        refusal = "401" if looked_up else "Authentication"
+        eventually(lambda: refusal in a.replicator(b, "p-partition-0").get("lastError", ""))
 
         create = [b.binary, "tokens", "create", "--secret-key", key, "--subject", "replicator"]
         token.write_bytes(subprocess.check_output(create))
