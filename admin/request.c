@@ -1,5 +1,7 @@
 #include "admin/request.h"
 
+#include "base/json_parse.h"
+
 #include <ctype.h>
 
 #define DEEPEST_BODY 32
@@ -139,7 +141,7 @@ static enum err parse_body(struct request *request, struct slice body)
     if (body.size == 0)
         return OK;
     json_error_t problem;
-    request->body = json_loadb((const char *)body.data, body.size, JSON_DECODE_ANY, &problem);
+    request->body = json_parse((const char *)body.data, body.size, JSON_DECODE_ANY, &problem);
     if (request->route->text_body && !json_is_string(request->body) &&
         !json_is_null(request->body)) {
         json_decref(request->body);

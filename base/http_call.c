@@ -126,6 +126,9 @@ enum err http_call(struct http_call *call, struct error *error)
     curl->easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &call->status);
     curl->easy_cleanup(handle);
     curl->slist_free_all(headers);
+    call->dropped = code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR ||
+                    code == CURLE_RECV_ERROR || code == CURLE_PARTIAL_FILE ||
+                    code == CURLE_SSL_CONNECT_ERROR;
     if (code != CURLE_OK) {
         buffer_release(call->reply);
         call->reply = NULL;

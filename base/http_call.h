@@ -21,6 +21,7 @@ struct http_call {
 
     size_t largest_reply;
 
+    bool dropped; /* the connection broke before a whole reply had come */
     long status;
     struct buffer *reply; /* with a NUL after its `reply_size` bytes; the caller releases it */
     size_t reply_size;

@@ -19,7 +19,7 @@
      .summary = TRUST_FILE_SUMMARY}, \
     {FLAG(Options, "--tls-allow-insecure", NULL, BOOL, run.dial.allow_insecure, NULL), \
      .summary = ALLOW_INSECURE_SUMMARY}, \
-    {FLAG(Options, "--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, NULL), \
+    {FLAG(Options, "--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, "true"), \
      .summary = VERIFY_HOST_SUMMARY}, \
     {FLAG(Options, "--max-connections", "-c", INT, run.connections, "1"), .min = 1, .max = 10000, \
      .summary = "Connections to spread the load over"}, \

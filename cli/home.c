@@ -79,7 +79,12 @@ static enum err on_property(void *owner, const char *key, const char *value, str
 {
     const struct client_conf *conf = owner;
     const struct option *option = option_find(dial_keys, key);
-    if (*value && text_equal(key, conf->url_key)) {
+    bool is_url = text_equal(key, conf->url_key);
+    if (is_url && value[strcspn(value, " \t#\"'")])
+        return error_set(error, ERR_INVALID,
+                         "%s must be a URL alone, without quotes or a comment, not '%.200s'", key,
+                         value);
+    if (is_url && *value) {
         free(*conf->url);
         *conf->url = text_copy(value);
     }

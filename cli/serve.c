@@ -76,8 +76,31 @@ static void warn_of_ignored(const struct texts *ignored)
             reassurance = ". Every write is synced, whatever journalSyncData says";
     char *keys =
         text_joined((const char *const *)ignored->list.items, ignored->list.count, " and ");
-    log_warn("These settings have no effect in Geminga: %s%s", keys, reassurance);
+    log_warn("These keys are not at Pulsar's defaults, and have no effect in Geminga: %s%s", keys,
+             reassurance);
     free(keys);
+}
+
+/* A container listens on every interface by design: its published ports decide who gets in. */
+static void warn_of_strangers(const struct settings *settings)
+{
+    const struct access_settings *access = &settings->access;
+    if (in_container() ||
+        (access->authentication && (access->authorization || !*access->anonymous_role)))
+        return;
+    const char *key = "bindAddress", *host = settings->bind_address;
+    struct endpoints extra = endpoints_of(settings->bind_addresses);
+    vec_each(endpoint, &extra.list)
+        if (host_is_loopback(host)) {
+            key = "bindAddresses";
+            host = endpoint->host;
+        }
+    if (!host_is_loopback(host))
+        log_warn("With %s=%s and %s, anyone who can reach this machine may use the broker", key,
+                 host,
+                 access->authentication ? "an anonymous role but no authorization"
+                                        : "no authentication");
+    endpoints_free(&extra);
 }
 
 static enum err read_settings(struct server *server, struct error *error)
@@ -92,15 +115,11 @@ static enum err read_settings(struct server *server, struct error *error)
     warn_of_ignored(&settings->ignored);
     if (server->options.test_controls)
         log_warn("The test controls are on: %s may move the clock, inject faults and discard data",
-                 settings->access.authorization ? "a super-user" : "any client");
-    bool local = host_is_loopback(settings->bind_address);
-    if (local && in_container())
+                 settings->access.authentication ? "a super-user" : "any client");
+    if (host_is_loopback(settings->bind_address) && in_container())
         log_warn("With bindAddress=%s, nothing outside the container can connect",
                  settings->bind_address);
-    if (!local && !in_container() && !settings->access.authentication)
-        log_warn("With bindAddress=%s and no authentication, anyone who can reach this machine "
-                 "may use the broker",
-                 settings->bind_address);
+    warn_of_strangers(settings);
     return OK;
 }
 

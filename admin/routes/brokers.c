@@ -112,22 +112,29 @@ static enum err get_runtime_settings(struct request *request)
     return reply_json(request, live_settings_to_json(&request->broker->live_settings));
 }
 
+static enum err configure(struct request *request, const char *name, const char *value)
+{
+    /* Even without authorization, the super-users have the test controls to themselves. */
+    if (request->broker->test_controls && text_equal(name, "superUserRoles") &&
+        !request_may(request, FOR_SUPER_USER, (struct resource){.perilous = true}))
+        return request->error->code;
+    return broker_configure(request->broker, name, value, request->error);
+}
+
 static enum err set_override(struct request *request)
 {
     const char *name = request_path(request, "name");
     const char *value = request_path(request, "value");
-    TRY(broker_configure(request->broker, name, value, request->error));
-    const char *caveat = override_caveat(name, value);
-    if (!caveat)
+    TRY(configure(request, name, value));
+    if (!override_is_placeholder(name, value))
         return reply_empty(request);
-    json_t *warning = json_sprintf("%s is stored, but has no effect: %s", name, caveat);
-    log_warn("%s", json_string_value(warning));
+    json_t *warning = json_sprintf("%s is stored, but has no effect: it is a switch", name);
     return reply_json(request, json_pack("{so}", "warning", warning));
 }
 
 static enum err remove_override(struct request *request)
 {
-    TRY(broker_configure(request->broker, request_path(request, "name"), NULL, request->error));
+    TRY(configure(request, request_path(request, "name"), NULL));
     return reply_empty(request);
 }
 

@@ -10,6 +10,7 @@
 enum grain {
     PER_NAMESPACE,
     PER_TOPIC,
+    PER_TOPIC_ALONE, /* it has no sum */
     PER_SUBSCRIPTION,
     PER_REMOTE_CLUSTER,
 };
@@ -37,9 +38,9 @@ static const struct metric metrics[] = {
     {"pulsar_storage_size", PER_TOPIC, FIGURE(storage_bytes)},
     {"pulsar_storage_logical_size", PER_TOPIC, FIGURE(storage_bytes)},
     {"pulsar_storage_backlog_size", PER_TOPIC, FIGURE(backlog_bytes)},
-    {"pulsar_storage_backlog_age_seconds", PER_TOPIC, FIGURE(backlog_age_s)},
-    {"pulsar_storage_backlog_quota_limit", PER_TOPIC, FIGURE(quota_bytes)},
-    {"pulsar_storage_backlog_quota_limit_time", PER_TOPIC, FIGURE(quota_s)},
+    {"pulsar_storage_backlog_age_seconds", PER_TOPIC_ALONE, FIGURE(backlog_age_s)},
+    {"pulsar_storage_backlog_quota_limit", PER_TOPIC_ALONE, FIGURE(quota_bytes)},
+    {"pulsar_storage_backlog_quota_limit_time", PER_TOPIC_ALONE, FIGURE(quota_s)},
     {"pulsar_storage_offloaded_size", PER_TOPIC, FIGURE(offloaded_bytes)},
     {"geminga_offload_errors_total", PER_TOPIC, FIGURE(offload_errors)},
     {"pulsar_msg_backlog", PER_TOPIC, FIGURE(backlog_entries)},
@@ -86,14 +87,22 @@ static const struct metric totals[] = {
 };
 /* clang-format on */
 
+struct remote_sum {
+    const char *cluster;
+    struct usage usage;
+    struct remote_sum *next;
+};
+
 struct scrape {
     struct survey survey;
+    bool whole; /* the caller may see every topic */
     struct usage total;
 
     /* For a metric per namespace: the one being summed. */
     const char *namespace;
     int64_t group;
     struct usage sum;
+    struct remote_sum *remote_sums; /* in the survey's arena */
 };
 
 static void write_type(const char *name, FILE *out)
@@ -132,11 +141,14 @@ static void begin_topic_sample(const struct survey *survey, const char *name,
     const struct family *family = topic->family;
     begin_sample(survey, name, out);
     write_label(",namespace", family->namespace->name, out);
-    write_label(",topic", topic->name, out);
+    bool split = survey->broker->settings->partition_label;
+    write_label(",topic", split ? family->name : topic->name, out);
+    if (split)
+        fprintf(out, ",partition=\"%d\"", topic->feed.partition);
     const json_t *keys = namespace_policy(family->namespace, "allowedTopicPropertyKeysForMetrics");
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const char *value = json_text_at(family->properties, json_text_in(keys, i));
-        if (value) {
+        if (value && !(split && text_equal(json_text_in(keys, i), "partition"))) {
             fputc(',', out);
             write_label(json_text_in(keys, i), value, out);
         }
@@ -148,9 +160,17 @@ static void end_namespace(struct scrape *scrape, FILE *out)
     if (!scrape->namespace)
         return;
     const struct metric *metric = &metrics[scrape->survey.passes - 1];
-    begin_sample(&scrape->survey, metric->name, out);
-    write_label(",namespace", scrape->namespace, out);
-    end_sample(metric, &scrape->sum, out);
+    if (metric->grain != PER_REMOTE_CLUSTER) {
+        begin_sample(&scrape->survey, metric->name, out);
+        write_label(",namespace", scrape->namespace, out);
+        end_sample(metric, &scrape->sum, out);
+    }
+    for (; scrape->remote_sums; scrape->remote_sums = scrape->remote_sums->next) {
+        begin_sample(&scrape->survey, metric->name, out);
+        write_label(",namespace", scrape->namespace, out);
+        write_label(",remote_cluster", scrape->remote_sums->cluster, out);
+        end_sample(metric, &scrape->remote_sums->usage, out);
+    }
     scrape->namespace = NULL;
     scrape->sum = (struct usage){0};
 }
@@ -167,7 +187,34 @@ static void write_subscription(struct survey *survey, const struct topic *topic,
     end_sample(metric, &usage, out);
 }
 
-static void write_remote_clusters(const struct survey *survey, const struct metric *metric,
+static void enter_namespace(struct scrape *scrape, const char *namespace, FILE *out)
+{
+    if (scrape->survey.group != scrape->group)
+        end_namespace(scrape, out);
+    if (!scrape->namespace)
+        scrape->namespace = arena_text(&scrape->survey.arena, namespace, strlen(namespace));
+    scrape->group = scrape->survey.group;
+}
+
+static void add_remote(struct scrape *scrape, const char *cluster, const struct usage *usage)
+{
+    struct arena *arena = &scrape->survey.arena;
+    struct remote_sum *sum = scrape->remote_sums;
+    while (sum && !text_equal(sum->cluster, cluster))
+        sum = sum->next;
+    if (!sum) {
+        sum = arena_allocate(arena, sizeof(*sum));
+        *sum = (struct remote_sum){arena_text(arena, cluster, strlen(cluster)),
+                                   .next = scrape->remote_sums};
+        scrape->remote_sums = sum;
+    }
+    double longest_s = usage->backlog_age_s > sum->usage.backlog_age_s ? usage->backlog_age_s
+                                                                       : sum->usage.backlog_age_s;
+    usage_add(&sum->usage, usage);
+    sum->usage.backlog_age_s = longest_s;
+}
+
+static void visit_remote_clusters(struct scrape *scrape, const struct metric *metric,
                                   struct topic *topic, FILE *out)
 {
     json_t *all = topic_replication_stats(topic);
@@ -175,7 +222,11 @@ static void write_remote_clusters(const struct survey *survey, const struct metr
     const json_t *stats;
     json_object_foreach(all, cluster, stats) {
         struct usage usage = usage_of_replication(stats);
-        begin_topic_sample(survey, metric->name, topic, out);
+        if (scrape->namespace) {
+            add_remote(scrape, cluster, &usage);
+            continue;
+        }
+        begin_topic_sample(&scrape->survey, metric->name, topic, out);
         write_label(",remote_cluster", cluster, out);
         end_sample(metric, &usage, out);
     }
@@ -186,29 +237,28 @@ static void visit(struct survey *survey, struct family *family, struct topic *to
 {
     struct scrape *scrape = container_of(survey, struct scrape, survey);
     const struct metric *metric = &metrics[survey->passes - 1];
+    bool summed = metric->grain == PER_NAMESPACE || !survey->broker->settings->topic_metrics;
+    if (summed && (metric->grain == PER_SUBSCRIPTION || metric->grain == PER_TOPIC_ALONE))
+        return;
+    if (summed)
+        enter_namespace(scrape, family->namespace->name, out);
     if (metric->grain == PER_SUBSCRIPTION) {
         survey_enter(survey, topic, NULL);
         return;
     }
     if (metric->grain == PER_REMOTE_CLUSTER) {
-        write_remote_clusters(survey, metric, topic, out);
+        visit_remote_clusters(scrape, metric, topic, out);
         return;
     }
     struct usage usage = usage_of_topic(topic);
     if (survey->passes == 1)
         usage_add(&scrape->total, &usage);
-    if (metric->grain == PER_TOPIC) {
-        begin_topic_sample(survey, metric->name, topic, out);
-        end_sample(metric, &usage, out);
+    if (summed) {
+        usage_add(&scrape->sum, &usage);
         return;
     }
-    if (survey->group != scrape->group)
-        end_namespace(scrape, out);
-    const char *namespace = family->namespace->name;
-    if (!scrape->namespace)
-        scrape->namespace = arena_text(&survey->arena, namespace, strlen(namespace));
-    scrape->group = survey->group;
-    usage_add(&scrape->sum, &usage);
+    begin_topic_sample(survey, metric->name, topic, out);
+    end_sample(metric, &usage, out);
 }
 
 static void write_figure(const struct survey *survey, const char *name, double value, FILE *out)
@@ -221,7 +271,8 @@ static void write_figure(const struct survey *survey, const char *name, double v
 static void write_broker(const struct scrape *scrape, FILE *out)
 {
     const struct survey *survey = &scrape->survey;
-    for (const struct metric *metric = totals; metric < totals + LENGTH(totals); metric++) {
+    for (const struct metric *metric = totals; scrape->whole && metric < totals + LENGTH(totals);
+         metric++) {
         write_type(metric->name, out);
         begin_sample(survey, metric->name, out);
         end_sample(metric, &scrape->total, out);
@@ -251,17 +302,34 @@ static bool between_passes(struct survey *survey, FILE *out)
     return true;
 }
 
+static bool may_see(const struct request *request, const struct topic *topic)
+{
+    struct topic_name name = {.full = topic->name,
+                              .base = topic->family->name,
+                              .namespace = topic->family->namespace->name};
+    return request_may(request, FOR_CLIENT, (struct resource){.topic = &name});
+}
+
 static enum err get_metrics(struct request *request)
 {
     static const struct survey_kind kind = {
         sizeof(struct scrape), "text/plain; version=0.0.4; charset=utf-8", between_passes, visit,
         .visit_subscription = write_subscription};
-    if (request->broker->settings->access.authenticate_metrics)
-        TRY(request_log_in(request));
+    /* Scripts wait for a 200 from here before they have credentials. */
+    int login = request->broker->settings->access.metrics_login;
+    enum err refusal = login == METRICS_LOGIN_NONE ? OK : request_log_in(request);
+    if (refusal && (login == METRICS_LOGIN_REQUIRED || http_header(request->http, "Authorization")))
+        return refusal;
+
     struct survey *survey = survey_start(request, &kind);
+    bool whole =
+        login == METRICS_LOGIN_NONE || request_may(request, FOR_SUPER_USER, (struct resource){0});
+    container_of(survey, struct scrape, survey)->whole = whole;
+    if (refusal)
+        return OK;
     map_each(struct family, family, &request->registry->families)
         vec_each(topic, &family->topics)
-            if (*topic)
+            if (*topic && (whole || may_see(request, *topic)))
                 survey_add_topic(survey, *topic, family->namespace->id);
     return OK;
 }

@@ -40,13 +40,14 @@ static bool is_set(const struct policy *policy, const json_t *value)
     return set;
 }
 
-static enum err policies_from_fields(const json_t *fields, const char *cluster, json_t *level,
-                                     struct error *error)
+static enum err policies_from_fields(struct request *request, json_t *level)
 {
+    const char *cluster = request->broker->settings->cluster_name;
+    struct error *error = request->error;
     for (const struct policy *policy = policy_table; policy->name; policy++) {
         if (!policy->field)
             continue;
-        const json_t *value = json_object_get(fields, policy->field);
+        const json_t *value = json_object_get(request->body, policy->field);
         const char *key = inner_key(policy, cluster);
         if (key) {
             TRY(json_check_object(value, policy->field, error));
@@ -56,16 +57,15 @@ static enum err policies_from_fields(const json_t *fields, const char *cluster, 
         if (is_set(policy, value))
             TRY(policy_read(policy, policy->field, value, &stored, error));
         json_put(level, policy->name, stored);
+        TRY(policy_confine(request, policy, stored));
+        if (stored && policy->on_namespace.super_user_sets &&
+            !request_may(request, FOR_SUPER_USER, (struct resource){0}))
+            return error_prefix(error, "%s", policy->field);
     }
     return OK;
 }
 
 /* The namespace */
-
-static const char *own_cluster(const struct request *request)
-{
-    return request->broker->settings->cluster_name;
-}
 
 static enum err list_namespaces(struct request *request)
 {
@@ -82,6 +82,17 @@ static enum err get_namespace(struct request *request)
     return reply_json(request, fields);
 }
 
+/* public/default, while it is just as the broker made it and scripts expect to create it. */
+static struct namespace *find_unclaimed(const struct request *request, const char *name)
+{
+    struct namespace *namespace = map_get(&request->registry->namespaces, name);
+    bool unclaimed =
+        namespace && text_equal(name, "public/default") &&
+        scripts_create_standard_things(request) && json_object_size(namespace->policies) == 0 &&
+        map_count(&namespace->families) == 0 && !grants_exist(request->broker->access, namespace);
+    return unclaimed ? namespace : NULL;
+}
+
 static enum err create_namespace(struct request *request)
 {
     TRY(json_check_object(request->body, "The namespace's policies", request->error));
@@ -91,13 +102,15 @@ static enum err create_namespace(struct request *request)
     TRY(grants_check_import(request->broker->access, name, grants, request->error));
     json_t *level = json_object();
     struct bundles bundles = {0};
-    enum err err = policies_from_fields(request->body, own_cluster(request), level, request->error);
+    enum err err = policies_from_fields(request, level);
     if (!err)
         err =
             bundles_from_json(&bundles, json_object_get(request->body, "bundles"), request->error);
+    struct namespace *unclaimed = find_unclaimed(request, name);
     if (!err)
-        err = namespace_create(request->registry, request->tenant, local_name, level, &bundles,
-                               request->error);
+        err = unclaimed ? namespace_redefine(unclaimed, level, &bundles, request->error)
+                        : namespace_create(request->registry, request->tenant, local_name, level,
+                                           &bundles, request->error);
     if (!err)
         grants_import(request->broker->access, map_get(&request->registry->namespaces, name),
                       grants);

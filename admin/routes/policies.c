@@ -122,7 +122,15 @@ static enum err get_variants(struct request *request)
     return reply_json(request, variants);
 }
 
-enum err policy_change(struct request *request, const struct policy *policy, const json_t *value)
+enum err policy_confine(struct request *request, const struct policy *policy, json_t *stored)
+{
+    if (!stored || !policy->confine || request_may(request, FOR_SUPER_USER, (struct resource){0}))
+        return OK;
+    return policy->confine(request->broker->settings, stored, request->error);
+}
+
+static enum err store_policy(struct request *request, const struct policy *policy,
+                             const json_t *value)
 {
     enum scope scope;
     if (request->family) {
@@ -134,6 +142,19 @@ enum err policy_change(struct request *request, const struct policy *policy, con
     if (request->namespace->resolved.subscription_auth_mode != auth_mode)
         access_changed(request->broker->access);
     return OK;
+}
+
+enum err policy_change(struct request *request, const struct policy *policy, const json_t *value)
+{
+    if (!value || !policy->confine)
+        return store_policy(request, policy, value);
+    json_t *stored;
+    TRY(policy_read(policy, policy->name, value, &stored, request->error));
+    enum err err = policy_confine(request, policy, stored);
+    if (!err)
+        err = store_policy(request, policy, stored);
+    json_decref(stored);
+    return err;
 }
 
 static enum err change_policy(struct request *request, const json_t *value)

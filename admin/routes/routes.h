@@ -67,3 +67,11 @@ struct target {
 
 enum err read_target(struct request *request, struct target *target);
 enum err require_target(struct request *request, struct target *target);
+
+/* Pulsar standalone creates public and public/default through its own client. If that cannot log
+ * in, they are missing, and set-up scripts create them along with their grants. */
+static inline bool scripts_create_standard_things(const struct request *request)
+{
+    const struct settings *settings = request->broker->settings;
+    return settings->access.authentication && !*settings->remote.auth_plugin;
+}

@@ -10,17 +10,45 @@ static enum err get_tenant(struct request *request)
     return reply_json(request, json_incref(request->tenant->info));
 }
 
-static enum err create_tenant(struct request *request)
+/* Topics are copied to a tenant's clusters under the broker's own login. */
+static enum err authorize_clusters(struct request *request)
 {
-    return tenant_create(request->registry, request_path(request, "tenant"), request->body,
-                         request->error);
+    const json_t *wanted = json_object_get(request->body, "allowedClusters");
+    const json_t *allowed = json_object_get(request->tenant->info, "allowedClusters");
+    for (size_t i = 0; i < json_array_size(wanted); i++) {
+        const char *cluster = json_text_in(wanted, i);
+        if (cluster && !json_has_text(allowed, cluster) &&
+            !request_may(request, FOR_SUPER_USER, (struct resource){0}))
+            return error_prefix(request->error, "Cannot allow the cluster %.200s", cluster);
+    }
+    return OK;
 }
 
 static enum err update_tenant(struct request *request)
 {
+    TRY(authorize_clusters(request));
     TRY(tenant_update(request->registry, request->tenant, request->body, request->error));
     access_changed(request->broker->access);
     return OK;
+}
+
+/* The tenant public, while it is just as the broker made it and scripts expect to create it. */
+static struct tenant *find_unclaimed(const struct request *request, const char *name)
+{
+    struct tenant *tenant = map_get(&request->registry->tenants, name);
+    bool unclaimed = tenant && text_equal(name, "public") &&
+                     scripts_create_standard_things(request) &&
+                     json_array_size(json_object_get(tenant->info, "adminRoles")) == 0 &&
+                     json_array_size(json_object_get(tenant->info, "allowedClusters")) == 1;
+    return unclaimed ? tenant : NULL;
+}
+
+static enum err create_tenant(struct request *request)
+{
+    const char *name = request_path(request, "tenant");
+    request->tenant = find_unclaimed(request, name);
+    return request->tenant ? update_tenant(request)
+                           : tenant_create(request->registry, name, request->body, request->error);
 }
 
 static enum err delete_tenant(struct request *request)

@@ -14,8 +14,8 @@ struct tls_options {
     const char *trust_file;
     /* Lists with commas. Ciphers go by their standard names or by OpenSSL's. */
     const char *protocols, *ciphers;
-    bool allow_untrusted; /* such a peer gets no `certified_name` */
-    bool require_certificate;
+    bool allow_untrusted;     /* such a peer gets no `certified_name` */
+    bool require_certificate; /* a trusted one, whatever `allow_untrusted` says */
     bool verify_host;
 };
 

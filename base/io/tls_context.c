@@ -106,6 +106,7 @@ static int overlook(UNUSED int verified, UNUSED X509_STORE_CTX *store)
 static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
 {
     bool given = is_given(options->trust_file);
+    bool lenient = options->allow_untrusted && !options->require_certificate;
     if (given && !SSL_CTX_load_verify_file(ssl, options->trust_file))
         return unusable(error, "trusted certificates", options->trust_file);
     if (!given && options->require_certificate)
@@ -115,12 +116,12 @@ static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, stru
         return OK;
     if (!given)
         SSL_CTX_set_default_verify_paths(ssl);
-    else if (options->server && !options->allow_untrusted)
+    else if (options->server && !lenient)
         SSL_CTX_set_client_CA_list(ssl, SSL_load_client_CA_file(options->trust_file));
     /* As in Java and libcurl, each certificate in the file is trusted, and not only the roots. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
     int demand = options->require_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
-    SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER | demand, options->allow_untrusted ? overlook : NULL);
+    SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER | demand, lenient ? overlook : NULL);
     return OK;
 }
 

@@ -1,6 +1,8 @@
 /* Setting up from the settings, and telling watchers of changes. */
 #include "broker/auth/internal.h"
 
+#include "base/log.h"
+
 #define SEPARATORS ", \t"
 #define PROVIDER_CLASS "org.apache.pulsar.broker.authentication.AuthenticationProvider"
 
@@ -31,6 +33,8 @@ static enum err read_token_keys(struct access *access, struct error *error)
     const struct access_settings *settings = access->settings;
     if (*settings->audience_claim && !*settings->audience)
         return error_set(error, ERR_INVALID, "tokenAudienceClaim needs tokenAudience");
+    if (*settings->secret_key && (*settings->public_key || *settings->private_key))
+        log_warn("Tokens are checked and issued with tokenSecretKey, and the key pair is not used");
     if (*settings->secret_key)
         return key_read(settings->secret_key, KEY_SECRET, &access->verifying_key, error)
                    ? error_prefix(error, "tokenSecretKey")

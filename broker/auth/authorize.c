@@ -140,15 +140,20 @@ enum err authorize(const struct access *access, const struct identity *identity,
         return error_set(error, ERR_UNAUTHENTICATED, "Authentication required");
     if (permission == FOR_UNSTATED)
         return error_set(error, ERR_FORBIDDEN, "Nobody is authorized to do this");
-    if (!(access->settings->authorization || resource.perilous) || permission == FOR_ANY_ROLE)
+    if (permission == FOR_ANY_ROLE)
         return OK;
 
+    /* To move or delete one of the broker's own subscriptions loses messages for everybody. */
+    if (resource.subscription && subscription_name_is_reserved(resource.subscription))
+        permission = max(permission, FOR_ADMIN);
     if (resource.topic)
         resource.namespace = resource.topic->namespace;
     if (*identity->confinement && (permission == FOR_SUPER_USER || !resource.namespace ||
                                    !text_equal(resource.namespace, identity->confinement)))
         return error_set(error, ERR_UNAUTHORIZED, "The token is good only within namespace %s",
                          identity->confinement);
+    if (!access->settings->authorization && !resource.perilous)
+        return OK;
     if (*identity->proxy_role)
         TRY(authorize_role(access, identity->proxy_role, permission, &resource, error));
     return authorize_role(access, identity->role, permission, &resource, error);

@@ -282,3 +282,8 @@ void grants_import(struct access *access, const struct namespace *namespace,
     json_decref(roles);
     json_decref(subscriptions);
 }
+
+bool grants_exist(const struct access *access, const struct namespace *namespace)
+{
+    return grants_find(access, namespace->name, NULL) != NULL;
+}

@@ -45,3 +45,6 @@ enum err grants_check_import(const struct access *access, const char *namespace,
                              const json_t *auth_policies, struct error *error);
 void grants_import(struct access *access, const struct namespace *namespace,
                    const json_t *auth_policies);
+
+/* Whether anybody has ever been granted anything in it. */
+bool grants_exist(const struct access *access, const struct namespace *namespace);

@@ -16,11 +16,16 @@ static enum err set_role(char *field, const char *role, struct error *error)
     return OK;
 }
 
+static const char *audience_claim(const struct access_settings *settings)
+{
+    return *settings->audience_claim ? settings->audience_claim : "aud";
+}
+
 static enum err read_claims(const struct access_settings *settings, const json_t *claims,
                             struct identity *identity, struct error *error)
 {
-    if (*settings->audience_claim &&
-        !strings_include(json_object_get(claims, settings->audience_claim), settings->audience))
+    if (*settings->audience &&
+        !strings_include(json_object_get(claims, audience_claim(settings)), settings->audience))
         return error_set(error, ERR_UNAUTHENTICATED, "The token's audience is not this broker");
 
     const json_t *confinement = json_object_get(claims, CONFINEMENT_CLAIM);
@@ -101,7 +106,6 @@ static bool is_given(const char *text)
     return text && *text;
 }
 
-/* A proxy that logs its clients in by certificate has nothing to pass on but its word. */
 bool access_checks_original(const struct access *access, const struct login *login)
 {
     return access->settings->authenticate_original && login->original.data.size > 0;
@@ -121,6 +125,10 @@ static enum err act_for_original(struct access *access, const struct login *logi
             credentials.method = login->own.method;
         TRY(identify(access, credentials, NULL, &original, error));
     } else if (is_given(login->original_role)) {
+        if (access->settings->authenticate_original &&
+            !text_equal(login->original_role, identity->role))
+            return error_set(error, ERR_UNAUTHENTICATED,
+                             "A proxy must pass on the credentials of its original principal");
         TRY(set_role(original.role, login->original_role, error));
     } else if (is_proxy && enforced) {
         return error_set(error, ERR_UNAUTHENTICATED, "A proxy must name its original principal");
@@ -217,8 +225,8 @@ enum err access_issue_token(struct access *access, const char *role, const char 
                                CONFINEMENT_CLAIM, namespace);
     if (lifetime_s > 0)
         json_put_int(claims, "exp", now_s + lifetime_s);
-    if (*settings->audience_claim)
-        json_put(claims, settings->audience_claim, json_of_text(settings->audience));
+    if (*settings->audience)
+        json_put(claims, audience_claim(settings), json_of_text(settings->audience));
     enum err err = token_sign(key, NULL, claims, token, error);
     json_decref(claims);
     return err;

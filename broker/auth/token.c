@@ -1,5 +1,6 @@
 #include "broker/auth/token.h"
 
+#include "base/json_parse.h"
 #include "base/text.h"
 
 #include <cjose/cjose.h>
@@ -49,7 +50,7 @@ static enum err check_signature(const struct key *key, cjose_jws_t *jws, json_t 
     if (!cjose_jws_verify(jws, key->jwk, NULL) ||
         !cjose_jws_get_plaintext(jws, &payload, &size, NULL))
         return refuse(error, "has a signature that does not match");
-    *claims = json_loadb((char *)payload, size, JSON_REJECT_DUPLICATES, NULL);
+    *claims = json_parse((char *)payload, size, JSON_REJECT_DUPLICATES, NULL);
     return json_is_object(*claims) ? OK : refuse(error, "has no valid claims");
 }
 

@@ -3,6 +3,12 @@
 
 #include "base/option.h"
 
+enum metrics_login {
+    METRICS_LOGIN_FOR_TOPICS,
+    METRICS_LOGIN_NONE,
+    METRICS_LOGIN_REQUIRED,
+};
+
 /* Lists are kept as typed, with commas. */
 struct access_settings {
     int64_t broker_port_tls, web_port_tls; /* -1 for none */
@@ -15,7 +21,7 @@ struct access_settings {
     bool authentication;
     char *providers;
     char *anonymous_role;
-    bool authenticate_metrics;
+    int metrics_login;
     int64_t refresh_s;
     char *secret_key, *public_key, *public_algorithm, *private_key;
     char *role_claim, *audience_claim, *audience;
@@ -29,6 +35,11 @@ struct access_settings {
     char *super_user_roles;
     bool wildcards;
     bool grants_before_topics;
+
+    int64_t max_connections, max_connections_per_host, max_http_connections;
+    bool limit_http_rate;
+    double http_rate;
+    int64_t max_http_body;
 };
 
 /* clang-format off */
@@ -68,8 +79,9 @@ struct access_settings {
      .summary = "The ways to log in: token, tls and basic, or Pulsar's class names for them"},     \
     {SETTING("anonymousUserRole", TEXT, access.anonymous_role, ""),                                \
      .summary = "The role of a client without credentials. If empty, such a client is refused"},   \
-    {SETTING("authenticateMetricsEndpoint", BOOL, access.authenticate_metrics, "false"),           \
-     .summary = "/metrics needs a login too"},                                                     \
+    {SETTING("authenticateMetricsEndpoint", CHOICE, access.metrics_login, "topics"),               \
+     .choices = (const char *const[]){"topics", "false", "true", NULL},                            \
+     .summary = "What /metrics needs a login for: the figures of topics, nothing, or all of it"},  \
     {SETTING("authenticationRefreshCheckSeconds", INT, access.refresh_s, "60"),                    \
      .min = 1, .max = INT32_MAX,                                                                   \
      .summary = "A connection whose token has expired has this long to present a new one"},        \
@@ -84,9 +96,9 @@ struct access_settings {
     {SETTING("tokenAuthClaim", TEXT, access.role_claim, "sub"),                                    \
      .summary = "The claim that holds the role"},                                                  \
     {SETTING("tokenAudienceClaim", TEXT, access.audience_claim, ""),                               \
-     .summary = "If given, the claim that must name tokenAudience, usually aud"},                  \
+     .summary = "The claim that must name tokenAudience. If empty, aud"},                          \
     {SETTING("tokenAudience", TEXT, access.audience, ""),                                          \
-     .summary = "What tokens call this broker"},                                                   \
+     .summary = "If given, what a token must call this broker"},                                   \
     {SETTING("tokenAllowedClockSkewSeconds", INT, access.clock_skew_s, "0"), .max = INT32_MAX,     \
      .summary = "A token is good for this long before and after its time"},                        \
     {SETTING("basicAuthConf", TEXT, access.passwords, ""), .secret = true,                         \
@@ -108,5 +120,18 @@ struct access_settings {
     {SETTING("authorizationAllowWildcardsMatching", BOOL, access.wildcards, "false"),              \
      .summary = "A * at the start or the end of a granted role matches any text"},                 \
     {SETTING("allowAclChangesOnNonExistentTopics", BOOL, access.grants_before_topics, "false"),    \
-     .summary = "A topic that does not exist yet can have grants"}
+     .summary = "A topic that does not exist yet can have grants"},                              \
+                                                                                                   \
+    {SETTING("brokerMaxConnections", INT, access.max_connections, "0"), COUNT_OR_OFF,              \
+     .summary = "The most connections of the binary protocol. 0 is no limit"},                     \
+    {SETTING("brokerMaxConnectionsPerIp", INT, access.max_connections_per_host, "0"), COUNT_OR_OFF,\
+     .summary = "The most of those from one address. 0 is no limit"},                              \
+    {SETTING("maxHttpServerConnections", INT, access.max_http_connections, "0"), COUNT_OR_OFF,     \
+     .summary = "The most HTTP connections and WebSockets. 0 is no limit"},                        \
+    {SETTING("httpRequestsLimitEnabled", BOOL, access.limit_http_rate, "false"),                   \
+     .summary = "Answer 429 to the HTTP requests beyond httpRequestsMaxPerSecond"},                \
+    {SETTING("httpRequestsMaxPerSecond", REAL, access.http_rate, "100"), .max = INT32_MAX,         \
+     .summary = "That rate, of all clients together"},                                             \
+    {SETTING("httpMaxRequestSize", INT, access.max_http_body, "-1"), SIZE_OR_OFF,                  \
+     .summary = "The largest HTTP body in bytes, if below the route's own limit. -1 is off"}
 /* clang-format on */

@@ -3,35 +3,35 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "broker/config/policies.h"
+#include "broker/config/pulsar_keys.h"
+#include "broker/config/safeguards.h"
 
-static bool is_dynamic(const char *name)
+static enum err find_dynamic(const char *name, const char *verb, const struct option **setting,
+                             struct error *error)
 {
-    const struct option *setting = option_find(setting_table, name);
-    if (setting)
-        return setting->dynamic;
-    int inert = text_choice(name, inert_setting_names);
-    return inert >= 0 && text_equal(inert_setting_names[inert], name);
+    *setting = option_find(setting_table, name);
+    if (*setting && (*setting)->dynamic)
+        return OK;
+    return error_set(error, ERR_INVALID, "Can't %s non-dynamic configuration %s%s", verb, name,
+                     is_pulsar_key(name) ? ": it would have no effect in Geminga" : "");
 }
 
-const char *override_caveat(const char *name, const char *value)
+bool override_is_placeholder(const char *name, const char *value)
 {
     const struct option *setting = option_find(setting_table, name);
-    bool truth;
-    if (!setting)
-        return "Geminga has no such setting";
-    /* Pulsar stores any text for a switch, and its Go admin library's tests insist on that. */
-    if (setting->type == OPTION_BOOL && !text_to_bool(value, &truth))
-        return "the value is neither true nor false";
-    return NULL;
+    json_t *document = setting && setting->type == OPTION_BOOL ? json_loads(value, 0, NULL) : NULL;
+    bool is_object = json_is_object(document);
+    json_decref(document);
+    return is_object;
 }
 
 /* A failure leaves `settings` as they were. */
 static enum err apply(struct settings *settings, const char *name, const char *value,
                       struct error *error)
 {
-    if (!is_dynamic(name) || override_caveat(name, value))
-        return OK;
-    const struct option *setting = option_find(setting_table, name);
+    const struct option *setting;
+    TRY(find_dynamic(name, "update", &setting, error));
+    TRY(safeguards_check_value(setting, name, value, error));
     if (setting->type != OPTION_TEXT)
         return option_set(setting, settings, value, error);
     if (setting->check)
@@ -45,12 +45,17 @@ static enum err apply(struct settings *settings, const char *name, const char *v
 static void rebuild(struct live_settings *live)
 {
     live->current = *live->configured;
-    for (const struct option *setting = setting_table; setting->name; setting++) {
-        const char *value = json_string_value(catalog_get(&live->overrides, setting->name));
+    json_t *overrides = catalog_list(&live->overrides, NULL);
+    const char *name;
+    const json_t *value;
+    json_object_foreach(overrides, name, value) {
         struct error error;
-        if (value && apply(&live->current, setting->name, value, &error) != OK)
-            log_warn("Ignoring stored dynamic configuration: %s", error.message);
+        if (json_is_string(value) &&
+            apply(&live->current, name, json_string_value(value), &error) != OK)
+            log_warn("Ignoring stored dynamic configuration, which can be deleted: %s",
+                     error.message);
     }
+    json_decref(overrides);
 }
 
 enum err live_settings_open(struct live_settings *live, const struct settings *configured,
@@ -59,12 +64,6 @@ enum err live_settings_open(struct live_settings *live, const struct settings *c
     live->configured = configured;
     TRY(catalog_open(&live->overrides, store, RECORD_SETTING, "Setting", error));
     rebuild(live);
-    for (const struct option *setting = setting_table; setting->name; setting++) {
-        const char *value = json_string_value(catalog_get(&live->overrides, setting->name));
-        const char *caveat = value ? override_caveat(setting->name, value) : NULL;
-        if (caveat)
-            log_warn("Ignoring stored dynamic configuration: for %s, %s", setting->name, caveat);
-    }
     return OK;
 }
 
@@ -76,20 +75,19 @@ void live_settings_close(struct live_settings *live)
 enum err live_settings_change(struct live_settings *live, const char *name, const char *value,
                               struct error *error)
 {
-    if (!is_dynamic(name))
-        return error_set(error, ERR_INVALID, "Can't %s non-dynamic configuration %s",
-                         value ? "update" : "delete", name);
-    if (!value) {
-        catalog_remove(&live->overrides, name);
+    const struct option *setting;
+    if (!value && catalog_remove(&live->overrides, name)) {
         rebuild(live);
         return OK;
     }
+    TRY(find_dynamic(name, value ? "update" : "delete", &setting, error));
+    if (!value)
+        return OK;
     struct settings trial = live->current;
     struct policies policies;
-    if (!text_is_utf8(value))
-        return error_set(error, ERR_INVALID, "The value of %s is not UTF-8", name);
-    if (apply(&trial, name, value, error) != OK ||
-        policies_from_settings(&trial, &policies, error) != OK)
+    if (!override_is_placeholder(name, value) &&
+        (apply(&trial, name, value, error) != OK ||
+         policies_from_settings(&trial, &policies, error) != OK))
         return error->code = ERR_INVALID;
     TRY(catalog_put(&live->overrides, name, json_string(value), error));
     rebuild(live);
@@ -102,9 +100,6 @@ json_t *dynamic_setting_names(void)
     for (const struct option *setting = setting_table; setting->name; setting++)
         if (setting->dynamic)
             json_array_append_new(names, json_string(setting->name));
-    for (const char *const *name = inert_setting_names; *name; name++)
-        if (!option_find(setting_table, *name))
-            json_array_append_new(names, json_string(*name));
     return json_sorted(names);
 }
 

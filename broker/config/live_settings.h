@@ -11,8 +11,6 @@ struct live_settings {
     struct catalog overrides;
 };
 
-extern const char *const inert_setting_names[];
-
 enum err live_settings_open(struct live_settings *live, const struct settings *configured,
                             struct store *store, struct error *error);
 void live_settings_close(struct live_settings *live);
@@ -21,8 +19,9 @@ void live_settings_close(struct live_settings *live);
 enum err live_settings_change(struct live_settings *live, const char *name, const char *value,
                               struct error *error);
 
-/* Why an override that was accepted has no effect, or NULL if it has. */
-const char *override_caveat(const char *name, const char *value);
+/* Whether it is the one wrong value that is stored, without effect: a JSON object for a switch.
+ * Nobody means a truth by that, and Pulsar's Go admin library tests its escaping of URLs so. */
+bool override_is_placeholder(const char *name, const char *value);
 
 /* The names that may be overridden, as a sorted array. */
 json_t *dynamic_setting_names(void);

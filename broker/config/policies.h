@@ -162,6 +162,8 @@ struct policy {
     /* Optional: refuses a value, given in its stored form, that is well formed but out of place. */
     enum err (*admit)(const struct policy_context *context, const json_t *value,
                       struct error *error);
+    /* Optional: refuses or narrows a value, in its stored form, that no super-user has sent. */
+    enum err (*confine)(const struct settings *settings, json_t *value, struct error *error);
     /* Optional: Pulsar's words for a value out of range, where clients compare them. */
     const char *complaint;
 

@@ -1,9 +1,9 @@
 #include "broker/config/policy_rules.h"
 
-#include "broker/config/entry_filters.h"
-
 #include "base/text.h"
 #include "broker/config/catalog.h"
+#include "broker/config/entry_filters.h"
+#include "broker/config/offload_rules.h"
 
 #define LONGEST_DESCRIPTION 128
 #define LARGEST_ENSEMBLE 5 /* Pulsar's managedLedgerMaxEnsembleSize */
@@ -46,6 +46,7 @@ const struct shape shape_offload = {OBJECT_OF(
     {FIELD("s3ManagedLedgerOffloadCredentialSecret", TEXT)},
     {FIELD("s3ManagedLedgerOffloadRole", TEXT)},
     {FIELD("s3ManagedLedgerOffloadRoleSessionName", TEXT)},
+    {FIELD(OWN_CREDENTIALS_ONLY, BOOL)},
     {FIELD("gcsManagedLedgerOffloadRegion", TEXT)},
     {FIELD("gcsManagedLedgerOffloadBucket", TEXT)},
     {FIELD("gcsManagedLedgerOffloadMaxBlockSizeInBytes", INT32)},
@@ -158,34 +159,6 @@ enum err admit_persistence(UNUSED const struct policy_context *context, const js
                          ") >= bookkeeperWriteQuorum (%" PRId64 ") >= bookkeeperAckQuorum (%" PRId64
                          ") >= 1",
                          LARGEST_ENSEMBLE, ensemble, write, ack);
-    return OK;
-}
-
-static bool is_filled(const json_t *object, const char *key)
-{
-    return json_string_length(json_object_get(object, key)) > 0;
-}
-
-enum err admit_offload(const struct policy_context *context, const json_t *value,
-                       struct error *error)
-{
-    static const char *const drivers[] = {
-        "filesystem", "S3", "aws-s3", "google-cloud-storage", "azureblob", "aliyun-oss", NULL};
-    if (context->on_topic)
-        return OK; /* the rest may come from the namespace */
-    const char *name = json_text_at(value, "managedLedgerOffloadDriver");
-    int driver = name ? text_choice(name, drivers) : -1;
-    if (driver < 0) {
-        char *choices = text_of_choices(drivers);
-        error_format(error, ERR_INVALID, "managedLedgerOffloadDriver must be %s", choices);
-        free(choices);
-        return ERR_INVALID;
-    }
-    if (driver > 0 && !is_filled(value, "managedLedgerOffloadBucket") &&
-        !is_filled(value, "s3ManagedLedgerOffloadBucket") &&
-        !is_filled(value, "gcsManagedLedgerOffloadBucket"))
-        return error_set(error, ERR_INVALID, "The driver %s needs managedLedgerOffloadBucket",
-                         name);
     return OK;
 }
 

@@ -9,9 +9,9 @@ extern const struct shape shape_number, shape_switch, shape_text, shape_texts, s
 
 typedef enum err admit_fn(const struct policy_context *context, const json_t *value,
                           struct error *error);
-admit_fn admit_replication, admit_allowed_clusters, admit_persistence, admit_offload,
-    admit_resource_group, admit_affinity_group, admit_properties, admit_label_keys,
-    admit_message_size, admit_auto_creation, admit_entry_filters, admit_storage_limit;
+admit_fn admit_replication, admit_allowed_clusters, admit_persistence, admit_resource_group,
+    admit_affinity_group, admit_properties, admit_label_keys, admit_message_size,
+    admit_auto_creation, admit_entry_filters, admit_storage_limit;
 
 json_t *own_cluster_alone(const struct settings *settings);
 json_t *own_entry_filters(const struct settings *settings);

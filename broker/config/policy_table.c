@@ -1,5 +1,7 @@
 #include "broker/config/policy_rules.h"
 
+#include "broker/config/offload_rules.h"
+
 /* Pulsar also holds a retention against the default quota of 10 GB, which refuses every smaller
  * one. Here only policies that someone has set can be at odds. */
 static bool quota_outlasts_retention(const struct policies *policies)
@@ -305,7 +307,8 @@ const struct policy policy_table[] = {
      .field = "allowed_clusters", .primitive = true,
      .on_namespace = {.path = "allowedClusters", .unset = "[]", .set_answers_200 = true}},
 
-    {KEPT("offloadPolicies", offload), .admit = admit_offload, .by_field = true,
+    {KEPT("offloadPolicies", offload), .admit = admit_offload, .confine = confine_offload,
+     .by_field = true,
      .summary = "Where, and from what size or age, ledgers move to other storage",
      .example = "{\"managedLedgerOffloadDriver\":\"aws-s3\","
                 "\"managedLedgerOffloadBucket\":\"ledgers\"}",
@@ -324,6 +327,7 @@ const struct policy policy_table[] = {
      .summary = "Offload the ledgers that have been closed for this many seconds. -1 is off",
      .example = "86400", .unit = UNIT_SECONDS,
      .field = "offload_threshold_in_seconds", .primitive = true,
+     .complaint = "Invalid value for offloadThresholdInSecond",
      .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInSeconds",
      .on_namespace = {.path = "offloadThresholdInSeconds", .method = "PUT", .unset = "-1",
                       .set_answers_200 = true}},

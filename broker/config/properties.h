@@ -6,7 +6,8 @@
 /* The key and the value have no white space around them, and last only for the call. */
 typedef enum err property_fn(void *owner, const char *key, const char *value, struct error *error);
 
-/* Passes on each property of a file. It stops at the first error, and adds the line to it. */
+/* Passes on each property of a file, in which a lone key has an empty value. It stops at the first
+ * error, and adds the line to it. */
 enum err properties_read(const char *path, property_fn *take, void *owner, struct error *error);
 
 /* Passes on one `key=value`, in which a backslash is just a backslash. */

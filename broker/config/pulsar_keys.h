@@ -1,6 +1,9 @@
-/* The keys of Pulsar's broker.conf and standalone.conf, whether or not they mean anything here. */
+/* The keys of Pulsar 4.2's broker that are not in the setting table. */
 #pragma once
 
 #include "base/core.h"
 
-bool is_pulsar_key(const char *name);
+bool is_pulsar_key(const char *key);
+
+/* Whether this is what Pulsar's own files say. An empty value is the default of any key. */
+bool is_pulsar_default(const char *key, const char *value);

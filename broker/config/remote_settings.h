@@ -15,6 +15,7 @@ struct remote_settings {
 
     char *offload_driver;
     char *offload_bucket, *offload_region, *offload_endpoint, *offload_folder;
+    char *offload_key_id, *offload_secret;
     int64_t offload_part_bytes;
     int64_t offload_bytes, offload_s, offload_lag_ms;
 };
@@ -32,7 +33,7 @@ enum {
      .secret = true, .summary = "Its parameters, such as token:... or file:///..."},               \
     {SETTING("brokerClientTlsEnabled", BOOL, remote.tls, "false"),                                 \
      .summary = "Reach other clusters at their TLS URLs"},                                         \
-    {SETTING("tlsHostnameVerificationEnabled", BOOL, remote.verify_host, "false"),                 \
+    {SETTING("tlsHostnameVerificationEnabled", BOOL, remote.verify_host, "true"),                  \
      .summary = "Insist that another cluster's certificate names its host"},                       \
     {SETTING("brokerClientTrustCertsFilePath", TEXT, remote.trust_file, ""),                       \
      .summary = "The authorities to trust for other clusters. If empty, the system's"},            \
@@ -53,13 +54,20 @@ enum {
      .summary = "How long one waits for the others' answers"},                                     \
                                                                                                    \
     {SETTING("managedLedgerOffloadDriver", TEXT, remote.offload_driver, ""),                       \
+     .check = bucket_check_driver,                                                                 \
      .summary = "Where closed ledgers may be moved: aws-s3 or filesystem"},                        \
     {SETTING("s3ManagedLedgerOffloadBucket", TEXT, remote.offload_bucket, ""),                     \
-     .summary = "The bucket, for aws-s3"},                                                         \
+     .alias = "managedLedgerOffloadBucket", .summary = "The bucket, for aws-s3"},                  \
     {SETTING("s3ManagedLedgerOffloadRegion", TEXT, remote.offload_region, ""),                     \
-     .summary = "Its region. If empty, us-east-1"},                                                \
+     .alias = "managedLedgerOffloadRegion",                                                        \
+     .summary = "Its region. If empty, AWS_REGION, AWS_DEFAULT_REGION or us-east-1"},              \
     {SETTING("s3ManagedLedgerOffloadServiceEndpoint", TEXT, remote.offload_endpoint, ""),          \
+     .alias = "managedLedgerOffloadServiceEndpoint",                                               \
      .summary = "The URL of an S3-compatible server. If empty, Amazon's"},                         \
+    {SETTING("s3ManagedLedgerOffloadCredentialId", TEXT, remote.offload_key_id, ""),               \
+     .secret = true, .summary = "The key that signs requests. If empty, AWS_ACCESS_KEY_ID"},       \
+    {SETTING("s3ManagedLedgerOffloadCredentialSecret", TEXT, remote.offload_secret, ""),           \
+     .secret = true, .summary = "Its secret"},                                                     \
     {SETTING("s3ManagedLedgerOffloadMaxBlockSizeInBytes", INT, remote.offload_part_bytes,          \
              "67108864"), .min = 5 * MIB, .max = GIB,                                              \
      .summary = "The largest part of an upload"},                                                  \

@@ -3,6 +3,7 @@
 #include "broker/config/listeners.h"
 #include "broker/config/policies.h"
 #include "proto/topic_name.h"
+#include "storage/bucket/bucket.h"
 
 const char *const split_algorithm_names[] = {"range_equally_divide", "topic_count_equally_divide",
                                              "specified_positions_divide",
@@ -62,6 +63,10 @@ const struct option setting_table[] = {
     {DYNAMIC("brokerShutdownTimeoutMs", INT, shutdown_timeout_ms, "60000"), .max = INT32_MAX,
      .summary = "A stop that takes longer than this ends as a crash would"},
 
+    {SETTING("exposeTopicLevelMetricsInPrometheus", BOOL, topic_metrics, "true"),
+     .summary = "/metrics has each topic and subscription, and not only sums for each namespace"},
+    {SETTING("splitTopicAndPartitionLabelInPrometheus", BOOL, partition_label, "false"),
+     .summary = "A partition's metrics have its topic's name, and its number in a label of its own"},
     {SETTING("webAllowedHosts", TEXT, allowed_hosts, ""),
      .summary = "More names of this broker, and pages that may use it: localhost:3000,*.example.com"},
     {SETTING("webSocketServiceEnabled", BOOL, web_sockets, "true"),

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "broker/config/pulsar_keys.h"
+#include "broker/config/safeguards.h"
 
 void settings_init(struct settings *settings)
 {
@@ -21,12 +22,28 @@ static bool is_key(const char *text)
                                       "0123456789_.-")] == '\0';
 }
 
-static void ignore(struct settings *settings, const char *key)
+static char **find_ignored(const struct settings *settings, const char *key)
 {
     vec_each(ignored, &settings->ignored.list)
         if (text_equal(*ignored, key))
-            return;
-    vec_push(&settings->ignored.list, text_copy(key));
+            return ignored;
+    return NULL;
+}
+
+bool settings_ignore(const struct settings *settings, const char *key)
+{
+    return find_ignored(settings, key) != NULL;
+}
+
+static void note_ignored(struct settings *settings, const char *key, bool changed)
+{
+    char **noted = find_ignored(settings, key);
+    if (changed && !noted)
+        vec_push(&settings->ignored.list, text_copy(key));
+    if (!changed && noted) {
+        free(*noted);
+        *noted = settings->ignored.list.items[--settings->ignored.list.count];
+    }
 }
 
 enum err settings_set(struct settings *settings, const char *key, const char *value,
@@ -35,16 +52,19 @@ enum err settings_set(struct settings *settings, const char *key, const char *va
     if (!is_key(key))
         return error_set(error, ERR_INVALID, "'%.100s' is not the name of a setting", key);
     const struct option *setting = option_find(setting_table, key);
-    if (setting) {
-        const char *blank = setting->blank ? setting->blank : setting->initial;
-        return option_set(setting, settings, *value ? value : blank, error);
+    TRY(safeguards_check_value(setting, key, value, error));
+    if (!setting) {
+        if (!is_pulsar_key(key))
+            TRY(safeguards_check_unknown(key, value, error));
+        note_ignored(settings, key, !is_pulsar_default(key, value));
+        return OK;
     }
-    const struct option *meant = option_suggest(setting_table, key);
-    if (meant && !is_pulsar_key(key))
-        return error_set(error, ERR_INVALID, "There is no setting %s. Did you mean %s?", key,
-                         meant->name);
-    ignore(settings, key);
-    return OK;
+    if (*value)
+        return option_set(setting, settings, value, error);
+    /* Pulsar's files have an empty line for an alias below that of the key. */
+    if (!text_equal(key, setting->name))
+        return OK;
+    return option_set(setting, settings, setting->blank ?: setting->initial, error);
 }
 
 void settings_print_defaults(FILE *out)

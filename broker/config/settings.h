@@ -61,6 +61,7 @@ struct settings {
     struct access_settings access;
     struct remote_settings remote;
 
+    bool topic_metrics, partition_label;
     char *allowed_hosts;
     bool web_sockets;
     int64_t web_socket_idle_ms, web_socket_ping_s, web_socket_frame_bytes;
@@ -123,7 +124,7 @@ struct settings {
     int64_t cache_mb;
     int64_t ledger_max_entries, ledger_min_minutes, ledger_max_minutes;
 
-    struct texts ignored; /* keys that were given and mean nothing here */
+    struct texts ignored; /* keys that mean nothing here, and are not at Pulsar's default */
 };
 
 extern const struct option setting_table[];
@@ -135,6 +136,8 @@ void settings_free(struct settings *settings);
  * like a known one that it must be a slip. A failure changes nothing. */
 enum err settings_set(struct settings *settings, const char *key, const char *value,
                       struct error *error);
+
+bool settings_ignore(const struct settings *settings, const char *key);
 
 /* Writes a conf file with every setting, its description and its default. */
 void settings_print_defaults(FILE *out);

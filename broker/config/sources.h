@@ -10,8 +10,8 @@ struct setting_sources {
     const struct texts *assignments;
 };
 
-/* A mistake in the file or an assignment is an error, which names the line and the key. One in the
- * environment is logged and ignored: Pulsar itself never reads its environment, so compose files
- * carry wrong values there that have never mattered. */
+/* A mistake is an error, which names its place and the key. Only a wrong variable for what lookups
+ * advertise is logged and passed over: Pulsar itself never reads its environment, so compose files
+ * carry wrong values there that have never mattered, and nothing is lost or opened without them. */
 enum err settings_load(struct settings *settings, const struct setting_sources *sources,
                        struct error *error);

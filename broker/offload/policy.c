@@ -3,6 +3,7 @@
 #include "broker/offload/internal.h"
 
 #include "base/log.h"
+#include "broker/config/offload_rules.h"
 
 /* `other` is another spelling of `key`, or NULL. */
 static json_t *field_in(const json_t *policies, const char *key, const char *other)
@@ -10,7 +11,7 @@ static json_t *field_in(const json_t *policies, const char *key, const char *oth
     const char *const keys[] = {key, other};
     for (size_t i = 0; i < LENGTH(keys) && keys[i]; i++) {
         json_t *value = json_object_get(policies, keys[i]);
-        if (json_is_integer(value) || json_string_length(value) > 0)
+        if (json_is_integer(value) || json_is_true(value) || json_string_length(value) > 0)
             return value;
     }
     return NULL;
@@ -62,6 +63,22 @@ bool offload_policy_names_driver(const struct family *family)
                                             field(family, "managedLedgerOffloadDriver", NULL));
 }
 
+static void put_credentials(json_t *config, const struct remote_settings *settings,
+                            const struct family *family)
+{
+    json_t *key_id = field(family, "s3ManagedLedgerOffloadCredentialId", NULL);
+    if (key_id) {
+        json_object_set(config, "keyId", key_id);
+        json_put(config, "secret",
+                 text(family, "s3ManagedLedgerOffloadCredentialSecret", NULL, NULL));
+    } else if (field(family, OWN_CREDENTIALS_ONLY, NULL)) {
+        json_put(config, "ownKeysOnly", json_true());
+    } else if (*settings->offload_key_id) {
+        json_put(config, "keyId", json_of_text(settings->offload_key_id));
+        json_put(config, "secret", json_of_text(settings->offload_secret));
+    }
+}
+
 /* Without a family, that of the settings alone. */
 static json_t *bucket_config(const struct remote_settings *settings, const struct family *family)
 {
@@ -80,8 +97,7 @@ static json_t *bucket_config(const struct remote_settings *settings, const struc
     json_put(config, "endpoint",
              text(family, "s3ManagedLedgerOffloadServiceEndpoint",
                   "managedLedgerOffloadServiceEndpoint", settings->offload_endpoint));
-    json_put(config, "keyId", text(family, "s3ManagedLedgerOffloadCredentialId", NULL, NULL));
-    json_put(config, "secret", text(family, "s3ManagedLedgerOffloadCredentialSecret", NULL, NULL));
+    put_credentials(config, settings, family);
     json_put_int(config, "partBytes",
                  part_bytes ? json_integer_value(part_bytes) : settings->offload_part_bytes);
     return config;

@@ -92,28 +92,52 @@ static enum err admit_name(const struct registry *registry, const struct tenant 
     return OK;
 }
 
+static enum err admit_policies(struct registry *registry, const struct tenant *tenant,
+                               json_t *policies, struct error *error)
+{
+    TRY(record_admit(registry->host->store, "Policies", policies, error));
+    TRY(level_admit(registry, tenant, NULL, policies, NULL, error));
+    return check_all(registry, policies, error);
+}
+
+static void set_bundles(struct namespace *namespace, const struct bundles *bundles)
+{
+    bundles_free(&namespace->bundles);
+    if (bundles && bundles->boundaries.count > 0)
+        vec_append(&namespace->bundles.boundaries, bundles->boundaries.items,
+                   bundles->boundaries.count);
+    else
+        bundles_divide(&namespace->bundles, namespace->registry->host->settings->bundles);
+}
+
 enum err namespace_create(struct registry *registry, struct tenant *tenant, const char *local_name,
                           json_t *policies, const struct bundles *bundles, struct error *error)
 {
     TRY(name_check("Namespace", local_name, error));
-    TRY(record_admit(registry->host->store, "Policies", policies, error));
-    TRY(level_admit(registry, tenant, NULL, policies, NULL, error));
-    TRY(check_all(registry, policies, error));
+    TRY(admit_policies(registry, tenant, policies, error));
     char *name = text_format("%s/%s", tenant->name, local_name);
     enum err err = admit_name(registry, tenant, name, error);
     if (!err) {
         struct namespace *namespace =
             namespace_new(registry, tenant, store_new_id(registry->host->store), name,
                           policies ? json_incref(policies) : json_object());
-        if (bundles && bundles->boundaries.count > 0)
-            vec_append(&namespace->bundles.boundaries, bundles->boundaries.items,
-                       bundles->boundaries.count);
-        else
-            bundles_divide(&namespace->bundles, registry->host->settings->bundles);
+        set_bundles(namespace, bundles);
         namespace_save(namespace);
     }
     free(name);
     return err;
+}
+
+enum err namespace_redefine(struct namespace *namespace, json_t *policies,
+                            const struct bundles *bundles, struct error *error)
+{
+    TRY(admit_policies(namespace->registry, namespace->tenant, policies, error));
+    json_decref(namespace->policies);
+    namespace->policies = json_incref(policies);
+    set_bundles(namespace, bundles);
+    namespace_save(namespace);
+    namespace_apply_policies(namespace);
+    return OK;
 }
 
 void namespace_erase(struct namespace *namespace)

@@ -126,6 +126,9 @@ enum err namespace_find(struct registry *, const char *name, struct namespace **
 /* `policies` is a level in its stored form. It and `bundles` may be NULL. */
 enum err namespace_create(struct registry *, struct tenant *, const char *local_name,
                           json_t *policies, const struct bundles *, struct error *);
+/* Gives it the policies and bundles that it would have if it were created with these. */
+enum err namespace_redefine(struct namespace *namespace, json_t *policies,
+                            const struct bundles *bundles, struct error *error);
 enum err namespace_delete(struct namespace *, bool force, struct error *);
 
 /* A NULL `value` removes the policy. */

@@ -155,6 +155,10 @@ enum err command_authorize(const struct connection *connection, const struct com
         frame->type == COMMAND_TYPE__LOOKUP || frame->type == COMMAND_TYPE__PARTITIONED_METADATA;
     if (lookup && names_coordinators(topic))
         return OK;
+    /* A replicator speaks for another cluster, and moves subscriptions by its markers. */
+    const char *producer = text_field(frame, "producer_name");
+    if (producer && text_after(producer, REPLICATOR_PREFIX))
+        return session_authorize_topic(connection, FOR_ADMIN, topic, NULL, error);
     return session_authorize_topic(connection, command->permission, topic,
                                    text_field(frame, "subscription"), error);
 }

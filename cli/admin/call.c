@@ -18,7 +18,7 @@ const struct option admin_options[] = {
      .summary = "Seconds to wait for each reply"},
     {OPTION("--tls-trust-cert-path", TEXT, dial.trust_file), .summary = TRUST_FILE_SUMMARY},
     {OPTION("--tls-allow-insecure", BOOL, dial.allow_insecure), .summary = ALLOW_INSECURE_SUMMARY},
-    {OPTION("--tls-enable-hostname-verification", BOOL, dial.verify_host), .summary = VERIFY_HOST_SUMMARY},
+    {OPTION("--tls-enable-hostname-verification", BOOL, dial.verify_host), .initial = "true", .summary = VERIFY_HOST_SUMMARY},
     {OPTION("--tls-provider", TEXT, unused), .summary = "Accepted for pulsar-admin's sake"},
     {0},
 };
@@ -167,7 +167,9 @@ static enum err send_request(struct call *call, const char *request, const json_
     const char *text = call->rest.body.items;
     json_t *reply = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     call->reply = call_keep(call, reply || !*text ? reply : json_of_text(text));
-    return OK;
+    /* Geminga's word for a change that it has stored, and will not act on. */
+    const char *warning = text_equal(method.text, "POST") ? json_text_at(reply, "warning") : NULL;
+    return warning ? error_set(call->error, ERR_INVALID, "%s", warning) : OK;
 }
 
 enum err call_send(struct call *call, const char *request)

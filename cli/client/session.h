@@ -18,7 +18,7 @@ struct session_options {
     {SESSION_FLAG("--auth-params", NULL, TEXT, run.dial.auth_params, NULL), .summary = AUTH_PARAMS_SUMMARY}, \
     {SESSION_FLAG("--tlsTrustCertsFilePath", NULL, TEXT, run.dial.trust_file, NULL), .summary = TRUST_FILE_SUMMARY}, \
     {SESSION_FLAG("--tls-allow-insecure", NULL, BOOL, run.dial.allow_insecure, NULL), .summary = ALLOW_INSECURE_SUMMARY}, \
-    {SESSION_FLAG("--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, NULL), .summary = VERIFY_HOST_SUMMARY}, \
+    {SESSION_FLAG("--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, "true"), .summary = VERIFY_HOST_SUMMARY}, \
     {SESSION_FLAG("--listener-name", NULL, TEXT, unused, NULL), .summary = "Accepted; all traffic goes to --url"}, \
     {SESSION_FLAG("--memory-limit", "-ml", TEXT, unused, NULL), .summary = "Accepted; the queues are small"}
 /* clang-format on */

@@ -14,6 +14,21 @@ static bool is_plain(const char *text)
                text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")] == '\0';
 }
 
+enum err bucket_check_driver(const char *key, const char *driver, struct error *error)
+{
+    if (text_choice(driver, (const char *const[]){"", "aws-s3", "S3", "filesystem", NULL}) < 0)
+        return error_set(error, ERR_INVALID, "%s must be aws-s3 or filesystem, not '%.200s'", key,
+                         driver);
+    return OK;
+}
+
+/* libcurl would sign a header that has no value, and then leave it out. */
+const char *bucket_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
 static enum err configure(struct bucket *bucket, struct error *error)
 {
     const json_t *config = bucket->config;
@@ -31,16 +46,17 @@ static enum err configure(struct bucket *bucket, struct error *error)
                              folder);
         return OK;
     }
-    if (strcasecmp(driver, "aws-s3") != 0 && strcasecmp(driver, "s3") != 0)
-        return error_set(error, ERR_INVALID,
-                         "managedLedgerOffloadDriver must be aws-s3 or filesystem, not '%.200s'",
-                         driver);
+    if (!*driver)
+        return error_set(error, ERR_INVALID, "No managedLedgerOffloadDriver is set");
+    TRY(bucket_check_driver("managedLedgerOffloadDriver", driver, error));
+    const char *region = bucket_variable("AWS_REGION") ?: bucket_variable("AWS_DEFAULT_REGION");
     bucket->driver = &s3_driver;
     bucket->name = text_or(config, "bucket", "");
-    bucket->region = text_or(config, "region", "us-east-1");
+    bucket->region = text_or(config, "region", region ?: "us-east-1");
     bucket->endpoint = text_or(config, "endpoint", "");
     bucket->key_id = text_or(config, "keyId", NULL);
     bucket->secret = text_or(config, "secret", NULL);
+    bucket->own_keys_only = json_is_true(json_object_get(config, "ownKeysOnly"));
     bucket->part_bytes = json_int_at(config, "partBytes");
     if (!*bucket->name)
         return error_set(error, ERR_INVALID, "s3ManagedLedgerOffloadBucket is not set");

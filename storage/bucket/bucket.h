@@ -13,7 +13,8 @@ struct bucket {
     json_t *config; /* the texts below point into it */
 
     const char *name, *region, *endpoint; /* S3 */
-    const char *key_id, *secret;          /* S3; without them, the environment's */
+    const char *key_id, *secret;          /* S3; without them, the environment's... */
+    bool own_keys_only;                   /* ...or, with this, none */
     int64_t part_bytes;                   /* S3 */
     const char *folder;
 };
@@ -39,7 +40,14 @@ struct bucket_driver {
 
 extern const struct bucket_driver s3_driver, folder_driver;
 
-/* `config` has driver, and bucket, region, endpoint, keyId, secret and partBytes, or folder. */
+/* Passes an empty text, and the drivers that there are. `key` is for the error. */
+enum err bucket_check_driver(const char *key, const char *driver, struct error *error);
+
+/* The environment's value, or NULL. An empty one is not set. */
+const char *bucket_variable(const char *name);
+
+/* `config` has driver, and either folder, or bucket, region, endpoint, keyId, secret, ownKeysOnly
+ * and partBytes. */
 enum err bucket_new(const struct env *env, const json_t *config, struct bucket **bucket,
                     struct error *error);
 struct bucket *bucket_share(struct bucket *bucket);

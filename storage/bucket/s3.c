@@ -12,7 +12,7 @@
 #define MOST_PARTS 10000
 #define USUAL_PART (16 * MIB)
 
-/* S3 asks that 500 and 503 be tried again, after a pause that grows. */
+/* S3 asks that 500, 503 and a dropped connection be tried again, after a pause that grows. */
 #define ATTEMPTS 3
 #define FIRST_PAUSE_US 100000
 
@@ -61,21 +61,16 @@ static char *url_of(const struct bucket *bucket, const struct request *request)
                        bucket->name, *request->key ? "/" : "", request->key, mark, query);
 }
 
-/* An empty one is not set. libcurl would sign a header that has no value, and then leave it out. */
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static enum err attempt(const struct bucket *bucket, struct request *request, struct error *error)
 {
-    const char *key_id = bucket->key_id ? bucket->key_id : variable("AWS_ACCESS_KEY_ID");
-    const char *secret = bucket->key_id ? bucket->secret : variable("AWS_SECRET_ACCESS_KEY");
-    const char *session = bucket->key_id ? NULL : variable("AWS_SESSION_TOKEN");
+    bool own = bucket->key_id || bucket->own_keys_only;
+    const char *key_id = own ? bucket->key_id : bucket_variable("AWS_ACCESS_KEY_ID");
+    const char *secret = own ? bucket->secret : bucket_variable("AWS_SECRET_ACCESS_KEY");
+    const char *session = own ? NULL : bucket_variable("AWS_SESSION_TOKEN");
     if (!(key_id && secret) && !*bucket->endpoint)
-        return error_set(error, ERR_INVALID,
-                         "S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+        return error_set(error, ERR_INVALID, "S3 needs credentials: set %s",
+                         own ? "s3ManagedLedgerOffloadCredentialId and its secret in the policy"
+                             : "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
     if (!bucket->env->dial)
         return error_set(error, ERR_INVALID, "No connection can be made");
 
@@ -133,7 +128,8 @@ static enum err perform(const struct bucket *bucket, struct request *request, st
         enum err err = unanswered ? unanswered : check_reply(request, error);
         if (!err)
             return OK;
-        if (unanswered || err != ERR_UNAVAILABLE || made == ATTEMPTS || bucket->env->closing) {
+        bool passing = err == ERR_UNAVAILABLE && (!unanswered || request->call.dropped);
+        if (!passing || made == ATTEMPTS || bucket->env->closing) {
             error_prefix(error, "%s s3://%s/%s", request->method, bucket->name, request->key);
             return err;
         }
@@ -152,20 +148,27 @@ static enum err perform_and_discard(const struct bucket *bucket, struct request 
 
 /* Removing */
 
-static enum err delete_if_there(const struct bucket *bucket, const char *key, const char *query,
-                                struct error *error)
-{
-    enum err err =
-        perform_and_discard(bucket, &(struct request){"DELETE", key, .query = query}, error);
-    return err == ERR_NOT_FOUND ? OK : err;
-}
-
 static char *upload_query(const char *id)
 {
     char *escaped = url_escape(id, "");
     char *query = text_format("uploadId=%s", escaped);
     free(escaped);
     return query;
+}
+
+static bool is_denied(const struct request *request)
+{
+    return request->call.status == 403 || request->call.status == 405 ||
+           request->call.status == 501;
+}
+
+static enum err abort_upload(const struct bucket *bucket, const char *key, const char *query,
+                             bool *denied, struct error *error)
+{
+    struct request request = {"DELETE", key, .query = query};
+    enum err err = perform_and_discard(bucket, &request, error);
+    *denied = is_denied(&request);
+    return err == ERR_NOT_FOUND || *denied ? OK : err;
 }
 
 /* Aborts a page of the key's unfinished uploads. The next page is then the first. */
@@ -177,16 +180,18 @@ static enum err abort_page(const struct bucket *bucket, const char *key, bool *m
     enum err err = perform(bucket, &list, error);
     free(query);
     *more = false;
+    /* To list them is a right of its own, and some servers cannot do it at all. */
     if (err)
-        return err == ERR_NOT_FOUND ? OK : err;
+        return err == ERR_NOT_FOUND || is_denied(&list) ? OK : err;
 
     const char *page = (const char *)list.call.reply->bytes;
     bool truncated = strstr(page, "<IsTruncated>true");
-    for (char *id; !err && (id = xml_take(&page, "UploadId")); free(id)) {
+    bool denied = false;
+    for (char *id; !err && !denied && (id = xml_take(&page, "UploadId")); free(id)) {
         query = upload_query(id);
-        err = delete_if_there(bucket, key, query, error);
+        err = abort_upload(bucket, key, query, &denied, error);
         free(query);
-        *more = truncated;
+        *more = truncated && !denied;
     }
     buffer_release(list.call.reply);
     return err;
@@ -202,7 +207,9 @@ static enum err abort_uploads(const struct bucket *bucket, const char *key, stru
 static enum err remove_object(const struct bucket *bucket, const char *key, struct error *error)
 {
     TRY(abort_uploads(bucket, key, error));
-    return delete_if_there(bucket, key, NULL, error);
+    enum err err =
+        perform_and_discard(bucket, &(struct request){.method = "DELETE", .key = key}, error);
+    return err == ERR_NOT_FOUND ? OK : err;
 }
 
 /* Storing */
@@ -267,6 +274,9 @@ static enum err put(const struct bucket *bucket, const char *key,
         return error_set(error, ERR_UNAVAILABLE, "S3 began an upload without giving its id");
     char *upload = upload_query(id);
     enum err err = put_parts(bucket, key, upload, source, part_size, error);
+    /* Where uploads cannot be listed, this is the one chance to remove its parts. */
+    if (err && !bucket->env->closing)
+        abort_upload(bucket, key, upload, &(bool){false}, &(struct error){0});
     free(upload);
     free(id);
     /* An attempt that was answered with an error may have begun an upload all the same. */

@@ -154,13 +154,14 @@ Test(login, wrong_passwords_get_a_share_of_the_time_and_lock_out_no_known_user)
 Test(login, only_a_proxy_acts_for_another)
 {
     struct sim *sim =
-        sim_start_secured("authenticationProviders=tls,token", "proxyRoles=gate, door",
-                          "authenticateOriginalAuthData=true");
+        sim_start_secured("authenticationProviders=tls,token", "proxyRoles=gate, door");
     expect_login(sim, NULL, "app", "door", "app by door");
     expect_login(sim, NULL, NULL, "gate", "must name its original principal");
     expect_login(sim, NULL, "door", "gate", "cannot be a proxy");
     expect_login(sim, NULL, "root", "app", "Only one of proxyRoles");
 
+    sim_live_settings(sim)->access.authenticate_original = true;
+    expect_login(sim, NULL, "root", "door", "must pass on the credentials");
     struct token_text token = token_of("app");
     struct login login = {
         {.method = "tls"}, {"token", slice_of(token.text, strlen(token.text))}, "root"};

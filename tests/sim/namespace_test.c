@@ -111,13 +111,11 @@ Test(configuration, refuses_what_is_wrong_and_warns_of_what_has_no_effect)
     expect_int(sim_admin(sim, "POST", CONFIGURATION "/subscriptionTypesEnabled/Lone", NULL), 412);
     expect_json(sim, CONFIGURATION "/values", "{}");
 
-    sim_set(sim, CONFIGURATION "/maxConcurrentLookupRequest/5", NULL);
-    expect_contains(json_text_at(sim->reply, "warning"), "no such setting");
-    sim_set(sim, CONFIGURATION "/allowAutoTopicCreation/a%2Fb", NULL);
-    expect_contains(json_text_at(sim->reply, "warning"), "neither true nor false");
+    sim_set(sim, CONFIGURATION "/allowAutoTopicCreation/%7B%22a%2Fb%22:1%7D", NULL);
+    expect_contains(json_text_at(sim->reply, "warning"), "no effect");
     sim_restart(sim);
-    expect_json(sim, CONFIGURATION "/values",
-                "{\"maxConcurrentLookupRequest\":\"5\",\"allowAutoTopicCreation\":\"a/b\"}");
+    sim_admin(sim, "GET", CONFIGURATION "/values", NULL);
+    expect_text(json_text_at(sim->reply, "allowAutoTopicCreation"), "{\"a/b\":1}");
     cr_assert(peer_produce(sim_connect(sim), "new"));
     sim_stop(sim);
 }

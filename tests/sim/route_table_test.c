@@ -234,6 +234,7 @@ Test(route_table, secrets_are_shown_only_to_those_who_may_set_them)
                 "{'authenticationParameters':'cluster-secret'}");
     const char *offload =
         "{'managedLedgerOffloadDriver':'aws-s3','s3ManagedLedgerOffloadBucket':'b',"
+        "'s3ManagedLedgerOffloadCredentialId':'id',"
         "'s3ManagedLedgerOffloadCredentialSecret':'tenant-secret'}";
     sim_as_root(sim, "POST", NAMESPACE "/offloadPolicies", offload);
     sim_as_root(sim, "POST", TOPIC("t/offloadPolicies"), offload);

@@ -69,7 +69,6 @@ Test(settings, a_mistake_is_named_with_its_line)
         {"a=\\\nb\nallowAutoTopicCreation=yes",
          "line 3: allowAutoTopicCreation must be true or false"},
         {"allowAutoTopicCreationType=x", "must be non-partitioned or partitioned"},
-        {"webServicePort", "key=value"},
         {"webServicPort=1", "Did you mean webServicePort?"},
         {"\nclusterName=a b", "line 2: "},
         {"advertisedAddress=host:6650", "line 1: advertisedAddress must be a host alone"},
@@ -99,7 +98,7 @@ Test(settings, each_source_overrides_the_one_before)
     expect_int(load("maxTenants=1\nmaxTopicsPerNamespace=1\nmaxMessageSize=1\nwebServicePort=1",
                     VARIABLES("PULSAR_PREFIX_maxMessageSize= 3\r", "maxMessageSize=2",
                               "maxTopicsPerNamespace=2", "PULSAR_PREFIX_webServicePort=3", "HOME=/",
-                              "journalSyncData=false", "PULSAR_PREFIX_ownPlugin=x"),
+                              "journalSyncData=true", "PULSAR_PREFIX_ownPlugin=x"),
                     "webServicePort=4", &settings, &error),
                OK);
     expect_int(settings.max_tenants, 1);
@@ -112,30 +111,130 @@ Test(settings, each_source_overrides_the_one_before)
     settings_free(&settings);
 }
 
-Test(settings, a_wrong_variable_is_ignored_even_once_it_is_copied_into_the_file)
+Test(settings, escapes_and_lone_keys_are_read_as_java_reads_them)
 {
     struct settings settings;
     struct error error;
-    expect_int(load("maxTenants=1\nadvertisedListeners=pulsar://127.0.0.1:6650",
-                    VARIABLES("maxTenants=many", "PULSAR_PREFIX_maxTenant=2", "PULSAR_PREFIX_=1",
-                              "PULSAR_PREFIX_advertisedListeners=pulsar://127.0.0.1:6650",
-                              "defaultRetentionTimeInMinutes=5", "webServicePort="),
-                    NULL, &settings, &error),
+    expect_int(read_conf("superUserRoles=j\\u00fcrgen,\\uD83D\\ude00\\,\\x\\ty\n"
+                         "proxyRoles=a\nproxyRoles\nmax\\u0054enants\t7\nown.plugin\\_key=\\\\u",
+                         &settings, &error),
                OK);
-    expect_int(settings.max_tenants, 1);
-    expect_text(settings.advertised_listeners, "");
-    expect_int(settings.retention_minutes, 0);
-    expect_int(settings.web_port, 8080);
+    expect_text(settings.access.super_user_roles, "j\xc3\xbcrgen,\xf0\x9f\x98\x80,x\ty");
+    expect_text(settings.access.proxy_roles, "");
+    expect_int(settings.max_tenants, 7);
     settings_free(&settings);
 }
 
-Test(settings, a_variable_is_not_blamed_for_the_flag_that_overrides_it)
+Test(settings, a_wrong_address_to_advertise_is_passed_over_even_once_it_is_copied_into_the_file)
 {
     struct settings settings;
     struct error error;
-    expect_int(load("", VARIABLES("defaultRetentionSizeInMB=0"), "defaultRetentionSizeInMB=5",
+    expect_int(load("advertisedListeners=pulsar://127.0.0.1:6650",
+                    VARIABLES("PULSAR_PREFIX_advertisedListeners=pulsar://127.0.0.1:6650"), NULL,
                     &settings, &error),
-               ERR_INVALID);
+               OK);
+    expect_text(settings.advertised_listeners, "");
+    settings_free(&settings);
+}
+
+static void expect_no_start(const char *conf, char **environment, char *assignment,
+                            const char *cause)
+{
+    struct settings settings;
+    struct error error;
+    cr_assert(load(conf, environment, assignment, &settings, &error) != OK, "%s", cause);
+    expect_contains(error.message, cause);
+    settings_free(&settings);
+}
+
+Test(settings, a_lost_protection_stops_the_start_from_any_source)
+{
+    char *cases[][2] = {
+        {"authenticationEnabled=\"true\"", "quotes"},
+        {"authenticationEnabled='true'", "quotes"},
+        {"authenticationEnabled=yes", "true or false"},
+        {"authenticationEnabled=", "not empty"},
+        {"authenticationEnabled=true # on", "comment"},
+        {"anonymousUserRole=\"\"", "quotes"},
+        {"anonymousUserRole= # nobody", "comment"},
+        {"superUserRoles=j\xfcrgen", "not UTF-8"},
+        {"authenticatonEnabled=true", "Did you mean authenticationEnabled?"},
+        {"AuthenticationEnabled=true", "Did you mean authenticationEnabled?"},
+        {"authentication.enabled=true", "Did you mean authenticationEnabled?"},
+        {"authorisationEnabled=true", "Did you mean authorizationEnabled?"},
+        {"PULSAR_AUTHENTICATION_ENABLED=true", "Did you mean authenticationEnabled?"},
+        {"PULSAR_PREFIXauthorizationEnabled=true", "Did you mean authorizationEnabled?"},
+        {"PULSAR_PERFIX_tokenAudience=us", "Did you mean tokenAudience?"},
+        {"authorizationProvider=com.example.Stricter", "not 'com.example.Stricter'"},
+        {"authenticationProviders=token", "nobody would have to log in"},
+        {"tokenPublicKey=file:///key", "nobody would have to log in"},
+        {"authenticateMetricsEndpoint=true", "needs authenticationEnabled"},
+        {"tlsRequireTrustedClientCertOnConnect=true", "needs brokerServicePortTls"},
+        {"tlsEnabled=TRUE", "tlsEnabled cannot be honoured"},
+        {"replicationTlsEnabled=true", "set brokerClientTlsEnabled"},
+        {"tlsTrustStore=/trust.jks", "key stores"},
+        {"brokerClientTlsEnabledWithKeyStore=true", "key stores"},
+        {"brokerClientTlsProtocols=TLSv1.3", "cannot be honoured"},
+        {"brokerInterceptors=audit", "no Java plugins"},
+        {"maxSameAddressProducersPerTopic=2", "no such limit"},
+        {"s3ManagedLedgerOffloadRole=arn", "no role is assumed"},
+        {"managedLedgerOffloadDriver=azureblob", "aws-s3 or filesystem"},
+        {"brokerMaxConnections=few", "whole number"},
+        {"maxTenants=many", "whole number"},
+        {"defaultRetentionTimeInMinutes=5", "both be 0 or neither"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        char *line = cases[i][0], *prefixed = text_format("PULSAR_PREFIX_%s", line);
+        expect_no_start(line, NULL, NULL, cases[i][1]);
+        expect_no_start("", NULL, line, cases[i][1]);
+        expect_no_start("", VARIABLES(line), NULL, cases[i][1]);
+        if (!text_after(line, "PULSAR_")) {
+            expect_no_start("", VARIABLES(prefixed), NULL, cases[i][1]);
+            expect_no_start(line, VARIABLES(prefixed), NULL, cases[i][1]);
+        }
+        free(prefixed);
+    }
+}
+
+Test(settings, a_line_that_hides_a_protection_stops_the_start)
+{
+    const char *cases[][2] = {
+        {"export authenticationEnabled=true", "must start a line"},
+        {"- authenticationEnabled: true", "must start a line"},
+        {"statusFilePath=C:\\pulsar\\\nauthenticationEnabled=true", "must start a line"},
+        {"authenticationEnabled", "not empty"},
+        {"PULSAR_PREFIX_authenticationEnabled=true", "Did you mean authenticationEnabled?"},
+        {"broker.authorizationEnabled=true", "Did you mean authorizationEnabled?"},
+        {"enableAuthentication=true", "Did you mean authenticationEnabled?"},
+        {"brokerInterceptor=audit", "Did you mean brokerInterceptors?"},
+        {"superUserRoles=\\u00f", "four hex digits"},
+        {"superUserRoles=a\\u0000b", "four hex digits"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++)
+        expect_no_start(cases[i][0], NULL, NULL, cases[i][1]);
+    expect_no_start("authenticationEnabled=false", VARIABLES("authenticationProviders=token"), NULL,
+                    "nobody would have to log in");
+}
+
+Test(settings, harmless_variables_and_a_switch_that_is_off_on_purpose_start)
+{
+    struct settings settings;
+    struct error error;
+    cr_assert(load("tlsEnabled=true\ntlsEnabled=false\nmanagedLedgerDefaultMarkDeleteRateLimit=1\n"
+                   "s3ManagedLedgerOffloadBucket=b\nmanagedLedgerOffloadBucket=\n"
+                   "managedLedgerOffloadServiceEndpoint=http://s3\njournalSyncData=FALSE",
+                   VARIABLES("authenticationProviders=token", "authenticationEnabled =false",
+                             "AUTHENTICATION_ENABLED=true", "TLS_ENABLED=true", "CLUSTER_NAME=a b",
+                             "PULSAR_MEM=\"-Xmx1g\"", "PULSAR_TLS_ENABLED=true", "PULSAR_PREFIX_=1",
+                             "PULSAR_TOKEN_AUDIENCE=us", "PF_authenticationEnabled=true",
+                             "CLIENT_PREFIX_authPlugin=x", "PULSAR_PREFIX_webServiceUrl=http://a",
+                             "PULSAR_PORT=tcp://10.0.0.1:6650", "OPTS=authenticationEnabled=true"),
+                   NULL, &settings, &error) == OK,
+              "%s", error.message);
+    expect_text(settings.remote.offload_bucket, "b");
+    expect_text(settings.remote.offload_endpoint, "http://s3");
+    expect_int(settings.ignored.list.count, 1);
+    expect_text(settings.ignored.list.items[0], "webServiceUrl");
     settings_free(&settings);
 }
 

@@ -25,6 +25,7 @@ fi
 program='
 function set(key, value) {
     gsub(/^[ \t\r\n]+|[ \t\r\n]+$/, "", value)
+    gsub(/\\/, "&&", value)
     gsub(/\r?\n/, "\\\n", value)
     if (!(key in place))
         place[key] = ++count

@@ -5,9 +5,11 @@ import http.server
 import re
 import threading
 
+DROP = "close the connection without an answer"
+
 
 class Proxy(http.server.ThreadingHTTPServer):
-    """`interfere(method, path)` returns a (status, body) to answer with, or None to pass it on."""
+    """`interfere(method, path)` returns a (status, body) to answer with, DROP or None."""
 
     daemon_threads = True
 
@@ -25,6 +27,9 @@ class ProxyHandler(http.server.BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         answer, etag = self.server.interfere(self.command, self.path), None
+        self.server.authorization = self.headers["Authorization"]
+        if answer == DROP:
+            return
         signed = re.search("SignedHeaders=([^,]*)", self.headers["Authorization"])[1]
         if any(name not in self.headers for name in signed.split(";")):
             answer = 403, b"<Error><Code>SignatureDoesNotMatch</Code></Error>"

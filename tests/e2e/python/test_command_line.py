@@ -131,7 +131,7 @@ def test_client_conf_is_read_as_java_reads_it(broker, tmp_path):
     conf.write_text("webServiceUrl=\\\n  " + broker.web_url.replace(":", "\\:") + "\n")
     assert output("admin", "clusters", "list", env=env) == "standalone\n"
     conf.write_text(f"webServiceUrl={broker.web_url}\nauthPlugin\n")
-    assert "line 2" in complaint("admin", "clusters", "list", env=env)
+    assert output("admin", "clusters", "list", env=env) == "standalone\n"
 
 
 def test_a_date_must_be_in_the_calendar(broker):

@@ -17,7 +17,7 @@ from harness import (
     subscribe,
     texts,
 )
-from s3_proxy import Proxy
+from s3_proxy import DROP, Proxy
 from s3_server import KEY_ID, SECRET, S3Server
 
 PAYLOADS = [random.Random(seed).randbytes(500_000) for seed in range(50)]
@@ -43,6 +43,7 @@ class Offloading(Broker):
                 "env",
                 "no_proxy=*",
                 "AWS_SESSION_TOKEN=",
+                "AWS_REGION=eu-west-1",
                 f"AWS_ACCESS_KEY_ID={KEY_ID}",
                 f"AWS_SECRET_ACCESS_KEY={SECRET}",
             ],
@@ -167,6 +168,26 @@ def test_every_page_of_unfinished_uploads_is_aborted(broker, s3):
     assert s3.uploads(broker.bucket) == []
 
 
+def test_objects_are_deleted_without_the_right_to_list_uploads(broker, s3):
+    denied = 403, b"<Error><Code>AccessDenied</Code></Error>"
+    broker.proxy.interfere = lambda method, path: denied if "prefix=" in path else None
+    broker.begin()
+    broker.await_offloaded()
+    broker.admin("DELETE", f"{TOPICS}/t?force=true")
+    eventually(lambda: s3.keys(broker.bucket) == [])
+
+
+def test_a_dropped_connection_is_tried_again_and_signed_for_the_environments_region(broker):
+    answers = [DROP]
+    broker.proxy.interfere = lambda method, path: answers.pop() if answers else None
+    last = {"ledgerId": broker.ids[-1].ledger_id(), "entryId": 0}
+    broker.admin("PUT", f"{TOPICS}/t/offload", last)
+    eventually(lambda: broker.admin("GET", f"{TOPICS}/t/offload")["status"] != "RUNNING", 60)
+    assert broker.admin("GET", f"{TOPICS}/t/offload")["status"] == "SUCCESS"
+    assert not answers
+    assert "/eu-west-1/s3/" in broker.proxy.authorization
+
+
 def test_wrong_credentials_show_in_the_status_and_the_policy_can_mend_them(broker):
     policy = {
         "s3ManagedLedgerOffloadCredentialId": KEY_ID,
@@ -187,7 +208,6 @@ def test_wrong_credentials_show_in_the_status_and_the_policy_can_mend_them(broke
 @pytest.mark.parametrize(
     ("driver", "complaint"),
     [
-        ("aws_s3", "managedLedgerOffloadDriver must be aws-s3 or filesystem, not 'aws_s3'"),
         ("aws-s3", "s3ManagedLedgerOffloadBucket is not set"),
         ("filesystem", "fileSystemURI must be"),
     ],

@@ -56,6 +56,10 @@ def test_the_official_client_sends_and_receives(start_broker, certs, lookup):
         ({}, [None, "app"]),
         ({"tlsRequireTrustedClientCertOnConnect": "true"}, ["app"]),
         ({"tlsAllowInsecureConnection": "true"}, [None, "app", "stranger"]),
+        (
+            {"tlsAllowInsecureConnection": "true", "tlsRequireTrustedClientCertOnConnect": "true"},
+            ["app"],
+        ),
     ],
 )
 def test_client_certificates(start_broker, certs, setting, admitted):
@@ -156,7 +160,7 @@ def test_perf_checks_the_broker_and_carries_a_flood(start_broker, certs):
     broker = start_broker(**tls_settings(certs, tlsRequireTrustedClientCertOnConnect="true"))
     login = ["--auth-plugin", "org.apache.pulsar.client.impl.auth.AuthenticationTls"]
     login += ["--auth-params", f"tlsCertFile:{certs}/app.pem,tlsKeyFile:{certs}/app.key"]
-    secure = [*login, "--trust-cert-file", certs / "ca.pem", "--tls-enable-hostname-verification"]
+    secure = [*login, "--trust-cert-file", certs / "ca.pem"]
     by_address = broker.url_tls.replace("localhost", "127.0.0.1")
     assert "certificate" in broker.perf("produce", *login, "t", url=broker.url_tls).stderr
     assert "mismatch" in broker.perf("produce", *secure, "t", url=by_address).stderr
@@ -174,7 +178,6 @@ def complaints(broker, certs, *flags):
     web, binary = (
         url.replace("localhost", "127.0.0.1") for url in (broker.web_url_tls, broker.url_tls)
     )
-    flags = [*flags, "--tls-enable-hostname-verification"]
     trust = certs / "ca.pem"
     commands = [
         ["admin", "--admin-url", web, f"--tls-trust-cert-path={trust}", *flags, "clusters", "list"],
@@ -204,7 +207,8 @@ def test_the_commands_check_an_address_against_the_certificate(start_broker, cer
 def test_the_commands_accept_any_certificate_alike(start_broker, certs):
     broker = start_broker(**tls_settings(certs))
     assert all("127.0.0.1" in c and ("match" in c) for c in complaints(broker, certs))
-    assert complaints(broker, certs, "--tls-allow-insecure") == [None, None]
+    for flag in "--tls-allow-insecure", "--tls-enable-hostname-verification=false":
+        assert complaints(broker, certs, flag) == [None, None]
 
 
 def test_the_commands_ask_for_no_pass_phrase(start_broker, certs):

@@ -5,6 +5,7 @@ import hmac
 import json
 import subprocess
 import time
+import urllib.request
 
 import pytest
 from harness import BINARY
@@ -65,3 +66,21 @@ def test_a_key_pair_works_as_der_and_as_pem(tmp_path):
 )
 def test_a_bad_command_line_names_its_fault(arguments, cause):
     assert cause in tokens(*arguments, status=2)
+
+
+def test_a_huge_number_in_an_unrelated_claim_spoils_no_token(start_broker):
+    key = "0123456789abcdef" * 2
+    broker = start_broker(
+        authenticationEnabled="true", authenticationProviders="token", tokenSecretKey=f"data:,{key}"
+    )
+
+    def encode(part):
+        return base64.urlsafe_b64encode(part).rstrip(b"=")
+
+    signed = encode(b'{"alg":"HS256"}') + b"." + encode(b'{"sub":"a","n":9223372036854775808}')
+    token = signed + b"." + encode(hmac.digest(key.encode(), signed, "sha256"))
+    request = urllib.request.Request(
+        f"{broker.web_url}/admin/v2/clusters", headers={"Authorization": b"Bearer " + token}
+    )
+    with urllib.request.urlopen(request) as response:
+        assert response.read() == b'["standalone"]'

@@ -1,0 +1,111 @@
+/* What is accepted takes effect, and the rest is refused with the reason. */
+#include "tests/support/sim.h"
+
+#define CONFIGURATION "/admin/v2/brokers/configuration/"
+#define SCRAPE "GET /metrics HTTP/1.1\r\n\r\n"
+
+static void expect_refusal(struct sim *sim, const char *method, const char *path, const char *body,
+                           const char *reason)
+{
+    int status = sim_admin(sim, method, path, body);
+    cr_assert(status == 412, "%s %s: %d", path, body ?: "", status);
+    expect_contains(sim_reason(sim), reason);
+}
+
+Test(effect, dynamic_configuration_refuses_what_it_would_ignore)
+{
+    static const char *const cases[][2] = {
+        {CONFIGURATION "allowAutoTopicCreation/banana", "must be true or false"},
+        {CONFIGURATION "allowAutoTopicCreation/%22false%22", "quotes"},
+        {CONFIGURATION "maxTenants/banana", "whole number"},
+        {CONFIGURATION "superUserRoles/'admin'", "quotes"},
+        {CONFIGURATION "superUserRoles/%FF", "not UTF-8"},
+        {CONFIGURATION "dispatcherMaxReadBatchSize/5", "no effect"},
+        {CONFIGURATION "authenticationEnabled/true", "non-dynamic"},
+    };
+    struct sim *sim = sim_start();
+    for (size_t i = 0; i < LENGTH(cases); i++)
+        expect_refusal(sim, "POST", cases[i][0], NULL, cases[i][1]);
+    expect_json(sim, CONFIGURATION "values", "{}");
+    sim_stop(sim);
+}
+
+Test(effect, an_override_of_an_earlier_version_can_be_deleted)
+{
+    struct sim *sim = sim_start();
+    expect_int(catalog_put(&sim->broker->live_settings.overrides, "preferLaterVersions",
+                           json_string("true"), &(struct error){0}),
+               OK);
+    sim_restart(sim);
+    expect_int(sim_admin(sim, "DELETE", CONFIGURATION "preferLaterVersions", NULL), 200);
+    expect_json(sim, CONFIGURATION "values", "{}");
+    sim_stop(sim);
+}
+
+Test(effect, a_policy_that_could_not_work_is_refused)
+{
+    static const char *const cases[][3] = {
+        {"backlogQuota", "{\"limitSize\":-3221225472,\"policy\":\"producer_exception\"}", "-1 (no"},
+        {"backlogQuota?backlogQuotaType=message_age",
+         "{\"limitTime\":-60,\"policy\":\"producer_exception\"}", "limitTime must be -1"},
+        {"dispatchRate", "{\"dispatchThrottlingRateInMsg\":-100}", "not -100"},
+        {"publishRate", "{\"publishThrottlingRateInByte\":-2}", "not -2"},
+        {"subscribeRate", "{\"subscribeThrottlingRatePerConsumer\":-2}", "not -2"},
+        {"offloadPolicies", "{\"managedLedgerOffloadThresholdInBytes\":-5}", "not -5"},
+        {"offloadPolicies",
+         "{\"managedLedgerOffloadDriver\":\"azureblob\",\"managedLedgerOffloadBucket\":\"b\"}",
+         "aws-s3 or filesystem, not 'azureblob'"},
+        {"offloadPolicies", "{\"s3ManagedLedgerOffloadRole\":\"arn\"}", "no role is assumed"},
+        {"offloadPolicies", "{\"s3ManagedLedgerOffloadCredentialSecret\":\"s\"}", "go together"},
+        {"offloadPolicies", "{\"managedLedgerOffloadServiceEndpoint\":\"s3:9000\"}", "http://"},
+        {"offloadPolicies", "{\"fileSystemURI\":\"hdfs://name:9000\"}", "absolute path"},
+    };
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t"), NULL);
+    for (size_t i = 0; i < LENGTH(cases); i++)
+        for (int on_topic = 0; on_topic < 2; on_topic++) {
+            char *path = text_format("%s/%s", on_topic ? TOPIC("t") : NAMESPACE, cases[i][0]);
+            expect_refusal(sim, "POST", path, cases[i][1], cases[i][2]);
+            free(path);
+        }
+    expect_refusal(sim, "PUT", NAMESPACE "/offloadThreshold", "-2", "not -2");
+    sim_put(sim, NAMESPACE "/offloadThreshold", "-1");
+    sim_set(sim, NAMESPACE "/backlogQuota", "{\"limitSize\":-1,\"policy\":\"producer_exception\"}");
+    sim_stop(sim);
+}
+
+Test(effect, a_huge_number_in_a_field_that_nobody_reads_spoils_no_request)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/retention",
+            "{\"x\":[9223372036854775808,-99999999999999999999999999999999999999,1e3,\"\\\"\"],"
+            "\"retentionTimeInMinutes\":5,\"retentionSizeInMB\":-1}");
+    expect_int(sim_number(sim, NAMESPACE "/retention", "retentionTimeInMinutes"), 5);
+    expect_int(sim_admin(sim, "PUT", NAMESPACE "/compactionThreshold", "9223372036854775808"), 400);
+    sim_stop(sim);
+}
+
+Test(effect, metrics_can_be_sums_for_each_namespace)
+{
+    struct sim *sim = sim_start("exposeTopicLevelMetricsInPrometheus=false");
+    sim_put(sim, TOPIC("a/subscription/s"), NULL);
+    sim_put(sim, TOPIC("b/subscription/s"), NULL);
+    sim_publish(sim, "a", "1 2");
+    sim_publish(sim, "b", "3");
+    const char *text = sim_http(sim, SCRAPE);
+    expect_contains(text,
+                    "pulsar_msg_backlog{cluster=\"standalone\",namespace=\"public/default\"} 3");
+    cr_assert(!strstr(text, "topic=") && !strstr(text, "subscription="));
+    sim_stop(sim);
+}
+
+Test(effect, a_partition_can_be_a_label_of_its_own)
+{
+    struct sim *sim = sim_start("splitTopicAndPartitionLabelInPrometheus=true");
+    sim_put(sim, TOPIC("p/partitions"), "2");
+    sim_put(sim, TOPIC("t"), NULL);
+    const char *text = sim_http(sim, SCRAPE);
+    expect_contains(text, "topic=\"persistent://public/default/p\",partition=\"1\"}");
+    expect_contains(text, "topic=\"persistent://public/default/t\",partition=\"-1\"}");
+    sim_stop(sim);
+}
