@@ -60,27 +60,27 @@ json_t *topic_ledger_info(struct topic *topic)
                      topic->feed.terminated ? position_info(ledger, ledger->end.seq - 1) : NULL);
 }
 
-json_t *topic_offline_stats(struct topic *topic, const char *broker_id)
+json_t *subscription_offline_stats(const struct subscription *subscription)
+{
+    return subscription_is_durable(subscription)
+               ? json_pack("{sI si}", "cursorBacklog",
+                           (json_int_t)cursor_backlog(subscription->cursor), "cursorLedgerId", -1)
+               : NULL;
+}
+
+json_t *topic_offline_stats(struct topic *topic)
 {
     struct ledger *ledger = topic->feed.ledger;
-    json_t *cursors = json_object();
     int64_t backlog = 0;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
-        if (!subscription_is_durable(subscription))
-            continue;
-        int64_t entries = cursor_backlog(subscription->cursor);
-        backlog += entries;
-        json_put(cursors, subscription->name,
-                 json_pack("{sI si}", "cursorBacklog", (json_int_t)entries, "cursorLedgerId", -1));
-    }
+    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        if (subscription_is_durable(subscription))
+            backlog += cursor_backlog(subscription->cursor);
     json_t *stats = json_object();
     json_put(stats, "topicName", json_string(topic->name));
-    json_put(stats, "brokerName", json_of_text(broker_id));
     json_put_int(stats, "storageSize", ledger->end.offset - ledger->first_offset);
     json_put_int(stats, "totalMessages", ledger->end.seq - ledger->first);
     json_put_int(stats, "messageBacklog", backlog);
     json_put(stats, "dataLedgerDetails", segments_info(topic));
-    json_put(stats, "cursorDetails", cursors);
     json_put_int(stats, "statGeneratedAt", topic->host->env->wall_ms);
     return stats;
 }

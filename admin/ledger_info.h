@@ -8,4 +8,5 @@ json_t *topic_ledger_info(struct topic *topic);
 json_t *subscription_ledger_info(const struct subscription *subscription);
 
 /* PersistentOfflineTopicStats. */
-json_t *topic_offline_stats(struct topic *topic, const char *broker_id);
+json_t *topic_offline_stats(struct topic *topic);
+json_t *subscription_offline_stats(const struct subscription *subscription);

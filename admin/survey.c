@@ -1,5 +1,7 @@
 #include "admin/survey.h"
 
+#include "admin/topic_stats.h"
+
 /* A slice ends at whichever comes first. A topic's figures are sums over its subscriptions, so
  * those count as visits too. */
 #define SLICE_BYTES (64 * KIB)
@@ -21,12 +23,18 @@ static struct family *family_of(const struct survey *survey, const struct survey
     return family && item->partition < (int)family->topics.count ? family : NULL;
 }
 
+static struct topic *topic_at(const struct survey *survey, size_t place)
+{
+    const struct survey_item *item = &survey->items.items[place];
+    const struct family *family = family_of(survey, item);
+    return family && item->partition >= 0 ? family->topics.items[item->partition] : NULL;
+}
+
 static void visit_next(struct survey *survey, FILE *out)
 {
     const struct survey_item *item = &survey->items.items[survey->next++];
     struct family *family = family_of(survey, item);
-    struct topic *topic =
-        family && item->partition >= 0 ? family->topics.items[item->partition] : NULL;
+    struct topic *topic = topic_at(survey, survey_place(survey));
     survey->group = item->group;
     survey->visits += topic ? (int64_t)map_count(&topic->feed.subscriptions) : 0;
     if (topic || (family && item->partition < 0))
@@ -35,9 +43,7 @@ static void visit_next(struct survey *survey, FILE *out)
 
 static void visit_next_subscription(struct survey *survey, FILE *out)
 {
-    const struct survey_item *item = &survey->items.items[survey->next - 1];
-    const struct family *family = family_of(survey, item);
-    const struct topic *topic = family ? family->topics.items[item->partition] : NULL;
+    const struct topic *topic = topic_at(survey, survey_place(survey));
     const char *name = survey->subscriptions.list.items[survey->next_subscription++];
     const struct subscription *subscription =
         topic ? map_get(&topic->feed.subscriptions, name) : NULL;
@@ -45,16 +51,79 @@ static void visit_next_subscription(struct survey *survey, FILE *out)
         survey->kind->visit_subscription(survey, topic, subscription, out);
 }
 
+static void write_closing(struct survey *survey, const char *closing, FILE *out)
+{
+    fputs(closing, out);
+    if (*closing)
+        survey->listing = closing[strlen(closing) - 1] != '{';
+}
+
+static void client_list_free(struct client_list *list)
+{
+    vec_free(&list->places);
+    texts_free(&list->producers);
+    free(list->subscription);
+    *list = (struct client_list){0};
+}
+
+/* NULL after the topic's last. */
+static json_t *next_publisher(struct client_list *list, const struct topic *topic)
+{
+    if (!list->entered) {
+        texts_free(&list->producers);
+        map_each(struct producer, producer, &topic->producers)
+            vec_push(&list->producers.list, text_copy(producer->name));
+    }
+    json_t *stats = NULL;
+    while (!stats && list->next_client < (int64_t)list->producers.list.count) {
+        const struct producer *producer =
+            map_get(&topic->producers, list->producers.list.items[list->next_client++]);
+        stats = producer ? publisher_stats(producer) : NULL;
+    }
+    return stats;
+}
+
+static json_t *next_consumer(struct client_list *list, const struct topic *topic)
+{
+    struct subscription *subscription = map_get(&topic->feed.subscriptions, list->subscription);
+    if (!subscription || list->next_client >= (int64_t)subscription->consumers.count)
+        return NULL;
+    return consumer_stats(subscription->consumers.items[list->next_client++]);
+}
+
+static void write_next_client(struct survey *survey, FILE *out)
+{
+    struct client_list *list = &survey->clients;
+    const struct topic *topic = topic_at(survey, list->places.items[list->next_place]);
+    json_t *stats = !topic               ? NULL
+                    : list->subscription ? next_consumer(list, topic)
+                                         : next_publisher(list, topic);
+    list->entered = stats != NULL;
+    if (stats) {
+        survey_separate(survey, out);
+        json_write(stats, out);
+        return;
+    }
+    list->next_client = 0;
+    if (++list->next_place < list->places.count)
+        return;
+    write_closing(survey, list->closing, out);
+    client_list_free(list);
+}
+
 /* False once the reply is complete. */
 static bool advance(struct survey *survey, FILE *out)
 {
+    if (survey->clients.places.count > 0) {
+        write_next_client(survey, out);
+        return true;
+    }
     if (survey->next_subscription < survey->subscriptions.list.count) {
         visit_next_subscription(survey, out);
         return true;
     }
     if (survey->closing) {
-        fputs(survey->closing, out);
-        survey->listing = true;
+        write_closing(survey, survey->closing, out);
         survey->closing = NULL;
     }
     if (survey->passes > 0 && survey->next < survey->items.count) {
@@ -89,6 +158,7 @@ static void release(struct http_task *task)
     if (survey->kind->release)
         survey->kind->release(survey);
     vec_free(&survey->items);
+    client_list_free(&survey->clients);
     texts_free(&survey->subscriptions);
     arena_free(&survey->arena);
     free(survey);
@@ -130,6 +200,25 @@ void survey_enter(struct survey *survey, const struct topic *topic, const char *
     survey->closing = closing;
 }
 
+static void list_clients(struct survey *survey, size_t place, const char *subscription,
+                         const char *closing)
+{
+    struct client_list *list = &survey->clients;
+    if (list->places.count == 0)
+        *list = (struct client_list){.subscription = text_copy(subscription), .closing = closing};
+    vec_push(&list->places, place);
+}
+
+void survey_list_publishers(struct survey *survey, size_t place)
+{
+    list_clients(survey, place, NULL, "");
+}
+
+void survey_list_consumers(struct survey *survey, size_t place, const char *subscription)
+{
+    list_clients(survey, place, subscription, "]}");
+}
+
 /* Writing JSON */
 
 bool survey_frame_array(struct survey *survey, FILE *out)
@@ -159,6 +248,13 @@ void survey_open_object(struct survey *survey, const char *key, FILE *out)
     survey->listing = false;
 }
 
+void survey_open_array(struct survey *survey, const char *key, FILE *out)
+{
+    survey_write_key(survey, key, out);
+    fputc('[', out);
+    survey->listing = false;
+}
+
 void survey_write_member(struct survey *survey, const char *key, json_t *value, FILE *out)
 {
     if (!value)
@@ -185,6 +281,31 @@ void survey_write_topic(struct survey *survey, const struct topic *topic, json_t
     survey_write_members(survey, head, out);
     survey_open_object(survey, key, out);
     survey_enter(survey, topic, "}}");
+}
+
+void survey_write_topic_stats(struct survey *survey, const struct topic *topic, json_t *head,
+                              bool with_publishers, FILE *out)
+{
+    static const char between[] = "],\"subscriptions\":{";
+    fputc('{', out);
+    survey->listing = false;
+    survey_write_members(survey, head, out);
+    survey_open_array(survey, "publishers", out);
+    if (with_publishers)
+        list_clients(survey, survey_place(survey), NULL, between);
+    else
+        write_closing(survey, between, out);
+    survey_enter(survey, topic, "}}");
+}
+
+void survey_write_subscription_stats(struct survey *survey, const char *name, json_t *stats,
+                                     FILE *out)
+{
+    survey_open_object(survey, name, out);
+    survey_write_members(survey, stats, out);
+    survey_open_array(survey, "consumers", out);
+    if (survey->clients.places.count == 0)
+        write_closing(survey, "]}", out);
 }
 
 void json_write(json_t *value, FILE *out)

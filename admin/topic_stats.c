@@ -1,7 +1,6 @@
 #include "admin/topic_stats.h"
 
 #include "broker/dispatch/key_shared.h"
-#include "broker/topic/producer.h"
 
 json_t *average_size(struct amount amount)
 {
@@ -39,8 +38,11 @@ static void put_rate(json_t *stats, const char *key, const struct meter *meter, 
     json_put(stats, key, json_real(meter_rate(meter, now_ms).messages));
 }
 
-static json_t *publisher_stats(const struct producer *producer, int64_t now_ms)
+json_t *publisher_stats(const struct producer *producer)
 {
+    if (!producer_is_ready(producer) || producer->source)
+        return NULL;
+    int64_t now_ms = producer->topic->host->env->now_ms;
     json_t *stats = json_copy(producer->description);
     json_put(stats, "producerName", json_of_text(producer->name));
     json_put_int(stats, "producerId", (int64_t)producer->id);
@@ -80,8 +82,9 @@ static void put_draining(json_t *stats, const struct key_router *keys,
     json_put(stats, "drainingHashes", hashes);
 }
 
-static json_t *consumer_stats(const struct consumer *consumer, int64_t now_ms)
+json_t *consumer_stats(const struct consumer *consumer)
 {
+    int64_t now_ms = consumer->subscription->feed->dispatcher->env->now_ms;
     json_t *stats = json_copy(consumer->description);
     json_put(stats, "consumerName", json_of_text(consumer->name));
     put_out(stats, &consumer->dispatched, now_ms);
@@ -114,10 +117,8 @@ static json_t *consumer_stats(const struct consumer *consumer, int64_t now_ms)
     return stats;
 }
 
-static void put_consumers(json_t *stats, const struct subscription *subscription,
-                          struct stats_parts parts, int64_t now_ms)
+static void put_consumers(json_t *stats, const struct subscription *subscription, int64_t now_ms)
 {
-    json_t *consumers = json_array();
     int64_t last_acked_ms = 0;
     int64_t last_dispatched_ms = 0;
     int64_t last_flow_ms = 0;
@@ -127,13 +128,10 @@ static void put_consumers(json_t *stats, const struct subscription *subscription
         last_dispatched_ms = max(last_dispatched_ms, (*consumer)->last_dispatched_ms);
         last_flow_ms = max(last_flow_ms, (*consumer)->last_flow_ms);
         chunked += meter_rate(&(*consumer)->chunked, now_ms).messages;
-        if (!parts.without_consumers)
-            json_array_append_new(consumers, consumer_stats(*consumer, now_ms));
     }
     json_put_int(stats, "lastAckedTimestamp", last_acked_ms);
     json_put_int(stats, "lastConsumedTimestamp", last_dispatched_ms);
     json_put_int(stats, "lastConsumedFlowTimestamp", last_flow_ms);
-    json_put(stats, "consumers", consumers);
     if (subscription->active)
         json_put(stats, "activeConsumerName", json_of_text(subscription->active->name));
     const struct key_router *keys = subscription->keys;
@@ -181,7 +179,7 @@ static int64_t delayed_bytes(const struct subscription *subscription)
     return (int64_t)(subscription->delayed.heap.capacity * sizeof(struct delay));
 }
 
-json_t *subscription_stats(const struct subscription *subscription, struct stats_parts parts)
+json_t *subscription_stats(const struct subscription *subscription)
 {
     if (subscription->replicates_to)
         return NULL;
@@ -220,7 +218,7 @@ json_t *subscription_stats(const struct subscription *subscription, struct stats
     json_put(stats, "isReplicated", json_boolean(subscription->replicated));
     json_put(stats, "replicated", json_boolean(subscription->replicated));
     put_hindrances(stats, subscription, now_ms);
-    put_consumers(stats, subscription, parts, now_ms);
+    put_consumers(stats, subscription, now_ms);
     return stats;
 }
 
@@ -273,7 +271,7 @@ static void put_features(json_t *stats, const struct topic *topic)
     json_put_int(stats, "bytesOutInternalCounter", 0);
 }
 
-json_t *topic_stats(struct topic *topic, struct stats_parts parts)
+json_t *topic_stats(struct topic *topic)
 {
     const struct feed *feed = &topic->feed;
     struct ledger *ledger = feed->ledger;
@@ -295,11 +293,6 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
     json_put_int(stats, "topicCreationTimeStamp", topic->created_ms);
     json_put_int(stats, "lastPublishTimeStamp", ledger->last_publish_ms);
 
-    json_t *publishers = json_array();
-    if (!parts.without_publishers)
-        map_each(struct producer, producer, &topic->producers)
-            if (producer_is_ready(producer) && !producer->source)
-                json_array_append_new(publishers, publisher_stats(producer, now_ms));
     const char *oldest = NULL;
     map_each(struct subscription, subscription, &feed->subscriptions)
         if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&
@@ -308,7 +301,6 @@ json_t *topic_stats(struct topic *topic, struct stats_parts parts)
     json_put(stats, "oldestBacklogMessageSubscriptionName", json_of_text(oldest));
     put_sums(stats, topic, now_ms);
     put_features(stats, topic);
-    json_put(stats, "publishers", publishers);
     json_put(stats, "replication", topic_replication_stats(topic));
     json_put(stats, "deduplicationStatus",
              json_string(feed->policies.deduplication ? "Enabled" : "Disabled"));

@@ -2,16 +2,15 @@
 #pragma once
 
 #include "base/text.h"
-#include "broker/topic/topic.h"
+#include "broker/topic/producer.h"
 
-struct stats_parts {
-    bool without_publishers, without_consumers;
-};
-
-/* A topic may have thousands of subscriptions, so each form comes in pieces: the topic's own
- * fields, and what is said of one subscription. The second is NULL for one that is not shown. */
-json_t *topic_stats(struct topic *topic, struct stats_parts parts);
-json_t *subscription_stats(const struct subscription *subscription, struct stats_parts parts);
+/* A topic may have thousands of subscriptions and clients, so each form comes in pieces: the
+ * topic's own fields, and what is said of one of the others. That is NULL for one that is not
+ * shown. */
+json_t *topic_stats(struct topic *topic);
+json_t *publisher_stats(const struct producer *producer);
+json_t *subscription_stats(const struct subscription *subscription);
+json_t *consumer_stats(const struct consumer *consumer);
 
 json_t *topic_internal_stats(struct topic *topic);
 json_t *subscription_internal_stats(const struct subscription *subscription);

@@ -55,19 +55,22 @@ static void nest_topic(struct survey *survey, struct family *family, struct topi
         survey_open_object(survey, family_is_persistent(family) ? "persistent" : "non-persistent",
                            out);
 
-    json_t *stats = topic_stats(topic, (struct stats_parts){0});
+    json_t *stats = topic_stats(topic);
     json_put_int(stats, "producerCount", (int64_t)map_count(&topic->producers));
     json_put_int(stats, "pendingAddEntriesCount",
                  topic->feed.ledger->end.seq - topic->feed.ledger->committed);
     survey_write_key(survey, topic->name, out);
-    survey_write_topic(survey, topic, stats, "subscriptions", out);
+    survey_write_topic_stats(survey, topic, stats, true, out);
 }
 
 static void nest_subscription(struct survey *survey, UNUSED const struct topic *topic,
                               const struct subscription *subscription, FILE *out)
 {
-    survey_write_member(survey, subscription->name,
-                        subscription_stats(subscription, (struct stats_parts){0}), out);
+    json_t *stats = subscription_stats(subscription);
+    if (!stats)
+        return;
+    survey_list_consumers(survey, survey_place(survey), subscription->name);
+    survey_write_subscription_stats(survey, subscription->name, stats, out);
 }
 
 static bool frame_nesting(struct survey *survey, FILE *out)

@@ -2,74 +2,61 @@
 #include "admin/routes/routes.h"
 
 #include "admin/ledger_info.h"
+#include "admin/stats_sum.h"
 #include "admin/survey.h"
 #include "admin/topic_stats.h"
+
+/* What a form says of a topic, and under `key` of each of its subscriptions. */
+struct form {
+    json_t *(*of_topic)(struct topic *topic);
+    const char *key;
+    json_t *(*of_subscription)(const struct subscription *subscription);
+    bool has_clients;
+    const char *broker_key; /* under which it names the broker, or NULL */
+};
+
+static const struct form stats_form = {topic_stats, "subscriptions", subscription_stats, true,
+                                       "ownerBroker"},
+                         internal_form = {topic_internal_stats, "cursors",
+                                          subscription_internal_stats, false, NULL},
+                         ledger_form = {topic_ledger_info, "cursors", subscription_ledger_info,
+                                        false, NULL},
+                         offline_form = {topic_offline_stats, "cursorDetails",
+                                         subscription_offline_stats, false, "brokerName"};
 
 /* A reply about one topic, or an object with the member "partitions" and what is said of them all.
  */
 struct report {
     struct survey survey;
-    enum form {
-        STATS,
-        INTERNAL_STATS,
-        LEDGER_INFO,
-    } form;
-    struct stats_parts parts;
+    const struct form *form;
+    bool without_publishers, without_consumers;
 
-    json_t *whole;         /* NULL for one topic */
-    json_t *subscriptions; /* their sums by name, if the partitions are summed */
-    bool only_sum;
+    json_t *whole; /* NULL for one topic */
+    bool summed, only_sum;
+    struct map sums; /* of subscriptions, by name */
 };
 
-/* Most numbers add up. Times, ages and limits do not. */
-static json_int_t combine(const char *key, json_int_t a, json_int_t b)
-{
-    if (text_after(key, "earliest") || strstr(key, "Creation"))
-        return a == 0 || b == 0 ? a + b : min(a, b);
-    if (strcasestr(key, "timestamp") || text_after(key, "oldest") ||
-        text_after(key, "backlogQuota"))
-        return max(a, b);
-    return a + b;
-}
+struct subscription_sum {
+    json_t *stats;
+    VEC(size_t) places; /* of the partitions where it has consumers */
+};
 
-static void add_stats(json_t *sum, json_t *part)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach(part, key, value) {
-        json_t *total = json_object_get(sum, key);
-        if (!total)
-            json_put(sum, key, json_deep_copy(value));
-        else if (json_is_integer(value))
-            json_integer_set(total,
-                             combine(key, json_integer_value(total), json_integer_value(value)));
-        else if (json_is_real(value))
-            json_real_set(total, json_real_value(total) + json_real_value(value));
-        else if (json_is_true(value))
-            json_object_set(sum, key, value);
-        else if (json_is_array(value))
-            json_array_extend(total, value);
-        else if (json_is_object(value))
-            add_stats(total, value);
-    }
-}
+/* The passes of a report that has a sum. Any other has only the first. */
+enum {
+    EACH_PARTITION = 1,
+    ALL_PUBLISHERS,
+    SUMMED_SUBSCRIPTIONS,
+};
 
-/* The first pass is about each partition. A second one writes the sums of their subscriptions. */
-static void visit_topic(struct survey *survey, UNUSED struct family *family, struct topic *topic,
-                        FILE *out)
+static void describe_topic(struct report *report, struct topic *topic, FILE *out)
 {
-    struct report *report = container_of(survey, struct report, survey);
-    if (survey->passes > 1) {
-        survey_enter(survey, topic, NULL);
-        return;
-    }
-    json_t *head = report->form == STATS            ? topic_stats(topic, report->parts)
-                   : report->form == INTERNAL_STATS ? topic_internal_stats(topic)
-                                                    : topic_ledger_info(topic);
-    if (report->form == STATS)
-        json_put(head, "ownerBroker", json_of_text(survey->broker->listeners.broker_id));
-    if (report->subscriptions)
-        add_stats(report->whole, head);
+    struct survey *survey = &report->survey;
+    const struct form *form = report->form;
+    json_t *head = form->of_topic(topic);
+    if (form->broker_key)
+        json_put(head, form->broker_key, json_of_text(survey->broker->listeners.broker_id));
+    if (report->summed)
+        stats_add(report->whole, head);
     if (report->only_sum) {
         json_decref(head);
         survey_enter(survey, topic, NULL);
@@ -77,32 +64,94 @@ static void visit_topic(struct survey *survey, UNUSED struct family *family, str
     }
     if (report->whole)
         survey_write_key(survey, topic->name, out);
-    survey_write_topic(survey, topic, head, report->form == STATS ? "subscriptions" : "cursors",
-                       out);
+    if (form->has_clients)
+        survey_write_topic_stats(survey, topic, head, !report->without_publishers, out);
+    else
+        survey_write_topic(survey, topic, head, form->key, out);
+}
+
+static void visit_topic(struct survey *survey, UNUSED struct family *family, struct topic *topic,
+                        FILE *out)
+{
+    struct report *report = container_of(survey, struct report, survey);
+    if (survey->passes == EACH_PARTITION)
+        describe_topic(report, topic, out);
+    else if (survey->passes == SUMMED_SUBSCRIPTIONS)
+        survey_enter(survey, topic, NULL);
+    else if (!report->without_publishers)
+        survey_list_publishers(survey, survey_place(survey));
+}
+
+static void add_to_sum(struct report *report, const struct subscription *subscription, json_t *part)
+{
+    struct subscription_sum *sum = map_get(&report->sums, subscription->name);
+    if (!sum) {
+        sum = NEW(struct subscription_sum);
+        sum->stats = json_object();
+        map_put(&report->sums, subscription->name, sum);
+    }
+    stats_add(sum->stats, part);
+    if (!report->without_consumers && subscription->consumers.count > 0)
+        vec_push(&sum->places, survey_place(&report->survey));
+}
+
+static void sum_free(void *memory)
+{
+    struct subscription_sum *sum = memory;
+    json_decref(sum->stats);
+    vec_free(&sum->places);
+    free(sum);
+}
+
+/* Each sum is written when the first partition that has its subscription comes up. */
+static void write_sum(struct report *report, const char *name, FILE *out)
+{
+    struct subscription_sum *sum = map_remove(&report->sums, name);
+    if (!sum)
+        return;
+    vec_each(place, &sum->places)
+        survey_list_consumers(&report->survey, *place, name);
+    survey_write_subscription_stats(&report->survey, name, json_incref(sum->stats), out);
+    sum_free(sum);
 }
 
 static void visit_subscription(struct survey *survey, UNUSED const struct topic *topic,
                                const struct subscription *subscription, FILE *out)
 {
     struct report *report = container_of(survey, struct report, survey);
-    const char *name = subscription->name;
-    json_t *sum = json_object_get(report->subscriptions, name);
-    if (survey->passes > 1) {
-        survey_write_member(survey, name, json_incref(sum), out);
-        json_object_del(report->subscriptions, name);
+    if (survey->passes == SUMMED_SUBSCRIPTIONS) {
+        write_sum(report, subscription->name, out);
         return;
     }
-    json_t *part = report->form == STATS ? subscription_stats(subscription, report->parts)
-                   : report->form == INTERNAL_STATS ? subscription_internal_stats(subscription)
-                                                    : subscription_ledger_info(subscription);
-    if (sum)
-        add_stats(sum, part);
-    else if (report->subscriptions)
-        json_put(report->subscriptions, name, json_incref(part));
-    if (report->only_sum)
+    json_t *part = report->form->of_subscription(subscription);
+    if (part && report->summed)
+        add_to_sum(report, subscription, part);
+    if (!part || report->only_sum) {
         json_decref(part);
+    } else if (!report->form->has_clients) {
+        survey_write_member(survey, subscription->name, part, out);
+    } else {
+        if (!report->without_consumers)
+            survey_list_consumers(survey, survey_place(survey), subscription->name);
+        survey_write_subscription_stats(survey, subscription->name, part, out);
+    }
+}
+
+static bool write_whole(struct report *report, FILE *out)
+{
+    struct survey *survey = &report->survey;
+    if (report->summed)
+        json_put(report->whole, "averageMsgSize",
+                 average_size((struct amount){json_int_at(report->whole, "msgInCounter"),
+                                              json_int_at(report->whole, "bytesInCounter")}));
+    fputc('}', out);
+    survey->listing = true;
+    survey_write_members(survey, json_incref(report->whole), out);
+    if (report->summed)
+        survey_open_array(survey, "publishers", out);
     else
-        survey_write_member(survey, name, part, out);
+        fputc('}', out);
+    return report->summed;
 }
 
 static bool frame(struct survey *survey, FILE *out)
@@ -110,32 +159,24 @@ static bool frame(struct survey *survey, FILE *out)
     struct report *report = container_of(survey, struct report, survey);
     if (!report->whole)
         return survey->passes == 0;
-    if (survey->passes != 1) {
-        fputs(survey->passes == 0 ? "{\"partitions\":{" : "}}", out);
-        return survey->passes == 0;
-    }
-    if (report->subscriptions)
-        json_put(report->whole, "averageMsgSize",
-                 average_size((struct amount){json_int_at(report->whole, "msgInCounter"),
-                                              json_int_at(report->whole, "bytesInCounter")}));
-    fputc('}', out);
-    survey->listing = true;
-    survey_write_members(survey, json_incref(report->whole), out);
-    if (report->subscriptions)
-        survey_open_object(survey, "subscriptions", out);
-    else
-        fputc('}', out);
-    return report->subscriptions != NULL;
+    if (survey->passes == EACH_PARTITION)
+        return write_whole(report, out);
+    fputs(survey->passes == 0                ? "{\"partitions\":{"
+          : survey->passes == ALL_PUBLISHERS ? "],\"subscriptions\":{"
+                                             : "}}",
+          out);
+    survey->listing = false;
+    return survey->passes != SUMMED_SUBSCRIPTIONS;
 }
 
 static void release(struct survey *survey)
 {
     struct report *report = container_of(survey, struct report, survey);
     json_decref(report->whole);
-    json_decref(report->subscriptions);
+    map_clear(&report->sums, sum_free);
 }
 
-static struct report *start_report(struct request *request, enum form form)
+static struct report *start_report(struct request *request, const struct form *form)
 {
     static const struct survey_kind kind = {
         sizeof(struct report), "application/json", frame, visit_topic, release, visit_subscription};
@@ -152,24 +193,27 @@ static struct report *start_report(struct request *request, enum form form)
 
 /* The routes */
 
-static enum err read_parts(struct request *request, struct stats_parts *parts)
+static enum err start_stats(struct request *request, bool summed, bool only_sum)
 {
-    *parts = (struct stats_parts){0};
-    TRY(request_flag(request, "excludePublishers", &parts->without_publishers));
-    return request_flag(request, "excludeConsumers", &parts->without_consumers);
+    bool without_publishers = false, without_consumers = false;
+    TRY(request_flag(request, "excludePublishers", &without_publishers));
+    TRY(request_flag(request, "excludeConsumers", &without_consumers));
+    struct report *report = start_report(request, &stats_form);
+    report->without_publishers = without_publishers;
+    report->without_consumers = without_consumers;
+    report->summed = summed;
+    report->only_sum = only_sum;
+    return OK;
 }
 
 static enum err get_stats(struct request *request)
 {
-    struct stats_parts parts;
-    TRY(read_parts(request, &parts));
-    start_report(request, STATS)->parts = parts;
-    return OK;
+    return start_stats(request, false, false);
 }
 
 static enum err get_internal_stats(struct request *request)
 {
-    start_report(request, INTERNAL_STATS);
+    start_report(request, &internal_form);
     return OK;
 }
 
@@ -183,16 +227,10 @@ static enum err require_partitioned(struct request *request)
 
 static enum err get_partitioned_stats(struct request *request)
 {
-    struct stats_parts parts;
     bool per_partition = true;
     TRY(require_partitioned(request));
-    TRY(read_parts(request, &parts));
     TRY(request_flag(request, "perPartition", &per_partition));
-    struct report *report = start_report(request, STATS);
-    report->parts = parts;
-    report->subscriptions = json_object();
-    report->only_sum = !per_partition;
-    return OK;
+    return start_stats(request, true, !per_partition);
 }
 
 static enum err get_partitioned_internal_stats(struct request *request)
@@ -203,14 +241,14 @@ static enum err get_partitioned_internal_stats(struct request *request)
 
 static enum err get_ledger_info(struct request *request)
 {
-    start_report(request, LEDGER_INFO);
+    start_report(request, &ledger_form);
     return OK;
 }
 
 static enum err get_offline_stats(struct request *request)
 {
-    return reply_json(request,
-                      topic_offline_stats(request->topic, request->broker->listeners.broker_id));
+    start_report(request, &offline_form);
+    return OK;
 }
 
 /* clang-format off */

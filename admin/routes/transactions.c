@@ -2,6 +2,7 @@
  * internal stats count those, and have no ledgers to show. */
 #include "admin/routes/routes.h"
 
+#include "admin/survey.h"
 #include "admin/topic_stats.h"
 #include "broker/dispatch/pending_acks.h"
 
@@ -62,19 +63,17 @@ static enum err list_coordinators(struct request *request)
     return reply_json(request, list);
 }
 
-static json_t *coordinator_stats(const struct coordinator *coordinator, int64_t number)
+struct workload {
+    int64_t ongoing, oldest;
+};
+
+static json_t *coordinator_stats(const struct coordinator *coordinator, struct workload workload)
 {
-    int64_t ongoing = 0;
-    int64_t oldest = coordinator->last_id + 1;
-    map_each(struct transaction, txn, &coordinator->open)
-        if (txn->number == number) {
-            ongoing++;
-            oldest = min(oldest, txn->id);
-        }
     json_t *stats = json_pack("{ss}", "state", "Ready");
     json_put_int(stats, "leastSigBits", coordinator->last_id);
-    json_put_int(stats, "lowWaterMark", oldest - 1);
-    json_put_int(stats, "ongoingTxnSize", ongoing);
+    json_put_int(stats, "lowWaterMark",
+                 workload.ongoing > 0 ? workload.oldest - 1 : coordinator->last_id);
+    json_put_int(stats, "ongoingTxnSize", workload.ongoing);
     json_put_int(stats, "recoverStartTime", coordinator->started_ms);
     json_put_int(stats, "recoverEndTime", coordinator->started_ms);
     return stats;
@@ -82,14 +81,20 @@ static json_t *coordinator_stats(const struct coordinator *coordinator, int64_t 
 
 static enum err get_coordinator_stats(struct request *request)
 {
-    int64_t number;
+    const struct coordinator *coordinator = request->broker->coordinator;
+    int64_t number, count = request->registry->coordinators;
     TRY(read_coordinator(request, &number));
+    struct workload *workloads = arena_allocate(request->arena, count * sizeof(*workloads));
+    memset(workloads, 0, count * sizeof(*workloads));
+    map_each(struct transaction, txn, &coordinator->open)
+        if (txn->number < count && workloads[txn->number].ongoing++ == 0)
+            workloads[txn->number].oldest = txn->id;
     if (number >= 0)
-        return reply_json(request, coordinator_stats(request->broker->coordinator, number));
+        return reply_json(request, coordinator_stats(coordinator, workloads[number]));
     json_t *all = json_object();
-    for (number = 0; number < request->registry->coordinators; number++)
+    for (number = 0; number < count; number++)
         json_put(all, text_short("%" PRId64, number).text,
-                 coordinator_stats(request->broker->coordinator, number));
+                 coordinator_stats(coordinator, workloads[number]));
     return reply_json(request, all);
 }
 
@@ -155,12 +160,19 @@ static void put_part(json_t *metadata, const char *topic_name, const struct topi
         in_pending_acks(topic ? map_get(&topic->feed.subscriptions, subscription) : NULL, txn));
 }
 
-static const struct topic *topic_named(struct request *request, const char *text)
+/* Who asks about a transaction. */
+struct asker {
+    struct broker *broker;
+    struct arena *arena;
+    const struct identity *identity; /* NULL for a super-user */
+};
+
+static const struct topic *topic_named(struct asker asker, const char *text)
 {
     struct topic_name name;
     struct error error;
-    const struct family *family = topic_name_parse(text, request->arena, &name, &error) == OK
-                                      ? map_get(&request->registry->families, name.base)
+    const struct family *family = topic_name_parse(text, asker.arena, &name, &error) == OK
+                                      ? map_get(&asker.broker->registry.families, name.base)
                                       : NULL;
     return family && name.partition < (int)family->topics.count
                ? family->topics.items[max(name.partition, 0)]
@@ -168,19 +180,20 @@ static const struct topic *topic_named(struct request *request, const char *text
 }
 
 /* Any role may ask about a transaction, but learns only of the topics that it may use itself. */
-static bool may_see(struct request *request, const char *topic)
+static bool may_see(struct asker asker, const char *topic)
 {
-    const struct access *access = request->broker->access;
+    if (!asker.identity)
+        return true;
     struct topic_name name;
     struct error error;
     struct resource resource = {
-        .topic = topic_name_parse(topic, request->arena, &name, &error) == OK ? &name : NULL};
-    return authorize(access, &request->identity, FOR_CLIENT, resource, &error) == OK;
+        .topic = topic_name_parse(topic, asker.arena, &name, &error) == OK ? &name : NULL};
+    return authorize(asker.broker->access, asker.identity, FOR_CLIENT, resource, &error) == OK;
 }
 
 /* Topics go by the names that the client announced. A restart forgets those, and leaves the parts.
  */
-static json_t *metadata_of(struct request *request, const struct transaction *txn)
+static json_t *metadata_of(struct asker asker, const struct transaction *txn)
 {
     json_t *metadata = json_pack("{ss ss sI sI s{} s{} ss*}", "txnId",
                                  text_short("(%" PRId64 ",%" PRId64 ")", txn->number, txn->id).text,
@@ -193,9 +206,9 @@ static json_t *metadata_of(struct request *request, const struct transaction *tx
     json_t *subscriptions;
     json_t *unused;
     json_object_foreach(txn->announced, name, subscriptions) {
-        if (!may_see(request, name))
+        if (!may_see(asker, name))
             continue;
-        const struct topic *topic = topic_named(request, name);
+        const struct topic *topic = topic_named(asker, name);
         json_object_foreach(subscriptions, subscription, unused)
             put_part(metadata, name, topic, *subscription ? subscription : NULL, txn->id);
         if (topic)
@@ -203,7 +216,7 @@ static json_t *metadata_of(struct request *request, const struct transaction *tx
     }
     vec_each(part, &txn->parts) {
         const struct topic *topic = txn_part_topic(txn, part);
-        if (topic && !map_get(&shown, topic->name) && may_see(request, topic->name))
+        if (topic && !map_get(&shown, topic->name) && may_see(asker, topic->name))
             put_part(metadata, topic->name, topic, part->subscription, txn->id);
     }
     map_clear(&shown, NULL);
@@ -214,7 +227,37 @@ static enum err get_metadata(struct request *request)
 {
     struct transaction *txn;
     TRY(find_transaction(request, &txn));
-    return reply_json(request, metadata_of(request, txn));
+    struct asker asker = {request->broker, request->arena, &request->identity};
+    return reply_json(request, metadata_of(asker, txn));
+}
+
+/* A survey without topics, which has a pass for each transaction. */
+struct slow_list {
+    struct survey survey;
+    VEC(int64_t) ids;
+};
+
+static bool write_next_slow(struct survey *survey, FILE *out)
+{
+    const struct slow_list *list = container_of(survey, struct slow_list, survey);
+    if (survey->passes == 0)
+        fputc('{', out);
+    if (survey->passes == (int)list->ids.count) {
+        fputc('}', out);
+        return false;
+    }
+    const struct transaction *txn =
+        map_get_id(&survey->broker->coordinator->open, list->ids.items[survey->passes]);
+    struct arena arena = {0};
+    json_t *metadata = txn ? metadata_of((struct asker){survey->broker, &arena, NULL}, txn) : NULL;
+    survey_write_member(survey, json_text_at(metadata, "txnId"), metadata, out);
+    arena_free(&arena);
+    return true;
+}
+
+static void release_slow(struct survey *survey)
+{
+    vec_free(&container_of(survey, struct slow_list, survey)->ids);
 }
 
 static enum err list_slow(struct request *request)
@@ -223,14 +266,14 @@ static enum err list_slow(struct request *request)
     int64_t age_ms;
     TRY(read_coordinator(request, &number));
     TRY(request_path_int(request, "timeout", &age_ms));
-    json_t *slow = json_object();
+    static const struct survey_kind kind = {sizeof(struct slow_list), "application/json",
+                                            write_next_slow, .release = release_slow};
+    struct slow_list *list = container_of(survey_start(request, &kind), struct slow_list, survey);
+    int64_t now_ms = store_now_ms(request->broker->store);
     map_each(struct transaction, txn, &request->broker->coordinator->open)
-        if ((number < 0 || txn->number == number) &&
-            store_now_ms(request->broker->store) - txn->opened_ms >= age_ms) {
-            json_t *metadata = metadata_of(request, txn);
-            json_put(slow, json_text_at(metadata, "txnId"), metadata);
-        }
-    return reply_json(request, slow);
+        if ((number < 0 || txn->number == number) && now_ms - txn->opened_ms >= age_ms)
+            vec_push(&list->ids, txn->id);
+    return OK;
 }
 
 static enum err abort_transaction(struct request *request)

@@ -1,6 +1,8 @@
 /* Replies that take more than one turn: entries that have left memory, and surveys of many topics.
  */
-#include "tests/support/sim.h"
+#include "tests/support/crowd.h"
+
+#include "admin/stats_sum.h"
 
 #define GET(path) "GET " path " HTTP/1.1\r\n\r\n"
 #define COLD_PEEK GET(TOPIC("t/subscription/s/position/1"))
@@ -299,4 +301,121 @@ Test(metrics, have_pulsars_names_and_keep_odd_names_as_text)
                     "pulsar_topics_count{cluster=\"standalone\",namespace=\"public/default\"} 2\n");
     expect_contains(text, "pulsar_broker_msg_backlog{cluster=\"standalone\"} 3\n");
     sim_stop(sim);
+}
+
+/* Fetches a reply that must come in many slices, none of them large. */
+static json_t *get_in_slices(struct sim *sim, const char *request)
+{
+    struct caller caller;
+    await_first_slice(sim, &caller, request);
+    int slices = 0;
+    for (bool more = true; more; slices++) {
+        size_t before = caller.input.count;
+        more = env_next_turn_ms(&sim->world.env) <= sim->world.env.now_ms;
+        sim_turn(sim);
+        cr_assert(caller.input.count - before < 70 * KIB);
+    }
+    sim_settle(sim);
+    cr_assert(slices > 4);
+    char *response = hang_up(sim, &caller);
+    json_t *reply = json_loads(join_chunks(response), JSON_REJECT_DUPLICATES, NULL);
+    cr_assert(reply);
+    free(response);
+    return reply;
+}
+
+static void expect_clients(const json_t *stats, size_t count)
+{
+    expect_int(json_array_size(json_object_get(stats, "publishers")), count);
+    const json_t *subscription = json_object_get(json_object_get(stats, "subscriptions"), "s");
+    expect_int(json_array_size(json_object_get(subscription, "consumers")), count);
+}
+
+Test(survey, writes_many_clients_in_slices)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t/partitions"), "3");
+    const char *partitions[] = {"t-partition-0", "t-partition-2"};
+    for (size_t i = 0; i < LENGTH(partitions); i++) {
+        struct peer *peer = sim_connect(sim);
+        crowd_produce(peer, partitions[i], 1000);
+        crowd_subscribe(peer, 1000, partitions[i], "s", .type = SUBSCRIPTION_KEY_SHARED);
+    }
+    sim_settle(sim);
+
+    json_t *one = get_in_slices(sim, GET(TOPIC("t-partition-0/stats")));
+    expect_clients(one, 1000);
+    json_t *all = get_in_slices(sim, GET(TOPIC("t/partitioned-stats")));
+    expect_clients(all, 2000);
+    const json_t *each = json_object_get(all, "partitions");
+    expect_clients(json_object_get(each, "persistent://public/default/t-partition-1"), 0);
+    expect_clients(json_object_get(each, "persistent://public/default/t-partition-2"), 1000);
+    cr_assert(!json_object_get(all, "deduplicationStatus"));
+    json_decref(get_in_slices(sim, GET("/admin/v2/broker-stats/topics")));
+    json_decref(one);
+    json_decref(all);
+    sim_stop(sim);
+}
+
+Test(survey, goes_on_when_the_clients_that_it_lists_leave)
+{
+    struct sim *sim = sim_start();
+    struct peer *peer = sim_connect(sim);
+    crowd_produce(peer, "t", 3000);
+    crowd_subscribe(peer, 1000, "t", "s", .type = SUBSCRIPTION_SHARED);
+    sim_settle(sim);
+    struct caller caller;
+    await_first_slice(sim, &caller, GET(TOPIC("t/stats")));
+    peer_drop(peer);
+    char *response = hang_up(sim, &caller);
+    json_t *stats = json_loads(join_chunks(response), 0, NULL);
+    size_t publishers = json_array_size(json_object_get(stats, "publishers"));
+    cr_assert(publishers > 0 && publishers < 3000);
+    json_decref(stats);
+    free(response);
+    sim_stop(sim);
+}
+
+Test(survey, writes_many_slow_transactions_in_slices)
+{
+    struct sim *sim = sim_start("transactionCoordinatorEnabled=true");
+    struct peer *peer = sim_connect(sim);
+    for (int i = 0; i < 3000; i++)
+        frame_write(peer->client->stream, COMMAND_TYPE__NEW_TXN,
+                    &(CommandNewTxn)COMMAND_NEW_TXN__INIT);
+    sim_settle(sim);
+    json_t *slow = get_in_slices(sim, GET("/admin/v3/transactions/slowTransactions/0"));
+    expect_int(json_object_size(slow), 3000);
+    json_decref(slow);
+    sim_stop(sim);
+}
+
+Test(survey, sums_over_partitions_only_what_adds_up)
+{
+    const char *parts[] = {
+        "{'msgInCounter':1,'topicEpoch':2,'lastOffloadLedgerId':9,'topicCreationTimeStamp':7,"
+        "'oldestBacklogMessageAgeSeconds':1,'oldestBacklogMessageSubscriptionName':'a',"
+        "'type':'None','replication':{'type':{'replicationDelayInSeconds':2,'connected':true}}}",
+        "{'msgInCounter':2,'topicEpoch':2,'lastOffloadLedgerId':4,'topicCreationTimeStamp':5,"
+        "'oldestBacklogMessageAgeSeconds':3,'oldestBacklogMessageSubscriptionName':'b',"
+        "'type':'Shared','replication':{'type':{'replicationDelayInSeconds':2,'connected':false}}}",
+        "{'msgInCounter':3,'topicEpoch':2,'lastOffloadLedgerId':9,'topicCreationTimeStamp':5,"
+        "'oldestBacklogMessageAgeSeconds':3,'oldestBacklogMessageSubscriptionName':'b',"
+        "'type':'Shared','replication':{'type':{'replicationDelayInSeconds':2,'connected':false}}}",
+    };
+    json_t *sum = json_object();
+    for (size_t i = 0; i < LENGTH(parts); i++) {
+        char *text = text_copy(parts[i]);
+        for (char *quote = text; (quote = strchr(quote, '\''));)
+            *quote = '"';
+        json_t *part = json_loads(text, 0, NULL);
+        /* The last is what the others should come to. */
+        if (i + 1 < LENGTH(parts))
+            stats_add(sum, part);
+        else
+            cr_assert(json_equal(sum, part), "%s", json_to_text(sum));
+        json_decref(part);
+        free(text);
+    }
+    json_decref(sum);
 }

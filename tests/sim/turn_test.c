@@ -1,30 +1,5 @@
-/* Sharing the loop's time. The clock here moves on each time that it is read, as if everything
- * between two readings were slow. */
-#include "tests/support/sim.h"
-
-#include "base/turn.h"
-
-#define TICK_US 1000
-#define ITEMS_PER_PART (TURN_PART_US / TICK_US)
-
-static int64_t tick(UNUSED struct env *env)
-{
-    static int64_t now_us;
-    return now_us += TICK_US;
-}
-
-static void slow_down(struct sim *sim)
-{
-    sim->world.env.clock_us = tick;
-}
-
-static void run_one_turn(struct sim *sim)
-{
-    world_pump(&sim->world);
-    broker_turn(sim->broker);
-    while (world_run_job(&sim->world, LANE_WRITER))
-        continue;
-}
+/* Sharing the loop's time. */
+#include "tests/support/crowd.h"
 
 /* Each of these makes a topic, so the topics count the commands that have run. */
 static void queue_commands(struct peer *peer, int count)
@@ -48,7 +23,7 @@ static void expect_short_turns_until(struct sim *sim, int64_t topics)
 {
     for (int turns = 0; topic_count(sim) < topics; turns++) {
         int64_t before = topic_count(sim);
-        run_one_turn(sim);
+        sim_turn(sim);
         cr_assert(topic_count(sim) - before <= 3 * ITEMS_PER_PART && turns < 10 * topics);
     }
     sim_settle(sim);
@@ -62,16 +37,16 @@ Test(turn, a_client_with_little_to_ask_goes_ahead_of_those_with_much)
     struct peer *modest = sim_producer(sim, "t"), *greedy[30];
     for (size_t i = 0; i < LENGTH(greedy); i++)
         greedy[i] = sim_connect(sim);
-    slow_down(sim);
+    sim_slow_down(sim);
     for (size_t i = 0; i < LENGTH(greedy); i++)
         queue_commands(greedy[i], 100);
     while (topic_count(sim) < 300)
-        run_one_turn(sim);
+        sim_turn(sim);
 
     peer_send(modest, "hello");
     for (int turns = 0; modest->receipts.count == 0; turns++) {
         cr_assert(turns < 6);
-        run_one_turn(sim);
+        sim_turn(sim);
     }
     expect_short_turns_until(sim, 1 + 3000);
     sim_stop(sim);
@@ -83,7 +58,7 @@ Test(turn, many_clients_with_a_command_each_are_spread_over_turns)
     struct peer *peers[200];
     for (size_t i = 0; i < LENGTH(peers); i++)
         peers[i] = sim_connect(sim);
-    slow_down(sim);
+    sim_slow_down(sim);
     for (size_t i = 0; i < LENGTH(peers); i++)
         queue_commands(peers[i], 1);
     expect_short_turns_until(sim, LENGTH(peers));
@@ -105,7 +80,7 @@ Test(turn, pipelined_http_requests_are_spread_over_turns)
     struct sim *sim = sim_start();
     struct stream *stream = world_dial(&sim->world, admin_accept, sim->admin);
     stream_attach(stream, &handler, NULL);
-    slow_down(sim);
+    sim_slow_down(sim);
     for (int i = 0; i < 300; i++) {
         char *request = text_format("PUT " TOPIC("t%d") " HTTP/1.1\r\nHost: localhost\r\n\r\n", i);
         stream_write(stream, slice_of(request, strlen(request)));
@@ -127,7 +102,7 @@ Test(turn, timers_that_are_due_together_are_spread_over_turns)
         timers[i].fire = do_nothing;
         timer_start(&sim->world.env, &timers[i], 0);
     }
-    slow_down(sim);
+    sim_slow_down(sim);
     broker_turn(sim->broker);
     cr_assert(!timer_is_running(&timers[0]) && timer_is_running(&timers[ITEMS_PER_PART]));
     sim_settle(sim);
