@@ -125,14 +125,19 @@ static void await_turn(struct stream *stream, struct list *queue)
     list_push(queue, &stream->resumed);
 }
 
+void stream_yield(struct stream *stream)
+{
+    if (stream->state == STREAM_OPEN)
+        await_turn(stream, &stream->env->overran);
+}
+
 void stream_check_share(struct stream *stream)
 {
     struct env *env = stream->env;
     stream->share.effort = 0;
     turn_has_time(env);
-    if (stream->share.turn == env->turn.number && env->turn.now_us >= stream->share.end_us &&
-        stream->state == STREAM_OPEN)
-        await_turn(stream, &env->overran);
+    if (stream->share.turn == env->turn.number && env->turn.now_us >= stream->share.end_us)
+        stream_yield(stream);
 }
 
 void stream_received(struct stream *stream, const uint8_t *data, size_t size)

@@ -98,6 +98,9 @@ enum effort {
     EFFORT_ANY = 32,
 };
 
+/* From on_input: pauses the stream until a later turn, behind those that ask for less. */
+void stream_yield(struct stream *stream);
+
 /* Pauses a stream that has had its share of this turn, until a later one. */
 void stream_check_share(struct stream *stream);
 

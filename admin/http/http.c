@@ -142,13 +142,34 @@ static struct http_response handle(struct http_connection *connection)
     return connection->server->handle(connection->server, &connection->request);
 }
 
+static void answer(struct http_connection *connection)
+{
+    struct http_response response = handle(connection);
+    if (response.repeat) {
+        stream_pause(connection->stream, PAUSE_HANDLER);
+        timer_start(connection->stream->env, &connection->repeat, 0);
+        return;
+    }
+    response_begin(connection, response);
+    forget_request(connection);
+}
+
+static void on_repeat(struct timer *timer)
+{
+    struct http_connection *connection = container_of(timer, struct http_connection, repeat);
+    if (connection->stream->state != STREAM_OPEN || connection->server->broker->stopping)
+        return;
+    stream_resume(connection->stream, PAUSE_HANDLER);
+    answer(connection);
+}
+
 static int on_message_complete(llhttp_t *parser)
 {
     struct http_connection *connection = connection_of(parser);
     struct http_request *request = &connection->request;
     request->body = slice_of(connection->body.items, connection->body.count);
-    response_begin(connection, handle(connection), llhttp_should_keep_alive(parser));
-    forget_request(connection);
+    response_prepare(connection, llhttp_should_keep_alive(parser));
+    answer(connection);
     return HPE_PAUSED;
 }
 
@@ -205,6 +226,12 @@ static enum err parse(struct http_connection *connection, struct slice input, si
     return error->code;
 }
 
+static void refuse(struct http_connection *connection)
+{
+    response_prepare(connection, false);
+    response_begin(connection, http_error(&connection->error));
+}
+
 static size_t on_input(void *owner, struct slice input)
 {
     struct http_connection *connection = owner;
@@ -224,7 +251,7 @@ static size_t on_input(void *owner, struct slice input)
         else if (connection->task)
             stream_pause(connection->stream, PAUSE_HANDLER);
         else if (parse(connection, slice_from(input, total), &used) != OK)
-            response_begin(connection, http_error(&connection->error), false);
+            refuse(connection);
     }
     if (connection->body.count > INPUT_SMALL)
         outbox_keep_pace_with_disk(&connection->outbox);
@@ -257,6 +284,7 @@ static void on_closed(void *owner)
 {
     struct http_connection *connection = owner;
     timer_stop(connection->stream->env, &connection->idle);
+    timer_stop(connection->stream->env, &connection->repeat);
     if (connection->upgrade)
         connection->upgrade->handler->on_closed(connection->upgrade);
     response_abandon(connection);
@@ -284,8 +312,8 @@ void http_accept(struct http_server *server, struct stream *stream)
         .on_message_complete = on_message_complete,
     };
     struct http_connection *connection = allocate(sizeof(*connection));
-    *connection =
-        (struct http_connection){.server = server, .stream = stream, .idle.fire = on_idle};
+    *connection = (struct http_connection){
+        .server = server, .stream = stream, .idle.fire = on_idle, .repeat.fire = on_repeat};
     forget_request(connection);
     llhttp_init(&connection->parser, HTTP_REQUEST, &callbacks);
     outbox_init(&connection->outbox, stream, server->broker->store);

@@ -38,6 +38,7 @@ struct http_response {
     char *headers;                /* owned; further lines, each ending in CR LF, or NULL */
     struct http_task *later;      /* in place of all the above */
     struct http_upgrade *upgrade; /* with the status 101 */
+    bool repeat; /* in place of an answer: the handler wants the request again in a later turn */
 };
 
 enum http_progress {

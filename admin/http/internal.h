@@ -25,6 +25,7 @@ struct http_connection {
     VEC(uint8_t) body;
     int64_t largest_body; /* its length if that is declared, or else the most that it may have */
     struct error error;
+    struct timer repeat; /* runs while its handler is yet to get it again */
 
     /* The response being written. */
     bool keep_alive, head_only, may_chunk;
@@ -40,9 +41,9 @@ static inline bool speaks_1_1(const llhttp_t *parser)
     return parser->http_major == 1 && parser->http_minor == 1;
 }
 
-/* Answers the request that the parser has just read, or failed to. */
-void response_begin(struct http_connection *connection, struct http_response response,
-                    bool keep_alive);
+/* Takes note of how to answer the request that the parser has just read, or failed to. */
+void response_prepare(struct http_connection *connection, bool keep_alive);
+void response_begin(struct http_connection *connection, struct http_response response);
 
 /* Lets go of the task, if there is one. */
 void response_abandon(struct http_connection *connection);

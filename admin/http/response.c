@@ -167,14 +167,17 @@ static void on_next_step(struct timer *timer)
         stream_resume(stream, PAUSE_HANDLER);
 }
 
-void response_begin(struct http_connection *connection, struct http_response response,
-                    bool keep_alive)
+void response_prepare(struct http_connection *connection, bool keep_alive)
 {
     const llhttp_t *parser = &connection->parser;
     connection->keep_alive = keep_alive;
     connection->head_only = parser->method == HTTP_HEAD;
     connection->may_chunk = speaks_1_1(parser);
     connection->begun = false;
+}
+
+void response_begin(struct http_connection *connection, struct http_response response)
+{
     if (response.later) {
         connection->task = response.later;
         connection->task->connection = connection;

@@ -1,5 +1,7 @@
 #include "admin/routes/routes.h"
 
+#include "admin/survey.h"
+
 #define SCHEMAS_PATH "/admin/v2/schemas/{tenant}/{namespace}/{topic}"
 
 static const struct schema_history *history_of(const struct request *request)
@@ -45,20 +47,41 @@ static enum err get_version(struct request *request)
     return reply_version(request, history_version(history_of(request), number));
 }
 
-static json_t *list_versions(const struct request *request,
-                             json_t *(*describe)(const struct schema_version *))
+/* A survey without topics, which has a pass for each version. */
+struct version_list {
+    struct survey survey;
+    const char *topic;
+    int64_t first, end;
+};
+
+static bool write_next_version(struct survey *survey, FILE *out)
 {
-    json_t *list = json_array();
-    const struct schema_history *history = history_of(request);
-    vec_each(version, &history->versions)
-        json_array_append_new(list, describe(*version));
-    return list;
+    const struct version_list *list = container_of(survey, struct version_list, survey);
+    int64_t number = list->first + survey->passes;
+    if (survey->passes == 0)
+        fputs("{\"getSchemaResponses\":[", out);
+    const struct schema_version *version =
+        history_version(schemas_history(survey->broker->schemas, list->topic), number);
+    if (!version || number == list->end) {
+        fputs("]}", out);
+        return false;
+    }
+    survey_separate(survey, out);
+    json_write(json_of_version(version), out);
+    return true;
 }
 
 static enum err get_all(struct request *request)
 {
-    json_t *versions = list_versions(request, json_of_version);
-    return reply_json(request, json_pack("{so}", "getSchemaResponses", versions));
+    static const struct survey_kind kind = {sizeof(struct version_list), "application/json",
+                                            .between_passes = write_next_version};
+    struct version_list *list =
+        container_of(survey_start(request, &kind), struct version_list, survey);
+    const struct schema_history *history = history_of(request);
+    list->topic = arena_text(&list->survey.arena, request->name.base, strlen(request->name.base));
+    list->first = history->next_number - (int64_t)history->versions.count;
+    list->end = history->next_number;
+    return OK;
 }
 
 /* Pulsar keeps each version in a ledger of its own, where we have a record. */
@@ -73,8 +96,10 @@ static enum err get_metadata(struct request *request)
     const struct schema_version *latest = history_latest(history_of(request));
     if (!latest)
         return not_found(request);
-    return reply_json(request, json_pack("{so so}", "info", json_of_place(latest), "index",
-                                         list_versions(request, json_of_place)));
+    json_t *index = json_array();
+    vec_each(version, &history_of(request)->versions)
+        json_array_append_new(index, json_of_place(*version));
+    return reply_json(request, json_pack("{so so}", "info", json_of_place(latest), "index", index));
 }
 
 /* Routes that take a schema */
@@ -98,11 +123,23 @@ static enum err read_definition(struct request *request, struct definition *defi
     return definition_read_text(definition, text ? text : "", request->arena, request->error);
 }
 
+/* If not, the request comes again. */
+static bool is_prepared(struct request *request, const struct definition *definition,
+                        enum schema_question question)
+{
+    request->response.repeat =
+        !schemas_prepare(request->broker->schemas, request->name.base, definition,
+                         schemas_strategy(request->namespace, request->name.base), question);
+    return !request->response.repeat;
+}
+
 static enum err upload(struct request *request)
 {
     struct definition definition;
     int64_t number;
     TRY(read_definition(request, &definition));
+    if (!is_prepared(request, &definition, SCHEMA_TO_REGISTER))
+        return OK;
     TRY(schemas_register(request->broker->schemas, request->name.base, &definition,
                          schemas_strategy(request->namespace, request->name.base), true, &number,
                          request->error));
@@ -114,6 +151,8 @@ static enum err test_compatibility(struct request *request)
     struct definition definition;
     enum schema_strategy strategy = schemas_strategy(request->namespace, request->name.base);
     TRY(read_definition(request, &definition));
+    if (!is_prepared(request, &definition, SCHEMA_TO_CHECK))
+        return OK;
     TRY(history_check(history_of(request), &definition, strategy, request->error));
     request->response =
         http_json(202, json_pack("{sb ss}", "compatibility", true, "schemaCompatibilityStrategy",
@@ -126,6 +165,8 @@ static enum err find_version(struct request *request)
     struct definition definition;
     int64_t number;
     TRY(read_definition(request, &definition));
+    if (!is_prepared(request, &definition, SCHEMA_TO_FIND))
+        return OK;
     TRY(history_find(history_of(request), &definition, &number, request->error));
     return reply_number(request, number);
 }

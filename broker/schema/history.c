@@ -1,8 +1,14 @@
 /* Finding a version, and holding a schema to a strategy. Versions are parsed only for as long as a
- * question takes, and a client that comes back with the same bytes has nothing parsed at all. */
-#include "broker/schema/schemas.h"
+ * question takes, and none is parsed again for a client that comes back with the same bytes. */
+#include "broker/schema/internal.h"
 
 #include "base/bytes.h"
+#include "base/sha256.h"
+#include "base/turn.h"
+
+/* A history this short is quicker to check again than to remember checks of. */
+#define FEW_VERSIONS 4
+#define MOST_CHECKS_KEPT 4096
 
 static const struct rule {
     bool backward;   /* the new schema must read what the old wrote */
@@ -53,28 +59,41 @@ static enum err identify(const struct definition *definition, struct slice *iden
     return OK;
 }
 
+/* Yields the version's identity, and notes its fingerprint. False if it is not valid. */
+static bool identify_version(struct schema_version *version, struct slice *identity)
+{
+    version->fingerprinted = true;
+    if (identify(&version->definition, identity, &(struct error){0}) != OK)
+        return false;
+    version->fingerprint = crc32c(0, identity->data, identity->size);
+    return true;
+}
+
 static bool has_identity(struct schema_version *version, struct slice wanted, uint32_t fingerprint)
 {
     struct slice own;
     if ((version->fingerprinted && version->fingerprint != fingerprint) ||
-        identify(&version->definition, &own, &(struct error){0}) != OK)
+        !identify_version(version, &own))
         return false;
-    version->fingerprint = crc32c(0, own.data, own.size);
-    version->fingerprinted = true;
     bool same = same_bytes(own, wanted);
     slice_release(own);
     return same;
 }
 
+static int64_t find_text(const struct schema_history *history, const struct definition *definition)
+{
+    vec_each(version, &history->versions)
+        if (same_text(&(*version)->definition, definition))
+            return (*version)->number;
+    return NO_SCHEMA_VERSION;
+}
+
 enum err history_find(const struct schema_history *history, const struct definition *definition,
                       int64_t *number, struct error *error)
 {
-    vec_each(version, &history->versions) {
-        *number = (*version)->number;
-        if (same_text(&(*version)->definition, definition))
-            return OK;
-    }
-    *number = NO_SCHEMA_VERSION;
+    *number = find_text(history, definition);
+    if (*number != NO_SCHEMA_VERSION)
+        return OK;
     struct slice identity;
     TRY(identify(definition, &identity, error));
     uint32_t fingerprint = crc32c(0, identity.data, identity.size);
@@ -107,18 +126,50 @@ static enum err check_version(const struct parsed_schema *schema,
     return err;
 }
 
+/* How far one definition has been held to one rule. Versions never change, so this stays true. */
+struct progress {
+    struct sha256_text key;
+    int64_t first, end; /* it suits the versions with these numbers... */
+    int64_t steps;      /* ...and to find that took so many */
+};
+
+static bool is_worth_remembering(const struct schema_history *history, struct rule rule)
+{
+    return rule.transitive && history->versions.count > FEW_VERSIONS;
+}
+
+static struct sha256_text key_of(const struct definition *definition, struct rule rule)
+{
+    bool has_parts = definition->type == SCHEMA__TYPE__KeyValue && definition->properties;
+    char *properties = has_parts ? json_to_text(definition->properties) : NULL;
+    char *text = text_format("%d %d %d %s %s", rule.backward, rule.forward, definition->type,
+                             sha256_hex(definition->data.data, definition->data.size).text,
+                             properties ?: "");
+    struct sha256_text key = sha256_hex(text, strlen(text));
+    free(text);
+    free(properties);
+    return key;
+}
+
 static enum err check_versions(const struct schema_history *history,
                                const struct definition *definition, struct rule rule,
                                struct error *error)
 {
     struct parsed_schema schema;
     TRY(schema_parse(definition, &schema, error));
-    struct comparison comparison = {.error = error};
-    size_t count = history->versions.count;
-    size_t first = rule.transitive || count == 0 ? 0 : count - 1;
+    const struct progress *known = is_worth_remembering(history, rule)
+                                       ? map_get(&history->checks, key_of(definition, rule).text)
+                                       : NULL;
+    struct comparison comparison = {.error = error, .steps = known ? known->steps : 0};
+    int64_t first = history->next_number - (rule.transitive ? (int64_t)history->versions.count : 1);
     enum err err = OK;
-    for (size_t i = count; !err && i-- > first;)
-        err = check_version(&schema, history->versions.items[i], rule, &comparison);
+    const struct schema_version *version;
+    for (int64_t number = history->next_number - 1;
+         !err && number >= first && (version = history_version(history, number)); number--)
+        if (known && number >= known->first && number < known->end)
+            number = known->first;
+        else
+            err = check_version(&schema, version, rule, &comparison);
     schema_free(&schema);
     return err;
 }
@@ -153,16 +204,94 @@ enum err history_check(const struct schema_history *history, const struct defini
 
 /* A consumer only reads. Pulsar asks more of it under the two strategies that look back over every
  * version, and nothing under ALWAYS_COMPATIBLE. */
+static struct rule consumer_rule(enum schema_strategy strategy)
+{
+    struct rule rule = rules[strategy];
+    return rule.backward && rule.transitive ? rule : rules[SCHEMA_BACKWARD];
+}
+
 enum err history_check_consumer(const struct schema_history *history,
                                 const struct definition *definition, enum schema_strategy strategy,
                                 struct error *error)
 {
-    struct rule rule = rules[strategy];
-    if (!(rule.backward && rule.transitive))
-        rule = rules[SCHEMA_BACKWARD];
+    struct rule rule = consumer_rule(strategy);
     const struct schema_version *latest = history_latest(history);
     if (strategy == SCHEMA_ALWAYS_COMPATIBLE ||
         (latest && !rule.transitive && same_text(&latest->definition, definition)))
         return OK;
     return check(history, definition, strategy, rule, error);
+}
+
+/* Preparing. Each call gets at least one version further. */
+
+static bool prepare_find(const struct schema_history *history, struct env *env)
+{
+    bool begun = false;
+    vec_each(version, &history->versions) {
+        struct slice identity;
+        if ((*version)->fingerprinted)
+            continue;
+        if (!turn_has_time(env) && begun)
+            return false;
+        if (identify_version(*version, &identity))
+            slice_release(identity);
+        begun = true;
+    }
+    return true;
+}
+
+static struct progress *progress_of(struct schema_history *history,
+                                    const struct definition *definition, struct rule rule)
+{
+    struct sha256_text key = key_of(definition, rule);
+    struct progress *progress = map_get(&history->checks, key.text);
+    if (progress)
+        return progress;
+    const struct progress *oldest = map_first(&history->checks);
+    if (map_count(&history->checks) == MOST_CHECKS_KEPT)
+        free(map_remove(&history->checks, oldest->key.text));
+    progress = allocate(sizeof(*progress));
+    *progress = (struct progress){key, history->next_number, history->next_number, 0};
+    map_put(&history->checks, key.text, progress);
+    return progress;
+}
+
+/* It stops at a failure, which the real check then meets at once. */
+static bool prepare_check(struct schema_history *history, const struct definition *definition,
+                          struct rule rule, struct env *env)
+{
+    struct error error;
+    struct parsed_schema schema;
+    if (!is_worth_remembering(history, rule) || schema_parse(definition, &schema, &error) != OK)
+        return true;
+    struct progress *progress = progress_of(history, definition, rule);
+    struct comparison comparison = {.error = &error, .steps = progress->steps};
+    const struct schema_version *next;
+    bool in_time = true;
+    while (in_time &&
+           (next = history_version(history, progress->end)
+                       ?: history_version(history, progress->first - 1)) &&
+           check_version(&schema, next, rule, &comparison) == OK) {
+        progress->first = min(progress->first, next->number);
+        progress->end = max(progress->end, next->number + 1);
+        progress->steps = comparison.steps;
+        in_time = turn_has_time(env);
+    }
+    schema_free(&schema);
+    return in_time;
+}
+
+bool history_prepare(struct schema_history *history, const struct definition *definition,
+                     enum schema_strategy strategy, enum schema_question question, struct env *env)
+{
+    bool finds = question == SCHEMA_TO_FIND || question == SCHEMA_TO_REGISTER ||
+                 strategy == SCHEMA_ALWAYS_INCOMPATIBLE;
+    if (finds && find_text(history, definition) != NO_SCHEMA_VERSION)
+        return true;
+    if (finds && !prepare_find(history, env))
+        return false;
+    return question == SCHEMA_TO_FIND ||
+           prepare_check(history, definition,
+                         question == SCHEMA_TO_CONSUME ? consumer_rule(strategy) : rules[strategy],
+                         env);
 }

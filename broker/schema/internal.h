@@ -16,6 +16,10 @@ struct schema_history *history_obtain(struct schemas *schemas, const char *name)
 /* Takes the version, whose number must be the next. */
 void history_append(struct schema_history *history, struct schema_version *version);
 
+/* history.c */
+bool history_prepare(struct schema_history *history, const struct definition *definition,
+                     enum schema_strategy strategy, enum schema_question question, struct env *env);
+
 /* records.c */
 
 enum err schemas_load(struct schemas *schemas, struct error *error);

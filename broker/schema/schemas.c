@@ -2,7 +2,7 @@
 
 #include "broker/config/records.h"
 
-/* A transitive strategy parses a whole history, on the loop. */
+/* A transitive strategy parses a whole history. */
 #define MOST_VERSIONS 10000
 #define LARGEST_HISTORY (16 * MIB)
 
@@ -49,8 +49,18 @@ static void history_free(void *memory)
     vec_each(version, &history->versions)
         version_free(*version);
     vec_free(&history->versions);
+    map_clear(&history->checks, free);
     free(history->name);
     free(history);
+}
+
+bool schemas_prepare(struct schemas *schemas, const char *topic,
+                     const struct definition *definition, enum schema_strategy strategy,
+                     enum schema_question question)
+{
+    struct schema_history *history = map_get(&schemas->histories, name_of(topic));
+    return !history ||
+           history_prepare(history, definition, strategy, question, schemas->registry->host->env);
 }
 
 /* Adding */
@@ -103,6 +113,7 @@ static void delete_versions(struct schemas *schemas, struct schema_history *hist
         version_free(*version);
     }
     vec_free(&history->versions);
+    map_clear(&history->checks, free);
     history->bytes = 0;
 }
 

@@ -27,6 +27,7 @@ struct schema_history {
     VEC(struct schema_version *) versions; /* since the last deletion, the oldest first */
     int64_t bytes, next_number;
     int64_t deletion_id; /* of the record that marks that deletion, or 0 */
+    struct map checks;   /* what schemas_prepare() has found */
 };
 
 /* Loads every version, and parses none. `*opened` needs closing even after a failure. */
@@ -45,6 +46,19 @@ json_t *schemas_names(const struct schemas *schemas);
 
 /* The strategy of the topic or, before there is one, of its namespace. */
 enum schema_strategy schemas_strategy(const struct namespace *namespace, const char *topic);
+
+enum schema_question {
+    SCHEMA_TO_FIND,
+    SCHEMA_TO_CHECK,
+    SCHEMA_TO_REGISTER,
+    SCHEMA_TO_CONSUME,
+};
+
+/* A question about a long history may need every version parsed. This does that part ahead, for as
+ * long as the turn has time, and remembers it. After false, call it again in a later turn. */
+bool schemas_prepare(struct schemas *schemas, const char *topic,
+                     const struct definition *definition, enum schema_strategy strategy,
+                     enum schema_question question);
 
 /* Yields the version that equals `definition`, which is added if there is none and it suits the
  * strategy. Without `may_add`, only one that is there will do. */

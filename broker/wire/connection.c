@@ -29,6 +29,13 @@ void connection_reply_error(struct connection *connection, uint64_t request_id,
     connection_reply(connection, COMMAND_TYPE__ERROR, &reply);
 }
 
+enum err connection_repeat_later(struct connection *connection, struct error *error)
+{
+    connection->repeating = true;
+    stream_yield(connection->stream);
+    return error_set(error, ERR_UNAVAILABLE, "The command needs another turn");
+}
+
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count)
 {
     return describe_client(connection->stream, connection->client_version, metadata, count);
@@ -57,7 +64,7 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
 
     if (command_authorize(connection, command, frame, error) != OK ||
         command->handle(connection, frame, error) != OK) {
-        if (!command->refuse)
+        if (!command->refuse || connection->repeating)
             return error->code;
         command->refuse(connection, frame, error);
     }
@@ -87,13 +94,14 @@ static size_t on_input(void *owner, struct slice input)
         return 0;
     }
     connection->last_heard_ms = broker->env->now_ms;
-    connection->pinged = false;
+    connection->pinged = connection->repeating = false;
 
     size_t used;
     struct error error;
     size_t largest = broker->settings->max_message_size + FRAME_PADDING;
     if (frames_read(connection->stream, input, largest, &connection->arena, on_frame, connection,
-                    &used, &error) != OK) {
+                    &used, &error) != OK &&
+        !connection->repeating) {
         log_warn("Closing the connection from %s: %s", connection->stream->peer.text,
                  error.message);
         /* The sends before the bad frame are stored, and still get their receipts. */

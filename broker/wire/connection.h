@@ -33,6 +33,7 @@ struct connection {
     struct timer keep_alive;
     int64_t last_heard_ms;
     bool pinged;
+    bool repeating;                   /* see connection_repeat_later() */
     const struct producer *throttled; /* the one for whose publish rate it is paused, or NULL */
 };
 
@@ -58,6 +59,10 @@ void connection_reply(struct connection *connection, CommandType type, const voi
 enum err connection_reply_success(struct connection *connection, uint64_t request_id);
 void connection_reply_error(struct connection *connection, uint64_t request_id,
                             const struct error *error);
+
+/* For a handler whose work takes several turns, which returns this error before it has done
+ * anything that cannot be repeated. It gets the same command again, and those behind it wait. */
+enum err connection_repeat_later(struct connection *connection, struct error *error);
 
 /* What stats say about a producer or consumer of this connection. */
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count);

@@ -21,14 +21,18 @@ static struct definition definition_of(const Schema *schema)
 
 /* Producers */
 
-static enum err admit_writer(struct schemas *schemas, const char *topic,
+static enum err admit_writer(struct connection *connection, const char *topic,
                              const struct policies *policies, const Schema *schema,
                              int64_t *version, struct error *error)
 {
+    struct schemas *schemas = connection->broker->schemas;
     if (!is_given(schema))
         return schemas_admit_writer(schemas, topic, policies, NULL, version, error);
     struct definition definition = definition_of(schema);
-    enum err err = schemas_admit_writer(schemas, topic, policies, &definition, version, error);
+    enum err err =
+        schemas_prepare(schemas, topic, &definition, policies->schema_strategy, SCHEMA_TO_REGISTER)
+            ? schemas_admit_writer(schemas, topic, policies, &definition, version, error)
+            : connection_repeat_later(connection, error);
     json_decref(definition.properties);
     return err;
 }
@@ -36,8 +40,8 @@ static enum err admit_writer(struct schemas *schemas, const char *topic,
 enum err schema_admit_producer(struct connection *connection, struct topic *topic,
                                const Schema *schema, int64_t *version, struct error *error)
 {
-    return admit_writer(connection->broker->schemas, topic->family->name, &topic->feed.policies,
-                        schema, version, error);
+    return admit_writer(connection, topic->family->name, &topic->feed.policies, schema, version,
+                        error);
 }
 
 enum err handle_new_schema(struct connection *connection, const struct frame *frame,
@@ -50,8 +54,7 @@ enum err handle_new_schema(struct connection *connection, const struct frame *fr
     TRY(topic_name_parse(command->topic, &connection->arena, &name, error));
     TRY(family_find(&connection->broker->registry, &name, &family, error));
     struct policies policies = family_resolve(family);
-    TRY(admit_writer(connection->broker->schemas, name.base, &policies, command->schema, &version,
-                     error));
+    TRY(admit_writer(connection, name.base, &policies, command->schema, &version, error));
 
     CommandGetOrCreateSchemaResponse reply = COMMAND_GET_OR_CREATE_SCHEMA_RESPONSE__INIT;
     reply.request_id = command->request_id;
@@ -93,7 +96,10 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
                          schema_type_name(schema->type));
 
     struct definition definition = definition_of(schema);
-    enum err err = history_check_consumer(history, &definition, strategy, error);
+    enum err err = schemas_prepare(connection->broker->schemas, topic->family->name, &definition,
+                                   strategy, SCHEMA_TO_CONSUME)
+                       ? history_check_consumer(history, &definition, strategy, error)
+                       : connection_repeat_later(connection, error);
     json_decref(definition.properties);
     return err;
 }

@@ -1,4 +1,4 @@
-#include "tests/support/sim.h"
+#include "tests/support/crowd.h"
 
 #define SCHEMAS(rest) "/admin/v2/schemas/public/default/" rest
 #define RECORD(fields) "{\"type\":\"record\",\"name\":\"R\",\"fields\":[" fields "]}"
@@ -304,5 +304,65 @@ Test(schemas, policies_keep_out_unknown_schemas_and_raw_producers)
 
     sim_put(sim, TOPIC("t/schemaCompatibilityStrategy"), "\"FORWARD\"");
     expect_int(upload(sim, A_AND_B), 1);
+    sim_stop(sim);
+}
+
+/* Only the oldest version lacks the field `a`. */
+static struct sim *start_with_long_history(int versions)
+{
+    struct sim *sim = sim_start();
+    set_strategy(sim, "ALWAYS_COMPATIBLE");
+    upload(sim, RECORD(OPTIONAL("oldest")));
+    for (int i = 1; i < versions; i++) {
+        char *text = text_format(RECORD(REQUIRED("a") "," OPTIONAL("f%d")), i);
+        upload(sim, text);
+        free(text);
+    }
+    set_strategy(sim, "BACKWARD_TRANSITIVE");
+    sim_restart(sim);
+    sim_slow_down(sim);
+    return sim;
+}
+
+/* The clock is read once for each version that is parsed. */
+Test(schemas, a_long_history_is_parsed_once_for_all_consumers_of_one_schema)
+{
+    struct sim *sim = start_with_long_history(300);
+    expect_text(try_consumer(sim, "t", avro(RECORD(OPTIONAL("a")))), "");
+    int64_t first = sim_ticks();
+    cr_assert(first >= 300);
+    expect_text(try_consumer(sim, "t", avro(RECORD(OPTIONAL("a")))), "");
+    cr_assert(sim_ticks() - first < 60);
+    for (int i = 0; i < 2; i++)
+        expect_contains(try_consumer(sim, "t", avro(A)), "what version 0 writes");
+
+    set_strategy(sim, "ALWAYS_COMPATIBLE");
+    upload(sim, RECORD("{\"name\":\"a\",\"type\":\"string\"}"));
+    set_strategy(sim, "BACKWARD_TRANSITIVE");
+    expect_contains(try_consumer(sim, "t", avro(RECORD(OPTIONAL("a")))), "what version 300 writes");
+    sim_stop(sim);
+}
+
+Test(schemas, a_long_history_is_checked_over_many_turns)
+{
+    struct sim *sim = start_with_long_history(300);
+    Schema schema = avro(RECORD(OPTIONAL("a")));
+    CommandProducer command = COMMAND_PRODUCER__INIT;
+    command.topic = "t";
+    command.schema = &schema;
+    struct peer *peer = sim_connect(sim);
+    frame_write(peer->client->stream, COMMAND_TYPE__PRODUCER, &command);
+    int turns = 0;
+    for (; !peer->ready; turns++) {
+        cr_assert(turns < 1000);
+        sim_turn(sim);
+    }
+    cr_assert(turns > 300 / ITEMS_PER_PART / 2);
+
+    int64_t before = (int64_t)sim->world.env.turn.number;
+    expect_int(upload(sim, RECORD(OPTIONAL("a") "," OPTIONAL("b"))), 301);
+    cr_assert((int64_t)sim->world.env.turn.number - before > 300 / ITEMS_PER_PART);
+    expect_int(post(sim, SCHEMAS("t/compatibility"), "AVRO", A), 409);
+    expect_contains(sim_reason(sim), "cannot read what version");
     sim_stop(sim);
 }
