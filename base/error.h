@@ -38,6 +38,7 @@
     X(UNAVAILABLE,             ServiceNotReady,                         503)      \
     X(SYSTEM,                  UnknownError,                            500)      \
     X(STORAGE,                 PersistenceError,                        500)      \
+    X(DISK_FULL,               PersistenceError,                        500)      \
     X(UNSUPPORTED,             NotAllowedError,                         501)
 
 enum err {

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -38,20 +39,56 @@ static enum err sync_name(const char *path, struct error *error)
     return err;
 }
 
-enum err file_make_folders(const char *path, struct error *error)
+static struct short_text user_text(uid_t id)
+{
+    char strings[1024];
+    struct passwd entry, *found = NULL;
+    getpwuid_r(id, &entry, strings, sizeof(strings), &found);
+    return found ? text_short("%s (%u)", found->pw_name, id) : text_short("the user %u", id);
+}
+
+enum err file_check_writable(const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 ||
+        eaccess(path, R_OK | W_OK | (S_ISDIR(status.st_mode) ? X_OK : 0)) == 0)
+        return OK;
+    if (errno != EACCES)
+        return failed(error, "write to", path);
+    if (status.st_uid == geteuid())
+        return error_set(error, ERR_SYSTEM,
+                         "Permission denied: %s has the mode %03o. Run `chmod -R u+rwX` on it",
+                         path, status.st_mode & 0777);
+    return error_set(error, ERR_SYSTEM,
+                     "Permission denied: %s belongs to %s, with the mode %03o, and Geminga runs as "
+                     "%s. Run `chown -R %u` on it, or run Geminga as its owner, which in a compose "
+                     "file is `user: \"%u\"`",
+                     path, user_text(status.st_uid).text, status.st_mode & 0777,
+                     user_text(geteuid()).text, geteuid(), status.st_uid);
+}
+
+static enum err make_folders(const char *path, mode_t mode, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return sync_name(path, error);
     char *copy = text_copy(path);
     const char *parent = dirname(copy);
-    enum err err = file_make_folders(parent, error);
-    if (!err && mkdir(path, 0777) != 0)
+    enum err err = make_folders(parent, 0777, error);
+    if (!err && mkdir(path, mode) != 0) {
         err = failed(error, "create the folder", path);
+        if (errno == EACCES && file_check_writable(parent, error) != OK)
+            error_prefix(error, "Cannot create the folder %s", path);
+    }
     if (!err)
         err = file_sync_folder(parent, error);
     free(copy);
     return err;
+}
+
+enum err file_make_folders(const char *path, struct error *error)
+{
+    return make_folders(path, 0700, error);
 }
 
 enum err file_take_after(const char *path, const char *like, struct error *error)
@@ -60,7 +97,7 @@ enum err file_take_after(const char *path, const char *like, struct error *error
     if (stat(like, &model) != 0)
         return failed(error, "read", like);
     /* A file system without modes or owners refuses, and then there is nothing to keep. */
-    if ((chmod(path, model.st_mode & 0777) != 0 ||
+    if ((chmod(path, model.st_mode & 0770) != 0 ||
          (geteuid() == 0 && chown(path, model.st_uid, model.st_gid) != 0)) &&
         errno != EPERM && errno != ENOTSUP && errno != EINVAL)
         return failed(error, "set the mode of", path);

@@ -3,13 +3,16 @@
 
 #include "base/error.h"
 
-/* Creates `path` and its missing parents, durably. */
+/* Creates `path`, closed to all but this user, and its missing parents, durably. */
 enum err file_make_folders(const char *path, struct error *error);
 
 /* Makes the names in a folder survive a power loss. */
 enum err file_sync_folder(const char *path, struct error *error);
 
-/* Gives `path` the mode of `like` and, if this is root, its owner too. */
+/* Fails, naming the owner, this user and the cure, if `path` exists and cannot be written to. */
+enum err file_check_writable(const char *path, struct error *error);
+
+/* Gives `path` the mode of `like` for its owner and group and, if this is root, those two too. */
 enum err file_take_after(const char *path, const char *like, struct error *error);
 
 /* Readers of `path` see all of `text`, or the file as it was. */

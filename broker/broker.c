@@ -6,6 +6,14 @@
 /* At a stop, clients have this long to take their last receipts. */
 #define FAREWELL_MS 250
 
+/* A disk on which every commit fails has the broker start over no more often than this. */
+#define REST_MS SECONDS(1)
+
+/* The turn that this brings about does the rest. */
+static void on_rested(UNUSED struct timer *timer)
+{
+}
+
 /* All that is made from the store. close_parts() must follow even a failure. */
 static enum err open_parts(struct broker *broker, const struct settings *settings,
                            struct error *error)
@@ -46,6 +54,7 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
         .given_settings = settings,
         .store = store,
         .no_way_back = {ERR_CONFLICT, "Its store was not remembered"},
+        .rest.fire = on_rested,
     };
     if (open_parts(broker, settings, error) != OK) {
         broker_close(broker);
@@ -74,12 +83,15 @@ enum err broker_reset(struct broker *broker, struct broker_reset *reset, struct 
     return OK;
 }
 
+/* Starting over, for a reset or after a commit that found no room */
+
 /* Closes the streams that are in the way, and returns whether they have all gone. */
 static bool clear_streams(struct broker *broker)
 {
     bool clear = true;
     list_each(struct stream, stream, &broker->env->streams, link) {
-        if (broker->reset->spares(broker->reset, stream))
+        /* After a failed commit, any of them may be waiting for it. */
+        if (!store_has_failed(broker->store) && broker->reset->spares(broker->reset, stream))
             continue;
         stream_close(stream);
         clear = false;
@@ -96,24 +108,42 @@ static void start_over(struct broker *broker)
         .given_settings = old.given_settings,
         .store = old.store,
         .stopping = old.stopping,
-        .test_controls = true,
+        .test_controls = old.test_controls,
+        .no_way_back = old.no_way_back,
+        .failed_commits = old.failed_commits + store_has_failed(old.store),
+        .rest.fire = on_rested,
     };
     broker->env->closing = false;
     struct error error;
-    if (store_rewind(broker->store, &error) != OK ||
+    struct error reset_error = {0};
+    if (old.reset && store_rewind(broker->store, &reset_error) != OK &&
+        reset_error.code != ERR_DISK_FULL)
+        log_fatal("Cannot reset the store: %s", reset_error.message);
+    if (((!old.reset || reset_error.code) && store_reload(broker->store, &error) != OK) ||
         open_parts(broker, broker->given_settings, &error) != OK)
-        log_fatal("Cannot start again after a reset: %s", error.message);
+        log_fatal("Cannot start again: %s", error.message);
     /* A producer that comes back keeps its made-up name. */
     broker->topics.producers_named = old.topics.producers_named;
-    old.reset->done(old.reset, true);
+    if (old.reset)
+        old.reset->done(old.reset, &reset_error);
+    else
+        timer_start(broker->env, &broker->rest, REST_MS);
+}
+
+static bool must_start_over(const struct broker *broker)
+{
+    return broker->reset || store_has_failed(broker->store);
 }
 
 /* Follows store_end_turn(), so that with no job in flight no reply is waiting for a commit. Returns
  * whether the broker has started over. */
-static bool pursue_reset(struct broker *broker)
+static bool try_to_start_over(struct broker *broker)
 {
-    if (!clear_streams(broker) || broker->env->jobs_in_flight > 0)
+    broker->env->closing = true;
+    if (!clear_streams(broker) || broker->env->jobs_in_flight > 0 ||
+        (store_has_failed(broker->store) && (broker->stopping || timer_is_running(&broker->rest))))
         return false;
+    timer_stop(broker->env, &broker->rest);
     start_over(broker);
     return true;
 }
@@ -121,14 +151,14 @@ static bool pursue_reset(struct broker *broker)
 bool broker_turn(struct broker *broker)
 {
     env_begin_turn(broker->env);
-    bool serving = !broker->stopping && !broker->reset;
+    bool serving = !broker->stopping && !must_start_over(broker);
     bool busy = serving && topic_host_run(&broker->topics);
     topic_host_save(&broker->topics);
     if (broker->stopping)
         store_flush(broker->store);
     store_end_turn(broker->store);
-    if (broker->reset)
-        busy = pursue_reset(broker);
+    if (must_start_over(broker))
+        busy = try_to_start_over(broker);
     env_end_turn(broker->env);
     if (broker->stopping && store_is_flushed(broker->store))
         streams_end_all(broker->env, FAREWELL_MS);
@@ -163,14 +193,15 @@ void broker_stop(struct broker *broker)
 
 bool broker_has_stopped(const struct broker *broker)
 {
-    return broker->stopping && !broker->reset && store_is_flushed(broker->store) &&
-           list_is_empty(&broker->env->streams);
+    return broker->stopping && list_is_empty(&broker->env->streams) &&
+           (store_has_failed(broker->store) || (!broker->reset && store_is_flushed(broker->store)));
 }
 
 void broker_close(struct broker *broker)
 {
     if (broker->reset)
-        broker->reset->done(broker->reset, false);
+        broker->reset->done(broker->reset, &(struct error){ERR_UNAVAILABLE, "The broker stops"});
+    timer_stop(broker->env, &broker->rest);
     close_parts(broker);
     store_close(broker->store);
     free(broker);

@@ -13,9 +13,9 @@
 struct broker_reset {
     /* Whether this stream may stay open: it holds nothing of the broker's but an outbox. */
     bool (*spares)(struct broker_reset *reset, const struct stream *stream);
-    /* Runs once: in the turn in which the broker has started over or, if not `complete`, when it
-     * is closed before that. */
-    void (*done)(struct broker_reset *reset, bool complete);
+    /* Runs once: in the turn in which the broker has started over, or when it is closed before
+     * that. The code of `outcome` is OK if it has been reset. */
+    void (*done)(struct broker_reset *reset, const struct error *outcome);
 };
 
 struct broker {
@@ -34,6 +34,8 @@ struct broker {
 
     struct listeners listeners;
     bool stopping;
+    int64_t failed_commits; /* for want of room. After each, it has started over as after a crash */
+    struct timer rest;      /* until it may do so again */
 
     bool test_controls;         /* the clock, faults and reset may be used */
     struct error no_way_back;   /* why it cannot be reset, unless the code is OK */

@@ -38,20 +38,28 @@ bool store_is_congested(const struct store *store)
     return store->uncommitted_bytes >= MOST_UNCOMMITTED;
 }
 
-bool store_is_full(const struct store *store)
+bool store_has_failed(const struct store *store)
 {
-    /* An append may be written twice, into the intake and out of it. */
-    return store->space.available - 2 * store->uncommitted_bytes < store->space.reserve;
+    return store->failed;
 }
 
 static void commit_run(struct job *job)
 {
     struct commit *commit = container_of(job, struct commit, job);
+    struct store *store = commit->store;
     struct error error;
-    /* After a failed sync nobody can say what the disk holds. A restart finds out. */
-    if (db_commit(commit->store->db, &commit->batch, &error) != OK)
-        log_fatal("%s. Stopping, so that nothing unsynced is confirmed", error.message);
-    commit->space = db_space(commit->store->db);
+    /* A commit builds on the one before it. */
+    if (!store->writer_failed && db_commit(store->db, &commit->batch, &error) != OK) {
+        /* After a failed sync nobody can say what the disk holds. A restart finds out. */
+        if (error.code != ERR_DISK_FULL)
+            log_fatal("%s. Stopping, so that nothing unsynced is confirmed", error.message);
+        log_error("%s. Clients must connect again, and repeat what was not confirmed",
+                  error.message);
+        store->writer_failed = true;
+    }
+    commit->failed = store->writer_failed;
+    if (!commit->failed)
+        commit->space = db_allocate_ahead(store->db, commit->needed_next);
 }
 
 static void advance_ledger(struct store *store, const struct progress *progress)
@@ -71,9 +79,17 @@ static void commit_done(struct job *job)
 {
     struct commit *commit = container_of(job, struct commit, job);
     struct store *store = commit->store;
+    if (commit->failed) {
+        store->failed = true;
+        commit_free(commit);
+        return;
+    }
     store->committed++;
     store->uncommitted_bytes -= commit->appended_bytes;
-    store->space = commit->space;
+    store->in_flight_cost -= commit->batch.cost;
+    room_update(store, commit->space);
+    room_warn_if_full(store);
+    cursors_retry_postponed(store);
     db_view_release(store->view);
     store_note_activity(store);
 
@@ -103,15 +119,16 @@ void commit_free(struct commit *commit)
     free(commit);
 }
 
-static bool is_due(const struct store *store)
+static bool is_due(struct store *store)
 {
     int64_t in_flight = store->submitted - store->committed;
     if (in_flight > 0)
-        return in_flight < MOST_IN_FLIGHT && store->filling->appended_bytes >= FULL_COMMIT;
+        return in_flight < MOST_IN_FLIGHT && store->filling->appended_bytes >= FULL_COMMIT &&
+               !store->failed;
     /* A change may be withdrawn after a waiter took its barrier. The commit is owed all the same.
      */
     return has_changes(store) || !list_is_empty(&store->waiters) || store->draining ||
-           store->probe || (!store->stopping && !list_is_empty(&store->reclaimable));
+           store->probe || (!store->stopping && reclaim_is_due(store));
 }
 
 void commit_submit_if_due(struct store *store)
@@ -124,7 +141,9 @@ void commit_submit_if_due(struct store *store)
     store_save_header(store);
 
     struct commit *commit = store->filling;
+    commit->needed_next = store->fold_cost + MOST_IN_FLIGHT * commit->batch.cost;
     store->filling = commit_new(store);
+    store->in_flight_cost += commit->batch.cost;
     store->submitted++;
     store->probe = false;
     store->env->submit(store->env, LANE_WRITER, &commit->job);

@@ -44,6 +44,7 @@ void cursor_free(struct cursor *cursor)
     forget_details(cursor);
     cache_set_window(cursor, (struct entry_queue){0});
     list_remove(&cursor->unsaved);
+    list_remove(&cursor->postponed);
     list_remove(&cursor->link);
     free(cursor->failure);
     free(cursor);
@@ -94,6 +95,7 @@ void cursor_put_ack_set(struct cursor *cursor, int64_t seq, struct ack_set *set)
     if (set) {
         map_put_id(&cursor->ack_sets, seq, set);
         seqset_add(&cursor->partial, seq);
+        cursor->widest_ack_set = max(cursor->widest_ack_set, set->word_count);
     } else {
         seqset_remove(&cursor->partial, seq);
     }

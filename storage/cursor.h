@@ -23,7 +23,10 @@ struct cursor {
 
     /* The rest is the store's. */
     struct list link, unsaved, has_window;
+    struct list postponed;
     struct seqset dirty_chunks, dirty_batches;
+    size_t widest_ack_set; /* in words */
+    bool must_save_whole;
     struct entry_queue window; /* the last cold read */
     struct cold_read *reading, *ahead;
 };
@@ -55,8 +58,13 @@ void cursor_ack_before(struct cursor *cursor, int64_t seq);
 /* Makes everything before `seq` acknowledged and nothing after it, by store_barrier(). */
 void cursor_reset(struct cursor *cursor, int64_t seq);
 
-/* Brings the cursor's acknowledgements so far under store_barrier(). */
+/* Brings the cursor's acknowledgements so far under store_barrier(). Those beyond its floor stay in
+ * memory for as long as the disk has no room for them. */
 void cursor_save(struct cursor *cursor);
+
+/* For a promise that they are durable: whether the disk has that room, and a save that takes it. */
+enum err cursor_check_room(struct cursor *cursor, struct error *error);
+void cursor_save_whole(struct cursor *cursor);
 
 /* Returns a readable entry, valid until the next call on the store, or NULL if it is not in memory.
  */

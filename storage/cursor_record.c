@@ -24,6 +24,40 @@ void cursor_save(struct cursor *cursor)
         list_move_to_end(&cursor->ledger->store->saving, &cursor->unsaved);
 }
 
+static void forget_settled(struct cursor *cursor)
+{
+    seqset_remove_below(&cursor->dirty_chunks, cursor->floor / SEQSET_CHUNK_BITS);
+    seqset_remove_below(&cursor->dirty_batches, cursor->floor);
+}
+
+enum err cursor_check_room(struct cursor *cursor, struct error *error)
+{
+    forget_settled(cursor);
+    int64_t cost =
+        cursor->dirty_chunks.count * record_cost(SEQSET_CHUNK_BITS / 8) +
+        cursor->dirty_batches.count * record_cost((int64_t)cursor->widest_ack_set * WORD_SIZE);
+    if (cost > 0 && cost > store_room(cursor->ledger->store, DISK_FOR_ACKS))
+        return error_set(error, ERR_DISK_FULL,
+                         "The broker's disk has room only for acknowledgements that are in order");
+    return OK;
+}
+
+void cursor_save_whole(struct cursor *cursor)
+{
+    if (list_is_linked(&cursor->postponed))
+        cursor_changed(cursor);
+    cursor->must_save_whole = list_is_linked(&cursor->unsaved);
+    cursor_save(cursor);
+}
+
+void cursors_retry_postponed(struct store *store)
+{
+    if (list_is_empty(&store->postponed) || store_room(store, DISK_FOR_ACKS) < 0)
+        return;
+    list_each(struct cursor, cursor, &store->postponed, postponed)
+        cursor_changed(cursor);
+}
+
 void cursors_save_all(struct store *store)
 {
     list_each(struct cursor, cursor, &store->unsaved, unsaved)
@@ -48,29 +82,52 @@ static void put_words(struct write_batch *batch, struct key key, const uint64_t 
         bytes_put(&at, words[i], WORD_SIZE);
 }
 
+static void write_chunk(struct write_batch *batch, const struct cursor *cursor, int64_t number)
+{
+    uint64_t words[SEQSET_CHUNK_WORDS];
+    seqset_export(&cursor->acked, number, words);
+    put_words(batch, (struct key){TABLE_ACKS, cursor->id, number}, words, LENGTH(words));
+}
+
+static void write_ack_set(struct write_batch *batch, const struct cursor *cursor, int64_t seq)
+{
+    const struct ack_set *set = cursor_ack_set(cursor, seq);
+    struct key key = {TABLE_BATCH_ACKS, cursor->id, seq};
+    if (set)
+        put_words(batch, key, (const uint64_t *)set->words, set->word_count);
+    else
+        write_batch_delete(batch, key);
+}
+
+/* Returns false if the disk has no room for all of them. The rest then stay in `dirty`. */
+static bool write_dirty(struct cursor *cursor, struct seqset *dirty,
+                        void (*write)(struct write_batch *, const struct cursor *, int64_t))
+{
+    struct store *store = cursor->ledger->store;
+    seqset_each(member, dirty) {
+        if (!cursor->must_save_whole && store_room(store, DISK_FOR_ACKS) < 0) {
+            seqset_remove_below(dirty, member);
+            return false;
+        }
+        write(store_batch(store), cursor, member);
+    }
+    seqset_clear(dirty);
+    return true;
+}
+
 static void write_cursor(struct write_batch *batch, struct cursor *cursor)
 {
     put_words(batch, (struct key){TABLE_CURSORS, cursor->ledger->id, cursor->id},
               &(uint64_t){cursor->floor}, 1);
     cursor_erase_details(cursor, cursor->floor);
-
-    seqset_remove_below(&cursor->dirty_chunks, cursor->floor / SEQSET_CHUNK_BITS);
-    seqset_each(number, &cursor->dirty_chunks) {
-        uint64_t words[SEQSET_CHUNK_WORDS];
-        seqset_export(&cursor->acked, number, words);
-        put_words(batch, (struct key){TABLE_ACKS, cursor->id, number}, words, LENGTH(words));
-    }
-    seqset_remove_below(&cursor->dirty_batches, cursor->floor);
-    seqset_each(seq, &cursor->dirty_batches) {
-        const struct ack_set *set = cursor_ack_set(cursor, seq);
-        struct key key = {TABLE_BATCH_ACKS, cursor->id, seq};
-        if (set)
-            put_words(batch, key, (const uint64_t *)set->words, set->word_count);
-        else
-            write_batch_delete(batch, key);
-    }
-    seqset_clear(&cursor->dirty_chunks);
-    seqset_clear(&cursor->dirty_batches);
+    forget_settled(cursor);
+    /* A batch's own record goes only once a chunk says that all of it is acknowledged. */
+    if (write_dirty(cursor, &cursor->dirty_chunks, write_chunk) &&
+        write_dirty(cursor, &cursor->dirty_batches, write_ack_set))
+        list_remove(&cursor->postponed);
+    else
+        list_push(&cursor->ledger->store->postponed, &cursor->postponed);
+    cursor->must_save_whole = false;
 }
 
 void cursors_fill_commit(struct store *store)
@@ -94,6 +151,8 @@ static enum err load_chunk(void *context, int64_t number, struct slice value, st
 static enum err load_ack_set(void *context, int64_t seq, struct slice value,
                              UNUSED struct error *error)
 {
+    if (cursor_is_acked(context, seq))
+        return OK;
     struct ack_set *set = allocate(sizeof(*set) + value.size);
     *set = (struct ack_set){.word_count = value.size / WORD_SIZE};
     for (size_t i = 0; i < set->word_count; i++) {

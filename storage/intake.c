@@ -41,15 +41,34 @@ static int64_t end_of(const struct entry *entry)
     return entry->info.offset + entry->info.size;
 }
 
-/* Writes the data up to `end_offset`, and the rows of the entries that this completes. Returns
- * about what that costs the commit. */
-static int64_t fold(struct ledger *ledger, int64_t end_offset)
+/* What a data stream of this length takes of the disk, counting the padding of its last block. */
+static int64_t stream_cost(int64_t size)
+{
+    int64_t last = size % FOUR_PAGES;
+    return size - last + (last > ONE_PAGE ? FOUR_PAGES : min(2 * last, ONE_PAGE));
+}
+
+void intake_update_cost(struct ledger *ledger)
+{
+    int64_t cost = stream_cost(ledger->end.offset) - stream_cost(ledger->folded_bytes) +
+                   (ledger->end.seq - ledger->folded) * 2 * ROW_SIZE;
+    cost = ledger->deleted ? 0 : cost;
+    ledger->store->fold_cost += cost - ledger->fold_cost;
+    ledger->fold_cost = cost;
+}
+
+/* Returns the first entry that this does not complete. */
+static int64_t fold_data(struct ledger *ledger, int64_t end_offset)
 {
     struct write_batch *batch = store_batch(ledger->store);
-    int64_t cost = end_offset - ledger->folded_bytes + FOUR_PAGES;
+    /* A last block that holds nothing but trimmed bytes may be gone. */
+    int64_t zeros =
+        ledger->first_offset >= ledger->folded_bytes ? ledger->folded_bytes % FOUR_PAGES : 0;
+    write_batch_extend(batch, TABLE_DATA, ledger->id, ledger->folded_bytes - zeros);
+    if (zeros > 0)
+        memset(write_batch_reserve(batch, zeros), 0, zeros);
 
     int64_t seq = ledger->folded;
-    write_batch_extend(batch, TABLE_DATA, ledger->id, ledger->folded_bytes);
     while (ledger->folded_bytes < end_offset) {
         const struct entry *entry = tail_entry(ledger, seq);
         int64_t size = min(end_of(entry), end_offset) - ledger->folded_bytes;
@@ -58,13 +77,41 @@ static int64_t fold(struct ledger *ledger, int64_t end_offset)
         ledger->folded_bytes += size;
         seq += ledger->folded_bytes == end_of(entry);
     }
+    return seq;
+}
+
+/* On a full disk, a ledger that is trimmed to its end is folded without its bytes. */
+static bool needs_rows_only(struct ledger *ledger)
+{
+    return ledger->first == ledger->end.seq && store_is_full(ledger->store);
+}
+
+/* Writes the data up to `end_offset`, and the rows of the entries that this completes. Returns
+ * about what that costs the commit. */
+static int64_t fold(struct ledger *ledger, int64_t end_offset)
+{
+    struct write_batch *batch = store_batch(ledger->store);
+    int64_t cost = end_offset - ledger->folded_bytes + FOUR_PAGES;
+    int64_t seq = ledger->end.seq;
+    if (needs_rows_only(ledger))
+        ledger->folded_bytes = ledger->end.offset;
+    else
+        seq = fold_data(ledger, end_offset);
 
     write_batch_extend(batch, TABLE_INDEX, ledger->id, ledger->folded * ROW_SIZE);
     uint8_t *row = write_batch_reserve(batch, (seq - ledger->folded) * ROW_SIZE);
     for (; ledger->folded < seq; ledger->folded++, row += ROW_SIZE)
         row_encode(ledger->id, ledger->folded, &tail_entry(ledger, ledger->folded)->info, row);
+    intake_update_cost(ledger);
     reclaim_if_due(ledger);
     return cost;
+}
+
+/* Folding that can wait never takes the last of the disk. The entries are as safe in the intake. */
+static bool has_room_to_fold(struct ledger *ledger)
+{
+    return room_for_folding(ledger->store) >= ledger->fold_cost + FOUR_PAGES ||
+           needs_rows_only(ledger);
 }
 
 /* Stops at the last whole block, which spares rewriting a partial one next time, unless that
@@ -101,18 +148,34 @@ static void record_free(struct store *store, struct intake_record *record)
     free(record);
 }
 
+/* A ledger that has entries only in this record, or NULL if there is none. */
+static struct ledger *next_to_fold(struct store *store, struct intake_record *record)
+{
+    for (; record->ledgers.count > 0; record->ledgers.count--) {
+        const struct progress *needed = vec_last(&record->ledgers);
+        struct ledger *ledger = ledger_find(store, needed->ledger_id);
+        if (ledger && ledger->folded < needed->submitted)
+            return ledger;
+    }
+    return NULL;
+}
+
+bool intake_can_drain(struct store *store)
+{
+    struct intake_record *oldest = list_first(&store->intake, struct intake_record, link);
+    struct ledger *ledger = oldest ? next_to_fold(store, oldest) : NULL;
+    return oldest && (!ledger || has_room_to_fold(ledger));
+}
+
 /* Folds what keeps the oldest records alive for too long, and deletes those that are dead. */
 static void retire_records(struct store *store, int64_t budget)
 {
     list_each(struct intake_record, record, &store->intake, link) {
         bool overdue = store->draining || store->intake_bytes > MOST_INTAKE_BYTES ||
                        store->env->now_ms - record->written_ms > MOST_INTAKE_AGE_MS;
-        for (; record->ledgers.count > 0; record->ledgers.count--) {
-            const struct progress *needed = vec_last(&record->ledgers);
-            struct ledger *ledger = ledger_find(store, needed->ledger_id);
-            if (!ledger || ledger->folded >= needed->submitted)
-                continue;
-            if (!overdue || (budget <= 0 && store->intake_bytes <= 2 * MOST_INTAKE_BYTES))
+        for (struct ledger *ledger; (ledger = next_to_fold(store, record));) {
+            if (!overdue || (budget <= 0 && store->intake_bytes <= 2 * MOST_INTAKE_BYTES) ||
+                !has_room_to_fold(ledger))
                 return;
             budget -= fold(ledger, ledger->end.offset);
             note_progress(ledger);
@@ -162,7 +225,7 @@ void intake_fill_commit(struct store *store)
     list_each(struct ledger, ledger, &store->unsubmitted, unsubmitted) {
         int64_t waiting = ledger->end.offset - ledger->folded_bytes;
         int64_t fresh = ledger_bytes_from(ledger, ledger->submitted);
-        if (fresh >= FOLD_FROM || (waiting >= FOLD_FROM && left > 0))
+        if (fresh >= FOLD_FROM || (waiting >= FOLD_FROM && left > 0 && has_room_to_fold(ledger)))
             left -= fold(ledger, fold_end(ledger));
     }
     retire_records(store, budget);
@@ -173,7 +236,8 @@ void intake_fill_commit(struct store *store)
         ledger->submitted = ledger->end.seq;
         note_progress(ledger);
     }
-    store->draining &= !list_is_empty(&store->intake);
+    /* On a full disk, entries do not stay in two places. */
+    store->draining = (store->draining || store_is_full(store)) && intake_can_drain(store);
 }
 
 bool ledger_settle(struct ledger *ledger, int64_t seq)

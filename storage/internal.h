@@ -19,7 +19,11 @@ struct commit {
     struct write_batch batch;
     VEC(struct progress) progress;
     int64_t appended_bytes;
-    struct db_space space; /* the writer's answer */
+    int64_t needed_next; /* of the disk, by the commits after it */
+
+    /* The writer's answer. */
+    struct db_space space;
+    bool failed;
 };
 
 #define MOST_RECORD_KINDS 64
@@ -40,12 +44,19 @@ struct store {
     struct commit *filling;
     int64_t submitted, committed; /* how many commits */
     int64_t uncommitted_bytes;
-    struct db_space space;
-    bool stopping; /* reclaiming can wait for the next start */
-    bool probe;    /* commit even nothing, to learn whether the disk has room again */
+    bool failed, writer_failed; /* the second is the writer's own */
+    bool stopping;              /* reclaiming can wait for the next start */
+    bool probe;                 /* commit even nothing, to learn whether the disk has room again */
     struct list waiters;
     struct list unsubmitted; /* ledgers with appends that are in no commit yet */
     struct timer idle;
+
+    /* room.c */
+    struct db_space space;
+    int64_t measured_ms;
+    int64_t in_flight_cost; /* of the commits that are submitted and not done */
+    int64_t fold_cost;      /* of all ledgers */
+    bool warned_full;
 
     /* intake.c */
     struct list intake; /* the oldest first */
@@ -54,6 +65,7 @@ struct store {
 
     /* cursor_record.c */
     struct list unsaved, saving; /* cursors to save when the timer fires, and in the next commit */
+    struct list postponed;       /* cursors with details that the disk has no room for */
     struct timer save;
 
     /* cache.c */
@@ -67,6 +79,8 @@ struct store {
 
     /* reclaim.c */
     struct list reclaimable, leftovers; /* ledgers with blocks to free now, and when idle */
+    struct list spent;                  /* ledgers whose last block holds nothing that is kept */
+    int64_t reclaim_barrier;
 };
 
 static inline struct write_batch *store_batch(struct store *store)
@@ -84,7 +98,16 @@ struct commit *commit_new(struct store *store);
 void commit_free(struct commit *commit);
 void commit_submit_if_due(struct store *store);
 
+/* room.c */
+void room_update(struct store *store, struct db_space space);
+void room_warn_if_full(struct store *store);
+
+/* Like store_room() for DISK_FOR_CLEARING, without what is set aside for folding. */
+int64_t room_for_folding(const struct store *store);
+
 /* intake.c */
+void intake_update_cost(struct ledger *ledger);
+bool intake_can_drain(struct store *store);
 void intake_fill_commit(struct store *store);
 enum err intake_replay(struct store *store, struct error *error);
 void intake_free(struct store *store);
@@ -117,6 +140,7 @@ void cursor_free(struct cursor *cursor);
 enum err cursors_load(struct ledger *ledger, struct error *error);
 void cursor_changed(struct cursor *cursor);
 void cursor_erase_details(struct cursor *cursor, int64_t before);
+void cursors_retry_postponed(struct store *store);
 void cursors_save_all(struct store *store);
 void cursors_fill_commit(struct store *store);
 
@@ -134,5 +158,6 @@ void cold_read_abandon_ahead(struct cursor *cursor);
 /* reclaim.c */
 void reclaim_load(struct ledger *ledger);
 void reclaim_if_due(struct ledger *ledger);
+bool reclaim_is_due(struct store *store);
 void reclaim_leftovers(struct store *store);
 void reclaim_fill_commit(struct store *store);

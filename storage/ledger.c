@@ -28,6 +28,7 @@ void ledger_free(struct ledger *ledger)
     list_remove(&ledger->unsubmitted);
     list_remove(&ledger->to_evict);
     list_remove(&ledger->reclaimable);
+    list_remove(&ledger->spent);
     vec_free(&ledger->segments);
     free(ledger);
 }
@@ -130,6 +131,7 @@ void ledger_push(struct ledger *ledger, const struct entry *entry)
     entry_queue_push(&ledger->tail, entry);
     ledger->store->tail_bytes += ledger->tail.memory - before;
     advance_end(ledger, entry->seq, &entry->info);
+    intake_update_cost(ledger);
 }
 
 int64_t ledger_append(struct ledger *ledger, const struct entry_info *info, struct slice data)

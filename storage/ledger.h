@@ -67,13 +67,14 @@ struct ledger {
     int64_t folded;    /* entries before it are in the ledger's own streams... */
     int64_t durably_folded;                  /* ...and that commit has finished */
     int64_t folded_bytes;                    /* of the data stream; may end inside entry `folded` */
+    int64_t fold_cost;                       /* what folding the rest will take of the disk */
     int64_t reclaimed_index, reclaimed_data; /* blocks before these are gone */
     struct damaged_rows {
         int64_t first, end;
         struct entry_info next;
         int64_t quiet_until_ms;
     } damaged; /* the last that were met */
-    struct list unsubmitted, evictable, to_evict, reclaimable;
+    struct list unsubmitted, evictable, to_evict, reclaimable, spent;
 };
 
 struct ledger *ledger_create(struct store *store);

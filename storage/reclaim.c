@@ -35,6 +35,14 @@ static bool is_due(struct ledger *ledger)
            ledger->reclaimed_data < data_goal(ledger);
 }
 
+/* Its last block is not full, and holds only what is trimmed. With many small topics, such blocks
+ * are most of the store. */
+static bool is_spent(const struct ledger *ledger)
+{
+    return !ledger->deleted && ledger->first == ledger->end.seq &&
+           ledger->folded == ledger->end.seq && ledger->end.offset % FOUR_PAGES != 0;
+}
+
 void reclaim_if_due(struct ledger *ledger)
 {
     struct store *store = ledger->store;
@@ -42,6 +50,26 @@ void reclaim_if_due(struct ledger *ledger)
         list_move_to_end(&store->reclaimable, &ledger->reclaimable);
     else if (is_due(ledger))
         list_push(&store->leftovers, &ledger->reclaimable);
+    if (is_spent(ledger))
+        list_push(&store->spent, &ledger->spent);
+}
+
+/* A disk that is running out does not wait for a good moment. */
+static bool is_pressed(struct store *store)
+{
+    return store_room(store, DISK_FOR_GRACE) < 0;
+}
+
+bool reclaim_is_due(struct store *store)
+{
+    return !list_is_empty(&store->reclaimable) ||
+           ((!list_is_empty(&store->leftovers) || !list_is_empty(&store->spent)) &&
+            is_pressed(store));
+}
+
+bool store_is_reclaiming(struct store *store)
+{
+    return !store_has_passed(store, store->reclaim_barrier) || reclaim_is_due(store);
 }
 
 void reclaim_leftovers(struct store *store)
@@ -50,11 +78,11 @@ void reclaim_leftovers(struct store *store)
         list_move_to_end(&store->reclaimable, &ledger->reclaimable);
 }
 
-static int64_t first_block(const struct ledger *ledger, enum table table)
+static int64_t first_block(const struct ledger *ledger, enum table table, int64_t otherwise)
 {
     struct db_item item;
     bool any = db_seek(ledger->store->view, (struct key){table, ledger->id, 0}, &item);
-    return any && item.key.major == ledger->id ? item.key.minor : 0;
+    return any && item.key.major == ledger->id ? item.key.minor : otherwise;
 }
 
 static int64_t end_block(const struct ledger *ledger, enum table table)
@@ -65,8 +93,8 @@ static int64_t end_block(const struct ledger *ledger, enum table table)
 
 void reclaim_load(struct ledger *ledger)
 {
-    ledger->reclaimed_index = first_block(ledger, TABLE_INDEX);
-    ledger->reclaimed_data = first_block(ledger, TABLE_DATA);
+    ledger->reclaimed_index = first_block(ledger, TABLE_INDEX, 0);
+    ledger->reclaimed_data = first_block(ledger, TABLE_DATA, LAST_BLOCK);
     if (!ledger->deleted)
         return;
     ledger->folded = end_block(ledger, TABLE_INDEX) * ROWS_PER_BLOCK;
@@ -113,6 +141,7 @@ void ledger_delete(struct ledger *ledger)
     cache_drop_tail(ledger, SEQ_NONE);
 
     ledger->deleted = true;
+    intake_update_cost(ledger);
     ledger_save(ledger);
     write_batch_delete_range(store_batch(store), (struct key){TABLE_SEGMENTS, ledger->id, 0},
                              INT64_MAX);
@@ -131,10 +160,28 @@ static int64_t reclaim_stream(struct ledger *ledger, enum table table, int64_t *
     return count;
 }
 
+static void reclaim_spent(struct store *store, int64_t budget)
+{
+    struct ledger *ledger;
+    while (budget-- > 0 && (ledger = list_pop(&store->spent, struct ledger, spent)))
+        if (is_spent(ledger))
+            write_batch_delete(store_batch(store), (struct key){TABLE_DATA, ledger->id,
+                                                                ledger->end.offset / FOUR_PAGES});
+}
+
 void reclaim_fill_commit(struct store *store)
 {
-    /* Faster than the commit fills them, or the file would grow under steady load. */
-    int64_t budget = SPARE_BLOCKS_PER_COMMIT + store->filling->appended_bytes / ONE_PAGE;
+    if (!reclaim_is_due(store))
+        return;
+    store->reclaim_barrier = store->submitted + 1;
+    /* Faster than the commit fills them, or the file would grow under steady load. But to delete a
+     * block may take a page, which comes back only some commits later. */
+    int64_t budget = min(SPARE_BLOCKS_PER_COMMIT + store->filling->appended_bytes / ONE_PAGE,
+                         1 + store->space.available / (16 * ONE_PAGE));
+    if (is_pressed(store)) {
+        reclaim_leftovers(store);
+        reclaim_spent(store, budget);
+    }
     struct ledger *ledger;
     while (budget > 0 && (ledger = list_pop(&store->reclaimable, struct ledger, reclaimable))) {
         budget -= reclaim_stream(ledger, TABLE_INDEX, &ledger->reclaimed_index, index_goal(ledger),

@@ -53,7 +53,7 @@ void store_advance_clock(struct store *store, int64_t ms)
 static void on_idle(struct timer *timer)
 {
     struct store *store = container_of(timer, struct store, idle);
-    store->draining = !list_is_empty(&store->intake);
+    store->draining = intake_can_drain(store);
     store->probe = store_is_full(store);
     reclaim_leftovers(store);
     if (store->draining)
@@ -82,14 +82,15 @@ static void store_init(struct store *store, struct env *env, struct db *db, stru
         .view = db_view_new(db),
         .filling = commit_new(store),
         .space = space,
+        .measured_ms = env->now_ms,
         .cache_limit = cache_bytes,
         .idle.fire = on_idle,
         .save.fire = on_save_due,
     };
-    struct list *lists[] = {&store->waiters,  &store->unsubmitted, &store->intake,
-                            &store->unsaved,  &store->saving,      &store->evictable,
-                            &store->to_evict, &store->windows,     &store->reclaimable,
-                            &store->leftovers};
+    struct list *lists[] = {&store->waiters,   &store->unsubmitted, &store->intake,
+                            &store->unsaved,   &store->saving,      &store->evictable,
+                            &store->to_evict,  &store->windows,     &store->reclaimable,
+                            &store->leftovers, &store->postponed,   &store->spent};
     for (size_t i = 0; i < LENGTH(lists); i++)
         list_init(lists[i]);
 }
@@ -106,6 +107,8 @@ static enum err load(struct store *store, struct error *error)
         if (ledger->local_first > ledger->first)
             ledger->local_offset = ledger_offset(ledger, ledger->local_first);
         TRY(cursors_load(ledger, error));
+        /* A ledger that has no block left has none to free before its end. */
+        ledger->reclaimed_data = min(ledger->reclaimed_data, ledger->folded_bytes / FOUR_PAGES);
         reclaim_if_due(ledger);
     }
     return OK;
@@ -127,7 +130,7 @@ static enum err open_on(struct env *env, struct db *db, int64_t cache_bytes, str
                         struct error *error)
 {
     *store = allocate(sizeof(**store));
-    store_init(*store, env, db, db_space(db), cache_bytes);
+    store_init(*store, env, db, db_allocate_ahead(db, 0), cache_bytes);
     return load_or_close(store, error);
 }
 
@@ -154,6 +157,7 @@ enum err store_open_shadow(struct store *origin, struct env *env, struct store *
     store_init(*store, env, origin->db, origin->space, origin->cache_limit);
     (*store)->shadow = true;
     (*store)->uncommitted_bytes = origin->uncommitted_bytes;
+    (*store)->in_flight_cost = origin->in_flight_cost;
     return load_or_close(store, error);
 }
 
@@ -164,7 +168,7 @@ void store_set_cache_size(struct store *store, int64_t cache_bytes)
 
 static void unload(struct store *store)
 {
-    INVARIANT(store->committed == store->submitted);
+    INVARIANT(store->committed == store->submitted || store->failed);
     map_each(struct ledger, ledger, &store->ledgers)
         ledger_free(ledger);
     map_clear(&store->ledgers, NULL);
@@ -199,18 +203,28 @@ enum err store_remember(struct store *store, struct error *error)
     return db_replace(store->remembered, store->db, error);
 }
 
-enum err store_rewind(struct store *store, struct error *error)
+enum err store_reload(struct store *store, struct error *error)
 {
-    INVARIANT(store->remembered && list_is_empty(&store->waiters));
+    INVARIANT(list_is_empty(&store->waiters));
     unload(store);
-    TRY(db_replace(store->db, store->remembered, error));
     struct store old = *store;
     store_init(store, old.env, old.db, db_space(old.db), old.cache_limit);
     store->remembered = old.remembered;
+    store->warned_full = old.warned_full;
     store->submitted = store->committed = old.committed;
     TRY(load(store, error));
     store->last_id = old.last_id;
     store->header_changed = true;
+    store_note_activity(store);
+    return OK;
+}
+
+enum err store_rewind(struct store *store, struct error *error)
+{
+    INVARIANT(store->remembered);
+    db_view_release(store->view);
+    TRY(db_replace(store->db, store->remembered, error));
+    TRY(store_reload(store, error));
     store_save_header(store);
     return OK;
 }
@@ -226,12 +240,12 @@ void store_flush(struct store *store)
 {
     store->stopping = true;
     cursors_save_all(store);
-    store->draining = !list_is_empty(&store->intake) || !list_is_empty(&store->unsubmitted);
+    store->draining = intake_can_drain(store) || !list_is_empty(&store->unsubmitted);
 }
 
-bool store_is_flushed(const struct store *store)
+bool store_is_flushed(struct store *store)
 {
-    return store_has_passed(store, store_barrier(store)) && list_is_empty(&store->intake) &&
+    return store_has_passed(store, store_barrier(store)) && !intake_can_drain(store) &&
            list_is_empty(&store->unsaved);
 }
 

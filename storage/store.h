@@ -1,8 +1,9 @@
 /* The store: every ledger, cursor and metadata record of one broker, behind one group commit.
  *
  * A change applies in memory at once and joins the commit that is filling. Whoever must not speak
- * before it is durable takes a barrier and waits for that. A failed commit stops the process, so
- * nothing is ever rolled back. All of this runs on the loop. */
+ * before it is durable takes a barrier and waits for that. Nothing is ever rolled back: a commit
+ * that fails stops the process or, if it only lacked room, has the store loaded again as after a
+ * crash. All of this runs on the loop. */
 #pragma once
 
 #include "base/buffer.h"
@@ -36,16 +37,22 @@ void store_end_turn(struct store *store);
 /* For a stop: saves every cursor and empties the intake, so that the next start has nothing to
  * replay. */
 void store_flush(struct store *store);
-bool store_is_flushed(const struct store *store);
+bool store_is_flushed(struct store *store);
 
 /* Keeps a private copy of a store that has just been opened, for store_rewind(). Refuses one that
  * is large, or has entries in a bucket. */
 enum err store_remember(struct store *store, struct error *error);
 
 /* Goes back to that copy, durably, except that ids go on from where they are. Every ledger and
- * cursor is a new one afterwards. Nobody may be waiting, and no job in flight. After a failure the
- * process must stop. */
+ * cursor is a new one afterwards. Nobody may be waiting, and no job in flight. After ERR_DISK_FULL
+ * store_reload() must follow, and after any other failure the process must stop. */
 enum err store_rewind(struct store *store, struct error *error);
+
+/* A commit has found no room. No barrier from that one on will pass, until store_reload(). */
+bool store_has_failed(const struct store *store);
+
+/* Goes back to what is committed, under the same conditions as store_rewind(). */
+enum err store_reload(struct store *store, struct error *error);
 
 /* A number never given out before, in this run or any other. */
 int64_t store_new_id(struct store *store);
@@ -78,8 +85,28 @@ void store_wait(struct store *store, struct store_waiter *waiter);
 /* So much awaits the disk that publishers should pause until the next commit. */
 bool store_is_congested(const struct store *store);
 
-/* Only a reserve of the disk is left, kept for acknowledgements and deletion. */
-bool store_is_full(const struct store *store);
+/* As the disk fills, these give way in this order. Deleting never does. */
+enum disk_use {
+    DISK_FOR_GRACE,    /* consumed messages that no policy keeps */
+    DISK_FOR_NEW,      /* messages, topics and whatever else a client adds */
+    DISK_FOR_ACKS,     /* those beyond a cursor's floor, and those in transactions */
+    DISK_FOR_CLEARING, /* what may make room: compacting, and changing policies */
+};
+
+/* How many more bytes may go to this use. It is negative by as much as is lacking. */
+int64_t store_room(struct store *store, enum disk_use use);
+
+static inline bool store_is_full(struct store *store)
+{
+    return store_room(store, DISK_FOR_NEW) < 0;
+}
+
+/* Whether there is room for so many more records of this size. */
+enum err store_admit(struct store *store, enum disk_use use, int64_t count, int64_t size,
+                     struct error *error);
+
+/* Something has been trimmed or deleted that store_room() does not show yet. */
+bool store_is_reclaiming(struct store *store);
 
 /* Metadata records: opaque values, by a kind (from 1) and an id. */
 

@@ -26,17 +26,15 @@ static bool spares(struct broker_reset *order, const struct stream *stream)
     return http_is_at_rest(stream);
 }
 
-static void done(struct broker_reset *order, bool complete)
+static void done(struct broker_reset *order, const struct error *reset_outcome)
 {
     struct reset *reset = container_of(order, struct reset, order);
-    const struct setup *setup = complete ? admin_initial_setup(reset->admin) : NULL;
-    struct error outcome = {0};
-    if (setup && setup_apply(setup, reset->admin, reset->broker, NULL, &outcome) != OK) {
-        error_prefix(&outcome, "The broker is reset, but has only part of its init file");
-        outcome.code = ERR_SYSTEM;
-    } else {
-        outcome.code = OK;
-    }
+    struct error outcome = *reset_outcome;
+    const struct setup *setup = outcome.code ? NULL : admin_initial_setup(reset->admin);
+    struct error error;
+    if (setup && setup_apply(setup, reset->admin, reset->broker, NULL, &error) != OK)
+        error_format(&outcome, ERR_SYSTEM,
+                     "The broker is reset, but has only part of its init file: %s", error.message);
     for (struct caller *caller; (caller = list_pop(&reset->callers, struct caller, link));) {
         caller->outcome = outcome;
         http_task_wake(&caller->task);

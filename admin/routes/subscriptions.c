@@ -73,6 +73,8 @@ static enum err create_subscription(struct request *request)
     vec_each(topic, &request->topics.list)
         if (!map_get(&(*topic)->feed.subscriptions, name))
             TRY(topic_admit_subscription(*topic, request->error));
+    TRY(store_admit(request->broker->store, DISK_FOR_NEW, (int64_t)request->topics.list.count,
+                    record_size(name, properties), request->error));
 
     vec_each(topic, &request->topics.list) {
         struct feed *feed = &(*topic)->feed;
@@ -116,6 +118,8 @@ static enum err set_properties(struct request *request)
     TRY(json_check_string_map(request->body, "The properties", request->error));
     TRY(record_fits("A subscription's properties", request->body, request->error));
     TRY(find_subscriptions(request, &found));
+    TRY(store_admit(request->broker->store, DISK_FOR_CLEARING, (int64_t)found.count,
+                    record_size(found.items[0]->name, request->body), request->error));
     json_t *properties = json_is_given(request->body) ? json_incref(request->body) : json_object();
     vec_each(subscription, &found)
         subscription_set_properties(*subscription, properties);

@@ -3,21 +3,39 @@
 /* A record is one LMDB value, and long values of odd sizes are hard to place. */
 #define LARGEST_CONTENT (32 * KIB)
 
+/* What a record holds besides its name and content, with the ledger or cursor that goes with it. */
+#define USUAL_FIELDS 128
+
+static int64_t size_of(const json_t *content)
+{
+    return content ? (int64_t)json_dumpb(content, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) : 0;
+}
+
 enum err record_fits(const char *what, const json_t *content, struct error *error)
 {
-    if (content && json_dumpb(content, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) > LARGEST_CONTENT)
+    if (size_of(content) > LARGEST_CONTENT)
         return error_set(error, ERR_TOO_LARGE, "%s may take at most %" PRId64 " bytes as JSON",
                          what, LARGEST_CONTENT);
     return OK;
 }
 
-enum err record_admit(const struct store *store, const char *what, const json_t *content,
+int64_t record_size(const char *name, const json_t *content)
+{
+    return USUAL_FIELDS + (int64_t)strlen(name) + size_of(content);
+}
+
+enum err record_admit(struct store *store, const char *what, const json_t *content,
                       struct error *error)
 {
     TRY(record_fits(what, content, error));
-    if (store_is_full(store))
-        return error_set(error, ERR_STORAGE, "The broker's disk is nearly full");
-    return OK;
+    return store_admit(store, DISK_FOR_NEW, 1, record_size("", content), error);
+}
+
+enum err record_admit_change(struct store *store, const char *what, const json_t *content,
+                             struct error *error)
+{
+    TRY(record_fits(what, content, error));
+    return store_admit(store, DISK_FOR_CLEARING, 1, record_size("", content), error);
 }
 
 void record_save(struct store *store, enum record_kind kind, int64_t id, json_t *record)

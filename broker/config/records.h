@@ -30,11 +30,18 @@ enum record_kind {
 
 /* Whether a client may add a record that holds `content`, which may be NULL: it must be small, and
  * the disk's reserve is not for new things. `what` names the content in the error. */
-enum err record_admit(const struct store *store, const char *what, const json_t *content,
+enum err record_admit(struct store *store, const char *what, const json_t *content,
                       struct error *error);
 
-/* The first of those two tests alone, for a change that may be how an operator frees the disk. */
+/* The same for a change, which may be how an operator frees the disk. */
+enum err record_admit_change(struct store *store, const char *what, const json_t *content,
+                             struct error *error);
+
+/* The test of its size alone. */
 enum err record_fits(const char *what, const json_t *content, struct error *error);
+
+/* About what a record with this name and content holds, for store_admit(). */
+int64_t record_size(const char *name, const json_t *content);
 
 /* Takes the reference to `record`. */
 void record_save(struct store *store, enum record_kind kind, int64_t id, json_t *record);

@@ -3,6 +3,9 @@
 #include "broker/config/records.h"
 #include "broker/dispatch/selector.h"
 
+/* The longest that a word of `members` gets in a record. */
+#define WORD_TEXT 21
+
 struct claim {
     int64_t id; /* of its record; 0 on a subscription that is not durable */
     int64_t txn, seq;
@@ -168,7 +171,11 @@ enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct
     struct ack_set *members = cursor_unacked_members(subscription->cursor, seq, info.messages);
     ack_set_subtract(members, ack->ack_set, ack->word_count);
     struct claim *claim;
-    if (find_own(subscription, txn, ack, seq, members, &claim, error) != OK) {
+    if (find_own(subscription, txn, ack, seq, members, &claim, error) != OK ||
+        store_admit(store_of(subscription), DISK_FOR_ACKS, 1,
+                    record_size(subscription->name, NULL) +
+                        (int64_t)members->word_count * WORD_TEXT,
+                    error) != OK) {
         free(members);
         return error->code;
     }
@@ -231,7 +238,7 @@ void pending_acks_end(struct subscription *subscription, int64_t txn, enum txn_s
         else if (!(*claim)->cumulative)
             subscription_redeliver(subscription, (*claim)->seq);
     }
-    cursor_save(subscription->cursor);
+    cursor_save_whole(subscription->cursor);
     erase_records(subscription, claims);
     claims_free(claims);
     if (map_count(&pending->by_txn) == 0)

@@ -136,13 +136,20 @@ bool family_load(void *context, int64_t id, const char *name, json_t *record)
     return true;
 }
 
+/* NULL if every partition has been deleted. */
+static const struct topic *first_topic(const struct family *family)
+{
+    vec_each(topic, &family->topics)
+        if (*topic)
+            return *topic;
+    return NULL;
+}
+
 /* A partition made later gets its siblings' durable subscriptions, so that nothing slips past them.
  */
 static void add_sibling(struct family *family, int partition)
 {
-    const struct topic *model = NULL;
-    for (size_t i = 0; !model && i < family->topics.count; i++)
-        model = family->topics.items[i];
+    const struct topic *model = first_topic(family);
     struct topic *topic = add_topic(family, partition);
     if (model)
         map_each(struct subscription, subscription, &model->feed.subscriptions)
@@ -169,6 +176,23 @@ static enum err check_room(const struct namespace *namespace, int64_t added, str
                          "Exceed maximum number of topics in namespace. %s may have %" PRId64,
                          namespace->name, namespace->resolved.max_topics);
     return OK;
+}
+
+/* Whether the disk has room for so many topics, each with the subscriptions of `model` if any. */
+static enum err admit_topics(struct registry *registry, const char *name, int64_t count,
+                             const struct topic *model, struct error *error)
+{
+    int64_t size = record_size(name, NULL);
+    if (model)
+        map_each(struct subscription, subscription, &model->feed.subscriptions)
+            size += record_size(subscription->name, subscription->properties);
+    return store_admit(registry->host->store, DISK_FOR_NEW, count, size, error);
+}
+
+static enum err admit_siblings(const struct family *family, int64_t count, struct error *error)
+{
+    return admit_topics(family->namespace->registry, family->name, count, first_topic(family),
+                        error);
 }
 
 static enum err check_partition_count(const struct registry *registry, const char *name,
@@ -204,6 +228,7 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
         return OK;
     }
     TRY(check_room(namespace, max(partitions, 1), error));
+    TRY(admit_topics(registry, name->full, max(partitions, 1), NULL, error));
 
     json_t *record =
         json_pack("{sI sO*}", "partitions", (json_int_t)partitions, "properties", properties);
@@ -275,8 +300,10 @@ enum err topic_obtain(struct registry *registry, const struct topic_name *name, 
                          "%s is a partitioned topic, so this must name one of its partitions",
                          name->full);
     int place = (int)max(name->partition, 0);
-    if (!family->topics.items[place])
+    if (!family->topics.items[place]) {
+        TRY(admit_siblings(family, 1, error));
         restore_partition(family, place);
+    }
     *topic = family->topics.items[place];
     return OK;
 }
@@ -292,7 +319,7 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
                          family->topics.count, partitions);
     TRY(check_partition_count(family->namespace->registry, family->name, partitions, error));
     TRY(check_room(family->namespace, partitions - family_partitions(family), error));
-    TRY(record_admit(host_of(family)->store, "Partitions", NULL, error));
+    TRY(admit_siblings(family, partitions - family_partitions(family), error));
 
     while (family_partitions(family) < partitions) {
         vec_push(&family->topics, NULL);
@@ -305,7 +332,10 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
 
 enum err family_restore_partitions(struct family *family, struct error *error)
 {
-    TRY(record_admit(host_of(family)->store, "Partitions", NULL, error));
+    int64_t missing = 0;
+    vec_each(topic, &family->topics)
+        missing += !*topic;
+    TRY(admit_siblings(family, missing, error));
     for (size_t i = 0; i < family->topics.count; i++)
         if (!family->topics.items[i])
             add_sibling(family, (int)i);

@@ -73,7 +73,9 @@ enum err family_set_subscription_rate(struct family *family, enum scope scope,
     json_t *rates = json_copy(family->subscription_rates[scope]);
     json_object_del(rates, subscription);
     json_put(rates, subscription, stored);
-    if (value && record_fits("The dispatch rates of a topic's subscriptions", rates, error) != OK) {
+    if (value &&
+        record_admit_change(family->namespace->registry->host->store,
+                            "The dispatch rates of a topic's subscriptions", rates, error) != OK) {
         json_decref(rates);
         return error->code;
     }
@@ -104,7 +106,8 @@ void family_clear_policies(struct family *family)
 
 enum err family_set_properties(struct family *family, json_t *properties, struct error *error)
 {
-    TRY(record_fits("A topic's properties", properties, error));
+    TRY(record_admit_change(family->namespace->registry->host->store, "A topic's properties",
+                            properties, error));
     json_incref(properties);
     json_decref(family->properties);
     family->properties = properties;

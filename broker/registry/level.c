@@ -28,7 +28,7 @@ enum err level_admit(const struct registry *registry, const struct tenant *tenan
         .namespace = above ? above : level,
         .on_topic = above != NULL,
     };
-    enum err err = record_fits("Policies", level, error);
+    enum err err = record_admit_change(registry->host->store, "Policies", level, error);
     for (const struct policy *policy = policy_table; policy->name && !err; policy++) {
         const json_t *value = json_object_get(level, policy->name);
         if (value && policy->admit && (!only || policy == only))

@@ -11,6 +11,7 @@
 #define LOT_BYTES MIB
 #define LOT_ENTRIES 4096
 #define MOST_UNCOMMITTED (8 * MIB)
+#define ENTRY_OVERHEAD 128
 
 /* A run by threshold waits this many times as long as the last one took, and at least a second. */
 #define REST_FACTOR 4
@@ -128,6 +129,15 @@ static bool gather(struct compaction_run *run)
 
 /* Writing */
 
+/* A run may use the disk's reserve, since it is how a compacted topic makes room. */
+static bool has_room_for_results(const struct compaction_run *run)
+{
+    int64_t size = 0;
+    for (size_t i = 0; i < run->results.count; i++)
+        size += run->results.items[i].kept ? run->lot.items[i].info.size + ENTRY_OVERHEAD : 0;
+    return size == 0 || size <= store_room(run->topic->host->store, DISK_FOR_CLEARING);
+}
+
 static void store_results(struct compaction_run *run)
 {
     for (size_t i = 0; i < run->results.count; i++) {
@@ -221,8 +231,8 @@ static void fail(struct topic *topic, const char *reason)
 static void advance(struct compaction_run *run)
 {
     struct topic *topic = run->topic;
-    if (store_is_full(topic->host->store)) {
-        fail(topic, "The broker's disk is nearly full");
+    if (!has_room_for_results(run)) {
+        fail(topic, "The broker's disk has no room for a copy of the messages that stay");
         return;
     }
     store_results(run);
@@ -286,13 +296,15 @@ enum err topic_compact(struct topic *topic, struct error *error)
     return OK;
 }
 
+/* A full disk does not wait for the threshold, which might then never be reached. */
 static bool is_over_threshold(struct feed *feed)
 {
     int64_t threshold = feed->policies.compaction_threshold;
     int64_t from = max(feed->compacted.horizon, feed->ledger->first);
     int64_t end = feed_read_end(feed);
     return threshold > 0 && end > from &&
-           ledger_offset(feed->ledger, end) - ledger_offset(feed->ledger, from) > threshold;
+           (ledger_offset(feed->ledger, end) - ledger_offset(feed->ledger, from) > threshold ||
+            store_is_full(feed->ledger->store));
 }
 
 int64_t compaction_upkeep(struct topic *topic)

@@ -70,9 +70,10 @@ struct quota_verdict quota_verdict(struct topic *topic)
         return (struct quota_verdict){action == QUOTA_HOLD ? ERR_QUOTA_HOLD : ERR_QUOTA_EXCEPTION,
                                       action == by_size ? HINDRANCE_SIZE_QUOTA
                                                         : HINDRANCE_AGE_QUOTA};
-    if (store_is_full(topic->host->store))
-        return (struct quota_verdict){ERR_QUOTA_HOLD, HINDRANCE_DISK};
-    return (struct quota_verdict){OK, NO_HINDRANCE};
+    if (!store_is_full(topic->host->store))
+        return (struct quota_verdict){OK, NO_HINDRANCE};
+    topic->host->awaits_disk = true;
+    return (struct quota_verdict){ERR_QUOTA_HOLD, HINDRANCE_DISK};
 }
 
 bool quota_wants_eviction(struct topic *topic)

@@ -189,11 +189,20 @@ static int64_t graced_bytes_up_to(const struct topic_host *host, int64_t level)
     return total;
 }
 
+/* The grace gives way before the disk is full. What it has given up is counted first. */
+static int64_t grace_cap(struct topic_host *host)
+{
+    int64_t cap = host->settings->grace_mb * MIB;
+    int64_t room = host->graced_bytes > 0 ? store_room(host->store, DISK_FOR_GRACE) : 0;
+    return room < 0 && !store_is_reclaiming(host->store) ? clamp(host->graced_bytes + room, 0, cap)
+                                                         : cap;
+}
+
 /* Cuts the topics that keep the most down to one level, so that a flood on one topic does not cost
  * a quiet one its few messages. */
 void grace_enforce_cap(struct topic_host *host)
 {
-    int64_t cap = host->settings->grace_mb * MIB;
+    int64_t cap = grace_cap(host);
     if (host->graced_bytes <= cap)
         return;
     int64_t goal = cap - cap / GRACE_CAP_SLACK;

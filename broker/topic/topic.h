@@ -26,6 +26,8 @@ struct topic_host {
     struct list graced;   /* topics that keep consumed messages by grace... */
     int64_t graced_bytes; /* ...and how much, all told */
     int64_t held_bytes;   /* of sends that wait for room in a backlog */
+    bool awaits_disk;     /* a producer has been held for it */
+    bool disk_was_full;   /* and has not had ample room since */
     struct throttle publish_throttle;
     struct list unsaved_sequences;
     int64_t started_ms, producers_named;

@@ -71,10 +71,28 @@ static void upkeep(struct topic *topic)
                     max(next_ms - store_now_ms(topic->host->store), BETWEEN_DEADLINES_MS));
 }
 
+/* A disk that fills has topics compact, and one that has room again lets their producers in. */
+static void watch_disk(struct topic_host *host)
+{
+    bool full = store_is_full(host->store);
+    bool filled = full && !host->disk_was_full;
+    bool freed = !full && host->awaits_disk;
+    host->awaits_disk &= full;
+    host->disk_was_full =
+        full || (host->disk_was_full && store_room(host->store, DISK_FOR_GRACE) < 0);
+    if (!filled && !freed)
+        return;
+    list_each(struct topic, topic, &host->topics, link)
+        if (filled ? topic->feed.policies.compaction_threshold > 0
+                   : !list_is_empty(&topic->holding) || !list_is_empty(&topic->waiting))
+            upkeep_now(topic);
+}
+
 bool topic_host_run(struct topic_host *host)
 {
     /* Dispatch comes first, so that a consumer who keeps up loses nothing to eviction. */
     dispatcher_run(&host->dispatcher);
+    watch_disk(host);
     struct topic *topic;
     for (int i = 0; i < TOPICS_PER_TURN && (topic = list_pop(&host->due, struct topic, due)); i++)
         upkeep(topic);

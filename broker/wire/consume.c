@@ -233,7 +233,8 @@ enum err handle_ack(struct connection *connection, const struct frame *frame, st
     if (err || !command->has_request_id)
         return err;
 
-    cursor_save(consumer->subscription->cursor);
+    TRY(cursor_check_room(consumer->subscription->cursor, error));
+    cursor_save_whole(consumer->subscription->cursor);
     CommandAckResponse reply = COMMAND_ACK_RESPONSE__INIT;
     reply.consumer_id = command->consumer_id;
     SET(reply, request_id, command->request_id);

@@ -11,8 +11,6 @@
 
 _Static_assert(MDB_VERSION_MAJOR == 0, "LMDB 1.0 has another file format");
 
-/* Address space only: the file grows as it is filled. */
-#define LARGEST_MAP (4096 * GIB)
 #define SMALLEST_MAP (64 * MIB)
 #define MOST_TOUCHED (64 * MIB)
 
@@ -30,7 +28,7 @@ int lmdb_open(const char *path, unsigned flags, MDB_env **env)
         INVARIANT(mdb_env_create(env) == 0);
         mdb_env_set_maxdbs(*env, TABLE_COUNT);
         mdb_env_set_mapsize(*env, size);
-        int status = mdb_env_open(*env, path, MDB_NOSUBDIR | MDB_NOTLS | flags, 0666);
+        int status = mdb_env_open(*env, path, MDB_NOSUBDIR | MDB_NOTLS | flags, 0600);
         if (status == 0)
             return 0;
         mdb_env_close(*env);
@@ -104,8 +102,10 @@ static void locate_map(struct db *db)
 enum err db_map(struct db *db, unsigned flags, struct error *error)
 {
     int status = lmdb_open(db->path, flags, &db->env);
-    if (status == 0)
-        status = open_tables(db);
+    if (status != 0)
+        return cannot_open(db, status, error);
+    space_open(db);
+    status = open_tables(db);
     if (status != 0)
         return cannot_open(db, status, error);
     locate_map(db);
@@ -133,10 +133,11 @@ static enum err reopen(struct db *db, const char *folder, struct error *error)
 
 static enum err open_in(struct db *db, const char *folder, struct error *error)
 {
-    TRY(file_make_folders(folder, error));
+    TRY(folder_prepare(folder, error));
     TRY(folder_lock(folder, &db->lock, error));
     TRY(folder_has_store(folder) ? reopen(db, folder, error) : create(db, folder, error));
     fault_watch(db);
+    space_warn_if_bounded(db);
     return OK;
 }
 
@@ -166,6 +167,8 @@ static enum err map_and_unlink(struct db *db, char *folder, struct error *error)
     unlink(db->path);
     rmdir(folder);
     free(readers);
+    if (!err)
+        space_warn_if_bounded(db);
     return err;
 }
 

@@ -17,7 +17,8 @@ enum err db_open_private(struct db **db, struct error *error);
 void db_close(struct db *db);
 const char *db_path(const struct db *db);
 
-/* On the writer's thread: applies the batch whole, and returns once it is synced. */
+/* On the writer's thread: applies the batch whole, and returns once it is synced. After
+ * ERR_DISK_FULL the store is as it was before, and can be written to again. */
 enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error);
 
 /* Replaces all that `to` holds by what `from` does, in one commit. Nothing else may be writing. */
@@ -25,12 +26,18 @@ enum err db_replace(struct db *to, struct db *from, struct error *error);
 
 struct db_space {
     int64_t available; /* bytes that could still be written: free pages, and free disk */
-    int64_t reserve;   /* of those, what is kept for acknowledging and deleting */
+    int64_t reserve;   /* of those, what is not for new messages */
+    int64_t floor;     /* of that, what is for deleting alone, which takes free pages too */
     int64_t used;
 };
 
-/* As of the last commit. For the writer's thread, or any before the first commit. */
-struct db_space db_space(const struct db *db);
+/* Looks at the disk. This and the next are for the writer's thread, or for any while that rests. */
+struct db_space db_space(struct db *db);
+
+/* Has the file system set aside three floors for the store, and what its free pages lack of
+ * `needed` bytes. Another program that fills the disk then cannot take those. Returns the
+ * space that the last commit, and this, have left. */
+struct db_space db_allocate_ahead(struct db *db, int64_t needed);
 
 /* Unmaps the pages that were read, so that they stop counting as resident. Any thread. */
 void db_release_pages(struct db *db);

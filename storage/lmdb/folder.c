@@ -1,15 +1,18 @@
 #include "storage/lmdb/folder.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "storage/lmdb/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define STORE "geminga.mdb"
@@ -27,6 +30,59 @@ bool folder_has_store(const char *folder)
     bool absent = lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
     free(path);
     return !absent;
+}
+
+/* LMDB needs its map to show what it has written, and a lock that all who share the file obey. */
+static enum err check_file_system(const char *folder, struct error *error)
+{
+    static const struct {
+        uint32_t magic;
+        bool remote;
+        const char *name;
+    } kinds[] = {
+        {NFS_SUPER_MAGIC, true, "NFS"},  {CIFS_SUPER_MAGIC, true, "SMB"},
+        {SMB2_SUPER_MAGIC, true, "SMB"}, {AFS_FS_MAGIC, true, "AFS"},
+        {V9FS_MAGIC, false, "9P"},       {FUSE_SUPER_MAGIC, false, "FUSE or virtiofs"},
+    };
+    struct statfs status;
+    if (statfs(folder, &status) != 0)
+        return OK;
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        if (kinds[i].magic != (uint32_t)status.f_type)
+            continue;
+        if (kinds[i].remote)
+            return error_set(error, ERR_STORAGE,
+                             "The data folder %s is on %s, where a store can be damaged. Put it on "
+                             "a local disk, or use --ephemeral",
+                             folder, kinds[i].name);
+        /* Sandboxes and rootless containers have sound disks of these kinds. */
+        log_warn("The data folder %s is on %s. If that is a folder shared with a virtual machine, "
+                 "such as a bind mount of Docker Desktop, the store can be damaged. Use a named "
+                 "volume",
+                 folder, kinds[i].name);
+    }
+    return OK;
+}
+
+/* A store holds messages and credentials, and one that was copied may have lost its mode. */
+static enum err prepare_file(const char *folder, const char *name, struct error *error)
+{
+    struct stat status;
+    char *path = text_format("%s/%s", folder, name);
+    enum err err = file_check_writable(path, error);
+    if (!err && stat(path, &status) == 0 && status.st_mode & S_IRWXO)
+        chmod(path, status.st_mode & (S_IRWXU | S_IRWXG));
+    free(path);
+    return err;
+}
+
+enum err folder_prepare(const char *folder, struct error *error)
+{
+    TRY(file_make_folders(folder, error));
+    TRY(file_check_writable(folder, error));
+    TRY(check_file_system(folder, error));
+    TRY(prepare_file(folder, STORE, error));
+    return prepare_file(folder, STORE "-lock", error);
 }
 
 /* LMDB's own lock lets a second process in. This one is on the folder itself, since a lock file

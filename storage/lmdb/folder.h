@@ -7,6 +7,10 @@
 char *folder_store_path(const char *folder);
 bool folder_has_store(const char *folder);
 
+/* For a broker's start. Refuses a folder that it cannot write to or that is on the network, and
+ * closes the store's files to other users. */
+enum err folder_prepare(const char *folder, struct error *error);
+
 /* Keeps brokers and tools out until `*lock` is closed. It is -1 after a failure. */
 enum err folder_lock(const char *folder, int *lock, struct error *error);
 

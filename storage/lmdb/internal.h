@@ -11,6 +11,9 @@
 #define KEY_SIZE 16
 #define FORMAT_KEY "format"
 
+/* Address space only: the file grows as it is filled. */
+#define LARGEST_MAP (4096 * GIB)
+
 struct db {
     MDB_env *env;
     MDB_dbi tables[TABLE_COUNT];
@@ -19,8 +22,11 @@ struct db {
     int64_t page_size;
 
     /* space.c */
+    int64_t used, file_size, scattered;
+    int64_t allocated; /* where the disk's blocks for the file end, which may be beyond the file */
+    int64_t largest;   /* what the file may grow to, whatever the disk holds */
+    bool over_quota;   /* the file system has room, and gives the store no more of it */
     struct db_space space;
-    int64_t file_size, scattered;
     int64_t recently_free[3]; /* bytes, after the latest commits */
 
     void *map; /* where LMDB has mapped the file */
@@ -79,5 +85,14 @@ void fault_unwatch(struct db *db);
 /* Counts mapped bytes that were read, and releases them all once they are many. */
 void db_touch(struct db *db, size_t size);
 
-/* Commits a write transaction, and updates `space`. Returns LMDB's status. */
+/* Notes what bounds a file that has just been mapped. */
+void space_open(struct db *db);
+
+/* Says so if a limit on the process keeps the store smaller than its disk does. */
+void space_warn_if_bounded(const struct db *db);
+
+/* Commits a write transaction, and notes how the file has grown. Returns LMDB's status. */
 int db_end_writing(struct db *db, MDB_txn *txn);
+
+/* The error for a write that has failed with this status of LMDB's. */
+enum err db_write_failed(struct db *db, int status, struct error *error);

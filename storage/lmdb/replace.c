@@ -39,8 +39,5 @@ enum err db_replace(struct db *to, struct db *from, struct error *error)
         mdb_txn_abort(reading);
     }
     db_release_pages(from);
-    if (status != 0)
-        return error_set(error, ERR_STORAGE, "Cannot copy %s to %s: %s", from->path, to->path,
-                         mdb_strerror(status));
-    return OK;
+    return status == 0 ? OK : db_write_failed(to, status, error);
 }

@@ -10,11 +10,13 @@ static void add(struct write_batch *batch, struct slice piece)
 {
     vec_push(&batch->pieces, piece);
     vec_last(&batch->writes)->size += piece.size;
+    batch->cost += (int64_t)piece.size;
 }
 
 uint8_t *write_batch_put(struct write_batch *batch, struct key key, size_t size)
 {
     begin(batch, (struct write){.kind = WRITE_PUT, .key = key});
+    batch->cost += record_cost((int64_t)size) - (int64_t)size;
     return write_batch_reserve(batch, size);
 }
 
@@ -31,6 +33,8 @@ void write_batch_delete_range(struct write_batch *batch, struct key from, int64_
 void write_batch_extend(struct write_batch *batch, enum table table, int64_t major, int64_t offset)
 {
     begin(batch, (struct write){.kind = WRITE_EXTEND, .key = {table, major, 0}, .offset = offset});
+    /* The first block is written anew, or the last is padded. */
+    batch->cost += block_size(table);
 }
 
 uint8_t *write_batch_reserve(struct write_batch *batch, size_t size)
@@ -47,6 +51,7 @@ void write_batch_share(struct write_batch *batch, struct slice bytes)
     if (last && last->owner == bytes.owner && last->data + last->size == bytes.data) {
         last->size += bytes.size;
         write->size += bytes.size;
+        batch->cost += (int64_t)bytes.size;
     } else {
         add(batch, slice_share(bytes));
     }

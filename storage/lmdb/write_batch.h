@@ -25,7 +25,14 @@ struct write_batch {
     VEC(struct write) writes;
     VEC(struct slice) pieces;
     struct arena arena;
+    int64_t cost; /* about how much of the disk it takes, at most */
 };
+
+/* What a record takes of the disk. LMDB's leaves may be half empty. */
+static inline int64_t record_cost(int64_t size)
+{
+    return 2 * (size + 32);
+}
 
 /* Returns where the record's `size` bytes go. */
 uint8_t *write_batch_put(struct write_batch *batch, struct key key, size_t size);

@@ -2,8 +2,6 @@
 #include "storage/lmdb/internal.h"
 #include "storage/lmdb/pages.h"
 
-#include <errno.h>
-
 #define PREFETCH_AHEAD 2
 #define PREFETCH_BYTES 2048
 
@@ -175,11 +173,5 @@ enum err db_commit(struct db *db, const struct write_batch *batch, struct error 
         else
             mdb_txn_abort(writer.txn);
     }
-    if (status_is_damage(status))
-        return damage_error(db->path, mdb_strerror(status), error);
-    /* LMDB reports a short write, which is how a disk fills, as an I/O error. */
-    if (status != 0)
-        return error_set(error, ERR_STORAGE, "Cannot write to %s: %s%s", db->path,
-                         mdb_strerror(status), status == EIO ? ", or the disk is full" : "");
-    return OK;
+    return status == 0 ? OK : db_write_failed(db, status, error);
 }

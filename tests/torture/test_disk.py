@@ -1,5 +1,6 @@
 """A real broker and the official client, on a disk that fills. It must be able to mount."""
 
+import contextlib
 import os
 import random
 import signal
@@ -8,7 +9,7 @@ import urllib.request
 
 import pulsar
 import pytest
-from harness import BINARY, TOPICS, Broker, eventually, subscribe
+from harness import BINARY, NAMESPACE, TOPICS, Broker, eventually, subscribe
 
 MIB = 1 << 20
 DISK_MIB = 64
@@ -25,7 +26,7 @@ def disk(tmp_path):
 
 @pytest.fixture
 def broker(disk):
-    broker = Broker(disk.parent, consumedMessageGraceSeconds=0).start()
+    broker = Broker(disk.parent).start()
     yield broker
     broker.stop()
     assert store("check", broker).returncode == 0
@@ -140,22 +141,70 @@ def test_a_full_disk_outlasts_a_crash(broker, client):
     eventually(lambda: is_healthy(broker))
 
 
-def test_a_disk_that_something_else_fills_costs_nothing_that_was_confirmed(broker, client):
+def take_the_rest(folder):
+    """Fills the disk to its last byte, as another program might."""
+    with contextlib.suppress(OSError), (folder / "ballast").open("ab", buffering=0) as ballast:
+        while True:
+            ballast.write(bytes(64 * 1024))
+    assert os.statvfs(folder).f_bavail == 0
+
+
+def test_a_disk_that_something_else_fills_is_served_and_consuming_makes_room(broker, client):
     feed = Feed(client, "t", [100_000])
-    feed.send(10)
+    feed.send(300)
     eventually(feed.has_receipts)
-    room = os.statvfs(broker.data)
-    (broker.data / "ballast").write_bytes(bytes(room.f_bavail * room.f_frsize))
-    feed.send(10)
-    # It holds the producer if it notices before it has to write, and otherwise it stops.
-    eventually(lambda: not is_healthy(broker))
-    assert not feed.has_receipts()
-    broker.process.kill()
-    assert broker.process.wait() == -signal.SIGKILL or "Cannot write to" in broker.log.read_text()
+    take_the_rest(broker.data)
+    fill(broker, [feed], 10)
+    broker.stop()
+    confirmed = len(feed.results)
+    take_the_rest(broker.data)
     broker.start()
-    (broker.data / "ballast").unlink()
+    feed.send(10)
+    feed.take(confirmed)
     eventually(feed.has_receipts)
     feed.take(feed.sent)
+
+
+def test_a_disk_that_fills_under_a_commit_loses_nothing_and_stops_nothing(broker, client):
+    broker.admin("POST", f"{NAMESPACE}/deduplication", True)
+    feed = Feed(client, "t", [1_000_000])
+    for _ in range(3):
+        feed.send(12)
+        take_the_rest(broker.data)
+        feed.take(len(feed.results))
+        (broker.data / "ballast").unlink()
+        eventually(feed.has_receipts)
+    feed.take(feed.sent)
+
+
+def test_consumed_messages_give_way_to_new_ones(broker, client):
+    feed = Feed(client, "t", [200_000])
+    while feed.sent * 200_000 < 3 * DISK_MIB * MIB:
+        feed.send(20)
+        eventually(feed.has_receipts)
+        feed.take(feed.sent)
+    assert broker.admin("GET", f"{TOPICS}/t/stats")["storageSize"] > 8 * MIB
+
+
+def test_many_small_topics_fill_the_disk_and_empty_it(broker, client):
+    topics = [f"{TOPICS}/t{number}" for number in range(4000)]
+    message = {"messages": [{"payload": "x" * 4200}]}
+    taken = []
+    for topic in topics:
+        if broker.request("PUT", f"{topic}/subscription/s")[0] != 204:
+            break
+        if broker.request("POST", topic.replace("/admin/v2", "/topics"), message)[0] != 200:
+            break
+        taken.append(topic)
+    assert 1500 < len(taken) < len(topics)
+    broker.kill()
+    broker.start()
+    for topic in taken:
+        assert broker.admin("GET", f"{topic}/stats")["subscriptions"]["s"]["msgBacklog"] == 1
+        broker.admin("POST", f"{topic}/subscription/s/skip_all")
+    feed = Feed(client, "t0", [500_000])
+    feed.send(40)
+    eventually(feed.has_receipts)
 
 
 def test_space_is_reused_under_steady_load_and_can_be_given_back(broker, client):

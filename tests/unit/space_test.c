@@ -2,8 +2,11 @@
 
 #include "storage/ledger.h"
 
+#include <criterion/redirect.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/vfs.h>
 
 #define DISK_SIZE (32 * MIB)
 #define PAGE 4096
@@ -21,7 +24,16 @@ int fstatvfs(int file, struct statvfs *disk)
     cr_assert(status.st_size <= DISK_SIZE, "The disk has overflowed");
     *disk = (struct statvfs){.f_frsize = PAGE,
                              .f_blocks = DISK_SIZE / PAGE,
-                             .f_bavail = (DISK_SIZE - status.st_size) / PAGE};
+                             .f_bavail = (DISK_SIZE - status.st_blocks * S_BLKSIZE) / PAGE};
+    return 0;
+}
+
+static long file_system;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int statfs(UNUSED const char *path, struct statfs *status)
+{
+    *status = (struct statfs){.f_type = file_system};
     return 0;
 }
 
@@ -109,5 +121,27 @@ Test(space, scattered_free_pages_do_not_let_the_disk_overflow)
     commit(&fixture);
     cr_assert(!store_is_full(fixture.store));
     vec_free(&ledgers);
+    stop(&fixture);
+}
+
+Test(space, a_folder_on_the_network_is_refused)
+{
+    struct fixture fixture;
+    struct error error;
+    file_system = NFS_SUPER_MAGIC;
+    world_init(&fixture.world, 1);
+    expect_int(store_open(&fixture.world.env, fixture.world.folder, MIB, &fixture.store, &error),
+               ERR_STORAGE);
+    expect_contains(error.message, "is on NFS");
+    world_destroy(&fixture.world);
+}
+
+Test(space, a_folder_that_may_be_shared_with_a_virtual_machine_is_named, .init = cr_redirect_stderr)
+{
+    struct fixture fixture;
+    char line[512];
+    file_system = FUSE_SUPER_MAGIC;
+    start(&fixture);
+    expect_contains(fgets(line, sizeof(line), cr_get_redirected_stderr()), "Use a named volume");
     stop(&fixture);
 }

@@ -1,0 +1,64 @@
+/* How the store spends the disk. A change is charged when it is made, for all that it will come to
+ * take, so that whatever was admitted can be written.
+ *
+ *     free space:  0 ... floor ... 2 floors ... reserve ... 1.5 reserves ...
+ *     is enough for:     clearing  acks         new things  the grace
+ */
+#include "storage/internal.h"
+
+#include "base/log.h"
+
+/* Other programs use the disk too, so an older measurement admits nothing. */
+#define FRESH_MS 100
+
+void room_update(struct store *store, struct db_space space)
+{
+    store->space = space;
+    store->measured_ms = store->env->now_ms;
+}
+
+static int64_t unspent(const struct store *store)
+{
+    return store->space.available - store->in_flight_cost - store->filling->batch.cost -
+           store->filling->appended_bytes;
+}
+
+int64_t room_for_folding(const struct store *store)
+{
+    return unspent(store) - store->space.floor;
+}
+
+int64_t store_room(struct store *store, enum disk_use use)
+{
+    if (store->env->now_ms - store->measured_ms > FRESH_MS &&
+        store->submitted == store->committed && !store->shadow)
+        room_update(store, db_space(store->db));
+    const struct db_space *space = &store->space;
+    int64_t kept = use == DISK_FOR_GRACE  ? space->reserve + space->reserve / 2
+                   : use == DISK_FOR_NEW  ? space->reserve
+                   : use == DISK_FOR_ACKS ? 2 * space->floor
+                                          : space->floor;
+    /* Folding can wait for those who make room, but nothing new may take its share. */
+    return unspent(store) - (use <= DISK_FOR_NEW ? store->fold_cost : 0) - kept;
+}
+
+enum err store_admit(struct store *store, enum disk_use use, int64_t count, int64_t size,
+                     struct error *error)
+{
+    if (store_room(store, use) < count * record_cost(size))
+        return error_set(error, ERR_DISK_FULL, "The broker's disk is nearly full");
+    return OK;
+}
+
+void room_warn_if_full(struct store *store)
+{
+    if (!store->warned_full && store_is_full(store)) {
+        store->warned_full = true;
+        log_warn("The disk of %s is nearly full. Producers are held until consuming, deleting or "
+                 "compacting has made room",
+                 db_path(store->db));
+    } else if (store->warned_full && store_room(store, DISK_FOR_GRACE) > 0) {
+        store->warned_full = false;
+        log_info("The disk of %s has room again", db_path(store->db));
+    }
+}
