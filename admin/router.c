@@ -17,6 +17,7 @@ struct admin {
     struct arena arena;
     VEC(struct compiled_route) routes;
     const struct setup *initial;
+    double paid_until_ms; /* under httpRequestsMaxPerSecond */
 };
 
 static enum err no_such_route(const struct http_request *http, struct error *error)
@@ -112,6 +113,11 @@ static enum err find_route(const struct admin *admin, const struct http_request 
 static enum err run(const struct admin *admin, const struct http_request *http,
                     struct request *request)
 {
+    int64_t largest = request->broker->settings->access.max_http_body;
+    if (largest > 0 && (int64_t)http->body.size > largest)
+        return error_set(request->error, ERR_TOO_LARGE,
+                         "The body exceeds httpMaxRequestSize, which is %" PRId64, largest);
+
     struct path path;
     const struct compiled_route *found = NULL;
     enum err err = find_route(admin, http, &path, &found, request->error);
@@ -135,8 +141,27 @@ static enum err run(const struct admin *admin, const struct http_request *http,
     return found->route.handle(request);
 }
 
+/* Each request pays for its share of a second, and a lull saves up one second at most. */
+static bool is_within_rate(struct admin *admin)
+{
+    const struct broker *broker = admin->server.broker;
+    const struct access_settings *access = &broker->settings->access;
+    double now_ms = (double)broker->env->now_ms;
+    if (!access->limit_http_rate)
+        return true;
+    if (admin->paid_until_ms >= now_ms)
+        return false;
+    if (admin->paid_until_ms < now_ms - 1000)
+        admin->paid_until_ms = now_ms - 1000;
+    admin->paid_until_ms += 1000 / access->http_rate;
+    return true;
+}
+
 static struct http_response handle(struct http_server *server, const struct http_request *http)
 {
+    if (!is_within_rate(container_of(server, struct admin, server)))
+        return http_json(
+            429, json_pack("{ss}", "reason", "Too Many Requests: see httpRequestsMaxPerSecond"));
     struct error error;
     struct request request = {
         .admin = container_of(server, struct admin, server),

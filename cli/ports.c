@@ -28,11 +28,14 @@ static enum err open_port(struct ports *ports, struct loop *loop,
     struct port *port = allocate(sizeof(*port));
     *port = (struct port){.ports = ports, .listener = endpoint->listener};
     vec_push(&ports->list, port);
+    bool web = endpoint->scheme == SCHEME_HTTP || endpoint->scheme == SCHEME_HTTPS;
+    struct connection_limit *limit = web ? &ports->web_clients : &ports->clients;
     switch (endpoint->scheme) {
     case SCHEME_PULSAR:
-        return loop_listen(loop, endpoint->host, &endpoint->port, accept_client, port, error);
+        return loop_listen(loop, endpoint->host, &endpoint->port, limit, accept_client, port,
+                           error);
     case SCHEME_HTTP:
-        return loop_listen(loop, endpoint->host, &endpoint->port, accept_admin, port, error);
+        return loop_listen(loop, endpoint->host, &endpoint->port, limit, accept_admin, port, error);
     case SCHEME_PULSAR_TLS:
         port->tls = (struct tls_port){access, access->protocols, access->ciphers,
                                       .accept = accept_client, .owner = port};
@@ -41,7 +44,7 @@ static enum err open_port(struct ports *ports, struct loop *loop,
         port->tls = (struct tls_port){access, access->web_protocols, access->web_ciphers,
                                       .accept = accept_admin, .owner = port};
     }
-    return tls_port_open(&port->tls, loop, endpoint->host, &endpoint->port, error);
+    return tls_port_open(&port->tls, loop, endpoint->host, &endpoint->port, limit, error);
 }
 
 static bool is_among(const struct endpoint *wanted, const struct endpoints *endpoints)
@@ -59,6 +62,11 @@ enum err ports_open(struct ports *ports, struct loop *loop, struct settings *set
     struct access_settings *access = &settings->access;
     int64_t *numbers[SCHEMES] = {&settings->broker_port, &access->broker_port_tls,
                                  &settings->web_port, &access->web_port_tls};
+    ports->clients = (struct connection_limit){
+        .total = {access->max_connections, "brokerMaxConnections"},
+        .per_host = {access->max_connections_per_host, "brokerMaxConnectionsPerIp"}};
+    ports->web_clients = (struct connection_limit){
+        .total = {access->max_http_connections, "maxHttpServerConnections"}};
     ports->extra = endpoints_of(settings->bind_addresses);
     vec_each(endpoint, &ports->extra.list)
         if (open_port(ports, loop, access, endpoint, error) != OK)

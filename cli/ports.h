@@ -10,6 +10,7 @@ struct ports {
     struct broker *broker;
     struct admin *admin;
     struct endpoints extra;
+    struct connection_limit clients, web_clients;
     VEC(struct port *) list;
 };
 

@@ -35,13 +35,13 @@ static void on_accept(void *owner, struct stream *stream)
 }
 
 enum err tls_port_open(struct tls_port *port, struct loop *loop, const char *host, int64_t *number,
-                       struct error *error)
+                       struct connection_limit *limit, struct error *error)
 {
     if (!*port->settings->certificate_file || !*port->settings->key_file)
         return error_set(error, ERR_INVALID,
                          "A TLS port needs tlsCertificateFilePath and tlsKeyFilePath");
     TRY(read_files(port, loop_env(loop), error));
-    return loop_listen(loop, host, number, on_accept, port, error);
+    return loop_listen(loop, host, number, limit, on_accept, port, error);
 }
 
 void tls_port_close(struct tls_port *port)

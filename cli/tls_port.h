@@ -18,7 +18,7 @@ struct tls_port {
 
 /* As loop_listen(). */
 enum err tls_port_open(struct tls_port *port, struct loop *loop, const char *host, int64_t *number,
-                       struct error *error);
+                       struct connection_limit *limit, struct error *error);
 
 /* Once the loop has stopped. */
 void tls_port_close(struct tls_port *port);

@@ -7,9 +7,20 @@
 #define BROKERS_PATH "/admin/v2/brokers"
 #define LOOKUP_PATH "/lookup/v2/topic/{domain}/{tenant}/{namespace}/{topic}"
 
+enum err check_own_broker(const struct request *request, const char *parameter)
+{
+    const char *asked = request_query(request, parameter);
+    const char *own = request->broker->listeners.broker_id;
+    if (asked && *asked && !text_equal(text_after(asked, "http://") ?: asked, own))
+        return error_set(request->error, ERR_NOT_FOUND, "There is no broker %.200s, only %s", asked,
+                         own);
+    return OK;
+}
+
 /* Like every reply it waits for the commit in progress, so a stuck disk shows as no answer. */
 static enum err get_health(struct request *request)
 {
+    TRY(check_own_broker(request, "brokerId"));
     if (store_is_full(request->broker->store))
         return error_set(request->error, ERR_STORAGE,
                          "The disk is nearly full, so publishing is held");

@@ -67,6 +67,7 @@ static enum err get_bundles(struct request *request)
 
 static enum err unload(struct request *request)
 {
+    TRY(check_own_broker(request, "destinationBroker"));
     TRY(find_topics(request));
     return unload_topics(request);
 }

@@ -47,14 +47,10 @@ static enum err peek_backlog(struct request *request)
     if (place > (subscription ? cursor_backlog(subscription->cursor)
                               : feed->ledger->committed - feed->ledger->first))
         return no_message(request);
-    /* As in Pulsar, a subscription that is missing is created at the earliest message. */
-    struct subscription_options options = {
-        .name = name, .durable = true, .start = feed->ledger->first};
-    if (!subscription) {
-        TRY(check_subscription_name(request));
-        TRY(topic_subscribe(request->topic, &options, &subscription, request->error));
-    }
-    return reply_entry(request, backlog_end(subscription->cursor, place) - 1);
+    /* One that is missing reads as a new one would, which Pulsar goes on to create. */
+    return reply_entry(request, (subscription ? backlog_end(subscription->cursor, place)
+                                              : feed->ledger->first + place) -
+                                    1);
 }
 
 static enum err examine(struct request *request)

@@ -30,6 +30,16 @@ static enum err read_scope(struct request *request, enum scope *scope)
     return OK;
 }
 
+/* Pulsar copies a global policy to the topic's other clusters. Here it would stay behind. */
+static enum err check_scope(const struct request *request, enum scope scope)
+{
+    if (scope == SCOPE_GLOBAL && json_array_size(family_policy(request->family, "replication")) > 1)
+        return error_set(request->error, ERR_INVALID,
+                         "Policies are not copied to other clusters. Set this one in each of them, "
+                         "without isGlobal");
+    return OK;
+}
+
 static const struct policy_binding *binding_of(const struct request *request)
 {
     const struct policy *policy = request->route->policy;
@@ -135,6 +145,8 @@ static enum err store_policy(struct request *request, const struct policy *polic
     enum scope scope;
     if (request->family) {
         TRY(read_scope(request, &scope));
+        if (value)
+            TRY(check_scope(request, scope));
         return family_set_policy(request->family, scope, policy, value, request->error);
     }
     int auth_mode = request->namespace->resolved.subscription_auth_mode;
@@ -210,10 +222,12 @@ static enum err change_subscription_rate(struct request *request)
 {
     enum scope scope;
     TRY(read_scope(request, &scope));
-    const json_t *value = request->body ? request->body : json_null();
+    const json_t *value =
+        text_equal(request->route->method, "DELETE") ? NULL : request->body ?: json_null();
+    if (value)
+        TRY(check_scope(request, scope));
     return family_set_subscription_rate(
-        request->family, scope, request_path(request, "subscription"),
-        text_equal(request->route->method, "DELETE") ? NULL : value, request->error);
+        request->family, scope, request_path(request, "subscription"), value, request->error);
 }
 
 /* Making the routes */

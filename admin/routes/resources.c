@@ -1,4 +1,4 @@
-/* Resource groups, resource quotas and the racks of bookies. All three are only stored. */
+/* Resource groups; and resource quotas and the racks of bookies, which are only stored. */
 #include "admin/routes/routes.h"
 
 #define GROUPS_PATH "/admin/v2/resourcegroups"
@@ -74,7 +74,9 @@ static enum err put_group(struct request *request)
     for (const struct shape *field = group_shape.fields; field->name; field++)
         if (!json_object_get(group, field->name))
             json_put_int(group, field->name, -1);
-    return catalog_put(groups, name, group, request->error);
+    TRY(policy_refuse_negatives(name, &group, request->error));
+    TRY(catalog_put(groups, name, group, request->error));
+    return registry_apply_settings(request->registry, request->error);
 }
 
 static enum err delete_group(struct request *request)
@@ -86,6 +88,7 @@ static enum err delete_group(struct request *request)
             return error_set(request->error, ERR_INVALID, "ResourceGroup is in use by %s",
                              namespace->name);
     }
+    free(map_remove(&request->registry->groups_in_use, name));
     return remove_document(request, &request->registry->resource_groups, name);
 }
 
@@ -184,7 +187,7 @@ const struct route resource_routes[] = {
     {"GET", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, get_group,
      .summary = "A resource group's limits"},
     {"PUT", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, put_group,
-     .summary = "Store a resource group's limits, which are not enforced",
+     .summary = "Set the rates that a resource group's namespaces share",
      .body = "{\"publishRateInMsgs\":1000,\"dispatchRateInMsgs\":1000}"},
     {"DELETE", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, delete_group,
      .summary = "Delete a resource group that no namespace belongs to"},

@@ -68,6 +68,9 @@ struct target {
 enum err read_target(struct request *request, struct target *target);
 enum err require_target(struct request *request, struct target *target);
 
+/* For a query parameter that may name a broker. It must be this one. */
+enum err check_own_broker(const struct request *request, const char *parameter);
+
 /* Pulsar standalone creates public and public/default through its own client. If that cannot log
  * in, they are missing, and set-up scripts create them along with their grants. */
 static inline bool scripts_create_standard_things(const struct request *request)

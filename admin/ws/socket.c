@@ -1,6 +1,7 @@
 #include "admin/ws/socket.h"
 
 #include "base/base64.h"
+#include "base/json_parse.h"
 
 #include <openssl/sha.h>
 #include <wslay/wslay.h>
@@ -165,7 +166,7 @@ static void on_message(UNUSED wslay_event_context_ptr framing,
         return;
     json_error_t problem;
     json_t *json =
-        json_loadb(socket->text.items ?: "", socket->text.count, JSON_DECODE_ANY, &problem);
+        json_parse(socket->text.items ?: "", socket->text.count, JSON_DECODE_ANY, &problem);
     vec_free(&socket->text);
     socket->handler->on_text(socket->owner, json_is_object(json) ? json : NULL,
                              json ? "an object is expected" : problem.text);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/io/connection_limit.h"
 #include "base/stream.h"
 
 struct loop;
@@ -22,8 +23,9 @@ void loop_stop(struct loop *loop);
 void loop_free(struct loop *loop);
 
 /* Listens on `*port`, or on a free port if that is 0, and stores the port taken. `accept` must
- * attach a handler to the stream, or close it. */
+ * attach a handler to the stream, or close it. `limit` must outlive the loop. */
 enum err loop_listen(struct loop *loop, const char *host, int64_t *port,
+                     struct connection_limit *limit,
                      void (*accept)(void *owner, struct stream *stream), void *owner,
                      struct error *error);
 

@@ -16,6 +16,7 @@ struct socket {
     uv_write_t write;
     size_t writing; /* bytes handed to `write` */
     bool connected, reading;
+    struct connection_limit *limit; /* that counts it, if any */
     struct list closing;
 };
 
@@ -24,6 +25,7 @@ struct listener {
     struct list link;
     void (*accept)(void *owner, struct stream *stream);
     void *owner;
+    struct connection_limit *limit;
     bool behind; /* a connection waits for a later turn, and libuv takes no other until then */
 };
 
@@ -147,6 +149,8 @@ static void socket_close(struct stream *stream)
 {
     struct socket *socket = container_of(stream, struct socket, stream);
     uv_read_stop((uv_stream_t *)&socket->tcp);
+    if (socket->limit)
+        connection_limit_release(socket->limit, stream);
     if (turn_has_time(stream->env))
         uv_close((uv_handle_t *)&socket->tcp, on_socket_closed);
     else
@@ -286,6 +290,11 @@ static void accept_one(struct listener *listener)
         return;
     }
     socket_connected(socket);
+    if (!connection_limit_admit(listener->limit, &socket->stream)) {
+        stream_close(&socket->stream);
+        return;
+    }
+    socket->limit = listener->limit;
     listener->accept(listener->owner, &socket->stream);
 }
 
@@ -321,12 +330,14 @@ static int64_t clock_for_env(UNUSED struct env *env)
 }
 
 enum err loop_listen(struct loop *loop, const char *host, int64_t *port,
+                     struct connection_limit *limit,
                      void (*accept)(void *owner, struct stream *stream), void *owner,
                      struct error *error)
 {
     struct listener *listener = NEW(struct listener);
     listener->accept = accept;
     listener->owner = owner;
+    listener->limit = limit;
     uv_tcp_init(&loop->uv, &listener->tcp);
     list_push(&loop->listeners, &listener->link);
     /* Only a server has clients to be fair to. */

@@ -72,10 +72,7 @@ enum err policies_from_settings(const struct settings *settings, struct policies
     return OK;
 }
 
-/* -1 is how clients say "no limit". A lower number would mean that too, though it is surely a slip.
- * It is refused only on its way in, so that one which is stored keeps its meaning. Releases and
- * clears `*stored` on failure. */
-static enum err refuse_negatives(const char *name, json_t **stored, struct error *error)
+enum err policy_refuse_negatives(const char *name, json_t **stored, struct error *error)
 {
     const char *key = NULL;
     const json_t *number = *stored;
@@ -101,7 +98,7 @@ enum err policy_normalise(const struct policy_type *type, const char *name, cons
     struct policies room; /* for a value of any type */
     TRY(type->parse(json, name, &room, error));
     *stored = type->format(&room);
-    return refuse_negatives(name, stored, error);
+    return policy_refuse_negatives(name, stored, error);
 }
 
 enum err policy_read(const struct policy *policy, const char *name, const json_t *json,
@@ -110,7 +107,7 @@ enum err policy_read(const struct policy *policy, const char *name, const json_t
     enum err err = policy->shape ? shape_read(policy->shape, json, name, stored, error)
                                  : policy_normalise(policy->type, name, json, stored, error);
     if (!err && policy->shape)
-        err = refuse_negatives(name, stored, error);
+        err = policy_refuse_negatives(name, stored, error);
     if (err == ERR_INVALID && policy->complaint)
         return error_set(error, ERR_INVALID, "%s", policy->complaint);
     return err;

@@ -72,6 +72,7 @@ struct policies {
     struct inactive_topics inactive_topics;
     int64_t subscription_types; /* a bit for each SubType of the wire that is allowed */
     int subscription_auth_mode;
+    struct resource_group *group; /* the registry's; NULL for none */
 
     int schema_strategy; /* never SCHEMA_UNDEFINED */
     bool schema_auto_update, schema_validation;
@@ -203,6 +204,11 @@ enum err policies_from_settings(const struct settings *settings, struct policies
 
 /* Applies one level over the broader ones that `policies` holds. `level` may be NULL. */
 void policies_overlay(struct policies *policies, const json_t *level);
+
+/* -1 is how clients say "no limit". A lower number would mean that too, though it is surely a slip.
+ * It is refused only on its way in, so that one which is stored keeps its meaning. Releases and
+ * clears `*stored` on failure. */
+enum err policy_refuse_negatives(const char *name, json_t **stored, struct error *error);
 
 /* Validates `json` and returns it in its stored form, with every field. */
 enum err policy_normalise(const struct policy_type *type, const char *name, const json_t *json,

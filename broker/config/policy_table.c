@@ -340,7 +340,7 @@ const struct policy policy_table[] = {
      .on_namespace = {.path = "offloadDeletionLagMs", .method = "PUT"}},
 
     {KEPT("resourceGroup", text), .admit = admit_resource_group,
-     .summary = "The resource group that the namespace belongs to",
+     .summary = "The resource group whose publish and dispatch rates the namespace shares",
      .example = "\"batch\"",
      .field = "resource_group_name",
      .on_namespace = {.path = "resourcegroup", .in_path = true}},

@@ -243,6 +243,8 @@ enum err safeguards_check(const struct settings *settings, struct error *error)
             !(lack->is_made_up_for && lack->is_made_up_for(settings)))
             return error_set(error, ERR_INVALID, "%s cannot be honoured: %s", lack->key,
                              lack->reason);
+    if (settings->access.limit_http_rate && settings->access.http_rate <= 0)
+        return error_set(error, ERR_INVALID, "httpRequestsMaxPerSecond must be more than 0");
     if (settings->access.require_certificate && !serves_tls(settings))
         return error_set(error, ERR_INVALID,
                          "tlsRequireTrustedClientCertOnConnect needs brokerServicePortTls or "

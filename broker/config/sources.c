@@ -26,6 +26,7 @@ struct variable {
 struct load {
     struct settings *settings;
     VEC(struct variable) variables;
+    int64_t file_lines;
     /* The last sources of authenticationEnabled, and of a way to log in. */
     enum source switch_source, login_source;
 };
@@ -57,6 +58,7 @@ static enum err set(struct load *load, enum source source, const char *key, cons
 static enum err on_file_line(void *owner, const char *key, const char *value, struct error *error)
 {
     struct load *load = owner;
+    load->file_lines++;
     /* apply-config-from-env.py has copied it there, and it is still the environment's. */
     vec_each(variable, &load->variables)
         if (variable->key && text_equal(variable->key, key) && text_equal(variable->value, value))
@@ -118,6 +120,8 @@ static enum err apply_sources(struct load *load, const struct setting_sources *s
 {
     if (sources->path)
         TRY(properties_read(sources->path, on_file_line, load, error));
+    if (sources->path && load->file_lines == 0)
+        log_warn("The conf file %s has no settings", sources->path);
     vec_each(variable, &load->variables)
         TRY(apply_variable(load, variable, error));
     if (sources->assignments)

@@ -172,6 +172,10 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
         explain_rate(reasons, &feed->throttle, "This subscription's share of the topic's",
                      "the dispatchRate policy");
         break;
+    case OBSTACLE_GROUP_RATE:
+        explain_rate(reasons, &feed->policies.group->dispatch, "The resource group's",
+                     "its dispatchRateInMsgs and dispatchRateInBytes");
+        break;
     case OBSTACLE_BROKER_RATE:
         explain_rate(reasons, &feed->dispatcher->throttle, "The broker's",
                      "the settings dispatchThrottlingRateInMsg and dispatchThrottlingRateInByte");

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "broker/config/entry_filters.h"
-#include "broker/dispatch/throttle.h"
+#include "broker/dispatch/resource_group.h"
 #include "broker/dispatch/txn_buffer.h"
 #include "storage/ledger.h"
 

@@ -22,10 +22,11 @@ enum obstacle {
     OBSTACLE_KEY_UNASSIGNED,
     OBSTACLE_KEY_HELD,
 
-    /* The first three in the order of RATE_LEVELS. */
+    /* In the order of RATE_LEVELS, which the first three have. */
     OBSTACLE_SUBSCRIPTION_RATE,
     OBSTACLE_TOPIC_RATE,
     OBSTACLE_BROKER_RATE,
+    OBSTACLE_GROUP_RATE,
     OBSTACLE_RATE_SHARE,
 };
 

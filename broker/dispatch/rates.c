@@ -96,15 +96,16 @@ enum obstacle rates_obstacle(struct subscription *subscription)
 {
     struct feed *feed = subscription->feed;
     struct env *env = feed->dispatcher->env;
+    struct resource_group *group = feed->policies.group;
     struct throttle *throttles[] = {&subscription->throttle, &feed->throttle,
-                                    &feed->dispatcher->throttle};
+                                    &feed->dispatcher->throttle, group ? &group->dispatch : NULL};
     enum obstacle obstacle = NO_OBSTACLE;
     int64_t resume_ms = 0;
     /* A replicator has its own rate, and no other. */
-    for (size_t i = 0; i < (subscription->replicates_to ? 1 : LENGTH(throttles)); i++) {
+    for (size_t i = 0; i < (subscription->replicates_to ? 1 : LENGTH(throttles) - !group); i++) {
         throttle_advance(throttles[i], env->now_ms, &feed->published);
-        /* Under the broker's rate, those served in this period queue behind those that were not. */
-        bool yields = throttles[i] == &feed->dispatcher->throttle &&
+        /* Under a rate that topics share, those served in this period queue behind the others. */
+        bool yields = OBSTACLE_SUBSCRIPTION_RATE + i >= OBSTACLE_BROKER_RATE &&
                       subscription->served_ms >= throttles[i]->period_start_ms;
         if (!throttle_holds(throttles[i], env->now_ms))
             continue;
@@ -112,7 +113,7 @@ enum obstacle rates_obstacle(struct subscription *subscription)
         resume_ms = max(resume_ms, throttles[i]->period_end_ms + yields);
         bool by_bytes = throttle_fraction(throttles[i],
                                           (struct amount){.bytes = throttles[i]->used.bytes}) >= 1;
-        if (!timer_is_running(&subscription->resume))
+        if (i < RATE_LEVELS && !timer_is_running(&subscription->resume))
             ++*(by_bytes ? &subscription->throttled[i].bytes
                          : &subscription->throttled[i].messages);
     }
@@ -137,6 +138,8 @@ void rates_charge(struct subscription *subscription, struct amount cost)
         return;
     throttle_charge(&feed->throttle, cost);
     throttle_charge(&feed->dispatcher->throttle, cost);
+    if (feed->policies.group)
+        throttle_charge(&feed->policies.group->dispatch, cost);
     subscription->level += throttle_fraction(&feed->throttle, cost);
     subscription->served_ms = feed->dispatcher->env->now_ms;
 }

@@ -1,4 +1,4 @@
-/* The three dispatch rates that apply to a subscription: its own, its topic's and the broker's. */
+/* A subscription's dispatch rates: its own, its topic's, the broker's and its resource group's. */
 #pragma once
 
 #include "broker/dispatch/obstacle.h"
@@ -9,7 +9,7 @@ static inline bool rates_apply(const struct subscription *subscription)
     const struct feed *feed = subscription->feed;
     return dispatch_rate_limits(&subscription->throttle.rate) ||
            dispatch_rate_limits(&feed->throttle.rate) ||
-           dispatch_rate_limits(&feed->dispatcher->throttle.rate);
+           dispatch_rate_limits(&feed->dispatcher->throttle.rate) || feed->policies.group;
 }
 
 /* The rate that holds an entry back, if any. The subscription is woken when that may have changed.

@@ -1,5 +1,6 @@
 #include "broker/registry/internal.h"
 
+#include "broker/config/pulsar_keys.h"
 #include "proto/auth_plugin.h"
 
 /* clang-format off */
@@ -80,6 +81,23 @@ static enum err check_login(const json_t *data, struct error *error)
     return err;
 }
 
+/* Without these, a replicator would go another way, or trust others, than the data says. */
+static enum err refuse_unusable(const json_t *data, struct error *error)
+{
+    static const char *const keys[] = {"proxyServiceUrl", "brokerClientTlsTrustStore",
+                                       "brokerClientTlsKeyStore"};
+    for (size_t i = 0; i < LENGTH(keys); i++)
+        if (json_string_length(json_object_get(data, keys[i])) > 0)
+            return error_set(error, ERR_INVALID, "%s cannot be honoured: %s", keys[i],
+                             i == 0 ? "replicators dial the cluster itself"
+                                    : "Java's key stores are not read. Give PEM files");
+    const char *factory = json_text_at(data, "brokerClientSslFactoryPlugin");
+    if (factory && !is_pulsar_default("brokerClientSslFactoryPlugin", factory))
+        return error_set(error, ERR_INVALID,
+                         "brokerClientSslFactoryPlugin cannot be honoured: no Java plugins run");
+    return OK;
+}
+
 static enum err read_data(const struct registry *registry, const json_t *data, json_t **read,
                           struct error *error)
 {
@@ -89,6 +107,7 @@ static enum err read_data(const struct registry *registry, const json_t *data, j
     TRY(check_url(data, "brokerServiceUrl", "pulsar://", error));
     TRY(check_url(data, "brokerServiceUrlTls", "pulsar+ssl://", error));
     TRY(check_login(data, error));
+    TRY(refuse_unusable(data, error));
     if (data)
         return shape_read(&cluster_shape, data, "The cluster's data", read, error);
     *read = json_object();

@@ -3,10 +3,32 @@
 /* Of a namespace whose record has none. */
 #define UNRECORDED_BUNDLES 4
 
-static struct policies resolve(const struct registry *registry, const json_t *level)
+static void set_group_rate(struct throttle *throttle, const json_t *limits, const char *messages,
+                           const char *bytes)
+{
+    throttle_set_rate(throttle, &(struct dispatch_rate){json_int_at(limits, messages),
+                                                        json_int_at(limits, bytes), .period_s = 1});
+}
+
+/* With its limits as they are stored. NULL if there is no such group. */
+static struct resource_group *obtain_group(struct registry *registry, const char *name)
+{
+    const json_t *limits = name ? catalog_get(&registry->resource_groups, name) : NULL;
+    if (!limits)
+        return NULL;
+    struct resource_group *group = map_get(&registry->groups_in_use, name);
+    if (!group)
+        map_put(&registry->groups_in_use, name, group = NEW(struct resource_group));
+    set_group_rate(&group->publish, limits, "publishRateInMsgs", "publishRateInBytes");
+    set_group_rate(&group->dispatch, limits, "dispatchRateInMsgs", "dispatchRateInBytes");
+    return group;
+}
+
+static struct policies resolve(struct registry *registry, const json_t *level)
 {
     struct policies policies = registry->defaults;
     policies_overlay(&policies, level);
+    policies.group = obtain_group(registry, json_text_at(level, "resourceGroup"));
     return policies;
 }
 
@@ -70,7 +92,7 @@ enum err namespace_find(struct registry *registry, const char *name, struct name
     return *namespace ? OK : error_set(error, ERR_NOT_FOUND, "Namespace does not exist");
 }
 
-static enum err check_all(const struct registry *registry, const json_t *level, struct error *error)
+static enum err check_all(struct registry *registry, const json_t *level, struct error *error)
 {
     struct policies outcome = resolve(registry, level);
     for (const struct policy *policy = policy_table; policy->name; policy++)

@@ -22,7 +22,8 @@ struct registry {
     struct catalog failure_domains, isolation_policies; /* owned by clusters */
     struct catalog resource_quotas;                     /* owned by namespaces, but for one */
     struct catalog resource_groups, bookies;
-    int64_t coordinators; /* set by the coordinator */
+    struct map groups_in_use; /* each resource group that a namespace has joined, by name */
+    int64_t coordinators;     /* set by the coordinator */
 };
 
 struct cluster {

@@ -98,6 +98,8 @@ static void explain_producers(struct topic *topic, struct reasons *reasons)
         reasons_add(reasons, "publish_throttled", "Sends are waiting for %s.",
                     throttle_holds(&topic->publish_throttle, topic->host->env->now_ms)
                         ? "the topic's publish rate. Send less, or raise the publishRate policy"
+                    : !throttle_holds(&topic->host->publish_throttle, topic->host->env->now_ms)
+                        ? "the resource group's publish rate. Send less, or raise its limits"
                         : "the broker's publish rate. Send less, or raise the settings "
                           "brokerPublisherThrottlingMaxMessageRate and "
                           "brokerPublisherThrottlingMaxByteRate");

@@ -1,4 +1,5 @@
-/* Publish rates: a topic's own, and the broker's. A send over either is held, and never refused. */
+/* Publish rates: a topic's own, the broker's and its resource group's. A send over any of them is
+ * held, and never refused. */
 #include "broker/topic/internal.h"
 
 static void on_period_over(struct timer *timer)
@@ -9,9 +10,11 @@ static void on_period_over(struct timer *timer)
 bool publish_rate_allows(struct topic *topic)
 {
     struct env *env = topic->host->env;
-    struct throttle *throttles[] = {&topic->publish_throttle, &topic->host->publish_throttle};
+    struct resource_group *group = topic->feed.policies.group;
+    struct throttle *throttles[] = {&topic->publish_throttle, &topic->host->publish_throttle,
+                                    group ? &group->publish : NULL};
     int64_t resume_ms = 0;
-    for (size_t i = 0; i < LENGTH(throttles); i++) {
+    for (size_t i = 0; i < LENGTH(throttles) - !group; i++) {
         throttle_advance(throttles[i], env->now_ms, NULL);
         /* Topics that have had some of this period queue behind those that have not. */
         if (throttle_holds(throttles[i], env->now_ms))
@@ -30,5 +33,7 @@ void publish_rate_charge(struct topic *topic, struct amount cost)
 {
     throttle_charge(&topic->publish_throttle, cost);
     throttle_charge(&topic->host->publish_throttle, cost);
+    if (topic->feed.policies.group)
+        throttle_charge(&topic->feed.policies.group->publish, cost);
     topic->charged_ms = topic->host->env->now_ms;
 }

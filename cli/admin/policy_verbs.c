@@ -8,7 +8,7 @@
 static const struct flag applied =
     MAY("--applied -ap -a", ON, "?applied", "Show the value in force, wherever it was set");
 static const struct flag global =
-    MAY("--global -g", ON, "?isGlobal", "The policy that is replicated to other clusters");
+    MAY("--global -g", ON, "?isGlobal", "The global level, which a topic's own policy overrides");
 static const struct flag subscription =
     MAY("--subscription -s", TEXT, "sub", "Only for this subscription");
 /* clang-format on */

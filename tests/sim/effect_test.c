@@ -109,3 +109,68 @@ Test(effect, a_partition_can_be_a_label_of_its_own)
     expect_contains(text, "topic=\"persistent://public/default/t\",partition=\"-1\"}");
     sim_stop(sim);
 }
+
+Test(effect, requests_beyond_the_http_limits_are_refused)
+{
+    struct sim *sim = sim_start("httpRequestsLimitEnabled=true", "httpRequestsMaxPerSecond=4",
+                                "httpMaxRequestSize=3");
+    for (int second = 0; second < 2; second++) {
+        sim_advance(sim, SECONDS(5));
+        for (int i = 0; i < 8; i++)
+            expect_int(sim_admin(sim, "GET", "/admin/v2/clusters", NULL), i < 4 ? 200 : 429);
+    }
+    sim_advance(sim, SECONDS(1));
+    expect_int(sim_admin(sim, "POST", NAMESPACE "/messageTTL", "1000"), 413);
+    expect_int(sim_admin(sim, "POST", NAMESPACE "/messageTTL", "100"), 204);
+    sim_stop(sim);
+}
+
+Test(effect, what_one_node_cannot_do_for_a_cluster_or_a_broker_is_refused)
+{
+    struct sim *sim = sim_start();
+    const char *west = "/admin/v2/clusters/west";
+    expect_refusal(sim, "PUT", west, "{\"proxyServiceUrl\":\"pulsar+ssl://p:1\"}", "dial the");
+    expect_refusal(sim, "PUT", west, "{\"brokerClientTlsTrustStore\":\"a.jks\"}", "key stores");
+    expect_refusal(sim, "PUT", west, "{\"brokerClientSslFactoryPlugin\":\"a.B\"}", "no Java");
+    sim_put(sim, west, "{}");
+    sim_set(sim, "/admin/v2/tenants/public", "{\"allowedClusters\":[\"standalone\",\"west\"]}");
+    sim_set(sim, NAMESPACE "/replication", "[\"standalone\",\"west\"]");
+    sim_put(sim, TOPIC("t"), NULL);
+    expect_refusal(sim, "POST", TOPIC("t/maxProducers?isGlobal=true"), "1", "not copied");
+    expect_int(sim_admin(sim, "GET", "/admin/v2/brokers/health?brokerId=other:1", NULL), 404);
+    expect_int(sim_admin(sim, "PUT",
+                         NAMESPACE "/0x00000000_0x40000000/unload?destinationBroker=other:1", NULL),
+               404);
+    sim_stop(sim);
+}
+
+#define GROUP "/admin/v2/resourcegroups/g"
+
+static struct sim *start_with_group(const char *limits)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, GROUP, limits);
+    sim_put(sim, "/admin/v2/namespaces/public/other", NULL);
+    sim_set(sim, NAMESPACE "/resourcegroup/g", NULL);
+    sim_set(sim, "/admin/v2/namespaces/public/other/resourcegroup/g", NULL);
+    sim_restart(sim);
+    return sim;
+}
+
+Test(effect, the_namespaces_of_a_resource_group_share_its_dispatch_rate_until_they_leave)
+{
+    struct sim *sim = start_with_group("{\"dispatchRateInMsgs\":2}");
+    sim_publish(sim, "t", "1 2 3 4");
+    sim_publish(sim, "public/other/t", "1 2 3 4");
+    struct peer *a = sim_consumer(sim, "t", "s"), *b = sim_consumer(sim, "public/other/t", "s");
+    expect_int(a->inbox.count + b->inbox.count, 2);
+    sim_advance(sim, 1500);
+    expect_messages(a, "1 2");
+    expect_messages(b, "1 2");
+    sim_admin(sim, "DELETE", NAMESPACE "/resourcegroup", NULL);
+    sim_admin(sim, "DELETE", "/admin/v2/namespaces/public/other/resourcegroup", NULL);
+    expect_int(sim_admin(sim, "DELETE", GROUP, NULL), 204);
+    sim_advance(sim, 100);
+    expect_int(a->inbox.count + b->inbox.count, 8);
+    sim_stop(sim);
+}

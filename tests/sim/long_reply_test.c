@@ -131,7 +131,7 @@ Test(peek, counts_only_unacknowledged_entries_and_keeps_a_key_on_its_line)
     expect_contains(reply, "\r\n\r\nc");
     expect_int(sim_admin(sim, "GET", TOPIC("t/subscription/s/position/3"), NULL), 404);
     expect_contains(sim_http(sim, GET(TOPIC("t/subscription/new/position/1"))), "\r\n\r\na");
-    expect_json(sim, TOPIC("t/subscriptions"), "[\"new\",\"s\"]");
+    expect_json(sim, TOPIC("t/subscriptions"), "[\"s\"]");
     sim_stop(sim);
 }
 

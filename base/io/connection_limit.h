@@ -1,0 +1,23 @@
+/* A limit on the connections of some ports together, and on those from any one address. */
+#pragma once
+
+#include "base/map.h"
+#include "base/stream.h"
+
+struct ceiling {
+    int64_t most; /* 0 or less is no limit */
+    const char *setting;
+};
+
+/* Set the first two, and leave the rest zeroed. It holds no memory while nobody is in. */
+struct connection_limit {
+    struct ceiling total, per_host;
+
+    int64_t count;
+    struct map hosts; /* their counts */
+    int64_t quiet_until_ms;
+};
+
+/* Counts the stream in, or says in the log why not. */
+bool connection_limit_admit(struct connection_limit *limit, const struct stream *stream);
+void connection_limit_release(struct connection_limit *limit, const struct stream *stream);
