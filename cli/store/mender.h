@@ -51,5 +51,8 @@ void mend_transaction(struct mender *mender, struct fact *fact);
 void mend_claim(struct mender *mender, struct fact *fact);
 void mend_span(struct mender *mender, struct fact *fact);
 
+/* spans.c: makes anew the lost records of open and aborted transactions' entries */
+void rebuild_spans(struct mender *mender);
+
 /* schemas.c */
 void schemas_mend(struct survey *survey);

@@ -14,7 +14,7 @@ static const char *const nouns[] = {
     [RECORD_SCHEMA_PART] = "part of a schema",
     [RECORD_TRANSACTION] = "an open transaction",
     [RECORD_TRANSACTION_ACKS] = "a transaction's acknowledgement",
-    [RECORD_TRANSACTION_SPAN] = "an open or aborted transaction, whose messages will be delivered",
+    [RECORD_TRANSACTION_SPAN] = "a transaction's messages in a topic",
     [RECORD_GRANTS] = "permissions",
     [RECORD_OFFLOAD] = "an offloaded object",
     [RECORD_FAILURE_DOMAIN] = "a failure domain",
@@ -100,7 +100,7 @@ static const struct {
     {RECORD_OFFLOAD, mend_offload, NULL},
     {RECORD_TRANSACTION, mend_transaction, NULL},
     {RECORD_TRANSACTION_ACKS, mend_claim, NULL},
-    {RECORD_TRANSACTION_SPAN, mend_span, NULL},
+    {RECORD_TRANSACTION_SPAN, mend_span, rebuild_spans},
 };
 
 static void write_back(struct survey *survey, const struct fact *fact)

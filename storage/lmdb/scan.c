@@ -271,3 +271,8 @@ enum err scan_briefly(const char *path, size_t most_pages, struct error *error)
     scan_close(&scan);
     return err || !damage.code ? err : damage_error(path, damage.message, error);
 }
+
+bool scan_would_accept(struct key key, struct slice value)
+{
+    return record_is_sound(key, value);
+}

@@ -2,6 +2,7 @@
  * one. Here each is checked before it is followed, nothing is mapped, and nothing is written. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/seqset.h"
 #include "storage/lmdb/layout.h"
@@ -54,3 +55,6 @@ struct scan_range scan_range(const struct scan *scan, enum table table, int64_t 
 bool scan_read(const struct scan *scan, int64_t offset, size_t size, void *out);
 bool scan_read_stream(const struct scan *scan, enum table table, int64_t major, int64_t offset,
                       size_t size, uint8_t *out);
+
+/* Whether these bytes, which end with a checksum, would be a sound record under `key`. */
+bool scan_would_accept(struct key key, struct slice value);

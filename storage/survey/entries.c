@@ -65,6 +65,17 @@ static bool find_row(struct pass *pass, int64_t seq, struct entry_info *info)
     return waiting || in_index(pass, seq, info);
 }
 
+void survey_each_row(struct survey *survey, struct survey_ledger *ledger,
+                     void (*visit)(void *context, int64_t seq, const struct entry_info *info),
+                     void *context)
+{
+    struct pass pass = {surveyor_of(survey), ledger, .block_number = -1};
+    struct entry_info info;
+    for (int64_t seq = ledger->first; seq < ledger->end; seq++)
+        if (find_row(&pass, seq, &info))
+            visit(context, seq, &info);
+}
+
 static bool read_folded(struct pass *pass, struct entry *entry)
 {
     vec_reserve(&pass->bytes, entry->info.size);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define SKIPPED_IDS 1000000
+#define LONGEST_REMAINS 256
 
 void survey_report(struct survey *survey, const char *format, ...)
 {
@@ -41,7 +42,21 @@ void survey_add_record(struct survey *survey, int64_t kind, int64_t id, struct s
 {
     value.data = (const uint8_t *)arena_text(&surveyor_of(survey)->values, (const char *)value.data,
                                              value.size);
-    vec_push(&survey->records, (struct survey_record){kind, id, value});
+    vec_push(&survey->records, (struct survey_record){kind, id, .value = value});
+}
+
+static struct slice remains_of(struct surveyor *surveyor, const struct scan_item *item)
+{
+    if (item->sound || item->size <= CHECKSUM_SIZE || item->size > LONGEST_REMAINS)
+        return (struct slice){0};
+    uint8_t *bytes = arena_allocate(&surveyor->values, item->size);
+    return slice_of(bytes,
+                    scan_read(&surveyor->scan, item->offset, item->size, bytes) ? item->size : 0);
+}
+
+bool survey_record_was(const struct survey_record *record, struct slice mended)
+{
+    return scan_would_accept((struct key){TABLE_RECORDS, record->kind, record->id}, mended);
 }
 
 static void load_records(struct surveyor *surveyor)
@@ -53,7 +68,8 @@ static void load_records(struct surveyor *surveyor)
             has_header = header_record_take(value, &surveyor->last_id, &surveyor->clock_lead_ms);
         else
             vec_push(&surveyor->survey.records,
-                     (struct survey_record){item->major, item->minor, value});
+                     (struct survey_record){item->major, item->minor, value,
+                                            remains_of(surveyor, item)});
     }
 
     int64_t highest = 0;

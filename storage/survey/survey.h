@@ -17,7 +17,8 @@ struct survey_listener {
 
 struct survey_record {
     int64_t kind, id;
-    struct slice value; /* without data if it could not be read, or is to be left out */
+    struct slice value;   /* without data if it could not be read, or is to be left out */
+    struct slice remains; /* of a short one that is damaged, with its checksum */
 };
 
 struct survey_cursor {
@@ -72,6 +73,14 @@ struct survey_cursor *survey_obtain_cursor(struct survey *survey, struct survey_
 
 /* Copies the value. */
 void survey_add_record(struct survey *survey, int64_t kind, int64_t id, struct slice value);
+
+/* Whether a mended copy of its `remains` agrees with the checksum. */
+bool survey_record_was(const struct survey_record *record, struct slice mended);
+
+/* Visits the sound index rows of the entries that a ledger keeps, in order. */
+void survey_each_row(struct survey *survey, struct survey_ledger *ledger,
+                     void (*visit)(void *context, int64_t seq, const struct entry_info *info),
+                     void *context);
 
 enum survey_copy {
     COPY_NOTHING,
