@@ -32,12 +32,34 @@ static void note_start(struct inlet *inlet, const struct subscription *subscript
         inlet->start = ledger_position(subscription->feed->ledger, subscription->cursor->floor);
 }
 
+/* Without these, the chunks of an acknowledged message could come again, and not its first. */
+static void note_acks(struct inlet *inlet, const struct subscription *subscription)
+{
+    if (subscription_is_durable(subscription))
+        return;
+    inlet->acked_ledger = subscription->feed->ledger->id;
+    seqset_each(seq, &subscription->cursor->acked)
+        seqset_add(&inlet->acked, seq);
+}
+
+/* A cursor that is not `fresh` has outlasted the disconnection, and knows better. */
+static void restore_acks(struct inlet *inlet, struct subscription *subscription, bool fresh)
+{
+    if (fresh && inlet->acked_ledger == subscription->feed->ledger->id)
+        seqset_each(seq, &inlet->acked)
+            if (!cursor_is_acked(subscription->cursor, seq))
+                subscription_ack(subscription, NULL, seq, NULL, 0);
+    seqset_clear(&inlet->acked);
+}
+
 /* A reader's cursor may have passed the first chunks of a message that it has yet to pass on. */
 static void on_disconnect(struct consumer *consumer)
 {
     struct inlet *inlet = consumer->client;
-    if (!inlet->subscriber->options.reader)
+    if (!inlet->subscriber->options.reader) {
         note_start(inlet, consumer->subscription);
+        note_acks(inlet, consumer->subscription);
+    }
     inlet->consumer = NULL;
     inlet_forget(inlet);
     timer_start_within(inlet->subscriber->broker->env, &inlet->subscriber->check, RECONNECT_MS);
@@ -91,7 +113,9 @@ static enum err join(struct inlet *inlet, struct topic *topic, struct error *err
         .stream = given->stream,
     };
     struct subscription *subscription;
+    bool fresh = !map_get(&topic->feed.subscriptions, wanted.name);
     TRY(topic_subscribe(topic, &wanted, &subscription, error));
+    restore_acks(inlet, subscription, fresh);
     note_start(inlet, subscription);
     return consumer_open(subscription, &options, &inlet->consumer, error);
 }
@@ -153,6 +177,7 @@ void inlets_close(struct subscriber *subscriber)
             consumer_close((*inlet)->consumer);
         inlet_forget(*inlet);
         assemblies_forget(*inlet);
+        seqset_clear(&(*inlet)->acked);
         free(*inlet);
     }
     vec_free(&subscriber->inlets);

@@ -15,6 +15,8 @@ struct inlet {
 
     bool from_earliest;
     struct position start;  /* for a cursor that an unload has ended; -1:-1 before it has had one */
+    struct seqset acked;    /* what that cursor had acknowledged beyond `start`... */
+    int64_t acked_ledger;   /* ...in this ledger */
     bool resuming;          /* it has yet to pass `last` */
     struct message_id last; /* the last that a reader has had; -1:-1 for none */
 };

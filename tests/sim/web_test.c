@@ -255,6 +255,51 @@ Test(web_socket, a_reader_keeps_an_unfinished_message_over_an_unload)
     sim_stop(sim);
 }
 
+/* The id of the message whose frame holds `payload`, acknowledged in a frame masked with zeros. */
+static void acknowledge(struct stream *stream, const struct tap *tap, const char *payload)
+{
+    const char *id = memmem(tap->bytes.items, tap->bytes.count, payload, strlen(payload));
+    cr_assert(id);
+    while (*id != '{')
+        id--;
+    struct short_text text = text_short("%.*s}", (int)strcspn(id, ","), id);
+    stream_write(stream, slice_of((uint8_t[]){0x81, 0x80 | strlen(text.text), 0, 0, 0, 0}, 6));
+    stream_write(stream, slice_of(text.text, strlen(text.text)));
+}
+
+Test(web_socket, a_consumer_that_is_not_durable_keeps_its_acknowledgements_over_an_unload)
+{
+    static const struct stream_handler handler = {on_tap_input, .on_closed = on_tap_closed};
+    static const char request[] =
+        UPGRADE("consumer/persistent/public/default/t/s?subscriptionMode=NonDurable");
+    struct sim *sim = sim_start();
+    struct tap tap = {0};
+    struct stream *stream = world_dial(&sim->world, admin_accept, sim->admin);
+    stream_attach(stream, &handler, &tap);
+    stream_write(stream, slice_of(request, strlen(request)));
+
+    struct peer *chunker = sim_producer(sim, "t");
+    peer_send(chunker, "aaa", .chunk = 1, .chunks = 2);
+    sim_publish(sim, "t", "bbb ccc");
+    peer_send(chunker, "AAA", .chunk = 2, .chunks = 2);
+    sim_settle(sim);
+    acknowledge(stream, &tap, "\"YWFhQUFB\""); /* aaaAAA */
+    sim_settle(sim);
+    expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.msgBacklog"), 2);
+
+    tap.bytes.count = 0;
+    sim_put(sim, TOPIC("t/unload"), NULL);
+    sim_advance(sim, SECONDS(1));
+    acknowledge(stream, &tap, "\"YmJi\"");
+    acknowledge(stream, &tap, "\"Y2Nj\"");
+    sim_settle(sim);
+    expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.msgBacklog"), 0);
+    stream_close(stream);
+    sim_settle(sim);
+    vec_free(&tap.bytes);
+    sim_stop(sim);
+}
+
 Test(session, the_test_controls_take_a_super_user_even_without_authorization)
 {
     struct sim *sim = sim_start_with_cast();
