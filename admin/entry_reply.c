@@ -3,7 +3,7 @@
 #include "base/base64.h"
 #include "proto/compression.h"
 #include "proto/message.h"
-#include "proto/pairs.h"
+#include "proto/properties.h"
 
 /* A producer chooses these texts, so nothing in them may end the line. */
 static void put_bytes(FILE *out, const char *name, const void *bytes, size_t size)
@@ -52,7 +52,7 @@ static void put_base64(FILE *out, const char *name, bool present, ProtobufCBinar
 
 static void put_properties(FILE *out, const MessageMetadata *metadata)
 {
-    json_t *properties = json_of_pairs(metadata->properties, metadata->n_properties);
+    json_t *properties = json_of_properties(metadata->properties, metadata->n_properties);
     char *text = json_dumps(properties, JSON_COMPACT | JSON_ENSURE_ASCII);
     put_text(out, "PROPERTY", text);
     free(text);

@@ -2,15 +2,20 @@
 
 #include "base/text.h"
 
-json_t *json_of_text(const char *text)
+json_t *json_of_bytes(const void *bytes, size_t size)
 {
-    if (!text)
-        return NULL;
-    char *mended = text_copy(text);
-    text_mend_utf8(mended);
-    json_t *string = json_string(mended);
+    char *mended = allocate(size + 1);
+    *(size > 0 ? (char *)mempcpy(mended, bytes, size) : mended) = '\0';
+    for (char *part = mended; part < mended + size; part += strlen(part) + 1)
+        text_mend_utf8(part);
+    json_t *string = json_stringn(mended, size);
     free(mended);
     return string;
+}
+
+json_t *json_of_text(const char *text)
+{
+    return text ? json_of_bytes(text, strlen(text)) : NULL;
 }
 
 json_t *json_of_literal(const char *literal)

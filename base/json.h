@@ -9,6 +9,9 @@
 /* A JSON string from a client's text, which may be NULL or not UTF-8. NULL gives NULL. */
 json_t *json_of_text(const char *text);
 
+/* The same from bytes, which may hold a NUL. */
+json_t *json_of_bytes(const void *bytes, size_t size);
+
 /* Parses JSON that is written in the source. NULL gives NULL. */
 json_t *json_of_literal(const char *literal);
 

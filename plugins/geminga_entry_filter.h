@@ -17,6 +17,7 @@ struct geminga_bytes {
     size_t size;
 };
 
+/* A NUL within either is given as the two bytes C0 80. */
 struct geminga_property {
     const char *key, *value;
 };

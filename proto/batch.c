@@ -1,6 +1,21 @@
 #include "proto/batch.h"
 
 #include "base/bytes.h"
+#include "proto/compression.h"
+
+/* A member's size, and the size of its payload. */
+#define SMALLEST_MEMBER 6
+
+/* So few cost one word to acknowledge, as any batch does. */
+#define FEW_MEMBERS 64
+
+/* Compressed, members that are all alike can take less than a bit each. Real ones differ at least
+ * in their sequence ids, and only so many are believed not to. */
+#define MOST_MEMBERS_IN_BYTE 256
+#define MOST_MEMBERS_UNDER_A_BIT 65536
+
+/* Compressing fewer members can take more bytes. A frame's padding has room for this many. */
+#define MOST_GROWTH 256
 
 uint8_t *batch_add(struct batch *batch, const SingleMessageMetadata *metadata)
 {
@@ -66,19 +81,89 @@ MessageMetadata batch_member_metadata(const MessageMetadata *batch,
     return metadata;
 }
 
-int64_t batch_last_sequence_id(const struct message *message)
+bool batch_sequence_ids(const struct message *message, struct sequence_ids *ids)
+{
+    struct arena plain = {0}, arena = {0};
+    struct error error;
+    struct slice rest;
+    struct batch_member member;
+    struct sequence_ids found = {INT64_MAX, 0};
+    bool known = message_plain_payload(message, &plain, &rest, &error) == OK;
+    for (int32_t i = 0; known && i < message->metadata->num_messages_in_batch; i++) {
+        known =
+            batch_take(&rest, &arena, &member, &error) == OK && member.metadata->has_sequence_id;
+        if (known) {
+            found.first = min(found.first, (int64_t)member.metadata->sequence_id);
+            found.last = max(found.last, (int64_t)member.metadata->sequence_id);
+        }
+        arena_reset(&arena);
+    }
+    arena_free(&arena);
+    arena_free(&plain);
+    if (known)
+        *ids = found;
+    return known;
+}
+
+enum err batch_check_count(const struct message *message, struct error *error)
 {
     const MessageMetadata *metadata = message->metadata;
-    int64_t last = (int64_t)metadata->highest_sequence_id;
-    if (last > 0 || metadata->num_messages_in_batch == 1 ||
-        metadata->compression != COMPRESSION_TYPE__NONE || metadata->n_encryption_keys > 0)
-        return last;
+    int64_t size = message->payload.size;
+    int64_t most = metadata->compression == COMPRESSION_TYPE__NONE
+                       ? size / SMALLEST_MEMBER
+                       : min(metadata->uncompressed_size / SMALLEST_MEMBER,
+                             min(size * MOST_MEMBERS_IN_BYTE, size * 8 + MOST_MEMBERS_UNDER_A_BIT));
+    if (metadata->num_messages_in_batch > max(most, FEW_MEMBERS))
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "A batch of %" PRId64 " bytes cannot hold %d messages", size,
+                         metadata->num_messages_in_batch);
+    return OK;
+}
+
+/* Leaves `metadata` as that of the members kept. */
+static bool gather(struct slice rest, batch_choice_fn *keeps, const void *context,
+                   MessageMetadata *metadata, struct batch *batch)
+{
     struct arena arena = {0};
     struct error error;
     struct batch_member member;
-    for (struct slice rest = message->payload;
-         rest.size > 0 && batch_take(&rest, &arena, &member, &error) == OK; arena_reset(&arena))
-        last = max(last, (int64_t)member.metadata->sequence_id);
+    int32_t index = 0;
+    for (; index < metadata->num_messages_in_batch &&
+           batch_take(&rest, &arena, &member, &error) == OK;
+         index++, arena_reset(&arena)) {
+        if (!keeps(context, index, member.metadata))
+            continue;
+        if (batch->count == 0 && member.metadata->has_sequence_id)
+            metadata->sequence_id = member.metadata->sequence_id;
+        memcpy(batch_add(batch, member.metadata), member.payload.data, member.payload.size);
+    }
     arena_free(&arena);
-    return last;
+    bool thinner =
+        index == metadata->num_messages_in_batch && batch->count > 0 && batch->count < index;
+    metadata->num_messages_in_batch = batch->count;
+    metadata->n_compacted_batch_indexes = 0;
+    SET(*metadata, uncompressed_size, batch->size);
+    return thinner;
+}
+
+struct slice batch_thin_out(const struct message *message, batch_choice_fn *keeps,
+                            const void *context, int32_t *count)
+{
+    MessageMetadata metadata = *message->metadata;
+    struct arena arena = {0};
+    struct error error;
+    struct batch batch = {0};
+    struct slice members, sealed = {0};
+    bool thinner = message_plain_payload(message, &arena, &members, &error) == OK &&
+                   gather(members, keeps, context, &metadata, &batch);
+    *count = batch.count;
+    struct slice plain = batch_finish(&batch);
+    if (thinner)
+        sealed = message_encode(&metadata, compression_encode(metadata.compression, plain, &arena));
+    slice_release(plain);
+    arena_free(&arena);
+    if (sealed.size <= message->sealed.size + MOST_GROWTH)
+        return sealed;
+    slice_release(sealed);
+    return (struct slice){0};
 }

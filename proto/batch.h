@@ -2,7 +2,7 @@
  *
  *     metadata size (4) | SingleMessageMetadata | payload
  *
- * The broker never expands a batch to publish or dispatch it. */
+ * The broker expands a batch only to deduplicate, filter or compact it. */
 #pragma once
 
 #include "proto/message.h"
@@ -33,6 +33,23 @@ enum err batch_take(struct slice *payload, struct arena *arena, struct batch_mem
 MessageMetadata batch_member_metadata(const MessageMetadata *batch,
                                       const SingleMessageMetadata *member, int32_t index);
 
-/* The highest sequence id in a message, as far as its metadata or its unexpanded members tell, or
- * 0. The Go client says it nowhere but in the members. */
-int64_t batch_last_sequence_id(const struct message *message);
+/* The lowest and the highest of some sequence ids. */
+struct sequence_ids {
+    int64_t first, last;
+};
+
+/* Those of a batch's members. False if they have none, or cannot be read. */
+bool batch_sequence_ids(const struct message *message, struct sequence_ids *ids);
+
+/* Refuses a batch that claims more members than its bytes could hold. An acknowledgement costs a
+ * bit for each. */
+enum err batch_check_count(const struct message *message, struct error *error);
+
+typedef bool batch_choice_fn(const void *context, int32_t index,
+                             const SingleMessageMetadata *member);
+
+/* A whole message with only the members that `keeps` chooses, of which there are `*count`, and a
+ * reference for the caller to release. It is empty if that is none or all of them, if the batch
+ * cannot be read, or if it would outgrow its frame. */
+struct slice batch_thin_out(const struct message *message, batch_choice_fn *keeps,
+                            const void *context, int32_t *count);

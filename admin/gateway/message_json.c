@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "base/iso_time.h"
 #include "proto/compression.h"
-#include "proto/pairs.h"
+#include "proto/properties.h"
 
 enum err message_read_text(const json_t *json, const char *key, const char **text,
                            struct error *error)
@@ -78,9 +78,9 @@ enum err message_read(json_t *json, int64_t wall_ms, struct arena *arena, Messag
     TRY(read_number(json, "sequenceId", INT64_MAX / 2, &sequence_id, error));
     TRY(json_check_string_map(properties, "properties", error));
     if (key)
-        SET(*metadata, partition_key, ((ProtobufCBinaryData){strlen(key), (uint8_t *)key}));
+        SET(*metadata, partition_key, bytes_of_text(key));
     metadata->sequence_id = max(sequence_id, 0);
-    metadata->properties = pairs_of_json(properties, arena, &metadata->n_properties);
+    metadata->properties = properties_of_json(properties, arena, &metadata->n_properties);
     TRY(read_times(json, wall_ms, metadata, error));
     return read_clusters(json, arena, metadata, error);
 }
@@ -104,7 +104,7 @@ static json_t *encryption_json(const MessageMetadata *metadata, struct arena *ar
         json_t *name = json_of_text(key->key);
         json_put(keys, json_string_value(name),
                  json_pack("{so so}", "keyValue", base64_json(key->value, arena), "metadata",
-                           json_of_pairs(key->metadata, key->n_metadata)));
+                           json_of_properties(key->metadata, key->n_metadata)));
         json_decref(name);
     }
     bool known = (unsigned)metadata->compression <= COMPRESSION_TYPE__SNAPPY;
@@ -118,24 +118,20 @@ static json_t *encryption_json(const MessageMetadata *metadata, struct arena *ar
         "encrypted", true);
 }
 
-/* A key that was given as bytes is base64 already. */
-static json_t *key_json(ProtobufCBinaryData key, struct arena *arena)
-{
-    return json_of_text(arena_text(arena, key.len ? (const char *)key.data : "", key.len));
-}
-
 json_t *message_to_json(const struct plain_message *message, struct arena *arena)
 {
     const MessageMetadata *metadata = &message->metadata;
     json_t *json =
         json_pack("{ss so so so}", "messageId", message_id_to_base64(message->id, arena), "payload",
                   json_string_nocheck(base64_encode(message->payload, arena)), "properties",
-                  json_of_pairs(metadata->properties, metadata->n_properties), "publishTime",
+                  json_of_properties(metadata->properties, metadata->n_properties), "publishTime",
                   time_json(metadata->publish_time));
     if (metadata->event_time != 0)
         json_put(json, "eventTime", time_json(metadata->event_time));
+    /* A key that was given as bytes is base64 already. */
     if (metadata->has_partition_key)
-        json_put(json, "key", key_json(metadata->partition_key, arena));
+        json_put(json, "key",
+                 json_of_bytes(metadata->partition_key.data, metadata->partition_key.len));
     if (metadata->schema_version.len == sizeof(int64_t))
         json_put_int(json, "schemaVersion",
                      (int64_t)bytes_peek(metadata->schema_version.data, sizeof(int64_t)));

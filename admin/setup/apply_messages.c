@@ -7,7 +7,7 @@
 #include "admin/setup/short_form.h"
 #include "base/base64.h"
 #include "broker/topic/producer.h"
-#include "proto/pairs.h"
+#include "proto/properties.h"
 
 #define PRODUCER_NAME "geminga-init"
 
@@ -74,7 +74,7 @@ static enum err read_metadata(struct loading *loading, const struct node *node,
     metadata->producer_name = PRODUCER_NAME;
     metadata->sequence_id = loading->count++;
     metadata->publish_time = wall_ms;
-    metadata->properties = pairs_of_json(properties, &loading->arena, &metadata->n_properties);
+    metadata->properties = properties_of_json(properties, &loading->arena, &metadata->n_properties);
     if (key)
         SET(*metadata, partition_key, ((ProtobufCBinaryData){strlen(key), (uint8_t *)key}));
     if (event_ms > 0)

@@ -3,7 +3,7 @@
 #include "admin/gateway/publisher.h"
 #include "admin/ws/endpoints.h"
 #include "base/log.h"
-#include "proto/pairs.h"
+#include "proto/properties.h"
 
 struct letter {
     struct list link;
@@ -52,9 +52,6 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
                     struct letter *letter)
 {
     MessageMetadata given = message->metadata, copy = MESSAGE_METADATA__INIT;
-    json_t *properties = json_of_pairs(given.properties, given.n_properties);
-    json_put(properties, "REAL_TOPIC", json_string(letters->source.full));
-    json_put(properties, "ORIGIN_MESSAGE_ID", json_string(message_id_text(message->id).text));
     if (message->encrypted) {
         copy = given;
         copy.sequence_id = copy.highest_sequence_id = 0;
@@ -63,7 +60,10 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
         copy.replicated_from = NULL;
     }
     struct arena arena = {0};
-    copy.properties = pairs_of_json(properties, &arena, &copy.n_properties);
+    copy.properties = given.properties;
+    copy.n_properties = given.n_properties;
+    property_set(&copy, "REAL_TOPIC", letters->source.full, &arena);
+    property_set(&copy, "ORIGIN_MESSAGE_ID", message_id_text(message->id).text, &arena);
     copy.has_partition_key = given.has_partition_key;
     copy.partition_key = given.partition_key;
     copy.has_ordering_key = given.has_ordering_key;
@@ -74,7 +74,6 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
     copy.has_null_partition_key = copy.null_partition_key = given.null_partition_key;
     publisher_send(letters->publisher, copy, message->payload, letter);
     arena_free(&arena);
-    json_decref(properties);
 }
 
 bool dead_letters_take(struct dead_letters *letters, struct subscriber *subscriber,

@@ -7,7 +7,7 @@
 #include "base/version.h"
 #include "broker/description.h"
 #include "proto/compression.h"
-#include "proto/pairs.h"
+#include "proto/properties.h"
 
 /* Pulsar's numbers, which go out as "send-error:N". */
 enum send_error {
@@ -176,7 +176,7 @@ static enum err read_keys(struct ws_producer *producer, const char *text, struct
         encryption_keys__init(key);
         key->key = (char *)name;
         key->value = (ProtobufCBinaryData){value.size, (uint8_t *)value.data};
-        key->metadata = pairs_of_json(metadata, arena, &key->n_metadata);
+        key->metadata = properties_of_json(metadata, arena, &key->n_metadata);
     }
     return OK;
 }

@@ -27,11 +27,25 @@ static struct geminga_subscription view_of(const struct subscription *subscripti
         subscription->feed->name, subscription->name, {items, count}};
 }
 
-static struct geminga_properties properties_of(KeyValue **pairs, size_t count, struct arena *arena)
+/* A NUL becomes two bytes, as in Java's modified UTF-8, so that it does not end the text. */
+static const char *text_of(ProtobufCBinaryData bytes, struct arena *arena)
+{
+    char *text = arena_allocate(arena, 2 * bytes.len + 1), *at = text;
+    for (size_t i = 0; i < bytes.len; i++)
+        if (bytes.data[i] == 0)
+            at = stpcpy(at, "\xc0\x80");
+        else
+            *at++ = (char)bytes.data[i];
+    *at = '\0';
+    return text;
+}
+
+static struct geminga_properties properties_of(Property **pairs, size_t count, struct arena *arena)
 {
     struct geminga_property *items = arena_allocate(arena, count * sizeof(*items));
     for (size_t i = 0; i < count; i++)
-        items[i] = (struct geminga_property){pairs[i]->key, pairs[i]->value};
+        items[i] = (struct geminga_property){text_of(pairs[i]->key, arena),
+                                             text_of(pairs[i]->value, arena)};
     return (struct geminga_properties){items, count};
 }
 

@@ -16,36 +16,20 @@ static bool has_bit(const int64_t *words, int64_t bit)
     return (uint64_t)words[bit / 64] >> bit % 64 & 1;
 }
 
-/* Empty if the batch cannot be read, or would grow. */
-static struct slice repack(const struct entry *entry, const struct ack_set *passed,
+static bool is_shown(const void *shown, int32_t index, UNUSED const SingleMessageMetadata *member)
+{
+    return ack_set_has(shown, index);
+}
+
+/* Empty if the batch must go as it is. */
+static struct slice repack(const struct entry *entry, const struct ack_set *shown,
                            struct arena *arena)
 {
-    struct error error;
     struct message message;
-    struct slice rest;
-    if (message_parse(entry->data, arena, &message, &error) != OK ||
-        message_plain_payload(&message, arena, &rest, &error) != OK)
-        return (struct slice){0};
-    struct batch batch = {0};
-    struct batch_member member;
-    for (int64_t i = 0; i < entry->info.messages && batch_take(&rest, arena, &member, &error) == OK;
-         i++)
-        if (ack_set_has(passed, i))
-            memcpy(batch_add(&batch, member.metadata), member.payload.data, member.payload.size);
-
-    MessageMetadata metadata = *message.metadata;
-    metadata.num_messages_in_batch = batch.count;
-    metadata.n_compacted_batch_indexes = 0;
-    SET(metadata, uncompressed_size, batch.size);
-    struct slice plain = batch_finish(&batch);
-    struct slice packed = {0};
-    if (metadata.num_messages_in_batch == passed->unacked)
-        packed = message_encode(&metadata, compression_encode(metadata.compression, plain, arena));
-    slice_release(plain);
-    if (packed.size <= entry->data.size + KIB / 2)
-        return packed;
-    slice_release(packed);
-    return (struct slice){0};
+    int32_t count;
+    return message_parse(entry->data, arena, &message, &(struct error){0}) == OK
+               ? batch_thin_out(&message, is_shown, shown, &count)
+               : (struct slice){0};
 }
 
 static void remember(struct subscription *subscription, const struct entry *entry,

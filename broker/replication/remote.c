@@ -130,13 +130,13 @@ enum err remote_call(const struct remote *remote, struct http_call *call, struct
     free(authorization);
     if (err || call->status < 300)
         return err;
-    error_format(error,
-                 call->status == 404   ? ERR_NOT_FOUND
-                 : call->status == 409 ? ERR_CONFLICT
-                                       : ERR_UNAVAILABLE,
-                 "%ld %.300s", call->status, (const char *)call->reply->bytes);
+    err = error_set(error,
+                    call->status == 404   ? ERR_NOT_FOUND
+                    : call->status == 409 ? ERR_CONFLICT
+                                          : ERR_UNAVAILABLE,
+                    "%ld %.300s", call->status, (const char *)call->reply->bytes);
     buffer_release(call->reply);
-    return error->code;
+    return err;
 }
 
 char *remote_lookup_url(const struct remote *remote, const struct family *family)

@@ -62,28 +62,6 @@ static bool translate_schema(struct replicator *replicator, MessageMetadata *met
     return false;
 }
 
-/* The other cluster deduplicates by this. It replaces any that came with the message. */
-static void add_source_position(MessageMetadata *metadata, struct position position,
-                                struct arena *arena)
-{
-    struct short_text text =
-        text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
-    KeyValue *source = arena_allocate(arena, sizeof(*source));
-    key_value__init(source);
-    source->key = SOURCE_POSITION_PROPERTY;
-    source->value = arena_text(arena, text.text, strlen(text.text));
-
-    KeyValue **properties =
-        arena_allocate(arena, (metadata->n_properties + 1) * sizeof(KeyValue *));
-    size_t count = 0;
-    for (size_t i = 0; i < metadata->n_properties; i++)
-        if (!text_equal(metadata->properties[i]->key, SOURCE_POSITION_PROPERTY))
-            properties[count++] = metadata->properties[i];
-    properties[count++] = source;
-    metadata->properties = properties;
-    metadata->n_properties = count;
-}
-
 static void write_send(struct replicator *replicator, const MessageMetadata *metadata,
                        struct slice payload)
 {
@@ -113,8 +91,8 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     metadata.has_txnid_least_bits = metadata.has_txnid_most_bits = false;
     metadata.has_marker_type &= (outgoing->entry.info.flags & ENTRY_MARKER) != 0;
     if (topic_is_persistent(topic))
-        add_source_position(&metadata, ledger_position(topic->feed.ledger, outgoing->entry.seq),
-                            arena);
+        message_set_source_position(
+            &metadata, ledger_position(topic->feed.ledger, outgoing->entry.seq), arena);
     if ((int64_t)(message_head_size(&metadata) + message.payload.size) >
         link_client(replicator->link)->max_message_size + FRAME_PADDING - KIB)
         return error_set(

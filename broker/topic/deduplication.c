@@ -3,13 +3,20 @@
 #include "broker/topic/internal.h"
 
 #include "broker/config/records.h"
+#include "broker/topic/deduplication.h"
+#include "proto/properties.h"
+
+#define SOURCE_POSITION_PROPERTY "__MSG_PROP_REPL_SOURCE_POSITION"
+#define MOST_STEPS_FOR_ROOM 16
 
 struct sequence {
     struct topic *topic;
     int64_t id; /* of its record */
     char *name;
     int64_t highest;
-    int64_t source_ledger; /* for a replicator, whose `highest` is an entry of this */
+    int64_t gapless_from;  /* every id from this one to `highest` is stored */
+    int64_t source_ledger; /* for a replicator, whose `highest` is an entry of this... */
+    int64_t published_ms;  /* ...and the latest publish time that it has brought */
     int64_t departed_ms;   /* when its producer left; if it had not, when the broker started */
     struct list unsaved;
 };
@@ -18,8 +25,9 @@ static struct sequence *sequence_new(struct topic *topic, int64_t id, const char
                                      int64_t highest)
 {
     struct sequence *sequence = allocate(sizeof(*sequence));
-    *sequence = (struct sequence){topic, id, text_copy(name), highest,
-                                  .departed_ms = store_now_ms(topic->host->store)};
+    *sequence =
+        (struct sequence){topic,   id,      text_copy(name),
+                          highest, highest, .departed_ms = store_now_ms(topic->host->store)};
     map_put(&topic->sequences, name, sequence);
     return sequence;
 }
@@ -27,13 +35,15 @@ static struct sequence *sequence_new(struct topic *topic, int64_t id, const char
 bool sequence_load(void *context, int64_t id, const char *name, json_t *record)
 {
     struct topic *topic = topic_by_id(context, json_int_at(record, "topic"));
-    struct sequence *sequence =
-        topic ? sequence_new(topic, id, name, json_int_at(record, "highest")) : NULL;
-    if (sequence)
-        sequence->source_ledger = json_int_at(record, "sourceLedger");
-    if (sequence && json_object_get(record, "departed"))
+    if (!topic)
+        return false;
+    struct sequence *sequence = sequence_new(topic, id, name, json_int_at(record, "highest"));
+    sequence->gapless_from -= json_int_at(record, "gapless");
+    sequence->source_ledger = json_int_at(record, "sourceLedger");
+    sequence->published_ms = json_int_at(record, "published");
+    if (json_object_get(record, "departed"))
         sequence->departed_ms = json_int_at(record, "departed");
-    return sequence != NULL;
+    return true;
 }
 
 static void sequence_free(void *memory)
@@ -67,41 +77,166 @@ int64_t producer_last_sequence_id(const struct producer *producer)
     return sequence && !producer->source ? sequence->highest : -1;
 }
 
-/* The map has the names in the order that their producers left. Those connected always stay. */
+static void move_to_end(struct sequence *sequence)
+{
+    struct map *sequences = &sequence->topic->sequences;
+    map_put(sequences, sequence->name, map_remove(sequences, sequence->name));
+}
+
+/* The map has the names in the order that their producers left. Those connected always stay, and
+ * are moved out of the way. A few steps for each new name are enough to keep up. */
 static void make_room(struct topic *topic)
 {
-    map_each(struct sequence, sequence, &topic->sequences) {
-        if ((int64_t)map_count(&topic->sequences) <
-            topic->host->settings->deduplication_max_producers)
-            return;
-        if (!map_get(&topic->producers, sequence->name))
-            sequence_erase(sequence);
+    int64_t most = topic->host->settings->deduplication_max_producers;
+    for (int steps = 0;
+         steps < MOST_STEPS_FOR_ROOM && (int64_t)map_count(&topic->sequences) >= max(most, 1);
+         steps++) {
+        struct sequence *oldest = map_first(&topic->sequences);
+        if (map_get(&topic->producers, oldest->name))
+            move_to_end(oldest);
+        else
+            sequence_erase(oldest);
     }
 }
 
-bool sequence_advance(struct producer *producer, const struct send *send)
+/* What a send is known by */
+
+struct position message_source_position(const MessageMetadata *metadata)
+{
+    const Property *property = property_find(metadata, SOURCE_POSITION_PROPERTY);
+    struct position position;
+    if (!property || property->value.len == 0)
+        return (struct position){-1, -1};
+    struct short_text text = text_short("%.*s", (int)property->value.len, property->value.data);
+    char *entry = text.text;
+    const char *ledger = strsep(&entry, ":");
+    return entry && text_to_int(ledger, &position.ledger_id) &&
+                   text_to_int(entry, &position.entry_id)
+               ? position
+               : (struct position){-1, -1};
+}
+
+void message_set_source_position(MessageMetadata *metadata, struct position position,
+                                 struct arena *arena)
+{
+    property_set(metadata, SOURCE_POSITION_PROPERTY,
+                 text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id).text,
+                 arena);
+}
+
+/* Java names a batch's first and last ids. The others name one, and leave the rest to its members.
+ */
+void send_identify(const struct producer *producer, const struct message *message,
+                   struct send *send)
+{
+    if (producer->source) {
+        struct position source = message_source_position(message->metadata);
+        send->source_ledger = source.ledger_id;
+        send->ids = (struct sequence_ids){source.entry_id, source.entry_id};
+        return;
+    }
+    int64_t named = (int64_t)send->id.sequence_id;
+    int64_t highest =
+        max((int64_t)send->id.highest_sequence_id, (int64_t)message->metadata->highest_sequence_id);
+    send->ids = (struct sequence_ids){named, max(named, highest)};
+    if (!producer->topic->feed.policies.deduplication || highest > 0 || send->info.messages == 1)
+        return;
+    if (batch_sequence_ids(message, &send->ids)) {
+        send->ids.last = max(send->ids.last, named);
+    } else if (producer->gives_first_id) {
+        send->ids.last = min(named, INT64_MAX - MOST_MESSAGES_IN_BATCH) + send->info.messages - 1;
+        send->may_hide_ids = true;
+    }
+}
+
+/* Judging it */
+
+/* A message that is later than any before it is no repeat. Its source has started over. */
+static bool is_old_position(const struct sequence *sequence, const struct send *send)
+{
+    if (sequence->published_ms > 0 && send->info.publish_ms > sequence->published_ms)
+        return false;
+    return send->source_ledger != sequence->source_ledger
+               ? send->source_ledger < sequence->source_ledger
+               : send->ids.last <= sequence->highest;
+}
+
+bool send_is_repeat(const struct producer *producer, const struct send *send)
+{
+    const struct sequence *sequence = map_get(&producer->topic->sequences, producer->name);
+    if (!sequence || send->source_ledger < 0) /* an old Pulsar's replicator does not say */
+        return false;
+    if (producer->source)
+        return is_old_position(sequence, send);
+    /* Only where no id was left out can hidden ones be counted. */
+    return send->ids.last <= sequence->highest &&
+           (!send->may_hide_ids || send->ids.first >= sequence->gapless_from);
+}
+
+/* An id below the highest need not be stored: batching by key sends ids out of order. */
+static bool is_not_stored(const void *context, UNUSED int32_t index,
+                          const SingleMessageMetadata *member)
+{
+    const struct sequence *sequence = context;
+    int64_t id = (int64_t)member->sequence_id;
+    return !member->has_sequence_id || id < sequence->gapless_from || id > sequence->highest;
+}
+
+static void drop_stored_members(const struct sequence *sequence, struct send *send)
+{
+    struct arena arena = {0};
+    struct message message;
+    int32_t count;
+    struct slice rest = message_parse(send->data, &arena, &message, &(struct error){0}) == OK
+                            ? batch_thin_out(&message, is_not_stored, sequence, &count)
+                            : (struct slice){0};
+    arena_free(&arena);
+    if (rest.size == 0)
+        return;
+    send->data = rest;
+    send->info.size = rest.size;
+    send->info.messages = count;
+}
+
+static void advance(struct producer *producer, struct send *send)
 {
     struct topic *topic = producer->topic;
     struct sequence *sequence = map_get(&topic->sequences, producer->name);
-    if (send->source_ledger < 0)
-        return true; /* an old Pulsar's replicator, which does not say */
-    /* A batch that is only partly old is stored: some messages doubled, and none lost. */
-    if (sequence && (send->source_ledger != sequence->source_ledger
-                         ? send->source_ledger < sequence->source_ledger
-                         : send->last_sequence_id <= sequence->highest))
-        return false;
-    /* The chunks of a message share its id, which is used up only by the last. */
-    if ((send->info.flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) == ENTRY_CHUNK && !producer->source)
-        return true;
+    struct sequence_ids ids = send->ids;
+    bool gapless = (uint64_t)ids.last - (uint64_t)ids.first + 1 == send->info.messages;
+    int64_t gapless_from = gapless ? ids.first : ids.last;
     if (!sequence) {
         make_room(topic);
-        sequence = sequence_new(topic, store_new_id(topic->host->store), producer->name, 0);
+        sequence = sequence_new(topic, store_new_id(topic->host->store), producer->name, ids.last);
+    } else if (!producer->source) {
+        if (ids.last <= sequence->highest)
+            return;
+        if (ids.first <= sequence->highest)
+            drop_stored_members(sequence, send);
+        if (gapless_from <= sequence->highest + 1)
+            gapless_from = min(gapless_from, sequence->gapless_from);
     }
-    sequence->highest = send->last_sequence_id;
+    sequence->highest = ids.last;
+    sequence->gapless_from = gapless_from;
     sequence->source_ledger = send->source_ledger;
+    if (producer->source)
+        sequence->published_ms = max(sequence->published_ms, send->info.publish_ms);
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
+}
+
+bool send_deduplicate(struct producer *producer, struct send *send)
+{
+    if (send_is_repeat(producer, send))
+        return false;
+    /* The chunks of a message share its id, which is used up only by the last. */
+    bool uses_id = (send->info.flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) != ENTRY_CHUNK;
+    if (producer->topic->feed.policies.deduplication &&
+        (producer->source ? send->source_ledger >= 0 : uses_id))
+        advance(producer, send);
     return true;
 }
+
+/* Keeping the sequences */
 
 void topic_host_save(struct topic_host *host)
 {
@@ -110,6 +245,10 @@ void topic_host_save(struct topic_host *host)
         json_t *record = json_pack("{ss sI sI}", "name", sequence->name, "topic",
                                    (json_int_t)sequence->topic->feed.ledger->id, "highest",
                                    (json_int_t)sequence->highest);
+        if (sequence->gapless_from >= 0 && sequence->gapless_from < sequence->highest)
+            json_put_int(record, "gapless", sequence->highest - sequence->gapless_from);
+        if (sequence->published_ms > 0)
+            json_put_int(record, "published", sequence->published_ms);
         if (sequence->source_ledger > 0)
             json_put_int(record, "sourceLedger", sequence->source_ledger);
         if (!map_get(&sequence->topic->producers, sequence->name))
@@ -131,7 +270,7 @@ void sequence_note_departure(const struct producer *producer)
     if (!sequence)
         return;
     sequence->departed_ms = store_now_ms(topic->host->store);
-    map_put(&topic->sequences, sequence->name, map_remove(&topic->sequences, sequence->name));
+    move_to_end(sequence);
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
     topic->sequences_expire_ms = min(topic->sequences_expire_ms, expiry_of(sequence));
     upkeep_soon(topic);

@@ -194,6 +194,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         .schema_version = options->schema_version,
         .encrypted = options->encrypted,
         .may_move_subscriptions = options->may_move_subscriptions,
+        .gives_first_id = options->gives_first_id,
         .source = source ? text_format("%.*s",
                                        (int)(strstr(source, REPLICATOR_ARROW)
                                                  ? strstr(source, REPLICATOR_ARROW) - source

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "broker/topic/topic.h"
-#include "proto/message.h"
+#include "proto/batch.h"
 
-/* Another cluster's replicator is named pulsar.repl.SOURCE-->TARGET, and gives each message this.
- */
+/* Another cluster's replicator is named pulsar.repl.SOURCE-->TARGET, which more may follow. */
 #define REPLICATOR_ARROW "-->"
-#define SOURCE_POSITION_PROPERTY "__MSG_PROP_REPL_SOURCE_POSITION"
 
 /* What the client needs back in a receipt. */
 struct send_id {
@@ -46,6 +44,7 @@ struct producer_options {
     int64_t schema_version; /* -1 for none */
     bool encrypted;
     bool may_move_subscriptions; /* by its markers, if it is a replicator */
+    bool gives_first_id;         /* of a batch, whose members count on from there */
 
     const struct producer_sink *sink;
     void *client;
@@ -56,9 +55,10 @@ struct producer_options {
 
 struct send {
     struct send_id id;
-    /* What it is deduplicated by: its last sequence id or, from a replicator, its source position.
-     */
-    int64_t source_ledger, last_sequence_id;
+    /* What it is deduplicated by: its sequence ids or, from a replicator, its source position. */
+    int64_t source_ledger;
+    struct sequence_ids ids;
+    bool may_hide_ids; /* `ids.last` is only the least that it can be */
     struct entry_info info;
     struct slice data;
     int64_t delayed_by, due_ms; /* a fault's id or 0, and until when by `now_ms` */
@@ -78,7 +78,7 @@ struct producer {
     char *name;
     json_t *description;
     char *source; /* its cluster, if it is a replicator */
-    bool encrypted, may_move_subscriptions;
+    bool encrypted, may_move_subscriptions, gives_first_id;
     struct meter published, chunked;
 
     VEC(struct send) held;
@@ -125,8 +125,10 @@ enum err topic_check_size(const struct topic *topic, size_t size, struct error *
  * their oldest send, and on any other they reconnect and repeat them all. */
 void producer_refuse_send(struct producer *producer, struct send_id id, const struct error *error);
 
-/* -1:-1 if the message has none. */
+/* Where a replicated message is in the cluster that it comes from, or -1:-1 if it does not say. */
 struct position message_source_position(const MessageMetadata *metadata);
+void message_set_source_position(MessageMetadata *metadata, struct position position,
+                                 struct arena *arena);
 
 /* So much waits for a publish rate that no more should be read until on_caught_up(). */
 bool producer_is_far_ahead(struct producer *producer);

@@ -3,7 +3,7 @@
 
 #include "base/stream.h"
 #include "broker/dispatch/broadcast.h"
-#include "proto/batch.h"
+#include "broker/topic/deduplication.h"
 
 /* A send that meets a full backlog waits here, so that a producer paced by its consumers resumes
  * the moment there is room. If none comes, or too much waits, the producer is disconnected as in
@@ -70,15 +70,9 @@ static void charge_rate(const struct producer *producer, const struct send *send
                                                          send->prepaid ? 0 : send->data.size});
 }
 
-/* Returns the position for its receipt. */
-static struct position append_message(struct producer *producer, const struct send *send)
+static struct position store_message(struct producer *producer, const struct send *send)
 {
     struct feed *feed = &producer->topic->feed;
-    struct txn_registrar *transactions = producer->topic->host->transactions;
-    if ((send->info.txn != 0 &&
-         !transactions->enlist(transactions, producer->topic, send->info.txn)) ||
-        (feed->policies.deduplication && !sequence_advance(producer, send)))
-        return (struct position){-1, -1};
     int64_t now_ms = producer->topic->host->env->now_ms;
     meter_add(&producer->published, now_ms, send->info.messages, send->data.size);
     meter_add(&feed->published, now_ms, send->info.messages, send->data.size);
@@ -97,6 +91,21 @@ static struct position append_message(struct producer *producer, const struct se
         feed_broadcast(feed, &(struct entry){seq, send->info, send->data});
     }
     return ledger_position(feed->ledger, seq);
+}
+
+/* Returns the position for its receipt. */
+static struct position append_message(struct producer *producer, const struct send *send)
+{
+    struct txn_registrar *transactions = producer->topic->host->transactions;
+    struct send fresh = *send;
+    if ((send->info.txn != 0 &&
+         !transactions->enlist(transactions, producer->topic, send->info.txn)) ||
+        !send_deduplicate(producer, &fresh))
+        return (struct position){-1, -1};
+    struct position position = store_message(producer, &fresh);
+    if (fresh.data.data != send->data.data)
+        slice_release(fresh.data);
+    return position;
 }
 
 static void append(struct producer *producer, const struct send *send)
@@ -229,39 +238,10 @@ static enum err check_send(const struct topic *topic, const struct send *send,
     return OK;
 }
 
-struct position message_source_position(const MessageMetadata *metadata)
+static uint32_t origin_flags(const struct producer *producer, const MessageMetadata *metadata)
 {
-    struct position position = {-1, -1};
-    for (size_t i = 0; i < metadata->n_properties; i++) {
-        if (!text_equal(metadata->properties[i]->key, SOURCE_POSITION_PROPERTY))
-            continue;
-        struct short_text text = text_short("%s", metadata->properties[i]->value);
-        char *entry = text.text;
-        const char *ledger = strsep(&entry, ":");
-        if (!entry || !text_to_int(ledger, &position.ledger_id) ||
-            !text_to_int(entry, &position.entry_id))
-            position = (struct position){-1, -1};
-    }
-    return position;
-}
-
-static void identify(const struct producer *producer, const struct message *message,
-                     struct send *send)
-{
-    const struct topic *topic = producer->topic;
-    if (producer->source) {
-        struct position source = message_source_position(message->metadata);
-        send->source_ledger = source.ledger_id;
-        send->last_sequence_id = source.entry_id;
-        send->info.flags |=
-            ENTRY_REPLICATED |
-            (message->metadata->has_marker_type && topic_is_persistent(topic) ? ENTRY_MARKER : 0);
-        return;
-    }
-    send->last_sequence_id =
-        max((int64_t)send->id.sequence_id, (int64_t)send->id.highest_sequence_id);
-    if (topic->feed.policies.deduplication && send->id.highest_sequence_id == 0)
-        send->last_sequence_id = max(send->last_sequence_id, batch_last_sequence_id(message));
+    bool marker = metadata->has_marker_type && topic_is_persistent(producer->topic);
+    return producer->source ? ENTRY_REPLICATED | (marker ? ENTRY_MARKER : 0) : 0;
 }
 
 static bool is_within_rate(struct topic *topic)
@@ -290,8 +270,12 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
     send.info.txn = txn;
     send.prepaid = producer->prepaid;
     producer->prepaid = false;
-    identify(producer, message, &send);
-    TRY(check_send(topic, &send, message->metadata, error));
+    send.info.flags |= origin_flags(producer, message->metadata);
+    TRY(batch_check_count(message, error));
+    send_identify(producer, message, &send);
+    /* A replicator takes a refusal to mean that the message has never been stored. */
+    if (!producer->source || !send_is_repeat(producer, &send))
+        TRY(check_send(topic, &send, message->metadata, error));
 
     enum err admission = quota_admission(topic);
     bool faulty = may_meet_fault(topic, &send);

@@ -43,6 +43,9 @@ static bool on_send_refused(struct producer *producer, struct send_id id, const 
     bool corrupt = error->code == ERR_CHECKSUM;
     /* Only a fault gives any other code. Clients then give the producer up, or send all again. */
     bool lone = corrupt || server_error_of(error->code) == SERVER_ERROR__NotAllowedError;
+    /* On these two codes Pulsar's replicator would go on with the next, and on any other it starts
+     * over from this one. */
+    bool disguised = lone && producer->source && connection->client == CLIENT_JAVA;
     CommandSendError reply = COMMAND_SEND_ERROR__INIT;
     reply.producer_id = producer->id;
     /* Java fails a refused batch only if this is its highest id. */
@@ -52,12 +55,13 @@ static bool on_send_refused(struct producer *producer, struct send_id id, const 
     /* On any other code C++ reconnects, and sends the same again. */
     reply.error =
         server_error_of(lone && connection->client == CLIENT_CPP ? ERR_CHECKSUM : error->code);
+    reply.error = disguised ? SERVER_ERROR__PersistenceError : reply.error;
     reply.message = (char *)error->message;
     connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
 
-    /* Go stops listening for receipts, and reports every later send as failed. And under
-     * deduplication, a corrupt send that others had overtaken would pass for a duplicate. */
-    return lone && connection->client != CLIENT_GO &&
+    /* Go stops listening for receipts, and reports every later send as failed. A replicator's send
+     * comes again, as does a corrupt one, and would pass for a duplicate if others overtook it. */
+    return lone && connection->client != CLIENT_GO && !producer->source &&
            !(corrupt && producer->topic->feed.policies.deduplication);
 }
 
@@ -143,6 +147,7 @@ static enum err open_producer(struct connection *connection, const CommandProduc
             command->has_topic_epoch ? (int64_t)(command->topic_epoch & INT64_MAX / 2) : NO_EPOCH,
         .schema_version = schema_version,
         .encrypted = command->encrypted,
+        .gives_first_id = connection->client == CLIENT_GO,
         .may_move_subscriptions =
             session_authorize_topic(connection, FOR_CONSUMER, name->full, NULL, error) == OK,
         .sink = &sink,

@@ -3,6 +3,7 @@
 #include "cli/java_text.h"
 #include "cli/typed.h"
 #include "proto/batch.h"
+#include "proto/properties.h"
 
 #define HEADER "X-Pulsar-"
 #define RULE "-------------------------------------------------------------------------\n"
@@ -24,10 +25,24 @@ static int64_t time_in(const struct call *call, const char *name)
     return text && (date_parse(text, &wall_ms) || text_to_int(text, &wall_ms)) ? wall_ms : 0;
 }
 
+/* jansson reads no key with a NUL, so each is shown as U+2400, the symbol for one. */
+static json_t *parse_properties(const char *given)
+{
+    char *text = text_copy(given);
+    for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
+        if (text_after(at, "\\u0000")) {
+            at[2] = '2';
+            at[3] = '4';
+        }
+    json_t *properties = json_loads(text, 0, NULL);
+    free(text);
+    return properties;
+}
+
 static json_t *properties_of(struct call *call, const SingleMessageMetadata *member)
 {
     const char *together = header(call, "PROPERTY"), *name;
-    json_t *found = together ? json_loads(together, 0, NULL) : NULL, *value;
+    json_t *found = together ? parse_properties(together) : NULL, *value;
     json_t *properties = call_keep(call, found ? found : json_object());
     static const char prefix[] = HEADER "PROPERTY-";
     json_object_foreach(call->rest.headers, name, value)
@@ -37,10 +52,11 @@ static json_t *properties_of(struct call *call, const SingleMessageMetadata *mem
         json_put(properties, HEADER "batch-size", json_of_text(header(call, "batch-size")));
         json_put(properties, HEADER "num-batch-message",
                  json_of_text(header(call, "num-batch-message")));
+        char *own = json_to_text(
+            call_keep(call, json_of_properties(member->properties, member->n_properties)));
+        json_object_update_new(properties, parse_properties(own));
+        free(own);
     }
-    for (size_t i = 0; member && i < member->n_properties; i++)
-        json_put(properties, member->properties[i]->key,
-                 json_of_text(member->properties[i]->value));
     return properties;
 }
 

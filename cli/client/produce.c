@@ -4,6 +4,7 @@
 #include "cli/client/session.h"
 #include "cli/client/source.h"
 #include "cli/command.h"
+#include "proto/properties.h"
 
 #define MOST_UNCONFIRMED 1000
 
@@ -70,7 +71,7 @@ struct produce {
     struct codec codec;
     struct slice pair_key;
     MessageMetadata shared; /* what every message has */
-    VEC(KeyValue *) properties;
+    VEC(Property *) properties;
     VEC(struct producer *) producers; /* by partition */
     int64_t first_partition;
     int64_t made, produced;
@@ -90,18 +91,14 @@ static enum err read_properties(struct produce *produce, char *rest, struct erro
 {
     /* A comma starts another property only if an equals sign follows it. */
     while (rest) {
-        KeyValue *pair = arena_allocate(&produce->lasting, sizeof(*pair));
-        *pair = (KeyValue)KEY_VALUE__INIT;
-        pair->key = strsep(&rest, "=");
-        if (!rest || !*pair->key)
-            return error_set(error, ERR_BAD_REQUEST, "--properties takes key=value, not '%s'",
-                             pair->key);
-        pair->value = rest;
+        const char *key = strsep(&rest, "="), *value = rest;
+        if (!value || !*key)
+            return error_set(error, ERR_BAD_REQUEST, "--properties takes key=value, not '%s'", key);
         char *comma = strchr(rest, ',');
         while (comma && comma[1 + strcspn(comma + 1, ",=")] != '=')
             comma = strchr(comma + 1, ',');
         rest = comma ? (*comma = '\0', comma + 1) : NULL;
-        vec_push(&produce->properties, pair);
+        vec_push(&produce->properties, property_new(key, value, &produce->lasting));
     }
     return OK;
 }

@@ -76,9 +76,12 @@ void show_message(const struct delivery *delivery, const SingleMessageMetadata *
         print_binary(metadata.has_partition_key ? metadata.partition_key
                                                 : binary_of(slice_of_text("null")));
         fputs("], properties:[", stdout);
-        for (size_t i = 0; i < metadata.n_properties; i++)
-            printf("%s%s=%s", i > 0 ? ", " : "", metadata.properties[i]->key,
-                   metadata.properties[i]->value);
+        for (size_t i = 0; i < metadata.n_properties; i++) {
+            fputs(i > 0 ? ", " : "", stdout);
+            print_binary(metadata.properties[i]->key);
+            putchar('=');
+            print_binary(metadata.properties[i]->value);
+        }
         fputs("], content:", stdout);
     }
     print_content(options, &metadata, payload, codec);

@@ -23,7 +23,7 @@ static void run_batches(struct slice input)
     struct unpacking unpacking = {0};
     if (message_parse(input, &arena, &message, &error) == OK) {
         message_key_slot(message.metadata);
-        batch_last_sequence_id(&message);
+        batch_sequence_ids(&message, &(struct sequence_ids){0});
     }
     if (unpack_begin(&unpacking, input, (struct message_id){0}, &error) == OK)
         while (unpacking.left > 0 && unpack_next(&unpacking, &arena, &member, &error) == OK) {

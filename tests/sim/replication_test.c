@@ -147,13 +147,26 @@ Test(replication, a_refused_message_arrives_once_the_cause_is_gone)
     for (int i = 0; i < 5; i++)
         peer_send(producer, text_short("%d", i).text, .size = i % 2 ? 1000 : 0);
     sites_catch_up(sites);
-    cr_assert(site_backlog(sites.east) >= 2);
+    expect_int(site_backlog(sites.east), 4);
     const json_t *stats =
         json_object_get(json_object_get(sites.east->reply, "replication"), "west");
     expect_contains(json_text_at(stats, "lastError"), "Exceed maximum message size");
     sim_crash_and_restart(sites.east);
     expect_int(sim_admin(sites.west, "DELETE", TOPIC("t/maxMessageSize"), NULL), 204);
-    expect_in_west(sites, "0 2 4 1 3");
+    expect_in_west(sites, "0 1 2 3 4");
+    sites_stop(sites);
+}
+
+Test(replication, what_is_stored_already_is_never_refused)
+{
+    struct sites sites = start();
+    struct peer *producer = sim_producer(sites.east, "t");
+    peer_send(producer, "a", .size = 1000);
+    peer_send(producer, "b");
+    lose_receipts(sites);
+    sim_set(sites.west, TOPIC("t/maxMessageSize"), "500");
+    expect_int(site_backlog(sites.east), 2);
+    expect_in_west(sites, "a b");
     sites_stop(sites);
 }
 

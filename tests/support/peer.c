@@ -5,6 +5,7 @@
 #include "broker/wire/wire.h"
 #include "proto/batch.h"
 #include "proto/compression.h"
+#include "proto/properties.h"
 
 #define ONLY_ID 7
 
@@ -15,9 +16,11 @@ static struct short_text text_of(const CommandMessage *command, const struct mes
     if (!text_equal(message->metadata->producer_name, "batcher"))
         return text_short("%.*s", (int)min(message->payload.size, 60), message->payload.data);
     struct error error;
-    struct slice rest;
+    struct slice rest = message->payload;
     struct short_text text = {0};
-    cr_assert(message_plain_payload(message, arena, &rest, &error) == OK, "%s", error.message);
+    cr_assert(message->metadata->n_encryption_keys > 0 ||
+                  message_plain_payload(message, arena, &rest, &error) == OK,
+              "%s", error.message);
     for (int i = 0; i < message->metadata->num_messages_in_batch; i++) {
         struct batch_member member;
         cr_assert(batch_take(&rest, arena, &member, &error) == OK, "%s", error.message);
@@ -199,13 +202,15 @@ static void send_batch(struct peer *peer, MessageMetadata *metadata, struct send
         size_t key_size = strcspn(word, "= ");
         size_t from = key_size < size ? key_size + 1 : 0;
         struct short_text text = text_short("%.*s", (int)(size - from), word + from);
-        KeyValue color = KEY_VALUE__INIT;
-        color.key = "color";
-        color.value = text.text;
+        Property color = PROPERTY__INIT;
+        color.key = bytes_of_text("color");
+        color.value = bytes_of_text(text.text);
         SingleMessageMetadata member = SINGLE_MESSAGE_METADATA__INIT;
         member.payload_size = (int32_t)(size - from);
-        member.properties = &(KeyValue *){&color};
+        member.properties = &(Property *){&color};
         member.n_properties = 1;
+        if (sending.ids)
+            SET(member, sequence_id, sending.ids[batch.count]);
         if (from > 0)
             SET(member, partition_key, ((ProtobufCBinaryData){key_size, (uint8_t *)word}));
         memcpy(batch_add(&batch, &member), word + from, size - from);
@@ -215,6 +220,12 @@ static void send_batch(struct peer *peer, MessageMetadata *metadata, struct send
     SET(*metadata, num_messages_in_batch, batch.count);
     SET(*metadata, uncompressed_size, batch.size);
     SET(*metadata, compression, sending.compression);
+    EncryptionKeys key = ENCRYPTION_KEYS__INIT;
+    key.key = "key";
+    metadata->encryption_keys = &(EncryptionKeys *){&key};
+    metadata->n_encryption_keys = sending.encrypted;
+    if (sending.ids)
+        metadata->sequence_id = sending.ids[0];
     struct arena arena = {0};
     struct slice plain = batch_finish(&batch);
     send_payload(peer, metadata, compression_encode(sending.compression, plain, &arena));
@@ -245,10 +256,10 @@ void peer_send_message(struct peer *peer, struct sending sending)
         SET(metadata, partition_key,
             ((ProtobufCBinaryData){strlen(sending.key), (uint8_t *)sending.key}));
 
-    KeyValue color = KEY_VALUE__INIT;
-    color.key = "color";
-    color.value = (char *)sending.color;
-    metadata.properties = &(KeyValue *){&color};
+    Property color = PROPERTY__INIT;
+    color.key = bytes_of_text("color");
+    color.value = bytes_of_text(sending.color ?: "");
+    metadata.properties = &(Property *){&color};
     metadata.n_properties = sending.color != NULL;
     if (sending.members) {
         send_batch(peer, &metadata, sending);

@@ -47,6 +47,19 @@ def test_a_filtered_batch_drains(broker, client, by_index):
     eventually(lambda: broker.subscription()["msgBacklog"] == 0)
 
 
+def test_a_nul_does_not_end_a_property_for_a_filter_or_in_a_new_batch(broker, client):
+    filter_by(broker, "property-match", {"filter.color": "red"})
+    producer = client.create_producer(
+        "t", batching_enabled=True, batching_max_publish_delay_ms=60_000
+    )
+    for color in "red\0dish", "red":
+        producer.send_async(b"m", None, properties={"color": color, "a\0b": "c\0d"})
+    producer.flush()
+    consumer = subscribe(client)
+    messages = receive(consumer, 1) + drain(consumer)
+    assert [m.properties() for m in messages] == [{"color": "red", "a\0b": "c\0d"}]
+
+
 def test_the_example_plugin(start_broker, tmp_path):
     folder = build_plugin(tmp_path / "filters", (PLUGINS / "example/max_size.c").read_text())
     broker = start_broker(entryFiltersDirectory=folder)

@@ -232,6 +232,16 @@ def test_a_service_url_is_enough(sites, auto_creation):
     assert texts(read_all(b.client())) == ["found"]
 
 
+def test_a_nul_in_a_property_or_key_arrives(sites):
+    a, b = sites()
+    options = {"properties": {"a\0b": "c\0d", "a": ""}, "partition_key": "k\0l"}
+    for batching in False, True:
+        a.client().create_producer("t", batching_enabled=batching).send(b"m", **options)
+    a.await_sent(b)
+    messages = read_all(b.client())
+    assert [(m.properties()["a\0b"], m.partition_key()) for m in messages] == [("c\0d", "k\0l")] * 2
+
+
 def test_non_persistent_topics_drop_what_cannot_go(sites):
     a, b = sites()
     topic, stats = (

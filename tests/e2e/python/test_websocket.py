@@ -307,6 +307,34 @@ def test_a_dead_letter_without_a_value_still_has_none(broker):
     assert [letter.get("nullValue") for letter in page["messages"]] == [True]
 
 
+@pytest.mark.parametrize("batching", [False, True])
+def test_a_nul_survives_the_socket_and_the_dead_letter_topic(broker, client, batching):
+    dead = subscribe(client, "t-s-DLQ")
+    query = "subscriptionType=Shared&negativeAckRedeliveryDelay=0&maxRedeliverCount=1"
+    consumer = Socket(broker, "consumer", "t/s", query)
+    properties = {"a\0b": "c\0d", "a": ""}
+    producer = client.create_producer("t", batching_enabled=batching)
+    producer.send(b"poison", properties, partition_key="k\0l")
+    peek = [
+        BINARY,
+        "admin",
+        "--admin-url",
+        broker.web_url,
+        "topics",
+        "peek-messages",
+        "t",
+        "-s",
+        "s",
+    ]
+    assert "c\u2400d" in subprocess.check_output(peek, text=True)
+    for _ in range(2):
+        message = consumer.next()
+        assert (message["properties"], message["key"]) == (properties, "k\0l")
+        consumer.say(type="negativeAcknowledge", messageId=message["messageId"])
+    [letter] = receive(dead, 1)
+    assert (letter.properties()["a\0b"], letter.partition_key()) == ("c\0d", "k\0l")
+
+
 def test_chunks_arrive_as_one_message(start_broker):
     broker = start_broker(maxMessageSize=20_000)
     client = broker.client()
