@@ -36,8 +36,7 @@ static enum err encode_key(struct request *request, const struct parsed_schema *
     struct slice key = {0};
     if (text && payload_encode(&schema->parts[0], text, request->arena, &key, request->error))
         return error_prefix(request->error, "key");
-    const char *encoding = json_text_at(schema->definition.properties, "kv.encoding.type");
-    if (!encoding || !text_equal(encoding, "SEPARATED")) {
+    if (!definition_is_separated(&schema->definition)) {
         draft->payload = pair_join(key, draft->payload, request->arena);
     } else if (text) {
         char *digits = base64_encode(key, request->arena);

@@ -20,6 +20,7 @@ enum record_kind {
     RECORD_TRANSACTION_SPAN = 12,
     RECORD_GRANTS = 13,
     RECORD_OFFLOAD = 14,
+    RECORD_COMMITS = 15, /* which of 64 ids are those of committed transactions */
     RECORD_FAILURE_DOMAIN = 20,
     RECORD_ISOLATION_POLICY = 21,
     RECORD_RESOURCE_GROUP = 22,

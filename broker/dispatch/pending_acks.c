@@ -158,6 +158,21 @@ static void release_if_whole(struct subscription *subscription, struct consumer 
     free(left);
 }
 
+/* A client that tracks whole batches names, each time, all that it has acknowledged of one. */
+static bool names_only_its_own(const struct consumer *consumer, const struct ack *ack)
+{
+    return ack->word_count > 0 && !ack->cumulative && !consumer->needs_whole_batches;
+}
+
+static int64_t count_named(const struct ack *ack, int64_t messages)
+{
+    struct ack_set *named = ack_set_new(messages);
+    ack_set_subtract(named, ack->ack_set, ack->word_count);
+    int64_t count = named->unacked;
+    free(named);
+    return count;
+}
+
 enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct ack *ack,
                             struct error *error)
 {
@@ -170,6 +185,10 @@ enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct
     struct entry_info info = ledger_info(subscription->feed->ledger, seq);
     struct ack_set *members = cursor_unacked_members(subscription->cursor, seq, info.messages);
     ack_set_subtract(members, ack->ack_set, ack->word_count);
+    if (names_only_its_own(consumer, ack) && members->unacked < count_named(ack, info.messages)) {
+        free(members);
+        return conflict(ack, "acknowledged already", error);
+    }
     struct claim *claim;
     if (find_own(subscription, txn, ack, seq, members, &claim, error) != OK ||
         store_admit(store_of(subscription), DISK_FOR_ACKS, 1,

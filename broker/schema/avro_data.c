@@ -60,7 +60,7 @@ static int64_t symbol_place(const struct avro_type *type, const json_t *value)
     return -1;
 }
 
-static bool fits(const struct avro_type *type, const json_t *value)
+bool avro_fits(const struct avro_type *type, const json_t *value)
 {
     switch (type->kind) {
     case AVRO_NULL:
@@ -102,7 +102,7 @@ static enum err put_union(const struct avro_type *type, const json_t *value, str
     const struct avro_type *named = label ? map_get(&type->branches, label) : NULL;
     int64_t place = 0;
     map_each(struct avro_type, branch, &type->branches) {
-        if (named ? branch == named : fits(branch, value)) {
+        if (named ? branch == named : avro_fits(branch, value)) {
             put_long(place, out);
             return put_value(branch, named ? json_object_get(value, label) : value, out, error);
         }
@@ -187,7 +187,7 @@ static enum err put_kind(const struct avro_type *type, const json_t *value, stru
 static enum err put_value(const struct avro_type *type, const json_t *value, struct writer *out,
                           struct error *error)
 {
-    if (!fits(type, value))
+    if (!avro_fits(type, value))
         return error_set(error, ERR_INVALID, "expected a value of type %s", avro_label(type));
     if (out->depth == DEEPEST || ++out->values > MOST_VALUES || ftell(out->file) > LARGEST_ENCODING)
         return error_set(error, ERR_INVALID, "the value is too deep or too large");

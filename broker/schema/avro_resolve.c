@@ -1,6 +1,6 @@
 /* Schema resolution, by the Avro specification, with one exception that Pulsar's users rely on:
  * records match whatever their names, so that PersonV2 can follow PersonV1. */
-#include "broker/schema/avro.h"
+#include "broker/schema/avro_data.h"
 
 static enum err resolve(struct comparison *comparison, const char *field,
                         const struct avro_type *reader, const struct avro_type *writer);
@@ -86,6 +86,67 @@ static enum err resolve_enum(struct comparison *comparison, const struct avro_ty
     return OK;
 }
 
+/* Avro's Java library takes these too, and the clients' generators write them. */
+static bool is_tolerated(const struct avro_type *type, const json_t *value)
+{
+    const char *text = json_string_value(value);
+    switch (type->kind) {
+    case AVRO_ARRAY:
+    case AVRO_MAP:
+        return json_is_null(value);
+    case AVRO_FLOAT:
+    case AVRO_DOUBLE:
+        return text && (text_equal(text, "NaN") || text_equal(text + (*text == '-'), "Infinity"));
+    case AVRO_FIXED:
+        return text;
+    default:
+        return false;
+    }
+}
+
+/* A reader fills a field that was not written with its default, which must be of its type. */
+static enum err check_default(struct comparison *comparison, const char *field,
+                              const struct avro_type *type, const json_t *value);
+
+static enum err check_value(struct comparison *comparison, const struct avro_type *type,
+                            const json_t *value)
+{
+    if (!value)
+        return comparison_mismatch(comparison, "it is not written, and has no default");
+    bool fits = type->kind != AVRO_UNION && (avro_fits(type, value) || is_tolerated(type, value));
+    map_each(struct avro_type, branch, &type->branches)
+        if (!fits && !comparison->exhausted)
+            fits = check_default(comparison, NULL, branch, value) == OK;
+    if (!fits)
+        return comparison->exhausted
+                   ? comparison->error->code
+                   : comparison_mismatch(comparison, "it is not written, and its default is no %s",
+                                         type->kind == AVRO_UNION ? "branch of its union"
+                                                                  : avro_label(type));
+
+    const char *key;
+    const json_t *item;
+    map_each(struct avro_field, field, &type->fields)
+        TRY(check_default(comparison, field->name, field->type,
+                          json_object_get(value, field->name)
+                              ?: json_object_get(field->source, "default")));
+    if (type->kind == AVRO_MAP)
+        json_object_foreach((json_t *)value, key, item)
+            TRY(check_default(comparison, NULL, type->element, item));
+    for (size_t i = 0; type->kind == AVRO_ARRAY && i < json_array_size(value); i++)
+        TRY(check_default(comparison, NULL, type->element, json_array_get(value, i)));
+    return OK;
+}
+
+static enum err check_default(struct comparison *comparison, const char *field,
+                              const struct avro_type *type, const json_t *value)
+{
+    TRY(comparison_enter(comparison, field));
+    enum err err = check_value(comparison, type, value);
+    comparison_leave(comparison);
+    return err;
+}
+
 static enum err resolve_field(struct comparison *comparison, const struct avro_field *field,
                               const struct avro_type *writer)
 {
@@ -95,13 +156,8 @@ static enum err resolve_field(struct comparison *comparison, const struct avro_f
         written = map_get(&writer->fields, json_string_value(json_array_get(aliases, i)));
     if (written)
         return resolve(comparison, field->name, field->type, written->type);
-
-    TRY(comparison_enter(comparison, field->name));
-    enum err err = json_object_get(field->source, "default")
-                       ? OK
-                       : comparison_mismatch(comparison, "it is not written, and has no default");
-    comparison_leave(comparison);
-    return err;
+    return check_default(comparison, field->name, field->type,
+                         json_object_get(field->source, "default"));
 }
 
 static enum err resolve_record(struct comparison *comparison, const struct avro_type *reader,

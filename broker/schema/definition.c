@@ -73,6 +73,12 @@ enum err definition_split(const struct definition *pair, struct definition parts
     return OK;
 }
 
+bool definition_is_separated(const struct definition *pair)
+{
+    const char *encoding = json_text_at(pair->properties, "kv.encoding.type");
+    return encoding && text_equal(encoding, "SEPARATED");
+}
+
 /* Unlike json_to_text(), it keeps every digit of a default. The caller frees it. */
 static char *exact_text(const json_t *json)
 {

@@ -40,6 +40,9 @@ json_t *definition_text(const struct definition *definition);
  * absent. */
 struct slice pair_join(struct slice key, struct slice value, struct arena *arena);
 
+/* Whether a KEY_VALUE's key travels as the message's key, and not in the payload. */
+bool definition_is_separated(const struct definition *pair);
+
 /* The key's and the value's schema within one of type KEY_VALUE. */
 enum err definition_split(const struct definition *pair, struct definition parts[2],
                           struct error *error);

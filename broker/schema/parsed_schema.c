@@ -83,7 +83,7 @@ void schema_free(struct parsed_schema *schema)
 }
 
 /* The type, and then two runs of bytes that cannot be mistaken for another two. */
-static struct slice join(Schema__Type type, struct slice first, struct slice second)
+static struct slice join(int type, struct slice first, struct slice second)
 {
     struct buffer *buffer = buffer_new(1 + sizeof(uint64_t) + first.size + second.size);
     uint8_t *at = buffer->bytes;
@@ -102,7 +102,8 @@ struct slice schema_identity(const struct parsed_schema *schema)
     if (schema->parts) {
         struct slice key = schema_identity(&schema->parts[0]);
         struct slice value = schema_identity(&schema->parts[1]);
-        struct slice identity = join(type, key, value);
+        struct slice identity =
+            join((int)type | definition_is_separated(&schema->definition) << 7, key, value);
         slice_release(key);
         slice_release(value);
         return identity;
@@ -125,6 +126,11 @@ enum err schema_resolve(const struct parsed_schema *reader, const struct parsed_
         return avro_resolve(&reader->avro, &writer->avro, comparison);
     if (reader->descriptor.root)
         return descriptor_resolve(&reader->descriptor, &writer->descriptor, comparison);
+    bool separated = definition_is_separated(&writer->definition);
+    if (reader->parts && definition_is_separated(&reader->definition) != separated)
+        return comparison_mismatch(comparison, "kv.encoding.type %s cannot be read as %s",
+                                   separated ? "SEPARATED" : "INLINE",
+                                   separated ? "INLINE" : "SEPARATED");
     for (int i = 0; reader->parts && i < 2; i++)
         if (schema_resolve(&reader->parts[i], &writer->parts[i], comparison) != OK)
             return error_prefix(comparison->error, "%s", part_names[i]);

@@ -6,6 +6,8 @@
 
 #define MOST_COORDINATORS 1024
 #define MOST_ANNOUNCED (2 * MOST_PARTITIONS)
+#define MOST_ANNOUNCED_BYTES (64 * MIB)
+#define NAME_OVERHEAD 256
 #define DEFAULT_TIMEOUT_MS MINUTES(1)
 #define LONGEST_TIMEOUT_MS HOURS(24 * 365 * 100)
 
@@ -40,6 +42,7 @@ static void transaction_free(void *memory)
         free(part->subscription);
     vec_free(&txn->parts);
     json_decref(txn->announced);
+    txn->coordinator->announced_bytes -= txn->announced_bytes;
     free(txn->owner);
     free(txn);
 }
@@ -68,6 +71,8 @@ void transaction_end(struct transaction *txn, enum txn_state outcome)
     }
     timer_stop(host->env, &txn->timeout);
     store_delete_record(host->store, RECORD_TRANSACTION, txn->id);
+    if (outcome == TXN_COMMITTED)
+        commits_add(&txn->coordinator->commits, txn->id);
     map_put_id(&txn->coordinator->ending, txn->id, map_remove_id(&txn->coordinator->open, txn->id));
     store_wait(host->store, &txn->ending);
 }
@@ -164,12 +169,22 @@ enum err transaction_announce(struct transaction *txn, const char *topic, const 
     if (subscription)
         TRY(name_check_text("Subscription", subscription, error));
     json_t *names = json_object_get(txn->announced, topic);
-    if (json_object_size(txn->announced) + json_object_size(names) >= MOST_ANNOUNCED)
+    const char *name = subscription ? subscription : "";
+    if (json_object_get(names, name))
+        return OK;
+    if (txn->announced_count >= MOST_ANNOUNCED)
         return error_set(error, ERR_NOT_ALLOWED,
                          "A transaction may span %d topics and subscriptions", MOST_ANNOUNCED);
+    txn->announced_count++;
+    /* Past this, stats show only where transactions have really sent and acknowledged. */
+    if (txn->coordinator->announced_bytes >= MOST_ANNOUNCED_BYTES)
+        return OK;
+    int64_t bytes = NAME_OVERHEAD + (int64_t)(strlen(name) + (names ? 0 : strlen(topic)));
+    txn->announced_bytes += bytes;
+    txn->coordinator->announced_bytes += bytes;
     if (!names)
         json_put(txn->announced, topic, names = json_object());
-    json_put(names, subscription ? subscription : "", json_true());
+    json_put(names, name, json_true());
     return OK;
 }
 
@@ -264,6 +279,7 @@ enum err coordinator_open(struct registry *registry, struct coordinator **opened
     TRY(records_load(host->store, RECORD_TRANSACTION, load_transaction, coordinator, error));
     TRY(records_load(host->store, RECORD_TRANSACTION_SPAN, load_span, coordinator, error));
     TRY(records_load(host->store, RECORD_TRANSACTION_ACKS, load_claim, coordinator, error));
+    TRY(commits_load(&coordinator->commits, host->store, error));
     if (!host->settings->transactions)
         registry->coordinators = 0;
     return OK;
@@ -275,6 +291,7 @@ void coordinator_close(struct coordinator *coordinator)
         return;
     map_clear(&coordinator->open, transaction_free);
     map_clear(&coordinator->ending, transaction_free);
+    commits_free(&coordinator->commits);
     free(coordinator);
 }
 

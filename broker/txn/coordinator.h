@@ -6,6 +6,7 @@
 #pragma once
 
 #include "broker/registry/registry.h"
+#include "broker/txn/commits.h"
 
 struct txn_id {
     uint64_t most_bits; /* its coordinator */
@@ -26,6 +27,7 @@ struct transaction {
     int64_t opened_wall_ms;        /* what clients are shown */
     VEC(struct txn_part) parts;
     json_t *announced; /* names that its client gave: subscriptions by topic, and "" for sends */
+    int64_t announced_count, announced_bytes;
 
     struct timer timeout;
     struct store_waiter ending;
@@ -36,7 +38,9 @@ struct coordinator {
     struct txn_registrar registrar;
     struct map open;   /* by id, the oldest first */
     struct map ending; /* decided, and waiting for the disk */
-    int64_t last_id;   /* since the start */
+    struct commits commits;
+    int64_t announced_bytes; /* of all transactions */
+    int64_t last_id;         /* since the start */
     int64_t started_ms;
 };
 
@@ -54,7 +58,7 @@ enum err coordinator_scale(struct coordinator *coordinator, int64_t count, struc
 enum err transaction_begin(struct coordinator *coordinator, uint64_t number, int64_t timeout_ms,
                            const char *owner, struct transaction **txn, struct error *error);
 
-/* As in Pulsar, one that has ended is not found. */
+/* As in Pulsar, one that has ended is not found. `commits` tells how it has ended. */
 enum err transaction_find(struct coordinator *coordinator, struct txn_id id,
                           struct transaction **txn, struct error *error);
 

@@ -93,9 +93,16 @@ enum err handle_end_txn(struct connection *connection, const struct frame *frame
     const CommandEndTxn *command = frame->command;
     struct transaction *txn;
     enum err err = connection_find_transaction(connection, TXN_ID_OF(command), &txn, error);
+    bool repeated =
+        err == ERR_TXN_NOT_FOUND &&
+        commits_have(&connection->broker->coordinator->commits, (int64_t)command->txnid_least_bits);
+    if (repeated)
+        err = command->txn_action == TXN_ACTION__COMMIT
+                  ? OK
+                  : error_set(error, ERR_TXN_COMMITTED, "The transaction has committed");
     if (!err && (!command->has_txn_action || (unsigned)command->txn_action > TXN_ACTION__ABORT))
         err = error_set(error, ERR_BAD_REQUEST, "A transaction ends by COMMIT or ABORT");
-    if (!err)
+    if (!err && !repeated)
         transaction_end(txn,
                         command->txn_action == TXN_ACTION__COMMIT ? TXN_COMMITTED : TXN_ABORTED);
     REPLY(connection, END_TXN_RESPONSE, EndTxnResponse, command, TXN_ID_OF(command), err, error);

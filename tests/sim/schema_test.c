@@ -366,3 +366,27 @@ Test(schemas, a_long_history_is_checked_over_many_turns)
     expect_contains(sim_reason(sim), "cannot read what version");
     sim_stop(sim);
 }
+
+static int post_pair(struct sim *sim, const char *encoding)
+{
+    json_t *body = json_pack("{ss ss s{ss ss ss}}", "type", "KEY_VALUE", "schema",
+                             "{\"key\":\"\",\"value\":\"\"}", "properties", "key.schema.type",
+                             "STRING", "value.schema.type", "STRING", "kv.encoding.type", encoding);
+    char *json = json_to_text(body);
+    int status = sim_admin(sim, "POST", SCHEMAS("t/schema"), json);
+    free(json);
+    json_decref(body);
+    return status;
+}
+
+Test(schema, a_key_value_of_another_encoding_is_another_schema)
+{
+    struct sim *sim = sim_start();
+    expect_int(post_pair(sim, "INLINE"), 200);
+    expect_int(post_pair(sim, "SEPARATED"), 409);
+    expect_contains(sim_reason(sim), "kv.encoding.type INLINE cannot be read as SEPARATED");
+    set_strategy(sim, "ALWAYS_COMPATIBLE");
+    expect_int(post_pair(sim, "SEPARATED"), 200);
+    expect_int(sim_number(sim, SCHEMAS("t/schema"), "version"), 1);
+    sim_stop(sim);
+}

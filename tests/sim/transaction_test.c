@@ -26,8 +26,46 @@ Test(transaction, holds_back_its_messages_and_those_behind_them_until_it_commits
     cr_assert(peer_end(producer, txn, COMMIT));
     expect_messages(consumer, "a b behind");
     expect_int(sim_number(sim, TOPIC("t/stats"), "committedTxnCount"), 1);
-    cr_assert(!peer_end(producer, txn, COMMIT));
-    expect_refusal(producer, "TransactionNotFound");
+    sim_stop(sim);
+}
+
+Test(transaction, a_repeated_commit_tells_how_it_ended_even_after_a_crash)
+{
+    struct sim *sim = sim_start();
+    struct peer *peer = sim_producer(sim, "t");
+    uint64_t committed = peer_begin(peer, 0);
+    peer_publish(peer, "once");
+    uint64_t aborted = peer_begin(peer, 0);
+    uint64_t timed_out = peer_begin(peer, 10);
+    cr_assert(peer_end(peer, committed, COMMIT) && peer_end(peer, aborted, ABORT));
+    sim_advance(sim, 10);
+    for (int life = 0; life < 2; life++) {
+        cr_assert(peer_end(peer, committed, COMMIT));
+        cr_assert(!peer_end(peer, committed, ABORT));
+        expect_refusal(peer, "InvalidTxnStatus");
+        cr_assert(!peer_end(peer, aborted, COMMIT));
+        expect_refusal(peer, "TransactionNotFound");
+        cr_assert(!peer_end(peer, timed_out, COMMIT));
+        expect_refusal(peer, "TransactionNotFound");
+        sim_crash_and_restart(sim);
+        peer = sim_connect(sim);
+    }
+    expect_messages(sim_consumer(sim, "t", "s"), "once");
+    sim_stop(sim);
+}
+
+Test(transaction, spans_a_bounded_number_of_topics_and_subscriptions_in_all)
+{
+    struct sim *sim = sim_start();
+    struct transaction *txn;
+    struct error error;
+    expect_int(transaction_begin(sim->broker->coordinator, 0, 0, NULL, &txn, &error), OK);
+    int taken = 0;
+    while (transaction_announce(txn, text_short("t%d", taken / 1000).text,
+                                text_short("s%d", taken % 1000).text, &error) == OK)
+        taken++;
+    expect_int(taken, 200000);
+    expect_int(transaction_announce(txn, "t0", "s0", &error), OK);
     sim_stop(sim);
 }
 
@@ -191,6 +229,9 @@ Test(transaction, two_may_share_a_batch_but_not_a_message)
     expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.unackedMessages"), 2);
     peer_begin(consumer, 0);
     peer_ack(consumer, id, .ack_set = 6);
+    expect_refusal(consumer, "TransactionConflict");
+    /* A fresh member beside it changes nothing. */
+    peer_ack(consumer, id, .ack_set = 4);
     expect_refusal(consumer, "TransactionConflict");
     sim_stop(sim);
 }
