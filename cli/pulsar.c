@@ -1,13 +1,15 @@
 #include "cli/pulsar.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/home.h"
 #include "cli/serve.h"
+#include "cli/stand_in.h"
+#include "cli/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -22,6 +24,7 @@ struct launch {
     char *config, *address, *data_dir, *init, *ready_file, *unused_text;
     struct texts assignments;
     bool ephemeral, test_controls, wipe, no_broker, unused;
+    bool beside_bookies; /* as Pulsar's `broker` is, which keeps nothing itself */
 };
 
 /* clang-format off */
@@ -60,24 +63,6 @@ static const struct option broker_flags[] = {
 };
 /* clang-format on */
 
-/* The signals are taken, not left to their default, which the first process of a container lacks.
- */
-static int stand_by(const char *role)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    printf("Geminga does not need %s: `pulsar broker` does all the work. This process only waits "
-           "to be stopped.\n",
-           role);
-    fflush(stdout);
-    int taken;
-    sigwait(&signals, &taken);
-    return EXIT_SUCCESS;
-}
-
 bool pulsar_role_is_spare(const char *role)
 {
     return role &&
@@ -88,7 +73,7 @@ int pulsar_spare_role(char **arguments)
 {
     const char *role = arguments[0];
     if (names_include(SERVERS, role) && !options_ask_for_help(arguments))
-        return stand_by(role);
+        return stand_in(role);
     /* To seem to do these would leave clients with nothing to reach, or without their namespace. */
     if (names_include("proxy websocket initialize-namespace", role)) {
         fprintf(stderr, "Geminga has no %s. %s\n", role,
@@ -150,6 +135,12 @@ static int start(struct launch *launch, const char *variable, const char *conf_n
     if (launch->wipe && !launch->ephemeral && wipe(launch->data_dir, &error) != OK)
         return command_fail("geminga standalone", &error);
 
+    /* In the image, the start finds out whether that is so. */
+    if (launch->beside_bookies && launch->data_dir && !in_container())
+        log_warn("All messages and metadata are in %s, and none in ZooKeeper or bookies. In a "
+                 "container they are lost unless that folder is on a volume",
+                 launch->data_dir);
+
     struct texts words = {0};
     add_flag(&words, "--config=", launch->config);
     add_flag(&words, "--data-dir=", launch->data_dir);
@@ -169,10 +160,10 @@ static int start(struct launch *launch, const char *variable, const char *conf_n
 static int launch_with(const char *usage, const struct option *flags, const char *variable,
                        const char *conf_name, char **arguments)
 {
-    struct launch launch = {0};
+    struct launch launch = {.beside_bookies = flags == broker_flags};
     int exit_code;
     if (command_parse(usage, flags, &launch, arguments, NULL, &exit_code))
-        exit_code = launch.no_broker ? stand_by("a standalone without its broker")
+        exit_code = launch.no_broker ? stand_in("a standalone without its broker")
                                      : start(&launch, variable, conf_name);
     /* Several flags share this field. */
     free(launch.unused_text);

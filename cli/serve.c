@@ -176,6 +176,9 @@ static enum err announce(struct server *server, struct error *error)
 {
     char *const *urls = server->broker->listeners.own.urls;
     server->announced = true;
+    if (server->setup && server->broker->failed_commits > 0)
+        return error_set(error, ERR_DISK_FULL, "The disk has no room for what %s sets up",
+                         server->options.init);
     if (server->options.ready_file)
         TRY(write_ready_file(server->options.ready_file, urls, error));
     supervisor_announce(server->broker, server->options.data_dir);

@@ -70,10 +70,11 @@ static bool is_anonymous_volume(const char *source)
            strspn(name, "0123456789abcdef") == ANONYMOUS_NAME_SIZE;
 }
 
-/* What `folder` is on, if that goes when the container does. NULL if it lasts, or nobody knows. */
+/* What `folder` is on, if that goes when the container does. NULL if it lasts. */
 static const char *passing_home_of(const char *folder, FILE *mounts)
 {
-    const char *home = NULL;
+    static const char own[] = "the container's own file system";
+    const char *home = own;
     size_t longest = 0, capacity = 0;
     char *line = NULL, source[1024], target[1024];
     while (getline(&line, &capacity, mounts) > 0) {
@@ -84,7 +85,7 @@ static const char *passing_home_of(const char *folder, FILE *mounts)
         if (!rest || (*rest && *rest != '/') || strlen(target) < longest)
             continue;
         longest = strlen(target);
-        home = root                          ? "the container's own file system"
+        home = root                          ? own
                : strstr(line, " - tmpfs ")   ? "a file system in memory"
                : is_anonymous_volume(source) ? "an anonymous volume"
                                              : NULL;
@@ -101,9 +102,11 @@ static void warn_unless_on_volume(const char *data_dir)
     char *folder = realpath(data_dir, NULL);
     const char *home = folder ? passing_home_of(folder, mounts) : NULL;
     if (home)
-        log_warn("%s is not on a volume that outlasts the container, but on %s. To keep the "
-                 "messages, mount one there",
-                 folder, home);
+        log_warn(
+            "ALL MESSAGES WILL BE LOST WITH THIS CONTAINER. %s is not on a volume that outlasts "
+            "the container, but on %s. To keep them, mount one there. The volumes of ZooKeeper "
+            "and of bookies hold nothing",
+            folder, home);
     free(folder);
     fclose(mounts);
 }

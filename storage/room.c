@@ -42,6 +42,11 @@ int64_t store_room(struct store *store, enum disk_use use)
     return unspent(store) - (use <= DISK_FOR_NEW ? store->fold_cost : 0) - kept;
 }
 
+bool store_can_take(struct store *store, int64_t size)
+{
+    return size <= store->space.reserve / 2 || size <= store_room(store, DISK_FOR_NEW);
+}
+
 enum err store_admit(struct store *store, enum disk_use use, int64_t count, int64_t size,
                      struct error *error)
 {

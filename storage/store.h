@@ -101,6 +101,9 @@ static inline bool store_is_full(struct store *store)
     return store_room(store, DISK_FOR_NEW) < 0;
 }
 
+/* False for an entry so large that it would take much of the reserve, whenever it was admitted. */
+bool store_can_take(struct store *store, int64_t size);
+
 /* Whether there is room for so many more records of this size. */
 enum err store_admit(struct store *store, enum disk_use use, int64_t count, int64_t size,
                      struct error *error);

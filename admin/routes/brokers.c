@@ -17,13 +17,18 @@ enum err check_own_broker(const struct request *request, const char *parameter)
     return OK;
 }
 
+static enum err check_disk(struct request *request)
+{
+    if (store_is_full(request->broker->store))
+        return error_set(request->error, ERR_DISK_FULL,
+                         "The disk is nearly full, so publishing is held");
+    return OK;
+}
+
 /* Like every reply it waits for the commit in progress, so a stuck disk shows as no answer. */
 static enum err get_health(struct request *request)
 {
-    TRY(check_own_broker(request, "brokerId"));
-    if (store_is_full(request->broker->store))
-        return error_set(request->error, ERR_STORAGE,
-                         "The disk is nearly full, so publishing is held");
+    TRY(check_disk(request));
     return reply_text(request, "ok");
 }
 
@@ -60,6 +65,16 @@ static enum err list_brokers(struct request *request)
     TRY(check_own_cluster(request));
     return reply_json(request,
                       json_pack("[o]", json_of_text(request->broker->listeners.broker_id)));
+}
+
+/* Health checks guess this path, as in brokers/healthcheck, since Pulsar takes any word for the
+ * name of its own cluster. */
+static enum err list_cluster_brokers(struct request *request)
+{
+    request->cluster = map_get(&request->registry->clusters, request_path(request, "cluster"));
+    if (!request->cluster)
+        TRY(check_disk(request));
+    return list_brokers(request);
 }
 
 static enum err get_leader(struct request *request)
@@ -193,7 +208,7 @@ static enum err lookup_topic(struct request *request)
 const struct route broker_routes[] = {
     {"GET", BROKERS_PATH, OF_BROKER, FOR_SUPER_USER, list_brokers,
      .summary = "The active brokers, which is this one"},
-    {"GET", BROKERS_PATH "/{cluster}", OF_CLUSTER, FOR_SUPER_USER, list_brokers,
+    {"GET", BROKERS_PATH "/{cluster}", OF_BROKER, FOR_SUPER_USER, list_cluster_brokers,
      .summary = "The active brokers of this cluster"},
     {"GET", BROKERS_PATH "/leaderBroker", OF_BROKER, FOR_SUPER_USER, get_leader,
      .summary = "The leader, which is this broker"},
@@ -202,6 +217,8 @@ const struct route broker_routes[] = {
      .summary = "The bundles that the broker owns, which is all of them"},
     {"GET", BROKERS_PATH "/health", OF_BROKER, FOR_SUPER_USER, get_health,
      .summary = "Answers ok if messages can be stored"},
+    {"GET", "/geminga/v1/health", OF_BROKER, FOR_ANYONE, get_health,
+     .summary = "The same, without a login"},
     {"GET", BROKERS_PATH "/ready", OF_BROKER, FOR_ANY_ROLE, get_ready,
      .summary = "Answers ok"},
     {"GET", "/status.html", OF_BROKER, FOR_ANYONE, get_status,

@@ -212,7 +212,7 @@ static enum err apply_namespace(struct applying *applying, const struct node *no
     TRY(node_check_keys(body, keys, applying->error));
     TRY(apply_obtain_namespace(applying, node, node_name(node), &level.namespace));
     TRY(apply_policies(applying, node_get(body, "policies"), level));
-    if (properties)
+    if (node_is_given(properties))
         TRY(apply_policy(applying, properties, level, policy_named("properties")));
     TRY(apply_grants(applying, node_get(body, "grants"), level.namespace, NULL));
     return apply_subscription_roles(applying, node_get(body, "subscriptionRoles"), level.namespace);

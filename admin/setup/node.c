@@ -1,5 +1,7 @@
 #include "admin/setup/node.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 
 #include <stdio.h>
@@ -136,12 +138,16 @@ enum err node_check_named(const struct node *node, struct error *error)
     if (node_is_given(node) && node->kind == NODE_SCALAR)
         return node_fail(node, error, "Expected a list of names, as in [%.60s]", node->text);
     if (!node || node->kind != NODE_LIST)
-        return node_expect(node, NODE_MAP, error);
-    node_each(item, node)
-        if (item->kind != NODE_SCALAR)
+        TRY(node_expect(node, NODE_MAP, error));
+    node_each(item, node) {
+        if (!item->key && item->kind != NODE_SCALAR)
             return node_fail(item, error,
                              "A list holds bare names. To say more, write `NAME:` without the "
                              "dash, and the rest below it");
+        const char *name = node_name(item);
+        if (*name && (isspace((uint8_t)*name) || isspace((uint8_t)name[strlen(name) - 1])))
+            return node_fail(item, error, "The name '%.60s' begins or ends with a space", name);
+    }
     return OK;
 }
 
@@ -165,10 +171,10 @@ json_t *node_to_json(const struct node *node)
         return json_of_text(node->text);
     json_t *json = node->kind == NODE_MAP ? json_object() : json_array();
     node_each(child, node)
-        if (child->key)
-            json_put(json, child->key, node_to_json(child));
-        else
+        if (!child->key)
             json_array_append_new(json, node_to_json(child));
+        else if (node_is_given(child))
+            json_put(json, child->key, node_to_json(child));
     return json;
 }
 

@@ -79,7 +79,8 @@ const char *node_name(const struct node *node);
 /* What a named thing says besides its name: NULL for a bare one. */
 const struct node *node_body(const struct node *node);
 
-/* With every scalar as a string, which Pulsar's readers take for numbers and booleans too. */
+/* With every scalar as a string, which Pulsar's readers take for numbers and booleans too. A key
+ * without a value is left out. */
 json_t *node_to_json(const struct node *node);
 
 /* Whether it is a whole number, which may be written as 3600.0 or 1e3 too. */

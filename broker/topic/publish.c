@@ -222,6 +222,10 @@ static enum err check_send(const struct topic *topic, const struct send *send,
     if (policies->max_message_size > 0 && (int64_t)send->data.size > policies->max_message_size &&
         !(send->info.flags & ENTRY_CHUNK))
         return too_large(policies->max_message_size, error);
+    if (topic_is_persistent(topic) && !store_can_take(topic->host->store, send->data.size))
+        return error_set(error, ERR_TOO_LARGE,
+                         "The broker's disk has no room for a message of %zu bytes",
+                         send->data.size);
     if (send->info.txn != 0 && !topic_is_persistent(topic))
         return error_set(error, ERR_NOT_ALLOWED,
                          "A non-persistent topic takes no part in transactions");
@@ -299,7 +303,7 @@ enum err topic_append(struct topic *topic, const struct message *message, struct
     if (topic->feed.terminated)
         return error_set(error, ERR_TERMINATED, "Topic was already terminated");
     if (store_is_full(topic->host->store))
-        return error_set(error, ERR_STORAGE, "The broker's disk is nearly full");
+        return error_set(error, ERR_DISK_FULL, "The broker's disk is nearly full");
     meter_add(&topic->feed.published, topic->host->env->now_ms, send.info.messages, send.data.size);
     ledger_append(topic->feed.ledger, &send.info, send.data);
     return OK;

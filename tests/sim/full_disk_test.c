@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define HEALTH "/admin/v2/brokers/health"
+#define HEALTH "/geminga/v1/health"
 #define NEARLY_FULL "The broker's disk is nearly full"
 
 static bool syncs_find_no_room;
@@ -235,6 +235,21 @@ Test(full_disk, nothing_new_is_created_and_an_open_transaction_ends)
     peer_ack_all(consumer);
     cr_assert(peer_end(consumer, txn, TXN_ACTION__COMMIT));
     expect_room(sim);
+    sim_stop(sim);
+}
+
+Test(full_disk, a_message_that_would_take_the_reserve_is_refused)
+{
+    struct sim *sim = start_on_disk_of(8 * MIB);
+    struct peer *producer = sim_consumer(sim, "t", "s", .permits = -1);
+    cr_assert(peer_produce(producer, "t"));
+    for (int i = 0; i < 2; i++) {
+        peer_send(producer, "large", .size = 4 * MIB);
+        sim_settle(sim);
+    }
+    expect_int(producer->receipts.count, 1);
+    expect_int(producer->send_error, SERVER_ERROR__NotAllowedError);
+    sim_publish(sim, "t", "small");
     sim_stop(sim);
 }
 

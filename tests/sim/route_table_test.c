@@ -169,6 +169,7 @@ Test(route_table, only_these_rows_are_open_wider_than_their_kind)
         enum permission permission;
     } exceptions[] = {
         {"GET", "/status.html", FOR_ANYONE},
+        {"GET", "/geminga/v1/health", FOR_ANYONE},
         {"GET", "/metrics", FOR_ANYONE},
         {"GET", "/", FOR_ANYONE},
         {"GET", "/console/", FOR_ANYONE},

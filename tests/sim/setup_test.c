@@ -199,6 +199,8 @@ Test(setup, a_mistake_has_its_line_and_key_and_nothing_is_applied)
         {"  non-persistent://public/default/ticks: {partitions: 2}", "is not the partitioned"},
         {"  t: {subscriptions: [reader]}", "topics.t.subscriptions[0]: A reader"},
         {"  x: {subscriptions: [__compaction]}", "is the broker's own"},
+        {"  x: {subscriptions: [' audit ']}", "' audit ' begins or ends with a space"},
+        {"  x: {subscriptions: {'audit ': }}", "'audit ' begins or ends with a space"},
         {"  x: {subscriptions: [{name: s}]}", "A list holds bare names"},
         {"  x: {subscriptions: {s: {position: middle}}}", "s.position: It must be earliest or"},
         {"  shop/web/x: {subscriptions: [a, b]}", "subscriptions[1]: Exceed the maximum number"},
@@ -300,6 +302,17 @@ Test(setup, json_has_its_lines_and_its_escapes)
     expect_mistake(sim, "{\n\"topics\": {\n\"x\": {\n\"partitions\": -1}}}",
                    "line 4, topics.x.partitions: It must be 0 or more");
     expect_mistake(sim, "{\"topics\": {\"x\": {},\n\"x\": {}}}", "line 2, topics.x: This key is");
+    sim_stop(sim);
+}
+
+Test(setup, a_property_without_a_value_is_left_out)
+{
+    struct sim *sim = sim_start();
+    apply(sim, "topics: {t: {properties: {note: , kept: ''}}}\n"
+               "namespaces: {public/default: {properties: {note: , kept: x}}}");
+    apply(sim, "namespaces: {public/default: {properties: }}");
+    expect_json(sim, TOPIC("t/properties"), "{\"kept\":\"\"}");
+    expect_json(sim, NAMESPACE "/properties", "{\"kept\":\"x\"}");
     sim_stop(sim);
 }
 

@@ -65,13 +65,14 @@ def test_a_standalone_and_its_tools_find_their_files(home, launch):
     assert (home / "data/standalone").exists()
 
 
-def test_a_broker_reads_broker_conf(home, launch):
+def test_a_broker_reads_broker_conf_and_says_where_the_messages_are(home, launch, capfd):
     (home / "conf/broker.conf").write_text(FREE_PORTS + "clusterName=cluster-a\n")
     launch("broker")
     assert output("clusters", "list", program=home / "bin/pulsar-admin") == "cluster-a\n"
+    assert "they are lost unless that folder is on a volume" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("line", ["pulsar zookeeper", "pulsar bookie", "bookkeeper autorecovery"])
+@pytest.mark.parametrize("line", ["pulsar configuration-store", "bookkeeper autorecovery"])
 def test_a_spare_server_waits_for_a_signal(home, line):
     program, role = line.split()
     with subprocess.Popen(
