@@ -58,6 +58,8 @@ static enum err create_subscription(struct request *request)
             request->error, ERR_BAD_REQUEST,
             "On a non-persistent topic a subscription lasts only while it has consumers");
     TRY(check_subscription_name(request));
+    bool replicated = false;
+    TRY(request_flag(request, "replicated", &replicated));
     TRY(read_target(request, &target));
     TRY(json_check_string_map(properties, "properties", request->error));
     TRY(record_admit(request->broker->store, "A subscription's properties", properties,
@@ -78,9 +80,12 @@ static enum err create_subscription(struct request *request)
 
     vec_each(topic, &request->topics.list) {
         struct feed *feed = &(*topic)->feed;
-        if (!map_get(&feed->subscriptions, name))
-            subscription_create(feed, name, ledger_locate(feed->ledger, target.position), true,
-                                properties);
+        if (map_get(&feed->subscriptions, name))
+            continue;
+        struct subscription *subscription = subscription_create(
+            feed, name, ledger_locate(feed->ledger, target.position), true, properties);
+        if (replicated)
+            subscription_set_replicated(subscription, true);
     }
     return OK;
 }
@@ -160,7 +165,7 @@ const struct route subscription_routes[] = {
     {"GET", TOPIC_PATH "/subscriptions", OF_TOPICS, FOR_CONSUMER, list_subscriptions,
      .summary = "List a topic's subscriptions"},
     {"PUT", SUBSCRIPTION_PATH, OF_TOPIC_NAME, FOR_CONSUMER, create_subscription,
-     .summary = "Create a subscription, at a position or else at the end",
+     .summary = "Create a subscription, at a position or else at the end", .query = "replicated:boolean",
      .body = "{\"ledgerId\":-1,\"entryId\":-1,\"properties\":{}}"},
     {"DELETE", SUBSCRIPTION_PATH, OF_TOPICS, FOR_CONSUMER, delete_subscription,
      .summary = "Delete a subscription", .query = "force:boolean"},

@@ -38,6 +38,12 @@ bool remote_has_broker_url(const struct replication *replication, const char *cl
     return found && has(found->data, broker_url_key(uses_tls(replication, found->data)));
 }
 
+/* Every header starts with {", which is this in base64. */
+static bool looks_like_jwt(const char *text)
+{
+    return text_after(text, "eyJ") && strchr(text, '.') && !strpbrk(text, " \n");
+}
+
 /* A token's file is read at each connect and each challenge, so it may be renewed. */
 static enum err read_login(struct remote *remote, const json_t *data,
                            const struct remote_settings *settings, struct error *error)
@@ -49,6 +55,9 @@ static enum err read_login(struct remote *remote, const json_t *data,
                               : settings->auth_parameters,
                           &remote->arena, &plugin, error));
     TRY(auth_plugin_read_token(&plugin, &remote->arena, error));
+    /* Whoever writes a cluster's data must not be sent the broker's keys, or any other file. */
+    if (own && plugin.token_file && !looks_like_jwt(plugin.data))
+        return error_set(error, ERR_INVALID, "%s does not hold a JWT", plugin.token_file);
     remote->login = (struct client_login){.method = plugin.method, .data = plugin.data};
     if (plugin.certificate_file) {
         remote->dial.certificate_file = plugin.certificate_file;

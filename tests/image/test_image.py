@@ -86,12 +86,12 @@ def test_a_start_command_serves_through_a_mapped_port(container, command):
     assert "no effect" not in box.log()
 
 
-def test_variables_apply_and_a_wrong_one_only_warns(container):
+def test_variables_apply_and_a_wrong_address_to_advertise_only_warns(container):
     env = {
         "PULSAR_PREFIX_clusterName": "east",
         "PULSAR_PREFIX_transactionCoordinatorEnabled": "true",
         "PULSAR_PREFIX_advertisedListeners": "pulsar://127.0.0.1:6650",
-        "journalSyncData": "false",
+        "journalSyncData": "true",
     }
     box = container(env=env).start("bash", "-c", TESTCONTAINERS)
     assert get(box, "/admin/v2/clusters") == '["east"]'

@@ -174,3 +174,30 @@ Test(effect, the_namespaces_of_a_resource_group_share_its_dispatch_rate_until_th
     expect_int(a->inbox.count + b->inbox.count, 8);
     sim_stop(sim);
 }
+
+Test(effect, the_namespaces_of_a_resource_group_share_its_publish_rate)
+{
+    struct sim *sim = start_with_group("{\"publishRateInMsgs\":2}");
+    struct peer *a = sim_producer(sim, "t"), *b = sim_producer(sim, "public/other/t");
+    for (int i = 0; i < 8; i++)
+        peer_send(i % 2 ? a : b, "x");
+    sim_settle(sim);
+    expect_int(a->receipts.count + b->receipts.count, 2);
+    sim_advance(sim, 1500);
+    expect_int(a->receipts.count + b->receipts.count, 4);
+    expect_refusal(sim, "PUT", GROUP, "{\"publishRateInMsgs\":-2}", "not -2");
+    sim_put(sim, GROUP, "{\"publishRateInMsgs\":-1}");
+    sim_advance(sim, 100);
+    expect_int(a->receipts.count + b->receipts.count, 8);
+    sim_stop(sim);
+}
+
+Test(effect, a_subscription_can_be_created_as_a_replicated_one)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t/subscription/s?replicated=true"), NULL);
+    sim_restart(sim);
+    expect_json(sim, TOPIC("t/subscription/s/replicatedSubscriptionStatus"),
+                "{\"persistent://public/default/t\":true}");
+    sim_stop(sim);
+}

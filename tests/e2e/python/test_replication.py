@@ -299,7 +299,7 @@ def test_a_login_is_not_redirected_out_of_tls(sites, certs):  # noqa: F811
     with http.server.HTTPServer(("127.0.0.1", 0), Redirector) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.handle_request, daemon=True).start()
-        web = f"https://127.0.0.1:{server.server_port}"
+        web = f"https://localhost:{server.server_port}"
         a.admin(
             "POST", "/admin/v2/clusters/b", {"brokerServiceUrlTls": b.url_tls, "serviceUrlTls": web}
         )
@@ -340,6 +340,10 @@ def test_over_tls_with_a_token(tmp_path, certs, plugin, looked_up):  # noqa: F81
         a.admin("POST", f"{NAMESPACE}/replication", ["a", "b"])
         a.admin("PUT", f"{TOPICS}/p/partitions", 1)
         publish(a.client(), ["secret"], "p")
+        eventually(
+            lambda: "not hold a JWT" in a.replicator(b, "p-partition-0").get("lastError", "")
+        )
+        token.write_text("eyJ9.e30.forged")
         refusal = "401" if looked_up else "Authentication"
         eventually(lambda: refusal in a.replicator(b, "p-partition-0").get("lastError", ""))
 
@@ -347,6 +351,24 @@ def test_over_tls_with_a_token(tmp_path, certs, plugin, looked_up):  # noqa: F81
         token.write_bytes(subprocess.check_output(create))
         eventually(lambda: a.replicator(b, "p-partition-0")["replicationBacklog"] == 0)
         assert b.admin("GET", f"{TOPICS}/p-partition-0/stats")["msgInCounter"] == 1
+    finally:
+        a.clients[0].close()
+        a.stop()
+        b.stop()
+
+
+@pytest.mark.parametrize("key", ["brokerServiceUrlTls", "serviceUrlTls"])
+def test_a_trusted_certificate_for_another_host_is_refused(tmp_path, certs, key):  # noqa: F811
+    b = Site(tmp_path, "b", **tls_settings(certs)).start()
+    a = Site(tmp_path, "a", brokerClientTrustCertsFilePath=certs / "ca.pem").start()
+    try:
+        url = b.url_tls if key == "brokerServiceUrlTls" else b.web_url_tls
+        a.admin("PUT", "/admin/v2/clusters/b", {key: url.replace("localhost", "127.0.0.1")})
+        a.admin("POST", "/admin/v2/tenants/public", {"allowedClusters": ["a", "b"]})
+        a.admin("POST", f"{NAMESPACE}/replication", ["a", "b"])
+        publish(a.client(), ["secret"])
+        eventually(lambda: "match" in a.replicator(b, "t").get("lastError", ""))
+        assert b.admin("GET", TOPICS) == []
     finally:
         a.clients[0].close()
         a.stop()
