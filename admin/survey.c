@@ -85,10 +85,13 @@ static json_t *next_publisher(struct client_list *list, const struct topic *topi
 
 static json_t *next_consumer(struct client_list *list, const struct topic *topic)
 {
-    struct subscription *subscription = map_get(&topic->feed.subscriptions, list->subscription);
-    if (!subscription || list->next_client >= (int64_t)subscription->consumers.count)
+    const struct subscription *subscription =
+        map_get(&topic->feed.subscriptions, list->subscription);
+    size_t place = subscription ? subscription_find_consumer(subscription, list->next_client) : 0;
+    if (!subscription || place == subscription->consumers.count)
         return NULL;
-    return consumer_stats(subscription->consumers.items[list->next_client++]);
+    list->next_client = subscription->consumers.items[place]->number + 1;
+    return consumer_stats(subscription->consumers.items[place]);
 }
 
 static void write_next_client(struct survey *survey, FILE *out)

@@ -34,7 +34,7 @@ struct client_list {
 
     bool entered;           /* the topic at `next_place` has been begun... */
     struct texts producers; /* ...and these were its producers then */
-    int64_t next_client;
+    int64_t next_client;    /* a place among those, or a consumer's number */
     const char *closing;
 };
 

@@ -56,29 +56,29 @@ json_t *publisher_stats(const struct producer *producer)
     return stats;
 }
 
-/* Of the keys that `holder` has yet to give up, or all of them if that is NULL. */
-static void put_draining(json_t *stats, const struct key_router *keys,
-                         const struct consumer *holder)
+static void put_draining_counts(json_t *stats, size_t keys, int64_t entries, int64_t drained)
 {
-    int64_t count = 0;
+    json_put_int(stats, "drainingHashesCount", (int64_t)keys);
+    json_put_int(stats, "drainingHashesUnackedMessages", entries);
+    json_put_int(stats, "drainingHashesClearedTotal", drained);
+}
+
+static void put_key_share(json_t *stats, const struct consumer *consumer)
+{
+    json_t *ranges = json_array();
+    vec_each(range, &key_shared_slots_of(consumer)->ranges)
+        json_array_append_new(ranges, json_pack("[ii]", range->first, range->last));
+    json_put(stats, "keyHashRangeArrays", ranges);
+
+    json_t *hashes = json_array();
     int64_t entries = 0;
-    json_t *hashes = keys && holder ? json_array() : NULL;
-    map_each(struct draining_key, key, keys ? &keys->draining : &(const struct map){0})
-        if (!holder || key->holder == holder) {
-            count++;
-            entries += key->entries;
-            if (hashes)
-                json_array_append_new(hashes,
-                                      json_pack("{si sI sI}", "hash", key->slot, "unackMsgs",
+    list_each(struct draining_key, key, &consumer->share->draining, link) {
+        entries += key->entries;
+        json_array_append_new(hashes, json_pack("{si sI sI}", "hash", key->slot, "unackMsgs",
                                                 (json_int_t)key->entries, "blockedAttempts",
                                                 (json_int_t)key->passes));
-        }
-    json_put_int(stats, "drainingHashesCount", count);
-    json_put_int(stats, "drainingHashesUnackedMessages", entries);
-    json_put_int(stats, "drainingHashesClearedTotal",
-                 holder ? holder->keys_drained
-                 : keys ? keys->drained
-                        : 0);
+    }
+    put_draining_counts(stats, json_array_size(hashes), entries, consumer->keys_drained);
     json_put(stats, "drainingHashes", hashes);
 }
 
@@ -105,15 +105,10 @@ json_t *consumer_stats(const struct consumer *consumer)
                  consumer->dispatched.total.messages / max(consumer->entries_sent, 1));
     put_rate(stats, "chunkedMessageRate", &consumer->chunked, now_ms);
 
-    const struct key_router *keys = consumer->subscription->keys;
-    if (keys) {
-        json_t *ranges = json_array();
-        vec_each(range, &consumer->subscription->key_ranges.ranges)
-            if (range->owner == consumer)
-                json_array_append_new(ranges, json_pack("[ii]", range->first, range->last));
-        json_put(stats, "keyHashRangeArrays", ranges);
-    }
-    put_draining(stats, keys, consumer);
+    if (consumer->share)
+        put_key_share(stats, consumer);
+    else
+        put_draining_counts(stats, 0, 0, 0);
     return stats;
 }
 
@@ -139,7 +134,11 @@ static void put_consumers(json_t *stats, const struct subscription *subscription
         json_put(stats, "keySharedMode", json_string(keys->sticky ? "STICKY" : "AUTO_SPLIT"));
     json_put(stats, "allowOutOfOrderDelivery", json_boolean(keys && keys->out_of_order));
     json_put(stats, "chunkedMessageRate", json_real(chunked));
-    put_draining(stats, keys, NULL);
+    const struct map *draining = keys ? &keys->draining : &(const struct map){0};
+    int64_t entries = 0;
+    map_each(struct draining_key, key, draining)
+        entries += key->entries;
+    put_draining_counts(stats, map_count(draining), entries, keys ? keys->drained : 0);
 }
 
 /* What has kept messages from going: filters, rates and, without persistence, a lack of permits. */

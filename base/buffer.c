@@ -6,6 +6,7 @@ struct buffer *buffer_new(size_t capacity)
 {
     struct buffer *buffer = allocate(sizeof(*buffer) + capacity);
     buffer->references = 1;
+    buffer->outputs = 0;
     buffer->capacity = capacity;
     return buffer;
 }

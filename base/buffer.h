@@ -5,7 +5,8 @@
 #include "base/core.h"
 
 struct buffer {
-    size_t references;
+    uint32_t references;
+    uint32_t outputs; /* how many of those wait in streams; see base/output_room.h */
     size_t capacity;
     uint8_t bytes[];
 };

@@ -11,6 +11,7 @@ void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct jo
     list_init(&env->resumed);
     list_init(&env->overran);
     input_room_init(&env->input_room);
+    output_room_init(&env->output_room);
 }
 
 void env_destroy(struct env *env)

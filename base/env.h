@@ -41,6 +41,13 @@ struct input_room {
     struct list holding; /* streams with a remnant, the one read longest ago first */
 };
 
+/* See base/output_room.h. */
+struct output_room {
+    size_t pinned, most;
+    size_t forfeited;    /* by streams that are closed, and yet to let go of it */
+    struct list lagging; /* streams with much output, the one that last got on longest ago first */
+};
+
 /* The CPU time that the loop's thread has spent on a turn, with the callbacks that led up to it. */
 #define SLOW_TURN_US 50000
 struct turn_times {
@@ -79,6 +86,7 @@ struct env {
     struct list overran;   /* those that have had more than their share of a turn */
     size_t queued_bytes;   /* output waiting in all streams */
     struct input_room input_room;
+    struct output_room output_room;
 };
 
 void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct job *));

@@ -4,11 +4,12 @@
 
 /* Output waiting in one stream, and in all of them, beyond which writers are asked to wait. */
 #define ROOM_PER_STREAM (2 * MIB)
-#define ROOM_OVERALL (128 * MIB)
+#define ROOM_OVERALL (96 * MIB) /* some way short of the bound in base/output_room.h */
 
 /* Each has this much regardless, so that those who keep up are not held back by those who do not.
  */
 #define ROOM_ASSURED (64 * KIB)
+#define ROOM_WHEN_FULL (8 * KIB)
 
 #define LINGER_MS SECONDS(2)
 
@@ -233,6 +234,7 @@ uint8_t *stream_reserve(struct stream *stream, size_t size)
         size_t filled = stream->spare > 0 ? vec_last(&stream->output)->size : 0;
         stream->spare = max(size + 256, min(filled * 4, LARGEST_PAGE));
         vec_push(&stream->output, slice_of_buffer(buffer_new(stream->spare), 0));
+        output_pin(stream, vec_last(&stream->output)->owner);
     }
     struct slice *last = vec_last(&stream->output);
     uint8_t *space = (uint8_t *)last->data + last->size;
@@ -246,6 +248,7 @@ void stream_write(struct stream *stream, struct slice bytes)
 {
     if (bytes.owner && bytes.size >= PACK_BELOW) {
         vec_push(&stream->output, slice_share(bytes));
+        output_pin(stream, bytes.owner);
         stream->spare = 0;
         count_queued(stream, bytes.size);
     } else if (bytes.size > 0) {
@@ -255,13 +258,16 @@ void stream_write(struct stream *stream, struct slice bytes)
 
 bool streams_are_overloaded(const struct env *env)
 {
-    return env->queued_bytes >= ROOM_OVERALL;
+    return env->queued_bytes >= ROOM_OVERALL || output_room_is_full(env);
 }
 
 bool stream_has_room(struct stream *stream)
 {
-    bool room = (int64_t)stream->queued_bytes <
-                (streams_are_overloaded(stream->env) ? ROOM_ASSURED : ROOM_PER_STREAM);
+    const struct env *env = stream->env;
+    bool room = stream->queued_bytes < ROOM_WHEN_FULL ||
+                (!output_room_is_full(env) &&
+                 (int64_t)stream->queued_bytes <
+                     (env->queued_bytes >= ROOM_OVERALL ? ROOM_ASSURED : ROOM_PER_STREAM));
     stream->wants_room |= !room;
     return room && stream->state == STREAM_OPEN;
 }
@@ -273,6 +279,7 @@ static void drop_output(struct stream *stream, size_t size)
     size_t whole = 0;
     for (; whole < stream->output.count && stream->output.items[whole].size <= size; whole++) {
         size -= stream->output.items[whole].size;
+        output_unpin(stream, stream->output.items[whole].owner);
         slice_release(stream->output.items[whole]);
     }
     vec_remove(&stream->output, 0, whole);
@@ -294,6 +301,7 @@ static void finish_output(struct stream *stream)
 void stream_sent(struct stream *stream, size_t size)
 {
     drop_output(stream, size);
+    output_note_sent(stream, size);
     if (stream->paused)
         stream->claim.progress += size;
     if (stream->state == STREAM_ENDING && stream->queued_bytes == 0)
@@ -310,10 +318,13 @@ void stream_sent(struct stream *stream, size_t size)
 
 void streams_flush(struct env *env)
 {
-    for (struct stream *stream; !list_is_empty(&env->unflushed) && turn_has_time(env) &&
-                                (stream = list_pop(&env->unflushed, struct stream, unflushed));)
+    while (!list_is_empty(&env->unflushed) && turn_has_time(env)) {
+        struct stream *stream = list_pop(&env->unflushed, struct stream, unflushed);
         if (stream->state != STREAM_CLOSED)
             stream->transport->flush(stream);
+        output_note_sent(stream, 0);
+    }
+    output_room_enforce(env);
 }
 
 /* Closing */
@@ -345,6 +356,7 @@ void stream_close(struct stream *stream)
     list_remove(&stream->resumed);
     input_claim(stream, 0);
     input_hold(stream, 0);
+    output_forfeit(stream);
     stream->transport->close(stream);
 }
 
@@ -359,6 +371,7 @@ void stream_closed(struct stream *stream)
     if (stream->handler)
         stream->handler->on_closed(stream->owner);
     drop_output(stream, stream->queued_bytes);
+    output_forget(stream);
     timer_stop(stream->env, &stream->linger);
     vec_free(&stream->output);
     buffer_release(stream->input);

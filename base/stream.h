@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/input_room.h"
+#include "base/output_room.h"
 #include "base/text.h"
 
 struct stream;
@@ -75,6 +76,7 @@ struct stream {
     VEC(struct slice) output;
     size_t queued_bytes;
     size_t spare; /* free bytes behind the last slice, in a buffer of our own */
+    struct output_share output_share;
 
     struct list link, unflushed, resumed;
 };

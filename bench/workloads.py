@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+import crowds
 import features
 import java_perf
 import stores
@@ -196,6 +197,7 @@ SCALE = [
         ours(f"holes-{n}m", f"{n} million acknowledgement holes", partial(stores.holes, n * 10**6))
         for n in (1, 10)
     ),
+    *(ours(f"crowd-{shape.name}", shape.title, shape.measure) for shape in crowds.SHAPES),
 ]
 
 FEATURES = [

@@ -24,6 +24,7 @@ static enum err open_parts(struct broker *broker, const struct settings *setting
     topic_host_init(&broker->topics, broker->env, broker->store, broker->settings);
     TRY(err);
     TRY(registry_open(&broker->registry, &broker->topics, error));
+    broker->listings = listings_open(&broker->registry);
     TRY(schemas_open(&broker->registry, &broker->schemas, error));
     TRY(coordinator_open(&broker->registry, &broker->coordinator, error));
     TRY(access_open(&broker->registry, &broker->access, error));
@@ -39,7 +40,9 @@ static void close_parts(struct broker *broker)
     access_close(broker->access);
     coordinator_close(broker->coordinator);
     schemas_close(broker->schemas);
+    listings_close(broker->listings);
     registry_close(&broker->registry);
+    dispatcher_close(&broker->topics.dispatcher);
     topic_host_close(&broker->topics);
     live_settings_close(&broker->live_settings);
     listeners_free(&broker->listeners);
@@ -163,7 +166,7 @@ bool broker_turn(struct broker *broker)
     if (broker->stopping && store_is_flushed(broker->store))
         streams_end_all(broker->env, FAREWELL_MS);
     /* Flushing may have made room for a consumer. */
-    return busy || (serving && !list_is_empty(&broker->topics.dispatcher.awake));
+    return busy || (serving && dispatcher_has_work(&broker->topics.dispatcher));
 }
 
 enum err broker_configure(struct broker *broker, const char *name, const char *value,

@@ -6,6 +6,7 @@
 #include "broker/config/listeners.h"
 #include "broker/config/live_settings.h"
 #include "broker/offload/offload.h"
+#include "broker/registry/listing.h"
 #include "broker/replication/replication.h"
 #include "broker/txn/coordinator.h"
 
@@ -26,6 +27,7 @@ struct broker {
     struct store *store;
     struct topic_host topics;
     struct registry registry;
+    struct listings *listings;
     struct schemas *schemas;
     struct coordinator *coordinator;
     struct access *access;

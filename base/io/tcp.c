@@ -110,8 +110,8 @@ static void socket_flush(struct stream *stream)
             continue;
         }
         if (status == UV_EAGAIN) {
-            /* The kernel is full. Waiting on the first slice tells us when it no longer is. */
-            socket->writing = stream->output.items[0].size;
+            /* The kernel is full. Waiting on a first piece tells us when it no longer is. */
+            socket->writing = vectors[0].len = min(vectors[0].len, SCRATCH_SIZE);
             status = uv_write(&socket->write, handle, vectors, 1, on_written);
         }
         if (status < 0)

@@ -8,11 +8,11 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-/* In steps of PCRE2's matcher. Sensible patterns take a few for each letter of a name; a name that
- * needs more than USUAL_STEPS counts against MOST_HARD_NAMES. */
-#define USUAL_STEPS 2000
-#define MOST_STEPS 100000
-#define MOST_HARD_NAMES 100
+/* In steps of PCRE2's matcher. Sensible patterns take a few for each letter of a name. A name that
+ * needs more than USUAL_STEPS is tried again with ever more, which all come out of EXTRA_STEPS. */
+#define USUAL_STEPS 250
+#define MOST_STEPS 256000
+#define EXTRA_STEPS 2000000
 #define MOST_DEPTH 10000
 #define MOST_HEAP_KIB 4096
 
@@ -20,7 +20,7 @@ struct topic_pattern {
     pcre2_code *code;
     pcre2_match_data *data;
     pcre2_match_context *limits;
-    int hard_names;
+    int64_t extra_steps;
 };
 
 /* Keeps what comes before the scheme, which may be flags or a quoting mark. */
@@ -83,8 +83,11 @@ enum err topic_pattern_match(struct topic_pattern *pattern, const char *name, bo
 {
     const char *subject = strstr(name, "://") + 3;
     int result = run(pattern, subject, USUAL_STEPS);
-    if (result == PCRE2_ERROR_MATCHLIMIT && pattern->hard_names++ < MOST_HARD_NAMES)
-        result = run(pattern, subject, MOST_STEPS);
+    for (uint32_t steps = 2 * USUAL_STEPS;
+         result == PCRE2_ERROR_MATCHLIMIT && steps <= MOST_STEPS &&
+         (pattern->extra_steps += steps) <= EXTRA_STEPS;
+         steps *= 2)
+        result = run(pattern, subject, steps);
     *matches = result >= 0;
     if (result < 0 && result != PCRE2_ERROR_NOMATCH)
         return error_set(error, ERR_NOT_ALLOWED, "The topics pattern takes too much work to match");
@@ -93,18 +96,11 @@ enum err topic_pattern_match(struct topic_pattern *pattern, const char *name, bo
 
 void topic_pattern_renew(struct topic_pattern *pattern)
 {
-    pattern->hard_names = 0;
+    pattern->extra_steps = 0;
 }
 
-static int by_text(const void *a, const void *b)
+struct topic_list_hash topic_list_hash(char *const *names, size_t count)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-struct topic_list_hash topic_list_hash(char **names, size_t count)
-{
-    if (count > 0)
-        qsort(names, count, sizeof(*names), by_text);
     uint32_t crc = 0;
     for (size_t i = 0; i < count; i++)
         crc = crc32c(crc32c(crc, ",", i > 0), names[i], strlen(names[i]));

@@ -17,8 +17,8 @@ enum err topic_pattern_match(struct topic_pattern *pattern, const char *name, bo
                              struct error *error);
 void topic_pattern_renew(struct topic_pattern *pattern);
 
-/* Sorts the names, and returns their hash as Java's client computes it. */
+/* The hash of sorted names, as Java's client computes it. */
 struct topic_list_hash {
     char text[9];
 };
-struct topic_list_hash topic_list_hash(char **names, size_t count);
+struct topic_list_hash topic_list_hash(char *const *names, size_t count);

@@ -16,7 +16,7 @@ static struct consumer *pick(struct subscription *subscription, const struct ent
     return verdict.obstacle ? NULL : verdict.consumer;
 }
 
-static void offer(struct subscription *subscription, const struct entry *entry)
+static void offer(struct subscription *subscription, const struct entry *entry, bool has_room)
 {
     const struct selector *selector = subscription->selector;
     if (entry->info.flags & subscription->ignored ||
@@ -26,7 +26,7 @@ static void offer(struct subscription *subscription, const struct entry *entry)
         subscription->feed->filters.list.count > 0 ? ack_set_new(entry->info.messages) : NULL;
     /* Nothing can wait here, so to reschedule is to drop. */
     bool decided = filters_run(subscription, entry, members);
-    struct consumer *consumer = decided ? pick(subscription, &entry->info) : NULL;
+    struct consumer *consumer = decided && has_room ? pick(subscription, &entry->info) : NULL;
     int64_t messages = members ? members->unacked : entry->info.messages;
     if (consumer && messages > 0)
         consumer_send(consumer, &(struct delivery){entry, members, 0});
@@ -38,6 +38,7 @@ static void offer(struct subscription *subscription, const struct entry *entry)
 
 void feed_broadcast(struct feed *feed, const struct entry *entry)
 {
+    bool has_room = dispatcher_may_send(feed->dispatcher, entry->info.size);
     map_each(struct subscription, subscription, &feed->subscriptions)
-        offer(subscription, entry);
+        offer(subscription, entry, has_room);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "broker/dispatch/chunks.h"
 #include "broker/dispatch/compacted.h"
+#include "broker/dispatch/lineup.h"
 #include "broker/dispatch/rates.h"
 
 static const struct selector *const selectors[SUBSCRIPTION_TYPE_COUNT] = {
@@ -17,7 +18,7 @@ static struct env *env_of(const struct consumer *consumer)
     return consumer->subscription->feed->dispatcher->env;
 }
 
-static enum err admit(const struct subscription *subscription, const struct selector *selector,
+static enum err admit(struct subscription *subscription, const struct selector *selector,
                       const struct consumer_options *options, struct error *error)
 {
     if (subscription->consumers.count > 0 && subscription->selector != selector)
@@ -55,8 +56,10 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
         .epoch = options->epoch,
         .typed = options->typed,
         .needs_whole_batches = options->needs_whole_batches,
-        .place = subscription->consumers.count,
+        .number = ++subscription->tickets,
+        .parked = selector->shared,
     };
+    (*consumer)->ticket = (*consumer)->number;
     subscription->selector = selector;
     subscription->view.wanted = options->read_compacted;
     vec_push(&subscription->consumers, *consumer);
@@ -68,6 +71,13 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
     return OK;
 }
 
+void consumer_wake(struct consumer *consumer)
+{
+    if (consumer->parked && consumer->permits > 0 && !consumer_is_blocked(consumer))
+        lineup_enter(consumer);
+    subscription_wake(consumer->subscription);
+}
+
 void consumer_count_unacked(struct consumer *consumer, const struct entry_info *info,
                             int64_t change)
 {
@@ -77,6 +87,8 @@ void consumer_count_unacked(struct consumer *consumer, const struct entry_info *
         return;
     consumer->unacked += change;
     consumer->subscription->unacked += change;
+    if (consumer->parked)
+        consumer_wake(consumer);
 }
 
 void consumer_release(struct consumer *consumer, int64_t seq, const struct entry_info *info,
@@ -107,9 +119,10 @@ void consumer_remove(struct consumer *consumer)
     struct subscription *subscription = consumer->subscription;
     seqset_each(seq, &consumer->pending)
         give_back(consumer, seq);
-    vec_remove(&subscription->consumers, consumer->place, 1);
-    for (size_t place = consumer->place; place < subscription->consumers.count; place++)
-        subscription->consumers.items[place]->place = place;
+    vec_remove(&subscription->consumers, subscription_find_consumer(subscription, consumer->number),
+               1);
+    if (subscription->selector->shared)
+        lineup_park(consumer);
     if (subscription->selector->left)
         subscription->selector->left(consumer);
 
@@ -124,7 +137,6 @@ void consumer_remove(struct consumer *consumer)
     subscription_wake(subscription);
     list_remove(&consumer->stalled);
     seqset_clear(&consumer->pending);
-    seqset_clear(&consumer->returned);
     json_decref(consumer->description);
     free(consumer->name);
     free(consumer);
@@ -210,7 +222,7 @@ void consumer_flow(struct consumer *consumer, int64_t permits)
     consumer->last_flow_ms = env_of(consumer)->wall_ms;
     if (consumer->first_flow_ms == 0)
         consumer->first_flow_ms = consumer->last_flow_ms;
-    subscription_wake(consumer->subscription);
+    consumer_wake(consumer);
 }
 
 static void count_acked(struct consumer *consumer, int64_t entries)

@@ -16,7 +16,7 @@ struct consumer;
 /* None of these may call back into the subscription. */
 struct consumer_sink {
     void (*deliver)(struct consumer *consumer, const struct delivery *delivery);
-    /* After saying no, the sink wakes the subscription when it has room again. */
+    /* After saying no, the sink calls consumer_wake() when it has room again. */
     bool (*has_room)(struct consumer *consumer);
     void (*on_active_change)(struct consumer *consumer, bool active);
     /* The topic is terminated, and its subscription has acknowledged everything. Comes once. */
@@ -61,14 +61,16 @@ struct consumer {
     bool told_of_end;
     struct list stalled; /* for its sink, to queue it while it has no room */
 
-    size_t place;    /* in the subscription's `consumers` */
+    int64_t number;  /* rises along the subscription's `consumers` */
     int64_t permits; /* in messages; a batch may take it below 0 */
 
     /* Shared and Key_Shared. */
-    struct seqset pending;  /* entries delivered and not acknowledged... */
-    int64_t unacked;        /* ...and their unacknowledged messages */
-    int64_t replay_from;    /* Key_Shared: nothing before this in `replay` can go to it now... */
-    struct seqset returned; /* ...but for these, which were given back since */
+    struct seqset pending; /* entries delivered and not acknowledged... */
+    int64_t unacked;       /* ...and their unacknowledged messages */
+    int64_t rank, ticket;  /* see lineup.h */
+    size_t lineup_place;
+    bool parked;
+    struct key_share *share; /* Key_Shared */
 
     struct meter dispatched, acked, redelivered, chunked;
     int64_t entries_sent, keys_drained, first_dispatched_ms, first_flow_ms;
@@ -84,6 +86,9 @@ void consumer_close(struct consumer *consumer);
 
 /* Closes the consumer and deletes its subscription. Others on it must leave first, or be forced. */
 enum err consumer_unsubscribe(struct consumer *consumer, bool force, struct error *error);
+
+/* It may have become ready. */
+void consumer_wake(struct consumer *consumer);
 
 void consumer_flow(struct consumer *consumer, int64_t permits);
 

@@ -1,3 +1,5 @@
+#include "base/output_room.h"
+#include "base/turn.h"
 #include "broker/dispatch/handover.h"
 #include "broker/dispatch/survivors.h"
 
@@ -6,17 +8,42 @@
 #define ENTRY_COST 512
 #define VISIT_BUDGET MIB
 #define TURN_BUDGET (8 * MIB)
+#define BETWEEN_CLOCK_READINGS (16 * KIB)
 
 #define LEAST_READ_AHEAD 64
 #define WIDEST_GAP_READ 16
 
+/* Reads beyond this would only queue for the workers, and by their turn the consumers might have no
+ * room. Their entries would then be evicted unused. */
+#define MOST_BEING_READ (8 * MIB)
+#define LEAST_READ (64 * KIB)
+
+#define RECLAIM_MS SECONDS(1)
+
+static void on_reclaim(struct timer *timer)
+{
+    struct dispatcher *dispatcher = container_of(timer, struct dispatcher, reclaim);
+    output_room_reclaim(dispatcher->env);
+    if (!list_is_empty(&dispatcher->awaiting_output))
+        timer_start(dispatcher->env, timer, RECLAIM_MS);
+}
+
 void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
                      const struct settings *settings, struct faults *faults)
 {
-    *dispatcher = (struct dispatcher){.env = env, .settings = settings, .faults = faults};
+    *dispatcher = (struct dispatcher){
+        .env = env, .settings = settings, .faults = faults, .reclaim.fire = on_reclaim};
+    list_init(&dispatcher->reading);
+    list_init(&dispatcher->awaiting_read);
+    list_init(&dispatcher->awaiting_output);
     list_init(&dispatcher->fetching);
     list_init(&dispatcher->awake);
     dispatcher_apply_settings(dispatcher);
+}
+
+void dispatcher_close(struct dispatcher *dispatcher)
+{
+    timer_stop(dispatcher->env, &dispatcher->reclaim);
 }
 
 void dispatcher_apply_settings(struct dispatcher *dispatcher)
@@ -43,16 +70,64 @@ static int64_t read_ahead_end(const struct subscription *subscription, int64_t s
     return seq + 1;
 }
 
+/* A read that has failed is only waiting to be tried again. */
+static bool is_being_read(const struct cursor *cursor)
+{
+    return cursor && cursor->reading && !cursor->failure;
+}
+
+static bool may_read(struct dispatcher *dispatcher)
+{
+    int64_t bytes = 0;
+    list_each(struct subscription, subscription, &dispatcher->reading, reading)
+        if (is_being_read(subscription->cursor) || is_being_read(subscription->view.cursor))
+            bytes += subscription->read_bytes;
+        else
+            list_remove(&subscription->reading);
+    return bytes < MOST_BEING_READ;
+}
+
 void dispatcher_fetch(struct subscription *subscription, struct cursor *cursor, int64_t from,
                       int64_t to)
 {
+    struct dispatcher *dispatcher = subscription->feed->dispatcher;
+    struct ledger *ledger = cursor->ledger;
+    if (!cursor->reading && (from >= ledger->local_first || !ledger->remote)) {
+        if (subscription != dispatcher->next_reader &&
+            (!list_is_empty(&dispatcher->awaiting_read) || !may_read(dispatcher))) {
+            list_push(&dispatcher->awaiting_read, &subscription->queued);
+            return;
+        }
+        struct entry_info first = ledger_info(ledger, from);
+        int64_t span = ledger_offset(ledger, min(to, ledger->committed)) - first.offset;
+        subscription->read_bytes = clamp(span, LEAST_READ, max(first.size, MIB));
+        list_push(&dispatcher->reading, &subscription->reading);
+    }
     cursor_fetch(cursor, from, to);
-    list_push(&subscription->feed->dispatcher->fetching, &subscription->fetching);
+    list_push(&dispatcher->fetching, &subscription->fetching);
+}
+
+bool dispatcher_may_send(struct dispatcher *dispatcher, int64_t size)
+{
+    if (size < PACK_BELOW || !output_room_is_full(dispatcher->env))
+        return true;
+    timer_start_within(dispatcher->env, &dispatcher->reclaim, RECLAIM_MS);
+    return false;
+}
+
+bool dispatcher_queue_for_output(struct subscription *subscription, int64_t size)
+{
+    if (dispatcher_may_send(subscription->feed->dispatcher, size))
+        return false;
+    list_push(&subscription->feed->dispatcher->awaiting_output, &subscription->queued);
+    return true;
 }
 
 static int64_t send(struct subscription *subscription, const struct plan *plan)
 {
     struct consumer *consumer = plan->verdict.consumer;
+    if (dispatcher_queue_for_output(subscription, plan->info.size))
+        return -1;
     const struct entry *entry = cursor_read(subscription->cursor, plan->seq);
     if (!entry) {
         int64_t room = consumer->permits * subscription->consumers.count / plan->info.messages;
@@ -93,7 +168,7 @@ static int64_t step(struct subscription *subscription)
     case MOVE_PASS:
         seqset_add(&subscription->replay, plan.seq);
         subscription->read = max(subscription->read, plan.seq + 1);
-        subscription->selector->passed(subscription, plan.seq, &plan.info);
+        subscription->selector->passed(subscription, plan.seq, &plan.info, plan.verdict);
         return 0;
     default:
         return survivors_move(subscription, move, &plan);
@@ -145,13 +220,64 @@ static int64_t visit(struct subscription *subscription)
     return spent;
 }
 
-void dispatcher_run(struct dispatcher *dispatcher)
+static bool can_resume_output(const struct dispatcher *dispatcher)
+{
+    return !list_is_empty(&dispatcher->awaiting_output) && !output_room_is_full(dispatcher->env);
+}
+
+static bool can_resume_reading(struct dispatcher *dispatcher)
+{
+    return !list_is_empty(&dispatcher->awaiting_read) && may_read(dispatcher);
+}
+
+bool dispatcher_has_work(struct dispatcher *dispatcher)
+{
+    return !list_is_empty(&dispatcher->awake) || can_resume_output(dispatcher) ||
+           can_resume_reading(dispatcher);
+}
+
+/* Those queued for output go first, and from both ends in turn, so that a newcomer does not wait
+ * behind a whole crowd that reads nothing. */
+static struct subscription *next_to_visit(struct dispatcher *dispatcher)
+{
+    if (!can_resume_output(dispatcher))
+        return list_pop(&dispatcher->awake, struct subscription, awake);
+    struct list *queue = &dispatcher->awaiting_output;
+    struct list *link = dispatcher->newest_first ? queue->previous : queue->next;
+    dispatcher->newest_first = !dispatcher->newest_first;
+    list_remove(link);
+    return container_of(link, struct subscription, queued);
+}
+
+static struct subscription *next_to_read(struct dispatcher *dispatcher)
+{
+    return dispatcher->next_reader =
+               can_resume_reading(dispatcher)
+                   ? list_pop(&dispatcher->awaiting_read, struct subscription, queued)
+                   : NULL;
+}
+
+static void visit_each(struct dispatcher *dispatcher,
+                       struct subscription *(*next)(struct dispatcher *))
 {
     struct subscription *subscription;
-    for (int64_t spent = 0;
-         spent < TURN_BUDGET &&
-         (subscription = list_pop(&dispatcher->awake, struct subscription, awake));)
+    for (int64_t spent = 0, timed = 0; spent < TURN_BUDGET && (subscription = next(dispatcher));) {
         spent += visit(subscription);
+        if (spent - timed < BETWEEN_CLOCK_READINGS)
+            continue;
+        if (!turn_has_time(dispatcher->env))
+            return;
+        timed = spent;
+    }
+}
+
+/* What has been read goes out before more is read, since it may take the room. */
+void dispatcher_run(struct dispatcher *dispatcher)
+{
+    visit_each(dispatcher, next_to_visit);
+    if (!list_is_empty(&dispatcher->awaiting_read))
+        visit_each(dispatcher, next_to_read);
+    dispatcher->next_reader = NULL;
 }
 
 bool dispatcher_is_at_rest(struct dispatcher *dispatcher)
@@ -162,5 +288,5 @@ bool dispatcher_is_at_rest(struct dispatcher *dispatcher)
             return false;
         list_remove(&subscription->fetching);
     }
-    return list_is_empty(&dispatcher->awake);
+    return !dispatcher_has_work(dispatcher) && list_is_empty(&dispatcher->awaiting_read);
 }

@@ -1,21 +1,25 @@
 #include "broker/dispatch/key_ranges.h"
 
-#include "broker/dispatch/consumer.h"
+#include "broker/dispatch/key_shared.h"
 
-struct consumer *key_ranges_owner(const struct key_ranges *table, uint16_t slot)
+/* The first range that does not end before `slot`, or NULL. */
+static const struct key_range *range_from(const struct key_ranges *table, int32_t slot)
 {
     size_t low = 0;
     for (size_t high = table->ranges.count; low < high;) {
         size_t middle = (low + high) / 2;
-        const struct key_range *range = &table->ranges.items[middle];
-        if (slot < range->first)
-            high = middle;
-        else if (slot > range->last)
+        if (table->ranges.items[middle].last < slot)
             low = middle + 1;
         else
-            return range->owner;
+            high = middle;
     }
-    return NULL;
+    return low < table->ranges.count ? &table->ranges.items[low] : NULL;
+}
+
+struct consumer *key_ranges_owner(const struct key_ranges *table, uint16_t slot)
+{
+    const struct key_range *range = range_from(table, slot);
+    return range && range->first <= slot ? range->owner : NULL;
 }
 
 static int by_first(const void *a, const void *b)
@@ -23,17 +27,19 @@ static int by_first(const void *a, const void *b)
     return ((const struct key_range *)a)->first - ((const struct key_range *)b)->first;
 }
 
-static void sort(struct key_ranges *table)
+static struct key_ranges sorted(const struct key_range *ranges, size_t count)
 {
-    if (table->ranges.count > 0)
-        qsort(table->ranges.items, table->ranges.count, sizeof(struct key_range), by_first);
+    struct key_ranges table = {0};
+    vec_append(&table.ranges, ranges, count);
+    qsort(table.ranges.items, count, sizeof(*ranges), by_first);
+    return table;
 }
 
-void key_ranges_give_up(struct key_ranges *table, const struct consumer *owner)
+void key_ranges_give_up(struct key_ranges *table, const struct map *owners)
 {
     size_t kept = 0;
     vec_each(range, &table->ranges)
-        if (range->owner != owner)
+        if (!map_get_id(owners, (intptr_t)range->owner))
             table->ranges.items[kept++] = *range;
     table->ranges.count = kept;
 }
@@ -57,15 +63,18 @@ static void grant(struct key_ranges *table, struct consumer *owner, int32_t *roo
 void key_ranges_balance(struct key_ranges *table, const struct subscription *subscription)
 {
     size_t count = subscription->consumers.count;
-    int32_t *room = allocate(count * sizeof(*room));
     for (size_t i = 0; i < count; i++)
-        room[i] = (int32_t)(KEY_SLOTS / count + (i < KEY_SLOTS % count));
+        subscription->consumers.items[i]->share->room =
+            (int32_t)(KEY_SLOTS / count + (i < KEY_SLOTS % count));
 
     /* Each consumer keeps what it has, up to its share... */
     struct key_ranges kept = {0};
-    vec_each(range, &table->ranges)
-        grant(&kept, range->owner, &room[range->owner->place], &(int32_t){range->first},
-              range->last - range->first + 1);
+    vec_each(range, &table->ranges) {
+        struct key_share *share = range->owner->share;
+        int32_t size = range->last - range->first + 1;
+        share->shrunk |= size > share->room;
+        grant(&kept, range->owner, &share->room, &(int32_t){range->first}, size);
+    }
 
     /* ...and the gaps go to those who are short. */
     table->ranges.count = 0;
@@ -74,15 +83,15 @@ void key_ranges_balance(struct key_ranges *table, const struct subscription *sub
     for (size_t i = 0; i <= kept.ranges.count; i++) {
         const struct key_range *range = i < kept.ranges.count ? &kept.ranges.items[i] : NULL;
         for (int32_t end = range ? range->first : KEY_SLOTS; next < end && taker < count;) {
-            grant(table, subscription->consumers.items[taker], &room[taker], &next, end - next);
-            taker += room[taker] == 0;
+            struct consumer *consumer = subscription->consumers.items[taker];
+            grant(table, consumer, &consumer->share->room, &next, end - next);
+            taker += consumer->share->room == 0;
         }
         if (range)
             grant(table, range->owner, &(int32_t){KEY_SLOTS}, &next,
                   range->last - range->first + 1);
     }
     vec_free(&kept.ranges);
-    free(room);
 }
 
 enum err key_ranges_check(const struct key_ranges *table, const struct key_range *ranges,
@@ -96,26 +105,35 @@ enum err key_ranges_check(const struct key_ranges *table, const struct key_range
                              "The hash range [%d, %d] does not ascend within [0, %d]", range->first,
                              range->last, KEY_SLOTS - 1);
 
-    struct key_ranges trial = {0};
-    vec_each(range, &table->ranges)
-        vec_push(&trial.ranges, *range);
-    key_ranges_claim(&trial, NULL, ranges, count);
+    struct key_ranges wanted = sorted(ranges, count);
     enum err err = OK;
-    for (size_t i = 1; i < trial.ranges.count && !err; i++) {
-        const struct key_range *pair = &trial.ranges.items[i - 1];
-        if (pair[0].last >= pair[1].first)
+    for (size_t i = 0; i < count && !err; i++) {
+        const struct key_range *range = &wanted.ranges.items[i];
+        const struct key_range *other =
+            i > 0 && range[-1].last >= range->first ? &range[-1] : range_from(table, range->first);
+        if (other && other->first <= range->last)
             err = error_set(error, ERR_CONSUMER_ASSIGN,
-                            "The hash ranges [%d, %d] and [%d, %d] overlap", pair[0].first,
-                            pair[0].last, pair[1].first, pair[1].last);
+                            "The hash ranges [%d, %d] and [%d, %d] overlap", other->first,
+                            other->last, range->first, range->last);
     }
-    vec_free(&trial.ranges);
+    vec_free(&wanted.ranges);
     return err;
 }
 
+/* Merges them in from the back, so that each of the table's moves once at most. */
 void key_ranges_claim(struct key_ranges *table, struct consumer *owner,
                       const struct key_range *ranges, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        vec_push(&table->ranges, (struct key_range){ranges[i].first, ranges[i].last, owner});
-    sort(table);
+    struct key_ranges claimed = sorted(ranges, count);
+    vec_reserve(&table->ranges, count);
+    struct key_range *items = table->ranges.items;
+    size_t old = table->ranges.count;
+    table->ranges.count += count;
+    for (size_t left = count; left > 0; left--) {
+        const struct key_range *range = &claimed.ranges.items[left - 1];
+        for (; old > 0 && items[old - 1].first > range->first; old--)
+            items[old - 1 + left] = items[old - 1];
+        items[old + left - 1] = (struct key_range){range->first, range->last, owner};
+    }
+    vec_free(&claimed.ranges);
 }

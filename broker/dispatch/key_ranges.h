@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/vec.h"
 
 #define KEY_SLOTS 65536
@@ -21,7 +22,8 @@ struct key_ranges {
 
 struct consumer *key_ranges_owner(const struct key_ranges *table, uint16_t slot);
 
-/* Gives the subscription's consumers equal shares, moving as few slots as that allows. */
+/* Gives the subscription's consumers equal shares, moving as few slots as that allows. It sets
+ * `shrunk` in the key_share of each that loses some. */
 void key_ranges_balance(struct key_ranges *table, const struct subscription *subscription);
 
 /* For consumers that name their own ranges. The check passes only valid, unclaimed ones. */
@@ -30,4 +32,5 @@ enum err key_ranges_check(const struct key_ranges *table, const struct key_range
 void key_ranges_claim(struct key_ranges *table, struct consumer *owner,
                       const struct key_range *ranges, size_t count);
 
-void key_ranges_give_up(struct key_ranges *table, const struct consumer *owner);
+/* `owners` has their addresses as ids. They may have been freed. */
+void key_ranges_give_up(struct key_ranges *table, const struct map *owners);

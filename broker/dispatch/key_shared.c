@@ -1,9 +1,23 @@
 #include "broker/dispatch/key_shared.h"
 
+#include "broker/dispatch/lineup.h"
 #include "broker/dispatch/selector.h"
 
-static enum err admit(const struct subscription *subscription,
-                      const struct consumer_options *options, struct error *error)
+#define MOST_NOTED 1024
+
+/* Who has which keys */
+
+static void forget_departed(struct subscription *subscription)
+{
+    struct key_router *keys = subscription->keys;
+    if (!keys || map_count(&keys->departed) == 0)
+        return;
+    key_ranges_give_up(&subscription->key_ranges, &keys->departed);
+    map_clear(&keys->departed, NULL);
+}
+
+static enum err admit(struct subscription *subscription, const struct consumer_options *options,
+                      struct error *error)
 {
     const struct key_router *keys = subscription->keys;
     if (keys && (keys->sticky != options->sticky || keys->out_of_order != options->out_of_order))
@@ -12,6 +26,8 @@ static enum err admit(const struct subscription *subscription,
                          "%s delivery out of order",
                          keys->sticky ? "STICKY" : "AUTO_SPLIT",
                          keys->out_of_order ? "allow" : "do not allow");
+    /* The newcomer may get the address of one of them. */
+    forget_departed(subscription);
     if (!options->sticky)
         return OK;
     return key_ranges_check(&subscription->key_ranges, options->ranges, options->range_count,
@@ -27,25 +43,72 @@ static void find_draining_keys(struct key_router *keys, struct consumer *holder)
         struct draining_key *key = map_get_id(&keys->draining, slot);
         if (!key) {
             key = allocate(sizeof(*key));
-            *key = (struct draining_key){.slot = slot, .holder = holder, .first_passed = SEQ_NONE};
+            *key = (struct draining_key){.slot = slot, .holder = holder};
+            list_push(&holder->share->draining, &key->link);
             map_put_id(&keys->draining, slot, key);
         }
-        key->entries++;
+        key->entries += !key->counted;
     }
 }
 
-static void reassign(struct subscription *subscription)
+static void stop_draining(struct key_router *keys, struct draining_key *key)
+{
+    list_remove(&key->link);
+    free(map_remove_id(&keys->draining, key->slot));
+}
+
+static void forget_notes(struct key_share *share)
+{
+    vec_free(&share->noted);
+    share->first_noted = 0;
+    seqset_clear(&share->returned);
+    share->behind = SEQ_NONE;
+}
+
+static void move_keys(struct subscription *subscription)
 {
     struct key_router *keys = subscription->keys;
+    forget_departed(subscription);
     if (!keys->sticky)
         key_ranges_balance(&subscription->key_ranges, subscription);
-    map_clear(&keys->draining, free);
-    vec_each(consumer, &subscription->consumers) {
-        (*consumer)->replay_from = 0;
-        seqset_clear(&(*consumer)->returned);
-        if (!keys->out_of_order)
-            find_draining_keys(keys, *consumer);
+    vec_each(each, &subscription->consumers) {
+        struct consumer *consumer = *each;
+        if (consumer->share->shrunk && !keys->out_of_order)
+            find_draining_keys(keys, consumer);
+        consumer->share->shrunk = false;
+        forget_notes(consumer->share);
+        consumer->rank = SEQ_NONE;
+        lineup_reorder(consumer);
     }
+    map_each(struct draining_key, key, &keys->draining) {
+        key->counted = true;
+        key->first_passed = SEQ_NONE;
+        if (key_ranges_owner(&subscription->key_ranges, key->slot) == key->holder)
+            stop_draining(keys, key);
+    }
+    keys->front = 0;
+    keys->unsettled = keys->slots_listed = false;
+}
+
+/* The keys move when they are next needed, once for all the consumers that have come or gone. */
+static void settle(struct subscription *subscription)
+{
+    if (subscription->keys->unsettled)
+        move_keys(subscription);
+}
+
+const struct key_ranges *key_shared_slots_of(const struct consumer *consumer)
+{
+    struct subscription *subscription = consumer->subscription;
+    settle(subscription);
+    if (!subscription->keys->slots_listed) {
+        vec_each(each, &subscription->consumers)
+            (*each)->share->slots.ranges.count = 0;
+        vec_each(range, &subscription->key_ranges.ranges)
+            vec_push(&range->owner->share->slots.ranges, *range);
+        subscription->keys->slots_listed = true;
+    }
+    return &consumer->share->slots;
 }
 
 static void joined(struct consumer *consumer, const struct consumer_options *options)
@@ -56,26 +119,36 @@ static void joined(struct consumer *consumer, const struct consumer_options *opt
         subscription->keys->sticky = options->sticky;
         subscription->keys->out_of_order = options->out_of_order;
     }
+    consumer->share = NEW(struct key_share);
+    list_init(&consumer->share->draining);
     if (options->sticky)
         key_ranges_claim(&subscription->key_ranges, consumer, options->ranges,
                          options->range_count);
-    reassign(subscription);
+    subscription->keys->unsettled = true;
 }
 
+/* It has given back all that it held, so none of its keys is draining. */
 static void left(struct consumer *consumer)
 {
     struct subscription *subscription = consumer->subscription;
-    key_ranges_give_up(&subscription->key_ranges, consumer);
-    reassign(subscription);
+    struct key_router *keys = subscription->keys;
+    INVARIANT(list_is_empty(&consumer->share->draining));
+    forget_notes(consumer->share);
+    vec_free(&consumer->share->slots.ranges);
+    free(consumer->share);
+    map_put_id(&keys->departed, (intptr_t)consumer, keys);
+    keys->unsettled = true;
     if (subscription->consumers.count > 0)
         return;
+    map_clear(&keys->departed, NULL);
     vec_free(&subscription->key_ranges.ranges);
-    free(subscription->keys);
+    free(keys);
     subscription->keys = NULL;
 }
 
 static struct verdict pick(struct subscription *subscription, const struct entry_info *info)
 {
+    settle(subscription);
     struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
     if (!owner)
         return (struct verdict){OBSTACLE_KEY_UNASSIGNED, NULL};
@@ -83,40 +156,97 @@ static struct verdict pick(struct subscription *subscription, const struct entry
     return key ? (struct verdict){OBSTACLE_KEY_HELD, key->holder} : verdict_on(owner);
 }
 
-static int64_t first_to_try(struct consumer *consumer)
+/* Which entries wait for whom */
+
+static int64_t first_noted(const struct key_share *share)
 {
-    int64_t seq;
-    while ((seq = seqset_next(&consumer->returned, 0)) != SEQ_NONE &&
-           !seqset_has(&consumer->subscription->replay, seq))
-        seqset_remove(&consumer->returned, seq);
-    return min(seq, consumer->replay_from);
+    return share->first_noted < share->noted.count ? share->noted.items[share->first_noted]
+                                                   : SEQ_NONE;
+}
+
+static void drop_first_noted(struct key_share *share)
+{
+    if (++share->first_noted * 2 < share->noted.count)
+        return;
+    vec_remove(&share->noted, 0, share->first_noted);
+    share->first_noted = 0;
+}
+
+/* Drops the notes of entries that have left `replay`, and returns whether its rank has risen. */
+static bool update_rank(struct consumer *consumer)
+{
+    const struct seqset *replay = &consumer->subscription->replay;
+    struct key_share *share = consumer->share;
+    int64_t noted, returned;
+    while ((noted = first_noted(share)) != SEQ_NONE && !seqset_has(replay, noted))
+        drop_first_noted(share);
+    while ((returned = seqset_next(&share->returned, 0)) != SEQ_NONE &&
+           !seqset_has(replay, returned))
+        seqset_remove(&share->returned, returned);
+    int64_t rank = min(min(noted, returned), share->behind);
+    if (rank == consumer->rank)
+        return false;
+    consumer->rank = rank;
+    lineup_reorder(consumer);
+    return true;
+}
+
+static void lower_rank(struct consumer *consumer, int64_t seq)
+{
+    consumer->rank = min(consumer->rank, seq);
+    lineup_reorder(consumer);
 }
 
 static int64_t replay_from(struct subscription *subscription)
 {
-    int64_t from = SEQ_NONE;
-    vec_each(consumer, &subscription->consumers) {
-        if (!consumer_is_ready(*consumer))
-            continue;
-        from = min(from, first_to_try(*consumer));
-        if (subscription->replay.count == 0)
-            break; /* it matters only that someone is ready */
-    }
-    return from;
+    settle(subscription);
+    struct consumer *first;
+    do
+        first = lineup_first_ready(subscription);
+    while (first && first->rank != SEQ_NONE && update_rank(first));
+    return first ? min(first->rank, subscription->keys->front) : SEQ_NONE;
 }
 
-static void passed(struct subscription *subscription, int64_t seq, const struct entry_info *info)
+static void note_waiting(struct consumer *consumer, int64_t seq, const struct entry_info *info)
 {
-    struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
+    struct key_share *share = consumer->share;
+    lineup_park(consumer);
+    if (seq >= share->behind)
+        return;
+    if (seq < consumer->subscription->keys->front) {
+        /* It has been noted before, but a chunk may have been waiting for another consumer. */
+        if (info->flags & ENTRY_CHUNK)
+            seqset_add(&share->returned, seq);
+    } else if (share->noted.count - share->first_noted < MOST_NOTED) {
+        vec_push(&share->noted, seq);
+    } else {
+        share->behind = seq;
+    }
+    lower_rank(consumer, seq);
+}
+
+static void passed(struct subscription *subscription, int64_t seq, const struct entry_info *info,
+                   struct verdict why)
+{
+    struct key_router *keys = subscription->keys;
+    struct draining_key *key = map_get_id(&keys->draining, info->key_slot);
     if (key) {
         key->first_passed = min(key->first_passed, seq);
         key->passes++;
     }
-    vec_each(consumer, &subscription->consumers) {
-        if (!consumer_is_ready(*consumer))
-            continue;
-        (*consumer)->replay_from = max((*consumer)->replay_from, seq + 1);
-        seqset_remove(&(*consumer)->returned, seq);
+    if (why.consumer && why.obstacle != OBSTACLE_KEY_HELD)
+        note_waiting(why.consumer, seq, info);
+    keys->front = max(keys->front, seq + 1);
+
+    /* Those who were looking here have to look further on. */
+    for (struct consumer *first; (first = lineup_first(subscription)) && first->rank <= seq;) {
+        struct key_share *share = first->share;
+        if (share->behind <= seq)
+            share->behind = seq + 1 < keys->front ? seq + 1 : SEQ_NONE;
+        while (first_noted(share) <= seq)
+            drop_first_noted(share);
+        seqset_remove(&share->returned, seq);
+        update_rank(first);
     }
 }
 
@@ -128,11 +258,20 @@ static void delivered(struct consumer *consumer, const struct entry_info *info)
         key->entries++;
 }
 
+/* NULL while the keys are yet to move, after which dispatch looks at all of `replay` anew. */
+static struct consumer *owner_to_tell(const struct subscription *subscription, uint16_t slot)
+{
+    return subscription->keys->unsettled ? NULL : key_ranges_owner(&subscription->key_ranges, slot);
+}
+
 static void requeued(struct subscription *subscription, int64_t seq, const struct entry_info *info)
 {
-    struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
-    if (owner && seq < owner->replay_from)
-        seqset_add(&owner->returned, seq);
+    struct consumer *owner =
+        seq < subscription->keys->front ? owner_to_tell(subscription, info->key_slot) : NULL;
+    if (!owner || seq >= owner->share->behind)
+        return;
+    seqset_add(&owner->share->returned, seq);
+    lower_rank(owner, seq);
 }
 
 /* Once a key has drained, its owner goes back for the entries that waited. */
@@ -141,12 +280,14 @@ static void released(struct subscription *subscription, const struct entry_info 
     struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
     if (!key || --key->entries > 0)
         return;
-    struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
-    if (owner)
-        owner->replay_from = min(owner->replay_from, key->first_passed);
+    struct consumer *owner = owner_to_tell(subscription, info->key_slot);
+    if (owner) {
+        owner->share->behind = min(owner->share->behind, key->first_passed);
+        lower_rank(owner, key->first_passed);
+    }
     key->holder->keys_drained++;
     subscription->keys->drained++;
-    free(map_remove_id(&subscription->keys->draining, info->key_slot));
+    stop_draining(subscription->keys, key);
 }
 
 const struct selector key_shared_selector = {

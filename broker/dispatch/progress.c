@@ -42,15 +42,24 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
     note_floor_moved(subscription);
 }
 
-/* Any consumer may acknowledge an entry, and not only the one that holds it. */
-struct consumer *subscription_holder_of(const struct subscription *subscription,
-                                        struct consumer *sender, int64_t seq)
+/* Any consumer may acknowledge an entry, and not only the one that holds it. The next entry that is
+ * looked for is usually with the same consumer as the last, or with one soon after it. */
+struct consumer *subscription_holder_of(struct subscription *subscription, struct consumer *sender,
+                                        int64_t seq)
 {
     if (sender && seqset_has(&sender->pending, seq))
         return sender;
-    vec_each(consumer, &subscription->consumers)
-        if (seqset_has(&(*consumer)->pending, seq))
-            return *consumer;
+    size_t count = subscription->consumers.count;
+    if (count == 0 || !subscription->selector->shared || seq >= subscription->read ||
+        cursor_is_acked(subscription->cursor, seq) || seqset_has(&subscription->replay, seq))
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        size_t place = (subscription->last_holder + i) % count;
+        if (seqset_has(&subscription->consumers.items[place]->pending, seq)) {
+            subscription->last_holder = place;
+            return subscription->consumers.items[place];
+        }
+    }
     return NULL;
 }
 
@@ -104,12 +113,13 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq)
     /* Neither trimming nor the TTL takes what is compacted away from a reader. */
     if (subscription->view.wanted && !subscription_is_durable(subscription))
         compacted_owe(subscription, max(subscription->read, cursor->floor), seq);
-    vec_each(consumer, &subscription->consumers)
-        for (int64_t held; (held = seqset_next(&(*consumer)->pending, 0)) < seq;) {
-            struct entry_info info = ledger_info(cursor->ledger, held);
-            consumer_release(*consumer, held, &info,
-                             cursor_unacked_in(cursor, held, info.messages));
-        }
+    if (subscription->consumers.count > 0 && subscription->selector->shared)
+        vec_each(consumer, &subscription->consumers)
+            for (int64_t held; (held = seqset_next(&(*consumer)->pending, 0)) < seq;) {
+                struct entry_info info = ledger_info(cursor->ledger, held);
+                consumer_release(*consumer, held, &info,
+                                 cursor_unacked_in(cursor, held, info.messages));
+            }
     seqset_remove_below(&subscription->replay, seq);
     seqset_remove_below(&subscription->delayed.waiting, seq);
     forget_redeliveries(subscription, cursor->floor, seq);

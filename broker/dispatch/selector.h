@@ -11,11 +11,11 @@ struct selector {
      * them in order, and any trouble rewinds the subscription. */
     bool shared;
 
-    /* The consumer that should take this entry now, or why none can. Changes nothing. */
+    /* The consumer that should take this entry now, or why none can. It may be repeated. */
     struct verdict (*pick)(struct subscription *, const struct entry_info *info);
 
     /* The rest are optional. */
-    enum err (*admit)(const struct subscription *, const struct consumer_options *, struct error *);
+    enum err (*admit)(struct subscription *, const struct consumer_options *, struct error *);
     void (*joined)(struct consumer *consumer, const struct consumer_options *options);
     void (*left)(struct consumer *consumer); /* it is out of `consumers` already */
     void (*delivered)(struct consumer *consumer, const struct entry_info *info);
@@ -24,7 +24,8 @@ struct selector {
     /* For a selector that can pass over an entry that nobody may take yet. The first tells where
      * to look in `replay`, or SEQ_NONE if no consumer is ready. */
     int64_t (*replay_from)(struct subscription *);
-    void (*passed)(struct subscription *, int64_t seq, const struct entry_info *info);
+    void (*passed)(struct subscription *, int64_t seq, const struct entry_info *info,
+                   struct verdict why);
     void (*requeued)(struct subscription *, int64_t seq,
                      const struct entry_info *info); /* in `replay` */
     void (*released)(struct subscription *, const struct entry_info *info);
@@ -36,10 +37,10 @@ extern const struct selector exclusive_selector, failover_selector, shared_selec
 /* Why it cannot take an entry now. */
 static inline enum obstacle consumer_obstacle(struct consumer *consumer)
 {
-    return consumer->permits <= 0                ? OBSTACLE_NO_PERMITS
-           : consumer_is_blocked(consumer)       ? OBSTACLE_CONSUMER_UNACKED
-           : !consumer->sink->has_room(consumer) ? OBSTACLE_CONNECTION_FULL
-                                                 : NO_OBSTACLE;
+    return consumer->permits <= 0                                    ? OBSTACLE_NO_PERMITS
+           : consumer_is_blocked(consumer)                           ? OBSTACLE_CONSUMER_UNACKED
+           : consumer->parked || !consumer->sink->has_room(consumer) ? OBSTACLE_CONNECTION_FULL
+                                                                     : NO_OBSTACLE;
 }
 
 static inline bool consumer_is_ready(struct consumer *consumer)
@@ -78,8 +79,8 @@ void consumer_send(struct consumer *consumer, const struct delivery *delivery);
 
 /* The consumer that has this entry pending, or NULL. `sender` is looked at first, and may be NULL.
  */
-struct consumer *subscription_holder_of(const struct subscription *subscription,
-                                        struct consumer *sender, int64_t seq);
+struct consumer *subscription_holder_of(struct subscription *subscription, struct consumer *sender,
+                                        int64_t seq);
 
 /* The entry that an acknowledgement names, or -1 if that has been trimmed. */
 enum err consumer_find_acked(const struct consumer *consumer, const struct ack *ack, int64_t *seq,

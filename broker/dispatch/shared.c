@@ -1,26 +1,28 @@
-/* Shared: round robin among the ready consumers of the best priority. */
+/* Shared: among the ready consumers of the best priority, the one served longest ago. */
+#include "broker/dispatch/lineup.h"
 #include "broker/dispatch/selector.h"
 
 static struct verdict pick(struct subscription *subscription, UNUSED const struct entry_info *info)
 {
-    struct consumer *best = NULL;
-    size_t count = subscription->consumers.count;
-    for (size_t i = 0; i < count && !(best && best->priority == 0); i++) {
-        struct consumer *consumer = subscription->consumers.items[(subscription->turn + i) % count];
-        if ((!best || consumer->priority < best->priority) && consumer_is_ready(consumer))
-            best = consumer;
-    }
-    return (struct verdict){best ? NO_OBSTACLE : OBSTACLE_NOBODY_READY, best};
+    struct consumer *first = lineup_first_ready(subscription);
+    return (struct verdict){first ? NO_OBSTACLE : OBSTACLE_NOBODY_READY, first};
+}
+
+static void joined(struct consumer *consumer, UNUSED const struct consumer_options *options)
+{
+    consumer->rank = consumer->priority;
 }
 
 static void delivered(struct consumer *consumer, UNUSED const struct entry_info *info)
 {
-    consumer->subscription->turn = consumer->place + 1;
+    consumer->ticket = ++consumer->subscription->tickets;
+    lineup_reorder(consumer);
 }
 
 const struct selector shared_selector = {
     .name = "Shared",
     .shared = true,
     .pick = pick,
+    .joined = joined,
     .delivered = delivered,
 };

@@ -7,7 +7,7 @@ static struct verdict pick_active(struct subscription *subscription,
     return verdict_on(subscription->active);
 }
 
-static enum err exclusive_admit(const struct subscription *subscription,
+static enum err exclusive_admit(struct subscription *subscription,
                                 const struct consumer_options *options, struct error *error)
 {
     if (subscription->consumers.count > 0)
@@ -46,55 +46,76 @@ const struct selector exclusive_selector = {
     .wants = exclusive_wants,
 };
 
-static int by_name(const void *a, const void *b)
+/* By priority, and then as they came. On a partitioned topic names count before that, so that the
+ * same consumers have the same order on every partition. */
+static bool precedes(const struct consumer *a, const struct consumer *b)
 {
-    return strcmp((*(struct consumer *const *)a)->name, (*(struct consumer *const *)b)->name);
+    if (a->priority != b->priority)
+        return a->priority < b->priority;
+    int order = a->subscription->feed->partition >= 0 ? strcmp(a->name, b->name) : 0;
+    return order != 0 ? order < 0 : a->number < b->number;
 }
 
-/* Among the consumers of the best priority: the first to have come or, on a partitioned topic, one
- * by name and partition number, so that the same consumers divide the partitions evenly. */
+static bool has_priority_of(const struct consumer *a, const struct consumer *b)
+{
+    return a->priority <= b->priority;
+}
+
+/* How many at the front of the lineup stand in this relation to `consumer`. */
+static size_t count_front(bool (*relation)(const struct consumer *, const struct consumer *),
+                          const struct consumer *consumer)
+{
+    const struct subscription *subscription = consumer->subscription;
+    size_t low = 0;
+    for (size_t high = subscription->lineup.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (relation(subscription->lineup.items[middle], consumer))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Consumers of the best priority divide the partitions evenly among them. */
 static struct consumer *elect(const struct subscription *subscription)
 {
-    VEC(struct consumer *) best = {0};
-    vec_each(consumer, &subscription->consumers) {
-        if (best.count > 0 && (*consumer)->priority < best.items[0]->priority)
-            best.count = 0;
-        if (best.count == 0 || (*consumer)->priority == best.items[0]->priority)
-            vec_push(&best, *consumer);
-    }
-    if (best.count == 0)
+    if (subscription->lineup.count == 0)
         return NULL;
-    int partition = subscription->feed->partition;
-    if (partition >= 0)
-        qsort(best.items, best.count, vec_item_size(&best), by_name);
-    struct consumer *elected = best.items[max(partition, 0) % best.count];
-    vec_free(&best);
-    return elected;
+    size_t best = count_front(has_priority_of, subscription->lineup.items[0]);
+    return subscription->lineup.items[max(subscription->feed->partition, 0) % max(best, 1)];
 }
 
-/* Returns whether the active consumer changed, in which case all have been told. */
-static bool reelect(struct subscription *subscription)
+/* Only those whose part changes are told. `leaving` may be NULL. */
+static void reelect(struct subscription *subscription, const struct consumer *leaving)
 {
+    struct consumer *deposed = subscription->active;
     struct consumer *elected = elect(subscription);
-    if (elected == subscription->active)
-        return false;
+    if (elected == deposed)
+        return;
     subscription->active = elected;
     subscription_rewind(subscription);
-    vec_each(consumer, &subscription->consumers)
-        (*consumer)->sink->on_active_change(*consumer, *consumer == elected);
-    return true;
+    if (deposed && deposed != leaving)
+        deposed->sink->on_active_change(deposed, false);
+    if (elected)
+        elected->sink->on_active_change(elected, true);
 }
 
 static void failover_joined(struct consumer *consumer,
                             UNUSED const struct consumer_options *options)
 {
-    if (!reelect(consumer->subscription))
+    struct subscription *subscription = consumer->subscription;
+    size_t place = count_front(precedes, consumer);
+    vec_insert(&subscription->lineup, place, consumer);
+    reelect(subscription, NULL);
+    if (subscription->active != consumer)
         consumer->sink->on_active_change(consumer, false);
 }
 
 static void failover_left(struct consumer *consumer)
 {
-    reelect(consumer->subscription);
+    vec_remove(&consumer->subscription->lineup, count_front(precedes, consumer), 1);
+    reelect(consumer->subscription, consumer);
 }
 
 const struct selector failover_selector = {

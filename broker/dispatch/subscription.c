@@ -19,6 +19,19 @@ void subscription_wake(struct subscription *subscription)
         list_push(&subscription->feed->dispatcher->awake, &subscription->awake);
 }
 
+size_t subscription_find_consumer(const struct subscription *subscription, int64_t number)
+{
+    size_t low = 0;
+    for (size_t high = subscription->consumers.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (subscription->consumers.items[middle]->number < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 void feed_wake(struct feed *feed)
 {
     map_each(struct subscription, subscription, &feed->subscriptions)
@@ -53,7 +66,8 @@ void subscription_apply_policies(struct subscription *subscription)
     policy_overlay(&policy_dispatch_rate,
                    json_object_get(feed->subscription_rates, subscription->name), &rate);
     throttle_set_rate(&subscription->throttle, &rate);
-    subscription_wake(subscription);
+    vec_each(consumer, &subscription->consumers)
+        consumer_wake(*consumer);
 }
 
 static struct subscription *subscription_new(struct feed *feed, const char *name,
@@ -156,6 +170,8 @@ void subscription_free(struct subscription *subscription)
     map_remove(&subscription->feed->subscriptions, subscription->name);
     list_remove(&subscription->awake);
     list_remove(&subscription->fetching);
+    list_remove(&subscription->queued);
+    list_remove(&subscription->reading);
     timer_stop(env_of(subscription), &subscription->resume);
     timer_stop(env_of(subscription), &subscription->linger);
     map_clear(&subscription->redeliveries, free);
@@ -170,6 +186,7 @@ void subscription_free(struct subscription *subscription)
     map_clear(&subscription->awaited, NULL);
     seqset_clear(&subscription->replay);
     vec_free(&subscription->consumers);
+    vec_free(&subscription->lineup);
     json_decref(subscription->properties);
     free(subscription->name);
     free(subscription);

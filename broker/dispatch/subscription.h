@@ -66,10 +66,12 @@ struct subscription {
     const struct selector *selector;  /* by the type of its consumers; NULL before the first */
     VEC(struct consumer *) consumers; /* in the order they came */
     struct consumer *active;          /* Exclusive and Failover */
-    size_t turn;                      /* Shared: where the round robin stands */
-    struct map assemblies;            /* by key slot; see chunks.h */
-    struct key_ranges key_ranges;     /* Key_Shared, and a reader of some keys */
-    struct key_router *keys;          /* Key_Shared */
+    VEC(struct consumer *) lineup; /* a heap; see lineup.h. Failover: all of them, the best first */
+    int64_t tickets;               /* numbers given out to consumers */
+    size_t last_holder;            /* where among `consumers` a pending entry was last found */
+    struct map assemblies;         /* by key slot; see chunks.h */
+    struct key_ranges key_ranges;  /* Key_Shared, and a reader of some keys */
+    struct key_router *keys;       /* Key_Shared */
 
     int64_t read;
     struct seqset replay;
@@ -91,9 +93,10 @@ struct subscription {
     bool contending, kept_waiting;
     struct amount throttled[RATE_LEVELS]; /* how often each rate has held it, and by which limit */
 
-    struct list awake, fetching;
-    struct timer resume; /* after a throttle */
-    struct timer due;    /* for the soonest delayed entry */
+    struct list awake, fetching, queued, reading; /* in the dispatcher's lists */
+    int64_t read_bytes;                           /* about how many its read will bring */
+    struct timer resume;                          /* after a throttle */
+    struct timer due;                             /* for the soonest delayed entry */
 
     /* One that is not durable. */
     struct timer linger; /* while its consumers reconnect after a seek... */
@@ -163,6 +166,9 @@ void subscription_disconnect(struct subscription *subscription);
 /* Whether it lingers only for other consumers than this one, and so is of no use to it. */
 bool subscription_awaits_others(const struct subscription *subscription, uint64_t consumer_id,
                                 const char *consumer_name);
+
+/* The place among its consumers of the first whose `number` is at least this. */
+size_t subscription_find_consumer(const struct subscription *subscription, int64_t number);
 
 void subscription_wake(struct subscription *subscription);
 void feed_wake(struct feed *feed); /* all of its subscriptions */

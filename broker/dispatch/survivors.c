@@ -4,10 +4,13 @@
 #include "broker/dispatch/handover.h"
 #include "broker/dispatch/renumber.h"
 
-/* The bytes of a survivor, under its original seq. False if they have to be read first. */
+/* The bytes of a survivor, under its original seq. False if they have to wait. */
 static bool read_survivor(struct subscription *subscription, struct survivor survivor,
                           struct entry *entry)
 {
+    if (dispatcher_queue_for_output(subscription,
+                                    ledger_info(survivor.cursor->ledger, survivor.place).size))
+        return false;
     const struct entry *found = cursor_read(survivor.cursor, survivor.place);
     if (found)
         *entry = (struct entry){survivor.seq, found->info, found->data};

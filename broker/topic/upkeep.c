@@ -2,6 +2,8 @@
  * changes and at its next deadline, so an idle one costs nothing. */
 #include "broker/topic/internal.h"
 
+#include "base/turn.h"
+
 #define AFTER_CHANGE_MS 500
 #define BETWEEN_DEADLINES_MS 100
 
@@ -94,9 +96,12 @@ bool topic_host_run(struct topic_host *host)
     dispatcher_run(&host->dispatcher);
     watch_disk(host);
     struct topic *topic;
-    for (int i = 0; i < TOPICS_PER_TURN && (topic = list_pop(&host->due, struct topic, due)); i++)
+    for (int i = 0; i < TOPICS_PER_TURN && (topic = list_pop(&host->due, struct topic, due)); i++) {
         upkeep(topic);
+        if (!turn_has_time(host->env))
+            break;
+    }
     grace_enforce_cap(host);
-    return (host->clock.moving && clock_run(host)) || !list_is_empty(&host->dispatcher.awake) ||
+    return (host->clock.moving && clock_run(host)) || dispatcher_has_work(&host->dispatcher) ||
            !list_is_empty(&host->due);
 }

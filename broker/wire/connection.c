@@ -78,8 +78,13 @@ static void let_go(struct connection *connection)
 {
     map_each(struct producer, producer, &connection->producers)
         producer_close(producer);
+    /* The newest go first, so that no others of them move up or take over. */
+    VEC(struct consumer *) consumers = {0};
     map_each(struct consumer, consumer, &connection->consumers)
-        consumer_close(consumer);
+        vec_push(&consumers, consumer);
+    while (consumers.count > 0)
+        consumer_close(consumers.items[--consumers.count]);
+    vec_free(&consumers);
     map_clear(&connection->producers, NULL);
     map_clear(&connection->consumers, NULL);
     watchers_close(connection);
@@ -124,7 +129,7 @@ static void on_room(void *owner)
         consumer = list_pop(&connection->stalled, struct consumer, stalled);
     }
     for (; consumer; consumer = list_pop(&connection->stalled, struct consumer, stalled))
-        subscription_wake(consumer->subscription);
+        consumer_wake(consumer);
     outbox_resume(&connection->outbox);
 }
 

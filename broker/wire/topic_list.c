@@ -1,19 +1,15 @@
 /* The topics of a namespace that match a pattern: asked for once, or watched. */
 #include "broker/wire/session.h"
 
-#include "broker/config/topic_pattern.h"
-
-/* Changes within this time go out as one update, since each costs a hash of the whole list. */
-#define GATHER_MS 20
+#include "base/turn.h"
 
 #define MOST_WATCHERS 1000
 
-struct names {
-    VEC(char *) list; /* borrowed */
-};
+/* The C++ client has to match patterns by itself, and takes a frame of any size. */
+#define LARGEST_LIST_FOR_CPP (64 * MIB)
 
-static enum err compile(const struct connection *connection, const char *text,
-                        struct topic_pattern **pattern, struct error *error)
+static enum err check_pattern(const struct connection *connection, const char *text,
+                              struct error *error)
 {
     const struct settings *settings = connection->broker->settings;
     if (!settings->topic_watchers)
@@ -21,28 +17,6 @@ static enum err compile(const struct connection *connection, const char *text,
     if ((int64_t)strlen(text) > settings->longest_pattern)
         return error_set(error, ERR_NOT_ALLOWED, "Pattern longer than maximum: %" PRId64,
                          settings->longest_pattern);
-    return topic_pattern_compile(text, pattern, error);
-}
-
-/* A pattern, if there is one, is matched against base names. A missing namespace has no topics. */
-static enum err list_topics(const struct connection *connection, const char *namespace_name,
-                            CommandGetTopicsOfNamespace__Mode mode, struct topic_pattern *pattern,
-                            struct names *names, struct error *error)
-{
-    const struct namespace *namespace =
-        map_get(&connection->broker->registry.namespaces, namespace_name);
-    if (!namespace)
-        return OK;
-    map_each(struct family, family, &namespace->families) {
-        bool wanted = mode != (family_is_persistent(family)
-                                   ? COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__NON_PERSISTENT
-                                   : COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__PERSISTENT);
-        if (wanted && pattern)
-            TRY(topic_pattern_match(pattern, family->name, &wanted, error));
-        vec_each(topic, &family->topics)
-            if (*topic && wanted)
-                vec_push(&names->list, (*topic)->name);
-    }
     return OK;
 }
 
@@ -50,8 +24,9 @@ static enum err list_topics(const struct connection *connection, const char *nam
 static enum err reply_with_list(struct connection *connection, CommandType type, const void *reply,
                                 struct error *error)
 {
-    if ((int64_t)frame_head(type, reply).size >
-        connection->broker->settings->max_message_size + FRAME_PADDING)
+    int64_t largest = max(connection->broker->settings->max_message_size + FRAME_PADDING,
+                          connection->client == CLIENT_CPP ? LARGEST_LIST_FOR_CPP : 0);
+    if ((int64_t)frame_head(type, reply).size > largest)
         return error_set(error, ERR_TOO_LARGE, "The list of topics exceeds maxMessageSize");
     connection_reply(connection, type, reply);
     return OK;
@@ -62,26 +37,25 @@ enum err handle_get_topics(struct connection *connection, const struct frame *fr
                            struct error *error)
 {
     const CommandGetTopicsOfNamespace *query = frame->command;
-    struct topic_pattern *pattern = NULL;
+    struct listing *listing = listing_of(connection->broker->listings, query->namespace_);
+    struct topic_list_hash hash;
     struct names names = {0};
-    bool filtered =
-        query->topics_pattern && *query->topics_pattern &&
-        compile(connection, query->topics_pattern, &pattern, error) == OK &&
-        list_topics(connection, query->namespace_, query->mode, pattern, &names, error) == OK;
-    topic_pattern_free(pattern);
-    if (!filtered) {
-        names.list.count = 0;
-        list_topics(connection, query->namespace_, query->mode, NULL, &names, error);
-    }
+    bool filtered = query->topics_pattern && *query->topics_pattern &&
+                    check_pattern(connection, query->topics_pattern, error) == OK &&
+                    listing_select(listing, (struct selection){query->mode, query->topics_pattern},
+                                   query->topics_hash, &hash, &names, error) == OK;
+    if (!filtered)
+        listing_select(listing, (struct selection){query->mode, NULL}, query->topics_hash, &hash,
+                       &names, error);
+    listing_done(connection->broker->listings, listing);
 
-    struct topic_list_hash hash = topic_list_hash(names.list.items, names.list.count);
     CommandGetTopicsOfNamespaceResponse reply = COMMAND_GET_TOPICS_OF_NAMESPACE_RESPONSE__INIT;
     reply.request_id = query->request_id;
     reply.topics_hash = hash.text;
     SET(reply, filtered, filtered);
     SET(reply, changed, !query->topics_hash || !text_equal(query->topics_hash, hash.text));
     reply.topics = names.list.items;
-    reply.n_topics = reply.changed ? names.list.count : 0;
+    reply.n_topics = names.list.count;
     enum err err =
         reply_with_list(connection, COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply, error);
     vec_free(&names.list);
@@ -93,36 +67,54 @@ enum err handle_get_topics(struct connection *connection, const struct frame *fr
 struct watcher {
     struct connection *connection;
     uint64_t id;
-    char *namespace;
-    struct topic_pattern *pattern;
-    struct registry_observer observer;
-    struct timer gather;
-
-    /* Each maps a name to a copy of itself. */
-    struct map matching, added, deleted;
+    char *pattern;
+    struct listing *listing;
+    int64_t changes_seen;
+    struct list link; /* among the listing's, of which the first has seen the fewest */
 };
 
-static void name_add(struct map *names, const char *name)
+static struct selection selection_of(const char *pattern)
 {
-    map_put(names, name, text_copy(name));
+    return (struct selection){COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__PERSISTENT, pattern};
 }
 
-static struct names names_of(const struct map *map)
+/* The matching changes that it has not seen, by name. One that undoes another cancels it. */
+static struct map news_for(const struct watcher *watcher)
 {
-    struct names names = {0};
-    map_each(char, name, map)
-        vec_push(&names.list, name);
-    return names;
+    const struct listing *listing = watcher->listing;
+    struct topic_pattern *pattern = NULL;
+    struct map news = {0};
+    struct error error;
+    const char *family = "";
+    bool matches = false;
+    enum err err = topic_pattern_compile(watcher->pattern, &pattern, &error);
+    for (size_t i = watcher->changes_seen - listing->changes_dropped;
+         !err && i < listing->changes.count; i++) {
+        struct topic_change *change = &listing->changes.items[i];
+        if (!text_equal(family, change->family_name))
+            err = topic_pattern_match(pattern, change->family_name, &matches, &error);
+        family = change->family_name;
+        if (matches && !map_remove(&news, change->name))
+            map_put(&news, change->name, change);
+    }
+    topic_pattern_free(pattern);
+    return news;
 }
 
-static void on_gathered(struct timer *timer)
+/* A client that misses an update finds the change at its next poll. */
+static void update(const struct watcher *watcher)
 {
-    struct watcher *watcher = container_of(timer, struct watcher, gather);
-    struct names matching = names_of(&watcher->matching);
-    struct names added = names_of(&watcher->added);
-    struct names deleted = names_of(&watcher->deleted);
-    struct topic_list_hash hash = topic_list_hash(matching.list.items, matching.list.count);
-
+    struct connection *connection = watcher->connection;
+    outbox_push_back(&connection->outbox, EFFORT_SLIGHT);
+    if (connection->stream->paused & PAUSE_OUTPUT)
+        return;
+    struct map news = news_for(watcher);
+    struct names added = {0}, deleted = {0};
+    map_each(struct topic_change, change, &news) {
+        struct names *names = change->added ? &added : &deleted;
+        vec_push(&names->list, change->name);
+    }
+    struct topic_list_hash hash;
     CommandWatchTopicUpdate update = COMMAND_WATCH_TOPIC_UPDATE__INIT;
     update.watcher_id = watcher->id;
     update.topics_hash = hash.text;
@@ -130,54 +122,31 @@ static void on_gathered(struct timer *timer)
     update.n_new_topics = added.list.count;
     update.deleted_topics = deleted.list.items;
     update.n_deleted_topics = deleted.list.count;
-    /* A client that misses an update finds the change at its next poll. */
     struct error error;
-    struct stream *stream = watcher->connection->stream;
-    if (added.list.count + deleted.list.count > 0 &&
-        (stream_is_reading(stream) || stream_has_room(stream)))
-        reply_with_list(watcher->connection, COMMAND_TYPE__WATCH_TOPIC_UPDATE, &update, &error);
-
-    vec_free(&matching.list);
+    if (map_count(&news) > 0 && listing_select(watcher->listing, selection_of(watcher->pattern),
+                                               NULL, &hash, NULL, &error) == OK)
+        reply_with_list(connection, COMMAND_TYPE__WATCH_TOPIC_UPDATE, &update, &error);
     vec_free(&added.list);
     vec_free(&deleted.list);
-    map_clear(&watcher->added, free);
-    map_clear(&watcher->deleted, free);
-    topic_pattern_renew(watcher->pattern);
+    map_clear(&news, NULL);
 }
 
-/* A change that undoes one not yet reported cancels it. */
-static void note_change(struct watcher *watcher, struct map *changes, struct map *opposite,
-                        const char *name)
+static void on_gathered(struct timer *timer)
 {
-    char *undone = map_remove(opposite, name);
-    if (!undone)
-        name_add(changes, name);
-    free(undone);
-    timer_start_within(watcher->connection->broker->env, &watcher->gather, GATHER_MS);
-}
-
-static void on_topic_added(struct registry_observer *observer, struct family *family,
-                           struct topic *topic)
-{
-    struct watcher *watcher = container_of(observer, struct watcher, observer);
-    bool matches =
-        topic_is_persistent(topic) && text_equal(family->namespace->name, watcher->namespace);
-    struct error error;
-    if (!matches || topic_pattern_match(watcher->pattern, family->name, &matches, &error) != OK ||
-        !matches)
-        return;
-    name_add(&watcher->matching, topic->name);
-    note_change(watcher, &watcher->added, &watcher->deleted, topic->name);
-}
-
-static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
-                             struct topic *topic)
-{
-    struct watcher *watcher = container_of(observer, struct watcher, observer);
-    char *name = map_remove(&watcher->matching, topic->name);
-    if (name)
-        note_change(watcher, &watcher->deleted, &watcher->added, name);
-    free(name);
+    struct listing *listing = container_of(timer, struct listing, gather);
+    struct env *env = listing->registry->host->env;
+    int64_t count = listing_change_count(listing);
+    struct watcher *watcher;
+    for (bool in_time = true; (watcher = list_first(&listing->watchers, struct watcher, link)) &&
+                              watcher->changes_seen < count && in_time;
+         in_time = turn_has_time(env)) {
+        update(watcher);
+        watcher->changes_seen = count;
+        list_move_to_end(&listing->watchers, &watcher->link);
+    }
+    listing_drop_changes(listing, watcher ? watcher->changes_seen : count);
+    if (listing->changes.count > 0)
+        timer_start(env, timer, 0);
 }
 
 static void watcher_free(void *memory)
@@ -185,36 +154,26 @@ static void watcher_free(void *memory)
     struct watcher *watcher = memory;
     if (!watcher)
         return;
-    list_remove(&watcher->observer.link);
-    timer_stop(watcher->connection->broker->env, &watcher->gather);
-    map_clear(&watcher->matching, free);
-    map_clear(&watcher->added, free);
-    map_clear(&watcher->deleted, free);
-    topic_pattern_free(watcher->pattern);
-    free(watcher->namespace);
+    list_remove(&watcher->link);
+    listing_done(watcher->connection->broker->listings, watcher->listing);
+    free(watcher->pattern);
     free(watcher);
 }
 
-static enum err answer_watch(struct watcher *watcher, const CommandWatchTopicList *command,
+static enum err answer_watch(const struct watcher *watcher, const CommandWatchTopicList *command,
                              struct names *names, struct error *error)
 {
-    struct connection *connection = watcher->connection;
-    TRY(compile(connection, command->topics_pattern, &watcher->pattern, error));
-    TRY(list_topics(connection, command->namespace_,
-                    COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__PERSISTENT, watcher->pattern, names,
-                    error));
-    vec_each(name, &names->list)
-        name_add(&watcher->matching, *name);
-
-    struct topic_list_hash hash = topic_list_hash(names->list.items, names->list.count);
+    struct topic_list_hash hash;
+    TRY(listing_select(watcher->listing, selection_of(watcher->pattern), command->topics_hash,
+                       &hash, names, error));
     CommandWatchTopicListSuccess reply = COMMAND_WATCH_TOPIC_LIST_SUCCESS__INIT;
     reply.request_id = command->request_id;
     reply.watcher_id = command->watcher_id;
     reply.topics_hash = hash.text;
     reply.topic = names->list.items;
-    reply.n_topic =
-        command->topics_hash && text_equal(command->topics_hash, hash.text) ? 0 : names->list.count;
-    return reply_with_list(connection, COMMAND_TYPE__WATCH_TOPIC_LIST_SUCCESS, &reply, error);
+    reply.n_topic = names->list.count;
+    return reply_with_list(watcher->connection, COMMAND_TYPE__WATCH_TOPIC_LIST_SUCCESS, &reply,
+                           error);
 }
 
 /* A client that polls asks again under the same id, and that watcher starts afresh. */
@@ -226,14 +185,17 @@ enum err handle_watch_topics(struct connection *connection, const struct frame *
     if (map_count(&connection->watchers) >= MOST_WATCHERS)
         return error_set(error, ERR_NOT_ALLOWED, "A connection may have %d topic watchers",
                          MOST_WATCHERS);
+    TRY(check_pattern(connection, command->topics_pattern, error));
+    TRY(name_check_text("Namespace", command->namespace_, error));
 
+    struct listing *listing = listing_of(connection->broker->listings, command->namespace_);
     struct watcher *watcher = allocate(sizeof(*watcher));
     *watcher = (struct watcher){
         .connection = connection,
         .id = command->watcher_id,
-        .namespace = text_copy(command->namespace_),
-        .observer = {.on_topic_added = on_topic_added, .on_topic_deleted = on_topic_deleted},
-        .gather.fire = on_gathered,
+        .pattern = text_copy(command->topics_pattern),
+        .listing = listing,
+        .changes_seen = listing_change_count(listing),
     };
     struct names names = {0};
     enum err err = answer_watch(watcher, command, &names, error);
@@ -242,7 +204,8 @@ enum err handle_watch_topics(struct connection *connection, const struct frame *
         watcher_free(watcher);
         return err;
     }
-    list_push(&connection->broker->registry.observers, &watcher->observer.link);
+    listing->gather.fire = on_gathered;
+    list_push(&listing->watchers, &watcher->link);
     map_put_id(&connection->watchers, watcher->id, watcher);
     return OK;
 }
@@ -260,7 +223,8 @@ void watchers_reauthorize(struct connection *connection)
     struct error error;
     map_each(struct watcher, watcher, &connection->watchers)
         if (session_authorize(connection, FOR_CLIENT,
-                              (struct resource){.namespace = watcher->namespace}, &error) != OK)
+                              (struct resource){.namespace = watcher->listing->namespace},
+                              &error) != OK)
             watcher_free(map_remove_id(&connection->watchers, watcher->id));
 }
 

@@ -1,5 +1,7 @@
 #include "tests/support/sim.h"
 
+#include "broker/dispatch/key_shared.h"
+
 #define KEY_SHARED .type = SUBSCRIPTION_KEY_SHARED
 
 /* Their slots are 9321 and 34195. Of two consumers, the first keeps the low half. */
@@ -127,6 +129,7 @@ Test(key_shared, a_negative_ack_does_not_send_its_owner_through_the_held_entries
     expect_messages(lively, "poison");
     const struct subscription *subscription =
         map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
-    expect_int(subscription->consumers.items[1]->replay_from, 101);
+    expect_int(subscription->keys->front, 101);
+    expect_int(subscription->consumers.items[1]->share->behind, SEQ_NONE);
     sim_stop(sim);
 }

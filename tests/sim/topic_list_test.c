@@ -1,4 +1,5 @@
-#include "tests/support/sim.h"
+#include "tests/support/crowd.h"
+#include "tests/support/heap.h"
 
 #include "broker/config/topic_pattern.h"
 #include "broker/wire/wire.h"
@@ -9,11 +10,12 @@ struct lister {
     struct client *client;
     struct short_text seen, hash;
     bool filtered;
+    int64_t updates;
 };
 
 static void note(struct lister *lister, const char *sign, char **names, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < (size_t)min(count, 10); i++)
         lister->seen = text_short("%s%s%s", lister->seen.text, sign, strrchr(names[i], '/') + 1);
 }
 
@@ -31,6 +33,7 @@ static enum err on_frame(void *owner, const struct frame *frame, UNUSED struct e
         note(lister, " ", reply->topic, reply->n_topic);
     } else if (frame->type == COMMAND_TYPE__WATCH_TOPIC_UPDATE) {
         const CommandWatchTopicUpdate *update = frame->command;
+        lister->updates++;
         note(lister, "+", update->new_topics, update->n_new_topics);
         note(lister, "-", update->deleted_topics, update->n_deleted_topics);
         lister->hash = text_short("%s", update->topics_hash);
@@ -133,6 +136,63 @@ Test(topic_list, hashes_as_the_java_client_does)
 {
     char *check[] = {"123456789"};
     expect_text(topic_list_hash(check, 1).text, "839206e3");
-    expect_text(topic_list_hash((char *[]){"b", "a"}, 2).text,
+    expect_text(topic_list_hash((char *[]){"a", "b"}, 2).text,
                 topic_list_hash((char *[]){"a,b"}, 1).text);
+}
+
+Test(topic_list, watchers_share_the_names_and_hear_of_a_change_over_many_turns)
+{
+    enum {
+        WATCHERS = 300
+    };
+    struct sim *sim = sim_start();
+    struct lister lister;
+    lister_open(&lister, sim);
+    sim_put(sim, TOPIC("t/partitions"), "2000");
+    list(&lister, 0, NULL, NULL);
+    int64_t before = heap_bytes();
+    for (int i = 0; i < WATCHERS; i++) {
+        struct short_text pattern = text_short("public/default/(.*|%d)", i);
+        CommandWatchTopicList command = COMMAND_WATCH_TOPIC_LIST__INIT;
+        command.namespace_ = "public/default";
+        command.topics_pattern = pattern.text;
+        command.watcher_id = i;
+        frame_write(lister.client->stream, COMMAND_TYPE__WATCH_TOPIC_LIST, &command);
+    }
+    sim_settle(sim);
+    cr_assert(heap_bytes() - before < WATCHERS * KIB, "%" PRId64, heap_bytes() - before);
+
+    sim_put(sim, TOPIC("new"), NULL);
+    sim_slow_down(sim);
+    world_set_clock(&sim->world, sim->world.env.now_ms + 100);
+    sim_turn(sim);
+    sim_turn(sim);
+    cr_assert(lister.updates > 0 && lister.updates <= ITEMS_PER_PART);
+    sim_settle(sim);
+    expect_int(lister.updates, WATCHERS);
+    expect_text(lister.seen.text, "+new");
+    expect_text(list(&lister, 0, NULL, lister.hash.text), "");
+    sim_stop(sim);
+}
+
+Test(topic_list, a_watcher_hears_only_of_what_has_changed_since_it_came)
+{
+    struct sim *sim = sim_start();
+    struct lister early, late;
+    lister_open(&early, sim);
+    lister_open(&late, sim);
+    watch(&early, ".*");
+    sim_put(sim, TOPIC("brief"), NULL);
+    expect_text(watch(&late, ".*"), " brief");
+    sim_admin(sim, "DELETE", TOPIC("brief"), NULL);
+    sim_advance(sim, 100);
+    expect_int(early.updates, 0);
+    expect_text(late.seen.text, "-brief");
+
+    sim_admin(sim, "DELETE", NAMESPACE, NULL);
+    sim_put(sim, NAMESPACE, NULL);
+    sim_put(sim, TOPIC("again"), NULL);
+    sim_advance(sim, 100);
+    expect_text(early.seen.text, "+again");
+    sim_stop(sim);
 }

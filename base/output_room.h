@@ -1,0 +1,45 @@
+/* The bound on memory that the output of all streams together keeps alive. A buffer counts whole
+ * until the last of it has left, and once however many streams share it.
+ *
+ * While the room is full, writers hold back large messages. Streams that keep them waiting, by
+ * taking next to nothing of their own output, are closed. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/env.h"
+
+struct stream;
+
+/* A stream's part in its env's `output_room`. */
+struct output_share {
+    size_t pinned;    /* by its output, whether or not others share it */
+    size_t forfeited; /* that figure when it was closed */
+    size_t progress;  /* bytes sent since `since_ms` */
+    int64_t since_ms;
+    struct list lagging;
+};
+
+void output_room_init(struct output_room *room);
+
+static inline bool output_room_is_full(const struct env *env)
+{
+    return env->output_room.pinned >= env->output_room.most;
+}
+
+/* For whoever waits for room, about once a second: closes enough of the stalled streams. */
+void output_room_reclaim(struct env *env);
+
+/* For streams. */
+
+void output_pin(struct stream *stream, struct buffer *buffer);
+void output_unpin(struct stream *stream, struct buffer *buffer);
+
+/* After a flush, with 0, and whenever bytes have left. */
+void output_note_sent(struct stream *stream, size_t size);
+
+/* When it is closed, and when its output has then been dropped. */
+void output_forfeit(struct stream *stream);
+void output_forget(struct stream *stream);
+
+/* Replies are not held back. If they take the room far past full, this closes streams at once. */
+void output_room_enforce(struct env *env);
