@@ -30,7 +30,7 @@ flow("the broker's page has its namespaces, replication and configuration", asyn
   await ui.submit({ Value: "3" });
   await ui.see("override");
   assert.deepEqual(await overrides(), { defaultNumPartitions: "3" });
-  await ui.click("Reset defaultNumPartitions");
+  await ui.act("Reset defaultNumPartitions");
   await eventually(async () => assert.deepEqual(await overrides(), {}));
 });
 

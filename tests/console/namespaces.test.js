@@ -72,8 +72,12 @@ flow("an error stands beside its field, and the form keeps what was typed", asyn
   assert.deepEqual(await broker.get("/admin/v2/namespaces/public"), ["public/default"]);
   await ui.submit({ Description: "" });
   await ui.see("Created public/new");
-  const retention = await broker.get("/admin/v2/namespaces/public/new/retention");
-  assert.deepEqual(retention, { retentionTimeInMinutes: 0, retentionSizeInMB: 0 });
+  const made = await broker.get("/geminga/v1/namespaces/public/new/policies");
+  const own = made.filter((policy) => policy.own !== null && policy.form?.group !== "Replication");
+  assert.deepEqual(
+    own.map((policy) => policy.name).filter((name) => name !== "properties"),
+    ["messageTTL"],
+  );
 });
 
 flow("the overview is live, and acts on bundles", async (ui, broker) => {
@@ -100,7 +104,7 @@ flow("the overview is live, and acts on bundles", async (ui, broker) => {
   assert.equal(await broker.backlog("t", "s"), 0);
 
   for (const button of [`Unload ${bundle}`, "Unload all"]) {
-    await broker.expectUnload("t", () => ui.click(button));
+    await broker.expectUnload("t", () => ui.act(button));
   }
   await ui.act(`Split ${bundle}`);
   assert.equal((await broker.get(`${NAMESPACE}/bundles`)).numBundles, 5);
@@ -129,7 +133,7 @@ flow("topics are created, grown, unloaded and deleted", async (ui, broker) => {
     const [, producers, subscriptions, , , backlog] = await ui.cells("wide");
     assert.deepEqual([producers, subscriptions, backlog], ["0", "1", "3"]);
   });
-  await broker.expectUnload(encodeURIComponent(odd), () => ui.click(`Unload ${odd}`));
+  await broker.expectUnload(encodeURIComponent(odd), () => ui.act(`Unload ${odd}`));
   await ui.page.getByRole("button", { name: /^Non-persistent/ }).click();
   assert.deepEqual(await ui.page.locator("tbody a").allInnerTexts(), ["fleeting"]);
   await ui.act("Delete fleeting", { "Type its name to confirm": "fleeting" });

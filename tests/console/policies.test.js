@@ -107,7 +107,7 @@ flow("every policy's form sets it, and Reset takes it back", async (ui, broker) 
       name,
     );
     assert.equal(source, "namespace");
-    await ui.click(`Reset ${form.title}`);
+    await ui.act(`Reset ${form.title}`);
     await ui.see(`Reset: ${form.title}`);
     assert.deepEqual((await now(name)).value, value, name);
   }
@@ -131,7 +131,7 @@ flow("a topic shows where each value comes from", async (ui, broker) => {
   assert.equal(await broker.get(`${TOPICS}/t/messageTTL`), 5400);
   await ui.click("Set on this topic");
   await eventually(async () => assert.equal(await ui.page.locator("tbody tr").count(), 1));
-  await ui.click("Reset Message TTL");
+  await ui.act("Reset Message TTL");
   await ui.click("All");
   await expectTtl(["2 hours", "namespace"]);
 
@@ -166,7 +166,7 @@ flow(
       [grants[MARKUP].sort(), grants.reader],
       [["functions", "produce"], ["consume"]],
     );
-    await ui.click(`Revoke ${MARKUP}`);
+    await ui.act(`Revoke ${MARKUP}`);
     await ui.see("Revoked the role");
     await ui.click("Token for reader");
     await ui.submit({ "Expires after": "1" });

@@ -5,7 +5,7 @@ import { count, duration, rate } from "../lib/format.js";
 import { useGet, useLoaded } from "../lib/load.js";
 import { namespaceLink, topicLink, useQuery } from "../lib/route.js";
 import { useSession } from "../lib/session.js";
-import { ask, report } from "../ui/dialog.js";
+import { ask, askToConfirm } from "../ui/dialog.js";
 import { Text } from "../ui/form.js";
 import { Await, Badge, Heading, Section, Tabs } from "../ui/page.js";
 import { RowButton, Search, Table, matches } from "../ui/table.js";
@@ -123,6 +123,15 @@ const askForValue = ({ name, value }) =>
     },
   });
 
+/** @param {string} name */
+const askToReset = (name) =>
+  askToConfirm({
+    title: `Reset ${name}`,
+    label: "Reset",
+    warning: "The value of the conf file, or else the default, takes effect at once.",
+    act: () => change("DELETE", `${CONFIGURATION}/${name}`).then(() => `Reset ${name}`),
+  });
+
 /** @type {Column[]} */
 const SETTING_COLUMNS = [
   { key: "name", label: "Setting" },
@@ -140,7 +149,7 @@ const SETTING_COLUMNS = [
     ) => html`<${RowButton} label="Edit" of=${row.name} onClick=${() => askForValue(row)} />
       ${
         row.source === "override" &&
-        html`<${RowButton} label="Reset" of=${row.name} onClick=${() => report(change("DELETE", `${CONFIGURATION}/${row.name}`), `Reset ${row.name}`)} />`
+        html`<${RowButton} label="Reset" of=${row.name} onClick=${() => askToReset(row.name)} />`
       }`,
   },
 ];

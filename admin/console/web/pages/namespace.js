@@ -5,7 +5,7 @@ import { count } from "../lib/format.js";
 import { useGet } from "../lib/load.js";
 import { namespaceLink } from "../lib/route.js";
 import { useSession } from "../lib/session.js";
-import { ask, report } from "../ui/dialog.js";
+import { ask, askToConfirm, askToUnload } from "../ui/dialog.js";
 import { Check, Select } from "../ui/form.js";
 import { Await, Heading, Section, Tabs } from "../ui/page.js";
 import { RowButton, Table } from "../ui/table.js";
@@ -25,18 +25,14 @@ const SPLITS = {
   flow_or_qps_equally_divide: "Into equal traffic",
 };
 
-/** `path` is a namespace's or a bundle's. @param {string} path @param {string} name */
-const unload = (path, name) => report(change("PUT", `${path}/unload`), `Unloaded ${name}`);
-
 /** @param {string} path @param {string} name */
 const askToClear = (path, name) =>
-  ask({
+  askToConfirm({
     title: `Clear the backlog of ${name}`,
     label: "Clear backlog",
-    danger: true,
-    body: html`<p>Every subscription of its topics skips all the messages that it has not acknowledged.</p>`,
-    submit: () =>
-      change("POST", `${path}/clearBacklog`).then(() => `Cleared the backlog of ${name}`),
+    warning:
+      "Every subscription of its topics skips all the messages that it has not acknowledged.",
+    act: () => change("POST", `${path}/clearBacklog`).then(() => `Cleared the backlog of ${name}`),
   });
 
 /** @param {string} path @param {string} name @param {number} topics */
@@ -69,14 +65,14 @@ function Overview({ namespace, name }) {
       cell: ({ name, partitions }) => html`
         ${
           superUser &&
-          html`<${RowButton} label="Unload" of=${name} onClick=${() => unload(`${path}/${name}`, name)} />
+          html`<${RowButton} label="Unload" of=${name} onClick=${() => askToUnload(`${path}/${name}`, name)} />
           <${RowButton} label="Split" of=${name} onClick=${() => askToSplit(`${path}/${name}`, name, partitions)} />`
         }
         <${RowButton} label="Clear backlog" of=${name} danger onClick=${() => askToClear(`${path}/${name}`, name)} />`,
     },
   ];
   const actions = html`
-    ${superUser && html`<button onClick=${() => unload(path, name)}>Unload all</button>`}
+    ${superUser && html`<button onClick=${() => askToUnload(path, name)}>Unload all</button>`}
     <button class="danger" onClick=${() => askToClear(path, name)}>Clear all backlog</button>`;
   return html`<${Await} from=${loaded}>${(/** @type {any} */ usage) => html`
     <${Plots} subject=${path} figures=${usage} />

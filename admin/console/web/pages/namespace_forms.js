@@ -21,9 +21,13 @@ export function readName(values) {
 }
 
 function Retention() {
-  const [mode, setMode] = useState("delete");
-  const options = { delete: "Delete them", retain: "Retain them, by time and size" };
-  return html`<${Choices} single name="mode" label="Once messages are consumed" options=${options} initial=${["delete"]} onChange=${setMode} />
+  const [mode, setMode] = useState("inherit");
+  const options = {
+    inherit: "As the broker's settings say",
+    delete: "Delete them",
+    retain: "Retain them, by time and size",
+  };
+  return html`<${Choices} single name="mode" label="Once messages are consumed" options=${options} initial=${["inherit"]} onChange=${setMode} />
     <div class="pair" hidden=${mode !== "retain"}>
       <${Quantity} name="time" about="retentionTime" label="Retention time" kind="minutes" unit="days" placeholder="No limit" />
       <${Quantity} name="size" about="retentionSize" label="Retention size, for each topic" kind="megabytes" unit="GiB" placeholder="No limit" />
@@ -33,19 +37,21 @@ function Retention() {
 /** All in one request, so that a refusal leaves nothing behind. @param {Values} values */
 function policiesOf(values) {
   const description = values.text("description");
-  const retained = values.text("mode") === "retain";
+  const mode = values.text("mode");
+  /** @param {string} name */
+  const limit = (name) => (mode === "retain" ? (values.positive(name) ?? -1) : 0);
   const cap = values.positive("cap");
   return {
     properties: description ? { description } : undefined,
     message_ttl_in_seconds: values.positive("ttl"),
-    retention_policies: {
-      retentionTimeInMinutes: retained ? (values.positive("time") ?? -1) : 0,
-      retentionSizeInMB: retained ? (values.positive("size") ?? -1) : 0,
-    },
+    retention_policies:
+      mode === "inherit"
+        ? undefined
+        : { retentionTimeInMinutes: limit("time"), retentionSizeInMB: limit("size") },
     storage_limit: cap && { sizeInMB: cap },
-    autoSubscriptionCreationOverride: {
-      allowAutoSubscriptionCreation: values.flag("subscriptions"),
-    },
+    autoSubscriptionCreationOverride: values.flag("subscriptions")
+      ? undefined
+      : { allowAutoSubscriptionCreation: false },
   };
 }
 
@@ -59,12 +65,13 @@ export const askForNamespace = (tenants, tenant) =>
         <${Select} name="tenant" label="Tenant" options=${tenants} initial=${tenant} />
       </div>
       <${Text} name="description" label="Description" hint="Up to ${LONGEST} characters." />
-      <${Quantity} name="ttl" about="ttl" label="Message TTL" kind="seconds" unit="hours" placeholder="None"
+      <${Quantity} name="ttl" about="ttl" label="Message TTL" kind="seconds" unit="hours" placeholder="The broker's"
         hint="Messages that are still unacknowledged at this age expire." />
       <${Retention} />
       <${Quantity} name="cap" about="sizeInMB" label="Storage cap" kind="megabytes" unit="GiB" placeholder="None"
         hint="For all its topics together. Past it, the oldest messages go." />
-      <${Check} name="subscriptions" label="Create subscriptions automatically" initial />`,
+      <${Check} name="subscriptions" label="Create subscriptions automatically" initial
+        hint="If the broker's settings allow that." />`,
     async submit(values) {
       const namespace = { tenant: values.text("tenant"), namespace: readName(values) };
       await change("PUT", namespacePath(namespace), policiesOf(values));

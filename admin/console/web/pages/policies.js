@@ -3,7 +3,8 @@ import { html } from "../vendor/libraries.js";
 import { change } from "../lib/api.js";
 import { useGet } from "../lib/load.js";
 import { setQuery, useQuery } from "../lib/route.js";
-import { ask, report } from "../ui/dialog.js";
+import { ask, askToConfirm } from "../ui/dialog.js";
+import { Check } from "../ui/form.js";
 import { Await, Badge, Empty, Section } from "../ui/page.js";
 import { RowButton, Search, matches } from "../ui/table.js";
 import { PolicyField, PolicyValue, readPolicy } from "./policy_fields.js";
@@ -16,17 +17,28 @@ const edit = (path, policy) =>
     title: policy.form.title,
     label: "Save",
     body: html`<p class="muted">${policy.summary}.</p>
-      ${policy.form.fields.map((field) => html`<${PolicyField} policy=${policy} field=${field} />`)}`,
-    submit: async (values) =>
-      change("PUT", `${path}/${policy.name}`, readPolicy(policy, values)).then(
-        () => `Saved: ${policy.form.title}`,
-      ),
+      ${policy.form.fields.map((field) => html`<${PolicyField} policy=${policy} field=${field} />`)}
+      ${policy.own === null && html`<${Check} name="pin" label="Set it here even if it is unchanged" />`}`,
+    async submit(values) {
+      if (values.untouched) return "Nothing was changed";
+      await change("PUT", `${path}/${policy.name}`, readPolicy(policy, values));
+      return `Saved: ${policy.form.title}`;
+    },
+  });
+
+/** @param {string} path @param {Policy} policy */
+const askToReset = (path, { name, form }) =>
+  askToConfirm({
+    title: `Reset ${form.title}`,
+    label: "Reset",
+    warning: `The value of the level above takes effect at once.${form.group === "Storage" ? " That can delete messages for good." : ""}`,
+    act: () => change("DELETE", `${path}/${name}`).then(() => `Reset: ${form.title}`),
   });
 
 /** @param {{path: string, level: string, policy: Policy}} props */
 function Row({ path, level, policy }) {
   const { title } = policy.form;
-  const reset = () => report(change("DELETE", `${path}/${policy.name}`), `Reset: ${title}`);
+  const reset = () => askToReset(path, policy);
   return html`<tr>
     <th scope="row">${title}<p class="hint">${policy.summary}</p></th>
     <td><${PolicyValue} policy=${policy} /></td>

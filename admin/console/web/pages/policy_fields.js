@@ -44,6 +44,11 @@ export function PolicyValue({ policy }) {
   /* A period or an action means nothing without a limit. */
   const idle = allNone && limits[0] === fields[0] && policy.name !== "retention";
   if (policy.value === null || idle) return html`<span class="muted">None</span>`;
+  if (policy.name === "retention" && policy.value.retentionTimeInMinutes === 0) {
+    return policy.source === "broker"
+      ? html`<span class="muted">None, so consumed messages stay for a short grace</span>`
+      : "Consumed messages are deleted at once";
+  }
   if (fields.length === 1) return fieldText(policy, fields[0]);
   return fields
     .filter((field) => field.none !== null || !isNone(policy, field))
@@ -84,6 +89,10 @@ function readField({ key = "value", kind, none }, values) {
   const value = textual
     ? values.text(key) || undefined
     : values.number(key, { whole: kind !== "real" });
+  if (Number(value) < 0 && !textual) {
+    const advice = none === undefined ? "" : ". For no limit, leave it empty";
+    throw new FieldError(key, `This must not be negative${advice}`);
+  }
   if (value === undefined && none === undefined) throw new FieldError(key, "This is needed");
   return value ?? none;
 }

@@ -1,9 +1,10 @@
 // Who may use a namespace.
 import { html } from "../vendor/libraries.js";
-import { change, join, namespacePath } from "../lib/api.js";
+import { change, get, join, namespacePath } from "../lib/api.js";
+import { plural } from "../lib/format.js";
 import { useGet } from "../lib/load.js";
 import { useSession } from "../lib/session.js";
-import { CloseButton, CopyButton, ask, openDialog, report } from "../ui/dialog.js";
+import { CloseButton, CopyButton, ask, askToConfirm, openDialog } from "../ui/dialog.js";
 import { Choices, FieldError, Quantity, Text, named } from "../ui/form.js";
 import { Await, Badge, Section } from "../ui/page.js";
 import { RowButton, Table } from "../ui/table.js";
@@ -13,8 +14,29 @@ import { RowButton, Table } from "../ui/table.js";
 
 const ACTIONS = ["produce", "consume", "functions"];
 
-/** @param {string} path @param {Grant} [grant] none for a new role */
-const askForGrant = (path, grant) =>
+/** The most items that a bulk revocation takes. */
+const BULK = 1000;
+
+/** @param {Namespace} namespace */
+const grantsPath = (namespace) => `${namespacePath(namespace)}/permissions`;
+
+/** As they are now, which the table may not show yet. @param {Namespace} namespace @param {string} role @returns {Promise<string[] | undefined>} */
+async function actionsOf(namespace, role) {
+  const grants = await get(grantsPath(namespace));
+  return Object.hasOwn(grants, role) ? grants[role] : undefined;
+}
+
+/** @param {string} role @param {string} label @param {() => Promise<string | void>} act */
+const askToGrantAgain = (role, label, act) =>
+  askToConfirm({
+    title: `Grant ${role} again`,
+    label,
+    warning: `The role ${role} has been revoked meanwhile. This lets it in again.`,
+    act,
+  });
+
+/** @param {Namespace} namespace @param {Grant} [grant] none for a new role */
+const askForGrant = (namespace, grant) =>
   ask({
     title: grant ? `Actions of ${grant.role}` : "Add a role",
     label: "Save",
@@ -23,39 +45,79 @@ const askForGrant = (path, grant) =>
         initial=${grant?.actions ?? ACTIONS.slice(0, 2)} />`,
     async submit(values) {
       const role = grant?.role ?? values.required("role");
-      if (!values.flag("actions")) throw new FieldError("actions", "Choose at least one");
-      await change("POST", `${path}/${join(role)}`, values.all("actions"));
-      return `Saved the role ${role}`;
+      const actions = values.all("actions");
+      if (actions.length === 0) throw new FieldError("actions", "Choose at least one");
+      const act = () =>
+        change("POST", `${grantsPath(namespace)}/${join(role)}`, actions).then(
+          () => `Saved the role ${role}`,
+        );
+      const held = await actionsOf(namespace, role);
+      if (grant) return held ? act() : askToGrantAgain(role, "Grant", act);
+      if (!held) return act();
+      askToConfirm({
+        title: `Replace the actions of ${role}`,
+        label: "Replace",
+        warning: `The role exists already, with ${held.join(", ")}. It will have ${actions.join(", ")}.`,
+        act,
+      });
     },
   });
 
+/** To issue a token grants its actions too. @param {Namespace} of @param {Grant} grant @param {number} [expiresInSeconds] */
+async function issueToken(of, { role, actions }, expiresInSeconds) {
+  const wish = { role, actions, namespace: `${of.tenant}/${of.namespace}`, expiresInSeconds };
+  const { token } = await change("POST", "/geminga/v1/tokens", wish);
+  openDialog(
+    `A token for ${role}`,
+    html`<p>The broker does not keep it, so copy it now.</p>
+      <textarea readonly rows="5" aria-label="Token" value=${token} onFocus=${(/** @type {any} */ event) => event.target.select()} />
+      <${CloseButton}><${CopyButton} text=${() => token} /><//>`,
+  );
+}
+
 /** @param {Namespace} namespace @param {Grant} grant */
-const askForToken = ({ tenant, namespace }, { role, actions }) =>
+const askForToken = (namespace, { role, actions }) =>
   ask({
     title: `A token for ${role}`,
     label: "Create token",
     body: html`<${Quantity} name="lifetime" label="Expires after" kind="seconds" unit="days" placeholder="Never"
-      hint="The token is good for ${tenant}/${namespace} alone." />`,
+      hint="The token is good for ${namespace.tenant}/${namespace.namespace} alone." />`,
     async submit(values) {
-      const expiresInSeconds = values.positive("lifetime");
-      const wish = { role, actions, namespace: `${tenant}/${namespace}`, expiresInSeconds };
-      const { token } = await change("POST", "/geminga/v1/tokens", wish);
-      openDialog(
-        `A token for ${role}`,
-        html`<p>The broker does not keep it, so copy it now.</p>
-          <textarea readonly rows="5" aria-label="Token" value=${token} onFocus=${(/** @type {any} */ event) => event.target.select()} />
-          <${CloseButton}><${CopyButton} text=${() => token} /><//>`,
-      );
+      const lifetime = values.positive("lifetime");
+      const held = await actionsOf(namespace, role);
+      const act = () => issueToken(namespace, { role, actions: held ?? actions }, lifetime);
+      return held ? act() : askToGrantAgain(role, "Grant, and create token", act);
     },
+  });
+
+/** @param {Namespace} namespace @param {string} role */
+async function revoke(namespace, role) {
+  const { auth_policies } = await get(namespacePath(namespace));
+  const onTopics = Object.entries(auth_policies.destination_auth)
+    .filter(([, grants]) => Object.hasOwn(grants, role))
+    .map(([topic]) => ({ topic, role }));
+  for (let from = 0; from < onTopics.length; from += BULK) {
+    const items = onTopics.slice(from, from + BULK);
+    await change("POST", "/admin/v2/namespaces/revokePermissionsOnTopics", items);
+  }
+  await change("DELETE", `${grantsPath(namespace)}/${join(role)}`);
+  const also = onTopics.length > 0 ? `, also on ${plural(onTopics.length, "topic")}` : "";
+  return `Revoked the role ${role}${also}`;
+}
+
+/** @param {Namespace} namespace @param {string} role */
+const askToRevoke = (namespace, role) =>
+  askToConfirm({
+    title: `Revoke ${role}`,
+    label: "Revoke",
+    warning:
+      "It loses its grants on this namespace and on each of its topics, and its clients are disconnected. It keeps what it may do as an admin, or through a wildcard.",
+    act: () => revoke(namespace, role),
   });
 
 /** @param {{namespace: Namespace}} props */
 export function Roles({ namespace }) {
   const { superUser, authentication } = useSession();
-  const path = `${namespacePath(namespace)}/permissions`;
-  /** @param {string} role */
-  const revoke = (role) =>
-    report(change("DELETE", `${path}/${join(role)}`), `Revoked the role ${role}`);
   /** @type {import("../ui/table.js").Column[]} */
   const columns = [
     { key: "role", label: "Role" },
@@ -67,16 +129,18 @@ export function Roles({ namespace }) {
     {
       label: "",
       cell: (grant) => html`
-        <${RowButton} label="Edit" of=${grant.role} onClick=${() => askForGrant(path, grant)} />
+        <${RowButton} label="Edit" of=${grant.role} onClick=${() => askForGrant(namespace, grant)} />
         ${superUser && html`<${RowButton} label="Token" of="for ${grant.role}" onClick=${() => askForToken(namespace, grant)} />`}
-        <${RowButton} label="Revoke" of=${grant.role} danger onClick=${() => revoke(grant.role)} />`,
+        <${RowButton} label="Revoke" of=${grant.role} danger onClick=${() => askToRevoke(namespace, grant.role)} />`,
     },
   ];
   const empty = authentication
     ? "No role has a grant here."
     : "No role has a grant here. With authentication off, none needs one.";
-  return html`<${Section} title="Roles" actions=${html`<button onClick=${() => askForGrant(path)}>Add role</button>`}>
-    <${Await} from=${useGet(path, 5000)}>${(/** @type {Record<string, string[]>} */ grants) =>
+  return html`<${Section} title="Roles" actions=${html`<button onClick=${() => askForGrant(namespace)}>Add role</button>`}>
+    <${Await} from=${useGet(grantsPath(namespace), 5000)}>${(
+      /** @type {Record<string, string[]>} */ grants,
+    ) =>
       html`<${Table} id="roles" columns=${columns} empty=${empty}
         rows=${Object.entries(grants).map(([role, actions]) => ({ role, actions }))} />`}<//>
   <//>`;

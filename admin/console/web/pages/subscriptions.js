@@ -2,7 +2,7 @@
 import { html, useState } from "../vendor/libraries.js";
 import { change, join, partitionOf, topicPath } from "../lib/api.js";
 import { count, rate, time } from "../lib/format.js";
-import { ask, askToDelete } from "../ui/dialog.js";
+import { ask, askToConfirm, askToDelete } from "../ui/dialog.js";
 import { Check, Choices, FieldError, Text } from "../ui/form.js";
 import { Badge, Section } from "../ui/page.js";
 import { RowButton, Table } from "../ui/table.js";
@@ -107,12 +107,11 @@ const askToReset = (subscription) =>
 
 /** @param {Subscription} subscription */
 const askToClear = ({ topic, name }) =>
-  ask({
+  askToConfirm({
     title: `Clear the backlog of ${name}`,
     label: "Clear backlog",
-    danger: true,
-    body: html`<p>It skips all the messages that it has not acknowledged.</p>`,
-    submit: () =>
+    warning: "It skips all the messages that it has not acknowledged.",
+    act: () =>
       change("POST", `${pathOf(topic, name)}/skip_all`).then(
         () => `Cleared the backlog of ${name}`,
       ),

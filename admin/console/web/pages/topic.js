@@ -13,7 +13,7 @@ import { Policies } from "./policies.js";
 import { Schemas } from "./schemas.js";
 import { askToSend } from "./send.js";
 import { Subscriptions } from "./subscriptions.js";
-import { askForPartitions, askToDeleteTopic, unloadTopic } from "./topic_forms.js";
+import { askForPartitions, askToDeleteTopic, askToUnloadTopic } from "./topic_forms.js";
 import { TopicBadges } from "./topic_list.js";
 
 /** @typedef {import("../lib/api.js").Topic} Topic */
@@ -110,7 +110,7 @@ export function TopicPage({ topic, tab }) {
         loaded.data &&
         !loaded.error &&
         html`${partitions > 0 && html`<button onClick=${() => askForPartitions(topic, partitions)}>Add partitions</button>`}
-        <button onClick=${() => unloadTopic(topic)}>Unload</button>
+        <button onClick=${() => askToUnloadTopic(topic)}>Unload</button>
         ${
           whole &&
           html`<button class="danger" onClick=${() => askToDeleteTopic(topic, partitions, () => (location.hash = list))}>Delete topic</button>`

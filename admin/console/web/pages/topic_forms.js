@@ -2,7 +2,7 @@
 import { html } from "../vendor/libraries.js";
 import { change, topicPath } from "../lib/api.js";
 import { plural } from "../lib/format.js";
-import { ask, askToDelete, report } from "../ui/dialog.js";
+import { ask, askToDelete, askToUnload } from "../ui/dialog.js";
 import { Check, Choices, FieldError, Text } from "../ui/form.js";
 
 /** @typedef {import("../lib/api.js").Topic} Topic */
@@ -49,8 +49,7 @@ export const askForPartitions = (topic, partitions) =>
   });
 
 /** @param {Topic} topic */
-export const unloadTopic = (topic) =>
-  report(change("PUT", `${topicPath(topic)}/unload`), `Unloaded ${topic.name}`);
+export const askToUnloadTopic = (topic) => askToUnload(topicPath(topic), topic.name);
 
 /** @param {Topic} topic @param {number} partitions @param {() => unknown} [then] */
 export const askToDeleteTopic = (topic, partitions, then) =>

@@ -7,7 +7,12 @@ import { setQuery, topicLink, useQuery } from "../lib/route.js";
 import { Await, Badge } from "../ui/page.js";
 import { RowButton, Search, Table, matches } from "../ui/table.js";
 import { TRAFFIC_COLUMNS } from "../ui/traffic.js";
-import { askForPartitions, askForTopic, askToDeleteTopic, unloadTopic } from "./topic_forms.js";
+import {
+  askForPartitions,
+  askForTopic,
+  askToDeleteTopic,
+  askToUnloadTopic,
+} from "./topic_forms.js";
 
 /** @typedef {{name: string, fullName: string, topic: import("../lib/api.js").Topic, partitions?: number}} Row */
 
@@ -39,7 +44,7 @@ const COLUMNS = [
     label: "",
     cell: ({ topic, name, partitions }) => html`
       ${partitions && html`<${RowButton} label="Add partitions" of="to ${name}" onClick=${() => askForPartitions(topic, partitions)} />`}
-      <${RowButton} label="Unload" of=${name} onClick=${() => unloadTopic(topic)} />
+      <${RowButton} label="Unload" of=${name} onClick=${() => askToUnloadTopic(topic)} />
       <${RowButton} label="Delete" of=${name} danger onClick=${() => askToDeleteTopic(topic, partitions)} />`,
   },
 ];

@@ -1,5 +1,6 @@
 // Dialogs, and the short notices that tell how an action went.
 import { html, useEffect, useLayoutEffect, useRef } from "../vendor/libraries.js";
+import { change } from "../lib/api.js";
 import { route } from "../lib/route.js";
 import { Signal } from "../lib/signal.js";
 import { FieldError, Form, Text } from "./form.js";
@@ -46,6 +47,23 @@ export function ask({ title, label, danger, body, submit }) {
 }
 
 /**
+ * For whatever one click must not do: it deletes, disconnects or lets somebody in.
+ * @param {{title: string, label: string, warning: string, act: () => Promise<string | void>}} what
+ */
+export const askToConfirm = ({ title, label, warning, act }) =>
+  ask({ title, label, danger: true, body: html`<p>${warning}</p>`, submit: act });
+
+/** @param {string} path a namespace's, a bundle's or a topic's @param {string} name */
+export const askToUnload = (path, name) =>
+  askToConfirm({
+    title: `Unload ${name}`,
+    label: "Unload",
+    warning:
+      "Its producers and consumers are disconnected, and connect again. Non-persistent messages are lost meanwhile.",
+    act: () => change("PUT", `${path}/unload`).then(() => `Unloaded ${name}`),
+  });
+
+/**
  * @param {{kind: string, name: string, warning: string, extra?: Children, remove: (values: Values) => Promise<unknown>}} what
  */
 export const askToDelete = ({ kind, name, warning, extra, remove }) =>
@@ -65,6 +83,14 @@ export const askToDelete = ({ kind, name, warning, extra, remove }) =>
     },
   });
 
+/** A dialog may open under the pointer, in the middle of a double click. @param {MouseEvent} event */
+function ignoreSecondClick(event) {
+  if (event.detail > 1 && /** @type {Element} */ (event.target).closest("button, .choice")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
+
 /** @param {{title: string, body: Children}} props */
 function Dialog({ title, body }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
@@ -74,7 +100,7 @@ function Dialog({ title, body }) {
     element?.showModal();
     return () => element?.close();
   }, []);
-  return html`<dialog ref=${dialog} aria-labelledby="dialog-title" onCancel=${closeDialog}>
+  return html`<dialog ref=${dialog} aria-labelledby="dialog-title" onCancel=${closeDialog} onClickCapture=${ignoreSecondClick}>
     <h2 id="dialog-title">${title}</h2>
     ${body}
   </dialog>`;

@@ -27,7 +27,11 @@ export class FieldError extends Error {
 export class Values {
   /** @param {HTMLFormElement} form */
   constructor(form) {
+    const blank = /** @type {HTMLFormElement} */ (form.cloneNode(true));
+    blank.reset();
     this.data = new FormData(form);
+    /** Every field holds what it began with. */
+    this.untouched = JSON.stringify([...this.data]) === JSON.stringify([...new FormData(blank)]);
   }
 
   /** @param {string} name */
@@ -129,7 +133,7 @@ export function Form({ submit, label, danger, cancel, children }) {
     <${Faults.Provider} value=${fault}>${children}<//>
     ${fault && !fault.field && html`<p class="problem" role="alert">${fault.message}</p>`}
     <div class="buttons">
-      ${cancel && html`<button type="button" onClick=${cancel}>Cancel</button>`}
+      ${cancel && html`<button type="button" disabled=${busy} onClick=${cancel}>Cancel</button>`}
       <button class=${danger ? "primary danger" : "primary"} aria-busy=${busy}>${label}</button>
     </div>
   </form>`;

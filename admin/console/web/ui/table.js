@@ -112,7 +112,9 @@ export function Table({
     }`;
 }
 
-/** A row's button. `of` completes its name for a screen reader.
+/** A row's button. `of` completes its name for a screen reader. The second half of a double click does
+ * nothing, since another row may have slid under the pointer.
  * @param {{label: string, of: string, danger?: boolean, onClick: () => unknown}} props */
 export const RowButton = ({ label, of, danger, onClick }) =>
-  html`<button class=${danger ? "quiet danger" : "quiet"} aria-label="${label} ${of}" onClick=${onClick}>${label}</button>`;
+  html`<button class=${danger ? "quiet danger" : "quiet"} aria-label="${label} ${of}"
+    onClick=${(/** @type {MouseEvent} */ event) => event.detail > 1 || onClick()}>${label}</button>`;
