@@ -34,6 +34,7 @@ struct store {
     struct db_view *view; /* the loop's, released every turn */
     struct map ledgers;
     int64_t last_id;
+    int64_t inherited_id;            /* the last that it had when it was opened */
     int64_t clock_ms, clock_lead_ms; /* its last reading, and how far ahead of the wall it runs */
     bool header_changed;
     int64_t record_barriers[MOST_RECORD_KINDS]; /* the commit with each kind's latest change */

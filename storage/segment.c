@@ -47,16 +47,31 @@ static int64_t closes_at(const struct ledger *ledger)
                                          : open->created_ms + age_ms;
 }
 
-void segment_roll_if_due(struct ledger *ledger)
+static void close_if_due(struct ledger *ledger)
 {
     if (closes_at(ledger) <= ledger->store->env->wall_ms)
         segment_open(ledger);
     ledger->roll = false;
 }
 
+/* Another copy of the store may have gone on in a segment from before this start. */
+void segment_roll_if_due(struct ledger *ledger)
+{
+    struct segment open = *vec_last(&ledger->segments);
+    if (open.id <= ledger->store->inherited_id) {
+        if (open.first == ledger->end.seq) {
+            write_batch_delete(store_batch(ledger->store),
+                               (struct key){TABLE_SEGMENTS, ledger->id, open.id});
+            ledger->segments.count--;
+        }
+        segment_open(ledger);
+    }
+    close_if_due(ledger);
+}
+
 int64_t ledger_close_if_due(struct ledger *ledger)
 {
-    segment_roll_if_due(ledger);
+    close_if_due(ledger);
     int64_t wall_ms = closes_at(ledger);
     return wall_ms == NEVER ? NEVER
                             : wall_ms - ledger->store->env->wall_ms + store_now_ms(ledger->store);

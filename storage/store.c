@@ -1,6 +1,10 @@
 #include "storage/internal.h"
 
 #define IDLE_AFTER_MS SECONDS(1)
+/* Ids are never given out faster than this, counting from the start of 2026. */
+#define IDS_PER_MS 1000
+#define IDS_SINCE_MS INT64_C(1767225600000)
+
 #define MOST_REMEMBERED (256 * MIB)
 
 enum err record_too_short(struct error *error)
@@ -126,12 +130,23 @@ static enum err load_or_close(struct store **store, struct error *error)
     return OK;
 }
 
+/* The store may be a copy, whose original went on to give out ids that clients still hold. So they
+ * go on from the clock, which is beyond all of those. */
+static void skip_ids_of_other_copies(struct store *store)
+{
+    store->inherited_id = store->last_id;
+    if (store->last_id > 0)
+        store->last_id = max(store->last_id, (store->env->wall_ms - IDS_SINCE_MS) * IDS_PER_MS);
+}
+
 static enum err open_on(struct env *env, struct db *db, int64_t cache_bytes, struct store **store,
                         struct error *error)
 {
     *store = allocate(sizeof(**store));
     store_init(*store, env, db, db_allocate_ahead(db, 0), cache_bytes);
-    return load_or_close(store, error);
+    TRY(load_or_close(store, error));
+    skip_ids_of_other_copies(*store);
+    return OK;
 }
 
 enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
@@ -214,6 +229,7 @@ enum err store_reload(struct store *store, struct error *error)
     store->submitted = store->committed = old.committed;
     TRY(load(store, error));
     store->last_id = old.last_id;
+    store->inherited_id = old.inherited_id;
     store->header_changed = true;
     store_note_activity(store);
     return OK;

@@ -172,7 +172,7 @@ Test(retention, an_explicit_zero_deletes_once_every_subscription_has_consumed)
     sim_publish(sim, "t", "c");
     struct peer *consumer = sim_consumer(sim, "t", "quick");
     expect_messages(consumer, "c");
-    expect_int(peer_id(consumer, 0).entry_id, 2);
+    expect_int(sim_topic(sim, "t")->feed.ledger->first, 2);
     sim_stop(sim);
 }
 

@@ -24,7 +24,7 @@ Test(deduplication, is_exact_whether_or_not_the_commit_beat_the_crash)
         producer = named_producer(sim, "p");
         expect_int(producer->last_sequence_id, landed);
         peer_publish(producer, "a b c");
-        expect_int(producer->receipts.items[1].entry_id, landed ? -1 : 1);
+        expect_int(producer->receipts.items[1].entry_id, landed ? -1 : 0);
         peer_publish(named_producer(sim, "other"), "d");
         expect_messages(sim_consumer(sim, "t", "s"), "a b c d");
         sim_stop(sim);
