@@ -2,6 +2,7 @@
 
 /* Well above what dispatch queues, so that a busy consumer's acknowledgements are still read. */
 #define MOST_UNSENT (8 * MIB)
+#define MOST_DELIVERIES_HELD MIB
 
 struct parcel {
     struct store_waiter waiter;
@@ -69,6 +70,15 @@ void outbox_write(struct outbox *outbox, const void *bytes, size_t size)
 {
     if (size > 0)
         memcpy(outbox_reserve(outbox, size), bytes, size);
+}
+
+bool outbox_has_room(struct outbox *outbox)
+{
+    struct stream *stream = outbox->stream;
+    bool room = outbox->held_bytes == 0 ||
+                (outbox->held_bytes < MOST_DELIVERIES_HELD && !streams_are_overloaded(stream->env));
+    stream->wants_room |= !room;
+    return room && stream_has_room(stream);
 }
 
 void outbox_end(struct outbox *outbox)

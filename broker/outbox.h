@@ -23,6 +23,9 @@ void outbox_destroy(struct outbox *outbox);
 uint8_t *outbox_reserve(struct outbox *outbox, size_t size);
 void outbox_write(struct outbox *outbox, const void *bytes, size_t size);
 
+/* stream_has_room(), for deliveries that pass through here. The stream's on_room follows a no. */
+bool outbox_has_room(struct outbox *outbox);
+
 /* Stops reading, and closes the stream once the replies have left. */
 void outbox_end(struct outbox *outbox);
 

@@ -59,6 +59,7 @@ struct consumer {
     bool typed;
     bool needs_whole_batches;
     bool told_of_end;
+    int64_t barrier;     /* its sink lets no delivery out before this commit */
     struct list stalled; /* for its sink, to queue it while it has no room */
 
     int64_t number;  /* rises along the subscription's `consumers` */

@@ -140,6 +140,15 @@ bool filters_run(struct subscription *subscription, const struct entry *entry,
     return decided;
 }
 
+bool filters_apply(struct subscription *subscription)
+{
+    struct trial trial = {.subscription = subscription};
+    trial.view = view_of(subscription, &trial.arena);
+    bool any = any_applies(&trial);
+    arena_free(&trial.arena);
+    return any;
+}
+
 static void on_retry(struct timer *timer)
 {
     struct subscription *subscription = container_of(timer, struct subscription, retry);

@@ -7,6 +7,9 @@
 bool filters_run(struct subscription *subscription, const struct entry *entry,
                  struct ack_set *members);
 
+/* Whether any of them has a say in what this subscription gets. */
+bool filters_apply(struct subscription *subscription);
+
 /* Wakes the subscription shortly, by its `retry` timer. */
 void filters_retry_soon(struct subscription *subscription);
 

@@ -66,10 +66,12 @@ void handover(struct consumer *consumer, const struct entry *entry)
 {
     const struct subscription *subscription = consumer->subscription;
     if (subscription->feed->filters.list.count > 0 ||
-        pending_acks_cover(subscription, entry->seq) || renumber_covers(subscription, entry->seq)) {
+        pending_acks_cover(subscription, entry->seq) || layout_find(subscription, entry->seq)) {
         handover_screened(consumer, entry);
         return;
     }
+    if (renumber_applies(consumer, entry))
+        renumber_note_unscreened(consumer->subscription, entry->seq);
     struct delivery delivery =
         assign(consumer, entry, cursor_ack_set(subscription->cursor, entry->seq));
     consumer_send(consumer, &delivery);

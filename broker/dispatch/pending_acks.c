@@ -1,6 +1,7 @@
 #include "broker/dispatch/pending_acks.h"
 
 #include "broker/config/records.h"
+#include "broker/dispatch/members.h"
 #include "broker/dispatch/selector.h"
 
 /* The longest that a word of `members` gets in a record. */
@@ -27,14 +28,11 @@ static void claim_save(const struct subscription *subscription, const struct cla
 {
     if (claim->id == 0)
         return;
-    json_t *words = json_array();
-    for (size_t i = 0; i < claim->members->word_count; i++)
-        json_array_append_new(words, json_integer(claim->members->words[i]));
     record_save(store_of(subscription), RECORD_TRANSACTION_ACKS, claim->id,
                 json_pack("{ss sI sI sI sb so}", "name", subscription->name, "topic",
                           (json_int_t)subscription->feed->ledger->id, "txn", (json_int_t)claim->txn,
                           "entry", (json_int_t)claim->seq, "cumulative", claim->cumulative,
-                          "members", words));
+                          "members", json_of_members(claim->members)));
 }
 
 static struct claim *claim_add(struct subscription *subscription, struct claim value)
@@ -212,10 +210,7 @@ enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct
 
 void pending_acks_load(struct subscription *subscription, int64_t id, const json_t *record)
 {
-    const json_t *words = json_object_get(record, "members");
-    struct ack_set *members = ack_set_new(64 * (int64_t)json_array_size(words));
-    for (size_t i = 0; i < members->word_count; i++)
-        members->words[i] = json_integer_value(json_array_get(words, i));
+    struct ack_set *members = members_of_json(json_object_get(record, "members"));
     claim_add(subscription,
               (struct claim){id, json_int_at(record, "txn"), json_int_at(record, "entry"),
                              json_is_true(json_object_get(record, "cumulative")), members, NULL});

@@ -1,5 +1,6 @@
 /* Everything that moves a subscription's cursor. */
 #include "broker/dispatch/compacted.h"
+#include "broker/dispatch/layout.h"
 #include "broker/dispatch/selector.h"
 
 void subscription_rewind(struct subscription *subscription)
@@ -24,6 +25,7 @@ void subscription_requeue(struct subscription *subscription, int64_t seq,
 static void note_floor_moved(struct subscription *subscription)
 {
     subscription->last_advanced_ms = subscription->feed->dispatcher->env->wall_ms;
+    layouts_trim(subscription);
     if (subscription->feed->terminated)
         subscription_wake(subscription);
     subscription->feed->on_backlog_change(subscription->feed);
@@ -33,7 +35,9 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
 {
     subscription_disconnect(subscription);
     map_clear(&subscription->redeliveries, free);
-    map_clear(&subscription->layouts, free);
+    layouts_erase(subscription);
+    subscription->unscreened.end = 0;
+    subscription->unscreened.ongoing = false;
     cursor_reset(subscription->cursor, max(seq, subscription->feed->ledger->first));
     compacted_forgive(subscription);
     compacted_owe(subscription, seq, subscription->cursor->floor);
@@ -81,6 +85,7 @@ void subscription_ack(struct subscription *subscription, struct consumer *sender
         seqset_remove(&subscription->replay, seq);
         seqset_remove(&subscription->delayed.waiting, seq);
         free(map_remove_id(&subscription->redeliveries, seq));
+        layout_release(subscription, seq);
         if (holder)
             consumer_release(holder, seq, &info, before);
     } else if (holder) {

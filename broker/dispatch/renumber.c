@@ -1,15 +1,10 @@
 #include "broker/dispatch/renumber.h"
 
 #include "broker/dispatch/compacted.h"
+#include "broker/dispatch/filter.h"
+#include "broker/dispatch/pending_acks.h"
 #include "broker/dispatch/selector.h"
 #include "proto/batch.h"
-#include "proto/compression.h"
-
-/* Which members of an entry were sent as a batch of their own. */
-struct layout {
-    int64_t seq, messages;
-    int64_t words[];
-};
 
 static bool has_bit(const int64_t *words, int64_t bit)
 {
@@ -32,55 +27,97 @@ static struct slice repack(const struct entry *entry, const struct ack_set *show
                : (struct slice){0};
 }
 
-static void remember(struct subscription *subscription, const struct entry *entry,
-                     const struct ack_set *passed)
-{
-    const struct layout *oldest;
-    while ((oldest = map_first(&subscription->layouts)) &&
-           cursor_is_acked(subscription->cursor, oldest->seq) &&
-           oldest->seq < compacted_first_owed(subscription))
-        free(map_remove_id(&subscription->layouts, oldest->seq));
-    struct layout *layout = allocate(sizeof(*layout) + passed->word_count * sizeof(int64_t));
-    *layout = (struct layout){entry->seq, entry->info.messages};
-    memcpy(layout->words, passed->words, passed->word_count * sizeof(int64_t));
-    map_put_id(&subscription->layouts, entry->seq, layout);
-}
-
 void renumber_recall(const struct subscription *subscription, int64_t seq, struct ack_set *members)
 {
-    const struct layout *layout = map_get_id(&subscription->layouts, seq);
+    const struct layout *layout = layout_find(subscription, seq);
     if (layout)
-        ack_set_intersect(members, layout->words, members->word_count);
+        ack_set_intersect(members, layout->members->words, layout->members->word_count);
+}
+
+static void set_unscreened_ongoing(struct subscription *subscription, bool ongoing)
+{
+    if (subscription->unscreened.ongoing == ongoing)
+        return;
+    subscription->unscreened.ongoing = ongoing;
+    subscription_save(subscription);
+}
+
+void renumber_note_unscreened(struct subscription *subscription, int64_t seq)
+{
+    subscription->unscreened.end = max(subscription->unscreened.end, seq + 1);
+    set_unscreened_ongoing(subscription, true);
+}
+
+/* Whether, once it is sent as a batch of `count`, it has gone out under different numbers. */
+static bool is_ambiguous(const struct subscription *subscription, const struct entry *entry,
+                         int64_t count)
+{
+    const struct layout *layout = layout_find(subscription, entry->seq);
+    return layout ? layout->ambiguous || layout->members->unacked != count
+                  : entry->seq < subscription->unscreened.end && count < entry->info.messages;
+}
+
+/* Sends the entry, whose data holds only the members in `shown`. */
+static void send_shown(struct consumer *consumer, const struct delivery *delivery,
+                       struct entry entry, const struct ack_set *shown)
+{
+    struct ack_set *members = ack_set_new(shown->unacked);
+    for (int64_t member = 0, place = 0; member < entry.info.messages; member++) {
+        if (ack_set_has(shown, member) && !ack_set_has(delivery->ack_set, member))
+            ack_set_remove(members, place);
+        place += ack_set_has(shown, member);
+    }
+    entry.info.messages = shown->unacked;
+    entry.info.size = entry.data.size;
+    consumer_send(consumer, &(struct delivery){&entry, members, delivery->redelivery_count});
+    free(members);
+}
+
+static void send_with_layout(struct consumer *consumer, const struct delivery *delivery,
+                             const struct ack_set *passed)
+{
+    struct subscription *subscription = consumer->subscription;
+    struct entry entry = *delivery->entry;
+    /* A batch that can only be acknowledged whole must have no member that its client never sees.
+     */
+    const struct ack_set *shown = is_ambiguous(subscription, &entry, passed->unacked) &&
+                                          !pending_acks_cover(subscription, entry.seq)
+                                      ? delivery->ack_set
+                                      : passed;
+    struct arena arena = {0};
+    entry.data =
+        shown->unacked < entry.info.messages ? repack(&entry, shown, &arena) : (struct slice){0};
+    arena_free(&arena);
+
+    struct ack_set *all = ack_set_new(entry.info.messages);
+    const struct ack_set *numbered = entry.data.size > 0 ? passed : all;
+    const struct layout *layout = layout_set(subscription, &entry, numbered,
+                                             is_ambiguous(subscription, &entry, numbered->unacked));
+    free(all);
+    consumer->barrier = max(consumer->barrier, layout->barrier);
+    if (entry.data.size > 0)
+        send_shown(consumer, delivery, entry, shown);
+    else
+        consumer_send(consumer, delivery);
+    slice_release(entry.data);
 }
 
 void renumber_and_send(struct consumer *consumer, const struct delivery *delivery,
                        const struct ack_set *passed)
 {
     struct subscription *subscription = consumer->subscription;
-    struct entry entry = *delivery->entry;
-    struct arena arena = {0};
-    bool wanted = consumer->needs_whole_batches && subscription_is_durable(subscription) &&
-                  passed->unacked < entry.info.messages;
-    entry.data = wanted ? repack(&entry, passed, &arena) : (struct slice){0};
-    arena_free(&arena);
-    free(map_remove_id(&subscription->layouts, entry.seq));
-    if (entry.data.size == 0) {
+    int64_t seq = delivery->entry->seq;
+    if (!renumber_applies(consumer, delivery->entry)) {
         consumer_send(consumer, delivery);
-        return;
+    } else if (compacted_covers(subscription, seq) || filters_apply(subscription)) {
+        set_unscreened_ongoing(subscription, false);
+        send_with_layout(consumer, delivery, passed);
+    } else if (layout_find(subscription, seq)) {
+        send_with_layout(consumer, delivery, passed);
+    } else {
+        renumber_note_unscreened(subscription, seq);
+        consumer_send(consumer, delivery);
     }
-    remember(subscription, &entry, passed);
-
-    struct ack_set *members = ack_set_new(passed->unacked);
-    for (int64_t member = 0, place = 0; member < entry.info.messages; member++) {
-        if (ack_set_has(passed, member) && !ack_set_has(delivery->ack_set, member))
-            ack_set_remove(members, place);
-        place += ack_set_has(passed, member);
-    }
-    entry.info.messages = passed->unacked;
-    entry.info.size = entry.data.size;
-    consumer_send(consumer, &(struct delivery){&entry, members, delivery->redelivery_count});
-    free(members);
-    slice_release(entry.data);
 }
 
 static bool is_yet_to_be_sent(const struct subscription *subscription, int64_t seq)
@@ -91,27 +128,36 @@ static bool is_yet_to_be_sent(const struct subscription *subscription, int64_t s
             seqset_has(&subscription->rescheduled, seq));
 }
 
-bool renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena)
+enum err renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena,
+                      struct error *error)
 {
     struct subscription *subscription = consumer->subscription;
     if (!consumer->needs_whole_batches ||
         (subscription->feed->filters.list.count == 0 && !subscription->view.wanted &&
          map_count(&subscription->layouts) == 0))
-        return true;
+        return OK;
     int64_t seq = compacted_lookup(subscription->feed->ledger, ack->position);
     if (ack->word_count == 0) {
-        free(map_remove_id(&subscription->layouts, seq));
-        return true;
+        if (seq < subscription->cursor->floor)
+            layout_erase(subscription, seq);
+        return OK;
     }
-    const struct layout *layout = map_get_id(&subscription->layouts, seq);
+    const struct layout *layout = layout_find(subscription, seq);
+    /* A seek or a restore may have taken its layout. */
+    if (!layout && is_yet_to_be_sent(subscription, seq))
+        return error_set(error, ERR_NOT_ALLOWED, "This batch is about to be delivered again");
     if (!layout)
-        return !is_yet_to_be_sent(subscription, seq);
+        return OK;
+    if (layout->ambiguous)
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "This batch has lost members since it was first delivered. It is "
+                         "acknowledged once all that are left are");
 
     size_t word_count = (layout->messages + 63) / 64;
     int64_t *words =
         memset(arena_allocate(arena, word_count * sizeof(*words)), 0, word_count * sizeof(*words));
     for (int64_t member = 0, place = 0; member < layout->messages; member++) {
-        if (!has_bit(layout->words, member))
+        if (!ack_set_has(layout->members, member))
             continue;
         if (place / 64 < (int64_t)ack->word_count && has_bit(ack->ack_set, place))
             words[member / 64] |= (int64_t)(UINT64_C(1) << member % 64);
@@ -119,5 +165,5 @@ bool renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *aren
     }
     ack->ack_set = words;
     ack->word_count = word_count;
-    return true;
+    return OK;
 }

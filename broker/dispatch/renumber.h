@@ -4,15 +4,21 @@
  * remaining members instead, and their acknowledgements are translated back.
  *
  * The new numbers depend on what was screened out and not on what is acknowledged, so they are the
- * same at every delivery. */
+ * same at every delivery unless a filter or compaction takes out more. An acknowledgement does not
+ * say which delivery it answers, so from then on only one of the whole batch counts. */
 #pragma once
 
 #include "base/arena.h"
 #include "broker/dispatch/consumer.h"
+#include "broker/dispatch/layout.h"
 
-static inline bool renumber_covers(const struct subscription *subscription, int64_t seq)
+/* Notes that a batch goes to such a consumer as it is stored, with no layout to say so. */
+void renumber_note_unscreened(struct subscription *subscription, int64_t seq);
+
+static inline bool renumber_applies(const struct consumer *consumer, const struct entry *entry)
 {
-    return map_count(&subscription->layouts) > 0 && map_get_id(&subscription->layouts, seq);
+    return consumer->needs_whole_batches && entry->info.messages > 1 &&
+           subscription_is_durable(consumer->subscription);
 }
 
 /* Takes out of `members` those that an earlier delivery left out, whatever the filters say now. */
@@ -22,6 +28,6 @@ void renumber_recall(const struct subscription *subscription, int64_t seq, struc
 void renumber_and_send(struct consumer *consumer, const struct delivery *delivery,
                        const struct ack_set *passed);
 
-/* Puts the acknowledgement into the batch's own numbers. False if those cannot be told, in which
- * case it must be ignored: the batch is about to be delivered again. */
-bool renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena);
+/* Puts the acknowledgement into the batch's own numbers. It fails if those cannot be told. */
+enum err renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena,
+                      struct error *error);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "broker/config/records.h"
 #include "broker/dispatch/compacted.h"
+#include "broker/dispatch/layout.h"
 #include "broker/dispatch/pending_acks.h"
 
 #define LINGER_MS MINUTES(1)
@@ -105,6 +106,9 @@ void subscription_save(const struct subscription *subscription)
         json_pack("{ss sI sO sO*}", "name", subscription->name, "topic", (json_int_t)ledger->id,
                   "properties", subscription->properties, "offered", subscription->offered);
     json_put(record, "generations", json_incref(subscription->generations));
+    if (subscription->unscreened.end > 0)
+        json_put_int(record, "unscreenedEnd",
+                     subscription->unscreened.ongoing ? -1 : subscription->unscreened.end);
     if (subscription->replicated)
         json_put(record, "replicated", json_true());
     if (compacted_first_owed(subscription) != SEQ_NONE) {
@@ -159,6 +163,9 @@ bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *
         subscription_new(feed, name, cursor, json_object_get(record, "properties"));
     subscription->offered = json_incref(json_object_get(record, "offered"));
     subscription->generations = json_incref(json_object_get(record, "generations"));
+    int64_t unscreened_end = json_int_at(record, "unscreenedEnd");
+    subscription->unscreened.ongoing = unscreened_end < 0;
+    subscription->unscreened.end = unscreened_end < 0 ? feed->ledger->end.seq : unscreened_end;
     subscription->replicated = json_is_true(json_object_get(record, "replicated"));
     compacted_owe(subscription, json_int_at(record, "owedFrom"), json_int_at(record, "owedEnd"));
     return true;
@@ -179,7 +186,7 @@ void subscription_free(struct subscription *subscription)
     pending_acks_free(subscription);
     compacted_forgive(subscription);
     compacted_detach(subscription);
-    map_clear(&subscription->layouts, free);
+    layouts_free(subscription);
     timer_stop(env_of(subscription), &subscription->retry);
     json_decref(subscription->offered);
     json_decref(subscription->generations);
@@ -230,6 +237,7 @@ void subscription_delete(struct subscription *subscription)
     if (subscription_is_durable(subscription))
         store_delete_record(feed->ledger->store, RECORD_SUBSCRIPTION, subscription->cursor->id);
     pending_acks_erase(subscription);
+    layouts_erase(subscription);
     cursor_delete(subscription->cursor);
     subscription_free(subscription);
     feed->on_backlog_change(feed);

@@ -81,7 +81,11 @@ struct subscription {
 
     struct pending_acks *pending_acks; /* NULL without any */
     struct compacted_view view;
-    struct map layouts; /* by seq; see renumber.h */
+    struct map layouts; /* by seq; see layout.h */
+    struct {
+        int64_t end;  /* batches before this may have been sent in their own numbers... */
+        bool ongoing; /* ...and its record says that any may have been */
+    } unscreened;
 
     struct seqset rescheduled; /* by an entry filter, until `retry` */
     struct timer retry;

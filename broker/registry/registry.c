@@ -1,5 +1,7 @@
 #include "broker/registry/internal.h"
 
+#include "broker/dispatch/layout.h"
+
 #include "base/log.h"
 
 static bool load_topic(void *context, int64_t id, const char *name, json_t *record)
@@ -26,6 +28,15 @@ static bool load_subscription(void *context, int64_t id, const char *name, json_
     struct registry *registry = context;
     struct topic *topic = topic_by_id(registry->host, json_int_at(record, "topic"));
     return topic && subscription_load(&topic->feed, id, name, record);
+}
+
+static bool load_layout(void *host, int64_t id, const char *name, json_t *record)
+{
+    struct topic *topic = topic_by_id(host, json_int_at(record, "topic"));
+    struct subscription *subscription = topic ? map_get(&topic->feed.subscriptions, name) : NULL;
+    if (subscription)
+        layout_load(subscription, id, record);
+    return subscription != NULL;
 }
 
 static enum err create_standard_tenant(struct registry *registry, const char *name,
@@ -114,7 +125,9 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
     TRY(records_load(host->store, RECORD_FAMILY, family_load, registry, error));
     TRY(records_load(host->store, RECORD_TOPIC, load_topic, registry, error));
     TRY(records_load(host->store, RECORD_SUBSCRIPTION, load_subscription, registry, error));
+    TRY(records_load(host->store, RECORD_LAYOUT, load_layout, host, error));
     TRY(records_load(host->store, RECORD_SEQUENCE, sequence_load, host, error));
+    TRY(records_load(host->store, RECORD_CHUNKED, chunked_load, host, error));
     map_each(struct family, family, &registry->families)
         family_apply_policies(family);
     return create_standard_things(registry, error);

@@ -9,6 +9,9 @@
 #define MOST_IN_FLIGHT 20000
 #define MOST_BYTES_IN_FLIGHT (32 * MIB)
 
+/* The other cluster may have announced some of its padding, and needs some to deliver. */
+#define USABLE_PADDING (FRAME_PADDING - 3 * KIB / 2)
+
 #define SHORTEST_REST_MS 100
 #define LONGEST_REST_MS SECONDS(5)
 #define COMMIT_WAIT_MS 10
@@ -75,6 +78,13 @@ static void write_send(struct replicator *replicator, const MessageMetadata *met
                       payload);
 }
 
+/* Pulsar would take a whole message that is a little too large, and its consumers discard it. */
+static bool fits(const MessageMetadata *metadata, struct slice payload, int64_t largest)
+{
+    return (int64_t)(message_head_size(metadata) + payload.size) <= largest + USABLE_PADDING &&
+           ((int64_t)payload.size <= largest || metadata->num_chunks_from_msg > 1);
+}
+
 /* Sends the entry, or skips it. Neither happens if it must wait for its schema. */
 static enum err send_one(struct replicator *replicator, struct outgoing *outgoing,
                          struct arena *arena, struct error *error)
@@ -93,8 +103,7 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     if (topic_is_persistent(topic))
         message_set_source_position(
             &metadata, ledger_position(topic->feed.ledger, outgoing->entry.seq), arena);
-    if ((int64_t)(message_head_size(&metadata) + message.payload.size) >
-        link_client(replicator->link)->max_message_size + FRAME_PADDING - KIB)
+    if (!fits(&metadata, message.payload, link_client(replicator->link)->max_message_size))
         return error_set(
             error, ERR_TOO_LARGE,
             "A message exceeds that cluster's maxMessageSize. Raise that, or skip the message");

@@ -3,6 +3,7 @@
 #include "broker/topic/internal.h"
 
 #include "broker/config/records.h"
+#include "broker/topic/chunked.h"
 #include "broker/topic/deduplication.h"
 #include "proto/properties.h"
 
@@ -182,25 +183,33 @@ static bool is_not_stored(const void *context, UNUSED int32_t index,
     return !member->has_sequence_id || id < sequence->gapless_from || id > sequence->highest;
 }
 
+static bool replace_data(struct send *send, struct slice data)
+{
+    if (data.size > 0) {
+        send->data = data;
+        send->info.size = data.size;
+    }
+    return data.size > 0;
+}
+
 static void drop_stored_members(const struct sequence *sequence, struct send *send)
 {
     struct arena arena = {0};
     struct message message;
-    int32_t count;
+    int32_t count = 0;
     struct slice rest = message_parse(send->data, &arena, &message, &(struct error){0}) == OK
                             ? batch_thin_out(&message, is_not_stored, sequence, &count)
                             : (struct slice){0};
     arena_free(&arena);
-    if (rest.size == 0)
-        return;
-    send->data = rest;
-    send->info.size = rest.size;
-    send->info.messages = count;
+    if (replace_data(send, rest))
+        send->info.messages = count;
 }
 
 static void advance(struct producer *producer, struct send *send)
 {
     struct topic *topic = producer->topic;
+    if (!topic->feed.policies.deduplication || send->source_ledger < 0)
+        return;
     struct sequence *sequence = map_get(&topic->sequences, producer->name);
     struct sequence_ids ids = send->ids;
     bool gapless = (uint64_t)ids.last - (uint64_t)ids.first + 1 == send->info.messages;
@@ -224,16 +233,37 @@ static void advance(struct producer *producer, struct send *send)
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
 }
 
-bool send_deduplicate(struct producer *producer, struct send *send)
+/* A producer may finish its messages out of order, so an old id does not end one that is begun. */
+static bool deduplicate_chunk(struct producer *producer, struct send *send,
+                              const struct message *chunk)
 {
-    if (send_is_repeat(producer, send))
+    enum chunk_verdict verdict = chunked_judge(producer, chunk);
+    bool repeat = send_is_repeat(producer, send);
+    if (verdict == CHUNK_REPEATED || (repeat && verdict != CHUNK_CONTINUES))
         return false;
     /* The chunks of a message share its id, which is used up only by the last. */
-    bool uses_id = (send->info.flags & (ENTRY_CHUNK | ENTRY_LAST_CHUNK)) != ENTRY_CHUNK;
-    if (producer->topic->feed.policies.deduplication &&
-        (producer->source ? send->source_ledger >= 0 : uses_id))
+    if (!repeat && (producer->source || send->info.flags & ENTRY_LAST_CHUNK))
         advance(producer, send);
+    replace_data(send, chunked_note(producer, chunk));
     return true;
+}
+
+bool send_deduplicate(struct producer *producer, struct send *send)
+{
+    if (send->info.flags & ENTRY_CHUNK) {
+        struct arena arena = {0};
+        struct message chunk;
+        INVARIANT(message_parse(send->data, &arena, &chunk, &(struct error){0}) == OK);
+        bool fresh = deduplicate_chunk(producer, send, &chunk);
+        arena_free(&arena);
+        return fresh;
+    }
+    if (!producer->topic->feed.policies.deduplication)
+        return true;
+    bool fresh = !send_is_repeat(producer, send);
+    if (fresh)
+        advance(producer, send);
+    return fresh;
 }
 
 /* Keeping the sequences */
@@ -276,7 +306,7 @@ void sequence_note_departure(const struct producer *producer)
     upkeep_soon(topic);
 }
 
-int64_t sequences_expire(struct topic *topic)
+static int64_t expire_names(struct topic *topic)
 {
     int64_t now_ms = store_now_ms(topic->host->store);
     if (now_ms < topic->sequences_expire_ms)
@@ -291,4 +321,9 @@ int64_t sequences_expire(struct topic *topic)
             topic->sequences_expire_ms = min(topic->sequences_expire_ms, expiry_of(sequence));
     }
     return topic->sequences_expire_ms;
+}
+
+int64_t sequences_expire(struct topic *topic)
+{
+    return min(expire_names(topic), chunked_expire(topic));
 }

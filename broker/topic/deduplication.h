@@ -10,6 +10,6 @@ void send_identify(const struct producer *producer, const struct message *messag
 /* Whether all of it is stored already, by its producer's sequence. */
 bool send_is_repeat(const struct producer *producer, const struct send *send);
 
-/* False for a repeat. Anything else is noted as stored, and must be. Where part of it is a repeat,
- * `data` and `info` are replaced, and the caller releases the new `data`. */
+/* False for a repeat. Anything else is noted as stored, and must be. Its `data` and `info` may be
+ * replaced, as where part of it is a repeat, and the caller then releases the new `data`. */
 bool send_deduplicate(struct producer *producer, struct send *send);

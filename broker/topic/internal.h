@@ -82,9 +82,6 @@ const struct fault *publish_fault(const struct topic *topic);
 const struct fault *publish_delay(struct topic *topic);
 
 /* deduplication.c */
-
-/* Whether the send is new, in which case it is noted as stored. */
-bool sequence_advance(struct producer *producer, const struct send *send);
 void sequence_note_departure(const struct producer *producer);
 int64_t sequences_expire(struct topic *topic);
 void sequences_erase(struct topic *topic);

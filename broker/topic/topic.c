@@ -1,6 +1,7 @@
 #include "broker/topic/internal.h"
 
 #include "broker/config/records.h"
+#include "broker/topic/chunked.h"
 
 void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
                      const struct settings *settings)
@@ -195,6 +196,7 @@ void topic_terminate(struct topic *topic)
 static void topic_release(struct topic *topic)
 {
     sequences_free(topic);
+    chunked_free(topic);
     grace_forget(topic);
     txn_buffer_free(&topic->feed);
     free(topic->offload.error);
@@ -232,6 +234,7 @@ void topic_delete(struct topic *topic)
         subscription_delete(subscription);
     compaction_erase(topic);
     sequences_erase(topic);
+    chunked_erase(topic);
     txn_buffer_erase(&topic->feed);
     if (topic_is_persistent(topic))
         store_delete_record(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id);

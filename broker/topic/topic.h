@@ -107,6 +107,7 @@ struct topic {
     /* deduplication.c */
     struct map sequences; /* by producer name */
     int64_t sequences_expire_ms;
+    struct map chunked; /* see chunked.h */
 
     /* quota.c: the oldest entry of the backlog, looked up again once it may have changed */
     bool backlog_known, has_backlog;
@@ -143,8 +144,9 @@ bool topic_host_run(struct topic_host *host);
 /* Puts what the turn's appends have changed besides their ledgers into the same commit. */
 void topic_host_save(struct topic_host *host);
 
-/* Rebuilds a producer name's sequence from its record. Suits records_load(). */
+/* These rebuild a producer name's sequence, and a chunked message's. They suit records_load(). */
 bool sequence_load(void *context, int64_t id, const char *name, json_t *record);
+bool chunked_load(void *context, int64_t id, const char *name, json_t *record);
 
 /* Either must be followed by topic_apply_policies(). Loading returns NULL without its ledger. */
 struct topic *topic_create(struct topic_host *host, const char *name, int partition);

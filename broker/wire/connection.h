@@ -3,6 +3,7 @@
 
 #include "broker/broker.h"
 #include "broker/outbox.h"
+#include "broker/wire/quirks.h"
 #include "proto/pairs.h"
 
 struct connection {
@@ -17,12 +18,7 @@ struct connection {
     int32_t protocol_version;
     bool by_source_position; /* how its replicators match their receipts */
     char *client_version;
-    enum {
-        CLIENT_OTHER,
-        CLIENT_JAVA,
-        CLIENT_CPP,
-        CLIENT_GO
-    } client; /* Python and Node are C++ */
+    const struct quirks *quirks; /* once it is connected */
 
     struct map producers, consumers, watchers; /* by the client's ids */
     struct map evicted; /* ids of producers that the broker closed, whose sends may still arrive */

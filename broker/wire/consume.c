@@ -6,6 +6,24 @@
 /* A non-persistent message that cannot go is lost, so a burst may queue deeper than usual. */
 #define MOST_QUEUED_RATHER_THAN_DROPPED (32 * MIB)
 
+static bool is_held(const struct consumer *consumer)
+{
+    const struct connection *connection = consumer->client;
+    return consumer->barrier > 0 && !store_has_passed(connection->broker->store, consumer->barrier);
+}
+
+/* Later deliveries must follow it through the outbox, for as long as it is there. */
+static void hold_delivery(struct consumer *consumer, const CommandMessage *command,
+                          struct slice message)
+{
+    struct connection *connection = consumer->client;
+    struct frame_head head = frame_head(COMMAND_TYPE__MESSAGE, command);
+    uint8_t *out = outbox_reserve(&connection->outbox, head.size + message.size);
+    frame_head_encode(&head, message.size, out);
+    memcpy(out + head.size, message.data, message.size);
+    consumer->barrier = store_barrier(connection->broker->store);
+}
+
 static void deliver(struct consumer *consumer, const struct delivery *delivery)
 {
     struct connection *connection = consumer->client;
@@ -30,17 +48,23 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
         (int64_t)(frame_head(COMMAND_TYPE__MESSAGE, &message).size + delivery->entry->data.size) >
             connection->broker->settings->max_message_size + FRAME_PADDING)
         message.n_ack_set = 0;
-    /* Only committed entries are dispatched, so there is nothing to wait for. */
-    frame_write_message(connection->stream, COMMAND_TYPE__MESSAGE, &message, delivery->entry->data);
+    /* Only committed entries are dispatched, so there is seldom anything to wait for. */
+    if (is_held(consumer))
+        hold_delivery(consumer, &message, delivery->entry->data);
+    else
+        frame_write_message(connection->stream, COMMAND_TYPE__MESSAGE, &message,
+                            delivery->entry->data);
 }
 
 static bool has_room(struct consumer *consumer)
 {
     struct connection *connection = consumer->client;
     struct stream *stream = connection->stream;
-    if (stream_has_room(stream) || (ledger_is_blank(consumer->subscription->feed->ledger) &&
-                                    stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED &&
-                                    !streams_are_overloaded(stream->env)))
+    bool deeper = ledger_is_blank(consumer->subscription->feed->ledger) &&
+                  stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED &&
+                  !streams_are_overloaded(stream->env);
+    if (is_held(consumer) ? outbox_has_room(&connection->outbox)
+                          : stream_has_room(stream) || deeper)
         return true;
     list_push(&connection->stalled, &consumer->stalled);
     return false;
@@ -58,13 +82,12 @@ static void on_active_change(struct consumer *consumer, bool active)
     frame_write(connection->stream, COMMAND_TYPE__ACTIVE_CONSUMER_CHANGE, &change);
 }
 
-/* The Go and C++ clients close the connection on this command, so only Java's is told. */
 static void on_end_of_topic(struct consumer *consumer)
 {
     struct connection *connection = consumer->client;
     CommandReachedEndOfTopic end = COMMAND_REACHED_END_OF_TOPIC__INIT;
     end.consumer_id = consumer->id;
-    if (connection->client == CLIENT_JAVA)
+    if (connection->quirks->hears_end_of_topic)
         connection_reply(connection, COMMAND_TYPE__REACHED_END_OF_TOPIC, &end);
 }
 
@@ -134,7 +157,7 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
         .typed = command->schema && (int)command->schema->type > SCHEMA__TYPE__None &&
                  command->schema->type != SCHEMA__TYPE__AutoConsume,
         .read_compacted = command->read_compacted,
-        .needs_whole_batches = connection->client == CLIENT_CPP || connection->client == CLIENT_GO,
+        .needs_whole_batches = connection->quirks->needs_whole_batches,
         .sink = &sink,
         .client = connection,
         .stream = connection->stream,
@@ -224,10 +247,9 @@ enum err handle_ack(struct connection *connection, const struct frame *frame, st
         const MessageIdData *id = command->message_id[i];
         struct ack ack = {position_of(id), command->ack_type == COMMAND_ACK__ACK_TYPE__Cumulative,
                           id->ack_set, id->n_ack_set};
-        if (!renumber_ack(consumer, &ack, &connection->arena))
-            err = error_set(error, ERR_NOT_ALLOWED, "This batch is about to be delivered again");
-        else if ((txn ? transaction_ack(txn, consumer, &ack, error)
-                      : consumer_ack(consumer, &ack, error)) != OK)
+        if (renumber_ack(consumer, &ack, &connection->arena, error) != OK ||
+            (txn ? transaction_ack(txn, consumer, &ack, error)
+                 : consumer_ack(consumer, &ack, error)) != OK)
             err = error->code;
     }
     if (err || !command->has_request_id)

@@ -5,7 +5,8 @@
 #include "broker/wire/schema.h"
 #include "broker/wire/session.h"
 
-/* Of a frame's padding, this much stays free for the MESSAGE command that will deliver it. */
+/* Of a frame's padding, this much stays free for the MESSAGE command that will deliver it, and for
+ * the fields that a replicator adds. */
 #define DELIVERY_ROOM KIB
 
 static void throttle(const struct producer *producer)
@@ -36,33 +37,41 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
     connection_reply(connection, COMMAND_TYPE__SEND_RECEIPT, &receipt);
 }
 
+/* Only a fault gives any other code. Clients then give the producer up, or send all again. */
+static bool concerns_one_send(const struct error *error)
+{
+    return error->code == ERR_CHECKSUM ||
+           server_error_of(error->code) == SERVER_ERROR__NotAllowedError;
+}
+
+static ServerError refusal_code(const struct producer *producer, const struct error *error)
+{
+    const struct quirks *quirks = ((const struct connection *)producer->client)->quirks;
+    if (concerns_one_send(error) && quirks->refusal_is_checksum_error)
+        return SERVER_ERROR__ChecksumError;
+    if (concerns_one_send(error) && quirks->replicates_past_refusal && producer->source)
+        return SERVER_ERROR__PersistenceError;
+    return server_error_of(error->code);
+}
+
 /* Clients differ on a refused send, and none may end up storing those behind it over and over. */
 static bool on_send_refused(struct producer *producer, struct send_id id, const struct error *error)
 {
     struct connection *connection = producer->client;
     bool corrupt = error->code == ERR_CHECKSUM;
-    /* Only a fault gives any other code. Clients then give the producer up, or send all again. */
-    bool lone = corrupt || server_error_of(error->code) == SERVER_ERROR__NotAllowedError;
-    /* On these two codes Pulsar's replicator would go on with the next, and on any other it starts
-     * over from this one. */
-    bool disguised = lone && producer->source && connection->client == CLIENT_JAVA;
     CommandSendError reply = COMMAND_SEND_ERROR__INIT;
     reply.producer_id = producer->id;
-    /* Java fails a refused batch only if this is its highest id. */
-    bool by_highest =
-        !corrupt && connection->client != CLIENT_CPP && id.highest_sequence_id > id.sequence_id;
+    bool by_highest = !corrupt && !connection->quirks->refusal_has_send_id &&
+                      id.highest_sequence_id > id.sequence_id;
     reply.sequence_id = by_highest ? id.highest_sequence_id : id.sequence_id;
-    /* On any other code C++ reconnects, and sends the same again. */
-    reply.error =
-        server_error_of(lone && connection->client == CLIENT_CPP ? ERR_CHECKSUM : error->code);
-    reply.error = disguised ? SERVER_ERROR__PersistenceError : reply.error;
+    reply.error = refusal_code(producer, error);
     reply.message = (char *)error->message;
     connection_reply(connection, COMMAND_TYPE__SEND_ERROR, &reply);
 
-    /* Go stops listening for receipts, and reports every later send as failed. A replicator's send
-     * comes again, as does a corrupt one, and would pass for a duplicate if others overtook it. */
-    return lone && connection->client != CLIENT_GO && !producer->source &&
-           !(corrupt && producer->topic->feed.policies.deduplication);
+    /* A replicator's send comes again, as does a corrupt one, and would pass for a duplicate if
+     * others had overtaken it. */
+    return concerns_one_send(error) && !connection->quirks->refusal_ends_producer &&
+           !producer->source && !(corrupt && producer->topic->feed.policies.deduplication);
 }
 
 /* One that is queued is answered twice under the same request id: not ready, and later ready. */
@@ -147,7 +156,7 @@ static enum err open_producer(struct connection *connection, const CommandProduc
             command->has_topic_epoch ? (int64_t)(command->topic_epoch & INT64_MAX / 2) : NO_EPOCH,
         .schema_version = schema_version,
         .encrypted = command->encrypted,
-        .gives_first_id = connection->client == CLIENT_GO,
+        .gives_first_id = connection->quirks->gives_first_id,
         .may_move_subscriptions =
             session_authorize_topic(connection, FOR_CONSUMER, name->full, NULL, error) == OK,
         .sink = &sink,
@@ -222,12 +231,24 @@ static struct send_id receipt_id(const struct producer *producer, const CommandS
     return (struct send_id){source.ledger_id, source.entry_id};
 }
 
+/* The C++ client discards a compressed payload that exceeds what it has been announced. */
+static bool is_too_large(const struct producer *producer, const struct message *message,
+                         int64_t largest)
+{
+    const MessageMetadata *metadata = message->metadata;
+    if (metadata->compression != COMPRESSION_TYPE__NONE && metadata->num_chunks_from_msg <= 1 &&
+        (int64_t)message->payload.size > largest)
+        return true;
+    return (int64_t)message->sealed.size >
+           largest + FRAME_PADDING - (producer->source ? DELIVERY_ROOM / 2 : DELIVERY_ROOM);
+}
+
 static enum err publish(struct producer *producer, const CommandSend *send,
                         const struct message *message, struct error *error)
 {
     struct connection *connection = producer->client;
     int64_t largest = connection->broker->settings->max_message_size;
-    if ((int64_t)message->sealed.size > largest + FRAME_PADDING - DELIVERY_ROOM)
+    if (is_too_large(producer, message, largest))
         return error_set(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
                          largest);
     int64_t txn;

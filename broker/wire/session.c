@@ -202,10 +202,7 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
         connect->feature_flags && connect->feature_flags->supports_repl_dedup_by_lid_and_eid;
     connection->protocol_version = (int32_t)min(connect->protocol_version, PROTOCOL_VERSION);
     connection->client_version = text_copy(connect->client_version);
-    connection->client = text_after(connect->client_version, "Pulsar-Java")  ? CLIENT_JAVA
-                         : text_after(connect->client_version, "Pulsar-CPP") ? CLIENT_CPP
-                         : text_after(connect->client_version, "Pulsar-Go")  ? CLIENT_GO
-                                                                             : CLIENT_OTHER;
+    connection->quirks = quirks_of(connect);
 
     FeatureFlags features = FEATURE_FLAGS__INIT;
     SET(features, supports_get_partitioned_metadata_without_auto_creation, true);
@@ -216,7 +213,9 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
     reply.server_version = SERVER_VERSION;
     reply.feature_flags = &features;
     SET(reply, protocol_version, connection->protocol_version);
-    SET(reply, max_message_size, (int32_t)connection->broker->settings->max_message_size);
+    SET(reply, max_message_size,
+        (int32_t)(connection->broker->settings->max_message_size +
+                  (connection->quirks->needs_headroom ? SIZE_HEADROOM : 0)));
     frame_write(connection->stream, COMMAND_TYPE__CONNECTED, &reply);
     return OK;
 }

@@ -5,8 +5,8 @@
 
 #define MOST_WATCHERS 1000
 
-/* The C++ client has to match patterns by itself, and takes a frame of any size. */
-#define LARGEST_LIST_FOR_CPP (64 * MIB)
+/* For a client that takes more than maxMessageSize. */
+#define LONGEST_LIST (64 * MIB)
 
 static enum err check_pattern(const struct connection *connection, const char *text,
                               struct error *error)
@@ -25,7 +25,7 @@ static enum err reply_with_list(struct connection *connection, CommandType type,
                                 struct error *error)
 {
     int64_t largest = max(connection->broker->settings->max_message_size + FRAME_PADDING,
-                          connection->client == CLIENT_CPP ? LARGEST_LIST_FOR_CPP : 0);
+                          connection->quirks->takes_long_lists ? LONGEST_LIST : 0);
     if ((int64_t)frame_head(type, reply).size > largest)
         return error_set(error, ERR_TOO_LARGE, "The list of topics exceeds maxMessageSize");
     connection_reply(connection, type, reply);

@@ -46,6 +46,7 @@ void adopt_ledgers(struct mender *mender);
 void mend_subscription(struct mender *mender, struct fact *fact);
 void adopt_cursors(struct mender *mender);
 void mend_named_in_topic(struct mender *mender, struct fact *fact);
+void mend_layout(struct mender *mender, struct fact *fact);
 void mend_offload(struct mender *mender, struct fact *fact);
 void mend_transaction(struct mender *mender, struct fact *fact);
 void mend_claim(struct mender *mender, struct fact *fact);

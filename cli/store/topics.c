@@ -127,6 +127,12 @@ void adopt_cursors(struct mender *mender)
         }
 }
 
+void mend_layout(struct mender *mender, struct fact *fact)
+{
+    if (topic_of(mender, fact) && is_new_in_topic(mender, RECORD_SUBSCRIPTION, fact, false))
+        fact_drop(mender, fact, "its subscription is gone");
+}
+
 void mend_transaction(struct mender *mender, struct fact *fact)
 {
     map_put_id(&mender->transactions, fact->id, fact);

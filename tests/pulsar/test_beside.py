@@ -121,13 +121,8 @@ def test_a_schema_gets_the_other_clusters_number(way):
     assert (version, json.loads(stored["data"])["name"]) == (1, "Order")
 
 
-def test_a_chunked_message_arrives_whole(sites, way):
+def test_a_chunked_message_arrives_whole(way):
     source, destination = way
-    if destination is sites[0]:
-        # Pulsar's replicator adds to a full chunk, and drops it if it then exceeds this.
-        destination.broker.stop()
-        destination.broker.settings["maxMessageSize"] = 6_000_000
-        destination.broker.start()
     for site in way:
         site.admin("POST", f"{site.namespace}/deduplication", True)
     consumer = subscribe(destination.client, source.topic)
@@ -135,6 +130,45 @@ def test_a_chunked_message_arrives_whole(sites, way):
     producer.send(b"x" * 12_000_000)
     producer.send(b"after")
     assert [len(m.data()) for m in receive(consumer, 2)] == [12_000_000, 5]
+
+
+def test_a_refused_message_arrives_though_others_were_behind_it(way):
+    source, destination = way
+    for site in way:
+        site.admin("POST", f"{site.namespace}/deduplication", True)
+    consumer = subscribe(destination.client, source.topic)
+    limit = f"{destination.path}/maxMessageSize"
+    destination.admin("POST", limit, 1000)
+    eventually(lambda: destination.read("/maxMessageSize") == 1000)
+    publish(source.client, ["connected"], source.topic)
+    assert texts(receive(consumer, 1)) == ["connected"]
+
+    sent = ["0", "1" * 2000, "2", "3" * 2000, "4"]
+    producer = source.client.create_producer(source.topic)
+    publish_async(producer, sent)
+    producer.flush()
+    first = receive(consumer, 1)
+    time.sleep(2)
+    destination.admin("DELETE", limit)
+    source.await_sent(destination)
+    assert sorted(texts(first + receive(consumer, 4) + drain(consumer))) == sent
+
+
+def test_pulsar_takes_new_messages_from_a_restored_geminga(sites):
+    source, destination = sites
+    destination.admin("POST", f"{destination.namespace}/deduplication", True)
+    consumer = subscribe(destination.client, source.topic)
+    subscribe(source.client, source.topic).close()
+    store = source.broker.data / "geminga.mdb"
+    source.broker.stop()
+    backup = store.read_bytes()
+    for words in ["a", "b"], ["c"]:
+        store.write_bytes(backup)
+        source.broker.start()
+        publish(source.client, words, source.topic)
+        assert texts(receive(consumer, len(words))) == words
+        source.broker.stop()
+    source.broker.start()
 
 
 def test_kills_of_geminga_lose_nothing_and_double_nothing(sites, way):

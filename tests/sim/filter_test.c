@@ -121,7 +121,7 @@ Test(entry_filter, a_thinned_batch_keeps_its_numbers)
     sim_stop(sim);
 }
 
-Test(entry_filter, an_ack_from_before_a_restart_is_not_taken_in_the_wrong_numbers)
+Test(entry_filter, an_ack_from_before_a_restart_is_taken_in_the_numbers_that_it_had)
 {
     struct sim *sim = sim_start();
     sim_set(sim, NAMESPACE "/entryFilters", MATCH);
@@ -139,7 +139,63 @@ Test(entry_filter, an_ack_from_before_a_restart_is_not_taken_in_the_wrong_number
     subscription->consumers.items[0]->needs_whole_batches = true;
     peer_ack(consumer, batch, .ack_set = 0x2);
     peer_drop(consumer);
-    expect_messages(sim_consumer(sim, "t", "s", RED), "red+red");
+    expect_messages(sim_consumer(sim, "t", "s", RED), "red");
+    sim_stop(sim);
+}
+
+Test(entry_filter, a_thinned_batch_keeps_its_numbers_without_its_filter_over_a_crash_or_an_unload)
+{
+    for (int crash = 0; crash <= 1; crash++) {
+        struct sim *sim = sim_start();
+        sim_set(sim, NAMESPACE "/entryFilters", MATCH);
+        struct peer *consumer = renumbered_consumer(sim, SUBSCRIPTION_SHARED, -1);
+        peer_send(sim_producer(sim, "t"), "", .members = "blue#0 red#1 red#2");
+        sim_settle(sim);
+        sim_hold(sim, LANE_WRITER);
+        peer_flow(consumer, 10);
+        expect_messages(consumer, "");
+        sim_release(sim, LANE_WRITER);
+        expect_messages(consumer, "red#1+red#2");
+        struct position batch = peer_id(consumer, 0);
+
+        expect_int(sim_admin(sim, "DELETE", NAMESPACE "/entryFilters", NULL), 204);
+        if (crash)
+            sim_crash_and_restart(sim);
+        else
+            sim_put(sim, TOPIC("t/unload"), NULL);
+        consumer = renumbered_consumer(sim, SUBSCRIPTION_SHARED, -1);
+        peer_ack(consumer, batch, .ack_set = 0x2);
+        peer_flow(consumer, 10);
+        expect_messages(consumer, "red#2");
+        peer_ack(consumer, batch, .receipt = true);
+        sim_crash_and_restart(sim);
+        const struct subscription *subscription =
+            map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+        expect_int(map_count(&subscription->layouts), 0);
+        sim_stop(sim);
+    }
+}
+
+Test(entry_filter, a_batch_that_has_had_two_numberings_is_acknowledged_only_whole)
+{
+    struct sim *sim = sim_start();
+    struct peer *consumer = renumbered_consumer(sim, SUBSCRIPTION_SHARED, 0);
+    peer_send(sim_producer(sim, "t"), "", .members = "red#0 blue#1 red#2 red#3");
+    expect_messages(consumer, "red#0+blue#1+red#2+red#3");
+    struct position batch = peer_id(consumer, 0);
+    peer_ack(consumer, batch, .ack_set = 0xe);
+    sim_set(sim, NAMESPACE "/entryFilters", MATCH);
+    for (int round = 0; round < 2; round++) {
+        sim_restart(sim);
+        consumer = renumbered_consumer(sim, SUBSCRIPTION_SHARED, -1);
+        peer_flow(consumer, 10);
+        expect_messages(consumer, "red#2+red#3");
+        expect_int(consumer->inbox.items[0].messages, 2);
+        peer_ack(consumer, batch, .ack_set = 0xc, .receipt = true); /* in the first numbers */
+        expect_contains(consumer->refusal.message, "has lost members");
+    }
+    expect_int(sim_admin(sim, "DELETE", TOPIC("t/subscription/s?force=true"), NULL), 204);
+    sim_crash_and_restart(sim);
     sim_stop(sim);
 }
 

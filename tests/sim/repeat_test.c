@@ -126,3 +126,63 @@ Test(repeated_position, from_a_source_that_has_started_over_is_new)
     }
     sim_stop(sim);
 }
+
+static void send_chunks(struct sim *sim, const char *text, int64_t id, int64_t publish_ms,
+                        int first, int last)
+{
+    struct peer *peer = connect_producer(sim);
+    for (int chunk = first; chunk <= last; chunk++) {
+        peer->sequence_id = id;
+        peer_send(peer, text_short("%s%d", text, chunk).text, .chunk = chunk, .chunks = 4,
+                  .publish_ms = publish_ms);
+    }
+    sim_settle(sim);
+    expect_int(peer->receipts.count, last - first + 1);
+    sim_crash_and_restart(sim);
+}
+
+Test(repeated_chunk, is_stored_once_with_or_without_deduplication)
+{
+    for (int deduplicating = 0; deduplicating <= 1; deduplicating++)
+        for (int stored = 1; stored <= 4; stored++)
+            for (int from = 1; from <= stored; from++) {
+                struct sim *sim = deduplicating ? sim_start(DEDUPLICATING) : sim_start();
+                send_chunks(sim, "a", 0, 100, 1, stored);
+                send_chunks(sim, "a", 0, 100, from, 4);
+                bool whole_again = !deduplicating && stored == 4 && from == 1;
+                expect_messages(sim_consumer(sim, "t", "s"),
+                                whole_again ? "a1 a2 a3 a4 a1 a2 a3 a4" : "a1 a2 a3 a4");
+                sim_stop(sim);
+            }
+}
+
+Test(repeated_chunk, of_another_message_under_the_same_id_begins_it_under_another_uuid)
+{
+    struct sim *sim = sim_start(DEDUPLICATING);
+    send_chunks(sim, "a", 0, 100, 1, 2);
+    send_chunks(sim, "b", 0, 101, 1, 1);
+    send_chunks(sim, "a", 0, 100, 2, 2);
+    send_chunks(sim, "b", 0, 101, 1, 4);
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    expect_messages(consumer, "a1 a2 b1 b2 b3 b4");
+    const struct received *chunks = consumer->inbox.items;
+    cr_assert(!text_equal(chunks[1].uuid.text, chunks[2].uuid.text));
+    expect_text(chunks[5].uuid.text, chunks[2].uuid.text);
+    sim_stop(sim);
+}
+
+Test(repeated_chunk, is_not_what_the_end_of_an_overtaken_message_is)
+{
+    struct sim *sim = sim_start(DEDUPLICATING);
+    send_chunks(sim, "a", 0, 100, 1, 2);
+    send_chunks(sim, "b", 1, 100, 1, 4);
+    send_chunks(sim, "a", 0, 100, 3, 4);
+    expect_messages(sim_consumer(sim, "t", "s"), "a1 a2 b1 b2 b3 b4 a3 a4");
+    sim_advance(sim, HOURS(7));
+    sim_restart(sim);
+    expect_int(map_count(&sim_topic(sim, "t")->chunked), 0);
+    send_chunks(sim, "c", 2, 100, 1, 1);
+    expect_int(sim_admin(sim, "DELETE", TOPIC("t?force=true"), NULL), 204);
+    sim_crash_and_restart(sim);
+    sim_stop(sim);
+}

@@ -44,6 +44,9 @@ static enum err receive(struct peer *peer, const struct frame *frame, struct err
                  .key = text_short("%.*s", (int)key->len, key->len ? (char *)key->data : ""),
                  .size = frame->message.size,
                  .messages = message.metadata->num_messages_in_batch,
+                 .chunk = message.metadata->chunk_id + message.metadata->has_chunk_id,
+                 .chunks = message.metadata->num_chunks_from_msg,
+                 .uuid = text_short("%s", message.metadata->uuid ?: ""),
                  .redelivery_count = command->redelivery_count,
                  .ack_set = command->n_ack_set > 0 ? command->ack_set[0] : -1,
                  .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : -1,
@@ -193,7 +196,7 @@ static void send_payload(struct peer *peer, const MessageMetadata *metadata, str
     slice_release(message);
 }
 
-/* Each member has its text as the property "color" too. */
+/* Each member has its text as the property "color" too, up to any "#". */
 static void send_batch(struct peer *peer, MessageMetadata *metadata, struct sending sending)
 {
     struct batch batch = {0};
@@ -204,7 +207,7 @@ static void send_batch(struct peer *peer, MessageMetadata *metadata, struct send
         struct short_text text = text_short("%.*s", (int)(size - from), word + from);
         Property color = PROPERTY__INIT;
         color.key = bytes_of_text("color");
-        color.value = bytes_of_text(text.text);
+        color.value = (ProtobufCBinaryData){strcspn(text.text, "#"), (uint8_t *)text.text};
         SingleMessageMetadata member = SINGLE_MESSAGE_METADATA__INIT;
         member.payload_size = (int32_t)(size - from);
         member.properties = &(Property *){&color};

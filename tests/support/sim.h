@@ -83,6 +83,8 @@ struct received {
     struct short_text text, key; /* the start of its payload or of a real batch's, and its key */
     size_t size;
     int32_t messages;
+    int32_t chunk, chunks; /* counted from 1, or 0 */
+    struct short_text uuid;
     uint32_t redelivery_count;
     int64_t ack_set; /* its first word, or -1 */
     int64_t epoch;

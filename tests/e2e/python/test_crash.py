@@ -6,6 +6,7 @@ import threading
 import time
 
 import pulsar
+import pytest
 from harness import SHARED, drain, eventually, publish, read_all, receive, subscribe, texts
 
 TOPICS = [f"t{number}" for number in range(4)]
@@ -98,4 +99,30 @@ def test_acks_older_than_a_second_keep_their_holes(broker):
 
     returned = receive(consumer, 34) + drain(consumer)
     assert texts(returned) == [str(number) for number in range(0, 100, 3)]
+    client.close()
+
+
+@pytest.mark.parametrize("deduplication", ["true", "false"])
+def test_chunked_messages_outlast_kills(start_broker, deduplication):
+    broker = start_broker(maxMessageSize=20_000, brokerDeduplicationEnabled=deduplication)
+    client = broker.client()
+    subscribe(client).close()
+    producer = client.create_producer(
+        "t", chunking_enabled=True, send_timeout_millis=0, block_if_queue_full=True
+    )
+    sent = [f"{number:09}" * 10_000 for number in range(800)]
+    thread = threading.Thread(target=lambda: [producer.send(text.encode()) for text in sent])
+    thread.start()
+    for _ in range(KILLS):
+        time.sleep(0.3)
+        broker.kill()
+        broker.start()
+    thread.join()
+    consumer = subscribe(client)
+    received = texts(receive(consumer, len(sent), ack=True))
+    for message in drain(consumer):
+        received.append(message.data().decode())
+        consumer.acknowledge(message)
+    assert (received if deduplication == "true" else sorted(set(received))) == sent
+    eventually(lambda: broker.subscription()["msgBacklog"] == 0)
     client.close()

@@ -47,6 +47,25 @@ def test_a_filtered_batch_drains(broker, client, by_index):
     eventually(lambda: broker.subscription()["msgBacklog"] == 0)
 
 
+def test_an_acknowledgement_outlasts_the_filter_and_a_restart(broker, client):
+    filter_by(broker, "property-match", {"filter.color": "red"})
+    producer = client.create_producer(
+        "t", batching_enabled=True, batching_max_publish_delay_ms=60_000
+    )
+    for number, color in enumerate(["blue", "red", "red"]):
+        producer.send_async(str(number).encode(), None, properties={"color": color})
+    producer.flush()
+    consumer = subscribe(client, batch_index_ack_enabled=True)
+    first, _ = receive(consumer, 2)
+    broker.admin("DELETE", f"{NAMESPACE}/entryFilters")
+    broker.kill()
+    broker.start()
+    assert texts(receive(consumer, 2)) == ["1", "2"]
+    consumer.acknowledge(first)
+    consumer.close()
+    assert texts(drain(subscribe(client, batch_index_ack_enabled=True))) == ["2"]
+
+
 def test_a_nul_does_not_end_a_property_for_a_filter_or_in_a_new_batch(broker, client):
     filter_by(broker, "property-match", {"filter.color": "red"})
     producer = client.create_producer(

@@ -1,0 +1,56 @@
+#include "broker/wire/quirks.h"
+
+#include "base/text.h"
+
+enum brand {
+    JAVA,
+    CPP, /* and Python and Node, which are built on it */
+    GO,
+    GEMINGA_TOOL,
+    OTHER,
+};
+
+/* clang-format off */
+static const struct quirks brands[] = {
+    [JAVA] = {.hears_end_of_topic = true, .replicates_past_refusal = true, .needs_headroom = true},
+    [CPP] = {.needs_whole_batches = true, .takes_long_lists = true,
+             .refusal_has_send_id = true, .refusal_is_checksum_error = true},
+    [GO] = {.needs_whole_batches = true, .gives_first_id = true, .refusal_ends_producer = true},
+    [GEMINGA_TOOL] = {0},
+    [OTHER] = {.needs_headroom = true},
+};
+
+static const struct {
+    const char *prefix;
+    enum brand brand;
+} versions[] = {
+    {"Pulsar-Java", JAVA},
+    {"Pulsar Client", JAVA},     /* one that cannot find its own version */
+    {"Pulsar-CPP", CPP},
+    {"Pulsar-Go", GO},
+    {"Pulsar Go", GO},           /* up to 0.15 */
+    {"2.0.1-incubating", OTHER}, /* what older Rust clients all say */
+};
+/* clang-format on */
+
+/* Older Java and C++ clients give a bare number. Of those, only Java has these flags. */
+static enum brand brand_of(const CommandConnect *connect)
+{
+    static const FeatureFlags none = FEATURE_FLAGS__INIT;
+    const FeatureFlags *flags = connect->feature_flags ? connect->feature_flags : &none;
+    const char *version = connect->client_version;
+    for (size_t i = 0; i < LENGTH(versions); i++)
+        if (text_after(version, versions[i].prefix))
+            return versions[i].brand;
+    if (*version >= '0' && *version <= '9')
+        return flags->supports_broker_entry_metadata || flags->supports_partial_producer ? JAVA
+                                                                                         : CPP;
+    return text_after(version, "Geminga") && !flags->supports_repl_dedup_by_lid_and_eid
+               ? GEMINGA_TOOL
+               : OTHER;
+}
+
+const struct quirks *quirks_of(const CommandConnect *connect)
+{
+    return &brands[brand_of(connect)];
+}

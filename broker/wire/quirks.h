@@ -1,0 +1,33 @@
+/* Where the client libraries differ, and how a connection's is told. */
+#pragma once
+
+#include "proto/frame.h"
+
+struct quirks {
+    /* It acknowledges a batch only once the application has had every member; see renumber.h. */
+    bool needs_whole_batches;
+    /* The others close the connection on REACHED_END_OF_TOPIC. */
+    bool hears_end_of_topic;
+    /* It has to match patterns by itself, and takes a frame of any size. */
+    bool takes_long_lists;
+    /* A SEND's sequence id is the first of its batch, and the members count on from there. */
+    bool gives_first_id;
+
+    /* It matches a refusal to a batch by the SEND's id. Java goes by the highest. */
+    bool refusal_has_send_id;
+    /* On any other code it reconnects, and sends the same again. */
+    bool refusal_is_checksum_error;
+    /* It stops listening for receipts, and reports every later send as failed. */
+    bool refusal_ends_producer;
+    /* As Pulsar's replicator, it goes on with the next send unless told PersistenceError. */
+    bool replicates_past_refusal;
+
+    /* It may be a replicator, or a proxy with one behind it. Pulsar's adds its own fields to a
+     * message of the full size, and discards one that then exceeds what CONNECTED has announced. */
+    bool needs_headroom;
+};
+
+/* What such a client is announced beyond maxMessageSize, out of FRAME_PADDING. */
+#define SIZE_HEADROOM KIB
+
+const struct quirks *quirks_of(const CommandConnect *connect);

@@ -1,0 +1,71 @@
+#include "tests/support/sites.h"
+
+#include "broker/wire/quirks.h"
+#include "broker/wire/wire.h"
+
+Test(quirks, old_clients_are_known_by_their_versions_and_flags)
+{
+    const struct {
+        const char *version;
+        bool java_flags, whole_batches, end_of_topic, first_id;
+    } clients[] = {
+        {"Pulsar-Java-v4.2.4", true, false, true, false},
+        {"2.11.4", true, false, true, false},
+        {"Pulsar-CPP-v3.8.0", true, true, false, false},
+        {"2.10.2", false, true, false, false},
+        {"Pulsar-Go-v0.20.0", false, true, false, true},
+        {"Pulsar Go v0.15.1", false, true, false, true},
+        {"2.0.1-incubating", false, false, false, false},
+        {"", false, false, false, false},
+    };
+    for (size_t i = 0; i < LENGTH(clients); i++) {
+        FeatureFlags flags = FEATURE_FLAGS__INIT;
+        SET(flags, supports_auth_refresh, true);
+        SET(flags, supports_broker_entry_metadata, clients[i].java_flags);
+        CommandConnect connect = COMMAND_CONNECT__INIT;
+        connect.client_version = (char *)clients[i].version;
+        connect.feature_flags = &flags;
+        const struct quirks *quirks = quirks_of(&connect);
+        cr_assert(quirks->needs_whole_batches == clients[i].whole_batches &&
+                      quirks->hears_end_of_topic == clients[i].end_of_topic &&
+                      quirks->gives_first_id == clients[i].first_id,
+                  "%s", clients[i].version);
+    }
+}
+
+static enum err ignore_frame(UNUSED void *owner, UNUSED const struct frame *frame,
+                             UNUSED struct error *error)
+{
+    return OK;
+}
+
+static void ignore_close(UNUSED void *owner, UNUSED const char *reason)
+{
+}
+
+Test(quirks, a_replicator_is_announced_room_for_its_fields)
+{
+    static const struct client_handler handler = {ignore_frame, .on_closed = ignore_close};
+    struct sim *sim = sim_start();
+    struct client *client =
+        client_open_as(world_dial(&sim->world, wire_accept, sim->broker),
+                       (struct client_login){.replicator = true}, &handler, NULL);
+    sim_settle(sim);
+    cr_assert(client->max_message_size >= 5242952);
+    expect_int(sim_connect(sim)->client->max_message_size, 5242880);
+    sim_stop(sim);
+}
+
+Test(quirks, the_largest_chunk_that_is_taken_can_be_replicated)
+{
+    struct sites sites = sites_start("maxMessageSize=20000");
+    struct peer *consumer = sim_consumer(sites.west, "t", "s");
+    struct peer *producer = sim_producer(sites.east, "t");
+    for (size_t size = 20000 + 9 * KIB; producer->receipts.count == 0; size--) {
+        peer_send(producer, "full", .size = size, .chunk = 1, .chunks = 2);
+        sim_settle(sites.east);
+    }
+    sites_catch_up(sites);
+    expect_messages(consumer, "full");
+    sites_stop(sites);
+}
