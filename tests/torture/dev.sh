@@ -4,7 +4,7 @@
 # How many seeds a trial gets: in a quick run, and in a full one.
 declare -A torture_seeds=(
     [power]='1 5' [failures]='1 4' [sabotage]='1 3' [flips]='2 20' [cuts]='1 6'
-    [histories]='10 500' [random]='0 2000'
+    [histories]='10 500' [clusters]='40 1000' [random]='0 2000'
 )
 
 torture_trial() {
@@ -39,7 +39,7 @@ torture() {
         fi
     done
     # The longest first.
-    ((${#trials[@]})) || trials=(random power failures histories disk flips cuts sabotage)
+    ((${#trials[@]})) || trials=(random power failures histories clusters disk flips cuts sabotage)
 
     build_sanitized
     ninja -C build/sanitized torture >&2

@@ -196,6 +196,7 @@ int main(int count, char **arguments)
     } trials[] = {
         {"power", trial_power},         {"sabotage", trial_sabotage}, {"failures", trial_failures},
         {"histories", trial_histories}, {"flips", trial_flips},       {"cuts", trial_cuts},
+        {"clusters", trial_clusters},
     };
     int64_t first, seeds;
     for (size_t i = 0; i < LENGTH(trials) && count == 4; i++) {
@@ -209,6 +210,7 @@ int main(int count, char **arguments)
         remove_all(trial.folder);
         return EXIT_SUCCESS;
     }
-    fprintf(stderr, "Usage: torture power|sabotage|failures|histories|flips|cuts SEED COUNT\n");
+    fprintf(stderr,
+            "Usage: torture power|sabotage|failures|histories|flips|cuts|clusters SEED COUNT\n");
     return 2;
 }

@@ -12,6 +12,7 @@ void trial_failures(int64_t first, int64_t end);
 void trial_histories(int64_t first, int64_t end);
 void trial_flips(int64_t first, int64_t end);
 void trial_cuts(int64_t first, int64_t end);
+void trial_clusters(int64_t first, int64_t end);
 
 /* Names what is being tried, for the message of an assertion that fails. */
 void trial_describe(const char *format, ...) PRINTF(1, 2);
