@@ -105,6 +105,11 @@ void *map_first(const struct map *map)
     return value_of(map->nodes);
 }
 
+void *map_last(const struct map *map)
+{
+    return map->nodes ? container_of(map->nodes->hh.tbl->tail, struct map_node, hh)->value : NULL;
+}
+
 size_t map_count(const struct map *map)
 {
     return HASH_COUNT(map->nodes);

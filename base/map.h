@@ -27,6 +27,9 @@ size_t map_count(const struct map *map);
 /* The value that has been there longest, or NULL. */
 void *map_first(const struct map *map);
 
+/* The one that was put last, or NULL. */
+void *map_last(const struct map *map);
+
 /* Empties the map, passing each value to `release` unless that is NULL. */
 void map_clear(struct map *map, void (*release)(void *value));
 

@@ -30,6 +30,13 @@ void output_unpin(struct stream *stream, struct buffer *buffer)
         stream->env->output_room.pinned -= buffer->capacity;
 }
 
+void output_hold(struct stream *stream, int64_t change)
+{
+    stream->output_share.pinned += change;
+    stream->env->output_room.pinned += change;
+    output_note_sent(stream, 0);
+}
+
 void output_note_sent(struct stream *stream, size_t size)
 {
     struct output_share *share = &stream->output_share;

@@ -29,6 +29,9 @@ static inline bool output_room_is_full(const struct env *env)
 /* For whoever waits for room, about once a second: closes enough of the stalled streams. */
 void output_room_reclaim(struct env *env);
 
+/* The stream's handler keeps so many more, or fewer, bytes that are on their way to its output. */
+void output_hold(struct stream *stream, int64_t change);
+
 /* For streams. */
 
 void output_pin(struct stream *stream, struct buffer *buffer);

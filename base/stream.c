@@ -366,6 +366,12 @@ void streams_close_all(struct env *env)
         stream_close(stream);
 }
 
+bool stream_wind_down(struct stream *stream)
+{
+    return !stream->handler || !stream->handler->on_closing ||
+           stream->handler->on_closing(stream->owner);
+}
+
 void stream_closed(struct stream *stream)
 {
     if (stream->handler)

@@ -19,6 +19,9 @@ struct stream_handler {
     void (*on_end)(void *owner);
     /* Runs once, never inside a call on the stream. The stream is freed when it returns. */
     void (*on_closed)(void *owner);
+    /* Optional, and it may be left out before on_closed: lets go of as much as the turn has time
+     * for. It runs again in later turns until it returns true. */
+    bool (*on_closing)(void *owner);
 };
 
 struct stream_transport {
@@ -160,6 +163,9 @@ void stream_input_ended(struct stream *stream);
 
 /* The first `size` bytes of the output have left. */
 void stream_sent(struct stream *stream, size_t size);
+
+/* After its `close`. False if the handler asks for another turn before stream_closed(). */
+bool stream_wind_down(struct stream *stream);
 void stream_closed(struct stream *stream);
 
 /* For the env. */

@@ -35,6 +35,7 @@ struct broker {
     struct offload *offload;
 
     struct listeners listeners;
+    int64_t gateway_bytes; /* of sends from WebSockets and REST that have no outcome yet */
     bool stopping;
     int64_t failed_commits; /* for want of room. After each, it has started over as after a crash */
     struct timer rest;      /* until it may do so again */

@@ -17,7 +17,8 @@ struct assembly {
 
 static void drop(struct inlet *inlet, struct assembly *assembly)
 {
-    inlet->subscriber->assembled_bytes -= assembly->payload.count;
+    subscriber_count(inlet->subscriber, &inlet->subscriber->assembled_bytes,
+                     -(int64_t)assembly->payload.count);
     map_remove(&inlet->assemblies, assembly->uuid);
     vec_free(&assembly->payload);
     vec_free(&assembly->chunks);
@@ -51,8 +52,9 @@ static void complete(struct arrival *arrival, const struct assembly *assembly)
     metadata.has_num_chunks_from_msg = metadata.has_chunk_id = false;
     struct slice whole =
         message_encode(&metadata, slice_of(assembly->payload.items, assembly->payload.count));
-    arrival->inlet->subscriber->arrived_bytes +=
-        (int64_t)whole.size - (int64_t)arrival->sealed.size;
+    struct subscriber *subscriber = arrival->inlet->subscriber;
+    subscriber_count(subscriber, &subscriber->arrived_bytes,
+                     (int64_t)whole.size - (int64_t)arrival->sealed.size);
     slice_release(arrival->sealed);
     arrival->sealed = whole;
     vec_append(&arrival->earlier_chunks, assembly->chunks.items, assembly->chunks.count - 1);
@@ -93,7 +95,7 @@ bool assembly_add(struct arrival *arrival)
     if (metadata->chunk_id != assembly->next_chunk)
         return false;
     vec_append(&assembly->payload, piece.data, piece.size);
-    inlet->subscriber->assembled_bytes += piece.size;
+    subscriber_count(inlet->subscriber, &inlet->subscriber->assembled_bytes, (int64_t)piece.size);
     if (++assembly->next_chunk < metadata->num_chunks_from_msg) {
         keep_bounds(inlet);
         return false;

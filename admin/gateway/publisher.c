@@ -3,6 +3,10 @@
 #define RECONNECT_MS 100
 #define MOST_PENDING_BYTES (4 * MIB)
 
+/* Over all publishers. Past the first each has one send pending, and past the second they fail. */
+#define CROWDED_BYTES (64 * MIB)
+#define MOST_BYTES_OVERALL (256 * MIB)
+
 struct publication {
     struct list link;
     struct slice sealed;
@@ -34,12 +38,20 @@ struct publisher {
     uint8_t schema_version[SCHEMA_VERSION_WIDTH];
 };
 
+static void count_pending(struct publisher *publisher, const struct publication *publication,
+                          int sign)
+{
+    int64_t change = sign * (int64_t)(sizeof(*publication) + publication->sealed.size);
+    publisher->pending_bytes += change;
+    publisher->broker->gateway_bytes += change;
+}
+
 static void conclude(struct outlet *outlet, struct publication *publication,
                      const struct outcome *outcome)
 {
     struct publisher *publisher = outlet->publisher;
     list_remove(&publication->link);
-    publisher->pending_bytes -= sizeof(*publication) + publication->sealed.size;
+    count_pending(publisher, publication, -1);
     publisher->options.on_outcome(publisher->options.owner, publication->tag, outcome);
     slice_release(publication->sealed);
     free(publication);
@@ -317,13 +329,26 @@ static void complete(struct outlet *outlet, MessageMetadata *metadata, size_t pa
         SET(*metadata, uncompressed_size, payload_size);
 }
 
+static enum err admit(struct outlet *outlet, struct error *error)
+{
+    const struct broker *broker = outlet->publisher->broker;
+    if (!timer_is_running(&outlet->reconnect))
+        TRY(connect_outlet(outlet, true, error));
+    struct producer *producer = outlet->producer;
+    if (broker->gateway_bytes >= MOST_BYTES_OVERALL &&
+        (!producer || !producer_is_ready(producer) || !topic_takes_send_now(producer->topic)))
+        return error_set(error, ERR_UNAVAILABLE,
+                         "Too many messages are waiting for publish rates and backlog quotas");
+    return OK;
+}
+
 void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
                     void *tag)
 {
     struct env *env = publisher->broker->env;
     struct outlet *outlet = route(publisher, &metadata);
     struct error error;
-    if (!timer_is_running(&outlet->reconnect) && connect_outlet(outlet, true, &error) != OK) {
+    if (admit(outlet, &error) != OK) {
         publisher->options.on_outcome(
             publisher->options.owner, tag,
             &(struct outcome){.partition = outlet->partition, .error = &error});
@@ -335,7 +360,7 @@ void publisher_send(struct publisher *publisher, MessageMetadata metadata, struc
     publication->sequence_id = metadata.sequence_id;
     publication->deadline_ms = env->now_ms + publisher->options.timeout_ms;
     publication->tag = tag;
-    publisher->pending_bytes += sizeof(*publication) + publication->sealed.size;
+    count_pending(publisher, publication, 1);
     list_push(&outlet->unsent, &publication->link);
     if (publisher->options.timeout_ms > 0)
         timer_start_within(env, &outlet->timeout, publisher->options.timeout_ms);
@@ -344,7 +369,8 @@ void publisher_send(struct publisher *publisher, MessageMetadata metadata, struc
 
 bool publisher_is_behind(const struct publisher *publisher)
 {
-    return publisher->pending_bytes >= MOST_PENDING_BYTES;
+    return publisher->pending_bytes >=
+           (publisher->broker->gateway_bytes < CROWDED_BYTES ? MOST_PENDING_BYTES : 1);
 }
 
 void publisher_close(struct publisher *publisher)

@@ -23,6 +23,13 @@ bool subscriber_has_room(struct subscriber *subscriber)
     return room;
 }
 
+void subscriber_count(struct subscriber *subscriber, int64_t *bytes, int64_t change)
+{
+    *bytes += change;
+    if (subscriber->options.stream)
+        output_hold(subscriber->options.stream, change);
+}
+
 void subscriber_receive(struct inlet *inlet, const struct delivery *delivery)
 {
     struct subscriber *subscriber = inlet->subscriber;
@@ -40,7 +47,7 @@ void subscriber_receive(struct inlet *inlet, const struct delivery *delivery)
                           delivery->ack_set->word_count);
     arrival->messages = arrival->members->unacked;
     subscriber->arrived_messages += arrival->messages;
-    subscriber->arrived_bytes += arrival->sealed.size;
+    subscriber_count(subscriber, &subscriber->arrived_bytes, (int64_t)arrival->sealed.size);
     subscriber->served = max(inlet->partition, 0);
     list_push(&subscriber->arrivals, &arrival->link);
     subscriber_pump_soon(subscriber);
@@ -50,7 +57,7 @@ void arrival_free(struct arrival *arrival)
 {
     struct subscriber *subscriber = arrival->inlet->subscriber;
     subscriber->arrived_messages -= arrival->messages;
-    subscriber->arrived_bytes -= arrival->sealed.size;
+    subscriber_count(subscriber, &subscriber->arrived_bytes, -(int64_t)arrival->sealed.size);
     subscriber->broker->env->queued_bytes -= arrival->unpacking.expanded;
     list_remove(&arrival->link);
     arena_free(&arrival->unpacking.arena);

@@ -293,7 +293,7 @@ static void on_closed(void *owner)
     free(connection);
 }
 
-static const struct stream_handler handler = {on_input, on_room, on_end, on_closed};
+static const struct stream_handler handler = {on_input, on_room, on_end, on_closed, NULL};
 
 bool http_is_at_rest(const struct stream *stream)
 {

@@ -314,7 +314,7 @@ static char *handshake_headers(const struct request *request)
 struct web_socket *web_socket_accept(struct request *request,
                                      const struct web_socket_handler *handler, void *owner)
 {
-    static const struct stream_handler events = {on_input, on_room, NULL, on_closed};
+    static const struct stream_handler events = {on_input, on_room, NULL, on_closed, NULL};
     static const struct wslay_event_callbacks callbacks = {
         .recv_callback = on_want_input,
         .send_callback = on_output,

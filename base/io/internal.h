@@ -26,6 +26,7 @@ struct loop {
     const struct loop_handler *handler;
     void *owner;
     int64_t timed_ms, timed_cpu_us; /* when a turn was last timed, and the thread's clock then */
+    int64_t period_end_ms, period_cpu_us; /* for giving back memory; that clock at its start */
 
     struct list listeners;
     struct list closing;                /* sockets whose closing has to go on in a later turn */

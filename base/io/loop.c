@@ -26,6 +26,10 @@ void loop_read_clocks(struct loop *loop)
     loop->env.wall_ms = clock_wall_us() / 1000;
 }
 
+/* A period is quiet if the loop has worked for less than a twentieth of it. */
+#define RELEASE_PERIOD_MS SECONDS(5)
+#define QUIET_CPU_US (RELEASE_PERIOD_MS * 1000 / 20)
+
 static int64_t thread_cpu_us(void)
 {
     struct timespec spent;
@@ -46,6 +50,17 @@ static void time_turn(struct loop *loop, int64_t now_ms)
     loop->timed_cpu_us = cpu_us;
 }
 
+/* A busy server would soon need freed memory again. A quiet one may never fall silent. */
+static void release_memory_if_quiet(struct loop *loop)
+{
+    if (loop->timed_ms < loop->period_end_ms || list_is_empty(&loop->listeners))
+        return;
+    if (loop->period_end_ms > 0 && loop->timed_cpu_us - loop->period_cpu_us < QUIET_CPU_US)
+        memory_release();
+    loop->period_end_ms = loop->timed_ms + RELEASE_PERIOD_MS;
+    loop->period_cpu_us = loop->timed_cpu_us;
+}
+
 static void on_alarm(UNUSED uv_timer_t *alarm)
 {
     /* Waking the loop is enough: a turn follows. */
@@ -57,6 +72,7 @@ static void on_before_wait(uv_prepare_t *handle)
     loop_read_clocks(loop);
     sockets_catch_up(loop);
     bool busy = loop->handler->turn(loop->owner) || !list_is_empty(&loop->closing);
+    release_memory_if_quiet(loop);
     int64_t now_ms = clock_now_us() / 1000;
     time_turn(loop, now_ms);
 

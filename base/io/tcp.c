@@ -130,19 +130,19 @@ static void socket_shut_down(struct stream *stream)
 
 /* Closing has two steps, the descriptor and the stream. Either waits if its time is over. */
 
-static void socket_free(struct socket *socket)
+static void finish_closing(struct socket *socket)
 {
+    if (!turn_has_time(socket->stream.env) || !stream_wind_down(&socket->stream)) {
+        list_push(&loop_of(&socket->tcp)->closing, &socket->closing);
+        return;
+    }
     stream_closed(&socket->stream);
     free(socket);
 }
 
 static void on_socket_closed(uv_handle_t *handle)
 {
-    struct socket *socket = container_of(handle, struct socket, tcp);
-    if (turn_has_time(socket->stream.env))
-        socket_free(socket);
-    else
-        list_push(&loop_of(&socket->tcp)->closing, &socket->closing);
+    finish_closing(container_of(handle, struct socket, tcp));
 }
 
 static void socket_close(struct stream *stream)
@@ -318,7 +318,7 @@ void sockets_catch_up(struct loop *loop)
     while (!list_is_empty(&loop->closing) && turn_has_time(&loop->env)) {
         struct socket *socket = list_pop(&loop->closing, struct socket, closing);
         if (uv_is_closing((uv_handle_t *)&socket->tcp))
-            socket_free(socket);
+            finish_closing(socket);
         else
             uv_close((uv_handle_t *)&socket->tcp, on_socket_closed);
     }

@@ -271,6 +271,13 @@ static void tls_close(struct stream *stream)
     stream_close(tls->carrier);
 }
 
+static bool on_closing(void *owner)
+{
+    struct tls *tls = owner;
+    stream_close(&tls->stream);
+    return stream_wind_down(&tls->stream);
+}
+
 static void on_closed(void *owner)
 {
     struct tls *tls = owner;
@@ -298,6 +305,7 @@ static struct tls *tls_new(struct tls_context *context, struct stream *carrier)
         .on_input = on_input,
         .on_end = on_end,
         .on_closed = on_closed,
+        .on_closing = on_closing,
     };
     struct tls *tls = allocate(sizeof(*tls));
     *tls = (struct tls){

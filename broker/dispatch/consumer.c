@@ -1,10 +1,13 @@
 #include "broker/dispatch/selector.h"
 
 #include "base/text.h"
+#include "base/turn.h"
 #include "broker/dispatch/chunks.h"
 #include "broker/dispatch/compacted.h"
 #include "broker/dispatch/lineup.h"
 #include "broker/dispatch/rates.h"
+
+#define RETURNED_BETWEEN_CLOCK_READINGS 256
 
 static const struct selector *const selectors[SUBSCRIPTION_TYPE_COUNT] = {
     [SUBSCRIPTION_EXCLUSIVE] = &exclusive_selector,
@@ -73,7 +76,8 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
 
 void consumer_wake(struct consumer *consumer)
 {
-    if (consumer->parked && consumer->permits > 0 && !consumer_is_blocked(consumer))
+    if (consumer->parked && consumer->permits > 0 && consumer->lineup_place != WITHDRAWN &&
+        !consumer_is_blocked(consumer))
         lineup_enter(consumer);
     subscription_wake(consumer->subscription);
 }
@@ -301,6 +305,26 @@ void subscription_redeliver(struct subscription *subscription, int64_t seq)
         subscription_requeue(subscription, seq, &info);
         subscription_wake(subscription);
     }
+}
+
+bool consumer_return_pending(struct consumer *consumer, bool redelivering)
+{
+    if (!consumer->subscription->selector->shared)
+        return true;
+    lineup_park(consumer);
+    consumer->lineup_place = WITHDRAWN;
+    int64_t count = 0;
+    seqset_each(seq, &consumer->pending) {
+        if (++count % RETURNED_BETWEEN_CLOCK_READINGS == 0 && !turn_has_time(env_of(consumer)))
+            return false;
+        if (redelivering)
+            redeliver(consumer, seq);
+        else
+            give_back(consumer, seq);
+    }
+    consumer->lineup_place = 0;
+    consumer_wake(consumer);
+    return true;
 }
 
 void consumer_redeliver_all(struct consumer *consumer)

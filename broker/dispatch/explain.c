@@ -2,6 +2,7 @@
 #include "broker/dispatch/explain.h"
 
 #include "base/duration.h"
+#include "base/output_room.h"
 #include "broker/dispatch/plan.h"
 
 #include <stdio.h>
@@ -201,7 +202,12 @@ static void explain_next(struct subscription *subscription, struct reasons *reas
                     "The next message cannot be read, and is being tried again: %s. Mend that, or "
                     "skip the message.",
                     cursor->failure);
-    else if (cursor->reading)
+    else if (list_is_linked(&subscription->queued) &&
+             output_room_is_full(subscription->feed->dispatcher->env))
+        reasons_add(reasons, "connection_full",
+                    "Too much waits to be read on all connections together. Those that read "
+                    "nothing are being closed to make room.");
+    else if (cursor->reading || list_is_linked(&subscription->queued))
         reasons_add(reasons, "reading",
                     "The next messages are being read from the disk or from offloaded storage. If "
                     "this lasts, check that it is responding.");

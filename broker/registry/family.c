@@ -3,6 +3,9 @@
 
 #include "broker/config/policy_rules.h"
 
+/* Each partition keeps its own name, in memory and in the store. */
+#define MOST_BYTES_OF_PARTITION_NAMES (32 * MIB)
+
 static const char *const policy_keys[SCOPE_COUNT] = {"globalPolicies", "policies"};
 static const char *const rate_keys[SCOPE_COUNT] = {"globalSubscriptionRates", "subscriptionRates"};
 
@@ -101,9 +104,10 @@ enum err topics_find(struct registry *registry, const struct topic_name *name,
                      struct family **family, struct topics *topics, struct error *error)
 {
     TRY(family_find(registry, name, family, error));
-    vec_each(topic, &(*family)->topics)
-        if (*topic && (name->partition < 0 || name->partition == (*topic)->feed.partition))
-            vec_push(&topics->list, *topic);
+    size_t end = name->partition < 0 ? (*family)->topics.count : (size_t)name->partition + 1;
+    for (size_t i = max(name->partition, 0); i < end; i++)
+        if ((*family)->topics.items[i])
+            vec_push(&topics->list, (*family)->topics.items[i]);
     return name->partition >= 0 && topics->list.count == 0 ? not_found(name, error) : OK;
 }
 
@@ -199,6 +203,10 @@ static enum err check_partition_count(const struct registry *registry, const cha
                                       int64_t partitions, struct error *error)
 {
     TRY(check_partition_limit(registry->host->settings, partitions, error));
+    if (partitions * (int64_t)strlen(name) > MOST_BYTES_OF_PARTITION_NAMES)
+        return error_set(error, ERR_NOT_ACCEPTABLE,
+                         "A topic with a name of %zu bytes may have at most %" PRId64 " partitions",
+                         strlen(name), MOST_BYTES_OF_PARTITION_NAMES / (int64_t)strlen(name));
     char *longest = topic_name_of_partition(name, partitions);
     enum err err = partitions > 0 ? name_check_text("Partition", longest, error) : OK;
     free(longest);

@@ -18,6 +18,7 @@ static void listing_free(void *memory)
     timer_stop(listing->registry->host->env, &listing->gather);
     listing_drop_changes(listing, listing_change_count(listing));
     vec_free(&listing->topics);
+    vec_free(&listing->selected.list);
     map_clear(&listing->hashes, free);
     free(listing->namespace);
     free(listing);
@@ -32,6 +33,7 @@ static void note_change(struct registry_observer *observer, const struct topic *
     if (!listing)
         return;
     listing->sorted = false;
+    listing->selected_for = NULL;
     map_clear(&listing->hashes, free);
     if (list_is_empty(&listing->watchers) || !topic_is_persistent(topic))
         return;
@@ -158,11 +160,33 @@ static enum err collect(struct listing *listing, CommandGetTopicsOfNamespace__Mo
     return OK;
 }
 
-static void remember(struct listing *listing, const char *key, struct topic_list_hash hash)
+/* Fills `selected`, and has a hash of it under `key`. */
+static enum err reselect(struct listing *listing, struct selection selection, const char *key,
+                         struct error *error)
 {
-    if (map_count(&listing->hashes) == MOST_HASHES)
+    struct topic_pattern *pattern = NULL;
+    if (selection.pattern)
+        TRY(topic_pattern_compile(selection.pattern, &pattern, error));
+    listing->selected_for = NULL;
+    listing->selected.list.count = 0;
+    enum err err = collect(listing, selection.mode, pattern, &listing->selected, error);
+    topic_pattern_free(pattern);
+    TRY(err);
+    struct topic_list_hash *hash = map_get(&listing->hashes, key);
+    if (!hash && map_count(&listing->hashes) == MOST_HASHES)
         map_clear(&listing->hashes, free);
-    map_put(&listing->hashes, key, memcpy(allocate(sizeof(hash)), &hash, sizeof(hash)));
+    if (!hash) {
+        hash = allocate(sizeof(*hash));
+        *hash = topic_list_hash(listing->selected.list.items, listing->selected.list.count);
+        map_put(&listing->hashes, key, hash);
+    }
+    listing->selected_for = hash;
+    return OK;
+}
+
+static bool is_known(const struct topic_list_hash *hash, const char *known)
+{
+    return known && text_equal(known, hash->text);
 }
 
 enum err listing_select(struct listing *listing, struct selection selection, const char *known,
@@ -170,21 +194,16 @@ enum err listing_select(struct listing *listing, struct selection selection, con
 {
     char *key =
         text_format("%d %d %s", selection.mode, !selection.pattern, selection.pattern ?: "");
-    const struct topic_list_hash *cached = map_get(&listing->hashes, key);
-    struct topic_pattern *pattern = NULL;
-    struct names selected = {0};
+    const struct topic_list_hash *found = map_get(&listing->hashes, key);
     enum err err = OK;
-    if (!cached || (names && !(known && text_equal(known, cached->text))))
-        err = (selection.pattern ? topic_pattern_compile(selection.pattern, &pattern, error) : OK)
-                  ?: collect(listing, selection.mode, pattern, &selected, error);
-    if (!err)
-        *hash = cached ? *cached : topic_list_hash(selected.list.items, selected.list.count);
-    if (!err && !cached)
-        remember(listing, key, *hash);
-    if (!err && names && selected.list.count > 0 && !(known && text_equal(known, hash->text)))
-        vec_append(&names->list, selected.list.items, selected.list.count);
-    vec_free(&selected.list);
-    topic_pattern_free(pattern);
+    if (!found || (names && !is_known(found, known) && found != listing->selected_for)) {
+        err = reselect(listing, selection, key, error);
+        found = listing->selected_for;
+    }
     free(key);
-    return err;
+    TRY(err);
+    *hash = *found;
+    if (names && !is_known(hash, known) && listing->selected.list.count > 0)
+        vec_append(&names->list, listing->selected.list.items, listing->selected.list.count);
+    return OK;
 }

@@ -13,22 +13,24 @@ struct topic_change {
     bool added;
 };
 
+struct names {
+    VEC(char *) list; /* borrowed */
+};
+
 struct listing {
     struct registry *registry;
     char *namespace;
     VEC(struct topic *) topics;
-    bool sorted;       /* `topics` is up to date */
-    struct map hashes; /* by mode and pattern, since the last change */
+    bool sorted;                                /* `topics` is up to date */
+    struct map hashes;                          /* by mode and pattern, since the last change */
+    struct names selected;                      /* the names behind one of those... */
+    const struct topic_list_hash *selected_for; /* ...or NULL */
 
     /* While it has watchers, changes to persistent topics are kept and `gather` is started. */
     struct list watchers;
     VEC(struct topic_change) changes;
     int64_t changes_dropped; /* how many came before those */
     struct timer gather;
-};
-
-struct names {
-    VEC(char *) list; /* borrowed */
 };
 
 struct listings *listings_open(struct registry *registry);

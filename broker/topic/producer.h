@@ -133,6 +133,9 @@ void message_set_source_position(MessageMetadata *metadata, struct position posi
 /* So much waits for a publish rate that no more should be read until on_caught_up(). */
 bool producer_is_far_ahead(struct producer *producer);
 
+/* Whether a send would be appended, and not held. */
+bool topic_takes_send_now(struct topic *topic);
+
 /* A large send has begun to arrive. False if it would only be held while too much is held already.
  * The rest should then stay unread until on_caught_up(). */
 bool producer_expect_send(struct producer *producer, size_t size);

@@ -258,6 +258,11 @@ static bool has_no_queue(struct topic *topic)
     return list_is_empty(&topic->holding) && is_within_rate(topic);
 }
 
+bool topic_takes_send_now(struct topic *topic)
+{
+    return quota_admission(topic) == OK && has_no_queue(topic);
+}
+
 static bool is_too_much_to_hold(const struct topic *topic, enum err admission)
 {
     return admission == ERR_QUOTA_EXCEPTION ||

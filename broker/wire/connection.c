@@ -1,7 +1,9 @@
 #include "broker/wire/connection.h"
 
 #include "base/log.h"
+#include "base/turn.h"
 #include "broker/description.h"
+#include "broker/dispatch/lineup.h"
 #include "broker/topic/producer.h"
 #include "broker/wire/wire.h"
 
@@ -72,22 +74,39 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
     return OK;
 }
 
+/* Closes one of its producers or consumers, and returns false if none is left. The newest consumer
+ * goes first, so that no others of them move up or take over. */
+static bool let_one_go(struct connection *connection)
+{
+    struct producer *producer = map_first(&connection->producers);
+    struct consumer *consumer = map_last(&connection->consumers);
+    if (producer)
+        producer_close(map_remove_id(&connection->producers, producer->id));
+    else if (consumer)
+        consumer_close(map_remove_id(&connection->consumers, consumer->id));
+    return producer || consumer;
+}
+
 /* Detaches its producers and consumers at once, so that they can come back on another connection.
  */
 static void let_go(struct connection *connection)
 {
-    map_each(struct producer, producer, &connection->producers)
-        producer_close(producer);
-    /* The newest go first, so that no others of them move up or take over. */
-    VEC(struct consumer *) consumers = {0};
-    map_each(struct consumer, consumer, &connection->consumers)
-        vec_push(&consumers, consumer);
-    while (consumers.count > 0)
-        consumer_close(consumers.items[--consumers.count]);
-    vec_free(&consumers);
-    map_clear(&connection->producers, NULL);
-    map_clear(&connection->consumers, NULL);
+    while (let_one_go(connection))
+        continue;
     watchers_close(connection);
+}
+
+static bool on_closing(void *owner)
+{
+    struct connection *connection = owner;
+    do {
+        struct consumer *consumer = map_last(&connection->consumers);
+        if (consumer && !consumer_return_pending(consumer, false))
+            return false;
+        if (!let_one_go(connection))
+            return true;
+    } while (turn_has_time(connection->broker->env));
+    return false;
 }
 
 static size_t on_input(void *owner, struct slice input)
@@ -180,6 +199,7 @@ void wire_accept_on(struct broker *broker, struct stream *stream, const char *li
         .on_input = on_input,
         .on_room = on_room,
         .on_closed = on_closed,
+        .on_closing = on_closing,
     };
     struct connection *connection = allocate(sizeof(*connection));
     *connection = (struct connection){

@@ -109,3 +109,45 @@ Test(turn, timers_that_are_due_together_are_spread_over_turns)
     cr_assert(!timer_is_running(&timers[LENGTH(timers) - 1]));
     sim_stop(sim);
 }
+
+Test(turn, a_consumer_gives_back_very_many_messages_over_several_turns)
+{
+    struct sim *sim = sim_start();
+    struct peer *consumer =
+        sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_KEY_SHARED, .permits = 20000);
+    sim_fill(sim, "t", 10000, 10);
+    const struct subscription *subscription =
+        map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+    sim_slow_down(sim);
+    CommandRedeliverUnacknowledgedMessages command =
+        COMMAND_REDELIVER_UNACKNOWLEDGED_MESSAGES__INIT;
+    command.consumer_id = subscription->consumers.items[0]->id;
+    frame_write(consumer->client->stream, COMMAND_TYPE__REDELIVER_UNACKNOWLEDGED_MESSAGES,
+                &command);
+    sim_turn(sim);
+    cr_assert(subscription->replay.count > 0 && subscription->unacked > 0);
+    sim_settle(sim);
+    expect_int(consumer->inbox.count, 20000);
+    for (size_t i = 0; i < 10000; i++)
+        INVARIANT(same_position(peer_id(consumer, i), peer_id(consumer, 10000 + i)) &&
+                  consumer->inbox.items[10000 + i].redelivery_count == 1);
+    sim_stop(sim);
+}
+
+Test(turn, a_connection_lets_go_of_many_producers_and_consumers_over_several_turns)
+{
+    struct sim *sim = sim_start();
+    struct peer *peer = sim_connect(sim);
+    crowd_produce(peer, "t", 100);
+    crowd_subscribe(peer, 100, "t", "s", .type = SUBSCRIPTION_FAILOVER);
+    sim_settle(sim);
+    struct stream *stream = list_first(&sim->world.env.streams, struct stream, link);
+    sim_slow_down(sim);
+    stream_close(stream);
+    int turns = 0;
+    for (; !stream_wind_down(stream); turns++)
+        broker_turn(sim->broker);
+    cr_assert(turns >= 200 / (ITEMS_PER_PART + 1) - 1);
+    expect_int(topic_client_count(sim_topic(sim, "t")), 0);
+    sim_stop(sim);
+}

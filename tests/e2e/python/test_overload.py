@@ -213,3 +213,28 @@ def answers(broker):
     with suppress(OSError, IndexError):
         return status_of(broker, "GET", "/status.html") == 200
     return False
+
+
+def test_web_sockets_that_leave_large_messages_unread(bystander):
+    broker = bystander.broker
+    broker.admin("PUT", f"{TOPICS}/t/subscription/keeper")
+    producer = bystander.client.create_producer("t")
+    for _ in range(4):
+        producer.send(bytes(4 * MIB))
+    with ExitStack() as stack:
+        for _ in range(150):
+            stack.enter_context(dial(broker.web_url, upgrade("reader", "?messageId=earliest")))
+        assert bystander.is_served()
+        eventually(lambda: "its output stays unread" in broker.log.read_text())
+
+
+def test_web_sockets_that_send_far_beyond_a_publish_rate(bystander):
+    broker = bystander.broker
+    broker.admin("PUT", f"{TOPICS}/t")
+    broker.admin("POST", f"{TOPICS}/t/publishRate", {"publishThrottlingRateInMsg": 1})
+    text = json.dumps({"payload": "A" * 1_000_000}).encode()
+    frame = b"\x81\xff" + struct.pack(">QI", len(text), 0) + text
+    with ExitStack() as stack:
+        connections = [stack.enter_context(dial(broker.web_url)) for _ in range(200)]
+        push(connections, upgrade("producer") + frame * 6)
+        assert bystander.is_served()
