@@ -112,6 +112,17 @@ static const char *guard_assigned_in(const char *value)
     return NULL;
 }
 
+/* Pulsar's bounds on what a client sends, where Geminga has fixed ones. Only lowering one asks for
+ * protection. */
+static bool lowers_fixed_limit(const char *key, const char *value)
+{
+    int64_t usual = text_equal(key, "httpMaxRequestHeaderSize")  ? 8 * KIB
+                    : text_equal(key, "maxConsumerMetadataSize") ? KIB
+                                                                 : 0;
+    int64_t given;
+    return text_to_int(value, &given) && given > 0 && given < usual;
+}
+
 enum err safeguards_check_value(const struct option *setting, const char *key, const char *value,
                                 struct error *error)
 {
@@ -120,6 +131,8 @@ enum err safeguards_check_value(const struct option *setting, const char *key, c
         return error_set(error, ERR_INVALID,
                          "%s is read as a part of the value of '%.100s'. It must start a line",
                          swallowed, key);
+    if (lowers_fixed_limit(key, value))
+        return error_set(error, ERR_INVALID, "%s cannot be lowered: Geminga's limit is fixed", key);
     if (!setting)
         return OK;
     if (!*value && setting->type == OPTION_BOOL && text_choice(key, guards) >= 0)

@@ -5,7 +5,7 @@
 #include "broker/config/settings.h"
 
 /* Refuses a value that holds more than its writer meant: quotes, a comment or another setting.
- * `setting` is NULL for a key that has no row. */
+ * It also refuses one that lowers a fixed limit. `setting` is NULL for a key that has no row. */
 enum err safeguards_check_value(const struct option *setting, const char *key, const char *value,
                                 struct error *error);
 

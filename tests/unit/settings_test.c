@@ -177,6 +177,7 @@ Test(settings, a_lost_protection_stops_the_start_from_any_source)
         {"brokerClientTlsProtocols=TLSv1.3", "cannot be honoured"},
         {"brokerInterceptors=audit", "no Java plugins"},
         {"maxSameAddressProducersPerTopic=2", "no such limit"},
+        {"httpMaxRequestHeaderSize=4096", "cannot be lowered"},
         {"s3ManagedLedgerOffloadRole=arn", "no role is assumed"},
         {"managedLedgerOffloadDriver=azureblob", "aws-s3 or filesystem"},
         {"brokerMaxConnections=few", "whole number"},
