@@ -28,6 +28,7 @@ static enum err check_disk(struct request *request)
 /* Like every reply it waits for the commit in progress, so a stuck disk shows as no answer. */
 static enum err get_health(struct request *request)
 {
+    TRY(check_own_broker(request, "brokerId"));
     TRY(check_disk(request));
     return reply_text(request, "ok");
 }

@@ -251,6 +251,10 @@ static enum err publish(struct producer *producer, const CommandSend *send,
     if (is_too_large(producer, message, largest))
         return error_set(error, ERR_TOO_LARGE, "Exceed maximum message size of %" PRId64 " bytes",
                          largest);
+    /* Such a message passes for another cluster's, and is copied to none. */
+    if (message->metadata->replicated_from && !producer->source &&
+        session_authorize_topic(connection, FOR_ADMIN, producer->topic->name, NULL, error) != OK)
+        return error_set(error, ERR_NOT_ALLOWED, "Only a replicator may set replicated_from");
     int64_t txn;
     TRY(transaction_of(connection, send, &txn, error));
     return producer_send(producer, receipt_id(producer, send, message->metadata), txn, message,

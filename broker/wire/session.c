@@ -70,7 +70,8 @@ static void on_access_change(struct access_watcher *watcher)
     struct connection *connection = container_of(watcher, struct session, watcher)->connection;
     VEC(uint64_t) revoked = {0};
     map_each(struct producer, producer, &connection->producers)
-        if (is_revoked(connection, FOR_PRODUCER, producer->topic->name, NULL))
+        if (is_revoked(connection, producer->source ? FOR_ADMIN : FOR_PRODUCER,
+                       producer->topic->name, NULL))
             vec_push(&revoked, producer->id);
     vec_each(id, &revoked) {
         struct producer *producer = map_get_id(&connection->producers, *id);

@@ -62,6 +62,25 @@ Test(reach, only_an_admin_may_be_a_replicator)
     cr_assert(!peer_produce(writer, "t"));
     expect_contains(writer->refusal.message, "not authorized to administer");
     cr_assert(peer_produce(boss, "t"), "%s", boss->refusal.message);
+
+    sim_as_root(sim, "POST", NAMESPACE "/permissions/boss", "['produce']");
+    cr_assert(!boss->evicted);
+    sim_as_root(sim, "POST", "/admin/v2/tenants/public", "{'allowedClusters':['standalone']}");
+    cr_assert(boss->evicted);
+    sim_stop(sim);
+}
+
+Test(reach, a_producers_message_cannot_pass_for_another_clusters)
+{
+    struct sim *sim = sim_start_with_cast();
+    struct peer *writer = sim_peer_as(sim, "writer");
+    cr_assert(peer_produce(writer, "t"));
+    peer_send(writer, "x", .replicated_from = "west");
+    sim_settle(sim);
+    expect_text(writer->refusal.message, "NotAllowedError");
+    peer_send(writer, "y");
+    sim_settle(sim);
+    expect_int(sim_topic(sim, "t")->feed.published.total.messages, 1);
     sim_stop(sim);
 }
 

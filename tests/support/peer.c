@@ -243,6 +243,7 @@ void peer_send_message(struct peer *peer, struct sending sending)
     metadata.sequence_id = peer->sequence_id;
     peer->sequence_id += sending.chunk == sending.chunks;
     peer->sent++;
+    metadata.replicated_from = (char *)sending.replicated_from;
     if (sending.delay_ms)
         SET(metadata, deliver_at_time, peer->sim->world.env.wall_ms + sending.delay_ms);
     struct short_text uuid;

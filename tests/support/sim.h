@@ -138,6 +138,7 @@ struct sending {
     const char *members; /* a real batch, as words of the form key=text or text */
     const int64_t *ids;  /* the sequence ids of its members */
     bool encrypted;      /* claims to be, so that the broker cannot read it */
+    const char *replicated_from;
     CompressionType compression;
     int32_t chunk, chunks; /* counted from 1; the chunks of a message share a sequence id */
 };
