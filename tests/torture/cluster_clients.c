@@ -22,11 +22,19 @@ void sender_start_over(struct clusters *clusters, struct sender *sender)
     vec_free(&sender->pending);
 }
 
+static void note_id(struct map *ids, struct position id)
+{
+    cr_assert(id.entry_id < 0 || !map_get_bytes(ids, &id, sizeof(id)),
+              "The id %" PRId64 ":%" PRId64 " is given out twice", id.ledger_id, id.entry_id);
+    map_set_bytes(ids, &id, sizeof(id), ids);
+}
+
 void sender_take_receipts(struct clusters *clusters, struct sender *sender)
 {
     for (; sender->peer && sender->receipts_seen < sender->peer->receipts.count;
          sender->receipts_seen++) {
         struct part part = sender->pending.items[0];
+        note_id(&clusters->ids[sender->site], sender->peer->receipts.items[sender->receipts_seen]);
         vec_remove(&sender->pending, 0, 1);
         sender->written--;
         for (int64_t i = 0; i < part.count && (part.chunk == 0 || part.chunk == CHUNKS); i++)

@@ -9,7 +9,7 @@
 
 struct backup {
     struct buffer *store;
-    size_t letters; /* those from here on are later */
+    struct seqset letters; /* of its site's, those that it has */
 };
 
 struct run {
@@ -94,8 +94,20 @@ static void crash(struct run *run, int site)
 static void back_up(struct run *run, int site)
 {
     flush(run, site);
-    vec_push(&run->backups[site],
-             (struct backup){sim_snapshot(run->clusters.sims[site]), run->clusters.letters.count});
+    struct backup backup = {.store = sim_snapshot(run->clusters.sims[site])};
+    vec_each(letter, &run->clusters.letters)
+        if (letter->site == site && !letter->excused)
+            seqset_add(&backup.letters, letter - run->clusters.letters.items);
+    vec_push(&run->backups[site], backup);
+}
+
+static void discard_backups(struct run *run, int site)
+{
+    vec_each(backup, &run->backups[site]) {
+        buffer_release(backup->store);
+        seqset_clear(&backup->letters);
+    }
+    vec_free(&run->backups[site]);
 }
 
 static void refill(struct sim *sim)
@@ -106,21 +118,22 @@ static void refill(struct sim *sim)
     free(path);
 }
 
-/* A backup has what was not excused when it was made, so the later ones go with the restore. */
+/* From any of its backups, even one that is later than the last that was restored, or from none. */
 static void restore(struct run *run, int site)
 {
     struct clusters *clusters = &run->clusters;
     struct sim *sim = clusters->sims[site];
-    size_t kept = draw(run, (int64_t)run->backups[site].count + 1);
-    struct backup backup = kept > 0 ? run->backups[site].items[kept - 1] : (struct backup){0};
-    while (run->backups[site].count > kept)
-        buffer_release(run->backups[site].items[--run->backups[site].count].store);
-    for (size_t i = backup.letters; i < clusters->letters.count; i++)
-        clusters->letters.items[i].excused |= clusters->letters.items[i].site == site;
+    size_t choice = draw(run, (int64_t)run->backups[site].count + 1);
+    struct backup backup = choice > 0 ? run->backups[site].items[choice - 1] : (struct backup){0};
+    vec_each(letter, &clusters->letters)
+        if (letter->site == site)
+            letter->excused = !seqset_has(&backup.letters, letter - clusters->letters.items);
 
     sim_advance(sim, 1);
     sim_restore(sim, backup.store);
     if (!backup.store) {
+        discard_backups(run, site);
+        map_clear(&clusters->ids[site], NULL);
         site_introduce(sim);
         prepare(sim);
     }
@@ -172,7 +185,7 @@ static void move(struct run *run)
         set_limit(run, !run->limited);
     else if (dice >= 95 && dice < 98 && run->restores)
         back_up(run, site);
-    else if (dice == 99 && run->restores)
+    else if (dice >= 98 && run->restores)
         restore(run, site);
     step_a_little(run);
 }
@@ -251,9 +264,8 @@ static void run_seed(int64_t seed, int64_t *counts)
     for (int site = 0; site < SITES; site++) {
         for (int kind = 0; kind < SENDER_KINDS; kind++)
             sender_start_over(clusters, &clusters->senders[site][kind]);
-        vec_each(backup, &run.backups[site])
-            buffer_release(backup->store);
-        vec_free(&run.backups[site]);
+        discard_backups(&run, site);
+        map_clear(&clusters->ids[site], NULL);
     }
     vec_free(&clusters->letters);
     vec_free(&clusters->handfuls);

@@ -54,6 +54,7 @@ struct clusters {
     struct sites sites;
     struct sim *sims[SITES];
     VEC(struct letter) letters;
+    struct map ids[SITES]; /* that receipts have given since the site was last wiped */
     struct sender senders[SITES][SENDER_KINDS];
     struct peer *filtered; /* in the east */
     VEC(struct handful) handfuls;
