@@ -124,6 +124,16 @@ def many_consumers(crowd: Crowd) -> None:
         crowd.await_departure()
 
 
+def shared_rate(crowd: Crowd) -> None:
+    count, connection = crowd.amount(10_000), crowd.connect()
+    rate = {"dispatchThrottlingRateInMsg": 2 * count, "ratePeriodInSecond": 1}
+    crowd.broker.admin("POST", f"{NAMESPACE}/dispatchRate", rate)
+    crowd.broker.subscribe("t")
+    crowd.fill(4)
+    commands = (raw.subscribe(i, raw.SHARED, f"s{i}") + raw.flow(i, 4) for i in range(count))
+    connection.ask(commands, Type.MESSAGE, 4 * count)
+
+
 def many_producers(crowd: Crowd) -> None:
     count, connection = crowd.amount(30_000), crowd.connect()
     connection.ask(map(raw.producer, range(count)), Type.PRODUCER_SUCCESS, count)
@@ -281,4 +291,5 @@ SHAPES = [
     Shape("unread", "300 consumers do not read messages of 4 MiB", unread_output),
     Shape("throttled", "300 throttled producers send 4 MiB each", throttled_sends),
     Shape("cold-fan-out", "2,000 subscriptions on one connection read from the disk", cold_fan_out),
+    Shape("rate", "10,000 subscriptions share a dispatch rate", shared_rate),
 ]

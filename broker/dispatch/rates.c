@@ -12,6 +12,9 @@
 #define RECHECK_MS 50
 #define ROUNDING 1e-9
 
+/* Sharing out visits every subscription, so shares are left to stand for longer among many. */
+#define SUBSCRIPTIONS_PER_MS 100
+
 static bool has_ready_consumer(const struct subscription *subscription)
 {
     vec_each(consumer, &subscription->consumers)
@@ -86,8 +89,11 @@ static bool is_within_share(struct subscription *subscription, int64_t now_ms)
     if (!dispatch_rate_limits(&feed->throttle.rate))
         return true;
     bool within = subscription->level + ROUNDING < feed->fair_level;
-    if (feed->shared_out_ms < feed->throttle.period_start_ms || !subscription->contending ||
-        (!within && feed->shared_out_ms < now_ms))
+    int64_t stands_until_ms =
+        feed->shared_out_ms + (int64_t)map_count(&feed->subscriptions) / SUBSCRIPTIONS_PER_MS;
+    if (feed->shared_out_ms < feed->throttle.period_start_ms ||
+        (!subscription->contending && stands_until_ms <= now_ms) ||
+        (!within && stands_until_ms < now_ms))
         share_out(feed, subscription, now_ms);
     return subscription->level + ROUNDING < feed->fair_level;
 }
