@@ -1,5 +1,6 @@
 #include "broker/dispatch/key_shared.h"
 
+#include "base/turn.h"
 #include "broker/dispatch/lineup.h"
 #include "broker/dispatch/selector.h"
 
@@ -49,6 +50,8 @@ static void find_draining_keys(struct key_router *keys, struct consumer *holder)
         }
         key->entries += !key->counted;
     }
+    list_each(struct draining_key, key, &holder->share->draining, link)
+        key->counted = true;
 }
 
 static void stop_draining(struct key_router *keys, struct draining_key *key)
@@ -65,7 +68,8 @@ static void forget_notes(struct key_share *share)
     share->behind = SEQ_NONE;
 }
 
-static void move_keys(struct subscription *subscription)
+/* Given `pace`, it stops when the turn's time is over, and a later call goes on from there. */
+static void move_keys(struct subscription *subscription, struct env *pace)
 {
     struct key_router *keys = subscription->keys;
     forget_departed(subscription);
@@ -73,15 +77,17 @@ static void move_keys(struct subscription *subscription)
         key_ranges_balance(&subscription->key_ranges, subscription);
     vec_each(each, &subscription->consumers) {
         struct consumer *consumer = *each;
-        if (consumer->share->shrunk && !keys->out_of_order)
-            find_draining_keys(keys, consumer);
+        bool may_drain = consumer->share->shrunk && !keys->out_of_order;
         consumer->share->shrunk = false;
+        if (may_drain)
+            find_draining_keys(keys, consumer);
+        if (may_drain && pace && !turn_has_time(pace))
+            return;
         forget_notes(consumer->share);
         consumer->rank = SEQ_NONE;
         lineup_reorder(consumer);
     }
     map_each(struct draining_key, key, &keys->draining) {
-        key->counted = true;
         key->first_passed = SEQ_NONE;
         if (key_ranges_owner(&subscription->key_ranges, key->slot) == key->holder)
             stop_draining(keys, key);
@@ -94,7 +100,7 @@ static void move_keys(struct subscription *subscription)
 static void settle(struct subscription *subscription)
 {
     if (subscription->keys->unsettled)
-        move_keys(subscription);
+        move_keys(subscription, NULL);
 }
 
 const struct key_ranges *key_shared_slots_of(const struct consumer *consumer)
@@ -199,7 +205,13 @@ static void lower_rank(struct consumer *consumer, int64_t seq)
 
 static int64_t replay_from(struct subscription *subscription)
 {
-    settle(subscription);
+    struct env *env = subscription->feed->dispatcher->env;
+    if (subscription->keys->unsettled)
+        move_keys(subscription, env);
+    if (subscription->keys->unsettled) {
+        timer_start_within(env, &subscription->resume, 0);
+        return SEQ_NONE;
+    }
     struct consumer *first;
     do
         first = lineup_first_ready(subscription);

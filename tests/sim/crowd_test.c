@@ -112,6 +112,24 @@ Test(crowd, keys_move_once_when_many_consumers_leave_together)
     sim_stop(sim);
 }
 
+Test(crowd, keys_that_move_over_several_turns_still_wait_for_their_holders)
+{
+    struct sim *sim = sim_start();
+    struct peer *holders = sim_connect(sim), *producer = sim_producer(sim, "t");
+    crowd_subscribe(holders, 50, "t", "s", .type = SUBSCRIPTION_KEY_SHARED);
+    send_keyed(producer, 2000);
+    sim_slow_down(sim);
+    uint64_t before = sim->world.env.turn.number;
+    struct peer *newcomer =
+        sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_KEY_SHARED, .permits = 9000);
+    cr_assert(sim->world.env.turn.number - before > 2 * 50 / ITEMS_PER_PART);
+    send_keyed(producer, 2000);
+    cr_assert(newcomer->inbox.count == 0 && subscription_of(sim, "s")->replay.count > 0);
+    peer_drop(holders);
+    expect_int(newcomer->inbox.count, 4000);
+    sim_stop(sim);
+}
+
 /* Large messages */
 
 #define LARGE (512 * KIB)
