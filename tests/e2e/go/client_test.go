@@ -137,16 +137,17 @@ func sendBatch(t *testing.T, producer pulsar.Producer, from, to int64) {
 	require.NoError(t, producer.FlushWithCtx(context.Background()))
 }
 
-func TestDeduplicationDropsOnlyBatchesThatAreWhollyOld(t *testing.T) {
-	b := start(t)
-	require.NoError(t, b.admin.Namespaces().SetDeduplicationStatus("public/default", true))
-	producer, err := b.client.CreateProducer(pulsar.ProducerOptions{Topic: topic, BatchingMaxPublishDelay: time.Hour})
-	require.NoError(t, err)
-	for _, batch := range [][2]int64{{0, 4}, {2, 4}, {3, 6}, {6, 8}} {
-		sendBatch(t, producer, batch[0], batch[1])
+func TestDeduplicationStoresWhatIsNewInABatch(t *testing.T) {
+	for _, compression := range []pulsar.CompressionType{pulsar.NoCompression, pulsar.LZ4, pulsar.ZSTD} {
+		b := start(t)
+		require.NoError(t, b.admin.Namespaces().SetDeduplicationStatus("public/default", true))
+		producer, err := b.client.CreateProducer(pulsar.ProducerOptions{Topic: topic, BatchingMaxPublishDelay: time.Hour, CompressionType: compression})
+		require.NoError(t, err)
+		for _, batch := range [][2]int64{{0, 4}, {2, 4}, {3, 6}, {6, 8}} {
+			sendBatch(t, producer, batch[0], batch[1])
+		}
+		require.Equal(t, numbers(0, 8), texts(b.receive(b.subscribe(pulsar.ConsumerOptions{}), 8)))
 	}
-	expected := append(numbers(0, 4), numbers(3, 8)...)
-	require.Equal(t, expected, texts(b.receive(b.subscribe(pulsar.ConsumerOptions{}), len(expected))))
 }
 
 func TestNothingIsStoredThatTheClientReportsAsFailedBehindARefusal(t *testing.T) {
