@@ -2,6 +2,8 @@
  * route acts on every partition that has the subscription. */
 #include "admin/routes/routes.h"
 
+#include "broker/dispatch/expiry.h"
+
 enum err read_target(struct request *request, struct target *target)
 {
     const json_t *body = request->body;

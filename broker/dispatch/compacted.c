@@ -36,6 +36,26 @@ struct survivor compacted_find(struct subscription *subscription, int64_t seq)
                                  : max(seq, compacted->horizon)};
 }
 
+void compacted_note_start(struct subscription *subscription, int64_t seq)
+{
+    if (subscription->view.raw_from != SEQ_NONE)
+        return;
+    subscription->view.raw_from = seq;
+    subscription_save(subscription);
+}
+
+struct last_message compacted_last_readable(const struct subscription *subscription)
+{
+    struct feed *feed = subscription->feed;
+    struct last_message last = feed_last_readable(feed, subscription->view.wanted);
+    int64_t removal = feed->compacted.removals_end - 1;
+    if (subscription->view.wanted &&
+        removal >= max(subscription->view.raw_from, feed->ledger->first) &&
+        ledger_locate(feed->ledger, last.position) <= removal)
+        return feed_stored_message(feed, removal);
+    return last;
+}
+
 int64_t compacted_lookup(const struct ledger *ledger, struct position position)
 {
     int64_t seq = ledger_locate(ledger, position);

@@ -2,15 +2,33 @@
  * what compaction has kept of them, under their own ids, and the rest count as acknowledged.
  *
  * Compacted entries outlive the ledger's own, so some may lie behind a subscription's cursor though
- * it has never had them. Those are *owed* to it, and go first. */
+ * it has never had them. Those are *owed* to it, and go first.
+ *
+ * A subscription that has been sent a key must hear of its removal, which a later run drops. So
+ * from the horizon at which it began, it reads the topic's own entries up to the last such removal.
+ */
 #pragma once
 
 #include "broker/dispatch/consumer.h"
 
+/* Where it must next read the topic's own entries, from `seq` on. */
+static inline int64_t compacted_end(const struct subscription *subscription, int64_t seq)
+{
+    const struct compacted *compacted = &subscription->feed->compacted;
+    int64_t raw_from = max(seq, subscription->view.raw_from);
+    return raw_from < compacted->removals_end ? raw_from : compacted->horizon;
+}
+
 static inline bool compacted_covers(const struct subscription *subscription, int64_t seq)
 {
-    return subscription->view.wanted && seq < subscription->feed->compacted.horizon;
+    return subscription->view.wanted && seq < compacted_end(subscription, seq);
 }
+
+/* Notes that it may know keys from the entries before `seq`, unless it did already. */
+void compacted_note_start(struct subscription *subscription, int64_t seq);
+
+/* Like feed_last_readable(), for what this subscription reads. */
+struct last_message compacted_last_readable(const struct subscription *subscription);
 
 static inline bool compacted_is_owed(const struct subscription *subscription)
 {

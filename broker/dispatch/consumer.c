@@ -201,6 +201,8 @@ void consumer_send(struct consumer *consumer, const struct delivery *delivery)
     struct amount cost = {delivery->ack_set ? delivery->ack_set->unacked : info->messages,
                           info->size};
 
+    if (subscription->view.wanted)
+        compacted_note_start(subscription, feed->compacted.horizon);
     if (subscription->selector->delivered)
         subscription->selector->delivered(consumer, info);
     consumer->permits -= cost.messages;

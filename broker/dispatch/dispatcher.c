@@ -1,5 +1,6 @@
 #include "base/output_room.h"
 #include "base/turn.h"
+#include "broker/dispatch/expiry.h"
 #include "broker/dispatch/handover.h"
 #include "broker/dispatch/survivors.h"
 
@@ -200,10 +201,9 @@ static int64_t visit(struct subscription *subscription)
         fault_strikes(subscription_pause(subscription), subscription_occasion(subscription));
     if (obstacle)
         return ENTRY_COST;
-    /* Expired entries are a prefix of the ledger, and the clock stands still during a turn. */
-    int64_t ttl_s = subscription->feed->policies.message_ttl_s;
-    if (ttl_s > 0)
-        subscription_expire(subscription, SECONDS(ttl_s));
+    /* The clock stands still during a turn, so nothing expires later in the visit. */
+    if (subscription->feed->policies.message_ttl_s > 0)
+        subscription_apply_ttl(subscription);
 
     int64_t spent = ENTRY_COST;
     int64_t *expanded = &subscription->feed->dispatcher->expanded;

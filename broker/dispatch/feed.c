@@ -11,18 +11,17 @@ static struct last_message last_compacted(struct feed *feed)
     return (struct last_message){ledger_position(feed->ledger, seq), feed->compacted.last_member};
 }
 
+struct last_message feed_stored_message(struct feed *feed, int64_t seq)
+{
+    struct entry_info info = ledger_info(feed->ledger, seq);
+    return (struct last_message){ledger_position(feed->ledger, seq),
+                                 info.flags & ENTRY_BATCH ? (int32_t)info.messages - 1 : -1};
+}
+
 static struct last_message last_stored(struct feed *feed, int64_t from)
 {
-    struct ledger *ledger = feed->ledger;
     int64_t seq = txn_buffer_last_live(feed, feed_read_end(feed));
-    if (seq < max(from, ledger->first))
-        return none;
-    struct entry_info info = ledger_info(ledger, seq);
-    int64_t ttl_ms = SECONDS(feed->policies.message_ttl_s);
-    if (ttl_ms > 0 && info.stored_ms + ttl_ms <= store_now_ms(ledger->store))
-        return none;
-    return (struct last_message){ledger_position(ledger, seq),
-                                 info.flags & ENTRY_BATCH ? (int32_t)info.messages - 1 : -1};
+    return seq < max(from, feed->ledger->first) ? none : feed_stored_message(feed, seq);
 }
 
 struct last_message feed_last_readable(struct feed *feed, bool compacted)

@@ -11,7 +11,8 @@
 struct compacted {
     struct ledger *ledger;
     int64_t horizon;
-    int32_t last_member; /* the batch index of its last message */
+    int32_t last_member;  /* the batch index of its last message */
+    int64_t removals_end; /* no entry from this one on has removed a key and been dropped */
 };
 
 struct feed {
@@ -49,8 +50,11 @@ struct last_message {
     int32_t batch_index;      /* -1 unless it is in a batch */
 };
 
+/* That of a readable entry. */
+struct last_message feed_stored_message(struct feed *feed, int64_t seq);
+
 /* The last message that a consumer could receive, reading compacted or not. Readers stop at this
- * one, so it is never one that is expired, trimmed, uncommitted, aborted or compacted away. */
+ * one, so it is never one that is trimmed, uncommitted, aborted or compacted away. */
 struct last_message feed_last_readable(struct feed *feed, bool compacted);
 
 /* The later of those two. */

@@ -84,6 +84,7 @@ static enum move plan_owed(struct subscription *subscription, struct plan *plan)
 static enum move plan_compacted(struct subscription *subscription, struct plan *plan)
 {
     plan->survivor = compacted_find(subscription, plan->seq);
+    plan->survivor.seq = min(plan->survivor.seq, compacted_end(subscription, plan->seq));
     if (plan->survivor.seq > plan->seq)
         return plan->seq == subscription->cursor->floor ? MOVE_SKIP_TO_SURVIVOR : MOVE_ACK;
     plan->verdict = verdict_on(subscription->active);

@@ -39,6 +39,10 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
     subscription->unscreened.end = 0;
     subscription->unscreened.ongoing = false;
     cursor_reset(subscription->cursor, max(seq, subscription->feed->ledger->first));
+    subscription->sought.end = subscription->sought.expired_end =
+        subscription->feed->ledger->committed;
+    subscription->unused_since_ms = store_now_ms(subscription->feed->ledger->store);
+    subscription->view.raw_from = SEQ_NONE;
     compacted_forgive(subscription);
     compacted_owe(subscription, seq, subscription->cursor->floor);
     subscription_save(subscription);
@@ -131,18 +135,4 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq)
     cursor_ack_before(cursor, seq);
     note_floor_moved(subscription);
     subscription_wake(subscription);
-}
-
-int64_t subscription_expire(struct subscription *subscription, int64_t age_ms)
-{
-    const struct env *env = subscription->feed->dispatcher->env;
-    struct cursor *cursor = subscription->cursor;
-    int64_t backlog = cursor_backlog(cursor);
-    subscription_skip_to(subscription, ledger_first_younger(cursor->ledger, cursor->floor, age_ms));
-    int64_t expired = backlog - cursor_backlog(cursor);
-    if (expired > 0) {
-        meter_add(&subscription->expired, env->now_ms, expired, 0);
-        subscription->last_expired_ms = env->wall_ms;
-    }
-    return expired;
 }

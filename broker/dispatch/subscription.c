@@ -81,6 +81,7 @@ static struct subscription *subscription_new(struct feed *feed, const char *name
         .cursor = cursor,
         .properties = json_is_object(properties) ? json_incref(properties) : json_object(),
         .read = cursor->floor,
+        .view.raw_from = SEQ_NONE,
         .unused_since_ms = store_now_ms(feed->ledger->store),
         .resume.fire = on_resume,
         .due = {.fire = on_due, .ageing = true},
@@ -111,6 +112,10 @@ void subscription_save(const struct subscription *subscription)
                      subscription->unscreened.ongoing ? -1 : subscription->unscreened.end);
     if (subscription->replicated)
         json_put(record, "replicated", json_true());
+    if (subscription->sought.end > subscription->cursor->floor)
+        json_put_int(record, "soughtEnd", subscription->sought.end);
+    if (subscription->view.raw_from != SEQ_NONE)
+        json_put_int(record, "rawFrom", subscription->view.raw_from);
     if (compacted_first_owed(subscription) != SEQ_NONE) {
         json_put_int(record, "owedFrom", compacted_first_owed(subscription));
         json_put_int(record, "owedEnd", subscription->view.end);
@@ -124,6 +129,9 @@ struct subscription *subscription_create(struct feed *feed, const char *name, in
     struct cursor *cursor = cursor_create(feed->ledger, max(start, feed->ledger->first), durable);
     struct subscription *subscription = subscription_new(feed, name, cursor, properties);
     compacted_owe(subscription, start, cursor->floor);
+    /* To start in what a policy retains is to seek there. */
+    if (feed->policies.retention.chosen && !subscription_name_is_reserved(name))
+        subscription->sought.end = feed->ledger->committed;
     subscription_save(subscription);
     return subscription;
 }
@@ -167,6 +175,9 @@ bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *
     subscription->unscreened.ongoing = unscreened_end < 0;
     subscription->unscreened.end = unscreened_end < 0 ? feed->ledger->end.seq : unscreened_end;
     subscription->replicated = json_is_true(json_object_get(record, "replicated"));
+    subscription->sought.end = json_int_at(record, "soughtEnd");
+    if (json_object_get(record, "rawFrom"))
+        subscription->view.raw_from = json_int_at(record, "rawFrom");
     compacted_owe(subscription, json_int_at(record, "owedFrom"), json_int_at(record, "owedEnd"));
     return true;
 }

@@ -34,6 +34,7 @@ struct compacted_view {
     bool wanted;            /* by its latest consumers */
     struct cursor *cursor;  /* on the compacted ledger, once it has read that */
     int64_t sought, place;  /* its last search there, and the result */
+    int64_t raw_from;       /* SEQ_NONE until it has been sent something */
     int64_t next, end;      /* owed, and not sent yet */
     struct map outstanding; /* owed, sent and not acknowledged; in order */
 };
@@ -78,6 +79,11 @@ struct subscription {
     struct delay_queue delayed;
     struct map redeliveries; /* by seq */
     int64_t unacked;         /* messages that Shared and Key_Shared consumers hold */
+
+    struct {
+        int64_t end; /* the entries before it were stored when it last sought; see expiry.h */
+        int64_t expired_end; /* how far those after it have expired */
+    } sought;
 
     struct pending_acks *pending_acks; /* NULL without any */
     struct compacted_view view;
@@ -183,9 +189,6 @@ void subscription_seek(struct subscription *subscription, int64_t seq);
 
 /* Acknowledges everything before `seq`. */
 void subscription_skip_to(struct subscription *subscription, int64_t seq);
-
-/* Acknowledges what was stored `age_ms` ago or earlier. Returns how many entries that was. */
-int64_t subscription_expire(struct subscription *subscription, int64_t age_ms);
 
 /* Acknowledges one entry or, given an ack set, the members of it whose bits are clear.
  * `sender` may be NULL. */

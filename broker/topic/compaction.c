@@ -198,7 +198,8 @@ static void finish(struct topic *topic)
 {
     struct compaction *compaction = &topic->compaction;
     const struct compaction_run *run = compaction->run;
-    struct compacted compacted = {run->target, run->horizon, run->last_member};
+    struct compacted compacted = {run->target, run->horizon, run->last_member,
+                                  max(run->sieve.removals_end, topic->feed.compacted.removals_end)};
     int64_t now_ms = store_now_ms(topic->host->store);
     compaction->status = PROCESS_SUCCESS;
     compaction->removed = run->sieve.removed;
@@ -349,8 +350,9 @@ void compaction_to_record(const struct topic *topic, json_t *record)
     const struct compaction_run *run = topic->compaction.run;
     if (compacted->ledger)
         json_put(record, "compacted",
-                 json_pack("{sI sI si}", "ledger", (json_int_t)compacted->ledger->id, "horizon",
-                           (json_int_t)compacted->horizon, "lastMember", compacted->last_member));
+                 json_pack("{sI sI si sI}", "ledger", (json_int_t)compacted->ledger->id, "horizon",
+                           (json_int_t)compacted->horizon, "lastMember", compacted->last_member,
+                           "removalsEnd", (json_int_t)compacted->removals_end));
     if (run && run->target)
         json_put_int(record, "compacting", run->target->id);
 }
@@ -365,6 +367,7 @@ bool compaction_from_record(struct topic *topic, const json_t *record)
     struct ledger *ledger = ledger_find(store, json_int_at(compacted, "ledger"));
     if (ledger)
         replace_compacted(topic, (struct compacted){ledger, json_int_at(compacted, "horizon"),
-                                                    (int32_t)json_int_at(compacted, "lastMember")});
+                                                    (int32_t)json_int_at(compacted, "lastMember"),
+                                                    json_int_at(compacted, "removalsEnd")});
     return ledger || !compacted;
 }

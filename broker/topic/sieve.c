@@ -177,6 +177,8 @@ struct sifted sieve_sift(struct sieve *sieve, const struct entry *entry)
         } else if (!item->gone) {
             item->gone = changed = true;
             sieve->removed++;
+            if (item->key && item->tombstone)
+                sieve->removals_end = entry->seq + 1;
         }
     }
     struct sifted sifted = {.kept = last >= 0,

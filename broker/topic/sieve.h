@@ -11,6 +11,7 @@ struct sieve {
     struct map latest;     /* by key: which message it is */
     struct map unfinished; /* chunked messages whose last chunk has not come */
     int64_t removed;       /* messages sifted out */
+    int64_t removals_end;  /* one past the last entry with a tombstone among those */
 };
 
 struct sifted {

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "broker/config/records.h"
+#include "broker/dispatch/compacted.h"
 #include "proto/topic_name.h"
 
 enum err topic_admit_subscription(const struct topic *topic, struct error *error)
@@ -104,5 +105,8 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
         TRY(record_admit(topic->host->store, "A subscription", NULL, error));
     *subscription = subscription_create(&topic->feed, options->name, options->start, durable,
                                         options->properties);
+    /* A reader that comes back names only where it was. */
+    if (options->read_compacted && !durable && options->start > 0)
+        compacted_note_start(*subscription, options->start);
     return OK;
 }

@@ -2,6 +2,8 @@
  * changes and at its next deadline, so an idle one costs nothing. */
 #include "broker/topic/internal.h"
 
+#include "broker/dispatch/expiry.h"
+
 #include "base/turn.h"
 
 #define AFTER_CHANGE_MS 500
@@ -34,13 +36,13 @@ void upkeep_after_commit(struct topic *topic)
 /* Dispatch expires for itself; this is for the backlogs that nobody is reading. */
 static int64_t expire(struct topic *topic)
 {
-    int64_t ttl_ms = SECONDS(topic->feed.policies.message_ttl_s);
-    if (ttl_ms == 0)
-        return NEVER;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
-        if (!subscription_is_system(subscription))
-            subscription_expire(subscription, ttl_ms);
-    return topic_backlog_bytes(topic) > 0 ? topic->backlog_stored_ms + ttl_ms : NEVER;
+    int64_t next_ms = NEVER;
+    if (topic->feed.policies.message_ttl_s > 0)
+        map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+            subscription_apply_ttl(subscription);
+            next_ms = min(next_ms, subscription_ttl_due_ms(subscription));
+        }
+    return next_ms;
 }
 
 static void upkeep(struct topic *topic)

@@ -38,6 +38,21 @@ enum err connection_repeat_later(struct connection *connection, struct error *er
     return error_set(error, ERR_UNAVAILABLE, "The command needs another turn");
 }
 
+static void on_delay_over(struct timer *timer)
+{
+    stream_resume(container_of(timer, struct connection, delay)->stream, PAUSE_HANDLER);
+}
+
+enum err connection_delay(struct connection *connection, int64_t ms, struct error *error)
+{
+    if (connection->delayed)
+        return OK;
+    connection->delayed = connection->repeating = true;
+    stream_pause(connection->stream, PAUSE_HANDLER);
+    timer_start(connection->broker->env, &connection->delay, ms);
+    return error_set(error, ERR_UNAVAILABLE, "The command has to wait");
+}
+
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count)
 {
     return describe_client(connection->stream, connection->client_version, metadata, count);
@@ -70,6 +85,7 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
             return error->code;
         command->refuse(connection, frame, error);
     }
+    connection->delayed = false;
     outbox_push_back(&connection->outbox, effort_of(frame));
     return OK;
 }
@@ -182,6 +198,7 @@ static void on_closed(void *owner)
     map_clear(&connection->evicted, NULL);
     session_end(connection);
     timer_stop(connection->broker->env, &connection->keep_alive);
+    timer_stop(connection->broker->env, &connection->delay);
     outbox_destroy(&connection->outbox);
     arena_free(&connection->arena);
     free(connection->client_version);
@@ -207,6 +224,7 @@ void wire_accept_on(struct broker *broker, struct stream *stream, const char *li
         .stream = stream,
         .listener = listener && listeners_find(&broker->listeners, listener) ? listener : NULL,
         .keep_alive.fire = on_keep_alive,
+        .delay.fire = on_delay_over,
         .last_heard_ms = broker->env->now_ms,
     };
     list_init(&connection->stalled);

@@ -29,7 +29,9 @@ struct connection {
     struct timer keep_alive;
     int64_t last_heard_ms;
     bool pinged;
-    bool repeating;                   /* see connection_repeat_later() */
+    bool repeating;     /* see connection_repeat_later() */
+    struct timer delay; /* see connection_delay() */
+    bool delayed;
     const struct producer *throttled; /* the one for whose publish rate it is paused, or NULL */
 };
 
@@ -59,6 +61,9 @@ void connection_reply_error(struct connection *connection, uint64_t request_id,
 /* For a handler whose work takes several turns, which returns this error before it has done
  * anything that cannot be repeated. It gets the same command again, and those behind it wait. */
 enum err connection_repeat_later(struct connection *connection, struct error *error);
+
+/* The same, once, for a command that must not be answered for so long. */
+enum err connection_delay(struct connection *connection, int64_t ms, struct error *error);
 
 /* What stats say about a producer or consumer of this connection. */
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count);

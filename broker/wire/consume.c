@@ -116,7 +116,7 @@ static int64_t start_of(struct topic *topic, const CommandSubscribe *command)
 {
     struct ledger *ledger = topic->feed.ledger;
     int64_t rollback_s = (int64_t)(command->start_message_rollback_duration_sec & INT32_MAX);
-    if (!command->durable && rollback_s > 0)
+    if (rollback_s > 0)
         return feed_find_time(&topic->feed, topic->host->env->wall_ms - SECONDS(rollback_s));
     /* A consumer that is not durable says "latest" here, and what it means in initial_position. */
     if (!command->durable && command->start_message_id &&

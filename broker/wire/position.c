@@ -34,7 +34,7 @@ enum err handle_get_last_message_id(struct connection *connection, const struct 
     const struct subscription *subscription = consumer->subscription;
     struct feed *feed = subscription->feed;
 
-    struct last_message last = feed_last_readable(feed, subscription->view.wanted);
+    struct last_message last = compacted_last_readable(subscription);
     MessageIdData last_id = message_id_of(last.position, feed->partition);
     SET(last_id, batch_index, last.batch_index);
     int64_t owed = subscription->view.wanted

@@ -5,6 +5,7 @@
 enum brand {
     JAVA,
     CPP, /* and Python and Node, which are built on it */
+    OLD, /* C++, or Java before 2.8, which say the same */
     GO,
     GEMINGA_TOOL,
     OTHER,
@@ -14,6 +15,8 @@ enum brand {
 static const struct quirks brands[] = {
     [JAVA] = {.hears_end_of_topic = true, .replicates_past_refusal = true, .needs_headroom = true},
     [CPP] = {.needs_whole_batches = true, .takes_long_lists = true,
+             .refusal_has_send_id = true, .refusal_is_checksum_error = true},
+    [OLD] = {.needs_whole_batches = true, .takes_long_lists = true, .races_schema_replies = true,
              .refusal_has_send_id = true, .refusal_is_checksum_error = true},
     [GO] = {.needs_whole_batches = true, .gives_first_id = true, .refusal_ends_producer = true},
     [GEMINGA_TOOL] = {0},
@@ -44,7 +47,7 @@ static enum brand brand_of(const CommandConnect *connect)
             return versions[i].brand;
     if (*version >= '0' && *version <= '9')
         return flags->supports_broker_entry_metadata || flags->supports_partial_producer ? JAVA
-                                                                                         : CPP;
+                                                                                         : OLD;
     return text_after(version, "Geminga") && !flags->supports_repl_dedup_by_lid_and_eid
                ? GEMINGA_TOOL
                : OTHER;

@@ -12,6 +12,8 @@ struct quirks {
     bool takes_long_lists;
     /* A SEND's sequence id is the first of its batch, and the members count on from there. */
     bool gives_first_id;
+    /* It reuses the memory of a reply about a schema that comes before it has begun to wait. */
+    bool races_schema_replies;
 
     /* It matches a refusal to a batch by the SEND's id. Java goes by the highest. */
     bool refusal_has_send_id;

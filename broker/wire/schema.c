@@ -44,9 +44,20 @@ enum err schema_admit_producer(struct connection *connection, struct topic *topi
                         error);
 }
 
+/* Pulsar reads a schema from BookKeeper, which gives a client that races the time that it needs. */
+#define SLOW_REPLY_MS 25
+
+static enum err let_client_wait(struct connection *connection, struct error *error)
+{
+    return connection->quirks->races_schema_replies
+               ? connection_delay(connection, SLOW_REPLY_MS, error)
+               : OK;
+}
+
 enum err handle_new_schema(struct connection *connection, const struct frame *frame,
                            struct error *error)
 {
+    TRY(let_client_wait(connection, error));
     const CommandGetOrCreateSchema *command = frame->command;
     struct topic_name name;
     struct family *family;
@@ -107,6 +118,7 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
 enum err handle_get_schema(struct connection *connection, const struct frame *frame,
                            struct error *error)
 {
+    TRY(let_client_wait(connection, error));
     const CommandGetSchema *query = frame->command;
     struct topic_name name;
     TRY(topic_name_parse(query->topic, &connection->arena, &name, error));

@@ -17,6 +17,7 @@ static const char *const nouns[] = {
     [RECORD_TRANSACTION_SPAN] = "a transaction's messages in a topic",
     [RECORD_GRANTS] = "permissions",
     [RECORD_OFFLOAD] = "an offloaded object",
+    [RECORD_COMMITS] = "which transactions have committed",
     [RECORD_CHUNKED] = "a chunked message's progress",
     [RECORD_LAYOUT] = "a filtered batch's numbering",
     [RECORD_FAILURE_DOMAIN] = "a failure domain",

@@ -57,6 +57,37 @@ Test(compaction, keeps_the_latest_of_each_key_under_its_id_and_leaves_the_topic_
     sim_stop(sim);
 }
 
+Test(compaction, a_slow_reader_hears_of_the_removal_of_a_key_that_it_has_read)
+{
+    for (int durable = 0; durable < 2; durable++) {
+        struct sim *sim = sim_start();
+        put(sim, "a=old a=1 b=2 c=3");
+        compact(sim);
+        struct peer *slow =
+            sim_consumer(sim, "t", "s", .reader = !durable, .compacted = true, .permits = 1);
+        expect_messages(slow, "1");
+        peer_ack(slow, peer_id(slow, 0), .receipt = true);
+        put(sim, "d=4 a=");
+        compact(sim);
+        expect_compacted(sim, "2 3 4");
+
+        peer_flow(slow, 10);
+        expect_messages(slow, "2 3 4 ");
+        peer_ask_last_id(slow);
+        cr_assert(same_position(slow->last_id, peer_id(slow, 4)));
+
+        /* It comes back where it was, and what follows the removal is compacted for it too. */
+        struct position next = peer_id(slow, 1);
+        put(sim, "b=stale b=5");
+        compact(sim);
+        sim_crash_and_restart(sim);
+        expect_messages(
+            sim_consumer(sim, "t", "s", .reader = !durable, .compacted = true, .start = &next),
+            durable ? "3 4  5" : "2 3 4  5");
+        sim_stop(sim);
+    }
+}
+
 Test(compaction, may_keep_messages_without_a_key)
 {
     struct sim *sim = sim_start("topicCompactionRetainNullKey=true");
@@ -114,7 +145,9 @@ Test(compaction, outlives_retention_the_ttl_and_a_crash)
     put(sim, "a=1 b=2");
     sim_put(sim, TOPIC("t/unload"), NULL);
     put(sim, "c=3 a=4");
-    struct position first = peer_id(sim_consumer(sim, "t", "r", .reader = true), 1);
+    struct peer *early = sim_consumer(sim, "t", "r", .reader = true);
+    struct position first = peer_id(early, 1);
+    peer_drop(early);
     sim_advance(sim, MINUTES(5));
     compact(sim);
     sim_advance(sim, SECONDS(1));

@@ -114,6 +114,65 @@ Test(ttl, zero_on_a_topic_hides_the_namespaces)
     sim_stop(sim);
 }
 
+#define RETAINED_WITH_TTL                                                \
+    "ttlDurationDefaultInSeconds=1", "defaultRetentionTimeInMinutes=-1", \
+        "defaultRetentionSizeInMB=-1"
+
+Test(ttl, hides_nothing_retained_from_a_reader_or_a_new_subscription)
+{
+    struct sim *sim = sim_start(RETAINED_WITH_TTL);
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_publish(sim, "t", "a b");
+    sim_advance(sim, 2500);
+    expect_int(backlog(sim), 0);
+    struct peer *reader = sim_consumer(sim, "t", "reader", .reader = true, .permits = 1);
+    struct peer *newcomer = sim_consumer(sim, "t", "new", .permits = 1);
+    sim_advance(sim, HOURS(48));
+    peer_flow(reader, 1);
+    peer_flow(newcomer, 1);
+    expect_messages(reader, "a b");
+    expect_messages(newcomer, "a b");
+    peer_ask_last_id(reader);
+    cr_assert(same_position(reader->last_id, peer_id(reader, 1)));
+    sim_stop(sim);
+}
+
+Test(ttl, spares_what_a_subscription_has_sought_and_expires_what_came_later)
+{
+    struct sim *sim = sim_start(RETAINED_WITH_TTL);
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    sim_publish(sim, "t", "a b");
+    peer_ack_all(consumer);
+    sim_advance(sim, 2500);
+    peer_seek(consumer, (struct position){-1, -1});
+    sim_publish(sim, "t", "stale");
+    sim_crash_and_restart(sim);
+    sim_advance(sim, HOURS(1));
+    expect_int(backlog(sim), 2);
+    sim_publish(sim, "t", "fresh");
+    consumer = sim_consumer(sim, "t", "s");
+    expect_messages(consumer, "a b fresh");
+
+    peer_ack(consumer, peer_id(consumer, 1), .cumulative = true);
+    sim_advance(sim, SECONDS(2));
+    expect_int(backlog(sim), 0);
+    sim_stop(sim);
+}
+
+Test(ttl, ends_a_seek_that_no_consumer_has_followed_for_a_day)
+{
+    struct sim *sim = sim_start(RETAINED_WITH_TTL);
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_publish(sim, "t", "a b");
+    sim_advance(sim, HOURS(48));
+    sim_set(sim, TOPIC("t/subscription/s/resetcursor/0"), NULL);
+    sim_advance(sim, HOURS(23));
+    expect_int(backlog(sim), 2);
+    sim_advance(sim, HOURS(2));
+    expect_int(backlog(sim), 0);
+    sim_stop(sim);
+}
+
 /* Retention */
 
 Test(retention, by_time_spares_the_young_and_the_unacked)

@@ -56,6 +56,41 @@ Test(quirks, a_replicator_is_announced_room_for_its_fields)
     sim_stop(sim);
 }
 
+static size_t count_input(void *received, struct slice input)
+{
+    *(size_t *)received += input.size;
+    return input.size;
+}
+
+static void ignore_closed(UNUSED void *owner)
+{
+}
+
+Test(quirks, an_old_client_gets_each_schema_only_once_it_is_waiting_for_it)
+{
+    static const struct stream_handler handler = {count_input, .on_closed = ignore_closed};
+    struct sim *sim = sim_start();
+    size_t received = 0;
+    struct stream *stream = world_dial(&sim->world, wire_accept, sim->broker);
+    stream_attach(stream, &handler, &received);
+    CommandConnect connect = COMMAND_CONNECT__INIT;
+    connect.client_version = "2.7.5";
+    frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
+    sim_settle(sim);
+
+    CommandGetSchema query = COMMAND_GET_SCHEMA__INIT;
+    query.topic = "t";
+    for (int i = 0; i < 2; i++) {
+        received = 0;
+        frame_write(stream, COMMAND_TYPE__GET_SCHEMA, &query);
+        sim_advance(sim, 24);
+        expect_int(received, 0);
+        sim_advance(sim, 1);
+        cr_assert(received > 0);
+    }
+    sim_stop(sim);
+}
+
 Test(quirks, the_largest_chunk_that_is_taken_can_be_replicated)
 {
     struct sites sites = sites_start("maxMessageSize=20000");

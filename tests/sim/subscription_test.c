@@ -308,10 +308,27 @@ Test(reader, the_last_id_is_one_that_can_be_received)
     cr_assert(same_position(reader->last_id, peer_id(reader, 0)));
     expect_int(reader->last_batch_index, 2);
 
-    sim_set(sim, NAMESPACE "/messageTTL", "1");
+    sim_set(sim, NAMESPACE "/retention", "{\"retentionTimeInMinutes\":0,\"retentionSizeInMB\":0}");
     sim_advance(sim, SECONDS(1));
     peer_ask_last_id(reader);
     expect_int(reader->last_id.entry_id, -1);
+    sim_stop(sim);
+}
+
+Test(subscription, a_new_durable_one_starts_as_far_back_as_its_rollback_says)
+{
+    struct sim *sim = sim_start();
+    sim_publish(sim, "t", "old");
+    sim_advance(sim, MINUTES(2));
+    sim_publish(sim, "t", "recent");
+    CommandSubscribe command = COMMAND_SUBSCRIBE__INIT;
+    command.topic = "t";
+    command.subscription = "s";
+    SET(command, start_message_rollback_duration_sec, 60);
+    struct peer *peer = sim_connect(sim);
+    cr_assert(peer_ask(peer, SUBSCRIBE, &command));
+    peer_drop(peer);
+    expect_messages(sim_consumer(sim, "t", "s"), "recent");
     sim_stop(sim);
 }
 

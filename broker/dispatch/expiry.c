@@ -1,0 +1,94 @@
+#include "broker/dispatch/expiry.h"
+
+#include "broker/dispatch/selector.h"
+
+#define SOUGHT_KEPT_MS HOURS(24)
+
+/* Behind what is sought, entries expire one by one. This is more than one visit can send. */
+#define MOST_EXPIRED_SINGLY 16384
+
+static int64_t ttl_ms_of(const struct subscription *subscription)
+{
+    return subscription_is_durable(subscription) && !subscription_is_system(subscription)
+               ? SECONDS(subscription->feed->policies.message_ttl_s)
+               : 0;
+}
+
+/* `backlog` is what it was before. */
+static void count_expired(struct subscription *subscription, int64_t backlog)
+{
+    const struct env *env = subscription->feed->dispatcher->env;
+    int64_t expired = backlog - cursor_backlog(subscription->cursor);
+    if (expired > 0) {
+        meter_add(&subscription->expired, env->now_ms, expired, 0);
+        subscription->last_expired_ms = env->wall_ms;
+    }
+}
+
+void subscription_expire(struct subscription *subscription, int64_t age_ms)
+{
+    struct cursor *cursor = subscription->cursor;
+    int64_t backlog = cursor_backlog(cursor);
+    subscription_skip_to(subscription, ledger_first_younger(cursor->ledger, cursor->floor, age_ms));
+    count_expired(subscription, backlog);
+}
+
+static bool has_sought(const struct subscription *subscription)
+{
+    return subscription->cursor->floor < subscription->sought.end;
+}
+
+/* When what it has sought is given up, if no consumer is there until then. */
+static int64_t abandoned_ms(const struct subscription *subscription)
+{
+    int64_t since_ms = subscription->consumers.count > 0
+                           ? store_now_ms(subscription->feed->ledger->store)
+                           : subscription->unused_since_ms;
+    return since_ms + max(ttl_ms_of(subscription), SOUGHT_KEPT_MS);
+}
+
+/* The oldest unacknowledged entry that may expire, which may not exist yet. */
+static int64_t first_mortal(const struct subscription *subscription)
+{
+    const struct cursor *cursor = subscription->cursor;
+    return has_sought(subscription)
+               ? seqset_next_absent(&cursor->acked,
+                                    max(subscription->sought.end, subscription->sought.expired_end))
+               : cursor->floor;
+}
+
+static void expire_behind_sought(struct subscription *subscription)
+{
+    struct cursor *cursor = subscription->cursor;
+    int64_t backlog = cursor_backlog(cursor);
+    int64_t seq = first_mortal(subscription);
+    int64_t end = min(ledger_first_younger(cursor->ledger, seq, ttl_ms_of(subscription)),
+                      seq + MOST_EXPIRED_SINGLY);
+    for (; seq < end; seq++)
+        subscription_ack(subscription, NULL, seq, NULL, 0);
+    subscription->sought.expired_end = end;
+    count_expired(subscription, backlog);
+}
+
+void subscription_apply_ttl(struct subscription *subscription)
+{
+    int64_t ttl_ms = ttl_ms_of(subscription);
+    if (ttl_ms == 0)
+        return;
+    if (has_sought(subscription) &&
+        store_now_ms(subscription->feed->ledger->store) < abandoned_ms(subscription))
+        expire_behind_sought(subscription);
+    else
+        subscription_expire(subscription, ttl_ms);
+}
+
+int64_t subscription_ttl_due_ms(const struct subscription *subscription)
+{
+    struct ledger *ledger = subscription->feed->ledger;
+    int64_t ttl_ms = ttl_ms_of(subscription);
+    if (ttl_ms == 0)
+        return NEVER;
+    int64_t seq = first_mortal(subscription);
+    return min(seq < ledger->end.seq ? ledger_info(ledger, seq).stored_ms + ttl_ms : NEVER,
+               has_sought(subscription) ? abandoned_ms(subscription) : NEVER);
+}
