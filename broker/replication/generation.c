@@ -58,8 +58,13 @@ void generation_split(struct subscription *subscription, int64_t seq)
 
 void generation_begin(struct subscription *subscription, bool is_new)
 {
-    if (subscription_is_durable(subscription))
-        generation_split(subscription, is_new ? 0 : subscription->feed->ledger->end.seq);
+    if (!subscription_is_durable(subscription))
+        return;
+    /* What a new one starts behind is sent later than the rest, if its cursor is ever reset. */
+    if (is_new)
+        generation_split(subscription, 0);
+    generation_split(subscription,
+                     is_new ? subscription->cursor->floor : subscription->feed->ledger->end.seq);
 }
 
 struct generation generation_at(const struct subscription *subscription, int64_t seq)

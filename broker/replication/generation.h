@@ -15,7 +15,7 @@ struct generation {
     int64_t first, end; /* the last one ends at SEQ_NONE */
 };
 
-/* Begins one for the entries that are yet to be stored or, in a new subscription, for all. */
+/* Begins one for the entries that are yet to be stored. A new subscription's all get new ones. */
 void generation_begin(struct subscription *subscription, bool is_new);
 
 /* Makes a new one of the entries from `seq` to the end of theirs. */

@@ -5,6 +5,7 @@
 #include "broker/config/records.h"
 #include "broker/topic/chunked.h"
 #include "broker/topic/deduplication.h"
+#include "broker/topic/stretches.h"
 #include "proto/properties.h"
 
 #define SOURCE_POSITION_PROPERTY "__MSG_PROP_REPL_SOURCE_POSITION"
@@ -15,11 +16,15 @@ struct sequence {
     int64_t id; /* of its record */
     char *name;
     int64_t highest;
-    int64_t gapless_from;  /* every id from this one to `highest` is stored */
-    int64_t source_ledger; /* for a replicator, whose `highest` is an entry of this... */
-    int64_t published_ms;  /* ...and the latest publish time that it has brought */
-    int64_t departed_ms;   /* when its producer left; if it had not, when the broker started */
+    int64_t gapless_from; /* every id from this one to `highest` is stored */
+    int64_t departed_ms;  /* when its producer left; if it had not, when the broker started */
     struct list unsaved;
+
+    /* A replicator's has these in place of ids. */
+    struct stretches positions;
+    int64_t published_ms;     /* the latest publish time that it has brought */
+    bool under_way;           /* its present producer has stored something... */
+    struct position previous; /* ...and this last */
 };
 
 static struct sequence *sequence_new(struct topic *topic, int64_t id, const char *name,
@@ -40,7 +45,11 @@ bool sequence_load(void *context, int64_t id, const char *name, json_t *record)
         return false;
     struct sequence *sequence = sequence_new(topic, id, name, json_int_at(record, "highest"));
     sequence->gapless_from -= json_int_at(record, "gapless");
-    sequence->source_ledger = json_int_at(record, "sourceLedger");
+    stretches_load(&sequence->positions, json_object_get(record, "positions"));
+    /* A record without them stands for every position up to its highest. */
+    struct position highest = {json_int_at(record, "sourceLedger"), sequence->highest};
+    if (sequence->positions.list.count == 0 && text_after(name, REPLICATOR_PREFIX))
+        stretches_add(&sequence->positions, (struct stretch){.last = highest});
     sequence->published_ms = json_int_at(record, "published");
     if (json_object_get(record, "departed"))
         sequence->departed_ms = json_int_at(record, "departed");
@@ -51,6 +60,7 @@ static void sequence_free(void *memory)
 {
     struct sequence *sequence = memory;
     list_remove(&sequence->unsaved);
+    vec_free(&sequence->positions.list);
     free(sequence->name);
     free(sequence);
 }
@@ -125,8 +135,7 @@ void message_set_source_position(MessageMetadata *metadata, struct position posi
                  arena);
 }
 
-/* Java names a batch's first and last ids. The others name one, and leave the rest to its members.
- */
+/* Java names a batch's first and last ids. The others name one, and its members have the rest. */
 void send_identify(const struct producer *producer, const struct message *message,
                    struct send *send)
 {
@@ -152,14 +161,17 @@ void send_identify(const struct producer *producer, const struct message *messag
 
 /* Judging it */
 
-/* A message that is later than any before it is no repeat. Its source has started over. */
-static bool is_old_position(const struct sequence *sequence, const struct send *send)
+static struct position source_position_of(const struct send *send)
 {
-    if (sequence->published_ms > 0 && send->info.publish_ms > sequence->published_ms)
-        return false;
-    return send->source_ledger != sequence->source_ledger
-               ? send->source_ledger < sequence->source_ledger
-               : send->ids.last <= sequence->highest;
+    return (struct position){send->source_ledger, send->ids.last};
+}
+
+/* A message that is later than any before it is no repeat, so an old position must be reused. */
+static bool source_has_started_over(const struct sequence *sequence, const struct send *send)
+{
+    return sequence->published_ms > 0 && send->info.publish_ms > sequence->published_ms &&
+           sequence->positions.list.count > 0 &&
+           !position_is_before(vec_last(&sequence->positions.list)->last, source_position_of(send));
 }
 
 bool send_is_repeat(const struct producer *producer, const struct send *send)
@@ -168,7 +180,8 @@ bool send_is_repeat(const struct producer *producer, const struct send *send)
     if (!sequence || send->source_ledger < 0) /* an old Pulsar's replicator does not say */
         return false;
     if (producer->source)
-        return is_old_position(sequence, send);
+        return stretches_have(&sequence->positions, source_position_of(send)) &&
+               !source_has_started_over(sequence, send);
     /* Only where no id was left out can hidden ones be counted. */
     return send->ids.last <= sequence->highest &&
            (!send->may_hide_ids || send->ids.first >= sequence->gapless_from);
@@ -205,6 +218,20 @@ static void drop_stored_members(const struct sequence *sequence, struct send *se
         send->info.messages = count;
 }
 
+/* What one producer passes over, its cluster does not mean to send. */
+static void advance_position(struct sequence *sequence, const struct send *send)
+{
+    struct position position = source_position_of(send);
+    if (source_has_started_over(sequence, send))
+        vec_free(&sequence->positions.list);
+    bool continues = sequence->under_way && position_is_before(sequence->previous, position);
+    stretches_add(&sequence->positions,
+                  (struct stretch){continues ? sequence->previous : position, position});
+    sequence->under_way = true;
+    sequence->previous = position;
+    sequence->published_ms = max(sequence->published_ms, send->info.publish_ms);
+}
+
 static void advance(struct producer *producer, struct send *send)
 {
     struct topic *topic = producer->topic;
@@ -227,9 +254,8 @@ static void advance(struct producer *producer, struct send *send)
     }
     sequence->highest = ids.last;
     sequence->gapless_from = gapless_from;
-    sequence->source_ledger = send->source_ledger;
     if (producer->source)
-        sequence->published_ms = max(sequence->published_ms, send->info.publish_ms);
+        advance_position(sequence, send);
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
 }
 
@@ -279,8 +305,8 @@ void topic_host_save(struct topic_host *host)
             json_put_int(record, "gapless", sequence->highest - sequence->gapless_from);
         if (sequence->published_ms > 0)
             json_put_int(record, "published", sequence->published_ms);
-        if (sequence->source_ledger > 0)
-            json_put_int(record, "sourceLedger", sequence->source_ledger);
+        if (sequence->positions.list.count > 0)
+            json_put(record, "positions", json_of_stretches(&sequence->positions));
         if (!map_get(&sequence->topic->producers, sequence->name))
             json_put_int(record, "departed", sequence->departed_ms);
         record_save(host->store, RECORD_SEQUENCE, sequence->id, record);
@@ -300,6 +326,7 @@ void sequence_note_departure(const struct producer *producer)
     if (!sequence)
         return;
     sequence->departed_ms = store_now_ms(topic->host->store);
+    sequence->under_way = false;
     move_to_end(sequence);
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
     topic->sequences_expire_ms = min(topic->sequences_expire_ms, expiry_of(sequence));

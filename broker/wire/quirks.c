@@ -5,7 +5,8 @@
 enum brand {
     JAVA,
     CPP, /* and Python and Node, which are built on it */
-    OLD, /* C++, or Java before 2.8, which say the same */
+    OLD_CPP,
+    OLD_JAVA, /* before 2.8, or C++ of that age with a login, which says the same */
     GO,
     GEMINGA_TOOL,
     OTHER,
@@ -16,8 +17,10 @@ static const struct quirks brands[] = {
     [JAVA] = {.hears_end_of_topic = true, .replicates_past_refusal = true, .needs_headroom = true},
     [CPP] = {.needs_whole_batches = true, .takes_long_lists = true,
              .refusal_has_send_id = true, .refusal_is_checksum_error = true},
-    [OLD] = {.needs_whole_batches = true, .takes_long_lists = true, .races_schema_replies = true,
-             .refusal_has_send_id = true, .refusal_is_checksum_error = true},
+    [OLD_CPP] = {.needs_whole_batches = true, .takes_long_lists = true,
+                 .refusal_has_send_id = true, .refusal_is_checksum_error = true},
+    [OLD_JAVA] = {.needs_whole_batches = true, .races_schema_replies = true,
+                  .refusal_ends_producer = true},
     [GO] = {.needs_whole_batches = true, .gives_first_id = true, .refusal_ends_producer = true},
     [GEMINGA_TOOL] = {0},
     [OTHER] = {.needs_headroom = true},
@@ -36,7 +39,16 @@ static const struct {
 };
 /* clang-format on */
 
-/* Older Java and C++ clients give a bare number. Of those, only Java has these flags. */
+/* Older Java and C++ clients give a bare number. From 2.8 on, only Java has these flags. Before
+ * that, only Java sends credentials even when they are empty. */
+static enum brand brand_of_number(const CommandConnect *connect, const FeatureFlags *flags)
+{
+    if (flags->supports_broker_entry_metadata || flags->supports_partial_producer)
+        return JAVA;
+    return connect->has_auth_data && strverscmp(connect->client_version, "2.8") < 0 ? OLD_JAVA
+                                                                                    : OLD_CPP;
+}
+
 static enum brand brand_of(const CommandConnect *connect)
 {
     static const FeatureFlags none = FEATURE_FLAGS__INIT;
@@ -46,8 +58,7 @@ static enum brand brand_of(const CommandConnect *connect)
         if (text_after(version, versions[i].prefix))
             return versions[i].brand;
     if (*version >= '0' && *version <= '9')
-        return flags->supports_broker_entry_metadata || flags->supports_partial_producer ? JAVA
-                                                                                         : OLD;
+        return brand_of_number(connect, flags);
     return text_after(version, "Geminga") && !flags->supports_repl_dedup_by_lid_and_eid
                ? GEMINGA_TOOL
                : OTHER;

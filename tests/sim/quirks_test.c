@@ -33,6 +33,29 @@ Test(quirks, old_clients_are_known_by_their_versions_and_flags)
     }
 }
 
+/* After a ChecksumError it sends all that is pending again, until its send timeout. */
+Test(quirks, old_java_is_never_told_that_a_refused_send_was_corrupt)
+{
+    const struct {
+        char *version;
+        bool has_auth_data, is_java;
+    } clients[] = {
+        {"2.7.5", true, true},
+        {"2.5.2", true, true},
+        {"2.7.5", false, false},
+        {"2.10.2", true, false},
+    };
+    for (size_t i = 0; i < LENGTH(clients); i++) {
+        CommandConnect connect = COMMAND_CONNECT__INIT;
+        connect.client_version = clients[i].version;
+        connect.has_auth_data = clients[i].has_auth_data;
+        const struct quirks *quirks = quirks_of(&connect);
+        cr_assert(quirks->refusal_is_checksum_error != clients[i].is_java &&
+                      quirks->refusal_ends_producer == clients[i].is_java,
+                  "Client %zu", i);
+    }
+}
+
 static enum err ignore_frame(UNUSED void *owner, UNUSED const struct frame *frame,
                              UNUSED struct error *error)
 {
@@ -75,6 +98,7 @@ Test(quirks, an_old_client_gets_each_schema_only_once_it_is_waiting_for_it)
     stream_attach(stream, &handler, &received);
     CommandConnect connect = COMMAND_CONNECT__INIT;
     connect.client_version = "2.7.5";
+    connect.has_auth_data = true;
     frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
     sim_settle(sim);
 

@@ -24,6 +24,11 @@ static void expect_in_west(struct sites sites, const char *words)
     expect_int(site_backlog(sites.east), 0);
 }
 
+static void reset_cursor(struct sites sites)
+{
+    sim_set(sites.east, TOPIC("t/subscription/pulsar.repl.west/resetcursor/0"), NULL);
+}
+
 static struct sites start(void)
 {
     struct sites sites = sites_start(DEDUPLICATING);
@@ -133,9 +138,55 @@ Test(replication, a_restored_destination_is_refilled_exactly_by_resetting_the_cu
     sim_crash_and_restart(sites.east);
     publish(sites, "c");
     sim_restore(sites.west, backup);
-    sim_set(sites.east, TOPIC("t/subscription/pulsar.repl.west/resetcursor/0"), NULL);
+    reset_cursor(sites);
     expect_in_west(sites, "a b c");
     buffer_release(backup);
+    sites_stop(sites);
+}
+
+Test(replication, a_restored_destination_is_refilled_though_later_messages_have_come)
+{
+    struct sites sites = start();
+    publish(sites, "a");
+    struct buffer *backup = sim_snapshot(sites.west);
+    publish(sites, "b c");
+    sim_restore(sites.west, backup);
+    publish(sites, "d");
+    for (int i = 0; i < 2; i++) {
+        sim_crash_and_restart(sites.west);
+        reset_cursor(sites);
+        expect_in_west(sites, "a d b c");
+    }
+    buffer_release(backup);
+    sites_stop(sites);
+}
+
+Test(replication, a_skipped_message_arrives_when_the_cursor_is_reset)
+{
+    struct sites sites = start();
+    sim_set(sites.west, TOPIC("t/maxMessageSize"), "500");
+    publish(sites, "a");
+    peer_send(sim_producer(sites.east, "t"), "b", .size = 1000);
+    sites_catch_up(sites);
+    sim_set(sites.east, TOPIC("t/subscription/pulsar.repl.west/skip/1"), NULL);
+    publish(sites, "c");
+    expect_int(sim_admin(sites.west, "DELETE", TOPIC("t/maxMessageSize"), NULL), 204);
+    reset_cursor(sites);
+    expect_in_west(sites, "a c b");
+    sites_stop(sites);
+}
+
+Test(replication, what_was_stored_before_replication_began_goes_under_a_name_of_its_own)
+{
+    struct sites sites = start();
+    sim_set(sites.east, NAMESPACE "/replication", "[\"east\"]");
+    publish(sites, "a b");
+    sim_set(sites.east, NAMESPACE "/replication", "[\"east\",\"west\"]");
+    sites_catch_up(sites);
+    publish(sites, "c");
+    reset_cursor(sites);
+    expect_in_west(sites, "c a b");
+    expect_int(map_count(&sim_topic(sites.west, "t")->sequences), 2);
     sites_stop(sites);
 }
 
