@@ -5,6 +5,7 @@
 #include "broker/topic/internal.h"
 
 #define MOST_REMEMBERED 10000
+#define REMEMBERED_MS HOURS(6)
 
 /* A longer one is no client's, and would make a long record. */
 #define LONGEST_UUID KIB
@@ -62,6 +63,19 @@ enum chunk_verdict chunked_judge(const struct producer *producer, const struct m
     if (number < chunked->stored || publish_ms < chunked->publish_ms)
         return CHUNK_REPEATED;
     return number == chunked->stored && !finished ? CHUNK_CONTINUES : CHUNK_OTHER;
+}
+
+bool chunked_leaves_gap(const struct producer *producer, struct slice chunk)
+{
+    struct arena arena = {0};
+    struct message message;
+    INVARIANT(message_parse(chunk, &arena, &message, &(struct error){0}) == OK);
+    char *key = key_of(producer, message.metadata);
+    const struct chunked *chunked = key ? map_get(&producer->topic->chunked, key) : NULL;
+    bool gap = key && message.metadata->chunk_id > (chunked ? chunked->stored : 0);
+    free(key);
+    arena_free(&arena);
+    return gap;
 }
 
 static void chunked_release(void *memory)
@@ -152,10 +166,9 @@ struct slice chunked_note(const struct producer *producer, const struct message 
 /* They are in the order that they began. */
 int64_t chunked_expire(struct topic *topic)
 {
-    int64_t idle_ms = MINUTES(topic->host->settings->deduplication_idle_minutes);
     for (struct chunked *oldest; (oldest = map_first(&topic->chunked)); forget(topic, oldest))
-        if (oldest->touched_ms + idle_ms > store_now_ms(topic->host->store))
-            return oldest->touched_ms + idle_ms;
+        if (oldest->touched_ms + REMEMBERED_MS > store_now_ms(topic->host->store))
+            return oldest->touched_ms + REMEMBERED_MS;
     return NEVER;
 }
 

@@ -13,6 +13,10 @@ enum chunk_verdict {
 
 enum chunk_verdict chunked_judge(const struct producer *producer, const struct message *chunk);
 
+/* Whether a chunk before this one is missing. Clients judge a message by the receipt of its last
+ * chunk, so such a chunk must have none. */
+bool chunked_leaves_gap(const struct producer *producer, struct slice chunk);
+
 /* Notes that the chunk is being stored. If it must be stored under another uuid, this returns the
  * message with that, and a reference for the caller to release. */
 struct slice chunked_note(const struct producer *producer, const struct message *chunk);

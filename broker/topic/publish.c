@@ -3,6 +3,7 @@
 
 #include "base/stream.h"
 #include "broker/dispatch/broadcast.h"
+#include "broker/topic/chunked.h"
 #include "broker/topic/deduplication.h"
 
 /* A send that meets a full backlog waits here, so that a producer paced by its consumers resumes
@@ -106,6 +107,15 @@ static struct position append_message(struct producer *producer, const struct se
     if (fresh.data.data != send->data.data)
         slice_release(fresh.data);
     return position;
+}
+
+/* A replicator may begin in the middle of a message. */
+static enum err check_chunk(struct producer *producer, const struct send *send, struct error *error)
+{
+    if (!(send->info.flags & ENTRY_CHUNK) || producer->source || send_is_repeat(producer, send) ||
+        !chunked_leaves_gap(producer, send->data))
+        return OK;
+    return error_set(error, ERR_NOT_ALLOWED, "An earlier chunk of this message was not stored");
 }
 
 static void append(struct producer *producer, const struct send *send)
@@ -289,14 +299,16 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
     enum err admission = quota_admission(topic);
     bool faulty = may_meet_fault(topic, &send);
     if (admission == OK && !faulty &&
-        (send.prepaid ? producer->held.count == 0 : has_no_queue(topic)))
+        (send.prepaid ? producer->held.count == 0 : has_no_queue(topic))) {
+        TRY(check_chunk(producer, &send, error));
         append(producer, &send);
-    else if (is_too_much_to_hold(topic, admission))
+    } else if (is_too_much_to_hold(topic, admission)) {
         producer_disconnect(producer);
-    else if (faulty)
+    } else if (faulty) {
         hold_for_faults(producer, send);
-    else
+    } else {
         hold(producer, send);
+    }
     return OK;
 }
 
@@ -388,6 +400,7 @@ static void admit_held(struct producer *producer)
     struct topic *topic = producer->topic;
     size_t count = 0;
     bool stays = true;
+    struct error error;
     for (; stays && count < producer->held.count; count++) {
         const struct send *send = &producer->held.items[count];
         if (send->refusal)
@@ -396,6 +409,8 @@ static void admit_held(struct producer *producer)
             break;
         else if (send->unread)
             prepay(producer, send->info.size);
+        else if (check_chunk(producer, send, &error) != OK)
+            stays = producer->sink->on_send_refused(producer, send->id, &error);
         else if (may_meet_fault(topic, send))
             stays = append_despite_faults(producer, send);
         else

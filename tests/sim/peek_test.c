@@ -15,15 +15,15 @@ static const char *examine(struct sim *sim, int position)
 }
 
 /* Sends "sealed" under a claim that it is compressed, which a peek must not act on. */
-static void publish_opaque(struct sim *sim, MessageMetadata *metadata)
+static void publish_opaque(struct peer *producer, MessageMetadata *metadata)
 {
-    struct peer *producer = sim_producer(sim, "t");
+    size_t receipts = producer->receipts.count;
     metadata->producer_name = "p";
     SET(*metadata, compression, COMPRESSION_TYPE__ZSTD);
     SET(*metadata, uncompressed_size, 1000);
     client_send(producer->client, PEER_PRODUCER_ID, metadata, slice_of("sealed", strlen("sealed")));
-    sim_settle(sim);
-    expect_int(producer->receipts.count, 1);
+    sim_settle(producer->sim);
+    expect_int(producer->receipts.count, receipts + 1);
 }
 
 Test(peek, tells_how_a_transaction_stands)
@@ -55,12 +55,15 @@ Test(peek, numbers_a_chunk_and_leaves_it_compressed)
     struct sim *sim = sim_start();
     MessageMetadata metadata = MESSAGE_METADATA__INIT;
     metadata.uuid = "p-0";
-    SET(metadata, chunk_id, 1);
     SET(metadata, num_chunks_from_msg, 3);
     SET(metadata, total_chunk_msg_size, 18);
-    publish_opaque(sim, &metadata);
+    struct peer *producer = sim_producer(sim, "t");
+    for (int chunk = 0; chunk <= 1; chunk++) {
+        SET(metadata, chunk_id, chunk);
+        publish_opaque(producer, &metadata);
+    }
 
-    const char *reply = examine(sim, 1);
+    const char *reply = examine(sim, 2);
     expect_header(reply, "uuid: p-0");
     expect_header(reply, "chunk-id: 1");
     expect_header(reply, "num-chunks-from-msg: 3");
@@ -83,7 +86,7 @@ Test(peek, gives_what_decrypts_a_message_and_leaves_it_sealed)
     metadata.n_encryption_keys = 1;
     metadata.encryption_algo = "AES";
     SET(metadata, encryption_param, ((ProtobufCBinaryData){5, (uint8_t *)"nonce"}));
-    publish_opaque(sim, &metadata);
+    publish_opaque(sim_producer(sim, "t"), &metadata);
 
     const char *reply = examine(sim, 1);
     expect_header(reply, "Is-Encrypted: true");

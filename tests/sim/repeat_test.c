@@ -186,3 +186,23 @@ Test(repeated_chunk, is_not_what_the_end_of_an_overtaken_message_is)
     sim_crash_and_restart(sim);
     sim_stop(sim);
 }
+
+Test(missing_chunk, has_the_rest_of_its_message_refused_whether_or_not_they_wait)
+{
+    for (int stored = 0; stored <= 2; stored++)
+        for (int waiting = 0; waiting <= 1; waiting++) {
+            struct sim *sim = sim_start(waiting ? "brokerPublisherThrottlingMaxMessageRate=1"
+                                                : "brokerPublisherThrottlingMaxMessageRate=0");
+            struct peer *peer = connect_producer(sim);
+            peer_send(peer, "first");
+            for (int chunk = 1; chunk <= 4; chunk++) {
+                peer->sequence_id = 1;
+                if (chunk != stored + 1)
+                    peer_send(peer, "part", .chunk = chunk, .chunks = 4, .publish_ms = 100);
+            }
+            sim_advance(sim, SECONDS(10));
+            expect_int(peer->receipts.count, 1 + stored);
+            expect_int(peer->send_error, SERVER_ERROR__NotAllowedError);
+            sim_stop(sim);
+        }
+}
