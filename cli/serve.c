@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "broker/config/sources.h"
+#include "broker/shadow.h"
 #include "cli/command.h"
 #include "cli/ports.h"
 #include "cli/supervisor.h"
@@ -61,6 +62,7 @@ struct server {
     struct ports ports;
     struct setup *setup;   /* NULL without --init */
     int64_t ready_barrier; /* what that has set up is committed */
+    int64_t room_awaited;  /* with this much, what the disk could not take is set up; or NEVER */
     bool announced;
     struct timer stop_limit;
     struct error failure;
@@ -138,23 +140,48 @@ static enum err read_setup(struct server *server, struct error *error)
     return err ? error_prefix(error, "%s", path) : OK;
 }
 
+/* Only a running broker can make room, so a full disk puts the rest of the file off. */
+static void await_room(struct server *server, const char *reason)
+{
+    server->room_awaited = 2 * max(store_room(server->broker->store, DISK_FOR_NEW), MIB / 2);
+    log_warn("The rest of %s is applied once there is room: %s", server->options.init, reason);
+}
+
 static enum err apply_setup(struct server *server, struct error *error)
 {
     struct admin *admin = server->ports.admin;
+    server->room_awaited = NEVER;
     if (!server->setup)
         return OK;
     setup_make_standing(server->setup);
-    if (setup_rehearse(server->setup, admin, server->broker, NULL, error) != OK)
+    bool can_make_room = map_count(&server->broker->registry.families) > 0;
+    enum err err = setup_rehearse(server->setup, admin, server->broker, NULL, error);
+    if (err && !(err == ERR_DISK_FULL && can_make_room))
         return error_prefix(error, "Nothing was applied from %s", server->options.init);
     json_t *changes = json_array();
-    enum err err = setup_apply(server->setup, admin, server->broker, changes, error);
+    err = setup_apply(server->setup, admin, server->broker, changes, error);
     if (!err)
         log_info("Applied %s, with %zu change%s", server->options.init, json_array_size(changes),
                  json_array_size(changes) == 1 ? "" : "s");
     json_decref(changes);
     admin_set_initial_setup(admin, server->setup);
     server->ready_barrier = store_barrier(server->broker->store);
-    return err ? error_prefix(error, "%s", server->options.init) : OK;
+    if (err && err != ERR_DISK_FULL)
+        return error_prefix(error, "%s", server->options.init);
+    if (err)
+        await_room(server, error->message);
+    return error->code = OK;
+}
+
+static void finish_setup(struct server *server)
+{
+    struct broker *broker = server->broker;
+    struct error error;
+    if (server->room_awaited != NEVER && !broker->stopping && !broker->reset &&
+        !store_has_failed(broker->store) && shadow_is_current(broker) &&
+        store_room(broker->store, DISK_FOR_NEW) >= server->room_awaited &&
+        apply_setup(server, &error) != OK)
+        log_error("%s", error.message);
 }
 
 static enum err write_ready_file(const char *path, char *const *urls, struct error *error)
@@ -177,8 +204,7 @@ static enum err announce(struct server *server, struct error *error)
     char *const *urls = server->broker->listeners.own.urls;
     server->announced = true;
     if (server->setup && server->broker->failed_commits > 0)
-        return error_set(error, ERR_DISK_FULL, "The disk has no room for what %s sets up",
-                         server->options.init);
+        await_room(server, "The disk is full");
     if (server->options.ready_file)
         TRY(write_ready_file(server->options.ready_file, urls, error));
     supervisor_announce(server->broker, server->options.data_dir);
@@ -215,6 +241,7 @@ static bool turn(void *owner)
     if (!server->announced && store_has_passed(server->broker->store, server->ready_barrier) &&
         announce(server, &server->failure) != OK)
         broker_stop(server->broker);
+    finish_setup(server);
     bool busy = broker_turn(server->broker);
     if (server->broker->stopping && !timer_is_running(&server->stop_limit)) {
         int64_t limit_ms = server->broker->settings->shutdown_timeout_ms;

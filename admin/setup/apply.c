@@ -220,6 +220,15 @@ static enum err apply_namespace(struct applying *applying, const struct node *no
 
 /* The whole */
 
+/* A standing document goes on past what finds no room, and past what is then missing, so that its
+ * policies and grants take effect all the same. `lack` keeps the first such error. */
+static bool can_wait(const struct applying *applying, enum err err, struct error *lack)
+{
+    if (applying->standing && err == ERR_DISK_FULL && !lack->code)
+        *lack = *applying->error;
+    return lack->code && (err == ERR_DISK_FULL || err == ERR_NOT_FOUND);
+}
+
 static enum err apply_sections(struct applying *applying, const struct node *root)
 {
     static const char *const keys[] = {"clusters", "resourceGroups", "tenants", "namespaces",
@@ -241,13 +250,18 @@ static enum err apply_sections(struct applying *applying, const struct node *roo
             (place < 0 || !text_equal(section->key, keys[place])))
             return node_refuse_key(section, keys, applying->error);
     }
+    struct error lack = {0};
     for (size_t i = 0; i < LENGTH(passes); i++) {
         const struct node *section = node_get(root, passes[i].key);
         TRY(node_check_named(section, applying->error));
-        node_each(item, section)
-            TRY(passes[i].apply(applying, item));
+        node_each(item, section) {
+            enum err err = passes[i].apply(applying, item);
+            if (err && !can_wait(applying, err, &lack))
+                return err;
+        }
     }
-    return apply_limits(applying);
+    TRY(apply_limits(applying));
+    return lack.code ? error_set(applying->error, ERR_DISK_FULL, "%s", lack.message) : OK;
 }
 
 enum err setup_apply(const struct setup *setup, const struct admin *admin, struct broker *broker,

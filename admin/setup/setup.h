@@ -14,7 +14,8 @@ enum err setup_parse(struct slice text, struct setup **parsed, struct error *err
 bool setup_is_empty(const struct setup *setup);
 
 /* For a document that is applied at every start. A topic may since have grown past its count of
- * partitions, and that must not keep the broker from starting again. */
+ * partitions, and that must not keep the broker from starting again. On a full disk, all that needs
+ * no room is applied, and the outcome is ERR_DISK_FULL. */
 void setup_make_standing(struct setup *setup);
 
 /* Takes NULL too. */

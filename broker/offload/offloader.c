@@ -154,12 +154,26 @@ static void drop_next(struct offloader *offloader)
     offloader->next = NULL;
 }
 
+/* On a full disk nothing more is appended, so the open segment would wait for hours. */
+static void close_to_make_room(struct offloader *offloader)
+{
+    struct ledger *ledger = ledger_of(offloader);
+    const struct offload_policy *policy = &offloader->policy;
+    int64_t bytes =
+        ledger_bytes_from(ledger, max(ledger->first, vec_last(&ledger->segments)->first));
+    if (policy->bucket && bytes > 0 &&
+        (policy->age_ms >= 0 || (policy->bytes >= 0 && bytes > policy->bytes)))
+        ledger_roll(ledger);
+}
+
 /* Returns when to look again. */
 static int64_t upload_if_due(struct offloader *offloader)
 {
     struct ledger *ledger = ledger_of(offloader);
     const struct offload_policy *policy = &offloader->policy;
     int64_t now_ms = store_now_ms(offloader->offload->store);
+    if (store_is_full(offloader->offload->store))
+        close_to_make_room(offloader);
     int64_t closes_ms = policy->bytes >= 0 || policy->age_ms >= 0 || offloader->wanted_before > 0
                             ? ledger_close_if_due(ledger)
                             : NEVER;
@@ -202,15 +216,17 @@ static void doom_trimmed(struct offloader *offloader)
     vec_remove(&offloader->copies, 0, spent);
 }
 
-/* Returns when the next one's lag is over. */
+/* Returns when the next one's lag is over. A full disk ends every lag but an endless one. */
 static int64_t drop_local_bytes(struct offloader *offloader)
 {
     struct ledger *ledger = ledger_of(offloader);
+    if (offloader->policy.lag_ms < 0)
+        return NEVER;
+    int64_t lag_ms = store_is_full(offloader->offload->store) ? 0 : offloader->policy.lag_ms;
     vec_each(copy, &offloader->copies) {
         if ((*copy)->object.end <= ledger->local_first)
             continue;
-        int64_t due_ms =
-            offloader->policy.lag_ms < 0 ? NEVER : (*copy)->verified_ms + offloader->policy.lag_ms;
+        int64_t due_ms = (*copy)->verified_ms + lag_ms;
         if (due_ms > store_now_ms(offloader->offload->store))
             return due_ms;
         ledger_drop_local(ledger, (*copy)->object.end);

@@ -33,7 +33,7 @@ enum err tenant_find(struct registry *registry, const char *name, struct tenant 
 static enum err check_info(struct registry *registry, const json_t *info, struct error *error)
 {
     const json_t *clusters = json_object_get(info, "allowedClusters");
-    TRY(record_admit(registry->host->store, "A tenant's info", info, error));
+    TRY(record_admit_change(registry->host->store, "A tenant's info", info, error));
     TRY(json_check_object(info, "The tenant's info", error));
     TRY(json_check_strings(json_object_get(info, "adminRoles"), "adminRoles", error));
     TRY(json_check_strings(clusters, "allowedClusters", error));
@@ -73,6 +73,7 @@ enum err tenant_create(struct registry *registry, const char *name, json_t *info
                        struct error *error)
 {
     TRY(name_check("Tenant", name, error));
+    TRY(record_admit(registry->host->store, "A tenant's info", info, error));
     TRY(check_info(registry, info, error));
     if (map_get(&registry->tenants, name))
         return error_set(error, ERR_CONFLICT, "Tenant already exist");

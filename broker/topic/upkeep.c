@@ -75,7 +75,8 @@ static void upkeep(struct topic *topic)
                     max(next_ms - store_now_ms(topic->host->store), BETWEEN_DEADLINES_MS));
 }
 
-/* A disk that fills has topics compact, and one that has room again lets their producers in. */
+/* A disk that fills has topics compact and offload, and one that has room again lets their
+ * producers in. */
 static void watch_disk(struct topic_host *host)
 {
     bool full = store_is_full(host->store);
@@ -87,8 +88,7 @@ static void watch_disk(struct topic_host *host)
     if (!filled && !freed)
         return;
     list_each(struct topic, topic, &host->topics, link)
-        if (filled ? topic->feed.policies.compaction_threshold > 0
-                   : !list_is_empty(&topic->holding) || !list_is_empty(&topic->waiting))
+        if (filled || !list_is_empty(&topic->holding) || !list_is_empty(&topic->waiting))
             upkeep_now(topic);
 }
 

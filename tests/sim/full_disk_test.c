@@ -310,3 +310,24 @@ Test(full_disk, a_commit_that_finds_no_room_is_not_confirmed_and_the_broker_goes
     expect_messages(sim_consumer(sim, "t", "s"), "confirmed later");
     sim_stop(sim);
 }
+
+Test(full_disk, rights_and_settings_can_still_be_changed)
+{
+    struct sim *sim = start_on_disk_of(16 * MIB);
+    const char *grant = "/admin/v2/namespaces/public/default/permissions/app";
+    const char *tenant = "{\"adminRoles\":[],\"allowedClusters\":[\"standalone\"]}";
+    const char *cluster = "{\"serviceUrl\":\"http://127.0.0.1:1\"}";
+    expect_int(sim_admin(sim, "POST", grant, "[\"produce\",\"consume\"]"), 204);
+    sim_put(sim, "/admin/v2/clusters/west", cluster);
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    fill(sim, "t", (struct sending){"", .size = 100 * KIB});
+
+    expect_int(sim_admin(sim, "POST", grant, "[\"consume\"]"), 204);
+    expect_int(sim_admin(sim, "POST", "/admin/v2/tenants/public", tenant), 204);
+    expect_int(sim_admin(sim, "POST", "/admin/v2/clusters/west", cluster), 200);
+    expect_int(sim_admin(sim, "POST", "/admin/v2/brokers/configuration/superUserRoles/me", NULL),
+               200);
+    expect_int(sim_admin(sim, "PUT", "/admin/v2/tenants/new", tenant), 500);
+    expect_int(sim_admin(sim, "PUT", "/admin/v2/clusters/new", cluster), 500);
+    sim_stop(sim);
+}

@@ -257,3 +257,34 @@ def test_a_slow_backup_holds_producers_and_a_killed_one_holds_nothing(broker, cl
     eventually(lambda: len(feed.results) > feed.sent - 100)
     feed.take(len(feed.results))
     eventually(feed.has_receipts)
+
+
+def test_an_init_file_waits_for_room_and_its_grants_do_not(broker, client, tmp_path):
+    feed = Feed(client, "t", [200_000])
+    fill(broker, [feed], 10)
+    feed.producer.close()
+    broker.stop()
+    init = tmp_path / "init.yaml"
+    init.write_text(
+        "namespaces: {shop/new: {}, public/default: {grants: {app: [consume]}}}\n"
+        "topics: {shop/new/orders: {subscriptions: [s], messages: [first]}}\n"
+    )
+    broker.flags = ["--init", init]
+    broker.start()
+    assert broker.admin("GET", f"{NAMESPACE}/permissions") == {"app": ["consume"]}
+    assert "shop" not in broker.admin("GET", "/admin/v2/tenants")
+
+    broker.admin("POST", f"{TOPICS}/t/subscription/s/skip_all")
+    eventually(lambda: "shop" in broker.admin("GET", "/admin/v2/tenants"))
+    assert subscribe(client, "shop/new/orders").receive(20_000).data() == b"first"
+
+
+def test_offloading_makes_room_without_its_lag(broker, client, tmp_path):
+    place = {"managedLedgerOffloadDriver": "filesystem", "fileSystemURI": f"file://{tmp_path}/cold"}
+    broker.admin("POST", f"{NAMESPACE}/offloadPolicies", place)
+    broker.admin("PUT", f"{NAMESPACE}/offloadThreshold", MIB)
+    feed = Feed(client, "t", [200_000])
+    while feed.sent * 200_000 < 2 * DISK_MIB * MIB:
+        feed.send(20)
+        eventually(feed.has_receipts)
+    feed.take(feed.sent)
