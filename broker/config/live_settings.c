@@ -72,6 +72,17 @@ void live_settings_close(struct live_settings *live)
     catalog_close(&live->overrides);
 }
 
+/* A placeholder would undo the override that it replaces. */
+static bool is_overridden(const struct live_settings *live, const struct option *setting)
+{
+    char *current = option_format(setting, &live->current);
+    char *configured = option_format(setting, live->configured);
+    bool differs = !text_equal(current, configured);
+    free(current);
+    free(configured);
+    return differs;
+}
+
 enum err live_settings_change(struct live_settings *live, const char *name, const char *value,
                               struct error *error)
 {
@@ -85,7 +96,7 @@ enum err live_settings_change(struct live_settings *live, const char *name, cons
         return OK;
     struct settings trial = live->current;
     struct policies policies;
-    if (!override_is_placeholder(name, value) &&
+    if ((!override_is_placeholder(name, value) || is_overridden(live, setting)) &&
         (apply(&trial, name, value, error) != OK ||
          policies_from_settings(&trial, &policies, error) != OK))
         return error->code = ERR_INVALID;

@@ -228,10 +228,29 @@ static bool is_at_default(const struct option *setting, const struct settings *s
     return same;
 }
 
+/* As in PULSAR_EXTRA_OPTS=-DauthenticationEnabled=true. */
+static enum err check_java_options(const struct settings *settings, const char *name,
+                                   const char *value, struct error *error)
+{
+    for (const char *const *guard = guards; *guard; guard++) {
+        const struct option *setting = option_find(setting_table, *guard);
+        const char *given = strstr(value, text_short("-D%s=", *guard).text);
+        given = given ? strchr(given, '=') + 1 : "";
+        if (asks_for_something(text_short("%.*s", (int)strcspn(given, " \t\"'"), given).text) &&
+            setting && is_at_default(setting, settings))
+            return error_set(error, ERR_INVALID,
+                             "The options for Java in %s are not read. Set %s as a variable", name,
+                             *guard);
+    }
+    return OK;
+}
+
 enum err safeguards_check_stray(const struct settings *settings, const char *name,
                                 const char *value, struct error *error)
 {
     struct bare_name bare = bare_name_of(name);
+    if (bare.prefixed)
+        TRY(check_java_options(settings, name, value, error));
     bool capitals = !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
     const char *guard = guard_like(bare.letters.text, bare.prefixed && !capitals);
     const struct option *setting = guard ? option_find(setting_table, guard) : NULL;

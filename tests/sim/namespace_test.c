@@ -117,6 +117,10 @@ Test(configuration, refuses_what_is_wrong_and_warns_of_what_has_no_effect)
     sim_admin(sim, "GET", CONFIGURATION "/values", NULL);
     expect_text(json_text_at(sim->reply, "allowAutoTopicCreation"), "{\"a/b\":1}");
     cr_assert(peer_produce(sim_connect(sim), "new"));
+
+    sim_set(sim, CONFIGURATION "/allowAutoTopicCreation/false", NULL);
+    expect_int(sim_admin(sim, "POST", CONFIGURATION "/allowAutoTopicCreation/%7B%7D", NULL), 412);
+    cr_assert(!peer_produce(sim_connect(sim), "newer"));
     sim_stop(sim);
 }
 

@@ -215,6 +215,8 @@ Test(settings, a_line_that_hides_a_protection_stops_the_start)
         expect_no_start(cases[i][0], NULL, NULL, cases[i][1]);
     expect_no_start("authenticationEnabled=false", VARIABLES("authenticationProviders=token"), NULL,
                     "nobody would have to log in");
+    expect_no_start("", VARIABLES("PULSAR_EXTRA_OPTS=-Xmx1g -DauthenticationEnabled=true"), NULL,
+                    "Set authenticationEnabled as a variable");
 }
 
 Test(settings, harmless_variables_and_a_switch_that_is_off_on_purpose_start)
@@ -229,7 +231,8 @@ Test(settings, harmless_variables_and_a_switch_that_is_off_on_purpose_start)
                              "PULSAR_MEM=\"-Xmx1g\"", "PULSAR_TLS_ENABLED=true", "PULSAR_PREFIX_=1",
                              "PULSAR_TOKEN_AUDIENCE=us", "PF_authenticationEnabled=true",
                              "CLIENT_PREFIX_authPlugin=x", "PULSAR_PREFIX_webServiceUrl=http://a",
-                             "PULSAR_PORT=tcp://10.0.0.1:6650", "OPTS=authenticationEnabled=true"),
+                             "PULSAR_PORT=tcp://10.0.0.1:6650", "OPTS=authenticationEnabled=true",
+                             "PULSAR_GC=-DauthorizationEnabled=false -Xss1m"),
                    NULL, &settings, &error) == OK,
               "%s", error.message);
     expect_text(settings.remote.offload_bucket, "b");
