@@ -64,6 +64,18 @@ void output_forget(struct stream *stream)
     stream->env->output_room.forfeited -= stream->output_share.forfeited;
 }
 
+/* A kernel's buffer may hold megabytes, and takes no more until a good part of them has gone. */
+static bool has_progressed_unseen(struct stream *stream)
+{
+    struct output_share *share = &stream->output_share;
+    if (!stream->transport->taken_while_full)
+        return false;
+    size_t fresh = stream->transport->taken_while_full(stream) - share->credited;
+    share->credited += fresh;
+    output_note_sent(stream, fresh);
+    return share->since_ms == stream->env->now_ms;
+}
+
 /* Closes streams that have lagged for `patience_ms`, until what stays is below `target`. */
 static void evict(struct env *env, size_t target, int64_t patience_ms)
 {
@@ -72,6 +84,8 @@ static void evict(struct env *env, size_t target, int64_t patience_ms)
     while (room->pinned >= target + room->forfeited &&
            (stream = list_first(&room->lagging, struct stream, output_share.lagging)) &&
            env->now_ms - stream->output_share.since_ms >= patience_ms) {
+        if (patience_ms > 0 && has_progressed_unseen(stream))
+            continue;
         stream->failure = "its output stays unread while others need the memory";
         log_warn("Closing the connection with %s: %s", stream->peer.text, stream->failure);
         stream_close(stream);

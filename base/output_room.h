@@ -15,6 +15,7 @@ struct output_share {
     size_t pinned;    /* by its output, whether or not others share it */
     size_t forfeited; /* that figure when it was closed */
     size_t progress;  /* bytes sent since `since_ms` */
+    size_t credited;  /* of its transport's taken_while_full() */
     int64_t since_ms;
     struct list lagging;
 };

@@ -110,14 +110,14 @@ static void parse(struct stream *stream, struct slice input)
 
 bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size)
 {
+    if (stream->input) {
+        *space = stream->input->bytes + stream->input_size;
+        *size = stream->input->capacity - stream->input_size;
+    }
     /* What is read now has to wait, and is better left with the kernel. */
-    if (!stream->input && stream->env->turn.part_is_over)
-        *size = min(*size, INPUT_SLACK);
-    if (!stream->input)
-        return false;
-    *space = stream->input->bytes + stream->input_size;
-    *size = stream->input->capacity - stream->input_size;
-    return true;
+    if (stream->env->turn.part_is_over)
+        *size = min(*size, stream->input ? INPUT_SMALL : INPUT_SLACK);
+    return stream->input != NULL;
 }
 
 static void await_turn(struct stream *stream, struct list *queue)
@@ -146,11 +146,14 @@ void stream_received(struct stream *stream, const uint8_t *data, size_t size)
     if (stream->state != STREAM_OPEN)
         return;
     stream->claim.progress += size;
-    /* A large unit goes on, since to wait would cost it its claim. */
-    if (!turn_has_time(stream->env) && stream->claim.state == CLAIM_NONE)
+    bool late = !turn_has_time(stream->env);
+    /* A large unit is parsed before it waits, or it would lose its claim. */
+    if (late && stream->claim.state == CLAIM_NONE)
         await_turn(stream, &stream->env->resumed);
     parse(stream, stream->input ? slice_of_buffer(stream->input, stream->input_size + size)
                                 : slice_of(data, size));
+    if (late && stream_is_reading(stream))
+        await_turn(stream, &stream->env->resumed);
 }
 
 void stream_input_ended(struct stream *stream)

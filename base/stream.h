@@ -31,6 +31,9 @@ struct stream_transport {
     void (*shut_down)(struct stream *stream);
     /* Must lead to stream_closed(), later. */
     void (*close)(struct stream *stream);
+    /* Optional: how many bytes the peer has taken so far while the transport was too full for more.
+     * stream_sent() says nothing of those. */
+    size_t (*taken_while_full)(struct stream *stream);
 };
 
 enum stream_state {
@@ -91,6 +94,12 @@ void stream_attach(struct stream *stream, const struct stream_handler *handler, 
 static inline bool stream_is_reading(const struct stream *stream)
 {
     return stream->state == STREAM_OPEN && !stream->paused;
+}
+
+/* Takes NULL, for a client that has no stream. */
+static inline bool stream_is_closed(const struct stream *stream)
+{
+    return stream && stream->state == STREAM_CLOSED;
 }
 
 /* Either may be repeated. */

@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "base/turn.h"
 
+#include <sys/ioctl.h>
+
 #define SCRATCH_SIZE (64 * KIB)
 #define MOST_VECTORS 256
 #define SPARE_FILES 32
@@ -14,7 +16,9 @@ struct socket {
     uv_tcp_t tcp;
     uv_connect_t connect;
     uv_write_t write;
-    size_t writing; /* bytes handed to `write` */
+    size_t writing;   /* bytes handed to `write` */
+    size_t in_kernel; /* unacknowledged bytes, when last asked during that write */
+    size_t taken_while_full;
     bool connected, reading;
     struct connection_limit *limit; /* that counts it, if any */
     struct list closing;
@@ -76,6 +80,27 @@ static void socket_set_reading(struct stream *stream, bool reading)
         uv_read_start((uv_stream_t *)&socket->tcp, on_allocate, on_read);
 }
 
+static size_t count_in_kernel(const struct socket *socket)
+{
+    uv_os_fd_t file;
+    int count;
+    return uv_fileno((const uv_handle_t *)&socket->tcp, &file) == 0 &&
+                   ioctl(file, TIOCOUTQ, &count) == 0
+               ? (size_t)count
+               : 0;
+}
+
+static size_t socket_taken_while_full(struct stream *stream)
+{
+    struct socket *socket = container_of(stream, struct socket, stream);
+    if (socket->writing) {
+        size_t left = min(count_in_kernel(socket), socket->in_kernel);
+        socket->taken_while_full += socket->in_kernel - left;
+        socket->in_kernel = left;
+    }
+    return socket->taken_while_full;
+}
+
 static void socket_flush(struct stream *stream);
 
 static void on_written(uv_write_t *write, int status)
@@ -112,6 +137,7 @@ static void socket_flush(struct stream *stream)
         if (status == UV_EAGAIN) {
             /* The kernel is full. Waiting on a first piece tells us when it no longer is. */
             socket->writing = vectors[0].len = min(vectors[0].len, SCRATCH_SIZE);
+            socket->in_kernel = count_in_kernel(socket);
             status = uv_write(&socket->write, handle, vectors, 1, on_written);
         }
         if (status < 0)
@@ -164,6 +190,7 @@ static struct socket *socket_new(struct loop *loop)
         .set_reading = socket_set_reading,
         .shut_down = socket_shut_down,
         .close = socket_close,
+        .taken_while_full = socket_taken_while_full,
     };
     struct socket *socket = NEW(struct socket);
     stream_init(&socket->stream, &loop->env, &transport);

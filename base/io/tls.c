@@ -244,6 +244,12 @@ static void on_drained(void *owner)
         stream_flush_soon(&tls->stream);
 }
 
+static size_t tls_taken_while_full(struct stream *stream)
+{
+    struct stream *carrier = container_of(stream, struct tls, stream)->carrier;
+    return carrier->transport->taken_while_full ? carrier->transport->taken_while_full(carrier) : 0;
+}
+
 /* Closing */
 
 /* Queues close_notify, unless OpenSSL has failed or already has: the carrier is then ending. */
@@ -300,6 +306,7 @@ static struct tls *tls_new(struct tls_context *context, struct stream *carrier)
         .set_reading = tls_set_reading,
         .shut_down = tls_shut_down,
         .close = tls_close,
+        .taken_while_full = tls_taken_while_full,
     };
     static const struct stream_handler handler = {
         .on_input = on_input,

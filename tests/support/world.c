@@ -86,7 +86,8 @@ static void set_reading(struct stream *stream, bool reading)
 
 static struct pipe_end *end_new(struct world *world, struct env *env)
 {
-    static const struct stream_transport transport = {later, set_reading, stream_close, later};
+    static const struct stream_transport transport = {later, set_reading, stream_close, later,
+                                                      NULL};
     struct pipe_end *end = NEW(struct pipe_end);
     stream_init(&end->stream, env, &transport);
     end->stream.peer = text_short("127.0.0.1:1");
@@ -125,7 +126,7 @@ static bool carry(struct world *world, struct pipe_end *from)
     bytes.size = min(bytes.size, 1 + world_random(world, tiny ? 8 : LARGEST_PIECE));
 
     uint8_t *space;
-    size_t room;
+    size_t room = 0;
     if (stream_input_space(&to->stream, &space, &room)) {
         bytes.size = min(bytes.size, room);
         bytes.data = memcpy(space, bytes.data, bytes.size);
@@ -148,11 +149,14 @@ bool world_pump(struct world *world)
         if (end->other) {
             end->other->other = NULL;
             stream_close(&end->other->stream);
+            end->other = NULL;
         }
+        moved = true;
+        if (!world->env.closing && !stream_wind_down(&end->stream))
+            continue;
         stream_closed(&end->stream);
         list_remove(&end->link);
         free(end);
-        moved = true;
     }
     return moved;
 }
