@@ -44,13 +44,13 @@ static bool chunk_has(const struct seqset_chunk *chunk, int64_t seq)
     return chunk && (word_at(chunk, word_of(seq)) & bit_of(seq));
 }
 
-/* Replaces one word, and keeps full chunks bare and empty ones out of the set. */
-static void store_word(struct seqset *set, size_t place, int64_t index, uint64_t word)
+/* Replaces one word by one with `change` more bits, and keeps full chunks bare and empty ones out
+ * of the set. */
+static void store_word(struct seqset *set, size_t place, int64_t index, uint64_t word, int change)
 {
     struct seqset_chunk *chunk = &set->chunks.items[place];
     if (!chunk->words)
         chunk->words = memset(allocate(CHUNK_BYTES), 0xff, CHUNK_BYTES);
-    int change = __builtin_popcountll(word) - __builtin_popcountll(chunk->words[index]);
     chunk->words[index] = word;
     chunk->count += change;
     set->count += change;
@@ -77,7 +77,7 @@ bool seqset_add(struct seqset *set, int64_t seq)
     const struct seqset_chunk *chunk = &set->chunks.items[place];
     if (chunk_has(chunk, seq))
         return false;
-    store_word(set, place, word_of(seq), word_at(chunk, word_of(seq)) | bit_of(seq));
+    store_word(set, place, word_of(seq), word_at(chunk, word_of(seq)) | bit_of(seq), 1);
     return true;
 }
 
@@ -87,7 +87,7 @@ bool seqset_remove(struct seqset *set, int64_t seq)
     const struct seqset_chunk *chunk = covering(set, place, seq);
     if (!chunk_has(chunk, seq))
         return false;
-    store_word(set, place, word_of(seq), word_at(chunk, word_of(seq)) & ~bit_of(seq));
+    store_word(set, place, word_of(seq), word_at(chunk, word_of(seq)) & ~bit_of(seq), -1);
     return true;
 }
 
@@ -104,7 +104,7 @@ void seqset_remove_below(struct seqset *set, int64_t seq)
         uint64_t word = word_at(set->chunks.items, index);
         uint64_t kept = index < word_of(seq) ? 0 : word & ~(bit_of(seq) - 1);
         if (kept != word)
-            store_word(set, 0, index, kept);
+            store_word(set, 0, index, kept, -__builtin_popcountll(word ^ kept));
     }
 }
 

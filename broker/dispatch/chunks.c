@@ -4,6 +4,7 @@
  * message, once the consumer has let go of all their first chunks. */
 struct assembly {
     struct consumer *consumer;
+    uint16_t slot;
     int64_t unfinished;
     struct seqset first_chunks;
 };
@@ -14,13 +15,17 @@ static struct assembly *assembly_of(const struct subscription *subscription,
     return info->flags & ENTRY_CHUNK ? map_get_id(&subscription->assemblies, info->key_slot) : NULL;
 }
 
-static void end_if_over(struct assembly *assembly, uint16_t slot)
+static void end(struct assembly *assembly)
 {
-    if (assembly->unfinished > 0 && assembly->first_chunks.count > 0)
-        return;
-    map_remove_id(&assembly->consumer->subscription->assemblies, slot);
+    map_remove_id(&assembly->consumer->subscription->assemblies, assembly->slot);
     seqset_clear(&assembly->first_chunks);
     free(assembly);
+}
+
+static void end_if_over(struct assembly *assembly)
+{
+    if (assembly->unfinished <= 0 || assembly->first_chunks.count == 0)
+        end(assembly);
 }
 
 struct consumer *chunks_assembler(const struct subscription *subscription,
@@ -37,6 +42,7 @@ void chunks_delivered(struct consumer *consumer, const struct entry *entry)
     if (!assembly && info->flags & ENTRY_FIRST_CHUNK) {
         assembly = NEW(struct assembly);
         assembly->consumer = consumer;
+        assembly->slot = info->key_slot;
         map_put_id(&consumer->subscription->assemblies, info->key_slot, assembly);
     }
     if (!assembly)
@@ -45,12 +51,19 @@ void chunks_delivered(struct consumer *consumer, const struct entry *entry)
         assembly->unfinished += seqset_add(&assembly->first_chunks, entry->seq);
     if (info->flags & ENTRY_LAST_CHUNK)
         assembly->unfinished--;
-    end_if_over(assembly, info->key_slot);
+    end_if_over(assembly);
 }
 
 void chunks_released(struct consumer *consumer, int64_t seq, const struct entry_info *info)
 {
     struct assembly *assembly = assembly_of(consumer->subscription, info);
     if (assembly && seqset_remove(&assembly->first_chunks, seq))
-        end_if_over(assembly, info->key_slot);
+        end_if_over(assembly);
+}
+
+void chunks_released_all(struct consumer *consumer)
+{
+    map_each(struct assembly, assembly, &consumer->subscription->assemblies)
+        if (assembly->consumer == consumer)
+            end(assembly);
 }

@@ -11,3 +11,4 @@ struct consumer *chunks_assembler(const struct subscription *subscription,
 
 void chunks_delivered(struct consumer *consumer, const struct entry *entry);
 void chunks_released(struct consumer *consumer, int64_t seq, const struct entry_info *info);
+void chunks_released_all(struct consumer *consumer);

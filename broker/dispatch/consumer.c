@@ -76,7 +76,7 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
 
 void consumer_wake(struct consumer *consumer)
 {
-    if (consumer->parked && consumer->permits > 0 && consumer->lineup_place != WITHDRAWN &&
+    if (consumer->parked && consumer->permits > 0 && !consumer->withdrawn &&
         !consumer_is_blocked(consumer))
         lineup_enter(consumer);
     subscription_wake(consumer->subscription);
@@ -107,6 +107,26 @@ void consumer_release(struct consumer *consumer, int64_t seq, const struct entry
     subscription_wake(subscription);
 }
 
+void consumer_release_all(struct consumer *consumer)
+{
+    struct subscription *subscription = consumer->subscription;
+    if (consumer->pending.count == 0)
+        return;
+    seqset_clear(&consumer->pending);
+    subscription->unacked -= consumer->unacked;
+    consumer->unacked = 0;
+    chunks_released_all(consumer);
+    if (subscription->selector->released_all)
+        subscription->selector->released_all(consumer);
+    consumer_wake(consumer);
+}
+
+static void set_withdrawn(struct consumer *consumer, bool withdrawn)
+{
+    consumer->subscription->withdrawn += withdrawn - consumer->withdrawn;
+    consumer->withdrawn = withdrawn;
+}
+
 /* Moves a pending entry to `replay`, and returns how many messages that is. */
 static int64_t give_back(struct consumer *consumer, int64_t seq)
 {
@@ -121,8 +141,12 @@ static int64_t give_back(struct consumer *consumer, int64_t seq)
 void consumer_remove(struct consumer *consumer)
 {
     struct subscription *subscription = consumer->subscription;
+    /* The last one has nobody to give anything to, and rewinds. */
+    if (subscription->consumers.count == 1)
+        consumer_release_all(consumer);
     seqset_each(seq, &consumer->pending)
         give_back(consumer, seq);
+    set_withdrawn(consumer, false);
     vec_remove(&subscription->consumers, subscription_find_consumer(subscription, consumer->number),
                1);
     if (subscription->selector->shared)
@@ -161,6 +185,7 @@ enum err consumer_unsubscribe(struct consumer *consumer, bool force, struct erro
         return error_set(error, ERR_NOT_ALLOWED,
                          "Unconnected or shared consumer attempting to unsubscribe: "
                          "the subscription has other consumers");
+    consumer_release_all(consumer);
     consumer_remove(consumer);
     subscription_delete(subscription);
     return OK;
@@ -273,21 +298,10 @@ enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct e
     return OK;
 }
 
-static void count_redelivery(struct subscription *subscription, int64_t seq)
-{
-    struct redelivery *redelivery = map_get_id(&subscription->redeliveries, seq);
-    if (!redelivery) {
-        redelivery = NEW(struct redelivery);
-        redelivery->seq = seq;
-        map_put_id(&subscription->redeliveries, seq, redelivery);
-    }
-    redelivery->count++;
-}
-
 static void redeliver(struct consumer *consumer, int64_t seq)
 {
     struct subscription *subscription = consumer->subscription;
-    count_redelivery(subscription, seq);
+    seqcount_increment(&subscription->redeliveries, seq);
     int64_t messages = give_back(consumer, seq);
     meter_add(&consumer->redelivered, env_of(consumer)->now_ms, messages, 0);
     meter_add(&subscription->redelivered, env_of(consumer)->now_ms, messages, 0);
@@ -303,7 +317,7 @@ void subscription_redeliver(struct subscription *subscription, int64_t seq)
                !seqset_has(&subscription->rescheduled, seq) &&
                !seqset_has(&subscription->replay, seq)) {
         struct entry_info info = ledger_info(subscription->feed->ledger, seq);
-        count_redelivery(subscription, seq);
+        seqcount_increment(&subscription->redeliveries, seq);
         subscription_requeue(subscription, seq, &info);
         subscription_wake(subscription);
     }
@@ -311,10 +325,11 @@ void subscription_redeliver(struct subscription *subscription, int64_t seq)
 
 bool consumer_return_pending(struct consumer *consumer, bool redelivering)
 {
-    if (!consumer->subscription->selector->shared)
+    const struct subscription *subscription = consumer->subscription;
+    if (!subscription->selector->shared || (!redelivering && subscription->consumers.count == 1))
         return true;
     lineup_park(consumer);
-    consumer->lineup_place = WITHDRAWN;
+    set_withdrawn(consumer, true);
     int64_t count = 0;
     seqset_each(seq, &consumer->pending) {
         if (++count % RETURNED_BETWEEN_CLOCK_READINGS == 0 && !turn_has_time(env_of(consumer)))
@@ -324,7 +339,7 @@ bool consumer_return_pending(struct consumer *consumer, bool redelivering)
         else
             give_back(consumer, seq);
     }
-    consumer->lineup_place = 0;
+    set_withdrawn(consumer, false);
     consumer_wake(consumer);
     return true;
 }

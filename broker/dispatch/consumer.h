@@ -71,6 +71,7 @@ struct consumer {
     int64_t rank, ticket;  /* see lineup.h */
     size_t lineup_place;
     bool parked;
+    bool withdrawn;          /* see consumer_return_pending() */
     struct key_share *share; /* Key_Shared */
 
     struct meter dispatched, acked, redelivered, chunked;
@@ -106,6 +107,11 @@ enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct e
 /* Where order matters (Exclusive and Failover), either one sends back everything. */
 void consumer_redeliver(struct consumer *consumer, struct position position);
 void consumer_redeliver_all(struct consumer *consumer);
+
+/* Does the slow part of consumer_redeliver_all() or, unless `redelivering`, of consumer_close(),
+ * for as long as the turn has time. After false the consumer is *withdrawn*: it is sent nothing
+ * until a call has returned true. */
+bool consumer_return_pending(struct consumer *consumer, bool redelivering);
 
 /* Whether it is at its limit of unacknowledged messages. */
 bool consumer_is_blocked(const struct consumer *consumer);

@@ -12,7 +12,6 @@ static inline struct delivery assign(struct consumer *consumer, const struct ent
                                      const struct ack_set *members)
 {
     struct subscription *subscription = consumer->subscription;
-    const struct redelivery *redelivery = map_get_id(&subscription->redeliveries, entry->seq);
     subscription_take(subscription, entry->seq);
     if (subscription->selector->shared) {
         seqset_add(&consumer->pending, entry->seq);
@@ -21,7 +20,7 @@ static inline struct delivery assign(struct consumer *consumer, const struct ent
             cursor_unacked_in(subscription->cursor, entry->seq, entry->info.messages));
         chunks_delivered(consumer, entry);
     }
-    return (struct delivery){entry, members, redelivery ? redelivery->count : 0};
+    return (struct delivery){entry, members, seqcount_get(&subscription->redeliveries, entry->seq)};
 }
 
 struct ack_set *handover_screen(struct subscription *subscription, const struct entry *entry)

@@ -286,13 +286,10 @@ static void requeued(struct subscription *subscription, int64_t seq, const struc
     lower_rank(owner, seq);
 }
 
-/* Once a key has drained, its owner goes back for the entries that waited. */
-static void released(struct subscription *subscription, const struct entry_info *info)
+/* Its owner goes back for the entries that waited. */
+static void finish_draining(struct subscription *subscription, struct draining_key *key)
 {
-    struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
-    if (!key || --key->entries > 0)
-        return;
-    struct consumer *owner = owner_to_tell(subscription, info->key_slot);
+    struct consumer *owner = owner_to_tell(subscription, key->slot);
     if (owner) {
         owner->share->behind = min(owner->share->behind, key->first_passed);
         lower_rank(owner, key->first_passed);
@@ -300,6 +297,19 @@ static void released(struct subscription *subscription, const struct entry_info 
     key->holder->keys_drained++;
     subscription->keys->drained++;
     stop_draining(subscription->keys, key);
+}
+
+static void released(struct subscription *subscription, const struct entry_info *info)
+{
+    struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
+    if (key && --key->entries <= 0)
+        finish_draining(subscription, key);
+}
+
+static void released_all(struct consumer *consumer)
+{
+    list_each(struct draining_key, key, &consumer->share->draining, link)
+        finish_draining(consumer->subscription, key);
 }
 
 const struct selector key_shared_selector = {
@@ -314,4 +324,5 @@ const struct selector key_shared_selector = {
     .passed = passed,
     .requeued = requeued,
     .released = released,
+    .released_all = released_all,
 };

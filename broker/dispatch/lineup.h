@@ -9,12 +9,6 @@
 void lineup_enter(struct consumer *consumer);
 void lineup_park(struct consumer *consumer);
 
-/* Does the slow part of consumer_redeliver_all() or, unless `redelivering`, of consumer_close(),
- * for as long as the turn has time. After false the consumer is withdrawn, and so stays parked,
- * until a call has returned true. */
-bool consumer_return_pending(struct consumer *consumer, bool redelivering);
-#define WITHDRAWN SIZE_MAX /* as a `lineup_place` */
-
 /* Its rank or its ticket has changed. It may be parked. */
 void lineup_reorder(struct consumer *consumer);
 

@@ -34,7 +34,7 @@ static void note_floor_moved(struct subscription *subscription)
 void subscription_seek(struct subscription *subscription, int64_t seq)
 {
     subscription_disconnect(subscription);
-    map_clear(&subscription->redeliveries, free);
+    seqcount_clear(&subscription->redeliveries);
     layouts_erase(subscription);
     subscription->unscreened.end = 0;
     subscription->unscreened.ongoing = false;
@@ -88,7 +88,7 @@ void subscription_ack(struct subscription *subscription, struct consumer *sender
     if (cursor_is_acked(cursor, seq)) {
         seqset_remove(&subscription->replay, seq);
         seqset_remove(&subscription->delayed.waiting, seq);
-        free(map_remove_id(&subscription->redeliveries, seq));
+        seqcount_reset(&subscription->redeliveries, seq);
         layout_release(subscription, seq);
         if (holder)
             consumer_release(holder, seq, &info, before);
@@ -101,17 +101,15 @@ void subscription_ack(struct subscription *subscription, struct consumer *sender
         note_floor_moved(subscription);
 }
 
-/* The map is not ordered, so this walks it or the range, whichever is shorter. */
-static void forget_redeliveries(struct subscription *subscription, int64_t from, int64_t to)
+static void release_before(struct consumer *consumer, int64_t seq)
 {
-    if (to - from <= (int64_t)map_count(&subscription->redeliveries)) {
-        for (int64_t seq = from; seq < to; seq++)
-            free(map_remove_id(&subscription->redeliveries, seq));
-        return;
+    struct cursor *cursor = consumer->subscription->cursor;
+    if (seqset_next(&consumer->pending, seq) == SEQ_NONE)
+        consumer_release_all(consumer);
+    for (int64_t held; (held = seqset_next(&consumer->pending, 0)) < seq;) {
+        struct entry_info info = ledger_info(cursor->ledger, held);
+        consumer_release(consumer, held, &info, cursor_unacked_in(cursor, held, info.messages));
     }
-    map_each(struct redelivery, redelivery, &subscription->redeliveries)
-        if (redelivery->seq < to)
-            free(map_remove_id(&subscription->redeliveries, redelivery->seq));
 }
 
 void subscription_skip_to(struct subscription *subscription, int64_t seq)
@@ -124,14 +122,10 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq)
         compacted_owe(subscription, max(subscription->read, cursor->floor), seq);
     if (subscription->consumers.count > 0 && subscription->selector->shared)
         vec_each(consumer, &subscription->consumers)
-            for (int64_t held; (held = seqset_next(&(*consumer)->pending, 0)) < seq;) {
-                struct entry_info info = ledger_info(cursor->ledger, held);
-                consumer_release(*consumer, held, &info,
-                                 cursor_unacked_in(cursor, held, info.messages));
-            }
+            release_before(*consumer, seq);
     seqset_remove_below(&subscription->replay, seq);
     seqset_remove_below(&subscription->delayed.waiting, seq);
-    forget_redeliveries(subscription, cursor->floor, seq);
+    seqcount_reset_below(&subscription->redeliveries, seq);
     cursor_ack_before(cursor, seq);
     note_floor_moved(subscription);
     subscription_wake(subscription);

@@ -29,6 +29,7 @@ struct selector {
     void (*requeued)(struct subscription *, int64_t seq,
                      const struct entry_info *info); /* in `replay` */
     void (*released)(struct subscription *, const struct entry_info *info);
+    void (*released_all)(struct consumer *consumer);
 };
 
 extern const struct selector exclusive_selector, failover_selector, shared_selector,
@@ -65,6 +66,9 @@ void subscription_requeue(struct subscription *subscription, int64_t seq,
 /* Takes a pending entry, with `unacked` messages left, off the consumer's hands. */
 void consumer_release(struct consumer *consumer, int64_t seq, const struct entry_info *info,
                       int64_t unacked);
+
+/* The same for all that it holds, without looking at any entry. */
+void consumer_release_all(struct consumer *consumer);
 
 /* Unlinks and frees the consumer, and leaves its subscription in place. */
 void consumer_remove(struct consumer *consumer);

@@ -2,9 +2,11 @@
 #include "broker/dispatch/lineup.h"
 #include "broker/dispatch/selector.h"
 
-static struct verdict pick(struct subscription *subscription, UNUSED const struct entry_info *info)
+static struct verdict pick(struct subscription *subscription, const struct entry_info *info)
 {
-    struct consumer *first = lineup_first_ready(subscription);
+    /* A withdrawn consumer may have given back a first chunk, and still hold the next. */
+    bool may_overtake = subscription->withdrawn > 0 && info->flags & ENTRY_CHUNK;
+    struct consumer *first = may_overtake ? NULL : lineup_first_ready(subscription);
     return (struct verdict){first ? NO_OBSTACLE : OBSTACLE_NOBODY_READY, first};
 }
 

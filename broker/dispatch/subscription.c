@@ -192,7 +192,7 @@ void subscription_free(struct subscription *subscription)
     list_remove(&subscription->reading);
     timer_stop(env_of(subscription), &subscription->resume);
     timer_stop(env_of(subscription), &subscription->linger);
-    map_clear(&subscription->redeliveries, free);
+    seqcount_clear(&subscription->redeliveries);
     timer_stop(env_of(subscription), &subscription->due);
     pending_acks_free(subscription);
     compacted_forgive(subscription);
@@ -234,6 +234,8 @@ void subscription_disconnect(struct subscription *subscription)
             !map_get(&subscription->awaited, identity.text))
             map_put(&subscription->awaited, identity.text, subscription);
         consumer->sink->on_disconnect(consumer);
+        /* All of them go, and the last one rewinds. */
+        consumer_release_all(consumer);
         consumer_remove(consumer);
     }
     /* After a seek, a reader comes back with a stale start id, and the cursor must win over it. */

@@ -4,6 +4,7 @@
  * or claimed by a transaction. */
 #pragma once
 
+#include "base/seqcount.h"
 #include "base/timer.h"
 #include "broker/dispatch/delay.h"
 #include "broker/dispatch/dispatcher.h"
@@ -17,11 +18,6 @@ enum subscription_type {
     SUBSCRIPTION_FAILOVER,
     SUBSCRIPTION_KEY_SHARED,
     SUBSCRIPTION_TYPE_COUNT,
-};
-
-/* How often consumers have sent an entry back. */
-struct redelivery {
-    int64_t seq, count;
 };
 
 #define COMPACTION_SUBSCRIPTION "__compaction"
@@ -69,6 +65,7 @@ struct subscription {
     struct consumer *active;          /* Exclusive and Failover */
     VEC(struct consumer *) lineup; /* a heap; see lineup.h. Failover: all of them, the best first */
     int64_t tickets;               /* numbers given out to consumers */
+    int64_t withdrawn;             /* how many consumers are; see consumer_return_pending() */
     size_t last_holder;            /* where among `consumers` a pending entry was last found */
     struct map assemblies;         /* by key slot; see chunks.h */
     struct key_ranges key_ranges;  /* Key_Shared, and a reader of some keys */
@@ -77,8 +74,8 @@ struct subscription {
     int64_t read;
     struct seqset replay;
     struct delay_queue delayed;
-    struct map redeliveries; /* by seq */
-    int64_t unacked;         /* messages that Shared and Key_Shared consumers hold */
+    struct seqcount redeliveries; /* how often consumers have sent each entry back */
+    int64_t unacked;              /* messages that Shared and Key_Shared consumers hold */
 
     struct {
         int64_t end; /* the entries before it were stored when it last sought; see expiry.h */

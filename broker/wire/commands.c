@@ -1,5 +1,4 @@
 /* The command table: each command that a client may send, and how its failure is reported. */
-#include "broker/dispatch/lineup.h"
 #include "broker/wire/schema.h"
 #include "broker/wire/session.h"
 
@@ -80,34 +79,6 @@ static void ignore(UNUSED struct connection *connection, UNUSED const struct fra
 {
 }
 
-/* A consumer may hold more than one turn has time to take back. */
-
-static enum err take_back(struct connection *connection, uint64_t consumer_id, bool redelivering,
-                          struct error *error)
-{
-    struct consumer *consumer = map_get_id(&connection->consumers, consumer_id);
-    return !consumer || consumer_return_pending(consumer, redelivering)
-               ? OK
-               : connection_repeat_later(connection, error);
-}
-
-static enum err redeliver_in_turns(struct connection *connection, const struct frame *frame,
-                                   struct error *error)
-{
-    const CommandRedeliverUnacknowledgedMessages *command = frame->command;
-    if (command->n_message_ids == 0)
-        TRY(take_back(connection, command->consumer_id, true, error));
-    return handle_redeliver(connection, frame, error);
-}
-
-static enum err close_consumer_in_turns(struct connection *connection, const struct frame *frame,
-                                        struct error *error)
-{
-    const CommandCloseConsumer *command = frame->command;
-    TRY(take_back(connection, command->consumer_id, false, error));
-    return handle_close_consumer(connection, frame, error);
-}
-
 /* Commands for an open producer or consumer need only a login: it was authorized when it was
  * opened, and is closed when that no longer holds. */
 /* clang-format off */
@@ -128,8 +99,8 @@ static const struct command commands[COMMAND_TYPE_LIMIT] = {
     [COMMAND_TYPE__SUBSCRIBE]                         = {FOR_CONSUMER, handle_subscribe,            refuse_with_error},
     [COMMAND_TYPE__FLOW]                              = {FOR_ANY_ROLE, handle_flow,                 ignore},
     [COMMAND_TYPE__ACK]                               = {FOR_ANY_ROLE, handle_ack,                  refuse_ack},
-    [COMMAND_TYPE__REDELIVER_UNACKNOWLEDGED_MESSAGES] = {FOR_ANY_ROLE, redeliver_in_turns,          ignore},
-    [COMMAND_TYPE__CLOSE_CONSUMER]                    = {FOR_ANY_ROLE, close_consumer_in_turns,     NULL},
+    [COMMAND_TYPE__REDELIVER_UNACKNOWLEDGED_MESSAGES] = {FOR_ANY_ROLE, handle_redeliver,            ignore},
+    [COMMAND_TYPE__CLOSE_CONSUMER]                    = {FOR_ANY_ROLE, handle_close_consumer,       NULL},
     [COMMAND_TYPE__UNSUBSCRIBE]                       = {FOR_ANY_ROLE, handle_unsubscribe,          refuse_with_error},
 
     [COMMAND_TYPE__SEEK]                              = {FOR_ANY_ROLE, handle_seek,                 refuse_with_error},

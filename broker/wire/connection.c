@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/turn.h"
 #include "broker/description.h"
-#include "broker/dispatch/lineup.h"
 #include "broker/topic/producer.h"
 #include "broker/wire/wire.h"
 
@@ -61,10 +60,11 @@ json_t *connection_describe(const struct connection *connection, KeyValue **meta
 /* The commands of the message path are too many to read the clock after each. */
 static enum effort effort_of(const struct frame *frame)
 {
-    return frame->type == COMMAND_TYPE__SEND || frame->type == COMMAND_TYPE__ACK ||
-                   frame->type == COMMAND_TYPE__FLOW
-               ? EFFORT_SLIGHT
-               : EFFORT_ANY;
+    if (frame->type == COMMAND_TYPE__ACK)
+        return (enum effort)clamp(((const CommandAck *)frame->command)->n_message_id, EFFORT_SLIGHT,
+                                  EFFORT_ANY);
+    return frame->type == COMMAND_TYPE__SEND || frame->type == COMMAND_TYPE__FLOW ? EFFORT_SLIGHT
+                                                                                  : EFFORT_ANY;
 }
 
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)

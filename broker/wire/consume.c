@@ -61,6 +61,7 @@ static bool has_room(struct consumer *consumer)
     struct connection *connection = consumer->client;
     struct stream *stream = connection->stream;
     bool deeper = ledger_is_blank(consumer->subscription->feed->ledger) &&
+                  stream->state == STREAM_OPEN &&
                   stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED &&
                   !streams_are_overloaded(stream->env);
     if (is_held(consumer) ? outbox_has_room(&connection->outbox)
@@ -174,6 +175,17 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
     return OK;
 }
 
+/* A closed connection lets go over several turns, and its client may be back before that. */
+static bool has_departing_consumer(const struct topic *topic, const char *name)
+{
+    const struct subscription *subscription = map_get(&topic->feed.subscriptions, name);
+    if (subscription)
+        vec_each(consumer, &subscription->consumers)
+            if (stream_is_closed((*consumer)->stream))
+                return true;
+    return false;
+}
+
 enum err handle_subscribe(struct connection *connection, const struct frame *frame,
                           struct error *error)
 {
@@ -219,6 +231,9 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
     if (!err && command->replicate_subscription_state)
         subscription_set_replicated(subscription, true);
     json_decref(options.properties);
+    if ((err == ERR_CONSUMER_BUSY || err == ERR_CONSUMER_ASSIGN) &&
+        has_departing_consumer(topic, command->subscription))
+        return connection_repeat_later(connection, error);
     return err ? err : connection_reply_success(connection, command->request_id);
 }
 
@@ -270,6 +285,8 @@ enum err handle_redeliver(struct connection *connection, const struct frame *fra
     const CommandRedeliverUnacknowledgedMessages *command = frame->command;
     struct consumer *consumer;
     TRY(connection_find_consumer(connection, command->consumer_id, &consumer, error));
+    if (command->n_message_ids == 0 && !consumer_return_pending(consumer, true))
+        return connection_repeat_later(connection, error);
     if (command->has_consumer_epoch)
         consumer->epoch = max(consumer->epoch, (int64_t)command->consumer_epoch);
     if (command->n_message_ids == 0)
@@ -280,12 +297,14 @@ enum err handle_redeliver(struct connection *connection, const struct frame *fra
 }
 
 enum err handle_close_consumer(struct connection *connection, const struct frame *frame,
-                               UNUSED struct error *error)
+                               struct error *error)
 {
     const CommandCloseConsumer *close = frame->command;
-    struct consumer *consumer = map_remove_id(&connection->consumers, close->consumer_id);
+    struct consumer *consumer = map_get_id(&connection->consumers, close->consumer_id);
+    if (consumer && !consumer_return_pending(consumer, false))
+        return connection_repeat_later(connection, error);
     if (consumer)
-        consumer_close(consumer);
+        consumer_close(map_remove_id(&connection->consumers, close->consumer_id));
     return connection_reply_success(connection, close->request_id);
 }
 

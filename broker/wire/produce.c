@@ -132,6 +132,15 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
                : OK;
 }
 
+/* A closed connection lets go over several turns, and its client may be back before that. */
+static bool has_departing_producer(const struct topic *topic)
+{
+    map_each(struct producer, producer, &topic->producers)
+        if (stream_is_closed(producer->stream))
+            return true;
+    return false;
+}
+
 static enum err open_producer(struct connection *connection, const CommandProducer *command,
                               const struct topic_name *name, struct error *error)
 {
@@ -169,6 +178,8 @@ static enum err open_producer(struct connection *connection, const CommandProduc
     struct producer *producer;
     enum err err = producer_open(topic, &options, &producer, error);
     json_decref(options.description);
+    if ((err == ERR_PRODUCER_BUSY || err == ERR_PRODUCER_FENCED) && has_departing_producer(topic))
+        return connection_repeat_later(connection, error);
     TRY(err);
     map_remove_id(&connection->evicted, command->producer_id);
     map_put_id(&connection->producers, command->producer_id, producer);

@@ -1,5 +1,5 @@
 /* Random publishing, acknowledging, closing, unloading and crashing, checked against a model. */
-#include "tests/support/sim.h"
+#include "tests/support/crowd.h"
 
 #define TOPICS 3
 #define CONSUMERS 3
@@ -238,6 +238,8 @@ static void run_seed(int64_t seed)
                                "managedLedgerMaxEntriesPerLedger=20",
                                "managedLedgerMinLedgerRolloverTimeMinutes=0",
                                "consumedMessageGraceSeconds=0", NULL});
+    if (seed % 2 == 0)
+        sim_slow_down(model.sim);
     for (int topic = 0; topic < TOPICS; topic++)
         for (int type = 0; type < SUBSCRIPTION_TYPE_COUNT; type++)
             sim_put(model.sim, text_short(TOPIC("t%d/subscription/s%d"), topic, type).text, NULL);
