@@ -213,6 +213,24 @@ def redelivery(crowd: Crowd) -> None:
     crowd.broker.admin("POST", f"{TOPICS}/t/subscription/sub/skip_all")
 
 
+def unacknowledged(crowd: Crowd) -> None:
+    count = crowd.amount(500_000)
+    crowd.broker.subscribe("t")
+    crowd.fill(count, "-mk", "random")
+    for method, path in ("POST", "subscription/sub/resetcursor/0"), ("PUT", "unload"):
+        crowd.join(1, raw.KEY_SHARED).ask([raw.flow(0, count)], Type.MESSAGE, count)
+        crowd.broker.admin(method, f"{TOPICS}/t/{path}")
+
+
+def long_ack(crowd: Crowd) -> None:
+    count, connection = crowd.amount(50_000), crowd.join(1, raw.SHARED)
+    crowd.fill(count)
+    connection.ask([raw.flow(0, count)], Type.MESSAGE, count)
+    ledger = crowd.broker.admin("GET", f"{TOPICS}/t/lastMessageId")["ledgerId"]
+    connection.tell([raw.ack(0, ((ledger, entry) for entry in range(count)))])
+    expect("backlog", crowd.broker.backlog("t"), 0)
+
+
 def transactions(crowd: Crowd) -> None:
     count = crowd.amount(100_000)
     commands = (raw.frame(Type.NEW_TXN, {1: i, 2: 3_600_000}) for i in range(count))
@@ -282,6 +300,8 @@ SHAPES = [
     Shape("partitions", "A topic of 10,000 partitions comes and goes", partitions),
     Shape("schemas", "100 consumers against 10,000 schema versions", schema_history),
     Shape("redelivery", "500,000 messages are redelivered and skipped", redelivery, NO_LIMITS),
+    Shape("unacked", "A seek and an unload with 500,000 unacknowledged", unacknowledged, NO_LIMITS),
+    Shape("long-ack", "One acknowledgement names 50,000 messages", long_ack),
     Shape(
         "transactions",
         "100,000 open transactions are listed",

@@ -21,6 +21,7 @@ class Type(IntEnum):
     SEND = 6
     SEND_RECEIPT = 7
     MESSAGE = 9
+    ACK = 10
     FLOW = 11
     SUCCESS = 13
     ERROR = 14
@@ -40,6 +41,9 @@ class Type(IntEnum):
 EXCLUSIVE, SHARED, FAILOVER, KEY_SHARED = range(4)
 Fields = dict[int, int | str | bytes]
 
+# With more, a round of many connections takes so long that the broker finds them stalled.
+SENT_AT_ONCE = 256 * 1024
+
 
 def varint(value: int) -> bytes:
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
@@ -56,8 +60,8 @@ def encode(fields: Fields) -> bytes:
     return out
 
 
-def frame(kind: Type, fields: Fields, message: bytes = b"") -> bytes:
-    command = encode({1: kind, kind: encode(fields)})
+def frame(kind: Type, fields: Fields | bytes, message: bytes = b"") -> bytes:
+    command = encode({1: kind, kind: fields if isinstance(fields, bytes) else encode(fields)})
     return struct.pack(">II", 4 + len(command) + len(message), len(command)) + command + message
 
 
@@ -72,6 +76,12 @@ def subscribe(
 
 def flow(number: int, permits: int) -> bytes:
     return frame(Type.FLOW, {1: number, 2: permits})
+
+
+def ack(number: int, ids: Iterable[tuple[int, int]]) -> bytes:
+    """One frame for all these pairs of a ledger id and an entry id."""
+    listed = b"".join(encode({3: encode({1: ledger, 2: entry})}) for ledger, entry in ids)
+    return frame(Type.ACK, encode({1: number, 2: 0}) + listed)
 
 
 def producer(number: int, topic: str = "t") -> bytes:
@@ -143,6 +153,6 @@ def exchange(
                 if events & selectors.EVENT_READ:
                     each.read()
                 if events & selectors.EVENT_WRITE and each.unsent:
-                    each.unsent = each.unsent[each.socket.send(each.unsent) :]
+                    each.unsent = each.unsent[each.socket.send(each.unsent[:SENT_AT_ONCE]) :]
                 elif events & selectors.EVENT_WRITE:
                     selector.modify(each.socket, selectors.EVENT_READ, each)

@@ -123,7 +123,7 @@ static enum err delete_namespace(struct request *request)
 {
     bool force = false;
     TRY(request_flag(request, "force", &force));
-    return namespace_delete(request->namespace, force, request->error);
+    return namespace_delete(request->namespace, force, &request->response.repeat, request->error);
 }
 
 static enum err list_affinity_group(struct request *request)

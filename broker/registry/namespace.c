@@ -1,5 +1,9 @@
 #include "broker/registry/internal.h"
 
+#include "base/turn.h"
+
+#define ERASED_BETWEEN_CLOCK_READINGS 256
+
 /* Of a namespace whose record has none. */
 #define UNRECORDED_BUNDLES 4
 
@@ -174,7 +178,24 @@ void namespace_erase(struct namespace *namespace)
     namespace_free(map_remove(&registry->namespaces, namespace->name));
 }
 
-enum err namespace_delete(struct namespace *namespace, bool force, struct error *error)
+/* Returns false if the turn's time is over first. */
+static bool erase_topics_in_time(struct namespace *namespace)
+{
+    size_t erased = 0;
+    map_each(struct family, family, &namespace->families) {
+        if (erased >= ERASED_BETWEEN_CLOCK_READINGS) {
+            if (!turn_has_time(namespace->registry->host->env))
+                return false;
+            erased = 0;
+        }
+        erased += family->topics.count;
+        family_erase(family);
+    }
+    return true;
+}
+
+enum err namespace_delete(struct namespace *namespace, bool force, bool *unfinished,
+                          struct error *error)
 {
     if (force && !namespace->registry->host->settings->force_delete_namespace)
         return error_set(error, ERR_NOT_ALLOWED,
@@ -187,7 +208,9 @@ enum err namespace_delete(struct namespace *namespace, bool force, struct error 
                          namespace->name);
     if (!force && map_count(&namespace->families) > 0)
         return error_set(error, ERR_CONFLICT, "Cannot delete non empty namespace");
-    namespace_erase(namespace);
+    *unfinished = !erase_topics_in_time(namespace);
+    if (!*unfinished)
+        namespace_erase(namespace);
     return OK;
 }
 

@@ -130,7 +130,10 @@ enum err namespace_create(struct registry *, struct tenant *, const char *local_
 /* Gives it the policies and bundles that it would have if it were created with these. */
 enum err namespace_redefine(struct namespace *namespace, json_t *policies,
                             const struct bundles *bundles, struct error *error);
-enum err namespace_delete(struct namespace *, bool force, struct error *);
+
+/* If `*unfinished`, only some of its topics have gone, and the call must come again in a later
+ * turn. */
+enum err namespace_delete(struct namespace *, bool force, bool *unfinished, struct error *);
 
 /* A NULL `value` removes the policy. */
 enum err namespace_set_policy(struct namespace *, const struct policy *, const json_t *value,

@@ -151,3 +151,48 @@ Test(turn, a_connection_lets_go_of_many_producers_and_consumers_over_several_tur
     expect_int(topic_client_count(sim_topic(sim, "t")), 0);
     sim_stop(sim);
 }
+
+Test(turn, large_frames_that_are_under_way_wait_once_the_time_for_reading_is_over)
+{
+    struct sim *sim = sim_start();
+    struct peer *peers[20];
+    for (size_t i = 0; i < LENGTH(peers); i++)
+        peers[i] = sim_producer(sim, "t");
+    sim_slow_down(sim);
+    for (size_t i = 0; i < LENGTH(peers); i++)
+        peer_send(peers[i], "large", .size = 4 * MIB);
+    for (int turns = 0; peers[LENGTH(peers) - 1]->receipts.count == 0; turns++) {
+        int64_t before = sim_ticks();
+        world_pump(&sim->world);
+        cr_assert(sim_ticks() - before <= 2 * (ITEMS_PER_PART + (int64_t)LENGTH(peers)) &&
+                  turns < 10000);
+        sim_turn(sim);
+    }
+    sim_settle(sim);
+    for (size_t i = 0; i < LENGTH(peers); i++)
+        expect_int(peers[i]->receipts.count, 1);
+    sim_stop(sim);
+}
+
+Test(turn, a_namespace_of_many_topics_is_deleted_over_several_turns)
+{
+    static const struct stream_handler handler = {.on_input = discard, .on_closed = forget};
+    static const char request[] =
+        "DELETE " NAMESPACE "?force=true HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    struct sim *sim = sim_start("forceDeleteNamespaceAllowed=true");
+    struct peer *peer = sim_connect(sim);
+    queue_commands(peer, 5000);
+    sim_settle(sim);
+    struct stream *stream = world_dial(&sim->world, admin_accept, sim->admin);
+    stream_attach(stream, &handler, NULL);
+    sim_slow_down(sim);
+    stream_write(stream, slice_of(request, strlen(request)));
+    while (topic_count(sim) == 5000)
+        world_pump(&sim->world);
+    cr_assert(topic_count(sim) > 2500);
+    sim_settle(sim);
+    sim_restart(sim);
+    expect_int(topic_count(sim), 0);
+    expect_int(sim_admin(sim, "GET", NAMESPACE, NULL), 404);
+    sim_stop(sim);
+}
