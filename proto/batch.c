@@ -81,25 +81,36 @@ MessageMetadata batch_member_metadata(const MessageMetadata *batch,
     return metadata;
 }
 
-bool batch_sequence_ids(const struct message *message, struct sequence_ids *ids)
+bool batch_each_sequence_id(const struct message *message, sequence_id_fn *visit, void *context)
 {
     struct arena plain = {0}, arena = {0};
     struct error error;
     struct slice rest;
     struct batch_member member;
-    struct sequence_ids found = {INT64_MAX, 0};
     bool known = message_plain_payload(message, &plain, &rest, &error) == OK;
     for (int32_t i = 0; known && i < message->metadata->num_messages_in_batch; i++) {
         known =
             batch_take(&rest, &arena, &member, &error) == OK && member.metadata->has_sequence_id;
-        if (known) {
-            found.first = min(found.first, (int64_t)member.metadata->sequence_id);
-            found.last = max(found.last, (int64_t)member.metadata->sequence_id);
-        }
+        if (known)
+            visit(context, (int64_t)member.metadata->sequence_id);
         arena_reset(&arena);
     }
     arena_free(&arena);
     arena_free(&plain);
+    return known;
+}
+
+static void widen(void *context, int64_t id)
+{
+    struct sequence_ids *ids = context;
+    ids->first = min(ids->first, id);
+    ids->last = max(ids->last, id);
+}
+
+bool batch_sequence_ids(const struct message *message, struct sequence_ids *ids)
+{
+    struct sequence_ids found = {INT64_MAX, 0};
+    bool known = batch_each_sequence_id(message, widen, &found);
     if (known)
         *ids = found;
     return known;

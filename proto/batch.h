@@ -38,7 +38,10 @@ struct sequence_ids {
     int64_t first, last;
 };
 
-/* Those of a batch's members. False if they have none, or cannot be read. */
+typedef void sequence_id_fn(void *context, int64_t id);
+
+/* These give those of a batch's members. False if they have none, or cannot be read. */
+bool batch_each_sequence_id(const struct message *message, sequence_id_fn *visit, void *context);
 bool batch_sequence_ids(const struct message *message, struct sequence_ids *ids);
 
 /* Refuses a batch that claims more members than its bytes could hold. An acknowledgement costs a

@@ -5,6 +5,7 @@
 #include "broker/config/records.h"
 #include "broker/topic/chunked.h"
 #include "broker/topic/deduplication.h"
+#include "broker/topic/skipped_ids.h"
 #include "broker/topic/stretches.h"
 #include "proto/properties.h"
 
@@ -17,7 +18,8 @@ struct sequence {
     char *name;
     int64_t highest;
     int64_t gapless_from; /* every id from this one to `highest` is stored */
-    int64_t departed_ms;  /* when its producer left; if it had not, when the broker started */
+    struct seqset skipped;
+    int64_t departed_ms; /* when its producer left; if it had not, when the broker started */
     struct list unsaved;
 
     /* A replicator's has these in place of ids. */
@@ -45,6 +47,7 @@ bool sequence_load(void *context, int64_t id, const char *name, json_t *record)
         return false;
     struct sequence *sequence = sequence_new(topic, id, name, json_int_at(record, "highest"));
     sequence->gapless_from -= json_int_at(record, "gapless");
+    skipped_ids_load(&sequence->skipped, record);
     stretches_load(&sequence->positions, json_object_get(record, "positions"));
     /* A record without them stands for every position up to its highest. */
     struct position highest = {json_int_at(record, "sourceLedger"), sequence->highest};
@@ -60,6 +63,7 @@ static void sequence_free(void *memory)
 {
     struct sequence *sequence = memory;
     list_remove(&sequence->unsaved);
+    seqset_clear(&sequence->skipped);
     vec_free(&sequence->positions.list);
     free(sequence->name);
     free(sequence);
@@ -149,14 +153,18 @@ void send_identify(const struct producer *producer, const struct message *messag
     int64_t highest =
         max((int64_t)send->id.highest_sequence_id, (int64_t)message->metadata->highest_sequence_id);
     send->ids = (struct sequence_ids){named, max(named, highest)};
-    if (!producer->topic->feed.policies.deduplication || highest > 0 || send->info.messages == 1)
+    if (!producer->topic->feed.policies.deduplication || highest > 0 ||
+        !(send->info.flags & ENTRY_BATCH))
         return;
-    if (batch_sequence_ids(message, &send->ids)) {
+    if (send->info.messages == 1 || batch_sequence_ids(message, &send->ids)) {
         send->ids.last = max(send->ids.last, named);
     } else if (producer->gives_first_id) {
         send->ids.last = min(named, INT64_MAX - MOST_MESSAGES_IN_BATCH) + send->info.messages - 1;
         send->may_hide_ids = true;
+    } else {
+        return;
     }
+    send->may_be_by_key = send->ids.first >= 0 && send->ids.last < SEQ_NONE;
 }
 
 /* Judging it */
@@ -183,7 +191,7 @@ bool send_is_repeat(const struct producer *producer, const struct send *send)
         return stretches_have(&sequence->positions, source_position_of(send)) &&
                !source_has_started_over(sequence, send);
     /* Only where no id was left out can hidden ones be counted. */
-    return send->ids.last <= sequence->highest &&
+    return send->ids.last <= sequence->highest && !skipped_ids_meet(&sequence->skipped, send) &&
            (!send->may_hide_ids || send->ids.first >= sequence->gapless_from);
 }
 
@@ -193,7 +201,8 @@ static bool is_not_stored(const void *context, UNUSED int32_t index,
 {
     const struct sequence *sequence = context;
     int64_t id = (int64_t)member->sequence_id;
-    return !member->has_sequence_id || id < sequence->gapless_from || id > sequence->highest;
+    return !member->has_sequence_id || id < sequence->gapless_from || id > sequence->highest ||
+           seqset_has(&sequence->skipped, id);
 }
 
 static bool replace_data(struct send *send, struct slice data)
@@ -232,30 +241,35 @@ static void advance_position(struct sequence *sequence, const struct send *send)
     sequence->published_ms = max(sequence->published_ms, send->info.publish_ms);
 }
 
+static void advance_ids(struct sequence *sequence, struct send *send)
+{
+    const struct send whole = *send;
+    if (whole.ids.first <= sequence->highest)
+        drop_stored_members(sequence, send);
+    skipped_ids_note(&sequence->skipped, sequence->highest, &whole);
+    if (whole.ids.last <= sequence->highest)
+        return;
+    int64_t gapless_from = send_is_gapless(&whole) ? whole.ids.first : whole.ids.last;
+    bool joins = sequence->highest >= 0 && gapless_from <= sequence->highest + 1;
+    sequence->gapless_from = joins ? min(gapless_from, sequence->gapless_from) : gapless_from;
+    sequence->highest = whole.ids.last;
+}
+
 static void advance(struct producer *producer, struct send *send)
 {
     struct topic *topic = producer->topic;
     if (!topic->feed.policies.deduplication || send->source_ledger < 0)
         return;
     struct sequence *sequence = map_get(&topic->sequences, producer->name);
-    struct sequence_ids ids = send->ids;
-    bool gapless = (uint64_t)ids.last - (uint64_t)ids.first + 1 == send->info.messages;
-    int64_t gapless_from = gapless ? ids.first : ids.last;
     if (!sequence) {
         make_room(topic);
-        sequence = sequence_new(topic, store_new_id(topic->host->store), producer->name, ids.last);
-    } else if (!producer->source) {
-        if (ids.last <= sequence->highest)
-            return;
-        if (ids.first <= sequence->highest)
-            drop_stored_members(sequence, send);
-        if (gapless_from <= sequence->highest + 1)
-            gapless_from = min(gapless_from, sequence->gapless_from);
+        sequence = sequence_new(topic, store_new_id(topic->host->store), producer->name,
+                                min(send->ids.last, (int64_t)-1));
     }
-    sequence->highest = ids.last;
-    sequence->gapless_from = gapless_from;
     if (producer->source)
         advance_position(sequence, send);
+    else
+        advance_ids(sequence, send);
     list_push(&topic->host->unsaved_sequences, &sequence->unsaved);
 }
 
@@ -303,6 +317,7 @@ void topic_host_save(struct topic_host *host)
                                    (json_int_t)sequence->highest);
         if (sequence->gapless_from >= 0 && sequence->gapless_from < sequence->highest)
             json_put_int(record, "gapless", sequence->highest - sequence->gapless_from);
+        skipped_ids_save(&sequence->skipped, record);
         if (sequence->published_ms > 0)
             json_put_int(record, "published", sequence->published_ms);
         if (sequence->positions.list.count > 0)

@@ -58,7 +58,8 @@ struct send {
     /* What it is deduplicated by: its sequence ids or, from a replicator, its source position. */
     int64_t source_ledger;
     struct sequence_ids ids;
-    bool may_hide_ids; /* `ids.last` is only the least that it can be */
+    bool may_hide_ids;  /* `ids.last` is only the least that it can be */
+    bool may_be_by_key; /* see skipped_ids.h */
     struct entry_info info;
     struct slice data;
     int64_t delayed_by, due_ms; /* a fault's id or 0, and until when by `now_ms` */
@@ -66,6 +67,11 @@ struct send {
     bool prepaid;
     bool unread; /* it keeps the place of one that has yet to arrive, and only its size counts */
 };
+
+static inline bool send_is_gapless(const struct send *send)
+{
+    return (uint64_t)send->ids.last - (uint64_t)send->ids.first + 1 == send->info.messages;
+}
 
 struct producer {
     struct topic *topic;

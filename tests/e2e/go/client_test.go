@@ -150,6 +150,20 @@ func TestDeduplicationStoresWhatIsNewInABatch(t *testing.T) {
 	}
 }
 
+func TestDeduplicationKeepsEveryBatchThatIsMadeByKey(t *testing.T) {
+	b := start(t)
+	require.NoError(t, b.admin.Namespaces().SetDeduplicationStatus("public/default", true))
+	consumer := b.subscribe(pulsar.ConsumerOptions{})
+	producer, err := b.client.CreateProducer(pulsar.ProducerOptions{Topic: topic, BatchingMaxPublishDelay: time.Hour, BatcherBuilderType: pulsar.KeyBasedBatchBuilder})
+	require.NoError(t, err)
+	for number, key := range "cbdabbcaba" {
+		message := &pulsar.ProducerMessage{Payload: []byte(strconv.Itoa(number)), Key: string(key)}
+		producer.SendAsync(context.Background(), message, func(pulsar.MessageID, *pulsar.ProducerMessage, error) {})
+	}
+	require.NoError(t, producer.FlushWithCtx(context.Background()))
+	require.ElementsMatch(t, numbers(0, 10), texts(b.receive(consumer, 10)))
+}
+
 func TestNothingIsStoredThatTheClientReportsAsFailedBehindARefusal(t *testing.T) {
 	b := start(t)
 	b.publish(1, 1)

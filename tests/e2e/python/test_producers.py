@@ -23,6 +23,21 @@ from harness import (
 MODES = pulsar.ProducerAccessMode
 
 
+def test_deduplication_keeps_every_batch_of_a_producer_that_batches_by_key(broker, client):
+    broker.admin("POST", f"{NAMESPACE}/deduplication", True)
+    producer = client.create_producer(
+        "t",
+        batching_enabled=True,
+        batching_type=pulsar.BatchingType.KeyBased,
+        batching_max_publish_delay_ms=60_000,
+    )
+    for start in range(0, 30, 10):
+        for number, key in zip(numbers(10, start), "abcbaabdba", strict=True):
+            publish_async(producer, [number], partition_key=key)
+        producer.flush()
+    assert sorted(texts(read_all(client)), key=int) == numbers(30)
+
+
 def test_a_repeated_sequence_id_is_stored_once(broker, client):
     broker.admin("PUT", f"{TOPICS}/t")
     broker.admin("POST", f"{TOPICS}/t/deduplicationEnabled", True)
