@@ -72,7 +72,10 @@ bool chunked_leaves_gap(const struct producer *producer, struct slice chunk)
     INVARIANT(message_parse(chunk, &arena, &message, &(struct error){0}) == OK);
     char *key = key_of(producer, message.metadata);
     const struct chunked *chunked = key ? map_get(&producer->topic->chunked, key) : NULL;
-    bool gap = key && message.metadata->chunk_id > (chunked ? chunked->stored : 0);
+    /* The record may be that of an earlier message with the same uuid. */
+    bool begun = chunked && (chunked->stored < chunked->chunks ||
+                             (int64_t)message.metadata->publish_time <= chunked->publish_ms);
+    bool gap = key && message.metadata->chunk_id > (begun ? chunked->stored : 0);
     free(key);
     arena_free(&arena);
     return gap;

@@ -206,3 +206,16 @@ Test(missing_chunk, has_the_rest_of_its_message_refused_whether_or_not_they_wait
             sim_stop(sim);
         }
 }
+
+Test(missing_chunk, is_not_made_up_for_by_an_earlier_message_with_the_same_uuid)
+{
+    struct sim *sim = sim_start();
+    send_chunks(sim, "a", 0, 100, 1, 4);
+    struct peer *peer = connect_producer(sim);
+    peer->sequence_id = 0;
+    peer_send(peer, "b4", .chunk = 4, .chunks = 4, .publish_ms = 101);
+    sim_settle(sim);
+    expect_int(peer->receipts.count, 0);
+    expect_int(peer->send_error, SERVER_ERROR__NotAllowedError);
+    sim_stop(sim);
+}
