@@ -11,19 +11,23 @@
 /* first (8) | created_ms (8) */
 #define SEGMENT_SIZE 16
 
-void header_record_put(struct write_batch *batch, int64_t last_id, int64_t clock_lead_ms)
+void header_record_put(struct write_batch *batch, struct header_record record)
 {
-    uint8_t *at = write_batch_put(batch, (struct key){TABLE_RECORDS, KIND_HEADER, 0}, HEADER_SIZE);
-    bytes_put(&at, last_id, 8);
-    bytes_put(&at, clock_lead_ms, 8);
+    uint8_t *at = write_batch_put(batch, (struct key){TABLE_RECORDS, KIND_HEADER, 0},
+                                  HEADER_SIZE + (record.last_segment_id > 0 ? 8 : 0));
+    bytes_put(&at, record.last_id, 8);
+    bytes_put(&at, record.clock_lead_ms, 8);
+    if (record.last_segment_id > 0)
+        bytes_put(&at, record.last_segment_id, 8);
 }
 
-bool header_record_take(struct slice value, int64_t *last_id, int64_t *clock_lead_ms)
+bool header_record_take(struct slice value, struct header_record *record)
 {
     if (value.size < HEADER_SIZE)
         return false;
-    *last_id = bytes_take(&value.data, 8);
-    *clock_lead_ms = bytes_take(&value.data, 8);
+    record->last_id = bytes_take(&value.data, 8);
+    record->clock_lead_ms = bytes_take(&value.data, 8);
+    record->last_segment_id = value.size >= HEADER_SIZE + 8 ? bytes_take(&value.data, 8) : 0;
     return true;
 }
 

@@ -7,8 +7,13 @@
 
 #define KIND_HEADER 0
 
-void header_record_put(struct write_batch *batch, int64_t last_id, int64_t clock_lead_ms);
-bool header_record_take(struct slice value, int64_t *last_id, int64_t *clock_lead_ms);
+struct header_record {
+    int64_t last_id, clock_lead_ms;
+    int64_t last_segment_id; /* 0 while segments take their ids from the other counter */
+};
+
+void header_record_put(struct write_batch *batch, struct header_record record);
+bool header_record_take(struct slice value, struct header_record *record);
 
 struct ledger_record {
     int64_t first;

@@ -254,7 +254,7 @@ static bool replay_entry(struct store *store, struct intake_record *record, int6
         return false;
     int64_t ledger_id;
     struct entry entry;
-    if (!intake_head_take(head, &ledger_id, &entry) || ledger_id > store->last_id)
+    if (!intake_head_take(head, &ledger_id, &entry) || ledger_id > store->header.last_id)
         return false;
     int64_t data_offset = *offset + INTAKE_ENTRY_HEAD;
     *offset = data_offset + entry.info.size;

@@ -33,9 +33,9 @@ struct store {
     struct db *db;
     struct db_view *view; /* the loop's, released every turn */
     struct map ledgers;
-    int64_t last_id;
-    int64_t inherited_id;            /* the last that it had when it was opened */
-    int64_t clock_ms, clock_lead_ms; /* its last reading, and how far ahead of the wall it runs */
+    struct header_record header;
+    int64_t inherited_segment_id; /* the last that it had when it was opened */
+    int64_t clock_ms;             /* its last reading */
     bool header_changed;
     int64_t record_barriers[MOST_RECORD_KINDS]; /* the commit with each kind's latest change */
     bool shadow;                                /* `db` is another store's */
@@ -90,6 +90,7 @@ static inline struct write_batch *store_batch(struct store *store)
 }
 
 /* store.c */
+int64_t store_new_segment_id(struct store *store);
 void store_save_header(struct store *store);
 void store_note_activity(struct store *store);
 enum err record_too_short(struct error *error);

@@ -23,7 +23,7 @@ enum err segments_load(struct ledger *ledger, struct error *error)
 void segment_open(struct ledger *ledger)
 {
     struct store *store = ledger->store;
-    struct segment segment = {store_new_id(store), ledger->end.seq, store->env->wall_ms};
+    struct segment segment = {store_new_segment_id(store), ledger->end.seq, store->env->wall_ms};
     vec_push(&ledger->segments, segment);
     segment_record_put(store_batch(store), ledger->id, segment);
 }
@@ -58,7 +58,7 @@ static void close_if_due(struct ledger *ledger)
 void segment_roll_if_due(struct ledger *ledger)
 {
     struct segment open = *vec_last(&ledger->segments);
-    if (open.id <= ledger->store->inherited_id) {
+    if (open.id <= ledger->store->inherited_segment_id) {
         if (open.first == ledger->end.seq) {
             write_batch_delete(store_batch(ledger->store),
                                (struct key){TABLE_SEGMENTS, ledger->id, open.id});

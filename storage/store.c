@@ -1,9 +1,12 @@
 #include "storage/internal.h"
 
 #define IDLE_AFTER_MS SECONDS(1)
-/* Ids are never given out faster than this, counting from the start of 2026. */
-#define IDS_PER_MS 1000
+
+/* Over time, ids are given out no faster than this, counting from the start of 2026. Those of
+ * segments stay below 2^35, since Pulsar's Functions and connectors shift them left by 28 bits. */
 #define IDS_SINCE_MS INT64_C(1767225600000)
+#define IDS_PER_MS 1000
+#define MS_PER_SEGMENT_ID 20
 
 #define MOST_REMEMBERED (256 * MIB)
 
@@ -16,39 +19,43 @@ static enum err load_header(void *context, UNUSED int64_t id, struct slice value
                             struct error *error)
 {
     struct store *store = context;
-    return header_record_take(value, &store->last_id, &store->clock_lead_ms)
-               ? OK
-               : record_too_short(error);
+    return header_record_take(value, &store->header) ? OK : record_too_short(error);
 }
 
 void store_save_header(struct store *store)
 {
     if (!store->header_changed)
         return;
-    header_record_put(store_batch(store), store->last_id, store->clock_lead_ms);
+    header_record_put(store_batch(store), store->header);
     store->header_changed = false;
 }
 
 int64_t store_new_id(struct store *store)
 {
     store->header_changed = true;
-    return ++store->last_id;
+    return ++store->header.last_id;
+}
+
+int64_t store_new_segment_id(struct store *store)
+{
+    int64_t id = store_new_id(store);
+    return store->header.last_segment_id > 0 ? ++store->header.last_segment_id : id;
 }
 
 int64_t store_now_ms(struct store *store)
 {
-    int64_t setback_ms = store->clock_ms - (store->env->wall_ms + store->clock_lead_ms);
+    int64_t setback_ms = store->clock_ms - (store->env->wall_ms + store->header.clock_lead_ms);
     if (setback_ms > 0) {
-        store->clock_lead_ms += setback_ms;
+        store->header.clock_lead_ms += setback_ms;
         store->header_changed = true;
     }
-    store->clock_ms = store->env->wall_ms + store->clock_lead_ms;
+    store->clock_ms = store->env->wall_ms + store->header.clock_lead_ms;
     return store->clock_ms;
 }
 
 void store_advance_clock(struct store *store, int64_t ms)
 {
-    store->clock_lead_ms += ms;
+    store->header.clock_lead_ms += ms;
     store->header_changed = true;
     store_save_header(store);
 }
@@ -134,9 +141,13 @@ static enum err load_or_close(struct store **store, struct error *error)
  * go on from the clock, which is beyond all of those. */
 static void skip_ids_of_other_copies(struct store *store)
 {
-    store->inherited_id = store->last_id;
-    if (store->last_id > 0)
-        store->last_id = max(store->last_id, (store->env->wall_ms - IDS_SINCE_MS) * IDS_PER_MS);
+    struct header_record *header = &store->header;
+    int64_t age_ms = store->env->wall_ms - IDS_SINCE_MS;
+    if (header->last_id == 0)
+        return;
+    store->inherited_segment_id = header->last_segment_id ?: header->last_id;
+    header->last_segment_id = max(store->inherited_segment_id, age_ms / MS_PER_SEGMENT_ID);
+    header->last_id = max(header->last_id, age_ms * IDS_PER_MS);
 }
 
 static enum err open_on(struct env *env, struct db *db, int64_t cache_bytes, struct store **store,
@@ -228,8 +239,9 @@ enum err store_reload(struct store *store, struct error *error)
     store->warned_full = old.warned_full;
     store->submitted = store->committed = old.committed;
     TRY(load(store, error));
-    store->last_id = old.last_id;
-    store->inherited_id = old.inherited_id;
+    store->header.last_id = old.header.last_id;
+    store->header.last_segment_id = old.header.last_segment_id;
+    store->inherited_segment_id = old.inherited_segment_id;
     store->header_changed = true;
     store_note_activity(store);
     return OK;

@@ -233,8 +233,10 @@ static void on_send_error(struct replicator *replicator, const CommandSendError 
     size_t place = place_of_refused(replicator, reply->sequence_id);
     struct outgoing *refused = &replicator->queue.items[place];
     refused->fate = OUTGOING_REFUSED;
-    if (reply->error != SERVER_ERROR__PersistenceError && place + 1 < replicator->sent &&
-        !replicator->has_split && subscription_is_durable(subscription)) {
+    /* Even with none behind it now, an attempt whose answers were lost may have had some. */
+    bool always_alone = replicator->wary && replicator->generation.first == refused->entry.seq;
+    if (reply->error != SERVER_ERROR__PersistenceError && !always_alone && !replicator->has_split &&
+        subscription_is_durable(subscription)) {
         generation_split(subscription, refused->entry.seq);
         replicator->has_split = true;
     }

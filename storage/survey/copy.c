@@ -132,7 +132,7 @@ static enum err run(struct surveyor *surveyor, struct error *error)
                         record->value);
     if (surveyor->survey.findings > 0)
         survey_new_id(&surveyor->survey);
-    header_record_put(&surveyor->batch, surveyor->last_id, surveyor->clock_lead_ms);
+    header_record_put(&surveyor->batch, surveyor->header);
     flush(surveyor);
 
     if (surveyor->draft)

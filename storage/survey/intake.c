@@ -37,7 +37,7 @@ static bool take_entry(struct slice rest, int64_t *ledger_id, struct entry *entr
 static bool add_entry(struct surveyor *surveyor, int64_t ledger_id, const struct entry *entry)
 {
     struct survey_ledger *ledger = map_get_id(&surveyor->survey.ledgers, ledger_id);
-    if (ledger_id > surveyor->last_id || entry->seq > entry->info.offset)
+    if (ledger_id > surveyor->header.last_id || entry->seq > entry->info.offset)
         return false;
     if (!ledger)
         return true;

@@ -15,7 +15,7 @@ struct surveyor {
     struct pin *pin;
     struct scan scan;
 
-    int64_t last_id, clock_lead_ms;
+    struct header_record header;
     bool skipped_ids;
     struct seqset deleted; /* ledgers whose blocks have yet to go */
     struct arena values;

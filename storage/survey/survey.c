@@ -23,9 +23,11 @@ void survey_report(struct survey *survey, const char *format, ...)
 int64_t survey_new_id(struct survey *survey)
 {
     struct surveyor *surveyor = surveyor_of(survey);
-    surveyor->last_id += surveyor->skipped_ids ? 1 : SKIPPED_IDS;
+    surveyor->header.last_id += surveyor->skipped_ids ? 1 : SKIPPED_IDS;
     surveyor->skipped_ids = true;
-    return surveyor->last_id;
+    /* The id may be a segment's, and later segments must follow it. */
+    surveyor->header.last_segment_id = 0;
+    return surveyor->header.last_id;
 }
 
 struct slice survey_value(struct surveyor *surveyor, const struct scan_item *item)
@@ -65,7 +67,7 @@ static void load_records(struct surveyor *surveyor)
     vec_each(item, &surveyor->scan.items[TABLE_RECORDS]) {
         struct slice value = survey_value(surveyor, item);
         if (item->major == KIND_HEADER && item->minor == 0)
-            has_header = header_record_take(value, &surveyor->last_id, &surveyor->clock_lead_ms);
+            has_header = header_record_take(value, &surveyor->header);
         else
             vec_push(&surveyor->survey.records,
                      (struct survey_record){item->major, item->minor, value,
@@ -77,9 +79,10 @@ static void load_records(struct surveyor *surveyor)
         vec_each(item, &surveyor->scan.items[table])
             if (item->sound)
                 highest = max(highest, item->minor);
-    if (highest > surveyor->last_id || (!has_header && surveyor->scan.items[TABLE_RECORDS].count))
+    if (highest > surveyor->header.last_id ||
+        (!has_header && surveyor->scan.items[TABLE_RECORDS].count))
         survey_report(&surveyor->survey, "The record of the last id is lost or out of date");
-    surveyor->last_id = max(surveyor->last_id, highest);
+    surveyor->header.last_id = max(surveyor->header.last_id, highest);
 }
 
 static void on_damage(void *survey, const char *what)

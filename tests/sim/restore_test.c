@@ -12,11 +12,12 @@ Test(restore, an_id_from_the_lost_store_names_no_new_message)
         peer_publish(producer, "lost lost");
         for (int restores = 0; restores < 2; restores++) {
             struct position lost = *vec_last(&producer->receipts);
-            sim_advance(sim, 1);
+            sim_advance(sim, SECONDS(1));
             sim_restore(sim, backup);
             producer = sim_producer(sim, "t");
             peer_publish(producer, "a b");
             cr_assert(producer->receipts.items[0].ledger_id > lost.ledger_id);
+            cr_assert(producer->receipts.items[0].ledger_id < INT64_MAX >> 28);
             expect_messages(sim_consumer(sim, "t", "r", .reader = true, .start = &lost), "a b");
             struct peer *consumer = sim_consumer(sim, "t", "s", .permits = -1);
             peer_ack(consumer, lost, .cumulative = true);

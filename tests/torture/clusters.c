@@ -129,7 +129,7 @@ static void restore(struct run *run, int site)
         if (letter->site == site)
             letter->excused = !seqset_has(&backup.letters, letter - clusters->letters.items);
 
-    sim_advance(sim, 1);
+    sim_advance(sim, SECONDS(2));
     sim_restore(sim, backup.store);
     if (!backup.store) {
         discard_backups(run, site);
