@@ -20,7 +20,7 @@
     X(CONFLICT,                NotAllowedError,                         409)      \
     X(INCOMPATIBLE_SCHEMA,     IncompatibleSchema,                      409)      \
     X(TXN_CONFLICT,            TransactionConflict,                     409)      \
-    X(TXN_COMMITTED,           InvalidTxnStatus,                        409)      \
+    X(TXN_ENDED_OTHERWISE,     InvalidTxnStatus,                        409)      \
     X(INVALID,                 NotAllowedError,                         412)      \
     X(INVALID_NAME,            InvalidTopicName,                        412)      \
     X(CHECKSUM,                ChecksumError,                           412)      \

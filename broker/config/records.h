@@ -20,9 +20,9 @@ enum record_kind {
     RECORD_TRANSACTION_SPAN = 12,
     RECORD_GRANTS = 13,
     RECORD_OFFLOAD = 14,
-    RECORD_COMMITS = 15, /* which of 64 ids are those of committed transactions */
-    RECORD_CHUNKED = 16, /* how far a chunked message has come */
-    RECORD_LAYOUT = 17,  /* how a batch was numbered for a subscription */
+    RECORD_OUTCOMES = 15, /* how the transactions among 64 ids have ended */
+    RECORD_CHUNKED = 16,  /* how far a chunked message has come */
+    RECORD_LAYOUT = 17,   /* how a batch was numbered for a subscription */
     RECORD_FAILURE_DOMAIN = 20,
     RECORD_ISOLATION_POLICY = 21,
     RECORD_RESOURCE_GROUP = 22,

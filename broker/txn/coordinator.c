@@ -71,8 +71,6 @@ void transaction_end(struct transaction *txn, enum txn_state outcome)
     }
     timer_stop(host->env, &txn->timeout);
     store_delete_record(host->store, RECORD_TRANSACTION, txn->id);
-    if (outcome == TXN_COMMITTED)
-        commits_add(&txn->coordinator->commits, txn->id);
     map_put_id(&txn->coordinator->ending, txn->id, map_remove_id(&txn->coordinator->open, txn->id));
     store_wait(host->store, &txn->ending);
 }
@@ -279,7 +277,7 @@ enum err coordinator_open(struct registry *registry, struct coordinator **opened
     TRY(records_load(host->store, RECORD_TRANSACTION, load_transaction, coordinator, error));
     TRY(records_load(host->store, RECORD_TRANSACTION_SPAN, load_span, coordinator, error));
     TRY(records_load(host->store, RECORD_TRANSACTION_ACKS, load_claim, coordinator, error));
-    TRY(commits_load(&coordinator->commits, host->store, error));
+    TRY(outcomes_load(&coordinator->outcomes, host->store, error));
     if (!host->settings->transactions)
         registry->coordinators = 0;
     return OK;
@@ -291,7 +289,7 @@ void coordinator_close(struct coordinator *coordinator)
         return;
     map_clear(&coordinator->open, transaction_free);
     map_clear(&coordinator->ending, transaction_free);
-    commits_free(&coordinator->commits);
+    outcomes_free(&coordinator->outcomes);
     free(coordinator);
 }
 

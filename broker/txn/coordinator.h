@@ -6,7 +6,7 @@
 #pragma once
 
 #include "broker/registry/registry.h"
-#include "broker/txn/commits.h"
+#include "broker/txn/outcomes.h"
 
 struct txn_id {
     uint64_t most_bits; /* its coordinator */
@@ -36,11 +36,11 @@ struct transaction {
 struct coordinator {
     struct registry *registry;
     struct txn_registrar registrar;
-    struct map open;   /* by id, the oldest first */
-    struct map ending; /* decided, and waiting for the disk */
-    struct commits commits;
-    int64_t announced_bytes; /* of all transactions */
-    int64_t last_id;         /* since the start */
+    struct map open;          /* by id, the oldest first */
+    struct map ending;        /* decided, and waiting for the disk */
+    struct outcomes outcomes; /* of those that a client has ended */
+    int64_t announced_bytes;  /* of all transactions */
+    int64_t last_id;          /* since the start */
     int64_t started_ms;
 };
 
@@ -58,7 +58,7 @@ enum err coordinator_scale(struct coordinator *coordinator, int64_t count, struc
 enum err transaction_begin(struct coordinator *coordinator, uint64_t number, int64_t timeout_ms,
                            const char *owner, struct transaction **txn, struct error *error);
 
-/* As in Pulsar, one that has ended is not found. `commits` tells how it has ended. */
+/* As in Pulsar, one that has ended is not found. */
 enum err transaction_find(struct coordinator *coordinator, struct txn_id id,
                           struct transaction **txn, struct error *error);
 

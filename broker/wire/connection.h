@@ -32,6 +32,7 @@ struct connection {
     bool repeating;     /* see connection_repeat_later() */
     struct timer delay; /* see connection_delay() */
     bool delayed;
+    int64_t last_ended_txn;           /* by this connection */
     const struct producer *throttled; /* the one for whose publish rate it is paused, or NULL */
 };
 

@@ -87,24 +87,44 @@ enum err handle_add_subscription(struct connection *connection, const struct fra
     return OK;
 }
 
+/* A connection cannot lose a reply and live on, so only a repeat on another one succeeds. Otherwise
+ * the transaction is not found, as in Pulsar. */
+static enum err end_again(const struct connection *connection, int64_t id, enum txn_state wanted,
+                          struct error *error)
+{
+    enum txn_state outcome = outcome_of(&connection->broker->coordinator->outcomes, id);
+    const char *ended = outcome == TXN_COMMITTED ? "has committed" : "was aborted";
+    if (outcome == TXN_NONE)
+        return error->code;
+    if (outcome != wanted)
+        return error_set(error, ERR_TXN_ENDED_OTHERWISE, "The transaction %s", ended);
+    if (id == connection->last_ended_txn)
+        return error_set(error, ERR_TXN_NOT_FOUND, "The transaction %s already", ended);
+    return OK;
+}
+
+static enum err end(struct connection *connection, const CommandEndTxn *command,
+                    struct error *error)
+{
+    if (!command->has_txn_action || (unsigned)command->txn_action > TXN_ACTION__ABORT)
+        return error_set(error, ERR_BAD_REQUEST, "A transaction ends by COMMIT or ABORT");
+    enum txn_state wanted = command->txn_action == TXN_ACTION__COMMIT ? TXN_COMMITTED : TXN_ABORTED;
+    int64_t id = (int64_t)command->txnid_least_bits;
+    struct transaction *txn;
+    enum err err = connection_find_transaction(connection, TXN_ID_OF(command), &txn, error);
+    if (err)
+        return err == ERR_TXN_NOT_FOUND ? end_again(connection, id, wanted, error) : err;
+    outcomes_add(&connection->broker->coordinator->outcomes, id, wanted);
+    connection->last_ended_txn = id;
+    transaction_end(txn, wanted);
+    return OK;
+}
+
 enum err handle_end_txn(struct connection *connection, const struct frame *frame,
                         struct error *error)
 {
     const CommandEndTxn *command = frame->command;
-    struct transaction *txn;
-    enum err err = connection_find_transaction(connection, TXN_ID_OF(command), &txn, error);
-    bool repeated =
-        err == ERR_TXN_NOT_FOUND &&
-        commits_have(&connection->broker->coordinator->commits, (int64_t)command->txnid_least_bits);
-    if (repeated)
-        err = command->txn_action == TXN_ACTION__COMMIT
-                  ? OK
-                  : error_set(error, ERR_TXN_COMMITTED, "The transaction has committed");
-    if (!err && (!command->has_txn_action || (unsigned)command->txn_action > TXN_ACTION__ABORT))
-        err = error_set(error, ERR_BAD_REQUEST, "A transaction ends by COMMIT or ABORT");
-    if (!err && !repeated)
-        transaction_end(txn,
-                        command->txn_action == TXN_ACTION__COMMIT ? TXN_COMMITTED : TXN_ABORTED);
+    enum err err = end(connection, command, error);
     REPLY(connection, END_TXN_RESPONSE, EndTxnResponse, command, TXN_ID_OF(command), err, error);
     return OK;
 }

@@ -37,14 +37,17 @@ Test(transaction, a_repeated_commit_tells_how_it_ended_even_after_a_crash)
     peer_publish(peer, "once");
     uint64_t aborted = peer_begin(peer, 0);
     uint64_t timed_out = peer_begin(peer, 10);
-    cr_assert(peer_end(peer, committed, COMMIT) && peer_end(peer, aborted, ABORT));
+    cr_assert(peer_end(peer, aborted, ABORT) && peer_end(peer, committed, COMMIT));
+    cr_assert(!peer_end(peer, committed, COMMIT));
+    expect_refusal(peer, "TransactionNotFound: The transaction has committed already");
     sim_advance(sim, 10);
+    peer = sim_connect(sim);
     for (int life = 0; life < 2; life++) {
         cr_assert(peer_end(peer, committed, COMMIT));
         cr_assert(!peer_end(peer, committed, ABORT));
         expect_refusal(peer, "InvalidTxnStatus");
         cr_assert(!peer_end(peer, aborted, COMMIT));
-        expect_refusal(peer, "TransactionNotFound");
+        expect_refusal(peer, "InvalidTxnStatus");
         cr_assert(!peer_end(peer, timed_out, COMMIT));
         expect_refusal(peer, "TransactionNotFound");
         sim_crash_and_restart(sim);

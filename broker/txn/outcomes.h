@@ -1,0 +1,20 @@
+/* How the latest transactions have ended. A client that has lost the reply to its commit asks
+ * again, and would redo the work if it were told only that the transaction is gone. */
+#pragma once
+
+#include "broker/dispatch/txn_buffer.h"
+#include "storage/store.h"
+
+struct outcomes {
+    struct store *store;
+    struct map words; /* by id / 64, the oldest first */
+};
+
+enum err outcomes_load(struct outcomes *outcomes, struct store *store, struct error *error);
+void outcomes_free(struct outcomes *outcomes);
+
+/* Durable at store_barrier(). */
+void outcomes_add(struct outcomes *outcomes, int64_t txn, enum txn_state outcome);
+
+/* TXN_NONE if it is not remembered. */
+enum txn_state outcome_of(const struct outcomes *outcomes, int64_t txn);
