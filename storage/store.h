@@ -90,7 +90,7 @@ enum disk_use {
     DISK_FOR_GRACE,    /* consumed messages that no policy keeps */
     DISK_FOR_NEW,      /* messages, topics and whatever else a client adds */
     DISK_FOR_ACKS,     /* those beyond a cursor's floor, and those in transactions */
-    DISK_FOR_CLEARING, /* what may make room: compacting, and changing policies */
+    DISK_FOR_CLEARING, /* what may make room: compacting, and changing policies or rights */
 };
 
 /* How many more bytes may go to this use. It is negative by as much as is lacking. */
