@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 install(TARGETS geminga)
 install(FILES plugins/geminga_entry_filter.h TYPE INCLUDE)
-install(FILES LICENSE NOTICE README.md conf/geminga.conf TYPE DOC)
+install(FILES LICENSE NOTICE README.md CHANGELOG.md conf/geminga.conf TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 # Pulsar's names stay off the PATH, where they would hide Pulsar's own tools.
