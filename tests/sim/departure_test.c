@@ -19,11 +19,13 @@ static void send_keyed(struct peer *producer, int count)
 Test(departure, no_chunk_overtakes_one_that_is_yet_to_be_given_back)
 {
     enum {
-        BETWEEN = 5000
+        BETWEEN = 15000
     };
     struct sim *sim = sim_start();
     struct peer *leaving =
         sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_SHARED, .permits = BETWEEN + 2);
+    /* It keeps the entries in the cache, so that dispatch is as quick as the giving back. */
+    sim_consumer(sim, "t", "idle", .permits = -1);
     struct peer *chunker = sim_producer(sim, "t");
     peer_send(chunker, "a", .chunk = 1, .chunks = 3);
     sim_settle(sim);
