@@ -65,7 +65,8 @@ void handover(struct consumer *consumer, const struct entry *entry)
 {
     const struct subscription *subscription = consumer->subscription;
     if (subscription->feed->filters.list.count > 0 ||
-        pending_acks_cover(subscription, entry->seq) || layout_find(subscription, entry->seq)) {
+        pending_acks_cover(subscription, entry->seq) ||
+        renumber_has_applied(subscription, entry->seq)) {
         handover_screened(consumer, entry);
         return;
     }

@@ -36,7 +36,7 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
     subscription_disconnect(subscription);
     seqcount_clear(&subscription->redeliveries);
     layouts_erase(subscription);
-    subscription->unscreened.end = 0;
+    subscription->unscreened.end = subscription->unrecorded_end = 0;
     subscription->unscreened.ongoing = false;
     cursor_reset(subscription->cursor, max(seq, subscription->feed->ledger->first));
     subscription->sought.end = subscription->sought.expired_end =

@@ -48,13 +48,30 @@ void renumber_note_unscreened(struct subscription *subscription, int64_t seq)
     set_unscreened_ongoing(subscription, true);
 }
 
+static bool is_unrecorded(const struct subscription *subscription, int64_t seq)
+{
+    return seq < subscription->unrecorded_end && !layout_find(subscription, seq);
+}
+
+/* Consuming must go on when the disk is full. So one note then stands for the whole backlog. */
+static void check_room_for_layout(struct subscription *subscription, int64_t seq)
+{
+    const struct ledger *ledger = subscription->feed->ledger;
+    if (renumber_has_applied(subscription, seq) || store_room(ledger->store, DISK_FOR_ACKS) >= 0)
+        return;
+    subscription->unrecorded_end = ledger->end.seq;
+    subscription_save(subscription);
+}
+
 /* Whether, once it is sent as a batch of `count`, it has gone out under different numbers. */
 static bool is_ambiguous(const struct subscription *subscription, const struct entry *entry,
                          int64_t count)
 {
     const struct layout *layout = layout_find(subscription, entry->seq);
-    return layout ? layout->ambiguous || layout->members->unacked != count
-                  : entry->seq < subscription->unscreened.end && count < entry->info.messages;
+    if (layout)
+        return layout->ambiguous || layout->members->unacked != count;
+    return is_unrecorded(subscription, entry->seq) ||
+           (entry->seq < subscription->unscreened.end && count < entry->info.messages);
 }
 
 /* Sends the entry, whose data holds only the members in `shown`. */
@@ -73,11 +90,26 @@ static void send_shown(struct consumer *consumer, const struct delivery *deliver
     free(members);
 }
 
+/* Returns the barrier after which its numbers are durable. NULL stands for all its members. */
+static int64_t record_numbers(struct subscription *subscription, const struct entry *entry,
+                              const struct ack_set *members)
+{
+    if (is_unrecorded(subscription, entry->seq))
+        return store_barrier(subscription->feed->ledger->store);
+    struct ack_set *all = ack_set_new(entry->info.messages);
+    const struct ack_set *numbered = members ? members : all;
+    const struct layout *layout = layout_set(subscription, entry, numbered,
+                                             is_ambiguous(subscription, entry, numbered->unacked));
+    free(all);
+    return layout->barrier;
+}
+
 static void send_with_layout(struct consumer *consumer, const struct delivery *delivery,
                              const struct ack_set *passed)
 {
     struct subscription *subscription = consumer->subscription;
     struct entry entry = *delivery->entry;
+    check_room_for_layout(subscription, entry.seq);
     /* A batch that can only be acknowledged whole must have no member that its client never sees.
      */
     const struct ack_set *shown = is_ambiguous(subscription, &entry, passed->unacked) &&
@@ -89,12 +121,8 @@ static void send_with_layout(struct consumer *consumer, const struct delivery *d
         shown->unacked < entry.info.messages ? repack(&entry, shown, &arena) : (struct slice){0};
     arena_free(&arena);
 
-    struct ack_set *all = ack_set_new(entry.info.messages);
-    const struct ack_set *numbered = entry.data.size > 0 ? passed : all;
-    const struct layout *layout = layout_set(subscription, &entry, numbered,
-                                             is_ambiguous(subscription, &entry, numbered->unacked));
-    free(all);
-    consumer->barrier = max(consumer->barrier, layout->barrier);
+    int64_t barrier = record_numbers(subscription, &entry, entry.data.size > 0 ? passed : NULL);
+    consumer->barrier = max(consumer->barrier, barrier);
     if (entry.data.size > 0)
         send_shown(consumer, delivery, entry, shown);
     else
@@ -112,7 +140,7 @@ void renumber_and_send(struct consumer *consumer, const struct delivery *deliver
     } else if (compacted_covers(subscription, seq) || filters_apply(subscription)) {
         set_unscreened_ongoing(subscription, false);
         send_with_layout(consumer, delivery, passed);
-    } else if (layout_find(subscription, seq)) {
+    } else if (renumber_has_applied(subscription, seq)) {
         send_with_layout(consumer, delivery, passed);
     } else {
         renumber_note_unscreened(subscription, seq);
@@ -134,7 +162,7 @@ enum err renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *
     struct subscription *subscription = consumer->subscription;
     if (!consumer->needs_whole_batches ||
         (subscription->feed->filters.list.count == 0 && !subscription->view.wanted &&
-         map_count(&subscription->layouts) == 0))
+         map_count(&subscription->layouts) == 0 && subscription->unrecorded_end == 0))
         return OK;
     int64_t seq = compacted_lookup(subscription->feed->ledger, ack->position);
     if (ack->word_count == 0) {
@@ -142,6 +170,10 @@ enum err renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *
             layout_erase(subscription, seq);
         return OK;
     }
+    if (is_unrecorded(subscription, seq) && !cursor_is_acked(subscription->cursor, seq))
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "The disk had no room to note this batch's members. It is acknowledged "
+                         "once all of them are");
     const struct layout *layout = layout_find(subscription, seq);
     /* A seek or a restore may have taken its layout. */
     if (!layout && is_yet_to_be_sent(subscription, seq))

@@ -5,7 +5,8 @@
  *
  * The new numbers depend on what was screened out and not on what is acknowledged, so they are the
  * same at every delivery unless a filter or compaction takes out more. An acknowledgement does not
- * say which delivery it answers, so from then on only one of the whole batch counts. */
+ * say which delivery it answers, so from then on only one of the whole batch counts. The same goes
+ * for a backlog whose layouts the disk has had no room for. */
 #pragma once
 
 #include "base/arena.h"
@@ -19,6 +20,12 @@ static inline bool renumber_applies(const struct consumer *consumer, const struc
 {
     return consumer->needs_whole_batches && entry->info.messages > 1 &&
            subscription_is_durable(consumer->subscription);
+}
+
+/* Whether the batch may have gone out under new numbers. */
+static inline bool renumber_has_applied(const struct subscription *subscription, int64_t seq)
+{
+    return seq < subscription->unrecorded_end || layout_find(subscription, seq);
 }
 
 /* Takes out of `members` those that an earlier delivery left out, whatever the filters say now. */

@@ -110,6 +110,8 @@ void subscription_save(const struct subscription *subscription)
     if (subscription->unscreened.end > 0)
         json_put_int(record, "unscreenedEnd",
                      subscription->unscreened.ongoing ? -1 : subscription->unscreened.end);
+    if (subscription->unrecorded_end > 0)
+        json_put_int(record, "unrecordedEnd", subscription->unrecorded_end);
     if (subscription->replicated)
         json_put(record, "replicated", json_true());
     if (subscription->sought.end > subscription->cursor->floor)
@@ -174,6 +176,7 @@ bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *
     int64_t unscreened_end = json_int_at(record, "unscreenedEnd");
     subscription->unscreened.ongoing = unscreened_end < 0;
     subscription->unscreened.end = unscreened_end < 0 ? feed->ledger->end.seq : unscreened_end;
+    subscription->unrecorded_end = json_int_at(record, "unrecordedEnd");
     subscription->replicated = json_is_true(json_object_get(record, "replicated"));
     subscription->sought.end = json_int_at(record, "soughtEnd");
     if (json_object_get(record, "rawFrom"))

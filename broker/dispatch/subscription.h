@@ -89,6 +89,7 @@ struct subscription {
         int64_t end;  /* batches before this may have been sent in their own numbers... */
         bool ongoing; /* ...and its record says that any may have been */
     } unscreened;
+    int64_t unrecorded_end; /* batches before this may have been renumbered with no layout */
 
     struct seqset rescheduled; /* by an entry filter, until `retry` */
     struct timer retry;

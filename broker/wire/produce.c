@@ -242,13 +242,15 @@ static struct send_id receipt_id(const struct producer *producer, const CommandS
     return (struct send_id){source.ledger_id, source.entry_id};
 }
 
-/* The C++ client discards a compressed payload that exceeds what it has been announced. */
+/* The C++ client discards a compressed payload that exceeds what it has been announced, and
+ * Pulsar's Java consumers discard any. What another cluster has confirmed is taken if it can be
+ * delivered. */
 static bool is_too_large(const struct producer *producer, const struct message *message,
                          int64_t largest)
 {
     const MessageMetadata *metadata = message->metadata;
-    if (metadata->compression != COMPRESSION_TYPE__NONE && metadata->num_chunks_from_msg <= 1 &&
-        (int64_t)message->payload.size > largest)
+    if ((!producer->source || metadata->compression != COMPRESSION_TYPE__NONE) &&
+        metadata->num_chunks_from_msg <= 1 && (int64_t)message->payload.size > largest)
         return true;
     return (int64_t)message->sealed.size >
            largest + FRAME_PADDING - (producer->source ? DELIVERY_ROOM / 2 : DELIVERY_ROOM);

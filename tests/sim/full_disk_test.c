@@ -331,3 +331,38 @@ Test(full_disk, rights_and_settings_can_still_be_changed)
     expect_int(sim_admin(sim, "PUT", "/admin/v2/clusters/new", cluster), 500);
     sim_stop(sim);
 }
+
+/* As a C++ or Go client is, which gets thinned batches under new numbers. */
+static struct peer *consume_renumbered(struct sim *sim, const char *name)
+{
+    struct peer *peer = sim_consumer(sim, "t", name, .permits = -1);
+    struct subscription *subscription = map_get(&sim_topic(sim, "t")->feed.subscriptions, name);
+    subscription->consumers.items[0]->needs_whole_batches = true;
+    peer_flow(peer, INT32_MAX);
+    sim_advance(sim, SECONDS(1));
+    return peer;
+}
+
+Test(full_disk, thinned_batches_are_consumed_without_room_for_their_layouts)
+{
+    struct sim *sim = start_on_disk_of(8 * MIB);
+    sim_set(sim, NAMESPACE "/entryFilters", "{\"entryFilterNames\":\"property-match\"}");
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_put(sim, TOPIC("t/subscription/s/properties"), "{\"filter.color\":\"r\"}");
+    int64_t batches = fill(sim, "t", (struct sending){"", .members = "b r#1 r#2"});
+    struct peer *consumer = consume_renumbered(sim, "s");
+    expect_int(consumer->inbox.count, batches);
+    struct position last = vec_last(&consumer->inbox)->position;
+
+    /* This stands for r#2, and would be taken for r#1 in the batch's own numbers. */
+    sim_crash_and_restart(sim);
+    consumer = consume_renumbered(sim, "s");
+    peer_ack(consumer, last, .ack_set = 1, .receipt = true);
+    expect_contains(consumer->refusal.message, "no room to note this batch's members");
+    expect_text(vec_last(&consumer->inbox)->text.text, "r#1+r#2");
+    peer_ack_all(consumer);
+    sim_advance(sim, SECONDS(2));
+    expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.msgBacklog"), 0);
+    cr_assert(!is_full(sim));
+    sim_stop(sim);
+}

@@ -128,3 +128,15 @@ Test(quirks, the_largest_chunk_that_is_taken_can_be_replicated)
     expect_messages(consumer, "full");
     sites_stop(sites);
 }
+
+Test(quirks, the_headroom_takes_no_payload_that_pulsar_could_not_deliver)
+{
+    struct sim *sim = sim_start("maxMessageSize=20000");
+    struct peer *producer = sim_producer(sim, "t");
+    peer_send(producer, "over", .size = 20001);
+    peer_send(producer, "full", .size = 20000);
+    sim_settle(sim);
+    expect_int(producer->send_error, SERVER_ERROR__NotAllowedError);
+    expect_messages(sim_consumer(sim, "t", "s"), "full");
+    sim_stop(sim);
+}

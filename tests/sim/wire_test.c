@@ -270,7 +270,10 @@ Test(wire, a_sparse_backlog_pins_only_what_is_queued)
 Test(wire, an_ack_set_never_takes_a_frame_over_the_limit)
 {
     struct sim *sim = sim_start("maxMessageSize=400000");
-    peer_send(sim_producer(sim, "t"), "batch", .size = 409000, .messages = 64000);
+    struct peer *replicator = sim_connect(sim);
+    replicator->name = "pulsar.repl.other-->standalone";
+    cr_assert(peer_produce(replicator, "t"));
+    peer_send(replicator, "batch", .size = 409000, .messages = 64000);
     struct peer *consumer = sim_consumer(sim, "t", "s", .permits = -1);
     int64_t words[1000];
     memset(words, 0xfe, sizeof(words));
