@@ -126,13 +126,13 @@ enum err schema_resolve(const struct parsed_schema *reader, const struct parsed_
         return avro_resolve(&reader->avro, &writer->avro, comparison);
     if (reader->descriptor.root)
         return descriptor_resolve(&reader->descriptor, &writer->descriptor, comparison);
+    for (int i = 0; reader->parts && i < 2; i++)
+        if (schema_resolve(&reader->parts[i], &writer->parts[i], comparison) != OK)
+            return error_prefix(comparison->error, "%s", part_names[i]);
     bool separated = definition_is_separated(&writer->definition);
     if (reader->parts && definition_is_separated(&reader->definition) != separated)
         return comparison_mismatch(comparison, "kv.encoding.type %s cannot be read as %s",
                                    separated ? "SEPARATED" : "INLINE",
                                    separated ? "INLINE" : "SEPARATED");
-    for (int i = 0; reader->parts && i < 2; i++)
-        if (schema_resolve(&reader->parts[i], &writer->parts[i], comparison) != OK)
-            return error_prefix(comparison->error, "%s", part_names[i]);
     return OK;
 }
