@@ -71,3 +71,6 @@ struct copied_stream {
 void copy_bytes(struct surveyor *surveyor, struct copied_stream *stream, int64_t offset,
                 const uint8_t *bytes, int64_t size);
 void copy_end_stream(struct surveyor *surveyor, struct copied_stream *stream);
+
+/* What is rebuilt may be far newer than the record of the last id, since ids leap at a start. */
+void survey_note_id(struct survey *survey, int64_t id);

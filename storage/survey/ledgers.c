@@ -30,6 +30,7 @@ struct survey_ledger *survey_obtain_ledger(struct survey *survey, int64_t id)
         return ledger;
     survey_report(survey,
                   "The record of ledger %" PRId64 " is lost. It starts where its index does", id);
+    survey_note_id(survey, id);
     ledger = ledger_add(survey, id);
     ledger->rebuilt = true;
     struct scan_range index = scan_range(&surveyor_of(survey)->scan, TABLE_INDEX, id);
@@ -49,6 +50,7 @@ struct survey_cursor *survey_obtain_cursor(struct survey *survey, struct survey_
                   "The position of a subscription of %s is lost. It starts again at the oldest "
                   "message",
                   ledger->name);
+    survey_note_id(survey, id);
     vec_push(&ledger->cursors, (struct survey_cursor){id, ledger->first, false});
     return vec_last(&ledger->cursors);
 }

@@ -40,8 +40,15 @@ struct slice survey_value(struct surveyor *surveyor, const struct scan_item *ite
                : (struct slice){0};
 }
 
+void survey_note_id(struct survey *survey, int64_t id)
+{
+    struct header_record *header = &surveyor_of(survey)->header;
+    header->last_id = max(header->last_id, id);
+}
+
 void survey_add_record(struct survey *survey, int64_t kind, int64_t id, struct slice value)
 {
+    survey_note_id(survey, id);
     value.data = (const uint8_t *)arena_text(&surveyor_of(survey)->values, (const char *)value.data,
                                              value.size);
     vec_push(&survey->records, (struct survey_record){kind, id, .value = value});
@@ -82,7 +89,7 @@ static void load_records(struct surveyor *surveyor)
     if (highest > surveyor->header.last_id ||
         (!has_header && surveyor->scan.items[TABLE_RECORDS].count))
         survey_report(&surveyor->survey, "The record of the last id is lost or out of date");
-    surveyor->header.last_id = max(surveyor->header.last_id, highest);
+    survey_note_id(&surveyor->survey, highest);
 }
 
 static void on_damage(void *survey, const char *what)

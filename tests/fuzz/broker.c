@@ -23,6 +23,7 @@ __typeof__(bucket_new) __real_bucket_new, __wrap_bucket_new;
 enum err __wrap_bucket_new(const struct env *env, const json_t *config, struct bucket **bucket,
                            struct error *error)
 {
+    *bucket = NULL;
     return buckets_allowed ? __real_bucket_new(env, config, bucket, error)
                            : error_set(error, ERR_UNSUPPORTED, "No bucket while fuzzing");
 }
