@@ -129,6 +129,10 @@ enum err object_read(struct store *store, const struct object *object, int64_t f
          entry.seq < to && index_read(view, object->ledger_id, entry.seq, &entry.info); entry.seq++)
         vec_push(&found, entry);
     db_view_free(view);
+    /* Salvage guesses the sizes of lost entries, so their fillers may reach beyond the object. */
+    while (found.count > 1 && vec_last(&found)->info.offset + vec_last(&found)->info.size >
+                                  object->offset + object->size)
+        found.count--;
     if (found.count == 0)
         return damage_error(db_path(store->db),
                             "Its index row is missing or does not match its checksum", error);

@@ -3,7 +3,7 @@
 
 # How many seeds a trial gets: in a quick run, and in a full one.
 declare -A torture_seeds=(
-    [power]='1 5' [failures]='1 4' [sabotage]='1 3' [flips]='2 20' [cuts]='1 6'
+    [power]='1 5' [failures]='1 4' [sabotage]='1 3' [flips]='2 20' [cuts]='2 6'
     [histories]='10 500' [clusters]='40 1000' [random]='0 2000'
 )
 
