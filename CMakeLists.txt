@@ -51,11 +51,10 @@ endfunction()
 
 layer(base PkgConfig::libuv PkgConfig::jansson PkgConfig::libisal PkgConfig::openssl)
 layer(proto base pulsar_pb PkgConfig::libmurmurhash PkgConfig::liblz4 PkgConfig::libzstd
-      PkgConfig::zlib PkgConfig::snappy)
+      PkgConfig::zlib PkgConfig::snappy PkgConfig::libpcre2-8)
 layer(storage base PkgConfig::lmdb)
-layer(broker storage proto PkgConfig::libpcre2-8 PkgConfig::cjose apr_util ${CMAKE_DL_LIBS})
+layer(broker storage proto PkgConfig::cjose apr_util ${CMAKE_DL_LIBS})
 layer(admin broker llhttp_parser ${WSLAY_LIBRARY} ${YAML_LIBRARY})
-layer(bench proto)
 
 # The console's files become part of the program.
 set(web ${PROJECT_SOURCE_DIR}/admin/console/web)
@@ -72,7 +71,7 @@ target_sources(admin PRIVATE ${generated}/console_files.c)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(geminga ${cli_sources})
-target_link_libraries(geminga PRIVATE admin bench ${CMAKE_DL_LIBS})
+target_link_libraries(geminga PRIVATE admin ${CMAKE_DL_LIBS})
 
 include(cmake/Install.cmake)
 

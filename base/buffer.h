@@ -6,7 +6,7 @@
 
 struct buffer {
     uint32_t references;
-    uint32_t outputs; /* how many of those wait in streams; see base/output_room.h */
+    uint32_t outputs; /* how many of those wait in streams; see base/output_budget.h */
     size_t capacity;
     uint8_t bytes[];
 };

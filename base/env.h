@@ -30,7 +30,7 @@ struct timer_heap {
     int64_t lead_ms;            /* of their clock over `now_ms` */
 };
 
-/* See base/input_room.h. */
+/* See base/input_budget.h. */
 struct input_room {
     size_t granted, most_granted;
     struct list waiting; /* claims, in the order of their turns */
@@ -41,7 +41,7 @@ struct input_room {
     struct list holding; /* streams with a remnant, the one read longest ago first */
 };
 
-/* See base/output_room.h. */
+/* See base/output_budget.h. */
 struct output_room {
     size_t pinned, most;
     size_t forfeited;    /* by streams that are closed, and yet to let go of it */

@@ -4,7 +4,7 @@
 
 /* Output waiting in one stream, and in all of them, beyond which writers are asked to wait. */
 #define ROOM_PER_STREAM (2 * MIB)
-#define ROOM_OVERALL (96 * MIB) /* some way short of the bound in base/output_room.h */
+#define ROOM_OVERALL (96 * MIB) /* some way short of the bound in base/output_budget.h */
 
 /* Each has this much regardless, so that those who keep up are not held back by those who do not.
  */

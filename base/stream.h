@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/input_room.h"
-#include "base/output_room.h"
+#include "base/input_budget.h"
+#include "base/output_budget.h"
 #include "base/text.h"
 
 struct stream;
@@ -49,7 +49,7 @@ enum pause_reason {
     PAUSE_OUTPUT = 1 << 2,     /* its replies pile up */
     PAUSE_DISK = 1 << 3,       /* too much waits for a commit */
     PAUSE_RATE = 1 << 4,       /* too much waits for a publish rate */
-    PAUSE_INPUT_ROOM = 1 << 5, /* see base/input_room.h */
+    PAUSE_INPUT_ROOM = 1 << 5, /* see base/input_budget.h */
     PAUSE_TURN = 1 << 6,       /* it is in one of the env's queues, and will be parsed soon */
 };
 
@@ -131,7 +131,7 @@ static inline void stream_note_request(struct stream *stream, enum effort effort
 void stream_expect(struct stream *stream, size_t size);
 
 /* From on_input: the handler itself now keeps `size` bytes of a unit that may grow to `most`. Both
- * kinds of unit count against the bound in base/input_room.h, which may pause the stream. */
+ * kinds of unit count against the bound in base/input_budget.h, which may pause the stream. */
 void stream_note_gathered(struct stream *stream, size_t size, size_t most);
 
 /* Queues `size` bytes, for the caller to fill in before the turn ends. */

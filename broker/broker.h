@@ -3,11 +3,11 @@
 #pragma once
 
 #include "broker/auth/access.h"
-#include "broker/config/listeners.h"
-#include "broker/config/live_settings.h"
 #include "broker/offload/offload.h"
 #include "broker/registry/listing.h"
 #include "broker/replication/replication.h"
+#include "broker/settings/listeners.h"
+#include "broker/settings/live_settings.h"
 #include "broker/txn/coordinator.h"
 
 /* Whoever has asked for a reset. */

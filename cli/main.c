@@ -1,12 +1,12 @@
 #include "base/text.h"
-#include "bench/perf.h"
 #include "cli/admin/groups.h"
 #include "cli/client/client.h"
-#include "cli/manual.h"
-#include "cli/pulsar.h"
-#include "cli/serve.h"
+#include "cli/common/manual.h"
+#include "cli/perf/perf.h"
+#include "cli/serve/pulsar.h"
+#include "cli/serve/serve.h"
 #include "cli/store/store.h"
-#include "cli/tokens.h"
+#include "cli/tokens/tokens.h"
 
 static const struct menu perf_menu = {
     "geminga perf",

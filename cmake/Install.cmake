@@ -3,7 +3,7 @@
 include(GNUInstallDirs)
 
 install(TARGETS geminga)
-install(FILES plugins/geminga_entry_filter.h TYPE INCLUDE)
+install(FILES broker/filter/geminga_entry_filter.h TYPE INCLUDE)
 install(FILES LICENSE NOTICE README.md CHANGELOG.md conf/geminga.conf TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

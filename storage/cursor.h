@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "base/seqset.h"
 #include "storage/ack_set.h"
-#include "storage/ledger.h"
+#include "storage/managed_ledger.h"
 
 struct cursor {
     struct ledger *ledger;

@@ -1,7 +1,7 @@
 #include "storage/entry.h"
 
 #include "base/bytes.h"
-#include "storage/lmdb/layout.h"
+#include "storage/format/layout.h"
 
 #define ROW_BODY (ROW_SIZE - 4)
 

@@ -3,9 +3,9 @@
 
 #include "base/timer.h"
 #include "storage/cursor.h"
-#include "storage/formats.h"
 #include "storage/lmdb/damage.h"
 #include "storage/lmdb/db.h"
+#include "storage/records.h"
 
 /* How far one ledger gets with a commit. By id, since the ledger may be deleted meanwhile. */
 struct progress {

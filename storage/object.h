@@ -5,7 +5,7 @@
 #pragma once
 
 #include "storage/bucket/bucket.h"
-#include "storage/ledger.h"
+#include "storage/managed_ledger.h"
 
 /* Plain data, but for the reference to its bucket. */
 struct object {

@@ -1,16 +1,10 @@
 pkg_check_modules(criterion REQUIRED QUIET IMPORTED_TARGET criterion)
 
-# What `geminga store` knows of the broker's records.
-file(GLOB sources CONFIGURE_DEPENDS ../cli/store/*.c)
-list(FILTER sources EXCLUDE REGEX "/store\\.c$")
-add_library(mending STATIC ${sources})
-target_link_libraries(mending PUBLIC admin)
-
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 foreach(suite unit sim)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.c)
   add_executable(${suite}_tests ${sources} ${support_sources})
-  target_link_libraries(${suite}_tests PRIVATE mending PkgConfig::criterion)
+  target_link_libraries(${suite}_tests PRIVATE admin PkgConfig::criterion)
   target_compile_options(${suite}_tests PRIVATE -Wno-missing-prototypes)
   target_compile_definitions(${suite}_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 endforeach()
@@ -19,7 +13,7 @@ endforeach()
 add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/peer.c support/sim.c support/sites.c
             support/world.c)
 target_include_directories(plain_sim BEFORE PUBLIC torture/shim)
-target_link_libraries(plain_sim PUBLIC mending)
+target_link_libraries(plain_sim PUBLIC admin)
 
 file(GLOB sources CONFIGURE_DEPENDS torture/*.c)
 add_executable(torture EXCLUDE_FROM_ALL ${sources})

@@ -68,7 +68,7 @@ void inlet_ack(struct inlet *inlet, struct position position, const struct ack_s
 
 /* subscriber.c */
 
-/* Changes one of its counts of bytes, which all go against base/output_room.h. */
+/* Changes one of its counts of bytes, which all go against base/output_budget.h. */
 void subscriber_count(struct subscriber *subscriber, int64_t *bytes, int64_t change);
 void subscriber_receive(struct inlet *inlet, const struct delivery *delivery);
 bool subscriber_has_room(struct subscriber *subscriber);

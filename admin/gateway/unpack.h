@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/batch.h"
-#include "storage/ledger.h"
+#include "storage/managed_ledger.h"
 
 struct message_id {
     struct position position;

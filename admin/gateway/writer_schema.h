@@ -1,7 +1,7 @@
 /* The schema that a request to the REST producer writes with. */
 #pragma once
 
-#include "admin/request.h"
+#include "admin/router/request.h"
 #include "broker/schema/definition.h"
 
 /* Zeroed memory is an empty one. */

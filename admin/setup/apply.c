@@ -1,9 +1,9 @@
 /* Applies a document, from clusters down to namespaces. What it does not name stays as it is. */
 #include "admin/setup/internal.h"
 
-#include "admin/request.h"
+#include "admin/router/request.h"
 #include "broker/auth/grants.h"
-#include "broker/shadow.h"
+#include "broker/dry_run.h"
 
 json_t *apply_keep(struct applying *applying, json_t *value)
 {

@@ -1,7 +1,7 @@
 /* Applies one topic, with its schemas and subscriptions. */
 #include "admin/setup/internal.h"
 
-#include "admin/request.h"
+#include "admin/router/request.h"
 
 /* A few lines can ask for very many, and they are made in one turn. */
 #define MOST_CREATED 200000

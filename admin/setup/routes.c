@@ -1,6 +1,6 @@
-#include "admin/routes/routes.h"
+#include "admin/pulsar/routes.h"
 #include "admin/setup/setup.h"
-#include "broker/shadow.h"
+#include "broker/dry_run.h"
 
 #define MOST_WAITS 200
 

@@ -23,8 +23,8 @@ void setup_free(struct setup *setup);
 
 /* Each of these two brings a broker to what the document says, and adds a line to the array
  * `changes`, unless that is NULL, for each thing that was not so already. The first does it to a
- * shadow of the broker (see broker/shadow.h), and so finds any mistake at no cost. The second stops
- * at a mistake, part done. */
+ * shadow of the broker (see broker/dry_run.h), and so finds any mistake at no cost. The second
+ * stops at a mistake, part done. */
 enum err setup_rehearse(const struct setup *setup, const struct admin *admin, struct broker *broker,
                         json_t *changes, struct error *error);
 enum err setup_apply(const struct setup *setup, const struct admin *admin, struct broker *broker,

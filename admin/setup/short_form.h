@@ -2,7 +2,7 @@
 #pragma once
 
 #include "admin/setup/node.h"
-#include "broker/config/policies.h"
+#include "broker/policy/policies.h"
 
 /* Yields Pulsar's JSON, for the policy table to judge. Unlike a route, it refuses a field that the
  * policy does not have. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/stream.h"
-#include "broker/config/permission.h"
+#include "broker/auth/permission.h"
 #include "broker/registry/registry.h"
 
 #define LONGEST_ROLE 255

@@ -1,7 +1,7 @@
 /* Where grants are kept, in memory and in the store. */
 #include "broker/auth/internal.h"
 
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 
 static struct grants *obtain_in(struct map *map, const char *name)
 {

@@ -1,7 +1,7 @@
 /* Reading, checking and changing grants. */
 #include "broker/auth/internal.h"
 
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 #include "broker/dispatch/broadcast.h"
 
-#include "broker/dispatch/filter.h"
 #include "broker/dispatch/plan.h"
+#include "broker/filter/filter.h"
 
 static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
 {

@@ -2,6 +2,6 @@
  * each subscription, or that subscription drops it. */
 #pragma once
 
-#include "broker/dispatch/feed.h"
+#include "broker/dispatch/topic_core.h"
 
 void feed_broadcast(struct feed *feed, const struct entry *entry);

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "base/turn.h"
+#include "broker/compaction/compacted.h"
 #include "broker/dispatch/chunks.h"
-#include "broker/dispatch/compacted.h"
 #include "broker/dispatch/lineup.h"
 #include "broker/dispatch/rates.h"
 

@@ -1,8 +1,8 @@
-#include "base/output_room.h"
+#include "base/output_budget.h"
 #include "base/turn.h"
+#include "broker/dispatch/compacted_dispatch.h"
 #include "broker/dispatch/expiry.h"
 #include "broker/dispatch/handover.h"
-#include "broker/dispatch/survivors.h"
 
 /* Work is counted in bytes sent, plus this much for each entry looked at. One visit is short, so
  * that subscriptions take turns, and so is one turn, so that sockets and commits are not kept. */

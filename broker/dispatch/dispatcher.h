@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/timer.h"
-#include "broker/dispatch/feed.h"
-#include "broker/faults/faults.h"
+#include "broker/controls/faults.h"
+#include "broker/dispatch/topic_core.h"
 
 #define MOST_READ_AHEAD 4096
 

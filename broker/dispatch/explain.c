@@ -2,7 +2,7 @@
 #include "broker/dispatch/explain.h"
 
 #include "base/duration.h"
-#include "base/output_room.h"
+#include "base/output_budget.h"
 #include "broker/dispatch/plan.h"
 
 #include <stdio.h>

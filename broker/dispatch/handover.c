@@ -1,11 +1,11 @@
 #include "broker/dispatch/handover.h"
 
+#include "broker/compaction/compacted.h"
 #include "broker/dispatch/chunks.h"
-#include "broker/dispatch/compacted.h"
-#include "broker/dispatch/filter.h"
-#include "broker/dispatch/pending_acks.h"
 #include "broker/dispatch/renumber.h"
 #include "broker/dispatch/selector.h"
+#include "broker/filter/filter.h"
+#include "broker/txn/pending_acks.h"
 
 /* Makes the entry the consumer's, and returns the delivery that it is to be sent. */
 static inline struct delivery assign(struct consumer *consumer, const struct entry *entry,

@@ -1,8 +1,8 @@
 #include "broker/dispatch/layout.h"
 
-#include "broker/config/records.h"
-#include "broker/dispatch/compacted.h"
+#include "broker/compaction/compacted.h"
 #include "broker/dispatch/members.h"
+#include "broker/metadata/records.h"
 
 static struct store *store_of(const struct subscription *subscription)
 {

@@ -4,7 +4,7 @@
  * Planning sends, takes and acknowledges nothing, and may be repeated. */
 #pragma once
 
-#include "broker/dispatch/compacted.h"
+#include "broker/compaction/compacted.h"
 #include "broker/dispatch/selector.h"
 
 enum move {

@@ -1,5 +1,5 @@
 /* Everything that moves a subscription's cursor. */
-#include "broker/dispatch/compacted.h"
+#include "broker/compaction/compacted.h"
 #include "broker/dispatch/layout.h"
 #include "broker/dispatch/selector.h"
 

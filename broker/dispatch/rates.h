@@ -1,7 +1,7 @@
 /* A subscription's dispatch rates: its own, its topic's, the broker's and its resource group's. */
 #pragma once
 
-#include "broker/dispatch/obstacle.h"
+#include "broker/dispatch/blocker.h"
 #include "broker/dispatch/subscription.h"
 
 static inline bool rates_apply(const struct subscription *subscription)

@@ -1,9 +1,9 @@
 #include "broker/dispatch/renumber.h"
 
-#include "broker/dispatch/compacted.h"
-#include "broker/dispatch/filter.h"
-#include "broker/dispatch/pending_acks.h"
+#include "broker/compaction/compacted.h"
 #include "broker/dispatch/selector.h"
+#include "broker/filter/filter.h"
+#include "broker/txn/pending_acks.h"
 #include "proto/batch.h"
 
 static bool has_bit(const int64_t *words, int64_t bit)

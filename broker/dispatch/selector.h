@@ -1,8 +1,8 @@
 /* What differs between subscription types: who may join, and who gets an entry. */
 #pragma once
 
+#include "broker/dispatch/blocker.h"
 #include "broker/dispatch/consumer.h"
-#include "broker/dispatch/obstacle.h"
 
 struct selector {
     const char *name;

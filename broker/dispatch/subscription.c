@@ -2,10 +2,10 @@
 #include "broker/dispatch/selector.h"
 
 #include "base/text.h"
-#include "broker/config/records.h"
-#include "broker/dispatch/compacted.h"
+#include "broker/compaction/compacted.h"
 #include "broker/dispatch/layout.h"
-#include "broker/dispatch/pending_acks.h"
+#include "broker/metadata/records.h"
+#include "broker/txn/pending_acks.h"
 
 #define LINGER_MS MINUTES(1)
 

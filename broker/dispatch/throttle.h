@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/meter.h"
-#include "broker/config/policies.h"
+#include "broker/policy/policies.h"
 
 /* Zeroed memory is a throttle without a limit. */
 struct throttle {

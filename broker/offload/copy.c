@@ -2,7 +2,7 @@
 #include "broker/offload/internal.h"
 
 #include "base/log.h"
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 
 #include <sys/random.h>
 

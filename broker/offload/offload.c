@@ -1,7 +1,7 @@
 /* Which topics have an offloader: those with a driver, an object or a request. */
 #include "broker/offload/internal.h"
 
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 
 static struct offload *offload_of(struct registry_observer *observer)
 {

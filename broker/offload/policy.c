@@ -3,7 +3,7 @@
 #include "broker/offload/internal.h"
 
 #include "base/log.h"
-#include "broker/config/offload_rules.h"
+#include "broker/policy/offload_rules.h"
 
 /* `other` is another spelling of `key`, or NULL. */
 static json_t *field_in(const json_t *policies, const char *key, const char *other)

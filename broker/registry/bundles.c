@@ -1,6 +1,6 @@
 #include "broker/registry/bundles.h"
 
-#include "broker/config/settings.h"
+#include "broker/settings/settings.h"
 
 #include <ctype.h>
 #include <zlib.h>

@@ -1,6 +1,6 @@
 #include "broker/registry/internal.h"
 
-#include "broker/config/pulsar_keys.h"
+#include "broker/settings/pulsar_keys.h"
 #include "proto/auth_plugin.h"
 
 /* clang-format off */

@@ -1,7 +1,7 @@
 /* Finding, creating, growing and deleting topics. */
 #include "broker/registry/internal.h"
 
-#include "broker/config/policy_rules.h"
+#include "broker/policy/policy_rules.h"
 
 /* Each partition keeps its own name, in memory and in the store. */
 #define MOST_BYTES_OF_PARTITION_NAMES (32 * MIB)

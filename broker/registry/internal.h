@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 #include "broker/registry/registry.h"
 
 #define NOTIFY(registry, event, ...)                                            \

@@ -2,9 +2,9 @@
  * that poll or watch it share one listing, so each costs little more than its own pattern. */
 #pragma once
 
-#include "broker/config/topic_pattern.h"
 #include "broker/registry/registry.h"
 #include "proto/frame.h"
+#include "proto/topic_pattern.h"
 
 struct listings;
 

@@ -3,7 +3,7 @@
  * changes nothing. */
 #pragma once
 
-#include "broker/config/catalog.h"
+#include "broker/metadata/catalog.h"
 #include "broker/registry/bundles.h"
 #include "broker/topic/topic.h"
 #include "proto/topic_name.h"

@@ -1,6 +1,6 @@
 #include "broker/schema/internal.h"
 
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 
 /* A transitive strategy parses a whole history. */
 #define MOST_VERSIONS 10000

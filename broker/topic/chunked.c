@@ -1,7 +1,7 @@
 #include "broker/topic/chunked.h"
 
 #include "base/bytes.h"
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 #include "broker/topic/internal.h"
 
 #define MOST_REMEMBERED 10000

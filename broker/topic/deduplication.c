@@ -2,7 +2,7 @@
  * of the entry that raised it, so it is exact across a crash and needs no snapshots. */
 #include "broker/topic/internal.h"
 
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 #include "broker/topic/chunked.h"
 #include "broker/topic/deduplication.h"
 #include "broker/topic/skipped_ids.h"

@@ -3,7 +3,7 @@
 #include "broker/topic/internal.h"
 
 #include "base/log.h"
-#include "broker/dispatch/compacted.h"
+#include "broker/compaction/compacted.h"
 
 /* The grace is timed in this many steps, so a message may stay for one step longer. */
 #define GRACE_STEPS 256

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "storage/ledger.h"
+#include "storage/managed_ledger.h"
 
 struct stretch {
     struct position first, last;

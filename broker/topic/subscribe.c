@@ -2,8 +2,8 @@
 #include "broker/topic/internal.h"
 
 #include "base/text.h"
-#include "broker/config/records.h"
-#include "broker/dispatch/compacted.h"
+#include "broker/compaction/compacted.h"
+#include "broker/metadata/records.h"
 #include "proto/topic_name.h"
 
 enum err topic_admit_subscription(const struct topic *topic, struct error *error)

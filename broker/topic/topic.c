@@ -1,6 +1,6 @@
 #include "broker/topic/internal.h"
 
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 #include "broker/topic/chunked.h"
 
 void topic_host_init(struct topic_host *host, struct env *env, struct store *store,

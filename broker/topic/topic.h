@@ -1,8 +1,8 @@
 /* A topic, or one partition: a ledger, its producers and its subscriptions. */
 #pragma once
 
+#include "broker/controls/clock.h"
 #include "broker/dispatch/consumer.h"
-#include "broker/topic/clock.h"
 
 struct topic;
 

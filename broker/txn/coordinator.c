@@ -1,8 +1,8 @@
 #include "broker/txn/coordinator.h"
 
 #include "base/text.h"
-#include "broker/config/records.h"
-#include "broker/dispatch/pending_acks.h"
+#include "broker/metadata/records.h"
+#include "broker/txn/pending_acks.h"
 
 #define MOST_COORDINATORS 1024
 #define MOST_ANNOUNCED (2 * MOST_PARTITIONS)

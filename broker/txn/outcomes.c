@@ -1,6 +1,6 @@
 #include "broker/txn/outcomes.h"
 
-#include "broker/config/records.h"
+#include "broker/metadata/records.h"
 
 /* Each holds at least one outcome, and under load many. All are read at a start. */
 #define MOST_WORDS 4096

@@ -2,7 +2,7 @@
  * again, and would redo the work if it were told only that the transaction is gone. */
 #pragma once
 
-#include "broker/dispatch/txn_buffer.h"
+#include "broker/txn/txn_buffer.h"
 #include "storage/store.h"
 
 struct outcomes {

@@ -1,7 +1,7 @@
 /* Where a consumer stands: moving it, and asking about it. */
 #include "broker/wire/connection.h"
 
-#include "broker/dispatch/compacted.h"
+#include "broker/compaction/compacted.h"
 
 enum err handle_seek(struct connection *connection, const struct frame *frame, struct error *error)
 {

@@ -2,7 +2,7 @@
 #include "cli/admin/arguments.h"
 
 #include "cli/admin/value.h"
-#include "cli/command.h"
+#include "cli/common/command.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 #include "cli/admin/call.h"
 
-#include "cli/home.h"
-#include "cli/java_text.h"
+#include "cli/common/home.h"
+#include "cli/common/java_text.h"
 
 #include <ctype.h>
 

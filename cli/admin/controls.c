@@ -2,7 +2,7 @@
 #include "cli/admin/call.h"
 
 #include "base/duration.h"
-#include "cli/java_text.h"
+#include "cli/common/java_text.h"
 
 #define FAULTS "/geminga/v1/faults"
 #define LINE_WIDTH 100

@@ -2,8 +2,8 @@
 
 #include "cli/admin/arguments.h"
 #include "cli/admin/policy_verbs.h"
-#include "cli/command.h"
-#include "cli/home.h"
+#include "cli/common/command.h"
+#include "cli/common/home.h"
 
 struct group {
     const char *name, *summary;

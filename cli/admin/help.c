@@ -1,6 +1,6 @@
 #include "cli/admin/arguments.h"
 #include "cli/admin/value.h"
-#include "cli/command.h"
+#include "cli/common/command.h"
 
 static const char *sample_of(const char *operand)
 {

@@ -1,7 +1,7 @@
 /* The verbs that show messages. One entry comes as a body, with its metadata in headers. */
 #include "cli/admin/call.h"
-#include "cli/java_text.h"
-#include "cli/typed.h"
+#include "cli/common/java_text.h"
+#include "cli/common/typed.h"
 #include "proto/batch.h"
 #include "proto/properties.h"
 

@@ -1,6 +1,6 @@
 #include "cli/admin/policy_verbs.h"
 
-#include "broker/config/policies.h"
+#include "broker/policy/policies.h"
 
 #include <ctype.h>
 

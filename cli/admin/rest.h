@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "bench/dial.h"
+#include "cli/common/dial.h"
 
 struct rest_options {
     char *url;

@@ -1,6 +1,6 @@
 /* The verbs of a topic's subscriptions. */
 #include "cli/admin/call.h"
-#include "cli/java_text.h"
+#include "cli/common/java_text.h"
 #include "proto/topic_name.h"
 
 #define ONE "{topic}/subscription/{sub}"

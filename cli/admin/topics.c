@@ -1,7 +1,7 @@
 /* The verbs that list, create, inspect and delete topics. */
-#include "broker/config/topic_pattern.h"
 #include "cli/admin/call.h"
 #include "proto/topic_name.h"
+#include "proto/topic_pattern.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* The verbs of transactions. */
 #include "cli/admin/call.h"
-#include "cli/java_text.h"
+#include "cli/common/java_text.h"
 
 #define ROOT "/admin/v3/transactions/"
 

@@ -2,7 +2,7 @@
 
 #include "base/io/loop.h"
 #include "base/option.h"
-#include "cli/typed.h"
+#include "cli/common/typed.h"
 #include "proto/topic_name.h"
 
 static enum err expected(const char *what, const char *text, struct error *error)

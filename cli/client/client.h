@@ -1,6 +1,6 @@
 /* `geminga client`, which is pulsar-client. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/common/command.h"
 
 extern const struct menu client_menu;

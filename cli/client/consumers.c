@@ -1,7 +1,7 @@
 /* Opening consumers, finding the topics of a pattern, and opening again what the broker closes. */
-#include "broker/config/topic_pattern.h"
 #include "cli/client/receiver.h"
 #include "proto/topic_name.h"
+#include "proto/topic_pattern.h"
 
 #include <unistd.h>
 

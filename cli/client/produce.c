@@ -3,7 +3,7 @@
 #include "cli/client/codec.h"
 #include "cli/client/session.h"
 #include "cli/client/source.h"
-#include "cli/command.h"
+#include "cli/common/command.h"
 #include "proto/properties.h"
 
 #define MOST_UNCONFIRMED 1000

@@ -1,8 +1,8 @@
 /* The commands `client consume` and `client read`. */
-#include "broker/config/topic_pattern.h"
 #include "cli/client/receiver.h"
-#include "cli/command.h"
-#include "cli/typed.h"
+#include "cli/common/command.h"
+#include "cli/common/typed.h"
+#include "proto/topic_pattern.h"
 
 #define OPTION(...) FLAG(struct receive_options, __VA_ARGS__)
 #define CHOICES(...)                 \

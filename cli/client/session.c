@@ -1,7 +1,7 @@
 #include "cli/client/session.h"
 
 #include "cli/client/client.h"
-#include "cli/home.h"
+#include "cli/common/home.h"
 #include "proto/topic_name.h"
 
 const struct menu client_menu = {

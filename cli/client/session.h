@@ -1,7 +1,7 @@
 /* What producing, consuming and reading share: reaching the broker, and naming the topic. */
 #pragma once
 
-#include "bench/run.h"
+#include "cli/perf/run.h"
 
 struct session_options {
     struct run_options run;

@@ -2,7 +2,7 @@
 #include "base/base64.h"
 #include "base/bytes.h"
 #include "cli/client/receiver.h"
-#include "cli/java_text.h"
+#include "cli/common/java_text.h"
 #include "proto/batch.h"
 
 #define PROGRESS_EVERY 1000

@@ -1,7 +1,7 @@
 #include "cli/store/store.h"
 
 #include "base/text.h"
-#include "cli/store/metadata.h"
+#include "broker/metadata/repair.h"
 
 #include <sys/stat.h>
 #include <time.h>

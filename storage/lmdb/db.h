@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "storage/lmdb/write_batch.h"
+#include "storage/format/write_batch.h"
 
 struct db;
 

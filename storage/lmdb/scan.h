@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/seqset.h"
-#include "storage/lmdb/layout.h"
+#include "storage/format/layout.h"
 
 /* A key, and where in the file its value is. */
 struct scan_item {

@@ -2,7 +2,7 @@
  * which must still start and serve afterwards. */
 #include "tests/fuzz/target.h"
 
-#include "admin/request.h"
+#include "admin/router/request.h"
 #include "admin/setup/setup.h"
 #include "base/bytes.h"
 #include "broker/wire/wire.h"

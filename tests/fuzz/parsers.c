@@ -3,12 +3,12 @@
 
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/payload.h"
-#include "admin/request.h"
+#include "admin/router/request.h"
 #include "base/base64.h"
 #include "base/iso_time.h"
-#include "broker/config/sources.h"
-#include "broker/config/topic_pattern.h"
 #include "broker/schema/avro_data.h"
+#include "broker/settings/sources.h"
+#include "proto/topic_pattern.h"
 #include "tests/fuzz/samples.h"
 
 #include <sys/mman.h>

@@ -60,7 +60,7 @@ def test_the_manual_and_the_completions_are_there(prefix):
 
 
 def test_a_plugin_builds_against_the_installed_header(prefix, tmp_path):
-    source = shutil.copy(ROOT / "plugins/example/max_size.c", tmp_path)
+    source = shutil.copy(ROOT / "examples/entry-filter/max_size.c", tmp_path)
     run("gcc", "-shared", "-fPIC", "-I", prefix / "include", source, "-o", tmp_path / "filter.so")
     assert "geminga" in run("nm", "--dynamic", "--defined-only", tmp_path / "filter.so")
 

@@ -3,8 +3,8 @@
 #include "tests/support/sim.h"
 
 #include "base/file.h"
-#include "broker/config/records.h"
-#include "cli/store/metadata.h"
+#include "broker/metadata/records.h"
+#include "broker/metadata/repair.h"
 #include "storage/lmdb/pages.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  */
 #include "tests/support/crowd.h"
 
-#include "admin/stats_sum.h"
+#include "admin/pulsar/stats_sum.h"
 
 #define GET(path) "GET " path " HTTP/1.1\r\n\r\n"
 #define COLD_PEEK GET(TOPIC("t/subscription/s/position/1"))

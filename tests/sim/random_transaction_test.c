@@ -1,7 +1,7 @@
 /* Random transactions, compactions, unloads and crashes, checked against a model. */
 #include "tests/support/sim.h"
 
-#include "broker/dispatch/compacted.h"
+#include "broker/compaction/compacted.h"
 #include "broker/txn/coordinator.h"
 
 #define KEYS 5

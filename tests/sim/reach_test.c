@@ -1,5 +1,5 @@
 /* A role reaches only what its grant names, and nothing of the broker's own. */
-#include "admin/request.h"
+#include "admin/router/request.h"
 #include "tests/support/guest.h"
 
 #define METRICS "/metrics"

@@ -1,7 +1,7 @@
 /* What must hold for every row of the route and policy tables. */
 #include "tests/support/guest.h"
 
-#include "admin/request.h"
+#include "admin/router/request.h"
 
 #define FEWEST_SERVED 510
 

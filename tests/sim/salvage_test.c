@@ -1,7 +1,7 @@
 /* Salvage, where a transaction's span is damaged. */
 #include "tests/support/sim.h"
 
-#include "cli/store/metadata.h"
+#include "broker/metadata/repair.h"
 
 #define SPAN "{\"name\":\"\",\"topic\":"
 #define KEY_SIZE 16

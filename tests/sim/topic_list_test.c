@@ -1,8 +1,8 @@
 #include "tests/support/crowd.h"
 #include "tests/support/heap.h"
 
-#include "broker/config/topic_pattern.h"
 #include "broker/wire/wire.h"
+#include "proto/topic_pattern.h"
 
 /* A client that notes the last list, or change to it, as text without the namespace. */
 struct lister {

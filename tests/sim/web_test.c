@@ -1,7 +1,7 @@
 /* What a browser meets: the guard against foreign pages, the console's files and its routes. */
 #include "tests/support/guest.h"
 
-#include "admin/policy_forms.h"
+#include "admin/geminga/policy_forms.h"
 
 #define SHEET "/geminga/v1/namespaces/public/default/policies"
 #define TOPIC_SHEET "/geminga/v1/topics/persistent/public/default/t/policies"

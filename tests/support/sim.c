@@ -1,7 +1,7 @@
 /* The broker's side of the simulator, and its admin client. */
 #include "tests/support/sim.h"
 
-#include "broker/config/properties.h"
+#include "broker/settings/properties.h"
 
 #include <stdio.h>
 

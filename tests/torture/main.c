@@ -1,7 +1,7 @@
 /* torture TRIAL FIRST-SEED COUNT */
 #include "tests/torture/trial.h"
 
-#include "cli/store/metadata.h"
+#include "broker/metadata/repair.h"
 
 #include <ftw.h>
 #include <glob.h>

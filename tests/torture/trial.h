@@ -1,7 +1,7 @@
 /* The trials, and what they share. Each prints its counts, or fails an assertion. */
 #pragma once
 
-#include "storage/survey/survey.h"
+#include "storage/inspect/inspection.h"
 #include "tests/torture/disk.h"
 #include "tests/torture/history.h"
 

@@ -1,10 +1,10 @@
 #include "tests/support/world.h"
 
 #include "base/file.h"
-#include "broker/config/listeners.h"
-#include "broker/config/policies.h"
-#include "broker/config/pulsar_keys.h"
-#include "broker/config/sources.h"
+#include "broker/policy/policies.h"
+#include "broker/settings/listeners.h"
+#include "broker/settings/pulsar_keys.h"
+#include "broker/settings/sources.h"
 
 #define VARIABLES(...) ((char *[]){__VA_ARGS__, NULL})
 

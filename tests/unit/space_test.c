@@ -1,6 +1,6 @@
 #include "tests/support/world.h"
 
-#include "storage/ledger.h"
+#include "storage/managed_ledger.h"
 
 #include <criterion/redirect.h>
 #include <linux/magic.h>

@@ -40,7 +40,7 @@ def settings() -> Iterator[Offer]:
 
 def plugin_header() -> Iterator[Offer]:
     """Each member with its type and its place, since a built plugin depends on those too."""
-    header = (ROOT / "plugins/geminga_entry_filter.h").read_text()
+    header = (ROOT / "broker/filter/geminga_entry_filter.h").read_text()
     code = " ".join(re.sub(r"/\*.*?\*/", "", header, flags=re.S).split())
     for name, kind, body in re.findall(r"((struct|enum) \w+) {(.*?)}", code):
         members = body.strip(" ;,").split(";" if kind == "struct" else ",")

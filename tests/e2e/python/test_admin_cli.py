@@ -12,7 +12,7 @@ import pytest
 from harness import NAMESPACE, TOPICS, eventually, publish, publish_async
 from tools import complaint, output, run
 
-POLICY_TABLE = Path(__file__).resolve().parents[3] / "broker/config/policy_table.c"
+POLICY_TABLE = Path(__file__).resolve().parents[3] / "broker/policy/policy_table.c"
 FULL = "persistent://public/default"
 # What these ask for, Geminga refuses with its reason.
 ONLY_FOR_PULSAR = {

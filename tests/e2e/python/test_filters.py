@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from harness import NAMESPACE, TOPICS, Broker, drain, eventually, publish, receive, subscribe, texts
 
-PLUGINS = Path(__file__).resolve().parents[3] / "plugins"
+ROOT = Path(__file__).resolve().parents[3]
+HEADERS = ROOT / "broker/filter"
+EXAMPLE = ROOT / "examples/entry-filter/max_size.c"
 
 
 def filter_by(broker, name, properties):
@@ -15,7 +17,7 @@ def filter_by(broker, name, properties):
 
 def build_plugin(folder, source):
     folder.mkdir()
-    flags = ["-shared", "-fPIC", "-I", PLUGINS, "-o", folder / "filter.so", "-x", "c", "-"]
+    flags = ["-shared", "-fPIC", "-I", HEADERS, "-o", folder / "filter.so", "-x", "c", "-"]
     subprocess.run(["gcc", *flags], input=source, text=True, check=True)
     return folder
 
@@ -80,7 +82,7 @@ def test_a_nul_does_not_end_a_property_for_a_filter_or_in_a_new_batch(broker, cl
 
 
 def test_the_example_plugin(start_broker, tmp_path):
-    folder = build_plugin(tmp_path / "filters", (PLUGINS / "example/max_size.c").read_text())
+    folder = build_plugin(tmp_path / "filters", EXAMPLE.read_text())
     broker = start_broker(entryFiltersDirectory=folder)
     filter_by(broker, "max-size", {"maxSize": "5", "paused": "yes"})
     client = broker.client()
@@ -105,7 +107,7 @@ def test_the_example_plugin(start_broker, tmp_path):
 
 
 def test_a_plugin_from_a_later_version_stops_the_start(tmp_path):
-    source = (PLUGINS / "example/max_size.c").read_text()
+    source = EXAMPLE.read_text()
     folder = build_plugin(tmp_path / "filters", source.replace("GEMINGA_ENTRY_FILTER_VERSION", "2"))
     command = Broker(tmp_path, entryFiltersDirectory=folder).command()
     result = subprocess.run(command, capture_output=True, text=True, timeout=30)

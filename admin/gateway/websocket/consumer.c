@@ -1,0 +1,211 @@
+/* The consumer and reader endpoints. */
+#include "admin/gateway/websocket/endpoints.h"
+
+#include "admin/gateway/message_json.h"
+#include "admin/gateway/websocket/dead_letters.h"
+#include "base/version.h"
+#include "broker/description.h"
+
+#define LARGEST_WINDOW 1000
+
+struct ws_consumer {
+    struct web_socket *socket;
+    struct subscriber *subscriber;
+    struct dead_letters *dead_letters;
+    bool reader, pulling;
+};
+
+/* The subscriber's events */
+
+static bool on_message(void *owner, const struct plain_message *message, int64_t redelivery_count)
+{
+    struct ws_consumer *consumer = owner;
+    if (dead_letters_take(consumer->dead_letters, consumer->subscriber, message, redelivery_count))
+        return false;
+    struct arena arena = {0};
+    json_t *json = message_to_json(message, &arena);
+    json_put_int(json, "redeliveryCount", redelivery_count);
+    web_socket_send(consumer->socket, json);
+    arena_free(&arena);
+    return true;
+}
+
+static bool has_room(void *owner)
+{
+    struct ws_consumer *consumer = owner;
+    return web_socket_has_room(consumer->socket) && dead_letters_have_room(consumer->dead_letters);
+}
+
+static void on_failure(void *owner, const struct error *error)
+{
+    const struct ws_consumer *consumer = owner;
+    web_socket_close(consumer->socket, CLOSE_FAILURE, error->message);
+}
+
+/* The socket's events */
+
+static enum err permit(struct ws_consumer *consumer, const json_t *command, struct error *error)
+{
+    int64_t messages = -1;
+    TRY(json_read_int(json_object_get(command, "permitMessages"), "permitMessages", 0, INT32_MAX,
+                      &messages, error));
+    if (messages < 0)
+        return error_set(error, ERR_BAD_REQUEST, "A permit needs permitMessages");
+    if (consumer->pulling)
+        subscriber_permit(consumer->subscriber, messages);
+    return OK;
+}
+
+static void unsubscribe(struct ws_consumer *consumer)
+{
+    struct error error;
+    if (subscriber_unsubscribe(consumer->subscriber, &error) != OK)
+        web_socket_close(consumer->socket, CLOSE_FAILURE, error.message);
+    else
+        web_socket_close(consumer->socket, CLOSE_NORMAL, "Unsubscribed");
+}
+
+/* As in Pulsar, a command of any other type is an acknowledgement. */
+static enum err obey(struct ws_consumer *consumer, const json_t *command, struct error *error)
+{
+    const char *type = "";
+    struct message_id id;
+    TRY(message_read_text(command, "type", &type, error));
+    if (text_equal(type, "isEndOfTopic"))
+        web_socket_reply(consumer->socket, json_pack("{sb}", "endOfTopic",
+                                                     subscriber_is_at_end(consumer->subscriber)));
+    else if (consumer->reader)
+        subscriber_permit(consumer->subscriber, 1);
+    else if (text_equal(type, "permit"))
+        return permit(consumer, command, error);
+    else if (text_equal(type, "unsubscribe"))
+        unsubscribe(consumer);
+    else if (!message_id_from_base64(json_text_at(command, "messageId"), &id))
+        return error_set(error, ERR_BAD_REQUEST, "messageId must be the one that a message had");
+    else if (text_equal(type, "negativeAcknowledge"))
+        subscriber_nack(consumer->subscriber, id);
+    else
+        subscriber_ack(consumer->subscriber, id);
+    return OK;
+}
+
+static void on_text(void *owner, json_t *command, const char *problem)
+{
+    struct ws_consumer *consumer = owner;
+    struct error error;
+    if (command
+            ? obey(consumer, command, &error)
+            : error_set(&error, ERR_BAD_REQUEST, "Failed to de-serialize from JSON: %s", problem))
+        web_socket_close(consumer->socket, CLOSE_BAD_DATA, error.message);
+}
+
+static void on_room(void *owner)
+{
+    const struct ws_consumer *consumer = owner;
+    subscriber_wake(consumer->subscriber);
+}
+
+static enum err authorize_more(void *owner, const struct identity *identity, struct error *error)
+{
+    const struct ws_consumer *consumer = owner;
+    return dead_letters_authorize(consumer->dead_letters, identity, error);
+}
+
+static void on_end(void *owner)
+{
+    struct ws_consumer *consumer = owner;
+    dead_letters_close(consumer->dead_letters);
+    subscriber_close(consumer->subscriber);
+    free(consumer);
+}
+
+/* Opening */
+
+static enum err read_shared_options(struct request *request, struct subscriber_options *options)
+{
+    static const char *const actions[] = {"FAIL", "DISCARD", "CONSUME", NULL};
+    int action = ENCRYPTED_FAIL;
+    int64_t window = LARGEST_WINDOW;
+    TRY(request_query_choice(request, "cryptoFailureAction", actions, &action));
+    TRY(ws_query_count(request, "receiverQueueSize", 0, &window));
+    options->encrypted = action;
+    options->window = clamp(window, 1, LARGEST_WINDOW);
+    return options->name ? name_check_text("Consumer", options->name, request->error) : OK;
+}
+
+static const char *make_up_name(struct request *request, const char *stem)
+{
+    struct topic_host *host = &request->broker->topics;
+    struct short_text name =
+        text_short("%s-%" PRIx64 "-%" PRId64, stem, host->started_ms, host->producers_named++);
+    return arena_text(request->arena, name.text, strlen(name.text));
+}
+
+static enum err start(struct request *request, struct subscriber_options options, bool pulling)
+{
+    static const struct subscriber_handler events = {on_message, has_room, on_failure};
+    static const struct web_socket_handler handler = {on_text, on_room, authorize_more, on_end};
+    TRY(read_shared_options(request, &options));
+    struct ws_consumer *consumer = allocate(sizeof(*consumer));
+    *consumer = (struct ws_consumer){.reader = options.reader, .pulling = pulling};
+    options.name = options.name ? options.name : make_up_name(request, "websocket");
+    options.window = pulling ? 0 : options.window;
+    options.description =
+        describe_client(request->http->stream, "WebSocket-Geminga-" GEMINGA_VERSION, NULL, 0);
+    options.stream = request->http->stream;
+    options.handler = &events;
+    options.owner = consumer;
+    enum err err = options.reader
+                       ? OK
+                       : dead_letters_open(request, options.description, &consumer->dead_letters);
+    if (!err)
+        err = subscriber_open(request->broker, &request->name, &options, &consumer->subscriber,
+                              request->error);
+    json_decref(options.description);
+    if (err)
+        on_end(consumer);
+    else
+        consumer->socket = web_socket_accept(request, &handler, consumer);
+    return err;
+}
+
+enum err ws_open_consumer(struct request *request)
+{
+    static const char *const modes[] = {"NonDurable", "Durable", NULL};
+    static const char *const positions[] = {"Latest", "Earliest", NULL};
+    struct subscriber_options options = {.subscription = request_path(request, "subscription"),
+                                         .name = request_query(request, "consumerName"),
+                                         .nack_delay_ms = MINUTES(1)};
+    int type = SUBSCRIPTION_EXCLUSIVE, durable = true, earliest = false;
+    int64_t priority = 0;
+    bool pulling = false;
+    TRY(request_query_choice(request, "subscriptionType", subscription_type_names, &type));
+    TRY(request_query_choice(request, "subscriptionMode", modes, &durable));
+    TRY(request_query_choice(request, "subscriptionInitialPosition", positions, &earliest));
+    TRY(request_flag(request, "pullMode", &pulling));
+    TRY(ws_query_count(request, "priorityLevel", 0, &priority));
+    TRY(ws_query_count(request, "ackTimeoutMillis", 0, &options.ack_timeout_ms));
+    TRY(ws_query_count(request, "negativeAckRedeliveryDelay", 0, &options.nack_delay_ms));
+    options.type = type;
+    options.durable = durable;
+    options.from_earliest = earliest;
+    options.priority = (int)priority;
+    return start(request, options, pulling);
+}
+
+enum err ws_open_reader(struct request *request)
+{
+    const char *from = ws_query_base64(request, "messageId");
+    struct subscriber_options options = {.subscription = make_up_name(request, "reader"),
+                                         .name = request_query(request, "readerName"),
+                                         .reader = true};
+    struct message_id id = {.position = {INT64_MAX, INT64_MAX}};
+    if (from && text_equal(from, "earliest"))
+        id.position = (struct position){-1, -1};
+    else if (from && *from && !text_equal(from, "latest") && !message_id_from_base64(from, &id))
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "messageId must be earliest, latest or the one that a message had");
+    options.from_earliest = id.position.ledger_id < 0;
+    options.after = options.from_earliest || id.position.ledger_id == INT64_MAX ? NULL : &id;
+    return start(request, options, false);
+}

@@ -1,0 +1,200 @@
+/* A page of a topic's messages, read without a subscription. Pages go by message index, which
+ * counts every message that the topic has had. */
+#include "admin/pulsar/routes.h"
+
+#include "admin/gateway/message_json.h"
+#include "admin/pulsar/message_index.h"
+#include "admin/router/entry_task.h"
+
+#define MOST_MESSAGES 1000
+#define USUAL_PAYLOAD_BYTES (64 * KIB)
+
+/* A page ends early once it holds this much, and a turn once it has expanded this much. */
+#define MOST_BYTES (8 * MIB)
+
+struct page {
+    struct ledger_task base;
+    int64_t seq, end_seq;
+    int64_t from, next, end; /* indexes */
+    int64_t payload_bytes, bytes;
+    json_t *messages;
+};
+
+static void add_message(struct page *page, json_t *json, struct message_id id,
+                        const struct entry_info *info)
+{
+    struct feed *feed = &page->base.topic->feed;
+    enum txn_state txn = feed_txn_state(feed, page->seq);
+    json_put_int(json, "index", page->next++);
+    json_put(json, "id", json_string(message_id_text(id).text));
+    json_put(json, "transaction",
+             txn == TXN_ABORTED ? json_string("aborted")
+             : txn == TXN_OPEN  ? json_string("open")
+                                : NULL);
+    json_put(json, "marker", info->flags & ENTRY_MARKER ? json_true() : NULL);
+    page->bytes += (int64_t)json_dumpb(json, NULL, 0, JSON_COMPACT);
+    json_array_append_new(page->messages, json);
+}
+
+static json_t *describe(const struct page *page, struct plain_message message, struct arena *arena)
+{
+    const MessageMetadata *metadata = &message.metadata;
+    int64_t size = (int64_t)message.payload.size;
+    message.payload.size = min(size, page->payload_bytes);
+    json_t *json = message_to_json(&message, arena);
+    json_put_int(json, "size", size);
+    json_put(json, "producerName", json_of_text(metadata->producer_name));
+    json_put_int(json, "sequenceId", (int64_t)metadata->sequence_id);
+    json_put(json, "replicatedFrom", json_of_text(metadata->replicated_from));
+    json_put(json, "nullValue", metadata->null_value ? json_true() : NULL);
+    if (metadata->deliver_at_time > 0)
+        json_put(json, "deliverAt",
+                 json_string(text_of_client_time(metadata->deliver_at_time).text));
+    if (metadata->num_chunks_from_msg > 1)
+        json_put(json, "chunk",
+                 json_pack("{si si}", "index", metadata->chunk_id, "count",
+                           metadata->num_chunks_from_msg));
+    return json;
+}
+
+static bool is_full(const struct page *page)
+{
+    return page->next >= page->end || page->bytes >= MOST_BYTES;
+}
+
+static enum err add_members(struct page *page, const struct entry *entry,
+                            struct unpacking *unpacking, struct error *error)
+{
+    struct arena arena = {0};
+    enum err err = OK;
+    for (int64_t index = entry->info.messages_before; !err && unpacking->left > 0 && !is_full(page);
+         index++) {
+        struct plain_message message;
+        err = unpack_next(unpacking, &arena, &message, error);
+        if (!err && (index >= page->next || message.id.batch_index < 0))
+            add_message(page, describe(page, message, &arena), message.id, &entry->info);
+        arena_reset(&arena);
+    }
+    arena_free(&arena);
+    return err;
+}
+
+/* Returns how many bytes it expanded to. One that cannot be taken apart is listed with the reason.
+ */
+static int64_t add_entry(struct page *page, const struct entry *entry)
+{
+    const struct feed *feed = &page->base.topic->feed;
+    struct message_id id = {ledger_position(feed->ledger, entry->seq), feed->partition, -1, 0};
+    struct unpacking unpacking;
+    struct error error;
+    enum err err = unpack_begin(&unpacking, entry->data, id, &error);
+    if (err || add_members(page, entry, &unpacking, &error) != OK)
+        add_message(page, json_pack("{so}", "error", json_of_text(error.message)), id,
+                    &entry->info);
+    if (err || unpacking.left == 0 || !is_full(page))
+        page->next = entry->info.messages_before + entry->info.messages;
+    arena_free(&unpacking.arena);
+    return unpacking.expanded;
+}
+
+static int64_t index_at(struct ledger *ledger, int64_t seq)
+{
+    return ledger_mark(ledger, seq).messages;
+}
+
+static enum err proceed(struct ledger_task *task, struct http_response *response,
+                        struct error *error)
+{
+    struct page *page = container_of(task, struct page, base);
+    struct ledger *ledger = task->topic->feed.ledger;
+    if (page->seq < ledger->first) {
+        page->seq = ledger->first;
+        page->next = index_at(ledger, page->seq);
+    }
+    for (int64_t expanded = 0; !is_full(page); page->seq++) {
+        const struct entry *entry;
+        if (expanded >= MOST_BYTES) {
+            http_task_wake(&task->http);
+            return OK;
+        }
+        TRY(ledger_task_read(task, page->seq, page->end_seq, &entry, error));
+        if (!entry)
+            return OK;
+        expanded += add_entry(page, entry);
+    }
+    *response = http_json(200, json_pack("{sI sI sI sI sO}", "first",
+                                         (json_int_t)index_at(ledger, ledger->first), "end",
+                                         (json_int_t)index_at(ledger, ledger->committed), "from",
+                                         (json_int_t)page->from, "next", (json_int_t)page->next,
+                                         "messages", page->messages));
+    return OK;
+}
+
+static void release(struct ledger_task *task)
+{
+    struct page *page = container_of(task, struct page, base);
+    json_decref(page->messages);
+    free(page);
+}
+
+/* Leaves `*from` as it is if the query has no start. */
+static enum err read_start(struct request *request, int64_t *from)
+{
+    struct ledger *ledger = request->topic->feed.ledger;
+    const char *id = request_query(request, "id");
+    int64_t time_ms = -1;
+    TRY(request_query_int(request, "from", from));
+    TRY(request_query_int(request, "publishTime", &time_ms));
+    if (time_ms >= 0)
+        *from = index_at(ledger, ledger_search(ledger, ledger->first, BY_PUBLISH_TIME, time_ms));
+    if (!id)
+        return OK;
+    char *rest = arena_text(request->arena, id, strlen(id));
+    int64_t parts[4] = {0};
+    size_t count = 0;
+    for (const char *part; rest && count < LENGTH(parts) && (part = strsep(&rest, ":")); count++)
+        if (!text_to_int(part, &parts[count]))
+            count = LENGTH(parts);
+    if (rest || count < 2 || count > LENGTH(parts))
+        return error_set(request->error, ERR_BAD_REQUEST, "id must be as 12:3, or as 12:3:-1:7");
+    *from = index_at(ledger, ledger_seek(ledger, (struct position){parts[0], parts[1]})) +
+            clamp(parts[3], 0, MOST_MESSAGES_IN_BATCH);
+    return OK;
+}
+
+static enum err browse(struct request *request)
+{
+    struct ledger *ledger = request->topic->feed.ledger;
+    int64_t first = index_at(ledger, ledger->first), end = index_at(ledger, ledger->committed);
+    int64_t limit = 50, payload_bytes = USUAL_PAYLOAD_BYTES;
+    TRY(request_query_int(request, "limit", &limit));
+    TRY(request_query_int(request, "payloadBytes", &payload_bytes));
+    if (limit < 1 || limit > MOST_MESSAGES || payload_bytes < 0 || payload_bytes > MOST_BYTES)
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "limit must be from 1 to %d, and payloadBytes from 0 to %" PRId64,
+                         MOST_MESSAGES, MOST_BYTES);
+    int64_t from = end - limit;
+    TRY(read_start(request, &from));
+    from = clamp(from, first, end);
+
+    struct page *page = allocate(sizeof(*page));
+    *page = (struct page){{.proceed = proceed, .release = release},
+                          .from = from,
+                          .next = from,
+                          .end = min(from + limit, end),
+                          .payload_bytes = payload_bytes,
+                          .messages = json_array()};
+    page->seq = from < end ? ledger_entry_of_message(ledger, from) : ledger->committed;
+    page->end_seq = min(page->seq + limit, ledger->committed);
+    return reply_from_ledger(request, &page->base);
+}
+
+/* clang-format off */
+const struct route browse_routes[] = {
+    {"GET", "/geminga/v1/topics/{domain}/{tenant}/{namespace}/{topic}/messages",
+     OF_LEDGER, FOR_CONSUMER, browse,
+     .summary = "A page of messages, by default the latest, read without a subscription",
+     .query = "from:integer publishTime:integer id:string limit:integer payloadBytes:integer"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,96 @@
+/* Why a topic or a subscription is stuck. */
+#include "admin/pulsar/routes.h"
+
+#include "broker/dispatch/explain.h"
+
+#define EXPLAIN_PATH "/geminga/v1/explain/{domain}/{tenant}/{namespace}/{topic}"
+
+/* Partitions that have no subscription in common could otherwise make it any length. */
+#define MOST_REASONS 100
+
+/* A reason that several partitions have is given once, in the words of the first. Takes `found`. */
+static void gather(const struct request *request, const struct feed *feed, json_t *found,
+                   json_t *all)
+{
+    for (size_t i = 0; i < json_array_size(found); i++) {
+        json_t *reason = json_array_get(found, i);
+        json_t *known = reasons_find(all, reason);
+        if (!known && json_array_size(all) == MOST_REASONS)
+            continue;
+        if (!known)
+            json_array_append(all, known = reason);
+        if (request->topic)
+            continue;
+        if (known == reason)
+            json_put(known, "partitions", json_array());
+        json_array_append_new(json_object_get(known, "partitions"), json_integer(feed->partition));
+    }
+    json_decref(found);
+}
+
+static void name_partitions(json_t *reason)
+{
+    const json_t *partitions = json_object_get(reason, "partitions");
+    if (!partitions)
+        return;
+    size_t others = json_array_size(partitions) - 1;
+    json_put(reason, "message",
+             json_sprintf("Partition %" PRId64 "%s: %s",
+                          (int64_t)json_integer_value(json_array_get(partitions, 0)),
+                          others > 0 ? text_short(", like %zu more", others).text : "",
+                          json_text_at(reason, "message")));
+}
+
+/* That some partitions are caught up is no reason while others are not. */
+static enum err reply_reasons(struct request *request, json_t *all)
+{
+    for (size_t i = json_array_size(all); i-- > 0;) {
+        json_t *reason = json_array_get(all, i);
+        if (json_array_size(all) > 1 && text_equal(json_text_at(reason, "code"), CAUGHT_UP))
+            json_array_remove(all, i);
+        else
+            name_partitions(reason);
+    }
+    return reply_json(request, json_pack("{so}", "reasons", all));
+}
+
+static enum err explain_topic(struct request *request)
+{
+    json_t *all = json_array();
+    vec_each(topic, &request->topics.list)
+        gather(request, &(*topic)->feed, topic_explain(*topic), all);
+    return reply_reasons(request, all);
+}
+
+static json_t *explain_absence(void)
+{
+    struct reasons reasons = {json_array(), .about = "delivery"};
+    reasons_add(&reasons, "no_subscription",
+                "The subscription does not exist here, so nothing is kept for it. Subscribe to the "
+                "whole topic, or run `topics create-subscription` on this partition.");
+    return reasons.list;
+}
+
+static enum err explain_subscription(struct request *request)
+{
+    struct subscriptions found;
+    TRY(find_subscriptions(request, &found));
+    json_t *all = json_array();
+    vec_each(topic, &request->topics.list) {
+        const struct feed *feed = &(*topic)->feed;
+        struct subscription *subscription = map_get(&feed->subscriptions, found.items[0]->name);
+        gather(request, feed, subscription ? subscription_explain(subscription) : explain_absence(),
+               all);
+    }
+    return reply_reasons(request, all);
+}
+
+/* clang-format off */
+const struct route explain_routes[] = {
+    {"GET", EXPLAIN_PATH, OF_TOPICS, FOR_CLIENT, explain_topic,
+     .summary = "Why a topic's producers are held, and what keeps its messages from being deleted"},
+    {"GET", EXPLAIN_PATH "/{subscription}", OF_TOPICS, FOR_CLIENT, explain_subscription,
+     .summary = "Why a subscription is getting nothing, and what to do"},
+    {0},
+};
+/* clang-format on */

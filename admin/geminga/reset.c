@@ -1,0 +1,96 @@
+/* Back to the state just after the start. The broker starts over in place, so nothing can be left
+ * behind, and the init file is applied again. */
+#include "admin/pulsar/routes.h"
+#include "admin/setup/setup.h"
+
+struct reset {
+    struct broker_reset order;
+    const struct admin *admin;
+    struct broker *broker;
+    struct list callers;
+};
+
+/* Those who ask while one is under way share it. It goes on if they all leave. */
+struct caller {
+    struct http_task task;
+    struct list link; /* unlinked once it is over */
+    const struct stream *stream;
+    struct error outcome;
+};
+
+static bool spares(struct broker_reset *order, const struct stream *stream)
+{
+    list_each(struct caller, caller, &container_of(order, struct reset, order)->callers, link)
+        if (caller->stream == stream)
+            return true;
+    return http_is_at_rest(stream);
+}
+
+static void done(struct broker_reset *order, const struct error *reset_outcome)
+{
+    struct reset *reset = container_of(order, struct reset, order);
+    struct error outcome = *reset_outcome;
+    const struct setup *setup = outcome.code ? NULL : admin_initial_setup(reset->admin);
+    struct error error;
+    if (setup && setup_apply(setup, reset->admin, reset->broker, NULL, &error) != OK)
+        error_format(&outcome, ERR_SYSTEM,
+                     "The broker is reset, but has only part of its init file: %s", error.message);
+    for (struct caller *caller; (caller = list_pop(&reset->callers, struct caller, link));) {
+        caller->outcome = outcome;
+        http_task_wake(&caller->task);
+    }
+    free(reset);
+}
+
+static enum http_progress step(struct http_task *task, struct http_response *part)
+{
+    struct caller *caller = container_of(task, struct caller, task);
+    if (list_is_linked(&caller->link))
+        return HTTP_WAITING;
+    *part =
+        caller->outcome.code ? http_error(&caller->outcome) : (struct http_response){.status = 204};
+    return HTTP_DONE;
+}
+
+static void release(struct http_task *task)
+{
+    struct caller *caller = container_of(task, struct caller, task);
+    list_remove(&caller->link);
+    free(caller);
+}
+
+static enum err begin(struct request *request)
+{
+    struct reset *reset = allocate(sizeof(*reset));
+    *reset = (struct reset){{spares, done}, request->admin, .broker = request->broker};
+    list_init(&reset->callers);
+    enum err err = broker_reset(request->broker, &reset->order, request->error);
+    if (err)
+        free(reset);
+    return err;
+}
+
+static enum err reset_broker(struct request *request)
+{
+    if (!request->broker->reset)
+        TRY(begin(request));
+    struct caller *caller = allocate(sizeof(*caller));
+    *caller = (struct caller){.task = {.step = step, .release = release},
+                              .stream = request->http->stream};
+    list_push(&container_of(request->broker->reset, struct reset, order)->callers, &caller->link);
+    return reply_later(request, &caller->task);
+}
+
+/* A stream of changes would always leave a commit to wait for. */
+bool reset_admits(const struct route *route)
+{
+    return route->handle == reset_broker || text_equal(route->method, "GET");
+}
+
+/* clang-format off */
+const struct route reset_routes[] = {
+    {"POST", "/geminga/v1/reset", OF_BROKER, FOR_SUPER_USER, reset_broker, .test_controls = true,
+     .summary = "Return to the state just after the start, init file included"},
+    {0},
+};
+/* clang-format on */

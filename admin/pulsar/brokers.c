@@ -1,0 +1,257 @@
+/* This broker, and how to reach it. */
+#include "admin/pulsar/routes.h"
+
+#include "base/log.h"
+#include "base/version.h"
+
+#define BROKERS_PATH "/admin/v2/brokers"
+#define LOOKUP_PATH "/lookup/v2/topic/{domain}/{tenant}/{namespace}/{topic}"
+
+enum err check_own_broker(const struct request *request, const char *parameter)
+{
+    const char *asked = request_query(request, parameter);
+    const char *own = request->broker->listeners.broker_id;
+    if (asked && *asked && !text_equal(text_after(asked, "http://") ?: asked, own))
+        return error_set(request->error, ERR_NOT_FOUND, "There is no broker %.200s, only %s", asked,
+                         own);
+    return OK;
+}
+
+static enum err check_disk(struct request *request)
+{
+    if (store_is_full(request->broker->store))
+        return error_set(request->error, ERR_DISK_FULL,
+                         "The disk is nearly full, so publishing is held");
+    return OK;
+}
+
+/* Like every reply it waits for the commit in progress, so a stuck disk shows as no answer. */
+static enum err get_health(struct request *request)
+{
+    TRY(check_own_broker(request, "brokerId"));
+    TRY(check_disk(request));
+    return reply_text(request, "ok");
+}
+
+static enum err get_ready(struct request *request)
+{
+    return reply_text(request, "ok");
+}
+
+/* Tools choose features by this, so it is the version of the API. */
+static enum err get_version(struct request *request)
+{
+    return reply_text(request, PULSAR_VERSION);
+}
+
+/* For load balancers. */
+static enum err get_status(struct request *request)
+{
+    return reply_text(request, "OK");
+}
+
+/* Another cluster's brokers are known only to it. */
+static enum err check_own_cluster(const struct request *request)
+{
+    if (request->cluster &&
+        !text_equal(request->cluster->name, request->broker->settings->cluster_name))
+        return error_set(request->error, ERR_NOT_FOUND,
+                         "This broker is not in cluster %s. Ask at that cluster's serviceUrl",
+                         request->cluster->name);
+    return OK;
+}
+
+static enum err list_brokers(struct request *request)
+{
+    TRY(check_own_cluster(request));
+    return reply_json(request,
+                      json_pack("[o]", json_of_text(request->broker->listeners.broker_id)));
+}
+
+/* Health checks guess this path, as in brokers/healthcheck, since Pulsar takes any word for the
+ * name of its own cluster. */
+static enum err list_cluster_brokers(struct request *request)
+{
+    request->cluster = map_get(&request->registry->clusters, request_path(request, "cluster"));
+    if (!request->cluster)
+        TRY(check_disk(request));
+    return list_brokers(request);
+}
+
+static enum err get_leader(struct request *request)
+{
+    json_t *leader = json_object();
+    json_put(leader, "serviceUrl", json_of_text(broker_url(request->broker, SCHEME_HTTP)));
+    json_put(leader, "brokerId", json_of_text(request->broker->listeners.broker_id));
+    return reply_json(request, leader);
+}
+
+/* All bundles, since every topic is always loaded. */
+static enum err list_owned_bundles(struct request *request)
+{
+    const char *asked = request_path(request, "broker"),
+               *own = request->broker->listeners.broker_id;
+    TRY(check_own_cluster(request));
+    if (!text_equal(asked, own))
+        return error_set(request->error, ERR_NOT_FOUND, "There is no broker %s, only %s", asked,
+                         own);
+    json_t *owned = json_object();
+    json_t *status = json_pack("{ss sb sb}", "broker_assignment", "shared", "is_controlled", false,
+                               "is_active", true);
+    map_each(struct namespace, namespace, &request->registry->namespaces)
+        for (size_t i = 0; i < bundles_count(&namespace->bundles); i++) {
+            char *name = text_format("%s/%s", namespace->name,
+                                     bundle_name(bundles_at(&namespace->bundles, i)).text);
+            json_object_set(owned, name, status);
+            free(name);
+        }
+    json_decref(status);
+    return reply_json(request, owned);
+}
+
+/* Quotas are always enforced, but applying the policies again has every topic look at once. */
+static enum err check_quotas(struct request *request)
+{
+    return registry_apply_settings(request->registry, request->error);
+}
+
+static enum err shut_down(struct request *request)
+{
+    log_info("Stopping at the request of %s", request->http->stream->peer.text);
+    broker_stop(request->broker);
+    return OK;
+}
+
+/* Configuration */
+
+static enum err list_dynamic_names(struct request *request)
+{
+    return reply_json(request, dynamic_setting_names());
+}
+
+static enum err get_overrides(struct request *request)
+{
+    return reply_json(request, catalog_list(&request->broker->live_settings.overrides, NULL));
+}
+
+static enum err get_runtime_settings(struct request *request)
+{
+    return reply_json(request, live_settings_to_json(&request->broker->live_settings));
+}
+
+static enum err configure(struct request *request, const char *name, const char *value)
+{
+    /* Even without authorization, the super-users have the test controls to themselves. */
+    if (request->broker->test_controls && text_equal(name, "superUserRoles") &&
+        !request_may(request, FOR_SUPER_USER, (struct resource){.perilous = true}))
+        return request->error->code;
+    return broker_configure(request->broker, name, value, request->error);
+}
+
+static enum err set_override(struct request *request)
+{
+    const char *name = request_path(request, "name");
+    const char *value = request_path(request, "value");
+    TRY(configure(request, name, value));
+    if (!override_is_placeholder(name, value))
+        return reply_empty(request);
+    json_t *warning = json_sprintf("%s is stored, but has no effect: it is a switch", name);
+    return reply_json(request, json_pack("{so}", "warning", warning));
+}
+
+static enum err remove_override(struct request *request)
+{
+    TRY(configure(request, request_path(request, "name"), NULL));
+    return reply_empty(request);
+}
+
+/* Where Pulsar names its metadata stores. All metadata is in the broker's own store. */
+static enum err get_internal_configuration(struct request *request)
+{
+    const char *url = "lmdb:local";
+    return reply_json(request, json_pack("{ss ss ss ss}", "metadataStoreUrl", url,
+                                         "zookeeperServers", url, "configurationMetadataStoreUrl",
+                                         url, "configurationStoreServers", url));
+}
+
+static enum err get_metadata_migration(struct request *request)
+{
+    return reply_json(request, json_pack("{ss}", "phase", "NOT_STARTED"));
+}
+
+/* Lookup */
+
+static enum err lookup_bundle(struct request *request)
+{
+    return reply_text(
+        request,
+        bundle_name(bundle_of_topic(&request->namespace->bundles, request->name.full)).text);
+}
+
+static enum err lookup_topic(struct request *request)
+{
+    const char *listener = request_query(request, "listenerName");
+    if (!listener)
+        listener = http_header(request->http, "X-Pulsar-ListenerName");
+    const struct advertised *found;
+    TRY(broker_lookup(request->broker, &request->name, listener, &found, request->error));
+    /* The C++ client refuses a reply that lacks either URL, even the one that it does not use. */
+    char *const *urls = found->urls;
+    const char *url = urls[SCHEME_PULSAR] ? urls[SCHEME_PULSAR] : "";
+    const char *tls_url = urls[SCHEME_PULSAR_TLS] ? urls[SCHEME_PULSAR_TLS] : "";
+    return reply_json(request, json_pack("{ss ss ss* ss* ss ss*}", "brokerUrl", url, "nativeUrl",
+                                         url, "httpUrl", urls[SCHEME_HTTP], "brokerUrlTls",
+                                         urls[SCHEME_PULSAR_TLS], "brokerUrlSsl", tls_url,
+                                         "httpUrlTls", urls[SCHEME_HTTPS]));
+}
+
+/* clang-format off */
+const struct route broker_routes[] = {
+    {"GET", BROKERS_PATH, OF_BROKER, FOR_SUPER_USER, list_brokers,
+     .summary = "The active brokers, which is this one"},
+    {"GET", BROKERS_PATH "/{cluster}", OF_BROKER, FOR_SUPER_USER, list_cluster_brokers,
+     .summary = "The active brokers of this cluster"},
+    {"GET", BROKERS_PATH "/leaderBroker", OF_BROKER, FOR_SUPER_USER, get_leader,
+     .summary = "The leader, which is this broker"},
+    {"GET", BROKERS_PATH "/{cluster}/{broker}/ownedNamespaces",
+     OF_CLUSTER, FOR_SUPER_USER, list_owned_bundles,
+     .summary = "The bundles that the broker owns, which is all of them"},
+    {"GET", BROKERS_PATH "/health", OF_BROKER, FOR_SUPER_USER, get_health,
+     .summary = "Answers ok if messages can be stored"},
+    {"GET", "/geminga/v1/health", OF_BROKER, FOR_ANYONE, get_health,
+     .summary = "The same, without a login"},
+    {"GET", BROKERS_PATH "/ready", OF_BROKER, FOR_ANY_ROLE, get_ready,
+     .summary = "Answers ok"},
+    {"GET", "/status.html", OF_BROKER, FOR_ANYONE, get_status,
+     .summary = "Answers OK, for load balancers"},
+    {"GET", BROKERS_PATH "/version", OF_BROKER, FOR_ANY_ROLE, get_version,
+     .summary = "The version of Pulsar's API that is served"},
+    {"GET", BROKERS_PATH "/backlog-quota-check", OF_BROKER, FOR_SUPER_USER, check_quotas,
+     .summary = "Check every backlog against its quota"},
+    {"POST", BROKERS_PATH "/shutdown", OF_BROKER, FOR_SUPER_USER, shut_down,
+     .summary = "Stop the broker, once all that it has accepted is on disk"},
+
+    {"GET", BROKERS_PATH "/configuration", OF_BROKER, FOR_SUPER_USER, list_dynamic_names,
+     .summary = "The settings that can be changed while the broker runs"},
+    {"GET", BROKERS_PATH "/configuration/values", OF_BROKER, FOR_SUPER_USER, get_overrides,
+     .summary = "The settings that have been so changed"},
+    {"GET", BROKERS_PATH "/configuration/runtime", OF_BROKER, FOR_SUPER_USER, get_runtime_settings,
+     .summary = "Every setting in force, but for secrets"},
+    {"POST", BROKERS_PATH "/configuration/{name}/{value}", OF_BROKER, FOR_SUPER_USER, set_override,
+     .summary = "Change a setting, at once and across restarts"},
+    {"DELETE", BROKERS_PATH "/configuration/{name}", OF_BROKER, FOR_SUPER_USER, remove_override,
+     .summary = "Return a setting to its configured value"},
+    {"GET", BROKERS_PATH "/internal-configuration",
+     OF_BROKER, FOR_SUPER_USER, get_internal_configuration,
+     .summary = "Where the metadata is kept"},
+    {"GET", "/admin/v2/metadata/migration/status",
+     OF_BROKER, FOR_SUPER_USER, get_metadata_migration,
+     .summary = "The state of a move of the metadata, which never starts"},
+
+    {"GET", LOOKUP_PATH, OF_TOPIC_NAME, FOR_CLIENT, lookup_topic,
+     .summary = "The URLs of the broker that serves a topic", .query = "listenerName:string"},
+    {"GET", LOOKUP_PATH "/bundle", OF_TOPIC_NAME, FOR_CLIENT, lookup_bundle,
+     .summary = "The bundle that a topic belongs to"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,169 @@
+#include "admin/pulsar/routes.h"
+
+static const struct shape failure_domain_shape = {
+    OBJECT_OF({FIELD("brokers", TEXTS), .initial = "[]"})};
+
+static enum err list_clusters(struct request *request)
+{
+    return reply_json(request, json_of_names(&request->registry->clusters));
+}
+
+static enum err get_cluster(struct request *request)
+{
+    const struct broker *broker = request->broker;
+    json_t *data =
+        json_pack("{sb sb sb}", "brokerClientTlsEnabled", false, "tlsAllowInsecureConnection",
+                  false, "brokerClientTlsEnabledWithKeyStore", false);
+    /* Its own ports may change from one start to the next, so they are not stored. */
+    if (text_equal(request->cluster->name, broker->settings->cluster_name)) {
+        json_put(data, "serviceUrl", json_of_text(broker_url(broker, SCHEME_HTTP)));
+        json_put(data, "brokerServiceUrl", json_of_text(broker_url(broker, SCHEME_PULSAR)));
+        json_put(data, "serviceUrlTls", json_of_text(broker_url(broker, SCHEME_HTTPS)));
+        json_put(data, "brokerServiceUrlTls", json_of_text(broker_url(broker, SCHEME_PULSAR_TLS)));
+    }
+    json_object_update(data, request->cluster->data);
+    return reply_json(request, data);
+}
+
+static enum err require_data(struct request *request)
+{
+    if (!json_is_given(request->body))
+        return error_set(request->error, ERR_BAD_REQUEST, "The cluster's data is required");
+    return OK;
+}
+
+static enum err create_cluster(struct request *request)
+{
+    TRY(require_data(request));
+    TRY(cluster_create(request->registry, request_path(request, "cluster"), request->body,
+                       request->error));
+    return reply_empty(request);
+}
+
+static enum err update_cluster(struct request *request)
+{
+    TRY(require_data(request));
+    TRY(cluster_update(request->registry, request->cluster, request->body, request->error));
+    return reply_empty(request);
+}
+
+static enum err delete_cluster(struct request *request)
+{
+    return cluster_delete(request->registry, request->cluster, request->error);
+}
+
+static enum err get_migration(struct request *request)
+{
+    return reply_json(request, json_pack("{sb}", "migrated", false));
+}
+
+static enum err get_peers(struct request *request)
+{
+    return reply_json(request,
+                      json_incref(json_object_get(request->cluster->data, "peerClusterNames")));
+}
+
+static enum err set_peers(struct request *request)
+{
+    TRY(json_check_strings(request->body, "The peers", request->error));
+    for (size_t i = 0; i < json_array_size(request->body); i++) {
+        const char *peer = json_text_in(request->body, i);
+        if (text_equal(peer, request->cluster->name))
+            return error_set(request->error, ERR_INVALID, "%s itself can't be part of peer-list",
+                             peer);
+        if (!map_get(&request->registry->clusters, peer))
+            return error_set(request->error, ERR_INVALID, "Peer cluster %s does not exist", peer);
+    }
+    json_t *data = json_copy(request->cluster->data);
+    json_put(data, "peerClusterNames", request->body ? json_incref(request->body) : json_null());
+    enum err err = cluster_update(request->registry, request->cluster, data, request->error);
+    json_decref(data);
+    return err;
+}
+
+/* Failure domains, which are only stored */
+
+const char *cluster_document_name(struct request *request)
+{
+    return request_join(request, request->cluster->name, request_path(request, "name"));
+}
+
+static enum err list_domains(struct request *request)
+{
+    return reply_json(request,
+                      catalog_list(&request->registry->failure_domains, request->cluster->name));
+}
+
+static enum err get_domain(struct request *request)
+{
+    return reply_document(request, &request->registry->failure_domains,
+                          cluster_document_name(request));
+}
+
+static enum err check_brokers_are_free(struct request *request)
+{
+    const json_t *brokers = json_object_get(request->body, "brokers");
+    TRY(json_check_strings(brokers, "brokers", request->error));
+    TRY(record_fits("brokers", brokers, request->error));
+    json_t *domains = catalog_list(&request->registry->failure_domains, request->cluster->name);
+    json_object_del(domains, request_path(request, "name"));
+    enum err err = OK;
+    const char *name;
+    json_t *domain;
+    json_object_foreach(domains, name, domain)
+        for (size_t i = 0; i < json_array_size(brokers) && !err; i++)
+            if (json_has_text(json_object_get(domain, "brokers"), json_text_in(brokers, i)))
+                err = error_set(request->error, ERR_CONFLICT, "%s already exists in %s",
+                                json_text_in(brokers, i), name);
+    json_decref(domains);
+    return err;
+}
+
+static enum err set_domain(struct request *request)
+{
+    json_t *domain;
+    TRY(check_brokers_are_free(request));
+    TRY(shape_read(&failure_domain_shape, request->body, "The failure domain", &domain,
+                   request->error));
+    return catalog_put(&request->registry->failure_domains, cluster_document_name(request), domain,
+                       request->error);
+}
+
+static enum err delete_domain(struct request *request)
+{
+    TRY(remove_document(request, &request->registry->failure_domains,
+                        cluster_document_name(request)));
+    return reply_empty(request);
+}
+
+/* clang-format off */
+const struct route cluster_routes[] = {
+    {"GET", "/admin/v2/clusters", OF_BROKER, FOR_ANY_ROLE, list_clusters,
+     .summary = "List the clusters"},
+    {"GET", CLUSTER_PATH, OF_CLUSTER, FOR_SUPER_USER, get_cluster,
+     .summary = "A cluster's URLs"},
+    {"PUT", CLUSTER_PATH, OF_BROKER, FOR_SUPER_USER, create_cluster,
+     .summary = "Create a cluster",
+     .body = "{\"serviceUrl\":\"http://west:8080\",\"brokerServiceUrl\":\"pulsar://west:6650\"}"},
+    {"POST", CLUSTER_PATH, OF_CLUSTER, FOR_SUPER_USER, update_cluster,
+     .summary = "Replace a cluster's URLs",
+     .body = "{\"serviceUrl\":\"http://west:8080\",\"brokerServiceUrl\":\"pulsar://west:6650\"}"},
+    {"DELETE", CLUSTER_PATH, OF_CLUSTER, FOR_SUPER_USER, delete_cluster,
+     .summary = "Delete a cluster that nothing uses"},
+    {"GET", CLUSTER_PATH "/migrate", OF_CLUSTER, FOR_SUPER_USER, get_migration,
+     .summary = "Whether the cluster has moved, which it never has"},
+    {"GET", CLUSTER_PATH "/peers", OF_CLUSTER, FOR_SUPER_USER, get_peers,
+     .summary = "A cluster's peers"},
+    {"POST", CLUSTER_PATH "/peers", OF_CLUSTER, FOR_SUPER_USER, set_peers,
+     .summary = "Replace a cluster's peers", .body = "[\"west\"]"},
+    {"GET", CLUSTER_PATH "/failureDomains", OF_CLUSTER, FOR_SUPER_USER, list_domains,
+     .summary = "A cluster's failure domains"},
+    {"GET", CLUSTER_PATH "/failureDomains/{name}", OF_CLUSTER, FOR_SUPER_USER, get_domain,
+     .summary = "The brokers of a failure domain"},
+    {"POST", CLUSTER_PATH "/failureDomains/{name}", OF_CLUSTER, FOR_SUPER_USER, set_domain,
+     .summary = "Store a failure domain", .body = "{\"brokers\":[\"localhost:8080\"]}"},
+    {"DELETE", CLUSTER_PATH "/failureDomains/{name}", OF_CLUSTER, FOR_SUPER_USER, delete_domain,
+     .summary = "Delete a failure domain"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,36 @@
+#include "admin/pulsar/routes.h"
+
+#include "admin/pulsar/topic_stats.h"
+
+/* Partitions that are being compacted already are left to it, unless all are. */
+static enum err start_compaction(struct request *request)
+{
+    bool started = false;
+    vec_each(topic, &request->topics.list)
+        started |= topic_compact(*topic, request->error) == OK;
+    return started || request->topics.list.count == 0 ? OK : request->error->code;
+}
+
+/* Over partitions, the status that says most: running, then failed, then not run. */
+static enum err get_compaction(struct request *request)
+{
+    static const int weights[] = {
+        [PROCESS_SUCCESS] = 0, [PROCESS_NOT_RUN] = 1, [PROCESS_ERROR] = 2, [PROCESS_RUNNING] = 3};
+    const struct compaction *shown = NULL;
+    vec_each(topic, &request->topics.list)
+        if (!shown || weights[(*topic)->compaction.status] > weights[shown->status])
+            shown = &(*topic)->compaction;
+    enum process_state status = shown ? shown->status : PROCESS_NOT_RUN;
+    return reply_json(request, json_pack("{ss ss}", "status", process_state_name(status),
+                                         "lastError", status == PROCESS_ERROR ? shown->error : ""));
+}
+
+/* clang-format off */
+const struct route compaction_routes[] = {
+    {"PUT", TOPIC_PATH "/compaction", OF_LEDGERS, FOR_ADMIN, .handle = start_compaction,
+     .summary = "Start compacting a topic"},
+    {"GET", TOPIC_PATH "/compaction", OF_LEDGERS, FOR_ADMIN, .handle = get_compaction,
+     .summary = "How a topic's latest compaction has gone"},
+    {0},
+};
+/* clang-format on */

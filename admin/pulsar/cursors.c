@@ -1,0 +1,204 @@
+/* Moving a subscription's cursor: skipping, expiring and resetting. On a partitioned topic, each
+ * route acts on every partition that has the subscription. */
+#include "admin/pulsar/routes.h"
+
+#include "broker/dispatch/expiry.h"
+
+enum err read_target(struct request *request, struct target *target)
+{
+    const json_t *body = request->body;
+    struct error *error = request->error;
+    *target = (struct target){{INT64_MAX, INT64_MAX}, .batch_index = -1};
+    TRY(json_check_object(body, "The position", error));
+    TRY(json_read_int(json_object_get(body, "ledgerId"), "ledgerId", -1, INT64_MAX,
+                      &target->position.ledger_id, error));
+    TRY(json_read_int(json_object_get(body, "entryId"), "entryId", -1, INT64_MAX,
+                      &target->position.entry_id, error));
+    TRY(json_read_int(json_object_get(body, "batchIndex"), "batchIndex", -1, INT32_MAX,
+                      &target->batch_index, error));
+    return json_read_bool(json_object_get(body, "excluded"), "excluded", &target->excluded, error);
+}
+
+enum err require_target(struct request *request, struct target *target)
+{
+    if (!json_is_given(json_object_get(request->body, "ledgerId")) ||
+        !json_is_given(json_object_get(request->body, "entryId")))
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "The body must have a ledgerId and an entryId");
+    return read_target(request, target);
+}
+
+void backlog_clear(struct subscription *subscription)
+{
+    subscription_skip_to(subscription, subscription->feed->ledger->committed);
+    cursor_save(subscription->cursor);
+}
+
+static enum err clear_backlog(struct request *request)
+{
+    struct subscriptions found;
+    TRY(find_subscriptions(request, &found));
+    vec_each(subscription, &found)
+        backlog_clear(*subscription);
+    return OK;
+}
+
+int64_t backlog_end(const struct cursor *cursor, int64_t count)
+{
+    int64_t seq = cursor->floor;
+    for (count = min(count, cursor_backlog(cursor)); count > 0;) {
+        seq = seqset_next_absent(&cursor->acked, seq);
+        int64_t run = min(count, seqset_next(&cursor->acked, seq) - seq);
+        seq += run;
+        count -= run;
+    }
+    return seq;
+}
+
+static enum err skip_entries(struct request *request)
+{
+    int64_t count;
+    struct subscriptions found;
+    TRY(request_path_int(request, "count", &count));
+    if (count < 0)
+        return error_set(request->error, ERR_BAD_REQUEST, "The number to skip must be 0 or more");
+    TRY(find_subscriptions(request, &found));
+    subscription_skip_to(found.items[0], backlog_end(found.items[0]->cursor, count));
+    cursor_save(found.items[0]->cursor);
+    return OK;
+}
+
+static enum err read_age(struct request *request, int64_t *age_ms)
+{
+    int64_t seconds;
+    TRY(request_path_int(request, "seconds", &seconds));
+    if (seconds < 0 || seconds > INT32_MAX)
+        return error_set(request->error, ERR_BAD_REQUEST, "seconds must be from 0 to %d",
+                         INT32_MAX);
+    *age_ms = SECONDS(seconds);
+    return OK;
+}
+
+static void expire(struct subscription *subscription, int64_t age_ms)
+{
+    subscription_expire(subscription, age_ms);
+    cursor_save(subscription->cursor);
+}
+
+static enum err expire_messages(struct request *request)
+{
+    int64_t age_ms;
+    struct subscriptions found;
+    TRY(read_age(request, &age_ms));
+    TRY(find_subscriptions(request, &found));
+    vec_each(subscription, &found)
+        expire(*subscription, age_ms);
+    return OK;
+}
+
+static enum err expire_messages_for_all(struct request *request)
+{
+    int64_t age_ms;
+    TRY(read_age(request, &age_ms));
+    TRY(request_authorize_every_subscription(request));
+    vec_each(topic, &request->topics.list)
+        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
+            if (!subscription_is_system(subscription))
+                expire(subscription, age_ms);
+    return OK;
+}
+
+static enum err reset_to_time(struct request *request)
+{
+    int64_t time_ms;
+    struct subscriptions found;
+    TRY(request_path_int(request, "timestamp", &time_ms));
+    TRY(find_subscriptions(request, &found));
+    vec_each(subscription, &found)
+        subscription_seek(*subscription, feed_find_time((*subscription)->feed, time_ms));
+    return OK;
+}
+
+/* Acknowledges the first `count` members of an entry. */
+static void ack_leading_members(struct request *request, struct subscription *subscription,
+                                int64_t seq, int64_t count)
+{
+    int64_t messages = ledger_info(subscription->feed->ledger, seq).messages;
+    size_t word_count = (messages + 63) / 64;
+    int64_t *unacked = arena_allocate(request->arena, word_count * sizeof(*unacked));
+    for (size_t i = 0; i < word_count; i++) {
+        int64_t acked = clamp(count - 64 * (int64_t)i, 0, 64);
+        unacked[i] = acked == 64 ? 0 : (int64_t)(UINT64_MAX << acked);
+    }
+    subscription_ack(subscription, NULL, seq, unacked, word_count);
+}
+
+static enum err expire_to_position(struct request *request)
+{
+    struct target target;
+    struct subscriptions found;
+    int64_t partition = request->topic->feed.partition;
+    TRY(require_target(request, &target));
+    TRY(json_read_int(json_object_get(request->body, "partitionIndex"), "partitionIndex", -1,
+                      INT32_MAX, &partition, request->error));
+    if (partition >= 0 && partition != request->topic->feed.partition)
+        return error_set(request->error, ERR_INVALID,
+                         "partitionIndex is %" PRId64 ", so the position is not one of %s",
+                         partition, request->name.full);
+    TRY(find_subscriptions(request, &found));
+
+    struct subscription *subscription = found.items[0];
+    const struct ledger *ledger = request->topic->feed.ledger;
+    int64_t seq = ledger_lookup(ledger, target.position);
+    int64_t backlog = cursor_backlog(subscription->cursor);
+    subscription_skip_to(subscription, ledger_seek(ledger, target.position));
+    if (seq >= 0 && target.batch_index >= 0)
+        ack_leading_members(request, subscription, seq, target.batch_index + !target.excluded);
+    else if (seq >= 0 && !target.excluded)
+        subscription_skip_to(subscription, seq + 1);
+    meter_add(&subscription->expired, request->broker->env->now_ms,
+              backlog - cursor_backlog(subscription->cursor), 0);
+    subscription->last_expired_ms = request->broker->env->wall_ms;
+    cursor_save(subscription->cursor);
+    return OK;
+}
+
+static enum err reset_to_position(struct request *request)
+{
+    struct target target;
+    struct subscriptions found;
+    TRY(require_target(request, &target));
+    TRY(find_subscriptions(request, &found));
+
+    const struct ledger *ledger = request->topic->feed.ledger;
+    int64_t seq = ledger_lookup(ledger, target.position);
+    subscription_seek(found.items[0], ledger_locate(ledger, target.position));
+    if (seq >= 0 && target.batch_index >= 0)
+        ack_leading_members(request, found.items[0], seq, target.batch_index + target.excluded);
+    else if (seq >= 0 && target.excluded)
+        subscription_skip_to(found.items[0], seq + 1);
+    return OK;
+}
+
+/* clang-format off */
+const struct route cursor_routes[] = {
+    {"POST", SUBSCRIPTION_PATH "/skip_all", OF_LEDGERS, FOR_CONSUMER, clear_backlog,
+     .summary = "Acknowledge the whole backlog"},
+    {"POST", SUBSCRIPTION_PATH "/skip/{count}", OF_LEDGER, FOR_CONSUMER, skip_entries,
+     .summary = "Acknowledge the first entries of the backlog"},
+    {"POST", SUBSCRIPTION_PATH "/resetcursor", OF_LEDGER, FOR_CONSUMER, reset_to_position,
+     .summary = "Move to a message", .body = "{\"ledgerId\":12,\"entryId\":3}"},
+    {"POST", SUBSCRIPTION_PATH "/resetcursor/{timestamp}", OF_LEDGERS, FOR_CONSUMER, reset_to_time,
+     .summary = "Move to a publish time, in milliseconds"},
+    {"POST", SUBSCRIPTION_PATH "/expireMessages", OF_LEDGER, FOR_CONSUMER, expire_to_position,
+     .summary = "Expire the messages up to and including one",
+     .body = "{\"ledgerId\":12,\"entryId\":3}"},
+    {"POST", SUBSCRIPTION_PATH "/expireMessages/{seconds}",
+     OF_LEDGERS, FOR_CONSUMER, expire_messages,
+     .summary = "Expire the messages of this age or more"},
+    {"POST", TOPIC_PATH "/all_subscription/expireMessages/{seconds}",
+     OF_LEDGERS, FOR_CONSUMER, expire_messages_for_all,
+     .summary = "Expire the messages of this age or more, for every subscription"},
+    {0},
+};
+/* clang-format on */

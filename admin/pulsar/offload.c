@@ -1,0 +1,35 @@
+#include "admin/pulsar/routes.h"
+
+#include "admin/pulsar/topic_stats.h"
+
+static enum err start_offload(struct request *request)
+{
+    struct target target;
+    TRY(require_target(request, &target));
+    return offload_request(request->broker->offload, request->topic, target.position,
+                           request->error);
+}
+
+static enum err get_offload(struct request *request)
+{
+    const struct offload_status *status = &request->topic->offload;
+    const struct ledger *ledger = request->topic->feed.ledger;
+    struct position first = status->state == PROCESS_SUCCESS
+                                ? ledger_position(ledger, max(status->end, ledger->first))
+                                : (struct position){-1, -1};
+    return reply_json(request,
+                      json_pack("{ss so so}", "status", process_state_name(status->state),
+                                "lastError", json_of_text(status->error ? status->error : ""),
+                                "firstUnoffloadedMessage", message_id_json(first, -1)));
+}
+
+/* clang-format off */
+const struct route offload_routes[] = {
+    {"PUT", TOPIC_PATH "/offload", OF_LEDGER, FOR_ADMIN, .handle = start_offload,
+     .summary = "Offload the closed ledgers before a message",
+     .body = "{\"ledgerId\":12,\"entryId\":0}"},
+    {"GET", TOPIC_PATH "/offload", OF_LEDGER, FOR_ADMIN, .handle = get_offload,
+     .summary = "How offloading has gone, or the last error in reading what was offloaded"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,221 @@
+/* Resource groups; and resource quotas and the racks of bookies, which are only stored. */
+#include "admin/pulsar/routes.h"
+
+#define GROUPS_PATH "/admin/v2/resourcegroups"
+#define QUOTAS_PATH "/admin/v2/resource-quotas"
+#define RACKS_PATH "/admin/v2/bookies/racks-info"
+
+/* No namespace owns this name, since it has no slash. */
+#define DEFAULT_QUOTA "default"
+
+/* clang-format off */
+static const struct shape group_shape = {OBJECT_OF(
+    {FIELD("publishRateInMsgs", INT32)},
+    {FIELD("publishRateInBytes", INT)},
+    {FIELD("dispatchRateInMsgs", INT32)},
+    {FIELD("dispatchRateInBytes", INT)})};
+
+static const struct shape quota_shape = {OBJECT_OF(
+    {FIELD("msgRateIn", REAL), .initial = "0.0"},
+    {FIELD("msgRateOut", REAL), .initial = "0.0"},
+    {FIELD("bandwidthIn", REAL), .initial = "0.0"},
+    {FIELD("bandwidthOut", REAL), .initial = "0.0"},
+    {FIELD("memory", REAL), .initial = "0.0"},
+    {FIELD("dynamic", BOOL), .initial = "true"})};
+
+static const struct shape bookie_shape = {OBJECT_OF(
+    {FIELD("rack", TEXT)},
+    {FIELD("hostname", TEXT)})};
+
+static const char initial_quota[] =
+    "{\"msgRateIn\":40.0,\"msgRateOut\":120.0,\"bandwidthIn\":100000.0,"
+    "\"bandwidthOut\":300000.0,\"memory\":80.0,\"dynamic\":true}";
+/* clang-format on */
+
+static enum err no_document(struct request *request, const struct catalog *catalog,
+                            const char *name)
+{
+    return error_set(request->error, ERR_NOT_FOUND, "%s %s does not exist", catalog->noun, name);
+}
+
+enum err reply_document(struct request *request, const struct catalog *catalog, const char *name)
+{
+    json_t *document = catalog_get(catalog, name);
+    return document ? reply_json(request, json_incref(document))
+                    : no_document(request, catalog, name);
+}
+
+enum err remove_document(struct request *request, struct catalog *catalog, const char *name)
+{
+    return catalog_remove(catalog, name) ? OK : no_document(request, catalog, name);
+}
+
+/* Resource groups */
+
+static enum err list_groups(struct request *request)
+{
+    return reply_json(request, json_of_names(&request->registry->resource_groups.documents));
+}
+
+static enum err get_group(struct request *request)
+{
+    return reply_document(request, &request->registry->resource_groups,
+                          request_path(request, "name"));
+}
+
+/* A limit that is not given stays as it was, or is -1 in a new group. */
+static enum err put_group(struct request *request)
+{
+    struct catalog *groups = &request->registry->resource_groups;
+    const char *name = request_path(request, "name");
+    json_t *group;
+    TRY(shape_read(&group_shape, request->body, "The resource group", &group, request->error));
+    json_object_update_missing(group, catalog_get(groups, name));
+    for (const struct shape *field = group_shape.fields; field->name; field++)
+        if (!json_object_get(group, field->name))
+            json_put_int(group, field->name, -1);
+    TRY(policy_refuse_negatives(name, &group, request->error));
+    TRY(catalog_put(groups, name, group, request->error));
+    return registry_apply_settings(request->registry, request->error);
+}
+
+static enum err delete_group(struct request *request)
+{
+    const char *name = request_path(request, "name");
+    map_each(struct namespace, namespace, &request->registry->namespaces) {
+        const char *group = json_string_value(namespace_policy(namespace, "resourceGroup"));
+        if (group && text_equal(group, name))
+            return error_set(request->error, ERR_INVALID, "ResourceGroup is in use by %s",
+                             namespace->name);
+    }
+    free(map_remove(&request->registry->groups_in_use, name));
+    return remove_document(request, &request->registry->resource_groups, name);
+}
+
+/* Resource quotas */
+
+static enum err find_quota_name(struct request *request, const char **name)
+{
+    struct bundle bundle;
+    *name = DEFAULT_QUOTA;
+    if (!request->namespace)
+        return OK;
+    TRY(bundles_find(&request->namespace->bundles, request_path(request, "bundle"), &bundle,
+                     request->error));
+    *name = request_join(request, request->namespace->name, bundle_name(bundle).text);
+    return OK;
+}
+
+static enum err get_quota(struct request *request)
+{
+    const struct catalog *quotas = &request->registry->resource_quotas;
+    const char *name;
+    TRY(find_quota_name(request, &name));
+    json_t *quota = catalog_get(quotas, catalog_get(quotas, name) ? name : DEFAULT_QUOTA);
+    return reply_json(request, quota ? json_incref(quota) : json_of_literal(initial_quota));
+}
+
+static enum err set_quota(struct request *request)
+{
+    const char *name;
+    json_t *quota;
+    TRY(find_quota_name(request, &name));
+    TRY(shape_read(&quota_shape, request->body, "The resource quota", &quota, request->error));
+    return catalog_put(&request->registry->resource_quotas, name, quota, request->error);
+}
+
+static enum err remove_quota(struct request *request)
+{
+    const char *name;
+    TRY(find_quota_name(request, &name));
+    catalog_remove(&request->registry->resource_quotas, name);
+    return OK;
+}
+
+/* Bookies. A document has the bookie's "group" and its "info". */
+
+static enum err list_bookies(struct request *request)
+{
+    return reply_json(request, json_pack("{s[]}", "bookies"));
+}
+
+static enum err list_racks(struct request *request)
+{
+    json_t *bookies = catalog_list(&request->registry->bookies, NULL);
+    json_t *groups = json_object();
+    const char *name;
+    json_t *bookie;
+    json_object_foreach(bookies, name, bookie) {
+        const char *group = json_text_at(bookie, "group");
+        if (!json_object_get(groups, group))
+            json_put(groups, group, json_object());
+        json_object_set(json_object_get(groups, group), name, json_object_get(bookie, "info"));
+    }
+    json_decref(bookies);
+    return reply_json(request, groups);
+}
+
+static enum err get_rack(struct request *request)
+{
+    const struct catalog *bookies = &request->registry->bookies;
+    const char *name = request_path(request, "bookie");
+    json_t *info = json_object_get(catalog_get(bookies, name), "info");
+    return info ? reply_json(request, json_incref(info)) : no_document(request, bookies, name);
+}
+
+static enum err set_rack(struct request *request)
+{
+    const char *group = request_query(request, "group");
+    json_t *info;
+    if (!group || !*group)
+        return error_set(request->error, ERR_INVALID, "Bookie 'group' parameter is missing");
+    TRY(shape_read(&bookie_shape, request->body, "The bookie's info", &info, request->error));
+    return catalog_put(&request->registry->bookies, request_path(request, "bookie"),
+                       json_pack("{so so}", "group", json_of_text(group), "info", info),
+                       request->error);
+}
+
+static enum err delete_rack(struct request *request)
+{
+    return remove_document(request, &request->registry->bookies, request_path(request, "bookie"));
+}
+
+/* clang-format off */
+const struct route resource_routes[] = {
+    {"GET", GROUPS_PATH, OF_BROKER, FOR_SUPER_USER, list_groups,
+     .summary = "List the resource groups"},
+    {"GET", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, get_group,
+     .summary = "A resource group's limits"},
+    {"PUT", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, put_group,
+     .summary = "Set the rates that a resource group's namespaces share",
+     .body = "{\"publishRateInMsgs\":1000,\"dispatchRateInMsgs\":1000}"},
+    {"DELETE", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, delete_group,
+     .summary = "Delete a resource group that no namespace belongs to"},
+
+    {"GET", QUOTAS_PATH, OF_BROKER, FOR_SUPER_USER, get_quota,
+     .summary = "The load that is assumed of a bundle"},
+    {"POST", QUOTAS_PATH, OF_BROKER, FOR_SUPER_USER, set_quota,
+     .summary = "Store the load that is assumed of a bundle", .body = initial_quota},
+    {"GET", QUOTAS_PATH "/{tenant}/{namespace}/{bundle}", OF_NAMESPACE, FOR_SUPER_USER, get_quota,
+     .summary = "The load that is assumed of one bundle"},
+    {"POST", QUOTAS_PATH "/{tenant}/{namespace}/{bundle}", OF_NAMESPACE, FOR_SUPER_USER, set_quota,
+     .summary = "Store the load that is assumed of one bundle", .body = initial_quota},
+    {"DELETE", QUOTAS_PATH "/{tenant}/{namespace}/{bundle}",
+     OF_NAMESPACE, FOR_SUPER_USER, remove_quota,
+     .summary = "Return a bundle to the default quota"},
+
+    {"GET", "/admin/v2/bookies/all", OF_BROKER, FOR_SUPER_USER, list_bookies,
+     .summary = "The bookies, of which there are none"},
+    {"GET", RACKS_PATH, OF_BROKER, FOR_SUPER_USER, list_racks,
+     .summary = "The stored racks of bookies, by group"},
+    {"GET", RACKS_PATH "/{bookie}", OF_BROKER, FOR_SUPER_USER, get_rack,
+     .summary = "A bookie's rack"},
+    {"POST", RACKS_PATH "/{bookie}", OF_BROKER, FOR_SUPER_USER, set_rack,
+     .summary = "Store a bookie's rack",
+     .query = "group:string",
+     .body = "{\"rack\":\"/rack1\",\"hostname\":\"bookie1\"}"},
+    {"DELETE", RACKS_PATH "/{bookie}", OF_BROKER, FOR_SUPER_USER, delete_rack,
+     .summary = "Forget a bookie's rack"},
+    {0},
+};
+/* clang-format on */

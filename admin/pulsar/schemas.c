@@ -1,0 +1,208 @@
+#include "admin/pulsar/routes.h"
+
+#include "admin/router/long_reply.h"
+
+#define SCHEMAS_PATH "/admin/v2/schemas/{tenant}/{namespace}/{topic}"
+
+static const struct schema_history *history_of(const struct request *request)
+{
+    return schemas_history(request->broker->schemas, request->name.base);
+}
+
+static enum err not_found(struct request *request)
+{
+    return error_set(request->error, ERR_NOT_FOUND, "Schema not found");
+}
+
+static enum err reply_number(struct request *request, int64_t number)
+{
+    return reply_json(request, json_pack("{sI}", "version", (json_int_t)number));
+}
+
+/* Reading */
+
+static json_t *json_of_version(const struct schema_version *version)
+{
+    const struct definition *definition = &version->definition;
+    return json_pack("{sI ss sI so sO}", "version", (json_int_t)version->number, "type",
+                     schema_type_name(definition->type), "timestamp",
+                     (json_int_t)version->created_ms, "data", definition_text(definition),
+                     "properties", definition->properties);
+}
+
+static enum err reply_version(struct request *request, const struct schema_version *version)
+{
+    return version ? reply_json(request, json_of_version(version)) : not_found(request);
+}
+
+static enum err get_latest(struct request *request)
+{
+    return reply_version(request, history_latest(history_of(request)));
+}
+
+static enum err get_version(struct request *request)
+{
+    int64_t number;
+    TRY(request_path_int(request, "version", &number));
+    return reply_version(request, history_version(history_of(request), number));
+}
+
+/* A survey without topics, which has a pass for each version. */
+struct version_list {
+    struct survey survey;
+    const char *topic;
+    int64_t first, end;
+};
+
+static bool write_next_version(struct survey *survey, FILE *out)
+{
+    const struct version_list *list = container_of(survey, struct version_list, survey);
+    int64_t number = list->first + survey->passes;
+    if (survey->passes == 0)
+        fputs("{\"getSchemaResponses\":[", out);
+    const struct schema_version *version =
+        history_version(schemas_history(survey->broker->schemas, list->topic), number);
+    if (!version || number == list->end) {
+        fputs("]}", out);
+        return false;
+    }
+    survey_separate(survey, out);
+    json_write(json_of_version(version), out);
+    return true;
+}
+
+static enum err get_all(struct request *request)
+{
+    static const struct survey_kind kind = {sizeof(struct version_list), "application/json",
+                                            .between_passes = write_next_version};
+    struct version_list *list =
+        container_of(survey_start(request, &kind), struct version_list, survey);
+    const struct schema_history *history = history_of(request);
+    list->topic = arena_text(&list->survey.arena, request->name.base, strlen(request->name.base));
+    list->first = history->next_number - (int64_t)history->versions.count;
+    list->end = history->next_number;
+    return OK;
+}
+
+/* Pulsar keeps each version in a ledger of its own, where we have a record. */
+static json_t *json_of_place(const struct schema_version *version)
+{
+    return json_pack("{sI si sI}", "ledgerId", (json_int_t)version->id, "entryId", 0, "version",
+                     (json_int_t)version->number);
+}
+
+static enum err get_metadata(struct request *request)
+{
+    const struct schema_version *latest = history_latest(history_of(request));
+    if (!latest)
+        return not_found(request);
+    json_t *index = json_array();
+    vec_each(version, &history_of(request)->versions)
+        json_array_append_new(index, json_of_place(*version));
+    return reply_json(request, json_pack("{so so}", "info", json_of_place(latest), "index", index));
+}
+
+/* Routes that take a schema */
+
+static enum err read_definition(struct request *request, struct definition *definition)
+{
+    json_t *body = request->body;
+    const char *type = json_text_at(body, "type");
+    const char *text = json_text_at(body, "schema");
+    if (!type)
+        return error_set(request->error, ERR_BAD_REQUEST, "The body needs a type, such as AVRO");
+    if (!text && json_is_given(json_object_get(body, "schema")))
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "schema must be a string, with the definition's JSON quoted inside it");
+    TRY(json_check_string_map(json_object_get(body, "properties"), "properties", request->error));
+    if (!json_is_given(json_object_get(body, "properties")))
+        json_put(body, "properties", json_object());
+
+    definition->properties = json_object_get(body, "properties");
+    TRY(schema_type_parse(type, &definition->type, request->error));
+    return definition_read_text(definition, text ? text : "", request->arena, request->error);
+}
+
+/* If not, the request comes again. */
+static bool is_prepared(struct request *request, const struct definition *definition,
+                        enum schema_question question)
+{
+    request->response.repeat =
+        !schemas_prepare(request->broker->schemas, request->name.base, definition,
+                         schemas_strategy(request->namespace, request->name.base), question);
+    return !request->response.repeat;
+}
+
+static enum err upload(struct request *request)
+{
+    struct definition definition;
+    int64_t number;
+    TRY(read_definition(request, &definition));
+    if (!is_prepared(request, &definition, SCHEMA_TO_REGISTER))
+        return OK;
+    TRY(schemas_register(request->broker->schemas, request->name.base, &definition,
+                         schemas_strategy(request->namespace, request->name.base), true, &number,
+                         request->error));
+    return reply_json(request, json_pack("{s{sI}}", "version", "version", (json_int_t)number));
+}
+
+static enum err test_compatibility(struct request *request)
+{
+    struct definition definition;
+    enum schema_strategy strategy = schemas_strategy(request->namespace, request->name.base);
+    TRY(read_definition(request, &definition));
+    if (!is_prepared(request, &definition, SCHEMA_TO_CHECK))
+        return OK;
+    TRY(history_check(history_of(request), &definition, strategy, request->error));
+    request->response =
+        http_json(202, json_pack("{sb ss}", "compatibility", true, "schemaCompatibilityStrategy",
+                                 schema_strategy_names[strategy]));
+    return OK;
+}
+
+static enum err find_version(struct request *request)
+{
+    struct definition definition;
+    int64_t number;
+    TRY(read_definition(request, &definition));
+    if (!is_prepared(request, &definition, SCHEMA_TO_FIND))
+        return OK;
+    TRY(history_find(history_of(request), &definition, &number, request->error));
+    return reply_number(request, number);
+}
+
+static enum err delete_schema(struct request *request)
+{
+    bool force = false;
+    int64_t number = NO_SCHEMA_VERSION;
+    TRY(request_flag(request, "force", &force));
+    if (force)
+        schemas_erase(request->broker->schemas, request->name.base);
+    else
+        TRY(schemas_delete(request->broker->schemas, request->name.base, &number, request->error));
+    return reply_number(request, number);
+}
+
+/* clang-format off */
+#define EXAMPLE "{\"type\":\"STRING\",\"schema\":\"\",\"properties\":{}}"
+
+const struct route schema_routes[] = {
+    {"GET", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_CLIENT, get_latest,
+     .summary = "A topic's latest schema"},
+    {"GET", SCHEMAS_PATH "/schema/{version}", OF_TOPIC_NAME, FOR_CLIENT, get_version,
+     .summary = "One version of a topic's schema"},
+    {"GET", SCHEMAS_PATH "/schemas", OF_TOPIC_NAME, FOR_CLIENT, get_all,
+     .summary = "Every version of a topic's schema"},
+    {"GET", SCHEMAS_PATH "/metadata", OF_TOPIC_NAME, FOR_CLIENT, get_metadata,
+     .summary = "The index of a schema's versions"},
+    {"POST", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_PRODUCER, upload,
+     .summary = "Add a version, if it is new and compatible", .body = EXAMPLE},
+    {"POST", SCHEMAS_PATH "/compatibility", OF_TOPIC_NAME, FOR_ADMIN, test_compatibility,
+     .summary = "Test a schema against the topic's, without adding it", .body = EXAMPLE},
+    {"POST", SCHEMAS_PATH "/version", OF_TOPIC_NAME, FOR_CLIENT, find_version,
+     .summary = "The version that equals a schema", .body = EXAMPLE},
+    {"DELETE", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_ADMIN, delete_schema,
+     .summary = "Delete every version of a topic's schema"},
+    {0},
+};
+/* clang-format on */

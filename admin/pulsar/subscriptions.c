@@ -1,0 +1,184 @@
+/* Listing, creating and deleting subscriptions, and their settings. On a partitioned topic, each
+ * route acts on every partition that has the subscription. */
+#include "admin/pulsar/routes.h"
+
+#include "broker/metadata/records.h"
+
+struct subscriptions subscriptions_named(struct request *request)
+{
+    struct subscriptions found = {
+        .items = arena_allocate(request->arena, request->topics.list.count * sizeof(void *))};
+    vec_each(topic, &request->topics.list) {
+        struct subscription *subscription =
+            map_get(&(*topic)->feed.subscriptions, request_path(request, "subscription"));
+        if (subscription)
+            found.items[found.count++] = subscription;
+    }
+    return found;
+}
+
+enum err find_subscriptions(struct request *request, struct subscriptions *found)
+{
+    *found = subscriptions_named(request);
+    if (found->count == 0)
+        return error_set(request->error, ERR_SUBSCRIPTION_NOT_FOUND,
+                         "Subscription %s not found for topic %s",
+                         request_path(request, "subscription"), request->name.full);
+    return OK;
+}
+
+static enum err list_subscriptions(struct request *request)
+{
+    struct map names = {0};
+    vec_each(topic, &request->topics.list)
+        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
+            if (!subscription->replicates_to && !map_get(&names, subscription->name))
+                map_put(&names, subscription->name, subscription);
+    json_t *list = json_of_names(&names);
+    map_clear(&names, NULL);
+    return reply_json(request, list);
+}
+
+enum err check_subscription_name(const struct request *request)
+{
+    const char *name = request_path(request, "subscription");
+    if (subscription_name_is_reserved(name))
+        return error_set(request->error, ERR_INVALID, "The subscription %s is the broker's own",
+                         name);
+    return name_check_text("Subscription", name, request->error);
+}
+
+static enum err create_subscription(struct request *request)
+{
+    const char *name = request_path(request, "subscription");
+    json_t *properties = json_object_get(request->body, "properties");
+    struct target target;
+    if (!request->name.persistent)
+        return error_set(
+            request->error, ERR_BAD_REQUEST,
+            "On a non-persistent topic a subscription lasts only while it has consumers");
+    TRY(check_subscription_name(request));
+    bool replicated = false;
+    TRY(request_flag(request, "replicated", &replicated));
+    TRY(read_target(request, &target));
+    TRY(json_check_string_map(properties, "properties", request->error));
+    TRY(record_admit(request->broker->store, "A subscription's properties", properties,
+                     request->error));
+    if (family_obtain(request->registry, &request->name, true, &request->family, request->error) !=
+        OK)
+        return error_set(request->error, ERR_INVALID,
+                         "Topic %s does not exist, and cannot be created automatically",
+                         request->name.full);
+    TRY(request_find_topics(request));
+    if (subscriptions_named(request).count == request->topics.list.count)
+        return error_set(request->error, ERR_CONFLICT, "Subscription already exists for topic");
+    vec_each(topic, &request->topics.list)
+        if (!map_get(&(*topic)->feed.subscriptions, name))
+            TRY(topic_admit_subscription(*topic, request->error));
+    TRY(store_admit(request->broker->store, DISK_FOR_NEW, (int64_t)request->topics.list.count,
+                    record_size(name, properties), request->error));
+
+    vec_each(topic, &request->topics.list) {
+        struct feed *feed = &(*topic)->feed;
+        if (map_get(&feed->subscriptions, name))
+            continue;
+        struct subscription *subscription = subscription_create(
+            feed, name, ledger_locate(feed->ledger, target.position), true, properties);
+        if (replicated)
+            subscription_set_replicated(subscription, true);
+    }
+    return OK;
+}
+
+enum err subscriptions_delete(struct request *request, struct subscriptions found, bool force)
+{
+    vec_each(subscription, &found)
+        if ((*subscription)->consumers.count > 0 && !force)
+            return error_set(request->error, ERR_INVALID,
+                             "Subscription has active connected consumers");
+    vec_each(subscription, &found)
+        subscription_delete(*subscription);
+    return OK;
+}
+
+static enum err delete_subscription(struct request *request)
+{
+    bool force = false;
+    struct subscriptions found;
+    TRY(request_flag(request, "force", &force));
+    TRY(find_subscriptions(request, &found));
+    return subscriptions_delete(request, found, force);
+}
+
+static enum err get_properties(struct request *request)
+{
+    struct subscriptions found;
+    TRY(find_subscriptions(request, &found));
+    return reply_json(request, json_incref(found.items[0]->properties));
+}
+
+static enum err set_properties(struct request *request)
+{
+    struct subscriptions found;
+    TRY(json_check_string_map(request->body, "The properties", request->error));
+    TRY(record_fits("A subscription's properties", request->body, request->error));
+    TRY(find_subscriptions(request, &found));
+    TRY(store_admit(request->broker->store, DISK_FOR_CLEARING, (int64_t)found.count,
+                    record_size(found.items[0]->name, request->body), request->error));
+    json_t *properties = json_is_given(request->body) ? json_incref(request->body) : json_object();
+    vec_each(subscription, &found)
+        subscription_set_properties(*subscription, properties);
+    json_decref(properties);
+    return OK;
+}
+
+static enum err get_replication_status(struct request *request)
+{
+    struct subscriptions found;
+    TRY(find_subscriptions(request, &found));
+    json_t *status = json_object();
+    vec_each(subscription, &found)
+        json_put(status, (*subscription)->feed->name, json_boolean((*subscription)->replicated));
+    return reply_json(request, status);
+}
+
+static enum err set_replication_status(struct request *request)
+{
+    bool replicated = false;
+    struct subscriptions found;
+    if (!json_is_given(request->body))
+        return error_set(request->error, ERR_BAD_REQUEST, "The body must be true or false");
+    TRY(json_read_bool(request->body, "The body", &replicated, request->error));
+    TRY(find_subscriptions(request, &found));
+    vec_each(subscription, &found)
+        if (!subscription_is_durable(*subscription) ||
+            subscription_name_is_reserved((*subscription)->name))
+            return error_set(request->error, ERR_NOT_ALLOWED,
+                             "Only a durable subscription of consumers can be replicated");
+    vec_each(subscription, &found)
+        subscription_set_replicated(*subscription, replicated);
+    return OK;
+}
+
+/* clang-format off */
+const struct route subscription_routes[] = {
+    {"GET", TOPIC_PATH "/subscriptions", OF_TOPICS, FOR_CONSUMER, list_subscriptions,
+     .summary = "List a topic's subscriptions"},
+    {"PUT", SUBSCRIPTION_PATH, OF_TOPIC_NAME, FOR_CONSUMER, create_subscription,
+     .summary = "Create a subscription, at a position or else at the end", .query = "replicated:boolean",
+     .body = "{\"ledgerId\":-1,\"entryId\":-1,\"properties\":{}}"},
+    {"DELETE", SUBSCRIPTION_PATH, OF_TOPICS, FOR_CONSUMER, delete_subscription,
+     .summary = "Delete a subscription", .query = "force:boolean"},
+    {"GET", SUBSCRIPTION_PATH "/properties", OF_TOPICS, FOR_CONSUMER, get_properties,
+     .summary = "A subscription's properties"},
+    {"PUT", SUBSCRIPTION_PATH "/properties", OF_TOPICS, FOR_CONSUMER, set_properties,
+     .summary = "Replace a subscription's properties", .body = "{\"team\":\"billing\"}"},
+    {"POST", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
+     OF_LEDGERS, FOR_CONSUMER, set_replication_status,
+     .summary = "Choose whether a subscription is kept in step across clusters", .body = "true"},
+    {"GET", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
+     OF_LEDGERS, FOR_CONSUMER, get_replication_status,
+     .summary = "Whether it is kept in step with other clusters"},
+    {0},
+};
+/* clang-format on */

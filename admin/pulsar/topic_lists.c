@@ -1,0 +1,74 @@
+/* The names of a namespace's topics. */
+#include "admin/pulsar/routes.h"
+
+#include "admin/router/long_reply.h"
+
+static void write_name(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
+{
+    survey_separate(survey, out);
+    json_write(json_string(topic ? topic->name : family->name), out);
+}
+
+static const struct survey_kind name_list = {sizeof(struct survey), "application/json",
+                                             survey_frame_array, .visit = write_name};
+
+/* In the order of their names in a query. */
+enum domains {
+    NON_PERSISTENT,
+    PERSISTENT,
+    BOTH_DOMAINS,
+};
+
+/* Some routes choose by their path, and one by a mode. */
+static enum err read_domains(struct request *request, int *domains)
+{
+    static const char *const modes[] = {"NON_PERSISTENT", "PERSISTENT", "ALL", NULL};
+    const char *domain = request_path(request, "domain");
+    bool persistent = domain ? text_equal(domain, "persistent") : !request_path(request, "bundle");
+    *domains = persistent ? PERSISTENT : NON_PERSISTENT;
+    return domain ? OK : request_query_choice(request, "mode", modes, domains);
+}
+
+static bool is_among(const struct family *family, int domains)
+{
+    return domains == BOTH_DOMAINS || family_is_persistent(family) == (domains == PERSISTENT);
+}
+
+static enum err list_topics(struct request *request)
+{
+    int domains;
+    const char *bundle = request_path(request, "bundle");
+    TRY(read_domains(request, &domains));
+    TRY(request_find_bundle_topics(request, bundle ? bundle : request_query(request, "bundle")));
+    struct survey *survey = survey_start(request, &name_list);
+    vec_each(topic, &request->topics.list)
+        if (is_among((*topic)->family, domains))
+            survey_add_topic(survey, *topic, 0);
+    return OK;
+}
+
+static enum err list_partitioned_topics(struct request *request)
+{
+    int domains;
+    TRY(read_domains(request, &domains));
+    struct survey *survey = survey_start(request, &name_list);
+    map_each(struct family, family, &request->namespace->families)
+        if (family->partitioned && is_among(family, domains))
+            survey_add_family(survey, family);
+    return OK;
+}
+
+/* clang-format off */
+const struct route topic_list_routes[] = {
+    {"GET", NAMESPACE_PATH "/topics", OF_NAMESPACE, FOR_CLIENT, list_topics,
+     .summary = "List a namespace's topics and partitions", .query = "mode:string"},
+    {"GET", TOPICS_PATH, OF_NAMESPACE, FOR_CLIENT, list_topics,
+     .summary = "List the topics and partitions of one domain", .query = "bundle:string"},
+    {"GET", TOPICS_PATH "/partitioned", OF_NAMESPACE, FOR_CLIENT, list_partitioned_topics,
+     .summary = "List the partitioned topics of one domain"},
+    {"GET", "/admin/v2/non-persistent/{tenant}/{namespace}/{bundle}",
+     OF_NAMESPACE, FOR_CLIENT, list_topics,
+     .summary = "List a bundle's non-persistent topics"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,226 @@
+#include "admin/pulsar/routes.h"
+
+static enum err create_topic(struct request *request)
+{
+    TRY(json_check_string_map(request->body, "The topic's properties", request->error));
+    return family_create(request->registry, &request->name, 0, request->body, request->error);
+}
+
+static enum err delete_topic(struct request *request)
+{
+    bool force = false;
+    TRY(request_flag(request, "force", &force));
+    if (!request->topic)
+        return error_set(request->error, ERR_CONFLICT,
+                         "%s is a partitioned topic. Delete it at its /partitions route",
+                         request->name.full);
+    return family_delete_topic(request->family, request->topic, force, request->error);
+}
+
+enum err unload_topics(struct request *request)
+{
+    vec_each(topic, &request->topics.list)
+        topic_unload(*topic);
+    return OK;
+}
+
+static enum err get_properties(struct request *request)
+{
+    return reply_json(request, json_incref(request->family->properties));
+}
+
+/* Takes the reference to `properties`. */
+static enum err replace_properties(struct request *request, json_t *properties)
+{
+    enum err err = family_set_properties(request->family, properties, request->error);
+    json_decref(properties);
+    return err;
+}
+
+static enum err add_properties(struct request *request)
+{
+    TRY(json_check_string_map(request->body, "The topic's properties", request->error));
+    json_t *properties = json_copy(request->family->properties);
+    json_object_update(properties, request->body);
+    return replace_properties(request, properties);
+}
+
+static enum err remove_property(struct request *request)
+{
+    const char *key = request_query(request, "key");
+    if (!key)
+        return error_set(request->error, ERR_BAD_REQUEST, "The query must name the key, as ?key=");
+    json_t *properties = json_copy(request->family->properties);
+    json_object_del(properties, key);
+    return replace_properties(request, properties);
+}
+
+static enum err truncate_topic(struct request *request)
+{
+    if (!request->name.persistent)
+        return error_set(request->error, ERR_INVALID,
+                         "A non-persistent topic keeps no messages, and cannot be truncated");
+    vec_each(topic, &request->topics.list)
+        topic_truncate(*topic);
+    return OK;
+}
+
+static enum err trim_topic(struct request *request)
+{
+    vec_each(topic, &request->topics.list)
+        topic_trim(*topic);
+    return reply_empty(request);
+}
+
+json_t *message_id_json(struct position position, int partition)
+{
+    return json_pack("{sI sI si si si}", "ledgerId", (json_int_t)position.ledger_id, "entryId",
+                     (json_int_t)position.entry_id, "partitionIndex", partition, "batchIndex", -1,
+                     "batchSize", 0);
+}
+
+/* Returns the id of its last entry. */
+static json_t *terminate(struct topic *topic)
+{
+    const struct ledger *ledger = topic->feed.ledger;
+    topic_terminate(topic);
+    return message_id_json(ledger_position(ledger, ledger->end.seq - 1), topic->feed.partition);
+}
+
+static enum err terminate_topic(struct request *request)
+{
+    if (!request->topic)
+        return error_set(request->error, ERR_NOT_ALLOWED,
+                         "A partitioned topic is terminated at /terminate/partitions");
+    return reply_json(request, terminate(request->topic));
+}
+
+static enum err terminate_partitions(struct request *request)
+{
+    if (request->topic)
+        return error_set(request->error, ERR_NOT_ALLOWED,
+                         "A non-partitioned topic is terminated at /terminate");
+    json_t *ids = json_object();
+    vec_each(topic, &request->topics.list)
+        json_put(ids, text_short("%d", (*topic)->feed.partition).text, terminate(*topic));
+    return reply_json(request, ids);
+}
+
+static enum err get_last_message_id(struct request *request)
+{
+    struct feed *feed = &request->topic->feed;
+    struct last_message last = feed_last_message(feed);
+    json_t *id = message_id_json(last.position, feed->partition);
+    if (last.batch_index >= 0)
+        json_put(id, "batchIndex", json_integer(last.batch_index));
+    return reply_json(request, id);
+}
+
+/* Partitions */
+
+json_t *partition_metadata(const struct family *family, int64_t partitions)
+{
+    bool described = family && partitions > 0 && json_object_size(family->properties) > 0;
+    return json_pack("{sI sb sO*}", "partitions", (json_int_t)partitions, "deleted", false,
+                     "properties", described ? family->properties : NULL);
+}
+
+static enum err get_partitions(struct request *request)
+{
+    bool may_create = false;
+    int64_t partitions;
+    TRY(request_flag(request, "checkAllowAutoCreation", &may_create));
+    TRY(topic_count_partitions(request->registry, &request->name, may_create, &partitions,
+                               request->error));
+    return reply_json(
+        request,
+        partition_metadata(map_get(&request->registry->families, request->name.base), partitions));
+}
+
+/* The body is a bare number, or an object with "partitions". */
+static enum err read_partitions(struct request *request, int64_t *partitions)
+{
+    const json_t *body = request->body;
+    *partitions = 0;
+    TRY(json_read_int(json_is_object(body) ? json_object_get(body, "partitions") : body,
+                      "partitions", INT32_MIN, INT32_MAX, partitions, request->error));
+    if (*partitions <= 0)
+        return error_set(request->error, ERR_NOT_ACCEPTABLE,
+                         "Number of partitions should be more than 0");
+    return OK;
+}
+
+static enum err create_partitions(struct request *request)
+{
+    int64_t partitions;
+    json_t *properties = json_object_get(request->body, "properties");
+    TRY(read_partitions(request, &partitions));
+    TRY(json_check_string_map(properties, "properties", request->error));
+    return family_create(request->registry, &request->name, partitions, properties, request->error);
+}
+
+static enum err update_partitions(struct request *request)
+{
+    int64_t partitions;
+    TRY(read_partitions(request, &partitions));
+    return family_grow(request->family, partitions, request->error);
+}
+
+static enum err restore_partitions(struct request *request)
+{
+    if (!request->family->partitioned)
+        return error_set(request->error, ERR_NOT_FOUND, "%s is not a partitioned topic",
+                         request->name.full);
+    return family_restore_partitions(request->family, request->error);
+}
+
+static enum err delete_partitions(struct request *request)
+{
+    bool force = false;
+    TRY(request_flag(request, "force", &force));
+    if (!request->family->partitioned)
+        return error_set(request->error, ERR_CONFLICT,
+                         "%s is a non-partitioned topic. Delete it without /partitions",
+                         request->name.full);
+    return family_delete(request->family, force, request->error);
+}
+
+/* clang-format off */
+const struct route topic_routes[] = {
+    {"PUT", TOPIC_PATH, OF_TOPIC_NAME, FOR_ADMIN, create_topic,
+     .summary = "Create a non-partitioned topic, with any properties",
+     .body = "{\"team\":\"billing\"}"},
+    {"DELETE", TOPIC_PATH, OF_TOPICS, FOR_ADMIN, delete_topic,
+     .summary = "Delete a non-partitioned topic, or one partition", .query = "force:boolean"},
+    {"PUT", TOPIC_PATH "/unload", OF_TOPICS, FOR_ADMIN, unload_topics,
+     .summary = "Make a topic's clients reconnect"},
+    {"GET", TOPIC_PATH "/properties", OF_TOPICS, FOR_CLIENT, get_properties,
+     .summary = "A topic's properties"},
+    {"PUT", TOPIC_PATH "/properties", OF_FAMILY, FOR_ADMIN, add_properties,
+     .summary = "Add or change properties", .body = "{\"team\":\"billing\"}"},
+    {"DELETE", TOPIC_PATH "/properties", OF_FAMILY, FOR_ADMIN, remove_property,
+     .summary = "Remove one property", .query = "key:string"},
+    {"GET", TOPIC_PATH "/lastMessageId", OF_LEDGER, FOR_CONSUMER, get_last_message_id,
+     .summary = "The id of the last message"},
+    {"DELETE", TOPIC_PATH "/truncate", OF_TOPICS, FOR_ADMIN, truncate_topic,
+     .summary = "Clear every backlog and delete every message"},
+    {"POST", TOPIC_PATH "/trim", OF_LEDGERS, FOR_ADMIN, trim_topic,
+     .summary = "Delete the consumed messages that no retention policy keeps"},
+    {"POST", TOPIC_PATH "/terminate", OF_LEDGERS, FOR_ADMIN, terminate_topic,
+     .summary = "Take no more messages, for good"},
+    {"POST", TOPIC_PATH "/terminate/partitions", OF_LEDGERS, FOR_ADMIN, terminate_partitions,
+     .summary = "Terminate every partition"},
+
+    {"GET", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_CLIENT, get_partitions,
+     .summary = "The number of partitions, or 0", .query = "checkAllowAutoCreation:boolean"},
+    {"PUT", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_ADMIN, create_partitions,
+     .summary = "Create a partitioned topic", .body = "4"},
+    {"POST", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, update_partitions,
+     .summary = "Raise the number of partitions", .body = "8"},
+    {"DELETE", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, delete_partitions,
+     .summary = "Delete a partitioned topic", .query = "force:boolean"},
+    {"POST", TOPIC_PATH "/createMissedPartitions", OF_FAMILY, FOR_ADMIN, restore_partitions,
+     .summary = "Create again the partitions that were deleted alone"},
+    {0},
+};
+/* clang-format on */

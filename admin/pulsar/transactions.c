@@ -1,0 +1,434 @@
+/* Transactions. Pulsar keeps them in logs and snapshots; here they are records in the store, so the
+ * internal stats count those, and have no ledgers to show. */
+#include "admin/pulsar/routes.h"
+
+#include "admin/pulsar/topic_stats.h"
+#include "admin/router/long_reply.h"
+#include "broker/txn/pending_acks.h"
+
+#define TXN_PATH "/admin/v3/transactions"
+#define ON_TOPIC "/{tenant}/{namespace}/{topic}"
+#define TXN_ID "/{mostSigBits}/{leastSigBits}"
+
+static enum err require_enabled(struct request *request)
+{
+    if (request->registry->coordinators == 0)
+        return error_set(request->error, ERR_UNAVAILABLE,
+                         "This Broker is not configured with transactionCoordinatorEnabled=true");
+    return OK;
+}
+
+static enum err read_id(struct request *request, struct txn_id *id)
+{
+    TRY(require_enabled(request));
+    TRY(request_path_int(request, "mostSigBits", (int64_t *)&id->most_bits));
+    return request_path_int(request, "leastSigBits", (int64_t *)&id->least_bits);
+}
+
+static enum err find_transaction(struct request *request, struct transaction **txn)
+{
+    struct txn_id id;
+    TRY(read_id(request, &id));
+    return transaction_find(request->broker->coordinator, id, txn, request->error);
+}
+
+static enum err find_subscription(struct request *request, struct subscription **subscription)
+{
+    struct subscriptions found;
+    TRY(require_enabled(request));
+    TRY(find_subscriptions(request, &found));
+    *subscription = found.items[0];
+    return OK;
+}
+
+/* Coordinators */
+
+/* -1 if the query names none. */
+static enum err read_coordinator(struct request *request, int64_t *number)
+{
+    *number = -1;
+    TRY(require_enabled(request));
+    TRY(request_query_int(request, "coordinatorId", number));
+    return *number == -1 ? OK
+                         : coordinator_check(request->broker->coordinator, *number, request->error);
+}
+
+static enum err list_coordinators(struct request *request)
+{
+    TRY(require_enabled(request));
+    json_t *list = json_array();
+    for (json_int_t number = 0; number < request->registry->coordinators; number++)
+        json_array_append_new(list, json_pack("{sI ss*}", "id", number, "brokerServiceUrl",
+                                              broker_url(request->broker, SCHEME_PULSAR)));
+    return reply_json(request, list);
+}
+
+struct workload {
+    int64_t ongoing, oldest;
+};
+
+static json_t *coordinator_stats(const struct coordinator *coordinator, struct workload workload)
+{
+    json_t *stats = json_pack("{ss}", "state", "Ready");
+    json_put_int(stats, "leastSigBits", coordinator->last_id);
+    json_put_int(stats, "lowWaterMark",
+                 workload.ongoing > 0 ? workload.oldest - 1 : coordinator->last_id);
+    json_put_int(stats, "ongoingTxnSize", workload.ongoing);
+    json_put_int(stats, "recoverStartTime", coordinator->started_ms);
+    json_put_int(stats, "recoverEndTime", coordinator->started_ms);
+    return stats;
+}
+
+static enum err get_coordinator_stats(struct request *request)
+{
+    const struct coordinator *coordinator = request->broker->coordinator;
+    int64_t number, count = request->registry->coordinators;
+    TRY(read_coordinator(request, &number));
+    struct workload *workloads = arena_allocate(request->arena, count * sizeof(*workloads));
+    memset(workloads, 0, count * sizeof(*workloads));
+    map_each(struct transaction, txn, &coordinator->open)
+        if (txn->number < count && workloads[txn->number].ongoing++ == 0)
+            workloads[txn->number].oldest = txn->id;
+    if (number >= 0)
+        return reply_json(request, coordinator_stats(coordinator, workloads[number]));
+    json_t *all = json_object();
+    for (number = 0; number < count; number++)
+        json_put(all, text_short("%" PRId64, number).text,
+                 coordinator_stats(coordinator, workloads[number]));
+    return reply_json(request, all);
+}
+
+static json_t *log_stats(const char *name, int64_t records)
+{
+    return json_pack("{ss s{sI ss s[] s{}}}", "managedLedgerName", name,
+                     "managedLedgerInternalStats", "numberOfEntries", (json_int_t)records, "state",
+                     "LedgerOpened", "ledgers", "cursors");
+}
+
+static enum err get_coordinator_internal_stats(struct request *request)
+{
+    int64_t number;
+    TRY(require_enabled(request));
+    TRY(request_path_int(request, "coordinatorId", &number));
+    TRY(coordinator_check(request->broker->coordinator, number, request->error));
+    int64_t records = 0;
+    map_each(struct transaction, txn, &request->broker->coordinator->open)
+        records += txn->number == number;
+    return reply_json(request,
+                      json_pack("{so}", "transactionLogStats", log_stats("transactions", records)));
+}
+
+static enum err scale_coordinators(struct request *request)
+{
+    int64_t count = 0;
+    TRY(require_enabled(request));
+    TRY(json_read_int(request->body, "replicas", INT32_MIN, INT32_MAX, &count, request->error));
+    return coordinator_scale(request->broker->coordinator, count, request->error);
+}
+
+/* One transaction */
+
+/* `topic` and `subscription` may be NULL. */
+static json_t *in_buffer(const struct topic *topic, int64_t txn)
+{
+    const struct txn_span *span = topic ? map_get_id(&topic->feed.txns.open, txn) : NULL;
+    return json_pack("{ss* sb}", "startPosition",
+                     span ? position_text(topic->feed.ledger, span->first).text : NULL, "aborted",
+                     topic && txn_buffer_has_aborted(&topic->feed.txns, txn));
+}
+
+static json_t *in_pending_acks(const struct subscription *subscription, int64_t txn)
+{
+    int64_t seq = subscription ? pending_acks_cumulative(subscription, txn) : -1;
+    return json_pack("{ss*}", "cumulativeAckPosition",
+                     seq >= 0 ? position_text(subscription->feed->ledger, seq).text : NULL);
+}
+
+static void put_part(json_t *metadata, const char *topic_name, const struct topic *topic,
+                     const char *subscription, int64_t txn)
+{
+    json_t *acked = json_object_get(metadata, "ackedPartitions");
+    if (!subscription) {
+        json_put(json_object_get(metadata, "producedPartitions"), topic_name,
+                 in_buffer(topic, txn));
+        return;
+    }
+    if (!json_object_get(acked, topic_name))
+        json_put(acked, topic_name, json_object());
+    json_put(
+        json_object_get(acked, topic_name), subscription,
+        in_pending_acks(topic ? map_get(&topic->feed.subscriptions, subscription) : NULL, txn));
+}
+
+/* Who asks about a transaction. */
+struct asker {
+    struct broker *broker;
+    struct arena *arena;
+    const struct identity *identity; /* NULL for a super-user */
+};
+
+static const struct topic *topic_named(struct asker asker, const char *text)
+{
+    struct topic_name name;
+    struct error error;
+    const struct family *family = topic_name_parse(text, asker.arena, &name, &error) == OK
+                                      ? map_get(&asker.broker->registry.families, name.base)
+                                      : NULL;
+    return family && name.partition < (int)family->topics.count
+               ? family->topics.items[max(name.partition, 0)]
+               : NULL;
+}
+
+/* Any role may ask about a transaction, but learns only of the topics that it may use itself. */
+static bool may_see(struct asker asker, const char *topic)
+{
+    if (!asker.identity)
+        return true;
+    struct topic_name name;
+    struct error error;
+    struct resource resource = {
+        .topic = topic_name_parse(topic, asker.arena, &name, &error) == OK ? &name : NULL};
+    return authorize(asker.broker->access, asker.identity, FOR_CLIENT, resource, &error) == OK;
+}
+
+/* Topics go by the names that the client announced. A restart forgets those, and leaves the parts.
+ */
+static json_t *metadata_of(struct asker asker, const struct transaction *txn)
+{
+    json_t *metadata = json_pack("{ss ss sI sI s{} s{} ss*}", "txnId",
+                                 text_short("(%" PRId64 ",%" PRId64 ")", txn->number, txn->id).text,
+                                 "status", "OPEN", "openTimestamp", (json_int_t)txn->opened_wall_ms,
+                                 "timeoutAt", (json_int_t)txn->timeout_ms, "producedPartitions",
+                                 "ackedPartitions", "owner", txn->owner);
+    struct map shown = {0};
+    const char *name;
+    const char *subscription;
+    json_t *subscriptions;
+    json_t *unused;
+    json_object_foreach(txn->announced, name, subscriptions) {
+        if (!may_see(asker, name))
+            continue;
+        const struct topic *topic = topic_named(asker, name);
+        json_object_foreach(subscriptions, subscription, unused)
+            put_part(metadata, name, topic, *subscription ? subscription : NULL, txn->id);
+        if (topic)
+            map_set_bytes(&shown, topic->name, strlen(topic->name), metadata);
+    }
+    vec_each(part, &txn->parts) {
+        const struct topic *topic = txn_part_topic(txn, part);
+        if (topic && !map_get(&shown, topic->name) && may_see(asker, topic->name))
+            put_part(metadata, topic->name, topic, part->subscription, txn->id);
+    }
+    map_clear(&shown, NULL);
+    return metadata;
+}
+
+static enum err get_metadata(struct request *request)
+{
+    struct transaction *txn;
+    TRY(find_transaction(request, &txn));
+    struct asker asker = {request->broker, request->arena, &request->identity};
+    return reply_json(request, metadata_of(asker, txn));
+}
+
+/* A survey without topics, which has a pass for each transaction. */
+struct slow_list {
+    struct survey survey;
+    VEC(int64_t) ids;
+};
+
+static bool write_next_slow(struct survey *survey, FILE *out)
+{
+    const struct slow_list *list = container_of(survey, struct slow_list, survey);
+    if (survey->passes == 0)
+        fputc('{', out);
+    if (survey->passes == (int)list->ids.count) {
+        fputc('}', out);
+        return false;
+    }
+    const struct transaction *txn =
+        map_get_id(&survey->broker->coordinator->open, list->ids.items[survey->passes]);
+    struct arena arena = {0};
+    json_t *metadata = txn ? metadata_of((struct asker){survey->broker, &arena, NULL}, txn) : NULL;
+    survey_write_member(survey, json_text_at(metadata, "txnId"), metadata, out);
+    arena_free(&arena);
+    return true;
+}
+
+static void release_slow(struct survey *survey)
+{
+    vec_free(&container_of(survey, struct slow_list, survey)->ids);
+}
+
+static enum err list_slow(struct request *request)
+{
+    int64_t number;
+    int64_t age_ms;
+    TRY(read_coordinator(request, &number));
+    TRY(request_path_int(request, "timeout", &age_ms));
+    static const struct survey_kind kind = {sizeof(struct slow_list), "application/json",
+                                            write_next_slow, .release = release_slow};
+    struct slow_list *list = container_of(survey_start(request, &kind), struct slow_list, survey);
+    int64_t now_ms = store_now_ms(request->broker->store);
+    map_each(struct transaction, txn, &request->broker->coordinator->open)
+        if ((number < 0 || txn->number == number) && now_ms - txn->opened_ms >= age_ms)
+            vec_push(&list->ids, txn->id);
+    return OK;
+}
+
+static enum err abort_transaction(struct request *request)
+{
+    struct transaction *txn;
+    TRY(find_transaction(request, &txn));
+    transaction_end(txn, TXN_ABORTED);
+    return OK;
+}
+
+/* A topic's side */
+
+static json_t *ready_stats(const struct request *request, int64_t ongoing)
+{
+    json_int_t started_ms = request->broker->coordinator->started_ms;
+    return json_pack("{ss sI sI sI}", "state", "Ready", "ongoingTxnSize", (json_int_t)ongoing,
+                     "recoverStartTime", started_ms, "recoverEndTime", started_ms);
+}
+
+static enum err get_buffer_stats(struct request *request)
+{
+    TRY(require_enabled(request));
+    const struct feed *feed = &request->topic->feed;
+    json_t *stats = ready_stats(request, map_count(&feed->txns.open));
+    json_put(stats, "maxReadPosition",
+             json_string(position_text(feed->ledger, feed_read_end(feed) - 1).text));
+    json_put_int(stats, "totalAbortedTransactions", map_count(&feed->txns.aborted));
+    json_put_int(stats, "lastSnapshotTimestamps", 0);
+    json_put(stats, "snapshotType", json_string("Single"));
+    return reply_json(request, stats);
+}
+
+static enum err get_buffer_internal_stats(struct request *request)
+{
+    TRY(require_enabled(request));
+    const struct txn_buffer *buffer = &request->topic->feed.txns;
+    return reply_json(request,
+                      json_pack("{ss so}", "snapshotType", "Single",
+                                "singleSnapshotSystemTopicInternalStats",
+                                log_stats(request->topic->name,
+                                          map_count(&buffer->open) + map_count(&buffer->aborted))));
+}
+
+static enum err get_in_buffer(struct request *request)
+{
+    struct txn_id id;
+    TRY(read_id(request, &id));
+    return reply_json(request, in_buffer(request->topic, (int64_t)id.least_bits));
+}
+
+static enum err get_pending_ack_stats(struct request *request)
+{
+    struct subscription *subscription;
+    TRY(find_subscription(request, &subscription));
+    return reply_json(request,
+                      ready_stats(request, subscription->pending_acks
+                                               ? map_count(&subscription->pending_acks->by_txn)
+                                               : 0));
+}
+
+static enum err get_pending_ack_internal_stats(struct request *request)
+{
+    struct subscription *subscription;
+    TRY(find_subscription(request, &subscription));
+    const struct pending_acks *pending = subscription->pending_acks;
+    return reply_json(
+        request, json_pack("{so}", "pendingAckLogStats",
+                           log_stats(subscription->name, pending ? map_count(&pending->by_seq) +
+                                                                       (pending->cumulative != NULL)
+                                                                 : 0)));
+}
+
+static enum err get_in_pending_acks(struct request *request)
+{
+    struct txn_id id;
+    struct subscription *subscription;
+    TRY(read_id(request, &id));
+    TRY(find_subscription(request, &subscription));
+    return reply_json(request, in_pending_acks(subscription, (int64_t)id.least_bits));
+}
+
+static const char *pending_state(const struct subscription *subscription, struct position position,
+                                 int64_t member)
+{
+    struct ledger *ledger = subscription->feed->ledger;
+    int64_t seq = ledger_lookup(ledger, position);
+    if (seq < 0)
+        return ledger_seek(ledger, position) == ledger->first && ledger->first > 0
+                   ? "MarkDelete"
+                   : "InvalidPosition";
+    if (seq < subscription->cursor->floor)
+        return "MarkDelete";
+    int64_t messages = ledger_info(ledger, seq).messages;
+    if (member >= messages)
+        return "InvalidPosition";
+    struct ack_set *unclaimed = ack_set_new(messages);
+    pending_acks_hide(subscription, seq, unclaimed);
+    bool claimed = member < 0 ? unclaimed->unacked < messages : !ack_set_has(unclaimed, member);
+    free(unclaimed);
+    return claimed ? "PendingAck" : "NotInPendingAck";
+}
+
+static enum err get_position_state(struct request *request)
+{
+    struct subscription *subscription;
+    struct position position;
+    int64_t member = -1;
+    TRY(find_subscription(request, &subscription));
+    TRY(request_path_int(request, "ledgerId", &position.ledger_id));
+    TRY(request_path_int(request, "entryId", &position.entry_id));
+    TRY(request_query_int(request, "batchIndex", &member));
+    return reply_json(request,
+                      json_pack("{ss}", "state", pending_state(subscription, position, member)));
+}
+
+/* clang-format off */
+const struct route transaction_routes[] = {
+    {"GET", TXN_PATH "/coordinators", OF_BROKER, FOR_ANY_ROLE, .handle = list_coordinators,
+     .summary = "List the transaction coordinators"},
+    {"GET", TXN_PATH "/coordinatorStats", OF_BROKER, FOR_ANY_ROLE, .handle = get_coordinator_stats,
+     .summary = "The stats of one coordinator, or of each", .query = "coordinatorId:integer"},
+    {"GET", TXN_PATH "/coordinatorInternalStats/{coordinatorId}", OF_BROKER, FOR_SUPER_USER,
+     .handle = get_coordinator_internal_stats,
+     .summary = "How many records a coordinator keeps"},
+    {"POST", TXN_PATH "/transactionCoordinator/replicas", OF_BROKER, FOR_SUPER_USER,
+     .handle = scale_coordinators,
+     .summary = "Raise the number of coordinators", .body = "2"},
+
+    {"GET", TXN_PATH "/transactionMetadata" TXN_ID, OF_BROKER, FOR_ANY_ROLE, .handle = get_metadata,
+     .summary = "Where an open transaction has sent and acknowledged"},
+    {"GET", TXN_PATH "/slowTransactions/{timeout}", OF_BROKER, FOR_SUPER_USER, .handle = list_slow,
+     .summary = "The transactions open for so many milliseconds", .query = "coordinatorId:integer"},
+    {"POST", TXN_PATH "/abortTransaction" TXN_ID, OF_BROKER, FOR_SUPER_USER, .handle = abort_transaction,
+     .summary = "Abort a transaction"},
+
+    {"GET", TXN_PATH "/transactionBufferStats" ON_TOPIC, OF_LEDGER, FOR_CLIENT, .handle = get_buffer_stats,
+     .summary = "A topic's open and aborted transactions"},
+    {"GET", TXN_PATH "/transactionBufferInternalStats" ON_TOPIC, OF_LEDGER, FOR_CLIENT,
+     .handle = get_buffer_internal_stats,
+     .summary = "How many transaction records a topic keeps"},
+    {"GET", TXN_PATH "/transactionInBufferStats" ON_TOPIC TXN_ID, OF_LEDGER, FOR_CLIENT,
+     .handle = get_in_buffer,
+     .summary = "Where a transaction begins in a topic"},
+
+    {"GET", TXN_PATH "/pendingAckStats" ON_TOPIC "/{subscription}", OF_LEDGER, FOR_CLIENT,
+     .handle = get_pending_ack_stats,
+     .summary = "How many transactions have acknowledged on a subscription"},
+    {"GET", TXN_PATH "/pendingAckInternalStats" ON_TOPIC "/{subscription}", OF_LEDGER, FOR_CLIENT,
+     .handle = get_pending_ack_internal_stats,
+     .summary = "How many entries transactions have claimed"},
+    {"GET", TXN_PATH "/transactionInPendingAckStats" ON_TOPIC "/{subscription}" TXN_ID, OF_LEDGER,
+     FOR_CLIENT, .handle = get_in_pending_acks, .summary = "A transaction's cumulative acknowledgement"},
+    {"GET", TXN_PATH "/positionStatsInPendingAck" ON_TOPIC "/{subscription}/{ledgerId}/{entryId}",
+     OF_LEDGER, FOR_CLIENT, .handle = get_position_state,
+     .summary = "Whether a transaction has claimed a message", .query = "batchIndex:integer"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,54 @@
+/* What Pulsar has and Geminga does not. Each answers 501, and says why. */
+#include "admin/pulsar/routes.h"
+
+#define NO_FUNCTIONS "Geminga does not run Pulsar Functions. Run the code as an ordinary client"
+#define NO_CONNECTORS "Geminga does not run connectors. Run the connector as an ordinary client"
+#define NO_PACKAGES "Geminga keeps no packages, since it runs no Functions and no connectors"
+#define NO_MIGRATION "Geminga cannot send its clients on to another cluster"
+#define NO_SCAN "Geminga leaves no stray objects to scan for. internalStats shows what is offloaded"
+#define NO_SHADOWS "Geminga has no shadow topics, which spread a topic's readers over brokers"
+
+const char *absent_service(const char *path)
+{
+    static const struct {
+        const char *name, *reason;
+    } services[] = {
+        {"functions", NO_FUNCTIONS}, {"worker", NO_FUNCTIONS},  {"worker-stats", NO_FUNCTIONS},
+        {"sources", NO_CONNECTORS},  {"source", NO_CONNECTORS}, {"sinks", NO_CONNECTORS},
+        {"sink", NO_CONNECTORS},     {"packages", NO_PACKAGES},
+    };
+    static const char *const roots[] = {"/admin/v3/", "/admin/v2/", "/admin/"};
+    const char *name = NULL;
+    for (size_t i = 0; !name && i < LENGTH(roots); i++)
+        name = text_after(path, roots[i]);
+    for (size_t i = 0; name && i < LENGTH(services); i++) {
+        const char *rest = text_after(name, services[i].name);
+        if (rest && strcspn(rest, "/?") == 0)
+            return services[i].reason;
+    }
+    return NULL;
+}
+
+/* clang-format off */
+const struct route unserved_routes[] = {
+    {"POST", CLUSTER_PATH "/migrate", OF_CLUSTER, FOR_SUPER_USER,
+     .refusal = NO_MIGRATION},
+    {"POST", NAMESPACE_PATH "/migration", OF_NAMESPACE, FOR_SUPER_USER, .refusal = NO_MIGRATION},
+    {"POST", "/admin/v2/metadata/migration/start", OF_BROKER, FOR_SUPER_USER,
+     .refusal = "Geminga keeps its metadata with its messages, and has no other store for it"},
+
+    {"GET", NAMESPACE_PATH "/scanOffloadedLedgers", OF_NAMESPACE, FOR_ADMIN, .refusal = NO_SCAN},
+    
+    {"GET",    TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
+    {"PUT",    TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
+    {"DELETE", TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
+
+    {"GET", "/admin/v2/broker-stats/allocator-stats/{allocator}", OF_BROKER, FOR_SUPER_USER,
+     .refusal = "Geminga has no Netty allocators. /metrics has the process's memory"},
+    {"GET", "/admin/v2/broker-stats/mbeans", OF_BROKER, FOR_SUPER_USER,
+     .refusal = "Geminga has no JVM, and so no MBeans. See /metrics"},
+    {"GET", "/admin/v2/broker-stats/bookieops", OF_BROKER, FOR_SUPER_USER,
+     .refusal = "Geminga stores messages itself, and has no bookies"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,77 @@
+#include "admin/router/entry_task.h"
+
+/* The cache may let go of what was fetched before it is used. */
+#define MOST_FETCHES 3
+
+static void let_go(struct ledger_task *task)
+{
+    if (task->topic)
+        cursor_delete(task->cursor);
+    task->topic = NULL;
+}
+
+static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
+                             struct topic *topic)
+{
+    struct ledger_task *task = container_of(observer, struct ledger_task, observer);
+    if (topic != task->topic)
+        return;
+    let_go(task);
+    http_task_wake(&task->http);
+}
+
+static void on_readable(void *owner)
+{
+    struct ledger_task *task = owner;
+    http_task_wake(&task->http);
+}
+
+enum err ledger_task_read(struct ledger_task *task, int64_t seq, int64_t end,
+                          const struct entry **entry, struct error *error)
+{
+    struct cursor *cursor = task->cursor;
+    if (seq < cursor->ledger->first)
+        return error_set(error, ERR_NOT_FOUND, "Message not found: it has just been deleted");
+    *entry = cursor_read(cursor, seq);
+    if (*entry) {
+        task->fetches = 0;
+        return OK;
+    }
+    if (cursor->failure)
+        return error_set(error, ERR_STORAGE, "%s", cursor->failure);
+    if (!cursor->reading && task->fetches++ == MOST_FETCHES)
+        return error_set(error, ERR_STORAGE, "The message cannot be read from the disk");
+    cursor_fetch(cursor, seq, end);
+    return OK;
+}
+
+static enum http_progress step(struct http_task *http, struct http_response *response)
+{
+    struct ledger_task *task = container_of(http, struct ledger_task, http);
+    struct error error;
+    if (task->topic ? task->proceed(task, response, &error)
+                    : error_set(&error, ERR_NOT_FOUND, "The topic has just been deleted"))
+        *response = http_error(&error);
+    return response->status ? HTTP_DONE : HTTP_WAITING;
+}
+
+static void release(struct http_task *http)
+{
+    struct ledger_task *task = container_of(http, struct ledger_task, http);
+    let_go(task);
+    list_remove(&task->observer.link);
+    task->release(task);
+}
+
+enum err reply_from_ledger(struct request *request, struct ledger_task *task)
+{
+    struct ledger *ledger = request->topic->feed.ledger;
+    task->http = (struct http_task){.step = step, .release = release};
+    task->observer.on_topic_deleted = on_topic_deleted;
+    task->topic = request->topic;
+    task->cursor = cursor_create(ledger, ledger->first, false);
+    task->cursor->on_readable = on_readable;
+    task->cursor->owner = task;
+    list_push(&request->registry->observers, &task->observer.link);
+    return reply_later(request, &task->http);
+}

@@ -1,0 +1,286 @@
+#include "admin/admin.h"
+
+#include "admin/pulsar/routes.h"
+
+struct path {
+    const char *segments[MOST_PATH_SEGMENTS];
+    size_t count;
+};
+
+struct compiled_route {
+    struct route route;
+    struct path path;
+};
+
+struct admin {
+    struct http_server server;
+    struct arena arena;
+    VEC(struct compiled_route) routes;
+    const struct setup *initial;
+    double paid_until_ms; /* under httpRequestsMaxPerSecond */
+};
+
+static enum err no_such_route(const struct http_request *http, struct error *error)
+{
+    const char *reason = absent_service(http->target);
+    if (reason)
+        return error_set(error, ERR_UNSUPPORTED, "%s", reason);
+    return error_set(error, ERR_NOT_FOUND, "No such route: %s %.*s", http->method,
+                     (int)min(strcspn(http->target, "?"), 500), http->target);
+}
+
+/* Splits before decoding, so that a name may hold an escaped slash. False if it is too deep. */
+static bool split(struct arena *arena, const char *text, struct path *path)
+{
+    for (path->count = 0; *(text += strspn(text, "/")) && *text != '?';
+         text += strcspn(text, "/?")) {
+        if (path->count == MOST_PATH_SEGMENTS)
+            return false;
+        path->segments[path->count++] = arena_text(arena, text, strcspn(text, "/?"));
+    }
+    return true;
+}
+
+static bool is_parameter(const char *segment)
+{
+    return segment[0] == '{';
+}
+
+static bool segment_matches(const char *pattern, const char *segment)
+{
+    if (text_equal(pattern, "{domain}"))
+        return text_equal(segment, "persistent") || text_equal(segment, "non-persistent");
+    return is_parameter(pattern) || text_equal(pattern, segment);
+}
+
+static bool matches_anything(const char *segment)
+{
+    return is_parameter(segment) && !text_equal(segment, "{domain}");
+}
+
+/* -1 for no match. Otherwise the higher, the earlier the route's literal segments come. */
+static int match(const struct path *pattern, const struct path *path)
+{
+    int score = pattern->count == path->count ? 0 : -1;
+    for (size_t i = 0; i < path->count && score >= 0; i++)
+        score = segment_matches(pattern->segments[i], path->segments[i])
+                    ? score * 2 + !matches_anything(pattern->segments[i])
+                    : -1;
+    return score;
+}
+
+static enum err bind_parameters(struct request *request, const struct path *pattern,
+                                const struct path *path)
+{
+    for (size_t i = 0; i < path->count; i++) {
+        const char *segment = pattern->segments[i];
+        if (!is_parameter(segment))
+            continue;
+        struct parameter parameter = {
+            .name = arena_text(request->arena, segment + 1, strlen(segment) - 2)};
+        TRY(url_decode(request->arena, path->segments[i], strlen(path->segments[i]),
+                       &parameter.value, request->error));
+        vec_push(&request->path, parameter);
+    }
+    return OK;
+}
+
+static enum err find_route(const struct admin *admin, const struct http_request *http,
+                           struct path *path, const struct compiled_route **best,
+                           struct error *error)
+{
+    if (!split(http->arena, http->target, path))
+        return no_such_route(http, error);
+
+    const char *method = text_equal(http->method, "HEAD") ? "GET" : http->method;
+    int best_score = -1;
+    bool known_path = false;
+    vec_each(candidate, &admin->routes) {
+        int score = match(&candidate->path, path);
+        known_path |= score >= 0;
+        if (score > best_score && text_equal(candidate->route.method, method)) {
+            *best = candidate;
+            best_score = score;
+        }
+    }
+    if (!known_path)
+        return no_such_route(http, error);
+    if (!*best)
+        return error_set(error, ERR_NOT_ALLOWED, "This route does not take %s", http->method);
+    return OK;
+}
+
+static enum err run(const struct admin *admin, const struct http_request *http,
+                    struct request *request)
+{
+    int64_t largest = request->broker->settings->access.max_http_body;
+    if (largest > 0 && (int64_t)http->body.size > largest)
+        return error_set(request->error, ERR_TOO_LARGE,
+                         "The body exceeds httpMaxRequestSize, which is %" PRId64, largest);
+
+    struct path path;
+    const struct compiled_route *found = NULL;
+    enum err err = find_route(admin, http, &path, &found, request->error);
+    /* Even that there is no such route is told only after a login. */
+    if (!found || found->route.permission != FOR_ANYONE)
+        TRY(request_log_in(request));
+    if (!found)
+        return err;
+
+    const char *query = strchr(http->target, '?');
+    request->route = &found->route;
+    TRY(bind_parameters(request, &found->path, &path));
+    TRY(request_authorize(request));
+    if (request->broker->reset && !reset_admits(&found->route))
+        return error_set(request->error, ERR_UNAVAILABLE, "The broker is being reset. Try again");
+    if (request->broker->test_controls && !found->route.test_controls && fault_answers(request))
+        return OK;
+    TRY(request_prepare(request, query ? query + 1 : "", http->body));
+    if (found->route.refusal)
+        return error_set(request->error, ERR_UNSUPPORTED, "%s", found->route.refusal);
+    return found->route.handle(request);
+}
+
+/* Each request pays for its share of a second, and a lull saves up one second at most. */
+static bool is_within_rate(struct admin *admin)
+{
+    const struct broker *broker = admin->server.broker;
+    const struct access_settings *access = &broker->settings->access;
+    double now_ms = (double)broker->env->now_ms;
+    if (!access->limit_http_rate)
+        return true;
+    if (admin->paid_until_ms >= now_ms)
+        return false;
+    if (admin->paid_until_ms < now_ms - 1000)
+        admin->paid_until_ms = now_ms - 1000;
+    admin->paid_until_ms += 1000 / access->http_rate;
+    return true;
+}
+
+static struct http_response handle(struct http_server *server, const struct http_request *http)
+{
+    if (!is_within_rate(container_of(server, struct admin, server)))
+        return http_json(
+            429, json_pack("{ss}", "reason", "Too Many Requests: see httpRequestsMaxPerSecond"));
+    struct error error;
+    struct request request = {
+        .admin = container_of(server, struct admin, server),
+        .http = http,
+        .broker = server->broker,
+        .registry = &server->broker->registry,
+        .arena = http->arena,
+        .response.status = 204,
+        .error = &error,
+    };
+    enum err err = run(request.admin, http, &request);
+    request_free(&request);
+    return err ? http_error(&error) : request.response;
+}
+
+enum err admin_call(const struct admin *admin, struct broker *broker, const struct route_call *call,
+                    struct error *error)
+{
+    struct arena arena = {0};
+    struct request request = {
+        .admin = admin,
+        .broker = broker,
+        .registry = &broker->registry,
+        .arena = &arena,
+        .body = json_incref(call->body),
+        .error = error,
+    };
+    vec_each(candidate, &admin->routes)
+        if (text_equal(candidate->route.path, call->path) &&
+            text_equal(candidate->route.method, call->method))
+            request.route = &candidate->route;
+    INVARIANT(request.route);
+    for (size_t i = 0; i < LENGTH(call->parameters) && call->parameters[i].name; i++)
+        vec_push(&request.path, call->parameters[i]);
+    enum err err = request_find_subject(&request);
+    if (!err)
+        err = request.route->handle(&request);
+    INVARIANT(!request.response.body && !request.response.later);
+    request_free(&request);
+    arena_free(&arena);
+    return err;
+}
+
+static int64_t largest_body(struct http_server *server, const struct http_request *http)
+{
+    struct path path;
+    const struct compiled_route *found = NULL;
+    struct arena arena = {0};
+    struct http_request head = *http;
+    head.arena = &arena;
+    find_route(container_of(server, struct admin, server), &head, &path, &found,
+               &(struct error){0});
+    arena_free(&arena);
+    return max(found ? found->route.largest_body : 0, HTTP_USUAL_BODY);
+}
+
+static const char *keep(struct admin *admin, const char *text)
+{
+    return text ? arena_text(&admin->arena, text, strlen(text)) : NULL;
+}
+
+static void add_route(void *context, const struct route *route)
+{
+    struct admin *admin = context;
+    struct compiled_route compiled = {.route = *route};
+    INVARIANT(!route->test_controls || route->permission == FOR_SUPER_USER);
+    compiled.route.path = keep(admin, route->path);
+    compiled.route.summary = keep(admin, route->summary);
+    compiled.route.query = keep(admin, route->query);
+    INVARIANT(split(&admin->arena, route->path, &compiled.path));
+    vec_push(&admin->routes, compiled);
+}
+
+struct admin *admin_new(struct broker *broker)
+{
+    static const struct route *const tables[] = {
+        broker_routes,       cluster_routes,      tenant_routes,       namespace_routes,
+        topic_routes,        subscription_routes, stats_routes,        schema_routes,
+        permission_routes,   transaction_routes,  compaction_routes,   unserved_routes,
+        policy_routes,       bundle_routes,       peek_routes,         backlog_routes,
+        isolation_routes,    resource_routes,     broker_stats_routes, metrics_routes,
+        openapi_routes,      offload_routes,      explain_routes,      clock_routes,
+        fault_routes,        ws_routes,           produce_routes,      console_routes,
+        setup_routes,        reset_routes,        browse_routes,       overview_routes,
+        policy_sheet_routes, cursor_routes,       topic_list_routes,
+    };
+    struct admin *admin = NEW(struct admin);
+    admin->server = (struct http_server){broker, handle, largest_body};
+    for (size_t i = 0; i < LENGTH(tables); i++)
+        for (const struct route *route = tables[i]; route->method; route++)
+            add_route(admin, route);
+    policy_routes_each(add_route, admin);
+    return admin;
+}
+
+void admin_free(struct admin *admin)
+{
+    vec_free(&admin->routes);
+    arena_free(&admin->arena);
+    free(admin);
+}
+
+void admin_accept(void *owner, struct stream *stream)
+{
+    struct admin *admin = owner;
+    http_accept(&admin->server, stream);
+}
+
+const struct route *admin_route(const struct admin *admin, size_t index)
+{
+    return index < admin->routes.count ? &admin->routes.items[index].route : NULL;
+}
+
+void admin_set_initial_setup(struct admin *admin, const struct setup *setup)
+{
+    admin->initial = setup;
+}
+
+const struct setup *admin_initial_setup(const struct admin *admin)
+{
+    return admin->initial;
+}

@@ -1,8 +1,0 @@
-/* Shared by the files of broker/faults. */
-#pragma once
-
-#include "broker/config/topic_pattern.h"
-#include "broker/faults/faults.h"
-
-/* Fills in a zeroed fault. Even after a failure, `given` and `topics` are the caller's to free. */
-enum err fault_parse(const json_t *request, struct fault *fault, struct error *error);

@@ -1,0 +1,143 @@
+/* The broker's settings, under Pulsar's conf keys. */
+#pragma once
+
+#include "broker/settings/access_settings.h"
+#include "broker/settings/remote_settings.h"
+
+#define MOST_PARTITIONS 100000
+#define MOST_BUNDLES 2048
+
+enum topic_type {
+    TOPIC_NON_PARTITIONED,
+    TOPIC_PARTITIONED,
+};
+
+enum quota_action {
+    QUOTA_HOLD,
+    QUOTA_EXCEPTION,
+    QUOTA_EVICT,
+};
+
+enum inactive_mode {
+    INACTIVE_NO_SUBSCRIPTIONS,
+    INACTIVE_CAUGHT_UP,
+};
+
+enum schema_strategy {
+    SCHEMA_UNDEFINED,
+    SCHEMA_ALWAYS_INCOMPATIBLE,
+    SCHEMA_ALWAYS_COMPATIBLE,
+    SCHEMA_BACKWARD,
+    SCHEMA_FORWARD,
+    SCHEMA_FULL,
+    SCHEMA_BACKWARD_TRANSITIVE,
+    SCHEMA_FORWARD_TRANSITIVE,
+    SCHEMA_FULL_TRANSITIVE,
+};
+
+enum split_algorithm {
+    SPLIT_RANGE,
+    SPLIT_TOPIC_COUNT,
+    SPLIT_AT_POSITIONS,
+    SPLIT_FLOW,
+};
+
+extern const char *const split_algorithm_names[];
+extern const char *const topic_type_names[];
+extern const char *const quota_action_names[];
+extern const char *const inactive_mode_names[];
+extern const char *const schema_strategy_names[];
+extern const char *const subscription_type_names[]; /* in the order of the wire's SubType */
+
+struct settings {
+    char *cluster_name;
+    char *bind_address;
+    char *advertised_address;
+    char *advertised_listeners, *internal_listener, *bind_addresses;
+    int64_t broker_port, web_port; /* -1 for none */
+    int64_t keep_alive_s;
+    int64_t max_message_size;
+    int64_t shutdown_timeout_ms;
+    struct access_settings access;
+    struct remote_settings remote;
+
+    bool topic_metrics, partition_label;
+    char *allowed_hosts;
+    bool web_sockets;
+    int64_t web_socket_idle_ms, web_socket_ping_s, web_socket_frame_bytes;
+
+    bool auto_topic_creation;
+    int auto_topic_type;
+    int64_t auto_partitions;
+    bool auto_subscription_creation;
+    bool force_delete_tenant, force_delete_namespace;
+
+    bool batch_index_acks;
+    int64_t max_unacked_per_consumer, max_unacked_per_subscription;
+    int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;
+
+    bool delayed_delivery;
+    int64_t longest_delay_ms;
+    bool deduplication;
+    int64_t deduplication_idle_minutes, deduplication_snapshot_s;
+    bool encryption_required;
+    int64_t compaction_threshold;
+    char *subscription_types;
+    int64_t subscription_expiry_minutes;
+    int64_t max_tenants, max_namespaces, max_topics, max_partitions;
+    int64_t bundles;
+    int split_algorithm;
+
+    bool delete_inactive, delete_inactive_partitioned;
+    int inactive_mode;
+    int64_t inactive_after_s;
+
+    int schema_strategy;
+    bool schema_auto_update, schema_validation;
+
+    bool persistent_topics, non_persistent_topics;
+    char *entry_filters, *entry_filters_folder;
+    bool entry_filter_policies;
+    bool transactions;
+    int64_t max_active_transactions;
+    bool compaction_keeps_keyless;
+    int64_t deduplication_max_producers;
+    bool topic_watchers;
+    int64_t longest_pattern;
+    int64_t broker_publish_messages, broker_publish_bytes;
+
+    int64_t ttl_s;
+    int64_t retention_minutes, retention_mb;
+    int64_t grace_s, grace_mb;
+    double quota_gb;
+    int64_t quota_bytes, quota_s;
+    int quota_action;
+
+    int64_t broker_rate_messages, broker_rate_bytes;
+    int64_t topic_rate_messages, topic_rate_bytes;
+    int64_t subscription_rate_messages, subscription_rate_bytes;
+    int64_t replicator_rate_messages, replicator_rate_bytes;
+    int64_t topic_publish_messages, topic_publish_bytes;
+    int64_t subscribe_count, subscribe_period_s;
+    bool rate_relative, rate_counts_batches;
+
+    int64_t cache_mb;
+    int64_t ledger_max_entries, ledger_min_minutes, ledger_max_minutes;
+
+    struct texts ignored; /* keys that mean nothing here, and are not at Pulsar's default */
+};
+
+extern const struct option setting_table[];
+
+void settings_init(struct settings *settings);
+void settings_free(struct settings *settings);
+
+/* As in Pulsar, an empty value means the default. An unknown key joins `ignored`, unless it is so
+ * like a known one that it must be a slip. A failure changes nothing. */
+enum err settings_set(struct settings *settings, const char *key, const char *value,
+                      struct error *error);
+
+bool settings_ignore(const struct settings *settings, const char *key);
+
+/* Writes a conf file with every setting, its description and its default. */
+void settings_print_defaults(FILE *out);

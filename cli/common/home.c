@@ -1,0 +1,110 @@
+#include "cli/common/home.h"
+
+#include "base/option.h"
+#include "broker/settings/properties.h"
+
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static char *variable_copy(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? text_copy(value) : NULL;
+}
+
+static char *conf_file_in(const char *home, const char *name)
+{
+    char *path = home ? text_format("%s/conf/%s", home, name) : NULL;
+    if (path && access(path, F_OK) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+char *pulsar_home(void)
+{
+    char *home = variable_copy("PULSAR_HOME");
+    if (home)
+        return home;
+    /* The link that was called, as in /pulsar/bin/pulsar, and not the file that it leads to. */
+    const char *called = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    const char *slash = called ? strrchr(called, '/') : NULL;
+    if (!slash)
+        return NULL;
+    char *above = text_format("%.*s/..", (int)(slash - called), called);
+    static const char *const signs[] = {"client.conf", "standalone.conf", "broker.conf"};
+    for (size_t i = 0; i < LENGTH(signs) && !home; i++) {
+        char *sign = conf_file_in(above, signs[i]);
+        home = sign ? realpath(above, NULL) : NULL;
+        free(sign);
+    }
+    free(above);
+    return home;
+}
+
+char *pulsar_conf_file(const char *variable, const char *name)
+{
+    char *path = variable_copy(variable);
+    if (path)
+        return path;
+    char *home = pulsar_home();
+    path = conf_file_in(home, name);
+    free(home);
+    return path;
+}
+
+#define KEY(key, kind, field)                                                                \
+    {                                                                                        \
+        .name = (key), .type = OPTION_##kind, .offset = offsetof(struct dial_options, field) \
+    }
+
+static const struct option dial_keys[] = {
+    KEY("authPlugin", TEXT, auth_plugin),
+    KEY("authParams", TEXT, auth_params),
+    KEY("tlsTrustCertsFilePath", TEXT, trust_file),
+    KEY("tlsCertificateFilePath", TEXT, certificate_file),
+    KEY("tlsKeyFilePath", TEXT, key_file),
+    KEY("tlsAllowInsecureConnection", BOOL, allow_insecure),
+    KEY("tlsEnableHostnameVerification", BOOL, verify_host),
+    {0},
+};
+
+struct client_conf {
+    const char *url_key;
+    char **url;
+    struct dial_options *dial;
+};
+
+static enum err on_property(void *owner, const char *key, const char *value, struct error *error)
+{
+    const struct client_conf *conf = owner;
+    const struct option *option = option_find(dial_keys, key);
+    bool is_url = text_equal(key, conf->url_key);
+    if (is_url && value[strcspn(value, " \t#\"'")])
+        return error_set(error, ERR_INVALID,
+                         "%s must be a URL alone, without quotes or a comment, not '%.200s'", key,
+                         value);
+    if (is_url && *value) {
+        free(*conf->url);
+        *conf->url = text_copy(value);
+    }
+    if (text_equal(key, "useKeyStoreTls") && strcasecmp(value, "true") == 0)
+        return error_set(error, ERR_INVALID, "useKeyStoreTls must be false. Use PEM files");
+    return option && *value ? option_set(option, conf->dial, value, error) : OK;
+}
+
+enum err client_conf_read(const char *url_key, char **url, struct dial_options *dial,
+                          struct error *error)
+{
+    struct client_conf conf = {url_key, url, dial};
+    char *path = pulsar_conf_file("PULSAR_CLIENT_CONF", "client.conf");
+    enum err err = path ? properties_read(path, on_property, &conf, error) : OK;
+    free(path);
+    return err;
+}
+
+void client_conf_free(struct dial_options *dial)
+{
+    free(dial->certificate_file);
+    free(dial->key_file);
+}

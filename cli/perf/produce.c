@@ -1,0 +1,181 @@
+/* `perf produce`: decides when each message is sent, and by which producer. */
+#include "cli/perf/perf.h"
+
+#include "cli/perf/partitions.h"
+#include "cli/perf/payloads.h"
+#include "cli/perf/sender.h"
+
+/* Small enough that the bytes are still in the processor's cache when the socket takes them. */
+#define BYTES_PER_TURN (512 * KIB)
+#define MESSAGES_PER_CLOCK_READING 32
+#define TIMEOUT_CHECK_US 250000
+
+struct produce {
+    struct run run;
+    struct produce_options options;
+    struct payloads payloads;
+    struct senders senders;
+    size_t next_sender;
+    int64_t wall_offset_us;
+    int64_t timeout_check_us;
+};
+
+static struct produce *produce_of(struct run *run)
+{
+    return container_of(run, struct produce, run);
+}
+
+static enum err prepare(struct run *run, struct error *error)
+{
+    const struct produce_options *options = &produce_of(run)->options;
+    TRY(payloads_load(&produce_of(run)->payloads, options, error));
+    return options->partitions > 0
+               ? partitions_create(run, options->admin_url, options->partitions, error)
+               : OK;
+}
+
+static void open_producers(struct run *run, const char *topic)
+{
+    struct produce *produce = produce_of(run);
+    if (!produce->options.chunking &&
+        (int64_t)produce->payloads.largest > run->clients.items[0]->max_message_size)
+        run_fail(run, "%s is more than the broker's maxMessageSize. Try --chunking",
+                 produce->options.payload_file ? "A line of --payload-file" : "--size");
+    for (int64_t i = 0; !run->finished && i < produce->options.producers; i++)
+        sender_open(&produce->senders, topic, i);
+}
+
+/* When the next message is meant to be sent. At a rate that follows from its number alone, so time
+ * spent behind a stalled broker counts as latency for every message that it held up. */
+static int64_t next_meant_us(const struct produce *produce, int64_t now_us)
+{
+    if (produce->options.rate == 0)
+        return now_us;
+    return produce->run.started_us +
+           (int64_t)((double)produce->senders.made * 1e6 / (double)produce->options.rate);
+}
+
+/* Sends what is due, up to `count` messages. Returns false if a producer had no room. */
+static bool send_due(struct produce *produce, int64_t count)
+{
+    struct senders *all = &produce->senders;
+    int64_t now_us = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (i % MESSAGES_PER_CLOCK_READING == 0) {
+            now_us = clock_now_us();
+            senders_flush_due(all, now_us);
+        }
+        int64_t meant_us = next_meant_us(produce, now_us);
+        if (meant_us > now_us)
+            break;
+        struct sender *sender = all->by_id.items[produce->next_sender];
+        if (!sender_has_room(sender))
+            return false;
+        struct slice payload =
+            payloads_next(&produce->payloads, meant_us + produce->wall_offset_us);
+        sender_send(sender, payload, meant_us, now_us);
+        if (++produce->next_sender == all->by_id.count)
+            produce->next_sender = 0;
+    }
+    return true;
+}
+
+static void check_timeout(struct produce *produce, int64_t now_us)
+{
+    if (now_us >= produce->timeout_check_us) {
+        produce->timeout_check_us = now_us + TIMEOUT_CHECK_US;
+        if (senders_oldest_us(&produce->senders) <
+            now_us - produce->options.send_timeout_s * 1000000)
+            run_fail(&produce->run, "A message has had no receipt within --send-timeout");
+    }
+    run_wake_in(&produce->run, produce->timeout_check_us - now_us);
+}
+
+static int64_t messages_left(const struct produce *produce)
+{
+    int64_t wanted = produce->options.run.messages;
+    return produce->run.ending ? 0 : wanted > 0 ? wanted - produce->senders.made : INT64_MAX;
+}
+
+static void count_unsent(struct produce *produce)
+{
+    struct run *run = &produce->run;
+    int64_t made = produce->senders.made, wanted = produce->options.run.messages;
+    int64_t due = run_due(run, (double)produce->options.rate, made, run->ending_us);
+    run->report.unsent = wanted > 0 ? min(due, wanted - made) : due;
+}
+
+static bool turn(struct run *run)
+{
+    struct produce *produce = produce_of(run);
+    if (run->ending && produce->options.rate > 0)
+        count_unsent(produce);
+    struct senders *all = &produce->senders;
+    int64_t most = BYTES_PER_TURN / ((int64_t)produce->payloads.largest + MEMBER_OVERHEAD) + 1;
+    int64_t made_before = all->made;
+    bool has_room = send_due(produce, min(most, messages_left(produce)));
+    bool all_made = messages_left(produce) == 0;
+    int64_t now_us = clock_now_us();
+    senders_flush_due(all, all_made ? INT64_MAX : now_us);
+    if (all_made && report_count(&run->report) == all->made)
+        run_finish(run);
+    if (produce->options.send_timeout_s > 0)
+        check_timeout(produce, now_us);
+
+    int64_t next_us = has_room && !all_made ? next_meant_us(produce, now_us) : INT64_MAX;
+    const struct sender *oldest = list_first(&all->batching, struct sender, batching);
+    if (oldest)
+        next_us = min(next_us, oldest->batch_due_us);
+    if (next_us == INT64_MAX)
+        return false;
+    /* A rate that is kept up with waits for the alarm even so, or a high one would never sleep. */
+    bool paced = produce->options.rate > 0;
+    if (next_us <= now_us && (!paced || all->made - made_before == most))
+        return true;
+    if (paced)
+        alarm_set(&run->alarm, run->env, next_us);
+    else
+        run_wake_in(run, next_us - now_us);
+    return false;
+}
+
+static enum err on_frame(struct run *run, const struct frame *frame, struct error *error)
+{
+    switch (frame->type) {
+    case COMMAND_TYPE__SEND_RECEIPT:
+        return senders_take_receipt(&produce_of(run)->senders, frame->command, error);
+    case COMMAND_TYPE__SEND_ERROR:
+        return error_set(error, ERR_INVALID, "%s",
+                         ((const CommandSendError *)frame->command)->message);
+    case COMMAND_TYPE__CLOSE_PRODUCER:
+        return error_set(error, ERR_INVALID,
+                         "the broker closed a producer. Is a backlog quota full?");
+    case COMMAND_TYPE__PRODUCER_SUCCESS: /* one that waited for exclusive access has it */
+        run_answered(run, NULL);
+        return OK;
+    default:
+        return OK;
+    }
+}
+
+int perf_produce(char **arguments)
+{
+    static const struct workload workload = {prepare, open_producers, on_frame, turn};
+    struct produce *produce = NEW(struct produce);
+    produce->run.workload = &workload;
+    produce->run.report.kind = REPORT_PRODUCED;
+    produce->senders.run = &produce->run;
+    produce->senders.options = &produce->options;
+    produce->wall_offset_us = clock_wall_us() - clock_now_us();
+    list_init(&produce->senders.batching);
+
+    int exit_code;
+    if (produce_options_parse(&produce->run, &produce->options, arguments, &exit_code))
+        exit_code = run_execute(&produce->run);
+
+    senders_free(&produce->senders);
+    payloads_free(&produce->payloads);
+    produce_options_free(&produce->options);
+    free(produce);
+    return exit_code;
+}

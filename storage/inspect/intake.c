@@ -1,0 +1,87 @@
+/* The entries of the intake, which a survey hands to their ledgers. */
+#include "storage/inspect/internal.h"
+
+#include "base/bytes.h"
+
+/* No commit comes near it. */
+#define MOST_BLOCKS (GIB / FOUR_PAGES)
+
+/* The whole record, with zeros for what is missing. */
+static struct slice read_record(struct surveyor *surveyor, struct scan_range blocks, bool *sound)
+{
+    int64_t size = 0;
+    for (size_t i = 0; i < blocks.count; i++) {
+        const struct scan_item *block = &blocks.items[i];
+        *sound &= block->minor == (int64_t)i;
+        if (block->minor >= 0 && block->minor < min(MOST_BLOCKS, 2 * (int64_t)blocks.count + 64))
+            size = block->minor * FOUR_PAGES + min(block->size, FOUR_PAGES);
+    }
+    uint8_t *bytes = memset(arena_allocate(&surveyor->values, size + 1), 0, size);
+    for (const struct scan_item *block = blocks.items; block < blocks.items + blocks.count; block++)
+        if (block->minor >= 0 && block->minor < (size + FOUR_PAGES - 1) / FOUR_PAGES)
+            *sound &= scan_read(&surveyor->scan, block->offset, min(block->size, FOUR_PAGES),
+                                bytes + block->minor * FOUR_PAGES);
+    return slice_of(bytes, size);
+}
+
+static bool take_entry(struct slice rest, int64_t *ledger_id, struct entry *entry)
+{
+    if (rest.size < INTAKE_ENTRY_HEAD || !intake_head_take(rest.data, ledger_id, entry) ||
+        entry->info.size > rest.size - INTAKE_ENTRY_HEAD)
+        return false;
+    entry->data = slice_part(rest, INTAKE_ENTRY_HEAD, entry->info.size);
+    return true;
+}
+
+/* The high halves of a head's two numbers have no checksum, but neither could be far out. */
+static bool add_entry(struct surveyor *surveyor, int64_t ledger_id, const struct entry *entry)
+{
+    struct survey_ledger *ledger = map_get_id(&surveyor->survey.ledgers, ledger_id);
+    if (ledger_id > surveyor->header.last_id || entry->seq > entry->info.offset)
+        return false;
+    if (!ledger)
+        return true;
+    /* Records ascend by number, unless a number is damaged. */
+    size_t at = ledger->intake.count;
+    while (at > 0 && ledger->intake.items[at - 1].seq >= entry->seq)
+        at--;
+    bool in_order = at == ledger->intake.count;
+    if (in_order || ledger->intake.items[at].seq != entry->seq)
+        vec_insert(&ledger->intake, at, *entry);
+    return in_order && entry_is_sound(entry);
+}
+
+/* After a damaged head, it looks for the next sound one. */
+static void load_record(struct surveyor *surveyor, struct scan_range blocks)
+{
+    bool sound = true;
+    struct slice record = read_record(surveyor, blocks, &sound);
+    size_t end = INTAKE_HEAD;
+    for (size_t at = end; at < record.size;) {
+        int64_t ledger_id;
+        struct entry entry;
+        if (!take_entry(slice_from(record, at), &ledger_id, &entry)) {
+            at++;
+            continue;
+        }
+        sound &= add_entry(surveyor, ledger_id, &entry) && at == end;
+        end = at += INTAKE_ENTRY_HEAD + entry.info.size;
+    }
+    if (!sound || end == INTAKE_HEAD || bytes_peek(record.data, INTAKE_HEAD) != end - INTAKE_HEAD ||
+        blocks.items[0].major <= 0)
+        survey_report(&surveyor->survey,
+                      "Intake record %" PRId64 " is damaged. It had messages of the last seconds "
+                      "before a crash",
+                      blocks.items[0].major);
+}
+
+void survey_load_intake(struct surveyor *surveyor)
+{
+    const struct scan *scan = &surveyor->scan;
+    for (size_t at = 0; at < scan->items[TABLE_INTAKE].count;) {
+        struct scan_range blocks =
+            scan_range(scan, TABLE_INTAKE, scan->items[TABLE_INTAKE].items[at].major);
+        load_record(surveyor, blocks);
+        at += blocks.count;
+    }
+}
