@@ -10,8 +10,8 @@ void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct jo
     list_init(&env->unflushed);
     list_init(&env->resumed);
     list_init(&env->overran);
-    input_room_init(&env->input_room);
-    output_room_init(&env->output_room);
+    input_budget_init(&env->input_budget);
+    output_budget_init(&env->output_budget);
 }
 
 void env_destroy(struct env *env)

@@ -31,9 +31,9 @@ struct timer_heap {
 };
 
 /* See base/input_budget.h. */
-struct input_room {
+struct input_budget {
     size_t granted, most_granted;
-    struct list waiting; /* claims, in the order of their turns */
+    struct list waiting; /* reservations, in the order of their turns */
     size_t waiting_count;
     uint64_t turn;
 
@@ -42,7 +42,7 @@ struct input_room {
 };
 
 /* See base/output_budget.h. */
-struct output_room {
+struct output_budget {
     size_t pinned, most;
     size_t forfeited;    /* by streams that are closed, and yet to let go of it */
     struct list lagging; /* streams with much output, the one that last got on longest ago first */
@@ -85,8 +85,8 @@ struct env {
     struct list resumed;   /* streams with input to parse after a pause */
     struct list overran;   /* those that have had more than their share of a turn */
     size_t queued_bytes;   /* output waiting in all streams */
-    struct input_room input_room;
-    struct output_room output_room;
+    struct input_budget input_budget;
+    struct output_budget output_budget;
 };
 
 void env_init(struct env *env, void (*submit)(struct env *, enum lane, struct job *));

@@ -1,7 +1,7 @@
 /* The bound on input that all streams together hold unfinished: parts of frames, bodies and texts.
  *
- * A large unit claims room for its whole size, and its stream is not read until that is granted. So
- * whoever has room never waits for more, and whoever has room and dawdles while others wait is
+ * A large unit reserves room for its whole size, and its stream is not read until that is granted.
+ * So whoever has room never waits for more, and whoever has room and dawdles while others wait is
  * closed. Small remnants never wait, and when they are too many the oldest are closed.
  *
  * A pause by its handler is never held against a stream. What it has left of its last read is then
@@ -10,17 +10,17 @@
 
 #include "base/timer.h"
 
-/* What a stream may hold without a claim. */
+/* What a stream may hold without a reservation. */
 #define INPUT_SMALL (64 * KIB)
 
 struct stream;
 
-/* A stream's part in its env's `input_room`. */
-struct claim {
-    enum claim_state {
-        CLAIM_NONE,
-        CLAIM_WAITING,
-        CLAIM_GRANTED,
+/* A stream's part in its env's `input_budget`. */
+struct reservation {
+    enum reservation_state {
+        RESERVATION_NONE,
+        RESERVATION_WAITING,
+        RESERVATION_GRANTED,
     } state;
     size_t size;
     uint64_t turn;   /* among those waiting, the lowest goes first */
@@ -33,11 +33,11 @@ struct claim {
     struct list holding;
 };
 
-void input_room_init(struct input_room *room);
+void input_budget_init(struct input_budget *budget);
 
 /* The stream needs room for a unit of `size` bytes, or with 0 no longer does. Returns false if it
  * has been paused to wait for it. */
-bool input_claim(struct stream *stream, size_t size);
+bool input_reserve(struct stream *stream, size_t size);
 
 /* The stream has just been paused. */
 void input_note_pause(struct stream *stream);

@@ -10,7 +10,7 @@
 
 struct stream;
 
-/* A stream's part in its env's `output_room`. */
+/* A stream's part in its env's `output_budget`. */
 struct output_share {
     size_t pinned;    /* by its output, whether or not others share it */
     size_t forfeited; /* that figure when it was closed */
@@ -20,15 +20,15 @@ struct output_share {
     struct list lagging;
 };
 
-void output_room_init(struct output_room *room);
+void output_budget_init(struct output_budget *budget);
 
-static inline bool output_room_is_full(const struct env *env)
+static inline bool output_budget_is_full(const struct env *env)
 {
-    return env->output_room.pinned >= env->output_room.most;
+    return env->output_budget.pinned >= env->output_budget.most;
 }
 
 /* For whoever waits for room, about once a second: closes enough of the stalled streams. */
-void output_room_reclaim(struct env *env);
+void output_budget_reclaim(struct env *env);
 
 /* The stream's handler keeps so many more, or fewer, bytes that are on their way to its output. */
 void output_hold(struct stream *stream, int64_t change);
@@ -46,4 +46,4 @@ void output_forfeit(struct stream *stream);
 void output_forget(struct stream *stream);
 
 /* Replies are not held back. If they take the room far past full, this closes streams at once. */
-void output_room_enforce(struct env *env);
+void output_budget_enforce(struct env *env);

@@ -103,7 +103,7 @@ static void parse(struct stream *stream, struct slice input)
     if (stream->state == STREAM_CLOSED)
         return;
     struct slice rest = slice_from(input, stream->state == STREAM_OPEN ? used : input.size);
-    bool has_room = input_claim(stream, room_needed(stream, rest.size));
+    bool has_room = input_reserve(stream, room_needed(stream, rest.size));
     keep_input(stream, rest, has_room ? capacity_for(stream, rest.size) : rest.size + INPUT_SLACK);
     input_hold(stream, stream->gathered + (stream->input ? stream->input->capacity : 0));
 }
@@ -145,10 +145,10 @@ void stream_received(struct stream *stream, const uint8_t *data, size_t size)
 {
     if (stream->state != STREAM_OPEN)
         return;
-    stream->claim.progress += size;
+    stream->reservation.progress += size;
     bool late = !turn_has_time(stream->env);
-    /* A large unit is parsed before it waits, or it would lose its claim. */
-    if (late && stream->claim.state == CLAIM_NONE)
+    /* A large unit is parsed before it waits, or it would lose its reservation. */
+    if (late && stream->reservation.state == RESERVATION_NONE)
         await_turn(stream, &stream->env->resumed);
     parse(stream, stream->input ? slice_of_buffer(stream->input, stream->input_size + size)
                                 : slice_of(data, size));
@@ -261,17 +261,17 @@ void stream_write(struct stream *stream, struct slice bytes)
 
 bool streams_are_overloaded(const struct env *env)
 {
-    return env->queued_bytes >= ROOM_OVERALL || output_room_is_full(env);
+    return env->queued_bytes >= ROOM_OVERALL || output_budget_is_full(env);
 }
 
-bool stream_has_room(struct stream *stream)
+bool stream_is_writable(struct stream *stream)
 {
     const struct env *env = stream->env;
     bool room = stream->queued_bytes < ROOM_WHEN_FULL ||
-                (!output_room_is_full(env) &&
+                (!output_budget_is_full(env) &&
                  (int64_t)stream->queued_bytes <
                      (env->queued_bytes >= ROOM_OVERALL ? ROOM_ASSURED : ROOM_PER_STREAM));
-    stream->wants_room |= !room;
+    stream->awaits_writable |= !room;
     return room && stream->state == STREAM_OPEN;
 }
 
@@ -306,16 +306,16 @@ void stream_sent(struct stream *stream, size_t size)
     drop_output(stream, size);
     output_note_sent(stream, size);
     if (stream->paused)
-        stream->claim.progress += size;
+        stream->reservation.progress += size;
     if (stream->state == STREAM_ENDING && stream->queued_bytes == 0)
         finish_output(stream);
     if (stream->state == STREAM_OPEN && stream->queued_bytes == 0 && stream->on_drained)
         stream->on_drained(stream->owner);
-    if (stream->state == STREAM_OPEN && stream->wants_room &&
+    if (stream->state == STREAM_OPEN && stream->awaits_writable &&
         stream->queued_bytes < ROOM_PER_STREAM / 2) {
-        stream->wants_room = false;
-        if (stream->handler->on_room)
-            stream->handler->on_room(stream->owner);
+        stream->awaits_writable = false;
+        if (stream->handler->on_writable)
+            stream->handler->on_writable(stream->owner);
     }
 }
 
@@ -327,7 +327,7 @@ void streams_flush(struct env *env)
             stream->transport->flush(stream);
         output_note_sent(stream, 0);
     }
-    output_room_enforce(env);
+    output_budget_enforce(env);
 }
 
 /* Closing */
@@ -357,7 +357,7 @@ void stream_close(struct stream *stream)
         return;
     stream->state = STREAM_CLOSED;
     list_remove(&stream->resumed);
-    input_claim(stream, 0);
+    input_reserve(stream, 0);
     input_hold(stream, 0);
     output_forfeit(stream);
     stream->transport->close(stream);

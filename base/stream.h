@@ -13,8 +13,8 @@ struct stream_handler {
     /* Returns how many bytes it used; the rest come again with what follows. It must stop
      * early if the stream no longer stream_is_reading(). */
     size_t (*on_input)(void *owner, struct slice input);
-    /* Optional: output has left, after stream_has_room() said no. */
-    void (*on_room)(void *owner);
+    /* Optional: output has left, after stream_is_writable() said no. */
+    void (*on_writable)(void *owner);
     /* Optional: the peer will send no more, but may still read. Without it the stream closes. */
     void (*on_end)(void *owner);
     /* Runs once, never inside a call on the stream. The stream is freed when it returns. */
@@ -44,13 +44,13 @@ enum stream_state {
 
 /* Why a stream is not being read. It is read again once every reason has gone. */
 enum pause_reason {
-    PAUSE_HANDLER = 1 << 0,    /* its handler is not ready for more */
-    PAUSE_ENDING = 1 << 1,     /* nothing more will be read */
-    PAUSE_OUTPUT = 1 << 2,     /* its replies pile up */
-    PAUSE_DISK = 1 << 3,       /* too much waits for a commit */
-    PAUSE_RATE = 1 << 4,       /* too much waits for a publish rate */
-    PAUSE_INPUT_ROOM = 1 << 5, /* see base/input_budget.h */
-    PAUSE_TURN = 1 << 6,       /* it is in one of the env's queues, and will be parsed soon */
+    PAUSE_HANDLER = 1 << 0,      /* its handler is not ready for more */
+    PAUSE_ENDING = 1 << 1,       /* nothing more will be read */
+    PAUSE_OUTPUT = 1 << 2,       /* its replies pile up */
+    PAUSE_DISK = 1 << 3,         /* too much waits for a commit */
+    PAUSE_RATE = 1 << 4,         /* too much waits for a publish rate */
+    PAUSE_INPUT_BUDGET = 1 << 5, /* see base/input_budget.h */
+    PAUSE_TURN = 1 << 6,         /* it is in one of the env's queues, and will be parsed soon */
 };
 
 struct stream {
@@ -64,7 +64,7 @@ struct stream {
     const char *failure;        /* why the transport closed it, if not at the peer's wish */
     enum stream_state state;
     unsigned paused; /* a mask of pause reasons */
-    bool wants_room;
+    bool awaits_writable;
     bool input_ended;
     struct timer linger;
 
@@ -72,7 +72,7 @@ struct stream {
     size_t input_size;
     size_t expected;
     size_t gathered, most_gathered;
-    struct claim claim;
+    struct reservation reservation;
     struct {
         uint64_t turn; /* the last one in which it was parsed */
         int64_t end_us;
@@ -140,8 +140,8 @@ uint8_t *stream_reserve(struct stream *stream, size_t size);
 /* Queues the bytes: a share of them if they are many and have an owner, or else a copy. */
 void stream_write(struct stream *stream, struct slice bytes);
 
-/* Whether output is below its bounds, for this stream and overall. If not, on_room follows. */
-bool stream_has_room(struct stream *stream);
+/* Whether output is below its bounds, for this stream and overall. If not, on_writable follows. */
+bool stream_is_writable(struct stream *stream);
 
 /* Whether all streams together have more output waiting than they should. */
 bool streams_are_overloaded(const struct env *env);

@@ -1,11 +1,11 @@
 #include "broker/dry_run.h"
 
-struct shadow {
+struct dry_run {
     struct broker broker;
     struct env env; /* it never has a turn, so no timer fires and no job is submitted */
 };
 
-bool shadow_is_current(const struct broker *broker)
+bool dry_run_is_current(const struct broker *broker)
 {
     static const enum record_kind kinds[] = {
         RECORD_CLUSTER,      RECORD_TENANT, RECORD_NAMESPACE, RECORD_FAMILY,         RECORD_TOPIC,
@@ -29,9 +29,9 @@ static void copy_unrecorded(struct registry *registry, const struct family *orig
         const struct topic *from = original->topics.items[i];
         struct topic *to = family->topics.items[i];
         if (from && to)
-            map_each(struct subscription, subscription, &from->feed.subscriptions)
+            map_each(struct subscription, subscription, &from->core.subscriptions)
                 if (!subscription_is_durable(subscription))
-                    subscription_create(&to->feed, subscription->name, to->feed.ledger->committed,
+                    subscription_create(&to->core, subscription->name, to->core.ml->committed,
                                         false, NULL);
     }
 }
@@ -47,31 +47,31 @@ static enum err open_parts(struct broker *broker, const struct broker *origin, s
     return OK;
 }
 
-enum err shadow_open(struct broker *origin, struct broker **opened, struct error *error)
+enum err dry_run_open(struct broker *origin, struct broker **opened, struct error *error)
 {
-    struct shadow *shadow = allocate(sizeof(*shadow));
-    shadow->broker = (struct broker){.env = &shadow->env, .settings = origin->settings};
-    env_init(&shadow->env, NULL);
-    shadow->env.now_ms = origin->env->now_ms;
-    shadow->env.wall_ms = origin->env->wall_ms;
-    if (store_open_shadow(origin->store, &shadow->env, &shadow->broker.store, error) != OK ||
-        open_parts(&shadow->broker, origin, error) != OK) {
-        shadow_close(&shadow->broker);
+    struct dry_run *dry_run = allocate(sizeof(*dry_run));
+    dry_run->broker = (struct broker){.env = &dry_run->env, .settings = origin->settings};
+    env_init(&dry_run->env, NULL);
+    dry_run->env.now_ms = origin->env->now_ms;
+    dry_run->env.wall_ms = origin->env->wall_ms;
+    if (store_open_dry_run(origin->store, &dry_run->env, &dry_run->broker.store, error) != OK ||
+        open_parts(&dry_run->broker, origin, error) != OK) {
+        dry_run_close(&dry_run->broker);
         return error->code;
     }
-    *opened = &shadow->broker;
+    *opened = &dry_run->broker;
     return OK;
 }
 
-void shadow_close(struct broker *shadow)
+void dry_run_close(struct broker *dry_run)
 {
-    access_close(shadow->access);
-    schemas_close(shadow->schemas);
-    registry_close(&shadow->registry);
-    if (shadow->store) {
-        topic_host_close(&shadow->topics);
-        store_close(shadow->store);
+    access_close(dry_run->access);
+    schemas_close(dry_run->schemas);
+    registry_close(&dry_run->registry);
+    if (dry_run->store) {
+        topic_host_close(&dry_run->topics);
+        store_close(dry_run->store);
     }
-    env_destroy(shadow->env);
-    free(container_of(shadow, struct shadow, broker));
+    env_destroy(dry_run->env);
+    free(container_of(dry_run, struct dry_run, broker));
 }

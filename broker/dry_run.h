@@ -5,8 +5,8 @@
 
 #include "broker/broker.h"
 
-/* Whether a shadow would have all of the broker's set-up. If not, some awaits store_barrier(). */
-bool shadow_is_current(const struct broker *broker);
+/* Whether a dry run would have all of the broker's set-up. If not, some awaits store_barrier(). */
+bool dry_run_is_current(const struct broker *broker);
 
-enum err shadow_open(struct broker *origin, struct broker **opened, struct error *error);
-void shadow_close(struct broker *shadow);
+enum err dry_run_open(struct broker *origin, struct broker **opened, struct error *error);
+void dry_run_close(struct broker *dry_run);

@@ -72,13 +72,13 @@ void outbox_write(struct outbox *outbox, const void *bytes, size_t size)
         memcpy(outbox_reserve(outbox, size), bytes, size);
 }
 
-bool outbox_has_room(struct outbox *outbox)
+bool outbox_is_writable(struct outbox *outbox)
 {
     struct stream *stream = outbox->stream;
     bool room = outbox->held_bytes == 0 ||
                 (outbox->held_bytes < MOST_DELIVERIES_HELD && !streams_are_overloaded(stream->env));
-    stream->wants_room |= !room;
-    return room && stream_has_room(stream);
+    stream->awaits_writable |= !room;
+    return room && stream_is_writable(stream);
 }
 
 void outbox_end(struct outbox *outbox)
@@ -89,12 +89,12 @@ void outbox_end(struct outbox *outbox)
         stream_end(outbox->stream);
 }
 
-/* True while too much output waits. A commit or on_room follows, so the caller may pause. */
+/* True while too much output waits. A commit or on_writable follows, so the caller may pause. */
 static bool is_backed_up(struct outbox *outbox)
 {
     return outbox->held_bytes >= MOST_UNSENT ||
-           (!stream_has_room(outbox->stream) && (outbox->stream->queued_bytes >= MOST_UNSENT ||
-                                                 streams_are_overloaded(outbox->stream->env)));
+           (!stream_is_writable(outbox->stream) && (outbox->stream->queued_bytes >= MOST_UNSENT ||
+                                                    streams_are_overloaded(outbox->stream->env)));
 }
 
 void outbox_push_back(struct outbox *outbox, enum effort effort)

@@ -23,14 +23,15 @@ void outbox_destroy(struct outbox *outbox);
 uint8_t *outbox_reserve(struct outbox *outbox, size_t size);
 void outbox_write(struct outbox *outbox, const void *bytes, size_t size);
 
-/* stream_has_room(), for deliveries that pass through here. The stream's on_room follows a no. */
-bool outbox_has_room(struct outbox *outbox);
+/* stream_is_writable(), for deliveries that pass through here. The stream's on_writable follows a
+ * no. */
+bool outbox_is_writable(struct outbox *outbox);
 
 /* Stops reading, and closes the stream once the replies have left. */
 void outbox_end(struct outbox *outbox);
 
 /* Call after each request: stops reading from a client whose replies pile up, or that has had its
- * share of the turn. Call outbox_resume() from the stream's on_room. */
+ * share of the turn. Call outbox_resume() from the stream's on_writable. */
 void outbox_push_back(struct outbox *outbox, enum effort effort);
 void outbox_resume(struct outbox *outbox);
 

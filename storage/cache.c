@@ -1,60 +1,60 @@
-/* Which entries stay in memory: each ledger's tail, for consumers that keep up, and each cursor's
- * window, for those that do not. Tails and windows have a budget each. */
+/* Which entries stay in memory: each managed ledger's tail, for consumers that keep up, and each
+ * cursor's window, for those that do not. Tails and windows have a budget each. */
 #include "storage/internal.h"
 
-/* Packs a ledger's short entries side by side. They then cost no allocation each, and are folded
- * in one copy. Pages grow with the tail, so that a quiet topic takes little. */
-struct slice cache_keep(struct ledger *ledger, struct slice data)
+/* Packs a managed ledger's short entries side by side. They then cost no allocation each, and are
+ * folded in one copy. Pages grow with the tail, so that a quiet topic takes little. */
+struct slice cache_keep(struct managed_ledger *ml, struct slice data)
 {
     if (data.size >= PACK_BELOW)
         return slice_keep(data);
-    struct slice kept = slice_allocate(&ledger->page, data.size, 2 * ledger->tail.memory);
+    struct slice kept = slice_allocate(&ml->page, data.size, 2 * ml->tail.memory);
     memcpy((uint8_t *)kept.data, data.data, data.size);
     return kept;
 }
 
 const struct entry *cursor_read(struct cursor *cursor, int64_t seq)
 {
-    struct ledger *ledger = cursor->ledger;
-    INVARIANT(seq >= ledger->first && seq < ledger->committed);
-    const struct entry *entry = entry_queue_find(&ledger->tail, seq);
+    struct managed_ledger *ml = cursor->ml;
+    INVARIANT(seq >= ml->first && seq < ml->committed);
+    const struct entry *entry = entry_queue_find(&ml->tail, seq);
     if (entry) {
-        if (seq < ledger->durably_folded)
-            list_push(&ledger->store->to_evict, &ledger->to_evict);
+        if (seq < ml->durably_folded)
+            list_push(&ml->store->to_evict, &ml->to_evict);
         return entry;
     }
     return entry_queue_find(&cursor->window, seq);
 }
 
-static bool has_evictable(const struct ledger *ledger)
+static bool has_evictable(const struct managed_ledger *ml)
 {
-    return entry_queue_find(&ledger->tail, ledger->durably_folded - 1) != NULL;
+    return entry_queue_find(&ml->tail, ml->durably_folded - 1) != NULL;
 }
 
-void cache_note_commit(struct ledger *ledger)
+void cache_note_commit(struct managed_ledger *ml)
 {
-    if (!has_evictable(ledger))
+    if (!has_evictable(ml))
         return;
-    list_move_to_end(&ledger->store->evictable, &ledger->evictable);
-    list_push(&ledger->store->to_evict, &ledger->to_evict);
+    list_move_to_end(&ml->store->evictable, &ml->evictable);
+    list_push(&ml->store->to_evict, &ml->to_evict);
 }
 
-void cache_drop_tail(struct ledger *ledger, int64_t before)
+void cache_drop_tail(struct managed_ledger *ml, int64_t before)
 {
-    ledger->store->tail_bytes -= ledger->tail.memory;
-    entry_queue_drop_before(&ledger->tail, before);
-    ledger->store->tail_bytes += ledger->tail.memory;
-    if (!has_evictable(ledger))
-        list_remove(&ledger->evictable);
-    if (ledger->tail.memory == 0) {
-        slice_release(ledger->page);
-        ledger->page = (struct slice){0};
+    ml->store->tail_bytes -= ml->tail.memory;
+    entry_queue_drop_before(&ml->tail, before);
+    ml->store->tail_bytes += ml->tail.memory;
+    if (!has_evictable(ml))
+        list_remove(&ml->evictable);
+    if (ml->tail.memory == 0) {
+        slice_release(ml->page);
+        ml->page = (struct slice){0};
     }
 }
 
 void cache_set_window(struct cursor *cursor, struct entry_queue window)
 {
-    struct store *store = cursor->ledger->store;
+    struct store *store = cursor->ml->store;
     store->window_bytes += window.memory - cursor->window.memory;
     entry_queue_clear(&cursor->window);
     cursor->window = window;
@@ -64,23 +64,23 @@ void cache_set_window(struct cursor *cursor, struct entry_queue window)
 }
 
 /* Keeps the folded entries that a cursor will come to without a cold read. */
-static int64_t first_wanted(const struct ledger *ledger)
+static int64_t first_wanted(const struct managed_ledger *ml)
 {
-    int64_t first = ledger->durably_folded;
-    list_each(struct cursor, cursor, &ledger->cursors, link)
-        if (entry_queue_find(&ledger->tail, cursor->wanted))
+    int64_t first = ml->durably_folded;
+    list_each(struct cursor, cursor, &ml->cursors, link)
+        if (entry_queue_find(&ml->tail, cursor->wanted))
             first = min(first, cursor->wanted);
     return first;
 }
 
 void cache_evict(struct store *store, int64_t limit)
 {
-    struct ledger *ledger;
-    while ((ledger = list_pop(&store->to_evict, struct ledger, to_evict)))
-        cache_drop_tail(ledger, first_wanted(ledger));
+    struct managed_ledger *ml;
+    while ((ml = list_pop(&store->to_evict, struct managed_ledger, to_evict)))
+        cache_drop_tail(ml, first_wanted(ml));
     while (store->tail_bytes > limit &&
-           (ledger = list_first(&store->evictable, struct ledger, evictable)))
-        cache_drop_tail(ledger, ledger->durably_folded);
+           (ml = list_first(&store->evictable, struct managed_ledger, evictable)))
+        cache_drop_tail(ml, ml->durably_folded);
 
     struct cursor *cursor;
     while (store->window_bytes > limit &&

@@ -24,7 +24,7 @@ struct cold_read {
 
     /* The worker's: it reads from `from`, at most up to `to`, and stops in front of damage. */
     struct store *store;
-    int64_t ledger_id, from, to;
+    int64_t ml_id, from, to;
     struct object object; /* if it has a bucket */
     struct entry_queue entries;
     char *failure;
@@ -35,11 +35,11 @@ static void read_entries(struct cold_read *read, struct db_view *view)
     struct slice page = {0};
     struct entry entry = {.seq = read->from};
     for (; entry.seq < read->to && read->entries.memory < MOST_BYTES &&
-           index_read(view, read->ledger_id, entry.seq, &entry.info);
+           index_read(view, read->ml_id, entry.seq, &entry.info);
          entry.seq++) {
         entry.data =
             slice_allocate(&page, entry.info.size, entry.info.size * (read->to - entry.seq));
-        if (!db_read(view, TABLE_DATA, read->ledger_id, entry.info.offset, entry.info.size,
+        if (!db_read(view, TABLE_DATA, read->ml_id, entry.info.offset, entry.info.size,
                      (uint8_t *)entry.data.data) ||
             !entry_is_sound(&entry)) {
             slice_release(entry.data);
@@ -81,7 +81,7 @@ static void finish(struct timer *timer)
     read->entries = (struct entry_queue){0};
     read_free(read);
     cursor->reading = NULL;
-    store_note_activity(cursor->ledger->store);
+    store_note_activity(cursor->ml->store);
     cursor->on_readable(cursor->owner);
 }
 
@@ -89,21 +89,21 @@ static void finish(struct timer *timer)
 static int64_t report(struct cold_read *read)
 {
     struct cursor *cursor = read->cursor;
-    struct ledger *ledger = cursor->ledger;
+    struct managed_ledger *ml = cursor->ml;
     bool remote = read->object.bucket;
     free(cursor->failure);
     cursor->failure = NULL;
     /* Entries that were trimmed or offloaded meanwhile are missing for a good reason. */
     if (read->entries.memory == 0 && read->wanted == read->from &&
-        read->from >= max(ledger->first, remote || !ledger->remote ? 0 : ledger->local_first)) {
-        struct position position = ledger_position(ledger, read->from);
+        read->from >= max(ml->first, remote || !ml->remote ? 0 : ml->local_first)) {
+        struct position position = managed_ledger_position(ml, read->from);
         cursor->failure =
             text_format("Cannot read message %" PRId64 ":%" PRId64 " of %s. %s", position.ledger_id,
-                        position.entry_id, ledger->name,
+                        position.entry_id, ml->name,
                         remote ? read->failure : "It is missing or does not match its checksum");
     }
-    if (remote && ledger->remote)
-        ledger->remote->on_read(ledger->remote, cursor->failure);
+    if (remote && ml->remote)
+        ml->remote->on_read(ml->remote, cursor->failure);
     else if (cursor->failure)
         log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past "
                   "it. " RECOVERY_ADVICE,
@@ -130,10 +130,9 @@ static void done(struct job *job)
 
 static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
 {
-    struct ledger *ledger = cursor->ledger;
-    const struct object *object = from < ledger->local_first && ledger->remote
-                                      ? ledger->remote->find(ledger->remote, from)
-                                      : NULL;
+    struct managed_ledger *ml = cursor->ml;
+    const struct object *object =
+        from < ml->local_first && ml->remote ? ml->remote->find(ml->remote, from) : NULL;
     struct cold_read *read = allocate(sizeof(*read));
     *read = (struct cold_read){
         .job = {.run = run, .done = done},
@@ -141,25 +140,25 @@ static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
         .working = true,
         .wanted = from,
         .finish.fire = finish,
-        .store = ledger->store,
-        .ledger_id = ledger->id,
+        .store = ml->store,
+        .ml_id = ml->id,
         .from = from,
-        .to = min(to, ledger->durably_folded),
+        .to = min(to, ml->durably_folded),
     };
     if (object) {
-        int64_t far =
-            ledger_search(ledger, from, BY_OFFSET, ledger_offset(ledger, from) + MOST_REMOTE_BYTES);
+        int64_t far = managed_ledger_search(ml, from, BY_OFFSET,
+                                            managed_ledger_offset(ml, from) + MOST_REMOTE_BYTES);
         read->object = *object;
         read->to = to == from + 1 ? to : min(min(far, from + MOST_REMOTE_ENTRIES), object->end);
         bucket_share(object->bucket);
     }
-    ledger->store->env->submit(ledger->store->env, object ? LANE_REMOTE : LANE_WORKERS, &read->job);
+    ml->store->env->submit(ml->store->env, object ? LANE_REMOTE : LANE_WORKERS, &read->job);
     return read;
 }
 
 void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
 {
-    struct store *store = cursor->ledger->store;
+    struct store *store = cursor->ml->store;
     struct cold_read *read = cursor->ahead;
     if (cursor->reading)
         return;
@@ -175,7 +174,7 @@ void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
         read = start(cursor, from, to);
     }
     cursor->reading = read;
-    if (read->object.bucket && to > from + 1 && read->to < cursor->ledger->local_first &&
+    if (read->object.bucket && to > from + 1 && read->to < cursor->ml->local_first &&
         store->reads_ahead < MOST_READS_AHEAD && !cursor->failure) {
         cursor->ahead = start(cursor, read->to, SEQ_NONE);
         store->reads_ahead++;
@@ -194,7 +193,7 @@ static void abandon(struct cold_read **slot)
 
 void cold_read_abandon_ahead(struct cursor *cursor)
 {
-    cursor->ledger->store->reads_ahead -= cursor->ahead != NULL;
+    cursor->ml->store->reads_ahead -= cursor->ahead != NULL;
     abandon(&cursor->ahead);
 }
 

@@ -62,17 +62,17 @@ static void commit_run(struct job *job)
         commit->space = db_allocate_ahead(store->db, commit->needed_next);
 }
 
-static void advance_ledger(struct store *store, const struct progress *progress)
+static void advance_managed_ledger(struct store *store, const struct progress *progress)
 {
-    struct ledger *ledger = ledger_find(store, progress->ledger_id);
-    if (!ledger)
+    struct managed_ledger *ml = managed_ledger_find(store, progress->ml_id);
+    if (!ml)
         return;
-    bool grew = progress->submitted > ledger->committed;
-    ledger->committed = progress->submitted;
-    ledger->durably_folded = progress->folded;
-    cache_note_commit(ledger);
-    if (grew && ledger->on_commit)
-        ledger->on_commit(ledger->owner);
+    bool grew = progress->submitted > ml->committed;
+    ml->committed = progress->submitted;
+    ml->durably_folded = progress->folded;
+    cache_note_commit(ml);
+    if (grew && ml->on_commit)
+        ml->on_commit(ml->owner);
 }
 
 static void commit_done(struct job *job)
@@ -94,7 +94,7 @@ static void commit_done(struct job *job)
     store_note_activity(store);
 
     vec_each(progress, &commit->progress)
-        advance_ledger(store, progress);
+        advance_managed_ledger(store, progress);
     struct store_waiter *waiter;
     while ((waiter = list_first(&store->waiters, struct store_waiter, link)) &&
            store_has_passed(store, waiter->barrier)) {

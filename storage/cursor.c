@@ -1,17 +1,17 @@
 #include "storage/internal.h"
 
-struct cursor *cursor_new(struct ledger *ledger, int64_t id, int64_t floor)
+struct cursor *cursor_new(struct managed_ledger *ml, int64_t id, int64_t floor)
 {
     struct cursor *cursor = allocate(sizeof(*cursor));
-    *cursor = (struct cursor){.ledger = ledger, .id = id, .floor = floor, .wanted = SEQ_NONE};
-    list_push(&ledger->cursors, &cursor->link);
+    *cursor = (struct cursor){.ml = ml, .id = id, .floor = floor, .wanted = SEQ_NONE};
+    list_push(&ml->cursors, &cursor->link);
     return cursor;
 }
 
-struct cursor *cursor_create(struct ledger *ledger, int64_t floor, bool durable)
+struct cursor *cursor_create(struct managed_ledger *ml, int64_t floor, bool durable)
 {
-    INVARIANT(floor >= ledger->first && floor <= ledger->committed);
-    struct cursor *cursor = cursor_new(ledger, durable ? store_new_id(ledger->store) : 0, floor);
+    INVARIANT(floor >= ml->first && floor <= ml->committed);
+    struct cursor *cursor = cursor_new(ml, durable ? store_new_id(ml->store) : 0, floor);
     cursor_changed(cursor);
     cursor_save(cursor);
     return cursor;
@@ -19,11 +19,11 @@ struct cursor *cursor_create(struct ledger *ledger, int64_t floor, bool durable)
 
 /* A start asks for each in the order of the list. One that is found goes to the back, so that the
  * next is first, and a topic's start does not take the square of its subscriptions. */
-struct cursor *cursor_find(struct ledger *ledger, int64_t id)
+struct cursor *cursor_find(struct managed_ledger *ml, int64_t id)
 {
-    list_each(struct cursor, cursor, &ledger->cursors, link)
+    list_each(struct cursor, cursor, &ml->cursors, link)
         if (cursor->id == id) {
-            list_move_to_end(&ledger->cursors, &cursor->link);
+            list_move_to_end(&ml->cursors, &cursor->link);
             return cursor;
         }
     return NULL;
@@ -54,8 +54,8 @@ void cursor_delete(struct cursor *cursor)
 {
     cursor_erase_details(cursor, SEQ_NONE);
     if (cursor->id != 0)
-        write_batch_delete(store_batch(cursor->ledger->store),
-                           (struct key){TABLE_CURSORS, cursor->ledger->id, cursor->id});
+        write_batch_delete(store_batch(cursor->ml->store),
+                           (struct key){TABLE_CURSORS, cursor->ml->id, cursor->id});
     cursor_free(cursor);
 }
 
@@ -86,7 +86,7 @@ struct ack_set *cursor_unacked_members(const struct cursor *cursor, int64_t seq,
 
 int64_t cursor_backlog(const struct cursor *cursor)
 {
-    return cursor->ledger->committed - cursor->floor - cursor->acked.count;
+    return cursor->ml->committed - cursor->floor - cursor->acked.count;
 }
 
 void cursor_put_ack_set(struct cursor *cursor, int64_t seq, struct ack_set *set)
@@ -105,7 +105,7 @@ void cursor_ack_before(struct cursor *cursor, int64_t seq)
 {
     if (seq <= cursor->floor)
         return;
-    INVARIANT(seq <= cursor->ledger->committed);
+    INVARIANT(seq <= cursor->ml->committed);
     cursor->floor = seqset_next_absent(&cursor->acked, seq);
     seqset_remove_below(&cursor->acked, cursor->floor);
     for (int64_t batch; (batch = seqset_next(&cursor->partial, 0)) < cursor->floor;)
@@ -122,7 +122,7 @@ static void note_dirty(struct cursor *cursor, struct seqset *dirty, int64_t memb
 
 void cursor_ack(struct cursor *cursor, int64_t seq)
 {
-    INVARIANT(seq < cursor->ledger->committed);
+    INVARIANT(seq < cursor->ml->committed);
     if (seq == cursor->floor)
         cursor_ack_before(cursor, seq + 1);
     if (seq < cursor->floor || !seqset_add(&cursor->acked, seq))
@@ -139,7 +139,7 @@ void cursor_ack_members(struct cursor *cursor, int64_t seq, const int64_t *unack
 {
     if (cursor_is_acked(cursor, seq))
         return;
-    int64_t messages = ledger_info(cursor->ledger, seq).messages;
+    int64_t messages = managed_ledger_info(cursor->ml, seq).messages;
     struct ack_set *set = cursor_unacked_members(cursor, seq, messages);
     ack_set_intersect(set, unacked_words, word_count);
     if (set->unacked > 0 && set->unacked < cursor_unacked_in(cursor, seq, messages)) {
@@ -154,7 +154,7 @@ void cursor_ack_members(struct cursor *cursor, int64_t seq, const int64_t *unack
 
 void cursor_reset(struct cursor *cursor, int64_t seq)
 {
-    INVARIANT(seq >= cursor->ledger->first && seq <= cursor->ledger->committed);
+    INVARIANT(seq >= cursor->ml->first && seq <= cursor->ml->committed);
     forget_details(cursor);
     cursor_erase_details(cursor, SEQ_NONE);
     cursor->floor = seq;

@@ -7,7 +7,7 @@
 #include "storage/managed_ledger.h"
 
 struct cursor {
-    struct ledger *ledger;
+    struct managed_ledger *ml;
     int64_t id;            /* 0 for a cursor that is not durable */
     int64_t floor;         /* the first unacknowledged entry: one past the mark-delete position */
     struct seqset acked;   /* above the floor */
@@ -31,8 +31,8 @@ struct cursor {
     struct cold_read *reading, *ahead;
 };
 
-struct cursor *cursor_create(struct ledger *ledger, int64_t floor, bool durable);
-struct cursor *cursor_find(struct ledger *ledger, int64_t id);
+struct cursor *cursor_create(struct managed_ledger *ml, int64_t floor, bool durable);
+struct cursor *cursor_find(struct managed_ledger *ml, int64_t id);
 void cursor_delete(struct cursor *cursor);
 
 bool cursor_is_acked(const struct cursor *cursor, int64_t seq);

@@ -11,7 +11,7 @@
 
 void cursor_changed(struct cursor *cursor)
 {
-    struct store *store = cursor->ledger->store;
+    struct store *store = cursor->ml->store;
     if (cursor->id == 0 || list_is_linked(&cursor->unsaved))
         return;
     list_push(&store->unsaved, &cursor->unsaved);
@@ -21,7 +21,7 @@ void cursor_changed(struct cursor *cursor)
 void cursor_save(struct cursor *cursor)
 {
     if (list_is_linked(&cursor->unsaved))
-        list_move_to_end(&cursor->ledger->store->saving, &cursor->unsaved);
+        list_move_to_end(&cursor->ml->store->saving, &cursor->unsaved);
 }
 
 static void forget_settled(struct cursor *cursor)
@@ -36,7 +36,7 @@ enum err cursor_check_room(struct cursor *cursor, struct error *error)
     int64_t cost =
         cursor->dirty_chunks.count * record_cost(SEQSET_CHUNK_BITS / 8) +
         cursor->dirty_batches.count * record_cost((int64_t)cursor->widest_ack_set * WORD_SIZE);
-    if (cost > 0 && cost > store_room(cursor->ledger->store, DISK_FOR_ACKS))
+    if (cost > 0 && cost > store_room(cursor->ml->store, DISK_FOR_ACKS))
         return error_set(error, ERR_DISK_FULL,
                          "The broker's disk has room only for acknowledgements that are in order");
     return OK;
@@ -68,7 +68,7 @@ void cursor_erase_details(struct cursor *cursor, int64_t before)
 {
     if (cursor->id == 0)
         return;
-    struct write_batch *batch = store_batch(cursor->ledger->store);
+    struct write_batch *batch = store_batch(cursor->ml->store);
     write_batch_delete_range(batch, (struct key){TABLE_ACKS, cursor->id, 0},
                              before / SEQSET_CHUNK_BITS);
     write_batch_delete_range(batch, (struct key){TABLE_BATCH_ACKS, cursor->id, 0}, before);
@@ -103,7 +103,7 @@ static void write_ack_set(struct write_batch *batch, const struct cursor *cursor
 static bool write_dirty(struct cursor *cursor, struct seqset *dirty,
                         void (*write)(struct write_batch *, const struct cursor *, int64_t))
 {
-    struct store *store = cursor->ledger->store;
+    struct store *store = cursor->ml->store;
     seqset_each(member, dirty) {
         if (!cursor->must_save_whole && store_room(store, DISK_FOR_ACKS) < 0) {
             seqset_remove_below(dirty, member);
@@ -117,7 +117,7 @@ static bool write_dirty(struct cursor *cursor, struct seqset *dirty,
 
 static void write_cursor(struct write_batch *batch, struct cursor *cursor)
 {
-    put_words(batch, (struct key){TABLE_CURSORS, cursor->ledger->id, cursor->id},
+    put_words(batch, (struct key){TABLE_CURSORS, cursor->ml->id, cursor->id},
               &(uint64_t){cursor->floor}, 1);
     cursor_erase_details(cursor, cursor->floor);
     forget_settled(cursor);
@@ -126,7 +126,7 @@ static void write_cursor(struct write_batch *batch, struct cursor *cursor)
         write_dirty(cursor, &cursor->dirty_batches, write_ack_set))
         list_remove(&cursor->postponed);
     else
-        list_push(&cursor->ledger->store->postponed, &cursor->postponed);
+        list_push(&cursor->ml->store->postponed, &cursor->postponed);
     cursor->must_save_whole = false;
 }
 
@@ -165,23 +165,22 @@ static enum err load_ack_set(void *context, int64_t seq, struct slice value,
 
 static enum err load_cursor(void *context, int64_t id, struct slice value, struct error *error)
 {
-    struct ledger *ledger = context;
+    struct managed_ledger *ml = context;
     if (value.size < WORD_SIZE)
         return record_too_short(error);
-    struct cursor *cursor = cursor_new(ledger, id, bytes_peek(value.data, WORD_SIZE));
-    if (cursor->floor > ledger->committed)
+    struct cursor *cursor = cursor_new(ml, id, bytes_peek(value.data, WORD_SIZE));
+    if (cursor->floor > ml->committed)
         return error_set(error, ERR_STORAGE, "Cursor %" PRId64 " is beyond its ledger's end", id);
-    TRY(db_each_record(ledger->store->view, TABLE_ACKS, id, load_chunk, cursor, error));
-    TRY(db_each_record(ledger->store->view, TABLE_BATCH_ACKS, id, load_ack_set, cursor, error));
+    TRY(db_each_record(ml->store->view, TABLE_ACKS, id, load_chunk, cursor, error));
+    TRY(db_each_record(ml->store->view, TABLE_BATCH_ACKS, id, load_ack_set, cursor, error));
     /* The floor's own chunk is not rewritten as the floor moves through it. */
     seqset_remove_below(&cursor->acked, cursor->floor);
     /* A trim may have been committed ahead of the acknowledgements that allowed it. */
-    cursor_ack_before(cursor, ledger->first);
+    cursor_ack_before(cursor, ml->first);
     return OK;
 }
 
-enum err cursors_load(struct ledger *ledger, struct error *error)
+enum err cursors_load(struct managed_ledger *ml, struct error *error)
 {
-    return db_each_record(ledger->store->view, TABLE_CURSORS, ledger->id, load_cursor, ledger,
-                          error);
+    return db_each_record(ml->store->view, TABLE_CURSORS, ml->id, load_cursor, ml, error);
 }

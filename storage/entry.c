@@ -11,12 +11,12 @@ static uint32_t halves(int64_t number)
     return (uint32_t)number ^ (uint32_t)((uint64_t)number >> 32);
 }
 
-static uint32_t row_checksum(int64_t ledger_id, int64_t seq, const uint8_t *row)
+static uint32_t row_checksum(int64_t ml_id, int64_t seq, const uint8_t *row)
 {
-    return crc32c(halves(ledger_id) * UINT32_C(0x9e3779b1) + halves(seq), row, ROW_BODY);
+    return crc32c(halves(ml_id) * UINT32_C(0x9e3779b1) + halves(seq), row, ROW_BODY);
 }
 
-void row_encode(int64_t ledger_id, int64_t seq, const struct entry_info *info, uint8_t *row)
+void row_encode(int64_t ml_id, int64_t seq, const struct entry_info *info, uint8_t *row)
 {
     uint8_t *at = row;
     bytes_put(&at, info->offset, 8);
@@ -30,10 +30,10 @@ void row_encode(int64_t ledger_id, int64_t seq, const struct entry_info *info, u
     bytes_put(&at, info->messages, 4);
     bytes_put(&at, info->flags, 4);
     bytes_put(&at, info->checksum, 4);
-    bytes_put(&at, row_checksum(ledger_id, seq, row), 4);
+    bytes_put(&at, row_checksum(ml_id, seq, row), 4);
 }
 
-bool row_decode(int64_t ledger_id, int64_t seq, const uint8_t *row, struct entry_info *info)
+bool row_decode(int64_t ml_id, int64_t seq, const uint8_t *row, struct entry_info *info)
 {
     const uint8_t *at = row;
     info->offset = bytes_take(&at, 8);
@@ -47,7 +47,7 @@ bool row_decode(int64_t ledger_id, int64_t seq, const uint8_t *row, struct entry
     info->messages = bytes_take(&at, 4);
     info->flags = bytes_take(&at, 4);
     info->checksum = bytes_take(&at, 4);
-    return bytes_peek(at, 4) == row_checksum(ledger_id, seq, row);
+    return bytes_peek(at, 4) == row_checksum(ml_id, seq, row);
 }
 
 bool entry_is_sound(const struct entry *entry)

@@ -27,23 +27,23 @@ struct entry_info {
     uint32_t flags;
     uint16_t key_slot;
 
-    /* Given by the ledger. */
+    /* Given by the managed ledger. */
     uint32_t size;
     uint32_t checksum;
-    int64_t stored_ms;       /* by store_now_ms() */
-    int64_t offset;          /* bytes in the ledger before this entry, trimmed ones included */
+    int64_t stored_ms; /* by store_now_ms() */
+    int64_t offset;    /* bytes in the managed ledger before this entry, trimmed ones included */
     int64_t messages_before; /* likewise */
 };
 
 struct entry {
-    int64_t seq; /* dense within a ledger, from 0 */
+    int64_t seq; /* dense within a managed ledger, from 0 */
     struct entry_info info;
     struct slice data;
 };
 
-/* An index row, of ROW_SIZE bytes. Its checksum covers the ledger and the seq as well. */
-void row_encode(int64_t ledger_id, int64_t seq, const struct entry_info *info, uint8_t *row);
-bool row_decode(int64_t ledger_id, int64_t seq, const uint8_t *row, struct entry_info *info);
+/* An index row, of ROW_SIZE bytes. Its checksum covers the managed ledger and the seq as well. */
+void row_encode(int64_t ml_id, int64_t seq, const struct entry_info *info, uint8_t *row);
+bool row_decode(int64_t ml_id, int64_t seq, const uint8_t *row, struct entry_info *info);
 
 bool entry_is_sound(const struct entry *entry);
 

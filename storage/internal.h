@@ -7,9 +7,10 @@
 #include "storage/lmdb/db.h"
 #include "storage/records.h"
 
-/* How far one ledger gets with a commit. By id, since the ledger may be deleted meanwhile. */
+/* How far one managed ledger gets with a commit. By id, since the managed ledger may be deleted
+ * meanwhile. */
 struct progress {
-    int64_t ledger_id;
+    int64_t ml_id;
     int64_t submitted, folded;
 };
 
@@ -32,13 +33,13 @@ struct store {
     struct env *env;
     struct db *db;
     struct db_view *view; /* the loop's, released every turn */
-    struct map ledgers;
+    struct map managed_ledgers;
     struct header_record header;
-    int64_t inherited_segment_id; /* the last that it had when it was opened */
-    int64_t clock_ms;             /* its last reading */
+    int64_t inherited_ledger_id; /* the last that it had when it was opened */
+    int64_t clock_ms;            /* its last reading */
     bool header_changed;
     int64_t record_barriers[MOST_RECORD_KINDS]; /* the commit with each kind's latest change */
-    bool shadow;                                /* `db` is another store's */
+    bool dry_run;                               /* `db` is another store's */
     struct db *remembered;
 
     /* commit.c */
@@ -49,14 +50,14 @@ struct store {
     bool stopping;              /* reclaiming can wait for the next start */
     bool probe;                 /* commit even nothing, to learn whether the disk has room again */
     struct list waiters;
-    struct list unsubmitted; /* ledgers with appends that are in no commit yet */
+    struct list unsubmitted; /* managed ledgers with appends that are in no commit yet */
     struct timer idle;
 
     /* room.c */
     struct db_space space;
     int64_t measured_ms;
     int64_t in_flight_cost; /* of the commits that are submitted and not done */
-    int64_t fold_cost;      /* of all ledgers */
+    int64_t fold_cost;      /* of all managed ledgers */
     bool warned_full;
 
     /* intake.c */
@@ -71,16 +72,17 @@ struct store {
 
     /* cache.c */
     int64_t cache_limit, tail_bytes, window_bytes;
-    struct list evictable; /* ledgers with folded entries in memory, the least recent first */
-    struct list to_evict;  /* ledgers that were committed to or read in this turn */
-    struct list windows;   /* cursors, the least recent first */
+    struct list
+        evictable; /* managed ledgers with folded entries in memory, the least recent first */
+    struct list to_evict; /* managed ledgers that were committed to or read in this turn */
+    struct list windows;  /* cursors, the least recent first */
 
     /* cold_read.c */
     int reads_ahead;
 
     /* reclaim.c */
-    struct list reclaimable, leftovers; /* ledgers with blocks to free now, and when idle */
-    struct list spent;                  /* ledgers whose last block holds nothing that is kept */
+    struct list reclaimable, leftovers; /* managed ledgers with blocks to free now, and when idle */
+    struct list spent; /* managed ledgers whose last block holds nothing that is kept */
     int64_t reclaim_barrier;
 };
 
@@ -90,7 +92,7 @@ static inline struct write_batch *store_batch(struct store *store)
 }
 
 /* store.c */
-int64_t store_new_segment_id(struct store *store);
+int64_t store_new_ledger_id(struct store *store);
 void store_save_header(struct store *store);
 void store_note_activity(struct store *store);
 enum err record_too_short(struct error *error);
@@ -108,38 +110,38 @@ void room_warn_if_full(struct store *store);
 int64_t room_for_folding(const struct store *store);
 
 /* intake.c */
-void intake_update_cost(struct ledger *ledger);
+void intake_update_cost(struct managed_ledger *ml);
 bool intake_can_drain(struct store *store);
 void intake_fill_commit(struct store *store);
 enum err intake_replay(struct store *store, struct error *error);
 void intake_free(struct store *store);
 
 /* ledger.c */
-enum err ledgers_load(struct store *store, struct error *error);
-enum err ledger_check_end(struct ledger *ledger, struct error *error);
-void ledger_save(struct ledger *ledger);
-void ledger_push(struct ledger *ledger, const struct entry *entry);
-void ledger_free(struct ledger *ledger);
+enum err managed_ledgers_load(struct store *store, struct error *error);
+enum err managed_ledger_check_end(struct managed_ledger *ml, struct error *error);
+void managed_ledger_save(struct managed_ledger *ml);
+void managed_ledger_push(struct managed_ledger *ml, const struct entry *entry);
+void managed_ledger_free(struct managed_ledger *ml);
 
 /* index.c */
-bool index_read(struct db_view *view, int64_t ledger_id, int64_t seq, struct entry_info *info);
+bool index_read(struct db_view *view, int64_t ml_id, int64_t seq, struct entry_info *info);
 
 /* The row of a folded entry, or what stands in for it if it is damaged. */
-struct entry_info index_row(struct ledger *ledger, int64_t seq);
+struct entry_info index_row(struct managed_ledger *ml, int64_t seq);
 
-/* segment.c */
-enum err segments_load(struct ledger *ledger, struct error *error);
-void segment_open(struct ledger *ledger);
-void segment_roll_if_due(struct ledger *ledger);
-void segments_trim(struct ledger *ledger);
+/* ledger.c */
+enum err ledgers_load(struct managed_ledger *ml, struct error *error);
+void ledger_open(struct managed_ledger *ml);
+void ledger_roll_if_due(struct managed_ledger *ml);
+void ledgers_trim(struct managed_ledger *ml);
 
 /* cursor.c */
-struct cursor *cursor_new(struct ledger *ledger, int64_t id, int64_t floor);
+struct cursor *cursor_new(struct managed_ledger *ml, int64_t id, int64_t floor);
 void cursor_put_ack_set(struct cursor *cursor, int64_t seq, struct ack_set *set);
 void cursor_free(struct cursor *cursor);
 
 /* cursor_record.c */
-enum err cursors_load(struct ledger *ledger, struct error *error);
+enum err cursors_load(struct managed_ledger *ml, struct error *error);
 void cursor_changed(struct cursor *cursor);
 void cursor_erase_details(struct cursor *cursor, int64_t before);
 void cursors_retry_postponed(struct store *store);
@@ -147,9 +149,9 @@ void cursors_save_all(struct store *store);
 void cursors_fill_commit(struct store *store);
 
 /* cache.c */
-struct slice cache_keep(struct ledger *ledger, struct slice data);
-void cache_note_commit(struct ledger *ledger);
-void cache_drop_tail(struct ledger *ledger, int64_t before);
+struct slice cache_keep(struct managed_ledger *ml, struct slice data);
+void cache_note_commit(struct managed_ledger *ml);
+void cache_drop_tail(struct managed_ledger *ml, int64_t before);
 void cache_set_window(struct cursor *cursor, struct entry_queue window);
 void cache_evict(struct store *store, int64_t limit);
 
@@ -158,8 +160,8 @@ void cold_read_abandon(struct cursor *cursor);
 void cold_read_abandon_ahead(struct cursor *cursor);
 
 /* reclaim.c */
-void reclaim_load(struct ledger *ledger);
-void reclaim_if_due(struct ledger *ledger);
+void reclaim_load(struct managed_ledger *ml);
+void reclaim_if_due(struct managed_ledger *ml);
 bool reclaim_is_due(struct store *store);
 void reclaim_leftovers(struct store *store);
 void reclaim_fill_commit(struct store *store);

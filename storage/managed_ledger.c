@@ -6,145 +6,148 @@
  * a wild clock would capture every later seek by time. */
 #define MOST_CLOCK_SKEW_MS HOURS(1)
 
-static struct ledger *ledger_new(struct store *store, int64_t id)
+static struct managed_ledger *managed_ledger_new(struct store *store, int64_t id)
 {
-    struct ledger *ledger = allocate(sizeof(*ledger));
-    *ledger = (struct ledger){
+    struct managed_ledger *ml = allocate(sizeof(*ml));
+    *ml = (struct managed_ledger){
         .store = store,
         .id = id,
         .name = "a topic",
         .named_from = SEQ_NONE,
         .rollover = {.max_entries = INT64_MAX, .max_age_ms = NEVER},
     };
-    list_init(&ledger->cursors);
-    return ledger;
+    list_init(&ml->cursors);
+    return ml;
 }
 
-void ledger_free(struct ledger *ledger)
+void managed_ledger_free(struct managed_ledger *ml)
 {
-    list_each(struct cursor, cursor, &ledger->cursors, link)
+    list_each(struct cursor, cursor, &ml->cursors, link)
         cursor_free(cursor);
-    cache_drop_tail(ledger, SEQ_NONE);
-    list_remove(&ledger->unsubmitted);
-    list_remove(&ledger->to_evict);
-    list_remove(&ledger->reclaimable);
-    list_remove(&ledger->spent);
-    vec_free(&ledger->segments);
-    free(ledger);
+    cache_drop_tail(ml, SEQ_NONE);
+    list_remove(&ml->unsubmitted);
+    list_remove(&ml->to_evict);
+    list_remove(&ml->reclaimable);
+    list_remove(&ml->spent);
+    vec_free(&ml->ledgers);
+    free(ml);
 }
 
-void ledger_save(struct ledger *ledger)
+void managed_ledger_save(struct managed_ledger *ml)
 {
-    ledger_record_put(store_batch(ledger->store), ledger->id,
-                      (struct ledger_record){ledger->first, ledger->deleted, ledger->local_first});
+    managed_ledger_record_put(
+        store_batch(ml->store), ml->id,
+        (struct managed_ledger_record){ml->first, ml->deleted, ml->local_first});
 }
 
-struct ledger *ledger_create(struct store *store)
+struct managed_ledger *managed_ledger_create(struct store *store)
 {
-    struct ledger *ledger = ledger_new(store, store_new_id(store));
-    map_put_id(&store->ledgers, ledger->id, ledger);
-    ledger_save(ledger);
-    segment_open(ledger);
-    return ledger;
+    struct managed_ledger *ml = managed_ledger_new(store, store_new_id(store));
+    map_put_id(&store->managed_ledgers, ml->id, ml);
+    managed_ledger_save(ml);
+    ledger_open(ml);
+    return ml;
 }
 
-struct ledger *ledger_create_blank(struct store *store)
+struct managed_ledger *managed_ledger_create_blank(struct store *store)
 {
-    struct ledger *ledger = ledger_new(store, 0);
-    vec_push(&ledger->segments, (struct segment){.created_ms = store->env->wall_ms});
-    return ledger;
+    struct managed_ledger *ml = managed_ledger_new(store, 0);
+    vec_push(&ml->ledgers, (struct ledger){.created_ms = store->env->wall_ms});
+    return ml;
 }
 
-struct ledger *ledger_find(struct store *store, int64_t id)
+struct managed_ledger *managed_ledger_find(struct store *store, int64_t id)
 {
-    return map_get_id(&store->ledgers, id);
+    return map_get_id(&store->managed_ledgers, id);
 }
 
-static void advance_end(struct ledger *ledger, int64_t seq, const struct entry_info *last)
+static void advance_end(struct managed_ledger *ml, int64_t seq, const struct entry_info *last)
 {
-    ledger->end =
+    ml->end =
         (struct mark){seq + 1, last->offset + last->size, last->messages_before + last->messages};
-    ledger->last_stored_ms = last->stored_ms;
-    ledger->last_publish_ms = last->publish_ms;
+    ml->last_stored_ms = last->stored_ms;
+    ml->last_publish_ms = last->publish_ms;
 }
 
-/* No record says where a ledger ends: its last index row does, and that row is never reclaimed. */
-static enum err load_end(struct ledger *ledger, struct error *error)
+/* No record says where a managed ledger ends: its last index row does, and that row is never
+ * reclaimed. */
+static enum err load_end(struct managed_ledger *ml, struct error *error)
 {
     struct db_item block;
-    if (!db_last(ledger->store->view, TABLE_INDEX, ledger->id, &block))
+    if (!db_last(ml->store->view, TABLE_INDEX, ml->id, &block))
         return OK;
     bool plausible = block.key.minor >= 0 && block.key.minor < LAST_BLOCK;
     int64_t last = plausible
                        ? block.key.minor * ROWS_PER_BLOCK + (int64_t)block.value.size / ROW_SIZE - 1
                        : -1;
     struct entry_info info;
-    if (last < 0 || !index_read(ledger->store->view, ledger->id, last, &info))
+    if (last < 0 || !index_read(ml->store->view, ml->id, last, &info))
         return error_set(error, ERR_STORAGE,
                          "The last index row of ledger %" PRId64 " does not match its checksum",
-                         ledger->id);
-    advance_end(ledger, last, &info);
-    ledger->committed = ledger->submitted = ledger->end.seq;
-    ledger->folded = ledger->durably_folded = ledger->end.seq;
-    ledger->folded_bytes = ledger->end.offset;
+                         ml->id);
+    advance_end(ml, last, &info);
+    ml->committed = ml->submitted = ml->end.seq;
+    ml->folded = ml->durably_folded = ml->end.seq;
+    ml->folded_bytes = ml->end.offset;
     return OK;
 }
 
-/* If an index loses its last block, the ledger only seems shorter, and its ids would be given out
- * again. But its data then goes on beyond its end. */
-enum err ledger_check_end(struct ledger *ledger, struct error *error)
+/* If an index loses its last block, the managed ledger only seems shorter, and its ids would be
+ * given out again. But its data then goes on beyond its end. */
+enum err managed_ledger_check_end(struct managed_ledger *ml, struct error *error)
 {
     struct db_item block;
-    bool whole = max(ledger->first, ledger->local_first) <= ledger->committed;
-    if (whole && db_last(ledger->store->view, TABLE_DATA, ledger->id, &block))
-        whole = data_ends_by(block.key.minor, block.value, ledger->end.offset);
-    return whole ? OK
-                 : error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ledger->id);
+    bool whole = max(ml->first, ml->local_first) <= ml->committed;
+    if (whole && db_last(ml->store->view, TABLE_DATA, ml->id, &block))
+        whole = data_ends_by(block.key.minor, block.value, ml->end.offset);
+    return whole ? OK : error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ml->id);
 }
 
-static enum err load_ledger(void *context, int64_t id, struct slice value, struct error *error)
+static enum err load_managed_ledger(void *context, int64_t id, struct slice value,
+                                    struct error *error)
 {
     struct store *store = context;
-    struct ledger_record record;
-    if (!ledger_record_take(value, &record))
+    struct managed_ledger_record record;
+    if (!managed_ledger_record_take(value, &record))
         return record_too_short(error);
-    struct ledger *ledger = ledger_new(store, id);
-    ledger->first = record.first;
-    ledger->deleted = record.deleted;
-    ledger->local_first = record.local_first;
-    reclaim_load(ledger);
-    if (ledger->deleted)
+    struct managed_ledger *ml = managed_ledger_new(store, id);
+    ml->first = record.first;
+    ml->deleted = record.deleted;
+    ml->local_first = record.local_first;
+    reclaim_load(ml);
+    if (ml->deleted)
         return OK;
-    map_put_id(&store->ledgers, id, ledger);
-    TRY(load_end(ledger, error));
-    return segments_load(ledger, error);
+    map_put_id(&store->managed_ledgers, id, ml);
+    TRY(load_end(ml, error));
+    return ledgers_load(ml, error);
 }
 
-enum err ledgers_load(struct store *store, struct error *error)
+enum err managed_ledgers_load(struct store *store, struct error *error)
 {
-    return db_each_record(store->view, TABLE_LEDGERS, 0, load_ledger, store, error);
+    return db_each_record(store->view, TABLE_MANAGED_LEDGERS, 0, load_managed_ledger, store, error);
 }
 
-void ledger_push(struct ledger *ledger, const struct entry *entry)
+void managed_ledger_push(struct managed_ledger *ml, const struct entry *entry)
 {
-    int64_t before = ledger->tail.memory;
-    entry_queue_push(&ledger->tail, entry);
-    ledger->store->tail_bytes += ledger->tail.memory - before;
-    advance_end(ledger, entry->seq, &entry->info);
-    intake_update_cost(ledger);
+    int64_t before = ml->tail.memory;
+    entry_queue_push(&ml->tail, entry);
+    ml->store->tail_bytes += ml->tail.memory - before;
+    advance_end(ml, entry->seq, &entry->info);
+    intake_update_cost(ml);
 }
 
-int64_t ledger_append(struct ledger *ledger, const struct entry_info *info, struct slice data)
+int64_t managed_ledger_append(struct managed_ledger *ml, const struct entry_info *info,
+                              struct slice data)
 {
     INVARIANT(data.size > 0 && data.size <= INT32_MAX);
-    struct store *store = ledger->store;
+    struct store *store = ml->store;
     int64_t wall_ms = store->env->wall_ms;
     int64_t now_ms = store_now_ms(store);
-    segment_roll_if_due(ledger);
+    ledger_roll_if_due(ml);
 
-    struct entry entry = {ledger->end.seq, *info, cache_keep(ledger, data)};
+    struct entry entry = {ml->end.seq, *info, cache_keep(ml, data)};
     entry.info.publish_ms =
-        max(ledger->last_publish_ms, min(info->publish_ms, wall_ms + MOST_CLOCK_SKEW_MS));
+        max(ml->last_publish_ms, min(info->publish_ms, wall_ms + MOST_CLOCK_SKEW_MS));
     entry.info.deliver_at_ms =
         info->deliver_at_ms > 0
             ? min(info->deliver_at_ms, LATEST_TIME_MS - (now_ms - wall_ms)) + (now_ms - wall_ms)
@@ -152,58 +155,58 @@ int64_t ledger_append(struct ledger *ledger, const struct entry_info *info, stru
     entry.info.size = data.size;
     entry.info.checksum = crc32c(0, data.data, data.size);
     entry.info.stored_ms = now_ms;
-    entry.info.offset = ledger->end.offset;
-    entry.info.messages_before = ledger->end.messages;
-    ledger_push(ledger, &entry);
+    entry.info.offset = ml->end.offset;
+    entry.info.messages_before = ml->end.messages;
+    managed_ledger_push(ml, &entry);
 
     store->filling->appended_bytes += data.size + ROW_SIZE;
     store->uncommitted_bytes += data.size + ROW_SIZE;
-    list_push(&store->unsubmitted, &ledger->unsubmitted);
+    list_push(&store->unsubmitted, &ml->unsubmitted);
     return entry.seq;
 }
 
-struct entry_info ledger_info(struct ledger *ledger, int64_t seq)
+struct entry_info managed_ledger_info(struct managed_ledger *ml, int64_t seq)
 {
-    INVARIANT(seq >= ledger->first && seq < ledger->end.seq);
-    const struct entry *cached = entry_queue_find(&ledger->tail, seq);
-    return cached ? cached->info : index_row(ledger, seq);
+    INVARIANT(seq >= ml->first && seq < ml->end.seq);
+    const struct entry *cached = entry_queue_find(&ml->tail, seq);
+    return cached ? cached->info : index_row(ml, seq);
 }
 
-struct mark ledger_mark(struct ledger *ledger, int64_t seq)
+struct mark managed_ledger_mark(struct managed_ledger *ml, int64_t seq)
 {
-    if (seq == ledger->end.seq)
-        return ledger->end;
-    struct entry_info info = ledger_info(ledger, seq);
+    if (seq == ml->end.seq)
+        return ml->end;
+    struct entry_info info = managed_ledger_info(ml, seq);
     return (struct mark){seq, info.offset, info.messages_before};
 }
 
-int64_t ledger_offset(struct ledger *ledger, int64_t seq)
+int64_t managed_ledger_offset(struct managed_ledger *ml, int64_t seq)
 {
-    return ledger_mark(ledger, seq).offset;
+    return managed_ledger_mark(ml, seq).offset;
 }
 
-static int64_t field_of(struct ledger *ledger, int64_t seq, enum ledger_order order)
+static int64_t field_of(struct managed_ledger *ml, int64_t seq, enum managed_ledger_order order)
 {
-    struct entry_info info = ledger_info(ledger, seq);
+    struct entry_info info = managed_ledger_info(ml, seq);
     return order == BY_OFFSET        ? info.offset
            : order == BY_STORED_TIME ? info.stored_ms
            : order == BY_ORIGIN      ? info.origin
                                      : info.publish_ms;
 }
 
-int64_t ledger_search(struct ledger *ledger, int64_t from, enum ledger_order order, int64_t value)
+int64_t managed_ledger_search(struct managed_ledger *ml, int64_t from,
+                              enum managed_ledger_order order, int64_t value)
 {
     /* Expiry and trimming mostly find their answer at `from` or close by, so gallop from there. */
     int64_t low = from;
     int64_t high = from;
-    for (int64_t step = 1; high < ledger->committed && field_of(ledger, high, order) < value;
-         step *= 2) {
+    for (int64_t step = 1; high < ml->committed && field_of(ml, high, order) < value; step *= 2) {
         low = high + 1;
-        high = min(high + step, ledger->committed);
+        high = min(high + step, ml->committed);
     }
     while (low < high) {
         int64_t middle = low + (high - low) / 2;
-        if (field_of(ledger, middle, order) < value)
+        if (field_of(ml, middle, order) < value)
             low = middle + 1;
         else
             high = middle;
@@ -211,21 +214,21 @@ int64_t ledger_search(struct ledger *ledger, int64_t from, enum ledger_order ord
     return low;
 }
 
-int64_t ledger_first_younger(struct ledger *ledger, int64_t from, int64_t age_ms)
+int64_t managed_ledger_first_younger(struct managed_ledger *ml, int64_t from, int64_t age_ms)
 {
-    return ledger_search(ledger, from, BY_STORED_TIME, store_now_ms(ledger->store) - age_ms + 1);
+    return managed_ledger_search(ml, from, BY_STORED_TIME, store_now_ms(ml->store) - age_ms + 1);
 }
 
-int64_t ledger_backlog_start(const struct ledger *ledger)
+int64_t managed_ledger_backlog_start(const struct managed_ledger *ml)
 {
     int64_t start = SEQ_NONE;
-    list_each(struct cursor, cursor, &ledger->cursors, link)
+    list_each(struct cursor, cursor, &ml->cursors, link)
         if (cursor->id != 0)
             start = min(start, cursor->floor);
     return start;
 }
 
-int64_t ledger_consumed_end(const struct ledger *ledger)
+int64_t managed_ledger_consumed_end(const struct managed_ledger *ml)
 {
-    return min(ledger_backlog_start(ledger), ledger->committed);
+    return min(managed_ledger_backlog_start(ml), ml->committed);
 }

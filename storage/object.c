@@ -25,8 +25,8 @@ static void header_encode(const struct object *object, uint8_t *header)
 {
     uint8_t *at = mempcpy(header, MAGIC, strlen(MAGIC));
     bytes_put(&at, OBJECT_VERSION, 4);
-    const int64_t fields[] = {object->ledger_id, object->segment_id, object->first,
-                              object->end,       object->offset,     object->size};
+    const int64_t fields[] = {object->ml_id, object->ledger_id, object->first,
+                              object->end,   object->offset,    object->size};
     for (size_t i = 0; i < LENGTH(fields); i++)
         bytes_put(&at, fields[i], 8);
     bytes_put(&at, crc32c(0, header, HEADER_SIZE - 4), 4);
@@ -46,17 +46,17 @@ static enum err read_source(const struct object_source *source, int64_t offset, 
         memcpy(out, upload->header + offset, in_header);
 
     struct db_view *view = db_view_new(upload->db);
-    bool whole = (in_data == 0 || db_read(view, TABLE_DATA, object->ledger_id,
+    bool whole = (in_data == 0 || db_read(view, TABLE_DATA, object->ml_id,
                                           object->offset + offset + in_header - HEADER_SIZE,
                                           in_data, out + in_header)) &&
-                 (in_rows == 0 || db_read(view, TABLE_INDEX, object->ledger_id,
+                 (in_rows == 0 || db_read(view, TABLE_INDEX, object->ml_id,
                                           object->first * ROW_SIZE + max(offset - rows_at, 0),
                                           in_rows, out + in_header + in_data));
     db_view_free(view);
     return whole ? OK
                  : error_set(error, ERR_NOT_FOUND,
                              "Ledger %" PRId64 " is not all in the store any more",
-                             object->segment_id);
+                             object->ledger_id);
 }
 
 static enum err verify(const struct upload *upload, int64_t offset, size_t size,
@@ -85,11 +85,11 @@ static enum err check_entries(struct db *db, const struct object *object, struct
     VEC(uint8_t) bytes = {0};
     struct entry entry = {.seq = object->first};
     for (int64_t unreleased = 0; entry.seq < object->end; entry.seq++) {
-        if (!index_read(view, object->ledger_id, entry.seq, &entry.info))
+        if (!index_read(view, object->ml_id, entry.seq, &entry.info))
             break;
         vec_reserve(&bytes, entry.info.size);
         entry.data = slice_of(bytes.items, entry.info.size);
-        if (!db_read(view, TABLE_DATA, object->ledger_id, entry.info.offset, entry.info.size,
+        if (!db_read(view, TABLE_DATA, object->ml_id, entry.info.offset, entry.info.size,
                      bytes.items) ||
             !entry_is_sound(&entry))
             break;
@@ -103,7 +103,7 @@ static enum err check_entries(struct db *db, const struct object *object, struct
         return OK;
     error_format(error, ERR_STORAGE,
                  "A message with the ledger id %" PRId64 " does not match its checksum",
-                 object->segment_id);
+                 object->ledger_id);
     return damage_error(db_path(db), error->message, error);
 }
 
@@ -126,7 +126,7 @@ enum err object_read(struct store *store, const struct object *object, int64_t f
     VEC(struct entry) found = {0};
     struct db_view *view = db_view_new(store->db);
     for (struct entry entry = {.seq = from};
-         entry.seq < to && index_read(view, object->ledger_id, entry.seq, &entry.info); entry.seq++)
+         entry.seq < to && index_read(view, object->ml_id, entry.seq, &entry.info); entry.seq++)
         vec_push(&found, entry);
     db_view_free(view);
     /* Salvage guesses the sizes of lost entries, so their fillers may reach beyond the object. */

@@ -1,7 +1,7 @@
-/* An offloaded object: the entries of one segment. docs/storage.md has its format.
+/* An offloaded object: the entries of one ledger. docs/storage.md has its format.
  *
- * Only the bytes leave a ledger. Its index stays, so that policies and searches never wait, and
- * what is read back is checked against the checksums there. */
+ * Only the bytes leave a managed ledger. Its index stays, so that policies and searches never wait,
+ * and what is read back is checked against the checksums there. */
 #pragma once
 
 #include "storage/bucket/bucket.h"
@@ -11,15 +11,15 @@
 struct object {
     struct bucket *bucket;
     struct short_text key;
-    int64_t ledger_id, segment_id;
+    int64_t ml_id, ledger_id;
     int64_t first, end;   /* entries */
-    int64_t offset, size; /* of their bytes in the ledger */
+    int64_t offset, size; /* of their bytes in the managed ledger */
 };
 
 /* These block, and are for LANE_REMOTE. */
 
 /* Checks its entries, stores it, reads it back and compares. Its entries must be settled: see
- * ledger_settle(). */
+ * managed_ledger_settle(). */
 enum err object_upload(struct store *store, const struct object *object, bool retry,
                        struct error *error);
 

@@ -13,45 +13,45 @@ static int64_t blocks_for(int64_t size, int64_t per_block)
     return (size + per_block - 1) / per_block;
 }
 
-/* The first block of each stream that must stay. A live ledger keeps its last folded row. */
-static int64_t index_goal(const struct ledger *ledger)
+/* The first block of each stream that must stay. A live managed ledger keeps its last folded
+ * row. */
+static int64_t index_goal(const struct managed_ledger *ml)
 {
-    return ledger->deleted ? blocks_for(ledger->folded, ROWS_PER_BLOCK)
-                           : min(ledger->first, ledger->folded - 1) / ROWS_PER_BLOCK;
+    return ml->deleted ? blocks_for(ml->folded, ROWS_PER_BLOCK)
+                       : min(ml->first, ml->folded - 1) / ROWS_PER_BLOCK;
 }
 
-static int64_t data_goal(struct ledger *ledger)
+static int64_t data_goal(struct managed_ledger *ml)
 {
-    if (ledger->deleted)
-        return blocks_for(ledger->end.offset, FOUR_PAGES);
-    if (ledger->first <= ledger->folded)
-        return max(ledger->first_offset, ledger->local_offset) / FOUR_PAGES;
-    return entry_queue_find(&ledger->tail, ledger->folded)->info.offset / FOUR_PAGES;
+    if (ml->deleted)
+        return blocks_for(ml->end.offset, FOUR_PAGES);
+    if (ml->first <= ml->folded)
+        return max(ml->first_offset, ml->local_offset) / FOUR_PAGES;
+    return entry_queue_find(&ml->tail, ml->folded)->info.offset / FOUR_PAGES;
 }
 
-static bool is_due(struct ledger *ledger)
+static bool is_due(struct managed_ledger *ml)
 {
-    return ledger->reclaimed_index < index_goal(ledger) ||
-           ledger->reclaimed_data < data_goal(ledger);
+    return ml->reclaimed_index < index_goal(ml) || ml->reclaimed_data < data_goal(ml);
 }
 
 /* Its last block is not full, and holds only what is trimmed. With many small topics, such blocks
  * are most of the store. */
-static bool is_spent(const struct ledger *ledger)
+static bool is_spent(const struct managed_ledger *ml)
 {
-    return !ledger->deleted && ledger->first == ledger->end.seq &&
-           ledger->folded == ledger->end.seq && ledger->end.offset % FOUR_PAGES != 0;
+    return !ml->deleted && ml->first == ml->end.seq && ml->folded == ml->end.seq &&
+           ml->end.offset % FOUR_PAGES != 0;
 }
 
-void reclaim_if_due(struct ledger *ledger)
+void reclaim_if_due(struct managed_ledger *ml)
 {
-    struct store *store = ledger->store;
-    if (ledger->deleted || data_goal(ledger) - ledger->reclaimed_data >= WORTH_RECLAIMING)
-        list_move_to_end(&store->reclaimable, &ledger->reclaimable);
-    else if (is_due(ledger))
-        list_push(&store->leftovers, &ledger->reclaimable);
-    if (is_spent(ledger))
-        list_push(&store->spent, &ledger->spent);
+    struct store *store = ml->store;
+    if (ml->deleted || data_goal(ml) - ml->reclaimed_data >= WORTH_RECLAIMING)
+        list_move_to_end(&store->reclaimable, &ml->reclaimable);
+    else if (is_due(ml))
+        list_push(&store->leftovers, &ml->reclaimable);
+    if (is_spent(ml))
+        list_push(&store->spent, &ml->spent);
 }
 
 /* A disk that is running out does not wait for a good moment. */
@@ -74,99 +74,98 @@ bool store_is_reclaiming(struct store *store)
 
 void reclaim_leftovers(struct store *store)
 {
-    list_each(struct ledger, ledger, &store->leftovers, reclaimable)
-        list_move_to_end(&store->reclaimable, &ledger->reclaimable);
+    list_each(struct managed_ledger, ml, &store->leftovers, reclaimable)
+        list_move_to_end(&store->reclaimable, &ml->reclaimable);
 }
 
-static int64_t first_block(const struct ledger *ledger, enum table table, int64_t otherwise)
+static int64_t first_block(const struct managed_ledger *ml, enum table table, int64_t otherwise)
 {
     struct db_item item;
-    bool any = db_seek(ledger->store->view, (struct key){table, ledger->id, 0}, &item);
-    return any && item.key.major == ledger->id ? item.key.minor : otherwise;
+    bool any = db_seek(ml->store->view, (struct key){table, ml->id, 0}, &item);
+    return any && item.key.major == ml->id ? item.key.minor : otherwise;
 }
 
-static int64_t end_block(const struct ledger *ledger, enum table table)
+static int64_t end_block(const struct managed_ledger *ml, enum table table)
 {
     struct db_item item;
-    return db_last(ledger->store->view, table, ledger->id, &item) ? item.key.minor + 1 : 0;
+    return db_last(ml->store->view, table, ml->id, &item) ? item.key.minor + 1 : 0;
 }
 
-void reclaim_load(struct ledger *ledger)
+void reclaim_load(struct managed_ledger *ml)
 {
-    ledger->reclaimed_index = first_block(ledger, TABLE_INDEX, 0);
-    ledger->reclaimed_data = first_block(ledger, TABLE_DATA, LAST_BLOCK);
-    if (!ledger->deleted)
+    ml->reclaimed_index = first_block(ml, TABLE_INDEX, 0);
+    ml->reclaimed_data = first_block(ml, TABLE_DATA, LAST_BLOCK);
+    if (!ml->deleted)
         return;
-    ledger->folded = end_block(ledger, TABLE_INDEX) * ROWS_PER_BLOCK;
-    ledger->end.offset = end_block(ledger, TABLE_DATA) * FOUR_PAGES;
-    reclaim_if_due(ledger);
+    ml->folded = end_block(ml, TABLE_INDEX) * ROWS_PER_BLOCK;
+    ml->end.offset = end_block(ml, TABLE_DATA) * FOUR_PAGES;
+    reclaim_if_due(ml);
 }
 
-void ledger_trim(struct ledger *ledger, int64_t seq)
+void managed_ledger_trim(struct managed_ledger *ml, int64_t seq)
 {
-    if (seq <= ledger->first)
+    if (seq <= ml->first)
         return;
-    INVARIANT(seq <= ledger->committed);
-    list_each(struct cursor, cursor, &ledger->cursors, link) {
+    INVARIANT(seq <= ml->committed);
+    list_each(struct cursor, cursor, &ml->cursors, link) {
         INVARIANT(cursor->id == 0 || cursor->floor >= seq);
         cursor_ack_before(cursor, seq);
     }
-    ledger->first_offset = ledger_offset(ledger, seq);
-    ledger->first = seq;
-    ledger_save(ledger);
-    segments_trim(ledger);
-    reclaim_if_due(ledger);
+    ml->first_offset = managed_ledger_offset(ml, seq);
+    ml->first = seq;
+    managed_ledger_save(ml);
+    ledgers_trim(ml);
+    reclaim_if_due(ml);
 }
 
-void ledger_drop_local(struct ledger *ledger, int64_t seq)
+void managed_ledger_drop_local(struct managed_ledger *ml, int64_t seq)
 {
-    INVARIANT(seq > ledger->local_first && seq <= ledger->durably_folded);
-    ledger->local_offset = ledger_offset(ledger, seq);
-    ledger->local_first = seq;
-    ledger_save(ledger);
-    reclaim_if_due(ledger);
+    INVARIANT(seq > ml->local_first && seq <= ml->durably_folded);
+    ml->local_offset = managed_ledger_offset(ml, seq);
+    ml->local_first = seq;
+    managed_ledger_save(ml);
+    reclaim_if_due(ml);
 }
 
-void ledger_delete(struct ledger *ledger)
+void managed_ledger_delete(struct managed_ledger *ml)
 {
-    struct store *store = ledger->store;
-    INVARIANT(list_is_empty(&ledger->cursors));
-    if (ledger_is_blank(ledger)) {
-        ledger_free(ledger);
+    struct store *store = ml->store;
+    INVARIANT(list_is_empty(&ml->cursors));
+    if (managed_ledger_is_blank(ml)) {
+        managed_ledger_free(ml);
         return;
     }
-    map_remove_id(&store->ledgers, ledger->id);
-    list_remove(&ledger->unsubmitted);
-    list_remove(&ledger->to_evict);
-    cache_drop_tail(ledger, SEQ_NONE);
+    map_remove_id(&store->managed_ledgers, ml->id);
+    list_remove(&ml->unsubmitted);
+    list_remove(&ml->to_evict);
+    cache_drop_tail(ml, SEQ_NONE);
 
-    ledger->deleted = true;
-    intake_update_cost(ledger);
-    ledger_save(ledger);
-    write_batch_delete_range(store_batch(store), (struct key){TABLE_SEGMENTS, ledger->id, 0},
-                             INT64_MAX);
-    reclaim_if_due(ledger);
+    ml->deleted = true;
+    intake_update_cost(ml);
+    managed_ledger_save(ml);
+    write_batch_delete_range(store_batch(store), (struct key){TABLE_LEDGERS, ml->id, 0}, INT64_MAX);
+    reclaim_if_due(ml);
 }
 
 /* Returns how many blocks it took. */
-static int64_t reclaim_stream(struct ledger *ledger, enum table table, int64_t *reclaimed,
+static int64_t reclaim_stream(struct managed_ledger *ml, enum table table, int64_t *reclaimed,
                               int64_t goal, int64_t budget)
 {
     int64_t count = clamp(goal - *reclaimed, 0, budget);
     if (count > 0)
-        write_batch_delete_range(store_batch(ledger->store),
-                                 (struct key){table, ledger->id, *reclaimed}, *reclaimed + count);
+        write_batch_delete_range(store_batch(ml->store), (struct key){table, ml->id, *reclaimed},
+                                 *reclaimed + count);
     *reclaimed += count;
     return count;
 }
 
 static void reclaim_spent(struct store *store, int64_t budget)
 {
-    struct ledger *ledger;
-    while (budget-- > 0 && (ledger = list_pop(&store->spent, struct ledger, spent)))
-        if (is_spent(ledger))
-            write_batch_delete(store_batch(store), (struct key){TABLE_DATA, ledger->id,
-                                                                ledger->end.offset / FOUR_PAGES});
+    struct managed_ledger *ml;
+    while (budget-- > 0 && (ml = list_pop(&store->spent, struct managed_ledger, spent)))
+        if (is_spent(ml))
+            write_batch_delete(store_batch(store),
+                               (struct key){TABLE_DATA, ml->id, ml->end.offset / FOUR_PAGES});
 }
 
 void reclaim_fill_commit(struct store *store)
@@ -182,17 +181,15 @@ void reclaim_fill_commit(struct store *store)
         reclaim_leftovers(store);
         reclaim_spent(store, budget);
     }
-    struct ledger *ledger;
-    while (budget > 0 && (ledger = list_pop(&store->reclaimable, struct ledger, reclaimable))) {
-        budget -= reclaim_stream(ledger, TABLE_INDEX, &ledger->reclaimed_index, index_goal(ledger),
-                                 budget);
-        budget -=
-            reclaim_stream(ledger, TABLE_DATA, &ledger->reclaimed_data, data_goal(ledger), budget);
-        if (is_due(ledger)) {
-            list_push(&store->reclaimable, &ledger->reclaimable);
-        } else if (ledger->deleted) {
-            write_batch_delete(store_batch(store), (struct key){TABLE_LEDGERS, 0, ledger->id});
-            ledger_free(ledger);
+    struct managed_ledger *ml;
+    while (budget > 0 && (ml = list_pop(&store->reclaimable, struct managed_ledger, reclaimable))) {
+        budget -= reclaim_stream(ml, TABLE_INDEX, &ml->reclaimed_index, index_goal(ml), budget);
+        budget -= reclaim_stream(ml, TABLE_DATA, &ml->reclaimed_data, data_goal(ml), budget);
+        if (is_due(ml)) {
+            list_push(&store->reclaimable, &ml->reclaimable);
+        } else if (ml->deleted) {
+            write_batch_delete(store_batch(store), (struct key){TABLE_MANAGED_LEDGERS, 0, ml->id});
+            managed_ledger_free(ml);
         }
     }
 }

@@ -9,29 +9,30 @@
 
 struct header_record {
     int64_t last_id, clock_lead_ms;
-    int64_t last_segment_id; /* 0 while segments take their ids from the other counter */
+    int64_t last_ledger_id; /* 0 while ledgers take their ids from the other counter */
 };
 
 void header_record_put(struct write_batch *batch, struct header_record record);
 bool header_record_take(struct slice value, struct header_record *record);
 
-struct ledger_record {
+struct managed_ledger_record {
     int64_t first;
     bool deleted;
     int64_t local_first;
 };
 
-void ledger_record_put(struct write_batch *batch, int64_t id, struct ledger_record record);
-bool ledger_record_take(struct slice value, struct ledger_record *record);
+void managed_ledger_record_put(struct write_batch *batch, int64_t id,
+                               struct managed_ledger_record record);
+bool managed_ledger_record_take(struct slice value, struct managed_ledger_record *record);
 
-void segment_record_put(struct write_batch *batch, int64_t ledger_id, struct segment segment);
-bool segment_record_take(int64_t id, struct slice value, struct segment *segment);
+void ledger_record_put(struct write_batch *batch, int64_t ml_id, struct ledger ledger);
+bool ledger_record_take(int64_t id, struct slice value, struct ledger *ledger);
 
 #define INTAKE_HEAD 8
 #define INTAKE_ENTRY_HEAD (16 + ROW_SIZE)
 
 /* Fills in all of `entry` but its data. */
-bool intake_head_take(const uint8_t *head, int64_t *ledger_id, struct entry *entry);
+bool intake_head_take(const uint8_t *head, int64_t *ml_id, struct entry *entry);
 
 /* Whether a data stream, whose last block this is, has only padding from `end` on. */
 bool data_ends_by(int64_t number, struct slice block, int64_t end);

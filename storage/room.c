@@ -31,7 +31,7 @@ int64_t room_for_folding(const struct store *store)
 int64_t store_room(struct store *store, enum disk_use use)
 {
     if (store->env->now_ms - store->measured_ms > FRESH_MS &&
-        store->submitted == store->committed && !store->shadow)
+        store->submitted == store->committed && !store->dry_run)
         room_update(store, db_space(store->db));
     const struct db_space *space = &store->space;
     int64_t kept = use == DISK_FOR_GRACE  ? space->reserve + space->reserve / 2

@@ -3,10 +3,10 @@
 #define IDLE_AFTER_MS SECONDS(1)
 
 /* Over time, ids are given out no faster than this, counting from the start of 2026. Those of
- * segments stay below 2^35, since Pulsar's Functions and connectors shift them left by 28 bits. */
+ * ledgers stay below 2^35, since Pulsar's Functions and connectors shift them left by 28 bits. */
 #define IDS_SINCE_MS INT64_C(1767225600000)
 #define IDS_PER_MS 1000
-#define MS_PER_SEGMENT_ID 20
+#define MS_PER_LEDGER_ID 20
 
 #define MOST_REMEMBERED (256 * MIB)
 
@@ -36,10 +36,10 @@ int64_t store_new_id(struct store *store)
     return ++store->header.last_id;
 }
 
-int64_t store_new_segment_id(struct store *store)
+int64_t store_new_ledger_id(struct store *store)
 {
     int64_t id = store_new_id(store);
-    return store->header.last_segment_id > 0 ? ++store->header.last_segment_id : id;
+    return store->header.last_ledger_id > 0 ? ++store->header.last_ledger_id : id;
 }
 
 int64_t store_now_ms(struct store *store)
@@ -109,18 +109,18 @@ static void store_init(struct store *store, struct env *env, struct db *db, stru
 static enum err load(struct store *store, struct error *error)
 {
     TRY(db_each_record(store->view, TABLE_RECORDS, KIND_HEADER, load_header, store, error));
-    TRY(ledgers_load(store, error));
+    TRY(managed_ledgers_load(store, error));
     TRY(intake_replay(store, error));
-    map_each(struct ledger, ledger, &store->ledgers) {
-        TRY(ledger_check_end(ledger, error));
-        store->clock_ms = max(store->clock_ms, ledger->last_stored_ms);
-        ledger->first_offset = ledger_offset(ledger, ledger->first);
-        if (ledger->local_first > ledger->first)
-            ledger->local_offset = ledger_offset(ledger, ledger->local_first);
-        TRY(cursors_load(ledger, error));
-        /* A ledger that has no block left has none to free before its end. */
-        ledger->reclaimed_data = min(ledger->reclaimed_data, ledger->folded_bytes / FOUR_PAGES);
-        reclaim_if_due(ledger);
+    map_each(struct managed_ledger, ml, &store->managed_ledgers) {
+        TRY(managed_ledger_check_end(ml, error));
+        store->clock_ms = max(store->clock_ms, ml->last_stored_ms);
+        ml->first_offset = managed_ledger_offset(ml, ml->first);
+        if (ml->local_first > ml->first)
+            ml->local_offset = managed_ledger_offset(ml, ml->local_first);
+        TRY(cursors_load(ml, error));
+        /* A managed ledger that has no block left has none to free before its end. */
+        ml->reclaimed_data = min(ml->reclaimed_data, ml->folded_bytes / FOUR_PAGES);
+        reclaim_if_due(ml);
     }
     return OK;
 }
@@ -145,8 +145,8 @@ static void skip_ids_of_other_copies(struct store *store)
     int64_t age_ms = store->env->wall_ms - IDS_SINCE_MS;
     if (header->last_id == 0)
         return;
-    store->inherited_segment_id = header->last_segment_id ?: header->last_id;
-    header->last_segment_id = max(store->inherited_segment_id, age_ms / MS_PER_SEGMENT_ID);
+    store->inherited_ledger_id = header->last_ledger_id ?: header->last_id;
+    header->last_ledger_id = max(store->inherited_ledger_id, age_ms / MS_PER_LEDGER_ID);
     header->last_id = max(header->last_id, age_ms * IDS_PER_MS);
 }
 
@@ -176,12 +176,12 @@ enum err store_open_private(struct env *env, int64_t cache_bytes, struct store *
     return open_on(env, db, cache_bytes, store, error);
 }
 
-enum err store_open_shadow(struct store *origin, struct env *env, struct store **store,
-                           struct error *error)
+enum err store_open_dry_run(struct store *origin, struct env *env, struct store **store,
+                            struct error *error)
 {
     *store = allocate(sizeof(**store));
     store_init(*store, env, origin->db, origin->space, origin->cache_limit);
-    (*store)->shadow = true;
+    (*store)->dry_run = true;
     (*store)->uncommitted_bytes = origin->uncommitted_bytes;
     (*store)->in_flight_cost = origin->in_flight_cost;
     return load_or_close(store, error);
@@ -195,11 +195,11 @@ void store_set_cache_size(struct store *store, int64_t cache_bytes)
 static void unload(struct store *store)
 {
     INVARIANT(store->committed == store->submitted || store->failed);
-    map_each(struct ledger, ledger, &store->ledgers)
-        ledger_free(ledger);
-    map_clear(&store->ledgers, NULL);
-    list_each(struct ledger, deleted, &store->reclaimable, reclaimable)
-        ledger_free(deleted);
+    map_each(struct managed_ledger, ml, &store->managed_ledgers)
+        managed_ledger_free(ml);
+    map_clear(&store->managed_ledgers, NULL);
+    list_each(struct managed_ledger, deleted, &store->reclaimable, reclaimable)
+        managed_ledger_free(deleted);
     intake_free(store);
     commit_free(store->filling);
     timer_stop(store->env, &store->idle);
@@ -212,7 +212,7 @@ void store_close(struct store *store)
     unload(store);
     if (store->remembered)
         db_close(store->remembered);
-    if (!store->shadow)
+    if (!store->dry_run)
         db_close(store->db);
     free(store);
 }
@@ -222,8 +222,8 @@ enum err store_remember(struct store *store, struct error *error)
     if (store->space.used > MOST_REMEMBERED)
         return error_set(error, ERR_CONFLICT, "The store held more than %" PRId64 " MiB",
                          MOST_REMEMBERED / MIB);
-    map_each(struct ledger, ledger, &store->ledgers)
-        if (ledger->local_first > ledger->first)
+    map_each(struct managed_ledger, ml, &store->managed_ledgers)
+        if (ml->local_first > ml->first)
             return error_set(error, ERR_CONFLICT, "The store had offloaded messages");
     TRY(db_open_private(&store->remembered, error));
     return db_replace(store->remembered, store->db, error);
@@ -240,8 +240,8 @@ enum err store_reload(struct store *store, struct error *error)
     store->submitted = store->committed = old.committed;
     TRY(load(store, error));
     store->header.last_id = old.header.last_id;
-    store->header.last_segment_id = old.header.last_segment_id;
-    store->inherited_segment_id = old.inherited_segment_id;
+    store->header.last_ledger_id = old.header.last_ledger_id;
+    store->inherited_ledger_id = old.inherited_ledger_id;
     store->header_changed = true;
     store_note_activity(store);
     return OK;

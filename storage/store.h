@@ -1,4 +1,5 @@
-/* The store: every ledger, cursor and metadata record of one broker, behind one group commit.
+/* The store: every managed ledger, cursor and metadata record of one broker, behind one group
+ * commit.
  *
  * A change applies in memory at once and joins the commit that is filling. Whoever must not speak
  * before it is durable takes a barrier and waits for that. Nothing is ever rolled back: a commit
@@ -22,8 +23,8 @@ enum err store_open_private(struct env *env, int64_t cache_bytes, struct store *
 
 /* A second store that starts from what `origin` has committed, for trying changes out. It must
  * never see store_end_turn(), and must be closed before `origin` does. */
-enum err store_open_shadow(struct store *origin, struct env *env, struct store **store,
-                           struct error *error);
+enum err store_open_dry_run(struct store *origin, struct env *env, struct store **store,
+                            struct error *error);
 
 void store_set_cache_size(struct store *store, int64_t cache_bytes);
 
@@ -43,9 +44,9 @@ bool store_is_flushed(struct store *store);
  * is large, or has entries in a bucket. */
 enum err store_remember(struct store *store, struct error *error);
 
-/* Goes back to that copy, durably, except that ids go on from where they are. Every ledger and
- * cursor is a new one afterwards. Nobody may be waiting, and no job in flight. After ERR_DISK_FULL
- * store_reload() must follow, and after any other failure the process must stop. */
+/* Goes back to that copy, durably, except that ids go on from where they are. Every managed ledger
+ * and cursor is a new one afterwards. Nobody may be waiting, and no job in flight. After
+ * ERR_DISK_FULL store_reload() must follow, and after any other failure the process must stop. */
 enum err store_rewind(struct store *store, struct error *error);
 
 /* A commit has found no room. No barrier from that one on will pass, until store_reload(). */

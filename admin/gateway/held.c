@@ -12,7 +12,7 @@ struct member {
 
 struct held {
     struct list link;
-    struct inlet *inlet;
+    struct partition_consumer *part;
     struct position position;
     VEC(struct position) earlier_chunks;
     struct ack_set *unacked;
@@ -21,14 +21,14 @@ struct held {
     struct timer redelivery; /* no later than the first member is due */
 };
 
-static struct held *find(const struct inlet *inlet, struct position position)
+static struct held *find(const struct partition_consumer *part, struct position position)
 {
-    return map_get_bytes(&inlet->held, &position, sizeof(position));
+    return map_get_bytes(&part->held, &position, sizeof(position));
 }
 
-static void free_room(struct held *held, int64_t messages)
+static void return_permits(struct held *held, int64_t messages)
 {
-    struct subscriber *subscriber = held->inlet->subscriber;
+    struct subscriber *subscriber = held->part->subscriber;
     held->awaited_count -= messages;
     if (subscriber->options.window > 0)
         subscriber_permit(subscriber, messages);
@@ -36,10 +36,10 @@ static void free_room(struct held *held, int64_t messages)
 
 static void forget(struct held *held)
 {
-    struct subscriber *subscriber = held->inlet->subscriber;
-    free_room(held, held->awaited_count);
+    struct subscriber *subscriber = held->part->subscriber;
+    return_permits(held, held->awaited_count);
     timer_stop(subscriber->broker->env, &held->redelivery);
-    map_set_bytes(&held->inlet->held, &held->position, sizeof(held->position), NULL);
+    map_set_bytes(&held->part->held, &held->position, sizeof(held->position), NULL);
     list_remove(&held->link);
     subscriber->held_count--;
     vec_free(&held->earlier_chunks);
@@ -48,26 +48,26 @@ static void forget(struct held *held)
     free(held);
 }
 
-void held_forget_all(struct inlet *inlet)
+void held_forget_all(struct partition_consumer *part)
 {
-    map_each(struct held, held, &inlet->held)
+    map_each(struct held, held, &part->held)
         forget(held);
 }
 
 static void redeliver(struct held *held)
 {
-    struct inlet *inlet = held->inlet;
-    enum subscription_type type = inlet->subscriber->options.type;
+    struct partition_consumer *part = held->part;
+    enum subscription_type type = part->subscriber->options.type;
     vec_each(chunk, &held->earlier_chunks)
-        consumer_redeliver(inlet->consumer, *chunk);
-    consumer_redeliver(inlet->consumer, held->position);
+        consumer_redeliver(part->consumer, *chunk);
+    consumer_redeliver(part->consumer, held->position);
     if (type == SUBSCRIPTION_EXCLUSIVE || type == SUBSCRIPTION_FAILOVER) {
-        inlet_forget(inlet);
+        partition_consumer_forget(part);
         return;
     }
     /* The rest of its batch, if that is still waiting here, comes again with it. */
-    struct arrival *first = list_first(&inlet->subscriber->arrivals, struct arrival, link);
-    if (first && first->begun && first->inlet == inlet && find(inlet, first->position) == held)
+    struct arrival *first = list_first(&part->subscriber->arrivals, struct arrival, link);
+    if (first && first->begun && first->part == part && find(part, first->position) == held)
         arrival_free(first);
     forget(held);
 }
@@ -75,7 +75,7 @@ static void redeliver(struct held *held)
 static void on_redelivery(struct timer *timer)
 {
     struct held *held = container_of(timer, struct held, redelivery);
-    struct env *env = held->inlet->subscriber->broker->env;
+    struct env *env = held->part->subscriber->broker->env;
     int64_t due_ms = NEVER;
     for (int64_t i = 0; i < held->member_count; i++)
         due_ms = min(due_ms, held->members[i].due_ms);
@@ -87,7 +87,7 @@ static void on_redelivery(struct timer *timer)
 
 static void redeliver_after(struct held *held, struct member *member, int64_t delay_ms)
 {
-    struct env *env = held->inlet->subscriber->broker->env;
+    struct env *env = held->part->subscriber->broker->env;
     member->due_ms = env->now_ms + delay_ms;
     timer_start_within(env, &held->redelivery, delay_ms);
 }
@@ -101,18 +101,18 @@ static struct member *member_of(const struct held *held, struct message_id id)
 
 void held_begin(struct arrival *arrival)
 {
-    struct inlet *inlet = arrival->inlet;
-    struct subscriber *subscriber = inlet->subscriber;
-    if (ledger_is_blank(inlet->consumer->subscription->feed->ledger))
+    struct partition_consumer *part = arrival->part;
+    struct subscriber *subscriber = part->subscriber;
+    if (managed_ledger_is_blank(part->consumer->subscription->topic->ml))
         return;
-    if (find(inlet, arrival->position))
-        forget(find(inlet, arrival->position));
+    if (find(part, arrival->position))
+        forget(find(part, arrival->position));
     if (subscriber->held_count == MOST_HELD)
         forget(list_first(&subscriber->held, struct held, link));
 
     int64_t members = arrival->unpacking.left;
     struct held *held = allocate(sizeof(*held));
-    *held = (struct held){.inlet = inlet,
+    *held = (struct held){.part = part,
                           .position = arrival->position,
                           .unacked = ack_set_new(members),
                           .members = allocate(members * sizeof(struct member)),
@@ -124,15 +124,15 @@ void held_begin(struct arrival *arrival)
         ack_set_intersect(held->unacked, arrival->members->words, arrival->members->word_count);
     vec_each(chunk, &arrival->earlier_chunks)
         vec_push(&held->earlier_chunks, *chunk);
-    map_set_bytes(&inlet->held, &held->position, sizeof(held->position), held);
+    map_set_bytes(&part->held, &held->position, sizeof(held->position), held);
     list_push(&subscriber->held, &held->link);
     subscriber->held_count++;
 }
 
-void held_passed_on(struct inlet *inlet, struct message_id id)
+void held_passed_on(struct partition_consumer *part, struct message_id id)
 {
-    const struct subscriber *subscriber = inlet->subscriber;
-    struct held *held = find(inlet, id.position);
+    const struct subscriber *subscriber = part->subscriber;
+    struct held *held = find(part, id.position);
     struct member *member = member_of(held, id);
     if (!member)
         return;
@@ -143,17 +143,17 @@ void held_passed_on(struct inlet *inlet, struct message_id id)
 }
 
 /* Makes the room that the message took, and stops its time. NULL if it is not held. */
-static struct held *answer(struct inlet *inlet, struct message_id id)
+static struct held *answer(struct partition_consumer *part, struct message_id id)
 {
-    struct subscriber *subscriber = inlet->subscriber;
-    struct held *held = find(inlet, id.position);
+    struct subscriber *subscriber = part->subscriber;
+    struct held *held = find(part, id.position);
     struct member *member = member_of(held, id);
     /* A non-persistent topic gives every message the same id, so any answer makes room. */
-    if (inlet->consumer && ledger_is_blank(inlet->consumer->subscription->feed->ledger) &&
+    if (part->consumer && managed_ledger_is_blank(part->consumer->subscription->topic->ml) &&
         subscriber->options.window > 0)
         subscriber_permit(subscriber, 1);
     if (member && member->awaited)
-        free_room(held, 1);
+        return_permits(held, 1);
     if (member)
         *member = (struct member){.due_ms = NEVER};
     return held;
@@ -161,44 +161,45 @@ static struct held *answer(struct inlet *inlet, struct message_id id)
 
 /* The batch's size is the ledger's word, and not the client's. An id names only the last chunk
  * of a message, without which the others could never leave, so such a message comes again. */
-static void ack_unheld(struct inlet *inlet, struct message_id id)
+static void ack_unheld(struct partition_consumer *part, struct message_id id)
 {
-    struct ledger *ledger = inlet->consumer->subscription->feed->ledger;
-    int64_t seq = ledger_lookup(ledger, id.position);
-    if (seq < 0 || ledger_info(ledger, seq).flags & ENTRY_CHUNK)
+    struct managed_ledger *ml = part->consumer->subscription->topic->ml;
+    int64_t seq = managed_ledger_lookup(ml, id.position);
+    if (seq < 0 || managed_ledger_info(ml, seq).flags & ENTRY_CHUNK)
         return;
-    struct ack_set *rest = ack_set_new(ledger_info(ledger, seq).messages);
+    struct ack_set *rest = ack_set_new(managed_ledger_info(ml, seq).messages);
     if (id.batch_index >= 0 && ack_set_has(rest, id.batch_index))
         ack_set_remove(rest, id.batch_index);
-    inlet_ack(inlet, id.position, id.batch_index >= 0 && rest->unacked > 0 ? rest : NULL);
+    partition_consumer_ack(part, id.position,
+                           id.batch_index >= 0 && rest->unacked > 0 ? rest : NULL);
     free(rest);
 }
 
 void subscriber_ack(struct subscriber *subscriber, struct message_id id)
 {
-    struct inlet *inlet = inlet_find(subscriber, id.partition);
-    struct held *held = inlet ? answer(inlet, id) : NULL;
+    struct partition_consumer *part = partition_consumer_find(subscriber, id.partition);
+    struct held *held = part ? answer(part, id) : NULL;
     if (!held) {
-        if (inlet && inlet->consumer)
-            ack_unheld(inlet, id);
+        if (part && part->consumer)
+            ack_unheld(part, id);
         return;
     }
     if (ack_set_has(held->unacked, max(id.batch_index, 0)))
         ack_set_remove(held->unacked, max(id.batch_index, 0));
     if (held->unacked->unacked > 0) {
-        inlet_ack(inlet, id.position, held->unacked);
+        partition_consumer_ack(part, id.position, held->unacked);
         return;
     }
     vec_each(chunk, &held->earlier_chunks)
-        inlet_ack(inlet, *chunk, NULL);
-    inlet_ack(inlet, id.position, NULL);
+        partition_consumer_ack(part, *chunk, NULL);
+    partition_consumer_ack(part, id.position, NULL);
     forget(held);
 }
 
 void subscriber_nack(struct subscriber *subscriber, struct message_id id)
 {
-    struct inlet *inlet = inlet_find(subscriber, id.partition);
-    struct held *held = inlet ? answer(inlet, id) : NULL;
+    struct partition_consumer *part = partition_consumer_find(subscriber, id.partition);
+    struct held *held = part ? answer(part, id) : NULL;
     struct member *member = member_of(held, id);
     if (member)
         redeliver_after(held, member, subscriber->options.nack_delay_ms);

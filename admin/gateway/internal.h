@@ -1,12 +1,12 @@
-/* Shared by the parts of a subscriber: inlet.c holds its places in the subscriptions, subscriber.c
- * passes messages on, held.c follows them until they are acknowledged, and assembly.c joins chunks.
- */
+/* Shared by the parts of a subscriber: partition_consumer.c holds its places in the subscriptions,
+ * subscriber.c passes messages on, held.c follows them until they are acknowledged, and assembly.c
+ * joins chunks. */
 #pragma once
 
 #include "admin/gateway/subscriber.h"
 
 /* One partition. */
-struct inlet {
+struct partition_consumer {
     struct subscriber *subscriber;
     int partition;
     struct consumer *consumer; /* NULL while it is disconnected */
@@ -16,7 +16,7 @@ struct inlet {
     bool from_earliest;
     struct position start;  /* for a cursor that an unload has ended; -1:-1 before it has had one */
     struct seqset acked;    /* what that cursor had acknowledged beyond `start`... */
-    int64_t acked_ledger;   /* ...in this ledger */
+    int64_t acked_ml_id;    /* ...in this managed ledger */
     bool resuming;          /* it has yet to pass `last` */
     struct message_id last; /* the last that a reader has had; -1:-1 for none */
 };
@@ -24,7 +24,7 @@ struct inlet {
 /* An entry that the dispatcher has handed over, and that is not wholly passed on. */
 struct arrival {
     struct list link;
-    struct inlet *inlet;
+    struct partition_consumer *part;
     struct position position;
     struct slice sealed;
     struct ack_set *members; /* those to pass on */
@@ -40,37 +40,40 @@ struct subscriber {
     struct subscriber_options options;
     char *topic, *subscription, *name;
     int partition; /* the one that the topic's name gave, or -1 */
-    VEC(struct inlet *) inlets;
-    size_t served; /* the inlet that last had a delivery */
+    VEC(struct partition_consumer *) parts;
+    size_t served; /* the partition consumer that last had a delivery */
 
     struct list arrivals;
     int64_t arrived_messages, arrived_bytes;
-    int64_t room; /* messages that the client will take */
+    int64_t permits; /* messages that the client will take */
     bool awake, refused;
     struct list held; /* the oldest first */
     int64_t held_count, assembled_bytes;
     struct timer pump, check;
 };
 
-/* inlet.c */
+/* partition_consumer.c */
 
 /* Joins each partition that it is not on. */
-enum err inlets_connect(struct subscriber *subscriber, bool may_create, struct error *error);
-void inlets_close(struct subscriber *subscriber);
-struct inlet *inlet_find(const struct subscriber *subscriber, int partition);
+enum err partition_consumers_connect(struct subscriber *subscriber, bool may_create,
+                                     struct error *error);
+void partition_consumers_close(struct subscriber *subscriber);
+struct partition_consumer *partition_consumer_find(const struct subscriber *subscriber,
+                                                   int partition);
 
 /* Drops all that it has been handed, which the dispatcher will hand out again. A reader keeps its
  * unfinished messages: it goes on from the last whole one, and their chunks may lie before that. */
-void inlet_forget(struct inlet *inlet);
+void partition_consumer_forget(struct partition_consumer *part);
 
 /* `members` is those that stay unacknowledged, or NULL for none. */
-void inlet_ack(struct inlet *inlet, struct position position, const struct ack_set *members);
+void partition_consumer_ack(struct partition_consumer *part, struct position position,
+                            const struct ack_set *members);
 
 /* subscriber.c */
 
 /* Changes one of its counts of bytes, which all go against base/output_budget.h. */
 void subscriber_count(struct subscriber *subscriber, int64_t *bytes, int64_t change);
-void subscriber_receive(struct inlet *inlet, const struct delivery *delivery);
+void subscriber_receive(struct partition_consumer *part, const struct delivery *delivery);
 bool subscriber_has_room(struct subscriber *subscriber);
 void subscriber_pump_soon(struct subscriber *subscriber);
 void arrival_free(struct arrival *arrival);
@@ -79,12 +82,12 @@ void arrival_free(struct arrival *arrival);
 
 /* Notes that the arrival's members are about to go out. It replaces any earlier delivery. */
 void held_begin(struct arrival *arrival);
-void held_passed_on(struct inlet *inlet, struct message_id id);
-void held_forget_all(struct inlet *inlet);
+void held_passed_on(struct partition_consumer *part, struct message_id id);
+void held_forget_all(struct partition_consumer *part);
 
 /* assembly.c */
 
 /* Takes a chunk. If it is the last, the arrival becomes the whole message, and this returns true.
  */
 bool assembly_add(struct arrival *arrival);
-void assemblies_forget(struct inlet *inlet);
+void assemblies_forget(struct partition_consumer *part);

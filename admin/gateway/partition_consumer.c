@@ -12,13 +12,13 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
 
 static bool has_room(struct consumer *consumer)
 {
-    const struct inlet *inlet = consumer->client;
-    return subscriber_has_room(inlet->subscriber);
+    const struct partition_consumer *part = consumer->client;
+    return subscriber_has_room(part->subscriber);
 }
 
 static void on_active_change(struct consumer *consumer, UNUSED bool active)
 {
-    inlet_forget(consumer->client);
+    partition_consumer_forget(consumer->client);
 }
 
 /* The client asks for that when it wants to know. */
@@ -26,78 +26,79 @@ static void on_end_of_topic(UNUSED struct consumer *consumer)
 {
 }
 
-static void note_start(struct inlet *inlet, const struct subscription *subscription)
+static void note_start(struct partition_consumer *part, const struct subscription *subscription)
 {
     if (!subscription_is_durable(subscription))
-        inlet->start = ledger_position(subscription->feed->ledger, subscription->cursor->floor);
+        part->start = managed_ledger_position(subscription->topic->ml, subscription->cursor->floor);
 }
 
 /* Without these, the chunks of an acknowledged message could come again, and not its first. */
-static void note_acks(struct inlet *inlet, const struct subscription *subscription)
+static void note_acks(struct partition_consumer *part, const struct subscription *subscription)
 {
     if (subscription_is_durable(subscription))
         return;
-    inlet->acked_ledger = subscription->feed->ledger->id;
+    part->acked_ml_id = subscription->topic->ml->id;
     seqset_each(seq, &subscription->cursor->acked)
-        seqset_add(&inlet->acked, seq);
+        seqset_add(&part->acked, seq);
 }
 
 /* A cursor that is not `fresh` has outlasted the disconnection, and knows better. */
-static void restore_acks(struct inlet *inlet, struct subscription *subscription, bool fresh)
+static void restore_acks(struct partition_consumer *part, struct subscription *subscription,
+                         bool fresh)
 {
-    if (fresh && inlet->acked_ledger == subscription->feed->ledger->id)
-        seqset_each(seq, &inlet->acked)
+    if (fresh && part->acked_ml_id == subscription->topic->ml->id)
+        seqset_each(seq, &part->acked)
             if (!cursor_is_acked(subscription->cursor, seq))
                 subscription_ack(subscription, NULL, seq, NULL, 0);
-    seqset_clear(&inlet->acked);
+    seqset_clear(&part->acked);
 }
 
 /* A reader's cursor may have passed the first chunks of a message that it has yet to pass on. */
 static void on_disconnect(struct consumer *consumer)
 {
-    struct inlet *inlet = consumer->client;
-    if (!inlet->subscriber->options.reader) {
-        note_start(inlet, consumer->subscription);
-        note_acks(inlet, consumer->subscription);
+    struct partition_consumer *part = consumer->client;
+    if (!part->subscriber->options.reader) {
+        note_start(part, consumer->subscription);
+        note_acks(part, consumer->subscription);
     }
-    inlet->consumer = NULL;
-    inlet_forget(inlet);
-    timer_start_within(inlet->subscriber->broker->env, &inlet->subscriber->check, RECONNECT_MS);
+    part->consumer = NULL;
+    partition_consumer_forget(part);
+    timer_start_within(part->subscriber->broker->env, &part->subscriber->check, RECONNECT_MS);
 }
 
 /* Joining */
 
-static int64_t start_of(const struct inlet *inlet, struct ledger *ledger)
+static int64_t start_of(const struct partition_consumer *part, struct managed_ledger *ml)
 {
-    if (inlet->resuming)
-        return ledger_locate(ledger, inlet->last.position);
-    if (inlet->start.ledger_id >= 0)
-        return ledger_locate(ledger, inlet->start);
-    return inlet->from_earliest ? 0 : ledger->committed;
+    if (part->resuming)
+        return managed_ledger_locate(ml, part->last.position);
+    if (part->start.ledger_id >= 0)
+        return managed_ledger_locate(ml, part->start);
+    return part->from_earliest ? 0 : ml->committed;
 }
 
 /* A cursor that is still there has been reset, and knows better. A non-persistent topic gives every
  * message the same id. */
-static bool needs_last(const struct inlet *inlet, const struct topic *topic)
+static bool needs_last(const struct partition_consumer *part, const struct topic *topic)
 {
-    return inlet->last.position.ledger_id >= 0 && topic_is_persistent(topic) &&
-           !map_get(&topic->feed.subscriptions, inlet->subscriber->subscription);
+    return part->last.position.ledger_id >= 0 && topic_is_persistent(topic) &&
+           !map_get(&topic->core.subscriptions, part->subscriber->subscription);
 }
 
-static enum err join(struct inlet *inlet, struct topic *topic, struct error *error)
+static enum err join(struct partition_consumer *part, struct topic *topic, struct error *error)
 {
     static const struct consumer_sink sink = {deliver, has_room, on_active_change, on_end_of_topic,
                                               on_disconnect};
-    const struct subscriber *subscriber = inlet->subscriber;
+    const struct subscriber *subscriber = part->subscriber;
     const struct subscriber_options *given = &subscriber->options;
     const char *address = json_text_at(given->description, "address");
-    inlet->resuming = needs_last(inlet, topic);
-    if (!inlet->resuming)
-        inlet->last.position = (struct position){-1, -1};
+    part->resuming = needs_last(part, topic);
+    if (!part->resuming)
+        part->last.position = (struct position){-1, -1};
     struct subscription_options wanted = {
         .name = subscriber->subscription,
         .durable = given->durable,
-        .start = start_of(inlet, topic->feed.ledger),
+        .start = start_of(part, topic->core.ml),
         .consumer_name = subscriber->name,
         .consumer_address = address ? address : "",
         .type = given->type,
@@ -108,103 +109,105 @@ static enum err join(struct inlet *inlet, struct topic *topic, struct error *err
         .priority = given->priority,
         .epoch = NO_EPOCH,
         .sink = &sink,
-        .client = inlet,
+        .client = part,
         .description = given->description,
         .stream = given->stream,
     };
     struct subscription *subscription;
-    bool fresh = !map_get(&topic->feed.subscriptions, wanted.name);
+    bool fresh = !map_get(&topic->core.subscriptions, wanted.name);
     TRY(topic_subscribe(topic, &wanted, &subscription, error));
-    restore_acks(inlet, subscription, fresh);
-    note_start(inlet, subscription);
-    return consumer_open(subscription, &options, &inlet->consumer, error);
+    restore_acks(part, subscription, fresh);
+    note_start(part, subscription);
+    return consumer_open(subscription, &options, &part->consumer, error);
 }
 
-static enum err connect_inlet(struct inlet *inlet, bool may_create, struct arena *arena,
-                              struct error *error)
+static enum err connect_part(struct partition_consumer *part, bool may_create, struct arena *arena,
+                             struct error *error)
 {
-    const struct subscriber *subscriber = inlet->subscriber;
-    char *text = inlet->partition < 0
-                     ? text_copy(subscriber->topic)
-                     : topic_name_of_partition(subscriber->topic, inlet->partition);
+    const struct subscriber *subscriber = part->subscriber;
+    char *text = part->partition < 0 ? text_copy(subscriber->topic)
+                                     : topic_name_of_partition(subscriber->topic, part->partition);
     struct topic_name name;
     struct topic *topic;
     enum err err = topic_name_parse(text, arena, &name, error);
     free(text);
     TRY(err);
     TRY(topic_obtain(&subscriber->broker->registry, &name, may_create, &topic, error));
-    return join(inlet, topic, error);
+    return join(part, topic, error);
 }
 
 /* A partition that is added later is read from its start, so that nothing slips past. */
-static void add_inlets(struct subscriber *subscriber)
+static void add_parts(struct subscriber *subscriber)
 {
     const struct subscriber_options *options = &subscriber->options;
     const struct family *family =
         map_get(&subscriber->broker->registry.families, subscriber->topic);
     int64_t partitions = family && subscriber->partition < 0 ? family_partitions(family) : 0;
-    bool later = subscriber->inlets.count > 0;
-    while ((int64_t)subscriber->inlets.count < max(partitions, 1)) {
-        struct inlet *inlet = NEW(struct inlet);
-        inlet->subscriber = subscriber;
-        inlet->partition = partitions > 0 ? (int)subscriber->inlets.count : subscriber->partition;
-        inlet->from_earliest = later || options->from_earliest;
-        inlet->start = (struct position){-1, -1};
-        inlet->last =
+    bool later = subscriber->parts.count > 0;
+    while ((int64_t)subscriber->parts.count < max(partitions, 1)) {
+        struct partition_consumer *part = NEW(struct partition_consumer);
+        part->subscriber = subscriber;
+        part->partition = partitions > 0 ? (int)subscriber->parts.count : subscriber->partition;
+        part->from_earliest = later || options->from_earliest;
+        part->start = (struct position){-1, -1};
+        part->last =
             !later && options->after ? *options->after : (struct message_id){.position = {-1, -1}};
-        vec_push(&subscriber->inlets, inlet);
+        vec_push(&subscriber->parts, part);
     }
 }
 
-enum err inlets_connect(struct subscriber *subscriber, bool may_create, struct error *error)
+enum err partition_consumers_connect(struct subscriber *subscriber, bool may_create,
+                                     struct error *error)
 {
-    add_inlets(subscriber);
+    add_parts(subscriber);
     struct arena arena = {0};
     enum err err = OK;
-    vec_each(inlet, &subscriber->inlets)
-        if (!err && !(*inlet)->consumer) {
-            err = connect_inlet(*inlet, may_create, &arena, error);
+    vec_each(part, &subscriber->parts)
+        if (!err && !(*part)->consumer) {
+            err = connect_part(*part, may_create, &arena, error);
             subscriber_pump_soon(subscriber);
         }
     arena_free(&arena);
     return err;
 }
 
-void inlets_close(struct subscriber *subscriber)
+void partition_consumers_close(struct subscriber *subscriber)
 {
-    vec_each(inlet, &subscriber->inlets) {
-        if ((*inlet)->consumer)
-            consumer_close((*inlet)->consumer);
-        inlet_forget(*inlet);
-        assemblies_forget(*inlet);
-        seqset_clear(&(*inlet)->acked);
-        free(*inlet);
+    vec_each(part, &subscriber->parts) {
+        if ((*part)->consumer)
+            consumer_close((*part)->consumer);
+        partition_consumer_forget(*part);
+        assemblies_forget(*part);
+        seqset_clear(&(*part)->acked);
+        free(*part);
     }
-    vec_free(&subscriber->inlets);
+    vec_free(&subscriber->parts);
 }
 
-struct inlet *inlet_find(const struct subscriber *subscriber, int partition)
+struct partition_consumer *partition_consumer_find(const struct subscriber *subscriber,
+                                                   int partition)
 {
-    size_t place = subscriber->inlets.count == 1 ? 0 : (size_t)partition;
-    return place < subscriber->inlets.count ? subscriber->inlets.items[place] : NULL;
+    size_t place = subscriber->parts.count == 1 ? 0 : (size_t)partition;
+    return place < subscriber->parts.count ? subscriber->parts.items[place] : NULL;
 }
 
-void inlet_forget(struct inlet *inlet)
+void partition_consumer_forget(struct partition_consumer *part)
 {
-    list_each(struct arrival, arrival, &inlet->subscriber->arrivals, link)
-        if (arrival->inlet == inlet)
+    list_each(struct arrival, arrival, &part->subscriber->arrivals, link)
+        if (arrival->part == part)
             arrival_free(arrival);
-    held_forget_all(inlet);
-    if (!inlet->subscriber->options.reader)
-        assemblies_forget(inlet);
-    subscriber_pump_soon(inlet->subscriber);
+    held_forget_all(part);
+    if (!part->subscriber->options.reader)
+        assemblies_forget(part);
+    subscriber_pump_soon(part->subscriber);
 }
 
-void inlet_ack(struct inlet *inlet, struct position position, const struct ack_set *members)
+void partition_consumer_ack(struct partition_consumer *part, struct position position,
+                            const struct ack_set *members)
 {
-    struct ack ack = {position, inlet->subscriber->options.reader, members ? members->words : NULL,
+    struct ack ack = {position, part->subscriber->options.reader, members ? members->words : NULL,
                       members ? members->word_count : 0};
     struct error ignored;
-    if (inlet->consumer && !ledger_is_blank(inlet->consumer->subscription->feed->ledger))
-        consumer_ack(inlet->consumer, &ack, &ignored);
+    if (part->consumer && !managed_ledger_is_blank(part->consumer->subscription->topic->ml))
+        consumer_ack(part->consumer, &ack, &ignored);
 }

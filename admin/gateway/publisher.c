@@ -84,7 +84,7 @@ static void give_up(struct outlet *outlet, const struct outcome *outcome)
 static void answer(struct producer *producer, struct send_id id, struct outcome outcome)
 {
     struct outlet *outlet = producer->client;
-    outcome.partition = producer->topic->feed.partition;
+    outcome.partition = producer->topic->core.partition;
     list_each(struct publication, publication, &outlet->sent, link)
         if (publication->sequence_id == id.sequence_id) {
             conclude(outlet, publication, &outcome);

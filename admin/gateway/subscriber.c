@@ -17,7 +17,7 @@ void subscriber_pump_soon(struct subscriber *subscriber)
 
 bool subscriber_has_room(struct subscriber *subscriber)
 {
-    bool room = subscriber->arrived_messages < subscriber->room &&
+    bool room = subscriber->arrived_messages < subscriber->permits &&
                 subscriber->arrived_bytes < MOST_ARRIVED_BYTES;
     subscriber->refused |= !room;
     return room;
@@ -30,14 +30,14 @@ void subscriber_count(struct subscriber *subscriber, int64_t *bytes, int64_t cha
         output_hold(subscriber->options.stream, change);
 }
 
-void subscriber_receive(struct inlet *inlet, const struct delivery *delivery)
+void subscriber_receive(struct partition_consumer *part, const struct delivery *delivery)
 {
-    struct subscriber *subscriber = inlet->subscriber;
+    struct subscriber *subscriber = part->subscriber;
     const struct entry *entry = delivery->entry;
     struct arrival *arrival = allocate(sizeof(*arrival));
     *arrival = (struct arrival){
-        .inlet = inlet,
-        .position = ledger_position(inlet->consumer->subscription->feed->ledger, entry->seq),
+        .part = part,
+        .position = managed_ledger_position(part->consumer->subscription->topic->ml, entry->seq),
         .sealed = slice_keep(entry->data),
         .members = ack_set_new(entry->info.messages),
         .redelivery_count = delivery->redelivery_count,
@@ -48,14 +48,14 @@ void subscriber_receive(struct inlet *inlet, const struct delivery *delivery)
     arrival->messages = arrival->members->unacked;
     subscriber->arrived_messages += arrival->messages;
     subscriber_count(subscriber, &subscriber->arrived_bytes, (int64_t)arrival->sealed.size);
-    subscriber->served = max(inlet->partition, 0);
+    subscriber->served = max(part->partition, 0);
     list_push(&subscriber->arrivals, &arrival->link);
     subscriber_pump_soon(subscriber);
 }
 
 void arrival_free(struct arrival *arrival)
 {
-    struct subscriber *subscriber = arrival->inlet->subscriber;
+    struct subscriber *subscriber = arrival->part->subscriber;
     subscriber->arrived_messages -= arrival->messages;
     subscriber_count(subscriber, &subscriber->arrived_bytes, -(int64_t)arrival->sealed.size);
     subscriber->broker->env->queued_bytes -= arrival->unpacking.expanded;
@@ -71,23 +71,23 @@ void arrival_free(struct arrival *arrival)
 
 static struct message_id id_of(const struct arrival *arrival)
 {
-    return (struct message_id){arrival->position, arrival->inlet->partition, -1, 0};
+    return (struct message_id){arrival->position, arrival->part->partition, -1, 0};
 }
 
 /* A reader starts behind the message that it names. */
-static bool is_read_already(struct inlet *inlet, struct message_id id)
+static bool is_read_already(struct partition_consumer *part, struct message_id id)
 {
-    const struct message_id *last = &inlet->last;
-    inlet->resuming &= id.position.ledger_id == last->position.ledger_id &&
-                       id.position.entry_id == last->position.entry_id &&
-                       (last->batch_index < 0 || id.batch_index <= last->batch_index);
-    return inlet->resuming;
+    const struct message_id *last = &part->last;
+    part->resuming &= id.position.ledger_id == last->position.ledger_id &&
+                      id.position.entry_id == last->position.entry_id &&
+                      (last->batch_index < 0 || id.batch_index <= last->batch_index);
+    return part->resuming;
 }
 
 static void pass_on(struct arrival *arrival, const struct plain_message *message)
 {
-    struct inlet *inlet = arrival->inlet;
-    struct subscriber *subscriber = inlet->subscriber;
+    struct partition_consumer *part = arrival->part;
+    struct subscriber *subscriber = part->subscriber;
     const struct subscriber_options *options = &subscriber->options;
     if (message->encrypted && options->encrypted == ENCRYPTED_DISCARD) {
         subscriber_ack(subscriber, message->id);
@@ -95,20 +95,20 @@ static void pass_on(struct arrival *arrival, const struct plain_message *message
         log_warn("Message %s of %s is encrypted. A WebSocket gets it only with "
                  "cryptoFailureAction=CONSUME",
                  message_id_text(message->id).text, subscriber->topic);
-    } else if (!is_read_already(inlet, message->id) &&
+    } else if (!is_read_already(part, message->id) &&
                options->handler->on_message(options->owner, message, arrival->redelivery_count)) {
-        subscriber->room--;
+        subscriber->permits--;
         if (options->reader)
-            inlet->last = message->id;
+            part->last = message->id;
         else
-            held_passed_on(inlet, message->id);
+            held_passed_on(part, message->id);
     }
 }
 
 /* What a message expands to is about to be output, and counts as that until it has gone. */
 static enum err expand(struct arrival *arrival, struct error *error)
 {
-    struct env *env = arrival->inlet->subscriber->broker->env;
+    struct env *env = arrival->part->subscriber->broker->env;
     env->queued_bytes -= arrival->unpacking.expanded;
     arena_free(&arrival->unpacking.arena);
     enum err err = unpack_begin(&arrival->unpacking, arrival->sealed, id_of(arrival), error);
@@ -121,7 +121,7 @@ static enum err expand(struct arrival *arrival, struct error *error)
 static bool must_wait(const struct arrival *arrival, struct arena *arena)
 {
     struct message message;
-    return streams_are_overloaded(arrival->inlet->subscriber->broker->env) &&
+    return streams_are_overloaded(arrival->part->subscriber->broker->env) &&
            message_parse(arrival->sealed, arena, &message, &(struct error){0}) == OK &&
            message.metadata->uncompressed_size > MIB;
 }
@@ -137,7 +137,7 @@ static enum err begin(struct arrival *arrival, struct error *error)
             return OK;
         TRY(expand(arrival, error));
     }
-    if (!arrival->inlet->subscriber->options.reader)
+    if (!arrival->part->subscriber->options.reader)
         held_begin(arrival);
     return OK;
 }
@@ -154,7 +154,7 @@ static enum err step(struct arrival *arrival, struct arena *arena, struct error 
     if (message.id.batch_index >= 0 && !ack_set_has(arrival->members, message.id.batch_index))
         return OK;
     arrival->messages--;
-    arrival->inlet->subscriber->arrived_messages--;
+    arrival->part->subscriber->arrived_messages--;
     pass_on(arrival, &message);
     return OK;
 }
@@ -162,7 +162,7 @@ static enum err step(struct arrival *arrival, struct arena *arena, struct error 
 /* False if the client ran out of room first. */
 static bool finish(struct arrival *arrival, struct arena *arena)
 {
-    struct subscriber *subscriber = arrival->inlet->subscriber;
+    struct subscriber *subscriber = arrival->part->subscriber;
     const struct subscriber_options *options = &subscriber->options;
     if (!arrival->begun && must_wait(arrival, arena)) {
         timer_start_within(subscriber->broker->env, &subscriber->pump, OVERLOAD_RETRY_MS);
@@ -170,7 +170,7 @@ static bool finish(struct arrival *arrival, struct arena *arena)
     }
     for (; !arrival->begun || arrival->unpacking.left > 0; arena_reset(arena)) {
         struct error error;
-        if (subscriber->room <= 0 || !options->handler->has_room(options->owner))
+        if (subscriber->permits <= 0 || !options->handler->has_room(options->owner))
             return false;
         if (step(arrival, arena, &error) != OK) {
             log_warn("Message %s of %s cannot go to a WebSocket: %s",
@@ -179,7 +179,7 @@ static bool finish(struct arrival *arrival, struct arena *arena)
         }
     }
     if (options->reader)
-        inlet_ack(arrival->inlet, arrival->position, NULL);
+        partition_consumer_ack(arrival->part, arrival->position, NULL);
     return true;
 }
 
@@ -205,11 +205,11 @@ static void on_pump(struct timer *timer)
     if (!subscriber->awake)
         return;
     drain(subscriber);
-    int64_t permits = max(subscriber->room - subscriber->arrived_messages, 0);
-    size_t count = subscriber->inlets.count;
+    int64_t permits = max(subscriber->permits - subscriber->arrived_messages, 0);
+    size_t count = subscriber->parts.count;
     for (size_t i = 1; i <= count; i++) {
         struct consumer *consumer =
-            subscriber->inlets.items[(subscriber->served + i) % count]->consumer;
+            subscriber->parts.items[(subscriber->served + i) % count]->consumer;
         if (consumer && (consumer->permits != permits || subscriber->refused))
             consumer_flow(consumer, permits - consumer->permits);
     }
@@ -220,7 +220,7 @@ static void on_pump(struct timer *timer)
 
 static void watch_partitions(struct subscriber *subscriber)
 {
-    if (subscriber->partition < 0 && subscriber->inlets.items[0]->partition >= 0)
+    if (subscriber->partition < 0 && subscriber->parts.items[0]->partition >= 0)
         timer_start_within(subscriber->broker->env, &subscriber->check, PARTITION_CHECK_MS);
 }
 
@@ -228,7 +228,7 @@ static void on_check(struct timer *timer)
 {
     struct subscriber *subscriber = container_of(timer, struct subscriber, check);
     struct error error;
-    if (inlets_connect(subscriber, false, &error) != OK)
+    if (partition_consumers_connect(subscriber, false, &error) != OK)
         subscriber->options.handler->on_failure(subscriber->options.owner, &error);
     else
         watch_partitions(subscriber);
@@ -253,14 +253,14 @@ enum err subscriber_open(struct broker *broker, const struct topic_name *name,
         .subscription = text_copy(options->subscription),
         .name = text_copy(options->name),
         .partition = name->partition,
-        .room = options->window,
+        .permits = options->window,
         .pump.fire = on_pump,
         .check.fire = on_check,
     };
     json_incref(options->description);
     list_init(&subscriber->arrivals);
     list_init(&subscriber->held);
-    if (inlets_connect(subscriber, true, error) != OK) {
+    if (partition_consumers_connect(subscriber, true, error) != OK) {
         subscriber_close(subscriber);
         return error->code;
     }
@@ -273,7 +273,7 @@ void subscriber_close(struct subscriber *subscriber)
 {
     if (!subscriber)
         return;
-    inlets_close(subscriber);
+    partition_consumers_close(subscriber);
     timer_stop(subscriber->broker->env, &subscriber->pump);
     timer_stop(subscriber->broker->env, &subscriber->check);
     json_decref(subscriber->options.description);
@@ -292,15 +292,15 @@ void subscriber_wake(struct subscriber *subscriber)
 void subscriber_permit(struct subscriber *subscriber, int64_t messages)
 {
     int64_t window = subscriber->options.window;
-    subscriber->room = min(subscriber->room + messages, window > 0 ? window : INT32_MAX);
+    subscriber->permits = min(subscriber->permits + messages, window > 0 ? window : INT32_MAX);
     subscriber_pump_soon(subscriber);
 }
 
 bool subscriber_is_at_end(const struct subscriber *subscriber)
 {
-    vec_each(inlet, &subscriber->inlets) {
-        const struct consumer *consumer = (*inlet)->consumer;
-        if (!consumer || !consumer->subscription->feed->terminated ||
+    vec_each(part, &subscriber->parts) {
+        const struct consumer *consumer = (*part)->consumer;
+        if (!consumer || !consumer->subscription->topic->terminated ||
             cursor_backlog(consumer->subscription->cursor) > 0)
             return false;
     }
@@ -309,15 +309,15 @@ bool subscriber_is_at_end(const struct subscriber *subscriber)
 
 enum err subscriber_unsubscribe(struct subscriber *subscriber, struct error *error)
 {
-    TRY(inlets_connect(subscriber, false, error));
-    vec_each(inlet, &subscriber->inlets)
-        if ((*inlet)->consumer->subscription->consumers.count > 1)
+    TRY(partition_consumers_connect(subscriber, false, error));
+    vec_each(part, &subscriber->parts)
+        if ((*part)->consumer->subscription->consumers.count > 1)
             return error_set(error, ERR_NOT_ALLOWED, "The subscription has other consumers");
     timer_stop(subscriber->broker->env, &subscriber->check);
-    vec_each(inlet, &subscriber->inlets) {
-        TRY(consumer_unsubscribe((*inlet)->consumer, false, error));
-        (*inlet)->consumer = NULL;
-        inlet_forget(*inlet);
+    vec_each(part, &subscriber->parts) {
+        TRY(consumer_unsubscribe((*part)->consumer, false, error));
+        (*part)->consumer = NULL;
+        partition_consumer_forget(*part);
     }
     return OK;
 }

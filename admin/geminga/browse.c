@@ -13,7 +13,7 @@
 #define MOST_BYTES (8 * MIB)
 
 struct page {
-    struct ledger_task base;
+    struct entry_task base;
     int64_t seq, end_seq;
     int64_t from, next, end; /* indexes */
     int64_t payload_bytes, bytes;
@@ -23,8 +23,8 @@ struct page {
 static void add_message(struct page *page, json_t *json, struct message_id id,
                         const struct entry_info *info)
 {
-    struct feed *feed = &page->base.topic->feed;
-    enum txn_state txn = feed_txn_state(feed, page->seq);
+    struct topic_core *core = &page->base.topic->core;
+    enum txn_state txn = topic_core_txn_state(core, page->seq);
     json_put_int(json, "index", page->next++);
     json_put(json, "id", json_string(message_id_text(id).text));
     json_put(json, "transaction",
@@ -83,8 +83,8 @@ static enum err add_members(struct page *page, const struct entry *entry,
  */
 static int64_t add_entry(struct page *page, const struct entry *entry)
 {
-    const struct feed *feed = &page->base.topic->feed;
-    struct message_id id = {ledger_position(feed->ledger, entry->seq), feed->partition, -1, 0};
+    const struct topic_core *core = &page->base.topic->core;
+    struct message_id id = {managed_ledger_position(core->ml, entry->seq), core->partition, -1, 0};
     struct unpacking unpacking;
     struct error error;
     enum err err = unpack_begin(&unpacking, entry->data, id, &error);
@@ -97,19 +97,19 @@ static int64_t add_entry(struct page *page, const struct entry *entry)
     return unpacking.expanded;
 }
 
-static int64_t index_at(struct ledger *ledger, int64_t seq)
+static int64_t index_at(struct managed_ledger *ml, int64_t seq)
 {
-    return ledger_mark(ledger, seq).messages;
+    return managed_ledger_mark(ml, seq).messages;
 }
 
-static enum err proceed(struct ledger_task *task, struct http_response *response,
+static enum err proceed(struct entry_task *task, struct http_response *response,
                         struct error *error)
 {
     struct page *page = container_of(task, struct page, base);
-    struct ledger *ledger = task->topic->feed.ledger;
-    if (page->seq < ledger->first) {
-        page->seq = ledger->first;
-        page->next = index_at(ledger, page->seq);
+    struct managed_ledger *ml = task->topic->core.ml;
+    if (page->seq < ml->first) {
+        page->seq = ml->first;
+        page->next = index_at(ml, page->seq);
     }
     for (int64_t expanded = 0; !is_full(page); page->seq++) {
         const struct entry *entry;
@@ -117,20 +117,19 @@ static enum err proceed(struct ledger_task *task, struct http_response *response
             http_task_wake(&task->http);
             return OK;
         }
-        TRY(ledger_task_read(task, page->seq, page->end_seq, &entry, error));
+        TRY(entry_task_read(task, page->seq, page->end_seq, &entry, error));
         if (!entry)
             return OK;
         expanded += add_entry(page, entry);
     }
-    *response = http_json(200, json_pack("{sI sI sI sI sO}", "first",
-                                         (json_int_t)index_at(ledger, ledger->first), "end",
-                                         (json_int_t)index_at(ledger, ledger->committed), "from",
-                                         (json_int_t)page->from, "next", (json_int_t)page->next,
-                                         "messages", page->messages));
+    *response = http_json(
+        200, json_pack("{sI sI sI sI sO}", "first", (json_int_t)index_at(ml, ml->first), "end",
+                       (json_int_t)index_at(ml, ml->committed), "from", (json_int_t)page->from,
+                       "next", (json_int_t)page->next, "messages", page->messages));
     return OK;
 }
 
-static void release(struct ledger_task *task)
+static void release(struct entry_task *task)
 {
     struct page *page = container_of(task, struct page, base);
     json_decref(page->messages);
@@ -140,13 +139,13 @@ static void release(struct ledger_task *task)
 /* Leaves `*from` as it is if the query has no start. */
 static enum err read_start(struct request *request, int64_t *from)
 {
-    struct ledger *ledger = request->topic->feed.ledger;
+    struct managed_ledger *ml = request->topic->core.ml;
     const char *id = request_query(request, "id");
     int64_t time_ms = -1;
     TRY(request_query_int(request, "from", from));
     TRY(request_query_int(request, "publishTime", &time_ms));
     if (time_ms >= 0)
-        *from = index_at(ledger, ledger_search(ledger, ledger->first, BY_PUBLISH_TIME, time_ms));
+        *from = index_at(ml, managed_ledger_search(ml, ml->first, BY_PUBLISH_TIME, time_ms));
     if (!id)
         return OK;
     char *rest = arena_text(request->arena, id, strlen(id));
@@ -157,15 +156,15 @@ static enum err read_start(struct request *request, int64_t *from)
             count = LENGTH(parts);
     if (rest || count < 2 || count > LENGTH(parts))
         return error_set(request->error, ERR_BAD_REQUEST, "id must be as 12:3, or as 12:3:-1:7");
-    *from = index_at(ledger, ledger_seek(ledger, (struct position){parts[0], parts[1]})) +
+    *from = index_at(ml, managed_ledger_seek(ml, (struct position){parts[0], parts[1]})) +
             clamp(parts[3], 0, MOST_MESSAGES_IN_BATCH);
     return OK;
 }
 
 static enum err browse(struct request *request)
 {
-    struct ledger *ledger = request->topic->feed.ledger;
-    int64_t first = index_at(ledger, ledger->first), end = index_at(ledger, ledger->committed);
+    struct managed_ledger *ml = request->topic->core.ml;
+    int64_t first = index_at(ml, ml->first), end = index_at(ml, ml->committed);
     int64_t limit = 50, payload_bytes = USUAL_PAYLOAD_BYTES;
     TRY(request_query_int(request, "limit", &limit));
     TRY(request_query_int(request, "payloadBytes", &payload_bytes));
@@ -184,15 +183,15 @@ static enum err browse(struct request *request)
                           .end = min(from + limit, end),
                           .payload_bytes = payload_bytes,
                           .messages = json_array()};
-    page->seq = from < end ? ledger_entry_of_message(ledger, from) : ledger->committed;
-    page->end_seq = min(page->seq + limit, ledger->committed);
-    return reply_from_ledger(request, &page->base);
+    page->seq = from < end ? managed_ledger_entry_of_message(ml, from) : ml->committed;
+    page->end_seq = min(page->seq + limit, ml->committed);
+    return reply_from_entries(request, &page->base);
 }
 
 /* clang-format off */
 const struct route browse_routes[] = {
     {"GET", "/geminga/v1/topics/{domain}/{tenant}/{namespace}/{topic}/messages",
-     OF_LEDGER, FOR_CONSUMER, browse,
+     OF_PERSISTENT_TOPIC, FOR_CONSUMER, browse,
      .summary = "A page of messages, by default the latest, read without a subscription",
      .query = "from:integer publishTime:integer id:string limit:integer payloadBytes:integer"},
     {0},

@@ -9,7 +9,7 @@
 #define MOST_REASONS 100
 
 /* A reason that several partitions have is given once, in the words of the first. Takes `found`. */
-static void gather(const struct request *request, const struct feed *feed, json_t *found,
+static void gather(const struct request *request, const struct topic_core *core, json_t *found,
                    json_t *all)
 {
     for (size_t i = 0; i < json_array_size(found); i++) {
@@ -23,7 +23,7 @@ static void gather(const struct request *request, const struct feed *feed, json_
             continue;
         if (known == reason)
             json_put(known, "partitions", json_array());
-        json_array_append_new(json_object_get(known, "partitions"), json_integer(feed->partition));
+        json_array_append_new(json_object_get(known, "partitions"), json_integer(core->partition));
     }
     json_decref(found);
 }
@@ -58,7 +58,7 @@ static enum err explain_topic(struct request *request)
 {
     json_t *all = json_array();
     vec_each(topic, &request->topics.list)
-        gather(request, &(*topic)->feed, topic_explain(*topic), all);
+        gather(request, &(*topic)->core, topic_explain(*topic), all);
     return reply_reasons(request, all);
 }
 
@@ -77,9 +77,9 @@ static enum err explain_subscription(struct request *request)
     TRY(find_subscriptions(request, &found));
     json_t *all = json_array();
     vec_each(topic, &request->topics.list) {
-        const struct feed *feed = &(*topic)->feed;
-        struct subscription *subscription = map_get(&feed->subscriptions, found.items[0]->name);
-        gather(request, feed, subscription ? subscription_explain(subscription) : explain_absence(),
+        const struct topic_core *core = &(*topic)->core;
+        struct subscription *subscription = map_get(&core->subscriptions, found.items[0]->name);
+        gather(request, core, subscription ? subscription_explain(subscription) : explain_absence(),
                all);
     }
     return reply_reasons(request, all);

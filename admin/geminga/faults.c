@@ -16,12 +16,12 @@ bool fault_answers(struct request *request)
                                                           : 0;
     if (!faults_armed(faults_of(request), kind))
         return false;
-    struct occasion occasion = {
+    struct fault_target target = {
         .topic = request->name.full,
         .method = request->route->method,
         .path = request->http->target,
     };
-    const struct fault *fault = faults_strike(faults_of(request), kind, occasion);
+    const struct fault *fault = faults_strike(faults_of(request), kind, target);
     if (!fault)
         return false;
     fault_error(fault, request->error);

@@ -46,31 +46,31 @@ static enum err get_session(struct request *request)
     const char *role = request->identity.role;
     return reply_json(
         request,
-        json_pack("{ss ss ss sb so? sb sb}", "version", GEMINGA_VERSION, "cluster",
-                  broker->settings->cluster_name, "broker", broker->listeners.broker_id,
-                  "authentication", broker->settings->access.authentication, "role",
-                  *role ? json_of_text(role) : NULL, "superUser",
-                  request_may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
-                  broker->test_controls &&
-                      request_may(request, FOR_SUPER_USER, (struct resource){.perilous = true})));
+        json_pack(
+            "{ss ss ss sb so? sb sb}", "version", GEMINGA_VERSION, "cluster",
+            broker->settings->cluster_name, "broker", broker->listeners.broker_id, "authentication",
+            broker->settings->access.authentication, "role", *role ? json_of_text(role) : NULL,
+            "superUser", request_may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
+            broker->test_controls &&
+                request_may(request, FOR_SUPER_USER, (struct resource){.needs_super_user = true})));
 }
 
 /* Sums over groups of topics: namespaces, or the bundles of one */
 
 struct census {
-    struct survey survey;
+    struct long_reply reply;
     json_t *rest;       /* the reply, but for its topics */
     json_t *groups;     /* in `rest`: an object for each, which gets its sums at the end */
     struct usage *sums; /* by group */
     struct usage total;
 };
 
-static void count(struct survey *survey, UNUSED struct family *family, struct topic *topic,
+static void count(struct long_reply *reply, UNUSED struct family *family, struct topic *topic,
                   UNUSED FILE *out)
 {
-    struct census *census = container_of(survey, struct census, survey);
+    struct census *census = container_of(reply, struct census, reply);
     struct usage usage = usage_of_topic(topic);
-    usage_add(&census->sums[survey->group], &usage);
+    usage_add(&census->sums[reply->group], &usage);
     usage_add(&census->total, &usage);
 }
 
@@ -81,10 +81,10 @@ static void put_sums(json_t *object, const struct usage *sums)
     json_put_int(object, "partitions", (int64_t)sums->topics);
 }
 
-static bool conclude(struct survey *survey, FILE *out)
+static bool conclude(struct long_reply *reply, FILE *out)
 {
-    struct census *census = container_of(survey, struct census, survey);
-    if (survey->passes == 0)
+    struct census *census = container_of(reply, struct census, reply);
+    if (reply->passes == 0)
         return true;
     for (size_t i = 0; i < json_array_size(census->groups); i++)
         put_sums(json_array_get(census->groups, i), &census->sums[i]);
@@ -93,18 +93,18 @@ static bool conclude(struct survey *survey, FILE *out)
     return false;
 }
 
-static void release(struct survey *survey)
+static void release(struct long_reply *reply)
 {
-    struct census *census = container_of(survey, struct census, survey);
+    struct census *census = container_of(reply, struct census, reply);
     json_decref(census->rest);
     free(census->sums);
 }
 
 static struct census *start_census(struct request *request, const char *key, size_t most_groups)
 {
-    static const struct survey_kind kind = {sizeof(struct census), "application/json", conclude,
-                                            count, .release = release};
-    struct census *census = container_of(survey_start(request, &kind), struct census, survey);
+    static const struct long_reply_kind kind = {sizeof(struct census), "application/json", conclude,
+                                                count, .release = release};
+    struct census *census = container_of(long_reply_start(request, &kind), struct census, reply);
     census->groups = json_array();
     census->rest = json_pack("{so}", key, census->groups);
     census->sums = allocate_zeroed((most_groups + 1) * sizeof(struct usage));
@@ -128,8 +128,8 @@ static enum err get_namespaces(struct request *request)
         map_each(struct family, family, &namespace->families)
             vec_each(topic, &family->topics)
                 if (*topic)
-                    survey_add_topic(&census->survey, *topic,
-                                     (int64_t)json_array_size(census->groups));
+                    long_reply_add_topic(&census->reply, *topic,
+                                         (int64_t)json_array_size(census->groups));
         const json_t *properties = request_may(request, FOR_ADMIN, resource)
                                        ? namespace_policy(namespace, "properties")
                                        : NULL;
@@ -150,14 +150,14 @@ static enum err get_bundles(struct request *request)
                               json_pack("{ss}", "name", bundle_name(bundles_at(bundles, i)).text));
     request_find_bundle_topics(request, NULL);
     vec_each(topic, &request->topics.list)
-        survey_add_topic(&census->survey, *topic,
-                         (int64_t)bundles_locate(bundles, bundle_hash((*topic)->name)));
+        long_reply_add_topic(&census->reply, *topic,
+                             (int64_t)bundles_locate(bundles, bundle_hash((*topic)->name)));
     return OK;
 }
 
 /* One row for each topic, with its partitions summed */
 
-static void list_family(struct survey *survey, struct family *family, UNUSED struct topic *topic,
+static void list_family(struct long_reply *reply, struct family *family, UNUSED struct topic *topic,
                         FILE *out)
 {
     struct usage sum = {0};
@@ -174,23 +174,23 @@ static void list_family(struct survey *survey, struct family *family, UNUSED str
     json_put(row, "name", json_string(family->name));
     if (family->partitioned)
         json_put_int(row, "partitions", family_partitions(family));
-    survey_separate(survey, out);
+    long_reply_separate(reply, out);
     json_write(row, out);
 }
 
 static enum err get_topics(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct survey), "application/json",
-                                            survey_frame_array, .visit = list_family};
-    struct survey *survey = survey_start(request, &kind);
+    static const struct long_reply_kind kind = {sizeof(struct long_reply), "application/json",
+                                                long_reply_frame_array, .visit = list_family};
+    struct long_reply *reply = long_reply_start(request, &kind);
     map_each(struct family, family, &request->namespace->families)
-        survey_add_family(survey, family);
+        long_reply_add_family(reply, family);
     return OK;
 }
 
 /* One row for each topic and other cluster */
 
-static void list_replicators(struct survey *survey, UNUSED struct family *family,
+static void list_replicators(struct long_reply *reply, UNUSED struct family *family,
                              struct topic *topic, FILE *out)
 {
     json_t *by_cluster = topic_replication_stats(topic);
@@ -199,7 +199,7 @@ static void list_replicators(struct survey *survey, UNUSED struct family *family
     json_object_foreach(by_cluster, cluster, stats) {
         json_put(stats, "topic", json_string(topic->name));
         json_put(stats, "cluster", json_string(cluster));
-        survey_separate(survey, out);
+        long_reply_separate(reply, out);
         json_write(json_incref(stats), out);
     }
     json_decref(by_cluster);
@@ -207,13 +207,13 @@ static void list_replicators(struct survey *survey, UNUSED struct family *family
 
 static enum err get_replicators(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct survey), "application/json",
-                                            survey_frame_array, .visit = list_replicators};
-    struct survey *survey = survey_start(request, &kind);
+    static const struct long_reply_kind kind = {sizeof(struct long_reply), "application/json",
+                                                long_reply_frame_array, .visit = list_replicators};
+    struct long_reply *reply = long_reply_start(request, &kind);
     map_each(struct family, family, &request->registry->families)
         vec_each(topic, &family->topics)
             if (*topic)
-                survey_add_topic(survey, *topic, 0);
+                long_reply_add_topic(reply, *topic, 0);
     return OK;
 }
 

@@ -258,11 +258,11 @@ static size_t on_input(void *owner, struct slice input)
     return total;
 }
 
-static void on_room(void *owner)
+static void on_writable(void *owner)
 {
     struct http_connection *connection = owner;
     if (connection->upgrade)
-        connection->upgrade->handler->on_room(connection->upgrade);
+        connection->upgrade->handler->on_writable(connection->upgrade);
     else if (connection->task)
         http_task_wake(connection->task);
     outbox_resume(&connection->outbox);
@@ -293,7 +293,7 @@ static void on_closed(void *owner)
     free(connection);
 }
 
-static const struct stream_handler handler = {on_input, on_room, on_end, on_closed, NULL};
+static const struct stream_handler handler = {on_input, on_writable, on_end, on_closed, NULL};
 
 bool http_is_at_rest(const struct stream *stream)
 {

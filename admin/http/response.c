@@ -156,8 +156,8 @@ static void on_next_step(struct timer *timer)
 {
     struct http_connection *connection = container_of(timer, struct http_connection, next_step);
     struct stream *stream = connection->stream;
-    if (stream->state != STREAM_OPEN || !stream_has_room(stream))
-        return; /* on_closed or on_room follows */
+    if (stream->state != STREAM_OPEN || !stream_is_writable(stream))
+        return; /* on_closed or on_writable follows */
     if (connection->outbox.held_bytes >= MOST_HELD) {
         timer_start(stream->env, timer, HELD_RETRY_MS);
         return;

@@ -94,7 +94,7 @@ struct remote_sum {
 };
 
 struct scrape {
-    struct survey survey;
+    struct long_reply reply;
     bool whole; /* the caller may see every topic */
     struct usage total;
 
@@ -102,7 +102,7 @@ struct scrape {
     const char *namespace;
     int64_t group;
     struct usage sum;
-    struct remote_sum *remote_sums; /* in the survey's arena */
+    struct remote_sum *remote_sums; /* in the long reply's arena */
 };
 
 static void write_type(const char *name, FILE *out)
@@ -124,10 +124,10 @@ static void write_label(const char *name, const char *value, FILE *out)
     fputc('"', out);
 }
 
-static void begin_sample(const struct survey *survey, const char *name, FILE *out)
+static void begin_sample(const struct long_reply *reply, const char *name, FILE *out)
 {
     fputs(name, out);
-    write_label("{cluster", survey->broker->settings->cluster_name, out);
+    write_label("{cluster", reply->broker->settings->cluster_name, out);
 }
 
 static void end_sample(const struct metric *metric, const struct usage *usage, FILE *out)
@@ -135,16 +135,16 @@ static void end_sample(const struct metric *metric, const struct usage *usage, F
     fprintf(out, "} %.15g\n", *(const double *)((const char *)usage + metric->offset));
 }
 
-static void begin_topic_sample(const struct survey *survey, const char *name,
+static void begin_topic_sample(const struct long_reply *reply, const char *name,
                                const struct topic *topic, FILE *out)
 {
     const struct family *family = topic->family;
-    begin_sample(survey, name, out);
+    begin_sample(reply, name, out);
     write_label(",namespace", family->namespace->name, out);
-    bool split = survey->broker->settings->partition_label;
+    bool split = reply->broker->settings->partition_label;
     write_label(",topic", split ? family->name : topic->name, out);
     if (split)
-        fprintf(out, ",partition=\"%d\"", topic->feed.partition);
+        fprintf(out, ",partition=\"%d\"", topic->core.partition);
     const json_t *keys = namespace_policy(family->namespace, "allowedTopicPropertyKeysForMetrics");
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const char *value = json_text_at(family->properties, json_text_in(keys, i));
@@ -159,14 +159,14 @@ static void end_namespace(struct scrape *scrape, FILE *out)
 {
     if (!scrape->namespace)
         return;
-    const struct metric *metric = &metrics[scrape->survey.passes - 1];
+    const struct metric *metric = &metrics[scrape->reply.passes - 1];
     if (metric->grain != PER_REMOTE_CLUSTER) {
-        begin_sample(&scrape->survey, metric->name, out);
+        begin_sample(&scrape->reply, metric->name, out);
         write_label(",namespace", scrape->namespace, out);
         end_sample(metric, &scrape->sum, out);
     }
     for (; scrape->remote_sums; scrape->remote_sums = scrape->remote_sums->next) {
-        begin_sample(&scrape->survey, metric->name, out);
+        begin_sample(&scrape->reply, metric->name, out);
         write_label(",namespace", scrape->namespace, out);
         write_label(",remote_cluster", scrape->remote_sums->cluster, out);
         end_sample(metric, &scrape->remote_sums->usage, out);
@@ -175,30 +175,30 @@ static void end_namespace(struct scrape *scrape, FILE *out)
     scrape->sum = (struct usage){0};
 }
 
-static void write_subscription(struct survey *survey, const struct topic *topic,
+static void write_subscription(struct long_reply *reply, const struct topic *topic,
                                const struct subscription *subscription, FILE *out)
 {
     if (subscription->replicates_to)
         return;
-    const struct metric *metric = &metrics[survey->passes - 1];
-    struct usage usage = usage_of_subscription(subscription, survey->broker->env->now_ms);
-    begin_topic_sample(survey, metric->name, topic, out);
+    const struct metric *metric = &metrics[reply->passes - 1];
+    struct usage usage = usage_of_subscription(subscription, reply->broker->env->now_ms);
+    begin_topic_sample(reply, metric->name, topic, out);
     write_label(",subscription", subscription->name, out);
     end_sample(metric, &usage, out);
 }
 
 static void enter_namespace(struct scrape *scrape, const char *namespace, FILE *out)
 {
-    if (scrape->survey.group != scrape->group)
+    if (scrape->reply.group != scrape->group)
         end_namespace(scrape, out);
     if (!scrape->namespace)
-        scrape->namespace = arena_text(&scrape->survey.arena, namespace, strlen(namespace));
-    scrape->group = scrape->survey.group;
+        scrape->namespace = arena_text(&scrape->reply.arena, namespace, strlen(namespace));
+    scrape->group = scrape->reply.group;
 }
 
 static void add_remote(struct scrape *scrape, const char *cluster, const struct usage *usage)
 {
-    struct arena *arena = &scrape->survey.arena;
+    struct arena *arena = &scrape->reply.arena;
     struct remote_sum *sum = scrape->remote_sums;
     while (sum && !text_equal(sum->cluster, cluster))
         sum = sum->next;
@@ -226,24 +226,24 @@ static void visit_remote_clusters(struct scrape *scrape, const struct metric *me
             add_remote(scrape, cluster, &usage);
             continue;
         }
-        begin_topic_sample(&scrape->survey, metric->name, topic, out);
+        begin_topic_sample(&scrape->reply, metric->name, topic, out);
         write_label(",remote_cluster", cluster, out);
         end_sample(metric, &usage, out);
     }
     json_decref(all);
 }
 
-static void visit(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
+static void visit(struct long_reply *reply, struct family *family, struct topic *topic, FILE *out)
 {
-    struct scrape *scrape = container_of(survey, struct scrape, survey);
-    const struct metric *metric = &metrics[survey->passes - 1];
-    bool summed = metric->grain == PER_NAMESPACE || !survey->broker->settings->topic_metrics;
+    struct scrape *scrape = container_of(reply, struct scrape, reply);
+    const struct metric *metric = &metrics[reply->passes - 1];
+    bool summed = metric->grain == PER_NAMESPACE || !reply->broker->settings->topic_metrics;
     if (summed && (metric->grain == PER_SUBSCRIPTION || metric->grain == PER_TOPIC_ALONE))
         return;
     if (summed)
         enter_namespace(scrape, family->namespace->name, out);
     if (metric->grain == PER_SUBSCRIPTION) {
-        survey_enter(survey, topic, NULL);
+        long_reply_enter(reply, topic, NULL);
         return;
     }
     if (metric->grain == PER_REMOTE_CLUSTER) {
@@ -251,54 +251,54 @@ static void visit(struct survey *survey, struct family *family, struct topic *to
         return;
     }
     struct usage usage = usage_of_topic(topic);
-    if (survey->passes == 1)
+    if (reply->passes == 1)
         usage_add(&scrape->total, &usage);
     if (summed) {
         usage_add(&scrape->sum, &usage);
         return;
     }
-    begin_topic_sample(survey, metric->name, topic, out);
+    begin_topic_sample(reply, metric->name, topic, out);
     end_sample(metric, &usage, out);
 }
 
-static void write_figure(const struct survey *survey, const char *name, double value, FILE *out)
+static void write_figure(const struct long_reply *reply, const char *name, double value, FILE *out)
 {
     write_type(name, out);
-    begin_sample(survey, name, out);
+    begin_sample(reply, name, out);
     fprintf(out, "} %.15g\n", value);
 }
 
 static void write_broker(const struct scrape *scrape, FILE *out)
 {
-    const struct survey *survey = &scrape->survey;
+    const struct long_reply *reply = &scrape->reply;
     for (const struct metric *metric = totals; scrape->whole && metric < totals + LENGTH(totals);
          metric++) {
         write_type(metric->name, out);
-        begin_sample(survey, metric->name, out);
+        begin_sample(reply, metric->name, out);
         end_sample(metric, &scrape->total, out);
     }
     struct process_usage process = usage_of_process();
-    write_figure(survey, "process_cpu_seconds_total", process.cpu_s, out);
-    write_figure(survey, "process_resident_memory_bytes", process.resident_bytes, out);
-    write_figure(survey, "process_start_time_seconds",
-                 (double)survey->broker->topics.started_ms / 1000, out);
-    const struct turn_times *turns = &survey->broker->env->turn_times;
-    write_figure(survey, "geminga_longest_turn_seconds", (double)turns->longest_us / 1e6, out);
-    write_figure(survey, "geminga_slow_turns_total", (double)turns->slow, out);
+    write_figure(reply, "process_cpu_seconds_total", process.cpu_s, out);
+    write_figure(reply, "process_resident_memory_bytes", process.resident_bytes, out);
+    write_figure(reply, "process_start_time_seconds",
+                 (double)reply->broker->topics.started_ms / 1000, out);
+    const struct turn_times *turns = &reply->broker->env->turn_times;
+    write_figure(reply, "geminga_longest_turn_seconds", (double)turns->longest_us / 1e6, out);
+    write_figure(reply, "geminga_slow_turns_total", (double)turns->slow, out);
     write_type("pulsar_version_info", out);
-    begin_sample(survey, "pulsar_version_info", out);
+    begin_sample(reply, "pulsar_version_info", out);
     fputs(",version=\"" PULSAR_VERSION "\"} 1\n", out);
 }
 
-static bool between_passes(struct survey *survey, FILE *out)
+static bool between_passes(struct long_reply *reply, FILE *out)
 {
-    struct scrape *scrape = container_of(survey, struct scrape, survey);
+    struct scrape *scrape = container_of(reply, struct scrape, reply);
     end_namespace(scrape, out);
-    if (survey->passes == LENGTH(metrics)) {
+    if (reply->passes == LENGTH(metrics)) {
         write_broker(scrape, out);
         return false;
     }
-    write_type(metrics[survey->passes].name, out);
+    write_type(metrics[reply->passes].name, out);
     return true;
 }
 
@@ -312,7 +312,7 @@ static bool may_see(const struct request *request, const struct topic *topic)
 
 static enum err get_metrics(struct request *request)
 {
-    static const struct survey_kind kind = {
+    static const struct long_reply_kind kind = {
         sizeof(struct scrape), "text/plain; version=0.0.4; charset=utf-8", between_passes, visit,
         .visit_subscription = write_subscription};
     /* Scripts wait for a 200 from here before they have credentials. */
@@ -321,16 +321,16 @@ static enum err get_metrics(struct request *request)
     if (refusal && (login == METRICS_LOGIN_REQUIRED || http_header(request->http, "Authorization")))
         return refusal;
 
-    struct survey *survey = survey_start(request, &kind);
+    struct long_reply *reply = long_reply_start(request, &kind);
     bool whole =
         login == METRICS_LOGIN_NONE || request_may(request, FOR_SUPER_USER, (struct resource){0});
-    container_of(survey, struct scrape, survey)->whole = whole;
+    container_of(reply, struct scrape, reply)->whole = whole;
     if (refusal)
         return OK;
     map_each(struct family, family, &request->registry->families)
         vec_each(topic, &family->topics)
             if (*topic && (whole || may_see(request, *topic)))
-                survey_add_topic(survey, *topic, family->namespace->id);
+                long_reply_add_topic(reply, *topic, family->namespace->id);
     return OK;
 }
 

@@ -62,25 +62,25 @@ struct usage usage_of_replication(const json_t *stats)
 
 struct usage usage_of_topic(struct topic *topic)
 {
-    const struct feed *feed = &topic->feed;
+    const struct topic_core *core = &topic->core;
     int64_t now_ms = topic->host->env->now_ms;
-    struct rate in = meter_rate(&feed->published, now_ms);
+    struct rate in = meter_rate(&core->published, now_ms);
     struct usage usage = {
         .topics = 1,
         .producers = (double)map_count(&topic->producers),
         .rate_in = in.messages,
         .throughput_in = in.bytes,
-        .messages_in = (double)feed->published.total.messages,
-        .bytes_in = (double)feed->published.total.bytes,
-        .storage_bytes = (double)(feed->ledger->end.offset - feed->ledger->first_offset),
+        .messages_in = (double)core->published.total.messages,
+        .bytes_in = (double)core->published.total.bytes,
+        .storage_bytes = (double)(core->ml->end.offset - core->ml->first_offset),
         .backlog_bytes = (double)topic_backlog_bytes(topic),
         .backlog_age_s = (double)topic_backlog_age_ms(topic) / 1000,
-        .quota_bytes = (double)feed->policies.size_quota.bytes,
-        .quota_s = (double)feed->policies.age_quota.seconds,
+        .quota_bytes = (double)core->policies.size_quota.bytes,
+        .quota_s = (double)core->policies.age_quota.seconds,
         .offloaded_bytes = (double)topic->offload.bytes,
         .offload_errors = (double)topic->offload.errors,
     };
-    map_each(struct subscription, subscription, &feed->subscriptions) {
+    map_each(struct subscription, subscription, &core->subscriptions) {
         struct usage part = usage_of_subscription(subscription, now_ms);
         /* A replicator adds to the backlog, and is neither a subscription nor a consumer. */
         if (subscription->replicates_to)
@@ -88,7 +88,7 @@ struct usage usage_of_topic(struct topic *topic)
         usage_add(&usage, &part);
     }
     /* The topic's own meter also remembers the subscriptions that have gone. */
-    note_dispatched(&usage, &feed->dispatched, now_ms);
+    note_dispatched(&usage, &core->dispatched, now_ms);
     return usage;
 }
 

@@ -15,7 +15,7 @@ struct tally {
 };
 
 struct analysis {
-    struct ledger_task base;
+    struct entry_task base;
     char *subscription; /* it may be deleted meanwhile */
     int64_t seq, end;
     int steps;
@@ -52,24 +52,25 @@ static enum err advance(struct analysis *analysis, struct subscription *subscrip
                         int64_t *bytes_read, struct error *error)
 {
     const struct topic *topic = analysis->base.topic;
-    struct ledger *ledger = topic->feed.ledger;
-    bool filtered = topic->feed.filters.list.count > 0;
+    struct managed_ledger *ml = topic->core.ml;
+    bool filtered = topic->core.filters.list.count > 0;
     bool singly =
-        filtered || map_count(&topic->feed.txns.aborted) > 0 || analysis->may_have_markers;
+        filtered || map_count(&topic->core.txns.aborted) > 0 || analysis->may_have_markers;
     int64_t seq = analysis->seq;
     int64_t end =
         singly ? seq + 1 : min(seqset_next(&subscription->cursor->acked, seq), analysis->end);
-    int64_t messages = ledger_mark(ledger, end).messages - ledger_mark(ledger, seq).messages;
-    struct entry_info info = ledger_info(ledger, seq);
+    int64_t messages =
+        managed_ledger_mark(ml, end).messages - managed_ledger_mark(ml, seq).messages;
+    struct entry_info info = managed_ledger_info(ml, seq);
 
     if (singly && info.flags & ENTRY_MARKER) {
         analysis->markers++;
         count(&analysis->rejected, 1, messages);
-    } else if (txn_buffer_has_aborted(&topic->feed.txns, info.txn)) {
+    } else if (txn_buffer_has_aborted(&topic->core.txns, info.txn)) {
         count(&analysis->rejected, 1, messages);
     } else if (filtered) {
         const struct entry *entry;
-        TRY(ledger_task_read(&analysis->base, seq, analysis->end, &entry, error));
+        TRY(entry_task_read(&analysis->base, seq, analysis->end, &entry, error));
         if (!entry)
             return OK;
         count_filtered(analysis, subscription, entry);
@@ -79,8 +80,8 @@ static enum err advance(struct analysis *analysis, struct subscription *subscrip
     }
     count(&analysis->all, end - seq, messages);
     if (analysis->steps++ == 0)
-        analysis->first = ledger_position(ledger, seq);
-    analysis->last = ledger_position(ledger, end - 1);
+        analysis->first = managed_ledger_position(ml, seq);
+    analysis->last = managed_ledger_position(ml, end - 1);
     analysis->seq = end;
     return OK;
 }
@@ -113,18 +114,18 @@ static json_t *result_of(const struct analysis *analysis)
     return result;
 }
 
-static enum err proceed(struct ledger_task *task, struct http_response *response,
+static enum err proceed(struct entry_task *task, struct http_response *response,
                         struct error *error)
 {
     struct analysis *analysis = container_of(task, struct analysis, base);
     struct subscription *subscription =
-        map_get(&task->topic->feed.subscriptions, analysis->subscription);
+        map_get(&task->topic->core.subscriptions, analysis->subscription);
     if (!subscription)
         return error_set(error, ERR_NOT_FOUND, "Subscription %s has just been deleted",
                          analysis->subscription);
     const struct cursor *cursor = subscription->cursor;
     for (int64_t bytes_read = 0; bytes_read < MOST_BYTES_PER_TURN;) {
-        int64_t from = max(analysis->seq, max(cursor->floor, cursor->ledger->first));
+        int64_t from = max(analysis->seq, max(cursor->floor, cursor->ml->first));
         int64_t seq = analysis->seq = seqset_next_absent(&cursor->acked, from);
         if (seq >= analysis->end || analysis->steps == MOST_STEPS) {
             *response = http_json(200, result_of(analysis));
@@ -138,7 +139,7 @@ static enum err proceed(struct ledger_task *task, struct http_response *response
     return OK;
 }
 
-static void release(struct ledger_task *task)
+static void release(struct entry_task *task)
 {
     struct analysis *analysis = container_of(task, struct analysis, base);
     free(analysis->subscription);
@@ -153,13 +154,13 @@ enum err analyze_backlog(struct request *request)
         TRY(require_target(request, &target));
     TRY(find_subscriptions(request, &found));
 
-    struct ledger *ledger = request->topic->feed.ledger;
+    struct managed_ledger *ml = request->topic->core.ml;
     struct analysis *analysis = NEW(struct analysis);
-    analysis->seq = ledger_seek(ledger, target.position);
-    analysis->end = ledger->committed;
+    analysis->seq = managed_ledger_seek(ml, target.position);
+    analysis->end = ml->committed;
     analysis->subscription = text_copy(found.items[0]->name);
-    map_each(struct subscription, subscription, &request->topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &request->topic->core.subscriptions)
         analysis->may_have_markers |= subscription->replicated;
-    analysis->base = (struct ledger_task){.proceed = proceed, .release = release};
-    return reply_from_ledger(request, &analysis->base);
+    analysis->base = (struct entry_task){.proceed = proceed, .release = release};
+    return reply_from_entries(request, &analysis->base);
 }

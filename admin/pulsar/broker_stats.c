@@ -8,13 +8,13 @@
 
 #include <unistd.h>
 
-/* A survey's group: by namespace, then by bundle, then by domain. */
+/* A long reply's group: by namespace, then by bundle, then by domain. */
 #define DOMAIN_BITS 1
 #define BUNDLE_BITS 16
 
-static void survey_all(struct request *request, const struct survey_kind *kind)
+static void long_reply_all(struct request *request, const struct long_reply_kind *kind)
 {
-    struct survey *survey = survey_start(request, kind);
+    struct long_reply *reply = long_reply_start(request, kind);
     int64_t place = 0;
     map_each(struct namespace, namespace, &request->registry->namespaces) {
         place++;
@@ -23,9 +23,9 @@ static void survey_all(struct request *request, const struct survey_kind *kind)
                 if (!*topic)
                     continue;
                 int64_t bundle = bundles_locate(&namespace->bundles, bundle_hash((*topic)->name));
-                survey_add_topic(survey, *topic,
-                                 (place << BUNDLE_BITS | bundle) << DOMAIN_BITS |
-                                     !family_is_persistent(family));
+                long_reply_add_topic(reply, *topic,
+                                     (place << BUNDLE_BITS | bundle) << DOMAIN_BITS |
+                                         !family_is_persistent(family));
             }
     }
 }
@@ -33,73 +33,74 @@ static void survey_all(struct request *request, const struct survey_kind *kind)
 /* Every topic's stats, nested by namespace, bundle and domain */
 
 struct nesting {
-    struct survey survey;
+    struct long_reply reply;
     int64_t group; /* of the objects that are open; 0 before the first */
 };
 
-static void nest_topic(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
+static void nest_topic(struct long_reply *reply, struct family *family, struct topic *topic,
+                       FILE *out)
 {
-    struct nesting *nesting = container_of(survey, struct nesting, survey);
-    int64_t change = nesting->group ^ survey->group;
+    struct nesting *nesting = container_of(reply, struct nesting, reply);
+    int64_t change = nesting->group ^ reply->group;
     int levels =
         (change >> (BUNDLE_BITS + DOMAIN_BITS) != 0) + (change >> DOMAIN_BITS != 0) + (change != 0);
     fprintf(out, "%.*s", nesting->group ? levels : 0, "}}}");
-    nesting->group = survey->group;
+    nesting->group = reply->group;
     if (levels > 2)
-        survey_open_object(survey, family->namespace->name, out);
+        long_reply_open_object(reply, family->namespace->name, out);
     if (levels > 1)
-        survey_open_object(
-            survey, bundle_name(bundle_of_topic(&family->namespace->bundles, topic->name)).text,
+        long_reply_open_object(
+            reply, bundle_name(bundle_of_topic(&family->namespace->bundles, topic->name)).text,
             out);
     if (levels > 0)
-        survey_open_object(survey, family_is_persistent(family) ? "persistent" : "non-persistent",
-                           out);
+        long_reply_open_object(reply,
+                               family_is_persistent(family) ? "persistent" : "non-persistent", out);
 
     json_t *stats = topic_stats(topic);
     json_put_int(stats, "producerCount", (int64_t)map_count(&topic->producers));
     json_put_int(stats, "pendingAddEntriesCount",
-                 topic->feed.ledger->end.seq - topic->feed.ledger->committed);
-    survey_write_key(survey, topic->name, out);
-    survey_write_topic_stats(survey, topic, stats, true, out);
+                 topic->core.ml->end.seq - topic->core.ml->committed);
+    long_reply_write_key(reply, topic->name, out);
+    long_reply_write_topic_stats(reply, topic, stats, true, out);
 }
 
-static void nest_subscription(struct survey *survey, UNUSED const struct topic *topic,
+static void nest_subscription(struct long_reply *reply, UNUSED const struct topic *topic,
                               const struct subscription *subscription, FILE *out)
 {
     json_t *stats = subscription_stats(subscription);
     if (!stats)
         return;
-    survey_list_consumers(survey, survey_place(survey), subscription->name);
-    survey_write_subscription_stats(survey, subscription->name, stats, out);
+    long_reply_list_consumers(reply, long_reply_place(reply), subscription->name);
+    long_reply_write_subscription_stats(reply, subscription->name, stats, out);
 }
 
-static bool frame_nesting(struct survey *survey, FILE *out)
+static bool frame_nesting(struct long_reply *reply, FILE *out)
 {
-    const struct nesting *nesting = container_of(survey, struct nesting, survey);
-    fputs(survey->passes == 0 ? "{" : nesting->group ? "}}}}" : "}", out);
-    return survey->passes == 0;
+    const struct nesting *nesting = container_of(reply, struct nesting, reply);
+    fputs(reply->passes == 0 ? "{" : nesting->group ? "}}}}" : "}", out);
+    return reply->passes == 0;
 }
 
 static enum err get_topics(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct nesting), "application/json",
-                                            frame_nesting, nest_topic,
-                                            .visit_subscription = nest_subscription};
-    survey_all(request, &kind);
+    static const struct long_reply_kind kind = {sizeof(struct nesting), "application/json",
+                                                frame_nesting, nest_topic,
+                                                .visit_subscription = nest_subscription};
+    long_reply_all(request, &kind);
     return OK;
 }
 
 /* Sums, by namespace or by bundle */
 
 struct tally {
-    struct survey survey;
+    struct long_reply reply;
     struct map sums; /* struct usage, by name */
     struct usage total;
 };
 
-static void count(struct survey *survey, const char *name, struct topic *topic)
+static void count(struct long_reply *reply, const char *name, struct topic *topic)
 {
-    struct tally *tally = container_of(survey, struct tally, survey);
+    struct tally *tally = container_of(reply, struct tally, reply);
     struct usage usage = usage_of_topic(topic);
     if (!map_get(&tally->sums, name))
         map_put(&tally->sums, name, NEW(struct usage));
@@ -107,25 +108,25 @@ static void count(struct survey *survey, const char *name, struct topic *topic)
     usage_add(&tally->total, &usage);
 }
 
-static void count_by_namespace(struct survey *survey, struct family *family, struct topic *topic,
+static void count_by_namespace(struct long_reply *reply, struct family *family, struct topic *topic,
                                UNUSED FILE *out)
 {
-    count(survey, family->namespace->name, topic);
+    count(reply, family->namespace->name, topic);
 }
 
-static void count_by_bundle(struct survey *survey, struct family *family, struct topic *topic,
+static void count_by_bundle(struct long_reply *reply, struct family *family, struct topic *topic,
                             UNUSED FILE *out)
 {
     const struct namespace *namespace = family->namespace;
     char *name = text_format("%s/%s", namespace->name,
                              bundle_name(bundle_of_topic(&namespace->bundles, topic->name)).text);
-    count(survey, name, topic);
+    count(reply, name, topic);
     free(name);
 }
 
-static void release_tally(struct survey *survey)
+static void release_tally(struct long_reply *reply)
 {
-    map_clear(&container_of(survey, struct tally, survey)->sums, free);
+    map_clear(&container_of(reply, struct tally, reply)->sums, free);
 }
 
 static json_t *namespace_metrics(const struct broker *broker, const char *name,
@@ -142,17 +143,17 @@ static json_t *namespace_metrics(const struct broker *broker, const char *name,
         "namespace", name);
 }
 
-static bool write_metrics(struct survey *survey, FILE *out)
+static bool write_metrics(struct long_reply *reply, FILE *out)
 {
-    const struct tally *tally = container_of(survey, struct tally, survey);
-    if (survey->passes == 0)
+    const struct tally *tally = container_of(reply, struct tally, reply);
+    if (reply->passes == 0)
         return true;
     json_t *names = json_of_names(&tally->sums);
     json_t *list = json_array();
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_text_in(names, i);
         json_array_append_new(list,
-                              namespace_metrics(survey->broker, name, map_get(&tally->sums, name)));
+                              namespace_metrics(reply->broker, name, map_get(&tally->sums, name)));
     }
     json_decref(names);
     json_write(list, out);
@@ -185,10 +186,10 @@ static void put_broker(json_t *report, const struct broker *broker)
     json_put_int(report, "lastUpdate", broker->env->wall_ms);
 }
 
-static bool write_load_report(struct survey *survey, FILE *out)
+static bool write_load_report(struct long_reply *reply, FILE *out)
 {
-    const struct tally *tally = container_of(survey, struct tally, survey);
-    if (survey->passes == 0)
+    const struct tally *tally = container_of(reply, struct tally, reply);
+    if (reply->passes == 0)
         return true;
     json_t *names = json_of_names(&tally->sums);
     json_t *bundles = json_object();
@@ -201,7 +202,7 @@ static bool write_load_report(struct survey *survey, FILE *out)
         json_put(bundles, json_text_in(names, i), stats);
     }
     json_t *report = rates_of(&tally->total);
-    put_broker(report, survey->broker);
+    put_broker(report, reply->broker);
     json_put_int(report, "numTopics", (int64_t)tally->total.topics);
     json_put_int(report, "numProducers", (int64_t)tally->total.producers);
     json_put_int(report, "numConsumers", (int64_t)tally->total.consumers);
@@ -214,18 +215,19 @@ static bool write_load_report(struct survey *survey, FILE *out)
 
 static enum err get_metrics(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct tally), "application/json", write_metrics,
-                                            count_by_namespace, .release = release_tally};
-    survey_all(request, &kind);
+    static const struct long_reply_kind kind = {sizeof(struct tally), "application/json",
+                                                write_metrics, count_by_namespace,
+                                                .release = release_tally};
+    long_reply_all(request, &kind);
     return OK;
 }
 
 static enum err get_load_report(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct tally), "application/json",
-                                            write_load_report, count_by_bundle,
-                                            .release = release_tally};
-    survey_all(request, &kind);
+    static const struct long_reply_kind kind = {sizeof(struct tally), "application/json",
+                                                write_load_report, count_by_bundle,
+                                                .release = release_tally};
+    long_reply_all(request, &kind);
     return OK;
 }
 

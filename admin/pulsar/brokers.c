@@ -143,7 +143,7 @@ static enum err configure(struct request *request, const char *name, const char 
 {
     /* Even without authorization, the super-users have the test controls to themselves. */
     if (request->broker->test_controls && text_equal(name, "superUserRoles") &&
-        !request_may(request, FOR_SUPER_USER, (struct resource){.perilous = true}))
+        !request_may(request, FOR_SUPER_USER, (struct resource){.needs_super_user = true}))
         return request->error->code;
     return broker_configure(request->broker, name, value, request->error);
 }

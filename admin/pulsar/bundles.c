@@ -79,7 +79,7 @@ static enum err clear_backlogs(struct request *request)
     if (!name)
         TRY(request_authorize_every_subscription(request));
     vec_each(topic, &request->topics.list)
-        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
+        map_each(struct subscription, subscription, &(*topic)->core.subscriptions)
             if (name ? text_equal(subscription->name, name) : !subscription_is_system(subscription))
                 backlog_clear(subscription);
     return OK;

@@ -30,7 +30,7 @@ enum err require_target(struct request *request, struct target *target)
 
 void backlog_clear(struct subscription *subscription)
 {
-    subscription_skip_to(subscription, subscription->feed->ledger->committed);
+    subscription_skip_to(subscription, subscription->topic->ml->committed);
     cursor_save(subscription->cursor);
 }
 
@@ -102,7 +102,7 @@ static enum err expire_messages_for_all(struct request *request)
     TRY(read_age(request, &age_ms));
     TRY(request_authorize_every_subscription(request));
     vec_each(topic, &request->topics.list)
-        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
+        map_each(struct subscription, subscription, &(*topic)->core.subscriptions)
             if (!subscription_is_system(subscription))
                 expire(subscription, age_ms);
     return OK;
@@ -115,7 +115,7 @@ static enum err reset_to_time(struct request *request)
     TRY(request_path_int(request, "timestamp", &time_ms));
     TRY(find_subscriptions(request, &found));
     vec_each(subscription, &found)
-        subscription_seek(*subscription, feed_find_time((*subscription)->feed, time_ms));
+        subscription_seek(*subscription, topic_core_find_time((*subscription)->topic, time_ms));
     return OK;
 }
 
@@ -123,7 +123,7 @@ static enum err reset_to_time(struct request *request)
 static void ack_leading_members(struct request *request, struct subscription *subscription,
                                 int64_t seq, int64_t count)
 {
-    int64_t messages = ledger_info(subscription->feed->ledger, seq).messages;
+    int64_t messages = managed_ledger_info(subscription->topic->ml, seq).messages;
     size_t word_count = (messages + 63) / 64;
     int64_t *unacked = arena_allocate(request->arena, word_count * sizeof(*unacked));
     for (size_t i = 0; i < word_count; i++) {
@@ -137,21 +137,21 @@ static enum err expire_to_position(struct request *request)
 {
     struct target target;
     struct subscriptions found;
-    int64_t partition = request->topic->feed.partition;
+    int64_t partition = request->topic->core.partition;
     TRY(require_target(request, &target));
     TRY(json_read_int(json_object_get(request->body, "partitionIndex"), "partitionIndex", -1,
                       INT32_MAX, &partition, request->error));
-    if (partition >= 0 && partition != request->topic->feed.partition)
+    if (partition >= 0 && partition != request->topic->core.partition)
         return error_set(request->error, ERR_INVALID,
                          "partitionIndex is %" PRId64 ", so the position is not one of %s",
                          partition, request->name.full);
     TRY(find_subscriptions(request, &found));
 
     struct subscription *subscription = found.items[0];
-    const struct ledger *ledger = request->topic->feed.ledger;
-    int64_t seq = ledger_lookup(ledger, target.position);
+    const struct managed_ledger *ml = request->topic->core.ml;
+    int64_t seq = managed_ledger_lookup(ml, target.position);
     int64_t backlog = cursor_backlog(subscription->cursor);
-    subscription_skip_to(subscription, ledger_seek(ledger, target.position));
+    subscription_skip_to(subscription, managed_ledger_seek(ml, target.position));
     if (seq >= 0 && target.batch_index >= 0)
         ack_leading_members(request, subscription, seq, target.batch_index + !target.excluded);
     else if (seq >= 0 && !target.excluded)
@@ -170,9 +170,9 @@ static enum err reset_to_position(struct request *request)
     TRY(require_target(request, &target));
     TRY(find_subscriptions(request, &found));
 
-    const struct ledger *ledger = request->topic->feed.ledger;
-    int64_t seq = ledger_lookup(ledger, target.position);
-    subscription_seek(found.items[0], ledger_locate(ledger, target.position));
+    const struct managed_ledger *ml = request->topic->core.ml;
+    int64_t seq = managed_ledger_lookup(ml, target.position);
+    subscription_seek(found.items[0], managed_ledger_locate(ml, target.position));
     if (seq >= 0 && target.batch_index >= 0)
         ack_leading_members(request, found.items[0], seq, target.batch_index + target.excluded);
     else if (seq >= 0 && target.excluded)
@@ -182,22 +182,22 @@ static enum err reset_to_position(struct request *request)
 
 /* clang-format off */
 const struct route cursor_routes[] = {
-    {"POST", SUBSCRIPTION_PATH "/skip_all", OF_LEDGERS, FOR_CONSUMER, clear_backlog,
+    {"POST", SUBSCRIPTION_PATH "/skip_all", OF_PERSISTENT_TOPICS, FOR_CONSUMER, clear_backlog,
      .summary = "Acknowledge the whole backlog"},
-    {"POST", SUBSCRIPTION_PATH "/skip/{count}", OF_LEDGER, FOR_CONSUMER, skip_entries,
+    {"POST", SUBSCRIPTION_PATH "/skip/{count}", OF_PERSISTENT_TOPIC, FOR_CONSUMER, skip_entries,
      .summary = "Acknowledge the first entries of the backlog"},
-    {"POST", SUBSCRIPTION_PATH "/resetcursor", OF_LEDGER, FOR_CONSUMER, reset_to_position,
+    {"POST", SUBSCRIPTION_PATH "/resetcursor", OF_PERSISTENT_TOPIC, FOR_CONSUMER, reset_to_position,
      .summary = "Move to a message", .body = "{\"ledgerId\":12,\"entryId\":3}"},
-    {"POST", SUBSCRIPTION_PATH "/resetcursor/{timestamp}", OF_LEDGERS, FOR_CONSUMER, reset_to_time,
+    {"POST", SUBSCRIPTION_PATH "/resetcursor/{timestamp}", OF_PERSISTENT_TOPICS, FOR_CONSUMER, reset_to_time,
      .summary = "Move to a publish time, in milliseconds"},
-    {"POST", SUBSCRIPTION_PATH "/expireMessages", OF_LEDGER, FOR_CONSUMER, expire_to_position,
+    {"POST", SUBSCRIPTION_PATH "/expireMessages", OF_PERSISTENT_TOPIC, FOR_CONSUMER, expire_to_position,
      .summary = "Expire the messages up to and including one",
      .body = "{\"ledgerId\":12,\"entryId\":3}"},
     {"POST", SUBSCRIPTION_PATH "/expireMessages/{seconds}",
-     OF_LEDGERS, FOR_CONSUMER, expire_messages,
+     OF_PERSISTENT_TOPICS, FOR_CONSUMER, expire_messages,
      .summary = "Expire the messages of this age or more"},
     {"POST", TOPIC_PATH "/all_subscription/expireMessages/{seconds}",
-     OF_LEDGERS, FOR_CONSUMER, expire_messages_for_all,
+     OF_PERSISTENT_TOPICS, FOR_CONSUMER, expire_messages_for_all,
      .summary = "Expire the messages of this age or more, for every subscription"},
     {0},
 };

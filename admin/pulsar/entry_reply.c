@@ -117,19 +117,19 @@ static void put_parts(FILE *out, const struct message *message)
     put_number(out, "PROPERTY-CHUNK-ID", m->has_num_chunks_from_msg, m->chunk_id);
 }
 
-static char *headers_of(struct feed *feed, int64_t seq, const struct message *message,
+static char *headers_of(struct topic_core *core, int64_t seq, const struct message *message,
                         struct arena *arena)
 {
     char *headers;
     size_t size;
     FILE *out = open_memstream(&headers, &size);
     INVARIANT(out);
-    struct position position = ledger_position(feed->ledger, seq);
-    enum txn_state txn = feed_txn_state(feed, seq);
+    struct position position = managed_ledger_position(core->ml, seq);
+    enum txn_state txn = topic_core_txn_state(core, seq);
     fprintf(out, "X-Pulsar-Message-ID: %" PRId64 ":%" PRId64 "\r\n", position.ledger_id,
             position.entry_id);
     put_truth(out, "txn-aborted", txn != TXN_NONE, txn == TXN_ABORTED);
-    put_truth(out, "txn-uncommitted", true, seq >= feed_read_end(feed));
+    put_truth(out, "txn-uncommitted", true, seq >= topic_core_read_end(core));
     put_properties(out, message->metadata);
     put_origin(out, message->metadata);
     put_keys(out, message->metadata);
@@ -139,7 +139,7 @@ static char *headers_of(struct feed *feed, int64_t seq, const struct message *me
     return headers;
 }
 
-static enum err respond(struct feed *feed, const struct entry *entry, struct arena *arena,
+static enum err respond(struct topic_core *core, const struct entry *entry, struct arena *arena,
                         struct http_response *response, struct error *error)
 {
     struct message message;
@@ -154,16 +154,16 @@ static enum err respond(struct feed *feed, const struct entry *entry, struct are
         .content_type = "application/octet-stream",
         .body = memcpy(allocate(payload.size + 1), payload.data, payload.size),
         .size = payload.size,
-        .headers = headers_of(feed, entry->seq, &message, arena),
+        .headers = headers_of(core, entry->seq, &message, arena),
     };
     return OK;
 }
 
-enum err entry_response(struct feed *feed, const struct entry *entry,
+enum err entry_response(struct topic_core *core, const struct entry *entry,
                         struct http_response *response, struct error *error)
 {
     struct arena arena = {0};
-    enum err err = respond(feed, entry, &arena, response, error);
+    enum err err = respond(core, entry, &arena, response, error);
     arena_free(&arena);
     return err;
 }

@@ -4,9 +4,9 @@
 /* A cursor may have millions of holes, and they are all one string. */
 #define MOST_RANGES_SHOWN 1000
 
-struct short_text position_text(const struct ledger *ledger, int64_t seq)
+struct short_text position_text(const struct managed_ledger *ml, int64_t seq)
 {
-    struct position position = ledger_position(ledger, seq);
+    struct position position = managed_ledger_position(ml, seq);
     return text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
 }
 
@@ -19,8 +19,8 @@ static json_t *acked_ranges(const struct cursor *cursor)
     int64_t first = seqset_next(&cursor->acked, 0);
     for (int shown = 0; first != SEQ_NONE && shown < MOST_RANGES_SHOWN; shown++) {
         int64_t end = seqset_next_absent(&cursor->acked, first);
-        fprintf(out, "%s(%s..%s]", shown ? "," : "", position_text(cursor->ledger, first - 1).text,
-                position_text(cursor->ledger, end - 1).text);
+        fprintf(out, "%s(%s..%s]", shown ? "," : "", position_text(cursor->ml, first - 1).text,
+                position_text(cursor->ml, end - 1).text);
         first = seqset_next(&cursor->acked, end);
     }
     fclose(out);
@@ -33,19 +33,18 @@ static bool is_waiting(const struct subscription *subscription)
 {
     const struct cursor *cursor = subscription->cursor;
     return subscription->consumers.count > 0 &&
-           max(subscription->read, cursor->floor) == cursor->ledger->committed;
+           max(subscription->read, cursor->floor) == cursor->ml->committed;
 }
 
 json_t *subscription_internal_stats(const struct subscription *subscription)
 {
     const struct cursor *cursor = subscription->cursor;
-    const struct ledger *ledger = cursor->ledger;
+    const struct managed_ledger *ml = cursor->ml;
     int64_t read = max(subscription->read, cursor->floor);
 
     json_t *stats = json_object();
-    json_put(stats, "markDeletePosition",
-             json_string(position_text(ledger, cursor->floor - 1).text));
-    json_put(stats, "readPosition", json_string(position_text(ledger, read).text));
+    json_put(stats, "markDeletePosition", json_string(position_text(ml, cursor->floor - 1).text));
+    json_put(stats, "readPosition", json_string(position_text(ml, read).text));
     json_put(stats, "individuallyDeletedMessages", acked_ranges(cursor));
     json_put_int(stats, "totalNonContiguousDeletedMessagesRange",
                  seqset_count_runs(&cursor->acked));
@@ -65,12 +64,12 @@ json_t *subscription_internal_stats(const struct subscription *subscription)
     return stats;
 }
 
-struct amount segment_extent(struct ledger *ledger, const struct segment *segment)
+struct amount ledger_extent(struct managed_ledger *ml, const struct ledger *ledger)
 {
-    int64_t first = max(segment->first, ledger->first);
-    int64_t end =
-        max(segment == vec_last(&ledger->segments) ? ledger->end.seq : segment[1].first, first);
-    return (struct amount){end - first, ledger_offset(ledger, end) - ledger_offset(ledger, first)};
+    int64_t first = max(ledger->first, ml->first);
+    int64_t end = max(ledger == vec_last(&ml->ledgers) ? ml->end.seq : ledger[1].first, first);
+    return (struct amount){end - first,
+                           managed_ledger_offset(ml, end) - managed_ledger_offset(ml, first)};
 }
 
 static json_t *ledger_json(int64_t id, struct amount extent, bool offloaded)
@@ -80,7 +79,7 @@ static json_t *ledger_json(int64_t id, struct amount extent, bool offloaded)
                      offloaded, "underReplicated", false);
 }
 
-static json_t *compacted_json(const struct ledger *compacted)
+static json_t *compacted_json(const struct managed_ledger *compacted)
 {
     return compacted
                ? ledger_json(compacted->id,
@@ -90,35 +89,34 @@ static json_t *compacted_json(const struct ledger *compacted)
 
 json_t *topic_internal_stats(struct topic *topic)
 {
-    struct ledger *ledger = topic->feed.ledger;
-    const struct segment *open = vec_last(&ledger->segments);
-    struct amount current = segment_extent(ledger, open);
+    struct managed_ledger *ml = topic->core.ml;
+    const struct ledger *open = vec_last(&ml->ledgers);
+    struct amount current = ledger_extent(ml, open);
 
     json_t *ledgers = json_array();
-    vec_each(segment, &ledger->segments)
-        if (segment == open || segment[1].first > ledger->first) /* or else only its id is left */
-            json_array_append_new(ledgers, ledger_json(segment->id, segment_extent(ledger, segment),
-                                                       segment->first < topic->offload.end));
+    vec_each(ledger, &ml->ledgers)
+        if (ledger == open || ledger[1].first > ml->first) /* or else only its id is left */
+            json_array_append_new(ledgers, ledger_json(ledger->id, ledger_extent(ml, ledger),
+                                                       ledger->first < topic->offload.end));
     int64_t waiting = 0;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         waiting += is_waiting(subscription);
 
     /* The reply waits for the entries that are not committed yet, so it can count them. */
     json_t *stats = json_object();
     json_put_int(stats, "entriesAddedCounter",
-                 topic_is_persistent(topic) ? ledger->end.seq : topic->broadcasts);
+                 topic_is_persistent(topic) ? ml->end.seq : topic->broadcasts);
     json_put_int(stats, "waitingCursorsCount", waiting);
-    json_put_int(stats, "numberOfEntries", ledger->end.seq - ledger->first);
-    json_put_int(stats, "totalSize", ledger->end.offset - ledger->first_offset);
+    json_put_int(stats, "numberOfEntries", ml->end.seq - ml->first);
+    json_put_int(stats, "totalSize", ml->end.offset - ml->first_offset);
     json_put_int(stats, "currentLedgerEntries", current.messages);
     json_put_int(stats, "currentLedgerSize", current.bytes);
-    json_put_int(stats, "pendingAddEntriesCount", ledger->end.seq - ledger->committed);
+    json_put_int(stats, "pendingAddEntriesCount", ml->end.seq - ml->committed);
     json_put(stats, "lastLedgerCreatedTimestamp", json_string(text_of_time(open->created_ms).text));
-    json_put(stats, "lastConfirmedEntry",
-             json_string(position_text(ledger, ledger->end.seq - 1).text));
-    json_put(stats, "state", json_string(topic->feed.terminated ? "Terminated" : "LedgerOpened"));
+    json_put(stats, "lastConfirmedEntry", json_string(position_text(ml, ml->end.seq - 1).text));
+    json_put(stats, "state", json_string(topic->core.terminated ? "Terminated" : "LedgerOpened"));
     json_put(stats, "ledgers", ledgers);
     json_put(stats, "schemaLedgers", json_array());
-    json_put(stats, "compactedLedger", compacted_json(topic->feed.compacted.ledger));
+    json_put(stats, "compactedLedger", compacted_json(topic->core.compacted.ml));
     return stats;
 }

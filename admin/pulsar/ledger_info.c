@@ -7,30 +7,30 @@
 /* A cursor may have millions of holes. */
 #define MOST_RANGES 1000
 
-static json_t *position_info(const struct ledger *ledger, int64_t seq)
+static json_t *position_info(const struct managed_ledger *ml, int64_t seq)
 {
-    struct position position = ledger_position(ledger, seq);
+    struct position position = managed_ledger_position(ml, seq);
     return json_pack("{sI sI}", "ledgerId", (json_int_t)position.ledger_id, "entryId",
                      (json_int_t)position.entry_id);
 }
 
-/* A segment's timestamp is when it was closed, and 0 while it is open. */
-static json_t *segments_info(struct topic *topic)
+/* A ledger's timestamp is when it was closed, and 0 while it is open. */
+static json_t *ledgers_info(struct topic *topic)
 {
-    struct ledger *ledger = topic->feed.ledger;
-    json_t *segments = json_array();
-    vec_each(segment, &ledger->segments) {
-        bool open = segment == vec_last(&ledger->segments);
-        struct amount extent = segment_extent(ledger, segment);
+    struct managed_ledger *ml = topic->core.ml;
+    json_t *ledgers = json_array();
+    vec_each(ledger, &ml->ledgers) {
+        bool open = ledger == vec_last(&ml->ledgers);
+        struct amount extent = ledger_extent(ml, ledger);
         json_t *info = json_object();
-        json_put_int(info, "ledgerId", segment->id);
+        json_put_int(info, "ledgerId", ledger->id);
         json_put_int(info, "entries", extent.messages);
         json_put_int(info, "size", extent.bytes);
-        json_put_int(info, "timestamp", open ? 0 : segment[1].created_ms);
-        json_put(info, "isOffloaded", json_boolean(segment->first < topic->offload.end));
-        json_array_append_new(segments, info);
+        json_put_int(info, "timestamp", open ? 0 : ledger[1].created_ms);
+        json_put(info, "isOffloaded", json_boolean(ledger->first < topic->offload.end));
+        json_array_append_new(ledgers, info);
     }
-    return segments;
+    return ledgers;
 }
 
 json_t *subscription_ledger_info(const struct subscription *subscription)
@@ -43,21 +43,21 @@ json_t *subscription_ledger_info(const struct subscription *subscription)
     while (first != SEQ_NONE && json_array_size(ranges) < MOST_RANGES) {
         int64_t end = seqset_next_absent(&cursor->acked, first);
         json_array_append_new(ranges,
-                              json_pack("{so so}", "from", position_info(cursor->ledger, first - 1),
-                                        "to", position_info(cursor->ledger, end - 1)));
+                              json_pack("{so so}", "from", position_info(cursor->ml, first - 1),
+                                        "to", position_info(cursor->ml, end - 1)));
         first = seqset_next(&cursor->acked, end);
     }
     return json_pack("{si so so}", "cursorsLedgerId", -1, "markDelete",
-                     position_info(cursor->ledger, cursor->floor - 1), "individualDeletedMessages",
+                     position_info(cursor->ml, cursor->floor - 1), "individualDeletedMessages",
                      ranges);
 }
 
 json_t *topic_ledger_info(struct topic *topic)
 {
-    struct ledger *ledger = topic->feed.ledger;
+    struct managed_ledger *ml = topic->core.ml;
     return json_pack("{ss so so*}", "creationDate", text_of_time(topic->created_ms).text, "ledgers",
-                     segments_info(topic), "terminatedPosition",
-                     topic->feed.terminated ? position_info(ledger, ledger->end.seq - 1) : NULL);
+                     ledgers_info(topic), "terminatedPosition",
+                     topic->core.terminated ? position_info(ml, ml->end.seq - 1) : NULL);
 }
 
 json_t *subscription_offline_stats(const struct subscription *subscription)
@@ -70,17 +70,17 @@ json_t *subscription_offline_stats(const struct subscription *subscription)
 
 json_t *topic_offline_stats(struct topic *topic)
 {
-    struct ledger *ledger = topic->feed.ledger;
+    struct managed_ledger *ml = topic->core.ml;
     int64_t backlog = 0;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (subscription_is_durable(subscription))
             backlog += cursor_backlog(subscription->cursor);
     json_t *stats = json_object();
     json_put(stats, "topicName", json_string(topic->name));
-    json_put_int(stats, "storageSize", ledger->end.offset - ledger->first_offset);
-    json_put_int(stats, "totalMessages", ledger->end.seq - ledger->first);
+    json_put_int(stats, "storageSize", ml->end.offset - ml->first_offset);
+    json_put_int(stats, "totalMessages", ml->end.seq - ml->first);
     json_put_int(stats, "messageBacklog", backlog);
-    json_put(stats, "dataLedgerDetails", segments_info(topic));
+    json_put(stats, "dataLedgerDetails", ledgers_info(topic));
     json_put_int(stats, "statGeneratedAt", topic->host->env->wall_ms);
     return stats;
 }

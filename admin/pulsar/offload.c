@@ -13,9 +13,9 @@ static enum err start_offload(struct request *request)
 static enum err get_offload(struct request *request)
 {
     const struct offload_status *status = &request->topic->offload;
-    const struct ledger *ledger = request->topic->feed.ledger;
+    const struct managed_ledger *ml = request->topic->core.ml;
     struct position first = status->state == PROCESS_SUCCESS
-                                ? ledger_position(ledger, max(status->end, ledger->first))
+                                ? managed_ledger_position(ml, max(status->end, ml->first))
                                 : (struct position){-1, -1};
     return reply_json(request,
                       json_pack("{ss so so}", "status", process_state_name(status->state),
@@ -25,10 +25,10 @@ static enum err get_offload(struct request *request)
 
 /* clang-format off */
 const struct route offload_routes[] = {
-    {"PUT", TOPIC_PATH "/offload", OF_LEDGER, FOR_ADMIN, .handle = start_offload,
+    {"PUT", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, .handle = start_offload,
      .summary = "Offload the closed ledgers before a message",
      .body = "{\"ledgerId\":12,\"entryId\":0}"},
-    {"GET", TOPIC_PATH "/offload", OF_LEDGER, FOR_ADMIN, .handle = get_offload,
+    {"GET", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, .handle = get_offload,
      .summary = "How offloading has gone, or the last error in reading what was offloaded"},
     {0},
 };

@@ -5,20 +5,20 @@
 #include "admin/router/entry_task.h"
 
 struct peek {
-    struct ledger_task base;
+    struct entry_task base;
     int64_t seq;
 };
 
-static enum err proceed(struct ledger_task *task, struct http_response *response,
+static enum err proceed(struct entry_task *task, struct http_response *response,
                         struct error *error)
 {
     int64_t seq = container_of(task, struct peek, base)->seq;
     const struct entry *entry;
-    TRY(ledger_task_read(task, seq, seq + 1, &entry, error));
-    return entry ? entry_response(&task->topic->feed, entry, response, error) : OK;
+    TRY(entry_task_read(task, seq, seq + 1, &entry, error));
+    return entry ? entry_response(&task->topic->core, entry, response, error) : OK;
 }
 
-static void release(struct ledger_task *task)
+static void release(struct entry_task *task)
 {
     free(container_of(task, struct peek, base));
 }
@@ -27,7 +27,7 @@ static enum err reply_entry(struct request *request, int64_t seq)
 {
     struct peek *peek = allocate(sizeof(*peek));
     *peek = (struct peek){{.proceed = proceed, .release = release}, seq};
-    return reply_from_ledger(request, &peek->base);
+    return reply_from_entries(request, &peek->base);
 }
 
 static enum err no_message(struct request *request)
@@ -37,36 +37,35 @@ static enum err no_message(struct request *request)
 
 static enum err peek_backlog(struct request *request)
 {
-    struct feed *feed = &request->topic->feed;
+    struct topic_core *core = &request->topic->core;
     const char *name = request_path(request, "subscription");
-    struct subscription *subscription = map_get(&feed->subscriptions, name);
+    struct subscription *subscription = map_get(&core->subscriptions, name);
     int64_t place;
     TRY(request_path_int(request, "position", &place));
     if (place < 1)
         return error_set(request->error, ERR_BAD_REQUEST, "position counts from 1");
     if (place > (subscription ? cursor_backlog(subscription->cursor)
-                              : feed->ledger->committed - feed->ledger->first))
+                              : core->ml->committed - core->ml->first))
         return no_message(request);
     /* One that is missing reads as a new one would, which Pulsar goes on to create. */
-    return reply_entry(request, (subscription ? backlog_end(subscription->cursor, place)
-                                              : feed->ledger->first + place) -
-                                    1);
+    return reply_entry(
+        request,
+        (subscription ? backlog_end(subscription->cursor, place) : core->ml->first + place) - 1);
 }
 
 static enum err examine(struct request *request)
 {
     static const char *const ends[] = {"latest", "earliest", NULL};
-    const struct ledger *ledger = request->topic->feed.ledger;
+    const struct managed_ledger *ml = request->topic->core.ml;
     int from_earliest = false;
     int64_t place = 1;
     TRY(request_query_choice(request, "initialPosition", ends, &from_earliest));
     TRY(request_query_int(request, "messagePosition", &place));
-    if (ledger->committed == ledger->first)
+    if (ml->committed == ml->first)
         return error_set(request->error, ERR_INVALID,
                          "Could not examine messages due to the total message is zero");
-    place = clamp(place, 1, ledger->committed - ledger->first);
-    return reply_entry(request,
-                       from_earliest ? ledger->first + place - 1 : ledger->committed - place);
+    place = clamp(place, 1, ml->committed - ml->first);
+    return reply_entry(request, from_earliest ? ml->first + place - 1 : ml->committed - place);
 }
 
 static enum err get_by_id(struct request *request)
@@ -74,7 +73,7 @@ static enum err get_by_id(struct request *request)
     struct position position;
     TRY(request_path_int(request, "ledgerId", &position.ledger_id));
     TRY(request_path_int(request, "entryId", &position.entry_id));
-    int64_t seq = ledger_lookup(request->topic->feed.ledger, position);
+    int64_t seq = managed_ledger_lookup(request->topic->core.ml, position);
     if (seq < 0)
         return error_set(request->error, ERR_NOT_FOUND, "Message id not found");
     return reply_entry(request, seq);
@@ -82,12 +81,12 @@ static enum err get_by_id(struct request *request)
 
 /* clang-format off */
 const struct route peek_routes[] = {
-    {"GET", SUBSCRIPTION_PATH "/position/{position}", OF_LEDGER, FOR_CONSUMER, peek_backlog,
+    {"GET", SUBSCRIPTION_PATH "/position/{position}", OF_PERSISTENT_TOPIC, FOR_CONSUMER, peek_backlog,
      .summary = "The nth entry of a backlog, from 1"},
-    {"GET", TOPIC_PATH "/examinemessage", OF_LEDGER, FOR_CONSUMER, examine,
+    {"GET", TOPIC_PATH "/examinemessage", OF_PERSISTENT_TOPIC, FOR_CONSUMER, examine,
      .summary = "The nth entry from the latest or the earliest",
      .query = "initialPosition:string messagePosition:integer"},
-    {"GET", TOPIC_PATH "/ledger/{ledgerId}/entry/{entryId}", OF_LEDGER, FOR_CONSUMER, get_by_id,
+    {"GET", TOPIC_PATH "/ledger/{ledgerId}/entry/{entryId}", OF_PERSISTENT_TOPIC, FOR_CONSUMER, get_by_id,
      .summary = "The entry with this id"},
     {0},
 };

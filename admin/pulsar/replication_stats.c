@@ -31,11 +31,11 @@ static json_t *stats_of(json_t *all, const char *cluster, const struct subscript
     int64_t backlog = cursor ? cursor_backlog(cursor) : 0;
     json_put_int(stats, "replicationBacklog", backlog);
     json_put_int(stats, "replicationDelayInSeconds",
-                 backlog > 0 ? (store_now_ms(cursor->ledger->store) -
-                                ledger_info(cursor->ledger, cursor->floor).stored_ms) /
+                 backlog > 0 ? (store_now_ms(cursor->ml->store) -
+                                managed_ledger_info(cursor->ml, cursor->floor).stored_ms) /
                                    1000
                              : 0);
-    if (cursor && ledger_is_blank(cursor->ledger)) {
+    if (cursor && managed_ledger_is_blank(cursor->ml)) {
         json_put(stats, "msgDropRate",
                  json_real(meter_rate(&subscription->dropped, now_ms).messages));
         json_put_int(stats, "msgDropCount", subscription->dropped.total.messages);
@@ -48,7 +48,7 @@ json_t *topic_replication_stats(struct topic *topic)
 {
     int64_t now_ms = topic->host->env->now_ms;
     json_t *all = json_object();
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (subscription->replicates_to)
             stats_of(all, subscription->replicates_to, subscription, now_ms);
     map_each(struct producer, producer, &topic->producers) {

@@ -47,38 +47,38 @@ static enum err get_version(struct request *request)
     return reply_version(request, history_version(history_of(request), number));
 }
 
-/* A survey without topics, which has a pass for each version. */
+/* A long reply without topics, which has a pass for each version. */
 struct version_list {
-    struct survey survey;
+    struct long_reply reply;
     const char *topic;
     int64_t first, end;
 };
 
-static bool write_next_version(struct survey *survey, FILE *out)
+static bool write_next_version(struct long_reply *reply, FILE *out)
 {
-    const struct version_list *list = container_of(survey, struct version_list, survey);
-    int64_t number = list->first + survey->passes;
-    if (survey->passes == 0)
+    const struct version_list *list = container_of(reply, struct version_list, reply);
+    int64_t number = list->first + reply->passes;
+    if (reply->passes == 0)
         fputs("{\"getSchemaResponses\":[", out);
     const struct schema_version *version =
-        history_version(schemas_history(survey->broker->schemas, list->topic), number);
+        history_version(schemas_history(reply->broker->schemas, list->topic), number);
     if (!version || number == list->end) {
         fputs("]}", out);
         return false;
     }
-    survey_separate(survey, out);
+    long_reply_separate(reply, out);
     json_write(json_of_version(version), out);
     return true;
 }
 
 static enum err get_all(struct request *request)
 {
-    static const struct survey_kind kind = {sizeof(struct version_list), "application/json",
-                                            .between_passes = write_next_version};
+    static const struct long_reply_kind kind = {sizeof(struct version_list), "application/json",
+                                                .between_passes = write_next_version};
     struct version_list *list =
-        container_of(survey_start(request, &kind), struct version_list, survey);
+        container_of(long_reply_start(request, &kind), struct version_list, reply);
     const struct schema_history *history = history_of(request);
-    list->topic = arena_text(&list->survey.arena, request->name.base, strlen(request->name.base));
+    list->topic = arena_text(&list->reply.arena, request->name.base, strlen(request->name.base));
     list->first = history->next_number - (int64_t)history->versions.count;
     list->end = history->next_number;
     return OK;

@@ -27,7 +27,7 @@ static const struct form stats_form = {topic_stats, "subscriptions", subscriptio
 /* A reply about one topic, or an object with the member "partitions" and what is said of them all.
  */
 struct report {
-    struct survey survey;
+    struct long_reply reply;
     const struct form *form;
     bool without_publishers, without_consumers;
 
@@ -50,36 +50,36 @@ enum {
 
 static void describe_topic(struct report *report, struct topic *topic, FILE *out)
 {
-    struct survey *survey = &report->survey;
+    struct long_reply *reply = &report->reply;
     const struct form *form = report->form;
     json_t *head = form->of_topic(topic);
     if (form->broker_key)
-        json_put(head, form->broker_key, json_of_text(survey->broker->listeners.broker_id));
+        json_put(head, form->broker_key, json_of_text(reply->broker->listeners.broker_id));
     if (report->summed)
         stats_add(report->whole, head);
     if (report->only_sum) {
         json_decref(head);
-        survey_enter(survey, topic, NULL);
+        long_reply_enter(reply, topic, NULL);
         return;
     }
     if (report->whole)
-        survey_write_key(survey, topic->name, out);
+        long_reply_write_key(reply, topic->name, out);
     if (form->has_clients)
-        survey_write_topic_stats(survey, topic, head, !report->without_publishers, out);
+        long_reply_write_topic_stats(reply, topic, head, !report->without_publishers, out);
     else
-        survey_write_topic(survey, topic, head, form->key, out);
+        long_reply_write_topic(reply, topic, head, form->key, out);
 }
 
-static void visit_topic(struct survey *survey, UNUSED struct family *family, struct topic *topic,
+static void visit_topic(struct long_reply *reply, UNUSED struct family *family, struct topic *topic,
                         FILE *out)
 {
-    struct report *report = container_of(survey, struct report, survey);
-    if (survey->passes == EACH_PARTITION)
+    struct report *report = container_of(reply, struct report, reply);
+    if (reply->passes == EACH_PARTITION)
         describe_topic(report, topic, out);
-    else if (survey->passes == SUMMED_SUBSCRIPTIONS)
-        survey_enter(survey, topic, NULL);
+    else if (reply->passes == SUMMED_SUBSCRIPTIONS)
+        long_reply_enter(reply, topic, NULL);
     else if (!report->without_publishers)
-        survey_list_publishers(survey, survey_place(survey));
+        long_reply_list_publishers(reply, long_reply_place(reply));
 }
 
 static void add_to_sum(struct report *report, const struct subscription *subscription, json_t *part)
@@ -92,7 +92,7 @@ static void add_to_sum(struct report *report, const struct subscription *subscri
     }
     stats_add(sum->stats, part);
     if (!report->without_consumers && subscription->consumers.count > 0)
-        vec_push(&sum->places, survey_place(&report->survey));
+        vec_push(&sum->places, long_reply_place(&report->reply));
 }
 
 static void sum_free(void *memory)
@@ -110,16 +110,16 @@ static void write_sum(struct report *report, const char *name, FILE *out)
     if (!sum)
         return;
     vec_each(place, &sum->places)
-        survey_list_consumers(&report->survey, *place, name);
-    survey_write_subscription_stats(&report->survey, name, json_incref(sum->stats), out);
+        long_reply_list_consumers(&report->reply, *place, name);
+    long_reply_write_subscription_stats(&report->reply, name, json_incref(sum->stats), out);
     sum_free(sum);
 }
 
-static void visit_subscription(struct survey *survey, UNUSED const struct topic *topic,
+static void visit_subscription(struct long_reply *reply, UNUSED const struct topic *topic,
                                const struct subscription *subscription, FILE *out)
 {
-    struct report *report = container_of(survey, struct report, survey);
-    if (survey->passes == SUMMED_SUBSCRIPTIONS) {
+    struct report *report = container_of(reply, struct report, reply);
+    if (reply->passes == SUMMED_SUBSCRIPTIONS) {
         write_sum(report, subscription->name, out);
         return;
     }
@@ -129,60 +129,60 @@ static void visit_subscription(struct survey *survey, UNUSED const struct topic 
     if (!part || report->only_sum) {
         json_decref(part);
     } else if (!report->form->has_clients) {
-        survey_write_member(survey, subscription->name, part, out);
+        long_reply_write_member(reply, subscription->name, part, out);
     } else {
         if (!report->without_consumers)
-            survey_list_consumers(survey, survey_place(survey), subscription->name);
-        survey_write_subscription_stats(survey, subscription->name, part, out);
+            long_reply_list_consumers(reply, long_reply_place(reply), subscription->name);
+        long_reply_write_subscription_stats(reply, subscription->name, part, out);
     }
 }
 
 static bool write_whole(struct report *report, FILE *out)
 {
-    struct survey *survey = &report->survey;
+    struct long_reply *reply = &report->reply;
     if (report->summed)
         json_put(report->whole, "averageMsgSize",
                  average_size((struct amount){json_int_at(report->whole, "msgInCounter"),
                                               json_int_at(report->whole, "bytesInCounter")}));
     fputc('}', out);
-    survey->listing = true;
-    survey_write_members(survey, json_incref(report->whole), out);
+    reply->listing = true;
+    long_reply_write_members(reply, json_incref(report->whole), out);
     if (report->summed)
-        survey_open_array(survey, "publishers", out);
+        long_reply_open_array(reply, "publishers", out);
     else
         fputc('}', out);
     return report->summed;
 }
 
-static bool frame(struct survey *survey, FILE *out)
+static bool frame(struct long_reply *reply, FILE *out)
 {
-    struct report *report = container_of(survey, struct report, survey);
+    struct report *report = container_of(reply, struct report, reply);
     if (!report->whole)
-        return survey->passes == 0;
-    if (survey->passes == EACH_PARTITION)
+        return reply->passes == 0;
+    if (reply->passes == EACH_PARTITION)
         return write_whole(report, out);
-    fputs(survey->passes == 0                ? "{\"partitions\":{"
-          : survey->passes == ALL_PUBLISHERS ? "],\"subscriptions\":{"
-                                             : "}}",
+    fputs(reply->passes == 0                ? "{\"partitions\":{"
+          : reply->passes == ALL_PUBLISHERS ? "],\"subscriptions\":{"
+                                            : "}}",
           out);
-    survey->listing = false;
-    return survey->passes != SUMMED_SUBSCRIPTIONS;
+    reply->listing = false;
+    return reply->passes != SUMMED_SUBSCRIPTIONS;
 }
 
-static void release(struct survey *survey)
+static void release(struct long_reply *reply)
 {
-    struct report *report = container_of(survey, struct report, survey);
+    struct report *report = container_of(reply, struct report, reply);
     json_decref(report->whole);
     map_clear(&report->sums, sum_free);
 }
 
 static struct report *start_report(struct request *request, const struct form *form)
 {
-    static const struct survey_kind kind = {
+    static const struct long_reply_kind kind = {
         sizeof(struct report), "application/json", frame, visit_topic, release, visit_subscription};
-    struct report *report = container_of(survey_start(request, &kind), struct report, survey);
+    struct report *report = container_of(long_reply_start(request, &kind), struct report, reply);
     vec_each(topic, &request->topics.list)
-        survey_add_topic(&report->survey, *topic, 0);
+        long_reply_add_topic(&report->reply, *topic, 0);
     report->form = form;
     if (!request->topic)
         report->whole =
@@ -264,9 +264,9 @@ const struct route stats_routes[] = {
     {"GET", TOPIC_PATH "/partitioned-internalStats",
      OF_FAMILY, FOR_CLIENT, get_partitioned_internal_stats,
      .summary = "The ledgers and cursors of each partition"},
-    {"GET", TOPIC_PATH "/internal-info", OF_LEDGERS, FOR_CLIENT, get_ledger_info,
+    {"GET", TOPIC_PATH "/internal-info", OF_PERSISTENT_TOPICS, FOR_CLIENT, get_ledger_info,
      .summary = "What is stored of a topic's ledgers and cursors"},
-    {"GET", TOPIC_PATH "/backlog", OF_LEDGER, FOR_CLIENT, get_offline_stats,
+    {"GET", TOPIC_PATH "/backlog", OF_PERSISTENT_TOPIC, FOR_CLIENT, get_offline_stats,
      .summary = "A topic's size, and each subscription's backlog"},
     {0},
 };

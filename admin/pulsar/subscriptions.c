@@ -10,7 +10,7 @@ struct subscriptions subscriptions_named(struct request *request)
         .items = arena_allocate(request->arena, request->topics.list.count * sizeof(void *))};
     vec_each(topic, &request->topics.list) {
         struct subscription *subscription =
-            map_get(&(*topic)->feed.subscriptions, request_path(request, "subscription"));
+            map_get(&(*topic)->core.subscriptions, request_path(request, "subscription"));
         if (subscription)
             found.items[found.count++] = subscription;
     }
@@ -31,7 +31,7 @@ static enum err list_subscriptions(struct request *request)
 {
     struct map names = {0};
     vec_each(topic, &request->topics.list)
-        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions)
+        map_each(struct subscription, subscription, &(*topic)->core.subscriptions)
             if (!subscription->replicates_to && !map_get(&names, subscription->name))
                 map_put(&names, subscription->name, subscription);
     json_t *list = json_of_names(&names);
@@ -73,17 +73,17 @@ static enum err create_subscription(struct request *request)
     if (subscriptions_named(request).count == request->topics.list.count)
         return error_set(request->error, ERR_CONFLICT, "Subscription already exists for topic");
     vec_each(topic, &request->topics.list)
-        if (!map_get(&(*topic)->feed.subscriptions, name))
+        if (!map_get(&(*topic)->core.subscriptions, name))
             TRY(topic_admit_subscription(*topic, request->error));
     TRY(store_admit(request->broker->store, DISK_FOR_NEW, (int64_t)request->topics.list.count,
                     record_size(name, properties), request->error));
 
     vec_each(topic, &request->topics.list) {
-        struct feed *feed = &(*topic)->feed;
-        if (map_get(&feed->subscriptions, name))
+        struct topic_core *core = &(*topic)->core;
+        if (map_get(&core->subscriptions, name))
             continue;
         struct subscription *subscription = subscription_create(
-            feed, name, ledger_locate(feed->ledger, target.position), true, properties);
+            core, name, managed_ledger_locate(core->ml, target.position), true, properties);
         if (replicated)
             subscription_set_replicated(subscription, true);
     }
@@ -138,7 +138,7 @@ static enum err get_replication_status(struct request *request)
     TRY(find_subscriptions(request, &found));
     json_t *status = json_object();
     vec_each(subscription, &found)
-        json_put(status, (*subscription)->feed->name, json_boolean((*subscription)->replicated));
+        json_put(status, (*subscription)->topic->name, json_boolean((*subscription)->replicated));
     return reply_json(request, status);
 }
 
@@ -174,10 +174,10 @@ const struct route subscription_routes[] = {
     {"PUT", SUBSCRIPTION_PATH "/properties", OF_TOPICS, FOR_CONSUMER, set_properties,
      .summary = "Replace a subscription's properties", .body = "{\"team\":\"billing\"}"},
     {"POST", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
-     OF_LEDGERS, FOR_CONSUMER, set_replication_status,
+     OF_PERSISTENT_TOPICS, FOR_CONSUMER, set_replication_status,
      .summary = "Choose whether a subscription is kept in step across clusters", .body = "true"},
     {"GET", SUBSCRIPTION_PATH "/replicatedSubscriptionStatus",
-     OF_LEDGERS, FOR_CONSUMER, get_replication_status,
+     OF_PERSISTENT_TOPICS, FOR_CONSUMER, get_replication_status,
      .summary = "Whether it is kept in step with other clusters"},
     {0},
 };

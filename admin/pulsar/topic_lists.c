@@ -3,14 +3,15 @@
 
 #include "admin/router/long_reply.h"
 
-static void write_name(struct survey *survey, struct family *family, struct topic *topic, FILE *out)
+static void write_name(struct long_reply *reply, struct family *family, struct topic *topic,
+                       FILE *out)
 {
-    survey_separate(survey, out);
+    long_reply_separate(reply, out);
     json_write(json_string(topic ? topic->name : family->name), out);
 }
 
-static const struct survey_kind name_list = {sizeof(struct survey), "application/json",
-                                             survey_frame_array, .visit = write_name};
+static const struct long_reply_kind name_list = {sizeof(struct long_reply), "application/json",
+                                                 long_reply_frame_array, .visit = write_name};
 
 /* In the order of their names in a query. */
 enum domains {
@@ -40,10 +41,10 @@ static enum err list_topics(struct request *request)
     const char *bundle = request_path(request, "bundle");
     TRY(read_domains(request, &domains));
     TRY(request_find_bundle_topics(request, bundle ? bundle : request_query(request, "bundle")));
-    struct survey *survey = survey_start(request, &name_list);
+    struct long_reply *reply = long_reply_start(request, &name_list);
     vec_each(topic, &request->topics.list)
         if (is_among((*topic)->family, domains))
-            survey_add_topic(survey, *topic, 0);
+            long_reply_add_topic(reply, *topic, 0);
     return OK;
 }
 
@@ -51,10 +52,10 @@ static enum err list_partitioned_topics(struct request *request)
 {
     int domains;
     TRY(read_domains(request, &domains));
-    struct survey *survey = survey_start(request, &name_list);
+    struct long_reply *reply = long_reply_start(request, &name_list);
     map_each(struct family, family, &request->namespace->families)
         if (family->partitioned && is_among(family, domains))
-            survey_add_family(survey, family);
+            long_reply_add_family(reply, family);
     return OK;
 }
 

@@ -84,7 +84,7 @@ static void put_key_share(json_t *stats, const struct consumer *consumer)
 
 json_t *consumer_stats(const struct consumer *consumer)
 {
-    int64_t now_ms = consumer->subscription->feed->dispatcher->env->now_ms;
+    int64_t now_ms = consumer->subscription->topic->dispatcher->env->now_ms;
     json_t *stats = json_copy(consumer->description);
     json_put(stats, "consumerName", json_of_text(consumer->name));
     put_out(stats, &consumer->dispatched, now_ms);
@@ -142,7 +142,7 @@ static void put_consumers(json_t *stats, const struct subscription *subscription
 }
 
 /* What has kept messages from going: filters, rates and, without persistence, a lack of permits. */
-static void put_hindrances(json_t *stats, const struct subscription *subscription, int64_t now_ms)
+static void put_blockers(json_t *stats, const struct subscription *subscription, int64_t now_ms)
 {
     const struct filter_counts *filtered = &subscription->filtered;
     json_put_int(stats, "filterProcessedMsgCount",
@@ -157,15 +157,15 @@ static void put_hindrances(json_t *stats, const struct subscription *subscriptio
         json_put_int(stats, text_short("dispatchThrottledBytesEventsBy%sLimit", levels[i]).text,
                      subscription->throttled[i].bytes);
     }
-    if (ledger_is_blank(subscription->feed->ledger)) {
+    if (managed_ledger_is_blank(subscription->topic->ml)) {
         put_rate(stats, "msgDropRate", &subscription->dropped, now_ms);
         json_put_int(stats, "msgDropCount", subscription->dropped.total.messages);
     }
 }
 
-static int64_t publish_time_at(struct ledger *ledger, int64_t seq)
+static int64_t publish_time_at(struct managed_ledger *ml, int64_t seq)
 {
-    return seq < ledger->committed ? ledger_info(ledger, seq).publish_ms : 0;
+    return seq < ml->committed ? managed_ledger_info(ml, seq).publish_ms : 0;
 }
 
 static int64_t acked_bytes(const struct subscription *subscription)
@@ -182,7 +182,7 @@ json_t *subscription_stats(const struct subscription *subscription)
 {
     if (subscription->replicates_to)
         return NULL;
-    int64_t now_ms = subscription->feed->dispatcher->env->now_ms;
+    int64_t now_ms = subscription->topic->dispatcher->env->now_ms;
     const struct cursor *cursor = subscription->cursor;
     json_t *stats = json_object();
     json_put(stats, "type", json_string(subscription_type_name(subscription)));
@@ -199,9 +199,9 @@ json_t *subscription_stats(const struct subscription *subscription)
     json_put_int(stats, "msgBacklogNoDelayed",
                  cursor_backlog(cursor) - subscription->delayed.waiting.count);
     json_put_int(stats, "msgDelayed", subscription->delayed.waiting.count);
-    json_put_int(stats, "backlogSize", ledger_bytes_from(cursor->ledger, cursor->floor));
+    json_put_int(stats, "backlogSize", managed_ledger_bytes_from(cursor->ml, cursor->floor));
     json_put_int(stats, "earliestMsgPublishTimeInBacklog",
-                 publish_time_at(cursor->ledger, cursor->floor));
+                 publish_time_at(cursor->ml, cursor->floor));
     json_put_int(stats, "msgInReplay", subscription->replay.count);
     json_put_int(stats, "unackedMessages", subscription->unacked);
     json_put_int(stats, "nonContiguousDeletedMessagesRanges", seqset_count_runs(&cursor->acked));
@@ -216,7 +216,7 @@ json_t *subscription_stats(const struct subscription *subscription)
     json_put_int(stats, "delayedMessageIndexSizeInBytes", delayed_bytes(subscription));
     json_put(stats, "isReplicated", json_boolean(subscription->replicated));
     json_put(stats, "replicated", json_boolean(subscription->replicated));
-    put_hindrances(stats, subscription, now_ms);
+    put_blockers(stats, subscription, now_ms);
     put_consumers(stats, subscription, now_ms);
     return stats;
 }
@@ -225,7 +225,7 @@ static void put_sums(json_t *stats, const struct topic *topic, int64_t now_ms)
 {
     int64_t ranges = 0, acked = 0, delayed = 0, dropped = 0;
     double drop_rate = 0;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+    map_each(struct subscription, subscription, &topic->core.subscriptions) {
         if (subscription->replicates_to)
             continue;
         ranges += seqset_count_runs(&subscription->cursor->acked);
@@ -252,9 +252,9 @@ static void put_features(json_t *stats, const struct topic *topic)
                        (json_int_t)compaction->succeeded_ms, "lastCompactionFailedTimestamp",
                        (json_int_t)compaction->failed_ms, "lastCompactionDurationTimeInMills",
                        (json_int_t)compaction->took_ms));
-    json_put_int(stats, "ongoingTxnCount", map_count(&topic->feed.txns.open));
-    json_put_int(stats, "abortedTxnCount", topic->feed.txns.aborts);
-    json_put_int(stats, "committedTxnCount", topic->feed.txns.commits);
+    json_put_int(stats, "ongoingTxnCount", map_count(&topic->core.txns.open));
+    json_put_int(stats, "abortedTxnCount", topic->core.txns.aborts);
+    json_put_int(stats, "committedTxnCount", topic->core.txns.commits);
     json_put_int(stats, "publishRateLimitedTimes", topic->times_throttled);
     json_put_int(stats, "storageLimitEvictedMessages", topic->evicted.messages);
     json_put_int(stats, "storageLimitEvictedBytes", topic->evicted.bytes);
@@ -272,37 +272,37 @@ static void put_features(json_t *stats, const struct topic *topic)
 
 json_t *topic_stats(struct topic *topic)
 {
-    const struct feed *feed = &topic->feed;
-    struct ledger *ledger = feed->ledger;
+    const struct topic_core *core = &topic->core;
+    struct managed_ledger *ml = core->ml;
     int64_t now_ms = topic->host->env->now_ms;
-    int64_t backlog_start = ledger_backlog_start(ledger);
+    int64_t backlog_start = managed_ledger_backlog_start(ml);
 
     json_t *stats = json_object();
-    put_in(stats, &feed->published, now_ms);
-    json_put_int(stats, "msgInCounter", feed->published.total.messages);
-    json_put_int(stats, "bytesInCounter", feed->published.total.bytes);
-    put_out(stats, &feed->dispatched, now_ms);
-    json_put_int(stats, "storageSize", ledger->end.offset - ledger->first_offset);
+    put_in(stats, &core->published, now_ms);
+    json_put_int(stats, "msgInCounter", core->published.total.messages);
+    json_put_int(stats, "bytesInCounter", core->published.total.bytes);
+    put_out(stats, &core->dispatched, now_ms);
+    json_put_int(stats, "storageSize", ml->end.offset - ml->first_offset);
     json_put_int(stats, "backlogSize", topic_backlog_bytes(topic));
-    json_put_int(stats, "backlogQuotaLimitSize", feed->policies.size_quota.bytes);
-    json_put_int(stats, "backlogQuotaLimitTime", feed->policies.age_quota.seconds);
+    json_put_int(stats, "backlogQuotaLimitSize", core->policies.size_quota.bytes);
+    json_put_int(stats, "backlogQuotaLimitTime", core->policies.age_quota.seconds);
     json_put_int(stats, "oldestBacklogMessageAgeSeconds",
                  topic_backlog_bytes(topic) > 0 ? topic_backlog_age_ms(topic) / 1000 : -1);
-    json_put_int(stats, "earliestMsgPublishTimeInBacklogs", publish_time_at(ledger, backlog_start));
+    json_put_int(stats, "earliestMsgPublishTimeInBacklogs", publish_time_at(ml, backlog_start));
     json_put_int(stats, "topicCreationTimeStamp", topic->created_ms);
-    json_put_int(stats, "lastPublishTimeStamp", ledger->last_publish_ms);
+    json_put_int(stats, "lastPublishTimeStamp", ml->last_publish_ms);
 
     const char *oldest = NULL;
-    map_each(struct subscription, subscription, &feed->subscriptions)
+    map_each(struct subscription, subscription, &core->subscriptions)
         if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&
-            backlog_start < ledger->committed)
+            backlog_start < ml->committed)
             oldest = subscription->name;
     json_put(stats, "oldestBacklogMessageSubscriptionName", json_of_text(oldest));
     put_sums(stats, topic, now_ms);
     put_features(stats, topic);
     json_put(stats, "replication", topic_replication_stats(topic));
     json_put(stats, "deduplicationStatus",
-             json_string(feed->policies.deduplication ? "Enabled" : "Disabled"));
+             json_string(core->policies.deduplication ? "Enabled" : "Disabled"));
     json_put_int(stats, "waitingPublishers", list_length(&topic->queued));
     if (topic->epoch != NO_EPOCH)
         json_put_int(stats, "topicEpoch", topic->epoch);

@@ -21,9 +21,9 @@ json_t *topic_replication_stats(struct topic *topic);
 const char *process_state_name(enum process_state state);
 
 /* What is still stored of it. */
-struct amount segment_extent(struct ledger *ledger, const struct segment *segment);
+struct amount ledger_extent(struct managed_ledger *ml, const struct ledger *ledger);
 
 /* As ledger:entry. */
-struct short_text position_text(const struct ledger *ledger, int64_t seq);
+struct short_text position_text(const struct managed_ledger *ml, int64_t seq);
 
 json_t *average_size(struct amount amount);

@@ -82,9 +82,9 @@ json_t *message_id_json(struct position position, int partition)
 /* Returns the id of its last entry. */
 static json_t *terminate(struct topic *topic)
 {
-    const struct ledger *ledger = topic->feed.ledger;
+    const struct managed_ledger *ml = topic->core.ml;
     topic_terminate(topic);
-    return message_id_json(ledger_position(ledger, ledger->end.seq - 1), topic->feed.partition);
+    return message_id_json(managed_ledger_position(ml, ml->end.seq - 1), topic->core.partition);
 }
 
 static enum err terminate_topic(struct request *request)
@@ -102,15 +102,15 @@ static enum err terminate_partitions(struct request *request)
                          "A non-partitioned topic is terminated at /terminate");
     json_t *ids = json_object();
     vec_each(topic, &request->topics.list)
-        json_put(ids, text_short("%d", (*topic)->feed.partition).text, terminate(*topic));
+        json_put(ids, text_short("%d", (*topic)->core.partition).text, terminate(*topic));
     return reply_json(request, ids);
 }
 
 static enum err get_last_message_id(struct request *request)
 {
-    struct feed *feed = &request->topic->feed;
-    struct last_message last = feed_last_message(feed);
-    json_t *id = message_id_json(last.position, feed->partition);
+    struct topic_core *core = &request->topic->core;
+    struct last_message last = topic_core_last_message(core);
+    json_t *id = message_id_json(last.position, core->partition);
     if (last.batch_index >= 0)
         json_put(id, "batchIndex", json_integer(last.batch_index));
     return reply_json(request, id);
@@ -200,15 +200,15 @@ const struct route topic_routes[] = {
      .summary = "Add or change properties", .body = "{\"team\":\"billing\"}"},
     {"DELETE", TOPIC_PATH "/properties", OF_FAMILY, FOR_ADMIN, remove_property,
      .summary = "Remove one property", .query = "key:string"},
-    {"GET", TOPIC_PATH "/lastMessageId", OF_LEDGER, FOR_CONSUMER, get_last_message_id,
+    {"GET", TOPIC_PATH "/lastMessageId", OF_PERSISTENT_TOPIC, FOR_CONSUMER, get_last_message_id,
      .summary = "The id of the last message"},
     {"DELETE", TOPIC_PATH "/truncate", OF_TOPICS, FOR_ADMIN, truncate_topic,
      .summary = "Clear every backlog and delete every message"},
-    {"POST", TOPIC_PATH "/trim", OF_LEDGERS, FOR_ADMIN, trim_topic,
+    {"POST", TOPIC_PATH "/trim", OF_PERSISTENT_TOPICS, FOR_ADMIN, trim_topic,
      .summary = "Delete the consumed messages that no retention policy keeps"},
-    {"POST", TOPIC_PATH "/terminate", OF_LEDGERS, FOR_ADMIN, terminate_topic,
+    {"POST", TOPIC_PATH "/terminate", OF_PERSISTENT_TOPICS, FOR_ADMIN, terminate_topic,
      .summary = "Take no more messages, for good"},
-    {"POST", TOPIC_PATH "/terminate/partitions", OF_LEDGERS, FOR_ADMIN, terminate_partitions,
+    {"POST", TOPIC_PATH "/terminate/partitions", OF_PERSISTENT_TOPICS, FOR_ADMIN, terminate_partitions,
      .summary = "Terminate every partition"},
 
     {"GET", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_CLIENT, get_partitions,

@@ -131,17 +131,17 @@ static enum err scale_coordinators(struct request *request)
 /* `topic` and `subscription` may be NULL. */
 static json_t *in_buffer(const struct topic *topic, int64_t txn)
 {
-    const struct txn_span *span = topic ? map_get_id(&topic->feed.txns.open, txn) : NULL;
+    const struct txn_span *span = topic ? map_get_id(&topic->core.txns.open, txn) : NULL;
     return json_pack("{ss* sb}", "startPosition",
-                     span ? position_text(topic->feed.ledger, span->first).text : NULL, "aborted",
-                     topic && txn_buffer_has_aborted(&topic->feed.txns, txn));
+                     span ? position_text(topic->core.ml, span->first).text : NULL, "aborted",
+                     topic && txn_buffer_has_aborted(&topic->core.txns, txn));
 }
 
 static json_t *in_pending_acks(const struct subscription *subscription, int64_t txn)
 {
     int64_t seq = subscription ? pending_acks_cumulative(subscription, txn) : -1;
     return json_pack("{ss*}", "cumulativeAckPosition",
-                     seq >= 0 ? position_text(subscription->feed->ledger, seq).text : NULL);
+                     seq >= 0 ? position_text(subscription->topic->ml, seq).text : NULL);
 }
 
 static void put_part(json_t *metadata, const char *topic_name, const struct topic *topic,
@@ -157,7 +157,7 @@ static void put_part(json_t *metadata, const char *topic_name, const struct topi
         json_put(acked, topic_name, json_object());
     json_put(
         json_object_get(acked, topic_name), subscription,
-        in_pending_acks(topic ? map_get(&topic->feed.subscriptions, subscription) : NULL, txn));
+        in_pending_acks(topic ? map_get(&topic->core.subscriptions, subscription) : NULL, txn));
 }
 
 /* Who asks about a transaction. */
@@ -231,33 +231,33 @@ static enum err get_metadata(struct request *request)
     return reply_json(request, metadata_of(asker, txn));
 }
 
-/* A survey without topics, which has a pass for each transaction. */
+/* A long reply without topics, which has a pass for each transaction. */
 struct slow_list {
-    struct survey survey;
+    struct long_reply reply;
     VEC(int64_t) ids;
 };
 
-static bool write_next_slow(struct survey *survey, FILE *out)
+static bool write_next_slow(struct long_reply *reply, FILE *out)
 {
-    const struct slow_list *list = container_of(survey, struct slow_list, survey);
-    if (survey->passes == 0)
+    const struct slow_list *list = container_of(reply, struct slow_list, reply);
+    if (reply->passes == 0)
         fputc('{', out);
-    if (survey->passes == (int)list->ids.count) {
+    if (reply->passes == (int)list->ids.count) {
         fputc('}', out);
         return false;
     }
     const struct transaction *txn =
-        map_get_id(&survey->broker->coordinator->open, list->ids.items[survey->passes]);
+        map_get_id(&reply->broker->coordinator->open, list->ids.items[reply->passes]);
     struct arena arena = {0};
-    json_t *metadata = txn ? metadata_of((struct asker){survey->broker, &arena, NULL}, txn) : NULL;
-    survey_write_member(survey, json_text_at(metadata, "txnId"), metadata, out);
+    json_t *metadata = txn ? metadata_of((struct asker){reply->broker, &arena, NULL}, txn) : NULL;
+    long_reply_write_member(reply, json_text_at(metadata, "txnId"), metadata, out);
     arena_free(&arena);
     return true;
 }
 
-static void release_slow(struct survey *survey)
+static void release_slow(struct long_reply *reply)
 {
-    vec_free(&container_of(survey, struct slow_list, survey)->ids);
+    vec_free(&container_of(reply, struct slow_list, reply)->ids);
 }
 
 static enum err list_slow(struct request *request)
@@ -266,9 +266,10 @@ static enum err list_slow(struct request *request)
     int64_t age_ms;
     TRY(read_coordinator(request, &number));
     TRY(request_path_int(request, "timeout", &age_ms));
-    static const struct survey_kind kind = {sizeof(struct slow_list), "application/json",
-                                            write_next_slow, .release = release_slow};
-    struct slow_list *list = container_of(survey_start(request, &kind), struct slow_list, survey);
+    static const struct long_reply_kind kind = {sizeof(struct slow_list), "application/json",
+                                                write_next_slow, .release = release_slow};
+    struct slow_list *list =
+        container_of(long_reply_start(request, &kind), struct slow_list, reply);
     int64_t now_ms = store_now_ms(request->broker->store);
     map_each(struct transaction, txn, &request->broker->coordinator->open)
         if ((number < 0 || txn->number == number) && now_ms - txn->opened_ms >= age_ms)
@@ -296,11 +297,11 @@ static json_t *ready_stats(const struct request *request, int64_t ongoing)
 static enum err get_buffer_stats(struct request *request)
 {
     TRY(require_enabled(request));
-    const struct feed *feed = &request->topic->feed;
-    json_t *stats = ready_stats(request, map_count(&feed->txns.open));
+    const struct topic_core *core = &request->topic->core;
+    json_t *stats = ready_stats(request, map_count(&core->txns.open));
     json_put(stats, "maxReadPosition",
-             json_string(position_text(feed->ledger, feed_read_end(feed) - 1).text));
-    json_put_int(stats, "totalAbortedTransactions", map_count(&feed->txns.aborted));
+             json_string(position_text(core->ml, topic_core_read_end(core) - 1).text));
+    json_put_int(stats, "totalAbortedTransactions", map_count(&core->txns.aborted));
     json_put_int(stats, "lastSnapshotTimestamps", 0);
     json_put(stats, "snapshotType", json_string("Single"));
     return reply_json(request, stats);
@@ -309,7 +310,7 @@ static enum err get_buffer_stats(struct request *request)
 static enum err get_buffer_internal_stats(struct request *request)
 {
     TRY(require_enabled(request));
-    const struct txn_buffer *buffer = &request->topic->feed.txns;
+    const struct txn_buffer *buffer = &request->topic->core.txns;
     return reply_json(request,
                       json_pack("{ss so}", "snapshotType", "Single",
                                 "singleSnapshotSystemTopicInternalStats",
@@ -358,15 +359,14 @@ static enum err get_in_pending_acks(struct request *request)
 static const char *pending_state(const struct subscription *subscription, struct position position,
                                  int64_t member)
 {
-    struct ledger *ledger = subscription->feed->ledger;
-    int64_t seq = ledger_lookup(ledger, position);
+    struct managed_ledger *ml = subscription->topic->ml;
+    int64_t seq = managed_ledger_lookup(ml, position);
     if (seq < 0)
-        return ledger_seek(ledger, position) == ledger->first && ledger->first > 0
-                   ? "MarkDelete"
-                   : "InvalidPosition";
+        return managed_ledger_seek(ml, position) == ml->first && ml->first > 0 ? "MarkDelete"
+                                                                               : "InvalidPosition";
     if (seq < subscription->cursor->floor)
         return "MarkDelete";
-    int64_t messages = ledger_info(ledger, seq).messages;
+    int64_t messages = managed_ledger_info(ml, seq).messages;
     if (member >= messages)
         return "InvalidPosition";
     struct ack_set *unclaimed = ack_set_new(messages);
@@ -409,25 +409,25 @@ const struct route transaction_routes[] = {
     {"POST", TXN_PATH "/abortTransaction" TXN_ID, OF_BROKER, FOR_SUPER_USER, .handle = abort_transaction,
      .summary = "Abort a transaction"},
 
-    {"GET", TXN_PATH "/transactionBufferStats" ON_TOPIC, OF_LEDGER, FOR_CLIENT, .handle = get_buffer_stats,
+    {"GET", TXN_PATH "/transactionBufferStats" ON_TOPIC, OF_PERSISTENT_TOPIC, FOR_CLIENT, .handle = get_buffer_stats,
      .summary = "A topic's open and aborted transactions"},
-    {"GET", TXN_PATH "/transactionBufferInternalStats" ON_TOPIC, OF_LEDGER, FOR_CLIENT,
+    {"GET", TXN_PATH "/transactionBufferInternalStats" ON_TOPIC, OF_PERSISTENT_TOPIC, FOR_CLIENT,
      .handle = get_buffer_internal_stats,
      .summary = "How many transaction records a topic keeps"},
-    {"GET", TXN_PATH "/transactionInBufferStats" ON_TOPIC TXN_ID, OF_LEDGER, FOR_CLIENT,
+    {"GET", TXN_PATH "/transactionInBufferStats" ON_TOPIC TXN_ID, OF_PERSISTENT_TOPIC, FOR_CLIENT,
      .handle = get_in_buffer,
      .summary = "Where a transaction begins in a topic"},
 
-    {"GET", TXN_PATH "/pendingAckStats" ON_TOPIC "/{subscription}", OF_LEDGER, FOR_CLIENT,
+    {"GET", TXN_PATH "/pendingAckStats" ON_TOPIC "/{subscription}", OF_PERSISTENT_TOPIC, FOR_CLIENT,
      .handle = get_pending_ack_stats,
      .summary = "How many transactions have acknowledged on a subscription"},
-    {"GET", TXN_PATH "/pendingAckInternalStats" ON_TOPIC "/{subscription}", OF_LEDGER, FOR_CLIENT,
+    {"GET", TXN_PATH "/pendingAckInternalStats" ON_TOPIC "/{subscription}", OF_PERSISTENT_TOPIC, FOR_CLIENT,
      .handle = get_pending_ack_internal_stats,
      .summary = "How many entries transactions have claimed"},
-    {"GET", TXN_PATH "/transactionInPendingAckStats" ON_TOPIC "/{subscription}" TXN_ID, OF_LEDGER,
+    {"GET", TXN_PATH "/transactionInPendingAckStats" ON_TOPIC "/{subscription}" TXN_ID, OF_PERSISTENT_TOPIC,
      FOR_CLIENT, .handle = get_in_pending_acks, .summary = "A transaction's cumulative acknowledgement"},
     {"GET", TXN_PATH "/positionStatsInPendingAck" ON_TOPIC "/{subscription}/{ledgerId}/{entryId}",
-     OF_LEDGER, FOR_CLIENT, .handle = get_position_state,
+     OF_PERSISTENT_TOPIC, FOR_CLIENT, .handle = get_position_state,
      .summary = "Whether a transaction has claimed a message", .query = "batchIndex:integer"},
     {0},
 };

@@ -3,7 +3,7 @@
 /* The cache may let go of what was fetched before it is used. */
 #define MOST_FETCHES 3
 
-static void let_go(struct ledger_task *task)
+static void let_go(struct entry_task *task)
 {
     if (task->topic)
         cursor_delete(task->cursor);
@@ -13,7 +13,7 @@ static void let_go(struct ledger_task *task)
 static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
                              struct topic *topic)
 {
-    struct ledger_task *task = container_of(observer, struct ledger_task, observer);
+    struct entry_task *task = container_of(observer, struct entry_task, observer);
     if (topic != task->topic)
         return;
     let_go(task);
@@ -22,15 +22,15 @@ static void on_topic_deleted(struct registry_observer *observer, UNUSED struct f
 
 static void on_readable(void *owner)
 {
-    struct ledger_task *task = owner;
+    struct entry_task *task = owner;
     http_task_wake(&task->http);
 }
 
-enum err ledger_task_read(struct ledger_task *task, int64_t seq, int64_t end,
-                          const struct entry **entry, struct error *error)
+enum err entry_task_read(struct entry_task *task, int64_t seq, int64_t end,
+                         const struct entry **entry, struct error *error)
 {
     struct cursor *cursor = task->cursor;
-    if (seq < cursor->ledger->first)
+    if (seq < cursor->ml->first)
         return error_set(error, ERR_NOT_FOUND, "Message not found: it has just been deleted");
     *entry = cursor_read(cursor, seq);
     if (*entry) {
@@ -47,7 +47,7 @@ enum err ledger_task_read(struct ledger_task *task, int64_t seq, int64_t end,
 
 static enum http_progress step(struct http_task *http, struct http_response *response)
 {
-    struct ledger_task *task = container_of(http, struct ledger_task, http);
+    struct entry_task *task = container_of(http, struct entry_task, http);
     struct error error;
     if (task->topic ? task->proceed(task, response, &error)
                     : error_set(&error, ERR_NOT_FOUND, "The topic has just been deleted"))
@@ -57,19 +57,19 @@ static enum http_progress step(struct http_task *http, struct http_response *res
 
 static void release(struct http_task *http)
 {
-    struct ledger_task *task = container_of(http, struct ledger_task, http);
+    struct entry_task *task = container_of(http, struct entry_task, http);
     let_go(task);
     list_remove(&task->observer.link);
     task->release(task);
 }
 
-enum err reply_from_ledger(struct request *request, struct ledger_task *task)
+enum err reply_from_entries(struct request *request, struct entry_task *task)
 {
-    struct ledger *ledger = request->topic->feed.ledger;
+    struct managed_ledger *ml = request->topic->core.ml;
     task->http = (struct http_task){.step = step, .release = release};
     task->observer.on_topic_deleted = on_topic_deleted;
     task->topic = request->topic;
-    task->cursor = cursor_create(ledger, ledger->first, false);
+    task->cursor = cursor_create(ml, ml->first, false);
     task->cursor->on_readable = on_readable;
     task->cursor->owner = task;
     list_push(&request->registry->observers, &task->observer.link);

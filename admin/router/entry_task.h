@@ -4,11 +4,11 @@
 
 #include "admin/router/request.h"
 
-struct ledger_task {
+struct entry_task {
     /* Leaves `response` as it is to run again, after a fetch or after http_task_wake(). */
-    enum err (*proceed)(struct ledger_task *task, struct http_response *response,
+    enum err (*proceed)(struct entry_task *task, struct http_response *response,
                         struct error *error);
-    void (*release)(struct ledger_task *task); /* frees it */
+    void (*release)(struct entry_task *task); /* frees it */
 
     struct http_task http;
     struct registry_observer observer;
@@ -18,8 +18,8 @@ struct ledger_task {
 };
 
 /* Takes over `task`, which has its two functions set, for the request's topic. */
-enum err reply_from_ledger(struct request *request, struct ledger_task *task);
+enum err reply_from_entries(struct request *request, struct entry_task *task);
 
 /* `entry` is NULL while it is being fetched, with some of those after it and before `end`. */
-enum err ledger_task_read(struct ledger_task *task, int64_t seq, int64_t end,
-                          const struct entry **entry, struct error *error);
+enum err entry_task_read(struct entry_task *task, int64_t seq, int64_t end,
+                         const struct entry **entry, struct error *error);

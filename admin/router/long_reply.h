@@ -5,22 +5,22 @@
 
 #include "admin/router/request.h"
 
-struct survey;
+struct long_reply;
 
-struct survey_kind {
-    size_t size; /* of a struct that starts with the survey */
+struct long_reply_kind {
+    size_t size; /* of a struct that starts with the long reply */
     const char *content_type;
     /* Runs before the first pass over the topics and after each. True asks for another pass. */
-    bool (*between_passes)(struct survey *survey, FILE *out);
+    bool (*between_passes)(struct long_reply *reply, FILE *out);
     /* `topic` is NULL for a family that was added whole. */
-    void (*visit)(struct survey *survey, struct family *family, struct topic *topic, FILE *out);
-    void (*release)(struct survey *survey); /* optional */
-    /* Optional: see survey_enter(). */
-    void (*visit_subscription)(struct survey *survey, const struct topic *topic,
+    void (*visit)(struct long_reply *reply, struct family *family, struct topic *topic, FILE *out);
+    void (*release)(struct long_reply *reply); /* optional */
+    /* Optional: see long_reply_enter(). */
+    void (*visit_subscription)(struct long_reply *reply, const struct topic *topic,
                                const struct subscription *subscription, FILE *out);
 };
 
-struct survey_item {
+struct long_reply_item {
     int64_t group; /* items are visited by group, then by name */
     const char *family;
     int partition; /* its place in the family, or -1 for the family itself */
@@ -38,18 +38,18 @@ struct client_list {
     const char *closing;
 };
 
-struct survey {
+struct long_reply {
     struct http_task task;
-    const struct survey_kind *kind;
+    const struct long_reply_kind *kind;
     struct broker *broker;
     struct arena arena;
-    VEC(struct survey_item) items;
+    VEC(struct long_reply_item) items;
 
     int passes;     /* begun so far */
     size_t next;    /* item */
     int64_t group;  /* of the item being visited */
     int64_t visits; /* in this slice */
-    bool listing;   /* survey_separate() has been called; clear it to start another list */
+    bool listing;   /* long_reply_separate() has been called; clear it to start another list */
 
     /* Of the topic that has been entered. */
     struct texts subscriptions;
@@ -60,53 +60,53 @@ struct survey {
 };
 
 /* Becomes the request's reply, so the handler must return OK. The rest of its struct is zeroed. */
-struct survey *survey_start(struct request *request, const struct survey_kind *kind);
+struct long_reply *long_reply_start(struct request *request, const struct long_reply_kind *kind);
 
-void survey_add_topic(struct survey *survey, const struct topic *topic, int64_t group);
-void survey_add_family(struct survey *survey, const struct family *family);
+void long_reply_add_topic(struct long_reply *reply, const struct topic *topic, int64_t group);
+void long_reply_add_family(struct long_reply *reply, const struct family *family);
 
 /* For `visit`. The topic's subscriptions are visited next, in the same way as topics are. After the
  * last, `closing` is written, unless it is NULL. */
-void survey_enter(struct survey *survey, const struct topic *topic, const char *closing);
+void long_reply_enter(struct long_reply *reply, const struct topic *topic, const char *closing);
 
 /* The place among the items of the one being visited. */
-static inline size_t survey_place(const struct survey *survey)
+static inline size_t long_reply_place(const struct long_reply *reply)
 {
-    return survey->next - 1;
+    return reply->next - 1;
 }
 
 /* Each has the stats of an item's clients written before anything else is visited. The consumers of
- * several items may go into one list, for survey_write_subscription_stats(). */
-void survey_list_publishers(struct survey *survey, size_t place);
-void survey_list_consumers(struct survey *survey, size_t place, const char *subscription);
+ * several items may go into one list, for long_reply_write_subscription_stats(). */
+void long_reply_list_publishers(struct long_reply *reply, size_t place);
+void long_reply_list_consumers(struct long_reply *reply, size_t place, const char *subscription);
 
 /* A `between_passes` for a reply that is one array. */
-bool survey_frame_array(struct survey *survey, FILE *out);
+bool long_reply_frame_array(struct long_reply *reply, FILE *out);
 
 /* For writing JSON piece by piece. Each puts a comma before all but the first member. */
-void survey_separate(struct survey *survey, FILE *out);
-void survey_write_key(struct survey *survey, const char *key, FILE *out);
-void survey_open_object(struct survey *survey, const char *key, FILE *out);
-void survey_open_array(struct survey *survey, const char *key, FILE *out);
+void long_reply_separate(struct long_reply *reply, FILE *out);
+void long_reply_write_key(struct long_reply *reply, const char *key, FILE *out);
+void long_reply_open_object(struct long_reply *reply, const char *key, FILE *out);
+void long_reply_open_array(struct long_reply *reply, const char *key, FILE *out);
 
 /* These take the reference. The first writes nothing for NULL. */
-void survey_write_member(struct survey *survey, const char *key, json_t *value, FILE *out);
-void survey_write_members(struct survey *survey, json_t *object, FILE *out);
+void long_reply_write_member(struct long_reply *reply, const char *key, json_t *value, FILE *out);
+void long_reply_write_members(struct long_reply *reply, json_t *object, FILE *out);
 
 /* Writes `head`, whose reference it takes, with one more member. That is an object under `key`,
  * which `visit_subscription` fills. */
-void survey_write_topic(struct survey *survey, const struct topic *topic, json_t *head,
-                        const char *key, FILE *out);
+void long_reply_write_topic(struct long_reply *reply, const struct topic *topic, json_t *head,
+                            const char *key, FILE *out);
 
 /* The same for `head` from topic_stats(), whose members are the publishers and the subscriptions.
  */
-void survey_write_topic_stats(struct survey *survey, const struct topic *topic, json_t *head,
-                              bool with_publishers, FILE *out);
+void long_reply_write_topic_stats(struct long_reply *reply, const struct topic *topic, json_t *head,
+                                  bool with_publishers, FILE *out);
 
 /* Writes `stats`, whose reference it takes, as the member `name`. Its consumers are those that
- * survey_list_consumers() has just been given. */
-void survey_write_subscription_stats(struct survey *survey, const char *name, json_t *stats,
-                                     FILE *out);
+ * long_reply_list_consumers() has just been given. */
+void long_reply_write_subscription_stats(struct long_reply *reply, const char *name, json_t *stats,
+                                         FILE *out);
 
 /* Takes the reference to `value`. */
 void json_write(json_t *value, FILE *out);

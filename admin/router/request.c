@@ -202,7 +202,7 @@ enum err request_authorize(struct request *request)
     const char *namespace = request_path(request, "namespace");
     enum permission permission = request->route->permission;
     struct resource resource = {.subscription = request_path(request, "subscription"),
-                                .perilous = request->route->test_controls,
+                                .needs_super_user = request->route->test_controls,
                                 .policy = request->route->policy};
     if (request_path(request, "topic")) {
         TRY(parse_topic_name(request));
@@ -233,7 +233,7 @@ enum err request_authorize_every_subscription(const struct request *request)
     struct resource resource = {.namespace = request->namespace->name,
                                 .topic = request->name.full ? &request->name : NULL};
     vec_each(topic, &request->topics.list)
-        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions) {
+        map_each(struct subscription, subscription, &(*topic)->core.subscriptions) {
             resource.subscription = subscription->name;
             if (!subscription_is_system(subscription))
                 TRY(authorize(request->broker->access, &request->identity, FOR_CONSUMER, resource,
@@ -263,11 +263,11 @@ static enum err find_topics(struct request *request, enum subject subject)
         return error_set(request->error, ERR_INVALID,
                          "This applies to a whole topic and not to one partition: use %s",
                          name->base);
-    if ((subject == OF_LEDGER || subject == OF_LEDGERS) && !name->persistent)
+    if ((subject == OF_PERSISTENT_TOPIC || subject == OF_PERSISTENT_TOPICS) && !name->persistent)
         return error_set(request->error, ERR_NOT_ALLOWED,
                          "This is not allowed on a non-persistent topic, which keeps no messages");
     TRY(request_find_topics(request));
-    if (subject == OF_LEDGER && !request->topic)
+    if (subject == OF_PERSISTENT_TOPIC && !request->topic)
         return error_set(request->error, ERR_NOT_ALLOWED,
                          "This is not allowed on a partitioned topic: name one partition of %s",
                          name->full);

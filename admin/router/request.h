@@ -19,12 +19,12 @@ enum subject {
     OF_CLUSTER,
     OF_TENANT,
     OF_NAMESPACE,
-    OF_TOPIC_NAME, /* a valid name in an existing namespace */
-    OF_FAMILY,     /* a plain or partitioned topic, and not one partition */
-    OF_TOPIC,      /* a plain topic or one partition */
-    OF_TOPICS,     /* any of those: `topics` has each one that the name stands for */
-    OF_LEDGER,     /* as OF_TOPIC, but 405 if it is partitioned or non-persistent */
-    OF_LEDGERS,    /* as OF_TOPICS, but 405 if it is non-persistent */
+    OF_TOPIC_NAME,        /* a valid name in an existing namespace */
+    OF_FAMILY,            /* a plain or partitioned topic, and not one partition */
+    OF_TOPIC,             /* a plain topic or one partition */
+    OF_TOPICS,            /* any of those: `topics` has each one that the name stands for */
+    OF_PERSISTENT_TOPIC,  /* as OF_TOPIC, but 405 if it is partitioned or non-persistent */
+    OF_PERSISTENT_TOPICS, /* as OF_TOPICS, but 405 if it is non-persistent */
 };
 
 struct request;

@@ -289,9 +289,9 @@ enum err setup_apply(const struct setup *setup, const struct admin *admin, struc
 enum err setup_rehearse(const struct setup *setup, const struct admin *admin, struct broker *broker,
                         json_t *changes, struct error *error)
 {
-    struct broker *shadow;
-    TRY(shadow_open(broker, &shadow, error));
-    enum err err = setup_apply(setup, admin, shadow, changes, error);
-    shadow_close(shadow);
+    struct broker *dry_run;
+    TRY(dry_run_open(broker, &dry_run, error));
+    enum err err = setup_apply(setup, admin, dry_run, changes, error);
+    dry_run_close(dry_run);
     return err;
 }

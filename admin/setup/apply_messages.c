@@ -149,7 +149,7 @@ enum err apply_messages(struct applying *applying, const struct node *node, stru
         .fresh = true,
     };
     vec_each(topic, &family->topics)
-        loading.fresh &= *topic && (*topic)->feed.ledger->end.seq == 0;
+        loading.fresh &= *topic && (*topic)->core.ml->end.seq == 0;
     if (loading.schema)
         TRY_AT(node, applying->error,
                schema_parse(&loading.schema->definition, &loading.parsed, applying->error));

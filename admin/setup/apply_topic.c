@@ -161,7 +161,7 @@ static enum err find_shortfall(const struct family *family, const char *name, js
 {
     vec_each(topic, &family->topics) {
         const struct subscription *found =
-            *topic ? map_get(&(*topic)->feed.subscriptions, name) : NULL;
+            *topic ? map_get(&(*topic)->core.subscriptions, name) : NULL;
         if (found && (!subscription_is_durable(found) || subscription_name_is_reserved(name)))
             return error_set(error, ERR_CONFLICT, "A reader, or the broker itself, has this name");
         shortfall->missing += *topic && !found;

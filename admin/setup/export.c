@@ -116,7 +116,7 @@ static json_t *export_subscriptions(const struct family *family)
     vec_each(topic, &family->topics) {
         if (!*topic)
             continue;
-        map_each(struct subscription, subscription, &(*topic)->feed.subscriptions) {
+        map_each(struct subscription, subscription, &(*topic)->core.subscriptions) {
             if (!subscription_is_durable(subscription) ||
                 subscription_name_is_reserved(subscription->name) ||
                 json_object_get(subscriptions, subscription->name))

@@ -17,7 +17,7 @@ static enum err export_setup(struct request *request)
     return OK;
 }
 
-/* Waits for a moment when a shadow is a true copy. It then rehearses and applies in one turn, so
+/* Waits for a moment when a dry run is a true copy. It then rehearses and applies in one turn, so
  * that nothing can come between the two. */
 struct apply_task {
     struct http_task task;
@@ -36,7 +36,7 @@ static void on_committed(struct store_waiter *waiter)
 
 static enum err apply(const struct apply_task *task, json_t *changes, struct error *error)
 {
-    if (!shadow_is_current(task->broker))
+    if (!dry_run_is_current(task->broker))
         return error_set(
             error, ERR_UNAVAILABLE,
             "Others keep changing the broker's set-up. Nothing was applied: try again");
@@ -55,7 +55,7 @@ static enum http_progress step(struct http_task *http_task, struct http_response
     struct apply_task *task = container_of(http_task, struct apply_task, task);
     if (list_is_linked(&task->waiter.link))
         return HTTP_WAITING;
-    if (!shadow_is_current(task->broker) && task->waits++ < MOST_WAITS) {
+    if (!dry_run_is_current(task->broker) && task->waits++ < MOST_WAITS) {
         store_wait(task->broker->store, &task->waiter);
         return HTTP_WAITING;
     }

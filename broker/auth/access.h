@@ -67,7 +67,7 @@ struct resource {
     const char *namespace; /* tenant/namespace */
     const struct topic_name *topic;
     const char *subscription; /* optional */
-    bool perilous;            /* it takes a super-user even while authorization is off */
+    bool needs_super_user;    /* it takes a super-user even while authorization is off */
     bool policy;              /* a topic's policies, whose refusal is 403 and not 401 */
 };
 

@@ -152,7 +152,7 @@ enum err authorize(const struct access *access, const struct identity *identity,
                                    !text_equal(resource.namespace, identity->confinement)))
         return error_set(error, ERR_UNAUTHORIZED, "The token is good only within namespace %s",
                          identity->confinement);
-    if (!access->settings->authorization && !resource.perilous)
+    if (!access->settings->authorization && !resource.needs_super_user)
         return OK;
     if (*identity->proxy_role)
         TRY(authorize_role(access, identity->proxy_role, permission, &resource, error));

@@ -107,7 +107,7 @@ static const void *bytes_of(const ProtobufCBinaryData *key)
     return key->len > 0 ? (const void *)key->data : "";
 }
 
-void sieve_note(struct sieve *sieve, const struct entry *entry)
+void compactor_note(struct compactor *compactor, const struct entry *entry)
 {
     struct contents contents;
     read_contents(entry, &contents);
@@ -116,22 +116,22 @@ void sieve_note(struct sieve *sieve, const struct entry *entry)
         if (!item->key || item->gone)
             continue;
         if (entry->info.flags & ENTRY_CHUNK)
-            map_set_bytes(&sieve->unfinished, &item->mark, sizeof(item->mark),
-                          unfinished ? sieve : NULL);
+            map_set_bytes(&compactor->unfinished, &item->mark, sizeof(item->mark),
+                          unfinished ? compactor : NULL);
         if (!unfinished)
-            map_set_bytes(&sieve->latest, bytes_of(item->key), item->key->len,
+            map_set_bytes(&compactor->latest, bytes_of(item->key), item->key->len,
                           item->tombstone ? NULL : as_value(item->mark));
     }
     contents_free(&contents);
 }
 
-static bool survives(const struct sieve *sieve, const struct item *item)
+static bool survives(const struct compactor *compactor, const struct item *item)
 {
     if (item->gone || !item->key)
-        return !item->gone && sieve->keeps_keyless;
-    return map_get_bytes(&sieve->latest, bytes_of(item->key), item->key->len) ==
+        return !item->gone && compactor->keeps_keyless;
+    return map_get_bytes(&compactor->latest, bytes_of(item->key), item->key->len) ==
                as_value(item->mark) ||
-           map_get_bytes(&sieve->unfinished, &item->mark, sizeof(item->mark));
+           map_get_bytes(&compactor->unfinished, &item->mark, sizeof(item->mark));
 }
 
 /* Members keep their places, since those are part of their ids. */
@@ -165,32 +165,32 @@ static struct slice rewrite(struct contents *contents)
     return message;
 }
 
-struct sifted sieve_sift(struct sieve *sieve, const struct entry *entry)
+struct compactor_choice compactor_select(struct compactor *compactor, const struct entry *entry)
 {
     struct contents contents;
     read_contents(entry, &contents);
     int32_t last = contents.items.count == 0 ? (int32_t)entry->info.messages - 1 : -1;
     bool changed = false;
     vec_each(item, &contents.items) {
-        if (survives(sieve, item)) {
+        if (survives(compactor, item)) {
             last = (int32_t)(item - contents.items.items);
         } else if (!item->gone) {
             item->gone = changed = true;
-            sieve->removed++;
+            compactor->removed++;
             if (item->key && item->tombstone)
-                sieve->removals_end = entry->seq + 1;
+                compactor->removals_end = entry->seq + 1;
         }
     }
-    struct sifted sifted = {.kept = last >= 0,
-                            .last_member = entry->info.flags & ENTRY_BATCH ? last : -1};
-    if (sifted.kept && changed)
-        sifted.rewritten = rewrite(&contents);
+    struct compactor_choice choice = {.kept = last >= 0,
+                                      .last_member = entry->info.flags & ENTRY_BATCH ? last : -1};
+    if (choice.kept && changed)
+        choice.rewritten = rewrite(&contents);
     contents_free(&contents);
-    return sifted;
+    return choice;
 }
 
-void sieve_clear(struct sieve *sieve)
+void compactor_clear(struct compactor *compactor)
 {
-    map_clear(&sieve->latest, NULL);
-    map_clear(&sieve->unfinished, NULL);
+    map_clear(&compactor->latest, NULL);
+    map_clear(&compactor->unfinished, NULL);
 }

@@ -6,7 +6,7 @@
 #include "storage/entry.h"
 
 /* Set `keeps_keyless`, and leave the rest zeroed. */
-struct sieve {
+struct compactor {
     bool keeps_keyless;
     struct map latest;     /* by key: which message it is */
     struct map unfinished; /* chunked messages whose last chunk has not come */
@@ -14,14 +14,14 @@ struct sieve {
     int64_t removals_end;  /* one past the last entry with a tombstone among those */
 };
 
-struct sifted {
+struct compactor_choice {
     bool kept;
     struct slice rewritten; /* with a reference; empty if the entry stays as it is */
     int32_t last_member;    /* of a batch, and otherwise -1 */
 };
 
 /* An entry's `seq` is its original one. */
-void sieve_note(struct sieve *sieve, const struct entry *entry);
-struct sifted sieve_sift(struct sieve *sieve, const struct entry *entry);
+void compactor_note(struct compactor *compactor, const struct entry *entry);
+struct compactor_choice compactor_select(struct compactor *compactor, const struct entry *entry);
 
-void sieve_clear(struct sieve *sieve);
+void compactor_clear(struct compactor *compactor);

@@ -10,7 +10,7 @@
 
 /* What falls due is delivered before the clock moves on, unless traffic never lets dispatch rest.
  */
-#define PATIENCE_MS SECONDS(2)
+#define DISPATCH_TIMEOUT_MS SECONDS(2)
 
 int64_t clock_lead_ms(struct topic_host *host)
 {
@@ -22,12 +22,12 @@ int64_t clock_lead_ms(struct topic_host *host)
 static void see_to_every_topic(struct topic_host *host)
 {
     list_each(struct topic, topic, &host->topics, link) {
-        feed_wake(&topic->feed);
+        topic_core_wake(&topic->core);
         upkeep_now(topic);
     }
 }
 
-static void on_patience_over(UNUSED struct timer *timer)
+static void on_dispatch_timeout(UNUSED struct timer *timer)
 {
     /* A turn follows, which is enough. */
 }
@@ -42,8 +42,8 @@ enum err clock_advance(struct topic_host *host, int64_t ms, struct clock_waiter 
     clock->moving = true;
     clock->arrived = false;
     clock->left_ms += ms;
-    clock->patience.fire = on_patience_over;
-    timer_start(host->env, &clock->patience, PATIENCE_MS);
+    clock->dispatch_timeout.fire = on_dispatch_timeout;
+    timer_start(host->env, &clock->dispatch_timeout, DISPATCH_TIMEOUT_MS);
     list_push(&clock->waiters, &waiter->link);
     see_to_every_topic(host);
     return OK;
@@ -53,7 +53,8 @@ static bool is_settled(struct topic_host *host)
 {
     return list_is_empty(&host->due) && timers_next_ageing_ms(host->env) > 0 &&
            store_has_passed(host->store, host->timeouts_barrier) &&
-           (!timer_is_running(&host->clock.patience) || dispatcher_is_at_rest(&host->dispatcher));
+           (!timer_is_running(&host->clock.dispatch_timeout) ||
+            dispatcher_is_at_rest(&host->dispatcher));
 }
 
 static void stride(struct topic_host *host)
@@ -70,11 +71,11 @@ static void finish(struct topic_host *host)
 {
     struct clock *clock = &host->clock;
     list_each(struct topic, topic, &host->topics, link)
-        map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        map_each(struct subscription, subscription, &topic->core.subscriptions)
             cursor_save(subscription->cursor);
     clock->moving = false;
     clock->strides = 0;
-    timer_stop(host->env, &clock->patience);
+    timer_stop(host->env, &clock->dispatch_timeout);
     for (struct clock_waiter *waiter;
          (waiter = list_pop(&clock->waiters, struct clock_waiter, link));)
         waiter->done(waiter);

@@ -21,7 +21,7 @@ struct clock {
     bool arrived;    /* and every topic has been told */
     int64_t left_ms; /* still to go */
     int64_t strides;
-    struct timer patience; /* with dispatch */
+    struct timer dispatch_timeout; /* with dispatch */
     struct list waiters;
 };
 

@@ -126,18 +126,18 @@ static bool text_matches(const char *wanted, const char *text)
     return !wanted || (text && text_equal(wanted, text));
 }
 
-static bool covers(const struct fault *fault, struct occasion occasion)
+static bool covers(const struct fault *fault, struct fault_target target)
 {
-    return fault->active && text_matches(fault->subscription, occasion.subscription) &&
-           text_matches(fault->method, occasion.method) &&
-           (!fault->path || (occasion.path && strstr(occasion.path, fault->path))) &&
-           (!fault->topics || (occasion.topic && topic_matches(fault->topics, occasion.topic)));
+    return fault->active && text_matches(fault->subscription, target.subscription) &&
+           text_matches(fault->method, target.method) &&
+           (!fault->path || (target.path && strstr(target.path, fault->path))) &&
+           (!fault->topics || (target.topic && topic_matches(fault->topics, target.topic)));
 }
 
-struct fault *faults_find(const struct faults *faults, uint32_t kinds, struct occasion occasion)
+struct fault *faults_find(const struct faults *faults, uint32_t kinds, struct fault_target target)
 {
     list_each(struct fault, fault, &faults->all, link)
-        if (fault->kind & kinds && covers(fault, occasion))
+        if (fault->kind & kinds && covers(fault, target))
             return fault;
     return NULL;
 }
@@ -151,24 +151,23 @@ static double draw(struct fault *fault)
     return (double)((mixed ^ mixed >> 31) >> 11) * 0x1p-53;
 }
 
-bool fault_strikes(struct fault *fault, struct occasion occasion)
+bool fault_strikes(struct fault *fault, struct fault_target target)
 {
-    if (!covers(fault, occasion) || fault->occasions++ < fault->after ||
-        draw(fault) >= fault->chance)
+    if (!covers(fault, target) || fault->occasions++ < fault->after || draw(fault) >= fault->chance)
         return false;
     if (fault->hits++ == 0)
         log_warn("Fault %" PRId64 " (%s) strikes for the first time, on %s", fault->id,
-                 fault_name(fault), occasion.topic ?: "an admin call");
+                 fault_name(fault), target.topic ?: "an admin call");
     if (fault->hits == fault->count)
         fault_end(fault);
     return true;
 }
 
 const struct fault *faults_strike(struct faults *faults, enum fault_kind kind,
-                                  struct occasion occasion)
+                                  struct fault_target target)
 {
     list_each(struct fault, fault, &faults->all, link)
-        if (fault->kind == kind && fault_strikes(fault, occasion))
+        if (fault->kind == kind && fault_strikes(fault, target))
             return fault;
     return NULL;
 }
@@ -179,17 +178,17 @@ enum err fault_error(const struct fault *fault, struct error *error)
                      fault_name(fault));
 }
 
-enum err faults_fail(struct faults *faults, enum fault_kind kind, struct occasion occasion,
+enum err faults_fail(struct faults *faults, enum fault_kind kind, struct fault_target target,
                      struct error *error)
 {
-    const struct fault *fault = faults_strike(faults, kind, occasion);
+    const struct fault *fault = faults_strike(faults, kind, target);
     return fault ? fault_error(fault, error) : OK;
 }
 
 bool faults_drop(struct faults *faults, const char *topic, struct stream *stream)
 {
     if (!stream || stream->state != STREAM_OPEN ||
-        !faults_strike(faults, FAULT_DROP_CONNECTIONS, (struct occasion){.topic = topic}))
+        !faults_strike(faults, FAULT_DROP_CONNECTIONS, (struct fault_target){.topic = topic}))
         return false;
     stream_close(stream);
     return true;

@@ -58,7 +58,7 @@ struct faults {
 };
 
 /* Something that a fault could strike. What does not apply is NULL. */
-struct occasion {
+struct fault_target {
     const char *topic, *subscription;
     const char *method, *path;
 };
@@ -88,20 +88,20 @@ static inline bool faults_armed(const struct faults *faults, uint32_t kinds)
 }
 
 /* The oldest active fault of those kinds that could strike there, or NULL. Counts nothing. */
-struct fault *faults_find(const struct faults *faults, uint32_t kinds, struct occasion occasion);
+struct fault *faults_find(const struct faults *faults, uint32_t kinds, struct fault_target target);
 
 /* Counts the occasion, and tells whether the fault strikes on it. */
-bool fault_strikes(struct fault *fault, struct occasion occasion);
+bool fault_strikes(struct fault *fault, struct fault_target target);
 
 /* The oldest of that kind that does, or NULL. */
 const struct fault *faults_strike(struct faults *faults, enum fault_kind kind,
-                                  struct occasion occasion);
+                                  struct fault_target target);
 
 /* What an operation that it has struck fails with. */
 enum err fault_error(const struct fault *fault, struct error *error);
 
 /* Those two together. */
-enum err faults_fail(struct faults *faults, enum fault_kind kind, struct occasion occasion,
+enum err faults_fail(struct faults *faults, enum fault_kind kind, struct fault_target target,
                      struct error *error);
 
 /* Closes a client's stream, which may be NULL, if a fault wants that. Returns whether it did. */

@@ -6,7 +6,7 @@
 void topics_resume(struct faults *faults)
 {
     list_each(struct topic, topic, &container_of(faults, struct topic_host, faults)->topics, link) {
-        feed_wake(&topic->feed);
+        topic_core_wake(&topic->core);
         if (!list_is_empty(&topic->holding))
             upkeep_now(topic);
     }
@@ -15,7 +15,7 @@ void topics_resume(struct faults *faults)
 static void drop(struct fault *fault, const struct topic *topic, struct stream *stream)
 {
     if (stream && stream->state == STREAM_OPEN &&
-        fault_strikes(fault, (struct occasion){.topic = topic->name}))
+        fault_strikes(fault, (struct fault_target){.topic = topic->name}))
         stream_close(stream);
 }
 
@@ -23,7 +23,7 @@ static void drop_connections(struct fault *fault, const struct topic *topic)
 {
     map_each(struct producer, producer, &topic->producers)
         drop(fault, topic, producer->stream);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         vec_each(consumer, &subscription->consumers)
             drop(fault, topic, (*consumer)->stream);
 }

@@ -2,35 +2,35 @@
  * same one into words. */
 #pragma once
 
-enum obstacle {
-    NO_OBSTACLE,
-    OBSTACLE_NOTHING_TO_SEND,
+enum dispatch_blocker {
+    NO_DISPATCH_BLOCKER,
+    DISPATCH_BLOCKER_NOTHING_TO_SEND,
 
     /* The subscription's. */
-    OBSTACLE_NO_CONSUMERS,
-    OBSTACLE_PAUSED,
-    OBSTACLE_SUBSCRIPTION_UNACKED,
-    OBSTACLE_NOBODY_READY, /* each consumer has an obstacle of its own */
-    OBSTACLE_FILTER,
+    DISPATCH_BLOCKER_NO_CONSUMERS,
+    DISPATCH_BLOCKER_PAUSED,
+    DISPATCH_BLOCKER_SUBSCRIPTION_UNACKED,
+    DISPATCH_BLOCKER_NOBODY_READY, /* each consumer has a blocker of its own */
+    DISPATCH_BLOCKER_FILTER,
 
     /* One consumer's. */
-    OBSTACLE_NO_PERMITS,
-    OBSTACLE_CONSUMER_UNACKED,
-    OBSTACLE_CONNECTION_FULL,
+    DISPATCH_BLOCKER_NO_PERMITS,
+    DISPATCH_BLOCKER_CONSUMER_UNACKED,
+    DISPATCH_BLOCKER_CONNECTION_FULL,
 
     /* A key's. */
-    OBSTACLE_KEY_UNASSIGNED,
-    OBSTACLE_KEY_HELD,
+    DISPATCH_BLOCKER_KEY_UNASSIGNED,
+    DISPATCH_BLOCKER_KEY_HELD,
 
     /* In the order of RATE_LEVELS, which the first three have. */
-    OBSTACLE_SUBSCRIPTION_RATE,
-    OBSTACLE_TOPIC_RATE,
-    OBSTACLE_BROKER_RATE,
-    OBSTACLE_GROUP_RATE,
-    OBSTACLE_RATE_SHARE,
+    DISPATCH_BLOCKER_SUBSCRIPTION_RATE,
+    DISPATCH_BLOCKER_TOPIC_RATE,
+    DISPATCH_BLOCKER_BROKER_RATE,
+    DISPATCH_BLOCKER_GROUP_RATE,
+    DISPATCH_BLOCKER_RATE_SHARE,
 };
 
 struct verdict {
-    enum obstacle obstacle;
+    enum dispatch_blocker blocker;
     struct consumer *consumer; /* who gets the entry or else, if it is anyone, who is in its way */
 };

@@ -5,7 +5,7 @@
 
 static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
 {
-    if (subscription_obstacle(subscription))
+    if (subscription_blocker(subscription))
         return NULL;
     /* Nothing is tracked here, so the chunks of a message are kept together by their slot. */
     struct verdict verdict =
@@ -13,7 +13,7 @@ static struct consumer *pick(struct subscription *subscription, const struct ent
             ? verdict_on(
                   subscription->consumers.items[info->key_slot % subscription->consumers.count])
             : subscription->selector->pick(subscription, info);
-    return verdict.obstacle ? NULL : verdict.consumer;
+    return verdict.blocker ? NULL : verdict.consumer;
 }
 
 static void offer(struct subscription *subscription, const struct entry *entry, bool has_room)
@@ -23,7 +23,7 @@ static void offer(struct subscription *subscription, const struct entry *entry, 
         (selector && selector->wants && !selector->wants(subscription, &entry->info)))
         return;
     struct ack_set *members =
-        subscription->feed->filters.list.count > 0 ? ack_set_new(entry->info.messages) : NULL;
+        subscription->topic->filters.list.count > 0 ? ack_set_new(entry->info.messages) : NULL;
     /* Nothing can wait here, so to reschedule is to drop. */
     bool decided = filters_run(subscription, entry, members);
     struct consumer *consumer = decided && has_room ? pick(subscription, &entry->info) : NULL;
@@ -31,14 +31,14 @@ static void offer(struct subscription *subscription, const struct entry *entry, 
     if (consumer && messages > 0)
         consumer_send(consumer, &(struct delivery){entry, members, 0});
     else if (messages > 0)
-        meter_add(&subscription->dropped, subscription->feed->dispatcher->env->now_ms, messages,
+        meter_add(&subscription->dropped, subscription->topic->dispatcher->env->now_ms, messages,
                   entry->info.size);
     free(members);
 }
 
-void feed_broadcast(struct feed *feed, const struct entry *entry)
+void topic_core_broadcast(struct topic_core *core, const struct entry *entry)
 {
-    bool has_room = dispatcher_may_send(feed->dispatcher, entry->info.size);
-    map_each(struct subscription, subscription, &feed->subscriptions)
+    bool has_room = dispatcher_may_send(core->dispatcher, entry->info.size);
+    map_each(struct subscription, subscription, &core->subscriptions)
         offer(subscription, entry, has_room);
 }

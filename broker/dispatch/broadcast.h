@@ -4,4 +4,4 @@
 
 #include "broker/dispatch/topic_core.h"
 
-void feed_broadcast(struct feed *feed, const struct entry *entry);
+void topic_core_broadcast(struct topic_core *core, const struct entry *entry);

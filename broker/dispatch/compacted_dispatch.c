@@ -4,24 +4,23 @@
 #include "broker/dispatch/renumber.h"
 #include "broker/filter/filter.h"
 
-/* The bytes of a survivor, under its original seq. False if they have to wait. */
-static bool read_survivor(struct subscription *subscription, struct survivor survivor,
-                          struct entry *entry)
+/* The bytes of a compacted entry, under its original seq. False if they have to wait. */
+static bool read_kept(struct subscription *subscription, struct compacted_entry kept,
+                      struct entry *entry)
 {
     if (dispatcher_queue_for_output(subscription,
-                                    ledger_info(survivor.cursor->ledger, survivor.place).size))
+                                    managed_ledger_info(kept.cursor->ml, kept.place).size))
         return false;
-    const struct entry *found = cursor_read(survivor.cursor, survivor.place);
+    const struct entry *found = cursor_read(kept.cursor, kept.place);
     if (found)
-        *entry = (struct entry){survivor.seq, found->info, found->data};
+        *entry = (struct entry){kept.seq, found->info, found->data};
     else
-        dispatcher_fetch(subscription, survivor.cursor, survivor.place,
-                         survivor.place + MOST_READ_AHEAD);
+        dispatcher_fetch(subscription, kept.cursor, kept.place, kept.place + MOST_READ_AHEAD);
     return found != NULL;
 }
 
 /* False if a filter wants to wait. */
-static bool send_owed(struct consumer *consumer, const struct entry *entry)
+static bool send_catch_up(struct consumer *consumer, const struct entry *entry)
 {
     struct subscription *subscription = consumer->subscription;
     const struct selector *selector = subscription->selector;
@@ -42,23 +41,23 @@ static bool send_owed(struct consumer *consumer, const struct entry *entry)
     return true;
 }
 
-int64_t survivors_move(struct subscription *subscription, enum move move, const struct plan *plan)
+int64_t compacted_move(struct subscription *subscription, enum move move, const struct plan *plan)
 {
-    if (move == MOVE_END_OWED) {
+    if (move == MOVE_END_CATCH_UP) {
         subscription->view.next = subscription->view.end;
         return 0;
     }
-    if (move == MOVE_SKIP_TO_SURVIVOR) {
-        subscription->read = max(subscription->read, plan->survivor.seq);
-        subscription_skip_to(subscription, plan->survivor.seq);
+    if (move == MOVE_SKIP_TO_COMPACTED) {
+        subscription->read = max(subscription->read, plan->kept.seq);
+        subscription_skip_to(subscription, plan->kept.seq);
         return 0;
     }
     struct entry entry;
-    if (!read_survivor(subscription, plan->survivor, &entry))
+    if (!read_kept(subscription, plan->kept, &entry))
         return -1;
-    if (move == MOVE_SEND_SURVIVOR)
+    if (move == MOVE_SEND_COMPACTED)
         handover_screened(plan->verdict.consumer, &entry);
-    else if (!send_owed(plan->verdict.consumer, &entry))
+    else if (!send_catch_up(plan->verdict.consumer, &entry))
         return -1;
     return entry.info.size;
 }

@@ -18,7 +18,7 @@ static const struct selector *const selectors[SUBSCRIPTION_TYPE_COUNT] = {
 
 static struct env *env_of(const struct consumer *consumer)
 {
-    return consumer->subscription->feed->dispatcher->env;
+    return consumer->subscription->topic->dispatcher->env;
 }
 
 static enum err admit(struct subscription *subscription, const struct selector *selector,
@@ -31,7 +31,7 @@ static enum err admit(struct subscription *subscription, const struct selector *
     if (subscription->consumers.count > 0 && subscription->view.wanted != options->read_compacted)
         return error_set(error, ERR_CONSUMER_BUSY,
                          "Subscription has consumers with a different readCompacted");
-    if (limit_is_reached(subscription->feed->policies.max_consumers_per_subscription,
+    if (limit_is_reached(subscription->topic->policies.max_consumers_per_subscription,
                          subscription->consumers.count))
         return error_set(error, ERR_CONSUMER_BUSY, "Subscription reached max consumers limit");
     return selector->admit ? selector->admit(subscription, options, error) : OK;
@@ -70,7 +70,8 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
     if (selector->joined)
         selector->joined(*consumer, options);
     subscription_wake(subscription);
-    faults_drop(subscription->feed->dispatcher->faults, subscription->feed->name, options->stream);
+    faults_drop(subscription->topic->dispatcher->faults, subscription->topic->name,
+                options->stream);
     return OK;
 }
 
@@ -131,7 +132,7 @@ static void set_withdrawn(struct consumer *consumer, bool withdrawn)
 static int64_t give_back(struct consumer *consumer, int64_t seq)
 {
     struct subscription *subscription = consumer->subscription;
-    struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+    struct entry_info info = managed_ledger_info(subscription->topic->ml, seq);
     int64_t unacked = cursor_unacked_in(subscription->cursor, seq, info.messages);
     subscription_requeue(subscription, seq, &info);
     consumer_release(consumer, seq, &info, unacked);
@@ -157,9 +158,9 @@ void consumer_remove(struct consumer *consumer)
     if (subscription->consumers.count == 0) {
         subscription->active = NULL;
         subscription->cursor->wanted = SEQ_NONE;
-        subscription->unused_since_ms = store_now_ms(subscription->feed->ledger->store);
-        if (subscription->feed->policies.subscription_expiry_minutes > 0)
-            subscription->feed->on_backlog_change(subscription->feed);
+        subscription->unused_since_ms = store_now_ms(subscription->topic->ml->store);
+        if (subscription->topic->policies.subscription_expiry_minutes > 0)
+            subscription->topic->on_backlog_change(subscription->topic);
         subscription_rewind(subscription);
     }
     subscription_wake(subscription);
@@ -193,13 +194,13 @@ enum err consumer_unsubscribe(struct consumer *consumer, bool force, struct erro
 
 bool consumer_is_blocked(const struct consumer *consumer)
 {
-    return limit_is_reached(consumer->subscription->feed->policies.max_unacked_per_consumer,
+    return limit_is_reached(consumer->subscription->topic->policies.max_unacked_per_consumer,
                             consumer->unacked);
 }
 
 bool subscription_is_blocked(const struct subscription *subscription)
 {
-    return limit_is_reached(subscription->feed->policies.max_unacked_per_subscription,
+    return limit_is_reached(subscription->topic->policies.max_unacked_per_subscription,
                             subscription->unacked);
 }
 
@@ -208,10 +209,10 @@ __attribute__((cold, noinline)) static void
 suffer_faults(struct consumer *consumer, const struct delivery *delivery, int64_t messages)
 {
     const struct subscription *subscription = consumer->subscription;
-    struct faults *faults = subscription->feed->dispatcher->faults;
-    if (faults_drop(faults, subscription->feed->name, consumer->stream) ||
+    struct faults *faults = subscription->topic->dispatcher->faults;
+    if (faults_drop(faults, subscription->topic->name, consumer->stream) ||
         delivery->entry->info.flags & ENTRY_CHUNK || subscription->replicates_to ||
-        !faults_strike(faults, FAULT_DELIVER_TWICE, subscription_occasion(subscription)))
+        !faults_strike(faults, FAULT_DELIVER_TWICE, subscription_fault_target(subscription)))
         return;
     consumer->permits -= messages;
     consumer->sink->deliver(consumer, delivery);
@@ -220,14 +221,14 @@ suffer_faults(struct consumer *consumer, const struct delivery *delivery, int64_
 void consumer_send(struct consumer *consumer, const struct delivery *delivery)
 {
     struct subscription *subscription = consumer->subscription;
-    struct feed *feed = subscription->feed;
-    const struct env *env = feed->dispatcher->env;
+    struct topic_core *core = subscription->topic;
+    const struct env *env = core->dispatcher->env;
     const struct entry_info *info = &delivery->entry->info;
     struct amount cost = {delivery->ack_set ? delivery->ack_set->unacked : info->messages,
                           info->size};
 
     if (subscription->view.wanted)
-        compacted_note_start(subscription, feed->compacted.horizon);
+        compacted_note_start(subscription, core->compacted.horizon);
     if (subscription->selector->delivered)
         subscription->selector->delivered(consumer, info);
     consumer->permits -= cost.messages;
@@ -239,11 +240,11 @@ void consumer_send(struct consumer *consumer, const struct delivery *delivery)
     if (info->flags & ENTRY_LAST_CHUNK)
         meter_add(&consumer->chunked, env->now_ms, 1, 0);
     if (!subscription->replicates_to)
-        meter_add(&feed->dispatched, env->now_ms, cost.messages, cost.bytes);
-    if (rates_apply(subscription) && !ledger_is_blank(feed->ledger))
+        meter_add(&core->dispatched, env->now_ms, cost.messages, cost.bytes);
+    if (rates_apply(subscription) && !managed_ledger_is_blank(core->ml))
         rates_charge(subscription, cost);
     consumer->sink->deliver(consumer, delivery);
-    if (faults_armed(feed->dispatcher->faults, FAULT_DELIVER_TWICE | FAULT_DROP_CONNECTIONS))
+    if (faults_armed(core->dispatcher->faults, FAULT_DELIVER_TWICE | FAULT_DROP_CONNECTIONS))
         suffer_faults(consumer, delivery, cost.messages);
 }
 
@@ -268,14 +269,15 @@ enum err consumer_find_acked(const struct consumer *consumer, const struct ack *
                              struct error *error)
 {
     const struct subscription *subscription = consumer->subscription;
-    const struct ledger *ledger = subscription->feed->ledger;
+    const struct managed_ledger *ml = subscription->topic->ml;
     if (ack->cumulative && subscription->selector->shared)
         return error_set(error, ERR_NOT_ALLOWED, "A %s subscription takes no cumulative ack",
                          subscription->selector->name);
-    *seq = ledger_lookup(ledger, ack->position);
-    if (*seq < 0 && ledger_seek(ledger, ack->position) > ledger->first)
+    *seq = managed_ledger_lookup(ml, ack->position);
+    if (*seq < 0 && managed_ledger_seek(ml, ack->position) > ml->first)
         return error_set(error, ERR_NOT_ALLOWED, "%s has no message %" PRId64 ":%" PRId64,
-                         subscription->feed->name, ack->position.ledger_id, ack->position.entry_id);
+                         subscription->topic->name, ack->position.ledger_id,
+                         ack->position.entry_id);
     return OK;
 }
 
@@ -292,7 +294,7 @@ enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct e
     int64_t backlog = cursor_backlog(subscription->cursor);
     if (ack->cumulative)
         subscription_skip_to(subscription, seq);
-    if (ack->word_count == 0 || subscription->feed->dispatcher->settings->batch_index_acks)
+    if (ack->word_count == 0 || subscription->topic->dispatcher->settings->batch_index_acks)
         subscription_ack(subscription, consumer, seq, ack->ack_set, ack->word_count);
     count_acked(consumer, backlog - cursor_backlog(subscription->cursor));
     return OK;
@@ -316,7 +318,7 @@ void subscription_redeliver(struct subscription *subscription, int64_t seq)
                !seqset_has(&subscription->delayed.waiting, seq) &&
                !seqset_has(&subscription->rescheduled, seq) &&
                !seqset_has(&subscription->replay, seq)) {
-        struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+        struct entry_info info = managed_ledger_info(subscription->topic->ml, seq);
         seqcount_increment(&subscription->redeliveries, seq);
         subscription_requeue(subscription, seq, &info);
         subscription_wake(subscription);
@@ -354,7 +356,7 @@ void consumer_redeliver_all(struct consumer *consumer)
 
 void consumer_redeliver(struct consumer *consumer, struct position position)
 {
-    int64_t seq = ledger_lookup(consumer->subscription->feed->ledger, position);
+    int64_t seq = managed_ledger_lookup(consumer->subscription->topic->ml, position);
     if (!consumer->subscription->selector->shared)
         consumer_redeliver_all(consumer);
     else if (seq >= 0 && seqset_has(&consumer->pending, seq))

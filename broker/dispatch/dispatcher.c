@@ -24,7 +24,7 @@
 static void on_reclaim(struct timer *timer)
 {
     struct dispatcher *dispatcher = container_of(timer, struct dispatcher, reclaim);
-    output_room_reclaim(dispatcher->env);
+    output_budget_reclaim(dispatcher->env);
     if (!list_is_empty(&dispatcher->awaiting_output))
         timer_start(dispatcher->env, timer, RECLAIM_MS);
 }
@@ -91,16 +91,16 @@ static bool may_read(struct dispatcher *dispatcher)
 void dispatcher_fetch(struct subscription *subscription, struct cursor *cursor, int64_t from,
                       int64_t to)
 {
-    struct dispatcher *dispatcher = subscription->feed->dispatcher;
-    struct ledger *ledger = cursor->ledger;
-    if (!cursor->reading && (from >= ledger->local_first || !ledger->remote)) {
+    struct dispatcher *dispatcher = subscription->topic->dispatcher;
+    struct managed_ledger *ml = cursor->ml;
+    if (!cursor->reading && (from >= ml->local_first || !ml->remote)) {
         if (subscription != dispatcher->next_reader &&
             (!list_is_empty(&dispatcher->awaiting_read) || !may_read(dispatcher))) {
             list_push(&dispatcher->awaiting_read, &subscription->queued);
             return;
         }
-        struct entry_info first = ledger_info(ledger, from);
-        int64_t span = ledger_offset(ledger, min(to, ledger->committed)) - first.offset;
+        struct entry_info first = managed_ledger_info(ml, from);
+        int64_t span = managed_ledger_offset(ml, min(to, ml->committed)) - first.offset;
         subscription->read_bytes = clamp(span, LEAST_READ, max(first.size, MIB));
         list_push(&dispatcher->reading, &subscription->reading);
     }
@@ -110,7 +110,7 @@ void dispatcher_fetch(struct subscription *subscription, struct cursor *cursor, 
 
 bool dispatcher_may_send(struct dispatcher *dispatcher, int64_t size)
 {
-    if (size < PACK_BELOW || !output_room_is_full(dispatcher->env))
+    if (size < PACK_BELOW || !output_budget_is_full(dispatcher->env))
         return true;
     timer_start_within(dispatcher->env, &dispatcher->reclaim, RECLAIM_MS);
     return false;
@@ -118,9 +118,9 @@ bool dispatcher_may_send(struct dispatcher *dispatcher, int64_t size)
 
 bool dispatcher_queue_for_output(struct subscription *subscription, int64_t size)
 {
-    if (dispatcher_may_send(subscription->feed->dispatcher, size))
+    if (dispatcher_may_send(subscription->topic->dispatcher, size))
         return false;
-    list_push(&subscription->feed->dispatcher->awaiting_output, &subscription->queued);
+    list_push(&subscription->topic->dispatcher->awaiting_output, &subscription->queued);
     return true;
 }
 
@@ -153,7 +153,7 @@ static int64_t step(struct subscription *subscription)
         return send(subscription, &plan);
     case MOVE_REQUEUE_DUE:
         plan.seq = delay_queue_take(&subscription->delayed);
-        plan.info = ledger_info(subscription->feed->ledger, plan.seq);
+        plan.info = managed_ledger_info(subscription->topic->ml, plan.seq);
         subscription_requeue(subscription, plan.seq, &plan.info);
         return 0;
     case MOVE_ACK:
@@ -172,17 +172,17 @@ static int64_t step(struct subscription *subscription)
         subscription->selector->passed(subscription, plan.seq, &plan.info, plan.verdict);
         return 0;
     default:
-        return survivors_move(subscription, move, &plan);
+        return compacted_move(subscription, move, &plan);
     }
 }
 
 static void await_delayed(struct subscription *subscription)
 {
-    const struct feed *feed = subscription->feed;
+    const struct topic_core *core = subscription->topic;
     int64_t due_ms = delay_queue_next_ms(&subscription->delayed);
     if (due_ms != NEVER)
-        timer_start_within(feed->dispatcher->env, &subscription->due,
-                           due_ms - store_now_ms(feed->ledger->store));
+        timer_start_within(core->dispatcher->env, &subscription->due,
+                           due_ms - store_now_ms(core->ml->store));
 }
 
 static void announce_end(struct subscription *subscription)
@@ -196,25 +196,25 @@ static void announce_end(struct subscription *subscription)
 
 static int64_t visit(struct subscription *subscription)
 {
-    enum obstacle obstacle = subscription_obstacle(subscription);
-    if (obstacle == OBSTACLE_PAUSED && cursor_backlog(subscription->cursor) > 0)
-        fault_strikes(subscription_pause(subscription), subscription_occasion(subscription));
-    if (obstacle)
+    enum dispatch_blocker blocker = subscription_blocker(subscription);
+    if (blocker == DISPATCH_BLOCKER_PAUSED && cursor_backlog(subscription->cursor) > 0)
+        fault_strikes(subscription_pause(subscription), subscription_fault_target(subscription));
+    if (blocker)
         return ENTRY_COST;
     /* The clock stands still during a turn, so nothing expires later in the visit. */
-    if (subscription->feed->policies.message_ttl_s > 0)
+    if (subscription->topic->policies.message_ttl_s > 0)
         subscription_apply_ttl(subscription);
 
     int64_t spent = ENTRY_COST;
-    int64_t *expanded = &subscription->feed->dispatcher->expanded;
+    int64_t *expanded = &subscription->topic->dispatcher->expanded;
     for (int64_t bytes; spent < VISIT_BUDGET && (bytes = step(subscription)) >= 0; *expanded = 0)
         spent += ENTRY_COST + bytes + *expanded;
     if (subscription->delayed.heap.count > 0)
         await_delayed(subscription);
     if (spent >= VISIT_BUDGET)
         subscription_wake(subscription);
-    if (subscription->feed->terminated &&
-        subscription->cursor->floor == subscription->feed->ledger->end.seq)
+    if (subscription->topic->terminated &&
+        subscription->cursor->floor == subscription->topic->ml->end.seq)
         announce_end(subscription);
     subscription->cursor->wanted = min(seqset_next(&subscription->replay, 0), subscription->read);
     return spent;
@@ -222,7 +222,7 @@ static int64_t visit(struct subscription *subscription)
 
 static bool can_resume_output(const struct dispatcher *dispatcher)
 {
-    return !list_is_empty(&dispatcher->awaiting_output) && !output_room_is_full(dispatcher->env);
+    return !list_is_empty(&dispatcher->awaiting_output) && !output_budget_is_full(dispatcher->env);
 }
 
 static bool can_resume_reading(struct dispatcher *dispatcher)

@@ -10,14 +10,14 @@
 static int64_t ttl_ms_of(const struct subscription *subscription)
 {
     return subscription_is_durable(subscription) && !subscription_is_system(subscription)
-               ? SECONDS(subscription->feed->policies.message_ttl_s)
+               ? SECONDS(subscription->topic->policies.message_ttl_s)
                : 0;
 }
 
 /* `backlog` is what it was before. */
 static void count_expired(struct subscription *subscription, int64_t backlog)
 {
-    const struct env *env = subscription->feed->dispatcher->env;
+    const struct env *env = subscription->topic->dispatcher->env;
     int64_t expired = backlog - cursor_backlog(subscription->cursor);
     if (expired > 0) {
         meter_add(&subscription->expired, env->now_ms, expired, 0);
@@ -29,7 +29,8 @@ void subscription_expire(struct subscription *subscription, int64_t age_ms)
 {
     struct cursor *cursor = subscription->cursor;
     int64_t backlog = cursor_backlog(cursor);
-    subscription_skip_to(subscription, ledger_first_younger(cursor->ledger, cursor->floor, age_ms));
+    subscription_skip_to(subscription,
+                         managed_ledger_first_younger(cursor->ml, cursor->floor, age_ms));
     count_expired(subscription, backlog);
 }
 
@@ -42,7 +43,7 @@ static bool has_sought(const struct subscription *subscription)
 static int64_t abandoned_ms(const struct subscription *subscription)
 {
     int64_t since_ms = subscription->consumers.count > 0
-                           ? store_now_ms(subscription->feed->ledger->store)
+                           ? store_now_ms(subscription->topic->ml->store)
                            : subscription->unused_since_ms;
     return since_ms + max(ttl_ms_of(subscription), SOUGHT_KEPT_MS);
 }
@@ -62,7 +63,7 @@ static void expire_behind_sought(struct subscription *subscription)
     struct cursor *cursor = subscription->cursor;
     int64_t backlog = cursor_backlog(cursor);
     int64_t seq = first_mortal(subscription);
-    int64_t end = min(ledger_first_younger(cursor->ledger, seq, ttl_ms_of(subscription)),
+    int64_t end = min(managed_ledger_first_younger(cursor->ml, seq, ttl_ms_of(subscription)),
                       seq + MOST_EXPIRED_SINGLY);
     for (; seq < end; seq++)
         subscription_ack(subscription, NULL, seq, NULL, 0);
@@ -76,7 +77,7 @@ void subscription_apply_ttl(struct subscription *subscription)
     if (ttl_ms == 0)
         return;
     if (has_sought(subscription) &&
-        store_now_ms(subscription->feed->ledger->store) < abandoned_ms(subscription))
+        store_now_ms(subscription->topic->ml->store) < abandoned_ms(subscription))
         expire_behind_sought(subscription);
     else
         subscription_expire(subscription, ttl_ms);
@@ -84,11 +85,11 @@ void subscription_apply_ttl(struct subscription *subscription)
 
 int64_t subscription_ttl_due_ms(const struct subscription *subscription)
 {
-    struct ledger *ledger = subscription->feed->ledger;
+    struct managed_ledger *ml = subscription->topic->ml;
     int64_t ttl_ms = ttl_ms_of(subscription);
     if (ttl_ms == 0)
         return NEVER;
     int64_t seq = first_mortal(subscription);
-    return min(seq < ledger->end.seq ? ledger_info(ledger, seq).stored_ms + ttl_ms : NEVER,
+    return min(seq < ml->end.seq ? managed_ledger_info(ml, seq).stored_ms + ttl_ms : NEVER,
                has_sought(subscription) ? abandoned_ms(subscription) : NEVER);
 }

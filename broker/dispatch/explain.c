@@ -1,4 +1,4 @@
-/* Nothing is decided here: every obstacle comes from plan.h, as it does for the dispatcher. */
+/* Nothing is decided here: every blocker comes from plan.h, as it does for the dispatcher. */
 #include "broker/dispatch/explain.h"
 
 #include "base/duration.h"
@@ -46,15 +46,16 @@ struct short_text text_of_entries(int64_t count)
     return text_short("%" PRId64 " %s", count, count == 1 ? "entry" : "entries");
 }
 
-void explain_open_transaction(const struct feed *feed, const char *effect, struct reasons *reasons)
+void explain_open_transaction(const struct topic_core *core, const char *effect,
+                              struct reasons *reasons)
 {
-    struct entry_info first = ledger_info(feed->ledger, feed->txns.hold);
+    struct entry_info first = managed_ledger_info(core->ml, core->txns.hold);
     reasons_add(reasons, "open_transaction",
                 "A transaction (leastSigBits %" PRId64 ") sent here %s ago and is still open, so "
                 "%s. Commit or abort it, or wait for its timeout. `transactions slow-transactions` "
                 "lists the open ones.",
-                first.txn,
-                text_of_duration(store_now_ms(feed->ledger->store) - first.stored_ms).text, effect);
+                first.txn, text_of_duration(store_now_ms(core->ml->store) - first.stored_ms).text,
+                effect);
 }
 
 /* Obstacles */
@@ -92,13 +93,13 @@ static void explain_filter(struct reasons *reasons)
 static void explain_verdict(struct subscription *subscription, struct verdict verdict,
                             struct reasons *reasons)
 {
-    const struct feed *feed = subscription->feed;
+    const struct topic_core *core = subscription->topic;
     const struct consumer *consumer = verdict.consumer;
-    switch (verdict.obstacle) {
-    case NO_OBSTACLE:
-    case OBSTACLE_NOTHING_TO_SEND:
+    switch (verdict.blocker) {
+    case NO_DISPATCH_BLOCKER:
+    case DISPATCH_BLOCKER_NOTHING_TO_SEND:
         break;
-    case OBSTACLE_NO_CONSUMERS:
+    case DISPATCH_BLOCKER_NO_CONSUMERS:
         reasons_add(reasons, "no_consumers",
                     "No consumer is connected, and the backlog has %s. %s.",
                     text_of_entries(cursor_backlog(subscription->cursor)).text,
@@ -108,27 +109,27 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
                         ? "This is compaction's: run `topics compact`"
                         : "Start one, or check that yours names this topic and this subscription");
         break;
-    case OBSTACLE_PAUSED:
+    case DISPATCH_BLOCKER_PAUSED:
         reasons_add(reasons, "paused",
                     "Fault %" PRId64
                     " pauses dispatch. End it with `faults remove` or `faults clear`.",
                     subscription_pause(subscription)->id);
         break;
-    case OBSTACLE_SUBSCRIPTION_UNACKED:
+    case DISPATCH_BLOCKER_SUBSCRIPTION_UNACKED:
         reasons_add(reasons, "subscription_unacked_limit",
                     "The consumers together hold %" PRId64
                     " unacknowledged messages, and the limit "
                     "is %" PRId64 ". Acknowledge some, or raise maxUnackedMessagesPerSubscription.",
-                    subscription->unacked, feed->policies.max_unacked_per_subscription);
+                    subscription->unacked, core->policies.max_unacked_per_subscription);
         break;
-    case OBSTACLE_NOBODY_READY:
+    case DISPATCH_BLOCKER_NOBODY_READY:
         vec_each(each, &subscription->consumers)
             explain_verdict(subscription, verdict_on(*each), reasons);
         break;
-    case OBSTACLE_FILTER:
+    case DISPATCH_BLOCKER_FILTER:
         explain_filter(reasons);
         break;
-    case OBSTACLE_NO_PERMITS:
+    case DISPATCH_BLOCKER_NO_PERMITS:
         reasons_add(reasons, "no_permits",
                     "Consumer %s%s has asked for no more messages: its receiver queue is full, or "
                     "it is paused. Check that the application calls receive(), or that its "
@@ -137,48 +138,48 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
                     subscription->active && subscription->consumers.count > 1 ? ", the active one,"
                                                                               : "");
         break;
-    case OBSTACLE_CONSUMER_UNACKED:
+    case DISPATCH_BLOCKER_CONSUMER_UNACKED:
         reasons_add(reasons, "consumer_unacked_limit",
                     "Consumer %s holds %" PRId64
                     " unacknowledged messages, and the limit is %" PRId64
                     ". Acknowledge some, or raise maxUnackedMessagesPerConsumer.",
-                    who(consumer).text, consumer->unacked, feed->policies.max_unacked_per_consumer);
+                    who(consumer).text, consumer->unacked, core->policies.max_unacked_per_consumer);
         break;
-    case OBSTACLE_CONNECTION_FULL:
+    case DISPATCH_BLOCKER_CONNECTION_FULL:
         reasons_add(reasons, "connection_full",
                     "Consumer %s has yet to read what was sent on its connection. Check the "
                     "network, and that its process is not stopped.",
                     who(consumer).text);
         break;
-    case OBSTACLE_KEY_UNASSIGNED:
+    case DISPATCH_BLOCKER_KEY_UNASSIGNED:
         reasons_add(reasons, "key_unassigned",
                     "Some messages have keys outside every consumer's sticky hash ranges. Make the "
                     "ranges cover 0 to 65535.");
         break;
-    case OBSTACLE_KEY_HELD:
+    case DISPATCH_BLOCKER_KEY_HELD:
         reasons_add(reasons, "key_held",
                     "A key has moved to another consumer, but consumer %s still holds earlier "
                     "messages of it. Have it acknowledge them, give them back or close.",
                     who(consumer).text);
         break;
-    case OBSTACLE_SUBSCRIPTION_RATE:
+    case DISPATCH_BLOCKER_SUBSCRIPTION_RATE:
         explain_rate(reasons, &subscription->throttle, "The subscription's",
                      subscription->replicates_to ? "the replicatorDispatchRate policy"
                                                  : "the subscriptionDispatchRate policy");
         break;
-    case OBSTACLE_TOPIC_RATE:
-        explain_rate(reasons, &feed->throttle, "The topic's", "the dispatchRate policy");
+    case DISPATCH_BLOCKER_TOPIC_RATE:
+        explain_rate(reasons, &core->throttle, "The topic's", "the dispatchRate policy");
         break;
-    case OBSTACLE_RATE_SHARE:
-        explain_rate(reasons, &feed->throttle, "This subscription's share of the topic's",
+    case DISPATCH_BLOCKER_RATE_SHARE:
+        explain_rate(reasons, &core->throttle, "This subscription's share of the topic's",
                      "the dispatchRate policy");
         break;
-    case OBSTACLE_GROUP_RATE:
-        explain_rate(reasons, &feed->policies.group->dispatch, "The resource group's",
+    case DISPATCH_BLOCKER_GROUP_RATE:
+        explain_rate(reasons, &core->policies.group->dispatch, "The resource group's",
                      "its dispatchRateInMsgs and dispatchRateInBytes");
         break;
-    case OBSTACLE_BROKER_RATE:
-        explain_rate(reasons, &feed->dispatcher->throttle, "The broker's",
+    case DISPATCH_BLOCKER_BROKER_RATE:
+        explain_rate(reasons, &core->dispatcher->throttle, "The broker's",
                      "the settings dispatchThrottlingRateInMsg and dispatchThrottlingRateInByte");
         break;
     }
@@ -194,8 +195,8 @@ static void explain_next(struct subscription *subscription, struct reasons *reas
         explain_verdict(subscription, plan.verdict, reasons);
         return;
     }
-    const struct cursor *cursor = move == MOVE_SEND_SURVIVOR || move == MOVE_SEND_OWED
-                                      ? plan.survivor.cursor
+    const struct cursor *cursor = move == MOVE_SEND_COMPACTED || move == MOVE_SEND_CATCH_UP
+                                      ? plan.kept.cursor
                                       : subscription->cursor;
     if (cursor->failure)
         reasons_add(reasons, "read_failed",
@@ -203,7 +204,7 @@ static void explain_next(struct subscription *subscription, struct reasons *reas
                     "skip the message.",
                     cursor->failure);
     else if (list_is_linked(&subscription->queued) &&
-             output_room_is_full(subscription->feed->dispatcher->env))
+             output_budget_is_full(subscription->topic->dispatcher->env))
         reasons_add(reasons, "connection_full",
                     "Too much waits to be read on all connections together. Those that read "
                     "nothing are being closed to make room.");
@@ -216,16 +217,16 @@ static void explain_next(struct subscription *subscription, struct reasons *reas
 /* The entries that dispatch has gone past, or must stop short of. */
 static void explain_set_aside(struct subscription *subscription, struct reasons *reasons)
 {
-    struct feed *feed = subscription->feed;
+    struct topic_core *core = subscription->topic;
     if (subscription->selector->passed) {
         int64_t examined = 0;
         uint32_t seen = 0;
         seqset_each(seq, &subscription->replay) {
-            struct entry_info info = ledger_info(feed->ledger, seq);
+            struct entry_info info = managed_ledger_info(core->ml, seq);
             struct verdict verdict = plan_route(subscription, &info);
-            if (!(seen & 1U << verdict.obstacle))
+            if (!(seen & 1U << verdict.blocker))
                 explain_verdict(subscription, verdict, reasons);
-            seen |= 1U << verdict.obstacle;
+            seen |= 1U << verdict.blocker;
             if (++examined == MOST_EXAMINED)
                 break;
         }
@@ -236,7 +237,7 @@ static void explain_set_aside(struct subscription *subscription, struct reasons 
                     "delayedDelivery policy off.",
                     text_of_entries(subscription->delayed.waiting.count).text,
                     text_of_duration(delay_queue_next_ms(&subscription->delayed) -
-                                     store_now_ms(feed->ledger->store))
+                                     store_now_ms(core->ml->store))
                         .text);
     seqset_each(seq, &subscription->rescheduled)
         if (!cursor_is_acked(subscription->cursor, seq)) {
@@ -244,14 +245,14 @@ static void explain_set_aside(struct subscription *subscription, struct reasons 
             break;
         }
     int64_t unread = subscription_first_unread(subscription);
-    if (unread >= feed_read_end(feed) && unread < feed->ledger->committed)
-        explain_open_transaction(feed, "nothing from its first message on is delivered", reasons);
+    if (unread >= topic_core_read_end(core) && unread < core->ml->committed)
+        explain_open_transaction(core, "nothing from its first message on is delivered", reasons);
 }
 
 static bool has_next(const struct subscription *subscription)
 {
-    return compacted_is_owed(subscription) || subscription->replay.count > 0 ||
-           subscription_first_unread(subscription) < feed_read_end(subscription->feed);
+    return catch_up_is_due(subscription) || subscription->replay.count > 0 ||
+           subscription_first_unread(subscription) < topic_core_read_end(subscription->topic);
 }
 
 /* Nothing waits. What matters then is whether the next message would be asked for. */
@@ -259,9 +260,10 @@ static void explain_idle(struct subscription *subscription, struct reasons *reas
 {
     struct consumer *asking = subscription->active;
     vec_each(consumer, &subscription->consumers)
-        if (!subscription->active && (!asking || consumer_obstacle(asking) == OBSTACLE_NO_PERMITS))
+        if (!subscription->active &&
+            (!asking || consumer_blocker(asking) == DISPATCH_BLOCKER_NO_PERMITS))
             asking = *consumer;
-    if (asking && consumer_obstacle(asking) == OBSTACLE_NO_PERMITS) {
+    if (asking && consumer_blocker(asking) == DISPATCH_BLOCKER_NO_PERMITS) {
         explain_verdict(subscription, verdict_on(asking), reasons);
         return;
     }
@@ -274,7 +276,7 @@ static void explain_idle(struct subscription *subscription, struct reasons *reas
         reasons, CAUGHT_UP, "Nothing waits to be delivered.%s%s%s %s", unacked > 0 ? held : "",
         rejected > 0 ? text_short(" Rejected by entry filters: %" PRId64 ".", rejected).text : "",
         expired > 0 ? text_short(" Expired: %" PRId64 ".", expired).text : "",
-        subscription->feed->terminated
+        subscription->topic->terminated
             ? "The topic is terminated, so no more will come."
             : "If you expected more, check the producer's topic, and that the subscription "
               "existed when it sent: a new one starts at the latest message.");
@@ -284,9 +286,9 @@ static void explain_idle(struct subscription *subscription, struct reasons *reas
 json_t *subscription_explain(struct subscription *subscription)
 {
     struct reasons reasons = {json_array(), .about = "delivery"};
-    enum obstacle obstacle = subscription_obstacle(subscription);
-    if (obstacle) {
-        explain_verdict(subscription, (struct verdict){obstacle, NULL}, &reasons);
+    enum dispatch_blocker blocker = subscription_blocker(subscription);
+    if (blocker) {
+        explain_verdict(subscription, (struct verdict){blocker, NULL}, &reasons);
         return reasons.list;
     }
     if (has_next(subscription))

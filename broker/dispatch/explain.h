@@ -21,7 +21,8 @@ void reasons_add(struct reasons *reasons, const char *code, const char *format, 
 struct short_text text_of_entries(int64_t count);
 
 /* Of the transaction that dispatch stops in front of. `effect` is what that does. */
-void explain_open_transaction(const struct feed *feed, const char *effect, struct reasons *reasons);
+void explain_open_transaction(const struct topic_core *core, const char *effect,
+                              struct reasons *reasons);
 
 /* Returns one reason at least. */
 json_t *subscription_explain(struct subscription *subscription);

@@ -64,7 +64,7 @@ void handover_screened(struct consumer *consumer, const struct entry *entry)
 void handover(struct consumer *consumer, const struct entry *entry)
 {
     const struct subscription *subscription = consumer->subscription;
-    if (subscription->feed->filters.list.count > 0 ||
+    if (subscription->topic->filters.list.count > 0 ||
         pending_acks_cover(subscription, entry->seq) ||
         renumber_has_applied(subscription, entry->seq)) {
         handover_screened(consumer, entry);

@@ -38,7 +38,7 @@ static enum err admit(struct subscription *subscription, const struct consumer_o
 static void find_draining_keys(struct key_router *keys, struct consumer *holder)
 {
     seqset_each(seq, &holder->pending) {
-        uint16_t slot = ledger_info(holder->subscription->feed->ledger, seq).key_slot;
+        uint16_t slot = managed_ledger_info(holder->subscription->topic->ml, seq).key_slot;
         if (key_ranges_owner(&holder->subscription->key_ranges, slot) == holder)
             continue;
         struct draining_key *key = map_get_id(&keys->draining, slot);
@@ -157,9 +157,9 @@ static struct verdict pick(struct subscription *subscription, const struct entry
     settle(subscription);
     struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
     if (!owner)
-        return (struct verdict){OBSTACLE_KEY_UNASSIGNED, NULL};
+        return (struct verdict){DISPATCH_BLOCKER_KEY_UNASSIGNED, NULL};
     const struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
-    return key ? (struct verdict){OBSTACLE_KEY_HELD, key->holder} : verdict_on(owner);
+    return key ? (struct verdict){DISPATCH_BLOCKER_KEY_HELD, key->holder} : verdict_on(owner);
 }
 
 /* Which entries wait for whom */
@@ -205,7 +205,7 @@ static void lower_rank(struct consumer *consumer, int64_t seq)
 
 static int64_t replay_from(struct subscription *subscription)
 {
-    struct env *env = subscription->feed->dispatcher->env;
+    struct env *env = subscription->topic->dispatcher->env;
     if (subscription->keys->unsettled)
         move_keys(subscription, env);
     if (subscription->keys->unsettled) {
@@ -246,7 +246,7 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
         key->first_passed = min(key->first_passed, seq);
         key->passes++;
     }
-    if (why.consumer && why.obstacle != OBSTACLE_KEY_HELD)
+    if (why.consumer && why.blocker != DISPATCH_BLOCKER_KEY_HELD)
         note_waiting(why.consumer, seq, info);
     keys->front = max(keys->front, seq + 1);
 

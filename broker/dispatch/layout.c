@@ -6,7 +6,7 @@
 
 static struct store *store_of(const struct subscription *subscription)
 {
-    return subscription->feed->ledger->store;
+    return subscription->topic->ml->store;
 }
 
 static struct layout *layout_new(struct subscription *subscription, int64_t id, int64_t seq,
@@ -29,7 +29,7 @@ static void save(const struct subscription *subscription, struct layout *layout)
 {
     json_t *record = json_pack("{ss so}", "name", subscription->name, "members",
                                json_of_members(layout->members));
-    json_put_int(record, "topic", subscription->feed->ledger->id);
+    json_put_int(record, "topic", subscription->topic->ml->id);
     json_put_int(record, "entry", layout->seq);
     json_put_int(record, "messages", layout->messages);
     json_put(record, "ambiguous", layout->ambiguous ? json_true() : NULL);
@@ -75,7 +75,7 @@ void layout_erase(struct subscription *subscription, int64_t seq)
 static bool is_done(const struct subscription *subscription, int64_t seq)
 {
     return cursor_is_acked(subscription->cursor, seq) &&
-           (seq < compacted_first_owed(subscription) || seq >= subscription->view.end);
+           (seq < catch_up_first_unacked(subscription) || seq >= subscription->view.end);
 }
 
 void layout_release(struct subscription *subscription, int64_t seq)

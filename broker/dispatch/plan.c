@@ -5,17 +5,17 @@
 
 struct fault *subscription_pause(const struct subscription *subscription)
 {
-    const struct faults *faults = subscription->feed->dispatcher->faults;
+    const struct faults *faults = subscription->topic->dispatcher->faults;
     return faults_armed(faults, FAULT_PAUSE_DISPATCH)
-               ? faults_find(faults, FAULT_PAUSE_DISPATCH, subscription_occasion(subscription))
+               ? faults_find(faults, FAULT_PAUSE_DISPATCH, subscription_fault_target(subscription))
                : NULL;
 }
 
-enum obstacle subscription_obstacle(const struct subscription *subscription)
+enum dispatch_blocker subscription_blocker(const struct subscription *subscription)
 {
-    return subscription->consumers.count == 0 ? OBSTACLE_NO_CONSUMERS
-           : subscription_pause(subscription) ? OBSTACLE_PAUSED
-                                              : NO_OBSTACLE;
+    return subscription->consumers.count == 0 ? DISPATCH_BLOCKER_NO_CONSUMERS
+           : subscription_pause(subscription) ? DISPATCH_BLOCKER_PAUSED
+                                              : NO_DISPATCH_BLOCKER;
 }
 
 static inline struct verdict route(struct subscription *subscription, const struct entry_info *info)
@@ -29,9 +29,9 @@ struct verdict plan_route(struct subscription *subscription, const struct entry_
     return route(subscription, info);
 }
 
-static enum move wait_for(struct plan *plan, enum obstacle obstacle)
+static enum move wait_for(struct plan *plan, enum dispatch_blocker blocker)
 {
-    plan->verdict = (struct verdict){obstacle, NULL};
+    plan->verdict = (struct verdict){blocker, NULL};
     return MOVE_WAIT;
 }
 
@@ -39,17 +39,17 @@ static enum move wait_for(struct plan *plan, enum obstacle obstacle)
 static inline enum move send_if_allowed(struct subscription *subscription, struct plan *plan,
                                         enum move send)
 {
-    if (!plan->verdict.obstacle && rates_apply(subscription))
-        plan->verdict.obstacle = rates_obstacle(subscription);
-    return plan->verdict.obstacle ? MOVE_WAIT : send;
+    if (!plan->verdict.blocker && rates_apply(subscription))
+        plan->verdict.blocker = rates_blocker(subscription);
+    return plan->verdict.blocker ? MOVE_WAIT : send;
 }
 
 /* Whether a time of delivery is still to come, and counts on this subscription. */
 static bool is_early(const struct subscription *subscription, int64_t due_ms)
 {
-    const struct feed *feed = subscription->feed;
-    return due_ms > 0 && subscription->selector->shared && feed->policies.delayed_delivery.active &&
-           due_ms > store_now_ms(feed->ledger->store);
+    const struct topic_core *core = subscription->topic;
+    return due_ms > 0 && subscription->selector->shared && core->policies.delayed_delivery.active &&
+           due_ms > store_now_ms(core->ml->store);
 }
 
 static bool has_due_entry(struct subscription *subscription)
@@ -65,30 +65,31 @@ static int64_t next_entry(struct subscription *subscription, int64_t from)
     if (seq != SEQ_NONE)
         return seq;
     subscription->read = subscription_first_unread(subscription);
-    return subscription->read < feed_read_end(subscription->feed) ? subscription->read : SEQ_NONE;
+    return subscription->read < topic_core_read_end(subscription->topic) ? subscription->read
+                                                                         : SEQ_NONE;
 }
 
 /* For a compacted entry that lies behind the cursor. */
-static enum move plan_owed(struct subscription *subscription, struct plan *plan)
+static enum move plan_catch_up(struct subscription *subscription, struct plan *plan)
 {
-    plan->survivor = compacted_find(subscription, subscription->view.next);
-    if (plan->survivor.seq >= subscription->view.end)
-        return MOVE_END_OWED;
+    plan->kept = compacted_find(subscription, subscription->view.next);
+    if (plan->kept.seq >= subscription->view.end)
+        return MOVE_END_CATCH_UP;
     if (timer_is_running(&subscription->retry))
-        return wait_for(plan, OBSTACLE_FILTER);
+        return wait_for(plan, DISPATCH_BLOCKER_FILTER);
     plan->verdict = verdict_on(subscription->active);
-    return send_if_allowed(subscription, plan, MOVE_SEND_OWED);
+    return send_if_allowed(subscription, plan, MOVE_SEND_CATCH_UP);
 }
 
 /* For an entry before the horizon of a subscription that reads compacted. */
 static enum move plan_compacted(struct subscription *subscription, struct plan *plan)
 {
-    plan->survivor = compacted_find(subscription, plan->seq);
-    plan->survivor.seq = min(plan->survivor.seq, compacted_end(subscription, plan->seq));
-    if (plan->survivor.seq > plan->seq)
-        return plan->seq == subscription->cursor->floor ? MOVE_SKIP_TO_SURVIVOR : MOVE_ACK;
+    plan->kept = compacted_find(subscription, plan->seq);
+    plan->kept.seq = min(plan->kept.seq, compacted_end(subscription, plan->seq));
+    if (plan->kept.seq > plan->seq)
+        return plan->seq == subscription->cursor->floor ? MOVE_SKIP_TO_COMPACTED : MOVE_ACK;
     plan->verdict = verdict_on(subscription->active);
-    return send_if_allowed(subscription, plan, MOVE_SEND_SURVIVOR);
+    return send_if_allowed(subscription, plan, MOVE_SEND_COMPACTED);
 }
 
 enum move plan_next(struct subscription *subscription, struct plan *plan)
@@ -97,19 +98,19 @@ enum move plan_next(struct subscription *subscription, struct plan *plan)
     /* All that are due are requeued before any is sent, so that they go in the order published. */
     if (subscription->delayed.heap.count > 0 && has_due_entry(subscription))
         return MOVE_REQUEUE_DUE;
-    if (compacted_is_owed(subscription))
-        return plan_owed(subscription, plan);
+    if (catch_up_is_due(subscription))
+        return plan_catch_up(subscription, plan);
     int64_t from = selector->replay_from ? selector->replay_from(subscription) : 0;
     if (from == SEQ_NONE)
-        return wait_for(plan, OBSTACLE_NOBODY_READY);
+        return wait_for(plan, DISPATCH_BLOCKER_NOBODY_READY);
     plan->seq = next_entry(subscription, from);
     if (plan->seq == SEQ_NONE)
-        return wait_for(plan, OBSTACLE_NOTHING_TO_SEND);
+        return wait_for(plan, DISPATCH_BLOCKER_NOTHING_TO_SEND);
 
     const struct entry_info *info = &plan->info;
-    plan->info = ledger_info(subscription->feed->ledger, plan->seq);
+    plan->info = managed_ledger_info(subscription->topic->ml, plan->seq);
     if (info->flags & subscription->ignored ||
-        txn_buffer_has_aborted(&subscription->feed->txns, info->txn))
+        txn_buffer_has_aborted(&subscription->topic->txns, info->txn))
         return MOVE_ACK;
     if (selector->wants && !selector->wants(subscription, info))
         return MOVE_SKIP;
@@ -118,9 +119,9 @@ enum move plan_next(struct subscription *subscription, struct plan *plan)
     if (is_early(subscription, info->deliver_at_ms))
         return MOVE_DELAY;
     if (subscription_is_blocked(subscription))
-        return wait_for(plan, OBSTACLE_SUBSCRIPTION_UNACKED);
+        return wait_for(plan, DISPATCH_BLOCKER_SUBSCRIPTION_UNACKED);
     plan->verdict = route(subscription, info);
-    if (plan->verdict.obstacle && selector->passed)
+    if (plan->verdict.blocker && selector->passed)
         return MOVE_PASS;
     return send_if_allowed(subscription, plan, MOVE_SEND);
 }

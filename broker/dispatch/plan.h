@@ -16,11 +16,11 @@ enum move {
     MOVE_DELAY,
     MOVE_PASS, /* over one that must wait while others go */
 
-    /* See survivors.c. */
-    MOVE_SEND_SURVIVOR,
-    MOVE_SKIP_TO_SURVIVOR,
-    MOVE_SEND_OWED,
-    MOVE_END_OWED,
+    /* See compacted_dispatch.c. */
+    MOVE_SEND_COMPACTED,
+    MOVE_SKIP_TO_COMPACTED,
+    MOVE_SEND_CATCH_UP,
+    MOVE_END_CATCH_UP,
 };
 
 /* Each move sets only the fields that it needs. */
@@ -28,11 +28,11 @@ struct plan {
     struct verdict verdict;
     int64_t seq;
     struct entry_info info;
-    struct survivor survivor;
+    struct compacted_entry kept;
 };
 
 /* What stops it whatever the entry. Only without any is there a plan to make. */
-enum obstacle subscription_obstacle(const struct subscription *subscription);
+enum dispatch_blocker subscription_blocker(const struct subscription *subscription);
 
 enum move plan_next(struct subscription *subscription, struct plan *plan);
 

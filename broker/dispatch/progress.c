@@ -24,11 +24,11 @@ void subscription_requeue(struct subscription *subscription, int64_t seq,
 
 static void note_floor_moved(struct subscription *subscription)
 {
-    subscription->last_advanced_ms = subscription->feed->dispatcher->env->wall_ms;
+    subscription->last_advanced_ms = subscription->topic->dispatcher->env->wall_ms;
     layouts_trim(subscription);
-    if (subscription->feed->terminated)
+    if (subscription->topic->terminated)
         subscription_wake(subscription);
-    subscription->feed->on_backlog_change(subscription->feed);
+    subscription->topic->on_backlog_change(subscription->topic);
 }
 
 void subscription_seek(struct subscription *subscription, int64_t seq)
@@ -38,13 +38,13 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
     layouts_erase(subscription);
     subscription->unscreened.end = subscription->unrecorded_end = 0;
     subscription->unscreened.ongoing = false;
-    cursor_reset(subscription->cursor, max(seq, subscription->feed->ledger->first));
+    cursor_reset(subscription->cursor, max(seq, subscription->topic->ml->first));
     subscription->sought.end = subscription->sought.expired_end =
-        subscription->feed->ledger->committed;
-    subscription->unused_since_ms = store_now_ms(subscription->feed->ledger->store);
+        subscription->topic->ml->committed;
+    subscription->unused_since_ms = store_now_ms(subscription->topic->ml->store);
     subscription->view.raw_from = SEQ_NONE;
-    compacted_forgive(subscription);
-    compacted_owe(subscription, seq, subscription->cursor->floor);
+    catch_up_cancel(subscription);
+    catch_up_extend(subscription, seq, subscription->cursor->floor);
     subscription_save(subscription);
     subscription_rewind(subscription);
     note_floor_moved(subscription);
@@ -77,7 +77,7 @@ void subscription_ack(struct subscription *subscription, struct consumer *sender
     struct cursor *cursor = subscription->cursor;
     int64_t floor = cursor->floor;
     struct consumer *holder = subscription_holder_of(subscription, sender, seq);
-    struct entry_info info = holder ? ledger_info(cursor->ledger, seq) : (struct entry_info){0};
+    struct entry_info info = holder ? managed_ledger_info(cursor->ml, seq) : (struct entry_info){0};
     int64_t before = cursor_unacked_in(cursor, seq, info.messages);
 
     if (word_count > 0)
@@ -107,7 +107,7 @@ static void release_before(struct consumer *consumer, int64_t seq)
     if (seqset_next(&consumer->pending, seq) == SEQ_NONE)
         consumer_release_all(consumer);
     for (int64_t held; (held = seqset_next(&consumer->pending, 0)) < seq;) {
-        struct entry_info info = ledger_info(cursor->ledger, held);
+        struct entry_info info = managed_ledger_info(cursor->ml, held);
         consumer_release(consumer, held, &info, cursor_unacked_in(cursor, held, info.messages));
     }
 }
@@ -119,7 +119,7 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq)
         return;
     /* Neither trimming nor the TTL takes what is compacted away from a reader. */
     if (subscription->view.wanted && !subscription_is_durable(subscription))
-        compacted_owe(subscription, max(subscription->read, cursor->floor), seq);
+        catch_up_extend(subscription, max(subscription->read, cursor->floor), seq);
     if (subscription->consumers.count > 0 && subscription->selector->shared)
         vec_each(consumer, &subscription->consumers)
             release_before(*consumer, seq);

@@ -34,7 +34,7 @@ static bool is_eager(const struct subscription *subscription)
  * that could send right now count. */
 static bool contends(const struct subscription *subscription, int64_t now_ms)
 {
-    const struct throttle *topic = &subscription->feed->throttle;
+    const struct throttle *topic = &subscription->topic->throttle;
     if (subscription->consumers.count == 0 || subscription->replicates_to)
         return false;
     if (now_ms < (topic->period_start_ms + topic->period_end_ms) / 2)
@@ -44,10 +44,10 @@ static bool contends(const struct subscription *subscription, int64_t now_ms)
 }
 
 /* The level that `water` would give the contenders that are below `ceiling`. */
-static double pour(const struct feed *feed, double water, double ceiling)
+static double pour(const struct topic_core *core, double water, double ceiling)
 {
     int64_t count = 0;
-    map_each(struct subscription, subscription, &feed->subscriptions)
+    map_each(struct subscription, subscription, &core->subscriptions)
         if (subscription->contending && subscription->level < ceiling) {
             water += subscription->level;
             count++;
@@ -57,65 +57,65 @@ static double pour(const struct feed *feed, double water, double ceiling)
 
 /* At a new period, only those that were kept waiting have a claim from the past. Levels count from
  * the lowest of them, and everyone below that, being idle, slow or new, starts from there too. */
-static void level_off(struct feed *feed)
+static void level_off(struct topic_core *core)
 {
     double base = __builtin_inf();
-    map_each(struct subscription, subscription, &feed->subscriptions)
+    map_each(struct subscription, subscription, &core->subscriptions)
         if (subscription->kept_waiting && subscription->level < base)
             base = subscription->level;
-    map_each(struct subscription, subscription, &feed->subscriptions) {
+    map_each(struct subscription, subscription, &core->subscriptions) {
         subscription->level = subscription->level > base ? subscription->level - base : 0;
         subscription->kept_waiting = false;
     }
 }
 
-static void share_out(struct feed *feed, const struct subscription *asking, int64_t now_ms)
+static void share_out(struct topic_core *core, const struct subscription *asking, int64_t now_ms)
 {
-    if (feed->shared_out_ms < feed->throttle.period_start_ms)
-        level_off(feed);
-    map_each(struct subscription, subscription, &feed->subscriptions)
+    if (core->shared_out_ms < core->throttle.period_start_ms)
+        level_off(core);
+    map_each(struct subscription, subscription, &core->subscriptions)
         subscription->contending = subscription == asking || contends(subscription, now_ms);
 
-    double water = 1 - throttle_fraction(&feed->throttle, feed->throttle.used);
-    feed->fair_level = pour(feed, water, __builtin_inf());
-    for (double lower; (lower = pour(feed, water, feed->fair_level)) < feed->fair_level;)
-        feed->fair_level = lower;
-    feed->shared_out_ms = now_ms;
+    double water = 1 - throttle_fraction(&core->throttle, core->throttle.used);
+    core->fair_level = pour(core, water, __builtin_inf());
+    for (double lower; (lower = pour(core, water, core->fair_level)) < core->fair_level;)
+        core->fair_level = lower;
+    core->shared_out_ms = now_ms;
 }
 
 static bool is_within_share(struct subscription *subscription, int64_t now_ms)
 {
-    struct feed *feed = subscription->feed;
-    if (!dispatch_rate_limits(&feed->throttle.rate))
+    struct topic_core *core = subscription->topic;
+    if (!dispatch_rate_limits(&core->throttle.rate))
         return true;
-    bool within = subscription->level + ROUNDING < feed->fair_level;
+    bool within = subscription->level + ROUNDING < core->fair_level;
     int64_t stands_until_ms =
-        feed->shared_out_ms + (int64_t)map_count(&feed->subscriptions) / SUBSCRIPTIONS_PER_MS;
-    if (feed->shared_out_ms < feed->throttle.period_start_ms ||
+        core->shared_out_ms + (int64_t)map_count(&core->subscriptions) / SUBSCRIPTIONS_PER_MS;
+    if (core->shared_out_ms < core->throttle.period_start_ms ||
         (!subscription->contending && stands_until_ms <= now_ms) ||
         (!within && stands_until_ms < now_ms))
-        share_out(feed, subscription, now_ms);
-    return subscription->level + ROUNDING < feed->fair_level;
+        share_out(core, subscription, now_ms);
+    return subscription->level + ROUNDING < core->fair_level;
 }
 
-enum obstacle rates_obstacle(struct subscription *subscription)
+enum dispatch_blocker rates_blocker(struct subscription *subscription)
 {
-    struct feed *feed = subscription->feed;
-    struct env *env = feed->dispatcher->env;
-    struct resource_group *group = feed->policies.group;
-    struct throttle *throttles[] = {&subscription->throttle, &feed->throttle,
-                                    &feed->dispatcher->throttle, group ? &group->dispatch : NULL};
-    enum obstacle obstacle = NO_OBSTACLE;
+    struct topic_core *core = subscription->topic;
+    struct env *env = core->dispatcher->env;
+    struct resource_group *group = core->policies.group;
+    struct throttle *throttles[] = {&subscription->throttle, &core->throttle,
+                                    &core->dispatcher->throttle, group ? &group->dispatch : NULL};
+    enum dispatch_blocker blocker = NO_DISPATCH_BLOCKER;
     int64_t resume_ms = 0;
     /* A replicator has its own rate, and no other. */
     for (size_t i = 0; i < (subscription->replicates_to ? 1 : LENGTH(throttles) - !group); i++) {
-        throttle_advance(throttles[i], env->now_ms, &feed->published);
+        throttle_advance(throttles[i], env->now_ms, &core->published);
         /* Under a rate that topics share, those served in this period queue behind the others. */
-        bool yields = OBSTACLE_SUBSCRIPTION_RATE + i >= OBSTACLE_BROKER_RATE &&
+        bool yields = DISPATCH_BLOCKER_SUBSCRIPTION_RATE + i >= DISPATCH_BLOCKER_BROKER_RATE &&
                       subscription->served_ms >= throttles[i]->period_start_ms;
         if (!throttle_holds(throttles[i], env->now_ms))
             continue;
-        obstacle = obstacle ?: OBSTACLE_SUBSCRIPTION_RATE + i;
+        blocker = blocker ?: DISPATCH_BLOCKER_SUBSCRIPTION_RATE + i;
         resume_ms = max(resume_ms, throttles[i]->period_end_ms + yields);
         bool by_bytes = throttle_fraction(throttles[i],
                                           (struct amount){.bytes = throttles[i]->used.bytes}) >= 1;
@@ -123,29 +123,29 @@ enum obstacle rates_obstacle(struct subscription *subscription)
             ++*(by_bytes ? &subscription->throttled[i].bytes
                          : &subscription->throttled[i].messages);
     }
-    if (!obstacle) {
+    if (!blocker) {
         if (subscription->replicates_to || is_within_share(subscription, env->now_ms))
-            return NO_OBSTACLE;
-        obstacle = OBSTACLE_RATE_SHARE;
+            return NO_DISPATCH_BLOCKER;
+        blocker = DISPATCH_BLOCKER_RATE_SHARE;
         resume_ms = env->now_ms + RECHECK_MS;
     }
     subscription->kept_waiting |= !throttle_holds(&subscription->throttle, env->now_ms);
     timer_start_within(env, &subscription->resume, resume_ms - env->now_ms);
-    return obstacle;
+    return blocker;
 }
 
 void rates_charge(struct subscription *subscription, struct amount cost)
 {
-    struct feed *feed = subscription->feed;
-    if (feed->dispatcher->settings->rate_counts_batches || subscription->replicates_to)
+    struct topic_core *core = subscription->topic;
+    if (core->dispatcher->settings->rate_counts_batches || subscription->replicates_to)
         cost.messages = 1;
     throttle_charge(&subscription->throttle, cost);
     if (subscription->replicates_to)
         return;
-    throttle_charge(&feed->throttle, cost);
-    throttle_charge(&feed->dispatcher->throttle, cost);
-    if (feed->policies.group)
-        throttle_charge(&feed->policies.group->dispatch, cost);
-    subscription->level += throttle_fraction(&feed->throttle, cost);
-    subscription->served_ms = feed->dispatcher->env->now_ms;
+    throttle_charge(&core->throttle, cost);
+    throttle_charge(&core->dispatcher->throttle, cost);
+    if (core->policies.group)
+        throttle_charge(&core->policies.group->dispatch, cost);
+    subscription->level += throttle_fraction(&core->throttle, cost);
+    subscription->served_ms = core->dispatcher->env->now_ms;
 }

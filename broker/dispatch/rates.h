@@ -6,14 +6,14 @@
 
 static inline bool rates_apply(const struct subscription *subscription)
 {
-    const struct feed *feed = subscription->feed;
+    const struct topic_core *core = subscription->topic;
     return dispatch_rate_limits(&subscription->throttle.rate) ||
-           dispatch_rate_limits(&feed->throttle.rate) ||
-           dispatch_rate_limits(&feed->dispatcher->throttle.rate) || feed->policies.group;
+           dispatch_rate_limits(&core->throttle.rate) ||
+           dispatch_rate_limits(&core->dispatcher->throttle.rate) || core->policies.group;
 }
 
 /* The rate that holds an entry back, if any. The subscription is woken when that may have changed.
  */
-enum obstacle rates_obstacle(struct subscription *subscription);
+enum dispatch_blocker rates_blocker(struct subscription *subscription);
 
 void rates_charge(struct subscription *subscription, struct amount cost);

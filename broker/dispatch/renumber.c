@@ -56,10 +56,10 @@ static bool is_unrecorded(const struct subscription *subscription, int64_t seq)
 /* Consuming must go on when the disk is full. So one note then stands for the whole backlog. */
 static void check_room_for_layout(struct subscription *subscription, int64_t seq)
 {
-    const struct ledger *ledger = subscription->feed->ledger;
-    if (renumber_has_applied(subscription, seq) || store_room(ledger->store, DISK_FOR_ACKS) >= 0)
+    const struct managed_ledger *ml = subscription->topic->ml;
+    if (renumber_has_applied(subscription, seq) || store_room(ml->store, DISK_FOR_ACKS) >= 0)
         return;
-    subscription->unrecorded_end = ledger->end.seq;
+    subscription->unrecorded_end = ml->end.seq;
     subscription_save(subscription);
 }
 
@@ -95,7 +95,7 @@ static int64_t record_numbers(struct subscription *subscription, const struct en
                               const struct ack_set *members)
 {
     if (is_unrecorded(subscription, entry->seq))
-        return store_barrier(subscription->feed->ledger->store);
+        return store_barrier(subscription->topic->ml->store);
     struct ack_set *all = ack_set_new(entry->info.messages);
     const struct ack_set *numbered = members ? members : all;
     const struct layout *layout = layout_set(subscription, entry, numbered,
@@ -161,10 +161,10 @@ enum err renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *
 {
     struct subscription *subscription = consumer->subscription;
     if (!consumer->needs_whole_batches ||
-        (subscription->feed->filters.list.count == 0 && !subscription->view.wanted &&
+        (subscription->topic->filters.list.count == 0 && !subscription->view.wanted &&
          map_count(&subscription->layouts) == 0 && subscription->unrecorded_end == 0))
         return OK;
-    int64_t seq = compacted_lookup(subscription->feed->ledger, ack->position);
+    int64_t seq = compacted_lookup(subscription->topic->ml, ack->position);
     if (ack->word_count == 0) {
         if (seq < subscription->cursor->floor)
             layout_erase(subscription, seq);

@@ -36,23 +36,24 @@ extern const struct selector exclusive_selector, failover_selector, shared_selec
     key_shared_selector;
 
 /* Why it cannot take an entry now. */
-static inline enum obstacle consumer_obstacle(struct consumer *consumer)
+static inline enum dispatch_blocker consumer_blocker(struct consumer *consumer)
 {
-    return consumer->permits <= 0                                    ? OBSTACLE_NO_PERMITS
-           : consumer_is_blocked(consumer)                           ? OBSTACLE_CONSUMER_UNACKED
-           : consumer->parked || !consumer->sink->has_room(consumer) ? OBSTACLE_CONNECTION_FULL
-                                                                     : NO_OBSTACLE;
+    return consumer->permits <= 0          ? DISPATCH_BLOCKER_NO_PERMITS
+           : consumer_is_blocked(consumer) ? DISPATCH_BLOCKER_CONSUMER_UNACKED
+           : consumer->parked || !consumer->sink->has_room(consumer)
+               ? DISPATCH_BLOCKER_CONNECTION_FULL
+               : NO_DISPATCH_BLOCKER;
 }
 
 static inline bool consumer_is_ready(struct consumer *consumer)
 {
-    return consumer_obstacle(consumer) == NO_OBSTACLE;
+    return consumer_blocker(consumer) == NO_DISPATCH_BLOCKER;
 }
 
 /* For an entry that only this consumer may have. */
 static inline struct verdict verdict_on(struct consumer *consumer)
 {
-    return (struct verdict){consumer_obstacle(consumer), consumer};
+    return (struct verdict){consumer_blocker(consumer), consumer};
 }
 
 /* Adds to, or takes from, the unacknowledged messages that it holds in this entry. */

@@ -7,7 +7,7 @@ static struct verdict pick(struct subscription *subscription, const struct entry
     /* A withdrawn consumer may have given back a first chunk, and still hold the next. */
     bool may_overtake = subscription->withdrawn > 0 && info->flags & ENTRY_CHUNK;
     struct consumer *first = may_overtake ? NULL : lineup_first_ready(subscription);
-    return (struct verdict){first ? NO_OBSTACLE : OBSTACLE_NOBODY_READY, first};
+    return (struct verdict){first ? NO_DISPATCH_BLOCKER : DISPATCH_BLOCKER_NOBODY_READY, first};
 }
 
 static void joined(struct consumer *consumer, UNUSED const struct consumer_options *options)

@@ -52,7 +52,7 @@ static bool precedes(const struct consumer *a, const struct consumer *b)
 {
     if (a->priority != b->priority)
         return a->priority < b->priority;
-    int order = a->subscription->feed->partition >= 0 ? strcmp(a->name, b->name) : 0;
+    int order = a->subscription->topic->partition >= 0 ? strcmp(a->name, b->name) : 0;
     return order != 0 ? order < 0 : a->number < b->number;
 }
 
@@ -83,7 +83,7 @@ static struct consumer *elect(const struct subscription *subscription)
     if (subscription->lineup.count == 0)
         return NULL;
     size_t best = count_front(has_priority_of, subscription->lineup.items[0]);
-    return subscription->lineup.items[max(subscription->feed->partition, 0) % max(best, 1)];
+    return subscription->lineup.items[max(subscription->topic->partition, 0) % max(best, 1)];
 }
 
 /* Only those whose part changes are told. `leaving` may be NULL. */

@@ -11,13 +11,13 @@
 
 static struct env *env_of(const struct subscription *subscription)
 {
-    return subscription->feed->dispatcher->env;
+    return subscription->topic->dispatcher->env;
 }
 
 void subscription_wake(struct subscription *subscription)
 {
     if (subscription->consumers.count > 0)
-        list_push(&subscription->feed->dispatcher->awake, &subscription->awake);
+        list_push(&subscription->topic->dispatcher->awake, &subscription->awake);
 }
 
 size_t subscription_find_consumer(const struct subscription *subscription, int64_t number)
@@ -33,9 +33,9 @@ size_t subscription_find_consumer(const struct subscription *subscription, int64
     return low;
 }
 
-void feed_wake(struct feed *feed)
+void topic_core_wake(struct topic_core *core)
 {
-    map_each(struct subscription, subscription, &feed->subscriptions)
+    map_each(struct subscription, subscription, &core->subscriptions)
         subscription_wake(subscription);
 }
 
@@ -61,28 +61,28 @@ static void on_linger_over(struct timer *timer)
 
 void subscription_apply_policies(struct subscription *subscription)
 {
-    const struct feed *feed = subscription->feed;
-    struct dispatch_rate rate = subscription->replicates_to ? feed->policies.replicator_rate
-                                                            : feed->policies.subscription_rate;
+    const struct topic_core *core = subscription->topic;
+    struct dispatch_rate rate = subscription->replicates_to ? core->policies.replicator_rate
+                                                            : core->policies.subscription_rate;
     policy_overlay(&policy_dispatch_rate,
-                   json_object_get(feed->subscription_rates, subscription->name), &rate);
+                   json_object_get(core->subscription_rates, subscription->name), &rate);
     throttle_set_rate(&subscription->throttle, &rate);
     vec_each(consumer, &subscription->consumers)
         consumer_wake(*consumer);
 }
 
-static struct subscription *subscription_new(struct feed *feed, const char *name,
+static struct subscription *subscription_new(struct topic_core *core, const char *name,
                                              struct cursor *cursor, json_t *properties)
 {
     struct subscription *subscription = allocate(sizeof(*subscription));
     *subscription = (struct subscription){
-        .feed = feed,
+        .topic = core,
         .name = text_copy(name),
         .cursor = cursor,
         .properties = json_is_object(properties) ? json_incref(properties) : json_object(),
         .read = cursor->floor,
         .view.raw_from = SEQ_NONE,
-        .unused_since_ms = store_now_ms(feed->ledger->store),
+        .unused_since_ms = store_now_ms(core->ml->store),
         .resume.fire = on_resume,
         .due = {.fire = on_due, .ageing = true},
         .linger.fire = on_linger_over,
@@ -92,19 +92,19 @@ static struct subscription *subscription_new(struct feed *feed, const char *name
     subscription->ignored = subscription->replicates_to ? ENTRY_REPLICATED : ENTRY_MARKER;
     cursor->on_readable = on_readable;
     cursor->owner = subscription;
-    map_put(&feed->subscriptions, name, subscription);
+    map_put(&core->subscriptions, name, subscription);
     subscription_apply_policies(subscription);
-    feed->on_backlog_change(feed);
+    core->on_backlog_change(core);
     return subscription;
 }
 
 void subscription_save(const struct subscription *subscription)
 {
-    const struct ledger *ledger = subscription->feed->ledger;
+    const struct managed_ledger *ml = subscription->topic->ml;
     if (!subscription_is_durable(subscription))
         return;
     json_t *record =
-        json_pack("{ss sI sO sO*}", "name", subscription->name, "topic", (json_int_t)ledger->id,
+        json_pack("{ss sI sO sO*}", "name", subscription->name, "topic", (json_int_t)ml->id,
                   "properties", subscription->properties, "offered", subscription->offered);
     json_put(record, "generations", json_incref(subscription->generations));
     if (subscription->unscreened.end > 0)
@@ -118,22 +118,22 @@ void subscription_save(const struct subscription *subscription)
         json_put_int(record, "soughtEnd", subscription->sought.end);
     if (subscription->view.raw_from != SEQ_NONE)
         json_put_int(record, "rawFrom", subscription->view.raw_from);
-    if (compacted_first_owed(subscription) != SEQ_NONE) {
-        json_put_int(record, "owedFrom", compacted_first_owed(subscription));
+    if (catch_up_first_unacked(subscription) != SEQ_NONE) {
+        json_put_int(record, "owedFrom", catch_up_first_unacked(subscription));
         json_put_int(record, "owedEnd", subscription->view.end);
     }
-    record_save(ledger->store, RECORD_SUBSCRIPTION, subscription->cursor->id, record);
+    record_save(ml->store, RECORD_SUBSCRIPTION, subscription->cursor->id, record);
 }
 
-struct subscription *subscription_create(struct feed *feed, const char *name, int64_t start,
+struct subscription *subscription_create(struct topic_core *core, const char *name, int64_t start,
                                          bool durable, json_t *properties)
 {
-    struct cursor *cursor = cursor_create(feed->ledger, max(start, feed->ledger->first), durable);
-    struct subscription *subscription = subscription_new(feed, name, cursor, properties);
-    compacted_owe(subscription, start, cursor->floor);
+    struct cursor *cursor = cursor_create(core->ml, max(start, core->ml->first), durable);
+    struct subscription *subscription = subscription_new(core, name, cursor, properties);
+    catch_up_extend(subscription, start, cursor->floor);
     /* To start in what a policy retains is to seek there. */
-    if (feed->policies.retention.chosen && !subscription_name_is_reserved(name))
-        subscription->sought.end = feed->ledger->committed;
+    if (core->policies.retention.chosen && !subscription_name_is_reserved(name))
+        subscription->sought.end = core->ml->committed;
     subscription_save(subscription);
     return subscription;
 }
@@ -152,7 +152,7 @@ void subscription_set_replicated(struct subscription *subscription, bool replica
         return;
     subscription->replicated = replicated;
     subscription_save(subscription);
-    subscription->feed->on_backlog_change(subscription->feed);
+    subscription->topic->on_backlog_change(subscription->topic);
 }
 
 void subscription_offer_properties(struct subscription *subscription, json_t *properties)
@@ -164,31 +164,31 @@ void subscription_offer_properties(struct subscription *subscription, json_t *pr
     subscription_set_properties(subscription, properties);
 }
 
-bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *record)
+bool subscription_load(struct topic_core *core, int64_t id, const char *name, json_t *record)
 {
-    struct cursor *cursor = cursor_find(feed->ledger, id);
+    struct cursor *cursor = cursor_find(core->ml, id);
     if (!cursor)
         return false;
     struct subscription *subscription =
-        subscription_new(feed, name, cursor, json_object_get(record, "properties"));
+        subscription_new(core, name, cursor, json_object_get(record, "properties"));
     subscription->offered = json_incref(json_object_get(record, "offered"));
     subscription->generations = json_incref(json_object_get(record, "generations"));
     int64_t unscreened_end = json_int_at(record, "unscreenedEnd");
     subscription->unscreened.ongoing = unscreened_end < 0;
-    subscription->unscreened.end = unscreened_end < 0 ? feed->ledger->end.seq : unscreened_end;
+    subscription->unscreened.end = unscreened_end < 0 ? core->ml->end.seq : unscreened_end;
     subscription->unrecorded_end = json_int_at(record, "unrecordedEnd");
     subscription->replicated = json_is_true(json_object_get(record, "replicated"));
     subscription->sought.end = json_int_at(record, "soughtEnd");
     if (json_object_get(record, "rawFrom"))
         subscription->view.raw_from = json_int_at(record, "rawFrom");
-    compacted_owe(subscription, json_int_at(record, "owedFrom"), json_int_at(record, "owedEnd"));
+    catch_up_extend(subscription, json_int_at(record, "owedFrom"), json_int_at(record, "owedEnd"));
     return true;
 }
 
 void subscription_free(struct subscription *subscription)
 {
     INVARIANT(subscription->consumers.count == 0);
-    map_remove(&subscription->feed->subscriptions, subscription->name);
+    map_remove(&subscription->topic->subscriptions, subscription->name);
     list_remove(&subscription->awake);
     list_remove(&subscription->fetching);
     list_remove(&subscription->queued);
@@ -198,7 +198,7 @@ void subscription_free(struct subscription *subscription)
     seqcount_clear(&subscription->redeliveries);
     timer_stop(env_of(subscription), &subscription->due);
     pending_acks_free(subscription);
-    compacted_forgive(subscription);
+    catch_up_cancel(subscription);
     compacted_detach(subscription);
     layouts_free(subscription);
     timer_stop(env_of(subscription), &subscription->retry);
@@ -248,15 +248,15 @@ void subscription_disconnect(struct subscription *subscription)
 
 void subscription_delete(struct subscription *subscription)
 {
-    struct feed *feed = subscription->feed;
+    struct topic_core *core = subscription->topic;
     subscription_disconnect(subscription);
     if (subscription_is_durable(subscription))
-        store_delete_record(feed->ledger->store, RECORD_SUBSCRIPTION, subscription->cursor->id);
+        store_delete_record(core->ml->store, RECORD_SUBSCRIPTION, subscription->cursor->id);
     pending_acks_erase(subscription);
     layouts_erase(subscription);
     cursor_delete(subscription->cursor);
     subscription_free(subscription);
-    feed->on_backlog_change(feed);
+    core->on_backlog_change(core);
 }
 
 void subscription_end_if_unused(struct subscription *subscription)

@@ -45,11 +45,11 @@ struct filter_counts {
 /* See pending_acks.h. */
 struct pending_acks {
     struct map by_txn, by_seq;
-    struct claim *cumulative;
+    struct pending_ack *cumulative;
 };
 
 struct subscription {
-    struct feed *feed;
+    struct topic_core *topic;
     char *name;
     const char *replicates_to; /* the cluster, if it is a replicator's */
     json_t *generations;       /* a replicator's; see replication/generation.h */
@@ -140,14 +140,15 @@ static inline int64_t subscription_first_unread(const struct subscription *subsc
     return seqset_next_absent(&cursor->acked, max(subscription->read, cursor->floor));
 }
 
-static inline struct occasion subscription_occasion(const struct subscription *subscription)
+static inline struct fault_target subscription_fault_target(const struct subscription *subscription)
 {
-    return (struct occasion){.topic = subscription->feed->name, .subscription = subscription->name};
+    return (struct fault_target){.topic = subscription->topic->name,
+                                 .subscription = subscription->name};
 }
 
-/* Starts at entry `start`, which may be trimmed: see ledger_locate(). One that is not durable goes
- * with its last consumer. */
-struct subscription *subscription_create(struct feed *feed, const char *name, int64_t start,
+/* Starts at entry `start`, which may be trimmed: see managed_ledger_locate(). One that is not
+ * durable goes with its last consumer. */
+struct subscription *subscription_create(struct topic_core *core, const char *name, int64_t start,
                                          bool durable, json_t *properties);
 
 /* Replaces them, and keeps a reference. */
@@ -160,7 +161,7 @@ void subscription_set_replicated(struct subscription *subscription, bool replica
 void subscription_offer_properties(struct subscription *subscription, json_t *properties);
 
 /* Rebuilds a durable subscription from its record. False if its cursor is missing. */
-bool subscription_load(struct feed *feed, int64_t id, const char *name, json_t *record);
+bool subscription_load(struct topic_core *core, int64_t id, const char *name, json_t *record);
 
 /* Disconnects its consumers, and removes it from the store too. */
 void subscription_delete(struct subscription *subscription);
@@ -179,7 +180,7 @@ bool subscription_awaits_others(const struct subscription *subscription, uint64_
 size_t subscription_find_consumer(const struct subscription *subscription, int64_t number);
 
 void subscription_wake(struct subscription *subscription);
-void feed_wake(struct feed *feed); /* all of its subscriptions */
+void topic_core_wake(struct topic_core *core); /* all of its subscriptions */
 void subscription_apply_policies(struct subscription *subscription);
 
 /* Disconnects its consumers and moves to `seq`, undoing every later acknowledgement. */

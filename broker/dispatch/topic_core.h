@@ -9,15 +9,15 @@
 
 /* What compaction has kept of the entries before `horizon`. All zero if it has never run. */
 struct compacted {
-    struct ledger *ledger;
+    struct managed_ledger *ml;
     int64_t horizon;
     int32_t last_member;  /* the batch index of its last message */
     int64_t removals_end; /* no entry from this one on has removed a key and been dropped */
 };
 
-struct feed {
+struct topic_core {
     struct dispatcher *dispatcher;
-    struct ledger *ledger;
+    struct managed_ledger *ml;
     const char *name;
     int partition; /* -1 if it is not one */
 
@@ -35,14 +35,13 @@ struct feed {
     struct meter published, dispatched;
 
     /* A subscription has come or gone, or its oldest unacknowledged entry has changed. */
-    void (*on_backlog_change)(struct feed *feed);
+    void (*on_backlog_change)(struct topic_core *core);
 };
 
 /* Where dispatch must stop: at what is not on disk yet, or in front of an open transaction. */
-static inline int64_t feed_read_end(const struct feed *feed)
+static inline int64_t topic_core_read_end(const struct topic_core *core)
 {
-    return feed->txns.holding ? min(feed->txns.hold, feed->ledger->committed)
-                              : feed->ledger->committed;
+    return core->txns.holding ? min(core->txns.hold, core->ml->committed) : core->ml->committed;
 }
 
 struct last_message {
@@ -51,14 +50,14 @@ struct last_message {
 };
 
 /* That of a readable entry. */
-struct last_message feed_stored_message(struct feed *feed, int64_t seq);
+struct last_message topic_core_stored_message(struct topic_core *core, int64_t seq);
 
 /* The last message that a consumer could receive, reading compacted or not. Readers stop at this
  * one, so it is never one that is trimmed, uncommitted, aborted or compacted away. */
-struct last_message feed_last_readable(struct feed *feed, bool compacted);
+struct last_message topic_core_last_readable(struct topic_core *core, bool compacted);
 
 /* The later of those two. */
-struct last_message feed_last_message(struct feed *feed);
+struct last_message topic_core_last_message(struct topic_core *core);
 
 /* The first entry published at or after a time. It may be one that only compaction has kept. */
-int64_t feed_find_time(struct feed *feed, int64_t publish_ms);
+int64_t topic_core_find_time(struct topic_core *core, int64_t publish_ms);

@@ -24,7 +24,7 @@ static struct geminga_subscription view_of(const struct subscription *subscripti
         items[count++] =
             (struct geminga_property){key, json_is_string(value) ? json_string_value(value) : ""};
     return (struct geminga_subscription){
-        subscription->feed->name, subscription->name, {items, count}};
+        subscription->topic->name, subscription->name, {items, count}};
 }
 
 /* A NUL becomes two bytes, as in Java's modified UTF-8, so that it does not end the text. */
@@ -56,7 +56,7 @@ static bool applies(const struct geminga_entry_filter *filter, const struct tria
 
 static bool any_applies(const struct trial *trial)
 {
-    vec_each(filter, &trial->subscription->feed->filters.list)
+    vec_each(filter, &trial->subscription->topic->filters.list)
         if (applies(*filter, trial))
             return true;
     return false;
@@ -67,7 +67,7 @@ static bool judge(struct trial *trial, const struct geminga_message *message,
                   struct ack_set *members, int64_t member)
 {
     enum geminga_verdict verdict = GEMINGA_ACCEPT;
-    vec_each(filter, &trial->subscription->feed->filters.list)
+    vec_each(filter, &trial->subscription->topic->filters.list)
         if (verdict == GEMINGA_ACCEPT && applies(*filter, trial))
             verdict = (*filter)->filter(&trial->view, message);
 
@@ -110,7 +110,7 @@ static bool judge_entry(struct trial *trial, const struct entry *entry, struct a
     if (message_parse(entry->data, &trial->arena, &stored, &error) != OK)
         return true;
     const MessageMetadata *metadata = stored.metadata;
-    trial->subscription->feed->dispatcher->expanded += metadata->uncompressed_size;
+    trial->subscription->topic->dispatcher->expanded += metadata->uncompressed_size;
     struct slice payload;
     if (message_plain_payload(&stored, &trial->arena, &payload, &error) != OK)
         payload = (struct slice){0};
@@ -131,7 +131,7 @@ static bool judge_entry(struct trial *trial, const struct entry *entry, struct a
 bool filters_run(struct subscription *subscription, const struct entry *entry,
                  struct ack_set *members)
 {
-    if (subscription->feed->filters.list.count == 0 || subscription->replicates_to)
+    if (subscription->topic->filters.list.count == 0 || subscription->replicates_to)
         return true;
     struct trial trial = {.subscription = subscription};
     trial.view = view_of(subscription, &trial.arena);
@@ -155,7 +155,7 @@ static void on_retry(struct timer *timer)
     seqset_each(seq, &subscription->rescheduled) {
         if (cursor_is_acked(subscription->cursor, seq))
             continue;
-        struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+        struct entry_info info = managed_ledger_info(subscription->topic->ml, seq);
         subscription_requeue(subscription, seq, &info);
     }
     seqset_clear(&subscription->rescheduled);
@@ -165,7 +165,7 @@ static void on_retry(struct timer *timer)
 void filters_retry_soon(struct subscription *subscription)
 {
     subscription->retry.fire = on_retry;
-    timer_start_within(subscription->feed->dispatcher->env, &subscription->retry, RESCHEDULE_MS);
+    timer_start_within(subscription->topic->dispatcher->env, &subscription->retry, RESCHEDULE_MS);
 }
 
 void filters_reschedule(struct subscription *subscription, int64_t seq)

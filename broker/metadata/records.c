@@ -3,7 +3,8 @@
 /* A record is one LMDB value, and long values of odd sizes are hard to place. */
 #define LARGEST_CONTENT (32 * KIB)
 
-/* What a record holds besides its name and content, with the ledger or cursor that goes with it. */
+/* What a record holds besides its name and content, with the managed ledger or cursor that goes
+ * with it. */
 #define USUAL_FIELDS 128
 
 static int64_t size_of(const json_t *content)

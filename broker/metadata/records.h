@@ -10,7 +10,7 @@ enum record_kind {
     RECORD_TENANT = 2,
     RECORD_NAMESPACE = 3,
     RECORD_FAMILY = 4,
-    RECORD_TOPIC = 5,        /* under its ledger's id */
+    RECORD_TOPIC = 5,        /* under its managed ledger's id */
     RECORD_SUBSCRIPTION = 6, /* under its cursor's id */
     RECORD_SEQUENCE = 7,     /* how far a producer name has come, for deduplication */
     RECORD_SCHEMA = 8,

@@ -33,116 +33,120 @@ static const char *noun_of(int64_t kind)
     return kind > 0 && kind < (int64_t)LENGTH(nouns) ? nouns[kind] : NULL;
 }
 
-static struct fact *fact_add(struct mender *mender, int64_t kind, int64_t id, json_t *json)
+static struct repair_record *repair_record_add(struct repair *repair, int64_t kind, int64_t id,
+                                               json_t *json)
 {
-    struct fact *fact = allocate(sizeof(*fact));
-    *fact = (struct fact){kind, id, json_text_at(json, "name"), json, .place = SIZE_MAX};
-    vec_push(&mender->facts, fact);
-    return fact;
+    struct repair_record *record = allocate(sizeof(*record));
+    *record = (struct repair_record){kind, id, json_text_at(json, "name"), json, .place = SIZE_MAX};
+    vec_push(&repair->records, record);
+    return record;
 }
 
-struct fact *fact_rebuild(struct mender *mender, int64_t kind, int64_t id, json_t *json)
+struct repair_record *repair_record_rebuild(struct repair *repair, int64_t kind, int64_t id,
+                                            json_t *json)
 {
-    struct fact *fact = fact_add(mender, kind, id ? id : survey_new_id(mender->survey), json);
-    fact->rebuilt = fact->changed = true;
-    return fact;
+    struct repair_record *record =
+        repair_record_add(repair, kind, id ? id : inspection_new_id(repair->inspection), json);
+    record->rebuilt = record->changed = true;
+    return record;
 }
 
-static void read_facts(struct mender *mender)
+static void read_records(struct repair *repair)
 {
-    struct survey *survey = mender->survey;
-    vec_each(record, &survey->records) {
-        const char *noun = noun_of(record->kind);
-        if (record->value.data && (!noun || record->kind == RECORD_SCHEMA_PART))
+    struct inspection *inspection = repair->inspection;
+    vec_each(stored, &inspection->records) {
+        const char *noun = noun_of(stored->kind);
+        if (stored->value.data && (!noun || stored->kind == RECORD_SCHEMA_PART))
             continue;
-        json_t *json = record->value.data ? json_loadb((const char *)record->value.data,
-                                                       record->value.size, 0, NULL)
+        json_t *json = stored->value.data ? json_loadb((const char *)stored->value.data,
+                                                       stored->value.size, 0, NULL)
                                           : NULL;
         if (json_text_at(json, "name")) {
-            fact_add(mender, record->kind, record->id, json)->place =
-                record - survey->records.items;
+            repair_record_add(repair, stored->kind, stored->id, json)->place =
+                stored - inspection->records.items;
             continue;
         }
-        survey_report(survey, "Lost record %" PRId64 "/%" PRId64 ", of %s", record->kind,
-                      record->id, noun ? noun : "an unknown kind");
-        record->value = (struct slice){0};
+        inspection_report(inspection, "Lost record %" PRId64 "/%" PRId64 ", of %s", stored->kind,
+                          stored->id, noun ? noun : "an unknown kind");
+        stored->value = (struct slice){0};
         json_decref(json);
     }
 }
 
-void fact_drop(struct mender *mender, struct fact *fact, const char *why)
+void repair_record_drop(struct repair *repair, struct repair_record *record, const char *why)
 {
-    survey_report(mender->survey, "Lost record %" PRId64 "/%" PRId64 ", of %s%s%s: %s", fact->kind,
-                  fact->id, noun_of(fact->kind), *fact->name ? ", " : "", fact->name, why);
-    fact->dropped = true;
+    inspection_report(repair->inspection, "Lost record %" PRId64 "/%" PRId64 ", of %s%s%s: %s",
+                      record->kind, record->id, noun_of(record->kind), *record->name ? ", " : "",
+                      record->name, why);
+    record->dropped = true;
 }
 
-bool fact_enrol(struct mender *mender, struct map *names, struct fact *fact)
+bool repair_record_enrol(struct repair *repair, struct map *names, struct repair_record *record)
 {
-    if (map_get(names, fact->name))
-        fact_drop(mender, fact, "another has that name");
+    if (map_get(names, record->name))
+        repair_record_drop(repair, record, "another has that name");
     else
-        map_put(names, fact->name, fact);
-    return !fact->dropped;
+        map_put(names, record->name, record);
+    return !record->dropped;
 }
 
 /* In an order in which each needs only those before it. */
 static const struct {
     enum record_kind kind;
-    void (*mend)(struct mender *mender, struct fact *fact);
-    void (*afterwards)(struct mender *mender);
+    void (*repair_all)(struct repair *repair, struct repair_record *record);
+    void (*afterwards)(struct repair *repair);
 } steps[] = {
-    {RECORD_CLUSTER, mend_cluster, NULL},
-    {RECORD_TENANT, mend_tenant, NULL},
-    {RECORD_NAMESPACE, mend_namespace, NULL},
-    {RECORD_FAMILY, mend_family, NULL},
-    {RECORD_GRANTS, mend_grants, NULL},
-    {RECORD_TOPIC, mend_topic, adopt_ledgers},
-    {RECORD_SUBSCRIPTION, mend_subscription, adopt_cursors},
-    {RECORD_SEQUENCE, mend_named_in_topic, NULL},
-    {RECORD_CHUNKED, mend_named_in_topic, NULL},
-    {RECORD_LAYOUT, mend_layout, NULL},
-    {RECORD_OFFLOAD, mend_offload, NULL},
-    {RECORD_TRANSACTION, mend_transaction, NULL},
-    {RECORD_TRANSACTION_ACKS, mend_claim, NULL},
-    {RECORD_TRANSACTION_SPAN, mend_span, rebuild_spans},
+    {RECORD_CLUSTER, repair_cluster, NULL},
+    {RECORD_TENANT, repair_tenant, NULL},
+    {RECORD_NAMESPACE, repair_namespace, NULL},
+    {RECORD_FAMILY, repair_family, NULL},
+    {RECORD_GRANTS, repair_grants, NULL},
+    {RECORD_TOPIC, repair_topic, adopt_managed_ledgers},
+    {RECORD_SUBSCRIPTION, repair_subscription, adopt_cursors},
+    {RECORD_SEQUENCE, repair_named_in_topic, NULL},
+    {RECORD_CHUNKED, repair_named_in_topic, NULL},
+    {RECORD_LAYOUT, repair_layout, NULL},
+    {RECORD_OFFLOAD, repair_offload, NULL},
+    {RECORD_TRANSACTION, repair_transaction, NULL},
+    {RECORD_TRANSACTION_ACKS, repair_pending_ack, NULL},
+    {RECORD_TRANSACTION_SPAN, repair_span, rebuild_spans},
 };
 
-static void write_back(struct survey *survey, const struct fact *fact)
+static void write_back(struct inspection *inspection, const struct repair_record *record)
 {
-    if (!fact->rebuilt && (fact->changed || fact->dropped))
-        survey->records.items[fact->place].value = (struct slice){0};
-    if (!fact->changed || fact->dropped)
+    if (!record->rebuilt && (record->changed || record->dropped))
+        inspection->records.items[record->place].value = (struct slice){0};
+    if (!record->changed || record->dropped)
         return;
-    char *text = json_to_text(fact->json);
-    survey_add_record(survey, fact->kind, fact->id, slice_of(text, strlen(text)));
+    char *text = json_to_text(record->json);
+    inspection_add_record(inspection, record->kind, record->id, slice_of(text, strlen(text)));
     free(text);
 }
 
-void metadata_mend(struct survey *survey)
+void metadata_repair(struct inspection *inspection)
 {
-    struct mender mender = {survey, .clusters = json_array(), .in_topics = json_object()};
-    read_facts(&mender);
-    size_t count = mender.facts.count;
+    struct repair repair = {inspection, .clusters = json_array(), .in_topics = json_object()};
+    read_records(&repair);
+    size_t count = repair.records.count;
     for (size_t step = 0; step < LENGTH(steps); step++) {
         for (size_t i = 0; i < count; i++)
-            if (mender.facts.items[i]->kind == steps[step].kind)
-                steps[step].mend(&mender, mender.facts.items[i]);
+            if (repair.records.items[i]->kind == steps[step].kind)
+                steps[step].repair_all(&repair, repair.records.items[i]);
         if (steps[step].afterwards)
-            steps[step].afterwards(&mender);
+            steps[step].afterwards(&repair);
     }
-    schemas_mend(survey);
+    repair_schemas(inspection);
 
-    vec_each(fact, &mender.facts) {
-        write_back(survey, *fact);
-        json_decref((*fact)->json);
-        free(*fact);
+    vec_each(record, &repair.records) {
+        write_back(inspection, *record);
+        json_decref((*record)->json);
+        free(*record);
     }
-    vec_free(&mender.facts);
-    struct map *maps[] = {&mender.tenants, &mender.namespaces, &mender.families, &mender.topics,
-                          &mender.transactions};
+    vec_free(&repair.records);
+    struct map *maps[] = {&repair.tenants, &repair.namespaces, &repair.families, &repair.topics,
+                          &repair.transactions};
     for (size_t i = 0; i < LENGTH(maps); i++)
         map_clear(maps[i], NULL);
-    json_decref(mender.clusters);
-    json_decref(mender.in_topics);
+    json_decref(repair.clusters);
+    json_decref(repair.in_topics);
 }

@@ -4,85 +4,87 @@
 /* In place of policies that are lost, so that nothing is trimmed before an operator has looked. */
 #define KEEP_ALL "{\"retention\":{\"retentionTimeInMinutes\":-1,\"retentionSizeInMB\":-1}}"
 
-static void need_tenant(struct mender *mender, const char *name)
+static void need_tenant(struct repair *repair, const char *name)
 {
-    if (map_get(&mender->tenants, name))
+    if (map_get(&repair->tenants, name))
         return;
-    survey_report(mender->survey, "Tenant %s has no record. It is made anew, without admin roles",
-                  name);
-    fact_enrol(mender, &mender->tenants,
-               fact_rebuild(mender, RECORD_TENANT, 0,
-                            json_pack("{ss s{sO}}", "name", name, "info", "allowedClusters",
-                                      mender->clusters)));
+    inspection_report(repair->inspection,
+                      "Tenant %s has no record. It is made anew, without admin roles", name);
+    repair_record_enrol(repair, &repair->tenants,
+                        repair_record_rebuild(repair, RECORD_TENANT, 0,
+                                              json_pack("{ss s{sO}}", "name", name, "info",
+                                                        "allowedClusters", repair->clusters)));
 }
 
-static void need_namespace(struct mender *mender, const char *name)
+static void need_namespace(struct repair *repair, const char *name)
 {
-    if (map_get(&mender->namespaces, name))
+    if (map_get(&repair->namespaces, name))
         return;
-    survey_report(mender->survey,
-                  "Namespace %s has no record. It is made anew, with unlimited retention as its "
-                  "only policy",
-                  name);
+    inspection_report(
+        repair->inspection,
+        "Namespace %s has no record. It is made anew, with unlimited retention as its "
+        "only policy",
+        name);
     json_t *json = json_pack("{ss ss# so}", "name", name, "tenant", name, (int)strcspn(name, "/"),
                              "policies", json_of_literal(KEEP_ALL));
-    need_tenant(mender, json_text_at(json, "tenant"));
-    fact_enrol(mender, &mender->namespaces, fact_rebuild(mender, RECORD_NAMESPACE, 0, json));
+    need_tenant(repair, json_text_at(json, "tenant"));
+    repair_record_enrol(repair, &repair->namespaces,
+                        repair_record_rebuild(repair, RECORD_NAMESPACE, 0, json));
 }
 
-void need_family(struct mender *mender, const struct topic_name *topic)
+void need_family(struct repair *repair, const struct topic_name *topic)
 {
-    struct fact *family = map_get(&mender->families, topic->base);
+    struct repair_record *family = map_get(&repair->families, topic->base);
     if (!family) {
-        survey_report(mender->survey,
-                      "Topic %s has no record of its policies. It gets unlimited retention",
-                      topic->base);
-        need_namespace(mender, topic->namespace);
-        family = fact_rebuild(mender, RECORD_FAMILY, 0,
-                              json_pack("{ss ss si so}", "name", topic->base, "namespace",
-                                        topic->namespace, "partitions", 0, "policies",
-                                        json_of_literal(KEEP_ALL)));
-        fact_enrol(mender, &mender->families, family);
+        inspection_report(repair->inspection,
+                          "Topic %s has no record of its policies. It gets unlimited retention",
+                          topic->base);
+        need_namespace(repair, topic->namespace);
+        family = repair_record_rebuild(repair, RECORD_FAMILY, 0,
+                                       json_pack("{ss ss si so}", "name", topic->base, "namespace",
+                                                 topic->namespace, "partitions", 0, "policies",
+                                                 json_of_literal(KEEP_ALL)));
+        repair_record_enrol(repair, &repair->families, family);
     }
     int64_t partitions = json_int_at(family->json, "partitions");
     if (topic->partition < (family->rebuilt ? partitions : max(partitions, 1)))
         return;
     if (!family->rebuilt)
-        survey_report(mender->survey, "%s is beyond its topic's partitions", topic->full);
+        inspection_report(repair->inspection, "%s is beyond its topic's partitions", topic->full);
     json_put_int(family->json, "partitions", topic->partition + 1);
     family->changed = true;
 }
 
-void mend_cluster(struct mender *mender, struct fact *fact)
+void repair_cluster(struct repair *repair, struct repair_record *record)
 {
-    if (json_has_text(mender->clusters, fact->name))
-        fact_drop(mender, fact, "another has that name");
+    if (json_has_text(repair->clusters, record->name))
+        repair_record_drop(repair, record, "another has that name");
     else
-        json_array_append_new(mender->clusters, json_string(fact->name));
+        json_array_append_new(repair->clusters, json_string(record->name));
 }
 
-void mend_tenant(struct mender *mender, struct fact *fact)
+void repair_tenant(struct repair *repair, struct repair_record *record)
 {
-    fact_enrol(mender, &mender->tenants, fact);
+    repair_record_enrol(repair, &repair->tenants, record);
 }
 
-void mend_namespace(struct mender *mender, struct fact *fact)
+void repair_namespace(struct repair *repair, struct repair_record *record)
 {
-    if (!json_text_at(fact->json, "tenant"))
-        fact_drop(mender, fact, "it names no tenant");
-    else if (fact_enrol(mender, &mender->namespaces, fact))
-        need_tenant(mender, json_text_at(fact->json, "tenant"));
+    if (!json_text_at(record->json, "tenant"))
+        repair_record_drop(repair, record, "it names no tenant");
+    else if (repair_record_enrol(repair, &repair->namespaces, record))
+        need_tenant(repair, json_text_at(record->json, "tenant"));
 }
 
-void mend_family(struct mender *mender, struct fact *fact)
+void repair_family(struct repair *repair, struct repair_record *record)
 {
-    if (!json_text_at(fact->json, "namespace"))
-        fact_drop(mender, fact, "it names no namespace");
-    else if (fact_enrol(mender, &mender->families, fact))
-        need_namespace(mender, json_text_at(fact->json, "namespace"));
+    if (!json_text_at(record->json, "namespace"))
+        repair_record_drop(repair, record, "it names no namespace");
+    else if (repair_record_enrol(repair, &repair->families, record))
+        need_namespace(repair, json_text_at(record->json, "namespace"));
 }
 
-void mend_grants(struct mender *mender, struct fact *fact)
+void repair_grants(struct repair *repair, struct repair_record *record)
 {
-    need_namespace(mender, fact->name);
+    need_namespace(repair, record->name);
 }

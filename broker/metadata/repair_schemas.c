@@ -7,7 +7,7 @@
 #define ID_WIDTH 8
 
 struct version {
-    size_t place; /* among the survey's records */
+    size_t place; /* among the inspection's records */
     int64_t id, number, data_size;
     bool deletion, dropped;
     VEC(char) content;
@@ -19,13 +19,13 @@ struct history {
 };
 
 struct schemas {
-    struct survey *survey;
+    struct inspection *inspection;
     struct map histories, versions;
 };
 
-static void read_version(struct schemas *schemas, const struct survey_record *record)
+static void read_version(struct schemas *schemas, const struct inspected_record *stored)
 {
-    json_t *json = json_loadb((const char *)record->value.data, record->value.size, 0, NULL);
+    json_t *json = json_loadb((const char *)stored->value.data, stored->value.size, 0, NULL);
     const char *name = json_text_at(json, "name");
     struct history *history = map_get(&schemas->histories, name);
     if (!history) {
@@ -34,15 +34,15 @@ static void read_version(struct schemas *schemas, const struct survey_record *re
         map_put(&schemas->histories, name, history);
     }
     struct version *version = allocate(sizeof(*version));
-    *version = (struct version){record - schemas->survey->records.items, record->id,
+    *version = (struct version){stored - schemas->inspection->records.items, stored->id,
                                 json_int_at(json, "version"), json_int_at(json, "size"),
                                 .deletion = json_is_true(json_object_get(json, "deleted"))};
     vec_push(&history->versions, version);
-    map_put_id(&schemas->versions, record->id, version);
+    map_put_id(&schemas->versions, stored->id, version);
     json_decref(json);
 }
 
-static struct version *owner_of(const struct schemas *schemas, const struct survey_record *part)
+static struct version *owner_of(const struct schemas *schemas, const struct inspected_record *part)
 {
     return part->value.size > ID_WIDTH
                ? map_get_id(&schemas->versions, bytes_peek(part->value.data, ID_WIDTH))
@@ -59,7 +59,7 @@ static bool is_whole(const struct version *version)
     return properties != NULL;
 }
 
-/* Its id must be below those of the versions that stay. Ids of other kinds are no obstacle. */
+/* Its id must be below those of the versions that stay. Ids of other kinds are no blocker. */
 static void add_deletion(struct schemas *schemas, const struct history *history, int64_t number,
                          int64_t below)
 {
@@ -70,12 +70,12 @@ static void add_deletion(struct schemas *schemas, const struct history *history,
     json_t *json = json_pack("{ss sI sb}", "name", history->name, "version", (json_int_t)number,
                              "deleted", true);
     char *text = json_to_text(json);
-    survey_add_record(schemas->survey, RECORD_SCHEMA, id, slice_of(text, strlen(text)));
+    inspection_add_record(schemas->inspection, RECORD_SCHEMA, id, slice_of(text, strlen(text)));
     free(text);
     json_decref(json);
 }
 
-static void mend_history(struct schemas *schemas, const struct history *history)
+static void repair_history(struct schemas *schemas, const struct history *history)
 {
     size_t kept_from = 0;
     int64_t next = 0, last_lost = -1;
@@ -90,11 +90,12 @@ static void mend_history(struct schemas *schemas, const struct history *history)
     }
     if (kept_from == 0 && last_lost < 0)
         return;
-    survey_report(schemas->survey, "Lost the schema of %s up to version %" PRId64, history->name,
-                  last_lost);
+    inspection_report(schemas->inspection, "Lost the schema of %s up to version %" PRId64,
+                      history->name, last_lost);
     for (size_t i = 0; i < kept_from; i++) {
         history->versions.items[i]->dropped = true;
-        schemas->survey->records.items[history->versions.items[i]->place].value = (struct slice){0};
+        schemas->inspection->records.items[history->versions.items[i]->place].value =
+            (struct slice){0};
     }
     add_deletion(schemas, history, last_lost, history->versions.items[0]->id + (kept_from > 0));
 }
@@ -111,28 +112,29 @@ static void history_free(void *memory)
     free(history);
 }
 
-void schemas_mend(struct survey *survey)
+void repair_schemas(struct inspection *inspection)
 {
-    struct schemas schemas = {.survey = survey};
-    vec_each(record, &survey->records) {
-        if (record->kind == RECORD_SCHEMA && record->value.data)
-            read_version(&schemas, record);
+    struct schemas schemas = {.inspection = inspection};
+    vec_each(stored, &inspection->records) {
+        if (stored->kind == RECORD_SCHEMA && stored->value.data)
+            read_version(&schemas, stored);
         struct version *owner =
-            record->kind == RECORD_SCHEMA_PART ? owner_of(&schemas, record) : NULL;
+            stored->kind == RECORD_SCHEMA_PART ? owner_of(&schemas, stored) : NULL;
         if (owner)
-            vec_append(&owner->content, record->value.data + ID_WIDTH,
-                       record->value.size - ID_WIDTH);
+            vec_append(&owner->content, stored->value.data + ID_WIDTH,
+                       stored->value.size - ID_WIDTH);
     }
     map_each(struct history, history, &schemas.histories)
-        mend_history(&schemas, history);
-    vec_each(record, &survey->records) {
-        if (record->kind != RECORD_SCHEMA_PART || !record->value.data)
+        repair_history(&schemas, history);
+    vec_each(stored, &inspection->records) {
+        if (stored->kind != RECORD_SCHEMA_PART || !stored->value.data)
             continue;
-        const struct version *owner = owner_of(&schemas, record);
+        const struct version *owner = owner_of(&schemas, stored);
         if (!owner)
-            survey_report(survey, "Schema part %" PRId64 " belongs to no version", record->id);
+            inspection_report(inspection, "Schema part %" PRId64 " belongs to no version",
+                              stored->id);
         if (!owner || owner->dropped)
-            record->value = (struct slice){0};
+            stored->value = (struct slice){0};
     }
     map_clear(&schemas.versions, NULL);
     map_clear(&schemas.histories, history_free);

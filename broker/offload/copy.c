@@ -29,8 +29,8 @@ void copy_save(const struct copy *copy)
     json_t *record = json_pack("{ss so}", "name", object->key.text, "bucket",
                                json_deep_copy(object->bucket->config));
     if (copy->owner && copy->verified_ms > 0) {
-        json_put_int(record, "topic", object->ledger_id);
-        json_put_int(record, "segment", object->segment_id);
+        json_put_int(record, "topic", object->ml_id);
+        json_put_int(record, "segment", object->ledger_id);
         json_put_int(record, "first", object->first);
         json_put_int(record, "end", object->end);
         json_put_int(record, "offset", object->offset);

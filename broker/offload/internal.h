@@ -9,7 +9,7 @@ struct offload {
     struct env *env;
     struct store *store;
     struct registry_observer observer;
-    struct map offloaders; /* by the id of their topic's ledger */
+    struct map offloaders; /* by the id of their topic's managed ledger */
 
     int uploads;         /* running */
     struct list waiting; /* offloaders, for one of those to end */
@@ -61,7 +61,7 @@ struct offloader {
 
     VEC(struct copy *) copies; /* verified, in order and without gaps */
     struct copy *next;         /* being uploaded, or to be tried again */
-    int64_t wanted_before;     /* the segment that a request stops at, or 0 */
+    int64_t wanted_before;     /* the ledger that a request stops at, or 0 */
     int64_t rest_ms, rest_until_ms;
     struct timer timer;
     struct list waiting;

@@ -10,7 +10,7 @@ static struct offload *offload_of(struct registry_observer *observer)
 
 static struct offloader *offloader_of(struct offload *offload, const struct topic *topic)
 {
-    return map_get_id(&offload->offloaders, topic->feed.ledger->id);
+    return map_get_id(&offload->offloaders, topic->core.ml->id);
 }
 
 static struct offloader *obtain(struct offload *offload, struct topic *topic)
@@ -39,7 +39,7 @@ static void on_topic_deleted(struct registry_observer *observer, UNUSED struct f
                              struct topic *topic)
 {
     struct offloader *offloader =
-        map_remove_id(&offload_of(observer)->offloaders, topic->feed.ledger->id);
+        map_remove_id(&offload_of(observer)->offloaders, topic->core.ml->id);
     if (!offloader)
         return;
     offloader_doom_all(offloader);
@@ -67,7 +67,7 @@ static bool load(void *context, int64_t id, const char *key, json_t *record)
     struct offload *offload = context;
     struct copy *copy = copy_load(offload, id, key, record);
     struct topic *topic = copy && copy->verified_ms > 0
-                              ? topic_by_id(offload->registry->host, copy->object.ledger_id)
+                              ? topic_by_id(offload->registry->host, copy->object.ml_id)
                               : NULL;
     if (topic) {
         copy->owner = obtain(offload, topic);

@@ -1,4 +1,4 @@
-/* One topic's offloading: which segment goes next, when local bytes go, and when objects do. */
+/* One topic's offloading: which ledger goes next, when local bytes go, and when objects do. */
 #include "broker/offload/internal.h"
 
 #include "base/log.h"
@@ -8,9 +8,9 @@
 #define SHORTEST_REST_MS SECONDS(1)
 #define LONGEST_REST_MS SECONDS(5)
 
-static struct ledger *ledger_of(const struct offloader *offloader)
+static struct managed_ledger *managed_ledger_of(const struct offloader *offloader)
 {
-    return offloader->topic->feed.ledger;
+    return offloader->topic->core.ml;
 }
 
 static void note_failure(struct offloader *offloader, const char *reason)
@@ -86,7 +86,7 @@ static void adopt(struct offloader *offloader, struct copy *copy)
     vec_push(&offloader->copies, copy);
     offloader->next = NULL;
     offloader->rest_ms = 0;
-    status->last_ledger_id = copy->object.segment_id;
+    status->last_ledger_id = copy->object.ledger_id;
     status->succeeded_ms = offloader->offload->env->wall_ms;
     note_success(offloader);
 }
@@ -103,7 +103,7 @@ static void on_uploaded(struct job *job)
         copy_doom(copy);
     else if (!copy->failure.code)
         adopt(offloader, copy);
-    else if (copy->object.first >= ledger_of(offloader)->first &&
+    else if (copy->object.first >= managed_ledger_of(offloader)->first &&
              !offload->env->closing) /* and was not trimmed meanwhile */
         rest(offloader, copy->failure.message);
 
@@ -113,37 +113,37 @@ static void on_uploaded(struct job *job)
         timer_start(offload->env, &waiting->timer, 0);
 }
 
-static void start_upload(struct offloader *offloader, const struct segment *segment, int64_t first)
+static void start_upload(struct offloader *offloader, const struct ledger *ledger, int64_t first)
 {
-    struct ledger *ledger = ledger_of(offloader);
+    struct managed_ledger *ml = managed_ledger_of(offloader);
     if (!offloader->next)
         offloader->next = copy_new(offloader->offload, offloader->policy.bucket);
     struct copy *copy = offloader->next;
     struct object *object = &copy->object;
     copy->owner = offloader;
+    object->ml_id = ml->id;
     object->ledger_id = ledger->id;
-    object->segment_id = segment->id;
     object->first = first;
-    object->end = segment[1].first;
-    object->offset = ledger_offset(ledger, first);
-    object->size = ledger_offset(ledger, object->end) - object->offset;
+    object->end = ledger[1].first;
+    object->offset = managed_ledger_offset(ml, first);
+    object->size = managed_ledger_offset(ml, object->end) - object->offset;
     copy_save(copy);
     offloader->offload->uploads++;
     copy_start(copy, upload, on_uploaded);
 }
 
-/* When a closed segment should go, by store_now_ms(). */
-static int64_t due_at(const struct offloader *offloader, const struct segment *segment,
-                      int64_t first)
+/* When a closed ledger should go, by store_now_ms(). */
+static int64_t due_at(const struct offloader *offloader, const struct ledger *ledger, int64_t first)
 {
     const struct offload_policy *policy = &offloader->policy;
-    if (segment->id < offloader->wanted_before)
+    if (ledger->id < offloader->wanted_before)
         return 0;
-    if (policy->bytes >= 0 && ledger_bytes_from(ledger_of(offloader), first) > policy->bytes)
+    if (policy->bytes >= 0 &&
+        managed_ledger_bytes_from(managed_ledger_of(offloader), first) > policy->bytes)
         return offloader->rest_until_ms;
     int64_t lead_ms = store_now_ms(offloader->offload->store) - offloader->offload->env->wall_ms;
     return policy->age_ms >= 0
-               ? max(segment[1].created_ms + lead_ms + policy->age_ms, offloader->rest_until_ms)
+               ? max(ledger[1].created_ms + lead_ms + policy->age_ms, offloader->rest_until_ms)
                : NEVER;
 }
 
@@ -154,33 +154,31 @@ static void drop_next(struct offloader *offloader)
     offloader->next = NULL;
 }
 
-/* On a full disk nothing more is appended, so the open segment would wait for hours. */
+/* On a full disk nothing more is appended, so the open ledger would wait for hours. */
 static void close_to_make_room(struct offloader *offloader)
 {
-    struct ledger *ledger = ledger_of(offloader);
+    struct managed_ledger *ml = managed_ledger_of(offloader);
     const struct offload_policy *policy = &offloader->policy;
-    int64_t bytes =
-        ledger_bytes_from(ledger, max(ledger->first, vec_last(&ledger->segments)->first));
+    int64_t bytes = managed_ledger_bytes_from(ml, max(ml->first, vec_last(&ml->ledgers)->first));
     if (policy->bucket && bytes > 0 &&
         (policy->age_ms >= 0 || (policy->bytes >= 0 && bytes > policy->bytes)))
-        ledger_roll(ledger);
+        managed_ledger_roll(ml);
 }
 
 /* Returns when to look again. */
 static int64_t upload_if_due(struct offloader *offloader)
 {
-    struct ledger *ledger = ledger_of(offloader);
+    struct managed_ledger *ml = managed_ledger_of(offloader);
     const struct offload_policy *policy = &offloader->policy;
     int64_t now_ms = store_now_ms(offloader->offload->store);
     if (store_is_full(offloader->offload->store))
         close_to_make_room(offloader);
     int64_t closes_ms = policy->bytes >= 0 || policy->age_ms >= 0 || offloader->wanted_before > 0
-                            ? ledger_close_if_due(ledger)
+                            ? managed_ledger_close_if_due(ml)
                             : NEVER;
-    int64_t first = max(ledger->first, offloader->topic->offload.end);
-    const struct segment *segment = ledger_segment(ledger, first);
-    int64_t due_ms =
-        segment == vec_last(&ledger->segments) ? NEVER : due_at(offloader, segment, first);
+    int64_t first = max(ml->first, offloader->topic->offload.end);
+    const struct ledger *ledger = managed_ledger_ledger_at(ml, first);
+    int64_t due_ms = ledger == vec_last(&ml->ledgers) ? NEVER : due_at(offloader, ledger, first);
     if (offloader->wanted_before > 0 && due_ms != 0) {
         offloader->wanted_before = 0;
         note_success(offloader);
@@ -196,10 +194,10 @@ static int64_t upload_if_due(struct offloader *offloader)
         rest(offloader, policy->problem);
         return NEVER;
     }
-    if (!ledger_settle(ledger, segment[1].first))
+    if (!managed_ledger_settle(ml, ledger[1].first))
         return now_ms + SETTLE_MS;
     if (offloader->offload->uploads < MOST_UPLOADS)
-        start_upload(offloader, segment, first);
+        start_upload(offloader, ledger, first);
     else
         list_push(&offloader->offload->waiting, &offloader->waiting);
     return NEVER;
@@ -211,7 +209,7 @@ static void doom_trimmed(struct offloader *offloader)
 {
     size_t spent = 0;
     while (spent < offloader->copies.count &&
-           offloader->copies.items[spent]->object.end <= ledger_of(offloader)->first)
+           offloader->copies.items[spent]->object.end <= managed_ledger_of(offloader)->first)
         copy_doom(offloader->copies.items[spent++]);
     vec_remove(&offloader->copies, 0, spent);
 }
@@ -219,17 +217,17 @@ static void doom_trimmed(struct offloader *offloader)
 /* Returns when the next one's lag is over. A full disk ends every lag but an endless one. */
 static int64_t drop_local_bytes(struct offloader *offloader)
 {
-    struct ledger *ledger = ledger_of(offloader);
+    struct managed_ledger *ml = managed_ledger_of(offloader);
     if (offloader->policy.lag_ms < 0)
         return NEVER;
     int64_t lag_ms = store_is_full(offloader->offload->store) ? 0 : offloader->policy.lag_ms;
     vec_each(copy, &offloader->copies) {
-        if ((*copy)->object.end <= ledger->local_first)
+        if ((*copy)->object.end <= ml->local_first)
             continue;
         int64_t due_ms = (*copy)->verified_ms + lag_ms;
         if (due_ms > store_now_ms(offloader->offload->store))
             return due_ms;
-        ledger_drop_local(ledger, (*copy)->object.end);
+        managed_ledger_drop_local(ml, (*copy)->object.end);
     }
     return NEVER;
 }
@@ -237,10 +235,10 @@ static int64_t drop_local_bytes(struct offloader *offloader)
 static void count_offloaded(struct offloader *offloader)
 {
     struct offload_status *status = &offloader->topic->offload;
-    struct ledger *ledger = ledger_of(offloader);
+    struct managed_ledger *ml = managed_ledger_of(offloader);
     status->end = offloader->copies.count > 0 ? (*vec_last(&offloader->copies))->object.end : 0;
     status->bytes =
-        status->end > ledger->first ? ledger_offset(ledger, status->end) - ledger->first_offset : 0;
+        status->end > ml->first ? managed_ledger_offset(ml, status->end) - ml->first_offset : 0;
 }
 
 void offloader_run(struct offloader *offloader)
@@ -281,8 +279,8 @@ struct offloader *offloader_new(struct offload *offload, struct topic *topic)
     struct offloader *offloader = allocate(sizeof(*offloader));
     *offloader = (struct offloader){
         .offload = offload, .topic = topic, .remote = {find, on_read}, .timer.fire = on_timer};
-    topic->feed.ledger->remote = &offloader->remote;
-    map_put_id(&offload->offloaders, topic->feed.ledger->id, offloader);
+    topic->core.ml->remote = &offloader->remote;
+    map_put_id(&offload->offloaders, topic->core.ml->id, offloader);
     return offloader;
 }
 
@@ -305,7 +303,7 @@ void offloader_doom_all(struct offloader *offloader)
 void offloader_free(void *memory)
 {
     struct offloader *offloader = memory;
-    ledger_of(offloader)->remote = NULL;
+    managed_ledger_of(offloader)->remote = NULL;
     vec_each(copy, &offloader->copies)
         copy_free(*copy);
     vec_free(&offloader->copies);

@@ -156,9 +156,9 @@ static void add_sibling(struct family *family, int partition)
     const struct topic *model = first_topic(family);
     struct topic *topic = add_topic(family, partition);
     if (model)
-        map_each(struct subscription, subscription, &model->feed.subscriptions)
+        map_each(struct subscription, subscription, &model->core.subscriptions)
             if (subscription_is_durable(subscription))
-                subscription_create(&topic->feed, subscription->name, 0, true,
+                subscription_create(&topic->core, subscription->name, 0, true,
                                     subscription->properties);
 }
 
@@ -188,7 +188,7 @@ static enum err admit_topics(struct registry *registry, const char *name, int64_
 {
     int64_t size = record_size(name, NULL);
     if (model)
-        map_each(struct subscription, subscription, &model->feed.subscriptions)
+        map_each(struct subscription, subscription, &model->core.subscriptions)
             size += record_size(subscription->name, subscription->properties);
     return store_admit(registry->host->store, DISK_FOR_NEW, count, size, error);
 }
@@ -356,7 +356,7 @@ enum err family_restore_partitions(struct family *family, struct error *error)
 static void remove_topic(struct family *family, struct topic *topic)
 {
     NOTIFY(family->namespace->registry, on_topic_deleted, family, topic);
-    family->topics.items[max(topic->feed.partition, 0)] = NULL;
+    family->topics.items[max(topic->core.partition, 0)] = NULL;
     topic_delete(topic);
 }
 

@@ -20,7 +20,7 @@ static void choose_filters(const struct family *family, struct topic *topic)
             : NULL;
     struct error error;
     if (entry_filters_choose(&family->namespace->registry->entry_filters,
-                             names ? names : settings->entry_filters, &topic->feed.filters,
+                             names ? names : settings->entry_filters, &topic->core.filters,
                              &error) != OK &&
         names)
         log_warn("The messages of %s wait. %s", topic->name, error.message);

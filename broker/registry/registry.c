@@ -27,13 +27,13 @@ static bool load_subscription(void *context, int64_t id, const char *name, json_
 {
     struct registry *registry = context;
     struct topic *topic = topic_by_id(registry->host, json_int_at(record, "topic"));
-    return topic && subscription_load(&topic->feed, id, name, record);
+    return topic && subscription_load(&topic->core, id, name, record);
 }
 
 static bool load_layout(void *host, int64_t id, const char *name, json_t *record)
 {
     struct topic *topic = topic_by_id(host, json_int_at(record, "topic"));
-    struct subscription *subscription = topic ? map_get(&topic->feed.subscriptions, name) : NULL;
+    struct subscription *subscription = topic ? map_get(&topic->core.subscriptions, name) : NULL;
     if (subscription)
         layout_load(subscription, id, record);
     return subscription != NULL;

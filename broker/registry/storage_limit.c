@@ -15,10 +15,10 @@ static int64_t bytes_before(const struct topics *topics, int64_t stored_ms)
 {
     int64_t bytes = 0;
     vec_each(topic, &topics->list) {
-        struct ledger *ledger = (*topic)->feed.ledger;
-        bytes +=
-            ledger_offset(ledger, ledger_search(ledger, ledger->first, BY_STORED_TIME, stored_ms)) -
-            ledger->first_offset;
+        struct managed_ledger *ml = (*topic)->core.ml;
+        bytes += managed_ledger_offset(
+                     ml, managed_ledger_search(ml, ml->first, BY_STORED_TIME, stored_ms)) -
+                 ml->first_offset;
     }
     return bytes;
 }
@@ -34,12 +34,12 @@ static void evict(const struct topics *topics, int64_t excess, int64_t oldest_ms
     /* The rest comes from that very millisecond. */
     excess -= bytes_before(topics, low);
     vec_each(topic, &topics->list) {
-        struct ledger *ledger = (*topic)->feed.ledger;
-        int64_t older = ledger_search(ledger, ledger->first, BY_STORED_TIME, low);
-        int64_t from = ledger_offset(ledger, older);
-        int64_t end = min(ledger_search(ledger, older, BY_STORED_TIME, low + 1),
-                          ledger_search(ledger, older, BY_OFFSET, from + excess));
-        excess -= ledger_offset(ledger, end) - from;
+        struct managed_ledger *ml = (*topic)->core.ml;
+        int64_t older = managed_ledger_search(ml, ml->first, BY_STORED_TIME, low);
+        int64_t from = managed_ledger_offset(ml, older);
+        int64_t end = min(managed_ledger_search(ml, older, BY_STORED_TIME, low + 1),
+                          managed_ledger_search(ml, older, BY_OFFSET, from + excess));
+        excess -= managed_ledger_offset(ml, end) - from;
         topic_evict(*topic, end);
     }
 }
@@ -55,13 +55,13 @@ static void enforce(struct timer *timer)
         return;
     map_each(struct family, family, &namespace->families)
         vec_each(topic, &family->topics) {
-            struct ledger *ledger = *topic ? (*topic)->feed.ledger : NULL;
-            if (!ledger || ledger->first == ledger->committed)
+            struct managed_ledger *ml = *topic ? (*topic)->core.ml : NULL;
+            if (!ml || ml->first == ml->committed)
                 continue;
             vec_push(&topics.list, *topic);
-            excess += ledger_offset(ledger, ledger->committed) - ledger->first_offset;
-            oldest_ms = min(oldest_ms, ledger_info(ledger, ledger->first).stored_ms);
-            newest_ms = max(newest_ms, ledger->last_stored_ms);
+            excess += managed_ledger_offset(ml, ml->committed) - ml->first_offset;
+            oldest_ms = min(oldest_ms, managed_ledger_info(ml, ml->first).stored_ms);
+            newest_ms = max(newest_ms, ml->last_stored_ms);
         }
     if (excess > 0)
         evict(&topics, excess, oldest_ms, newest_ms);

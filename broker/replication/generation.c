@@ -51,7 +51,7 @@ void generation_split(struct subscription *subscription, int64_t seq)
     if (generation_of(list, place).first == seq)
         json_array_remove(list, place);
     while (json_array_size(list) > MOST_GENERATIONS ||
-           generation_of(list, 0).end < subscription->feed->ledger->first)
+           generation_of(list, 0).end < subscription->topic->ml->first)
         json_array_remove(list, 0);
     subscription_save(subscription);
 }
@@ -64,7 +64,7 @@ void generation_begin(struct subscription *subscription, bool is_new)
     if (is_new)
         generation_split(subscription, 0);
     generation_split(subscription,
-                     is_new ? subscription->cursor->floor : subscription->feed->ledger->end.seq);
+                     is_new ? subscription->cursor->floor : subscription->topic->ml->end.seq);
 }
 
 struct generation generation_at(const struct subscription *subscription, int64_t seq)

@@ -49,7 +49,7 @@ static void open_producer(struct replicator *replicator)
     command.producer_name = text_format(REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s%s",
                                         replication->settings->cluster_name, replicator->cluster,
                                         generation_suffix(replicator->generation).text);
-    SET(command, encrypted, topic->feed.policies.encryption_required);
+    SET(command, encrypted, topic->core.policies.encryption_required);
     /* So it takes the place of an older self whose connection is yet to be found dead. */
     SET(command, user_provided_producer_name, false);
     SET(command, epoch, replication->env->wall_ms);
@@ -99,7 +99,7 @@ static enum err on_partitions(struct replicator *replicator,
         return error_set(error, ERR_CONFLICT,
                          "The topic is partitioned in only one of the two clusters");
     /* A plain topic is left to auto-creation, until that has been tried in vain. */
-    bool lacking = topic->family->partitioned ? (int64_t)reply->partitions <= topic->feed.partition
+    bool lacking = topic->family->partitioned ? (int64_t)reply->partitions <= topic->core.partition
                                               : missing && replicator->refused;
     if (lacking) {
         replicator->refused = false;

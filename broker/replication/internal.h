@@ -134,7 +134,7 @@ void replicator_free(struct replicator *replicator);
 /* Gives up the connection and what was on its way, and tries again after a pause. */
 void replicator_fail(struct replicator *replicator, const char *reason);
 void replicator_on_ready(struct replicator *replicator);
-void replicator_on_room(struct replicator *replicator);
+void replicator_on_writable(struct replicator *replicator);
 void replicator_on_traffic(struct replicator *replicator, const struct frame *frame);
 
 void handshake_begin(struct replicator *replicator);

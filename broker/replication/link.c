@@ -114,11 +114,11 @@ static enum err on_frame(void *owner, const struct frame *frame, UNUSED struct e
     return OK;
 }
 
-static void on_room(void *owner)
+static void on_writable(void *owner)
 {
     struct link *link = owner;
     map_each(struct replicator, replicator, &link->users)
-        replicator_on_room(replicator);
+        replicator_on_writable(replicator);
 }
 
 static enum err on_challenge(void *owner, struct client *client, struct error *error)
@@ -176,7 +176,7 @@ static void resolve(struct job *job)
 
 static void on_resolved(struct job *job)
 {
-    static const struct client_handler handler = {on_frame, on_room, on_closed, on_challenge};
+    static const struct client_handler handler = {on_frame, on_writable, on_closed, on_challenge};
     struct link *link = container_of(job, struct link, resolve);
     struct env *env = link->replication->env;
     struct stream *stream;

@@ -25,7 +25,7 @@ static void drop_unwanted(struct replication *replication, struct topic *topic,
     if (replicated && map_count(&replicated->replicators) == 0)
         replicated_free(map_remove(&replication->topics, topic->name));
 
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (subscription->replicates_to && !json_has_text(clusters, subscription->replicates_to))
             subscription_delete(subscription);
 }

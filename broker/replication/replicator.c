@@ -102,7 +102,7 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     metadata.has_marker_type &= (outgoing->entry.info.flags & ENTRY_MARKER) != 0;
     if (topic_is_persistent(topic))
         message_set_source_position(
-            &metadata, ledger_position(topic->feed.ledger, outgoing->entry.seq), arena);
+            &metadata, managed_ledger_position(topic->core.ml, outgoing->entry.seq), arena);
     if (!fits(&metadata, message.payload, link_client(replicator->link)->max_message_size))
         return error_set(
             error, ERR_TOO_LARGE,
@@ -286,7 +286,7 @@ static bool has_room(struct consumer *consumer)
            replicator->queue.count - replicator->head < (replicator->wary ? 1 : MOST_IN_FLIGHT) &&
            replicator->queued_bytes < MOST_BYTES_IN_FLIGHT &&
            (lossy || (replicator->awaited_schema < 0 &&
-                      stream_has_room(link_client(replicator->link)->stream)));
+                      stream_is_writable(link_client(replicator->link)->stream)));
 }
 
 static void ignore_active_change(UNUSED struct consumer *consumer, UNUSED bool active)
@@ -312,13 +312,14 @@ static void attach(struct replicator *replicator, bool at_start)
                                               on_disconnect};
     struct topic *topic = replicator->owner->topic;
     char *name = text_format(REPLICATOR_PREFIX "%s", replicator->cluster);
-    struct subscription *subscription = map_get(&topic->feed.subscriptions, name);
+    struct subscription *subscription = map_get(&topic->core.subscriptions, name);
     bool earliest = topic->host->settings->remote.start_at == REPLICATE_FROM_EARLIEST;
     bool is_new = !subscription;
     if (is_new)
-        subscription = subscription_create(
-            &topic->feed, name, earliest ? topic->feed.ledger->first : feed_read_end(&topic->feed),
-            topic_is_persistent(topic), NULL);
+        subscription = subscription_create(&topic->core, name,
+                                           earliest ? topic->core.ml->first
+                                                    : topic_core_read_end(&topic->core),
+                                           topic_is_persistent(topic), NULL);
     if (is_new || at_start)
         generation_begin(subscription, is_new);
     replicator->barrier = store_barrier(topic->host->store);
@@ -393,7 +394,7 @@ void replicator_on_ready(struct replicator *replicator)
     snapshots_on_upkeep(replicator->owner);
 }
 
-void replicator_on_room(struct replicator *replicator)
+void replicator_on_writable(struct replicator *replicator)
 {
     subscription_wake(replicator->consumer->subscription);
 }

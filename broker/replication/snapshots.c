@@ -46,8 +46,8 @@ static void publish(struct replicated *replicated, MarkerType type, const void *
     uint8_t *payload = allocate(protobuf_c_message_get_packed_size(content));
     struct slice message =
         message_encode(&metadata, slice_of(payload, protobuf_c_message_pack(content, payload)));
-    ledger_append(replicated->topic->feed.ledger,
-                  &(struct entry_info){.messages = 1, .flags = ENTRY_MARKER}, message);
+    managed_ledger_append(replicated->topic->core.ml,
+                          &(struct entry_info){.messages = 1, .flags = ENTRY_MARKER}, message);
     slice_release(message);
     free(payload);
 }
@@ -92,9 +92,9 @@ static void take_if_due(struct snapshots *snapshots)
     struct replicated *replicated = snapshots->owner;
     struct env *env = replicated->replication->env;
     const struct remote_settings *settings = &replicated->replication->settings->remote;
-    int64_t messages = replicated->topic->feed.published.total.messages;
+    int64_t messages = replicated->topic->core.published.total.messages;
     if (snapshots->positions || messages == snapshots->messages || !all_connected(replicated) ||
-        replicated->topic->feed.terminated || store_is_full(replicated->topic->host->store))
+        replicated->topic->core.terminated || store_is_full(replicated->topic->host->store))
         return;
     int64_t wait_ms = snapshots->started_ms + settings->snapshot_every_ms - env->now_ms;
     if (snapshots->messages >= 0 && wait_ms > 0) {
@@ -157,7 +157,7 @@ static const struct subscription *subscription_to(const struct replicated *repli
                                                   const char *cluster)
 {
     char *name = text_format(REPLICATOR_PREFIX "%s", cluster);
-    const struct subscription *subscription = map_get(&replicated->topic->feed.subscriptions, name);
+    const struct subscription *subscription = map_get(&replicated->topic->core.subscriptions, name);
     free(name);
     return subscription;
 }
@@ -165,7 +165,7 @@ static const struct subscription *subscription_to(const struct replicated *repli
 static void on_request(struct replicated *replicated, const SnapshotRequest *request,
                        struct arena *arena)
 {
-    int64_t end = replicated->topic->feed.ledger->end.seq;
+    int64_t end = replicated->topic->core.ml->end.seq;
     const struct subscription *outbound =
         request->source_cluster ? subscription_to(replicated, request->source_cluster) : NULL;
     if (!outbound)
@@ -220,8 +220,8 @@ static int64_t end_of_answer(const struct replicated *replicated, const MarkerPo
 
 static void on_update(struct replicated *replicated, const SubscriptionUpdate *update)
 {
-    struct feed *feed = &replicated->topic->feed;
-    struct subscription *subscription = map_get(&feed->subscriptions, update->subscription_name);
+    struct topic_core *core = &replicated->topic->core;
+    struct subscription *subscription = map_get(&core->subscriptions, update->subscription_name);
     struct error error;
     if (name_check_text("Subscription", update->subscription_name, &error) != OK ||
         subscription_name_is_reserved(update->subscription_name))
@@ -232,13 +232,13 @@ static void on_update(struct replicated *replicated, const SubscriptionUpdate *u
                                    replicated->replication->settings->cluster_name))
             continue;
         if (!subscription) {
-            subscription = subscription_create(feed, update->subscription_name, feed->ledger->first,
-                                               true, NULL);
+            subscription =
+                subscription_create(core, update->subscription_name, core->ml->first, true, NULL);
             subscription_set_replicated(subscription, true);
         }
         /* What an open transaction holds back has not been replicated, and so not consumed there.
          */
-        subscription_skip_to(subscription, min(end, feed_read_end(feed)));
+        subscription_skip_to(subscription, min(end, topic_core_read_end(core)));
     }
 }
 
@@ -268,9 +268,9 @@ void snapshots_on_upkeep(struct replicated *replicated)
 {
     bool wanted = false;
     if (!replicated->replication->settings->remote.replicated_subscriptions ||
-        replicated->topic->feed.terminated)
+        replicated->topic->core.terminated)
         return;
-    map_each(struct subscription, subscription, &replicated->topic->feed.subscriptions) {
+    map_each(struct subscription, subscription, &replicated->topic->core.subscriptions) {
         wanted |= subscription->replicated;
         if (subscription->replicated && replicated->snapshots)
             announce(replicated->snapshots, subscription);

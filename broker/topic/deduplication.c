@@ -124,9 +124,8 @@ struct position message_source_position(const MessageMetadata *metadata)
         return (struct position){-1, -1};
     struct short_text text = text_short("%.*s", (int)property->value.len, property->value.data);
     char *entry = text.text;
-    const char *ledger = strsep(&entry, ":");
-    return entry && text_to_int(ledger, &position.ledger_id) &&
-                   text_to_int(entry, &position.entry_id)
+    const char *ml = strsep(&entry, ":");
+    return entry && text_to_int(ml, &position.ledger_id) && text_to_int(entry, &position.entry_id)
                ? position
                : (struct position){-1, -1};
 }
@@ -153,7 +152,7 @@ void send_identify(const struct producer *producer, const struct message *messag
     int64_t highest =
         max((int64_t)send->id.highest_sequence_id, (int64_t)message->metadata->highest_sequence_id);
     send->ids = (struct sequence_ids){named, max(named, highest)};
-    if (!producer->topic->feed.policies.deduplication || highest > 0 ||
+    if (!producer->topic->core.policies.deduplication || highest > 0 ||
         !(send->info.flags & ENTRY_BATCH))
         return;
     if (send->info.messages == 1 || batch_sequence_ids(message, &send->ids)) {
@@ -258,7 +257,7 @@ static void advance_ids(struct sequence *sequence, struct send *send)
 static void advance(struct producer *producer, struct send *send)
 {
     struct topic *topic = producer->topic;
-    if (!topic->feed.policies.deduplication || send->source_ledger < 0)
+    if (!topic->core.policies.deduplication || send->source_ledger < 0)
         return;
     struct sequence *sequence = map_get(&topic->sequences, producer->name);
     if (!sequence) {
@@ -298,7 +297,7 @@ bool send_deduplicate(struct producer *producer, struct send *send)
         arena_free(&arena);
         return fresh;
     }
-    if (!producer->topic->feed.policies.deduplication)
+    if (!producer->topic->core.policies.deduplication)
         return true;
     bool fresh = !send_is_repeat(producer, send);
     if (fresh)
@@ -313,7 +312,7 @@ void topic_host_save(struct topic_host *host)
     struct sequence *sequence;
     while ((sequence = list_pop(&host->unsaved_sequences, struct sequence, unsaved))) {
         json_t *record = json_pack("{ss sI sI}", "name", sequence->name, "topic",
-                                   (json_int_t)sequence->topic->feed.ledger->id, "highest",
+                                   (json_int_t)sequence->topic->core.ml->id, "highest",
                                    (json_int_t)sequence->highest);
         if (sequence->gapless_from >= 0 && sequence->gapless_from < sequence->highest)
             json_put_int(record, "gapless", sequence->highest - sequence->gapless_from);

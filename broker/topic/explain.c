@@ -27,27 +27,27 @@ static void explain_quota(const struct topic *topic, enum err admission, const c
         measure, limit.text, admission == ERR_QUOTA_HOLD ? "held" : "refused", slowest_name(topic));
 }
 
-static void explain_hindrance(struct topic *topic, enum hindrance hindrance,
-                              struct reasons *reasons)
+static void explain_blocker(struct topic *topic, enum publish_blocker blocker,
+                            struct reasons *reasons)
 {
-    const struct policies *policies = &topic->feed.policies;
-    switch (hindrance) {
-    case NO_HINDRANCE:
+    const struct policies *policies = &topic->core.policies;
+    switch (blocker) {
+    case NO_PUBLISH_BLOCKER:
         break;
-    case HINDRANCE_SIZE_QUOTA:
+    case PUBLISH_BLOCKER_SIZE_QUOTA:
         explain_quota(topic, quota_admission(topic), "size",
                       text_short("%" PRId64 " bytes", policies->size_quota.bytes), reasons);
         break;
-    case HINDRANCE_AGE_QUOTA:
+    case PUBLISH_BLOCKER_AGE_QUOTA:
         explain_quota(topic, quota_admission(topic), "age",
                       text_of_duration(SECONDS(policies->age_quota.seconds)), reasons);
         break;
-    case HINDRANCE_DISK:
+    case PUBLISH_BLOCKER_DISK:
         reasons_add(reasons, "disk_full",
                     "The broker's disk is nearly full, so all producers are held. Free some space, "
                     "clear backlogs or shorten retention.");
         break;
-    case HINDRANCE_EXCLUSIVE:
+    case PUBLISH_BLOCKER_EXCLUSIVE:
         reasons_add(reasons, "exclusive_producer",
                     "The topic is %s%s%s, so other producers are refused or wait their turn (%zu "
                     "now). Close those that are connected, or use ExclusiveWithFencing.",
@@ -56,7 +56,7 @@ static void explain_hindrance(struct topic *topic, enum hindrance hindrance,
                     topic->exclusive ? topic->exclusive->name : "", topic->exclusive ? "'" : "",
                     list_length(&topic->queued));
         break;
-    case HINDRANCE_PRODUCER_LIMIT:
+    case PUBLISH_BLOCKER_PRODUCER_LIMIT:
         reasons_add(reasons, "producer_limit",
                     "The topic has reached its limit of %" PRId64 " producers, so new ones are "
                     "refused. Close some, or raise the maxProducers policy.",
@@ -75,25 +75,24 @@ static void explain_fault(const struct fault *fault, const char *effect, struct 
 
 static void explain_faults(struct topic *topic, struct reasons *reasons)
 {
-    struct occasion occasion = {.topic = topic->name};
+    struct fault_target target = {.topic = topic->name};
     explain_fault(publish_delay(topic), "is holding sends", reasons);
     explain_fault(publish_fault(topic), "may strike sends", reasons);
-    explain_fault(faults_find(&topic->host->faults, FAULT_FAIL_LOOKUP, occasion),
+    explain_fault(faults_find(&topic->host->faults, FAULT_FAIL_LOOKUP, target),
                   "may keep clients from finding the topic", reasons);
 }
 
 static void explain_producers(struct topic *topic, struct reasons *reasons)
 {
     reasons->about = "producers";
-    if (topic->feed.terminated) {
+    if (topic->core.terminated) {
         reasons_add(reasons, "terminated",
                     "The topic is terminated, and takes no more messages. Use another, or delete "
                     "it and create it again.");
         return;
     }
-    explain_hindrance(topic, quota_verdict(topic).hindrance, reasons);
-    explain_hindrance(topic, sharing_hindrance(topic, &(struct producer_options){0}, NULL),
-                      reasons);
+    explain_blocker(topic, quota_verdict(topic).blocker, reasons);
+    explain_blocker(topic, sharing_blocker(topic, &(struct producer_options){0}, NULL), reasons);
     if (!list_is_empty(&topic->holding) && !publish_rate_allows(topic))
         reasons_add(reasons, "publish_throttled", "Sends are waiting for %s.",
                     throttle_holds(&topic->publish_throttle, topic->host->env->now_ms)
@@ -103,7 +102,7 @@ static void explain_producers(struct topic *topic, struct reasons *reasons)
                         : "the broker's publish rate. Send less, or raise the settings "
                           "brokerPublisherThrottlingMaxMessageRate and "
                           "brokerPublisherThrottlingMaxByteRate");
-    if (topic->feed.policies.encryption_required)
+    if (topic->core.policies.encryption_required)
         reasons_add(reasons, "encryption_required",
                     "Producers and messages without encryption are refused. Give the producer a "
                     "key, or turn the encryptionRequired policy off.");
@@ -115,9 +114,9 @@ static void explain_producers(struct topic *topic, struct reasons *reasons)
 static void explain_keeper(const struct subscription *subscription, struct reasons *reasons)
 {
     const struct cursor *cursor = subscription->cursor;
-    struct short_text kept = text_of_entries(cursor->ledger->committed - cursor->floor);
-    struct position oldest = ledger_position(cursor->ledger, cursor->floor);
-    int64_t ttl_s = subscription->feed->policies.message_ttl_s;
+    struct short_text kept = text_of_entries(cursor->ml->committed - cursor->floor);
+    struct position oldest = managed_ledger_position(cursor->ml, cursor->floor);
+    int64_t ttl_s = subscription->topic->policies.message_ttl_s;
     reasons->subscription = subscription->name;
     if (subscription_is_system(subscription))
         reasons_add(reasons, "compaction_backlog",
@@ -157,9 +156,9 @@ static int by_floor(const void *a, const void *b)
 static void explain_keepers(const struct topic *topic, struct reasons *reasons)
 {
     VEC(const struct subscription *) keepers = {0};
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (retention_waits_for(subscription) &&
-            subscription->cursor->floor < topic->feed.ledger->committed)
+            subscription->cursor->floor < topic->core.ml->committed)
             vec_push(&keepers, subscription);
     if (keepers.count > 0)
         qsort(keepers.items, keepers.count, vec_item_size(&keepers), by_floor);
@@ -170,7 +169,7 @@ static void explain_keepers(const struct topic *topic, struct reasons *reasons)
 
 static void explain_consumed(const struct topic *topic, struct reasons *reasons)
 {
-    const struct retention *retention = &topic->feed.policies.retention;
+    const struct retention *retention = &topic->core.policies.retention;
     int64_t kept = retention_consumed_end(topic) - retention_start(topic);
     if (kept <= 0)
         return;
@@ -193,18 +192,17 @@ static void explain_consumed(const struct topic *topic, struct reasons *reasons)
 
 static void explain_storage(const struct topic *topic, struct reasons *reasons)
 {
-    const struct feed *feed = &topic->feed;
+    const struct topic_core *core = &topic->core;
     reasons->about = "storage";
     explain_keepers(topic, reasons);
-    if (feed_read_end(feed) < feed->ledger->committed)
-        explain_open_transaction(feed, "nothing from its first message on is deleted", reasons);
+    if (topic_core_read_end(core) < core->ml->committed)
+        explain_open_transaction(core, "nothing from its first message on is deleted", reasons);
     explain_consumed(topic, reasons);
-    if (feed->compacted.ledger && feed->compacted.ledger->committed > 0)
+    if (core->compacted.ml && core->compacted.ml->committed > 0)
         reasons_add(reasons, "compacted",
                     "Compaction keeps the latest message of each key (%s), whatever the retention. "
                     "Send an empty message to delete a key, or delete the subscription %s.",
-                    text_of_entries(feed->compacted.ledger->committed).text,
-                    COMPACTION_SUBSCRIPTION);
+                    text_of_entries(core->compacted.ml->committed).text, COMPACTION_SUBSCRIPTION);
 }
 
 json_t *topic_explain(struct topic *topic)

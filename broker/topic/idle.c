@@ -4,11 +4,11 @@
 
 int64_t subscriptions_expire(struct topic *topic)
 {
-    int64_t limit_ms = MINUTES(topic->feed.policies.subscription_expiry_minutes);
+    int64_t limit_ms = MINUTES(topic->core.policies.subscription_expiry_minutes);
     int64_t next_ms = NEVER;
     if (limit_ms <= 0)
         return NEVER;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+    map_each(struct subscription, subscription, &topic->core.subscriptions) {
         if (subscription->consumers.count > 0 || subscription->replicated ||
             subscription_name_is_reserved(subscription->name))
             continue;
@@ -23,24 +23,24 @@ int64_t subscriptions_expire(struct topic *topic)
 
 static bool is_active(struct topic *topic)
 {
-    const struct feed *feed = &topic->feed;
-    if (map_count(&topic->producers) > 0 || feed->txns.holding)
+    const struct topic_core *core = &topic->core;
+    if (map_count(&topic->producers) > 0 || core->txns.holding)
         return true;
     /* A non-persistent subscription is always caught up, and would lose what came meanwhile. */
-    if (feed->policies.inactive_topics.mode == INACTIVE_NO_SUBSCRIPTIONS ||
+    if (core->policies.inactive_topics.mode == INACTIVE_NO_SUBSCRIPTIONS ||
         !topic_is_persistent(topic))
-        return map_count(&feed->subscriptions) > 0;
+        return map_count(&core->subscriptions) > 0;
     /* Readers count too, and so does what waits for compaction. */
-    map_each(struct subscription, subscription, &feed->subscriptions)
-        if (subscription->cursor->floor < feed->ledger->end.seq)
+    map_each(struct subscription, subscription, &core->subscriptions)
+        if (subscription->cursor->floor < core->ml->end.seq)
             return true;
     /* What was compacted is kept to be read again, though nobody has it in a backlog. */
-    return feed->compacted.ledger || topic->compaction.run;
+    return core->compacted.ml || topic->compaction.run;
 }
 
 int64_t topic_inactive_at(struct topic *topic)
 {
-    const struct policies *policies = &topic->feed.policies;
+    const struct policies *policies = &topic->core.policies;
     if (!policies->inactive_topics.enabled || is_active(topic)) {
         topic->inactive_since_ms = 0;
         return NEVER;
@@ -49,10 +49,10 @@ int64_t topic_inactive_at(struct topic *topic)
         topic->inactive_since_ms = store_now_ms(topic->host->store);
 
     int64_t after_ms = SECONDS(policies->inactive_topics.after_s);
-    const struct ledger *ledger = topic->feed.ledger;
-    if (ledger->first < ledger->end.seq && policies->retention.minutes < 0)
+    const struct managed_ledger *ml = topic->core.ml;
+    if (ml->first < ml->end.seq && policies->retention.minutes < 0)
         return NEVER;
-    if (ledger->first < ledger->end.seq)
+    if (ml->first < ml->end.seq)
         after_ms = max(after_ms, MINUTES(policies->retention.minutes));
     /* A client needs a moment between creating a topic and using it. */
     return topic->inactive_since_ms + max(after_ms, SECONDS(1));

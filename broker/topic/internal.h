@@ -5,13 +5,13 @@
 
 /* Why a producer or a send is not let in. Publishing stops at one of these, and explain.c puts the
  * same one into words. */
-enum hindrance {
-    NO_HINDRANCE,
-    HINDRANCE_SIZE_QUOTA,
-    HINDRANCE_AGE_QUOTA,
-    HINDRANCE_DISK,
-    HINDRANCE_EXCLUSIVE,
-    HINDRANCE_PRODUCER_LIMIT,
+enum publish_blocker {
+    NO_PUBLISH_BLOCKER,
+    PUBLISH_BLOCKER_SIZE_QUOTA,
+    PUBLISH_BLOCKER_AGE_QUOTA,
+    PUBLISH_BLOCKER_DISK,
+    PUBLISH_BLOCKER_EXCLUSIVE,
+    PUBLISH_BLOCKER_PRODUCER_LIMIT,
 };
 
 /* faults.c */
@@ -29,7 +29,7 @@ void upkeep_after_commit(struct topic *topic);
 
 struct quota_verdict {
     enum err err; /* OK if a send may be appended now; otherwise what a new producer gets */
-    enum hindrance hindrance;
+    enum publish_blocker blocker;
 };
 
 struct quota_verdict quota_verdict(struct topic *topic);
@@ -68,8 +68,9 @@ int64_t topic_subscription_count(const struct topic *topic);
 int64_t producers_admit(struct topic *topic);
 
 /* What keeps out a producer in Shared mode. `namesake` is an older self of it, or NULL. */
-enum hindrance sharing_hindrance(const struct topic *topic, const struct producer_options *options,
-                                 const struct producer *namesake);
+enum publish_blocker sharing_blocker(const struct topic *topic,
+                                     const struct producer_options *options,
+                                     const struct producer *namesake);
 
 /* publish.c */
 void publish_resume(struct topic *topic);
@@ -94,7 +95,7 @@ void publish_rate_charge(struct topic *topic, struct amount cost);
 static inline bool publish_rate_applies(const struct topic *topic)
 {
     return dispatch_rate_limits(&topic->publish_throttle.rate) ||
-           dispatch_rate_limits(&topic->host->publish_throttle.rate) || topic->feed.policies.group;
+           dispatch_rate_limits(&topic->host->publish_throttle.rate) || topic->core.policies.group;
 }
 
 /* idle.c. Both return a time by store_now_ms(), or NEVER. */

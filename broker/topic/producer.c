@@ -5,7 +5,7 @@
 
 /* Each refusal doubles a client's pause before it asks again, and room may come during the pause.
  * So the answer to a producer that comes back waits this long for room. */
-#define RECONNECT_PATIENCE_MS SECONDS(5)
+#define RECONNECT_HOLD_TIMEOUT_MS SECONDS(5)
 
 /* An unload or a full backlog is no reason for an exclusive producer to lose the topic to the next
  * in line, so it has this long to come back. */
@@ -22,7 +22,7 @@ void producer_close(struct producer *producer)
         topic->exclusive = NULL;
     if (!list_is_empty(&topic->queued))
         upkeep_now(topic);
-    else if (topic->feed.policies.inactive_topics.enabled)
+    else if (topic->core.policies.inactive_topics.enabled)
         upkeep_soon(topic);
     json_decref(producer->description);
     free(producer->name);
@@ -32,7 +32,7 @@ void producer_close(struct producer *producer)
 
 static enum err check_room(struct topic *topic, struct error *error)
 {
-    if (topic->feed.terminated)
+    if (topic->core.terminated)
         return error_set(error, ERR_TERMINATED, "Topic was already terminated");
     enum err err = quota_admission(topic);
     if (err && store_is_full(topic->host->store))
@@ -68,9 +68,9 @@ void producer_leave(struct producer *producer)
         producer_disconnect(producer);
 }
 
-static void on_patience_over(struct timer *timer)
+static void on_hold_timeout(struct timer *timer)
 {
-    producer_disconnect(container_of(timer, struct producer, patience));
+    producer_disconnect(container_of(timer, struct producer, hold_timeout));
 }
 
 static enum err check_epoch(const struct topic *topic, int64_t epoch, struct error *error)
@@ -98,25 +98,26 @@ static const char *source_of(const struct producer_options *options)
     return options->name ? text_after(options->name, REPLICATOR_PREFIX) : NULL;
 }
 
-enum hindrance sharing_hindrance(const struct topic *topic, const struct producer_options *options,
-                                 const struct producer *namesake)
+enum publish_blocker sharing_blocker(const struct topic *topic,
+                                     const struct producer_options *options,
+                                     const struct producer *namesake)
 {
     if ((topic->exclusive && topic->exclusive != namesake) || !list_is_empty(&topic->queued))
-        return HINDRANCE_EXCLUSIVE;
+        return PUBLISH_BLOCKER_EXCLUSIVE;
     if (!source_of(options) &&
-        limit_is_reached(topic->feed.policies.max_producers, count_ahead(topic, options, namesake)))
-        return HINDRANCE_PRODUCER_LIMIT;
-    return NO_HINDRANCE;
+        limit_is_reached(topic->core.policies.max_producers, count_ahead(topic, options, namesake)))
+        return PUBLISH_BLOCKER_PRODUCER_LIMIT;
+    return NO_PUBLISH_BLOCKER;
 }
 
 static enum err check_access(const struct topic *topic, const struct producer_options *options,
                              const struct producer *namesake, struct error *error)
 {
-    enum hindrance hindrance = sharing_hindrance(topic, options, namesake);
-    bool claimed = hindrance == HINDRANCE_EXCLUSIVE;
+    enum publish_blocker blocker = sharing_blocker(topic, options, namesake);
+    bool claimed = blocker == PUBLISH_BLOCKER_EXCLUSIVE;
     if (options->mode == PRODUCER_ACCESS_MODE__Shared && claimed)
         return error_set(error, ERR_PRODUCER_BUSY, "Topic has an existing exclusive producer");
-    if (options->mode == PRODUCER_ACCESS_MODE__Shared && hindrance)
+    if (options->mode == PRODUCER_ACCESS_MODE__Shared && blocker)
         return error_set(error, ERR_PRODUCER_BUSY, "Topic '%s' reached max producers limit",
                          topic->name);
     if (options->mode == PRODUCER_ACCESS_MODE__Exclusive &&
@@ -159,7 +160,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         TRY(name_check_text("Producer", options->name, error));
     /* A replicator is held to encryption by each message alone. */
     const char *source = source_of(options);
-    if (topic->feed.policies.encryption_required && !options->encrypted && !source)
+    if (topic->core.policies.encryption_required && !options->encrypted && !source)
         return error_set(error, ERR_NOT_ENCRYPTED, "Encryption is required in %s", topic->name);
     struct producer *namesake = named ? map_get(&topic->producers, options->name) : NULL;
     bool fencing = options->mode == PRODUCER_ACCESS_MODE__ExclusiveWithFencing;
@@ -203,7 +204,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
                          : NULL,
         .name = named ? text_copy(options->name) : make_up_name(topic),
         .description = json_incref(options->description),
-        .patience.fire = on_patience_over,
+        .hold_timeout.fire = on_hold_timeout,
     };
     map_put(&topic->producers, producer->name, producer);
     topic->inactive_since_ms = 0;
@@ -219,7 +220,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         producer->sink->on_answer(producer);
     } else {
         list_push(&topic->waiting, &producer->waiting);
-        timer_start(topic->host->env, &producer->patience, RECONNECT_PATIENCE_MS);
+        timer_start(topic->host->env, &producer->hold_timeout, RECONNECT_HOLD_TIMEOUT_MS);
     }
     return OK;
 }
@@ -230,7 +231,7 @@ int64_t producers_admit(struct topic *topic)
         if (quota_admission(topic) != OK)
             break;
         list_remove(&producer->waiting);
-        timer_stop(topic->host->env, &producer->patience);
+        timer_stop(topic->host->env, &producer->hold_timeout);
         producer->sink->on_answer(producer);
     }
     if (list_is_empty(&topic->queued) || list_length(&topic->queued) < map_count(&topic->producers))

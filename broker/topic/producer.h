@@ -91,7 +91,7 @@ struct producer {
     int64_t held_bytes;
     bool prepaid; /* the publish rate has been charged for the send that is arriving */
     struct list holding, waiting;
-    struct timer patience;
+    struct timer hold_timeout;
     bool leaving; /* see producer_leave() */
 };
 

@@ -10,7 +10,7 @@
  * the moment there is room. If none comes, or too much waits, the producer is disconnected as in
  * Pulsar, and its client does the holding. The socket is never paused for a quota, because it may
  * also carry the acknowledgements that would make room. */
-#define PATIENCE_MS 500
+#define HOLD_TIMEOUT_MS 500
 #define MOST_HELD_BYTES (32 * MIB)
 
 /* A send over a publish rate waits here too, for as long as it takes. Only a producer that is this
@@ -39,7 +39,7 @@ static void drop_held(struct producer *producer, size_t count)
         return;
     vec_free(&producer->held);
     list_remove(&producer->holding);
-    timer_stop(producer->topic->host->env, &producer->patience);
+    timer_stop(producer->topic->host->env, &producer->hold_timeout);
 }
 
 void publish_drop_held(struct producer *producer)
@@ -51,9 +51,10 @@ void publish_drop_held(struct producer *producer)
 static void append_marker(struct producer *producer, const struct send *send)
 {
     struct topic *topic = producer->topic;
-    struct entry entry = {ledger_append(topic->feed.ledger, &send->info, send->data), send->info,
-                          send->data};
-    producer->sink->on_appended(producer, send->id, ledger_position(topic->feed.ledger, entry.seq));
+    struct entry entry = {managed_ledger_append(topic->core.ml, &send->info, send->data),
+                          send->info, send->data};
+    producer->sink->on_appended(producer, send->id,
+                                managed_ledger_position(topic->core.ml, entry.seq));
     if (producer->may_move_subscriptions)
         topic->host->on_marker(topic, &entry);
 }
@@ -73,10 +74,10 @@ static void charge_rate(const struct producer *producer, const struct send *send
 
 static struct position store_message(struct producer *producer, const struct send *send)
 {
-    struct feed *feed = &producer->topic->feed;
+    struct topic_core *core = &producer->topic->core;
     int64_t now_ms = producer->topic->host->env->now_ms;
     meter_add(&producer->published, now_ms, send->info.messages, send->data.size);
-    meter_add(&feed->published, now_ms, send->info.messages, send->data.size);
+    meter_add(&core->published, now_ms, send->info.messages, send->data.size);
     if (send->info.flags & ENTRY_LAST_CHUNK) {
         meter_add(&producer->chunked, now_ms, 1, 0);
         producer->topic->has_had_chunks = true;
@@ -86,12 +87,12 @@ static struct position store_message(struct producer *producer, const struct sen
     /* As in Pulsar, every message of a non-persistent topic has the id 0:0. */
     int64_t seq = 0;
     if (topic_is_persistent(producer->topic)) {
-        seq = ledger_append(feed->ledger, &send->info, send->data);
+        seq = managed_ledger_append(core->ml, &send->info, send->data);
     } else {
         producer->topic->broadcasts++;
-        feed_broadcast(feed, &(struct entry){seq, send->info, send->data});
+        topic_core_broadcast(core, &(struct entry){seq, send->info, send->data});
     }
-    return ledger_position(feed->ledger, seq);
+    return managed_ledger_position(core->ml, seq);
 }
 
 /* Returns the position for its receipt. */
@@ -131,13 +132,13 @@ static void append(struct producer *producer, const struct send *send)
 static bool append_despite_faults(struct producer *producer, const struct send *send)
 {
     struct faults *faults = &producer->topic->host->faults;
-    struct occasion occasion = {.topic = producer->topic->name};
+    struct fault_target target = {.topic = producer->topic->name};
     struct error error;
-    if (faults_drop(faults, occasion.topic, producer->stream))
+    if (faults_drop(faults, target.topic, producer->stream))
         return false;
-    if (faults_fail(faults, FAULT_FAIL_SEND, occasion, &error) != OK)
+    if (faults_fail(faults, FAULT_FAIL_SEND, target, &error) != OK)
         return producer->sink->on_send_refused(producer, send->id, &error);
-    const struct fault *loss = faults_strike(faults, FAULT_LOSE_RECEIPT, occasion);
+    const struct fault *loss = faults_strike(faults, FAULT_LOSE_RECEIPT, target);
     if (!loss) {
         append(producer, send);
         return true;
@@ -152,7 +153,7 @@ const struct fault *publish_fault(const struct topic *topic)
     uint32_t kinds =
         FAULT_FAIL_SEND | FAULT_LOSE_RECEIPT | FAULT_DELAY_SEND | FAULT_DROP_CONNECTIONS;
     return faults_armed(faults, kinds)
-               ? faults_find(faults, kinds, (struct occasion){.topic = topic->name})
+               ? faults_find(faults, kinds, (struct fault_target){.topic = topic->name})
                : NULL;
 }
 
@@ -171,7 +172,7 @@ static void hold(struct producer *producer, struct send send)
     producer->held_bytes += memory_of(&send);
     list_push(&topic->holding, &producer->holding);
     if (quota_admission(topic) != OK)
-        timer_start_within(topic->host->env, &producer->patience, PATIENCE_MS);
+        timer_start_within(topic->host->env, &producer->hold_timeout, HOLD_TIMEOUT_MS);
     /* One producer's delay is not another's. */
     if (timer_is_running(&topic->lag))
         upkeep_now(topic);
@@ -182,7 +183,7 @@ static void hold_for_faults(struct producer *producer, struct send send)
 {
     struct topic *topic = producer->topic;
     const struct fault *delay = faults_strike(&topic->host->faults, FAULT_DELAY_SEND,
-                                              (struct occasion){.topic = topic->name});
+                                              (struct fault_target){.topic = topic->name});
     if (delay) {
         send.delayed_by = delay->id;
         send.due_ms = topic->host->env->now_ms + delay->delay_ms;
@@ -228,7 +229,7 @@ enum err topic_check_size(const struct topic *topic, size_t size, struct error *
 static enum err check_send(const struct topic *topic, const struct send *send,
                            const MessageMetadata *metadata, struct error *error)
 {
-    const struct policies *policies = &topic->feed.policies;
+    const struct policies *policies = &topic->core.policies;
     if (policies->max_message_size > 0 && (int64_t)send->data.size > policies->max_message_size &&
         !(send->info.flags & ENTRY_CHUNK))
         return too_large(policies->max_message_size, error);
@@ -317,12 +318,12 @@ enum err topic_append(struct topic *topic, const struct message *message, struct
     struct send send = {.info = describe(message->metadata), .data = message->sealed};
     TRY(topic_check_size(topic, send.data.size, error));
     TRY(check_send(topic, &send, message->metadata, error));
-    if (topic->feed.terminated)
+    if (topic->core.terminated)
         return error_set(error, ERR_TERMINATED, "Topic was already terminated");
     if (store_is_full(topic->host->store))
         return error_set(error, ERR_DISK_FULL, "The broker's disk is nearly full");
-    meter_add(&topic->feed.published, topic->host->env->now_ms, send.info.messages, send.data.size);
-    ledger_append(topic->feed.ledger, &send.info, send.data);
+    meter_add(&topic->core.published, topic->host->env->now_ms, send.info.messages, send.data.size);
+    managed_ledger_append(topic->core.ml, &send.info, send.data);
     return OK;
 }
 
@@ -434,11 +435,11 @@ void publish_resume(struct topic *topic)
         admit_held(producer);
         moved = true;
     }
-    /* Patience runs while the backlog is full, from when anyone last got in. */
+    /* The hold timeout runs while the backlog is full, from when anyone last got in. */
     list_each(struct producer, waiting, &topic->holding, holding) {
         if (moved || quota_admission(topic) == OK)
-            timer_stop(env, &waiting->patience);
+            timer_stop(env, &waiting->hold_timeout);
         if (quota_admission(topic) != OK)
-            timer_start_within(env, &waiting->patience, PATIENCE_MS);
+            timer_start_within(env, &waiting->hold_timeout, HOLD_TIMEOUT_MS);
     }
 }

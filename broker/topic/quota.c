@@ -8,7 +8,7 @@
 const struct subscription *quota_slowest(const struct topic *topic)
 {
     const struct subscription *slowest = NULL;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (subscription_is_durable(subscription) &&
             (!slowest || subscription->cursor->floor < slowest->cursor->floor) &&
             !subscription_is_system(subscription))
@@ -20,15 +20,15 @@ static void look_up_backlog(struct topic *topic)
 {
     if (topic->backlog_known)
         return;
-    struct ledger *ledger = topic->feed.ledger;
+    struct managed_ledger *ml = topic->core.ml;
     const struct subscription *slowest = quota_slowest(topic);
     int64_t start = slowest ? slowest->cursor->floor : SEQ_NONE;
-    topic->has_backlog = start < ledger->end.seq;
+    topic->has_backlog = start < ml->end.seq;
     /* A caught-up subscription gets its backlog from the next append, which tells nobody. */
     topic->backlog_known = topic->has_backlog || start == SEQ_NONE;
     if (!topic->has_backlog)
         return;
-    struct entry_info oldest = ledger_info(ledger, start);
+    struct entry_info oldest = managed_ledger_info(ml, start);
     topic->backlog_offset = oldest.offset;
     topic->backlog_stored_ms = oldest.stored_ms;
 }
@@ -36,7 +36,7 @@ static void look_up_backlog(struct topic *topic)
 int64_t topic_backlog_bytes(struct topic *topic)
 {
     look_up_backlog(topic);
-    return topic->has_backlog ? topic->feed.ledger->end.offset - topic->backlog_offset : 0;
+    return topic->has_backlog ? topic->core.ml->end.offset - topic->backlog_offset : 0;
 }
 
 int64_t topic_backlog_age_ms(struct topic *topic)
@@ -48,55 +48,55 @@ int64_t topic_backlog_age_ms(struct topic *topic)
 
 static bool is_over_size(struct topic *topic)
 {
-    int64_t limit = topic->feed.policies.size_quota.bytes;
+    int64_t limit = topic->core.policies.size_quota.bytes;
     return limit >= 0 && topic_backlog_bytes(topic) >= limit;
 }
 
 static bool is_over_age(struct topic *topic)
 {
-    int64_t limit_s = topic->feed.policies.age_quota.seconds;
+    int64_t limit_s = topic->core.policies.age_quota.seconds;
     return limit_s > 0 && topic_backlog_age_ms(topic) >= SECONDS(limit_s);
 }
 
 struct quota_verdict quota_verdict(struct topic *topic)
 {
     if (!topic_is_persistent(topic))
-        return (struct quota_verdict){OK, NO_HINDRANCE};
-    const struct policies *policies = &topic->feed.policies;
+        return (struct quota_verdict){OK, NO_PUBLISH_BLOCKER};
+    const struct policies *policies = &topic->core.policies;
     int by_size = is_over_size(topic) ? policies->size_quota.action : QUOTA_EVICT;
     int by_age = is_over_age(topic) ? policies->age_quota.action : QUOTA_EVICT;
     int action = by_size == QUOTA_EXCEPTION || by_age == QUOTA_EVICT ? by_size : by_age;
     if (action != QUOTA_EVICT)
         return (struct quota_verdict){action == QUOTA_HOLD ? ERR_QUOTA_HOLD : ERR_QUOTA_EXCEPTION,
-                                      action == by_size ? HINDRANCE_SIZE_QUOTA
-                                                        : HINDRANCE_AGE_QUOTA};
+                                      action == by_size ? PUBLISH_BLOCKER_SIZE_QUOTA
+                                                        : PUBLISH_BLOCKER_AGE_QUOTA};
     if (!store_is_full(topic->host->store))
-        return (struct quota_verdict){OK, NO_HINDRANCE};
+        return (struct quota_verdict){OK, NO_PUBLISH_BLOCKER};
     topic->host->awaits_disk = true;
-    return (struct quota_verdict){ERR_QUOTA_HOLD, HINDRANCE_DISK};
+    return (struct quota_verdict){ERR_QUOTA_HOLD, PUBLISH_BLOCKER_DISK};
 }
 
 bool quota_wants_eviction(struct topic *topic)
 {
-    return topic->feed.policies.size_quota.action == QUOTA_EVICT && is_over_size(topic);
+    return topic->core.policies.size_quota.action == QUOTA_EVICT && is_over_size(topic);
 }
 
 int64_t quota_evict(struct topic *topic)
 {
-    struct ledger *ledger = topic->feed.ledger;
-    const struct policies *policies = &topic->feed.policies;
+    struct managed_ledger *ml = topic->core.ml;
+    const struct policies *policies = &topic->core.policies;
     bool by_age = policies->age_quota.action == QUOTA_EVICT && policies->age_quota.seconds > 0;
     int64_t age_ms = SECONDS(policies->age_quota.seconds);
 
-    int64_t start = ledger_consumed_end(ledger);
+    int64_t start = managed_ledger_consumed_end(ml);
     if (quota_wants_eviction(topic)) {
         int64_t kept = policies->size_quota.bytes * EVICT_TO_PERCENT / 100;
-        start = ledger_search(ledger, start, BY_OFFSET,
-                              ledger_offset(ledger, ledger->committed) - kept);
+        start = managed_ledger_search(ml, start, BY_OFFSET,
+                                      managed_ledger_offset(ml, ml->committed) - kept);
     }
     if (by_age)
-        start = ledger_first_younger(ledger, start, age_ms);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+        start = managed_ledger_first_younger(ml, start, age_ms);
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (subscription_is_durable(subscription) && !subscription_is_system(subscription))
             subscription_skip_to(subscription, start);
 

@@ -13,10 +13,10 @@
 
 static void trim(struct topic *topic, int64_t seq)
 {
-    seq = min(seq, feed_read_end(&topic->feed));
-    if (seq <= topic->feed.ledger->first)
+    seq = min(seq, topic_core_read_end(&topic->core));
+    if (seq <= topic->core.ml->first)
         return;
-    map_each(struct subscription, reader, &topic->feed.subscriptions) {
+    map_each(struct subscription, reader, &topic->core.subscriptions) {
         if (reader->consumers.count > 0 && max(reader->read, reader->cursor->floor) < seq &&
             !reader->overrun && !compacted_covers(reader, seq - 1)) {
             reader->overrun = true;
@@ -25,20 +25,20 @@ static void trim(struct topic *topic, int64_t seq)
         }
         subscription_skip_to(reader, seq);
     }
-    ledger_trim(topic->feed.ledger, seq);
-    txn_buffer_trim(&topic->feed);
+    managed_ledger_trim(topic->core.ml, seq);
+    txn_buffer_trim(&topic->core);
 }
 
 /* The grace waits for readers too, and only its cap takes away what they have yet to read. */
 bool retention_waits_for(const struct subscription *subscription)
 {
-    return subscription_is_durable(subscription) || !subscription->feed->policies.retention.chosen;
+    return subscription_is_durable(subscription) || !subscription->topic->policies.retention.chosen;
 }
 
 int64_t retention_consumed_end(const struct topic *topic)
 {
-    int64_t end = feed_read_end(&topic->feed);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    int64_t end = topic_core_read_end(&topic->core);
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (retention_waits_for(subscription))
             end = min(end, subscription->cursor->floor);
     return end;
@@ -56,30 +56,30 @@ static size_t count_lapsed(const struct topic *topic)
 
 int64_t retention_start(const struct topic *topic)
 {
-    const struct retention *retention = &topic->feed.policies.retention;
-    struct ledger *ledger = topic->feed.ledger;
+    const struct retention *retention = &topic->core.policies.retention;
+    struct managed_ledger *ml = topic->core.ml;
     if (!retention->chosen) {
         size_t lapsed = count_lapsed(topic);
-        return max(ledger->first, lapsed > 0 ? topic->consumed.items[lapsed - 1].seq : 0);
+        return max(ml->first, lapsed > 0 ? topic->consumed.items[lapsed - 1].seq : 0);
     }
-    int64_t keep = retention->minutes == 0 ? ledger->committed : ledger->first;
+    int64_t keep = retention->minutes == 0 ? ml->committed : ml->first;
     if (retention->minutes > 0)
-        keep = ledger_first_younger(ledger, keep, MINUTES(retention->minutes));
+        keep = managed_ledger_first_younger(ml, keep, MINUTES(retention->minutes));
     if (retention->megabytes > 0) {
         /* The last entry from which on there is still the whole limit. */
-        int64_t offset = ledger_offset(ledger, ledger->committed) - retention->megabytes * MIB;
-        keep = max(keep, ledger_search(ledger, keep, BY_OFFSET, offset + 1) - 1);
+        int64_t offset = managed_ledger_offset(ml, ml->committed) - retention->megabytes * MIB;
+        keep = max(keep, managed_ledger_search(ml, keep, BY_OFFSET, offset + 1) - 1);
     }
     return keep;
 }
 
 static int64_t trim_by_policy(struct topic *topic, const struct retention *retention)
 {
-    struct ledger *ledger = topic->feed.ledger;
+    struct managed_ledger *ml = topic->core.ml;
     int64_t consumed = retention_consumed_end(topic);
     trim(topic, min(retention_start(topic), consumed));
-    if (retention->minutes > 0 && ledger->first < consumed)
-        return ledger_info(ledger, ledger->first).stored_ms + MINUTES(retention->minutes);
+    if (retention->minutes > 0 && ml->first < consumed)
+        return managed_ledger_info(ml, ml->first).stored_ms + MINUTES(retention->minutes);
     return NEVER;
 }
 
@@ -97,9 +97,9 @@ static void set_graced_bytes(struct topic *topic, int64_t bytes)
 
 static void count_graced_bytes(struct topic *topic)
 {
-    struct ledger *ledger = topic->feed.ledger;
+    struct managed_ledger *ml = topic->core.ml;
     set_graced_bytes(topic,
-                     ledger_offset(ledger, ledger_consumed_end(ledger)) - ledger->first_offset);
+                     managed_ledger_offset(ml, managed_ledger_consumed_end(ml)) - ml->first_offset);
 }
 
 void grace_forget(struct topic *topic)
@@ -116,7 +116,7 @@ static void note_consumed(struct topic *topic, int64_t seq, int64_t grace_ms)
     while (topic->consumed.count > 0 && vec_last(&topic->consumed)->seq > seq)
         topic->consumed.count--;
     struct consumed *last = topic->consumed.count > 0 ? vec_last(&topic->consumed) : NULL;
-    if (seq == topic->feed.ledger->first || (last && last->seq == seq))
+    if (seq == topic->core.ml->first || (last && last->seq == seq))
         return;
     if (last && now_ms - last->since_ms < grace_ms / GRACE_STEPS)
         *last = (struct consumed){seq, now_ms, last->since_ms};
@@ -136,22 +136,22 @@ static int64_t trim_by_grace(struct topic *topic)
 
 int64_t retention_trim(struct topic *topic)
 {
-    if (!topic->feed.policies.retention.chosen)
+    if (!topic->core.policies.retention.chosen)
         return trim_by_grace(topic);
     grace_forget(topic);
-    return trim_by_policy(topic, &topic->feed.policies.retention);
+    return trim_by_policy(topic, &topic->core.policies.retention);
 }
 
 void topic_trim(struct topic *topic)
 {
-    if (!topic->feed.policies.retention.chosen)
-        trim(topic, ledger_consumed_end(topic->feed.ledger));
+    if (!topic->core.policies.retention.chosen)
+        trim(topic, managed_ledger_consumed_end(topic->core.ml));
     retention_trim(topic);
 }
 
 static void cut_off(struct topic *topic, int64_t seq)
 {
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (subscription_is_durable(subscription)) {
             subscription_skip_to(subscription, seq);
             cursor_save(subscription->cursor);
@@ -163,12 +163,12 @@ static void cut_off(struct topic *topic, int64_t seq)
 
 void topic_evict(struct topic *topic, int64_t seq)
 {
-    struct ledger *ledger = topic->feed.ledger;
-    seq = min(seq, feed_read_end(&topic->feed));
-    if (seq <= ledger->first)
+    struct managed_ledger *ml = topic->core.ml;
+    seq = min(seq, topic_core_read_end(&topic->core));
+    if (seq <= ml->first)
         return;
-    struct mark from = ledger_mark(ledger, ledger->first);
-    struct mark to = ledger_mark(ledger, seq);
+    struct mark from = managed_ledger_mark(ml, ml->first);
+    struct mark to = managed_ledger_mark(ml, seq);
     topic->evicted.messages += to.messages - from.messages;
     topic->evicted.bytes += to.offset - from.offset;
     cut_off(topic, seq);
@@ -178,7 +178,7 @@ void topic_truncate(struct topic *topic)
 {
     compaction_erase(topic);
     topic_save(topic);
-    cut_off(topic, feed_read_end(&topic->feed));
+    cut_off(topic, topic_core_read_end(&topic->core));
 }
 
 static int64_t graced_bytes_up_to(const struct topic_host *host, int64_t level)
@@ -214,9 +214,9 @@ void grace_enforce_cap(struct topic_host *host)
     list_each(struct topic, topic, &host->graced, graced) {
         if (topic->graced_bytes <= level)
             continue;
-        struct ledger *ledger = topic->feed.ledger;
-        int64_t offset = ledger_offset(ledger, ledger_consumed_end(ledger)) - level;
-        trim(topic, ledger_search(ledger, ledger->first, BY_OFFSET, offset));
+        struct managed_ledger *ml = topic->core.ml;
+        int64_t offset = managed_ledger_offset(ml, managed_ledger_consumed_end(ml)) - level;
+        trim(topic, managed_ledger_search(ml, ml->first, BY_OFFSET, offset));
         count_graced_bytes(topic);
     }
 }

@@ -8,8 +8,8 @@
 
 enum err topic_admit_subscription(const struct topic *topic, struct error *error)
 {
-    if (topic->feed.policies.max_subscriptions > 0 &&
-        topic_subscription_count(topic) >= topic->feed.policies.max_subscriptions)
+    if (topic->core.policies.max_subscriptions > 0 &&
+        topic_subscription_count(topic) >= topic->core.policies.max_subscriptions)
         return error_set(error, ERR_NOT_ALLOWED,
                          "Exceed the maximum number of subscriptions of the topic: %s",
                          topic->name);
@@ -21,7 +21,7 @@ static enum err charge_subscribe_rate(struct topic *topic,
                                       const struct subscription_options *options,
                                       struct error *error)
 {
-    const struct subscribe_rate *rate = &topic->feed.policies.subscribe_rate;
+    const struct subscribe_rate *rate = &topic->core.policies.subscribe_rate;
     int64_t now_ms = topic->host->env->now_ms;
     if (rate->count <= 0)
         return OK;
@@ -46,7 +46,7 @@ static enum err charge_subscribe_rate(struct topic *topic,
 static enum err admit_consumer(struct topic *topic, const struct subscription_options *options,
                                struct error *error)
 {
-    const struct policies *policies = &topic->feed.policies;
+    const struct policies *policies = &topic->core.policies;
     bool in_order =
         options->type == SUBSCRIPTION_EXCLUSIVE || options->type == SUBSCRIPTION_FAILOVER;
     if (options->read_compacted && !(in_order && topic_is_persistent(topic)))
@@ -66,7 +66,7 @@ static enum err admit_consumer(struct topic *topic, const struct subscription_op
 /* A consumer that only comes back must get in even when the disk is full. */
 static bool is_repeat(const struct topic *topic, const struct subscription_options *options)
 {
-    const struct subscription *subscription = map_get(&topic->feed.subscriptions, options->name);
+    const struct subscription *subscription = map_get(&topic->core.subscriptions, options->name);
     return subscription && json_equal(subscription->offered, options->properties);
 }
 
@@ -83,7 +83,7 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
         TRY(record_admit(topic->host->store, "A subscription's properties", options->properties,
                          error));
     topic->inactive_since_ms = 0;
-    *subscription = map_get(&topic->feed.subscriptions, options->name);
+    *subscription = map_get(&topic->core.subscriptions, options->name);
     if (*subscription && options->consumer_name &&
         subscription_awaits_others(*subscription, options->consumer_id, options->consumer_name)) {
         subscription_delete(*subscription);
@@ -96,14 +96,14 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
                          durable ? "NonDurable" : "Durable");
     if (*subscription)
         return OK;
-    if (durable && !topic->feed.policies.auto_subscription_creation)
+    if (durable && !topic->core.policies.auto_subscription_creation)
         return error_set(error, ERR_SUBSCRIPTION_NOT_FOUND,
                          "Subscription %s does not exist on %s, and is not created automatically",
                          options->name, topic->name);
     TRY(topic_admit_subscription(topic, error));
     if (durable)
         TRY(record_admit(topic->host->store, "A subscription", NULL, error));
-    *subscription = subscription_create(&topic->feed, options->name, options->start, durable,
+    *subscription = subscription_create(&topic->core, options->name, options->start, durable,
                                         options->properties);
     /* A reader that comes back names only where it was. */
     if (options->read_compacted && !durable && options->start > 0)

@@ -25,7 +25,7 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
 void topic_host_close(struct topic_host *host)
 {
     faults_clear(&host->faults);
-    timer_stop(host->env, &host->clock.patience);
+    timer_stop(host->env, &host->clock.dispatch_timeout);
 }
 
 void topic_host_apply_settings(struct topic_host *host)
@@ -41,13 +41,13 @@ void topic_host_apply_settings(struct topic_host *host)
 static void on_commit(void *owner)
 {
     struct topic *topic = owner;
-    feed_wake(&topic->feed);
+    topic_core_wake(&topic->core);
     upkeep_after_commit(topic);
 }
 
-static void on_backlog_change(struct feed *feed)
+static void on_backlog_change(struct topic_core *core)
 {
-    struct topic *topic = container_of(feed, struct topic, feed);
+    struct topic *topic = container_of(core, struct topic, core);
     topic->backlog_known = false;
     if (list_is_empty(&topic->holding) && list_is_empty(&topic->waiting))
         upkeep_soon(topic);
@@ -65,7 +65,7 @@ static void on_lag_over(struct timer *timer)
     upkeep_now(container_of(timer, struct topic, lag));
 }
 
-static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, const char *name,
+static struct topic *topic_new(struct topic_host *host, struct managed_ledger *ml, const char *name,
                                int partition, int64_t created_ms)
 {
     struct topic *topic = allocate(sizeof(*topic));
@@ -77,9 +77,9 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
         .upkeep = {.fire = on_upkeep_due, .ageing = true},
         .lag.fire = on_lag_over,
     };
-    topic->feed = (struct feed){
+    topic->core = (struct topic_core){
         .dispatcher = &host->dispatcher,
-        .ledger = ledger,
+        .ml = ml,
         .name = topic->name,
         .partition = partition,
         .on_backlog_change = on_backlog_change,
@@ -89,9 +89,9 @@ static struct topic *topic_new(struct topic_host *host, struct ledger *ledger, c
     list_init(&topic->waiting);
     list_init(&topic->queued);
 
-    ledger->on_commit = on_commit;
-    ledger->owner = topic;
-    ledger->name = topic->name;
+    ml->on_commit = on_commit;
+    ml->owner = topic;
+    ml->name = topic->name;
     return topic;
 }
 
@@ -102,16 +102,17 @@ void topic_save(const struct topic *topic)
     json_t *record =
         json_pack("{ss sI so* so*}", "name", topic->name, "created", (json_int_t)topic->created_ms,
                   "epoch", topic->epoch == NO_EPOCH ? NULL : json_integer(topic->epoch),
-                  "terminated", topic->feed.terminated ? json_true() : NULL);
+                  "terminated", topic->core.terminated ? json_true() : NULL);
     compaction_to_record(topic, record);
-    record_save(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id, record);
+    record_save(topic->host->store, RECORD_TOPIC, topic->core.ml->id, record);
 }
 
 struct topic *topic_create(struct topic_host *host, const char *name, int partition)
 {
-    struct ledger *ledger = text_after(name, "persistent://") ? ledger_create(host->store)
-                                                              : ledger_create_blank(host->store);
-    struct topic *topic = topic_new(host, ledger, name, partition, host->env->wall_ms);
+    struct managed_ledger *ml = text_after(name, "persistent://")
+                                    ? managed_ledger_create(host->store)
+                                    : managed_ledger_create_blank(host->store);
+    struct topic *topic = topic_new(host, ml, name, partition, host->env->wall_ms);
     topic_save(topic);
     return topic;
 }
@@ -119,13 +120,13 @@ struct topic *topic_create(struct topic_host *host, const char *name, int partit
 struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, int partition,
                          json_t *record)
 {
-    struct ledger *ledger = ledger_find(host->store, id);
-    if (!ledger)
+    struct managed_ledger *ml = managed_ledger_find(host->store, id);
+    if (!ml)
         return NULL;
-    struct topic *topic = topic_new(host, ledger, name, partition, json_int_at(record, "created"));
+    struct topic *topic = topic_new(host, ml, name, partition, json_int_at(record, "created"));
     if (json_object_get(record, "epoch"))
         topic->epoch = json_int_at(record, "epoch");
-    topic->feed.terminated = json_is_true(json_object_get(record, "terminated"));
+    topic->core.terminated = json_is_true(json_object_get(record, "terminated"));
     if (compaction_from_record(topic, record))
         return topic;
     topic_free(topic);
@@ -134,25 +135,25 @@ struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, 
 
 struct topic *topic_by_id(struct topic_host *host, int64_t id)
 {
-    const struct ledger *ledger = ledger_find(host->store, id);
-    return ledger ? ledger->owner : NULL;
+    const struct managed_ledger *ml = managed_ledger_find(host->store, id);
+    return ml ? ml->owner : NULL;
 }
 
 void topic_apply_policies(struct topic *topic, const struct policies *policies,
                           json_t *subscription_rates)
 {
-    struct feed *feed = &topic->feed;
+    struct topic_core *core = &topic->core;
     const struct settings *settings = topic->host->settings;
-    feed->ledger->rollover =
+    core->ml->rollover =
         (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
                           MINUTES(settings->ledger_max_minutes)};
-    feed->policies = *policies;
-    feed->policies.deduplication &= topic_is_persistent(topic);
+    core->policies = *policies;
+    core->policies.deduplication &= topic_is_persistent(topic);
     json_incref(subscription_rates);
-    json_decref(feed->subscription_rates);
-    feed->subscription_rates = subscription_rates;
-    throttle_set_rate(&feed->throttle, &policies->topic_rate);
-    feed->shared_out_ms = 0;
+    json_decref(core->subscription_rates);
+    core->subscription_rates = subscription_rates;
+    throttle_set_rate(&core->throttle, &policies->topic_rate);
+    core->shared_out_ms = 0;
     throttle_set_rate(&topic->publish_throttle,
                       &(struct dispatch_rate){policies->publish_rate.messages,
                                               policies->publish_rate.bytes, 1, false});
@@ -160,7 +161,7 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
         map_each(struct producer, producer, &topic->producers)
             if (!producer->encrypted && !producer->source)
                 producer_disconnect(producer);
-    map_each(struct subscription, subscription, &feed->subscriptions)
+    map_each(struct subscription, subscription, &core->subscriptions)
         subscription_apply_policies(subscription);
     if (!policies->deduplication)
         sequences_erase(topic);
@@ -173,7 +174,7 @@ void topic_unload(struct topic *topic)
     map_each(struct producer, producer, &topic->producers)
         if (!producer_is_queued(producer))
             producer_disconnect(producer);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+    map_each(struct subscription, subscription, &topic->core.subscriptions) {
         cursor_save(subscription->cursor);
         /* A reader comes back with the id that it has reached, which beats its acknowledgements. */
         if (!subscription_is_durable(subscription) && subscription->consumers.count > 0)
@@ -181,16 +182,16 @@ void topic_unload(struct topic *topic)
         else
             subscription_disconnect(subscription);
     }
-    ledger_roll(topic->feed.ledger);
+    managed_ledger_roll(topic->core.ml);
 }
 
 void topic_terminate(struct topic *topic)
 {
-    topic->feed.terminated = true;
+    topic->core.terminated = true;
     topic_save(topic);
     map_each(struct producer, producer, &topic->producers)
         producer_disconnect(producer);
-    feed_wake(&topic->feed);
+    topic_core_wake(&topic->core);
 }
 
 static void topic_release(struct topic *topic)
@@ -198,16 +199,16 @@ static void topic_release(struct topic *topic)
     sequences_free(topic);
     chunked_free(topic);
     grace_forget(topic);
-    txn_buffer_free(&topic->feed);
+    txn_buffer_free(&topic->core);
     free(topic->offload.error);
-    vec_free(&topic->feed.filters.list);
+    vec_free(&topic->core.filters.list);
     map_clear(&topic->subscribers, free);
     timer_stop(topic->host->env, &topic->throttled);
     timer_stop(topic->host->env, &topic->lag);
     list_remove(&topic->link);
     list_remove(&topic->due);
     timer_stop(topic->host->env, &topic->upkeep);
-    json_decref(topic->feed.subscription_rates);
+    json_decref(topic->core.subscription_rates);
     free(topic->name);
     free(topic);
 }
@@ -216,13 +217,13 @@ void topic_free(struct topic *topic)
 {
     INVARIANT(map_count(&topic->producers) == 0);
     compaction_free(topic);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (topic_is_persistent(topic))
             subscription_free(subscription);
         else
             subscription_delete(subscription);
     if (!topic_is_persistent(topic))
-        ledger_delete(topic->feed.ledger);
+        managed_ledger_delete(topic->core.ml);
     topic_release(topic);
 }
 
@@ -230,22 +231,22 @@ void topic_delete(struct topic *topic)
 {
     map_each(struct producer, producer, &topic->producers)
         producer_disconnect(producer);
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         subscription_delete(subscription);
     compaction_erase(topic);
     sequences_erase(topic);
     chunked_erase(topic);
-    txn_buffer_erase(&topic->feed);
+    txn_buffer_erase(&topic->core);
     if (topic_is_persistent(topic))
-        store_delete_record(topic->host->store, RECORD_TOPIC, topic->feed.ledger->id);
-    ledger_delete(topic->feed.ledger);
+        store_delete_record(topic->host->store, RECORD_TOPIC, topic->core.ml->id);
+    managed_ledger_delete(topic->core.ml);
     topic_release(topic);
 }
 
 int64_t topic_consumer_count(const struct topic *topic)
 {
     int64_t count = 0;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         count += subscription->replicates_to ? 0 : subscription->consumers.count;
     return count;
 }
@@ -253,7 +254,7 @@ int64_t topic_consumer_count(const struct topic *topic)
 int64_t topic_subscription_count(const struct topic *topic)
 {
     int64_t count = 0;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         count += !subscription_name_is_reserved(subscription->name);
     return count;
 }

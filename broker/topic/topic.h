@@ -1,4 +1,4 @@
-/* A topic, or one partition: a ledger, its producers and its subscriptions. */
+/* A topic, or one partition: a managed ledger, its producers and its subscriptions. */
 #pragma once
 
 #include "broker/controls/clock.h"
@@ -53,7 +53,7 @@ enum process_state {
     PROCESS_ERROR,
 };
 
-/* How compaction has gone since the start. What it has kept is in the feed. */
+/* How compaction has gone since the start. What it has kept is in the topic's core. */
 struct compaction {
     struct compaction_run *run;
     enum process_state status;
@@ -74,7 +74,7 @@ struct topic {
     struct topic_host *host;
     struct list link;
     struct family *family; /* set by the registry */
-    struct feed feed;
+    struct topic_core core;
     char *name;
     int64_t created_ms;
 
@@ -116,7 +116,7 @@ struct topic {
     /* upkeep.c */
     struct list due;
     struct timer upkeep;
-    int64_t upkeep_offset; /* the ledger's end at the last one */
+    int64_t upkeep_offset; /* the managed ledger's end at the last one */
 
     /* retention.c */
     VEC(struct consumed) consumed;
@@ -141,21 +141,22 @@ void topic_host_apply_settings(struct topic_host *host);
 /* Dispatches, then expires, evicts and trims where due. Returns true if there is more to do. */
 bool topic_host_run(struct topic_host *host);
 
-/* Puts what the turn's appends have changed besides their ledgers into the same commit. */
+/* Puts what the turn's appends have changed besides their managed ledgers into the same commit. */
 void topic_host_save(struct topic_host *host);
 
 /* These rebuild a producer name's sequence, and a chunked message's. They suit records_load(). */
 bool sequence_load(void *context, int64_t id, const char *name, json_t *record);
 bool chunked_load(void *context, int64_t id, const char *name, json_t *record);
 
-/* Either must be followed by topic_apply_policies(). Loading returns NULL without its ledger. */
+/* Either must be followed by topic_apply_policies(). Loading returns NULL without its managed
+ * ledger. */
 struct topic *topic_create(struct topic_host *host, const char *name, int partition);
 struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, int partition,
                          json_t *record);
 
 static inline bool topic_is_persistent(const struct topic *topic)
 {
-    return !ledger_is_blank(topic->feed.ledger);
+    return !managed_ledger_is_blank(topic->core.ml);
 }
 
 /* The topic whose record has this id, or NULL. */

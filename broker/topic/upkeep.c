@@ -26,7 +26,7 @@ void upkeep_soon(struct topic *topic)
 
 void upkeep_after_commit(struct topic *topic)
 {
-    if (topic->feed.ledger->end.offset - topic->upkeep_offset >= AFTER_BYTES ||
+    if (topic->core.ml->end.offset - topic->upkeep_offset >= AFTER_BYTES ||
         quota_wants_eviction(topic))
         upkeep_now(topic);
     else
@@ -37,8 +37,8 @@ void upkeep_after_commit(struct topic *topic)
 static int64_t expire(struct topic *topic)
 {
     int64_t next_ms = NEVER;
-    if (topic->feed.policies.message_ttl_s > 0)
-        map_each(struct subscription, subscription, &topic->feed.subscriptions) {
+    if (topic->core.policies.message_ttl_s > 0)
+        map_each(struct subscription, subscription, &topic->core.subscriptions) {
             subscription_apply_ttl(subscription);
             next_ms = min(next_ms, subscription_ttl_due_ms(subscription));
         }
@@ -67,7 +67,7 @@ static void upkeep(struct topic *topic)
 
     /* What it changed itself needs no further upkeep. */
     list_remove(&topic->due);
-    topic->upkeep_offset = topic->feed.ledger->end.offset;
+    topic->upkeep_offset = topic->core.ml->end.offset;
     if (next_ms == NEVER)
         timer_stop(env, &topic->upkeep);
     else

@@ -28,7 +28,7 @@ static struct subscription *txn_part_subscription(const struct transaction *txn,
                                                   const struct txn_part *part)
 {
     struct topic *topic = part->subscription ? txn_part_topic(txn, part) : NULL;
-    return topic ? map_get(&topic->feed.subscriptions, part->subscription) : NULL;
+    return topic ? map_get(&topic->core.subscriptions, part->subscription) : NULL;
 }
 
 /* Ending */
@@ -53,7 +53,7 @@ static void on_ended(struct store_waiter *waiter)
     vec_each(part, &txn->parts) {
         struct topic *topic = txn_part_topic(txn, part);
         if (topic && !part->subscription)
-            txn_buffer_release(&topic->feed, txn->id);
+            txn_buffer_release(&topic->core, txn->id);
     }
     transaction_free(map_remove_id(&txn->coordinator->ending, txn->id));
 }
@@ -67,7 +67,7 @@ void transaction_end(struct transaction *txn, enum txn_state outcome)
         if (subscription)
             pending_acks_end(subscription, txn->id, outcome);
         else if (topic && !part->subscription)
-            txn_buffer_decide(&topic->feed, txn->id, outcome);
+            txn_buffer_decide(&topic->core, txn->id, outcome);
     }
     timer_stop(host->env, &txn->timeout);
     store_delete_record(host->store, RECORD_TRANSACTION, txn->id);
@@ -186,19 +186,19 @@ enum err transaction_announce(struct transaction *txn, const char *topic, const 
     return OK;
 }
 
-static void add_part(struct transaction *txn, const struct feed *feed,
+static void add_part(struct transaction *txn, const struct topic_core *core,
                      const struct subscription *subscription)
 {
-    vec_push(&txn->parts, (struct txn_part){feed->ledger->id,
-                                            subscription ? text_copy(subscription->name) : NULL});
+    vec_push(&txn->parts,
+             (struct txn_part){core->ml->id, subscription ? text_copy(subscription->name) : NULL});
 }
 
 static bool enlist(struct txn_registrar *registrar, struct topic *topic, int64_t id)
 {
     struct transaction *txn =
         map_get_id(&container_of(registrar, struct coordinator, registrar)->open, id);
-    if (txn && txn_buffer_join(&topic->feed, id))
-        add_part(txn, &topic->feed, NULL);
+    if (txn && txn_buffer_join(&topic->core, id))
+        add_part(txn, &topic->core, NULL);
     return txn != NULL;
 }
 
@@ -211,13 +211,13 @@ enum err transaction_ack(struct transaction *txn, struct consumer *consumer, con
                          struct error *error)
 {
     struct subscription *subscription = consumer->subscription;
-    if (ledger_is_blank(subscription->feed->ledger))
+    if (managed_ledger_is_blank(subscription->topic->ml))
         return error_set(error, ERR_NOT_ALLOWED,
                          "A non-persistent topic takes no part in transactions");
     bool known = has_claims(subscription, txn);
-    TRY(pending_acks_claim(consumer, txn->id, ack, error));
+    TRY(pending_acks_add(consumer, txn->id, ack, error));
     if (!known)
-        add_part(txn, subscription->feed, subscription);
+        add_part(txn, subscription->topic, subscription);
     return OK;
 }
 
@@ -240,23 +240,23 @@ static bool load_span(void *context, int64_t id, UNUSED const char *name, json_t
     struct transaction *txn = map_get_id(&coordinator->open, json_int_at(record, "txn"));
     if (!topic)
         return false;
-    if (txn_buffer_load(&topic->feed, id, record)->state == TXN_ABORTED)
+    if (txn_buffer_load(&topic->core, id, record)->state == TXN_ABORTED)
         return true;
     if (txn)
-        add_part(txn, &topic->feed, NULL);
+        add_part(txn, &topic->core, NULL);
     return txn != NULL;
 }
 
-static bool load_claim(void *context, int64_t id, const char *name, json_t *record)
+static bool load_pending_ack(void *context, int64_t id, const char *name, json_t *record)
 {
     struct coordinator *coordinator = context;
     struct topic *topic = topic_by_id(host_of(coordinator), json_int_at(record, "topic"));
-    struct subscription *subscription = topic ? map_get(&topic->feed.subscriptions, name) : NULL;
+    struct subscription *subscription = topic ? map_get(&topic->core.subscriptions, name) : NULL;
     struct transaction *txn = map_get_id(&coordinator->open, json_int_at(record, "txn"));
     if (!subscription || !txn)
         return false;
     if (!has_claims(subscription, txn))
-        add_part(txn, &topic->feed, subscription);
+        add_part(txn, &topic->core, subscription);
     pending_acks_load(subscription, id, record);
     return true;
 }
@@ -276,7 +276,7 @@ enum err coordinator_open(struct registry *registry, struct coordinator **opened
     /* Even when transactions are off: those left open must still time out. */
     TRY(records_load(host->store, RECORD_TRANSACTION, load_transaction, coordinator, error));
     TRY(records_load(host->store, RECORD_TRANSACTION_SPAN, load_span, coordinator, error));
-    TRY(records_load(host->store, RECORD_TRANSACTION_ACKS, load_claim, coordinator, error));
+    TRY(records_load(host->store, RECORD_TRANSACTION_ACKS, load_pending_ack, coordinator, error));
     TRY(outcomes_load(&coordinator->outcomes, host->store, error));
     if (!host->settings->transactions)
         registry->coordinators = 0;

@@ -7,81 +7,83 @@
 /* The longest that a word of `members` gets in a record. */
 #define WORD_TEXT 21
 
-struct claim {
+struct pending_ack {
     int64_t id; /* of its record; 0 on a subscription that is not durable */
     int64_t txn, seq;
-    bool cumulative;         /* it has every entry before `seq` too */
-    struct ack_set *members; /* a bit for each that it has of `seq` */
-    struct claim *next;      /* another transaction's, on the same entry */
+    bool cumulative;          /* it has every entry before `seq` too */
+    struct ack_set *members;  /* a bit for each that it has of `seq` */
+    struct pending_ack *next; /* another transaction's, on the same entry */
 };
 
-struct claims {
-    VEC(struct claim *) list;
+struct txn_acks {
+    VEC(struct pending_ack *) list;
 };
 
 static struct store *store_of(const struct subscription *subscription)
 {
-    return subscription->feed->ledger->store;
+    return subscription->topic->ml->store;
 }
 
-static void claim_save(const struct subscription *subscription, const struct claim *claim)
+static void pending_ack_save(const struct subscription *subscription,
+                             const struct pending_ack *pending)
 {
-    if (claim->id == 0)
+    if (pending->id == 0)
         return;
-    record_save(store_of(subscription), RECORD_TRANSACTION_ACKS, claim->id,
+    record_save(store_of(subscription), RECORD_TRANSACTION_ACKS, pending->id,
                 json_pack("{ss sI sI sI sb so}", "name", subscription->name, "topic",
-                          (json_int_t)subscription->feed->ledger->id, "txn", (json_int_t)claim->txn,
-                          "entry", (json_int_t)claim->seq, "cumulative", claim->cumulative,
-                          "members", json_of_members(claim->members)));
+                          (json_int_t)subscription->topic->ml->id, "txn", (json_int_t)pending->txn,
+                          "entry", (json_int_t)pending->seq, "cumulative", pending->cumulative,
+                          "members", json_of_members(pending->members)));
 }
 
-static struct claim *claim_add(struct subscription *subscription, struct claim value)
+static struct pending_ack *pending_ack_add(struct subscription *subscription,
+                                           struct pending_ack value)
 {
     if (!subscription->pending_acks)
         subscription->pending_acks = NEW(struct pending_acks);
-    struct pending_acks *pending = subscription->pending_acks;
-    struct claim *claim = allocate(sizeof(*claim));
-    *claim = value;
-    if (claim->cumulative) {
-        pending->cumulative = claim;
+    struct pending_acks *acks = subscription->pending_acks;
+    struct pending_ack *pending = allocate(sizeof(*pending));
+    *pending = value;
+    if (pending->cumulative) {
+        acks->cumulative = pending;
     } else {
-        claim->next = map_remove_id(&pending->by_seq, claim->seq);
-        map_put_id(&pending->by_seq, claim->seq, claim);
+        pending->next = map_remove_id(&acks->by_seq, pending->seq);
+        map_put_id(&acks->by_seq, pending->seq, pending);
     }
-    struct claims *claims = map_get_id(&pending->by_txn, claim->txn);
-    if (!claims)
-        map_put_id(&pending->by_txn, claim->txn, claims = NEW(struct claims));
-    vec_push(&claims->list, claim);
-    return claim;
+    struct txn_acks *of_txn = map_get_id(&acks->by_txn, pending->txn);
+    if (!of_txn)
+        map_put_id(&acks->by_txn, pending->txn, of_txn = NEW(struct txn_acks));
+    vec_push(&of_txn->list, pending);
+    return pending;
 }
 
-static void claim_unlink(struct pending_acks *pending, struct claim *claim)
+static void pending_ack_unlink(struct pending_acks *acks, struct pending_ack *pending)
 {
-    if (claim->cumulative) {
-        pending->cumulative = NULL;
+    if (pending->cumulative) {
+        acks->cumulative = NULL;
         return;
     }
-    struct claim *first = map_remove_id(&pending->by_seq, claim->seq);
-    struct claim **link = &first;
-    while (*link != claim)
+    struct pending_ack *first = map_remove_id(&acks->by_seq, pending->seq);
+    struct pending_ack **link = &first;
+    while (*link != pending)
         link = &(*link)->next;
-    *link = claim->next;
+    *link = pending->next;
     if (first)
-        map_put_id(&pending->by_seq, claim->seq, first);
+        map_put_id(&acks->by_seq, pending->seq, first);
 }
 
-static void claims_free(void *memory)
+static void txn_acks_free(void *memory)
 {
-    struct claims *claims = memory;
-    vec_each(claim, &claims->list) {
-        free((*claim)->members);
-        free(*claim);
+    struct txn_acks *of_txn = memory;
+    vec_each(pending, &of_txn->list) {
+        free((*pending)->members);
+        free(*pending);
     }
-    vec_free(&claims->list);
-    free(claims);
+    vec_free(&of_txn->list);
+    free(of_txn);
 }
 
-static struct claim *claims_on(const struct subscription *subscription, int64_t seq)
+static struct pending_ack *pending_on(const struct subscription *subscription, int64_t seq)
 {
     return subscription->pending_acks ? map_get_id(&subscription->pending_acks->by_seq, seq) : NULL;
 }
@@ -89,8 +91,9 @@ static struct claim *claims_on(const struct subscription *subscription, int64_t 
 void pending_acks_hide(const struct subscription *subscription, int64_t seq,
                        struct ack_set *members)
 {
-    for (const struct claim *claim = claims_on(subscription, seq); claim; claim = claim->next)
-        ack_set_subtract(members, claim->members->words, claim->members->word_count);
+    for (const struct pending_ack *pending = pending_on(subscription, seq); pending;
+         pending = pending->next)
+        ack_set_subtract(members, pending->members->words, pending->members->word_count);
 }
 
 /* Claiming */
@@ -104,10 +107,10 @@ static enum err conflict(const struct ack *ack, const char *reason, struct error
 /* Finds the transaction's own claim that `members` would add to, if it has one. */
 static enum err find_own(const struct subscription *subscription, int64_t txn,
                          const struct ack *ack, int64_t seq, const struct ack_set *members,
-                         struct claim **own, struct error *error)
+                         struct pending_ack **own, struct error *error)
 {
     static const char *const taken = "pending in another transaction";
-    struct claim *cumulative =
+    struct pending_ack *cumulative =
         subscription->pending_acks ? subscription->pending_acks->cumulative : NULL;
     *own = NULL;
     if (members->unacked == 0)
@@ -118,27 +121,28 @@ static enum err find_own(const struct subscription *subscription, int64_t txn,
         *own = cumulative;
         return OK;
     }
-    for (struct claim *claim = claims_on(subscription, seq); claim; claim = claim->next) {
-        if (claim->txn == txn)
-            *own = claim;
-        else if (ack_set_overlaps(claim->members, members))
+    for (struct pending_ack *pending = pending_on(subscription, seq); pending;
+         pending = pending->next) {
+        if (pending->txn == txn)
+            *own = pending;
+        else if (ack_set_overlaps(pending->members, members))
             return conflict(ack, taken, error);
     }
     return OK;
 }
 
 /* Takes `members`. */
-static void claim_extend(struct claim *claim, int64_t seq, struct ack_set *members)
+static void pending_ack_extend(struct pending_ack *pending, int64_t seq, struct ack_set *members)
 {
-    if (seq < claim->seq) {
+    if (seq < pending->seq) {
         free(members);
         return;
     }
-    if (seq == claim->seq)
-        ack_set_add(members, claim->members);
-    free(claim->members);
-    claim->members = members;
-    claim->seq = seq;
+    if (seq == pending->seq)
+        ack_set_add(members, pending->members);
+    free(pending->members);
+    pending->members = members;
+    pending->seq = seq;
 }
 
 /* An entry that is claimed whole no longer counts against its consumer's limit. */
@@ -171,8 +175,8 @@ static int64_t count_named(const struct ack *ack, int64_t messages)
     return count;
 }
 
-enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct ack *ack,
-                            struct error *error)
+enum err pending_acks_add(struct consumer *consumer, int64_t txn, const struct ack *ack,
+                          struct error *error)
 {
     struct subscription *subscription = consumer->subscription;
     int64_t seq;
@@ -180,15 +184,15 @@ enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct
     if (seq < 0)
         return conflict(ack, "acknowledged already", error);
 
-    struct entry_info info = ledger_info(subscription->feed->ledger, seq);
+    struct entry_info info = managed_ledger_info(subscription->topic->ml, seq);
     struct ack_set *members = cursor_unacked_members(subscription->cursor, seq, info.messages);
     ack_set_subtract(members, ack->ack_set, ack->word_count);
     if (names_only_its_own(consumer, ack) && members->unacked < count_named(ack, info.messages)) {
         free(members);
         return conflict(ack, "acknowledged already", error);
     }
-    struct claim *claim;
-    if (find_own(subscription, txn, ack, seq, members, &claim, error) != OK ||
+    struct pending_ack *pending;
+    if (find_own(subscription, txn, ack, seq, members, &pending, error) != OK ||
         store_admit(store_of(subscription), DISK_FOR_ACKS, 1,
                     record_size(subscription->name, NULL) +
                         (int64_t)members->word_count * WORD_TEXT,
@@ -196,14 +200,15 @@ enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct
         free(members);
         return error->code;
     }
-    if (claim)
-        claim_extend(claim, seq, members);
+    if (pending)
+        pending_ack_extend(pending, seq, members);
     else
-        claim = claim_add(subscription, (struct claim){subscription_is_durable(subscription)
+        pending = pending_ack_add(subscription,
+                                  (struct pending_ack){subscription_is_durable(subscription)
                                                            ? store_new_id(store_of(subscription))
                                                            : 0,
                                                        txn, seq, ack->cumulative, members, NULL});
-    claim_save(subscription, claim);
+    pending_ack_save(subscription, pending);
     release_if_whole(subscription, consumer, seq, &info);
     return OK;
 }
@@ -211,59 +216,60 @@ enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct
 void pending_acks_load(struct subscription *subscription, int64_t id, const json_t *record)
 {
     struct ack_set *members = members_of_json(json_object_get(record, "members"));
-    claim_add(subscription,
-              (struct claim){id, json_int_at(record, "txn"), json_int_at(record, "entry"),
+    pending_ack_add(
+        subscription,
+        (struct pending_ack){id, json_int_at(record, "txn"), json_int_at(record, "entry"),
                              json_is_true(json_object_get(record, "cumulative")), members, NULL});
 }
 
 /* Ending */
 
-static void commit(struct subscription *subscription, const struct claim *claim)
+static void commit(struct subscription *subscription, const struct pending_ack *pending)
 {
-    if (claim->cumulative)
-        subscription_skip_to(subscription, claim->seq);
-    if (cursor_is_acked(subscription->cursor, claim->seq))
+    if (pending->cumulative)
+        subscription_skip_to(subscription, pending->seq);
+    if (cursor_is_acked(subscription->cursor, pending->seq))
         return;
     struct ack_set *left =
-        ack_set_new(ledger_info(subscription->feed->ledger, claim->seq).messages);
-    ack_set_subtract(left, claim->members->words, claim->members->word_count);
-    subscription_ack(subscription, NULL, claim->seq, left->words, left->word_count);
+        ack_set_new(managed_ledger_info(subscription->topic->ml, pending->seq).messages);
+    ack_set_subtract(left, pending->members->words, pending->members->word_count);
+    subscription_ack(subscription, NULL, pending->seq, left->words, left->word_count);
     free(left);
 }
 
-static void erase_records(const struct subscription *subscription, const struct claims *claims)
+static void erase_records(const struct subscription *subscription, const struct txn_acks *of_txn)
 {
-    vec_each(claim, &claims->list)
-        if ((*claim)->id != 0)
-            store_delete_record(store_of(subscription), RECORD_TRANSACTION_ACKS, (*claim)->id);
+    vec_each(pending, &of_txn->list)
+        if ((*pending)->id != 0)
+            store_delete_record(store_of(subscription), RECORD_TRANSACTION_ACKS, (*pending)->id);
 }
 
 void pending_acks_end(struct subscription *subscription, int64_t txn, enum txn_state outcome)
 {
-    struct pending_acks *pending = subscription->pending_acks;
-    struct claims *claims = pending ? map_remove_id(&pending->by_txn, txn) : NULL;
-    if (!claims)
+    struct pending_acks *acks = subscription->pending_acks;
+    struct txn_acks *of_txn = acks ? map_remove_id(&acks->by_txn, txn) : NULL;
+    if (!of_txn)
         return;
-    vec_each(claim, &claims->list) {
-        claim_unlink(pending, *claim);
+    vec_each(pending, &of_txn->list) {
+        pending_ack_unlink(acks, *pending);
         /* As in Pulsar, it is for the client to ask again for what it acknowledged cumulatively. */
         if (outcome == TXN_COMMITTED)
-            commit(subscription, *claim);
-        else if (!(*claim)->cumulative)
-            subscription_redeliver(subscription, (*claim)->seq);
+            commit(subscription, *pending);
+        else if (!(*pending)->cumulative)
+            subscription_redeliver(subscription, (*pending)->seq);
     }
     cursor_save_whole(subscription->cursor);
-    erase_records(subscription, claims);
-    claims_free(claims);
-    if (map_count(&pending->by_txn) == 0)
+    erase_records(subscription, of_txn);
+    txn_acks_free(of_txn);
+    if (map_count(&acks->by_txn) == 0)
         pending_acks_free(subscription);
 }
 
 void pending_acks_erase(struct subscription *subscription)
 {
     if (subscription->pending_acks)
-        map_each(struct claims, claims, &subscription->pending_acks->by_txn)
-            erase_records(subscription, claims);
+        map_each(struct txn_acks, of_txn, &subscription->pending_acks->by_txn)
+            erase_records(subscription, of_txn);
 }
 
 void pending_acks_free(struct subscription *subscription)
@@ -271,14 +277,14 @@ void pending_acks_free(struct subscription *subscription)
     if (!subscription->pending_acks)
         return;
     map_clear(&subscription->pending_acks->by_seq, NULL);
-    map_clear(&subscription->pending_acks->by_txn, claims_free);
+    map_clear(&subscription->pending_acks->by_txn, txn_acks_free);
     free(subscription->pending_acks);
     subscription->pending_acks = NULL;
 }
 
 int64_t pending_acks_cumulative(const struct subscription *subscription, int64_t txn)
 {
-    const struct claim *claim =
+    const struct pending_ack *pending =
         subscription->pending_acks ? subscription->pending_acks->cumulative : NULL;
-    return claim && claim->txn == txn ? claim->seq : -1;
+    return pending && pending->txn == txn ? pending->seq : -1;
 }

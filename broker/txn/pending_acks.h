@@ -5,8 +5,8 @@
 #include "broker/dispatch/consumer.h"
 
 /* Refuses with ERR_TXN_CONFLICT what is acknowledged already or claimed by another transaction. */
-enum err pending_acks_claim(struct consumer *consumer, int64_t txn, const struct ack *ack,
-                            struct error *error);
+enum err pending_acks_add(struct consumer *consumer, int64_t txn, const struct ack *ack,
+                          struct error *error);
 
 /* A commit acknowledges the claims, by store_barrier(), and an abort has them delivered again. */
 void pending_acks_end(struct subscription *subscription, int64_t txn, enum txn_state outcome);

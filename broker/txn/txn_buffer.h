@@ -1,6 +1,6 @@
-/* A topic's part in transactions. Their entries go into the ledger like any others, each with its
- * transaction in its index row. Dispatch stops in front of the first entry of an open one and
- * passes over those of an aborted one, so a commit writes nothing to the topic. */
+/* A topic's part in transactions. Their entries go into the managed ledger like any others, each
+ * with its transaction in its index row. Dispatch stops in front of the first entry of an open one
+ * and passes over those of an aborted one, so a commit writes nothing to the topic. */
 #pragma once
 
 #include "base/json.h"
@@ -31,27 +31,27 @@ struct txn_buffer {
     int64_t commits, aborts;
 };
 
-struct feed;
+struct topic_core;
 
 /* Call before appending an entry of `txn`. Returns true if it is the first in this topic. */
-bool txn_buffer_join(struct feed *feed, int64_t txn);
+bool txn_buffer_join(struct topic_core *core, int64_t txn);
 
 /* Ending takes two steps, so that no consumer acts on an outcome that a crash could undo. The first
  * stores it, and the second, once that is durable, lets dispatch go on. */
-void txn_buffer_decide(struct feed *feed, int64_t txn, enum txn_state outcome);
-void txn_buffer_release(struct feed *feed, int64_t txn);
+void txn_buffer_decide(struct topic_core *core, int64_t txn, enum txn_state outcome);
+void txn_buffer_release(struct topic_core *core, int64_t txn);
 
 /* Rebuilds a span from its record. */
-const struct txn_span *txn_buffer_load(struct feed *feed, int64_t id, const json_t *record);
+const struct txn_span *txn_buffer_load(struct topic_core *core, int64_t id, const json_t *record);
 
 /* Forgets the aborted transactions whose entries are gone. */
-void txn_buffer_trim(struct feed *feed);
-void txn_buffer_erase(struct feed *feed);
-void txn_buffer_free(struct feed *feed);
+void txn_buffer_trim(struct topic_core *core);
+void txn_buffer_erase(struct topic_core *core);
+void txn_buffer_free(struct topic_core *core);
 
-/* The last entry before `end` that is neither aborted nor a marker. Below the ledger's first if
- * there is none. */
-int64_t txn_buffer_last_live(struct feed *feed, int64_t end);
+/* The last entry before `end` that is neither aborted nor a marker. Below the managed ledger's
+ * first if there is none. */
+int64_t txn_buffer_last_live(struct topic_core *core, int64_t end);
 
 static inline bool txn_buffer_has_aborted(const struct txn_buffer *buffer, int64_t txn)
 {
@@ -59,4 +59,4 @@ static inline bool txn_buffer_has_aborted(const struct txn_buffer *buffer, int64
 }
 
 /* Of a stored entry. */
-enum txn_state feed_txn_state(struct feed *feed, int64_t seq);
+enum txn_state topic_core_txn_state(struct topic_core *core, int64_t seq);

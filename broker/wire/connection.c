@@ -153,7 +153,7 @@ static size_t on_input(void *owner, struct slice input)
     return used;
 }
 
-static void on_room(void *owner)
+static void on_writable(void *owner)
 {
     struct connection *connection = owner;
     struct consumer *consumer = list_pop(&connection->stalled, struct consumer, stalled);
@@ -176,7 +176,7 @@ static void on_keep_alive(struct timer *timer)
     int64_t silent_ms = env->now_ms - connection->last_heard_ms;
     /* While it waits for our disk, a publish rate, room or its turn, its silence is our doing. */
     unsigned paused = connection->stream->paused;
-    bool waiting = paused & (PAUSE_DISK | PAUSE_RATE | PAUSE_INPUT_ROOM | PAUSE_TURN) ||
+    bool waiting = paused & (PAUSE_DISK | PAUSE_RATE | PAUSE_INPUT_BUDGET | PAUSE_TURN) ||
                    (paused && !list_is_empty(&connection->outbox.held));
     if (silent_ms < interval_ms || waiting) {
         timer_start(env, timer, waiting ? interval_ms : interval_ms - silent_ms);
@@ -214,7 +214,7 @@ void wire_accept_on(struct broker *broker, struct stream *stream, const char *li
 {
     static const struct stream_handler handler = {
         .on_input = on_input,
-        .on_room = on_room,
+        .on_writable = on_writable,
         .on_closed = on_closed,
         .on_closing = on_closing,
     };

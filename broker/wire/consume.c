@@ -28,9 +28,9 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
 {
     struct connection *connection = consumer->client;
     connection->last_served = consumer->id;
-    const struct feed *feed = consumer->subscription->feed;
+    const struct topic_core *core = consumer->subscription->topic;
     MessageIdData id =
-        message_id_of(ledger_position(feed->ledger, delivery->entry->seq), feed->partition);
+        message_id_of(managed_ledger_position(core->ml, delivery->entry->seq), core->partition);
     CommandMessage message = COMMAND_MESSAGE__INIT;
     message.consumer_id = consumer->id;
     message.message_id = &id;
@@ -60,12 +60,12 @@ static bool has_room(struct consumer *consumer)
 {
     struct connection *connection = consumer->client;
     struct stream *stream = connection->stream;
-    bool deeper = ledger_is_blank(consumer->subscription->feed->ledger) &&
+    bool deeper = managed_ledger_is_blank(consumer->subscription->topic->ml) &&
                   stream->state == STREAM_OPEN &&
                   stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED &&
                   !streams_are_overloaded(stream->env);
-    if (is_held(consumer) ? outbox_has_room(&connection->outbox)
-                          : stream_has_room(stream) || deeper)
+    if (is_held(consumer) ? outbox_is_writable(&connection->outbox)
+                          : stream_is_writable(stream) || deeper)
         return true;
     list_push(&connection->stalled, &consumer->stalled);
     return false;
@@ -115,17 +115,17 @@ enum err connection_find_consumer(struct connection *connection, uint64_t id,
 /* Where a new subscription starts. A reader's start id is inclusive: its client drops the rest. */
 static int64_t start_of(struct topic *topic, const CommandSubscribe *command)
 {
-    struct ledger *ledger = topic->feed.ledger;
+    struct managed_ledger *ml = topic->core.ml;
     int64_t rollback_s = (int64_t)(command->start_message_rollback_duration_sec & INT32_MAX);
     if (rollback_s > 0)
-        return feed_find_time(&topic->feed, topic->host->env->wall_ms - SECONDS(rollback_s));
+        return topic_core_find_time(&topic->core, topic->host->env->wall_ms - SECONDS(rollback_s));
     /* A consumer that is not durable says "latest" here, and what it means in initial_position. */
     if (!command->durable && command->start_message_id &&
         command->start_message_id->ledger_id != INT64_MAX)
-        return ledger_locate(ledger, position_of(command->start_message_id));
+        return managed_ledger_locate(ml, position_of(command->start_message_id));
     return command->initial_position == COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest
                ? 0
-               : ledger->committed;
+               : ml->committed;
 }
 
 static void read_key_policy(struct connection *connection, const KeySharedMeta *meta,
@@ -178,7 +178,7 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
 /* A closed connection lets go over several turns, and its client may be back before that. */
 static bool has_departing_consumer(const struct topic *topic, const char *name)
 {
-    const struct subscription *subscription = map_get(&topic->feed.subscriptions, name);
+    const struct subscription *subscription = map_get(&topic->core.subscriptions, name);
     if (subscription)
         vec_each(consumer, &subscription->consumers)
             if (stream_is_closed((*consumer)->stream))
@@ -199,12 +199,12 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
 
     /* A client that timed out asks again, and keeps the same consumer. */
     const struct consumer *known = map_get_id(&connection->consumers, command->consumer_id);
-    if (known && text_equal(known->subscription->feed->name, name.full) &&
+    if (known && text_equal(known->subscription->topic->name, name.full) &&
         text_equal(known->subscription->name, command->subscription))
         return connection_reply_success(connection, command->request_id);
     if (known)
         return error_set(error, ERR_CONSUMER_BUSY, "This consumer id is in use for %s",
-                         known->subscription->feed->name);
+                         known->subscription->topic->name);
 
     struct topic *topic;
     TRY(topic_obtain(&connection->broker->registry, &name, command->force_topic_creation, &topic,

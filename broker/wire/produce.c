@@ -71,7 +71,7 @@ static bool on_send_refused(struct producer *producer, struct send_id id, const 
     /* A replicator's send comes again, as does a corrupt one, and would pass for a duplicate if
      * others had overtaken it. */
     return concerns_one_send(error) && !connection->quirks->refusal_ends_producer &&
-           !producer->source && !(corrupt && producer->topic->feed.policies.deduplication);
+           !producer->source && !(corrupt && producer->topic->core.policies.deduplication);
 }
 
 /* One that is queued is answered twice under the same request id: not ready, and later ready. */
@@ -125,8 +125,7 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
                                           struct error *error)
 {
     struct subscription *subscription;
-    struct subscription_options options = {name, .durable = true,
-                                           .start = topic->feed.ledger->first};
+    struct subscription_options options = {name, .durable = true, .start = topic->core.ml->first};
     return name && *name && topic_is_persistent(topic)
                ? topic_subscribe(topic, &options, &subscription, error)
                : OK;

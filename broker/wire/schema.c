@@ -40,7 +40,7 @@ static enum err admit_writer(struct connection *connection, const char *topic,
 enum err schema_admit_producer(struct connection *connection, struct topic *topic,
                                const Schema *schema, int64_t *version, struct error *error)
 {
-    return admit_writer(connection, topic->family->name, &topic->feed.policies, schema, version,
+    return admit_writer(connection, topic->family->name, &topic->core.policies, schema, version,
                         error);
 }
 
@@ -80,9 +80,9 @@ enum err handle_new_schema(struct connection *connection, const struct frame *fr
 /* Whether a schema could be at odds with nobody and nothing. */
 static bool is_unused(const struct topic *topic)
 {
-    if (map_count(&topic->producers) > 0 || topic->feed.ledger->first < topic->feed.ledger->end.seq)
+    if (map_count(&topic->producers) > 0 || topic->core.ml->first < topic->core.ml->end.seq)
         return false;
-    map_each(struct subscription, subscription, &topic->feed.subscriptions)
+    map_each(struct subscription, subscription, &topic->core.subscriptions)
         vec_each(consumer, &subscription->consumers)
             if ((*consumer)->typed)
                 return false;
@@ -95,7 +95,7 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
     if (!is_given(schema) || schema->type == SCHEMA__TYPE__None ||
         schema->type == SCHEMA__TYPE__AutoConsume)
         return OK;
-    enum schema_strategy strategy = topic->feed.policies.schema_strategy;
+    enum schema_strategy strategy = topic->core.policies.schema_strategy;
     const struct schema_history *history =
         schemas_history(connection->broker->schemas, topic->family->name);
     if (!history_latest(history) && is_unused(topic))

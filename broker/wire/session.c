@@ -83,7 +83,7 @@ static void on_access_change(struct access_watcher *watcher)
 
     map_each(struct consumer, consumer, &connection->consumers) {
         const struct subscription *subscription = consumer->subscription;
-        if (is_revoked(connection, FOR_CONSUMER, subscription->feed->name, subscription->name)) {
+        if (is_revoked(connection, FOR_CONSUMER, subscription->topic->name, subscription->name)) {
             consumer->sink->on_disconnect(consumer);
             consumer_close(consumer);
         }

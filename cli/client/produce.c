@@ -266,7 +266,7 @@ static enum err send_what_is_due(struct produce *produce, struct error *error)
 {
     struct run *run = &produce->run;
     while (!run->ending && produce->unconfirmed.count < MOST_UNCONFIRMED &&
-           stream_has_room(session_client(run)->stream) &&
+           stream_is_writable(session_client(run)->stream) &&
            session_is_due(run, produce->options.rate, produce->made)) {
         struct body body;
         arena_reset(&produce->scratch);

@@ -196,7 +196,7 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
 }
 
 /* Room may be made by the flush that ends a turn, and then another turn must follow. */
-static void on_room(void *owner)
+static void on_writable(void *owner)
 {
     run_wake_in(owner, 0);
 }
@@ -217,7 +217,7 @@ static enum err on_challenge(void *owner, struct client *client, struct error *e
 
 static enum err connect_all(struct run *run, struct error *error)
 {
-    static const struct client_handler handler = {on_frame, on_room, on_closed, on_challenge};
+    static const struct client_handler handler = {on_frame, on_writable, on_closed, on_challenge};
     for (int64_t i = 0; i < run->options->connections; i++) {
         struct stream *stream;
         struct short_text host;

@@ -218,7 +218,7 @@ bool sender_has_room(const struct sender *sender)
            is_below(all->made - report_count(&all->run->report),
                     all->options->outstanding_overall) &&
            is_below(all->awaited_bytes, all->options->outstanding_bytes) &&
-           stream_has_room(sender->client->stream);
+           stream_is_writable(sender->client->stream);
 }
 
 /* Receipts */

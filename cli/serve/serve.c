@@ -178,7 +178,7 @@ static void finish_setup(struct server *server)
     struct broker *broker = server->broker;
     struct error error;
     if (server->room_awaited != NEVER && !broker->stopping && !broker->reset &&
-        !store_has_failed(broker->store) && shadow_is_current(broker) &&
+        !store_has_failed(broker->store) && dry_run_is_current(broker) &&
         store_room(broker->store, DISK_FOR_NEW) >= server->room_awaited &&
         apply_setup(server, &error) != OK)
         log_error("%s", error.message);

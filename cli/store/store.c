@@ -13,7 +13,7 @@
 
 struct verb {
     const char *path, *usage;
-    enum survey_copy copy;
+    enum inspection_copy copy;
     bool in_place;
 };
 
@@ -59,18 +59,18 @@ static void on_progress(void *context, const char *what, int64_t done_bytes, int
             text_of_size(total_bytes).text);
 }
 
-static void print_contents(const struct survey *survey)
+static void print_contents(const struct inspection *inspection)
 {
     int64_t topics = 0, subscriptions = 0;
-    map_each(struct survey_ledger, ledger, &survey->ledgers) {
-        topics += !ledger->compacted;
-        subscriptions += ledger->cursors.count;
+    map_each(struct inspected_ml, ml, &inspection->managed_ledgers) {
+        topics += !ml->compacted;
+        subscriptions += ml->cursors.count;
     }
     printf("Topics: %" PRId64 ". Subscriptions: %" PRId64 ". Messages: %" PRId64 ", in %s", topics,
-           subscriptions, survey->messages, text_of_size(survey->bytes).text);
-    if (survey->offloaded_bytes > 0)
+           subscriptions, inspection->messages, text_of_size(inspection->bytes).text);
+    if (inspection->offloaded_bytes > 0)
         printf(", and %s offloaded, which was not read",
-               text_of_size(survey->offloaded_bytes).text);
+               text_of_size(inspection->offloaded_bytes).text);
     printf(".\n");
 }
 
@@ -83,26 +83,27 @@ static int64_t size_of_store(const char *folder)
     return status.st_size;
 }
 
-static int conclude(const struct verb *verb, const struct call *call, const struct survey *survey)
+static int conclude(const struct verb *verb, const struct call *call,
+                    const struct inspection *inspection)
 {
-    const char *plural = survey->findings == 1 ? "" : "s";
+    const char *plural = inspection->findings == 1 ? "" : "s";
     const char *to = verb->in_place ? call->data_dir : call->to;
-    print_contents(survey);
-    if (survey->findings > 0 && verb->copy == COPY_WHAT_IS_SOUND) {
-        printf("What is sound is now in %s, after %" PRId64 " finding%s.\n", to, survey->findings,
-               plural);
+    print_contents(inspection);
+    if (inspection->findings > 0 && verb->copy == COPY_WHAT_IS_SOUND) {
+        printf("What is sound is now in %s, after %" PRId64 " finding%s.\n", to,
+               inspection->findings, plural);
         return EXIT_SALVAGED;
     }
-    if (survey->findings > 0) {
+    if (inspection->findings > 0) {
         printf("%s/geminga.mdb is damaged: %" PRId64 " finding%s.%s Restore a backup, or keep what "
                "is sound with:\n  geminga store salvage --data-dir %s --to NEW-FOLDER\n",
-               call->data_dir, survey->findings, plural,
+               call->data_dir, inspection->findings, plural,
                verb->copy == COPY_NOTHING ? "" : " Nothing was written.", call->data_dir);
         return EXIT_FAILURE;
     }
     printf("%s/geminga.mdb is sound.", call->data_dir);
     if (verb->in_place)
-        printf(" It went from %s to %s.", text_of_size(survey->file_size).text,
+        printf(" It went from %s to %s.", text_of_size(inspection->file_size).text,
                text_of_size(size_of_store(to)).text);
     else if (verb->copy != COPY_NOTHING)
         printf(" Its copy in %s takes %s.", to, text_of_size(size_of_store(to)).text);
@@ -113,21 +114,21 @@ static int conclude(const struct verb *verb, const struct call *call, const stru
 static int carry_out(const struct verb *verb, struct call *call, bool copies)
 {
     struct error error;
-    struct survey *survey;
+    struct inspection *inspection;
     if (copies && !(call->to && *call->to)) {
         error_format(&error, ERR_BAD_REQUEST, "Give --to, the folder for the new store");
         return command_fail(verb->path, &error);
     }
     fprintf(stderr, "Reading %s/geminga.mdb\n", call->data_dir);
-    if (survey_open(call->data_dir, verb->in_place,
-                    &(struct survey_listener){on_finding, on_progress, call}, &survey,
-                    &error) != OK)
+    if (inspection_open(call->data_dir, verb->in_place,
+                        &(struct inspection_listener){on_finding, on_progress, call}, &inspection,
+                        &error) != OK)
         return command_fail(verb->path, &error);
-    metadata_mend(survey);
-    int exit_code = survey_finish(survey, verb->copy, call->to, &error) == OK
-                        ? conclude(verb, call, survey)
+    metadata_repair(inspection);
+    int exit_code = inspection_finish(inspection, verb->copy, call->to, &error) == OK
+                        ? conclude(verb, call, inspection)
                         : command_fail(verb->path, &error);
-    survey_close(survey);
+    inspection_close(inspection);
     /* The exit code stays, since it says whether there is a new store. */
     if (fflush(stdout) != 0 || ferror(stdout))
         fprintf(stderr, "%s: The report could not be written to standard output\n", verb->path);

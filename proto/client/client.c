@@ -97,11 +97,11 @@ static size_t on_input(void *owner, struct slice input)
     return used;
 }
 
-static void on_room(void *owner)
+static void on_writable(void *owner)
 {
     struct client *client = owner;
-    if (client->handler->on_room)
-        client->handler->on_room(client->owner);
+    if (client->handler->on_writable)
+        client->handler->on_writable(client->owner);
 }
 
 static void on_closed(void *owner)
@@ -125,7 +125,7 @@ struct client *client_open_as(struct stream *stream, struct client_login login,
 {
     static const struct stream_handler stream_handler = {
         .on_input = on_input,
-        .on_room = on_room,
+        .on_writable = on_writable,
         .on_closed = on_closed,
     };
     struct client *client = allocate(sizeof(*client));

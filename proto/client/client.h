@@ -11,7 +11,7 @@ struct client_handler {
     /* A frame that answers no request: CONNECTED, a receipt, a message or a close. Returning an
      * error closes the connection. */
     enum err (*on_frame)(void *owner, const struct frame *frame, struct error *error);
-    void (*on_room)(void *owner); /* optional */
+    void (*on_writable)(void *owner); /* optional */
     /* The client is freed when this returns, and requests still open are never answered. */
     void (*on_closed)(void *owner, const char *reason);
     /* Optional: the token has expired, and client_refresh_login() can give a new one. */

@@ -10,26 +10,30 @@
  * never change. */
 /* clang-format off */
 enum table {
-    /*                       major    minor                                */
-    TABLE_RECORDS    = 0, /* kind     id        the broker's metadata      */
-    TABLE_LEDGERS    = 1, /* 0        ledger    where a ledger starts      */
-    TABLE_SEGMENTS   = 2, /* ledger   segment   a range of message ids     */
-    TABLE_CURSORS    = 3, /* ledger   cursor    the first unacked entry    */
-    TABLE_ACKS       = 4, /* cursor   chunk     entries acked beyond it    */
-    TABLE_BATCH_ACKS = 5, /* cursor   seq       a partly acked batch       */
-    TABLE_INTAKE     = 6, /* commit   block     stream: recent appends     */
-    TABLE_INDEX      = 7, /* ledger   block     stream: a row per entry    */
-    TABLE_DATA       = 8, /* ledger   block     stream: the entries        */
+    /* In the keys, "ml" is the id of a managed ledger.
+     *                            major    minor                                       */
+    TABLE_RECORDS         = 0, /* kind     id       the broker's metadata              */
+    TABLE_MANAGED_LEDGERS = 1, /* 0        ml       where a managed ledger starts      */
+    TABLE_LEDGERS         = 2, /* ml       ledger   a range of message ids             */
+    TABLE_CURSORS         = 3, /* ml       cursor   the first unacknowledged entry     */
+    TABLE_ACKS            = 4, /* cursor   chunk    entries acknowledged beyond it     */
+    TABLE_BATCH_ACKS      = 5, /* cursor   seq      a partly acknowledged batch        */
+    TABLE_INTAKE          = 6, /* commit   block    stream: recent appends             */
+    TABLE_INDEX           = 7, /* ml       block    stream: a row per entry            */
+    TABLE_DATA            = 8, /* ml       block    stream: the entries                */
     TABLE_COUNT,
 };
 /* clang-format on */
 
+/* These names are stored, and so stay as format 1 has them. */
 static inline const char *table_name(enum table table)
 {
     static const char *const names[TABLE_COUNT] = {
-        [TABLE_RECORDS] = "records", [TABLE_LEDGERS] = "ledgers", [TABLE_SEGMENTS] = "segments",
-        [TABLE_CURSORS] = "cursors", [TABLE_ACKS] = "acks",       [TABLE_BATCH_ACKS] = "batch-acks",
-        [TABLE_INTAKE] = "intake",   [TABLE_INDEX] = "index",     [TABLE_DATA] = "data",
+        [TABLE_RECORDS] = "records",  [TABLE_MANAGED_LEDGERS] = "ledgers",
+        [TABLE_LEDGERS] = "segments", [TABLE_CURSORS] = "cursors",
+        [TABLE_ACKS] = "acks",        [TABLE_BATCH_ACKS] = "batch-acks",
+        [TABLE_INTAKE] = "intake",    [TABLE_INDEX] = "index",
+        [TABLE_DATA] = "data",
     };
     return names[table];
 }

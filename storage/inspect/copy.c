@@ -1,4 +1,4 @@
-/* Writes what a survey finds sound into a draft, which becomes a store once all is in it. */
+/* Writes what an inspection finds sound into a draft, which becomes a store once all is in it. */
 #include "storage/inspect/internal.h"
 
 #include "base/file.h"
@@ -9,47 +9,47 @@
 #define BATCH_BYTES (16 * MIB)
 #define BLOCKS_AT_ONCE 64
 
-static void flush(struct surveyor *surveyor)
+static void flush(struct inspector *inspector)
 {
-    bool unwanted = surveyor->copy == COPY_IF_SOUND && surveyor->survey.findings > 0;
-    if (surveyor->draft &&
-        (unwanted || db_commit(surveyor->draft, &surveyor->batch, &surveyor->failure) != OK)) {
-        db_discard(surveyor->draft);
-        surveyor->draft = NULL;
+    bool unwanted = inspector->copy == COPY_IF_SOUND && inspector->inspection.findings > 0;
+    if (inspector->draft &&
+        (unwanted || db_commit(inspector->draft, &inspector->batch, &inspector->failure) != OK)) {
+        db_discard(inspector->draft);
+        inspector->draft = NULL;
     }
-    write_batch_free(&surveyor->batch);
-    surveyor->batch = (struct write_batch){0};
-    surveyor->batch_bytes = 0;
+    write_batch_free(&inspector->batch);
+    inspector->batch = (struct write_batch){0};
+    inspector->batch_bytes = 0;
 }
 
-void copy_account(struct surveyor *surveyor, int64_t bytes)
+void copy_account(struct inspector *inspector, int64_t bytes)
 {
-    surveyor->batch_bytes += bytes;
-    if (surveyor->batch_bytes >= BATCH_BYTES)
-        flush(surveyor);
+    inspector->batch_bytes += bytes;
+    if (inspector->batch_bytes >= BATCH_BYTES)
+        flush(inspector);
 }
 
-void copy_record(struct surveyor *surveyor, struct key key, struct slice value)
+void copy_record(struct inspector *inspector, struct key key, struct slice value)
 {
-    if (!surveyor->draft)
+    if (!inspector->draft)
         return;
-    memcpy(write_batch_put(&surveyor->batch, key, value.size), value.data, value.size);
-    copy_account(surveyor, value.size);
+    memcpy(write_batch_put(&inspector->batch, key, value.size), value.data, value.size);
+    copy_account(inspector, value.size);
 }
 
-static void write_waiting(struct surveyor *surveyor, struct copied_stream *stream)
+static void write_waiting(struct inspector *inspector, struct copied_stream *stream)
 {
     size_t size = stream->waiting.count;
     if (size == 0)
         return;
-    write_batch_extend(&surveyor->batch, stream->table, stream->major, stream->offset);
-    memcpy(write_batch_reserve(&surveyor->batch, size), stream->waiting.items, size);
+    write_batch_extend(&inspector->batch, stream->table, stream->major, stream->offset);
+    memcpy(write_batch_reserve(&inspector->batch, size), stream->waiting.items, size);
     stream->offset += size;
     stream->waiting.count = 0;
-    copy_account(surveyor, size);
+    copy_account(inspector, size);
 }
 
-static void append(struct surveyor *surveyor, struct copied_stream *stream, const uint8_t *bytes,
+static void append(struct inspector *inspector, struct copied_stream *stream, const uint8_t *bytes,
                    int64_t size)
 {
     int64_t full = BLOCKS_AT_ONCE * block_size(stream->table);
@@ -63,34 +63,34 @@ static void append(struct surveyor *surveyor, struct copied_stream *stream, cons
             memset(space, 0, part);
         stream->waiting.count += part;
         if ((int64_t)stream->waiting.count == full)
-            write_waiting(surveyor, stream);
+            write_waiting(inspector, stream);
     }
 }
 
-void copy_bytes(struct surveyor *surveyor, struct copied_stream *stream, int64_t offset,
+void copy_bytes(struct inspector *inspector, struct copied_stream *stream, int64_t offset,
                 const uint8_t *bytes, int64_t size)
 {
-    if (!surveyor->draft)
+    if (!inspector->draft)
         return;
     if (!stream->begun)
         stream->offset = offset - offset % block_size(stream->table);
     stream->begun = true;
-    append(surveyor, stream, NULL, offset - stream->offset - (int64_t)stream->waiting.count);
-    append(surveyor, stream, bytes, size);
+    append(inspector, stream, NULL, offset - stream->offset - (int64_t)stream->waiting.count);
+    append(inspector, stream, bytes, size);
 }
 
-void copy_end_stream(struct surveyor *surveyor, struct copied_stream *stream)
+void copy_end_stream(struct inspector *inspector, struct copied_stream *stream)
 {
-    write_waiting(surveyor, stream);
+    write_waiting(inspector, stream);
     vec_free(&stream->waiting);
 }
 
-static enum err claim_folder(const struct surveyor *surveyor, const char *to, int *lock,
+static enum err claim_folder(const struct inspector *inspector, const char *to, int *lock,
                              struct error *error)
 {
     if (access(to, F_OK) != 0) {
         TRY(file_make_folders(to, error));
-        TRY(file_take_after(to, surveyor->folder, error));
+        TRY(file_take_after(to, inspector->folder, error));
     }
     /* That it has a store explains more than that it is locked. */
     if (!folder_has_store(to))
@@ -111,46 +111,46 @@ static enum err refuse_link(const char *path, struct error *error)
 }
 
 /* A copy is as private as its original, and a broker that could open the one can open the other. */
-static enum err open_draft(struct surveyor *surveyor, const char *to, int *lock,
+static enum err open_draft(struct inspector *inspector, const char *to, int *lock,
                            struct error *error)
 {
-    INVARIANT(to || surveyor->lock >= 0);
-    TRY(to ? claim_folder(surveyor, to, lock, error) : refuse_link(surveyor->path, error));
-    TRY(db_open_draft(to ? to : surveyor->folder, &surveyor->draft, error));
-    enum err err = file_take_after(db_path(surveyor->draft), surveyor->path, error);
+    INVARIANT(to || inspector->lock >= 0);
+    TRY(to ? claim_folder(inspector, to, lock, error) : refuse_link(inspector->path, error));
+    TRY(db_open_draft(to ? to : inspector->folder, &inspector->draft, error));
+    enum err err = file_take_after(db_path(inspector->draft), inspector->path, error);
     if (err)
-        db_discard(surveyor->draft);
+        db_discard(inspector->draft);
     return err;
 }
 
-static enum err run(struct surveyor *surveyor, struct error *error)
+static enum err run(struct inspector *inspector, struct error *error)
 {
-    survey_finish_ledgers(surveyor);
-    vec_each(record, &surveyor->survey.records)
+    inspection_finish_managed_ledgers(inspector);
+    vec_each(record, &inspector->inspection.records)
         if (record->value.data)
-            copy_record(surveyor, (struct key){TABLE_RECORDS, record->kind, record->id},
+            copy_record(inspector, (struct key){TABLE_RECORDS, record->kind, record->id},
                         record->value);
-    if (surveyor->survey.findings > 0)
-        survey_new_id(&surveyor->survey);
-    header_record_put(&surveyor->batch, surveyor->header);
-    flush(surveyor);
+    if (inspector->inspection.findings > 0)
+        inspection_new_id(&inspector->inspection);
+    header_record_put(&inspector->batch, inspector->header);
+    flush(inspector);
 
-    if (surveyor->draft)
-        return db_publish(surveyor->draft, error);
-    if (surveyor->failure.code)
-        *error = surveyor->failure;
-    return surveyor->failure.code;
+    if (inspector->draft)
+        return db_publish(inspector->draft, error);
+    if (inspector->failure.code)
+        *error = inspector->failure;
+    return inspector->failure.code;
 }
 
-enum err survey_finish(struct survey *survey, enum survey_copy copy, const char *to,
-                       struct error *error)
+enum err inspection_finish(struct inspection *inspection, enum inspection_copy copy, const char *to,
+                           struct error *error)
 {
-    struct surveyor *surveyor = surveyor_of(survey);
+    struct inspector *inspector = inspector_of(inspection);
     int lock = -1;
-    surveyor->copy = copy;
-    enum err err = copy == COPY_NOTHING ? OK : open_draft(surveyor, to, &lock, error);
+    inspector->copy = copy;
+    enum err err = copy == COPY_NOTHING ? OK : open_draft(inspector, to, &lock, error);
     if (!err)
-        err = run(surveyor, error);
+        err = run(inspector, error);
     if (lock >= 0)
         close(lock);
     return err;

@@ -1,5 +1,6 @@
-/* Verifies one ledger's entries, and copies them. A lost entry leaves a filler under its number,
- * which no subscription is sent, so the others keep their ids and cursors keep their meaning. */
+/* Verifies one managed ledger's entries, and copies them. A lost entry leaves a filler under its
+ * number, which no subscription is sent, so the others keep their ids and cursors keep their
+ * meaning. */
 #include "storage/inspect/internal.h"
 
 #include "base/bytes.h"
@@ -11,13 +12,13 @@
 #define PROGRESS_STEP (4 * MIB)
 
 struct pass {
-    struct surveyor *surveyor;
-    struct survey_ledger *ledger;
+    struct inspector *inspector;
+    struct inspected_ml *ml;
     size_t next_in_intake;
     int64_t block_number; /* of `rows`, which has zeros for what is missing */
     uint8_t rows[ROWS_PER_BLOCK][ROW_SIZE];
     VEC(uint8_t) bytes;
-    struct survey_range lost; /* and not yet reported */
+    struct inspection_range lost; /* and not yet reported */
 
     struct copied_stream index, data;
     bool any;
@@ -29,11 +30,11 @@ struct pass {
 
 static const struct entry *in_intake(struct pass *pass, int64_t seq)
 {
-    const struct survey_ledger *ledger = pass->ledger;
-    while (pass->next_in_intake > 0 && ledger->intake.items[pass->next_in_intake - 1].seq >= seq)
+    const struct inspected_ml *ml = pass->ml;
+    while (pass->next_in_intake > 0 && ml->intake.items[pass->next_in_intake - 1].seq >= seq)
         pass->next_in_intake--;
-    for (; pass->next_in_intake < ledger->intake.count; pass->next_in_intake++) {
-        const struct entry *entry = &ledger->intake.items[pass->next_in_intake];
+    for (; pass->next_in_intake < ml->intake.count; pass->next_in_intake++) {
+        const struct entry *entry = &ml->intake.items[pass->next_in_intake];
         if (entry->seq >= seq)
             return entry->seq == seq ? entry : NULL;
     }
@@ -42,8 +43,8 @@ static const struct entry *in_intake(struct pass *pass, int64_t seq)
 
 static bool in_index(struct pass *pass, int64_t seq, struct entry_info *info)
 {
-    const struct scan *scan = &pass->surveyor->scan;
-    int64_t id = pass->ledger->id;
+    const struct scan *scan = &pass->inspector->scan;
+    int64_t id = pass->ml->id;
     uint8_t *row = pass->rows[seq % ROWS_PER_BLOCK];
     if (pass->block_number != seq / ROWS_PER_BLOCK &&
         scan_read_stream(scan, TABLE_INDEX, id, (seq - seq % ROWS_PER_BLOCK) * ROW_SIZE,
@@ -65,13 +66,13 @@ static bool find_row(struct pass *pass, int64_t seq, struct entry_info *info)
     return waiting || in_index(pass, seq, info);
 }
 
-void survey_each_row(struct survey *survey, struct survey_ledger *ledger,
-                     void (*visit)(void *context, int64_t seq, const struct entry_info *info),
-                     void *context)
+void inspection_each_row(struct inspection *inspection, struct inspected_ml *ml,
+                         void (*visit)(void *context, int64_t seq, const struct entry_info *info),
+                         void *context)
 {
-    struct pass pass = {surveyor_of(survey), ledger, .block_number = -1};
+    struct pass pass = {inspector_of(inspection), ml, .block_number = -1};
     struct entry_info info;
-    for (int64_t seq = ledger->first; seq < ledger->end; seq++)
+    for (int64_t seq = ml->first; seq < ml->end; seq++)
         if (find_row(&pass, seq, &info))
             visit(context, seq, &info);
 }
@@ -80,15 +81,15 @@ static bool read_folded(struct pass *pass, struct entry *entry)
 {
     vec_reserve(&pass->bytes, entry->info.size);
     entry->data = slice_of(pass->bytes.items, entry->info.size);
-    return scan_read_stream(&pass->surveyor->scan, TABLE_DATA, pass->ledger->id, entry->info.offset,
+    return scan_read_stream(&pass->inspector->scan, TABLE_DATA, pass->ml->id, entry->info.offset,
                             entry->info.size, pass->bytes.items) &&
            entry_is_sound(entry);
 }
 
-static struct survey_range index_extent(const struct surveyor *surveyor, int64_t id)
+static struct inspection_range index_extent(const struct inspector *inspector, int64_t id)
 {
-    struct scan_range blocks = scan_range(&surveyor->scan, TABLE_INDEX, id);
-    struct survey_range rows = {0, 0};
+    struct scan_range blocks = scan_range(&inspector->scan, TABLE_INDEX, id);
+    struct inspection_range rows = {0, 0};
     for (const struct scan_item *block = blocks.items; block < blocks.items + blocks.count;
          block++) {
         uint8_t row[ROW_SIZE];
@@ -100,55 +101,55 @@ static struct survey_range index_extent(const struct surveyor *surveyor, int64_t
         /* A block that follows on needs no proof that it belongs. */
         bool belongs = first == rows.end;
         for (int64_t i = 0; i < count && !belongs; i++)
-            belongs = scan_read(&surveyor->scan, block->offset + i * ROW_SIZE, ROW_SIZE, row) &&
+            belongs = scan_read(&inspector->scan, block->offset + i * ROW_SIZE, ROW_SIZE, row) &&
                       row_decode(id, first + i, row, &info);
         if (belongs)
-            rows = (struct survey_range){rows.end > 0 ? rows.first : first, first + count};
+            rows = (struct inspection_range){rows.end > 0 ? rows.first : first, first + count};
     }
     return rows;
 }
 
-void survey_find_end(struct surveyor *surveyor, struct survey_ledger *ledger)
+void inspection_find_end(struct inspector *inspector, struct inspected_ml *ml)
 {
-    ledger->end = max(ledger->end, index_extent(surveyor, ledger->id).end);
-    if (ledger->intake.count > 0)
-        ledger->end = max(ledger->end, vec_last(&ledger->intake)->seq + 1);
-    ledger->first = min(ledger->first, ledger->end);
+    ml->end = max(ml->end, index_extent(inspector, ml->id).end);
+    if (ml->intake.count > 0)
+        ml->end = max(ml->end, vec_last(&ml->intake)->seq + 1);
+    ml->first = min(ml->first, ml->end);
 }
 
 /* Reporting */
 
-static struct short_text id_of(const struct survey_ledger *ledger, int64_t seq)
+static struct short_text id_of(const struct inspected_ml *ml, int64_t seq)
 {
-    const struct segment *segment = ledger->segments.items;
-    while (segment < vec_last(&ledger->segments) && segment[1].first <= seq)
-        segment++;
-    return text_short("%" PRId64 ":%" PRId64, segment->id, seq - segment->first);
+    const struct ledger *ledger = ml->ledgers.items;
+    while (ledger < vec_last(&ml->ledgers) && ledger[1].first <= seq)
+        ledger++;
+    return text_short("%" PRId64 ":%" PRId64, ledger->id, seq - ledger->first);
 }
 
 static void report_lost(struct pass *pass)
 {
-    const struct survey_ledger *ledger = pass->ledger;
-    struct survey *survey = &pass->surveyor->survey;
+    const struct inspected_ml *ml = pass->ml;
+    struct inspection *inspection = &pass->inspector->inspection;
     int64_t count = pass->lost.end - pass->lost.first;
-    if (count > 0 && ledger->compacted)
-        survey_report(survey, "Lost %" PRId64 " of the compacted entries of %s", count,
-                      ledger->name);
+    if (count > 0 && ml->compacted)
+        inspection_report(inspection, "Lost %" PRId64 " of the compacted entries of %s", count,
+                          ml->name);
     else if (count == 1)
-        survey_report(survey, "Lost message %s of %s", id_of(ledger, pass->lost.first).text,
-                      ledger->name);
+        inspection_report(inspection, "Lost message %s of %s", id_of(ml, pass->lost.first).text,
+                          ml->name);
     else if (count > 1)
-        survey_report(survey, "Lost messages %s to %s of %s: %" PRId64 " entries",
-                      id_of(ledger, pass->lost.first).text, id_of(ledger, pass->lost.end - 1).text,
-                      ledger->name, count);
-    pass->lost = (struct survey_range){0};
+        inspection_report(inspection, "Lost messages %s to %s of %s: %" PRId64 " entries",
+                          id_of(ml, pass->lost.first).text, id_of(ml, pass->lost.end - 1).text,
+                          ml->name, count);
+    pass->lost = (struct inspection_range){0};
 }
 
 static void lose(struct pass *pass, int64_t first, int64_t end)
 {
-    if (first < pass->ledger->first) {
-        survey_report(&pass->surveyor->survey, "The last index row of %s is lost",
-                      pass->ledger->name);
+    if (first < pass->ml->first) {
+        inspection_report(&pass->inspector->inspection, "The last index row of %s is lost",
+                          pass->ml->name);
         return;
     }
     if (pass->lost.end != first || pass->lost.end == 0) {
@@ -158,15 +159,15 @@ static void lose(struct pass *pass, int64_t first, int64_t end)
     pass->lost.end = end;
 }
 
-static void count_entry(struct surveyor *surveyor, const struct entry_info *info)
+static void count_entry(struct inspector *inspector, const struct entry_info *info)
 {
-    const struct survey_listener *listener = &surveyor->listener;
-    surveyor->survey.bytes += info->size;
-    surveyor->done_bytes += info->size;
-    if (listener->on_progress && surveyor->done_bytes % PROGRESS_STEP < info->size)
+    const struct inspection_listener *listener = &inspector->listener;
+    inspector->inspection.bytes += info->size;
+    inspector->done_bytes += info->size;
+    if (listener->on_progress && inspector->done_bytes % PROGRESS_STEP < info->size)
         listener->on_progress(listener->context, "messages",
-                              min(surveyor->done_bytes, surveyor->total_bytes),
-                              surveyor->total_bytes);
+                              min(inspector->done_bytes, inspector->total_bytes),
+                              inspector->total_bytes);
 }
 
 /* Writing */
@@ -180,15 +181,15 @@ static int64_t end_offset(const struct pass *pass)
  * the entries close up. */
 static void write_entry(struct pass *pass, struct entry entry, bool local)
 {
-    if (pass->ledger->compacted) {
+    if (pass->ml->compacted) {
         entry.seq = pass->next;
         entry.info.offset = end_offset(pass);
     }
     uint8_t row[ROW_SIZE];
-    row_encode(pass->ledger->id, entry.seq, &entry.info, row);
-    copy_bytes(pass->surveyor, &pass->index, entry.seq * ROW_SIZE, row, ROW_SIZE);
+    row_encode(pass->ml->id, entry.seq, &entry.info, row);
+    copy_bytes(pass->inspector, &pass->index, entry.seq * ROW_SIZE, row, ROW_SIZE);
     if (local)
-        copy_bytes(pass->surveyor, &pass->data, entry.info.offset, entry.data.data,
+        copy_bytes(pass->inspector, &pass->data, entry.info.offset, entry.data.data,
                    entry.info.size);
     pass->any = true;
     pass->last = entry.info;
@@ -197,13 +198,13 @@ static void write_entry(struct pass *pass, struct entry entry, bool local)
 
 static bool is_local(const struct pass *pass, int64_t seq)
 {
-    return seq >= max(pass->ledger->first, pass->ledger->local_first);
+    return seq >= max(pass->ml->first, pass->ml->local_first);
 }
 
 static void write_filler(struct pass *pass, int64_t seq, struct entry_info info)
 {
     static const uint8_t zeros[KIB];
-    if (pass->ledger->compacted)
+    if (pass->ml->compacted)
         return;
     info.flags = FILLER_FLAGS;
     info.txn = info.deliver_at_ms = info.checksum = 0;
@@ -213,13 +214,13 @@ static void write_filler(struct pass *pass, int64_t seq, struct entry_info info)
 }
 
 /* Rows from `first` up to `end` are gone. Their fillers take up the bytes as far as `next`, which
- * is NULL at the ledger's end, so that offloaded objects still line up. */
+ * is NULL at the managed ledger's end, so that offloaded objects still line up. */
 static void fill_gap(struct pass *pass, int64_t first, int64_t end, const struct entry_info *next)
 {
     lose(pass, first, end);
-    if (!pass->any && !pass->ledger->compacted) {
+    if (!pass->any && !pass->ml->compacted) {
         first = next ? end : end - 1;
-        pass->ledger->first = max(pass->ledger->first, first);
+        pass->ml->first = max(pass->ml->first, first);
     }
     for (int64_t seq = first; seq < end; seq++) {
         struct entry_info info = pass->last;
@@ -233,9 +234,9 @@ static void fill_gap(struct pass *pass, int64_t first, int64_t end, const struct
 
 /* The pass */
 
-static bool is_offloaded(const struct survey_ledger *ledger, int64_t seq)
+static bool is_offloaded(const struct inspected_ml *ml, int64_t seq)
 {
-    vec_each(range, &ledger->offloaded)
+    vec_each(range, &ml->offloaded)
         if (seq >= range->first && seq < range->end)
             return true;
     return false;
@@ -249,74 +250,75 @@ static bool find_bytes(struct pass *pass, struct entry *entry)
         return read_folded(pass, entry);
     /* Once it is folded, the broker reads that copy. */
     if (in_index(pass, entry->seq, &folded) && !read_folded(pass, entry))
-        survey_report(&pass->surveyor->survey,
-                      "Message %s of %s is damaged, but the intake has a sound copy",
-                      id_of(pass->ledger, entry->seq).text, pass->ledger->name);
+        inspection_report(&pass->inspector->inspection,
+                          "Message %s of %s is damaged, but the intake has a sound copy",
+                          id_of(pass->ml, entry->seq).text, pass->ml->name);
     entry->data = waiting->data;
     return true;
 }
 
 static void visit(struct pass *pass, struct entry entry)
 {
-    struct survey *survey = &pass->surveyor->survey;
-    const struct survey_ledger *ledger = pass->ledger;
+    struct inspection *inspection = &pass->inspector->inspection;
+    const struct inspected_ml *ml = pass->ml;
     bool local = is_local(pass, entry.seq);
-    bool has_object = entry.info.flags == FILLER_FLAGS || is_offloaded(ledger, entry.seq);
-    if (local ? !find_bytes(pass, &entry) : entry.seq >= ledger->first && !has_object) {
+    bool has_object = entry.info.flags == FILLER_FLAGS || is_offloaded(ml, entry.seq);
+    if (local ? !find_bytes(pass, &entry) : entry.seq >= ml->first && !has_object) {
         lose(pass, entry.seq, entry.seq + 1);
         write_filler(pass, entry.seq, entry.info);
         return;
     }
     if (local)
-        count_entry(pass->surveyor, &entry.info);
-    else if (entry.seq >= ledger->first)
-        survey->offloaded_bytes += entry.info.size;
-    if (entry.seq >= ledger->first && !ledger->compacted && !(entry.info.flags & ENTRY_MARKER))
-        survey->messages += entry.info.messages;
+        count_entry(pass->inspector, &entry.info);
+    else if (entry.seq >= ml->first)
+        inspection->offloaded_bytes += entry.info.size;
+    if (entry.seq >= ml->first && !ml->compacted && !(entry.info.flags & ENTRY_MARKER))
+        inspection->messages += entry.info.messages;
     write_entry(pass, entry, local);
 }
 
 /* What a start would stumble over, though no entry need be lost by it. */
 static void check_streams(struct pass *pass, int64_t end)
 {
-    struct surveyor *surveyor = pass->surveyor;
-    const struct survey_ledger *ledger = pass->ledger;
-    struct survey_range rows = index_extent(surveyor, ledger->id);
-    struct scan_range index = scan_range(&surveyor->scan, TABLE_INDEX, ledger->id);
+    struct inspector *inspector = pass->inspector;
+    const struct inspected_ml *ml = pass->ml;
+    struct inspection_range rows = index_extent(inspector, ml->id);
+    struct scan_range index = scan_range(&inspector->scan, TABLE_INDEX, ml->id);
     struct entry_info info;
     bool whole =
         index.count == 0 || (rows.end > 0 && in_index(pass, rows.end - 1, &info) &&
                              index.items[index.count - 1].minor == (rows.end - 1) / ROWS_PER_BLOCK);
-    for (int64_t seq = rows.end; seq < ledger->end && whole; seq++)
+    for (int64_t seq = rows.end; seq < ml->end && whole; seq++)
         whole = in_intake(pass, seq);
-    vec_each(entry, &ledger->intake)
-        whole &= entry->seq >= rows.end || entry->seq < ledger->first ||
-                 in_index(pass, entry->seq, &info);
+    vec_each(entry, &ml->intake)
+        whole &=
+            entry->seq >= rows.end || entry->seq < ml->first || in_index(pass, entry->seq, &info);
     if (!whole)
-        survey_report(&surveyor->survey, "The end of the index of %s is damaged", ledger->name);
+        inspection_report(&inspector->inspection, "The end of the index of %s is damaged",
+                          ml->name);
 
-    struct scan_range data = scan_range(&surveyor->scan, TABLE_DATA, ledger->id);
+    struct scan_range data = scan_range(&inspector->scan, TABLE_DATA, ml->id);
     if (data.count == 0)
         return;
     const struct scan_item *last = &data.items[data.count - 1];
     uint8_t block[FOUR_PAGES];
     if (last->size > sizeof(block) ||
-        !scan_read(&surveyor->scan, last->offset, last->size, block) ||
+        !scan_read(&inspector->scan, last->offset, last->size, block) ||
         !data_ends_by(last->minor, slice_of(block, last->size), end))
-        survey_report(&surveyor->survey,
-                      "The data of %s goes on past its index. Its newest messages may be lost",
-                      ledger->name);
+        inspection_report(&inspector->inspection,
+                          "The data of %s goes on past its index. Its newest messages may be lost",
+                          ml->name);
 }
 
-void survey_entries(struct surveyor *surveyor, struct survey_ledger *ledger)
+void inspection_entries(struct inspector *inspector, struct inspected_ml *ml)
 {
-    struct pass pass = {surveyor, ledger, .block_number = -1,
-                        .index = {.table = TABLE_INDEX, .major = ledger->id},
-                        .data = {.table = TABLE_DATA, .major = ledger->id}};
-    /* Even when all is trimmed, the last row says where the ledger ends. */
-    int64_t expected = max(min(ledger->first, ledger->end - 1), 0);
+    struct pass pass = {inspector, ml, .block_number = -1,
+                        .index = {.table = TABLE_INDEX, .major = ml->id},
+                        .data = {.table = TABLE_DATA, .major = ml->id}};
+    /* Even when all is trimmed, the last row says where the managed ledger ends. */
+    int64_t expected = max(min(ml->first, ml->end - 1), 0);
     int64_t offset = 0;
-    for (struct entry entry = {.seq = expected}; entry.seq < ledger->end; entry.seq++) {
+    for (struct entry entry = {.seq = expected}; entry.seq < ml->end; entry.seq++) {
         if (!find_row(&pass, entry.seq, &entry.info))
             continue;
         int64_t gap = entry.seq - expected;
@@ -329,16 +331,16 @@ void survey_entries(struct surveyor *surveyor, struct survey_ledger *ledger)
         expected = entry.seq + 1;
         offset = entry.info.offset + entry.info.size;
     }
-    if (expected < ledger->end)
-        fill_gap(&pass, expected, ledger->end, NULL);
+    if (expected < ml->end)
+        fill_gap(&pass, expected, ml->end, NULL);
     report_lost(&pass);
     check_streams(&pass, offset);
 
     /* The next append carries on in the last block, so that must be there. */
-    copy_bytes(surveyor, &pass.data, end_offset(&pass), NULL, 0);
-    copy_end_stream(surveyor, &pass.data);
-    copy_end_stream(surveyor, &pass.index);
-    if (ledger->compacted)
-        ledger->end = pass.next;
+    copy_bytes(inspector, &pass.data, end_offset(&pass), NULL, 0);
+    copy_end_stream(inspector, &pass.data);
+    copy_end_stream(inspector, &pass.index);
+    if (ml->compacted)
+        ml->end = pass.next;
     vec_free(&pass.bytes);
 }

@@ -8,155 +8,159 @@
 #define SKIPPED_IDS 1000000
 #define LONGEST_REMAINS 256
 
-void survey_report(struct survey *survey, const char *format, ...)
+void inspection_report(struct inspection *inspection, const char *format, ...)
 {
-    const struct survey_listener *listener = &surveyor_of(survey)->listener;
+    const struct inspection_listener *listener = &inspector_of(inspection)->listener;
     char what[16 * KIB];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(what, sizeof(what), format, arguments);
     va_end(arguments);
-    survey->findings++;
+    inspection->findings++;
     listener->on_finding(listener->context, what);
 }
 
-int64_t survey_new_id(struct survey *survey)
+int64_t inspection_new_id(struct inspection *inspection)
 {
-    struct surveyor *surveyor = surveyor_of(survey);
-    surveyor->header.last_id += surveyor->skipped_ids ? 1 : SKIPPED_IDS;
-    surveyor->skipped_ids = true;
-    /* The id may be a segment's, and later segments must follow it. */
-    surveyor->header.last_segment_id = 0;
-    return surveyor->header.last_id;
+    struct inspector *inspector = inspector_of(inspection);
+    inspector->header.last_id += inspector->skipped_ids ? 1 : SKIPPED_IDS;
+    inspector->skipped_ids = true;
+    /* The id may be a ledger's, and later ledgers must follow it. */
+    inspector->header.last_ledger_id = 0;
+    return inspector->header.last_id;
 }
 
-struct slice survey_value(struct surveyor *surveyor, const struct scan_item *item)
+struct slice inspection_value(struct inspector *inspector, const struct scan_item *item)
 {
     if (!item->sound)
         return (struct slice){0};
-    uint8_t *value = arena_allocate(&surveyor->values, item->size);
-    return scan_read(&surveyor->scan, item->offset, item->size, value)
+    uint8_t *value = arena_allocate(&inspector->values, item->size);
+    return scan_read(&inspector->scan, item->offset, item->size, value)
                ? slice_of(value, item->size - CHECKSUM_SIZE)
                : (struct slice){0};
 }
 
-void survey_note_id(struct survey *survey, int64_t id)
+void inspection_note_id(struct inspection *inspection, int64_t id)
 {
-    struct header_record *header = &surveyor_of(survey)->header;
+    struct header_record *header = &inspector_of(inspection)->header;
     header->last_id = max(header->last_id, id);
 }
 
-void survey_add_record(struct survey *survey, int64_t kind, int64_t id, struct slice value)
+void inspection_add_record(struct inspection *inspection, int64_t kind, int64_t id,
+                           struct slice value)
 {
-    survey_note_id(survey, id);
-    value.data = (const uint8_t *)arena_text(&surveyor_of(survey)->values, (const char *)value.data,
-                                             value.size);
-    vec_push(&survey->records, (struct survey_record){kind, id, .value = value});
+    inspection_note_id(inspection, id);
+    value.data = (const uint8_t *)arena_text(&inspector_of(inspection)->values,
+                                             (const char *)value.data, value.size);
+    vec_push(&inspection->records, (struct inspected_record){kind, id, .value = value});
 }
 
-static struct slice remains_of(struct surveyor *surveyor, const struct scan_item *item)
+static struct slice remains_of(struct inspector *inspector, const struct scan_item *item)
 {
     if (item->sound || item->size <= CHECKSUM_SIZE || item->size > LONGEST_REMAINS)
         return (struct slice){0};
-    uint8_t *bytes = arena_allocate(&surveyor->values, item->size);
+    uint8_t *bytes = arena_allocate(&inspector->values, item->size);
     return slice_of(bytes,
-                    scan_read(&surveyor->scan, item->offset, item->size, bytes) ? item->size : 0);
+                    scan_read(&inspector->scan, item->offset, item->size, bytes) ? item->size : 0);
 }
 
-bool survey_record_was(const struct survey_record *record, struct slice mended)
+bool inspection_record_was(const struct inspected_record *record, struct slice mended)
 {
     return scan_would_accept((struct key){TABLE_RECORDS, record->kind, record->id}, mended);
 }
 
-static void load_records(struct surveyor *surveyor)
+static void load_records(struct inspector *inspector)
 {
     bool has_header = false;
-    vec_each(item, &surveyor->scan.items[TABLE_RECORDS]) {
-        struct slice value = survey_value(surveyor, item);
+    vec_each(item, &inspector->scan.items[TABLE_RECORDS]) {
+        struct slice value = inspection_value(inspector, item);
         if (item->major == KIND_HEADER && item->minor == 0)
-            has_header = header_record_take(value, &surveyor->header);
+            has_header = header_record_take(value, &inspector->header);
         else
-            vec_push(&surveyor->survey.records,
-                     (struct survey_record){item->major, item->minor, value,
-                                            remains_of(surveyor, item)});
+            vec_push(&inspector->inspection.records,
+                     (struct inspected_record){item->major, item->minor, value,
+                                               remains_of(inspector, item)});
     }
 
     int64_t highest = 0;
     for (enum table table = 0; table <= TABLE_CURSORS; table++)
-        vec_each(item, &surveyor->scan.items[table])
+        vec_each(item, &inspector->scan.items[table])
             if (item->sound)
                 highest = max(highest, item->minor);
-    if (highest > surveyor->header.last_id ||
-        (!has_header && surveyor->scan.items[TABLE_RECORDS].count))
-        survey_report(&surveyor->survey, "The record of the last id is lost or out of date");
-    survey_note_id(&surveyor->survey, highest);
+    if (highest > inspector->header.last_id ||
+        (!has_header && inspector->scan.items[TABLE_RECORDS].count))
+        inspection_report(&inspector->inspection,
+                          "The record of the last id is lost or out of date");
+    inspection_note_id(&inspector->inspection, highest);
 }
 
-static void on_damage(void *survey, const char *what)
+static void on_damage(void *inspection, const char *what)
 {
-    survey_report(survey, "%s", what);
+    inspection_report(inspection, "%s", what);
 }
 
-static void on_progress(void *survey, int64_t done_bytes)
+static void on_progress(void *inspection, int64_t done_bytes)
 {
-    const struct surveyor *surveyor = surveyor_of(survey);
-    int64_t total_bytes = surveyor->scan.file_size;
-    if (surveyor->listener.on_progress)
-        surveyor->listener.on_progress(surveyor->listener.context, "pages",
-                                       min(done_bytes, total_bytes), total_bytes);
+    const struct inspector *inspector = inspector_of(inspection);
+    int64_t total_bytes = inspector->scan.file_size;
+    if (inspector->listener.on_progress)
+        inspector->listener.on_progress(inspector->listener.context, "pages",
+                                        min(done_bytes, total_bytes), total_bytes);
 }
 
-static enum err load(struct surveyor *surveyor, bool exclusive, struct error *error)
+static enum err load(struct inspector *inspector, bool exclusive, struct error *error)
 {
-    if (!folder_has_store(surveyor->folder))
-        return error_set(error, ERR_NOT_FOUND, "There is no store at %s", surveyor->path);
-    TRY(exclusive ? folder_lock(surveyor->folder, &surveyor->lock, error)
-                  : folder_pin(surveyor->folder, &surveyor->pin, error));
-    TRY(scan_open(&surveyor->scan, error));
-    surveyor->survey.file_size = surveyor->scan.file_size;
-    vec_each(block, &surveyor->scan.items[TABLE_DATA])
-        surveyor->total_bytes += block->size;
-    load_records(surveyor);
-    survey_load_ledgers(surveyor);
-    survey_load_intake(surveyor);
-    map_each(struct survey_ledger, ledger, &surveyor->survey.ledgers)
-        survey_find_end(surveyor, ledger);
+    if (!folder_has_store(inspector->folder))
+        return error_set(error, ERR_NOT_FOUND, "There is no store at %s", inspector->path);
+    TRY(exclusive ? folder_lock(inspector->folder, &inspector->lock, error)
+                  : folder_pin(inspector->folder, &inspector->pin, error));
+    TRY(scan_open(&inspector->scan, error));
+    inspector->inspection.file_size = inspector->scan.file_size;
+    vec_each(block, &inspector->scan.items[TABLE_DATA])
+        inspector->total_bytes += block->size;
+    load_records(inspector);
+    inspection_load_managed_ledgers(inspector);
+    inspection_load_intake(inspector);
+    map_each(struct inspected_ml, ml, &inspector->inspection.managed_ledgers)
+        inspection_find_end(inspector, ml);
     return OK;
 }
 
-enum err survey_open(const char *folder, bool exclusive, const struct survey_listener *listener,
-                     struct survey **survey, struct error *error)
+enum err inspection_open(const char *folder, bool exclusive,
+                         const struct inspection_listener *listener, struct inspection **inspection,
+                         struct error *error)
 {
-    struct surveyor *surveyor = allocate(sizeof(*surveyor));
-    *survey = &surveyor->survey;
-    *surveyor = (struct surveyor){
+    struct inspector *inspector = allocate(sizeof(*inspector));
+    *inspection = &inspector->inspection;
+    *inspector = (struct inspector){
         .listener = *listener,
         .folder = text_copy(folder),
         .path = folder_store_path(folder),
         .lock = -1,
     };
-    surveyor->scan = (struct scan){surveyor->path, on_damage, *survey, on_progress, .file = -1};
-    enum err err = load(surveyor, exclusive, error);
+    inspector->scan =
+        (struct scan){inspector->path, on_damage, *inspection, on_progress, .file = -1};
+    enum err err = load(inspector, exclusive, error);
     if (err) {
-        survey_close(*survey);
-        *survey = NULL;
+        inspection_close(*inspection);
+        *inspection = NULL;
     }
     return err;
 }
 
-void survey_close(struct survey *survey)
+void inspection_close(struct inspection *inspection)
 {
-    struct surveyor *surveyor = surveyor_of(survey);
-    vec_free(&survey->records);
-    map_clear(&survey->ledgers, survey_ledger_free);
-    scan_close(&surveyor->scan);
-    if (surveyor->pin)
-        pin_release(surveyor->pin);
-    if (surveyor->lock >= 0)
-        close(surveyor->lock);
-    seqset_clear(&surveyor->deleted);
-    arena_free(&surveyor->values);
-    free(surveyor->folder);
-    free(surveyor->path);
-    free(surveyor);
+    struct inspector *inspector = inspector_of(inspection);
+    vec_free(&inspection->records);
+    map_clear(&inspection->managed_ledgers, inspected_ml_free);
+    scan_close(&inspector->scan);
+    if (inspector->pin)
+        pin_release(inspector->pin);
+    if (inspector->lock >= 0)
+        close(inspector->lock);
+    seqset_clear(&inspector->deleted);
+    arena_free(&inspector->values);
+    free(inspector->folder);
+    free(inspector->path);
+    free(inspector);
 }

@@ -1,4 +1,4 @@
-/* The entries of the intake, which a survey hands to their ledgers. */
+/* The entries of the intake, which an inspection hands to their managed ledgers. */
 #include "storage/inspect/internal.h"
 
 #include "base/bytes.h"
@@ -7,7 +7,7 @@
 #define MOST_BLOCKS (GIB / FOUR_PAGES)
 
 /* The whole record, with zeros for what is missing. */
-static struct slice read_record(struct surveyor *surveyor, struct scan_range blocks, bool *sound)
+static struct slice read_record(struct inspector *inspector, struct scan_range blocks, bool *sound)
 {
     int64_t size = 0;
     for (size_t i = 0; i < blocks.count; i++) {
@@ -16,17 +16,17 @@ static struct slice read_record(struct surveyor *surveyor, struct scan_range blo
         if (block->minor >= 0 && block->minor < min(MOST_BLOCKS, 2 * (int64_t)blocks.count + 64))
             size = block->minor * FOUR_PAGES + min(block->size, FOUR_PAGES);
     }
-    uint8_t *bytes = memset(arena_allocate(&surveyor->values, size + 1), 0, size);
+    uint8_t *bytes = memset(arena_allocate(&inspector->values, size + 1), 0, size);
     for (const struct scan_item *block = blocks.items; block < blocks.items + blocks.count; block++)
         if (block->minor >= 0 && block->minor < (size + FOUR_PAGES - 1) / FOUR_PAGES)
-            *sound &= scan_read(&surveyor->scan, block->offset, min(block->size, FOUR_PAGES),
+            *sound &= scan_read(&inspector->scan, block->offset, min(block->size, FOUR_PAGES),
                                 bytes + block->minor * FOUR_PAGES);
     return slice_of(bytes, size);
 }
 
-static bool take_entry(struct slice rest, int64_t *ledger_id, struct entry *entry)
+static bool take_entry(struct slice rest, int64_t *ml_id, struct entry *entry)
 {
-    if (rest.size < INTAKE_ENTRY_HEAD || !intake_head_take(rest.data, ledger_id, entry) ||
+    if (rest.size < INTAKE_ENTRY_HEAD || !intake_head_take(rest.data, ml_id, entry) ||
         entry->info.size > rest.size - INTAKE_ENTRY_HEAD)
         return false;
     entry->data = slice_part(rest, INTAKE_ENTRY_HEAD, entry->info.size);
@@ -34,54 +34,55 @@ static bool take_entry(struct slice rest, int64_t *ledger_id, struct entry *entr
 }
 
 /* The high halves of a head's two numbers have no checksum, but neither could be far out. */
-static bool add_entry(struct surveyor *surveyor, int64_t ledger_id, const struct entry *entry)
+static bool add_entry(struct inspector *inspector, int64_t ml_id, const struct entry *entry)
 {
-    struct survey_ledger *ledger = map_get_id(&surveyor->survey.ledgers, ledger_id);
-    if (ledger_id > surveyor->header.last_id || entry->seq > entry->info.offset)
+    struct inspected_ml *ml = map_get_id(&inspector->inspection.managed_ledgers, ml_id);
+    if (ml_id > inspector->header.last_id || entry->seq > entry->info.offset)
         return false;
-    if (!ledger)
+    if (!ml)
         return true;
     /* Records ascend by number, unless a number is damaged. */
-    size_t at = ledger->intake.count;
-    while (at > 0 && ledger->intake.items[at - 1].seq >= entry->seq)
+    size_t at = ml->intake.count;
+    while (at > 0 && ml->intake.items[at - 1].seq >= entry->seq)
         at--;
-    bool in_order = at == ledger->intake.count;
-    if (in_order || ledger->intake.items[at].seq != entry->seq)
-        vec_insert(&ledger->intake, at, *entry);
+    bool in_order = at == ml->intake.count;
+    if (in_order || ml->intake.items[at].seq != entry->seq)
+        vec_insert(&ml->intake, at, *entry);
     return in_order && entry_is_sound(entry);
 }
 
 /* After a damaged head, it looks for the next sound one. */
-static void load_record(struct surveyor *surveyor, struct scan_range blocks)
+static void load_record(struct inspector *inspector, struct scan_range blocks)
 {
     bool sound = true;
-    struct slice record = read_record(surveyor, blocks, &sound);
+    struct slice record = read_record(inspector, blocks, &sound);
     size_t end = INTAKE_HEAD;
     for (size_t at = end; at < record.size;) {
-        int64_t ledger_id;
+        int64_t ml_id;
         struct entry entry;
-        if (!take_entry(slice_from(record, at), &ledger_id, &entry)) {
+        if (!take_entry(slice_from(record, at), &ml_id, &entry)) {
             at++;
             continue;
         }
-        sound &= add_entry(surveyor, ledger_id, &entry) && at == end;
+        sound &= add_entry(inspector, ml_id, &entry) && at == end;
         end = at += INTAKE_ENTRY_HEAD + entry.info.size;
     }
     if (!sound || end == INTAKE_HEAD || bytes_peek(record.data, INTAKE_HEAD) != end - INTAKE_HEAD ||
         blocks.items[0].major <= 0)
-        survey_report(&surveyor->survey,
-                      "Intake record %" PRId64 " is damaged. It had messages of the last seconds "
-                      "before a crash",
-                      blocks.items[0].major);
+        inspection_report(&inspector->inspection,
+                          "Intake record %" PRId64
+                          " is damaged. It had messages of the last seconds "
+                          "before a crash",
+                          blocks.items[0].major);
 }
 
-void survey_load_intake(struct surveyor *surveyor)
+void inspection_load_intake(struct inspector *inspector)
 {
-    const struct scan *scan = &surveyor->scan;
+    const struct scan *scan = &inspector->scan;
     for (size_t at = 0; at < scan->items[TABLE_INTAKE].count;) {
         struct scan_range blocks =
             scan_range(scan, TABLE_INTAKE, scan->items[TABLE_INTAKE].items[at].major);
-        load_record(surveyor, blocks);
+        load_record(inspector, blocks);
         at += blocks.count;
     }
 }

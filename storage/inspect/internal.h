@@ -1,4 +1,4 @@
-/* Shared by the files of storage/survey. */
+/* Shared by the files of storage/inspection. */
 #pragma once
 
 #include "storage/inspect/inspection.h"
@@ -6,10 +6,10 @@
 #include "storage/lmdb/scan.h"
 #include "storage/records.h"
 
-/* A survey, with what its caller does not see. */
-struct surveyor {
-    struct survey survey;
-    struct survey_listener listener;
+/* An inspection, with what its caller does not see. */
+struct inspector {
+    struct inspection inspection;
+    struct inspection_listener listener;
     char *folder, *path;
     int lock;
     struct pin *pin;
@@ -17,46 +17,46 @@ struct surveyor {
 
     struct header_record header;
     bool skipped_ids;
-    struct seqset deleted; /* ledgers whose blocks have yet to go */
+    struct seqset deleted; /* managed ledgers whose blocks have yet to go */
     struct arena values;
     int64_t done_bytes, total_bytes;
 
     /* copy.c */
     struct db *draft; /* NULL if nothing is being copied */
-    enum survey_copy copy;
+    enum inspection_copy copy;
     struct write_batch batch;
     int64_t batch_bytes;
     struct error failure;
 };
 
-static inline struct surveyor *surveyor_of(struct survey *survey)
+static inline struct inspector *inspector_of(struct inspection *inspection)
 {
-    return container_of(survey, struct surveyor, survey);
+    return container_of(inspection, struct inspector, inspection);
 }
 
-/* survey.c */
+/* inspection.c */
 
-/* A record's value without its checksum, which lasts as long as the survey. None if it is damaged.
- */
-struct slice survey_value(struct surveyor *surveyor, const struct scan_item *item);
+/* A record's value without its checksum, which lasts as long as the inspection. None if it is
+ * damaged. */
+struct slice inspection_value(struct inspector *inspector, const struct scan_item *item);
 
 /* ledgers.c */
-void survey_load_ledgers(struct surveyor *surveyor);
-void survey_finish_ledgers(struct surveyor *surveyor);
-void survey_ledger_free(void *memory);
+void inspection_load_managed_ledgers(struct inspector *inspector);
+void inspection_finish_managed_ledgers(struct inspector *inspector);
+void inspected_ml_free(void *memory);
 
 /* intake.c */
-void survey_load_intake(struct surveyor *surveyor);
+void inspection_load_intake(struct inspector *inspector);
 
 /* entries.c */
-void survey_find_end(struct surveyor *surveyor, struct survey_ledger *ledger);
-void survey_entries(struct surveyor *surveyor, struct survey_ledger *ledger);
+void inspection_find_end(struct inspector *inspector, struct inspected_ml *ml);
+void inspection_entries(struct inspector *inspector, struct inspected_ml *ml);
 
 /* copy.c. Without a draft these do nothing, and the batch is thrown away. */
 
 /* Counts what was added to the batch, and writes it out once that is much. */
-void copy_account(struct surveyor *surveyor, int64_t bytes);
-void copy_record(struct surveyor *surveyor, struct key key, struct slice value);
+void copy_account(struct inspector *inspector, int64_t bytes);
+void copy_record(struct inspector *inspector, struct key key, struct slice value);
 
 /* A stream that is being written. It may start anywhere, and has zeros where nothing is put. */
 struct copied_stream {
@@ -68,9 +68,9 @@ struct copied_stream {
 };
 
 /* Offsets must ascend. NULL `bytes` puts zeros. */
-void copy_bytes(struct surveyor *surveyor, struct copied_stream *stream, int64_t offset,
+void copy_bytes(struct inspector *inspector, struct copied_stream *stream, int64_t offset,
                 const uint8_t *bytes, int64_t size);
-void copy_end_stream(struct surveyor *surveyor, struct copied_stream *stream);
+void copy_end_stream(struct inspector *inspector, struct copied_stream *stream);
 
 /* What is rebuilt may be far newer than the record of the last id, since ids leap at a start. */
-void survey_note_id(struct survey *survey, int64_t id);
+void inspection_note_id(struct inspection *inspection, int64_t id);

@@ -1,120 +1,123 @@
-/* A survey's ledgers, with their segments and cursors. */
+/* An inspection's managed ledgers, with their ledgers and cursors. */
 #include "storage/inspect/internal.h"
 
 #include "base/bytes.h"
 #include "base/text.h"
 
-static struct survey_ledger *ledger_add(struct survey *survey, int64_t id)
+static struct inspected_ml *managed_ledger_add(struct inspection *inspection, int64_t id)
 {
-    struct survey_ledger *ledger = NEW(struct survey_ledger);
-    ledger->id = id;
-    map_put_id(&survey->ledgers, id, ledger);
-    return ledger;
+    struct inspected_ml *ml = NEW(struct inspected_ml);
+    ml->id = id;
+    map_put_id(&inspection->managed_ledgers, id, ml);
+    return ml;
 }
 
-void survey_ledger_free(void *memory)
+void inspected_ml_free(void *memory)
 {
-    struct survey_ledger *ledger = memory;
-    vec_free(&ledger->cursors);
-    vec_free(&ledger->offloaded);
-    vec_free(&ledger->segments);
-    vec_free(&ledger->intake);
-    free(ledger->name);
-    free(ledger);
+    struct inspected_ml *ml = memory;
+    vec_free(&ml->cursors);
+    vec_free(&ml->offloaded);
+    vec_free(&ml->ledgers);
+    vec_free(&ml->intake);
+    free(ml->name);
+    free(ml);
 }
 
-struct survey_ledger *survey_obtain_ledger(struct survey *survey, int64_t id)
+struct inspected_ml *inspection_obtain_ml(struct inspection *inspection, int64_t id)
 {
-    struct survey_ledger *ledger = map_get_id(&survey->ledgers, id);
-    if (ledger)
-        return ledger;
-    survey_report(survey,
-                  "The record of ledger %" PRId64 " is lost. It starts where its index does", id);
-    survey_note_id(survey, id);
-    ledger = ledger_add(survey, id);
-    ledger->rebuilt = true;
-    struct scan_range index = scan_range(&surveyor_of(survey)->scan, TABLE_INDEX, id);
+    struct inspected_ml *ml = map_get_id(&inspection->managed_ledgers, id);
+    if (ml)
+        return ml;
+    inspection_report(
+        inspection, "The record of ledger %" PRId64 " is lost. It starts where its index does", id);
+    inspection_note_id(inspection, id);
+    ml = managed_ledger_add(inspection, id);
+    ml->rebuilt = true;
+    struct scan_range index = scan_range(&inspector_of(inspection)->scan, TABLE_INDEX, id);
     if (index.count > 0 && index.items[0].minor >= 0 && index.items[0].minor < LAST_BLOCK)
-        ledger->first = index.items[0].minor * ROWS_PER_BLOCK;
-    survey_find_end(surveyor_of(survey), ledger);
-    return ledger;
+        ml->first = index.items[0].minor * ROWS_PER_BLOCK;
+    inspection_find_end(inspector_of(inspection), ml);
+    return ml;
 }
 
-struct survey_cursor *survey_obtain_cursor(struct survey *survey, struct survey_ledger *ledger,
-                                           int64_t id)
+struct inspected_cursor *inspection_obtain_cursor(struct inspection *inspection,
+                                                  struct inspected_ml *ml, int64_t id)
 {
-    vec_each(cursor, &ledger->cursors)
+    vec_each(cursor, &ml->cursors)
         if (cursor->id == id)
             return cursor;
-    survey_report(survey,
-                  "The position of a subscription of %s is lost. It starts again at the oldest "
-                  "message",
-                  ledger->name);
-    survey_note_id(survey, id);
-    vec_push(&ledger->cursors, (struct survey_cursor){id, ledger->first, false});
-    return vec_last(&ledger->cursors);
+    inspection_report(inspection,
+                      "The position of a subscription of %s is lost. It starts again at the oldest "
+                      "message",
+                      ml->name);
+    inspection_note_id(inspection, id);
+    vec_push(&ml->cursors, (struct inspected_cursor){id, ml->first, false});
+    return vec_last(&ml->cursors);
 }
 
-static void report_record(struct surveyor *surveyor, enum table table, const struct scan_item *item)
+static void report_record(struct inspector *inspector, enum table table,
+                          const struct scan_item *item)
 {
-    survey_report(&surveyor->survey, "Record %s/%" PRId64 "/%" PRId64 " is damaged%s",
-                  table_name(table), item->major, item->minor,
-                  table == TABLE_SEGMENTS ? ". The messages of that ledger id get other ids"
-                  : table >= TABLE_ACKS   ? ". What it acknowledged will be delivered again"
-                                          : "");
+    inspection_report(&inspector->inspection, "Record %s/%" PRId64 "/%" PRId64 " is damaged%s",
+                      table_name(table), item->major, item->minor,
+                      table == TABLE_LEDGERS ? ". The messages of that ledger id get other ids"
+                      : table >= TABLE_ACKS  ? ". What it acknowledged will be delivered again"
+                                             : "");
 }
 
-static bool load_ledger(struct surveyor *surveyor, const struct scan_item *item, struct slice value)
+static bool load_managed_ledger(struct inspector *inspector, const struct scan_item *item,
+                                struct slice value)
 {
-    struct ledger_record record;
-    if (!ledger_record_take(value, &record))
+    struct managed_ledger_record record;
+    if (!managed_ledger_record_take(value, &record))
         return false;
     if (record.deleted) {
-        seqset_add(&surveyor->deleted, item->minor);
+        seqset_add(&inspector->deleted, item->minor);
         return true;
     }
-    struct survey_ledger *ledger = ledger_add(&surveyor->survey, item->minor);
-    ledger->first = record.first;
-    ledger->local_first = record.local_first;
-    ledger->end = max(record.first, record.local_first);
+    struct inspected_ml *ml = managed_ledger_add(&inspector->inspection, item->minor);
+    ml->first = record.first;
+    ml->local_first = record.local_first;
+    ml->end = max(record.first, record.local_first);
     return true;
 }
 
-static bool load_segment(struct surveyor *surveyor, const struct scan_item *item,
-                         struct slice value)
+static bool load_ledger(struct inspector *inspector, const struct scan_item *item,
+                        struct slice value)
 {
-    struct segment segment;
-    if (!segment_record_take(item->minor, value, &segment))
+    struct ledger ledger;
+    if (!ledger_record_take(item->minor, value, &ledger))
         return false;
-    struct survey_ledger *ledger = survey_obtain_ledger(&surveyor->survey, item->major);
-    if (ledger->segments.count > 0 && vec_last(&ledger->segments)->first > segment.first)
+    struct inspected_ml *ml = inspection_obtain_ml(&inspector->inspection, item->major);
+    if (ml->ledgers.count > 0 && vec_last(&ml->ledgers)->first > ledger.first)
         return false;
-    vec_push(&ledger->segments, segment);
-    ledger->end = max(ledger->end, segment.first);
+    vec_push(&ml->ledgers, ledger);
+    ml->end = max(ml->end, ledger.first);
     return true;
 }
 
-static bool load_cursor(struct surveyor *surveyor, const struct scan_item *item, struct slice value)
+static bool load_cursor(struct inspector *inspector, const struct scan_item *item,
+                        struct slice value)
 {
     if (value.size < 8)
         return false;
-    struct survey_ledger *ledger = survey_obtain_ledger(&surveyor->survey, item->major);
-    vec_push(&ledger->cursors,
-             (struct survey_cursor){item->minor, bytes_peek(value.data, 8), false});
-    ledger->end = max(ledger->end, vec_last(&ledger->cursors)->floor);
+    struct inspected_ml *ml = inspection_obtain_ml(&inspector->inspection, item->major);
+    vec_push(&ml->cursors,
+             (struct inspected_cursor){item->minor, bytes_peek(value.data, 8), false});
+    ml->end = max(ml->end, vec_last(&ml->cursors)->floor);
     return true;
 }
 
-void survey_load_ledgers(struct surveyor *surveyor)
+void inspection_load_managed_ledgers(struct inspector *inspector)
 {
-    static bool (*const loaders[])(struct surveyor *, const struct scan_item *,
-                                   struct slice) = {[TABLE_LEDGERS] = load_ledger,
-                                                    [TABLE_SEGMENTS] = load_segment,
+    static bool (*const loaders[])(struct inspector *, const struct scan_item *,
+                                   struct slice) = {[TABLE_MANAGED_LEDGERS] = load_managed_ledger,
+                                                    [TABLE_LEDGERS] = load_ledger,
                                                     [TABLE_CURSORS] = load_cursor};
-    for (enum table table = TABLE_LEDGERS; table <= TABLE_CURSORS; table++)
-        vec_each(item, &surveyor->scan.items[table])
-            if (!loaders[table](surveyor, item, survey_value(surveyor, item)))
-                report_record(surveyor, table, item);
+    for (enum table table = TABLE_MANAGED_LEDGERS; table <= TABLE_CURSORS; table++)
+        vec_each(item, &inspector->scan.items[table])
+            if (!loaders[table](inspector, item, inspection_value(inspector, item)))
+                report_record(inspector, table, item);
 }
 
 /* Finishing */
@@ -135,87 +138,86 @@ static int64_t acks_end(enum table table, const struct scan_item *item, struct s
     return end;
 }
 
-static void copy_acks(struct surveyor *surveyor)
+static void copy_acks(struct inspector *inspector)
 {
     struct map owners = {0};
-    map_each(struct survey_ledger, ledger, &surveyor->survey.ledgers)
-        vec_each(cursor, &ledger->cursors)
+    map_each(struct inspected_ml, ml, &inspector->inspection.managed_ledgers)
+        vec_each(cursor, &ml->cursors)
             if (!map_get_id(&owners, cursor->id))
-                map_put_id(&owners, cursor->id, ledger);
+                map_put_id(&owners, cursor->id, ml);
     for (enum table table = TABLE_ACKS; table <= TABLE_BATCH_ACKS; table++)
-        vec_each(item, &surveyor->scan.items[table]) {
-            struct survey_ledger *ledger = map_get_id(&owners, item->major);
-            struct slice value = survey_value(surveyor, item);
-            int64_t end = ledger ? acks_end(table, item, value) : -1;
+        vec_each(item, &inspector->scan.items[table]) {
+            struct inspected_ml *ml = map_get_id(&owners, item->major);
+            struct slice value = inspection_value(inspector, item);
+            int64_t end = ml ? acks_end(table, item, value) : -1;
             if (end < 0) {
-                report_record(surveyor, table, item);
+                report_record(inspector, table, item);
                 continue;
             }
-            ledger->end = max(ledger->end, end);
-            copy_record(surveyor, (struct key){table, item->major, item->minor}, value);
+            ml->end = max(ml->end, end);
+            copy_record(inspector, (struct key){table, item->major, item->minor}, value);
         }
     map_clear(&owners, NULL);
 }
 
-static void find_stray_blocks(struct surveyor *surveyor, enum table table)
+static void find_stray_blocks(struct inspector *inspector, enum table table)
 {
     const struct scan_item *last = NULL;
-    vec_each(block, &surveyor->scan.items[table]) {
+    vec_each(block, &inspector->scan.items[table]) {
         if ((!last || last->major != block->major) &&
-            !map_get_id(&surveyor->survey.ledgers, block->major) &&
-            !(block->major > 0 && seqset_has(&surveyor->deleted, block->major)))
-            survey_report(&surveyor->survey,
-                          "Table %s has blocks of ledger %" PRId64 ", which does not exist",
-                          table_name(table), block->major);
+            !map_get_id(&inspector->inspection.managed_ledgers, block->major) &&
+            !(block->major > 0 && seqset_has(&inspector->deleted, block->major)))
+            inspection_report(&inspector->inspection,
+                              "Table %s has blocks of ledger %" PRId64 ", which does not exist",
+                              table_name(table), block->major);
         last = block;
     }
 }
 
 /* Ids ascend with the entries, so those that have none get one below the rest. */
-static void name_every_entry(struct survey *survey, struct survey_ledger *ledger)
+static void name_every_entry(struct inspection *inspection, struct inspected_ml *ml)
 {
-    const struct segment *oldest = ledger->segments.count > 0 ? ledger->segments.items : NULL;
-    if (oldest && oldest->first <= ledger->first)
+    const struct ledger *oldest = ml->ledgers.count > 0 ? ml->ledgers.items : NULL;
+    if (oldest && oldest->first <= ml->first)
         return;
-    if (!ledger->rebuilt || !oldest)
-        survey_report(survey, "The ids of the oldest messages of %s are lost. They get others",
-                      ledger->name);
-    struct segment segment = {oldest ? oldest->id - 1 : survey_new_id(survey), ledger->first,
-                              oldest ? oldest->created_ms : 0};
-    vec_insert(&ledger->segments, 0, segment);
+    if (!ml->rebuilt || !oldest)
+        inspection_report(
+            inspection, "The ids of the oldest messages of %s are lost. They get others", ml->name);
+    struct ledger ledger = {oldest ? oldest->id - 1 : inspection_new_id(inspection), ml->first,
+                            oldest ? oldest->created_ms : 0};
+    vec_insert(&ml->ledgers, 0, ledger);
 }
 
-static void copy_ledger(struct surveyor *surveyor, struct survey_ledger *ledger)
+static void copy_managed_ledger(struct inspector *inspector, struct inspected_ml *ml)
 {
-    struct write_batch *batch = &surveyor->batch;
-    ledger_record_put(batch, ledger->id,
-                      (struct ledger_record){ledger->first, false, ledger->local_first});
-    vec_each(segment, &ledger->segments)
-        segment_record_put(batch, ledger->id, *segment);
+    struct write_batch *batch = &inspector->batch;
+    managed_ledger_record_put(batch, ml->id,
+                              (struct managed_ledger_record){ml->first, false, ml->local_first});
+    vec_each(ledger, &ml->ledgers)
+        ledger_record_put(batch, ml->id, *ledger);
     /* The ids that would come next may have been those of entries that are lost without trace. */
-    if (surveyor->survey.findings > 0)
-        segment_record_put(batch, ledger->id,
-                           (struct segment){survey_new_id(&surveyor->survey), ledger->end,
-                                            vec_last(&ledger->segments)->created_ms});
-    vec_each(cursor, &ledger->cursors) {
-        uint8_t *at =
-            write_batch_put(batch, (struct key){TABLE_CURSORS, ledger->id, cursor->id}, 8);
+    if (inspector->inspection.findings > 0)
+        ledger_record_put(batch, ml->id,
+                          (struct ledger){inspection_new_id(&inspector->inspection), ml->end,
+                                          vec_last(&ml->ledgers)->created_ms});
+    vec_each(cursor, &ml->cursors) {
+        uint8_t *at = write_batch_put(batch, (struct key){TABLE_CURSORS, ml->id, cursor->id}, 8);
         bytes_put(&at, cursor->floor, 8);
     }
-    copy_account(surveyor, KIB);
+    copy_account(inspector, KIB);
 }
 
-void survey_finish_ledgers(struct surveyor *surveyor)
+void inspection_finish_managed_ledgers(struct inspector *inspector)
 {
-    copy_acks(surveyor);
-    find_stray_blocks(surveyor, TABLE_INDEX);
-    find_stray_blocks(surveyor, TABLE_DATA);
-    map_each(struct survey_ledger, ledger, &surveyor->survey.ledgers) {
-        if (!ledger->name)
-            ledger->name = text_format("ledger %" PRId64, ledger->id);
-        name_every_entry(&surveyor->survey, ledger);
-        survey_entries(surveyor, ledger);
+    copy_acks(inspector);
+    find_stray_blocks(inspector, TABLE_INDEX);
+    find_stray_blocks(inspector, TABLE_DATA);
+    map_each(struct inspected_ml, ml, &inspector->inspection.managed_ledgers) {
+        if (!ml->name)
+            ml->name = text_format("ledger %" PRId64, ml->id);
+        name_every_entry(&inspector->inspection, ml);
+        inspection_entries(inspector, ml);
     }
-    map_each(struct survey_ledger, ledger, &surveyor->survey.ledgers)
-        copy_ledger(surveyor, ledger);
+    map_each(struct inspected_ml, ml, &inspector->inspection.managed_ledgers)
+        copy_managed_ledger(inspector, ml);
 }

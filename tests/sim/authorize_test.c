@@ -164,7 +164,7 @@ Test(authorize, revoking_disconnects_those_who_relied_on_it_and_no_others)
     set_admins(sim, "");
     cr_assert(boss->evicted);
     expect_int(map_count(&sim_topic(sim, "t")->producers), 0);
-    expect_int(map_count(&sim_topic(sim, "t")->feed.subscriptions), 1);
+    expect_int(map_count(&sim_topic(sim, "t")->core.subscriptions), 1);
     sim_stop(sim);
 }
 
@@ -213,7 +213,7 @@ Test(authorize, a_transaction_is_for_its_own_role_and_super_users)
     peer_send(other, "smuggled");
     sim_settle(sim);
     cr_assert(other->refusal.code);
-    expect_int(sim_topic(sim, "t")->feed.ledger->end.seq, 0);
+    expect_int(sim_topic(sim, "t")->core.ml->end.seq, 0);
 
     CommandAddPartitionToTxn partition = COMMAND_ADD_PARTITION_TO_TXN__INIT;
     SET(partition, txnid_least_bits, txn);

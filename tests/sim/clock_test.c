@@ -21,8 +21,8 @@ static void jump(struct sim *sim, int64_t ms)
 
 static int64_t stored(struct sim *sim)
 {
-    const struct ledger *ledger = sim_topic(sim, "t")->feed.ledger;
-    return ledger->committed - ledger->first;
+    const struct managed_ledger *ml = sim_topic(sim, "t")->core.ml;
+    return ml->committed - ml->first;
 }
 
 static int64_t backlog(struct sim *sim)

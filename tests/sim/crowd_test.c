@@ -5,7 +5,7 @@
 
 static struct subscription *subscription_of(struct sim *sim, const char *name)
 {
-    return map_get(&sim_topic(sim, "t")->feed.subscriptions, name);
+    return map_get(&sim_topic(sim, "t")->core.subscriptions, name);
 }
 
 static void send_keyed(struct peer *producer, int count)
@@ -17,19 +17,19 @@ static void send_keyed(struct peer *producer, int count)
 
 /* Dispatch asks a consumer's sink for room each time that it looks at it. */
 static struct consumer_sink counting_sink;
-static bool (*real_has_room)(struct consumer *consumer);
+static bool (*real_is_writable)(struct consumer *consumer);
 static int64_t looks;
 
 static bool count_look(struct consumer *consumer)
 {
     looks++;
-    return real_has_room(consumer);
+    return real_is_writable(consumer);
 }
 
 static void count_looks_at(struct subscription *subscription)
 {
     counting_sink = *subscription->consumers.items[0]->sink;
-    real_has_room = counting_sink.has_room;
+    real_is_writable = counting_sink.has_room;
     counting_sink.has_room = count_look;
     vec_each(consumer, &subscription->consumers)
         (*consumer)->sink = &counting_sink;
@@ -137,7 +137,7 @@ Test(crowd, keys_that_move_over_several_turns_still_wait_for_their_holders)
 Test(crowd, consumers_that_do_not_read_hold_no_more_than_the_room_and_then_make_way)
 {
     struct sim *sim = sim_start("managedLedgerCacheSizeMB=1");
-    struct output_room *room = &sim->world.env.output_room;
+    struct output_budget *room = &sim->world.env.output_budget;
     room->most = 8 * LARGE;
     struct peer *deaf[60];
     for (size_t i = 0; i < LENGTH(deaf); i++)
@@ -165,7 +165,7 @@ Test(crowd, consumers_that_do_not_read_hold_no_more_than_the_room_and_then_make_
 Test(crowd, one_message_for_many_consumers_counts_once)
 {
     struct sim *sim = sim_start();
-    sim->world.env.output_room.most = 4 * LARGE;
+    sim->world.env.output_budget.most = 4 * LARGE;
     struct peer *peers[20];
     for (size_t i = 0; i < LENGTH(peers); i++) {
         peers[i] =
@@ -178,14 +178,14 @@ Test(crowd, one_message_for_many_consumers_counts_once)
         sim_settle(sim);
         expect_int(peers[i]->inbox.count, 2);
     }
-    expect_int(sim->world.env.output_room.pinned, 0);
+    expect_int(sim->world.env.output_budget.pinned, 0);
     sim_stop(sim);
 }
 
 Test(crowd, clients_that_leave_large_replies_unread_are_closed_at_twice_the_room)
 {
     struct sim *sim = sim_start();
-    struct output_room *room = &sim->world.env.output_room;
+    struct output_budget *room = &sim->world.env.output_budget;
     room->most = MIB;
     sim_put(sim, TOPIC("t/partitions"), "2000");
     struct peer *first = NULL;

@@ -143,9 +143,9 @@ Test(durability, a_backlog_is_on_disk_and_not_in_memory)
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t/subscription/s"), NULL);
     sim_fill(sim, "t", 4000, 3000);
-    cr_assert(sim_topic(sim, "t")->feed.ledger->tail.memory < 128 * KIB);
+    cr_assert(sim_topic(sim, "t")->core.ml->tail.memory < 128 * KIB);
     sim_crash_and_restart(sim);
-    cr_assert(sim_topic(sim, "t")->feed.ledger->tail.memory < 128 * KIB);
+    cr_assert(sim_topic(sim, "t")->core.ml->tail.memory < 128 * KIB);
 
     struct peer *consumer = sim_consumer(sim, "t", "s", .permits = 4000);
     expect_int(consumer->inbox.count, 4000);

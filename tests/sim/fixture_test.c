@@ -63,15 +63,16 @@ static const char *salvage(const char *from, const char *to)
 {
     static struct error findings;
     struct error error;
-    struct survey *survey;
+    struct inspection *inspection;
     findings = (struct error){0};
-    cr_assert(survey_open(from, false, &(struct survey_listener){collect, NULL, &findings}, &survey,
-                          &error) == OK,
+    cr_assert(inspection_open(from, false, &(struct inspection_listener){collect, NULL, &findings},
+                              &inspection, &error) == OK,
               "%s", error.message);
-    metadata_mend(survey);
-    cr_assert(survey_finish(survey, to ? COPY_WHAT_IS_SOUND : COPY_NOTHING, to, &error) == OK, "%s",
-              error.message);
-    survey_close(survey);
+    metadata_repair(inspection);
+    cr_assert(inspection_finish(inspection, to ? COPY_WHAT_IS_SOUND : COPY_NOTHING, to, &error) ==
+                  OK,
+              "%s", error.message);
+    inspection_close(inspection);
     return findings.message;
 }
 

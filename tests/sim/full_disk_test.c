@@ -336,7 +336,7 @@ Test(full_disk, rights_and_settings_can_still_be_changed)
 static struct peer *consume_renumbered(struct sim *sim, const char *name)
 {
     struct peer *peer = sim_consumer(sim, "t", name, .permits = -1);
-    struct subscription *subscription = map_get(&sim_topic(sim, "t")->feed.subscriptions, name);
+    struct subscription *subscription = map_get(&sim_topic(sim, "t")->core.subscriptions, name);
     subscription->consumers.items[0]->needs_whole_batches = true;
     peer_flow(peer, INT32_MAX);
     sim_advance(sim, SECONDS(1));

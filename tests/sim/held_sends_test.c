@@ -48,7 +48,7 @@ Test(held_sends, small_sends_that_go_on_do_not_each_let_a_large_one_in)
 Test(held_sends, large_sends_of_many_throttled_producers_stay_unread)
 {
     struct sim *sim = sim_start();
-    sim->world.env.input_room.most_granted = 4 * SIZE;
+    sim->world.env.input_budget.most_granted = 4 * SIZE;
     struct peer *peers[60], *other = sim_producer(sim, "other");
     sim_set(sim, NAMESPACE "/publishRate", ONE_A_SECOND);
     for (size_t i = 0; i < LENGTH(peers); i++)
@@ -63,7 +63,7 @@ Test(held_sends, large_sends_of_many_throttled_producers_stay_unread)
     expect_int(other->receipts.count, 1);
 
     cr_assert(most_held(sim, 20) <= 32 * MIB + 5 * SIZE);
-    cr_assert(sim_topic(sim, "odd")->feed.ledger->end.seq <= 21);
+    cr_assert(sim_topic(sim, "odd")->core.ml->end.seq <= 21);
     most_held(sim, 11);
     for (size_t i = 0; i < LENGTH(peers); i++)
         cr_assert(peers[i]->receipts.count == 1 && !peers[i]->evicted);
@@ -74,7 +74,7 @@ Test(held_sends, large_sends_of_many_throttled_producers_stay_unread)
 Test(held_sends, large_sends_of_many_producers_stay_unread_while_the_disk_is_behind)
 {
     struct sim *sim = sim_start();
-    sim->world.env.input_room.most_granted = 4 * SIZE;
+    sim->world.env.input_budget.most_granted = 4 * SIZE;
     struct peer *peers[60];
     for (size_t i = 0; i < LENGTH(peers); i++)
         peers[i] = sim_producer(sim, "t");
@@ -82,7 +82,7 @@ Test(held_sends, large_sends_of_many_producers_stay_unread_while_the_disk_is_beh
     for (size_t i = 0; i < LENGTH(peers); i++)
         peer_send(peers[i], "x", .size = SIZE);
     sim_advance(sim, SECONDS(10));
-    cr_assert(sim_topic(sim, "t")->feed.ledger->end.offset <= 48 * MIB + 5 * SIZE);
+    cr_assert(sim_topic(sim, "t")->core.ml->end.offset <= 48 * MIB + 5 * SIZE);
     sim_release(sim, LANE_WRITER);
     for (size_t i = 0; i < LENGTH(peers); i++)
         expect_int(peers[i]->receipts.count, 1);

@@ -6,7 +6,7 @@
 static struct sim *start_with_room(size_t bytes)
 {
     struct sim *sim = sim_start();
-    sim->world.env.input_room.most_granted = sim->world.env.input_room.most_remnants = bytes;
+    sim->world.env.input_budget.most_granted = sim->world.env.input_budget.most_remnants = bytes;
     return sim;
 }
 
@@ -28,12 +28,12 @@ static struct peer *begin_frame(struct sim *sim, size_t size, size_t sent)
 static void stop_with_nothing_held(struct sim *sim)
 {
     sim_restart(sim);
-    const struct input_room *room = &sim->world.env.input_room;
+    const struct input_budget *room = &sim->world.env.input_budget;
     expect_int(room->granted + room->remnants + room->waiting_count, 0);
     sim_stop(sim);
 }
 
-Test(input_room, producers_take_turns_and_none_is_closed)
+Test(input_budget, producers_take_turns_and_none_is_closed)
 {
     struct sim *sim = start_with_room(2 * MIB);
     struct peer *slow = begin_frame(sim, 2 * MIB, 100 * KIB), *producers[8];
@@ -43,7 +43,7 @@ Test(input_room, producers_take_turns_and_none_is_closed)
             peer_send(producers[i], "a", .size = (i + 1) * 400 * KIB);
     }
     sim_settle(sim);
-    expect_int(sim->world.env.input_room.waiting_count, LENGTH(producers));
+    expect_int(sim->world.env.input_budget.waiting_count, LENGTH(producers));
     sim_publish(sim, "t", "small ones pass");
 
     peer_drop(slow);
@@ -52,7 +52,7 @@ Test(input_room, producers_take_turns_and_none_is_closed)
     stop_with_nothing_held(sim);
 }
 
-Test(input_room, only_those_who_dawdle_while_others_wait_are_closed)
+Test(input_budget, only_those_who_dawdle_while_others_wait_are_closed)
 {
     struct sim *sim = start_with_room(4 * MIB);
     struct peer *trickling = begin_frame(sim, 2 * MIB, MIB);
@@ -71,10 +71,10 @@ Test(input_room, only_those_who_dawdle_while_others_wait_are_closed)
     stop_with_nothing_held(sim);
 }
 
-Test(input_room, a_client_that_waits_for_room_is_not_taken_for_silent)
+Test(input_budget, a_client_that_waits_for_room_is_not_taken_for_silent)
 {
     struct sim *sim = sim_start("keepAliveIntervalSeconds=5");
-    sim->world.env.input_room.most_granted = 4 * MIB;
+    sim->world.env.input_budget.most_granted = 4 * MIB;
     struct peer *steady = begin_frame(sim, 4 * MIB, 100 * KIB), *producer = sim_producer(sim, "t");
     peer_send(producer, "a", .size = MIB);
     for (int second = 0; second < 15; second++) {
@@ -86,7 +86,7 @@ Test(input_room, a_client_that_waits_for_room_is_not_taken_for_silent)
     stop_with_nothing_held(sim);
 }
 
-Test(input_room, a_smaller_unit_passes_larger_ones_but_not_for_ever)
+Test(input_budget, a_smaller_unit_passes_larger_ones_but_not_for_ever)
 {
     struct sim *sim = start_with_room(2 * MIB);
     struct peer *ahead = begin_frame(sim, MIB, 10 * KIB), *large = sim_producer(sim, "t");
@@ -102,7 +102,7 @@ Test(input_room, a_smaller_unit_passes_larger_ones_but_not_for_ever)
     stop_with_nothing_held(sim);
 }
 
-Test(input_room, a_body_waits_its_turn_too)
+Test(input_budget, a_body_waits_its_turn_too)
 {
     struct sim *sim = start_with_room(MIB);
     char *body = text_format("%*d", (int)MIB, 5);
@@ -115,7 +115,7 @@ Test(input_room, a_body_waits_its_turn_too)
     stop_with_nothing_held(sim);
 }
 
-Test(input_room, of_too_many_remnants_the_one_read_longest_ago_goes)
+Test(input_budget, of_too_many_remnants_the_one_read_longest_ago_goes)
 {
     struct sim *sim = start_with_room(3 * INPUT_SMALL);
     struct peer *idle = sim_connect(sim), *peers[4];
@@ -128,7 +128,7 @@ Test(input_room, of_too_many_remnants_the_one_read_longest_ago_goes)
     stop_with_nothing_held(sim);
 }
 
-Test(input_room, a_producer_that_the_broker_holds_back_is_not_the_oldest_remnant)
+Test(input_budget, a_producer_that_the_broker_holds_back_is_not_the_oldest_remnant)
 {
     struct sim *sim = sim_start();
     sim_set(sim, NAMESPACE "/publishRate", "{\"publishThrottlingRateInMsg\":100}");
@@ -139,7 +139,7 @@ Test(input_room, a_producer_that_the_broker_holds_back_is_not_the_oldest_remnant
     const struct stream *held = list_first(&sim->world.env.streams, struct stream, link);
     cr_assert(held->paused && held->input);
 
-    sim->world.env.input_room.most_remnants = INPUT_SMALL;
+    sim->world.env.input_budget.most_remnants = INPUT_SMALL;
     struct peer *first = begin_frame(sim, INPUT_SMALL, 100);
     begin_frame(sim, INPUT_SMALL, 100);
     cr_assert(producer->client && !first->client);
@@ -149,7 +149,7 @@ Test(input_room, a_producer_that_the_broker_holds_back_is_not_the_oldest_remnant
     stop_with_nothing_held(sim);
 }
 
-Test(input_room, a_pause_is_not_slowness_unless_the_peer_has_stopped_reading)
+Test(input_budget, a_pause_is_not_slowness_unless_the_peer_has_stopped_reading)
 {
     struct sim *sim = start_with_room(MIB);
     struct peer *holder = begin_frame(sim, MIB, 10 * KIB);

@@ -110,7 +110,7 @@ Test(subscription_expiry, runs_from_the_last_consumer)
 static const char *property_of(struct sim *sim)
 {
     const struct subscription *subscription =
-        map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+        map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
     return json_text_at(subscription->properties, "k");
 }
 
@@ -122,7 +122,7 @@ Test(subscription_properties, a_reconnect_undoes_no_change)
     peer_drop(sim_consumer(sim, "t", "s"));
     expect_text(property_of(sim), "1");
     json_t *changed = json_pack("{ss}", "k", "operator");
-    subscription_set_properties(map_get(&sim_topic(sim, "t")->feed.subscriptions, "s"), changed);
+    subscription_set_properties(map_get(&sim_topic(sim, "t")->core.subscriptions, "s"), changed);
     json_decref(changed);
     sim_settle(sim);
     sim_crash_and_restart(sim);

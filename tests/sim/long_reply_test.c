@@ -1,5 +1,5 @@
-/* Replies that take more than one turn: entries that have left memory, and surveys of many topics.
- */
+/* Replies that take more than one turn: entries that have left memory, and long replys of many
+ * topics. */
 #include "tests/support/crowd.h"
 
 #include "admin/pulsar/stats_sum.h"
@@ -112,7 +112,7 @@ Test(peek, leaves_nothing_behind_a_client_that_goes)
     struct sim *sim = start_cold();
     expect_text(sim_http(sim, COLD_PEEK), "");
     sim_release(sim, LANE_WORKERS);
-    expect_int(list_length(&sim_topic(sim, "t")->feed.ledger->cursors), 1);
+    expect_int(list_length(&sim_topic(sim, "t")->core.ml->cursors), 1);
     sim_stop(sim);
 }
 
@@ -135,7 +135,7 @@ Test(peek, counts_only_unacknowledged_entries_and_keeps_a_key_on_its_line)
     sim_stop(sim);
 }
 
-Test(survey, lists_10000_topics_over_several_turns_while_they_change)
+Test(reply, lists_10000_topics_over_several_turns_while_they_change)
 {
     struct sim *sim = sim_start();
     struct caller caller;
@@ -161,7 +161,7 @@ static struct sim *start_with_subscriptions(const char *partitions, int count)
     sim_put(sim, TOPIC("p/partitions"), partitions);
     vec_each(topic, &sim_topic(sim, "p-partition-0")->family->topics)
         for (int i = 0; i < count; i++)
-            subscription_create(&(*topic)->feed, text_short("s%d", i).text, 0, true, NULL);
+            subscription_create(&(*topic)->core, text_short("s%d", i).text, 0, true, NULL);
     sim_publish(sim, "p-partition-0", "a b");
     return sim;
 }
@@ -176,7 +176,7 @@ static json_t *read_rest(struct sim *sim, struct caller *caller)
     return json;
 }
 
-Test(survey, gives_a_topics_subscriptions_over_several_turns_while_they_change)
+Test(reply, gives_a_topics_subscriptions_over_several_turns_while_they_change)
 {
     static const char *const forms[][2] = {
         {GET(TOPIC("p-partition-0/stats")), "subscriptions"},
@@ -184,11 +184,11 @@ Test(survey, gives_a_topics_subscriptions_over_several_turns_while_they_change)
         {GET(TOPIC("p/partitioned-stats")), "subscriptions"},
     };
     struct sim *sim = start_with_subscriptions("1", 2000);
-    struct feed *feed = &sim_topic(sim, "p-partition-0")->feed;
+    struct topic_core *core = &sim_topic(sim, "p-partition-0")->core;
     for (int i = 0; i < (int)LENGTH(forms); i++) {
         struct caller caller;
         await_first_slice(sim, &caller, forms[i][0]);
-        subscription_delete(map_get(&feed->subscriptions, text_short("s%d", 1999 - i).text));
+        subscription_delete(map_get(&core->subscriptions, text_short("s%d", 1999 - i).text));
         json_t *stats = read_rest(sim, &caller);
         expect_int(json_object_size(json_object_get(stats, forms[i][1])), 1999 - i);
         json_decref(stats);
@@ -196,7 +196,7 @@ Test(survey, gives_a_topics_subscriptions_over_several_turns_while_they_change)
     sim_stop(sim);
 }
 
-Test(survey, ends_well_if_the_topic_goes_among_its_subscriptions)
+Test(reply, ends_well_if_the_topic_goes_among_its_subscriptions)
 {
     struct sim *sim = start_with_subscriptions("2", 1000);
     struct caller caller;
@@ -210,7 +210,7 @@ Test(survey, ends_well_if_the_topic_goes_among_its_subscriptions)
     sim_stop(sim);
 }
 
-Test(survey, stays_well_formed_if_the_topic_is_made_anew_with_fewer_partitions)
+Test(reply, stays_well_formed_if_the_topic_is_made_anew_with_fewer_partitions)
 {
     static const char *const requests[] = {
         GET(TOPIC("p-partition-1/stats")),    GET(TOPIC("p-partition-1/internal-info")),
@@ -231,7 +231,7 @@ Test(survey, stays_well_formed_if_the_topic_is_made_anew_with_fewer_partitions)
     }
 }
 
-Test(survey, sums_each_subscription_over_the_partitions)
+Test(reply, sums_each_subscription_over_the_partitions)
 {
     struct sim *sim = start_with_subscriptions("2", 3);
     const char *path = TOPIC("p/partitioned-stats");
@@ -248,7 +248,7 @@ Test(survey, sums_each_subscription_over_the_partitions)
     sim_stop(sim);
 }
 
-Test(survey, stops_for_a_client_that_does_not_read)
+Test(reply, stops_for_a_client_that_does_not_read)
 {
     struct sim *sim = sim_start();
     struct caller caller;
@@ -268,7 +268,7 @@ Test(survey, stops_for_a_client_that_does_not_read)
     sim_stop(sim);
 }
 
-Test(survey, sums_many_partitions_and_ends_by_closing_for_http_1_0)
+Test(reply, sums_many_partitions_and_ends_by_closing_for_http_1_0)
 {
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("p/partitions"), "500");
@@ -331,7 +331,7 @@ static void expect_clients(const json_t *stats, size_t count)
     expect_int(json_array_size(json_object_get(subscription, "consumers")), count);
 }
 
-Test(survey, writes_many_clients_in_slices)
+Test(reply, writes_many_clients_in_slices)
 {
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t/partitions"), "3");
@@ -357,7 +357,7 @@ Test(survey, writes_many_clients_in_slices)
     sim_stop(sim);
 }
 
-Test(survey, goes_on_when_the_clients_that_it_lists_leave)
+Test(reply, goes_on_when_the_clients_that_it_lists_leave)
 {
     struct sim *sim = sim_start();
     struct peer *peer = sim_connect(sim);
@@ -376,7 +376,7 @@ Test(survey, goes_on_when_the_clients_that_it_lists_leave)
     sim_stop(sim);
 }
 
-Test(survey, writes_many_slow_transactions_in_slices)
+Test(reply, writes_many_slow_transactions_in_slices)
 {
     struct sim *sim = sim_start("transactionCoordinatorEnabled=true");
     struct peer *peer = sim_connect(sim);
@@ -390,7 +390,7 @@ Test(survey, writes_many_slow_transactions_in_slices)
     sim_stop(sim);
 }
 
-Test(survey, sums_over_partitions_only_what_adds_up)
+Test(reply, sums_over_partitions_only_what_adds_up)
 {
     const char *parts[] = {
         "{'msgInCounter':1,'topicEpoch':2,'lastOffloadLedgerId':9,'topicCreationTimeStamp':7,"

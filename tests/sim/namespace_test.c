@@ -191,7 +191,7 @@ Test(partitions, one_goes_alone_and_comes_back_with_the_policies)
     expect_int(sim_admin(sim, "DELETE", TOPIC("p-partition-0"), NULL), 204);
     sim_set(sim, TOPIC("p/createMissedPartitions"), NULL);
     expect_int(sim_number(sim, TOPIC("p-partition-0/stats"), "msgInCounter"), 0);
-    expect_int(sim_topic(sim, "p-partition-0")->feed.policies.max_producers, 1);
+    expect_int(sim_topic(sim, "p-partition-0")->core.policies.max_producers, 1);
 
     expect_int(sim_admin(sim, "DELETE", TOPIC("p-partition-0"), NULL), 204);
     expect_int(sim_admin(sim, "DELETE", TOPIC("p-partition-1"), NULL), 204);

@@ -88,9 +88,9 @@ Test(offload, on_request_and_the_local_copy_goes_after_the_lag)
     cr_assert(sim_number(sim, TOPIC("t/stats"), "offloadedStorageSize") > 160 * KIB);
     sim_crash_and_restart(sim);
     sim_advance(sim, SECONDS(58));
-    expect_int(sim_topic(sim, "t")->feed.ledger->local_first, 0);
+    expect_int(sim_topic(sim, "t")->core.ml->local_first, 0);
     sim_advance(sim, SECONDS(5));
-    expect_int(sim_topic(sim, "t")->feed.ledger->reclaimed_data, 10);
+    expect_int(sim_topic(sim, "t")->core.ml->reclaimed_data, 10);
 
     sim_crash_and_restart(sim);
     struct peer *consumer = sim_consumer(sim, "t", "s");

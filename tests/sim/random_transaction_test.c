@@ -352,8 +352,8 @@ static void drain_compacted(struct model *model)
     for (int key = 0; key < KEYS; key++)
         check(model, !table[key] || table[key]->seen_compacted);
     check(model, sim_number(model->sim, TOPIC("t/stats"), "subscriptions.c.msgBacklog") == 0);
-    struct feed *feed = &sim_topic(model->sim, "t")->feed;
-    check(model, compacted_first_owed(map_get(&feed->subscriptions, "c")) == SEQ_NONE);
+    struct topic_core *core = &sim_topic(model->sim, "t")->core;
+    check(model, catch_up_first_unacked(map_get(&core->subscriptions, "c")) == SEQ_NONE);
 }
 
 static void run_seed(int64_t seed)

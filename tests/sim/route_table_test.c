@@ -45,8 +45,8 @@ Test(route_table, serves_nearly_all_of_pulsars_routes)
         const char *path = pulsar_routes[i].path;
         const struct route *route = find_route(sim, pulsar_routes[i].method, path);
         /* Pulsar too refuses on a non-persistent topic what needs a ledger. */
-        served += route && (route->handle ||
-                            (route->subject == OF_LEDGERS && strstr(path, "/non-persistent/")));
+        served += route && (route->handle || (route->subject == OF_PERSISTENT_TOPICS &&
+                                              strstr(path, "/non-persistent/")));
     }
     printf("%zu of Pulsar's %zu admin routes are served\n", served, LENGTH(pulsar_routes));
     expect_int(LENGTH(pulsar_routes), 538);

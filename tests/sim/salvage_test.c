@@ -22,17 +22,18 @@ static void write_store(const char *folder, const struct buffer *bytes)
 static void salvage(struct sim *sim, const struct buffer *damaged)
 {
     struct sim from = {0}, to = {0};
-    struct survey *survey;
+    struct inspection *inspection;
     struct error error;
     world_init(&from.world, 0);
     world_init(&to.world, 0);
     write_store(from.world.folder, damaged);
-    cr_assert(survey_open(from.world.folder, false, &(struct survey_listener){.on_finding = ignore},
-                          &survey, &error) == OK);
-    metadata_mend(survey);
-    cr_assert(survey_finish(survey, COPY_WHAT_IS_SOUND, to.world.folder, &error) == OK, "%s",
-              error.message);
-    survey_close(survey);
+    cr_assert(inspection_open(from.world.folder, false,
+                              &(struct inspection_listener){.on_finding = ignore}, &inspection,
+                              &error) == OK);
+    metadata_repair(inspection);
+    cr_assert(inspection_finish(inspection, COPY_WHAT_IS_SOUND, to.world.folder, &error) == OK,
+              "%s", error.message);
+    inspection_close(inspection);
     struct buffer *saved = sim_snapshot(&to);
     sim_restore(sim, saved);
     buffer_release(saved);

@@ -117,7 +117,7 @@ Test(turn, a_consumer_gives_back_very_many_messages_over_several_turns)
         sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_KEY_SHARED, .permits = 20000);
     sim_fill(sim, "t", 10000, 10);
     const struct subscription *subscription =
-        map_get(&sim_topic(sim, "t")->feed.subscriptions, "s");
+        map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
     sim_slow_down(sim);
     CommandRedeliverUnacknowledgedMessages command =
         COMMAND_REDELIVER_UNACKNOWLEDGED_MESSAGES__INIT;

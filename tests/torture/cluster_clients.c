@@ -153,7 +153,7 @@ static void connect_filtered(struct clusters *clusters)
     clusters->filtered =
         sim_consumer(sim, "t", "filtered", .type = SUBSCRIPTION_SHARED, .permits = -1);
     struct subscription *subscription =
-        map_get(&sim_topic(sim, "t")->feed.subscriptions, "filtered");
+        map_get(&sim_topic(sim, "t")->core.subscriptions, "filtered");
     (*vec_last(&subscription->consumers))->needs_whole_batches = true;
     peer_flow(clusters->filtered, INT32_MAX);
 }

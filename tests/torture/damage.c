@@ -80,13 +80,13 @@ static int salvage(void *context)
     struct error finding;
     char *folder = damaged_folder(run);
     char *salvaged = trial_folder("salvaged");
-    int64_t findings = trial_survey(folder, COPY_WHAT_IS_SOUND, salvaged, &finding);
+    int64_t findings = trial_inspection(folder, COPY_WHAT_IS_SOUND, salvaged, &finding);
     run->tally->findings = findings;
     if (findings < 0) {
         cr_assert(strstr(finding.message, "has storage format"), "%s", finding.message);
         return EXIT_SUCCESS;
     }
-    cr_assert(trial_survey(salvaged, COPY_NOTHING, NULL, &finding) == 0,
+    cr_assert(trial_inspection(salvaged, COPY_NOTHING, NULL, &finding) == 0,
               "What was salvaged is not sound: %s", finding.message);
     cr_assert(rename(folder_store_path(salvaged), folder_store_path(folder)) == 0);
     struct verdict verdict =

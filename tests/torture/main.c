@@ -173,18 +173,20 @@ static void keep_first(void *context, const char *what)
     }
 }
 
-int64_t trial_survey(const char *folder, enum survey_copy copy, const char *to, struct error *first)
+int64_t trial_inspection(const char *folder, enum inspection_copy copy, const char *to,
+                         struct error *first)
 {
     struct error unwanted;
-    struct survey *survey;
+    struct inspection *inspection;
     first = first ? first : &unwanted;
     *first = (struct error){0};
-    if (survey_open(folder, false, &(struct survey_listener){keep_first, NULL, first}, &survey,
-                    first) != OK)
+    if (inspection_open(folder, false, &(struct inspection_listener){keep_first, NULL, first},
+                        &inspection, first) != OK)
         return -1;
-    metadata_mend(survey);
-    int64_t findings = survey_finish(survey, copy, to, first) == OK ? survey->findings : -1;
-    survey_close(survey);
+    metadata_repair(inspection);
+    int64_t findings =
+        inspection_finish(inspection, copy, to, first) == OK ? inspection->findings : -1;
+    inspection_close(inspection);
     return findings;
 }
 

@@ -47,12 +47,13 @@ static void check_outage(struct run *run, enum outage outage)
     char *backup = trial_folder("backup");
     int64_t findings =
         has_store && !run->sabotage
-            ? trial_survey(folder, backs_up ? COPY_IF_SOUND : COPY_NOTHING, backup, &finding)
+            ? trial_inspection(folder, backs_up ? COPY_IF_SOUND : COPY_NOTHING, backup, &finding)
             : 0;
     cr_assert(findings == 0 || (disk_has_failed() && strstr(finding.message, "failed write")),
               "The check finds: %s", finding.message);
     if (backs_up && !run->sabotage) {
-        cr_assert(trial_survey(backup, COPY_NOTHING, NULL, &finding) == 0, "%s", finding.message);
+        cr_assert(trial_inspection(backup, COPY_NOTHING, NULL, &finding) == 0, "%s",
+                  finding.message);
         char *from = folder_store_path(backup), *to = folder_store_path(folder);
         cr_assert(rename(from, to) == 0);
         free(from);

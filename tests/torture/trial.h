@@ -39,5 +39,5 @@ char *trial_folder(const char *name);
 /* As `geminga store` does it. Returns the count of findings, or -1 for an error. `first` may be
  * NULL.
  */
-int64_t trial_survey(const char *folder, enum survey_copy copy, const char *to,
-                     struct error *first);
+int64_t trial_inspection(const char *folder, enum inspection_copy copy, const char *to,
+                         struct error *first);

@@ -63,20 +63,20 @@ static void commit(struct fixture *fixture)
     }
 }
 
-static void append(struct ledger *ledger, size_t size)
+static void append(struct managed_ledger *ml, size_t size)
 {
     static const uint8_t bytes[MIB];
-    ledger_append(ledger, &(struct entry_info){.messages = 1}, slice_of(bytes, size));
+    managed_ledger_append(ml, &(struct entry_info){.messages = 1}, slice_of(bytes, size));
 }
 
-static struct ledger *fill(struct fixture *fixture)
+static struct managed_ledger *fill(struct fixture *fixture)
 {
-    struct ledger *ledger = ledger_create(fixture->store);
+    struct managed_ledger *ml = managed_ledger_create(fixture->store);
     while (!store_is_full(fixture->store)) {
-        append(ledger, 256 * KIB);
+        append(ml, 256 * KIB);
         commit(fixture);
     }
-    return ledger;
+    return ml;
 }
 
 static void stop(struct fixture *fixture)
@@ -89,9 +89,9 @@ Test(space, a_commit_counts_as_soon_as_it_is_done)
 {
     struct fixture fixture;
     start(&fixture);
-    struct ledger *ledger = ledger_create(fixture.store);
+    struct managed_ledger *ml = managed_ledger_create(fixture.store);
     for (int i = 0; i < 25; i++)
-        append(ledger, MIB);
+        append(ml, MIB);
     store_end_turn(fixture.store);
     world_run_job(&fixture.world, LANE_WRITER);
     cr_assert(store_is_full(fixture.store));
@@ -101,26 +101,26 @@ Test(space, a_commit_counts_as_soon_as_it_is_done)
 Test(space, scattered_free_pages_do_not_let_the_disk_overflow)
 {
     struct fixture fixture;
-    VEC(struct ledger *) ledgers = {0};
+    VEC(struct managed_ledger *) managed_ledgers = {0};
     start(&fixture);
     while (!store_is_full(fixture.store)) {
         for (int i = 0; i < 200; i++) {
-            vec_push(&ledgers, ledger_create(fixture.store));
-            append(*vec_last(&ledgers), 3000);
+            vec_push(&managed_ledgers, managed_ledger_create(fixture.store));
+            append(*vec_last(&managed_ledgers), 3000);
         }
         commit(&fixture);
     }
-    for (size_t i = 0; i < ledgers.count; i += 2)
-        ledger_delete(ledgers.items[i]);
+    for (size_t i = 0; i < managed_ledgers.count; i += 2)
+        managed_ledger_delete(managed_ledgers.items[i]);
     commit(&fixture);
     cr_assert(!store_is_full(fixture.store));
 
-    ledger_delete(fill(&fixture));
-    for (size_t i = 1; i < ledgers.count; i += 2)
-        ledger_delete(ledgers.items[i]);
+    managed_ledger_delete(fill(&fixture));
+    for (size_t i = 1; i < managed_ledgers.count; i += 2)
+        managed_ledger_delete(managed_ledgers.items[i]);
     commit(&fixture);
     cr_assert(!store_is_full(fixture.store));
-    vec_free(&ledgers);
+    vec_free(&managed_ledgers);
     stop(&fixture);
 }
 

@@ -39,11 +39,11 @@ static void close_store(struct fixture *fixture, bool cleanly)
     store_close(fixture->store);
 }
 
-static struct ledger *start(struct fixture *fixture)
+static struct managed_ledger *start(struct fixture *fixture)
 {
     world_init(&fixture->world, 11);
     expect_int(open_store(fixture), OK);
-    return ledger_create(fixture->store);
+    return managed_ledger_create(fixture->store);
 }
 
 static void ignore(UNUSED void *owner)
@@ -59,9 +59,9 @@ static const struct entry *read_entry(struct fixture *fixture, struct cursor *cu
     return cursor_read(cursor, seq);
 }
 
-static void append_text(struct ledger *ledger, const char *text)
+static void append_text(struct managed_ledger *ml, const char *text)
 {
-    ledger_append(ledger, &(struct entry_info){.messages = 1}, slice_of(text, strlen(text)));
+    managed_ledger_append(ml, &(struct entry_info){.messages = 1}, slice_of(text, strlen(text)));
 }
 
 /* Replaces every copy of `from` in the closed store's file. */
@@ -95,8 +95,9 @@ Test(store, entries_of_sizes_around_every_boundary_come_back_whole)
     for (size_t seq = 0; seq < LENGTH(sizes); seq++) {
         sizes[seq] = edges[world_random(&fixture.world, LENGTH(edges))] +
                      world_random(&fixture.world, 5) - 2;
-        ledger_append(ledger_find(fixture.store, id), &(struct entry_info){.messages = 2},
-                      slice_of(bytes + seq, sizes[seq]));
+        managed_ledger_append(managed_ledger_find(fixture.store, id),
+                              &(struct entry_info){.messages = 2},
+                              slice_of(bytes + seq, sizes[seq]));
         if (world_random(&fixture.world, 2) || seq % 20 == 19)
             commit(&fixture);
         if (seq % 20 == 19) {
@@ -105,9 +106,9 @@ Test(store, entries_of_sizes_around_every_boundary_come_back_whole)
         }
     }
 
-    struct ledger *ledger = ledger_find(fixture.store, id);
-    struct cursor *cursor = cursor_create(ledger, 0, false);
-    expect_int(ledger->end.messages, 2 * LENGTH(sizes));
+    struct managed_ledger *ml = managed_ledger_find(fixture.store, id);
+    struct cursor *cursor = cursor_create(ml, 0, false);
+    expect_int(ml->end.messages, 2 * LENGTH(sizes));
     for (size_t seq = 0; seq < LENGTH(sizes); seq++) {
         const struct entry *entry = read_entry(&fixture, cursor, seq);
         expect_int(entry->data.size, sizes[seq]);
@@ -117,18 +118,18 @@ Test(store, entries_of_sizes_around_every_boundary_come_back_whole)
     world_destroy(&fixture.world);
 }
 
-static int64_t size_at(const struct ledger *ledger, int64_t seq)
+static int64_t size_at(const struct managed_ledger *ml, int64_t seq)
 {
     static const int64_t sizes[] = {1, 40, 1023, 4080, 4081, 8184, 16367, 16368, 16369, 70000};
-    return sizes[(ledger->id + seq * seq / 3) % (ledger->id % 2 ? 3 : LENGTH(sizes))];
+    return sizes[(ml->id + seq * seq / 3) % (ml->id % 2 ? 3 : LENGTH(sizes))];
 }
 
-static void expect_whole(struct fixture *fixture, struct ledger *ledger, const uint8_t *bytes)
+static void expect_whole(struct fixture *fixture, struct managed_ledger *ml, const uint8_t *bytes)
 {
-    struct cursor *cursor = cursor_create(ledger, ledger->first, false);
-    for (int64_t seq = ledger->first; seq < ledger->committed; seq++) {
+    struct cursor *cursor = cursor_create(ml, ml->first, false);
+    for (int64_t seq = ml->first; seq < ml->committed; seq++) {
         const struct entry *entry = read_entry(fixture, cursor, seq);
-        INVARIANT(entry && (int64_t)entry->data.size == size_at(ledger, seq));
+        INVARIANT(entry && (int64_t)entry->data.size == size_at(ml, seq));
         INVARIANT(memcmp(entry->data.data, bytes + seq % 1000, entry->data.size) == 0);
     }
     cursor_delete(cursor);
@@ -145,35 +146,35 @@ Test(store, random_appends_trims_deletions_and_crashes_lose_nothing_committed)
 
     for (int step = 0; step < 20000; step++) {
         int64_t *id = &ids[world_random(world, LENGTH(ids))];
-        struct ledger *ledger = ledger_find(fixture.store, *id);
+        struct managed_ledger *ml = managed_ledger_find(fixture.store, *id);
         int64_t action = world_random(world, 200);
-        if (!ledger) {
-            *id = ledger_create(fixture.store)->id;
+        if (!ml) {
+            *id = managed_ledger_create(fixture.store)->id;
         } else if (action < 80) {
             for (int64_t count = action == 0 ? 300 : 1 + action % 6; count > 0; count--)
-                ledger_append(
-                    ledger, &(struct entry_info){.messages = 1},
-                    slice_of(bytes + ledger->end.seq % 1000, size_at(ledger, ledger->end.seq)));
+                managed_ledger_append(
+                    ml, &(struct entry_info){.messages = 1},
+                    slice_of(bytes + ml->end.seq % 1000, size_at(ml, ml->end.seq)));
         } else if (action < 125) {
             env_begin_turn(&world->env);
             store_end_turn(fixture.store);
         } else if (action < 165) {
             world_run_job(world, LANE_WRITER);
         } else if (action < 180) {
-            ledger_trim(ledger, ledger->committed -
-                                    world_random(world, ledger->committed - ledger->first + 1));
+            managed_ledger_trim(ml,
+                                ml->committed - world_random(world, ml->committed - ml->first + 1));
         } else if (action < 181) {
-            ledger_delete(ledger);
+            managed_ledger_delete(ml);
         } else if (action < 196) {
             world_set_clock(world, world->env.now_ms + world_random(world, 2500));
         } else {
-            int64_t committed = ledger->committed;
+            int64_t committed = ml->committed;
             close_store(&fixture, false);
             expect_int(open_store(&fixture), OK);
-            ledger = ledger_find(fixture.store, *id);
-            expect_int(ledger ? ledger->committed : 0, committed);
-            if (ledger)
-                expect_whole(&fixture, ledger, bytes);
+            ml = managed_ledger_find(fixture.store, *id);
+            expect_int(ml ? ml->committed : 0, committed);
+            if (ml)
+                expect_whole(&fixture, ml, bytes);
         }
     }
     close_store(&fixture, false);
@@ -184,11 +185,12 @@ Test(store, a_deleted_ledger_leaves_nothing_even_across_a_crash)
 {
     static uint8_t bytes[MIB];
     struct fixture fixture;
-    struct ledger *ledger = start(&fixture);
-    struct cursor *cursor = cursor_create(ledger, 0, true);
+    struct managed_ledger *ml = start(&fixture);
+    struct cursor *cursor = cursor_create(ml, 0, true);
     for (int i = 0; i < 20; i++)
-        ledger_append(ledger, &(struct entry_info){.messages = 9}, slice_of(bytes, sizeof(bytes)));
-    append_text(ledger, "in the intake");
+        managed_ledger_append(ml, &(struct entry_info){.messages = 9},
+                              slice_of(bytes, sizeof(bytes)));
+    append_text(ml, "in the intake");
     commit(&fixture);
     cursor_ack(cursor, 5);
     cursor_ack_members(cursor, 7, &(int64_t){1}, 1);
@@ -196,7 +198,7 @@ Test(store, a_deleted_ledger_leaves_nothing_even_across_a_crash)
     commit(&fixture);
 
     cursor_delete(cursor);
-    ledger_delete(ledger);
+    managed_ledger_delete(ml);
     store_end_turn(fixture.store);
     world_run_job(&fixture.world, LANE_WRITER);
     close_store(&fixture, false);
@@ -208,7 +210,7 @@ Test(store, a_deleted_ledger_leaves_nothing_even_across_a_crash)
     struct db_item item;
     expect_int(db_open(fixture.world.folder, &db, &fixture.error), OK);
     struct db_view *view = db_view_new(db);
-    for (int table = TABLE_LEDGERS; table < TABLE_COUNT; table++)
+    for (int table = TABLE_MANAGED_LEDGERS; table < TABLE_COUNT; table++)
         cr_assert(!db_seek(view, (struct key){table, 0, 0}, &item), "Table %d is not empty", table);
     db_view_free(view);
     db_close(db);
@@ -218,15 +220,15 @@ Test(store, a_deleted_ledger_leaves_nothing_even_across_a_crash)
 Test(store, a_damaged_entry_is_never_served)
 {
     struct fixture fixture;
-    struct ledger *ledger = start(&fixture);
-    int64_t id = ledger->id;
-    append_text(ledger, "before");
-    append_text(ledger, "precious");
+    struct managed_ledger *ml = start(&fixture);
+    int64_t id = ml->id;
+    append_text(ml, "before");
+    append_text(ml, "precious");
     close_store(&fixture, true);
     tamper(&fixture, "precious", "previous", 8);
 
     expect_int(open_store(&fixture), OK);
-    struct cursor *cursor = cursor_create(ledger_find(fixture.store, id), 0, false);
+    struct cursor *cursor = cursor_create(managed_ledger_find(fixture.store, id), 0, false);
     cr_assert(read_entry(&fixture, cursor, 0));
     cr_assert(!read_entry(&fixture, cursor, 1));
     close_store(&fixture, false);
@@ -280,13 +282,13 @@ static void flip(const struct fixture *fixture, int64_t offset, uint8_t mask)
     close(file);
 }
 
-/* Leaves a closed store with one ledger of so many entries, and returns its id. */
+/* Leaves a closed store with one managed ledger of so many entries, and returns its id. */
 static int64_t store_entries(struct fixture *fixture, int count)
 {
-    struct ledger *ledger = start(fixture);
-    int64_t id = ledger->id;
+    struct managed_ledger *ml = start(fixture);
+    int64_t id = ml->id;
     for (int i = 0; i < count; i++)
-        append_text(ledger, "ten bytes.");
+        append_text(ml, "ten bytes.");
     close_store(fixture, true);
     return id;
 }
@@ -307,10 +309,10 @@ Test(store, a_damaged_row_hides_only_its_own_entry)
     flip(&fixture, last_value(&fixture, TABLE_INDEX) + 2 * ROW_SIZE, 1);
 
     expect_int(open_store(&fixture), OK);
-    struct ledger *ledger = ledger_find(fixture.store, id);
-    struct cursor *cursor = cursor_create(ledger, 0, false);
-    expect_int(ledger_search(ledger, 0, BY_OFFSET, 31), 4);
-    expect_int(ledger_mark(ledger, 2).messages, 2);
+    struct managed_ledger *ml = managed_ledger_find(fixture.store, id);
+    struct cursor *cursor = cursor_create(ml, 0, false);
+    expect_int(managed_ledger_search(ml, 0, BY_OFFSET, 31), 4);
+    expect_int(managed_ledger_mark(ml, 2).messages, 2);
     cr_assert(read_entry(&fixture, cursor, 1) && !read_entry(&fixture, cursor, 2));
     expect_contains(cursor->failure, "Cannot read message 2:2");
     cursor_reset(cursor, 3);
@@ -333,7 +335,7 @@ Test(store, a_file_that_is_cut_short_or_emptied_is_refused)
     world_destroy(&fixture.world);
 }
 
-/* The blocks of a ledger that is deleted in the commit that folds it are never written. */
+/* The blocks of a managed ledger that is deleted in the commit that folds it are never written. */
 Test(store, a_file_may_lack_pages_that_are_free)
 {
     static const uint8_t bytes[MIB];
@@ -363,7 +365,8 @@ Test(store, a_damaged_key_hides_nothing_in_silence)
     struct fixture fixture;
     store_entries(&fixture, ROWS_PER_BLOCK + 1);
     const int64_t low_byte_of_major = -9;
-    int64_t record = last_value(&fixture, TABLE_LEDGERS), block = last_value(&fixture, TABLE_INDEX);
+    int64_t record = last_value(&fixture, TABLE_MANAGED_LEDGERS),
+            block = last_value(&fixture, TABLE_INDEX);
     flip(&fixture, record + low_byte_of_major, 64);
     expect_refusal(&fixture, "does not match its checksum");
     flip(&fixture, record + low_byte_of_major, 64);
@@ -418,8 +421,8 @@ Test(store, a_message_cannot_pose_as_a_header)
     for (size_t block = 0; block + FOUR_PAGES <= sizeof(bytes); block += FOUR_PAGES)
         for (size_t at = ONE_PAGE; at < FOUR_PAGES; at += 4 * KIB)
             memcpy(bytes + block + at, &header, sizeof(header));
-    ledger_append(start(&fixture), &(struct entry_info){.messages = 1},
-                  slice_of(bytes, sizeof(bytes)));
+    managed_ledger_append(start(&fixture), &(struct entry_info){.messages = 1},
+                          slice_of(bytes, sizeof(bytes)));
     close_store(&fixture, true);
     expect_int(open_store(&fixture), OK);
     close_store(&fixture, false);

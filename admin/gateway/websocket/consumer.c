@@ -33,7 +33,8 @@ static bool on_message(void *owner, const struct plain_message *message, int64_t
 static bool has_room(void *owner)
 {
     struct ws_consumer *consumer = owner;
-    return web_socket_has_room(consumer->socket) && dead_letters_have_room(consumer->dead_letters);
+    return web_socket_is_writable(consumer->socket) &&
+           dead_letters_have_room(consumer->dead_letters);
 }
 
 static void on_failure(void *owner, const struct error *error)
@@ -99,7 +100,7 @@ static void on_text(void *owner, json_t *command, const char *problem)
         web_socket_close(consumer->socket, CLOSE_BAD_DATA, error.message);
 }
 
-static void on_room(void *owner)
+static void on_writable(void *owner)
 {
     const struct ws_consumer *consumer = owner;
     subscriber_wake(consumer->subscriber);
@@ -144,7 +145,7 @@ static const char *make_up_name(struct request *request, const char *stem)
 static enum err start(struct request *request, struct subscriber_options options, bool pulling)
 {
     static const struct subscriber_handler events = {on_message, has_room, on_failure};
-    static const struct web_socket_handler handler = {on_text, on_room, authorize_more, on_end};
+    static const struct web_socket_handler handler = {on_text, on_writable, authorize_more, on_end};
     TRY(read_shared_options(request, &options));
     struct ws_consumer *consumer = allocate(sizeof(*consumer));
     *consumer = (struct ws_consumer){.reader = options.reader, .pulling = pulling};

@@ -96,9 +96,9 @@ void web_socket_send(struct web_socket *socket, json_t *json)
     socket->overtaking = false;
 }
 
-bool web_socket_has_room(struct web_socket *socket)
+bool web_socket_is_writable(struct web_socket *socket)
 {
-    return socket->greeted && is_open(socket) && stream_has_room(socket->outbox->stream);
+    return socket->greeted && is_open(socket) && stream_is_writable(socket->outbox->stream);
 }
 
 void web_socket_close(struct web_socket *socket, enum close_code code, const char *reason)
@@ -192,11 +192,11 @@ void web_socket_hold(struct web_socket *socket, bool held)
     socket->held = held;
 }
 
-static void on_room(void *owner)
+static void on_writable(void *owner)
 {
     struct web_socket *socket = container_of(owner, struct web_socket, upgrade);
-    if (socket->handler && socket->handler->on_room)
-        socket->handler->on_room(socket->owner);
+    if (socket->handler && socket->handler->on_writable)
+        socket->handler->on_writable(socket->owner);
 }
 
 /* Ending */
@@ -266,7 +266,7 @@ static void on_greeted(struct store_waiter *waiter)
 {
     struct web_socket *socket = container_of(waiter, struct web_socket, greeting);
     socket->greeted = true;
-    on_room(&socket->upgrade);
+    on_writable(&socket->upgrade);
 }
 
 static void begin(struct http_upgrade *upgrade, struct outbox *outbox)
@@ -314,7 +314,7 @@ static char *handshake_headers(const struct request *request)
 struct web_socket *web_socket_accept(struct request *request,
                                      const struct web_socket_handler *handler, void *owner)
 {
-    static const struct stream_handler events = {on_input, on_room, NULL, on_closed, NULL};
+    static const struct stream_handler events = {on_input, on_writable, NULL, on_closed, NULL};
     static const struct wslay_event_callbacks callbacks = {
         .recv_callback = on_want_input,
         .send_callback = on_output,

@@ -19,9 +19,9 @@ struct web_socket;
 struct web_socket_handler {
     /* `json` is NULL if the text is not a JSON object, and `problem` then says why. */
     void (*on_text)(void *owner, json_t *json, const char *problem);
-    /* Optional: web_socket_has_room() may have become true, as it first does once the client has
+    /* Optional: web_socket_is_writable() may have become true, as it first does once the client has
      * had the answer to its request. */
-    void (*on_room)(void *owner);
+    void (*on_writable)(void *owner);
     /* Optional: a check of rights, beyond the route's own. */
     enum err (*authorize)(void *owner, const struct identity *identity, struct error *error);
     /* Runs once, never inside a call on the socket. The socket may not be used from then on. */
@@ -36,10 +36,10 @@ struct web_socket *web_socket_accept(struct request *request,
                                      const struct web_socket_handler *handler, void *owner);
 
 /* Both take the reference. A reply waits until all earlier changes are durable. A message, which
- * is durable already, needs web_socket_has_room(). */
+ * is durable already, needs web_socket_is_writable(). */
 void web_socket_reply(struct web_socket *socket, json_t *json);
 void web_socket_send(struct web_socket *socket, json_t *json);
-bool web_socket_has_room(struct web_socket *socket);
+bool web_socket_is_writable(struct web_socket *socket);
 
 /* While it is held, the client is not read. */
 void web_socket_hold(struct web_socket *socket, bool held);
