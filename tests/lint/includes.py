@@ -1,78 +1,151 @@
-"""Checks that includes point one way, and that each wrapped library stays in its folder."""
+"""Checks that includes point one way, and that private things stay in their folders."""
 
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# What each part may include, besides itself and all that those parts may.
+# A folder may include itself, the folders named beside it, and all that those may include.
 BELOW = {
     "base": [],
+    "base/io": ["base"],
     "proto": ["base"],
     "proto/client": ["proto"],
-    "storage/lmdb": ["base"],
+    "storage/format": ["base"],
+    "storage/lmdb": ["storage/format"],
     "storage/bucket": ["base"],
     "storage": ["storage/lmdb", "storage/bucket"],
-    "plugins": [],
-    "broker/config": ["storage", "proto", "plugins"],
-    "broker/faults": ["broker/config"],
-    "broker/dispatch": ["broker/faults"],
+    "storage/inspect": ["storage"],
+    "broker/metadata": ["storage/inspect", "proto"],
+    "broker/settings": ["broker/metadata"],
+    "broker/filter": ["storage", "proto"],
+    "broker/compaction": ["broker/metadata"],
+    "broker/txn": ["broker/settings"],
+    "broker/policy": ["broker/settings", "broker/filter"],
+    "broker/dispatch": ["broker/policy", "broker/compaction", "broker/txn", "broker/stats"],
     "broker/topic": ["broker/dispatch"],
     "broker/registry": ["broker/topic"],
+    "broker/controls": ["broker/topic"],
+    "broker/stats": ["storage"],
     "broker/auth": ["broker/registry"],
     "broker/schema": ["broker/registry"],
-    "broker/txn": ["broker/registry"],
-    "broker/replication": ["broker/schema", "proto/client"],
     "broker/offload": ["broker/registry"],
-    "broker": ["broker/auth", "broker/txn", "broker/replication", "broker/offload"],
+    "broker/replication": ["broker/schema", "proto/client"],
+    "broker": ["broker/auth", "broker/controls", "broker/offload", "broker/replication"],
     "broker/wire": ["broker"],
     "admin/http": ["broker"],
-    "admin": ["admin/http"],
-    "base/io": ["base"],
-    "bench": ["proto/client", "base/io"],
-    "cli": ["admin", "broker/wire", "bench"],
+    "admin/router": ["admin/http"],
+    "admin/console": ["admin/router"],
+    "admin/metrics": ["admin/router"],
+    "admin/pulsar": ["admin/router"],
+    "admin/gateway": ["admin/router"],
+    "admin/gateway/websocket": ["admin/gateway"],
+    "admin/setup": ["admin/router"],
+    "admin/geminga": ["admin/pulsar", "admin/gateway", "admin/setup"],
+    "admin": ["admin/geminga", "admin/metrics", "admin/console", "admin/gateway/websocket"],
+    "cli/common": ["base/io", "proto/client", "broker/settings"],
+    "cli/admin": ["cli/common", "broker/policy"],
+    "cli/client": ["cli/common", "broker/schema"],
+    "cli/perf": ["cli/common"],
+    "cli/serve": ["cli/common", "admin", "broker/wire"],
+    "cli/store": ["cli/common"],
+    "cli/tokens": ["cli/common", "broker/auth"],
+    "cli": ["cli/admin", "cli/client", "cli/perf", "cli/serve", "cli/store", "cli/tokens"],
 }
-LIBRARY_HOMES = {
-    "uv.h": "base/io",
-    "openssl/ssl.h": "base/io",
-    "lmdb.h": "storage/lmdb",
-    "llhttp.h": "admin/http",
-    "wslay/wslay.h": "admin",
-    "yaml.h": "admin",
-    "cjose/cjose.h": "broker/auth",
-    "apr_md5.h": "broker/auth",
+
+# Only these folders may include these libraries.
+HOMES = {
+    "uv.h": ["base/io"],
+    "openssl/ssl.h": ["base/io"],
+    "lmdb.h": ["storage/lmdb"],
+    "llhttp.h": ["admin/http"],
+    "wslay/wslay.h": ["admin/gateway/websocket"],
+    "yaml.h": ["admin/setup"],
+    "cjose/cjose.h": ["broker/auth"],
+    "apr_md5.h": ["broker/auth"],
 }
 
+# Includes that still point the wrong way.
+UNSORTED = {
+    "admin/console admin/pulsar",
+    "admin/gateway admin/pulsar",
+    "admin/gateway/websocket admin/pulsar",
+    "admin/geminga admin",
+    "admin/geminga admin/metrics",
+    "admin/metrics admin/pulsar",
+    "admin/pulsar admin/metrics",
+    "admin/router admin",
+    "admin/router admin/pulsar",
+    "admin/setup admin",
+    "admin/setup admin/gateway",
+    "admin/setup admin/pulsar",
+    "broker/compaction broker/dispatch",
+    "broker/compaction broker/topic",
+    "broker/controls broker/topic",
+    "broker/dispatch broker/controls",
+    "broker/filter broker/dispatch",
+    "broker/settings broker/policy",
+    "broker/topic broker/controls",
+    "broker/txn broker/dispatch",
+    "broker/txn broker/registry",
+    "cli/client cli/perf",
+}
 
-def part_of(path: str) -> str:
-    return max((part for part in BELOW if path.startswith(part + "/")), key=len)
+INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)
 
 
-def reach(part: str) -> set[str]:
-    return {part}.union(*(reach(lower) for lower in BELOW[part]))
+def folder_of(path: str) -> str:
+    return str(Path(path).parent)
 
 
-def faults_in(path: str) -> Iterator[str]:
-    part = part_of(path)
-    for name in re.findall(r'^#include [<"](.+)[>"]', (ROOT / path).read_text(), re.MULTILINE):
-        if LIBRARY_HOMES.get(name, part) != part:
-            yield f"{path}: only {LIBRARY_HOMES[name]} may include <{name}>"
-        if not (ROOT / name).is_file():
+@cache
+def reach(folder: str) -> frozenset[str]:
+    return frozenset({folder}).union(*(reach(lower) for lower in BELOW[folder]))
+
+
+def may_include(folder: str, name: str) -> bool:
+    if name in HOMES:
+        return folder in HOMES[name]
+    if not (ROOT / name).is_file():
+        return True
+    if Path(name).name == "internal.h":
+        return folder == folder_of(name)
+    return folder_of(name) in reach(folder)
+
+
+def cycle_in(graph: dict[str, list[str]]) -> list[str]:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return list(error.args[1])
+    return []
+
+
+def faults(sources: dict[str, str]) -> Iterator[str]:
+    includes = {path: INCLUDE.findall(text) for path, text in sources.items()}
+    if cycle := cycle_in(BELOW) or cycle_in(includes):
+        yield "These form a cycle: " + " <- ".join(cycle)
+        return
+    for path, names in includes.items():
+        folder = folder_of(path)
+        if folder not in BELOW:
+            yield f"{path}: {folder} has no rank in {Path(__file__).name}"
             continue
-        private = name.endswith("/internal.h") and part_of(name) != part
-        if private or part_of(name) not in reach(part):
-            yield f"{path}: {part} may not include {name}"
+        for name in names:
+            if not may_include(folder, name) and f"{folder} {folder_of(name)}" not in UNSORTED:
+                yield f"{path}: {folder} may not include {name}"
 
 
 def main() -> None:
-    layers = sorted({part.split("/")[0] for part in BELOW})
+    layers = [folder for folder in BELOW if "/" not in folder]
     paths = [path for layer in layers for path in sorted((ROOT / layer).rglob("*.[ch]"))]
-    paths = [path for path in paths if not path.is_relative_to(ROOT / "plugins/example")]
-    faults = [fault for path in paths for fault in faults_in(str(path.relative_to(ROOT)))]
-    if faults:
-        sys.exit("\n".join(faults))
+    found = list(faults({str(path.relative_to(ROOT)): path.read_text() for path in paths}))
+    if found:
+        sys.exit("\n".join(found))
 
 
 if __name__ == "__main__":
