@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# `./dev bench [FLAGS]`. docs/performance.md has the method.
+# `./dev bench [FLAGS]`. bench/README.md has the method.
 
 # install_go_program NAME PACKAGE@VERSION
 install_go_program() {

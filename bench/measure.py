@@ -1,6 +1,6 @@
 """Measures a build of Geminga beside its peers and the disk. Run it as `./dev bench`.
 
-docs/performance.md has the method. Results accumulate in --out: a case that is run again replaces
+bench/README.md has the method. Results accumulate in --out: a case that is run again replaces
 its own samples, and the tables and plots are made anew from all of them.
 """
 

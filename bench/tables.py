@@ -1,4 +1,4 @@
-"""The results as Markdown, in the form that docs/performance.md has them."""
+"""The results as Markdown tables, for results.md."""
 
 import statistics
 from collections.abc import Iterator, Sequence

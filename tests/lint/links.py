@@ -38,7 +38,7 @@ def faults_in(page: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    pages = [README, *sorted(ROOT.glob("docs/*.md"))]
+    pages = [README, ROOT / "bench/README.md", *sorted(ROOT.glob("docs/*.md"))]
     faults = [f"{page.relative_to(ROOT)}: {fault}" for page in pages for fault in faults_in(page)]
     if faults:
         sys.exit("\n".join(faults))

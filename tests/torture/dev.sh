@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# `./dev torture [--quick] [TRIAL...]`. docs/durability.md says what each trial shows.
+# `./dev torture [--quick] [TRIAL...]`. docs/developing.md says what each trial shows.
 
 # How many seeds a trial gets: in a quick run, and in a full one.
 declare -A torture_seeds=(
