@@ -1,21 +1,15 @@
-/* The admin API's entrance. */
+/* All that the broker serves over HTTP: a router, with the routes of each folder. */
 #pragma once
 
-#include "base/stream.h"
-#include "broker/broker.h"
+#include "admin/router/router.h"
 
-struct admin;
-struct setup;
+struct admin {
+    struct router router;
+    const struct setup *initial_setup; /* for a reset to apply again; borrowed, and may be NULL */
+};
 
 struct admin *admin_new(struct broker *broker);
 void admin_free(struct admin *admin);
 
 /* Serves one HTTP client on `stream`. `owner` is the struct admin. */
 void admin_accept(void *owner, struct stream *stream);
-
-/* The route table, with the rows that follow from the policy table. NULL past the last. */
-const struct route *admin_route(const struct admin *admin, size_t index);
-
-/* What the broker was started with, for a reset to apply again. It is borrowed, and may be NULL. */
-void admin_set_initial_setup(struct admin *admin, const struct setup *setup);
-const struct setup *admin_initial_setup(const struct admin *admin);

@@ -1,5 +1,5 @@
 /* Serving the console. Its files hold no secret, so they need no login. */
-#include "admin/pulsar/routes.h"
+#include "admin/console/routes.h"
 
 #include "admin/console/files.h"
 #include "base/bytes.h"

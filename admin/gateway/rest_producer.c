@@ -1,5 +1,5 @@
 /* The REST producer. Every message of a request is checked before any is sent. */
-#include "admin/pulsar/routes.h"
+#include "admin/gateway/routes.h"
 
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/payload.h"

@@ -1,9 +1,10 @@
 /* A page of a topic's messages, read without a subscription. Pages go by message index, which
  * counts every message that the topic has had. */
-#include "admin/pulsar/routes.h"
+#include "admin/geminga/routes.h"
 
 #include "admin/gateway/message_json.h"
 #include "admin/pulsar/message_index.h"
+#include "admin/pulsar/routes.h"
 #include "admin/router/entry_task.h"
 
 #define MOST_MESSAGES 1000

@@ -1,5 +1,5 @@
 /* Reading the broker's clock, and moving it. */
-#include "admin/pulsar/routes.h"
+#include "admin/geminga/routes.h"
 
 /* More than the clock would take, and little enough to count in milliseconds. */
 #define MOST_SECONDS 1e15

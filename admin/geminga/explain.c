@@ -1,4 +1,6 @@
 /* Why a topic or a subscription is stuck. */
+#include "admin/geminga/routes.h"
+
 #include "admin/pulsar/routes.h"
 
 #include "broker/dispatch/explain.h"

@@ -1,5 +1,5 @@
 /* Adding, listing and clearing faults, and those that strike HTTP calls. */
-#include "admin/pulsar/routes.h"
+#include "admin/geminga/routes.h"
 
 #define FAULTS_PATH "/geminga/v1/faults"
 

@@ -1,7 +1,7 @@
 /* The OpenAPI document, which follows from the route table. */
-#include "admin/pulsar/routes.h"
+#include "admin/geminga/routes.h"
 
-#include "admin/admin.h"
+#include "admin/router/router.h"
 #include "base/version.h"
 
 #include <ctype.h>
@@ -103,7 +103,7 @@ static enum err get_document(struct request *request)
 {
     json_t *paths = json_object();
     const struct route *route;
-    for (size_t i = 0; (route = admin_route(request->admin, i)); i++) {
+    for (size_t i = 0; (route = router_route(request->router, i)); i++) {
         struct short_text method = text_short("%s", route->method);
         for (char *at = method.text; *at; at++)
             *at = (char)tolower((unsigned char)*at);

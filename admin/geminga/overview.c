@@ -1,7 +1,8 @@
 /* What a dashboard needs, each in one request. */
-#include "admin/pulsar/routes.h"
+#include "admin/geminga/routes.h"
 
 #include "admin/metrics/usage.h"
+#include "admin/pulsar/routes.h"
 #include "admin/pulsar/topic_stats.h"
 #include "admin/router/long_reply.h"
 #include "base/version.h"

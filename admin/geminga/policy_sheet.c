@@ -1,5 +1,5 @@
 /* All the policies of a namespace or a topic at once, and one way to change any of them. */
-#include "admin/pulsar/routes.h"
+#include "admin/geminga/routes.h"
 
 #include "admin/geminga/policy_forms.h"
 #include "admin/pulsar/policies.h"

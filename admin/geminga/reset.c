@@ -1,12 +1,12 @@
 /* Back to the state just after the start. The broker starts over in place, so nothing can be left
  * behind, and the init file is applied again. */
-#include "admin/pulsar/routes.h"
-#include "admin/setup/setup.h"
+#include "admin/geminga/routes.h"
+
+#include "admin/router/router.h"
 
 struct reset {
     struct broker_reset order;
-    const struct admin *admin;
-    struct broker *broker;
+    const struct router *router;
     struct list callers;
 };
 
@@ -30,9 +30,8 @@ static void done(struct broker_reset *order, const struct error *reset_outcome)
 {
     struct reset *reset = container_of(order, struct reset, order);
     struct error outcome = *reset_outcome;
-    const struct setup *setup = outcome.code ? NULL : admin_initial_setup(reset->admin);
     struct error error;
-    if (setup && setup_apply(setup, reset->admin, reset->broker, NULL, &error) != OK)
+    if (!outcome.code && reset->router->hooks->restore_setup(reset->router, &error) != OK)
         error_format(&outcome, ERR_SYSTEM,
                      "The broker is reset, but has only part of its init file: %s", error.message);
     for (struct caller *caller; (caller = list_pop(&reset->callers, struct caller, link));) {
@@ -62,7 +61,7 @@ static void release(struct http_task *task)
 static enum err begin(struct request *request)
 {
     struct reset *reset = allocate(sizeof(*reset));
-    *reset = (struct reset){{spares, done}, request->admin, .broker = request->broker};
+    *reset = (struct reset){{spares, done}, .router = request->router};
     list_init(&reset->callers);
     enum err err = broker_reset(request->broker, &reset->order, request->error);
     if (err)

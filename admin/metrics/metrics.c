@@ -1,6 +1,6 @@
 /* Prometheus's text format, with Pulsar's names. A metric's samples must stand together, so each
  * metric is one pass over the topics. */
-#include "admin/pulsar/routes.h"
+#include "admin/metrics/routes.h"
 
 #include "admin/metrics/usage.h"
 #include "admin/pulsar/topic_stats.h"

@@ -1,25 +1,16 @@
-/* The route tables, one per resource, and the JSON that several of them share. */
+/* Pulsar's admin API: a table of routes for each resource, and what their handlers share. */
 #pragma once
 
 #include "admin/router/request.h"
 
-extern const struct route broker_routes[], cluster_routes[], tenant_routes[], namespace_routes[],
-    topic_routes[], subscription_routes[], stats_routes[], schema_routes[], permission_routes[],
-    transaction_routes[], compaction_routes[], unserved_routes[], policy_routes[], bundle_routes[],
-    peek_routes[], backlog_routes[], isolation_routes[], resource_routes[], broker_stats_routes[],
-    metrics_routes[], openapi_routes[], offload_routes[], explain_routes[], clock_routes[],
-    fault_routes[], ws_routes[], produce_routes[], console_routes[], setup_routes[], reset_routes[],
-    browse_routes[], overview_routes[], policy_sheet_routes[], cursor_routes[], topic_list_routes[];
+extern const struct route broker_routes[], broker_stats_routes[], cluster_routes[],
+    isolation_routes[], resource_routes[], tenant_routes[], namespace_routes[], bundle_routes[],
+    permission_routes[], policy_routes[], topic_routes[], topic_list_routes[], stats_routes[],
+    schema_routes[], compaction_routes[], offload_routes[], subscription_routes[], cursor_routes[],
+    backlog_routes[], peek_routes[], transaction_routes[], unserved_routes[];
 
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);
-
-/* Whether a fault has struck this call, and set its response. The router asks once the caller is
- * authorized, and never for the test controls' own routes. */
-bool fault_answers(struct request *request);
-
-/* Whether the route is served while a reset is under way. */
-bool reset_admits(const struct route *route);
 
 /* Passes each route that follows from the policy table to `add`. Its texts last for that call. */
 void policy_routes_each(void (*add)(void *context, const struct route *route), void *context);

@@ -56,7 +56,7 @@ struct parameter {
 };
 
 struct request {
-    const struct admin *admin;
+    const struct router *router;
     struct broker *broker;
     struct registry *registry;
     struct arena *arena;
@@ -118,17 +118,6 @@ enum err request_authorize(struct request *request);
 enum err request_prepare(struct request *request, const char *query, struct slice body);
 enum err request_find_subject(struct request *request);
 void request_free(struct request *request);
-
-/* A route's work, asked for from inside the broker and so without a login. The route must be one
- * that answers at once, and with no body. */
-struct route_call {
-    const char *method, *path; /* as in its row */
-    struct parameter parameters[5];
-    json_t *body;
-};
-
-enum err admin_call(const struct admin *admin, struct broker *broker, const struct route_call *call,
-                    struct error *error);
 
 /* Decodes %XX and, as Pulsar does even in paths, a plus as a space. */
 enum err url_decode(struct arena *arena, const char *text, size_t size, const char **decoded,

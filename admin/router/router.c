@@ -1,6 +1,4 @@
-#include "admin/admin.h"
-
-#include "admin/pulsar/routes.h"
+#include "admin/router/router.h"
 
 struct path {
     const char *segments[MOST_PATH_SEGMENTS];
@@ -12,17 +10,10 @@ struct compiled_route {
     struct path path;
 };
 
-struct admin {
-    struct http_server server;
-    struct arena arena;
-    VEC(struct compiled_route) routes;
-    const struct setup *initial;
-    double paid_until_ms; /* under httpRequestsMaxPerSecond */
-};
-
-static enum err no_such_route(const struct http_request *http, struct error *error)
+static enum err no_such_route(const struct router *router, const struct http_request *http,
+                              struct error *error)
 {
-    const char *reason = absent_service(http->target);
+    const char *reason = router->hooks->absent_service(http->target);
     if (reason)
         return error_set(error, ERR_UNSUPPORTED, "%s", reason);
     return error_set(error, ERR_NOT_FOUND, "No such route: %s %.*s", http->method,
@@ -85,17 +76,17 @@ static enum err bind_parameters(struct request *request, const struct path *patt
     return OK;
 }
 
-static enum err find_route(const struct admin *admin, const struct http_request *http,
+static enum err find_route(const struct router *router, const struct http_request *http,
                            struct path *path, const struct compiled_route **best,
                            struct error *error)
 {
     if (!split(http->arena, http->target, path))
-        return no_such_route(http, error);
+        return no_such_route(router, http, error);
 
     const char *method = text_equal(http->method, "HEAD") ? "GET" : http->method;
     int best_score = -1;
     bool known_path = false;
-    vec_each(candidate, &admin->routes) {
+    vec_each(candidate, &router->routes) {
         int score = match(&candidate->path, path);
         known_path |= score >= 0;
         if (score > best_score && text_equal(candidate->route.method, method)) {
@@ -104,13 +95,13 @@ static enum err find_route(const struct admin *admin, const struct http_request 
         }
     }
     if (!known_path)
-        return no_such_route(http, error);
+        return no_such_route(router, http, error);
     if (!*best)
         return error_set(error, ERR_NOT_ALLOWED, "This route does not take %s", http->method);
     return OK;
 }
 
-static enum err run(const struct admin *admin, const struct http_request *http,
+static enum err run(const struct router *router, const struct http_request *http,
                     struct request *request)
 {
     int64_t largest = request->broker->settings->access.max_http_body;
@@ -120,7 +111,7 @@ static enum err run(const struct admin *admin, const struct http_request *http,
 
     struct path path;
     const struct compiled_route *found = NULL;
-    enum err err = find_route(admin, http, &path, &found, request->error);
+    enum err err = find_route(router, http, &path, &found, request->error);
     /* Even that there is no such route is told only after a login. */
     if (!found || found->route.permission != FOR_ANYONE)
         TRY(request_log_in(request));
@@ -131,9 +122,7 @@ static enum err run(const struct admin *admin, const struct http_request *http,
     request->route = &found->route;
     TRY(bind_parameters(request, &found->path, &path));
     TRY(request_authorize(request));
-    if (request->broker->reset && !reset_admits(&found->route))
-        return error_set(request->error, ERR_UNAVAILABLE, "The broker is being reset. Try again");
-    if (request->broker->test_controls && !found->route.test_controls && fault_answers(request))
+    if (router->hooks->intercept(request))
         return OK;
     TRY(request_prepare(request, query ? query + 1 : "", http->body));
     if (found->route.refusal)
@@ -142,29 +131,29 @@ static enum err run(const struct admin *admin, const struct http_request *http,
 }
 
 /* Each request pays for its share of a second, and a lull saves up one second at most. */
-static bool is_within_rate(struct admin *admin)
+static bool is_within_rate(struct router *router)
 {
-    const struct broker *broker = admin->server.broker;
+    const struct broker *broker = router->server.broker;
     const struct access_settings *access = &broker->settings->access;
     double now_ms = (double)broker->env->now_ms;
     if (!access->limit_http_rate)
         return true;
-    if (admin->paid_until_ms >= now_ms)
+    if (router->paid_until_ms >= now_ms)
         return false;
-    if (admin->paid_until_ms < now_ms - 1000)
-        admin->paid_until_ms = now_ms - 1000;
-    admin->paid_until_ms += 1000 / access->http_rate;
+    if (router->paid_until_ms < now_ms - 1000)
+        router->paid_until_ms = now_ms - 1000;
+    router->paid_until_ms += 1000 / access->http_rate;
     return true;
 }
 
 static struct http_response handle(struct http_server *server, const struct http_request *http)
 {
-    if (!is_within_rate(container_of(server, struct admin, server)))
+    if (!is_within_rate(container_of(server, struct router, server)))
         return http_json(
             429, json_pack("{ss}", "reason", "Too Many Requests: see httpRequestsMaxPerSecond"));
     struct error error;
     struct request request = {
-        .admin = container_of(server, struct admin, server),
+        .router = container_of(server, struct router, server),
         .http = http,
         .broker = server->broker,
         .registry = &server->broker->registry,
@@ -172,24 +161,24 @@ static struct http_response handle(struct http_server *server, const struct http
         .response.status = 204,
         .error = &error,
     };
-    enum err err = run(request.admin, http, &request);
+    enum err err = run(request.router, http, &request);
     request_free(&request);
     return err ? http_error(&error) : request.response;
 }
 
-enum err admin_call(const struct admin *admin, struct broker *broker, const struct route_call *call,
-                    struct error *error)
+enum err router_call(const struct router *router, struct broker *broker,
+                     const struct route_call *call, struct error *error)
 {
     struct arena arena = {0};
     struct request request = {
-        .admin = admin,
+        .router = router,
         .broker = broker,
         .registry = &broker->registry,
         .arena = &arena,
         .body = json_incref(call->body),
         .error = error,
     };
-    vec_each(candidate, &admin->routes)
+    vec_each(candidate, &router->routes)
         if (text_equal(candidate->route.path, call->path) &&
             text_equal(candidate->route.method, call->method))
             request.route = &candidate->route;
@@ -212,75 +201,40 @@ static int64_t largest_body(struct http_server *server, const struct http_reques
     struct arena arena = {0};
     struct http_request head = *http;
     head.arena = &arena;
-    find_route(container_of(server, struct admin, server), &head, &path, &found,
+    find_route(container_of(server, struct router, server), &head, &path, &found,
                &(struct error){0});
     arena_free(&arena);
     return max(found ? found->route.largest_body : 0, HTTP_USUAL_BODY);
 }
 
-static const char *keep(struct admin *admin, const char *text)
+static const char *keep(struct router *router, const char *text)
 {
-    return text ? arena_text(&admin->arena, text, strlen(text)) : NULL;
+    return text ? arena_text(&router->arena, text, strlen(text)) : NULL;
 }
 
-static void add_route(void *context, const struct route *route)
+void router_add(struct router *router, const struct route *route)
 {
-    struct admin *admin = context;
     struct compiled_route compiled = {.route = *route};
     INVARIANT(!route->test_controls || route->permission == FOR_SUPER_USER);
-    compiled.route.path = keep(admin, route->path);
-    compiled.route.summary = keep(admin, route->summary);
-    compiled.route.query = keep(admin, route->query);
-    INVARIANT(split(&admin->arena, route->path, &compiled.path));
-    vec_push(&admin->routes, compiled);
+    compiled.route.path = keep(router, route->path);
+    compiled.route.summary = keep(router, route->summary);
+    compiled.route.query = keep(router, route->query);
+    INVARIANT(split(&router->arena, route->path, &compiled.path));
+    vec_push(&router->routes, compiled);
 }
 
-struct admin *admin_new(struct broker *broker)
+const struct route *router_route(const struct router *router, size_t index)
 {
-    static const struct route *const tables[] = {
-        broker_routes,       cluster_routes,      tenant_routes,       namespace_routes,
-        topic_routes,        subscription_routes, stats_routes,        schema_routes,
-        permission_routes,   transaction_routes,  compaction_routes,   unserved_routes,
-        policy_routes,       bundle_routes,       peek_routes,         backlog_routes,
-        isolation_routes,    resource_routes,     broker_stats_routes, metrics_routes,
-        openapi_routes,      offload_routes,      explain_routes,      clock_routes,
-        fault_routes,        ws_routes,           produce_routes,      console_routes,
-        setup_routes,        reset_routes,        browse_routes,       overview_routes,
-        policy_sheet_routes, cursor_routes,       topic_list_routes,
-    };
-    struct admin *admin = NEW(struct admin);
-    admin->server = (struct http_server){broker, handle, largest_body};
-    for (size_t i = 0; i < LENGTH(tables); i++)
-        for (const struct route *route = tables[i]; route->method; route++)
-            add_route(admin, route);
-    policy_routes_each(add_route, admin);
-    return admin;
+    return index < router->routes.count ? &router->routes.items[index].route : NULL;
 }
 
-void admin_free(struct admin *admin)
+void router_init(struct router *router, struct broker *broker, const struct router_hooks *hooks)
 {
-    vec_free(&admin->routes);
-    arena_free(&admin->arena);
-    free(admin);
+    *router = (struct router){.server = {broker, handle, largest_body}, .hooks = hooks};
 }
 
-void admin_accept(void *owner, struct stream *stream)
+void router_free(struct router *router)
 {
-    struct admin *admin = owner;
-    http_accept(&admin->server, stream);
-}
-
-const struct route *admin_route(const struct admin *admin, size_t index)
-{
-    return index < admin->routes.count ? &admin->routes.items[index].route : NULL;
-}
-
-void admin_set_initial_setup(struct admin *admin, const struct setup *setup)
-{
-    admin->initial = setup;
-}
-
-const struct setup *admin_initial_setup(const struct admin *admin)
-{
-    return admin->initial;
+    vec_free(&router->routes);
+    arena_free(&router->arena);
 }

@@ -76,7 +76,7 @@ static enum err apply_resource_group(struct applying *applying, const struct nod
                               "/admin/v2/resourcegroups/{name}",
                               {{"name", name}},
                               fields_of(applying, node_body(node))};
-    TRY_AT(node, error, admin_call(applying->admin, applying->broker, &call, error));
+    TRY_AT(node, error, router_call(applying->router, applying->broker, &call, error));
     if (!json_equal(before, catalog_get(groups, name)))
         apply_note(applying, node, "%s resource group %s", before ? "Update" : "Create", name);
     return check_all_stored(node_body(node), catalog_get(groups, name), error);
@@ -264,11 +264,11 @@ static enum err apply_sections(struct applying *applying, const struct node *roo
     return lack.code ? error_set(applying->error, ERR_DISK_FULL, "%s", lack.message) : OK;
 }
 
-enum err setup_apply(const struct setup *setup, const struct admin *admin, struct broker *broker,
+enum err setup_apply(const struct setup *setup, const struct router *router, struct broker *broker,
                      json_t *changes, struct error *error)
 {
     struct applying applying = {
-        .admin = admin,
+        .router = router,
         .broker = broker,
         .registry = &broker->registry,
         .standing = setup->standing,
@@ -286,12 +286,12 @@ enum err setup_apply(const struct setup *setup, const struct admin *admin, struc
     return err;
 }
 
-enum err setup_rehearse(const struct setup *setup, const struct admin *admin, struct broker *broker,
-                        json_t *changes, struct error *error)
+enum err setup_rehearse(const struct setup *setup, const struct router *router,
+                        struct broker *broker, json_t *changes, struct error *error)
 {
     struct broker *dry_run;
     TRY(dry_run_open(broker, &dry_run, error));
-    enum err err = setup_apply(setup, admin, dry_run, changes, error);
+    enum err err = setup_apply(setup, router, dry_run, changes, error);
     dry_run_close(dry_run);
     return err;
 }

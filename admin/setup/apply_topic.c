@@ -145,7 +145,7 @@ static enum err call_subscription(struct applying *applying, const struct node *
         body,
     };
     TRY_AT(node, applying->error,
-           admin_call(applying->admin, applying->broker, &call, applying->error));
+           router_call(applying->router, applying->broker, &call, applying->error));
     return OK;
 }
 

@@ -21,7 +21,7 @@ struct policy_change {
 };
 
 struct applying {
-    const struct admin *admin;
+    const struct router *router;
     struct broker *broker;
     struct registry *registry;
     bool standing; /* see setup_make_standing() */

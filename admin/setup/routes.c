@@ -1,5 +1,5 @@
-#include "admin/pulsar/routes.h"
 #include "admin/setup/setup.h"
+
 #include "broker/dry_run.h"
 
 #define MOST_WAITS 200
@@ -22,7 +22,7 @@ static enum err export_setup(struct request *request)
 struct apply_task {
     struct http_task task;
     struct store_waiter waiter;
-    const struct admin *admin;
+    const struct router *router;
     struct broker *broker;
     struct setup *setup;
     bool dry_run;
@@ -40,14 +40,15 @@ static enum err apply(const struct apply_task *task, json_t *changes, struct err
         return error_set(
             error, ERR_UNAVAILABLE,
             "Others keep changing the broker's set-up. Nothing was applied: try again");
-    if (setup_rehearse(task->setup, task->admin, task->broker, task->dry_run ? changes : NULL,
+    if (setup_rehearse(task->setup, task->router, task->broker, task->dry_run ? changes : NULL,
                        error) != OK) {
         /* Another route's 404 or 403 would say something else here. */
         if (error->code != ERR_STORAGE)
             error->code = ERR_BAD_REQUEST;
         return error->code;
     }
-    return task->dry_run ? OK : setup_apply(task->setup, task->admin, task->broker, changes, error);
+    return task->dry_run ? OK
+                         : setup_apply(task->setup, task->router, task->broker, changes, error);
 }
 
 static enum http_progress step(struct http_task *http_task, struct http_response *part)
@@ -90,7 +91,7 @@ static enum err apply_setup(struct request *request)
     *task = (struct apply_task){
         .task = {.step = step, .release = release},
         .waiter.done = on_committed,
-        .admin = request->admin,
+        .router = request->router,
         .broker = request->broker,
         .setup = setup,
         .dry_run = dry_run,

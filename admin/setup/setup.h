@@ -1,9 +1,11 @@
 /* A broker's set-up as one document, in YAML or JSON. docs/init-file.md describes its form. */
 #pragma once
 
-#include "admin/admin.h"
+#include "admin/router/router.h"
 
 #define LARGEST_SETUP (16 * MIB)
+
+extern const struct route setup_routes[];
 
 struct setup;
 
@@ -25,9 +27,9 @@ void setup_free(struct setup *setup);
  * `changes`, unless that is NULL, for each thing that was not so already. The first does it to a
  * shadow of the broker (see broker/dry_run.h), and so finds any mistake at no cost. The second
  * stops at a mistake, part done. */
-enum err setup_rehearse(const struct setup *setup, const struct admin *admin, struct broker *broker,
-                        json_t *changes, struct error *error);
-enum err setup_apply(const struct setup *setup, const struct admin *admin, struct broker *broker,
+enum err setup_rehearse(const struct setup *setup, const struct router *router,
+                        struct broker *broker, json_t *changes, struct error *error);
+enum err setup_apply(const struct setup *setup, const struct router *router, struct broker *broker,
                      json_t *changes, struct error *error);
 
 /* The document that would set up a new broker as this one is, but for its messages. */

@@ -155,16 +155,16 @@ static enum err apply_setup(struct server *server, struct error *error)
         return OK;
     setup_make_standing(server->setup);
     bool can_make_room = map_count(&server->broker->registry.families) > 0;
-    enum err err = setup_rehearse(server->setup, admin, server->broker, NULL, error);
+    enum err err = setup_rehearse(server->setup, &admin->router, server->broker, NULL, error);
     if (err && !(err == ERR_DISK_FULL && can_make_room))
         return error_prefix(error, "Nothing was applied from %s", server->options.init);
     json_t *changes = json_array();
-    err = setup_apply(server->setup, admin, server->broker, changes, error);
+    err = setup_apply(server->setup, &admin->router, server->broker, changes, error);
     if (!err)
         log_info("Applied %s, with %zu change%s", server->options.init, json_array_size(changes),
                  json_array_size(changes) == 1 ? "" : "s");
     json_decref(changes);
-    admin_set_initial_setup(admin, server->setup);
+    admin->initial_setup = server->setup;
     server->ready_barrier = store_barrier(server->broker->store);
     if (err && err != ERR_DISK_FULL)
         return error_prefix(error, "%s", server->options.init);

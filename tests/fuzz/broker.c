@@ -251,7 +251,7 @@ static void seed_routes(seed_fn *take)
         take(slice_of_text(more[i]));
     struct sim *sim = sim_start();
     const struct route *route;
-    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+    for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++) {
         char *seed;
         size_t size;
         FILE *out = open_memstream(&seed, &size);
@@ -272,8 +272,8 @@ static void run_init(struct slice input)
     if (setup_parse(input, &setup, &error) != OK)
         return;
     struct sim *sim = start();
-    if (setup_rehearse(setup, sim->admin, sim->broker, NULL, &error) == OK)
-        cr_assert(setup_apply(setup, sim->admin, sim->broker, NULL, &error) == OK);
+    if (setup_rehearse(setup, &sim->admin->router, sim->broker, NULL, &error) == OK)
+        cr_assert(setup_apply(setup, &sim->admin->router, sim->broker, NULL, &error) == OK);
     setup_free(setup);
     finish(sim);
 }

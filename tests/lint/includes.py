@@ -71,18 +71,11 @@ HOMES = {
 
 # Includes that still point the wrong way.
 UNSORTED = {
-    "admin/console admin/pulsar",
-    "admin/gateway admin/pulsar",
-    "admin/gateway/websocket admin/pulsar",
-    "admin/geminga admin",
     "admin/geminga admin/metrics",
     "admin/metrics admin/pulsar",
     "admin/pulsar admin/metrics",
-    "admin/router admin",
     "admin/router admin/pulsar",
-    "admin/setup admin",
     "admin/setup admin/gateway",
-    "admin/setup admin/pulsar",
     "broker/compaction broker/dispatch",
     "broker/compaction broker/topic",
     "broker/controls broker/topic",

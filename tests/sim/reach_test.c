@@ -26,7 +26,7 @@ Test(reach, no_route_gives_a_consumer_the_brokers_own_subscriptions)
     struct sim *sim = sim_start_with_cast();
     const struct route *route;
     int tried = 0;
-    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++)
+    for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++)
         for (size_t n = 0; strstr(route->path, "{subscription}") && n < LENGTH(names); n++) {
             VEC(char) path = {0};
             for (const char *at = route->path; *at;) {

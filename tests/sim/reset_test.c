@@ -95,8 +95,8 @@ Test(reset, applies_the_init_file_again_and_never_repeats_an_id)
     struct setup *setup;
     struct error error;
     cr_assert(setup_parse(slice_of(text, strlen(text)), &setup, &error) == OK);
-    cr_assert(setup_apply(setup, sim->admin, sim->broker, NULL, &error) == OK);
-    admin_set_initial_setup(sim->admin, setup);
+    cr_assert(setup_apply(setup, &sim->admin->router, sim->broker, NULL, &error) == OK);
+    sim->admin->initial_setup = setup;
 
     for (int64_t round = 0, last_id = 0; round < 3; round++) {
         struct peer *consumer = sim_consumer(sim, "t", "s");

@@ -3,8 +3,6 @@
 
 #include "admin/router/request.h"
 
-#define FEWEST_SERVED 510
-
 static const struct {
     const char *method, *path;
 } pulsar_routes[] = {
@@ -31,26 +29,42 @@ static bool same_path(const char *ours, const char *theirs)
 static const struct route *find_route(struct sim *sim, const char *method, const char *path)
 {
     const struct route *route;
-    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++)
+    for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++)
         if (text_equal(route->method, method) && same_path(route->path, path))
             break;
     return route;
 }
 
-Test(route_table, serves_nearly_all_of_pulsars_routes)
+Test(route_table, serves_525_of_pulsars_routes_and_refuses_these_13)
 {
+    static const char *const refused[] = {
+        "POST /admin/v2/clusters/{cluster}/migrate",
+        "POST /admin/v2/namespaces/{tenant}/{namespace}/migration",
+        "GET /admin/v2/namespaces/{tenant}/{namespace}/scanOffloadedLedgers",
+        "DELETE /admin/v2/persistent/{tenant}/{namespace}/{topic}/shadowTopics",
+        "GET /admin/v2/persistent/{tenant}/{namespace}/{topic}/shadowTopics",
+        "PUT /admin/v2/persistent/{tenant}/{namespace}/{topic}/shadowTopics",
+        "DELETE /admin/v2/non-persistent/{tenant}/{namespace}/{topic}/shadowTopics",
+        "GET /admin/v2/non-persistent/{tenant}/{namespace}/{topic}/shadowTopics",
+        "PUT /admin/v2/non-persistent/{tenant}/{namespace}/{topic}/shadowTopics",
+        "GET /admin/v2/broker-stats/allocator-stats/{allocator}",
+        "GET /admin/v2/broker-stats/bookieops",
+        "GET /admin/v2/broker-stats/mbeans",
+        "POST /admin/v2/metadata/migration/start",
+        NULL,
+    };
     struct sim *sim = sim_start();
     size_t served = 0;
     for (size_t i = 0; i < LENGTH(pulsar_routes); i++) {
-        const char *path = pulsar_routes[i].path;
-        const struct route *route = find_route(sim, pulsar_routes[i].method, path);
-        /* Pulsar too refuses on a non-persistent topic what needs a ledger. */
-        served += route && (route->handle || (route->subject == OF_PERSISTENT_TOPICS &&
-                                              strstr(path, "/non-persistent/")));
+        char *name = text_format("%s %s", pulsar_routes[i].method, pulsar_routes[i].path);
+        const struct route *route = find_route(sim, pulsar_routes[i].method, pulsar_routes[i].path);
+        cr_assert(route, "%s has no row", name);
+        cr_assert((text_choice(name, refused) >= 0) == (route->refusal != NULL), "%s", name);
+        served += route->handle != NULL;
+        free(name);
     }
-    printf("%zu of Pulsar's %zu admin routes are served\n", served, LENGTH(pulsar_routes));
     expect_int(LENGTH(pulsar_routes), 538);
-    cr_assert(served >= FEWEST_SERVED);
+    expect_int(served, 525);
     sim_stop(sim);
 }
 
@@ -60,7 +74,7 @@ Test(route_table, every_row_states_its_permission_and_summary_and_is_in_the_open
     expect_int(sim_admin(sim, "GET", "/geminga/v1/openapi.json", NULL), 200);
     const json_t *paths = json_object_get(sim->reply, "paths");
     const struct route *route;
-    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+    for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++) {
         cr_assert(route->permission != FOR_UNSTATED, "%s %s", route->method, route->path);
         cr_assert(!route->handle != !route->refusal, "%s %s", route->method, route->path);
         cr_assert(route->refusal || (route->summary && *route->summary), "%s %s", route->method,
@@ -107,7 +121,7 @@ Test(route_table, no_route_fails_on_any_kind_of_topic_or_body)
         {"persistent", "t"}, {"persistent", "p"}, {"non-persistent", "t"}};
     struct sim *sim = sim_start();
     const struct route *route;
-    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+    for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++) {
         if (strstr(route->path, "/shutdown"))
             continue;
         const char *bodies[] = {"[{}]", "{}", "-1", route->body};
@@ -138,7 +152,7 @@ Test(route_table, every_row_admits_the_roles_that_it_names_and_no_others)
 {
     struct sim *sim = sim_start_with_cast();
     const struct route *route;
-    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+    for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++) {
         char *path = sample_path(route->path, "persistent", "t");
         char *spoilt = text_format("%s?%%", path);
         char *missing = sample_path(route->path, "persistent", "missing");
@@ -193,7 +207,7 @@ Test(route_table, only_these_rows_are_open_wider_than_their_kind)
     };
     struct sim *sim = sim_start();
     const struct route *route;
-    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+    for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++) {
         enum permission widest = !strstr(route->path, "{tenant}")   ? FOR_SUPER_USER
                                  : route->policy                    ? FOR_ADMIN
                                  : text_equal(route->method, "GET") ? FOR_CLIENT
@@ -240,7 +254,7 @@ Test(route_table, secrets_are_shown_only_to_those_who_may_set_them)
     sim_as_root(sim, "POST", NAMESPACE "/offloadPolicies", offload);
     sim_as_root(sim, "POST", TOPIC("t/offloadPolicies"), offload);
     const struct route *route;
-    for (size_t i = 0; (route = admin_route(sim->admin, i)); i++) {
+    for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++) {
         char *path = sample_path(route->path, "persistent", "t");
         for (const struct character *who = cast;
              text_equal(route->method, "GET") && who < cast + LENGTH(cast); who++) {

@@ -1,5 +1,4 @@
-/* Pulsar's WebSocket API. */
-#include "admin/pulsar/routes.h"
+#include "admin/gateway/websocket/routes.h"
 
 #include "admin/gateway/websocket/endpoints.h"
 

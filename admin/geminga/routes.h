@@ -1,0 +1,13 @@
+/* The routes that Pulsar does not have: the console's data, and the test controls. */
+#pragma once
+
+#include "admin/router/request.h"
+
+extern const struct route overview_routes[], browse_routes[], policy_sheet_routes[],
+    explain_routes[], openapi_routes[], clock_routes[], fault_routes[], reset_routes[];
+
+/* Whether a fault has struck this call, and set its response. */
+bool fault_answers(struct request *request);
+
+/* Whether the route is served while a reset is under way. */
+bool reset_admits(const struct route *route);
