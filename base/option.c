@@ -1,7 +1,5 @@
 #include "base/option.h"
 
-#include "base/text.h"
-
 const struct option *option_find(const struct option *table, const char *name)
 {
     for (const struct option *option = table; option->name; option++)
@@ -21,21 +19,24 @@ const struct option *option_suggest(const struct option *table, const char *type
 static enum err set_number(const struct option *option, void *field, const char *text,
                            struct error *error)
 {
-    int64_t whole;
-    double real;
-    if (option->type == OPTION_INT && text_to_int(text, &whole) && whole >= option->min &&
-        whole <= option->max) {
+    bool is_whole = option->type == OPTION_INT;
+    unsigned rules = option->unit && option->min == -1 ? QUANTITY_LIMIT : 0;
+    int64_t whole = 0;
+    double real = 0;
+    enum err err = is_whole ? quantity_parse(text, option->unit, rules, &whole, error)
+                            : quantity_parse_real(text, option->unit, rules, &real, error);
+    if (err && option->unit)
+        return error_prefix(error, "%s", option->name);
+    if (err || (is_whole ? whole < option->min || whole > option->max
+                         : real < (double)option->min || real > (double)option->max))
+        return error_set(error, ERR_INVALID,
+                         "%s must be a %snumber from %" PRId64 " to %" PRId64 ", not '%s'",
+                         option->name, is_whole ? "whole " : "", option->min, option->max, text);
+    if (is_whole)
         *(int64_t *)field = whole;
-        return OK;
-    }
-    if (option->type == OPTION_REAL && text_to_real(text, &real) && real >= (double)option->min &&
-        real <= (double)option->max) {
+    else
         *(double *)field = real;
-        return OK;
-    }
-    return error_set(
-        error, ERR_INVALID, "%s must be a %snumber from %" PRId64 " to %" PRId64 ", not '%s'",
-        option->name, option->type == OPTION_INT ? "whole " : "", option->min, option->max, text);
+    return OK;
 }
 
 static enum err set_choice(const struct option *option, int *field, const char *text,

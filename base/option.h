@@ -2,7 +2,7 @@
  * tables of these, so they take the same spellings and give the same errors. */
 #pragma once
 
-#include "base/error.h"
+#include "base/quantity.h"
 #include "base/vec.h"
 
 #include <stdio.h>
@@ -32,6 +32,7 @@ struct option {
     const char *initial; /* as it would be typed; NULL leaves the field zeroed */
     const char *blank;   /* what an empty setting stands for, if not `initial` */
     int64_t min, max;
+    enum unit unit; /* lets a number be given as 10G or 1.5h, and a `min` of -1 as "unlimited" */
     const char *const *choices;
     enum err (*check)(const char *name, const char *text, struct error *error); /* optional */
     const char *summary;

@@ -1,50 +1,10 @@
 #include "admin/setup/short_form.h"
 
-#include "base/text.h"
+#include "base/quantity.h"
 
-#include <strings.h>
-
-#define DAYS(n) (24 * HOURS(n))
 #define MOST_FIELDS 64
 
-/* A table of suffixes goes from the largest down, and ends with a row that has no names. */
-struct suffix {
-    const char *names[7]; /* the first is the one that is written */
-    int64_t worth;
-};
-
 /* clang-format off */
-static const struct suffix times[] = {
-    {{"y", "year", "years"}, DAYS(365)},
-    {{"w", "week", "weeks"}, DAYS(7)},
-    {{"d", "day", "days"}, DAYS(1)},
-    {{"h", "hour", "hours"}, HOURS(1)},
-    {{"m", "min", "minute", "minutes"}, MINUTES(1)},
-    {{"s", "sec", "second", "seconds"}, SECONDS(1)},
-    {{"ms"}, 1},
-    {{0}, 0},
-};
-
-static const struct suffix sizes[] = {
-    {{"T", "TB", "Ti", "TiB"}, 1024 * GIB},
-    {{"G", "GB", "Gi", "GiB"}, GIB},
-    {{"M", "MB", "Mi", "MiB"}, MIB},
-    {{"K", "KB", "Ki", "KiB"}, KIB},
-    {{"B"}, 1},
-    {{0}, 0},
-};
-
-static const struct quantity {
-    const struct suffix *suffixes; /* NULL for a plain number */
-    int64_t worth;
-} quantities[] = {
-    [UNIT_MILLISECONDS] = {times, 1},
-    [UNIT_SECONDS] = {times, SECONDS(1)},
-    [UNIT_MINUTES] = {times, MINUTES(1)},
-    [UNIT_BYTES] = {sizes, 1},
-    [UNIT_MEGABYTES] = {sizes, MIB},
-};
-
 static const char *const short_names[][2] = {
     {"retentionTimeInMinutes",       "time"},
     {"retentionSizeInMB",            "size"},
@@ -72,21 +32,11 @@ static const char *short_name_of(const char *field)
 
 /* Writing */
 
-static struct short_text in_largest_unit(const struct suffix *suffix, int64_t amount)
-{
-    while (amount % suffix->worth != 0)
-        suffix++;
-    return text_short("%" PRId64 "%s", amount / suffix->worth, suffix->names[0]);
-}
-
 static json_t *amount_to_form(enum unit unit, json_t *value)
 {
-    const struct quantity *quantity = &quantities[unit];
-    int64_t number = json_integer_value(value), amount;
-    if (!quantity->suffixes || number <= 0 ||
-        __builtin_mul_overflow(number, quantity->worth, &amount))
-        return json_incref(value);
-    return json_string(in_largest_unit(quantity->suffixes, amount).text);
+    int64_t number = json_integer_value(value);
+    struct short_text text = text_of_quantity(number, unit);
+    return text_to_int(text.text, &number) ? json_incref(value) : json_string(text.text);
 }
 
 static bool has_fields(const struct policy *policy, const json_t *stored)
@@ -119,60 +69,15 @@ json_t *policy_to_form(const struct policy *policy, json_t *stored)
 
 /* Reading */
 
-/* Among times, M could be a month. */
-static const struct suffix *suffix_named(const struct suffix *suffixes, const char *name)
-{
-    for (const struct suffix *suffix = suffixes; suffix->worth; suffix++)
-        if (text_choice(name, suffix->names) >= 0 && !(suffixes == times && text_equal(name, "M")))
-            return suffix;
-    return NULL;
-}
-
-/* Digits with at most one point among them, as `*whole` / `*divisor`. Returns what follows. */
-static const char *read_decimal(const char *text, int64_t *whole, int64_t *divisor)
-{
-    bool pointed = false;
-    *whole = 0;
-    *divisor = 1;
-    for (; (*text >= '0' && *text <= '9') || (*text == '.' && !pointed); text++) {
-        if (*text == '.')
-            pointed = true;
-        else if (__builtin_mul_overflow(*whole, 10, whole) ||
-                 __builtin_add_overflow(*whole, *text - '0', whole) ||
-                 __builtin_mul_overflow(*divisor, pointed ? 10 : 1, divisor))
-            break;
-    }
-    return text + strspn(text, " ");
-}
-
-/* `name` is Pulsar's for it. */
+/* `name` is Pulsar's for the amount. Only that name tells what a bare number counts. */
 static enum err read_amount(enum unit unit, const char *name, const struct node *node,
                             int64_t *number, struct error *error)
 {
-    const struct quantity *quantity = &quantities[unit];
-    const char *example = quantity->suffixes == times
-                              ? "a time with its unit, such as 90s, 10m or 7d"
-                              : "a size with its unit, such as 64K or 10G";
-    const char *text = node->text;
-    *number = -1;
-    if (strcasecmp(text, "unlimited") == 0)
-        return OK;
-    /* A short name does not tell what a bare number counts. */
-    if (node_is_whole(node, number) &&
-        (*number <= 0 || !node->key || text_equal(node->key, name) || unit == UNIT_BYTES))
-        return OK;
-
-    int64_t divisor;
-    const struct suffix *suffix =
-        suffix_named(quantity->suffixes, read_decimal(text, number, &divisor));
-    if (!suffix || *text < '0' || *text > '9')
-        return node_fail(node, error, "Expected %s, not '%.60s'", example, text);
-    if (__builtin_mul_overflow(*number, suffix->worth, number))
-        return node_fail(node, error, "%.60s is too large", text);
-    if (*number % divisor != 0 || *number / divisor % quantity->worth != 0)
-        return node_fail(node, error, "%.60s is not a multiple of %s, which this is counted in",
-                         text, in_largest_unit(quantity->suffixes, quantity->worth).text);
-    *number = *number / divisor / quantity->worth;
+    bool labelled = !node->key || text_equal(node->key, name);
+    struct error cause;
+    if (quantity_parse(node->text, unit, QUANTITY_LIMIT | (labelled ? 0 : QUANTITY_UNLABELLED),
+                       number, &cause) != OK)
+        return node_fail(node, error, "%s", cause.message);
     return OK;
 }
 

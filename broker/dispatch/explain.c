@@ -1,8 +1,8 @@
 /* Nothing is decided here: every blocker comes from plan.h, as it does for the dispatcher. */
 #include "broker/dispatch/explain.h"
 
-#include "base/duration.h"
 #include "base/output_budget.h"
+#include "base/quantity.h"
 #include "broker/dispatch/plan.h"
 
 #include <stdio.h>

@@ -2,6 +2,7 @@
  * name. A topic holds the outcome as one plain struct, rebuilt whenever a level changes. */
 #pragma once
 
+#include "base/quantity.h"
 #include "broker/policy/shape.h"
 #include "broker/settings/settings.h"
 
@@ -80,16 +81,6 @@ struct policies {
     /* 0 is no limit. */
     int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;
     int64_t max_message_size, max_topics;
-};
-
-/* What a number counts. */
-enum unit {
-    UNIT_NONE,
-    UNIT_MILLISECONDS,
-    UNIT_SECONDS,
-    UNIT_MINUTES,
-    UNIT_BYTES,
-    UNIT_MEGABYTES,
 };
 
 /* One shape of value. `parse` is given JSON that is not null, and names it `name` in errors. */

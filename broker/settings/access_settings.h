@@ -67,6 +67,7 @@ struct access_settings {
     {SETTING("webServiceTlsCiphers", TEXT, access.web_ciphers, ""),                                \
      .summary = "Its ciphers"},                                                                    \
     {SETTING("tlsCertRefreshCheckDurationSec", INT, access.certificate_refresh_s, "300"),          \
+     IN(SECONDS),                                                                                  \
      .max = INT32_MAX,                                                                             \
      .summary = "A new connection has the TLS files read again if it has been this long"},         \
     {SETTING("tlsEnabledWithKeyStore", CHOICE, access.key_store, "false"),                         \
@@ -82,7 +83,7 @@ struct access_settings {
     {SETTING("authenticateMetricsEndpoint", CHOICE, access.metrics_login, "topics"),               \
      .choices = (const char *const[]){"topics", "false", "true", NULL},                            \
      .summary = "What /metrics needs a login for: the figures of topics, nothing, or all of it"},  \
-    {SETTING("authenticationRefreshCheckSeconds", INT, access.refresh_s, "60"),                    \
+    {SETTING("authenticationRefreshCheckSeconds", INT, access.refresh_s, "60"), IN(SECONDS),       \
      .min = 1, .max = INT32_MAX,                                                                   \
      .summary = "A connection whose token has expired has this long to present a new one"},        \
     {SETTING("tokenSecretKey", TEXT, access.secret_key, ""), .secret = true,                       \
@@ -99,7 +100,8 @@ struct access_settings {
      .summary = "The claim that must name tokenAudience. If empty, aud"},                          \
     {SETTING("tokenAudience", TEXT, access.audience, ""),                                          \
      .summary = "If given, what a token must call this broker"},                                   \
-    {SETTING("tokenAllowedClockSkewSeconds", INT, access.clock_skew_s, "0"), .max = INT32_MAX,     \
+    {SETTING("tokenAllowedClockSkewSeconds", INT, access.clock_skew_s, "0"),                       \
+     IN(SECONDS), .max = INT32_MAX,                                                                \
      .summary = "A token is good for this long before and after its time"},                        \
     {SETTING("basicAuthConf", TEXT, access.passwords, ""), .secret = true,                         \
      .summary = "The htpasswd file of basic authentication: a path, or data:;base64,..."},         \
@@ -132,6 +134,6 @@ struct access_settings {
      .summary = "Answer 429 to the HTTP requests beyond httpRequestsMaxPerSecond"},                \
     {SETTING("httpRequestsMaxPerSecond", REAL, access.http_rate, "100"), .max = INT32_MAX,         \
      .summary = "That rate, of all clients together"},                                             \
-    {SETTING("httpMaxRequestSize", INT, access.max_http_body, "-1"), SIZE_OR_OFF,                  \
+    {SETTING("httpMaxRequestSize", INT, access.max_http_body, "-1"), IN(BYTES), SIZE_OR_OFF,       \
      .summary = "The largest HTTP body in bytes, if below the route's own limit. -1 is off"}
 /* clang-format on */

@@ -47,10 +47,10 @@ enum {
     {SETTING("enableReplicatedSubscriptions", BOOL, remote.replicated_subscriptions, "true"),      \
      .summary = "Keep the subscriptions that ask for it in step across clusters"},                 \
     {SETTING("replicatedSubscriptionsSnapshotFrequencyMillis", INT, remote.snapshot_every_ms,      \
-             "1000"), .min = 1, .max = INT32_MAX,                                                  \
+             "1000"), IN(MILLISECONDS), .min = 1, .max = INT32_MAX,                                \
      .summary = "How often clusters compare their positions, while messages flow"},                \
     {SETTING("replicatedSubscriptionsSnapshotTimeoutSeconds", INT, remote.snapshot_timeout_s,      \
-             "30"), .min = 1, .max = INT32_MAX,                                                    \
+             "30"), IN(SECONDS), .min = 1, .max = INT32_MAX,                                       \
      .summary = "How long one waits for the others' answers"},                                     \
                                                                                                    \
     {SETTING("managedLedgerOffloadDriver", TEXT, remote.offload_driver, ""),                       \
@@ -69,14 +69,17 @@ enum {
     {SETTING("s3ManagedLedgerOffloadCredentialSecret", TEXT, remote.offload_secret, ""),           \
      .secret = true, .summary = "Its secret"},                                                     \
     {SETTING("s3ManagedLedgerOffloadMaxBlockSizeInBytes", INT, remote.offload_part_bytes,          \
-             "67108864"), .min = 5 * MIB, .max = GIB,                                              \
+             "67108864"), IN(BYTES), .min = 5 * MIB, .max = GIB,                                   \
      .summary = "The largest part of an upload"},                                                  \
     {SETTING("fileSystemURI", TEXT, remote.offload_folder, ""),                                    \
      .summary = "The folder, for filesystem, as file:///path"},                                    \
     {SETTING("managedLedgerOffloadAutoTriggerSizeThresholdBytes", INT, remote.offload_bytes, "-1"),\
+     IN(BYTES),                                                                                    \
      SIZE_OR_OFF, .summary = "Offload the ledgers beyond this many bytes of a topic. -1 is off"},  \
-    {SETTING("managedLedgerOffloadThresholdInSeconds", INT, remote.offload_s, "-1"), COUNT_OR_OFF, \
+    {SETTING("managedLedgerOffloadThresholdInSeconds", INT, remote.offload_s, "-1"),               \
+     IN(SECONDS), COUNT_OR_OFF,                                                                    \
      .summary = "Offload the ledgers that have been closed for this long. -1 is off"},             \
     {SETTING("managedLedgerOffloadDeletionLagMs", INT, remote.offload_lag_ms, "14400000"),         \
+     IN(MILLISECONDS),                                                                             \
      SIZE_OR_OFF, .summary = "Keep the local copy for this long afterwards. -1 is for ever"}
 /* clang-format on */

@@ -2,7 +2,7 @@
  * trimming make. */
 #include "broker/topic/internal.h"
 
-#include "base/duration.h"
+#include "base/quantity.h"
 #include "broker/dispatch/explain.h"
 
 /* Of the subscriptions that keep messages, those furthest behind are named. */

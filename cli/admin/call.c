@@ -14,7 +14,7 @@ const struct option admin_options[] = {
      .summary = "The admin API, if not webServiceUrl of client.conf"},
     {OPTION("--auth-plugin", TEXT, dial.auth_plugin), .summary = AUTH_PLUGIN_SUMMARY},
     {OPTION("--auth-params", TEXT, dial.auth_params), .summary = AUTH_PARAMS_SUMMARY},
-    {OPTION("--request-timeout", INT, timeout_s), .initial = "300", .max = INT32_MAX / 1000,
+    {OPTION("--request-timeout", INT, timeout_s), .initial = "300", .unit = UNIT_SECONDS, .max = INT32_MAX / 1000,
      .summary = "Seconds to wait for each reply"},
     {OPTION("--tls-trust-cert-path", TEXT, dial.trust_file), .summary = TRUST_FILE_SUMMARY},
     {OPTION("--tls-allow-insecure", BOOL, dial.allow_insecure), .summary = ALLOW_INSECURE_SUMMARY},

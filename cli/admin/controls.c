@@ -1,7 +1,7 @@
 /* The verbs of the clock and of faults, and explain. */
 #include "cli/admin/call.h"
 
-#include "base/duration.h"
+#include "base/quantity.h"
 #include "cli/common/java_text.h"
 
 #define FAULTS "/geminga/v1/faults"
@@ -18,13 +18,11 @@ static enum err show_clock(struct call *call)
 
 static enum err advance_clock(struct call *call)
 {
-    const char *typed = call_text(call, "time");
     double seconds;
-    bool bare = text_to_real(typed, &seconds);
-    if (!bare)
-        TRY(call_set(call, "seconds", FLAG_SECONDS, typed));
-    json_put(call->body, "seconds",
-             bare ? json_real(seconds) : json_integer(json_int_at(call->values, "seconds")));
+    if (quantity_parse_real(call_text(call, "time"), UNIT_SECONDS, QUANTITY_PULSAR_FLAG, &seconds,
+                            call->error) != OK)
+        return call->error->code = ERR_BAD_REQUEST;
+    json_put(call->body, "seconds", json_real(seconds));
     return show_clock(call);
 }
 

@@ -7,42 +7,22 @@
 
 static enum err expected(const char *what, const char *text, struct error *error)
 {
-    return error_set(error, ERR_BAD_REQUEST, "expected %s, not '%s'", what, text);
+    return error_set(error, ERR_BAD_REQUEST, "Expected %s, not '%s'", what, text);
 }
 
-/* Pulsar rounds down, and so turns a retention of 30s or 500K into none at all. */
-static enum err coarsen(int64_t amount, int64_t unit, const char *least, const char *text,
-                        json_t **value, struct error *error)
-{
-    if (amount < -1 || (amount > 0 && amount < unit))
-        return expected(text_short("-1, 0 or at least %s", least).text, text, error);
-    *value = json_integer(amount < 0 ? amount : amount / unit);
-    return OK;
-}
-
-static enum err parse_size(enum flag_kind kind, const char *text, json_t **value,
-                           struct error *error)
-{
-    int64_t bytes;
-    if (!size_parse(text, &bytes))
-        return expected("a size such as 4096, 100K, 10M, 16G or 2T", text, error);
-    if (kind == FLAG_MEGABYTES)
-        return coarsen(bytes, MIB, "1M", text, value, error);
-    *value = json_integer(bytes);
-    return OK;
-}
-
-static enum err parse_duration(enum flag_kind kind, const char *text, json_t **value,
+static enum err parse_quantity(enum flag_kind kind, const char *text, json_t **value,
                                struct error *error)
 {
-    int64_t seconds;
-    if (!duration_parse(text, &seconds))
-        return expected("a time such as 30s, 10m, 3h, 2d, 1w or 1y", text, error);
-    if (kind == FLAG_MINUTES)
-        return coarsen(seconds, 60, "1m", text, value, error);
-    *value = json_integer(kind == FLAG_AGO      ? clock_wall_us() / 1000 - SECONDS(seconds)
-                          : kind == FLAG_MILLIS ? SECONDS(seconds)
-                                                : seconds);
+    static const enum unit units[] = {
+        [FLAG_BYTES] = UNIT_BYTES,         [FLAG_MEGABYTES] = UNIT_MEGABYTES,
+        [FLAG_MILLIS] = UNIT_MILLISECONDS, [FLAG_SECONDS] = UNIT_SECONDS,
+        [FLAG_MINUTES] = UNIT_MINUTES,     [FLAG_AGO] = UNIT_MILLISECONDS,
+    };
+    unsigned rules = QUANTITY_PULSAR_FLAG | (kind == FLAG_AGO ? 0 : QUANTITY_LIMIT);
+    int64_t count;
+    if (quantity_parse(text, units[kind], rules, &count, error) != OK)
+        return error->code = ERR_BAD_REQUEST;
+    *value = json_integer(kind == FLAG_AGO ? clock_wall_us() / 1000 - count : count);
     return OK;
 }
 
@@ -179,12 +159,11 @@ enum err value_parse(const struct flag *flag, const char *text, json_t **value, 
         return OK;
     case FLAG_BYTES:
     case FLAG_MEGABYTES:
-        return parse_size(flag->kind, text, value, error);
     case FLAG_MILLIS:
     case FLAG_SECONDS:
     case FLAG_MINUTES:
     case FLAG_AGO:
-        return parse_duration(flag->kind, text, value, error);
+        return parse_quantity(flag->kind, text, value, error);
     case FLAG_LIST:
     case FLAG_PAIR:
     case FLAG_PAIRS:

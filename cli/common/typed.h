@@ -3,12 +3,6 @@
 
 #include "base/core.h"
 
-/* A whole number of bytes, or of k, m, g or t. */
-bool size_parse(const char *text, int64_t *bytes);
-
-/* A whole number of seconds, or of s, m, h, d, w or y. */
-bool duration_parse(const char *text, int64_t *seconds);
-
 /* ISO 8601, as in 2030-01-31T09:30:00.250+01:00. Without a zone it is UTC. */
 bool date_parse(const char *text, int64_t *wall_ms);
 

@@ -27,9 +27,9 @@
      .summary = "Use this many topics: TOPIC-0, TOPIC-1 and so on"}, \
     {FLAG(Options, "--separator", NULL, TEXT, run.separator, "-"), \
      .summary = "What stands between a topic's name and its number"}, \
-    {FLAG(Options, "--test-duration", "-time", REAL, run.seconds, "0"), .max = INT32_MAX, \
+    {FLAG(Options, "--test-duration", "-time", REAL, run.seconds, "0"), .unit = UNIT_SECONDS, .max = INT32_MAX, \
      .summary = "Stop after this many seconds. 0 runs until interrupted"}, \
-    {FLAG(Options, "--stats-interval-seconds", "-i", INT, run.interval_s, "10"), .max = INT32_MAX, \
+    {FLAG(Options, "--stats-interval-seconds", "-i", INT, run.interval_s, "10"), .unit = UNIT_SECONDS, .max = INT32_MAX, \
      .summary = "Seconds between progress lines, and between histograms. 0 is none"}, \
     {FLAG(Options, "--json", NULL, BOOL, run.json, NULL), \
      .summary = "Print the summary alone, as JSON"}, \
@@ -39,7 +39,7 @@
      .summary = "Create this file once every producer or consumer is open"}, \
     {FLAG(Options, "--busy-wait", "-bw", BOOL, run.busy_wait, NULL), \
      .summary = "Never sleep. It takes a whole core, and its own wake-ups out of the latency"}, \
-    {FLAG(Options, "--memory-limit", "-ml", TEXT, run.memory_limit, "0"), \
+    {FLAG(Options, "--memory-limit", "-ml", INT, run.memory_limit, "0"), .unit = UNIT_BYTES, .max = INT64_MAX, \
      .summary = "Bytes that may await their receipts, such as 64M. 0 is no limit"}, \
     {FLAG(Options, "--max-lookup-request", "-mlr", INT, run.unused_number, NULL), .max = INT32_MAX, \
      .summary = NO_BEARING "topics are looked up in turn"}, \
@@ -55,7 +55,7 @@
 static const struct option produce_flags[] = {
     {PRODUCE("--rate", "-r", INT, rate, "100"), .max = INT64_MAX,
      .summary = "Messages per second, over all topics. 0 is as fast as they are taken"},
-    {PRODUCE("--size", "-s", INT, size, "1024"), .max = GIB,
+    {PRODUCE("--size", "-s", INT, size, "1024"), .unit = UNIT_BYTES, .max = GIB,
      .summary = "Bytes per message"},
     {PRODUCE("--num-messages", "-m", INT, run.messages, "0"), .max = INT64_MAX, .summary = MESSAGES_SUMMARY},
     {PRODUCE("--payload-file", "-f", TEXT, payload_file, NULL),
@@ -69,11 +69,11 @@ static const struct option produce_flags[] = {
      .summary = "The producers' access"},
     {PRODUCE("--num-producers", "-n", INT, producers, "1"), .min = 1, .max = 100000,
      .summary = "Producers per topic or partition"},
-    {PRODUCE("--batch-time-window", "-b", REAL, batch_window_ms, "1"), .max = 60000,
+    {PRODUCE("--batch-time-window", "-b", REAL, batch_window_ms, "1"), .unit = UNIT_MILLISECONDS, .max = 60000,
      .summary = "Milliseconds that a batch may wait for more. 0 turns batching off"},
     {PRODUCE("--batch-max-messages", "-bm", INT, batch_messages, "1000"), .max = MOST_MESSAGES_IN_BATCH,
      .summary = "Messages per batch"},
-    {PRODUCE("--batch-max-bytes", "-bb", INT, batch_bytes, "4194304"), .min = 1, .max = GIB,
+    {PRODUCE("--batch-max-bytes", "-bb", INT, batch_bytes, "4194304"), .unit = UNIT_BYTES, .min = 1, .max = GIB,
      .summary = "Bytes per batch"},
     {PRODUCE("--disable-batching", "-db", BOOL, unbatched, NULL),
      .summary = "Send each message by itself"},
@@ -86,7 +86,7 @@ static const struct option produce_flags[] = {
     {PRODUCE("--message-key-generation-mode", "-mk", CHOICE, key_mode, "none"),
      .choices = (const char *const[]){"none", "autoIncrement", "random", NULL},
      .summary = "Keys"},
-    {PRODUCE("--delay", "-d", INT, delay_s, "0"), .max = INT32_MAX,
+    {PRODUCE("--delay", "-d", INT, delay_s, "0"), .unit = UNIT_SECONDS, .max = INT32_MAX,
      .summary = "Ask for delivery after this many seconds. Turns batching off"},
     {PRODUCE("--delay-range", "-dr", TEXT, delay_range, NULL),
      .summary = "The same for a random time: 1,300 is at least 1 second and less than 300"},
@@ -94,13 +94,13 @@ static const struct option produce_flags[] = {
      .summary = "Give each message an event time"},
     {PRODUCE("--chunking", "-ch", BOOL, chunking, NULL),
      .summary = "Send what exceeds the broker's maxMessageSize in chunks. Turns batching off"},
-    {PRODUCE("--send-timeout", NULL, INT, send_timeout_s, "0"), .max = INT32_MAX,
+    {PRODUCE("--send-timeout", NULL, INT, send_timeout_s, "0"), .unit = UNIT_SECONDS, .max = INT32_MAX,
      .summary = "Fail if a receipt takes more seconds than this. 0 is no limit"},
     {PRODUCE("--partitions", "-np", INT, partitions, "0"), .max = INT32_MAX,
      .summary = "First create each topic with this many partitions"},
     {PRODUCE("--admin-url", "-au", TEXT, admin_url, "http://127.0.0.1:8080"),
      .summary = "The admin API, for --partitions"},
-    {PRODUCE("--warmup-time", NULL, REAL, run.warm_up_s, "1"), .max = INT32_MAX,
+    {PRODUCE("--warmup-time", NULL, REAL, run.warm_up_s, "1"), .unit = UNIT_SECONDS, .max = INT32_MAX,
      .summary = "Seconds to leave out of the summary's rates and latencies"},
     {PRODUCE("--exit-on-failure", "-ef", BOOL, run.unused_truth, NULL),
      .summary = NO_BEARING "a failure always ends the run"},
@@ -115,7 +115,7 @@ static const struct option produce_flags[] = {
      .summary = "Permits per consumer"}, \
     {CONSUME("--rate", "-r", REAL, rate, "0"), .max = INT64_MAX, \
      .summary = "Messages per second to grant permits for. 0 is no limit"}, \
-    {CONSUME("--warmup-time", NULL, REAL, run.warm_up_s, "0"), .max = INT32_MAX, \
+    {CONSUME("--warmup-time", NULL, REAL, run.warm_up_s, "0"), .unit = UNIT_SECONDS, .max = INT32_MAX, \
      .summary = "Seconds to leave out of the summary's rates and latencies"}, \
     RUN_FLAGS(struct consume_options)
 
@@ -134,7 +134,7 @@ static const struct option consume_flags[] = {
      .summary = "Where a new subscription starts"},
     {CONSUME("--receiver-queue-size-across-partitions", "-p", INT, run.unused_number, NULL), .max = INT32_MAX,
      .summary = NO_BEARING "nothing is queued"},
-    {CONSUME("--acks-delay-millis", NULL, INT, ack_delay_ms, "100"), .max = INT32_MAX,
+    {CONSUME("--acks-delay-millis", NULL, INT, ack_delay_ms, "100"), .unit = UNIT_MILLISECONDS, .max = INT32_MAX,
      .summary = "How long acknowledgements are gathered"},
     {CONSUME("--ack-every", NULL, INT, ack_every, "1"), .max = INT64_MAX,
      .summary = "Acknowledge one entry in so many, and leave holes between. 0 acknowledges none"},

@@ -3,8 +3,6 @@
 #include "cli/perf/flag_tables.h"
 #include "proto/topic_name.h"
 
-#include <ctype.h>
-
 #define READER_ACK_DELAY_MS 100
 
 /* Gives a better error than "unknown" if a flag that the command lacks is one of pulsar-perf's. */
@@ -82,23 +80,10 @@ static bool parse_pair(const char *text, char separator, int64_t *first, int64_t
            text_to_int(middle + 1, second);
 }
 
-static enum err parse_memory_limit(const char *text, int64_t *bytes, struct error *error)
-{
-    static const char units[] = "KMGT";
-    size_t size = strlen(text);
-    const char *unit = size > 0 ? strchr(units, toupper((unsigned char)text[size - 1])) : NULL;
-    int64_t scale = unit ? INT64_C(1) << (10 * (unit - units + 1)) : 1;
-    if (!text_to_int(text_short("%.*s", (int)size - (unit != NULL), text).text, bytes) ||
-        *bytes < 0 || __builtin_mul_overflow(*bytes, scale, bytes))
-        return error_set(error, ERR_INVALID, "--memory-limit must be a size such as 64M, not '%s'",
-                         text);
-    return OK;
-}
-
 static enum err complete_produce(void *values, struct error *error)
 {
     struct produce_options *options = values;
-    TRY(parse_memory_limit(options->run.memory_limit, &options->outstanding_bytes, error));
+    options->outstanding_bytes = options->run.memory_limit;
     if (!*options->payload_delimiter)
         return error_set(error, ERR_INVALID, "--payload-delimiter must not be empty");
     if (options->access_mode != PRODUCER_ACCESS_MODE__Shared && options->producers > 1)
@@ -139,8 +124,6 @@ static enum err check_subscriptions(const struct consume_options *options, struc
 static enum err complete_consume(void *values, struct error *error)
 {
     const struct consume_options *options = values;
-    int64_t unused_bytes;
-    TRY(parse_memory_limit(options->run.memory_limit, &unused_bytes, error));
     if (options->type == COMMAND_SUBSCRIBE__SUB_TYPE__Exclusive && options->consumers > 1)
         return error_set(
             error, ERR_INVALID,

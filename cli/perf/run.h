@@ -16,9 +16,9 @@
 struct run_options {
     char *service_url;
     struct dial_options dial;
-    int64_t connections, topic_count, messages, interval_s;
+    int64_t connections, topic_count, messages, interval_s, memory_limit;
     double seconds, warm_up_s;
-    char *separator, *histogram_file, *ready_file, *memory_limit;
+    char *separator, *histogram_file, *ready_file;
     bool json, busy_wait;
     int64_t unused_number; /* for flags that are accepted and have no bearing here */
     bool unused_truth;

@@ -5,7 +5,6 @@
 #include "base/option.h"
 #include "broker/auth/token.h"
 #include "cli/common/java_text.h"
-#include "cli/common/typed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,11 +80,9 @@ static enum err create(struct call *call, struct error *error)
         return error_set(error, ERR_BAD_REQUEST, "Give the role with --subject");
     if (call->expiry) {
         int64_t seconds;
-        if (!duration_parse(call->expiry, &seconds))
-            return error_set(
-                error, ERR_BAD_REQUEST,
-                "--expiry-time must be a whole number with s, m, h, d, w or y, not '%s'",
-                call->expiry);
+        struct error cause;
+        if (quantity_parse(call->expiry, UNIT_SECONDS, QUANTITY_PULSAR_FLAG, &seconds, &cause))
+            return error_set(error, ERR_BAD_REQUEST, "--expiry-time: %s", cause.message);
         json_put_int(call->claims, "exp", clock_wall_us() / 1000000 + seconds);
     }
     call->header = json_pack("{ss*}", "alg", call->algorithm);

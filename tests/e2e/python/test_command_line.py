@@ -139,7 +139,7 @@ def test_a_date_must_be_in_the_calendar(broker):
     find = ["admin", "--admin-url", broker.web_url, "topics", "get-message-id", "t", "-d"]
     broker.admin("PUT", "/admin/v2/persistent/public/default/t")
     assert "ledgerId" in output(*find, "2030-02-28T09:30:00.250+01:00")
-    assert "expected a date" in complaint(*find, "2030-02-30T09:30:00Z", code=2)
+    assert "Expected a date" in complaint(*find, "2030-02-30T09:30:00Z", code=2)
 
 
 def test_every_command_has_an_example_in_the_manual():

@@ -204,7 +204,7 @@ def test_the_histogram_log_holds_every_message(broker, tmp_path):
     ("arguments", "complaint"),
     [
         (["produce", "-txn"], "-txn is not supported: it makes no transactions"),
-        (["produce", "-ml", "lots"], "--memory-limit must be a size"),
+        (["produce", "-ml", "lots"], "--memory-limit: Expected a size"),
         (["produce", "-dr", "5,2"], "--delay-range must be two rising numbers"),
         (["consume", "-n", "2"], "other than Exclusive"),
         (["consume", "-ss", "a,b", "-ns", "3"], "--num-subscriptions differs"),

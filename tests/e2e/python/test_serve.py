@@ -48,7 +48,7 @@ def test_a_port_in_use_is_named(broker, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--set", "maxMessageSize=big"], "maxMessageSize must be a whole number"),
+        (["--set", "maxMessageSize=big"], "maxMessageSize: Expected a size"),
         (["--set", "maxMessageSize"], "key=value"),
         (["--set", "advertisedAddress=a b"], "advertisedAddress"),
         (["--set", "clusterName=a b"], "clusterName"),

@@ -8,7 +8,7 @@ import {
   useRef,
   useState,
 } from "../vendor/libraries.js";
-import { UNITS, unitFor } from "../lib/quantity.js";
+import { UNITS, parseQuantity, unitFor } from "../lib/quantity.js";
 
 /** @typedef {import("./page.js").Children} Children */
 /** @typedef {{field?: string, message: string}} Fault */
@@ -54,10 +54,19 @@ export class Values {
     return this.text(name);
   }
 
-  /** Times its unit, if it has one. Undefined if it is empty. @param {string} name */
+  /** A unit that is typed after the number wins over the chosen one. An empty field is undefined.
+   * @param {string} name */
   number(name, { whole = true } = {}) {
     const text = this.text(name);
     if (!text) return undefined;
+    const kind = this.text(`${name}:kind`);
+    if (kind && /[a-z]/i.test(text)) {
+      try {
+        return parseQuantity(kind, text);
+      } catch (error) {
+        throw new FieldError(name, /** @type {Error} */ (error).message);
+      }
+    }
     if (!/^-?(\d{1,3}(,\d{3})+|\d*)\.?\d*$/.test(text) || !/\d/.test(text)) {
       throw new FieldError(name, "This must be a number, such as 10 or 1.5");
     }
@@ -193,12 +202,13 @@ export function Quantity({ kind, initial, unit, placeholder, ...field }) {
   const units = Object.fromEntries(UNITS[kind].map(([name, size]) => [size, name]));
   return html`<${Field} ...${field}>${(/** @type {object} */ attributes) =>
     html`<div class="joined">
-      <input ...${attributes} inputmode="decimal" placeholder=${placeholder}
+      <input ...${attributes} placeholder=${placeholder}
         defaultValue=${initial === undefined ? "" : initial / size} />
       <select name="${field.name}:unit" aria-label="Unit of ${field.label.toLowerCase()}">
         <${Options} options=${units} initial=${String(size)} />
       </select>
-    </div>`}<//>`;
+    </div>
+    <input type="hidden" name="${field.name}:kind" value=${kind} />`}<//>`;
 }
 
 /** @param {FieldProps & {options: Record<string, string>, initial?: string[], single?: boolean, onChange?: (value: string) => void}} props */
