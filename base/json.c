@@ -25,6 +25,14 @@ json_t *json_of_literal(const char *literal)
     return value;
 }
 
+json_t *json_of_list(const char *list)
+{
+    json_t *names = json_array();
+    for (; *(list += strspn(list, ", ")); list += strcspn(list, ", "))
+        json_array_append_new(names, json_of_bytes(list, strcspn(list, ", ")));
+    return names;
+}
+
 void json_put(json_t *object, const char *key, json_t *value)
 {
     if (value)

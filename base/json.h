@@ -15,6 +15,9 @@ json_t *json_of_bytes(const void *bytes, size_t size);
 /* Parses JSON that is written in the source. NULL gives NULL. */
 json_t *json_of_literal(const char *literal);
 
+/* The names in a list that commas or spaces separate, as an array. */
+json_t *json_of_list(const char *list);
+
 /* Sets a field, taking the reference to `value`. A NULL value leaves the field out. */
 void json_put(json_t *object, const char *key, json_t *value);
 void json_put_int(json_t *object, const char *key, int64_t value);

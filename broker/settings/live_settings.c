@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "broker/policy/policies.h"
 #include "broker/settings/pulsar_keys.h"
 #include "broker/settings/safeguards.h"
 
@@ -95,10 +94,8 @@ enum err live_settings_change(struct live_settings *live, const char *name, cons
     if (!value)
         return OK;
     struct settings trial = live->current;
-    struct policies policies;
     if ((!override_is_placeholder(name, value) || is_overridden(live, setting)) &&
-        (apply(&trial, name, value, error) != OK ||
-         policies_from_settings(&trial, &policies, error) != OK))
+        apply(&trial, name, value, error) != OK)
         return error->code = ERR_INVALID;
     TRY(catalog_put(&live->overrides, name, json_string(value), error));
     rebuild(live);

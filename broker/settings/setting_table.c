@@ -1,6 +1,6 @@
 #include "broker/settings/settings.h"
 
-#include "broker/policy/policies.h"
+#include "base/json.h"
 #include "broker/settings/listeners.h"
 #include "proto/topic_name.h"
 #include "storage/bucket/bucket.h"
@@ -30,12 +30,15 @@ const char *const subscription_type_names[] = {"Exclusive", "Shared", "Failover"
 #define COUNT_OR_OFF .min = -1, .max = INT32_MAX
 #define SIZE_OR_OFF .min = -1, .max = INT64_MAX
 
-static enum err check_subscription_types(UNUSED const char *key, const char *text,
-                                         struct error *error)
+static enum err check_subscription_types(const char *key, const char *text, struct error *error)
 {
-    struct settings settings = {.subscription_types = (char *)text};
-    struct policies policies;
-    return policies_from_settings(&settings, &policies, error);
+    json_t *names = json_of_list(text);
+    enum err err = OK;
+    for (size_t i = 0; i < json_array_size(names) && !err; i++)
+        err = json_read_choice(json_array_get(names, i), key, subscription_type_names, &(int){0},
+                               error);
+    json_decref(names);
+    return err;
 }
 
 /* clang-format off */

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "broker/policy/policies.h"
 #include "broker/settings/listeners.h"
 #include "broker/settings/properties.h"
 #include "broker/settings/pulsar_keys.h"
@@ -20,7 +19,7 @@ enum source {
 struct variable {
     char *text;
     const char *name, *value; /* in the memory of `text` */
-    const char *key;          /* likewise; NULL if the variable names none */
+    const char *key;          /* in `text` too; NULL if the variable names none */
 };
 
 struct load {
@@ -105,13 +104,15 @@ static enum err check_unused_login(const struct load *load, struct error *error)
 static enum err check_together(const struct load *load, struct error *error)
 {
     const struct settings *settings = load->settings;
-    struct policies policies;
     vec_each(variable, &load->variables)
         if (!variable->key)
             TRY(safeguards_check_stray(settings, variable->name, variable->value, error));
     TRY(safeguards_check(settings, error));
     TRY(check_unused_login(load, error));
-    TRY(policies_from_settings(settings, &policies, error));
+    if ((settings->retention_minutes == 0) != (settings->retention_mb == 0))
+        return error_set(error, ERR_INVALID,
+                         "defaultRetentionTimeInMinutes and defaultRetentionSizeInMB must both be "
+                         "0 or neither. Use -1 for no limit");
     return listeners_check(settings, error);
 }
 

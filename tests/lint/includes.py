@@ -81,7 +81,6 @@ UNSORTED = {
     "broker/controls broker/topic",
     "broker/dispatch broker/controls",
     "broker/filter broker/dispatch",
-    "broker/settings broker/policy",
     "broker/topic broker/controls",
     "broker/txn broker/dispatch",
     "broker/txn broker/registry",
