@@ -24,6 +24,11 @@ void map_set_bytes(struct map *map, const void *key, size_t size, void *value);
 
 size_t map_count(const struct map *map);
 
+static inline bool map_is_empty(const struct map *map)
+{
+    return !map->nodes;
+}
+
 /* The value that has been there longest, or NULL. */
 void *map_first(const struct map *map);
 

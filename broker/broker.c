@@ -26,7 +26,7 @@ static enum err open_parts(struct broker *broker, const struct settings *setting
     TRY(registry_open(&broker->registry, &broker->topics, error));
     broker->listings = listings_open(&broker->registry);
     TRY(schemas_open(&broker->registry, &broker->schemas, error));
-    TRY(coordinator_open(&broker->registry, &broker->coordinator, error));
+    TRY(topic_host_load_transactions(&broker->topics, error));
     TRY(access_open(&broker->registry, &broker->access, error));
     TRY(offload_open(&broker->registry, &broker->offload, error));
     broker->replication = replication_open(&broker->registry, broker->schemas);
@@ -38,7 +38,6 @@ static void close_parts(struct broker *broker)
     offload_close(broker->offload);
     replication_close(broker->replication);
     access_close(broker->access);
-    coordinator_close(broker->coordinator);
     schemas_close(broker->schemas);
     listings_close(broker->listings);
     registry_close(&broker->registry);

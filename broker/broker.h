@@ -8,7 +8,6 @@
 #include "broker/replication/replication.h"
 #include "broker/settings/listeners.h"
 #include "broker/settings/live_settings.h"
-#include "broker/txn/coordinator.h"
 
 /* Whoever has asked for a reset. */
 struct broker_reset {
@@ -29,7 +28,6 @@ struct broker {
     struct registry registry;
     struct listings *listings;
     struct schemas *schemas;
-    struct coordinator *coordinator;
     struct access *access;
     struct replication *replication;
     struct offload *offload;

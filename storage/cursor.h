@@ -6,6 +6,15 @@
 #include "storage/ack_set.h"
 #include "storage/managed_ledger.h"
 
+/* An acknowledgement as a client words it. With an `ack_set`, it is for the members of a batch
+ * whose bits are clear. */
+struct ack {
+    struct position position;
+    bool cumulative;
+    const int64_t *ack_set;
+    size_t word_count;
+};
+
 struct cursor {
     struct managed_ledger *ml;
     int64_t id;            /* 0 for a cursor that is not durable */

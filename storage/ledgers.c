@@ -136,3 +136,10 @@ int64_t managed_ledger_lookup(const struct managed_ledger *ml, struct position p
     bool same = found.ledger_id == position.ledger_id && found.entry_id == position.entry_id;
     return same && seq < ml->committed ? seq : -1;
 }
+
+int64_t managed_ledger_lookup_trimmed(const struct managed_ledger *ml, struct position position)
+{
+    int64_t seq = managed_ledger_locate(ml, position);
+    struct position found = managed_ledger_position(ml, seq);
+    return found.ledger_id == position.ledger_id && found.entry_id == position.entry_id ? seq : -1;
+}

@@ -153,6 +153,9 @@ struct position managed_ledger_position(const struct managed_ledger *ml, int64_t
 /* The readable entry with this id, or -1. */
 int64_t managed_ledger_lookup(const struct managed_ledger *ml, struct position position);
 
+/* The entry with this id, counting trimmed ones that have kept their ids, or -1. */
+int64_t managed_ledger_lookup_trimmed(const struct managed_ledger *ml, struct position position);
+
 /* The first readable entry whose id is not below `position`, or `committed`. */
 int64_t managed_ledger_seek(const struct managed_ledger *ml, struct position position);
 

@@ -25,7 +25,7 @@ static void add_message(struct page *page, json_t *json, struct message_id id,
                         const struct entry_info *info)
 {
     struct topic_core *core = &page->base.topic->core;
-    enum txn_state txn = topic_core_txn_state(core, page->seq);
+    enum txn_state txn = txn_buffer_state_at(&core->txns, page->seq);
     json_put_int(json, "index", page->next++);
     json_put(json, "id", json_string(message_id_text(id).text));
     json_put(json, "transaction",

@@ -4,7 +4,6 @@
 #include "admin/pulsar/routes.h"
 
 #include "admin/router/entry_task.h"
-#include "broker/filter/filter.h"
 
 /* An analysis stops, and says that it has, after this many runs or single entries. */
 #define MOST_STEPS 10000
@@ -37,7 +36,7 @@ static void count_filtered(struct analysis *analysis, struct subscription *subsc
     int64_t messages = entry->info.messages;
     struct ack_set *passed = ack_set_new(messages);
     struct filter_counts counts = subscription->filtered; /* they are those of dispatch alone */
-    if (filters_run(subscription, entry, passed)) {
+    if (subscription_filter(subscription, entry, passed)) {
         count(&analysis->accepted, passed->unacked > 0, passed->unacked);
         count(&analysis->rejected, passed->unacked == 0, messages - passed->unacked);
     } else {

@@ -125,11 +125,11 @@ static char *headers_of(struct topic_core *core, int64_t seq, const struct messa
     FILE *out = open_memstream(&headers, &size);
     INVARIANT(out);
     struct position position = managed_ledger_position(core->ml, seq);
-    enum txn_state txn = topic_core_txn_state(core, seq);
+    enum txn_state txn = txn_buffer_state_at(&core->txns, seq);
     fprintf(out, "X-Pulsar-Message-ID: %" PRId64 ":%" PRId64 "\r\n", position.ledger_id,
             position.entry_id);
     put_truth(out, "txn-aborted", txn != TXN_NONE, txn == TXN_ABORTED);
-    put_truth(out, "txn-uncommitted", true, seq >= topic_core_read_end(core));
+    put_truth(out, "txn-uncommitted", true, seq >= txn_buffer_read_end(&core->txns));
     put_properties(out, message->metadata);
     put_origin(out, message->metadata);
     put_keys(out, message->metadata);

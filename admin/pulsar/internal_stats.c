@@ -117,6 +117,6 @@ json_t *topic_internal_stats(struct topic *topic)
     json_put(stats, "state", json_string(topic->core.terminated ? "Terminated" : "LedgerOpened"));
     json_put(stats, "ledgers", ledgers);
     json_put(stats, "schemaLedgers", json_array());
-    json_put(stats, "compactedLedger", compacted_json(topic->core.compacted.ml));
+    json_put(stats, "compactedLedger", compacted_json(topic->core.compaction.kept.ml));
     return stats;
 }

@@ -245,7 +245,7 @@ static void put_sums(json_t *stats, const struct topic *topic, int64_t now_ms)
 
 static void put_features(json_t *stats, const struct topic *topic)
 {
-    const struct compaction *compaction = &topic->compaction;
+    const struct compaction *compaction = &topic->core.compaction;
     json_put(stats, "compaction",
              json_pack("{sI sI sI sI}", "lastCompactionRemovedEventCount",
                        (json_int_t)compaction->removed, "lastCompactionSucceedTimestamp",

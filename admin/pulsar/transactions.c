@@ -4,7 +4,6 @@
 
 #include "admin/pulsar/topic_stats.h"
 #include "admin/router/long_reply.h"
-#include "broker/txn/pending_acks.h"
 
 #define TXN_PATH "/admin/v3/transactions"
 #define ON_TOPIC "/{tenant}/{namespace}/{topic}"
@@ -12,7 +11,7 @@
 
 static enum err require_enabled(struct request *request)
 {
-    if (request->registry->coordinators == 0)
+    if (request->broker->topics.coordinator.count == 0)
         return error_set(request->error, ERR_UNAVAILABLE,
                          "This Broker is not configured with transactionCoordinatorEnabled=true");
     return OK;
@@ -29,7 +28,7 @@ static enum err find_transaction(struct request *request, struct transaction **t
 {
     struct txn_id id;
     TRY(read_id(request, &id));
-    return transaction_find(request->broker->coordinator, id, txn, request->error);
+    return transaction_find(&request->broker->topics.coordinator, id, txn, request->error);
 }
 
 static enum err find_subscription(struct request *request, struct subscription **subscription)
@@ -49,15 +48,16 @@ static enum err read_coordinator(struct request *request, int64_t *number)
     *number = -1;
     TRY(require_enabled(request));
     TRY(request_query_int(request, "coordinatorId", number));
-    return *number == -1 ? OK
-                         : coordinator_check(request->broker->coordinator, *number, request->error);
+    return *number == -1
+               ? OK
+               : coordinator_check(&request->broker->topics.coordinator, *number, request->error);
 }
 
 static enum err list_coordinators(struct request *request)
 {
     TRY(require_enabled(request));
     json_t *list = json_array();
-    for (json_int_t number = 0; number < request->registry->coordinators; number++)
+    for (json_int_t number = 0; number < request->broker->topics.coordinator.count; number++)
         json_array_append_new(list, json_pack("{sI ss*}", "id", number, "brokerServiceUrl",
                                               broker_url(request->broker, SCHEME_PULSAR)));
     return reply_json(request, list);
@@ -81,8 +81,8 @@ static json_t *coordinator_stats(const struct coordinator *coordinator, struct w
 
 static enum err get_coordinator_stats(struct request *request)
 {
-    const struct coordinator *coordinator = request->broker->coordinator;
-    int64_t number, count = request->registry->coordinators;
+    const struct coordinator *coordinator = &request->broker->topics.coordinator;
+    int64_t number, count = request->broker->topics.coordinator.count;
     TRY(read_coordinator(request, &number));
     struct workload *workloads = arena_allocate(request->arena, count * sizeof(*workloads));
     memset(workloads, 0, count * sizeof(*workloads));
@@ -110,9 +110,9 @@ static enum err get_coordinator_internal_stats(struct request *request)
     int64_t number;
     TRY(require_enabled(request));
     TRY(request_path_int(request, "coordinatorId", &number));
-    TRY(coordinator_check(request->broker->coordinator, number, request->error));
+    TRY(coordinator_check(&request->broker->topics.coordinator, number, request->error));
     int64_t records = 0;
-    map_each(struct transaction, txn, &request->broker->coordinator->open)
+    map_each(struct transaction, txn, &request->broker->topics.coordinator.open)
         records += txn->number == number;
     return reply_json(request,
                       json_pack("{so}", "transactionLogStats", log_stats("transactions", records)));
@@ -123,7 +123,7 @@ static enum err scale_coordinators(struct request *request)
     int64_t count = 0;
     TRY(require_enabled(request));
     TRY(json_read_int(request->body, "replicas", INT32_MIN, INT32_MAX, &count, request->error));
-    return coordinator_scale(request->broker->coordinator, count, request->error);
+    return coordinator_scale(&request->broker->topics.coordinator, count, request->error);
 }
 
 /* One transaction */
@@ -139,7 +139,8 @@ static json_t *in_buffer(const struct topic *topic, int64_t txn)
 
 static json_t *in_pending_acks(const struct subscription *subscription, int64_t txn)
 {
-    int64_t seq = subscription ? pending_acks_cumulative(subscription, txn) : -1;
+    const struct pending_ack *pending = subscription ? subscription->pending_acks.cumulative : NULL;
+    int64_t seq = pending && pending->txn == txn ? pending->seq : -1;
     return json_pack("{ss*}", "cumulativeAckPosition",
                      seq >= 0 ? position_text(subscription->topic->ml, seq).text : NULL);
 }
@@ -191,6 +192,14 @@ static bool may_see(struct asker asker, const char *topic)
     return authorize(asker.broker->access, asker.identity, FOR_CLIENT, resource, &error) == OK;
 }
 
+static void put_unannounced(struct asker asker, const struct map *shown, json_t *metadata,
+                            const struct managed_ledger *ml, const char *subscription, int64_t txn)
+{
+    const struct topic *topic = topic_by_id(&asker.broker->topics, ml->id);
+    if (!map_get(shown, topic->name) && may_see(asker, topic->name))
+        put_part(metadata, topic->name, topic, subscription, txn);
+}
+
 /* Topics go by the names that the client announced. A restart forgets those, and leaves the parts.
  */
 static json_t *metadata_of(struct asker asker, const struct transaction *txn)
@@ -214,11 +223,11 @@ static json_t *metadata_of(struct asker asker, const struct transaction *txn)
         if (topic)
             map_set_bytes(&shown, topic->name, strlen(topic->name), metadata);
     }
-    vec_each(part, &txn->parts) {
-        const struct topic *topic = txn_part_topic(txn, part);
-        if (topic && !map_get(&shown, topic->name) && may_see(asker, topic->name))
-            put_part(metadata, topic->name, topic, part->subscription, txn->id);
-    }
+    list_each(struct txn_span, span, &txn->spans, link)
+        put_unannounced(asker, &shown, metadata, span->buffer->ml, NULL, txn->id);
+    list_each(struct txn_acks, acks, &txn->acks, link)
+        put_unannounced(asker, &shown, metadata, acks->owner->cursor->ml, acks->owner->subscription,
+                        txn->id);
     map_clear(&shown, NULL);
     return metadata;
 }
@@ -247,7 +256,7 @@ static bool write_next_slow(struct long_reply *reply, FILE *out)
         return false;
     }
     const struct transaction *txn =
-        map_get_id(&reply->broker->coordinator->open, list->ids.items[reply->passes]);
+        map_get_id(&reply->broker->topics.coordinator.open, list->ids.items[reply->passes]);
     struct arena arena = {0};
     json_t *metadata = txn ? metadata_of((struct asker){reply->broker, &arena, NULL}, txn) : NULL;
     long_reply_write_member(reply, json_text_at(metadata, "txnId"), metadata, out);
@@ -271,7 +280,7 @@ static enum err list_slow(struct request *request)
     struct slow_list *list =
         container_of(long_reply_start(request, &kind), struct slow_list, reply);
     int64_t now_ms = store_now_ms(request->broker->store);
-    map_each(struct transaction, txn, &request->broker->coordinator->open)
+    map_each(struct transaction, txn, &request->broker->topics.coordinator.open)
         if ((number < 0 || txn->number == number) && now_ms - txn->opened_ms >= age_ms)
             vec_push(&list->ids, txn->id);
     return OK;
@@ -289,7 +298,7 @@ static enum err abort_transaction(struct request *request)
 
 static json_t *ready_stats(const struct request *request, int64_t ongoing)
 {
-    json_int_t started_ms = request->broker->coordinator->started_ms;
+    json_int_t started_ms = request->broker->topics.coordinator.started_ms;
     return json_pack("{ss sI sI sI}", "state", "Ready", "ongoingTxnSize", (json_int_t)ongoing,
                      "recoverStartTime", started_ms, "recoverEndTime", started_ms);
 }
@@ -300,7 +309,7 @@ static enum err get_buffer_stats(struct request *request)
     const struct topic_core *core = &request->topic->core;
     json_t *stats = ready_stats(request, map_count(&core->txns.open));
     json_put(stats, "maxReadPosition",
-             json_string(position_text(core->ml, topic_core_read_end(core) - 1).text));
+             json_string(position_text(core->ml, txn_buffer_read_end(&core->txns) - 1).text));
     json_put_int(stats, "totalAbortedTransactions", map_count(&core->txns.aborted));
     json_put_int(stats, "lastSnapshotTimestamps", 0);
     json_put(stats, "snapshotType", json_string("Single"));
@@ -329,22 +338,17 @@ static enum err get_pending_ack_stats(struct request *request)
 {
     struct subscription *subscription;
     TRY(find_subscription(request, &subscription));
-    return reply_json(request,
-                      ready_stats(request, subscription->pending_acks
-                                               ? map_count(&subscription->pending_acks->by_txn)
-                                               : 0));
+    return reply_json(request, ready_stats(request, map_count(&subscription->pending_acks.by_txn)));
 }
 
 static enum err get_pending_ack_internal_stats(struct request *request)
 {
     struct subscription *subscription;
     TRY(find_subscription(request, &subscription));
-    const struct pending_acks *pending = subscription->pending_acks;
+    const struct pending_acks *acks = &subscription->pending_acks;
+    int64_t records = map_count(&acks->by_seq) + (acks->cumulative != NULL);
     return reply_json(
-        request, json_pack("{so}", "pendingAckLogStats",
-                           log_stats(subscription->name, pending ? map_count(&pending->by_seq) +
-                                                                       (pending->cumulative != NULL)
-                                                                 : 0)));
+        request, json_pack("{so}", "pendingAckLogStats", log_stats(subscription->name, records)));
 }
 
 static enum err get_in_pending_acks(struct request *request)
@@ -369,11 +373,12 @@ static const char *pending_state(const struct subscription *subscription, struct
     int64_t messages = managed_ledger_info(ml, seq).messages;
     if (member >= messages)
         return "InvalidPosition";
-    struct ack_set *unclaimed = ack_set_new(messages);
-    pending_acks_hide(subscription, seq, unclaimed);
-    bool claimed = member < 0 ? unclaimed->unacked < messages : !ack_set_has(unclaimed, member);
-    free(unclaimed);
-    return claimed ? "PendingAck" : "NotInPendingAck";
+    struct ack_set *free_members = ack_set_new(messages);
+    pending_acks_hide(&subscription->pending_acks, seq, free_members);
+    bool pending =
+        member < 0 ? free_members->unacked < messages : !ack_set_has(free_members, member);
+    free(free_members);
+    return pending ? "PendingAck" : "NotInPendingAck";
 }
 
 static enum err get_position_state(struct request *request)

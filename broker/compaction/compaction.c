@@ -1,12 +1,6 @@
-/* Compaction. A run goes twice through the last compacted ledger and the entries since: first to
- * note each key's latest message, and then to copy those into a new managed ledger, which replaces
- * the old one in a single commit. The loop hands entries to a worker a lot at a time, and reads
- * none.
- *
- * A subscription of the broker's own keeps the entries that have not been compacted yet. */
-#include "broker/topic/internal.h"
+#include "broker/compaction/compaction.h"
 
-#include "broker/compaction/compacted.h"
+#include "broker/compaction/compacted_view.h"
 #include "broker/compaction/compactor.h"
 
 #define LOT_BYTES MIB
@@ -20,8 +14,8 @@
 
 struct compaction_run {
     struct job job;
-    struct topic *topic; /* NULL once abandoned */
-    bool working;        /* the worker has everything from `copying` on */
+    struct compaction *compaction; /* NULL once abandoned */
+    bool working;                  /* the worker has everything from `copying` on */
     int64_t started_ms;
     int64_t from, horizon; /* the part of the topic's own managed ledger */
 
@@ -36,9 +30,30 @@ struct compaction_run {
     VEC(struct compactor_choice) results;
 };
 
-static void on_progress(void *owner)
+void compaction_init(struct compaction *compaction, struct env *env,
+                     const struct txn_buffer *source, void (*on_progress)(void *owner), void *owner)
 {
-    upkeep_now(owner);
+    *compaction = (struct compaction){
+        .env = env, .source = source, .on_progress = on_progress, .owner = owner};
+    list_init(&compaction->views);
+}
+
+static struct store *store_of(const struct compaction *compaction)
+{
+    return compaction->source->ml->store;
+}
+
+/* The first of the topic's own entries that has not been compacted. */
+static int64_t backlog_start(const struct compaction *compaction)
+{
+    return max(compaction->kept.horizon, compaction->source->ml->first);
+}
+
+int64_t compaction_backlog_bytes(const struct compaction *compaction)
+{
+    struct managed_ledger *ml = compaction->source->ml;
+    int64_t from = backlog_start(compaction), end = txn_buffer_read_end(compaction->source);
+    return end > from ? managed_ledger_offset(ml, end) - managed_ledger_offset(ml, from) : 0;
 }
 
 static void drop_lot(struct compaction_run *run)
@@ -76,8 +91,8 @@ static void on_worked(struct job *job)
 {
     struct compaction_run *run = container_of(job, struct compaction_run, job);
     run->working = false;
-    if (run->topic)
-        upkeep_now(run->topic);
+    if (run->compaction)
+        run->compaction->on_progress(run->compaction->owner);
     else
         run_free(run);
 }
@@ -89,27 +104,26 @@ static void read_from(struct compaction_run *run, struct managed_ledger *ml, int
     if (run->cursor)
         cursor_delete(run->cursor);
     run->cursor = cursor_create(ml, ml->first, false);
-    run->cursor->on_readable = on_progress;
-    run->cursor->owner = run->topic;
+    run->cursor->on_readable = run->compaction->on_progress;
+    run->cursor->owner = run->compaction->owner;
     run->next = seq;
 }
 
 static void begin_pass(struct compaction_run *run)
 {
-    struct topic_core *core = &run->topic->core;
-    if (core->compacted.ml)
-        read_from(run, core->compacted.ml, 0);
+    if (run->compaction->kept.ml)
+        read_from(run, run->compaction->kept.ml, 0);
     else
-        read_from(run, core->ml, run->from);
+        read_from(run, run->compaction->source->ml, run->from);
 }
 
 /* Gathers what is in memory, or else starts a read. Returns true at the end of the pass. */
 static bool gather(struct compaction_run *run)
 {
-    struct topic_core *core = &run->topic->core;
-    if (run->cursor->ml != core->ml && run->next == run->cursor->ml->committed)
-        read_from(run, core->ml, run->from);
-    bool own = run->cursor->ml == core->ml;
+    const struct txn_buffer *source = run->compaction->source;
+    if (run->cursor->ml != source->ml && run->next == run->cursor->ml->committed)
+        read_from(run, source->ml, run->from);
+    bool own = run->cursor->ml == source->ml;
     int64_t end = own ? run->horizon : run->cursor->ml->committed;
     run->next = max(run->next, run->cursor->ml->first);
 
@@ -118,8 +132,7 @@ static bool gather(struct compaction_run *run)
          run->next < last && bytes < LOT_BYTES && (found = cursor_read(run->cursor, run->next));
          run->next++) {
         bytes += found->info.size;
-        if (!own || !(found->info.flags & ENTRY_MARKER ||
-                      txn_buffer_has_aborted(&core->txns, found->info.txn)))
+        if (!own || !txn_buffer_hides(source, found->info))
             vec_push(&run->lot, (struct entry){own ? found->seq : found->info.origin, found->info,
                                                slice_keep(found->data)});
     }
@@ -136,7 +149,7 @@ static bool has_room_for_results(const struct compaction_run *run)
     int64_t size = 0;
     for (size_t i = 0; i < run->results.count; i++)
         size += run->results.items[i].kept ? run->lot.items[i].info.size + ENTRY_OVERHEAD : 0;
-    return size == 0 || size <= store_room(run->topic->host->store, DISK_FOR_CLEARING);
+    return size == 0 || size <= store_room(store_of(run->compaction), DISK_FOR_CLEARING);
 }
 
 static void store_results(struct compaction_run *run)
@@ -155,88 +168,104 @@ static void store_results(struct compaction_run *run)
     drop_lot(run);
 }
 
-/* Whatever the compacted ledger refers to must keep its id. */
-static void keep_ids(struct topic_core *core)
+/* Every entry that the compacted ledger refers to must keep its id. */
+static void replace_kept(struct compaction *compaction, struct compacted kept)
 {
-    struct managed_ledger *compacted = core->compacted.ml;
-    core->ml->named_from =
-        compacted && compacted->committed > 0 ? managed_ledger_info(compacted, 0).origin : SEQ_NONE;
+    struct managed_ledger *own = compaction->source->ml;
+    list_each(struct compacted_view, view, &compaction->views, link)
+        compacted_view_detach(view);
+    if (compaction->kept.ml)
+        managed_ledger_delete(compaction->kept.ml);
+    compaction->kept = kept;
+    if (kept.ml) {
+        kept.ml->name = own->name;
+        kept.ml->compacted = true;
+    }
+    own->named_from =
+        kept.ml && kept.ml->committed > 0 ? managed_ledger_info(kept.ml, 0).origin : SEQ_NONE;
 }
 
-static void replace_compacted(struct topic *topic, struct compacted compacted)
+/* Lets go of the run, and leaves what it has written in the store. */
+void compaction_free(struct compaction *compaction)
 {
-    struct topic_core *core = &topic->core;
-    map_each(struct subscription, subscription, &core->subscriptions) {
-        compacted_detach(subscription);
-        subscription_wake(subscription);
-    }
-    if (core->compacted.ml)
-        managed_ledger_delete(core->compacted.ml);
-    core->compacted = compacted;
-    if (compacted.ml) {
-        compacted.ml->name = topic->name;
-        compacted.ml->compacted = true;
-    }
-    keep_ids(core);
-}
-
-/* Lets go of the run, and returns its managed ledger if it has one. */
-static struct managed_ledger *abandon(struct topic *topic)
-{
-    struct compaction_run *run = topic->compaction.run;
+    struct compaction_run *run = compaction->run;
     if (!run)
-        return NULL;
-    struct managed_ledger *target = run->target;
-    topic->compaction.run = NULL;
+        return;
+    compaction->run = NULL;
     cursor_delete(run->cursor);
-    run->topic = NULL;
+    run->compaction = NULL;
     if (!run->working)
         run_free(run);
-    return target;
 }
 
-static void finish(struct topic *topic)
+static void abandon(struct compaction *compaction)
 {
-    struct compaction *compaction = &topic->compaction;
-    const struct compaction_run *run = compaction->run;
-    struct compacted compacted = {
-        run->target, run->horizon, run->last_member,
-        max(run->compactor.removals_end, topic->core.compacted.removals_end)};
-    int64_t now_ms = store_now_ms(topic->host->store);
-    compaction->status = PROCESS_SUCCESS;
-    compaction->removed = run->compactor.removed;
-    compaction->succeeded_ms = topic->host->env->wall_ms;
-    compaction->took_ms = now_ms - run->started_ms;
-    compaction->rest_until_ms = now_ms + max(REST_FACTOR * compaction->took_ms, SECONDS(1));
-
-    abandon(topic);
-    replace_compacted(topic, compacted);
-    topic_save(topic);
-    struct subscription *keeper = map_get(&topic->core.subscriptions, COMPACTION_SUBSCRIPTION);
-    subscription_skip_to(keeper, compacted.horizon);
-    cursor_save(keeper->cursor);
-}
-
-static void fail(struct topic *topic, const char *reason)
-{
-    struct compaction *compaction = &topic->compaction;
-    struct managed_ledger *target = abandon(topic);
+    struct managed_ledger *target = compaction->run ? compaction->run->target : NULL;
+    compaction_free(compaction);
     if (target)
         managed_ledger_delete(target);
-    topic_save(topic);
-    compaction->status = PROCESS_ERROR;
-    compaction->error = reason;
-    compaction->failed_ms = topic->host->env->wall_ms;
-    compaction->rest_until_ms = store_now_ms(topic->host->store) + RETRY_MS;
 }
 
-/* Takes one step, after which the worker, a read or a commit asks for the next. */
-static void advance(struct compaction_run *run)
+void compaction_erase(struct compaction *compaction)
 {
-    struct topic *topic = run->topic;
+    abandon(compaction);
+    replace_kept(compaction, (struct compacted){0});
+    compaction->status = PROCESS_NOT_RUN;
+}
+
+/* A run's course */
+
+void compaction_start(struct compaction *compaction, bool keeps_keyless)
+{
+    struct managed_ledger *own = compaction->source->ml;
+    struct compaction_run *run = compaction->run = allocate(sizeof(*run));
+    *run = (struct compaction_run){
+        .job = {.run = work, .done = on_worked},
+        .compaction = compaction,
+        .started_ms = store_now_ms(store_of(compaction)),
+        .from = backlog_start(compaction),
+        .horizon = max(txn_buffer_read_end(compaction->source), compaction->kept.horizon),
+        .compactor.keeps_keyless = keeps_keyless,
+    };
+    own->named_from = min(own->named_from, run->from);
+    compaction->status = PROCESS_RUNNING;
+    begin_pass(run);
+    compaction->on_progress(compaction->owner);
+}
+
+static void finish(struct compaction *compaction)
+{
+    const struct compaction_run *run = compaction->run;
+    struct compacted kept = {run->target, run->horizon, run->last_member,
+                             max(run->compactor.removals_end, compaction->kept.removals_end)};
+    int64_t now_ms = store_now_ms(store_of(compaction));
+    compaction->status = PROCESS_SUCCESS;
+    compaction->removed = run->compactor.removed;
+    compaction->succeeded_ms = compaction->env->wall_ms;
+    compaction->took_ms = now_ms - run->started_ms;
+    compaction->rest_until_ms = now_ms + max(REST_FACTOR * compaction->took_ms, SECONDS(1));
+    compaction_free(compaction);
+    replace_kept(compaction, kept);
+}
+
+static void fail(struct compaction *compaction, const char *reason)
+{
+    abandon(compaction);
+    compaction->status = PROCESS_ERROR;
+    compaction->error = reason;
+    compaction->failed_ms = compaction->env->wall_ms;
+    compaction->rest_until_ms = store_now_ms(store_of(compaction)) + RETRY_MS;
+}
+
+/* After each step, the worker, a read or a commit asks for the next. */
+bool compaction_advance(struct compaction *compaction)
+{
+    struct compaction_run *run = compaction->run;
+    if (!run || run->working)
+        return false;
     if (!has_room_for_results(run)) {
-        fail(topic, "The broker's disk has no room for a copy of the messages that stay");
-        return;
+        fail(compaction, "The broker's disk has no room for a copy of the messages that stay");
+        return true;
     }
     store_results(run);
     if (run->target && !run->copying) {
@@ -246,133 +275,55 @@ static void advance(struct compaction_run *run)
     int64_t uncommitted =
         run->target ? managed_ledger_bytes_from(run->target, run->target->committed) : 0;
     if (run->ending && uncommitted == 0) {
-        finish(topic);
-        return;
+        finish(compaction);
+        return true;
     }
     if (run->ending || uncommitted > MOST_UNCOMMITTED || run->cursor->reading)
-        return;
+        return false;
 
     bool last = gather(run);
     /* What a read brings may be evicted after one turn, so the worker must be free by then. */
     if (run->lot.count == 0 && run->cursor->reading)
-        return;
+        return false;
     run->ending = last && run->copying;
-    if (last && !run->copying) {
-        /* The topic's record names it, so that a start after a crash can delete it. */
-        run->target = managed_ledger_create(topic->host->store);
-        run->target->on_commit = on_progress;
-        run->target->owner = topic;
-        topic_save(topic);
+    bool noted_all = last && !run->copying;
+    if (noted_all) {
+        /* The topic's record names the target, so that a start after a crash can delete it. */
+        run->target = managed_ledger_create(store_of(compaction));
+        run->target->on_commit = compaction->on_progress;
+        run->target->owner = compaction->owner;
     }
     run->working = true;
-    topic->host->env->submit(topic->host->env, LANE_WORKERS, &run->job);
+    compaction->env->submit(compaction->env, LANE_WORKERS, &run->job);
+    return noted_all;
 }
 
-/* The topic's side */
+/* The record */
 
-static void keep_uncompacted(struct topic_core *core)
+void compaction_to_record(const struct compaction *compaction, json_t *record)
 {
-    if (!map_get(&core->subscriptions, COMPACTION_SUBSCRIPTION))
-        subscription_create(core, COMPACTION_SUBSCRIPTION, core->ml->first, true, NULL);
-}
-
-enum err topic_compact(struct topic *topic, struct error *error)
-{
-    struct topic_core *core = &topic->core;
-    if (!topic_is_persistent(topic))
-        return error_set(error, ERR_NOT_ALLOWED, "A non-persistent topic has nothing to compact");
-    if (topic->compaction.run)
-        return error_set(error, ERR_CONFLICT, "Compaction already in progress");
-    keep_uncompacted(core);
-    struct compaction_run *run = topic->compaction.run = allocate(sizeof(*run));
-    *run = (struct compaction_run){
-        .job = {.run = work, .done = on_worked},
-        .topic = topic,
-        .started_ms = store_now_ms(topic->host->store),
-        .from = max(core->compacted.horizon, core->ml->first),
-        .horizon = max(topic_core_read_end(core), core->compacted.horizon),
-        .compactor.keeps_keyless = topic->host->settings->compaction_keeps_keyless,
-    };
-    core->ml->named_from = min(core->ml->named_from, run->from);
-    topic->compaction.status = PROCESS_RUNNING;
-    begin_pass(run);
-    upkeep_now(topic);
-    return OK;
-}
-
-/* A full disk does not wait for the threshold, which might then never be reached. */
-static bool is_over_threshold(struct topic_core *core)
-{
-    int64_t threshold = core->policies.compaction_threshold;
-    int64_t from = max(core->compacted.horizon, core->ml->first);
-    int64_t end = topic_core_read_end(core);
-    return threshold > 0 && end > from &&
-           (managed_ledger_offset(core->ml, end) - managed_ledger_offset(core->ml, from) >
-                threshold ||
-            store_is_full(core->ml->store));
-}
-
-int64_t compaction_upkeep(struct topic *topic)
-{
-    struct compaction *compaction = &topic->compaction;
-    struct topic_core *core = &topic->core;
-    /* As in Pulsar, deleting the subscription gives up what was compacted. */
-    if ((core->compacted.ml || compaction->run) &&
-        !map_get(&core->subscriptions, COMPACTION_SUBSCRIPTION)) {
-        compaction_erase(topic);
-        topic_save(topic);
-    }
-    if (core->policies.compaction_threshold > 0 && topic_is_persistent(topic))
-        keep_uncompacted(core);
-
-    struct error error;
-    if (!compaction->run && is_over_threshold(core) &&
-        store_now_ms(topic->host->store) >= compaction->rest_until_ms)
-        topic_compact(topic, &error);
-    if (compaction->run && !compaction->run->working)
-        advance(compaction->run);
-    return !compaction->run && is_over_threshold(core) ? compaction->rest_until_ms : NEVER;
-}
-
-void compaction_erase(struct topic *topic)
-{
-    struct managed_ledger *target = abandon(topic);
-    if (target)
-        managed_ledger_delete(target);
-    replace_compacted(topic, (struct compacted){0});
-    topic->compaction.status = PROCESS_NOT_RUN;
-}
-
-void compaction_free(struct topic *topic)
-{
-    abandon(topic);
-}
-
-void compaction_to_record(const struct topic *topic, json_t *record)
-{
-    const struct compacted *compacted = &topic->core.compacted;
-    const struct compaction_run *run = topic->compaction.run;
-    if (compacted->ml)
+    const struct compacted *kept = &compaction->kept;
+    if (kept->ml)
         json_put(record, "compacted",
-                 json_pack("{sI sI si sI}", "ledger", (json_int_t)compacted->ml->id, "horizon",
-                           (json_int_t)compacted->horizon, "lastMember", compacted->last_member,
-                           "removalsEnd", (json_int_t)compacted->removals_end));
-    if (run && run->target)
-        json_put_int(record, "compacting", run->target->id);
+                 json_pack("{sI sI si sI}", "ledger", (json_int_t)kept->ml->id, "horizon",
+                           (json_int_t)kept->horizon, "lastMember", kept->last_member,
+                           "removalsEnd", (json_int_t)kept->removals_end));
+    if (compaction->run && compaction->run->target)
+        json_put_int(record, "compacting", compaction->run->target->id);
 }
 
-bool compaction_from_record(struct topic *topic, const json_t *record)
+bool compaction_from_record(struct compaction *compaction, const json_t *record)
 {
-    struct store *store = topic->host->store;
+    struct store *store = store_of(compaction);
     struct managed_ledger *unfinished =
         managed_ledger_find(store, json_int_at(record, "compacting"));
     if (unfinished)
         managed_ledger_delete(unfinished);
-    const json_t *compacted = json_object_get(record, "compacted");
-    struct managed_ledger *ml = managed_ledger_find(store, json_int_at(compacted, "ledger"));
+    const json_t *kept = json_object_get(record, "compacted");
+    struct managed_ledger *ml = managed_ledger_find(store, json_int_at(kept, "ledger"));
     if (ml)
-        replace_compacted(topic, (struct compacted){ml, json_int_at(compacted, "horizon"),
-                                                    (int32_t)json_int_at(compacted, "lastMember"),
-                                                    json_int_at(compacted, "removalsEnd")});
-    return ml || !compacted;
+        replace_kept(compaction, (struct compacted){ml, json_int_at(kept, "horizon"),
+                                                    (int32_t)json_int_at(kept, "lastMember"),
+                                                    json_int_at(kept, "removalsEnd")});
+    return ml || !kept;
 }

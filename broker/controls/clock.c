@@ -52,7 +52,7 @@ enum err clock_advance(struct topic_host *host, int64_t ms, struct clock_waiter 
 static bool is_settled(struct topic_host *host)
 {
     return list_is_empty(&host->due) && timers_next_ageing_ms(host->env) > 0 &&
-           store_has_passed(host->store, host->timeouts_barrier) &&
+           store_has_passed(host->store, host->coordinator.timeouts_barrier) &&
            (!timer_is_running(&host->clock.dispatch_timeout) ||
             dispatcher_is_at_rest(&host->dispatcher));
 }

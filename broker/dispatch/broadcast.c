@@ -1,7 +1,6 @@
 #include "broker/dispatch/broadcast.h"
 
 #include "broker/dispatch/plan.h"
-#include "broker/filter/filter.h"
 
 static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)
 {
@@ -25,7 +24,7 @@ static void offer(struct subscription *subscription, const struct entry *entry, 
     struct ack_set *members =
         subscription->topic->filters.list.count > 0 ? ack_set_new(entry->info.messages) : NULL;
     /* Nothing can wait here, so to reschedule is to drop. */
-    bool decided = filters_run(subscription, entry, members);
+    bool decided = subscription_filter(subscription, entry, members);
     struct consumer *consumer = decided && has_room ? pick(subscription, &entry->info) : NULL;
     int64_t messages = members ? members->unacked : entry->info.messages;
     if (consumer && messages > 0)

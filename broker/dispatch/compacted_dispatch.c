@@ -2,7 +2,6 @@
 
 #include "broker/dispatch/handover.h"
 #include "broker/dispatch/renumber.h"
-#include "broker/filter/filter.h"
 
 /* The bytes of a compacted entry, under its original seq. False if they have to wait. */
 static bool read_kept(struct subscription *subscription, struct compacted_entry kept,
@@ -28,12 +27,12 @@ static bool send_catch_up(struct consumer *consumer, const struct entry *entry)
     struct ack_set *passed = wanted ? handover_screen(subscription, entry) : ack_set_new(0);
     subscription->view.next = entry->seq;
     if (!passed) {
-        filters_retry_soon(subscription);
+        subscription_retry_soon(subscription);
         return false;
     }
     if (passed->unacked > 0) {
         renumber_and_send(consumer, &(struct delivery){entry, passed, 0}, passed);
-        compacted_sent(subscription, entry->seq, passed);
+        catch_up_sent(&subscription->view, entry->seq, passed);
     } else {
         free(passed);
     }

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "base/turn.h"
-#include "broker/compaction/compacted.h"
 #include "broker/dispatch/chunks.h"
 #include "broker/dispatch/lineup.h"
 #include "broker/dispatch/rates.h"
@@ -228,7 +227,7 @@ void consumer_send(struct consumer *consumer, const struct delivery *delivery)
                           info->size};
 
     if (subscription->view.wanted)
-        compacted_note_start(subscription, core->compacted.horizon);
+        subscription_note_compacted_start(subscription, core->compaction.kept.horizon);
     if (subscription->selector->delivered)
         subscription->selector->delivered(consumer, info);
     consumer->permits -= cost.messages;
@@ -286,8 +285,8 @@ enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct e
     struct subscription *subscription = consumer->subscription;
     int64_t seq;
     TRY(consumer_find_acked(consumer, ack, &seq, error));
-    if (subscription->view.end > 0)
-        compacted_ack(subscription, ack);
+    if (subscription->view.end > 0 && catch_up_ack(&subscription->view, ack))
+        subscription_save(subscription);
     if (seq < 0)
         return OK; /* trimmed, and so acknowledged already */
 

@@ -94,15 +94,12 @@ void consumer_wake(struct consumer *consumer);
 
 void consumer_flow(struct consumer *consumer, int64_t permits);
 
-struct ack {
-    struct position position;
-    bool cumulative;
-    const int64_t *ack_set;
-    size_t word_count;
-};
-
 /* An id that names no stored entry acknowledges nothing, and is an error unless it was trimmed. */
 enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct error *error);
+
+/* The acknowledgement is pending until the transaction ends; see broker/txn/pending_acks.h. */
+enum err consumer_ack_in_txn(struct consumer *consumer, struct transaction *txn,
+                             const struct ack *ack, struct error *error);
 
 /* Where order matters (Exclusive and Failover), either one sends back everything. */
 void consumer_redeliver(struct consumer *consumer, struct position position);

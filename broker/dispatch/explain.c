@@ -245,14 +245,15 @@ static void explain_set_aside(struct subscription *subscription, struct reasons 
             break;
         }
     int64_t unread = subscription_first_unread(subscription);
-    if (unread >= topic_core_read_end(core) && unread < core->ml->committed)
+    if (unread >= txn_buffer_read_end(&core->txns) && unread < core->ml->committed)
         explain_open_transaction(core, "nothing from its first message on is delivered", reasons);
 }
 
 static bool has_next(const struct subscription *subscription)
 {
-    return catch_up_is_due(subscription) || subscription->replay.count > 0 ||
-           subscription_first_unread(subscription) < topic_core_read_end(subscription->topic);
+    return catch_up_is_due(&subscription->view) || subscription->replay.count > 0 ||
+           subscription_first_unread(subscription) <
+               txn_buffer_read_end(&subscription->topic->txns);
 }
 
 /* Nothing waits. What matters then is whether the next message would be asked for. */

@@ -1,7 +1,6 @@
 #include "broker/dispatch/layout.h"
 
-#include "broker/compaction/compacted.h"
-#include "broker/dispatch/members.h"
+#include "broker/metadata/members.h"
 #include "broker/metadata/records.h"
 
 static struct store *store_of(const struct subscription *subscription)
@@ -75,7 +74,7 @@ void layout_erase(struct subscription *subscription, int64_t seq)
 static bool is_done(const struct subscription *subscription, int64_t seq)
 {
     return cursor_is_acked(subscription->cursor, seq) &&
-           (seq < catch_up_first_unacked(subscription) || seq >= subscription->view.end);
+           (seq < catch_up_first_unacked(&subscription->view) || seq >= subscription->view.end);
 }
 
 void layout_release(struct subscription *subscription, int64_t seq)

@@ -65,14 +65,14 @@ static int64_t next_entry(struct subscription *subscription, int64_t from)
     if (seq != SEQ_NONE)
         return seq;
     subscription->read = subscription_first_unread(subscription);
-    return subscription->read < topic_core_read_end(subscription->topic) ? subscription->read
-                                                                         : SEQ_NONE;
+    return subscription->read < txn_buffer_read_end(&subscription->topic->txns) ? subscription->read
+                                                                                : SEQ_NONE;
 }
 
 /* For a compacted entry that lies behind the cursor. */
 static enum move plan_catch_up(struct subscription *subscription, struct plan *plan)
 {
-    plan->kept = compacted_find(subscription, subscription->view.next);
+    plan->kept = compacted_find(&subscription->view, subscription->view.next);
     if (plan->kept.seq >= subscription->view.end)
         return MOVE_END_CATCH_UP;
     if (timer_is_running(&subscription->retry))
@@ -84,8 +84,8 @@ static enum move plan_catch_up(struct subscription *subscription, struct plan *p
 /* For an entry before the horizon of a subscription that reads compacted. */
 static enum move plan_compacted(struct subscription *subscription, struct plan *plan)
 {
-    plan->kept = compacted_find(subscription, plan->seq);
-    plan->kept.seq = min(plan->kept.seq, compacted_end(subscription, plan->seq));
+    plan->kept = compacted_find(&subscription->view, plan->seq);
+    plan->kept.seq = min(plan->kept.seq, compacted_end(&subscription->view, plan->seq));
     if (plan->kept.seq > plan->seq)
         return plan->seq == subscription->cursor->floor ? MOVE_SKIP_TO_COMPACTED : MOVE_ACK;
     plan->verdict = verdict_on(subscription->active);
@@ -98,7 +98,7 @@ enum move plan_next(struct subscription *subscription, struct plan *plan)
     /* All that are due are requeued before any is sent, so that they go in the order published. */
     if (subscription->delayed.heap.count > 0 && has_due_entry(subscription))
         return MOVE_REQUEUE_DUE;
-    if (catch_up_is_due(subscription))
+    if (catch_up_is_due(&subscription->view))
         return plan_catch_up(subscription, plan);
     int64_t from = selector->replay_from ? selector->replay_from(subscription) : 0;
     if (from == SEQ_NONE)
@@ -114,7 +114,7 @@ enum move plan_next(struct subscription *subscription, struct plan *plan)
         return MOVE_ACK;
     if (selector->wants && !selector->wants(subscription, info))
         return MOVE_SKIP;
-    if (compacted_covers(subscription, plan->seq))
+    if (compacted_covers(&subscription->view, plan->seq))
         return plan_compacted(subscription, plan);
     if (is_early(subscription, info->deliver_at_ms))
         return MOVE_DELAY;

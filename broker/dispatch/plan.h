@@ -4,7 +4,6 @@
  * Planning sends, takes and acknowledges nothing, and may be repeated. */
 #pragma once
 
-#include "broker/compaction/compacted.h"
 #include "broker/dispatch/selector.h"
 
 enum move {

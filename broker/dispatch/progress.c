@@ -1,5 +1,4 @@
 /* Everything that moves a subscription's cursor. */
-#include "broker/compaction/compacted.h"
 #include "broker/dispatch/layout.h"
 #include "broker/dispatch/selector.h"
 
@@ -9,7 +8,7 @@ void subscription_rewind(struct subscription *subscription)
     seqset_clear(&subscription->replay);
     delay_queue_clear(&subscription->delayed);
     seqset_clear(&subscription->rescheduled);
-    compacted_rewind(subscription);
+    catch_up_rewind(&subscription->view);
     subscription->read = subscription->cursor->floor;
     subscription_wake(subscription);
 }
@@ -43,8 +42,8 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
         subscription->topic->ml->committed;
     subscription->unused_since_ms = store_now_ms(subscription->topic->ml->store);
     subscription->view.raw_from = SEQ_NONE;
-    catch_up_cancel(subscription);
-    catch_up_extend(subscription, seq, subscription->cursor->floor);
+    catch_up_cancel(&subscription->view);
+    catch_up_extend(&subscription->view, seq, subscription->cursor->floor);
     subscription_save(subscription);
     subscription_rewind(subscription);
     note_floor_moved(subscription);
@@ -119,7 +118,7 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq)
         return;
     /* Neither trimming nor the TTL takes what is compacted away from a reader. */
     if (subscription->view.wanted && !subscription_is_durable(subscription))
-        catch_up_extend(subscription, max(subscription->read, cursor->floor), seq);
+        catch_up_extend(&subscription->view, max(subscription->read, cursor->floor), seq);
     if (subscription->consumers.count > 0 && subscription->selector->shared)
         vec_each(consumer, &subscription->consumers)
             release_before(*consumer, seq);

@@ -1,9 +1,7 @@
 #include "broker/dispatch/renumber.h"
 
-#include "broker/compaction/compacted.h"
+#include "broker/dispatch/handover.h"
 #include "broker/dispatch/selector.h"
-#include "broker/filter/filter.h"
-#include "broker/txn/pending_acks.h"
 #include "proto/batch.h"
 
 static bool has_bit(const int64_t *words, int64_t bit)
@@ -112,10 +110,11 @@ static void send_with_layout(struct consumer *consumer, const struct delivery *d
     check_room_for_layout(subscription, entry.seq);
     /* A batch that can only be acknowledged whole must have no member that its client never sees.
      */
-    const struct ack_set *shown = is_ambiguous(subscription, &entry, passed->unacked) &&
-                                          !pending_acks_cover(subscription, entry.seq)
-                                      ? delivery->ack_set
-                                      : passed;
+    const struct ack_set *shown =
+        is_ambiguous(subscription, &entry, passed->unacked) &&
+                !pending_acks_cover(&subscription->pending_acks, entry.seq)
+            ? delivery->ack_set
+            : passed;
     struct arena arena = {0};
     entry.data =
         shown->unacked < entry.info.messages ? repack(&entry, shown, &arena) : (struct slice){0};
@@ -137,7 +136,8 @@ void renumber_and_send(struct consumer *consumer, const struct delivery *deliver
     int64_t seq = delivery->entry->seq;
     if (!renumber_applies(consumer, delivery->entry)) {
         consumer_send(consumer, delivery);
-    } else if (compacted_covers(subscription, seq) || filters_apply(subscription)) {
+    } else if (compacted_covers(&subscription->view, seq) ||
+               filters_apply(subscription_filter_subject(subscription))) {
         set_unscreened_ongoing(subscription, false);
         send_with_layout(consumer, delivery, passed);
     } else if (renumber_has_applied(subscription, seq)) {
@@ -164,7 +164,7 @@ enum err renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *
         (subscription->topic->filters.list.count == 0 && !subscription->view.wanted &&
          map_count(&subscription->layouts) == 0 && subscription->unrecorded_end == 0))
         return OK;
-    int64_t seq = compacted_lookup(subscription->topic->ml, ack->position);
+    int64_t seq = managed_ledger_lookup_trimmed(subscription->topic->ml, ack->position);
     if (ack->word_count == 0) {
         if (seq < subscription->cursor->floor)
             layout_erase(subscription, seq);

@@ -93,3 +93,7 @@ enum err consumer_find_acked(const struct consumer *consumer, const struct ack *
 
 /* Has an entry that was dispatched sent again, wherever it is. */
 void subscription_redeliver(struct subscription *subscription, int64_t seq);
+
+/* The `on_end` of a subscription's pending acknowledgements. */
+void subscription_end_pending_ack(struct pending_acks *acks, const struct pending_ack *ended,
+                                  enum txn_state outcome);

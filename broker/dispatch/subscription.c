@@ -2,10 +2,8 @@
 #include "broker/dispatch/selector.h"
 
 #include "base/text.h"
-#include "broker/compaction/compacted.h"
 #include "broker/dispatch/layout.h"
 #include "broker/metadata/records.h"
-#include "broker/txn/pending_acks.h"
 
 #define LINGER_MS MINUTES(1)
 
@@ -81,7 +79,7 @@ static struct subscription *subscription_new(struct topic_core *core, const char
         .cursor = cursor,
         .properties = json_is_object(properties) ? json_incref(properties) : json_object(),
         .read = cursor->floor,
-        .view.raw_from = SEQ_NONE,
+        .view = {.compaction = &core->compaction, .own = cursor, .raw_from = SEQ_NONE},
         .unused_since_ms = store_now_ms(core->ml->store),
         .resume.fire = on_resume,
         .due = {.fire = on_due, .ageing = true},
@@ -90,6 +88,9 @@ static struct subscription *subscription_new(struct topic_core *core, const char
     subscription->replicates_to = text_after(subscription->name, REPLICATOR_PREFIX);
     /* A message makes one hop only, so there are no loops. */
     subscription->ignored = subscription->replicates_to ? ENTRY_REPLICATED : ENTRY_MARKER;
+    subscription->pending_acks = (struct pending_acks){.subscription = subscription->name,
+                                                       .cursor = cursor,
+                                                       .on_end = subscription_end_pending_ack};
     cursor->on_readable = on_readable;
     cursor->owner = subscription;
     map_put(&core->subscriptions, name, subscription);
@@ -116,12 +117,7 @@ void subscription_save(const struct subscription *subscription)
         json_put(record, "replicated", json_true());
     if (subscription->sought.end > subscription->cursor->floor)
         json_put_int(record, "soughtEnd", subscription->sought.end);
-    if (subscription->view.raw_from != SEQ_NONE)
-        json_put_int(record, "rawFrom", subscription->view.raw_from);
-    if (catch_up_first_unacked(subscription) != SEQ_NONE) {
-        json_put_int(record, "owedFrom", catch_up_first_unacked(subscription));
-        json_put_int(record, "owedEnd", subscription->view.end);
-    }
+    compacted_view_to_record(&subscription->view, record);
     record_save(ml->store, RECORD_SUBSCRIPTION, subscription->cursor->id, record);
 }
 
@@ -130,7 +126,7 @@ struct subscription *subscription_create(struct topic_core *core, const char *na
 {
     struct cursor *cursor = cursor_create(core->ml, max(start, core->ml->first), durable);
     struct subscription *subscription = subscription_new(core, name, cursor, properties);
-    catch_up_extend(subscription, start, cursor->floor);
+    catch_up_extend(&subscription->view, start, cursor->floor);
     /* To start in what a policy retains is to seek there. */
     if (core->policies.retention.chosen && !subscription_name_is_reserved(name))
         subscription->sought.end = core->ml->committed;
@@ -153,6 +149,14 @@ void subscription_set_replicated(struct subscription *subscription, bool replica
     subscription->replicated = replicated;
     subscription_save(subscription);
     subscription->topic->on_backlog_change(subscription->topic);
+}
+
+void subscription_note_compacted_start(struct subscription *subscription, int64_t seq)
+{
+    if (subscription->view.raw_from != SEQ_NONE)
+        return;
+    subscription->view.raw_from = seq;
+    subscription_save(subscription);
 }
 
 void subscription_offer_properties(struct subscription *subscription, json_t *properties)
@@ -179,9 +183,7 @@ bool subscription_load(struct topic_core *core, int64_t id, const char *name, js
     subscription->unrecorded_end = json_int_at(record, "unrecordedEnd");
     subscription->replicated = json_is_true(json_object_get(record, "replicated"));
     subscription->sought.end = json_int_at(record, "soughtEnd");
-    if (json_object_get(record, "rawFrom"))
-        subscription->view.raw_from = json_int_at(record, "rawFrom");
-    catch_up_extend(subscription, json_int_at(record, "owedFrom"), json_int_at(record, "owedEnd"));
+    compacted_view_from_record(&subscription->view, record);
     return true;
 }
 
@@ -197,9 +199,9 @@ void subscription_free(struct subscription *subscription)
     timer_stop(env_of(subscription), &subscription->linger);
     seqcount_clear(&subscription->redeliveries);
     timer_stop(env_of(subscription), &subscription->due);
-    pending_acks_free(subscription);
-    catch_up_cancel(subscription);
-    compacted_detach(subscription);
+    pending_acks_free(&subscription->pending_acks);
+    catch_up_cancel(&subscription->view);
+    compacted_view_detach(&subscription->view);
     layouts_free(subscription);
     timer_stop(env_of(subscription), &subscription->retry);
     json_decref(subscription->offered);
@@ -252,7 +254,7 @@ void subscription_delete(struct subscription *subscription)
     subscription_disconnect(subscription);
     if (subscription_is_durable(subscription))
         store_delete_record(core->ml->store, RECORD_SUBSCRIPTION, subscription->cursor->id);
-    pending_acks_erase(subscription);
+    pending_acks_erase(&subscription->pending_acks);
     layouts_erase(subscription);
     cursor_delete(subscription->cursor);
     subscription_free(subscription);

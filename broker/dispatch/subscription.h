@@ -6,10 +6,11 @@
 
 #include "base/seqcount.h"
 #include "base/timer.h"
+#include "broker/compaction/compacted_view.h"
 #include "broker/dispatch/delay.h"
 #include "broker/dispatch/dispatcher.h"
 #include "broker/dispatch/key_ranges.h"
-#include "storage/cursor.h"
+#include "broker/txn/pending_acks.h"
 
 /* In the order of the wire's SubType. */
 enum subscription_type {
@@ -25,28 +26,8 @@ enum subscription_type {
 /* Of a replicator's subscription, and of its producer in the other cluster. */
 #define REPLICATOR_PREFIX "pulsar.repl."
 
-/* See compacted.h. */
-struct compacted_view {
-    bool wanted;            /* by its latest consumers */
-    struct cursor *cursor;  /* on the compacted ledger, once it has read that */
-    int64_t sought, place;  /* its last search there, and the result */
-    int64_t raw_from;       /* SEQ_NONE until it has been sent something */
-    int64_t next, end;      /* owed, and not sent yet */
-    struct map outstanding; /* owed, sent and not acknowledged; in order */
-};
-
 /* Its own dispatch rate, its topic's and the broker's. */
 #define RATE_LEVELS 3
-
-struct filter_counts {
-    int64_t accepted, rejected, rescheduled;
-};
-
-/* See pending_acks.h. */
-struct pending_acks {
-    struct map by_txn, by_seq;
-    struct pending_ack *cumulative;
-};
 
 struct subscription {
     struct topic_core *topic;
@@ -82,7 +63,7 @@ struct subscription {
         int64_t expired_end; /* how far those after it have expired */
     } sought;
 
-    struct pending_acks *pending_acks; /* NULL without any */
+    struct pending_acks pending_acks;
     struct compacted_view view;
     struct map layouts; /* by seq; see layout.h */
     struct {
@@ -193,6 +174,18 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq);
  * `sender` may be NULL. */
 void subscription_ack(struct subscription *subscription, struct consumer *sender, int64_t seq,
                       const int64_t *ack_set, size_t word_count);
+
+/* Runs the topic's entry filters, and takes the members that they reject out of `members`. Returns
+ * false if the entry is to wait instead. */
+bool subscription_filter(struct subscription *subscription, const struct entry *entry,
+                         struct ack_set *members);
+
+/* Notes that the subscription may know keys from the entries before `seq`, unless it did
+ * already. */
+void subscription_note_compacted_start(struct subscription *subscription, int64_t seq);
+
+/* The last message that the subscription could receive; see topic_core_last_readable(). */
+struct last_message subscription_last_readable(const struct subscription *subscription);
 
 /* Forgets what was dispatched, so that everything unacknowledged goes out again. */
 void subscription_rewind(struct subscription *subscription);

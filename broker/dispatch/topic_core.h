@@ -2,18 +2,9 @@
 #pragma once
 
 #include "base/map.h"
+#include "broker/compaction/compaction.h"
 #include "broker/dispatch/resource_group.h"
-#include "broker/filter/entry_filters.h"
-#include "broker/txn/txn_buffer.h"
-#include "storage/managed_ledger.h"
-
-/* What compaction has kept of the entries before `horizon`. All zero if it has never run. */
-struct compacted {
-    struct managed_ledger *ml;
-    int64_t horizon;
-    int32_t last_member;  /* the batch index of its last message */
-    int64_t removals_end; /* no entry from this one on has removed a key and been dropped */
-};
+#include "broker/filter/filter.h"
 
 struct topic_core {
     struct dispatcher *dispatcher;
@@ -30,19 +21,13 @@ struct topic_core {
 
     bool terminated; /* nothing more will be appended */
     struct txn_buffer txns;
-    struct compacted compacted;
+    struct compaction compaction;
     struct map subscriptions;
     struct meter published, dispatched;
 
     /* A subscription has come or gone, or its oldest unacknowledged entry has changed. */
     void (*on_backlog_change)(struct topic_core *core);
 };
-
-/* Where dispatch must stop: at what is not on disk yet, or in front of an open transaction. */
-static inline int64_t topic_core_read_end(const struct topic_core *core)
-{
-    return core->txns.holding ? min(core->txns.hold, core->ml->committed) : core->ml->committed;
-}
 
 struct last_message {
     struct position position; /* -1:-1 if there is none */

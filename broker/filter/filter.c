@@ -1,30 +1,25 @@
 #include "broker/filter/filter.h"
 
-#include "broker/dispatch/selector.h"
 #include "proto/batch.h"
 #include "proto/compression.h"
 
-#define RESCHEDULE_MS SECONDS(1)
-
 struct trial {
-    struct subscription *subscription;
+    struct filter_subject subject;
     struct geminga_subscription view;
     struct arena arena;
 };
 
-static struct geminga_subscription view_of(const struct subscription *subscription,
-                                           struct arena *arena)
+static struct geminga_subscription view_of(struct filter_subject subject, struct arena *arena)
 {
     struct geminga_property *items =
-        arena_allocate(arena, json_object_size(subscription->properties) * sizeof(*items));
+        arena_allocate(arena, json_object_size(subject.properties) * sizeof(*items));
     size_t count = 0;
     const char *key;
     json_t *value;
-    json_object_foreach(subscription->properties, key, value)
+    json_object_foreach(subject.properties, key, value)
         items[count++] =
             (struct geminga_property){key, json_is_string(value) ? json_string_value(value) : ""};
-    return (struct geminga_subscription){
-        subscription->topic->name, subscription->name, {items, count}};
+    return (struct geminga_subscription){subject.topic, subject.subscription, {items, count}};
 }
 
 /* A NUL becomes two bytes, as in Java's modified UTF-8, so that it does not end the text. */
@@ -56,7 +51,7 @@ static bool applies(const struct geminga_entry_filter *filter, const struct tria
 
 static bool any_applies(const struct trial *trial)
 {
-    vec_each(filter, &trial->subscription->topic->filters.list)
+    vec_each(filter, &trial->subject.chain->list)
         if (applies(*filter, trial))
             return true;
     return false;
@@ -67,11 +62,11 @@ static bool judge(struct trial *trial, const struct geminga_message *message,
                   struct ack_set *members, int64_t member)
 {
     enum geminga_verdict verdict = GEMINGA_ACCEPT;
-    vec_each(filter, &trial->subscription->topic->filters.list)
+    vec_each(filter, &trial->subject.chain->list)
         if (verdict == GEMINGA_ACCEPT && applies(*filter, trial))
             verdict = (*filter)->filter(&trial->view, message);
 
-    struct filter_counts *counts = &trial->subscription->filtered;
+    struct filter_counts *counts = trial->subject.counts;
     ++*(verdict == GEMINGA_REJECT       ? &counts->rejected
         : verdict == GEMINGA_RESCHEDULE ? &counts->rescheduled
                                         : &counts->accepted);
@@ -110,7 +105,7 @@ static bool judge_entry(struct trial *trial, const struct entry *entry, struct a
     if (message_parse(entry->data, &trial->arena, &stored, &error) != OK)
         return true;
     const MessageMetadata *metadata = stored.metadata;
-    trial->subscription->topic->dispatcher->expanded += metadata->uncompressed_size;
+    *trial->subject.expanded += metadata->uncompressed_size;
     struct slice payload;
     if (message_plain_payload(&stored, &trial->arena, &payload, &error) != OK)
         payload = (struct slice){0};
@@ -128,48 +123,20 @@ static bool judge_entry(struct trial *trial, const struct entry *entry, struct a
                : judge(trial, &message, members, 0);
 }
 
-bool filters_run(struct subscription *subscription, const struct entry *entry,
-                 struct ack_set *members)
+bool filters_run(struct filter_subject subject, const struct entry *entry, struct ack_set *members)
 {
-    if (subscription->topic->filters.list.count == 0 || subscription->replicates_to)
-        return true;
-    struct trial trial = {.subscription = subscription};
-    trial.view = view_of(subscription, &trial.arena);
+    struct trial trial = {.subject = subject};
+    trial.view = view_of(subject, &trial.arena);
     bool decided = !any_applies(&trial) || judge_entry(&trial, entry, members);
     arena_free(&trial.arena);
     return decided;
 }
 
-bool filters_apply(struct subscription *subscription)
+bool filters_apply(struct filter_subject subject)
 {
-    struct trial trial = {.subscription = subscription};
-    trial.view = view_of(subscription, &trial.arena);
+    struct trial trial = {.subject = subject};
+    trial.view = view_of(subject, &trial.arena);
     bool any = any_applies(&trial);
     arena_free(&trial.arena);
     return any;
-}
-
-static void on_retry(struct timer *timer)
-{
-    struct subscription *subscription = container_of(timer, struct subscription, retry);
-    seqset_each(seq, &subscription->rescheduled) {
-        if (cursor_is_acked(subscription->cursor, seq))
-            continue;
-        struct entry_info info = managed_ledger_info(subscription->topic->ml, seq);
-        subscription_requeue(subscription, seq, &info);
-    }
-    seqset_clear(&subscription->rescheduled);
-    subscription_wake(subscription);
-}
-
-void filters_retry_soon(struct subscription *subscription)
-{
-    subscription->retry.fire = on_retry;
-    timer_start_within(subscription->topic->dispatcher->env, &subscription->retry, RESCHEDULE_MS);
-}
-
-void filters_reschedule(struct subscription *subscription, int64_t seq)
-{
-    seqset_add(&subscription->rescheduled, seq);
-    filters_retry_soon(subscription);
 }

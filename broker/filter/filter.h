@@ -1,17 +1,27 @@
-/* Running a topic's entry filters over an entry. */
+/* Running entry filters over an entry. */
 #pragma once
 
-#include "broker/dispatch/subscription.h"
+#include "base/json.h"
+#include "broker/filter/entry_filters.h"
+#include "storage/ack_set.h"
+#include "storage/entry.h"
 
-/* Takes the members that are rejected out of `members`. False if the entry is to wait instead. */
-bool filters_run(struct subscription *subscription, const struct entry *entry,
-                 struct ack_set *members);
+struct filter_counts {
+    int64_t accepted, rejected, rescheduled;
+};
 
-/* Whether any of them has a say in what this subscription gets. */
-bool filters_apply(struct subscription *subscription);
+/* The subscription that filters judge for. */
+struct filter_subject {
+    const struct filter_chain *chain;
+    const char *topic, *subscription;
+    json_t *properties;
+    struct filter_counts *counts;
+    int64_t *expanded; /* grows by the bytes that are decompressed */
+};
 
-/* Wakes the subscription shortly, by its `retry` timer. */
-void filters_retry_soon(struct subscription *subscription);
+/* Takes the members that are rejected out of `members`. Returns false if the entry is to wait
+ * instead. */
+bool filters_run(struct filter_subject subject, const struct entry *entry, struct ack_set *members);
 
-/* Has an entry that was taken from dispatch come up again shortly. */
-void filters_reschedule(struct subscription *subscription, int64_t seq);
+/* Whether any filter has a say in what the subscription gets. */
+bool filters_apply(struct filter_subject subject);

@@ -214,11 +214,6 @@ void policy_overlay(const struct policy_type *type, const json_t *stored, void *
 
 json_t *policy_format(const struct policy *policy, const struct policies *policies);
 
-static inline bool limit_is_reached(int64_t limit, int64_t count)
-{
-    return limit > 0 && count >= limit;
-}
-
 static inline bool dispatch_rate_limits(const struct dispatch_rate *rate)
 {
     return rate->messages > 0 || rate->bytes > 0;

@@ -286,7 +286,7 @@ enum err topic_count_partitions(struct registry *registry, const struct topic_na
     *partitions = 0;
     if (text_equal(name->full, COORDINATOR_TOPIC)) {
         /* With transactions off there is still one to ask, which tells the client so. */
-        *partitions = max(registry->coordinators, 1);
+        *partitions = max(registry->host->coordinator.count, 1);
         return OK;
     }
     /* A plain topic is created by its first producer or consumer, not by a question about it. */

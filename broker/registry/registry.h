@@ -23,7 +23,6 @@ struct registry {
     struct catalog resource_quotas;                     /* owned by namespaces, but for one */
     struct catalog resource_groups, bookies;
     struct map groups_in_use; /* each resource group that a namespace has joined, by name */
-    int64_t coordinators;     /* set by the coordinator */
 };
 
 struct cluster {

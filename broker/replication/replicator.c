@@ -318,7 +318,7 @@ static void attach(struct replicator *replicator, bool at_start)
     if (is_new)
         subscription = subscription_create(&topic->core, name,
                                            earliest ? topic->core.ml->first
-                                                    : topic_core_read_end(&topic->core),
+                                                    : txn_buffer_read_end(&topic->core.txns),
                                            topic_is_persistent(topic), NULL);
     if (is_new || at_start)
         generation_begin(subscription, is_new);

@@ -238,7 +238,7 @@ static void on_update(struct replicated *replicated, const SubscriptionUpdate *u
         }
         /* What an open transaction holds back has not been replicated, and so not consumed there.
          */
-        subscription_skip_to(subscription, min(end, topic_core_read_end(core)));
+        subscription_skip_to(subscription, min(end, txn_buffer_read_end(&core->txns)));
     }
 }
 

@@ -141,3 +141,9 @@ bool settings_ignore(const struct settings *settings, const char *key);
 
 /* Writes a conf file with every setting, its description and its default. */
 void settings_print_defaults(FILE *out);
+
+/* A limit of 0 or less is none. */
+static inline bool limit_is_reached(int64_t limit, int64_t count)
+{
+    return limit > 0 && count >= limit;
+}

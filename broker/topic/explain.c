@@ -195,14 +195,15 @@ static void explain_storage(const struct topic *topic, struct reasons *reasons)
     const struct topic_core *core = &topic->core;
     reasons->about = "storage";
     explain_keepers(topic, reasons);
-    if (topic_core_read_end(core) < core->ml->committed)
+    if (txn_buffer_read_end(&core->txns) < core->ml->committed)
         explain_open_transaction(core, "nothing from its first message on is deleted", reasons);
     explain_consumed(topic, reasons);
-    if (core->compacted.ml && core->compacted.ml->committed > 0)
+    if (core->compaction.kept.ml && core->compaction.kept.ml->committed > 0)
         reasons_add(reasons, "compacted",
                     "Compaction keeps the latest message of each key (%s), whatever the retention. "
                     "Send an empty message to delete a key, or delete the subscription %s.",
-                    text_of_entries(core->compacted.ml->committed).text, COMPACTION_SUBSCRIPTION);
+                    text_of_entries(core->compaction.kept.ml->committed).text,
+                    COMPACTION_SUBSCRIPTION);
 }
 
 json_t *topic_explain(struct topic *topic)

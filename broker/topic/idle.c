@@ -35,7 +35,7 @@ static bool is_active(struct topic *topic)
         if (subscription->cursor->floor < core->ml->end.seq)
             return true;
     /* What was compacted is kept to be read again, though nobody has it in a backlog. */
-    return core->compacted.ml || topic->compaction.run;
+    return core->compaction.kept.ml || topic->core.compaction.run;
 }
 
 int64_t topic_inactive_at(struct topic *topic)

@@ -102,9 +102,6 @@ static inline bool publish_rate_applies(const struct topic *topic)
 int64_t subscriptions_expire(struct topic *topic);
 int64_t topic_inactive_at(struct topic *topic);
 
-/* compaction.c. Erasing must be followed by saving or deleting the topic's record. */
+/* compact.c */
 int64_t compaction_upkeep(struct topic *topic);
-void compaction_erase(struct topic *topic);
-void compaction_free(struct topic *topic);
-void compaction_to_record(const struct topic *topic, json_t *record);
-bool compaction_from_record(struct topic *topic, const json_t *record);
+void topic_erase_compacted(struct topic *topic);

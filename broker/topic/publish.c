@@ -95,14 +95,20 @@ static struct position store_message(struct producer *producer, const struct sen
     return managed_ledger_position(core->ml, seq);
 }
 
-/* Returns the position for its receipt. */
+/* Returns false if the send is in a transaction that has ended. */
+static bool join_txn(struct topic *topic, int64_t id)
+{
+    struct transaction *txn = id != 0 ? map_get_id(&topic->host->coordinator.open, id) : NULL;
+    if (txn)
+        txn_buffer_join(&topic->core.txns, txn);
+    return id == 0 || txn;
+}
+
+/* Returns the position for the send's receipt. */
 static struct position append_message(struct producer *producer, const struct send *send)
 {
-    struct txn_registrar *transactions = producer->topic->host->transactions;
     struct send fresh = *send;
-    if ((send->info.txn != 0 &&
-         !transactions->enlist(transactions, producer->topic, send->info.txn)) ||
-        !send_deduplicate(producer, &fresh))
+    if (!join_txn(producer->topic, send->info.txn) || !send_deduplicate(producer, &fresh))
         return (struct position){-1, -1};
     struct position position = store_message(producer, &fresh);
     if (fresh.data.data != send->data.data)

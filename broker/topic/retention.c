@@ -3,7 +3,6 @@
 #include "broker/topic/internal.h"
 
 #include "base/log.h"
-#include "broker/compaction/compacted.h"
 
 /* The grace is timed in this many steps, so a message may stay for one step longer. */
 #define GRACE_STEPS 256
@@ -13,12 +12,12 @@
 
 static void trim(struct topic *topic, int64_t seq)
 {
-    seq = min(seq, topic_core_read_end(&topic->core));
+    seq = min(seq, txn_buffer_read_end(&topic->core.txns));
     if (seq <= topic->core.ml->first)
         return;
     map_each(struct subscription, reader, &topic->core.subscriptions) {
         if (reader->consumers.count > 0 && max(reader->read, reader->cursor->floor) < seq &&
-            !reader->overrun && !compacted_covers(reader, seq - 1)) {
+            !reader->overrun && !compacted_covers(&reader->view, seq - 1)) {
             reader->overrun = true;
             log_warn("Reader %s of %s has fallen behind what is retained, and misses messages",
                      reader->name, topic->name);
@@ -26,7 +25,7 @@ static void trim(struct topic *topic, int64_t seq)
         subscription_skip_to(reader, seq);
     }
     managed_ledger_trim(topic->core.ml, seq);
-    txn_buffer_trim(&topic->core);
+    txn_buffer_trim(&topic->core.txns);
 }
 
 /* The grace waits for readers too, and only its cap takes away what they have yet to read. */
@@ -37,7 +36,7 @@ bool retention_waits_for(const struct subscription *subscription)
 
 int64_t retention_consumed_end(const struct topic *topic)
 {
-    int64_t end = topic_core_read_end(&topic->core);
+    int64_t end = txn_buffer_read_end(&topic->core.txns);
     map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (retention_waits_for(subscription))
             end = min(end, subscription->cursor->floor);
@@ -164,7 +163,7 @@ static void cut_off(struct topic *topic, int64_t seq)
 void topic_evict(struct topic *topic, int64_t seq)
 {
     struct managed_ledger *ml = topic->core.ml;
-    seq = min(seq, topic_core_read_end(&topic->core));
+    seq = min(seq, txn_buffer_read_end(&topic->core.txns));
     if (seq <= ml->first)
         return;
     struct mark from = managed_ledger_mark(ml, ml->first);
@@ -176,9 +175,8 @@ void topic_evict(struct topic *topic, int64_t seq)
 
 void topic_truncate(struct topic *topic)
 {
-    compaction_erase(topic);
-    topic_save(topic);
-    cut_off(topic, topic_core_read_end(&topic->core));
+    topic_erase_compacted(topic);
+    cut_off(topic, txn_buffer_read_end(&topic->core.txns));
 }
 
 static int64_t graced_bytes_up_to(const struct topic_host *host, int64_t level)

@@ -2,7 +2,6 @@
 #include "broker/topic/internal.h"
 
 #include "base/text.h"
-#include "broker/compaction/compacted.h"
 #include "broker/metadata/records.h"
 #include "proto/topic_name.h"
 
@@ -107,6 +106,6 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
                                         options->properties);
     /* A reader that comes back names only where it was. */
     if (options->read_compacted && !durable && options->start > 0)
-        compacted_note_start(*subscription, options->start);
+        subscription_note_compacted_start(*subscription, options->start);
     return OK;
 }

@@ -10,6 +10,7 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
         .env = env,
         .store = store,
         .settings = settings,
+        .coordinator = {.env = env, .store = store, .settings = settings},
         .started_ms = env->wall_ms,
     };
     faults_init(&host->faults, env, topics_resume);
@@ -24,6 +25,7 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
 
 void topic_host_close(struct topic_host *host)
 {
+    coordinator_close(&host->coordinator);
     faults_clear(&host->faults);
     timer_stop(host->env, &host->clock.dispatch_timeout);
 }
@@ -55,6 +57,18 @@ static void on_backlog_change(struct topic_core *core)
         upkeep_now(topic);
 }
 
+static void on_txn_release(struct txn_buffer *buffer)
+{
+    struct topic_core *core = container_of(buffer, struct topic_core, txns);
+    topic_core_wake(core);
+    on_backlog_change(core);
+}
+
+static void on_compaction_progress(void *topic)
+{
+    upkeep_now(topic);
+}
+
 static void on_upkeep_due(struct timer *timer)
 {
     upkeep_now(container_of(timer, struct topic, upkeep));
@@ -82,8 +96,11 @@ static struct topic *topic_new(struct topic_host *host, struct managed_ledger *m
         .ml = ml,
         .name = topic->name,
         .partition = partition,
+        .txns = {.ml = ml, .on_release = on_txn_release},
         .on_backlog_change = on_backlog_change,
     };
+    compaction_init(&topic->core.compaction, host->env, &topic->core.txns, on_compaction_progress,
+                    topic);
     list_push(&host->topics, &topic->link);
     list_init(&topic->holding);
     list_init(&topic->waiting);
@@ -103,7 +120,7 @@ void topic_save(const struct topic *topic)
         json_pack("{ss sI so* so*}", "name", topic->name, "created", (json_int_t)topic->created_ms,
                   "epoch", topic->epoch == NO_EPOCH ? NULL : json_integer(topic->epoch),
                   "terminated", topic->core.terminated ? json_true() : NULL);
-    compaction_to_record(topic, record);
+    compaction_to_record(&topic->core.compaction, record);
     record_save(topic->host->store, RECORD_TOPIC, topic->core.ml->id, record);
 }
 
@@ -127,7 +144,7 @@ struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, 
     if (json_object_get(record, "epoch"))
         topic->epoch = json_int_at(record, "epoch");
     topic->core.terminated = json_is_true(json_object_get(record, "terminated"));
-    if (compaction_from_record(topic, record))
+    if (compaction_from_record(&topic->core.compaction, record))
         return topic;
     topic_free(topic);
     return NULL;
@@ -199,7 +216,7 @@ static void topic_release(struct topic *topic)
     sequences_free(topic);
     chunked_free(topic);
     grace_forget(topic);
-    txn_buffer_free(&topic->core);
+    txn_buffer_free(&topic->core.txns);
     free(topic->offload.error);
     vec_free(&topic->core.filters.list);
     map_clear(&topic->subscribers, free);
@@ -216,7 +233,7 @@ static void topic_release(struct topic *topic)
 void topic_free(struct topic *topic)
 {
     INVARIANT(map_count(&topic->producers) == 0);
-    compaction_free(topic);
+    compaction_free(&topic->core.compaction);
     map_each(struct subscription, subscription, &topic->core.subscriptions)
         if (topic_is_persistent(topic))
             subscription_free(subscription);
@@ -233,10 +250,10 @@ void topic_delete(struct topic *topic)
         producer_disconnect(producer);
     map_each(struct subscription, subscription, &topic->core.subscriptions)
         subscription_delete(subscription);
-    compaction_erase(topic);
+    compaction_erase(&topic->core.compaction);
     sequences_erase(topic);
     chunked_erase(topic);
-    txn_buffer_erase(&topic->core);
+    txn_buffer_erase(&topic->core.txns);
     if (topic_is_persistent(topic))
         store_delete_record(topic->host->store, RECORD_TOPIC, topic->core.ml->id);
     managed_ledger_delete(topic->core.ml);

@@ -3,14 +3,9 @@
 
 #include "broker/controls/clock.h"
 #include "broker/dispatch/consumer.h"
+#include "broker/txn/coordinator.h"
 
 struct topic;
-
-/* The coordinator, as the publish path sees it. */
-struct txn_registrar {
-    /* Notes that the transaction is about to append to the topic. False if it is not open. */
-    bool (*enlist)(struct txn_registrar *registrar, struct topic *topic, int64_t txn);
-};
 
 /* What all topics share. */
 struct topic_host {
@@ -18,6 +13,7 @@ struct topic_host {
     struct store *store;
     const struct settings *settings;
     struct dispatcher dispatcher;
+    struct coordinator coordinator;
     struct faults faults;
     struct clock clock;
 
@@ -32,9 +28,6 @@ struct topic_host {
     struct list unsaved_sequences;
     int64_t started_ms, producers_named;
 
-    struct txn_registrar *transactions;
-    int64_t timeouts_barrier; /* past it, those that have timed out hold nothing back */
-
     /* Set by the registry. The last deletes a topic that has been inactive for too long. */
     void (*on_upkeep)(struct topic *topic);
     void (*on_marker)(struct topic *topic, const struct entry *entry);
@@ -44,22 +37,6 @@ struct topic_host {
 /* The entries before `seq` had all been consumed by `at_ms`. */
 struct consumed {
     int64_t seq, at_ms, since_ms;
-};
-
-enum process_state {
-    PROCESS_NOT_RUN,
-    PROCESS_RUNNING,
-    PROCESS_SUCCESS,
-    PROCESS_ERROR,
-};
-
-/* How compaction has gone since the start. What it has kept is in the topic's core. */
-struct compaction {
-    struct compaction_run *run;
-    enum process_state status;
-    const char *error;
-    int64_t removed, took_ms, succeeded_ms, failed_ms;
-    int64_t rest_until_ms;
 };
 
 /* Kept up by broker/offload. */
@@ -86,7 +63,6 @@ struct topic {
     int64_t reserved_until_ms; /* for an exclusive producer that the broker has disconnected */
     int64_t epoch;             /* how often a producer has become the exclusive one, less 1 */
 
-    struct compaction compaction;
     struct offload_status offload;
     int64_t inactive_since_ms; /* 0 while it is in use */
     bool has_had_chunks;
@@ -127,7 +103,10 @@ struct topic {
 void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
                      const struct settings *settings);
 
-/* Once its topics are gone. */
+/* Call this once the topics and subscriptions are loaded. */
+enum err topic_host_load_transactions(struct topic_host *host, struct error *error);
+
+/* Its topics must be gone. */
 void topic_host_close(struct topic_host *host);
 
 /* faults_add(), and then whatever the fault does at once. */

@@ -2,8 +2,8 @@
  * again, and would redo the work if it were told only that the transaction is gone. */
 #pragma once
 
-#include "broker/txn/txn_buffer.h"
-#include "storage/store.h"
+#include "base/map.h"
+#include "broker/txn/transaction.h"
 
 struct outcomes {
     struct store *store;

@@ -1,47 +1,30 @@
 #include "broker/txn/pending_acks.h"
 
-#include "broker/dispatch/members.h"
-#include "broker/dispatch/selector.h"
+#include "broker/metadata/members.h"
 #include "broker/metadata/records.h"
 
 /* The longest that a word of `members` gets in a record. */
 #define WORD_TEXT 21
 
-struct pending_ack {
-    int64_t id; /* of its record; 0 on a subscription that is not durable */
-    int64_t txn, seq;
-    bool cumulative;          /* it has every entry before `seq` too */
-    struct ack_set *members;  /* a bit for each that it has of `seq` */
-    struct pending_ack *next; /* another transaction's, on the same entry */
-};
-
-struct txn_acks {
-    VEC(struct pending_ack *) list;
-};
-
-static struct store *store_of(const struct subscription *subscription)
+static struct store *store_of(const struct pending_acks *acks)
 {
-    return subscription->topic->ml->store;
+    return acks->cursor->ml->store;
 }
 
-static void pending_ack_save(const struct subscription *subscription,
-                             const struct pending_ack *pending)
+static void save(const struct pending_acks *acks, const struct pending_ack *pending)
 {
     if (pending->id == 0)
         return;
-    record_save(store_of(subscription), RECORD_TRANSACTION_ACKS, pending->id,
-                json_pack("{ss sI sI sI sb so}", "name", subscription->name, "topic",
-                          (json_int_t)subscription->topic->ml->id, "txn", (json_int_t)pending->txn,
+    record_save(store_of(acks), RECORD_TRANSACTION_ACKS, pending->id,
+                json_pack("{ss sI sI sI sb so}", "name", acks->subscription, "topic",
+                          (json_int_t)acks->cursor->ml->id, "txn", (json_int_t)pending->txn,
                           "entry", (json_int_t)pending->seq, "cumulative", pending->cumulative,
                           "members", json_of_members(pending->members)));
 }
 
-static struct pending_ack *pending_ack_add(struct subscription *subscription,
-                                           struct pending_ack value)
+static struct pending_ack *insert(struct pending_acks *acks, struct transaction *txn,
+                                  struct pending_ack value)
 {
-    if (!subscription->pending_acks)
-        subscription->pending_acks = NEW(struct pending_acks);
-    struct pending_acks *acks = subscription->pending_acks;
     struct pending_ack *pending = allocate(sizeof(*pending));
     *pending = value;
     if (pending->cumulative) {
@@ -50,14 +33,18 @@ static struct pending_ack *pending_ack_add(struct subscription *subscription,
         pending->next = map_remove_id(&acks->by_seq, pending->seq);
         map_put_id(&acks->by_seq, pending->seq, pending);
     }
-    struct txn_acks *of_txn = map_get_id(&acks->by_txn, pending->txn);
-    if (!of_txn)
-        map_put_id(&acks->by_txn, pending->txn, of_txn = NEW(struct txn_acks));
+    struct txn_acks *of_txn = map_get_id(&acks->by_txn, txn->id);
+    if (!of_txn) {
+        of_txn = allocate(sizeof(*of_txn));
+        *of_txn = (struct txn_acks){.owner = acks, .txn = txn->id};
+        map_put_id(&acks->by_txn, txn->id, of_txn);
+        list_push(&txn->acks, &of_txn->link);
+    }
     vec_push(&of_txn->list, pending);
     return pending;
 }
 
-static void pending_ack_unlink(struct pending_acks *acks, struct pending_ack *pending)
+static void take_out(struct pending_acks *acks, struct pending_ack *pending)
 {
     if (pending->cumulative) {
         acks->cumulative = NULL;
@@ -72,67 +59,43 @@ static void pending_ack_unlink(struct pending_acks *acks, struct pending_ack *pe
         map_put_id(&acks->by_seq, pending->seq, first);
 }
 
-static void txn_acks_free(void *memory)
+void pending_acks_hide(const struct pending_acks *acks, int64_t seq, struct ack_set *members)
 {
-    struct txn_acks *of_txn = memory;
-    vec_each(pending, &of_txn->list) {
-        free((*pending)->members);
-        free(*pending);
-    }
-    vec_free(&of_txn->list);
-    free(of_txn);
+    for (struct pending_ack *each = map_get_id(&acks->by_seq, seq); each; each = each->next)
+        ack_set_subtract(members, each->members->words, each->members->word_count);
 }
 
-static struct pending_ack *pending_on(const struct subscription *subscription, int64_t seq)
-{
-    return subscription->pending_acks ? map_get_id(&subscription->pending_acks->by_seq, seq) : NULL;
-}
+/* Adding */
 
-void pending_acks_hide(const struct subscription *subscription, int64_t seq,
-                       struct ack_set *members)
-{
-    for (const struct pending_ack *pending = pending_on(subscription, seq); pending;
-         pending = pending->next)
-        ack_set_subtract(members, pending->members->words, pending->members->word_count);
-}
+static const char acknowledged[] = "acknowledged already";
+static const char taken[] = "pending in another transaction";
 
-/* Claiming */
-
-static enum err conflict(const struct ack *ack, const char *reason, struct error *error)
+/* Returns why `members` cannot be pending in the transaction, or NULL if they can. `own` is then
+ * the transaction's acknowledgement that they would add to, if it has one. */
+static const char *find_conflict(const struct pending_acks *acks, int64_t txn, bool cumulative,
+                                 int64_t seq, const struct ack_set *members,
+                                 struct pending_ack **own)
 {
-    return error_set(error, ERR_TXN_CONFLICT, "Message %" PRId64 ":%" PRId64 " is %s",
-                     ack->position.ledger_id, ack->position.entry_id, reason);
-}
-
-/* Finds the transaction's own claim that `members` would add to, if it has one. */
-static enum err find_own(const struct subscription *subscription, int64_t txn,
-                         const struct ack *ack, int64_t seq, const struct ack_set *members,
-                         struct pending_ack **own, struct error *error)
-{
-    static const char *const taken = "pending in another transaction";
-    struct pending_ack *cumulative =
-        subscription->pending_acks ? subscription->pending_acks->cumulative : NULL;
-    *own = NULL;
     if (members->unacked == 0)
-        return conflict(ack, "acknowledged already", error);
-    if (cumulative && cumulative->txn != txn && (ack->cumulative || seq < cumulative->seq))
-        return conflict(ack, taken, error);
-    if (ack->cumulative) {
-        *own = cumulative;
-        return OK;
+        return acknowledged;
+    if (acks->cumulative && acks->cumulative->txn != txn &&
+        (cumulative || seq < acks->cumulative->seq))
+        return taken;
+    if (cumulative) {
+        *own = acks->cumulative;
+        return NULL;
     }
-    for (struct pending_ack *pending = pending_on(subscription, seq); pending;
-         pending = pending->next) {
-        if (pending->txn == txn)
-            *own = pending;
-        else if (ack_set_overlaps(pending->members, members))
-            return conflict(ack, taken, error);
+    for (struct pending_ack *each = map_get_id(&acks->by_seq, seq); each; each = each->next) {
+        if (each->txn == txn)
+            *own = each;
+        else if (ack_set_overlaps(each->members, members))
+            return taken;
     }
-    return OK;
+    return NULL;
 }
 
-/* Takes `members`. */
-static void pending_ack_extend(struct pending_ack *pending, int64_t seq, struct ack_set *members)
+/* This takes over `members`. */
+static void extend(struct pending_ack *pending, int64_t seq, struct ack_set *members)
 {
     if (seq < pending->seq) {
         free(members);
@@ -145,27 +108,6 @@ static void pending_ack_extend(struct pending_ack *pending, int64_t seq, struct 
     pending->seq = seq;
 }
 
-/* An entry that is claimed whole no longer counts against its consumer's limit. */
-static void release_if_whole(struct subscription *subscription, struct consumer *sender,
-                             int64_t seq, const struct entry_info *info)
-{
-    struct consumer *holder = subscription_holder_of(subscription, sender, seq);
-    if (!holder)
-        return;
-    struct ack_set *left = cursor_unacked_members(subscription->cursor, seq, info->messages);
-    int64_t unacked = left->unacked;
-    pending_acks_hide(subscription, seq, left);
-    if (left->unacked == 0)
-        consumer_release(holder, seq, info, unacked);
-    free(left);
-}
-
-/* A client that tracks whole batches names, each time, all that it has acknowledged of one. */
-static bool names_only_its_own(const struct consumer *consumer, const struct ack *ack)
-{
-    return ack->word_count > 0 && !ack->cumulative && !consumer->needs_whole_batches;
-}
-
 static int64_t count_named(const struct ack *ack, int64_t messages)
 {
     struct ack_set *named = ack_set_new(messages);
@@ -175,116 +117,94 @@ static int64_t count_named(const struct ack *ack, int64_t messages)
     return count;
 }
 
-enum err pending_acks_add(struct consumer *consumer, int64_t txn, const struct ack *ack,
-                          struct error *error)
+static enum err refuse(const struct ack *ack, const char *conflict, struct error *error)
 {
-    struct subscription *subscription = consumer->subscription;
-    int64_t seq;
-    TRY(consumer_find_acked(consumer, ack, &seq, error));
-    if (seq < 0)
-        return conflict(ack, "acknowledged already", error);
+    return error_set(error, ERR_TXN_CONFLICT, "Message %" PRId64 ":%" PRId64 " is %s",
+                     ack->position.ledger_id, ack->position.entry_id, conflict);
+}
 
-    struct entry_info info = managed_ledger_info(subscription->topic->ml, seq);
-    struct ack_set *members = cursor_unacked_members(subscription->cursor, seq, info.messages);
+enum err pending_acks_add(struct pending_acks *acks, struct transaction *txn, const struct ack *ack,
+                          int64_t seq, bool strict, struct error *error)
+{
+    if (seq < 0)
+        return refuse(ack, acknowledged, error);
+    int64_t messages = managed_ledger_info(acks->cursor->ml, seq).messages;
+    struct ack_set *members = cursor_unacked_members(acks->cursor, seq, messages);
     ack_set_subtract(members, ack->ack_set, ack->word_count);
-    if (names_only_its_own(consumer, ack) && members->unacked < count_named(ack, info.messages)) {
+
+    struct pending_ack *pending = NULL;
+    const char *conflict =
+        strict && members->unacked < count_named(ack, messages)
+            ? acknowledged
+            : find_conflict(acks, txn->id, ack->cumulative, seq, members, &pending);
+    int64_t size = record_size(acks->subscription, NULL) + (int64_t)members->word_count * WORD_TEXT;
+    enum err err = conflict ? refuse(ack, conflict, error)
+                            : store_admit(store_of(acks), DISK_FOR_ACKS, 1, size, error);
+    if (err) {
         free(members);
-        return conflict(ack, "acknowledged already", error);
+        return err;
     }
-    struct pending_ack *pending;
-    if (find_own(subscription, txn, ack, seq, members, &pending, error) != OK ||
-        store_admit(store_of(subscription), DISK_FOR_ACKS, 1,
-                    record_size(subscription->name, NULL) +
-                        (int64_t)members->word_count * WORD_TEXT,
-                    error) != OK) {
-        free(members);
-        return error->code;
+    if (pending) {
+        extend(pending, seq, members);
+    } else {
+        int64_t id = acks->cursor->id != 0 ? store_new_id(store_of(acks)) : 0;
+        pending = insert(acks, txn,
+                         (struct pending_ack){id, txn->id, seq, ack->cumulative, members, NULL});
     }
-    if (pending)
-        pending_ack_extend(pending, seq, members);
-    else
-        pending = pending_ack_add(subscription,
-                                  (struct pending_ack){subscription_is_durable(subscription)
-                                                           ? store_new_id(store_of(subscription))
-                                                           : 0,
-                                                       txn, seq, ack->cumulative, members, NULL});
-    pending_ack_save(subscription, pending);
-    release_if_whole(subscription, consumer, seq, &info);
+    save(acks, pending);
     return OK;
 }
 
-void pending_acks_load(struct subscription *subscription, int64_t id, const json_t *record)
+void pending_acks_load(struct pending_acks *acks, struct transaction *txn, int64_t id,
+                       const json_t *record)
 {
-    struct ack_set *members = members_of_json(json_object_get(record, "members"));
-    pending_ack_add(
-        subscription,
-        (struct pending_ack){id, json_int_at(record, "txn"), json_int_at(record, "entry"),
-                             json_is_true(json_object_get(record, "cumulative")), members, NULL});
+    insert(acks, txn,
+           (struct pending_ack){id, txn->id, json_int_at(record, "entry"),
+                                json_is_true(json_object_get(record, "cumulative")),
+                                members_of_json(json_object_get(record, "members")), NULL});
 }
 
 /* Ending */
 
-static void commit(struct subscription *subscription, const struct pending_ack *pending)
-{
-    if (pending->cumulative)
-        subscription_skip_to(subscription, pending->seq);
-    if (cursor_is_acked(subscription->cursor, pending->seq))
-        return;
-    struct ack_set *left =
-        ack_set_new(managed_ledger_info(subscription->topic->ml, pending->seq).messages);
-    ack_set_subtract(left, pending->members->words, pending->members->word_count);
-    subscription_ack(subscription, NULL, pending->seq, left->words, left->word_count);
-    free(left);
-}
-
-static void erase_records(const struct subscription *subscription, const struct txn_acks *of_txn)
+static void txn_acks_erase(const struct txn_acks *of_txn)
 {
     vec_each(pending, &of_txn->list)
         if ((*pending)->id != 0)
-            store_delete_record(store_of(subscription), RECORD_TRANSACTION_ACKS, (*pending)->id);
+            store_delete_record(store_of(of_txn->owner), RECORD_TRANSACTION_ACKS, (*pending)->id);
 }
 
-void pending_acks_end(struct subscription *subscription, int64_t txn, enum txn_state outcome)
+static void txn_acks_free(void *memory)
 {
-    struct pending_acks *acks = subscription->pending_acks;
-    struct txn_acks *of_txn = acks ? map_remove_id(&acks->by_txn, txn) : NULL;
-    if (!of_txn)
-        return;
+    struct txn_acks *of_txn = memory;
     vec_each(pending, &of_txn->list) {
-        pending_ack_unlink(acks, *pending);
-        /* As in Pulsar, it is for the client to ask again for what it acknowledged cumulatively. */
-        if (outcome == TXN_COMMITTED)
-            commit(subscription, *pending);
-        else if (!(*pending)->cumulative)
-            subscription_redeliver(subscription, (*pending)->seq);
+        free((*pending)->members);
+        free(*pending);
     }
-    cursor_save_whole(subscription->cursor);
-    erase_records(subscription, of_txn);
-    txn_acks_free(of_txn);
-    if (map_count(&acks->by_txn) == 0)
-        pending_acks_free(subscription);
+    vec_free(&of_txn->list);
+    list_remove(&of_txn->link);
+    free(of_txn);
 }
 
-void pending_acks_erase(struct subscription *subscription)
+void txn_acks_end(struct txn_acks *of_txn, enum txn_state outcome)
 {
-    if (subscription->pending_acks)
-        map_each(struct txn_acks, of_txn, &subscription->pending_acks->by_txn)
-            erase_records(subscription, of_txn);
+    struct pending_acks *acks = of_txn->owner;
+    vec_each(pending, &of_txn->list) {
+        take_out(acks, *pending);
+        acks->on_end(acks, *pending, outcome);
+    }
+    cursor_save_whole(acks->cursor);
+    txn_acks_erase(of_txn);
+    txn_acks_free(map_remove_id(&acks->by_txn, of_txn->txn));
 }
 
-void pending_acks_free(struct subscription *subscription)
+void pending_acks_erase(struct pending_acks *acks)
 {
-    if (!subscription->pending_acks)
-        return;
-    map_clear(&subscription->pending_acks->by_seq, NULL);
-    map_clear(&subscription->pending_acks->by_txn, txn_acks_free);
-    free(subscription->pending_acks);
-    subscription->pending_acks = NULL;
+    map_each(struct txn_acks, of_txn, &acks->by_txn)
+        txn_acks_erase(of_txn);
 }
 
-int64_t pending_acks_cumulative(const struct subscription *subscription, int64_t txn)
+void pending_acks_free(struct pending_acks *acks)
 {
-    const struct pending_ack *pending =
-        subscription->pending_acks ? subscription->pending_acks->cumulative : NULL;
-    return pending && pending->txn == txn ? pending->seq : -1;
+    map_clear(&acks->by_seq, NULL);
+    map_clear(&acks->by_txn, txn_acks_free);
 }

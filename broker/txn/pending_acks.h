@@ -1,30 +1,56 @@
-/* Acknowledgements made in a transaction. Until it ends they are claims: the messages are not
- * dispatched again, and no other transaction may have them. Each claim is stored by itself. */
+/* A subscription's acknowledgements in open transactions. While one is pending, its messages are
+ * not dispatched again, and no other transaction may have them. Each is stored by itself. */
 #pragma once
 
-#include "broker/dispatch/consumer.h"
+#include "broker/txn/transaction.h"
+#include "storage/cursor.h"
 
-/* Refuses with ERR_TXN_CONFLICT what is acknowledged already or claimed by another transaction. */
-enum err pending_acks_add(struct consumer *consumer, int64_t txn, const struct ack *ack,
-                          struct error *error);
+struct pending_ack {
+    int64_t id; /* of its record; 0 on a cursor that is not durable */
+    int64_t txn, seq;
+    bool cumulative;          /* it has every entry before `seq` too */
+    struct ack_set *members;  /* a bit for each that it has of `seq` */
+    struct pending_ack *next; /* another transaction's, on the same entry */
+};
 
-/* A commit acknowledges the claims, by store_barrier(), and an abort has them delivered again. */
-void pending_acks_end(struct subscription *subscription, int64_t txn, enum txn_state outcome);
+/* What one transaction has pending on one subscription. */
+struct txn_acks {
+    struct pending_acks *owner;
+    struct list link; /* in its transaction's `acks` */
+    int64_t txn;
+    VEC(struct pending_ack *) list;
+};
 
-/* Rebuilds a claim from its record. */
-void pending_acks_load(struct subscription *subscription, int64_t id, const json_t *record);
+struct pending_acks {
+    /* The owner sets these three, and leaves the rest zeroed. */
+    const char *subscription;
+    struct cursor *cursor;
+    void (*on_end)(struct pending_acks *, const struct pending_ack *ended, enum txn_state outcome);
 
-void pending_acks_erase(struct subscription *subscription);
-void pending_acks_free(struct subscription *subscription);
+    struct map by_txn, by_seq;
+    struct pending_ack *cumulative;
+};
 
-/* Takes the members that are claimed out of `members`. */
-void pending_acks_hide(const struct subscription *subscription, int64_t seq,
-                       struct ack_set *members);
+/* Makes `ack` pending on the entry `seq`, which is -1 if it has been trimmed. ERR_TXN_CONFLICT
+ * refuses what is pending in another transaction or acknowledged already. Unless `strict`, an `ack`
+ * may name acknowledged members of a batch beside new ones. */
+enum err pending_acks_add(struct pending_acks *acks, struct transaction *txn, const struct ack *ack,
+                          int64_t seq, bool strict, struct error *error);
 
-static inline bool pending_acks_cover(const struct subscription *subscription, int64_t seq)
+/* Passes each of them to `on_end`, saves the cursor by store_barrier(), and frees `of_txn`. */
+void txn_acks_end(struct txn_acks *of_txn, enum txn_state outcome);
+
+/* Rebuilds one acknowledgement from its record. */
+void pending_acks_load(struct pending_acks *acks, struct transaction *txn, int64_t id,
+                       const json_t *record);
+
+void pending_acks_erase(struct pending_acks *acks);
+void pending_acks_free(struct pending_acks *acks);
+
+static inline bool pending_acks_cover(const struct pending_acks *acks, int64_t seq)
 {
-    return subscription->pending_acks && map_get_id(&subscription->pending_acks->by_seq, seq);
+    return !map_is_empty(&acks->by_seq) && map_get_id(&acks->by_seq, seq);
 }
 
-/* The entry up to which the transaction has acknowledged cumulatively, or -1. */
-int64_t pending_acks_cumulative(const struct subscription *subscription, int64_t txn);
+/* Takes the members of the entry that are pending out of `members`. */
+void pending_acks_hide(const struct pending_acks *acks, int64_t seq, struct ack_set *members);

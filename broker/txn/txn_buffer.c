@@ -1,15 +1,27 @@
 #include "broker/txn/txn_buffer.h"
 
-#include "broker/dispatch/subscription.h"
 #include "broker/metadata/records.h"
 
-static void span_save(const struct topic_core *core, const struct txn_span *span)
+static void span_save(const struct txn_span *span)
 {
-    json_t *record = json_pack("{ss sI sI sI}", "name", "", "topic", (json_int_t)core->ml->id,
-                               "txn", (json_int_t)span->txn, "first", (json_int_t)span->first);
+    const struct managed_ledger *ml = span->buffer->ml;
+    json_t *record = json_pack("{ss sI sI sI}", "name", "", "topic", (json_int_t)ml->id, "txn",
+                               (json_int_t)span->txn, "first", (json_int_t)span->first);
     if (span->state == TXN_ABORTED)
         json_put_int(record, "abortedEnd", span->end);
-    record_save(core->ml->store, RECORD_TRANSACTION_SPAN, span->id, record);
+    record_save(ml->store, RECORD_TRANSACTION_SPAN, span->id, record);
+}
+
+static void span_erase(const struct txn_span *span)
+{
+    store_delete_record(span->buffer->ml->store, RECORD_TRANSACTION_SPAN, span->id);
+}
+
+static void span_free(void *memory)
+{
+    struct txn_span *span = memory;
+    list_remove(&span->link);
+    free(span);
 }
 
 static void find_hold(struct txn_buffer *buffer)
@@ -19,96 +31,101 @@ static void find_hold(struct txn_buffer *buffer)
     buffer->hold = oldest ? oldest->first : 0;
 }
 
-static const struct txn_span *span_add(struct txn_buffer *buffer, struct txn_span value)
+/* Without an open transaction, the span is an aborted one's. */
+static struct txn_span *span_add(struct txn_buffer *buffer, struct transaction *open,
+                                 struct txn_span value)
 {
     struct txn_span *span = allocate(sizeof(*span));
     *span = value;
-    map_put_id(span->state == TXN_OPEN ? &buffer->open : &buffer->aborted, span->txn, span);
+    span->buffer = buffer;
+    span->state = open ? TXN_OPEN : TXN_ABORTED;
+    map_put_id(open ? &buffer->open : &buffer->aborted, span->txn, span);
+    if (open)
+        list_push(&open->spans, &span->link);
     find_hold(buffer);
     return span;
 }
 
-bool txn_buffer_join(struct topic_core *core, int64_t txn)
+void txn_buffer_join(struct txn_buffer *buffer, struct transaction *txn)
 {
-    if (map_get_id(&core->txns.open, txn))
-        return false;
-    span_save(core, span_add(&core->txns, (struct txn_span){store_new_id(core->ml->store), txn,
-                                                            core->ml->end.seq, 0, TXN_OPEN}));
-    return true;
+    if (map_get_id(&buffer->open, txn->id))
+        return;
+    struct txn_span span = {
+        .id = store_new_id(buffer->ml->store), .txn = txn->id, .first = buffer->ml->end.seq};
+    span_save(span_add(buffer, txn, span));
 }
 
-const struct txn_span *txn_buffer_load(struct topic_core *core, int64_t id, const json_t *record)
+bool txn_buffer_load(struct txn_buffer *buffer, struct transaction *txn, int64_t id,
+                     const json_t *record)
 {
-    int64_t end = json_int_at(record, "abortedEnd");
-    return span_add(&core->txns,
-                    (struct txn_span){id, json_int_at(record, "txn"), json_int_at(record, "first"),
-                                      end, end > 0 ? TXN_ABORTED : TXN_OPEN});
+    struct txn_span span = {
+        .id = id,
+        .txn = json_int_at(record, "txn"),
+        .first = json_int_at(record, "first"),
+        .end = json_int_at(record, "abortedEnd"),
+    };
+    bool aborted = span.end > 0;
+    if (aborted || txn)
+        span_add(buffer, aborted ? NULL : txn, span);
+    return aborted || txn;
 }
 
-void txn_buffer_decide(struct topic_core *core, int64_t txn, enum txn_state outcome)
+void txn_span_decide(struct txn_span *span, enum txn_state outcome)
 {
-    struct txn_span *span = map_get_id(&core->txns.open, txn);
     span->state = outcome;
-    span->end = core->ml->end.seq;
+    span->end = span->buffer->ml->end.seq;
     if (outcome == TXN_ABORTED)
-        span_save(core, span);
+        span_save(span);
     else
-        store_delete_record(core->ml->store, RECORD_TRANSACTION_SPAN, span->id);
+        span_erase(span);
 }
 
-void txn_buffer_release(struct topic_core *core, int64_t txn)
+void txn_span_release(struct txn_span *span)
 {
-    struct txn_buffer *buffer = &core->txns;
-    struct txn_span *span = map_remove_id(&buffer->open, txn);
+    struct txn_buffer *buffer = span->buffer;
+    map_remove_id(&buffer->open, span->txn);
+    list_remove(&span->link);
     if (span->state == TXN_ABORTED) {
         buffer->aborts++;
-        map_put_id(&buffer->aborted, txn, span);
+        map_put_id(&buffer->aborted, span->txn, span);
     } else {
         buffer->commits++;
         free(span);
     }
     find_hold(buffer);
-    map_each(struct subscription, subscription, &core->subscriptions)
-        subscription_wake(subscription);
-    core->on_backlog_change(core);
+    buffer->on_release(buffer);
 }
 
-void txn_buffer_trim(struct topic_core *core)
+void txn_buffer_trim(struct txn_buffer *buffer)
 {
     const struct txn_span *span;
-    while ((span = map_first(&core->txns.aborted)) && span->end <= core->ml->first) {
-        store_delete_record(core->ml->store, RECORD_TRANSACTION_SPAN, span->id);
-        free(map_remove_id(&core->txns.aborted, span->txn));
+    while ((span = map_first(&buffer->aborted)) && span->end <= buffer->ml->first) {
+        span_erase(span);
+        free(map_remove_id(&buffer->aborted, span->txn));
     }
 }
 
-void txn_buffer_erase(struct topic_core *core)
+void txn_buffer_erase(struct txn_buffer *buffer)
 {
-    map_each(struct txn_span, span, &core->txns.open)
-        store_delete_record(core->ml->store, RECORD_TRANSACTION_SPAN, span->id);
-    map_each(struct txn_span, span, &core->txns.aborted)
-        store_delete_record(core->ml->store, RECORD_TRANSACTION_SPAN, span->id);
+    map_each(struct txn_span, span, &buffer->open)
+        span_erase(span);
+    map_each(struct txn_span, span, &buffer->aborted)
+        span_erase(span);
 }
 
-void txn_buffer_free(struct topic_core *core)
+void txn_buffer_free(struct txn_buffer *buffer)
 {
-    map_clear(&core->txns.open, free);
-    map_clear(&core->txns.aborted, free);
+    map_clear(&buffer->open, span_free);
+    map_clear(&buffer->aborted, span_free);
 }
 
-static bool is_dead(const struct txn_buffer *buffer, struct entry_info info)
+int64_t txn_buffer_last_live(struct txn_buffer *buffer, int64_t end)
 {
-    return info.flags & ENTRY_MARKER || txn_buffer_has_aborted(buffer, info.txn);
-}
-
-int64_t txn_buffer_last_live(struct topic_core *core, int64_t end)
-{
-    struct txn_buffer *buffer = &core->txns;
     int64_t seq = end - 1;
-    while (seq >= core->ml->first) {
+    while (seq >= buffer->ml->first) {
         if (seq >= buffer->dead_from && seq < buffer->dead_to)
             seq = buffer->dead_from - 1;
-        else if (is_dead(buffer, managed_ledger_info(core->ml, seq)))
+        else if (txn_buffer_hides(buffer, managed_ledger_info(buffer->ml, seq)))
             seq--;
         else
             break;
@@ -118,11 +135,11 @@ int64_t txn_buffer_last_live(struct topic_core *core, int64_t end)
     return seq;
 }
 
-enum txn_state topic_core_txn_state(struct topic_core *core, int64_t seq)
+enum txn_state txn_buffer_state_at(const struct txn_buffer *buffer, int64_t seq)
 {
-    int64_t txn = managed_ledger_info(core->ml, seq).txn;
-    return txn == 0                                   ? TXN_NONE
-           : map_get_id(&core->txns.open, txn)        ? TXN_OPEN
-           : txn_buffer_has_aborted(&core->txns, txn) ? TXN_ABORTED
-                                                      : TXN_COMMITTED;
+    int64_t txn = managed_ledger_info(buffer->ml, seq).txn;
+    return txn == 0                              ? TXN_NONE
+           : map_get_id(&buffer->open, txn)      ? TXN_OPEN
+           : txn_buffer_has_aborted(buffer, txn) ? TXN_ABORTED
+                                                 : TXN_COMMITTED;
 }

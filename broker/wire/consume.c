@@ -263,7 +263,7 @@ enum err handle_ack(struct connection *connection, const struct frame *frame, st
         struct ack ack = {position_of(id), command->ack_type == COMMAND_ACK__ACK_TYPE__Cumulative,
                           id->ack_set, id->n_ack_set};
         if (renumber_ack(consumer, &ack, &connection->arena, error) != OK ||
-            (txn ? transaction_ack(txn, consumer, &ack, error)
+            (txn ? consumer_ack_in_txn(consumer, txn, &ack, error)
                  : consumer_ack(consumer, &ack, error)) != OK)
             err = error->code;
     }

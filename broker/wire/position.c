@@ -1,8 +1,6 @@
 /* Where a consumer stands: moving it, and asking about it. */
 #include "broker/wire/connection.h"
 
-#include "broker/compaction/compacted.h"
-
 enum err handle_seek(struct connection *connection, const struct frame *frame, struct error *error)
 {
     const CommandSeek *seek = frame->command;
@@ -34,11 +32,11 @@ enum err handle_get_last_message_id(struct connection *connection, const struct 
     const struct subscription *subscription = consumer->subscription;
     struct topic_core *core = subscription->topic;
 
-    struct last_message last = compacted_last_readable(subscription);
+    struct last_message last = subscription_last_readable(subscription);
     MessageIdData last_id = message_id_of(last.position, core->partition);
     SET(last_id, batch_index, last.batch_index);
     int64_t catch_up = subscription->view.wanted
-                           ? max(catch_up_first_unacked(subscription), core->ml->named_from)
+                           ? max(catch_up_first_unacked(&subscription->view), core->ml->named_from)
                            : SEQ_NONE;
     MessageIdData mark_delete = message_id_of(
         managed_ledger_position(core->ml, min(subscription->cursor->floor, catch_up) - 1), -1);

@@ -18,7 +18,7 @@
 enum err connection_find_transaction(struct connection *connection, struct txn_id id,
                                      struct transaction **txn, struct error *error)
 {
-    TRY(transaction_find(connection->broker->coordinator, id, txn, error));
+    TRY(transaction_find(&connection->broker->topics.coordinator, id, txn, error));
     const char *role = session_role(connection);
     if (role && (*txn)->owner && !text_equal(role, (*txn)->owner) &&
         session_authorize(connection, FOR_SUPER_USER, (struct resource){0}, error) != OK)
@@ -32,7 +32,8 @@ enum err handle_coordinator_connect(struct connection *connection, const struct 
     const CommandTcClientConnectRequest *command = frame->command;
     CommandTcClientConnectResponse reply = COMMAND_TC_CLIENT_CONNECT_RESPONSE__INIT;
     reply.request_id = command->request_id;
-    enum err err = coordinator_check(connection->broker->coordinator, command->tc_id, error);
+    enum err err =
+        coordinator_check(&connection->broker->topics.coordinator, command->tc_id, error);
     /* Go notices that transactions are off only in a plain ERROR, which is what Pulsar sends. */
     if (err == ERR_NOT_ALLOWED) {
         connection_reply_error(connection, command->request_id, error);
@@ -52,7 +53,7 @@ enum err handle_new_txn(struct connection *connection, const struct frame *frame
     const CommandNewTxn *command = frame->command;
     struct transaction *txn;
     /* Despite its name, the field holds milliseconds. */
-    enum err err = transaction_begin(connection->broker->coordinator, command->tc_id,
+    enum err err = transaction_begin(&connection->broker->topics.coordinator, command->tc_id,
                                      (int64_t)(command->txn_ttl_seconds & INT64_MAX),
                                      session_role(connection), &txn, error);
     struct txn_id id = {command->tc_id, err ? 0 : txn->id};
@@ -92,7 +93,7 @@ enum err handle_add_subscription(struct connection *connection, const struct fra
 static enum err end_again(const struct connection *connection, int64_t id, enum txn_state wanted,
                           struct error *error)
 {
-    enum txn_state outcome = outcome_of(&connection->broker->coordinator->outcomes, id);
+    enum txn_state outcome = outcome_of(&connection->broker->topics.coordinator.outcomes, id);
     const char *ended = outcome == TXN_COMMITTED ? "has committed" : "was aborted";
     if (outcome == TXN_NONE)
         return error->code;
@@ -114,7 +115,7 @@ static enum err end(struct connection *connection, const CommandEndTxn *command,
     enum err err = connection_find_transaction(connection, TXN_ID_OF(command), &txn, error);
     if (err)
         return err == ERR_TXN_NOT_FOUND ? end_again(connection, id, wanted, error) : err;
-    outcomes_add(&connection->broker->coordinator->outcomes, id, wanted);
+    outcomes_add(&connection->broker->topics.coordinator.outcomes, id, wanted);
     connection->last_ended_txn = id;
     transaction_end(txn, wanted);
     return OK;

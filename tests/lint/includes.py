@@ -23,7 +23,7 @@ BELOW = {
     "broker/metadata": ["storage/inspect", "proto"],
     "broker/settings": ["broker/metadata"],
     "broker/filter": ["storage", "proto"],
-    "broker/compaction": ["broker/metadata"],
+    "broker/compaction": ["broker/txn"],
     "broker/txn": ["broker/settings"],
     "broker/policy": ["broker/settings", "broker/filter"],
     "broker/dispatch": ["broker/policy", "broker/compaction", "broker/txn", "broker/stats"],

@@ -106,7 +106,7 @@ static void expect_catalogs(struct sim *sim)
     expect_text(json_text_at(sim->reply, "rack"), "/rack1");
     expect_json(sim, ADMIN "brokers/configuration/values",
                 "{\"maxConcurrentTopicLoadRequest\":\"77\"}");
-    expect_int(sim->broker->registry.coordinators, 3);
+    expect_int(sim->broker->topics.coordinator.count, 3);
     expect_int(sim_number(sim, TOPIC("parted/partitions"), "partitions"), 2);
     expect_json(sim, TOPIC("parted/maxProducers"), "9");
 

@@ -1,9 +1,6 @@
 /* Random transactions, compactions, unloads and crashes, checked against a model. */
 #include "tests/support/sim.h"
 
-#include "broker/compaction/compacted.h"
-#include "broker/txn/coordinator.h"
-
 #define KEYS 5
 #define MOST_MEMBERS 3
 #define MOST_OPEN 3
@@ -147,7 +144,7 @@ static void end(struct model *model, size_t txn, bool crashing)
     if (pick(model, 2))
         world_run_job(&sim->world, LANE_WRITER);
     sim_crash_and_restart(sim);
-    if (map_get_id(&sim->broker->coordinator->open, (int64_t)known->id))
+    if (map_get_id(&sim->broker->topics.coordinator.open, (int64_t)known->id))
         known->state = TXN_OPEN;
 }
 
@@ -353,7 +350,8 @@ static void drain_compacted(struct model *model)
         check(model, !table[key] || table[key]->seen_compacted);
     check(model, sim_number(model->sim, TOPIC("t/stats"), "subscriptions.c.msgBacklog") == 0);
     struct topic_core *core = &sim_topic(model->sim, "t")->core;
-    check(model, catch_up_first_unacked(map_get(&core->subscriptions, "c")) == SEQ_NONE);
+    const struct subscription *compacted = map_get(&core->subscriptions, "c");
+    check(model, catch_up_first_unacked(&compacted->view) == SEQ_NONE);
 }
 
 static void run_seed(int64_t seed)

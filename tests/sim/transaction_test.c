@@ -62,7 +62,7 @@ Test(transaction, spans_a_bounded_number_of_topics_and_subscriptions_in_all)
     struct sim *sim = sim_start();
     struct transaction *txn;
     struct error error;
-    expect_int(transaction_begin(sim->broker->coordinator, 0, 0, NULL, &txn, &error), OK);
+    expect_int(transaction_begin(&sim->broker->topics.coordinator, 0, 0, NULL, &txn, &error), OK);
     int taken = 0;
     while (transaction_announce(txn, text_short("t%d", taken / 1000).text,
                                 text_short("s%d", taken % 1000).text, &error) == OK)
