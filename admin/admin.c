@@ -34,7 +34,7 @@ static bool intercept(struct request *request)
         request->response = http_error(request->error);
         return true;
     }
-    return broker->test_controls && !request->route->test_controls && fault_answers(request);
+    return broker->controls && !request->route->test_controls && fault_answers(request);
 }
 
 static enum err restore_setup(const struct router *router, struct error *error)

@@ -35,13 +35,13 @@ static enum err open_parts(struct broker *broker, const struct settings *setting
 
 static void close_parts(struct broker *broker)
 {
+    controls_close(broker->controls);
     offload_close(broker->offload);
     replication_close(broker->replication);
     access_close(broker->access);
     schemas_close(broker->schemas);
     listings_close(broker->listings);
     registry_close(&broker->registry);
-    dispatcher_close(&broker->topics.dispatcher);
     topic_host_close(&broker->topics);
     live_settings_close(&broker->live_settings);
     listeners_free(&broker->listeners);
@@ -70,7 +70,7 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
 
 void broker_enable_test_controls(struct broker *broker)
 {
-    broker->test_controls = true;
+    broker->controls = broker->controls ?: controls_open(&broker->topics);
     broker->no_way_back.code = store_remember(broker->store, &broker->no_way_back);
 }
 
@@ -110,7 +110,7 @@ static void start_over(struct broker *broker)
         .given_settings = old.given_settings,
         .store = old.store,
         .stopping = old.stopping,
-        .test_controls = old.test_controls,
+        .controls = old.controls ? controls_open(&broker->topics) : NULL,
         .no_way_back = old.no_way_back,
         .failed_commits = old.failed_commits + store_has_failed(old.store),
         .rest.fire = on_rested,
@@ -155,6 +155,7 @@ bool broker_turn(struct broker *broker)
     env_begin_turn(broker->env);
     bool serving = !broker->stopping && !must_start_over(broker);
     bool busy = serving && topic_host_run(&broker->topics);
+    busy |= serving && broker->controls && clock_run(&broker->controls->clock);
     topic_host_save(&broker->topics);
     if (broker->stopping)
         store_flush(broker->store);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/auth/access.h"
+#include "broker/controls/controls.h"
 #include "broker/offload/offload.h"
 #include "broker/registry/listing.h"
 #include "broker/replication/replication.h"
@@ -38,7 +39,7 @@ struct broker {
     int64_t failed_commits; /* for want of room. After each, it has started over as after a crash */
     struct timer rest;      /* until it may do so again */
 
-    bool test_controls;         /* the clock, faults and reset may be used */
+    struct controls *controls;  /* NULL without --test-controls */
     struct error no_way_back;   /* why it cannot be reset, unless the code is OK */
     struct broker_reset *reset; /* the one under way, or NULL */
 };

@@ -69,7 +69,8 @@ static enum err advance_clock(struct request *request)
         .waiter.done = on_arrived,
         .host = &request->broker->topics,
     };
-    if (clock_advance(advance->host, ms, &advance->waiter, request->error) == OK)
+    if (clock_advance(&request->broker->controls->clock, ms, &advance->waiter, request->error) ==
+        OK)
         return reply_later(request, &advance->http);
     free(advance);
     return request->error->code;

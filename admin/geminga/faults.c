@@ -5,7 +5,7 @@
 
 static struct faults *faults_of(const struct request *request)
 {
-    return &request->broker->topics.faults;
+    return &request->broker->controls->faults;
 }
 
 bool fault_answers(struct request *request)
@@ -14,8 +14,6 @@ bool fault_answers(struct request *request)
     enum fault_kind kind = text_after(route, "/lookup/")  ? FAULT_FAIL_LOOKUP
                            : text_after(route, "/admin/") ? FAULT_FAIL_ADMIN
                                                           : 0;
-    if (!faults_armed(faults_of(request), kind))
-        return false;
     struct fault_target target = {
         .topic = request->name.full,
         .method = request->route->method,
@@ -34,7 +32,7 @@ bool fault_answers(struct request *request)
 static enum err add_fault(struct request *request)
 {
     struct fault *fault;
-    TRY(topic_host_add_fault(&request->broker->topics, request->body, &fault, request->error));
+    TRY(faults_add(faults_of(request), request->body, &fault, request->error));
     return reply_json(request, fault_to_json(fault));
 }
 

@@ -47,13 +47,13 @@ static enum err get_session(struct request *request)
     const char *role = request->identity.role;
     return reply_json(
         request,
-        json_pack(
-            "{ss ss ss sb so? sb sb}", "version", GEMINGA_VERSION, "cluster",
-            broker->settings->cluster_name, "broker", broker->listeners.broker_id, "authentication",
-            broker->settings->access.authentication, "role", *role ? json_of_text(role) : NULL,
-            "superUser", request_may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
-            broker->test_controls &&
-                request_may(request, FOR_SUPER_USER, (struct resource){.needs_super_user = true})));
+        json_pack("{ss ss ss sb so? sb sb}", "version", GEMINGA_VERSION, "cluster",
+                  broker->settings->cluster_name, "broker", broker->listeners.broker_id,
+                  "authentication", broker->settings->access.authentication, "role",
+                  *role ? json_of_text(role) : NULL, "superUser",
+                  request_may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
+                  broker->controls && request_may(request, FOR_SUPER_USER,
+                                                  (struct resource){.needs_super_user = true})));
 }
 
 /* Sums over groups of topics: namespaces, or the bundles of one */

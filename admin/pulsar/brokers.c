@@ -142,7 +142,7 @@ static enum err get_runtime_settings(struct request *request)
 static enum err configure(struct request *request, const char *name, const char *value)
 {
     /* Even without authorization, the super-users have the test controls to themselves. */
-    if (request->broker->test_controls && text_equal(name, "superUserRoles") &&
+    if (request->broker->controls && text_equal(name, "superUserRoles") &&
         !request_may(request, FOR_SUPER_USER, (struct resource){.needs_super_user = true}))
         return request->error->code;
     return broker_configure(request->broker, name, value, request->error);

@@ -282,7 +282,7 @@ static enum err find_topics(struct request *request, enum subject subject)
 enum err request_prepare(struct request *request, const char *query, struct slice body)
 {
     TRY(parse_query(request, query));
-    if (request->route->test_controls && !request->broker->test_controls)
+    if (request->route->test_controls && !request->broker->controls)
         return error_set(request->error, ERR_FORBIDDEN,
                          "The test controls are off. Start the broker with --test-controls, and "
                          "only if its data may be lost");

@@ -1,4 +1,4 @@
-#include "broker/topic/internal.h"
+#include "broker/controls/clock.h"
 
 /* Index rows have 48 bits for a time, which is some 8,900 years. */
 #define MOST_LEAD_YEARS 5000
@@ -17,25 +17,15 @@ int64_t clock_lead_ms(struct topic_host *host)
     return store_now_ms(host->store) - host->env->wall_ms;
 }
 
-/* Upkeep usually trails a change or a deadline a little. Where the clock starts and stops, a test
- * would see that. */
-static void see_to_every_topic(struct topic_host *host)
-{
-    list_each(struct topic, topic, &host->topics, link) {
-        topic_core_wake(&topic->core);
-        upkeep_now(topic);
-    }
-}
-
 static void on_dispatch_timeout(UNUSED struct timer *timer)
 {
     /* A turn follows, which is enough. */
 }
 
-enum err clock_advance(struct topic_host *host, int64_t ms, struct clock_waiter *waiter,
+enum err clock_advance(struct clock *clock, int64_t ms, struct clock_waiter *waiter,
                        struct error *error)
 {
-    struct clock *clock = &host->clock;
+    struct topic_host *host = clock->host;
     if (ms > MOST_LEAD_YEARS * YEAR_MS - clock_lead_ms(host) - clock->left_ms)
         return error_set(error, ERR_BAD_REQUEST, "seconds would put the clock over %d years ahead",
                          MOST_LEAD_YEARS);
@@ -45,21 +35,22 @@ enum err clock_advance(struct topic_host *host, int64_t ms, struct clock_waiter 
     clock->dispatch_timeout.fire = on_dispatch_timeout;
     timer_start(host->env, &clock->dispatch_timeout, DISPATCH_TIMEOUT_MS);
     list_push(&clock->waiters, &waiter->link);
-    see_to_every_topic(host);
+    topic_host_wake(host, true);
     return OK;
 }
 
-static bool is_settled(struct topic_host *host)
+static bool is_settled(struct clock *clock)
 {
+    struct topic_host *host = clock->host;
     return list_is_empty(&host->due) && timers_next_ageing_ms(host->env) > 0 &&
            store_has_passed(host->store, host->coordinator.timeouts_barrier) &&
-           (!timer_is_running(&host->clock.dispatch_timeout) ||
+           (!timer_is_running(&clock->dispatch_timeout) ||
             dispatcher_is_at_rest(&host->dispatcher));
 }
 
-static void stride(struct topic_host *host)
+static void stride(struct clock *clock)
 {
-    struct clock *clock = &host->clock;
+    struct topic_host *host = clock->host;
     int64_t shortest_ms = INT64_C(1) << min(clock->strides++ / STRIDES_PER_DOUBLING, 62);
     int64_t ms = min(max(timers_next_ageing_ms(host->env), shortest_ms), clock->left_ms);
     store_advance_clock(host->store, ms);
@@ -67,10 +58,10 @@ static void stride(struct topic_host *host)
     clock->left_ms -= ms;
 }
 
-static void finish(struct topic_host *host)
+static void finish(struct clock *clock)
 {
-    struct clock *clock = &host->clock;
-    list_each(struct topic, topic, &host->topics, link)
+    struct topic_host *host = clock->host;
+    topic_host_each(topic, host)
         map_each(struct subscription, subscription, &topic->core.subscriptions)
             cursor_save(subscription->cursor);
     clock->moving = false;
@@ -81,18 +72,19 @@ static void finish(struct topic_host *host)
         waiter->done(waiter);
 }
 
-bool clock_run(struct topic_host *host)
+/* Upkeep usually trails a change or a deadline a little. Where the clock starts and stops, a test
+ * would see that, so every topic is woken there. */
+bool clock_run(struct clock *clock)
 {
-    struct clock *clock = &host->clock;
-    if (!is_settled(host))
+    if (!clock->moving || !is_settled(clock))
         return false;
     if (clock->left_ms > 0) {
-        stride(host);
+        stride(clock);
     } else if (!clock->arrived) {
         clock->arrived = true;
-        see_to_every_topic(host);
+        topic_host_wake(clock->host, true);
     } else {
-        finish(host);
+        finish(clock);
     }
     return clock->moving;
 }

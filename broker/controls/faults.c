@@ -1,25 +1,16 @@
 #include "broker/controls/internal.h"
 
 #include "base/log.h"
-#include "base/stream.h"
 #include "proto/topic_name.h"
 
-void faults_init(struct faults *faults, struct env *env, void (*on_hold_over)(struct faults *))
+/* The fault strikes no more, and stays listed. */
+static void fault_end(struct fault *fault)
 {
-    *faults = (struct faults){.env = env, .on_hold_over = on_hold_over};
-    list_init(&faults->all);
-}
-
-void fault_end(struct fault *fault)
-{
-    struct faults *faults = fault->faults;
+    struct topic_host *host = fault->faults->host;
     fault->active = false;
-    timer_stop(faults->env, &fault->expiry);
-    faults->armed = 0;
-    list_each(struct fault, other, &faults->all, link)
-        faults->armed |= other->active ? other->kind : 0;
+    timer_stop(host->env, &fault->expiry);
     if (fault->kind & (FAULT_PAUSE_DISPATCH | FAULT_DELAY_SEND))
-        faults->on_hold_over(faults);
+        topic_host_wake(host, false);
 }
 
 static void on_expiry(struct timer *timer)
@@ -37,6 +28,8 @@ static void fault_free(struct fault *fault)
 void fault_remove(struct fault *fault)
 {
     list_remove(&fault->link);
+    if (list_is_empty(&fault->faults->all))
+        fault->faults->host->dispatcher.faults = NULL;
     fault_end(fault);
     fault_free(fault);
 }
@@ -73,9 +66,13 @@ enum err faults_add(struct faults *faults, const json_t *request, struct fault *
     fault->active = true;
     fault->expiry.fire = on_expiry;
     if (fault->lasts_ms != NEVER)
-        timer_start(faults->env, &fault->expiry, fault->lasts_ms);
+        timer_start(faults->host->env, &fault->expiry, fault->lasts_ms);
     list_push(&faults->all, &fault->link);
-    faults->armed |= fault->kind;
+    faults->host->dispatcher.faults = &faults->hooks;
+    if (fault->kind == FAULT_DROP_CONNECTIONS)
+        fault_drop_connected(fault);
+    if (fault->kind == FAULT_DROP_CONNECTIONS && !fault->lasting)
+        fault_end(fault);
     *added = fault;
     return OK;
 }
@@ -183,13 +180,4 @@ enum err faults_fail(struct faults *faults, enum fault_kind kind, struct fault_t
 {
     const struct fault *fault = faults_strike(faults, kind, target);
     return fault ? fault_error(fault, error) : OK;
-}
-
-bool faults_drop(struct faults *faults, const char *topic, struct stream *stream)
-{
-    if (!stream || stream->state != STREAM_OPEN ||
-        !faults_strike(faults, FAULT_DROP_CONNECTIONS, (struct fault_target){.topic = topic}))
-        return false;
-    stream_close(stream);
-    return true;
 }

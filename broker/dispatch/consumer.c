@@ -69,8 +69,9 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
     if (selector->joined)
         selector->joined(*consumer, options);
     subscription_wake(subscription);
-    faults_drop(subscription->topic->dispatcher->faults, subscription->topic->name,
-                options->stream);
+    struct fault_hooks *faults = subscription->topic->dispatcher->faults;
+    if (faults)
+        faults->on_connect(faults, subscription->topic->name, options->stream);
     return OK;
 }
 
@@ -208,10 +209,10 @@ __attribute__((cold, noinline)) static void
 suffer_faults(struct consumer *consumer, const struct delivery *delivery, int64_t messages)
 {
     const struct subscription *subscription = consumer->subscription;
-    struct faults *faults = subscription->topic->dispatcher->faults;
-    if (faults_drop(faults, subscription->topic->name, consumer->stream) ||
-        delivery->entry->info.flags & ENTRY_CHUNK || subscription->replicates_to ||
-        !faults_strike(faults, FAULT_DELIVER_TWICE, subscription_fault_target(subscription)))
+    struct fault_hooks *faults = subscription->topic->dispatcher->faults;
+    bool repeatable = !(delivery->entry->info.flags & ENTRY_CHUNK) && !subscription->replicates_to;
+    if (!faults->on_delivery(faults, subscription_fault_target(subscription), consumer->stream,
+                             repeatable))
         return;
     consumer->permits -= messages;
     consumer->sink->deliver(consumer, delivery);
@@ -243,7 +244,7 @@ void consumer_send(struct consumer *consumer, const struct delivery *delivery)
     if (rates_apply(subscription) && !managed_ledger_is_blank(core->ml))
         rates_charge(subscription, cost);
     consumer->sink->deliver(consumer, delivery);
-    if (faults_armed(core->dispatcher->faults, FAULT_DELIVER_TWICE | FAULT_DROP_CONNECTIONS))
+    if (core->dispatcher->faults)
         suffer_faults(consumer, delivery, cost.messages);
 }
 

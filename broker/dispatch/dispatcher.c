@@ -30,10 +30,9 @@ static void on_reclaim(struct timer *timer)
 }
 
 void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
-                     const struct settings *settings, struct faults *faults)
+                     const struct settings *settings)
 {
-    *dispatcher = (struct dispatcher){
-        .env = env, .settings = settings, .faults = faults, .reclaim.fire = on_reclaim};
+    *dispatcher = (struct dispatcher){.env = env, .settings = settings, .reclaim.fire = on_reclaim};
     list_init(&dispatcher->reading);
     list_init(&dispatcher->awaiting_read);
     list_init(&dispatcher->awaiting_output);
@@ -198,7 +197,7 @@ static int64_t visit(struct subscription *subscription)
 {
     enum dispatch_blocker blocker = subscription_blocker(subscription);
     if (blocker == DISPATCH_BLOCKER_PAUSED && cursor_backlog(subscription->cursor) > 0)
-        fault_strikes(subscription_pause(subscription), subscription_fault_target(subscription));
+        subscription_find_pause(subscription, true);
     if (blocker)
         return ENTRY_COST;
     /* The clock stands still during a turn, so nothing expires later in the visit. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/timer.h"
-#include "broker/controls/faults.h"
+#include "broker/dispatch/fault_hooks.h"
 #include "broker/dispatch/topic_core.h"
 
 #define MOST_READ_AHEAD 4096
@@ -14,7 +14,7 @@ struct subscription;
 struct dispatcher {
     struct env *env;
     const struct settings *settings;
-    struct faults *faults;
+    struct fault_hooks *faults; /* NULL without any */
     struct list awake;
     struct list fetching; /* subscriptions that may be waiting for a read */
     struct list reading;  /* those whose read of the local disk may not have ended */
@@ -27,7 +27,7 @@ struct dispatcher {
 };
 
 void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
-                     const struct settings *settings, struct faults *faults);
+                     const struct settings *settings);
 void dispatcher_close(struct dispatcher *dispatcher);
 void dispatcher_apply_settings(struct dispatcher *dispatcher);
 

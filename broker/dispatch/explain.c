@@ -113,7 +113,7 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
         reasons_add(reasons, "paused",
                     "Fault %" PRId64
                     " pauses dispatch. End it with `faults remove` or `faults clear`.",
-                    subscription_pause(subscription)->id);
+                    subscription_find_pause(subscription, false));
         break;
     case DISPATCH_BLOCKER_SUBSCRIPTION_UNACKED:
         reasons_add(reasons, "subscription_unacked_limit",

@@ -3,19 +3,17 @@
 #include "broker/dispatch/chunks.h"
 #include "broker/dispatch/rates.h"
 
-struct fault *subscription_pause(const struct subscription *subscription)
+int64_t subscription_find_pause(const struct subscription *subscription, bool hit)
 {
-    const struct faults *faults = subscription->topic->dispatcher->faults;
-    return faults_armed(faults, FAULT_PAUSE_DISPATCH)
-               ? faults_find(faults, FAULT_PAUSE_DISPATCH, subscription_fault_target(subscription))
-               : NULL;
+    struct fault_hooks *faults = subscription->topic->dispatcher->faults;
+    return faults ? faults->find_pause(faults, subscription_fault_target(subscription), hit) : 0;
 }
 
 enum dispatch_blocker subscription_blocker(const struct subscription *subscription)
 {
-    return subscription->consumers.count == 0 ? DISPATCH_BLOCKER_NO_CONSUMERS
-           : subscription_pause(subscription) ? DISPATCH_BLOCKER_PAUSED
-                                              : NO_DISPATCH_BLOCKER;
+    return subscription->consumers.count == 0             ? DISPATCH_BLOCKER_NO_CONSUMERS
+           : subscription_find_pause(subscription, false) ? DISPATCH_BLOCKER_PAUSED
+                                                          : NO_DISPATCH_BLOCKER;
 }
 
 static inline struct verdict route(struct subscription *subscription, const struct entry_info *info)

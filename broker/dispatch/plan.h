@@ -38,5 +38,5 @@ enum move plan_next(struct subscription *subscription, struct plan *plan);
 /* Who may have this entry now, rates aside. */
 struct verdict plan_route(struct subscription *subscription, const struct entry_info *info);
 
-/* The fault that pauses it, or NULL. */
-struct fault *subscription_pause(const struct subscription *subscription);
+/* The id of the fault that pauses the subscription, or 0. A `hit` is counted. */
+int64_t subscription_find_pause(const struct subscription *subscription, bool hit);

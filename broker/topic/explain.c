@@ -65,23 +65,6 @@ static void explain_blocker(struct topic *topic, enum publish_blocker blocker,
     }
 }
 
-static void explain_fault(const struct fault *fault, const char *effect, struct reasons *reasons)
-{
-    if (fault)
-        reasons_add(reasons, "fault",
-                    "Fault %" PRId64 " (%s) %s. End it with `faults remove` or `faults clear`.",
-                    fault->id, fault_name(fault), effect);
-}
-
-static void explain_faults(struct topic *topic, struct reasons *reasons)
-{
-    struct fault_target target = {.topic = topic->name};
-    explain_fault(publish_delay(topic), "is holding sends", reasons);
-    explain_fault(publish_fault(topic), "may strike sends", reasons);
-    explain_fault(faults_find(&topic->host->faults, FAULT_FAIL_LOOKUP, target),
-                  "may keep clients from finding the topic", reasons);
-}
-
 static void explain_producers(struct topic *topic, struct reasons *reasons)
 {
     reasons->about = "producers";
@@ -106,7 +89,9 @@ static void explain_producers(struct topic *topic, struct reasons *reasons)
         reasons_add(reasons, "encryption_required",
                     "Producers and messages without encryption are refused. Give the producer a "
                     "key, or turn the encryptionRequired policy off.");
-    explain_faults(topic, reasons);
+    struct fault_hooks *faults = topic->host->dispatcher.faults;
+    if (faults)
+        faults->explain(faults, topic->name, held_sends_delay(topic), reasons);
 }
 
 /* Storage */

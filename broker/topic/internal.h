@@ -14,12 +14,6 @@ enum publish_blocker {
     PUBLISH_BLOCKER_PRODUCER_LIMIT,
 };
 
-/* faults.c */
-void topics_resume(struct faults *faults);
-
-/* clock.c: the next part of an advance, late in a turn. True if it wants another turn at once. */
-bool clock_run(struct topic_host *host);
-
 /* upkeep.c */
 void upkeep_now(struct topic *topic);
 void upkeep_soon(struct topic *topic);
@@ -73,14 +67,25 @@ enum publish_blocker sharing_blocker(const struct topic *topic,
                                      const struct producer *namesake);
 
 /* publish.c */
-void publish_resume(struct topic *topic);
-void publish_drop_held(struct producer *producer);
 
-/* A fault that could strike the topic's sends, or NULL. */
-const struct fault *publish_fault(const struct topic *topic);
+/* Refuses a chunk of a message that lacks an earlier chunk. */
+enum err send_check_chunk(struct producer *producer, const struct send *send, struct error *error);
 
-/* A fault, ended or not, that one of its sends is waiting out, or NULL. */
-const struct fault *publish_delay(struct topic *topic);
+/* Stores the send, and gives its producer a receipt if it is to be `answered`. */
+void send_append(struct producer *producer, const struct send *send, bool answered);
+
+/* held_sends.c */
+
+/* Returns false if the send may be appended at once. Otherwise it is held, or its producer has been
+ * disconnected. */
+bool send_must_wait(struct producer *producer, const struct send *send);
+
+/* Appends as many of the topic's held sends as may go on. */
+void held_sends_resume(struct topic *topic);
+void held_sends_drop(struct producer *producer);
+
+/* The delay that one of the topic's sends is waiting out. It is zeroed if there is none. */
+struct send_delay held_sends_delay(struct topic *topic);
 
 /* deduplication.c */
 void sequence_note_departure(const struct producer *producer);

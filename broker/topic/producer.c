@@ -14,7 +14,7 @@
 void producer_close(struct producer *producer)
 {
     struct topic *topic = producer->topic;
-    publish_drop_held(producer);
+    held_sends_drop(producer);
     sequence_note_departure(producer);
     list_remove(&producer->waiting);
     map_remove(&topic->producers, producer->name);
@@ -44,7 +44,7 @@ static enum err check_room(struct topic *topic, struct error *error)
 
 static void send_away(struct producer *producer, const struct error *error)
 {
-    if (producer_is_ready(producer) || producer->leaving)
+    if (producer_is_ready(producer))
         producer->sink->on_disconnect(producer);
     else
         producer->sink->on_refused(producer, error);
@@ -55,7 +55,7 @@ void producer_disconnect(struct producer *producer)
 {
     struct error error = {ERR_SYSTEM, "The topic was closed while the producer waited"};
     struct topic *topic = producer->topic;
-    if (producer == topic->exclusive && !producer->leaving)
+    if (producer == topic->exclusive && producer->state != PRODUCER_LEAVING)
         topic->reserved_until_ms = store_now_ms(topic->host->store) + RESERVATION_MS;
     check_room(topic, &error);
     send_away(producer, &error);
@@ -63,7 +63,7 @@ void producer_disconnect(struct producer *producer)
 
 void producer_leave(struct producer *producer)
 {
-    producer->leaving = true;
+    producer->state = PRODUCER_LEAVING;
     if (producer->held.count == 0)
         producer_disconnect(producer);
 }
@@ -90,12 +90,18 @@ static int64_t count_ahead(const struct topic *topic, const struct producer_opti
     bool returning = options->mode != PRODUCER_ACCESS_MODE__Shared &&
                      options->topic_epoch != NO_EPOCH && options->topic_epoch == topic->epoch;
     int64_t ahead = map_count(&topic->producers) - (returning ? list_length(&topic->queued) : 0);
-    return ahead - (namesake && !(returning && producer_is_queued(namesake)));
+    return ahead - (namesake && !(returning && namesake->state == PRODUCER_QUEUED));
 }
 
 static const char *source_of(const struct producer_options *options)
 {
     return options->name ? text_after(options->name, REPLICATOR_PREFIX) : NULL;
+}
+
+static char *cluster_of(const char *source)
+{
+    const char *arrow = strstr(source, REPLICATOR_ARROW);
+    return text_format("%.*s", arrow ? (int)(arrow - source) : INT32_MAX, source);
 }
 
 enum publish_blocker sharing_blocker(const struct topic *topic,
@@ -196,20 +202,18 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         .encrypted = options->encrypted,
         .may_move_subscriptions = options->may_move_subscriptions,
         .gives_first_id = options->gives_first_id,
-        .source = source ? text_format("%.*s",
-                                       (int)(strstr(source, REPLICATOR_ARROW)
-                                                 ? strstr(source, REPLICATOR_ARROW) - source
-                                                 : INT32_MAX),
-                                       source)
-                         : NULL,
+        .source = source ? cluster_of(source) : NULL,
         .name = named ? text_copy(options->name) : make_up_name(topic),
         .description = json_incref(options->description),
         .hold_timeout.fire = on_hold_timeout,
     };
     map_put(&topic->producers, producer->name, producer);
     topic->inactive_since_ms = 0;
-    faults_drop(&topic->host->faults, topic->name, producer->stream);
+    struct fault_hooks *faults = topic->host->dispatcher.faults;
+    if (faults)
+        faults->on_connect(faults, topic->name, producer->stream);
     if (producer->mode != PRODUCER_ACCESS_MODE__Shared && !alone) {
+        producer->state = PRODUCER_QUEUED;
         list_push(&topic->queued, &producer->waiting);
         producer->sink->on_answer(producer);
         return OK;
@@ -219,10 +223,19 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
     if (room == OK) {
         producer->sink->on_answer(producer);
     } else {
+        producer->state = PRODUCER_WAITING;
         list_push(&topic->waiting, &producer->waiting);
         timer_start(topic->host->env, &producer->hold_timeout, RECONNECT_HOLD_TIMEOUT_MS);
     }
     return OK;
+}
+
+static void make_ready(struct producer *producer)
+{
+    producer->state = PRODUCER_READY;
+    list_remove(&producer->waiting);
+    timer_stop(producer->topic->host->env, &producer->hold_timeout);
+    producer->sink->on_answer(producer);
 }
 
 int64_t producers_admit(struct topic *topic)
@@ -230,9 +243,7 @@ int64_t producers_admit(struct topic *topic)
     list_each(struct producer, producer, &topic->waiting, waiting) {
         if (quota_admission(topic) != OK)
             break;
-        list_remove(&producer->waiting);
-        timer_stop(topic->host->env, &producer->hold_timeout);
-        producer->sink->on_answer(producer);
+        make_ready(producer);
     }
     if (list_is_empty(&topic->queued) || list_length(&topic->queued) < map_count(&topic->producers))
         return NEVER;
@@ -241,9 +252,8 @@ int64_t producers_admit(struct topic *topic)
     list_each(struct producer, producer, &topic->queued, waiting) {
         struct error error;
         if (check_epoch(topic, producer->topic_epoch, &error) == OK) {
-            list_remove(&producer->waiting);
             make_exclusive(producer);
-            producer->sink->on_answer(producer);
+            make_ready(producer);
             break;
         }
         send_away(producer, &error);

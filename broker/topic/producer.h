@@ -29,7 +29,7 @@ struct producer_sink {
     bool (*on_send_refused)(struct producer *producer, struct send_id id,
                             const struct error *error);
     /* The broker is closing the producer, which is freed when this returns. Sends that were not
-     * appended are dropped and, unless it is `leaving`, the client sends them again. */
+     * appended are dropped and, unless it is leaving, the client sends them again. */
     void (*on_disconnect)(struct producer *producer);
     /* Optional: some of what was held has gone on, and it is not producer_is_far_ahead(). */
     void (*on_caught_up)(struct producer *producer);
@@ -62,8 +62,8 @@ struct send {
     bool may_be_by_key; /* see skipped_ids.h */
     struct entry_info info;
     struct slice data;
-    int64_t delayed_by, due_ms; /* a fault's id or 0, and until when by `now_ms` */
-    struct error *refusal;      /* owned; if it is set, only `id` counts besides */
+    struct send_delay delay;
+    struct error *refusal; /* owned; if it is set, only `id` counts besides */
     bool prepaid;
     bool unread; /* it keeps the place of one that has yet to arrive, and only its size counts */
 };
@@ -73,7 +73,25 @@ static inline bool send_is_gapless(const struct send *send)
     return (uint64_t)send->ids.last - (uint64_t)send->ids.first + 1 == send->info.messages;
 }
 
+/*                  it wants the topic to itself, and others are there
+ *     producer_open() ---------------------------------------------> QUEUED
+ *         |      |  it comes back to a full backlog                    |
+ *         |      +----------------------------------> WAITING          | the others have gone
+ *         |                                              | room        |
+ *         +--------------------> READY <-----------------+-------------+
+ *                                  | producer_leave()
+ *                               LEAVING, until its held sends are answered
+ *
+ * In any state it is freed when its client goes or the broker disconnects it. */
+enum producer_state {
+    PRODUCER_READY,
+    PRODUCER_WAITING,
+    PRODUCER_QUEUED,
+    PRODUCER_LEAVING,
+};
+
 struct producer {
+    enum producer_state state;
     struct topic *topic;
     const struct producer_sink *sink;
     void *client;
@@ -92,17 +110,12 @@ struct producer {
     bool prepaid; /* the publish rate has been charged for the send that is arriving */
     struct list holding, waiting;
     struct timer hold_timeout;
-    bool leaving; /* see producer_leave() */
 };
 
+/* Whether the producer has been told that it may send. */
 static inline bool producer_is_ready(const struct producer *producer)
 {
-    return !list_is_linked(&producer->waiting);
-}
-
-static inline bool producer_is_queued(const struct producer *producer)
-{
-    return producer->mode != PRODUCER_ACCESS_MODE__Shared && producer != producer->topic->exclusive;
+    return producer->state == PRODUCER_READY || producer->state == PRODUCER_LEAVING;
 }
 
 enum err producer_open(struct topic *topic, const struct producer_options *options,

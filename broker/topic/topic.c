@@ -13,9 +13,7 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
         .coordinator = {.env = env, .store = store, .settings = settings},
         .started_ms = env->wall_ms,
     };
-    faults_init(&host->faults, env, topics_resume);
-    dispatcher_init(&host->dispatcher, env, settings, &host->faults);
-    list_init(&host->clock.waiters);
+    dispatcher_init(&host->dispatcher, env, settings);
     list_init(&host->topics);
     list_init(&host->due);
     list_init(&host->graced);
@@ -26,8 +24,22 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
 void topic_host_close(struct topic_host *host)
 {
     coordinator_close(&host->coordinator);
-    faults_clear(&host->faults);
-    timer_stop(host->env, &host->clock.dispatch_timeout);
+    dispatcher_close(&host->dispatcher);
+}
+
+struct topic *topic_host_next(const struct topic_host *host, const struct topic *previous)
+{
+    return list_owner(&host->topics, previous ? previous->link.next : host->topics.next,
+                      offsetof(struct topic, link));
+}
+
+void topic_host_wake(struct topic_host *host, bool upkeep)
+{
+    topic_host_each(topic, host) {
+        topic_core_wake(&topic->core);
+        if (upkeep || !list_is_empty(&topic->holding))
+            upkeep_now(topic);
+    }
 }
 
 void topic_host_apply_settings(struct topic_host *host)
@@ -189,7 +201,7 @@ void topic_unload(struct topic *topic)
 {
     /* Clients take any answer but "ready" as the end of their wait, so the queue stays. */
     map_each(struct producer, producer, &topic->producers)
-        if (!producer_is_queued(producer))
+        if (producer->state != PRODUCER_QUEUED)
             producer_disconnect(producer);
     map_each(struct subscription, subscription, &topic->core.subscriptions) {
         cursor_save(subscription->cursor);

@@ -1,7 +1,6 @@
 /* A topic, or one partition: a managed ledger, its producers and its subscriptions. */
 #pragma once
 
-#include "broker/controls/clock.h"
 #include "broker/dispatch/consumer.h"
 #include "broker/txn/coordinator.h"
 
@@ -14,8 +13,6 @@ struct topic_host {
     const struct settings *settings;
     struct dispatcher dispatcher;
     struct coordinator coordinator;
-    struct faults faults;
-    struct clock clock;
 
     struct list topics;
     struct list due;      /* topics whose upkeep runs in this turn */
@@ -109,9 +106,16 @@ enum err topic_host_load_transactions(struct topic_host *host, struct error *err
 /* Its topics must be gone. */
 void topic_host_close(struct topic_host *host);
 
-/* faults_add(), and then whatever the fault does at once. */
-enum err topic_host_add_fault(struct topic_host *host, const json_t *request, struct fault **added,
-                              struct error *error);
+/* The topic after `previous` in no particular order, the first after NULL, and NULL after the
+ * last. */
+struct topic *topic_host_next(const struct topic_host *host, const struct topic *previous);
+
+#define topic_host_each(item, host) \
+    for (struct topic *item = NULL; (item = topic_host_next(host, item));)
+
+/* Has every topic dispatch again and retry the sends that it holds or, with `upkeep`, see to all of
+ * its policies. */
+void topic_host_wake(struct topic_host *host, bool upkeep);
 
 /* After a change of settings. Those that topics have through their policies need more: see
  * topic_apply_policies(). */

@@ -54,7 +54,7 @@ static void upkeep(struct topic *topic)
     next_ms = min(next_ms, quota_evict(topic));
     next_ms = min(next_ms, retention_trim(topic));
     next_ms = min(next_ms, sequences_expire(topic));
-    publish_resume(topic);
+    held_sends_resume(topic);
     next_ms = min(next_ms, producers_admit(topic));
 
     topic->host->on_upkeep(topic);
@@ -104,6 +104,5 @@ bool topic_host_run(struct topic_host *host)
             break;
     }
     grace_enforce_cap(host);
-    return (host->clock.moving && clock_run(host)) || dispatcher_has_work(&host->dispatcher) ||
-           !list_is_empty(&host->due);
+    return dispatcher_has_work(&host->dispatcher) || !list_is_empty(&host->due);
 }

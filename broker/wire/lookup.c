@@ -8,8 +8,9 @@ enum err handle_lookup(struct connection *connection, const struct frame *frame,
     struct broker *broker = connection->broker;
     struct topic_name name;
     TRY(topic_name_parse(lookup->topic, &connection->arena, &name, error));
-    TRY(faults_fail(&broker->topics.faults, FAULT_FAIL_LOOKUP,
-                    (struct fault_target){.topic = name.full}, error));
+    if (broker->controls)
+        TRY(faults_fail(&broker->controls->faults, FAULT_FAIL_LOOKUP,
+                        (struct fault_target){.topic = name.full}, error));
     const char *asked = lookup->advertised_listener_name;
     const struct advertised *found;
     TRY(broker_lookup(broker, &name, asked && *asked ? asked : connection->listener, &found,

@@ -94,7 +94,7 @@ static struct connection *evict(struct producer *producer)
 {
     struct connection *connection = producer->client;
     map_remove_id(&connection->producers, producer->id);
-    if (!producer->leaving)
+    if (producer->state != PRODUCER_LEAVING)
         map_put_id(&connection->evicted, producer->id, connection);
     end_throttling(producer);
     return connection;
@@ -107,7 +107,7 @@ static void on_refused(struct producer *producer, const struct error *error)
 
 static void on_disconnect(struct producer *producer)
 {
-    if (producer->leaving) {
+    if (producer->state == PRODUCER_LEAVING) {
         connection_reply_success(evict(producer), producer->request_id);
         return;
     }
@@ -189,7 +189,7 @@ static enum err open_producer(struct connection *connection, const CommandProduc
 static struct producer *find_unless_leaving(struct connection *connection, uint64_t id)
 {
     struct producer *producer = map_get_id(&connection->producers, id);
-    if (!producer || !producer->leaving)
+    if (!producer || producer->state != PRODUCER_LEAVING)
         return producer;
     producer_disconnect(producer);
     return NULL;

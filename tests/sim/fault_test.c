@@ -62,7 +62,7 @@ Test(fault, is_listed_until_cleared_and_gone_after_a_restart)
     expect_int(sim_number(sim, FAULTS "/2", "id"), 2);
     expect_int(sim_admin(sim, "DELETE", FAULTS, NULL), 204);
     expect_json(sim, FAULTS, "{\"faults\":[]}");
-    expect_int(sim->broker->topics.faults.armed, 0);
+    cr_assert_null(sim->broker->topics.dispatcher.faults);
 
     add_fault(sim, "'kind':'fail_send','seconds':60");
     sim_restart(sim);
