@@ -76,6 +76,7 @@ target_link_libraries(geminga PRIVATE admin ${CMAKE_DL_LIBS})
 include(cmake/Install.cmake)
 
 if(GEMINGA_TESTS)
+  enable_testing()
   add_subdirectory(tests)
   add_subdirectory(tests/fuzz)
 endif()

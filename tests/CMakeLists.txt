@@ -7,6 +7,9 @@ foreach(suite unit sim)
   target_link_libraries(${suite}_tests PRIVATE admin PkgConfig::criterion)
   target_compile_options(${suite}_tests PRIVATE -Wno-missing-prototypes)
   target_compile_definitions(${suite}_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+  add_test(NAME ${suite} COMMAND ${suite}_tests --timeout 600)
+  # Without abort_on_error, Criterion passes a test that leaks.
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
 endforeach()
 
 # The simulator without Criterion, for plain programs. They are built only when asked for.

@@ -1,8 +1,9 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+// Paths are from the root, where `npm run lint` starts ESLint so that it sees the tests too.
 export default [
-  { ignores: ["build", "admin/console/web/vendor"] },
+  { ignores: ["admin/console/web/vendor"] },
   js.configs.recommended,
   { rules: { eqeqeq: ["error", "smart"], "prefer-const": "error" } },
   {
