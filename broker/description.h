@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/stream.h"
-#include "proto/pairs.h"
+#include "proto/properties.h"
 
 /* What stats say about the client at the other end of `stream`. */
 static inline json_t *describe_client(const struct stream *stream, const char *version,

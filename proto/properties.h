@@ -1,4 +1,5 @@
-/* A message's properties. Unlike the protocol's other pairs they are bytes, and keep a NUL. */
+/* The protocol's lists of keys and values, and their JSON objects of strings. A message's
+ * *properties* are bytes, and keep a NUL. All other lists are *pairs* of C strings. */
 #pragma once
 
 #include "base/json.h"
@@ -23,3 +24,8 @@ json_t *json_of_properties(Property **properties, size_t count);
 
 /* `object` may be NULL. */
 Property **properties_of_json(json_t *object, struct arena *arena, size_t *count);
+
+json_t *json_of_pairs(KeyValue **pairs, size_t count);
+
+/* The pairs borrow their texts from `object`, which may be NULL. */
+KeyValue **pairs_of_json(json_t *object, struct arena *arena, size_t *count);

@@ -6,13 +6,9 @@
  * read (see cursor_read()). */
 #pragma once
 
+#include "base/position.h"
 #include "storage/entry.h"
 #include "storage/store.h"
-
-/* What clients see as a message id. */
-struct position {
-    int64_t ledger_id, entry_id;
-};
 
 /* The entries from `first` up to the next ledger share one ledger id. */
 struct ledger {

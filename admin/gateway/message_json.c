@@ -5,6 +5,7 @@
 #include "base/iso_time.h"
 #include "proto/compression.h"
 #include "proto/properties.h"
+#include "storage/entry.h"
 
 enum err message_read_text(const json_t *json, const char *key, const char **text,
                            struct error *error)

@@ -1,8 +1,8 @@
 /* Messages in the JSON of the WebSocket API and the REST producer. */
 #pragma once
 
-#include "admin/gateway/unpack.h"
 #include "base/json.h"
+#include "proto/unpack.h"
 
 /* Checks a ProducerMessage and reads all of it but the payload, whose encoding differs. `metadata`
  * borrows from `json` and `arena`. */

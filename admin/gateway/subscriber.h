@@ -3,8 +3,8 @@
  * an unload. It takes from the dispatcher only what its owner is ready for. */
 #pragma once
 
-#include "admin/gateway/unpack.h"
 #include "broker/broker.h"
+#include "proto/unpack.h"
 
 struct subscriber;
 

@@ -3,9 +3,9 @@
  * hold them back. */
 #include "admin/setup/internal.h"
 
-#include "admin/gateway/payload.h"
 #include "admin/setup/short_form.h"
 #include "base/base64.h"
+#include "broker/schema/value.h"
 #include "broker/topic/producer.h"
 #include "proto/properties.h"
 
@@ -31,7 +31,7 @@ static enum err encode_value(struct loading *loading, const struct node *node,
     struct applying *applying = loading->applying;
     const char *text =
         node->kind == NODE_SCALAR ? node->text : apply_keep_text(applying, node_to_json_text(node));
-    if (payload_encode(&loading->parsed, text, &loading->arena, payload, applying->error) == OK)
+    if (value_encode(&loading->parsed, text, &loading->arena, payload, applying->error) == OK)
         return OK;
     error_prefix(applying->error, "It does not suit the topic's schema");
     return node_blame(node, applying->error);

@@ -1,6 +1,6 @@
 #include "broker/schema/wire_form.h"
 
-#include "proto/pairs.h"
+#include "proto/properties.h"
 
 Schema definition_to_wire(const struct definition *definition, char *name, struct arena *arena)
 {

@@ -3,11 +3,6 @@
 /* Past this many, the oldest is forgotten. That can double a message, and cannot lose one. */
 #define MOST_STRETCHES 32
 
-bool position_is_before(struct position a, struct position b)
-{
-    return a.ledger_id != b.ledger_id ? a.ledger_id < b.ledger_id : a.entry_id < b.entry_id;
-}
-
 /* Whether another position could lie between them. */
 static bool is_well_before(struct position a, struct position b)
 {

@@ -14,8 +14,6 @@ struct stretches {
     VEC(struct stretch) list; /* in order, and apart */
 };
 
-bool position_is_before(struct position a, struct position b);
-
 bool stretches_have(const struct stretches *stretches, struct position position);
 void stretches_add(struct stretches *stretches, struct stretch stretch);
 

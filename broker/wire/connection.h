@@ -4,7 +4,7 @@
 #include "broker/broker.h"
 #include "broker/outbox.h"
 #include "broker/wire/quirks.h"
-#include "proto/pairs.h"
+#include "proto/properties.h"
 
 struct connection {
     struct broker *broker;

@@ -3,8 +3,8 @@
 
 #include "base/arena.h"
 #include "base/option.h"
-#include "cli/admin/rest.h"
 #include "cli/admin/verb.h"
+#include "cli/common/rest.h"
 
 struct call {
     const struct verb *verb;

@@ -2,11 +2,11 @@
 #include "tests/fuzz/target.h"
 
 #include "admin/gateway/message_json.h"
-#include "admin/gateway/payload.h"
 #include "admin/router/request.h"
 #include "base/base64.h"
 #include "base/iso_time.h"
 #include "broker/schema/avro_data.h"
+#include "broker/schema/value.h"
 #include "broker/settings/sources.h"
 #include "proto/topic_pattern.h"
 #include "tests/fuzz/samples.h"
@@ -200,7 +200,7 @@ static void run_schemas(struct slice input)
 
         char *text = text_of_piece(input);
         struct slice payload = input;
-        payload_encode(&writer, text, &arena, &payload, &error);
+        value_encode(&writer, text, &arena, &payload, &error);
         if (type == SCHEMA__TYPE__Avro)
             json_decref(avro_decode(writer.avro.root, payload));
         free(text);

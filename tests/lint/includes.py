@@ -75,7 +75,6 @@ UNSORTED = {
     "admin/metrics admin/pulsar",
     "admin/pulsar admin/metrics",
     "admin/router admin/pulsar",
-    "admin/setup admin/gateway",
     "broker/compaction broker/dispatch",
     "broker/compaction broker/topic",
     "broker/controls broker/topic",

@@ -1,8 +1,8 @@
 /* An entry, as the messages that an application would see in it. */
 #pragma once
 
+#include "base/position.h"
 #include "proto/batch.h"
-#include "storage/managed_ledger.h"
 
 struct message_id {
     struct position position;

@@ -1,4 +1,4 @@
-#include "cli/admin/rest.h"
+#include "cli/common/rest.h"
 
 #include "base/libcurl.h"
 #include "base/version.h"

@@ -1,4 +1,4 @@
-#include "admin/gateway/payload.h"
+#include "broker/schema/value.h"
 
 #include "base/bytes.h"
 #include "base/iso_time.h"
@@ -95,8 +95,8 @@ static enum err encode_record(const struct parsed_schema *schema, const char *te
     return err ? error->code = ERR_BAD_REQUEST : OK;
 }
 
-enum err payload_encode(const struct parsed_schema *schema, const char *text, struct arena *arena,
-                        struct slice *payload, struct error *error)
+enum err value_encode(const struct parsed_schema *schema, const char *text, struct arena *arena,
+                      struct slice *payload, struct error *error)
 {
     Schema__Type type = schema->definition.type;
     *payload = slice_of(text, strlen(text));

@@ -1,4 +1,4 @@
-#include "admin/gateway/unpack.h"
+#include "proto/unpack.h"
 
 #include "base/base64.h"
 #include "proto/compression.h"

@@ -1,0 +1,18 @@
+/* Where an entry is in its topic: the part of a message id that storage and the protocol share. */
+#pragma once
+
+#include "base/text.h"
+
+struct position {
+    int64_t ledger_id, entry_id;
+};
+
+static inline bool position_equal(struct position a, struct position b)
+{
+    return a.ledger_id == b.ledger_id && a.entry_id == b.entry_id;
+}
+
+static inline bool position_is_before(struct position a, struct position b)
+{
+    return a.ledger_id != b.ledger_id ? a.ledger_id < b.ledger_id : a.entry_id < b.entry_id;
+}
