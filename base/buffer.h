@@ -32,6 +32,11 @@ static inline struct slice slice_of(const void *data, size_t size)
     return (struct slice){.data = data, .size = size};
 }
 
+static inline struct slice slice_of_text(const char *text)
+{
+    return slice_of(text, strlen(text));
+}
+
 /* The first `size` bytes of `buffer`. Takes no reference. */
 static inline struct slice slice_of_buffer(struct buffer *buffer, size_t size)
 {

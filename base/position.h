@@ -16,3 +16,9 @@ static inline bool position_is_before(struct position a, struct position b)
 {
     return a.ledger_id != b.ledger_id ? a.ledger_id < b.ledger_id : a.entry_id < b.entry_id;
 }
+
+/* As in "12:3". */
+static inline struct short_text text_of_position(struct position position)
+{
+    return text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
+}

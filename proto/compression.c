@@ -5,8 +5,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#define LARGEST_PLAIN_SIZE (256 * MIB)
-
 const char *const compression_names[] = {"NONE", "LZ4", "ZLIB", "ZSTD", "SNAPPY", NULL};
 
 struct slice compression_encode(CompressionType type, struct slice plain, struct arena *arena)
@@ -80,17 +78,16 @@ enum err compression_decode(CompressionType type, struct slice packed, size_t pl
     return OK;
 }
 
-enum err message_plain_payload(const struct message *message, struct arena *arena,
-                               struct slice *plain, struct error *error)
+enum err message_expand(const struct message *message, int64_t largest, struct arena *arena,
+                        struct slice *plain, struct error *error)
 {
     const MessageMetadata *metadata = message->metadata;
     if (metadata->n_encryption_keys > 0 || metadata->num_chunks_from_msg > 1)
         return error_set(error, ERR_NOT_ALLOWED, "The payload is encrypted, or only a chunk");
-    if (metadata->compression != COMPRESSION_TYPE__NONE &&
-        metadata->uncompressed_size > LARGEST_EXPANSION)
+    if (metadata->compression != COMPRESSION_TYPE__NONE && metadata->uncompressed_size > largest)
         return error_set(error, ERR_TOO_LARGE,
                          "The payload expands to more than the limit of %" PRId64 " bytes",
-                         LARGEST_EXPANSION);
+                         largest);
     *plain = message->payload;
     return metadata->compression == COMPRESSION_TYPE__NONE
                ? OK

@@ -10,14 +10,22 @@ extern const char *const compression_names[];
 
 struct slice compression_encode(CompressionType type, struct slice plain, struct arena *arena);
 
-/* Fails unless `packed` expands to exactly `plain_size` bytes, within a fixed bound. */
+/* The most that a client expands, and the most that the broker does, since others wait meanwhile.
+ */
+#define LARGEST_PLAIN_SIZE (256 * MIB)
+#define LARGEST_EXPANSION (32 * MIB)
+
+/* Fails unless `packed` expands to exactly `plain_size` bytes, within LARGEST_PLAIN_SIZE. */
 enum err compression_decode(CompressionType type, struct slice packed, size_t plain_size,
                             struct arena *arena, struct slice *plain, struct error *error);
 
-/* The broker expands no more than this, since other clients wait meanwhile. */
-#define LARGEST_EXPANSION (32 * MIB)
+/* A message's payload as its producer gave it. Fails if it is encrypted, is only a chunk, or would
+ * expand to more than `largest` bytes. */
+enum err message_expand(const struct message *message, int64_t largest, struct arena *arena,
+                        struct slice *plain, struct error *error);
 
-/* A message's payload as its producer gave it. Fails if it is encrypted, only a chunk, or too
- * large. */
-enum err message_plain_payload(const struct message *message, struct arena *arena,
-                               struct slice *plain, struct error *error);
+static inline enum err message_plain_payload(const struct message *message, struct arena *arena,
+                                             struct slice *plain, struct error *error)
+{
+    return message_expand(message, LARGEST_EXPANSION, arena, plain, error);
+}

@@ -19,6 +19,17 @@
 /* Sets an optional scalar field of a protobuf-c struct. */
 #define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
 
+/* Each of these borrows the bytes. */
+static inline ProtobufCBinaryData binary_of(struct slice bytes)
+{
+    return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
+}
+
+static inline struct slice slice_of_binary(ProtobufCBinaryData binary)
+{
+    return slice_of(binary.data, binary.len);
+}
+
 struct frame {
     CommandType type;
     const void *command; /* the protobuf-c struct for `type`; NULL if the type is unknown */

@@ -97,10 +97,9 @@ static int64_t report(struct cold_read *read)
     if (read->entries.memory == 0 && read->wanted == read->from &&
         read->from >= max(ml->first, remote || !ml->remote ? 0 : ml->local_first)) {
         struct position position = managed_ledger_position(ml, read->from);
-        cursor->failure =
-            text_format("Cannot read message %" PRId64 ":%" PRId64 " of %s. %s", position.ledger_id,
-                        position.entry_id, ml->name,
-                        remote ? read->failure : "It is missing or does not match its checksum");
+        cursor->failure = text_format(
+            "Cannot read message %s of %s. %s", text_of_position(position).text, ml->name,
+            remote ? read->failure : "It is missing or does not match its checksum");
     }
     if (remote && ml->remote)
         ml->remote->on_read(ml->remote, cursor->failure);

@@ -20,9 +20,8 @@ static void note_damage(struct managed_ledger *ml, int64_t seq)
     struct position position = managed_ledger_position(ml, seq);
     struct error cause;
     error_format(&cause, ERR_STORAGE,
-                 "The index row of message %" PRId64 ":%" PRId64
-                 " of %s is missing or does not match its checksum",
-                 position.ledger_id, position.entry_id, ml->name);
+                 "The index row of message %s of %s is missing or does not match its checksum",
+                 text_of_position(position).text, ml->name);
 
     int64_t end = seq + 1;
     for (struct entry_info next;; end++) {

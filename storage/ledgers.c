@@ -133,7 +133,7 @@ int64_t managed_ledger_lookup(const struct managed_ledger *ml, struct position p
 {
     int64_t seq = managed_ledger_seek(ml, position);
     struct position found = managed_ledger_position(ml, seq);
-    bool same = found.ledger_id == position.ledger_id && found.entry_id == position.entry_id;
+    bool same = position_equal(found, position);
     return same && seq < ml->committed ? seq : -1;
 }
 
@@ -141,5 +141,5 @@ int64_t managed_ledger_lookup_trimmed(const struct managed_ledger *ml, struct po
 {
     int64_t seq = managed_ledger_locate(ml, position);
     struct position found = managed_ledger_position(ml, seq);
-    return found.ledger_id == position.ledger_id && found.entry_id == position.entry_id ? seq : -1;
+    return position_equal(found, position) ? seq : -1;
 }

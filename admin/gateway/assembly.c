@@ -1,42 +1,34 @@
-/* Putting the chunks of a message together. */
+/* What a subscriber does with chunks: how many it keeps, and which it gives up on. */
 #include "admin/gateway/internal.h"
 
 #include "base/log.h"
-#include "proto/compression.h"
 
 /* Past either, the oldest unfinished message is dropped. Its chunks stay unacknowledged. */
 #define MOST_ASSEMBLIES 100
 #define MOST_ASSEMBLED_BYTES LARGEST_EXPANSION
 
-struct assembly {
-    char *uuid;
-    VEC(uint8_t) payload;
-    VEC(struct position) chunks;
-    int32_t next_chunk;
-};
+static void count(struct partition_consumer *part, int64_t change)
+{
+    subscriber_count(part->subscriber, &part->subscriber->assembled_bytes, change);
+}
 
 static void drop(struct partition_consumer *part, struct assembly *assembly)
 {
-    subscriber_count(part->subscriber, &part->subscriber->assembled_bytes,
-                     -(int64_t)assembly->payload.count);
-    map_remove(&part->assemblies, assembly->uuid);
-    vec_free(&assembly->payload);
-    vec_free(&assembly->chunks);
-    free(assembly->uuid);
-    free(assembly);
+    count(part, -(int64_t)assembly->payload.count);
+    assemblies_drop(&part->assemblies, assembly);
 }
 
 void assemblies_forget(struct partition_consumer *part)
 {
-    map_each(struct assembly, assembly, &part->assemblies)
-        drop(part, assembly);
+    count(part, -part->assemblies.bytes);
+    assemblies_clear(&part->assemblies);
 }
 
 static void keep_bounds(struct partition_consumer *part)
 {
     const struct subscriber *subscriber = part->subscriber;
-    map_each(struct assembly, oldest, &part->assemblies) {
-        if (map_count(&part->assemblies) <= MOST_ASSEMBLIES &&
+    map_each(struct assembly, oldest, &part->assemblies.by_uuid) {
+        if (map_count(&part->assemblies.by_uuid) <= MOST_ASSEMBLIES &&
             subscriber->assembled_bytes <= MOST_ASSEMBLED_BYTES)
             return;
         log_warn("A chunked message of %s cannot go to a WebSocket, which holds at most %d "
@@ -48,10 +40,7 @@ static void keep_bounds(struct partition_consumer *part)
 
 static void complete(struct arrival *arrival, const struct assembly *assembly)
 {
-    MessageMetadata metadata = *arrival->unpacking.metadata;
-    metadata.has_num_chunks_from_msg = metadata.has_chunk_id = false;
-    struct slice whole =
-        message_encode(&metadata, slice_of(assembly->payload.items, assembly->payload.count));
+    struct slice whole = assembly_seal(assembly, *arrival->unpacking.metadata);
     struct subscriber *subscriber = arrival->part->subscriber;
     subscriber_count(subscriber, &subscriber->arrived_bytes,
                      (int64_t)whole.size - (int64_t)arrival->sealed.size);
@@ -60,7 +49,8 @@ static void complete(struct arrival *arrival, const struct assembly *assembly)
     vec_append(&arrival->earlier_chunks, assembly->chunks.items, assembly->chunks.count - 1);
 }
 
-/* If all before it is acknowledged, as after a skip or an expiry, its first chunk cannot come. */
+/* A chunk's first one cannot come if all before it is acknowledged, as after a skip or an expiry.
+ */
 static void settle_orphan(const struct arrival *arrival)
 {
     struct partition_consumer *part = arrival->part;
@@ -70,33 +60,22 @@ static void settle_orphan(const struct arrival *arrival)
     if (managed_ledger_lookup(cursor->ml, arrival->position) <= cursor->floor)
         partition_consumer_ack(part, arrival->position, NULL);
     else
-        log_warn("Chunk %" PRId64 ":%" PRId64 " of %s came to a WebSocket without those before it",
-                 arrival->position.ledger_id, arrival->position.entry_id, part->subscriber->topic);
+        log_warn("Chunk %s of %s came to a WebSocket without those before it",
+                 text_of_position(arrival->position).text, part->subscriber->topic);
 }
 
 bool assembly_add(struct arrival *arrival)
 {
     struct partition_consumer *part = arrival->part;
-    const MessageMetadata *metadata = arrival->unpacking.metadata;
-    struct slice piece = arrival->unpacking.rest;
-    const char *uuid = metadata->uuid ? metadata->uuid : "";
-    struct assembly *assembly = map_get(&part->assemblies, uuid);
-    if (!assembly && metadata->chunk_id != 0) {
+    int64_t bytes_before = part->assemblies.bytes;
+    struct assembly *assembly = assemblies_add(&part->assemblies, arrival->unpacking.metadata,
+                                               arrival->unpacking.rest, arrival->position);
+    count(part, part->assemblies.bytes - bytes_before);
+    if (!assembly) {
         settle_orphan(arrival);
         return false;
     }
-    if (!assembly) {
-        assembly = NEW(struct assembly);
-        assembly->uuid = text_copy(uuid);
-        map_put(&part->assemblies, uuid, assembly);
-    }
-    /* A chunk that its producer sent twice adds nothing, and is acknowledged with the others. */
-    vec_push(&assembly->chunks, arrival->position);
-    if (metadata->chunk_id != assembly->next_chunk)
-        return false;
-    vec_append(&assembly->payload, piece.data, piece.size);
-    subscriber_count(part->subscriber, &part->subscriber->assembled_bytes, (int64_t)piece.size);
-    if (++assembly->next_chunk < metadata->num_chunks_from_msg) {
+    if (!assembly->is_whole) {
         keep_bounds(part);
         return false;
     }

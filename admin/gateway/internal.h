@@ -4,6 +4,7 @@
 #pragma once
 
 #include "admin/gateway/subscriber.h"
+#include "proto/chunks.h"
 
 /* One partition. */
 struct partition_consumer {
@@ -11,7 +12,7 @@ struct partition_consumer {
     int partition;
     struct consumer *consumer; /* NULL while it is disconnected */
     struct map held;           /* by position */
-    struct map assemblies;     /* by uuid */
+    struct assemblies assemblies;
 
     bool from_earliest;
     struct position start;  /* for a cursor that an unload has ended; -1:-1 before it has had one */

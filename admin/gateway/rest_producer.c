@@ -4,7 +4,6 @@
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/publisher.h"
 #include "admin/gateway/writer_schema.h"
-#include "base/base64.h"
 #include "base/version.h"
 #include "broker/description.h"
 #include "broker/schema/value.h"
@@ -34,17 +33,10 @@ static enum err encode_key(struct request *request, const struct parsed_schema *
                            const char *text, struct draft *draft)
 {
     struct slice key = {0};
-    if (text && value_encode(&schema->parts[0], text, request->arena, &key, request->error))
+    if (text &&
+        value_encode(&schema->parts[0], slice_of_text(text), request->arena, &key, request->error))
         return error_prefix(request->error, "key");
-    if (!definition_is_separated(&schema->definition)) {
-        draft->payload = pair_join(key, draft->payload, request->arena);
-    } else if (text) {
-        char *digits = base64_encode(key, request->arena);
-        draft->metadata.partition_key = (ProtobufCBinaryData){strlen(digits), (uint8_t *)digits};
-        SET(draft->metadata, partition_key_b64_encoded, true);
-    } else {
-        SET(draft->metadata, null_partition_key, true);
-    }
+    value_add_key(schema, key, request->arena, &draft->metadata, &draft->payload);
     return OK;
 }
 
@@ -56,8 +48,8 @@ static enum err read_draft(struct request *request, const struct parsed_schema *
                      request->error));
     if (!text)
         return error_set(request->error, ERR_BAD_REQUEST, "payload must be given, as a string");
-    if (value_encode(schema->parts ? &schema->parts[1] : schema, text, request->arena,
-                     &draft->payload, request->error))
+    if (value_encode(schema->parts ? &schema->parts[1] : schema, slice_of_text(text),
+                     request->arena, &draft->payload, request->error))
         return error_prefix(request->error, "payload");
     return schema->parts ? encode_key(request, schema, json_text_at(json, "key"), draft) : OK;
 }

@@ -78,8 +78,7 @@ static struct message_id id_of(const struct arrival *arrival)
 static bool is_read_already(struct partition_consumer *part, struct message_id id)
 {
     const struct message_id *last = &part->last;
-    part->resuming &= id.position.ledger_id == last->position.ledger_id &&
-                      id.position.entry_id == last->position.entry_id &&
+    part->resuming &= position_equal(id.position, last->position) &&
                       (last->batch_index < 0 || id.batch_index <= last->batch_index);
     return part->resuming;
 }
@@ -111,7 +110,8 @@ static enum err expand(struct arrival *arrival, struct error *error)
     struct env *env = arrival->part->subscriber->broker->env;
     env->queued_bytes -= arrival->unpacking.expanded;
     arena_free(&arrival->unpacking.arena);
-    enum err err = unpack_begin(&arrival->unpacking, arrival->sealed, id_of(arrival), error);
+    enum err err = unpack_begin(&arrival->unpacking, arrival->sealed, id_of(arrival),
+                                LARGEST_EXPANSION, error);
     env->queued_bytes += arrival->unpacking.expanded;
     return err;
 }

@@ -45,21 +45,10 @@ static enum err read_info(struct request *request, const char *key, struct schem
 
 static struct definition pair_of(const struct schema_info parts[2], struct arena *arena)
 {
-    static const char *const sides[] = {"key", "value"};
-    json_t *properties = json_pack("{ss}", "kv.encoding.type", "SEPARATED");
-    for (size_t i = 0; i < LENGTH(sides); i++) {
-        const struct definition *part = &parts[i].definition;
-        const char *type = part_type_name(part->type);
-        const char *name = json_text_at(parts[i].json, "name");
-        char *own = json_to_text(part->properties);
-        json_put(properties, text_short("%s.schema.name", sides[i]).text,
-                 json_string(name ? name : type));
-        json_put(properties, text_short("%s.schema.type", sides[i]).text, json_string(type));
-        json_put(properties, text_short("%s.schema.properties", sides[i]).text, json_string(own));
-        free(own);
-    }
-    struct slice data = pair_join(parts[0].definition.data, parts[1].definition.data, arena);
-    return (struct definition){SCHEMA__TYPE__KeyValue, data, properties};
+    return definition_join(
+        (struct definition[]){parts[0].definition, parts[1].definition},
+        (const char *[]){json_text_at(parts[0].json, "name"), json_text_at(parts[1].json, "name")},
+        true, arena);
 }
 
 static enum err read_given(struct request *request, struct schema_info parts[2],

@@ -88,7 +88,7 @@ static int64_t add_entry(struct page *page, const struct entry *entry)
     struct message_id id = {managed_ledger_position(core->ml, entry->seq), core->partition, -1, 0};
     struct unpacking unpacking;
     struct error error;
-    enum err err = unpack_begin(&unpacking, entry->data, id, &error);
+    enum err err = unpack_begin(&unpacking, entry->data, id, LARGEST_EXPANSION, &error);
     if (err || add_members(page, entry, &unpacking, &error) != OK)
         add_message(page, json_pack("{so}", "error", json_of_text(error.message)), id,
                     &entry->info);
@@ -149,16 +149,11 @@ static enum err read_start(struct request *request, int64_t *from)
         *from = index_at(ml, managed_ledger_search(ml, ml->first, BY_PUBLISH_TIME, time_ms));
     if (!id)
         return OK;
-    char *rest = arena_text(request->arena, id, strlen(id));
-    int64_t parts[4] = {0};
-    size_t count = 0;
-    for (const char *part; rest && count < LENGTH(parts) && (part = strsep(&rest, ":")); count++)
-        if (!text_to_int(part, &parts[count]))
-            count = LENGTH(parts);
-    if (rest || count < 2 || count > LENGTH(parts))
+    struct message_id parsed;
+    if (!message_id_from_text(id, &parsed))
         return error_set(request->error, ERR_BAD_REQUEST, "id must be as 12:3, or as 12:3:-1:7");
-    *from = index_at(ml, managed_ledger_seek(ml, (struct position){parts[0], parts[1]})) +
-            clamp(parts[3], 0, MOST_MESSAGES_IN_BATCH);
+    *from = index_at(ml, managed_ledger_seek(ml, parsed.position)) +
+            clamp(parsed.batch_index, 0, MOST_MESSAGES_IN_BATCH);
     return OK;
 }
 

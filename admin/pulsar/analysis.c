@@ -93,7 +93,7 @@ static void put_tally(json_t *result, const char *verdict, struct tally tally)
 
 static json_t *id_text(struct position position)
 {
-    return json_sprintf("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
+    return json_string(text_of_position(position).text);
 }
 
 static json_t *result_of(const struct analysis *analysis)

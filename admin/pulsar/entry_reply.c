@@ -126,8 +126,7 @@ static char *headers_of(struct topic_core *core, int64_t seq, const struct messa
     INVARIANT(out);
     struct position position = managed_ledger_position(core->ml, seq);
     enum txn_state txn = txn_buffer_state_at(&core->txns, seq);
-    fprintf(out, "X-Pulsar-Message-ID: %" PRId64 ":%" PRId64 "\r\n", position.ledger_id,
-            position.entry_id);
+    fprintf(out, "X-Pulsar-Message-ID: %s\r\n", text_of_position(position).text);
     put_truth(out, "txn-aborted", txn != TXN_NONE, txn == TXN_ABORTED);
     put_truth(out, "txn-uncommitted", true, seq >= txn_buffer_read_end(&core->txns));
     put_properties(out, message->metadata);

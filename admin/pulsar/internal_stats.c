@@ -7,7 +7,7 @@
 struct short_text position_text(const struct managed_ledger *ml, int64_t seq)
 {
     struct position position = managed_ledger_position(ml, seq);
-    return text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id);
+    return text_of_position(position);
 }
 
 static json_t *acked_ranges(const struct cursor *cursor)

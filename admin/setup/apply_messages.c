@@ -31,7 +31,8 @@ static enum err encode_value(struct loading *loading, const struct node *node,
     struct applying *applying = loading->applying;
     const char *text =
         node->kind == NODE_SCALAR ? node->text : apply_keep_text(applying, node_to_json_text(node));
-    if (value_encode(&loading->parsed, text, &loading->arena, payload, applying->error) == OK)
+    if (value_encode(&loading->parsed, slice_of_text(text), &loading->arena, payload,
+                     applying->error) == OK)
         return OK;
     error_prefix(applying->error, "It does not suit the topic's schema");
     return node_blame(node, applying->error);

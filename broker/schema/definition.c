@@ -53,24 +53,53 @@ enum err schema_type_parse(const char *name, Schema__Type *type, struct error *e
     return OK;
 }
 
+bool pair_take(struct slice *rest, struct slice *part)
+{
+    if (rest->size < PREFIX_WIDTH)
+        return false;
+    size_t size = bytes_peek(rest->data, PREFIX_WIDTH);
+    *rest = slice_from(*rest, PREFIX_WIDTH);
+    *part = size == NO_PART ? (struct slice){0} : slice_part(*rest, 0, size);
+    if (part->size > rest->size)
+        return false;
+    *rest = slice_from(*rest, part->size);
+    return true;
+}
+
 enum err definition_split(const struct definition *pair, struct definition parts[2],
                           struct error *error)
 {
-    struct slice rest = pair->data;
+    struct slice rest = pair->data, data;
     for (int i = 0; i < 2; i++) {
-        size_t size = rest.size >= PREFIX_WIDTH ? bytes_peek(rest.data, PREFIX_WIDTH) : 0;
-        size = size == NO_PART ? 0 : size;
-        if (PREFIX_WIDTH + size > rest.size)
+        if (!pair_take(&rest, &data))
             return error_set(error, ERR_INVALID_SCHEMA, "the %s's schema is cut short",
                              part_keys[i]);
-        parts[i] = (struct definition){.data = slice_part(rest, PREFIX_WIDTH, size)};
-        rest = slice_from(rest, PREFIX_WIDTH + size);
+        parts[i] = (struct definition){.data = data.data ? data : slice_of_text("")};
 
         const char *type = json_text_at(pair->properties, part_type_keys[i]);
         if (type && schema_type_parse(type, &parts[i].type, error) != OK)
             return error_prefix(error, "%s", part_type_keys[i]);
     }
     return OK;
+}
+
+struct definition definition_join(const struct definition parts[2], const char *const names[2],
+                                  bool separated, struct arena *arena)
+{
+    json_t *properties = json_pack("{ss}", "kv.encoding.type", separated ? "SEPARATED" : "INLINE");
+    for (int i = 0; i < 2; i++) {
+        const char *type =
+            parts[i].type == SCHEMA__TYPE__None ? "BYTES" : schema_type_name(parts[i].type);
+        char *own = parts[i].properties ? json_to_text(parts[i].properties) : text_copy("{}");
+        json_put(properties, text_short("%s.schema.name", part_keys[i]).text,
+                 json_string(names[i] ? names[i] : type));
+        json_put(properties, part_type_keys[i], json_string(type));
+        json_put(properties, text_short("%s.schema.properties", part_keys[i]).text,
+                 json_string(own));
+        free(own);
+    }
+    return (struct definition){SCHEMA__TYPE__KeyValue,
+                               pair_join(parts[0].data, parts[1].data, arena), properties};
 }
 
 bool definition_is_separated(const struct definition *pair)
@@ -98,7 +127,7 @@ struct slice pair_join(struct slice key, struct slice value, struct arena *arena
     uint8_t *joined = arena_allocate(arena, 2 * PREFIX_WIDTH + key.size + value.size), *at = joined;
     struct slice parts[] = {key, value};
     for (size_t i = 0; i < LENGTH(parts); i++) {
-        bytes_put(&at, parts[i].data ? parts[i].size : UINT32_MAX, PREFIX_WIDTH);
+        bytes_put(&at, parts[i].data ? parts[i].size : NO_PART, PREFIX_WIDTH);
         if (parts[i].data)
             at = mempcpy(at, parts[i].data, parts[i].size);
     }

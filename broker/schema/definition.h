@@ -40,12 +40,20 @@ json_t *definition_text(const struct definition *definition);
  * absent. */
 struct slice pair_join(struct slice key, struct slice value, struct arena *arena);
 
+/* Takes the first part off `rest`. False if it is cut short. */
+bool pair_take(struct slice *rest, struct slice *part);
+
 /* Whether a KEY_VALUE's key travels as the message's key, and not in the payload. */
 bool definition_is_separated(const struct definition *pair);
 
 /* The key's and the value's schema within one of type KEY_VALUE. */
 enum err definition_split(const struct definition *pair, struct definition parts[2],
                           struct error *error);
+
+/* The KEY_VALUE of two schemas, with properties that the caller releases. A part whose name is
+ * NULL is named after its type. */
+struct definition definition_join(const struct definition parts[2], const char *const names[2],
+                                  bool separated, struct arena *arena);
 
 /* Borrows the data of its definition. */
 struct parsed_schema {

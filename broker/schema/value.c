@@ -1,11 +1,32 @@
 #include "broker/schema/value.h"
 
+#include "base/base64.h"
 #include "base/bytes.h"
 #include "base/iso_time.h"
 #include "broker/schema/avro_data.h"
+#include "proto/properties.h"
 
 #define NANOS_PER_S INT64_C(1000000000)
 #define LONGEST_PRIMITIVE 16
+
+union real {
+    float single;
+    double twice;
+    uint32_t short_bits;
+    uint64_t bits;
+};
+
+/* In bytes, or 0 for a type that is no truth or number. */
+static size_t width_of(Schema__Type type)
+{
+    static const size_t widths[] = {
+        [SCHEMA__TYPE__Bool] = 1,  [SCHEMA__TYPE__Int8] = 1,  [SCHEMA__TYPE__Int16] = 2,
+        [SCHEMA__TYPE__Int32] = 4, [SCHEMA__TYPE__Int64] = 8, [SCHEMA__TYPE__Float] = 4,
+        [SCHEMA__TYPE__Double] = 8};
+    return type < LENGTH(widths) ? widths[type] : 0;
+}
+
+/* Encoding */
 
 static bool put_integer(uint8_t **at, const char *text, size_t width)
 {
@@ -18,12 +39,7 @@ static bool put_integer(uint8_t **at, const char *text, size_t width)
 
 static bool put_real(uint8_t **at, const char *text, bool single)
 {
-    union {
-        float single;
-        double twice;
-        uint32_t short_bits;
-        uint64_t bits;
-    } number;
+    union real number;
     if (!text_to_real(text, &number.twice))
         return false;
     if (single)
@@ -68,7 +84,7 @@ static bool put_primitive(uint8_t **at, const char *text, Schema__Type type)
     case SCHEMA__TYPE__Int16:
     case SCHEMA__TYPE__Int32:
     case SCHEMA__TYPE__Int64:
-        return put_integer(at, text, (size_t)1 << (type - SCHEMA__TYPE__Int8));
+        return put_integer(at, text, width_of(type));
     case SCHEMA__TYPE__Float:
     case SCHEMA__TYPE__Double:
         return put_real(at, text, type == SCHEMA__TYPE__Float);
@@ -81,11 +97,12 @@ static bool put_primitive(uint8_t **at, const char *text, Schema__Type type)
     }
 }
 
-static enum err encode_record(const struct parsed_schema *schema, const char *text,
+static enum err encode_record(const struct parsed_schema *schema, struct slice text,
                               struct arena *arena, struct slice *payload, struct error *error)
 {
     json_error_t problem;
-    json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    json_t *value =
+        json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     if (!value)
         return error_set(error, ERR_BAD_REQUEST, "it is not JSON: %s", problem.text);
     enum err err = schema->definition.type == SCHEMA__TYPE__Avro
@@ -95,11 +112,11 @@ static enum err encode_record(const struct parsed_schema *schema, const char *te
     return err ? error->code = ERR_BAD_REQUEST : OK;
 }
 
-enum err value_encode(const struct parsed_schema *schema, const char *text, struct arena *arena,
+enum err value_encode(const struct parsed_schema *schema, struct slice text, struct arena *arena,
                       struct slice *payload, struct error *error)
 {
     Schema__Type type = schema->definition.type;
-    *payload = slice_of(text, strlen(text));
+    *payload = text;
     if (type == SCHEMA__TYPE__None || type == SCHEMA__TYPE__String)
         return OK;
     if (type == SCHEMA__TYPE__Json || type == SCHEMA__TYPE__Avro)
@@ -109,9 +126,72 @@ enum err value_encode(const struct parsed_schema *schema, const char *text, stru
         return error_set(error, ERR_BAD_REQUEST, "a value of type %s cannot be given as text",
                          schema_type_name(type));
     uint8_t *start = arena_allocate(arena, LONGEST_PRIMITIVE), *at = start;
-    if (!put_primitive(&at, text, type))
-        return error_set(error, ERR_BAD_REQUEST, "'%.100s' is not a value of type %s", text,
+    const char *typed = arena_text(arena, (const char *)text.data, text.size);
+    if (!put_primitive(&at, typed, type))
+        return error_set(error, ERR_BAD_REQUEST, "'%.100s' is not a value of type %s", typed,
                          schema_type_name(type));
     *payload = slice_of(start, at - start);
     return OK;
+}
+
+void value_add_key(const struct parsed_schema *pair, struct slice key, struct arena *arena,
+                   MessageMetadata *metadata, struct slice *payload)
+{
+    if (!definition_is_separated(&pair->definition)) {
+        *payload = pair_join(key, *payload, arena);
+    } else if (key.data) {
+        SET(*metadata, partition_key, bytes_of_text(base64_encode(key, arena)));
+        SET(*metadata, partition_key_b64_encoded, true);
+    } else {
+        SET(*metadata, null_partition_key, true);
+    }
+}
+
+/* Decoding */
+
+static json_t *decode_number(Schema__Type type, struct slice payload)
+{
+    if (width_of(type) == 0 || payload.size != width_of(type))
+        return NULL;
+    uint64_t bits = bytes_peek(payload.data, payload.size);
+    int spare = 64 - 8 * (int)payload.size;
+    switch (type) {
+    case SCHEMA__TYPE__Bool:
+        return json_boolean(bits);
+    case SCHEMA__TYPE__Float:
+        return json_real((union real){.short_bits = (uint32_t)bits}.single);
+    case SCHEMA__TYPE__Double:
+        return json_real((union real){.bits = bits}.twice);
+    default:
+        return json_integer((int64_t)(bits << spare) >> spare);
+    }
+}
+
+json_t *value_decode(const struct parsed_schema *schema, struct slice payload)
+{
+    switch (schema->definition.type) {
+    case SCHEMA__TYPE__String:
+        return json_stringn_nocheck((const char *)payload.data, payload.size);
+    case SCHEMA__TYPE__Json:
+        return json_loadb((const char *)payload.data, payload.size, JSON_DECODE_ANY, NULL);
+    case SCHEMA__TYPE__Avro:
+        return avro_decode(schema->avro.root, payload);
+    default:
+        return decode_number(schema->definition.type, payload);
+    }
+}
+
+bool value_split(const struct parsed_schema *pair, const MessageMetadata *metadata,
+                 struct slice payload, struct arena *arena, struct slice parts[2])
+{
+    if (!definition_is_separated(&pair->definition))
+        return pair_take(&payload, &parts[0]) && pair_take(&payload, &parts[1]);
+    struct slice key = slice_of_binary(metadata->partition_key);
+    if (key.data && metadata->partition_key_b64_encoded) {
+        uint8_t *decoded = arena_allocate(arena, key.size);
+        key = slice_of(decoded, base64_decode((const char *)key.data, key.size, decoded));
+    }
+    parts[0] = key;
+    parts[1] = payload;
+    return true;
 }

@@ -7,6 +7,7 @@
 #include "broker/topic/deduplication.h"
 #include "broker/topic/skipped_ids.h"
 #include "broker/topic/stretches.h"
+#include "proto/message_id.h"
 #include "proto/properties.h"
 
 #define SOURCE_POSITION_PROPERTY "__MSG_PROP_REPL_SOURCE_POSITION"
@@ -119,23 +120,17 @@ static void make_room(struct topic *topic)
 struct position message_source_position(const MessageMetadata *metadata)
 {
     const Property *property = property_find(metadata, SOURCE_POSITION_PROPERTY);
-    struct position position;
-    if (!property || property->value.len == 0)
-        return (struct position){-1, -1};
-    struct short_text text = text_short("%.*s", (int)property->value.len, property->value.data);
-    char *entry = text.text;
-    const char *ml = strsep(&entry, ":");
-    return entry && text_to_int(ml, &position.ledger_id) && text_to_int(entry, &position.entry_id)
-               ? position
-               : (struct position){-1, -1};
+    struct message_id id = {.position = {-1, -1}};
+    if (property && property->value.len > 0)
+        message_id_from_text(
+            text_short("%.*s", (int)property->value.len, property->value.data).text, &id);
+    return id.position;
 }
 
 void message_set_source_position(MessageMetadata *metadata, struct position position,
                                  struct arena *arena)
 {
-    property_set(metadata, SOURCE_POSITION_PROPERTY,
-                 text_short("%" PRId64 ":%" PRId64, position.ledger_id, position.entry_id).text,
-                 arena);
+    property_set(metadata, SOURCE_POSITION_PROPERTY, text_of_position(position).text, arena);
 }
 
 /* Java names a batch's first and last ids. The others name one, and its members have the rest. */

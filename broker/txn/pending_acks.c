@@ -119,8 +119,8 @@ static int64_t count_named(const struct ack *ack, int64_t messages)
 
 static enum err refuse(const struct ack *ack, const char *conflict, struct error *error)
 {
-    return error_set(error, ERR_TXN_CONFLICT, "Message %" PRId64 ":%" PRId64 " is %s",
-                     ack->position.ledger_id, ack->position.entry_id, conflict);
+    return error_set(error, ERR_TXN_CONFLICT, "Message %s is %s",
+                     text_of_position(ack->position).text, conflict);
 }
 
 enum err pending_acks_add(struct pending_acks *acks, struct transaction *txn, const struct ack *ack,

@@ -4,6 +4,7 @@
 #include "broker/broker.h"
 #include "broker/outbox.h"
 #include "broker/wire/quirks.h"
+#include "proto/message_id.h"
 #include "proto/properties.h"
 
 struct connection {
@@ -68,21 +69,6 @@ enum err connection_delay(struct connection *connection, int64_t ms, struct erro
 
 /* What stats say about a producer or consumer of this connection. */
 json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count);
-
-static inline MessageIdData message_id_of(struct position position, int partition)
-{
-    MessageIdData id = MESSAGE_ID_DATA__INIT;
-    id.ledger_id = position.ledger_id;
-    id.entry_id = position.entry_id;
-    if (partition >= 0)
-        SET(id, partition, partition);
-    return id;
-}
-
-static inline struct position position_of(const MessageIdData *id)
-{
-    return (struct position){id->ledger_id, id->entry_id};
-}
 
 /* Clients take this request id to mean that nobody asked. */
 #define UNSOLICITED UINT64_MAX

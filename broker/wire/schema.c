@@ -11,14 +11,6 @@ static bool is_given(const Schema *schema)
     return schema && (int)schema->type >= SCHEMA__TYPE__None;
 }
 
-/* The caller releases its properties. */
-static struct definition definition_of(const Schema *schema)
-{
-    ProtobufCBinaryData data = schema->schema_data;
-    return (struct definition){schema->type, slice_of(data.len ? (char *)data.data : "", data.len),
-                               json_of_pairs(schema->properties, schema->n_properties)};
-}
-
 /* Producers */
 
 static enum err admit_writer(struct connection *connection, const char *topic,
@@ -28,7 +20,7 @@ static enum err admit_writer(struct connection *connection, const char *topic,
     struct schemas *schemas = connection->broker->schemas;
     if (!is_given(schema))
         return schemas_admit_writer(schemas, topic, policies, NULL, version, error);
-    struct definition definition = definition_of(schema);
+    struct definition definition = definition_from_wire(schema);
     enum err err =
         schemas_prepare(schemas, topic, &definition, policies->schema_strategy, SCHEMA_TO_REGISTER)
             ? schemas_admit_writer(schemas, topic, policies, &definition, version, error)
@@ -106,7 +98,7 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
                          "schema type %s",
                          schema_type_name(schema->type));
 
-    struct definition definition = definition_of(schema);
+    struct definition definition = definition_from_wire(schema);
     enum err err = schemas_prepare(connection->broker->schemas, topic->family->name, &definition,
                                    strategy, SCHEMA_TO_CONSUME)
                        ? history_check_consumer(history, &definition, strategy, error)

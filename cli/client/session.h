@@ -34,16 +34,6 @@ static inline struct client *session_client(const struct run *run)
     return run->clients.items[0];
 }
 
-static inline ProtobufCBinaryData binary_of(struct slice bytes)
-{
-    return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
-}
-
-static inline struct slice slice_of_text(const char *text)
-{
-    return slice_of(text, strlen(text));
-}
-
 /* Whether the rate allows one more message now. A lull saves up no more than a second's worth. */
 bool session_is_due(struct run *run, double rate, int64_t done);
 

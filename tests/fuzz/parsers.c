@@ -25,7 +25,7 @@ static void run_batches(struct slice input)
         message_key_slot(message.metadata);
         batch_sequence_ids(&message, &(struct sequence_ids){0});
     }
-    if (unpack_begin(&unpacking, input, (struct message_id){0}, &error) == OK)
+    if (unpack_begin(&unpacking, input, (struct message_id){0}, LARGEST_EXPANSION, &error) == OK)
         while (unpacking.left > 0 && unpack_next(&unpacking, &arena, &member, &error) == OK) {
             json_t *json = message_to_json(&member, &arena);
             free(json_to_text(json));
@@ -198,12 +198,9 @@ static void run_schemas(struct slice input)
             schema_resolve(&reader, &writer, &comparison);
         comparison_end_walk(&comparison);
 
-        char *text = text_of_piece(input);
         struct slice payload = input;
-        value_encode(&writer, text, &arena, &payload, &error);
-        if (type == SCHEMA__TYPE__Avro)
-            json_decref(avro_decode(writer.avro.root, payload));
-        free(text);
+        value_encode(&writer, input, &arena, &payload, &error);
+        json_decref(value_decode(&writer, payload));
     }
     schema_free(&writer);
     schema_free(&reader);

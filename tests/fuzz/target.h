@@ -22,8 +22,3 @@ struct slice take_piece(struct slice *input);
 
 /* The caller frees it. It ends at the first NUL. */
 char *text_of_piece(struct slice piece);
-
-static inline struct slice slice_of_text(const char *text)
-{
-    return slice_of(text, strlen(text));
-}

@@ -30,8 +30,8 @@ static void expect_compacted(struct sim *sim, const char *words)
     struct peer *reader = sim_consumer(sim, "t", "reader", .reader = true, .compacted = true);
     expect_messages(reader, words);
     peer_ask_last_id(reader);
-    cr_assert(same_position(reader->last_id, *words ? vec_last(&reader->inbox)->position
-                                                    : (struct position){-1, -1}));
+    cr_assert(position_equal(reader->last_id, *words ? vec_last(&reader->inbox)->position
+                                                     : (struct position){-1, -1}));
     peer_drop(reader);
 }
 
@@ -43,8 +43,8 @@ Test(compaction, keeps_the_latest_of_each_key_under_its_id_and_leaves_the_topic_
     expect_compacted(sim, "2 3");
     struct peer *plain = sim_consumer(sim, "t", "plain");
     expect_messages(plain, "1 2 keyless 3 4 ");
-    cr_assert(same_position(peer_id(sim_consumer(sim, "t", "s", .compacted = true), 1),
-                            peer_id(plain, 3)));
+    cr_assert(position_equal(peer_id(sim_consumer(sim, "t", "s", .compacted = true), 1),
+                             peer_id(plain, 3)));
     expect_int(sim_number(sim, TOPIC("t/stats"), "compaction.lastCompactionRemovedEventCount"), 4);
 
     put(sim, "b=5 b=6");
@@ -74,7 +74,7 @@ Test(compaction, a_slow_reader_hears_of_the_removal_of_a_key_that_it_has_read)
         peer_flow(slow, 10);
         expect_messages(slow, "2 3 4 ");
         peer_ask_last_id(slow);
-        cr_assert(same_position(slow->last_id, peer_id(slow, 4)));
+        cr_assert(position_equal(slow->last_id, peer_id(slow, 4)));
 
         /* It comes back where it was, and what follows the removal is compacted for it too. */
         struct position next = peer_id(slow, 1);
@@ -157,7 +157,7 @@ Test(compaction, outlives_retention_the_ttl_and_a_crash)
     put(sim, "d=5");
     expect_compacted(sim, "2 3 4 5");
     struct peer *reader = sim_consumer(sim, "t", "r", .reader = true, .compacted = true);
-    cr_assert(same_position(peer_id(reader, 0), first));
+    cr_assert(position_equal(peer_id(reader, 0), first));
     struct position second = peer_id(reader, 1);
     expect_messages(
         sim_consumer(sim, "t", "from", .reader = true, .compacted = true, .start = &second),

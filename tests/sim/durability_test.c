@@ -43,7 +43,7 @@ Test(durability, a_crash_keeps_what_was_confirmed_under_the_same_ids)
 
     struct peer *consumer = sim_consumer(sim, "t", "s");
     expect_messages(consumer, "a b c");
-    cr_assert(same_position(peer_id(consumer, 1), producer->receipts.items[1]));
+    cr_assert(position_equal(peer_id(consumer, 1), producer->receipts.items[1]));
     sim_stop(sim);
 }
 

@@ -308,7 +308,7 @@ Test(fault, delivers_twice_to_every_type_of_subscription)
         sim_publish(sim, "t", "a b c");
         expect_messages(struck, "a a b");
         expect_messages(spared, "a b c");
-        cr_assert(same_position(peer_id(struck, 0), peer_id(struck, 1)));
+        cr_assert(position_equal(peer_id(struck, 0), peer_id(struck, 1)));
         peer_ack_all(struck);
         expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.msgBacklog"), 1);
         sim_stop(sim);

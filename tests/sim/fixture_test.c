@@ -126,7 +126,7 @@ static void expect_whole(struct sim *sim)
 
     struct peer *orders = sim_consumer(sim, "orders", "s", .type = SUBSCRIPTION_SHARED);
     expect_messages(orders, "b d e x+z large");
-    cr_assert(same_position(peer_id(orders, 0), (struct position){FIRST_ORDERS, 1}));
+    cr_assert(position_equal(peer_id(orders, 0), (struct position){FIRST_ORDERS, 1}));
     cr_assert(vec_last(&orders->inbox)->size > 70 * KIB);
     struct peer *producer = sim_connect(sim);
     producer->name = "till";

@@ -12,7 +12,7 @@ Test(non_persistent, needs_no_disk_on_any_type_of_subscription)
         struct peer *consumer = sim_consumer(sim, NAME, "s", .type = type);
         sim_publish(sim, NAME, "a b");
         expect_messages(consumer, "a b");
-        cr_assert(same_position(peer_id(consumer, 1), (struct position){0, 0}));
+        cr_assert(position_equal(peer_id(consumer, 1), (struct position){0, 0}));
         peer_ack(consumer, peer_id(consumer, 0), .receipt = true);
         cr_assert(consumer->answered && !consumer->refusal.code);
         peer_nack(consumer, NULL);

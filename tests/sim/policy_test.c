@@ -133,7 +133,7 @@ Test(ttl, hides_nothing_retained_from_a_reader_or_a_new_subscription)
     expect_messages(reader, "a b");
     expect_messages(newcomer, "a b");
     peer_ask_last_id(reader);
-    cr_assert(same_position(reader->last_id, peer_id(reader, 1)));
+    cr_assert(position_equal(reader->last_id, peer_id(reader, 1)));
     sim_stop(sim);
 }
 

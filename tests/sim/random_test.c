@@ -49,15 +49,10 @@ static bool is_open(const struct peer *peer)
     return peer && peer->client && !peer->evicted;
 }
 
-static bool comes_before(struct position a, struct position b)
-{
-    return a.ledger_id != b.ledger_id ? a.ledger_id < b.ledger_id : a.entry_id < b.entry_id;
-}
-
 static void learn(struct model *model, int64_t number, struct position position)
 {
     struct fact *fact = &model->facts.items[number];
-    check(model, !fact->known || same_position(fact->position, position));
+    check(model, !fact->known || position_equal(fact->position, position));
     fact->known = true;
     fact->position = position;
 }
@@ -253,7 +248,7 @@ static void run_seed(int64_t seed)
             drain(&model, topic, type);
         vec_each(fact, &model.facts)
             if (fact->topic == topic && fact->known) {
-                check(&model, comes_before(last, fact->position));
+                check(&model, position_is_before(last, fact->position));
                 last = fact->position;
             }
     }

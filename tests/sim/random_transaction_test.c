@@ -78,7 +78,7 @@ static bool is_taken(const struct model *model, const struct member *member, int
 static struct fact *fact_of(struct model *model, const struct received *message)
 {
     struct fact *fact = model->facts.items;
-    for (; !same_position(fact->position, message->position); fact++)
+    for (; !position_equal(fact->position, message->position); fact++)
         check(model, fact != vec_last(&model->facts));
     check(model, state_of(model, fact->txn) == TXN_COMMITTED);
     return fact;
@@ -246,7 +246,7 @@ static void check_table_view(struct model *model)
     expected_table(model, expected);
     check(model, memcmp(table, expected, sizeof(table)) == 0);
     peer_ask_last_id(reader);
-    check(model, same_position(reader->last_id, last));
+    check(model, position_equal(reader->last_id, last));
     peer_drop(reader);
 }
 

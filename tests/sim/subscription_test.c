@@ -287,7 +287,7 @@ Test(reader, its_seek_wins_over_the_start_id_that_it_comes_back_with)
     peer_subscribe(reader, "t", "r", .reader = true, .start = &(struct position){-1, -1});
     expect_messages(reader, "");
     peer_ask_last_id(reader);
-    cr_assert(same_position(reader->last_id, reader->mark_delete));
+    cr_assert(position_equal(reader->last_id, reader->mark_delete));
 
     peer_seek_time(reader, 0);
     sim_advance(sim, MINUTES(2));
@@ -305,7 +305,7 @@ Test(reader, the_last_id_is_one_that_can_be_received)
     peer_send(sim_producer(sim, "t"), "batch", .messages = 3);
     expect_messages(reader, "batch");
     peer_ask_last_id(reader);
-    cr_assert(same_position(reader->last_id, peer_id(reader, 0)));
+    cr_assert(position_equal(reader->last_id, peer_id(reader, 0)));
     expect_int(reader->last_batch_index, 2);
 
     sim_set(sim, NAMESPACE "/retention", "{\"retentionTimeInMinutes\":0,\"retentionSizeInMB\":0}");

@@ -21,7 +21,7 @@ Test(transaction, holds_back_its_messages_and_those_behind_them_until_it_commits
     sim_publish(sim, "t", "behind");
     expect_messages(consumer, "before");
     peer_ask_last_id(consumer);
-    cr_assert(same_position(consumer->last_id, peer_id(consumer, 0)));
+    cr_assert(position_equal(consumer->last_id, peer_id(consumer, 0)));
 
     cr_assert(peer_end(producer, txn, COMMIT));
     expect_messages(consumer, "a b behind");
@@ -85,7 +85,7 @@ Test(transaction, aborted_messages_reach_nobody_and_leave_the_backlog)
     struct peer *consumer = sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_SHARED);
     expect_messages(consumer, "kept");
     peer_ask_last_id(consumer);
-    cr_assert(same_position(consumer->last_id, peer_id(consumer, 0)));
+    cr_assert(position_equal(consumer->last_id, peer_id(consumer, 0)));
     peer_ack_all(consumer);
     expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.msgBacklog"), 0);
 

@@ -129,7 +129,7 @@ Test(turn, a_consumer_gives_back_very_many_messages_over_several_turns)
     sim_settle(sim);
     expect_int(consumer->inbox.count, 20000);
     for (size_t i = 0; i < 10000; i++)
-        INVARIANT(same_position(peer_id(consumer, i), peer_id(consumer, 10000 + i)) &&
+        INVARIANT(position_equal(peer_id(consumer, i), peer_id(consumer, 10000 + i)) &&
                   consumer->inbox.items[10000 + i].redelivery_count == 1);
     sim_stop(sim);
 }

@@ -196,8 +196,3 @@ struct position peer_id(const struct peer *peer, size_t index);
 /* Checks the texts that have arrived since the last check, separated by spaces. */
 #define expect_messages(peer, words) expect_text(peer_take(peer), words)
 const char *peer_take(struct peer *peer);
-
-static inline bool same_position(struct position a, struct position b)
-{
-    return a.ledger_id == b.ledger_id && a.entry_id == b.entry_id;
-}

@@ -62,11 +62,11 @@ static void check_inbox(struct check *check, int topic, const struct peer *consu
                       received->size < sent->size + MOST_OVERHEAD,
                   "Message %" PRId64 " is not what was sent to %s", number, topic_names[topic]);
         cr_assert(i == 0 || (number_of(received - 1) < number &&
-                             comes_before(received[-1].position, received->position)),
+                             position_is_before(received[-1].position, received->position)),
                   "Message %" PRId64 " is doubled or out of order", number);
         require(check, sent->life == history->topics[topic].life,
                 "Message %" PRId64 " is of a topic that was deleted", number);
-        require(check, !sent->confirmed || same_position(sent->position, received->position),
+        require(check, !sent->confirmed || position_equal(sent->position, received->position),
                 "Message %" PRId64 " has another id", number);
         check->last_seen[topic] = max(check->last_seen[topic], number);
     }
@@ -194,7 +194,7 @@ static int64_t send_probe(struct check *check, int topic)
     cr_assert(producer->receipts.count == 1, "%s takes no message", topic_names[topic]);
     vec_each(sent, &history->messages)
         cr_assert(sent->topic != topic || !sent->confirmed ||
-                      comes_before(sent->position, producer->receipts.items[0]),
+                      position_is_before(sent->position, producer->receipts.items[0]),
                   "%s has given out an id again", topic_names[topic]);
     return producer->last_sequence_id;
 }

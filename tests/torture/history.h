@@ -116,8 +116,3 @@ struct verdict {
 
 /* Starts a broker on the files of `folder`, which it takes. A broken promise fails an assertion. */
 struct verdict check_store(const struct history *history, const char *folder, enum rigour rigour);
-
-static inline bool comes_before(struct position a, struct position b)
-{
-    return a.ledger_id != b.ledger_id ? a.ledger_id < b.ledger_id : a.entry_id < b.entry_id;
-}

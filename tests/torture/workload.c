@@ -30,7 +30,7 @@ struct sim *workload_sim(uint64_t seed)
 static void learn(struct history *history, int64_t number, struct position position)
 {
     struct sent *message = &history->messages.items[number];
-    cr_assert(!message->confirmed || same_position(message->position, position),
+    cr_assert(!message->confirmed || position_equal(message->position, position),
               "Message %" PRId64 " has changed its id", number);
     message->confirmed = true;
     message->position = position;
