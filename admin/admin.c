@@ -13,9 +13,9 @@ static const struct route *const tables[] = {
     /* Pulsar's admin API */
     broker_routes, broker_stats_routes, cluster_routes, isolation_routes, resource_routes,
     tenant_routes, namespace_routes, bundle_routes, permission_routes, policy_routes,
-    topic_routes, topic_list_routes, stats_routes, schema_routes, compaction_routes, offload_routes,
+    topic_routes, topic_list_routes, stats_routes, internal_stats_routes, schema_routes,
     subscription_routes, cursor_routes, backlog_routes, peek_routes,
-    transaction_routes, unserved_routes,
+    compaction_routes, offload_routes, transaction_routes, unserved_routes,
 
     /* Pulsar's other services */
     metrics_routes, produce_routes, ws_routes,

@@ -2,10 +2,10 @@
  * metric is one pass over the topics. */
 #include "admin/metrics/routes.h"
 
-#include "admin/metrics/usage.h"
-#include "admin/pulsar/topic_stats.h"
 #include "admin/router/long_reply.h"
+#include "base/process.h"
 #include "base/version.h"
+#include "broker/topic/stats.h"
 
 enum grain {
     PER_NAMESPACE,
@@ -18,92 +18,96 @@ enum grain {
 struct metric {
     const char *name;
     enum grain grain;
-    size_t offset; /* in struct usage */
+    struct figure figure;
 };
 
-#define FIGURE(member) offsetof(struct usage, member)
-
 /* clang-format off */
+#define TOPIC(member)        {FIGURE_OF(struct topic_load, member)}
+#define SUBSCRIPTION(member) {FIGURE_OF(struct subscription_load, member)}
+#define REPLICATION(member)  {FIGURE_OF(struct replication_stats, member)}
+
+/* The first pass also finds the totals. */
 static const struct metric metrics[] = {
-    {"pulsar_topics_count", PER_NAMESPACE, FIGURE(topics)},
-    {"pulsar_subscriptions_count", PER_TOPIC, FIGURE(subscriptions)},
-    {"pulsar_producers_count", PER_TOPIC, FIGURE(producers)},
-    {"pulsar_consumers_count", PER_TOPIC, FIGURE(consumers)},
-    {"pulsar_rate_in", PER_TOPIC, FIGURE(rate_in)},
-    {"pulsar_rate_out", PER_TOPIC, FIGURE(rate_out)},
-    {"pulsar_throughput_in", PER_TOPIC, FIGURE(throughput_in)},
-    {"pulsar_throughput_out", PER_TOPIC, FIGURE(throughput_out)},
-    {"pulsar_in_messages_total", PER_TOPIC, FIGURE(messages_in)},
-    {"pulsar_in_bytes_total", PER_TOPIC, FIGURE(bytes_in)},
-    {"pulsar_storage_size", PER_TOPIC, FIGURE(storage_bytes)},
-    {"pulsar_storage_logical_size", PER_TOPIC, FIGURE(storage_bytes)},
-    {"pulsar_storage_backlog_size", PER_TOPIC, FIGURE(backlog_bytes)},
-    {"pulsar_storage_backlog_age_seconds", PER_TOPIC_ALONE, FIGURE(backlog_age_s)},
-    {"pulsar_storage_backlog_quota_limit", PER_TOPIC_ALONE, FIGURE(quota_bytes)},
-    {"pulsar_storage_backlog_quota_limit_time", PER_TOPIC_ALONE, FIGURE(quota_s)},
-    {"pulsar_storage_offloaded_size", PER_TOPIC, FIGURE(offloaded_bytes)},
-    {"geminga_offload_errors_total", PER_TOPIC, FIGURE(offload_errors)},
-    {"pulsar_msg_backlog", PER_TOPIC, FIGURE(backlog_entries)},
+    {"pulsar_topics_count", PER_NAMESPACE, TOPIC(topics)},
+    {"pulsar_subscriptions_count", PER_TOPIC, TOPIC(subscriptions)},
+    {"pulsar_producers_count", PER_TOPIC, TOPIC(producers)},
+    {"pulsar_consumers_count", PER_TOPIC, TOPIC(consumers)},
+    {"pulsar_rate_in", PER_TOPIC, TOPIC(rate_in)},
+    {"pulsar_rate_out", PER_TOPIC, TOPIC(out.rate)},
+    {"pulsar_throughput_in", PER_TOPIC, TOPIC(throughput_in)},
+    {"pulsar_throughput_out", PER_TOPIC, TOPIC(out.throughput)},
+    {"pulsar_in_messages_total", PER_TOPIC, TOPIC(messages_in)},
+    {"pulsar_in_bytes_total", PER_TOPIC, TOPIC(bytes_in)},
+    {"pulsar_storage_size", PER_TOPIC, TOPIC(storage_bytes)},
+    {"pulsar_storage_logical_size", PER_TOPIC, TOPIC(storage_bytes)},
+    {"pulsar_storage_backlog_size", PER_TOPIC, TOPIC(backlog_bytes)},
+    {"pulsar_storage_backlog_age_seconds", PER_TOPIC_ALONE, TOPIC(backlog_age_s)},
+    {"pulsar_storage_backlog_quota_limit", PER_TOPIC_ALONE, TOPIC(quota_bytes)},
+    {"pulsar_storage_backlog_quota_limit_time", PER_TOPIC_ALONE, TOPIC(quota_s)},
+    {"pulsar_storage_offloaded_size", PER_TOPIC, TOPIC(offloaded_bytes)},
+    {"geminga_offload_errors_total", PER_TOPIC, TOPIC(offload_errors)},
+    {"pulsar_msg_backlog", PER_TOPIC, TOPIC(backlog)},
 
-    {"pulsar_subscription_back_log", PER_SUBSCRIPTION, FIGURE(backlog_entries)},
-    {"pulsar_subscription_back_log_no_delayed", PER_SUBSCRIPTION, FIGURE(undelayed)},
-    {"pulsar_subscription_delayed", PER_SUBSCRIPTION, FIGURE(delayed)},
-    {"pulsar_subscription_unacked_messages", PER_SUBSCRIPTION, FIGURE(unacked)},
-    {"pulsar_subscription_blocked_on_unacked_messages", PER_SUBSCRIPTION, FIGURE(blocked)},
-    {"pulsar_subscription_consumers_count", PER_SUBSCRIPTION, FIGURE(consumers)},
-    {"pulsar_subscription_msg_rate_out", PER_SUBSCRIPTION, FIGURE(rate_out)},
-    {"pulsar_subscription_msg_throughput_out", PER_SUBSCRIPTION, FIGURE(throughput_out)},
-    {"pulsar_subscription_msg_ack_rate", PER_SUBSCRIPTION, FIGURE(rate_acked)},
-    {"pulsar_subscription_msg_rate_redeliver", PER_SUBSCRIPTION, FIGURE(rate_redelivered)},
-    {"pulsar_subscription_msg_rate_expired", PER_SUBSCRIPTION, FIGURE(rate_expired)},
-    {"pulsar_subscription_msg_drop_rate", PER_SUBSCRIPTION, FIGURE(rate_dropped)},
-    {"pulsar_subscription_total_msg_expired", PER_SUBSCRIPTION, FIGURE(expired)},
-    {"pulsar_out_messages_total", PER_SUBSCRIPTION, FIGURE(messages_out)},
-    {"pulsar_out_bytes_total", PER_SUBSCRIPTION, FIGURE(bytes_out)},
+    {"pulsar_subscription_back_log", PER_SUBSCRIPTION, SUBSCRIPTION(backlog)},
+    {"pulsar_subscription_back_log_no_delayed", PER_SUBSCRIPTION, SUBSCRIPTION(undelayed)},
+    {"pulsar_subscription_delayed", PER_SUBSCRIPTION, SUBSCRIPTION(delayed)},
+    {"pulsar_subscription_unacked_messages", PER_SUBSCRIPTION, SUBSCRIPTION(unacked)},
+    {"pulsar_subscription_blocked_on_unacked_messages", PER_SUBSCRIPTION, SUBSCRIPTION(blocked)},
+    {"pulsar_subscription_consumers_count", PER_SUBSCRIPTION, SUBSCRIPTION(consumers)},
+    {"pulsar_subscription_msg_rate_out", PER_SUBSCRIPTION, SUBSCRIPTION(out.rate)},
+    {"pulsar_subscription_msg_throughput_out", PER_SUBSCRIPTION, SUBSCRIPTION(out.throughput)},
+    {"pulsar_subscription_msg_ack_rate", PER_SUBSCRIPTION, SUBSCRIPTION(ack_rate)},
+    {"pulsar_subscription_msg_rate_redeliver", PER_SUBSCRIPTION, SUBSCRIPTION(redelivery_rate)},
+    {"pulsar_subscription_msg_rate_expired", PER_SUBSCRIPTION, SUBSCRIPTION(expiry_rate)},
+    {"pulsar_subscription_msg_drop_rate", PER_SUBSCRIPTION, SUBSCRIPTION(drops.rate)},
+    {"pulsar_subscription_total_msg_expired", PER_SUBSCRIPTION, SUBSCRIPTION(expired)},
+    {"pulsar_out_messages_total", PER_SUBSCRIPTION, SUBSCRIPTION(out.messages)},
+    {"pulsar_out_bytes_total", PER_SUBSCRIPTION, SUBSCRIPTION(out.bytes)},
 
-    {"pulsar_replication_rate_in", PER_REMOTE_CLUSTER, FIGURE(rate_in)},
-    {"pulsar_replication_rate_out", PER_REMOTE_CLUSTER, FIGURE(rate_out)},
-    {"pulsar_replication_throughput_in", PER_REMOTE_CLUSTER, FIGURE(throughput_in)},
-    {"pulsar_replication_throughput_out", PER_REMOTE_CLUSTER, FIGURE(throughput_out)},
-    {"pulsar_replication_backlog", PER_REMOTE_CLUSTER, FIGURE(backlog_entries)},
-    {"pulsar_replication_delay_in_seconds", PER_REMOTE_CLUSTER, FIGURE(backlog_age_s)},
-    {"pulsar_replication_rate_expired", PER_REMOTE_CLUSTER, FIGURE(rate_expired)},
-    {"pulsar_replication_connected_count", PER_REMOTE_CLUSTER, FIGURE(connected)},
-    {"pulsar_replication_disconnected_count", PER_REMOTE_CLUSTER, FIGURE(disconnected)},
+    {"pulsar_replication_rate_in", PER_REMOTE_CLUSTER, REPLICATION(rate_in)},
+    {"pulsar_replication_rate_out", PER_REMOTE_CLUSTER, REPLICATION(rate_out)},
+    {"pulsar_replication_throughput_in", PER_REMOTE_CLUSTER, REPLICATION(throughput_in)},
+    {"pulsar_replication_throughput_out", PER_REMOTE_CLUSTER, REPLICATION(throughput_out)},
+    {"pulsar_replication_backlog", PER_REMOTE_CLUSTER, REPLICATION(backlog)},
+    {"pulsar_replication_delay_in_seconds", PER_REMOTE_CLUSTER, REPLICATION(delay_s)},
+    {"pulsar_replication_rate_expired", PER_REMOTE_CLUSTER, REPLICATION(expiry_rate)},
+    {"pulsar_replication_connected_count", PER_REMOTE_CLUSTER, REPLICATION(connected_count)},
+    {"pulsar_replication_disconnected_count", PER_REMOTE_CLUSTER, REPLICATION(disconnected_count)},
 };
 
 /* Sums over the whole broker. */
 static const struct metric totals[] = {
-    {"pulsar_broker_topics_count", .offset = FIGURE(topics)},
-    {"pulsar_broker_subscriptions_count", .offset = FIGURE(subscriptions)},
-    {"pulsar_broker_producers_count", .offset = FIGURE(producers)},
-    {"pulsar_broker_consumers_count", .offset = FIGURE(consumers)},
-    {"pulsar_broker_rate_in", .offset = FIGURE(rate_in)},
-    {"pulsar_broker_rate_out", .offset = FIGURE(rate_out)},
-    {"pulsar_broker_throughput_in", .offset = FIGURE(throughput_in)},
-    {"pulsar_broker_throughput_out", .offset = FIGURE(throughput_out)},
-    {"pulsar_broker_storage_size", .offset = FIGURE(storage_bytes)},
-    {"pulsar_broker_msg_backlog", .offset = FIGURE(backlog_entries)},
+    {"pulsar_broker_topics_count", .figure = TOPIC(topics)},
+    {"pulsar_broker_subscriptions_count", .figure = TOPIC(subscriptions)},
+    {"pulsar_broker_producers_count", .figure = TOPIC(producers)},
+    {"pulsar_broker_consumers_count", .figure = TOPIC(consumers)},
+    {"pulsar_broker_rate_in", .figure = TOPIC(rate_in)},
+    {"pulsar_broker_rate_out", .figure = TOPIC(out.rate)},
+    {"pulsar_broker_throughput_in", .figure = TOPIC(throughput_in)},
+    {"pulsar_broker_throughput_out", .figure = TOPIC(out.throughput)},
+    {"pulsar_broker_storage_size", .figure = TOPIC(storage_bytes)},
+    {"pulsar_broker_msg_backlog", .figure = TOPIC(backlog)},
 };
 /* clang-format on */
 
-struct remote_sum {
-    const char *cluster;
-    struct usage usage;
-    struct remote_sum *next;
-};
-
 struct scrape {
     struct long_reply reply;
-    bool whole; /* the caller may see every topic */
-    struct usage total;
+    const struct metric *metric; /* of this pass */
+    bool whole;                  /* the caller may see every topic */
+    struct topic_load total;
 
-    /* For a metric per namespace: the one being summed. */
-    const char *namespace;
-    int64_t group;
-    struct usage sum;
-    struct remote_sum *remote_sums; /* in the long reply's arena */
+    /* The namespace that is being summed, if the pass does that. */
+    char *namespace;
+    struct topic_load sum;
+    struct replication_list replication;
 };
+
+static struct scrape *scrape_of(struct long_reply *reply)
+{
+    return container_of(reply, struct scrape, reply);
+}
+
+/* Samples */
 
 static void write_type(const char *name, FILE *out)
 {
@@ -124,27 +128,21 @@ static void write_label(const char *name, const char *value, FILE *out)
     fputc('"', out);
 }
 
-static void begin_sample(const struct long_reply *reply, const char *name, FILE *out)
+static void begin_sample(const struct long_reply *reply, const char *name)
 {
-    fputs(name, out);
-    write_label("{cluster", reply->broker->settings->cluster_name, out);
+    fputs(name, reply->out);
+    write_label("{cluster", reply->broker->settings->cluster_name, reply->out);
 }
 
-static void end_sample(const struct metric *metric, const struct usage *usage, FILE *out)
+static void write_topic_labels(const struct long_reply *reply, const struct visit *visit)
 {
-    fprintf(out, "} %.15g\n", *(const double *)((const char *)usage + metric->offset));
-}
-
-static void begin_topic_sample(const struct long_reply *reply, const char *name,
-                               const struct topic *topic, FILE *out)
-{
-    const struct family *family = topic->family;
-    begin_sample(reply, name, out);
+    const struct family *family = visit->family;
+    FILE *out = reply->out;
     write_label(",namespace", family->namespace->name, out);
     bool split = reply->broker->settings->partition_label;
-    write_label(",topic", split ? family->name : topic->name, out);
+    write_label(",topic", split ? family->name : visit->topic->name, out);
     if (split)
-        fprintf(out, ",partition=\"%d\"", topic->core.partition);
+        fprintf(out, ",partition=\"%d\"", family->partitioned ? visit->item->partition : -1);
     const json_t *keys = namespace_policy(family->namespace, "allowedTopicPropertyKeysForMetrics");
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const char *value = json_text_at(family->properties, json_text_in(keys, i));
@@ -155,181 +153,162 @@ static void begin_topic_sample(const struct long_reply *reply, const char *name,
     }
 }
 
-static void end_namespace(struct scrape *scrape, FILE *out)
+/* Writes this pass's figure of `stats`. The sample is about the visited topic or, if `visit` is
+ * NULL, the namespace that has been summed. `label` is one more, or NULL. */
+static void write_sample(struct long_reply *reply, const struct visit *visit, const char *label,
+                         const char *value, const void *stats)
 {
-    if (!scrape->namespace)
-        return;
-    const struct metric *metric = &metrics[scrape->reply.passes - 1];
-    if (metric->grain != PER_REMOTE_CLUSTER) {
-        begin_sample(&scrape->reply, metric->name, out);
-        write_label(",namespace", scrape->namespace, out);
-        end_sample(metric, &scrape->sum, out);
+    const struct scrape *scrape = scrape_of(reply);
+    begin_sample(reply, scrape->metric->name);
+    if (visit)
+        write_topic_labels(reply, visit);
+    else
+        write_label(",namespace", scrape->namespace, reply->out);
+    if (label)
+        write_label(label, value, reply->out);
+    fprintf(reply->out, "} %.15g\n", figure_value(&scrape->metric->figure, stats));
+}
+
+static void write_clusters(struct long_reply *reply, const struct visit *visit,
+                           const struct replication_list *list)
+{
+    vec_each(stats, &list->clusters)
+        write_sample(reply, visit, ",remote_cluster", stats->cluster, stats);
+}
+
+/* A pass with samples for each topic */
+
+static void write_subscription(struct long_reply *reply, const struct visit *visit)
+{
+    struct subscription_load load;
+    if (subscription_get_load(visit->subscription, &load))
+        write_sample(reply, visit, ",subscription", visit->subscription->name, &load);
+}
+
+static void write_topic(struct long_reply *reply, const struct visit *visit)
+{
+    enum grain grain = scrape_of(reply)->metric->grain;
+    if (grain == PER_SUBSCRIPTION) {
+        long_reply_each_subscription(reply, visit, write_subscription);
+    } else if (grain == PER_REMOTE_CLUSTER) {
+        struct replication_list list = topic_get_replication(visit->topic);
+        write_clusters(reply, visit, &list);
+        replication_list_free(&list);
+    } else {
+        struct topic_load load = topic_get_load(visit->topic);
+        write_sample(reply, visit, NULL, NULL, &load);
     }
-    for (; scrape->remote_sums; scrape->remote_sums = scrape->remote_sums->next) {
-        begin_sample(&scrape->reply, metric->name, out);
-        write_label(",namespace", scrape->namespace, out);
-        write_label(",remote_cluster", scrape->remote_sums->cluster, out);
-        end_sample(metric, &scrape->remote_sums->usage, out);
-    }
+}
+
+/* A pass with samples for each namespace */
+
+static void forget_namespace(struct long_reply *reply)
+{
+    struct scrape *scrape = scrape_of(reply);
+    free(scrape->namespace);
     scrape->namespace = NULL;
-    scrape->sum = (struct usage){0};
+    scrape->sum = (struct topic_load){0};
+    replication_list_free(&scrape->replication);
 }
 
-static void write_subscription(struct long_reply *reply, const struct topic *topic,
-                               const struct subscription *subscription, FILE *out)
+static void write_namespace(struct long_reply *reply, UNUSED const struct visit *visit)
 {
-    if (subscription->replicates_to)
-        return;
-    const struct metric *metric = &metrics[reply->passes - 1];
-    struct usage usage = usage_of_subscription(subscription, reply->broker->env->now_ms);
-    begin_topic_sample(reply, metric->name, topic, out);
-    write_label(",subscription", subscription->name, out);
-    end_sample(metric, &usage, out);
+    struct scrape *scrape = scrape_of(reply);
+    if (scrape->sum.topics > 0)
+        write_sample(reply, NULL, NULL, NULL, &scrape->sum);
+    write_clusters(reply, NULL, &scrape->replication);
+    forget_namespace(reply);
 }
 
-static void enter_namespace(struct scrape *scrape, const char *namespace, FILE *out)
+static void add_to_namespace(struct long_reply *reply, const struct visit *visit)
 {
-    if (scrape->reply.group != scrape->group)
-        end_namespace(scrape, out);
-    if (!scrape->namespace)
-        scrape->namespace = arena_text(&scrape->reply.arena, namespace, strlen(namespace));
-    scrape->group = scrape->reply.group;
-}
-
-static void add_remote(struct scrape *scrape, const char *cluster, const struct usage *usage)
-{
-    struct arena *arena = &scrape->reply.arena;
-    struct remote_sum *sum = scrape->remote_sums;
-    while (sum && !text_equal(sum->cluster, cluster))
-        sum = sum->next;
-    if (!sum) {
-        sum = arena_allocate(arena, sizeof(*sum));
-        *sum = (struct remote_sum){arena_text(arena, cluster, strlen(cluster)),
-                                   .next = scrape->remote_sums};
-        scrape->remote_sums = sum;
+    struct scrape *scrape = scrape_of(reply);
+    const char *namespace = visit->family->namespace->name;
+    if (!scrape->namespace || !text_equal(scrape->namespace, namespace)) {
+        write_namespace(reply, NULL);
+        scrape->namespace = text_copy(namespace);
     }
-    double longest_s = usage->backlog_age_s > sum->usage.backlog_age_s ? usage->backlog_age_s
-                                                                       : sum->usage.backlog_age_s;
-    usage_add(&sum->usage, usage);
-    sum->usage.backlog_age_s = longest_s;
-}
-
-static void visit_remote_clusters(struct scrape *scrape, const struct metric *metric,
-                                  struct topic *topic, FILE *out)
-{
-    json_t *all = topic_replication_stats(topic);
-    const char *cluster;
-    const json_t *stats;
-    json_object_foreach(all, cluster, stats) {
-        struct usage usage = usage_of_replication(stats);
-        if (scrape->namespace) {
-            add_remote(scrape, cluster, &usage);
-            continue;
-        }
-        begin_topic_sample(&scrape->reply, metric->name, topic, out);
-        write_label(",remote_cluster", cluster, out);
-        end_sample(metric, &usage, out);
-    }
-    json_decref(all);
-}
-
-static void visit(struct long_reply *reply, struct family *family, struct topic *topic, FILE *out)
-{
-    struct scrape *scrape = container_of(reply, struct scrape, reply);
-    const struct metric *metric = &metrics[reply->passes - 1];
-    bool summed = metric->grain == PER_NAMESPACE || !reply->broker->settings->topic_metrics;
-    if (summed && (metric->grain == PER_SUBSCRIPTION || metric->grain == PER_TOPIC_ALONE))
-        return;
-    if (summed)
-        enter_namespace(scrape, family->namespace->name, out);
-    if (metric->grain == PER_SUBSCRIPTION) {
-        long_reply_enter(reply, topic, NULL);
+    if (scrape->metric->grain == PER_REMOTE_CLUSTER) {
+        struct replication_list list = topic_get_replication(visit->topic);
+        replication_list_merge(&scrape->replication, &list);
+        replication_list_free(&list);
         return;
     }
-    if (metric->grain == PER_REMOTE_CLUSTER) {
-        visit_remote_clusters(scrape, metric, topic, out);
-        return;
-    }
-    struct usage usage = usage_of_topic(topic);
-    if (reply->passes == 1)
-        usage_add(&scrape->total, &usage);
-    if (summed) {
-        usage_add(&scrape->sum, &usage);
-        return;
-    }
-    begin_topic_sample(reply, metric->name, topic, out);
-    end_sample(metric, &usage, out);
+    struct topic_load load = topic_get_load(visit->topic);
+    stats_merge(topic_load_figures(), &scrape->sum, &load);
+    if (scrape->metric == metrics)
+        stats_merge(topic_load_figures(), &scrape->total, &load);
 }
 
-static void write_figure(const struct long_reply *reply, const char *name, double value, FILE *out)
+static void write_metric(struct long_reply *reply, const struct visit *visit)
 {
-    write_type(name, out);
-    begin_sample(reply, name, out);
-    fprintf(out, "} %.15g\n", value);
+    const struct metric *metric = scrape_of(reply)->metric = &metrics[visit->number];
+    write_type(metric->name, reply->out);
+    if (metric->grain != PER_NAMESPACE && reply->broker->settings->topic_metrics) {
+        long_reply_each_item(reply, write_topic);
+    } else if (metric->grain != PER_SUBSCRIPTION && metric->grain != PER_TOPIC_ALONE) {
+        long_reply_each_item(reply, add_to_namespace);
+        long_reply_then(reply, write_namespace, 0);
+    }
 }
 
-static void write_broker(const struct scrape *scrape, FILE *out)
+/* The broker's own figures */
+
+static void write_figure(const struct long_reply *reply, const char *name, double value)
 {
-    const struct long_reply *reply = &scrape->reply;
-    for (const struct metric *metric = totals; scrape->whole && metric < totals + LENGTH(totals);
-         metric++) {
-        write_type(metric->name, out);
-        begin_sample(reply, metric->name, out);
-        end_sample(metric, &scrape->total, out);
-    }
-    struct process_usage process = usage_of_process();
-    write_figure(reply, "process_cpu_seconds_total", process.cpu_s, out);
-    write_figure(reply, "process_resident_memory_bytes", process.resident_bytes, out);
+    write_type(name, reply->out);
+    begin_sample(reply, name);
+    fprintf(reply->out, "} %.15g\n", value);
+}
+
+static void write_broker(struct long_reply *reply, UNUSED const struct visit *visit)
+{
+    const struct scrape *scrape = scrape_of(reply);
+    for (size_t i = 0; scrape->whole && i < LENGTH(totals); i++)
+        write_figure(reply, totals[i].name, figure_value(&totals[i].figure, &scrape->total));
+    struct process_usage process = process_usage();
+    write_figure(reply, "process_cpu_seconds_total", process.cpu_s);
+    write_figure(reply, "process_resident_memory_bytes", process.resident_bytes);
     write_figure(reply, "process_start_time_seconds",
-                 (double)reply->broker->topics.started_ms / 1000, out);
+                 (double)reply->broker->topics.started_ms / 1000);
     const struct turn_times *turns = &reply->broker->env->turn_times;
-    write_figure(reply, "geminga_longest_turn_seconds", (double)turns->longest_us / 1e6, out);
-    write_figure(reply, "geminga_slow_turns_total", (double)turns->slow, out);
-    write_type("pulsar_version_info", out);
-    begin_sample(reply, "pulsar_version_info", out);
-    fputs(",version=\"" PULSAR_VERSION "\"} 1\n", out);
+    write_figure(reply, "geminga_longest_turn_seconds", (double)turns->longest_us / 1e6);
+    write_figure(reply, "geminga_slow_turns_total", (double)turns->slow);
+    write_type("pulsar_version_info", reply->out);
+    begin_sample(reply, "pulsar_version_info");
+    fputs(",version=\"" PULSAR_VERSION "\"} 1\n", reply->out);
 }
 
-static bool between_passes(struct long_reply *reply, FILE *out)
+static bool may_see(const struct request *request, const struct family *family,
+                    const struct topic *topic)
 {
-    struct scrape *scrape = container_of(reply, struct scrape, reply);
-    end_namespace(scrape, out);
-    if (reply->passes == LENGTH(metrics)) {
-        write_broker(scrape, out);
-        return false;
-    }
-    write_type(metrics[reply->passes].name, out);
-    return true;
-}
-
-static bool may_see(const struct request *request, const struct topic *topic)
-{
-    struct topic_name name = {.full = topic->name,
-                              .base = topic->family->name,
-                              .namespace = topic->family->namespace->name};
+    struct topic_name name = {
+        .full = topic->name, .base = family->name, .namespace = family->namespace->name};
     return request_may(request, FOR_CLIENT, (struct resource){.topic = &name});
 }
 
 static enum err get_metrics(struct request *request)
 {
-    static const struct long_reply_kind kind = {
-        sizeof(struct scrape), "text/plain; version=0.0.4; charset=utf-8", between_passes, visit,
-        .visit_subscription = write_subscription};
     /* Scripts wait for a 200 from here before they have credentials. */
     int login = request->broker->settings->access.metrics_login;
     enum err refusal = login == METRICS_LOGIN_NONE ? OK : request_log_in(request);
     if (refusal && (login == METRICS_LOGIN_REQUIRED || http_header(request->http, "Authorization")))
         return refusal;
 
-    struct long_reply *reply = long_reply_start(request, &kind);
-    bool whole =
+    struct scrape *scrape = long_reply_start(request, sizeof(*scrape));
+    struct long_reply *reply = &scrape->reply;
+    reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    reply->release = forget_namespace;
+    scrape->whole =
         login == METRICS_LOGIN_NONE || request_may(request, FOR_SUPER_USER, (struct resource){0});
-    container_of(reply, struct scrape, reply)->whole = whole;
+    for (size_t i = 0; i < LENGTH(metrics); i++)
+        long_reply_then(reply, write_metric, (int64_t)i);
+    long_reply_then(reply, write_broker, 0);
     if (refusal)
         return OK;
     map_each(struct family, family, &request->registry->families)
         vec_each(topic, &family->topics)
-            if (*topic && (whole || may_see(request, *topic)))
+            if (*topic && (scrape->whole || may_see(request, family, *topic)))
                 long_reply_add_topic(reply, *topic, family->namespace->id);
     return OK;
 }

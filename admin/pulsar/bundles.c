@@ -1,7 +1,7 @@
 /* What acts on all the topics of a namespace or, given a {bundle}, on those of one bundle. */
 #include "admin/pulsar/routes.h"
 
-#include "admin/metrics/usage.h"
+#include "broker/topic/stats.h"
 
 #define BUNDLE_PATH NAMESPACE_PATH "/{bundle}"
 
@@ -13,10 +13,15 @@ static void collect(struct request *request, const struct bundle *bundle)
                 vec_push(&request->topics.list, *topic);
 }
 
+size_t bundle_index(const struct namespace *namespace, const struct topic *topic)
+{
+    return bundles_locate(&namespace->bundles, bundle_hash(topic->name));
+}
+
 static double flow_of(struct topic *topic)
 {
-    struct usage usage = usage_of_topic(topic);
-    return usage.rate_in + usage.rate_out;
+    struct topic_load load = topic_get_load(topic);
+    return load.rate_in + load.out.rate;
 }
 
 /* The one with the most topics or, `by_flow`, the most messages a second. */
@@ -28,7 +33,7 @@ static struct bundle heaviest_bundle(const struct namespace *namespace, bool by_
         vec_each(topic, &family->topics) {
             if (!*topic)
                 continue;
-            size_t index = bundles_locate(&namespace->bundles, bundle_hash((*topic)->name));
+            size_t index = bundle_index(namespace, *topic);
             weights[index] += by_flow ? flow_of(*topic) : 1;
             heaviest = weights[index] > weights[heaviest] ? index : heaviest;
         }

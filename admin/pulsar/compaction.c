@@ -1,7 +1,5 @@
 #include "admin/pulsar/routes.h"
 
-#include "admin/pulsar/topic_stats.h"
-
 /* Partitions that are being compacted already are left to it, unless all are. */
 static enum err start_compaction(struct request *request)
 {

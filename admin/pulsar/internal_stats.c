@@ -1,122 +1,166 @@
-/* A topic's ledgers and cursors, in Pulsar's JSON. */
-#include "admin/pulsar/topic_stats.h"
+/* A topic's ledgers and cursors, in Pulsar's three forms. */
+#include "admin/pulsar/routes.h"
 
-/* A cursor may have millions of holes, and they are all one string. */
+#include "admin/pulsar/report.h"
+
+/* A cursor may have millions of holes. */
 #define MOST_RANGES_SHOWN 1000
 
-struct short_text position_text(const struct managed_ledger *ml, int64_t seq)
+/* Writes `object`, whose reference it takes, with a member for each cursor under `key`. */
+static void write_topic(struct long_reply *reply, const struct visit *visit, json_t *object,
+                        const char *key, long_reply_step *write_cursor)
 {
-    struct position position = managed_ledger_position(ml, seq);
-    return text_of_position(position);
+    report_open_topic(reply, visit, object);
+    long_reply_open(reply, key, json_object());
+    long_reply_each_subscription(reply, visit, write_cursor);
+    long_reply_then_write(reply, "}}");
 }
 
-static json_t *acked_ranges(const struct cursor *cursor)
+static json_t *ledgers_json(const struct topic *topic, const struct figure *table,
+                            bool with_trimmed)
+{
+    json_t *ledgers = json_array();
+    struct ledger_stats ledger;
+    for (size_t i = 0; topic_get_ledger_stats(topic, i, &ledger); i++)
+        if (with_trimmed || !ledger.trimmed)
+            json_array_append_new(ledgers, stats_to_json(table, &ledger));
+    return ledgers;
+}
+
+/* PersistentTopicInternalStats */
+
+static json_t *acked_ranges_text(const struct subscription *subscription)
 {
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     INVARIANT(out);
-    int64_t first = seqset_next(&cursor->acked, 0);
-    for (int shown = 0; first != SEQ_NONE && shown < MOST_RANGES_SHOWN; shown++) {
-        int64_t end = seqset_next_absent(&cursor->acked, first);
-        fprintf(out, "%s(%s..%s]", shown ? "," : "", position_text(cursor->ml, first - 1).text,
-                position_text(cursor->ml, end - 1).text);
-        first = seqset_next(&cursor->acked, end);
+    struct acked_range range = {0};
+    bool more = subscription_next_acked_range(subscription, &range);
+    for (int shown = 0; more && shown < MOST_RANGES_SHOWN; shown++) {
+        fprintf(out, "%s(%s..%s]", shown ? "," : "", text_of_position(range.after).text,
+                text_of_position(range.last).text);
+        more = subscription_next_acked_range(subscription, &range);
     }
     fclose(out);
-    json_t *ranges = json_sprintf("[%s%s]", text, first == SEQ_NONE ? "" : ",...");
+    json_t *ranges = json_sprintf("[%s%s]", text, more ? ",..." : "");
     free(text);
     return ranges;
 }
 
-static bool is_waiting(const struct subscription *subscription)
+static void write_cursor_stats(struct long_reply *reply, const struct visit *visit)
 {
-    const struct cursor *cursor = subscription->cursor;
-    return subscription->consumers.count > 0 &&
-           max(subscription->read, cursor->floor) == cursor->ml->committed;
+    struct cursor_stats stats = subscription_get_cursor_stats(visit->subscription);
+    json_t *json = stats_to_json(cursor_stats_figures(), &stats);
+    json_put(json, "individuallyDeletedMessages", acked_ranges_text(visit->subscription));
+    long_reply_write_json(reply, visit->subscription->name, json);
 }
 
-json_t *subscription_internal_stats(const struct subscription *subscription)
+static void write_internal_stats(struct long_reply *reply, const struct visit *visit)
 {
-    const struct cursor *cursor = subscription->cursor;
-    const struct managed_ledger *ml = cursor->ml;
-    int64_t read = max(subscription->read, cursor->floor);
-
-    json_t *stats = json_object();
-    json_put(stats, "markDeletePosition", json_string(position_text(ml, cursor->floor - 1).text));
-    json_put(stats, "readPosition", json_string(position_text(ml, read).text));
-    json_put(stats, "individuallyDeletedMessages", acked_ranges(cursor));
-    json_put_int(stats, "totalNonContiguousDeletedMessagesRange",
-                 seqset_count_runs(&cursor->acked));
-    json_put_int(stats, "messagesConsumedCounter", cursor->floor + cursor->acked.count);
-    json_put_int(stats, "numberOfEntriesSinceFirstNotAckedMessage", read - cursor->floor + 1);
-    json_put_int(stats, "pendingReadOps", cursor->reading != NULL);
-    json_put(stats, "waitingReadOp", json_boolean(is_waiting(subscription)));
-    json_put(stats, "active", json_boolean(subscription->consumers.count > 0));
-    json_put(stats, "subscriptionHavePendingRead", json_boolean(is_waiting(subscription)));
-    json_put(stats, "subscriptionHavePendingReplayRead",
-             json_boolean(cursor->reading && subscription->replay.count > 0));
-    /* Cursors have no ledgers of their own here. */
-    json_put_int(stats, "cursorLedger", -1);
-    json_put_int(stats, "cursorLedgerLastEntry", -1);
-    json_put(stats, "state", json_string("Open"));
-    json_put(stats, "properties", json_object());
-    return stats;
+    struct managed_ledger_stats stats = topic_get_internal_stats(visit->topic);
+    json_t *json = stats_to_json(managed_ledger_stats_figures(), &stats);
+    json_put(json, "ledgers", ledgers_json(visit->topic, ledger_stats_figures(), false));
+    json_put(json, "schemaLedgers", json_array());
+    write_topic(reply, visit, json, "cursors", write_cursor_stats);
 }
 
-struct amount ledger_extent(struct managed_ledger *ml, const struct ledger *ledger)
+static enum err get_internal_stats(struct request *request)
 {
-    int64_t first = max(ledger->first, ml->first);
-    int64_t end = max(ledger == vec_last(&ml->ledgers) ? ml->end.seq : ledger[1].first, first);
-    return (struct amount){end - first,
-                           managed_ledger_offset(ml, end) - managed_ledger_offset(ml, first)};
+    report_topics(request, write_internal_stats, NULL);
+    return OK;
 }
 
-static json_t *ledger_json(int64_t id, struct amount extent, bool offloaded)
+/* ManagedLedgerInfo */
+
+static const struct figure ledger_info[] = {
+    {FIGURE_OF(struct ledger_stats, id), "ledgerId"},
+    {FIGURE_OF(struct ledger_stats, entries), "entries"},
+    {FIGURE_OF(struct ledger_stats, bytes), "size"},
+    {FIGURE_OF(struct ledger_stats, closed_ms), "timestamp"},
+    {FIGURE_OF(struct ledger_stats, offloaded), "isOffloaded"},
+    {0},
+};
+
+static json_t *position_info(struct position position)
 {
-    return json_pack("{sI sI sI sb sb}", "ledgerId", (json_int_t)id, "entries",
-                     (json_int_t)extent.messages, "size", (json_int_t)extent.bytes, "offloaded",
-                     offloaded, "underReplicated", false);
+    return json_pack("{sI sI}", "ledgerId", (json_int_t)position.ledger_id, "entryId",
+                     (json_int_t)position.entry_id);
 }
 
-static json_t *compacted_json(const struct managed_ledger *compacted)
+static void write_cursor_info(struct long_reply *reply, const struct visit *visit)
 {
-    return compacted
-               ? ledger_json(compacted->id,
-                             (struct amount){compacted->end.seq, compacted->end.offset}, false)
-               : ledger_json(-1, (struct amount){-1, -1}, false);
+    struct cursor_stats stats = subscription_get_cursor_stats(visit->subscription);
+    if (!stats.durable)
+        return;
+    json_t *ranges = json_array();
+    struct acked_range range = {0};
+    while (json_array_size(ranges) < MOST_RANGES_SHOWN &&
+           subscription_next_acked_range(visit->subscription, &range))
+        json_array_append_new(ranges, json_pack("{so so}", "from", position_info(range.after), "to",
+                                                position_info(range.last)));
+    long_reply_write_json(reply, visit->subscription->name,
+                          json_pack("{sI so so}", "cursorsLedgerId", (json_int_t)stats.ledger_id,
+                                    "markDelete", position_info(stats.mark_delete),
+                                    "individualDeletedMessages", ranges));
 }
 
-json_t *topic_internal_stats(struct topic *topic)
+static void write_ledger_info(struct long_reply *reply, const struct visit *visit)
 {
-    struct managed_ledger *ml = topic->core.ml;
-    const struct ledger *open = vec_last(&ml->ledgers);
-    struct amount current = ledger_extent(ml, open);
-
-    json_t *ledgers = json_array();
-    vec_each(ledger, &ml->ledgers)
-        if (ledger == open || ledger[1].first > ml->first) /* or else only its id is left */
-            json_array_append_new(ledgers, ledger_json(ledger->id, ledger_extent(ml, ledger),
-                                                       ledger->first < topic->offload.end));
-    int64_t waiting = 0;
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
-        waiting += is_waiting(subscription);
-
-    /* The reply waits for the entries that are not committed yet, so it can count them. */
-    json_t *stats = json_object();
-    json_put_int(stats, "entriesAddedCounter",
-                 topic_is_persistent(topic) ? ml->end.seq : topic->broadcasts);
-    json_put_int(stats, "waitingCursorsCount", waiting);
-    json_put_int(stats, "numberOfEntries", ml->end.seq - ml->first);
-    json_put_int(stats, "totalSize", ml->end.offset - ml->first_offset);
-    json_put_int(stats, "currentLedgerEntries", current.messages);
-    json_put_int(stats, "currentLedgerSize", current.bytes);
-    json_put_int(stats, "pendingAddEntriesCount", ml->end.seq - ml->committed);
-    json_put(stats, "lastLedgerCreatedTimestamp", json_string(text_of_time(open->created_ms).text));
-    json_put(stats, "lastConfirmedEntry", json_string(position_text(ml, ml->end.seq - 1).text));
-    json_put(stats, "state", json_string(topic->core.terminated ? "Terminated" : "LedgerOpened"));
-    json_put(stats, "ledgers", ledgers);
-    json_put(stats, "schemaLedgers", json_array());
-    json_put(stats, "compactedLedger", compacted_json(topic->core.compaction.kept.ml));
-    return stats;
+    struct managed_ledger_stats stats = topic_get_internal_stats(visit->topic);
+    json_t *json =
+        json_pack("{ss so so*}", "creationDate", text_of_time(stats.created_ms).text, "ledgers",
+                  ledgers_json(visit->topic, ledger_info, true), "terminatedPosition",
+                  stats.terminated ? position_info(stats.last_entry) : NULL);
+    write_topic(reply, visit, json, "cursors", write_cursor_info);
 }
+
+static enum err get_ledger_info(struct request *request)
+{
+    report_topics(request, write_ledger_info, NULL);
+    return OK;
+}
+
+/* PersistentOfflineTopicStats */
+
+static void write_cursor_backlog(struct long_reply *reply, const struct visit *visit)
+{
+    struct cursor_stats stats = subscription_get_cursor_stats(visit->subscription);
+    if (stats.durable)
+        long_reply_write_json(reply, visit->subscription->name,
+                              json_pack("{sI sI}", "cursorBacklog", (json_int_t)stats.backlog,
+                                        "cursorLedgerId", (json_int_t)stats.ledger_id));
+}
+
+static void write_offline_stats(struct long_reply *reply, const struct visit *visit)
+{
+    struct managed_ledger_stats stats = topic_get_internal_stats(visit->topic);
+    json_t *json = json_pack("{ss}", "topicName", visit->topic->name);
+    json_put(json, "brokerName", json_of_text(reply->broker->listeners.broker_id));
+    json_put_int(json, "storageSize", stats.bytes);
+    json_put_int(json, "totalMessages", stats.entries);
+    json_put_int(json, "messageBacklog", stats.backlog);
+    json_put(json, "dataLedgerDetails", ledgers_json(visit->topic, ledger_info, true));
+    json_put_int(json, "statGeneratedAt", reply->broker->env->wall_ms);
+    write_topic(reply, visit, json, "cursorDetails", write_cursor_backlog);
+}
+
+static enum err get_offline_stats(struct request *request)
+{
+    report_topics(request, write_offline_stats, NULL);
+    return OK;
+}
+
+/* clang-format off */
+const struct route internal_stats_routes[] = {
+    {"GET", TOPIC_PATH "/internalStats", OF_TOPIC, FOR_CLIENT, get_internal_stats,
+     .summary = "A topic's ledgers and cursors"},
+    {"GET", TOPIC_PATH "/partitioned-internalStats", OF_PARTITIONED, FOR_CLIENT, get_internal_stats,
+     .summary = "The ledgers and cursors of each partition"},
+    {"GET", TOPIC_PATH "/internal-info", OF_PERSISTENT_TOPICS, FOR_CLIENT, get_ledger_info,
+     .summary = "What is stored of a topic's ledgers and cursors"},
+    {"GET", TOPIC_PATH "/backlog", OF_PERSISTENT_TOPIC, FOR_CLIENT, get_offline_stats,
+     .summary = "A topic's size, and each subscription's backlog"},
+    {0},
+};
+/* clang-format on */

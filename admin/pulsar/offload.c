@@ -1,7 +1,5 @@
 #include "admin/pulsar/routes.h"
 
-#include "admin/pulsar/topic_stats.h"
-
 static enum err start_offload(struct request *request)
 {
     struct target target;

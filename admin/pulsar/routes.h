@@ -6,8 +6,9 @@
 extern const struct route broker_routes[], broker_stats_routes[], cluster_routes[],
     isolation_routes[], resource_routes[], tenant_routes[], namespace_routes[], bundle_routes[],
     permission_routes[], policy_routes[], topic_routes[], topic_list_routes[], stats_routes[],
-    schema_routes[], compaction_routes[], offload_routes[], subscription_routes[], cursor_routes[],
-    backlog_routes[], peek_routes[], transaction_routes[], unserved_routes[];
+    internal_stats_routes[], schema_routes[], compaction_routes[], offload_routes[],
+    subscription_routes[], cursor_routes[], backlog_routes[], peek_routes[], transaction_routes[],
+    unserved_routes[];
 
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);
@@ -25,6 +26,9 @@ enum err remove_document(struct request *request, struct catalog *catalog, const
 
 /* The name of the cluster's document that the path calls {name}. */
 const char *cluster_document_name(struct request *request);
+
+/* The place of the topic's bundle among those of its namespace. */
+size_t bundle_index(const struct namespace *namespace, const struct topic *topic);
 
 /* Finds `topics`: those of a bundle of the namespace or, for a NULL `name`, all of them. */
 enum err request_find_bundle_topics(struct request *request, const char *name);

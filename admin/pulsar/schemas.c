@@ -47,40 +47,28 @@ static enum err get_version(struct request *request)
     return reply_version(request, history_version(history_of(request), number));
 }
 
-/* A long reply without topics, which has a pass for each version. */
 struct version_list {
     struct long_reply reply;
     const char *topic;
-    int64_t first, end;
 };
 
-static bool write_next_version(struct long_reply *reply, FILE *out)
+static void write_version(struct long_reply *reply, const struct visit *visit)
 {
-    const struct version_list *list = container_of(reply, struct version_list, reply);
-    int64_t number = list->first + reply->passes;
-    if (reply->passes == 0)
-        fputs("{\"getSchemaResponses\":[", out);
+    const char *topic = container_of(reply, struct version_list, reply)->topic;
     const struct schema_version *version =
-        history_version(schemas_history(reply->broker->schemas, list->topic), number);
-    if (!version || number == list->end) {
-        fputs("]}", out);
-        return false;
-    }
-    long_reply_separate(reply, out);
-    json_write(json_of_version(version), out);
-    return true;
+        history_version(schemas_history(reply->broker->schemas, topic), visit->number);
+    if (version)
+        long_reply_write_json(reply, NULL, json_of_version(version));
 }
 
 static enum err get_all(struct request *request)
 {
-    static const struct long_reply_kind kind = {sizeof(struct version_list), "application/json",
-                                                .between_passes = write_next_version};
-    struct version_list *list =
-        container_of(long_reply_start(request, &kind), struct version_list, reply);
-    const struct schema_history *history = history_of(request);
+    struct version_list *list = long_reply_start(request, sizeof(*list));
     list->topic = arena_text(&list->reply.arena, request->name.base, strlen(request->name.base));
-    list->first = history->next_number - (int64_t)history->versions.count;
-    list->end = history->next_number;
+    long_reply_then_write(&list->reply, "{\"getSchemaResponses\":[");
+    vec_each(version, &history_of(request)->versions)
+        long_reply_then(&list->reply, write_version, (*version)->number);
+    long_reply_then_write(&list->reply, "]}");
     return OK;
 }
 

@@ -1,253 +1,228 @@
-/* The stats routes, and the sums over partitions. */
+/* A topic's stats, and their sum over partitions. */
 #include "admin/pulsar/routes.h"
 
-#include "admin/pulsar/ledger_info.h"
-#include "admin/pulsar/stats_sum.h"
-#include "admin/pulsar/topic_stats.h"
-#include "admin/router/long_reply.h"
+#include "admin/pulsar/report.h"
 
-/* What a form says of a topic, and under `key` of each of its subscriptions. */
-struct form {
-    json_t *(*of_topic)(struct topic *topic);
-    const char *key;
-    json_t *(*of_subscription)(const struct subscription *subscription);
-    bool has_clients;
-    const char *broker_key; /* under which it names the broker, or NULL */
-};
-
-static const struct form stats_form = {topic_stats, "subscriptions", subscription_stats, true,
-                                       "ownerBroker"},
-                         internal_form = {topic_internal_stats, "cursors",
-                                          subscription_internal_stats, false, NULL},
-                         ledger_form = {topic_ledger_info, "cursors", subscription_ledger_info,
-                                        false, NULL},
-                         offline_form = {topic_offline_stats, "cursorDetails",
-                                         subscription_offline_stats, false, "brokerName"};
-
-/* A reply about one topic, or an object with the member "partitions" and what is said of them all.
- */
-struct report {
-    struct long_reply reply;
-    const struct form *form;
-    bool without_publishers, without_consumers;
-
-    json_t *whole; /* NULL for one topic */
-    bool summed, only_sum;
-    struct map sums; /* of subscriptions, by name */
+struct partitioned_sum {
+    bool alone; /* the partitions are not shown */
+    struct topic_stats topic;
+    struct replication_list replication;
+    struct map subscriptions; /* by name, until each is written */
 };
 
 struct subscription_sum {
-    json_t *stats;
-    VEC(size_t) places; /* of the partitions where it has consumers */
+    char *name;
+    struct subscription_stats stats;
+    VEC(const struct long_reply_item *) partitions; /* where it has consumers */
 };
 
-/* The passes of a report that has a sum. Any other has only the first. */
-enum {
-    EACH_PARTITION = 1,
-    ALL_PUBLISHERS,
-    SUMMED_SUBSCRIPTIONS,
-};
-
-static void describe_topic(struct report *report, struct topic *topic, FILE *out)
+static struct report *report_of(struct long_reply *reply)
 {
+    return container_of(reply, struct report, reply);
+}
+
+struct report *report_topics(struct request *request, long_reply_step *describe,
+                             long_reply_step *conclude)
+{
+    struct report *report = long_reply_start(request, sizeof(*report));
     struct long_reply *reply = &report->reply;
-    const struct form *form = report->form;
-    json_t *head = form->of_topic(topic);
-    if (form->broker_key)
-        json_put(head, form->broker_key, json_of_text(reply->broker->listeners.broker_id));
-    if (report->summed)
-        stats_add(report->whole, head);
-    if (report->only_sum) {
-        json_decref(head);
-        long_reply_enter(reply, topic, NULL);
-        return;
-    }
-    if (report->whole)
-        long_reply_write_key(reply, topic->name, out);
-    if (form->has_clients)
-        long_reply_write_topic_stats(reply, topic, head, !report->without_publishers, out);
-    else
-        long_reply_write_topic(reply, topic, head, form->key, out);
-}
-
-static void visit_topic(struct long_reply *reply, UNUSED struct family *family, struct topic *topic,
-                        FILE *out)
-{
-    struct report *report = container_of(reply, struct report, reply);
-    if (reply->passes == EACH_PARTITION)
-        describe_topic(report, topic, out);
-    else if (reply->passes == SUMMED_SUBSCRIPTIONS)
-        long_reply_enter(reply, topic, NULL);
-    else if (!report->without_publishers)
-        long_reply_list_publishers(reply, long_reply_place(reply));
-}
-
-static void add_to_sum(struct report *report, const struct subscription *subscription, json_t *part)
-{
-    struct subscription_sum *sum = map_get(&report->sums, subscription->name);
-    if (!sum) {
-        sum = NEW(struct subscription_sum);
-        sum->stats = json_object();
-        map_put(&report->sums, subscription->name, sum);
-    }
-    stats_add(sum->stats, part);
-    if (!report->without_consumers && subscription->consumers.count > 0)
-        vec_push(&sum->places, long_reply_place(&report->reply));
-}
-
-static void sum_free(void *memory)
-{
-    struct subscription_sum *sum = memory;
-    json_decref(sum->stats);
-    vec_free(&sum->places);
-    free(sum);
-}
-
-/* Each sum is written when the first partition that has its subscription comes up. */
-static void write_sum(struct report *report, const char *name, FILE *out)
-{
-    struct subscription_sum *sum = map_remove(&report->sums, name);
-    if (!sum)
-        return;
-    vec_each(place, &sum->places)
-        long_reply_list_consumers(&report->reply, *place, name);
-    long_reply_write_subscription_stats(&report->reply, name, json_incref(sum->stats), out);
-    sum_free(sum);
-}
-
-static void visit_subscription(struct long_reply *reply, UNUSED const struct topic *topic,
-                               const struct subscription *subscription, FILE *out)
-{
-    struct report *report = container_of(reply, struct report, reply);
-    if (reply->passes == SUMMED_SUBSCRIPTIONS) {
-        write_sum(report, subscription->name, out);
-        return;
-    }
-    json_t *part = report->form->of_subscription(subscription);
-    if (part && report->summed)
-        add_to_sum(report, subscription, part);
-    if (!part || report->only_sum) {
-        json_decref(part);
-    } else if (!report->form->has_clients) {
-        long_reply_write_member(reply, subscription->name, part, out);
-    } else {
-        if (!report->without_consumers)
-            long_reply_list_consumers(reply, long_reply_place(reply), subscription->name);
-        long_reply_write_subscription_stats(reply, subscription->name, part, out);
-    }
-}
-
-static bool write_whole(struct report *report, FILE *out)
-{
-    struct long_reply *reply = &report->reply;
-    if (report->summed)
-        json_put(report->whole, "averageMsgSize",
-                 average_size((struct amount){json_int_at(report->whole, "msgInCounter"),
-                                              json_int_at(report->whole, "bytesInCounter")}));
-    fputc('}', out);
-    reply->listing = true;
-    long_reply_write_members(reply, json_incref(report->whole), out);
-    if (report->summed)
-        long_reply_open_array(reply, "publishers", out);
-    else
-        fputc('}', out);
-    return report->summed;
-}
-
-static bool frame(struct long_reply *reply, FILE *out)
-{
-    struct report *report = container_of(reply, struct report, reply);
-    if (!report->whole)
-        return reply->passes == 0;
-    if (reply->passes == EACH_PARTITION)
-        return write_whole(report, out);
-    fputs(reply->passes == 0                ? "{\"partitions\":{"
-          : reply->passes == ALL_PUBLISHERS ? "],\"subscriptions\":{"
-                                            : "}}",
-          out);
-    reply->listing = false;
-    return reply->passes != SUMMED_SUBSCRIPTIONS;
-}
-
-static void release(struct long_reply *reply)
-{
-    struct report *report = container_of(reply, struct report, reply);
-    json_decref(report->whole);
-    map_clear(&report->sums, sum_free);
-}
-
-static struct report *start_report(struct request *request, const struct form *form)
-{
-    static const struct long_reply_kind kind = {
-        sizeof(struct report), "application/json", frame, visit_topic, release, visit_subscription};
-    struct report *report = container_of(long_reply_start(request, &kind), struct report, reply);
     vec_each(topic, &request->topics.list)
-        long_reply_add_topic(&report->reply, *topic, 0);
-    report->form = form;
-    if (!request->topic)
-        report->whole =
-            json_pack("{so}", "metadata",
-                      partition_metadata(request->family, family_partitions(request->family)));
+        long_reply_add_topic(reply, *topic, 0);
+    report->by_name = !request->topic;
+    if (request->topic) {
+        long_reply_each_item(reply, describe);
+        return report;
+    }
+    json_t *metadata = partition_metadata(request->family, family_partitions(request->family));
+    char *text = json_to_text(metadata);
+    long_reply_then_write(reply, "{\"metadata\":");
+    long_reply_then_write(reply, text);
+    free(text);
+    json_decref(metadata);
+
+    long_reply_then_write(reply, "\"partitions\":{");
+    long_reply_each_item(reply, describe);
+    long_reply_then_write(reply, "}");
+    if (conclude)
+        long_reply_then(reply, conclude, 0);
+    long_reply_then_write(reply, "}");
     return report;
 }
 
-/* The routes */
-
-static enum err start_stats(struct request *request, bool summed, bool only_sum)
+void report_open_topic(struct long_reply *reply, const struct visit *visit, json_t *object)
 {
-    bool without_publishers = false, without_consumers = false;
-    TRY(request_flag(request, "excludePublishers", &without_publishers));
-    TRY(request_flag(request, "excludeConsumers", &without_consumers));
-    struct report *report = start_report(request, &stats_form);
-    report->without_publishers = without_publishers;
-    report->without_consumers = without_consumers;
-    report->summed = summed;
-    report->only_sum = only_sum;
-    return OK;
+    long_reply_open(reply, report_of(reply)->by_name ? visit->topic->name : NULL, object);
 }
 
+/* Clients */
+
+static void write_publisher(struct long_reply *reply, const struct visit *visit)
+{
+    struct publisher_stats stats;
+    if (producer_get_stats(visit->producer, &stats))
+        long_reply_write_json(reply, NULL, stats_to_json(publisher_stats_figures(), &stats));
+}
+
+static void list_publishers(struct long_reply *reply, const struct visit *visit)
+{
+    if (!report_of(reply)->without_publishers)
+        long_reply_each_producer(reply, visit, write_publisher);
+}
+
+static void write_consumer(struct long_reply *reply, const struct visit *visit)
+{
+    struct consumer_stats stats = consumer_get_stats(visit->consumer);
+    json_t *json = stats_to_json(consumer_stats_figures(), &stats);
+    consumer_put_hashes(visit->consumer, json);
+    long_reply_write_json(reply, NULL, json);
+}
+
+/* Subscriptions */
+
+/* Its consumers are those on any of `count` topics. */
+static void write_subscription(struct long_reply *reply, const char *name,
+                               const struct subscription_stats *stats,
+                               const struct long_reply_item *const *topics, size_t count)
+{
+    long_reply_open(reply, name, stats_to_json(subscription_stats_figures(), stats));
+    long_reply_write(reply, "\"consumers\":[");
+    for (size_t i = 0; i < count && !report_of(reply)->without_consumers; i++)
+        long_reply_each_consumer(reply, topics[i], name, write_consumer);
+    long_reply_then_write(reply, "]}");
+}
+
+static void add_subscription(struct map *sums, const struct visit *visit,
+                             const struct subscription_stats *stats)
+{
+    const char *name = visit->subscription->name;
+    struct subscription_sum *sum = map_get(sums, name);
+    if (!sum) {
+        sum = NEW(struct subscription_sum);
+        sum->name = text_copy(name);
+        map_put(sums, name, sum);
+    }
+    stats_merge(subscription_stats_figures(), &sum->stats, stats);
+    if (stats->load.consumers > 0)
+        vec_push(&sum->partitions, visit->item);
+}
+
+static void subscription_sum_free(void *memory)
+{
+    struct subscription_sum *sum = memory;
+    stats_free(subscription_stats_figures(), &sum->stats);
+    vec_free(&sum->partitions);
+    free(sum->name);
+    free(sum);
+}
+
+static void report_subscription(struct long_reply *reply, const struct visit *visit)
+{
+    struct partitioned_sum *sum = report_of(reply)->sum;
+    struct subscription_stats stats;
+    if (!subscription_get_stats(visit->subscription, &stats))
+        return;
+    if (sum)
+        add_subscription(&sum->subscriptions, visit, &stats);
+    if (!sum || !sum->alone)
+        write_subscription(reply, visit->subscription->name, &stats, &visit->item, 1);
+}
+
+static void write_subscription_sums(struct long_reply *reply, UNUSED const struct visit *visit)
+{
+    struct map *sums = &report_of(reply)->sum->subscriptions;
+    struct subscription_sum *sum = map_first(sums);
+    if (!sum)
+        return;
+    write_subscription(reply, sum->name, &sum->stats, sum->partitions.items, sum->partitions.count);
+    subscription_sum_free(map_remove(sums, sum->name));
+    long_reply_then(reply, write_subscription_sums, 0);
+}
+
+/* Topics */
+
+/* Returns `extra`, with the stats added. */
+static json_t *topic_json(const struct topic_stats *stats,
+                          const struct replication_list *replication, json_t *extra)
+{
+    json_t *by_cluster = json_object();
+    vec_each(cluster, &replication->clusters)
+        json_put(by_cluster, cluster->cluster, stats_to_json(replication_stats_figures(), cluster));
+    stats_put(extra, topic_stats_figures(), stats);
+    json_put(extra, "replication", by_cluster);
+    return extra;
+}
+
+static json_t *owner_json(const struct long_reply *reply)
+{
+    return json_pack("{so}", "ownerBroker", json_of_text(reply->broker->listeners.broker_id));
+}
+
+void report_topic_stats(struct long_reply *reply, const struct visit *visit,
+                        const struct topic_stats *stats, json_t *extra)
+{
+    struct replication_list replication = topic_get_replication(visit->topic);
+    report_open_topic(reply, visit, topic_json(stats, &replication, extra));
+    replication_list_free(&replication);
+
+    long_reply_write(reply, "\"publishers\":[");
+    list_publishers(reply, visit);
+    long_reply_then_write(reply, "],\"subscriptions\":{");
+    long_reply_each_subscription(reply, visit, report_subscription);
+    long_reply_then_write(reply, "}}");
+}
+
+static void report_topic(struct long_reply *reply, const struct visit *visit)
+{
+    struct partitioned_sum *sum = report_of(reply)->sum;
+    struct topic_stats stats = topic_get_stats(visit->topic);
+    if (sum) {
+        struct replication_list replication = topic_get_replication(visit->topic);
+        stats_merge(topic_stats_figures(), &sum->topic, &stats);
+        replication_list_merge(&sum->replication, &replication);
+        replication_list_free(&replication);
+    }
+    if (sum && sum->alone)
+        long_reply_each_subscription(reply, visit, report_subscription);
+    else
+        report_topic_stats(reply, visit, &stats, owner_json(reply));
+}
+
+static void write_sum(struct long_reply *reply, UNUSED const struct visit *visit)
+{
+    const struct partitioned_sum *sum = report_of(reply)->sum;
+    long_reply_write_members(reply, topic_json(&sum->topic, &sum->replication, owner_json(reply)));
+    long_reply_write(reply, "\"publishers\":[");
+    long_reply_each_item(reply, list_publishers);
+    long_reply_then_write(reply, "],\"subscriptions\":{");
+    long_reply_then(reply, write_subscription_sums, 0);
+    long_reply_then_write(reply, "}");
+}
+
+static void release_sum(struct long_reply *reply)
+{
+    struct partitioned_sum *sum = report_of(reply)->sum;
+    stats_free(topic_stats_figures(), &sum->topic);
+    replication_list_free(&sum->replication);
+    map_clear(&sum->subscriptions, subscription_sum_free);
+    free(sum);
+}
+
+/* Answers for one topic, and for a partitioned one. */
 static enum err get_stats(struct request *request)
 {
-    return start_stats(request, false, false);
-}
-
-static enum err get_internal_stats(struct request *request)
-{
-    start_report(request, &internal_form);
-    return OK;
-}
-
-static enum err require_partitioned(struct request *request)
-{
-    if (!request->family->partitioned)
-        return error_set(request->error, ERR_NOT_FOUND,
-                         "Partitioned Topic not found: %s has no partitions", request->name.full);
-    return OK;
-}
-
-static enum err get_partitioned_stats(struct request *request)
-{
-    bool per_partition = true;
-    TRY(require_partitioned(request));
-    TRY(request_flag(request, "perPartition", &per_partition));
-    return start_stats(request, true, !per_partition);
-}
-
-static enum err get_partitioned_internal_stats(struct request *request)
-{
-    TRY(require_partitioned(request));
-    return get_internal_stats(request);
-}
-
-static enum err get_ledger_info(struct request *request)
-{
-    start_report(request, &ledger_form);
-    return OK;
-}
-
-static enum err get_offline_stats(struct request *request)
-{
-    start_report(request, &offline_form);
+    bool without_publishers = false, without_consumers = false, per_partition = true;
+    TRY(request_flag(request, "excludePublishers", &without_publishers));
+    TRY(request_flag(request, "excludeConsumers", &without_consumers));
+    if (!request->topic)
+        TRY(request_flag(request, "perPartition", &per_partition));
+    struct report *report = report_topics(request, report_topic, write_sum);
+    report->without_publishers = without_publishers;
+    report->without_consumers = without_consumers;
+    if (!request->topic) {
+        report->sum = NEW(struct partitioned_sum);
+        report->sum->alone = !per_partition;
+        report->reply.release = release_sum;
+    }
     return OK;
 }
 
@@ -256,18 +231,9 @@ const struct route stats_routes[] = {
     {"GET", TOPIC_PATH "/stats", OF_TOPIC, FOR_CLIENT, get_stats,
      .summary = "A topic's rates, sizes, producers and subscriptions",
      .query = "excludePublishers:boolean excludeConsumers:boolean"},
-    {"GET", TOPIC_PATH "/internalStats", OF_TOPIC, FOR_CLIENT, get_internal_stats,
-     .summary = "A topic's ledgers and cursors"},
-    {"GET", TOPIC_PATH "/partitioned-stats", OF_FAMILY, FOR_CLIENT, get_partitioned_stats,
+    {"GET", TOPIC_PATH "/partitioned-stats", OF_PARTITIONED, FOR_CLIENT, get_stats,
      .summary = "The stats of each partition, and their sum",
      .query = "perPartition:boolean excludePublishers:boolean excludeConsumers:boolean"},
-    {"GET", TOPIC_PATH "/partitioned-internalStats",
-     OF_FAMILY, FOR_CLIENT, get_partitioned_internal_stats,
-     .summary = "The ledgers and cursors of each partition"},
-    {"GET", TOPIC_PATH "/internal-info", OF_PERSISTENT_TOPICS, FOR_CLIENT, get_ledger_info,
-     .summary = "What is stored of a topic's ledgers and cursors"},
-    {"GET", TOPIC_PATH "/backlog", OF_PERSISTENT_TOPIC, FOR_CLIENT, get_offline_stats,
-     .summary = "A topic's size, and each subscription's backlog"},
     {0},
 };
 /* clang-format on */

@@ -3,15 +3,11 @@
 
 #include "admin/router/long_reply.h"
 
-static void write_name(struct long_reply *reply, struct family *family, struct topic *topic,
-                       FILE *out)
+static void write_name(struct long_reply *reply, const struct visit *visit)
 {
-    long_reply_separate(reply, out);
-    json_write(json_string(topic ? topic->name : family->name), out);
+    const char *name = visit->topic ? visit->topic->name : visit->family->name;
+    long_reply_write_json(reply, NULL, json_string(name));
 }
-
-static const struct long_reply_kind name_list = {sizeof(struct long_reply), "application/json",
-                                                 long_reply_frame_array, .visit = write_name};
 
 /* In the order of their names in a query. */
 enum domains {
@@ -41,7 +37,8 @@ static enum err list_topics(struct request *request)
     const char *bundle = request_path(request, "bundle");
     TRY(read_domains(request, &domains));
     TRY(request_find_bundle_topics(request, bundle ? bundle : request_query(request, "bundle")));
-    struct long_reply *reply = long_reply_start(request, &name_list);
+    struct long_reply *reply = long_reply_start(request, sizeof(*reply));
+    long_reply_list_items(reply, write_name);
     vec_each(topic, &request->topics.list)
         if (is_among((*topic)->family, domains))
             long_reply_add_topic(reply, *topic, 0);
@@ -52,7 +49,8 @@ static enum err list_partitioned_topics(struct request *request)
 {
     int domains;
     TRY(read_domains(request, &domains));
-    struct long_reply *reply = long_reply_start(request, &name_list);
+    struct long_reply *reply = long_reply_start(request, sizeof(*reply));
+    long_reply_list_items(reply, write_name);
     map_each(struct family, family, &request->namespace->families)
         if (family->partitioned && is_among(family, domains))
             long_reply_add_family(reply, family);

@@ -2,8 +2,8 @@
  * internal stats count those, and have no ledgers to show. */
 #include "admin/pulsar/routes.h"
 
-#include "admin/pulsar/topic_stats.h"
 #include "admin/router/long_reply.h"
+#include "broker/topic/stats.h"
 
 #define TXN_PATH "/admin/v3/transactions"
 #define ON_TOPIC "/{tenant}/{namespace}/{topic}"
@@ -128,21 +128,34 @@ static enum err scale_coordinators(struct request *request)
 
 /* One transaction */
 
-/* `topic` and `subscription` may be NULL. */
-static json_t *in_buffer(const struct topic *topic, int64_t txn)
+static struct short_text id_text(const struct transaction *txn)
 {
-    const struct txn_span *span = topic ? map_get_id(&topic->core.txns.open, txn) : NULL;
-    return json_pack("{ss* sb}", "startPosition",
-                     span ? position_text(topic->core.ml, span->first).text : NULL, "aborted",
-                     topic && txn_buffer_has_aborted(&topic->core.txns, txn));
+    return text_short("(%" PRId64 ",%" PRId64 ")", txn->number, txn->id);
 }
 
+static json_t *position_json(const struct managed_ledger *ml, int64_t seq)
+{
+    return json_string(text_of_position(managed_ledger_position(ml, seq)).text);
+}
+
+/* `topic` may be NULL. */
+static json_t *in_buffer(const struct topic *topic, int64_t txn)
+{
+    const struct txn_buffer *buffer = topic ? topic_txn_buffer(topic) : NULL;
+    const struct txn_span *span = buffer ? map_get_id(&buffer->open, txn) : NULL;
+    return json_pack("{so* sb}", "startPosition",
+                     span ? position_json(buffer->ml, span->first) : NULL, "aborted",
+                     buffer && txn_buffer_has_aborted(buffer, txn));
+}
+
+/* `subscription` may be NULL. */
 static json_t *in_pending_acks(const struct subscription *subscription, int64_t txn)
 {
-    const struct pending_ack *pending = subscription ? subscription->pending_acks.cumulative : NULL;
-    int64_t seq = pending && pending->txn == txn ? pending->seq : -1;
-    return json_pack("{ss*}", "cumulativeAckPosition",
-                     seq >= 0 ? position_text(subscription->topic->ml, seq).text : NULL);
+    const struct pending_acks *acks = subscription ? subscription_pending_acks(subscription) : NULL;
+    const struct pending_ack *ack = acks ? acks->cumulative : NULL;
+    bool found = ack && ack->txn == txn && ack->seq >= 0;
+    return json_pack("{so*}", "cumulativeAckPosition",
+                     found ? position_json(acks->cursor->ml, ack->seq) : NULL);
 }
 
 static void put_part(json_t *metadata, const char *topic_name, const struct topic *topic,
@@ -204,9 +217,8 @@ static void put_unannounced(struct asker asker, const struct map *shown, json_t 
  */
 static json_t *metadata_of(struct asker asker, const struct transaction *txn)
 {
-    json_t *metadata = json_pack("{ss ss sI sI s{} s{} ss*}", "txnId",
-                                 text_short("(%" PRId64 ",%" PRId64 ")", txn->number, txn->id).text,
-                                 "status", "OPEN", "openTimestamp", (json_int_t)txn->opened_wall_ms,
+    json_t *metadata = json_pack("{ss ss sI sI s{} s{} ss*}", "txnId", id_text(txn).text, "status",
+                                 "OPEN", "openTimestamp", (json_int_t)txn->opened_wall_ms,
                                  "timeoutAt", (json_int_t)txn->timeout_ms, "producedPartitions",
                                  "ackedPartitions", "owner", txn->owner);
     struct map shown = {0};
@@ -240,33 +252,16 @@ static enum err get_metadata(struct request *request)
     return reply_json(request, metadata_of(asker, txn));
 }
 
-/* A long reply without topics, which has a pass for each transaction. */
-struct slow_list {
-    struct long_reply reply;
-    VEC(int64_t) ids;
-};
-
-static bool write_next_slow(struct long_reply *reply, FILE *out)
+static void write_slow(struct long_reply *reply, const struct visit *visit)
 {
-    const struct slow_list *list = container_of(reply, struct slow_list, reply);
-    if (reply->passes == 0)
-        fputc('{', out);
-    if (reply->passes == (int)list->ids.count) {
-        fputc('}', out);
-        return false;
-    }
     const struct transaction *txn =
-        map_get_id(&reply->broker->topics.coordinator.open, list->ids.items[reply->passes]);
+        map_get_id(&reply->broker->topics.coordinator.open, visit->number);
+    if (!txn)
+        return;
     struct arena arena = {0};
-    json_t *metadata = txn ? metadata_of((struct asker){reply->broker, &arena, NULL}, txn) : NULL;
-    long_reply_write_member(reply, json_text_at(metadata, "txnId"), metadata, out);
+    long_reply_write_json(reply, id_text(txn).text,
+                          metadata_of((struct asker){reply->broker, &arena, NULL}, txn));
     arena_free(&arena);
-    return true;
-}
-
-static void release_slow(struct long_reply *reply)
-{
-    vec_free(&container_of(reply, struct slow_list, reply)->ids);
 }
 
 static enum err list_slow(struct request *request)
@@ -275,14 +270,13 @@ static enum err list_slow(struct request *request)
     int64_t age_ms;
     TRY(read_coordinator(request, &number));
     TRY(request_path_int(request, "timeout", &age_ms));
-    static const struct long_reply_kind kind = {sizeof(struct slow_list), "application/json",
-                                                write_next_slow, .release = release_slow};
-    struct slow_list *list =
-        container_of(long_reply_start(request, &kind), struct slow_list, reply);
+    struct long_reply *reply = long_reply_start(request, sizeof(*reply));
+    long_reply_then_write(reply, "{");
     int64_t now_ms = store_now_ms(request->broker->store);
     map_each(struct transaction, txn, &request->broker->topics.coordinator.open)
         if ((number < 0 || txn->number == number) && now_ms - txn->opened_ms >= age_ms)
-            vec_push(&list->ids, txn->id);
+            long_reply_then(reply, write_slow, txn->id);
+    long_reply_then_write(reply, "}");
     return OK;
 }
 
@@ -306,11 +300,10 @@ static json_t *ready_stats(const struct request *request, int64_t ongoing)
 static enum err get_buffer_stats(struct request *request)
 {
     TRY(require_enabled(request));
-    const struct topic_core *core = &request->topic->core;
-    json_t *stats = ready_stats(request, map_count(&core->txns.open));
-    json_put(stats, "maxReadPosition",
-             json_string(position_text(core->ml, txn_buffer_read_end(&core->txns) - 1).text));
-    json_put_int(stats, "totalAbortedTransactions", map_count(&core->txns.aborted));
+    const struct txn_buffer *buffer = topic_txn_buffer(request->topic);
+    json_t *stats = ready_stats(request, map_count(&buffer->open));
+    json_put(stats, "maxReadPosition", position_json(buffer->ml, txn_buffer_read_end(buffer) - 1));
+    json_put_int(stats, "totalAbortedTransactions", map_count(&buffer->aborted));
     json_put_int(stats, "lastSnapshotTimestamps", 0);
     json_put(stats, "snapshotType", json_string("Single"));
     return reply_json(request, stats);
@@ -319,7 +312,7 @@ static enum err get_buffer_stats(struct request *request)
 static enum err get_buffer_internal_stats(struct request *request)
 {
     TRY(require_enabled(request));
-    const struct txn_buffer *buffer = &request->topic->core.txns;
+    const struct txn_buffer *buffer = topic_txn_buffer(request->topic);
     return reply_json(request,
                       json_pack("{ss so}", "snapshotType", "Single",
                                 "singleSnapshotSystemTopicInternalStats",
@@ -338,14 +331,15 @@ static enum err get_pending_ack_stats(struct request *request)
 {
     struct subscription *subscription;
     TRY(find_subscription(request, &subscription));
-    return reply_json(request, ready_stats(request, map_count(&subscription->pending_acks.by_txn)));
+    const struct pending_acks *acks = subscription_pending_acks(subscription);
+    return reply_json(request, ready_stats(request, map_count(&acks->by_txn)));
 }
 
 static enum err get_pending_ack_internal_stats(struct request *request)
 {
     struct subscription *subscription;
     TRY(find_subscription(request, &subscription));
-    const struct pending_acks *acks = &subscription->pending_acks;
+    const struct pending_acks *acks = subscription_pending_acks(subscription);
     int64_t records = map_count(&acks->by_seq) + (acks->cumulative != NULL);
     return reply_json(
         request, json_pack("{so}", "pendingAckLogStats", log_stats(subscription->name, records)));
@@ -360,27 +354,6 @@ static enum err get_in_pending_acks(struct request *request)
     return reply_json(request, in_pending_acks(subscription, (int64_t)id.least_bits));
 }
 
-static const char *pending_state(const struct subscription *subscription, struct position position,
-                                 int64_t member)
-{
-    struct managed_ledger *ml = subscription->topic->ml;
-    int64_t seq = managed_ledger_lookup(ml, position);
-    if (seq < 0)
-        return managed_ledger_seek(ml, position) == ml->first && ml->first > 0 ? "MarkDelete"
-                                                                               : "InvalidPosition";
-    if (seq < subscription->cursor->floor)
-        return "MarkDelete";
-    int64_t messages = managed_ledger_info(ml, seq).messages;
-    if (member >= messages)
-        return "InvalidPosition";
-    struct ack_set *free_members = ack_set_new(messages);
-    pending_acks_hide(&subscription->pending_acks, seq, free_members);
-    bool pending =
-        member < 0 ? free_members->unacked < messages : !ack_set_has(free_members, member);
-    free(free_members);
-    return pending ? "PendingAck" : "NotInPendingAck";
-}
-
 static enum err get_position_state(struct request *request)
 {
     struct subscription *subscription;
@@ -390,8 +363,9 @@ static enum err get_position_state(struct request *request)
     TRY(request_path_int(request, "ledgerId", &position.ledger_id));
     TRY(request_path_int(request, "entryId", &position.entry_id));
     TRY(request_query_int(request, "batchIndex", &member));
-    return reply_json(request,
-                      json_pack("{ss}", "state", pending_state(subscription, position, member)));
+    return reply_json(
+        request,
+        json_pack("{ss}", "state", subscription_pending_state(subscription, position, member)));
 }
 
 /* clang-format off */

@@ -1,11 +1,155 @@
 #include "admin/router/long_reply.h"
 
-#include "admin/pulsar/topic_stats.h"
+#include "broker/topic/producer.h"
 
 /* A slice ends at whichever comes first. A topic's figures are sums over its subscriptions, so
  * those count as visits too. */
 #define SLICE_BYTES (64 * KIB)
 #define SLICE_VISITS 2048
+
+struct step {
+    struct step *next;
+    /* Finds the step's subject and, if that is still there, calls `run`. */
+    void (*take)(struct long_reply *reply, const struct step *step);
+    long_reply_step *run;
+    const struct long_reply_item *item;
+    int64_t number;
+    char text[]; /* the name of a subscription or a producer, or syntax to write */
+};
+
+static void queue(struct long_reply *reply, const struct step *head, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    struct step *step = allocate(sizeof(*step) + size);
+    *step = *head;
+    memcpy(step->text, text, size);
+    step->next = *reply->queue_at;
+    *reply->queue_at = step;
+    reply->queue_at = &step->next;
+}
+
+/* Queues `step` once more, to go on from `number`. */
+static void repeat(struct long_reply *reply, const struct step *step, int64_t number)
+{
+    struct step next = *step;
+    next.number = number;
+    queue(reply, &next, step->text);
+}
+
+/* The family is NULL if the item has gone. */
+static struct visit look_up(const struct long_reply *reply, const struct long_reply_item *item)
+{
+    struct family *family = map_get(&reply->broker->registry.families, item->family);
+    if (!family || item->partition < 0)
+        return (struct visit){.item = item, .family = family};
+    struct topic *topic =
+        item->partition < (int)family->topics.count ? family->topics.items[item->partition] : NULL;
+    return (struct visit){.item = item, .family = topic ? family : NULL, .topic = topic};
+}
+
+/* The kinds of step */
+
+static void take_plain(struct long_reply *reply, const struct step *step)
+{
+    step->run(reply, &(struct visit){.number = step->number});
+}
+
+void long_reply_then(struct long_reply *reply, long_reply_step *step, int64_t number)
+{
+    queue(reply, &(struct step){.take = take_plain, step, .number = number}, "");
+}
+
+static void take_syntax(struct long_reply *reply, const struct step *step)
+{
+    long_reply_write(reply, step->text);
+}
+
+void long_reply_then_write(struct long_reply *reply, const char *syntax)
+{
+    queue(reply, &(struct step){.take = take_syntax}, syntax);
+}
+
+static void take_item(struct long_reply *reply, const struct step *step)
+{
+    if (step->number == (int64_t)reply->items.count)
+        return;
+    struct visit visit = look_up(reply, &reply->items.items[step->number]);
+    if (visit.topic)
+        reply->visits += (int64_t)map_count(&visit.topic->core.subscriptions);
+    if (visit.family)
+        step->run(reply, &visit);
+    repeat(reply, step, step->number + 1);
+}
+
+void long_reply_each_item(struct long_reply *reply, long_reply_step *step)
+{
+    queue(reply, &(struct step){.take = take_item, step}, "");
+}
+
+void long_reply_list_items(struct long_reply *reply, long_reply_step *step)
+{
+    long_reply_then_write(reply, "[");
+    long_reply_each_item(reply, step);
+    long_reply_then_write(reply, "]");
+}
+
+static struct visit look_up_subscription(const struct long_reply *reply, const struct step *step)
+{
+    struct visit visit = look_up(reply, step->item);
+    if (visit.topic)
+        visit.subscription = map_get(&visit.topic->core.subscriptions, step->text);
+    return visit;
+}
+
+static void take_subscription(struct long_reply *reply, const struct step *step)
+{
+    struct visit visit = look_up_subscription(reply, step);
+    if (visit.subscription)
+        step->run(reply, &visit);
+}
+
+void long_reply_each_subscription(struct long_reply *reply, const struct visit *topic,
+                                  long_reply_step *step)
+{
+    map_each(struct subscription, subscription, &topic->topic->core.subscriptions)
+        queue(reply, &(struct step){.take = take_subscription, step, topic->item},
+              subscription->name);
+}
+
+static void take_producer(struct long_reply *reply, const struct step *step)
+{
+    struct visit visit = look_up(reply, step->item);
+    visit.producer = visit.topic ? map_get(&visit.topic->producers, step->text) : NULL;
+    if (visit.producer)
+        step->run(reply, &visit);
+}
+
+void long_reply_each_producer(struct long_reply *reply, const struct visit *topic,
+                              long_reply_step *step)
+{
+    map_each(struct producer, producer, &topic->topic->producers)
+        queue(reply, &(struct step){.take = take_producer, step, topic->item}, producer->name);
+}
+
+static void take_consumer(struct long_reply *reply, const struct step *step)
+{
+    struct visit visit = look_up_subscription(reply, step);
+    const struct subscription *subscription = visit.subscription;
+    size_t place = subscription ? subscription_find_consumer(subscription, step->number) : 0;
+    if (!subscription || place == subscription->consumers.count)
+        return;
+    visit.consumer = subscription->consumers.items[place];
+    step->run(reply, &visit);
+    repeat(reply, step, visit.consumer->number + 1);
+}
+
+void long_reply_each_consumer(struct long_reply *reply, const struct long_reply_item *topic,
+                              const char *subscription, long_reply_step *step)
+{
+    queue(reply, &(struct step){.take = take_consumer, step, topic}, subscription);
+}
+
+/* The task */
 
 static int compare_items(const void *first, const void *second)
 {
@@ -16,163 +160,54 @@ static int compare_items(const void *first, const void *second)
     return a->family == b->family ? a->partition - b->partition : strcmp(a->family, b->family);
 }
 
-/* NULL if it has gone. */
-static struct family *family_of(const struct long_reply *reply, const struct long_reply_item *item)
+static struct step *pop(struct long_reply *reply)
 {
-    struct family *family = map_get(&reply->broker->registry.families, item->family);
-    return family && item->partition < (int)family->topics.count ? family : NULL;
+    struct step *step = reply->steps;
+    reply->steps = step->next;
+    reply->queue_at = &reply->steps;
+    return step;
 }
 
-static struct topic *topic_at(const struct long_reply *reply, size_t place)
-{
-    const struct long_reply_item *item = &reply->items.items[place];
-    const struct family *family = family_of(reply, item);
-    return family && item->partition >= 0 ? family->topics.items[item->partition] : NULL;
-}
-
-static void visit_next(struct long_reply *reply, FILE *out)
-{
-    const struct long_reply_item *item = &reply->items.items[reply->next++];
-    struct family *family = family_of(reply, item);
-    struct topic *topic = topic_at(reply, long_reply_place(reply));
-    reply->group = item->group;
-    reply->visits += topic ? (int64_t)map_count(&topic->core.subscriptions) : 0;
-    if (topic || (family && item->partition < 0))
-        reply->kind->visit(reply, family, topic, out);
-}
-
-static void visit_next_subscription(struct long_reply *reply, FILE *out)
-{
-    const struct topic *topic = topic_at(reply, long_reply_place(reply));
-    const char *name = reply->subscriptions.list.items[reply->next_subscription++];
-    const struct subscription *subscription =
-        topic ? map_get(&topic->core.subscriptions, name) : NULL;
-    if (subscription)
-        reply->kind->visit_subscription(reply, topic, subscription, out);
-}
-
-static void write_closing(struct long_reply *reply, const char *closing, FILE *out)
-{
-    fputs(closing, out);
-    if (*closing)
-        reply->listing = closing[strlen(closing) - 1] != '{';
-}
-
-static void client_list_free(struct client_list *list)
-{
-    vec_free(&list->places);
-    texts_free(&list->producers);
-    free(list->subscription);
-    *list = (struct client_list){0};
-}
-
-/* NULL after the topic's last. */
-static json_t *next_publisher(struct client_list *list, const struct topic *topic)
-{
-    if (!list->entered) {
-        texts_free(&list->producers);
-        map_each(struct producer, producer, &topic->producers)
-            vec_push(&list->producers.list, text_copy(producer->name));
-    }
-    json_t *stats = NULL;
-    while (!stats && list->next_client < (int64_t)list->producers.list.count) {
-        const struct producer *producer =
-            map_get(&topic->producers, list->producers.list.items[list->next_client++]);
-        stats = producer ? publisher_stats(producer) : NULL;
-    }
-    return stats;
-}
-
-static json_t *next_consumer(struct client_list *list, const struct topic *topic)
-{
-    const struct subscription *subscription =
-        map_get(&topic->core.subscriptions, list->subscription);
-    size_t place = subscription ? subscription_find_consumer(subscription, list->next_client) : 0;
-    if (!subscription || place == subscription->consumers.count)
-        return NULL;
-    list->next_client = subscription->consumers.items[place]->number + 1;
-    return consumer_stats(subscription->consumers.items[place]);
-}
-
-static void write_next_client(struct long_reply *reply, FILE *out)
-{
-    struct client_list *list = &reply->clients;
-    const struct topic *topic = topic_at(reply, list->places.items[list->next_place]);
-    json_t *stats = !topic               ? NULL
-                    : list->subscription ? next_consumer(list, topic)
-                                         : next_publisher(list, topic);
-    list->entered = stats != NULL;
-    if (stats) {
-        long_reply_separate(reply, out);
-        json_write(stats, out);
-        return;
-    }
-    list->next_client = 0;
-    if (++list->next_place < list->places.count)
-        return;
-    write_closing(reply, list->closing, out);
-    client_list_free(list);
-}
-
-/* False once the reply is complete. */
-static bool advance(struct long_reply *reply, FILE *out)
-{
-    if (reply->clients.places.count > 0) {
-        write_next_client(reply, out);
-        return true;
-    }
-    if (reply->next_subscription < reply->subscriptions.list.count) {
-        visit_next_subscription(reply, out);
-        return true;
-    }
-    if (reply->closing) {
-        write_closing(reply, reply->closing, out);
-        reply->closing = NULL;
-    }
-    if (reply->passes > 0 && reply->next < reply->items.count) {
-        visit_next(reply, out);
-        return true;
-    }
-    if (reply->passes == 0 && reply->items.count > 1)
-        qsort(reply->items.items, reply->items.count, sizeof(struct long_reply_item),
-              compare_items);
-    bool again = reply->kind->between_passes(reply, out);
-    reply->passes++;
-    reply->next = 0;
-    return again;
-}
-
-static enum http_progress step(struct http_task *task, struct http_response *part)
+static enum http_progress write_slice(struct http_task *task, struct http_response *part)
 {
     struct long_reply *reply = container_of(task, struct long_reply, task);
-    *part = (struct http_response){.status = 200, .content_type = reply->kind->content_type};
-    FILE *out = open_memstream(&part->body, &part->size);
-    INVARIANT(out);
-    bool more = true;
-    for (reply->visits = 0; more && reply->visits < SLICE_VISITS && ftell(out) < SLICE_BYTES;
-         reply->visits++)
-        more = advance(reply, out);
-    fclose(out);
-    return more ? HTTP_MORE : HTTP_DONE;
+    if (!reply->started && reply->items.count > 1)
+        qsort(reply->items.items, reply->items.count, vec_item_size(&reply->items), compare_items);
+    reply->started = true;
+
+    *part = (struct http_response){.status = 200, .content_type = reply->content_type};
+    reply->out = open_memstream(&part->body, &part->size);
+    INVARIANT(reply->out);
+    for (reply->visits = 0;
+         reply->steps && reply->visits < SLICE_VISITS && ftell(reply->out) < SLICE_BYTES;
+         reply->visits++) {
+        struct step *step = pop(reply);
+        step->take(reply, step);
+        free(step);
+    }
+    fclose(reply->out);
+    return reply->steps ? HTTP_MORE : HTTP_DONE;
 }
 
 static void release(struct http_task *task)
 {
     struct long_reply *reply = container_of(task, struct long_reply, task);
-    if (reply->kind->release)
-        reply->kind->release(reply);
+    if (reply->release)
+        reply->release(reply);
+    while (reply->steps)
+        free(pop(reply));
     vec_free(&reply->items);
-    client_list_free(&reply->clients);
-    texts_free(&reply->subscriptions);
     arena_free(&reply->arena);
     free(reply);
 }
 
-struct long_reply *long_reply_start(struct request *request, const struct long_reply_kind *kind)
+void *long_reply_start(struct request *request, size_t size)
 {
-    struct long_reply *reply = allocate_zeroed(kind->size);
-    *reply = (struct long_reply){
-        .task = {.step = step, .release = release}, .kind = kind, .broker = request->broker};
+    struct long_reply *reply = allocate_zeroed(size);
+    *reply = (struct long_reply){.content_type = "application/json",
+                                 .broker = request->broker,
+                                 .task = {.step = write_slice, .release = release},
+                                 .queue_at = &reply->steps};
     reply_later(request, &reply->task);
     return reply;
 }
@@ -190,132 +225,66 @@ void long_reply_add_topic(struct long_reply *reply, const struct topic *topic, i
     add_item(reply, topic->family->name, (int)max(topic->core.partition, 0), group);
 }
 
+void long_reply_add_topics(struct long_reply *reply, const struct map *families, int64_t group)
+{
+    map_each(struct family, family, families)
+        vec_each(topic, &family->topics)
+            if (*topic)
+                long_reply_add_topic(reply, *topic, group);
+}
+
 void long_reply_add_family(struct long_reply *reply, const struct family *family)
 {
     add_item(reply, family->name, -1, 0);
 }
 
-void long_reply_enter(struct long_reply *reply, const struct topic *topic, const char *closing)
-{
-    texts_free(&reply->subscriptions);
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
-        vec_push(&reply->subscriptions.list, text_copy(subscription->name));
-    reply->next_subscription = 0;
-    reply->closing = closing;
-}
-
-static void list_clients(struct long_reply *reply, size_t place, const char *subscription,
-                         const char *closing)
-{
-    struct client_list *list = &reply->clients;
-    if (list->places.count == 0)
-        *list = (struct client_list){.subscription = text_copy(subscription), .closing = closing};
-    vec_push(&list->places, place);
-}
-
-void long_reply_list_publishers(struct long_reply *reply, size_t place)
-{
-    list_clients(reply, place, NULL, "");
-}
-
-void long_reply_list_consumers(struct long_reply *reply, size_t place, const char *subscription)
-{
-    list_clients(reply, place, subscription, "]}");
-}
-
 /* Writing JSON */
 
-bool long_reply_frame_array(struct long_reply *reply, FILE *out)
+static void write_piece(struct long_reply *reply, const char *piece, size_t size)
 {
-    fputc(reply->passes == 0 ? '[' : ']', out);
-    return reply->passes == 0;
-}
-
-void long_reply_separate(struct long_reply *reply, FILE *out)
-{
-    if (reply->listing)
-        fputc(',', out);
-    reply->listing = true;
-}
-
-void long_reply_write_key(struct long_reply *reply, const char *key, FILE *out)
-{
-    long_reply_separate(reply, out);
-    json_write(json_of_text(key), out);
-    fputc(':', out);
-}
-
-void long_reply_open_object(struct long_reply *reply, const char *key, FILE *out)
-{
-    long_reply_write_key(reply, key, out);
-    fputc('{', out);
-    reply->listing = false;
-}
-
-void long_reply_open_array(struct long_reply *reply, const char *key, FILE *out)
-{
-    long_reply_write_key(reply, key, out);
-    fputc('[', out);
-    reply->listing = false;
-}
-
-void long_reply_write_member(struct long_reply *reply, const char *key, json_t *value, FILE *out)
-{
-    if (!value)
+    if (size == 0)
         return;
-    long_reply_write_key(reply, key, out);
-    json_write(value, out);
+    if (reply->after_value && !strchr("]}:", piece[0]))
+        fputc(',', reply->out);
+    fwrite(piece, 1, size, reply->out);
+    reply->after_value = !strchr("[{:", piece[size - 1]);
 }
 
-void long_reply_write_members(struct long_reply *reply, json_t *object, FILE *out)
-{
-    if (json_object_size(object) > 0)
-        long_reply_separate(reply, out);
-    char *text = json_to_text(object);
-    fwrite(text + 1, 1, strlen(text) - strlen("{}"), out);
-    free(text);
-    json_decref(object);
-}
-
-void long_reply_write_topic(struct long_reply *reply, const struct topic *topic, json_t *head,
-                            const char *key, FILE *out)
-{
-    fputc('{', out);
-    reply->listing = false;
-    long_reply_write_members(reply, head, out);
-    long_reply_open_object(reply, key, out);
-    long_reply_enter(reply, topic, "}}");
-}
-
-void long_reply_write_topic_stats(struct long_reply *reply, const struct topic *topic, json_t *head,
-                                  bool with_publishers, FILE *out)
-{
-    static const char between[] = "],\"subscriptions\":{";
-    fputc('{', out);
-    reply->listing = false;
-    long_reply_write_members(reply, head, out);
-    long_reply_open_array(reply, "publishers", out);
-    if (with_publishers)
-        list_clients(reply, long_reply_place(reply), NULL, between);
-    else
-        write_closing(reply, between, out);
-    long_reply_enter(reply, topic, "}}");
-}
-
-void long_reply_write_subscription_stats(struct long_reply *reply, const char *name, json_t *stats,
-                                         FILE *out)
-{
-    long_reply_open_object(reply, name, out);
-    long_reply_write_members(reply, stats, out);
-    long_reply_open_array(reply, "consumers", out);
-    if (reply->clients.places.count == 0)
-        write_closing(reply, "]}", out);
-}
-
-void json_write(json_t *value, FILE *out)
+/* Leaves out so many characters at the start and at the end of the value's text. */
+static void write_cut(struct long_reply *reply, json_t *value, size_t start, size_t end)
 {
     char *text = json_to_text(value);
-    fputs(text, out);
+    write_piece(reply, text + start, strlen(text) - start - end);
     free(text);
     json_decref(value);
+}
+
+static void write_key(struct long_reply *reply, const char *key)
+{
+    if (!key)
+        return;
+    write_cut(reply, json_of_text(key), 0, 0);
+    long_reply_write(reply, ":");
+}
+
+void long_reply_write(struct long_reply *reply, const char *syntax)
+{
+    write_piece(reply, syntax, strlen(syntax));
+}
+
+void long_reply_write_json(struct long_reply *reply, const char *key, json_t *value)
+{
+    write_key(reply, key);
+    write_cut(reply, value, 0, 0);
+}
+
+void long_reply_open(struct long_reply *reply, const char *key, json_t *object)
+{
+    write_key(reply, key);
+    write_cut(reply, object, 0, strlen("}"));
+}
+
+void long_reply_write_members(struct long_reply *reply, json_t *object)
+{
+    write_cut(reply, object, strlen("{"), strlen("}"));
 }

@@ -259,7 +259,7 @@ static enum err find_topics(struct request *request, enum subject subject)
     TRY(namespace_of_topic(request->registry, name, &request->namespace, request->error));
     if (subject == OF_TOPIC_NAME)
         return OK;
-    if (subject == OF_FAMILY && name->partition >= 0)
+    if ((subject == OF_FAMILY || subject == OF_PARTITIONED) && name->partition >= 0)
         return error_set(request->error, ERR_INVALID,
                          "This applies to a whole topic and not to one partition: use %s",
                          name->base);
@@ -271,6 +271,9 @@ static enum err find_topics(struct request *request, enum subject subject)
         return error_set(request->error, ERR_NOT_ALLOWED,
                          "This is not allowed on a partitioned topic: name one partition of %s",
                          name->full);
+    if (subject == OF_PARTITIONED && request->topic)
+        return error_set(request->error, ERR_NOT_FOUND,
+                         "Partitioned Topic not found: %s has no partitions", name->full);
     if (subject == OF_TOPIC && !request->topic)
         return error_set(request->error, ERR_NOT_FOUND,
                          "Topic %s not found: it is partitioned, so name one partition or use the "

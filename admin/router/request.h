@@ -21,6 +21,7 @@ enum subject {
     OF_NAMESPACE,
     OF_TOPIC_NAME,        /* a valid name in an existing namespace */
     OF_FAMILY,            /* a plain or partitioned topic, and not one partition */
+    OF_PARTITIONED,       /* as OF_FAMILY, but 404 if it is not partitioned */
     OF_TOPIC,             /* a plain topic or one partition */
     OF_TOPICS,            /* any of those: `topics` has each one that the name stands for */
     OF_PERSISTENT_TOPIC,  /* as OF_TOPIC, but 405 if it is partitioned or non-persistent */

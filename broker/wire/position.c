@@ -1,6 +1,8 @@
 /* Where a consumer stands: moving it, and asking about it. */
 #include "broker/wire/connection.h"
 
+#include "broker/dispatch/stats.h"
+
 enum err handle_seek(struct connection *connection, const struct frame *frame, struct error *error)
 {
     const CommandSeek *seek = frame->command;
@@ -56,24 +58,25 @@ enum err handle_consumer_stats(struct connection *connection, const struct frame
     struct consumer *consumer;
     TRY(connection_find_consumer(connection, query->consumer_id, &consumer, error));
     const struct subscription *subscription = consumer->subscription;
-    int64_t now_ms = connection->broker->env->now_ms;
-    struct rate out = meter_rate(&consumer->dispatched, now_ms);
+    struct consumer_stats stats = consumer_get_stats(consumer);
+    struct subscription_load load;
+    subscription_get_load(subscription, &load);
 
     CommandConsumerStatsResponse reply = COMMAND_CONSUMER_STATS_RESPONSE__INIT;
     reply.request_id = query->request_id;
-    reply.consumer_name = consumer->name;
+    reply.consumer_name = (char *)stats.name;
     reply.type = (char *)subscription_type_name(subscription);
-    reply.address = (char *)json_text_at(consumer->description, "address");
-    reply.connected_since = (char *)json_text_at(consumer->description, "connectedSince");
-    SET(reply, msg_rate_out, out.messages);
-    SET(reply, msg_throughput_out, out.bytes);
-    SET(reply, msg_rate_redeliver, meter_rate(&consumer->redelivered, now_ms).messages);
-    SET(reply, message_ack_rate, meter_rate(&consumer->acked, now_ms).messages);
-    SET(reply, msg_rate_expired, meter_rate(&subscription->expired, now_ms).messages);
-    SET(reply, available_permits, max(consumer->permits, 0));
-    SET(reply, unacked_messages, consumer->unacked);
-    SET(reply, blocked_consumer_on_unacked_msgs, consumer_is_blocked(consumer));
-    SET(reply, msg_backlog, cursor_backlog(subscription->cursor));
+    reply.address = (char *)json_text_at(stats.client, "address");
+    reply.connected_since = (char *)json_text_at(stats.client, "connectedSince");
+    SET(reply, msg_rate_out, stats.out.rate);
+    SET(reply, msg_throughput_out, stats.out.throughput);
+    SET(reply, msg_rate_redeliver, stats.redelivery_rate);
+    SET(reply, message_ack_rate, stats.ack_rate);
+    SET(reply, msg_rate_expired, load.expiry_rate);
+    SET(reply, available_permits, max(stats.permits, 0));
+    SET(reply, unacked_messages, stats.unacked);
+    SET(reply, blocked_consumer_on_unacked_msgs, stats.blocked);
+    SET(reply, msg_backlog, load.backlog);
     connection_reply(connection, COMMAND_TYPE__CONSUMER_STATS_RESPONSE, &reply);
     return OK;
 }

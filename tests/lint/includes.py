@@ -71,10 +71,6 @@ HOMES = {
 
 # Includes that still point the wrong way.
 UNSORTED = {
-    "admin/geminga admin/metrics",
-    "admin/metrics admin/pulsar",
-    "admin/pulsar admin/metrics",
-    "admin/router admin/pulsar",
     "broker/compaction broker/dispatch",
     "broker/compaction broker/topic",
     "broker/controls broker/topic",

@@ -1,8 +1,6 @@
-/* Replies that take more than one turn: entries that have left memory, and long replys of many
- * topics. */
+/* Replies that take more than one turn: entries that have left memory, and long replies about
+ * many topics. */
 #include "tests/support/crowd.h"
-
-#include "admin/pulsar/stats_sum.h"
 
 #define GET(path) "GET " path " HTTP/1.1\r\n\r\n"
 #define COLD_PEEK GET(TOPIC("t/subscription/s/position/1"))
@@ -388,34 +386,4 @@ Test(reply, writes_many_slow_transactions_in_slices)
     expect_int(json_object_size(slow), 3000);
     json_decref(slow);
     sim_stop(sim);
-}
-
-Test(reply, sums_over_partitions_only_what_adds_up)
-{
-    const char *parts[] = {
-        "{'msgInCounter':1,'topicEpoch':2,'lastOffloadLedgerId':9,'topicCreationTimeStamp':7,"
-        "'oldestBacklogMessageAgeSeconds':1,'oldestBacklogMessageSubscriptionName':'a',"
-        "'type':'None','replication':{'type':{'replicationDelayInSeconds':2,'connected':true}}}",
-        "{'msgInCounter':2,'topicEpoch':2,'lastOffloadLedgerId':4,'topicCreationTimeStamp':5,"
-        "'oldestBacklogMessageAgeSeconds':3,'oldestBacklogMessageSubscriptionName':'b',"
-        "'type':'Shared','replication':{'type':{'replicationDelayInSeconds':2,'connected':false}}}",
-        "{'msgInCounter':3,'topicEpoch':2,'lastOffloadLedgerId':9,'topicCreationTimeStamp':5,"
-        "'oldestBacklogMessageAgeSeconds':3,'oldestBacklogMessageSubscriptionName':'b',"
-        "'type':'Shared','replication':{'type':{'replicationDelayInSeconds':2,'connected':false}}}",
-    };
-    json_t *sum = json_object();
-    for (size_t i = 0; i < LENGTH(parts); i++) {
-        char *text = text_copy(parts[i]);
-        for (char *quote = text; (quote = strchr(quote, '\''));)
-            *quote = '"';
-        json_t *part = json_loads(text, 0, NULL);
-        /* The last is what the others should come to. */
-        if (i + 1 < LENGTH(parts))
-            stats_add(sum, part);
-        else
-            cr_assert(json_equal(sum, part), "%s", json_to_text(sum));
-        json_decref(part);
-        free(text);
-    }
-    json_decref(sum);
 }

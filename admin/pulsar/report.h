@@ -1,0 +1,25 @@
+/* A long reply that describes topics: one, the partitions of one, or all of the broker's. */
+#pragma once
+
+#include "admin/router/long_reply.h"
+#include "broker/topic/stats.h"
+
+struct report {
+    struct long_reply reply;
+    bool by_name; /* each topic is a member of an object, and not the whole reply */
+    bool without_publishers, without_consumers;
+    struct partitioned_sum *sum; /* or NULL */
+};
+
+/* Queues `describe` for the request's topic or, beside a partitioned topic's metadata, for each of
+ * its partitions. `conclude` may be NULL, or add members beside those. */
+struct report *report_topics(struct request *request, long_reply_step *describe,
+                             long_reply_step *conclude);
+
+/* Writes the visited topic's object, whose reference it takes, and leaves it open. */
+void report_open_topic(struct long_reply *reply, const struct visit *visit, json_t *object);
+
+/* Writes the visited topic's stats, with its clients and the members of `extra`, whose reference
+ * it takes. */
+void report_topic_stats(struct long_reply *reply, const struct visit *visit,
+                        const struct topic_stats *stats, json_t *extra);

@@ -1,0 +1,21 @@
+/* The stats of a topic and of its producers. */
+#pragma once
+
+#include "broker/dispatch/stats.h"
+#include "broker/topic/producer.h"
+
+/* Returns false for a producer that is not listed: a replicator, or one that is not ready. */
+bool producer_get_stats(const struct producer *producer, struct publisher_stats *stats);
+
+struct topic_load topic_get_load(struct topic *topic);
+struct topic_stats topic_get_stats(struct topic *topic);
+
+/* The caller frees the list. */
+struct replication_list topic_get_replication(const struct topic *topic);
+
+struct managed_ledger_stats topic_get_internal_stats(const struct topic *topic);
+
+/* The topic's ledgers, from the oldest at index 0. False past the last. */
+bool topic_get_ledger_stats(const struct topic *topic, size_t index, struct ledger_stats *stats);
+
+const struct txn_buffer *topic_txn_buffer(const struct topic *topic);
