@@ -29,10 +29,10 @@ static void copy_unrecorded(struct registry *registry, const struct family *orig
         const struct topic *from = original->topics.items[i];
         struct topic *to = family->topics.items[i];
         if (from && to)
-            map_each(struct subscription, subscription, &from->core.subscriptions)
+            topic_each_subscription(subscription, from)
                 if (!subscription_is_durable(subscription))
-                    subscription_create(&to->core, subscription->name, to->core.ml->committed,
-                                        false, NULL);
+                    topic_create_subscription(to, subscription_name(subscription),
+                                              managed_ledger_committed(topic_ml(to)), false, NULL);
     }
 }
 

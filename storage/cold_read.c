@@ -95,14 +95,14 @@ static int64_t report(struct cold_read *read)
     cursor->failure = NULL;
     /* Entries that were trimmed or offloaded meanwhile are missing for a good reason. */
     if (read->entries.memory == 0 && read->wanted == read->from &&
-        read->from >= max(ml->first, remote || !ml->remote ? 0 : ml->local_first)) {
+        read->from >= max(ml->first, remote || !ml->config.remote ? 0 : ml->local_first)) {
         struct position position = managed_ledger_position(ml, read->from);
         cursor->failure = text_format(
-            "Cannot read message %s of %s. %s", text_of_position(position).text, ml->name,
+            "Cannot read message %s of %s. %s", text_of_position(position).text, ml->config.name,
             remote ? read->failure : "It is missing or does not match its checksum");
     }
-    if (remote && ml->remote)
-        ml->remote->on_read(ml->remote, cursor->failure);
+    if (remote && ml->config.remote)
+        ml->config.remote->on_read(ml->config.remote, cursor->failure);
     else if (cursor->failure)
         log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past "
                   "it. " RECOVERY_ADVICE,
@@ -130,8 +130,9 @@ static void done(struct job *job)
 static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
 {
     struct managed_ledger *ml = cursor->ml;
-    const struct object *object =
-        from < ml->local_first && ml->remote ? ml->remote->find(ml->remote, from) : NULL;
+    const struct object *object = from < ml->local_first && ml->config.remote
+                                      ? ml->config.remote->find(ml->config.remote, from)
+                                      : NULL;
     struct cold_read *read = allocate(sizeof(*read));
     *read = (struct cold_read){
         .job = {.run = run, .done = done},

@@ -71,8 +71,8 @@ static void advance_managed_ledger(struct store *store, const struct progress *p
     ml->committed = progress->submitted;
     ml->durably_folded = progress->folded;
     cache_note_commit(ml);
-    if (grew && ml->on_commit)
-        ml->on_commit(ml->owner);
+    if (grew && ml->config.on_commit)
+        ml->config.on_commit(ml->config.owner);
 }
 
 static void commit_done(struct job *job)

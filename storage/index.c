@@ -21,7 +21,7 @@ static void note_damage(struct managed_ledger *ml, int64_t seq)
     struct error cause;
     error_format(&cause, ERR_STORAGE,
                  "The index row of message %s of %s is missing or does not match its checksum",
-                 text_of_position(position).text, ml->name);
+                 text_of_position(position).text, ml->config.name);
 
     int64_t end = seq + 1;
     for (struct entry_info next;; end++) {
@@ -56,7 +56,7 @@ struct entry_info index_row(struct managed_ledger *ml, int64_t seq)
     int64_t distance = damaged->end - seq;
     return (struct entry_info){
         .publish_ms = damaged->next.publish_ms,
-        .origin = ml->compacted ? damaged->next.origin - distance : 0,
+        .origin = ml->config.compacted ? damaged->next.origin - distance : 0,
         .messages = 1,
         .stored_ms = damaged->next.stored_ms,
         .offset = damaged->next.offset,

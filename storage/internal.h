@@ -7,6 +7,48 @@
 #include "storage/lmdb/db.h"
 #include "storage/records.h"
 
+struct managed_ledger {
+    struct store *store;
+    int64_t id;
+    struct managed_ledger_config config;
+    struct list cursors;
+    bool deleted;
+
+    int64_t first, first_offset;
+    int64_t committed;
+    struct mark end;
+    int64_t last_stored_ms, last_publish_ms;
+    int64_t local_first, local_offset; /* the bytes before these are only in `config.remote` */
+
+    /* ledgers.c */
+    VEC(struct ledger) ledgers; /* never empty */
+    bool roll;                  /* the next append starts a ledger */
+
+    /* commit.c and intake.c */
+    struct list unsubmitted;
+    int64_t submitted;      /* entries before it are in a commit */
+    int64_t folded;         /* entries before it are in the managed ledger's own streams */
+    int64_t durably_folded; /* the same, by a commit that has finished */
+    int64_t folded_bytes;   /* of the data stream; may end inside entry `folded` */
+    int64_t fold_cost;      /* what folding the rest will take of the disk */
+
+    /* cache.c */
+    struct entry_queue tail; /* ends at end.seq, and starts at `durably_folded` or earlier */
+    struct slice page;       /* free space for short entries, behind the last one */
+    struct list evictable, to_evict;
+
+    /* reclaim.c */
+    int64_t reclaimed_index, reclaimed_data; /* blocks before these are gone */
+    struct list reclaimable, spent;
+
+    /* index.c: the damaged rows that were met last */
+    struct damaged_rows {
+        int64_t first, end;
+        struct entry_info next;
+        int64_t quiet_until_ms;
+    } damaged;
+};
+
 /* How far one managed ledger gets with a commit. By id, since the managed ledger may be deleted
  * meanwhile. */
 struct progress {
@@ -116,7 +158,7 @@ void intake_fill_commit(struct store *store);
 enum err intake_replay(struct store *store, struct error *error);
 void intake_free(struct store *store);
 
-/* ledger.c */
+/* managed_ledger.c */
 enum err managed_ledgers_load(struct store *store, struct error *error);
 enum err managed_ledger_check_end(struct managed_ledger *ml, struct error *error);
 void managed_ledger_save(struct managed_ledger *ml);
@@ -129,7 +171,7 @@ bool index_read(struct db_view *view, int64_t ml_id, int64_t seq, struct entry_i
 /* The row of a folded entry, or what stands in for it if it is damaged. */
 struct entry_info index_row(struct managed_ledger *ml, int64_t seq);
 
-/* ledger.c */
+/* ledgers.c */
 enum err ledgers_load(struct managed_ledger *ml, struct error *error);
 void ledger_open(struct managed_ledger *ml);
 void ledger_roll_if_due(struct managed_ledger *ml);

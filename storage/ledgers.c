@@ -36,7 +36,7 @@ void managed_ledger_roll(struct managed_ledger *ml)
 static int64_t closes_at(const struct managed_ledger *ml)
 {
     const struct ledger *open = vec_last(&ml->ledgers);
-    const struct rollover *rules = &ml->rollover;
+    const struct rollover *rules = &ml->config.rollover;
     int64_t entries = ml->end.seq - open->first;
     int64_t age_ms = entries >= rules->max_entries ? rules->min_age_ms
                                                    : max(rules->min_age_ms, rules->max_age_ms);
@@ -79,7 +79,7 @@ void ledgers_trim(struct managed_ledger *ml)
 {
     size_t spent = 0;
     while (spent + 1 < ml->ledgers.count &&
-           ml->ledgers.items[spent + 1].first <= min(ml->first, ml->named_from))
+           ml->ledgers.items[spent + 1].first <= min(ml->first, ml->config.named_from))
         spent++;
     if (spent == 0)
         return;
@@ -107,6 +107,11 @@ const struct ledger *managed_ledger_ledger_at(const struct managed_ledger *ml, i
     return ledger_before(ml, seq, INT64_MAX);
 }
 
+const struct ledger *managed_ledger_ledger(const struct managed_ledger *ml, size_t index)
+{
+    return index < ml->ledgers.count ? &ml->ledgers.items[index] : NULL;
+}
+
 struct position managed_ledger_position(const struct managed_ledger *ml, int64_t seq)
 {
     const struct ledger *ledger = managed_ledger_ledger_at(ml, seq);
@@ -121,7 +126,7 @@ int64_t managed_ledger_locate(const struct managed_ledger *ml, struct position p
                   : position.ledger_id > ledger->id
                       ? end
                       : ledger->first + clamp(position.entry_id, 0, end - ledger->first);
-    return clamp(seq, min(ml->first, ml->named_from), ml->committed);
+    return clamp(seq, min(ml->first, ml->config.named_from), ml->committed);
 }
 
 int64_t managed_ledger_seek(const struct managed_ledger *ml, struct position position)

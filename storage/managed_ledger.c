@@ -12,9 +12,9 @@ static struct managed_ledger *managed_ledger_new(struct store *store, int64_t id
     *ml = (struct managed_ledger){
         .store = store,
         .id = id,
-        .name = "a topic",
-        .named_from = SEQ_NONE,
-        .rollover = {.max_entries = INT64_MAX, .max_age_ms = NEVER},
+        .config = {.name = "a topic",
+                   .named_from = SEQ_NONE,
+                   .rollover = {.max_entries = INT64_MAX, .max_age_ms = NEVER}},
     };
     list_init(&ml->cursors);
     return ml;
@@ -61,6 +61,61 @@ struct managed_ledger *managed_ledger_find(struct store *store, int64_t id)
     return map_get_id(&store->managed_ledgers, id);
 }
 
+int64_t managed_ledger_id(const struct managed_ledger *ml)
+{
+    return ml->id;
+}
+
+struct store *managed_ledger_store(const struct managed_ledger *ml)
+{
+    return ml->store;
+}
+
+struct managed_ledger_config *managed_ledger_config(struct managed_ledger *ml)
+{
+    return &ml->config;
+}
+
+int64_t managed_ledger_first(const struct managed_ledger *ml)
+{
+    return ml->first;
+}
+
+int64_t managed_ledger_committed(const struct managed_ledger *ml)
+{
+    return ml->committed;
+}
+
+int64_t managed_ledger_end(const struct managed_ledger *ml)
+{
+    return ml->end.seq;
+}
+
+int64_t managed_ledger_last_stored_ms(const struct managed_ledger *ml)
+{
+    return ml->last_stored_ms;
+}
+
+int64_t managed_ledger_last_publish_ms(const struct managed_ledger *ml)
+{
+    return ml->last_publish_ms;
+}
+
+int64_t managed_ledger_end_offset(const struct managed_ledger *ml)
+{
+    return ml->end.offset;
+}
+
+int64_t managed_ledger_size(const struct managed_ledger *ml)
+{
+    return ml->end.offset - ml->first_offset;
+}
+
+int64_t managed_ledger_local_first(const struct managed_ledger *ml)
+{
+    return ml->local_first;
+}
+
 static void advance_end(struct managed_ledger *ml, int64_t seq, const struct entry_info *last)
 {
     ml->end =
@@ -82,9 +137,9 @@ static enum err load_end(struct managed_ledger *ml, struct error *error)
                        : -1;
     struct entry_info info;
     if (last < 0 || !index_read(ml->store->view, ml->id, last, &info))
-        return error_set(error, ERR_STORAGE,
-                         "The last index row of ledger %" PRId64 " does not match its checksum",
-                         ml->id);
+        return error_set(
+            error, ERR_STORAGE,
+            "The last index row of managed ledger %" PRId64 " does not match its checksum", ml->id);
     advance_end(ml, last, &info);
     ml->committed = ml->submitted = ml->end.seq;
     ml->folded = ml->durably_folded = ml->end.seq;
@@ -100,7 +155,9 @@ enum err managed_ledger_check_end(struct managed_ledger *ml, struct error *error
     bool whole = max(ml->first, ml->local_first) <= ml->committed;
     if (whole && db_last(ml->store->view, TABLE_DATA, ml->id, &block))
         whole = data_ends_by(block.key.minor, block.value, ml->end.offset);
-    return whole ? OK : error_set(error, ERR_STORAGE, "Ledger %" PRId64 " lacks entries", ml->id);
+    return whole
+               ? OK
+               : error_set(error, ERR_STORAGE, "Managed ledger %" PRId64 " lacks entries", ml->id);
 }
 
 static enum err load_managed_ledger(void *context, int64_t id, struct slice value,
@@ -182,7 +239,7 @@ struct mark managed_ledger_mark(struct managed_ledger *ml, int64_t seq)
 
 int64_t managed_ledger_offset(struct managed_ledger *ml, int64_t seq)
 {
-    return managed_ledger_mark(ml, seq).offset;
+    return seq == ml->first ? ml->first_offset : managed_ledger_mark(ml, seq).offset;
 }
 
 static int64_t field_of(struct managed_ledger *ml, int64_t seq, enum managed_ledger_order order)

@@ -1,6 +1,6 @@
 /* The managed ledger: one topic's entries, numbered densely by `seq`.
  *
- *     trimmed | first ... readable ... | committed ... awaiting the disk ... | end.seq
+ *     trimmed | first ... readable ... | committed ... awaiting the disk ... | end
  *
  * Facts about an entry come from the index and are there at once; only its bytes may need a cold
  * read (see cursor_read()). */
@@ -29,81 +29,70 @@ struct rollover {
 /* Where the bytes of offloaded entries are. */
 struct remote_entries {
     const struct object *(*find)(struct remote_entries *remote, int64_t seq);
-    /* After each read. `failure` is NULL if it went well. */
+    /* Runs after each read. `failure` is NULL if the read went well. */
     void (*on_read)(struct remote_entries *remote, const char *failure);
 };
 
-struct managed_ledger {
-    struct store *store;
-    int64_t id;
-    int64_t first, first_offset;
-    int64_t committed;
-    struct mark end;
-    int64_t last_stored_ms, last_publish_ms;
-    VEC(struct ledger) ledgers; /* never empty */
-    struct list cursors;
-    int64_t local_first, local_offset; /* the bytes before these are only in `remote` */
+struct managed_ledger;
 
-    /* Set by the owner. `on_commit` runs when `committed` has moved. */
-    void (*on_commit)(void *owner);
+/* What the owner of a managed ledger may set at any time. None of it is stored. */
+struct managed_ledger_config {
+    void (*on_commit)(void *owner); /* runs when more entries have become readable */
     void *owner;
     const char *name; /* for messages about damage */
     bool compacted;   /* its rows have an `origin` */
     struct rollover rollover;
     struct remote_entries *remote;
     int64_t named_from; /* trimmed entries from this one on keep their ids; SEQ_NONE for none */
-
-    /* The rest is the store's. */
-    bool roll; /* the next append starts a ledger */
-    bool deleted;
-    struct entry_queue
-        tail;          /* ends at end.seq, and has at least the entries from `durably_folded` */
-    struct slice page; /* free space for short entries, behind the last one */
-    int64_t submitted; /* entries before it are in a commit */
-    int64_t folded;    /* entries before it are in the managed ledger's own streams... */
-    int64_t durably_folded;                  /* ...and that commit has finished */
-    int64_t folded_bytes;                    /* of the data stream; may end inside entry `folded` */
-    int64_t fold_cost;                       /* what folding the rest will take of the disk */
-    int64_t reclaimed_index, reclaimed_data; /* blocks before these are gone */
-    struct damaged_rows {
-        int64_t first, end;
-        struct entry_info next;
-        int64_t quiet_until_ms;
-    } damaged; /* the last that were met */
-    struct list unsubmitted, evictable, to_evict, reclaimable, spent;
 };
 
 struct managed_ledger *managed_ledger_create(struct store *store);
 
-/* For a topic that stores nothing: a managed ledger that stays empty, has the id 0 and is not in
- * the store. It takes only cursors that are not durable, and goes by managed_ledger_delete() even
- * at a stop. */
+/* A blank managed ledger serves a topic that stores nothing. It stays empty, has the id 0 and is
+ * not in the store. It takes only cursors that are not durable, and goes by managed_ledger_delete()
+ * even at a stop. */
 struct managed_ledger *managed_ledger_create_blank(struct store *store);
+
+int64_t managed_ledger_id(const struct managed_ledger *ml);
+struct store *managed_ledger_store(const struct managed_ledger *ml);
+struct managed_ledger_config *managed_ledger_config(struct managed_ledger *ml);
 
 static inline bool managed_ledger_is_blank(const struct managed_ledger *ml)
 {
-    return ml->id == 0;
+    return managed_ledger_id(ml) == 0;
 }
 
 struct managed_ledger *managed_ledger_find(struct store *store, int64_t id);
 
-/* Its cursors must be gone. The space comes back over the following commits. */
+/* Deletes a managed ledger that has no cursors. The space comes back over the next commits. */
 void managed_ledger_delete(struct managed_ledger *ml);
+
+/* The three bounds in the picture above. None ever moves back. */
+int64_t managed_ledger_first(const struct managed_ledger *ml);
+int64_t managed_ledger_committed(const struct managed_ledger *ml);
+int64_t managed_ledger_end(const struct managed_ledger *ml);
+
+/* The times of the newest entry, even if it is trimmed. They are 0 before the first. */
+int64_t managed_ledger_last_stored_ms(const struct managed_ledger *ml);
+int64_t managed_ledger_last_publish_ms(const struct managed_ledger *ml);
 
 /* Keeps `data` and returns the entry's seq. It is durable and readable at store_barrier(). */
 int64_t managed_ledger_append(struct managed_ledger *ml, const struct entry_info *info,
                               struct slice data);
 
-/* For any seq from `first` up to `end.seq`; the mark and the offset also at `end.seq` itself.
+/* These take any seq from `first` up to `end`, and the mark and the offset `end` itself too.
  * A damaged row is logged, and reads as an empty entry that cannot be fetched. */
 struct entry_info managed_ledger_info(struct managed_ledger *ml, int64_t seq);
 struct mark managed_ledger_mark(struct managed_ledger *ml, int64_t seq);
 int64_t managed_ledger_offset(struct managed_ledger *ml, int64_t seq);
+int64_t managed_ledger_end_offset(const struct managed_ledger *ml);
 
-/* Bytes from `seq` to the end, those awaiting the disk included. */
+/* The bytes of all entries, or of those from `seq` on. Entries that await the disk count. */
+int64_t managed_ledger_size(const struct managed_ledger *ml);
+
 static inline int64_t managed_ledger_bytes_from(struct managed_ledger *ml, int64_t seq)
 {
-    return ml->end.offset - managed_ledger_offset(ml, seq);
+    return managed_ledger_end_offset(ml) - managed_ledger_offset(ml, seq);
 }
 
 /* The fields that never decrease along a managed ledger. */
@@ -118,7 +107,7 @@ enum managed_ledger_order {
 int64_t managed_ledger_search(struct managed_ledger *ml, int64_t from,
                               enum managed_ledger_order order, int64_t value);
 
-/* The same for the first entry that was stored less than `age_ms` ago. */
+/* The first readable entry from `from` on that is younger than `age_ms`, or `committed`. */
 int64_t managed_ledger_first_younger(struct managed_ledger *ml, int64_t from, int64_t age_ms);
 
 /* The first entry that some durable cursor has not acknowledged, or SEQ_NONE without any. */
@@ -139,11 +128,18 @@ bool managed_ledger_settle(struct managed_ledger *ml, int64_t seq);
 /* Frees the bytes of the settled entries before `seq`, which `remote` must have. */
 void managed_ledger_drop_local(struct managed_ledger *ml, int64_t seq);
 
+/* The greatest `seq` that has been dropped, or 0. */
+int64_t managed_ledger_local_first(const struct managed_ledger *ml);
+
 /* Message ids */
 
+/* The ledger that has entry `seq`. For SEQ_NONE that is the open one, which takes appends. */
 const struct ledger *managed_ledger_ledger_at(const struct managed_ledger *ml, int64_t seq);
 
-/* Also for the seq just before `first`, where a cursor's mark-delete position may be. */
+/* The ledgers from the oldest at index 0, and NULL past the last. There is at least one. */
+const struct ledger *managed_ledger_ledger(const struct managed_ledger *ml, size_t index);
+
+/* An entry's id. `seq` may be just before `first`, as a cursor's mark-delete position may. */
 struct position managed_ledger_position(const struct managed_ledger *ml, int64_t seq);
 
 /* The readable entry with this id, or -1. */
@@ -155,7 +151,7 @@ int64_t managed_ledger_lookup_trimmed(const struct managed_ledger *ml, struct po
 /* The first readable entry whose id is not below `position`, or `committed`. */
 int64_t managed_ledger_seek(const struct managed_ledger *ml, struct position position);
 
-/* The same, but it may be a trimmed entry that has kept its id. */
+/* The first entry at or after `position`, counting trimmed ones that have kept their ids. */
 int64_t managed_ledger_locate(const struct managed_ledger *ml, struct position position);
 
 /* Makes the next append start a new ledger. */

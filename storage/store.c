@@ -114,7 +114,7 @@ static enum err load(struct store *store, struct error *error)
     map_each(struct managed_ledger, ml, &store->managed_ledgers) {
         TRY(managed_ledger_check_end(ml, error));
         store->clock_ms = max(store->clock_ms, ml->last_stored_ms);
-        ml->first_offset = managed_ledger_offset(ml, ml->first);
+        ml->first_offset = managed_ledger_mark(ml, ml->first).offset;
         if (ml->local_first > ml->first)
             ml->local_offset = managed_ledger_offset(ml, ml->local_first);
         TRY(cursors_load(ml, error));

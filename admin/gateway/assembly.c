@@ -54,7 +54,7 @@ static void complete(struct arrival *arrival, const struct assembly *assembly)
 static void settle_orphan(const struct arrival *arrival)
 {
     struct partition_consumer *part = arrival->part;
-    const struct cursor *cursor = part->consumer->subscription->cursor;
+    const struct cursor *cursor = subscription_cursor(part->consumer->subscription);
     if (part->subscriber->options.reader || managed_ledger_is_blank(cursor->ml))
         return;
     if (managed_ledger_lookup(cursor->ml, arrival->position) <= cursor->floor)

@@ -29,7 +29,8 @@ static void on_end_of_topic(UNUSED struct consumer *consumer)
 static void note_start(struct partition_consumer *part, const struct subscription *subscription)
 {
     if (!subscription_is_durable(subscription))
-        part->start = managed_ledger_position(subscription->topic->ml, subscription->cursor->floor);
+        part->start = managed_ledger_position(topic_ml(topic_of(subscription)),
+                                              subscription_cursor(subscription)->floor);
 }
 
 /* Without these, the chunks of an acknowledged message could come again, and not its first. */
@@ -37,8 +38,8 @@ static void note_acks(struct partition_consumer *part, const struct subscription
 {
     if (subscription_is_durable(subscription))
         return;
-    part->acked_ml_id = subscription->topic->ml->id;
-    seqset_each(seq, &subscription->cursor->acked)
+    part->acked_ml_id = managed_ledger_id(topic_ml(topic_of(subscription)));
+    seqset_each(seq, &subscription_cursor(subscription)->acked)
         seqset_add(&part->acked, seq);
 }
 
@@ -46,9 +47,9 @@ static void note_acks(struct partition_consumer *part, const struct subscription
 static void restore_acks(struct partition_consumer *part, struct subscription *subscription,
                          bool fresh)
 {
-    if (fresh && part->acked_ml_id == subscription->topic->ml->id)
+    if (fresh && part->acked_ml_id == managed_ledger_id(topic_ml(topic_of(subscription))))
         seqset_each(seq, &part->acked)
-            if (!cursor_is_acked(subscription->cursor, seq))
+            if (!cursor_is_acked(subscription_cursor(subscription), seq))
                 subscription_ack(subscription, NULL, seq, NULL, 0);
     seqset_clear(&part->acked);
 }
@@ -74,7 +75,7 @@ static int64_t start_of(const struct partition_consumer *part, struct managed_le
         return managed_ledger_locate(ml, part->last.position);
     if (part->start.ledger_id >= 0)
         return managed_ledger_locate(ml, part->start);
-    return part->from_earliest ? 0 : ml->committed;
+    return part->from_earliest ? 0 : managed_ledger_committed(ml);
 }
 
 /* A cursor that is still there has been reset, and knows better. A non-persistent topic gives every
@@ -82,7 +83,7 @@ static int64_t start_of(const struct partition_consumer *part, struct managed_le
 static bool needs_last(const struct partition_consumer *part, const struct topic *topic)
 {
     return part->last.position.ledger_id >= 0 && topic_is_persistent(topic) &&
-           !map_get(&topic->core.subscriptions, part->subscriber->subscription);
+           !topic_find_subscription(topic, part->subscriber->subscription);
 }
 
 static enum err join(struct partition_consumer *part, struct topic *topic, struct error *error)
@@ -98,7 +99,7 @@ static enum err join(struct partition_consumer *part, struct topic *topic, struc
     struct subscription_options wanted = {
         .name = subscriber->subscription,
         .durable = given->durable,
-        .start = start_of(part, topic->core.ml),
+        .start = start_of(part, topic_ml(topic)),
         .consumer_name = subscriber->name,
         .consumer_address = address ? address : "",
         .type = given->type,
@@ -114,7 +115,7 @@ static enum err join(struct partition_consumer *part, struct topic *topic, struc
         .stream = given->stream,
     };
     struct subscription *subscription;
-    bool fresh = !map_get(&topic->core.subscriptions, wanted.name);
+    bool fresh = !topic_find_subscription(topic, wanted.name);
     TRY(topic_subscribe(topic, &wanted, &subscription, error));
     restore_acks(part, subscription, fresh);
     note_start(part, subscription);
@@ -208,6 +209,7 @@ void partition_consumer_ack(struct partition_consumer *part, struct position pos
     struct ack ack = {position, part->subscriber->options.reader, members ? members->words : NULL,
                       members ? members->word_count : 0};
     struct error ignored;
-    if (part->consumer && !managed_ledger_is_blank(part->consumer->subscription->topic->ml))
+    if (part->consumer &&
+        !managed_ledger_is_blank(topic_ml(topic_of(part->consumer->subscription))))
         consumer_ack(part->consumer, &ack, &ignored);
 }

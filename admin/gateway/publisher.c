@@ -84,7 +84,7 @@ static void give_up(struct outlet *outlet, const struct outcome *outcome)
 static void answer(struct producer *producer, struct send_id id, struct outcome outcome)
 {
     struct outlet *outlet = producer->client;
-    outcome.partition = producer->topic->core.partition;
+    outcome.partition = topic_partition(producer->topic);
     list_each(struct publication, publication, &outlet->sent, link)
         if (publication->sequence_id == id.sequence_id) {
             conclude(outlet, publication, &outcome);
@@ -128,7 +128,8 @@ static void choose_name(struct outlet *outlet, const struct topic *topic)
 {
     const struct publisher *publisher = outlet->publisher;
     for (int number = 1;
-         publisher->options.name_is_stem && map_get(&topic->producers, outlet->name); number++) {
+         publisher->options.name_is_stem && map_get(topic_producers(topic), outlet->name);
+         number++) {
         free(outlet->name);
         outlet->name = text_format("%s-%d", publisher->name, number);
     }

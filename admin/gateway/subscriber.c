@@ -37,7 +37,8 @@ void subscriber_receive(struct partition_consumer *part, const struct delivery *
     struct arrival *arrival = allocate(sizeof(*arrival));
     *arrival = (struct arrival){
         .part = part,
-        .position = managed_ledger_position(part->consumer->subscription->topic->ml, entry->seq),
+        .position =
+            managed_ledger_position(topic_ml(topic_of(part->consumer->subscription)), entry->seq),
         .sealed = slice_keep(entry->data),
         .members = ack_set_new(entry->info.messages),
         .redelivery_count = delivery->redelivery_count,
@@ -300,8 +301,8 @@ bool subscriber_is_at_end(const struct subscriber *subscriber)
 {
     vec_each(part, &subscriber->parts) {
         const struct consumer *consumer = (*part)->consumer;
-        if (!consumer || !consumer->subscription->topic->terminated ||
-            cursor_backlog(consumer->subscription->cursor) > 0)
+        if (!consumer || !topic_is_terminated(topic_of(consumer->subscription)) ||
+            cursor_backlog(subscription_cursor(consumer->subscription)) > 0)
             return false;
     }
     return true;
@@ -311,7 +312,7 @@ enum err subscriber_unsubscribe(struct subscriber *subscriber, struct error *err
 {
     TRY(partition_consumers_connect(subscriber, false, error));
     vec_each(part, &subscriber->parts)
-        if ((*part)->consumer->subscription->consumers.count > 1)
+        if (subscription_consumer_count((*part)->consumer->subscription) > 1)
             return error_set(error, ERR_NOT_ALLOWED, "The subscription has other consumers");
     timer_stop(subscriber->broker->env, &subscriber->check);
     vec_each(part, &subscriber->parts) {

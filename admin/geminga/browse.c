@@ -24,8 +24,8 @@ struct page {
 static void add_message(struct page *page, json_t *json, struct message_id id,
                         const struct entry_info *info)
 {
-    struct topic_core *core = &page->base.topic->core;
-    enum txn_state txn = txn_buffer_state_at(&core->txns, page->seq);
+    struct topic *topic = page->base.topic;
+    enum txn_state txn = txn_buffer_state_at(topic_txn_buffer(topic), page->seq);
     json_put_int(json, "index", page->next++);
     json_put(json, "id", json_string(message_id_text(id).text));
     json_put(json, "transaction",
@@ -84,8 +84,9 @@ static enum err add_members(struct page *page, const struct entry *entry,
  */
 static int64_t add_entry(struct page *page, const struct entry *entry)
 {
-    const struct topic_core *core = &page->base.topic->core;
-    struct message_id id = {managed_ledger_position(core->ml, entry->seq), core->partition, -1, 0};
+    const struct topic *topic = page->base.topic;
+    struct message_id id = {managed_ledger_position(topic_ml(topic), entry->seq),
+                            topic_partition(topic), -1, 0};
     struct unpacking unpacking;
     struct error error;
     enum err err = unpack_begin(&unpacking, entry->data, id, LARGEST_EXPANSION, &error);
@@ -107,9 +108,9 @@ static enum err proceed(struct entry_task *task, struct http_response *response,
                         struct error *error)
 {
     struct page *page = container_of(task, struct page, base);
-    struct managed_ledger *ml = task->topic->core.ml;
-    if (page->seq < ml->first) {
-        page->seq = ml->first;
+    struct managed_ledger *ml = topic_ml(task->topic);
+    if (page->seq < managed_ledger_first(ml)) {
+        page->seq = managed_ledger_first(ml);
         page->next = index_at(ml, page->seq);
     }
     for (int64_t expanded = 0; !is_full(page); page->seq++) {
@@ -123,10 +124,11 @@ static enum err proceed(struct entry_task *task, struct http_response *response,
             return OK;
         expanded += add_entry(page, entry);
     }
-    *response = http_json(
-        200, json_pack("{sI sI sI sI sO}", "first", (json_int_t)index_at(ml, ml->first), "end",
-                       (json_int_t)index_at(ml, ml->committed), "from", (json_int_t)page->from,
-                       "next", (json_int_t)page->next, "messages", page->messages));
+    *response = http_json(200, json_pack("{sI sI sI sI sO}", "first",
+                                         (json_int_t)index_at(ml, managed_ledger_first(ml)), "end",
+                                         (json_int_t)index_at(ml, managed_ledger_committed(ml)),
+                                         "from", (json_int_t)page->from, "next",
+                                         (json_int_t)page->next, "messages", page->messages));
     return OK;
 }
 
@@ -140,13 +142,14 @@ static void release(struct entry_task *task)
 /* Leaves `*from` as it is if the query has no start. */
 static enum err read_start(struct request *request, int64_t *from)
 {
-    struct managed_ledger *ml = request->topic->core.ml;
+    struct managed_ledger *ml = topic_ml(request->topic);
     const char *id = request_query(request, "id");
     int64_t time_ms = -1;
     TRY(request_query_int(request, "from", from));
     TRY(request_query_int(request, "publishTime", &time_ms));
     if (time_ms >= 0)
-        *from = index_at(ml, managed_ledger_search(ml, ml->first, BY_PUBLISH_TIME, time_ms));
+        *from = index_at(
+            ml, managed_ledger_search(ml, managed_ledger_first(ml), BY_PUBLISH_TIME, time_ms));
     if (!id)
         return OK;
     struct message_id parsed;
@@ -159,8 +162,9 @@ static enum err read_start(struct request *request, int64_t *from)
 
 static enum err browse(struct request *request)
 {
-    struct managed_ledger *ml = request->topic->core.ml;
-    int64_t first = index_at(ml, ml->first), end = index_at(ml, ml->committed);
+    struct managed_ledger *ml = topic_ml(request->topic);
+    int64_t first = index_at(ml, managed_ledger_first(ml)),
+            end = index_at(ml, managed_ledger_committed(ml));
     int64_t limit = 50, payload_bytes = USUAL_PAYLOAD_BYTES;
     TRY(request_query_int(request, "limit", &limit));
     TRY(request_query_int(request, "payloadBytes", &payload_bytes));
@@ -179,8 +183,9 @@ static enum err browse(struct request *request)
                           .end = min(from + limit, end),
                           .payload_bytes = payload_bytes,
                           .messages = json_array()};
-    page->seq = from < end ? managed_ledger_entry_of_message(ml, from) : ml->committed;
-    page->end_seq = min(page->seq + limit, ml->committed);
+    page->seq =
+        from < end ? managed_ledger_entry_of_message(ml, from) : managed_ledger_committed(ml);
+    page->end_seq = min(page->seq + limit, managed_ledger_committed(ml));
     return reply_from_entries(request, &page->base);
 }
 

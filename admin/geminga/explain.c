@@ -11,7 +11,7 @@
 #define MOST_REASONS 100
 
 /* A reason that several partitions have is given once, in the words of the first. Takes `found`. */
-static void gather(const struct request *request, const struct topic_core *core, json_t *found,
+static void gather(const struct request *request, const struct topic *topic, json_t *found,
                    json_t *all)
 {
     for (size_t i = 0; i < json_array_size(found); i++) {
@@ -25,7 +25,8 @@ static void gather(const struct request *request, const struct topic_core *core,
             continue;
         if (known == reason)
             json_put(known, "partitions", json_array());
-        json_array_append_new(json_object_get(known, "partitions"), json_integer(core->partition));
+        json_array_append_new(json_object_get(known, "partitions"),
+                              json_integer(topic_partition(topic)));
     }
     json_decref(found);
 }
@@ -60,7 +61,7 @@ static enum err explain_topic(struct request *request)
 {
     json_t *all = json_array();
     vec_each(topic, &request->topics.list)
-        gather(request, &(*topic)->core, topic_explain(*topic), all);
+        gather(request, *topic, topic_explain(*topic), all);
     return reply_reasons(request, all);
 }
 
@@ -79,10 +80,10 @@ static enum err explain_subscription(struct request *request)
     TRY(find_subscriptions(request, &found));
     json_t *all = json_array();
     vec_each(topic, &request->topics.list) {
-        const struct topic_core *core = &(*topic)->core;
-        struct subscription *subscription = map_get(&core->subscriptions, found.items[0]->name);
-        gather(request, core, subscription ? subscription_explain(subscription) : explain_absence(),
-               all);
+        struct subscription *subscription =
+            topic_find_subscription(*topic, subscription_name(found.items[0]));
+        gather(request, *topic,
+               subscription ? subscription_explain(subscription) : explain_absence(), all);
     }
     return reply_reasons(request, all);
 }

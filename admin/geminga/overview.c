@@ -127,7 +127,7 @@ static void write_replicators(struct long_reply *reply, const struct visit *visi
 {
     struct replication_list list = topic_get_replication(visit->topic);
     vec_each(stats, &list.clusters) {
-        json_t *row = json_pack("{ss so}", "topic", visit->topic->name, "cluster",
+        json_t *row = json_pack("{ss so}", "topic", topic_name(visit->topic), "cluster",
                                 json_of_text(stats->cluster));
         stats_put(row, replication_stats_figures(), stats);
         long_reply_write_json(reply, NULL, row);

@@ -140,7 +140,7 @@ static void write_topic_labels(const struct long_reply *reply, const struct visi
     FILE *out = reply->out;
     write_label(",namespace", family->namespace->name, out);
     bool split = reply->broker->settings->partition_label;
-    write_label(",topic", split ? family->name : visit->topic->name, out);
+    write_label(",topic", split ? family->name : topic_name(visit->topic), out);
     if (split)
         fprintf(out, ",partition=\"%d\"", family->partitioned ? visit->item->partition : -1);
     const json_t *keys = namespace_policy(family->namespace, "allowedTopicPropertyKeysForMetrics");
@@ -182,7 +182,7 @@ static void write_subscription(struct long_reply *reply, const struct visit *vis
 {
     struct subscription_load load;
     if (subscription_get_load(visit->subscription, &load))
-        write_sample(reply, visit, ",subscription", visit->subscription->name, &load);
+        write_sample(reply, visit, ",subscription", subscription_name(visit->subscription), &load);
 }
 
 static void write_topic(struct long_reply *reply, const struct visit *visit)
@@ -283,7 +283,7 @@ static bool may_see(const struct request *request, const struct family *family,
                     const struct topic *topic)
 {
     struct topic_name name = {
-        .full = topic->name, .base = family->name, .namespace = family->namespace->name};
+        .full = topic_name(topic), .base = family->name, .namespace = family->namespace->name};
     return request_may(request, FOR_CLIENT, (struct resource){.topic = &name});
 }
 

@@ -35,14 +35,12 @@ static void count_filtered(struct analysis *analysis, struct subscription *subsc
 {
     int64_t messages = entry->info.messages;
     struct ack_set *passed = ack_set_new(messages);
-    struct filter_counts counts = subscription->filtered; /* they are those of dispatch alone */
-    if (subscription_filter(subscription, entry, passed)) {
+    if (subscription_try_filters(subscription, entry, passed)) {
         count(&analysis->accepted, passed->unacked > 0, passed->unacked);
         count(&analysis->rejected, passed->unacked == 0, messages - passed->unacked);
     } else {
         count(&analysis->rescheduled, 1, messages);
     }
-    subscription->filtered = counts;
     free(passed);
 }
 
@@ -50,14 +48,15 @@ static void count_filtered(struct analysis *analysis, struct subscription *subsc
 static enum err advance(struct analysis *analysis, struct subscription *subscription,
                         int64_t *bytes_read, struct error *error)
 {
-    const struct topic *topic = analysis->base.topic;
-    struct managed_ledger *ml = topic->core.ml;
-    bool filtered = topic->core.filters.list.count > 0;
+    struct topic *topic = analysis->base.topic;
+    struct managed_ledger *ml = topic_ml(topic);
+    bool filtered = topic_filters(topic)->list.count > 0;
     bool singly =
-        filtered || map_count(&topic->core.txns.aborted) > 0 || analysis->may_have_markers;
+        filtered || map_count(&topic_txn_buffer(topic)->aborted) > 0 || analysis->may_have_markers;
     int64_t seq = analysis->seq;
     int64_t end =
-        singly ? seq + 1 : min(seqset_next(&subscription->cursor->acked, seq), analysis->end);
+        singly ? seq + 1
+               : min(seqset_next(&subscription_cursor(subscription)->acked, seq), analysis->end);
     int64_t messages =
         managed_ledger_mark(ml, end).messages - managed_ledger_mark(ml, seq).messages;
     struct entry_info info = managed_ledger_info(ml, seq);
@@ -65,7 +64,7 @@ static enum err advance(struct analysis *analysis, struct subscription *subscrip
     if (singly && info.flags & ENTRY_MARKER) {
         analysis->markers++;
         count(&analysis->rejected, 1, messages);
-    } else if (txn_buffer_has_aborted(&topic->core.txns, info.txn)) {
+    } else if (txn_buffer_has_aborted(topic_txn_buffer(topic), info.txn)) {
         count(&analysis->rejected, 1, messages);
     } else if (filtered) {
         const struct entry *entry;
@@ -118,13 +117,13 @@ static enum err proceed(struct entry_task *task, struct http_response *response,
 {
     struct analysis *analysis = container_of(task, struct analysis, base);
     struct subscription *subscription =
-        map_get(&task->topic->core.subscriptions, analysis->subscription);
+        topic_find_subscription(task->topic, analysis->subscription);
     if (!subscription)
         return error_set(error, ERR_NOT_FOUND, "Subscription %s has just been deleted",
                          analysis->subscription);
-    const struct cursor *cursor = subscription->cursor;
+    const struct cursor *cursor = subscription_cursor(subscription);
     for (int64_t bytes_read = 0; bytes_read < MOST_BYTES_PER_TURN;) {
-        int64_t from = max(analysis->seq, max(cursor->floor, cursor->ml->first));
+        int64_t from = max(analysis->seq, max(cursor->floor, managed_ledger_first(cursor->ml)));
         int64_t seq = analysis->seq = seqset_next_absent(&cursor->acked, from);
         if (seq >= analysis->end || analysis->steps == MOST_STEPS) {
             *response = http_json(200, result_of(analysis));
@@ -153,13 +152,13 @@ enum err analyze_backlog(struct request *request)
         TRY(require_target(request, &target));
     TRY(find_subscriptions(request, &found));
 
-    struct managed_ledger *ml = request->topic->core.ml;
+    struct managed_ledger *ml = topic_ml(request->topic);
     struct analysis *analysis = NEW(struct analysis);
     analysis->seq = managed_ledger_seek(ml, target.position);
-    analysis->end = ml->committed;
-    analysis->subscription = text_copy(found.items[0]->name);
-    map_each(struct subscription, subscription, &request->topic->core.subscriptions)
-        analysis->may_have_markers |= subscription->replicated;
+    analysis->end = managed_ledger_committed(ml);
+    analysis->subscription = text_copy(subscription_name(found.items[0]));
+    topic_each_subscription(subscription, request->topic)
+        analysis->may_have_markers |= subscription_is_replicated(subscription);
     analysis->base = (struct entry_task){.proceed = proceed, .release = release};
     return reply_from_entries(request, &analysis->base);
 }

@@ -24,7 +24,7 @@ static void nest_topic(struct long_reply *reply, const struct visit *visit)
     struct nesting *nesting = container_of(reply, struct nesting, report.reply);
     const struct namespace *namespace = visit->family->namespace;
     struct short_text bundle =
-        bundle_name(bundle_of_topic(&namespace->bundles, visit->topic->name));
+        bundle_name(bundle_of_topic(&namespace->bundles, topic_name(visit->topic)));
     const char *keys[] = {namespace->name, bundle.text,
                           family_is_persistent(visit->family) ? "persistent" : "non-persistent"};
     int64_t change = nesting->group ^ visit->item->group;

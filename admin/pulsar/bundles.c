@@ -9,13 +9,13 @@ static void collect(struct request *request, const struct bundle *bundle)
 {
     map_each(struct family, family, &request->namespace->families)
         vec_each(topic, &family->topics)
-            if (*topic && (!bundle || bundle_has(*bundle, bundle_hash((*topic)->name))))
+            if (*topic && (!bundle || bundle_has(*bundle, bundle_hash(topic_name(*topic)))))
                 vec_push(&request->topics.list, *topic);
 }
 
 size_t bundle_index(const struct namespace *namespace, const struct topic *topic)
 {
-    return bundles_locate(&namespace->bundles, bundle_hash(topic->name));
+    return bundles_locate(&namespace->bundles, bundle_hash(topic_name(topic)));
 }
 
 static double flow_of(struct topic *topic)
@@ -84,8 +84,9 @@ static enum err clear_backlogs(struct request *request)
     if (!name)
         TRY(request_authorize_every_subscription(request));
     vec_each(topic, &request->topics.list)
-        map_each(struct subscription, subscription, &(*topic)->core.subscriptions)
-            if (name ? text_equal(subscription->name, name) : !subscription_is_system(subscription))
+        topic_each_subscription(subscription, *topic)
+            if (name ? text_equal(subscription_name(subscription), name)
+                     : !subscription_is_system(subscription))
                 backlog_clear(subscription);
     return OK;
 }
@@ -94,7 +95,7 @@ static enum err unsubscribe(struct request *request)
 {
     TRY(find_topics(request));
     struct subscriptions found = subscriptions_named(request);
-    if (found.count > 0 && found.items[0]->replicates_to)
+    if (found.count > 0 && subscription_replicates_to(found.items[0]))
         return error_set(request->error, ERR_NOT_ALLOWED,
                          "This is a replicator's: take its cluster out of the replication policy");
     return subscriptions_delete(request, found, false);
@@ -116,7 +117,7 @@ static enum err delete_bundle(struct request *request)
     if (!force && request->topics.list.count > 0)
         return error_set(request->error, ERR_CONFLICT, "Cannot delete non empty bundle");
     vec_each(topic, &request->topics.list)
-        TRY(family_delete_topic((*topic)->family, *topic, true, request->error));
+        TRY(family_delete_topic(topic_family(*topic), *topic, true, request->error));
     return OK;
 }
 
@@ -127,11 +128,12 @@ static bool is_asked_for(struct request *request, const struct topic *topic)
         const char *name;
         /* Java's client encodes each name twice. */
         if (text_equal(parameter->name, "topics") &&
-            (text_equal(parameter->value, topic->name) ||
-             text_equal(parameter->value, topic->family->name) ||
+            (text_equal(parameter->value, topic_name(topic)) ||
+             text_equal(parameter->value, topic_family(topic)->name) ||
              (url_decode(request->arena, parameter->value, strlen(parameter->value), &name,
                          request->error) == OK &&
-              (text_equal(name, topic->name) || text_equal(name, topic->family->name)))))
+              (text_equal(name, topic_name(topic)) ||
+               text_equal(name, topic_family(topic)->name)))))
             return true;
     }
     return !request_query(request, "topics");
@@ -144,7 +146,7 @@ static enum err get_hashes(struct request *request)
     json_t *hashes = json_object();
     vec_each(topic, &request->topics.list)
         if (is_asked_for(request, *topic))
-            json_put_int(hashes, (*topic)->name, bundle_hash((*topic)->name));
+            json_put_int(hashes, topic_name(*topic), bundle_hash(topic_name(*topic)));
     return reply_json(request,
                       json_pack("{ss ss so}", "namespace", request->namespace->name, "bundle",
                                 bundle_name(bundle).text, "topicHashPositions", hashes));
@@ -181,7 +183,7 @@ static void cut_by_weight(struct request *request, bool by_flow, struct cuts *cu
     for (size_t i = 0; i < count; i++) {
         struct topic *topic = request->topics.list.items[i];
         weights[i] =
-            (struct weight){bundle_hash(topic->name), by_flow ? flow_of(topic) + 0x1p-20 : 1};
+            (struct weight){bundle_hash(topic_name(topic)), by_flow ? flow_of(topic) + 0x1p-20 : 1};
         total += weights[i].share;
     }
     qsort(weights, count, sizeof(*weights), compare_hashes);

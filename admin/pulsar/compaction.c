@@ -16,8 +16,8 @@ static enum err get_compaction(struct request *request)
         [PROCESS_SUCCESS] = 0, [PROCESS_NOT_RUN] = 1, [PROCESS_ERROR] = 2, [PROCESS_RUNNING] = 3};
     const struct compaction *shown = NULL;
     vec_each(topic, &request->topics.list)
-        if (!shown || weights[(*topic)->core.compaction.status] > weights[shown->status])
-            shown = &(*topic)->core.compaction;
+        if (!shown || weights[topic_compaction(*topic)->status] > weights[shown->status])
+            shown = topic_compaction(*topic);
     enum process_state status = shown ? shown->status : PROCESS_NOT_RUN;
     return reply_json(request, json_pack("{ss ss}", "status", process_state_name(status),
                                          "lastError", status == PROCESS_ERROR ? shown->error : ""));

@@ -30,8 +30,8 @@ enum err require_target(struct request *request, struct target *target)
 
 void backlog_clear(struct subscription *subscription)
 {
-    subscription_skip_to(subscription, subscription->topic->ml->committed);
-    cursor_save(subscription->cursor);
+    subscription_skip_to(subscription, managed_ledger_committed(topic_ml(topic_of(subscription))));
+    cursor_save(subscription_cursor(subscription));
 }
 
 static enum err clear_backlog(struct request *request)
@@ -63,8 +63,8 @@ static enum err skip_entries(struct request *request)
     if (count < 0)
         return error_set(request->error, ERR_BAD_REQUEST, "The number to skip must be 0 or more");
     TRY(find_subscriptions(request, &found));
-    subscription_skip_to(found.items[0], backlog_end(found.items[0]->cursor, count));
-    cursor_save(found.items[0]->cursor);
+    subscription_skip_to(found.items[0], backlog_end(subscription_cursor(found.items[0]), count));
+    cursor_save(subscription_cursor(found.items[0]));
     return OK;
 }
 
@@ -82,7 +82,7 @@ static enum err read_age(struct request *request, int64_t *age_ms)
 static void expire(struct subscription *subscription, int64_t age_ms)
 {
     subscription_expire(subscription, age_ms);
-    cursor_save(subscription->cursor);
+    cursor_save(subscription_cursor(subscription));
 }
 
 static enum err expire_messages(struct request *request)
@@ -102,7 +102,7 @@ static enum err expire_messages_for_all(struct request *request)
     TRY(read_age(request, &age_ms));
     TRY(request_authorize_every_subscription(request));
     vec_each(topic, &request->topics.list)
-        map_each(struct subscription, subscription, &(*topic)->core.subscriptions)
+        topic_each_subscription(subscription, *topic)
             if (!subscription_is_system(subscription))
                 expire(subscription, age_ms);
     return OK;
@@ -115,7 +115,7 @@ static enum err reset_to_time(struct request *request)
     TRY(request_path_int(request, "timestamp", &time_ms));
     TRY(find_subscriptions(request, &found));
     vec_each(subscription, &found)
-        subscription_seek(*subscription, topic_core_find_time((*subscription)->topic, time_ms));
+        subscription_seek(*subscription, topic_find_time(topic_of(*subscription), time_ms));
     return OK;
 }
 
@@ -123,7 +123,7 @@ static enum err reset_to_time(struct request *request)
 static void ack_leading_members(struct request *request, struct subscription *subscription,
                                 int64_t seq, int64_t count)
 {
-    int64_t messages = managed_ledger_info(subscription->topic->ml, seq).messages;
+    int64_t messages = managed_ledger_info(topic_ml(topic_of(subscription)), seq).messages;
     size_t word_count = (messages + 63) / 64;
     int64_t *unacked = arena_allocate(request->arena, word_count * sizeof(*unacked));
     for (size_t i = 0; i < word_count; i++) {
@@ -137,29 +137,27 @@ static enum err expire_to_position(struct request *request)
 {
     struct target target;
     struct subscriptions found;
-    int64_t partition = request->topic->core.partition;
+    int64_t partition = topic_partition(request->topic);
     TRY(require_target(request, &target));
     TRY(json_read_int(json_object_get(request->body, "partitionIndex"), "partitionIndex", -1,
                       INT32_MAX, &partition, request->error));
-    if (partition >= 0 && partition != request->topic->core.partition)
+    if (partition >= 0 && partition != topic_partition(request->topic))
         return error_set(request->error, ERR_INVALID,
                          "partitionIndex is %" PRId64 ", so the position is not one of %s",
                          partition, request->name.full);
     TRY(find_subscriptions(request, &found));
 
     struct subscription *subscription = found.items[0];
-    const struct managed_ledger *ml = request->topic->core.ml;
+    const struct managed_ledger *ml = topic_ml(request->topic);
     int64_t seq = managed_ledger_lookup(ml, target.position);
-    int64_t backlog = cursor_backlog(subscription->cursor);
+    int64_t backlog = cursor_backlog(subscription_cursor(subscription));
     subscription_skip_to(subscription, managed_ledger_seek(ml, target.position));
     if (seq >= 0 && target.batch_index >= 0)
         ack_leading_members(request, subscription, seq, target.batch_index + !target.excluded);
     else if (seq >= 0 && !target.excluded)
         subscription_skip_to(subscription, seq + 1);
-    meter_add(&subscription->expired, request->broker->env->now_ms,
-              backlog - cursor_backlog(subscription->cursor), 0);
-    subscription->last_expired_ms = request->broker->env->wall_ms;
-    cursor_save(subscription->cursor);
+    subscription_count_expired(subscription, backlog);
+    cursor_save(subscription_cursor(subscription));
     return OK;
 }
 
@@ -170,7 +168,7 @@ static enum err reset_to_position(struct request *request)
     TRY(require_target(request, &target));
     TRY(find_subscriptions(request, &found));
 
-    const struct managed_ledger *ml = request->topic->core.ml;
+    const struct managed_ledger *ml = topic_ml(request->topic);
     int64_t seq = managed_ledger_lookup(ml, target.position);
     subscription_seek(found.items[0], managed_ledger_locate(ml, target.position));
     if (seq >= 0 && target.batch_index >= 0)

@@ -117,18 +117,18 @@ static void put_parts(FILE *out, const struct message *message)
     put_number(out, "PROPERTY-CHUNK-ID", m->has_num_chunks_from_msg, m->chunk_id);
 }
 
-static char *headers_of(struct topic_core *core, int64_t seq, const struct message *message,
+static char *headers_of(struct topic *topic, int64_t seq, const struct message *message,
                         struct arena *arena)
 {
     char *headers;
     size_t size;
     FILE *out = open_memstream(&headers, &size);
     INVARIANT(out);
-    struct position position = managed_ledger_position(core->ml, seq);
-    enum txn_state txn = txn_buffer_state_at(&core->txns, seq);
+    struct position position = managed_ledger_position(topic_ml(topic), seq);
+    enum txn_state txn = txn_buffer_state_at(topic_txn_buffer(topic), seq);
     fprintf(out, "X-Pulsar-Message-ID: %s\r\n", text_of_position(position).text);
     put_truth(out, "txn-aborted", txn != TXN_NONE, txn == TXN_ABORTED);
-    put_truth(out, "txn-uncommitted", true, seq >= txn_buffer_read_end(&core->txns));
+    put_truth(out, "txn-uncommitted", true, seq >= txn_buffer_read_end(topic_txn_buffer(topic)));
     put_properties(out, message->metadata);
     put_origin(out, message->metadata);
     put_keys(out, message->metadata);
@@ -138,7 +138,7 @@ static char *headers_of(struct topic_core *core, int64_t seq, const struct messa
     return headers;
 }
 
-static enum err respond(struct topic_core *core, const struct entry *entry, struct arena *arena,
+static enum err respond(struct topic *topic, const struct entry *entry, struct arena *arena,
                         struct http_response *response, struct error *error)
 {
     struct message message;
@@ -153,16 +153,16 @@ static enum err respond(struct topic_core *core, const struct entry *entry, stru
         .content_type = "application/octet-stream",
         .body = memcpy(allocate(payload.size + 1), payload.data, payload.size),
         .size = payload.size,
-        .headers = headers_of(core, entry->seq, &message, arena),
+        .headers = headers_of(topic, entry->seq, &message, arena),
     };
     return OK;
 }
 
-enum err entry_response(struct topic_core *core, const struct entry *entry,
+enum err entry_response(struct topic *topic, const struct entry *entry,
                         struct http_response *response, struct error *error)
 {
     struct arena arena = {0};
-    enum err err = respond(core, entry, &arena, response, error);
+    enum err err = respond(topic, entry, &arena, response, error);
     arena_free(&arena);
     return err;
 }

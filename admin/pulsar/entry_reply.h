@@ -4,5 +4,5 @@
 #include "admin/http/http.h"
 
 /* The payload is expanded unless it is encrypted, and a batch keeps its inner framing. */
-enum err entry_response(struct topic_core *core, const struct entry *entry,
+enum err entry_response(struct topic *topic, const struct entry *entry,
                         struct http_response *response, struct error *error);

@@ -53,7 +53,7 @@ static void write_cursor_stats(struct long_reply *reply, const struct visit *vis
     struct cursor_stats stats = subscription_get_cursor_stats(visit->subscription);
     json_t *json = stats_to_json(cursor_stats_figures(), &stats);
     json_put(json, "individuallyDeletedMessages", acked_ranges_text(visit->subscription));
-    long_reply_write_json(reply, visit->subscription->name, json);
+    long_reply_write_json(reply, subscription_name(visit->subscription), json);
 }
 
 static void write_internal_stats(struct long_reply *reply, const struct visit *visit)
@@ -99,7 +99,7 @@ static void write_cursor_info(struct long_reply *reply, const struct visit *visi
            subscription_next_acked_range(visit->subscription, &range))
         json_array_append_new(ranges, json_pack("{so so}", "from", position_info(range.after), "to",
                                                 position_info(range.last)));
-    long_reply_write_json(reply, visit->subscription->name,
+    long_reply_write_json(reply, subscription_name(visit->subscription),
                           json_pack("{sI so so}", "cursorsLedgerId", (json_int_t)stats.ledger_id,
                                     "markDelete", position_info(stats.mark_delete),
                                     "individualDeletedMessages", ranges));
@@ -127,7 +127,7 @@ static void write_cursor_backlog(struct long_reply *reply, const struct visit *v
 {
     struct cursor_stats stats = subscription_get_cursor_stats(visit->subscription);
     if (stats.durable)
-        long_reply_write_json(reply, visit->subscription->name,
+        long_reply_write_json(reply, subscription_name(visit->subscription),
                               json_pack("{sI sI}", "cursorBacklog", (json_int_t)stats.backlog,
                                         "cursorLedgerId", (json_int_t)stats.ledger_id));
 }
@@ -135,7 +135,7 @@ static void write_cursor_backlog(struct long_reply *reply, const struct visit *v
 static void write_offline_stats(struct long_reply *reply, const struct visit *visit)
 {
     struct managed_ledger_stats stats = topic_get_internal_stats(visit->topic);
-    json_t *json = json_pack("{ss}", "topicName", visit->topic->name);
+    json_t *json = json_pack("{ss}", "topicName", topic_name(visit->topic));
     json_put(json, "brokerName", json_of_text(reply->broker->listeners.broker_id));
     json_put_int(json, "storageSize", stats.bytes);
     json_put_int(json, "totalMessages", stats.entries);

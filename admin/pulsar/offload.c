@@ -10,11 +10,12 @@ static enum err start_offload(struct request *request)
 
 static enum err get_offload(struct request *request)
 {
-    const struct offload_status *status = &request->topic->offload;
-    const struct managed_ledger *ml = request->topic->core.ml;
-    struct position first = status->state == PROCESS_SUCCESS
-                                ? managed_ledger_position(ml, max(status->end, ml->first))
-                                : (struct position){-1, -1};
+    const struct offload_status *status = topic_offload_status(request->topic);
+    const struct managed_ledger *ml = topic_ml(request->topic);
+    struct position first =
+        status->state == PROCESS_SUCCESS
+            ? managed_ledger_position(ml, max(status->end, managed_ledger_first(ml)))
+            : (struct position){-1, -1};
     return reply_json(request,
                       json_pack("{ss so so}", "status", process_state_name(status->state),
                                 "lastError", json_of_text(status->error ? status->error : ""),

@@ -51,7 +51,7 @@ struct report *report_topics(struct request *request, long_reply_step *describe,
 
 void report_open_topic(struct long_reply *reply, const struct visit *visit, json_t *object)
 {
-    long_reply_open(reply, report_of(reply)->by_name ? visit->topic->name : NULL, object);
+    long_reply_open(reply, report_of(reply)->by_name ? topic_name(visit->topic) : NULL, object);
 }
 
 /* Clients */
@@ -94,7 +94,7 @@ static void write_subscription(struct long_reply *reply, const char *name,
 static void add_subscription(struct map *sums, const struct visit *visit,
                              const struct subscription_stats *stats)
 {
-    const char *name = visit->subscription->name;
+    const char *name = subscription_name(visit->subscription);
     struct subscription_sum *sum = map_get(sums, name);
     if (!sum) {
         sum = NEW(struct subscription_sum);
@@ -124,7 +124,7 @@ static void report_subscription(struct long_reply *reply, const struct visit *vi
     if (sum)
         add_subscription(&sum->subscriptions, visit, &stats);
     if (!sum || !sum->alone)
-        write_subscription(reply, visit->subscription->name, &stats, &visit->item, 1);
+        write_subscription(reply, subscription_name(visit->subscription), &stats, &visit->item, 1);
 }
 
 static void write_subscription_sums(struct long_reply *reply, UNUSED const struct visit *visit)

@@ -10,7 +10,7 @@ struct subscriptions subscriptions_named(struct request *request)
         .items = arena_allocate(request->arena, request->topics.list.count * sizeof(void *))};
     vec_each(topic, &request->topics.list) {
         struct subscription *subscription =
-            map_get(&(*topic)->core.subscriptions, request_path(request, "subscription"));
+            topic_find_subscription(*topic, request_path(request, "subscription"));
         if (subscription)
             found.items[found.count++] = subscription;
     }
@@ -31,9 +31,10 @@ static enum err list_subscriptions(struct request *request)
 {
     struct map names = {0};
     vec_each(topic, &request->topics.list)
-        map_each(struct subscription, subscription, &(*topic)->core.subscriptions)
-            if (!subscription->replicates_to && !map_get(&names, subscription->name))
-                map_put(&names, subscription->name, subscription);
+        topic_each_subscription(subscription, *topic)
+            if (!subscription_replicates_to(subscription) &&
+                !map_get(&names, subscription_name(subscription)))
+                map_put(&names, subscription_name(subscription), subscription);
     json_t *list = json_of_names(&names);
     map_clear(&names, NULL);
     return reply_json(request, list);
@@ -73,17 +74,17 @@ static enum err create_subscription(struct request *request)
     if (subscriptions_named(request).count == request->topics.list.count)
         return error_set(request->error, ERR_CONFLICT, "Subscription already exists for topic");
     vec_each(topic, &request->topics.list)
-        if (!map_get(&(*topic)->core.subscriptions, name))
+        if (!topic_find_subscription(*topic, name))
             TRY(topic_admit_subscription(*topic, request->error));
     TRY(store_admit(request->broker->store, DISK_FOR_NEW, (int64_t)request->topics.list.count,
                     record_size(name, properties), request->error));
 
     vec_each(topic, &request->topics.list) {
-        struct topic_core *core = &(*topic)->core;
-        if (map_get(&core->subscriptions, name))
+        if (topic_find_subscription(*topic, name))
             continue;
-        struct subscription *subscription = subscription_create(
-            core, name, managed_ledger_locate(core->ml, target.position), true, properties);
+        struct subscription *subscription = topic_create_subscription(
+            *topic, name, managed_ledger_locate(topic_ml(*topic), target.position), true,
+            properties);
         if (replicated)
             subscription_set_replicated(subscription, true);
     }
@@ -93,7 +94,7 @@ static enum err create_subscription(struct request *request)
 enum err subscriptions_delete(struct request *request, struct subscriptions found, bool force)
 {
     vec_each(subscription, &found)
-        if ((*subscription)->consumers.count > 0 && !force)
+        if (subscription_consumer_count(*subscription) > 0 && !force)
             return error_set(request->error, ERR_INVALID,
                              "Subscription has active connected consumers");
     vec_each(subscription, &found)
@@ -114,7 +115,7 @@ static enum err get_properties(struct request *request)
 {
     struct subscriptions found;
     TRY(find_subscriptions(request, &found));
-    return reply_json(request, json_incref(found.items[0]->properties));
+    return reply_json(request, json_incref(subscription_properties(found.items[0])));
 }
 
 static enum err set_properties(struct request *request)
@@ -124,7 +125,7 @@ static enum err set_properties(struct request *request)
     TRY(record_fits("A subscription's properties", request->body, request->error));
     TRY(find_subscriptions(request, &found));
     TRY(store_admit(request->broker->store, DISK_FOR_CLEARING, (int64_t)found.count,
-                    record_size(found.items[0]->name, request->body), request->error));
+                    record_size(subscription_name(found.items[0]), request->body), request->error));
     json_t *properties = json_is_given(request->body) ? json_incref(request->body) : json_object();
     vec_each(subscription, &found)
         subscription_set_properties(*subscription, properties);
@@ -138,7 +139,8 @@ static enum err get_replication_status(struct request *request)
     TRY(find_subscriptions(request, &found));
     json_t *status = json_object();
     vec_each(subscription, &found)
-        json_put(status, (*subscription)->topic->name, json_boolean((*subscription)->replicated));
+        json_put(status, topic_name(topic_of(*subscription)),
+                 json_boolean(subscription_is_replicated(*subscription)));
     return reply_json(request, status);
 }
 
@@ -152,7 +154,7 @@ static enum err set_replication_status(struct request *request)
     TRY(find_subscriptions(request, &found));
     vec_each(subscription, &found)
         if (!subscription_is_durable(*subscription) ||
-            subscription_name_is_reserved((*subscription)->name))
+            subscription_name_is_reserved(subscription_name(*subscription)))
             return error_set(request->error, ERR_NOT_ALLOWED,
                              "Only a durable subscription of consumers can be replicated");
     vec_each(subscription, &found)

@@ -5,7 +5,7 @@
 
 static void write_name(struct long_reply *reply, const struct visit *visit)
 {
-    const char *name = visit->topic ? visit->topic->name : visit->family->name;
+    const char *name = visit->topic ? topic_name(visit->topic) : visit->family->name;
     long_reply_write_json(reply, NULL, json_string(name));
 }
 
@@ -40,7 +40,7 @@ static enum err list_topics(struct request *request)
     struct long_reply *reply = long_reply_start(request, sizeof(*reply));
     long_reply_list_items(reply, write_name);
     vec_each(topic, &request->topics.list)
-        if (is_among((*topic)->family, domains))
+        if (is_among(topic_family(*topic), domains))
             long_reply_add_topic(reply, *topic, 0);
     return OK;
 }

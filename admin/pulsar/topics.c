@@ -82,9 +82,10 @@ json_t *message_id_json(struct position position, int partition)
 /* Returns the id of its last entry. */
 static json_t *terminate(struct topic *topic)
 {
-    const struct managed_ledger *ml = topic->core.ml;
+    const struct managed_ledger *ml = topic_ml(topic);
     topic_terminate(topic);
-    return message_id_json(managed_ledger_position(ml, ml->end.seq - 1), topic->core.partition);
+    return message_id_json(managed_ledger_position(ml, managed_ledger_end(ml) - 1),
+                           topic_partition(topic));
 }
 
 static enum err terminate_topic(struct request *request)
@@ -102,15 +103,15 @@ static enum err terminate_partitions(struct request *request)
                          "A non-partitioned topic is terminated at /terminate");
     json_t *ids = json_object();
     vec_each(topic, &request->topics.list)
-        json_put(ids, text_short("%d", (*topic)->core.partition).text, terminate(*topic));
+        json_put(ids, text_short("%d", topic_partition(*topic)).text, terminate(*topic));
     return reply_json(request, ids);
 }
 
 static enum err get_last_message_id(struct request *request)
 {
-    struct topic_core *core = &request->topic->core;
-    struct last_message last = topic_core_last_message(core);
-    json_t *id = message_id_json(last.position, core->partition);
+    struct topic *topic = request->topic;
+    struct last_message last = topic_last_message(topic);
+    json_t *id = message_id_json(last.position, topic_partition(topic));
     if (last.batch_index >= 0)
         json_put(id, "batchIndex", json_integer(last.batch_index));
     return reply_json(request, id);

@@ -169,9 +169,8 @@ static void put_part(json_t *metadata, const char *topic_name, const struct topi
     }
     if (!json_object_get(acked, topic_name))
         json_put(acked, topic_name, json_object());
-    json_put(
-        json_object_get(acked, topic_name), subscription,
-        in_pending_acks(topic ? map_get(&topic->core.subscriptions, subscription) : NULL, txn));
+    json_put(json_object_get(acked, topic_name), subscription,
+             in_pending_acks(topic ? topic_find_subscription(topic, subscription) : NULL, txn));
 }
 
 /* Who asks about a transaction. */
@@ -208,9 +207,9 @@ static bool may_see(struct asker asker, const char *topic)
 static void put_unannounced(struct asker asker, const struct map *shown, json_t *metadata,
                             const struct managed_ledger *ml, const char *subscription, int64_t txn)
 {
-    const struct topic *topic = topic_by_id(&asker.broker->topics, ml->id);
-    if (!map_get(shown, topic->name) && may_see(asker, topic->name))
-        put_part(metadata, topic->name, topic, subscription, txn);
+    const struct topic *topic = topic_by_id(&asker.broker->topics, managed_ledger_id(ml));
+    if (!map_get(shown, topic_name(topic)) && may_see(asker, topic_name(topic)))
+        put_part(metadata, topic_name(topic), topic, subscription, txn);
 }
 
 /* Topics go by the names that the client announced. A restart forgets those, and leaves the parts.
@@ -233,7 +232,7 @@ static json_t *metadata_of(struct asker asker, const struct transaction *txn)
         json_object_foreach(subscriptions, subscription, unused)
             put_part(metadata, name, topic, *subscription ? subscription : NULL, txn->id);
         if (topic)
-            map_set_bytes(&shown, topic->name, strlen(topic->name), metadata);
+            map_set_bytes(&shown, topic_name(topic), strlen(topic_name(topic)), metadata);
     }
     list_each(struct txn_span, span, &txn->spans, link)
         put_unannounced(asker, &shown, metadata, span->buffer->ml, NULL, txn->id);
@@ -316,7 +315,7 @@ static enum err get_buffer_internal_stats(struct request *request)
     return reply_json(request,
                       json_pack("{ss so}", "snapshotType", "Single",
                                 "singleSnapshotSystemTopicInternalStats",
-                                log_stats(request->topic->name,
+                                log_stats(topic_name(request->topic),
                                           map_count(&buffer->open) + map_count(&buffer->aborted))));
 }
 
@@ -341,8 +340,8 @@ static enum err get_pending_ack_internal_stats(struct request *request)
     TRY(find_subscription(request, &subscription));
     const struct pending_acks *acks = subscription_pending_acks(subscription);
     int64_t records = map_count(&acks->by_seq) + (acks->cumulative != NULL);
-    return reply_json(
-        request, json_pack("{so}", "pendingAckLogStats", log_stats(subscription->name, records)));
+    return reply_json(request, json_pack("{so}", "pendingAckLogStats",
+                                         log_stats(subscription_name(subscription), records)));
 }
 
 static enum err get_in_pending_acks(struct request *request)

@@ -30,7 +30,7 @@ enum err entry_task_read(struct entry_task *task, int64_t seq, int64_t end,
                          const struct entry **entry, struct error *error)
 {
     struct cursor *cursor = task->cursor;
-    if (seq < cursor->ml->first)
+    if (seq < managed_ledger_first(cursor->ml))
         return error_set(error, ERR_NOT_FOUND, "Message not found: it has just been deleted");
     *entry = cursor_read(cursor, seq);
     if (*entry) {
@@ -65,11 +65,11 @@ static void release(struct http_task *http)
 
 enum err reply_from_entries(struct request *request, struct entry_task *task)
 {
-    struct managed_ledger *ml = request->topic->core.ml;
+    struct managed_ledger *ml = topic_ml(request->topic);
     task->http = (struct http_task){.step = step, .release = release};
     task->observer.on_topic_deleted = on_topic_deleted;
     task->topic = request->topic;
-    task->cursor = cursor_create(ml, ml->first, false);
+    task->cursor = cursor_create(ml, managed_ledger_first(ml), false);
     task->cursor->on_readable = on_readable;
     task->cursor->owner = task;
     list_push(&request->registry->observers, &task->observer.link);

@@ -75,7 +75,7 @@ static void take_item(struct long_reply *reply, const struct step *step)
         return;
     struct visit visit = look_up(reply, &reply->items.items[step->number]);
     if (visit.topic)
-        reply->visits += (int64_t)map_count(&visit.topic->core.subscriptions);
+        reply->visits += (int64_t)map_count(topic_subscriptions(visit.topic));
     if (visit.family)
         step->run(reply, &visit);
     repeat(reply, step, step->number + 1);
@@ -97,7 +97,7 @@ static struct visit look_up_subscription(const struct long_reply *reply, const s
 {
     struct visit visit = look_up(reply, step->item);
     if (visit.topic)
-        visit.subscription = map_get(&visit.topic->core.subscriptions, step->text);
+        visit.subscription = topic_find_subscription(visit.topic, step->text);
     return visit;
 }
 
@@ -111,15 +111,15 @@ static void take_subscription(struct long_reply *reply, const struct step *step)
 void long_reply_each_subscription(struct long_reply *reply, const struct visit *topic,
                                   long_reply_step *step)
 {
-    map_each(struct subscription, subscription, &topic->topic->core.subscriptions)
+    topic_each_subscription(subscription, topic->topic)
         queue(reply, &(struct step){.take = take_subscription, step, topic->item},
-              subscription->name);
+              subscription_name(subscription));
 }
 
 static void take_producer(struct long_reply *reply, const struct step *step)
 {
     struct visit visit = look_up(reply, step->item);
-    visit.producer = visit.topic ? map_get(&visit.topic->producers, step->text) : NULL;
+    visit.producer = visit.topic ? map_get(topic_producers(visit.topic), step->text) : NULL;
     if (visit.producer)
         step->run(reply, &visit);
 }
@@ -127,18 +127,17 @@ static void take_producer(struct long_reply *reply, const struct step *step)
 void long_reply_each_producer(struct long_reply *reply, const struct visit *topic,
                               long_reply_step *step)
 {
-    map_each(struct producer, producer, &topic->topic->producers)
+    map_each(struct producer, producer, topic_producers(topic->topic))
         queue(reply, &(struct step){.take = take_producer, step, topic->item}, producer->name);
 }
 
 static void take_consumer(struct long_reply *reply, const struct step *step)
 {
     struct visit visit = look_up_subscription(reply, step);
-    const struct subscription *subscription = visit.subscription;
-    size_t place = subscription ? subscription_find_consumer(subscription, step->number) : 0;
-    if (!subscription || place == subscription->consumers.count)
+    if (visit.subscription)
+        visit.consumer = subscription_find_consumer(visit.subscription, step->number);
+    if (!visit.consumer)
         return;
-    visit.consumer = subscription->consumers.items[place];
     step->run(reply, &visit);
     repeat(reply, step, visit.consumer->number + 1);
 }
@@ -222,7 +221,7 @@ static void add_item(struct long_reply *reply, const char *family, int partition
 
 void long_reply_add_topic(struct long_reply *reply, const struct topic *topic, int64_t group)
 {
-    add_item(reply, topic->family->name, (int)max(topic->core.partition, 0), group);
+    add_item(reply, topic_family(topic)->name, (int)max(topic_partition(topic), 0), group);
 }
 
 void long_reply_add_topics(struct long_reply *reply, const struct map *families, int64_t group)

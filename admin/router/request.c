@@ -233,8 +233,8 @@ enum err request_authorize_every_subscription(const struct request *request)
     struct resource resource = {.namespace = request->namespace->name,
                                 .topic = request->name.full ? &request->name : NULL};
     vec_each(topic, &request->topics.list)
-        map_each(struct subscription, subscription, &(*topic)->core.subscriptions) {
-            resource.subscription = subscription->name;
+        topic_each_subscription(subscription, *topic) {
+            resource.subscription = subscription_name(subscription);
             if (!subscription_is_system(subscription))
                 TRY(authorize(request->broker->access, &request->identity, FOR_CONSUMER, resource,
                               request->error));

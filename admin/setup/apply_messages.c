@@ -150,7 +150,7 @@ enum err apply_messages(struct applying *applying, const struct node *node, stru
         .fresh = true,
     };
     vec_each(topic, &family->topics)
-        loading.fresh &= *topic && (*topic)->core.ml->end.seq == 0;
+        loading.fresh &= *topic && managed_ledger_end(topic_ml(*topic)) == 0;
     if (loading.schema)
         TRY_AT(node, applying->error,
                schema_parse(&loading.schema->definition, &loading.parsed, applying->error));

@@ -160,14 +160,14 @@ static enum err find_shortfall(const struct family *family, const char *name, js
                                struct error *error)
 {
     vec_each(topic, &family->topics) {
-        const struct subscription *found =
-            *topic ? map_get(&(*topic)->core.subscriptions, name) : NULL;
+        const struct subscription *found = *topic ? topic_find_subscription(*topic, name) : NULL;
         if (found && (!subscription_is_durable(found) || subscription_name_is_reserved(name)))
             return error_set(error, ERR_CONFLICT, "A reader, or the broker itself, has this name");
         shortfall->missing += *topic && !found;
-        shortfall->properties |= found && properties && !json_equal(properties, found->properties);
+        shortfall->properties |=
+            found && properties && !json_equal(properties, subscription_properties(found));
         shortfall->replicated |=
-            *topic && replicated && *replicated != (found && found->replicated);
+            *topic && replicated && *replicated != (found && subscription_is_replicated(found));
     }
     return OK;
 }

@@ -116,15 +116,16 @@ static json_t *export_subscriptions(const struct family *family)
     vec_each(topic, &family->topics) {
         if (!*topic)
             continue;
-        map_each(struct subscription, subscription, &(*topic)->core.subscriptions) {
+        topic_each_subscription(subscription, *topic) {
             if (!subscription_is_durable(subscription) ||
-                subscription_name_is_reserved(subscription->name) ||
-                json_object_get(subscriptions, subscription->name))
+                subscription_name_is_reserved(subscription_name(subscription)) ||
+                json_object_get(subscriptions, subscription_name(subscription)))
                 continue;
             json_t *fields = json_object();
-            put_sorted(fields, "properties", json_incref(subscription->properties));
-            json_put(fields, "replicated", subscription->replicated ? json_true() : NULL);
-            json_put(subscriptions, subscription->name, fields);
+            put_sorted(fields, "properties", json_incref(subscription_properties(subscription)));
+            json_put(fields, "replicated",
+                     subscription_is_replicated(subscription) ? json_true() : NULL);
+            json_put(subscriptions, subscription_name(subscription), fields);
         }
     }
     return subscriptions;

@@ -103,7 +103,7 @@ static void on_topic_deleted(struct registry_observer *observer, struct family *
                              struct topic *topic)
 {
     erase_topic(container_of(observer, struct access, observer), family->namespace->name,
-                topic->name);
+                topic_name(topic));
 }
 
 static void on_family_deleted(struct registry_observer *observer, struct family *family)

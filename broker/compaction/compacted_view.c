@@ -30,7 +30,7 @@ struct compacted_entry compacted_find(struct compacted_view *view, int64_t seq)
     view->place = managed_ledger_search(ml, seq >= view->sought ? view->place : 0, BY_ORIGIN, seq);
     view->sought = seq;
     return (struct compacted_entry){view->cursor, view->place,
-                                    view->place < ml->committed
+                                    view->place < managed_ledger_committed(ml)
                                         ? managed_ledger_info(ml, view->place).origin
                                         : max(seq, compacted->horizon)};
 }
@@ -77,14 +77,14 @@ int64_t catch_up_first_unacked(const struct compacted_view *view)
 
 bool catch_up_ack(struct compacted_view *view, const struct ack *ack)
 {
-    const struct managed_ledger *ml = view->own->ml;
+    struct managed_ledger *ml = view->own->ml;
     struct map *outstanding = &view->outstanding;
     int64_t first_unacked = catch_up_first_unacked(view);
     /* A consumer of the topic's own entries has gone on without them. */
     if (!view->wanted)
         catch_up_cancel(view);
     /* What a later run has dropped may have lost its id, and no acknowledgement could name it. */
-    int64_t settled = ml->named_from;
+    int64_t settled = managed_ledger_config(ml)->named_from;
     if (ack->cumulative) {
         int64_t end = managed_ledger_locate(ml, ack->position);
         settled = max(settled, end);

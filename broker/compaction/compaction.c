@@ -40,13 +40,13 @@ void compaction_init(struct compaction *compaction, struct env *env,
 
 static struct store *store_of(const struct compaction *compaction)
 {
-    return compaction->source->ml->store;
+    return managed_ledger_store(compaction->source->ml);
 }
 
 /* The first of the topic's own entries that has not been compacted. */
 static int64_t backlog_start(const struct compaction *compaction)
 {
-    return max(compaction->kept.horizon, compaction->source->ml->first);
+    return max(compaction->kept.horizon, managed_ledger_first(compaction->source->ml));
 }
 
 int64_t compaction_backlog_bytes(const struct compaction *compaction)
@@ -103,7 +103,7 @@ static void read_from(struct compaction_run *run, struct managed_ledger *ml, int
 {
     if (run->cursor)
         cursor_delete(run->cursor);
-    run->cursor = cursor_create(ml, ml->first, false);
+    run->cursor = cursor_create(ml, managed_ledger_first(ml), false);
     run->cursor->on_readable = run->compaction->on_progress;
     run->cursor->owner = run->compaction->owner;
     run->next = seq;
@@ -121,11 +121,11 @@ static void begin_pass(struct compaction_run *run)
 static bool gather(struct compaction_run *run)
 {
     const struct txn_buffer *source = run->compaction->source;
-    if (run->cursor->ml != source->ml && run->next == run->cursor->ml->committed)
+    if (run->cursor->ml != source->ml && run->next == managed_ledger_committed(run->cursor->ml))
         read_from(run, source->ml, run->from);
     bool own = run->cursor->ml == source->ml;
-    int64_t end = own ? run->horizon : run->cursor->ml->committed;
-    run->next = max(run->next, run->cursor->ml->first);
+    int64_t end = own ? run->horizon : managed_ledger_committed(run->cursor->ml);
+    run->next = max(run->next, managed_ledger_first(run->cursor->ml));
 
     const struct entry *found;
     for (int64_t bytes = 0, last = min(end, run->next + LOT_ENTRIES);
@@ -178,11 +178,12 @@ static void replace_kept(struct compaction *compaction, struct compacted kept)
         managed_ledger_delete(compaction->kept.ml);
     compaction->kept = kept;
     if (kept.ml) {
-        kept.ml->name = own->name;
-        kept.ml->compacted = true;
+        managed_ledger_config(kept.ml)->name = managed_ledger_config(own)->name;
+        managed_ledger_config(kept.ml)->compacted = true;
     }
-    own->named_from =
-        kept.ml && kept.ml->committed > 0 ? managed_ledger_info(kept.ml, 0).origin : SEQ_NONE;
+    managed_ledger_config(own)->named_from = kept.ml && managed_ledger_committed(kept.ml) > 0
+                                                 ? managed_ledger_info(kept.ml, 0).origin
+                                                 : SEQ_NONE;
 }
 
 /* Lets go of the run, and leaves what it has written in the store. */
@@ -227,7 +228,7 @@ void compaction_start(struct compaction *compaction, bool keeps_keyless)
         .horizon = max(txn_buffer_read_end(compaction->source), compaction->kept.horizon),
         .compactor.keeps_keyless = keeps_keyless,
     };
-    own->named_from = min(own->named_from, run->from);
+    managed_ledger_config(own)->named_from = min(managed_ledger_config(own)->named_from, run->from);
     compaction->status = PROCESS_RUNNING;
     begin_pass(run);
     compaction->on_progress(compaction->owner);
@@ -273,7 +274,8 @@ bool compaction_advance(struct compaction *compaction)
         begin_pass(run);
     }
     int64_t uncommitted =
-        run->target ? managed_ledger_bytes_from(run->target, run->target->committed) : 0;
+        run->target ? managed_ledger_bytes_from(run->target, managed_ledger_committed(run->target))
+                    : 0;
     if (run->ending && uncommitted == 0) {
         finish(compaction);
         return true;
@@ -290,8 +292,8 @@ bool compaction_advance(struct compaction *compaction)
     if (noted_all) {
         /* The topic's record names the target, so that a start after a crash can delete it. */
         run->target = managed_ledger_create(store_of(compaction));
-        run->target->on_commit = compaction->on_progress;
-        run->target->owner = compaction->owner;
+        managed_ledger_config(run->target)->on_commit = compaction->on_progress;
+        managed_ledger_config(run->target)->owner = compaction->owner;
     }
     run->working = true;
     compaction->env->submit(compaction->env, LANE_WORKERS, &run->job);
@@ -305,11 +307,11 @@ void compaction_to_record(const struct compaction *compaction, json_t *record)
     const struct compacted *kept = &compaction->kept;
     if (kept->ml)
         json_put(record, "compacted",
-                 json_pack("{sI sI si sI}", "ledger", (json_int_t)kept->ml->id, "horizon",
-                           (json_int_t)kept->horizon, "lastMember", kept->last_member,
+                 json_pack("{sI sI si sI}", "ledger", (json_int_t)managed_ledger_id(kept->ml),
+                           "horizon", (json_int_t)kept->horizon, "lastMember", kept->last_member,
                            "removalsEnd", (json_int_t)kept->removals_end));
     if (compaction->run && compaction->run->target)
-        json_put_int(record, "compacting", compaction->run->target->id);
+        json_put_int(record, "compacting", managed_ledger_id(compaction->run->target));
 }
 
 bool compaction_from_record(struct compaction *compaction, const json_t *record)

@@ -62,8 +62,8 @@ static void finish(struct clock *clock)
 {
     struct topic_host *host = clock->host;
     topic_host_each(topic, host)
-        map_each(struct subscription, subscription, &topic->core.subscriptions)
-            cursor_save(subscription->cursor);
+        topic_each_subscription(subscription, topic)
+            cursor_save(subscription_cursor(subscription));
     clock->moving = false;
     clock->strides = 0;
     timer_stop(host->env, &clock->dispatch_timeout);

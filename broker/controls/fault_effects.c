@@ -41,18 +41,18 @@ static void on_connect(struct fault_hooks *hooks, const char *topic, struct stre
 
 static void drop_by(struct fault *fault, const struct topic *topic, struct stream *stream)
 {
-    if (is_open(stream) && fault_strikes(fault, on_topic(topic->name)))
+    if (is_open(stream) && fault_strikes(fault, on_topic(topic_name(topic))))
         stream_close(stream);
 }
 
 void fault_drop_connected(struct fault *fault)
 {
     topic_host_each(topic, fault->faults->host) {
-        map_each(struct producer, producer, &topic->producers)
+        map_each(struct producer, producer, topic_producers(topic))
             drop_by(fault, topic, producer->stream);
-        map_each(struct subscription, subscription, &topic->core.subscriptions)
-            vec_each(consumer, &subscription->consumers)
-                drop_by(fault, topic, (*consumer)->stream);
+        topic_each_subscription(subscription, topic)
+            subscription_each_consumer(consumer, subscription)
+                drop_by(fault, topic, consumer->stream);
     }
 }
 

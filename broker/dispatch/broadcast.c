@@ -1,5 +1,3 @@
-#include "broker/dispatch/broadcast.h"
-
 #include "broker/dispatch/plan.h"
 
 static struct consumer *pick(struct subscription *subscription, const struct entry_info *info)

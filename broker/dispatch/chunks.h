@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "broker/dispatch/consumer.h"
+#include "broker/dispatch/internal.h"
 
 /* The consumer that must have this entry, or NULL if any may. */
 struct consumer *chunks_assembler(const struct subscription *subscription,

@@ -148,8 +148,7 @@ void consumer_remove(struct consumer *consumer)
     seqset_each(seq, &consumer->pending)
         give_back(consumer, seq);
     set_withdrawn(consumer, false);
-    vec_remove(&subscription->consumers, subscription_find_consumer(subscription, consumer->number),
-               1);
+    vec_remove(&subscription->consumers, subscription_place_of(subscription, consumer->number), 1);
     if (subscription->selector->shared)
         lineup_park(consumer);
     if (subscription->selector->left)
@@ -158,7 +157,7 @@ void consumer_remove(struct consumer *consumer)
     if (subscription->consumers.count == 0) {
         subscription->active = NULL;
         subscription->cursor->wanted = SEQ_NONE;
-        subscription->unused_since_ms = store_now_ms(subscription->topic->ml->store);
+        subscription->unused_since_ms = store_now_ms(managed_ledger_store(subscription->topic->ml));
         if (subscription->topic->policies.subscription_expiry_minutes > 0)
             subscription->topic->on_backlog_change(subscription->topic);
         subscription_rewind(subscription);
@@ -274,7 +273,7 @@ enum err consumer_find_acked(const struct consumer *consumer, const struct ack *
         return error_set(error, ERR_NOT_ALLOWED, "A %s subscription takes no cumulative ack",
                          subscription->selector->name);
     *seq = managed_ledger_lookup(ml, ack->position);
-    if (*seq < 0 && managed_ledger_seek(ml, ack->position) > ml->first)
+    if (*seq < 0 && managed_ledger_seek(ml, ack->position) > managed_ledger_first(ml))
         return error_set(error, ERR_NOT_ALLOWED, "%s has no message %" PRId64 ":%" PRId64,
                          subscription->topic->name, ack->position.ledger_id,
                          ack->position.entry_id);

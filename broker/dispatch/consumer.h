@@ -1,6 +1,9 @@
 /* A consumer: permits, and a sink that deliveries go to. */
 #pragma once
 
+#include "base/arena.h"
+#include "base/meter.h"
+#include "broker/dispatch/key_ranges.h"
 #include "broker/dispatch/subscription.h"
 
 #define NO_EPOCH (-1)
@@ -96,6 +99,10 @@ void consumer_flow(struct consumer *consumer, int64_t permits);
 
 /* An id that names no stored entry acknowledges nothing, and is an error unless it was trimmed. */
 enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct error *error);
+
+/* Puts an acknowledgement into its batch's own numbers, or fails if those cannot be told. */
+enum err consumer_renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena,
+                               struct error *error);
 
 /* The acknowledgement is pending until the transaction ends; see broker/txn/pending_acks.h. */
 enum err consumer_ack_in_txn(struct consumer *consumer, struct transaction *txn,

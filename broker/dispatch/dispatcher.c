@@ -92,14 +92,16 @@ void dispatcher_fetch(struct subscription *subscription, struct cursor *cursor, 
 {
     struct dispatcher *dispatcher = subscription->topic->dispatcher;
     struct managed_ledger *ml = cursor->ml;
-    if (!cursor->reading && (from >= ml->local_first || !ml->remote)) {
+    if (!cursor->reading &&
+        (from >= managed_ledger_local_first(ml) || !managed_ledger_config(ml)->remote)) {
         if (subscription != dispatcher->next_reader &&
             (!list_is_empty(&dispatcher->awaiting_read) || !may_read(dispatcher))) {
             list_push(&dispatcher->awaiting_read, &subscription->queued);
             return;
         }
         struct entry_info first = managed_ledger_info(ml, from);
-        int64_t span = managed_ledger_offset(ml, min(to, ml->committed)) - first.offset;
+        int64_t span =
+            managed_ledger_offset(ml, min(to, managed_ledger_committed(ml))) - first.offset;
         subscription->read_bytes = clamp(span, LEAST_READ, max(first.size, MIB));
         list_push(&dispatcher->reading, &subscription->reading);
     }
@@ -181,7 +183,7 @@ static void await_delayed(struct subscription *subscription)
     int64_t due_ms = delay_queue_next_ms(&subscription->delayed);
     if (due_ms != NEVER)
         timer_start_within(core->dispatcher->env, &subscription->due,
-                           due_ms - store_now_ms(core->ml->store));
+                           due_ms - store_now_ms(managed_ledger_store(core->ml)));
 }
 
 static void announce_end(struct subscription *subscription)
@@ -213,7 +215,7 @@ static int64_t visit(struct subscription *subscription)
     if (spent >= VISIT_BUDGET)
         subscription_wake(subscription);
     if (subscription->topic->terminated &&
-        subscription->cursor->floor == subscription->topic->ml->end.seq)
+        subscription->cursor->floor == managed_ledger_end(subscription->topic->ml))
         announce_end(subscription);
     subscription->cursor->wanted = min(seqset_next(&subscription->replay, 0), subscription->read);
     return spent;

@@ -4,7 +4,7 @@
 
 #include "base/timer.h"
 #include "broker/dispatch/fault_hooks.h"
-#include "broker/dispatch/topic_core.h"
+#include "broker/dispatch/throttle.h"
 
 #define MOST_READ_AHEAD 4096
 

@@ -14,8 +14,7 @@ static int64_t ttl_ms_of(const struct subscription *subscription)
                : 0;
 }
 
-/* `backlog` is what it was before. */
-static void count_expired(struct subscription *subscription, int64_t backlog)
+void subscription_count_expired(struct subscription *subscription, int64_t backlog)
 {
     const struct env *env = subscription->topic->dispatcher->env;
     int64_t expired = backlog - cursor_backlog(subscription->cursor);
@@ -31,7 +30,7 @@ void subscription_expire(struct subscription *subscription, int64_t age_ms)
     int64_t backlog = cursor_backlog(cursor);
     subscription_skip_to(subscription,
                          managed_ledger_first_younger(cursor->ml, cursor->floor, age_ms));
-    count_expired(subscription, backlog);
+    subscription_count_expired(subscription, backlog);
 }
 
 static bool has_sought(const struct subscription *subscription)
@@ -43,7 +42,7 @@ static bool has_sought(const struct subscription *subscription)
 static int64_t abandoned_ms(const struct subscription *subscription)
 {
     int64_t since_ms = subscription->consumers.count > 0
-                           ? store_now_ms(subscription->topic->ml->store)
+                           ? store_now_ms(managed_ledger_store(subscription->topic->ml))
                            : subscription->unused_since_ms;
     return since_ms + max(ttl_ms_of(subscription), SOUGHT_KEPT_MS);
 }
@@ -68,7 +67,7 @@ static void expire_behind_sought(struct subscription *subscription)
     for (; seq < end; seq++)
         subscription_ack(subscription, NULL, seq, NULL, 0);
     subscription->sought.expired_end = end;
-    count_expired(subscription, backlog);
+    subscription_count_expired(subscription, backlog);
 }
 
 void subscription_apply_ttl(struct subscription *subscription)
@@ -77,7 +76,7 @@ void subscription_apply_ttl(struct subscription *subscription)
     if (ttl_ms == 0)
         return;
     if (has_sought(subscription) &&
-        store_now_ms(subscription->topic->ml->store) < abandoned_ms(subscription))
+        store_now_ms(managed_ledger_store(subscription->topic->ml)) < abandoned_ms(subscription))
         expire_behind_sought(subscription);
     else
         subscription_expire(subscription, ttl_ms);
@@ -90,6 +89,7 @@ int64_t subscription_ttl_due_ms(const struct subscription *subscription)
     if (ttl_ms == 0)
         return NEVER;
     int64_t seq = first_mortal(subscription);
-    return min(seq < ml->end.seq ? managed_ledger_info(ml, seq).stored_ms + ttl_ms : NEVER,
+    return min(seq < managed_ledger_end(ml) ? managed_ledger_info(ml, seq).stored_ms + ttl_ms
+                                            : NEVER,
                has_sought(subscription) ? abandoned_ms(subscription) : NEVER);
 }

@@ -8,8 +8,11 @@
 /* Acknowledges what was stored `age_ms` ago or earlier, sought or not. */
 void subscription_expire(struct subscription *subscription, int64_t age_ms);
 
+/* Counts as expired what has been acknowledged since the backlog was `backlog`. */
+void subscription_count_expired(struct subscription *subscription, int64_t backlog);
+
 /* Expires what the topic's TTL says. */
 void subscription_apply_ttl(struct subscription *subscription);
 
-/* When that next has something to do, by store_now_ms(), or NEVER. */
+/* When the TTL next has something to expire, by store_now_ms(), or NEVER. */
 int64_t subscription_ttl_due_ms(const struct subscription *subscription);

@@ -50,12 +50,14 @@ void explain_open_transaction(const struct topic_core *core, const char *effect,
                               struct reasons *reasons)
 {
     struct entry_info first = managed_ledger_info(core->ml, core->txns.hold);
-    reasons_add(reasons, "open_transaction",
-                "A transaction (leastSigBits %" PRId64 ") sent here %s ago and is still open, so "
-                "%s. Commit or abort it, or wait for its timeout. `transactions slow-transactions` "
-                "lists the open ones.",
-                first.txn, text_of_duration(store_now_ms(core->ml->store) - first.stored_ms).text,
-                effect);
+    reasons_add(
+        reasons, "open_transaction",
+        "A transaction (leastSigBits %" PRId64 ") sent here %s ago and is still open, so "
+        "%s. Commit or abort it, or wait for its timeout. `transactions slow-transactions` "
+        "lists the open ones.",
+        first.txn,
+        text_of_duration(store_now_ms(managed_ledger_store(core->ml)) - first.stored_ms).text,
+        effect);
 }
 
 /* Obstacles */
@@ -237,7 +239,7 @@ static void explain_set_aside(struct subscription *subscription, struct reasons 
                     "delayedDelivery policy off.",
                     text_of_entries(subscription->delayed.waiting.count).text,
                     text_of_duration(delay_queue_next_ms(&subscription->delayed) -
-                                     store_now_ms(core->ml->store))
+                                     store_now_ms(managed_ledger_store(core->ml)))
                         .text);
     seqset_each(seq, &subscription->rescheduled)
         if (!cursor_is_acked(subscription->cursor, seq)) {
@@ -245,7 +247,7 @@ static void explain_set_aside(struct subscription *subscription, struct reasons 
             break;
         }
     int64_t unread = subscription_first_unread(subscription);
-    if (unread >= txn_buffer_read_end(&core->txns) && unread < core->ml->committed)
+    if (unread >= txn_buffer_read_end(&core->txns) && unread < managed_ledger_committed(core->ml))
         explain_open_transaction(core, "nothing from its first message on is delivered", reasons);
 }
 

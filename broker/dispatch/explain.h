@@ -5,6 +5,8 @@
 
 #define CAUGHT_UP "caught_up"
 
+struct topic_core;
+
 struct reasons {
     json_t *list; /* of objects with a code, a message and these two */
     const char *about;

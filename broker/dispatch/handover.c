@@ -23,6 +23,15 @@ bool subscription_filter(struct subscription *subscription, const struct entry *
            filters_run(subscription_filter_subject(subscription), entry, members);
 }
 
+bool subscription_try_filters(struct subscription *subscription, const struct entry *entry,
+                              struct ack_set *members)
+{
+    struct filter_counts counts = subscription->filtered;
+    bool decided = subscription_filter(subscription, entry, members);
+    subscription->filtered = counts;
+    return decided;
+}
+
 static void on_retry(struct timer *timer)
 {
     struct subscription *subscription = container_of(timer, struct subscription, retry);

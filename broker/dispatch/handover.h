@@ -1,7 +1,7 @@
 /* Giving an entry to the consumer that was chosen for it. */
 #pragma once
 
-#include "broker/dispatch/consumer.h"
+#include "broker/dispatch/internal.h"
 
 /* Steps past an entry that was next to replay, or next to read. */
 static inline void subscription_take(struct subscription *subscription, int64_t seq)

@@ -9,7 +9,7 @@
  * consumer with too many such notes falls *behind*, and has to search `replay` for itself. */
 #pragma once
 
-#include "broker/dispatch/consumer.h"
+#include "broker/dispatch/internal.h"
 
 struct draining_key {
     uint16_t slot;

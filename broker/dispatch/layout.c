@@ -5,7 +5,7 @@
 
 static struct store *store_of(const struct subscription *subscription)
 {
-    return subscription->topic->ml->store;
+    return managed_ledger_store(subscription->topic->ml);
 }
 
 static struct layout *layout_new(struct subscription *subscription, int64_t id, int64_t seq,
@@ -28,7 +28,7 @@ static void save(const struct subscription *subscription, struct layout *layout)
 {
     json_t *record = json_pack("{ss so}", "name", subscription->name, "members",
                                json_of_members(layout->members));
-    json_put_int(record, "topic", subscription->topic->ml->id);
+    json_put_int(record, "topic", managed_ledger_id(subscription->topic->ml));
     json_put_int(record, "entry", layout->seq);
     json_put_int(record, "messages", layout->messages);
     json_put(record, "ambiguous", layout->ambiguous ? json_true() : NULL);
@@ -53,7 +53,7 @@ const struct layout *layout_set(struct subscription *subscription, const struct 
     return layout;
 }
 
-void layout_load(struct subscription *subscription, int64_t id, const json_t *record)
+void subscription_load_layout(struct subscription *subscription, int64_t id, const json_t *record)
 {
     struct layout *layout =
         layout_new(subscription, id, json_int_at(record, "entry"), json_int_at(record, "messages"));

@@ -2,7 +2,7 @@
  * batch long after it got it, so this is saved until the batch is wholly acknowledged. */
 #pragma once
 
-#include "broker/dispatch/subscription.h"
+#include "broker/dispatch/internal.h"
 
 struct layout {
     int64_t id; /* of its record */
@@ -20,9 +20,6 @@ static inline struct layout *layout_find(const struct subscription *subscription
 /* Copies `members`. */
 const struct layout *layout_set(struct subscription *subscription, const struct entry *entry,
                                 const struct ack_set *members, bool ambiguous);
-
-/* Rebuilds one from its record. */
-void layout_load(struct subscription *subscription, int64_t id, const json_t *record);
 
 void layout_erase(struct subscription *subscription, int64_t seq);
 

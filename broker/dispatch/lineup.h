@@ -3,7 +3,7 @@
  * costs dispatch nothing until whatever it waits for calls consumer_wake(). */
 #pragma once
 
-#include "broker/dispatch/consumer.h"
+#include "broker/dispatch/internal.h"
 
 /* A new consumer starts parked. */
 void lineup_enter(struct consumer *consumer);

@@ -47,7 +47,7 @@ static bool is_early(const struct subscription *subscription, int64_t due_ms)
 {
     const struct topic_core *core = subscription->topic;
     return due_ms > 0 && subscription->selector->shared && core->policies.delayed_delivery.active &&
-           due_ms > store_now_ms(core->ml->store);
+           due_ms > store_now_ms(managed_ledger_store(core->ml));
 }
 
 static bool has_due_entry(struct subscription *subscription)

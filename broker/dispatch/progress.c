@@ -1,4 +1,5 @@
 /* Everything that moves a subscription's cursor. */
+#include "base/log.h"
 #include "broker/dispatch/layout.h"
 #include "broker/dispatch/selector.h"
 
@@ -37,10 +38,10 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
     layouts_erase(subscription);
     subscription->unscreened.end = subscription->unrecorded_end = 0;
     subscription->unscreened.ongoing = false;
-    cursor_reset(subscription->cursor, max(seq, subscription->topic->ml->first));
+    cursor_reset(subscription->cursor, max(seq, managed_ledger_first(subscription->topic->ml)));
     subscription->sought.end = subscription->sought.expired_end =
-        subscription->topic->ml->committed;
-    subscription->unused_since_ms = store_now_ms(subscription->topic->ml->store);
+        managed_ledger_committed(subscription->topic->ml);
+    subscription->unused_since_ms = store_now_ms(managed_ledger_store(subscription->topic->ml));
     subscription->view.raw_from = SEQ_NONE;
     catch_up_cancel(&subscription->view);
     catch_up_extend(&subscription->view, seq, subscription->cursor->floor);
@@ -128,4 +129,16 @@ void subscription_skip_to(struct subscription *subscription, int64_t seq)
     cursor_ack_before(cursor, seq);
     note_floor_moved(subscription);
     subscription_wake(subscription);
+}
+
+void subscription_overtake(struct subscription *subscription, int64_t seq)
+{
+    if (subscription->consumers.count > 0 &&
+        max(subscription->read, subscription->cursor->floor) < seq && !subscription->overrun &&
+        !compacted_covers(&subscription->view, seq - 1)) {
+        subscription->overrun = true;
+        log_warn("Reader %s of %s has fallen behind what is retained, and misses messages",
+                 subscription->name, subscription->topic->name);
+    }
+    subscription_skip_to(subscription, seq);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "broker/dispatch/blocker.h"
-#include "broker/dispatch/subscription.h"
+#include "broker/dispatch/internal.h"
 
 static inline bool rates_apply(const struct subscription *subscription)
 {

@@ -55,9 +55,10 @@ static bool is_unrecorded(const struct subscription *subscription, int64_t seq)
 static void check_room_for_layout(struct subscription *subscription, int64_t seq)
 {
     const struct managed_ledger *ml = subscription->topic->ml;
-    if (renumber_has_applied(subscription, seq) || store_room(ml->store, DISK_FOR_ACKS) >= 0)
+    if (renumber_has_applied(subscription, seq) ||
+        store_room(managed_ledger_store(ml), DISK_FOR_ACKS) >= 0)
         return;
-    subscription->unrecorded_end = ml->end.seq;
+    subscription->unrecorded_end = managed_ledger_end(ml);
     subscription_save(subscription);
 }
 
@@ -93,7 +94,7 @@ static int64_t record_numbers(struct subscription *subscription, const struct en
                               const struct ack_set *members)
 {
     if (is_unrecorded(subscription, entry->seq))
-        return store_barrier(subscription->topic->ml->store);
+        return store_barrier(managed_ledger_store(subscription->topic->ml));
     struct ack_set *all = ack_set_new(entry->info.messages);
     const struct ack_set *numbered = members ? members : all;
     const struct layout *layout = layout_set(subscription, entry, numbered,
@@ -156,8 +157,8 @@ static bool is_yet_to_be_sent(const struct subscription *subscription, int64_t s
             seqset_has(&subscription->rescheduled, seq));
 }
 
-enum err renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena,
-                      struct error *error)
+enum err consumer_renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena,
+                               struct error *error)
 {
     struct subscription *subscription = consumer->subscription;
     if (!consumer->needs_whole_batches ||

@@ -9,8 +9,7 @@
  * for a backlog whose layouts the disk has had no room for. */
 #pragma once
 
-#include "base/arena.h"
-#include "broker/dispatch/consumer.h"
+#include "broker/dispatch/internal.h"
 #include "broker/dispatch/layout.h"
 
 /* Notes that a batch goes to such a consumer as it is stored, with no layout to say so. */
@@ -34,7 +33,3 @@ void renumber_recall(const struct subscription *subscription, int64_t seq, struc
 /* consumer_send(), for a batch of which the members in `passed` remain. */
 void renumber_and_send(struct consumer *consumer, const struct delivery *delivery,
                        const struct ack_set *passed);
-
-/* Puts the acknowledgement into the batch's own numbers. It fails if those cannot be told. */
-enum err renumber_ack(struct consumer *consumer, struct ack *ack, struct arena *arena,
-                      struct error *error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "broker/dispatch/blocker.h"
-#include "broker/dispatch/consumer.h"
+#include "broker/dispatch/internal.h"
 
 struct selector {
     const char *name;
@@ -76,8 +76,6 @@ void consumer_remove(struct consumer *consumer);
 
 /* Ends a subscription that is not durable, if it has no consumers and expects none. */
 void subscription_end_if_unused(struct subscription *subscription);
-
-void subscription_save(const struct subscription *subscription);
 
 /* Hands a delivery to the consumer's sink, and charges its permits, meters and rates. */
 void consumer_send(struct consumer *consumer, const struct delivery *delivery);

@@ -16,14 +16,9 @@ static struct outflow outflow_of(const struct topic_core *core, const struct met
                             .bytes = meter->total.bytes};
 }
 
-static int64_t stored_bytes(const struct managed_ledger *ml)
-{
-    return ml->end.offset - ml->first_offset;
-}
-
 static int64_t publish_time_at(struct managed_ledger *ml, int64_t seq)
 {
-    return seq < ml->committed ? managed_ledger_info(ml, seq).publish_ms : 0;
+    return seq < managed_ledger_committed(ml) ? managed_ledger_info(ml, seq).publish_ms : 0;
 }
 
 /* Consumers */
@@ -182,7 +177,7 @@ static struct replication_stats replication_of(const struct subscription *subscr
     subscription_get_load(subscription, &load);
     json_t *outbound = subscription->active ? subscription->active->description : NULL;
     bool connected = json_is_true(json_object_get(outbound, "connected"));
-    int64_t now_ms = store_now_ms(cursor->ml->store);
+    int64_t now_ms = store_now_ms(managed_ledger_store(cursor->ml));
     int64_t oldest_ms =
         load.backlog > 0 ? managed_ledger_info(cursor->ml, cursor->floor).stored_ms : now_ms;
     return (struct replication_stats){
@@ -213,7 +208,7 @@ static int64_t read_position(const struct subscription *subscription)
 static bool is_waiting(const struct subscription *subscription)
 {
     return subscription->consumers.count > 0 &&
-           read_position(subscription) == subscription->topic->ml->committed;
+           read_position(subscription) == managed_ledger_committed(subscription->topic->ml);
 }
 
 struct cursor_stats subscription_get_cursor_stats(const struct subscription *subscription)
@@ -252,19 +247,16 @@ bool subscription_next_acked_range(const struct subscription *subscription,
 
 /* Transactions */
 
-const struct pending_acks *subscription_pending_acks(const struct subscription *subscription)
-{
-    return &subscription->pending_acks;
-}
-
 const char *subscription_pending_state(const struct subscription *subscription,
                                        struct position position, int64_t member)
 {
     struct managed_ledger *ml = subscription->topic->ml;
     int64_t seq = managed_ledger_lookup(ml, position);
     if (seq < 0)
-        return managed_ledger_seek(ml, position) == ml->first && ml->first > 0 ? "MarkDelete"
-                                                                               : "InvalidPosition";
+        return managed_ledger_seek(ml, position) == managed_ledger_first(ml) &&
+                       managed_ledger_first(ml) > 0
+                   ? "MarkDelete"
+                   : "InvalidPosition";
     if (seq < subscription->cursor->floor)
         return "MarkDelete";
     int64_t messages = managed_ledger_info(ml, seq).messages;
@@ -290,7 +282,7 @@ struct topic_load topic_core_get_load(const struct topic_core *core)
         .messages_in = core->published.total.messages,
         .bytes_in = core->published.total.bytes,
         .out = outflow_of(core, &core->dispatched),
-        .storage_bytes = stored_bytes(core->ml),
+        .storage_bytes = managed_ledger_size(core->ml),
         .quota_bytes = core->policies.size_quota.bytes,
         .quota_s = core->policies.age_quota.seconds,
     };
@@ -311,8 +303,8 @@ struct topic_stats topic_core_get_stats(const struct topic_core *core)
     struct topic_stats stats = {
         .average_size = core->published.total,
         .backlog_since_ms = publish_time_at(ml, backlog_start),
-        .last_publish_ms = ml->last_publish_ms,
-        .pending_entries = ml->end.seq - ml->committed,
+        .last_publish_ms = managed_ledger_last_publish_ms(ml),
+        .pending_entries = managed_ledger_end(ml) - managed_ledger_committed(ml),
         .drops.possible = managed_ledger_is_blank(ml),
         .compaction = {.removed = core->compaction.removed,
                        .succeeded_ms = core->compaction.succeeded_ms,
@@ -325,7 +317,7 @@ struct topic_stats topic_core_get_stats(const struct topic_core *core)
     };
     map_each(struct subscription, subscription, &core->subscriptions) {
         if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&
-            backlog_start < ml->committed)
+            backlog_start < managed_ledger_committed(ml))
             stats.oldest_subscription = subscription->name;
         if (subscription->replicates_to)
             continue;
@@ -351,16 +343,16 @@ struct managed_ledger_stats topic_core_get_internal_stats(const struct topic_cor
 {
     const struct managed_ledger *ml = core->ml, *compacted = core->compaction.kept.ml;
     struct managed_ledger_stats stats = {
-        .entries_added = ml->end.seq,
-        .entries = ml->end.seq - ml->first,
-        .bytes = stored_bytes(ml),
-        .pending_entries = ml->end.seq - ml->committed,
-        .last_entry = managed_ledger_position(ml, ml->end.seq - 1),
+        .entries_added = managed_ledger_end(ml),
+        .entries = managed_ledger_end(ml) - managed_ledger_first(ml),
+        .bytes = managed_ledger_size(ml),
+        .pending_entries = managed_ledger_end(ml) - managed_ledger_committed(ml),
+        .last_entry = managed_ledger_position(ml, managed_ledger_end(ml) - 1),
         .state = core->terminated ? "Terminated" : "LedgerOpened",
         .terminated = core->terminated,
-        .compacted = {.id = compacted ? compacted->id : -1,
-                      .entries = compacted ? compacted->end.seq : -1,
-                      .bytes = compacted ? compacted->end.offset : -1},
+        .compacted = {.id = compacted ? managed_ledger_id(compacted) : -1,
+                      .entries = compacted ? managed_ledger_end(compacted) : -1,
+                      .bytes = compacted ? managed_ledger_size(compacted) : -1},
     };
     map_each(struct subscription, subscription, &core->subscriptions) {
         stats.waiting_cursors += is_waiting(subscription);

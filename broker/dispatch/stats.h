@@ -4,6 +4,8 @@
 #include "broker/dispatch/consumer.h"
 #include "broker/stats/stats.h"
 
+struct topic_core;
+
 struct consumer_stats consumer_get_stats(const struct consumer *consumer);
 
 /* Adds to a Key_Shared consumer's JSON the hashes that it owns, and those that it is giving up. */
@@ -25,8 +27,6 @@ struct acked_range {
 /* Moves `range`, which starts zeroed, to the next one. False if there is none. */
 bool subscription_next_acked_range(const struct subscription *subscription,
                                    struct acked_range *range);
-
-const struct pending_acks *subscription_pending_acks(const struct subscription *subscription);
 
 /* Pulsar's word for whether a transaction has acknowledged an entry or, unless `member` is -1, one
  * message of it. */

@@ -12,13 +12,62 @@ static struct env *env_of(const struct subscription *subscription)
     return subscription->topic->dispatcher->env;
 }
 
-void subscription_wake(struct subscription *subscription)
+const char *subscription_name(const struct subscription *subscription)
 {
-    if (subscription->consumers.count > 0)
-        list_push(&subscription->topic->dispatcher->awake, &subscription->awake);
+    return subscription->name;
 }
 
-size_t subscription_find_consumer(const struct subscription *subscription, int64_t number)
+struct cursor *subscription_cursor(const struct subscription *subscription)
+{
+    return subscription->cursor;
+}
+
+struct topic_core *subscription_core(const struct subscription *subscription)
+{
+    return subscription->topic;
+}
+
+const struct pending_acks *subscription_pending_acks(const struct subscription *subscription)
+{
+    return &subscription->pending_acks;
+}
+
+json_t *subscription_properties(const struct subscription *subscription)
+{
+    return subscription->properties;
+}
+
+bool subscription_was_offered(const struct subscription *subscription, const json_t *properties)
+{
+    return json_equal(subscription->offered, properties);
+}
+
+int64_t subscription_unused_since_ms(const struct subscription *subscription)
+{
+    return subscription->unused_since_ms;
+}
+
+const char *subscription_replicates_to(const struct subscription *subscription)
+{
+    return subscription->replicates_to;
+}
+
+json_t *subscription_generations(const struct subscription *subscription)
+{
+    return subscription->generations;
+}
+
+bool subscription_is_replicated(const struct subscription *subscription)
+{
+    return subscription->replicated;
+}
+
+size_t subscription_consumer_count(const struct subscription *subscription)
+{
+    return subscription->consumers.count;
+}
+
+size_t subscription_place_of(const struct subscription *subscription, int64_t number)
 {
     size_t low = 0;
     for (size_t high = subscription->consumers.count; low < high;) {
@@ -29,6 +78,18 @@ size_t subscription_find_consumer(const struct subscription *subscription, int64
             high = middle;
     }
     return low;
+}
+
+struct consumer *subscription_find_consumer(const struct subscription *subscription, int64_t number)
+{
+    size_t place = subscription_place_of(subscription, number);
+    return place < subscription->consumers.count ? subscription->consumers.items[place] : NULL;
+}
+
+void subscription_wake(struct subscription *subscription)
+{
+    if (subscription->consumers.count > 0)
+        list_push(&subscription->topic->dispatcher->awake, &subscription->awake);
 }
 
 void topic_core_wake(struct topic_core *core)
@@ -80,7 +141,7 @@ static struct subscription *subscription_new(struct topic_core *core, const char
         .properties = json_is_object(properties) ? json_incref(properties) : json_object(),
         .read = cursor->floor,
         .view = {.compaction = &core->compaction, .own = cursor, .raw_from = SEQ_NONE},
-        .unused_since_ms = store_now_ms(core->ml->store),
+        .unused_since_ms = store_now_ms(managed_ledger_store(core->ml)),
         .resume.fire = on_resume,
         .due = {.fire = on_due, .ageing = true},
         .linger.fire = on_linger_over,
@@ -104,9 +165,9 @@ void subscription_save(const struct subscription *subscription)
     const struct managed_ledger *ml = subscription->topic->ml;
     if (!subscription_is_durable(subscription))
         return;
-    json_t *record =
-        json_pack("{ss sI sO sO*}", "name", subscription->name, "topic", (json_int_t)ml->id,
-                  "properties", subscription->properties, "offered", subscription->offered);
+    json_t *record = json_pack("{ss sI sO sO*}", "name", subscription->name, "topic",
+                               (json_int_t)managed_ledger_id(ml), "properties",
+                               subscription->properties, "offered", subscription->offered);
     json_put(record, "generations", json_incref(subscription->generations));
     if (subscription->unscreened.end > 0)
         json_put_int(record, "unscreenedEnd",
@@ -118,18 +179,19 @@ void subscription_save(const struct subscription *subscription)
     if (subscription->sought.end > subscription->cursor->floor)
         json_put_int(record, "soughtEnd", subscription->sought.end);
     compacted_view_to_record(&subscription->view, record);
-    record_save(ml->store, RECORD_SUBSCRIPTION, subscription->cursor->id, record);
+    record_save(managed_ledger_store(ml), RECORD_SUBSCRIPTION, subscription->cursor->id, record);
 }
 
 struct subscription *subscription_create(struct topic_core *core, const char *name, int64_t start,
                                          bool durable, json_t *properties)
 {
-    struct cursor *cursor = cursor_create(core->ml, max(start, core->ml->first), durable);
+    struct cursor *cursor =
+        cursor_create(core->ml, max(start, managed_ledger_first(core->ml)), durable);
     struct subscription *subscription = subscription_new(core, name, cursor, properties);
     catch_up_extend(&subscription->view, start, cursor->floor);
     /* To start in what a policy retains is to seek there. */
     if (core->policies.retention.chosen && !subscription_name_is_reserved(name))
-        subscription->sought.end = core->ml->committed;
+        subscription->sought.end = managed_ledger_committed(core->ml);
     subscription_save(subscription);
     return subscription;
 }
@@ -151,6 +213,20 @@ void subscription_set_replicated(struct subscription *subscription, bool replica
     subscription->topic->on_backlog_change(subscription->topic);
 }
 
+void subscription_set_generations(struct subscription *subscription, json_t *generations)
+{
+    json_decref(subscription->generations);
+    subscription->generations = generations;
+    subscription_save(subscription);
+}
+
+bool subscription_announce(struct subscription *subscription, int64_t seq)
+{
+    bool is_news = seq > subscription->announced;
+    subscription->announced = max(subscription->announced, seq);
+    return is_news;
+}
+
 void subscription_note_compacted_start(struct subscription *subscription, int64_t seq)
 {
     if (subscription->view.raw_from != SEQ_NONE)
@@ -161,7 +237,7 @@ void subscription_note_compacted_start(struct subscription *subscription, int64_
 
 void subscription_offer_properties(struct subscription *subscription, json_t *properties)
 {
-    if (json_object_size(properties) == 0 || json_equal(properties, subscription->offered))
+    if (json_object_size(properties) == 0 || subscription_was_offered(subscription, properties))
         return;
     json_decref(subscription->offered);
     subscription->offered = json_deep_copy(properties);
@@ -179,12 +255,19 @@ bool subscription_load(struct topic_core *core, int64_t id, const char *name, js
     subscription->generations = json_incref(json_object_get(record, "generations"));
     int64_t unscreened_end = json_int_at(record, "unscreenedEnd");
     subscription->unscreened.ongoing = unscreened_end < 0;
-    subscription->unscreened.end = unscreened_end < 0 ? core->ml->end.seq : unscreened_end;
+    subscription->unscreened.end =
+        unscreened_end < 0 ? managed_ledger_end(core->ml) : unscreened_end;
     subscription->unrecorded_end = json_int_at(record, "unrecordedEnd");
     subscription->replicated = json_is_true(json_object_get(record, "replicated"));
     subscription->sought.end = json_int_at(record, "soughtEnd");
     compacted_view_from_record(&subscription->view, record);
     return true;
+}
+
+void subscription_load_pending_ack(struct subscription *subscription, struct transaction *txn,
+                                   int64_t id, json_t *record)
+{
+    pending_acks_load(&subscription->pending_acks, txn, id, record);
 }
 
 void subscription_free(struct subscription *subscription)
@@ -253,7 +336,8 @@ void subscription_delete(struct subscription *subscription)
     struct topic_core *core = subscription->topic;
     subscription_disconnect(subscription);
     if (subscription_is_durable(subscription))
-        store_delete_record(core->ml->store, RECORD_SUBSCRIPTION, subscription->cursor->id);
+        store_delete_record(managed_ledger_store(core->ml), RECORD_SUBSCRIPTION,
+                            subscription->cursor->id);
     pending_acks_erase(&subscription->pending_acks);
     layouts_erase(subscription);
     cursor_delete(subscription->cursor);

@@ -13,6 +13,11 @@ struct throttle {
     int64_t period_start_ms, period_end_ms;
 };
 
+/* The rates that all the namespaces of one resource group share. */
+struct resource_group {
+    struct throttle publish, dispatch;
+};
+
 /* A changed rate starts afresh, with a full allowance. */
 void throttle_set_rate(struct throttle *throttle, const struct dispatch_rate *rate);
 

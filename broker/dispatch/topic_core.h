@@ -1,11 +1,13 @@
-/* A topic, as its subscriptions see it. */
+/* What passes between a topic and its subscriptions. Only broker/topic and broker/dispatch may
+ * include this. */
 #pragma once
 
-#include "base/map.h"
 #include "broker/compaction/compaction.h"
-#include "broker/dispatch/resource_group.h"
+#include "broker/dispatch/consumer.h"
+#include "broker/dispatch/dispatcher.h"
 #include "broker/filter/filter.h"
 
+/* The part of a topic that its subscriptions see. */
 struct topic_core {
     struct dispatcher *dispatcher;
     struct managed_ledger *ml;
@@ -25,24 +27,55 @@ struct topic_core {
     struct map subscriptions;
     struct meter published, dispatched;
 
-    /* A subscription has come or gone, or its oldest unacknowledged entry has changed. */
+    /* Runs when a subscription has come or gone, or its oldest unacknowledged entry has changed. */
     void (*on_backlog_change)(struct topic_core *core);
 };
 
-struct last_message {
-    struct position position; /* -1:-1 if there is none */
-    int32_t batch_index;      /* -1 unless it is in a batch */
-};
+/* Wakes all of the topic's subscriptions. */
+void topic_core_wake(struct topic_core *core);
 
-/* That of a readable entry. */
-struct last_message topic_core_stored_message(struct topic_core *core, int64_t seq);
-
-/* The last message that a consumer could receive, reading compacted or not. Readers stop at this
- * one, so it is never one that is trimmed, uncommitted, aborted or compacted away. */
-struct last_message topic_core_last_readable(struct topic_core *core, bool compacted);
-
-/* The later of those two. */
+/* The last message that a consumer could receive, whether it reads compacted or not. */
 struct last_message topic_core_last_message(struct topic_core *core);
 
-/* The first entry published at or after a time. It may be one that only compaction has kept. */
-int64_t topic_core_find_time(struct topic_core *core, int64_t publish_ms);
+/* Dispatches on a non-persistent topic, which keeps nothing. The entry goes at once to a consumer
+ * of each subscription, or that subscription drops it. */
+void topic_core_broadcast(struct topic_core *core, const struct entry *entry);
+
+/* See topic_create_subscription(). */
+struct subscription *subscription_create(struct topic_core *core, const char *name, int64_t start,
+                                         bool durable, json_t *properties);
+
+/* Rebuilds a durable subscription from its record. It returns false if the cursor is missing. */
+bool subscription_load(struct topic_core *core, int64_t id, const char *name, json_t *record);
+
+/* These rebuild what a subscription keeps in records of their own. */
+void subscription_load_layout(struct subscription *subscription, int64_t id, const json_t *record);
+void subscription_load_pending_ack(struct subscription *subscription, struct transaction *txn,
+                                   int64_t id, json_t *record);
+
+/* Releases only the memory of a subscription without consumers, when the broker stops. */
+void subscription_free(struct subscription *subscription);
+
+struct topic_core *subscription_core(const struct subscription *subscription);
+void subscription_apply_policies(struct subscription *subscription);
+
+/* When its last consumer left or it last sought, by store_now_ms(). */
+int64_t subscription_unused_since_ms(const struct subscription *subscription);
+
+/* Whether a consumer last came with just these properties. */
+bool subscription_was_offered(const struct subscription *subscription, const json_t *properties);
+
+/* Disconnects its consumers, who will come back. Even a reader's subscription waits for them. */
+void subscription_disconnect(struct subscription *subscription);
+
+/* Whether it lingers only for other consumers than this one, and so is of no use to it. */
+bool subscription_awaits_others(const struct subscription *subscription, uint64_t consumer_id,
+                                const char *consumer_name);
+
+/* Notes that the subscription may know keys from the entries before `seq`, unless it did
+ * already. */
+void subscription_note_compacted_start(struct subscription *subscription, int64_t seq);
+
+/* Skips the entries before `seq`, which are about to be trimmed. A reader that misses some by that
+ * is logged, once. */
+void subscription_overtake(struct subscription *subscription, int64_t seq);

@@ -10,7 +10,7 @@ static struct offload *offload_of(struct registry_observer *observer)
 
 static struct offloader *offloader_of(struct offload *offload, const struct topic *topic)
 {
-    return map_get_id(&offload->offloaders, topic->core.ml->id);
+    return map_get_id(&offload->offloaders, managed_ledger_id(topic_ml(topic)));
 }
 
 static struct offloader *obtain(struct offload *offload, struct topic *topic)
@@ -39,7 +39,7 @@ static void on_topic_deleted(struct registry_observer *observer, UNUSED struct f
                              struct topic *topic)
 {
     struct offloader *offloader =
-        map_remove_id(&offload_of(observer)->offloaders, topic->core.ml->id);
+        map_remove_id(&offload_of(observer)->offloaders, managed_ledger_id(topic_ml(topic)));
     if (!offloader)
         return;
     offloader_doom_all(offloader);
@@ -49,13 +49,13 @@ static void on_topic_deleted(struct registry_observer *observer, UNUSED struct f
 enum err offload_request(struct offload *offload, struct topic *topic, struct position position,
                          struct error *error)
 {
-    if (topic->offload.state == PROCESS_RUNNING)
+    if (topic_offload_status(topic)->state == PROCESS_RUNNING)
         return error_set(error, ERR_CONFLICT, "Offload already in progress");
     struct offloader *offloader = obtain(offload, topic);
     offloader_apply_policy(offloader);
-    free(topic->offload.error);
-    topic->offload.error = text_copy(offloader->policy.problem);
-    topic->offload.state = offloader->policy.bucket ? PROCESS_RUNNING : PROCESS_ERROR;
+    free(topic_offload_status(topic)->error);
+    topic_offload_status(topic)->error = text_copy(offloader->policy.problem);
+    topic_offload_status(topic)->state = offloader->policy.bucket ? PROCESS_RUNNING : PROCESS_ERROR;
     if (offloader->policy.bucket)
         offloader->wanted_before = max(position.ledger_id, 1);
     return OK;

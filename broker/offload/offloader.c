@@ -10,14 +10,14 @@
 
 static struct managed_ledger *managed_ledger_of(const struct offloader *offloader)
 {
-    return offloader->topic->core.ml;
+    return topic_ml(offloader->topic);
 }
 
 static void note_failure(struct offloader *offloader, const char *reason)
 {
-    struct offload_status *status = &offloader->topic->offload;
+    struct offload_status *status = topic_offload_status(offloader->topic);
     if (!status->error || !text_equal(status->error, reason))
-        log_warn("Offload of %s: %s", offloader->topic->name, reason);
+        log_warn("Offload of %s: %s", topic_name(offloader->topic), reason);
     free(status->error);
     status->error = text_copy(reason);
     status->state = PROCESS_ERROR;
@@ -27,7 +27,7 @@ static void note_failure(struct offloader *offloader, const char *reason)
 
 static void note_success(struct offloader *offloader)
 {
-    struct offload_status *status = &offloader->topic->offload;
+    struct offload_status *status = topic_offload_status(offloader->topic);
     free(status->error);
     status->error = NULL;
     status->state = offloader->wanted_before > 0 ? PROCESS_RUNNING : PROCESS_SUCCESS;
@@ -57,7 +57,8 @@ static void on_read(struct remote_entries *remote, const char *failure)
     struct offloader *offloader = container_of(remote, struct offloader, remote);
     if (failure)
         note_failure(offloader, failure);
-    else if (offloader->topic->offload.state == PROCESS_ERROR && offloader->rest_ms == 0)
+    else if (topic_offload_status(offloader->topic)->state == PROCESS_ERROR &&
+             offloader->rest_ms == 0)
         note_success(offloader);
 }
 
@@ -80,7 +81,7 @@ static void rest(struct offloader *offloader, const char *reason)
 
 static void adopt(struct offloader *offloader, struct copy *copy)
 {
-    struct offload_status *status = &offloader->topic->offload;
+    struct offload_status *status = topic_offload_status(offloader->topic);
     copy->verified_ms = store_now_ms(offloader->offload->store);
     copy_save(copy);
     vec_push(&offloader->copies, copy);
@@ -103,7 +104,7 @@ static void on_uploaded(struct job *job)
         copy_doom(copy);
     else if (!copy->failure.code)
         adopt(offloader, copy);
-    else if (copy->object.first >= managed_ledger_of(offloader)->first &&
+    else if (copy->object.first >= managed_ledger_first(managed_ledger_of(offloader)) &&
              !offload->env->closing) /* and was not trimmed meanwhile */
         rest(offloader, copy->failure.message);
 
@@ -121,7 +122,7 @@ static void start_upload(struct offloader *offloader, const struct ledger *ledge
     struct copy *copy = offloader->next;
     struct object *object = &copy->object;
     copy->owner = offloader;
-    object->ml_id = ml->id;
+    object->ml_id = managed_ledger_id(ml);
     object->ledger_id = ledger->id;
     object->first = first;
     object->end = ledger[1].first;
@@ -159,7 +160,8 @@ static void close_to_make_room(struct offloader *offloader)
 {
     struct managed_ledger *ml = managed_ledger_of(offloader);
     const struct offload_policy *policy = &offloader->policy;
-    int64_t bytes = managed_ledger_bytes_from(ml, max(ml->first, vec_last(&ml->ledgers)->first));
+    int64_t bytes = managed_ledger_bytes_from(
+        ml, max(managed_ledger_first(ml), managed_ledger_ledger_at(ml, SEQ_NONE)->first));
     if (policy->bucket && bytes > 0 &&
         (policy->age_ms >= 0 || (policy->bytes >= 0 && bytes > policy->bytes)))
         managed_ledger_roll(ml);
@@ -176,9 +178,10 @@ static int64_t upload_if_due(struct offloader *offloader)
     int64_t closes_ms = policy->bytes >= 0 || policy->age_ms >= 0 || offloader->wanted_before > 0
                             ? managed_ledger_close_if_due(ml)
                             : NEVER;
-    int64_t first = max(ml->first, offloader->topic->offload.end);
+    int64_t first = max(managed_ledger_first(ml), topic_offload_status(offloader->topic)->end);
     const struct ledger *ledger = managed_ledger_ledger_at(ml, first);
-    int64_t due_ms = ledger == vec_last(&ml->ledgers) ? NEVER : due_at(offloader, ledger, first);
+    int64_t due_ms =
+        ledger == managed_ledger_ledger_at(ml, SEQ_NONE) ? NEVER : due_at(offloader, ledger, first);
     if (offloader->wanted_before > 0 && due_ms != 0) {
         offloader->wanted_before = 0;
         note_success(offloader);
@@ -209,7 +212,8 @@ static void doom_trimmed(struct offloader *offloader)
 {
     size_t spent = 0;
     while (spent < offloader->copies.count &&
-           offloader->copies.items[spent]->object.end <= managed_ledger_of(offloader)->first)
+           offloader->copies.items[spent]->object.end <=
+               managed_ledger_first(managed_ledger_of(offloader)))
         copy_doom(offloader->copies.items[spent++]);
     vec_remove(&offloader->copies, 0, spent);
 }
@@ -222,7 +226,7 @@ static int64_t drop_local_bytes(struct offloader *offloader)
         return NEVER;
     int64_t lag_ms = store_is_full(offloader->offload->store) ? 0 : offloader->policy.lag_ms;
     vec_each(copy, &offloader->copies) {
-        if ((*copy)->object.end <= ml->local_first)
+        if ((*copy)->object.end <= managed_ledger_local_first(ml))
             continue;
         int64_t due_ms = (*copy)->verified_ms + lag_ms;
         if (due_ms > store_now_ms(offloader->offload->store))
@@ -234,11 +238,13 @@ static int64_t drop_local_bytes(struct offloader *offloader)
 
 static void count_offloaded(struct offloader *offloader)
 {
-    struct offload_status *status = &offloader->topic->offload;
+    struct offload_status *status = topic_offload_status(offloader->topic);
     struct managed_ledger *ml = managed_ledger_of(offloader);
     status->end = offloader->copies.count > 0 ? (*vec_last(&offloader->copies))->object.end : 0;
-    status->bytes =
-        status->end > ml->first ? managed_ledger_offset(ml, status->end) - ml->first_offset : 0;
+    status->bytes = status->end > managed_ledger_first(ml)
+                        ? managed_ledger_offset(ml, status->end) -
+                              managed_ledger_offset(ml, managed_ledger_first(ml))
+                        : 0;
 }
 
 void offloader_run(struct offloader *offloader)
@@ -267,7 +273,7 @@ static void on_timer(struct timer *timer)
 void offloader_apply_policy(struct offloader *offloader)
 {
     offload_policy_free(&offloader->policy);
-    offloader->policy = offload_policy_read(offloader->topic->family);
+    offloader->policy = offload_policy_read(topic_family(offloader->topic));
     offloader->rest_until_ms = 0;
     vec_each(copy, &offloader->copies)
         copy_use(*copy, offloader->policy.bucket);
@@ -279,8 +285,8 @@ struct offloader *offloader_new(struct offload *offload, struct topic *topic)
     struct offloader *offloader = allocate(sizeof(*offloader));
     *offloader = (struct offloader){
         .offload = offload, .topic = topic, .remote = {find, on_read}, .timer.fire = on_timer};
-    topic->core.ml->remote = &offloader->remote;
-    map_put_id(&offload->offloaders, topic->core.ml->id, offloader);
+    managed_ledger_config(topic_ml(topic))->remote = &offloader->remote;
+    map_put_id(&offload->offloaders, managed_ledger_id(topic_ml(topic)), offloader);
     return offloader;
 }
 
@@ -303,7 +309,7 @@ void offloader_doom_all(struct offloader *offloader)
 void offloader_free(void *memory)
 {
     struct offloader *offloader = memory;
-    managed_ledger_of(offloader)->remote = NULL;
+    managed_ledger_config(managed_ledger_of(offloader))->remote = NULL;
     vec_each(copy, &offloader->copies)
         copy_free(*copy);
     vec_free(&offloader->copies);

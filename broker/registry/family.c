@@ -117,9 +117,8 @@ static struct topic *add_topic(struct family *family, int partition)
 {
     char *name = family->partitioned ? topic_name_of_partition(family->name, partition) : NULL;
     struct topic *topic =
-        topic_create(host_of(family), name ? name : family->name, name ? partition : -1);
+        topic_create(host_of(family), family, name ? name : family->name, name ? partition : -1);
     free(name);
-    topic->family = family;
     family->topics.items[partition] = topic;
     NOTIFY(family->namespace->registry, on_topic_added, family, topic);
     return topic;
@@ -156,10 +155,10 @@ static void add_sibling(struct family *family, int partition)
     const struct topic *model = first_topic(family);
     struct topic *topic = add_topic(family, partition);
     if (model)
-        map_each(struct subscription, subscription, &model->core.subscriptions)
+        topic_each_subscription(subscription, model)
             if (subscription_is_durable(subscription))
-                subscription_create(&topic->core, subscription->name, 0, true,
-                                    subscription->properties);
+                topic_create_subscription(topic, subscription_name(subscription), 0, true,
+                                          subscription_properties(subscription));
 }
 
 static void restore_partition(struct family *family, int partition)
@@ -188,8 +187,9 @@ static enum err admit_topics(struct registry *registry, const char *name, int64_
 {
     int64_t size = record_size(name, NULL);
     if (model)
-        map_each(struct subscription, subscription, &model->core.subscriptions)
-            size += record_size(subscription->name, subscription->properties);
+        topic_each_subscription(subscription, model)
+            size +=
+                record_size(subscription_name(subscription), subscription_properties(subscription));
     return store_admit(registry->host->store, DISK_FOR_NEW, count, size, error);
 }
 
@@ -356,7 +356,7 @@ enum err family_restore_partitions(struct family *family, struct error *error)
 static void remove_topic(struct family *family, struct topic *topic)
 {
     NOTIFY(family->namespace->registry, on_topic_deleted, family, topic);
-    family->topics.items[max(topic->core.partition, 0)] = NULL;
+    family->topics.items[max(topic_partition(topic), 0)] = NULL;
     topic_delete(topic);
 }
 

@@ -13,17 +13,17 @@ struct policies family_resolve(const struct family *family)
 
 static void choose_filters(const struct family *family, struct topic *topic)
 {
-    const struct settings *settings = topic->host->settings;
+    const struct settings *settings = topic_host_of(topic)->settings;
     const char *names =
         settings->entry_filter_policies
             ? json_text_at(family_policy(family, "entryFilters"), "entryFilterNames")
             : NULL;
     struct error error;
     if (entry_filters_choose(&family->namespace->registry->entry_filters,
-                             names ? names : settings->entry_filters, &topic->core.filters,
+                             names ? names : settings->entry_filters, topic_filters(topic),
                              &error) != OK &&
         names)
-        log_warn("The messages of %s wait. %s", topic->name, error.message);
+        log_warn("The messages of %s wait. %s", topic_name(topic), error.message);
 }
 
 void family_apply_policies(struct family *family)

@@ -12,9 +12,9 @@ static bool has_other_topics(const struct family *family, const struct topic *to
 void registry_delete_inactive(struct topic *topic)
 {
     struct error error;
-    if (topic->host->settings->delete_inactive_partitioned &&
-        !has_other_topics(topic->family, topic))
-        family_erase(topic->family);
+    if (topic_host_of(topic)->settings->delete_inactive_partitioned &&
+        !has_other_topics(topic_family(topic), topic))
+        family_erase(topic_family(topic));
     else
-        INVARIANT(family_delete_topic(topic->family, topic, true, &error) == OK);
+        INVARIANT(family_delete_topic(topic_family(topic), topic, true, &error) == OK);
 }

@@ -29,7 +29,8 @@ static void listing_free(void *memory)
 static void note_change(struct registry_observer *observer, const struct topic *topic, bool added)
 {
     struct listings *listings = container_of(observer, struct listings, observer);
-    struct listing *listing = map_get(&listings->by_namespace, topic->family->namespace->name);
+    struct listing *listing =
+        map_get(&listings->by_namespace, topic_family(topic)->namespace->name);
     if (!listing)
         return;
     listing->sorted = false;
@@ -37,8 +38,8 @@ static void note_change(struct registry_observer *observer, const struct topic *
     map_clear(&listing->hashes, free);
     if (list_is_empty(&listing->watchers) || !topic_is_persistent(topic))
         return;
-    vec_push(&listing->changes,
-             (struct topic_change){text_copy(topic->name), text_copy(topic->family->name), added});
+    vec_push(&listing->changes, (struct topic_change){text_copy(topic_name(topic)),
+                                                      text_copy(topic_family(topic)->name), added});
     timer_start_within(listings->registry->host->env, &listing->gather, GATHER_MS);
 }
 
@@ -120,7 +121,7 @@ void listing_done(struct listings *listings, struct listing *listing)
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(struct topic *const *)a)->name, (*(struct topic *const *)b)->name);
+    return strcmp(topic_name((*(struct topic *const *)a)), topic_name((*(struct topic *const *)b)));
 }
 
 static void sort(struct listing *listing)
@@ -146,8 +147,8 @@ static enum err collect(struct listing *listing, CommandGetTopicsOfNamespace__Mo
     const struct family *family = NULL;
     bool wanted = false;
     vec_each(topic, &listing->topics) {
-        if ((*topic)->family != family) {
-            family = (*topic)->family;
+        if (topic_family(*topic) != family) {
+            family = topic_family(*topic);
             wanted = mode != (family_is_persistent(family)
                                   ? COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__NON_PERSISTENT
                                   : COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__PERSISTENT);
@@ -155,7 +156,7 @@ static enum err collect(struct listing *listing, CommandGetTopicsOfNamespace__Mo
                 TRY(topic_pattern_match(pattern, family->name, &wanted, error));
         }
         if (wanted)
-            vec_push(&names->list, (*topic)->name);
+            vec_push(&names->list, (char *)topic_name(*topic));
     }
     return OK;
 }

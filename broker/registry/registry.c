@@ -1,7 +1,5 @@
 #include "broker/registry/internal.h"
 
-#include "broker/dispatch/layout.h"
-
 #include "base/log.h"
 
 static bool load_topic(void *context, int64_t id, const char *name, json_t *record)
@@ -17,26 +15,8 @@ static bool load_topic(void *context, int64_t id, const char *name, json_t *reco
     if (!family || max(parsed.partition, 0) >= (int64_t)family->topics.count)
         return false;
     struct topic **slot = &family->topics.items[max(parsed.partition, 0)];
-    if (*slot || !(*slot = topic_load(registry->host, id, name, parsed.partition, record)))
-        return false;
-    (*slot)->family = family;
-    return true;
-}
-
-static bool load_subscription(void *context, int64_t id, const char *name, json_t *record)
-{
-    struct registry *registry = context;
-    struct topic *topic = topic_by_id(registry->host, json_int_at(record, "topic"));
-    return topic && subscription_load(&topic->core, id, name, record);
-}
-
-static bool load_layout(void *host, int64_t id, const char *name, json_t *record)
-{
-    struct topic *topic = topic_by_id(host, json_int_at(record, "topic"));
-    struct subscription *subscription = topic ? map_get(&topic->core.subscriptions, name) : NULL;
-    if (subscription)
-        layout_load(subscription, id, record);
-    return subscription != NULL;
+    return !*slot &&
+           (*slot = topic_load(registry->host, family, id, name, parsed.partition, record));
 }
 
 static enum err create_standard_tenant(struct registry *registry, const char *name,
@@ -88,13 +68,13 @@ enum err registry_apply_settings(struct registry *registry, struct error *error)
 
 static void on_upkeep(struct topic *topic)
 {
-    storage_limit_check_soon(topic->family->namespace);
-    NOTIFY(topic->family->namespace->registry, on_upkeep, topic);
+    storage_limit_check_soon(topic_family(topic)->namespace);
+    NOTIFY(topic_family(topic)->namespace->registry, on_upkeep, topic);
 }
 
 static void on_marker(struct topic *topic, const struct entry *entry)
 {
-    NOTIFY(topic->family->namespace->registry, on_marker, topic, entry);
+    NOTIFY(topic_family(topic)->namespace->registry, on_marker, topic, entry);
 }
 
 static enum err open_filters(struct registry *registry, struct error *error)
@@ -124,10 +104,7 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
     TRY(records_load(host->store, RECORD_NAMESPACE, namespace_load, registry, error));
     TRY(records_load(host->store, RECORD_FAMILY, family_load, registry, error));
     TRY(records_load(host->store, RECORD_TOPIC, load_topic, registry, error));
-    TRY(records_load(host->store, RECORD_SUBSCRIPTION, load_subscription, registry, error));
-    TRY(records_load(host->store, RECORD_LAYOUT, load_layout, host, error));
-    TRY(records_load(host->store, RECORD_SEQUENCE, sequence_load, host, error));
-    TRY(records_load(host->store, RECORD_CHUNKED, chunked_load, host, error));
+    TRY(topic_host_load(host, error));
     map_each(struct family, family, &registry->families)
         family_apply_policies(family);
     return create_standard_things(registry, error);

@@ -15,10 +15,10 @@ static int64_t bytes_before(const struct topics *topics, int64_t stored_ms)
 {
     int64_t bytes = 0;
     vec_each(topic, &topics->list) {
-        struct managed_ledger *ml = (*topic)->core.ml;
-        bytes += managed_ledger_offset(
-                     ml, managed_ledger_search(ml, ml->first, BY_STORED_TIME, stored_ms)) -
-                 ml->first_offset;
+        struct managed_ledger *ml = topic_ml(*topic);
+        bytes += managed_ledger_offset(ml, managed_ledger_search(ml, managed_ledger_first(ml),
+                                                                 BY_STORED_TIME, stored_ms)) -
+                 managed_ledger_offset(ml, managed_ledger_first(ml));
     }
     return bytes;
 }
@@ -34,8 +34,8 @@ static void evict(const struct topics *topics, int64_t excess, int64_t oldest_ms
     /* The rest comes from that very millisecond. */
     excess -= bytes_before(topics, low);
     vec_each(topic, &topics->list) {
-        struct managed_ledger *ml = (*topic)->core.ml;
-        int64_t older = managed_ledger_search(ml, ml->first, BY_STORED_TIME, low);
+        struct managed_ledger *ml = topic_ml(*topic);
+        int64_t older = managed_ledger_search(ml, managed_ledger_first(ml), BY_STORED_TIME, low);
         int64_t from = managed_ledger_offset(ml, older);
         int64_t end = min(managed_ledger_search(ml, older, BY_STORED_TIME, low + 1),
                           managed_ledger_search(ml, older, BY_OFFSET, from + excess));
@@ -55,13 +55,14 @@ static void enforce(struct timer *timer)
         return;
     map_each(struct family, family, &namespace->families)
         vec_each(topic, &family->topics) {
-            struct managed_ledger *ml = *topic ? (*topic)->core.ml : NULL;
-            if (!ml || ml->first == ml->committed)
+            struct managed_ledger *ml = *topic ? topic_ml(*topic) : NULL;
+            if (!ml || managed_ledger_first(ml) == managed_ledger_committed(ml))
                 continue;
             vec_push(&topics.list, *topic);
-            excess += managed_ledger_offset(ml, ml->committed) - ml->first_offset;
-            oldest_ms = min(oldest_ms, managed_ledger_info(ml, ml->first).stored_ms);
-            newest_ms = max(newest_ms, ml->last_stored_ms);
+            excess += managed_ledger_offset(ml, managed_ledger_committed(ml)) -
+                      managed_ledger_offset(ml, managed_ledger_first(ml));
+            oldest_ms = min(oldest_ms, managed_ledger_info(ml, managed_ledger_first(ml)).stored_ms);
+            newest_ms = max(newest_ms, managed_ledger_last_stored_ms(ml));
         }
     if (excess > 0)
         evict(&topics, excess, oldest_ms, newest_ms);

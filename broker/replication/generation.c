@@ -1,7 +1,7 @@
 /* A subscription's record has them as [first, token], in order. */
 #include "broker/replication/generation.h"
 
-#include "broker/dispatch/selector.h"
+#include "broker/topic/topic.h"
 
 #include <sys/random.h>
 
@@ -40,20 +40,17 @@ static size_t place_of(const json_t *list, int64_t seq)
 
 void generation_split(struct subscription *subscription, int64_t seq)
 {
-    if (!json_is_array(subscription->generations)) {
-        json_decref(subscription->generations);
-        subscription->generations = json_pack("[[ii]]", 0, 0);
-    }
-    json_t *list = subscription->generations;
+    json_t *list = subscription_generations(subscription);
+    list = json_is_array(list) ? json_incref(list) : json_pack("[[ii]]", 0, 0);
     size_t place = place_of(list, seq);
     json_array_insert_new(list, place + 1,
                           json_pack("[II]", (json_int_t)seq, (json_int_t)random_token()));
     if (generation_of(list, place).first == seq)
         json_array_remove(list, place);
     while (json_array_size(list) > MOST_GENERATIONS ||
-           generation_of(list, 0).end < subscription->topic->ml->first)
+           generation_of(list, 0).end < managed_ledger_first(topic_ml(topic_of(subscription))))
         json_array_remove(list, 0);
-    subscription_save(subscription);
+    subscription_set_generations(subscription, list);
 }
 
 void generation_begin(struct subscription *subscription, bool is_new)
@@ -63,20 +60,22 @@ void generation_begin(struct subscription *subscription, bool is_new)
     /* What a new one starts behind is sent later than the rest, if its cursor is ever reset. */
     if (is_new)
         generation_split(subscription, 0);
-    generation_split(subscription,
-                     is_new ? subscription->cursor->floor : subscription->topic->ml->end.seq);
+    generation_split(subscription, is_new ? subscription_cursor(subscription)->floor
+                                          : managed_ledger_end(topic_ml(topic_of(subscription))));
 }
 
 struct generation generation_at(const struct subscription *subscription, int64_t seq)
 {
-    return generation_of(subscription->generations, place_of(subscription->generations, seq));
+    return generation_of(subscription_generations(subscription),
+                         place_of(subscription_generations(subscription), seq));
 }
 
 bool generation_find(const struct subscription *subscription, int64_t token,
                      struct generation *found)
 {
-    for (size_t place = 0; place < json_array_size(subscription->generations); place++) {
-        *found = generation_of(subscription->generations, place);
+    for (size_t place = 0; place < json_array_size(subscription_generations(subscription));
+         place++) {
+        *found = generation_of(subscription_generations(subscription), place);
         if (token != 0 && found->token == token)
             return true;
     }

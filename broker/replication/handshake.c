@@ -17,7 +17,7 @@ static void ask_partitions(struct replicator *replicator)
 {
     CommandPartitionedTopicMetadata query = COMMAND_PARTITIONED_TOPIC_METADATA__INIT;
     query.request_id = replicator->id;
-    query.topic = replicator->owner->topic->family->name;
+    query.topic = topic_family(replicator->owner->topic)->name;
     SET(query, metadata_auto_creation_enabled, false);
     ask(replicator, COMMAND_TYPE__PARTITIONED_METADATA, &query);
 }
@@ -26,7 +26,7 @@ static void look_up(struct replicator *replicator)
 {
     CommandLookupTopic lookup = COMMAND_LOOKUP_TOPIC__INIT;
     lookup.request_id = replicator->id;
-    lookup.topic = replicator->owner->topic->name;
+    lookup.topic = (char *)topic_name(replicator->owner->topic);
     lookup.advertised_listener_name = (char *)link_remote(replicator->link)->listener;
     SET(lookup, authoritative, replicator->authoritative);
     ask(replicator, COMMAND_TYPE__LOOKUP, &lookup);
@@ -37,19 +37,19 @@ static void open_producer(struct replicator *replicator)
     const struct replication *replication = replicator->owner->replication;
     const struct topic *topic = replicator->owner->topic;
     const struct schema_history *history =
-        schemas_history(replication->schemas, topic->family->name);
+        schemas_history(replication->schemas, topic_family(topic)->name);
     struct arena arena = {0};
     Schema schema;
 
     CommandProducer command = COMMAND_PRODUCER__INIT;
     command.request_id = command.producer_id = replicator->id;
-    command.topic = topic->name;
+    command.topic = (char *)topic_name(topic);
     const struct subscription *subscription = replicator->consumer->subscription;
-    replicator->generation = generation_at(subscription, subscription->cursor->floor);
+    replicator->generation = generation_at(subscription, subscription_cursor(subscription)->floor);
     command.producer_name = text_format(REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s%s",
                                         replication->settings->cluster_name, replicator->cluster,
                                         generation_suffix(replicator->generation).text);
-    SET(command, encrypted, topic->core.policies.encryption_required);
+    SET(command, encrypted, topic_policies(topic)->encryption_required);
     /* So it takes the place of an older self whose connection is yet to be found dead. */
     SET(command, user_provided_producer_name, false);
     SET(command, epoch, replication->env->wall_ms);
@@ -95,12 +95,13 @@ static enum err on_partitions(struct replicator *replicator,
     bool missing = reply->has_error && reply->error == SERVER_ERROR__TopicNotFound;
     if (reply->has_error && !missing)
         return refusal(reply->error, reply->message, error);
-    if (!missing && topic->family->partitioned != (reply->partitions > 0))
+    if (!missing && topic_family(topic)->partitioned != (reply->partitions > 0))
         return error_set(error, ERR_CONFLICT,
                          "The topic is partitioned in only one of the two clusters");
     /* A plain topic is left to auto-creation, until that has been tried in vain. */
-    bool lacking = topic->family->partitioned ? (int64_t)reply->partitions <= topic->core.partition
-                                              : missing && replicator->refused;
+    bool lacking = topic_family(topic)->partitioned
+                       ? (int64_t)reply->partitions <= topic_partition(topic)
+                       : missing && replicator->refused;
     if (lacking) {
         replicator->refused = false;
         TRY(provision(replicator, !missing, error));

@@ -215,7 +215,7 @@ static enum err link_open(struct link *link, const char *url, const struct famil
 void link_join(struct replicator *replicator, const char *url, const char *proxy_to)
 {
     struct replication *replication = replicator->owner->replication;
-    const struct family *family = replicator->owner->topic->family;
+    const struct family *family = topic_family(replicator->owner->topic);
     /* A lookup that fails for one namespace must not keep the others out. */
     const char *place = url ? url
                         : remote_has_broker_url(replication, replicator->cluster)

@@ -49,7 +49,7 @@ static void done(struct job *job)
 enum err provision(struct replicator *replicator, bool exists, struct error *error)
 {
     struct replication *replication = replicator->owner->replication;
-    const struct family *family = replicator->owner->topic->family;
+    const struct family *family = topic_family(replicator->owner->topic);
     struct provision *provision = allocate(sizeof(*provision));
     *provision = (struct provision){
         .job = {.run = run, .done = done},

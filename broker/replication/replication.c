@@ -17,27 +17,28 @@ static void replicated_free(void *memory)
 static void drop_unwanted(struct replication *replication, struct topic *topic,
                           const json_t *clusters)
 {
-    struct replicated *replicated = map_get(&replication->topics, topic->name);
+    struct replicated *replicated = map_get(&replication->topics, topic_name(topic));
     if (replicated)
         map_each(struct replicator, replicator, &replicated->replicators)
             if (!json_has_text(clusters, replicator->cluster))
                 replicator_free(map_remove(&replicated->replicators, replicator->cluster));
     if (replicated && map_count(&replicated->replicators) == 0)
-        replicated_free(map_remove(&replication->topics, topic->name));
+        replicated_free(map_remove(&replication->topics, topic_name(topic)));
 
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
-        if (subscription->replicates_to && !json_has_text(clusters, subscription->replicates_to))
+    topic_each_subscription(subscription, topic)
+        if (subscription_replicates_to(subscription) &&
+            !json_has_text(clusters, subscription_replicates_to(subscription)))
             subscription_delete(subscription);
 }
 
 static void add_replicator(struct replication *replication, struct topic *topic,
                            const char *cluster)
 {
-    struct replicated *replicated = map_get(&replication->topics, topic->name);
+    struct replicated *replicated = map_get(&replication->topics, topic_name(topic));
     if (!replicated) {
         replicated = allocate(sizeof(*replicated));
         *replicated = (struct replicated){.replication = replication, .topic = topic};
-        map_put(&replication->topics, topic->name, replicated);
+        map_put(&replication->topics, topic_name(topic), replicated);
     }
     if (!map_get(&replicated->replicators, cluster))
         map_put(&replicated->replicators, cluster, replicator_new(replicated, cluster));
@@ -71,12 +72,12 @@ static struct map *topics_of(struct registry_observer *observer)
 static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
                              struct topic *topic)
 {
-    replicated_free(map_remove(topics_of(observer), topic->name));
+    replicated_free(map_remove(topics_of(observer), topic_name(topic)));
 }
 
 static void on_upkeep(struct registry_observer *observer, struct topic *topic)
 {
-    struct replicated *replicated = map_get(topics_of(observer), topic->name);
+    struct replicated *replicated = map_get(topics_of(observer), topic_name(topic));
     if (replicated)
         snapshots_on_upkeep(replicated);
 }
@@ -84,7 +85,7 @@ static void on_upkeep(struct registry_observer *observer, struct topic *topic)
 static void on_marker(struct registry_observer *observer, struct topic *topic,
                       const struct entry *entry)
 {
-    struct replicated *replicated = map_get(topics_of(observer), topic->name);
+    struct replicated *replicated = map_get(topics_of(observer), topic_name(topic));
     if (replicated)
         snapshots_on_marker(replicated, entry);
 }

@@ -44,7 +44,7 @@ static bool translate_schema(struct replicator *replicator, MessageMetadata *met
     const struct schema_history *history =
         theirs ? NULL
                : schemas_history(replicator->owner->replication->schemas,
-                                 replicator->owner->topic->family->name);
+                                 topic_family(replicator->owner->topic)->name);
     const struct schema_version *ours = theirs ? NULL : history_version(history, number);
     if (!ours) {
         /* Where the schema has been deleted, its number would name some other one there. */
@@ -57,7 +57,7 @@ static bool translate_schema(struct replicator *replicator, MessageMetadata *met
     Schema schema = definition_to_wire(&ours->definition, history->name, arena);
     CommandGetOrCreateSchema command = COMMAND_GET_OR_CREATE_SCHEMA__INIT;
     command.request_id = replicator->id;
-    command.topic = replicator->owner->topic->name;
+    command.topic = (char *)topic_name(replicator->owner->topic);
     command.schema = &schema;
     frame_write(link_client(replicator->link)->stream, COMMAND_TYPE__GET_OR_CREATE_SCHEMA,
                 &command);
@@ -102,7 +102,7 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     metadata.has_marker_type &= (outgoing->entry.info.flags & ENTRY_MARKER) != 0;
     if (topic_is_persistent(topic))
         message_set_source_position(
-            &metadata, managed_ledger_position(topic->core.ml, outgoing->entry.seq), arena);
+            &metadata, managed_ledger_position(topic_ml(topic), outgoing->entry.seq), arena);
     if (!fits(&metadata, message.payload, link_client(replicator->link)->max_message_size))
         return error_set(
             error, ERR_TOO_LARGE,
@@ -312,17 +312,18 @@ static void attach(struct replicator *replicator, bool at_start)
                                               on_disconnect};
     struct topic *topic = replicator->owner->topic;
     char *name = text_format(REPLICATOR_PREFIX "%s", replicator->cluster);
-    struct subscription *subscription = map_get(&topic->core.subscriptions, name);
-    bool earliest = topic->host->settings->remote.start_at == REPLICATE_FROM_EARLIEST;
+    struct subscription *subscription = topic_find_subscription(topic, name);
+    bool earliest = topic_host_of(topic)->settings->remote.start_at == REPLICATE_FROM_EARLIEST;
     bool is_new = !subscription;
     if (is_new)
-        subscription = subscription_create(&topic->core, name,
-                                           earliest ? topic->core.ml->first
-                                                    : txn_buffer_read_end(&topic->core.txns),
-                                           topic_is_persistent(topic), NULL);
+        subscription =
+            topic_create_subscription(topic, name,
+                                      earliest ? managed_ledger_first(topic_ml(topic))
+                                               : txn_buffer_read_end(topic_txn_buffer(topic)),
+                                      topic_is_persistent(topic), NULL);
     if (is_new || at_start)
         generation_begin(subscription, is_new);
-    replicator->barrier = store_barrier(topic->host->store);
+    replicator->barrier = store_barrier(topic_host_of(topic)->store);
     struct consumer_options options = {.name = name,
                                        .epoch = NO_EPOCH,
                                        .sink = &sink,
@@ -356,8 +357,8 @@ void replicator_fail(struct replicator *replicator, const char *reason)
 {
     /* Under its new name, what was confirmed behind a refusal would not be known for a repeat. */
     if (replicator->has_split && replicator->consumer) {
-        cursor_save(replicator->consumer->subscription->cursor);
-        replicator->barrier = store_barrier(replicator->owner->topic->host->store);
+        cursor_save(subscription_cursor(replicator->consumer->subscription));
+        replicator->barrier = store_barrier(topic_host_of(replicator->owner->topic)->store);
     }
     json_t *cause = json_of_text(replicator->failure ? replicator->failure : reason);
     drop_traffic(replicator);
@@ -368,7 +369,7 @@ void replicator_fail(struct replicator *replicator, const char *reason)
     timer_start(env_of(replicator), &replicator->deadline, rest_ms);
     /* Most failures pass at once, so only one that lasts is logged. */
     if (cause && rest_ms == LONGEST_REST_MS && replicator->rest_ms < rest_ms)
-        log_warn("Cannot replicate %s to %s: %s", replicator->owner->topic->name,
+        log_warn("Cannot replicate %s to %s: %s", topic_name(replicator->owner->topic),
                  replicator->cluster, json_string_value(cause));
     replicator->rest_ms = rest_ms;
 
@@ -383,7 +384,7 @@ void replicator_on_ready(struct replicator *replicator)
     struct env *env = env_of(replicator);
     replicator->state = REPLICATOR_READY;
     timer_stop(env, &replicator->deadline);
-    if (cursor_backlog(replicator->consumer->subscription->cursor) == 0)
+    if (cursor_backlog(subscription_cursor(replicator->consumer->subscription)) == 0)
         replicator->rest_ms = 0;
     json_object_del(replicator->status, "lastError");
     json_put(replicator->status, "connected", json_true());
@@ -408,7 +409,7 @@ static void on_deadline(struct timer *timer)
     }
     if (!replicator->consumer)
         attach(replicator, false);
-    if (store_has_passed(replicator->owner->topic->host->store, replicator->barrier))
+    if (store_has_passed(topic_host_of(replicator->owner->topic)->store, replicator->barrier))
         handshake_begin(replicator);
     else
         timer_start(env_of(replicator), timer, COMMIT_WAIT_MS);

@@ -46,7 +46,7 @@ static void publish(struct replicated *replicated, MarkerType type, const void *
     uint8_t *payload = allocate(protobuf_c_message_get_packed_size(content));
     struct slice message =
         message_encode(&metadata, slice_of(payload, protobuf_c_message_pack(content, payload)));
-    managed_ledger_append(replicated->topic->core.ml,
+    managed_ledger_append(topic_ml(replicated->topic),
                           &(struct entry_info){.messages = 1, .flags = ENTRY_MARKER}, message);
     slice_release(message);
     free(payload);
@@ -92,9 +92,10 @@ static void take_if_due(struct snapshots *snapshots)
     struct replicated *replicated = snapshots->owner;
     struct env *env = replicated->replication->env;
     const struct remote_settings *settings = &replicated->replication->settings->remote;
-    int64_t messages = replicated->topic->core.published.total.messages;
+    int64_t messages = topic_published_count(replicated->topic);
     if (snapshots->positions || messages == snapshots->messages || !all_connected(replicated) ||
-        replicated->topic->core.terminated || store_is_full(replicated->topic->host->store))
+        topic_is_terminated(replicated->topic) ||
+        store_is_full(topic_host_of(replicated->topic)->store))
         return;
     int64_t wait_ms = snapshots->started_ms + settings->snapshot_every_ms - env->now_ms;
     if (snapshots->messages >= 0 && wait_ms > 0) {
@@ -157,7 +158,7 @@ static const struct subscription *subscription_to(const struct replicated *repli
                                                   const char *cluster)
 {
     char *name = text_format(REPLICATOR_PREFIX "%s", cluster);
-    const struct subscription *subscription = map_get(&replicated->topic->core.subscriptions, name);
+    const struct subscription *subscription = topic_find_subscription(replicated->topic, name);
     free(name);
     return subscription;
 }
@@ -165,7 +166,7 @@ static const struct subscription *subscription_to(const struct replicated *repli
 static void on_request(struct replicated *replicated, const SnapshotRequest *request,
                        struct arena *arena)
 {
-    int64_t end = replicated->topic->core.ml->end.seq;
+    int64_t end = managed_ledger_end(topic_ml(replicated->topic));
     const struct subscription *outbound =
         request->source_cluster ? subscription_to(replicated, request->source_cluster) : NULL;
     if (!outbound)
@@ -184,15 +185,14 @@ static void announce(struct snapshots *snapshots, struct subscription *subscript
 {
     const struct snapshot *passed = NULL;
     vec_each(snapshot, &snapshots->taken)
-        if (snapshot->seq < subscription->cursor->floor)
+        if (snapshot->seq < subscription_cursor(subscription)->floor)
             passed = snapshot;
-    if (!passed || passed->seq <= subscription->announced)
+    if (!passed || !subscription_announce(subscription, passed->seq))
         return;
-    subscription->announced = passed->seq;
 
     struct arena arena = {0};
     SubscriptionUpdate update = SUBSCRIPTION_UPDATE__INIT;
-    update.subscription_name = subscription->name;
+    update.subscription_name = (char *)subscription_name(subscription);
     update.clusters =
         arena_allocate(&arena, json_object_size(passed->positions) * sizeof(ClusterPosition *));
     const char *cluster;
@@ -220,8 +220,8 @@ static int64_t end_of_answer(const struct replicated *replicated, const MarkerPo
 
 static void on_update(struct replicated *replicated, const SubscriptionUpdate *update)
 {
-    struct topic_core *core = &replicated->topic->core;
-    struct subscription *subscription = map_get(&core->subscriptions, update->subscription_name);
+    struct topic *topic = replicated->topic;
+    struct subscription *subscription = topic_find_subscription(topic, update->subscription_name);
     struct error error;
     if (name_check_text("Subscription", update->subscription_name, &error) != OK ||
         subscription_name_is_reserved(update->subscription_name))
@@ -233,12 +233,13 @@ static void on_update(struct replicated *replicated, const SubscriptionUpdate *u
             continue;
         if (!subscription) {
             subscription =
-                subscription_create(core, update->subscription_name, core->ml->first, true, NULL);
+                topic_create_subscription(topic, update->subscription_name,
+                                          managed_ledger_first(topic_ml(topic)), true, NULL);
             subscription_set_replicated(subscription, true);
         }
         /* What an open transaction holds back has not been replicated, and so not consumed there.
          */
-        subscription_skip_to(subscription, min(end, txn_buffer_read_end(&core->txns)));
+        subscription_skip_to(subscription, min(end, txn_buffer_read_end(topic_txn_buffer(topic))));
     }
 }
 
@@ -268,11 +269,11 @@ void snapshots_on_upkeep(struct replicated *replicated)
 {
     bool wanted = false;
     if (!replicated->replication->settings->remote.replicated_subscriptions ||
-        replicated->topic->core.terminated)
+        topic_is_terminated(replicated->topic))
         return;
-    map_each(struct subscription, subscription, &replicated->topic->core.subscriptions) {
-        wanted |= subscription->replicated;
-        if (subscription->replicated && replicated->snapshots)
+    topic_each_subscription(subscription, replicated->topic) {
+        wanted |= subscription_is_replicated(subscription);
+        if (subscription_is_replicated(subscription) && replicated->snapshots)
             announce(replicated->snapshots, subscription);
     }
     if (wanted && !replicated->snapshots) {

@@ -105,7 +105,7 @@ static struct chunked *remember(struct topic *topic, struct chunked value)
 static void save(const struct topic *topic, const struct chunked *chunked)
 {
     json_t *record = json_pack("{ss}", "name", chunked->key);
-    json_put_int(record, "topic", topic->core.ml->id);
+    json_put_int(record, "topic", managed_ledger_id(topic->core.ml));
     json_put_int(record, "published", chunked->publish_ms);
     json_put_int(record, "checksum", chunked->checksum);
     json_put_int(record, "stored", chunked->stored);

@@ -4,14 +4,14 @@
 
 static struct subscription *keeper_of(struct topic *topic)
 {
-    return map_get(&topic->core.subscriptions, COMPACTION_SUBSCRIPTION);
+    return topic_find_subscription(topic, COMPACTION_SUBSCRIPTION);
 }
 
 static void keep_uncompacted(struct topic *topic)
 {
     if (!keeper_of(topic))
-        subscription_create(&topic->core, COMPACTION_SUBSCRIPTION, topic->core.ml->first, true,
-                            NULL);
+        subscription_create(&topic->core, COMPACTION_SUBSCRIPTION,
+                            managed_ledger_first(topic->core.ml), true, NULL);
 }
 
 enum err topic_compact(struct topic *topic, struct error *error)
@@ -52,7 +52,7 @@ static void advance(struct topic *topic)
         return;
     topic_core_wake(&topic->core);
     subscription_skip_to(keeper_of(topic), compaction->kept.horizon);
-    cursor_save(keeper_of(topic)->cursor);
+    cursor_save(subscription_cursor(keeper_of(topic)));
 }
 
 int64_t compaction_upkeep(struct topic *topic)

@@ -307,8 +307,8 @@ void topic_host_save(struct topic_host *host)
     struct sequence *sequence;
     while ((sequence = list_pop(&host->unsaved_sequences, struct sequence, unsaved))) {
         json_t *record = json_pack("{ss sI sI}", "name", sequence->name, "topic",
-                                   (json_int_t)sequence->topic->core.ml->id, "highest",
-                                   (json_int_t)sequence->highest);
+                                   (json_int_t)managed_ledger_id(sequence->topic->core.ml),
+                                   "highest", (json_int_t)sequence->highest);
         if (sequence->gapless_from >= 0 && sequence->gapless_from < sequence->highest)
             json_put_int(record, "gapless", sequence->highest - sequence->gapless_from);
         skipped_ids_save(&sequence->skipped, record);

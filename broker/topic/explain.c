@@ -13,7 +13,7 @@
 static const char *slowest_name(const struct topic *topic)
 {
     const struct subscription *slowest = quota_slowest(topic);
-    return slowest ? slowest->name : "";
+    return slowest ? subscription_name(slowest) : "";
 }
 
 static void explain_quota(const struct topic *topic, enum err admission, const char *measure,
@@ -98,32 +98,32 @@ static void explain_producers(struct topic *topic, struct reasons *reasons)
 
 static void explain_keeper(const struct subscription *subscription, struct reasons *reasons)
 {
-    const struct cursor *cursor = subscription->cursor;
-    struct short_text kept = text_of_entries(cursor->ml->committed - cursor->floor);
+    const struct cursor *cursor = subscription_cursor(subscription);
+    struct short_text kept = text_of_entries(managed_ledger_committed(cursor->ml) - cursor->floor);
     struct position oldest = managed_ledger_position(cursor->ml, cursor->floor);
-    int64_t ttl_s = subscription->topic->policies.message_ttl_s;
-    reasons->subscription = subscription->name;
+    int64_t ttl_s = subscription_core(subscription)->policies.message_ttl_s;
+    reasons->subscription = subscription_name(subscription);
     if (subscription_is_system(subscription))
         reasons_add(reasons, "compaction_backlog",
                     "Compaction has yet to go through %s. Run `topics compact`, or lower the "
                     "compactionThreshold policy.",
                     kept.text);
-    else if (subscription->replicates_to)
+    else if (subscription_replicates_to(subscription))
         reasons_add(reasons, "replication_backlog",
                     "Cluster '%s' has yet to receive %s. Check that it can be reached, or take it "
                     "out of the replication policy.",
-                    subscription->replicates_to, kept.text);
+                    subscription_replicates_to(subscription), kept.text);
     else if (!subscription_is_durable(subscription))
         reasons_add(reasons, "reader",
                     "Reader '%s' has yet to pass %s. Let it read on, or close it.",
-                    subscription->name, kept.text);
+                    subscription_name(subscription), kept.text);
     else
         reasons_add(
             reasons, "backlog",
             "Subscription '%s' has not acknowledged message %" PRId64 ":%" PRId64
             ", which keeps %s from there on. Acknowledge it, clear the backlog or delete "
             "the subscription, or %s.",
-            subscription->name, oldest.ledger_id, oldest.entry_id, kept.text,
+            subscription_name(subscription), oldest.ledger_id, oldest.entry_id, kept.text,
             ttl_s > 0
                 ? text_short("wait for the TTL of %s", text_of_duration(SECONDS(ttl_s)).text).text
                 : "set the messageTTL policy");
@@ -134,16 +134,17 @@ static int by_floor(const void *a, const void *b)
 {
     const struct subscription *left = *(const struct subscription *const *)a;
     const struct subscription *right = *(const struct subscription *const *)b;
-    int64_t ahead = left->cursor->floor - right->cursor->floor;
-    return ahead != 0 ? (int)clamp(ahead, -1, 1) : strcmp(left->name, right->name);
+    int64_t ahead = subscription_cursor(left)->floor - subscription_cursor(right)->floor;
+    return ahead != 0 ? (int)clamp(ahead, -1, 1)
+                      : strcmp(subscription_name(left), subscription_name(right));
 }
 
 static void explain_keepers(const struct topic *topic, struct reasons *reasons)
 {
     VEC(const struct subscription *) keepers = {0};
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
+    topic_each_subscription(subscription, topic)
         if (retention_waits_for(subscription) &&
-            subscription->cursor->floor < topic->core.ml->committed)
+            subscription_cursor(subscription)->floor < managed_ledger_committed(topic->core.ml))
             vec_push(&keepers, subscription);
     if (keepers.count > 0)
         qsort(keepers.items, keepers.count, vec_item_size(&keepers), by_floor);
@@ -180,14 +181,14 @@ static void explain_storage(const struct topic *topic, struct reasons *reasons)
     const struct topic_core *core = &topic->core;
     reasons->about = "storage";
     explain_keepers(topic, reasons);
-    if (txn_buffer_read_end(&core->txns) < core->ml->committed)
+    if (txn_buffer_read_end(&core->txns) < managed_ledger_committed(core->ml))
         explain_open_transaction(core, "nothing from its first message on is deleted", reasons);
     explain_consumed(topic, reasons);
-    if (core->compaction.kept.ml && core->compaction.kept.ml->committed > 0)
+    if (core->compaction.kept.ml && managed_ledger_committed(core->compaction.kept.ml) > 0)
         reasons_add(reasons, "compacted",
                     "Compaction keeps the latest message of each key (%s), whatever the retention. "
                     "Send an empty message to delete a key, or delete the subscription %s.",
-                    text_of_entries(core->compaction.kept.ml->committed).text,
+                    text_of_entries(managed_ledger_committed(core->compaction.kept.ml)).text,
                     COMPACTION_SUBSCRIPTION);
 }
 

@@ -8,11 +8,12 @@ int64_t subscriptions_expire(struct topic *topic)
     int64_t next_ms = NEVER;
     if (limit_ms <= 0)
         return NEVER;
-    map_each(struct subscription, subscription, &topic->core.subscriptions) {
-        if (subscription->consumers.count > 0 || subscription->replicated ||
-            subscription_name_is_reserved(subscription->name))
+    topic_each_subscription(subscription, topic) {
+        if (subscription_consumer_count(subscription) > 0 ||
+            subscription_is_replicated(subscription) ||
+            subscription_name_is_reserved(subscription_name(subscription)))
             continue;
-        int64_t due_ms = subscription->unused_since_ms + limit_ms;
+        int64_t due_ms = subscription_unused_since_ms(subscription) + limit_ms;
         if (due_ms <= store_now_ms(topic->host->store))
             subscription_delete(subscription);
         else
@@ -32,7 +33,7 @@ static bool is_active(struct topic *topic)
         return map_count(&core->subscriptions) > 0;
     /* Readers count too, and so does what waits for compaction. */
     map_each(struct subscription, subscription, &core->subscriptions)
-        if (subscription->cursor->floor < core->ml->end.seq)
+        if (subscription_cursor(subscription)->floor < managed_ledger_end(core->ml))
             return true;
     /* What was compacted is kept to be read again, though nobody has it in a backlog. */
     return core->compaction.kept.ml || topic->core.compaction.run;
@@ -50,9 +51,9 @@ int64_t topic_inactive_at(struct topic *topic)
 
     int64_t after_ms = SECONDS(policies->inactive_topics.after_s);
     const struct managed_ledger *ml = topic->core.ml;
-    if (ml->first < ml->end.seq && policies->retention.minutes < 0)
+    if (managed_ledger_first(ml) < managed_ledger_end(ml) && policies->retention.minutes < 0)
         return NEVER;
-    if (ml->first < ml->end.seq)
+    if (managed_ledger_first(ml) < managed_ledger_end(ml))
         after_ms = max(after_ms, MINUTES(policies->retention.minutes));
     /* A client needs a moment between creating a topic and using it. */
     return topic->inactive_since_ms + max(after_ms, SECONDS(1));

@@ -1,7 +1,66 @@
-/* Shared by the files of broker/topic. */
+/* What the files of broker/topic share: a topic's fields, and the steps between them. */
 #pragma once
 
+#include "broker/dispatch/topic_core.h"
 #include "broker/topic/producer.h"
+
+/* The entries before `seq` had all been consumed by `at_ms`. */
+struct consumed {
+    int64_t seq, at_ms, since_ms;
+};
+
+struct topic {
+    struct topic_host *host;
+    struct list link;
+    struct family *family;
+    struct topic_core core;
+    char *name;
+    int64_t created_ms;
+
+    struct map producers; /* by name */
+    struct list holding;  /* producers with held sends, the longest waiting first */
+    struct list waiting;  /* producers that are back, and wait for room before they are ready */
+    struct list queued;   /* producers that wait to have the topic to themselves */
+    struct producer *exclusive;
+    int64_t reserved_until_ms; /* for an exclusive producer that the broker has disconnected */
+    int64_t epoch;             /* how often a producer has become the exclusive one, less 1 */
+
+    struct offload_status offload;
+    int64_t inactive_since_ms; /* 0 while it is in use */
+    bool has_had_chunks;
+    struct amount evicted; /* by its namespace's storage limit */
+    int64_t broadcasts;    /* entries, if it is non-persistent */
+
+    struct timer lag; /* until a send that a fault delays is due */
+
+    /* publish_rate.c */
+    struct throttle publish_throttle;
+    struct timer throttled;
+    int64_t charged_ms, times_throttled;
+
+    /* subscribe.c: how often each consumer has subscribed in this period */
+    struct map subscribers;
+    int64_t subscribers_until_ms;
+
+    /* deduplication.c */
+    struct map sequences; /* by producer name */
+    int64_t sequences_expire_ms;
+    struct map chunked; /* see chunked.h */
+
+    /* quota.c: the oldest entry of the backlog, looked up again once it may have changed */
+    bool backlog_known, has_backlog;
+    int64_t backlog_offset, backlog_stored_ms;
+
+    /* upkeep.c */
+    struct list due;
+    struct timer upkeep;
+    int64_t upkeep_offset; /* the managed ledger's end at the last one */
+
+    /* retention.c */
+    VEC(struct consumed) consumed;
+    struct list graced;
+    int64_t graced_bytes;
+};
 
 /* Why a producer or a send is not let in. Publishing stops at one of these, and explain.c puts the
  * same one into words. */
@@ -54,7 +113,7 @@ int64_t retention_start(const struct topic *topic);
 /* topic.c */
 void topic_save(const struct topic *topic);
 
-/* Without the broker's own. */
+/* These leave out the broker's own consumers and subscriptions. */
 int64_t topic_consumer_count(const struct topic *topic);
 int64_t topic_subscription_count(const struct topic *topic);
 
@@ -86,6 +145,10 @@ void held_sends_drop(struct producer *producer);
 
 /* The delay that one of the topic's sends is waiting out. It is zeroed if there is none. */
 struct send_delay held_sends_delay(struct topic *topic);
+
+/* These rebuild a producer name's sequence, and a chunked message's. They suit records_load(). */
+bool sequence_load(void *host, int64_t id, const char *name, json_t *record);
+bool chunked_load(void *host, int64_t id, const char *name, json_t *record);
 
 /* deduplication.c */
 void sequence_note_departure(const struct producer *producer);

@@ -260,3 +260,8 @@ int64_t producers_admit(struct topic *topic)
     }
     return NEVER;
 }
+
+int64_t producer_exclusive_epoch(const struct producer *producer)
+{
+    return producer == producer->topic->exclusive ? producer->topic->epoch : NO_EPOCH;
+}

@@ -161,3 +161,6 @@ bool producer_expect_send(struct producer *producer, size_t size);
 
 /* The highest sequence id stored under its name, or -1 if that is not known. */
 int64_t producer_last_sequence_id(const struct producer *producer);
+
+/* The topic's epoch if this producer has it to itself, or NO_EPOCH. */
+int64_t producer_exclusive_epoch(const struct producer *producer);

@@ -1,7 +1,6 @@
 /* The publish path: a send is described, checked, and appended unless it must wait. */
 #include "broker/topic/internal.h"
 
-#include "broker/dispatch/broadcast.h"
 #include "broker/topic/chunked.h"
 #include "broker/topic/deduplication.h"
 

@@ -8,9 +8,10 @@
 const struct subscription *quota_slowest(const struct topic *topic)
 {
     const struct subscription *slowest = NULL;
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
+    topic_each_subscription(subscription, topic)
         if (subscription_is_durable(subscription) &&
-            (!slowest || subscription->cursor->floor < slowest->cursor->floor) &&
+            (!slowest ||
+             subscription_cursor(subscription)->floor < subscription_cursor(slowest)->floor) &&
             !subscription_is_system(subscription))
             slowest = subscription;
     return slowest;
@@ -22,8 +23,8 @@ static void look_up_backlog(struct topic *topic)
         return;
     struct managed_ledger *ml = topic->core.ml;
     const struct subscription *slowest = quota_slowest(topic);
-    int64_t start = slowest ? slowest->cursor->floor : SEQ_NONE;
-    topic->has_backlog = start < ml->end.seq;
+    int64_t start = slowest ? subscription_cursor(slowest)->floor : SEQ_NONE;
+    topic->has_backlog = start < managed_ledger_end(ml);
     /* A caught-up subscription gets its backlog from the next append, which tells nobody. */
     topic->backlog_known = topic->has_backlog || start == SEQ_NONE;
     if (!topic->has_backlog)
@@ -36,7 +37,8 @@ static void look_up_backlog(struct topic *topic)
 int64_t topic_backlog_bytes(struct topic *topic)
 {
     look_up_backlog(topic);
-    return topic->has_backlog ? topic->core.ml->end.offset - topic->backlog_offset : 0;
+    return topic->has_backlog ? managed_ledger_end_offset(topic->core.ml) - topic->backlog_offset
+                              : 0;
 }
 
 int64_t topic_backlog_age_ms(struct topic *topic)
@@ -91,12 +93,12 @@ int64_t quota_evict(struct topic *topic)
     int64_t start = managed_ledger_consumed_end(ml);
     if (quota_wants_eviction(topic)) {
         int64_t kept = policies->size_quota.bytes * EVICT_TO_PERCENT / 100;
-        start = managed_ledger_search(ml, start, BY_OFFSET,
-                                      managed_ledger_offset(ml, ml->committed) - kept);
+        start = managed_ledger_search(
+            ml, start, BY_OFFSET, managed_ledger_offset(ml, managed_ledger_committed(ml)) - kept);
     }
     if (by_age)
         start = managed_ledger_first_younger(ml, start, age_ms);
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
+    topic_each_subscription(subscription, topic)
         if (subscription_is_durable(subscription) && !subscription_is_system(subscription))
             subscription_skip_to(subscription, start);
 

@@ -2,8 +2,6 @@
  * policy says or, where there is none, what the grace allows. */
 #include "broker/topic/internal.h"
 
-#include "base/log.h"
-
 /* The grace is timed in this many steps, so a message may stay for one step longer. */
 #define GRACE_STEPS 256
 
@@ -13,17 +11,10 @@
 static void trim(struct topic *topic, int64_t seq)
 {
     seq = min(seq, txn_buffer_read_end(&topic->core.txns));
-    if (seq <= topic->core.ml->first)
+    if (seq <= managed_ledger_first(topic->core.ml))
         return;
-    map_each(struct subscription, reader, &topic->core.subscriptions) {
-        if (reader->consumers.count > 0 && max(reader->read, reader->cursor->floor) < seq &&
-            !reader->overrun && !compacted_covers(&reader->view, seq - 1)) {
-            reader->overrun = true;
-            log_warn("Reader %s of %s has fallen behind what is retained, and misses messages",
-                     reader->name, topic->name);
-        }
-        subscription_skip_to(reader, seq);
-    }
+    topic_each_subscription(subscription, topic)
+        subscription_overtake(subscription, seq);
     managed_ledger_trim(topic->core.ml, seq);
     txn_buffer_trim(&topic->core.txns);
 }
@@ -31,15 +22,16 @@ static void trim(struct topic *topic, int64_t seq)
 /* The grace waits for readers too, and only its cap takes away what they have yet to read. */
 bool retention_waits_for(const struct subscription *subscription)
 {
-    return subscription_is_durable(subscription) || !subscription->topic->policies.retention.chosen;
+    return subscription_is_durable(subscription) ||
+           !subscription_core(subscription)->policies.retention.chosen;
 }
 
 int64_t retention_consumed_end(const struct topic *topic)
 {
     int64_t end = txn_buffer_read_end(&topic->core.txns);
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
+    topic_each_subscription(subscription, topic)
         if (retention_waits_for(subscription))
-            end = min(end, subscription->cursor->floor);
+            end = min(end, subscription_cursor(subscription)->floor);
     return end;
 }
 
@@ -59,14 +51,17 @@ int64_t retention_start(const struct topic *topic)
     struct managed_ledger *ml = topic->core.ml;
     if (!retention->chosen) {
         size_t lapsed = count_lapsed(topic);
-        return max(ml->first, lapsed > 0 ? topic->consumed.items[lapsed - 1].seq : 0);
+        return max(managed_ledger_first(ml),
+                   lapsed > 0 ? topic->consumed.items[lapsed - 1].seq : 0);
     }
-    int64_t keep = retention->minutes == 0 ? ml->committed : ml->first;
+    int64_t keep =
+        retention->minutes == 0 ? managed_ledger_committed(ml) : managed_ledger_first(ml);
     if (retention->minutes > 0)
         keep = managed_ledger_first_younger(ml, keep, MINUTES(retention->minutes));
     if (retention->megabytes > 0) {
         /* The last entry from which on there is still the whole limit. */
-        int64_t offset = managed_ledger_offset(ml, ml->committed) - retention->megabytes * MIB;
+        int64_t offset =
+            managed_ledger_offset(ml, managed_ledger_committed(ml)) - retention->megabytes * MIB;
         keep = max(keep, managed_ledger_search(ml, keep, BY_OFFSET, offset + 1) - 1);
     }
     return keep;
@@ -77,8 +72,9 @@ static int64_t trim_by_policy(struct topic *topic, const struct retention *reten
     struct managed_ledger *ml = topic->core.ml;
     int64_t consumed = retention_consumed_end(topic);
     trim(topic, min(retention_start(topic), consumed));
-    if (retention->minutes > 0 && ml->first < consumed)
-        return managed_ledger_info(ml, ml->first).stored_ms + MINUTES(retention->minutes);
+    if (retention->minutes > 0 && managed_ledger_first(ml) < consumed)
+        return managed_ledger_info(ml, managed_ledger_first(ml)).stored_ms +
+               MINUTES(retention->minutes);
     return NEVER;
 }
 
@@ -97,8 +93,8 @@ static void set_graced_bytes(struct topic *topic, int64_t bytes)
 static void count_graced_bytes(struct topic *topic)
 {
     struct managed_ledger *ml = topic->core.ml;
-    set_graced_bytes(topic,
-                     managed_ledger_offset(ml, managed_ledger_consumed_end(ml)) - ml->first_offset);
+    set_graced_bytes(topic, managed_ledger_offset(ml, managed_ledger_consumed_end(ml)) -
+                                managed_ledger_offset(ml, managed_ledger_first(ml)));
 }
 
 void grace_forget(struct topic *topic)
@@ -115,7 +111,7 @@ static void note_consumed(struct topic *topic, int64_t seq, int64_t grace_ms)
     while (topic->consumed.count > 0 && vec_last(&topic->consumed)->seq > seq)
         topic->consumed.count--;
     struct consumed *last = topic->consumed.count > 0 ? vec_last(&topic->consumed) : NULL;
-    if (seq == topic->core.ml->first || (last && last->seq == seq))
+    if (seq == managed_ledger_first(topic->core.ml) || (last && last->seq == seq))
         return;
     if (last && now_ms - last->since_ms < grace_ms / GRACE_STEPS)
         *last = (struct consumed){seq, now_ms, last->since_ms};
@@ -150,10 +146,10 @@ void topic_trim(struct topic *topic)
 
 static void cut_off(struct topic *topic, int64_t seq)
 {
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
+    topic_each_subscription(subscription, topic)
         if (subscription_is_durable(subscription)) {
             subscription_skip_to(subscription, seq);
-            cursor_save(subscription->cursor);
+            cursor_save(subscription_cursor(subscription));
         }
     trim(topic, seq);
     retention_trim(topic);
@@ -164,9 +160,9 @@ void topic_evict(struct topic *topic, int64_t seq)
 {
     struct managed_ledger *ml = topic->core.ml;
     seq = min(seq, txn_buffer_read_end(&topic->core.txns));
-    if (seq <= ml->first)
+    if (seq <= managed_ledger_first(ml))
         return;
-    struct mark from = managed_ledger_mark(ml, ml->first);
+    struct mark from = managed_ledger_mark(ml, managed_ledger_first(ml));
     struct mark to = managed_ledger_mark(ml, seq);
     topic->evicted.messages += to.messages - from.messages;
     topic->evicted.bytes += to.offset - from.offset;
@@ -214,7 +210,7 @@ void grace_enforce_cap(struct topic_host *host)
             continue;
         struct managed_ledger *ml = topic->core.ml;
         int64_t offset = managed_ledger_offset(ml, managed_ledger_consumed_end(ml)) - level;
-        trim(topic, managed_ledger_search(ml, ml->first, BY_OFFSET, offset));
+        trim(topic, managed_ledger_search(ml, managed_ledger_first(ml), BY_OFFSET, offset));
         count_graced_bytes(topic);
     }
 }

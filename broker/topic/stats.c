@@ -1,5 +1,7 @@
 #include "broker/topic/stats.h"
 
+#include "broker/topic/internal.h"
+
 bool producer_get_stats(const struct producer *producer, struct publisher_stats *stats)
 {
     int64_t now_ms = producer->topic->host->env->now_ms;
@@ -76,19 +78,19 @@ struct replication_list topic_get_replication(const struct topic *topic)
 bool topic_get_ledger_stats(const struct topic *topic, size_t index, struct ledger_stats *stats)
 {
     struct managed_ledger *ml = topic->core.ml;
-    if (index >= ml->ledgers.count)
+    const struct ledger *ledger = managed_ledger_ledger(ml, index);
+    const struct ledger *next = managed_ledger_ledger(ml, index + 1);
+    if (!ledger)
         return false;
-    const struct ledger *ledger = &ml->ledgers.items[index];
-    const struct ledger *next = ledger == vec_last(&ml->ledgers) ? NULL : ledger + 1;
-    int64_t first = max(ledger->first, ml->first);
-    int64_t end = max(next ? next->first : ml->end.seq, first);
+    int64_t first = max(ledger->first, managed_ledger_first(ml));
+    int64_t end = max(next ? next->first : managed_ledger_end(ml), first);
     *stats = (struct ledger_stats){
         .id = ledger->id,
         .entries = end - first,
         .bytes = managed_ledger_offset(ml, end) - managed_ledger_offset(ml, first),
         .offloaded = ledger->first < topic->offload.end,
         .closed_ms = next ? next->created_ms : 0,
-        .trimmed = next && next->first <= ml->first,
+        .trimmed = next && next->first <= managed_ledger_first(ml),
     };
     return true;
 }
@@ -96,19 +98,15 @@ bool topic_get_ledger_stats(const struct topic *topic, size_t index, struct ledg
 struct managed_ledger_stats topic_get_internal_stats(const struct topic *topic)
 {
     const struct managed_ledger *ml = topic->core.ml;
+    const struct ledger *open = managed_ledger_ledger_at(ml, SEQ_NONE);
     struct ledger_stats current = {0};
-    topic_get_ledger_stats(topic, ml->ledgers.count - 1, &current);
+    topic_get_ledger_stats(topic, open - managed_ledger_ledger(ml, 0), &current);
 
     struct managed_ledger_stats stats = topic_core_get_internal_stats(&topic->core);
     stats.entries_added += topic->broadcasts;
     stats.current_entries = current.entries;
     stats.current_bytes = current.bytes;
-    stats.current_created = text_of_time(vec_last(&ml->ledgers)->created_ms);
+    stats.current_created = text_of_time(open->created_ms);
     stats.created_ms = topic->created_ms;
     return stats;
-}
-
-const struct txn_buffer *topic_txn_buffer(const struct topic *topic)
-{
-    return &topic->core.txns;
 }

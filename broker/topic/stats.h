@@ -17,5 +17,3 @@ struct managed_ledger_stats topic_get_internal_stats(const struct topic *topic);
 
 /* The topic's ledgers, from the oldest at index 0. False past the last. */
 bool topic_get_ledger_stats(const struct topic *topic, size_t index, struct ledger_stats *stats);
-
-const struct txn_buffer *topic_txn_buffer(const struct topic *topic);

@@ -65,8 +65,14 @@ static enum err admit_consumer(struct topic *topic, const struct subscription_op
 /* A consumer that only comes back must get in even when the disk is full. */
 static bool is_repeat(const struct topic *topic, const struct subscription_options *options)
 {
-    const struct subscription *subscription = map_get(&topic->core.subscriptions, options->name);
-    return subscription && json_equal(subscription->offered, options->properties);
+    const struct subscription *subscription = topic_find_subscription(topic, options->name);
+    return subscription && subscription_was_offered(subscription, options->properties);
+}
+
+struct subscription *topic_create_subscription(struct topic *topic, const char *name, int64_t start,
+                                               bool durable, json_t *properties)
+{
+    return subscription_create(&topic->core, name, start, durable, properties);
 }
 
 enum err topic_subscribe(struct topic *topic, const struct subscription_options *options,
@@ -82,7 +88,7 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
         TRY(record_admit(topic->host->store, "A subscription's properties", options->properties,
                          error));
     topic->inactive_since_ms = 0;
-    *subscription = map_get(&topic->core.subscriptions, options->name);
+    *subscription = topic_find_subscription(topic, options->name);
     if (*subscription && options->consumer_name &&
         subscription_awaits_others(*subscription, options->consumer_id, options->consumer_name)) {
         subscription_delete(*subscription);

@@ -3,53 +3,84 @@
 #include "broker/metadata/records.h"
 #include "broker/topic/chunked.h"
 
-void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
-                     const struct settings *settings)
+const char *topic_name(const struct topic *topic)
 {
-    *host = (struct topic_host){
-        .env = env,
-        .store = store,
-        .settings = settings,
-        .coordinator = {.env = env, .store = store, .settings = settings},
-        .started_ms = env->wall_ms,
-    };
-    dispatcher_init(&host->dispatcher, env, settings);
-    list_init(&host->topics);
-    list_init(&host->due);
-    list_init(&host->graced);
-    list_init(&host->unsaved_sequences);
-    topic_host_apply_settings(host);
+    return topic->name;
 }
 
-void topic_host_close(struct topic_host *host)
+struct family *topic_family(const struct topic *topic)
 {
-    coordinator_close(&host->coordinator);
-    dispatcher_close(&host->dispatcher);
+    return topic->family;
 }
 
-struct topic *topic_host_next(const struct topic_host *host, const struct topic *previous)
+struct topic_host *topic_host_of(const struct topic *topic)
 {
-    return list_owner(&host->topics, previous ? previous->link.next : host->topics.next,
-                      offsetof(struct topic, link));
+    return topic->host;
 }
 
-void topic_host_wake(struct topic_host *host, bool upkeep)
+struct managed_ledger *topic_ml(const struct topic *topic)
 {
-    topic_host_each(topic, host) {
-        topic_core_wake(&topic->core);
-        if (upkeep || !list_is_empty(&topic->holding))
-            upkeep_now(topic);
-    }
+    return topic->core.ml;
 }
 
-void topic_host_apply_settings(struct topic_host *host)
+const struct policies *topic_policies(const struct topic *topic)
 {
-    const struct settings *settings = host->settings;
-    dispatcher_apply_settings(&host->dispatcher);
-    store_set_cache_size(host->store, settings->cache_mb * MIB);
-    throttle_set_rate(&host->publish_throttle,
-                      &(struct dispatch_rate){settings->broker_publish_messages,
-                                              settings->broker_publish_bytes, 1, false});
+    return &topic->core.policies;
+}
+
+const struct txn_buffer *topic_txn_buffer(const struct topic *topic)
+{
+    return &topic->core.txns;
+}
+
+const struct compaction *topic_compaction(const struct topic *topic)
+{
+    return &topic->core.compaction;
+}
+
+bool topic_is_terminated(const struct topic *topic)
+{
+    return topic->core.terminated;
+}
+
+struct filter_chain *topic_filters(struct topic *topic)
+{
+    return &topic->core.filters;
+}
+
+struct offload_status *topic_offload_status(struct topic *topic)
+{
+    return &topic->offload;
+}
+
+const struct map *topic_producers(const struct topic *topic)
+{
+    return &topic->producers;
+}
+
+const struct map *topic_subscriptions(const struct topic *topic)
+{
+    return &topic->core.subscriptions;
+}
+
+int topic_partition(const struct topic *topic)
+{
+    return topic->core.partition;
+}
+
+int64_t topic_published_count(const struct topic *topic)
+{
+    return topic->core.published.total.messages;
+}
+
+struct topic *topic_of(const struct subscription *subscription)
+{
+    return container_of(subscription_core(subscription), struct topic, core);
+}
+
+struct last_message topic_last_message(struct topic *topic)
+{
+    return topic_core_last_message(&topic->core);
 }
 
 static void on_commit(void *owner)
@@ -91,12 +122,14 @@ static void on_lag_over(struct timer *timer)
     upkeep_now(container_of(timer, struct topic, lag));
 }
 
-static struct topic *topic_new(struct topic_host *host, struct managed_ledger *ml, const char *name,
-                               int partition, int64_t created_ms)
+static struct topic *topic_new(struct topic_host *host, struct family *family,
+                               struct managed_ledger *ml, const char *name, int partition,
+                               int64_t created_ms)
 {
     struct topic *topic = allocate(sizeof(*topic));
     *topic = (struct topic){
         .host = host,
+        .family = family,
         .name = text_copy(name),
         .created_ms = created_ms,
         .epoch = NO_EPOCH,
@@ -118,9 +151,10 @@ static struct topic *topic_new(struct topic_host *host, struct managed_ledger *m
     list_init(&topic->waiting);
     list_init(&topic->queued);
 
-    ml->on_commit = on_commit;
-    ml->owner = topic;
-    ml->name = topic->name;
+    struct managed_ledger_config *config = managed_ledger_config(ml);
+    config->on_commit = on_commit;
+    config->owner = topic;
+    config->name = topic->name;
     return topic;
 }
 
@@ -133,26 +167,28 @@ void topic_save(const struct topic *topic)
                   "epoch", topic->epoch == NO_EPOCH ? NULL : json_integer(topic->epoch),
                   "terminated", topic->core.terminated ? json_true() : NULL);
     compaction_to_record(&topic->core.compaction, record);
-    record_save(topic->host->store, RECORD_TOPIC, topic->core.ml->id, record);
+    record_save(topic->host->store, RECORD_TOPIC, managed_ledger_id(topic->core.ml), record);
 }
 
-struct topic *topic_create(struct topic_host *host, const char *name, int partition)
+struct topic *topic_create(struct topic_host *host, struct family *family, const char *name,
+                           int partition)
 {
     struct managed_ledger *ml = text_after(name, "persistent://")
                                     ? managed_ledger_create(host->store)
                                     : managed_ledger_create_blank(host->store);
-    struct topic *topic = topic_new(host, ml, name, partition, host->env->wall_ms);
+    struct topic *topic = topic_new(host, family, ml, name, partition, host->env->wall_ms);
     topic_save(topic);
     return topic;
 }
 
-struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, int partition,
-                         json_t *record)
+struct topic *topic_load(struct topic_host *host, struct family *family, int64_t id,
+                         const char *name, int partition, json_t *record)
 {
     struct managed_ledger *ml = managed_ledger_find(host->store, id);
     if (!ml)
         return NULL;
-    struct topic *topic = topic_new(host, ml, name, partition, json_int_at(record, "created"));
+    struct topic *topic =
+        topic_new(host, family, ml, name, partition, json_int_at(record, "created"));
     if (json_object_get(record, "epoch"))
         topic->epoch = json_int_at(record, "epoch");
     topic->core.terminated = json_is_true(json_object_get(record, "terminated"));
@@ -164,8 +200,8 @@ struct topic *topic_load(struct topic_host *host, int64_t id, const char *name, 
 
 struct topic *topic_by_id(struct topic_host *host, int64_t id)
 {
-    const struct managed_ledger *ml = managed_ledger_find(host->store, id);
-    return ml ? ml->owner : NULL;
+    struct managed_ledger *ml = managed_ledger_find(host->store, id);
+    return ml ? managed_ledger_config(ml)->owner : NULL;
 }
 
 void topic_apply_policies(struct topic *topic, const struct policies *policies,
@@ -173,7 +209,7 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
 {
     struct topic_core *core = &topic->core;
     const struct settings *settings = topic->host->settings;
-    core->ml->rollover =
+    managed_ledger_config(core->ml)->rollover =
         (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
                           MINUTES(settings->ledger_max_minutes)};
     core->policies = *policies;
@@ -203,10 +239,10 @@ void topic_unload(struct topic *topic)
     map_each(struct producer, producer, &topic->producers)
         if (producer->state != PRODUCER_QUEUED)
             producer_disconnect(producer);
-    map_each(struct subscription, subscription, &topic->core.subscriptions) {
-        cursor_save(subscription->cursor);
+    topic_each_subscription(subscription, topic) {
+        cursor_save(subscription_cursor(subscription));
         /* A reader comes back with the id that it has reached, which beats its acknowledgements. */
-        if (!subscription_is_durable(subscription) && subscription->consumers.count > 0)
+        if (!subscription_is_durable(subscription) && subscription_consumer_count(subscription) > 0)
             subscription_delete(subscription);
         else
             subscription_disconnect(subscription);
@@ -246,7 +282,7 @@ void topic_free(struct topic *topic)
 {
     INVARIANT(map_count(&topic->producers) == 0);
     compaction_free(&topic->core.compaction);
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
+    topic_each_subscription(subscription, topic)
         if (topic_is_persistent(topic))
             subscription_free(subscription);
         else
@@ -260,14 +296,14 @@ void topic_delete(struct topic *topic)
 {
     map_each(struct producer, producer, &topic->producers)
         producer_disconnect(producer);
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
+    topic_each_subscription(subscription, topic)
         subscription_delete(subscription);
     compaction_erase(&topic->core.compaction);
     sequences_erase(topic);
     chunked_erase(topic);
     txn_buffer_erase(&topic->core.txns);
     if (topic_is_persistent(topic))
-        store_delete_record(topic->host->store, RECORD_TOPIC, topic->core.ml->id);
+        store_delete_record(topic->host->store, RECORD_TOPIC, managed_ledger_id(topic->core.ml));
     managed_ledger_delete(topic->core.ml);
     topic_release(topic);
 }
@@ -275,20 +311,35 @@ void topic_delete(struct topic *topic)
 int64_t topic_consumer_count(const struct topic *topic)
 {
     int64_t count = 0;
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
-        count += subscription->replicates_to ? 0 : subscription->consumers.count;
+    topic_each_subscription(subscription, topic)
+        count += subscription_replicates_to(subscription)
+                     ? 0
+                     : subscription_consumer_count(subscription);
     return count;
 }
 
 int64_t topic_subscription_count(const struct topic *topic)
 {
     int64_t count = 0;
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
-        count += !subscription_name_is_reserved(subscription->name);
+    topic_each_subscription(subscription, topic)
+        count += !subscription_name_is_reserved(subscription_name(subscription));
     return count;
 }
 
 int64_t topic_client_count(const struct topic *topic)
 {
     return map_count(&topic->producers) + topic_consumer_count(topic);
+}
+
+int64_t topic_find_time(const struct topic *topic, int64_t publish_ms)
+{
+    const struct topic_core *core = &topic->core;
+    struct managed_ledger *compacted = core->compaction.kept.ml;
+    int64_t seq = managed_ledger_search(core->ml, managed_ledger_first(core->ml), BY_PUBLISH_TIME,
+                                        publish_ms);
+    int64_t place =
+        compacted ? managed_ledger_search(compacted, 0, BY_PUBLISH_TIME, publish_ms) : 0;
+    return compacted && place < managed_ledger_committed(compacted)
+               ? min(seq, managed_ledger_info(compacted, place).origin)
+               : seq;
 }

@@ -26,7 +26,7 @@ void upkeep_soon(struct topic *topic)
 
 void upkeep_after_commit(struct topic *topic)
 {
-    if (topic->core.ml->end.offset - topic->upkeep_offset >= AFTER_BYTES ||
+    if (managed_ledger_end_offset(topic->core.ml) - topic->upkeep_offset >= AFTER_BYTES ||
         quota_wants_eviction(topic))
         upkeep_now(topic);
     else
@@ -38,7 +38,7 @@ static int64_t expire(struct topic *topic)
 {
     int64_t next_ms = NEVER;
     if (topic->core.policies.message_ttl_s > 0)
-        map_each(struct subscription, subscription, &topic->core.subscriptions) {
+        topic_each_subscription(subscription, topic) {
             subscription_apply_ttl(subscription);
             next_ms = min(next_ms, subscription_ttl_due_ms(subscription));
         }
@@ -67,7 +67,8 @@ static void upkeep(struct topic *topic)
 
     /* What it changed itself needs no further upkeep. */
     list_remove(&topic->due);
-    topic->upkeep_offset = topic->core.ml->end.offset;
+    topic->upkeep_offset =
+        managed_ledger_offset(topic->core.ml, managed_ledger_end(topic->core.ml));
     if (next_ms == NEVER)
         timer_stop(env, &topic->upkeep);
     else

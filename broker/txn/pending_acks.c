@@ -8,7 +8,7 @@
 
 static struct store *store_of(const struct pending_acks *acks)
 {
-    return acks->cursor->ml->store;
+    return managed_ledger_store(acks->cursor->ml);
 }
 
 static void save(const struct pending_acks *acks, const struct pending_ack *pending)
@@ -17,9 +17,9 @@ static void save(const struct pending_acks *acks, const struct pending_ack *pend
         return;
     record_save(store_of(acks), RECORD_TRANSACTION_ACKS, pending->id,
                 json_pack("{ss sI sI sI sb so}", "name", acks->subscription, "topic",
-                          (json_int_t)acks->cursor->ml->id, "txn", (json_int_t)pending->txn,
-                          "entry", (json_int_t)pending->seq, "cumulative", pending->cumulative,
-                          "members", json_of_members(pending->members)));
+                          (json_int_t)managed_ledger_id(acks->cursor->ml), "txn",
+                          (json_int_t)pending->txn, "entry", (json_int_t)pending->seq, "cumulative",
+                          pending->cumulative, "members", json_of_members(pending->members)));
 }
 
 static struct pending_ack *insert(struct pending_acks *acks, struct transaction *txn,

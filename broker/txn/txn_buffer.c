@@ -5,16 +5,17 @@
 static void span_save(const struct txn_span *span)
 {
     const struct managed_ledger *ml = span->buffer->ml;
-    json_t *record = json_pack("{ss sI sI sI}", "name", "", "topic", (json_int_t)ml->id, "txn",
-                               (json_int_t)span->txn, "first", (json_int_t)span->first);
+    json_t *record =
+        json_pack("{ss sI sI sI}", "name", "", "topic", (json_int_t)managed_ledger_id(ml), "txn",
+                  (json_int_t)span->txn, "first", (json_int_t)span->first);
     if (span->state == TXN_ABORTED)
         json_put_int(record, "abortedEnd", span->end);
-    record_save(ml->store, RECORD_TRANSACTION_SPAN, span->id, record);
+    record_save(managed_ledger_store(ml), RECORD_TRANSACTION_SPAN, span->id, record);
 }
 
 static void span_erase(const struct txn_span *span)
 {
-    store_delete_record(span->buffer->ml->store, RECORD_TRANSACTION_SPAN, span->id);
+    store_delete_record(managed_ledger_store(span->buffer->ml), RECORD_TRANSACTION_SPAN, span->id);
 }
 
 static void span_free(void *memory)
@@ -50,8 +51,9 @@ void txn_buffer_join(struct txn_buffer *buffer, struct transaction *txn)
 {
     if (map_get_id(&buffer->open, txn->id))
         return;
-    struct txn_span span = {
-        .id = store_new_id(buffer->ml->store), .txn = txn->id, .first = buffer->ml->end.seq};
+    struct txn_span span = {.id = store_new_id(managed_ledger_store(buffer->ml)),
+                            .txn = txn->id,
+                            .first = managed_ledger_end(buffer->ml)};
     span_save(span_add(buffer, txn, span));
 }
 
@@ -73,7 +75,7 @@ bool txn_buffer_load(struct txn_buffer *buffer, struct transaction *txn, int64_t
 void txn_span_decide(struct txn_span *span, enum txn_state outcome)
 {
     span->state = outcome;
-    span->end = span->buffer->ml->end.seq;
+    span->end = managed_ledger_end(span->buffer->ml);
     if (outcome == TXN_ABORTED)
         span_save(span);
     else
@@ -99,7 +101,7 @@ void txn_span_release(struct txn_span *span)
 void txn_buffer_trim(struct txn_buffer *buffer)
 {
     const struct txn_span *span;
-    while ((span = map_first(&buffer->aborted)) && span->end <= buffer->ml->first) {
+    while ((span = map_first(&buffer->aborted)) && span->end <= managed_ledger_first(buffer->ml)) {
         span_erase(span);
         free(map_remove_id(&buffer->aborted, span->txn));
     }
@@ -122,7 +124,7 @@ void txn_buffer_free(struct txn_buffer *buffer)
 int64_t txn_buffer_last_live(struct txn_buffer *buffer, int64_t end)
 {
     int64_t seq = end - 1;
-    while (seq >= buffer->ml->first) {
+    while (seq >= managed_ledger_first(buffer->ml)) {
         if (seq >= buffer->dead_from && seq < buffer->dead_to)
             seq = buffer->dead_from - 1;
         else if (txn_buffer_hides(buffer, managed_ledger_info(buffer->ml, seq)))

@@ -33,7 +33,8 @@ struct txn_buffer {
 /* Where reading must stop: at what is not on disk yet, or in front of an open transaction. */
 static inline int64_t txn_buffer_read_end(const struct txn_buffer *buffer)
 {
-    return buffer->holding ? min(buffer->hold, buffer->ml->committed) : buffer->ml->committed;
+    return buffer->holding ? min(buffer->hold, managed_ledger_committed(buffer->ml))
+                           : managed_ledger_committed(buffer->ml);
 }
 
 static inline bool txn_buffer_has_aborted(const struct txn_buffer *buffer, int64_t txn)

@@ -1,8 +1,6 @@
 /* Consumers: subscribing, flow control, delivery and acknowledgement. */
 #include "broker/wire/schema.h"
 
-#include "broker/dispatch/renumber.h"
-
 /* A non-persistent message that cannot go is lost, so a burst may queue deeper than usual. */
 #define MOST_QUEUED_RATHER_THAN_DROPPED (32 * MIB)
 
@@ -28,9 +26,9 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
 {
     struct connection *connection = consumer->client;
     connection->last_served = consumer->id;
-    const struct topic_core *core = consumer->subscription->topic;
-    MessageIdData id =
-        message_id_of(managed_ledger_position(core->ml, delivery->entry->seq), core->partition);
+    const struct topic *topic = topic_of(consumer->subscription);
+    MessageIdData id = message_id_of(managed_ledger_position(topic_ml(topic), delivery->entry->seq),
+                                     topic_partition(topic));
     CommandMessage message = COMMAND_MESSAGE__INIT;
     message.consumer_id = consumer->id;
     message.message_id = &id;
@@ -60,7 +58,7 @@ static bool has_room(struct consumer *consumer)
 {
     struct connection *connection = consumer->client;
     struct stream *stream = connection->stream;
-    bool deeper = managed_ledger_is_blank(consumer->subscription->topic->ml) &&
+    bool deeper = managed_ledger_is_blank(topic_ml(topic_of(consumer->subscription))) &&
                   stream->state == STREAM_OPEN &&
                   stream->queued_bytes < MOST_QUEUED_RATHER_THAN_DROPPED &&
                   !streams_are_overloaded(stream->env);
@@ -115,17 +113,17 @@ enum err connection_find_consumer(struct connection *connection, uint64_t id,
 /* Where a new subscription starts. A reader's start id is inclusive: its client drops the rest. */
 static int64_t start_of(struct topic *topic, const CommandSubscribe *command)
 {
-    struct managed_ledger *ml = topic->core.ml;
+    struct managed_ledger *ml = topic_ml(topic);
     int64_t rollback_s = (int64_t)(command->start_message_rollback_duration_sec & INT32_MAX);
     if (rollback_s > 0)
-        return topic_core_find_time(&topic->core, topic->host->env->wall_ms - SECONDS(rollback_s));
+        return topic_find_time(topic, topic_host_of(topic)->env->wall_ms - SECONDS(rollback_s));
     /* A consumer that is not durable says "latest" here, and what it means in initial_position. */
     if (!command->durable && command->start_message_id &&
         command->start_message_id->ledger_id != INT64_MAX)
         return managed_ledger_locate(ml, position_of(command->start_message_id));
     return command->initial_position == COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest
                ? 0
-               : ml->committed;
+               : managed_ledger_committed(ml);
 }
 
 static void read_key_policy(struct connection *connection, const KeySharedMeta *meta,
@@ -178,10 +176,10 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
 /* A closed connection lets go over several turns, and its client may be back before that. */
 static bool has_departing_consumer(const struct topic *topic, const char *name)
 {
-    const struct subscription *subscription = map_get(&topic->core.subscriptions, name);
+    const struct subscription *subscription = topic_find_subscription(topic, name);
     if (subscription)
-        vec_each(consumer, &subscription->consumers)
-            if (stream_is_closed((*consumer)->stream))
+        subscription_each_consumer(consumer, subscription)
+            if (stream_is_closed(consumer->stream))
                 return true;
     return false;
 }
@@ -199,12 +197,12 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
 
     /* A client that timed out asks again, and keeps the same consumer. */
     const struct consumer *known = map_get_id(&connection->consumers, command->consumer_id);
-    if (known && text_equal(known->subscription->topic->name, name.full) &&
-        text_equal(known->subscription->name, command->subscription))
+    if (known && text_equal(topic_name(topic_of(known->subscription)), name.full) &&
+        text_equal(subscription_name(known->subscription), command->subscription))
         return connection_reply_success(connection, command->request_id);
     if (known)
         return error_set(error, ERR_CONSUMER_BUSY, "This consumer id is in use for %s",
-                         known->subscription->topic->name);
+                         topic_name(topic_of(known->subscription)));
 
     struct topic *topic;
     TRY(topic_obtain(&connection->broker->registry, &name, command->force_topic_creation, &topic,
@@ -262,7 +260,7 @@ enum err handle_ack(struct connection *connection, const struct frame *frame, st
         const MessageIdData *id = command->message_id[i];
         struct ack ack = {position_of(id), command->ack_type == COMMAND_ACK__ACK_TYPE__Cumulative,
                           id->ack_set, id->n_ack_set};
-        if (renumber_ack(consumer, &ack, &connection->arena, error) != OK ||
+        if (consumer_renumber_ack(consumer, &ack, &connection->arena, error) != OK ||
             (txn ? consumer_ack_in_txn(consumer, txn, &ack, error)
                  : consumer_ack(consumer, &ack, error)) != OK)
             err = error->code;
@@ -270,8 +268,8 @@ enum err handle_ack(struct connection *connection, const struct frame *frame, st
     if (err || !command->has_request_id)
         return err;
 
-    TRY(cursor_check_room(consumer->subscription->cursor, error));
-    cursor_save_whole(consumer->subscription->cursor);
+    TRY(cursor_check_room(subscription_cursor(consumer->subscription), error));
+    cursor_save_whole(subscription_cursor(consumer->subscription));
     CommandAckResponse reply = COMMAND_ACK_RESPONSE__INIT;
     reply.consumer_id = command->consumer_id;
     SET(reply, request_id, command->request_id);

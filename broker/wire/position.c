@@ -9,15 +9,15 @@ enum err handle_seek(struct connection *connection, const struct frame *frame, s
     struct consumer *consumer;
     TRY(connection_find_consumer(connection, seek->consumer_id, &consumer, error));
     struct subscription *subscription = consumer->subscription;
-    struct managed_ledger *ml = subscription->topic->ml;
+    struct managed_ledger *ml = topic_ml(topic_of(subscription));
     const MessageIdData *id = seek->message_id;
     if (!id && !seek->has_message_publish_time)
         return error_set(error, ERR_BAD_REQUEST, "A seek needs a message id or a publish time");
 
     /* Clients rely on the CLOSE_CONSUMER that this sends arriving before the reply. */
     subscription_seek(subscription, id ? managed_ledger_locate(ml, position_of(id))
-                                       : topic_core_find_time(subscription->topic,
-                                                              (int64_t)seek->message_publish_time));
+                                       : topic_find_time(topic_of(subscription),
+                                                         (int64_t)seek->message_publish_time));
     /* Java seeks into a batch by marking the members before its target as acknowledged. */
     int64_t target = id && id->n_ack_set > 0 ? managed_ledger_lookup(ml, position_of(id)) : -1;
     if (target >= 0)
@@ -32,16 +32,10 @@ enum err handle_get_last_message_id(struct connection *connection, const struct 
     struct consumer *consumer;
     TRY(connection_find_consumer(connection, query->consumer_id, &consumer, error));
     const struct subscription *subscription = consumer->subscription;
-    struct topic_core *core = subscription->topic;
-
     struct last_message last = subscription_last_readable(subscription);
-    MessageIdData last_id = message_id_of(last.position, core->partition);
+    MessageIdData last_id = message_id_of(last.position, topic_partition(topic_of(subscription)));
     SET(last_id, batch_index, last.batch_index);
-    int64_t catch_up = subscription->view.wanted
-                           ? max(catch_up_first_unacked(&subscription->view), core->ml->named_from)
-                           : SEQ_NONE;
-    MessageIdData mark_delete = message_id_of(
-        managed_ledger_position(core->ml, min(subscription->cursor->floor, catch_up) - 1), -1);
+    MessageIdData mark_delete = message_id_of(subscription_mark_delete_position(subscription), -1);
 
     CommandGetLastMessageIdResponse reply = COMMAND_GET_LAST_MESSAGE_ID_RESPONSE__INIT;
     reply.request_id = query->request_id;

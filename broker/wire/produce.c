@@ -71,7 +71,7 @@ static bool on_send_refused(struct producer *producer, struct send_id id, const 
     /* A replicator's send comes again, as does a corrupt one, and would pass for a duplicate if
      * others had overtaken it. */
     return concerns_one_send(error) && !connection->quirks->refusal_ends_producer &&
-           !producer->source && !(corrupt && producer->topic->core.policies.deduplication);
+           !producer->source && !(corrupt && topic_policies(producer->topic)->deduplication);
 }
 
 /* One that is queued is answered twice under the same request id: not ready, and later ready. */
@@ -82,8 +82,8 @@ static void on_answer(struct producer *producer)
     reply.producer_name = producer->name;
     SET(reply, last_sequence_id, producer_last_sequence_id(producer));
     SET(reply, producer_ready, producer_is_ready(producer));
-    if (producer == producer->topic->exclusive)
-        SET(reply, topic_epoch, producer->topic->epoch);
+    if (producer_exclusive_epoch(producer) != NO_EPOCH)
+        SET(reply, topic_epoch, producer_exclusive_epoch(producer));
     uint8_t version[SCHEMA_VERSION_WIDTH];
     /* Java reads it unguarded, so none is an empty one. */
     SET(reply, schema_version, schema_version_encode(producer->schema_version, version));
@@ -125,7 +125,8 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
                                           struct error *error)
 {
     struct subscription *subscription;
-    struct subscription_options options = {name, .durable = true, .start = topic->core.ml->first};
+    struct subscription_options options = {name, .durable = true,
+                                           .start = managed_ledger_first(topic_ml(topic))};
     return name && *name && topic_is_persistent(topic)
                ? topic_subscribe(topic, &options, &subscription, error)
                : OK;
@@ -134,7 +135,7 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
 /* A closed connection lets go over several turns, and its client may be back before that. */
 static bool has_departing_producer(const struct topic *topic)
 {
-    map_each(struct producer, producer, &topic->producers)
+    map_each(struct producer, producer, topic_producers(topic))
         if (stream_is_closed(producer->stream))
             return true;
     return false;
@@ -206,9 +207,9 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
     struct producer *producer = find_unless_leaving(connection, command->producer_id);
     if (!producer)
         return open_producer(connection, command, &name, error);
-    if (!text_equal(producer->topic->name, name.full))
+    if (!text_equal(topic_name(producer->topic), name.full))
         return error_set(error, ERR_PRODUCER_BUSY, "This producer id is in use for %s",
-                         producer->topic->name);
+                         topic_name(producer->topic));
     producer->request_id = command->request_id;
     if (producer_is_ready(producer) || producer->mode == PRODUCER_ACCESS_MODE__WaitForExclusive)
         on_answer(producer);
@@ -265,7 +266,8 @@ static enum err publish(struct producer *producer, const CommandSend *send,
                          largest);
     /* Such a message passes for another cluster's, and is copied to none. */
     if (message->metadata->replicated_from && !producer->source &&
-        session_authorize_topic(connection, FOR_ADMIN, producer->topic->name, NULL, error) != OK)
+        session_authorize_topic(connection, FOR_ADMIN, topic_name(producer->topic), NULL, error) !=
+            OK)
         return error_set(error, ERR_NOT_ALLOWED, "Only a replicator may set replicated_from");
     int64_t txn;
     TRY(transaction_of(connection, send, &txn, error));

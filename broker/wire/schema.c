@@ -32,8 +32,8 @@ static enum err admit_writer(struct connection *connection, const char *topic,
 enum err schema_admit_producer(struct connection *connection, struct topic *topic,
                                const Schema *schema, int64_t *version, struct error *error)
 {
-    return admit_writer(connection, topic->family->name, &topic->core.policies, schema, version,
-                        error);
+    return admit_writer(connection, topic_family(topic)->name, topic_policies(topic), schema,
+                        version, error);
 }
 
 /* Pulsar reads a schema from BookKeeper, which gives a client that races the time that it needs. */
@@ -72,11 +72,12 @@ enum err handle_new_schema(struct connection *connection, const struct frame *fr
 /* Whether a schema could be at odds with nobody and nothing. */
 static bool is_unused(const struct topic *topic)
 {
-    if (map_count(&topic->producers) > 0 || topic->core.ml->first < topic->core.ml->end.seq)
+    if (map_count(topic_producers(topic)) > 0 ||
+        managed_ledger_first(topic_ml(topic)) < managed_ledger_end(topic_ml(topic)))
         return false;
-    map_each(struct subscription, subscription, &topic->core.subscriptions)
-        vec_each(consumer, &subscription->consumers)
-            if ((*consumer)->typed)
+    topic_each_subscription(subscription, topic)
+        subscription_each_consumer(consumer, subscription)
+            if (consumer->typed)
                 return false;
     return true;
 }
@@ -87,9 +88,9 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
     if (!is_given(schema) || schema->type == SCHEMA__TYPE__None ||
         schema->type == SCHEMA__TYPE__AutoConsume)
         return OK;
-    enum schema_strategy strategy = topic->core.policies.schema_strategy;
+    enum schema_strategy strategy = topic_policies(topic)->schema_strategy;
     const struct schema_history *history =
-        schemas_history(connection->broker->schemas, topic->family->name);
+        schemas_history(connection->broker->schemas, topic_family(topic)->name);
     if (!history_latest(history) && is_unused(topic))
         return schema_admit_producer(connection, topic, schema, &(int64_t){0}, error);
     if (!history_latest(history) && strategy != SCHEMA_ALWAYS_COMPATIBLE)
@@ -99,8 +100,8 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
                          schema_type_name(schema->type));
 
     struct definition definition = definition_from_wire(schema);
-    enum err err = schemas_prepare(connection->broker->schemas, topic->family->name, &definition,
-                                   strategy, SCHEMA_TO_CONSUME)
+    enum err err = schemas_prepare(connection->broker->schemas, topic_family(topic)->name,
+                                   &definition, strategy, SCHEMA_TO_CONSUME)
                        ? history_check_consumer(history, &definition, strategy, error)
                        : connection_repeat_later(connection, error);
     json_decref(definition.properties);

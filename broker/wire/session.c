@@ -71,7 +71,7 @@ static void on_access_change(struct access_watcher *watcher)
     VEC(uint64_t) revoked = {0};
     map_each(struct producer, producer, &connection->producers)
         if (is_revoked(connection, producer->source ? FOR_ADMIN : FOR_PRODUCER,
-                       producer->topic->name, NULL))
+                       topic_name(producer->topic), NULL))
             vec_push(&revoked, producer->id);
     vec_each(id, &revoked) {
         struct producer *producer = map_get_id(&connection->producers, *id);
@@ -83,7 +83,8 @@ static void on_access_change(struct access_watcher *watcher)
 
     map_each(struct consumer, consumer, &connection->consumers) {
         const struct subscription *subscription = consumer->subscription;
-        if (is_revoked(connection, FOR_CONSUMER, subscription->topic->name, subscription->name)) {
+        if (is_revoked(connection, FOR_CONSUMER, topic_name(topic_of(subscription)),
+                       subscription_name(subscription))) {
             consumer->sink->on_disconnect(consumer);
             consumer_close(consumer);
         }

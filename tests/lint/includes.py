@@ -57,8 +57,9 @@ BELOW = {
     "cli": ["cli/admin", "cli/client", "cli/perf", "cli/serve", "cli/store", "cli/tokens"],
 }
 
-# Only these folders may include these libraries.
+# Only these folders may include these headers.
 HOMES = {
+    "broker/dispatch/topic_core.h": ["broker/dispatch", "broker/topic"],
     "uv.h": ["base/io"],
     "openssl/ssl.h": ["base/io"],
     "lmdb.h": ["storage/lmdb"],
@@ -69,16 +70,11 @@ HOMES = {
     "apr_md5.h": ["broker/auth"],
 }
 
+# These structs keep their fields to their folders, where each is defined in internal.h.
+PRIVATE = {"managed_ledger": "storage", "subscription": "broker/dispatch", "topic": "broker/topic"}
+
 # Includes that still point the wrong way.
 UNSORTED = {
-    "broker/compaction broker/dispatch",
-    "broker/compaction broker/topic",
-    "broker/controls broker/topic",
-    "broker/dispatch broker/controls",
-    "broker/filter broker/dispatch",
-    "broker/topic broker/controls",
-    "broker/txn broker/dispatch",
-    "broker/txn broker/registry",
     "cli/client cli/perf",
 }
 
@@ -99,8 +95,6 @@ def may_include(folder: str, name: str) -> bool:
         return folder in HOMES[name]
     if not (ROOT / name).is_file():
         return True
-    if Path(name).name == "internal.h":
-        return folder == folder_of(name)
     return folder_of(name) in reach(folder)
 
 
@@ -112,11 +106,32 @@ def cycle_in(graph: dict[str, list[str]]) -> list[str]:
     return []
 
 
+def seen_by(includes: dict[str, list[str]]) -> dict[str, set[str]]:
+    """Every header that each file includes, at any depth."""
+    seen: dict[str, set[str]] = {}
+    for path in TopologicalSorter(includes).static_order():
+        names = includes.get(path, [])
+        seen[path] = set(names).union(*(seen[name] for name in names))
+    return seen
+
+
+def leaks(sources: dict[str, str], includes: dict[str, list[str]]) -> Iterator[str]:
+    for path, names in seen_by(includes).items():
+        for name in sorted(names):
+            if Path(name).name == "internal.h" and folder_of(name) != folder_of(path):
+                yield f"{path} sees {name}, which is private to its folder"
+    for struct, folder in PRIVATE.items():
+        homes = [path for path, text in sources.items() if f"struct {struct} {{" in text]
+        if homes != [f"{folder}/internal.h"]:
+            yield f"struct {struct} belongs in {folder}/internal.h alone, and is in {homes}"
+
+
 def faults(sources: dict[str, str]) -> Iterator[str]:
     includes = {path: INCLUDE.findall(text) for path, text in sources.items()}
     if cycle := cycle_in(BELOW) or cycle_in(includes):
         yield "These form a cycle: " + " <- ".join(cycle)
         return
+    yield from leaks(sources, includes)
     for path, names in includes.items():
         folder = folder_of(path)
         if folder not in BELOW:

@@ -112,7 +112,7 @@ Test(admin, a_policy_is_read_at_its_own_level_or_as_applied)
 
     sim_crash_and_restart(sim);
     sim_set(sim, TOPIC("t/partitions"), "3");
-    expect_int(sim_topic(sim, "t-partition-2")->core.policies.message_ttl_s, 1);
+    expect_int(topic_policies(sim_topic(sim, "t-partition-2"))->message_ttl_s, 1);
     expect_json(sim, TOPIC("t/messageTTL?isGlobal=true"), "10");
     expect_int(sim_number(sim, NAMESPACE, "message_ttl_in_seconds"), 100);
     sim_stop(sim);

@@ -163,8 +163,8 @@ Test(authorize, revoking_disconnects_those_who_relied_on_it_and_no_others)
     cr_assert(consumer->evicted && !boss->evicted);
     set_admins(sim, "");
     cr_assert(boss->evicted);
-    expect_int(map_count(&sim_topic(sim, "t")->producers), 0);
-    expect_int(map_count(&sim_topic(sim, "t")->core.subscriptions), 1);
+    expect_int(map_count(topic_producers(sim_topic(sim, "t"))), 0);
+    expect_int(map_count(topic_subscriptions(sim_topic(sim, "t"))), 1);
     sim_stop(sim);
 }
 
@@ -213,7 +213,7 @@ Test(authorize, a_transaction_is_for_its_own_role_and_super_users)
     peer_send(other, "smuggled");
     sim_settle(sim);
     cr_assert(other->refusal.code);
-    expect_int(sim_topic(sim, "t")->core.ml->end.seq, 0);
+    expect_int(managed_ledger_end(topic_ml(sim_topic(sim, "t"))), 0);
 
     CommandAddPartitionToTxn partition = COMMAND_ADD_PARTITION_TO_TXN__INIT;
     SET(partition, txnid_least_bits, txn);

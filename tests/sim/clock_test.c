@@ -21,8 +21,8 @@ static void jump(struct sim *sim, int64_t ms)
 
 static int64_t stored(struct sim *sim)
 {
-    const struct managed_ledger *ml = sim_topic(sim, "t")->core.ml;
-    return ml->committed - ml->first;
+    const struct managed_ledger *ml = topic_ml(sim_topic(sim, "t"));
+    return managed_ledger_committed(ml) - managed_ledger_first(ml);
 }
 
 static int64_t backlog(struct sim *sim)

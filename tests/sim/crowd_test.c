@@ -5,7 +5,7 @@
 
 static struct subscription *subscription_of(struct sim *sim, const char *name)
 {
-    return map_get(&sim_topic(sim, "t")->core.subscriptions, name);
+    return map_get(topic_subscriptions(sim_topic(sim, "t")), name);
 }
 
 static void send_keyed(struct peer *producer, int count)

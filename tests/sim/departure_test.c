@@ -6,7 +6,7 @@
 
 static struct subscription *subscription_of(struct sim *sim)
 {
-    return map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+    return map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
 }
 
 static void send_keyed(struct peer *producer, int count)

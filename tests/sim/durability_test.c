@@ -1,5 +1,7 @@
 #include "tests/support/sim.h"
 
+#include "storage/internal.h"
+
 #include <sys/stat.h>
 
 static int64_t file_size(const struct sim *sim)
@@ -143,9 +145,9 @@ Test(durability, a_backlog_is_on_disk_and_not_in_memory)
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t/subscription/s"), NULL);
     sim_fill(sim, "t", 4000, 3000);
-    cr_assert(sim_topic(sim, "t")->core.ml->tail.memory < 128 * KIB);
+    cr_assert(topic_ml(sim_topic(sim, "t"))->tail.memory < 128 * KIB);
     sim_crash_and_restart(sim);
-    cr_assert(sim_topic(sim, "t")->core.ml->tail.memory < 128 * KIB);
+    cr_assert(topic_ml(sim_topic(sim, "t"))->tail.memory < 128 * KIB);
 
     struct peer *consumer = sim_consumer(sim, "t", "s", .permits = 4000);
     expect_int(consumer->inbox.count, 4000);

@@ -2,6 +2,7 @@
 #include "tests/support/sim.h"
 
 #include "broker/dispatch/explain.h"
+#include "broker/dispatch/internal.h"
 #include "storage/internal.h"
 
 #define EXPLAIN(names) "/geminga/v1/explain/persistent/public/default/" names
@@ -96,7 +97,7 @@ Test(explain, names_the_rate_that_holds_and_changes_nothing_by_asking)
         struct peer *consumer = sim_consumer(sim, "t", "s");
         sim_publish(sim, "t", "a b");
         const struct subscription *subscription =
-            map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+            map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
         for (int times = 0; times < 3; times++)
             expect_reasons(sim, EXPLAIN("t/s"), "throttled", rates[i][1]);
         expect_int(subscription->throttled[0].messages + subscription->throttled[1].messages, 1);
@@ -168,7 +169,7 @@ Test(explain, tells_of_what_filters_reject_or_put_off)
     sim_consumer(sim, "t", "s", .property = "filter.color", .value = "red");
     sim_publish(sim, "t", "a b");
     expect_reasons(sim, EXPLAIN("t/s"), "caught_up", "Rejected by entry filters: 2");
-    sim_topic(sim, "t")->core.filters.list.items[0] = &hesitant;
+    topic_filters(sim_topic(sim, "t"))->list.items[0] = &hesitant;
     sim_publish(sim, "t", "c");
     expect_reasons(sim, EXPLAIN("t/s"), "filter_rescheduled", "");
     sim_stop(sim);
@@ -391,7 +392,7 @@ Test(explain, follows_a_message_until_it_is_deleted)
     expect_reasons(sim, EXPLAIN("t"), "retention", "(1h, any size) keeps 1 entry");
     sim_advance(sim, HOURS(1));
     expect_reasons(sim, EXPLAIN("t"), "", "");
-    expect_int(sim_topic(sim, "t")->core.ml->first, 1);
+    expect_int(topic_ml(sim_topic(sim, "t"))->first, 1);
     sim_stop(sim);
 }
 
@@ -399,7 +400,7 @@ Test(explain, tells_what_to_do_about_the_brokers_own_subscriptions)
 {
     struct sim *sim = sim_start();
     sim_publish(sim, "t", "a");
-    subscription_create(&sim_topic(sim, "t")->core, REPLICATOR_PREFIX "west", 0, true, NULL);
+    topic_create_subscription(sim_topic(sim, "t"), REPLICATOR_PREFIX "west", 0, true, NULL);
     expect_reasons(sim, EXPLAIN("t"), "replication_backlog", "Cluster 'west'");
     expect_reasons(sim, EXPLAIN("t/" REPLICATOR_PREFIX "west"), "no_consumers", "its cluster");
     sim_stop(sim);
@@ -411,7 +412,7 @@ Test(explain, sends_nothing_itself_when_nothing_is_in_the_way)
     struct sim *sim = sim_start();
     struct peer *consumer = sim_consumer(sim, "t", "s", .permits = -1);
     sim_publish(sim, "t", "a");
-    struct subscription *subscription = map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+    struct subscription *subscription = map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
     consumer_flow(subscription->active, 1);
     json_t *reasons = subscription_explain(subscription);
     expect_text(json_text_at(json_array_get(reasons, 0), "code"), "delivering");

@@ -1,6 +1,8 @@
 /* Entry filters, and the storage limit. */
 #include "tests/support/sim.h"
 
+#include "broker/dispatch/internal.h"
+
 #define MATCH "{\"entryFilterNames\":\"property-match\"}"
 #define RED .property = "filter.color", .value = "red"
 #define LIMIT "/geminga/v1/namespaces/public/default/storageLimit"
@@ -91,7 +93,7 @@ static struct peer *renumbered_consumer(struct sim *sim, enum subscription_type 
                                         int64_t permits)
 {
     struct peer *peer = sim_consumer(sim, "t", "s", .type = type, .permits = permits, RED);
-    struct subscription *subscription = map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+    struct subscription *subscription = map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
     (*vec_last(&subscription->consumers))->needs_whole_batches = true;
     return peer;
 }
@@ -132,10 +134,10 @@ Test(entry_filter, an_ack_from_before_a_restart_is_taken_in_the_numbers_that_it_
     sim_restart(sim);
 
     /* A consumer of other keys takes dispatch past the batch. */
-    int slot = managed_ledger_info(sim_topic(sim, "t")->core.ml, 0).key_slot ^ 1;
+    int slot = managed_ledger_info(topic_ml(sim_topic(sim, "t")), 0).key_slot ^ 1;
     consumer = sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_KEY_SHARED, RED,
                             .range = &(struct key_range){slot, slot, NULL});
-    struct subscription *subscription = map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+    struct subscription *subscription = map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
     subscription->consumers.items[0]->needs_whole_batches = true;
     peer_ack(consumer, batch, .ack_set = 0x2);
     peer_drop(consumer);
@@ -170,7 +172,7 @@ Test(entry_filter, a_thinned_batch_keeps_its_numbers_without_its_filter_over_a_c
         peer_ack(consumer, batch, .receipt = true);
         sim_crash_and_restart(sim);
         const struct subscription *subscription =
-            map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+            map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
         expect_int(map_count(&subscription->layouts), 0);
         sim_stop(sim);
     }

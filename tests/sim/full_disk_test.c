@@ -2,6 +2,8 @@
  * store that overflows it ends the test with a signal. */
 #include "tests/support/sim.h"
 
+#include "broker/dispatch/internal.h"
+
 #include <errno.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -336,7 +338,7 @@ Test(full_disk, rights_and_settings_can_still_be_changed)
 static struct peer *consume_renumbered(struct sim *sim, const char *name)
 {
     struct peer *peer = sim_consumer(sim, "t", name, .permits = -1);
-    struct subscription *subscription = map_get(&sim_topic(sim, "t")->core.subscriptions, name);
+    struct subscription *subscription = map_get(topic_subscriptions(sim_topic(sim, "t")), name);
     subscription->consumers.items[0]->needs_whole_batches = true;
     peer_flow(peer, INT32_MAX);
     sim_advance(sim, SECONDS(1));

@@ -1,6 +1,8 @@
 /* What the broker holds of sends that must wait, for one producer and for all together. */
 #include "tests/support/sim.h"
 
+#include "storage/internal.h"
+
 #define ONE_A_SECOND "{\"publishThrottlingRateInMsg\":1}"
 #define SIZE (2 * MIB)
 
@@ -63,7 +65,7 @@ Test(held_sends, large_sends_of_many_throttled_producers_stay_unread)
     expect_int(other->receipts.count, 1);
 
     cr_assert(most_held(sim, 20) <= 32 * MIB + 5 * SIZE);
-    cr_assert(sim_topic(sim, "odd")->core.ml->end.seq <= 21);
+    cr_assert(managed_ledger_end(topic_ml(sim_topic(sim, "odd"))) <= 21);
     most_held(sim, 11);
     for (size_t i = 0; i < LENGTH(peers); i++)
         cr_assert(peers[i]->receipts.count == 1 && !peers[i]->evicted);
@@ -82,7 +84,7 @@ Test(held_sends, large_sends_of_many_producers_stay_unread_while_the_disk_is_beh
     for (size_t i = 0; i < LENGTH(peers); i++)
         peer_send(peers[i], "x", .size = SIZE);
     sim_advance(sim, SECONDS(10));
-    cr_assert(sim_topic(sim, "t")->core.ml->end.offset <= 48 * MIB + 5 * SIZE);
+    cr_assert(topic_ml(sim_topic(sim, "t"))->end.offset <= 48 * MIB + 5 * SIZE);
     sim_release(sim, LANE_WRITER);
     for (size_t i = 0; i < LENGTH(peers); i++)
         expect_int(peers[i]->receipts.count, 1);

@@ -13,7 +13,8 @@ static void expect_stored(const struct sending *batches, size_t count, const cha
         struct peer *peer = sim_connect(sim);
         peer->name = "p";
         cr_assert(peer_produce(peer, "t"));
-        ((struct producer *)map_get(&sim_topic(sim, "t")->producers, "p"))->gives_first_id = true;
+        ((struct producer *)map_get(topic_producers(sim_topic(sim, "t")), "p"))->gives_first_id =
+            true;
         peer_send_message(peer, batches[i % count]);
         sim_settle(sim);
         expect_int(peer->receipts.count, 1);

@@ -128,7 +128,7 @@ Test(key_shared, a_negative_ack_does_not_send_its_owner_through_the_held_entries
     peer_nack(lively, NULL);
     expect_messages(lively, "poison");
     const struct subscription *subscription =
-        map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+        map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
     expect_int(subscription->keys->front, 101);
     expect_int(subscription->consumers.items[1]->share->behind, SEQ_NONE);
     sim_stop(sim);

@@ -1,6 +1,8 @@
 /* Publish and subscribe rates, encryption, and what is deleted for want of use. */
 #include "tests/support/sim.h"
 
+#include "broker/topic/internal.h"
+
 Test(publish_rate, holds_sends_in_order_and_refuses_none)
 {
     struct sim *sim = sim_start();
@@ -110,8 +112,8 @@ Test(subscription_expiry, runs_from_the_last_consumer)
 static const char *property_of(struct sim *sim)
 {
     const struct subscription *subscription =
-        map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
-    return json_text_at(subscription->properties, "k");
+        map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
+    return json_text_at(subscription_properties(subscription), "k");
 }
 
 Test(subscription_properties, a_reconnect_undoes_no_change)
@@ -122,7 +124,7 @@ Test(subscription_properties, a_reconnect_undoes_no_change)
     peer_drop(sim_consumer(sim, "t", "s"));
     expect_text(property_of(sim), "1");
     json_t *changed = json_pack("{ss}", "k", "operator");
-    subscription_set_properties(map_get(&sim_topic(sim, "t")->core.subscriptions, "s"), changed);
+    subscription_set_properties(map_get(topic_subscriptions(sim_topic(sim, "t")), "s"), changed);
     json_decref(changed);
     sim_settle(sim);
     sim_crash_and_restart(sim);

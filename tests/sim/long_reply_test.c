@@ -2,6 +2,8 @@
  * many topics. */
 #include "tests/support/crowd.h"
 
+#include "storage/internal.h"
+
 #define GET(path) "GET " path " HTTP/1.1\r\n\r\n"
 #define COLD_PEEK GET(TOPIC("t/subscription/s/position/1"))
 
@@ -110,7 +112,7 @@ Test(peek, leaves_nothing_behind_a_client_that_goes)
     struct sim *sim = start_cold();
     expect_text(sim_http(sim, COLD_PEEK), "");
     sim_release(sim, LANE_WORKERS);
-    expect_int(list_length(&sim_topic(sim, "t")->core.ml->cursors), 1);
+    expect_int(list_length(&topic_ml(sim_topic(sim, "t"))->cursors), 1);
     sim_stop(sim);
 }
 
@@ -141,7 +143,7 @@ Test(reply, lists_10000_topics_over_several_turns_while_they_change)
     sim_put(sim, TOPIC("p/partitions"), "10000");
     sim_put(sim, TOPIC("z"), NULL);
     await_first_slice(sim, &caller, GET(NAMESPACE "/topics"));
-    cr_assert(family_delete(sim_topic(sim, "z")->family, false, &error) == OK);
+    cr_assert(family_delete(topic_family(sim_topic(sim, "z")), false, &error) == OK);
     sim_settle(sim);
 
     char *reply = hang_up(sim, &caller);
@@ -157,9 +159,9 @@ static struct sim *start_with_subscriptions(const char *partitions, int count)
 {
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("p/partitions"), partitions);
-    vec_each(topic, &sim_topic(sim, "p-partition-0")->family->topics)
+    vec_each(topic, &topic_family(sim_topic(sim, "p-partition-0"))->topics)
         for (int i = 0; i < count; i++)
-            subscription_create(&(*topic)->core, text_short("s%d", i).text, 0, true, NULL);
+            topic_create_subscription(*topic, text_short("s%d", i).text, 0, true, NULL);
     sim_publish(sim, "p-partition-0", "a b");
     return sim;
 }
@@ -182,11 +184,11 @@ Test(reply, gives_a_topics_subscriptions_over_several_turns_while_they_change)
         {GET(TOPIC("p/partitioned-stats")), "subscriptions"},
     };
     struct sim *sim = start_with_subscriptions("1", 2000);
-    struct topic_core *core = &sim_topic(sim, "p-partition-0")->core;
+    struct topic *first = sim_topic(sim, "p-partition-0");
     for (int i = 0; i < (int)LENGTH(forms); i++) {
         struct caller caller;
         await_first_slice(sim, &caller, forms[i][0]);
-        subscription_delete(map_get(&core->subscriptions, text_short("s%d", 1999 - i).text));
+        subscription_delete(topic_find_subscription(first, text_short("s%d", 1999 - i).text));
         json_t *stats = read_rest(sim, &caller);
         expect_int(json_object_size(json_object_get(stats, forms[i][1])), 1999 - i);
         json_decref(stats);
@@ -200,7 +202,7 @@ Test(reply, ends_well_if_the_topic_goes_among_its_subscriptions)
     struct caller caller;
     struct error error;
     await_first_slice(sim, &caller, GET(TOPIC("p/partitioned-stats")));
-    cr_assert(family_delete(sim_topic(sim, "p-partition-0")->family, true, &error) == OK);
+    cr_assert(family_delete(topic_family(sim_topic(sim, "p-partition-0")), true, &error) == OK);
     json_t *stats = read_rest(sim, &caller);
     expect_int(json_int_at(stats, "msgInCounter"), 2);
     expect_int(json_object_size(json_object_get(stats, "partitions")), 1);
@@ -220,7 +222,7 @@ Test(reply, stays_well_formed_if_the_topic_is_made_anew_with_fewer_partitions)
         struct caller caller;
         struct error error;
         await_first_slice(sim, &caller, requests[i]);
-        cr_assert(family_delete(sim_topic(sim, "p-partition-0")->family, true, &error) == OK);
+        cr_assert(family_delete(topic_family(sim_topic(sim, "p-partition-0")), true, &error) == OK);
         sim_put(sim, TOPIC("p/partitions"), "1");
         json_t *reply = read_rest(sim, &caller);
         cr_assert(json_object_size(reply) > 0, "%s", requests[i]);

@@ -54,10 +54,11 @@ Test(bundles, each_algorithm_splits_for_good)
 static int64_t topics_beside(struct sim *sim, const char *name)
 {
     struct topic *topic = sim_topic(sim, name);
-    struct bundle bundle = bundle_of_topic(&topic->family->namespace->bundles, topic->name);
+    struct bundle bundle =
+        bundle_of_topic(&topic_family(topic)->namespace->bundles, topic_name(topic));
     int64_t count = 0;
-    vec_each(other, &topic->family->topics)
-        count += bundle_has(bundle, bundle_hash((*other)->name));
+    vec_each(other, &topic_family(topic)->topics)
+        count += bundle_has(bundle, bundle_hash(topic_name(*other)));
     return count;
 }
 
@@ -191,7 +192,7 @@ Test(partitions, one_goes_alone_and_comes_back_with_the_policies)
     expect_int(sim_admin(sim, "DELETE", TOPIC("p-partition-0"), NULL), 204);
     sim_set(sim, TOPIC("p/createMissedPartitions"), NULL);
     expect_int(sim_number(sim, TOPIC("p-partition-0/stats"), "msgInCounter"), 0);
-    expect_int(sim_topic(sim, "p-partition-0")->core.policies.max_producers, 1);
+    expect_int(topic_policies(sim_topic(sim, "p-partition-0"))->max_producers, 1);
 
     expect_int(sim_admin(sim, "DELETE", TOPIC("p-partition-0"), NULL), 204);
     expect_int(sim_admin(sim, "DELETE", TOPIC("p-partition-1"), NULL), 204);

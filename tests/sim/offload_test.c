@@ -1,6 +1,7 @@
 #include "tests/support/sim.h"
 
 #include "base/file.h"
+#include "storage/internal.h"
 
 #include <glob.h>
 #include <unistd.h>
@@ -88,9 +89,9 @@ Test(offload, on_request_and_the_local_copy_goes_after_the_lag)
     cr_assert(sim_number(sim, TOPIC("t/stats"), "offloadedStorageSize") > 160 * KIB);
     sim_crash_and_restart(sim);
     sim_advance(sim, SECONDS(58));
-    expect_int(sim_topic(sim, "t")->core.ml->local_first, 0);
+    expect_int(topic_ml(sim_topic(sim, "t"))->local_first, 0);
     sim_advance(sim, SECONDS(5));
-    expect_int(sim_topic(sim, "t")->core.ml->reclaimed_data, 10);
+    expect_int(topic_ml(sim_topic(sim, "t"))->reclaimed_data, 10);
 
     sim_crash_and_restart(sim);
     struct peer *consumer = sim_consumer(sim, "t", "s");

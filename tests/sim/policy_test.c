@@ -231,7 +231,7 @@ Test(retention, an_explicit_zero_deletes_once_every_subscription_has_consumed)
     sim_publish(sim, "t", "c");
     struct peer *consumer = sim_consumer(sim, "t", "quick");
     expect_messages(consumer, "c");
-    expect_int(sim_topic(sim, "t")->core.ml->first, 2);
+    expect_int(managed_ledger_first(topic_ml(sim_topic(sim, "t"))), 2);
     sim_stop(sim);
 }
 
@@ -589,7 +589,7 @@ Test(rate, batches_too_large_to_divide_even_out)
     for (int second = 1; second < 30; second++) {
         world_set_clock(&sim->world, sim->world.env.now_ms + SECONDS(1));
         subscription_wake(
-            map_get(&sim_topic(sim, "t")->core.subscriptions, "a")); /* always first */
+            map_get(topic_subscriptions(sim_topic(sim, "t")), "a")); /* always first */
         sim_settle(sim);
     }
     for (size_t i = 0; i < LENGTH(consumers); i++)

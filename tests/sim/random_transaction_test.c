@@ -1,6 +1,9 @@
 /* Random transactions, compactions, unloads and crashes, checked against a model. */
 #include "tests/support/sim.h"
 
+#include "broker/dispatch/internal.h"
+#include "broker/topic/internal.h"
+
 #define KEYS 5
 #define MOST_MEMBERS 3
 #define MOST_OPEN 3

@@ -80,7 +80,7 @@ Test(reach, a_producers_message_cannot_pass_for_another_clusters)
     expect_text(writer->refusal.message, "NotAllowedError");
     peer_send(writer, "y");
     sim_settle(sim);
-    expect_int(sim_topic(sim, "t")->core.published.total.messages, 1);
+    expect_int(topic_published_count(sim_topic(sim, "t")), 1);
     sim_stop(sim);
 }
 

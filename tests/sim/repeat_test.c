@@ -1,6 +1,7 @@
 /* Sends that repeat earlier ones in part: batches and chunks. */
 #include "tests/support/sim.h"
 
+#include "broker/topic/internal.h"
 #include "broker/topic/producer.h"
 #include "proto/compression.h"
 
@@ -15,7 +16,7 @@ static struct peer *connect_producer(struct sim *sim)
     struct peer *peer = sim_connect(sim);
     peer->name = "p";
     cr_assert(peer_produce(peer, "t"), "%s", peer->refusal.message);
-    struct producer *producer = map_get(&sim_topic(sim, "t")->producers, "p");
+    struct producer *producer = map_get(topic_producers(sim_topic(sim, "t")), "p");
     producer->gives_first_id = true;
     return peer;
 }

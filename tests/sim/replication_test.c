@@ -1,5 +1,7 @@
 #include "tests/support/sites.h"
 
+#include "broker/topic/internal.h"
+
 #define DEDUPLICATING "brokerDeduplicationEnabled=true"
 
 /* Only east runs. Its clock moves, since the names that it makes up for producers follow that. */

@@ -74,8 +74,8 @@ Test(reply, metrics_count_what_is_offloaded)
 {
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t"), NULL);
-    sim_topic(sim, "t")->offload.bytes = 1234;
-    sim_topic(sim, "t")->offload.errors = 2;
+    topic_offload_status(sim_topic(sim, "t"))->bytes = 1234;
+    topic_offload_status(sim_topic(sim, "t"))->errors = 2;
     const char *text = sim_http(sim, "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n");
 #define LABELS                                                                                  \
     "{cluster=\"standalone\",namespace=\"public/default\",topic=\"persistent://public/default/" \

@@ -122,7 +122,7 @@ Test(setup, a_second_time_changes_nothing_even_once_the_messages_are_gone)
     expect_messages(consumer, "first second");
     peer_ack_all(consumer);
     sim_set(sim, TOPIC("t/trim"), NULL);
-    expect_int(sim_topic(sim, "t")->core.ml->first, 2);
+    expect_int(managed_ledger_first(topic_ml(sim_topic(sim, "t"))), 2);
     sim_advance(sim, MINUTES(1));
     sim_restart(sim);
     expect_int(apply(sim, shop), 1); /* the non-persistent topic, which is never stored */

@@ -1,6 +1,8 @@
 /* Sharing the loop's time. */
 #include "tests/support/crowd.h"
 
+#include "broker/dispatch/internal.h"
+
 /* Each of these makes a topic, so the topics count the commands that have run. */
 static void queue_commands(struct peer *peer, int count)
 {
@@ -117,7 +119,7 @@ Test(turn, a_consumer_gives_back_very_many_messages_over_several_turns)
         sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_KEY_SHARED, .permits = 20000);
     sim_fill(sim, "t", 10000, 10);
     const struct subscription *subscription =
-        map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+        map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
     sim_slow_down(sim);
     CommandRedeliverUnacknowledgedMessages command =
         COMMAND_REDELIVER_UNACKNOWLEDGED_MESSAGES__INIT;

@@ -1,6 +1,7 @@
 #include "tests/support/sim.h"
 
 #include "base/bytes.h"
+#include "storage/internal.h"
 
 static void send_raw(struct peer *peer, const void *bytes, size_t size)
 {
@@ -165,7 +166,7 @@ Test(wire, a_consumer_that_never_reads_holds_little_and_catches_up_later)
     stream_pause(deaf->client->stream, PAUSE_HANDLER);
     sim_fill(sim, "t", 300, 50000);
     cr_assert(sim->world.env.queued_bytes < 3 * MIB);
-    cr_assert(sim_topic(sim, "t")->core.ml->tail.memory <= MIB);
+    cr_assert(topic_ml(sim_topic(sim, "t"))->tail.memory <= MIB);
 
     stream_resume(deaf->client->stream, PAUSE_HANDLER);
     sim_settle(sim);
@@ -241,7 +242,7 @@ Test(wire, producers_are_paused_while_the_disk_is_behind)
     for (int i = 0; i < 55; i++)
         peer_send(producer, "x", .size = MIB);
     sim_settle(sim);
-    expect_int(sim_topic(sim, "t")->core.ml->end.seq, 48);
+    expect_int(managed_ledger_end(topic_ml(sim_topic(sim, "t"))), 48);
     cr_assert(producer->client->stream->queued_bytes > 6 * MIB);
     sim_stop(sim);
 }
@@ -251,7 +252,7 @@ Test(wire, a_sparse_backlog_pins_only_what_is_queued)
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t/subscription/s"), NULL);
     sim_fill(sim, "t", 1000, 9000);
-    struct subscription *subscription = map_get(&sim_topic(sim, "t")->core.subscriptions, "s");
+    struct subscription *subscription = map_get(topic_subscriptions(sim_topic(sim, "t")), "s");
     for (int64_t seq = 0; seq < 1000; seq++)
         if (seq % 100)
             subscription_ack(subscription, NULL, seq, NULL, 0);
@@ -259,7 +260,7 @@ Test(wire, a_sparse_backlog_pins_only_what_is_queued)
     stream_pause(deaf->client->stream, PAUSE_HANDLER);
     peer_flow(deaf, 1000);
 
-    int64_t pinned = subscription->cursor->window.memory;
+    int64_t pinned = subscription_cursor(subscription)->window.memory;
     list_each(struct stream, stream, &sim->world.env.streams, link)
         vec_each(slice, &stream->output)
             pinned += slice->owner->capacity;
@@ -277,7 +278,7 @@ Test(wire, an_ack_set_never_takes_a_frame_over_the_limit)
     struct peer *consumer = sim_consumer(sim, "t", "s", .permits = -1);
     int64_t words[1000];
     memset(words, 0xfe, sizeof(words));
-    subscription_ack(map_get(&sim_topic(sim, "t")->core.subscriptions, "s"), NULL, 0, words,
+    subscription_ack(map_get(topic_subscriptions(sim_topic(sim, "t")), "s"), NULL, 0, words,
                      LENGTH(words));
     peer_flow(consumer, 1);
     expect_messages(consumer, "batch");

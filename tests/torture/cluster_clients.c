@@ -1,5 +1,6 @@
 #include "tests/torture/clusters.h"
 
+#include "broker/dispatch/internal.h"
 #include "broker/topic/producer.h"
 
 #define LARGE 1000
@@ -153,7 +154,7 @@ static void connect_filtered(struct clusters *clusters)
     clusters->filtered =
         sim_consumer(sim, "t", "filtered", .type = SUBSCRIPTION_SHARED, .permits = -1);
     struct subscription *subscription =
-        map_get(&sim_topic(sim, "t")->core.subscriptions, "filtered");
+        map_get(topic_subscriptions(sim_topic(sim, "t")), "filtered");
     (*vec_last(&subscription->consumers))->needs_whole_batches = true;
     peer_flow(clusters->filtered, INT32_MAX);
 }

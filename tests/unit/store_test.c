@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "storage/cursor.h"
+#include "storage/internal.h"
 #include "storage/lmdb/folder.h"
 #include "storage/lmdb/pages.h"
 
@@ -87,7 +88,7 @@ Test(store, entries_of_sizes_around_every_boundary_come_back_whole)
     static const int64_t edges[] = {3, ONE_PAGE, 8 * KIB, FOUR_PAGES, 4 * (int64_t)FOUR_PAGES};
     static uint8_t bytes[5 * FOUR_PAGES];
     struct fixture fixture;
-    int64_t id = start(&fixture)->id;
+    int64_t id = managed_ledger_id(start(&fixture));
     for (size_t i = 0; i < sizeof(bytes); i++)
         bytes[i] = world_random(&fixture.world, 256);
 
@@ -121,13 +122,14 @@ Test(store, entries_of_sizes_around_every_boundary_come_back_whole)
 static int64_t size_at(const struct managed_ledger *ml, int64_t seq)
 {
     static const int64_t sizes[] = {1, 40, 1023, 4080, 4081, 8184, 16367, 16368, 16369, 70000};
-    return sizes[(ml->id + seq * seq / 3) % (ml->id % 2 ? 3 : LENGTH(sizes))];
+    return sizes[(managed_ledger_id(ml) + seq * seq / 3) %
+                 (managed_ledger_id(ml) % 2 ? 3 : LENGTH(sizes))];
 }
 
 static void expect_whole(struct fixture *fixture, struct managed_ledger *ml, const uint8_t *bytes)
 {
-    struct cursor *cursor = cursor_create(ml, ml->first, false);
-    for (int64_t seq = ml->first; seq < ml->committed; seq++) {
+    struct cursor *cursor = cursor_create(ml, managed_ledger_first(ml), false);
+    for (int64_t seq = managed_ledger_first(ml); seq < managed_ledger_committed(ml); seq++) {
         const struct entry *entry = read_entry(fixture, cursor, seq);
         INVARIANT(entry && (int64_t)entry->data.size == size_at(ml, seq));
         INVARIANT(memcmp(entry->data.data, bytes + seq % 1000, entry->data.size) == 0);
@@ -140,7 +142,7 @@ Test(store, random_appends_trims_deletions_and_crashes_lose_nothing_committed)
     static uint8_t bytes[80000];
     struct fixture fixture;
     struct world *world = &fixture.world;
-    int64_t ids[5] = {start(&fixture)->id};
+    int64_t ids[5] = {managed_ledger_id(start(&fixture))};
     for (size_t i = 0; i < sizeof(bytes); i++)
         bytes[i] = world_random(world, 256);
 
@@ -149,30 +151,31 @@ Test(store, random_appends_trims_deletions_and_crashes_lose_nothing_committed)
         struct managed_ledger *ml = managed_ledger_find(fixture.store, *id);
         int64_t action = world_random(world, 200);
         if (!ml) {
-            *id = managed_ledger_create(fixture.store)->id;
+            *id = managed_ledger_id(managed_ledger_create(fixture.store));
         } else if (action < 80) {
             for (int64_t count = action == 0 ? 300 : 1 + action % 6; count > 0; count--)
-                managed_ledger_append(
-                    ml, &(struct entry_info){.messages = 1},
-                    slice_of(bytes + ml->end.seq % 1000, size_at(ml, ml->end.seq)));
+                managed_ledger_append(ml, &(struct entry_info){.messages = 1},
+                                      slice_of(bytes + managed_ledger_end(ml) % 1000,
+                                               size_at(ml, managed_ledger_end(ml))));
         } else if (action < 125) {
             env_begin_turn(&world->env);
             store_end_turn(fixture.store);
         } else if (action < 165) {
             world_run_job(world, LANE_WRITER);
         } else if (action < 180) {
-            managed_ledger_trim(ml,
-                                ml->committed - world_random(world, ml->committed - ml->first + 1));
+            managed_ledger_trim(ml, managed_ledger_committed(ml) -
+                                        world_random(world, managed_ledger_committed(ml) -
+                                                                managed_ledger_first(ml) + 1));
         } else if (action < 181) {
             managed_ledger_delete(ml);
         } else if (action < 196) {
             world_set_clock(world, world->env.now_ms + world_random(world, 2500));
         } else {
-            int64_t committed = ml->committed;
+            int64_t committed = managed_ledger_committed(ml);
             close_store(&fixture, false);
             expect_int(open_store(&fixture), OK);
             ml = managed_ledger_find(fixture.store, *id);
-            expect_int(ml ? ml->committed : 0, committed);
+            expect_int(ml ? managed_ledger_committed(ml) : 0, committed);
             if (ml)
                 expect_whole(&fixture, ml, bytes);
         }
@@ -221,7 +224,7 @@ Test(store, a_damaged_entry_is_never_served)
 {
     struct fixture fixture;
     struct managed_ledger *ml = start(&fixture);
-    int64_t id = ml->id;
+    int64_t id = managed_ledger_id(ml);
     append_text(ml, "before");
     append_text(ml, "precious");
     close_store(&fixture, true);
@@ -286,7 +289,7 @@ static void flip(const struct fixture *fixture, int64_t offset, uint8_t mask)
 static int64_t store_entries(struct fixture *fixture, int count)
 {
     struct managed_ledger *ml = start(fixture);
-    int64_t id = ml->id;
+    int64_t id = managed_ledger_id(ml);
     for (int i = 0; i < count; i++)
         append_text(ml, "ten bytes.");
     close_store(fixture, true);
