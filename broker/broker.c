@@ -9,12 +9,12 @@
 /* A disk on which every commit fails has the broker start over no more often than this. */
 #define REST_MS SECONDS(1)
 
-/* The turn that this brings about does the rest. */
+/* The turn that follows this timer does the work. */
 static void on_rested(UNUSED struct timer *timer)
 {
 }
 
-/* All that is made from the store. close_parts() must follow even a failure. */
+/* Opens all that is made from the store. close_parts() must follow even a failure. */
 static enum err open_parts(struct broker *broker, const struct settings *settings,
                            struct error *error)
 {

@@ -44,7 +44,7 @@ struct broker {
     struct broker_reset *reset; /* the one under way, or NULL */
 };
 
-/* That of the internal listener. It may be NULL with TLS or without, but not both. */
+/* The URL of the internal listener. It may be NULL with TLS or without, but not both. */
 static inline const char *broker_url(const struct broker *broker, enum scheme scheme)
 {
     return broker->listeners.internal->urls[scheme];
@@ -55,7 +55,7 @@ static inline const char *broker_url(const struct broker *broker, enum scheme sc
 enum err broker_open(struct env *env, const struct settings *settings, struct store *store,
                      struct broker **opened, struct error *error);
 
-/* Call it before the first turn. It remembers what the store holds, for broker_reset(). */
+/* Remembers what the store holds, for broker_reset(). Call it before the first turn. */
 void broker_enable_test_controls(struct broker *broker);
 
 /* Over the next turns: closes the streams, lets the jobs end, and opens everything again on the

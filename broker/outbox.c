@@ -1,6 +1,6 @@
 #include "broker/outbox.h"
 
-/* Well above what dispatch queues, so that a busy consumer's acknowledgements are still read. */
+/* This is well above what dispatch queues, so a busy consumer's acknowledgements are still read. */
 #define MOST_UNSENT (8 * MIB)
 #define MOST_DELIVERIES_HELD MIB
 

@@ -23,8 +23,7 @@ void outbox_destroy(struct outbox *outbox);
 uint8_t *outbox_reserve(struct outbox *outbox, size_t size);
 void outbox_write(struct outbox *outbox, const void *bytes, size_t size);
 
-/* stream_is_writable(), for deliveries that pass through here. The stream's on_writable follows a
- * no. */
+/* Whether a delivery may pass through the outbox. After a no, the stream's on_writable follows. */
 bool outbox_is_writable(struct outbox *outbox);
 
 /* Stops reading, and closes the stream once the replies have left. */

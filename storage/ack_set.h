@@ -10,7 +10,7 @@ struct ack_set {
     int64_t words[];
 };
 
-/* All of so many members. Release it with free(). */
+/* Returns a set of all the members of a batch, which the caller frees. */
 struct ack_set *ack_set_new(int64_t messages);
 
 static inline bool ack_set_has(const struct ack_set *set, int64_t member)
@@ -21,10 +21,10 @@ static inline bool ack_set_has(const struct ack_set *set, int64_t member)
 
 void ack_set_remove(struct ack_set *set, int64_t member);
 
-/* These leave the members that are, or are not, in `words`. */
+/* These keep in `set` only the members that are, or are not, in `words`. */
 void ack_set_intersect(struct ack_set *set, const int64_t *words, size_t word_count);
 void ack_set_subtract(struct ack_set *set, const int64_t *words, size_t word_count);
 
-/* For sets of the same batch. */
+/* Both sets must be of the same batch. */
 void ack_set_add(struct ack_set *set, const struct ack_set *other);
 bool ack_set_overlaps(const struct ack_set *a, const struct ack_set *b);

@@ -22,7 +22,7 @@ struct cold_read {
     int64_t wanted; /* beyond `from` if it was started ahead, and the cursor has come to it since */
     struct timer finish;
 
-    /* The worker's: it reads from `from`, at most up to `to`, and stops in front of damage. */
+    /* These fields are the worker's. It reads from `from` up to `to`, and stops at damage. */
     struct store *store;
     int64_t ml_id, from, to;
     struct object object; /* if it has a bucket */

@@ -17,8 +17,8 @@ struct cursor *cursor_create(struct managed_ledger *ml, int64_t floor, bool dura
     return cursor;
 }
 
-/* A start asks for each in the order of the list. One that is found goes to the back, so that the
- * next is first, and a topic's start does not take the square of its subscriptions. */
+/* A start looks cursors up in the order of the list. One that is found goes to the back, so that
+ * the next is first, and a topic's start does not take the square of its subscriptions. */
 struct cursor *cursor_find(struct managed_ledger *ml, int64_t id)
 {
     list_each(struct cursor, cursor, &ml->cursors, link)

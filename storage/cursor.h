@@ -20,8 +20,8 @@ struct cursor {
     int64_t id;            /* 0 for a cursor that is not durable */
     int64_t floor;         /* the first unacknowledged entry: one past the mark-delete position */
     struct seqset acked;   /* above the floor */
-    struct seqset partial; /* batches acknowledged in part... */
-    struct map ack_sets;   /* ...and the ack_set of each */
+    struct seqset partial; /* batches acknowledged in part */
+    struct map ack_sets;   /* the ack_set of each of those */
 
     /* Set by the owner. The cache tries to keep the entries from `wanted` on. */
     int64_t wanted;
@@ -46,16 +46,16 @@ void cursor_delete(struct cursor *cursor);
 
 bool cursor_is_acked(const struct cursor *cursor, int64_t seq);
 
-/* NULL unless the entry is a batch that is acknowledged in part. */
+/* The unacknowledged members of a batch that is acknowledged in part, or else NULL. */
 const struct ack_set *cursor_ack_set(const struct cursor *cursor, int64_t seq);
 
 /* How many of the entry's `messages` are not acknowledged. */
 int64_t cursor_unacked_in(const struct cursor *cursor, int64_t seq, int64_t messages);
 
-/* The same members as a set of their own, which the caller frees. */
+/* The entry's unacknowledged members as a set of their own, which the caller frees. */
 struct ack_set *cursor_unacked_members(const struct cursor *cursor, int64_t seq, int64_t messages);
 
-/* Readable entries that are not acknowledged. */
+/* Counts the readable entries that are not acknowledged. */
 int64_t cursor_backlog(const struct cursor *cursor);
 
 /* These take readable entries. A durable cursor is saved within a second. */
@@ -71,14 +71,13 @@ void cursor_reset(struct cursor *cursor, int64_t seq);
  * memory for as long as the disk has no room for them. */
 void cursor_save(struct cursor *cursor);
 
-/* For a promise that they are durable: whether the disk has that room, and a save that takes it. */
+/* A receipt for an acknowledgement needs these: a check for room, and a save that takes it. */
 enum err cursor_check_room(struct cursor *cursor, struct error *error);
 void cursor_save_whole(struct cursor *cursor);
 
-/* Returns a readable entry, valid until the next call on the store, or NULL if it is not in memory.
- */
+/* Returns a readable entry until the next call on the store, or NULL if it is not in memory. */
 const struct entry *cursor_read(struct cursor *cursor, int64_t seq);
 
-/* Has a worker read that entry, and some of those after it and before `to`. One read runs at a
- * time, and `on_readable` follows it: after a pause, if it has left a `failure`. */
+/* Has a worker read the entry `from`, and some of those after it and before `to`. One read runs at
+ * a time, and `on_readable` follows it: after a pause, if it has left a `failure`. */
 void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to);

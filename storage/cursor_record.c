@@ -99,7 +99,7 @@ static void write_ack_set(struct write_batch *batch, const struct cursor *cursor
         write_batch_delete(batch, key);
 }
 
-/* Returns false if the disk has no room for all of them. The rest then stay in `dirty`. */
+/* Returns false if the disk has no room for all of `dirty`. The rest then stay in it. */
 static bool write_dirty(struct cursor *cursor, struct seqset *dirty,
                         void (*write)(struct write_batch *, const struct cursor *, int64_t))
 {

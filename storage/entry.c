@@ -5,7 +5,7 @@
 
 #define ROW_BODY (ROW_SIZE - 4)
 
-/* Damage to either half of a number changes this. */
+/* Folds a number into 32 bits, so that damage to either half changes the result. */
 static uint32_t halves(int64_t number)
 {
     return (uint32_t)number ^ (uint32_t)((uint64_t)number >> 32);

@@ -42,9 +42,9 @@ static void note_damage(struct managed_ledger *ml, int64_t seq)
     damaged->end = end;
 }
 
-/* The stand-in is an empty entry just before the next sound one. So totals and searches stay right,
- * and it expires no sooner than it would have. It is never delivered, since a read of its bytes
- * needs the real row. */
+/* A damaged row reads as an empty entry just before the next sound one. So totals and searches stay
+ * right, and it expires no sooner than it would have. It is never delivered, since a read of its
+ * bytes needs the real row. */
 struct entry_info index_row(struct managed_ledger *ml, int64_t seq)
 {
     const struct damaged_rows *damaged = &ml->damaged;

@@ -58,7 +58,7 @@ void intake_update_cost(struct managed_ledger *ml)
     ml->fold_cost = cost;
 }
 
-/* Returns the first entry that this does not complete. */
+/* Returns the first entry whose bytes are not all written yet. */
 static int64_t fold_data(struct managed_ledger *ml, int64_t end_offset)
 {
     struct write_batch *batch = store_batch(ml->store);
@@ -107,7 +107,8 @@ static int64_t fold(struct managed_ledger *ml, int64_t end_offset)
     return cost;
 }
 
-/* Folding that can wait never takes the last of the disk. The entries are as safe in the intake. */
+/* Folding that can wait never takes the last of the disk. Entries are just as safe in the
+ * intake. */
 static bool has_room_to_fold(struct managed_ledger *ml)
 {
     return room_for_folding(ml->store) >= ml->fold_cost + FOUR_PAGES || needs_rows_only(ml);

@@ -32,7 +32,7 @@ void managed_ledger_roll(struct managed_ledger *ml)
     ml->roll = true;
 }
 
-/* By the wall clock. */
+/* When the open ledger is due to close, by the wall clock, or NEVER. */
 static int64_t closes_at(const struct managed_ledger *ml)
 {
     const struct ledger *open = vec_last(&ml->ledgers);

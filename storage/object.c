@@ -15,7 +15,7 @@ struct upload {
     uint8_t header[HEADER_SIZE];
 };
 
-/* Of the whole object. */
+/* The size of the whole object, and not only of its entries. */
 static int64_t object_size(const struct object *object)
 {
     return HEADER_SIZE + object->size + (object->end - object->first) * ROW_SIZE;

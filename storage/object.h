@@ -7,7 +7,7 @@
 #include "storage/bucket/bucket.h"
 #include "storage/managed_ledger.h"
 
-/* Plain data, but for the reference to its bucket. */
+/* An object's place and extent. It is plain data, but for the reference to its bucket. */
 struct object {
     struct bucket *bucket;
     struct short_text key;
@@ -18,11 +18,11 @@ struct object {
 
 /* These block, and are for LANE_REMOTE. */
 
-/* Checks its entries, stores it, reads it back and compares. Its entries must be settled: see
- * managed_ledger_settle(). */
+/* Checks the entries, stores the object, reads it back and compares. The entries must be settled:
+ * see managed_ledger_settle(). */
 enum err object_upload(struct store *store, const struct object *object, bool retry,
                        struct error *error);
 
-/* Appends its entries from `from` up to `to`, and stops in front of damage. None is an error. */
+/* Appends the entries from `from` up to `to`, and stops in front of damage. To get none fails. */
 enum err object_read(struct store *store, const struct object *object, int64_t from, int64_t to,
                      struct entry_queue *entries, struct error *error);

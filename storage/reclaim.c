@@ -35,8 +35,8 @@ static bool is_due(struct managed_ledger *ml)
     return ml->reclaimed_index < index_goal(ml) || ml->reclaimed_data < data_goal(ml);
 }
 
-/* Its last block is not full, and holds only what is trimmed. With many small topics, such blocks
- * are most of the store. */
+/* True if the last block is not full, and holds only what is trimmed. With many small topics, such
+ * blocks are most of the store. */
 static bool is_spent(const struct managed_ledger *ml)
 {
     return !ml->deleted && ml->first == ml->end.seq && ml->folded == ml->end.seq &&
@@ -147,7 +147,7 @@ void managed_ledger_delete(struct managed_ledger *ml)
     reclaim_if_due(ml);
 }
 
-/* Returns how many blocks it took. */
+/* Returns how many blocks of the stream it has deleted. */
 static int64_t reclaim_stream(struct managed_ledger *ml, enum table table, int64_t *reclaimed,
                               int64_t goal, int64_t budget)
 {
@@ -173,8 +173,8 @@ void reclaim_fill_commit(struct store *store)
     if (!reclaim_is_due(store))
         return;
     store->reclaim_barrier = store->submitted + 1;
-    /* Faster than the commit fills them, or the file would grow under steady load. But to delete a
-     * block may take a page, which comes back only some commits later. */
+    /* Blocks go faster than the commit fills them, or the file would grow under steady load. But to
+     * delete a block may take a page, which comes back only some commits later. */
     int64_t budget = min(SPARE_BLOCKS_PER_COMMIT + store->filling->appended_bytes / ONE_PAGE,
                          1 + store->space.available / (16 * ONE_PAGE));
     if (is_pressed(store)) {

@@ -44,12 +44,13 @@ bool store_is_flushed(struct store *store);
  * is large, or has entries in a bucket. */
 enum err store_remember(struct store *store, struct error *error);
 
-/* Goes back to that copy, durably, except that ids go on from where they are. Every managed ledger
- * and cursor is a new one afterwards. Nobody may be waiting, and no job in flight. After
- * ERR_DISK_FULL store_reload() must follow, and after any other failure the process must stop. */
+/* Goes back to the copy of store_remember(), durably, except that ids go on from where they are.
+ * Every managed ledger and cursor is a new one afterwards. Nobody may be waiting, and no job in
+ * flight. After ERR_DISK_FULL store_reload() must follow, and after any other failure the process
+ * must stop. */
 enum err store_rewind(struct store *store, struct error *error);
 
-/* A commit has found no room. No barrier from that one on will pass, until store_reload(). */
+/* True once a commit has found no room. No barrier passes from then on, until store_reload(). */
 bool store_has_failed(const struct store *store);
 
 /* Goes back to what is committed, under the same conditions as store_rewind(). */
@@ -62,7 +63,7 @@ int64_t store_new_id(struct store *store);
  * was whenever that is set back, so that one wrong reading does not stop all expiry. */
 int64_t store_now_ms(struct store *store);
 
-/* Moves that clock forward, for good. It is durable at store_barrier(). */
+/* Moves store_now_ms() forward, for good. The move is durable at store_barrier(). */
 void store_advance_clock(struct store *store, int64_t ms);
 
 /* Barriers */
@@ -83,7 +84,7 @@ void store_wait(struct store *store, struct store_waiter *waiter);
 
 /* Limits */
 
-/* So much awaits the disk that publishers should pause until the next commit. */
+/* True while so much awaits the disk that publishers should pause until the next commit. */
 bool store_is_congested(const struct store *store);
 
 /* As the disk fills, these give way in this order. Deleting never does. */
@@ -109,7 +110,7 @@ bool store_can_take(struct store *store, int64_t size);
 enum err store_admit(struct store *store, enum disk_use use, int64_t count, int64_t size,
                      struct error *error);
 
-/* Something has been trimmed or deleted that store_room() does not show yet. */
+/* True while store_room() does not yet show all that has been trimmed or deleted. */
 bool store_is_reclaiming(struct store *store);
 
 /* Metadata records: opaque values, by a kind (from 1) and an id. */

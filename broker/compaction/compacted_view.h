@@ -76,7 +76,7 @@ void catch_up_sent(struct compacted_view *view, int64_t seq, struct ack_set *mem
 /* Returns true if the subscription's record must be saved. */
 bool catch_up_ack(struct compacted_view *view, const struct ack *ack);
 
-/* SEQ_NONE if all of the catch-up is acknowledged. */
+/* Returns SEQ_NONE if all of the catch-up is acknowledged. */
 int64_t catch_up_first_unacked(const struct compacted_view *view);
 
 void catch_up_rewind(struct compacted_view *view);

@@ -53,6 +53,6 @@ int64_t compaction_backlog_bytes(const struct compaction *compaction);
 void compaction_erase(struct compaction *compaction);
 void compaction_free(struct compaction *compaction);
 
-/* Its part of the topic's record. Loading returns false if the compacted ledger is missing. */
+/* These keep compaction in the topic's record. Loading fails if the compacted ledger is missing. */
 void compaction_to_record(const struct compaction *compaction, json_t *record);
 bool compaction_from_record(struct compaction *compaction, const json_t *record);

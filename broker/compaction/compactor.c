@@ -13,7 +13,7 @@ struct item {
     struct batch_member member;
 };
 
-/* An entry, taken apart. With no items it cannot be read, and is kept whole. */
+/* An entry, taken apart. One that has no items cannot be read, and is kept whole. */
 struct contents {
     struct arena arena;
     struct message message;
@@ -25,7 +25,7 @@ static uint64_t mark_of(int64_t seq, int64_t member)
     return (uint64_t)seq * MOST_MESSAGES_IN_BATCH + member + 1;
 }
 
-/* The chunks of a message share one. */
+/* The chunks of a message share one mark. */
 static uint64_t chunk_mark_of(const MessageMetadata *metadata)
 {
     const char *name = metadata->uuid ? metadata->uuid : metadata->producer_name;

@@ -19,7 +19,7 @@ int64_t clock_lead_ms(struct topic_host *host)
 
 static void on_dispatch_timeout(UNUSED struct timer *timer)
 {
-    /* A turn follows, which is enough. */
+    /* The turn that follows this timer does the work. */
 }
 
 enum err clock_advance(struct clock *clock, int64_t ms, struct clock_waiter *waiter,

@@ -156,7 +156,7 @@ static enum err read_time(struct fault *fault, struct error *error)
     return OK;
 }
 
-/* By its name on the wire. Of the codes that share a name, the first is taken. */
+/* An error is given by its name on the wire. Of the codes that share a name, the first is taken. */
 static enum err read_error(struct fault *fault, struct error *error)
 {
     const char *choices[LENGTH(errors) + 1] = {0};

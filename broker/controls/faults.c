@@ -139,7 +139,7 @@ struct fault *faults_find(const struct faults *faults, uint32_t kinds, struct fa
     return NULL;
 }
 
-/* From 0 up to 1, by SplitMix64. Each fault has its own, so others do not disturb a seed's run. */
+/* Draws from 0 up to 1, by SplitMix64. Each fault has its own state, so a seed's run repeats. */
 static double draw(struct fault *fault)
 {
     uint64_t mixed = fault->random += UINT64_C(0x9e3779b97f4a7c15);

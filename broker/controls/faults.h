@@ -29,14 +29,14 @@ struct fault {
     struct topic_pattern *topics;
     const char *subscription, *method, *path;
 
-    /* When. */
+    /* When it strikes. */
     int64_t after, count; /* occasions to let pass, and hits to end with */
     double chance;
     uint64_t random;
     int64_t lasts_ms; /* or NEVER */
     bool lasting;     /* some of these were given */
 
-    /* How. */
+    /* What it does. */
     enum err error;
     int64_t status; /* over HTTP; 0 for that of `error` */
     int64_t delay_ms;
@@ -62,7 +62,7 @@ enum err faults_add(struct faults *faults, const json_t *request, struct fault *
 /* NULL if no fault has this id. */
 struct fault *faults_get(const struct faults *faults, int64_t id);
 
-/* This also lets go of the sends that it has delayed. */
+/* Removing a fault also lets go of the sends that it has delayed. */
 void fault_remove(struct fault *fault);
 
 const char *fault_name(const struct fault *fault);
@@ -71,14 +71,14 @@ json_t *fault_to_json(const struct fault *fault);
 /* The oldest active fault of those kinds that could strike there, or NULL. Counts nothing. */
 struct fault *faults_find(const struct faults *faults, uint32_t kinds, struct fault_target target);
 
-/* Counts the occasion, and tells whether the fault strikes on it. */
+/* Counts the target as met, and tells whether the fault strikes it. */
 bool fault_strikes(struct fault *fault, struct fault_target target);
 
 /* The oldest fault of that kind that strikes, or NULL. */
 const struct fault *faults_strike(struct faults *faults, enum fault_kind kind,
                                   struct fault_target target);
 
-/* What an operation that it has struck fails with. */
+/* The error of an operation that the fault has struck. */
 enum err fault_error(const struct fault *fault, struct error *error);
 
 /* The error of the oldest fault of that kind that strikes, or OK. */

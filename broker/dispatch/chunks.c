@@ -1,7 +1,7 @@
 #include "broker/dispatch/chunks.h"
 
-/* It ends with the last chunk of every message begun or, since a producer may repeat or abandon a
- * message, once the consumer has let go of all their first chunks. */
+/* An assembly ends with the last chunk of every message begun or, since a producer may repeat or
+ * abandon a message, once the consumer has let go of all their first chunks. */
 struct assembly {
     struct consumer *consumer;
     uint16_t slot;

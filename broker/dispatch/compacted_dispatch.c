@@ -3,7 +3,7 @@
 #include "broker/dispatch/handover.h"
 #include "broker/dispatch/renumber.h"
 
-/* The bytes of a compacted entry, under its original seq. False if they have to wait. */
+/* Reads a compacted entry under its original seq, or returns false if its bytes must be awaited. */
 static bool read_kept(struct subscription *subscription, struct compacted_entry kept,
                       struct entry *entry)
 {
@@ -18,7 +18,7 @@ static bool read_kept(struct subscription *subscription, struct compacted_entry 
     return found != NULL;
 }
 
-/* False if a filter wants to wait. */
+/* Returns false if a filter wants the entry to wait. */
 static bool send_catch_up(struct consumer *consumer, const struct entry *entry)
 {
     struct subscription *subscription = consumer->subscription;

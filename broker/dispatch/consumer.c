@@ -142,7 +142,7 @@ static int64_t give_back(struct consumer *consumer, int64_t seq)
 void consumer_remove(struct consumer *consumer)
 {
     struct subscription *subscription = consumer->subscription;
-    /* The last one has nobody to give anything to, and rewinds. */
+    /* The last consumer has nobody to give anything to, so the subscription rewinds. */
     if (subscription->consumers.count == 1)
         consumer_release_all(consumer);
     seqset_each(seq, &consumer->pending)

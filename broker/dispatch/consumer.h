@@ -69,8 +69,8 @@ struct consumer {
     int64_t permits; /* in messages; a batch may take it below 0 */
 
     /* Shared and Key_Shared. */
-    struct seqset pending; /* entries delivered and not acknowledged... */
-    int64_t unacked;       /* ...and their unacknowledged messages */
+    struct seqset pending; /* entries delivered and not acknowledged */
+    int64_t unacked;       /* the unacknowledged messages in those */
     int64_t rank, ticket;  /* see lineup.h */
     size_t lineup_place;
     bool parked;
@@ -86,13 +86,13 @@ struct consumer {
 enum err consumer_open(struct subscription *subscription, const struct consumer_options *options,
                        struct consumer **consumer, struct error *error);
 
-/* The client has left. What it held goes to the others. */
+/* Frees a consumer whose client has left. What it held goes to the others. */
 void consumer_close(struct consumer *consumer);
 
 /* Closes the consumer and deletes its subscription. Others on it must leave first, or be forced. */
 enum err consumer_unsubscribe(struct consumer *consumer, bool force, struct error *error);
 
-/* It may have become ready. */
+/* Has dispatch look again at a consumer that may have become ready. */
 void consumer_wake(struct consumer *consumer);
 
 void consumer_flow(struct consumer *consumer, int64_t permits);
@@ -117,6 +117,6 @@ void consumer_redeliver_all(struct consumer *consumer);
  * until a call has returned true. */
 bool consumer_return_pending(struct consumer *consumer, bool redelivering);
 
-/* Whether it is at its limit of unacknowledged messages. */
+/* Whether a consumer or a subscription is at its limit of unacknowledged messages. */
 bool consumer_is_blocked(const struct consumer *consumer);
 bool subscription_is_blocked(const struct subscription *subscription);

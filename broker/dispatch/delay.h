@@ -16,10 +16,10 @@ struct delay_queue {
 
 void delay_queue_add(struct delay_queue *queue, int64_t seq, int64_t due_ms);
 
-/* When the soonest is due, or NEVER. */
+/* When the soonest entry is due, or NEVER. */
 int64_t delay_queue_next_ms(struct delay_queue *queue);
 
-/* Removes and returns that one. */
+/* Removes and returns the soonest entry. */
 int64_t delay_queue_take(struct delay_queue *queue);
 
 void delay_queue_clear(struct delay_queue *queue);

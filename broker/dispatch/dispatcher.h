@@ -41,13 +41,13 @@ bool dispatcher_has_work(struct dispatcher *dispatcher);
  * that clients who do not read make way. */
 bool dispatcher_may_send(struct dispatcher *dispatcher, int64_t size);
 
-/* Returns true if there is no such room. The subscription is then visited when there is. */
+/* Returns true if that output has no room for `size`. The subscription is visited once it has. */
 bool dispatcher_queue_for_output(struct subscription *subscription, int64_t size);
 
 /* Whether nothing more would be delivered unless a client acts or time passes. */
 bool dispatcher_is_at_rest(struct dispatcher *dispatcher);
 
-/* cursor_fetch(), on one of the subscription's cursors. If too much is being read already, the
+/* Calls cursor_fetch() on one of the subscription's cursors. If too much is being read already, the
  * subscription is visited again later instead. */
 void dispatcher_fetch(struct subscription *subscription, struct cursor *cursor, int64_t from,
                       int64_t to);

@@ -38,7 +38,7 @@ static bool has_sought(const struct subscription *subscription)
     return subscription->cursor->floor < subscription->sought.end;
 }
 
-/* When what it has sought is given up, if no consumer is there until then. */
+/* When the sought entries lose their protection, if no consumer comes until then. */
 static int64_t abandoned_ms(const struct subscription *subscription)
 {
     int64_t since_ms = subscription->consumers.count > 0

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* Of the entries that Key_Shared has passed over. */
+/* An explanation looks at no more than this many of the entries that Key_Shared has passed over. */
 #define MOST_EXAMINED 10000
 
 static bool agree_on(const json_t *a, const json_t *b, const char *key)
@@ -216,7 +216,7 @@ static void explain_next(struct subscription *subscription, struct reasons *reas
                     "this lasts, check that it is responding.");
 }
 
-/* The entries that dispatch has gone past, or must stop short of. */
+/* Explains the entries that dispatch has gone past, or must stop short of. */
 static void explain_set_aside(struct subscription *subscription, struct reasons *reasons)
 {
     struct topic_core *core = subscription->topic;
@@ -258,7 +258,7 @@ static bool has_next(const struct subscription *subscription)
                txn_buffer_read_end(&subscription->topic->txns);
 }
 
-/* Nothing waits. What matters then is whether the next message would be asked for. */
+/* When no entry waits, what matters is whether the next message would be asked for. */
 static void explain_idle(struct subscription *subscription, struct reasons *reasons)
 {
     struct consumer *asking = subscription->active;

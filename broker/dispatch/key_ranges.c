@@ -67,7 +67,7 @@ void key_ranges_balance(struct key_ranges *table, const struct subscription *sub
         subscription->consumers.items[i]->share->room =
             (int32_t)(KEY_SLOTS / count + (i < KEY_SLOTS % count));
 
-    /* Each consumer keeps what it has, up to its share... */
+    /* Each consumer keeps what it has, up to its share. */
     struct key_ranges kept = {0};
     vec_each(range, &table->ranges) {
         struct key_share *share = range->owner->share;
@@ -76,7 +76,7 @@ void key_ranges_balance(struct key_ranges *table, const struct subscription *sub
         grant(&kept, range->owner, &share->room, &(int32_t){range->first}, size);
     }
 
-    /* ...and the gaps go to those who are short. */
+    /* The gaps go to the consumers that are short of their share. */
     table->ranges.count = 0;
     size_t taker = 0;
     int32_t next = 0;
@@ -120,7 +120,7 @@ enum err key_ranges_check(const struct key_ranges *table, const struct key_range
     return err;
 }
 
-/* Merges them in from the back, so that each of the table's moves once at most. */
+/* The ranges are merged in from the back, so that each of the table's moves once at most. */
 void key_ranges_claim(struct key_ranges *table, struct consumer *owner,
                       const struct key_range *ranges, size_t count)
 {

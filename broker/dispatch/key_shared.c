@@ -27,7 +27,7 @@ static enum err admit(struct subscription *subscription, const struct consumer_o
                          "%s delivery out of order",
                          keys->sticky ? "STICKY" : "AUTO_SPLIT",
                          keys->out_of_order ? "allow" : "do not allow");
-    /* The newcomer may get the address of one of them. */
+    /* The newcomer may have the address of a consumer that has left. */
     forget_departed(subscription);
     if (!options->sticky)
         return OK;
@@ -133,7 +133,7 @@ static void joined(struct consumer *consumer, const struct consumer_options *opt
     subscription->keys->unsettled = true;
 }
 
-/* It has given back all that it held, so none of its keys is draining. */
+/* The consumer has given back all that it held, so none of its keys is draining. */
 static void left(struct consumer *consumer)
 {
     struct subscription *subscription = consumer->subscription;
@@ -226,7 +226,8 @@ static void note_waiting(struct consumer *consumer, int64_t seq, const struct en
     if (seq >= share->behind)
         return;
     if (seq < consumer->subscription->keys->front) {
-        /* It has been noted before, but a chunk may have been waiting for another consumer. */
+        /* The entry has been noted before, but a chunk may have been waiting for another
+         * consumer. */
         if (info->flags & ENTRY_CHUNK)
             seqset_add(&share->returned, seq);
     } else if (share->noted.count - share->first_noted < MOST_NOTED) {
@@ -250,7 +251,7 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
         note_waiting(why.consumer, seq, info);
     keys->front = max(keys->front, seq + 1);
 
-    /* Those who were looking here have to look further on. */
+    /* The consumers that were looking at this entry have to look further on. */
     for (struct consumer *first; (first = lineup_first(subscription)) && first->rank <= seq;) {
         struct key_share *share = first->share;
         if (share->behind <= seq)
@@ -270,7 +271,7 @@ static void delivered(struct consumer *consumer, const struct entry_info *info)
         key->entries++;
 }
 
-/* NULL while the keys are yet to move, after which dispatch looks at all of `replay` anew. */
+/* Returns NULL while the keys are yet to move, after which dispatch looks at `replay` anew. */
 static struct consumer *owner_to_tell(const struct subscription *subscription, uint16_t slot)
 {
     return subscription->keys->unsettled ? NULL : key_ranges_owner(&subscription->key_ranges, slot);
@@ -286,7 +287,7 @@ static void requeued(struct subscription *subscription, int64_t seq, const struc
     lower_rank(owner, seq);
 }
 
-/* Its owner goes back for the entries that waited. */
+/* The key's owner goes back for the entries that waited. */
 static void finish_draining(struct subscription *subscription, struct draining_key *key)
 {
     struct consumer *owner = owner_to_tell(subscription, key->slot);

@@ -45,5 +45,5 @@ struct key_router {
     bool slots_listed;
 };
 
-/* The ranges that it owns, until the next change. */
+/* The ranges that the consumer owns, until the next change. */
 const struct key_ranges *key_shared_slots_of(const struct consumer *consumer);

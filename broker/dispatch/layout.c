@@ -70,7 +70,7 @@ void layout_erase(struct subscription *subscription, int64_t seq)
     layout_free(layout);
 }
 
-/* An entry that is owed lies behind the cursor, and is not acknowledged for that. */
+/* An entry of the catch-up lies behind the cursor, and yet is not acknowledged. */
 static bool is_done(const struct subscription *subscription, int64_t seq)
 {
     return cursor_is_acked(subscription->cursor, seq) &&

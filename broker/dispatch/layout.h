@@ -17,7 +17,7 @@ static inline struct layout *layout_find(const struct subscription *subscription
     return map_count(&subscription->layouts) > 0 ? map_get_id(&subscription->layouts, seq) : NULL;
 }
 
-/* Copies `members`. */
+/* Stores the batch's layout, with a copy of `members`. */
 const struct layout *layout_set(struct subscription *subscription, const struct entry *entry,
                                 const struct ack_set *members, bool ambiguous);
 

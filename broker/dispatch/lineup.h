@@ -9,13 +9,14 @@
 void lineup_enter(struct consumer *consumer);
 void lineup_park(struct consumer *consumer);
 
-/* Its rank or its ticket has changed. It may be parked. */
+/* Moves a consumer whose rank or ticket has changed. It may be parked. */
 void lineup_reorder(struct consumer *consumer);
 
-/* NULL if all are parked. The second parks those in front that are not ready. */
+/* The first consumer, or NULL if all are parked. */
 static inline struct consumer *lineup_first(const struct subscription *subscription)
 {
     return subscription->lineup.count > 0 ? subscription->lineup.items[0] : NULL;
 }
 
+/* Parks the consumers in front that are not ready, and returns the first that is. */
 struct consumer *lineup_first_ready(struct subscription *subscription);

@@ -56,7 +56,7 @@ static bool has_due_entry(struct subscription *subscription)
     return due_ms != NEVER && !is_early(subscription, due_ms);
 }
 
-/* One to replay from `from` on, or else one never dispatched, or else SEQ_NONE. */
+/* The next entry to replay from `from` on, or else one never dispatched, or else SEQ_NONE. */
 static int64_t next_entry(struct subscription *subscription, int64_t from)
 {
     int64_t seq = seqset_next(&subscription->replay, from);
@@ -67,7 +67,7 @@ static int64_t next_entry(struct subscription *subscription, int64_t from)
                                                                                 : SEQ_NONE;
 }
 
-/* For a compacted entry that lies behind the cursor. */
+/* Plans for a compacted entry that lies behind the cursor. */
 static enum move plan_catch_up(struct subscription *subscription, struct plan *plan)
 {
     plan->kept = compacted_find(&subscription->view, subscription->view.next);
@@ -79,7 +79,7 @@ static enum move plan_catch_up(struct subscription *subscription, struct plan *p
     return send_if_allowed(subscription, plan, MOVE_SEND_CATCH_UP);
 }
 
-/* For an entry before the horizon of a subscription that reads compacted. */
+/* Plans for an entry before the horizon of a subscription that reads compacted. */
 static enum move plan_compacted(struct subscription *subscription, struct plan *plan)
 {
     plan->kept = compacted_find(&subscription->view, plan->seq);

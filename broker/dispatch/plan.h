@@ -30,7 +30,8 @@ struct plan {
     struct compacted_entry kept;
 };
 
-/* What stops it whatever the entry. Only without any is there a plan to make. */
+/* What stops the subscription whatever the entry. Only without a blocker is there a plan to
+ * make. */
 enum dispatch_blocker subscription_blocker(const struct subscription *subscription);
 
 enum move plan_next(struct subscription *subscription, struct plan *plan);

@@ -23,7 +23,7 @@ static bool has_ready_consumer(const struct subscription *subscription)
     return false;
 }
 
-/* It is waiting for a rate, its turn or a read. */
+/* True while the subscription waits for a rate, its turn or a read. */
 static bool is_eager(const struct subscription *subscription)
 {
     return timer_is_running(&subscription->resume) || list_is_linked(&subscription->awake) ||

@@ -12,8 +12,7 @@ static inline bool rates_apply(const struct subscription *subscription)
            dispatch_rate_limits(&core->dispatcher->throttle.rate) || core->policies.group;
 }
 
-/* The rate that holds an entry back, if any. The subscription is woken when that may have changed.
- */
+/* The rate that holds an entry back, if any. The subscription is woken when that may change. */
 enum dispatch_blocker rates_blocker(struct subscription *subscription);
 
 void rates_charge(struct subscription *subscription, struct amount cost);

@@ -14,7 +14,7 @@ static bool is_shown(const void *shown, int32_t index, UNUSED const SingleMessag
     return ack_set_has(shown, index);
 }
 
-/* Empty if the batch must go as it is. */
+/* Returns a batch of the remaining members, or an empty slice if the batch must go as it is. */
 static struct slice repack(const struct entry *entry, const struct ack_set *shown,
                            struct arena *arena)
 {
@@ -62,7 +62,7 @@ static void check_room_for_layout(struct subscription *subscription, int64_t seq
     subscription_save(subscription);
 }
 
-/* Whether, once it is sent as a batch of `count`, it has gone out under different numbers. */
+/* Whether the entry, once sent as a batch of `count`, has gone out under different numbers. */
 static bool is_ambiguous(const struct subscription *subscription, const struct entry *entry,
                          int64_t count)
 {
@@ -89,7 +89,8 @@ static void send_shown(struct consumer *consumer, const struct delivery *deliver
     free(members);
 }
 
-/* Returns the barrier after which its numbers are durable. NULL stands for all its members. */
+/* Returns the barrier after which a batch's numbers are durable. NULL stands for all its
+ * members. */
 static int64_t record_numbers(struct subscription *subscription, const struct entry *entry,
                               const struct ack_set *members)
 {
@@ -176,7 +177,7 @@ enum err consumer_renumber_ack(struct consumer *consumer, struct ack *ack, struc
                          "The disk had no room to note this batch's members. It is acknowledged "
                          "once all of them are");
     const struct layout *layout = layout_find(subscription, seq);
-    /* A seek or a restore may have taken its layout. */
+    /* A seek or a restore may have taken the batch's layout. */
     if (!layout && is_yet_to_be_sent(subscription, seq))
         return error_set(error, ERR_NOT_ALLOWED, "This batch is about to be delivered again");
     if (!layout)

@@ -30,6 +30,6 @@ static inline bool renumber_has_applied(const struct subscription *subscription,
 /* Takes out of `members` those that an earlier delivery left out, whatever the filters say now. */
 void renumber_recall(const struct subscription *subscription, int64_t seq, struct ack_set *members);
 
-/* consumer_send(), for a batch of which the members in `passed` remain. */
+/* Sends a batch of which only the members in `passed` remain. */
 void renumber_and_send(struct consumer *consumer, const struct delivery *delivery,
                        const struct ack_set *passed);

@@ -35,7 +35,7 @@ struct selector {
 extern const struct selector exclusive_selector, failover_selector, shared_selector,
     key_shared_selector;
 
-/* Why it cannot take an entry now. */
+/* Why the consumer cannot take an entry now. */
 static inline enum dispatch_blocker consumer_blocker(struct consumer *consumer)
 {
     return consumer->permits <= 0          ? DISPATCH_BLOCKER_NO_PERMITS
@@ -50,7 +50,7 @@ static inline bool consumer_is_ready(struct consumer *consumer)
     return consumer_blocker(consumer) == NO_DISPATCH_BLOCKER;
 }
 
-/* For an entry that only this consumer may have. */
+/* The verdict on an entry that only this consumer may have. */
 static inline struct verdict verdict_on(struct consumer *consumer)
 {
     return (struct verdict){consumer_blocker(consumer), consumer};
@@ -68,7 +68,7 @@ void subscription_requeue(struct subscription *subscription, int64_t seq,
 void consumer_release(struct consumer *consumer, int64_t seq, const struct entry_info *info,
                       int64_t unacked);
 
-/* The same for all that it holds, without looking at any entry. */
+/* Takes all that it holds off the consumer's hands, without looking at any entry. */
 void consumer_release_all(struct consumer *consumer);
 
 /* Unlinks and frees the consumer, and leaves its subscription in place. */
@@ -80,8 +80,7 @@ void subscription_end_if_unused(struct subscription *subscription);
 /* Hands a delivery to the consumer's sink, and charges its permits, meters and rates. */
 void consumer_send(struct consumer *consumer, const struct delivery *delivery);
 
-/* The consumer that has this entry pending, or NULL. `sender` is looked at first, and may be NULL.
- */
+/* The consumer that has this entry pending, or NULL. `sender`, if not NULL, is looked at first. */
 struct consumer *subscription_holder_of(struct subscription *subscription, struct consumer *sender,
                                         int64_t seq);
 

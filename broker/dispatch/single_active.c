@@ -46,8 +46,8 @@ const struct selector exclusive_selector = {
     .wants = exclusive_wants,
 };
 
-/* By priority, and then as they came. On a partitioned topic names count before that, so that the
- * same consumers have the same order on every partition. */
+/* Consumers rank by priority, and then as they came. On a partitioned topic names count before
+ * that, so that the same consumers have the same order on every partition. */
 static bool precedes(const struct consumer *a, const struct consumer *b)
 {
     if (a->priority != b->priority)
@@ -86,7 +86,7 @@ static struct consumer *elect(const struct subscription *subscription)
     return subscription->lineup.items[max(subscription->topic->partition, 0) % max(best, 1)];
 }
 
-/* Only those whose part changes are told. `leaving` may be NULL. */
+/* Only the consumers whose part changes are told. `leaving` may be NULL. */
 static void reelect(struct subscription *subscription, const struct consumer *leaving)
 {
     struct consumer *deposed = subscription->active;

@@ -298,7 +298,7 @@ void subscription_free(struct subscription *subscription)
     free(subscription);
 }
 
-/* A client keeps both across a reconnect. */
+/* A client keeps a consumer's id and name across a reconnect. */
 static struct short_text identity_of(uint64_t consumer_id, const char *consumer_name)
 {
     return text_short("%" PRIu64 " %s", consumer_id, consumer_name);
@@ -322,7 +322,7 @@ void subscription_disconnect(struct subscription *subscription)
             !map_get(&subscription->awaited, identity.text))
             map_put(&subscription->awaited, identity.text, subscription);
         consumer->sink->on_disconnect(consumer);
-        /* All of them go, and the last one rewinds. */
+        /* All consumers go, and the last one rewinds the subscription. */
         consumer_release_all(consumer);
         consumer_remove(consumer);
     }

@@ -7,7 +7,7 @@
 #define MOST_REMEMBERED 10000
 #define REMEMBERED_MS HOURS(6)
 
-/* A longer one is no client's, and would make a long record. */
+/* No client makes a longer uuid, and it would make a long record. */
 #define LONGEST_UUID KIB
 
 /* A uuid is the producer's name and the sequence id, so a producer that restarts may give it to
@@ -21,7 +21,7 @@ struct chunked {
     int64_t touched_ms;
 };
 
-/* A replicator's name changes with its generation. NULL if the message cannot be followed. */
+/* The key lacks a replicator's generation. It is NULL if the message cannot be followed. */
 static char *key_of(const struct producer *producer, const MessageMetadata *chunk)
 {
     if (!topic_is_persistent(producer->topic) || !chunk->uuid || strlen(chunk->uuid) > LONGEST_UUID)
@@ -166,7 +166,7 @@ struct slice chunked_note(const struct producer *producer, const struct message 
     return renamed;
 }
 
-/* They are in the order that they began. */
+/* The chunked messages are in the order that they began. */
 int64_t chunked_expire(struct topic *topic)
 {
     for (struct chunked *oldest; (oldest = map_first(&topic->chunked)); forget(topic, oldest))

@@ -23,11 +23,11 @@ struct sequence {
     int64_t departed_ms; /* when its producer left; if it had not, when the broker started */
     struct list unsaved;
 
-    /* A replicator's has these in place of ids. */
+    /* A replicator's sequence has these in place of ids. */
     struct stretches positions;
     int64_t published_ms;     /* the latest publish time that it has brought */
-    bool under_way;           /* its present producer has stored something... */
-    struct position previous; /* ...and this last */
+    bool under_way;           /* its present producer has stored something */
+    struct position previous; /* what that producer stored last */
 };
 
 static struct sequence *sequence_new(struct topic *topic, int64_t id, const char *name,
@@ -50,7 +50,7 @@ bool sequence_load(void *context, int64_t id, const char *name, json_t *record)
     sequence->gapless_from -= json_int_at(record, "gapless");
     skipped_ids_load(&sequence->skipped, record);
     stretches_load(&sequence->positions, json_object_get(record, "positions"));
-    /* A record without them stands for every position up to its highest. */
+    /* A record without stretches stands for every position up to its highest. */
     struct position highest = {json_int_at(record, "sourceLedger"), sequence->highest};
     if (sequence->positions.list.count == 0 && text_after(name, REPLICATOR_PREFIX))
         stretches_add(&sequence->positions, (struct stretch){.last = highest});

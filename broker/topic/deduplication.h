@@ -7,7 +7,7 @@
 void send_identify(const struct producer *producer, const struct message *message,
                    struct send *send);
 
-/* Whether all of it is stored already, by its producer's sequence. */
+/* Whether all of the send is stored already, by its producer's sequence. */
 bool send_is_repeat(const struct producer *producer, const struct send *send);
 
 /* False for a repeat. Anything else is noted as stored, and must be. Its `data` and `info` may be

@@ -147,7 +147,7 @@ static char *make_up_name(struct topic *topic)
     return name;
 }
 
-/* One that comes back keeps its epoch. Any other starts a new one, which fences those before it. */
+/* A producer that comes back keeps its epoch. Any other starts a new one, which fences the rest. */
 static void make_exclusive(struct producer *producer)
 {
     struct topic *topic = producer->topic;

@@ -121,12 +121,12 @@ static inline bool producer_is_ready(const struct producer *producer)
 enum err producer_open(struct topic *topic, const struct producer_options *options,
                        struct producer **opened, struct error *error);
 
-/* The client has left. */
+/* Frees a producer whose client has left. The second is for the broker to end one. */
 void producer_close(struct producer *producer);
 void producer_disconnect(struct producer *producer);
 
-/* The client asks to close it. on_disconnect() follows once none of its sends is held, which may be
- * at once. */
+/* Closes a producer at its client's request. on_disconnect() follows once none of its sends is
+ * held, which may be at once. */
 void producer_leave(struct producer *producer);
 
 /* Appends the message, or holds it until the backlog and the publish rate have room, or disconnects
@@ -149,7 +149,7 @@ struct position message_source_position(const MessageMetadata *metadata);
 void message_set_source_position(MessageMetadata *metadata, struct position position,
                                  struct arena *arena);
 
-/* So much waits for a publish rate that no more should be read until on_caught_up(). */
+/* True while so much waits for a publish rate that no more should be read until on_caught_up(). */
 bool producer_is_far_ahead(struct producer *producer);
 
 /* Whether a send would be appended, and not held. */

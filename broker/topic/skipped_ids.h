@@ -7,12 +7,12 @@
 #include "base/seqset.h"
 #include "broker/topic/producer.h"
 
-/* Whether the send has one of them. */
+/* Whether the send has one of the skipped ids. */
 bool skipped_ids_meet(const struct seqset *skipped, const struct send *send);
 
 /* Notes that the send is being stored. `highest` is the highest id before it, or -1. */
 void skipped_ids_note(struct seqset *skipped, int64_t highest, const struct send *send);
 
-/* These are for the sequence's record. */
+/* These keep the skipped ids in the sequence's record. */
 void skipped_ids_save(const struct seqset *skipped, json_t *record);
 void skipped_ids_load(struct seqset *skipped, const json_t *record);

@@ -1,9 +1,9 @@
 #include "broker/topic/stretches.h"
 
-/* Past this many, the oldest is forgotten. That can double a message, and cannot lose one. */
+/* Past this many, the oldest stretch is forgotten. That can double a message, but not lose one. */
 #define MOST_STRETCHES 32
 
-/* Whether another position could lie between them. */
+/* Whether another position could lie between the two. */
 static bool is_well_before(struct position a, struct position b)
 {
     return position_is_before(a, b) && (a.ledger_id != b.ledger_id || a.entry_id + 1 < b.entry_id);

@@ -33,7 +33,7 @@ void upkeep_after_commit(struct topic *topic)
         upkeep_soon(topic);
 }
 
-/* Dispatch expires for itself; this is for the backlogs that nobody is reading. */
+/* Dispatch expires for itself, so this serves the backlogs that nobody is reading. */
 static int64_t expire(struct topic *topic)
 {
     int64_t next_ms = NEVER;
@@ -65,7 +65,7 @@ static void upkeep(struct topic *topic)
     }
     next_ms = min(next_ms, inactive_ms);
 
-    /* What it changed itself needs no further upkeep. */
+    /* What the upkeep has changed itself needs no further upkeep. */
     list_remove(&topic->due);
     topic->upkeep_offset =
         managed_ledger_offset(topic->core.ml, managed_ledger_end(topic->core.ml));

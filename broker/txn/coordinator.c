@@ -13,7 +13,7 @@
 #define DEFAULT_TIMEOUT_MS MINUTES(1)
 #define LONGEST_TIMEOUT_MS HOURS(24 * 365 * 100)
 
-/* Among the transactions' records, the one that holds the number of coordinators. */
+/* This id among the transactions' records holds the number of coordinators. */
 #define COUNT_RECORD 0
 
 /* Ending */
@@ -150,7 +150,7 @@ enum err transaction_announce(struct transaction *txn, const char *topic, const 
         return error_set(error, ERR_NOT_ALLOWED,
                          "A transaction may span %d topics and subscriptions", MOST_ANNOUNCED);
     txn->announced_count++;
-    /* Past this, stats show only where transactions have really sent and acknowledged. */
+    /* Past this bound, stats show only where transactions have really sent and acknowledged. */
     if (txn->coordinator->announced_bytes >= MOST_ANNOUNCED_BYTES)
         return OK;
     int64_t bytes = NAME_OVERHEAD + (int64_t)(strlen(name) + (names ? 0 : strlen(topic)));

@@ -41,7 +41,7 @@ enum err coordinator_scale(struct coordinator *coordinator, int64_t count, struc
 enum err transaction_begin(struct coordinator *coordinator, uint64_t number, int64_t timeout_ms,
                            const char *owner, struct transaction **txn, struct error *error);
 
-/* As in Pulsar, one that has ended is not found. */
+/* As in Pulsar, a transaction that has ended is not found. */
 enum err transaction_find(struct coordinator *coordinator, struct txn_id id,
                           struct transaction **txn, struct error *error);
 
@@ -49,5 +49,5 @@ enum err transaction_find(struct coordinator *coordinator, struct txn_id id,
 enum err transaction_announce(struct transaction *txn, const char *topic, const char *subscription,
                               struct error *error);
 
-/* Durable at store_barrier(). `txn` may not be used afterwards. */
+/* The outcome is durable at store_barrier(). `txn` may not be used afterwards. */
 void transaction_end(struct transaction *txn, enum txn_state outcome);

@@ -2,7 +2,7 @@
 
 #include "broker/metadata/records.h"
 
-/* Each holds at least one outcome, and under load many. All are read at a start. */
+/* A word holds at least one outcome, and under load many. All are read at a start. */
 #define MOST_WORDS 4096
 
 struct word {

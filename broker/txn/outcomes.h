@@ -13,8 +13,8 @@ struct outcomes {
 enum err outcomes_load(struct outcomes *outcomes, struct store *store, struct error *error);
 void outcomes_free(struct outcomes *outcomes);
 
-/* Durable at store_barrier(). */
+/* The outcome is durable at store_barrier(). */
 void outcomes_add(struct outcomes *outcomes, int64_t txn, enum txn_state outcome);
 
-/* TXN_NONE if it is not remembered. */
+/* Returns TXN_NONE for a transaction that is not remembered. */
 enum txn_state outcome_of(const struct outcomes *outcomes, int64_t txn);

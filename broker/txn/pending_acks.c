@@ -94,7 +94,7 @@ static const char *find_conflict(const struct pending_acks *acks, int64_t txn, b
     return NULL;
 }
 
-/* This takes over `members`. */
+/* Adds `members` to an acknowledgement, and takes them over. */
 static void extend(struct pending_ack *pending, int64_t seq, struct ack_set *members)
 {
     if (seq < pending->seq) {

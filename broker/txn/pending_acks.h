@@ -37,7 +37,7 @@ struct pending_acks {
 enum err pending_acks_add(struct pending_acks *acks, struct transaction *txn, const struct ack *ack,
                           int64_t seq, bool strict, struct error *error);
 
-/* Passes each of them to `on_end`, saves the cursor by store_barrier(), and frees `of_txn`. */
+/* Passes each acknowledgement to `on_end`, saves the cursor, and frees `of_txn`. */
 void txn_acks_end(struct txn_acks *of_txn, enum txn_state outcome);
 
 /* Rebuilds one acknowledgement from its record. */

@@ -90,8 +90,8 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
     return OK;
 }
 
-/* Closes one of its producers or consumers, and returns false if none is left. The newest consumer
- * goes first, so that no others of them move up or take over. */
+/* Closes one of the connection's producers or consumers, and returns false if none is left. The
+ * newest consumer goes first, so that no others of them move up or take over. */
 static bool let_one_go(struct connection *connection)
 {
     struct producer *producer = map_first(&connection->producers);
@@ -103,8 +103,7 @@ static bool let_one_go(struct connection *connection)
     return producer || consumer;
 }
 
-/* Detaches its producers and consumers at once, so that they can come back on another connection.
- */
+/* Detaches all producers and consumers at once, so that they can come back on a new connection. */
 static void let_go(struct connection *connection)
 {
     while (let_one_go(connection))
@@ -174,7 +173,7 @@ static void on_keep_alive(struct timer *timer)
     struct env *env = connection->broker->env;
     int64_t interval_ms = SECONDS(connection->broker->settings->keep_alive_s);
     int64_t silent_ms = env->now_ms - connection->last_heard_ms;
-    /* While it waits for our disk, a publish rate, room or its turn, its silence is our doing. */
+    /* A client that waits for our disk, a rate, room or its turn is silent by our doing. */
     unsigned paused = connection->stream->paused;
     bool waiting = paused & (PAUSE_DISK | PAUSE_RATE | PAUSE_INPUT_BUDGET | PAUSE_TURN) ||
                    (paused && !list_is_empty(&connection->outbox.held));

@@ -54,17 +54,17 @@ const struct command *command_find(CommandType type);
 enum err command_authorize(const struct connection *connection, const struct command *command,
                            const struct frame *frame, struct error *error);
 
-/* These keep their order among themselves, and wait until what came before them is durable. */
+/* Replies keep their order, and wait until what came before them is durable. */
 void connection_reply(struct connection *connection, CommandType type, const void *command);
 enum err connection_reply_success(struct connection *connection, uint64_t request_id);
 void connection_reply_error(struct connection *connection, uint64_t request_id,
                             const struct error *error);
 
-/* For a handler whose work takes several turns, which returns this error before it has done
- * anything that cannot be repeated. It gets the same command again, and those behind it wait. */
+/* A handler whose work takes several turns returns this error before it has done anything that
+ * cannot be repeated. It gets the same command again, and those behind it wait. */
 enum err connection_repeat_later(struct connection *connection, struct error *error);
 
-/* The same, once, for a command that must not be answered for so long. */
+/* Has the handler get its command again after `ms`. On that second call it returns OK. */
 enum err connection_delay(struct connection *connection, int64_t ms, struct error *error);
 
 /* What stats say about a producer or consumer of this connection. */

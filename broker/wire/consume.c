@@ -10,7 +10,7 @@ static bool is_held(const struct consumer *consumer)
     return consumer->barrier > 0 && !store_has_passed(connection->broker->store, consumer->barrier);
 }
 
-/* Later deliveries must follow it through the outbox, for as long as it is there. */
+/* Later deliveries must follow a held one through the outbox, for as long as it is there. */
 static void hold_delivery(struct consumer *consumer, const CommandMessage *command,
                           struct slice message)
 {
@@ -40,8 +40,7 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
     }
     if (consumer->epoch != NO_EPOCH)
         SET(message, consumer_epoch, consumer->epoch);
-    /* A frame over the limit would cost the connection. Sending acknowledged members again is safe.
-     */
+    /* A frame over the limit costs the connection. Acknowledged members may safely go again. */
     if (delivery->ack_set &&
         (int64_t)(frame_head(COMMAND_TYPE__MESSAGE, &message).size + delivery->entry->data.size) >
             connection->broker->settings->max_message_size + FRAME_PADDING)
@@ -77,7 +76,7 @@ static void on_active_change(struct consumer *consumer, bool active)
     CommandActiveConsumerChange change = COMMAND_ACTIVE_CONSUMER_CHANGE__INIT;
     change.consumer_id = consumer->id;
     SET(change, is_active, active);
-    /* Not through the outbox, where the messages that follow would overtake it. */
+    /* This skips the outbox, where the messages that follow would overtake it. */
     frame_write(connection->stream, COMMAND_TYPE__ACTIVE_CONSUMER_CHANGE, &change);
 }
 

@@ -74,7 +74,7 @@ static bool on_send_refused(struct producer *producer, struct send_id id, const 
            !producer->source && !(corrupt && topic_policies(producer->topic)->deduplication);
 }
 
-/* One that is queued is answered twice under the same request id: not ready, and later ready. */
+/* A queued producer is answered twice under the same request id: not ready, and later ready. */
 static void on_answer(struct producer *producer)
 {
     CommandProducerSuccess reply = COMMAND_PRODUCER_SUCCESS__INIT;
@@ -85,7 +85,7 @@ static void on_answer(struct producer *producer)
     if (producer_exclusive_epoch(producer) != NO_EPOCH)
         SET(reply, topic_epoch, producer_exclusive_epoch(producer));
     uint8_t version[SCHEMA_VERSION_WIDTH];
-    /* Java reads it unguarded, so none is an empty one. */
+    /* Java reads the version unguarded, so no version is sent as an empty one. */
     SET(reply, schema_version, schema_version_encode(producer->schema_version, version));
     connection_reply(producer->client, COMMAND_TYPE__PRODUCER_SUCCESS, &reply);
 }
@@ -120,7 +120,7 @@ static void on_disconnect(struct producer *producer)
 static const struct producer_sink sink = {on_answer,       on_refused,    on_appended,
                                           on_send_refused, on_disconnect, end_throttling};
 
-/* For dead-letter topics, so that what a producer sends there is kept for somebody. */
+/* A dead-letter producer names a subscription, so that what it sends is kept for somebody. */
 static enum err open_initial_subscription(struct topic *topic, const char *name,
                                           struct error *error)
 {
@@ -216,7 +216,7 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
     return OK;
 }
 
-/* 0 for none. One that is not open gets an id that none has, and the send then goes nowhere. */
+/* `*id` is 0 outside a transaction. A send in one that is not open gets -1, and goes nowhere. */
 static enum err transaction_of(struct connection *connection, const CommandSend *send, int64_t *id,
                                struct error *error)
 {

@@ -14,7 +14,7 @@
 /* Timers do not follow the wall clock, which may be set, or run on while the machine sleeps. */
 #define LONGEST_WAIT_MS MINUTES(1)
 
-/* A connection has one only while authentication is on. */
+/* A connection has a session only while authentication is on. */
 struct session {
     struct connection *connection;
     struct identity identity;

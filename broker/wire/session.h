@@ -7,9 +7,9 @@
 enum err session_authorize(const struct connection *connection, enum permission permission,
                            struct resource resource, struct error *error);
 
-/* The same for a topic in any of its spellings. `subscription` may be NULL. */
+/* Authorizes the use of a topic, in any of its spellings. `subscription` may be NULL. */
 enum err session_authorize_topic(const struct connection *connection, enum permission permission,
                                  const char *topic, const char *subscription, struct error *error);
 
-/* NULL while authentication is off. */
+/* The role that has logged in, or NULL while authentication is off. */
 const char *session_role(const struct connection *connection);

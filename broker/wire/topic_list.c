@@ -5,7 +5,7 @@
 
 #define MOST_WATCHERS 1000
 
-/* For a client that takes more than maxMessageSize. */
+/* This bounds the list for a client that takes more than maxMessageSize. */
 #define LONGEST_LIST (64 * MIB)
 
 static enum err check_pattern(const struct connection *connection, const char *text,
@@ -78,7 +78,7 @@ static struct selection selection_of(const char *pattern)
     return (struct selection){COMMAND_GET_TOPICS_OF_NAMESPACE__MODE__PERSISTENT, pattern};
 }
 
-/* The matching changes that it has not seen, by name. One that undoes another cancels it. */
+/* The matching changes that a watcher has not seen, by name. One that undoes another cancels it. */
 static struct map news_for(const struct watcher *watcher)
 {
     const struct listing *listing = watcher->listing;

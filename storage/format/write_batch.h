@@ -1,5 +1,4 @@
-/* The changes of one commit, in order. The loop fills it, the writer reads it, the loop frees it.
- */
+/* The changes of one commit, in order. The loop fills and frees it, and the writer reads it. */
 #pragma once
 
 #include "base/arena.h"

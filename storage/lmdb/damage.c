@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* Leaves the advice room in an error. */
+/* A cause of this length leaves room in an error for the advice. */
 #define LONGEST_CAUSE 500
 
 enum err damage_error(const char *path, const char *cause, struct error *error)

@@ -22,7 +22,7 @@ char *folder_store_path(const char *folder)
     return text_format("%s/" STORE, folder);
 }
 
-/* When in doubt it has one, so that none is created over it. */
+/* In doubt the folder counts as having a store, so that none is created over it. */
 bool folder_has_store(const char *folder)
 {
     struct stat status;
@@ -127,7 +127,7 @@ static enum err join_readers(const char *folder, struct pin *pin, struct error *
 {
     char *path = folder_store_path(folder);
     char *readers = text_format("%s-lock", path);
-    /* Without the right to write that, LMDB may go on with no lock at all. */
+    /* Without the right to write the readers' file, LMDB may go on with no lock at all. */
     int status = access(readers, W_OK) == 0 ? lmdb_open(path, MDB_RDONLY, &pin->env) : errno;
     if (status == 0)
         status = mdb_txn_begin(pin->env, NULL, MDB_RDONLY, &pin->txn);
@@ -202,7 +202,7 @@ enum err db_publish(struct db *draft, struct error *error)
     const char *folder = dirname(copy);
     char *path = folder_store_path(folder);
     char *readers = text_format("%s-lock", path);
-    /* That has the old store's commit number, which a reader that lingers would keep in force. */
+    /* The readers' file has the old commit number, which a lingering reader would keep in force. */
     unlink(readers);
     int status = mdb_env_sync(draft->env, true);
     if (status == 0 && rename(draft->path, path) != 0)

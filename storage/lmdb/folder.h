@@ -3,7 +3,7 @@
 
 #include "storage/lmdb/db.h"
 
-/* The caller frees it. */
+/* The path of the folder's store, which the caller frees. */
 char *folder_store_path(const char *folder);
 bool folder_has_store(const char *folder);
 
@@ -26,7 +26,7 @@ void pin_release(struct pin *pin);
  * db_commit(), unsynced. */
 enum err db_open_draft(const char *folder, struct db **draft, struct error *error);
 
-/* One that was interrupted may be as large as the store. The caller has locked the folder. */
+/* An interrupted draft may be as large as the store. The caller has locked the folder. */
 void folder_remove_draft(const char *folder);
 
 /* Each closes the draft. Publishing syncs it and makes it the folder's store. */

@@ -94,7 +94,7 @@ enum trust {
     TRUST_FULL,
 };
 
-/* Notes its pages and its items. Returns whether it is whole. */
+/* Notes the tree's pages and items, and returns whether it is whole. */
 bool tree_walk(struct scan *scan, int which, const struct tree *tree);
 
 /* Lists the items of leaves that are neither used nor free, for the tables that are `broken`. */
@@ -103,7 +103,7 @@ void trees_adopt_orphans(struct scan *scan, const bool broken[TABLE_COUNT]);
 /* items.c */
 void items_forget_stale(struct scan *scan, enum table table);
 
-/* Also leaves one item of each key. */
+/* Sorts a table's items, and leaves one of each key. */
 void items_sort(struct scan *scan, enum table table);
 
 /* scan.c */

@@ -43,7 +43,7 @@ static bool is_header(const struct scan *scan, const struct file_header *header)
            header->version == 1 && header->free.page_size == scan->page_size;
 }
 
-/* A broker may be writing one, so it is read until it holds still. */
+/* A broker may be writing the header, so it is read until it holds still. */
 static bool read_header(const struct scan *scan, int slot, struct file_header *header)
 {
     struct file_header again;
@@ -55,7 +55,7 @@ static bool read_header(const struct scan *scan, int slot, struct file_header *h
     return is_header(scan, header);
 }
 
-/* The smallest size first, since at a multiple of the true one a message could pose as a header. */
+/* Page sizes are tried from the smallest, since at a multiple a message could pose as a header. */
 static void read_headers(struct scan *scan, struct snapshot both[HEADER_PAGES])
 {
     for (scan->page_size = SMALLEST_PAGE; scan->page_size <= LARGEST_PAGE; scan->page_size *= 2) {

@@ -65,7 +65,7 @@ static void claim(struct walk *walk, size_t number)
         fault(walk, number, "is used twice");
 }
 
-/* The value in memory that the caller frees, or NULL. */
+/* Returns a copy of the node's value, which the caller frees, or NULL. */
 static uint8_t *value_of(const struct scan *scan, const struct page *page, const struct node *node)
 {
     int64_t offset = node_value_offset(scan, page, node);
@@ -113,7 +113,7 @@ static void add_item(struct scan *scan, enum table table, const struct page *pag
                     table_name(table), key.major, key.minor);
 }
 
-/* A count, and then so many page numbers in descending order. */
+/* An item of the free list is a count, and then so many page numbers in descending order. */
 static void add_free_pages(struct walk *walk, const struct page *page, const struct node *node)
 {
     size_t *numbers = (size_t *)value_of(walk->scan, page, node);

@@ -9,9 +9,9 @@ struct writer {
     struct db *db;
     MDB_txn *txn;
     MDB_cursor *cursor;        /* kept, since most writes land beside the one before */
-    const struct slice *piece; /* the next bytes to copy... */
+    const struct slice *piece; /* the next bytes to copy */
     const struct slice *end;
-    size_t taken; /* ...and how many of them are gone */
+    size_t taken; /* how many bytes of `piece` are copied */
 };
 
 /* Folded entries have long left the CPU's caches, and are too short for it to see a pattern. */
