@@ -175,7 +175,8 @@ enum err broker_configure(struct broker *broker, const char *name, const char *v
     TRY(live_settings_change(&broker->live_settings, name, value, error));
     topic_host_apply_settings(&broker->topics);
     access_changed(broker->access);
-    return registry_apply_settings(&broker->registry, error);
+    registry_apply_settings(&broker->registry);
+    return OK;
 }
 
 enum err broker_lookup(struct broker *broker, const struct topic_name *name, const char *listener,

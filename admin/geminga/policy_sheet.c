@@ -1,71 +1,79 @@
 /* All the policies of a namespace or a topic at once, and one way to change any of them. */
 #include "admin/geminga/routes.h"
 
-#include "admin/geminga/policy_forms.h"
 #include "admin/pulsar/policies.h"
 
 #define NAMESPACE_SHEET "/geminga/v1/namespaces/{tenant}/{namespace}/policies"
 #define TOPIC_SHEET "/geminga/v1/topics/{domain}/{tenant}/{namespace}/{topic}/policies"
 
-static const struct policy_binding *binding_for(const struct request *request,
-                                                const struct policy *policy)
+/* The kind of input that the console shows for a field. */
+static const char *kind_of(const struct shape *field)
 {
-    const struct policy_binding *binding =
-        request->family ? &policy->on_topic : &policy->on_namespace;
-    return binding->path ? binding : NULL;
+    static const char *const units[] = {
+        [UNIT_NONE] = "count",      [UNIT_MILLISECONDS] = "milliseconds",
+        [UNIT_SECONDS] = "seconds", [UNIT_MINUTES] = "minutes",
+        [UNIT_BYTES] = "bytes",     [UNIT_MEGABYTES] = "megabytes",
+    };
+    static const char *const types[SHAPE_OBJECT + 1] = {
+        [SHAPE_REAL] = "real",     [SHAPE_BOOL] = "switch",     [SHAPE_TEXT] = "text",
+        [SHAPE_CHOICE] = "choice", [SHAPE_CHOICES] = "choices", [SHAPE_CLUSTERS] = "clusters",
+    };
+    return shape_is_integer(field) ? units[field->unit] : types[field->type];
 }
 
-static bool decides(const struct policy *policy, const json_t *level)
+/* The choice that is off is not offered, since removing the policy does the same. */
+static json_t *field_json(const struct shape *field)
 {
-    json_t *stored = policy_stored(policy, level);
-    bool decisive = stored != NULL;
-    if (stored && policy->type && policy->type->defers) {
-        void *value = allocate_zeroed(policy->type->size);
-        struct error error;
-        decisive = policy->type->parse(stored, policy->name, value, &error) == OK &&
-                   !policy->type->defers(value);
-        free(value);
-    }
-    json_decref(stored);
-    return decisive;
+    json_t *off = json_of_literal(field->off);
+    json_t *choices = field->choices ? json_array() : NULL;
+    for (const char *const *choice = field->choices; choice && *choice; choice++)
+        if (!text_equal(*choice, json_string_value(off) ?: ""))
+            json_array_append_new(choices, json_string(*choice));
+    json_t *json =
+        json_pack("{ss* ss ss sO* so*}", "key", field->key, "label", field->label, "kind",
+                  kind_of(field), "none", choices ? NULL : off, "choices", choices);
+    json_decref(off);
+    return json;
 }
 
-/* Two rows may be forms of one policy. */
-static bool is_decided_at(const struct policy *policy, const json_t *level)
+/* NULL for a policy that has no form. */
+static json_t *form_json(const struct policy *policy, int order)
 {
-    for (const struct policy *row = policy_table; row->name; row++)
-        if ((row == policy || (row->type && policy->type && row->offset == policy->offset)) &&
-            decides(row, level))
-            return true;
-    return false;
+    if (!policy->title)
+        return NULL;
+    json_t *fields = json_array();
+    shape_each(field, &policy->value)
+        if (field->label)
+            json_array_append_new(fields, field_json(field));
+    return json_pack("{ss ss si so}", "title", policy->title, "group", policy->group, "order",
+                     order, "fields", fields);
 }
 
-static const char *source_of(const struct request *request, const struct policy *policy)
+static json_t *row_json(struct level level, const struct policy *policy, int order)
 {
-    const struct family *family = request->family;
-    if (family && is_decided_at(policy, family->policies[SCOPE_LOCAL]))
-        return "topic";
-    if (family && is_decided_at(policy, family->policies[SCOPE_GLOBAL]))
-        return "global";
-    return is_decided_at(policy, request->namespace->policies) ? "namespace" : "broker";
+    static const char *const sources[] = {[FROM_BROKER] = "broker",
+                                          [FROM_NAMESPACE] = "namespace",
+                                          [FROM_GLOBAL] = "global",
+                                          [FROM_TOPIC] = "topic"};
+    enum policy_source source;
+    json_t *value = level_resolve(level, policy, &source);
+    return json_pack("{ss ss so? ss so? so so*}", "name", policy->name, "summary", policy->summary,
+                     "value", value, "source", sources[source], "own",
+                     policy_stored(policy, level_values(level)), "example",
+                     json_of_literal(policy->example), "form", form_json(policy, order));
 }
 
 static enum err list_policies(struct request *request)
 {
-    const json_t *level =
-        request->family ? request->family->policies[SCOPE_LOCAL] : request->namespace->policies;
+    struct level level = {request->namespace, request->family, SCOPE_LOCAL};
     json_t *rows = json_array();
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
-        const struct policy_binding *binding = binding_for(request, policy);
-        if (!binding || (binding->super_user_reads &&
-                         !request_may(request, FOR_SUPER_USER, (struct resource){0})))
-            continue;
-        json_array_append_new(
-            rows,
-            json_pack("{ss ss so? ss so? so so*}", "name", policy->name, "summary", policy->summary,
-                      "value", policy_in_force(request->namespace, request->family, policy),
-                      "source", source_of(request, policy), "own", policy_stored(policy, level),
-                      "example", json_of_literal(policy->example), "form", policy_form(policy)));
+    int forms = 0;
+    policy_each(policy) {
+        const struct policy_binding *binding = policy_binding(policy, level.family != NULL);
+        if (binding && (!binding->super_user_reads ||
+                        request_may(request, FOR_SUPER_USER, (struct resource){0})))
+            json_array_append_new(rows, row_json(level, policy, forms));
+        forms += policy->title != NULL;
     }
     return reply_json(request, rows);
 }
@@ -74,7 +82,8 @@ static enum err change(struct request *request)
 {
     const char *name = request_path(request, "policy");
     const struct policy *policy = policy_find(name);
-    const struct policy_binding *binding = policy ? binding_for(request, policy) : NULL;
+    const struct policy_binding *binding =
+        policy ? policy_binding(policy, request->family != NULL) : NULL;
     if (!binding)
         return error_set(request->error, ERR_NOT_FOUND, "A %s has no policy named %s",
                          request->family ? "topic" : "namespace", name);

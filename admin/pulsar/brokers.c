@@ -112,7 +112,8 @@ static enum err list_owned_bundles(struct request *request)
 /* Quotas are always enforced, but applying the policies again has every topic look at once. */
 static enum err check_quotas(struct request *request)
 {
-    return registry_apply_settings(request->registry, request->error);
+    registry_apply_settings(request->registry);
+    return OK;
 }
 
 static enum err shut_down(struct request *request)

@@ -12,7 +12,7 @@ static const struct shape isolation_shape = {OBJECT_OF(
     {FIELD("namespaces", TEXTS), .initial = "[]"},
     {FIELD("primary", TEXTS), .initial = "[]"},
     {FIELD("secondary", TEXTS), .initial = "[]"},
-    {.name = "auto_failover_policy", OBJECT_OF(
+    {.key = "auto_failover_policy", OBJECT_OF(
         {FIELD("policy_type", CHOICE), .choices = (const char *const[]){"min_available", NULL}},
         {FIELD("parameters", TEXT_MAP)})},
     {FIELD("unload_scope", CHOICE),

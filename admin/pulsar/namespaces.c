@@ -11,23 +11,23 @@ static const char *inner_key(const struct policy *policy, const char *cluster)
     return policy->per_cluster ? cluster : policy->variant;
 }
 
-static void policies_to_fields(const struct namespace *namespace, json_t *fields)
+static void policies_to_fields(struct namespace *namespace, json_t *fields)
 {
     const char *cluster = namespace->registry->host->settings->cluster_name;
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
-        if (!policy->field)
+    policy_each(policy) {
+        if (!policy->listed_as)
             continue;
         /* A part stays apart from its whole, so that these fields can create a namespace. */
         json_t *value = policy->on_namespace.applied
-                            ? policy_in_force(namespace, NULL, policy)
+                            ? level_resolve((struct level){.namespace = namespace}, policy, NULL)
                             : json_incref(namespace_policy(namespace, policy->name));
         if (!value && policy->primitive)
             value = json_of_literal(policy->on_namespace.unset);
         const char *key = inner_key(policy, cluster);
-        if (key && !json_object_get(fields, policy->field))
-            json_put(fields, policy->field, json_object());
-        json_put(key ? json_object_get(fields, policy->field) : fields, key ? key : policy->field,
-                 value);
+        if (key && !json_object_get(fields, policy->listed_as))
+            json_put(fields, policy->listed_as, json_object());
+        json_put(key ? json_object_get(fields, policy->listed_as) : fields,
+                 key ? key : policy->listed_as, value);
     }
 }
 
@@ -44,23 +44,23 @@ static enum err policies_from_fields(struct request *request, json_t *level)
 {
     const char *cluster = request->broker->settings->cluster_name;
     struct error *error = request->error;
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
-        if (!policy->field)
+    policy_each(policy) {
+        if (!policy->listed_as)
             continue;
-        const json_t *value = json_object_get(request->body, policy->field);
+        const json_t *value = json_object_get(request->body, policy->listed_as);
         const char *key = inner_key(policy, cluster);
         if (key) {
-            TRY(json_check_object(value, policy->field, error));
+            TRY(json_check_object(value, policy->listed_as, error));
             value = json_object_get(value, key);
         }
         json_t *stored = NULL;
         if (is_set(policy, value))
-            TRY(policy_read(policy, policy->field, value, &stored, error));
+            TRY(policy_read(policy, policy->listed_as, value, &stored, error));
         json_put(level, policy->name, stored);
         TRY(policy_confine(request, policy, stored));
         if (stored && policy->on_namespace.super_user_sets &&
             !request_may(request, FOR_SUPER_USER, (struct resource){0}))
-            return error_prefix(error, "%s", policy->field);
+            return error_prefix(error, "%s", policy->listed_as);
     }
     return OK;
 }
@@ -154,8 +154,8 @@ static json_t *copy_properties(const struct request *request)
 /* Takes the reference to `properties`, which may be NULL. */
 static enum err replace_properties(struct request *request, json_t *properties)
 {
-    enum err err = namespace_set_policy(request->namespace, policy_named("properties"), properties,
-                                        request->error);
+    enum err err = level_set_policy((struct level){.namespace = request->namespace},
+                                    policy_named("properties"), properties, request->error);
     json_decref(properties);
     return err;
 }

@@ -6,7 +6,7 @@
 /* Whether two rows are variants behind one path. */
 static bool are_siblings(const struct policy *a, const struct policy *b)
 {
-    return a->variant && b->variant && text_equal(a->field, b->field);
+    return a->variant && b->variant && text_equal(a->listed_as, b->listed_as);
 }
 
 static enum err choose_policy(struct request *request, const struct policy **chosen)
@@ -22,18 +22,27 @@ static enum err choose_policy(struct request *request, const struct policy **cho
                      first->variant_query, variant, first->variant, first[1].variant);
 }
 
-static enum err read_scope(struct request *request, enum scope *scope)
+static enum err choose_level(struct request *request, struct level *level)
 {
     bool global = false;
-    TRY(request_flag(request, "isGlobal", &global));
-    *scope = global ? SCOPE_GLOBAL : SCOPE_LOCAL;
+    if (request->family)
+        TRY(request_flag(request, "isGlobal", &global));
+    *level =
+        (struct level){request->namespace, request->family, global ? SCOPE_GLOBAL : SCOPE_LOCAL};
     return OK;
 }
 
 /* Pulsar copies a global policy to the topic's other clusters. Here it would stay behind. */
-static enum err check_scope(const struct request *request, enum scope scope)
+static enum err choose_level_to_change(struct request *request, const json_t *value,
+                                       struct level *level)
 {
-    if (scope == SCOPE_GLOBAL && json_array_size(family_policy(request->family, "replication")) > 1)
+    TRY(choose_level(request, level));
+    if (!value || level->scope != SCOPE_GLOBAL)
+        return OK;
+    json_t *clusters = family_policy(level->family, "replication");
+    size_t count = json_array_size(clusters);
+    json_decref(clusters);
+    if (count > 1)
         return error_set(request->error, ERR_INVALID,
                          "Policies are not copied to other clusters. Set this one in each of them, "
                          "without isGlobal");
@@ -42,68 +51,32 @@ static enum err check_scope(const struct request *request, enum scope scope)
 
 static const struct policy_binding *binding_of(const struct request *request)
 {
-    const struct policy *policy = request->route->policy;
-    return request->family ? &policy->on_topic : &policy->on_namespace;
+    return policy_binding(request->route->policy, request->family != NULL);
 }
 
 /* What a GET asks for: the values set at one level or, with `applied`, those in force. */
 struct reading {
-    const struct namespace *namespace;
-    const struct family *family; /* NULL at the namespace's level */
-    const json_t *level;
+    struct level level;
     bool applied;
-    struct policies outcome;
 };
 
 static enum err begin_reading(struct request *request, struct reading *reading)
 {
-    *reading = (struct reading){.namespace = request->namespace,
-                                .family = request->family,
-                                .level = request->namespace->policies,
-                                .outcome = request->namespace->resolved};
+    reading->applied = false;
     TRY(request_flag(request, "applied", &reading->applied));
-    if (!request->family)
-        return OK;
-    enum scope scope;
-    TRY(read_scope(request, &scope));
-    reading->level = request->family->policies[scope];
-    reading->outcome = family_resolve(request->family);
-    return OK;
+    return choose_level(request, &reading->level);
 }
 
 static json_t *read_value(const struct reading *reading, const struct policy *policy)
 {
-    if (!reading->applied)
-        return policy_stored(policy, reading->level);
-    if (policy->type)
-        return policy_format(policy, &reading->outcome);
-    json_t *kept = policy_stored(policy, reading->namespace->policies);
-    for (int scope = 0; reading->family && scope < SCOPE_COUNT; scope++) {
-        json_t *narrower = json_object_get(reading->family->policies[scope], policy->name);
-        if (narrower && kept && policy->by_field) {
-            json_object_update(kept, narrower);
-        } else if (narrower) {
-            json_decref(kept);
-            kept = json_deep_copy(narrower);
-        }
-    }
-    return !kept && policy->fallback
-               ? policy->fallback(reading->namespace->registry->host->settings)
-               : kept;
-}
-
-json_t *policy_in_force(const struct namespace *namespace, const struct family *family,
-                        const struct policy *policy)
-{
-    struct reading reading = {namespace, family, .applied = true,
-                              .outcome = family ? family_resolve(family) : namespace->resolved};
-    return read_value(&reading, policy);
+    return reading->applied ? level_resolve(reading->level, policy, NULL)
+                            : policy_stored(policy, level_values(reading->level));
 }
 
 /* A policy that is one text travels without JSON's quotes. */
 static bool is_bare_text(const struct policy *policy)
 {
-    return policy->shape && policy->shape->type == SHAPE_TEXT;
+    return policy->value.type == SHAPE_TEXT;
 }
 
 static enum err get_policy(struct request *request)
@@ -142,15 +115,10 @@ enum err policy_confine(struct request *request, const struct policy *policy, js
 static enum err store_policy(struct request *request, const struct policy *policy,
                              const json_t *value)
 {
-    enum scope scope;
-    if (request->family) {
-        TRY(read_scope(request, &scope));
-        if (value)
-            TRY(check_scope(request, scope));
-        return family_set_policy(request->family, scope, policy, value, request->error);
-    }
+    struct level level;
     int auth_mode = request->namespace->resolved.subscription_auth_mode;
-    TRY(namespace_set_policy(request->namespace, policy, value, request->error));
+    TRY(choose_level_to_change(request, value, &level));
+    TRY(level_set_policy(level, policy, value, request->error));
     if (request->namespace->resolved.subscription_auth_mode != auth_mode)
         access_changed(request->broker->access);
     return OK;
@@ -203,31 +171,26 @@ static enum err remove_policy(struct request *request)
 static enum err get_subscription_rate(struct request *request)
 {
     const char *name = request_path(request, "subscription");
-    const struct family *family = request->family;
     struct reading reading;
-    enum scope scope;
     TRY(begin_reading(request, &reading));
-    TRY(read_scope(request, &scope));
-    if (!reading.applied)
-        return reply_json(request,
-                          json_incref(json_object_get(family->subscription_rates[scope], name)));
-    struct dispatch_rate rate = reading.outcome.subscription_rate;
-    for (int level = 0; level < SCOPE_COUNT; level++)
-        policy_overlay(&policy_dispatch_rate,
-                       json_object_get(family->subscription_rates[level], name), &rate);
-    return reply_json(request, policy_dispatch_rate.format(&rate));
+    json_t *rates = reading.applied
+                        ? family_subscription_rates(request->family)
+                        : json_incref(request->family->subscription_rates[reading.level.scope]);
+    json_t *rate = json_incref(json_object_get(rates, name));
+    json_decref(rates);
+    if (!rate && reading.applied)
+        rate = family_policy(request->family, "subscriptionDispatchRate");
+    return reply_json(request, rate);
 }
 
 static enum err change_subscription_rate(struct request *request)
 {
-    enum scope scope;
-    TRY(read_scope(request, &scope));
     const json_t *value =
         text_equal(request->route->method, "DELETE") ? NULL : request->body ?: json_null();
-    if (value)
-        TRY(check_scope(request, scope));
+    struct level level;
+    TRY(choose_level_to_change(request, value, &level));
     return family_set_subscription_rate(
-        request->family, scope, request_path(request, "subscription"), value, request->error);
+        level.family, level.scope, request_path(request, "subscription"), value, request->error);
 }
 
 /* Making the routes */
@@ -290,7 +253,7 @@ static void add_level(const struct route_sink *sink, const struct policy *policy
 void policy_routes_each(void (*add)(void *context, const struct route *route), void *context)
 {
     struct route_sink sink = {add, context};
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
+    policy_each(policy) {
         if (policy > policy_table && are_siblings(policy - 1, policy))
             continue;
         add_level(&sink, policy, &policy->on_namespace, NAMESPACE_PATH, OF_NAMESPACE);

@@ -1,11 +1,7 @@
-/* Reading and changing a policy, for Pulsar's routes and Geminga's own. */
+/* Changing a policy, for Pulsar's routes and Geminga's own. */
 #pragma once
 
 #include "admin/router/request.h"
-
-/* A new reference, or NULL if no level has a value. `family` may be NULL. */
-json_t *policy_in_force(const struct namespace *namespace, const struct family *family,
-                        const struct policy *policy);
 
 /* On the request's topic or else its namespace. A NULL `value` removes it. */
 enum err policy_change(struct request *request, const struct policy *policy, const json_t *value);

@@ -71,12 +71,13 @@ static enum err put_group(struct request *request)
     json_t *group;
     TRY(shape_read(&group_shape, request->body, "The resource group", &group, request->error));
     json_object_update_missing(group, catalog_get(groups, name));
-    for (const struct shape *field = group_shape.fields; field->name; field++)
-        if (!json_object_get(group, field->name))
-            json_put_int(group, field->name, -1);
-    TRY(policy_refuse_negatives(name, &group, request->error));
+    shape_each(field, &group_shape)
+        if (!json_object_get(group, field->key))
+            json_put_int(group, field->key, -1);
+    TRY(shape_refuse_negatives(&group_shape, name, &group, request->error));
     TRY(catalog_put(groups, name, group, request->error));
-    return registry_apply_settings(request->registry, request->error);
+    registry_apply_settings(request->registry);
+    return OK;
 }
 
 static enum err delete_group(struct request *request)

@@ -10,11 +10,6 @@ static const char *subject_of(struct level level)
     return level.family ? level.family->name : level.namespace->name;
 }
 
-static bool level_has(struct level level, const struct policy *policy)
-{
-    return (level.family ? policy->on_topic.path : policy->on_namespace.path) != NULL;
-}
-
 /* Yields NULL for a null, which removes a policy. */
 static enum err read_stored(struct applying *applying, const struct node *node,
                             const struct policy *policy, json_t **stored)
@@ -38,11 +33,7 @@ static bool same(const json_t *a, const json_t *b)
 
 static enum err set_policy(struct policy_change change, struct error *error)
 {
-    struct level level = change.level;
-    TRY_AT(change.node, error,
-           level.family
-               ? family_set_policy(level.family, level.scope, change.policy, change.value, error)
-               : namespace_set_policy(level.namespace, change.policy, change.value, error));
+    TRY_AT(change.node, error, level_set_policy(change.level, change.policy, change.value, error));
     return OK;
 }
 
@@ -54,23 +45,14 @@ static enum err change_policy(struct applying *applying, struct policy_change ch
     return OK;
 }
 
-/* These stop only what comes after them, so an export may have more than they allow. */
-static bool limits_creation(const struct policy *policy)
-{
-    return text_equal(policy->name, "maxTopicsPerNamespace") ||
-           text_equal(policy->name, "maxSubscriptionsPerTopic");
-}
-
 enum err apply_policy(struct applying *applying, const struct node *node, struct level level,
                       const struct policy *policy)
 {
-    const json_t *held =
-        level.family ? level.family->policies[level.scope] : level.namespace->policies;
     struct policy_change change = {node, level, .policy = policy};
     TRY(read_stored(applying, node, policy, &change.value));
-    if (same(change.value, json_object_get(held, policy->name)))
+    if (same(change.value, json_object_get(level_values(level), policy->name)))
         return OK;
-    if (!change.value || !limits_creation(policy))
+    if (!change.value || !policy->limits_creation)
         return change_policy(applying, change);
     vec_push(&applying->limits, change);
     change.value = apply_keep(applying, json_integer(0)); /* no limit, until apply_limits() */
@@ -88,14 +70,14 @@ static enum err check_name(const struct node *node, struct level level, struct e
 {
     const char *names[MOST_POLICIES + 1] = {0};
     size_t count = 0;
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
+    policy_each(policy) {
+        bool is_here = policy_binding(policy, level.family != NULL) != NULL;
         if (text_equal(policy->name, node->key))
-            return level_has(level, policy)
-                       ? OK
-                       : node_fail(node, error, "This is not among the policies of a %s",
-                                   level.family ? "topic" : "namespace");
+            return is_here ? OK
+                           : node_fail(node, error, "This is not among the policies of a %s",
+                                       level.family ? "topic" : "namespace");
         INVARIANT(count < MOST_POLICIES);
-        if (level_has(level, policy))
+        if (is_here)
             names[count++] = policy->name;
     }
     return node_refuse_key(node, names, error);

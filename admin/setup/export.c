@@ -41,7 +41,7 @@ static void put_sorted(json_t *object, const char *key, json_t *value)
 static json_t *export_policies(const json_t *level)
 {
     json_t *policies = json_object();
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
+    policy_each(policy) {
         json_t *stored = json_object_get(level, policy->name);
         if (stored && !text_equal(policy->name, "properties"))
             json_put(policies, policy->name, policy_to_form(policy, stored));

@@ -5,13 +5,6 @@
 #include "admin/setup/node.h"
 #include "admin/setup/setup.h"
 
-/* A namespace's policies or, with `family`, one of a topic's two sets. */
-struct level {
-    struct namespace *namespace;
-    struct family *family;
-    enum scope scope;
-};
-
 /* A policy with its new value, which is NULL to remove it. */
 struct policy_change {
     const struct node *node;

@@ -1,32 +1,13 @@
 #include "admin/setup/short_form.h"
 
-#include "base/quantity.h"
+#define MOST_SPELLINGS 64
 
-#define MOST_FIELDS 64
-
-/* clang-format off */
-static const char *const short_names[][2] = {
-    {"retentionTimeInMinutes",       "time"},
-    {"retentionSizeInMB",            "size"},
-    {"limitTime",                    "time"},
-    {"limitSize",                    "size"},
-    {"sizeInMB",                     "size"},
-    {"dispatchThrottlingRateInMsg",  "messages"},
-    {"dispatchThrottlingRateInByte", "bytes"},
-    {"publishThrottlingRateInMsg",   "messages"},
-    {"publishThrottlingRateInByte",  "bytes"},
-    {"ratePeriodInSecond",           "period"},
-    {"maxInactiveDurationSeconds",   "after"},
-    {"maxDeliveryDelayInMillis",     "maxDelay"},
-};
-/* clang-format on */
-
-/* NULL if it has none. */
-static const char *short_name_of(const char *field)
+/* Finds a field by its key or its short name, or returns NULL. */
+static const struct shape *find_field(const struct policy *policy, const char *key)
 {
-    for (size_t i = 0; i < LENGTH(short_names); i++)
-        if (text_equal(short_names[i][0], field))
-            return short_names[i][1];
+    shape_each(field, &policy->value)
+        if (text_equal(field->key, key) || text_equal(field->short_name ?: field->key, key))
+            return field;
     return NULL;
 }
 
@@ -39,31 +20,17 @@ static json_t *amount_to_form(enum unit unit, json_t *value)
     return text_to_int(text.text, &number) ? json_incref(value) : json_string(text.text);
 }
 
-static bool has_fields(const struct policy *policy, const json_t *stored)
-{
-    return policy->shape ? policy->shape->type == SHAPE_OBJECT : json_is_object(stored);
-}
-
-/* A quota is stored with its size twice, and with the limit of the other kind. */
-static bool is_idle(const struct policy *policy, const char *field, const json_t *value)
-{
-    const char *other = policy->type == &policy_size_quota  ? "limitTime"
-                        : policy->type == &policy_age_quota ? "limitSize"
-                                                            : NULL;
-    return other && (text_equal(field, "limit") ||
-                     (text_equal(field, other) && json_integer_value(value) == 0));
-}
-
 json_t *policy_to_form(const struct policy *policy, json_t *stored)
 {
-    if (!has_fields(policy, stored))
-        return amount_to_form(policy->unit, stored);
+    if (policy->value.type != SHAPE_OBJECT)
+        return amount_to_form(policy->value.unit, stored);
     json_t *form = json_object(), *value;
-    const char *name;
-    json_object_foreach(stored, name, value)
-        if (!is_idle(policy, name, value))
-            json_put(form, short_name_of(name) ?: name,
-                     amount_to_form(policy_unit(policy, name), value));
+    const char *key;
+    json_object_foreach(stored, key, value) {
+        const struct shape *field = find_field(policy, key);
+        if (field && !(field->idle && json_integer_value(value) == 0))
+            json_put(form, field->short_name ?: key, amount_to_form(field->unit, value));
+    }
     return form;
 }
 
@@ -90,87 +57,72 @@ enum err duration_from_node(const struct node *node, int64_t *ms, struct error *
     return *ms < 0 ? node_fail(node, error, "It must be 0 or more") : OK;
 }
 
-static enum err read_value(enum unit unit, const char *name, bool counts, const struct node *node,
+static enum err read_value(const struct shape *shape, const char *name, const struct node *node,
                            json_t **value, struct error *error)
 {
     int64_t number;
-    if (unit == UNIT_NONE || node->kind != NODE_SCALAR) {
-        *value = counts && node_is_whole(node, &number) ? json_integer(number) : node_to_json(node);
-        return OK;
+    if (shape->unit != UNIT_NONE && node->kind == NODE_SCALAR) {
+        TRY(read_amount(shape->unit, name, node, &number, error));
+        *value = json_integer(number);
+    } else if (shape_is_integer(shape) && node_is_whole(node, &number)) {
+        *value = json_integer(number);
+    } else {
+        *value = node_to_json(node);
     }
-    TRY(read_amount(unit, name, node, &number, error));
-    *value = json_integer(number);
     return OK;
 }
 
-/* The fields that a policy has, under both their names. */
-struct fields {
-    const char *spellings[MOST_FIELDS + 1], *names[MOST_FIELDS];
-    bool counts[MOST_FIELDS]; /* it is a whole number */
-    size_t count;
-};
-
-static void add_field(struct fields *fields, const char *name, bool counts)
+static enum err check_keys(const struct policy *policy, const struct node *node,
+                           struct error *error)
 {
-    const char *spellings[] = {short_name_of(name), name};
-    for (size_t i = !spellings[0]; i < LENGTH(spellings); i++) {
-        INVARIANT(fields->count < MOST_FIELDS);
-        fields->spellings[fields->count] = spellings[i];
-        fields->counts[fields->count] = counts;
-        fields->names[fields->count++] = name;
+    const char *spellings[MOST_SPELLINGS + 1] = {0};
+    size_t count = 0;
+    shape_each(field, &policy->value) {
+        const char *own[] = {field->old_key, field->short_name, field->key};
+        INVARIANT(count + LENGTH(own) <= MOST_SPELLINGS);
+        for (size_t i = 0; i < LENGTH(own); i++)
+            if (own[i])
+                spellings[count++] = own[i];
     }
+    return node_check_keys(node, spellings, error);
 }
 
-static enum err read_fields(const struct policy *policy, json_t *example, const struct node *node,
-                            json_t *object, struct error *error)
+static enum err read_fields(const struct policy *policy, const struct node *node, json_t *object,
+                            struct error *error)
 {
-    struct fields fields = {0};
-    for (const struct shape *field = policy->shape ? policy->shape->fields : NULL;
-         field && field->name; field++)
-        add_field(&fields, field->name, field->type == SHAPE_INT || field->type == SHAPE_INT32);
-    for (void *at = json_object_iter(policy->shape ? NULL : example); at;
-         at = json_object_iter_next(example, at))
-        add_field(&fields, json_object_iter_key(at), json_is_integer(json_object_iter_value(at)));
-
-    TRY(node_check_keys(node, fields.spellings, error));
+    static const struct shape under_old_key = {.type = SHAPE_INT};
+    TRY(check_keys(policy, node, error));
     node_each(child, node) {
-        int place = text_choice(child->key, fields.spellings);
-        const char *name = fields.names[place];
+        const struct shape *field = find_field(policy, child->key) ?: &under_old_key;
+        const char *key = field->key ?: child->key;
         json_t *value;
-        if (json_object_get(object, name))
-            return node_fail(child, error, "This is %s, which is given already", name);
-        TRY(read_value(policy_unit(policy, name), name, fields.counts[place], child, &value,
-                       error));
-        json_put(object, name, value);
+        if (json_object_get(object, key))
+            return node_fail(child, error, "This is %s, which is given already", key);
+        TRY(read_value(field, key, child, &value, error));
+        json_put(object, key, value);
     }
     return OK;
 }
 
-/* Pulsar would read the limit that is left out as 0, and refuse that. */
-static void lift_missing_limit(json_t *retention)
+/* Pulsar would read the limit that a retention leaves out as 0, and refuse that. */
+static void lift_missing_limit(json_t *value)
 {
     static const char *const limits[] = {"retentionTimeInMinutes", "retentionSizeInMB"};
     for (int i = 0; i < 2; i++)
-        if (json_int_at(retention, limits[i]) != 0 && !json_object_get(retention, limits[!i]))
-            json_put_int(retention, limits[!i], -1);
+        if (json_int_at(value, limits[i]) != 0 && !json_object_get(value, limits[!i]))
+            json_put_int(value, limits[!i], -1);
 }
 
 enum err policy_from_node(const struct policy *policy, const struct node *node, json_t **value,
                           struct error *error)
 {
-    json_t *given = json_of_literal(policy->example), *example = NULL;
-    INVARIANT(policy_read(policy, policy->name, given, &example, error) == OK);
-    enum err err;
-    *value = NULL;
-    if (has_fields(policy, example))
-        err = read_fields(policy, example, node, *value = json_object(), error);
-    else
-        err = read_value(policy->unit, policy->name, json_is_integer(example), node, value, error);
-    if (policy->type == &policy_retention)
-        lift_missing_limit(*value);
-    json_decref(given);
-    json_decref(example);
-    if (err)
+    if (policy->value.type != SHAPE_OBJECT)
+        return read_value(&policy->value, policy->name, node, value, error);
+    *value = json_object();
+    if (read_fields(policy, node, *value, error) != OK) {
         json_decref(*value);
-    return err;
+        return error->code;
+    }
+    lift_missing_limit(*value);
+    return OK;
 }

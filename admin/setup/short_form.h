@@ -1,8 +1,9 @@
-/* A policy's value as a document has it: Pulsar's JSON, or the same with short names and units. */
+/* A policy's value as a document has it: Pulsar's JSON, in which short names and units may be used.
+ */
 #pragma once
 
 #include "admin/setup/node.h"
-#include "broker/policy/policies.h"
+#include "broker/policy/policy.h"
 
 /* Yields Pulsar's JSON, for the policy table to judge. Unlike a route, it refuses a field that the
  * policy does not have. */

@@ -123,8 +123,9 @@ void subscription_apply_policies(struct subscription *subscription)
     const struct topic_core *core = subscription->topic;
     struct dispatch_rate rate = subscription->replicates_to ? core->policies.replicator_rate
                                                             : core->policies.subscription_rate;
-    policy_overlay(&policy_dispatch_rate,
-                   json_object_get(core->subscription_rates, subscription->name), &rate);
+    json_t *own = json_object_get(core->subscription_rates, subscription->name);
+    if (own)
+        rate = dispatch_rate_of(own);
     throttle_set_rate(&subscription->throttle, &rate);
     vec_each(consumer, &subscription->consumers)
         consumer_wake(*consumer);

@@ -3,40 +3,99 @@
 #include "base/text.h"
 #include "storage/bucket/bucket.h"
 
-#define KEY_ID "s3ManagedLedgerOffloadCredentialId"
-#define SECRET "s3ManagedLedgerOffloadCredentialSecret"
+#define DRIVER "managedLedgerOffloadDriver"
+#define FOLDER "fileSystemURI"
+#define BUCKET "s3ManagedLedgerOffloadBucket"
+#define REGION "s3ManagedLedgerOffloadRegion"
+#define ENDPOINT "s3ManagedLedgerOffloadServiceEndpoint"
+#define PART_BYTES "s3ManagedLedgerOffloadMaxBlockSizeInBytes"
 
-/* NULL if it is absent or empty. */
+/* Pulsar has a general key beside each of these, which counts in the absence of S3's own. */
+static const char *const twins[][2] = {
+    {BUCKET, "managedLedgerOffloadBucket"},
+    {REGION, "managedLedgerOffloadRegion"},
+    {ENDPOINT, "managedLedgerOffloadServiceEndpoint"},
+    {PART_BYTES, "managedLedgerOffloadMaxBlockSizeInBytes"},
+};
+
+/* An empty text and false say nothing. */
+static bool is_said(const json_t *field)
+{
+    return field && !json_is_false(field) && !(json_is_string(field) && !*json_string_value(field));
+}
+
+/* The field under `key` or under its twin, or NULL if neither says anything. */
+static json_t *field_in(const json_t *value, const char *key)
+{
+    json_t *field = json_object_get(value, key);
+    for (size_t i = 0; i < LENGTH(twins) && !is_said(field); i++)
+        if (text_equal(key, twins[i][0]))
+            field = json_object_get(value, twins[i][1]);
+    return is_said(field) ? field : NULL;
+}
+
 static const char *text_in(const json_t *value, const char *key)
 {
-    const char *text = json_text_at(value, key);
-    return text && *text ? text : NULL;
+    return json_string_value(field_in(value, key));
 }
 
-static const char *bucket_in(const json_t *value)
+json_t *merge_offload(json_t *broader, json_t *narrower)
 {
-    return text_in(value, "s3ManagedLedgerOffloadBucket")
-               ?: text_in(value, "managedLedgerOffloadBucket");
+    json_t *merged = json_copy(broader), *field;
+    const char *key;
+    for (size_t i = 0; i < LENGTH(twins); i++)
+        if (field_in(narrower, twins[i][0])) {
+            json_object_del(merged, twins[i][0]);
+            json_object_del(merged, twins[i][1]);
+        }
+    json_object_foreach(narrower, key, field)
+        if (is_said(field))
+            json_object_set(merged, key, field);
+    return merged;
 }
 
-static const char *endpoint_in(const json_t *value)
+bool offload_has_driver(const struct remote_settings *settings, const json_t *value)
 {
-    return text_in(value, "s3ManagedLedgerOffloadServiceEndpoint")
-               ?: text_in(value, "managedLedgerOffloadServiceEndpoint");
+    return text_in(value, DRIVER) || *settings->offload_driver;
+}
+
+static void put_text(json_t *config, const char *name, const char *given, const char *setting)
+{
+    json_put(config, name, json_of_text(given ?: setting));
+}
+
+json_t *offload_bucket_config(const struct remote_settings *settings, const json_t *value)
+{
+    json_t *config = json_object();
+    put_text(config, "driver", text_in(value, DRIVER), settings->offload_driver);
+    put_text(config, "folder", text_in(value, FOLDER), settings->offload_folder);
+    put_text(config, "bucket", text_in(value, BUCKET), settings->offload_bucket);
+    put_text(config, "region", text_in(value, REGION), settings->offload_region);
+    put_text(config, "endpoint", text_in(value, ENDPOINT), settings->offload_endpoint);
+    if (text_in(value, OFFLOAD_KEY_ID)) {
+        json_put(config, "keyId", json_of_text(text_in(value, OFFLOAD_KEY_ID)));
+        json_put(config, "secret", json_of_text(text_in(value, OFFLOAD_SECRET)));
+    } else if (field_in(value, OWN_CREDENTIALS_ONLY)) {
+        json_put(config, "ownKeysOnly", json_true());
+    } else if (*settings->offload_key_id) {
+        json_put(config, "keyId", json_of_text(settings->offload_key_id));
+        json_put(config, "secret", json_of_text(settings->offload_secret));
+    }
+    const json_t *part_bytes = field_in(value, PART_BYTES);
+    json_put_int(config, "partBytes",
+                 part_bytes ? json_integer_value(part_bytes) : settings->offload_part_bytes);
+    return config;
 }
 
 /* What the value leaves out may come from another level, so a stand-in takes its place. */
-static enum err check_place(const char *driver, const json_t *value, struct error *error)
+static enum err check_place(const json_t *value, struct error *error)
 {
-    const char *region = text_in(value, "s3ManagedLedgerOffloadRegion")
-                             ?: text_in(value, "managedLedgerOffloadRegion");
-    const char *folder = text_in(value, "fileSystemURI");
-    json_t *config = json_pack("{ss ss ss ss* ss*}", "driver",
-                               driver
-                                   ?: folder ? "filesystem"
-                                             : "aws-s3",
-                               "folder", folder ?: "/", "bucket", bucket_in(value) ?: "inherited",
-                               "region", region, "endpoint", endpoint_in(value));
+    const char *folder = text_in(value, FOLDER);
+    const char *likely_driver = folder ? "filesystem" : "aws-s3";
+    json_t *config =
+        json_pack("{ss ss ss ss* ss*}", "driver", text_in(value, DRIVER) ?: likely_driver, "folder",
+                  folder ?: "/", "bucket", text_in(value, BUCKET) ?: "inherited", "region",
+                  text_in(value, REGION), "endpoint", text_in(value, ENDPOINT));
     struct bucket *bucket;
     enum err err = bucket_new(NULL, config, &bucket, error);
     bucket_release(bucket);
@@ -47,29 +106,28 @@ static enum err check_place(const char *driver, const json_t *value, struct erro
 enum err admit_offload(const struct policy_context *context, const json_t *value,
                        struct error *error)
 {
-    const char *driver = text_in(value, "managedLedgerOffloadDriver");
-    TRY(check_place(driver, value, error));
+    const char *driver = text_in(value, DRIVER);
+    TRY(check_place(value, error));
     if (text_in(value, "s3ManagedLedgerOffloadRole"))
         return error_set(error, ERR_INVALID,
                          "s3ManagedLedgerOffloadRole cannot be honoured, since no role is assumed. "
-                         "Give " KEY_ID " and its secret");
-    if (!text_in(value, KEY_ID) != !text_in(value, SECRET))
-        return error_set(error, ERR_INVALID, KEY_ID " and " SECRET " go together");
+                         "Give " OFFLOAD_KEY_ID " and its secret");
+    if (!text_in(value, OFFLOAD_KEY_ID) != !text_in(value, OFFLOAD_SECRET))
+        return error_set(error, ERR_INVALID, OFFLOAD_KEY_ID " and " OFFLOAD_SECRET " go together");
     if (context->on_topic)
         return OK; /* the rest may come from the namespace */
     if (!driver)
-        return error_set(error, ERR_INVALID,
-                         "managedLedgerOffloadDriver must be aws-s3 or filesystem");
+        return error_set(error, ERR_INVALID, DRIVER " must be aws-s3 or filesystem");
     bool in_folder = strcasecmp(driver, "filesystem") == 0;
-    if (in_folder && !text_in(value, "fileSystemURI") && !*context->settings->remote.offload_folder)
-        return error_set(error, ERR_INVALID, "The driver %s needs fileSystemURI", driver);
-    if (!in_folder && !bucket_in(value))
+    if (in_folder && !text_in(value, FOLDER) && !*context->levels->settings->remote.offload_folder)
+        return error_set(error, ERR_INVALID, "The driver %s needs " FOLDER, driver);
+    if (!in_folder && !text_in(value, BUCKET))
         return error_set(error, ERR_INVALID, "The driver %s needs managedLedgerOffloadBucket",
                          driver);
     return OK;
 }
 
-/* https://s3.amazonaws.com, or the same with a region after s3. Every other name under
+/* https://s3.amazonaws.com, with or without a region after s3. Every other name under
  * amazonaws.com may be anybody's machine. */
 static bool is_amazon(const char *endpoint)
 {
@@ -93,17 +151,17 @@ static enum err refuse(const char *what, struct error *error)
 enum err confine_offload(const struct settings *settings, json_t *value, struct error *error)
 {
     const struct remote_settings *own = &settings->remote;
-    const char *endpoint = endpoint_in(value);
+    const char *endpoint = text_in(value, ENDPOINT);
     bool other_server = differs(endpoint, own->offload_endpoint);
-    if (differs(text_in(value, "fileSystemURI"), own->offload_folder))
+    if (differs(text_in(value, FOLDER), own->offload_folder))
         return refuse("another folder", error);
     if (other_server && !is_amazon(endpoint))
         return refuse("another endpoint", error);
-    if ((!other_server && !differs(bucket_in(value), own->offload_bucket)) ||
-        text_in(value, KEY_ID))
+    if ((!other_server && !differs(text_in(value, BUCKET), own->offload_bucket)) ||
+        text_in(value, OFFLOAD_KEY_ID))
         return OK;
     if (*own->offload_key_id || *own->offload_endpoint || bucket_variable("AWS_ACCESS_KEY_ID"))
-        return refuse("another bucket, without " KEY_ID ",", error);
+        return refuse("another bucket, without " OFFLOAD_KEY_ID ",", error);
     /* The broker has no credentials today, and those that it may be given are not for this. */
     json_put(value, OWN_CREDENTIALS_ONLY, json_true());
     return OK;

@@ -3,91 +3,191 @@
 #include "base/text.h"
 #include "broker/filter/entry_filters.h"
 #include "broker/metadata/catalog.h"
-#include "broker/policy/offload_rules.h"
 
 #define LONGEST_DESCRIPTION 128
 #define LARGEST_ENSEMBLE 5 /* Pulsar's managedLedgerMaxEnsembleSize */
 
-const struct shape shape_number = {.type = SHAPE_INT};
-const struct shape shape_switch = {.type = SHAPE_BOOL};
-const struct shape shape_text = {.type = SHAPE_TEXT};
-const struct shape shape_texts = {.type = SHAPE_TEXTS};
-const struct shape shape_text_map = {.type = SHAPE_TEXT_MAP};
+/* Retention and backlog quotas */
 
-/* clang-format off */
-const struct shape shape_persistence = {OBJECT_OF(
-    {FIELD("bookkeeperEnsemble", INT32), .initial = "2"},
-    {FIELD("bookkeeperWriteQuorum", INT32), .initial = "2"},
-    {FIELD("bookkeeperAckQuorum", INT32), .initial = "2"},
-    {FIELD("managedLedgerMaxMarkDeleteRate", REAL), .initial = "-1.0"},
-    {FIELD("managedLedgerStorageClassName", TEXT)})};
+enum err tidy_retention(UNUSED const json_t *given, json_t *value, struct error *error)
+{
+    int64_t minutes = json_int_at(value, "retentionTimeInMinutes");
+    int64_t megabytes = json_int_at(value, "retentionSizeInMB");
+    bool too_low = minutes < -1 || megabytes < -1;
+    if (!too_low && (minutes == 0) == (megabytes == 0))
+        return OK;
+    return error_set(error, ERR_BAD_REQUEST,
+                     "Invalid retention policy: retentionTimeInMinutes and retentionSizeInMB "
+                     "must %s",
+                     too_low ? "be -1 (no limit) or more"
+                             : "both be 0 or neither. Use -1 for no limit");
+}
 
-const struct shape shape_bookie_affinity = {OBJECT_OF(
-    {FIELD("bookkeeperAffinityGroupPrimary", TEXT)},
-    {FIELD("bookkeeperAffinityGroupSecondary", TEXT)})};
+json_t *default_quota(const struct settings *settings)
+{
+    int64_t bytes = settings->quota_bytes > 0 || settings->quota_gb <= 0
+                        ? settings->quota_bytes
+                        : (int64_t)(settings->quota_gb * GIB);
+    return json_pack("{sI sI ss}", "limitSize", (json_int_t)bytes, "limitTime",
+                     (json_int_t)settings->quota_s, "policy",
+                     quota_action_names[settings->quota_action]);
+}
 
-const struct shape shape_offload = {OBJECT_OF(
-    {FIELD("offloadersDirectory", TEXT)},
-    {FIELD("managedLedgerOffloadDriver", TEXT)},
-    {FIELD("managedLedgerOffloadMaxThreads", INT32)},
-    {FIELD("managedLedgerOffloadReadThreads", INT32)},
-    {FIELD("managedLedgerOffloadPrefetchRounds", INT32)},
-    {FIELD("managedLedgerOffloadThresholdInSeconds", INT)},
-    {FIELD("managedLedgerOffloadThresholdInBytes", INT)},
-    {FIELD("managedLedgerOffloadDeletionLagInMillis", INT)},
-    {FIELD("managedLedgerOffloadedReadPriority", TEXT)},
-    {FIELD("managedLedgerExtraConfigurations", TEXT_MAP)},
-    {FIELD("s3ManagedLedgerOffloadRegion", TEXT)},
-    {FIELD("s3ManagedLedgerOffloadBucket", TEXT)},
-    {FIELD("s3ManagedLedgerOffloadServiceEndpoint", TEXT)},
-    {FIELD("s3ManagedLedgerOffloadMaxBlockSizeInBytes", INT32)},
-    {FIELD("s3ManagedLedgerOffloadReadBufferSizeInBytes", INT32)},
-    {FIELD("s3ManagedLedgerOffloadCredentialId", TEXT)},
-    {FIELD("s3ManagedLedgerOffloadCredentialSecret", TEXT)},
-    {FIELD("s3ManagedLedgerOffloadRole", TEXT)},
-    {FIELD("s3ManagedLedgerOffloadRoleSessionName", TEXT)},
-    {FIELD(OWN_CREDENTIALS_ONLY, BOOL)},
-    {FIELD("gcsManagedLedgerOffloadRegion", TEXT)},
-    {FIELD("gcsManagedLedgerOffloadBucket", TEXT)},
-    {FIELD("gcsManagedLedgerOffloadMaxBlockSizeInBytes", INT32)},
-    {FIELD("gcsManagedLedgerOffloadReadBufferSizeInBytes", INT32)},
-    {FIELD("gcsManagedLedgerOffloadServiceAccountKeyFile", TEXT)},
-    {FIELD("fileSystemProfilePath", TEXT)},
-    {FIELD("fileSystemURI", TEXT)},
-    {FIELD("managedLedgerOffloadBucket", TEXT)},
-    {FIELD("managedLedgerOffloadRegion", TEXT)},
-    {FIELD("managedLedgerOffloadServiceEndpoint", TEXT)},
-    {FIELD("managedLedgerOffloadMaxBlockSizeInBytes", INT32)},
-    {FIELD("managedLedgerOffloadReadBufferSizeInBytes", INT32)})};
+/* Each kind of quota has an initial value only for the limit of the other kind. */
+enum err tidy_quota(UNUSED const json_t *given, json_t *value, struct error *error)
+{
+    if (!json_object_get(value, "policy"))
+        return error_set(error, ERR_BAD_REQUEST, "A backlog quota needs a policy, such as %s",
+                         quota_action_names[QUOTA_HOLD]);
+    if (!json_object_get(value, "limitSize"))
+        return error_set(error, ERR_BAD_REQUEST,
+                         "A destination_storage quota needs the field limitSize or limit");
+    if (!json_object_get(value, "limitTime"))
+        return error_set(error, ERR_BAD_REQUEST, "A message_age quota needs the field limitTime");
+    return OK;
+}
 
-const struct shape shape_entry_filters = {OBJECT_OF({FIELD("entryFilterNames", TEXT)})};
-const struct shape shape_storage_limit = {OBJECT_OF({FIELD("sizeInMB", INT)})};
-/* clang-format on */
+/* Pulsar also holds a retention against the default quota of 10 GB, which refuses every smaller
+ * one. Here only policies that someone has set can be at odds. */
+static bool quota_outlasts_retention(const struct policy_context *context)
+{
+    struct policies outcome = policies_resolve(context->levels);
+    const struct retention *retention = &outcome.retention;
+    return (outcome.size_quota.chosen && retention->megabytes > 0 &&
+            outcome.size_quota.bytes >= retention->megabytes * MIB) ||
+           (outcome.age_quota.chosen && retention->minutes > 0 &&
+            outcome.age_quota.seconds >= retention->minutes * 60);
+}
 
-json_t *own_cluster_alone(const struct settings *settings)
+enum err admit_retention(const struct policy_context *context, UNUSED const json_t *value,
+                         struct error *error)
+{
+    if (quota_outlasts_retention(context))
+        return error_set(error, ERR_INVALID,
+                         "Retention Quota must exceed configured backlog quota. "
+                         "Lower the backlog quota first, or retain more");
+    return OK;
+}
+
+enum err admit_quota(const struct policy_context *context, UNUSED const json_t *value,
+                     struct error *error)
+{
+    if (quota_outlasts_retention(context))
+        return error_set(error, ERR_INVALID,
+                         "Backlog Quota exceeds configured retention quota. "
+                         "Raise the retention first, or choose a smaller quota");
+    return OK;
+}
+
+/* Creating and deleting topics */
+
+json_t *default_auto_creation(const struct settings *settings)
+{
+    bool partitioned = settings->auto_topic_type == TOPIC_PARTITIONED;
+    return json_pack("{sb ss so*}", "allowAutoTopicCreation", settings->auto_topic_creation,
+                     "topicType", topic_type_names[settings->auto_topic_type],
+                     "defaultNumPartitions",
+                     partitioned ? json_integer(settings->auto_partitions) : NULL);
+}
+
+/* Returns Pulsar's words for what is wrong, or NULL. */
+static const char *flaw_in_auto_creation(int type, bool counted, int64_t partitions)
+{
+    if (type < 0)
+        return "[topicType] must be partitioned or non-partitioned.";
+    if (type == TOPIC_PARTITIONED && !counted)
+        return "[defaultNumPartitions] cannot be null when the type is partitioned.";
+    if (type == TOPIC_PARTITIONED && partitions < 1)
+        return "[defaultNumPartitions] cannot be less than 1 for partition type.";
+    if (type == TOPIC_NON_PARTITIONED && counted)
+        return "[defaultNumPartitions] is not allowed to be set when the type is non-partition.";
+    return NULL;
+}
+
+enum err tidy_auto_creation(UNUSED const json_t *given, json_t *value, struct error *error)
+{
+    int type = text_choice(json_text_at(value, "topicType") ?: "", topic_type_names);
+    const json_t *count = json_object_get(value, "defaultNumPartitions");
+    const char *flaw = flaw_in_auto_creation(type, count != NULL, json_integer_value(count));
+    if (flaw && json_is_true(json_object_get(value, "allowAutoTopicCreation")))
+        return error_set(error, ERR_INVALID,
+                         "Invalid configuration for autoTopicCreationOverride. the detail is %s",
+                         flaw);
+    if (type != TOPIC_PARTITIONED)
+        json_object_del(value, "defaultNumPartitions");
+    else if (!count)
+        json_put_int(value, "defaultNumPartitions", 0);
+    return OK;
+}
+
+enum err check_partition_limit(const struct settings *settings, int64_t partitions,
+                               struct error *error)
+{
+    int64_t most = settings->max_partitions > 0 ? min(settings->max_partitions, MOST_PARTITIONS)
+                                                : MOST_PARTITIONS;
+    if (partitions > most)
+        return error_set(error, ERR_NOT_ACCEPTABLE,
+                         "A topic can have at most %" PRId64 " partitions", most);
+    return OK;
+}
+
+enum err admit_auto_creation(const struct policy_context *context, const json_t *value,
+                             struct error *error)
+{
+    return check_partition_limit(context->levels->settings,
+                                 json_int_at(value, "defaultNumPartitions"), error);
+}
+
+static enum err check_at_least(int64_t least, const json_t *value, const char *key,
+                               struct error *error)
+{
+    return json_read_int(json_object_get(value, key), key, least, INT64_MAX, &(int64_t){0}, error);
+}
+
+enum err tidy_inactive_topics(const json_t *given, json_t *value, struct error *error)
+{
+    const char *key = "maxInactiveDurationSeconds";
+    if (!json_is_true(json_object_get(value, "deleteWhileInactive")))
+        return OK;
+    if (!json_is_given(json_object_get(given, key)))
+        return error_set(error, ERR_BAD_REQUEST, "inactiveTopicPolicies needs the field %s", key);
+    return check_at_least(0, value, key, error);
+}
+
+/* The two forms of the schema strategy */
+
+const char *const update_strategy_names[] = {
+    "AutoUpdateDisabled", "AlwaysCompatible",  "Backward",       "Forward", "Full",
+    "BackwardTransitive", "ForwardTransitive", "FullTransitive", NULL};
+
+/* The newer form wins. A level that has neither gives SCHEMA_UNDEFINED. */
+static int strategy_in(const json_t *level)
+{
+    const char *newer = json_text_at(level, "schemaCompatibilityStrategy") ?: "";
+    const char *older = json_text_at(level, "schemaAutoUpdateCompatibilityStrategy") ?: "";
+    int strategy = text_choice(newer, schema_strategy_names);
+    return strategy > SCHEMA_UNDEFINED
+               ? strategy
+               : SCHEMA_ALWAYS_INCOMPATIBLE + text_choice(older, update_strategy_names);
+}
+
+json_t *derive_strategy(const json_t *level)
+{
+    int strategy = strategy_in(level);
+    return strategy == SCHEMA_UNDEFINED ? NULL : json_string(schema_strategy_names[strategy]);
+}
+
+json_t *derive_update_strategy(const json_t *level)
+{
+    int place = strategy_in(level) - SCHEMA_ALWAYS_INCOMPATIBLE;
+    return place < 0 ? NULL : json_string(update_strategy_names[place]);
+}
+
+/* Clusters */
+
+json_t *default_replication(const struct settings *settings)
 {
     return json_pack("[s]", settings->cluster_name);
-}
-
-json_t *single_copy(UNUSED const struct settings *settings)
-{
-    return json_pack("{si si si sf}", "bookkeeperEnsemble", 1, "bookkeeperWriteQuorum", 1,
-                     "bookkeeperAckQuorum", 1, "managedLedgerMaxMarkDeleteRate", 1.0);
-}
-
-json_t *own_offload_bytes(const struct settings *settings)
-{
-    return json_integer(settings->remote.offload_bytes);
-}
-
-json_t *own_offload_age(const struct settings *settings)
-{
-    return json_integer(settings->remote.offload_s);
-}
-
-json_t *own_offload_lag(const struct settings *settings)
-{
-    return json_integer(settings->remote.offload_lag_ms);
 }
 
 static enum err check_clusters(const struct policy_context *context, const json_t *clusters,
@@ -127,24 +227,32 @@ enum err admit_replication(const struct policy_context *context, const json_t *v
 {
     if (json_array_size(value) == 0)
         return error_set(error, ERR_INVALID, "ClusterIds should not be null or empty");
-    if (context->on_topic && !json_has_text(value, context->settings->cluster_name))
+    if (context->on_topic && !json_has_text(value, context->levels->settings->cluster_name))
         return error_set(error, ERR_INVALID, "A topic's replication clusters must include %s",
-                         context->settings->cluster_name);
+                         context->levels->settings->cluster_name);
     TRY(check_clusters(context, value, error));
     if (context->on_topic)
         return OK;
-    return check_allowed(value, json_object_get(context->namespace, "allowedClusters"), error);
+    const json_t *namespace = context->levels->at[FROM_NAMESPACE];
+    return check_allowed(value, json_object_get(namespace, "allowedClusters"), error);
 }
 
 enum err admit_allowed_clusters(const struct policy_context *context, const json_t *value,
                                 struct error *error)
 {
     TRY(check_clusters(context, value, error));
-    const json_t *replication = json_object_get(context->namespace, "replication");
-    json_t *own = own_cluster_alone(context->settings);
-    enum err err = check_allowed(replication ? replication : own, value, error);
-    json_decref(own);
+    json_t *replication = policy_resolve(policy_named("replication"), context->levels, NULL);
+    enum err err = check_allowed(replication, value, error);
+    json_decref(replication);
     return err;
+}
+
+/* The other policies */
+
+enum err tidy_subscribe_rate(UNUSED const json_t *given, json_t *value, struct error *error)
+{
+    bool limits = json_int_at(value, "subscribeThrottlingRatePerConsumer") > 0;
+    return limits ? check_at_least(1, value, "ratePeriodInSecond", error) : OK;
 }
 
 enum err admit_persistence(UNUSED const struct policy_context *context, const json_t *value,
@@ -211,34 +319,11 @@ enum err admit_label_keys(UNUSED const struct policy_context *context, const jso
 enum err admit_message_size(const struct policy_context *context, const json_t *value,
                             struct error *error)
 {
-    if (json_integer_value(value) > context->settings->max_message_size)
+    if (json_integer_value(value) > context->levels->settings->max_message_size)
         return error_set(error, ERR_INVALID,
                          "A topic's maxMessageSize may not exceed the broker's, which is %" PRId64,
-                         context->settings->max_message_size);
+                         context->levels->settings->max_message_size);
     return OK;
-}
-
-enum err check_partition_limit(const struct settings *settings, int64_t partitions,
-                               struct error *error)
-{
-    int64_t most = settings->max_partitions > 0 ? min(settings->max_partitions, MOST_PARTITIONS)
-                                                : MOST_PARTITIONS;
-    if (partitions > most)
-        return error_set(error, ERR_NOT_ACCEPTABLE,
-                         "A topic can have at most %" PRId64 " partitions", most);
-    return OK;
-}
-
-enum err admit_auto_creation(const struct policy_context *context, const json_t *value,
-                             struct error *error)
-{
-    return check_partition_limit(context->settings, json_int_at(value, "defaultNumPartitions"),
-                                 error);
-}
-
-json_t *own_entry_filters(const struct settings *settings)
-{
-    return json_pack("{so}", "entryFilterNames", json_of_text(settings->entry_filters));
 }
 
 enum err admit_entry_filters(const struct policy_context *context, const json_t *value,
@@ -258,8 +343,6 @@ enum err admit_entry_filters(const struct policy_context *context, const json_t 
 enum err admit_storage_limit(UNUSED const struct policy_context *context, const json_t *value,
                              struct error *error)
 {
-    if (!json_object_get(value, "sizeInMB"))
-        return error_set(error, ERR_BAD_REQUEST, "storageLimit needs the field sizeInMB");
     if (json_int_at(value, "sizeInMB") < 1 || json_int_at(value, "sizeInMB") > INT32_MAX)
         return error_set(error, ERR_INVALID,
                          "sizeInMB must be from 1 to %d. To lift the limit, delete it", INT32_MAX);

@@ -1,24 +1,25 @@
-/* The shapes of the policies that are only kept, and the rules that rows of the table name. */
+/* The rules that rows of the policy table name. struct policy says what each kind promises. */
 #pragma once
 
-#include "broker/policy/policies.h"
+#include "broker/policy/policy.h"
 
-extern const struct shape shape_number, shape_switch, shape_text, shape_texts, shape_text_map,
-    shape_persistence, shape_bookie_affinity, shape_offload, shape_entry_filters,
-    shape_storage_limit;
+typedef json_t *fallback_fn(const struct settings *settings);
+fallback_fn default_quota, default_auto_creation, default_replication;
+
+typedef json_t *derive_fn(const json_t *level);
+derive_fn derive_strategy, derive_update_strategy;
+
+typedef enum err tidy_fn(const json_t *given, json_t *value, struct error *error);
+tidy_fn tidy_retention, tidy_quota, tidy_subscribe_rate, tidy_auto_creation, tidy_inactive_topics;
 
 typedef enum err admit_fn(const struct policy_context *context, const json_t *value,
                           struct error *error);
-admit_fn admit_replication, admit_allowed_clusters, admit_persistence, admit_resource_group,
-    admit_affinity_group, admit_properties, admit_label_keys, admit_message_size,
-    admit_auto_creation, admit_entry_filters, admit_storage_limit;
+admit_fn admit_retention, admit_quota, admit_storage_limit, admit_persistence, admit_message_size,
+    admit_auto_creation, admit_entry_filters, admit_replication, admit_allowed_clusters,
+    admit_resource_group, admit_properties, admit_label_keys, admit_affinity_group;
 
-json_t *own_cluster_alone(const struct settings *settings);
-json_t *own_entry_filters(const struct settings *settings);
-json_t *own_offload_bytes(const struct settings *settings);
-json_t *own_offload_age(const struct settings *settings);
-json_t *own_offload_lag(const struct settings *settings);
-json_t *single_copy(const struct settings *settings);
+/* The older names of the schema strategies, from SCHEMA_ALWAYS_INCOMPATIBLE on. */
+extern const char *const update_strategy_names[];
 
 /* Whether a topic may have so many partitions. */
 enum err check_partition_limit(const struct settings *settings, int64_t partitions,

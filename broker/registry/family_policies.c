@@ -3,63 +3,39 @@
 
 #include "base/log.h"
 
-struct policies family_resolve(const struct family *family)
+json_t *family_subscription_rates(const struct family *family)
 {
-    struct policies policies = family->namespace->resolved;
+    json_t *rates = json_object(), *stored;
+    const char *name;
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        policies_overlay(&policies, family->policies[scope]);
-    return policies;
+        json_object_foreach(family->subscription_rates[scope], name, stored)
+            json_put(rates, name, policy_effect(policy_named("subscriptionDispatchRate"), stored));
+    return rates;
 }
 
-static void choose_filters(const struct family *family, struct topic *topic)
+static void choose_filters(const struct family *family, struct topic *topic, const char *names)
 {
-    const struct settings *settings = topic_host_of(topic)->settings;
-    const char *names =
-        settings->entry_filter_policies
-            ? json_text_at(family_policy(family, "entryFilters"), "entryFilterNames")
-            : NULL;
     struct error error;
-    if (entry_filters_choose(&family->namespace->registry->entry_filters,
-                             names ? names : settings->entry_filters, topic_filters(topic),
-                             &error) != OK &&
-        names)
+    if (entry_filters_choose(&family->namespace->registry->entry_filters, names,
+                             topic_filters(topic), &error) != OK &&
+        !text_equal(names, topic_host_of(topic)->settings->entry_filters))
         log_warn("The messages of %s wait. %s", topic_name(topic), error.message);
 }
 
 void family_apply_policies(struct family *family)
 {
     struct policies policies = family_resolve(family);
-    json_t *rates = json_object();
-    for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        json_object_update(rates, family->subscription_rates[scope]);
+    json_t *rates = family_subscription_rates(family);
+    json_t *filters = family_policy(family, "entryFilters");
     vec_each(topic, &family->topics) {
         if (!*topic)
             continue;
-        choose_filters(family, *topic);
+        choose_filters(family, *topic, json_text_at(filters, "entryFilterNames") ?: "");
         topic_apply_policies(*topic, &policies, rates);
     }
+    json_decref(filters);
     json_decref(rates);
     NOTIFY(family->namespace->registry, on_policies, family);
-}
-
-enum err family_set_policy(struct family *family, enum scope scope, const struct policy *policy,
-                           const json_t *value, struct error *error)
-{
-    struct family changed = *family;
-    TRY(level_with(family->policies[scope], policy, value, &changed.policies[scope], error));
-    struct policies outcome = family_resolve(&changed);
-    const struct namespace *namespace = family->namespace;
-    if (value && (level_admit(namespace->registry, namespace->tenant, namespace->policies,
-                              changed.policies[scope], policy, error) != OK ||
-                  (policy->check && policy->check(&outcome, error) != OK))) {
-        json_decref(changed.policies[scope]);
-        return error->code;
-    }
-    json_decref(family->policies[scope]);
-    family->policies[scope] = changed.policies[scope];
-    family_save(family);
-    family_apply_policies(family);
-    return OK;
 }
 
 enum err family_set_subscription_rate(struct family *family, enum scope scope,
@@ -69,7 +45,8 @@ enum err family_set_subscription_rate(struct family *family, enum scope scope,
     json_t *stored = NULL;
     TRY(name_check_text("Subscription", subscription, error));
     if (value)
-        TRY(policy_normalise(&policy_dispatch_rate, "dispatchRate", value, &stored, error));
+        TRY(policy_read(policy_named("subscriptionDispatchRate"), "dispatchRate", value, &stored,
+                        error));
     json_t *rates = json_copy(family->subscription_rates[scope]);
     json_object_del(rates, subscription);
     json_put(rates, subscription, stored);
@@ -84,14 +61,6 @@ enum err family_set_subscription_rate(struct family *family, enum scope scope,
     family_save(family);
     family_apply_policies(family);
     return OK;
-}
-
-json_t *family_policy(const struct family *family, const char *name)
-{
-    for (int scope = SCOPE_COUNT - 1; scope >= 0; scope--)
-        if (json_object_get(family->policies[scope], name))
-            return json_object_get(family->policies[scope], name);
-    return namespace_policy(family->namespace, name);
 }
 
 void family_clear_policies(struct family *family)

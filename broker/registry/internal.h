@@ -23,6 +23,7 @@ void tenant_free(void *memory);
 bool namespace_load(void *registry, int64_t id, const char *name, json_t *record);
 void namespace_free(void *memory);
 void namespace_erase(struct namespace *namespace);
+void namespace_save(const struct namespace *namespace);
 
 bool family_load(void *registry, int64_t id, const char *name, json_t *record);
 void family_free(void *memory);
@@ -33,15 +34,14 @@ void family_apply_policies(struct family *family);
 /* Resolves its policies again, and applies them to its topics. */
 void namespace_apply_policies(struct namespace *namespace);
 
-/* Whether the values of a level that is about to be set agree with their surroundings. That is
- * `only` if it is not NULL, or else all of them. `above` is the namespace's level, for a topic. */
-enum err level_admit(const struct registry *registry, const struct tenant *tenant,
-                     const json_t *above, const json_t *level, const struct policy *only,
-                     struct error *error);
+/* The levels of a namespace that has these `policies`. */
+struct policy_levels namespace_levels(const struct registry *registry, json_t *policies);
 
-/* Returns a copy of `level` with one policy set or, for a NULL `value`, removed. */
-enum err level_with(json_t *level, const struct policy *policy, const json_t *value,
-                    json_t **changed, struct error *error);
+/* Whether the values that the level `changed` is about to get agree with their surroundings. Unless
+ * `only` is NULL, no other policy is checked. */
+enum err levels_admit(const struct registry *registry, const struct tenant *tenant,
+                      const struct policy_levels *levels, enum policy_source changed,
+                      const struct policy *only, struct error *error);
 
 /* The object under `key` with a new reference, or an empty one. */
 static inline json_t *object_at(json_t *record, const char *key)

@@ -1,39 +1,121 @@
-/* Changing a level of policies, be it a namespace's or a topic's. */
+/* The policies of a namespace or a topic: changing them, and resolving them. */
 #include "broker/registry/internal.h"
 
-enum err level_with(json_t *level, const struct policy *policy, const json_t *value,
-                    json_t **changed, struct error *error)
+static json_t **values_of(struct level level)
 {
-    json_t *stored = NULL;
-    if (value)
-        TRY(policy_read(policy, policy->name, value, &stored, error));
-    *changed = json_copy(level);
-    policy_store(policy, *changed, stored);
-    return OK;
+    return level.family ? &level.family->policies[level.scope] : &level.namespace->policies;
 }
 
-enum err level_admit(const struct registry *registry, const struct tenant *tenant,
-                     const json_t *above, const json_t *level, const struct policy *only,
-                     struct error *error)
+static enum policy_source source_of(struct level level)
+{
+    if (!level.family)
+        return FROM_NAMESPACE;
+    return level.scope == SCOPE_GLOBAL ? FROM_GLOBAL : FROM_TOPIC;
+}
+
+struct policy_levels namespace_levels(const struct registry *registry, json_t *policies)
+{
+    return (struct policy_levels){
+        registry->host->settings,
+        {[FROM_BROKER] = registry->defaults, [FROM_NAMESPACE] = policies},
+    };
+}
+
+static struct policy_levels levels_of(const struct namespace *namespace,
+                                      const struct family *family)
+{
+    struct policy_levels levels = namespace_levels(namespace->registry, namespace->policies);
+    if (family) {
+        levels.at[FROM_GLOBAL] = family->policies[SCOPE_GLOBAL];
+        levels.at[FROM_TOPIC] = family->policies[SCOPE_LOCAL];
+    }
+    return levels;
+}
+
+const json_t *level_values(struct level level)
+{
+    return *values_of(level);
+}
+
+json_t *level_resolve(struct level level, const struct policy *policy, enum policy_source *source)
+{
+    struct policy_levels levels = levels_of(level.namespace, level.family);
+    return policy_resolve(policy, &levels, source);
+}
+
+json_t *family_policy(const struct family *family, const char *name)
+{
+    struct policy_levels levels = levels_of(family->namespace, family);
+    return policy_resolve(policy_named(name), &levels, NULL);
+}
+
+struct policies family_resolve(const struct family *family)
+{
+    if (json_object_size(family->policies[SCOPE_GLOBAL]) == 0 &&
+        json_object_size(family->policies[SCOPE_LOCAL]) == 0)
+        return family->namespace->resolved;
+    struct policy_levels levels = levels_of(family->namespace, family);
+    struct policies policies = policies_resolve(&levels);
+    policies.group = family->namespace->resolved.group;
+    return policies;
+}
+
+enum err levels_admit(const struct registry *registry, const struct tenant *tenant,
+                      const struct policy_levels *levels, enum policy_source changed,
+                      const struct policy *only, struct error *error)
 {
     json_t *clusters = json_object();
     map_each(struct cluster, cluster, &registry->clusters)
         json_object_set(clusters, cluster->name, cluster->data);
     struct policy_context context = {
-        .settings = registry->host->settings,
+        .levels = levels,
+        .on_topic = changed != FROM_NAMESPACE,
         .clusters = clusters,
+        .tenant = tenant->info,
         .resource_groups = &registry->resource_groups,
         .entry_filters = &registry->entry_filters,
-        .tenant = tenant->info,
-        .namespace = above ? above : level,
-        .on_topic = above != NULL,
     };
-    enum err err = record_admit_change(registry->host->store, "Policies", level, error);
-    for (const struct policy *policy = policy_table; policy->name && !err; policy++) {
-        const json_t *value = json_object_get(level, policy->name);
-        if (value && policy->admit && (!only || policy == only))
+    enum err err = OK;
+    policy_each(policy) {
+        const json_t *value = json_object_get(levels->at[changed], policy->name);
+        if (!err && value && policy->admit && (!only || policy == only))
             err = policy->admit(&context, value, error);
     }
     json_decref(clusters);
     return err;
+}
+
+static enum err admit_change(struct level level, json_t *values, const struct policy *policy,
+                             struct error *error)
+{
+    const struct registry *registry = level.namespace->registry;
+    struct policy_levels levels = levels_of(level.namespace, level.family);
+    levels.at[source_of(level)] = values;
+    TRY(record_admit_change(registry->host->store, "Policies", values, error));
+    return levels_admit(registry, level.namespace->tenant, &levels, source_of(level), policy,
+                        error);
+}
+
+enum err level_set_policy(struct level level, const struct policy *policy, const json_t *value,
+                          struct error *error)
+{
+    json_t *stored = NULL;
+    if (value)
+        TRY(policy_read(policy, policy->name, value, &stored, error));
+    json_t *values = json_copy(*values_of(level));
+    policy_store(policy, values, stored);
+    if (value && admit_change(level, values, policy, error) != OK) {
+        json_decref(values);
+        return error->code;
+    }
+    json_decref(*values_of(level));
+    *values_of(level) = values;
+    if (level.family) {
+        family_save(level.family);
+        family_apply_policies(level.family);
+    } else {
+        namespace_save(level.namespace);
+        namespace_apply_policies(level.namespace);
+    }
+    return OK;
 }

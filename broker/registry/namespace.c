@@ -28,10 +28,10 @@ static struct resource_group *obtain_group(struct registry *registry, const char
     return group;
 }
 
-static struct policies resolve(struct registry *registry, const json_t *level)
+static struct policies resolve(struct registry *registry, json_t *level)
 {
-    struct policies policies = registry->defaults;
-    policies_overlay(&policies, level);
+    struct policy_levels levels = namespace_levels(registry, level);
+    struct policies policies = policies_resolve(&levels);
     policies.group = obtain_group(registry, json_text_at(level, "resourceGroup"));
     return policies;
 }
@@ -54,7 +54,7 @@ static struct namespace *namespace_new(struct registry *registry, struct tenant 
     return namespace;
 }
 
-static void namespace_save(const struct namespace *namespace)
+void namespace_save(const struct namespace *namespace)
 {
     record_save(namespace->registry->host->store, RECORD_NAMESPACE, namespace->id,
                 json_pack("{ss ss sO so}", "name", namespace->name, "tenant",
@@ -96,15 +96,6 @@ enum err namespace_find(struct registry *registry, const char *name, struct name
     return *namespace ? OK : error_set(error, ERR_NOT_FOUND, "Namespace does not exist");
 }
 
-static enum err check_all(struct registry *registry, const json_t *level, struct error *error)
-{
-    struct policies outcome = resolve(registry, level);
-    for (const struct policy *policy = policy_table; policy->name; policy++)
-        if (policy->check && json_object_get(level, policy->name))
-            TRY(policy->check(&outcome, error));
-    return OK;
-}
-
 static enum err admit_name(const struct registry *registry, const struct tenant *tenant,
                            const char *name, struct error *error)
 {
@@ -121,9 +112,9 @@ static enum err admit_name(const struct registry *registry, const struct tenant 
 static enum err admit_policies(struct registry *registry, const struct tenant *tenant,
                                json_t *policies, struct error *error)
 {
+    struct policy_levels levels = namespace_levels(registry, policies);
     TRY(record_admit(registry->host->store, "Policies", policies, error));
-    TRY(level_admit(registry, tenant, NULL, policies, NULL, error));
-    return check_all(registry, policies, error);
+    return levels_admit(registry, tenant, &levels, FROM_NAMESPACE, NULL, error);
 }
 
 static void set_bundles(struct namespace *namespace, const struct bundles *bundles)
@@ -219,25 +210,6 @@ void namespace_apply_policies(struct namespace *namespace)
     namespace->resolved = resolve(namespace->registry, namespace->policies);
     map_each(struct family, family, &namespace->families)
         family_apply_policies(family);
-}
-
-enum err namespace_set_policy(struct namespace *namespace, const struct policy *policy,
-                              const json_t *value, struct error *error)
-{
-    json_t *level;
-    TRY(level_with(namespace->policies, policy, value, &level, error));
-    struct policies outcome = resolve(namespace->registry, level);
-    if (value &&
-        (level_admit(namespace->registry, namespace->tenant, NULL, level, policy, error) != OK ||
-         (policy->check && policy->check(&outcome, error) != OK))) {
-        json_decref(level);
-        return error->code;
-    }
-    json_decref(namespace->policies);
-    namespace->policies = level;
-    namespace_save(namespace);
-    namespace_apply_policies(namespace);
-    return OK;
 }
 
 json_t *namespace_policy(const struct namespace *namespace, const char *name)

@@ -58,12 +58,12 @@ static enum err open_catalogs(struct registry *registry, struct error *error)
     return catalog_open(&registry->bookies, store, RECORD_BOOKIE, "Bookie", error);
 }
 
-enum err registry_apply_settings(struct registry *registry, struct error *error)
+void registry_apply_settings(struct registry *registry)
 {
-    TRY(policies_from_settings(registry->host->settings, &registry->defaults, error));
+    json_decref(registry->defaults);
+    registry->defaults = policies_from_settings(registry->host->settings);
     map_each(struct namespace, namespace, &registry->namespaces)
         namespace_apply_policies(namespace);
-    return OK;
 }
 
 static void on_upkeep(struct topic *topic)
@@ -96,7 +96,7 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
     host->on_inactive = registry_delete_inactive;
     host->on_upkeep = on_upkeep;
     host->on_marker = on_marker;
-    TRY(policies_from_settings(host->settings, &registry->defaults, error));
+    registry_apply_settings(registry);
     TRY(open_catalogs(registry, error));
     TRY(open_filters(registry, error));
     TRY(records_load(host->store, RECORD_CLUSTER, cluster_load, registry, error));
@@ -123,4 +123,5 @@ void registry_close(struct registry *registry)
     map_clear(&registry->groups_in_use, free);
     catalog_close(&registry->bookies);
     entry_filters_close(&registry->entry_filters);
+    json_decref(registry->defaults);
 }

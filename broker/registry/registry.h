@@ -4,6 +4,7 @@
 #pragma once
 
 #include "broker/metadata/catalog.h"
+#include "broker/policy/policy.h"
 #include "broker/registry/bundles.h"
 #include "broker/topic/topic.h"
 #include "proto/topic_name.h"
@@ -13,7 +14,7 @@
 
 struct registry {
     struct topic_host *host;
-    struct policies defaults; /* the broker's level */
+    json_t *defaults; /* the broker's level of policies */
     struct map clusters, tenants, namespaces;
     struct map families; /* by base name */
     struct list observers;
@@ -51,8 +52,7 @@ struct namespace
     struct timer storage_check;
 };
 
-/* Pulsar keeps two sets of topic policies. The global one is meant for all clusters, and is weaker.
- */
+/* Pulsar keeps two sets of topic policies. The weaker, global one is meant for all clusters. */
 enum scope {
     SCOPE_GLOBAL,
     SCOPE_LOCAL,
@@ -103,7 +103,7 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
 void registry_close(struct registry *registry);
 
 /* Rebuilds the broker's level of policies from the settings, and applies it to every topic. */
-enum err registry_apply_settings(struct registry *registry, struct error *error);
+void registry_apply_settings(struct registry *registry);
 
 /* Clusters */
 
@@ -134,14 +134,6 @@ enum err namespace_redefine(struct namespace *namespace, json_t *policies,
  * turn. */
 enum err namespace_delete(struct namespace *, bool force, bool *unfinished, struct error *);
 
-/* A NULL `value` removes the policy. */
-enum err namespace_set_policy(struct namespace *, const struct policy *, const json_t *value,
-                              struct error *);
-
-/* The value in force of a policy that is only kept: borrowed, or NULL if no level has one. */
-json_t *namespace_policy(const struct namespace *, const char *name);
-json_t *family_policy(const struct family *, const char *name);
-
 /* Adds boundaries between bundles, which must be new. */
 enum err namespace_split(struct namespace *, const uint32_t *cuts, size_t count, struct error *);
 
@@ -171,13 +163,6 @@ enum err family_delete(struct family *, bool force, struct error *);
 /* Replaces them, and keeps a reference. */
 enum err family_set_properties(struct family *, json_t *properties, struct error *);
 
-void family_clear_policies(struct family *);
-struct policies family_resolve(const struct family *);
-enum err family_set_policy(struct family *, enum scope, const struct policy *, const json_t *value,
-                           struct error *);
-enum err family_set_subscription_rate(struct family *, enum scope, const char *subscription,
-                                      const json_t *value, struct error *);
-
 /* Answers a client's question about partitions, which is when a partitioned topic is auto-created.
  */
 enum err topic_count_partitions(struct registry *, const struct topic_name *, bool may_create,
@@ -196,3 +181,37 @@ enum err topics_find(struct registry *, const struct topic_name *, struct family
 
 /* Deletes a plain topic, or one partition alone. */
 enum err family_delete_topic(struct family *, struct topic *, bool force, struct error *);
+
+/* Policies */
+
+/* A namespace's policies or, with `family`, one of a topic's two sets. */
+struct level {
+    struct namespace *namespace;
+    struct family *family;
+    enum scope scope;
+};
+
+/* The policies that are set on it, by name. */
+const json_t *level_values(struct level);
+
+/* A NULL `value` removes the policy. */
+enum err level_set_policy(struct level, const struct policy *, const json_t *value, struct error *);
+
+/* The value in force for the namespace or the topic, as policy_resolve() gives it. */
+json_t *level_resolve(struct level, const struct policy *, enum policy_source *source);
+
+/* The value that is set on the namespace itself: borrowed, or NULL. */
+json_t *namespace_policy(const struct namespace *, const char *name);
+
+/* The value in force for the topic: a new reference, or NULL if no level has one. */
+json_t *family_policy(const struct family *, const char *name);
+
+struct policies family_resolve(const struct family *);
+void family_clear_policies(struct family *);
+
+/* A new object of the rates that are in force for single subscriptions, by their names. */
+json_t *family_subscription_rates(const struct family *);
+
+/* A NULL `value` removes the rate. */
+enum err family_set_subscription_rate(struct family *, enum scope, const char *subscription,
+                                      const json_t *value, struct error *);

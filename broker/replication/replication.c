@@ -49,9 +49,8 @@ static void on_policies(struct registry_observer *observer, struct family *famil
 {
     struct replication *replication = container_of(observer, struct replication, observer);
     const char *own = replication->settings->cluster_name;
-    const json_t *clusters = family_policy(family, "replication");
-    if (!json_has_text(clusters, own))
-        clusters = NULL;
+    json_t *listed = family_policy(family, "replication");
+    const json_t *clusters = json_has_text(listed, own) ? listed : NULL;
     vec_each(topic, &family->topics) {
         if (!*topic)
             continue;
@@ -62,6 +61,7 @@ static void on_policies(struct registry_observer *observer, struct family *famil
                 add_replicator(replication, *topic, cluster);
         }
     }
+    json_decref(listed);
 }
 
 static struct map *topics_of(struct registry_observer *observer)

@@ -175,7 +175,6 @@ enum err value_parse(const struct flag *flag, const char *text, json_t **value, 
     case FLAG_TOPIC:
     case FLAG_NAMESPACE:
         return parse_name(flag->kind, text, value, error);
-    case FLAG_AMOUNT:
     case FLAG_TEXT:
         break;
     }

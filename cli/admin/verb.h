@@ -15,14 +15,13 @@ enum flag_kind {
     FLAG_MILLIS, /* these three, and FLAG_AGO, take s, m, h, d, w or y */
     FLAG_SECONDS,
     FLAG_MINUTES,
-    FLAG_AMOUNT, /* in a policy's row: whichever of those five the policy table says */
-    FLAG_AGO,    /* gives the time that long ago, in milliseconds */
-    FLAG_DATE,   /* ISO 8601, and gives milliseconds */
-    FLAG_LIST,   /* separated by commas; may be repeated */
-    FLAG_PAIR,   /* one key=value; may be repeated */
-    FLAG_PAIRS,  /* as many as commas separate */
-    FLAG_ID,     /* ledger:entry, earliest or latest */
-    FLAG_FILE,   /* gives the JSON in a file, or on standard input for - */
+    FLAG_AGO,   /* gives the time that long ago, in milliseconds */
+    FLAG_DATE,  /* ISO 8601, and gives milliseconds */
+    FLAG_LIST,  /* separated by commas; may be repeated */
+    FLAG_PAIR,  /* one key=value; may be repeated */
+    FLAG_PAIRS, /* as many as commas separate */
+    FLAG_ID,    /* ledger:entry, earliest or latest */
+    FLAG_FILE,  /* gives the JSON in a file, or on standard input for - */
     FLAG_TOPIC,
     FLAG_NAMESPACE,
 };

@@ -286,7 +286,7 @@ static void seed_init(seed_fn *take)
     take(slice_of(text, fread(text, 1, sizeof(text), example)));
     fclose(example);
     take(slice_of_text("topics:\n  a: &x {partitions: 2, subscriptions: [s]}\n  b: {<<: *x}\n"));
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
+    policy_each(policy) {
         char *seed = text_format("{\"namespaces\":{\"public/default\":{\"policies\":{\"%s\":%s}}}}",
                                  policy->name, policy->example);
         take(slice_of_text(seed));

@@ -328,7 +328,7 @@ Test(policy_table, every_example_reads_back_after_a_crash_and_can_be_removed)
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t"), NULL);
     sim_put(sim, "/admin/v2/resourcegroups/batch", "{}");
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
+    policy_each(policy) {
         cr_assert(policy->summary && policy->example, "%s", policy->name);
         check_binding(sim, policy, &policy->on_namespace, NAMESPACE);
         check_binding(sim, policy, &policy->on_topic, TOPIC("t"));

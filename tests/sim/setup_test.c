@@ -407,7 +407,7 @@ Test(setup, every_policy_of_the_table_can_be_given_and_exported)
 {
     struct sim *sim = sim_start();
     json_t *levels[] = {json_object(), json_object()};
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
+    policy_each(policy) {
         if (policy->on_namespace.path)
             json_put(levels[0], policy->name, json_of_literal(policy->example));
         if (policy->on_topic.path)

@@ -1,8 +1,6 @@
 /* What a browser meets: the guard against foreign pages, the console's files and its routes. */
 #include "tests/support/guest.h"
 
-#include "admin/geminga/policy_forms.h"
-
 #define SHEET "/geminga/v1/namespaces/public/default/policies"
 #define TOPIC_SHEET "/geminga/v1/topics/persistent/public/default/t/policies"
 
@@ -145,20 +143,6 @@ Test(policy_sheet, keeps_to_the_permissions_of_pulsars_routes)
             expect_int(json_array_size(json_object_get(sim->reply, "namespaces")), 0);
     }
     sim_stop(sim);
-}
-
-Test(policy_sheet, only_these_policies_have_no_form)
-{
-    static const char without[] =
-        " deduplicationSnapshotInterval schemaAutoUpdateCompatibilityStrategy properties "
-        "allowedTopicPropertyKeysForMetrics resourceGroup bookieAffinity antiAffinity "
-        "dispatcherPauseOnAckStatePersistent ";
-    for (const struct policy *policy = policy_table; policy->name; policy++) {
-        json_t *form = policy_form(policy);
-        cr_assert(!form == !!strstr(without, text_short(" %s ", policy->name).text), "%s",
-                  policy->name);
-        json_decref(form);
-    }
 }
 
 #define UPGRADE(path)                                                               \

@@ -1,7 +1,7 @@
 #include "tests/support/world.h"
 
 #include "base/file.h"
-#include "broker/policy/policies.h"
+#include "broker/policy/policy.h"
 #include "broker/settings/listeners.h"
 #include "broker/settings/pulsar_keys.h"
 #include "broker/settings/sources.h"
@@ -54,9 +54,9 @@ Test(settings, a_file_is_read_as_java_reads_it)
     expect_int(settings.ignored.list.count, 1);
     expect_text(settings.access.audience, "a:b\\");
 
-    struct policies policies;
-    expect_int(policies_from_settings(&settings, &policies, &error), OK);
-    expect_int(policies.size_quota.bytes, GIB / 2);
+    json_t *defaults = policies_from_settings(&settings);
+    expect_int(json_int_at(json_object_get(defaults, "backlogSizeQuota"), "limitSize"), GIB / 2);
+    json_decref(defaults);
     settings_free(&settings);
 }
 

@@ -6,13 +6,11 @@ import re
 import shlex
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from harness import NAMESPACE, TOPICS, eventually, publish, publish_async
 from tools import complaint, output, run
 
-POLICY_TABLE = Path(__file__).resolve().parents[3] / "broker/policy/policy_table.c"
 FULL = "persistent://public/default"
 # What these ask for, Geminga refuses with its reason.
 ONLY_FOR_PULSAR = {
@@ -52,16 +50,17 @@ def verbs():
     return found
 
 
-def test_every_policy_has_its_verbs(verbs):
+def test_every_policy_has_its_verbs(broker, verbs):
     requests = " ".join(request for request, _ in verbs) + " "
-    bindings = re.findall(
-        r"\.on_(namespace|topic) = \{[^}]*?\.path = \"([^\"]+)\"", POLICY_TABLE.read_text()
-    )
-    assert len(bindings) > 60
-    for level, path in bindings:
-        for method in ("GET", "(POST|PUT)"):
-            route = rf"{method} \S*\{{{level}\}}/{path}(Map|/\{{value\}})? "
-            assert re.search(route, requests), f"No verb for {route}"
+    routes = [
+        (method.upper(), re.search(r".*(\{namespace}|\{topic})(.*)", path).expand(r"\1\2"))
+        for path, operations in broker.admin("GET", "/geminga/v1/openapi.json")["paths"].items()
+        for method, operation in operations.items()
+        if "x-policy" in operation and method != "delete"
+    ]
+    assert len(routes) > 120
+    for method, path in routes:
+        assert re.search(rf"{method} \S*{re.escape(path)} ", requests), f"No verb {method} {path}"
 
 
 def test_every_example_reaches_a_route(broker, client, admin, verbs, tmp_path):
