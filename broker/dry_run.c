@@ -25,10 +25,9 @@ static void copy_unrecorded(struct registry *registry, const struct family *orig
     if (!family)
         family = family_add_unrecorded(map_get(&registry->namespaces, original->namespace->name),
                                        original->name);
-    for (size_t i = 0; i < original->topics.count; i++) {
-        const struct topic *from = original->topics.items[i];
-        struct topic *to = family->topics.items[i];
-        if (from && to)
+    family_each(from, original) {
+        struct topic *to = family_topic(family, topic_partition(from));
+        if (to)
             topic_each_subscription(subscription, from)
                 if (!subscription_is_durable(subscription))
                     topic_create_subscription(to, subscription_name(subscription),

@@ -97,10 +97,8 @@ static void write_family(struct long_reply *reply, const struct visit *visit)
     const struct family *family = visit->family;
     struct topic_load sum = {0};
     int64_t subscriptions = 0; /* Every partition has the same ones. */
-    vec_each(partition, &family->topics) {
-        if (!*partition)
-            continue;
-        struct topic_load load = topic_get_load(*partition);
+    family_each(partition, family) {
+        struct topic_load load = topic_get_load(partition);
         stats_merge(topic_load_figures(), &sum, &load);
         subscriptions = max(subscriptions, load.subscriptions);
     }

@@ -307,9 +307,9 @@ static enum err get_metrics(struct request *request)
     if (refusal)
         return OK;
     map_each(struct family, family, &request->registry->families)
-        vec_each(topic, &family->topics)
-            if (*topic && (scrape->whole || may_see(request, family, *topic)))
-                long_reply_add_topic(reply, *topic, family->namespace->id);
+        family_each(topic, family)
+            if (scrape->whole || may_see(request, family, topic))
+                long_reply_add_topic(reply, topic, family->namespace->id);
     return OK;
 }
 

@@ -57,12 +57,11 @@ static enum err get_topics(struct request *request)
     map_each(struct namespace, namespace, &request->registry->namespaces) {
         place++;
         map_each(struct family, family, &namespace->families)
-            vec_each(topic, &family->topics)
-                if (*topic)
-                    long_reply_add_topic(reply, *topic,
-                                         (place << BUNDLE_BITS | bundle_index(namespace, *topic))
-                                                 << DOMAIN_BITS |
-                                             !family_is_persistent(family));
+            family_each(topic, family)
+                long_reply_add_topic(reply, topic,
+                                     (place << BUNDLE_BITS | bundle_index(namespace, topic))
+                                             << DOMAIN_BITS |
+                                         !family_is_persistent(family));
     }
     long_reply_then_write(reply, "{");
     long_reply_each_item(reply, nest_topic);
@@ -153,10 +152,8 @@ static void count_bundles(struct census *census, const struct namespace *namespa
 {
     int64_t *groups = allocate_zeroed(bundles_count(&namespace->bundles) * sizeof(*groups));
     map_each(struct family, family, &namespace->families)
-        vec_each(topic, &family->topics) {
-            if (!*topic)
-                continue;
-            size_t index = bundle_index(namespace, *topic);
+        family_each(topic, family) {
+            size_t index = bundle_index(namespace, topic);
             if (!groups[index]) {
                 json_t *name =
                     json_sprintf("%s/%s", namespace->name,
@@ -166,7 +163,7 @@ static void count_bundles(struct census *census, const struct namespace *namespa
                 json_array_append_new(names, name);
                 groups[index] = census_add_group(census, sum, bundle_figures);
             }
-            long_reply_add_topic(&census->reply, *topic, groups[index]);
+            long_reply_add_topic(&census->reply, topic, groups[index]);
         }
     free(groups);
 }

@@ -8,9 +8,9 @@
 static void collect(struct request *request, const struct bundle *bundle)
 {
     map_each(struct family, family, &request->namespace->families)
-        vec_each(topic, &family->topics)
-            if (*topic && (!bundle || bundle_has(*bundle, bundle_hash(topic_name(*topic)))))
-                vec_push(&request->topics.list, *topic);
+        family_each(topic, family)
+            if (!bundle || bundle_has(*bundle, bundle_hash(topic_name(topic))))
+                vec_push(&request->topics.list, topic);
 }
 
 size_t bundle_index(const struct namespace *namespace, const struct topic *topic)
@@ -30,11 +30,9 @@ static struct bundle heaviest_bundle(const struct namespace *namespace, bool by_
     double *weights = allocate_zeroed(bundles_count(&namespace->bundles) * sizeof(double));
     size_t heaviest = 0;
     map_each(struct family, family, &namespace->families)
-        vec_each(topic, &family->topics) {
-            if (!*topic)
-                continue;
-            size_t index = bundle_index(namespace, *topic);
-            weights[index] += by_flow ? flow_of(*topic) : 1;
+        family_each(topic, family) {
+            size_t index = bundle_index(namespace, topic);
+            weights[index] += by_flow ? flow_of(topic) : 1;
             heaviest = weights[index] > weights[heaviest] ? index : heaviest;
         }
     free(weights);

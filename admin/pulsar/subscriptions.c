@@ -63,8 +63,8 @@ static enum err create_subscription(struct request *request)
     TRY(request_flag(request, "replicated", &replicated));
     TRY(read_target(request, &target));
     TRY(json_check_string_map(properties, "properties", request->error));
-    TRY(record_admit(request->broker->store, "A subscription's properties", properties,
-                     request->error));
+    TRY(record_admit(request->broker->store, DISK_FOR_NEW, "A subscription's properties",
+                     properties, request->error));
     if (family_obtain(request->registry, &request->name, true, &request->family, request->error) !=
         OK)
         return error_set(request->error, ERR_INVALID,

@@ -187,9 +187,7 @@ static const struct topic *topic_named(struct asker asker, const char *text)
     const struct family *family = topic_name_parse(text, asker.arena, &name, &error) == OK
                                       ? map_get(&asker.broker->registry.families, name.base)
                                       : NULL;
-    return family && name.partition < (int)family->topics.count
-               ? family->topics.items[max(name.partition, 0)]
-               : NULL;
+    return family ? family_topic(family, name.partition) : NULL;
 }
 
 /* Any role may ask about a transaction, but learns only of the topics that it may use itself. */

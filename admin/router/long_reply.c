@@ -42,8 +42,7 @@ static struct visit look_up(const struct long_reply *reply, const struct long_re
     struct family *family = map_get(&reply->broker->registry.families, item->family);
     if (!family || item->partition < 0)
         return (struct visit){.item = item, .family = family};
-    struct topic *topic =
-        item->partition < (int)family->topics.count ? family->topics.items[item->partition] : NULL;
+    struct topic *topic = family_topic(family, item->partition);
     return (struct visit){.item = item, .family = topic ? family : NULL, .topic = topic};
 }
 
@@ -227,9 +226,8 @@ void long_reply_add_topic(struct long_reply *reply, const struct topic *topic, i
 void long_reply_add_topics(struct long_reply *reply, const struct map *families, int64_t group)
 {
     map_each(struct family, family, families)
-        vec_each(topic, &family->topics)
-            if (*topic)
-                long_reply_add_topic(reply, *topic, group);
+        family_each(topic, family)
+            long_reply_add_topic(reply, topic, group);
 }
 
 void long_reply_add_family(struct long_reply *reply, const struct family *family)

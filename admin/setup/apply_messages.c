@@ -92,7 +92,7 @@ static enum err read_metadata(struct loading *loading, const struct node *node,
 static enum err choose_partition(struct loading *loading, const struct node *node,
                                  const MessageMetadata *metadata, int64_t *partition)
 {
-    int64_t count = (int64_t)loading->family->topics.count;
+    int64_t count = family_size(loading->family);
     const struct node *given = node_get(node, "partition");
     if (node_is_given(given))
         return node_read_int(given, 0, count - 1, partition, loading->applying->error);
@@ -119,7 +119,7 @@ static enum err load_message(struct loading *loading, const struct node *node)
     if (!loading->fresh)
         return OK;
 
-    struct topic *topic = loading->family->topics.items[partition];
+    struct topic *topic = family_topic(loading->family, partition);
     struct slice sealed = message_encode(&metadata, payload);
     enum err err = topic_append(topic, &(struct message){&metadata, payload, sealed}, error);
     slice_release(sealed);
@@ -147,10 +147,11 @@ enum err apply_messages(struct applying *applying, const struct node *node, stru
         .applying = applying,
         .family = family,
         .schema = history_latest(schemas_history(applying->broker->schemas, family->name)),
-        .fresh = true,
     };
-    vec_each(topic, &family->topics)
-        loading.fresh &= *topic && managed_ledger_end(topic_ml(*topic)) == 0;
+    int64_t unused = 0;
+    family_each(topic, family)
+        unused += managed_ledger_end(topic_ml(topic)) == 0;
+    loading.fresh = unused == family_size(family);
     if (loading.schema)
         TRY_AT(node, applying->error,
                schema_parse(&loading.schema->definition, &loading.parsed, applying->error));

@@ -159,15 +159,15 @@ static enum err find_shortfall(const struct family *family, const char *name, js
                                const bool *replicated, struct shortfall *shortfall,
                                struct error *error)
 {
-    vec_each(topic, &family->topics) {
-        const struct subscription *found = *topic ? topic_find_subscription(*topic, name) : NULL;
+    family_each(topic, family) {
+        const struct subscription *found = topic_find_subscription(topic, name);
         if (found && (!subscription_is_durable(found) || subscription_name_is_reserved(name)))
             return error_set(error, ERR_CONFLICT, "A reader, or the broker itself, has this name");
-        shortfall->missing += *topic && !found;
+        shortfall->missing += !found;
         shortfall->properties |=
             found && properties && !json_equal(properties, subscription_properties(found));
         shortfall->replicated |=
-            *topic && replicated && *replicated != (found && subscription_is_replicated(found));
+            replicated && *replicated != (found && subscription_is_replicated(found));
     }
     return OK;
 }

@@ -113,10 +113,8 @@ static json_t *export_early_schemas(const struct broker *broker)
 static json_t *export_subscriptions(const struct family *family)
 {
     json_t *subscriptions = json_object();
-    vec_each(topic, &family->topics) {
-        if (!*topic)
-            continue;
-        topic_each_subscription(subscription, *topic) {
+    family_each(topic, family) {
+        topic_each_subscription(subscription, topic) {
             if (!subscription_is_durable(subscription) ||
                 subscription_name_is_reserved(subscription_name(subscription)) ||
                 json_object_get(subscriptions, subscription_name(subscription)))

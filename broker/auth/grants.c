@@ -98,8 +98,8 @@ static enum err admit(const struct access *access, const json_t *roles, const js
                       struct error *error)
 {
     json_t *both = json_pack("[O*O*]", roles, subscriptions);
-    enum err err = record_admit_change(access->registry->host->store,
-                                       "The grants on one namespace or topic", both, error);
+    enum err err = record_admit(access->registry->host->store, DISK_FOR_CLEARING,
+                                "The grants on one namespace or topic", both, error);
     json_decref(both);
     return err;
 }

@@ -59,9 +59,8 @@ static enum err admit(const struct catalog *catalog, const char *name, const jso
         return error_set(error, ERR_INVALID, "%s limit reached: the broker keeps at most %d",
                          catalog->noun, MOST_DOCUMENTS);
     /* Settings are few, and one of them may make room or shut somebody out. */
-    return catalog->kind == RECORD_SETTING
-               ? record_admit_change(catalog->store, catalog->noun, value, error)
-               : record_admit(catalog->store, catalog->noun, value, error);
+    enum disk_use use = catalog->kind == RECORD_SETTING ? DISK_FOR_CLEARING : DISK_FOR_NEW;
+    return record_admit(catalog->store, use, catalog->noun, value, error);
 }
 
 enum err catalog_put(struct catalog *catalog, const char *name, json_t *value, struct error *error)

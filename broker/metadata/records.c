@@ -25,18 +25,11 @@ int64_t record_size(const char *name, const json_t *content)
     return USUAL_FIELDS + (int64_t)strlen(name) + size_of(content);
 }
 
-enum err record_admit(struct store *store, const char *what, const json_t *content,
-                      struct error *error)
+enum err record_admit(struct store *store, enum disk_use use, const char *what,
+                      const json_t *content, struct error *error)
 {
     TRY(record_fits(what, content, error));
-    return store_admit(store, DISK_FOR_NEW, 1, record_size("", content), error);
-}
-
-enum err record_admit_change(struct store *store, const char *what, const json_t *content,
-                             struct error *error)
-{
-    TRY(record_fits(what, content, error));
-    return store_admit(store, DISK_FOR_CLEARING, 1, record_size("", content), error);
+    return store_admit(store, use, 1, record_size("", content), error);
 }
 
 void record_save(struct store *store, enum record_kind kind, int64_t id, json_t *record)

@@ -31,16 +31,13 @@ enum record_kind {
     RECORD_SETTING = 25,
 };
 
-/* Whether a client may add a record that holds `content`, which may be NULL: it must be small, and
- * the disk's reserve is not for new things. `what` names the content in the error. */
-enum err record_admit(struct store *store, const char *what, const json_t *content,
-                      struct error *error);
+/* Refuses a record whose `content`, which may be NULL, is too large or finds no room. `use` is
+ * DISK_FOR_CLEARING for a change that may be how an operator frees the disk. Errors call the
+ * content `what`. */
+enum err record_admit(struct store *store, enum disk_use use, const char *what,
+                      const json_t *content, struct error *error);
 
-/* The same for a change, which may be how an operator frees the disk. */
-enum err record_admit_change(struct store *store, const char *what, const json_t *content,
-                             struct error *error);
-
-/* The test of its size alone. */
+/* Refuses `content` that is too large for any record. */
 enum err record_fits(const char *what, const json_t *content, struct error *error);
 
 /* About what a record with this name and content holds, for store_admit(). */

@@ -23,9 +23,9 @@ static void on_policies(struct registry_observer *observer, struct family *famil
 {
     struct offload *offload = offload_of(observer);
     bool has_driver = offload_policy_names_driver(family);
-    vec_each(topic, &family->topics)
-        if (*topic && (has_driver || offloader_of(offload, *topic)))
-            offloader_apply_policy(obtain(offload, *topic));
+    family_each(topic, family)
+        if (has_driver || offloader_of(offload, topic))
+            offloader_apply_policy(obtain(offload, topic));
 }
 
 static void on_upkeep(struct registry_observer *observer, struct topic *topic)

@@ -98,10 +98,10 @@ static enum err refuse_unusable(const json_t *data, struct error *error)
     return OK;
 }
 
-static enum err read_data(const struct registry *registry, const json_t *data, json_t **read,
-                          struct error *error)
+static enum err read_data(const struct registry *registry, enum disk_use use, const json_t *data,
+                          json_t **read, struct error *error)
 {
-    TRY(record_admit_change(registry->host->store, "A cluster's data", data, error));
+    TRY(record_admit(registry->host->store, use, "A cluster's data", data, error));
     TRY(check_url(data, "serviceUrl", "http://", error));
     TRY(check_url(data, "serviceUrlTls", "https://", error));
     TRY(check_url(data, "brokerServiceUrl", "pulsar://", error));
@@ -127,7 +127,7 @@ enum err cluster_update(struct registry *registry, struct cluster *cluster, json
                         struct error *error)
 {
     json_t *read;
-    TRY(read_data(registry, data, &read, error));
+    TRY(read_data(registry, DISK_FOR_CLEARING, data, &read, error));
     set_data(registry, cluster, read);
     return OK;
 }
@@ -139,8 +139,7 @@ enum err cluster_create(struct registry *registry, const char *name, json_t *dat
     TRY(name_check("Cluster", name, error));
     if (map_get(&registry->clusters, name))
         return error_set(error, ERR_CONFLICT, "Cluster already exists");
-    TRY(record_admit(registry->host->store, "A cluster's data", data, error));
-    TRY(read_data(registry, data, &read, error));
+    TRY(read_data(registry, DISK_FOR_NEW, data, &read, error));
     set_data(registry, cluster_new(registry, store_new_id(registry->host->store), name), read);
     return OK;
 }

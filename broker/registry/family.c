@@ -52,9 +52,8 @@ void family_save(const struct family *family)
 void family_free(void *memory)
 {
     struct family *family = memory;
-    vec_each(topic, &family->topics)
-        if (*topic)
-            topic_free(*topic);
+    family_each(topic, family)
+        topic_free(topic);
     vec_free(&family->topics);
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
         json_decref(family->policies[scope]);
@@ -66,6 +65,20 @@ void family_free(void *memory)
 }
 
 /* Finding */
+
+struct topic *family_topic(const struct family *family, int64_t partition)
+{
+    return family && partition < family_size(family) ? family->topics.items[max(partition, 0)]
+                                                     : NULL;
+}
+
+struct topic *family_next(const struct family *family, size_t *place)
+{
+    struct topic *topic = NULL;
+    while (!topic && *place < family->topics.count)
+        topic = family->topics.items[(*place)++];
+    return topic;
+}
 
 static enum err not_found(const struct topic_name *name, struct error *error)
 {
@@ -139,20 +152,11 @@ bool family_load(void *context, int64_t id, const char *name, json_t *record)
     return true;
 }
 
-/* NULL if every partition has been deleted. */
-static const struct topic *first_topic(const struct family *family)
-{
-    vec_each(topic, &family->topics)
-        if (*topic)
-            return *topic;
-    return NULL;
-}
-
 /* A partition made later gets its siblings' durable subscriptions, so that nothing slips past them.
  */
 static void add_sibling(struct family *family, int partition)
 {
-    const struct topic *model = first_topic(family);
+    const struct topic *model = family_next(family, &(size_t){0});
     struct topic *topic = add_topic(family, partition);
     if (model)
         topic_each_subscription(subscription, model)
@@ -195,8 +199,8 @@ static enum err admit_topics(struct registry *registry, const char *name, int64_
 
 static enum err admit_siblings(const struct family *family, int64_t count, struct error *error)
 {
-    return admit_topics(family->namespace->registry, family->name, count, first_topic(family),
-                        error);
+    return admit_topics(family->namespace->registry, family->name, count,
+                        family_next(family, &(size_t){0}), error);
 }
 
 static enum err check_partition_count(const struct registry *registry, const char *name,
@@ -230,7 +234,8 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
                          name->full);
     if (family && (name->partition < 0 || family->topics.items[name->partition]))
         return error_set(error, ERR_CONFLICT, "This topic already exists");
-    TRY(record_admit(registry->host->store, "A topic's properties", properties, error));
+    TRY(record_admit(registry->host->store, DISK_FOR_NEW, "A topic's properties", properties,
+                     error));
     if (family) {
         restore_partition(family, name->partition);
         return OK;
@@ -363,9 +368,8 @@ static void remove_topic(struct family *family, struct topic *topic)
 void family_erase(struct family *family)
 {
     NOTIFY(family->namespace->registry, on_family_deleted, family);
-    vec_each(topic, &family->topics)
-        if (*topic)
-            remove_topic(family, *topic);
+    family_each(topic, family)
+        remove_topic(family, topic);
     family->topics.count = 0;
     store_delete_record(host_of(family)->store, RECORD_FAMILY, family->id);
     map_remove(&family->namespace->families, family->name);
@@ -374,7 +378,7 @@ void family_erase(struct family *family)
 
 static enum err check_unused(const struct topic *topic, struct error *error)
 {
-    int64_t clients = topic ? topic_client_count(topic) : 0;
+    int64_t clients = topic_client_count(topic);
     if (clients > 0)
         return error_set(error, ERR_INVALID,
                          "Topic has %" PRId64 " clients connected. Close them, or use force=true",
@@ -385,8 +389,8 @@ static enum err check_unused(const struct topic *topic, struct error *error)
 enum err family_delete(struct family *family, bool force, struct error *error)
 {
     if (!force)
-        vec_each(topic, &family->topics)
-            TRY(check_unused(*topic, error));
+        family_each(topic, family)
+            TRY(check_unused(topic, error));
     family_erase(family);
     return OK;
 }

@@ -27,11 +27,9 @@ void family_apply_policies(struct family *family)
     struct policies policies = family_resolve(family);
     json_t *rates = family_subscription_rates(family);
     json_t *filters = family_policy(family, "entryFilters");
-    vec_each(topic, &family->topics) {
-        if (!*topic)
-            continue;
-        choose_filters(family, *topic, json_text_at(filters, "entryFilterNames") ?: "");
-        topic_apply_policies(*topic, &policies, rates);
+    family_each(topic, family) {
+        choose_filters(family, topic, json_text_at(filters, "entryFilterNames") ?: "");
+        topic_apply_policies(topic, &policies, rates);
     }
     json_decref(filters);
     json_decref(rates);
@@ -51,8 +49,8 @@ enum err family_set_subscription_rate(struct family *family, enum scope scope,
     json_object_del(rates, subscription);
     json_put(rates, subscription, stored);
     if (value &&
-        record_admit_change(family->namespace->registry->host->store,
-                            "The dispatch rates of a topic's subscriptions", rates, error) != OK) {
+        record_admit(family->namespace->registry->host->store, DISK_FOR_CLEARING,
+                     "The dispatch rates of a topic's subscriptions", rates, error) != OK) {
         json_decref(rates);
         return error->code;
     }
@@ -75,8 +73,8 @@ void family_clear_policies(struct family *family)
 
 enum err family_set_properties(struct family *family, json_t *properties, struct error *error)
 {
-    TRY(record_admit_change(family->namespace->registry->host->store, "A topic's properties",
-                            properties, error));
+    TRY(record_admit(family->namespace->registry->host->store, DISK_FOR_CLEARING,
+                     "A topic's properties", properties, error));
     json_incref(properties);
     json_decref(family->properties);
     family->properties = properties;

@@ -3,8 +3,8 @@
 
 static bool has_other_topics(const struct family *family, const struct topic *topic)
 {
-    vec_each(other, &family->topics)
-        if (*other && *other != topic)
+    family_each(other, family)
+        if (other != topic)
             return true;
     return false;
 }

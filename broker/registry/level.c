@@ -91,7 +91,7 @@ static enum err admit_change(struct level level, json_t *values, const struct po
     const struct registry *registry = level.namespace->registry;
     struct policy_levels levels = levels_of(level.namespace, level.family);
     levels.at[source_of(level)] = values;
-    TRY(record_admit_change(registry->host->store, "Policies", values, error));
+    TRY(record_admit(registry->host->store, DISK_FOR_CLEARING, "Policies", values, error));
     return levels_admit(registry, level.namespace->tenant, &levels, source_of(level), policy,
                         error);
 }

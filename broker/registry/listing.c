@@ -130,9 +130,8 @@ static void sort(struct listing *listing)
     listing->topics.count = 0;
     if (namespace)
         map_each(struct family, family, &namespace->families)
-            vec_each(topic, &family->topics)
-                if (*topic)
-                    vec_push(&listing->topics, *topic);
+            family_each(topic, family)
+                vec_push(&listing->topics, topic);
     if (listing->topics.count > 1)
         qsort(listing->topics.items, listing->topics.count, vec_item_size(&listing->topics),
               by_name);

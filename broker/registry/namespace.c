@@ -113,7 +113,7 @@ static enum err admit_policies(struct registry *registry, const struct tenant *t
                                json_t *policies, struct error *error)
 {
     struct policy_levels levels = namespace_levels(registry, policies);
-    TRY(record_admit(registry->host->store, "Policies", policies, error));
+    TRY(record_admit(registry->host->store, DISK_FOR_NEW, "Policies", policies, error));
     return levels_admit(registry, tenant, &levels, FROM_NAMESPACE, NULL, error);
 }
 

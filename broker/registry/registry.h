@@ -65,7 +65,7 @@ struct family {
     int64_t id;
     char *name;
     bool partitioned;
-    VEC(struct topic *) topics; /* by partition; NULL where one was deleted alone */
+    VEC(struct topic *) topics; /* only for this folder; NULL for a partition deleted alone */
     json_t *properties;
     json_t *policies[SCOPE_COUNT];
     json_t *subscription_rates[SCOPE_COUNT];
@@ -92,6 +92,22 @@ static inline int64_t family_partitions(const struct family *family)
 {
     return family->partitioned ? (int64_t)family->topics.count : 0;
 }
+
+/* How many topics the family has when none has been deleted alone. */
+static inline int64_t family_size(const struct family *family)
+{
+    return (int64_t)family->topics.count;
+}
+
+/* One partition or, for -1, the family's first topic. NULL if that or `family` does not exist. */
+struct topic *family_topic(const struct family *family, int64_t partition);
+
+struct topic *family_next(const struct family *family, size_t *place);
+
+/* Visits each topic that exists. The body may delete the current one, but not the family. */
+#define family_each(item, family)                                                \
+    for (size_t item##_place = 0, item##_once = 1; item##_once; item##_once = 0) \
+        for (struct topic * item; (item = family_next(family, &item##_place));)
 
 static inline bool family_is_persistent(const struct family *family)
 {

@@ -54,11 +54,11 @@ static void enforce(struct timer *timer)
     if (excess == 0)
         return;
     map_each(struct family, family, &namespace->families)
-        vec_each(topic, &family->topics) {
-            struct managed_ledger *ml = *topic ? topic_ml(*topic) : NULL;
-            if (!ml || managed_ledger_first(ml) == managed_ledger_committed(ml))
+        family_each(topic, family) {
+            struct managed_ledger *ml = topic_ml(topic);
+            if (managed_ledger_first(ml) == managed_ledger_committed(ml))
                 continue;
-            vec_push(&topics.list, *topic);
+            vec_push(&topics.list, topic);
             excess += managed_ledger_offset(ml, managed_ledger_committed(ml)) -
                       managed_ledger_offset(ml, managed_ledger_first(ml));
             oldest_ms = min(oldest_ms, managed_ledger_info(ml, managed_ledger_first(ml)).stored_ms);

@@ -30,10 +30,11 @@ enum err tenant_find(struct registry *registry, const char *name, struct tenant 
     return *tenant ? OK : error_set(error, ERR_NOT_FOUND, "Tenant does not exist");
 }
 
-static enum err check_info(struct registry *registry, const json_t *info, struct error *error)
+static enum err check_info(struct registry *registry, enum disk_use use, const json_t *info,
+                           struct error *error)
 {
     const json_t *clusters = json_object_get(info, "allowedClusters");
-    TRY(record_admit_change(registry->host->store, "A tenant's info", info, error));
+    TRY(record_admit(registry->host->store, use, "A tenant's info", info, error));
     TRY(json_check_object(info, "The tenant's info", error));
     TRY(json_check_strings(json_object_get(info, "adminRoles"), "adminRoles", error));
     TRY(json_check_strings(clusters, "allowedClusters", error));
@@ -52,7 +53,7 @@ static enum err check_info(struct registry *registry, const json_t *info, struct
 enum err tenant_update(struct registry *registry, struct tenant *tenant, json_t *info,
                        struct error *error)
 {
-    TRY(check_info(registry, info, error));
+    TRY(check_info(registry, DISK_FOR_CLEARING, info, error));
     json_t *roles = json_object_get(info, "adminRoles");
     json_decref(tenant->info);
     tenant->info =
@@ -73,8 +74,7 @@ enum err tenant_create(struct registry *registry, const char *name, json_t *info
                        struct error *error)
 {
     TRY(name_check("Tenant", name, error));
-    TRY(record_admit(registry->host->store, "A tenant's info", info, error));
-    TRY(check_info(registry, info, error));
+    TRY(check_info(registry, DISK_FOR_NEW, info, error));
     if (map_get(&registry->tenants, name))
         return error_set(error, ERR_CONFLICT, "Tenant already exist");
     int64_t limit = registry->host->settings->max_tenants;

@@ -51,14 +51,12 @@ static void on_policies(struct registry_observer *observer, struct family *famil
     const char *own = replication->settings->cluster_name;
     json_t *listed = family_policy(family, "replication");
     const json_t *clusters = json_has_text(listed, own) ? listed : NULL;
-    vec_each(topic, &family->topics) {
-        if (!*topic)
-            continue;
-        drop_unwanted(replication, *topic, clusters);
+    family_each(topic, family) {
+        drop_unwanted(replication, topic, clusters);
         for (size_t i = 0; i < json_array_size(clusters); i++) {
             const char *cluster = json_string_value(json_array_get(clusters, i));
             if (!text_equal(cluster, own))
-                add_replicator(replication, *topic, cluster);
+                add_replicator(replication, topic, cluster);
         }
     }
     json_decref(listed);

@@ -73,7 +73,7 @@ static enum err check_room(const struct schemas *schemas, const struct schema_hi
         return error_set(error, ERR_TOO_LARGE,
                          "A topic may have at most %d schema versions, of %" PRId64 " bytes in all",
                          MOST_VERSIONS, LARGEST_HISTORY);
-    return record_admit(schemas->store, "A schema", NULL, error);
+    return record_admit(schemas->store, DISK_FOR_NEW, "A schema", NULL, error);
 }
 
 enum err schemas_register(struct schemas *schemas, const char *topic,
@@ -136,7 +136,7 @@ enum err schemas_delete(struct schemas *schemas, const char *topic, int64_t *num
                         struct error *error)
 {
     if (!map_get(&schemas->histories, name_of(topic)))
-        TRY(record_admit(schemas->store, "A schema", NULL, error));
+        TRY(record_admit(schemas->store, DISK_FOR_NEW, "A schema", NULL, error));
     struct schema_history *history = history_obtain(schemas, name_of(topic));
     delete_versions(schemas, history);
     *number = history->next_number++;

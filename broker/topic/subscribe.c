@@ -85,8 +85,8 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
     if (options->consumer_name)
         TRY(admit_consumer(topic, options, error));
     if (json_object_size(options->properties) > 0 && !is_repeat(topic, options))
-        TRY(record_admit(topic->host->store, "A subscription's properties", options->properties,
-                         error));
+        TRY(record_admit(topic->host->store, DISK_FOR_NEW, "A subscription's properties",
+                         options->properties, error));
     topic->inactive_since_ms = 0;
     *subscription = topic_find_subscription(topic, options->name);
     if (*subscription && options->consumer_name &&
@@ -107,7 +107,7 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
                          options->name, topic->name);
     TRY(topic_admit_subscription(topic, error));
     if (durable)
-        TRY(record_admit(topic->host->store, "A subscription", NULL, error));
+        TRY(record_admit(topic->host->store, DISK_FOR_NEW, "A subscription", NULL, error));
     *subscription = subscription_create(&topic->core, options->name, options->start, durable,
                                         options->properties);
     /* A reader that comes back names only where it was. */

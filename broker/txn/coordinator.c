@@ -111,7 +111,7 @@ enum err transaction_begin(struct coordinator *coordinator, uint64_t number, int
             error, ERR_NOT_ALLOWED,
             "Too many transactions are open: maxActiveTransactionsPerCoordinator is %" PRId64,
             limit);
-    TRY(record_admit(coordinator->store, "A transaction", NULL, error));
+    TRY(record_admit(coordinator->store, DISK_FOR_NEW, "A transaction", NULL, error));
 
     json_t *record = json_pack(
         "{ss sI sI sI sI so*}", "name", "", "coordinator", (json_int_t)number, "opened",

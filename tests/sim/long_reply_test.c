@@ -159,9 +159,9 @@ static struct sim *start_with_subscriptions(const char *partitions, int count)
 {
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("p/partitions"), partitions);
-    vec_each(topic, &topic_family(sim_topic(sim, "p-partition-0"))->topics)
+    family_each(topic, topic_family(sim_topic(sim, "p-partition-0")))
         for (int i = 0; i < count; i++)
-            topic_create_subscription(*topic, text_short("s%d", i).text, 0, true, NULL);
+            topic_create_subscription(topic, text_short("s%d", i).text, 0, true, NULL);
     sim_publish(sim, "p-partition-0", "a b");
     return sim;
 }

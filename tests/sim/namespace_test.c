@@ -57,8 +57,8 @@ static int64_t topics_beside(struct sim *sim, const char *name)
     struct bundle bundle =
         bundle_of_topic(&topic_family(topic)->namespace->bundles, topic_name(topic));
     int64_t count = 0;
-    vec_each(other, &topic_family(topic)->topics)
-        count += bundle_has(bundle, bundle_hash(topic_name(*other)));
+    family_each(other, topic_family(topic))
+        count += bundle_has(bundle, bundle_hash(topic_name(other)));
     return count;
 }
 

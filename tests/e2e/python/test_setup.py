@@ -210,3 +210,27 @@ def test_a_topic_that_has_grown_does_not_stop_the_next_start(start_broker):
     assert "cannot be removed" in complaint(
         "admin", "--admin-url", broker.web_url, "apply", EXAMPLE
     )
+
+
+@pytest.mark.parametrize(
+    ("age", "size", "minutes", "megabytes"),
+    [
+        ("7d", "10G", 10080, 10240),
+        ("1.5h", "0.5GiB", 90, 512),
+        ("2 weeks", "2048kb", 20160, 2),
+        ("unlimited", "Unlimited", -1, -1),
+    ],
+)
+def test_conf_files_init_files_and_flags_take_the_same_spellings(
+    start_broker, tmp_path, age, size, minutes, megabytes
+):
+    conf, init = tmp_path / "broker.conf", tmp_path / "init.yaml"
+    conf.write_text(f"defaultRetentionTimeInMinutes={age}\ndefaultRetentionSizeInMB={size}\n")
+    policies = f"policies: {{retention: {{time: {age}, size: {size}}}}}"
+    init.write_text(f"namespaces:\n  public/init:\n    {policies}\n  public/flags:\n")
+    broker = start_broker(flags=["--config", conf, "--init", init])
+    admin(broker, "namespaces", "set-retention", "public/flags", "--time", age, "--size", size)
+
+    expected = {"retentionTimeInMinutes": minutes, "retentionSizeInMB": megabytes}
+    for path in ["default/retention?applied=true", "init/retention", "flags/retention"]:
+        assert broker.admin("GET", f"/admin/v2/namespaces/public/{path}") == expected
