@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include <stdalign.h>
+#include <stdio.h>
 
 #define BLOCK_SIZE (16 * KIB)
 
@@ -30,6 +31,23 @@ char *arena_text(struct arena *arena, const char *text, size_t size)
     char *copy = memcpy(arena_allocate(arena, size + 1), text, size);
     copy[size] = '\0';
     return copy;
+}
+
+char *arena_copy(struct arena *arena, const char *text)
+{
+    return text ? arena_text(arena, text, strlen(text)) : NULL;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    INVARIANT(vasprintf(&text, format, arguments) >= 0);
+    va_end(arguments);
+    char *kept = arena_copy(arena, text);
+    free(text);
+    return kept;
 }
 
 static void drop_newest(struct arena *arena)

@@ -45,6 +45,10 @@ enum err json_read_bool(const json_t *value, const char *name, bool *result, str
 enum err json_read_choice(const json_t *value, const char *name, const char *const *choices,
                           int *result, struct error *error);
 
+/* Reads the field `key` of `object` with one of the readers, and names it so in errors. */
+#define json_read_at(reader, object, key, ...) \
+    json_read_##reader(json_object_get(object, key), key, __VA_ARGS__)
+
 /* These check a shape, and pass a value that is absent or null. */
 enum err json_check_object(const json_t *value, const char *name, struct error *error);
 enum err json_check_strings(const json_t *value, const char *name, struct error *error);

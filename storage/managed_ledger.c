@@ -247,6 +247,7 @@ static int64_t field_of(struct managed_ledger *ml, int64_t seq, enum managed_led
     struct entry_info info = managed_ledger_info(ml, seq);
     return order == BY_OFFSET        ? info.offset
            : order == BY_STORED_TIME ? info.stored_ms
+           : order == BY_LAST_INDEX  ? info.messages_before + info.messages - 1
            : order == BY_ORIGIN      ? info.origin
                                      : info.publish_ms;
 }

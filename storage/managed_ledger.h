@@ -100,7 +100,8 @@ enum managed_ledger_order {
     BY_OFFSET,
     BY_STORED_TIME,
     BY_PUBLISH_TIME,
-    BY_ORIGIN, /* of a compacted ledger */
+    BY_LAST_INDEX, /* of its messages, which counts all that the ledger has had before */
+    BY_ORIGIN,     /* of a compacted ledger */
 };
 
 /* The first readable entry from `from` on whose field is at least `value`, or `committed`. */

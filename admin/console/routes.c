@@ -31,7 +31,7 @@ static enum err reply_file(struct request *request, const char *path)
     while (file->path && !text_equal(file->path, path))
         file++;
     if (!file->path)
-        return error_set(request->error, ERR_NOT_FOUND, "The console has no file %s", path);
+        return request_fail(request, ERR_NOT_FOUND, "The console has no file %s", path);
 
     struct short_text tag = text_short("\"%08x\"", crc32c(0, file->bytes, file->size));
     const char *cached = http_header(request->http, "If-None-Match");
@@ -47,18 +47,15 @@ static enum err reply_file(struct request *request, const char *path)
     return OK;
 }
 
-static enum err redirect(struct request *request)
+/* The page names its files relative to its own address, so any other address redirects to the one
+ * that ends in a slash. */
+static enum err get_page(struct request *request)
 {
+    if (text_after(request->http->target, "/console/"))
+        return reply_file(request, "index.html");
     request->response =
         (struct http_response){.status = 302, .headers = text_copy("Location: /console/\r\n")};
     return OK;
-}
-
-/* The page names its files relative to its own address, which must therefore end in a slash. */
-static enum err get_page(struct request *request)
-{
-    return text_after(request->http->target, "/console/") ? reply_file(request, "index.html")
-                                                          : redirect(request);
 }
 
 static enum err get_file(struct request *request)
@@ -70,7 +67,7 @@ static enum err get_file(struct request *request)
 
 /* clang-format off */
 const struct route console_routes[] = {
-    {"GET", "/", OF_BROKER, FOR_ANYONE, redirect, .summary = "Redirects to the console"},
+    {"GET", "/", OF_BROKER, FOR_ANYONE, get_page, .summary = "Redirects to the console"},
     {"GET", "/console/", OF_BROKER, FOR_ANYONE, get_page, .summary = "The console"},
     {"GET", "/console/{file}", OF_BROKER, FOR_ANYONE, get_file, .summary = "A file of the console"},
     {"GET", "/console/{folder}/{file}", OF_BROKER, FOR_ANYONE, get_file,

@@ -103,7 +103,7 @@ void held_begin(struct arrival *arrival)
 {
     struct partition_consumer *part = arrival->part;
     struct subscriber *subscriber = part->subscriber;
-    if (managed_ledger_is_blank(topic_ml(topic_of(part->consumer->subscription))))
+    if (managed_ledger_is_blank(partition_consumer_ml(part)))
         return;
     if (find(part, arrival->position))
         forget(find(part, arrival->position));
@@ -149,8 +149,7 @@ static struct held *answer(struct partition_consumer *part, struct message_id id
     struct held *held = find(part, id.position);
     struct member *member = member_of(held, id);
     /* A non-persistent topic gives every message the same id, so any answer makes room. */
-    if (part->consumer &&
-        managed_ledger_is_blank(topic_ml(topic_of(part->consumer->subscription))) &&
+    if (part->consumer && managed_ledger_is_blank(partition_consumer_ml(part)) &&
         subscriber->options.window > 0)
         subscriber_permit(subscriber, 1);
     if (member && member->awaited)
@@ -164,7 +163,7 @@ static struct held *answer(struct partition_consumer *part, struct message_id id
  * of a message, without which the others could never leave, so such a message comes again. */
 static void ack_unheld(struct partition_consumer *part, struct message_id id)
 {
-    struct managed_ledger *ml = topic_ml(topic_of(part->consumer->subscription));
+    struct managed_ledger *ml = partition_consumer_ml(part);
     int64_t seq = managed_ledger_lookup(ml, id.position);
     if (seq < 0 || managed_ledger_info(ml, seq).flags & ENTRY_CHUNK)
         return;

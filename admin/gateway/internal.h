@@ -53,6 +53,12 @@ struct subscriber {
     struct timer pump, check;
 };
 
+/* Returns the managed ledger of a partition consumer that is connected. */
+static inline struct managed_ledger *partition_consumer_ml(const struct partition_consumer *part)
+{
+    return topic_ml(topic_of(part->consumer->subscription));
+}
+
 /* partition_consumer.c */
 
 /* Joins each partition that it is not on. */

@@ -18,12 +18,6 @@ enum err message_read_text(const json_t *json, const char *key, const char **tex
     return OK;
 }
 
-static enum err read_number(const json_t *json, const char *key, int64_t highest, int64_t *number,
-                            struct error *error)
-{
-    return json_read_int(json_object_get(json, key), key, -1, highest, number, error);
-}
-
 /* Pulsar takes a date over WebSocket and milliseconds over REST. Either does for both. */
 static enum err read_event_time(const json_t *json, int64_t *event_ms, struct error *error)
 {
@@ -31,7 +25,8 @@ static enum err read_event_time(const json_t *json, int64_t *event_ms, struct er
     struct iso_time time;
     if (text && iso_time_parse(text, &time) && time.has_offset)
         *event_ms = iso_time_ms(&time);
-    else if ((!text || *text) && read_number(json, "eventTime", LATEST_TIME_MS, event_ms, error))
+    else if ((!text || *text) &&
+             json_read_at(int, json, "eventTime", -1, LATEST_TIME_MS, event_ms, error))
         return error_set(error, ERR_BAD_REQUEST,
                          "eventTime must be milliseconds, or a time such as 2026-03-01T12:00:00Z");
     return OK;
@@ -42,8 +37,8 @@ static enum err read_times(const json_t *json, int64_t wall_ms, MessageMetadata 
 {
     int64_t event_ms = 0, at_ms = 0, after_ms = 0;
     TRY(read_event_time(json, &event_ms, error));
-    TRY(read_number(json, "deliverAt", LATEST_TIME_MS, &at_ms, error));
-    TRY(read_number(json, "deliverAfterMs", LATEST_TIME_MS, &after_ms, error));
+    TRY(json_read_at(int, json, "deliverAt", -1, LATEST_TIME_MS, &at_ms, error));
+    TRY(json_read_at(int, json, "deliverAfterMs", -1, LATEST_TIME_MS, &after_ms, error));
     if (event_ms > 0)
         SET(*metadata, event_time, event_ms);
     if (at_ms > 0 || after_ms > 0)
@@ -57,8 +52,7 @@ static enum err read_clusters(const json_t *json, struct arena *arena, MessageMe
     const json_t *clusters = json_object_get(json, "replicationClusters");
     bool local = false;
     TRY(json_check_strings(clusters, "replicationClusters", error));
-    TRY(json_read_bool(json_object_get(json, "disableReplication"), "disableReplication", &local,
-                       error));
+    TRY(json_read_at(bool, json, "disableReplication", &local, error));
     metadata->n_replicate_to = local ? 1 : json_array_size(clusters);
     metadata->replicate_to = arena_allocate(arena, metadata->n_replicate_to * sizeof(char *));
     for (size_t i = 0; i < metadata->n_replicate_to; i++)
@@ -76,7 +70,7 @@ enum err message_read(json_t *json, int64_t wall_ms, struct arena *arena, Messag
     int64_t sequence_id = 0;
     json_t *properties = json_object_get(json, "properties");
     TRY(message_read_text(json, "key", &key, error));
-    TRY(read_number(json, "sequenceId", INT64_MAX / 2, &sequence_id, error));
+    TRY(json_read_at(int, json, "sequenceId", -1, INT64_MAX / 2, &sequence_id, error));
     TRY(json_check_string_map(properties, "properties", error));
     if (key)
         SET(*metadata, partition_key, bytes_of_text(key));
@@ -102,11 +96,10 @@ static json_t *encryption_json(const MessageMetadata *metadata, struct arena *ar
     json_t *keys = json_object();
     for (size_t i = 0; i < metadata->n_encryption_keys; i++) {
         const EncryptionKeys *key = metadata->encryption_keys[i];
-        json_t *name = json_of_text(key->key);
+        json_auto_t *name = json_of_text(key->key);
         json_put(keys, json_string_value(name),
                  json_pack("{so so}", "keyValue", base64_json(key->value, arena), "metadata",
                            json_of_properties(key->metadata, key->n_metadata)));
-        json_decref(name);
     }
     bool known = (unsigned)metadata->compression <= COMPRESSION_TYPE__SNAPPY;
     return json_pack(

@@ -33,12 +33,13 @@ static void note_start(struct partition_consumer *part, const struct subscriptio
                                               subscription_cursor(subscription)->floor);
 }
 
-/* Without these, the chunks of an acknowledged message could come again, and not its first. */
+/* Notes the acknowledgements of a cursor that is about to end. Without them, the chunks of an
+ * acknowledged message could come again, and not its first. */
 static void note_acks(struct partition_consumer *part, const struct subscription *subscription)
 {
     if (subscription_is_durable(subscription))
         return;
-    part->acked_ml_id = managed_ledger_id(topic_ml(topic_of(subscription)));
+    part->acked_ml_id = managed_ledger_id(partition_consumer_ml(part));
     seqset_each(seq, &subscription_cursor(subscription)->acked)
         seqset_add(&part->acked, seq);
 }
@@ -122,15 +123,15 @@ static enum err join(struct partition_consumer *part, struct topic *topic, struc
     return consumer_open(subscription, &options, &part->consumer, error);
 }
 
-static enum err connect_part(struct partition_consumer *part, bool may_create, struct arena *arena,
-                             struct error *error)
+static enum err connect_part(struct partition_consumer *part, bool may_create, struct error *error)
 {
+    SCRATCH_ARENA(arena);
     const struct subscriber *subscriber = part->subscriber;
     char *text = part->partition < 0 ? text_copy(subscriber->topic)
                                      : topic_name_of_partition(subscriber->topic, part->partition);
     struct topic_name name;
     struct topic *topic;
-    enum err err = topic_name_parse(text, arena, &name, error);
+    enum err err = topic_name_parse(text, &arena, &name, error);
     free(text);
     TRY(err);
     TRY(topic_obtain(&subscriber->broker->registry, &name, may_create, &topic, error));
@@ -161,15 +162,13 @@ enum err partition_consumers_connect(struct subscriber *subscriber, bool may_cre
                                      struct error *error)
 {
     add_parts(subscriber);
-    struct arena arena = {0};
-    enum err err = OK;
     vec_each(part, &subscriber->parts)
-        if (!err && !(*part)->consumer) {
-            err = connect_part(*part, may_create, &arena, error);
+        if (!(*part)->consumer) {
+            enum err err = connect_part(*part, may_create, error);
             subscriber_pump_soon(subscriber);
+            TRY(err);
         }
-    arena_free(&arena);
-    return err;
+    return OK;
 }
 
 void partition_consumers_close(struct subscriber *subscriber)
@@ -209,7 +208,6 @@ void partition_consumer_ack(struct partition_consumer *part, struct position pos
     struct ack ack = {position, part->subscriber->options.reader, members ? members->words : NULL,
                       members ? members->word_count : 0};
     struct error ignored;
-    if (part->consumer &&
-        !managed_ledger_is_blank(topic_ml(topic_of(part->consumer->subscription))))
+    if (part->consumer && !managed_ledger_is_blank(partition_consumer_ml(part)))
         consumer_ack(part->consumer, &ack, &ignored);
 }

@@ -18,7 +18,6 @@ struct publication {
 /* One partition. What it has sent goes back in front of `unsent` if its producer is lost. */
 struct outlet {
     struct publisher *publisher;
-    int partition;
     char *topic, *name;
     struct producer *producer;
     uint64_t epoch; /* how many producers it has had */
@@ -84,7 +83,7 @@ static void give_up(struct outlet *outlet, const struct outcome *outcome)
 static void answer(struct producer *producer, struct send_id id, struct outcome outcome)
 {
     struct outlet *outlet = producer->client;
-    outcome.partition = topic_partition(producer->topic);
+
     list_each(struct publication, publication, &outlet->sent, link)
         if (publication->sequence_id == id.sequence_id) {
             conclude(outlet, publication, &outcome);
@@ -94,7 +93,8 @@ static void answer(struct producer *producer, struct send_id id, struct outcome 
 
 static void on_appended(struct producer *producer, struct send_id id, struct position position)
 {
-    answer(producer, id, (struct outcome){.position = position});
+    answer(producer, id,
+           (struct outcome){.id = {position, topic_partition(producer->topic), -1, 0}});
 }
 
 static bool on_send_refused(struct producer *producer, struct send_id id, const struct error *error)
@@ -166,15 +166,12 @@ static enum err connect_outlet(struct outlet *outlet, bool may_create, struct er
 {
     if (outlet->producer)
         return OK;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name name;
     struct topic *topic;
-    bool failed =
-        topic_name_parse(outlet->topic, &arena, &name, error) ||
-        topic_obtain(&outlet->publisher->broker->registry, &name, may_create, &topic, error) ||
-        open_producer(outlet, topic, error);
-    arena_free(&arena);
-    return failed ? error->code : OK;
+    TRY(topic_name_parse(outlet->topic, &arena, &name, error));
+    TRY(topic_obtain(&outlet->publisher->broker->registry, &name, may_create, &topic, error));
+    return open_producer(outlet, topic, error);
 }
 
 /* `known` is NULL for one that has waited, of which only the bytes are left. */
@@ -182,7 +179,7 @@ static void send_one(struct producer *producer, const struct publication *public
                      const struct message *known)
 {
     struct send_id id = {publication->sequence_id, 0};
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct message parsed;
     struct error error;
     enum err err = topic_check_size(producer->topic, publication->sealed.size, &error);
@@ -193,7 +190,6 @@ static void send_one(struct producer *producer, const struct publication *public
     if (err || producer_send(producer, id, 0, known ? known : &parsed, &error) != OK)
         producer_refuse_send(producer, id, &error);
     slice_release(sealed);
-    arena_free(&arena);
 }
 
 /* `last` is the message of the last in line, or NULL. */
@@ -215,7 +211,7 @@ static void on_reconnect(struct timer *timer)
     if (err == ERR_QUOTA_HOLD)
         timer_start(outlet->publisher->broker->env, timer, RECONNECT_MS);
     else if (err)
-        give_up(outlet, &(struct outcome){.partition = outlet->partition, .error = &error});
+        give_up(outlet, &(struct outcome){.error = &error});
     send_unsent(outlet, NULL);
 }
 
@@ -233,7 +229,7 @@ static void on_timeout(struct timer *timer)
                      "%s did not take the message within %" PRId64 " ms. See its backlog quota "
                      "and its publish rate",
                      outlet->topic, outlet->publisher->options.timeout_ms);
-        give_up(outlet, &(struct outcome){.partition = outlet->partition, .error = &error});
+        give_up(outlet, &(struct outcome){.error = &error});
     }
 }
 
@@ -245,7 +241,6 @@ static struct outlet *outlet_of(struct publisher *publisher, int partition)
     outlet = allocate(sizeof(*outlet));
     *outlet = (struct outlet){
         .publisher = publisher,
-        .partition = partition,
         .topic = partition < 0 ? text_copy(publisher->topic)
                                : topic_name_of_partition(publisher->topic, partition),
         .name = text_copy(publisher->name),
@@ -350,9 +345,8 @@ void publisher_send(struct publisher *publisher, MessageMetadata metadata, struc
     struct outlet *outlet = route(publisher, &metadata);
     struct error error;
     if (admit(outlet, &error) != OK) {
-        publisher->options.on_outcome(
-            publisher->options.owner, tag,
-            &(struct outcome){.partition = outlet->partition, .error = &error});
+        publisher->options.on_outcome(publisher->options.owner, tag,
+                                      &(struct outcome){.error = &error});
         return;
     }
     complete(outlet, &metadata, payload.size);

@@ -4,12 +4,12 @@
 
 #include "broker/broker.h"
 #include "broker/topic/producer.h"
+#include "proto/message_id.h"
 
 struct publisher;
 
 struct outcome {
-    struct position position; /* -1:-1 for a duplicate */
-    int partition;
+    struct message_id id;      /* its position is -1:-1 for a duplicate */
     const struct error *error; /* if it was not stored, and never will be */
 };
 

@@ -28,18 +28,6 @@ struct production {
 
 /* Reading the messages */
 
-/* Under a KEY_VALUE schema the key is encoded too. */
-static enum err encode_key(struct request *request, const struct parsed_schema *schema,
-                           const char *text, struct draft *draft)
-{
-    struct slice key = {0};
-    if (text &&
-        value_encode(&schema->parts[0], slice_of_text(text), request->arena, &key, request->error))
-        return error_prefix(request->error, "key");
-    value_add_key(schema, key, request->arena, &draft->metadata, &draft->payload);
-    return OK;
-}
-
 static enum err read_draft(struct request *request, const struct parsed_schema *schema,
                            json_t *json, struct draft *draft)
 {
@@ -47,19 +35,20 @@ static enum err read_draft(struct request *request, const struct parsed_schema *
     TRY(message_read(json, request->broker->env->wall_ms, request->arena, &draft->metadata,
                      request->error));
     if (!text)
-        return error_set(request->error, ERR_BAD_REQUEST, "payload must be given, as a string");
+        return request_fail(request, ERR_BAD_REQUEST, "payload must be given, as a string");
     if (value_encode(schema->parts ? &schema->parts[1] : schema, slice_of_text(text),
                      request->arena, &draft->payload, request->error))
         return error_prefix(request->error, "payload");
-    return schema->parts ? encode_key(request, schema, json_text_at(json, "key"), draft) : OK;
-}
+    if (!schema->parts)
+        return OK;
 
-static enum err read_drafts(struct request *request, const struct parsed_schema *schema,
-                            const json_t *messages, struct draft *drafts)
-{
-    for (size_t i = 0; i < json_array_size(messages); i++)
-        if (read_draft(request, schema, json_array_get(messages, i), &drafts[i]) != OK)
-            return error_prefix(request->error, "messages[%zu]", i);
+    /* Under a KEY_VALUE schema the key is encoded too. */
+    struct slice key = {0};
+    text = json_text_at(json, "key");
+    if (text &&
+        value_encode(&schema->parts[0], slice_of_text(text), request->arena, &key, request->error))
+        return error_prefix(request->error, "key");
+    value_add_key(schema, key, request->arena, &draft->metadata, &draft->payload);
     return OK;
 }
 
@@ -70,11 +59,10 @@ static void on_outcome(void *owner, void *result, const struct outcome *outcome)
     struct production *production = owner;
     if (!outcome)
         return;
-    struct message_id id = {outcome->position, outcome->partition, -1, 0};
     if (outcome->error)
         json_put(result, "errorMsg", json_of_text(outcome->error->message));
     else
-        json_put(result, "messageId", json_string(message_id_text(id).text));
+        json_put(result, "messageId", json_string(message_id_text(outcome->id).text));
     json_put_int(result, "errorCode", outcome->error ? NOT_STORED : 0);
     json_put_int(result, "schemaVersion", 0);
     if (--production->unanswered == 0 && production->task.connection)
@@ -107,16 +95,14 @@ static enum err send_drafts(struct request *request, struct publisher_options op
                                       .results = json_array(),
                                       .schema_version = options.schema_version,
                                       .unanswered = count};
-    options.description =
+    json_auto_t *description = options.description =
         describe_client(request->http->stream, "REST-Geminga-" GEMINGA_VERSION, NULL, 0);
     options.on_outcome = on_outcome;
     options.owner = production;
-    enum err err = publisher_open(request->broker, &request->name, &options, &production->publisher,
-                                  request->error);
-    json_decref(options.description);
-    if (err) {
+    if (publisher_open(request->broker, &request->name, &options, &production->publisher,
+                       request->error)) {
         release(&production->task);
-        return err;
+        return request->error->code;
     }
     for (size_t i = 0; i < count; i++) {
         json_t *result = json_object();
@@ -126,52 +112,41 @@ static enum err send_drafts(struct request *request, struct publisher_options op
     return reply_later(request, &production->task);
 }
 
-static bool any_is_numbered(const struct draft *drafts, size_t count)
+static enum err produce(struct request *request)
 {
-    for (size_t i = 0; i < count; i++)
-        if (drafts[i].metadata.sequence_id > 0)
-            return true;
-    return false;
-}
-
-static enum err produce_with(struct request *request, struct writer_schema *schema)
-{
+    struct writer_schema schema __attribute__((cleanup(writer_schema_free))) = {0};
     const json_t *messages = json_object_get(request->body, "messages");
     size_t count = json_array_size(messages);
     struct publisher_options options = {
         .last_sequence_id = -1, .round_robin = true, .timeout_ms = SECONDS(30)};
     if (!json_is_array(messages))
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "The body must be as {\"messages\": [{\"payload\": \"...\"}]}");
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "The body must be as {\"messages\": [{\"payload\": \"...\"}]}");
     TRY(message_read_text(request->body, "producerName", &options.name, request->error));
     bool named = options.name && *options.name;
 
     struct draft *drafts = arena_allocate(request->arena, count * sizeof(*drafts));
-    TRY(writer_schema_read(request, schema));
-    TRY(read_drafts(request, &schema->parsed, messages, drafts));
-    TRY(writer_schema_admit(request, schema, &options.schema_version));
+    TRY(writer_schema_read(request, &schema));
+    bool numbered = false;
+    for (size_t i = 0; i < count; i++) {
+        if (read_draft(request, &schema.parsed, json_array_get(messages, i), &drafts[i]) != OK)
+            return error_prefix(request->error, "messages[%zu]", i);
+        numbered |= drafts[i].metadata.sequence_id > 0;
+    }
+    TRY(writer_schema_admit(request, &schema, &options.schema_version));
     /* Requests may overlap, and only deduplication needs the very name. */
     options.name = named ? options.name : "RestProducer";
-    options.name_is_stem = !named || !any_is_numbered(drafts, count);
+    options.name_is_stem = !named || !numbered;
     return send_drafts(request, options, drafts, count);
-}
-
-static enum err produce(struct request *request)
-{
-    struct writer_schema schema = {0};
-    enum err err = produce_with(request, &schema);
-    writer_schema_free(&schema);
-    return err;
 }
 
 static enum err produce_to_partition(struct request *request)
 {
-    int64_t partition;
-    TRY(request_path_int(request, "partition", &partition));
+    int64_t partition = TRY_PATH_INT(request, "partition");
     if (!request->family->partitioned || partition < 0 ||
         partition >= family_partitions(request->family))
-        return error_set(request->error, ERR_NOT_FOUND, "%s has no partition %" PRId64,
-                         request->name.full, partition);
+        return request_fail(request, ERR_NOT_FOUND, "%s has no partition %" PRId64,
+                            request->name.full, partition);
     char *name = topic_name_of_partition(request->name.base, partition);
     enum err err = topic_name_parse(name, request->arena, &request->name, request->error);
     free(name);

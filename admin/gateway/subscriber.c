@@ -37,8 +37,7 @@ void subscriber_receive(struct partition_consumer *part, const struct delivery *
     struct arrival *arrival = allocate(sizeof(*arrival));
     *arrival = (struct arrival){
         .part = part,
-        .position =
-            managed_ledger_position(topic_ml(topic_of(part->consumer->subscription)), entry->seq),
+        .position = managed_ledger_position(partition_consumer_ml(part), entry->seq),
         .sealed = slice_keep(entry->data),
         .members = ack_set_new(entry->info.messages),
         .redelivery_count = delivery->redelivery_count,
@@ -186,7 +185,7 @@ static bool finish(struct arrival *arrival, struct arena *arena)
 
 static void drain(struct subscriber *subscriber)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     int64_t spent = 0;
     list_each(struct arrival, arrival, &subscriber->arrivals, link) {
         if (spent >= TURN_BUDGET)
@@ -196,7 +195,6 @@ static void drain(struct subscriber *subscriber)
         spent += arrival->unpacking.expanded;
         arrival_free(arrival);
     }
-    arena_free(&arena);
 }
 
 /* Each partition may use all the room, and they take turns at being asked first. */
@@ -253,6 +251,7 @@ enum err subscriber_open(struct broker *broker, const struct topic_name *name,
         .topic = text_copy(name->base),
         .subscription = text_copy(options->subscription),
         .name = text_copy(options->name),
+
         .partition = name->partition,
         .permits = options->window,
         .pump.fire = on_pump,

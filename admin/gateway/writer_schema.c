@@ -3,84 +3,66 @@
 #include "admin/gateway/message_json.h"
 #include "base/base64.h"
 
-/* Java's SchemaInfo, as Jackson writes it. */
-struct schema_info {
-    struct definition definition;
-    json_t *json;
-};
-
-static enum err read_info_fields(struct schema_info *info, struct arena *arena, struct error *error)
+/* Reads Java's SchemaInfo, as Jackson writes it. `definition` borrows from `json`. */
+static enum err read_info_fields(json_t *json, struct definition *definition, struct arena *arena,
+                                 struct error *error)
 {
-    struct definition *definition = &info->definition;
-    const char *type = json_text_at(info->json, "type");
+    const char *type = json_text_at(json, "type");
     const char *data = "";
     if (!type)
         return error_set(error, ERR_BAD_REQUEST,
                          "expected {\"type\": ..., \"schema\": ..., \"properties\": ...}");
     TRY(schema_type_parse(type, &definition->type, error));
-    TRY(message_read_text(info->json, "schema", &data, error));
-    if (!json_is_given(json_object_get(info->json, "properties")))
-        json_put(info->json, "properties", json_object());
-    definition->properties = json_object_get(info->json, "properties");
+    TRY(message_read_text(json, "schema", &data, error));
+    if (!json_is_given(json_object_get(json, "properties")))
+        json_put(json, "properties", json_object());
+    definition->properties = json_object_get(json, "properties");
     /* Jackson writes the definition in base64. People write it as it is. */
     if (!base64_parse(data, arena, &definition->data))
-        definition->data = slice_of(arena_text(arena, data, strlen(data)), strlen(data));
+        definition->data = slice_of_text(arena_copy(arena, data));
     return json_check_string_map(definition->properties, "properties", error);
 }
 
 /* The field holds its JSON as a string, or here as an object too. Without it, this is STRING. */
-static enum err read_info(struct request *request, const char *key, struct schema_info *info,
-                          bool *given)
+static enum err read_info(struct request *request, const char *key, json_t **json,
+                          struct definition *definition, bool *given)
 {
     json_t *field = json_object_get(request->body, key);
     const char *text = json_string_value(field);
     *given = json_is_given(field) && !(text && !*text);
-    info->json = !*given ? json_pack("{ss}", "type", "STRING")
-                 : text  ? json_loads(text, 0, NULL)
-                         : json_incref(field);
-    if (read_info_fields(info, request->arena, request->error) != OK)
+    *json = !*given ? json_pack("{ss}", "type", "STRING")
+            : text  ? json_loads(text, 0, NULL)
+                    : json_incref(field);
+    if (read_info_fields(*json, definition, request->arena, request->error) != OK)
         return error_prefix(request->error, "%s", key);
     return OK;
-}
-
-static struct definition pair_of(const struct schema_info parts[2], struct arena *arena)
-{
-    return definition_join(
-        (struct definition[]){parts[0].definition, parts[1].definition},
-        (const char *[]){json_text_at(parts[0].json, "name"), json_text_at(parts[1].json, "name")},
-        true, arena);
-}
-
-static enum err read_given(struct request *request, struct schema_info parts[2],
-                           struct writer_schema *schema)
-{
-    bool keyed, valued;
-    TRY(read_info(request, "keySchema", &parts[0], &keyed));
-    TRY(read_info(request, "valueSchema", &parts[1], &valued));
-    struct definition definition = keyed ? pair_of(parts, request->arena) : parts[1].definition;
-    schema->properties = keyed ? definition.properties : json_incref(definition.properties);
-    schema->implied = !keyed && !valued;
-    return schema_parse(&definition, &schema->parsed, request->error);
 }
 
 enum err writer_schema_read(struct request *request, struct writer_schema *schema)
 {
     schema->version = NO_SCHEMA_VERSION;
-    TRY(json_read_int(json_object_get(request->body, "schemaVersion"), "schemaVersion", -1,
-                      INT64_MAX, &schema->version, request->error));
+    TRY(json_read_at(int, request->body, "schemaVersion", -1, INT64_MAX, &schema->version,
+                     request->error));
     if (schema->version != NO_SCHEMA_VERSION) {
         const struct schema_version *version = history_version(
             schemas_history(request->broker->schemas, request->name.base), schema->version);
         if (!version)
-            return error_set(request->error, ERR_NOT_FOUND, "%s has no schemaVersion %" PRId64,
-                             request->name.base, schema->version);
+            return request_fail(request, ERR_NOT_FOUND, "%s has no schemaVersion %" PRId64,
+                                request->name.base, schema->version);
         return schema_parse(&version->definition, &schema->parsed, request->error);
     }
-    struct schema_info parts[2] = {0};
-    enum err err = read_given(request, parts, schema);
-    json_decref(parts[0].json);
-    json_decref(parts[1].json);
-    return err;
+    json_auto_t *key_json = NULL;
+    json_auto_t *value_json = NULL;
+    struct definition parts[2] = {0};
+    bool keyed, valued;
+    TRY(read_info(request, "keySchema", &key_json, &parts[0], &keyed));
+    TRY(read_info(request, "valueSchema", &value_json, &parts[1], &valued));
+    const char *names[] = {json_text_at(key_json, "name"), json_text_at(value_json, "name")};
+    struct definition definition =
+        keyed ? definition_join(parts, names, true, request->arena) : parts[1];
+    schema->properties = keyed ? definition.properties : json_incref(definition.properties);
+    schema->implied = !keyed && !valued;
+    return schema_parse(&definition, &schema->parsed, request->error);
 }
 
 enum err writer_schema_admit(struct request *request, const struct writer_schema *schema,

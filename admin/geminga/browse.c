@@ -3,8 +3,6 @@
 #include "admin/geminga/routes.h"
 
 #include "admin/gateway/message_json.h"
-#include "admin/pulsar/message_index.h"
-#include "admin/pulsar/routes.h"
 #include "admin/router/entry_task.h"
 
 #define MOST_MESSAGES 1000
@@ -15,17 +13,16 @@
 
 struct page {
     struct entry_task base;
-    int64_t seq, end_seq;
+
     int64_t from, next, end; /* indexes */
     int64_t payload_bytes, bytes;
-    json_t *messages;
 };
 
 static void add_message(struct page *page, json_t *json, struct message_id id,
                         const struct entry_info *info)
 {
     struct topic *topic = page->base.topic;
-    enum txn_state txn = txn_buffer_state_at(topic_txn_buffer(topic), page->seq);
+    enum txn_state txn = txn_buffer_state_at(topic_txn_buffer(topic), page->base.seq);
     json_put_int(json, "index", page->next++);
     json_put(json, "id", json_string(message_id_text(id).text));
     json_put(json, "transaction",
@@ -34,7 +31,7 @@ static void add_message(struct page *page, json_t *json, struct message_id id,
                                 : NULL);
     json_put(json, "marker", info->flags & ENTRY_MARKER ? json_true() : NULL);
     page->bytes += (int64_t)json_dumpb(json, NULL, 0, JSON_COMPACT);
-    json_array_append_new(page->messages, json);
+    json_array_append_new(page->base.json, json);
 }
 
 static json_t *describe(const struct page *page, struct plain_message message, struct arena *arena)
@@ -66,18 +63,16 @@ static bool is_full(const struct page *page)
 static enum err add_members(struct page *page, const struct entry *entry,
                             struct unpacking *unpacking, struct error *error)
 {
-    struct arena arena = {0};
-    enum err err = OK;
-    for (int64_t index = entry->info.messages_before; !err && unpacking->left > 0 && !is_full(page);
+    SCRATCH_ARENA(arena);
+    for (int64_t index = entry->info.messages_before; unpacking->left > 0 && !is_full(page);
          index++) {
         struct plain_message message;
-        err = unpack_next(unpacking, &arena, &message, error);
-        if (!err && (index >= page->next || message.id.batch_index < 0))
+        TRY(unpack_next(unpacking, &arena, &message, error));
+        if (index >= page->next || message.id.batch_index < 0)
             add_message(page, describe(page, message, &arena), message.id, &entry->info);
         arena_reset(&arena);
     }
-    arena_free(&arena);
-    return err;
+    return OK;
 }
 
 /* Returns how many bytes it expanded to. One that cannot be taken apart is listed with the reason.
@@ -109,17 +104,17 @@ static enum err proceed(struct entry_task *task, struct http_response *response,
 {
     struct page *page = container_of(task, struct page, base);
     struct managed_ledger *ml = topic_ml(task->topic);
-    if (page->seq < managed_ledger_first(ml)) {
-        page->seq = managed_ledger_first(ml);
-        page->next = index_at(ml, page->seq);
+    if (page->base.seq < managed_ledger_first(ml)) {
+        page->base.seq = managed_ledger_first(ml);
+        page->next = index_at(ml, page->base.seq);
     }
-    for (int64_t expanded = 0; !is_full(page); page->seq++) {
+    for (int64_t expanded = 0; !is_full(page); page->base.seq++) {
         const struct entry *entry;
         if (expanded >= MOST_BYTES) {
             http_task_wake(&task->http);
             return OK;
         }
-        TRY(entry_task_read(task, page->seq, page->end_seq, &entry, error));
+        TRY(entry_task_read(task, &entry, error));
         if (!entry)
             return OK;
         expanded += add_entry(page, entry);
@@ -128,15 +123,8 @@ static enum err proceed(struct entry_task *task, struct http_response *response,
                                          (json_int_t)index_at(ml, managed_ledger_first(ml)), "end",
                                          (json_int_t)index_at(ml, managed_ledger_committed(ml)),
                                          "from", (json_int_t)page->from, "next",
-                                         (json_int_t)page->next, "messages", page->messages));
+                                         (json_int_t)page->next, "messages", page->base.json));
     return OK;
-}
-
-static void release(struct entry_task *task)
-{
-    struct page *page = container_of(task, struct page, base);
-    json_decref(page->messages);
-    free(page);
 }
 
 /* Leaves `*from` as it is if the query has no start. */
@@ -144,9 +132,8 @@ static enum err read_start(struct request *request, int64_t *from)
 {
     struct managed_ledger *ml = topic_ml(request->topic);
     const char *id = request_query(request, "id");
-    int64_t time_ms = -1;
     TRY(request_query_int(request, "from", from));
-    TRY(request_query_int(request, "publishTime", &time_ms));
+    int64_t time_ms = TRY_INT(request, "publishTime", -1);
     if (time_ms >= 0)
         *from = index_at(
             ml, managed_ledger_search(ml, managed_ledger_first(ml), BY_PUBLISH_TIME, time_ms));
@@ -154,7 +141,7 @@ static enum err read_start(struct request *request, int64_t *from)
         return OK;
     struct message_id parsed;
     if (!message_id_from_text(id, &parsed))
-        return error_set(request->error, ERR_BAD_REQUEST, "id must be as 12:3, or as 12:3:-1:7");
+        return request_fail(request, ERR_BAD_REQUEST, "id must be as 12:3, or as 12:3:-1:7");
     *from = index_at(ml, managed_ledger_seek(ml, parsed.position)) +
             clamp(parsed.batch_index, 0, MOST_MESSAGES_IN_BATCH);
     return OK;
@@ -165,28 +152,24 @@ static enum err browse(struct request *request)
     struct managed_ledger *ml = topic_ml(request->topic);
     int64_t first = index_at(ml, managed_ledger_first(ml)),
             end = index_at(ml, managed_ledger_committed(ml));
-    int64_t limit = 50, payload_bytes = USUAL_PAYLOAD_BYTES;
-    TRY(request_query_int(request, "limit", &limit));
-    TRY(request_query_int(request, "payloadBytes", &payload_bytes));
+    int64_t limit = TRY_INT(request, "limit", 50);
+    int64_t payload_bytes = TRY_INT(request, "payloadBytes", USUAL_PAYLOAD_BYTES);
     if (limit < 1 || limit > MOST_MESSAGES || payload_bytes < 0 || payload_bytes > MOST_BYTES)
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "limit must be from 1 to %d, and payloadBytes from 0 to %" PRId64,
-                         MOST_MESSAGES, MOST_BYTES);
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "limit must be from 1 to %d, and payloadBytes from 0 to %" PRId64,
+                            MOST_MESSAGES, MOST_BYTES);
     int64_t from = end - limit;
     TRY(read_start(request, &from));
     from = clamp(from, first, end);
 
-    struct page *page = allocate(sizeof(*page));
-    *page = (struct page){{.proceed = proceed, .release = release},
-                          .from = from,
-                          .next = from,
-                          .end = min(from + limit, end),
-                          .payload_bytes = payload_bytes,
-                          .messages = json_array()};
-    page->seq =
-        from < end ? managed_ledger_entry_of_message(ml, from) : managed_ledger_committed(ml);
-    page->end_seq = min(page->seq + limit, managed_ledger_committed(ml));
-    return reply_from_entries(request, &page->base);
+    struct page *page = entry_task_start(request, sizeof(*page), proceed);
+    page->from = page->next = from;
+    page->end = min(from + limit, end);
+    page->payload_bytes = payload_bytes;
+    page->base.json = json_array();
+    page->base.seq = managed_ledger_search(ml, managed_ledger_first(ml), BY_LAST_INDEX, from);
+    page->base.end = min(page->base.seq + limit, managed_ledger_committed(ml));
+    return OK;
 }
 
 /* clang-format off */

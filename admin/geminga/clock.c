@@ -45,24 +45,18 @@ static void release(struct http_task *task)
     free(advance);
 }
 
-static enum err read_ms(struct request *request, int64_t *ms)
+static enum err advance_clock(struct request *request)
 {
     const json_t *given = json_object_get(request->body, "seconds");
     double seconds = json_number_value(given);
     if (!json_is_number(given) || json_object_size(request->body) != 1)
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "The body must be a number of seconds alone, as in {\"seconds\": 60}");
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "The body must be a number of seconds alone, as in {\"seconds\": 60}");
     if (seconds < 0)
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "seconds must be 0 or more: the clock never goes back");
-    *ms = ((int64_t)((seconds < MOST_SECONDS ? seconds : MOST_SECONDS) * 2000) + 1) / 2;
-    return OK;
-}
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "seconds must be 0 or more: the clock never goes back");
+    int64_t ms = ((int64_t)((seconds < MOST_SECONDS ? seconds : MOST_SECONDS) * 2000) + 1) / 2;
 
-static enum err advance_clock(struct request *request)
-{
-    int64_t ms;
-    TRY(read_ms(request, &ms));
     struct advance *advance = allocate(sizeof(*advance));
     *advance = (struct advance){
         .http = {.step = step, .release = release},

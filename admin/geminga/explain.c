@@ -57,14 +57,6 @@ static enum err reply_reasons(struct request *request, json_t *all)
     return reply_json(request, json_pack("{so}", "reasons", all));
 }
 
-static enum err explain_topic(struct request *request)
-{
-    json_t *all = json_array();
-    vec_each(topic, &request->topics.list)
-        gather(request, *topic, topic_explain(*topic), all);
-    return reply_reasons(request, all);
-}
-
 static json_t *explain_absence(void)
 {
     struct reasons reasons = {json_array(), .about = "delivery"};
@@ -74,25 +66,29 @@ static json_t *explain_absence(void)
     return reasons.list;
 }
 
-static enum err explain_subscription(struct request *request)
+/* Explains the path's subscription or, if it names none, the topic. */
+static enum err explain(struct request *request)
 {
-    struct subscriptions found;
-    TRY(find_subscriptions(request, &found));
+    const char *name = request_path(request, "subscription");
+    if (name)
+        (void)TRY_SUBSCRIPTIONS(request);
     json_t *all = json_array();
     vec_each(topic, &request->topics.list) {
-        struct subscription *subscription =
-            topic_find_subscription(*topic, subscription_name(found.items[0]));
+        struct subscription *subscription = name ? topic_find_subscription(*topic, name) : NULL;
         gather(request, *topic,
-               subscription ? subscription_explain(subscription) : explain_absence(), all);
+               subscription ? subscription_explain(subscription)
+               : name       ? explain_absence()
+                            : topic_explain(*topic),
+               all);
     }
     return reply_reasons(request, all);
 }
 
 /* clang-format off */
 const struct route explain_routes[] = {
-    {"GET", EXPLAIN_PATH, OF_TOPICS, FOR_CLIENT, explain_topic,
+    {"GET", EXPLAIN_PATH, OF_TOPICS, FOR_CLIENT, explain,
      .summary = "Why a topic's producers are held, and what keeps its messages from being deleted"},
-    {"GET", EXPLAIN_PATH "/{subscription}", OF_TOPICS, FOR_CLIENT, explain_subscription,
+    {"GET", EXPLAIN_PATH "/{subscription}", OF_TOPICS, FOR_CLIENT, explain,
      .summary = "Why a subscription is getting nothing, and what to do"},
     {0},
 };

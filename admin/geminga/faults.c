@@ -50,25 +50,15 @@ static enum err clear_faults(struct request *request)
     return OK;
 }
 
-static enum err find_fault(struct request *request, struct fault **fault)
+/* Shows the fault that the path names or, for DELETE, clears it. */
+static enum err on_fault(struct request *request)
 {
-    int64_t id;
-    TRY(request_path_int(request, "id", &id));
-    *fault = faults_get(faults_of(request), id);
-    return *fault ? OK : error_set(request->error, ERR_NOT_FOUND, "There is no fault %" PRId64, id);
-}
-
-static enum err get_fault(struct request *request)
-{
-    struct fault *fault;
-    TRY(find_fault(request, &fault));
-    return reply_json(request, fault_to_json(fault));
-}
-
-static enum err remove_fault(struct request *request)
-{
-    struct fault *fault;
-    TRY(find_fault(request, &fault));
+    int64_t id = TRY_PATH_INT(request, "id");
+    struct fault *fault = faults_get(faults_of(request), id);
+    if (!fault)
+        return request_fail(request, ERR_NOT_FOUND, "There is no fault %" PRId64, id);
+    if (text_equal(request->route->method, "GET"))
+        return reply_json(request, fault_to_json(fault));
     fault_remove(fault);
     return OK;
 }
@@ -81,9 +71,9 @@ const struct route fault_routes[] = {
      .summary = "Add a fault", .body = "{\"kind\": \"lose_receipt\", \"topic\": \"orders\", \"count\": 1}"},
     {"DELETE", FAULTS_PATH, OF_BROKER, FOR_SUPER_USER, clear_faults, .test_controls = true,
      .summary = "Clear every fault"},
-    {"GET", FAULTS_PATH "/{id}", OF_BROKER, FOR_SUPER_USER, get_fault, .test_controls = true,
+    {"GET", FAULTS_PATH "/{id}", OF_BROKER, FOR_SUPER_USER, on_fault, .test_controls = true,
      .summary = "Show a fault"},
-    {"DELETE", FAULTS_PATH "/{id}", OF_BROKER, FOR_SUPER_USER, remove_fault, .test_controls = true,
+    {"DELETE", FAULTS_PATH "/{id}", OF_BROKER, FOR_SUPER_USER, on_fault, .test_controls = true,
      .summary = "Clear a fault"},
     {0},
 };

@@ -99,7 +99,7 @@ static json_t *operation_of(const struct route *route)
     return operation;
 }
 
-static enum err get_document(struct request *request)
+static enum err get_openapi(struct request *request)
 {
     json_t *paths = json_object();
     const struct route *route;
@@ -121,7 +121,7 @@ static enum err get_document(struct request *request)
 
 /* clang-format off */
 const struct route openapi_routes[] = {
-    {"GET", "/geminga/v1/openapi.json", OF_BROKER, FOR_ANY_ROLE, get_document,
+    {"GET", "/geminga/v1/openapi.json", OF_BROKER, FOR_ANY_ROLE, get_openapi,
      .summary = "This document"},
     {0},
 };

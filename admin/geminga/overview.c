@@ -83,10 +83,9 @@ static enum err get_bundles(struct request *request)
     for (size_t i = 0; i < bundles_count(bundles); i++)
         add_group(census, list,
                   json_pack("{ss}", "name", bundle_name(bundles_at(bundles, i)).text));
-    request_find_bundle_topics(request, NULL);
-    vec_each(topic, &request->topics.list)
-        long_reply_add_topic(&census->reply, *topic,
-                             1 + (int64_t)bundle_index(request->namespace, *topic));
+    families_each(topic, &request->namespace->families)
+        long_reply_add_topic(&census->reply, topic,
+                             1 + (int64_t)bundle_index(request->namespace, topic));
     return OK;
 }
 
@@ -112,10 +111,9 @@ static void write_family(struct long_reply *reply, const struct visit *visit)
 
 static enum err get_topics(struct request *request)
 {
-    struct long_reply *reply = long_reply_start(request, sizeof(*reply));
+    struct long_reply *reply = long_reply_list_items(request, write_family);
     map_each(struct family, family, &request->namespace->families)
         long_reply_add_family(reply, family);
-    long_reply_list_items(reply, write_family);
     return OK;
 }
 
@@ -135,9 +133,8 @@ static void write_replicators(struct long_reply *reply, const struct visit *visi
 
 static enum err get_replicators(struct request *request)
 {
-    struct long_reply *reply = long_reply_start(request, sizeof(*reply));
+    struct long_reply *reply = long_reply_list_items(request, write_replicators);
     long_reply_add_topics(reply, &request->registry->families, 0);
-    long_reply_list_items(reply, write_replicators);
     return OK;
 }
 

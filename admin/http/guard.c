@@ -1,7 +1,7 @@
 /* A page has two ways in. It can name the broker's address, and then the browser says where the
  * request comes from. Or it can point its own DNS name at that address, which makes the request
  * look like the broker's own, but for the name in Host. */
-#include "admin/http/guard.h"
+#include "admin/http/internal.h"
 
 #include <arpa/inet.h>
 #include <strings.h>

@@ -1,8 +1,6 @@
 /* Reading requests. */
 #include "admin/http/internal.h"
 
-#include "admin/http/guard.h"
-
 #include <strings.h>
 
 const char *http_header(const struct http_request *request, const char *name)
@@ -126,11 +124,9 @@ static void lift_token(struct http_request *request)
         return;
     const char *token = at + strlen("?token=");
     token = text_after(token, "Bearer%20") ?: text_after(token, "Bearer+") ?: token;
-    char *value = text_format("Bearer %.*s", (int)strcspn(token, "&"), token);
-    vec_push(
-        &request->headers,
-        (struct http_header){"Authorization", arena_text(request->arena, value, strlen(value))});
-    free(value);
+    const char *value =
+        arena_format(request->arena, "Bearer %.*s", (int)strcspn(token, "&"), token);
+    vec_push(&request->headers, (struct http_header){"Authorization", value});
 }
 
 static struct http_response handle(struct http_connection *connection)

@@ -41,6 +41,11 @@ static inline bool speaks_1_1(const llhttp_t *parser)
     return parser->http_major == 1 && parser->http_minor == 1;
 }
 
+/* Fails with ERR_FORBIDDEN for a foreign Origin or Host, so that a web page elsewhere cannot drive
+ * the broker through its visitor's browser. Clients other than browsers send no Origin. */
+enum err guard_request(const struct broker *broker, const struct http_request *request,
+                       struct error *error);
+
 /* Takes note of how to answer the request that the parser has just read, or failed to. */
 void response_prepare(struct http_connection *connection, bool keep_alive);
 void response_begin(struct http_connection *connection, struct http_response response);

@@ -19,26 +19,27 @@ struct metric {
     const char *name;
     enum grain grain;
     struct figure figure;
+    bool has_total; /* its sum over the broker is shown too, as pulsar_broker_... */
 };
 
 /* clang-format off */
-#define TOPIC(member)        {FIGURE_OF(struct topic_load, member)}
-#define SUBSCRIPTION(member) {FIGURE_OF(struct subscription_load, member)}
-#define REPLICATION(member)  {FIGURE_OF(struct replication_stats, member)}
+#define TOPIC(member)        .figure = {FIGURE_OF(struct topic_load, member)}
+#define SUBSCRIPTION(member) .figure = {FIGURE_OF(struct subscription_load, member)}
+#define REPLICATION(member)  .figure = {FIGURE_OF(struct replication_stats, member)}
 
 /* The first pass also finds the totals. */
 static const struct metric metrics[] = {
-    {"pulsar_topics_count", PER_NAMESPACE, TOPIC(topics)},
-    {"pulsar_subscriptions_count", PER_TOPIC, TOPIC(subscriptions)},
-    {"pulsar_producers_count", PER_TOPIC, TOPIC(producers)},
-    {"pulsar_consumers_count", PER_TOPIC, TOPIC(consumers)},
-    {"pulsar_rate_in", PER_TOPIC, TOPIC(rate_in)},
-    {"pulsar_rate_out", PER_TOPIC, TOPIC(out.rate)},
-    {"pulsar_throughput_in", PER_TOPIC, TOPIC(throughput_in)},
-    {"pulsar_throughput_out", PER_TOPIC, TOPIC(out.throughput)},
+    {"pulsar_topics_count", PER_NAMESPACE, TOPIC(topics), .has_total = true},
+    {"pulsar_subscriptions_count", PER_TOPIC, TOPIC(subscriptions), .has_total = true},
+    {"pulsar_producers_count", PER_TOPIC, TOPIC(producers), .has_total = true},
+    {"pulsar_consumers_count", PER_TOPIC, TOPIC(consumers), .has_total = true},
+    {"pulsar_rate_in", PER_TOPIC, TOPIC(rate_in), .has_total = true},
+    {"pulsar_rate_out", PER_TOPIC, TOPIC(out.rate), .has_total = true},
+    {"pulsar_throughput_in", PER_TOPIC, TOPIC(throughput_in), .has_total = true},
+    {"pulsar_throughput_out", PER_TOPIC, TOPIC(out.throughput), .has_total = true},
     {"pulsar_in_messages_total", PER_TOPIC, TOPIC(messages_in)},
     {"pulsar_in_bytes_total", PER_TOPIC, TOPIC(bytes_in)},
-    {"pulsar_storage_size", PER_TOPIC, TOPIC(storage_bytes)},
+    {"pulsar_storage_size", PER_TOPIC, TOPIC(storage_bytes), .has_total = true},
     {"pulsar_storage_logical_size", PER_TOPIC, TOPIC(storage_bytes)},
     {"pulsar_storage_backlog_size", PER_TOPIC, TOPIC(backlog_bytes)},
     {"pulsar_storage_backlog_age_seconds", PER_TOPIC_ALONE, TOPIC(backlog_age_s)},
@@ -46,7 +47,7 @@ static const struct metric metrics[] = {
     {"pulsar_storage_backlog_quota_limit_time", PER_TOPIC_ALONE, TOPIC(quota_s)},
     {"pulsar_storage_offloaded_size", PER_TOPIC, TOPIC(offloaded_bytes)},
     {"geminga_offload_errors_total", PER_TOPIC, TOPIC(offload_errors)},
-    {"pulsar_msg_backlog", PER_TOPIC, TOPIC(backlog)},
+    {"pulsar_msg_backlog", PER_TOPIC, TOPIC(backlog), .has_total = true},
 
     {"pulsar_subscription_back_log", PER_SUBSCRIPTION, SUBSCRIPTION(backlog)},
     {"pulsar_subscription_back_log_no_delayed", PER_SUBSCRIPTION, SUBSCRIPTION(undelayed)},
@@ -73,20 +74,6 @@ static const struct metric metrics[] = {
     {"pulsar_replication_rate_expired", PER_REMOTE_CLUSTER, REPLICATION(expiry_rate)},
     {"pulsar_replication_connected_count", PER_REMOTE_CLUSTER, REPLICATION(connected_count)},
     {"pulsar_replication_disconnected_count", PER_REMOTE_CLUSTER, REPLICATION(disconnected_count)},
-};
-
-/* Sums over the whole broker. */
-static const struct metric totals[] = {
-    {"pulsar_broker_topics_count", .figure = TOPIC(topics)},
-    {"pulsar_broker_subscriptions_count", .figure = TOPIC(subscriptions)},
-    {"pulsar_broker_producers_count", .figure = TOPIC(producers)},
-    {"pulsar_broker_consumers_count", .figure = TOPIC(consumers)},
-    {"pulsar_broker_rate_in", .figure = TOPIC(rate_in)},
-    {"pulsar_broker_rate_out", .figure = TOPIC(out.rate)},
-    {"pulsar_broker_throughput_in", .figure = TOPIC(throughput_in)},
-    {"pulsar_broker_throughput_out", .figure = TOPIC(out.throughput)},
-    {"pulsar_broker_storage_size", .figure = TOPIC(storage_bytes)},
-    {"pulsar_broker_msg_backlog", .figure = TOPIC(backlog)},
 };
 /* clang-format on */
 
@@ -229,9 +216,7 @@ static void add_to_namespace(struct long_reply *reply, const struct visit *visit
         scrape->namespace = text_copy(namespace);
     }
     if (scrape->metric->grain == PER_REMOTE_CLUSTER) {
-        struct replication_list list = topic_get_replication(visit->topic);
-        replication_list_merge(&scrape->replication, &list);
-        replication_list_free(&list);
+        replication_list_merge(&scrape->replication, topic_get_replication(visit->topic));
         return;
     }
     struct topic_load load = topic_get_load(visit->topic);
@@ -264,8 +249,11 @@ static void write_figure(const struct long_reply *reply, const char *name, doubl
 static void write_broker(struct long_reply *reply, UNUSED const struct visit *visit)
 {
     const struct scrape *scrape = scrape_of(reply);
-    for (size_t i = 0; scrape->whole && i < LENGTH(totals); i++)
-        write_figure(reply, totals[i].name, figure_value(&totals[i].figure, &scrape->total));
+    for (size_t i = 0; scrape->whole && i < LENGTH(metrics); i++)
+        if (metrics[i].has_total)
+            write_figure(
+                reply, text_short("pulsar_broker_%s", text_after(metrics[i].name, "pulsar_")).text,
+                figure_value(&metrics[i].figure, &scrape->total));
     struct process_usage process = process_usage();
     write_figure(reply, "process_cpu_seconds_total", process.cpu_s);
     write_figure(reply, "process_resident_memory_bytes", process.resident_bytes);
@@ -279,9 +267,9 @@ static void write_broker(struct long_reply *reply, UNUSED const struct visit *vi
     fputs(",version=\"" PULSAR_VERSION "\"} 1\n", reply->out);
 }
 
-static bool may_see(const struct request *request, const struct family *family,
-                    const struct topic *topic)
+static bool may_see(const struct request *request, const struct topic *topic)
 {
+    const struct family *family = topic_family(topic);
     struct topic_name name = {
         .full = topic_name(topic), .base = family->name, .namespace = family->namespace->name};
     return request_may(request, FOR_CLIENT, (struct resource){.topic = &name});
@@ -306,10 +294,9 @@ static enum err get_metrics(struct request *request)
     long_reply_then(reply, write_broker, 0);
     if (refusal)
         return OK;
-    map_each(struct family, family, &request->registry->families)
-        family_each(topic, family)
-            if (scrape->whole || may_see(request, family, topic))
-                long_reply_add_topic(reply, topic, family->namespace->id);
+    families_each(topic, &request->registry->families)
+        if (scrape->whole || may_see(request, topic))
+            long_reply_add_topic(reply, topic, topic_family(topic)->namespace->id);
     return OK;
 }
 

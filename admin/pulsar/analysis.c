@@ -15,11 +15,10 @@ struct tally {
 
 struct analysis {
     struct entry_task base;
-    char *subscription; /* it may be deleted meanwhile */
-    int64_t seq, end;
+    const char *subscription; /* it may be deleted meanwhile */
     int steps;
     bool may_have_markers;
-    struct position first, last;
+
     struct tally all, accepted, rejected, rescheduled;
     int64_t markers;
 };
@@ -53,10 +52,10 @@ static enum err advance(struct analysis *analysis, struct subscription *subscrip
     bool filtered = topic_filters(topic)->list.count > 0;
     bool singly =
         filtered || map_count(&topic_txn_buffer(topic)->aborted) > 0 || analysis->may_have_markers;
-    int64_t seq = analysis->seq;
-    int64_t end =
-        singly ? seq + 1
-               : min(seqset_next(&subscription_cursor(subscription)->acked, seq), analysis->end);
+    int64_t seq = analysis->base.seq;
+    int64_t end = singly ? seq + 1
+                         : min(seqset_next(&subscription_cursor(subscription)->acked, seq),
+                               analysis->base.end);
     int64_t messages =
         managed_ledger_mark(ml, end).messages - managed_ledger_mark(ml, seq).messages;
     struct entry_info info = managed_ledger_info(ml, seq);
@@ -68,7 +67,7 @@ static enum err advance(struct analysis *analysis, struct subscription *subscrip
         count(&analysis->rejected, 1, messages);
     } else if (filtered) {
         const struct entry *entry;
-        TRY(entry_task_read(&analysis->base, seq, analysis->end, &entry, error));
+        TRY(entry_task_read(&analysis->base, &entry, error));
         if (!entry)
             return OK;
         count_filtered(analysis, subscription, entry);
@@ -78,9 +77,9 @@ static enum err advance(struct analysis *analysis, struct subscription *subscrip
     }
     count(&analysis->all, end - seq, messages);
     if (analysis->steps++ == 0)
-        analysis->first = managed_ledger_position(ml, seq);
-    analysis->last = managed_ledger_position(ml, end - 1);
-    analysis->seq = end;
+        json_put(analysis->base.json, "firstMessageId", position_json(ml, seq));
+    json_put(analysis->base.json, "lastMessageId", position_json(ml, end - 1));
+    analysis->base.seq = end;
     return OK;
 }
 
@@ -90,25 +89,16 @@ static void put_tally(json_t *result, const char *verdict, struct tally tally)
     json_put_int(result, text_short("filter%sMessages", verdict).text, tally.messages);
 }
 
-static json_t *id_text(struct position position)
-{
-    return json_string(text_of_position(position).text);
-}
-
 static json_t *result_of(const struct analysis *analysis)
 {
-    json_t *result = json_object();
+    json_t *result = json_incref(analysis->base.json);
     json_put_int(result, "entries", analysis->all.entries);
     json_put_int(result, "messages", analysis->all.messages);
     json_put_int(result, "markerMessages", analysis->markers);
     put_tally(result, "Accepted", analysis->accepted);
     put_tally(result, "Rejected", analysis->rejected);
     put_tally(result, "Rescheduled", analysis->rescheduled);
-    json_put(result, "aborted", json_boolean(analysis->seq < analysis->end));
-    if (analysis->steps > 0) {
-        json_put(result, "firstMessageId", id_text(analysis->first));
-        json_put(result, "lastMessageId", id_text(analysis->last));
-    }
+    json_put(result, "aborted", json_boolean(analysis->base.seq < analysis->base.end));
     return result;
 }
 
@@ -123,42 +113,35 @@ static enum err proceed(struct entry_task *task, struct http_response *response,
                          analysis->subscription);
     const struct cursor *cursor = subscription_cursor(subscription);
     for (int64_t bytes_read = 0; bytes_read < MOST_BYTES_PER_TURN;) {
-        int64_t from = max(analysis->seq, max(cursor->floor, managed_ledger_first(cursor->ml)));
-        int64_t seq = analysis->seq = seqset_next_absent(&cursor->acked, from);
-        if (seq >= analysis->end || analysis->steps == MOST_STEPS) {
+        int64_t from =
+            max(analysis->base.seq, max(cursor->floor, managed_ledger_first(cursor->ml)));
+        int64_t seq = analysis->base.seq = seqset_next_absent(&cursor->acked, from);
+        if (seq >= analysis->base.end || analysis->steps == MOST_STEPS) {
             *response = http_json(200, result_of(analysis));
             return OK;
         }
         TRY(advance(analysis, subscription, &bytes_read, error));
-        if (analysis->seq == seq)
+        if (analysis->base.seq == seq)
             return OK;
     }
     http_task_wake(&task->http);
     return OK;
 }
 
-static void release(struct entry_task *task)
-{
-    struct analysis *analysis = container_of(task, struct analysis, base);
-    free(analysis->subscription);
-    free(analysis);
-}
-
 enum err analyze_backlog(struct request *request)
 {
-    struct subscriptions found;
     struct target target = {.position = {-1, -1}};
     if (json_is_given(request->body))
-        TRY(require_target(request, &target));
-    TRY(find_subscriptions(request, &found));
+        target = TRY_TARGET(request);
+    const char *name = subscription_name(TRY_SUBSCRIPTIONS(request).items[0]);
 
     struct managed_ledger *ml = topic_ml(request->topic);
-    struct analysis *analysis = NEW(struct analysis);
-    analysis->seq = managed_ledger_seek(ml, target.position);
-    analysis->end = managed_ledger_committed(ml);
-    analysis->subscription = text_copy(subscription_name(found.items[0]));
+    struct analysis *analysis = entry_task_start(request, sizeof(*analysis), proceed);
+    analysis->base.json = json_object();
+    analysis->base.seq = managed_ledger_seek(ml, target.position);
+    analysis->base.end = managed_ledger_committed(ml);
+    analysis->subscription = arena_copy(&analysis->base.arena, name);
     topic_each_subscription(subscription, request->topic)
         analysis->may_have_markers |= subscription_is_replicated(subscription);
-    analysis->base = (struct entry_task){.proceed = proceed, .release = release};
-    return reply_from_entries(request, &analysis->base);
+    return OK;
 }

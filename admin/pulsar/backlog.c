@@ -1,47 +1,39 @@
 /* Questions about a topic's entries that the index answers, without reading a payload. */
 #include "admin/pulsar/routes.h"
 
-#include "admin/pulsar/message_index.h"
-
 static enum err get_backlog_size(struct request *request)
 {
-    struct target target;
     struct managed_ledger *ml = topic_ml(request->topic);
-    TRY(require_target(request, &target));
-    return reply_json(request, json_integer(managed_ledger_bytes_from(
-                                   ml, managed_ledger_seek(ml, target.position))));
+    int64_t seq = managed_ledger_seek(ml, TRY_TARGET(request).position);
+    return reply_json(request, json_integer(managed_ledger_bytes_from(ml, seq)));
 }
 
-static enum err reply_id(struct request *request, int64_t seq)
+/* Replies with the id of the first entry that reaches `value`. Past the last entry, that is the id
+ * which the next will have. */
+static enum err reply_first(struct request *request, enum managed_ledger_order order, int64_t value)
 {
-    const struct topic *topic = request->topic;
-    return reply_json(request, message_id_json(managed_ledger_position(topic_ml(topic), seq),
-                                               topic_partition(topic)));
+    struct managed_ledger *ml = topic_ml(request->topic);
+    int64_t seq = managed_ledger_search(ml, managed_ledger_first(ml), order, value);
+    return reply_json(request, message_id_json(managed_ledger_position(ml, seq),
+                                               topic_partition(request->topic)));
 }
 
-/* After the last message, that is the id that the next will have. */
 static enum err find_by_time(struct request *request)
 {
-    int64_t time_ms;
-    struct managed_ledger *ml = topic_ml(request->topic);
-    TRY(request_path_int(request, "timestamp", &time_ms));
-    return reply_id(request,
-                    managed_ledger_search(ml, managed_ledger_first(ml), BY_PUBLISH_TIME, time_ms));
+    return reply_first(request, BY_PUBLISH_TIME, TRY_PATH_INT(request, "timestamp"));
 }
 
 /* A message's index counts every message that the topic has had before it. */
 static enum err find_by_index(struct request *request)
 {
-    int64_t index = -1;
+    int64_t index = TRY_INT(request, "index", -1);
     struct managed_ledger *ml = topic_ml(request->topic);
-    TRY(request_query_int(request, "index", &index));
     if (index < 0)
-        return error_set(request->error, ERR_BAD_REQUEST, "index must be given, and 0 or more");
+        return request_fail(request, ERR_BAD_REQUEST, "index must be given, and 0 or more");
     if (managed_ledger_first(ml) == managed_ledger_committed(ml) ||
         index >= managed_ledger_mark(ml, managed_ledger_committed(ml)).messages)
-        return error_set(request->error, ERR_NOT_FOUND, "Message not found for index %" PRId64,
-                         index);
-    return reply_id(request, managed_ledger_entry_of_message(ml, index));
+        return request_fail(request, ERR_NOT_FOUND, "Message not found for index %" PRId64, index);
+    return reply_first(request, BY_LAST_INDEX, index);
 }
 
 /* clang-format off */

@@ -56,12 +56,10 @@ static enum err get_topics(struct request *request)
     int64_t place = 0;
     map_each(struct namespace, namespace, &request->registry->namespaces) {
         place++;
-        map_each(struct family, family, &namespace->families)
-            family_each(topic, family)
-                long_reply_add_topic(reply, topic,
-                                     (place << BUNDLE_BITS | bundle_index(namespace, topic))
-                                             << DOMAIN_BITS |
-                                         !family_is_persistent(family));
+        families_each(topic, &namespace->families) {
+            int64_t bundle = place << BUNDLE_BITS | bundle_index(namespace, topic);
+            long_reply_add_topic(reply, topic, bundle << DOMAIN_BITS | !topic_is_persistent(topic));
+        }
     }
     long_reply_then_write(reply, "{");
     long_reply_each_item(reply, nest_topic);
@@ -83,7 +81,7 @@ static enum err get_metrics(struct request *request)
 {
     const struct broker *broker = request->broker;
     struct census *census = census_start(request, json_array(), NULL);
-    json_t *names = json_of_names(&request->registry->namespaces);
+    json_auto_t *names = json_of_names(&request->registry->namespaces);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const struct namespace *namespace =
             map_get(&request->registry->namespaces, json_text_in(names, i));
@@ -98,33 +96,24 @@ static enum err get_metrics(struct request *request)
         long_reply_add_topics(&census->reply, &namespace->families,
                               census_add_group(census, metrics, namespace_figures));
     }
-    json_decref(names);
     return OK;
 }
 
 /* The load report, with sums by bundle */
 
+/* clang-format off */
+#define TRAFFIC \
+    {LOAD(rate_in), "msgRateIn"}, {LOAD(throughput_in), "msgThroughputIn"}, \
+    {LOAD(out.rate), "msgRateOut"}, {LOAD(out.throughput), "msgThroughputOut"}
+
 static const struct figure bundle_figures[] = {
-    {LOAD(rate_in), "msgRateIn"},
-    {LOAD(out.rate), "msgRateOut"},
-    {LOAD(throughput_in), "msgThroughputIn"},
-    {LOAD(out.throughput), "msgThroughputOut"},
-    {LOAD(topics), "topics"},
-    {LOAD(producers), "producerCount"},
-    {LOAD(consumers), "consumerCount"},
-    {0},
-};
+    TRAFFIC, {LOAD(topics), "topics"},
+    {LOAD(producers), "producerCount"}, {LOAD(consumers), "consumerCount"}, {0}};
 
 static const struct figure broker_figures[] = {
-    {LOAD(rate_in), "msgRateIn"},
-    {LOAD(out.rate), "msgRateOut"},
-    {LOAD(throughput_in), "msgThroughputIn"},
-    {LOAD(out.throughput), "msgThroughputOut"},
-    {LOAD(topics), "numTopics"},
-    {LOAD(producers), "numProducers"},
-    {LOAD(consumers), "numConsumers"},
-    {0},
-};
+    TRAFFIC, {LOAD(topics), "numTopics"},
+    {LOAD(producers), "numProducers"}, {LOAD(consumers), "numConsumers"}, {0}};
+/* clang-format on */
 
 static void put_broker(json_t *report, const struct broker *broker)
 {
@@ -151,20 +140,18 @@ static void count_bundles(struct census *census, const struct namespace *namespa
                           json_t *sums)
 {
     int64_t *groups = allocate_zeroed(bundles_count(&namespace->bundles) * sizeof(*groups));
-    map_each(struct family, family, &namespace->families)
-        family_each(topic, family) {
-            size_t index = bundle_index(namespace, topic);
-            if (!groups[index]) {
-                json_t *name =
-                    json_sprintf("%s/%s", namespace->name,
-                                 bundle_name(bundles_at(&namespace->bundles, index)).text);
-                json_t *sum = json_object();
-                json_put(sums, json_string_value(name), sum);
-                json_array_append_new(names, name);
-                groups[index] = census_add_group(census, sum, bundle_figures);
-            }
-            long_reply_add_topic(&census->reply, topic, groups[index]);
+    families_each(topic, &namespace->families) {
+        size_t index = bundle_index(namespace, topic);
+        if (!groups[index]) {
+            json_t *name = json_sprintf("%s/%s", namespace->name,
+                                        bundle_name(bundles_at(&namespace->bundles, index)).text);
+            json_t *sum = json_object();
+            json_put(sums, json_string_value(name), sum);
+            json_array_append_new(names, name);
+            groups[index] = census_add_group(census, sum, bundle_figures);
         }
+        long_reply_add_topic(&census->reply, topic, groups[index]);
+    }
     free(groups);
 }
 
@@ -184,8 +171,8 @@ static enum err get_load_report(struct request *request)
 /* Pulsar answers only under a load manager that is neither its default nor standalone's. */
 static enum err get_availability(struct request *request)
 {
-    return error_set(request->error, ERR_CONFLICT,
-                     "There is no load manager that ranks brokers by their resources");
+    return request_fail(request, ERR_CONFLICT,
+                        "There is no load manager that ranks brokers by their resources");
 }
 
 #define STATS_PATH "/admin/v2/broker-stats"

@@ -12,16 +12,16 @@ enum err check_own_broker(const struct request *request, const char *parameter)
     const char *asked = request_query(request, parameter);
     const char *own = request->broker->listeners.broker_id;
     if (asked && *asked && !text_equal(text_after(asked, "http://") ?: asked, own))
-        return error_set(request->error, ERR_NOT_FOUND, "There is no broker %.200s, only %s", asked,
-                         own);
+        return request_fail(request, ERR_NOT_FOUND, "There is no broker %.200s, only %s", asked,
+                            own);
     return OK;
 }
 
 static enum err check_disk(struct request *request)
 {
     if (store_is_full(request->broker->store))
-        return error_set(request->error, ERR_DISK_FULL,
-                         "The disk is nearly full, so publishing is held");
+        return request_fail(request, ERR_DISK_FULL,
+                            "The disk is nearly full, so publishing is held");
     return OK;
 }
 
@@ -33,49 +33,26 @@ static enum err get_health(struct request *request)
     return reply_text(request, "ok");
 }
 
-static enum err get_ready(struct request *request)
-{
-    return reply_text(request, "ok");
-}
-
-/* Tools choose features by this, so it is the version of the API. */
-static enum err get_version(struct request *request)
-{
-    return reply_text(request, PULSAR_VERSION);
-}
-
-/* For load balancers. */
-static enum err get_status(struct request *request)
-{
-    return reply_text(request, "OK");
-}
-
 /* Another cluster's brokers are known only to it. */
 static enum err check_own_cluster(const struct request *request)
 {
     if (request->cluster &&
         !text_equal(request->cluster->name, request->broker->settings->cluster_name))
-        return error_set(request->error, ERR_NOT_FOUND,
-                         "This broker is not in cluster %s. Ask at that cluster's serviceUrl",
-                         request->cluster->name);
+        return request_fail(request, ERR_NOT_FOUND,
+                            "This broker is not in cluster %s. Ask at that cluster's serviceUrl",
+                            request->cluster->name);
     return OK;
 }
 
+/* Health checks guess paths such as brokers/healthcheck, since Pulsar takes any word for the name
+ * of its own cluster. A name that no cluster has therefore checks the disk too. */
 static enum err list_brokers(struct request *request)
 {
-    TRY(check_own_cluster(request));
+    const char *named = request_path(request, "cluster");
+    request->cluster = named ? map_get(&request->registry->clusters, named) : NULL;
+    TRY(named && !request->cluster ? check_disk(request) : check_own_cluster(request));
     return reply_json(request,
                       json_pack("[o]", json_of_text(request->broker->listeners.broker_id)));
-}
-
-/* Health checks guess this path, as in brokers/healthcheck, since Pulsar takes any word for the
- * name of its own cluster. */
-static enum err list_cluster_brokers(struct request *request)
-{
-    request->cluster = map_get(&request->registry->clusters, request_path(request, "cluster"));
-    if (!request->cluster)
-        TRY(check_disk(request));
-    return list_brokers(request);
 }
 
 static enum err get_leader(struct request *request)
@@ -93,19 +70,16 @@ static enum err list_owned_bundles(struct request *request)
                *own = request->broker->listeners.broker_id;
     TRY(check_own_cluster(request));
     if (!text_equal(asked, own))
-        return error_set(request->error, ERR_NOT_FOUND, "There is no broker %s, only %s", asked,
-                         own);
+        return request_fail(request, ERR_NOT_FOUND, "There is no broker %s, only %s", asked, own);
     json_t *owned = json_object();
-    json_t *status = json_pack("{ss sb sb}", "broker_assignment", "shared", "is_controlled", false,
-                               "is_active", true);
+    json_auto_t *status = json_pack("{ss sb sb}", "broker_assignment", "shared", "is_controlled",
+                                    false, "is_active", true);
     map_each(struct namespace, namespace, &request->registry->namespaces)
-        for (size_t i = 0; i < bundles_count(&namespace->bundles); i++) {
-            char *name = text_format("%s/%s", namespace->name,
-                                     bundle_name(bundles_at(&namespace->bundles, i)).text);
-            json_object_set(owned, name, status);
-            free(name);
-        }
-    json_decref(status);
+        for (size_t i = 0; i < bundles_count(&namespace->bundles); i++)
+            json_object_set(owned,
+                            request_join(request, namespace->name,
+                                         bundle_name(bundles_at(&namespace->bundles, i)).text),
+                            status);
     return reply_json(request, owned);
 }
 
@@ -140,44 +114,20 @@ static enum err get_runtime_settings(struct request *request)
     return reply_json(request, live_settings_to_json(&request->broker->live_settings));
 }
 
-static enum err configure(struct request *request, const char *name, const char *value)
+/* Sets the override that the path names or, if the path has no value, removes it. */
+static enum err change_override(struct request *request)
 {
+    const char *name = request_path(request, "name");
+    const char *value = request_path(request, "value");
     /* Even without authorization, the super-users have the test controls to themselves. */
     if (request->broker->controls && text_equal(name, "superUserRoles") &&
         !request_may(request, FOR_SUPER_USER, (struct resource){.needs_super_user = true}))
         return request->error->code;
-    return broker_configure(request->broker, name, value, request->error);
-}
-
-static enum err set_override(struct request *request)
-{
-    const char *name = request_path(request, "name");
-    const char *value = request_path(request, "value");
-    TRY(configure(request, name, value));
-    if (!override_is_placeholder(name, value))
+    TRY(broker_configure(request->broker, name, value, request->error));
+    if (!value || !override_is_placeholder(name, value))
         return reply_empty(request);
     json_t *warning = json_sprintf("%s is stored, but has no effect: it is a switch", name);
     return reply_json(request, json_pack("{so}", "warning", warning));
-}
-
-static enum err remove_override(struct request *request)
-{
-    TRY(configure(request, request_path(request, "name"), NULL));
-    return reply_empty(request);
-}
-
-/* Where Pulsar names its metadata stores. All metadata is in the broker's own store. */
-static enum err get_internal_configuration(struct request *request)
-{
-    const char *url = "lmdb:local";
-    return reply_json(request, json_pack("{ss ss ss ss}", "metadataStoreUrl", url,
-                                         "zookeeperServers", url, "configurationMetadataStoreUrl",
-                                         url, "configurationStoreServers", url));
-}
-
-static enum err get_metadata_migration(struct request *request)
-{
-    return reply_json(request, json_pack("{ss}", "phase", "NOT_STARTED"));
 }
 
 /* Lookup */
@@ -191,9 +141,8 @@ static enum err lookup_bundle(struct request *request)
 
 static enum err lookup_topic(struct request *request)
 {
-    const char *listener = request_query(request, "listenerName");
-    if (!listener)
-        listener = http_header(request->http, "X-Pulsar-ListenerName");
+    const char *listener = request_query(request, "listenerName")
+                               ?: http_header(request->http, "X-Pulsar-ListenerName");
     const struct advertised *found;
     TRY(broker_lookup(request->broker, &request->name, listener, &found, request->error));
     /* The C++ client refuses a reply that lacks either URL, even the one that it does not use. */
@@ -210,7 +159,7 @@ static enum err lookup_topic(struct request *request)
 const struct route broker_routes[] = {
     {"GET", BROKERS_PATH, OF_BROKER, FOR_SUPER_USER, list_brokers,
      .summary = "The active brokers, which is this one"},
-    {"GET", BROKERS_PATH "/{cluster}", OF_BROKER, FOR_SUPER_USER, list_cluster_brokers,
+    {"GET", BROKERS_PATH "/{cluster}", OF_BROKER, FOR_SUPER_USER, list_brokers,
      .summary = "The active brokers of this cluster"},
     {"GET", BROKERS_PATH "/leaderBroker", OF_BROKER, FOR_SUPER_USER, get_leader,
      .summary = "The leader, which is this broker"},
@@ -221,12 +170,13 @@ const struct route broker_routes[] = {
      .summary = "Answers ok if messages can be stored"},
     {"GET", "/geminga/v1/health", OF_BROKER, FOR_ANYONE, get_health,
      .summary = "The same, without a login"},
-    {"GET", BROKERS_PATH "/ready", OF_BROKER, FOR_ANY_ROLE, get_ready,
-     .summary = "Answers ok"},
-    {"GET", "/status.html", OF_BROKER, FOR_ANYONE, get_status,
-     .summary = "Answers OK, for load balancers"},
-    {"GET", BROKERS_PATH "/version", OF_BROKER, FOR_ANY_ROLE, get_version,
-     .summary = "The version of Pulsar's API that is served"},
+    {"GET", BROKERS_PATH "/ready", OF_BROKER, FOR_ANY_ROLE, reply_fixed_text,
+     .summary = "Answers ok", .answer = "ok"},
+    {"GET", "/status.html", OF_BROKER, FOR_ANYONE, reply_fixed_text,
+     .summary = "Answers OK, for load balancers", .answer = "OK"},
+    /* Tools choose features by the version, so it is Pulsar's and not Geminga's. */
+    {"GET", BROKERS_PATH "/version", OF_BROKER, FOR_ANY_ROLE, reply_fixed_text,
+     .summary = "The version of Pulsar's API that is served", .answer = PULSAR_VERSION},
     {"GET", BROKERS_PATH "/backlog-quota-check", OF_BROKER, FOR_SUPER_USER, check_quotas,
      .summary = "Check every backlog against its quota"},
     {"POST", BROKERS_PATH "/shutdown", OF_BROKER, FOR_SUPER_USER, shut_down,
@@ -238,16 +188,16 @@ const struct route broker_routes[] = {
      .summary = "The settings that have been so changed"},
     {"GET", BROKERS_PATH "/configuration/runtime", OF_BROKER, FOR_SUPER_USER, get_runtime_settings,
      .summary = "Every setting in force, but for secrets"},
-    {"POST", BROKERS_PATH "/configuration/{name}/{value}", OF_BROKER, FOR_SUPER_USER, set_override,
+    {"POST", BROKERS_PATH "/configuration/{name}/{value}", OF_BROKER, FOR_SUPER_USER, change_override,
      .summary = "Change a setting, at once and across restarts"},
-    {"DELETE", BROKERS_PATH "/configuration/{name}", OF_BROKER, FOR_SUPER_USER, remove_override,
+    {"DELETE", BROKERS_PATH "/configuration/{name}", OF_BROKER, FOR_SUPER_USER, change_override,
      .summary = "Return a setting to its configured value"},
-    {"GET", BROKERS_PATH "/internal-configuration",
-     OF_BROKER, FOR_SUPER_USER, get_internal_configuration,
-     .summary = "Where the metadata is kept"},
-    {"GET", "/admin/v2/metadata/migration/status",
-     OF_BROKER, FOR_SUPER_USER, get_metadata_migration,
-     .summary = "The state of a move of the metadata, which never starts"},
+    {"GET", BROKERS_PATH "/internal-configuration", OF_BROKER, FOR_SUPER_USER, reply_fixed_json,
+     .summary = "Where the metadata is kept",
+     .answer = "{\"metadataStoreUrl\":\"lmdb:local\",\"zookeeperServers\":\"lmdb:local\","
+               "\"configurationMetadataStoreUrl\":\"lmdb:local\",\"configurationStoreServers\":\"lmdb:local\"}"},
+    {"GET", "/admin/v2/metadata/migration/status", OF_BROKER, FOR_SUPER_USER, reply_fixed_json,
+     .summary = "The state of a move of the metadata, which never starts", .answer = "{\"phase\":\"NOT_STARTED\"}"},
 
     {"GET", LOOKUP_PATH, OF_TOPIC_NAME, FOR_CLIENT, lookup_topic,
      .summary = "The URLs of the broker that serves a topic", .query = "listenerName:string"},

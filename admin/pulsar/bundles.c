@@ -7,10 +7,9 @@
 
 static void collect(struct request *request, const struct bundle *bundle)
 {
-    map_each(struct family, family, &request->namespace->families)
-        family_each(topic, family)
-            if (!bundle || bundle_has(*bundle, bundle_hash(topic_name(topic))))
-                vec_push(&request->topics.list, topic);
+    families_each(topic, &request->namespace->families)
+        if (!bundle || bundle_has(*bundle, bundle_hash(topic_name(topic))))
+            vec_push(&request->topics.list, topic);
 }
 
 size_t bundle_index(const struct namespace *namespace, const struct topic *topic)
@@ -29,12 +28,11 @@ static struct bundle heaviest_bundle(const struct namespace *namespace, bool by_
 {
     double *weights = allocate_zeroed(bundles_count(&namespace->bundles) * sizeof(double));
     size_t heaviest = 0;
-    map_each(struct family, family, &namespace->families)
-        family_each(topic, family) {
-            size_t index = bundle_index(namespace, topic);
-            weights[index] += by_flow ? flow_of(topic) : 1;
-            heaviest = weights[index] > weights[heaviest] ? index : heaviest;
-        }
+    families_each(topic, &namespace->families) {
+        size_t index = bundle_index(namespace, topic);
+        weights[index] += by_flow ? flow_of(topic) : 1;
+        heaviest = weights[index] > weights[heaviest] ? index : heaviest;
+    }
     free(weights);
     return bundles_at(&namespace->bundles, heaviest);
 }
@@ -49,18 +47,14 @@ static enum err find_bundle(struct request *request, const char *name, struct bu
     return OK;
 }
 
-enum err request_find_bundle_topics(struct request *request, const char *name)
+enum err request_find_bundle_topics(struct request *request, const char *usual)
 {
+    const char *name = request_path(request, "bundle") ?: usual;
     struct bundle bundle;
     if (name && *name)
         return find_bundle(request, name, &bundle);
     collect(request, NULL);
     return OK;
-}
-
-static enum err find_topics(struct request *request)
-{
-    return request_find_bundle_topics(request, request_path(request, "bundle"));
 }
 
 static enum err get_bundles(struct request *request)
@@ -71,49 +65,44 @@ static enum err get_bundles(struct request *request)
 static enum err unload(struct request *request)
 {
     TRY(check_own_broker(request, "destinationBroker"));
-    TRY(find_topics(request));
+    TRY(request_find_bundle_topics(request, NULL));
     return unload_topics(request);
 }
 
 static enum err clear_backlogs(struct request *request)
 {
-    const char *name = request_path(request, "subscription");
-    TRY(find_topics(request));
-    if (!name)
-        TRY(request_authorize_every_subscription(request));
-    vec_each(topic, &request->topics.list)
-        topic_each_subscription(subscription, *topic)
-            if (name ? text_equal(subscription_name(subscription), name)
-                     : !subscription_is_system(subscription))
-                backlog_clear(subscription);
-    return OK;
+    struct subscriptions found;
+    TRY(request_find_bundle_topics(request, NULL));
+    TRY(select_subscriptions(request, &found));
+    return clear_backlogs_of(found);
 }
 
 static enum err unsubscribe(struct request *request)
 {
-    TRY(find_topics(request));
-    struct subscriptions found = subscriptions_named(request);
+    struct subscriptions found;
+    TRY(request_find_bundle_topics(request, NULL));
+    TRY(select_subscriptions(request, &found));
     if (found.count > 0 && subscription_replicates_to(found.items[0]))
-        return error_set(request->error, ERR_NOT_ALLOWED,
-                         "This is a replicator's: take its cluster out of the replication policy");
+        return request_fail(
+            request, ERR_NOT_ALLOWED,
+            "This is a replicator's: take its cluster out of the replication policy");
     return subscriptions_delete(request, found, false);
 }
 
 /* There is no ownership to give up, so all that is left of this is to empty the bundle. */
 static enum err delete_bundle(struct request *request)
 {
-    bool force = false;
+    bool force = TRY_FLAG(request, "force", false);
     struct bundle bundle;
-    TRY(request_flag(request, "force", &force));
     TRY(bundles_find(&request->namespace->bundles, request_path(request, "bundle"), &bundle,
                      request->error));
     if (force && !request->broker->settings->force_delete_namespace)
-        return error_set(request->error, ERR_NOT_ALLOWED,
-                         "Broker doesn't allow forced deletion of bundles: "
-                         "forceDeleteNamespaceAllowed is false");
+        return request_fail(request, ERR_NOT_ALLOWED,
+                            "Broker doesn't allow forced deletion of bundles: "
+                            "forceDeleteNamespaceAllowed is false");
     collect(request, &bundle);
     if (!force && request->topics.list.count > 0)
-        return error_set(request->error, ERR_CONFLICT, "Cannot delete non empty bundle");
+        return request_fail(request, ERR_CONFLICT, "Cannot delete non empty bundle");
     vec_each(topic, &request->topics.list)
         TRY(family_delete_topic(topic_family(*topic), *topic, true, request->error));
     return OK;
@@ -197,16 +186,16 @@ static enum err cut_as_told(struct request *request, struct bundle bundle, struc
 {
     const json_t *positions = request->body;
     if (json_array_size(positions) == 0)
-        return error_set(request->error, ERR_INVALID,
-                         "specified_positions_divide needs an array of positions as the body");
+        return request_fail(request, ERR_INVALID,
+                            "specified_positions_divide needs an array of positions as the body");
     for (size_t i = 0; i < json_array_size(positions); i++) {
         int64_t position = -1;
         TRY(json_read_int(json_array_get(positions, i), "A position", INT64_MIN, INT64_MAX,
                           &position, request->error));
         if (position <= bundle.low || position >= bundle.high)
-            return error_set(request->error, ERR_INVALID,
-                             "The position %" PRId64 " is not inside the bundle %s", position,
-                             bundle_name(bundle).text);
+            return request_fail(request, ERR_INVALID,
+                                "The position %" PRId64 " is not inside the bundle %s", position,
+                                bundle_name(bundle).text);
         cuts->items[cuts->count++] = (uint32_t)position;
     }
     return OK;
@@ -215,16 +204,15 @@ static enum err cut_as_told(struct request *request, struct bundle bundle, struc
 static enum err split(struct request *request)
 {
     int algorithm = request->broker->settings->split_algorithm;
-    bool unloading = false;
     struct bundle bundle;
     if (request_query_choice(request, "splitAlgorithmName", split_algorithm_names, &algorithm) !=
         OK)
         return request->error->code = ERR_INVALID;
-    TRY(request_flag(request, "unload", &unloading));
+    bool unloading = TRY_FLAG(request, "unload", false);
     TRY(find_bundle(request, request_path(request, "bundle"), &bundle));
     if (bundle.high - bundle.low < 2)
-        return error_set(request->error, ERR_INVALID, "The bundle %s is too narrow to split",
-                         bundle_name(bundle).text);
+        return request_fail(request, ERR_INVALID, "The bundle %s is too narrow to split",
+                            bundle_name(bundle).text);
 
     struct cuts cuts = {.items =
                             arena_allocate(request->arena, (json_array_size(request->body) + 1) *

@@ -25,36 +25,21 @@ static enum err get_cluster(struct request *request)
     return reply_json(request, data);
 }
 
-static enum err require_data(struct request *request)
+/* Replaces the data of the cluster that the route has found, or else creates one. */
+static enum err put_cluster(struct request *request)
 {
     if (!json_is_given(request->body))
-        return error_set(request->error, ERR_BAD_REQUEST, "The cluster's data is required");
-    return OK;
-}
-
-static enum err create_cluster(struct request *request)
-{
-    TRY(require_data(request));
-    TRY(cluster_create(request->registry, request_path(request, "cluster"), request->body,
-                       request->error));
-    return reply_empty(request);
-}
-
-static enum err update_cluster(struct request *request)
-{
-    TRY(require_data(request));
-    TRY(cluster_update(request->registry, request->cluster, request->body, request->error));
+        return request_fail(request, ERR_BAD_REQUEST, "The cluster's data is required");
+    TRY(request->cluster
+            ? cluster_update(request->registry, request->cluster, request->body, request->error)
+            : cluster_create(request->registry, request_path(request, "cluster"), request->body,
+                             request->error));
     return reply_empty(request);
 }
 
 static enum err delete_cluster(struct request *request)
 {
     return cluster_delete(request->registry, request->cluster, request->error);
-}
-
-static enum err get_migration(struct request *request)
-{
-    return reply_json(request, json_pack("{sb}", "migrated", false));
 }
 
 static enum err get_peers(struct request *request)
@@ -69,70 +54,39 @@ static enum err set_peers(struct request *request)
     for (size_t i = 0; i < json_array_size(request->body); i++) {
         const char *peer = json_text_in(request->body, i);
         if (text_equal(peer, request->cluster->name))
-            return error_set(request->error, ERR_INVALID, "%s itself can't be part of peer-list",
-                             peer);
+            return request_fail(request, ERR_INVALID, "%s itself can't be part of peer-list", peer);
         if (!map_get(&request->registry->clusters, peer))
-            return error_set(request->error, ERR_INVALID, "Peer cluster %s does not exist", peer);
+            return request_fail(request, ERR_INVALID, "Peer cluster %s does not exist", peer);
     }
-    json_t *data = json_copy(request->cluster->data);
+    json_auto_t *data = json_copy(request->cluster->data);
     json_put(data, "peerClusterNames", request->body ? json_incref(request->body) : json_null());
-    enum err err = cluster_update(request->registry, request->cluster, data, request->error);
-    json_decref(data);
-    return err;
+    return cluster_update(request->registry, request->cluster, data, request->error);
 }
 
 /* Failure domains, which are only stored */
 
-const char *cluster_document_name(struct request *request)
-{
-    return request_join(request, request->cluster->name, request_path(request, "name"));
-}
-
-static enum err list_domains(struct request *request)
-{
-    return reply_json(request,
-                      catalog_list(&request->registry->failure_domains, request->cluster->name));
-}
-
-static enum err get_domain(struct request *request)
-{
-    return reply_document(request, &request->registry->failure_domains,
-                          cluster_document_name(request));
-}
-
-static enum err check_brokers_are_free(struct request *request)
+static enum err set_domain(struct request *request)
 {
     const json_t *brokers = json_object_get(request->body, "brokers");
     TRY(json_check_strings(brokers, "brokers", request->error));
     TRY(record_fits("brokers", brokers, request->error));
-    json_t *domains = catalog_list(&request->registry->failure_domains, request->cluster->name);
-    json_object_del(domains, request_path(request, "name"));
-    enum err err = OK;
+    json_auto_t *others = catalog_list(catalog_of(request), request->cluster->name);
+    json_object_del(others, request_path(request, "name"));
     const char *name;
     json_t *domain;
-    json_object_foreach(domains, name, domain)
-        for (size_t i = 0; i < json_array_size(brokers) && !err; i++)
+    json_object_foreach(others, name, domain)
+        for (size_t i = 0; i < json_array_size(brokers); i++)
             if (json_has_text(json_object_get(domain, "brokers"), json_text_in(brokers, i)))
-                err = error_set(request->error, ERR_CONFLICT, "%s already exists in %s",
-                                json_text_in(brokers, i), name);
-    json_decref(domains);
-    return err;
-}
-
-static enum err set_domain(struct request *request)
-{
-    json_t *domain;
-    TRY(check_brokers_are_free(request));
+                return request_fail(request, ERR_CONFLICT, "%s already exists in %s",
+                                    json_text_in(brokers, i), name);
     TRY(shape_read(&failure_domain_shape, request->body, "The failure domain", &domain,
                    request->error));
-    return catalog_put(&request->registry->failure_domains, cluster_document_name(request), domain,
-                       request->error);
+    return catalog_put(catalog_of(request), document_name(request), domain, request->error);
 }
 
 static enum err delete_domain(struct request *request)
 {
-    TRY(remove_document(request, &request->registry->failure_domains,
-                        cluster_document_name(request)));
+    TRY(remove_document(request));
     return reply_empty(request);
 }
 
@@ -142,28 +96,28 @@ const struct route cluster_routes[] = {
      .summary = "List the clusters"},
     {"GET", CLUSTER_PATH, OF_CLUSTER, FOR_SUPER_USER, get_cluster,
      .summary = "A cluster's URLs"},
-    {"PUT", CLUSTER_PATH, OF_BROKER, FOR_SUPER_USER, create_cluster,
+    {"PUT", CLUSTER_PATH, OF_BROKER, FOR_SUPER_USER, put_cluster,
      .summary = "Create a cluster",
      .body = "{\"serviceUrl\":\"http://west:8080\",\"brokerServiceUrl\":\"pulsar://west:6650\"}"},
-    {"POST", CLUSTER_PATH, OF_CLUSTER, FOR_SUPER_USER, update_cluster,
+    {"POST", CLUSTER_PATH, OF_CLUSTER, FOR_SUPER_USER, put_cluster,
      .summary = "Replace a cluster's URLs",
      .body = "{\"serviceUrl\":\"http://west:8080\",\"brokerServiceUrl\":\"pulsar://west:6650\"}"},
     {"DELETE", CLUSTER_PATH, OF_CLUSTER, FOR_SUPER_USER, delete_cluster,
      .summary = "Delete a cluster that nothing uses"},
-    {"GET", CLUSTER_PATH "/migrate", OF_CLUSTER, FOR_SUPER_USER, get_migration,
-     .summary = "Whether the cluster has moved, which it never has"},
+    {"GET", CLUSTER_PATH "/migrate", OF_CLUSTER, FOR_SUPER_USER, reply_fixed_json,
+     .summary = "Whether the cluster has moved, which it never has", .answer = "{\"migrated\":false}"},
     {"GET", CLUSTER_PATH "/peers", OF_CLUSTER, FOR_SUPER_USER, get_peers,
      .summary = "A cluster's peers"},
     {"POST", CLUSTER_PATH "/peers", OF_CLUSTER, FOR_SUPER_USER, set_peers,
      .summary = "Replace a cluster's peers", .body = "[\"west\"]"},
-    {"GET", CLUSTER_PATH "/failureDomains", OF_CLUSTER, FOR_SUPER_USER, list_domains,
-     .summary = "A cluster's failure domains"},
-    {"GET", CLUSTER_PATH "/failureDomains/{name}", OF_CLUSTER, FOR_SUPER_USER, get_domain,
-     .summary = "The brokers of a failure domain"},
+    {"GET", CLUSTER_PATH "/failureDomains", OF_CLUSTER, FOR_SUPER_USER, list_documents,
+     IN_CATALOG(failure_domains), .summary = "A cluster's failure domains"},
+    {"GET", CLUSTER_PATH "/failureDomains/{name}", OF_CLUSTER, FOR_SUPER_USER, get_document,
+     IN_CATALOG(failure_domains), .summary = "The brokers of a failure domain"},
     {"POST", CLUSTER_PATH "/failureDomains/{name}", OF_CLUSTER, FOR_SUPER_USER, set_domain,
-     .summary = "Store a failure domain", .body = "{\"brokers\":[\"localhost:8080\"]}"},
+     IN_CATALOG(failure_domains), .summary = "Store a failure domain", .body = "{\"brokers\":[\"localhost:8080\"]}"},
     {"DELETE", CLUSTER_PATH "/failureDomains/{name}", OF_CLUSTER, FOR_SUPER_USER, delete_domain,
-     .summary = "Delete a failure domain"},
+     IN_CATALOG(failure_domains), .summary = "Delete a failure domain"},
     {0},
 };
 /* clang-format on */

@@ -10,37 +10,34 @@ enum err read_target(struct request *request, struct target *target)
     struct error *error = request->error;
     *target = (struct target){{INT64_MAX, INT64_MAX}, .batch_index = -1};
     TRY(json_check_object(body, "The position", error));
-    TRY(json_read_int(json_object_get(body, "ledgerId"), "ledgerId", -1, INT64_MAX,
-                      &target->position.ledger_id, error));
-    TRY(json_read_int(json_object_get(body, "entryId"), "entryId", -1, INT64_MAX,
-                      &target->position.entry_id, error));
-    TRY(json_read_int(json_object_get(body, "batchIndex"), "batchIndex", -1, INT32_MAX,
-                      &target->batch_index, error));
-    return json_read_bool(json_object_get(body, "excluded"), "excluded", &target->excluded, error);
+    TRY(json_read_at(int, body, "ledgerId", -1, INT64_MAX, &target->position.ledger_id, error));
+    TRY(json_read_at(int, body, "entryId", -1, INT64_MAX, &target->position.entry_id, error));
+    TRY(json_read_at(int, body, "batchIndex", -1, INT32_MAX, &target->batch_index, error));
+    return json_read_at(bool, body, "excluded", &target->excluded, error);
 }
 
 enum err require_target(struct request *request, struct target *target)
 {
     if (!json_is_given(json_object_get(request->body, "ledgerId")) ||
         !json_is_given(json_object_get(request->body, "entryId")))
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "The body must have a ledgerId and an entryId");
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "The body must have a ledgerId and an entryId");
     return read_target(request, target);
 }
 
-void backlog_clear(struct subscription *subscription)
+enum err clear_backlogs_of(struct subscriptions found)
 {
-    subscription_skip_to(subscription, managed_ledger_committed(topic_ml(topic_of(subscription))));
-    cursor_save(subscription_cursor(subscription));
+    vec_each(subscription, &found) {
+        struct cursor *cursor = subscription_cursor(*subscription);
+        subscription_skip_to(*subscription, managed_ledger_committed(cursor->ml));
+        cursor_save(cursor);
+    }
+    return OK;
 }
 
 static enum err clear_backlog(struct request *request)
 {
-    struct subscriptions found;
-    TRY(find_subscriptions(request, &found));
-    vec_each(subscription, &found)
-        backlog_clear(*subscription);
-    return OK;
+    return clear_backlogs_of(TRY_SUBSCRIPTIONS(request));
 }
 
 int64_t backlog_end(const struct cursor *cursor, int64_t count)
@@ -57,63 +54,32 @@ int64_t backlog_end(const struct cursor *cursor, int64_t count)
 
 static enum err skip_entries(struct request *request)
 {
-    int64_t count;
-    struct subscriptions found;
-    TRY(request_path_int(request, "count", &count));
+    int64_t count = TRY_PATH_INT(request, "count");
     if (count < 0)
-        return error_set(request->error, ERR_BAD_REQUEST, "The number to skip must be 0 or more");
-    TRY(find_subscriptions(request, &found));
+        return request_fail(request, ERR_BAD_REQUEST, "The number to skip must be 0 or more");
+    struct subscriptions found = TRY_SUBSCRIPTIONS(request);
     subscription_skip_to(found.items[0], backlog_end(subscription_cursor(found.items[0]), count));
     cursor_save(subscription_cursor(found.items[0]));
     return OK;
 }
 
-static enum err read_age(struct request *request, int64_t *age_ms)
-{
-    int64_t seconds;
-    TRY(request_path_int(request, "seconds", &seconds));
-    if (seconds < 0 || seconds > INT32_MAX)
-        return error_set(request->error, ERR_BAD_REQUEST, "seconds must be from 0 to %d",
-                         INT32_MAX);
-    *age_ms = SECONDS(seconds);
-    return OK;
-}
-
-static void expire(struct subscription *subscription, int64_t age_ms)
-{
-    subscription_expire(subscription, age_ms);
-    cursor_save(subscription_cursor(subscription));
-}
-
 static enum err expire_messages(struct request *request)
 {
-    int64_t age_ms;
-    struct subscriptions found;
-    TRY(read_age(request, &age_ms));
-    TRY(find_subscriptions(request, &found));
-    vec_each(subscription, &found)
-        expire(*subscription, age_ms);
-    return OK;
-}
-
-static enum err expire_messages_for_all(struct request *request)
-{
-    int64_t age_ms;
-    TRY(read_age(request, &age_ms));
-    TRY(request_authorize_every_subscription(request));
-    vec_each(topic, &request->topics.list)
-        topic_each_subscription(subscription, *topic)
-            if (!subscription_is_system(subscription))
-                expire(subscription, age_ms);
+    int64_t seconds = TRY_PATH_INT(request, "seconds");
+    if (seconds < 0 || seconds > INT32_MAX)
+        return request_fail(request, ERR_BAD_REQUEST, "seconds must be from 0 to %d", INT32_MAX);
+    struct subscriptions found = TRY_SUBSCRIPTIONS(request);
+    vec_each(subscription, &found) {
+        subscription_expire(*subscription, SECONDS(seconds));
+        cursor_save(subscription_cursor(*subscription));
+    }
     return OK;
 }
 
 static enum err reset_to_time(struct request *request)
 {
-    int64_t time_ms;
-    struct subscriptions found;
-    TRY(request_path_int(request, "timestamp", &time_ms));
-    TRY(find_subscriptions(request, &found));
+    int64_t time_ms = TRY_PATH_INT(request, "timestamp");
+    struct subscriptions found = TRY_SUBSCRIPTIONS(request);
     vec_each(subscription, &found)
         subscription_seek(*subscription, topic_find_time(topic_of(*subscription), time_ms));
     return OK;
@@ -135,19 +101,16 @@ static void ack_leading_members(struct request *request, struct subscription *su
 
 static enum err expire_to_position(struct request *request)
 {
-    struct target target;
-    struct subscriptions found;
     int64_t partition = topic_partition(request->topic);
-    TRY(require_target(request, &target));
-    TRY(json_read_int(json_object_get(request->body, "partitionIndex"), "partitionIndex", -1,
-                      INT32_MAX, &partition, request->error));
+    struct target target = TRY_TARGET(request);
+    TRY(json_read_at(int, request->body, "partitionIndex", -1, INT32_MAX, &partition,
+                     request->error));
     if (partition >= 0 && partition != topic_partition(request->topic))
-        return error_set(request->error, ERR_INVALID,
-                         "partitionIndex is %" PRId64 ", so the position is not one of %s",
-                         partition, request->name.full);
-    TRY(find_subscriptions(request, &found));
+        return request_fail(request, ERR_INVALID,
+                            "partitionIndex is %" PRId64 ", so the position is not one of %s",
+                            partition, request->name.full);
 
-    struct subscription *subscription = found.items[0];
+    struct subscription *subscription = TRY_SUBSCRIPTIONS(request).items[0];
     const struct managed_ledger *ml = topic_ml(request->topic);
     int64_t seq = managed_ledger_lookup(ml, target.position);
     int64_t backlog = cursor_backlog(subscription_cursor(subscription));
@@ -163,10 +126,8 @@ static enum err expire_to_position(struct request *request)
 
 static enum err reset_to_position(struct request *request)
 {
-    struct target target;
-    struct subscriptions found;
-    TRY(require_target(request, &target));
-    TRY(find_subscriptions(request, &found));
+    struct target target = TRY_TARGET(request);
+    struct subscriptions found = TRY_SUBSCRIPTIONS(request);
 
     const struct managed_ledger *ml = topic_ml(request->topic);
     int64_t seq = managed_ledger_lookup(ml, target.position);
@@ -195,7 +156,7 @@ const struct route cursor_routes[] = {
      OF_PERSISTENT_TOPICS, FOR_CONSUMER, expire_messages,
      .summary = "Expire the messages of this age or more"},
     {"POST", TOPIC_PATH "/all_subscription/expireMessages/{seconds}",
-     OF_PERSISTENT_TOPICS, FOR_CONSUMER, expire_messages_for_all,
+     OF_PERSISTENT_TOPICS, FOR_CONSUMER, expire_messages,
      .summary = "Expire the messages of this age or more, for every subscription"},
     {0},
 };

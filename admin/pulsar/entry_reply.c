@@ -43,20 +43,18 @@ static void put_time(FILE *out, const char *name, bool present, int64_t time_ms)
 
 static void put_base64(FILE *out, const char *name, bool present, ProtobufCBinaryData bytes)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     if (present)
         fprintf(out, "X-Pulsar-Base64-%s: %s\r\n", name,
                 base64_encode(slice_of(bytes.data, bytes.len), &arena));
-    arena_free(&arena);
 }
 
 static void put_properties(FILE *out, const MessageMetadata *metadata)
 {
-    json_t *properties = json_of_properties(metadata->properties, metadata->n_properties);
+    json_auto_t *properties = json_of_properties(metadata->properties, metadata->n_properties);
     char *text = json_dumps(properties, JSON_COMPACT | JSON_ENSURE_ASCII);
     put_text(out, "PROPERTY", text);
     free(text);
-    json_decref(properties);
 }
 
 static void put_origin(FILE *out, const MessageMetadata *m)
@@ -86,8 +84,9 @@ static void put_keys(FILE *out, const MessageMetadata *m)
     put_base64(out, "ordering-key", m->has_ordering_key, m->ordering_key);
 }
 
-static void put_encoding(FILE *out, const MessageMetadata *m, struct arena *arena)
+static void put_encoding(FILE *out, const MessageMetadata *m)
 {
+    SCRATCH_ARENA(arena);
     put_truth(out, "null-value", m->has_null_value, m->null_value);
     put_base64(out, "schema-version", m->has_schema_version, m->schema_version);
     if (m->has_compression && (unsigned)m->compression <= COMPRESSION_TYPE__SNAPPY)
@@ -98,7 +97,7 @@ static void put_encoding(FILE *out, const MessageMetadata *m, struct arena *aren
     put_base64(out, "encryption-param", m->has_encryption_param, m->encryption_param);
     for (size_t i = 0; i < m->n_encryption_keys; i++) {
         uint8_t *packed =
-            arena_allocate(arena, encryption_keys__get_packed_size(m->encryption_keys[i]));
+            arena_allocate(&arena, encryption_keys__get_packed_size(m->encryption_keys[i]));
         size_t size = encryption_keys__pack(m->encryption_keys[i], packed);
         put_base64(out, "encryption-keys", true, (ProtobufCBinaryData){size, packed});
     }
@@ -117,8 +116,7 @@ static void put_parts(FILE *out, const struct message *message)
     put_number(out, "PROPERTY-CHUNK-ID", m->has_num_chunks_from_msg, m->chunk_id);
 }
 
-static char *headers_of(struct topic *topic, int64_t seq, const struct message *message,
-                        struct arena *arena)
+static char *headers_of(struct topic *topic, int64_t seq, const struct message *message)
 {
     char *headers;
     size_t size;
@@ -132,37 +130,29 @@ static char *headers_of(struct topic *topic, int64_t seq, const struct message *
     put_properties(out, message->metadata);
     put_origin(out, message->metadata);
     put_keys(out, message->metadata);
-    put_encoding(out, message->metadata, arena);
+    put_encoding(out, message->metadata);
     put_parts(out, message);
     fclose(out);
     return headers;
 }
 
-static enum err respond(struct topic *topic, const struct entry *entry, struct arena *arena,
+enum err entry_response(struct topic *topic, const struct entry *entry,
                         struct http_response *response, struct error *error)
 {
+    SCRATCH_ARENA(arena);
     struct message message;
-    TRY(message_parse(entry->data, arena, &message, error));
+    TRY(message_parse(entry->data, &arena, &message, error));
     const MessageMetadata *metadata = message.metadata;
     struct slice payload = message.payload;
     /* A chunk is a piece of what was compressed, and cannot be expanded alone. */
     if (metadata->n_encryption_keys == 0 && metadata->num_chunks_from_msg <= 1)
-        TRY(message_plain_payload(&message, arena, &payload, error));
+        TRY(message_plain_payload(&message, &arena, &payload, error));
     *response = (struct http_response){
         .status = 200,
         .content_type = "application/octet-stream",
         .body = memcpy(allocate(payload.size + 1), payload.data, payload.size),
         .size = payload.size,
-        .headers = headers_of(topic, entry->seq, &message, arena),
+        .headers = headers_of(topic, entry->seq, &message),
     };
     return OK;
-}
-
-enum err entry_response(struct topic *topic, const struct entry *entry,
-                        struct http_response *response, struct error *error)
-{
-    struct arena arena = {0};
-    enum err err = respond(topic, entry, &arena, response, error);
-    arena_free(&arena);
-    return err;
 }

@@ -65,12 +65,6 @@ static void write_internal_stats(struct long_reply *reply, const struct visit *v
     write_topic(reply, visit, json, "cursors", write_cursor_stats);
 }
 
-static enum err get_internal_stats(struct request *request)
-{
-    report_topics(request, write_internal_stats, NULL);
-    return OK;
-}
-
 /* ManagedLedgerInfo */
 
 static const struct figure ledger_info[] = {
@@ -115,12 +109,6 @@ static void write_ledger_info(struct long_reply *reply, const struct visit *visi
     write_topic(reply, visit, json, "cursors", write_cursor_info);
 }
 
-static enum err get_ledger_info(struct request *request)
-{
-    report_topics(request, write_ledger_info, NULL);
-    return OK;
-}
-
 /* PersistentOfflineTopicStats */
 
 static void write_cursor_backlog(struct long_reply *reply, const struct visit *visit)
@@ -145,22 +133,30 @@ static void write_offline_stats(struct long_reply *reply, const struct visit *vi
     write_topic(reply, visit, json, "cursorDetails", write_cursor_backlog);
 }
 
-static enum err get_offline_stats(struct request *request)
+enum form {
+    INTERNAL_STATS,
+    LEDGER_INFO,
+    OFFLINE_STATS,
+};
+
+static enum err get_form(struct request *request)
 {
-    report_topics(request, write_offline_stats, NULL);
+    static long_reply_step *const writers[] = {write_internal_stats, write_ledger_info,
+                                               write_offline_stats};
+    report_topics(request, writers[request->route->variant], NULL);
     return OK;
 }
 
 /* clang-format off */
 const struct route internal_stats_routes[] = {
-    {"GET", TOPIC_PATH "/internalStats", OF_TOPIC, FOR_CLIENT, get_internal_stats,
-     .summary = "A topic's ledgers and cursors"},
-    {"GET", TOPIC_PATH "/partitioned-internalStats", OF_PARTITIONED, FOR_CLIENT, get_internal_stats,
-     .summary = "The ledgers and cursors of each partition"},
-    {"GET", TOPIC_PATH "/internal-info", OF_PERSISTENT_TOPICS, FOR_CLIENT, get_ledger_info,
-     .summary = "What is stored of a topic's ledgers and cursors"},
-    {"GET", TOPIC_PATH "/backlog", OF_PERSISTENT_TOPIC, FOR_CLIENT, get_offline_stats,
-     .summary = "A topic's size, and each subscription's backlog"},
+    {"GET", TOPIC_PATH "/internalStats", OF_TOPIC, FOR_CLIENT, get_form,
+     .variant = INTERNAL_STATS, .summary = "A topic's ledgers and cursors"},
+    {"GET", TOPIC_PATH "/partitioned-internalStats", OF_PARTITIONED, FOR_CLIENT, get_form,
+     .variant = INTERNAL_STATS, .summary = "The ledgers and cursors of each partition"},
+    {"GET", TOPIC_PATH "/internal-info", OF_PERSISTENT_TOPICS, FOR_CLIENT, get_form,
+     .variant = LEDGER_INFO, .summary = "What is stored of a topic's ledgers and cursors"},
+    {"GET", TOPIC_PATH "/backlog", OF_PERSISTENT_TOPIC, FOR_CLIENT, get_form,
+     .variant = OFFLINE_STATS, .summary = "A topic's size, and each subscription's backlog"},
     {0},
 };
 /* clang-format on */

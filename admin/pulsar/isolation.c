@@ -67,32 +67,17 @@ static enum err check_policy(const json_t *policy, struct error *error)
 
 static enum err set_policy(struct request *request)
 {
-    json_t *policy;
+    json_auto_t *policy = NULL;
     TRY(shape_read(&isolation_shape, request->body, "The isolation policy", &policy,
                    request->error));
-    if (check_policy(policy, request->error) != OK) {
-        json_decref(policy);
-        return request->error->code;
-    }
-    return catalog_put(&request->registry->isolation_policies, cluster_document_name(request),
-                       policy, request->error);
-}
-
-static enum err list_policies(struct request *request)
-{
-    return reply_json(request,
-                      catalog_list(&request->registry->isolation_policies, request->cluster->name));
-}
-
-static enum err get_policy(struct request *request)
-{
-    return reply_document(request, &request->registry->isolation_policies,
-                          cluster_document_name(request));
+    TRY(check_policy(policy, request->error));
+    return catalog_put(catalog_of(request), document_name(request), json_incref(policy),
+                       request->error);
 }
 
 static enum err delete_policy(struct request *request)
 {
-    catalog_remove(&request->registry->isolation_policies, cluster_document_name(request));
+    catalog_remove(catalog_of(request), document_name(request));
     return OK;
 }
 
@@ -120,7 +105,8 @@ static json_t *describe_broker(struct request *request, const char *broker)
 {
     json_t *description = json_pack("{so sb s[]}", "brokerName", json_of_text(broker), "primary",
                                     false, "namespaceRegex");
-    json_t *policies = catalog_list(&request->registry->isolation_policies, request->cluster->name);
+    json_auto_t *policies =
+        catalog_list(&request->registry->isolation_policies, request->cluster->name);
     const char *name;
     json_t *policy;
     json_object_foreach(policies, name, policy) {
@@ -132,37 +118,33 @@ static json_t *describe_broker(struct request *request, const char *broker)
         json_array_extend(json_object_get(description, "namespaceRegex"),
                           json_object_get(policy, "namespaces"));
     }
-    json_decref(policies);
     return description;
 }
 
-static enum err list_brokers(struct request *request)
+/* Describes the broker that the path names or, as a list, the only one that is active. */
+static enum err get_brokers(struct request *request)
 {
-    return reply_json(
-        request, json_pack("[o]", describe_broker(request, request->broker->listeners.broker_id)));
-}
-
-static enum err get_broker(struct request *request)
-{
-    return reply_json(request, describe_broker(request, request_path(request, "broker")));
+    const char *named = request_path(request, "broker");
+    json_t *description = describe_broker(request, named ?: request->broker->listeners.broker_id);
+    return reply_json(request, named ? description : json_pack("[o]", description));
 }
 
 /* clang-format off */
 const struct route isolation_routes[] = {
-    {"GET", ISOLATION_PATH, OF_CLUSTER, FOR_SUPER_USER, list_policies,
-     .summary = "A cluster's isolation policies"},
-    {"GET", ISOLATION_PATH "/{name}", OF_CLUSTER, FOR_SUPER_USER, get_policy,
-     .summary = "One isolation policy"},
+    {"GET", ISOLATION_PATH, OF_CLUSTER, FOR_SUPER_USER, list_documents,
+     IN_CATALOG(isolation_policies), .summary = "A cluster's isolation policies"},
+    {"GET", ISOLATION_PATH "/{name}", OF_CLUSTER, FOR_SUPER_USER, get_document,
+     IN_CATALOG(isolation_policies), .summary = "One isolation policy"},
     {"POST", ISOLATION_PATH "/{name}", OF_CLUSTER, FOR_SUPER_USER, set_policy,
-     .summary = "Store an isolation policy",
+     IN_CATALOG(isolation_policies), .summary = "Store an isolation policy",
      .body = "{\"namespaces\":[\"public/.*\"],\"primary\":[\"localhost\"],\"secondary\":[],"
              "\"auto_failover_policy\":{\"policy_type\":\"min_available\","
              "\"parameters\":{\"min_limit\":\"1\",\"usage_threshold\":\"80\"}}}"},
     {"DELETE", ISOLATION_PATH "/{name}", OF_CLUSTER, FOR_SUPER_USER, delete_policy,
-     .summary = "Delete an isolation policy"},
-    {"GET", ISOLATION_PATH "/brokers", OF_CLUSTER, FOR_SUPER_USER, list_brokers,
+     IN_CATALOG(isolation_policies), .summary = "Delete an isolation policy"},
+    {"GET", ISOLATION_PATH "/brokers", OF_CLUSTER, FOR_SUPER_USER, get_brokers,
      .summary = "The isolation policies that name each active broker"},
-    {"GET", ISOLATION_PATH "/brokers/{broker}", OF_CLUSTER, FOR_SUPER_USER, get_broker,
+    {"GET", ISOLATION_PATH "/brokers/{broker}", OF_CLUSTER, FOR_SUPER_USER, get_brokers,
      .summary = "The isolation policies that name one broker"},
     {0},
 };

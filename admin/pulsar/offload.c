@@ -2,8 +2,7 @@
 
 static enum err start_offload(struct request *request)
 {
-    struct target target;
-    TRY(require_target(request, &target));
+    struct target target = TRY_TARGET(request);
     return offload_request(request->broker->offload, request->topic, target.position,
                            request->error);
 }
@@ -24,10 +23,10 @@ static enum err get_offload(struct request *request)
 
 /* clang-format off */
 const struct route offload_routes[] = {
-    {"PUT", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, .handle = start_offload,
+    {"PUT", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, start_offload,
      .summary = "Offload the closed ledgers before a message",
      .body = "{\"ledgerId\":12,\"entryId\":0}"},
-    {"GET", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, .handle = get_offload,
+    {"GET", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, get_offload,
      .summary = "How offloading has gone, or the last error in reading what was offloaded"},
     {0},
 };

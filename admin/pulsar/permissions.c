@@ -5,41 +5,29 @@
 
 #define LONGEST_LIFETIME_S (INT64_C(100) * 366 * 24 * 3600)
 
-static bool is_on_topic(const struct request *request)
+/* Finds the topic that the route's grants are on. `*topic` is NULL if they are on a namespace. */
+static enum err find_topic(struct request *request, const struct topic_name **topic)
 {
-    return request->route->subject == OF_TOPIC_NAME;
-}
-
-static enum err check_topic(struct request *request)
-{
-    return is_on_topic(request) ? grants_find_topic(request->broker->access, &request->name,
-                                                    &request->namespace, request->error)
-                                : OK;
+    *topic = request->route->subject == OF_TOPIC_NAME ? &request->name : NULL;
+    return *topic ? grants_find_topic(request->broker->access, *topic, &request->namespace,
+                                      request->error)
+                  : OK;
 }
 
 static enum err get_grants(struct request *request)
 {
-    TRY(check_topic(request));
-    return reply_json(request, grants_by_role(request->broker->access, request->namespace,
-                                              is_on_topic(request) ? &request->name : NULL));
+    const struct topic_name *topic;
+    TRY(find_topic(request, &topic));
+    return reply_json(request, grants_by_role(request->broker->access, request->namespace, topic));
 }
 
-static enum err set_actions(struct request *request, const json_t *actions)
+static enum err change_actions(struct request *request)
 {
-    TRY(check_topic(request));
-    struct grant change = {request->namespace, is_on_topic(request) ? request->name.full : NULL,
-                           request_path(request, "role"), actions};
+    const struct topic_name *topic;
+    TRY(find_topic(request, &topic));
+    struct grant change = {request->namespace, topic ? topic->full : NULL,
+                           request_path(request, "role"), request_new_value(request)};
     return grants_change(request->broker->access, &change, 1, request->error);
-}
-
-static enum err grant(struct request *request)
-{
-    return set_actions(request, request->body ? request->body : json_null());
-}
-
-static enum err revoke(struct request *request)
-{
-    return set_actions(request, NULL);
 }
 
 /* Subscriptions */
@@ -60,19 +48,22 @@ static enum err revoke_subscription_role(struct request *request)
 {
     struct access *access = request->broker->access;
     const char *subscription = request_path(request, "subscription");
-    json_t *all = grants_by_subscription(access, request->namespace), *kept = json_array();
+    json_auto_t *all = grants_by_subscription(access, request->namespace);
+    json_auto_t *kept = json_array();
     const json_t *roles = json_object_get(all, subscription);
     for (size_t i = 0; i < json_array_size(roles); i++)
-        if (!text_equal(json_string_value(json_array_get(roles, i)), request_path(request, "role")))
+        if (!text_equal(json_text_in(roles, i), request_path(request, "role")))
             json_array_append(kept, json_array_get(roles, i));
-    enum err err =
-        grants_limit_subscription(access, request->namespace, subscription, kept, request->error);
-    json_decref(kept);
-    json_decref(all);
-    return err;
+    return grants_limit_subscription(access, request->namespace, subscription, kept,
+                                     request->error);
 }
 
 /* Many topics at once. They are named in the body, so the router cannot authorize the caller. */
+
+enum {
+    REVOKING,
+    GRANTING
+};
 
 static enum err read_change(struct request *request, const json_t *item, bool granting,
                             struct grant *change)
@@ -81,8 +72,8 @@ static enum err read_change(struct request *request, const json_t *item, bool gr
     const char *topic = json_text_at(item, "topic"), *role = json_text_at(item, "role");
     const json_t *actions = json_object_get(item, "actions");
     if (!topic || !role || (granting && !actions))
-        return error_set(request->error, ERR_BAD_REQUEST, "Each item needs %s",
-                         granting ? "a topic, a role and actions" : "a topic and a role");
+        return request_fail(request, ERR_BAD_REQUEST, "Each item needs %s",
+                            granting ? "a topic, a role and actions" : "a topic and a role");
     struct topic_name name;
     struct namespace *namespace;
     TRY(topic_name_parse(topic, request->arena, &name, request->error));
@@ -93,27 +84,18 @@ static enum err read_change(struct request *request, const json_t *item, bool gr
     return OK;
 }
 
-static enum err change_many(struct request *request, bool granting)
+static enum err change_many(struct request *request)
 {
+    bool granting = request->route->variant == GRANTING;
     struct access *access = request->broker->access;
     size_t count = json_array_size(request->body);
     if (!json_is_array(request->body) || count > MOST_GRANTS_AT_ONCE)
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "The body must be a list of at most %d items", MOST_GRANTS_AT_ONCE);
+        return request_fail(request, ERR_BAD_REQUEST, "The body must be a list of at most %d items",
+                            MOST_GRANTS_AT_ONCE);
     struct grant *changes = arena_allocate(request->arena, (count + 1) * sizeof(*changes));
     for (size_t i = 0; i < count; i++)
         TRY(read_change(request, json_array_get(request->body, i), granting, &changes[i]));
     return grants_change(access, changes, count, request->error);
-}
-
-static enum err grant_many(struct request *request)
-{
-    return change_many(request, true);
-}
-
-static enum err revoke_many(struct request *request)
-{
-    return change_many(request, false);
 }
 
 /* Tokens */
@@ -148,23 +130,22 @@ static enum err issue_token(struct request *request)
     const char *namespace = json_text_at(request->body, "namespace");
     int64_t lifetime_s = 0;
     TRY(check_token_fields(request->body, error));
-    TRY(json_read_int(json_object_get(request->body, "expiresInSeconds"), "expiresInSeconds", 1,
-                      LONGEST_LIFETIME_S, &lifetime_s, error));
+    TRY(json_read_at(int, request->body, "expiresInSeconds", 1, LONGEST_LIFETIME_S, &lifetime_s,
+                     error));
     if (namespace)
         TRY(namespace_find(request->registry, namespace, &request->namespace, error));
 
     char *token;
     TRY(access_issue_token(access, role, namespace, lifetime_s, &token, error));
+    json_auto_t *issued = json_pack("{ss}", "token", token);
+    free(token);
     json_t *actions = json_object_get(request->body, "actions");
-    json_t *usual = json_pack("[ss]", "produce", "consume");
+    json_auto_t *usual = json_pack("[ss]", "produce", "consume");
     struct grant change = {request->namespace, NULL, role,
                            json_is_given(actions) ? actions : usual};
-    enum err err = namespace ? grants_change(access, &change, 1, error) : OK;
-    if (!err)
-        reply_json(request, json_pack("{ss}", "token", token));
-    json_decref(usual);
-    free(token);
-    return err;
+    if (namespace)
+        TRY(grants_change(access, &change, 1, error));
+    return reply_json(request, json_incref(issued));
 }
 
 #define ON_NAMESPACE NAMESPACE_PATH "/permissions"
@@ -175,15 +156,15 @@ static enum err issue_token(struct request *request)
 const struct route permission_routes[] = {
     {"GET",    ON_NAMESPACE,           OF_NAMESPACE,  FOR_ADMIN, get_grants,
      .summary = "Each role's actions on the namespace"},
-    {"POST",   ON_NAMESPACE "/{role}", OF_NAMESPACE,  FOR_ADMIN, grant,
+    {"POST",   ON_NAMESPACE "/{role}", OF_NAMESPACE,  FOR_ADMIN, change_actions,
      .summary = "Set a role's actions on the namespace", .body = ACTIONS},
-    {"DELETE", ON_NAMESPACE "/{role}", OF_NAMESPACE,  FOR_ADMIN, revoke,
+    {"DELETE", ON_NAMESPACE "/{role}", OF_NAMESPACE,  FOR_ADMIN, change_actions,
      .summary = "Revoke a role's actions on the namespace"},
     {"GET",    ON_TOPIC,               OF_TOPIC_NAME, FOR_ADMIN, get_grants,
      .summary = "Each role's actions on the topic, with those from its namespace"},
-    {"POST",   ON_TOPIC "/{role}",     OF_TOPIC_NAME, FOR_ADMIN, grant,
+    {"POST",   ON_TOPIC "/{role}",     OF_TOPIC_NAME, FOR_ADMIN, change_actions,
      .summary = "Set a role's actions on the topic", .body = ACTIONS},
-    {"DELETE", ON_TOPIC "/{role}",     OF_TOPIC_NAME, FOR_ADMIN, revoke,
+    {"DELETE", ON_TOPIC "/{role}",     OF_TOPIC_NAME, FOR_ADMIN, change_actions,
      .summary = "Revoke a role's actions on the topic"},
 
     {"GET",    ON_NAMESPACE "/subscription",                OF_NAMESPACE, FOR_ADMIN, get_subscription_roles,
@@ -193,10 +174,10 @@ const struct route permission_routes[] = {
     {"DELETE", ON_NAMESPACE "/{subscription}/{role}",       OF_NAMESPACE, FOR_ADMIN, revoke_subscription_role,
      .summary = "Take a role off a subscription's list"},
 
-    {"POST",   "/admin/v2/namespaces/grantPermissionsOnTopics",  OF_BROKER, FOR_ANY_ROLE, grant_many,
+    {"POST",   "/admin/v2/namespaces/grantPermissionsOnTopics",  OF_BROKER, FOR_ANY_ROLE, change_many, .variant = GRANTING,
      .summary = "Set roles' actions on several topics, as the admin of their tenants",
      .body = "[{\"topic\": \"public/default/orders\", \"role\": \"billing\", \"actions\": " ACTIONS "}]"},
-    {"POST",   "/admin/v2/namespaces/revokePermissionsOnTopics", OF_BROKER, FOR_ANY_ROLE, revoke_many,
+    {"POST",   "/admin/v2/namespaces/revokePermissionsOnTopics", OF_BROKER, FOR_ANY_ROLE, change_many,
      .summary = "Revoke roles' actions on several topics, as the admin of their tenants",
      .body = "[{\"topic\": \"public/default/orders\", \"role\": \"billing\"}]"},
 

@@ -32,22 +32,39 @@ static const char initial_quota[] =
     "\"bandwidthOut\":300000.0,\"memory\":80.0,\"dynamic\":true}";
 /* clang-format on */
 
-static enum err no_document(struct request *request, const struct catalog *catalog,
-                            const char *name)
+/* Documents of any catalog */
+
+struct catalog *catalog_of(const struct request *request)
 {
-    return error_set(request->error, ERR_NOT_FOUND, "%s %s does not exist", catalog->noun, name);
+    return (void *)((char *)request->registry + request->route->catalog);
 }
 
-enum err reply_document(struct request *request, const struct catalog *catalog, const char *name)
+const char *document_name(const struct request *request)
 {
-    json_t *document = catalog_get(catalog, name);
-    return document ? reply_json(request, json_incref(document))
-                    : no_document(request, catalog, name);
+    const char *name = request_path(request, "name") ?: request_path(request, "bookie");
+    return request->cluster ? request_join(request, request->cluster->name, name) : name;
 }
 
-enum err remove_document(struct request *request, struct catalog *catalog, const char *name)
+static enum err no_document(struct request *request)
 {
-    return catalog_remove(catalog, name) ? OK : no_document(request, catalog, name);
+    return request_fail(request, ERR_NOT_FOUND, "%s %s does not exist", catalog_of(request)->noun,
+                        document_name(request));
+}
+
+enum err list_documents(struct request *request)
+{
+    return reply_json(request, catalog_list(catalog_of(request), request->cluster->name));
+}
+
+enum err get_document(struct request *request)
+{
+    json_t *document = catalog_get(catalog_of(request), document_name(request));
+    return document ? reply_json(request, json_incref(document)) : no_document(request);
+}
+
+enum err remove_document(struct request *request)
+{
+    return catalog_remove(catalog_of(request), document_name(request)) ? OK : no_document(request);
 }
 
 /* Resource groups */
@@ -55,12 +72,6 @@ enum err remove_document(struct request *request, struct catalog *catalog, const
 static enum err list_groups(struct request *request)
 {
     return reply_json(request, json_of_names(&request->registry->resource_groups.documents));
-}
-
-static enum err get_group(struct request *request)
-{
-    return reply_document(request, &request->registry->resource_groups,
-                          request_path(request, "name"));
 }
 
 /* A limit that is not given stays as it was, or is -1 in a new group. */
@@ -86,11 +97,11 @@ static enum err delete_group(struct request *request)
     map_each(struct namespace, namespace, &request->registry->namespaces) {
         const char *group = json_string_value(namespace_policy(namespace, "resourceGroup"));
         if (group && text_equal(group, name))
-            return error_set(request->error, ERR_INVALID, "ResourceGroup is in use by %s",
-                             namespace->name);
+            return request_fail(request, ERR_INVALID, "ResourceGroup is in use by %s",
+                                namespace->name);
     }
     free(map_remove(&request->registry->groups_in_use, name));
-    return remove_document(request, &request->registry->resource_groups, name);
+    return remove_document(request);
 }
 
 /* Resource quotas */
@@ -112,37 +123,28 @@ static enum err get_quota(struct request *request)
     const struct catalog *quotas = &request->registry->resource_quotas;
     const char *name;
     TRY(find_quota_name(request, &name));
-    json_t *quota = catalog_get(quotas, catalog_get(quotas, name) ? name : DEFAULT_QUOTA);
+    json_t *quota = catalog_get(quotas, name) ?: catalog_get(quotas, DEFAULT_QUOTA);
     return reply_json(request, quota ? json_incref(quota) : json_of_literal(initial_quota));
 }
 
-static enum err set_quota(struct request *request)
+static enum err change_quota(struct request *request)
 {
     const char *name;
     json_t *quota;
     TRY(find_quota_name(request, &name));
+    if (!request_new_value(request)) {
+        catalog_remove(&request->registry->resource_quotas, name);
+        return OK;
+    }
     TRY(shape_read(&quota_shape, request->body, "The resource quota", &quota, request->error));
     return catalog_put(&request->registry->resource_quotas, name, quota, request->error);
 }
 
-static enum err remove_quota(struct request *request)
-{
-    const char *name;
-    TRY(find_quota_name(request, &name));
-    catalog_remove(&request->registry->resource_quotas, name);
-    return OK;
-}
-
 /* Bookies. A document has the bookie's "group" and its "info". */
-
-static enum err list_bookies(struct request *request)
-{
-    return reply_json(request, json_pack("{s[]}", "bookies"));
-}
 
 static enum err list_racks(struct request *request)
 {
-    json_t *bookies = catalog_list(&request->registry->bookies, NULL);
+    json_auto_t *bookies = catalog_list(&request->registry->bookies, NULL);
     json_t *groups = json_object();
     const char *name;
     json_t *bookie;
@@ -152,16 +154,14 @@ static enum err list_racks(struct request *request)
             json_put(groups, group, json_object());
         json_object_set(json_object_get(groups, group), name, json_object_get(bookie, "info"));
     }
-    json_decref(bookies);
     return reply_json(request, groups);
 }
 
 static enum err get_rack(struct request *request)
 {
-    const struct catalog *bookies = &request->registry->bookies;
-    const char *name = request_path(request, "bookie");
-    json_t *info = json_object_get(catalog_get(bookies, name), "info");
-    return info ? reply_json(request, json_incref(info)) : no_document(request, bookies, name);
+    json_t *info =
+        json_object_get(catalog_get(catalog_of(request), document_name(request)), "info");
+    return info ? reply_json(request, json_incref(info)) : no_document(request);
 }
 
 static enum err set_rack(struct request *request)
@@ -169,53 +169,48 @@ static enum err set_rack(struct request *request)
     const char *group = request_query(request, "group");
     json_t *info;
     if (!group || !*group)
-        return error_set(request->error, ERR_INVALID, "Bookie 'group' parameter is missing");
+        return request_fail(request, ERR_INVALID, "Bookie 'group' parameter is missing");
     TRY(shape_read(&bookie_shape, request->body, "The bookie's info", &info, request->error));
     return catalog_put(&request->registry->bookies, request_path(request, "bookie"),
                        json_pack("{so so}", "group", json_of_text(group), "info", info),
                        request->error);
 }
 
-static enum err delete_rack(struct request *request)
-{
-    return remove_document(request, &request->registry->bookies, request_path(request, "bookie"));
-}
-
 /* clang-format off */
 const struct route resource_routes[] = {
     {"GET", GROUPS_PATH, OF_BROKER, FOR_SUPER_USER, list_groups,
      .summary = "List the resource groups"},
-    {"GET", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, get_group,
+    {"GET", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, get_document, IN_CATALOG(resource_groups),
      .summary = "A resource group's limits"},
     {"PUT", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, put_group,
      .summary = "Set the rates that a resource group's namespaces share",
      .body = "{\"publishRateInMsgs\":1000,\"dispatchRateInMsgs\":1000}"},
-    {"DELETE", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, delete_group,
+    {"DELETE", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, delete_group, IN_CATALOG(resource_groups),
      .summary = "Delete a resource group that no namespace belongs to"},
 
     {"GET", QUOTAS_PATH, OF_BROKER, FOR_SUPER_USER, get_quota,
      .summary = "The load that is assumed of a bundle"},
-    {"POST", QUOTAS_PATH, OF_BROKER, FOR_SUPER_USER, set_quota,
+    {"POST", QUOTAS_PATH, OF_BROKER, FOR_SUPER_USER, change_quota,
      .summary = "Store the load that is assumed of a bundle", .body = initial_quota},
     {"GET", QUOTAS_PATH "/{tenant}/{namespace}/{bundle}", OF_NAMESPACE, FOR_SUPER_USER, get_quota,
      .summary = "The load that is assumed of one bundle"},
-    {"POST", QUOTAS_PATH "/{tenant}/{namespace}/{bundle}", OF_NAMESPACE, FOR_SUPER_USER, set_quota,
+    {"POST", QUOTAS_PATH "/{tenant}/{namespace}/{bundle}", OF_NAMESPACE, FOR_SUPER_USER, change_quota,
      .summary = "Store the load that is assumed of one bundle", .body = initial_quota},
     {"DELETE", QUOTAS_PATH "/{tenant}/{namespace}/{bundle}",
-     OF_NAMESPACE, FOR_SUPER_USER, remove_quota,
+     OF_NAMESPACE, FOR_SUPER_USER, change_quota,
      .summary = "Return a bundle to the default quota"},
 
-    {"GET", "/admin/v2/bookies/all", OF_BROKER, FOR_SUPER_USER, list_bookies,
-     .summary = "The bookies, of which there are none"},
+    {"GET", "/admin/v2/bookies/all", OF_BROKER, FOR_SUPER_USER, reply_fixed_json,
+     .summary = "The bookies, of which there are none", .answer = "{\"bookies\":[]}"},
     {"GET", RACKS_PATH, OF_BROKER, FOR_SUPER_USER, list_racks,
      .summary = "The stored racks of bookies, by group"},
-    {"GET", RACKS_PATH "/{bookie}", OF_BROKER, FOR_SUPER_USER, get_rack,
+    {"GET", RACKS_PATH "/{bookie}", OF_BROKER, FOR_SUPER_USER, get_rack, IN_CATALOG(bookies),
      .summary = "A bookie's rack"},
     {"POST", RACKS_PATH "/{bookie}", OF_BROKER, FOR_SUPER_USER, set_rack,
      .summary = "Store a bookie's rack",
      .query = "group:string",
      .body = "{\"rack\":\"/rack1\",\"hostname\":\"bookie1\"}"},
-    {"DELETE", RACKS_PATH "/{bookie}", OF_BROKER, FOR_SUPER_USER, delete_rack,
+    {"DELETE", RACKS_PATH "/{bookie}", OF_BROKER, FOR_SUPER_USER, remove_document, IN_CATALOG(bookies),
      .summary = "Forget a bookie's rack"},
     {0},
 };

@@ -20,35 +20,46 @@ void policy_routes_each(void (*add)(void *context, const struct route *route), v
 json_t *partition_metadata(const struct family *family, int64_t partitions);
 json_t *message_id_json(struct position position, int partition);
 
-/* Stored documents. Both answer 404 for one that is missing. */
-enum err reply_document(struct request *request, const struct catalog *catalog, const char *name);
-enum err remove_document(struct request *request, struct catalog *catalog, const char *name);
+/* Returns the id of an entry as a JSON string, such as "12:3". */
+json_t *position_json(const struct managed_ledger *ml, int64_t seq);
 
-/* The name of the cluster's document that the path calls {name}. */
-const char *cluster_document_name(struct request *request);
+/* A route of stored documents names their catalog. Its document is the one that the path calls
+ * {name}, under the request's cluster if it has one. */
+#define IN_CATALOG(member) .catalog = offsetof(struct registry, member)
+struct catalog *catalog_of(const struct request *request);
+const char *document_name(const struct request *request);
+
+/* These are handlers. A document that is missing gives 404. */
+enum err list_documents(struct request *request);
+enum err get_document(struct request *request);
+enum err remove_document(struct request *request);
 
 /* The place of the topic's bundle among those of its namespace. */
 size_t bundle_index(const struct namespace *namespace, const struct topic *topic);
 
-/* Finds `topics`: those of a bundle of the namespace or, for a NULL `name`, all of them. */
-enum err request_find_bundle_topics(struct request *request, const char *name);
+/* Finds `topics`: those of the path's {bundle}, or else of the bundle `usual`. Without either, it
+ * finds all of the namespace's. */
+enum err request_find_bundle_topics(struct request *request, const char *usual);
 enum err unload_topics(struct request *request);
 
-/* The path's {subscription}, on each of the request's `topics` that has it. */
 struct subscriptions {
     struct subscription **items; /* in the request's arena */
     size_t count;
 };
 
-struct subscriptions subscriptions_named(struct request *request);
-enum err find_subscriptions(struct request *request, struct subscriptions *found); /* or 404 */
+/* Finds the path's {subscription} on each of the request's `topics` that has it. If the path names
+ * none, it finds all that are not the broker's own, and the caller must have a right to each. */
+enum err select_subscriptions(struct request *request, struct subscriptions *found);
+
+/* Does the same as select_subscriptions(), but fails with 404 if no topic has the named one. */
+enum err find_subscriptions(struct request *request, struct subscriptions *found);
+#define TRY_SUBSCRIPTIONS(request) \
+    TRY_READ(struct subscriptions, (struct subscriptions){0}, find_subscriptions, request)
+
 enum err subscriptions_delete(struct request *request, struct subscriptions found, bool force);
 
-/* Whether a subscription may be created under the path's name. */
-enum err check_subscription_name(const struct request *request);
-
 enum err analyze_backlog(struct request *request);
-void backlog_clear(struct subscription *subscription);
+enum err clear_backlogs_of(struct subscriptions found);
 
 /* Where the first `count` entries of a backlog end. */
 int64_t backlog_end(const struct cursor *cursor, int64_t count);
@@ -62,6 +73,7 @@ struct target {
 
 enum err read_target(struct request *request, struct target *target);
 enum err require_target(struct request *request, struct target *target);
+#define TRY_TARGET(request) TRY_READ(struct target, (struct target){0}, require_target, request)
 
 /* For a query parameter that may name a broker. It must be this one. */
 enum err check_own_broker(const struct request *request, const char *parameter);

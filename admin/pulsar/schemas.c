@@ -11,7 +11,7 @@ static const struct schema_history *history_of(const struct request *request)
 
 static enum err not_found(struct request *request)
 {
-    return error_set(request->error, ERR_NOT_FOUND, "Schema not found");
+    return request_fail(request, ERR_NOT_FOUND, "Schema not found");
 }
 
 static enum err reply_number(struct request *request, int64_t number)
@@ -30,21 +30,13 @@ static json_t *json_of_version(const struct schema_version *version)
                      "properties", definition->properties);
 }
 
-static enum err reply_version(struct request *request, const struct schema_version *version)
-{
-    return version ? reply_json(request, json_of_version(version)) : not_found(request);
-}
-
-static enum err get_latest(struct request *request)
-{
-    return reply_version(request, history_latest(history_of(request)));
-}
-
+/* Replies with the version that the path names, or else with the latest. */
 static enum err get_version(struct request *request)
 {
-    int64_t number;
-    TRY(request_path_int(request, "version", &number));
-    return reply_version(request, history_version(history_of(request), number));
+    const struct schema_version *version = history_latest(history_of(request));
+    if (request_path(request, "version"))
+        version = history_version(history_of(request), TRY_PATH_INT(request, "version"));
+    return version ? reply_json(request, json_of_version(version)) : not_found(request);
 }
 
 struct version_list {
@@ -64,7 +56,7 @@ static void write_version(struct long_reply *reply, const struct visit *visit)
 static enum err get_all(struct request *request)
 {
     struct version_list *list = long_reply_start(request, sizeof(*list));
-    list->topic = arena_text(&list->reply.arena, request->name.base, strlen(request->name.base));
+    list->topic = arena_copy(&list->reply.arena, request->name.base);
     long_reply_then_write(&list->reply, "{\"getSchemaResponses\":[");
     vec_each(version, &history_of(request)->versions)
         long_reply_then(&list->reply, write_version, (*version)->number);
@@ -98,10 +90,10 @@ static enum err read_definition(struct request *request, struct definition *defi
     const char *type = json_text_at(body, "type");
     const char *text = json_text_at(body, "schema");
     if (!type)
-        return error_set(request->error, ERR_BAD_REQUEST, "The body needs a type, such as AVRO");
+        return request_fail(request, ERR_BAD_REQUEST, "The body needs a type, such as AVRO");
     if (!text && json_is_given(json_object_get(body, "schema")))
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "schema must be a string, with the definition's JSON quoted inside it");
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "schema must be a string, with the definition's JSON quoted inside it");
     TRY(json_check_string_map(json_object_get(body, "properties"), "properties", request->error));
     if (!json_is_given(json_object_get(body, "properties")))
         json_put(body, "properties", json_object());
@@ -111,36 +103,28 @@ static enum err read_definition(struct request *request, struct definition *defi
     return definition_read_text(definition, text ? text : "", request->arena, request->error);
 }
 
-/* If not, the request comes again. */
-static bool is_prepared(struct request *request, const struct definition *definition,
-                        enum schema_question question)
+/* Asks a question about the body's schema. If the answer takes more work than one turn allows, the
+ * request comes again. */
+static enum err ask(struct request *request)
 {
-    request->response.repeat =
-        !schemas_prepare(request->broker->schemas, request->name.base, definition,
-                         schemas_strategy(request->namespace, request->name.base), question);
-    return !request->response.repeat;
-}
-
-static enum err upload(struct request *request)
-{
+    enum schema_question question = request->route->variant;
+    struct schemas *schemas = request->broker->schemas;
+    const char *topic = request->name.base;
+    enum schema_strategy strategy = schemas_strategy(request->namespace, topic);
     struct definition definition;
     int64_t number;
     TRY(read_definition(request, &definition));
-    if (!is_prepared(request, &definition, SCHEMA_TO_REGISTER))
+    request->response.repeat = !schemas_prepare(schemas, topic, &definition, strategy, question);
+    if (request->response.repeat)
         return OK;
-    TRY(schemas_register(request->broker->schemas, request->name.base, &definition,
-                         schemas_strategy(request->namespace, request->name.base), true, &number,
-                         request->error));
-    return reply_json(request, json_pack("{s{sI}}", "version", "version", (json_int_t)number));
-}
-
-static enum err test_compatibility(struct request *request)
-{
-    struct definition definition;
-    enum schema_strategy strategy = schemas_strategy(request->namespace, request->name.base);
-    TRY(read_definition(request, &definition));
-    if (!is_prepared(request, &definition, SCHEMA_TO_CHECK))
-        return OK;
+    if (question == SCHEMA_TO_FIND) {
+        TRY(history_find(history_of(request), &definition, &number, request->error));
+        return reply_number(request, number);
+    }
+    if (question == SCHEMA_TO_REGISTER) {
+        TRY(schemas_register(schemas, topic, &definition, strategy, true, &number, request->error));
+        return reply_json(request, json_pack("{s{sI}}", "version", "version", (json_int_t)number));
+    }
     TRY(history_check(history_of(request), &definition, strategy, request->error));
     request->response =
         http_json(202, json_pack("{sb ss}", "compatibility", true, "schemaCompatibilityStrategy",
@@ -148,23 +132,10 @@ static enum err test_compatibility(struct request *request)
     return OK;
 }
 
-static enum err find_version(struct request *request)
-{
-    struct definition definition;
-    int64_t number;
-    TRY(read_definition(request, &definition));
-    if (!is_prepared(request, &definition, SCHEMA_TO_FIND))
-        return OK;
-    TRY(history_find(history_of(request), &definition, &number, request->error));
-    return reply_number(request, number);
-}
-
 static enum err delete_schema(struct request *request)
 {
-    bool force = false;
     int64_t number = NO_SCHEMA_VERSION;
-    TRY(request_flag(request, "force", &force));
-    if (force)
+    if (TRY_FLAG(request, "force", false))
         schemas_erase(request->broker->schemas, request->name.base);
     else
         TRY(schemas_delete(request->broker->schemas, request->name.base, &number, request->error));
@@ -175,7 +146,7 @@ static enum err delete_schema(struct request *request)
 #define EXAMPLE "{\"type\":\"STRING\",\"schema\":\"\",\"properties\":{}}"
 
 const struct route schema_routes[] = {
-    {"GET", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_CLIENT, get_latest,
+    {"GET", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_CLIENT, get_version,
      .summary = "A topic's latest schema"},
     {"GET", SCHEMAS_PATH "/schema/{version}", OF_TOPIC_NAME, FOR_CLIENT, get_version,
      .summary = "One version of a topic's schema"},
@@ -183,14 +154,14 @@ const struct route schema_routes[] = {
      .summary = "Every version of a topic's schema"},
     {"GET", SCHEMAS_PATH "/metadata", OF_TOPIC_NAME, FOR_CLIENT, get_metadata,
      .summary = "The index of a schema's versions"},
-    {"POST", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_PRODUCER, upload,
+    {"POST", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_PRODUCER, ask, .variant = SCHEMA_TO_REGISTER,
      .summary = "Add a version, if it is new and compatible", .body = EXAMPLE},
-    {"POST", SCHEMAS_PATH "/compatibility", OF_TOPIC_NAME, FOR_ADMIN, test_compatibility,
+    {"POST", SCHEMAS_PATH "/compatibility", OF_TOPIC_NAME, FOR_ADMIN, ask, .variant = SCHEMA_TO_CHECK,
      .summary = "Test a schema against the topic's, without adding it", .body = EXAMPLE},
-    {"POST", SCHEMAS_PATH "/version", OF_TOPIC_NAME, FOR_CLIENT, find_version,
+    {"POST", SCHEMAS_PATH "/version", OF_TOPIC_NAME, FOR_CLIENT, ask, .variant = SCHEMA_TO_FIND,
      .summary = "The version that equals a schema", .body = EXAMPLE},
     {"DELETE", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_ADMIN, delete_schema,
-     .summary = "Delete every version of a topic's schema"},
+     .summary = "Delete every version of a topic's schema", .query = "force:boolean"},
     {0},
 };
 /* clang-format on */

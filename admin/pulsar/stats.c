@@ -33,12 +33,11 @@ struct report *report_topics(struct request *request, long_reply_step *describe,
         long_reply_each_item(reply, describe);
         return report;
     }
-    json_t *metadata = partition_metadata(request->family, family_partitions(request->family));
+    json_auto_t *metadata = partition_metadata(request->family, family_partitions(request->family));
     char *text = json_to_text(metadata);
     long_reply_then_write(reply, "{\"metadata\":");
     long_reply_then_write(reply, text);
     free(text);
-    json_decref(metadata);
 
     long_reply_then_write(reply, "\"partitions\":{");
     long_reply_each_item(reply, describe);
@@ -176,10 +175,8 @@ static void report_topic(struct long_reply *reply, const struct visit *visit)
     struct partitioned_sum *sum = report_of(reply)->sum;
     struct topic_stats stats = topic_get_stats(visit->topic);
     if (sum) {
-        struct replication_list replication = topic_get_replication(visit->topic);
         stats_merge(topic_stats_figures(), &sum->topic, &stats);
-        replication_list_merge(&sum->replication, &replication);
-        replication_list_free(&replication);
+        replication_list_merge(&sum->replication, topic_get_replication(visit->topic));
     }
     if (sum && sum->alone)
         long_reply_each_subscription(reply, visit, report_subscription);
@@ -210,11 +207,9 @@ static void release_sum(struct long_reply *reply)
 /* Answers for one topic, and for a partitioned one. */
 static enum err get_stats(struct request *request)
 {
-    bool without_publishers = false, without_consumers = false, per_partition = true;
-    TRY(request_flag(request, "excludePublishers", &without_publishers));
-    TRY(request_flag(request, "excludeConsumers", &without_consumers));
-    if (!request->topic)
-        TRY(request_flag(request, "perPartition", &per_partition));
+    bool without_publishers = TRY_FLAG(request, "excludePublishers", false);
+    bool without_consumers = TRY_FLAG(request, "excludeConsumers", false);
+    bool per_partition = request->topic || TRY_FLAG(request, "perPartition", true);
     struct report *report = report_topics(request, report_topic, write_sum);
     report->without_publishers = without_publishers;
     report->without_consumers = without_consumers;

@@ -2,28 +2,41 @@
  * route acts on every partition that has the subscription. */
 #include "admin/pulsar/routes.h"
 
-#include "broker/metadata/records.h"
-
-struct subscriptions subscriptions_named(struct request *request)
+enum err select_subscriptions(struct request *request, struct subscriptions *found)
 {
-    struct subscriptions found = {
-        .items = arena_allocate(request->arena, request->topics.list.count * sizeof(void *))};
+    const char *name = request_path(request, "subscription");
+    struct resource resource = {.namespace = request->namespace->name,
+                                .topic = request->name.full ? &request->name : NULL};
+    size_t most = 0;
+    vec_each(topic, &request->topics.list)
+        most += name ? 1 : map_count(topic_subscriptions(*topic));
+    *found = (struct subscriptions){.items = arena_allocate(request->arena, most * sizeof(void *))};
     vec_each(topic, &request->topics.list) {
-        struct subscription *subscription =
-            topic_find_subscription(*topic, request_path(request, "subscription"));
-        if (subscription)
-            found.items[found.count++] = subscription;
+        if (name) {
+            struct subscription *named = topic_find_subscription(*topic, name);
+            if (named)
+                found->items[found->count++] = named;
+            continue;
+        }
+        topic_each_subscription(subscription, *topic) {
+            resource.subscription = subscription_name(subscription);
+            if (subscription_is_system(subscription))
+                continue;
+            if (!request_may(request, FOR_CONSUMER, resource))
+                return request->error->code;
+            found->items[found->count++] = subscription;
+        }
     }
-    return found;
+    return OK;
 }
 
 enum err find_subscriptions(struct request *request, struct subscriptions *found)
 {
-    *found = subscriptions_named(request);
-    if (found->count == 0)
-        return error_set(request->error, ERR_SUBSCRIPTION_NOT_FOUND,
-                         "Subscription %s not found for topic %s",
-                         request_path(request, "subscription"), request->name.full);
+    TRY(select_subscriptions(request, found));
+    if (found->count == 0 && request_path(request, "subscription"))
+        return request_fail(request, ERR_SUBSCRIPTION_NOT_FOUND,
+                            "Subscription %s not found for topic %s",
+                            request_path(request, "subscription"), request->name.full);
     return OK;
 }
 
@@ -40,42 +53,37 @@ static enum err list_subscriptions(struct request *request)
     return reply_json(request, list);
 }
 
-enum err check_subscription_name(const struct request *request)
-{
-    const char *name = request_path(request, "subscription");
-    if (subscription_name_is_reserved(name))
-        return error_set(request->error, ERR_INVALID, "The subscription %s is the broker's own",
-                         name);
-    return name_check_text("Subscription", name, request->error);
-}
-
 static enum err create_subscription(struct request *request)
 {
     const char *name = request_path(request, "subscription");
     json_t *properties = json_object_get(request->body, "properties");
     struct target target;
     if (!request->name.persistent)
-        return error_set(
-            request->error, ERR_BAD_REQUEST,
+        return request_fail(
+            request, ERR_BAD_REQUEST,
             "On a non-persistent topic a subscription lasts only while it has consumers");
-    TRY(check_subscription_name(request));
-    bool replicated = false;
-    TRY(request_flag(request, "replicated", &replicated));
+    if (subscription_name_is_reserved(name))
+        return request_fail(request, ERR_INVALID, "The subscription %s is the broker's own", name);
+    TRY(name_check_text("Subscription", name, request->error));
+    bool replicated = TRY_FLAG(request, "replicated", false);
     TRY(read_target(request, &target));
     TRY(json_check_string_map(properties, "properties", request->error));
     TRY(record_admit(request->broker->store, DISK_FOR_NEW, "A subscription's properties",
                      properties, request->error));
     if (family_obtain(request->registry, &request->name, true, &request->family, request->error) !=
         OK)
-        return error_set(request->error, ERR_INVALID,
-                         "Topic %s does not exist, and cannot be created automatically",
-                         request->name.full);
+        return request_fail(request, ERR_INVALID,
+                            "Topic %s does not exist, and cannot be created automatically",
+                            request->name.full);
     TRY(request_find_topics(request));
-    if (subscriptions_named(request).count == request->topics.list.count)
-        return error_set(request->error, ERR_CONFLICT, "Subscription already exists for topic");
+    bool needed = false;
     vec_each(topic, &request->topics.list)
-        if (!topic_find_subscription(*topic, name))
+        if (!topic_find_subscription(*topic, name)) {
             TRY(topic_admit_subscription(*topic, request->error));
+            needed = true;
+        }
+    if (!needed)
+        return request_fail(request, ERR_CONFLICT, "Subscription already exists for topic");
     TRY(store_admit(request->broker->store, DISK_FOR_NEW, (int64_t)request->topics.list.count,
                     record_size(name, properties), request->error));
 
@@ -95,8 +103,8 @@ enum err subscriptions_delete(struct request *request, struct subscriptions foun
 {
     vec_each(subscription, &found)
         if (subscription_consumer_count(*subscription) > 0 && !force)
-            return error_set(request->error, ERR_INVALID,
-                             "Subscription has active connected consumers");
+            return request_fail(request, ERR_INVALID,
+                                "Subscription has active connected consumers");
     vec_each(subscription, &found)
         subscription_delete(*subscription);
     return OK;
@@ -104,39 +112,33 @@ enum err subscriptions_delete(struct request *request, struct subscriptions foun
 
 static enum err delete_subscription(struct request *request)
 {
-    bool force = false;
-    struct subscriptions found;
-    TRY(request_flag(request, "force", &force));
-    TRY(find_subscriptions(request, &found));
-    return subscriptions_delete(request, found, force);
+    bool force = TRY_FLAG(request, "force", false);
+    return subscriptions_delete(request, TRY_SUBSCRIPTIONS(request), force);
 }
 
 static enum err get_properties(struct request *request)
 {
-    struct subscriptions found;
-    TRY(find_subscriptions(request, &found));
+    struct subscriptions found = TRY_SUBSCRIPTIONS(request);
     return reply_json(request, json_incref(subscription_properties(found.items[0])));
 }
 
 static enum err set_properties(struct request *request)
 {
-    struct subscriptions found;
     TRY(json_check_string_map(request->body, "The properties", request->error));
     TRY(record_fits("A subscription's properties", request->body, request->error));
-    TRY(find_subscriptions(request, &found));
+    struct subscriptions found = TRY_SUBSCRIPTIONS(request);
     TRY(store_admit(request->broker->store, DISK_FOR_CLEARING, (int64_t)found.count,
                     record_size(subscription_name(found.items[0]), request->body), request->error));
-    json_t *properties = json_is_given(request->body) ? json_incref(request->body) : json_object();
+    json_auto_t *properties =
+        json_is_given(request->body) ? json_incref(request->body) : json_object();
     vec_each(subscription, &found)
         subscription_set_properties(*subscription, properties);
-    json_decref(properties);
     return OK;
 }
 
 static enum err get_replication_status(struct request *request)
 {
-    struct subscriptions found;
-    TRY(find_subscriptions(request, &found));
+    struct subscriptions found = TRY_SUBSCRIPTIONS(request);
     json_t *status = json_object();
     vec_each(subscription, &found)
         json_put(status, topic_name(topic_of(*subscription)),
@@ -147,16 +149,15 @@ static enum err get_replication_status(struct request *request)
 static enum err set_replication_status(struct request *request)
 {
     bool replicated = false;
-    struct subscriptions found;
     if (!json_is_given(request->body))
-        return error_set(request->error, ERR_BAD_REQUEST, "The body must be true or false");
+        return request_fail(request, ERR_BAD_REQUEST, "The body must be true or false");
     TRY(json_read_bool(request->body, "The body", &replicated, request->error));
-    TRY(find_subscriptions(request, &found));
+    struct subscriptions found = TRY_SUBSCRIPTIONS(request);
     vec_each(subscription, &found)
         if (!subscription_is_durable(*subscription) ||
             subscription_name_is_reserved(subscription_name(*subscription)))
-            return error_set(request->error, ERR_NOT_ALLOWED,
-                             "Only a durable subscription of consumers can be replicated");
+            return request_fail(request, ERR_NOT_ALLOWED,
+                                "Only a durable subscription of consumers can be replicated");
     vec_each(subscription, &found)
         subscription_set_replicated(*subscription, replicated);
     return OK;

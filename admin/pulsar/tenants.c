@@ -53,8 +53,7 @@ static enum err create_tenant(struct request *request)
 
 static enum err delete_tenant(struct request *request)
 {
-    bool force = false;
-    TRY(request_flag(request, "force", &force));
+    bool force = TRY_FLAG(request, "force", false);
     return tenant_delete(request->registry, request->tenant, force, request->error);
 }
 

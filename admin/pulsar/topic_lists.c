@@ -34,11 +34,9 @@ static bool is_among(const struct family *family, int domains)
 static enum err list_topics(struct request *request)
 {
     int domains;
-    const char *bundle = request_path(request, "bundle");
     TRY(read_domains(request, &domains));
-    TRY(request_find_bundle_topics(request, bundle ? bundle : request_query(request, "bundle")));
-    struct long_reply *reply = long_reply_start(request, sizeof(*reply));
-    long_reply_list_items(reply, write_name);
+    TRY(request_find_bundle_topics(request, request_query(request, "bundle")));
+    struct long_reply *reply = long_reply_list_items(request, write_name);
     vec_each(topic, &request->topics.list)
         if (is_among(topic_family(*topic), domains))
             long_reply_add_topic(reply, *topic, 0);
@@ -49,8 +47,7 @@ static enum err list_partitioned_topics(struct request *request)
 {
     int domains;
     TRY(read_domains(request, &domains));
-    struct long_reply *reply = long_reply_start(request, sizeof(*reply));
-    long_reply_list_items(reply, write_name);
+    struct long_reply *reply = long_reply_list_items(request, write_name);
     map_each(struct family, family, &request->namespace->families)
         if (family->partitioned && is_among(family, domains))
             long_reply_add_family(reply, family);

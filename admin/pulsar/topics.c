@@ -8,12 +8,11 @@ static enum err create_topic(struct request *request)
 
 static enum err delete_topic(struct request *request)
 {
-    bool force = false;
-    TRY(request_flag(request, "force", &force));
+    bool force = TRY_FLAG(request, "force", false);
     if (!request->topic)
-        return error_set(request->error, ERR_CONFLICT,
-                         "%s is a partitioned topic. Delete it at its /partitions route",
-                         request->name.full);
+        return request_fail(request, ERR_CONFLICT,
+                            "%s is a partitioned topic. Delete it at its /partitions route",
+                            request->name.full);
     return family_delete_topic(request->family, request->topic, force, request->error);
 }
 
@@ -29,37 +28,29 @@ static enum err get_properties(struct request *request)
     return reply_json(request, json_incref(request->family->properties));
 }
 
-/* Takes the reference to `properties`. */
-static enum err replace_properties(struct request *request, json_t *properties)
-{
-    enum err err = family_set_properties(request->family, properties, request->error);
-    json_decref(properties);
-    return err;
-}
-
 static enum err add_properties(struct request *request)
 {
     TRY(json_check_string_map(request->body, "The topic's properties", request->error));
-    json_t *properties = json_copy(request->family->properties);
+    json_auto_t *properties = json_copy(request->family->properties);
     json_object_update(properties, request->body);
-    return replace_properties(request, properties);
+    return family_set_properties(request->family, properties, request->error);
 }
 
 static enum err remove_property(struct request *request)
 {
     const char *key = request_query(request, "key");
     if (!key)
-        return error_set(request->error, ERR_BAD_REQUEST, "The query must name the key, as ?key=");
-    json_t *properties = json_copy(request->family->properties);
+        return request_fail(request, ERR_BAD_REQUEST, "The query must name the key, as ?key=");
+    json_auto_t *properties = json_copy(request->family->properties);
     json_object_del(properties, key);
-    return replace_properties(request, properties);
+    return family_set_properties(request->family, properties, request->error);
 }
 
 static enum err truncate_topic(struct request *request)
 {
     if (!request->name.persistent)
-        return error_set(request->error, ERR_INVALID,
-                         "A non-persistent topic keeps no messages, and cannot be truncated");
+        return request_fail(request, ERR_INVALID,
+                            "A non-persistent topic keeps no messages, and cannot be truncated");
     vec_each(topic, &request->topics.list)
         topic_truncate(*topic);
     return OK;
@@ -91,16 +82,16 @@ static json_t *terminate(struct topic *topic)
 static enum err terminate_topic(struct request *request)
 {
     if (!request->topic)
-        return error_set(request->error, ERR_NOT_ALLOWED,
-                         "A partitioned topic is terminated at /terminate/partitions");
+        return request_fail(request, ERR_NOT_ALLOWED,
+                            "A partitioned topic is terminated at /terminate/partitions");
     return reply_json(request, terminate(request->topic));
 }
 
 static enum err terminate_partitions(struct request *request)
 {
     if (request->topic)
-        return error_set(request->error, ERR_NOT_ALLOWED,
-                         "A non-partitioned topic is terminated at /terminate");
+        return request_fail(request, ERR_NOT_ALLOWED,
+                            "A non-partitioned topic is terminated at /terminate");
     json_t *ids = json_object();
     vec_each(topic, &request->topics.list)
         json_put(ids, text_short("%d", topic_partition(*topic)).text, terminate(*topic));
@@ -109,9 +100,8 @@ static enum err terminate_partitions(struct request *request)
 
 static enum err get_last_message_id(struct request *request)
 {
-    struct topic *topic = request->topic;
-    struct last_message last = topic_last_message(topic);
-    json_t *id = message_id_json(last.position, topic_partition(topic));
+    struct last_message last = topic_last_message(request->topic);
+    json_t *id = message_id_json(last.position, topic_partition(request->topic));
     if (last.batch_index >= 0)
         json_put(id, "batchIndex", json_integer(last.batch_index));
     return reply_json(request, id);
@@ -128,9 +118,8 @@ json_t *partition_metadata(const struct family *family, int64_t partitions)
 
 static enum err get_partitions(struct request *request)
 {
-    bool may_create = false;
+    bool may_create = TRY_FLAG(request, "checkAllowAutoCreation", false);
     int64_t partitions;
-    TRY(request_flag(request, "checkAllowAutoCreation", &may_create));
     TRY(topic_count_partitions(request->registry, &request->name, may_create, &partitions,
                                request->error));
     return reply_json(
@@ -138,51 +127,38 @@ static enum err get_partitions(struct request *request)
         partition_metadata(map_get(&request->registry->families, request->name.base), partitions));
 }
 
-/* The body is a bare number, or an object with "partitions". */
-static enum err read_partitions(struct request *request, int64_t *partitions)
+/* Raises the partitions of the family that the route has found, or else creates one. The body is a
+ * bare number, or an object with "partitions". */
+static enum err set_partitions(struct request *request)
 {
-    const json_t *body = request->body;
-    *partitions = 0;
+    json_t *body = request->body, *properties = json_object_get(body, "properties");
+    int64_t partitions = 0;
     TRY(json_read_int(json_is_object(body) ? json_object_get(body, "partitions") : body,
-                      "partitions", INT32_MIN, INT32_MAX, partitions, request->error));
-    if (*partitions <= 0)
-        return error_set(request->error, ERR_NOT_ACCEPTABLE,
-                         "Number of partitions should be more than 0");
-    return OK;
-}
-
-static enum err create_partitions(struct request *request)
-{
-    int64_t partitions;
-    json_t *properties = json_object_get(request->body, "properties");
-    TRY(read_partitions(request, &partitions));
+                      "partitions", INT32_MIN, INT32_MAX, &partitions, request->error));
+    if (partitions <= 0)
+        return request_fail(request, ERR_NOT_ACCEPTABLE,
+                            "Number of partitions should be more than 0");
+    if (request->family)
+        return family_grow(request->family, partitions, request->error);
     TRY(json_check_string_map(properties, "properties", request->error));
     return family_create(request->registry, &request->name, partitions, properties, request->error);
-}
-
-static enum err update_partitions(struct request *request)
-{
-    int64_t partitions;
-    TRY(read_partitions(request, &partitions));
-    return family_grow(request->family, partitions, request->error);
 }
 
 static enum err restore_partitions(struct request *request)
 {
     if (!request->family->partitioned)
-        return error_set(request->error, ERR_NOT_FOUND, "%s is not a partitioned topic",
-                         request->name.full);
+        return request_fail(request, ERR_NOT_FOUND, "%s is not a partitioned topic",
+                            request->name.full);
     return family_restore_partitions(request->family, request->error);
 }
 
 static enum err delete_partitions(struct request *request)
 {
-    bool force = false;
-    TRY(request_flag(request, "force", &force));
+    bool force = TRY_FLAG(request, "force", false);
     if (!request->family->partitioned)
-        return error_set(request->error, ERR_CONFLICT,
-                         "%s is a non-partitioned topic. Delete it without /partitions",
-                         request->name.full);
+        return request_fail(request, ERR_CONFLICT,
+                            "%s is a non-partitioned topic. Delete it without /partitions",
+                            request->name.full);
     return family_delete(request->family, force, request->error);
 }
 
@@ -214,9 +190,9 @@ const struct route topic_routes[] = {
 
     {"GET", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_CLIENT, get_partitions,
      .summary = "The number of partitions, or 0", .query = "checkAllowAutoCreation:boolean"},
-    {"PUT", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_ADMIN, create_partitions,
+    {"PUT", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_ADMIN, set_partitions,
      .summary = "Create a partitioned topic", .body = "4"},
-    {"POST", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, update_partitions,
+    {"POST", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, set_partitions,
      .summary = "Raise the number of partitions", .body = "8"},
     {"DELETE", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, delete_partitions,
      .summary = "Delete a partitioned topic", .query = "force:boolean"},

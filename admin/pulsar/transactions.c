@@ -9,11 +9,17 @@
 #define ON_TOPIC "/{tenant}/{namespace}/{topic}"
 #define TXN_ID "/{mostSigBits}/{leastSigBits}"
 
+static struct coordinator *coordinator_of(const struct request *request)
+{
+    return &request->broker->topics.coordinator;
+}
+
 static enum err require_enabled(struct request *request)
 {
-    if (request->broker->topics.coordinator.count == 0)
-        return error_set(request->error, ERR_UNAVAILABLE,
-                         "This Broker is not configured with transactionCoordinatorEnabled=true");
+    if (coordinator_of(request)->count == 0)
+        return request_fail(
+            request, ERR_UNAVAILABLE,
+            "This Broker is not configured with transactionCoordinatorEnabled=true");
     return OK;
 }
 
@@ -24,40 +30,21 @@ static enum err read_id(struct request *request, struct txn_id *id)
     return request_path_int(request, "leastSigBits", (int64_t *)&id->least_bits);
 }
 
-static enum err find_transaction(struct request *request, struct transaction **txn)
-{
-    struct txn_id id;
-    TRY(read_id(request, &id));
-    return transaction_find(&request->broker->topics.coordinator, id, txn, request->error);
-}
-
-static enum err find_subscription(struct request *request, struct subscription **subscription)
-{
-    struct subscriptions found;
-    TRY(require_enabled(request));
-    TRY(find_subscriptions(request, &found));
-    *subscription = found.items[0];
-    return OK;
-}
-
 /* Coordinators */
 
 /* -1 if the query names none. */
 static enum err read_coordinator(struct request *request, int64_t *number)
 {
-    *number = -1;
     TRY(require_enabled(request));
-    TRY(request_query_int(request, "coordinatorId", number));
-    return *number == -1
-               ? OK
-               : coordinator_check(&request->broker->topics.coordinator, *number, request->error);
+    *number = TRY_INT(request, "coordinatorId", -1);
+    return *number == -1 ? OK : coordinator_check(coordinator_of(request), *number, request->error);
 }
 
 static enum err list_coordinators(struct request *request)
 {
     TRY(require_enabled(request));
     json_t *list = json_array();
-    for (json_int_t number = 0; number < request->broker->topics.coordinator.count; number++)
+    for (json_int_t number = 0; number < coordinator_of(request)->count; number++)
         json_array_append_new(list, json_pack("{sI ss*}", "id", number, "brokerServiceUrl",
                                               broker_url(request->broker, SCHEME_PULSAR)));
     return reply_json(request, list);
@@ -67,34 +54,38 @@ struct workload {
     int64_t ongoing, oldest;
 };
 
-static json_t *coordinator_stats(const struct coordinator *coordinator, struct workload workload)
+/* Returns the stats that a coordinator, a topic's buffer and a subscription have in common. */
+static json_t *ready_stats(const struct request *request, int64_t ongoing)
 {
-    json_t *stats = json_pack("{ss}", "state", "Ready");
-    json_put_int(stats, "leastSigBits", coordinator->last_id);
-    json_put_int(stats, "lowWaterMark",
-                 workload.ongoing > 0 ? workload.oldest - 1 : coordinator->last_id);
-    json_put_int(stats, "ongoingTxnSize", workload.ongoing);
-    json_put_int(stats, "recoverStartTime", coordinator->started_ms);
-    json_put_int(stats, "recoverEndTime", coordinator->started_ms);
+    json_int_t started_ms = coordinator_of(request)->started_ms;
+    return json_pack("{ss sI sI sI}", "state", "Ready", "ongoingTxnSize", (json_int_t)ongoing,
+                     "recoverStartTime", started_ms, "recoverEndTime", started_ms);
+}
+
+static json_t *coordinator_stats(const struct request *request, struct workload workload)
+{
+    int64_t last_id = coordinator_of(request)->last_id;
+    json_t *stats = ready_stats(request, workload.ongoing);
+    json_put_int(stats, "leastSigBits", last_id);
+    json_put_int(stats, "lowWaterMark", workload.ongoing > 0 ? workload.oldest - 1 : last_id);
     return stats;
 }
 
 static enum err get_coordinator_stats(struct request *request)
 {
-    const struct coordinator *coordinator = &request->broker->topics.coordinator;
-    int64_t number, count = request->broker->topics.coordinator.count;
+    int64_t number, count = coordinator_of(request)->count;
     TRY(read_coordinator(request, &number));
     struct workload *workloads = arena_allocate(request->arena, count * sizeof(*workloads));
     memset(workloads, 0, count * sizeof(*workloads));
-    map_each(struct transaction, txn, &coordinator->open)
+    map_each(struct transaction, txn, &coordinator_of(request)->open)
         if (txn->number < count && workloads[txn->number].ongoing++ == 0)
             workloads[txn->number].oldest = txn->id;
     if (number >= 0)
-        return reply_json(request, coordinator_stats(coordinator, workloads[number]));
+        return reply_json(request, coordinator_stats(request, workloads[number]));
     json_t *all = json_object();
     for (number = 0; number < count; number++)
         json_put(all, text_short("%" PRId64, number).text,
-                 coordinator_stats(coordinator, workloads[number]));
+                 coordinator_stats(request, workloads[number]));
     return reply_json(request, all);
 }
 
@@ -107,12 +98,11 @@ static json_t *log_stats(const char *name, int64_t records)
 
 static enum err get_coordinator_internal_stats(struct request *request)
 {
-    int64_t number;
     TRY(require_enabled(request));
-    TRY(request_path_int(request, "coordinatorId", &number));
-    TRY(coordinator_check(&request->broker->topics.coordinator, number, request->error));
+    int64_t number = TRY_PATH_INT(request, "coordinatorId");
+    TRY(coordinator_check(coordinator_of(request), number, request->error));
     int64_t records = 0;
-    map_each(struct transaction, txn, &request->broker->topics.coordinator.open)
+    map_each(struct transaction, txn, &coordinator_of(request)->open)
         records += txn->number == number;
     return reply_json(request,
                       json_pack("{so}", "transactionLogStats", log_stats("transactions", records)));
@@ -123,7 +113,7 @@ static enum err scale_coordinators(struct request *request)
     int64_t count = 0;
     TRY(require_enabled(request));
     TRY(json_read_int(request->body, "replicas", INT32_MIN, INT32_MAX, &count, request->error));
-    return coordinator_scale(&request->broker->topics.coordinator, count, request->error);
+    return coordinator_scale(coordinator_of(request), count, request->error);
 }
 
 /* One transaction */
@@ -133,7 +123,7 @@ static struct short_text id_text(const struct transaction *txn)
     return text_short("(%" PRId64 ",%" PRId64 ")", txn->number, txn->id);
 }
 
-static json_t *position_json(const struct managed_ledger *ml, int64_t seq)
+json_t *position_json(const struct managed_ledger *ml, int64_t seq)
 {
     return json_string(text_of_position(managed_ledger_position(ml, seq)).text);
 }
@@ -180,34 +170,28 @@ struct asker {
     const struct identity *identity; /* NULL for a super-user */
 };
 
-static const struct topic *topic_named(struct asker asker, const char *text)
+/* Any role may ask about a transaction, but learns only of the topics that it may use itself.
+ * Returns whether this is one. `*topic` is NULL if it does not exist. */
+static bool find_visible(struct asker asker, const char *text, const struct topic **topic)
 {
     struct topic_name name;
     struct error error;
-    const struct family *family = topic_name_parse(text, asker.arena, &name, &error) == OK
-                                      ? map_get(&asker.broker->registry.families, name.base)
-                                      : NULL;
-    return family ? family_topic(family, name.partition) : NULL;
-}
-
-/* Any role may ask about a transaction, but learns only of the topics that it may use itself. */
-static bool may_see(struct asker asker, const char *topic)
-{
-    if (!asker.identity)
-        return true;
-    struct topic_name name;
-    struct error error;
-    struct resource resource = {
-        .topic = topic_name_parse(topic, asker.arena, &name, &error) == OK ? &name : NULL};
-    return authorize(asker.broker->access, asker.identity, FOR_CLIENT, resource, &error) == OK;
+    bool valid = topic_name_parse(text, asker.arena, &name, &error) == OK;
+    const struct family *family =
+        valid ? map_get(&asker.broker->registry.families, name.base) : NULL;
+    *topic = family_topic(family, name.partition);
+    struct resource resource = {.topic = valid ? &name : NULL};
+    return !asker.identity ||
+           authorize(asker.broker->access, asker.identity, FOR_CLIENT, resource, &error) == OK;
 }
 
 static void put_unannounced(struct asker asker, const struct map *shown, json_t *metadata,
                             const struct managed_ledger *ml, const char *subscription, int64_t txn)
 {
     const struct topic *topic = topic_by_id(&asker.broker->topics, managed_ledger_id(ml));
-    if (!map_get(shown, topic_name(topic)) && may_see(asker, topic_name(topic)))
-        put_part(metadata, topic_name(topic), topic, subscription, txn);
+    const char *name = topic_name(topic);
+    if (!map_get(shown, name) && find_visible(asker, name, &topic))
+        put_part(metadata, name, topic, subscription, txn);
 }
 
 /* Topics go by the names that the client announced. A restart forgets those, and leaves the parts.
@@ -219,14 +203,12 @@ static json_t *metadata_of(struct asker asker, const struct transaction *txn)
                                  "timeoutAt", (json_int_t)txn->timeout_ms, "producedPartitions",
                                  "ackedPartitions", "owner", txn->owner);
     struct map shown = {0};
-    const char *name;
-    const char *subscription;
-    json_t *subscriptions;
-    json_t *unused;
+    const char *name, *subscription;
+    json_t *subscriptions, *unused;
     json_object_foreach(txn->announced, name, subscriptions) {
-        if (!may_see(asker, name))
+        const struct topic *topic;
+        if (!find_visible(asker, name, &topic))
             continue;
-        const struct topic *topic = topic_named(asker, name);
         json_object_foreach(subscriptions, subscription, unused)
             put_part(metadata, name, topic, *subscription ? subscription : NULL, txn->id);
         if (topic)
@@ -241,12 +223,18 @@ static json_t *metadata_of(struct asker asker, const struct transaction *txn)
     return metadata;
 }
 
-static enum err get_metadata(struct request *request)
+/* Describes the transaction that the path names or, for POST, aborts it. */
+static enum err on_transaction(struct request *request)
 {
+    struct txn_id id;
     struct transaction *txn;
-    TRY(find_transaction(request, &txn));
+    TRY(read_id(request, &id));
+    TRY(transaction_find(coordinator_of(request), id, &txn, request->error));
     struct asker asker = {request->broker, request->arena, &request->identity};
-    return reply_json(request, metadata_of(asker, txn));
+    if (text_equal(request->route->method, "GET"))
+        return reply_json(request, metadata_of(asker, txn));
+    transaction_end(txn, TXN_ABORTED);
+    return OK;
 }
 
 static void write_slow(struct long_reply *reply, const struct visit *visit)
@@ -255,44 +243,27 @@ static void write_slow(struct long_reply *reply, const struct visit *visit)
         map_get_id(&reply->broker->topics.coordinator.open, visit->number);
     if (!txn)
         return;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     long_reply_write_json(reply, id_text(txn).text,
                           metadata_of((struct asker){reply->broker, &arena, NULL}, txn));
-    arena_free(&arena);
 }
 
 static enum err list_slow(struct request *request)
 {
     int64_t number;
-    int64_t age_ms;
     TRY(read_coordinator(request, &number));
-    TRY(request_path_int(request, "timeout", &age_ms));
+    int64_t age_ms = TRY_PATH_INT(request, "timeout");
     struct long_reply *reply = long_reply_start(request, sizeof(*reply));
     long_reply_then_write(reply, "{");
     int64_t now_ms = store_now_ms(request->broker->store);
-    map_each(struct transaction, txn, &request->broker->topics.coordinator.open)
+    map_each(struct transaction, txn, &coordinator_of(request)->open)
         if ((number < 0 || txn->number == number) && now_ms - txn->opened_ms >= age_ms)
             long_reply_then(reply, write_slow, txn->id);
     long_reply_then_write(reply, "}");
     return OK;
 }
 
-static enum err abort_transaction(struct request *request)
-{
-    struct transaction *txn;
-    TRY(find_transaction(request, &txn));
-    transaction_end(txn, TXN_ABORTED);
-    return OK;
-}
-
 /* A topic's side */
-
-static json_t *ready_stats(const struct request *request, int64_t ongoing)
-{
-    json_int_t started_ms = request->broker->topics.coordinator.started_ms;
-    return json_pack("{ss sI sI sI}", "state", "Ready", "ongoingTxnSize", (json_int_t)ongoing,
-                     "recoverStartTime", started_ms, "recoverEndTime", started_ms);
-}
 
 static enum err get_buffer_stats(struct request *request)
 {
@@ -326,16 +297,16 @@ static enum err get_in_buffer(struct request *request)
 
 static enum err get_pending_ack_stats(struct request *request)
 {
-    struct subscription *subscription;
-    TRY(find_subscription(request, &subscription));
+    TRY(require_enabled(request));
+    struct subscription *subscription = TRY_SUBSCRIPTIONS(request).items[0];
     const struct pending_acks *acks = subscription_pending_acks(subscription);
     return reply_json(request, ready_stats(request, map_count(&acks->by_txn)));
 }
 
 static enum err get_pending_ack_internal_stats(struct request *request)
 {
-    struct subscription *subscription;
-    TRY(find_subscription(request, &subscription));
+    TRY(require_enabled(request));
+    struct subscription *subscription = TRY_SUBSCRIPTIONS(request).items[0];
     const struct pending_acks *acks = subscription_pending_acks(subscription);
     int64_t records = map_count(&acks->by_seq) + (acks->cumulative != NULL);
     return reply_json(request, json_pack("{so}", "pendingAckLogStats",
@@ -345,21 +316,19 @@ static enum err get_pending_ack_internal_stats(struct request *request)
 static enum err get_in_pending_acks(struct request *request)
 {
     struct txn_id id;
-    struct subscription *subscription;
     TRY(read_id(request, &id));
-    TRY(find_subscription(request, &subscription));
+    struct subscription *subscription = TRY_SUBSCRIPTIONS(request).items[0];
     return reply_json(request, in_pending_acks(subscription, (int64_t)id.least_bits));
 }
 
 static enum err get_position_state(struct request *request)
 {
-    struct subscription *subscription;
+    TRY(require_enabled(request));
+    struct subscription *subscription = TRY_SUBSCRIPTIONS(request).items[0];
     struct position position;
-    int64_t member = -1;
-    TRY(find_subscription(request, &subscription));
     TRY(request_path_int(request, "ledgerId", &position.ledger_id));
     TRY(request_path_int(request, "entryId", &position.entry_id));
-    TRY(request_query_int(request, "batchIndex", &member));
+    int64_t member = TRY_INT(request, "batchIndex", -1);
     return reply_json(
         request,
         json_pack("{ss}", "state", subscription_pending_state(subscription, position, member)));
@@ -367,43 +336,37 @@ static enum err get_position_state(struct request *request)
 
 /* clang-format off */
 const struct route transaction_routes[] = {
-    {"GET", TXN_PATH "/coordinators", OF_BROKER, FOR_ANY_ROLE, .handle = list_coordinators,
+    {"GET", TXN_PATH "/coordinators", OF_BROKER, FOR_ANY_ROLE, list_coordinators,
      .summary = "List the transaction coordinators"},
-    {"GET", TXN_PATH "/coordinatorStats", OF_BROKER, FOR_ANY_ROLE, .handle = get_coordinator_stats,
+    {"GET", TXN_PATH "/coordinatorStats", OF_BROKER, FOR_ANY_ROLE, get_coordinator_stats,
      .summary = "The stats of one coordinator, or of each", .query = "coordinatorId:integer"},
     {"GET", TXN_PATH "/coordinatorInternalStats/{coordinatorId}", OF_BROKER, FOR_SUPER_USER,
-     .handle = get_coordinator_internal_stats,
-     .summary = "How many records a coordinator keeps"},
+     get_coordinator_internal_stats, .summary = "How many records a coordinator keeps"},
     {"POST", TXN_PATH "/transactionCoordinator/replicas", OF_BROKER, FOR_SUPER_USER,
-     .handle = scale_coordinators,
-     .summary = "Raise the number of coordinators", .body = "2"},
+     scale_coordinators, .summary = "Raise the number of coordinators", .body = "2"},
 
-    {"GET", TXN_PATH "/transactionMetadata" TXN_ID, OF_BROKER, FOR_ANY_ROLE, .handle = get_metadata,
+    {"GET", TXN_PATH "/transactionMetadata" TXN_ID, OF_BROKER, FOR_ANY_ROLE, on_transaction,
      .summary = "Where an open transaction has sent and acknowledged"},
-    {"GET", TXN_PATH "/slowTransactions/{timeout}", OF_BROKER, FOR_SUPER_USER, .handle = list_slow,
+    {"GET", TXN_PATH "/slowTransactions/{timeout}", OF_BROKER, FOR_SUPER_USER, list_slow,
      .summary = "The transactions open for so many milliseconds", .query = "coordinatorId:integer"},
-    {"POST", TXN_PATH "/abortTransaction" TXN_ID, OF_BROKER, FOR_SUPER_USER, .handle = abort_transaction,
+    {"POST", TXN_PATH "/abortTransaction" TXN_ID, OF_BROKER, FOR_SUPER_USER, on_transaction,
      .summary = "Abort a transaction"},
 
-    {"GET", TXN_PATH "/transactionBufferStats" ON_TOPIC, OF_PERSISTENT_TOPIC, FOR_CLIENT, .handle = get_buffer_stats,
+    {"GET", TXN_PATH "/transactionBufferStats" ON_TOPIC, OF_PERSISTENT_TOPIC, FOR_CLIENT, get_buffer_stats,
      .summary = "A topic's open and aborted transactions"},
     {"GET", TXN_PATH "/transactionBufferInternalStats" ON_TOPIC, OF_PERSISTENT_TOPIC, FOR_CLIENT,
-     .handle = get_buffer_internal_stats,
-     .summary = "How many transaction records a topic keeps"},
+     get_buffer_internal_stats, .summary = "How many transaction records a topic keeps"},
     {"GET", TXN_PATH "/transactionInBufferStats" ON_TOPIC TXN_ID, OF_PERSISTENT_TOPIC, FOR_CLIENT,
-     .handle = get_in_buffer,
-     .summary = "Where a transaction begins in a topic"},
+     get_in_buffer, .summary = "Where a transaction begins in a topic"},
 
     {"GET", TXN_PATH "/pendingAckStats" ON_TOPIC "/{subscription}", OF_PERSISTENT_TOPIC, FOR_CLIENT,
-     .handle = get_pending_ack_stats,
-     .summary = "How many transactions have acknowledged on a subscription"},
+     get_pending_ack_stats, .summary = "How many transactions have acknowledged on a subscription"},
     {"GET", TXN_PATH "/pendingAckInternalStats" ON_TOPIC "/{subscription}", OF_PERSISTENT_TOPIC, FOR_CLIENT,
-     .handle = get_pending_ack_internal_stats,
-     .summary = "How many entries transactions have claimed"},
+     get_pending_ack_internal_stats, .summary = "How many entries transactions have claimed"},
     {"GET", TXN_PATH "/transactionInPendingAckStats" ON_TOPIC "/{subscription}" TXN_ID, OF_PERSISTENT_TOPIC,
-     FOR_CLIENT, .handle = get_in_pending_acks, .summary = "A transaction's cumulative acknowledgement"},
+     FOR_CLIENT, get_in_pending_acks, .summary = "A transaction's cumulative acknowledgement"},
     {"GET", TXN_PATH "/positionStatsInPendingAck" ON_TOPIC "/{subscription}/{ledgerId}/{entryId}",
-     OF_PERSISTENT_TOPIC, FOR_CLIENT, .handle = get_position_state,
+     OF_PERSISTENT_TOPIC, FOR_CLIENT, get_position_state,
      .summary = "Whether a transaction has claimed a message", .query = "batchIndex:integer"},
     {0},
 };

@@ -26,13 +26,12 @@ static void on_readable(void *owner)
     http_task_wake(&task->http);
 }
 
-enum err entry_task_read(struct entry_task *task, int64_t seq, int64_t end,
-                         const struct entry **entry, struct error *error)
+enum err entry_task_read(struct entry_task *task, const struct entry **entry, struct error *error)
 {
     struct cursor *cursor = task->cursor;
-    if (seq < managed_ledger_first(cursor->ml))
+    if (task->seq < managed_ledger_first(cursor->ml))
         return error_set(error, ERR_NOT_FOUND, "Message not found: it has just been deleted");
-    *entry = cursor_read(cursor, seq);
+    *entry = cursor_read(cursor, task->seq);
     if (*entry) {
         task->fetches = 0;
         return OK;
@@ -41,7 +40,7 @@ enum err entry_task_read(struct entry_task *task, int64_t seq, int64_t end,
         return error_set(error, ERR_STORAGE, "%s", cursor->failure);
     if (!cursor->reading && task->fetches++ == MOST_FETCHES)
         return error_set(error, ERR_STORAGE, "The message cannot be read from the disk");
-    cursor_fetch(cursor, seq, end);
+    cursor_fetch(cursor, task->seq, task->end);
     return OK;
 }
 
@@ -60,11 +59,15 @@ static void release(struct http_task *http)
     struct entry_task *task = container_of(http, struct entry_task, http);
     let_go(task);
     list_remove(&task->observer.link);
-    task->release(task);
+    json_decref(task->json);
+    arena_free(&task->arena);
+    free(task);
 }
 
-enum err reply_from_entries(struct request *request, struct entry_task *task)
+void *entry_task_start(struct request *request, size_t size, entry_task_step *proceed)
 {
+    struct entry_task *task = allocate_zeroed(size);
+    task->proceed = proceed;
     struct managed_ledger *ml = topic_ml(request->topic);
     task->http = (struct http_task){.step = step, .release = release};
     task->observer.on_topic_deleted = on_topic_deleted;
@@ -73,5 +76,6 @@ enum err reply_from_entries(struct request *request, struct entry_task *task)
     task->cursor->on_readable = on_readable;
     task->cursor->owner = task;
     list_push(&request->registry->observers, &task->observer.link);
-    return reply_later(request, &task->http);
+    reply_later(request, &task->http);
+    return task;
 }

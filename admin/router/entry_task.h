@@ -4,12 +4,19 @@
 
 #include "admin/router/request.h"
 
-struct entry_task {
-    /* Leaves `response` as it is to run again, after a fetch or after http_task_wake(). */
-    enum err (*proceed)(struct entry_task *task, struct http_response *response,
-                        struct error *error);
-    void (*release)(struct entry_task *task); /* frees it */
+struct entry_task;
 
+/* A step leaves `response` as it is to run again, after a fetch or after http_task_wake(). */
+typedef enum err entry_task_step(struct entry_task *task, struct http_response *response,
+                                 struct error *error);
+
+struct entry_task {
+    /* These three are for the handler and its step. The task frees the last two. */
+    int64_t seq, end; /* the entry to read, and the one before which fetching stops */
+    json_t *json;
+    struct arena arena;
+
+    entry_task_step *proceed;
     struct http_task http;
     struct registry_observer observer;
     struct topic *topic;
@@ -17,9 +24,9 @@ struct entry_task {
     int fetches;
 };
 
-/* Takes over `task`, which has its two functions set, for the request's topic. */
-enum err reply_from_entries(struct request *request, struct entry_task *task);
+/* Returns a zeroed struct of `size` that starts with a task on the request's topic. The task
+ * becomes the request's reply, so the handler must return OK. */
+void *entry_task_start(struct request *request, size_t size, entry_task_step *proceed);
 
-/* `entry` is NULL while it is being fetched, with some of those after it and before `end`. */
-enum err entry_task_read(struct entry_task *task, int64_t seq, int64_t end,
-                         const struct entry **entry, struct error *error);
+/* Reads the entry at the task's `seq`. `*entry` is NULL while it is being fetched. */
+enum err entry_task_read(struct entry_task *task, const struct entry **entry, struct error *error);

@@ -50,7 +50,9 @@ static struct visit look_up(const struct long_reply *reply, const struct long_re
 
 static void take_plain(struct long_reply *reply, const struct step *step)
 {
-    step->run(reply, &(struct visit){.number = step->number});
+    if (step->run)
+        step->run(reply, &(struct visit){.number = step->number});
+    long_reply_write(reply, step->text);
 }
 
 void long_reply_then(struct long_reply *reply, long_reply_step *step, int64_t number)
@@ -58,14 +60,9 @@ void long_reply_then(struct long_reply *reply, long_reply_step *step, int64_t nu
     queue(reply, &(struct step){.take = take_plain, step, .number = number}, "");
 }
 
-static void take_syntax(struct long_reply *reply, const struct step *step)
-{
-    long_reply_write(reply, step->text);
-}
-
 void long_reply_then_write(struct long_reply *reply, const char *syntax)
 {
-    queue(reply, &(struct step){.take = take_syntax}, syntax);
+    queue(reply, &(struct step){.take = take_plain}, syntax);
 }
 
 static void take_item(struct long_reply *reply, const struct step *step)
@@ -85,24 +82,19 @@ void long_reply_each_item(struct long_reply *reply, long_reply_step *step)
     queue(reply, &(struct step){.take = take_item, step}, "");
 }
 
-void long_reply_list_items(struct long_reply *reply, long_reply_step *step)
+struct long_reply *long_reply_list_items(struct request *request, long_reply_step *step)
 {
+    struct long_reply *reply = long_reply_start(request, sizeof(*reply));
     long_reply_then_write(reply, "[");
     long_reply_each_item(reply, step);
     long_reply_then_write(reply, "]");
-}
-
-static struct visit look_up_subscription(const struct long_reply *reply, const struct step *step)
-{
-    struct visit visit = look_up(reply, step->item);
-    if (visit.topic)
-        visit.subscription = topic_find_subscription(visit.topic, step->text);
-    return visit;
+    return reply;
 }
 
 static void take_subscription(struct long_reply *reply, const struct step *step)
 {
-    struct visit visit = look_up_subscription(reply, step);
+    struct visit visit = look_up(reply, step->item);
+    visit.subscription = visit.topic ? topic_find_subscription(visit.topic, step->text) : NULL;
     if (visit.subscription)
         step->run(reply, &visit);
 }
@@ -132,7 +124,8 @@ void long_reply_each_producer(struct long_reply *reply, const struct visit *topi
 
 static void take_consumer(struct long_reply *reply, const struct step *step)
 {
-    struct visit visit = look_up_subscription(reply, step);
+    struct visit visit = look_up(reply, step->item);
+    visit.subscription = visit.topic ? topic_find_subscription(visit.topic, step->text) : NULL;
     if (visit.subscription)
         visit.consumer = subscription_find_consumer(visit.subscription, step->number);
     if (!visit.consumer)
@@ -214,7 +207,7 @@ static void add_item(struct long_reply *reply, const char *family, int partition
 {
     const char *last = reply->items.count > 0 ? vec_last(&reply->items)->family : NULL;
     if (!last || !text_equal(last, family))
-        last = arena_text(&reply->arena, family, strlen(family));
+        last = arena_copy(&reply->arena, family);
     vec_push(&reply->items, (struct long_reply_item){group, last, partition});
 }
 
@@ -225,9 +218,8 @@ void long_reply_add_topic(struct long_reply *reply, const struct topic *topic, i
 
 void long_reply_add_topics(struct long_reply *reply, const struct map *families, int64_t group)
 {
-    map_each(struct family, family, families)
-        family_each(topic, family)
-            long_reply_add_topic(reply, topic, group);
+    families_each(topic, families)
+        long_reply_add_topic(reply, topic, group);
 }
 
 void long_reply_add_family(struct long_reply *reply, const struct family *family)

@@ -67,8 +67,8 @@ void long_reply_each_producer(struct long_reply *reply, const struct visit *topi
 void long_reply_each_consumer(struct long_reply *reply, const struct long_reply_item *topic,
                               const char *subscription, long_reply_step *step);
 
-/* Queues a whole reply that is one JSON array, to which `step` adds for each item. */
-void long_reply_list_items(struct long_reply *reply, long_reply_step *step);
+/* Starts a long reply that is one JSON array, to which `step` adds for each item. */
+struct long_reply *long_reply_list_items(struct request *request, long_reply_step *step);
 
 /* Writing JSON, from a step. These put in the commas, and take the reference to any value. `key` is
  * NULL outside an object. */

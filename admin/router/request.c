@@ -49,8 +49,8 @@ static enum err read_int(const struct request *request, const char *name, const 
                          int64_t *value)
 {
     if (!text_to_int(text, value))
-        return error_set(request->error, ERR_BAD_REQUEST, "%s must be a whole number, not '%s'",
-                         name, text);
+        return request_fail(request, ERR_BAD_REQUEST, "%s must be a whole number, not '%s'", name,
+                            text);
     return OK;
 }
 
@@ -63,8 +63,8 @@ enum err request_flag(const struct request *request, const char *name, bool *val
 {
     const char *text = request_query(request, name);
     if (text && *text && !text_to_bool(text, value))
-        return error_set(request->error, ERR_BAD_REQUEST, "%s must be true or false, not '%s'",
-                         name, text);
+        return request_fail(request, ERR_BAD_REQUEST, "%s must be true or false, not '%s'", name,
+                            text);
     return OK;
 }
 
@@ -78,18 +78,18 @@ enum err request_query_choice(const struct request *request, const char *name,
                               const char *const *choices, int *value)
 {
     const char *text = request_query(request, name);
-    json_t *given = text && *text ? json_of_text(text) : NULL;
-    enum err err = json_read_choice(given, name, choices, value, request->error);
-    json_decref(given);
-    return err;
+    json_auto_t *given = text && *text ? json_of_text(text) : NULL;
+    return json_read_choice(given, name, choices, value, request->error);
+}
+
+const json_t *request_new_value(const struct request *request)
+{
+    return text_equal(request->route->method, "DELETE") ? NULL : request->body ?: json_null();
 }
 
 const char *request_join(const struct request *request, const char *owner, const char *name)
 {
-    size_t size = strlen(owner) + strlen(name) + sizeof("/");
-    char *joined = arena_allocate(request->arena, size);
-    snprintf(joined, size, "%s/%s", owner, name);
-    return joined;
+    return arena_format(request->arena, "%s/%s", owner, name);
 }
 
 enum err reply_json(struct request *request, json_t *json)
@@ -110,6 +110,16 @@ enum err reply_empty(struct request *request)
 {
     request->response.status = 200;
     return OK;
+}
+
+enum err reply_fixed_text(struct request *request)
+{
+    return reply_text(request, request->route->answer);
+}
+
+enum err reply_fixed_json(struct request *request)
+{
+    return reply_json(request, json_of_literal(request->route->answer));
 }
 
 enum err reply_later(struct request *request, struct http_task *task)
@@ -149,13 +159,13 @@ static enum err parse_body(struct request *request, struct slice body)
             json_of_text(text_trim(arena_text(request->arena, (const char *)body.data, body.size)));
     }
     if (!request->body)
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "The body is not valid JSON: %s, at line %d, column %d", problem.text,
-                         problem.line, problem.column);
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "The body is not valid JSON: %s, at line %d, column %d", problem.text,
+                            problem.line, problem.column);
     /* Parts of a body are stored inside records, which must stay within what jansson will load. */
     if (json_depth(request->body) > DEEPEST_BODY)
-        return error_set(request->error, ERR_BAD_REQUEST, "The body is nested more than %d deep",
-                         DEEPEST_BODY);
+        return request_fail(request, ERR_BAD_REQUEST, "The body is nested more than %d deep",
+                            DEEPEST_BODY);
     return OK;
 }
 
@@ -171,13 +181,11 @@ static enum err find_namespace(struct request *request)
 
 static enum err parse_topic_name(struct request *request)
 {
-    const char *domain = request_path(request, "domain"); /* the schema routes have none */
-    char *name = text_format("%s://%s/%s/%s", domain ? domain : "persistent",
-                             request_path(request, "tenant"), request_path(request, "namespace"),
-                             request_path(request, "topic"));
-    enum err err = topic_name_parse(name, request->arena, &request->name, request->error);
-    free(name);
-    return err;
+    const char *domain = request_path(request, "domain"); /* The schema routes have none. */
+    const char *name = arena_format(
+        request->arena, "%s://%s/%s/%s", domain ?: "persistent", request_path(request, "tenant"),
+        request_path(request, "namespace"), request_path(request, "topic"));
+    return topic_name_parse(name, request->arena, &request->name, request->error);
 }
 
 enum err request_log_in(struct request *request)
@@ -228,20 +236,6 @@ bool request_may(const struct request *request, enum permission permission,
                      request->error) == OK;
 }
 
-enum err request_authorize_every_subscription(const struct request *request)
-{
-    struct resource resource = {.namespace = request->namespace->name,
-                                .topic = request->name.full ? &request->name : NULL};
-    vec_each(topic, &request->topics.list)
-        topic_each_subscription(subscription, *topic) {
-            resource.subscription = subscription_name(subscription);
-            if (!subscription_is_system(subscription))
-                TRY(authorize(request->broker->access, &request->identity, FOR_CONSUMER, resource,
-                              request->error));
-        }
-    return OK;
-}
-
 enum err request_find_topics(struct request *request)
 {
     TRY(topics_find(request->registry, &request->name, &request->family, &request->topics,
@@ -260,25 +254,27 @@ static enum err find_topics(struct request *request, enum subject subject)
     if (subject == OF_TOPIC_NAME)
         return OK;
     if ((subject == OF_FAMILY || subject == OF_PARTITIONED) && name->partition >= 0)
-        return error_set(request->error, ERR_INVALID,
-                         "This applies to a whole topic and not to one partition: use %s",
-                         name->base);
+        return request_fail(request, ERR_INVALID,
+                            "This applies to a whole topic and not to one partition: use %s",
+                            name->base);
     if ((subject == OF_PERSISTENT_TOPIC || subject == OF_PERSISTENT_TOPICS) && !name->persistent)
-        return error_set(request->error, ERR_NOT_ALLOWED,
-                         "This is not allowed on a non-persistent topic, which keeps no messages");
+        return request_fail(
+            request, ERR_NOT_ALLOWED,
+            "This is not allowed on a non-persistent topic, which keeps no messages");
     TRY(request_find_topics(request));
     if (subject == OF_PERSISTENT_TOPIC && !request->topic)
-        return error_set(request->error, ERR_NOT_ALLOWED,
-                         "This is not allowed on a partitioned topic: name one partition of %s",
-                         name->full);
+        return request_fail(request, ERR_NOT_ALLOWED,
+                            "This is not allowed on a partitioned topic: name one partition of %s",
+                            name->full);
     if (subject == OF_PARTITIONED && request->topic)
-        return error_set(request->error, ERR_NOT_FOUND,
-                         "Partitioned Topic not found: %s has no partitions", name->full);
+        return request_fail(request, ERR_NOT_FOUND,
+                            "Partitioned Topic not found: %s has no partitions", name->full);
     if (subject == OF_TOPIC && !request->topic)
-        return error_set(request->error, ERR_NOT_FOUND,
-                         "Topic %s not found: it is partitioned, so name one partition or use the "
-                         "route for partitioned topics",
-                         name->full);
+        return request_fail(
+            request, ERR_NOT_FOUND,
+            "Topic %s not found: it is partitioned, so name one partition or use the "
+            "route for partitioned topics",
+            name->full);
     return OK;
 }
 
@@ -286,9 +282,9 @@ enum err request_prepare(struct request *request, const char *query, struct slic
 {
     TRY(parse_query(request, query));
     if (request->route->test_controls && !request->broker->controls)
-        return error_set(request->error, ERR_FORBIDDEN,
-                         "The test controls are off. Start the broker with --test-controls, and "
-                         "only if its data may be lost");
+        return request_fail(request, ERR_FORBIDDEN,
+                            "The test controls are off. Start the broker with --test-controls, and "
+                            "only if its data may be lost");
     if (!request->route->raw_body)
         TRY(parse_body(request, body));
     return request_find_subject(request);

@@ -50,6 +50,11 @@ struct route {
     bool forbids;         /* a caller without the right gets 403, where Pulsar's rule is 401 */
     int64_t largest_body; /* if that is more than HTTP_USUAL_BODY */
     const char *refusal;  /* in place of `handle`: why this route of Pulsar's answers 501 */
+
+    /* A handler that serves several routes takes its particulars from these. */
+    const char *answer; /* for reply_fixed_text() and reply_fixed_json() */
+    int variant;        /* one of the handler's own enum */
+    size_t catalog;     /* where the route's documents are in struct registry */
 };
 
 struct parameter {
@@ -91,7 +96,28 @@ enum err request_query_int(const struct request *request, const char *name, int6
 enum err request_query_choice(const struct request *request, const char *name,
                               const char *const *choices, int *value);
 
-/* "owner/name", which lasts as long as the request. */
+/* These yield a parameter's value, or `usual` if it is absent. Like TRY, they return from the
+ * calling function if the parameter is malformed. */
+#define TRY_PATH_INT(request, name) TRY_READ(int64_t, 0, request_path_int, request, name)
+#define TRY_INT(request, name, usual) TRY_READ(int64_t, usual, request_query_int, request, name)
+#define TRY_FLAG(request, name, usual) TRY_READ(bool, usual, request_flag, request, name)
+#define TRY_CHOICE(request, name, choices, usual) \
+    TRY_READ(int, usual, request_query_choice, request, name, choices)
+#define TRY_READ(type, usual, read, ...) \
+    ({                                   \
+        type value_ = (usual);           \
+        TRY(read(__VA_ARGS__, &value_)); \
+        value_;                          \
+    })
+
+/* Returns the value that the request sets: its body, JSON's null without one, and NULL for DELETE.
+ */
+const json_t *request_new_value(const struct request *request);
+
+/* Sets the request's error and yields its code, as error_set() does. */
+#define request_fail(request, ...) error_set((request)->error, __VA_ARGS__)
+
+/* Returns "owner/name", which lasts as long as the request. */
 const char *request_join(const struct request *request, const char *owner, const char *name);
 
 /* Finds `topics` for a route whose subject is only the name. */
@@ -101,13 +127,14 @@ enum err request_find_topics(struct request *request);
 bool request_may(const struct request *request, enum permission permission,
                  struct resource resource);
 
-/* For a route that changes every subscription of `topics`. Some may be closed to the caller. */
-enum err request_authorize_every_subscription(const struct request *request);
-
 /* These answer 200. reply_json() takes the reference, and sends no body for NULL. */
 enum err reply_json(struct request *request, json_t *json);
 enum err reply_text(struct request *request, const char *text);
 enum err reply_empty(struct request *request);
+
+/* These handlers reply with their route's `answer`. */
+enum err reply_fixed_text(struct request *request);
+enum err reply_fixed_json(struct request *request);
 
 /* Leaves the answer to `task`, which must not point into the request. */
 enum err reply_later(struct request *request, struct http_task *task);

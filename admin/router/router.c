@@ -37,26 +37,22 @@ static bool is_parameter(const char *segment)
     return segment[0] == '{';
 }
 
-static bool segment_matches(const char *pattern, const char *segment)
+/* Returns -1 for no match, 0 where the pattern takes anything, and 1 for a closer match. */
+static int match_segment(const char *pattern, const char *segment)
 {
     if (text_equal(pattern, "{domain}"))
-        return text_equal(segment, "persistent") || text_equal(segment, "non-persistent");
-    return is_parameter(pattern) || text_equal(pattern, segment);
+        return text_equal(segment, "persistent") || text_equal(segment, "non-persistent") ? 1 : -1;
+    return is_parameter(pattern) ? 0 : text_equal(pattern, segment) ? 1 : -1;
 }
 
-static bool matches_anything(const char *segment)
-{
-    return is_parameter(segment) && !text_equal(segment, "{domain}");
-}
-
-/* -1 for no match. Otherwise the higher, the earlier the route's literal segments come. */
+/* Returns -1 for no match. A score is the higher, the earlier the route's literal segments come. */
 static int match(const struct path *pattern, const struct path *path)
 {
     int score = pattern->count == path->count ? 0 : -1;
-    for (size_t i = 0; i < path->count && score >= 0; i++)
-        score = segment_matches(pattern->segments[i], path->segments[i])
-                    ? score * 2 + !matches_anything(pattern->segments[i])
-                    : -1;
+    for (size_t i = 0; i < path->count && score >= 0; i++) {
+        int closeness = match_segment(pattern->segments[i], path->segments[i]);
+        score = closeness < 0 ? -1 : score * 2 + closeness;
+    }
     return score;
 }
 
@@ -106,8 +102,8 @@ static enum err run(const struct router *router, const struct http_request *http
 {
     int64_t largest = request->broker->settings->access.max_http_body;
     if (largest > 0 && (int64_t)http->body.size > largest)
-        return error_set(request->error, ERR_TOO_LARGE,
-                         "The body exceeds httpMaxRequestSize, which is %" PRId64, largest);
+        return request_fail(request, ERR_TOO_LARGE,
+                            "The body exceeds httpMaxRequestSize, which is %" PRId64, largest);
 
     struct path path;
     const struct compiled_route *found = NULL;
@@ -126,7 +122,7 @@ static enum err run(const struct router *router, const struct http_request *http
         return OK;
     TRY(request_prepare(request, query ? query + 1 : "", http->body));
     if (found->route.refusal)
-        return error_set(request->error, ERR_UNSUPPORTED, "%s", found->route.refusal);
+        return request_fail(request, ERR_UNSUPPORTED, "%s", found->route.refusal);
     return found->route.handle(request);
 }
 
@@ -169,7 +165,7 @@ static struct http_response handle(struct http_server *server, const struct http
 enum err router_call(const struct router *router, struct broker *broker,
                      const struct route_call *call, struct error *error)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct request request = {
         .router = router,
         .broker = broker,
@@ -190,7 +186,6 @@ enum err router_call(const struct router *router, struct broker *broker,
         err = request.route->handle(&request);
     INVARIANT(!request.response.body && !request.response.later);
     request_free(&request);
-    arena_free(&arena);
     return err;
 }
 
@@ -198,27 +193,21 @@ static int64_t largest_body(struct http_server *server, const struct http_reques
 {
     struct path path;
     const struct compiled_route *found = NULL;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct http_request head = *http;
     head.arena = &arena;
     find_route(container_of(server, struct router, server), &head, &path, &found,
                &(struct error){0});
-    arena_free(&arena);
     return max(found ? found->route.largest_body : 0, HTTP_USUAL_BODY);
-}
-
-static const char *keep(struct router *router, const char *text)
-{
-    return text ? arena_text(&router->arena, text, strlen(text)) : NULL;
 }
 
 void router_add(struct router *router, const struct route *route)
 {
     struct compiled_route compiled = {.route = *route};
     INVARIANT(!route->test_controls || route->permission == FOR_SUPER_USER);
-    compiled.route.path = keep(router, route->path);
-    compiled.route.summary = keep(router, route->summary);
-    compiled.route.query = keep(router, route->query);
+    compiled.route.path = arena_copy(&router->arena, route->path);
+    compiled.route.summary = arena_copy(&router->arena, route->summary);
+    compiled.route.query = arena_copy(&router->arena, route->query);
     INVARIANT(split(&router->arena, route->path, &compiled.path));
     vec_push(&router->routes, compiled);
 }

@@ -109,6 +109,11 @@ struct topic *family_next(const struct family *family, size_t *place);
     for (size_t item##_place = 0, item##_once = 1; item##_once; item##_once = 0) \
         for (struct topic * item; (item = family_next(family, &item##_place));)
 
+/* Visits each topic of a map of families. A break leaves only the current family. */
+#define families_each(item, families)               \
+    map_each(struct family, item##_owner, families) \
+        family_each(item, item##_owner)
+
 static inline bool family_is_persistent(const struct family *family)
 {
     return text_after(family->name, "persistent://") != NULL;

@@ -170,14 +170,15 @@ struct replication_stats *replication_list_find(const struct replication_list *l
     return NULL;
 }
 
-void replication_list_merge(struct replication_list *sums, const struct replication_list *parts)
+void replication_list_merge(struct replication_list *sums, struct replication_list parts)
 {
-    vec_each(part, &parts->clusters) {
+    vec_each(part, &parts.clusters) {
         struct replication_stats *sum = replication_list_find(sums, part->cluster);
         if (!sum)
             vec_push(&sums->clusters, (struct replication_stats){0});
         stats_merge(replication_stats_figures(), sum ? sum : vec_last(&sums->clusters), part);
     }
+    replication_list_free(&parts);
 }
 
 void replication_list_free(struct replication_list *list)

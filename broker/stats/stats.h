@@ -90,7 +90,9 @@ struct replication_list {
 
 struct replication_stats *replication_list_find(const struct replication_list *list,
                                                 const char *cluster);
-void replication_list_merge(struct replication_list *sums, const struct replication_list *parts);
+
+/* Adds each of `parts` to the sum for its cluster, and frees `parts`. */
+void replication_list_merge(struct replication_list *sums, struct replication_list parts);
 
 /* Frees a list of either sort, and leaves it empty. */
 void replication_list_free(struct replication_list *list);

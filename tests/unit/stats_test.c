@@ -82,8 +82,9 @@ Test(stats, of_replication_merge_by_cluster_and_are_connected_only_if_all_are)
         {.cluster = "north", .connected = true},
         {.cluster = "west", .backlog = 4, .delay_s = 2},
     };
-    struct replication_list sums = {0};
-    replication_list_merge(&sums, &(struct replication_list){{each, .count = LENGTH(each)}});
+    struct replication_list parts = {0}, sums = {0};
+    vec_append(&parts.clusters, each, LENGTH(each));
+    replication_list_merge(&sums, parts);
     expect_int(sums.clusters.count, 2);
     cr_assert(replication_list_find(&sums, "north")->connected);
     expect_members(

@@ -1,10 +1,8 @@
 /* The consumer and reader endpoints. */
-#include "admin/gateway/websocket/endpoints.h"
+#include "admin/gateway/websocket/routes.h"
 
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/websocket/dead_letters.h"
-#include "base/version.h"
-#include "broker/description.h"
 
 #define LARGEST_WINDOW 1000
 
@@ -22,11 +20,10 @@ static bool on_message(void *owner, const struct plain_message *message, int64_t
     struct ws_consumer *consumer = owner;
     if (dead_letters_take(consumer->dead_letters, consumer->subscriber, message, redelivery_count))
         return false;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     json_t *json = message_to_json(message, &arena);
     json_put_int(json, "redeliveryCount", redelivery_count);
     web_socket_send(consumer->socket, json);
-    arena_free(&arena);
     return true;
 }
 
@@ -48,8 +45,7 @@ static void on_failure(void *owner, const struct error *error)
 static enum err permit(struct ws_consumer *consumer, const json_t *command, struct error *error)
 {
     int64_t messages = -1;
-    TRY(json_read_int(json_object_get(command, "permitMessages"), "permitMessages", 0, INT32_MAX,
-                      &messages, error));
+    TRY(json_read_at(int, command, "permitMessages", 0, INT32_MAX, &messages, error));
     if (messages < 0)
         return error_set(error, ERR_BAD_REQUEST, "A permit needs permitMessages");
     if (consumer->pulling)
@@ -122,91 +118,75 @@ static void on_end(void *owner)
 
 /* Opening */
 
-static enum err read_shared_options(struct request *request, struct subscriber_options *options)
-{
-    static const char *const actions[] = {"FAIL", "DISCARD", "CONSUME", NULL};
-    int action = ENCRYPTED_FAIL;
-    int64_t window = LARGEST_WINDOW;
-    TRY(request_query_choice(request, "cryptoFailureAction", actions, &action));
-    TRY(ws_query_count(request, "receiverQueueSize", 0, &window));
-    options->encrypted = action;
-    options->window = clamp(window, 1, LARGEST_WINDOW);
-    return options->name ? name_check_text("Consumer", options->name, request->error) : OK;
-}
-
 static const char *make_up_name(struct request *request, const char *stem)
 {
     struct topic_host *host = &request->broker->topics;
-    struct short_text name =
-        text_short("%s-%" PRIx64 "-%" PRId64, stem, host->started_ms, host->producers_named++);
-    return arena_text(request->arena, name.text, strlen(name.text));
+    return arena_format(request->arena, "%s-%" PRIx64 "-%" PRId64, stem, host->started_ms,
+                        host->producers_named++);
 }
 
-static enum err start(struct request *request, struct subscriber_options options, bool pulling)
+static enum err read_consumer_options(struct request *request, struct subscriber_options *options,
+                                      bool *pulling)
 {
-    static const struct subscriber_handler events = {on_message, has_room, on_failure};
-    static const struct web_socket_handler handler = {on_text, on_writable, authorize_more, on_end};
-    TRY(read_shared_options(request, &options));
-    struct ws_consumer *consumer = allocate(sizeof(*consumer));
-    *consumer = (struct ws_consumer){.reader = options.reader, .pulling = pulling};
-    options.name = options.name ? options.name : make_up_name(request, "websocket");
-    options.window = pulling ? 0 : options.window;
-    options.description =
-        describe_client(request->http->stream, "WebSocket-Geminga-" GEMINGA_VERSION, NULL, 0);
-    options.stream = request->http->stream;
-    options.handler = &events;
-    options.owner = consumer;
-    enum err err = options.reader
-                       ? OK
-                       : dead_letters_open(request, options.description, &consumer->dead_letters);
-    if (!err)
-        err = subscriber_open(request->broker, &request->name, &options, &consumer->subscriber,
-                              request->error);
-    json_decref(options.description);
-    if (err)
-        on_end(consumer);
-    else
-        consumer->socket = web_socket_accept(request, &handler, consumer);
-    return err;
+    static const char *const modes[] = {"NonDurable", "Durable", NULL};
+    static const char *const positions[] = {"Latest", "Earliest", NULL};
+    options->name = request_query(request, "consumerName");
+    options->type =
+        TRY_CHOICE(request, "subscriptionType", subscription_type_names, SUBSCRIPTION_EXCLUSIVE);
+    options->durable = TRY_CHOICE(request, "subscriptionMode", modes, true);
+    options->from_earliest = TRY_CHOICE(request, "subscriptionInitialPosition", positions, false);
+    *pulling = TRY_FLAG(request, "pullMode", false);
+    options->priority = (int)TRY_COUNT(request, "priorityLevel", 0);
+    options->ack_timeout_ms = TRY_COUNT(request, "ackTimeoutMillis", 0);
+    options->nack_delay_ms = TRY_COUNT(request, "negativeAckRedeliveryDelay", MINUTES(1));
+    return OK;
+}
+
+static enum err read_reader_options(struct request *request, struct subscriber_options *options)
+{
+    const char *from = ws_query_base64(request, "messageId");
+    options->subscription = make_up_name(request, "reader");
+    options->name = request_query(request, "readerName");
+    options->reader = true;
+    struct message_id *id = arena_allocate(request->arena, sizeof(*id));
+    *id = (struct message_id){.position = {INT64_MAX, INT64_MAX}};
+    if (from && text_equal(from, "earliest"))
+        id->position = (struct position){-1, -1};
+    else if (from && *from && !text_equal(from, "latest") && !message_id_from_base64(from, id))
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "messageId must be earliest, latest or the one that a message had");
+    options->from_earliest = id->position.ledger_id < 0;
+    options->after = options->from_earliest || id->position.ledger_id == INT64_MAX ? NULL : id;
+    return OK;
 }
 
 enum err ws_open_consumer(struct request *request)
 {
-    static const char *const modes[] = {"NonDurable", "Durable", NULL};
-    static const char *const positions[] = {"Latest", "Earliest", NULL};
+    static const char *const actions[] = {"FAIL", "DISCARD", "CONSUME", NULL};
+    static const struct subscriber_handler events = {on_message, has_room, on_failure};
+    static const struct web_socket_handler handler = {on_text, on_writable, authorize_more, on_end};
+    json_auto_t *description = describe_client(request->http->stream, WS_CLIENT_VERSION, NULL, 0);
     struct subscriber_options options = {.subscription = request_path(request, "subscription"),
-                                         .name = request_query(request, "consumerName"),
-                                         .nack_delay_ms = MINUTES(1)};
-    int type = SUBSCRIPTION_EXCLUSIVE, durable = true, earliest = false;
-    int64_t priority = 0;
+                                         .description = description,
+                                         .stream = request->http->stream,
+                                         .handler = &events};
     bool pulling = false;
-    TRY(request_query_choice(request, "subscriptionType", subscription_type_names, &type));
-    TRY(request_query_choice(request, "subscriptionMode", modes, &durable));
-    TRY(request_query_choice(request, "subscriptionInitialPosition", positions, &earliest));
-    TRY(request_flag(request, "pullMode", &pulling));
-    TRY(ws_query_count(request, "priorityLevel", 0, &priority));
-    TRY(ws_query_count(request, "ackTimeoutMillis", 0, &options.ack_timeout_ms));
-    TRY(ws_query_count(request, "negativeAckRedeliveryDelay", 0, &options.nack_delay_ms));
-    options.type = type;
-    options.durable = durable;
-    options.from_earliest = earliest;
-    options.priority = (int)priority;
-    return start(request, options, pulling);
-}
+    TRY(options.subscription ? read_consumer_options(request, &options, &pulling)
+                             : read_reader_options(request, &options));
+    options.encrypted = TRY_CHOICE(request, "cryptoFailureAction", actions, ENCRYPTED_FAIL);
+    int64_t window = TRY_COUNT(request, "receiverQueueSize", LARGEST_WINDOW);
+    options.window = pulling ? 0 : clamp(window, 1, LARGEST_WINDOW);
+    options.name = options.name ?: make_up_name(request, "websocket");
+    TRY(name_check_text("Consumer", options.name, request->error));
 
-enum err ws_open_reader(struct request *request)
-{
-    const char *from = ws_query_base64(request, "messageId");
-    struct subscriber_options options = {.subscription = make_up_name(request, "reader"),
-                                         .name = request_query(request, "readerName"),
-                                         .reader = true};
-    struct message_id id = {.position = {INT64_MAX, INT64_MAX}};
-    if (from && text_equal(from, "earliest"))
-        id.position = (struct position){-1, -1};
-    else if (from && *from && !text_equal(from, "latest") && !message_id_from_base64(from, &id))
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "messageId must be earliest, latest or the one that a message had");
-    options.from_earliest = id.position.ledger_id < 0;
-    options.after = options.from_earliest || id.position.ledger_id == INT64_MAX ? NULL : &id;
-    return start(request, options, false);
+    struct ws_consumer *consumer = options.owner = allocate(sizeof(*consumer));
+    *consumer = (struct ws_consumer){.reader = options.reader, .pulling = pulling};
+    if ((!options.reader && dead_letters_open(request, description, &consumer->dead_letters)) ||
+        subscriber_open(request->broker, &request->name, &options, &consumer->subscriber,
+                        request->error)) {
+        on_end(consumer);
+        return request->error->code;
+    }
+    consumer->socket = web_socket_accept(request, &handler, consumer);
+    return OK;
 }

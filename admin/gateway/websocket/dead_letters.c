@@ -1,7 +1,7 @@
 #include "admin/gateway/websocket/dead_letters.h"
 
 #include "admin/gateway/publisher.h"
-#include "admin/gateway/websocket/endpoints.h"
+#include "admin/gateway/websocket/routes.h"
 #include "base/log.h"
 #include "proto/properties.h"
 
@@ -59,7 +59,7 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
         copy.deliver_at_time = 0;
         copy.replicated_from = NULL;
     }
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     copy.properties = given.properties;
     copy.n_properties = given.n_properties;
     property_set(&copy, "REAL_TOPIC", letters->source.full, &arena);
@@ -73,7 +73,6 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
     copy.has_null_value = copy.null_value = given.null_value;
     copy.has_null_partition_key = copy.null_partition_key = given.null_partition_key;
     publisher_send(letters->publisher, copy, message->payload, letter);
-    arena_free(&arena);
 }
 
 bool dead_letters_take(struct dead_letters *letters, struct subscriber *subscriber,
@@ -128,15 +127,13 @@ enum err dead_letters_open(struct request *request, json_t *description,
                                      .description = json_incref(description),
                                      .settle.fire = on_settle};
     list_init(&letters->answered);
-    char *usual =
-        text_format("%s-%s-DLQ", request->name.full, request_path(request, "subscription"));
-    enum err err =
-        topic_name_parse(given ? given : usual, &letters->names, &letters->topic, request->error);
-    free(usual);
-    TRY(err);
+    const char *name = given
+                           ?: arena_format(request->arena, "%s-%s-DLQ", request->name.full,
+                                           request_path(request, "subscription"));
+    TRY(topic_name_parse(name, &letters->names, &letters->topic, request->error));
     TRY(topic_name_parse(request->name.full, &letters->names, &letters->source, request->error));
     if (text_equal(letters->topic.base, letters->source.base))
-        return error_set(request->error, ERR_BAD_REQUEST, "deadLetterTopic must be another topic");
+        return request_fail(request, ERR_BAD_REQUEST, "deadLetterTopic must be another topic");
     return dead_letters_authorize(letters, &request->identity, request->error);
 }
 

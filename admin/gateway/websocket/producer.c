@@ -1,11 +1,9 @@
 /* The producer endpoint: each text is a message, and gets one answer. */
-#include "admin/gateway/websocket/endpoints.h"
+#include "admin/gateway/websocket/routes.h"
 
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/publisher.h"
 #include "base/base64.h"
-#include "base/version.h"
-#include "broker/description.h"
 #include "proto/compression.h"
 #include "proto/properties.h"
 
@@ -54,15 +52,14 @@ static void on_outcome(void *owner, void *context, const struct outcome *outcome
         json_decref(context);
         return;
     }
-    struct arena arena = {0};
-    struct message_id id = {outcome->position, outcome->partition, -1, 0};
+    SCRATCH_ARENA(arena);
     if (outcome->error)
         refuse(producer, SEND_FAILED, outcome->error->message, context);
     else
         answer(producer,
-               json_pack("{ss ss}", "result", "ok", "messageId", message_id_to_base64(id, &arena)),
+               json_pack("{ss ss}", "result", "ok", "messageId",
+                         message_id_to_base64(outcome->id, &arena)),
                context);
-    arena_free(&arena);
     web_socket_hold(producer->socket, publisher_is_behind(producer->publisher));
 }
 
@@ -84,10 +81,8 @@ static enum err read_encryption(const struct ws_producer *producer, const json_t
     struct slice parameter = {0};
     if (json_is_given(json_object_get(json, "encryptionParam")))
         TRY(read_base64(json, "encryptionParam", arena, &parameter, error));
-    TRY(json_read_choice(json_object_get(json, "compressionType"), "compressionType",
-                         compression_names, &compression, error));
-    TRY(json_read_int(json_object_get(json, "uncompressedMessageSize"), "uncompressedMessageSize",
-                      0, INT32_MAX, &plain_size, error));
+    TRY(json_read_at(choice, json, "compressionType", compression_names, &compression, error));
+    TRY(json_read_at(int, json, "uncompressedMessageSize", 0, INT32_MAX, &plain_size, error));
     if (compression != COMPRESSION_TYPE__NONE && plain_size < 0)
         return error_set(error, ERR_BAD_REQUEST, "compressionType needs uncompressedMessageSize");
     if (plain_size >= 0) {
@@ -125,7 +120,7 @@ static enum err publish(struct ws_producer *producer, json_t *json, struct arena
 static void on_text(void *owner, json_t *json, const char *problem)
 {
     struct ws_producer *producer = owner;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct error error;
     json_t *context = json_object_get(json, "context");
     /* Pulsar reads any scalar as its text. */
@@ -138,7 +133,6 @@ static void on_text(void *owner, json_t *json, const char *problem)
         refuse(producer, SEND_BAD_JSON, problem, NULL);
     else if (publish(producer, json, &arena, &error) != OK)
         refuse(producer, SEND_BAD_PAYLOAD, error.message, json_incref(context));
-    arena_free(&arena);
 }
 
 static void on_end(void *owner)
@@ -181,45 +175,35 @@ static enum err read_keys(struct ws_producer *producer, const char *text, struct
     return OK;
 }
 
-/* Group commit does what batching would, so its parameters are only checked. */
-static enum err check_batching(struct request *request)
-{
-    TRY(request_flag(request, "batchingEnabled", &(bool){false}));
-    TRY(ws_query_count(request, "batchingMaxMessages", 0, &(int64_t){0}));
-    TRY(ws_query_count(request, "batchingMaxPublishDelay", 0, &(int64_t){0}));
-    return ws_query_count(request, "maxPendingMessages", 0, &(int64_t){0});
-}
-
 static enum err read_options(struct request *request, struct ws_producer *producer,
                              struct publisher_options *options)
 {
     static const char *const schemes[] = {"JavaStringHash", "Murmur3_32Hash", NULL};
     static const char *const modes[] = {"SinglePartition", "RoundRobinPartition", "CustomPartition",
                                         NULL};
-    int scheme = 0, mode = 0;
-    TRY(request_query_choice(request, "hashingScheme", schemes, &scheme));
-    TRY(request_query_choice(request, "messageRoutingMode", modes, &mode));
-    TRY(request_query_choice(request, "compressionType", compression_names,
-                             &producer->compression));
-    TRY(request_query_int(request, "initialSequenceId", &options->last_sequence_id));
-    TRY(ws_query_count(request, "sendTimeoutMillis", 0, &options->timeout_ms));
-    TRY(check_batching(request));
+    options->murmur_hash = TRY_CHOICE(request, "hashingScheme", schemes, 0) == 1;
+    options->round_robin = TRY_CHOICE(request, "messageRoutingMode", modes, 0) == 1;
+    producer->compression =
+        TRY_CHOICE(request, "compressionType", compression_names, COMPRESSION_TYPE__NONE);
+    options->last_sequence_id = TRY_INT(request, "initialSequenceId", -1);
+    options->timeout_ms = TRY_COUNT(request, "sendTimeoutMillis", SECONDS(30));
+    /* Group commit does what batching would, so the parameters of batching are only checked. */
+    (void)TRY_FLAG(request, "batchingEnabled", false);
+    (void)TRY_COUNT(request, "batchingMaxMessages", 0);
+    (void)TRY_COUNT(request, "batchingMaxPublishDelay", 0);
+    (void)TRY_COUNT(request, "maxPendingMessages", 0);
     if (request_query(request, "encryptionKeys"))
         TRY(read_keys(producer, ws_query_base64(request, "encryptionKeys"), request->error));
     options->name = request_query(request, "producerName");
-    options->murmur_hash = scheme == 1;
-    options->round_robin = mode == 1;
     options->encrypted = producer->key_count > 0;
     return OK;
 }
 
-static enum err open_publisher(struct request *request, struct ws_producer *producer,
-                               json_t *description)
+static enum err open_publisher(struct request *request, struct ws_producer *producer)
 {
-    struct broker *broker = request->broker;
-    struct publisher_options options = {.last_sequence_id = -1,
-                                        .timeout_ms = SECONDS(30),
-                                        .description = description,
+    struct broker *broker = producer->broker = request->broker;
+    json_auto_t *description = describe_client(request->http->stream, WS_CLIENT_VERSION, NULL, 0);
+    struct publisher_options options = {.description = description,
                                         .stream = request->http->stream,
                                         .on_outcome = on_outcome,
                                         .owner = producer};
@@ -237,11 +221,7 @@ enum err ws_open_producer(struct request *request)
 {
     static const struct web_socket_handler handler = {on_text, .on_end = on_end};
     struct ws_producer *producer = NEW(struct ws_producer);
-    json_t *description =
-        describe_client(request->http->stream, "WebSocket-Geminga-" GEMINGA_VERSION, NULL, 0);
-    producer->broker = request->broker;
-    enum err err = open_publisher(request, producer, description);
-    json_decref(description);
+    enum err err = open_publisher(request, producer);
     if (err)
         on_end(producer);
     else

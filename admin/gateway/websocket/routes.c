@@ -1,32 +1,30 @@
 #include "admin/gateway/websocket/routes.h"
 
-#include "admin/gateway/websocket/endpoints.h"
-
 #define WS_TOPIC "/{domain}/{tenant}/{namespace}/{topic}"
 
 enum err ws_query_count(struct request *request, const char *name, int64_t lowest, int64_t *value)
 {
     TRY(request_query_int(request, name, value));
     if (*value < lowest || *value > INT32_MAX)
-        return error_set(request->error, ERR_BAD_REQUEST, "%s must be from %" PRId64 " to %d", name,
-                         lowest, INT32_MAX);
+        return request_fail(request, ERR_BAD_REQUEST, "%s must be from %" PRId64 " to %d", name,
+                            lowest, INT32_MAX);
     return OK;
 }
 
 const char *ws_query_base64(struct request *request, const char *name)
 {
-    const char *given = request_query(request, name);
-    char *text = given ? arena_text(request->arena, given, strlen(given)) : NULL;
+    char *text = arena_copy(request->arena, request_query(request, name));
     for (char *at = text; at && (at = strchr(at, ' '));)
         *at = '+';
     return text;
 }
 
 /* A refusal has the status that Pulsar's proxy gives it, which is not always the admin API's. */
-static enum err open_with(struct request *request, enum err (*open)(struct request *))
+static enum err open_socket(struct request *request)
 {
     TRY(web_socket_check(request));
-    switch (open(request)) {
+    bool producing = request->route->permission == FOR_PRODUCER;
+    switch (producing ? ws_open_producer(request) : ws_open_consumer(request)) {
     case OK:
         return OK;
     case ERR_PRODUCER_BUSY:
@@ -44,37 +42,22 @@ static enum err open_with(struct request *request, enum err (*open)(struct reque
     }
 }
 
-static enum err producer(struct request *request)
-{
-    return open_with(request, ws_open_producer);
-}
-
-static enum err consumer(struct request *request)
-{
-    return open_with(request, ws_open_consumer);
-}
-
-static enum err reader(struct request *request)
-{
-    return open_with(request, ws_open_reader);
-}
-
 /* clang-format off */
 const struct route ws_routes[] = {
-    {"GET", "/ws/v2/producer" WS_TOPIC, OF_TOPIC_NAME, FOR_PRODUCER, producer,
+    {"GET", "/ws/v2/producer" WS_TOPIC, OF_TOPIC_NAME, FOR_PRODUCER, open_socket,
      .forbids = true, .summary = "Open a WebSocket that publishes",
      .query = "token:string producerName:string initialSequenceId:integer sendTimeoutMillis:integer "
               "messageRoutingMode:string hashingScheme:string compressionType:string "
               "encryptionKeys:string batchingEnabled:boolean batchingMaxMessages:integer "
               "batchingMaxPublishDelay:integer maxPendingMessages:integer"},
-    {"GET", "/ws/v2/consumer" WS_TOPIC "/{subscription}", OF_TOPIC_NAME, FOR_CONSUMER, consumer,
+    {"GET", "/ws/v2/consumer" WS_TOPIC "/{subscription}", OF_TOPIC_NAME, FOR_CONSUMER, open_socket,
      .forbids = true, .summary = "Open a WebSocket that consumes",
      .query = "token:string subscriptionType:string subscriptionMode:string "
               "subscriptionInitialPosition:string consumerName:string priorityLevel:integer "
               "receiverQueueSize:integer pullMode:boolean ackTimeoutMillis:integer "
               "negativeAckRedeliveryDelay:integer maxRedeliverCount:integer deadLetterTopic:string "
               "cryptoFailureAction:string"},
-    {"GET", "/ws/v2/reader" WS_TOPIC, OF_TOPIC_NAME, FOR_CONSUMER, reader,
+    {"GET", "/ws/v2/reader" WS_TOPIC, OF_TOPIC_NAME, FOR_CONSUMER, open_socket,
      .forbids = true, .summary = "Open a WebSocket that reads",
      .query = "token:string messageId:string readerName:string receiverQueueSize:integer "
               "cryptoFailureAction:string"},

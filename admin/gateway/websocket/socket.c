@@ -165,12 +165,11 @@ static void on_message(UNUSED wslay_event_context_ptr framing,
     if (wslay_is_ctrl_frame(message->opcode) || !is_open(socket))
         return;
     json_error_t problem;
-    json_t *json =
+    json_auto_t *json =
         json_parse(socket->text.items ?: "", socket->text.count, JSON_DECODE_ANY, &problem);
     vec_free(&socket->text);
     socket->handler->on_text(socket->owner, json_is_object(json) ? json : NULL,
                              json ? "an object is expected" : problem.text);
-    json_decref(json);
 }
 
 static size_t on_input(void *owner, struct slice input)
@@ -292,12 +291,12 @@ enum err web_socket_check(struct request *request)
     const char *key = http_header(http, "Sec-WebSocket-Key");
     const char *version = http_header(http, "Sec-WebSocket-Version");
     if (!request->broker->settings->web_sockets)
-        return error_set(request->error, ERR_NOT_FOUND,
-                         "The WebSocket API is off: webSocketServiceEnabled is false");
+        return request_fail(request, ERR_NOT_FOUND,
+                            "The WebSocket API is off: webSocketServiceEnabled is false");
     if (!text_equal(http->method, "GET") || !http_wants_web_socket(http) || !key ||
         strlen(key) != KEY_LENGTH || !version || !text_equal(version, "13"))
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "This route opens a WebSocket of version 13: use a ws:// URL");
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "This route opens a WebSocket of version 13: use a ws:// URL");
     return OK;
 }
 
@@ -337,9 +336,7 @@ struct web_socket *web_socket_accept(struct request *request,
         .expiry.fire = on_expiry,
         .end.fire = on_end,
     };
-    const char *subscription = request_path(request, "subscription");
-    if (subscription)
-        socket->subscription = arena_text(&socket->names, subscription, strlen(subscription));
+    socket->subscription = arena_copy(&socket->names, request_path(request, "subscription"));
     INVARIANT(
         !topic_name_parse(request->name.full, &socket->names, &socket->topic, request->error));
     INVARIANT(!wslay_event_context_server_init(&socket->framing, &callbacks, socket));
