@@ -4,14 +4,19 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Files are PEM, and one that is NULL or empty is not given. */
+/* Which servers a TLS client trusts, and how it proves itself. Files are PEM, and one that is NULL
+ * or empty is not given. */
+struct tls_trust {
+    const char *trust_file, *certificate_file, *key_file;
+    bool allow_untrusted, verify_host;
+};
+
 struct dial {
     const char *host;
     struct short_text address; /* of the host, from dial_resolve() */
     int64_t port;
-
-    bool tls, allow_untrusted, verify_host;
-    const char *trust_file, *certificate_file, *key_file;
+    bool tls;
+    struct tls_trust trust;
 };
 
 /* Blocks, so it is for a job on LANE_REMOTE. */

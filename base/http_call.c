@@ -1,11 +1,14 @@
 #include "base/http_call.h"
 
+#include "base/libcurl.h"
+#include "base/url.h"
 #include "base/version.h"
 
-#include <ctype.h>
+#include <strings.h>
 #include <time.h>
 
 #define CONNECT_TIMEOUT_S 5L
+#define MOST_REDIRECTS 20L
 #define USUAL_SILENCE_MS SECONDS(30)
 
 static void make_room(struct http_call *call, size_t size)
@@ -38,6 +41,11 @@ static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *
     char *value = line;
     const char *name = strsep(&value, ":");
     int64_t length;
+    if (call->reply_headers &&
+        text_after(name, "HTTP/")) /* after a redirect, another reply begins */
+        json_object_clear(call->reply_headers);
+    else if (call->reply_headers && value)
+        json_put(call->reply_headers, name, json_of_text(text_trim(value)));
     if (value && strcasecmp(name, "ETag") == 0)
         call->etag = text_short("%s", text_trim(value));
     else if (value && strcasecmp(name, "Content-Length") == 0 &&
@@ -74,12 +82,40 @@ static int on_progress(void *context, UNUSED curl_off_t to_get, curl_off_t got,
 #define OPTION(name, value) curl->easy_setopt(handle, CURLOPT_##name, value)
 #define TEXT_OPTION(name, value) ((value) && *(value) ? (void)OPTION(name, value) : (void)0)
 
+/* It trusts just whom base/io/tls.h would. */
+static void configure_tls(const struct libcurl *curl, CURL *handle, const struct tls_trust *trust)
+{
+    OPTION(SSL_VERIFYPEER, (long)!trust->allow_untrusted);
+    OPTION(SSL_VERIFYHOST, trust->verify_host && !trust->allow_untrusted ? 2L : 0L);
+    if (trust->trust_file && *trust->trust_file) {
+        OPTION(CAINFO, trust->trust_file);
+        OPTION(CAPATH, NULL); /* or the system's authorities would count too */
+    }
+    TEXT_OPTION(SSLCERT, trust->certificate_file);
+    TEXT_OPTION(SSLKEY, trust->key_file);
+    OPTION(KEYPASSWD, ""); /* or OpenSSL would ask the terminal for one */
+}
+
+/* The broker that owns a topic needs the credentials too, but they never go from TLS to plain text.
+ */
+static void configure_for_pulsar(const struct libcurl *curl, CURL *handle, const char *url)
+{
+    OPTION(PROXY, "");
+    OPTION(FOLLOWLOCATION, 1L);
+    OPTION(MAXREDIRS, MOST_REDIRECTS);
+    OPTION(POSTREDIR, (long)CURL_REDIR_POST_ALL);
+    OPTION(UNRESTRICTED_AUTH, 1L);
+    OPTION(REDIR_PROTOCOLS_STR, strncasecmp(url, "https:", 6) == 0 ? "https" : "http,https");
+}
+
 static void configure(const struct libcurl *curl, CURL *handle, struct http_call *call)
 {
-    libcurl_configure(curl, handle, call->trust);
+    if (call->trust)
+        configure_tls(curl, handle, call->trust);
     if (call->to_pulsar)
-        libcurl_configure_for_pulsar(curl, handle, call->url);
-    OPTION(URL, call->url);
+        configure_for_pulsar(curl, handle, call->url);
+    OPTION(PROTOCOLS_STR, "http,https");
+    OPTION(PATH_AS_IS, 1L); /* a topic may be named ".." */
     OPTION(CUSTOMREQUEST, call->method);
     OPTION(USERAGENT, "Geminga/" GEMINGA_VERSION);
     OPTION(NOSIGNAL, 1L);
@@ -102,6 +138,35 @@ static void configure(const struct libcurl *curl, CURL *handle, struct http_call
     OPTION(NOPROGRESS, 0L);
 }
 
+/* The next host is tried only if nothing was sent to this one, so no request is made twice. */
+static CURLcode try_hosts(const struct libcurl *curl, CURL *handle, const struct http_call *call)
+{
+    struct url url;
+    if (!call->to_pulsar || url_parse(call->url, 0, &url, &(struct error){0}) != OK) {
+        OPTION(URL, call->url);
+        return curl->easy_perform(handle);
+    }
+    for (size_t turn = 1;; turn++) {
+        char *text = url_with_one_host(call->url, &url);
+        OPTION(URL, text);
+        free(text);
+        CURLcode code = curl->easy_perform(handle);
+        long sent = 0;
+        curl->easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &sent);
+        if (code == CURLE_OK || code == CURLE_ABORTED_BY_CALLBACK || sent > 0 ||
+            turn == url.host_count)
+            return code;
+        url_parse(call->url, turn, &url, &(struct error){0});
+    }
+}
+
+void http_session_close(struct http_session *session)
+{
+    if (session->handle)
+        libcurl_load(&(struct error){0})->easy_cleanup(session->handle);
+    session->handle = NULL;
+}
+
 enum err http_call(struct http_call *call, struct error *error)
 {
     call->reply = NULL;
@@ -109,7 +174,8 @@ enum err http_call(struct http_call *call, struct error *error)
     const struct libcurl *curl = libcurl_load(error);
     if (!curl)
         return error->code;
-    CURL *handle = curl->easy_init();
+    struct http_session own = {0}, *session = call->session ? call->session : &own;
+    CURL *handle = session->handle = session->handle ? session->handle : curl->easy_init();
     INVARIANT(handle);
     struct curl_slist *headers = NULL;
     for (size_t i = 0; i < LENGTH(call->headers); i++)
@@ -122,9 +188,10 @@ enum err http_call(struct http_call *call, struct error *error)
     OPTION(HTTPHEADER, headers);
     OPTION(ERRORBUFFER, failure);
 
-    CURLcode code = curl->easy_perform(handle);
+    CURLcode code = try_hosts(curl, handle, call);
     curl->easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &call->status);
-    curl->easy_cleanup(handle);
+    curl->easy_reset(handle);
+    http_session_close(&own);
     curl->slist_free_all(headers);
     call->dropped = code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR ||
                     code == CURLE_RECV_ERROR || code == CURLE_PARTIAL_FILE ||
@@ -141,18 +208,4 @@ enum err http_call(struct http_call *call, struct error *error)
     make_room(call, call->reply_size);
     call->reply->bytes[call->reply_size] = '\0';
     return OK;
-}
-
-char *url_escape(const char *text, const char *keep)
-{
-    char *escaped = allocate(3 * strlen(text) + 1);
-    char *out = escaped;
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (isalnum(*at) || strchr("-._~", *at) || strchr(keep, *at))
-            *out++ = (char)*at;
-        else
-            out += sprintf(out, "%%%02X", *at);
-    }
-    *out = '\0';
-    return escaped;
 }

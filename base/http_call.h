@@ -1,11 +1,18 @@
-/* One blocking HTTP request, for a job on LANE_REMOTE. */
+/* One blocking HTTP request. The broker makes it in a job on LANE_REMOTE. */
 #pragma once
 
 #include "base/buffer.h"
-#include "base/libcurl.h"
-#include "base/text.h"
+#include "base/dial.h"
+#include "base/json.h"
 
 #include <stdatomic.h>
+
+/* Keeps connections open from one call to the next. Zeroed memory is a new one. */
+struct http_session {
+    void *handle;
+};
+
+void http_session_close(struct http_session *session);
 
 /* Texts that are NULL or empty are not given. */
 struct http_call {
@@ -14,12 +21,17 @@ struct http_call {
     struct slice body;
     const char *user_password;
     const char *sigv4; /* "aws:amz:REGION:s3" signs with `user_password`, in place of Basic */
-    struct libcurl_trust trust;
-    bool to_pulsar; /* or else it follows no redirect, and takes the environment's proxy */
+    const struct tls_trust *trust; /* NULL trusts the system's authorities, for the URL's host */
+
+    /* Pulsar's admin API may have several hosts in its URL, which are tried in turn. It redirects
+     * to the broker that owns a topic, and is reached through no proxy of the environment. */
+    bool to_pulsar;
+
     const atomic_bool *cancel; /* ends the call within a second, or once its name is resolved */
     int64_t silence_ms; /* after which the server is given up on; 0 for the usual 30 seconds */
-
     size_t largest_reply;
+    struct http_session *session; /* optional */
+    json_t *reply_headers;        /* optional: an object that the call fills */
 
     bool dropped; /* the connection broke before a whole reply had come */
     long status;
@@ -30,6 +42,3 @@ struct http_call {
 
 /* Fails only if no whole reply came, and then leaves none: any status is a success. */
 enum err http_call(struct http_call *call, struct error *error);
-
-/* Escapes all but unreserved letters, and those in `keep`. The caller frees it. */
-char *url_escape(const char *text, const char *keep);

@@ -77,3 +77,12 @@ bool iso_time_parse(const char *text, struct iso_time *time)
     time->has_offset = time->has_date && time->has_time && *text;
     return (!time->has_offset || take_offset(&text, &time->offset_s)) && !*text;
 }
+
+bool date_parse(const char *text, int64_t *wall_ms)
+{
+    struct iso_time time;
+    if (!iso_time_parse(text, &time) || !time.has_date || !time.has_time)
+        return false;
+    *wall_ms = iso_time_ms(&time);
+    return true;
+}

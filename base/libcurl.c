@@ -2,10 +2,8 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <strings.h>
 
 #define LIBRARY "libcurl.so.4"
-#define MOST_REDIRECTS 20L
 
 static struct libcurl functions;
 static bool loaded;
@@ -27,33 +25,4 @@ const struct libcurl *libcurl_load(struct error *error)
     if (!loaded)
         error_format(error, ERR_SYSTEM, "This needs libcurl, and " LIBRARY " cannot be loaded");
     return loaded ? &functions : NULL;
-}
-
-#define OPTION(name, value) curl->easy_setopt(handle, CURLOPT_##name, value)
-
-void libcurl_configure(const struct libcurl *curl, CURL *handle, struct libcurl_trust trust)
-{
-    OPTION(PROTOCOLS_STR, "http,https");
-    OPTION(PATH_AS_IS, 1L); /* a topic may be named ".." */
-    OPTION(SSL_VERIFYPEER, (long)!trust.allow_untrusted);
-    OPTION(SSL_VERIFYHOST, trust.allow_untrusted || trust.any_host ? 0L : 2L);
-    if (trust.trust_file && *trust.trust_file) {
-        OPTION(CAINFO, trust.trust_file);
-        OPTION(CAPATH, NULL); /* or the system's authorities would count too */
-    }
-    if (trust.certificate_file && *trust.certificate_file)
-        OPTION(SSLCERT, trust.certificate_file);
-    if (trust.key_file && *trust.key_file)
-        OPTION(SSLKEY, trust.key_file);
-    OPTION(KEYPASSWD, ""); /* or OpenSSL would ask the terminal for one */
-}
-
-void libcurl_configure_for_pulsar(const struct libcurl *curl, CURL *handle, const char *url)
-{
-    OPTION(PROXY, "");
-    OPTION(FOLLOWLOCATION, 1L);
-    OPTION(MAXREDIRS, MOST_REDIRECTS);
-    OPTION(POSTREDIR, (long)CURL_REDIR_POST_ALL);
-    OPTION(UNRESTRICTED_AUTH, 1L);
-    OPTION(REDIR_PROTOCOLS_STR, strncasecmp(url, "https:", 6) == 0 ? "https" : "http,https");
 }

@@ -122,44 +122,71 @@ void options_free(const struct option *table, void *values)
 {
     for (const struct option *option = table; option->name; option++) {
         void *field = (char *)values + option->offset;
-        if (option->type == OPTION_TEXT)
+        if (option->type == OPTION_TEXT) {
             free(*(char **)field);
-        else if (option->type == OPTION_TEXTS)
+            *(char **)field = NULL; /* several rows may share it */
+        } else if (option->type == OPTION_TEXTS) {
             texts_free(field);
+        }
     }
 }
 
-static enum err unknown_flag(const struct option *table, const char *name, struct error *error)
+bool arguments_next(struct arguments *arguments)
 {
-    const struct option *meant = option_suggest(table, name);
-    if (meant)
+    if (*arguments->rest && !arguments->flags_ended && text_equal(*arguments->rest, "--")) {
+        arguments->flags_ended = true;
+        arguments->rest++;
+    }
+    if (!*arguments->rest)
+        return false;
+    const char *word = *arguments->rest++;
+    bool is_flag = !arguments->flags_ended && word[0] == '-' && word[1];
+    size_t size = is_flag ? strcspn(word, "=") : 0;
+    arguments->operand = is_flag ? NULL : word;
+    arguments->flag = text_short("%.*s", (int)size, word);
+    arguments->attached = is_flag && word[size] ? word + size + 1 : NULL;
+    return true;
+}
+
+enum err arguments_take_value(struct arguments *arguments, bool is_switch, const char **value,
+                              struct error *error)
+{
+    if (arguments->attached || is_switch)
+        *value = arguments->attached ? arguments->attached : "true";
+    else if (*arguments->rest)
+        *value = *arguments->rest++;
+    else
+        return error_set(error, ERR_INVALID, "%s needs a value", arguments->flag.text);
+    return OK;
+}
+
+enum err arguments_take_option(struct arguments *arguments, const struct option *table,
+                               void *values, const char *also_meant, struct error *error)
+{
+    const char *name = arguments->flag.text, *value;
+    const struct option *option = option_find(table, name);
+    if (option) {
+        TRY(arguments_take_value(arguments, option->type == OPTION_BOOL, &value, error));
+        return option_set(option, values, value, error);
+    }
+    option = option_suggest(table, name);
+    if (*also_meant || option)
         return error_set(error, ERR_INVALID, "Unknown option %s. Did you mean %s?", name,
-                         meant->name);
+                         *also_meant ? also_meant : option->name);
     return error_set(error, ERR_INVALID, "Unknown option %s. Try --help", name);
 }
 
-enum err options_parse_arguments(const struct option *table, void *values, char **arguments,
+enum err options_parse_arguments(const struct option *table, void *values, char **words,
                                  struct texts *operands, struct error *error)
 {
-    for (const char *word; (word = *arguments++);) {
-        if (word[0] != '-') {
-            if (!operands)
-                return error_set(error, ERR_INVALID, "Unexpected argument '%s'. Try --help", word);
-            vec_push(&operands->list, text_copy(word));
-            continue;
-        }
-        size_t name_size = strcspn(word, "=");
-        struct short_text name = text_short("%.*s", (int)name_size, word);
-        const struct option *option = option_find(table, name.text);
-        if (!option)
-            return unknown_flag(table, name.text, error);
-
-        const char *value = word[name_size]               ? word + name_size + 1
-                            : option->type == OPTION_BOOL ? "true"
-                                                          : *arguments++;
-        if (!value)
-            return error_set(error, ERR_INVALID, "%s needs a value", name.text);
-        TRY(option_set(option, values, value, error));
+    for (struct arguments arguments = {.rest = words}; arguments_next(&arguments);) {
+        if (!arguments.operand)
+            TRY(arguments_take_option(&arguments, table, values, "", error));
+        else if (operands)
+            vec_push(&operands->list, text_copy(arguments.operand));
+        else
+            return error_set(error, ERR_INVALID, "Unexpected argument '%s'. Try --help",
+                             arguments.operand);
     }
     return OK;
 }

@@ -56,9 +56,32 @@ char *option_format(const struct option *option, const void *values);
 void options_init(const struct option *table, void *values);
 void options_free(const struct option *table, void *values);
 
-/* Reads `--name value`, `--name=value` and bare boolean flags. Other words go to `operands`, or
- * are an error if that is NULL. */
-enum err options_parse_arguments(const struct option *table, void *values, char **arguments,
+/* A command line, read one argument at a time. An argument is an operand, `--name value`,
+ * `--name=value` or a bare switch. A lone dash is an operand, and so is every word after `--`.
+ * Set `rest`, and leave the other fields zeroed. */
+struct arguments {
+    char **rest;
+    bool flags_ended;
+
+    const char *operand;    /* NULL if the current argument is a flag */
+    struct short_text flag; /* its name */
+    const char *attached;   /* what follows its equals sign, or NULL */
+};
+
+/* Moves to the next argument. False at the end. */
+bool arguments_next(struct arguments *arguments);
+
+/* Takes the current flag's value, which is "true" for a bare switch. */
+enum err arguments_take_value(struct arguments *arguments, bool is_switch, const char **value,
+                              struct error *error);
+
+/* Sets the current flag's option in `values`. If `table` has none, the error suggests one of its
+ * names, or `also_meant` if that is not empty. */
+enum err arguments_take_option(struct arguments *arguments, const struct option *table,
+                               void *values, const char *also_meant, struct error *error);
+
+/* Reads a whole command line. Operands go to `operands`, or are an error if that is NULL. */
+enum err options_parse_arguments(const struct option *table, void *values, char **words,
                                  struct texts *operands, struct error *error);
 bool options_ask_for_help(char **arguments);
 void options_print_help(const struct option *table, FILE *out);

@@ -7,32 +7,15 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define LONGEST_HOST 255
-
-/* "name" or "name:port", in which an IPv6 address has brackets. */
-struct authority {
-    char name[LONGEST_HOST + 1];
-    int64_t port; /* -1 if it has none */
-};
-
-/* Takes a URL too. A text that is no authority gives an empty name. */
+/* Takes a URL of any scheme too. A text that is no authority gives an empty host. */
 static struct authority authority_of(const char *text, size_t size)
 {
-    struct authority authority = {.port = -1};
-    const char *scheme_end = memmem(text, size, "://", 3);
+    const char *end = text + size, *scheme_end = memmem(text, size, "://", 3);
     const char *start = scheme_end ? scheme_end + 3 : text;
-    char *name = authority.name;
-    size -= start - text;
-    if (size > LONGEST_HOST)
-        return authority;
-    memcpy(name, start, size);
-    name[strcspn(name, "/")] = '\0';
-    char *colon = strrchr(name, ':');
-    if (colon && !strchr(colon, ']')) {
-        *colon = '\0';
-        if (!text_to_int(colon + 1, &authority.port))
-            *name = '\0';
-    }
+    const char *slash = memchr(start, '/', end - start);
+    struct authority authority;
+    if (!authority_parse(start, (slash ? slash : end) - start, &authority))
+        *authority.host = '\0';
     return authority;
 }
 
@@ -49,7 +32,7 @@ static int64_t port_of(const struct authority *authority)
 
 static bool is_same(const struct authority *a, const struct authority *b)
 {
-    return *a->name && strcasecmp(a->name, b->name) == 0 && port_of(a) == port_of(b);
+    return *a->host && strcasecmp(a->host, b->host) == 0 && port_of(a) == port_of(b);
 }
 
 static bool ends_with(const char *name, const char *ending)
@@ -63,9 +46,9 @@ static bool is_listed(const char *list, const struct authority *authority)
 {
     for (const char *at = list; *(at += strspn(at, ", ")); at += strcspn(at, ", ")) {
         struct authority entry = authority_of(at, strcspn(at, ", "));
-        bool named = *entry.name == '*'
-                         ? ends_with(authority->name, entry.name + 1)
-                         : *entry.name && strcasecmp(entry.name, authority->name) == 0;
+        bool named = *entry.host == '*'
+                         ? ends_with(authority->host, entry.host + 1)
+                         : *entry.host && strcasecmp(entry.host, authority->host) == 0;
         if (named && (entry.port < 0 || port_of(&entry) == port_of(authority)))
             return true;
     }
@@ -75,30 +58,31 @@ static bool is_listed(const char *list, const struct authority *authority)
 /* Addresses, and the names that public DNS cannot answer for, such as a compose service's. */
 static bool is_private(const char *name)
 {
-    return *name == '[' || inet_pton(AF_INET, name, &(struct in_addr){0}) == 1 ||
-           (*name && !strchr(name, '.')) || ends_with(name, ".localhost") ||
-           ends_with(name, ".local") || ends_with(name, ".internal");
+    return inet_pton(AF_INET6, name, &(struct in6_addr){0}) == 1 ||
+           inet_pton(AF_INET, name, &(struct in_addr){0}) == 1 || (*name && !strchr(name, '.')) ||
+           ends_with(name, ".localhost") || ends_with(name, ".local") ||
+           ends_with(name, ".internal");
 }
 
 static bool advertises(const struct advertised *advertised, const char *name)
 {
     for (enum scheme scheme = 0; scheme < SCHEMES; scheme++)
         if (advertised->urls[scheme] &&
-            strcasecmp(authority_in(advertised->urls[scheme]).name, name) == 0)
+            strcasecmp(authority_in(advertised->urls[scheme]).host, name) == 0)
             return true;
     return false;
 }
 
-static bool is_own(const struct broker *broker, const struct authority *host)
+static bool is_own(const struct broker *broker, const struct authority *named)
 {
-    if (is_private(host->name) || is_listed(broker->settings->allowed_hosts, host) ||
-        advertises(&broker->listeners.own, host->name))
+    if (is_private(named->host) || is_listed(broker->settings->allowed_hosts, named) ||
+        advertises(&broker->listeners.own, named->host))
         return true;
     vec_each(advertised, &broker->listeners.named)
-        if (advertises(advertised, host->name))
+        if (advertises(advertised, named->host))
             return true;
     char machine[LONGEST_HOST + 1] = "";
-    return gethostname(machine, LONGEST_HOST) == 0 && strcasecmp(machine, host->name) == 0;
+    return gethostname(machine, LONGEST_HOST) == 0 && strcasecmp(machine, named->host) == 0;
 }
 
 /* An image or a link carries no Origin, and a few GETs create things. */

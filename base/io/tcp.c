@@ -271,12 +271,7 @@ enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stre
 {
     struct tls_context *context = NULL;
     if (dial->tls)
-        TRY(tls_context_new(&(struct tls_options){.certificate_file = dial->certificate_file,
-                                                  .key_file = dial->key_file,
-                                                  .trust_file = dial->trust_file,
-                                                  .allow_untrusted = dial->allow_untrusted,
-                                                  .verify_host = dial->verify_host},
-                            &context, error));
+        TRY(tls_context_for_client(&dial->trust, &context, error));
     enum err err = loop_dial(container_of(env, struct loop, env), dial->address.text, dial->port,
                              stream, error);
     if (!err && context)

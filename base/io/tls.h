@@ -1,7 +1,7 @@
 /* TLS through OpenSSL, as a stream that rides on another. It runs on the loop and never blocks. */
 #pragma once
 
-#include "base/error.h"
+#include "base/dial.h"
 #include "base/stream.h"
 
 struct tls_context;
@@ -22,6 +22,8 @@ struct tls_options {
 /* Reads the files, blocking. Streams may outlive their context. */
 enum err tls_context_new(const struct tls_options *options, struct tls_context **context,
                          struct error *error);
+enum err tls_context_for_client(const struct tls_trust *trust, struct tls_context **context,
+                                struct error *error);
 /* Takes NULL too. */
 void tls_context_free(struct tls_context *context);
 

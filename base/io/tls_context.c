@@ -160,6 +160,17 @@ enum err tls_context_new(const struct tls_options *options, struct tls_context *
     return OK;
 }
 
+enum err tls_context_for_client(const struct tls_trust *trust, struct tls_context **context,
+                                struct error *error)
+{
+    struct tls_options options = {.certificate_file = trust->certificate_file,
+                                  .key_file = trust->key_file,
+                                  .trust_file = trust->trust_file,
+                                  .allow_untrusted = trust->allow_untrusted,
+                                  .verify_host = trust->verify_host};
+    return tls_context_new(&options, context, error);
+}
+
 void tls_context_free(struct tls_context *context)
 {
     if (context)

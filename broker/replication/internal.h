@@ -1,8 +1,8 @@
 /* Shared by the files of broker/replication. */
 #pragma once
 
-#include "base/dial.h"
 #include "base/http_call.h"
+#include "base/url.h"
 #include "broker/replication/generation.h"
 #include "broker/replication/replication.h"
 #include "broker/schema/wire_form.h"

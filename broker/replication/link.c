@@ -132,39 +132,16 @@ static enum err on_challenge(void *owner, struct client *client, struct error *e
     return err;
 }
 
-/* A URL may list several hosts, with commas. Each attempt takes the next. */
-static enum err choose_host(struct link *link, const char *url, struct error *error)
-{
-    struct dial *dial = &link->remote.dial;
-    const char *hosts = strstr(url, "://");
-    if (!hosts)
-        return error_set(error, ERR_INVALID, "'%s' is not the URL of a broker", url);
-    hosts += 3;
-    uint64_t count = 1;
-    for (const char *at = hosts; (at = strchr(at, ',')); at++)
-        count++;
-    for (uint64_t skip = link->number % count; skip > 0; skip--)
-        hosts = strchr(hosts, ',') + 1;
-
-    char *host = arena_text(&link->remote.arena, hosts, strcspn(hosts, ",/"));
-    char *port = strrchr(host, ':');
-    dial->port = dial->tls ? 6651 : 6650;
-    if (port && !strchr(port, ']')) {
-        *port = '\0';
-        if (!text_to_int(port + 1, &dial->port) || dial->port < 1 || dial->port > UINT16_MAX)
-            return error_set(error, ERR_INVALID, "'%s' has no valid port", url);
-    }
-    host[strcspn(host, "]")] = '\0';
-    dial->host = host + (*host == '[');
-    return OK;
-}
-
+/* Of the hosts that a URL lists, each new link takes the next. */
 static enum err find_address(struct link *link, struct error *error)
 {
     struct remote *remote = &link->remote;
+    struct url url;
     if (link->lookup_url)
         TRY(remote_look_up(remote, link->lookup_url, error));
-    TRY(choose_host(link, link->lookup_url ? remote->broker_url : link->url, error));
+    TRY(url_parse(link->lookup_url ? remote->broker_url : link->url, link->number, &url, error));
+    remote->dial.host = arena_text(&remote->arena, url.authority.host, strlen(url.authority.host));
+    remote->dial.port = url.port;
     return dial_resolve(remote->dial.host, &remote->dial.address, error);
 }
 

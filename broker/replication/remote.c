@@ -1,6 +1,7 @@
 #include "broker/replication/internal.h"
 
 #include "proto/auth_plugin.h"
+#include "proto/client/admin_api.h"
 
 #define LARGEST_REPLY MIB
 
@@ -60,10 +61,10 @@ static enum err read_login(struct remote *remote, const json_t *data,
         return error_set(error, ERR_INVALID, "%s does not hold a JWT", plugin.token_file);
     remote->login = (struct client_login){.method = plugin.method, .data = plugin.data};
     if (plugin.certificate_file) {
-        remote->dial.certificate_file = plugin.certificate_file;
-        remote->dial.key_file = plugin.key_file;
+        remote->dial.trust.certificate_file = plugin.certificate_file;
+        remote->dial.trust.key_file = plugin.key_file;
     }
-    if (plugin.method && !plugin.data && !(remote->dial.tls && remote->dial.certificate_file))
+    if (plugin.method && !plugin.data && !(remote->dial.tls && remote->dial.trust.certificate_file))
         return error_set(error, ERR_INVALID,
                          "A login by TLS needs brokerClientTlsEnabled and a certificate");
     return OK;
@@ -84,8 +85,8 @@ enum err remote_read(const struct replication *replication, const char *cluster,
     remote->broker_url = choose(remote, data, broker_url_key(tls), NULL);
     remote->web_url = choose(remote, data, web_url_key, NULL);
     remote->listener = choose(remote, data, "listenerName", NULL);
-    remote->dial = (struct dial){
-        .tls = tls,
+    remote->dial.tls = tls;
+    remote->dial.trust = (struct tls_trust){
         .allow_untrusted = json_is_true(json_object_get(data, "tlsAllowInsecureConnection")),
         .verify_host = settings->verify_host,
         .trust_file = choose(remote, data, "brokerClientTrustCertsFilePath", settings->trust_file),
@@ -109,48 +110,26 @@ void remote_free(struct remote *remote)
 char *remote_url(const struct remote *remote, const char *api, const struct family *family,
                  const char *rest)
 {
-    char *escaped = url_escape(strrchr(family->name, '/') + 1, "");
-    const char *hosts = strstr(remote->web_url, "://") + 3;
-    char *url = text_format("%.*s/%s/%s/%s/%s%s",
-                            (int)(hosts - remote->web_url + strcspn(hosts, ",/")), remote->web_url,
-                            api, family_is_persistent(family) ? "persistent" : "non-persistent",
-                            family->namespace->name, escaped, rest);
-    free(escaped);
+    const char *hosts = strstr(remote->web_url, "://") + strlen("://");
+    int size = (int)(hosts - remote->web_url + strcspn(hosts, "/"));
+    char *topic = admin_api_topic_path(family->name);
+    char *url = text_format("%.*s/%s/%s%s", size, remote->web_url, api, topic, rest);
+    free(topic);
     return url;
 }
 
 enum err remote_call(const struct remote *remote, struct http_call *call, struct error *error)
 {
-    bool bearer = remote->login.method && text_equal(remote->login.method, "token");
-    char *authorization =
-        bearer ? text_format("Authorization: Bearer %s", remote->login.data) : NULL;
-    call->headers[0] = "Content-Type: application/json";
-    call->headers[1] = authorization;
-    call->user_password = bearer ? NULL : remote->login.data;
-    call->trust = (struct libcurl_trust){.trust_file = remote->dial.trust_file,
-                                         .certificate_file = remote->dial.certificate_file,
-                                         .key_file = remote->dial.key_file,
-                                         .allow_untrusted = remote->dial.allow_untrusted,
-                                         .any_host = !remote->dial.verify_host};
-    call->to_pulsar = true;
+    call->headers[1] = "Content-Type: application/json";
+    call->trust = &remote->dial.trust;
     call->cancel = remote->cancel;
     call->largest_reply = LARGEST_REPLY;
-    enum err err = http_call(call, error);
-    free(authorization);
-    if (err || call->status < 300)
-        return err;
-    err = error_set(error,
-                    call->status == 404   ? ERR_NOT_FOUND
-                    : call->status == 409 ? ERR_CONFLICT
-                                          : ERR_UNAVAILABLE,
-                    "%ld %.300s", call->status, (const char *)call->reply->bytes);
-    buffer_release(call->reply);
-    return err;
+    return admin_api_call(call, remote->login, error);
 }
 
 char *remote_lookup_url(const struct remote *remote, const struct family *family)
 {
-    char *listener = url_escape(remote->listener ? remote->listener : "", "");
+    char *listener = url_escape(remote->listener ? remote->listener : "");
     char *query = text_format("%s%s", *listener ? "?listenerName=" : "", listener);
     char *url = remote_url(remote, "lookup/v2/topic", family, query);
     free(query);

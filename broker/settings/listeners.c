@@ -6,8 +6,6 @@
 
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
-static const char *const scheme_names[] = {"pulsar", "pulsar+ssl", "http", "https", NULL};
-
 static bool is_host(const char *text)
 {
     /* Only an IPv6 address has colons, and it has at least two. */
@@ -26,26 +24,19 @@ static bool is_every_interface(const char *host)
     return text_equal(host, "0.0.0.0") || text_equal(host, "::");
 }
 
-/* Cuts `text` into the parts that `endpoint` then borrows. */
-static bool split_endpoint(char *text, struct endpoint *endpoint)
+/* Reads one item of a list, and cuts `text` up to do so. */
+static bool add_endpoint(char *text, struct endpoints *endpoints)
 {
-    char *name_end = strchr(text, ':'), *scheme_end = strstr(text, "://");
-    char *host_end = strrchr(text, ':');
-    if (!scheme_end || name_end == scheme_end || host_end == scheme_end)
+    const char *listener = text_trim(strsep(&text, ":"));
+    struct url url;
+    if (!text || !*listener || strchr(text, '@') ||
+        url_parse(text_trim(text), 0, &url, &(struct error){0}) != OK ||
+        !is_host(url.authority.host) || url.authority.port < 0 ||
+        (*url.path && !text_equal(url.path, "/")))
         return false;
-    char *host = scheme_end + strlen("://"), *port = host_end + 1;
-    *name_end = *scheme_end = *host_end = '\0';
-    if (*host == '[' && host_end[-1] == ']') {
-        host++;
-        host_end[-1] = '\0';
-    }
-    char *slash = strchr(port, '/');
-    if (slash && !slash[1])
-        *slash = '\0';
-    int scheme = text_choice(text_trim(name_end + 1), scheme_names);
-    *endpoint = (struct endpoint){.listener = text_trim(text), .host = host, .scheme = scheme};
-    return *endpoint->listener && scheme >= 0 && is_host(host) &&
-           text_to_int(port, &endpoint->port) && endpoint->port >= 1 && endpoint->port <= 65535;
+    vec_push(&endpoints->list, (struct endpoint){text_copy(listener), text_copy(url.authority.host),
+                                                 url.scheme, url.port});
+    return true;
 }
 
 static enum err parse_endpoints(const char *key, const char *text, struct endpoints *endpoints,
@@ -54,12 +45,7 @@ static enum err parse_endpoints(const char *key, const char *text, struct endpoi
     for (; *(text += strspn(text, ", \t")); text += strcspn(text, ",")) {
         int size = (int)strcspn(text, ",");
         char *item = text_format("%.*s", size, text);
-        struct endpoint endpoint;
-        bool valid = split_endpoint(text_trim(item), &endpoint);
-        if (valid)
-            vec_push(&endpoints->list,
-                     (struct endpoint){text_copy(endpoint.listener), text_copy(endpoint.host),
-                                       endpoint.scheme, endpoint.port});
+        bool valid = add_endpoint(item, endpoints);
         free(item);
         if (!valid)
             return error_set(error, ERR_INVALID,
@@ -131,14 +117,6 @@ enum err listeners_check(const struct settings *settings, struct error *error)
         return error_set(error, ERR_INVALID, "internalListenerName '%s' is not advertised",
                          settings->internal_listener);
     return OK;
-}
-
-char *scheme_url(enum scheme scheme, const char *host, int64_t port)
-{
-    if (port < 0)
-        return NULL;
-    return strchr(host, ':') ? text_format("%s://[%s]:%" PRId64, scheme_names[scheme], host, port)
-                             : text_format("%s://%s:%" PRId64, scheme_names[scheme], host, port);
 }
 
 static bool names_no_other_machine(const char *host)

@@ -1,15 +1,8 @@
 /* Where the broker can be reached. Pulsar calls one network's view of that a listener. */
 #pragma once
 
+#include "base/url.h"
 #include "broker/settings/settings.h"
-
-enum scheme {
-    SCHEME_PULSAR,
-    SCHEME_PULSAR_TLS,
-    SCHEME_HTTP,
-    SCHEME_HTTPS,
-    SCHEMES,
-};
 
 /* One `listener:scheme://host:port` of advertisedListeners or bindAddresses. */
 struct endpoint {
@@ -33,9 +26,6 @@ enum err check_advertised_listeners(const char *key, const char *text, struct er
 enum err listeners_check(const struct settings *settings, struct error *error);
 
 bool host_is_loopback(const char *host);
-
-/* The caller frees it. NULL for a negative port. */
-char *scheme_url(enum scheme scheme, const char *host, int64_t port);
 
 struct advertised {
     char *listener;      /* NULL for the broker's own ports */

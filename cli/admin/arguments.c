@@ -72,36 +72,28 @@ static enum err read_operand(struct call *call, const char **wanted, const char 
                     word);
 }
 
-static enum err unknown_flag(struct call *call, const char *name)
+/* The verb's flag that `typed` may be a slip for, or an empty text. */
+static struct short_text suggest_flag(const struct verb *verb, const char *typed)
 {
-    const struct option *option = option_suggest(admin_options, name);
-    struct short_text meant = text_short("%s", option ? option->name : "");
-    verb_each_flag(flag, call->verb) if (text_resembles(name, names_first(flag->names).text))
-        meant = names_first(flag->names);
-    if (*meant.text)
-        return error_set(call->error, ERR_BAD_REQUEST, "Unknown option %s. Did you mean %s?", name,
-                         meant.text);
-    return error_set(call->error, ERR_BAD_REQUEST, "Unknown option %s. Try --help", name);
+    struct short_text meant = {0};
+    verb_each_flag(flag, verb)
+    {
+        if (text_resembles(typed, names_first(flag->names).text))
+            meant = names_first(flag->names);
+    }
+    return meant;
 }
 
-static enum err read_flag(struct call *call, json_t *given, const char *word, bool after_verb,
-                          char ***rest)
+static enum err read_flag(struct call *call, json_t *given, struct arguments *arguments,
+                          bool after_verb)
 {
-    size_t size = strcspn(word, "=");
-    struct short_text name = text_short("%.*s", (int)size, word);
-    const struct flag *flag = after_verb ? find_flag(call->verb, name.text) : NULL;
-    const struct option *option = flag ? NULL : option_find(admin_options, name.text);
-    if (!flag && !option)
-        return unknown_flag(call, name.text);
-    bool bare = flag ? flag->kind <= FLAG_OFF : option->type == OPTION_BOOL;
-    const char *text = word[size] ? word + size + 1 : bare ? "true" : *(*rest)++;
-    if (!text)
-        return error_set(call->error, ERR_BAD_REQUEST, "%s needs a value", name.text);
-    if (flag)
-        return give(call, given, flag, text);
-    return option_set(option, &call->options, text, call->error)
-               ? call->error->code = ERR_BAD_REQUEST
-               : OK;
+    const char *name = arguments->flag.text, *text;
+    const struct flag *flag = after_verb ? find_flag(call->verb, name) : NULL;
+    if (flag ? arguments_take_value(arguments, flag->kind <= FLAG_OFF, &text, call->error)
+             : arguments_take_option(arguments, admin_options, &call->options,
+                                     suggest_flag(call->verb, name).text, call->error))
+        return call->error->code = ERR_BAD_REQUEST;
+    return flag ? give(call, given, flag, text) : OK;
 }
 
 static enum err check_needs(struct call *call, const json_t *given)
@@ -159,17 +151,13 @@ static enum err place(struct call *call, const struct flag *flag, json_t *value)
     return OK;
 }
 
-enum err call_parse(struct call *call, char **arguments, char **after_verb)
+enum err call_parse(struct call *call, char **words, char **after_verb)
 {
     json_t *given = call_keep(call, json_object());
     const char *wanted = call->verb->operands;
-    bool flags_ended = false;
-    for (const char *word; (word = *arguments++);) {
-        if (flags_ended || word[0] != '-' || !word[1])
-            TRY(read_operand(call, &wanted, word));
-        else if (!(flags_ended = text_equal(word, "--")))
-            TRY(read_flag(call, given, word, arguments > after_verb, &arguments));
-    }
+    for (struct arguments arguments = {.rest = words}; arguments_next(&arguments);)
+        TRY(arguments.operand ? read_operand(call, &wanted, arguments.operand)
+                              : read_flag(call, given, &arguments, arguments.rest > after_verb));
     if (*wanted && *wanted != '[')
         return error_set(call->error, ERR_BAD_REQUEST, "Give %s. Try --help", wanted);
     TRY(check_needs(call, given));

@@ -2,24 +2,20 @@
 
 #include "cli/common/home.h"
 #include "cli/common/java_text.h"
+#include "proto/client/admin_api.h"
 
 #include <ctype.h>
 
 /* clang-format off */
-#define OPTION(flag, kind, field) \
-    .name = (flag), .type = OPTION_##kind, .offset = offsetof(struct rest_options, field)
+#define OPTION(flag, ...) FLAG_OF(struct admin_options, flag, NULL, __VA_ARGS__)
 
 const struct option admin_options[] = {
-    {OPTION("--admin-url", TEXT, url), .initial = "http://localhost:8080",
+    {OPTION("--admin-url", TEXT, url, "http://localhost:8080"),
      .summary = "The admin API, if not webServiceUrl of client.conf"},
-    {OPTION("--auth-plugin", TEXT, dial.auth_plugin), .summary = AUTH_PLUGIN_SUMMARY},
-    {OPTION("--auth-params", TEXT, dial.auth_params), .summary = AUTH_PARAMS_SUMMARY},
-    {OPTION("--request-timeout", INT, timeout_s), .initial = "300", .unit = UNIT_SECONDS, .max = INT32_MAX / 1000,
+    {OPTION("--request-timeout", INT, timeout_s, "300"), .unit = UNIT_SECONDS, .max = INT32_MAX / 1000,
      .summary = "Seconds to wait for each reply"},
-    {OPTION("--tls-trust-cert-path", TEXT, dial.trust_file), .summary = TRUST_FILE_SUMMARY},
-    {OPTION("--tls-allow-insecure", BOOL, dial.allow_insecure), .summary = ALLOW_INSECURE_SUMMARY},
-    {OPTION("--tls-enable-hostname-verification", BOOL, dial.verify_host), .initial = "true", .summary = VERIFY_HOST_SUMMARY},
-    {OPTION("--tls-provider", TEXT, unused), .summary = "Accepted for pulsar-admin's sake"},
+    DIAL_FLAGS(struct admin_options, dial, "--tls-trust-cert-path"),
+    {OPTION("--tls-provider", TEXT, unused, NULL), .summary = "Accepted for pulsar-admin's sake"},
     {0},
 };
 /* clang-format on */
@@ -28,7 +24,8 @@ void call_init(struct call *call, struct error *error)
 {
     *call = (struct call){
         .content_type = "application/json",
-        .rest.options = &call->options,
+        .dialler.options = &call->options.dial,
+        .rest.dialler = &call->dialler,
         .kept = json_array(),
         .error = error,
     };
@@ -40,6 +37,7 @@ void call_init(struct call *call, struct error *error)
 void call_free(struct call *call)
 {
     rest_free(&call->rest);
+    dialler_free(&call->dialler);
     client_conf_free(&call->options.dial);
     options_free(admin_options, &call->options);
     arena_free(&call->arena);
@@ -71,33 +69,25 @@ json_t *call_keep(struct call *call, json_t *value)
 
 /* Requests */
 
-static void write_encoded(const char *text, FILE *out)
-{
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        fprintf(out, isalnum(*at) || strchr("-_.~", *at) ? "%c" : "%%%02X", *at);
-}
-
 static void write_value(const json_t *value, FILE *out)
 {
-    if (json_is_string(value))
-        write_encoded(json_string_value(value), out);
+    char *escaped = json_is_string(value) ? url_escape(json_string_value(value)) : NULL;
+    if (escaped)
+        fputs(escaped, out);
     else
         print_java(value, out);
+    free(escaped);
 }
 
-/* Only a topic's last part can hold a slash, or need encoding. */
 static bool write_variable(const struct call *call, const char *name, FILE *out)
 {
     bool local = text_equal(name, "local");
     const json_t *value = json_object_get(call->values, local ? "topic" : name);
     const char *text = json_string_value(value);
     if (text && (local || text_equal(name, "topic"))) {
-        const char *tenant = strstr(text, "://") + 3;
-        const char *last = strchr(strchr(tenant, '/') + 1, '/') + 1;
-        if (!local)
-            fprintf(out, "%.*s/", (int)strcspn(text, ":"), text);
-        fwrite(tenant, 1, last - tenant, out);
-        write_encoded(last, out);
+        char *path = admin_api_topic_path(text);
+        fputs(local ? strchr(path, '/') + 1 : path, out);
+        free(path);
     } else if (text && text_equal(name, "namespace")) {
         fputs(text, out);
     } else if (value) {
@@ -164,7 +154,7 @@ static enum err send_request(struct call *call, const char *request, const json_
         body && !call->bare_body ? keep_text(call, json_to_text(body)) : json_string_value(body);
     TRY(rest_send(&call->rest, method.text, keep_text(call, path), call->content_type,
                   slice_of(sent, sent ? strlen(sent) : 0), call->error));
-    const char *text = call->rest.body.items;
+    const char *text = (const char *)call->rest.body.data;
     json_t *reply = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     call->reply = call_keep(call, reply || !*text ? reply : json_of_text(text));
     /* Geminga's word for a change that it has stored, and will not act on. */

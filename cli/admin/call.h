@@ -6,6 +6,13 @@
 #include "cli/admin/verb.h"
 #include "cli/common/rest.h"
 
+struct admin_options {
+    char *url;
+    struct dial_options dial;
+    int64_t timeout_s;
+    char *unused;
+};
+
 struct call {
     const struct verb *verb;
     json_t *values; /* of operands and flags, by key */
@@ -15,14 +22,15 @@ struct call {
     bool bare_body;           /* a string goes without its quotes */
     json_t *reply;            /* the latest; a string if it was not JSON, and NULL if empty */
 
-    struct rest_options options;
+    struct admin_options options;
+    struct dialler dialler;
     struct rest rest;
     struct arena arena;
     json_t *kept;
     struct error *error;
 };
 
-/* The flags that every verb takes, for `struct rest_options`. */
+/* The flags that every verb takes, for `struct admin_options`. */
 extern const struct option admin_options[];
 
 void call_init(struct call *call, struct error *error);
@@ -33,7 +41,7 @@ json_t *call_keep(struct call *call, json_t *value);
 
 /* Reads the command line into the values, the query and the body. The verb's own flags start at
  * `after_verb`. Before it, a flag of the same name is one of `admin_options`. */
-enum err call_parse(struct call *call, char **arguments, char **after_verb);
+enum err call_parse(struct call *call, char **words, char **after_verb);
 
 /* Reads `text` as a value of that kind, and gives it to templates as {key}. */
 enum err call_set(struct call *call, const char *key, enum flag_kind kind, const char *text);
@@ -41,7 +49,7 @@ enum err call_set(struct call *call, const char *key, enum flag_kind kind, const
 /* Sends a request, given as in `struct verb`, with the call's query and body. */
 enum err call_send(struct call *call, const char *request);
 
-/* The same, without them. */
+/* Sends a request without the call's query and body. */
 enum err call_ask(struct call *call, const char *request);
 
 /* Prints a line, taking each {name} from `fields` or else from the call's values. */

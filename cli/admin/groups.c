@@ -104,6 +104,8 @@ static enum err run_verb(struct call *call, char **arguments, char **after_verb)
 {
     TRY(client_conf_read("webServiceUrl", &call->options.url, &call->options.dial, call->error));
     TRY(call_parse(call, arguments, after_verb));
+    call->rest.url = call->options.url;
+    call->rest.timeout_s = call->options.timeout_s;
     TRY((call->verb->run ? call->verb->run : call_run)(call));
     return fflush(stdout) == 0 ? OK : error_set(call->error, ERR_SYSTEM, "Cannot write the output");
 }

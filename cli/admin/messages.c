@@ -1,7 +1,7 @@
 /* The verbs that show messages. One entry comes as a body, with its metadata in headers. */
+#include "base/iso_time.h"
 #include "cli/admin/call.h"
 #include "cli/common/java_text.h"
-#include "cli/common/typed.h"
 #include "proto/batch.h"
 #include "proto/properties.h"
 
@@ -106,7 +106,7 @@ static bool header_is_true(const struct call *call, const char *name)
 
 static enum err print_entry(struct call *call, struct showing *showing)
 {
-    struct slice payload = slice_of(call->rest.body.items, call->rest.body.count);
+    struct slice payload = call->rest.body;
     int64_t count;
     if (header_is_true(call, "Is-Encrypted") ||
         !text_to_int(header(call, "num-batch-message") ?: "", &count)) {

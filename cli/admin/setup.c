@@ -6,7 +6,7 @@ static enum err export_setup(struct call *call)
 {
     TRY(call_send(call, call->verb->request));
     if (text_equal(json_text_at(call->query, "format"), "yaml")) {
-        fputs(call->rest.body.items, stdout);
+        fputs((const char *)call->rest.body.data, stdout);
     } else {
         json_dumpf(call->reply, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
         putchar('\n');
@@ -29,8 +29,8 @@ static enum err apply_setup(struct call *call)
     if (err)
         return error_prefix(call->error, "%s", path);
 
-    const json_t *changes =
-        json_object_get(call_keep(call, json_loads(call->rest.body.items, 0, NULL)), "changes");
+    const json_t *changes = json_object_get(
+        call_keep(call, json_loads((const char *)call->rest.body.data, 0, NULL)), "changes");
     for (size_t i = 0; i < json_array_size(changes); i++)
         call_say(call, "{change}", json_array_get(changes, i));
     if (json_array_size(changes) == 0)

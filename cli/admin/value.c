@@ -1,8 +1,9 @@
 #include "cli/admin/value.h"
 
 #include "base/io/loop.h"
+#include "base/iso_time.h"
 #include "base/option.h"
-#include "cli/common/typed.h"
+#include "proto/message_id.h"
 #include "proto/topic_name.h"
 
 static enum err expected(const char *what, const char *text, struct error *error)
@@ -28,10 +29,11 @@ static enum err parse_quantity(enum flag_kind kind, const char *text, json_t **v
 
 static enum err parse_id(const char *text, json_t **value, struct error *error)
 {
-    int64_t ledger, entry;
-    if (!message_id_parse(text, &ledger, &entry))
+    struct position at;
+    if (!position_from_flag(text, &at))
         return expected("ledgerId:entryId, earliest or latest", text, error);
-    *value = json_pack("{sI sI}", "ledgerId", (json_int_t)ledger, "entryId", (json_int_t)entry);
+    *value = json_pack("{sI sI}", "ledgerId", (json_int_t)at.ledger_id, "entryId",
+                       (json_int_t)at.entry_id);
     return OK;
 }
 

@@ -24,7 +24,7 @@ struct produce_options {
     bool chunking, local_only, unbatched;
 };
 
-#define OPTION(...) FLAG(struct produce_options, __VA_ARGS__)
+#define OPTION(...) FLAG_OF(struct produce_options, __VA_ARGS__)
 
 /* clang-format off */
 static const struct option flags[] = {

@@ -1,10 +1,10 @@
 /* The commands `client consume` and `client read`. */
 #include "cli/client/receiver.h"
 #include "cli/common/command.h"
-#include "cli/common/typed.h"
+#include "proto/message_id.h"
 #include "proto/topic_pattern.h"
 
-#define OPTION(...) FLAG(struct receive_options, __VA_ARGS__)
+#define OPTION(...) FLAG_OF(struct receive_options, __VA_ARGS__)
 #define CHOICES(...)                 \
     .choices = (const char *const[]) \
     {                                \
@@ -63,10 +63,12 @@ static enum err read_start(struct receiver *receiver, struct error *error)
 {
     const char *text = receiver->options.start;
     MessageIdData *start = &receiver->start;
-    if (!message_id_parse(text, &start->ledger_id, &start->entry_id))
+    struct position position;
+    if (!position_from_flag(text, &position))
         return error_set(
             error, ERR_BAD_REQUEST,
             "--start-message-id must be ledgerId:entryId, earliest or latest, not '%s'", text);
+    *start = message_id_of(position, -1);
     start->batch_index = receiver->options.inclusive ? 0 : INT32_MAX;
     return OK;
 }

@@ -57,9 +57,6 @@ void session_free(struct run *run, const struct option *flags, struct session_op
 {
     texts_free(&run->topics);
     client_conf_free(&options->run.dial);
-    /* Several flags share this field. */
-    free(options->unused);
-    options->unused = NULL;
     options_free(flags, options);
 }
 

@@ -10,15 +10,11 @@ struct session_options {
 
 /* clang-format off */
 /* The rows for an `Options` that starts with its `struct session_options session`. */
-#define SESSION_FLAG(...) FLAG(struct session_options, __VA_ARGS__)
+#define SESSION_FLAG(...) FLAG_OF(struct session_options, __VA_ARGS__)
 #define SESSION_FLAGS \
     {SESSION_FLAG("--url", NULL, TEXT, run.service_url, "pulsar://localhost:6650"), \
      .summary = "The broker, if not brokerServiceUrl of client.conf"}, \
-    {SESSION_FLAG("--auth-plugin", NULL, TEXT, run.dial.auth_plugin, NULL), .summary = AUTH_PLUGIN_SUMMARY}, \
-    {SESSION_FLAG("--auth-params", NULL, TEXT, run.dial.auth_params, NULL), .summary = AUTH_PARAMS_SUMMARY}, \
-    {SESSION_FLAG("--tlsTrustCertsFilePath", NULL, TEXT, run.dial.trust_file, NULL), .summary = TRUST_FILE_SUMMARY}, \
-    {SESSION_FLAG("--tls-allow-insecure", NULL, BOOL, run.dial.allow_insecure, NULL), .summary = ALLOW_INSECURE_SUMMARY}, \
-    {SESSION_FLAG("--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, "true"), .summary = VERIFY_HOST_SUMMARY}, \
+    DIAL_FLAGS(struct session_options, run.dial, "--tlsTrustCertsFilePath"), \
     {SESSION_FLAG("--listener-name", NULL, TEXT, unused, NULL), .summary = "Accepted; all traffic goes to --url"}, \
     {SESSION_FLAG("--memory-limit", "-ml", TEXT, unused, NULL), .summary = "Accepted; the queues are small"}
 /* clang-format on */

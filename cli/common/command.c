@@ -71,12 +71,13 @@ static void complain(const struct menu *menu, const char *word)
 
 char **skip_options(const struct option *options, char **at)
 {
-    while (options && *at) {
-        size_t size = strcspn(*at, "=");
-        const struct option *option = option_find(options, text_short("%.*s", (int)size, *at).text);
+    for (struct arguments arguments = {.rest = at}; options && arguments_next(&arguments);
+         at = arguments.rest) {
+        const struct option *option = option_find(options, arguments.flag.text);
         if (!option)
             break;
-        at += option->type != OPTION_BOOL && !(*at)[size] && at[1] ? 2 : 1;
+        arguments_take_value(&arguments, option->type == OPTION_BOOL, &(const char *){0},
+                             &(struct error){0});
     }
     return at;
 }

@@ -18,6 +18,11 @@
 
 #include "base/option.h"
 
+/* The start of the row for a flag that sets `field` of an `Options`. */
+#define FLAG_OF(Options, long_name, short_name, kind, field, value)    \
+    .name = (long_name), .alias = (short_name), .type = OPTION_##kind, \
+    .offset = offsetof(Options, field), .initial = (value)
+
 /* A table of commands ends with a row that has no name. */
 struct command {
     const char *name;    /* and its other names, after spaces */

@@ -61,11 +61,11 @@ char *pulsar_conf_file(const char *variable, const char *name)
 static const struct option dial_keys[] = {
     KEY("authPlugin", TEXT, auth_plugin),
     KEY("authParams", TEXT, auth_params),
-    KEY("tlsTrustCertsFilePath", TEXT, trust_file),
-    KEY("tlsCertificateFilePath", TEXT, certificate_file),
-    KEY("tlsKeyFilePath", TEXT, key_file),
-    KEY("tlsAllowInsecureConnection", BOOL, allow_insecure),
-    KEY("tlsEnableHostnameVerification", BOOL, verify_host),
+    KEY("tlsTrustCertsFilePath", TEXT, trust.trust_file),
+    KEY("tlsCertificateFilePath", TEXT, trust.certificate_file),
+    KEY("tlsKeyFilePath", TEXT, trust.key_file),
+    KEY("tlsAllowInsecureConnection", BOOL, trust.allow_untrusted),
+    KEY("tlsEnableHostnameVerification", BOOL, trust.verify_host),
     {0},
 };
 
@@ -105,6 +105,5 @@ enum err client_conf_read(const char *url_key, char **url, struct dial_options *
 
 void client_conf_free(struct dial_options *dial)
 {
-    free(dial->certificate_file);
-    free(dial->key_file);
+    options_free(dial_keys, dial);
 }

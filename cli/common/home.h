@@ -15,5 +15,5 @@ char *pulsar_conf_file(const char *variable, const char *name);
 enum err client_conf_read(const char *url_key, char **url, struct dial_options *dial,
                           struct error *error);
 
-/* Frees the parts that no flag stands for. */
+/* Frees what client.conf may have set, for some of which there is no flag. */
 void client_conf_free(struct dial_options *dial);

@@ -1,29 +1,23 @@
-/* Blocking HTTP requests, through libcurl, which is loaded at the first one. */
+/* A tool's requests to the admin API, one after another over one connection. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/http_call.h"
 #include "cli/common/dial.h"
 
-struct rest_options {
-    char *url;
-    struct dial_options dial;
-    int64_t timeout_s;
-    char *unused;
-};
-
-/* Set `options`, and leave the rest zeroed. */
+/* Set the first three fields, and leave the rest zeroed. */
 struct rest {
-    const struct rest_options *options;
-    struct dialler dialler;
-    struct transfer *transfer;
+    const char *url;
+    struct dialler *dialler;
+    int64_t timeout_s; /* 0 for none */
+    struct http_session session;
 
-    /* The latest reply. */
+    /* The latest reply. Its body has a NUL after it. */
     long status;
     json_t *headers;
-    VEC(char) body; /* with a NUL after it */
+    struct slice body;
 };
 
-/* Follows redirects. Any status but 2xx is an error, with the server's reason. */
+/* Blocks, and fails as admin_api_call() does. */
 enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
                    struct slice body, struct error *error);
 

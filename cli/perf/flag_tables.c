@@ -9,48 +9,39 @@
 /* clang-format off */
 /* The rows for the `struct run_options run` in `Options`. */
 #define RUN_FLAGS(Options) \
-    {FLAG(Options, "--service-url", "-u", TEXT, run.service_url, "pulsar://127.0.0.1:6650"), \
+    {FLAG_OF(Options, "--service-url", "-u", TEXT, run.service_url, "pulsar://127.0.0.1:6650"), \
      .summary = "The broker, at pulsar:// or pulsar+ssl://"}, \
-    {FLAG(Options, "--auth-plugin", NULL, TEXT, run.dial.auth_plugin, NULL), \
-     .summary = AUTH_PLUGIN_SUMMARY}, \
-    {FLAG(Options, "--auth-params", NULL, TEXT, run.dial.auth_params, NULL), \
-     .summary = AUTH_PARAMS_SUMMARY}, \
-    {FLAG(Options, "--trust-cert-file", NULL, TEXT, run.dial.trust_file, NULL), \
-     .summary = TRUST_FILE_SUMMARY}, \
-    {FLAG(Options, "--tls-allow-insecure", NULL, BOOL, run.dial.allow_insecure, NULL), \
-     .summary = ALLOW_INSECURE_SUMMARY}, \
-    {FLAG(Options, "--tls-enable-hostname-verification", NULL, BOOL, run.dial.verify_host, "true"), \
-     .summary = VERIFY_HOST_SUMMARY}, \
-    {FLAG(Options, "--max-connections", "-c", INT, run.connections, "1"), .min = 1, .max = 10000, \
+    DIAL_FLAGS(Options, run.dial, "--trust-cert-file"), \
+    {FLAG_OF(Options, "--max-connections", "-c", INT, run.connections, "1"), .min = 1, .max = 10000, \
      .summary = "Connections to spread the load over"}, \
-    {FLAG(Options, "--num-topics", "-t", INT, run.topic_count, "1"), .min = 1, .max = 1000000, \
+    {FLAG_OF(Options, "--num-topics", "-t", INT, run.topic_count, "1"), .min = 1, .max = 1000000, \
      .summary = "Use this many topics: TOPIC-0, TOPIC-1 and so on"}, \
-    {FLAG(Options, "--separator", NULL, TEXT, run.separator, "-"), \
+    {FLAG_OF(Options, "--separator", NULL, TEXT, run.separator, "-"), \
      .summary = "What stands between a topic's name and its number"}, \
-    {FLAG(Options, "--test-duration", "-time", REAL, run.seconds, "0"), .unit = UNIT_SECONDS, .max = INT32_MAX, \
+    {FLAG_OF(Options, "--test-duration", "-time", REAL, run.seconds, "0"), .unit = UNIT_SECONDS, .max = INT32_MAX, \
      .summary = "Stop after this many seconds. 0 runs until interrupted"}, \
-    {FLAG(Options, "--stats-interval-seconds", "-i", INT, run.interval_s, "10"), .unit = UNIT_SECONDS, .max = INT32_MAX, \
+    {FLAG_OF(Options, "--stats-interval-seconds", "-i", INT, run.interval_s, "10"), .unit = UNIT_SECONDS, .max = INT32_MAX, \
      .summary = "Seconds between progress lines, and between histograms. 0 is none"}, \
-    {FLAG(Options, "--json", NULL, BOOL, run.json, NULL), \
+    {FLAG_OF(Options, "--json", NULL, BOOL, run.json, NULL), \
      .summary = "Print the summary alone, as JSON"}, \
-    {FLAG(Options, "--histogram-file", NULL, TEXT, run.histogram_file, NULL), \
+    {FLAG_OF(Options, "--histogram-file", NULL, TEXT, run.histogram_file, NULL), \
      .summary = "Write an HdrHistogram log of the latencies, in microseconds"}, \
-    {FLAG(Options, "--ready-file", NULL, TEXT, run.ready_file, NULL), \
+    {FLAG_OF(Options, "--ready-file", NULL, TEXT, run.ready_file, NULL), \
      .summary = "Create this file once every producer or consumer is open"}, \
-    {FLAG(Options, "--busy-wait", "-bw", BOOL, run.busy_wait, NULL), \
+    {FLAG_OF(Options, "--busy-wait", "-bw", BOOL, run.busy_wait, NULL), \
      .summary = "Never sleep. It takes a whole core, and its own wake-ups out of the latency"}, \
-    {FLAG(Options, "--memory-limit", "-ml", INT, run.memory_limit, "0"), .unit = UNIT_BYTES, .max = INT64_MAX, \
+    {FLAG_OF(Options, "--memory-limit", "-ml", INT, run.memory_limit, "0"), .unit = UNIT_BYTES, .max = INT64_MAX, \
      .summary = "Bytes that may await their receipts, such as 64M. 0 is no limit"}, \
-    {FLAG(Options, "--max-lookup-request", "-mlr", INT, run.unused_number, NULL), .max = INT32_MAX, \
+    {FLAG_OF(Options, "--max-lookup-request", "-mlr", INT, run.unused_number, NULL), .max = INT32_MAX, \
      .summary = NO_BEARING "topics are looked up in turn"}, \
-    {FLAG(Options, "--num-test-threads", "-threads", INT, run.unused_number, NULL), .max = INT32_MAX, \
+    {FLAG_OF(Options, "--num-test-threads", "-threads", INT, run.unused_number, NULL), .max = INT32_MAX, \
      .summary = NO_BEARING "one thread does all the work"}, \
-    {FLAG(Options, "--num-io-threads", "-ioThreads", INT, run.unused_number, NULL), .max = INT32_MAX, \
+    {FLAG_OF(Options, "--num-io-threads", "-ioThreads", INT, run.unused_number, NULL), .max = INT32_MAX, \
      .summary = "Likewise"}, \
-    {FLAG(Options, "--num-listener-threads", "-lt", INT, run.unused_number, NULL), .max = INT32_MAX, \
+    {FLAG_OF(Options, "--num-listener-threads", "-lt", INT, run.unused_number, NULL), .max = INT32_MAX, \
      .summary = "Likewise"}
 
-#define PRODUCE(...) FLAG(struct produce_options, __VA_ARGS__)
+#define PRODUCE(...) FLAG_OF(struct produce_options, __VA_ARGS__)
 
 static const struct option produce_flags[] = {
     {PRODUCE("--rate", "-r", INT, rate, "100"), .max = INT64_MAX,
@@ -108,7 +99,7 @@ static const struct option produce_flags[] = {
     {0},
 };
 
-#define CONSUME(...) FLAG(struct consume_options, __VA_ARGS__)
+#define CONSUME(...) FLAG_OF(struct consume_options, __VA_ARGS__)
 
 #define RECEIVE_FLAGS \
     {CONSUME("--receiver-queue-size", "-q", INT, queue_size, "1000"), .min = 1, .max = INT32_MAX, \

@@ -1,6 +1,7 @@
 #include "cli/perf/flags.h"
 
 #include "cli/perf/flag_tables.h"
+#include "proto/message_id.h"
 #include "proto/topic_name.h"
 
 #define READER_ACK_DELAY_MS 100
@@ -134,17 +135,12 @@ static enum err complete_consume(void *values, struct error *error)
 static enum err complete_read(void *values, struct error *error)
 {
     struct consume_options *options = values;
-    int64_t ledger = -1, entry = -1;
-    if (text_equal(options->start_id, "latest"))
-        ledger = entry = INT64_MAX;
-    else if (!text_equal(options->start_id, "earliest") &&
-             !parse_pair(options->start_id, ':', &ledger, &entry))
+    struct position start;
+    if (!position_from_flag(options->start_id, &start))
         return error_set(error, ERR_INVALID,
                          "--start-message-id must be earliest, latest or LEDGER:ENTRY, not '%s'",
                          options->start_id);
-    options->start = (MessageIdData)MESSAGE_ID_DATA__INIT;
-    options->start.ledger_id = ledger;
-    options->start.entry_id = entry;
+    options->start = message_id_of(start, -1);
     options->consumers = options->ack_every = 1;
     options->ack_delay_ms = READER_ACK_DELAY_MS;
     return complete_consume(options, error);

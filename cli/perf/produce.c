@@ -1,14 +1,16 @@
 /* `perf produce`: decides when each message is sent, and by which producer. */
 #include "cli/perf/perf.h"
 
-#include "cli/perf/partitions.h"
+#include "cli/common/rest.h"
 #include "cli/perf/payloads.h"
 #include "cli/perf/sender.h"
+#include "proto/client/admin_api.h"
 
 /* Small enough that the bytes are still in the processor's cache when the socket takes them. */
 #define BYTES_PER_TURN (512 * KIB)
 #define MESSAGES_PER_CLOCK_READING 32
 #define TIMEOUT_CHECK_US 250000
+#define ADMIN_TIMEOUT_S 60
 
 struct produce {
     struct run run;
@@ -25,12 +27,34 @@ static struct produce *produce_of(struct run *run)
     return container_of(run, struct produce, run);
 }
 
+/* A topic that exists already will do, if its lookup finds as many partitions. */
+static enum err create_partitions(struct run *run, const char *url, int64_t count,
+                                  struct error *error)
+{
+    struct rest rest = {url, &run->dialler, .timeout_s = ADMIN_TIMEOUT_S};
+    struct short_text body = text_short("%" PRId64, count);
+    enum err err = OK;
+    for (size_t i = 0; !err && i < run->topics.list.count; i++) {
+        char *topic = admin_api_topic_path(run->topics.list.items[i]);
+        char *path = text_format("/admin/v2/%s/partitions", topic);
+        if (rest_send(&rest, "PUT", path, "application/json", slice_of_text(body.text), error) &&
+            error->code != ERR_CONFLICT)
+            err = error_prefix(error, "Cannot create the partitions of %s",
+                               run->topics.list.items[i]);
+        free(path);
+        free(topic);
+    }
+    rest_free(&rest);
+    run->partitions_each = count;
+    return err;
+}
+
 static enum err prepare(struct run *run, struct error *error)
 {
     const struct produce_options *options = &produce_of(run)->options;
     TRY(payloads_load(&produce_of(run)->payloads, options, error));
     return options->partitions > 0
-               ? partitions_create(run, options->admin_url, options->partitions, error)
+               ? create_partitions(run, options->admin_url, options->partitions, error)
                : OK;
 }
 

@@ -182,12 +182,6 @@ static void on_interrupt(void *owner)
         begin_ending(run);
 }
 
-static struct client_login login_of(const struct run *run)
-{
-    return (struct client_login){.method = run->dialler.login.method,
-                                 .data = run->dialler.login.data};
-}
-
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
 {
     struct run *run = owner;
@@ -211,7 +205,7 @@ static enum err on_challenge(void *owner, struct client *client, struct error *e
 {
     struct run *run = owner;
     TRY(dialler_read_credentials(&run->dialler, error));
-    client_refresh_login(client, login_of(run));
+    client_refresh_login(client, dialler_login(&run->dialler));
     return OK;
 }
 
@@ -220,10 +214,9 @@ static enum err connect_all(struct run *run, struct error *error)
     static const struct client_handler handler = {on_frame, on_writable, on_closed, on_challenge};
     for (int64_t i = 0; i < run->options->connections; i++) {
         struct stream *stream;
-        struct short_text host;
-        TRY(dial(&run->dialler, run->loop, SERVICE_BROKER, run->options->service_url, &host,
-                 &stream, error));
-        vec_push(&run->clients, client_open_as(stream, login_of(run), &handler, run));
+        TRY(dial(&run->dialler, run->loop, run->options->service_url, &stream, error));
+        vec_push(&run->clients,
+                 client_open_as(stream, dialler_login(&run->dialler), &handler, run));
         run->opening++;
     }
     return OK;

@@ -24,10 +24,6 @@ struct run_options {
     bool unused_truth;
 };
 
-#define FLAG(Options, long_name, short_name, kind, field, value)       \
-    .name = (long_name), .alias = (short_name), .type = OPTION_##kind, \
-    .offset = offsetof(Options, field), .initial = (value)
-
 struct run;
 
 struct workload {

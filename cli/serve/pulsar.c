@@ -28,8 +28,7 @@ struct launch {
 };
 
 /* clang-format off */
-#define FLAG(flag, letters, kind, field) \
-    .name = (flag), .alias = (letters), .type = OPTION_##kind, .offset = offsetof(struct launch, field)
+#define FLAG(...) FLAG_OF(struct launch, __VA_ARGS__, NULL)
 #define IGNORED(flag, letters) {FLAG(flag, letters, BOOL, unused), .summary = "Accepted, and has no effect"}
 #define IGNORED_VALUE(flag, letters) {FLAG(flag, letters, TEXT, unused_text), .summary = "Accepted, and has no effect"}
 #define SERVE_FLAGS \
@@ -165,9 +164,6 @@ static int launch_with(const char *usage, const struct option *flags, const char
     if (command_parse(usage, flags, &launch, arguments, NULL, &exit_code))
         exit_code = launch.no_broker ? stand_in("a standalone without its broker")
                                      : start(&launch, variable, conf_name);
-    /* Several flags share this field. */
-    free(launch.unused_text);
-    launch.unused_text = NULL;
     options_free(flags, &launch);
     return exit_code;
 }

@@ -21,8 +21,7 @@ struct serve_options {
     bool ephemeral, test_controls, print_config;
 };
 
-#define FLAG(flag, kind, field) \
-    .name = (flag), .type = OPTION_##kind, .offset = offsetof(struct serve_options, field)
+#define FLAG(flag, ...) FLAG_OF(struct serve_options, flag, NULL, __VA_ARGS__, NULL)
 
 /* clang-format off */
 static const struct option flags[] = {
@@ -32,7 +31,7 @@ static const struct option flags[] = {
      .summary = "Use a private temporary store in place of that. It is never synced, and is gone at exit"},
     {FLAG("--init", TEXT, init),
      .summary = "A YAML or JSON file of tenants, namespaces, topics and more, to set up before the broker is ready"},
-    {FLAG("--config", TEXT, config), .alias = "-c",
+    {FLAG_OF(struct serve_options, "--config", "-c", TEXT, config, NULL),
      .summary = "A conf file of key=value lines, with Pulsar's keys"},
     {FLAG("--set", TEXTS, assignments),
      .summary = "One key=value, which overrides the file and the environment. May be repeated"},

@@ -3,6 +3,7 @@
 
 #include "base/http_call.h"
 #include "base/sha256.h"
+#include "base/url.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -150,7 +151,7 @@ static enum err perform_and_discard(const struct bucket *bucket, struct request 
 
 static char *upload_query(const char *id)
 {
-    char *escaped = url_escape(id, "");
+    char *escaped = url_escape(id);
     char *query = text_format("uploadId=%s", escaped);
     free(escaped);
     return query;
