@@ -6,7 +6,7 @@
 #include "broker/replication/generation.h"
 #include "broker/replication/replication.h"
 #include "broker/schema/wire_form.h"
-#include "proto/client/client.h"
+#include "proto/client/producer.h"
 
 struct replication {
     struct registry *registry;
@@ -56,8 +56,7 @@ char *remote_lookup_url(const struct remote *remote, const struct family *family
 enum err remote_call(const struct remote *remote, struct http_call *call, struct error *error);
 enum err remote_look_up(struct remote *remote, const char *url, struct error *error);
 
-/* link.c: a connection to a broker of another cluster, shared by the replicators that use it. Each
- * has one id on it, for its producer and for its one request at a time. */
+/* link.c: a connection to a broker of another cluster, shared by the replicators that use it. */
 
 struct link;
 struct replicator;
@@ -75,12 +74,23 @@ enum err provision(struct replicator *replicator, bool exists, struct error *err
 
 /* replicator.c and handshake.c */
 
+/*   RESTING ---> ASKING_PARTITIONS ---> LOOKING_UP ---> OPENING ---> READY ---> STOPPING
+ *      ^                 |               |  ^    |         |           |           |
+ *      |                 |               |  +----+         |           |           |
+ *      |                 |               | redirect        |           |           |
+ *      +-----------------+---------------+-----------------+-----------+-----------+
+ *                                    replicator_fail()
+ *
+ * A replicator stops at a refused send and at the end of a generation. It then sends no more, and
+ * starts over once all that it has sent is answered. Its rest doubles while it makes no progress.
+ */
 enum replicator_state {
     REPLICATOR_RESTING,
     REPLICATOR_ASKING_PARTITIONS,
     REPLICATOR_LOOKING_UP,
     REPLICATOR_OPENING,
     REPLICATOR_READY,
+    REPLICATOR_STOPPING,
 };
 
 /* An entry that dispatch has handed over. It lets go of its bytes once it is sent. */
@@ -102,11 +112,13 @@ struct replicator {
 
     enum replicator_state state;
     struct link *link;
-    uint64_t id;
+    struct list on_link;
+    uint64_t request; /* the id of its one open request on the link */
+    struct client_producer producer;
     struct timer deadline; /* of its rest, or of its request */
     int64_t rest_ms;
     int redirects;
-    bool authoritative, has_producer;
+    bool authoritative;
     bool refused;      /* its producer was, so the topic may have to be created */
     bool needs_schema; /* the other cluster takes no producer without one */
     bool wary;         /* a send has failed, so they go one at a time */
@@ -117,10 +129,8 @@ struct replicator {
     VEC(struct outgoing) queue; /* answered up to `head`, and sent up to `sent` */
     size_t head, sent;
     int64_t queued_bytes;
-    uint64_t sequence_id;
     struct arena arena;
-    bool stopping;  /* it sends no more, and starts over once all that it has sent is answered */
-    char *failure;  /* why, unless it has only come to the end of a generation */
+    char *failure;  /* why it is stopping, unless it has only come to the end of a generation */
     bool has_split; /* a refusal has begun a generation since it last started over */
     struct timer settle;
 
@@ -133,13 +143,15 @@ void replicator_free(struct replicator *replicator);
 
 /* Gives up the connection and what was on its way, and tries again after a pause. */
 void replicator_fail(struct replicator *replicator, const char *reason);
-void replicator_on_ready(struct replicator *replicator);
 void replicator_on_writable(struct replicator *replicator);
-void replicator_on_traffic(struct replicator *replicator, const struct frame *frame);
+
+/* Opens the producer on the replicator's link. A refusal goes to handshake_on_refusal(). */
+void replicator_open_producer(struct replicator *replicator);
 
 void handshake_begin(struct replicator *replicator);
 void handshake_on_connected(struct replicator *replicator);
-void handshake_on_reply(struct replicator *replicator, const struct frame *frame);
+void handshake_on_refusal(struct replicator *replicator, const struct frame *reply,
+                          const char *refusal);
 
 /* snapshots.c: replicated subscriptions */
 void snapshots_on_upkeep(struct replicated *replicated);

@@ -18,7 +18,7 @@ struct link {
 
     struct client *client;
     bool connected;
-    struct map users; /* replicators, by id */
+    struct list users; /* replicators */
     struct timer check;
     int silent_checks;
 };
@@ -52,7 +52,8 @@ static void on_closed(void *owner, const char *reason)
     withdraw(link);
     char *failure =
         text_format("%s: %s", link->url, link->failure.code ? link->failure.message : reason);
-    for (struct replicator *replicator; (replicator = map_first(&link->users));)
+    for (struct replicator *replicator;
+         (replicator = list_first(&link->users, struct replicator, on_link));)
         replicator_fail(replicator, failure);
     free(failure);
     link_free(link);
@@ -69,55 +70,35 @@ static void on_check(struct timer *timer)
 {
     struct link *link = container_of(timer, struct link, check);
     const struct cluster *cluster = map_get(&link->replication->registry->clusters, link->cluster);
+    if (link->client->heard)
+        link->silent_checks = 0;
+    link->client->heard = false;
     if (!cluster || cluster->data != link->data)
         give_up(link, "the cluster's data has changed");
     else if (!link->connected || ++link->silent_checks > MOST_SILENT_CHECKS)
         give_up(link, "no answer");
-    else if (map_count(&link->users) == 0)
+    else if (list_is_empty(&link->users))
         give_up(link, "not in use");
     else if (link->silent_checks > 1)
         frame_write(link->client->stream, COMMAND_TYPE__PING, &(CommandPing)COMMAND_PING__INIT);
     timer_start(link->replication->env, timer, CHECK_MS);
 }
 
-/* The producer or request that a frame is about, or 0. */
-static uint64_t id_of(const struct frame *frame)
-{
-    const ProtobufCMessage *command = frame->command;
-    if (frame->type == COMMAND_TYPE__SEND_RECEIPT)
-        return ((const CommandSendReceipt *)command)->producer_id;
-    static const char *const names[] = {"producer_id", "request_id"};
-    for (size_t i = 0; command && i < LENGTH(names); i++) {
-        const ProtobufCFieldDescriptor *field =
-            protobuf_c_message_descriptor_get_field_by_name(command->descriptor, names[i]);
-        if (field)
-            return *(const uint64_t *)((const char *)command + field->offset);
-    }
-    return 0;
-}
-
 static enum err on_frame(void *owner, const struct frame *frame, UNUSED struct error *error)
 {
     struct link *link = owner;
-    link->silent_checks = 0;
     if (frame->type == COMMAND_TYPE__CONNECTED && !link->connected) {
         link->connected = true;
-        map_each(struct replicator, replicator, &link->users)
+        list_each(struct replicator, replicator, &link->users, on_link)
             handshake_on_connected(replicator);
-        return OK;
     }
-    struct replicator *replicator = link->connected ? map_get_id(&link->users, id_of(frame)) : NULL;
-    if (replicator && replicator->state == REPLICATOR_READY)
-        replicator_on_traffic(replicator, frame);
-    else if (replicator)
-        handshake_on_reply(replicator, frame);
     return OK;
 }
 
 static void on_writable(void *owner)
 {
     struct link *link = owner;
-    map_each(struct replicator, replicator, &link->users)
+    list_each(struct replicator, replicator, &link->users, on_link)
         replicator_on_writable(replicator);
 }
 
@@ -159,7 +140,7 @@ static void on_resolved(struct job *job)
     struct stream *stream;
     /* A cluster that would not create a topic by itself does not look it up either. */
     if (link->lookup_url && link->failure.code == ERR_NOT_FOUND && !env->closing)
-        map_each(struct replicator, replicator, &link->users)
+        list_each(struct replicator, replicator, &link->users, on_link)
             provision(replicator, false, &(struct error){0});
     if (env->closing || link->failure.code ||
         env->dial(env, &link->remote.dial, &stream, &link->failure) != OK) {
@@ -168,7 +149,7 @@ static void on_resolved(struct job *job)
     }
     link->remote.login.proxy_to = link->proxy_to;
     link->remote.login.replicator = true;
-    link->client = client_open_as(stream, link->remote.login, &handler, link);
+    link->client = client_open(stream, link->remote.login, &handler, link);
     timer_start(env, &link->check, CHECK_MS);
 }
 
@@ -214,6 +195,7 @@ void link_join(struct replicator *replicator, const char *url, const char *proxy
             .resolve = {.run = resolve, .done = on_resolved},
             .check.fire = on_check,
         };
+        list_init(&link->users);
         if (link_open(link, url, family, &error) != OK) {
             link_free(link);
             replicator_fail(replicator, error.message);
@@ -222,25 +204,19 @@ void link_join(struct replicator *replicator, const char *url, const char *proxy
     }
     link_leave(replicator);
     replicator->link = link;
-    replicator->id = ++replication->last_id;
-    map_put_id(&link->users, replicator->id, replicator);
+    list_push(&link->users, &replicator->on_link);
     if (link->connected)
         handshake_on_connected(replicator);
 }
 
 void link_leave(struct replicator *replicator)
 {
-    struct link *link = replicator->link;
-    if (!link)
-        return;
-    if (link->connected && replicator->has_producer) {
-        CommandCloseProducer close = COMMAND_CLOSE_PRODUCER__INIT;
-        close.producer_id = close.request_id = replicator->id;
-        frame_write(link->client->stream, COMMAND_TYPE__CLOSE_PRODUCER, &close);
-    }
-    map_remove_id(&link->users, replicator->id);
+    if (replicator->link && replicator->link->client)
+        client_cancel(replicator->link->client, replicator->request);
+    client_producer_close(&replicator->producer);
+    list_remove(&replicator->on_link);
     replicator->link = NULL;
-    replicator->has_producer = false;
+    replicator->request = 0;
 }
 
 struct client *link_client(const struct link *link)

@@ -9,9 +9,6 @@
 #define MOST_IN_FLIGHT 20000
 #define MOST_BYTES_IN_FLIGHT (32 * MIB)
 
-/* The other cluster may have announced some of its padding, and needs some to deliver. */
-#define USABLE_PADDING (FRAME_PADDING - 3 * KIB / 2)
-
 #define SHORTEST_REST_MS 100
 #define LONGEST_REST_MS SECONDS(5)
 #define COMMIT_WAIT_MS 10
@@ -23,6 +20,8 @@ static struct env *env_of(const struct replicator *replicator)
 }
 
 /* Sending */
+
+static client_reply_fn on_schema;
 
 static bool is_meant_for(const MessageMetadata *metadata, const char *cluster)
 {
@@ -56,33 +55,13 @@ static bool translate_schema(struct replicator *replicator, MessageMetadata *met
     }
     Schema schema = definition_to_wire(&ours->definition, history->name, arena);
     CommandGetOrCreateSchema command = COMMAND_GET_OR_CREATE_SCHEMA__INIT;
-    command.request_id = replicator->id;
     command.topic = (char *)topic_name(replicator->owner->topic);
     command.schema = &schema;
-    frame_write(link_client(replicator->link)->stream, COMMAND_TYPE__GET_OR_CREATE_SCHEMA,
-                &command);
+    replicator->request =
+        client_ask(link_client(replicator->link), COMMAND_TYPE__GET_OR_CREATE_SCHEMA, &command,
+                   COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE, on_schema, replicator);
     replicator->awaited_schema = number;
     return false;
-}
-
-static void write_send(struct replicator *replicator, const MessageMetadata *metadata,
-                       struct slice payload)
-{
-    CommandSend send = COMMAND_SEND__INIT;
-    send.producer_id = replicator->id;
-    send.sequence_id = replicator->sequence_id++;
-    SET(send, num_messages, metadata->num_messages_in_batch);
-    send.has_is_chunk = send.is_chunk = metadata->num_chunks_from_msg > 1;
-    send.has_marker = send.marker = metadata->has_marker_type;
-    frame_write_parts(link_client(replicator->link)->stream, COMMAND_TYPE__SEND, &send, metadata,
-                      payload);
-}
-
-/* Pulsar would take a whole message that is a little too large, and its consumers discard it. */
-static bool fits(const MessageMetadata *metadata, struct slice payload, int64_t largest)
-{
-    return (int64_t)(message_head_size(metadata) + payload.size) <= largest + USABLE_PADDING &&
-           ((int64_t)payload.size <= largest || metadata->num_chunks_from_msg > 1);
 }
 
 /* Sends the entry, or skips it. Neither happens if it must wait for its schema. */
@@ -103,18 +82,17 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     if (topic_is_persistent(topic))
         message_set_source_position(
             &metadata, managed_ledger_position(topic_ml(topic), outgoing->entry.seq), arena);
-    if (!fits(&metadata, message.payload, link_client(replicator->link)->max_message_size))
+    if (!client_producer_relay(&replicator->producer, &metadata, message.payload))
         return error_set(
             error, ERR_TOO_LARGE,
             "A message exceeds that cluster's maxMessageSize. Raise that, or skip the message");
-    write_send(replicator, &metadata, message.payload);
     return OK;
 }
 
 /* It waits for the answers to what has gone, or that would go again. `failure` may be NULL. */
 static void stop(struct replicator *replicator, const char *failure)
 {
-    replicator->stopping = true;
+    replicator->state = REPLICATOR_STOPPING;
     if (!replicator->failure)
         replicator->failure = text_copy(failure);
     timer_start_within(env_of(replicator), &replicator->settle, 0);
@@ -125,16 +103,16 @@ static void stop(struct replicator *replicator, const char *failure)
 static void send_queued(struct replicator *replicator)
 {
     while (replicator->sent < replicator->queue.count && replicator->awaited_schema < 0 &&
-           !replicator->stopping) {
+           replicator->state == REPLICATOR_READY) {
         struct outgoing *outgoing = &replicator->queue.items[replicator->sent];
         struct error error;
         arena_reset(&replicator->arena);
-        outgoing->sequence_id = replicator->sequence_id;
+        outgoing->sequence_id = replicator->producer.next_sequence_id;
         if (outgoing->entry.seq >= replicator->generation.end)
             stop(replicator, NULL);
         else if (send_one(replicator, outgoing, &replicator->arena, &error) != OK)
             stop(replicator, error.message);
-        if (replicator->stopping || replicator->awaited_schema >= 0)
+        if (replicator->state == REPLICATOR_STOPPING || replicator->awaited_schema >= 0)
             return;
         if (outgoing->fate == OUTGOING_SKIPPED)
             timer_start_within(env_of(replicator), &replicator->settle, 0);
@@ -175,7 +153,7 @@ static void retire_settled(struct replicator *replicator)
 static void settle(struct replicator *replicator)
 {
     retire_settled(replicator);
-    if (replicator->stopping && replicator->head == replicator->sent)
+    if (replicator->state == REPLICATOR_STOPPING && replicator->head == replicator->sent)
         replicator_fail(replicator, NULL);
 }
 
@@ -184,19 +162,14 @@ static void on_settle(struct timer *timer)
     settle(container_of(timer, struct replicator, settle));
 }
 
-static void stop_for_refusal(struct replicator *replicator, ServerError code, const char *message)
+static void on_schema(void *context, const struct frame *frame, const char *refusal)
 {
-    char *reason = text_format("%s: %s", server_error_name(code), message ? message : "");
-    stop(replicator, reason);
-    free(reason);
-}
-
-static void on_schema(struct replicator *replicator, const CommandGetOrCreateSchemaResponse *reply)
-{
-    if (reply->has_error_code) {
-        stop_for_refusal(replicator, reply->error_code, reply->error_message);
+    struct replicator *replicator = context;
+    if (refusal) {
+        stop(replicator, refusal);
         return;
     }
+    const CommandGetOrCreateSchemaResponse *reply = frame->command;
     struct buffer *theirs = buffer_new(reply->schema_version.len);
     if (theirs->capacity > 0)
         memcpy(theirs->bytes, reply->schema_version.data, theirs->capacity);
@@ -241,28 +214,44 @@ static void on_send_error(struct replicator *replicator, const CommandSendError 
         replicator->has_split = true;
     }
     replicator->wary = true;
-    stop_for_refusal(replicator, reply->error, reply->message);
+    char *reason = text_format("%s: %s", server_error_name(reply->error), reply->message);
+    stop(replicator, reason);
+    free(reason);
+}
+
+/* True if a send awaits its answer. Otherwise the answer is out of turn, and the replicator fails.
+ */
+static bool takes_answer(struct replicator *replicator)
+{
+    retire_settled(replicator);
+    if (replicator->head < replicator->sent)
+        return true;
+    replicator_fail(replicator, "A reply came out of turn");
+    return false;
 }
 
 /* Receipts come in the order of the sends, and each attempt has a producer id of its own. */
-void replicator_on_traffic(struct replicator *replicator, const struct frame *frame)
+static void on_confirmed(struct client_producer *producer, UNUSED int64_t count)
 {
-    retire_settled(replicator);
-    bool awaited = replicator->head < replicator->sent;
-    if (frame->type == COMMAND_TYPE__SEND_RECEIPT && awaited) {
-        replicator->wary &= replicator->stopping;
-        retire_first(replicator);
-        settle(replicator);
-    } else if (frame->type == COMMAND_TYPE__SEND_ERROR && awaited) {
-        on_send_error(replicator, frame->command);
-    } else if (frame->type == COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE &&
-               replicator->awaited_schema >= 0) {
-        on_schema(replicator, frame->command);
-    } else {
-        replicator_fail(replicator, frame->type == COMMAND_TYPE__CLOSE_PRODUCER
-                                        ? "The other cluster closed the producer"
-                                        : "A reply came out of turn");
+    struct replicator *replicator = container_of(producer, struct replicator, producer);
+    if (!takes_answer(replicator))
+        return;
+    replicator->wary &= replicator->state == REPLICATOR_STOPPING;
+    retire_first(replicator);
+    settle(replicator);
+}
+
+static enum err on_failed(struct client_producer *producer, const CommandSendError *refusal,
+                          UNUSED struct error *error)
+{
+    struct replicator *replicator = container_of(producer, struct replicator, producer);
+    if (!refusal) {
+        retire_settled(replicator);
+        replicator_fail(replicator, "The other cluster closed the producer");
+    } else if (takes_answer(replicator)) {
+        on_send_error(replicator, refusal);
     }
+    return OK;
 }
 
 /* The consumer */
@@ -282,7 +271,7 @@ static bool has_room(struct consumer *consumer)
 {
     struct replicator *replicator = consumer->client;
     bool lossy = !topic_is_persistent(replicator->owner->topic);
-    return replicator->state == REPLICATOR_READY && !replicator->stopping &&
+    return replicator->state == REPLICATOR_READY &&
            replicator->queue.count - replicator->head < (replicator->wary ? 1 : MOST_IN_FLIGHT) &&
            replicator->queued_bytes < MOST_BYTES_IN_FLIGHT &&
            (lossy || (replicator->awaited_schema < 0 &&
@@ -343,12 +332,12 @@ static void drop_traffic(struct replicator *replicator)
     vec_each(outgoing, &replicator->queue)
         slice_release(outgoing->entry.data);
     vec_free(&replicator->queue);
-    replicator->head = replicator->sent = replicator->queued_bytes = replicator->sequence_id = 0;
+    replicator->head = replicator->sent = replicator->queued_bytes = 0;
     map_clear(&replicator->schema_versions, free);
     replicator->awaited_schema = -1;
     free(replicator->failure);
     replicator->failure = NULL;
-    replicator->stopping = replicator->has_split = false;
+    replicator->has_split = false;
     arena_free(&replicator->arena);
     timer_stop(env_of(replicator), &replicator->settle);
 }
@@ -379,8 +368,14 @@ void replicator_fail(struct replicator *replicator, const char *reason)
     json_object_del(replicator->status, "outboundConnectedSince");
 }
 
-void replicator_on_ready(struct replicator *replicator)
+static void on_opened(struct client_producer *producer, const struct frame *reply,
+                      const char *refusal)
 {
+    struct replicator *replicator = container_of(producer, struct replicator, producer);
+    if (refusal) {
+        handshake_on_refusal(replicator, reply, refusal);
+        return;
+    }
     struct env *env = env_of(replicator);
     replicator->state = REPLICATOR_READY;
     timer_stop(env, &replicator->deadline);
@@ -393,6 +388,35 @@ void replicator_on_ready(struct replicator *replicator)
              json_string(text_of_time(env->wall_ms).text));
     subscription_wake(replicator->consumer->subscription);
     snapshots_on_upkeep(replicator->owner);
+}
+
+void replicator_open_producer(struct replicator *replicator)
+{
+    static const struct client_producer_handler handler = {on_opened, on_confirmed, on_failed};
+    const struct replication *replication = replicator->owner->replication;
+    const struct topic *topic = replicator->owner->topic;
+    const struct schema_history *history =
+        schemas_history(replication->schemas, topic_family(topic)->name);
+    struct arena arena = {0};
+    Schema schema;
+
+    const struct subscription *subscription = replicator->consumer->subscription;
+    replicator->generation = generation_at(subscription, subscription_cursor(subscription)->floor);
+    char *name = text_format(REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s%s",
+                             replication->settings->cluster_name, replicator->cluster,
+                             generation_suffix(replicator->generation).text);
+    struct client_producer_options options = {.topic = (char *)topic_name(topic),
+                                              .name = name,
+                                              .encrypted =
+                                                  topic_policies(topic)->encryption_required,
+                                              .replicator = true};
+    if (replicator->needs_schema && history_latest(history)) {
+        schema = definition_to_wire(&history_latest(history)->definition, history->name, &arena);
+        options.schema = &schema;
+    }
+    client_producer_open(&replicator->producer, link_client(replicator->link), &options, &handler);
+    free(name);
+    arena_free(&arena);
 }
 
 void replicator_on_writable(struct replicator *replicator)

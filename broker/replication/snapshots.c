@@ -82,7 +82,7 @@ static void ask(struct snapshots *snapshots)
 static bool all_connected(const struct replicated *replicated)
 {
     map_each(struct replicator, replicator, &replicated->replicators)
-        if (replicator->state != REPLICATOR_READY)
+        if (replicator->state < REPLICATOR_READY)
             return false;
     return true;
 }

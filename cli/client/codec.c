@@ -1,210 +1,96 @@
 #include "cli/client/codec.h"
 
-#include "base/bytes.h"
-#include "base/text.h"
-#include "broker/schema/avro_data.h"
+#include "broker/schema/wire_form.h"
 
-static bool has_definition(const struct codec *codec)
+/* Takes the reference to the definition's properties. */
+static enum err adopt(struct codec *codec, struct definition definition, struct error *error)
 {
-    return codec->type == SCHEMA__TYPE__Avro || codec->type == SCHEMA__TYPE__Json;
+    enum err err = schema_parse(&definition, &codec->schema, error);
+    if (err)
+        json_decref(definition.properties);
+    return err;
 }
 
-enum err codec_from_flag(struct codec *codec, const char *text, struct error *error)
+static enum err read_flag(const char *flag, const char *text, struct definition *definition,
+                          struct error *error)
 {
     const char *avro = text_after(text, "avro:"), *json = text_after(text, "json:");
-    const char *definition = avro ? avro : json;
-    codec->type = avro                         ? SCHEMA__TYPE__Avro
-                  : json                       ? SCHEMA__TYPE__Json
-                  : text_equal(text, "string") ? SCHEMA__TYPE__String
-                                               : SCHEMA__TYPE__None;
-    if (definition)
-        return avro_parse(slice_of(definition, strlen(definition)), &codec->avro, error);
-    if (codec->type == SCHEMA__TYPE__None && !text_equal(text, "bytes"))
+    definition->data = slice_of_text(avro ?: json ?: "");
+    definition->type = avro                         ? SCHEMA__TYPE__Avro
+                       : json                       ? SCHEMA__TYPE__Json
+                       : text_equal(text, "string") ? SCHEMA__TYPE__String
+                                                    : SCHEMA__TYPE__None;
+    if (definition->type == SCHEMA__TYPE__None && !text_equal(text, "bytes"))
         return error_set(error, ERR_BAD_REQUEST,
-                         "expected bytes, string, json:DEFINITION or avro:DEFINITION, not '%s'",
-                         text);
+                         "%s: expected bytes, string, json:DEFINITION or avro:DEFINITION, not '%s'",
+                         flag, text);
     return OK;
 }
 
-static bool take_part(struct slice *rest, struct slice *part)
+enum err codec_from_flags(struct codec *codec, const char *key_flag, const char *value_flag,
+                          bool separated, struct error *error)
 {
-    if (rest->size < 4)
-        return false;
-    uint64_t size = bytes_peek(rest->data, 4);
-    *rest = slice_from(*rest, 4);
-    *part = size == UINT32_MAX ? (struct slice){0} : slice_part(*rest, 0, size);
-    if (part->size > rest->size)
-        return false;
-    *rest = slice_from(*rest, part->size);
-    return true;
-}
-
-static const char *property_of(const Schema *schema, const char *key)
-{
-    for (size_t i = 0; i < schema->n_properties; i++)
-        if (text_equal(schema->properties[i]->key, key))
-            return schema->properties[i]->value;
-    return "";
-}
-
-static enum err read_part(struct codec **part, const char *type_name, struct slice *data,
-                          struct error *error)
-{
-    struct slice definition;
-    *part = NEW(struct codec);
-    Schema__Type type;
-    /* Any other is shown as bytes. */
-    if (schema_type_parse(type_name, &type, error) == OK && type != SCHEMA__TYPE__KeyValue)
-        (*part)->type = type;
-    if (!take_part(data, &definition))
-        return error_set(error, ERR_INVALID, "The KeyValue schema is cut short");
-    return has_definition(*part) ? avro_parse(definition, &(*part)->avro, error) : OK;
+    static const char *const names[] = {"client", "client"};
+    struct definition parts[2] = {0};
+    TRY(read_flag("--value-schema", value_flag, &parts[1], error));
+    if (key_flag)
+        TRY(read_flag("--key-schema", key_flag, &parts[0], error));
+    if (adopt(codec, key_flag ? definition_join(parts, names, separated, &codec->arena) : parts[1],
+              error) != OK)
+        return error_prefix(error, "%s--value-schema", key_flag ? "--key-schema or " : "");
+    return OK;
 }
 
 enum err codec_from_schema(struct codec *codec, const Schema *schema, struct error *error)
 {
-    struct slice data = slice_of(schema->schema_data.data, schema->schema_data.len);
-    codec->type = schema->type;
-    if (codec->type != SCHEMA__TYPE__KeyValue)
-        return has_definition(codec) ? avro_parse(data, &codec->avro, error) : OK;
-    codec->separated = text_equal(property_of(schema, "kv.encoding.type"), "SEPARATED");
-    TRY(read_part(&codec->key, property_of(schema, "key.schema.type"), &data, error));
-    return read_part(&codec->value, property_of(schema, "value.schema.type"), &data, error);
+    struct definition definition = definition_from_wire(schema);
+    definition.data.data = (uint8_t *)arena_text(&codec->arena, (const char *)definition.data.data,
+                                                 definition.data.size);
+    return adopt(codec, definition, error);
 }
 
 void codec_free(struct codec *codec)
 {
-    avro_free(&codec->avro);
-    struct codec *parts[] = {codec->key, codec->value};
-    for (size_t i = 0; i < LENGTH(parts); i++) {
-        if (parts[i])
-            codec_free(parts[i]);
-        free(parts[i]);
-    }
+    json_decref(codec->schema.definition.properties);
+    schema_free(&codec->schema);
+    arena_free(&codec->arena);
 }
 
-static struct slice definition_of(const struct codec *codec, struct arena *arena)
+/* pulsar-client shows a primitive with its Java class. */
+static json_t *with_class(Schema__Type type, json_t *value)
 {
-    if (codec->key)
-        return pair_join(definition_of(codec->key, arena), definition_of(codec->value, arena),
-                         arena);
-    char *text = has_definition(codec) ? json_to_text(codec->avro.json) : text_copy("");
-    struct slice kept = slice_of(arena_text(arena, text, strlen(text)), strlen(text));
-    free(text);
-    return kept;
-}
-
-Schema *codec_schema(const struct codec *codec, struct arena *arena)
-{
-    if (codec->type == SCHEMA__TYPE__None)
-        return NULL;
-    Schema *schema = arena_allocate(arena, sizeof(*schema));
-    struct slice definition = definition_of(codec, arena);
-    *schema = (Schema)SCHEMA__INIT;
-    schema->name = "client";
-    schema->type = codec->type;
-    schema->schema_data = (ProtobufCBinaryData){definition.size, (uint8_t *)definition.data};
-    if (!codec->key)
-        return schema;
-
-    const char *properties[][2] = {
-        {"key.schema.name", "client"},
-        {"key.schema.type", part_type_name(codec->key->type)},
-        {"key.schema.properties", "{}"},
-        {"value.schema.name", "client"},
-        {"value.schema.type", part_type_name(codec->value->type)},
-        {"value.schema.properties", "{}"},
-        {"kv.encoding.type", codec->separated ? "SEPARATED" : "INLINE"},
+    static const char *const classes[] = {
+        [SCHEMA__TYPE__String] = "String", [SCHEMA__TYPE__Bool] = "Boolean",
+        [SCHEMA__TYPE__Int8] = "Byte",     [SCHEMA__TYPE__Int16] = "Short",
+        [SCHEMA__TYPE__Int32] = "Integer", [SCHEMA__TYPE__Int64] = "Long",
+        [SCHEMA__TYPE__Float] = "Float",   [SCHEMA__TYPE__Double] = "Double",
     };
-    schema->properties = arena_allocate(arena, LENGTH(properties) * sizeof(void *));
-    for (size_t i = 0; i < LENGTH(properties); i++) {
-        KeyValue *pair = schema->properties[schema->n_properties++] =
-            arena_allocate(arena, sizeof(*pair));
-        *pair = (KeyValue)KEY_VALUE__INIT;
-        pair->key = (char *)properties[i][0];
-        pair->value = (char *)properties[i][1];
-    }
-    return schema;
+    if (!value || type >= LENGTH(classes) || !classes[type])
+        return value;
+    return json_pack("{ss+ so}", "type", "class java.lang.", classes[type], "value", value);
 }
 
-enum err codec_encode(const struct codec *codec, struct slice text, struct arena *arena,
-                      struct slice *payload, struct error *error)
+static json_t *decode_part(const struct parsed_schema *schema, struct slice part)
 {
-    *payload = text;
-    if (!has_definition(codec))
-        return OK;
-    json_error_t problem;
-    json_t *value =
-        json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
-    if (!value)
-        return error_set(error, ERR_INVALID, "A message is not JSON: %s", problem.text);
-    enum err err = codec->type == SCHEMA__TYPE__Avro
-                       ? avro_encode(codec->avro.root, value, arena, payload, error)
-                       : OK;
-    json_decref(value);
-    return err ? error_prefix(error, "A message does not fit the schema") : OK;
+    if (!part.data)
+        return json_pack("{ss}", "value", "NULL");
+    return with_class(schema->definition.type, value_decode(schema, part))
+               ?: with_class(SCHEMA__TYPE__String,
+                             json_stringn_nocheck((const char *)part.data, part.size));
 }
 
-static json_t *primitive(json_t *value, const char *class)
+json_t *codec_decode(const struct codec *codec, const MessageMetadata *metadata,
+                     struct slice payload)
 {
-    return json_pack("{ss+ so}", "type", "class ", class, "value", value);
-}
-
-static json_t *decode_number(Schema__Type type, struct slice payload)
-{
-    static const struct {
-        size_t size;
-        const char *class;
-    } numbers[] = {
-        [SCHEMA__TYPE__Bool] = {1, "java.lang.Boolean"},
-        [SCHEMA__TYPE__Int8] = {1, "java.lang.Byte"},
-        [SCHEMA__TYPE__Int16] = {2, "java.lang.Short"},
-        [SCHEMA__TYPE__Int32] = {4, "java.lang.Integer"},
-        [SCHEMA__TYPE__Int64] = {8, "java.lang.Long"},
-        [SCHEMA__TYPE__Float] = {4, "java.lang.Float"},
-        [SCHEMA__TYPE__Double] = {8, "java.lang.Double"},
-    };
-    if (type >= LENGTH(numbers) || !numbers[type].class || payload.size != numbers[type].size)
-        return NULL;
-    union {
-        uint64_t bits;
-        float single;
-        double twice;
-    } number = {bytes_peek(payload.data, payload.size)};
-    int spare = 64 - 8 * (int)payload.size;
-    return primitive(type == SCHEMA__TYPE__Bool    ? json_boolean(number.bits)
-                     : type == SCHEMA__TYPE__Float ? json_real(number.single)
-                     : type == SCHEMA__TYPE__Double
-                         ? json_real(number.twice)
-                         : json_integer((int64_t)(number.bits << spare) >> spare),
-                     numbers[type].class);
-}
-
-static json_t *decode_part(const struct codec *codec, struct slice part)
-{
-    json_t *value = part.data ? codec_decode(codec, (struct slice){0}, part) : NULL;
-    if (value || !part.data)
-        return value ? value : json_pack("{ss}", "value", "NULL");
-    return primitive(json_stringn_nocheck((const char *)part.data, part.size), "java.lang.String");
-}
-
-json_t *codec_decode(const struct codec *codec, struct slice key, struct slice payload)
-{
-    struct slice value = payload;
-    switch (codec->type) {
-    case SCHEMA__TYPE__String:
-        return primitive(json_stringn_nocheck((const char *)payload.data, payload.size),
-                         "java.lang.String");
-    case SCHEMA__TYPE__Json:
-        return json_loadb((const char *)payload.data, payload.size, JSON_DECODE_ANY, NULL);
-    case SCHEMA__TYPE__Avro:
-        return avro_decode(codec->avro.root, payload);
-    case SCHEMA__TYPE__KeyValue:
-        if (!codec->separated && !(take_part(&payload, &key) && take_part(&payload, &value)))
-            return NULL;
-        return json_pack("{so so}", "key", decode_part(codec->key, key), "value",
-                         decode_part(codec->value, value));
-    default:
-        return decode_number(codec->type, payload);
-    }
+    const struct parsed_schema *schema = &codec->schema;
+    if (schema->definition.type != SCHEMA__TYPE__KeyValue)
+        return with_class(schema->definition.type, value_decode(schema, payload));
+    struct arena arena = {0};
+    struct slice parts[2];
+    json_t *pair = value_split(schema, metadata, payload, &arena, parts)
+                       ? json_pack("{so so}", "key", decode_part(&schema->parts[0], parts[0]),
+                                   "value", decode_part(&schema->parts[1], parts[1]))
+                       : NULL;
+    arena_free(&arena);
+    return pair;
 }

@@ -7,31 +7,26 @@
 
 #define SEARCH_EVERY_US (SECONDS(5) * 1000)
 
-static struct client *client_of(const struct consumer *consumer)
+/* Counts a request as the run's own, so that its set-up and its end wait for it, and returns the
+ * request's context. */
+static struct consumer *awaited(struct consumer *consumer)
 {
-    return session_client(&consumer->receiver->run);
-}
-
-/* Requests are counted as the run's own, so that its set-up and its end wait for them. */
-static uint64_t request(struct consumer *consumer, client_reply_fn *reply)
-{
-    consumer->receiver->run.opening++;
-    return client_request(client_of(consumer), reply, consumer);
+    consumer->receiver->run.unanswered++;
+    return consumer;
 }
 
 static bool may_go_on(struct receiver *receiver, const char *refusal)
 {
-    receiver->run.opening--;
-    if (refusal && !receiver->closing)
-        run_fail(&receiver->run, "%s", refusal);
+    run_on_answer(&receiver->run, NULL, receiver->closing ? NULL : refusal);
     return !refusal && !receiver->closing;
 }
 
 /* A pattern's topics come and go, so one that has gone is left for a later search to find. */
-static bool may_open(struct consumer *consumer, const char *refusal)
+static bool may_open(struct consumer *consumer, const struct frame *reply, const char *refusal)
 {
     struct receiver *receiver = consumer->receiver;
-    bool gone = receiver->pattern && refusal && text_after(refusal, "TopicNotFound");
+    bool gone =
+        receiver->pattern && refusal && client_refusal_code(reply) == SERVER_ERROR__TopicNotFound;
     if (gone)
         consumer->state = CONSUMER_GONE;
     return may_go_on(receiver, gone ? NULL : refusal) && !gone;
@@ -46,93 +41,83 @@ static void on_moved(void *context, UNUSED const struct frame *reply, const char
         open_consumer(consumer);
 }
 
-static void close_consumer(struct consumer *consumer, uint64_t request_id)
-{
-    CommandCloseConsumer close = COMMAND_CLOSE_CONSUMER__INIT;
-    close.consumer_id = consumer->id;
-    close.request_id = request_id;
-    frame_write(client_of(consumer)->stream, COMMAND_TYPE__CLOSE_CONSUMER, &close);
-}
-
 static void on_last_id(void *context, const struct frame *reply, const char *refusal)
 {
     struct consumer *consumer = context;
-    if (!may_go_on(consumer->receiver, refusal) ||
-        reply->type != COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE)
+    if (!may_go_on(consumer->receiver, refusal))
         return;
     const MessageIdData *last =
         ((const CommandGetLastMessageIdResponse *)reply->command)->last_message_id;
-    consumer->start.ledger_id = last->ledger_id;
-    consumer->start.entry_id = last->entry_id;
+    consumer->start.position = position_of(last);
     consumer->start.batch_index = (int32_t)max(last->batch_index, 0);
-    close_consumer(consumer, request(consumer, on_moved));
+    client_consumer_close(&consumer->client, on_moved, awaited(consumer));
 }
 
-static void on_subscribed(void *context, UNUSED const struct frame *reply, const char *refusal)
+static void on_subscribed(void *context, const struct frame *reply, const char *refusal)
 {
     struct consumer *consumer = context;
     const struct receive_options *options = &consumer->receiver->options;
-    if (!may_open(consumer, refusal))
+    if (!may_open(consumer, reply, refusal))
         return;
-    bool wants_last = options->inclusive && consumer->start.ledger_id == INT64_MAX;
+    bool wants_last = options->inclusive && consumer->start.position.ledger_id == INT64_MAX;
     if (consumer->sought || (options->start_ms == 0 && !wants_last)) {
         consumer->state = CONSUMER_OPEN;
-        consumer->owed = options->queue_size;
         return;
     }
     consumer->state = CONSUMER_SEEKING;
     consumer->sought = true;
-    if (wants_last) {
-        CommandGetLastMessageId query = COMMAND_GET_LAST_MESSAGE_ID__INIT;
-        query.consumer_id = consumer->id;
-        query.request_id = request(consumer, on_last_id);
-        frame_write(client_of(consumer)->stream, COMMAND_TYPE__GET_LAST_MESSAGE_ID, &query);
-    } else {
-        CommandSeek seek = COMMAND_SEEK__INIT;
-        seek.consumer_id = consumer->id;
-        seek.request_id = request(consumer, on_moved);
-        SET(seek, message_publish_time, options->start_ms);
-        frame_write(client_of(consumer)->stream, COMMAND_TYPE__SEEK, &seek);
-    }
+    if (wants_last)
+        client_consumer_ask_last_id(&consumer->client, on_last_id, awaited(consumer));
+    else
+        client_consumer_seek(&consumer->client, options->start_ms, on_moved, awaited(consumer));
 }
 
-static void on_looked_up(void *context, UNUSED const struct frame *reply, const char *refusal)
+static void on_looked_up(void *context, const struct frame *reply, const char *refusal)
 {
     struct consumer *consumer = context;
     struct receiver *receiver = consumer->receiver;
     const struct receive_options *options = &receiver->options;
-    if (!may_open(consumer, refusal))
+    if (!may_open(consumer, reply, refusal))
         return;
     struct short_text name = text_short("client-%d-%" PRIx64, (int)getpid(), clock_wall_us());
-    MessageIdData start = consumer->start;
-    CommandSubscribe command = COMMAND_SUBSCRIBE__INIT;
-    command.topic = consumer->topic;
-    command.subscription = receiver->is_reader ? name.text : options->subscription;
-    command.sub_type = options->type;
-    command.consumer_id = consumer->id;
-    command.consumer_name = name.text;
-    command.request_id = request(consumer, on_subscribed);
-    command.start_message_id = receiver->is_reader ? &start : NULL;
-    SET(command, durable, !receiver->is_reader && !options->transient);
-    SET(command, initial_position, options->position);
-    SET(command, force_topic_creation, !receiver->pattern);
-    if (options->replicated)
-        SET(command, replicate_subscription_state, true);
-    frame_write(client_of(consumer)->stream, COMMAND_TYPE__SUBSCRIBE, &command);
+    MessageIdData start = message_id_of(consumer->start.position, -1);
+    struct client_consumer_options wanted = {
+        .topic = consumer->topic,
+        .subscription = receiver->is_reader ? name.text : options->subscription,
+        .name = name.text,
+        .type = options->type,
+        .position = options->position,
+        .start = receiver->is_reader ? &start : NULL,
+        .non_durable = options->transient,
+        .replicated = options->replicated,
+        .existing_topic = receiver->pattern != NULL,
+        .queue_size = options->queue_size,
+    };
+    client_consumer_subscribe(&consumer->client, session_client(&receiver->run), &wanted,
+                              on_subscribed, awaited(consumer));
 }
 
-/* Apache Pulsar takes a topic on only when it is looked up. */
 static void open_consumer(struct consumer *consumer)
 {
     consumer->state = CONSUMER_OPENING;
-    CommandLookupTopic lookup = COMMAND_LOOKUP_TOPIC__INIT;
-    lookup.topic = consumer->topic;
-    lookup.request_id = request(consumer, on_looked_up);
-    frame_write(client_of(consumer)->stream, COMMAND_TYPE__LOOKUP, &lookup);
+    client_look_up(session_client(&consumer->receiver->run), consumer->topic, NULL, false,
+                   on_looked_up, awaited(consumer));
+}
+
+/* A seek closes its consumer too, and its answer opens that again. */
+static enum err on_closed(struct client_consumer *client, UNUSED struct error *error)
+{
+    struct consumer *consumer = container_of(client, struct consumer, client);
+    if (consumer->state == CONSUMER_OPEN && !consumer->receiver->closing) {
+        deliveries_drop(consumer);
+        open_consumer(consumer);
+    }
+    return OK;
 }
 
 void consumer_add(struct run *run, const char *topic)
 {
+    static const struct client_consumer_handler handler = {deliveries_add, on_closed};
     struct receiver *receiver = container_of(run, struct receiver, run);
     struct arena arena = {0};
     struct topic_name name = {.partition = -1};
@@ -140,7 +125,7 @@ void consumer_add(struct run *run, const char *topic)
     struct consumer *consumer = allocate(sizeof(*consumer));
     *consumer = (struct consumer){
         .receiver = receiver,
-        .id = receiver->consumers.count,
+        .client.handler = &handler,
         .topic = text_copy(topic),
         .partition = name.partition,
         .start = receiver->start,
@@ -148,15 +133,6 @@ void consumer_add(struct run *run, const char *topic)
     arena_free(&arena);
     vec_push(&receiver->consumers, consumer);
     map_put(&receiver->by_topic, topic, consumer);
-    open_consumer(consumer);
-}
-
-/* A seek closes its consumer too, and its answer opens that again. */
-void consumer_closed_by_broker(struct consumer *consumer)
-{
-    if (consumer->state != CONSUMER_OPEN || consumer->receiver->closing)
-        return;
-    deliveries_drop(consumer);
     open_consumer(consumer);
 }
 
@@ -179,8 +155,7 @@ static enum err consider_topic(struct receiver *receiver, const char *topic, str
 static void on_topics(void *context, const struct frame *reply, const char *refusal)
 {
     struct receiver *receiver = context;
-    if (!may_go_on(receiver, refusal) ||
-        reply->type != COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE)
+    if (!may_go_on(receiver, refusal))
         return;
     const CommandGetTopicsOfNamespaceResponse *list = reply->command;
     struct arena arena = {0};
@@ -198,9 +173,9 @@ static void search(struct receiver *receiver)
     if (now_us >= receiver->next_search_us) {
         CommandGetTopicsOfNamespace query = COMMAND_GET_TOPICS_OF_NAMESPACE__INIT;
         query.namespace_ = receiver->namespace;
-        query.request_id = client_request(session_client(run), on_topics, receiver);
-        run->opening++;
-        frame_write(session_client(run)->stream, COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE, &query);
+        run->unanswered++;
+        client_ask(session_client(run), COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE, &query,
+                   COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, on_topics, receiver);
         receiver->next_search_us = now_us + SEARCH_EVERY_US;
     }
     run_wake_in(run, receiver->next_search_us - now_us);
@@ -210,23 +185,18 @@ void consumers_turn(struct receiver *receiver)
 {
     if (receiver->pattern)
         search(receiver);
-    vec_each(each, &receiver->consumers) {
-        struct consumer *consumer = *each;
-        if (consumer->state == CONSUMER_OPEN && consumer->owed > receiver->options.queue_size / 2) {
-            client_flow(client_of(consumer), consumer->id, consumer->owed);
-            consumer->owed = 0;
-        }
-    }
+    vec_each(consumer, &receiver->consumers)
+        if ((*consumer)->state == CONSUMER_OPEN && client_consumer_is_hungry(&(*consumer)->client))
+            client_consumer_flow(&(*consumer)->client, INT64_MAX);
 }
 
-/* The answers show that the last acknowledgements have arrived. */
 void consumers_close(struct receiver *receiver)
 {
     receiver->closing = true;
     vec_each(consumer, &receiver->consumers) {
         deliveries_drop(*consumer);
         if ((*consumer)->state == CONSUMER_OPEN)
-            close_consumer(*consumer, request(*consumer, on_moved));
+            client_consumer_close(&(*consumer)->client, on_moved, awaited(*consumer));
     }
 }
 
@@ -242,6 +212,7 @@ void consumers_free(struct receiver *receiver)
         deliveries_drop(*consumer);
     vec_each(consumer, &receiver->consumers) {
         map_clear(&(*consumer)->codecs, release_codec);
+        client_consumer_free(&(*consumer)->client);
         free((*consumer)->topic);
         free(*consumer);
     }

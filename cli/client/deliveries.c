@@ -1,74 +1,63 @@
 /* Entries from their frames to their acknowledgements: chunks are joined, payloads expanded, and
  * batches taken apart. Only what has been written out is acknowledged. */
 #include "cli/client/receiver.h"
-#include "proto/batch.h"
-#include "proto/compression.h"
 
 #include <errno.h>
 
-#define LARGEST_CHUNKED GIB
+#define LARGEST_MESSAGE GIB
 
-struct chunks {
-    char *uuid;
-    VEC(uint8_t) bytes;
-    VEC(MessageIdData) ids;
-};
+static int32_t members_of(const struct delivery *delivery)
+{
+    return delivery->unpacking.metadata->num_messages_in_batch;
+}
 
 static size_t words_for(const struct delivery *delivery)
 {
-    return (delivery->metadata->num_messages_in_batch + 63) / 64;
+    return (members_of(delivery) + 63) / 64;
 }
 
 /* Acknowledging */
 
-static void send_ack(struct consumer *consumer, MessageIdData *id)
+static void add_acks(struct consumer *consumer, const struct position *positions, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        vec_push(&consumer->client.acks, message_id_of(positions[i], -1));
+}
+
+static void send_acks(struct consumer *consumer)
 {
     struct run *run = &consumer->receiver->run;
-    if (run->finished)
-        return;
-    if (fflush(stdout) != 0 || ferror(stdout)) {
+    if (fflush(stdout) != 0 || ferror(stdout))
         run_fail(run, "Cannot write the output: %s", strerror(errno));
-        return;
-    }
-    CommandAck ack = COMMAND_ACK__INIT;
-    ack.consumer_id = consumer->id;
-    ack.message_id = &id;
-    ack.n_message_id = 1;
-    frame_write(session_client(run)->stream, COMMAND_TYPE__ACK, &ack);
+    if (!run->finished)
+        client_consumer_send_acks(&consumer->client, false);
 }
 
 static void delivery_free(struct delivery *delivery)
 {
     list_remove(&delivery->link);
-    vec_free(&delivery->chunk_ids);
-    arena_free(&delivery->arena);
+    vec_free(&delivery->earlier_chunks);
+    arena_free(&delivery->unpacking.arena);
+    slice_release(delivery->sealed);
     free(delivery);
 }
 
 /* Of a batch that was not all shown, the acknowledgement names the members that are left. */
 static void settle(struct delivery *delivery)
 {
-    MessageIdData id = delivery->id;
-    if (delivery->next < delivery->metadata->num_messages_in_batch) {
+    struct consumer *consumer = delivery->consumer;
+    MessageIdData id = message_id_of(delivery->position, -1);
+    if (delivery->next < members_of(delivery)) {
         id.ack_set = (int64_t *)delivery->unacknowledged;
         id.n_ack_set = words_for(delivery);
-        SET(id, batch_size, delivery->metadata->num_messages_in_batch);
+        SET(id, batch_size, members_of(delivery));
     }
     if (delivery->next > 0) {
-        vec_each(chunk_id, &delivery->chunk_ids)
-            send_ack(delivery->consumer, chunk_id);
-        send_ack(delivery->consumer, &id);
+        add_acks(consumer, delivery->earlier_chunks.items, delivery->earlier_chunks.count);
+        vec_push(&consumer->client.acks, id);
+        send_acks(consumer);
     }
     delivery_free(delivery);
-}
-
-static void chunks_free(void *value)
-{
-    struct chunks *chunks = value;
-    free(chunks->uuid);
-    vec_free(&chunks->bytes);
-    vec_free(&chunks->ids);
-    free(chunks);
 }
 
 void deliveries_drop(struct consumer *consumer)
@@ -76,93 +65,83 @@ void deliveries_drop(struct consumer *consumer)
     list_each(struct delivery, delivery, &consumer->receiver->deliveries, link)
         if (delivery->consumer == consumer)
             settle(delivery);
-    map_clear(&consumer->chunks, chunks_free);
+    assemblies_clear(&consumer->assemblies);
 }
 
 /* Arriving */
 
-static void forget_chunks(struct consumer *consumer, struct chunks *chunks, bool acknowledge)
+/* Takes the reference to `sealed`, in place of any message that the delivery had. */
+static enum err unpack(struct delivery *delivery, struct slice sealed, struct error *error)
 {
-    for (size_t i = 0; acknowledge && i < chunks->ids.count; i++)
-        send_ack(consumer, &chunks->ids.items[i]);
-    chunks_free(map_remove(&consumer->chunks, chunks->uuid));
+    arena_free(&delivery->unpacking.arena);
+    slice_release(delivery->sealed);
+    delivery->sealed = sealed;
+    struct message_id id = {.position = delivery->position,
+                            .partition = delivery->consumer->partition};
+    return unpack_begin(&delivery->unpacking, sealed, id, LARGEST_MESSAGE, error);
 }
 
-/* Returns true once the delivery holds the whole message. */
-static bool join_chunk(struct delivery *delivery)
+/* Returns the whole message once the delivery's chunk completes it, and until then no bytes. */
+static struct slice join_chunk(struct delivery *delivery)
 {
     struct consumer *consumer = delivery->consumer;
     const struct receive_options *options = &consumer->receiver->options;
-    const MessageMetadata *metadata = delivery->metadata;
-    struct chunks *chunks = map_get(&consumer->chunks, metadata->uuid);
-    if (metadata->chunk_id == 0) {
-        if (chunks)
-            forget_chunks(consumer, chunks, true);
-        if ((int64_t)map_count(&consumer->chunks) >= max(options->most_chunked, 1))
-            forget_chunks(consumer, map_first(&consumer->chunks), options->drop_chunks);
-        chunks = NEW(struct chunks);
-        chunks->uuid = text_copy(metadata->uuid);
-        map_put(&consumer->chunks, chunks->uuid, chunks);
+    struct assemblies *all = &consumer->assemblies;
+    const MessageMetadata *metadata = delivery->unpacking.metadata;
+    struct assembly *assembly =
+        assemblies_add(all, metadata, delivery->unpacking.rest, delivery->position);
+    struct slice whole = {0};
+    if (assembly && assembly->is_whole) {
+        whole = assembly_seal(assembly, *metadata);
+        vec_append(&delivery->earlier_chunks, assembly->chunks.items, assembly->chunks.count - 1);
     }
-    if (!chunks || chunks->ids.count != (size_t)metadata->chunk_id ||
-        chunks->bytes.count + delivery->payload.size > LARGEST_CHUNKED)
-        return false;
-    vec_append(&chunks->bytes, delivery->payload.data, delivery->payload.size);
-    if (metadata->chunk_id + 1 < metadata->num_chunks_from_msg) {
-        vec_push(&chunks->ids, delivery->id);
-        return false;
+    if (assembly && (assembly->is_whole || assembly->payload.count > LARGEST_MESSAGE))
+        assemblies_drop(all, assembly);
+    if ((int64_t)map_count(&all->by_uuid) > max(options->most_chunked, 1)) {
+        struct assembly *oldest = map_first(&all->by_uuid);
+        if (options->drop_chunks) {
+            add_acks(consumer, oldest->chunks.items, oldest->chunks.count);
+            send_acks(consumer);
+        }
+        assemblies_drop(all, oldest);
     }
-    delivery->payload =
-        slice_of(arena_text(&delivery->arena, (char *)chunks->bytes.items, chunks->bytes.count),
-                 chunks->bytes.count);
-    vec_append(&delivery->chunk_ids, chunks->ids.items, chunks->ids.count);
-    forget_chunks(consumer, chunks, false);
-    return true;
+    return whole;
 }
 
-static enum err unpack(struct delivery *delivery, const struct frame *frame, struct error *error)
+static void note_unacknowledged(struct delivery *delivery, const CommandMessage *command)
 {
-    const CommandMessage *command = frame->command;
-    struct slice bytes = frame->message;
-    struct message message;
-    bytes =
-        slice_of(arena_text(&delivery->arena, (const char *)bytes.data, bytes.size), bytes.size);
-    TRY(message_parse(bytes, &delivery->arena, &message, error));
-    delivery->metadata = message.metadata;
-    delivery->payload = message.payload;
-    delivery->redeliveries = command->redelivery_count;
-    delivery->id = (MessageIdData)MESSAGE_ID_DATA__INIT;
-    delivery->id.ledger_id = command->message_id->ledger_id;
-    delivery->id.entry_id = command->message_id->entry_id;
-
     size_t words = words_for(delivery);
-    int32_t count = message.metadata->num_messages_in_batch;
-    delivery->unacknowledged = arena_allocate(&delivery->arena, words * sizeof(uint64_t));
+    int32_t count = members_of(delivery);
+    delivery->unacknowledged = arena_allocate(&delivery->unpacking.arena, words * sizeof(uint64_t));
     for (size_t i = 0; i < words; i++) {
         uint64_t members = count - 64 * i >= 64 ? UINT64_MAX : (UINT64_C(1) << count % 64) - 1;
         delivery->unacknowledged[i] = command->n_ack_set == 0  ? members
                                       : i < command->n_ack_set ? members & command->ack_set[i]
                                                                : 0;
     }
-    return OK;
 }
 
-enum err deliveries_add(struct consumer *consumer, const struct frame *frame, struct error *error)
+enum err deliveries_add(struct client_consumer *client, const CommandMessage *command,
+                        struct slice entry, struct error *error)
 {
+    struct consumer *consumer = container_of(client, struct consumer, client);
+    if (consumer->receiver->closing)
+        return OK;
     struct delivery *delivery = NEW(struct delivery);
     delivery->consumer = consumer;
-    enum err err = unpack(delivery, frame, error);
-    const MessageMetadata *metadata = delivery->metadata;
-    bool whole =
-        !err && (!metadata->uuid || metadata->num_chunks_from_msg < 2 || join_chunk(delivery));
-    if (whole && metadata->n_encryption_keys == 0)
-        err = compression_decode(metadata->compression, delivery->payload,
-                                 metadata->uncompressed_size, &delivery->arena, &delivery->payload,
-                                 error);
-    if (whole && !err) {
+    delivery->position = position_of(command->message_id);
+    delivery->redeliveries = command->redelivery_count;
+    struct slice whole = slice_keep(entry);
+    enum err err = unpack(delivery, whole, error);
+    if (!err && delivery->unpacking.metadata->num_chunks_from_msg > 1) {
+        whole = join_chunk(delivery);
+        err = whole.data ? unpack(delivery, whole, error) : OK;
+    }
+    if (whole.data && !err) {
+        note_unacknowledged(delivery, command);
         list_push(&consumer->receiver->deliveries, &delivery->link);
     } else {
-        consumer->owed++;
+        client->owed++;
         delivery_free(delivery);
     }
     return err;
@@ -177,7 +156,7 @@ static void on_schema(void *context, const struct frame *reply, const char *refu
     const CommandGetSchemaResponse *response = reply->command;
     struct error error;
     /* A schema that has been deleted leaves plain bytes. */
-    if (!refusal && reply->type == COMMAND_TYPE__GET_SCHEMA_RESPONSE && response->schema &&
+    if (!refusal && response->schema &&
         codec_from_schema(receiver->awaited_codec, response->schema, &error) != OK)
         run_fail(&receiver->run, "%s: %s", consumer->topic, error.message);
     receiver->awaited_codec = NULL;
@@ -188,7 +167,7 @@ static const struct codec *codec_for(const struct delivery *delivery)
 {
     struct consumer *consumer = delivery->consumer;
     struct receiver *receiver = consumer->receiver;
-    ProtobufCBinaryData version = delivery->metadata->schema_version;
+    ProtobufCBinaryData version = delivery->unpacking.metadata->schema_version;
     if (!receiver->options.use_schema || version.len == 0)
         return NULL;
     struct codec *codec = map_get_bytes(&consumer->codecs, version.data, version.len);
@@ -196,24 +175,22 @@ static const struct codec *codec_for(const struct delivery *delivery)
         return codec;
     receiver->awaited_codec = NEW(struct codec);
     map_set_bytes(&consumer->codecs, version.data, version.len, receiver->awaited_codec);
-    struct client *client = session_client(&receiver->run);
     CommandGetSchema query = COMMAND_GET_SCHEMA__INIT;
     query.topic = consumer->topic;
-    query.request_id = client_request(client, on_schema, consumer);
     SET(query, schema_version, version);
-    frame_write(client->stream, COMMAND_TYPE__GET_SCHEMA, &query);
+    client_ask(session_client(&receiver->run), COMMAND_TYPE__GET_SCHEMA, &query,
+               COMMAND_TYPE__GET_SCHEMA_RESPONSE, on_schema, consumer);
     return NULL;
 }
 
 /* A reader's subscription starts with the whole entry of its id. It then moves its start along, to
  * go on from there if the broker closes it. */
-static bool reader_takes(struct consumer *consumer, const MessageIdData *id, int32_t place)
+static bool reader_takes(struct consumer *consumer, struct position position, int32_t place)
 {
-    MessageIdData *start = &consumer->start;
-    if (id->ledger_id == start->ledger_id && id->entry_id == start->entry_id &&
-        place < start->batch_index)
+    struct message_id *start = &consumer->start;
+    if (position_equal(position, start->position) && place < start->batch_index)
         return false;
-    *start = *id;
+    start->position = position;
     start->batch_index = place + 1;
     return true;
 }
@@ -222,27 +199,26 @@ static enum err show_next(struct delivery *delivery, const struct codec *codec, 
 {
     struct consumer *consumer = delivery->consumer;
     struct receiver *receiver = consumer->receiver;
-    const MessageMetadata *metadata = delivery->metadata;
+    const MessageMetadata *metadata = delivery->unpacking.metadata;
     bool encrypted = metadata->n_encryption_keys > 0;
     if (encrypted && receiver->options.on_encrypted == ENCRYPTED_FAIL)
         return error_set(error, ERR_INVALID,
                          "A message of %s is encrypted. Try --crypto-failure-action",
                          consumer->topic);
-    struct batch_member member = {.payload = delivery->payload};
-    if (metadata->has_num_messages_in_batch && !encrypted)
-        TRY(batch_take(&delivery->payload, &delivery->arena, &member, error));
+    struct plain_message message;
+    TRY(unpack_next(&delivery->unpacking, &delivery->unpacking.arena, &message, error));
 
     int32_t place = delivery->next;
     uint64_t bit = UINT64_C(1) << place % 64, *word = &delivery->unacknowledged[place / 64];
     if ((encrypted ? receiver->options.on_encrypted == ENCRYPTED_CONSUME : *word & bit) &&
-        !(member.metadata && member.metadata->compacted_out) && !metadata->has_marker_type &&
-        (!receiver->is_reader || reader_takes(consumer, &delivery->id, place))) {
+        !message.compacted_out && !metadata->has_marker_type &&
+        (!receiver->is_reader || reader_takes(consumer, delivery->position, place))) {
         receiver->shown++;
-        show_message(delivery, member.metadata, member.payload, encrypted ? NULL : codec);
+        show_message(delivery, &message, encrypted ? NULL : codec);
     }
     *word &= ~bit;
     delivery->next = encrypted ? metadata->num_messages_in_batch : place + 1;
-    consumer->owed += delivery->next - place;
+    consumer->client.owed += delivery->next - place;
     return OK;
 }
 
@@ -255,13 +231,13 @@ enum err deliveries_show(struct receiver *receiver, struct error *error)
            (delivery = list_first(&receiver->deliveries, struct delivery, link)) &&
            session_is_due(run, options->rate, receiver->shown)) {
         const struct codec *codec = codec_for(delivery);
-        run->ending =
-            options->end_ms > 0 && delivery->metadata->publish_time > (uint64_t)options->end_ms;
+        run->ending = options->end_ms > 0 &&
+                      delivery->unpacking.metadata->publish_time > (uint64_t)options->end_ms;
         if (run->ending || receiver->awaited_codec)
             break;
         TRY(show_next(delivery, codec, error));
         run->ending = options->wanted > 0 && receiver->shown == options->wanted;
-        if (delivery->next >= delivery->metadata->num_messages_in_batch)
+        if (delivery->next >= members_of(delivery))
             settle(delivery);
     }
     return OK;

@@ -1,9 +1,8 @@
-#include "base/base64.h"
 #include "base/file.h"
+#include "broker/schema/wire_form.h"
 #include "cli/client/codec.h"
 #include "cli/client/session.h"
 #include "cli/client/source.h"
-#include "cli/common/command.h"
 #include "proto/properties.h"
 
 #define MOST_UNCONFIRMED 1000
@@ -59,9 +58,7 @@ static const char usage[] =
 
 struct producer {
     struct produce *produce;
-    char *name;
-    ProtobufCBinaryData schema_version;
-    int64_t next_sequence_id;
+    struct client_producer client;
 };
 
 struct produce {
@@ -75,7 +72,6 @@ struct produce {
     VEC(struct producer *) producers; /* by partition */
     int64_t first_partition;
     int64_t made, produced;
-    VEC(bool) unconfirmed; /* for each send, whether it completes a message */
     struct arena lasting, scratch;
     struct error failure;
 };
@@ -103,13 +99,29 @@ static enum err read_properties(struct produce *produce, char *rest, struct erro
     return OK;
 }
 
+/* Avro is typed as JSON, and all else passes through. */
+static enum err encode(const struct parsed_schema *schema, struct slice text, struct arena *arena,
+                       struct slice *payload, struct error *error)
+{
+    if (value_encode(schema, text, arena, payload, error) == OK)
+        return OK;
+    error->code = ERR_INVALID;
+    return error_prefix(error, "A message does not fit the schema");
+}
+
+static const struct parsed_schema *value_schema(const struct produce *produce)
+{
+    const struct parsed_schema *schema = &produce->codec.schema;
+    return schema->parts ? &schema->parts[1] : schema;
+}
+
 static enum err read_pair_key(struct produce *produce, struct error *error)
 {
     const struct produce_options *options = &produce->options;
     const char *typed = options->pair_key ? options->pair_key : options->key;
     if (options->pair_key || !options->pair_key_file)
-        return typed ? codec_encode(produce->codec.key, slice_of_text(typed), &produce->lasting,
-                                    &produce->pair_key, error)
+        return typed ? encode(&produce->codec.schema.parts[0], slice_of_text(typed),
+                              &produce->lasting, &produce->pair_key, error)
                      : OK;
     char *content;
     size_t size;
@@ -122,37 +134,16 @@ static enum err read_pair_key(struct produce *produce, struct error *error)
 static enum err read_schema_and_key(struct produce *produce, struct error *error)
 {
     const struct produce_options *options = &produce->options;
-    struct codec *codec = &produce->codec;
-    if (options->pairing != PAIRING_NONE)
-        *codec = (struct codec){SCHEMA__TYPE__KeyValue, .key = NEW(struct codec),
-                                .value = NEW(struct codec),
-                                .separated = options->pairing == PAIRING_SEPARATED};
-    if (codec_from_flag(codec->value ? codec->value : codec, options->value_schema, error) != OK)
-        return error_prefix(error, "--value-schema");
-    if (!codec->key) {
-        if (options->pair_key || options->pair_key_file)
-            return error_set(error, ERR_BAD_REQUEST,
-                             "--key-value-key needs --key-value-encoding-type");
-        if (options->key && *options->key)
-            SET(produce->shared, partition_key, binary_of(slice_of_text(options->key)));
-        return OK;
-    }
-    if (codec_from_flag(codec->key, options->key_schema, error) != OK)
-        return error_prefix(error, "--key-schema");
-    TRY(read_pair_key(produce, error));
-    if (codec->separated && produce->pair_key.data) {
-        const char *encoded = base64_encode(produce->pair_key, &produce->lasting);
-        SET(produce->shared, partition_key, binary_of(slice_of_text(encoded)));
-        SET(produce->shared, partition_key_b64_encoded, true);
-    } else if (codec->separated) {
-        SET(produce->shared, null_partition_key, true);
-    }
+    bool paired = options->pairing != PAIRING_NONE;
+    TRY(codec_from_flags(&produce->codec, paired ? options->key_schema : NULL,
+                         options->value_schema, options->pairing == PAIRING_SEPARATED, error));
+    if (paired)
+        return read_pair_key(produce, error);
+    if (options->pair_key || options->pair_key_file)
+        return error_set(error, ERR_BAD_REQUEST, "--key-value-key needs --key-value-encoding-type");
+    if (options->key && *options->key)
+        SET(produce->shared, partition_key, bytes_of_text(options->key));
     return OK;
-}
-
-static const struct codec *value_codec(const struct produce *produce)
-{
-    return produce->codec.value ? produce->codec.value : &produce->codec;
 }
 
 static enum err read_flags(struct produce *produce, struct error *error)
@@ -173,8 +164,7 @@ static enum err read_flags(struct produce *produce, struct error *error)
         TRY(source_add_text(&produce->source, *text, options->separator, error));
     /* One bad message sends none. */
     vec_each(body, &produce->source.list) {
-        TRY(codec_encode(value_codec(produce), body->bytes, &produce->lasting, &body->bytes,
-                         error));
+        TRY(encode(value_schema(produce), body->bytes, &produce->lasting, &body->bytes, error));
         body->encoded = true;
     }
     vec_each(paths, &options->files.list)
@@ -185,79 +175,51 @@ static enum err read_flags(struct produce *produce, struct error *error)
 
 /* Sending */
 
-static void on_producer_open(void *context, const struct frame *reply, const char *refusal)
+static void on_opened(struct client_producer *client, const struct frame *reply,
+                      const char *refusal)
 {
-    struct producer *producer = context;
-    struct produce *produce = producer->produce;
-    produce->run.opening--;
-    if (refusal || reply->type != COMMAND_TYPE__PRODUCER_SUCCESS) {
-        run_fail(&produce->run, "%s", refusal ? refusal : "The broker's answer makes no sense");
-        return;
-    }
-    const CommandProducerSuccess *success = reply->command;
-    ProtobufCBinaryData version = success->schema_version;
-    producer->name =
-        arena_text(&produce->lasting, success->producer_name, strlen(success->producer_name));
-    producer->next_sequence_id = success->last_sequence_id + 1;
-    if (version.len > 0 && produce->codec.type != SCHEMA__TYPE__None)
-        producer->schema_version = binary_of(slice_of(
-            arena_text(&produce->lasting, (char *)version.data, version.len), version.len));
+    run_on_answer(&container_of(client, struct producer, client)->produce->run, reply, refusal);
+}
+
+static void on_confirmed(struct client_producer *client, int64_t count)
+{
+    container_of(client, struct producer, client)->produce->produced += count;
 }
 
 static void open_producer(struct run *run, const char *topic)
 {
+    static const struct client_producer_handler handler = {on_opened, on_confirmed,
+                                                           run_on_producer_failed};
     struct produce *produce = produce_of(run);
     struct producer *producer = arena_allocate(&produce->lasting, sizeof(*producer));
-    *producer = (struct producer){.produce = produce};
-    CommandProducer command = COMMAND_PRODUCER__INIT;
-    command.topic = (char *)topic;
-    command.producer_id = produce->producers.count;
-    command.schema = codec_schema(&produce->codec, &produce->scratch);
-    command.request_id = client_request(session_client(run), on_producer_open, producer);
-    SET(command, user_provided_producer_name, false);
-    run->opening++;
+    producer->produce = produce;
     vec_push(&produce->producers, producer);
-    frame_write(session_client(run)->stream, COMMAND_TYPE__PRODUCER, &command);
+    Schema schema =
+        definition_to_wire(&produce->codec.schema.definition, "client", &produce->scratch);
+    struct client_producer_options options = {
+        .topic = topic,
+        .schema = schema.type == SCHEMA__TYPE__None ? NULL : &schema,
+        .chunking = produce->options.chunking,
+    };
+    run->unanswered++;
+    client_producer_open(&producer->client, session_client(run), &options, &handler);
     arena_reset(&produce->scratch);
 }
 
 static enum err send_message(struct produce *produce, struct slice payload, struct error *error)
 {
-    struct client *client = session_client(&produce->run);
-    MessageMetadata metadata = produce->shared;
-    size_t partition = (metadata.has_partition_key ? key_java_hash(metadata.partition_key)
-                                                   : produce->first_partition + produce->made) %
+    MessageMetadata fields = produce->shared;
+    if (produce->options.pairing != PAIRING_NONE)
+        value_add_key(&produce->codec.schema, produce->pair_key, &produce->scratch, &fields,
+                      &payload);
+    size_t partition = (fields.has_partition_key ? key_java_hash(fields.partition_key)
+                                                 : produce->first_partition + produce->made) %
                        produce->producers.count;
-    struct producer *producer = produce->producers.items[partition];
-    metadata.producer_name = producer->name;
-    metadata.sequence_id = producer->next_sequence_id++;
-    metadata.publish_time = produce->run.env->wall_ms;
-    SET(metadata, uncompressed_size, payload.size);
-    if (producer->schema_version.len > 0)
-        SET(metadata, schema_version, producer->schema_version);
-
-    struct short_text uuid = text_short("%.40s-%" PRIu64, producer->name, metadata.sequence_id);
-    int64_t size = (int64_t)payload.size;
-    int64_t room = client->max_message_size - message_head_size(&metadata);
-    if (size > room) {
-        room -= 2 * sizeof(uuid); /* for the fields of a chunk */
-        if (!produce->options.chunking || room <= 0)
-            return error_set(error, ERR_TOO_LARGE,
-                             "A message of %" PRId64
-                             " bytes is over the broker's maxMessageSize. Try --chunking",
-                             size);
-        metadata.uuid = uuid.text;
-        SET(metadata, num_chunks_from_msg, (size + room - 1) / room);
-        SET(metadata, total_chunk_msg_size, size);
-        metadata.has_chunk_id = true;
-    }
-    int64_t at = 0;
-    do {
-        client_send(client, partition, &metadata, slice_part(payload, at, min(room, size - at)));
-        metadata.chunk_id++;
-        at += room;
-        vec_push(&produce->unconfirmed, at >= size);
-    } while (at < size);
+    struct error cause;
+    if (client_producer_send(&produce->producers.items[partition]->client, &fields, payload,
+                             &cause) != OK)
+        return error_set(error, cause.code, "%s%s", cause.message,
+                         produce->options.chunking ? "" : ". Try --chunking");
     produce->made++;
     return OK;
 }
@@ -265,7 +227,7 @@ static enum err send_message(struct produce *produce, struct slice payload, stru
 static enum err send_what_is_due(struct produce *produce, struct error *error)
 {
     struct run *run = &produce->run;
-    while (!run->ending && produce->unconfirmed.count < MOST_UNCONFIRMED &&
+    while (!run->ending && produce->made - produce->produced < MOST_UNCONFIRMED &&
            stream_is_writable(session_client(run)->stream) &&
            session_is_due(run, produce->options.rate, produce->made)) {
         struct body body;
@@ -274,10 +236,7 @@ static enum err send_what_is_due(struct produce *produce, struct error *error)
         if (!body.bytes.data)
             break;
         if (!body.encoded)
-            TRY(codec_encode(value_codec(produce), body.bytes, &produce->scratch, &body.bytes,
-                             error));
-        if (produce->options.pairing == PAIRING_INLINE)
-            body.bytes = pair_join(produce->pair_key, body.bytes, &produce->scratch);
+            TRY(encode(value_schema(produce), body.bytes, &produce->scratch, &body.bytes, error));
         TRY(send_message(produce, body.bytes, error));
     }
     return OK;
@@ -289,7 +248,7 @@ static bool turn(struct run *run)
     /* After a bad message the earlier ones still get their receipts, so that the count is true. */
     if (send_what_is_due(produce, &produce->failure) != OK)
         run->ending = true;
-    if (produce->unconfirmed.count > 0)
+    if (produce->produced < produce->made)
         return false;
     if (produce->failure.code)
         run_fail(run, "%s", produce->failure.message);
@@ -300,34 +259,18 @@ static bool turn(struct run *run)
     return false;
 }
 
-static enum err on_frame(struct run *run, const struct frame *frame, struct error *error)
-{
-    struct produce *produce = produce_of(run);
-    if (frame->type == COMMAND_TYPE__SEND_ERROR)
-        return error_set(error, ERR_INVALID, "%s",
-                         ((const CommandSendError *)frame->command)->message);
-    if (frame->type == COMMAND_TYPE__CLOSE_PRODUCER)
-        return error_set(error, ERR_INVALID, "the broker closed the producer");
-    if (frame->type == COMMAND_TYPE__SEND_RECEIPT && produce->unconfirmed.count > 0) {
-        produce->produced += produce->unconfirmed.items[0];
-        vec_remove(&produce->unconfirmed, 0, 1);
-    }
-    return OK;
-}
-
 int client_produce(char **arguments)
 {
-    static const struct workload workload = {NULL, open_producer, on_frame, turn};
+    static const struct workload workload = {.open = open_producer, .turn = turn};
     struct produce *produce = NEW(struct produce);
     struct run *run = &produce->run;
-    run->name = "geminga client produce";
-    run->workload = &workload;
     produce->first_partition = clock_wall_us() & INT32_MAX;
 
     int exit_code;
-    if (session_parse(run, usage, flags, &produce->options.session, arguments, &exit_code)) {
+    if (session_parse(run, "geminga client produce", usage, flags, &produce->options.session,
+                      arguments, &exit_code)) {
         exit_code = read_flags(produce, &produce->failure) == OK
-                        ? run_execute(run)
+                        ? run_execute(run, &workload)
                         : command_fail(run->name, &produce->failure);
         if (run->stage == STAGE_RUNNING)
             printf("%" PRId64 " messages successfully produced\n", produce->produced);
@@ -336,8 +279,9 @@ int client_produce(char **arguments)
     source_free(&produce->source);
     codec_free(&produce->codec);
     vec_free(&produce->properties);
+    vec_each(producer, &produce->producers)
+        client_producer_close(&(*producer)->client);
     vec_free(&produce->producers);
-    vec_free(&produce->unconfirmed);
     arena_free(&produce->lasting);
     arena_free(&produce->scratch);
     session_free(run, flags, &produce->options.session);

@@ -1,7 +1,5 @@
 /* The commands `client consume` and `client read`. */
 #include "cli/client/receiver.h"
-#include "cli/common/command.h"
-#include "proto/message_id.h"
 #include "proto/topic_pattern.h"
 
 #define OPTION(...) FLAG_OF(struct receive_options, __VA_ARGS__)
@@ -62,14 +60,11 @@ static const char read_usage[] = "Usage: geminga client read [OPTIONS] TOPIC\n\n
 static enum err read_start(struct receiver *receiver, struct error *error)
 {
     const char *text = receiver->options.start;
-    MessageIdData *start = &receiver->start;
-    struct position position;
-    if (!position_from_flag(text, &position))
+    if (!position_from_flag(text, &receiver->start.position))
         return error_set(
             error, ERR_BAD_REQUEST,
             "--start-message-id must be ledgerId:entryId, earliest or latest, not '%s'", text);
-    *start = message_id_of(position, -1);
-    start->batch_index = receiver->options.inclusive ? 0 : INT32_MAX;
+    receiver->start.batch_index = receiver->options.inclusive ? 0 : INT32_MAX;
     return OK;
 }
 
@@ -87,7 +82,6 @@ static enum err read_pattern(struct receiver *receiver, struct error *error)
 static enum err check_flags(struct receiver *receiver, struct error *error)
 {
     struct receive_options *options = &receiver->options;
-    receiver->start = (MessageIdData)MESSAGE_ID_DATA__INIT;
     options->queue_size = options->queue_size > 0 ? options->queue_size : 1000;
     /* Fetching further ahead would keep messages from a subscription's other consumers. */
     if (options->wanted > 0)
@@ -101,22 +95,6 @@ static enum err check_flags(struct receiver *receiver, struct error *error)
     return options->is_pattern ? read_pattern(receiver, error) : OK;
 }
 
-static enum err on_frame(struct run *run, const struct frame *frame, struct error *error)
-{
-    struct receiver *receiver = container_of(run, struct receiver, run);
-    bool is_message = frame->type == COMMAND_TYPE__MESSAGE;
-    if (receiver->closing || (!is_message && frame->type != COMMAND_TYPE__CLOSE_CONSUMER))
-        return OK;
-    uint64_t id = is_message ? ((const CommandMessage *)frame->command)->consumer_id
-                             : ((const CommandCloseConsumer *)frame->command)->consumer_id;
-    if (id >= receiver->consumers.count)
-        return error_set(error, ERR_INVALID, "a frame came for an unknown consumer");
-    if (is_message)
-        return deliveries_add(receiver->consumers.items[id], frame, error);
-    consumer_closed_by_broker(receiver->consumers.items[id]);
-    return OK;
-}
-
 static bool turn(struct run *run)
 {
     struct receiver *receiver = container_of(run, struct receiver, run);
@@ -127,9 +105,9 @@ static bool turn(struct run *run)
         consumers_turn(receiver);
     else if (!receiver->closing)
         consumers_close(receiver);
-    if (receiver->closing && run->opening == 0 && receiver->failure.code)
+    if (receiver->closing && run->unanswered == 0 && receiver->failure.code)
         run_fail(run, "%s", receiver->failure.message);
-    else if (receiver->closing && run->opening == 0)
+    else if (receiver->closing && run->unanswered == 0)
         run_finish(run);
     fflush(stdout);
     return false;
@@ -137,20 +115,19 @@ static bool turn(struct run *run)
 
 static int receive(bool is_reader, char **arguments)
 {
-    static const struct workload workload = {NULL, consumer_add, on_frame, turn};
+    static const struct workload workload = {.open = consumer_add, .turn = turn};
     const struct option *flags = is_reader ? read_flags : consume_flags;
     struct receiver *receiver = NEW(struct receiver);
     struct run *run = &receiver->run;
-    run->name = is_reader ? "geminga client read" : "geminga client consume";
-    run->workload = &workload;
+    const char *name = is_reader ? "geminga client read" : "geminga client consume";
     receiver->is_reader = is_reader;
     list_init(&receiver->deliveries);
 
     int exit_code;
-    if (session_parse(run, is_reader ? read_usage : consume_usage, flags,
+    if (session_parse(run, name, is_reader ? read_usage : consume_usage, flags,
                       &receiver->options.session, arguments, &exit_code)) {
         exit_code = check_flags(receiver, &receiver->failure) == OK
-                        ? run_execute(run)
+                        ? run_execute(run, &workload)
                         : command_fail(run->name, &receiver->failure);
         if (run->stage == STAGE_RUNNING && !receiver->options.content_only)
             printf("%" PRId64 " messages successfully %s\n", receiver->shown,

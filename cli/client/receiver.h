@@ -4,6 +4,9 @@
 
 #include "cli/client/codec.h"
 #include "cli/client/session.h"
+#include "proto/chunks.h"
+#include "proto/client/consumer.h"
+#include "proto/unpack.h"
 
 enum on_encrypted {
     ENCRYPTED_FAIL,
@@ -30,7 +33,7 @@ struct receive_options {
 /* One for each topic or partition. */
 struct consumer {
     struct receiver *receiver;
-    uint64_t id;
+    struct client_consumer client;
     char *topic;
     int32_t partition;
     enum {
@@ -40,36 +43,34 @@ struct consumer {
         CONSUMER_GONE,
     } state;
     bool sought;
-    int64_t owed; /* permits that it has used and not been given back */
 
     /* A reader passes over what comes before this: an entry, and a place in its batch. */
-    MessageIdData start;
+    struct message_id start;
 
     struct map codecs; /* by schema version */
-    struct map chunks; /* messages that are not whole yet, by uuid */
+    struct assemblies assemblies;
 };
 
 /* An entry that has arrived, and waits its turn to be shown. */
 struct delivery {
     struct list link;
     struct consumer *consumer;
-    struct arena arena;
-    MessageIdData id;
+    struct slice sealed; /* the entry, or the message that its chunks make */
+    struct position position;
     uint32_t redeliveries;
-    const MessageMetadata *metadata;
-    struct slice payload;     /* expanded; of a batch, the members not shown yet */
-    int32_t next;             /* the place of the first of those */
+    struct unpacking unpacking;
+    int32_t next;             /* the place of the first member that has not had its turn */
     uint64_t *unacknowledged; /* a bit for each member */
-    VEC(MessageIdData) chunk_ids;
+    VEC(struct position) earlier_chunks;
 };
 
 struct receiver {
     struct run run;
     struct receive_options options;
     bool is_reader;
-    MessageIdData start;
+    struct message_id start;
 
-    VEC(struct consumer *) consumers; /* by id */
+    VEC(struct consumer *) consumers;
     struct map by_topic;
     struct topic_pattern *pattern;
     char *namespace;
@@ -84,18 +85,18 @@ struct receiver {
 
 /* consumers.c: keeps a consumer open on each topic. */
 void consumer_add(struct run *run, const char *topic);
-void consumer_closed_by_broker(struct consumer *consumer);
 void consumers_turn(struct receiver *receiver);
 void consumers_close(struct receiver *receiver);
 void consumers_free(struct receiver *receiver);
 
 /* deliveries.c: from frames to acknowledgements. */
-enum err deliveries_add(struct consumer *consumer, const struct frame *frame, struct error *error);
+enum err deliveries_add(struct client_consumer *client, const CommandMessage *command,
+                        struct slice entry, struct error *error);
 enum err deliveries_show(struct receiver *receiver, struct error *error);
 
 /* Forgets the consumer's waiting entries and chunks, having acknowledged what was shown. */
 void deliveries_drop(struct consumer *consumer);
 
-/* show.c. `member` is NULL outside a batch. */
-void show_message(const struct delivery *delivery, const SingleMessageMetadata *member,
-                  struct slice payload, const struct codec *codec);
+/* show.c: prints a message, and decodes it if there is a `codec`. */
+void show_message(const struct delivery *delivery, const struct plain_message *message,
+                  const struct codec *codec);

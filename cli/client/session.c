@@ -2,7 +2,6 @@
 
 #include "cli/client/client.h"
 #include "cli/common/home.h"
-#include "proto/topic_name.h"
 
 const struct menu client_menu = {
     "geminga client",
@@ -18,25 +17,12 @@ const struct menu client_menu = {
     (const struct option[]){SESSION_FLAGS, {0}},
 };
 
-static enum err take_topic(struct run *run, const struct texts *operands, struct error *error)
-{
-    if (operands->list.count != 1)
-        return error_set(error, ERR_BAD_REQUEST, "Give one topic. Try --help");
-    struct arena arena = {0};
-    struct topic_name name;
-    enum err err = topic_name_parse(operands->list.items[0], &arena, &name, error);
-    if (!err)
-        vec_push(&run->topics.list, text_copy(name.full));
-    arena_free(&arena);
-    return err ? error->code = ERR_BAD_REQUEST : OK;
-}
-
-bool session_parse(struct run *run, const char *usage, const struct option *flags,
+bool session_parse(struct run *run, const char *name, const char *usage, const struct option *flags,
                    struct session_options *options, char **arguments, int *exit_code)
 {
     options_init(flags, options);
     options->run.connections = 1;
-    run->options = &options->run;
+    run_init(run, name, &options->run);
 
     struct error error;
     struct texts operands = {0};
@@ -46,7 +32,9 @@ bool session_parse(struct run *run, const char *usage, const struct option *flag
                                           &options->run.dial, &error);
     bool parsed = !err && command_parse(usage, flags, options, arguments, &operands, exit_code);
     if (parsed)
-        err = take_topic(run, &operands, &error);
+        err = operands.list.count == 1
+                  ? run_add_topic(run, operands.list.items[0], &error)
+                  : error_set(&error, ERR_BAD_REQUEST, "Give one topic. Try --help");
     if (err)
         *exit_code = command_fail(run->name, &error);
     texts_free(&operands);
@@ -55,7 +43,7 @@ bool session_parse(struct run *run, const char *usage, const struct option *flag
 
 void session_free(struct run *run, const struct option *flags, struct session_options *options)
 {
-    texts_free(&run->topics);
+    run_free(run);
     client_conf_free(&options->run.dial);
     options_free(flags, options);
 }

@@ -1,7 +1,7 @@
 /* What producing, consuming and reading share: reaching the broker, and naming the topic. */
 #pragma once
 
-#include "cli/perf/run.h"
+#include "cli/common/run.h"
 
 struct session_options {
     struct run_options run;
@@ -21,7 +21,7 @@ struct session_options {
 
 /* Reads client.conf and the flags into `options`, and the one topic into `run->topics`. Returns
  * false, with the exit code, if there is nothing to run. */
-bool session_parse(struct run *run, const char *usage, const struct option *flags,
+bool session_parse(struct run *run, const char *name, const char *usage, const struct option *flags,
                    struct session_options *options, char **arguments, int *exit_code);
 void session_free(struct run *run, const struct option *flags, struct session_options *options);
 

@@ -1,9 +1,7 @@
 /* A message, in pulsar-client's words. */
-#include "base/base64.h"
 #include "base/bytes.h"
 #include "cli/client/receiver.h"
 #include "cli/common/java_text.h"
-#include "proto/batch.h"
 
 #define PROGRESS_EVERY 1000
 
@@ -13,23 +11,10 @@ static void print_binary(ProtobufCBinaryData data)
         fwrite(data.data, 1, data.len, stdout);
 }
 
-static json_t *decode(const struct codec *codec, const MessageMetadata *metadata,
-                      struct slice payload)
-{
-    ProtobufCBinaryData given = metadata->partition_key;
-    uint8_t *decoded = allocate(given.len + 1);
-    struct slice key = slice_of(given.data, given.len);
-    if (key.data && metadata->partition_key_b64_encoded)
-        key = slice_of(decoded, base64_decode((char *)given.data, given.len, decoded));
-    json_t *value = codec_decode(codec, key, payload);
-    free(decoded);
-    return value;
-}
-
 static void print_content(const struct receive_options *options, const MessageMetadata *metadata,
                           struct slice payload, const struct codec *codec)
 {
-    json_t *value = codec && !metadata->null_value ? decode(codec, metadata, payload) : NULL;
+    json_t *value = codec && !metadata->null_value ? codec_decode(codec, metadata, payload) : NULL;
     if (value || metadata->null_value)
         print_java(value, stdout);
     else if (options->hex)
@@ -40,13 +25,10 @@ static void print_content(const struct receive_options *options, const MessageMe
 }
 
 static void print_metadata(const struct delivery *delivery, const MessageMetadata *metadata,
-                           bool batched)
+                           struct message_id id)
 {
-    printf(", event-time:%s, message-id:%" PRId64 ":%" PRId64 ":%d",
-           text_of_time((int64_t)metadata->event_time).text, delivery->id.ledger_id,
-           delivery->id.entry_id, delivery->consumer->partition);
-    if (batched)
-        printf(":%d", delivery->next);
+    printf(", event-time:%s, message-id:%s", text_of_time((int64_t)metadata->event_time).text,
+           message_id_text(id).text);
     printf(", producer-name:%s, sequence-id:%" PRIu64
            ", replicated-from:%s, redelivery-count:%u, ordering-key:",
            metadata->producer_name, metadata->sequence_id,
@@ -57,8 +39,8 @@ static void print_metadata(const struct delivery *delivery, const MessageMetadat
         printf("%" PRIu64, bytes_peek(metadata->schema_version.data, 8));
 }
 
-void show_message(const struct delivery *delivery, const SingleMessageMetadata *member,
-                  struct slice payload, const struct codec *codec)
+void show_message(const struct delivery *delivery, const struct plain_message *message,
+                  const struct codec *codec)
 {
     const struct receiver *receiver = delivery->consumer->receiver;
     const struct receive_options *options = &receiver->options;
@@ -67,9 +49,7 @@ void show_message(const struct delivery *delivery, const SingleMessageMetadata *
             printf("Received %" PRId64 " messages\n", receiver->shown);
         return;
     }
-    MessageMetadata metadata =
-        member ? batch_member_metadata(delivery->metadata, member, delivery->next)
-               : *delivery->metadata;
+    MessageMetadata metadata = message->metadata;
     if (!options->content_only) {
         printf("----- got message -----\npublishTime:[%" PRIu64 "], eventTime:[%" PRIu64 "], key:[",
                metadata.publish_time, metadata.event_time);
@@ -84,8 +64,8 @@ void show_message(const struct delivery *delivery, const SingleMessageMetadata *
         }
         fputs("], content:", stdout);
     }
-    print_content(options, &metadata, payload, codec);
+    print_content(options, &metadata, message->payload, codec);
     if (options->print_metadata)
-        print_metadata(delivery, &metadata, member);
+        print_metadata(delivery, &metadata, message->id);
     putchar('\n');
 }

@@ -3,103 +3,42 @@
 #include "base/bytes.h"
 #include "cli/perf/flags.h"
 #include "proto/batch.h"
+#include "proto/client/consumer.h"
 #include "proto/compression.h"
+#include "proto/message_id.h"
 
 #include <unistd.h>
 
 #define MOST_GROUPED_ACKS 1000
 
 struct consumer {
-    struct client *client;
-    uint64_t id;
-    int64_t owed; /* permits that it has used and not been given back */
+    struct client_consumer client;
+    struct consume *consume;
     int64_t entries;
-    VEC(MessageIdData) acks;
     struct list hungry, acking;
 };
 
 struct consume {
-    struct run run;
+    struct load load;
     struct consume_options options;
-    VEC(struct consumer *) consumers; /* by id */
-    struct list hungry;               /* consumers that are due permits */
-    struct list acking;               /* consumers with acknowledgements to send... */
-    int64_t acks_due_us;              /* ...by then */
+    VEC(struct consumer *) consumers;
+    struct list hungry;  /* consumers that are due permits */
+    struct list acking;  /* consumers with acknowledgements to send... */
+    int64_t acks_due_us; /* ...by then */
     int64_t granted;
-    int64_t wall_offset_us;
     bool closing;
     struct arena arena;
 };
 
 static struct consume *consume_of(struct run *run)
 {
-    return container_of(run, struct consume, run);
+    return container_of(run, struct consume, load.run);
 }
 
-static void subscribe(struct consume *consume, const char *topic, char *subscription)
+static void send_acks(struct consumer *consumer)
 {
-    for (int64_t i = 0; i < consume->options.consumers; i++) {
-        struct consumer *consumer = NEW(struct consumer);
-        consumer->client = run_next_client(&consume->run);
-        consumer->id = consume->consumers.count;
-        consumer->owed = consume->options.queue_size;
-        vec_push(&consume->consumers, consumer);
-        list_push(&consume->hungry, &consumer->hungry);
-
-        struct short_text name = text_short("perf-%" PRId64, i);
-        CommandSubscribe command = COMMAND_SUBSCRIBE__INIT;
-        command.topic = (char *)topic;
-        command.subscription = subscription;
-        command.sub_type = consume->options.type;
-        command.consumer_id = consumer->id;
-        command.consumer_name = name.text;
-        command.request_id = run_request(&consume->run, consumer->client);
-        SET(command, initial_position, consume->options.position);
-        if (consume->options.replicated)
-            SET(command, replicate_subscription_state, true);
-        if (consume->options.reading) {
-            SET(command, durable, false);
-            command.start_message_id = &consume->options.start;
-        }
-        frame_write(consumer->client->stream, COMMAND_TYPE__SUBSCRIBE, &command);
-    }
-    free(subscription);
-}
-
-static void open_consumers(struct run *run, const char *topic)
-{
-    struct consume *consume = consume_of(run);
-    const char *names = consume->options.subscription;
-    if (consume->options.reading) {
-        subscribe(consume, topic,
-                  text_format("reader-%d-%" PRIx64, (int)getpid(), clock_wall_us()));
-        return;
-    }
-    if (consume->options.subscriptions > 1 && !strchr(names, ',')) {
-        for (int64_t i = 0; i < consume->options.subscriptions; i++)
-            subscribe(consume, topic, text_format("%s-%" PRId64, names, i));
-        return;
-    }
-    do {
-        size_t size = strcspn(names, ",");
-        subscribe(consume, topic, text_format("%.*s", (int)size, names));
-        names += size;
-    } while (*names++);
-}
-
-static void send_acks(struct consume *consume, struct consumer *consumer)
-{
-    CommandAck ack = COMMAND_ACK__INIT;
-    ack.consumer_id = consumer->id;
-    if (consume->options.reading)
-        ack.ack_type = COMMAND_ACK__ACK_TYPE__Cumulative;
-    ack.message_id = arena_allocate(&consume->arena, consumer->acks.count * sizeof(void *));
-    vec_each(id, &consumer->acks)
-        ack.message_id[ack.n_message_id++] = id;
-    frame_write(consumer->client->stream, COMMAND_TYPE__ACK, &ack);
-    consumer->acks.count = 0;
+    client_consumer_send_acks(&consumer->client, consumer->consume->options.reading);
     list_remove(&consumer->acking);
-    arena_reset(&consume->arena);
 }
 
 static void acknowledge(struct consume *consume, struct consumer *consumer,
@@ -108,16 +47,13 @@ static void acknowledge(struct consume *consume, struct consumer *consumer,
     if (consume->options.ack_every == 0 || ++consumer->entries % consume->options.ack_every != 0)
         return;
     if (consume->options.reading)
-        consumer->acks.count = 0;
-    MessageIdData id = MESSAGE_ID_DATA__INIT;
-    id.ledger_id = received->ledger_id;
-    id.entry_id = received->entry_id;
-    vec_push(&consumer->acks, id);
+        consumer->client.acks.count = 0;
+    vec_push(&consumer->client.acks, message_id_of(position_of(received), -1));
     if (list_is_empty(&consume->acking))
         consume->acks_due_us = clock_now_us() + consume->options.ack_delay_ms * 1000;
     list_push(&consume->acking, &consumer->acking);
-    if (consumer->acks.count == MOST_GROUPED_ACKS)
-        send_acks(consume, consumer);
+    if (consumer->client.acks.count == MOST_GROUPED_ACKS)
+        send_acks(consumer);
 }
 
 /* When the producer meant to send the message, on the wall clock. */
@@ -130,13 +66,13 @@ static int64_t sent_us(const MessageMetadata *metadata, struct slice payload)
 
 static void count(struct consume *consume, int64_t messages, int64_t bytes, int64_t sent_wall_us)
 {
-    struct report *report = &consume->run.report;
+    struct report *report = &consume->load.report;
     int64_t now_us = clock_now_us();
-    int64_t latency_us = now_us + consume->wall_offset_us - sent_wall_us;
+    int64_t latency_us = now_us + consume->load.wall_offset_us - sent_wall_us;
     /* Rates run from when the first message was both sent and asked for. From its arrival, a batch
      * would seem to take no time. */
     if (report_count(report) == 0)
-        report_start(report, clamp(now_us - latency_us, consume->run.started_us, now_us));
+        report_start(report, clamp(now_us - latency_us, consume->load.run.started_us, now_us));
     report_add(report, now_us, messages, bytes, latency_us);
 }
 
@@ -179,30 +115,82 @@ static enum err count_messages(struct consume *consume, const struct message *me
     return OK;
 }
 
-static enum err on_frame(struct run *run, const struct frame *frame, struct error *error)
+static enum err on_message(struct client_consumer *client, const CommandMessage *command,
+                           struct slice entry, struct error *error)
 {
-    struct consume *consume = consume_of(run);
-    if (frame->type == COMMAND_TYPE__CLOSE_CONSUMER)
-        return error_set(error, ERR_INVALID, "the broker closed a consumer");
-    if (frame->type != COMMAND_TYPE__MESSAGE || run->ending)
+    struct consumer *consumer = container_of(client, struct consumer, client);
+    struct consume *consume = consumer->consume;
+    struct load *load = &consume->load;
+    if (load->run.ending || load->run.finished)
         return OK;
-    const CommandMessage *command = frame->command;
-    if (command->consumer_id >= consume->consumers.count)
-        return error_set(error, ERR_INVALID, "a message came for an unknown consumer");
-    struct consumer *consumer = consume->consumers.items[command->consumer_id];
-
     struct message message;
-    TRY(message_parse(frame->message, &consume->arena, &message, error));
+    TRY(message_parse(entry, &consume->arena, &message, error));
     TRY(count_messages(consume, &message, error));
-    consumer->owed += message.metadata->num_messages_in_batch;
+    client->owed += message.metadata->num_messages_in_batch;
     arena_reset(&consume->arena);
 
     acknowledge(consume, consumer, command->message_id);
-    if (consumer->owed > consume->options.queue_size / 2)
+    if (client_consumer_is_hungry(client))
         list_push(&consume->hungry, &consumer->hungry);
-    run->ending =
-        run->options->messages > 0 && report_count(&run->report) >= run->options->messages;
+    load->run.ending =
+        load->options->messages > 0 && report_count(&load->report) >= load->options->messages;
     return OK;
+}
+
+static enum err on_closed(UNUSED struct client_consumer *client, struct error *error)
+{
+    return error_set(error, ERR_INVALID, "the broker closed a consumer");
+}
+
+/* Opens the consumers of one subscription, and frees its name. */
+static void subscribe(struct consume *consume, const char *topic, char *subscription)
+{
+    static const struct client_consumer_handler handler = {on_message, on_closed};
+    const struct consume_options *options = &consume->options;
+    struct run *run = &consume->load.run;
+    for (int64_t i = 0; i < options->consumers; i++) {
+        struct consumer *consumer = allocate(sizeof(*consumer));
+        *consumer = (struct consumer){.client.handler = &handler, .consume = consume};
+        vec_push(&consume->consumers, consumer);
+        list_push(&consume->hungry, &consumer->hungry);
+
+        struct short_text name = text_short("perf-%" PRId64, i);
+        struct client_consumer_options wanted = {
+            .topic = topic,
+            .subscription = subscription,
+            .name = name.text,
+            .type = options->type,
+            .position = options->position,
+            .start = options->reading ? &options->start : NULL,
+            .replicated = options->replicated,
+            .queue_size = options->queue_size,
+        };
+        run->unanswered++;
+        client_consumer_subscribe(&consumer->client, run_next_client(run), &wanted, run_on_answer,
+                                  run);
+    }
+    free(subscription);
+}
+
+static void open_consumers(struct run *run, const char *topic)
+{
+    struct consume *consume = consume_of(run);
+    const char *names = consume->options.subscription;
+    if (consume->options.reading) {
+        subscribe(consume, topic,
+                  text_format("reader-%d-%" PRIx64, (int)getpid(), clock_wall_us()));
+        return;
+    }
+    if (consume->options.subscriptions > 1 && !strchr(names, ',')) {
+        for (int64_t i = 0; i < consume->options.subscriptions; i++)
+            subscribe(consume, topic, text_format("%s-%" PRId64, names, i));
+        return;
+    }
+    do {
+        size_t size = strcspn(names, ",");
+        subscribe(consume, topic, text_format("%.*s", (int)size, names));
+        names += size;
+    } while (*names++);
 }
 
 static void grant_permits(struct consume *consume, int64_t now_us)
@@ -210,30 +198,24 @@ static void grant_permits(struct consume *consume, int64_t now_us)
     struct consumer *consumer;
     int64_t due;
     while ((consumer = list_first(&consume->hungry, struct consumer, hungry)) &&
-           (due = run_due(&consume->run, consume->options.rate, consume->granted, now_us)) > 0) {
-        int64_t permits = min(due, min(consumer->owed, INT32_MAX));
-        client_flow(consumer->client, consumer->id, permits);
-        consume->granted += permits;
-        consumer->owed -= permits;
+           (due = run_due(&consume->load.run, consume->options.rate, consume->granted, now_us)) >
+               0) {
+        consume->granted += client_consumer_flow(&consumer->client, due);
         list_remove(&consumer->hungry);
-        if (consumer->owed > 0)
+        if (consumer->client.owed > 0)
             list_push(&consume->hungry, &consumer->hungry);
     }
 }
 
-/* The answers show that the last acknowledgements have arrived. */
 static void close_consumers(struct consume *consume)
 {
     consume->closing = true;
     /* A batch overdraws a rate's permits, and the wait that follows belongs to it. */
     if (consume->options.rate > 0)
-        consume->run.report.last_us = clock_now_us();
-    vec_each(consumer, &consume->consumers) {
-        CommandCloseConsumer close = COMMAND_CLOSE_CONSUMER__INIT;
-        close.consumer_id = (*consumer)->id;
-        close.request_id = run_request(&consume->run, (*consumer)->client);
-        frame_write((*consumer)->client->stream, COMMAND_TYPE__CLOSE_CONSUMER, &close);
-    }
+        consume->load.report.last_us = clock_now_us();
+    consume->load.run.unanswered += (int64_t)consume->consumers.count;
+    vec_each(consumer, &consume->consumers)
+        client_consumer_close(&(*consumer)->client, run_on_answer, &consume->load.run);
 }
 
 static bool turn(struct run *run)
@@ -242,7 +224,7 @@ static bool turn(struct run *run)
     int64_t now_us = clock_now_us();
     if (run->ending || now_us >= consume->acks_due_us)
         list_each(struct consumer, consumer, &consume->acking, acking)
-            send_acks(consume, consumer);
+            send_acks(consumer);
     if (!list_is_empty(&consume->acking))
         run_wake_in(run, consume->acks_due_us - now_us);
 
@@ -250,33 +232,33 @@ static bool turn(struct run *run)
         grant_permits(consume, now_us);
     else if (!consume->closing)
         close_consumers(consume);
-    else if (run->opening == 0)
+    else if (run->unanswered == 0)
         run_finish(run);
     return false;
 }
 
 static int receive(char **arguments, bool reading)
 {
-    static const struct workload workload = {NULL, open_consumers, on_frame, turn};
+    static const struct workload workload = {open_consumers, turn, load_start, load_stop};
+    const struct perf_command *command = reading ? &read_command : &consume_command;
     struct consume *consume = NEW(struct consume);
     consume->options.reading = reading;
-    consume->wall_offset_us = clock_wall_us() - clock_now_us();
-    consume->run.workload = &workload;
-    consume->run.report.kind = reading ? REPORT_READ : REPORT_RECEIVED;
     list_init(&consume->hungry);
     list_init(&consume->acking);
 
     int exit_code;
-    if (consume_options_parse(&consume->run, &consume->options, arguments, &exit_code))
-        exit_code = run_execute(&consume->run);
+    if (perf_parse(&consume->load, command, &consume->options.load, arguments, &exit_code))
+        exit_code =
+            load_execute(&consume->load, &workload, reading ? REPORT_READ : REPORT_RECEIVED);
 
     vec_each(consumer, &consume->consumers) {
-        vec_free(&(*consumer)->acks);
+        client_consumer_free(&(*consumer)->client);
         free(*consumer);
     }
     vec_free(&consume->consumers);
     arena_free(&consume->arena);
-    consume_options_free(&consume->options);
+    run_free(&consume->load.run);
+    options_free(command->flags, &consume->options);
     free(consume);
     return exit_code;
 }

@@ -1,8 +1,7 @@
-/* The command lines of `geminga perf`. Each function returns false, with the exit code, if there is
- * nothing to run, and otherwise has named the run's topics. */
+/* The command lines of `geminga perf`. */
 #pragma once
 
-#include "cli/perf/run.h"
+#include "cli/perf/load.h"
 
 enum key_mode {
     KEYS_NONE,
@@ -11,9 +10,9 @@ enum key_mode {
 };
 
 struct produce_options {
-    struct run_options run;
+    struct load_options load;
     int64_t rate, size, producers, partitions, send_timeout_s;
-    int64_t outstanding, outstanding_overall, outstanding_bytes;
+    int64_t outstanding, outstanding_overall;
     int64_t batch_messages, batch_bytes;
     int64_t delay_s, delay_spread_s; /* a delay is the first, and less than the second on top */
     double batch_window_ms;
@@ -23,7 +22,7 @@ struct produce_options {
 };
 
 struct consume_options {
-    struct run_options run;
+    struct load_options load;
     bool reading;
     char *subscription, *start_id;
     int64_t subscriptions, consumers, queue_size, ack_delay_ms, ack_every;
@@ -33,11 +32,16 @@ struct consume_options {
     MessageIdData start; /* of a reader */
 };
 
-bool produce_options_parse(struct run *run, struct produce_options *options, char **arguments,
-                           int *exit_code);
-void produce_options_free(struct produce_options *options);
+struct perf_command {
+    const char *usage;
+    const struct option *flags;
+    /* Checks the flags against each other, and fills in what follows from them. */
+    enum err (*complete)(struct load_options *options, struct error *error);
+};
 
-/* Set `reading` first. */
-bool consume_options_parse(struct run *run, struct consume_options *options, char **arguments,
-                           int *exit_code);
-void consume_options_free(struct consume_options *options);
+extern const struct perf_command produce_command, consume_command, read_command;
+
+/* Reads a command line into the struct that starts with `options`, and names the run's topics.
+ * Returns false, with the exit code, if there is nothing to run. */
+bool perf_parse(struct load *load, const struct perf_command *command, struct load_options *options,
+                char **arguments, int *exit_code);

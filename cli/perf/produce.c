@@ -2,6 +2,7 @@
 #include "cli/perf/perf.h"
 
 #include "cli/common/rest.h"
+#include "cli/perf/alarm.h"
 #include "cli/perf/payloads.h"
 #include "cli/perf/sender.h"
 #include "proto/client/admin_api.h"
@@ -13,18 +14,18 @@
 #define ADMIN_TIMEOUT_S 60
 
 struct produce {
-    struct run run;
+    struct load load;
     struct produce_options options;
     struct payloads payloads;
     struct senders senders;
     size_t next_sender;
-    int64_t wall_offset_us;
+    struct alarm alarm;
     int64_t timeout_check_us;
 };
 
 static struct produce *produce_of(struct run *run)
 {
-    return container_of(run, struct produce, run);
+    return container_of(run, struct produce, load.run);
 }
 
 /* A topic that exists already will do, if its lookup finds as many partitions. */
@@ -75,7 +76,7 @@ static int64_t next_meant_us(const struct produce *produce, int64_t now_us)
 {
     if (produce->options.rate == 0)
         return now_us;
-    return produce->run.started_us +
+    return produce->load.run.started_us +
            (int64_t)((double)produce->senders.made * 1e6 / (double)produce->options.rate);
 }
 
@@ -83,6 +84,7 @@ static int64_t next_meant_us(const struct produce *produce, int64_t now_us)
 static bool send_due(struct produce *produce, int64_t count)
 {
     struct senders *all = &produce->senders;
+    struct error error;
     int64_t now_us = 0;
     for (int64_t i = 0; i < count; i++) {
         if (i % MESSAGES_PER_CLOCK_READING == 0) {
@@ -92,13 +94,16 @@ static bool send_due(struct produce *produce, int64_t count)
         int64_t meant_us = next_meant_us(produce, now_us);
         if (meant_us > now_us)
             break;
-        struct sender *sender = all->by_id.items[produce->next_sender];
+        struct sender *sender = all->list.items[produce->next_sender];
         if (!sender_has_room(sender))
             return false;
         struct slice payload =
-            payloads_next(&produce->payloads, meant_us + produce->wall_offset_us);
-        sender_send(sender, payload, meant_us, now_us);
-        if (++produce->next_sender == all->by_id.count)
+            payloads_next(&produce->payloads, meant_us + produce->load.wall_offset_us);
+        if (sender_send(sender, payload, meant_us, now_us, &error) != OK) {
+            run_fail(&produce->load.run, "%s", error.message);
+            return false;
+        }
+        if (++produce->next_sender == all->list.count)
             produce->next_sender = 0;
     }
     return true;
@@ -110,23 +115,23 @@ static void check_timeout(struct produce *produce, int64_t now_us)
         produce->timeout_check_us = now_us + TIMEOUT_CHECK_US;
         if (senders_oldest_us(&produce->senders) <
             now_us - produce->options.send_timeout_s * 1000000)
-            run_fail(&produce->run, "A message has had no receipt within --send-timeout");
+            run_fail(&produce->load.run, "A message has had no receipt within --send-timeout");
     }
-    run_wake_in(&produce->run, produce->timeout_check_us - now_us);
+    run_wake_in(&produce->load.run, produce->timeout_check_us - now_us);
 }
 
 static int64_t messages_left(const struct produce *produce)
 {
-    int64_t wanted = produce->options.run.messages;
-    return produce->run.ending ? 0 : wanted > 0 ? wanted - produce->senders.made : INT64_MAX;
+    int64_t wanted = produce->options.load.messages;
+    return produce->load.run.ending ? 0 : wanted > 0 ? wanted - produce->senders.made : INT64_MAX;
 }
 
 static void count_unsent(struct produce *produce)
 {
-    struct run *run = &produce->run;
-    int64_t made = produce->senders.made, wanted = produce->options.run.messages;
+    struct run *run = &produce->load.run;
+    int64_t made = produce->senders.made, wanted = produce->options.load.messages;
     int64_t due = run_due(run, (double)produce->options.rate, made, run->ending_us);
-    run->report.unsent = wanted > 0 ? min(due, wanted - made) : due;
+    produce->load.report.unsent = wanted > 0 ? min(due, wanted - made) : due;
 }
 
 static bool turn(struct run *run)
@@ -141,7 +146,7 @@ static bool turn(struct run *run)
     bool all_made = messages_left(produce) == 0;
     int64_t now_us = clock_now_us();
     senders_flush_due(all, all_made ? INT64_MAX : now_us);
-    if (all_made && report_count(&run->report) == all->made)
+    if (all_made && report_count(&produce->load.report) == all->made)
         run_finish(run);
     if (produce->options.send_timeout_s > 0)
         check_timeout(produce, now_us);
@@ -157,49 +162,38 @@ static bool turn(struct run *run)
     if (next_us <= now_us && (!paced || all->made - made_before == most))
         return true;
     if (paced)
-        alarm_set(&run->alarm, run->env, next_us);
+        alarm_set(&produce->alarm, run->env, next_us);
     else
         run_wake_in(run, next_us - now_us);
     return false;
 }
 
-static enum err on_frame(struct run *run, const struct frame *frame, struct error *error)
+static void stop(struct run *run)
 {
-    switch (frame->type) {
-    case COMMAND_TYPE__SEND_RECEIPT:
-        return senders_take_receipt(&produce_of(run)->senders, frame->command, error);
-    case COMMAND_TYPE__SEND_ERROR:
-        return error_set(error, ERR_INVALID, "%s",
-                         ((const CommandSendError *)frame->command)->message);
-    case COMMAND_TYPE__CLOSE_PRODUCER:
-        return error_set(error, ERR_INVALID,
-                         "the broker closed a producer. Is a backlog quota full?");
-    case COMMAND_TYPE__PRODUCER_SUCCESS: /* one that waited for exclusive access has it */
-        run_answered(run, NULL);
-        return OK;
-    default:
-        return OK;
-    }
+    alarm_stop(&produce_of(run)->alarm, run->env);
+    load_stop(run);
 }
 
 int perf_produce(char **arguments)
 {
-    static const struct workload workload = {prepare, open_producers, on_frame, turn};
+    static const struct workload workload = {open_producers, turn, load_start, stop};
     struct produce *produce = NEW(struct produce);
-    produce->run.workload = &workload;
-    produce->run.report.kind = REPORT_PRODUCED;
-    produce->senders.run = &produce->run;
-    produce->senders.options = &produce->options;
-    produce->wall_offset_us = clock_wall_us() - clock_now_us();
+    struct load *load = &produce->load;
+    produce->senders = (struct senders){load, &produce->options, .fields = MESSAGE_METADATA__INIT};
     list_init(&produce->senders.batching);
 
     int exit_code;
-    if (produce_options_parse(&produce->run, &produce->options, arguments, &exit_code))
-        exit_code = run_execute(&produce->run);
+    struct error error;
+    if (perf_parse(load, &produce_command, &produce->options.load, arguments, &exit_code)) {
+        if (prepare(&load->run, &error) != OK)
+            run_fail(&load->run, "%s", error.message);
+        exit_code = load_execute(load, &workload, REPORT_PRODUCED);
+    }
 
     senders_free(&produce->senders);
     payloads_free(&produce->payloads);
-    produce_options_free(&produce->options);
+    run_free(&load->run);
+    options_free(produce_command.flags, &produce->options);
     free(produce);
     return exit_code;
 }

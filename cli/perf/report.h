@@ -15,7 +15,6 @@ struct tally {
 /* Set the first two fields, and leave the rest zeroed. */
 struct report {
     enum report_kind {
-        REPORT_NONE,
         REPORT_PRODUCED,
         REPORT_RECEIVED,
         REPORT_READ,

@@ -5,6 +5,7 @@
 struct request {
     client_reply_fn *reply;
     void *context;
+    CommandType expected; /* 0 takes the first answer of any type */
 };
 
 struct answer {
@@ -14,50 +15,95 @@ struct answer {
     const char *message;
 };
 
+/* clang-format off */
+#define REPLY(Type) ((const Type *)frame->command)
+#define PLAIN(Type) (struct answer){.request_id = REPLY(Type)->request_id}
+#define FALLIBLE(Type, code, text) \
+    (struct answer){REPLY(Type)->request_id, REPLY(Type)->has_##code, REPLY(Type)->code, REPLY(Type)->text}
+/* clang-format on */
+
 static struct answer answer_of(const struct frame *frame)
 {
+    struct answer answer;
     switch (frame->type) {
     case COMMAND_TYPE__SUCCESS:
-        return (struct answer){.request_id = ((const CommandSuccess *)frame->command)->request_id};
+        return PLAIN(CommandSuccess);
     case COMMAND_TYPE__PRODUCER_SUCCESS:
-        return (struct answer){.request_id =
-                                   ((const CommandProducerSuccess *)frame->command)->request_id};
+        return PLAIN(CommandProducerSuccess);
     case COMMAND_TYPE__GET_LAST_MESSAGE_ID_RESPONSE:
-        return (struct answer){
-            .request_id = ((const CommandGetLastMessageIdResponse *)frame->command)->request_id};
+        return PLAIN(CommandGetLastMessageIdResponse);
     case COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE:
-        return (struct answer){
-            .request_id =
-                ((const CommandGetTopicsOfNamespaceResponse *)frame->command)->request_id};
-    case COMMAND_TYPE__GET_SCHEMA_RESPONSE: {
-        const CommandGetSchemaResponse *reply = frame->command;
-        return (struct answer){reply->request_id, reply->has_error_code, reply->error_code,
-                               reply->error_message};
-    }
-    case COMMAND_TYPE__ERROR: {
-        const CommandError *reply = frame->command;
-        return (struct answer){reply->request_id, true, reply->error, reply->message};
-    }
-    case COMMAND_TYPE__LOOKUP_RESPONSE: {
-        const CommandLookupTopicResponse *reply = frame->command;
-        return (struct answer){reply->request_id, reply->has_error, reply->error, reply->message};
-    }
-    case COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE: {
-        const CommandPartitionedTopicMetadataResponse *reply = frame->command;
-        return (struct answer){reply->request_id, reply->has_error, reply->error, reply->message};
-    }
-    case COMMAND_TYPE__ACK_RESPONSE: {
-        const CommandAckResponse *reply = frame->command;
-        return (struct answer){reply->request_id, reply->has_error, reply->error, reply->message};
-    }
+        return PLAIN(CommandGetTopicsOfNamespaceResponse);
+    case COMMAND_TYPE__GET_SCHEMA_RESPONSE:
+        return FALLIBLE(CommandGetSchemaResponse, error_code, error_message);
+    case COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE:
+        return FALLIBLE(CommandGetOrCreateSchemaResponse, error_code, error_message);
+    case COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE:
+        return FALLIBLE(CommandPartitionedTopicMetadataResponse, error, message);
+    case COMMAND_TYPE__ACK_RESPONSE:
+        return FALLIBLE(CommandAckResponse, error, message);
+    case COMMAND_TYPE__LOOKUP_RESPONSE:
+        answer = FALLIBLE(CommandLookupTopicResponse, error, message);
+        answer.refused |= REPLY(CommandLookupTopicResponse)->response ==
+                          COMMAND_LOOKUP_TOPIC_RESPONSE__LOOKUP_TYPE__Failed;
+        return answer;
+    case COMMAND_TYPE__ERROR:
+        return (struct answer){REPLY(CommandError)->request_id, true, REPLY(CommandError)->error,
+                               REPLY(CommandError)->message};
     default:
         return (struct answer){0};
     }
 }
 
+ServerError client_refusal_code(const struct frame *reply)
+{
+    return answer_of(reply).error;
+}
+
+/* Returns the id of the producer or consumer that a frame is for, or 0. */
+static uint64_t endpoint_id_of(const struct frame *frame)
+{
+    switch (frame->type) {
+    case COMMAND_TYPE__MESSAGE:
+        return REPLY(CommandMessage)->consumer_id;
+    case COMMAND_TYPE__CLOSE_CONSUMER:
+        return REPLY(CommandCloseConsumer)->consumer_id;
+    case COMMAND_TYPE__SEND_RECEIPT:
+        return REPLY(CommandSendReceipt)->producer_id;
+    case COMMAND_TYPE__SEND_ERROR:
+        return REPLY(CommandSendError)->producer_id;
+    case COMMAND_TYPE__CLOSE_PRODUCER:
+        return REPLY(CommandCloseProducer)->producer_id;
+    default:
+        return 0;
+    }
+}
+
+static void take_answer(struct client *client, struct request request, const struct frame *frame,
+                        struct answer answer)
+{
+    char *refusal = NULL;
+    if (answer.refused)
+        refusal = text_format("%s: %s", server_error_name(answer.error), answer.message ?: "");
+    else if (request.expected && frame->type != request.expected)
+        refusal = text_format("%s came out of turn", command_type_name(frame->type));
+    else if (request.expected == COMMAND_TYPE__PRODUCER_SUCCESS &&
+             !REPLY(CommandProducerSuccess)->producer_ready)
+        return; /* A producer that waits for exclusive access is answered again when it has it. */
+    client_cancel(client, answer.request_id);
+    request.reply(request.context, frame, refusal);
+    free(refusal);
+}
+
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
 {
     struct client *client = owner;
+    client->heard = true;
+    uint64_t id = endpoint_id_of(frame);
+    if (id && !(client->latest && client->latest->id == id))
+        client->latest = map_get_id(&client->endpoints, id);
+    if (id && client->latest)
+        return client->latest->on_frame(client->latest, frame, error);
     if (frame->type == COMMAND_TYPE__PING) {
         frame_write(client->stream, COMMAND_TYPE__PONG, &(CommandPong)COMMAND_PONG__INIT);
         return OK;
@@ -74,16 +120,10 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
     if (answer.refused && answer.error == SERVER_ERROR__AuthenticationError)
         return error_set(error, ERR_UNAUTHENTICATED, "%s: %s", server_error_name(answer.error),
                          answer.message ? answer.message : "");
-    struct request *request =
-        answer.request_id ? map_remove_id(&client->requests, answer.request_id) : NULL;
+    const struct request *request = map_get_id(&client->requests, answer.request_id);
     if (!request)
         return client->handler->on_frame(client->owner, frame, error);
-    char *refusal = answer.refused ? text_format("%s: %s", server_error_name(answer.error),
-                                                 answer.message ? answer.message : "")
-                                   : NULL;
-    request->reply(request->context, frame, refusal);
-    free(refusal);
-    free(request);
+    take_answer(client, *request, frame, answer);
     return OK;
 }
 
@@ -107,11 +147,14 @@ static void on_writable(void *owner)
 static void on_closed(void *owner)
 {
     struct client *client = owner;
+    map_each(struct client_endpoint, endpoint, &client->endpoints)
+        client_leave(endpoint);
     client->handler->on_closed(client->owner, client->failure.code      ? client->failure.message
                                               : client->stream->failure ? client->stream->failure
                                                                         : "connection closed");
     map_clear(&client->requests, free);
     arena_free(&client->arena);
+    arena_free(&client->scratch);
     free(client);
 }
 
@@ -120,8 +163,8 @@ static ProtobufCBinaryData data_of(struct client_login login)
     return (ProtobufCBinaryData){login.data ? strlen(login.data) : 0, (uint8_t *)login.data};
 }
 
-struct client *client_open_as(struct stream *stream, struct client_login login,
-                              const struct client_handler *handler, void *owner)
+struct client *client_open(struct stream *stream, struct client_login login,
+                           const struct client_handler *handler, void *owner)
 {
     static const struct stream_handler stream_handler = {
         .on_input = on_input,
@@ -162,32 +205,73 @@ void client_refresh_login(struct client *client, struct client_login login)
     frame_write(client->stream, COMMAND_TYPE__AUTH_RESPONSE, &response);
 }
 
-uint64_t client_request(struct client *client, client_reply_fn *reply, void *context)
+/* Requests */
+
+static uint64_t await_answer(struct client *client, struct request request)
 {
-    struct request *request = allocate(sizeof(*request));
-    *request = (struct request){reply, context};
-    map_put_id(&client->requests, ++client->last_request_id, request);
+    client->last_request_id++;
+    if (request.reply)
+        map_put_id(&client->requests, client->last_request_id,
+                   memcpy(NEW(struct request), &request, sizeof(request)));
     return client->last_request_id;
 }
 
-void client_send(struct client *client, uint64_t producer_id, const MessageMetadata *metadata,
-                 struct slice payload)
+uint64_t client_request(struct client *client, client_reply_fn *reply, void *context)
 {
-    CommandSend send = COMMAND_SEND__INIT;
-    send.producer_id = producer_id;
-    send.sequence_id = metadata->sequence_id;
-    if (metadata->has_num_messages_in_batch)
-        SET(send, num_messages, metadata->num_messages_in_batch);
-    if (metadata->has_highest_sequence_id)
-        SET(send, highest_sequence_id, metadata->highest_sequence_id);
-
-    frame_write_parts(client->stream, COMMAND_TYPE__SEND, &send, metadata, payload);
+    return await_answer(client, (struct request){.reply = reply, .context = context});
 }
 
-void client_flow(struct client *client, uint64_t consumer_id, uint32_t permits)
+uint64_t client_ask(struct client *client, CommandType type, void *command, CommandType expected,
+                    client_reply_fn *reply, void *context)
 {
-    CommandFlow flow = COMMAND_FLOW__INIT;
-    flow.consumer_id = consumer_id;
-    flow.message_permits = permits;
-    frame_write(client->stream, COMMAND_TYPE__FLOW, &flow);
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(command_descriptor(type), "request_id");
+    uint64_t id = await_answer(client, (struct request){reply, context, expected});
+    memcpy((char *)command + field->offset, &id, sizeof(id));
+    frame_write(client->stream, type, command);
+    return id;
+}
+
+void client_cancel(struct client *client, uint64_t request_id)
+{
+    free(map_remove_id(&client->requests, request_id));
+}
+
+uint64_t client_ask_partitions(struct client *client, const char *topic, bool may_create,
+                               client_reply_fn *reply, void *context)
+{
+    CommandPartitionedTopicMetadata query = COMMAND_PARTITIONED_TOPIC_METADATA__INIT;
+    query.topic = (char *)topic;
+    SET(query, metadata_auto_creation_enabled, may_create);
+    return client_ask(client, COMMAND_TYPE__PARTITIONED_METADATA, &query,
+                      COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE, reply, context);
+}
+
+uint64_t client_look_up(struct client *client, const char *topic, const char *listener,
+                        bool authoritative, client_reply_fn *reply, void *context)
+{
+    CommandLookupTopic lookup = COMMAND_LOOKUP_TOPIC__INIT;
+    lookup.topic = (char *)topic;
+    lookup.advertised_listener_name = (char *)listener;
+    SET(lookup, authoritative, authoritative);
+    return client_ask(client, COMMAND_TYPE__LOOKUP, &lookup, COMMAND_TYPE__LOOKUP_RESPONSE, reply,
+                      context);
+}
+
+/* Endpoints */
+
+void client_join(struct client *client, struct client_endpoint *endpoint)
+{
+    endpoint->client = client;
+    endpoint->id = ++client->last_endpoint_id;
+    map_put_id(&client->endpoints, endpoint->id, endpoint);
+}
+
+void client_leave(struct client_endpoint *endpoint)
+{
+    if (!endpoint->client)
+        return;
+    map_remove_id(&endpoint->client->endpoints, endpoint->id);
+    endpoint->client->latest = NULL;
+    endpoint->client = NULL;
 }

@@ -1,5 +1,6 @@
-/* One connection to a Pulsar broker, over any stream. It keeps the connection alive and matches
- * replies to requests; batching, retries and acknowledgement are its user's business. */
+/* One connection to a Pulsar broker, over any stream. It answers pings, matches replies to requests
+ * and hands other frames to the producer or consumer that they name. Its owner decides where to
+ * connect, and whether to try again. */
 #pragma once
 
 #include "base/map.h"
@@ -8,8 +9,8 @@
 struct client;
 
 struct client_handler {
-    /* A frame that answers no request: CONNECTED, a receipt, a message or a close. Returning an
-     * error closes the connection. */
+    /* Takes a frame that no request, producer or consumer awaits, such as CONNECTED. An error
+     * closes the connection. */
     enum err (*on_frame)(void *owner, const struct frame *frame, struct error *error);
     void (*on_writable)(void *owner); /* optional */
     /* The client is freed when this returns, and requests still open are never answered. */
@@ -21,42 +22,63 @@ struct client_handler {
 /* `refusal` is NULL on success, and otherwise the broker's error, however the reply carries it. */
 typedef void client_reply_fn(void *context, const struct frame *reply, const char *refusal);
 
+/* An endpoint is a producer or a consumer, as its connection sees it. */
+struct client_endpoint {
+    struct client *client; /* NULL once the connection has closed */
+    uint64_t id;
+    enum err (*on_frame)(struct client_endpoint *, const struct frame *, struct error *);
+};
+
 struct client {
     struct stream *stream;
     const struct client_handler *handler;
     void *owner;
-    struct arena arena; /* lasts for one frame */
-    struct map requests;
-    uint64_t last_request_id;
+    struct arena arena;   /* lasts for one frame that is read */
+    struct arena scratch; /* lasts for one frame that is written */
+    struct map requests, endpoints;
+    struct client_endpoint *latest; /* had the last frame, and is likely to have the next */
+    uint64_t last_request_id, last_endpoint_id;
     int64_t max_message_size;
+    bool heard; /* each frame sets it, and the owner may clear it */
     struct error failure;
 };
 
-/* Either may be NULL: `method` for no login, and `data` for a login by certificate. */
 struct client_login {
-    const char *method, *data;
+    const char *method;   /* NULL for no login */
+    const char *data;     /* NULL for a login by certificate */
     const char *proxy_to; /* the broker that a proxy should connect it to, or NULL */
     bool replicator;      /* its sends are deduplicated by their position in the source cluster */
 };
 
-/* Sends CONNECT. Commands may follow once CONNECTED has arrived, and a refusal closes the client.
- */
-struct client *client_open_as(struct stream *stream, struct client_login login,
-                              const struct client_handler *handler, void *owner);
-
-static inline struct client *client_open(struct stream *stream,
-                                         const struct client_handler *handler, void *owner)
-{
-    return client_open_as(stream, (struct client_login){0}, handler, owner);
-}
-
+/* Sends CONNECT. Commands may follow once CONNECTED has come. A refusal closes the client. */
+struct client *client_open(struct stream *stream, struct client_login login,
+                           const struct client_handler *handler, void *owner);
 void client_refresh_login(struct client *client, struct client_login login);
 
-/* Returns the id to put in a command, whose answer then goes to `reply`. */
+/* Returns an id to put in a command. The first answer with that id, of any type, goes to `reply`.
+ */
 uint64_t client_request(struct client *client, client_reply_fn *reply, void *context);
 
-/* `payload` is ready to travel: batched and compressed as `metadata` says. */
-void client_send(struct client *client, uint64_t producer_id, const MessageMetadata *metadata,
-                 struct slice payload);
+/* Sets the command's request id, sends it and returns the id. The final answer goes to `reply`,
+ * which may be NULL. An answer that is not of type `expected` counts as a refusal. */
+uint64_t client_ask(struct client *client, CommandType type, void *command, CommandType expected,
+                    client_reply_fn *reply, void *context);
 
-void client_flow(struct client *client, uint64_t consumer_id, uint32_t permits);
+/* Keeps an answer from its callback. The request may have been answered already. */
+void client_cancel(struct client *client, uint64_t request_id);
+
+/* Returns the code of the error that a refusal carries. */
+ServerError client_refusal_code(const struct frame *reply);
+
+/* Asks how many partitions a topic has. With `may_create`, the broker may create a missing one. */
+uint64_t client_ask_partitions(struct client *client, const char *topic, bool may_create,
+                               client_reply_fn *reply, void *context);
+
+/* Asks which broker has a topic. Apache Pulsar takes a topic on only when it is looked up.
+ * `listener` may be NULL. */
+uint64_t client_look_up(struct client *client, const char *topic, const char *listener,
+                        bool authoritative, client_reply_fn *reply, void *context);
+
+/* An endpoint gets its id by joining, and gets frames until it leaves. */
+void client_join(struct client *client, struct client_endpoint *endpoint);
+void client_leave(struct client_endpoint *endpoint);

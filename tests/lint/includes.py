@@ -75,7 +75,6 @@ PRIVATE = {"managed_ledger": "storage", "subscription": "broker/dispatch", "topi
 
 # Includes that still point the wrong way.
 UNSORTED = {
-    "cli/client cli/perf",
 }
 
 INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)

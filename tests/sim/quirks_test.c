@@ -70,9 +70,8 @@ Test(quirks, a_replicator_is_announced_room_for_its_fields)
 {
     static const struct client_handler handler = {ignore_frame, .on_closed = ignore_close};
     struct sim *sim = sim_start();
-    struct client *client =
-        client_open_as(world_dial(&sim->world, wire_accept, sim->broker),
-                       (struct client_login){.replicator = true}, &handler, NULL);
+    struct client *client = client_open(world_dial(&sim->world, wire_accept, sim->broker),
+                                        (struct client_login){.replicator = true}, &handler, NULL);
     sim_settle(sim);
     cr_assert(client->max_message_size >= 5242952);
     expect_int(sim_connect(sim)->client->max_message_size, 5242880);

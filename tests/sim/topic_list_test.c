@@ -52,8 +52,8 @@ static void lister_open(struct lister *lister, struct sim *sim)
 {
     static const struct client_handler handler = {.on_frame = on_frame, .on_closed = on_closed};
     *lister = (struct lister){.sim = sim};
-    lister->client =
-        client_open(world_dial(&sim->world, wire_accept, sim->broker), &handler, lister);
+    lister->client = client_open(world_dial(&sim->world, wire_accept, sim->broker),
+                                 (struct client_login){0}, &handler, lister);
     sim_settle(sim);
 }
 

@@ -129,7 +129,7 @@ struct guest *sim_guest(struct sim *sim, const char *token)
     static const struct client_handler handler = {on_frame, NULL, on_closed, on_challenge};
     struct guest *guest = allocate(sizeof(*guest));
     *guest = (struct guest){.peer = {.sim = sim, .topic_epoch = -1}};
-    guest->peer.client = client_open_as(
+    guest->peer.client = client_open(
         world_dial(&sim->world, wire_accept, sim->broker),
         (struct client_login){.method = token ? "token" : NULL, .data = token}, &handler, guest);
     vec_push(&sim->peers, &guest->peer);

@@ -116,7 +116,8 @@ struct peer *sim_connect(struct sim *sim)
     struct peer *peer = NEW(struct peer);
     peer->sim = sim;
     peer->topic_epoch = -1;
-    peer->client = client_open(world_dial(&sim->world, wire_accept, sim->broker), &handler, peer);
+    peer->client = client_open(world_dial(&sim->world, wire_accept, sim->broker),
+                               (struct client_login){0}, &handler, peer);
     vec_push(&sim->peers, peer);
     sim_settle(sim);
     return peer;
@@ -158,6 +159,28 @@ bool peer_ask_with_id(struct peer *peer, CommandType type, const void *command,
     *request_id = client_request(peer->client, on_reply, peer);
     tell(peer, type, command);
     return peer->answered && !peer->refusal.code;
+}
+
+void client_send(struct client *client, uint64_t producer_id, const MessageMetadata *metadata,
+                 struct slice payload)
+{
+    CommandSend send = COMMAND_SEND__INIT;
+    send.producer_id = producer_id;
+    send.sequence_id = metadata->sequence_id;
+    if (metadata->has_num_messages_in_batch)
+        SET(send, num_messages, metadata->num_messages_in_batch);
+    if (metadata->has_highest_sequence_id)
+        SET(send, highest_sequence_id, metadata->highest_sequence_id);
+
+    frame_write_parts(client->stream, COMMAND_TYPE__SEND, &send, metadata, payload);
+}
+
+void client_flow(struct client *client, uint64_t consumer_id, uint32_t permits)
+{
+    CommandFlow flow = COMMAND_FLOW__INIT;
+    flow.consumer_id = consumer_id;
+    flow.message_permits = permits;
+    frame_write(client->stream, COMMAND_TYPE__FLOW, &flow);
 }
 
 /* Producing */

@@ -118,6 +118,11 @@ struct peer {
 struct peer *sim_connect(struct sim *sim);
 void peer_drop(struct peer *peer);
 
+/* The tests write these commands themselves, as a check on proto/client's producer and consumer. */
+void client_send(struct client *client, uint64_t producer_id, const MessageMetadata *metadata,
+                 struct slice payload);
+void client_flow(struct client *client, uint64_t consumer_id, uint32_t permits);
+
 /* Sends a command under a new request id, and returns whether it succeeded. */
 #define peer_ask(peer, type, command) \
     peer_ask_with_id(peer, COMMAND_TYPE__##type, command, &(command)->request_id)

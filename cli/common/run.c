@@ -1,15 +1,41 @@
-#include "cli/perf/run.h"
+#include "cli/common/run.h"
 
-#include "base/file.h"
 #include "proto/topic_name.h"
 
 #define SET_UP_LIMIT_MS SECONDS(60)
 #define SETTLE_LIMIT_MS SECONDS(30)
 
+void run_init(struct run *run, const char *name, const struct run_options *options)
+{
+    run->name = name;
+    run->options = options;
+    run->dialler.options = &options->dial;
+}
+
+void run_free(struct run *run)
+{
+    dialler_free(&run->dialler);
+    vec_free(&run->clients);
+    texts_free(&run->topics);
+    texts_free(&run->partitions);
+}
+
+enum err run_add_topic(struct run *run, const char *topic, struct error *error)
+{
+    struct arena arena = {0};
+    struct topic_name name;
+    enum err err = topic_name_parse(topic, &arena, &name, error);
+    if (!err)
+        vec_push(&run->topics.list, text_copy(name.full));
+    arena_free(&arena);
+    return err ? error->code = ERR_BAD_REQUEST : OK;
+}
+
 void run_finish(struct run *run)
 {
     run->finished = true;
-    loop_stop(run->loop);
+    if (run->loop)
+        loop_stop(run->loop);
 }
 
 void run_fail(struct run *run, const char *format, ...)
@@ -48,22 +74,19 @@ int64_t run_due(struct run *run, double rate, int64_t done, int64_t now_us)
 
 /* Setting up */
 
-void run_answered(struct run *run, const char *refusal)
+void run_on_answer(void *run, UNUSED const struct frame *reply, const char *refusal)
 {
-    run->opening--;
+    ((struct run *)run)->unanswered--;
     if (refusal)
         run_fail(run, "%s", refusal);
 }
 
-static void on_answer(void *context, UNUSED const struct frame *reply, const char *refusal)
+enum err run_on_producer_failed(UNUSED struct client_producer *producer,
+                                const CommandSendError *refusal, struct error *error)
 {
-    run_answered(context, refusal);
-}
-
-uint64_t run_request(struct run *run, struct client *client)
-{
-    run->opening++;
-    return client_request(client, on_answer, run);
+    return error_set(error, ERR_INVALID, "%s",
+                     refusal ? refusal->message
+                             : "the broker closed a producer. Is a backlog quota full?");
 }
 
 /* One topic is asked about at a time, so `resolved` tells which one an answer is for. */
@@ -72,8 +95,8 @@ static void resolve_next_topic(struct run *run);
 static void on_partitions(void *context, const struct frame *reply, const char *refusal)
 {
     struct run *run = context;
-    on_answer(run, reply, refusal);
-    if (refusal || reply->type != COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE)
+    run_on_answer(run, reply, refusal);
+    if (refusal)
         return;
     const char *topic = run->topics.list.items[run->resolved++];
     int64_t count = ((const CommandPartitionedTopicMetadataResponse *)reply->command)->partitions;
@@ -85,10 +108,8 @@ static void on_partitions(void *context, const struct frame *reply, const char *
         char *name = count > 0 ? topic_name_of_partition(topic, i) : text_copy(topic);
         vec_push(&run->partitions.list, name);
         /* The answer can only be this broker, but Apache Pulsar takes a topic on when asked. */
-        CommandLookupTopic lookup = COMMAND_LOOKUP_TOPIC__INIT;
-        lookup.topic = name;
-        lookup.request_id = run_request(run, run->clients.items[0]);
-        frame_write(run->clients.items[0]->stream, COMMAND_TYPE__LOOKUP, &lookup);
+        run->unanswered++;
+        client_look_up(run->clients.items[0], name, NULL, false, run_on_answer, run);
     }
     resolve_next_topic(run);
 }
@@ -97,12 +118,9 @@ static void resolve_next_topic(struct run *run)
 {
     if (run->resolved == run->topics.list.count)
         return;
-    struct client *client = run->clients.items[0];
-    CommandPartitionedTopicMetadata query = COMMAND_PARTITIONED_TOPIC_METADATA__INIT;
-    query.topic = run->topics.list.items[run->resolved];
-    query.request_id = client_request(client, on_partitions, run);
-    run->opening++;
-    frame_write(client->stream, COMMAND_TYPE__PARTITIONED_METADATA, &query);
+    run->unanswered++;
+    client_ask_partitions(run->clients.items[0], run->topics.list.items[run->resolved], true,
+                          on_partitions, run);
 }
 
 static void begin_ending(struct run *run)
@@ -121,13 +139,6 @@ static void on_deadline(struct timer *timer)
         begin_ending(run);
 }
 
-static void on_progress(struct timer *timer)
-{
-    struct run *run = container_of(timer, struct run, progress);
-    report_end_interval(&run->report, clock_now_us(), !run->options->json);
-    timer_start(run->env, timer, SECONDS(run->options->interval_s));
-}
-
 static void on_wake(UNUSED struct timer *timer)
 {
     /* A turn follows. */
@@ -135,16 +146,12 @@ static void on_wake(UNUSED struct timer *timer)
 
 static void start(struct run *run)
 {
-    struct error error;
-    if (run->options->ready_file && file_replace(run->options->ready_file, "", &error) != OK)
-        run_fail(run, "--ready-file: %s", error.message);
     run->started_us = clock_now_us();
-    report_start(&run->report, run->started_us);
+    if (run->workload->start)
+        run->workload->start(run);
     timer_stop(run->env, &run->deadline);
     if (run->options->seconds > 0)
         timer_start(run->env, &run->deadline, (int64_t)(run->options->seconds * 1000));
-    if (run->options->interval_s > 0)
-        timer_start(run->env, &run->progress, SECONDS(run->options->interval_s));
 }
 
 /* Each stage begins when every request of the one before has its answer. */
@@ -166,7 +173,7 @@ static bool turn(void *owner)
 {
     struct run *run = owner;
     env_begin_turn(run->env);
-    while (!run->finished && run->stage != STAGE_RUNNING && run->opening == 0)
+    while (!run->finished && run->stage != STAGE_RUNNING && run->unanswered == 0)
         advance_stage(run);
     bool busy = !run->finished && run->stage == STAGE_RUNNING && run->workload->turn(run);
     env_end_turn(run->env);
@@ -185,8 +192,10 @@ static void on_interrupt(void *owner)
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
 {
     struct run *run = owner;
-    run->opening -= frame->type == COMMAND_TYPE__CONNECTED;
-    return run->finished ? OK : run->workload->on_frame(run, frame, error);
+    run->unanswered -= frame->type == COMMAND_TYPE__CONNECTED;
+    if (frame->type == COMMAND_TYPE__MESSAGE || frame->type == COMMAND_TYPE__SEND_RECEIPT)
+        return error_set(error, ERR_INVALID, "a frame came for an unknown producer or consumer");
+    return OK;
 }
 
 /* Room may be made by the flush that ends a turn, and then another turn must follow. */
@@ -212,51 +221,36 @@ static enum err on_challenge(void *owner, struct client *client, struct error *e
 static enum err connect_all(struct run *run, struct error *error)
 {
     static const struct client_handler handler = {on_frame, on_writable, on_closed, on_challenge};
+    TRY(dialler_read_credentials(&run->dialler, error));
     for (int64_t i = 0; i < run->options->connections; i++) {
         struct stream *stream;
         TRY(dial(&run->dialler, run->loop, run->options->service_url, &stream, error));
-        vec_push(&run->clients,
-                 client_open_as(stream, dialler_login(&run->dialler), &handler, run));
-        run->opening++;
+        vec_push(&run->clients, client_open(stream, dialler_login(&run->dialler), &handler, run));
+        run->unanswered++;
     }
     return OK;
 }
 
-int run_execute(struct run *run)
+int run_execute(struct run *run, const struct workload *workload)
 {
     static const struct loop_handler handler = {turn, on_interrupt};
+    if (run->failed)
+        return EXIT_FAILURE;
+    run->workload = workload;
     run->loop = loop_new();
     run->env = loop_env(run->loop);
-    run->dialler.options = &run->options->dial;
     run->wake.fire = on_wake;
-    run->progress.fire = on_progress;
     run->deadline.fire = on_deadline;
     timer_start(run->env, &run->deadline, SET_UP_LIMIT_MS);
 
     struct error error;
-    const char *log = run->options->histogram_file;
-    run->report.warm_up_us = (int64_t)(run->options->warm_up_s * 1e6);
-    if (dialler_read_credentials(&run->dialler, &error) != OK ||
-        (log && report_open_log(&run->report, log, &error) != OK) ||
-        (run->workload->prepare && run->workload->prepare(run, &error) != OK) ||
-        connect_all(run, &error) != OK)
+    if (connect_all(run, &error) != OK)
         run_fail(run, "%s", error.message);
     loop_run(run->loop, &handler, run);
-    if (run->stage == STAGE_RUNNING && run->report.kind != REPORT_NONE)
-        report_print_summary(&run->report, run->options->json);
-    if (!report_close_log(&run->report)) {
-        fprintf(stderr, "%s: Cannot write all of %s\n", run->name, log);
-        run->failed = true;
-    }
-
-    alarm_stop(&run->alarm, run->env);
+    if (workload->stop)
+        workload->stop(run);
     timer_stop(run->env, &run->wake);
-    timer_stop(run->env, &run->progress);
     timer_stop(run->env, &run->deadline);
     loop_free(run->loop);
-    dialler_free(&run->dialler);
-    vec_free(&run->clients);
-    texts_free(&run->topics);
-    texts_free(&run->partitions);
     return run->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
