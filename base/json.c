@@ -44,6 +44,13 @@ void json_put_int(json_t *object, const char *key, int64_t value)
     json_put(object, key, json_integer(value));
 }
 
+bool json_put_pair(json_t *object, const char *pair)
+{
+    const char *equals = strchr(pair, '=');
+    return equals &&
+           json_object_setn_new(object, pair, equals - pair, json_string(equals + 1)) == 0;
+}
+
 static void append_name(void *names, const char *name, size_t size)
 {
     json_array_append_new(names, json_stringn(name, size));

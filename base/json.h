@@ -22,6 +22,10 @@ json_t *json_of_list(const char *list);
 void json_put(json_t *object, const char *key, json_t *value);
 void json_put_int(json_t *object, const char *key, int64_t value);
 
+/* Sets a string field from `key=value`. Returns false if there is no equals sign, or if the text
+ * is not UTF-8. */
+bool json_put_pair(json_t *object, const char *pair);
+
 /* The keys of a map by name, as a sorted array. */
 json_t *json_of_names(const struct map *map);
 

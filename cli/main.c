@@ -21,23 +21,6 @@ static const struct menu perf_menu = {
         },
 };
 
-static const struct menu tokens_menu = {
-    "geminga tokens",
-    "Makes and checks keys and tokens, as `pulsar tokens` does",
-    "  geminga tokens create-secret-key --output secret.key\n"
-    "  geminga tokens create --secret-key secret.key --subject admin\n",
-    .commands =
-        (const struct command[]){
-            {"create-secret-key", "Make a secret key", .run = tokens_create_secret_key},
-            {"create-key-pair", "Make a private and a public key", .run = tokens_create_key_pair},
-            {"create", "Make a token", .run = tokens_create},
-            {"show", "Print what a token says", .run = tokens_show},
-            {"validate", "Check a token against a key", .run = tokens_validate},
-            {"gen-doc", "Print the help of all these, as Markdown", .run = tokens_gen_doc},
-            {0},
-        },
-};
-
 static int run_geminga(char **arguments);
 
 static int manual(char **arguments)
@@ -59,7 +42,8 @@ static int run_geminga(char **arguments)
         {"client", "Produce, consume and read messages, as pulsar-client does",
          .menu = &client_menu},
         {"perf", "Measure a broker, as pulsar-perf does", .menu = &perf_menu},
-        {"tokens", "Make and check keys and tokens, as `pulsar tokens` does", .menu = &tokens_menu},
+        {"tokens", "Make and check keys and tokens, as `pulsar tokens` does",
+         .run = tokens_command},
         {"store", "Check, salvage, back up or compact a data folder", .menu = &store_menu},
         {"standalone", "Run the broker, with the flags and files of `pulsar standalone`",
          .run = pulsar_standalone},

@@ -77,11 +77,7 @@ static enum err add_item(const struct flag *flag, const char *item, json_t *item
         json_array_append_new(items, value);
         return OK;
     }
-    const char *equals = strchr(item, '=');
-    if (!equals || equals == item)
-        return expected("key=value", item, error);
-    json_object_setn_new(items, item, equals - item, json_string(equals + 1));
-    return OK;
+    return *item != '=' && json_put_pair(items, item) ? OK : expected("key=value", item, error);
 }
 
 static enum err parse_items(const struct flag *flag, const char *text, json_t **value,

@@ -1,8 +1,5 @@
 #include "cli/common/home.h"
 
-#include "base/option.h"
-#include "broker/settings/properties.h"
-
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -53,19 +50,25 @@ char *pulsar_conf_file(const char *variable, const char *name)
     return path;
 }
 
-#define KEY(key, kind, field)                                                                \
-    {                                                                                        \
-        .name = (key), .type = OPTION_##kind, .offset = offsetof(struct dial_options, field) \
-    }
+enum err pulsar_conf_read(const char *variable, const char *name, property_fn *take, void *owner,
+                          struct error *error)
+{
+    char *path = pulsar_conf_file(variable, name);
+    enum err err = path ? properties_read(path, take, owner, error) : OK;
+    free(path);
+    return err;
+}
+
+#define KEY(key, ...) FLAG_OF(struct dial_options, key, NULL, __VA_ARGS__, NULL)
 
 static const struct option dial_keys[] = {
-    KEY("authPlugin", TEXT, auth_plugin),
-    KEY("authParams", TEXT, auth_params),
-    KEY("tlsTrustCertsFilePath", TEXT, trust.trust_file),
-    KEY("tlsCertificateFilePath", TEXT, trust.certificate_file),
-    KEY("tlsKeyFilePath", TEXT, trust.key_file),
-    KEY("tlsAllowInsecureConnection", BOOL, trust.allow_untrusted),
-    KEY("tlsEnableHostnameVerification", BOOL, trust.verify_host),
+    {KEY("authPlugin", TEXT, auth_plugin)},
+    {KEY("authParams", TEXT, auth_params)},
+    {KEY("tlsTrustCertsFilePath", TEXT, trust.trust_file)},
+    {KEY("tlsCertificateFilePath", TEXT, trust.certificate_file)},
+    {KEY("tlsKeyFilePath", TEXT, trust.key_file)},
+    {KEY("tlsAllowInsecureConnection", BOOL, trust.allow_untrusted)},
+    {KEY("tlsEnableHostnameVerification", BOOL, trust.verify_host)},
     {0},
 };
 
@@ -97,10 +100,7 @@ enum err client_conf_read(const char *url_key, char **url, struct dial_options *
                           struct error *error)
 {
     struct client_conf conf = {url_key, url, dial};
-    char *path = pulsar_conf_file("PULSAR_CLIENT_CONF", "client.conf");
-    enum err err = path ? properties_read(path, on_property, &conf, error) : OK;
-    free(path);
-    return err;
+    return pulsar_conf_read("PULSAR_CLIENT_CONF", "client.conf", on_property, &conf, error);
 }
 
 void client_conf_free(struct dial_options *dial)

@@ -1,6 +1,7 @@
 /* The files that Pulsar's scripts find for themselves. */
 #pragma once
 
+#include "broker/settings/properties.h"
 #include "cli/common/dial.h"
 
 /* PULSAR_HOME, or else the folder above the one that the program was called from, if that has a
@@ -10,6 +11,10 @@ char *pulsar_home(void);
 /* The file that `variable` names, or else conf/`name` under the home if it exists, or else NULL.
  * The caller frees it. */
 char *pulsar_conf_file(const char *variable, const char *name);
+
+/* Passes on each property of the file that pulsar_conf_file() finds, if it finds one. */
+enum err pulsar_conf_read(const char *variable, const char *name, property_fn *take, void *owner,
+                          struct error *error);
 
 /* Applies client.conf, if there is one. `url_key` says which of its URLs is wanted. */
 enum err client_conf_read(const char *url_key, char **url, struct dial_options *dial,

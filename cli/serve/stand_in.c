@@ -2,7 +2,6 @@
 
 #include "base/io/loop.h"
 #include "base/log.h"
-#include "broker/settings/properties.h"
 #include "cli/common/home.h"
 #include "cli/serve/supervisor.h"
 
@@ -49,10 +48,9 @@ static struct short_text look_up(const struct probed_port *probed, const char *k
 {
     struct lookup lookup = {.key = key};
     struct error error;
-    char *path = pulsar_conf_file(probed->conf_variable, probed->conf_name);
-    if (path && properties_read(path, on_property, &lookup, &error) != OK)
+    if (pulsar_conf_read(probed->conf_variable, probed->conf_name, on_property, &lookup, &error) !=
+        OK)
         log_warn("%s", error.message);
-    free(path);
     on_property(&lookup, key, getenv(key), &error);
     on_property(&lookup, key, getenv(text_short("PULSAR_PREFIX_%s", key).text), &error);
     /* Lists of variables in compose files keep their quotes. */

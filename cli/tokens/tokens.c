@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/io/loop.h"
-#include "base/option.h"
 #include "broker/auth/token.h"
+#include "cli/common/command.h"
 #include "cli/common/java_text.h"
 
 #include <errno.h>
@@ -23,7 +23,7 @@ struct call {
 };
 
 struct verb {
-    const char *name, *operand, *summary, *example;
+    const char *name, *operand, *brief, *summary, *example;
     const struct option *flags;
     enum err (*run)(struct call *call, struct error *error);
 };
@@ -86,13 +86,10 @@ static enum err create(struct call *call, struct error *error)
         json_put_int(call->claims, "exp", clock_wall_us() / 1000000 + seconds);
     }
     call->header = json_pack("{ss*}", "alg", call->algorithm);
-    vec_each(header, &call->headers.list) {
-        const char *equals = strchr(*header, '=');
-        if (!equals ||
-            json_object_setn_new(call->header, *header, equals - *header, json_string(equals + 1)))
+    vec_each(header, &call->headers.list)
+        if (!json_put_pair(call->header, *header))
             return error_set(error, ERR_BAD_REQUEST, "--headers takes key=value, not '%s'",
                              *header);
-    }
     TRY(read_key(call, KEY_PRIVATE, error));
     TRY(token_sign(call->key, call->header, call->claims, &call->first.bytes, error));
     puts(call->first.bytes);
@@ -149,51 +146,53 @@ static enum err validate(struct call *call, struct error *error)
 }
 
 /* clang-format off */
-#define FLAG(flag, letters, kind, field) \
-    .name = (flag), .alias = (letters), .type = OPTION_##kind, .offset = offsetof(struct call, field)
-#define ALGORITHM FLAG("--signature-algorithm", "-a", TEXT, algorithm)
+#define FLAG(...) FLAG_OF(struct call, __VA_ARGS__, NULL)
+#define ALGORITHM(initial) FLAG_OF(struct call, "--signature-algorithm", "-a", TEXT, algorithm, initial)
 #define SECRET_KEY \
     {FLAG("--secret-key", "-sk", TEXT, secret_key), .summary = "The secret key: a path, or a file: or data: URL"}
 #define TOKEN_SOURCES \
     {FLAG("--stdin", "-i", BOOL, from_stdin), .summary = "Read the token from standard input"}, \
     {FLAG("--token-file", "-f", TEXT, token_file), .summary = "Read the token from a file"}
 
-enum { CREATE_SECRET_KEY, CREATE_KEY_PAIR, CREATE, SHOW, VALIDATE };
-
 static const struct verb verbs[] = {
-    [CREATE_SECRET_KEY] = {"create-secret-key", NULL, "Makes a key that both signs and verifies tokens.",
+    {"create-secret-key", NULL, "Make a secret key",
+     "Makes a key that both signs and verifies tokens.",
      "--output secret.key",
      (const struct option[]){
-        {ALGORITHM, .initial = "HS256", .summary = "HS256, HS384 or HS512"},
+        {ALGORITHM("HS256"), .summary = "HS256, HS384 or HS512"},
         {FLAG("--output", "-o", TEXT, output), .summary = "A file, in place of standard output"},
         {FLAG("--base64", "-b", BOOL, base64), .summary = "Write it in base64, for a data: URL"},
         {0}}, create_secret_key},
-    [CREATE_KEY_PAIR] = {"create-key-pair", NULL, "Makes a private key to sign with, and a public one for the broker.",
+    {"create-key-pair", NULL, "Make a private and a public key",
+     "Makes a private key to sign with, and a public one for the broker.",
      "--output-private-key private.key --output-public-key public.key",
      (const struct option[]){
-        {ALGORITHM, .initial = "RS256", .summary = "RS, PS or ES, with 256, 384 or 512"},
+        {ALGORITHM("RS256"), .summary = "RS, PS or ES, with 256, 384 or 512"},
         {FLAG("--output-private-key", NULL, TEXT, private_file), .summary = "The file for the private key"},
         {FLAG("--output-public-key", NULL, TEXT, public_file), .summary = "The file for the public key"},
         {0}}, create_key_pair},
-    [CREATE] = {"create", NULL, "Prints a new token.",
+    {"create", NULL, "Make a token",
+     "Prints a new token.",
      "--secret-key secret.key --subject admin --expiry-time 30d",
      (const struct option[]){
         {FLAG("--subject", "-s", TEXT, subject), .summary = "Its role"},
         {FLAG("--expiry-time", "-e", TEXT, expiry), .summary = "How long it lasts, such as 1h, 3d or 10y. Otherwise forever"},
         SECRET_KEY,
         {FLAG("--private-key", "-pk", TEXT, pair_key), .summary = "Or else the private key"},
-        {ALGORITHM, .summary = "The algorithm, if not the strongest that the key suits"},
+        {ALGORITHM(NULL), .summary = "The algorithm, if not the strongest that the key suits"},
         {FLAG("--headers", "-hs", TEXTS, headers), .summary = "One further header, as key=value. May be repeated"},
         {0}}, create},
-    [SHOW] = {"show", " [TOKEN]", "Prints a token's header and claims, without checking them.",
+    {"show", " [TOKEN]", "Print what a token says",
+     "Prints a token's header and claims, without checking them.",
      "--token-file admin.token",
      (const struct option[]){TOKEN_SOURCES, {0}}, show},
-    [VALIDATE] = {"validate", " [TOKEN]", "Checks a token's signature and times, and prints its claims.",
+    {"validate", " [TOKEN]", "Check a token against a key",
+     "Checks a token's signature and times, and prints its claims.",
      "--secret-key secret.key --token-file admin.token",
      (const struct option[]){
         SECRET_KEY,
         {FLAG("--public-key", "-pk", TEXT, pair_key), .summary = "Or else the public key"},
-        {ALGORITHM, .summary = "An algorithm that the key must suit"},
+        {ALGORITHM(NULL), .summary = "An algorithm that the key must suit"},
         TOKEN_SOURCES,
         {0}}, validate},
 };
@@ -233,32 +232,7 @@ static int run(const struct verb *verb, char **arguments)
     return exit_code;
 }
 
-int tokens_create_secret_key(char **arguments)
-{
-    return run(&verbs[CREATE_SECRET_KEY], arguments);
-}
-
-int tokens_create_key_pair(char **arguments)
-{
-    return run(&verbs[CREATE_KEY_PAIR], arguments);
-}
-
-int tokens_create(char **arguments)
-{
-    return run(&verbs[CREATE], arguments);
-}
-
-int tokens_show(char **arguments)
-{
-    return run(&verbs[SHOW], arguments);
-}
-
-int tokens_validate(char **arguments)
-{
-    return run(&verbs[VALIDATE], arguments);
-}
-
-int tokens_gen_doc(char **arguments)
+static int gen_doc(char **arguments)
 {
     if (options_ask_for_help(arguments)) {
         puts("Usage: geminga tokens gen-doc\n\nPrints the help of every verb, as Markdown.\n\n"
@@ -272,4 +246,25 @@ int tokens_gen_doc(char **arguments)
         puts("```");
     }
     return EXIT_SUCCESS;
+}
+
+int tokens_command(char **arguments)
+{
+    struct command commands[LENGTH(verbs) + 2] = {
+        [LENGTH(verbs)] = {"gen-doc", "Print the help of all these, as Markdown", .run = gen_doc}};
+    for (size_t i = 0; i < LENGTH(verbs); i++)
+        commands[i] = (struct command){.name = verbs[i].name, .summary = verbs[i].brief};
+    const struct menu menu = {
+        "geminga tokens",
+        "Makes and checks keys and tokens, as `pulsar tokens` does",
+        "  geminga tokens create-secret-key --output secret.key\n"
+        "  geminga tokens create --secret-key secret.key --subject admin\n",
+        .commands = commands,
+    };
+    int exit_code;
+    const struct command *command = menu_choose(&menu, arguments, &exit_code);
+    if (!command)
+        return exit_code;
+    return command->run ? command->run(arguments + 1)
+                        : run(&verbs[command - commands], arguments + 1);
 }
