@@ -1,4 +1,4 @@
-/* Scratch memory that is released all at once. Zeroed memory is an empty arena. */
+/* An arena is scratch memory that is released all at once. Zeroed memory is an empty arena. */
 #pragma once
 
 #include "base/core.h"
@@ -13,7 +13,7 @@ struct arena {
 
 void *arena_allocate(struct arena *arena, size_t size);
 
-/* A NUL-terminated copy of `size` bytes. */
+/* Returns a NUL-terminated copy of `size` bytes. */
 char *arena_text(struct arena *arena, const char *text, size_t size);
 
 /* These make a text in the arena. arena_copy() passes NULL through. */

@@ -8,8 +8,8 @@
  * it wrote to `out`: at most `size`. */
 size_t base64_decode(const char *text, size_t size, uint8_t *out);
 
-/* Takes the whole text, padded or not, or fails. */
+/* Decodes the whole text, padded or not, or fails. */
 bool base64_parse(const char *text, struct arena *arena, struct slice *bytes);
 
-/* Padded, and NUL-terminated. */
+/* Returns a padded text with a NUL after it. */
 char *base64_encode(struct slice bytes, struct arena *arena);

@@ -37,7 +37,7 @@ static inline struct slice slice_of_text(const char *text)
     return slice_of(text, strlen(text));
 }
 
-/* The first `size` bytes of `buffer`. Takes no reference. */
+/* Returns the first `size` bytes of `buffer`, and takes no reference. */
 static inline struct slice slice_of_buffer(struct buffer *buffer, size_t size)
 {
     return (struct slice){.data = buffer->bytes, .size = size, .owner = buffer};

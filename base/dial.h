@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Which servers a TLS client trusts, and how it proves itself. Files are PEM, and one that is NULL
- * or empty is not given. */
+/* A trust says which servers a TLS client accepts, and how the client proves itself. Files are PEM,
+ * and one that is NULL or empty is not given. */
 struct tls_trust {
     const char *trust_file, *certificate_file, *key_file;
     bool allow_untrusted, verify_host;
@@ -19,5 +19,5 @@ struct dial {
     struct tls_trust trust;
 };
 
-/* Blocks, so it is for a job on LANE_REMOTE. */
+/* Finds a host's address. It blocks, so it belongs in a job on LANE_REMOTE. */
 enum err dial_resolve(const char *host, struct short_text *address, struct error *error);

@@ -1,5 +1,6 @@
-/* Everything that the core takes from outside: time, other threads and streams. base/io provides
- * the real ones, and the simulator provides its own. All of it belongs to the loop's thread. */
+/* An env is everything that the core takes from outside: time, other threads and streams. base/io
+ * provides the real ones, and the simulator provides its own. All of it belongs to the loop's
+ * thread. */
 #pragma once
 
 #include "base/dial.h"
@@ -10,8 +11,8 @@
 
 struct stream;
 
-/* Work for another thread. `run` sees only the job's own memory. `done` runs once, on the loop,
- * and never inside the call that submitted the job. */
+/* A job is work for another thread. `run` sees only the job's own memory. `done` runs once, on the
+ * loop, and never inside the call that submitted the job. */
 struct job {
     struct list link;
     void (*run)(struct job *job);
@@ -21,7 +22,7 @@ struct job {
 enum lane {
     LANE_WRITER,  /* one thread: jobs run and complete in the order submitted */
     LANE_WORKERS, /* in any order */
-    LANE_REMOTE,  /* likewise, for jobs that wait for other machines */
+    LANE_REMOTE,  /* in any order, for jobs that wait for other machines */
     LANE_COUNT,
 };
 
@@ -48,7 +49,8 @@ struct output_budget {
     struct list lagging; /* streams with much output, the one that last got on longest ago first */
 };
 
-/* The CPU time that the loop's thread has spent on a turn, with the callbacks that led up to it. */
+/* A turn's time is the CPU time of the loop's thread, with the callbacks that led up to the
+ * turn. */
 #define SLOW_TURN_US 50000
 struct turn_times {
     int64_t longest_us;
@@ -59,18 +61,19 @@ struct turn_times {
 struct turn {
     uint64_t number; /* rises as a turn begins, and again for the reads that follow it */
     int64_t part_end_us;
-    int64_t now_us;    /* at the last turn_has_time()... */
-    bool part_is_over; /* ...and whether that said no */
+    int64_t now_us;    /* at the last turn_has_time() */
+    bool part_is_over; /* the last turn_has_time() said no */
 };
 
 struct env {
     int64_t now_ms;                       /* monotonic, for timers and rates */
     int64_t wall_ms;                      /* since the epoch, for the age of messages */
-    int64_t (*clock_us)(struct env *env); /* optional: it runs during a turn, unlike those */
+    int64_t (*clock_us)(struct env *env); /* optional: the one clock that moves in a turn */
     void (*submit)(struct env *env, enum lane lane, struct job *job);
     size_t jobs_in_flight; /* submitted, and not yet done */
 
-    /* Optional. The stream can be written to at once, and closes with a `failure` if need be. */
+    /* Optional: opens a stream that can be written to at once, and that closes with a `failure` if
+     * it cannot connect. */
     enum err (*dial)(struct env *env, const struct dial *dial, struct stream **stream,
                      struct error *error);
     atomic_bool closing; /* jobs should end soon, and start no others. Any thread may read it */
@@ -97,5 +100,5 @@ void env_destroy(struct env *env);
 void env_begin_turn(struct env *env);
 void env_end_turn(struct env *env);
 
-/* When the next turn is needed if nothing arrives before: a value of `now_ms`, or NEVER. */
+/* Returns when the next turn is needed if nothing arrives before: a value of `now_ms`, or NEVER. */
 int64_t env_next_turn_ms(const struct env *env);

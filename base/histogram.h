@@ -1,4 +1,5 @@
-/* Percentiles of non-negative values, to within 1%, in fixed memory. Zeroed memory is empty. */
+/* A histogram gives percentiles of non-negative values, to within 1%, in fixed memory. Zeroed
+ * memory is an empty one. */
 #pragma once
 
 #include "base/core.h"
@@ -15,5 +16,5 @@ struct histogram {
 void histogram_add(struct histogram *histogram, int64_t value, int64_t times);
 double histogram_mean(const struct histogram *histogram);
 
-/* A value that at least `percent` of those added do not exceed. */
+/* Returns a value that at least `percent` of those added do not exceed. */
 int64_t histogram_percentile(const struct histogram *histogram, double percent);

@@ -82,7 +82,7 @@ static int on_progress(void *context, UNUSED curl_off_t to_get, curl_off_t got,
 #define OPTION(name, value) curl->easy_setopt(handle, CURLOPT_##name, value)
 #define TEXT_OPTION(name, value) ((value) && *(value) ? (void)OPTION(name, value) : (void)0)
 
-/* It trusts just whom base/io/tls.h would. */
+/* A call trusts the same servers that base/io/tls.h would. */
 static void configure_tls(const struct libcurl *curl, CURL *handle, const struct tls_trust *trust)
 {
     OPTION(SSL_VERIFYPEER, (long)!trust->allow_untrusted);

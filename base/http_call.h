@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-/* Keeps connections open from one call to the next. Zeroed memory is a new one. */
+/* A session keeps connections open from one call to the next. Zeroed memory is a new one. */
 struct http_session {
     void *handle;
 };
@@ -40,5 +40,6 @@ struct http_call {
     struct short_text etag;
 };
 
-/* Fails only if no whole reply came, and then leaves none: any status is a success. */
+/* Makes the request. Any status is a success: it fails only if no whole reply came, and then leaves
+ * none. */
 enum err http_call(struct http_call *call, struct error *error);

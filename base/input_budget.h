@@ -10,12 +10,12 @@
 
 #include "base/timer.h"
 
-/* What a stream may hold without a reservation. */
+/* A stream may hold this much without a reservation. */
 #define INPUT_SMALL (64 * KIB)
 
 struct stream;
 
-/* A stream's part in its env's `input_budget`. */
+/* A reservation is a stream's part in its env's `input_budget`. */
 struct reservation {
     enum reservation_state {
         RESERVATION_NONE,
@@ -25,7 +25,7 @@ struct reservation {
     size_t size;
     uint64_t turn;   /* among those waiting, the lowest goes first */
     size_t progress; /* bytes received since the last check, or sent while paused */
-    bool was_paused; /* since then, by its handler */
+    bool was_paused; /* by its handler, since the last check */
     struct timer check;
     struct list waiting;
 
@@ -35,12 +35,13 @@ struct reservation {
 
 void input_budget_init(struct input_budget *budget);
 
-/* The stream needs room for a unit of `size` bytes, or with 0 no longer does. Returns false if it
- * has been paused to wait for it. */
+/* Reserves room for a unit of `size` bytes, or with 0 gives it up. Returns false if the stream has
+ * been paused to wait for it. */
 bool input_reserve(struct stream *stream, size_t size);
 
-/* The stream has just been paused. */
+/* Notes that the stream has just been paused. */
 void input_note_pause(struct stream *stream);
 
-/* The stream has just been read, and now holds `size` bytes. It may close other streams. */
+/* Notes that the stream has just been read, and now holds `size` bytes. It may close other
+ * streams. */
 void input_hold(struct stream *stream, size_t size);

@@ -6,16 +6,16 @@
 
 #include <jansson.h>
 
-/* A JSON string from a client's text, which may be NULL or not UTF-8. NULL gives NULL. */
+/* Makes a JSON string from a client's text, which need not be UTF-8. NULL gives NULL. */
 json_t *json_of_text(const char *text);
 
-/* The same from bytes, which may hold a NUL. */
+/* Makes a JSON string from bytes, which may hold a NUL and need not be UTF-8. */
 json_t *json_of_bytes(const void *bytes, size_t size);
 
 /* Parses JSON that is written in the source. NULL gives NULL. */
 json_t *json_of_literal(const char *literal);
 
-/* The names in a list that commas or spaces separate, as an array. */
+/* Returns the names in a list that commas or spaces separate, as an array. */
 json_t *json_of_list(const char *list);
 
 /* Sets a field, taking the reference to `value`. A NULL value leaves the field out. */
@@ -26,19 +26,19 @@ void json_put_int(json_t *object, const char *key, int64_t value);
  * is not UTF-8. */
 bool json_put_pair(json_t *object, const char *pair);
 
-/* The keys of a map by name, as a sorted array. */
+/* Returns the keys of a map by name, as a sorted array. */
 json_t *json_of_names(const struct map *map);
 
 /* Sorts an array of strings in place, and returns it. */
 json_t *json_sorted(json_t *strings);
 
-/* Whether an array, which may be NULL, has this string. */
+/* True if an array, which may be NULL, has this string. */
 bool json_has_text(const json_t *array, const char *text);
 
-/* 0 for a scalar, 1 for an array or object of scalars, and so on. */
+/* The depth is 0 for a scalar, 1 for an array or object of scalars, and so on. */
 int json_depth(json_t *value);
 
-/* Compact text, which the caller frees. */
+/* Returns compact text, which the caller frees. */
 char *json_to_text(const json_t *value);
 
 /* The readers take a value, usually a field, and name it `name` in errors. A value that is absent
@@ -53,7 +53,7 @@ enum err json_read_choice(const json_t *value, const char *name, const char *con
 #define json_read_at(reader, object, key, ...) \
     json_read_##reader(json_object_get(object, key), key, __VA_ARGS__)
 
-/* These check a shape, and pass a value that is absent or null. */
+/* The checks test a value's shape, and pass one that is absent or null. */
 enum err json_check_object(const json_t *value, const char *name, struct error *error);
 enum err json_check_strings(const json_t *value, const char *name, struct error *error);
 enum err json_check_string_map(const json_t *value, const char *name, struct error *error);

@@ -1,4 +1,5 @@
-/* libcurl, loaded when it is first needed: linking it would add milliseconds to every start. */
+/* libcurl is loaded when it is first needed, since linking it would add milliseconds to every
+ * start. */
 #pragma once
 
 #include "base/error.h"
@@ -18,5 +19,5 @@ struct libcurl {
 };
 /* clang-format on */
 
-/* From any thread. NULL if the library is not installed. */
+/* Returns the library's functions, or NULL if it is not installed. Any thread may call it. */
 const struct libcurl *libcurl_load(struct error *error);

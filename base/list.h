@@ -31,7 +31,7 @@ static inline size_t list_length(const struct list *head)
     return length;
 }
 
-/* Does nothing to a link that is in no list. */
+/* Takes a link out of its list, if it is in one. */
 static inline void list_remove(struct list *link)
 {
     if (!list_is_linked(link))
@@ -73,12 +73,12 @@ static inline void *list_take_first(struct list *head, size_t offset)
     return (char *)first - offset;
 }
 
-/* Both yield NULL for an empty list. */
+/* list_first() and list_pop() yield NULL for an empty list. */
 #define list_first(head, type, member) \
     ((type *)list_owner(head, (head)->next, offsetof(type, member)))
 #define list_pop(head, type, member) ((type *)list_take_first(head, offsetof(type, member)))
 
-/* The body may remove or free the current item, and no other. */
+/* The loop's body may remove or free the current item, and no other. */
 #define list_each(type, item, head, member)                                                 \
     for (type *item = list_first(head, type, member), *item##_next;                         \
          item &&                                                                            \

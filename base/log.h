@@ -1,4 +1,4 @@
-/* One line per event on standard error. Safe from any thread. */
+/* The log has one line for each event, on standard error. Any thread may write to it. */
 #pragma once
 
 #include "base/core.h"

@@ -18,7 +18,7 @@ void *map_get_id(const struct map *map, int64_t id);
 void map_put_id(struct map *map, int64_t id, void *value);
 void *map_remove_id(struct map *map, int64_t id);
 
-/* For keys of any bytes. Setting replaces a value, and setting NULL removes it. */
+/* These take keys of any bytes. Setting replaces a value, and setting NULL removes it. */
 void *map_get_bytes(const struct map *map, const void *key, size_t size);
 void map_set_bytes(struct map *map, const void *key, size_t size, void *value);
 
@@ -29,10 +29,10 @@ static inline bool map_is_empty(const struct map *map)
     return !map->nodes;
 }
 
-/* The value that has been there longest, or NULL. */
+/* Returns the value that has been there longest, or NULL. */
 void *map_first(const struct map *map);
 
-/* The one that was put last, or NULL. */
+/* Returns the value that was put last, or NULL. */
 void *map_last(const struct map *map);
 
 /* Empties the map, passing each value to `release` unless that is NULL. */
@@ -48,7 +48,7 @@ struct map_walk {
 
 void *map_next(struct map_walk *walk);
 
-/* The body may remove the current item, and no other. */
+/* The loop's body may remove the current item, and no other. */
 #define map_each(type, item, map)                                                 \
     for (struct map_walk item##_walk = {(map)->nodes, true}; item##_walk.running; \
          item##_walk.running = false)                                             \

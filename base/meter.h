@@ -1,4 +1,4 @@
-/* Counts messages and bytes, and tells their recent rate without needing a timer. */
+/* A meter counts messages and bytes, and tells their recent rate without needing a timer. */
 #pragma once
 
 #include "base/core.h"
@@ -21,5 +21,5 @@ struct meter {
 
 void meter_add(struct meter *meter, int64_t now_ms, int64_t messages, int64_t bytes);
 
-/* The mean over the last 5 to 10 seconds, or since traffic began if that is later. */
+/* Returns the mean rate over the last 5 to 10 seconds, or since traffic began if that is later. */
 struct rate meter_rate(const struct meter *meter, int64_t now_ms);

@@ -1,5 +1,5 @@
-/* A named value that people type, as a row in a table. Settings and command-line flags are both
- * tables of these, so they take the same spellings and give the same errors. */
+/* An option is a named value that people type, as a row in a table. Settings and command-line flags
+ * are both tables of these, so they take the same spellings and give the same errors. */
 #pragma once
 
 #include "base/quantity.h"
@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* The exit code for a command line that makes no sense. */
+/* A command line that makes no sense ends with this exit code. */
 #define EXIT_USAGE 2
 
 enum option_type {
@@ -42,14 +42,14 @@ struct option {
 
 const struct option *option_find(const struct option *table, const char *name);
 
-/* The row whose name `typed` may be a slip for, or NULL. */
+/* Returns the row whose name `typed` may be a slip for, or NULL. */
 const struct option *option_suggest(const struct option *table, const char *typed);
 
 /* Parses `text` into the option's field of `values`, which a failure leaves as it was. */
 enum err option_set(const struct option *option, void *values, const char *text,
                     struct error *error);
 
-/* The option's value as it would be typed, which the caller frees. */
+/* Returns the option's value as it would be typed, which the caller frees. */
 char *option_format(const struct option *option, const void *values);
 
 /* Sets the initial values in a zeroed struct. */
@@ -68,7 +68,7 @@ struct arguments {
     const char *attached;   /* what follows its equals sign, or NULL */
 };
 
-/* Moves to the next argument. False at the end. */
+/* Moves to the next argument. Returns false at the end. */
 bool arguments_next(struct arguments *arguments);
 
 /* Takes the current flag's value, which is "true" for a bare switch. */

@@ -10,10 +10,10 @@
 
 struct stream;
 
-/* A stream's part in its env's `output_budget`. */
+/* A share is a stream's part in its env's `output_budget`. */
 struct output_share {
     size_t pinned;    /* by its output, whether or not others share it */
-    size_t forfeited; /* that figure when it was closed */
+    size_t forfeited; /* `pinned` when the stream was closed */
     size_t progress;  /* bytes sent since `since_ms` */
     size_t credited;  /* of its transport's taken_while_full() */
     int64_t since_ms;
@@ -27,21 +27,23 @@ static inline bool output_budget_is_full(const struct env *env)
     return env->output_budget.pinned >= env->output_budget.most;
 }
 
-/* For whoever waits for room, about once a second: closes enough of the stalled streams. */
+/* Closes enough of the stalled streams. Whoever waits for room calls it about once a second. */
 void output_budget_reclaim(struct env *env);
 
-/* The stream's handler keeps so many more, or fewer, bytes that are on their way to its output. */
+/* Notes that the stream's handler keeps so many more, or fewer, bytes that are on their way to its
+ * output. */
 void output_hold(struct stream *stream, int64_t change);
 
-/* For streams. */
+/* Only streams call the rest. */
 
 void output_pin(struct stream *stream, struct buffer *buffer);
 void output_unpin(struct stream *stream, struct buffer *buffer);
 
-/* After a flush, with 0, and whenever bytes have left. */
+/* Notes that `size` bytes have left. A flush calls it with 0. */
 void output_note_sent(struct stream *stream, size_t size);
 
-/* When it is closed, and when its output has then been dropped. */
+/* A stream forfeits its share when it is closed, and forgets it once its output has been
+ * dropped. */
 void output_forfeit(struct stream *stream);
 void output_forget(struct stream *stream);
 

@@ -6,7 +6,7 @@
 
 #define DAYS(n) (24 * HOURS(n))
 
-/* Half of what fits, so that a time can be added to any date. */
+/* The longest time is half of what fits, so that it can be added to any date. */
 #define LONGEST_MS (INT64_MAX / 2)
 
 /* A table of suffixes goes from the largest down, and ends with a row that has no names. */
@@ -95,7 +95,7 @@ static enum err too_large(const char *text, struct error *error)
     return error_set(error, ERR_INVALID, "%.60s is too large", text);
 }
 
-/* A whole number with no suffix. JSON and YAML may write one as 60.0 or 1e6. */
+/* Reads a whole number with no suffix. JSON and YAML may write one as 60.0 or 1e6. */
 static bool read_bare(const char *text, int64_t *count)
 {
     double real;
@@ -107,7 +107,8 @@ static bool read_bare(const char *text, int64_t *count)
     return (double)*count == real;
 }
 
-/* A decimal number and its suffix, as exactly `*amount` / `*divisor` milliseconds or bytes. */
+/* Reads a decimal number and its suffix, as exactly `*amount` / `*divisor` milliseconds or
+ * bytes. */
 static enum err read_suffixed(const char *text, enum unit unit, unsigned rules, int64_t *amount,
                               int64_t *divisor, struct error *error)
 {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* What a number counts. A rate has the unit of what it counts in each period. */
+/* A unit says what a number counts. A rate has the unit of what it counts in each period. */
 enum unit {
     UNIT_NONE,
     UNIT_MILLISECONDS,
@@ -35,9 +35,10 @@ enum err quantity_parse(const char *text, enum unit unit, unsigned rules, int64_
 enum err quantity_parse_real(const char *text, enum unit unit, unsigned rules, double *count,
                              struct error *error);
 
-/* A count in the largest unit that holds it exactly, as in "90s" or "10G". It is a bare number if
- * it is not above 0, has no unit or is too large for one. */
+/* Writes a count in the largest unit that holds it exactly, as in "90s" or "10G". It is a bare
+ * number if it is not above 0, has no unit or is too large for one. */
 struct short_text text_of_quantity(int64_t count, enum unit unit);
 
-/* A time in its two largest units, as in "7d", "1h 30m" or "2s 500ms". A negative one is "0s". */
+/* Writes a time in its two largest units, as in "7d", "1h 30m" or "2s 500ms". A negative one is
+ * "0s". */
 struct short_text text_of_duration(int64_t ms);

@@ -11,7 +11,7 @@ struct seqcount {
 int64_t seqcount_get(const struct seqcount *counts, int64_t seq);
 void seqcount_increment(struct seqcount *counts, int64_t seq);
 
-/* These set counts back to 0. */
+/* Resetting and clearing set counts back to 0. */
 void seqcount_reset(struct seqcount *counts, int64_t seq);
 void seqcount_reset_below(struct seqcount *counts, int64_t seq);
 void seqcount_clear(struct seqcount *counts);

@@ -2,7 +2,7 @@
 
 #define CHUNK_BYTES (SEQSET_CHUNK_WORDS * sizeof(uint64_t))
 
-/* The place of the first chunk that is not wholly below `seq`. */
+/* Returns the place of the first chunk that is not wholly below `seq`. */
 static size_t place_of(const struct seqset *set, int64_t seq)
 {
     size_t low = 0;
@@ -16,7 +16,7 @@ static size_t place_of(const struct seqset *set, int64_t seq)
     return low;
 }
 
-/* The chunk at `place`, if it covers `seq`. */
+/* Returns the chunk at `place`, if it covers `seq`. */
 static struct seqset_chunk *covering(const struct seqset *set, size_t place, int64_t seq)
 {
     if (place == set->chunks.count || set->chunks.items[place].number != seq / SEQSET_CHUNK_BITS)
@@ -116,7 +116,8 @@ void seqset_clear(struct seqset *set)
     set->count = 0;
 }
 
-/* The first number in `chunk`, from `from` on, whose bit is set after an XOR with `flip`. */
+/* Returns the first number in `chunk`, from `from` on, whose bit is set after an XOR with
+ * `flip`. */
 static int64_t search_chunk(const struct seqset_chunk *chunk, int64_t from, uint64_t flip)
 {
     int64_t base = chunk->number * SEQSET_CHUNK_BITS;

@@ -22,26 +22,26 @@ struct seqset {
 
 bool seqset_has(const struct seqset *set, int64_t seq);
 
-/* Both tell whether the set changed. */
+/* Adding and removing return true if the set changed. */
 bool seqset_add(struct seqset *set, int64_t seq);
 bool seqset_remove(struct seqset *set, int64_t seq);
 
 void seqset_remove_below(struct seqset *set, int64_t seq);
 void seqset_clear(struct seqset *set);
 
-/* The first member from `from` on, or SEQ_NONE. */
+/* Returns the first member from `from` on, or SEQ_NONE. */
 int64_t seqset_next(const struct seqset *set, int64_t from);
 
-/* The first number from `from` on that is not a member. */
+/* Returns the first number from `from` on that is not a member. */
 int64_t seqset_next_absent(const struct seqset *set, int64_t from);
 
-/* How many runs of consecutive members there are. */
+/* Counts the runs of consecutive members. */
 int64_t seqset_count_runs(const struct seqset *set);
 
-/* One chunk as plain words, for saving. Loading must go in ascending order. */
+/* A chunk is exported as plain words, for saving. Chunks must be imported in ascending order. */
 void seqset_export(const struct seqset *set, int64_t number, uint64_t words[SEQSET_CHUNK_WORDS]);
 void seqset_import(struct seqset *set, int64_t number, const uint64_t words[SEQSET_CHUNK_WORDS]);
 
-/* The body may change the set. */
+/* The loop's body may change the set. */
 #define seqset_each(seq, set) \
     for (int64_t seq = seqset_next(set, 0); seq != SEQ_NONE; seq = seqset_next(set, seq + 1))

@@ -6,5 +6,5 @@ struct sha256_text {
     char text[65];
 };
 
-/* In lower-case hexadecimal. From any thread. */
+/* Returns the digest in lower-case hexadecimal. Any thread may call it. */
 struct sha256_text sha256_hex(const void *data, size_t size);

@@ -2,12 +2,12 @@
 
 #include "base/turn.h"
 
-/* Output waiting in one stream, and in all of them, beyond which writers are asked to wait. */
+/* Writers are asked to wait beyond this much output in one stream, or in all of them. */
 #define ROOM_PER_STREAM (2 * MIB)
 #define ROOM_OVERALL (96 * MIB) /* some way short of the bound in base/output_budget.h */
 
-/* Each has this much regardless, so that those who keep up are not held back by those who do not.
- */
+/* Each stream has this much room regardless, so that those who keep up are not held back by those
+ * who do not. */
 #define ROOM_ASSURED (64 * KIB)
 #define ROOM_WHEN_FULL (8 * KIB)
 
@@ -16,7 +16,7 @@
 #define LARGEST_PAGE (64 * KIB)
 #define INPUT_SLACK (4 * KIB)
 
-/* What one stream's requests may take of a turn. */
+/* One stream's requests may take this much of a turn. */
 #define SHARE_US (TURN_PART_US / 2)
 
 static void on_linger_over(struct timer *timer)
@@ -66,7 +66,7 @@ static size_t capacity_for(const struct stream *stream, size_t received)
                : received + INPUT_SLACK;
 }
 
-/* The size of the large unit that is under way, or 0. */
+/* Returns the size of the large unit that is under way, or 0. */
 static size_t room_needed(const struct stream *stream, size_t received)
 {
     if (stream->expected > received && capacity_for(stream, received) > INPUT_SMALL)
@@ -90,7 +90,7 @@ static void keep_input(struct stream *stream, struct slice rest, size_t capacity
     stream->input = kept;
 }
 
-/* Follows a turn_has_time(). */
+/* Parsing takes the time from the turn_has_time() that must come before it. */
 static void parse(struct stream *stream, struct slice input)
 {
     const struct turn *turn = &stream->env->turn;

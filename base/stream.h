@@ -36,13 +36,26 @@ struct stream_transport {
     size_t (*taken_while_full)(struct stream *stream);
 };
 
+/*           stream_end()
+ *     OPEN --------------> ENDING
+ *       |                    |
+ *       | stream_close()     | stream_close(), or the output has left and
+ *       v                    | the peer has ended or has had its moment
+ *     CLOSED <---------------+
+ *       |
+ *       | later: on_closing until it is done, then on_closed
+ *       v
+ *     freed
+ *
+ * A pause is no state: an open stream is read while it has no pause reason. */
 enum stream_state {
     STREAM_OPEN,
     STREAM_ENDING, /* its output is leaving, and its input is thrown away */
     STREAM_CLOSED,
 };
 
-/* Why a stream is not being read. It is read again once every reason has gone. */
+/* A pause reason says why a stream is not being read. It is read again once every reason has
+ * gone. */
 enum pause_reason {
     PAUSE_HANDLER = 1 << 0,      /* its handler is not ready for more */
     PAUSE_ENDING = 1 << 1,       /* nothing more will be read */
@@ -96,29 +109,30 @@ static inline bool stream_is_reading(const struct stream *stream)
     return stream->state == STREAM_OPEN && !stream->paused;
 }
 
-/* Takes NULL, for a client that has no stream. */
+/* A NULL stream, as of a client that has none, is not closed. */
 static inline bool stream_is_closed(const struct stream *stream)
 {
     return stream && stream->state == STREAM_CLOSED;
 }
 
-/* Either may be repeated. */
+/* A pause or a resume for one reason may be repeated. */
 void stream_pause(struct stream *stream, enum pause_reason reason);
 void stream_resume(struct stream *stream, enum pause_reason reason);
 
-/* How much a request may have cost. It decides how soon the clock is read. */
+/* An effort says how much a request may have cost, and so decides how soon the clock is read. */
 enum effort {
     EFFORT_SLIGHT = 1,
     EFFORT_ANY = 32,
 };
 
-/* From on_input: pauses the stream until a later turn, behind those that ask for less. */
+/* Pauses the stream until a later turn, behind those that ask for less. Only on_input may call
+ * it. */
 void stream_yield(struct stream *stream);
 
 /* Pauses a stream that has had its share of this turn, until a later one. */
 void stream_check_share(struct stream *stream);
 
-/* From on_input, after each request. */
+/* A handler's on_input calls this after each request. */
 static inline void stream_note_request(struct stream *stream, enum effort effort)
 {
     stream->share.effort += effort;
@@ -126,12 +140,13 @@ static inline void stream_note_request(struct stream *stream, enum effort effort
         stream_check_share(stream);
 }
 
-/* From on_input: the unused input starts a unit of `size` bytes. It is then read into a buffer of
- * just that size, which the handler can keep without copying. */
+/* With this, on_input says that the unused input starts a unit of `size` bytes. It is then read
+ * into a buffer of just that size, which the handler can keep without copying. */
 void stream_expect(struct stream *stream, size_t size);
 
-/* From on_input: the handler itself now keeps `size` bytes of a unit that may grow to `most`. Both
- * kinds of unit count against the bound in base/input_budget.h, which may pause the stream. */
+/* With this, on_input says that the handler itself now keeps `size` bytes of a unit that may grow
+ * to `most`. Both kinds of unit count against the bound in base/input_budget.h, which may pause the
+ * stream. */
 void stream_note_gathered(struct stream *stream, size_t size, size_t most);
 
 /* Queues `size` bytes, for the caller to fill in before the turn ends. */
@@ -140,40 +155,43 @@ uint8_t *stream_reserve(struct stream *stream, size_t size);
 /* Queues the bytes: a share of them if they are many and have an owner, or else a copy. */
 void stream_write(struct stream *stream, struct slice bytes);
 
-/* Whether output is below its bounds, for this stream and overall. If not, on_writable follows. */
+/* True if output is below its bounds, for this stream and overall. After a false, on_writable
+ * follows. */
 bool stream_is_writable(struct stream *stream);
 
-/* Whether all streams together have more output waiting than they should. */
+/* True if all streams together have more output waiting than they should. */
 bool streams_are_overloaded(const struct env *env);
 
 /* Closes once the output has left and the peer has stopped sending, or had a moment to. To close
  * with input unread would reset the connection, and could cost the peer our last words. */
 void stream_end(struct stream *stream);
 
-/* Closes at once, dropping the output. May be repeated. */
+/* Closes the stream at once, and drops its output. It may be repeated. */
 void stream_close(struct stream *stream);
 
 /* For transports. */
 
 void stream_init(struct stream *stream, struct env *env, const struct stream_transport *transport);
 
-/* For a stream that rides on `carrier`, and stands for it when the env ends or closes them all. */
+/* Sets up a stream that rides on `carrier`, and stands for it when the env ends or closes them
+ * all. */
 void stream_init_over(struct stream *stream, struct stream *carrier,
                       const struct stream_transport *transport);
 
 /* Has the transport's `flush` called at the end of the turn, as a write does. */
 void stream_flush_soon(struct stream *stream);
 
-/* Where to read to, if the stream has a place of its own; otherwise any scratch memory will do,
- * and `*size` may shrink. */
+/* Gives the place to read to, if the stream has one of its own. Otherwise any scratch memory will
+ * do, and `*size` may shrink. */
 bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size);
 void stream_received(struct stream *stream, const uint8_t *data, size_t size);
 void stream_input_ended(struct stream *stream);
 
-/* The first `size` bytes of the output have left. */
+/* Notes that the first `size` bytes of the output have left. */
 void stream_sent(struct stream *stream, size_t size);
 
-/* After its `close`. False if the handler asks for another turn before stream_closed(). */
+/* A transport calls this after its `close`. It returns false if the handler asks for another turn
+ * before stream_closed(). */
 bool stream_wind_down(struct stream *stream);
 void stream_closed(struct stream *stream);
 

@@ -121,7 +121,8 @@ bool text_resembles(const char *typed, const char *meant)
     return within_edits(typed, meant, 2);
 }
 
-/* The length of the character at `text`, or 0 if it is overlong, a surrogate or cut short. */
+/* Returns the length of the character at `text`, or 0 if it is overlong, a surrogate or cut
+ * short. */
 static size_t utf8_length(const char *text)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -3,17 +3,17 @@
 
 #include "base/core.h"
 
-/* Returned by value, so that short results need no buffer from the caller. */
+/* A short text is returned by value, so it needs no buffer from the caller. */
 struct short_text {
     char text[64];
 };
 
 struct short_text text_short(const char *format, ...) PRINTF(1, 2);
 
-/* ISO 8601 in UTC, to the millisecond. */
+/* Writes a time in ISO 8601, in UTC and to the millisecond. */
 struct short_text text_of_time(int64_t wall_ms);
 
-/* The same for any number that a client has given, held to the years that others can parse. */
+/* Writes any time that a client has given, held to the years that others can parse. */
 static inline struct short_text text_of_client_time(int64_t wall_ms)
 {
     const int64_t end_of_9999_ms = 253402300799999;
@@ -27,19 +27,20 @@ char *text_format(const char *format, ...) PRINTF(1, 2);
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
 
-/* Each takes the whole text or fails. Booleans are true or false in any letter case. */
+/* Each parser takes the whole text or fails. Booleans are true or false in any letter case. */
 bool text_to_int(const char *text, int64_t *value);
 bool text_to_real(const char *text, double *value);
 bool text_to_bool(const char *text, bool *value);
 
-/* The place of `text` in a NULL-terminated list, ignoring letter case, or -1. */
+/* Returns the place of `text` in a NULL-terminated list, ignoring letter case, or -1. */
 int text_choice(const char *text, const char *const *choices);
 
-/* "a, b and c", where `last_separator` is " and ", and "a, b or c". The caller frees them. */
+/* These join texts as "a, b and c", where `last_separator` is " and ", and as "a, b or c". The
+ * caller frees the result. */
 char *text_joined(const char *const *items, size_t count, const char *last_separator);
 char *text_of_choices(const char *const *choices);
 
-/* Whether a couple of slips of the finger could have turned `meant` into `typed`. */
+/* True if a couple of slips of the finger could have turned `meant` into `typed`. */
 bool text_resembles(const char *typed, const char *meant);
 
 bool text_is_utf8(const char *text);

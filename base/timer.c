@@ -68,13 +68,13 @@ void timer_stop(struct env *env, struct timer *timer)
     timer->place = 0;
 }
 
-/* As a value of `now_ms`. */
+/* Returns when the heap's first timer is due, as a value of `now_ms`. */
 static int64_t next_ms(const struct timer_heap *heap)
 {
     return heap->timers.count > 0 ? timer_at(heap, 1)->due_ms - heap->lead_ms : NEVER;
 }
 
-/* The first of a heap, if it is due and was started before `started`. */
+/* Returns the first timer of a heap, if it is due and was started before `started`. */
 static struct timer *first_due(const struct env *env, const struct timer_heap *heap,
                                uint64_t started)
 {

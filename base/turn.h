@@ -10,14 +10,14 @@
 
 #define TURN_PART_US 8000
 
-/* The next part starts. Its time runs from the first question about it. */
+/* Starts the next part of a turn. Its time runs from the first turn_has_time(). */
 static inline void turn_begin_part(struct env *env)
 {
     env->turn.part_end_us = 0;
     env->turn.part_is_over = false;
 }
 
-/* Ask before each item. */
+/* True while the current part has time. Ask before each item. */
 static inline bool turn_has_time(struct env *env)
 {
     struct turn *turn = &env->turn;

@@ -21,7 +21,7 @@ enum scheme {
     SCHEMES,
 };
 
-/* By `enum scheme`, and NULL-terminated. */
+/* The names are in the order of `enum scheme`, and end with NULL. */
 extern const char *const scheme_names[];
 
 /* Pulsar's URLs may list several hosts, as in pulsar://a:6650,b:6650. This has one of them. */
@@ -36,10 +36,10 @@ struct url {
 /* Checks every host, and takes the one whose turn it is, counting round from 0. */
 enum err url_parse(const char *text, size_t turn, struct url *url, struct error *error);
 
-/* The text of a parsed URL, with only the host that was taken. The caller frees it. */
+/* Returns the text of a parsed URL, with only the host that was taken. The caller frees it. */
 char *url_with_one_host(const char *text, const struct url *url);
 
-/* The caller frees it. NULL for a negative port. */
+/* Returns scheme://host:port, which the caller frees, or NULL for a negative port. */
 char *scheme_url(enum scheme scheme, const char *host, int64_t port);
 
 /* Escapes all but unreserved letters. The caller frees it. */

@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/* What does not apply is NULL. */
+/* A field that does not apply to the method is NULL. */
 struct auth_plugin {
     const char *method; /* token, basic or tls */
     const char *data;   /* the token, or NAME:PASSWORD */

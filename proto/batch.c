@@ -3,10 +3,10 @@
 #include "base/bytes.h"
 #include "proto/compression.h"
 
-/* A member's size, and the size of its payload. */
+/* The smallest member has only its size and the size of its payload. */
 #define SMALLEST_MEMBER 6
 
-/* So few cost one word to acknowledge, as any batch does. */
+/* So few members cost one word to acknowledge, as any batch does. */
 #define FEW_MEMBERS 64
 
 /* Compressed, members that are all alike can take less than a bit each. Real ones differ at least

@@ -29,7 +29,7 @@ struct batch_member {
 enum err batch_take(struct slice *payload, struct arena *arena, struct batch_member *member,
                     struct error *error);
 
-/* The batch's metadata, with the fields that the member at `index` has of its own. */
+/* Returns the batch's metadata, with the fields that the member at `index` has of its own. */
 MessageMetadata batch_member_metadata(const MessageMetadata *batch,
                                       const SingleMessageMetadata *member, int32_t index);
 
@@ -40,7 +40,8 @@ struct sequence_ids {
 
 typedef void sequence_id_fn(void *context, int64_t id);
 
-/* These give those of a batch's members. False if they have none, or cannot be read. */
+/* These give the sequence ids of a batch's members. They return false if the members have none, or
+ * cannot be read. */
 bool batch_each_sequence_id(const struct message *message, sequence_id_fn *visit, void *context);
 bool batch_sequence_ids(const struct message *message, struct sequence_ids *ids);
 
@@ -51,8 +52,8 @@ enum err batch_check_count(const struct message *message, struct error *error);
 typedef bool batch_choice_fn(const void *context, int32_t index,
                              const SingleMessageMetadata *member);
 
-/* A whole message with only the members that `keeps` chooses, of which there are `*count`, and a
- * reference for the caller to release. It is empty if that is none or all of them, if the batch
- * cannot be read, or if it would outgrow its frame. */
+/* Returns a whole message with only the members that `keeps` chooses, of which there are `*count`,
+ * and a reference for the caller to release. It is empty if that is none or all of them, if the
+ * batch cannot be read, or if it would outgrow its frame. */
 struct slice batch_thin_out(const struct message *message, batch_choice_fn *keeps,
                             const void *context, int32_t *count);

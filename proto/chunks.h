@@ -6,7 +6,7 @@
 #include "base/position.h"
 #include "proto/message.h"
 
-/* The chunks of one message that have come so far. */
+/* An assembly holds the chunks of one message that have come so far. */
 struct assembly {
     char *uuid;
     VEC(uint8_t) payload;
@@ -15,7 +15,7 @@ struct assembly {
     bool is_whole;
 };
 
-/* Zeroed memory holds none. */
+/* Zeroed memory holds no assembly. */
 struct assemblies {
     struct map by_uuid; /* the oldest first */
     int64_t bytes;      /* of their payloads */
@@ -27,6 +27,6 @@ struct assembly *assemblies_add(struct assemblies *all, const MessageMetadata *m
 void assemblies_drop(struct assemblies *all, struct assembly *assembly);
 void assemblies_clear(struct assemblies *all);
 
-/* The message as if it had been sent in one piece, with a reference for the caller to release.
- * `metadata` is that of its last chunk. */
+/* Returns the message as if it had been sent in one piece, with a reference for the caller to
+ * release. `metadata` is that of its last chunk. */
 struct slice assembly_seal(const struct assembly *assembly, MessageMetadata metadata);

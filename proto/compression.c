@@ -30,7 +30,7 @@ struct slice compression_encode(CompressionType type, struct slice plain, struct
     return slice_of(out, size);
 }
 
-/* Not uncompress(): the Java client flushes its stream and never ends it. */
+/* uncompress() will not do, since the Java client flushes its stream and never ends it. */
 static bool inflate_exactly(struct slice packed, void *out, size_t size)
 {
     z_stream stream = {.next_in = (Bytef *)packed.data,

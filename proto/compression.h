@@ -5,13 +5,13 @@
 
 #include "proto/message.h"
 
-/* By CompressionType, and NULL-terminated. */
+/* The names are in the order of CompressionType, and end with NULL. */
 extern const char *const compression_names[];
 
 struct slice compression_encode(CompressionType type, struct slice plain, struct arena *arena);
 
-/* The most that a client expands, and the most that the broker does, since others wait meanwhile.
- */
+/* A client expands a payload to the first size at most. The broker stops at the second, since
+ * others wait meanwhile. */
 #define LARGEST_PLAIN_SIZE (256 * MIB)
 #define LARGEST_EXPANSION (32 * MIB)
 
@@ -19,8 +19,8 @@ struct slice compression_encode(CompressionType type, struct slice plain, struct
 enum err compression_decode(CompressionType type, struct slice packed, size_t plain_size,
                             struct arena *arena, struct slice *plain, struct error *error);
 
-/* A message's payload as its producer gave it. Fails if it is encrypted, is only a chunk, or would
- * expand to more than `largest` bytes. */
+/* Gives a message's payload as its producer gave it. Fails if it is encrypted, is only a chunk, or
+ * would expand to more than `largest` bytes. */
 enum err message_expand(const struct message *message, int64_t largest, struct arena *arena,
                         struct slice *plain, struct error *error);
 

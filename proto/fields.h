@@ -33,7 +33,8 @@ static inline bool varint_take(struct slice *input, uint64_t *value)
     return false;
 }
 
-/* False at the end, and at a malformed field, which stays in `input`. */
+/* Takes the next field. Returns false at the end, and at a malformed field, which stays in
+ * `input`. */
 static inline bool wire_field_take(struct slice *input, struct wire_field *field)
 {
     struct slice rest = *input;

@@ -19,7 +19,7 @@
 /* Sets an optional scalar field of a protobuf-c struct. */
 #define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
 
-/* Each of these borrows the bytes. */
+/* Both conversions borrow the bytes. */
 static inline ProtobufCBinaryData binary_of(struct slice bytes)
 {
     return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
@@ -46,7 +46,7 @@ enum err frames_read(struct stream *stream, struct slice input, size_t largest, 
 /* Decodes the command of a frame that has only begun. False if that is incomplete or malformed. */
 bool frame_peek(struct slice start, struct arena *arena, struct frame *frame);
 
-/* A command, measured and ready to encode. */
+/* A head is a command that is measured and ready to encode. */
 struct frame_head {
     CommandType type;
     struct packing command;
@@ -60,7 +60,7 @@ void frame_write(struct stream *stream, CommandType type, const void *command);
 void frame_write_message(struct stream *stream, CommandType type, const void *command,
                          struct slice message);
 
-/* NULL for a type that is unknown. */
+/* Returns a command's descriptor, or NULL for a type that is unknown. */
 const ProtobufCMessageDescriptor *command_descriptor(CommandType type);
 
 const char *command_type_name(CommandType type);

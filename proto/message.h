@@ -21,26 +21,27 @@ struct message {
 enum err message_parse(struct slice bytes, struct arena *arena, struct message *message,
                        struct error *error);
 
-/* The bytes in front of a payload. */
+/* Returns how many bytes come in front of a payload. */
 size_t message_head_size(const MessageMetadata *metadata);
 
-/* A whole message, with a reference for the caller to release. */
+/* Returns a whole message, with a reference for the caller to release. */
 struct slice message_encode(const MessageMetadata *metadata, struct slice payload);
 
-/* Writes a frame with such a message, whose payload is shared and not copied where it can be. */
+/* Writes a frame with a message, whose payload is shared and not copied where it can be. */
 void frame_write_parts(struct stream *stream, CommandType type, const void *command,
                        const MessageMetadata *metadata, struct slice payload);
 
 #define SCHEMA_VERSION_WIDTH 8
 
-/* A version's number as it travels, written to `bytes`. None, which is -1, is no bytes. */
+/* Writes a schema version to `bytes` as it travels. None, which is -1, is no bytes. */
 ProtobufCBinaryData schema_version_encode(int64_t number, uint8_t bytes[SCHEMA_VERSION_WIDTH]);
 
-/* The slot, from 0 to 65535, by which Key_Shared subscriptions route the message. */
+/* Returns the slot, from 0 to 65535, by which Key_Shared subscriptions route the message. */
 uint16_t message_key_slot(const MessageMetadata *metadata);
 
-/* Murmur3, as Pulsar's clients compute it. */
+/* Returns Murmur3, as Pulsar's clients compute it. */
 uint32_t key_hash(const void *key, size_t size);
 
-/* Java's String.hashCode(), by which its client chooses a key's partition unless told otherwise. */
+/* Returns Java's String.hashCode(), by which its client chooses a key's partition unless told
+ * otherwise. */
 uint32_t key_java_hash(ProtobufCBinaryData key);

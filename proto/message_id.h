@@ -25,14 +25,14 @@ static inline struct position position_of(const MessageIdData *id)
     return (struct position){id->ledger_id, id->entry_id};
 }
 
-/* As Java prints an id: ledger:entry:partition, and then :index in a batch. The parser also takes
- * ledger:entry alone. */
+/* An id's text is as Java prints it: ledger:entry:partition, and then :index in a batch. The parser
+ * also takes ledger:entry alone. */
 struct short_text message_id_text(struct message_id id);
 bool message_id_from_text(const char *text, struct message_id *id);
 
-/* As Pulsar's tools take a place to start from: ledger:entry, earliest or latest. */
+/* Reads a place to start from as Pulsar's tools take it: ledger:entry, earliest or latest. */
 bool position_from_flag(const char *text, struct position *position);
 
-/* As MessageId.toByteArray() has it, in base64. */
+/* An id in base64 has the bytes of Java's MessageId.toByteArray(). */
 char *message_id_to_base64(struct message_id id, struct arena *arena);
 bool message_id_from_base64(const char *text, struct message_id *id);

@@ -62,7 +62,7 @@ static bool store_items(const ProtobufCFieldDescriptor *field, struct slice *byt
     return sound;
 }
 
-/* NULL unless every field is known, and they come in the order of their numbers. */
+/* Returns NULL unless every field is known, and they come in the order of their numbers. */
 static void *unpack_in_order(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
                              struct arena *arena)
 {

@@ -15,7 +15,7 @@
 void *proto_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
                    struct arena *arena);
 
-/* A message that has been measured, and must not change until it is packed. */
+/* A packing is a message that has been measured, and must not change until it is written. */
 struct packing {
     size_t size;
     const ProtobufCMessage *message; /* NULL if it was short, and is in `bytes` already */
@@ -24,5 +24,5 @@ struct packing {
 
 void packing_begin(struct packing *packing, const void *message);
 
-/* Writes its `size` bytes, and returns their end. */
+/* Writes the message's `size` bytes, and returns their end. */
 uint8_t *packing_write(const struct packing *packing, uint8_t *out);

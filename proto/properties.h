@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "proto/frame.h"
 
-/* Borrows the text. */
+/* Returns bytes that borrow the text. */
 static inline ProtobufCBinaryData bytes_of_text(const char *text)
 {
     return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
@@ -13,7 +13,7 @@ static inline ProtobufCBinaryData bytes_of_text(const char *text)
 
 Property *property_new(const char *key, const char *value, struct arena *arena);
 
-/* The last of that key, or NULL. */
+/* Returns the last property of that key, or NULL. */
 const Property *property_find(const MessageMetadata *metadata, const char *key);
 
 /* Gives `metadata` a new list, in which this replaces any property of that key. */
@@ -22,7 +22,7 @@ void property_set(MessageMetadata *metadata, const char *key, const char *value,
 
 json_t *json_of_properties(Property **properties, size_t count);
 
-/* `object` may be NULL. */
+/* Makes properties of an object of strings, which may be NULL. */
 Property **properties_of_json(json_t *object, struct arena *arena, size_t *count);
 
 json_t *json_of_pairs(KeyValue **pairs, size_t count);

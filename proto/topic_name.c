@@ -32,7 +32,7 @@ enum err name_check(const char *kind, const char *name, struct error *error)
     return OK;
 }
 
-/* Where the partition suffix of `local` starts, or NULL. */
+/* Returns where the partition suffix of `local` starts, or NULL. */
 static const char *find_partition(const char *local, int *partition)
 {
     const char *suffix = NULL;

@@ -15,11 +15,11 @@ struct topic_name {
     bool persistent;
 };
 
-/* Takes the full form, `tenant/namespace/topic`, or a bare topic of public/default. */
+/* Parses the full form, `tenant/namespace/topic`, or a bare topic of public/default. */
 enum err topic_name_parse(const char *text, struct arena *arena, struct topic_name *name,
                           struct error *error);
 
-/* The full name of one partition, which the caller frees. */
+/* Returns the full name of one partition, which the caller frees. */
 char *topic_name_of_partition(const char *base, int64_t partition);
 
 /* Checks the name of a tenant, a namespace or a cluster. `kind` starts the error. */

@@ -8,8 +8,9 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-/* In steps of PCRE2's matcher. Sensible patterns take a few for each letter of a name. A name that
- * needs more than USUAL_STEPS is tried again with ever more, which all come out of EXTRA_STEPS. */
+/* Work is counted in steps of PCRE2's matcher. Sensible patterns take a few for each letter of a
+ * name. A name that needs more than USUAL_STEPS is tried again with ever more, which all come out
+ * of EXTRA_STEPS. */
 #define USUAL_STEPS 250
 #define MOST_STEPS 256000
 #define EXTRA_STEPS 2000000

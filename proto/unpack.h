@@ -13,7 +13,8 @@ struct plain_message {
     bool compacted_out; /* it only keeps its place in the batch */
 };
 
-/* The members still to come. It borrows the entry's bytes, and keeps what it expands in `arena`. */
+/* An unpacking holds the members that are still to come. It borrows the entry's bytes, and keeps
+ * what it expands in `arena`. */
 struct unpacking {
     struct arena arena;
     const MessageMetadata *metadata;

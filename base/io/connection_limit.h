@@ -9,7 +9,7 @@ struct ceiling {
     const char *setting;
 };
 
-/* Set the first two, and leave the rest zeroed. It holds no memory while nobody is in. */
+/* Set the two ceilings, and leave the rest zeroed. It holds no memory while nobody is in. */
 struct connection_limit {
     struct ceiling total, per_host;
 

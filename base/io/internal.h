@@ -1,4 +1,4 @@
-/* Shared by the files of base/io, the only ones that see libuv. */
+/* The files of base/io share these, and are the only ones that see libuv. */
 #pragma once
 
 #include "base/io/loop.h"
@@ -7,7 +7,7 @@
 
 #define MOST_THREADS 12
 
-/* The threads of one lane, started as they are needed. */
+/* A pool has the threads of one lane, started as they are needed. */
 struct pool {
     struct loop *loop;
     struct list waiting;

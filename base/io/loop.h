@@ -34,6 +34,6 @@ enum err loop_listen(struct loop *loop, const char *host, int64_t *port,
 enum err loop_dial(struct loop *loop, const char *host, int64_t port, struct stream **stream,
                    struct error *error);
 
-/* Finer than the env's clocks, for measuring. */
+/* These clocks are finer than the env's, and are for measuring. */
 int64_t clock_now_us(void);
 int64_t clock_wall_us(void);

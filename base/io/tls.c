@@ -193,7 +193,7 @@ static void on_end(void *owner)
 
 /* Output */
 
-/* The next record's worth of the output, from `*offset` in slice `*index`. Short slices are
+/* Returns the next record's worth of the output, from `*offset` in slice `*index`. Short slices are
  * gathered, since each record has a cost. */
 static struct slice next_record(const struct stream *stream, size_t *index, size_t *offset,
                                 uint8_t *gathered)

@@ -24,10 +24,10 @@ enum err tls_context_new(const struct tls_options *options, struct tls_context *
                          struct error *error);
 enum err tls_context_for_client(const struct tls_trust *trust, struct tls_context **context,
                                 struct error *error);
-/* Takes NULL too. */
+/* Frees a context, which may be NULL. */
 void tls_context_free(struct tls_context *context);
 
-/* Each takes over `carrier`, which has no handler yet, and returns a stream that can be used at
- * once. If the handshake fails, it closes with a `failure`. */
+/* Each of these takes over `carrier`, which has no handler yet, and returns a stream that can be
+ * used at once. If the handshake fails, it closes with a `failure`. */
 struct stream *tls_accept(struct tls_context *context, struct stream *carrier);
 struct stream *tls_connect(struct tls_context *context, struct stream *carrier, const char *host);

@@ -1,4 +1,4 @@
-/* Shared by the two files of TLS. */
+/* The two files of TLS share these. */
 #pragma once
 
 #include "base/io/tls.h"
@@ -11,5 +11,5 @@ struct tls_context {
     bool verify_host;
 };
 
-/* The first cause in OpenSSL's queue of errors, which this empties. */
+/* Returns the first cause in OpenSSL's queue of errors, which this empties. */
 const char *tls_take_reason(void);

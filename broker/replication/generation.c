@@ -1,11 +1,12 @@
-/* A subscription's record has them as [first, token], in order. */
+/* A subscription's record lists its generations in order, each as [first, token]. */
 #include "broker/replication/generation.h"
 
 #include "broker/topic/topic.h"
 
 #include <sys/random.h>
 
-/* Past this many, the oldest joins the next. That can double a message, and cannot lose one. */
+/* Past this many generations, the oldest joins the next. That can double a message, and cannot lose
+ * one. */
 #define MOST_GENERATIONS 64
 
 static int64_t random_token(void)
@@ -57,7 +58,8 @@ void generation_begin(struct subscription *subscription, bool is_new)
 {
     if (!subscription_is_durable(subscription))
         return;
-    /* What a new one starts behind is sent later than the rest, if its cursor is ever reset. */
+    /* The entries that a new subscription starts behind are sent later than the rest, if its cursor
+     * is ever reset. */
     if (is_new)
         generation_split(subscription, 0);
     generation_split(subscription, is_new ? subscription_cursor(subscription)->floor

@@ -15,15 +15,16 @@ struct generation {
     int64_t first, end; /* the last one ends at SEQ_NONE */
 };
 
-/* Begins one for the entries that are yet to be stored. A new subscription's all get new ones. */
+/* Begins a generation for the entries that are yet to be stored. All the entries of a new
+ * subscription get new generations. */
 void generation_begin(struct subscription *subscription, bool is_new);
 
-/* Makes a new one of the entries from `seq` to the end of theirs. */
+/* Makes a new generation of the entries from `seq` to the end of the one that they are in. */
 void generation_split(struct subscription *subscription, int64_t seq);
 
 struct generation generation_at(const struct subscription *subscription, int64_t seq);
 bool generation_find(const struct subscription *subscription, int64_t token,
                      struct generation *found);
 
-/* What follows the clusters in its producer's name. */
+/* Returns what follows the clusters in its producer's name. */
 struct short_text generation_suffix(struct generation generation);

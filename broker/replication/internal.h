@@ -36,23 +36,24 @@ struct remote {
     const char *broker_url, *web_url; /* one of them may be NULL */
     const char *listener;             /* optional */
     struct client_login login;
-    struct dial dial; /* but for where to */
+    struct dial dial; /* without its host and port until a link resolves them */
     const atomic_bool *cancel;
 };
 
-/* Free it even after a failure. */
+/* Fills in `remote`, which needs remote_free() even after a failure. */
 enum err remote_read(const struct replication *replication, const char *cluster,
                      struct remote *remote, struct error *error);
 void remote_free(struct remote *remote);
 bool remote_has_broker_url(const struct replication *replication, const char *cluster);
 
-/* Where a topic is in its admin API, and where it is looked up. The caller frees them. */
+/* These return a topic's URL in the other cluster's admin API, and the URL of its lookup. The
+ * caller frees them. */
 char *remote_url(const struct remote *remote, const char *api, const struct family *family,
                  const char *rest);
 char *remote_lookup_url(const struct remote *remote, const struct family *family);
 
-/* These block, so they are for a job on LANE_REMOTE. The first adds the login to `call`, and fails
- * unless the status is a success. The second sets `broker_url`. */
+/* Both calls block, so they belong in a job on LANE_REMOTE. remote_call() adds the login, and fails
+ * unless the status is a success. remote_look_up() sets `broker_url`. */
 enum err remote_call(const struct remote *remote, struct http_call *call, struct error *error);
 enum err remote_look_up(struct remote *remote, const char *url, struct error *error);
 
@@ -61,8 +62,8 @@ enum err remote_look_up(struct remote *remote, const char *url, struct error *er
 struct link;
 struct replicator;
 
-/* Leads to handshake_on_connected() or replicator_fail(), which may come inside the call. `url` is
- * NULL for the cluster's own, and `proxy_to` the broker behind it, if any. */
+/* Joining leads to handshake_on_connected() or replicator_fail(), which may come inside the call.
+ * `url` is NULL for the cluster's own, and `proxy_to` the broker behind it, if any. */
 void link_join(struct replicator *replicator, const char *url, const char *proxy_to);
 void link_leave(struct replicator *replicator);
 struct client *link_client(const struct link *link);
@@ -93,7 +94,8 @@ enum replicator_state {
     REPLICATOR_STOPPING,
 };
 
-/* An entry that dispatch has handed over. It lets go of its bytes once it is sent. */
+/* An outgoing entry is one that dispatch has handed over. It lets go of its bytes once it is
+ * sent. */
 struct outgoing {
     struct entry entry;
     uint64_t sequence_id; /* of its SEND, or of the next if it is skipped */
@@ -119,7 +121,7 @@ struct replicator {
     int64_t rest_ms;
     int redirects;
     bool authoritative;
-    bool refused;      /* its producer was, so the topic may have to be created */
+    bool refused;      /* its producer was refused, so the topic may have to be created */
     bool needs_schema; /* the other cluster takes no producer without one */
     bool wary;         /* a send has failed, so they go one at a time */
 

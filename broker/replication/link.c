@@ -37,7 +37,7 @@ static void link_free(void *memory)
     free(link);
 }
 
-/* So that no replicator joins a link that is closing. */
+/* Unlists a link that is closing, so that no replicator joins it. */
 static void withdraw(struct link *link)
 {
     if (map_get(&link->replication->links, link->key) == link)

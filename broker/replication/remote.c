@@ -5,7 +5,7 @@
 
 #define LARGEST_REPLY MIB
 
-/* A field of the cluster's data, or else `fallback`, copied. NULL if both are empty. */
+/* Returns a field of the cluster's data, or else `fallback`, copied. NULL if both are empty. */
 static const char *choose(struct remote *remote, const json_t *data, const char *key,
                           const char *fallback)
 {
@@ -39,7 +39,7 @@ bool remote_has_broker_url(const struct replication *replication, const char *cl
     return found && has(found->data, broker_url_key(uses_tls(replication, found->data)));
 }
 
-/* Every header starts with {", which is this in base64. */
+/* Every JWT's header starts with {", which is eyJ in base64. */
 static bool looks_like_jwt(const char *text)
 {
     return text_after(text, "eyJ") && strchr(text, '.') && !strpbrk(text, " \n");

@@ -10,5 +10,5 @@ struct replication;
 /* Starts the replicators that the policies call for, and keeps them so. */
 struct replication *replication_open(struct registry *registry, struct schemas *schemas);
 
-/* Takes NULL too. Every stream must be closed and every job complete. */
+/* Every stream must be closed and every job complete. `replication` may be NULL. */
 void replication_close(struct replication *replication);

@@ -89,7 +89,8 @@ static enum err send_one(struct replicator *replicator, struct outgoing *outgoin
     return OK;
 }
 
-/* It waits for the answers to what has gone, or that would go again. `failure` may be NULL. */
+/* Stops sending, and waits for the answers to what has gone, since that would otherwise go again.
+ * `failure` may be NULL. */
 static void stop(struct replicator *replicator, const char *failure)
 {
     replicator->state = REPLICATOR_STOPPING;
@@ -99,7 +100,7 @@ static void stop(struct replicator *replicator, const char *failure)
     timer_start_within(env_of(replicator), &replicator->deadline, LONGEST_STOP_MS);
 }
 
-/* It may run inside dispatch, so whatever touches the subscription is left to `settle`. */
+/* Sending may run inside dispatch, so whatever touches the subscription is left to `settle`. */
 static void send_queued(struct replicator *replicator)
 {
     while (replicator->sent < replicator->queue.count && replicator->awaited_schema < 0 &&
@@ -286,7 +287,8 @@ static void ignore_end(UNUSED struct consumer *consumer)
 {
 }
 
-/* An unload, a seek or the deletion of its subscription. It attaches again after its rest. */
+/* An unload, a seek or a deleted subscription closes the consumer. The replicator attaches again
+ * after its rest. */
 static void on_disconnect(struct consumer *consumer)
 {
     struct replicator *replicator = consumer->client;

@@ -12,7 +12,8 @@
 
 #include "broker/topic/producer.h"
 
-/* Past this many, every other one is dropped: an old backlog then moves in longer steps. */
+/* Past this many snapshots, every other one is dropped: an old backlog then moves in longer
+ * steps. */
 #define MOST_SNAPSHOTS 128
 
 struct snapshot {
@@ -206,7 +207,8 @@ static void announce(struct snapshots *snapshots, struct subscription *subscript
     arena_free(&arena);
 }
 
-/* The end of the entries that one of this broker's answers covers and that it still has, or -1. */
+/* Returns the end of the entries that one of this broker's answers covers and that it still has, or
+ * -1. */
 static int64_t end_of_answer(const struct replicated *replicated, const MarkerPosition *ours)
 {
     struct generation generation;

@@ -22,7 +22,7 @@ static const struct flag *find_flag(const struct verb *verb, const char *name)
     return NULL;
 }
 
-/* What has been given so far, by the flag's names. */
+/* Returns what has been given so far for a flag. */
 static json_t *given_for(const json_t *given, const struct flag *flag)
 {
     return json_object_get(given, flag->names);
@@ -72,7 +72,7 @@ static enum err read_operand(struct call *call, const char **wanted, const char 
                     word);
 }
 
-/* The verb's flag that `typed` may be a slip for, or an empty text. */
+/* Returns the verb's flag that `typed` may be a slip for, or an empty text. */
 static struct short_text suggest_flag(const struct verb *verb, const char *typed)
 {
     struct short_text meant = {0};

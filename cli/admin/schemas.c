@@ -3,7 +3,7 @@
 
 #define SCHEMAS "schemas/{local}"
 
-/* A stored schema in the shape of Java's SchemaInfo, with its definition unquoted. */
+/* Returns a stored schema in the shape of Java's SchemaInfo, with its definition unquoted. */
 static json_t *info_of(struct call *call, const json_t *stored)
 {
     const char *data = json_text_at(stored, "data") ?: "";

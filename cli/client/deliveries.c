@@ -162,7 +162,7 @@ static void on_schema(void *context, const struct frame *reply, const char *refu
     receiver->awaited_codec = NULL;
 }
 
-/* NULL for plain bytes, and while the broker is being asked. */
+/* Returns the entry's codec. It is NULL for plain bytes, and while the broker is being asked. */
 static const struct codec *codec_for(const struct delivery *delivery)
 {
     struct consumer *consumer = delivery->consumer;

@@ -30,7 +30,7 @@ struct receive_options {
     bool inclusive;
 };
 
-/* One for each topic or partition. */
+/* There is a consumer for each topic or partition. */
 struct consumer {
     struct receiver *receiver;
     struct client_consumer client;
@@ -51,7 +51,7 @@ struct consumer {
     struct assemblies assemblies;
 };
 
-/* An entry that has arrived, and waits its turn to be shown. */
+/* A delivery is an entry that has arrived, and waits its turn to be shown. */
 struct delivery {
     struct list link;
     struct consumer *consumer;

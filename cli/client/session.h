@@ -30,10 +30,10 @@ static inline struct client *session_client(const struct run *run)
     return run->clients.items[0];
 }
 
-/* Whether the rate allows one more message now. A lull saves up no more than a second's worth. */
+/* True if the rate allows one more message now. A lull saves up no more than a second's worth. */
 bool session_is_due(struct run *run, double rate, int64_t done);
 
-/* Each returns an exit code. */
+/* Each command returns an exit code. */
 int client_produce(char **arguments);
 int client_consume(char **arguments);
 int client_read(char **arguments);

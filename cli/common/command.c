@@ -45,7 +45,7 @@ static void print_menu(const struct menu *menu, FILE *out)
     }
 }
 
-/* Slips of the finger first, and failing those, the commands that contain the word. */
+/* Suggests commands that the word may be a slip for or, failing those, that contain it. */
 static void complain(const struct menu *menu, const char *word)
 {
     VEC(char *) meant = {0};

@@ -18,7 +18,7 @@
 
 #include "base/option.h"
 
-/* The start of the row for a flag that sets `field` of an `Options`. */
+/* FLAG_OF starts the row for a flag that sets `field` of an `Options`. */
 #define FLAG_OF(Options, long_name, short_name, kind, field, value)    \
     .name = (long_name), .alias = (short_name), .type = OPTION_##kind, \
     .offset = offsetof(Options, field), .initial = (value)
@@ -39,7 +39,8 @@ struct menu {
     const struct option *options; /* optional: they may also come before the command */
 };
 
-/* The first word that is neither one of `options`, which may be NULL, nor the value of one. */
+/* Returns the first word that is neither one of `options`, which may be NULL, nor the value of
+ * one. */
 char **skip_options(const struct option *options, char **at);
 
 /* Finds the command among `arguments`, and moves its word to the front. Without one, it prints
@@ -49,7 +50,7 @@ const struct command *menu_choose(const struct menu *menu, char **arguments, int
 /* Runs the chosen command, and returns its exit code. */
 int menu_run(const struct menu *menu, char **arguments);
 
-/* Whether `word` is among `names`, which are separated by spaces. */
+/* True if `word` is among `names`, which are separated by spaces. */
 bool names_include(const char *names, const char *word);
 struct short_text names_first(const char *names);
 

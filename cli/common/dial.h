@@ -40,7 +40,8 @@ struct dialler {
     struct tls_context *tls;
 };
 
-/* Comes before any use. Repeat it to pick up a token that has been renewed in its file. */
+/* Reads the credentials, and must come before any other use. Repeat it to pick up a token that has
+ * been renewed in its file. */
 enum err dialler_read_credentials(struct dialler *dialler, struct error *error);
 void dialler_free(struct dialler *dialler);
 

@@ -4,12 +4,12 @@
 #include "broker/settings/properties.h"
 #include "cli/common/dial.h"
 
-/* PULSAR_HOME, or else the folder above the one that the program was called from, if that has a
- * conf/ of Pulsar's. The caller frees it. NULL if there is none. */
+/* Returns PULSAR_HOME, or else the folder above the one that the program was called from, if that
+ * has a conf/ of Pulsar's. The caller frees it. NULL if there is none. */
 char *pulsar_home(void);
 
-/* The file that `variable` names, or else conf/`name` under the home if it exists, or else NULL.
- * The caller frees it. */
+/* Returns the file that `variable` names, or else conf/`name` under the home if it exists, or else
+ * NULL. The caller frees it. */
 char *pulsar_conf_file(const char *variable, const char *name);
 
 /* Passes on each property of the file that pulsar_conf_file() finds, if it finds one. */

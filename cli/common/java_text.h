@@ -6,15 +6,15 @@
 
 #include <stdio.h>
 
-/* Indented JSON in Jackson's layout, without the last newline. */
+/* Prints indented JSON in Jackson's layout, without the last newline. */
 void print_jackson(const json_t *value, FILE *out);
 
-/* As toString() gives it: bare strings, [a, b] and {key=value}. */
+/* Prints a value as Java's toString() does: bare strings, [a, b] and {key=value}. */
 void print_java(const json_t *value, FILE *out);
 
-/* The entries of an object or an array, without the brackets. */
+/* Prints the entries of an object or an array, without the brackets. */
 void print_java_entries(const json_t *value, FILE *out);
 
-/* Netty's boxed table, and the plainer one of Commons IO. */
+/* These print bytes in Netty's boxed table, and in the plainer one of Commons IO. */
 void print_hex_table(struct slice bytes, FILE *out);
 void print_hex_lines(struct slice bytes, FILE *out);

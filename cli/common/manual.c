@@ -13,7 +13,7 @@ struct help {
     char *options; /* within `text` */
 };
 
-/* The caller frees it. glibc lets a program assign to stdout. */
+/* Captures a command's help, which the caller frees. glibc lets a program assign to stdout. */
 static struct help help_of(program_fn *program, char *const *words, size_t count)
 {
     char *arguments[DEEPEST + 2] = {0};

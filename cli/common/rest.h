@@ -17,11 +17,11 @@ struct rest {
     struct slice body;
 };
 
-/* Blocks, and fails as admin_api_call() does. */
+/* Makes one request, blocking. It fails as admin_api_call() does. */
 enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
                    struct slice body, struct error *error);
 
-/* A header of the latest reply, in any letter case, or NULL. */
+/* Returns a header of the latest reply, in any letter case, or NULL. */
 const char *rest_header(const struct rest *rest, const char *name);
 
 void rest_free(struct rest *rest);

@@ -1,5 +1,5 @@
-/* Wakes the loop at a microsecond. Its own timers are up to a millisecond late, and at a fixed rate
- * that would be charged to the broker as latency. */
+/* An alarm wakes the loop at a microsecond. The loop's own timers are up to a millisecond late, and
+ * at a fixed rate that would be charged to the broker as latency. */
 #pragma once
 
 #include "base/timer.h"

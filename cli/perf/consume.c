@@ -23,8 +23,8 @@ struct consume {
     struct consume_options options;
     VEC(struct consumer *) consumers;
     struct list hungry;  /* consumers that are due permits */
-    struct list acking;  /* consumers with acknowledgements to send... */
-    int64_t acks_due_us; /* ...by then */
+    struct list acking;  /* consumers with acknowledgements to send */
+    int64_t acks_due_us; /* when those are sent */
     int64_t granted;
     bool closing;
     struct arena arena;
@@ -56,7 +56,7 @@ static void acknowledge(struct consume *consume, struct consumer *consumer,
         send_acks(consumer);
 }
 
-/* When the producer meant to send the message, on the wall clock. */
+/* Returns when the producer meant to send the message, on the wall clock. */
 static int64_t sent_us(const MessageMetadata *metadata, struct slice payload)
 {
     bool stamped = payload.size >= STAMP_SIZE && bytes_peek(payload.data, 4) == STAMP_MARK;

@@ -15,6 +15,6 @@ enum err payloads_load(struct payloads *payloads, const struct produce_options *
                        struct error *error);
 void payloads_free(struct payloads *payloads);
 
-/* Lasts until the next call. Letters carry `wall_us` as their stamp; a file's lines go as they are.
- */
+/* Returns a payload that lasts until the next call. Letters carry `wall_us` as their stamp, and a
+ * file's lines go as they are. */
 struct slice payloads_next(struct payloads *payloads, int64_t wall_us);

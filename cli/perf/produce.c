@@ -70,8 +70,8 @@ static void open_producers(struct run *run, const char *topic)
         sender_open(&produce->senders, topic, i);
 }
 
-/* When the next message is meant to be sent. At a rate that follows from its number alone, so time
- * spent behind a stalled broker counts as latency for every message that it held up. */
+/* Returns when the next message is meant to be sent. At a rate that follows from its number alone,
+ * so time spent behind a stalled broker counts as latency for every message that it held up. */
 static int64_t next_meant_us(const struct produce *produce, int64_t now_us)
 {
     if (produce->options.rate == 0)

@@ -18,5 +18,5 @@ struct ports {
 enum err ports_open(struct ports *ports, struct loop *loop, struct settings *settings,
                     struct error *error);
 
-/* Once the loop has stopped, and after a failure to open too. */
+/* Closes the ports once the loop has stopped, and after a failure to open them too. */
 void ports_close(struct ports *ports);

@@ -105,7 +105,8 @@ static void add_flag(struct texts *words, const char *prefix, const char *value)
         vec_push(&words->list, text_format("%s%s", prefix, value));
 }
 
-/* For a container whose command cannot be changed, as with the services of some CI systems. */
+/* A variable can set a switch in a container whose command cannot be changed, as with the services
+ * of some CI systems. */
 static enum err read_switch(const char *variable, bool *flag, struct error *error)
 {
     const char *text = getenv(variable);

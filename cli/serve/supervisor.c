@@ -16,7 +16,7 @@ bool in_container(void)
     return value && text_equal(value, "1");
 }
 
-/* sd_notify(3), which is one datagram. */
+/* Does the work of sd_notify(3), which is one datagram. */
 static void notify_systemd(const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -47,7 +47,8 @@ static void print_pulsar_lines(const struct broker *broker)
     fflush(stdout);
 }
 
-/* For the image's health check, which assumes the usual port if this cannot be written. */
+/* Leaves the web URL for the image's health check, which assumes the usual port if it cannot be
+ * written. */
 static void leave_web_url(const struct settings *settings)
 {
     char *url =
@@ -70,7 +71,7 @@ static bool is_anonymous_volume(const char *source)
            strspn(name, "0123456789abcdef") == ANONYMOUS_NAME_SIZE;
 }
 
-/* What `folder` is on, if that goes when the container does. NULL if it lasts. */
+/* Returns what `folder` is on if that goes when the container does, and NULL if it lasts. */
 static const char *passing_home_of(const char *folder, FILE *mounts)
 {
     static const char own[] = "the container's own file system";

@@ -3,8 +3,8 @@
 
 #include "broker/broker.h"
 
-/* The image sets GEMINGA_CONTAINER. */
+/* True in Geminga's image, which sets GEMINGA_CONTAINER. */
 bool in_container(void);
 
-/* Once the ports answer. */
+/* Tells the supervisor that the broker is ready. Call it once the ports answer. */
 void supervisor_announce(const struct broker *broker, const char *data_dir);

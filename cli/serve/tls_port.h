@@ -5,7 +5,7 @@
 #include "base/io/tls.h"
 #include "broker/settings/access_settings.h"
 
-/* Set the first five, and leave the rest zeroed. */
+/* Set the first five fields, and leave the rest zeroed. */
 struct tls_port {
     const struct access_settings *settings;
     const char *protocols, *ciphers;
@@ -16,9 +16,9 @@ struct tls_port {
     int64_t read_at_ms;
 };
 
-/* As loop_listen(). */
+/* Listens as loop_listen() does. */
 enum err tls_port_open(struct tls_port *port, struct loop *loop, const char *host, int64_t *number,
                        struct connection_limit *limit, struct error *error);
 
-/* Once the loop has stopped. */
+/* Frees the port once the loop has stopped. */
 void tls_port_close(struct tls_port *port);

@@ -9,5 +9,6 @@
  * ERR_NOT_FOUND, and that of a 409 is ERR_CONFLICT. */
 enum err admin_api_call(struct http_call *call, struct client_login login, struct error *error);
 
-/* A topic's full name as a path has it: persistent/tenant/namespace/name. The caller frees it. */
+/* Returns a topic's full name as a path has it: persistent/tenant/namespace/name. The caller frees
+ * it. */
 char *admin_api_topic_path(const char *topic);
