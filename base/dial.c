@@ -2,7 +2,7 @@
 
 #include <netdb.h>
 
-/* Prefers IPv4, which is where a broker on "localhost" usually listens. */
+/* Prefers IPv4, which is where brokers and clients look first for "localhost". */
 enum err dial_resolve(const char *host, struct short_text *address, struct error *error)
 {
     struct addrinfo *found;

@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* A trust says which servers a TLS client accepts, and how the client proves itself. Files are PEM,
- * and one that is NULL or empty is not given. */
+/* A trust says which peers one end of TLS accepts, and how it proves itself. Files are PEM, and one
+ * that is NULL or empty is not given. */
 struct tls_trust {
     const char *trust_file, *certificate_file, *key_file;
     bool allow_untrusted, verify_host;

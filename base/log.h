@@ -3,9 +3,11 @@
 
 #include "base/core.h"
 
-void log_info(const char *format, ...) PRINTF(1, 2);
-void log_warn(const char *format, ...) PRINTF(1, 2);
-void log_error(const char *format, ...) PRINTF(1, 2);
+void log_line(const char *level, const char *format, ...) PRINTF(2, 3);
+
+#define log_info(...) log_line("INFO", __VA_ARGS__)
+#define log_warn(...) log_line("WARN", __VA_ARGS__)
+#define log_error(...) log_line("ERROR", __VA_ARGS__)
 
 /* Logs and ends the process at once, as a crash would: nothing more is written or confirmed. */
-_Noreturn void log_fatal(const char *format, ...) PRINTF(1, 2);
+#define log_fatal(...) (log_line("FATAL", __VA_ARGS__), _Exit(EXIT_FAILURE))

@@ -89,7 +89,8 @@ void timers_fire(struct env *env)
                                            ?: first_due(env, &env->ageing_timers, started)) &&
                               turn_has_time(env);) {
         timer_stop(env, timer);
-        timer->fire(timer);
+        if (timer->fire)
+            timer->fire(timer);
     }
 }
 

@@ -7,7 +7,7 @@
 /* Set `fire` and `ageing`, and leave the rest zeroed. A running timer must be stopped before it is
  * freed. */
 struct timer {
-    void (*fire)(struct timer *timer);
+    void (*fire)(struct timer *timer); /* NULL if the timer only has to bring on a turn */
     bool ageing; /* it waits for something stored to reach an age, and so timers_age() hastens it */
     int64_t due_ms;
     uint64_t order;

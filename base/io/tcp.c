@@ -216,23 +216,14 @@ static void socket_connected(struct socket *socket)
         socket->stream.peer = text_short("%s:%d", host, port_of(&address));
 }
 
-/* Prefers IPv4, which is where clients look first for "localhost". */
-static int resolve(struct loop *loop, const char *host, int64_t port,
-                   struct sockaddr_storage *address)
+static enum err resolve(const char *host, int64_t port, struct sockaddr_storage *address,
+                        struct error *error)
 {
-    uv_getaddrinfo_t request;
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int status =
-        uv_getaddrinfo(&loop->uv, &request, NULL, host, text_short("%" PRId64, port).text, &hints);
-    if (status < 0)
-        return status;
-    const struct addrinfo *chosen = request.addrinfo;
-    for (const struct addrinfo *other = chosen->ai_next; other; other = other->ai_next)
-        if (other->ai_family == AF_INET && chosen->ai_family != AF_INET)
-            chosen = other;
-    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
-    uv_freeaddrinfo(request.addrinfo);
-    return 0;
+    struct short_text numeric;
+    TRY(dial_resolve(host, &numeric, error));
+    INVARIANT(uv_ip4_addr(numeric.text, (int)port, (struct sockaddr_in *)address) == 0 ||
+              uv_ip6_addr(numeric.text, (int)port, (struct sockaddr_in6 *)address) == 0);
+    return OK;
 }
 
 /* Dialling */
@@ -254,12 +245,10 @@ enum err loop_dial(struct loop *loop, const char *host, int64_t port, struct str
                    struct error *error)
 {
     struct sockaddr_storage address;
-    int status = resolve(loop, host, port, &address);
-    if (status < 0)
-        return error_set(error, ERR_SYSTEM, "Cannot resolve %s: %s", host, uv_strerror(status));
+    TRY(resolve(host, port, &address, error));
     struct socket *socket = socket_new(loop);
     *stream = &socket->stream;
-    status =
+    int status =
         uv_tcp_connect(&socket->connect, &socket->tcp, (struct sockaddr *)&address, on_connect);
     if (status < 0)
         socket_fail(socket, status);
@@ -271,7 +260,7 @@ enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stre
 {
     struct tls_context *context = NULL;
     if (dial->tls)
-        TRY(tls_context_for_client(&dial->trust, &context, error));
+        TRY(tls_context_new(&(struct tls_options){.trust = dial->trust}, &context, error));
     enum err err = loop_dial(container_of(env, struct loop, env), dial->address.text, dial->port,
                              stream, error);
     if (!err && context)
@@ -367,9 +356,10 @@ enum err loop_listen(struct loop *loop, const char *host, int64_t *port,
 
     struct sockaddr_storage address;
     int size = sizeof(address);
-    int status = resolve(loop, host, *port, &address);
-    if (status == 0) /* libuv sets SO_REUSEADDR, so a restart can take the port at once */
-        status = uv_tcp_bind(&listener->tcp, (struct sockaddr *)&address, 0);
+    if (resolve(host, *port, &address, error) != OK)
+        return error_prefix(error, "Cannot listen on %s:%" PRId64, host, *port);
+    /* libuv sets SO_REUSEADDR, so a restart can take the port at once. */
+    int status = uv_tcp_bind(&listener->tcp, (struct sockaddr *)&address, 0);
     if (status == 0)
         status = uv_listen((uv_stream_t *)&listener->tcp, SOMAXCONN, on_connection);
     if (status == 0)

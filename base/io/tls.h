@@ -6,24 +6,20 @@
 
 struct tls_context;
 
-/* Files are PEM. A text that is NULL or empty is not given. */
+/* Without a trust file, a client trusts the system's authorities and a server asks for no
+ * certificate. An untrusted peer that is let in gets no `certified_name`. */
 struct tls_options {
+    struct tls_trust trust;
     bool server;
-    const char *certificate_file, *key_file;
-    /* Without it a client trusts the system's authorities, and a server asks for no certificate. */
-    const char *trust_file;
-    /* Lists with commas. Ciphers go by their standard names or by OpenSSL's. */
-    const char *protocols, *ciphers;
-    bool allow_untrusted;     /* such a peer gets no `certified_name` */
     bool require_certificate; /* a trusted one, whatever `allow_untrusted` says */
-    bool verify_host;
+    /* These are optional lists with commas. Ciphers go by their standard names or by OpenSSL's. */
+    const char *protocols, *ciphers;
 };
 
 /* Reads the files, blocking. Streams may outlive their context. */
 enum err tls_context_new(const struct tls_options *options, struct tls_context **context,
                          struct error *error);
-enum err tls_context_for_client(const struct tls_trust *trust, struct tls_context **context,
-                                struct error *error);
+
 /* Frees a context, which may be NULL. */
 void tls_context_free(struct tls_context *context);
 

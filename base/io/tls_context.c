@@ -85,15 +85,15 @@ static enum err unusable(struct error *error, const char *what, const char *path
 
 static enum err load_identity(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
 {
-    if (!is_given(options->certificate_file) || !is_given(options->key_file))
+    if (!is_given(options->trust.certificate_file) || !is_given(options->trust.key_file))
         return error_set(error, ERR_INVALID, "TLS needs both a certificate file and a key file");
     /* An empty pass phrase, or OpenSSL would ask the terminal for one. */
     SSL_CTX_set_default_passwd_cb_userdata(ssl, "");
-    if (!SSL_CTX_use_certificate_chain_file(ssl, options->certificate_file))
-        return unusable(error, "certificate", options->certificate_file);
-    if (!SSL_CTX_use_PrivateKey_file(ssl, options->key_file, SSL_FILETYPE_PEM) ||
+    if (!SSL_CTX_use_certificate_chain_file(ssl, options->trust.certificate_file))
+        return unusable(error, "certificate", options->trust.certificate_file);
+    if (!SSL_CTX_use_PrivateKey_file(ssl, options->trust.key_file, SSL_FILETYPE_PEM) ||
         !SSL_CTX_check_private_key(ssl))
-        return unusable(error, "key", options->key_file);
+        return unusable(error, "key", options->trust.key_file);
     return OK;
 }
 
@@ -105,10 +105,10 @@ static int overlook(UNUSED int verified, UNUSED X509_STORE_CTX *store)
 
 static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
 {
-    bool given = is_given(options->trust_file);
-    bool lenient = options->allow_untrusted && !options->require_certificate;
-    if (given && !SSL_CTX_load_verify_file(ssl, options->trust_file))
-        return unusable(error, "trusted certificates", options->trust_file);
+    bool given = is_given(options->trust.trust_file);
+    bool lenient = options->trust.allow_untrusted && !options->require_certificate;
+    if (given && !SSL_CTX_load_verify_file(ssl, options->trust.trust_file))
+        return unusable(error, "trusted certificates", options->trust.trust_file);
     if (!given && options->require_certificate)
         return error_set(error, ERR_INVALID,
                          "To require client certificates, TLS needs a file of trusted ones");
@@ -117,7 +117,7 @@ static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, stru
     if (!given)
         SSL_CTX_set_default_verify_paths(ssl);
     else if (options->server && !lenient)
-        SSL_CTX_set_client_CA_list(ssl, SSL_load_client_CA_file(options->trust_file));
+        SSL_CTX_set_client_CA_list(ssl, SSL_load_client_CA_file(options->trust.trust_file));
     /* As in Java and libcurl, each certificate in the file is trusted, and not only the roots. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
     int demand = options->require_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
@@ -139,7 +139,8 @@ static enum err configure(SSL_CTX *ssl, const struct tls_options *options, struc
                       error));
     if (is_given(options->ciphers))
         TRY(set_ciphers(ssl, options->ciphers, error));
-    if (options->server || is_given(options->certificate_file) || is_given(options->key_file))
+    if (options->server || is_given(options->trust.certificate_file) ||
+        is_given(options->trust.key_file))
         TRY(load_identity(ssl, options, error));
     return load_trust(ssl, options, error);
 }
@@ -156,19 +157,8 @@ enum err tls_context_new(const struct tls_options *options, struct tls_context *
         return error->code;
     }
     *context = allocate(sizeof(**context));
-    **context = (struct tls_context){ssl, options->verify_host};
+    **context = (struct tls_context){ssl, options->trust.verify_host};
     return OK;
-}
-
-enum err tls_context_for_client(const struct tls_trust *trust, struct tls_context **context,
-                                struct error *error)
-{
-    struct tls_options options = {.certificate_file = trust->certificate_file,
-                                  .key_file = trust->key_file,
-                                  .trust_file = trust->trust_file,
-                                  .allow_untrusted = trust->allow_untrusted,
-                                  .verify_host = trust->verify_host};
-    return tls_context_new(&options, context, error);
 }
 
 void tls_context_free(struct tls_context *context)

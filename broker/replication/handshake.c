@@ -49,8 +49,8 @@ static enum err on_partitions(struct replicator *replicator,
 static enum err on_lookup(struct replicator *replicator, const CommandLookupTopicResponse *reply,
                           struct error *error)
 {
-    const char *url = link_remote(replicator->link)->dial.tls ? reply->broker_service_url_tls
-                                                              : reply->broker_service_url;
+    const char *url = replicator->link->remote.dial.tls ? reply->broker_service_url_tls
+                                                        : reply->broker_service_url;
     if (!url || !strstr(url, "://"))
         return error_set(error, ERR_UNAVAILABLE, "The lookup gave no URL that suits");
     if (++replicator->redirects > MOST_REDIRECTS)
@@ -83,7 +83,7 @@ static void on_reply(void *context, const struct frame *reply, const char *refus
 
 void handshake_on_connected(struct replicator *replicator)
 {
-    struct client *client = link_client(replicator->link);
+    struct client *client = replicator->link->client;
     const struct topic *topic = replicator->owner->topic;
     timer_start(replicator->owner->replication->env, &replicator->deadline, REQUEST_TIMEOUT_MS);
     if (replicator->state == REPLICATOR_ASKING_PARTITIONS)
@@ -91,7 +91,7 @@ void handshake_on_connected(struct replicator *replicator)
             client_ask_partitions(client, topic_family(topic)->name, false, on_reply, replicator);
     else if (replicator->state == REPLICATOR_LOOKING_UP)
         replicator->request =
-            client_look_up(client, topic_name(topic), link_remote(replicator->link)->listener,
+            client_look_up(client, topic_name(topic), replicator->link->remote.listener,
                            replicator->authoritative, on_reply, replicator);
     else
         replicator_open_producer(replicator);

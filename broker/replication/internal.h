@@ -59,16 +59,30 @@ enum err remote_look_up(struct remote *remote, const char *url, struct error *er
 
 /* link.c: a connection to a broker of another cluster, shared by the replicators that use it. */
 
-struct link;
+struct link {
+    struct replication *replication;
+    char *key, *cluster, *url, *proxy_to;
+    uint64_t number;
+    struct remote remote;
+    json_t *data; /* the cluster's, when the link was made */
+
+    char *lookup_url; /* where to ask for `url`, if the cluster's data has none */
+    struct job resolve;
+    struct error failure;
+
+    struct client *client;
+    bool connected;
+    struct list users; /* replicators */
+    struct timer check;
+    int silent_checks;
+};
+
 struct replicator;
 
 /* Joining leads to handshake_on_connected() or replicator_fail(), which may come inside the call.
  * `url` is NULL for the cluster's own, and `proxy_to` the broker behind it, if any. */
 void link_join(struct replicator *replicator, const char *url, const char *proxy_to);
 void link_leave(struct replicator *replicator);
-struct client *link_client(const struct link *link);
-const char *link_url(const struct link *link);
-const struct remote *link_remote(const struct link *link);
 
 /* provision.c: creates or grows the topic in the other cluster, through its admin API. */
 enum err provision(struct replicator *replicator, bool exists, struct error *error);

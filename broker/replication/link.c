@@ -5,24 +5,6 @@
 #define CHECK_MS SECONDS(5)
 #define MOST_SILENT_CHECKS 6
 
-struct link {
-    struct replication *replication;
-    char *key, *cluster, *url, *proxy_to;
-    uint64_t number;
-    struct remote remote;
-    json_t *data; /* the cluster's, when the link was made */
-
-    char *lookup_url; /* where to ask for `url`, if the cluster's data has none */
-    struct job resolve;
-    struct error failure;
-
-    struct client *client;
-    bool connected;
-    struct list users; /* replicators */
-    struct timer check;
-    int silent_checks;
-};
-
 static void link_free(void *memory)
 {
     struct link *link = memory;
@@ -217,19 +199,4 @@ void link_leave(struct replicator *replicator)
     list_remove(&replicator->on_link);
     replicator->link = NULL;
     replicator->request = 0;
-}
-
-struct client *link_client(const struct link *link)
-{
-    return link->client;
-}
-
-const char *link_url(const struct link *link)
-{
-    return link->url;
-}
-
-const struct remote *link_remote(const struct link *link)
-{
-    return &link->remote;
 }

@@ -22,7 +22,7 @@ static void run(struct job *job)
     struct http_call call = {
         .method = provision->method,
         .url = provision->url,
-        .body = slice_of(provision->body.text, strlen(provision->body.text)),
+        .body = slice_of_text(provision->body.text),
     };
     if (remote_call(&provision->remote, &call, &provision->failure) == OK)
         buffer_release(call.reply);

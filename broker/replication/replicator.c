@@ -58,7 +58,7 @@ static bool translate_schema(struct replicator *replicator, MessageMetadata *met
     command.topic = (char *)topic_name(replicator->owner->topic);
     command.schema = &schema;
     replicator->request =
-        client_ask(link_client(replicator->link), COMMAND_TYPE__GET_OR_CREATE_SCHEMA, &command,
+        client_ask(replicator->link->client, COMMAND_TYPE__GET_OR_CREATE_SCHEMA, &command,
                    COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE, on_schema, replicator);
     replicator->awaited_schema = number;
     return false;
@@ -276,7 +276,7 @@ static bool has_room(struct consumer *consumer)
            replicator->queue.count - replicator->head < (replicator->wary ? 1 : MOST_IN_FLIGHT) &&
            replicator->queued_bytes < MOST_BYTES_IN_FLIGHT &&
            (lossy || (replicator->awaited_schema < 0 &&
-                      stream_is_writable(link_client(replicator->link)->stream)));
+                      stream_is_writable(replicator->link->client->stream)));
 }
 
 static void ignore_active_change(UNUSED struct consumer *consumer, UNUSED bool active)
@@ -385,7 +385,7 @@ static void on_opened(struct client_producer *producer, const struct frame *repl
         replicator->rest_ms = 0;
     json_object_del(replicator->status, "lastError");
     json_put(replicator->status, "connected", json_true());
-    json_put(replicator->status, "outboundConnection", json_of_text(link_url(replicator->link)));
+    json_put(replicator->status, "outboundConnection", json_of_text(replicator->link->url));
     json_put(replicator->status, "outboundConnectedSince",
              json_string(text_of_time(env->wall_ms).text));
     subscription_wake(replicator->consumer->subscription);
@@ -416,7 +416,7 @@ void replicator_open_producer(struct replicator *replicator)
         schema = definition_to_wire(&history_latest(history)->definition, history->name, &arena);
         options.schema = &schema;
     }
-    client_producer_open(&replicator->producer, link_client(replicator->link), &options, &handler);
+    client_producer_open(&replicator->producer, replicator->link->client, &options, &handler);
     free(name);
     arena_free(&arena);
 }

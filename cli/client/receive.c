@@ -3,11 +3,6 @@
 #include "proto/topic_pattern.h"
 
 #define OPTION(...) FLAG_OF(struct receive_options, __VA_ARGS__)
-#define CHOICES(...)                 \
-    .choices = (const char *const[]) \
-    {                                \
-        __VA_ARGS__, NULL            \
-    }
 
 /* clang-format off */
 #define RECEIVE_FLAGS \

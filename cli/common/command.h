@@ -23,6 +23,8 @@
     .name = (long_name), .alias = (short_name), .type = OPTION_##kind, \
     .offset = offsetof(Options, field), .initial = (value)
 
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
 /* A table of commands ends with a row that has no name. */
 struct command {
     const char *name;    /* and its other names, after spaces */

@@ -32,7 +32,7 @@ enum err dial(struct dialler *dialler, struct loop *loop, const char *url, struc
                          url);
     TRY(url_parse(url, 0, &parsed, error));
     if (secure && !dialler->tls)
-        TRY(tls_context_for_client(&dialler->trust, &dialler->tls, error));
+        TRY(tls_context_new(&(struct tls_options){.trust = dialler->trust}, &dialler->tls, error));
     TRY(loop_dial(loop, parsed.authority.host, parsed.port, stream, error));
     if (secure)
         *stream = tls_connect(dialler->tls, *stream, parsed.authority.host);

@@ -139,11 +139,6 @@ static void on_deadline(struct timer *timer)
         begin_ending(run);
 }
 
-static void on_wake(UNUSED struct timer *timer)
-{
-    /* A turn follows. */
-}
-
 static void start(struct run *run)
 {
     run->started_us = clock_now_us();
@@ -239,7 +234,6 @@ int run_execute(struct run *run, const struct workload *workload)
     run->workload = workload;
     run->loop = loop_new();
     run->env = loop_env(run->loop);
-    run->wake.fire = on_wake;
     run->deadline.fire = on_deadline;
     timer_start(run->env, &run->deadline, SET_UP_LIMIT_MS);
 

@@ -23,17 +23,11 @@ static void on_slept(struct job *job)
     container_of(job, struct alarm, job)->sleeping = false;
 }
 
-static void on_timer(UNUSED struct timer *timer)
-{
-    /* A turn follows. */
-}
-
 void alarm_set(struct alarm *alarm, struct env *env, int64_t when_us)
 {
     int64_t now_us = clock_now_us();
     int64_t whole_ms = (when_us - now_us - TIMER_MARGIN_US) / 1000;
     if (whole_ms > 0) {
-        alarm->timer.fire = on_timer;
         timer_start_within(env, &alarm->timer, whole_ms);
     } else if (!alarm->sleeping) {
         alarm->sleeping = true;
@@ -41,9 +35,4 @@ void alarm_set(struct alarm *alarm, struct env *env, int64_t when_us)
         alarm->job = (struct job){.run = sleep_through, .done = on_slept};
         env->submit(env, LANE_WRITER, &alarm->job);
     }
-}
-
-void alarm_stop(struct alarm *alarm, struct env *env)
-{
-    timer_stop(env, &alarm->timer);
 }

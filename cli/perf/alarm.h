@@ -4,7 +4,8 @@
 
 #include "base/timer.h"
 
-/* Zeroed memory is ready. It must outlast the loop, which completes its job. */
+/* Zeroed memory is ready. It must outlast the loop, and its timer be stopped before that is freed.
+ */
 struct alarm {
     struct job job;
     struct timer timer;
@@ -14,4 +15,3 @@ struct alarm {
 
 /* Makes sure of a turn by `when_us`. It may come early, so ask again in every turn. */
 void alarm_set(struct alarm *alarm, struct env *env, int64_t when_us);
-void alarm_stop(struct alarm *alarm, struct env *env);

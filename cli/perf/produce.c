@@ -170,7 +170,7 @@ static bool turn(struct run *run)
 
 static void stop(struct run *run)
 {
-    alarm_stop(&produce_of(run)->alarm, run->env);
+    timer_stop(run->env, &produce_of(run)->alarm.timer);
     load_stop(run);
 }
 

@@ -1,24 +1,57 @@
 #include "cli/serve/ports.h"
 
+#include "base/io/tls.h"
+#include "base/log.h"
 #include "broker/wire/wire.h"
-#include "cli/serve/tls_port.h"
 
 struct port {
     const struct ports *ports;
+    const struct access_settings *access;
     const char *listener; /* NULL unless it is one of bindAddresses */
-    struct tls_port tls;
+    bool web;
+    struct tls_context *tls; /* NULL for plain text */
+    int64_t tls_read_ms;
 };
 
-static void accept_client(void *owner, struct stream *stream)
+/* A failure leaves the port with the TLS files that it had. */
+static enum err read_tls_files(struct port *port, const struct env *env, struct error *error)
 {
-    const struct port *port = owner;
-    wire_accept_on(port->ports->broker, stream, port->listener);
+    const struct access_settings *access = port->access;
+    struct tls_options options = {
+        .server = true,
+        .trust = {.trust_file = access->trust_file,
+                  .certificate_file = access->certificate_file,
+                  .key_file = access->key_file,
+                  .allow_untrusted = access->allow_untrusted},
+        .require_certificate = access->require_certificate,
+        .protocols = port->web ? access->web_protocols : access->protocols,
+        .ciphers = port->web ? access->web_ciphers : access->ciphers,
+    };
+    if (!*access->certificate_file || !*access->key_file)
+        return error_set(error, ERR_INVALID,
+                         "A TLS port needs tlsCertificateFilePath and tlsKeyFilePath");
+    struct tls_context *context;
+    port->tls_read_ms = env->now_ms;
+    TRY(tls_context_new(&options, &context, error));
+    tls_context_free(port->tls);
+    port->tls = context;
+    return OK;
 }
 
-static void accept_admin(void *owner, struct stream *stream)
+static void on_accept(void *owner, struct stream *stream)
 {
-    const struct port *port = owner;
-    admin_accept(port->ports->admin, stream);
+    struct port *port = owner;
+    struct error error;
+    if (port->tls &&
+        stream->env->now_ms - port->tls_read_ms >= SECONDS(port->access->certificate_refresh_s) &&
+        read_tls_files(port, stream->env, &error) != OK)
+        log_warn("Keeping the TLS files as last read: %s", error.message);
+    if (port->tls)
+        stream = tls_accept(port->tls, stream);
+    if (port->web)
+        admin_accept(port->ports->admin, stream);
+    else
+        wire_accept_on(port->ports->broker, stream, port->listener);
 }
 
 static enum err open_port(struct ports *ports, struct loop *loop,
@@ -26,25 +59,13 @@ static enum err open_port(struct ports *ports, struct loop *loop,
                           struct error *error)
 {
     struct port *port = allocate(sizeof(*port));
-    *port = (struct port){.ports = ports, .listener = endpoint->listener};
-    vec_push(&ports->list, port);
     bool web = endpoint->scheme == SCHEME_HTTP || endpoint->scheme == SCHEME_HTTPS;
-    struct connection_limit *limit = web ? &ports->web_clients : &ports->clients;
-    switch (endpoint->scheme) {
-    case SCHEME_PULSAR:
-        return loop_listen(loop, endpoint->host, &endpoint->port, limit, accept_client, port,
-                           error);
-    case SCHEME_HTTP:
-        return loop_listen(loop, endpoint->host, &endpoint->port, limit, accept_admin, port, error);
-    case SCHEME_PULSAR_TLS:
-        port->tls = (struct tls_port){access, access->protocols, access->ciphers,
-                                      .accept = accept_client, .owner = port};
-        break;
-    default:
-        port->tls = (struct tls_port){access, access->web_protocols, access->web_ciphers,
-                                      .accept = accept_admin, .owner = port};
-    }
-    return tls_port_open(&port->tls, loop, endpoint->host, &endpoint->port, limit, error);
+    *port = (struct port){ports, access, endpoint->listener, .web = web};
+    vec_push(&ports->list, port);
+    if (endpoint->scheme == SCHEME_PULSAR_TLS || endpoint->scheme == SCHEME_HTTPS)
+        TRY(read_tls_files(port, loop_env(loop), error));
+    return loop_listen(loop, endpoint->host, &endpoint->port,
+                       web ? &ports->web_clients : &ports->clients, on_accept, port, error);
 }
 
 static bool is_among(const struct endpoint *wanted, const struct endpoints *endpoints)
@@ -84,7 +105,7 @@ enum err ports_open(struct ports *ports, struct loop *loop, struct settings *set
 void ports_close(struct ports *ports)
 {
     vec_each(port, &ports->list) {
-        tls_port_close(&(*port)->tls);
+        tls_context_free((*port)->tls);
         free(*port);
     }
     vec_free(&ports->list);

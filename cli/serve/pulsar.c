@@ -21,9 +21,9 @@
     "zookeeper-shell upgrade"
 
 struct launch {
-    char *config, *address, *data_dir, *init, *ready_file, *unused_text;
-    struct texts assignments;
-    bool ephemeral, test_controls, wipe, no_broker, unused;
+    struct serve_options serve;
+    char *address, *unused_text;
+    bool wipe, no_broker, unused;
     bool beside_bookies; /* as Pulsar's `broker` is, which keeps nothing itself */
 };
 
@@ -32,15 +32,15 @@ struct launch {
 #define IGNORED(flag, letters) {FLAG(flag, letters, BOOL, unused), .summary = "Accepted, and has no effect"}
 #define IGNORED_VALUE(flag, letters) {FLAG(flag, letters, TEXT, unused_text), .summary = "Accepted, and has no effect"}
 #define SERVE_FLAGS \
-    {FLAG("--data-dir", NULL, TEXT, data_dir), .summary = "The folder for messages and metadata, if not data/ in PULSAR_HOME"}, \
-    {FLAG("--set", NULL, TEXTS, assignments), .summary = "As for `geminga serve`"}, \
-    {FLAG("--ready-file", NULL, TEXT, ready_file), .summary = "As for `geminga serve`"}, \
-    {FLAG("--init", NULL, TEXT, init), .summary = "As for `geminga serve`, if not GEMINGA_INIT or conf/init.yaml"}, \
-    {FLAG("--ephemeral", NULL, BOOL, ephemeral), .summary = "As for `geminga serve`. GEMINGA_EPHEMERAL=true does the same"}, \
-    {FLAG("--test-controls", NULL, BOOL, test_controls), .summary = "As for `geminga serve`. GEMINGA_TEST_CONTROLS=true does the same"}
+    {FLAG("--data-dir", NULL, TEXT, serve.data_dir), .summary = "The folder for messages and metadata, if not data/ in PULSAR_HOME"}, \
+    {FLAG("--set", NULL, TEXTS, serve.assignments), .summary = "As for `geminga serve`"}, \
+    {FLAG("--ready-file", NULL, TEXT, serve.ready_file), .summary = "As for `geminga serve`"}, \
+    {FLAG("--init", NULL, TEXT, serve.init), .summary = "As for `geminga serve`, if not GEMINGA_INIT or conf/init.yaml"}, \
+    {FLAG("--ephemeral", NULL, BOOL, serve.ephemeral), .summary = "As for `geminga serve`. GEMINGA_EPHEMERAL=true does the same"}, \
+    {FLAG("--test-controls", NULL, BOOL, serve.test_controls), .summary = "As for `geminga serve`. GEMINGA_TEST_CONTROLS=true does the same"}
 
 static const struct option standalone_flags[] = {
-    {FLAG("--config", "-c", TEXT, config), .summary = "The conf file, if not PULSAR_STANDALONE_CONF or conf/standalone.conf"},
+    {FLAG("--config", "-c", TEXT, serve.config), .summary = "The conf file, if not PULSAR_STANDALONE_CONF or conf/standalone.conf"},
     {FLAG("--advertised-address", "-a", TEXT, address), .summary = "The host that clients are told to use"},
     {FLAG("--wipe-data", NULL, BOOL, wipe), .summary = "First delete all of Geminga's messages and metadata"},
     {FLAG("--no-broker", NULL, BOOL, no_broker), .summary = "Serve nothing, and wait for a signal"},
@@ -54,7 +54,7 @@ static const struct option standalone_flags[] = {
 };
 
 static const struct option broker_flags[] = {
-    {FLAG("--broker-conf", "-c", TEXT, config), .summary = "The conf file, if not PULSAR_BROKER_CONF or conf/broker.conf"},
+    {FLAG("--broker-conf", "-c", TEXT, serve.config), .summary = "The conf file, if not PULSAR_BROKER_CONF or conf/broker.conf"},
     SERVE_FLAGS,
     IGNORED("--run-bookie", "-rb"), IGNORED("--run-bookie-autorecovery", "-ra"), IGNORED("--run-functions-worker", "-rfw"),
     IGNORED_VALUE("--bookie-conf", "-bc"), IGNORED_VALUE("--functions-worker-conf", "-fwc"),
@@ -99,12 +99,6 @@ static enum err wipe(const char *data_dir, struct error *error)
     return err;
 }
 
-static void add_flag(struct texts *words, const char *prefix, const char *value)
-{
-    if (value)
-        vec_push(&words->list, text_format("%s%s", prefix, value));
-}
-
 /* A variable can set a switch in a container whose command cannot be changed, as with the services
  * of some CI systems. */
 static enum err read_switch(const char *variable, bool *flag, struct error *error)
@@ -119,42 +113,33 @@ static enum err read_switch(const char *variable, bool *flag, struct error *erro
 
 static int start(struct launch *launch, const char *variable, const char *conf_name)
 {
+    struct serve_options *options = &launch->serve;
     struct error error;
-    if (read_switch("GEMINGA_EPHEMERAL", &launch->ephemeral, &error) != OK ||
-        read_switch("GEMINGA_TEST_CONTROLS", &launch->test_controls, &error) != OK)
+    if (read_switch("GEMINGA_EPHEMERAL", &options->ephemeral, &error) != OK ||
+        read_switch("GEMINGA_TEST_CONTROLS", &options->test_controls, &error) != OK)
         return command_fail("geminga", &error);
-    if (!launch->init)
-        launch->init = pulsar_conf_file("GEMINGA_INIT", "init.yaml");
-    if (!launch->config)
-        launch->config = pulsar_conf_file(variable, conf_name);
-    if (!launch->data_dir && !launch->ephemeral) {
+    if (!options->init)
+        options->init = pulsar_conf_file("GEMINGA_INIT", "init.yaml");
+    if (!options->config)
+        options->config = pulsar_conf_file(variable, conf_name);
+    if (!options->data_dir && !options->ephemeral) {
         char *home = pulsar_home();
-        launch->data_dir = home ? text_format("%s/data", home) : text_copy("data");
+        options->data_dir = home ? text_format("%s/data", home) : text_copy("data");
         free(home);
     }
-    if (launch->wipe && !launch->ephemeral && wipe(launch->data_dir, &error) != OK)
+    if (launch->wipe && !options->ephemeral && wipe(options->data_dir, &error) != OK)
         return command_fail("geminga standalone", &error);
 
     /* In the image, the start finds out whether that is so. */
-    if (launch->beside_bookies && launch->data_dir && !in_container())
+    if (launch->beside_bookies && options->data_dir && !in_container())
         log_warn("All messages and metadata are in %s, and none in ZooKeeper or bookies. In a "
                  "container they are lost unless that folder is on a volume",
-                 launch->data_dir);
+                 options->data_dir);
 
-    struct texts words = {0};
-    add_flag(&words, "--config=", launch->config);
-    add_flag(&words, "--data-dir=", launch->data_dir);
-    add_flag(&words, "--ready-file=", launch->ready_file);
-    add_flag(&words, "--set=advertisedAddress=", launch->address);
-    add_flag(&words, "--init=", launch->init);
-    add_flag(&words, "--ephemeral", launch->ephemeral ? "" : NULL);
-    add_flag(&words, "--test-controls", launch->test_controls ? "" : NULL);
-    vec_each(assignment, &launch->assignments.list)
-        add_flag(&words, "--set=", *assignment);
-    vec_push(&words.list, NULL);
-    int exit_code = serve(words.list.items);
-    texts_free(&words);
-    return exit_code;
+    if (launch->address)
+        vec_insert(&options->assignments.list, 0,
+                   text_format("advertisedAddress=%s", launch->address));
+    return serve_with(options);
 }
 
 static int launch_with(const char *usage, const struct option *flags, const char *variable,

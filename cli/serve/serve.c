@@ -15,12 +15,6 @@
 /* Test set-ups give Pulsar a timeout of 0, and expect a quick stop and not a failure. */
 #define SHORTEST_STOP_MS SECONDS(1)
 
-struct serve_options {
-    char *data_dir, *config, *init, *ready_file;
-    struct texts assignments;
-    bool ephemeral, test_controls, print_config;
-};
-
 #define FLAG(flag, ...) FLAG_OF(struct serve_options, flag, NULL, __VA_ARGS__, NULL)
 
 /* clang-format off */
@@ -54,7 +48,7 @@ static const char usage[] =
     "  geminga serve --ephemeral --test-controls --init topics.yaml\n";
 
 struct server {
-    struct serve_options options;
+    struct serve_options *options;
     struct settings settings;
     struct loop *loop;
     struct broker *broker;
@@ -107,14 +101,14 @@ static void warn_of_strangers(const struct settings *settings)
 static enum err read_settings(struct server *server, struct error *error)
 {
     struct settings *settings = &server->settings;
-    struct setting_sources sources = {server->options.config, environ,
-                                      &server->options.assignments};
+    struct setting_sources sources = {server->options->config, environ,
+                                      &server->options->assignments};
     if (in_container())
         TRY(settings_set(settings, "bindAddress", "0.0.0.0", error));
     TRY(settings_load(settings, &sources, error));
 
     warn_of_ignored(&settings->ignored);
-    if (server->options.test_controls)
+    if (server->options->test_controls)
         log_warn("The test controls are on: %s may move the clock, inject faults and discard data",
                  settings->access.authentication ? "a super-user" : "any client");
     if (host_is_loopback(settings->bind_address) && in_container())
@@ -126,7 +120,7 @@ static enum err read_settings(struct server *server, struct error *error)
 
 static enum err read_setup(struct server *server, struct error *error)
 {
-    const char *path = server->options.init;
+    const char *path = server->options->init;
     char *text;
     size_t size;
     if (!path)
@@ -143,7 +137,7 @@ static enum err read_setup(struct server *server, struct error *error)
 static void await_room(struct server *server, const char *reason)
 {
     server->room_awaited = 2 * max(store_room(server->broker->store, DISK_FOR_NEW), MIB / 2);
-    log_warn("The rest of %s is applied once there is room: %s", server->options.init, reason);
+    log_warn("The rest of %s is applied once there is room: %s", server->options->init, reason);
 }
 
 static enum err apply_setup(struct server *server, struct error *error)
@@ -156,17 +150,17 @@ static enum err apply_setup(struct server *server, struct error *error)
     bool can_make_room = map_count(&server->broker->registry.families) > 0;
     enum err err = setup_rehearse(server->setup, &admin->router, server->broker, NULL, error);
     if (err && !(err == ERR_DISK_FULL && can_make_room))
-        return error_prefix(error, "Nothing was applied from %s", server->options.init);
+        return error_prefix(error, "Nothing was applied from %s", server->options->init);
     json_t *changes = json_array();
     err = setup_apply(server->setup, &admin->router, server->broker, changes, error);
     if (!err)
-        log_info("Applied %s, with %zu change%s", server->options.init, json_array_size(changes),
+        log_info("Applied %s, with %zu change%s", server->options->init, json_array_size(changes),
                  json_array_size(changes) == 1 ? "" : "s");
     json_decref(changes);
     admin->initial_setup = server->setup;
     server->ready_barrier = store_barrier(server->broker->store);
     if (err && err != ERR_DISK_FULL)
-        return error_prefix(error, "%s", server->options.init);
+        return error_prefix(error, "%s", server->options->init);
     if (err)
         await_room(server, error->message);
     return error->code = OK;
@@ -204,9 +198,9 @@ static enum err announce(struct server *server, struct error *error)
     server->announced = true;
     if (server->setup && server->broker->failed_commits > 0)
         await_room(server, "The disk is full");
-    if (server->options.ready_file)
-        TRY(write_ready_file(server->options.ready_file, urls, error));
-    supervisor_announce(server->broker, server->options.data_dir);
+    if (server->options->ready_file)
+        TRY(write_ready_file(server->options->ready_file, urls, error));
+    supervisor_announce(server->broker, server->options->data_dir);
 
     const char *served[SCHEMES];
     size_t count = 0;
@@ -214,13 +208,13 @@ static enum err announce(struct server *server, struct error *error)
         if (urls[scheme])
             served[count++] = urls[scheme];
     char *places = text_joined(served, count, " and ");
-    if (server->options.ephemeral)
+    if (server->options->ephemeral)
         log_info("Geminga " GEMINGA_VERSION " is ready at %s, with an ephemeral store that is not "
                  "durable: all of it is gone at exit",
                  places);
     else
         log_info("Geminga " GEMINGA_VERSION " is ready at %s, with its data in %s", places,
-                 server->options.data_dir);
+                 server->options->data_dir);
     free(places);
     return OK;
 }
@@ -228,8 +222,8 @@ static enum err announce(struct server *server, struct error *error)
 static void on_stop_limit(struct timer *timer)
 {
     const struct server *server = container_of(timer, struct server, stop_limit);
-    if (server->options.ready_file)
-        unlink(server->options.ready_file);
+    if (server->options->ready_file)
+        unlink(server->options->ready_file);
     log_fatal("The stop has outlasted brokerShutdownTimeoutMs. All that was confirmed is on disk");
 }
 
@@ -266,12 +260,12 @@ static enum err open_broker(struct server *server, struct error *error)
     /* The folder comes first: that it is in use explains more than that a port is. */
     struct env *env = loop_env(server->loop);
     int64_t cache_bytes = settings->cache_mb * MIB;
-    TRY(server->options.ephemeral
+    TRY(server->options->ephemeral
             ? store_open_private(env, cache_bytes, &store, error)
-            : store_open(env, server->options.data_dir, cache_bytes, &store, error));
+            : store_open(env, server->options->data_dir, cache_bytes, &store, error));
     /* A file left by a killed broker must not be taken for this one's. */
-    if (server->options.ready_file)
-        unlink(server->options.ready_file);
+    if (server->options->ready_file)
+        unlink(server->options->ready_file);
 
     if (ports_open(&server->ports, server->loop, settings, error) != OK) {
         store_close(store);
@@ -294,12 +288,12 @@ static void choose_data_dir(struct serve_options *options)
 static enum err run(struct server *server, struct error *error)
 {
     static const struct loop_handler handler = {turn, on_interrupt};
-    choose_data_dir(&server->options);
+    choose_data_dir(server->options);
     TRY(read_settings(server, error));
     TRY(read_setup(server, error));
     server->loop = loop_new();
     if (open_broker(server, error) == OK) {
-        if (server->options.test_controls)
+        if (server->options->test_controls)
             broker_enable_test_controls(server->broker);
         server->ports.broker = server->broker;
         server->ports.admin = admin_new(server->broker);
@@ -309,8 +303,8 @@ static enum err run(struct server *server, struct error *error)
         }
         loop_run(server->loop, &handler, server);
         timer_stop(loop_env(server->loop), &server->stop_limit);
-        if (server->options.ready_file)
-            unlink(server->options.ready_file);
+        if (server->options->ready_file)
+            unlink(server->options->ready_file);
         admin_free(server->ports.admin);
         broker_close(server->broker);
         log_info("Stopped");
@@ -320,23 +314,27 @@ static enum err run(struct server *server, struct error *error)
     return error->code;
 }
 
-int serve(char **arguments)
+int serve_with(struct serve_options *options)
 {
-    struct server server = {.stop_limit.fire = on_stop_limit};
-    options_init(flags, &server.options);
+    struct server server = {options, .stop_limit.fire = on_stop_limit};
     settings_init(&server.settings);
-
-    int exit_code;
-    bool parsed = command_parse(usage, flags, &server.options, arguments, NULL, &exit_code);
-    if (parsed && server.options.print_config) {
-        settings_print_defaults(stdout);
-    } else if (parsed && run(&server, &server.failure) != OK) {
+    enum err err = run(&server, &server.failure);
+    if (err)
         fprintf(stderr, "geminga serve: %s\n", server.failure.message);
-        exit_code = EXIT_FAILURE;
-    }
-
     setup_free(server.setup);
     settings_free(&server.settings);
-    options_free(flags, &server.options);
+    return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int serve(char **arguments)
+{
+    struct serve_options options = {0};
+    int exit_code;
+    bool parsed = command_parse(usage, flags, &options, arguments, NULL, &exit_code);
+    if (parsed && options.print_config)
+        settings_print_defaults(stdout);
+    else if (parsed)
+        exit_code = serve_with(&options);
+    options_free(flags, &options);
     return exit_code;
 }

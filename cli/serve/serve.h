@@ -1,4 +1,13 @@
-/* `geminga serve`. Returns an exit code. */
+/* `geminga serve` runs the broker. Both functions return an exit code. */
 #pragma once
 
+#include "base/option.h"
+
+struct serve_options {
+    char *data_dir, *config, *init, *ready_file;
+    struct texts assignments;
+    bool ephemeral, test_controls, print_config;
+};
+
 int serve(char **arguments);
+int serve_with(struct serve_options *options);

@@ -71,7 +71,7 @@ static size_t on_input(void *owner, struct slice input)
     if (!complete && end && input.size < LARGEST_PROBE)
         return 0;
     if (complete)
-        stream_write(probe->stream, slice_of(probe->probed->answer, strlen(probe->probed->answer)));
+        stream_write(probe->stream, slice_of_text(probe->probed->answer));
     stream_end(probe->stream);
     return input.size;
 }

@@ -137,8 +137,7 @@ static enum err validate(struct call *call, struct error *error)
     struct verified_token verified;
     TRY(read_key(call, KEY_PUBLIC, error));
     TRY(read_token(call, &token, error));
-    TRY(token_verify(call->key, slice_of(token, strlen(token)), clock_wall_us() / 1000, 0,
-                     &verified, error));
+    TRY(token_verify(call->key, slice_of_text(token), clock_wall_us() / 1000, 0, &verified, error));
     call->claims = verified.claims;
     print_java(call->claims, stdout);
     putchar('\n');

@@ -89,7 +89,7 @@ static struct pair *pair_new(bool we_serve, int version)
     pair->we_serve = we_serve;
     world_init(&pair->world, 1);
     char *path = write_identity(pair->world.folder);
-    struct tls_options options = {we_serve, path, path, path, .allow_untrusted = true};
+    struct tls_options options = {{path, path, path, .allow_untrusted = true}, .server = we_serve};
     cr_assert(!tls_context_new(&options, &pair->context, &(struct error){0}));
 
     SSL_CTX *context = SSL_CTX_new(TLS_method());
