@@ -15,7 +15,7 @@ static const char *const methods[] = {"token", "basic", "tls", "disabled", NULL}
 
 static const char *copy(const char *text, struct arena *arena)
 {
-    return text && *text ? arena_text(arena, text, strlen(text)) : NULL;
+    return text && *text ? arena_copy(arena, text) : NULL;
 }
 
 /* Parameters are a JSON object, or key:value with commas. */
@@ -54,9 +54,7 @@ static enum err parse_basic(const char *parameters, struct arena *arena, struct 
     const char *password = parameter(parameters, "password", arena);
     if (!user || !password)
         return error_set(error, ERR_INVALID, "A basic login needs a userId and a password");
-    char *data = arena_allocate(arena, strlen(user) + strlen(password) + 2);
-    stpcpy(stpcpy(stpcpy(data, user), ":"), password);
-    plugin->data = data;
+    plugin->data = arena_format(arena, "%s:%s", user, password);
     return OK;
 }
 
@@ -97,8 +95,7 @@ enum err auth_plugin_read_token(struct auth_plugin *plugin, struct arena *arena,
     if (!plugin->token_file)
         return OK;
     TRY(file_read(plugin->token_file, &content, &size, error));
-    const char *token = text_trim(content);
-    plugin->data = arena_text(arena, token, strlen(token));
+    plugin->data = arena_copy(arena, text_trim(content));
     free(content);
     return OK;
 }

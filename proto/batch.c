@@ -83,7 +83,8 @@ MessageMetadata batch_member_metadata(const MessageMetadata *batch,
 
 bool batch_each_sequence_id(const struct message *message, sequence_id_fn *visit, void *context)
 {
-    struct arena plain = {0}, arena = {0};
+    SCRATCH_ARENA(plain);
+    SCRATCH_ARENA(arena);
     struct error error;
     struct slice rest;
     struct batch_member member;
@@ -95,8 +96,6 @@ bool batch_each_sequence_id(const struct message *message, sequence_id_fn *visit
             visit(context, (int64_t)member.metadata->sequence_id);
         arena_reset(&arena);
     }
-    arena_free(&arena);
-    arena_free(&plain);
     return known;
 }
 
@@ -135,7 +134,7 @@ enum err batch_check_count(const struct message *message, struct error *error)
 static bool gather(struct slice rest, batch_choice_fn *keeps, const void *context,
                    MessageMetadata *metadata, struct batch *batch)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct error error;
     struct batch_member member;
     int32_t index = 0;
@@ -148,7 +147,6 @@ static bool gather(struct slice rest, batch_choice_fn *keeps, const void *contex
             metadata->sequence_id = member.metadata->sequence_id;
         memcpy(batch_add(batch, member.metadata), member.payload.data, member.payload.size);
     }
-    arena_free(&arena);
     bool thinner =
         index == metadata->num_messages_in_batch && batch->count > 0 && batch->count < index;
     metadata->num_messages_in_batch = batch->count;
@@ -161,7 +159,7 @@ struct slice batch_thin_out(const struct message *message, batch_choice_fn *keep
                             const void *context, int32_t *count)
 {
     MessageMetadata metadata = *message->metadata;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct error error;
     struct batch batch = {0};
     struct slice members, sealed = {0};
@@ -172,7 +170,6 @@ struct slice batch_thin_out(const struct message *message, batch_choice_fn *keep
     if (thinner)
         sealed = message_encode(&metadata, compression_encode(metadata.compression, plain, &arena));
     slice_release(plain);
-    arena_free(&arena);
     if (sealed.size <= message->sealed.size + MOST_GROWTH)
         return sealed;
     slice_release(sealed);

@@ -55,15 +55,13 @@ char *message_id_to_base64(struct message_id id, struct arena *arena)
 
 bool message_id_from_base64(const char *text, struct message_id *id)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct slice packed;
     const MessageIdData *data = text && base64_parse(text, &arena, &packed)
                                     ? proto_unpack(&message_id_data__descriptor, packed, &arena)
                                     : NULL;
-    bool parsed = data != NULL;
-    if (parsed)
+    if (data)
         *id = (struct message_id){position_of(data), (int)max(data->partition, -1),
                                   (int32_t)max(data->batch_index, -1), data->batch_size};
-    arena_free(&arena);
-    return parsed;
+    return data != NULL;
 }

@@ -1,16 +1,11 @@
 #include "proto/properties.h"
 
-static ProtobufCBinaryData copy(const char *text, struct arena *arena)
-{
-    return bytes_of_text(arena_text(arena, text, strlen(text)));
-}
-
 Property *property_new(const char *key, const char *value, struct arena *arena)
 {
     Property *property = arena_allocate(arena, sizeof(*property));
     property__init(property);
-    property->key = copy(key, arena);
-    property->value = copy(value, arena);
+    property->key = bytes_of_text(arena_copy(arena, key));
+    property->value = bytes_of_text(arena_copy(arena, value));
     return property;
 }
 

@@ -103,7 +103,7 @@ static enum err find_address(struct link *link, struct error *error)
     if (link->lookup_url)
         TRY(remote_look_up(remote, link->lookup_url, error));
     TRY(url_parse(link->lookup_url ? remote->broker_url : link->url, link->number, &url, error));
-    remote->dial.host = arena_text(&remote->arena, url.authority.host, strlen(url.authority.host));
+    remote->dial.host = arena_copy(&remote->arena, url.authority.host);
     remote->dial.port = url.port;
     return dial_resolve(remote->dial.host, &remote->dial.address, error);
 }

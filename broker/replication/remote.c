@@ -11,7 +11,7 @@ static const char *choose(struct remote *remote, const json_t *data, const char 
 {
     const char *text = json_text_at(data, key);
     text = text && *text ? text : fallback;
-    return text && *text ? arena_text(&remote->arena, text, strlen(text)) : NULL;
+    return text && *text ? arena_copy(&remote->arena, text) : NULL;
 }
 
 static bool has(const json_t *data, const char *key)

@@ -399,14 +399,14 @@ void replicator_open_producer(struct replicator *replicator)
     const struct topic *topic = replicator->owner->topic;
     const struct schema_history *history =
         schemas_history(replication->schemas, topic_family(topic)->name);
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     Schema schema;
 
     const struct subscription *subscription = replicator->consumer->subscription;
     replicator->generation = generation_at(subscription, subscription_cursor(subscription)->floor);
-    char *name = text_format(REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s%s",
-                             replication->settings->cluster_name, replicator->cluster,
-                             generation_suffix(replicator->generation).text);
+    char *name = arena_format(&arena, REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s%s",
+                              replication->settings->cluster_name, replicator->cluster,
+                              generation_suffix(replicator->generation).text);
     struct client_producer_options options = {.topic = (char *)topic_name(topic),
                                               .name = name,
                                               .encrypted =
@@ -417,8 +417,6 @@ void replicator_open_producer(struct replicator *replicator)
         options.schema = &schema;
     }
     client_producer_open(&replicator->producer, replicator->link->client, &options, &handler);
-    free(name);
-    arena_free(&arena);
 }
 
 void replicator_on_writable(struct replicator *replicator)

@@ -191,7 +191,7 @@ static void announce(struct snapshots *snapshots, struct subscription *subscript
     if (!passed || !subscription_announce(subscription, passed->seq))
         return;
 
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     SubscriptionUpdate update = SUBSCRIPTION_UPDATE__INIT;
     update.subscription_name = (char *)subscription_name(subscription);
     update.clusters =
@@ -204,7 +204,6 @@ static void announce(struct snapshots *snapshots, struct subscription *subscript
                              (struct position){json_integer_value(json_array_get(pair, 0)),
                                                json_integer_value(json_array_get(pair, 1))});
     publish(snapshots->owner, MARKER_TYPE__SUBSCRIPTION_UPDATE, &update, NULL);
-    arena_free(&arena);
 }
 
 /* Returns the end of the entries that one of this broker's answers covers and that it still has, or
@@ -247,7 +246,7 @@ static void on_update(struct replicated *replicated, const SubscriptionUpdate *u
 
 void snapshots_on_marker(struct replicated *replicated, const struct entry *entry)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct error error;
     struct message message;
     const void *content;
@@ -264,7 +263,6 @@ void snapshots_on_marker(struct replicated *replicated, const struct entry *entr
             (content = proto_unpack(&subscription_update__descriptor, message.payload, &arena)))
             on_update(replicated, content);
     }
-    arena_free(&arena);
 }
 
 void snapshots_on_upkeep(struct replicated *replicated)

@@ -46,7 +46,7 @@ void call_free(struct call *call)
 
 static const char *keep_text(struct call *call, char *text)
 {
-    const char *kept = arena_text(&call->arena, text, strlen(text));
+    const char *kept = arena_copy(&call->arena, text);
     free(text);
     return kept;
 }

@@ -114,7 +114,7 @@ static enum err parse_name(enum flag_kind kind, const char *text, json_t **value
     const char *slash = strchr(text, '/');
     if (kind == FLAG_NAMESPACE && (!slash || strchr(slash + 1, '/')))
         return expected("tenant/namespace", text, error);
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name name = {.full = text};
     enum err err = kind == FLAG_TOPIC
                        ? topic_name_parse(text, &arena, &name, error)
@@ -123,7 +123,6 @@ static enum err parse_name(enum flag_kind kind, const char *text, json_t **value
         err = name_check("Namespace", slash + 1, error);
     if (!err)
         *value = json_string(name.full);
-    arena_free(&arena);
     return err ? error->code = ERR_BAD_REQUEST : OK;
 }
 

@@ -85,12 +85,10 @@ json_t *codec_decode(const struct codec *codec, const MessageMetadata *metadata,
     const struct parsed_schema *schema = &codec->schema;
     if (schema->definition.type != SCHEMA__TYPE__KeyValue)
         return with_class(schema->definition.type, value_decode(schema, payload));
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct slice parts[2];
-    json_t *pair = value_split(schema, metadata, payload, &arena, parts)
-                       ? json_pack("{so so}", "key", decode_part(&schema->parts[0], parts[0]),
-                                   "value", decode_part(&schema->parts[1], parts[1]))
-                       : NULL;
-    arena_free(&arena);
-    return pair;
+    if (!value_split(schema, metadata, payload, &arena, parts))
+        return NULL;
+    return json_pack("{so so}", "key", decode_part(&schema->parts[0], parts[0]), "value",
+                     decode_part(&schema->parts[1], parts[1]));
 }

@@ -119,7 +119,7 @@ void consumer_add(struct run *run, const char *topic)
 {
     static const struct client_consumer_handler handler = {deliveries_add, on_closed};
     struct receiver *receiver = container_of(run, struct receiver, run);
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name name = {.partition = -1};
     topic_name_parse(topic, &arena, &name, &(struct error){0});
     struct consumer *consumer = allocate(sizeof(*consumer));
@@ -130,7 +130,6 @@ void consumer_add(struct run *run, const char *topic)
         .partition = name.partition,
         .start = receiver->start,
     };
-    arena_free(&arena);
     vec_push(&receiver->consumers, consumer);
     map_put(&receiver->by_topic, topic, consumer);
     open_consumer(consumer);
@@ -158,12 +157,11 @@ static void on_topics(void *context, const struct frame *reply, const char *refu
     if (!may_go_on(receiver, refusal))
         return;
     const CommandGetTopicsOfNamespaceResponse *list = reply->command;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct error error;
     for (size_t i = 0; i < list->n_topics; i++)
         if (consider_topic(receiver, list->topics[i], &arena, &error) != OK)
             run_fail(&receiver->run, "%s", error.message);
-    arena_free(&arena);
 }
 
 static void search(struct receiver *receiver)
@@ -218,7 +216,6 @@ void consumers_free(struct receiver *receiver)
     }
     vec_free(&receiver->consumers);
     map_clear(&receiver->by_topic, NULL);
-    if (receiver->pattern)
-        topic_pattern_free(receiver->pattern);
+    topic_pattern_free(receiver->pattern);
     free(receiver->namespace);
 }

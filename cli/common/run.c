@@ -22,13 +22,12 @@ void run_free(struct run *run)
 
 enum err run_add_topic(struct run *run, const char *topic, struct error *error)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name name;
-    enum err err = topic_name_parse(topic, &arena, &name, error);
-    if (!err)
-        vec_push(&run->topics.list, text_copy(name.full));
-    arena_free(&arena);
-    return err ? error->code = ERR_BAD_REQUEST : OK;
+    if (topic_name_parse(topic, &arena, &name, error) != OK)
+        return error->code = ERR_BAD_REQUEST;
+    vec_push(&run->topics.list, text_copy(name.full));
+    return OK;
 }
 
 void run_finish(struct run *run)

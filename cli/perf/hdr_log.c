@@ -75,10 +75,9 @@ void hdr_log_begin(FILE *log, int64_t wall_us)
 
 void hdr_log_add(FILE *log, int64_t from_us, int64_t length_us, const struct histogram *histogram)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     fprintf(log, "%.3f,%.3f,%.3f,%s\n", (double)from_us / 1e6, (double)length_us / 1e6,
             (double)histogram->max / 1e6,
             base64_encode(deflated(encode(histogram, &arena), &arena), &arena));
     fflush(log);
-    arena_free(&arena);
 }
