@@ -89,7 +89,7 @@ bool catalog_remove(struct catalog *catalog, const char *name)
     return true;
 }
 
-/* NULL if it is not the owner's. */
+/* The document's name without that of `owner`, or NULL if it belongs to another. */
 static const char *local_name(const struct document *document, const char *owner)
 {
     if (!owner)

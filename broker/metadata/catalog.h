@@ -6,7 +6,7 @@
 
 #define MOST_DOCUMENTS 4096
 
-/* Zeroed memory may be closed. */
+/* A zeroed catalog may be closed. */
 struct catalog {
     struct store *store;
     enum record_kind kind;
@@ -18,15 +18,15 @@ enum err catalog_open(struct catalog *catalog, struct store *store, enum record_
                       const char *noun, struct error *error);
 void catalog_close(struct catalog *catalog);
 
-/* Borrowed, or NULL. */
+/* Returns the document, borrowed, or NULL. */
 json_t *catalog_get(const struct catalog *catalog, const char *name);
 
 /* Adds or replaces a document. Takes the reference to `value`, even on failure. */
 enum err catalog_put(struct catalog *catalog, const char *name, json_t *value, struct error *error);
 
-/* False if there was none. */
+/* Removes a document, and returns false if there was none. */
 bool catalog_remove(struct catalog *catalog, const char *name);
 
-/* An object of the documents that belong to `owner`, by the rest of their names. NULL is all. */
+/* Returns the documents of `owner`, keyed by the rest of their names. A NULL owner has them all. */
 json_t *catalog_list(const struct catalog *catalog, const char *owner);
 void catalog_remove_all(struct catalog *catalog, const char *owner);

@@ -6,7 +6,7 @@
 #include "proto/topic_name.h"
 #include "storage/inspect/inspection.h"
 
-/* A record of JSON. What it holds when the repair ends is what is written. */
+/* A repair changes a record's JSON in place, and writes it back at the end. */
 struct repair_record {
     int64_t kind, id;
     const char *name;
@@ -18,43 +18,30 @@ struct repair_record {
 struct repair {
     struct inspection *inspection;
     VEC(struct repair_record *) records;
-    struct map tenants, namespaces, families, topics; /* records by name */
-    struct map transactions;                          /* by id */
-    json_t *clusters, *in_topics;                     /* the names met so far */
+    struct map named;        /* the enrolled records, by kind, topic and name */
+    struct map transactions; /* by id */
+    json_t *clusters;        /* their names */
 };
 
-/* metadata.c */
+/* Adds a record, and takes the reference to `json`. An `id` of 0 asks for a new one. */
+struct repair_record *repair_rebuild(struct repair *repair, int64_t kind, int64_t id, json_t *json);
+void repair_drop(struct repair *repair, struct repair_record *record, const char *why);
 
-/* Takes the reference to `json`. An `id` of 0 asks for a new one. */
-struct repair_record *repair_record_rebuild(struct repair *repair, int64_t kind, int64_t id,
-                                            json_t *json);
-void repair_record_drop(struct repair *repair, struct repair_record *record, const char *why);
+/* Drops the record if another of its kind and topic has its name, and returns whether it stays. */
+bool repair_enrol(struct repair *repair, struct repair_record *record);
 
-/* Drops it if another has its name, and returns whether it stays. */
-bool repair_record_enrol(struct repair *repair, struct map *names, struct repair_record *record);
+/* Finds an enrolled record. `topic` is an id, or 0 for a kind that belongs to no topic. */
+struct repair_record *repair_find(struct repair *repair, int64_t kind, int64_t topic,
+                                  const char *name);
 
-/* places.c: what holds the topics */
-void repair_cluster(struct repair *repair, struct repair_record *record);
-void repair_tenant(struct repair *repair, struct repair_record *record);
-void repair_namespace(struct repair *repair, struct repair_record *record);
-void repair_family(struct repair *repair, struct repair_record *record);
-void repair_grants(struct repair *repair, struct repair_record *record);
+/* Rebuilds the topic's family, namespace and tenant, where they are lost. */
 void need_family(struct repair *repair, const struct topic_name *topic);
 
-/* topics.c: topics, and what belongs to one */
-void repair_topic(struct repair *repair, struct repair_record *record);
-void adopt_managed_ledgers(struct repair *repair);
-void repair_subscription(struct repair *repair, struct repair_record *record);
-void adopt_cursors(struct repair *repair);
-void repair_named_in_topic(struct repair *repair, struct repair_record *record);
-void repair_layout(struct repair *repair, struct repair_record *record);
-void repair_offload(struct repair *repair, struct repair_record *record);
-void repair_transaction(struct repair *repair, struct repair_record *record);
-void repair_pending_ack(struct repair *repair, struct repair_record *record);
-void repair_span(struct repair *repair, struct repair_record *record);
+/* RECORD_KINDS names these functions. */
+typedef void repair_fn(struct repair *repair, struct repair_record *record);
+repair_fn repair_cluster, repair_tenant, repair_namespace, repair_family, repair_grants,
+    repair_topic, repair_subscription, repair_named_in_topic, repair_layout, repair_offload,
+    repair_transaction, repair_pending_ack, repair_span;
 
-/* spans.c: makes anew the lost records of open and aborted transactions' entries */
-void rebuild_spans(struct repair *repair);
-
-/* schemas.c */
-void repair_schemas(struct inspection *inspection);
+typedef void repair_pass_fn(struct repair *repair);
+repair_pass_fn adopt_managed_ledgers, adopt_cursors, rebuild_spans, repair_schemas;

@@ -1,4 +1,4 @@
-/* Some members of a batch as records have them: a JSON array of the words of an ack_set. */
+/* A record holds some members of a batch as a JSON array of the words of an ack_set. */
 #pragma once
 
 #include "base/json.h"
@@ -12,7 +12,7 @@ static inline json_t *json_of_members(const struct ack_set *members)
     return words;
 }
 
-/* The caller frees it. */
+/* The caller frees the set. */
 static inline struct ack_set *members_of_json(const json_t *words)
 {
     struct ack_set *members = ack_set_new(64 * (int64_t)json_array_size(words));

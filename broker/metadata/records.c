@@ -3,8 +3,7 @@
 /* A record is one LMDB value, and long values of odd sizes are hard to place. */
 #define LARGEST_CONTENT (32 * KIB)
 
-/* What a record holds besides its name and content, with the managed ledger or cursor that goes
- * with it. */
+/* A record's other fields, with its managed ledger or cursor, take about this many bytes. */
 #define USUAL_FIELDS 128
 
 static int64_t size_of(const json_t *content)
@@ -48,11 +47,9 @@ struct loader {
 static enum err load_one(void *context, int64_t id, struct slice value, struct error *error)
 {
     const struct loader *loader = context;
-    json_t *record = json_loadb((const char *)value.data, value.size, 0, NULL);
+    json_auto_t *record = json_loadb((const char *)value.data, value.size, 0, NULL);
     const char *name = json_text_at(record, "name");
-    bool loaded = name && loader->load(loader->context, id, name, record);
-    json_decref(record);
-    if (!loaded)
+    if (!name || !loader->load(loader->context, id, name, record))
         return error_set(error, ERR_STORAGE, "This record fits nowhere: %.*s", (int)value.size,
                          value.data);
     return OK;

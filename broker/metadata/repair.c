@@ -2,35 +2,38 @@
 
 #include "broker/metadata/internal.h"
 
-static const char *const nouns[] = {
-    [RECORD_CLUSTER] = "a cluster",
-    [RECORD_TENANT] = "a tenant",
-    [RECORD_NAMESPACE] = "a namespace",
-    [RECORD_FAMILY] = "a topic's partitions and policies",
-    [RECORD_TOPIC] = "a topic",
-    [RECORD_SUBSCRIPTION] = "a subscription",
-    [RECORD_SEQUENCE] = "a producer's last sequence id",
-    [RECORD_SCHEMA] = "a schema version",
-    [RECORD_SCHEMA_PART] = "part of a schema",
-    [RECORD_TRANSACTION] = "an open transaction",
-    [RECORD_TRANSACTION_ACKS] = "a transaction's acknowledgement",
-    [RECORD_TRANSACTION_SPAN] = "a transaction's messages in a topic",
-    [RECORD_GRANTS] = "permissions",
-    [RECORD_OFFLOAD] = "an offloaded object",
-    [RECORD_OUTCOMES] = "how some transactions have ended",
-    [RECORD_CHUNKED] = "a chunked message's progress",
-    [RECORD_LAYOUT] = "a filtered batch's numbering",
-    [RECORD_FAILURE_DOMAIN] = "a failure domain",
-    [RECORD_ISOLATION_POLICY] = "an isolation policy",
-    [RECORD_RESOURCE_GROUP] = "a resource group",
-    [RECORD_RESOURCE_QUOTA] = "a resource quota",
-    [RECORD_BOOKIE] = "a bookie",
-    [RECORD_SETTING] = "a dynamic setting",
+#define NAMED_KEY "%" PRId64 " %" PRId64 " %s" /* a kind, a topic and a name */
+
+static void repair_nothing(UNUSED struct repair *repair, UNUSED struct repair_record *record)
+{
+}
+
+/* A catalog's document needs only a value, and a name of its own. */
+static void repair_document(struct repair *repair, struct repair_record *record)
+{
+    if (json_object_get(record->json, "value"))
+        repair_enrol(repair, record);
+    else
+        repair_drop(repair, record, "it has no value");
+}
+
+static const struct kind {
+    enum record_kind number;
+    const char *noun;
+    repair_fn *repair;
+    repair_pass_fn *afterwards;
+} kinds[] = {
+#define X(kind, ...) {__VA_ARGS__},
+    RECORD_KINDS(X)
+#undef X
 };
 
-static const char *noun_of(int64_t kind)
+static const char *noun_of(int64_t number)
 {
-    return kind > 0 && kind < (int64_t)LENGTH(nouns) ? nouns[kind] : NULL;
+    for (const struct kind *kind = kinds; kind < kinds + LENGTH(kinds); kind++)
+        if (kind->number == number)
+            return kind->noun;
+    return NULL;
 }
 
 static struct repair_record *repair_record_add(struct repair *repair, int64_t kind, int64_t id,
@@ -42,8 +45,7 @@ static struct repair_record *repair_record_add(struct repair *repair, int64_t ki
     return record;
 }
 
-struct repair_record *repair_record_rebuild(struct repair *repair, int64_t kind, int64_t id,
-                                            json_t *json)
+struct repair_record *repair_rebuild(struct repair *repair, int64_t kind, int64_t id, json_t *json)
 {
     struct repair_record *record =
         repair_record_add(repair, kind, id ? id : inspection_new_id(repair->inspection), json);
@@ -73,7 +75,7 @@ static void read_records(struct repair *repair)
     }
 }
 
-void repair_record_drop(struct repair *repair, struct repair_record *record, const char *why)
+void repair_drop(struct repair *repair, struct repair_record *record, const char *why)
 {
     inspection_report(repair->inspection, "Lost record %" PRId64 "/%" PRId64 ", of %s%s%s: %s",
                       record->kind, record->id, noun_of(record->kind), *record->name ? ", " : "",
@@ -81,36 +83,26 @@ void repair_record_drop(struct repair *repair, struct repair_record *record, con
     record->dropped = true;
 }
 
-bool repair_record_enrol(struct repair *repair, struct map *names, struct repair_record *record)
+struct repair_record *repair_find(struct repair *repair, int64_t kind, int64_t topic,
+                                  const char *name)
 {
-    if (map_get(names, record->name))
-        repair_record_drop(repair, record, "another has that name");
-    else
-        map_put(names, record->name, record);
-    return !record->dropped;
+    char *key = text_format(NAMED_KEY, kind, topic, name);
+    struct repair_record *record = map_get(&repair->named, key);
+    free(key);
+    return record;
 }
 
-/* In an order in which each needs only those before it. */
-static const struct {
-    enum record_kind kind;
-    void (*repair_all)(struct repair *repair, struct repair_record *record);
-    void (*afterwards)(struct repair *repair);
-} steps[] = {
-    {RECORD_CLUSTER, repair_cluster, NULL},
-    {RECORD_TENANT, repair_tenant, NULL},
-    {RECORD_NAMESPACE, repair_namespace, NULL},
-    {RECORD_FAMILY, repair_family, NULL},
-    {RECORD_GRANTS, repair_grants, NULL},
-    {RECORD_TOPIC, repair_topic, adopt_managed_ledgers},
-    {RECORD_SUBSCRIPTION, repair_subscription, adopt_cursors},
-    {RECORD_SEQUENCE, repair_named_in_topic, NULL},
-    {RECORD_CHUNKED, repair_named_in_topic, NULL},
-    {RECORD_LAYOUT, repair_layout, NULL},
-    {RECORD_OFFLOAD, repair_offload, NULL},
-    {RECORD_TRANSACTION, repair_transaction, NULL},
-    {RECORD_TRANSACTION_ACKS, repair_pending_ack, NULL},
-    {RECORD_TRANSACTION_SPAN, repair_span, rebuild_spans},
-};
+bool repair_enrol(struct repair *repair, struct repair_record *record)
+{
+    char *key =
+        text_format(NAMED_KEY, record->kind, json_int_at(record->json, "topic"), record->name);
+    if (map_get(&repair->named, key))
+        repair_drop(repair, record, "another has that name");
+    else
+        map_put(&repair->named, key, record);
+    free(key);
+    return !record->dropped;
+}
 
 static void write_back(struct inspection *inspection, const struct repair_record *record)
 {
@@ -125,17 +117,16 @@ static void write_back(struct inspection *inspection, const struct repair_record
 
 void metadata_repair(struct inspection *inspection)
 {
-    struct repair repair = {inspection, .clusters = json_array(), .in_topics = json_object()};
+    struct repair repair = {inspection, .clusters = json_array()};
     read_records(&repair);
     size_t count = repair.records.count;
-    for (size_t step = 0; step < LENGTH(steps); step++) {
+    for (const struct kind *kind = kinds; kind < kinds + LENGTH(kinds); kind++) {
         for (size_t i = 0; i < count; i++)
-            if (repair.records.items[i]->kind == steps[step].kind)
-                steps[step].repair_all(&repair, repair.records.items[i]);
-        if (steps[step].afterwards)
-            steps[step].afterwards(&repair);
+            if (repair.records.items[i]->kind == kind->number)
+                kind->repair(&repair, repair.records.items[i]);
+        if (kind->afterwards)
+            kind->afterwards(&repair);
     }
-    repair_schemas(inspection);
 
     vec_each(record, &repair.records) {
         write_back(inspection, *record);
@@ -143,10 +134,7 @@ void metadata_repair(struct inspection *inspection)
         free(*record);
     }
     vec_free(&repair.records);
-    struct map *maps[] = {&repair.tenants, &repair.namespaces, &repair.families, &repair.topics,
-                          &repair.transactions};
-    for (size_t i = 0; i < LENGTH(maps); i++)
-        map_clear(maps[i], NULL);
+    map_clear(&repair.named, NULL);
+    map_clear(&repair.transactions, NULL);
     json_decref(repair.clusters);
-    json_decref(repair.in_topics);
 }

@@ -1,50 +1,45 @@
 /* Clusters, tenants, namespaces and families. One that is lost is rebuilt for what lies in it. */
 #include "broker/metadata/internal.h"
 
-/* In place of policies that are lost, so that nothing is trimmed before an operator has looked. */
+/* Lost policies become unlimited retention, so that nothing is trimmed before an operator looks. */
 #define KEEP_ALL "{\"retention\":{\"retentionTimeInMinutes\":-1,\"retentionSizeInMB\":-1}}"
 
 static void need_tenant(struct repair *repair, const char *name)
 {
-    if (map_get(&repair->tenants, name))
+    if (repair_find(repair, RECORD_TENANT, 0, name))
         return;
     inspection_report(repair->inspection,
                       "Tenant %s has no record. It is made anew, without admin roles", name);
-    repair_record_enrol(repair, &repair->tenants,
-                        repair_record_rebuild(repair, RECORD_TENANT, 0,
-                                              json_pack("{ss s{sO}}", "name", name, "info",
-                                                        "allowedClusters", repair->clusters)));
+    json_t *json =
+        json_pack("{ss s{sO}}", "name", name, "info", "allowedClusters", repair->clusters);
+    repair_enrol(repair, repair_rebuild(repair, RECORD_TENANT, 0, json));
 }
 
 static void need_namespace(struct repair *repair, const char *name)
 {
-    if (map_get(&repair->namespaces, name))
+    if (repair_find(repair, RECORD_NAMESPACE, 0, name))
         return;
     inspection_report(
         repair->inspection,
-        "Namespace %s has no record. It is made anew, with unlimited retention as its "
-        "only policy",
+        "Namespace %s has no record. It is made anew, with unlimited retention as its only policy",
         name);
     json_t *json = json_pack("{ss ss# so}", "name", name, "tenant", name, (int)strcspn(name, "/"),
                              "policies", json_of_literal(KEEP_ALL));
-    need_tenant(repair, json_text_at(json, "tenant"));
-    repair_record_enrol(repair, &repair->namespaces,
-                        repair_record_rebuild(repair, RECORD_NAMESPACE, 0, json));
+    repair_namespace(repair, repair_rebuild(repair, RECORD_NAMESPACE, 0, json));
 }
 
 void need_family(struct repair *repair, const struct topic_name *topic)
 {
-    struct repair_record *family = map_get(&repair->families, topic->base);
+    struct repair_record *family = repair_find(repair, RECORD_FAMILY, 0, topic->base);
     if (!family) {
         inspection_report(repair->inspection,
                           "Topic %s has no record of its policies. It gets unlimited retention",
                           topic->base);
-        need_namespace(repair, topic->namespace);
-        family = repair_record_rebuild(repair, RECORD_FAMILY, 0,
-                                       json_pack("{ss ss si so}", "name", topic->base, "namespace",
-                                                 topic->namespace, "partitions", 0, "policies",
-                                                 json_of_literal(KEEP_ALL)));
-        repair_record_enrol(repair, &repair->families, family);
+        family = repair_rebuild(repair, RECORD_FAMILY, 0,
+                                json_pack("{ss ss si so}", "name", topic->base, "namespace",
+                                          topic->namespace, "partitions", 0, "policies",
+                                          json_of_literal(KEEP_ALL)));
+        repair_family(repair, family);
     }
     int64_t partitions = json_int_at(family->json, "partitions");
     if (topic->partition < (family->rebuilt ? partitions : max(partitions, 1)))
@@ -57,30 +52,28 @@ void need_family(struct repair *repair, const struct topic_name *topic)
 
 void repair_cluster(struct repair *repair, struct repair_record *record)
 {
-    if (json_has_text(repair->clusters, record->name))
-        repair_record_drop(repair, record, "another has that name");
-    else
+    if (repair_enrol(repair, record))
         json_array_append_new(repair->clusters, json_string(record->name));
 }
 
 void repair_tenant(struct repair *repair, struct repair_record *record)
 {
-    repair_record_enrol(repair, &repair->tenants, record);
+    repair_enrol(repair, record);
 }
 
 void repair_namespace(struct repair *repair, struct repair_record *record)
 {
     if (!json_text_at(record->json, "tenant"))
-        repair_record_drop(repair, record, "it names no tenant");
-    else if (repair_record_enrol(repair, &repair->namespaces, record))
+        repair_drop(repair, record, "it names no tenant");
+    else if (repair_enrol(repair, record))
         need_tenant(repair, json_text_at(record->json, "tenant"));
 }
 
 void repair_family(struct repair *repair, struct repair_record *record)
 {
     if (!json_text_at(record->json, "namespace"))
-        repair_record_drop(repair, record, "it names no namespace");
-    else if (repair_record_enrol(repair, &repair->families, record))
+        repair_drop(repair, record, "it names no namespace");
+    else if (repair_enrol(repair, record))
         need_namespace(repair, json_text_at(record->json, "namespace"));
 }
 

@@ -7,97 +7,77 @@
 #define ID_WIDTH 8
 
 struct version {
-    size_t place; /* among the inspection's records */
-    int64_t id, number, data_size;
-    bool deletion, dropped;
+    struct repair_record *record;
     VEC(char) content;
 };
 
 struct history {
-    char *name;
     VEC(struct version *) versions; /* by ascending id */
 };
 
 struct schemas {
-    struct inspection *inspection;
-    struct map histories, versions;
+    struct repair *repair;
+    struct map histories, versions; /* by name, and by id */
 };
 
-static void read_version(struct schemas *schemas, const struct inspected_record *stored)
+static void add_version(struct schemas *schemas, struct repair_record *record)
 {
-    json_t *json = json_loadb((const char *)stored->value.data, stored->value.size, 0, NULL);
-    const char *name = json_text_at(json, "name");
-    struct history *history = map_get(&schemas->histories, name);
-    if (!history) {
-        history = NEW(struct history);
-        history->name = text_copy(name);
-        map_put(&schemas->histories, name, history);
-    }
-    struct version *version = allocate(sizeof(*version));
-    *version = (struct version){stored - schemas->inspection->records.items, stored->id,
-                                json_int_at(json, "version"), json_int_at(json, "size"),
-                                .deletion = json_is_true(json_object_get(json, "deleted"))};
+    struct history *history = map_get(&schemas->histories, record->name);
+    if (!history)
+        map_put(&schemas->histories, record->name, history = NEW(struct history));
+    struct version *version = NEW(struct version);
+    version->record = record;
     vec_push(&history->versions, version);
-    map_put_id(&schemas->versions, stored->id, version);
-    json_decref(json);
+    map_put_id(&schemas->versions, record->id, version);
 }
 
 static struct version *owner_of(const struct schemas *schemas, const struct inspected_record *part)
 {
-    return part->value.size > ID_WIDTH
+    return part->kind == RECORD_SCHEMA_PART && part->value.size > ID_WIDTH
                ? map_get_id(&schemas->versions, bytes_peek(part->value.data, ID_WIDTH))
                : NULL;
 }
 
-/* Its properties follow its data, and parse only if no part is missing. */
+/* A version's properties follow its data, and parse only if no part is missing. */
 static bool is_whole(const struct version *version)
 {
-    int64_t size = (int64_t)version->content.count - version->data_size;
-    json_t *properties =
-        size > 0 ? json_loadb(version->content.items + version->data_size, size, 0, NULL) : NULL;
-    json_decref(properties);
+    int64_t data_size = json_int_at(version->record->json, "size");
+    int64_t size = (int64_t)version->content.count - data_size;
+    json_auto_t *properties =
+        size > 0 ? json_loadb(version->content.items + data_size, size, 0, NULL) : NULL;
     return properties != NULL;
-}
-
-/* Its id must be below those of the versions that stay. Ids of other kinds are no blocker. */
-static void add_deletion(struct schemas *schemas, const struct history *history, int64_t number,
-                         int64_t below)
-{
-    int64_t id = below - 1;
-    for (const struct version *taken;
-         (taken = map_get_id(&schemas->versions, id)) && taken != history->versions.items[0];)
-        id--;
-    json_t *json = json_pack("{ss sI sb}", "name", history->name, "version", (json_int_t)number,
-                             "deleted", true);
-    char *text = json_to_text(json);
-    inspection_add_record(schemas->inspection, RECORD_SCHEMA, id, slice_of(text, strlen(text)));
-    free(text);
-    json_decref(json);
 }
 
 static void repair_history(struct schemas *schemas, const struct history *history)
 {
+    const struct repair_record *oldest = history->versions.items[0]->record;
     size_t kept_from = 0;
     int64_t next = 0, last_lost = -1;
     for (size_t i = 0; i < history->versions.count; i++) {
-        const struct version *version = history->versions.items[i];
-        bool broken = version->deletion ? i > 0 : !is_whole(version);
-        if (broken || (!version->deletion && version->number != next)) {
+        const json_t *json = history->versions.items[i]->record->json;
+        int64_t number = json_int_at(json, "version");
+        bool deletion = json_is_true(json_object_get(json, "deleted"));
+        bool broken = deletion ? i > 0 : !is_whole(history->versions.items[i]);
+        if (broken || (!deletion && number != next)) {
             kept_from = i + broken;
-            last_lost = version->number - !broken;
+            last_lost = number - !broken;
         }
-        next = version->number + 1;
+        next = number + 1;
     }
     if (kept_from == 0 && last_lost < 0)
         return;
-    inspection_report(schemas->inspection, "Lost the schema of %s up to version %" PRId64,
-                      history->name, last_lost);
-    for (size_t i = 0; i < kept_from; i++) {
-        history->versions.items[i]->dropped = true;
-        schemas->inspection->records.items[history->versions.items[i]->place].value =
-            (struct slice){0};
-    }
-    add_deletion(schemas, history, last_lost, history->versions.items[0]->id + (kept_from > 0));
+    inspection_report(schemas->repair->inspection, "Lost the schema of %s up to version %" PRId64,
+                      oldest->name, last_lost);
+    for (size_t i = 0; i < kept_from; i++)
+        history->versions.items[i]->record->dropped = true;
+
+    /* The deletion needs an id below those of the versions that stay. Other kinds may share it. */
+    int64_t id = oldest->id;
+    while (kept_from == 0 && map_get_id(&schemas->versions, id))
+        id--;
+    repair_rebuild(schemas->repair, RECORD_SCHEMA, id,
+                   json_pack("{ss sI sb}", "name", oldest->name, "version", (json_int_t)last_lost,
+                             "deleted", true));
 }
 
 static void history_free(void *memory)
@@ -108,32 +88,31 @@ static void history_free(void *memory)
         free(*version);
     }
     vec_free(&history->versions);
-    free(history->name);
     free(history);
 }
 
-void repair_schemas(struct inspection *inspection)
+void repair_schemas(struct repair *repair)
 {
-    struct schemas schemas = {.inspection = inspection};
-    vec_each(stored, &inspection->records) {
-        if (stored->kind == RECORD_SCHEMA && stored->value.data)
-            read_version(&schemas, stored);
-        struct version *owner =
-            stored->kind == RECORD_SCHEMA_PART ? owner_of(&schemas, stored) : NULL;
+    struct schemas schemas = {.repair = repair};
+    vec_each(record, &repair->records)
+        if ((*record)->kind == RECORD_SCHEMA)
+            add_version(&schemas, *record);
+    vec_each(stored, &repair->inspection->records) {
+        struct version *owner = owner_of(&schemas, stored);
         if (owner)
             vec_append(&owner->content, stored->value.data + ID_WIDTH,
                        stored->value.size - ID_WIDTH);
     }
     map_each(struct history, history, &schemas.histories)
         repair_history(&schemas, history);
-    vec_each(stored, &inspection->records) {
+    vec_each(stored, &repair->inspection->records) {
         if (stored->kind != RECORD_SCHEMA_PART || !stored->value.data)
             continue;
         const struct version *owner = owner_of(&schemas, stored);
         if (!owner)
-            inspection_report(inspection, "Schema part %" PRId64 " belongs to no version",
+            inspection_report(repair->inspection, "Schema part %" PRId64 " belongs to no version",
                               stored->id);
-        if (!owner || owner->dropped)
+        if (!owner || owner->record->dropped)
             stored->value = (struct slice){0};
     }
     map_clear(&schemas.versions, NULL);

@@ -1,5 +1,4 @@
-/* The records of topics and of what belongs to them, held against the managed ledgers and
- * cursors. */
+/* The records of topics and of what they own are held against the managed ledgers and cursors. */
 #include "broker/metadata/internal.h"
 
 #define LOST_AND_FOUND "persistent://lost/found/"
@@ -26,8 +25,8 @@ void repair_topic(struct repair *repair, struct repair_record *record)
     struct topic_name parsed;
     struct error error;
     if (topic_name_parse(record->name, &arena, &parsed, &error) != OK)
-        repair_record_drop(repair, record, error.message);
-    else if (repair_record_enrol(repair, &repair->topics, record))
+        repair_drop(repair, record, error.message);
+    else if (repair_enrol(repair, record))
         need_family(repair, &parsed);
     arena_free(&arena);
     if (record->dropped)
@@ -46,37 +45,38 @@ void repair_topic(struct repair *repair, struct repair_record *record)
         record->name);
 }
 
-/* A family without partitions is never without its topic, whose managed ledger was given the next
- * id. */
+/* A plain family always has its topic, whose managed ledger was given the next id. */
 static void find_topic(struct repair *repair, struct repair_record *family)
 {
     if (json_int_at(family->json, "partitions") > 0 || !text_after(family->name, "persistent://") ||
-        map_get(&repair->topics, family->name))
+        repair_find(repair, RECORD_TOPIC, 0, family->name))
         return;
     const struct inspected_ml *ml =
         map_get_id(&repair->inspection->managed_ledgers, family->id + 1);
     if (!ml || ml->name) {
-        repair_record_drop(repair, family, "the topic itself is gone");
+        repair_drop(repair, family, "the topic itself is gone");
         return;
     }
     inspection_report(repair->inspection,
                       "Topic %s has no record. It is made anew, with its messages", family->name);
-    repair_topic(repair, repair_record_rebuild(repair, RECORD_TOPIC, ml->id,
-                                               json_pack("{ss}", "name", family->name)));
+    repair_topic(repair, repair_rebuild(repair, RECORD_TOPIC, ml->id,
+                                        json_pack("{ss}", "name", family->name)));
 }
 
 void adopt_managed_ledgers(struct repair *repair)
 {
-    map_each(struct repair_record, family, &repair->families)
-        find_topic(repair, family);
+    map_each(struct repair_record, record, &repair->named)
+        if (record->kind == RECORD_FAMILY)
+            find_topic(repair, record);
     map_each(struct inspected_ml, ml, &repair->inspection->managed_ledgers) {
         if (ml->name)
             continue;
         char *name = text_format(LOST_AND_FOUND "ledger-%" PRId64, ml->id);
         inspection_report(repair->inspection,
-                          "Ledger %" PRId64 " belongs to no topic. It becomes %s", ml->id, name);
-        repair_topic(repair, repair_record_rebuild(repair, RECORD_TOPIC, ml->id,
-                                                   json_pack("{ss}", "name", name)));
+                          "Managed ledger %" PRId64 " belongs to no topic. It becomes %s", ml->id,
+                          name);
+        repair_topic(repair,
+                     repair_rebuild(repair, RECORD_TOPIC, ml->id, json_pack("{ss}", "name", name)));
         free(name);
     }
 }
@@ -89,35 +89,27 @@ static struct inspected_ml *topic_of(struct repair *repair, struct repair_record
         map_get_id(&repair->inspection->managed_ledgers, json_int_at(record->json, "topic"));
     if (ml && !ml->compacted)
         return ml;
-    repair_record_drop(repair, record, "its topic is gone");
+    repair_drop(repair, record, "its topic is gone");
     return NULL;
 }
 
-/* Returns whether the topic had no record of this kind and name yet. With `add`, it has now. */
-static bool is_new_in_topic(struct repair *repair, int64_t kind, const struct repair_record *record,
-                            bool add)
+static bool has_subscription(struct repair *repair, const struct repair_record *record)
 {
-    char *key = text_format("%" PRId64 " %" PRId64 " %s", kind, json_int_at(record->json, "topic"),
-                            record->name);
-    bool is_new = !json_object_get(repair->in_topics, key);
-    if (add)
-        json_put(repair->in_topics, key, json_true());
-    free(key);
-    return is_new;
+    return repair_find(repair, RECORD_SUBSCRIPTION, json_int_at(record->json, "topic"),
+                       record->name);
 }
 
 void repair_named_in_topic(struct repair *repair, struct repair_record *record)
 {
-    if (topic_of(repair, record) && !is_new_in_topic(repair, record->kind, record, true))
-        repair_record_drop(repair, record, "another has that name");
+    if (topic_of(repair, record))
+        repair_enrol(repair, record);
 }
 
 void repair_subscription(struct repair *repair, struct repair_record *record)
 {
-    repair_named_in_topic(repair, record);
-    if (!record->dropped)
-        inspection_obtain_cursor(repair->inspection, topic_of(repair, record), record->id)
-            ->claimed = true;
+    struct inspected_ml *ml = topic_of(repair, record);
+    if (ml && repair_enrol(repair, record))
+        inspection_obtain_cursor(repair->inspection, ml, record->id)->claimed = true;
 }
 
 void adopt_cursors(struct repair *repair)
@@ -130,16 +122,15 @@ void adopt_cursors(struct repair *repair)
             inspection_report(repair->inspection,
                               "A subscription of %s has lost its name. It becomes %s", ml->name,
                               name.text);
-            repair_record_rebuild(
-                repair, RECORD_SUBSCRIPTION, cursor->id,
-                json_pack("{ss sI}", "name", name.text, "topic", (json_int_t)ml->id));
+            repair_rebuild(repair, RECORD_SUBSCRIPTION, cursor->id,
+                           json_pack("{ss sI}", "name", name.text, "topic", (json_int_t)ml->id));
         }
 }
 
 void repair_layout(struct repair *repair, struct repair_record *record)
 {
-    if (topic_of(repair, record) && is_new_in_topic(repair, RECORD_SUBSCRIPTION, record, false))
-        repair_record_drop(repair, record, "its subscription is gone");
+    if (topic_of(repair, record) && !has_subscription(repair, record))
+        repair_drop(repair, record, "its subscription is gone");
 }
 
 void repair_transaction(struct repair *repair, struct repair_record *record)
@@ -170,14 +161,13 @@ void repair_span(struct repair *repair, struct repair_record *record)
 void repair_pending_ack(struct repair *repair, struct repair_record *record)
 {
     struct inspected_ml *ml = topic_of(repair, record);
-    if (ml &&
-        (!is_open(repair, record) || is_new_in_topic(repair, RECORD_SUBSCRIPTION, record, false)))
-        repair_record_drop(repair, record, "its transaction or its subscription is gone");
+    if (ml && (!is_open(repair, record) || !has_subscription(repair, record)))
+        repair_drop(repair, record, "its transaction or its subscription is gone");
     else if (ml)
         expect_entries(ml, json_int_at(record->json, "entry") + 1);
 }
 
-/* One without a topic is on its way in or out. */
+/* An object without a topic is on its way into or out of its bucket. */
 void repair_offload(struct repair *repair, struct repair_record *record)
 {
     struct inspected_ml *ml =

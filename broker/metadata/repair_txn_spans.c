@@ -17,7 +17,7 @@ struct search {
     VEC(struct orphans) orphans;
 };
 
-/* Returns whether it had not been. */
+/* Notes that a transaction has been seen in a topic, and returns whether that is the first time. */
 static bool mark_seen(struct search *search, int64_t topic, int64_t txn)
 {
     int64_t key[] = {topic, txn};
@@ -41,11 +41,11 @@ static json_t *span_of(const struct orphans *orphans)
                      (json_int_t)orphans->txn, "first", (json_int_t)orphans->first);
 }
 
-/* In how many bytes the record's start differs from that of their span, or -1 if its checksum shows
- * that it is their span. */
+/* Counts the bytes in which the record's start differs from the span of `orphans`. It returns -1 if
+ * the record's checksum proves that it was that span. */
 static int64_t distance(const struct inspected_record *stored, const struct orphans *orphans)
 {
-    json_t *span = span_of(orphans);
+    json_auto_t *span = span_of(orphans);
     char *text = json_to_text(span);
     size_t size = min(strlen(text) - 1, stored->remains.size);
     int64_t different = 0;
@@ -59,12 +59,11 @@ static int64_t distance(const struct inspected_record *stored, const struct orph
     different += (int64_t)(strlen(text) - 1 - size);
     free(repaired);
     free(text);
-    json_decref(span);
     return proven ? -1 : different;
 }
 
-/* The damage may be in the key, so a record of another kind counts if its text is a span's. False
- * for a span that suits several alike. */
+/* Marks the orphans whose span a damaged record was, and returns false if it suits several alike.
+ * The damage may be in the key, so a record of another kind counts if its text is a span's. */
 static bool identify(struct search *search, const struct inspected_record *stored)
 {
     struct orphans *nearest = NULL;
@@ -89,7 +88,7 @@ static void rebuild(struct repair *repair, const struct orphans *orphans)
     inspection_report(repair->inspection,
                       "The messages of %s transaction in %s are found by their index, and withheld",
                       open ? "an open" : "an aborted", orphans->ml->name);
-    repair_record_rebuild(repair, RECORD_TRANSACTION_SPAN, 0, span);
+    repair_rebuild(repair, RECORD_TRANSACTION_SPAN, 0, span);
 }
 
 void rebuild_spans(struct repair *repair)

@@ -92,7 +92,7 @@ static enum err claim_folder(const struct inspector *inspector, const char *to, 
         TRY(file_make_folders(to, error));
         TRY(file_take_after(to, inspector->folder, error));
     }
-    /* That it has a store explains more than that it is locked. */
+    /* A folder's having a store explains more than its being locked. */
     if (!folder_has_store(to))
         TRY(folder_lock(to, lock, error));
     if (folder_has_store(to))

@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 
-/* Consumers pass over the one, and replicators over the other. */
+/* Consumers pass over a marker, and replicators over an entry that has been replicated. */
 #define FILLER_FLAGS (ENTRY_MARKER | ENTRY_REPLICATED)
 
 #define PROGRESS_STEP (4 * MIB)
@@ -177,8 +177,8 @@ static int64_t end_offset(const struct pass *pass)
     return pass->last.offset + pass->last.size;
 }
 
-/* Nothing refers to the numbers of a compacted ledger, and its readers take no fillers. So there
- * the entries close up. */
+/* The entries of a compacted managed ledger close up, since nothing refers to their numbers and its
+ * readers take no fillers. */
 static void write_entry(struct pass *pass, struct entry entry, bool local)
 {
     if (pass->ml->compacted) {
@@ -248,7 +248,7 @@ static bool find_bytes(struct pass *pass, struct entry *entry)
     const struct entry *waiting = in_intake(pass, entry->seq);
     if (!waiting || !entry_is_sound(waiting))
         return read_folded(pass, entry);
-    /* Once it is folded, the broker reads that copy. */
+    /* Once an entry is folded, the broker reads the folded copy. */
     if (in_index(pass, entry->seq, &folded) && !read_folded(pass, entry))
         inspection_report(&pass->inspector->inspection,
                           "Message %s of %s is damaged, but the intake has a sound copy",
@@ -277,7 +277,7 @@ static void visit(struct pass *pass, struct entry entry)
     write_entry(pass, entry, local);
 }
 
-/* What a start would stumble over, though no entry need be lost by it. */
+/* Reports the damage that a start would stumble over, though no entry need be lost by it. */
 static void check_streams(struct pass *pass, int64_t end)
 {
     struct inspector *inspector = pass->inspector;

@@ -38,7 +38,7 @@ struct inspected_ml {
     bool rebuilt; /* its own record was lost */
     VEC(struct inspected_cursor) cursors;
 
-    /* Set by the caller. */
+    /* The caller sets these three fields. */
     char *name;
     bool compacted;
     VEC(struct inspection_range) offloaded;
@@ -56,9 +56,9 @@ struct inspection {
     int64_t file_size;
 };
 
-/* With `exclusive`, no broker may be running, and the copy may replace the store. Otherwise one
- * that is running goes on, and the inspection sees one commit. Damage is a finding and not an
- * error. */
+/* Opens an inspection. With `exclusive`, no broker may be running, and the copy may replace the
+ * store. Otherwise a running broker goes on, and the inspection sees one commit. Damage is a
+ * finding and not an error. */
 enum err inspection_open(const char *folder, bool exclusive,
                          const struct inspection_listener *listener, struct inspection **inspection,
                          struct error *error);
@@ -66,19 +66,19 @@ void inspection_close(struct inspection *inspection);
 
 void inspection_report(struct inspection *inspection, const char *format, ...) PRINTF(2, 3);
 
-/* An id well beyond any that a lost record could have had. */
+/* Returns an id well beyond any that a lost record could have had. */
 int64_t inspection_new_id(struct inspection *inspection);
 
-/* Each reports and rebuilds one that is missing. */
+/* These find a managed ledger or a cursor. One that is missing is reported and rebuilt. */
 struct inspected_ml *inspection_obtain_ml(struct inspection *inspection, int64_t id);
 struct inspected_cursor *inspection_obtain_cursor(struct inspection *inspection,
                                                   struct inspected_ml *ml, int64_t id);
 
-/* Copies the value. */
+/* Adds a record, with a copy of `value`. */
 void inspection_add_record(struct inspection *inspection, int64_t kind, int64_t id,
                            struct slice value);
 
-/* Whether a mended copy of its `remains` agrees with the checksum. */
+/* Whether a mended copy of the record's `remains` agrees with its checksum. */
 bool inspection_record_was(const struct inspected_record *record, struct slice mended);
 
 /* Visits the sound index rows of the entries that a managed ledger keeps, in order. */

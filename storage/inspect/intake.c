@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 
-/* No commit comes near it. */
+/* No commit comes near this many blocks. */
 #define MOST_BLOCKS (GIB / FOUR_PAGES)
 
 /* The whole record, with zeros for what is missing. */
@@ -51,7 +51,7 @@ static bool add_entry(struct inspector *inspector, int64_t ml_id, const struct e
     return in_order && entry_is_sound(entry);
 }
 
-/* After a damaged head, it looks for the next sound one. */
+/* Loads an intake record's entries. After a damaged head, it looks for the next sound one. */
 static void load_record(struct inspector *inspector, struct scan_range blocks)
 {
     bool sound = true;

@@ -1,4 +1,4 @@
-/* Shared by the files of storage/inspection. */
+/* Shared by the files of storage/inspect. */
 #pragma once
 
 #include "storage/inspect/inspection.h"
@@ -36,11 +36,11 @@ static inline struct inspector *inspector_of(struct inspection *inspection)
 
 /* inspection.c */
 
-/* A record's value without its checksum, which lasts as long as the inspection. None if it is
- * damaged. */
+/* Returns a record's value without its checksum, or no data if it is damaged. It lasts as long as
+ * the inspection. */
 struct slice inspection_value(struct inspector *inspector, const struct scan_item *item);
 
-/* ledgers.c */
+/* managed_ledgers.c */
 void inspection_load_managed_ledgers(struct inspector *inspector);
 void inspection_finish_managed_ledgers(struct inspector *inspector);
 void inspected_ml_free(void *memory);
@@ -67,10 +67,10 @@ struct copied_stream {
     VEC(uint8_t) waiting;
 };
 
-/* Offsets must ascend. NULL `bytes` puts zeros. */
+/* Puts bytes, or zeros for NULL, in a stream. The offsets of successive calls must ascend. */
 void copy_bytes(struct inspector *inspector, struct copied_stream *stream, int64_t offset,
                 const uint8_t *bytes, int64_t size);
 void copy_end_stream(struct inspector *inspector, struct copied_stream *stream);
 
-/* What is rebuilt may be far newer than the record of the last id, since ids leap at a start. */
+/* Raises the last id to `id`. What is rebuilt may be far newer, since ids leap at a start. */
 void inspection_note_id(struct inspection *inspection, int64_t id);

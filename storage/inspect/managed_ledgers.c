@@ -29,7 +29,8 @@ struct inspected_ml *inspection_obtain_ml(struct inspection *inspection, int64_t
     if (ml)
         return ml;
     inspection_report(
-        inspection, "The record of ledger %" PRId64 " is lost. It starts where its index does", id);
+        inspection,
+        "The record of managed ledger %" PRId64 " is lost. It starts where its index does", id);
     inspection_note_id(inspection, id);
     ml = managed_ledger_add(inspection, id);
     ml->rebuilt = true;
@@ -168,7 +169,8 @@ static void find_stray_blocks(struct inspector *inspector, enum table table)
             !map_get_id(&inspector->inspection.managed_ledgers, block->major) &&
             !(block->major > 0 && seqset_has(&inspector->deleted, block->major)))
             inspection_report(&inspector->inspection,
-                              "Table %s has blocks of ledger %" PRId64 ", which does not exist",
+                              "Table %s has blocks of managed ledger %" PRId64
+                              ", which does not exist",
                               table_name(table), block->major);
         last = block;
     }
@@ -214,7 +216,7 @@ void inspection_finish_managed_ledgers(struct inspector *inspector)
     find_stray_blocks(inspector, TABLE_DATA);
     map_each(struct inspected_ml, ml, &inspector->inspection.managed_ledgers) {
         if (!ml->name)
-            ml->name = text_format("ledger %" PRId64, ml->id);
+            ml->name = text_format("managed ledger %" PRId64, ml->id);
         name_every_entry(&inspector->inspection, ml);
         inspection_entries(inspector, ml);
     }

@@ -96,3 +96,21 @@ Test(salvage, leaves_an_open_transaction_open)
     buffer_release(store);
     sim_stop(sim);
 }
+
+Test(salvage, drops_a_catalogs_document_that_has_no_value_or_a_taken_name)
+{
+    static const char *const records[] = {"{\"name\":\"empty\"}",
+                                          "{\"name\":\"kept\",\"value\":{}}"};
+    struct sim *sim = sim_start();
+    struct store *store = sim->broker->store;
+    sim_put(sim, "/admin/v2/resourcegroups/kept", "{\"publishRateInMsgs\":7}");
+    for (size_t i = 0; i < LENGTH(records); i++)
+        record_save(store, RECORD_RESOURCE_GROUP, store_new_id(store), json_of_literal(records[i]));
+    sim_put(sim, TOPIC("t"), NULL);
+    struct buffer *snapshot = sim_snapshot(sim);
+    salvage(sim, snapshot);
+    expect_json(sim, "/admin/v2/resourcegroups", "[\"kept\"]");
+    expect_int(sim_number(sim, "/admin/v2/resourcegroups/kept", "publishRateInMsgs"), 7);
+    buffer_release(snapshot);
+    sim_stop(sim);
+}
