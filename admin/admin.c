@@ -43,11 +43,6 @@ static enum err restore_setup(const struct router *router, struct error *error)
     return setup ? setup_apply(setup, router, router->server.broker, NULL, error) : OK;
 }
 
-static void add_route(void *router, const struct route *route)
-{
-    router_add(router, route);
-}
-
 struct admin *admin_new(struct broker *broker)
 {
     static const struct router_hooks hooks = {absent_service, intercept, restore_setup};
@@ -56,7 +51,7 @@ struct admin *admin_new(struct broker *broker)
     for (size_t i = 0; i < LENGTH(tables); i++)
         for (const struct route *route = tables[i]; route->method; route++)
             router_add(&admin->router, route);
-    policy_routes_each(add_route, &admin->router);
+    policy_routes_add(&admin->router);
     return admin;
 }
 

@@ -81,6 +81,18 @@ json_t *json_sorted(json_t *strings)
     return strings;
 }
 
+json_t *json_without_repeats(const json_t *strings)
+{
+    json_auto_t *seen = json_object();
+    json_t *set = json_array();
+    for (size_t i = 0; i < json_array_size(strings); i++) {
+        if (!json_object_get(seen, json_text_in(strings, i)))
+            json_array_append(set, json_array_get(strings, i));
+        json_put(seen, json_text_in(strings, i), json_true());
+    }
+    return set;
+}
+
 bool json_has_text(const json_t *array, const char *text)
 {
     for (size_t i = 0; i < json_array_size(array); i++) {

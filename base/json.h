@@ -32,6 +32,9 @@ json_t *json_of_names(const struct map *map);
 /* Sorts an array of strings in place, and returns it. */
 json_t *json_sorted(json_t *strings);
 
+/* Returns a copy of an array of strings, which may be NULL, that has each of them once. */
+json_t *json_without_repeats(const json_t *strings);
+
 /* True if an array, which may be NULL, has this string. */
 bool json_has_text(const json_t *array, const char *text);
 
@@ -57,6 +60,13 @@ enum err json_read_choice(const json_t *value, const char *name, const char *con
 enum err json_check_object(const json_t *value, const char *name, struct error *error);
 enum err json_check_strings(const json_t *value, const char *name, struct error *error);
 enum err json_check_string_map(const json_t *value, const char *name, struct error *error);
+
+/* Releases what `*holder` has, and takes the reference to `value` in its place. */
+static inline void json_replace(json_t **holder, json_t *value)
+{
+    json_decref(*holder);
+    *holder = value;
+}
 
 static inline bool json_is_given(const json_t *value)
 {

@@ -3,6 +3,8 @@
 
 #include "base/core.h"
 
+#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
 /* A short text is returned by value, so it needs no buffer from the caller. */
 struct short_text {
     char text[64];

@@ -34,10 +34,8 @@ static void policies_to_fields(struct namespace *namespace, json_t *fields)
 /* Clients send every primitive field, set or not. */
 static bool is_set(const struct policy *policy, const json_t *value)
 {
-    json_t *unset = policy->primitive ? json_of_literal(policy->on_namespace.unset) : NULL;
-    bool set = json_is_given(value) && !json_equal(value, unset);
-    json_decref(unset);
-    return set;
+    json_auto_t *unset = policy->primitive ? json_of_literal(policy->on_namespace.unset) : NULL;
+    return json_is_given(value) && !json_equal(value, unset);
 }
 
 static enum err policies_from_fields(struct request *request, json_t *level)
@@ -82,7 +80,8 @@ static enum err get_namespace(struct request *request)
     return reply_json(request, fields);
 }
 
-/* public/default, while it is just as the broker made it and scripts expect to create it. */
+/* Scripts may create public/default while it is just as the broker made it. Otherwise this is
+ * NULL. */
 static struct namespace *find_unclaimed(const struct request *request, const char *name)
 {
     struct namespace *namespace = map_get(&request->registry->namespaces, name);
@@ -100,12 +99,11 @@ static enum err create_namespace(struct request *request)
     const char *name = request_join(request, request->tenant->name, local_name);
     const json_t *grants = json_object_get(request->body, "auth_policies");
     TRY(grants_check_import(request->broker->access, name, grants, request->error));
-    json_t *level = json_object();
+    json_auto_t *level = json_object();
+    TRY(policies_from_fields(request, level));
     struct bundles bundles = {0};
-    enum err err = policies_from_fields(request, level);
-    if (!err)
-        err =
-            bundles_from_json(&bundles, json_object_get(request->body, "bundles"), request->error);
+    enum err err =
+        bundles_from_json(&bundles, json_object_get(request->body, "bundles"), request->error);
     struct namespace *unclaimed = find_unclaimed(request, name);
     if (!err)
         err = unclaimed ? namespace_redefine(unclaimed, level, &bundles, request->error)
@@ -115,7 +113,6 @@ static enum err create_namespace(struct request *request)
         grants_import(request->broker->access, map_get(&request->registry->namespaces, name),
                       grants);
     bundles_free(&bundles);
-    json_decref(level);
     return err;
 }
 
@@ -151,13 +148,10 @@ static json_t *copy_properties(const struct request *request)
     return properties ? json_copy(properties) : json_object();
 }
 
-/* Takes the reference to `properties`, which may be NULL. */
-static enum err replace_properties(struct request *request, json_t *properties)
+static enum err replace_properties(struct request *request, const json_t *properties)
 {
-    enum err err = level_set_policy((struct level){.namespace = request->namespace},
-                                    policy_named("properties"), properties, request->error);
-    json_decref(properties);
-    return err;
+    return level_set_policy((struct level){.namespace = request->namespace},
+                            policy_named("properties"), properties, request->error);
 }
 
 static enum err get_properties(struct request *request)
@@ -168,7 +162,7 @@ static enum err get_properties(struct request *request)
 static enum err add_properties(struct request *request)
 {
     TRY(json_check_string_map(request->body, "The properties", request->error));
-    json_t *properties = copy_properties(request);
+    json_auto_t *properties = copy_properties(request);
     json_object_update(properties, request->body);
     return replace_properties(request, properties);
 }
@@ -192,24 +186,19 @@ static enum err set_property(struct request *request)
     if (!text_is_utf8(key) || !text_is_utf8(value))
         return error_set(request->error, ERR_BAD_REQUEST,
                          "A property's key and value must be UTF-8");
-    json_t *properties = copy_properties(request);
+    json_auto_t *properties = copy_properties(request);
     json_put(properties, key, json_string(value));
     return replace_properties(request, properties);
 }
 
-/* Answers with the value that it had. */
+/* The reply is the value that the property had. */
 static enum err remove_property(struct request *request)
 {
-    json_t *properties = copy_properties(request);
-    json_t *old = json_incref(json_object_get(properties, request_path(request, "key")));
+    json_auto_t *properties = copy_properties(request);
+    json_auto_t *old = json_incref(json_object_get(properties, request_path(request, "key")));
     json_object_del(properties, request_path(request, "key"));
-    enum err err = replace_properties(request, properties);
-    if (!err && old)
-        reply_text(request, json_string_value(old));
-    else if (!err)
-        reply_empty(request);
-    json_decref(old);
-    return err;
+    TRY(replace_properties(request, properties));
+    return old ? reply_text(request, json_string_value(old)) : reply_empty(request);
 }
 
 /* clang-format off */

@@ -2,6 +2,7 @@
 #include "admin/pulsar/routes.h"
 
 #include "admin/pulsar/policies.h"
+#include "admin/router/router.h"
 
 /* Whether two rows are variants behind one path. */
 static bool are_siblings(const struct policy *a, const struct policy *b)
@@ -32,17 +33,15 @@ static enum err choose_level(struct request *request, struct level *level)
     return OK;
 }
 
-/* Pulsar copies a global policy to the topic's other clusters. Here it would stay behind. */
+/* A replicated topic is refused a global policy, which Pulsar would copy to its other clusters. */
 static enum err choose_level_to_change(struct request *request, const json_t *value,
                                        struct level *level)
 {
     TRY(choose_level(request, level));
     if (!value || level->scope != SCOPE_GLOBAL)
         return OK;
-    json_t *clusters = family_policy(level->family, "replication");
-    size_t count = json_array_size(clusters);
-    json_decref(clusters);
-    if (count > 1)
+    json_auto_t *clusters = family_policy(level->family, "replication");
+    if (json_array_size(clusters) > 1)
         return error_set(request->error, ERR_INVALID,
                          "Policies are not copied to other clusters. Set this one in each of them, "
                          "without isGlobal");
@@ -54,7 +53,7 @@ static const struct policy_binding *binding_of(const struct request *request)
     return policy_binding(request->route->policy, request->family != NULL);
 }
 
-/* What a GET asks for: the values set at one level or, with `applied`, those in force. */
+/* A GET asks for the values set at one level or, with `applied`, for those in force. */
 struct reading {
     struct level level;
     bool applied;
@@ -84,14 +83,12 @@ static enum err get_policy(struct request *request)
     struct reading reading;
     TRY(begin_reading(request, &reading));
     reading.applied |= binding_of(request)->applied;
-    json_t *value = read_value(&reading, request->route->policy);
+    json_auto_t *value = read_value(&reading, request->route->policy);
     if (!value && binding_of(request)->unset_answers_204)
         return OK;
-    if (!value || !is_bare_text(request->route->policy))
-        return reply_json(request, value ? value : json_of_literal(binding_of(request)->unset));
-    reply_text(request, json_string_value(value));
-    json_decref(value);
-    return OK;
+    if (value && is_bare_text(request->route->policy))
+        return reply_text(request, json_string_value(value));
+    return reply_json(request, json_incref(value) ?: json_of_literal(binding_of(request)->unset));
 }
 
 static enum err get_variants(struct request *request)
@@ -112,58 +109,46 @@ enum err policy_confine(struct request *request, const struct policy *policy, js
     return policy->confine(request->broker->settings, stored, request->error);
 }
 
-static enum err store_policy(struct request *request, const struct policy *policy,
-                             const json_t *value)
+enum err policy_change(struct request *request, const struct policy *policy, const json_t *value)
 {
+    json_auto_t *confined = NULL;
+    if (value && policy->confine)
+        TRY(policy_read(policy, policy->name, value, &confined, request->error));
+    TRY(policy_confine(request, policy, confined));
+
     struct level level;
     int auth_mode = request->namespace->resolved.subscription_auth_mode;
     TRY(choose_level_to_change(request, value, &level));
-    TRY(level_set_policy(level, policy, value, request->error));
+    TRY(level_set_policy(level, policy, confined ?: value, request->error));
     if (request->namespace->resolved.subscription_auth_mode != auth_mode)
         access_changed(request->broker->access);
     return OK;
 }
 
-enum err policy_change(struct request *request, const struct policy *policy, const json_t *value)
+/* The value that a request sets, as a new reference, or NULL for a removal. */
+static json_t *value_of(struct request *request, const struct policy_binding *binding)
 {
-    if (!value || !policy->confine)
-        return store_policy(request, policy, value);
-    json_t *stored;
-    TRY(policy_read(policy, policy->name, value, &stored, request->error));
-    enum err err = policy_confine(request, policy, stored);
-    if (!err)
-        err = store_policy(request, policy, stored);
-    json_decref(stored);
-    return err;
-}
-
-static enum err change_policy(struct request *request, const json_t *value)
-{
-    const struct policy *policy;
-    TRY(choose_policy(request, &policy));
-    return policy_change(request, policy, value);
-}
-
-static enum err set_policy(struct request *request)
-{
-    const struct policy_binding *binding = binding_of(request);
-    if (binding->null_removes && !json_is_given(request->body))
-        return change_policy(request, NULL);
-    if (binding->query && !request_query(request, binding->query))
-        return error_set(request->error, ERR_BAD_REQUEST,
-                         "The value goes in the query, as ?%s=", binding->query);
+    if (text_equal(request->route->method, "DELETE") ||
+        (binding->null_removes && !json_is_given(request->body)))
+        return NULL;
     json_t *value = binding->query     ? json_of_text(request_query(request, binding->query))
                     : binding->in_path ? json_of_text(request_path(request, "value"))
                     : binding->implied ? json_of_literal(binding->implied)
                                        : json_incref(request->body);
-    enum err err = change_policy(request, value ? value : json_null());
-    json_decref(value);
-    return !err && binding->set_answers_200 ? reply_empty(request) : err;
+    return value ?: json_null();
 }
 
-static enum err remove_policy(struct request *request)
+static enum err change_policy(struct request *request)
 {
-    return change_policy(request, NULL);
+    const struct policy_binding *binding = binding_of(request);
+    const struct policy *policy;
+    json_auto_t *value = value_of(request, binding);
+    if (value && binding->query && !request_query(request, binding->query))
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "The value goes in the query, as ?%s=", binding->query);
+    TRY(choose_policy(request, &policy));
+    TRY(policy_change(request, policy, value));
+    return value && binding->set_answers_200 ? reply_empty(request) : OK;
 }
 
 /* The dispatch rate of one subscription, which has a level of its own above the topic's. */
@@ -173,11 +158,10 @@ static enum err get_subscription_rate(struct request *request)
     const char *name = request_path(request, "subscription");
     struct reading reading;
     TRY(begin_reading(request, &reading));
-    json_t *rates = reading.applied
-                        ? family_subscription_rates(request->family)
+    json_auto_t *rates =
+        reading.applied ? family_subscription_rates(request->family)
                         : json_incref(request->family->subscription_rates[reading.level.scope]);
     json_t *rate = json_incref(json_object_get(rates, name));
-    json_decref(rates);
     if (!rate && reading.applied)
         rate = family_policy(request->family, "subscriptionDispatchRate");
     return reply_json(request, rate);
@@ -185,8 +169,7 @@ static enum err get_subscription_rate(struct request *request)
 
 static enum err change_subscription_rate(struct request *request)
 {
-    const json_t *value =
-        text_equal(request->route->method, "DELETE") ? NULL : request->body ?: json_null();
+    json_auto_t *value = value_of(request, &(struct policy_binding){0});
     struct level level;
     TRY(choose_level_to_change(request, value, &level));
     return family_set_subscription_rate(
@@ -195,30 +178,24 @@ static enum err change_subscription_rate(struct request *request)
 
 /* Making the routes */
 
-struct route_sink {
-    void (*add)(void *context, const struct route *route);
-    void *context;
-};
-
-/* Frees the three texts. */
-static void emit(const struct route_sink *sink, struct route route, char *path, char *query,
-                 char *summary)
+/* Adds a route with these three texts, and frees them. */
+static void emit(struct router *router, struct route route, char *path, char *query, char *summary)
 {
     route.path = path;
     route.query = query;
     route.summary = summary;
-    sink->add(sink->context, &route);
+    router_add(router, &route);
     free(path);
     free(query);
     free(summary);
 }
 
-static void add_level(const struct route_sink *sink, const struct policy *policy,
+static void add_level(struct router *router, const struct policy *policy,
                       const struct policy_binding *binding, const char *root, enum subject subject)
 {
     if (!binding->path)
         return;
-    root = binding->root ? binding->root : root;
+    root = binding->root ?: root;
     const char *scope = subject == OF_FAMILY ? " isGlobal:boolean" : "";
     struct short_text variant = {""};
     struct short_text value = {""};
@@ -230,34 +207,31 @@ static void add_level(const struct route_sink *sink, const struct policy *policy
     struct route route = {.method = "GET", .subject = subject, .policy = policy};
     route.permission = binding->super_user_reads ? FOR_SUPER_USER : FOR_ADMIN;
     route.handle = policy->variant ? get_variants : get_policy;
-    emit(sink, route, text_format("%s/%s%s", root, binding->path, policy->variant ? "Map" : ""),
+    emit(router, route, text_format("%s/%s%s", root, binding->path, policy->variant ? "Map" : ""),
          text_format("applied:boolean%s", scope), text_format("Read: %s", policy->summary));
 
     route.method = "DELETE";
     route.permission = binding->super_user_sets ? FOR_SUPER_USER : FOR_ADMIN;
-    route.handle = remove_policy;
-    emit(sink, route,
-         text_format("%s/%s", root, binding->remove_path ? binding->remove_path : binding->path),
+    route.handle = change_policy;
+    emit(router, route, text_format("%s/%s", root, binding->remove_path ?: binding->path),
          text_format("%s%s", scope, variant.text), text_format("Remove: %s", policy->summary));
 
-    route.method = binding->method ? binding->method : "POST";
-    route.handle = set_policy;
+    route.method = binding->method ?: "POST";
     route.body = binding->query || binding->in_path || binding->implied ? NULL : policy->example;
     route.text_body = is_bare_text(policy);
-    emit(sink, route,
+    emit(router, route,
          text_format("%s/%s%s", root, binding->path, binding->in_path ? "/{value}" : ""),
          text_format("%s%s%s", scope, variant.text, value.text),
          text_format("Set: %s", policy->summary));
 }
 
-void policy_routes_each(void (*add)(void *context, const struct route *route), void *context)
+void policy_routes_add(struct router *router)
 {
-    struct route_sink sink = {add, context};
     policy_each(policy) {
         if (policy > policy_table && are_siblings(policy - 1, policy))
             continue;
-        add_level(&sink, policy, &policy->on_namespace, NAMESPACE_PATH, OF_NAMESPACE);
-        add_level(&sink, policy, &policy->on_topic, TOPIC_PATH, OF_FAMILY);
+        add_level(router, policy, &policy->on_namespace, NAMESPACE_PATH, OF_NAMESPACE);
+        add_level(router, policy, &policy->on_topic, TOPIC_PATH, OF_FAMILY);
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include "admin/router/request.h"
 
-/* On the request's topic or else its namespace. A NULL `value` removes it. */
+/* Sets a policy on the request's topic, or else on its namespace. A NULL `value` removes it. */
 enum err policy_change(struct request *request, const struct policy *policy, const json_t *value);
 
 /* Refuses or narrows a value, in its stored form, that is more than the caller may choose. */

@@ -79,14 +79,14 @@ static enum err put_group(struct request *request)
 {
     struct catalog *groups = &request->registry->resource_groups;
     const char *name = request_path(request, "name");
-    json_t *group;
+    json_auto_t *group = NULL;
     TRY(shape_read(&group_shape, request->body, "The resource group", &group, request->error));
     json_object_update_missing(group, catalog_get(groups, name));
     shape_each(field, &group_shape)
         if (!json_object_get(group, field->key))
             json_put_int(group, field->key, -1);
-    TRY(shape_refuse_negatives(&group_shape, name, &group, request->error));
-    TRY(catalog_put(groups, name, group, request->error));
+    TRY(shape_refuse_negatives(&group_shape, name, group, request->error));
+    TRY(catalog_put(groups, name, json_incref(group), request->error));
     registry_apply_settings(request->registry);
     return OK;
 }

@@ -13,8 +13,8 @@ extern const struct route broker_routes[], broker_stats_routes[], cluster_routes
 /* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
 const char *absent_service(const char *path);
 
-/* Passes each route that follows from the policy table to `add`. Its texts last for that call. */
-void policy_routes_each(void (*add)(void *context, const struct route *route), void *context);
+/* Adds the routes that follow from the policy table. */
+void policy_routes_add(struct router *router);
 
 /* `family` may be NULL. */
 json_t *partition_metadata(const struct family *family, int64_t partitions);

@@ -11,8 +11,11 @@ json_t *apply_keep(struct applying *applying, json_t *value)
     return value;
 }
 
-const char *apply_keep_text(struct applying *applying, char *text)
+const char *apply_text_of(struct applying *applying, const struct node *node)
 {
+    if (node->kind == NODE_SCALAR)
+        return node->text;
+    char *text = node_to_json_text(node);
     const char *kept = arena_text(&applying->arena, text, strlen(text));
     free(text);
     return kept;
@@ -32,12 +35,15 @@ void apply_note(struct applying *applying, const struct node *node, const char *
     free(text);
 }
 
-/* A route drops the fields that it does not know. In a file they are slips. */
-static enum err check_all_stored(const struct node *body, const json_t *stored, struct error *error)
+/* Notes a change, and refuses the fields that were not stored. A route would drop them silently. */
+static enum err note_stored(struct applying *applying, const struct node *node, const char *noun,
+                            const json_t *before, const json_t *stored)
 {
-    node_each(field, body)
+    if (!json_equal(before, stored))
+        apply_note(applying, node, "%s %s %s", before ? "Update" : "Create", noun, node_name(node));
+    node_each(field, node_body(node))
         if (node_is_given(field) && !json_object_get(stored, field->key))
-            return node_fail(field, error, "Unknown key");
+            return node_fail(field, applying->error, "Unknown key");
     return OK;
 }
 
@@ -54,15 +60,13 @@ static enum err apply_cluster(struct applying *applying, const struct node *node
     TRY(node_expect(node_body(node), NODE_MAP, error));
     json_t *data = fields_of(applying, node_body(node));
     struct cluster *cluster = map_get(&registry->clusters, name);
-    json_t *before = cluster ? apply_keep(applying, json_incref(cluster->data)) : NULL;
+    json_auto_t *before = cluster ? json_incref(cluster->data) : NULL;
     json_object_update_missing(data, before);
     TRY_AT(node, error,
            cluster ? cluster_update(registry, cluster, data, error)
                    : cluster_create(registry, name, data, error));
     TRY(cluster_find(registry, name, &cluster, error));
-    if (!json_equal(before, cluster->data))
-        apply_note(applying, node, "%s cluster %s", before ? "Update" : "Create", name);
-    return check_all_stored(node_body(node), cluster->data, error);
+    return note_stored(applying, node, "cluster", before, cluster->data);
 }
 
 static enum err apply_resource_group(struct applying *applying, const struct node *node)
@@ -77,12 +81,10 @@ static enum err apply_resource_group(struct applying *applying, const struct nod
                               {{"name", name}},
                               fields_of(applying, node_body(node))};
     TRY_AT(node, error, router_call(applying->router, applying->broker, &call, error));
-    if (!json_equal(before, catalog_get(groups, name)))
-        apply_note(applying, node, "%s resource group %s", before ? "Update" : "Create", name);
-    return check_all_stored(node_body(node), catalog_get(groups, name), error);
+    return note_stored(applying, node, "resource group", before, catalog_get(groups, name));
 }
 
-/* `info` has the fields that are to change. */
+/* Creates or updates a tenant. `info` has only the fields that are to change. */
 static enum err put_tenant(struct applying *applying, const struct node *node, const char *name,
                            json_t *info)
 {
@@ -185,7 +187,7 @@ static enum err apply_subscription_roles(struct applying *applying, const struct
     return OK;
 }
 
-/* These come last, since their topics may have to exist. */
+/* The grants on single topics come last, since those topics may have to exist. */
 static enum err apply_topic_grants(struct applying *applying, const struct node *node)
 {
     struct error *error = applying->error;
@@ -244,12 +246,9 @@ static enum err apply_sections(struct applying *applying, const struct node *roo
     };
     TRY(node_expect(root, NODE_MAP, applying->error));
     /* As in a compose file, a key that starts with x- is a place for anchors. */
-    node_each(section, root) {
-        int place = text_choice(section->key, keys);
-        if (!text_after(section->key, "x-") &&
-            (place < 0 || !text_equal(section->key, keys[place])))
-            return node_refuse_key(section, keys, applying->error);
-    }
+    node_each(section, root)
+        if (!text_after(section->key, "x-"))
+            TRY(node_check_key(section, keys, applying->error));
     struct error lack = {0};
     for (size_t i = 0; i < LENGTH(passes); i++) {
         const struct node *section = node_get(root, passes[i].key);

@@ -17,8 +17,8 @@ struct loading {
     const struct schema_version *schema; /* the latest, or NULL */
     struct parsed_schema parsed;         /* zeroed memory is plain bytes */
     bool fresh;                          /* otherwise the messages are only checked */
-    int64_t count;                       /* so far... */
-    int64_t keyless;                     /* ...and those that took the partitions in turn */
+    int64_t count;                       /* of the messages so far */
+    int64_t keyless;                     /* of those that took the partitions in turn */
     struct arena arena;                  /* of one message */
 };
 
@@ -29,8 +29,7 @@ static enum err encode_value(struct loading *loading, const struct node *node,
     if (!loading->fresh)
         return OK;
     struct applying *applying = loading->applying;
-    const char *text =
-        node->kind == NODE_SCALAR ? node->text : apply_keep_text(applying, node_to_json_text(node));
+    const char *text = apply_text_of(applying, node);
     if (value_encode(&loading->parsed, slice_of_text(text), &loading->arena, payload,
                      applying->error) == OK)
         return OK;

@@ -10,22 +10,6 @@ static const char *subject_of(struct level level)
     return level.family ? level.family->name : level.namespace->name;
 }
 
-/* Yields NULL for a null, which removes a policy. */
-static enum err read_stored(struct applying *applying, const struct node *node,
-                            const struct policy *policy, json_t **stored)
-{
-    struct error *error = applying->error;
-    json_t *value;
-    *stored = NULL;
-    if (!node_is_given(node))
-        return OK;
-    TRY(policy_from_node(policy, node, &value, error));
-    TRY_AT(node, error,
-           policy_read(policy, policy->name, apply_keep(applying, value), stored, error));
-    apply_keep(applying, *stored);
-    return OK;
-}
-
 static bool same(const json_t *a, const json_t *b)
 {
     return a == b || json_equal(a, b);
@@ -49,7 +33,8 @@ enum err apply_policy(struct applying *applying, const struct node *node, struct
                       const struct policy *policy)
 {
     struct policy_change change = {node, level, .policy = policy};
-    TRY(read_stored(applying, node, policy, &change.value));
+    TRY(policy_from_node(policy, node, &change.value, applying->error));
+    apply_keep(applying, change.value);
     if (same(change.value, json_object_get(level_values(level), policy->name)))
         return OK;
     if (!change.value || !policy->limits_creation)
@@ -72,15 +57,14 @@ static enum err check_name(const struct node *node, struct level level, struct e
     size_t count = 0;
     policy_each(policy) {
         bool is_here = policy_binding(policy, level.family != NULL) != NULL;
-        if (text_equal(policy->name, node->key))
-            return is_here ? OK
-                           : node_fail(node, error, "This is not among the policies of a %s",
-                                       level.family ? "topic" : "namespace");
+        if (!is_here && text_equal(policy->name, node->key))
+            return node_fail(node, error, "This is not among the policies of a %s",
+                             level.family ? "topic" : "namespace");
         INVARIANT(count < MOST_POLICIES);
         if (is_here)
             names[count++] = policy->name;
     }
-    return node_refuse_key(node, names, error);
+    return node_check_key(node, names, error);
 }
 
 /* Some policies must agree with each other, as a retention with a quota, and which has to change
@@ -114,8 +98,8 @@ enum err apply_subscription_rates(struct applying *applying, const struct node *
     struct error *error = applying->error;
     TRY(node_expect(node, NODE_MAP, error));
     node_each(child, node) {
-        json_t *rate;
-        TRY(read_stored(applying, child, policy_named("subscriptionDispatchRate"), &rate));
+        json_auto_t *rate = NULL;
+        TRY(policy_from_node(policy_named("subscriptionDispatchRate"), child, &rate, error));
         if (same(rate, json_object_get(level.family->subscription_rates[level.scope], child->key)))
             continue;
         TRY_AT(child, error,

@@ -3,7 +3,7 @@
 
 #include "admin/router/request.h"
 
-/* A few lines can ask for very many, and they are made in one turn. */
+/* A few lines can ask for very many topics, and all are made in one turn. */
 #define MOST_CREATED 200000
 
 static enum err count_created(struct applying *applying, const struct node *node, int64_t count)
@@ -77,10 +77,7 @@ static enum err read_definition(struct applying *applying, const struct node *no
     TRY(apply_read_properties(applying, node, &definition->properties));
     if (!definition->properties)
         definition->properties = apply_keep(applying, json_object());
-    const char *data = !node_is_given(text) ? ""
-                       : text->kind == NODE_SCALAR
-                           ? text->text
-                           : apply_keep_text(applying, node_to_json_text(text));
+    const char *data = node_is_given(text) ? apply_text_of(applying, text) : "";
     TRY_AT(text ? text : node, error,
            definition_read_text(definition, data, &applying->arena, error));
     return OK;
@@ -149,7 +146,7 @@ static enum err call_subscription(struct applying *applying, const struct node *
     return OK;
 }
 
-/* What a subscription lacks, over the partitions. */
+/* A shortfall is what a subscription lacks, over all the partitions. */
 struct shortfall {
     int64_t missing;
     bool properties, replicated;

@@ -4,8 +4,8 @@
 #include "admin/setup/short_form.h"
 #include "broker/auth/grants.h"
 
-/* Later versions of a schema are not held to the strategy again, which can take a parse of each
- * pair. */
+/* Only so many versions of a schema are held to the strategy again, since each pair takes a
+ * parse. */
 #define MOST_VERSIONS_CHECKED 100
 
 /* Takes the reference to `value`, and drops an object or array that is empty. */
@@ -20,7 +20,8 @@ static void put_unless_empty(json_t *object, const char *key, json_t *value)
 /* Takes the reference to `object`, and returns its fields by name. */
 static json_t *sorted(json_t *object)
 {
-    json_t *names = json_array(), *result = json_object(), *value;
+    json_auto_t *names = json_array();
+    json_t *result = json_object(), *value;
     const char *name;
     json_object_foreach(object, name, value)
         json_array_append_new(names, json_string(name));
@@ -28,7 +29,6 @@ static json_t *sorted(json_t *object)
     for (size_t i = 0; i < json_array_size(names); i++)
         json_object_set(result, json_text_in(names, i),
                         json_object_get(object, json_text_in(names, i)));
-    json_decref(names);
     json_decref(object);
     return result;
 }
@@ -90,11 +90,12 @@ static json_t *export_schemas(const struct broker *broker, const struct namespac
     return schemas;
 }
 
-/* Those that have come before their topics. */
+/* Exports the schemas that have come before their topics. */
 static json_t *export_early_schemas(const struct broker *broker)
 {
     const struct registry *registry = &broker->registry;
-    json_t *names = schemas_names(broker->schemas), *schemas = json_object();
+    json_auto_t *names = schemas_names(broker->schemas);
+    json_t *schemas = json_object();
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_text_in(names, i);
         char *other = text_format("non-persistent://%s", name);
@@ -106,7 +107,6 @@ static json_t *export_early_schemas(const struct broker *broker)
             put_unless_empty(schemas, name, export_schemas(broker, namespace, topic));
         free(other);
     }
-    json_decref(names);
     return schemas;
 }
 
@@ -149,7 +149,7 @@ static json_t *export_topic(const struct broker *broker, const struct family *fa
 
 /* Namespaces and what is above them */
 
-/* Adds its topics to `topics`. */
+/* Exports a namespace, and adds its topics to `topics`. */
 static json_t *export_namespace(const struct broker *broker, const struct namespace *namespace,
                                 json_t *topics)
 {

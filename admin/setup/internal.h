@@ -30,19 +30,22 @@ struct applying {
 
 /* apply.c */
 
-/* Both last until the end. */
+/* Takes over `value`, and keeps it until the document has been applied. */
 json_t *apply_keep(struct applying *applying, json_t *value);
-const char *apply_keep_text(struct applying *applying, char *text);
+
+/* A scalar's text, or any other node as JSON text, which lasts until the document has been applied.
+ */
+const char *apply_text_of(struct applying *applying, const struct node *node);
 
 /* Reports a change that was made for `node`. */
 void apply_note(struct applying *applying, const struct node *node, const char *format, ...)
     PRINTF(3, 4);
 
-/* Finds it, or creates it and, if need be, its tenant. */
+/* Finds a namespace, or creates it and, if need be, its tenant. */
 enum err apply_obtain_namespace(struct applying *applying, const struct node *node,
                                 const char *name, struct namespace **namespace);
 
-/* `topic` is NULL for the namespace's own. */
+/* Applies the grants on `topic` or, if that is NULL, on the namespace. */
 enum err apply_grants(struct applying *applying, const struct node *node,
                       const struct namespace *namespace, const char *topic);
 
@@ -58,10 +61,10 @@ enum err apply_subscription_rates(struct applying *applying, const struct node *
 /* apply_topic.c */
 enum err apply_topic(struct applying *applying, const struct node *node);
 
-/* The schemas of a topic that need not exist. */
+/* Applies the schemas of a topic that need not exist. */
 enum err apply_early_schemas(struct applying *applying, const struct node *node);
 
-/* Those under the key `properties` of `body`, or NULL. */
+/* Yields the map under the key `properties` of `body`, or NULL. */
 enum err apply_read_properties(struct applying *applying, const struct node *body,
                                json_t **properties);
 

@@ -73,11 +73,8 @@ enum err node_read_text(const struct node *node, const char **text, struct error
 
 static json_t *load_number(const char *text)
 {
-    json_t *json = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
-    if (json_is_number(json))
-        return json;
-    json_decref(json);
-    return NULL;
+    json_auto_t *json = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    return json_is_number(json) ? json_incref(json) : NULL;
 }
 
 bool node_is_whole(const struct node *node, int64_t *number)
@@ -86,33 +83,29 @@ bool node_is_whole(const struct node *node, int64_t *number)
         return false;
     if (text_to_int(node->text, number))
         return true;
-    json_t *real = load_number(node->text);
-    bool whole =
-        real && json_read_int(real, "", INT64_MIN, INT64_MAX, number, &(struct error){0}) == OK;
-    json_decref(real);
-    return whole;
+    json_auto_t *real = load_number(node->text);
+    return real && json_read_int(real, "", INT64_MIN, INT64_MAX, number, &(struct error){0}) == OK;
 }
 
 enum err node_read_int(const struct node *node, int64_t low, int64_t high, int64_t *number,
                        struct error *error)
 {
     int64_t whole;
-    json_t *value = node_is_whole(node, &whole) ? json_integer(whole) : node_to_json(node);
-    enum err err = json_read_int(value, "It", low, high, number, error);
-    json_decref(value);
-    return err ? node_blame(node, error) : OK;
+    json_auto_t *value = node_is_whole(node, &whole) ? json_integer(whole) : node_to_json(node);
+    return json_read_int(value, "It", low, high, number, error) ? node_blame(node, error) : OK;
 }
 
 enum err node_read_bool(const struct node *node, bool *truth, struct error *error)
 {
-    json_t *value = node_to_json(node);
-    enum err err = json_read_bool(value, "It", truth, error);
-    json_decref(value);
-    return err ? node_blame(node, error) : OK;
+    json_auto_t *value = node_to_json(node);
+    return json_read_bool(value, "It", truth, error) ? node_blame(node, error) : OK;
 }
 
-enum err node_refuse_key(const struct node *node, const char *const *keys, struct error *error)
+enum err node_check_key(const struct node *node, const char *const *keys, struct error *error)
 {
+    int place = text_choice(node->key, keys);
+    if (place >= 0 && text_equal(node->key, keys[place]))
+        return OK;
     for (const char *const *key = keys; *key; key++)
         if (text_resembles(node->key, *key))
             return node_fail(node, error, "Unknown key. Did you mean %s?", *key);
@@ -125,11 +118,8 @@ enum err node_refuse_key(const struct node *node, const char *const *keys, struc
 enum err node_check_keys(const struct node *node, const char *const *keys, struct error *error)
 {
     TRY(node_expect(node, NODE_MAP, error));
-    node_each(child, node) {
-        int place = text_choice(child->key, keys);
-        if (place < 0 || !text_equal(child->key, keys[place]))
-            return node_refuse_key(child, keys, error);
-    }
+    node_each(child, node)
+        TRY(node_check_key(child, keys, error));
     return OK;
 }
 
@@ -180,17 +170,14 @@ json_t *node_to_json(const struct node *node)
 
 static void write_string(const char *text, FILE *out)
 {
-    json_t *string = json_of_text(text);
+    json_auto_t *string = json_of_text(text);
     json_dumpf(string, out, JSON_ENCODE_ANY);
-    json_decref(string);
 }
 
 static bool is_number(const char *text)
 {
-    json_t *json = load_number(text);
-    bool number = json != NULL;
-    json_decref(json);
-    return number;
+    json_auto_t *json = load_number(text);
+    return json != NULL;
 }
 
 static void write_json(const struct node *node, FILE *out)

@@ -51,7 +51,7 @@ enum err node_blame(const struct node *node, struct error *error);
 #define node_fail(node, error, ...) \
     (error_format(error, ERR_BAD_REQUEST, __VA_ARGS__), node_blame(node, error), ERR_BAD_REQUEST)
 
-/* TRY(), for a call whose failure is the node's fault. */
+/* TRY_AT() is TRY() for a call whose failure is the node's fault. */
 #define TRY_AT(node, error, call)    \
     do {                             \
         enum err tried_ = (call);    \
@@ -61,30 +61,32 @@ enum err node_blame(const struct node *node, struct error *error);
         }                            \
     } while (0)
 
-/* These pass a node that is absent or null, and leave the result as it was. */
+/* The readers below pass a node that is absent or null, and leave the result as it was. */
 enum err node_expect(const struct node *node, enum node_kind kind, struct error *error);
 enum err node_read_text(const struct node *node, const char **text, struct error *error);
 enum err node_read_int(const struct node *node, int64_t low, int64_t high, int64_t *number,
                        struct error *error);
 enum err node_read_bool(const struct node *node, bool *truth, struct error *error);
 
-/* It must be a map with none but these keys, which end with NULL. */
+/* The first checks every key of a map against `keys`, which ends with NULL. The second checks
+ * one. */
 enum err node_check_keys(const struct node *node, const char *const *keys, struct error *error);
-enum err node_refuse_key(const struct node *node, const char *const *keys, struct error *error);
+enum err node_check_key(const struct node *node, const char *const *keys, struct error *error);
 
-/* It must be a map of things by name, or a list of bare names. node_name() suits either. */
+/* A named list must be a map of things by name, or a list of bare names. node_name() suits
+ * either. */
 enum err node_check_named(const struct node *node, struct error *error);
 const char *node_name(const struct node *node);
 
-/* What a named thing says besides its name: NULL for a bare one. */
+/* Returns what a named thing says besides its name, or NULL for a bare name. */
 const struct node *node_body(const struct node *node);
 
-/* With every scalar as a string, which Pulsar's readers take for numbers and booleans too. A key
- * without a value is left out. */
+/* Converts a node to JSON with every scalar as a string, which Pulsar's readers take for numbers
+ * and booleans too. A key without a value is left out. */
 json_t *node_to_json(const struct node *node);
 
-/* Whether it is a whole number, which may be written as 3600.0 or 1e3 too. */
+/* Whether the node is a whole number, which may be written as 3600.0 or 1e3 too. */
 bool node_is_whole(const struct node *node, int64_t *number);
 
-/* As JSON text, with numbers to the digit as they were written. The caller frees it. */
+/* Writes a node as JSON text, which the caller frees. Numbers keep their digits as written. */
 char *node_to_json_text(const struct node *node);

@@ -4,7 +4,7 @@
 
 #include <yaml.h>
 
-/* What an alias stands for counts each time. */
+/* The bounds count what an alias stands for each time that it is used. */
 #define DEEPEST 64
 #define MOST_NODES 1000000
 #define MOST_TEXT (64 * MIB)
@@ -152,8 +152,8 @@ static enum err copy_children(struct builder *builder, struct node *to, const st
     return OK;
 }
 
-/* An anchor counts from its end, so nothing can contain itself. It names a copy, since a merge
- * takes the original apart. */
+/* An anchor counts from its container's end, so nothing can contain itself. It names a copy, since
+ * a merge takes the original apart. */
 static enum err close_container(struct builder *builder)
 {
     struct node *node = builder->open;
@@ -220,7 +220,7 @@ static enum err take_event(struct builder *builder, const yaml_event_t *event)
     }
 }
 
-/* libyaml's complaints about these are far from their cause. */
+/* Guesses at the mistakes for which libyaml's complaint is far from the cause. */
 static const char *likely_cause(struct slice text)
 {
     static const char *const causes[][2] = {
@@ -270,8 +270,8 @@ static enum err read_yaml(struct builder *builder, struct slice text)
     return err;
 }
 
-/* JSON. libyaml misreads some of it, such as a pair of surrogates, and jansson keeps no lines. So
- * once jansson has passed the text, this goes over its tokens. */
+/* JSON is read token by token, once jansson has passed it. libyaml misreads some JSON, such as a
+ * pair of surrogates, and jansson keeps no lines. */
 
 static json_t *load_json(struct slice text, int flags, size_t *used)
 {
@@ -298,12 +298,9 @@ static enum err take_token(struct builder *builder, int line, struct slice rest,
             ++*used;
         return add_scalar(builder, line, slice_part(rest, 0, *used), true, NULL);
     }
-    json_t *string = load_json(rest, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, used);
-    enum err err =
-        add_scalar(builder, line, slice_of(json_string_value(string), json_string_length(string)),
-                   false, NULL);
-    json_decref(string);
-    return err;
+    json_auto_t *string = load_json(rest, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, used);
+    return add_scalar(builder, line,
+                      slice_of(json_string_value(string), json_string_length(string)), false, NULL);
 }
 
 static enum err read_text(struct builder *builder, struct slice text)
@@ -311,10 +308,9 @@ static enum err read_text(struct builder *builder, struct slice text)
     bool marked = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
     struct slice rest = marked ? slice_from(text, 3) : text;
     size_t used;
-    json_t *json = load_json(rest, 0, &used);
+    json_auto_t *json = load_json(rest, 0, &used);
     if (!json)
         return read_yaml(builder, text);
-    json_decref(json);
     for (int line = 1; rest.size > 0; rest = slice_from(rest, used)) {
         line += rest.data[0] == '\n';
         TRY(take_token(builder, line, rest, &used));

@@ -9,16 +9,15 @@ static enum err export_setup(struct request *request)
     static const char *const formats[] = {"json", "yaml", NULL};
     int yaml = false;
     TRY(request_query_choice(request, "format", formats, &yaml));
-    json_t *setup = setup_export(request->broker);
+    json_auto_t *setup = setup_export(request->broker);
     if (!yaml)
-        return reply_json(request, setup);
+        return reply_json(request, json_incref(setup));
     request->response = http_text(200, "application/yaml", setup_to_yaml(setup));
-    json_decref(setup);
     return OK;
 }
 
-/* Waits for a moment when a dry run is a true copy. It then rehearses and applies in one turn, so
- * that nothing can come between the two. */
+/* The task waits for a moment when a dry run is a true copy. It then rehearses and applies in one
+ * turn, so that nothing can come between the two. */
 struct apply_task {
     struct http_task task;
     struct store_waiter waiter;
@@ -61,11 +60,10 @@ static enum http_progress step(struct http_task *http_task, struct http_response
         return HTTP_WAITING;
     }
     struct error error;
-    json_t *changes = json_array();
+    json_auto_t *changes = json_array();
     *part = apply(task, changes, &error) == OK
                 ? http_json(200, json_pack("{sO}", "changes", changes))
                 : http_error(&error);
-    json_decref(changes);
     return HTTP_DONE;
 }
 

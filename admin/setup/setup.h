@@ -9,24 +9,23 @@ extern const struct route setup_routes[];
 
 struct setup;
 
-/* Checks the syntax and the bounds alone. Here and below, an error starts with the line. */
+/* Checks only a document's syntax and bounds. Every error about a document starts with its line. */
 enum err setup_parse(struct slice text, struct setup **parsed, struct error *error);
 
-/* It has nothing but space and comments. An export has at least {}. */
+/* Whether the document has nothing but space and comments. An export has at least {}. */
 bool setup_is_empty(const struct setup *setup);
 
-/* For a document that is applied at every start. A topic may since have grown past its count of
- * partitions, and that must not keep the broker from starting again. On a full disk, all that needs
- * no room is applied, and the outcome is ERR_DISK_FULL. */
+/* Marks a document as one that is applied at every start. A topic may then have outgrown its count
+ * of partitions. On a full disk, all that needs no room is applied, and the outcome is
+ * ERR_DISK_FULL. */
 void setup_make_standing(struct setup *setup);
 
-/* Takes NULL too. */
+/* `setup` may be NULL. */
 void setup_free(struct setup *setup);
 
-/* Each of these two brings a broker to what the document says, and adds a line to the array
- * `changes`, unless that is NULL, for each thing that was not so already. The first does it to a
- * shadow of the broker (see broker/dry_run.h), and so finds any mistake at no cost. The second
- * stops at a mistake, part done. */
+/* Both bring a broker to what the document says, and add a line for each change to the array
+ * `changes`, unless that is NULL. setup_rehearse() works on a dry run of the broker, and so finds a
+ * mistake at no cost. setup_apply() stops at a mistake, part done. */
 enum err setup_rehearse(const struct setup *setup, const struct router *router,
                         struct broker *broker, json_t *changes, struct error *error);
 enum err setup_apply(const struct setup *setup, const struct router *router, struct broker *broker,
@@ -35,5 +34,5 @@ enum err setup_apply(const struct setup *setup, const struct router *router, str
 /* The document that would set up a new broker as this one is, but for its messages. */
 json_t *setup_export(const struct broker *broker);
 
-/* The caller frees it. */
+/* Writes an export as YAML text, which the caller frees. */
 char *setup_to_yaml(json_t *exported);

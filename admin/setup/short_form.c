@@ -36,7 +36,7 @@ json_t *policy_to_form(const struct policy *policy, json_t *stored)
 
 /* Reading */
 
-/* `name` is Pulsar's for the amount. Only that name tells what a bare number counts. */
+/* Reads a size or a time. Only Pulsar's `name` for it tells what a bare number counts. */
 static enum err read_amount(enum unit unit, const char *name, const struct node *node,
                             int64_t *number, struct error *error)
 {
@@ -87,19 +87,20 @@ static enum err check_keys(const struct policy *policy, const struct node *node,
     return node_check_keys(node, spellings, error);
 }
 
-static enum err read_fields(const struct policy *policy, const struct node *node, json_t *object,
+static enum err read_fields(const struct policy *policy, const struct node *node, json_t **object,
                             struct error *error)
 {
     static const struct shape under_old_key = {.type = SHAPE_INT};
     TRY(check_keys(policy, node, error));
+    *object = json_object();
     node_each(child, node) {
         const struct shape *field = find_field(policy, child->key) ?: &under_old_key;
         const char *key = field->key ?: child->key;
         json_t *value;
-        if (json_object_get(object, key))
+        if (json_object_get(*object, key))
             return node_fail(child, error, "This is %s, which is given already", key);
         TRY(read_value(field, key, child, &value, error));
-        json_put(object, key, value);
+        json_put(*object, key, value);
     }
     return OK;
 }
@@ -113,16 +114,17 @@ static void lift_missing_limit(json_t *value)
             json_put_int(value, limits[!i], -1);
 }
 
-enum err policy_from_node(const struct policy *policy, const struct node *node, json_t **value,
+enum err policy_from_node(const struct policy *policy, const struct node *node, json_t **stored,
                           struct error *error)
 {
-    if (policy->value.type != SHAPE_OBJECT)
-        return read_value(&policy->value, policy->name, node, value, error);
-    *value = json_object();
-    if (read_fields(policy, node, *value, error) != OK) {
-        json_decref(*value);
-        return error->code;
-    }
-    lift_missing_limit(*value);
+    json_auto_t *value = NULL;
+    if (!node_is_given(node))
+        return OK;
+    TRY(policy->value.type == SHAPE_OBJECT
+            ? read_fields(policy, node, &value, error)
+            : read_value(&policy->value, policy->name, node, &value, error));
+    if (policy->value.type == SHAPE_OBJECT)
+        lift_missing_limit(value);
+    TRY_AT(node, error, policy_read(policy, policy->name, value, stored, error));
     return OK;
 }

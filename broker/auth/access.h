@@ -13,12 +13,12 @@ struct access;
 /* Fails if authentication is on and a key or password file cannot be used. */
 enum err access_open(struct registry *registry, struct access **opened, struct error *error);
 
-/* Takes NULL too. */
+/* `access` may be NULL. */
 void access_close(struct access *access);
 
 /* Logging in */
 
-/* Plain data. Zeroed memory is nobody, which is all there is while authentication is off. */
+/* An identity is plain data. A zeroed one is nobody, as everyone is while authentication is off. */
 struct identity {
     char role[LONGEST_ROLE + 1];
     char proxy_role[LONGEST_ROLE + 1];  /* of the proxy that acts for `role`, if one does */
@@ -31,7 +31,7 @@ struct credentials {
     struct slice data;
 };
 
-/* What CONNECT says. A proxy adds whom it acts for, and may pass on that client's credentials. */
+/* A login is what CONNECT says. A proxy adds whom it acts for, and may add their credentials. */
 struct login {
     struct credentials own, original;
     const char *original_role;
@@ -41,7 +41,7 @@ struct login {
 enum err access_login(struct access *access, const struct login *login, const struct stream *stream,
                       struct identity *identity, struct error *error);
 
-/* Takes the values of the headers Authorization and X-Original-Principal, each NULL if absent. */
+/* Logs in from the headers Authorization and X-Original-Principal, each NULL if absent. */
 enum err access_login_http(struct access *access, const char *authorization,
                            const char *original_role, const struct stream *stream,
                            struct identity *identity, struct error *error);
@@ -53,15 +53,15 @@ bool access_checks_original(const struct access *access, const struct login *log
 enum err access_refresh(struct access *access, struct slice token, struct identity *identity,
                         struct error *error);
 
-/* A token that this broker accepts, which the caller frees. It lasts for `lifetime_s` unless that
- * is 0, and is good for `namespace` alone unless that is NULL. */
+/* Issues a token that this broker accepts, which the caller frees. It lasts for `lifetime_s` unless
+ * that is 0, and is good for `namespace` alone unless that is NULL. */
 enum err access_issue_token(struct access *access, const char *role, const char *namespace,
                             int64_t lifetime_s, char **token, struct error *error);
 
 /* Authorizing */
 
-/* What is to be acted on, by name: it need not exist. Give the narrowest of the first three, or
- * none for the broker as a whole. */
+/* A resource names what is to be acted on, which need not exist. Give the narrowest of its first
+ * three fields, or none for the broker as a whole. */
 struct resource {
     const char *tenant;
     const char *namespace; /* tenant/namespace */
@@ -76,10 +76,10 @@ struct resource {
 enum err authorize(const struct access *access, const struct identity *identity,
                    enum permission permission, struct resource resource, struct error *error);
 
-/* For those who hold on to something that they were allowed. Unlink `link` to stop. */
+/* A watcher holds on to something that it was allowed. Unlink `link` to stop. */
 struct access_watcher {
     struct list link;
-    /* Must ask authorize() again. It may unlink this watcher, and no other. */
+    /* The callback must ask authorize() again. It may unlink this watcher, and no other. */
     void (*on_change)(struct access_watcher *watcher);
 };
 

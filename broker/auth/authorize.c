@@ -12,15 +12,6 @@ bool roles_include(const char *list, const char *role)
     return false;
 }
 
-bool strings_include(const json_t *strings, const char *text)
-{
-    for (size_t i = 0; i < json_array_size(strings); i++)
-        if (json_is_string(json_array_get(strings, i)) &&
-            strings_include(json_array_get(strings, i), text))
-            return true;
-    return json_is_string(strings) && text_equal(json_string_value(strings), text);
-}
-
 static bool wildcard_matches(const char *pattern, const char *role)
 {
     size_t fixed = strlen(pattern) - 1, size = strlen(role);
@@ -30,8 +21,8 @@ static bool wildcard_matches(const char *pattern, const char *role)
 
 static bool actions_permit(const json_t *actions, enum permission permission)
 {
-    return (permission != FOR_CONSUMER && strings_include(actions, "produce")) ||
-           (permission != FOR_PRODUCER && strings_include(actions, "consume"));
+    return (permission != FOR_CONSUMER && json_has_text(actions, "produce")) ||
+           (permission != FOR_PRODUCER && json_has_text(actions, "consume"));
 }
 
 static bool grants_permit(const struct access *access, const struct grants *grants,
@@ -44,10 +35,9 @@ static bool grants_permit(const struct access *access, const struct grants *gran
     const char *pattern;
     const json_t *actions;
     if (access->settings->wildcards)
-        json_object_foreach(grants->roles, pattern, actions) {
+        json_object_foreach(grants->roles, pattern, actions)
             if (wildcard_matches(pattern, role) && actions_permit(actions, permission))
                 return true;
-        }
     return false;
 }
 
@@ -61,7 +51,7 @@ static bool is_granted(const struct access *access, const char *role, enum permi
         return false;
     if (permission == FOR_CONSUMER && resource->subscription) {
         const json_t *roles = json_object_get(grants->subscriptions, resource->subscription);
-        if (json_array_size(roles) > 0 && !strings_include(roles, role))
+        if (json_array_size(roles) > 0 && !json_has_text(roles, role))
             return false;
     }
     return grants_permit(access, grants, role, permission) ||
@@ -70,7 +60,7 @@ static bool is_granted(const struct access *access, const char *role, enum permi
              grants_permit(access, map_get(&grants->topics, topic->full), role, permission)));
 }
 
-/* Pulsar's statuses: 403 for namespaces and for policies, and otherwise 401. */
+/* As in Pulsar, a refusal is 403 for namespaces and for policies, and otherwise 401. */
 static enum err refuse(const char *role, enum permission permission,
                        const struct resource *resource, struct error *error)
 {
@@ -97,10 +87,8 @@ static const struct tenant *tenant_of(const struct access *access, const struct 
 {
     if (!resource->namespace)
         return map_get(&access->registry->tenants, resource->tenant);
-    char *name = text_format("%.*s", (int)strcspn(resource->namespace, "/"), resource->namespace);
-    const struct tenant *tenant = map_get(&access->registry->tenants, name);
-    free(name);
-    return tenant;
+    return map_get_bytes(&access->registry->tenants, resource->namespace,
+                         strcspn(resource->namespace, "/"));
 }
 
 static enum err authorize_role(const struct access *access, const char *role,
@@ -115,7 +103,7 @@ static enum err authorize_role(const struct access *access, const char *role,
     const struct tenant *tenant = tenant_of(access, resource);
     if (!tenant)
         return error_set(error, ERR_NOT_FOUND, "Tenant does not exist");
-    if (strings_include(json_object_get(tenant->info, "adminRoles"), role))
+    if (json_has_text(json_object_get(tenant->info, "adminRoles"), role))
         return OK;
 
     const struct namespace *namespace =

@@ -40,7 +40,7 @@ static void grants_free(void *memory)
     free(grants);
 }
 
-/* Takes NULL too. */
+/* Deletes `grants`, which may be NULL, with those of its topics. */
 static void erase(struct access *access, struct map *home, struct grants *grants)
 {
     if (!grants)
@@ -59,13 +59,10 @@ static void erase_topic(struct access *access, const char *namespace, const char
         erase(access, &grants->topics, map_get(&grants->topics, topic));
 }
 
-static void replace(json_t **field, json_t *value)
+static void update(struct grants *grants, json_t *roles, json_t *subscriptions)
 {
-    if (!value)
-        return;
-    json_incref(value);
-    json_decref(*field);
-    *field = value;
+    json_replace(&grants->roles, json_incref(roles ?: grants->roles));
+    json_replace(&grants->subscriptions, json_incref(subscriptions ?: grants->subscriptions));
 }
 
 void grants_save(struct access *access, const char *namespace, const char *topic, json_t *roles,
@@ -78,8 +75,7 @@ void grants_save(struct access *access, const char *namespace, const char *topic
     }
     struct store *store = access->registry->host->store;
     struct grants *grants = obtain(access, namespace, topic);
-    replace(&grants->roles, roles);
-    replace(&grants->subscriptions, subscriptions);
+    update(grants, roles, subscriptions);
     if (!grants->id)
         grants->id = store_new_id(store);
     record_save(store, RECORD_GRANTS, grants->id,
@@ -94,8 +90,7 @@ static bool load(void *context, int64_t id, const char *namespace, json_t *recor
         return false;
     struct grants *grants = obtain(access, namespace, json_text_at(record, "topic"));
     grants->id = id;
-    replace(&grants->roles, json_object_get(record, "roles"));
-    replace(&grants->subscriptions, json_object_get(record, "subscriptions"));
+    update(grants, json_object_get(record, "roles"), json_object_get(record, "subscriptions"));
     return true;
 }
 

@@ -36,7 +36,7 @@ static enum err check_roles(const json_t *roles, struct error *error)
     if (!json_is_array(roles))
         return error_set(error, ERR_BAD_REQUEST, "A subscription's roles must be a list");
     for (size_t i = 0; i < json_array_size(roles); i++)
-        TRY(role_check(json_string_value(json_array_get(roles, i)), error));
+        TRY(role_check(json_text_in(roles, i), error));
     return OK;
 }
 
@@ -47,39 +47,28 @@ static void add_actions(json_t *roles, const char *role, const json_t *actions)
         json_put(roles, role, json_array());
     json_t *held = json_object_get(roles, role);
     for (size_t i = 0; i < json_array_size(actions); i++) {
-        const char *name =
-            action_names[text_choice(json_string_value(json_array_get(actions, i)), action_names)];
-        if (!strings_include(held, name))
+        const char *name = action_names[text_choice(json_text_in(actions, i), action_names)];
+        if (!json_has_text(held, name))
             json_array_append_new(held, json_string(name));
     }
 }
 
-/* Returns `roles`. */
+/* Adds the actions of each role in `more` to `roles`, and returns `roles`. */
 static json_t *add_roles(json_t *roles, const json_t *more)
 {
     const char *role;
     const json_t *actions;
-    json_object_foreach((json_t *)more, role, actions) {
+    json_object_foreach((json_t *)more, role, actions)
         add_actions(roles, role, actions);
-    }
     return roles;
 }
 
-/* A role named twice is kept once. */
+/* Sets a subscription's roles, each once. No roles at all removes the subscription. */
 static void put_subscription(json_t *subscriptions, const char *name, const json_t *roles)
 {
-    json_t *seen = json_object(), *unique = json_array();
-    for (size_t i = 0; i < json_array_size(roles); i++) {
-        const char *role = json_string_value(json_array_get(roles, i));
-        if (!json_object_get(seen, role))
-            json_array_append_new(unique, json_string(role));
-        json_put(seen, role, json_true());
-    }
     json_object_del(subscriptions, name);
-    if (json_array_size(unique) > 0)
-        json_object_set(subscriptions, name, unique);
-    json_decref(unique);
-    json_decref(seen);
+    if (json_array_size(roles) > 0)
+        json_put(subscriptions, name, json_without_repeats(roles));
 }
 
 static const json_t *roles_on(const struct access *access, const char *namespace, const char *topic)
@@ -97,11 +86,9 @@ static json_t *subscriptions_of(const struct access *access, const char *namespa
 static enum err admit(const struct access *access, const json_t *roles, const json_t *subscriptions,
                       struct error *error)
 {
-    json_t *both = json_pack("[O*O*]", roles, subscriptions);
-    enum err err = record_admit(access->registry->host->store, DISK_FOR_CLEARING,
-                                "The grants on one namespace or topic", both, error);
-    json_decref(both);
-    return err;
+    json_auto_t *both = json_pack("[O*O*]", roles, subscriptions);
+    return record_admit(access->registry->host->store, DISK_FOR_CLEARING,
+                        "The grants on one namespace or topic", both, error);
 }
 
 /* Reading */
@@ -178,18 +165,16 @@ static enum err draft(const struct access *access, const struct grant *change, j
 enum err grants_change(struct access *access, const struct grant *changes, size_t count,
                        struct error *error)
 {
-    json_t *drafts = json_object();
-    enum err err = OK;
-    for (size_t i = 0; i < count && !err; i++)
-        err = draft(access, &changes[i], drafts, error);
-    for (size_t i = 0; i < count && !err; i++) {
+    json_auto_t *drafts = json_object();
+    for (size_t i = 0; i < count; i++)
+        TRY(draft(access, &changes[i], drafts, error));
+    for (size_t i = 0; i < count; i++) {
         json_t *roles = json_object_get(drafts, subject_of(&changes[i]));
         if (roles)
             grants_save(access, changes[i].namespace->name, changes[i].topic, roles, NULL);
         json_object_del(drafts, subject_of(&changes[i]));
     }
-    json_decref(drafts);
-    return err;
+    return OK;
 }
 
 enum err grants_limit_subscription(struct access *access, const struct namespace *namespace,
@@ -198,18 +183,14 @@ enum err grants_limit_subscription(struct access *access, const struct namespace
 {
     TRY(name_check_text("Subscription", subscription, error));
     TRY(check_roles(roles, error));
-    json_t *subscriptions = grants_by_subscription(access, namespace);
+    json_auto_t *subscriptions = grants_by_subscription(access, namespace);
     size_t before = json_dumpb(subscriptions, NULL, 0, JSON_COMPACT);
     put_subscription(subscriptions, subscription, roles);
     /* A full disk must not stand in the way of revoking. */
-    enum err err =
-        json_dumpb(subscriptions, NULL, 0, JSON_COMPACT) > before
-            ? admit(access, roles_on(access, namespace->name, NULL), subscriptions, error)
-            : OK;
-    if (!err)
-        grants_save(access, namespace->name, NULL, NULL, subscriptions);
-    json_decref(subscriptions);
-    return err;
+    if (json_dumpb(subscriptions, NULL, 0, JSON_COMPACT) > before)
+        TRY(admit(access, roles_on(access, namespace->name, NULL), subscriptions, error));
+    grants_save(access, namespace->name, NULL, NULL, subscriptions);
+    return OK;
 }
 
 /* Importing */
@@ -219,10 +200,9 @@ static enum err check_role_map(json_t *roles, const char *name, struct error *er
     TRY(json_check_object(roles, name, error));
     const char *role;
     const json_t *actions;
-    json_object_foreach(roles, role, actions) {
+    json_object_foreach(roles, role, actions)
         if (role_check(role, error) != OK || check_actions(actions, error) != OK)
             return error_prefix(error, "%s", name);
-    }
     return OK;
 }
 
@@ -255,10 +235,9 @@ enum err grants_check_import(const struct access *access, const char *namespace,
         TRY(admit(access, value, NULL, error));
     }
     TRY(json_check_object(subscriptions, "subscription_auth_roles", error));
-    json_object_foreach(subscriptions, name, value) {
+    json_object_foreach(subscriptions, name, value)
         if (name_check_text("Subscription", name, error) != OK || check_roles(value, error) != OK)
             return error_prefix(error, "subscription_auth_roles");
-    }
     return admit(access, roles, subscriptions, error);
 }
 
@@ -268,19 +247,15 @@ void grants_import(struct access *access, const struct namespace *namespace,
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(auth_policies, "destination_auth"), name, value) {
-        json_t *roles = add_roles(json_object(), value);
+        json_auto_t *roles = add_roles(json_object(), value);
         grants_save(access, namespace->name, name, roles, NULL);
-        json_decref(roles);
     }
-    json_t *roles = add_roles(json_object(), json_object_get(auth_policies, "namespace_auth"));
-    json_t *subscriptions = json_object();
-    json_object_foreach(json_object_get(auth_policies, "subscription_auth_roles"), name, value) {
+    json_auto_t *roles = add_roles(json_object(), json_object_get(auth_policies, "namespace_auth"));
+    json_auto_t *subscriptions = json_object();
+    json_object_foreach(json_object_get(auth_policies, "subscription_auth_roles"), name, value)
         put_subscription(subscriptions, name, value);
-    }
     if (json_object_size(roles) + json_object_size(subscriptions) > 0)
         grants_save(access, namespace->name, NULL, roles, subscriptions);
-    json_decref(roles);
-    json_decref(subscriptions);
 }
 
 bool grants_exist(const struct access *access, const struct namespace *namespace)

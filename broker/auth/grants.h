@@ -1,4 +1,4 @@
-/* What roles have been granted on namespaces, topics and subscriptions. Grants are kept whether or
+/* Grants say what roles may do on namespaces, topics and subscriptions. They are kept whether or
  * not authorization is on, are durable at store_barrier(), and go with their topic or namespace.
  * Those of one topic, or of a namespace and its subscriptions, take at most 32 KiB as JSON. */
 #pragma once
@@ -12,11 +12,12 @@ enum err role_check(const char *role, struct error *error);
 enum err grants_find_topic(const struct access *access, const struct topic_name *topic,
                            struct namespace **namespace, struct error *error);
 
-/* Each role's actions on the namespace or, with those, on `topic` if that is not NULL. */
+/* Returns each role's actions on the namespace, together with those on `topic` unless that is
+ * NULL. */
 json_t *grants_by_role(const struct access *access, const struct namespace *namespace,
                        const struct topic_name *topic);
 
-/* Each subscription's roles. */
+/* Returns the roles that each subscription is limited to. */
 json_t *grants_by_subscription(const struct access *access, const struct namespace *namespace);
 
 struct grant {
@@ -37,14 +38,15 @@ enum err grants_limit_subscription(struct access *access, const struct namespace
                                    const char *subscription, const json_t *roles,
                                    struct error *error);
 
-/* A namespace's `auth_policies`. */
+/* Returns the namespace's `auth_policies`, as Pulsar's JSON has them. */
 json_t *grants_export(const struct access *access, const struct namespace *namespace);
 
-/* For a new namespace: check its `auth_policies`, which may be NULL, create it, and import them. */
+/* A new namespace's `auth_policies`, or NULL, are checked before it is created and imported
+ * after. */
 enum err grants_check_import(const struct access *access, const char *namespace,
                              const json_t *auth_policies, struct error *error);
 void grants_import(struct access *access, const struct namespace *namespace,
                    const json_t *auth_policies);
 
-/* Whether anybody has ever been granted anything in it. */
+/* Whether anybody has ever been granted anything in the namespace. */
 bool grants_exist(const struct access *access, const struct namespace *namespace);

@@ -12,7 +12,7 @@ enum method {
     METHOD_COUNT,
 };
 
-/* As the protocol names them. */
+/* The methods have the names that the protocol gives them. */
 extern const char *const method_names[];
 
 /* The grants on one namespace or one topic, which are one record. */
@@ -43,16 +43,12 @@ struct access {
 enum err grants_open(struct access *access, struct error *error);
 void grants_close(struct access *access);
 
-/* Those of the namespace or, unless `topic` is NULL, of one topic. NULL if there are none. */
+/* Finds the grants on `topic` or, if that is NULL, on the namespace. It may return NULL. */
 struct grants *grants_find(const struct access *access, const char *namespace, const char *topic);
 
-/* Shares `roles` and `subscriptions`, which must not change afterwards. NULL leaves one as it is.
- */
+/* Saves grants. `roles` and `subscriptions` must not change afterwards; NULL keeps the old ones. */
 void grants_save(struct access *access, const char *namespace, const char *topic, json_t *roles,
                  json_t *subscriptions);
 
 /* Whether a setting's list, with its commas, has `role`. */
 bool roles_include(const char *list, const char *role);
-
-/* Whether `strings`, which may be NULL, is `text` or an array with it. */
-bool strings_include(const json_t *strings, const char *text);

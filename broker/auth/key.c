@@ -18,7 +18,7 @@ struct algorithm {
     const char *curve;
 };
 
-/* Of those that a key is long enough for, the first signs. */
+/* A key signs with the first algorithm that it is long enough for. */
 static const struct algorithm algorithms[] = {
     {"HS512", NULL, 512, NULL},    {"HS384", NULL, 384, NULL},    {"HS256", NULL, 256, NULL},
     {"RS512", "RSA", 4096, NULL},  {"RS384", "RSA", 3072, NULL},  {"RS256", "RSA", 2048, NULL},
@@ -58,7 +58,7 @@ bool keys_are_a_pair(const struct key *private_key, const struct key *public_key
     return EVP_PKEY_eq(private_key->pair, public_key->pair) == 1;
 }
 
-/* Adds one number of the key to its JSON Web Key, if it has it, in at least `width` bytes. */
+/* Adds a number of the key, if it has that one, to its JSON Web Key in at least `width` bytes. */
 static void put_number(json_t *jwk, const char *field, const EVP_PKEY *pair, const char *parameter,
                        int width)
 {
@@ -75,7 +75,7 @@ static void put_number(json_t *jwk, const char *field, const EVP_PKEY *pair, con
     BN_clear_free(number);
 }
 
-/* cjose takes keys in no other form. */
+/* cjose takes a key only as a JSON Web Key. */
 static cjose_jwk_t *jwk_of_pair(const struct key *key)
 {
     static const char *const rsa[][2] = {
@@ -90,7 +90,7 @@ static cjose_jwk_t *jwk_of_pair(const struct key *key)
         {"d", OSSL_PKEY_PARAM_PRIV_KEY},
     };
     const struct algorithm *algorithm = algorithm_named(key_algorithm(key));
-    json_t *fields = json_pack("{ss ss*}", "kty", algorithm->type, "crv", algorithm->curve);
+    json_auto_t *fields = json_pack("{ss ss*}", "kty", algorithm->type, "crv", algorithm->curve);
     for (size_t i = 0; algorithm->curve && i < LENGTH(ec); i++)
         put_number(fields, ec[i][0], key->pair, ec[i][1], (key->bits + 7) / 8);
     for (size_t i = 0; !algorithm->curve && i < LENGTH(rsa); i++)
@@ -99,7 +99,6 @@ static cjose_jwk_t *jwk_of_pair(const struct key *key)
     text.size = strlen(text.bytes);
     cjose_jwk_t *jwk = cjose_jwk_import(text.bytes, text.size, NULL);
     secret_free(&text);
-    json_decref(fields);
     return jwk;
 }
 

@@ -15,19 +15,18 @@ struct key {
     int bits;
 };
 
-/* `source` is as for secret_read(). */
+/* Reads a key from any `source` that secret_read() takes. */
 enum err key_read(const char *source, enum key_kind kind, struct key **key, struct error *error);
-/* Takes NULL too. */
+/* `key` may be NULL. */
 void key_free(struct key *key);
 
 bool key_suits(const struct key *key, const char *name);
 bool keys_are_a_pair(const struct key *private_key, const struct key *public_key);
 
-/* The strongest algorithm that it suits, which is the one that Pulsar signs with. */
+/* The strongest algorithm that the key suits, which is the one that Pulsar signs with. */
 const char *key_algorithm(const struct key *key);
 
-/* New keys for the algorithm `name`, in the forms that Pulsar writes: raw, PKCS #8 and X.509 DER.
- */
+/* These make keys for the algorithm `name`, in Pulsar's forms: raw, PKCS #8 and X.509 DER. */
 enum err key_generate_secret(const char *name, struct secret *secret, struct error *error);
 enum err key_generate_pair(const char *name, struct secret *private_key, struct secret *public_key,
                            struct error *error);

@@ -24,8 +24,9 @@ static const char *audience_claim(const struct access_settings *settings)
 static enum err read_claims(const struct access_settings *settings, const json_t *claims,
                             struct identity *identity, struct error *error)
 {
-    if (*settings->audience &&
-        !strings_include(json_object_get(claims, audience_claim(settings)), settings->audience))
+    const json_t *audience = json_object_get(claims, audience_claim(settings));
+    if (*settings->audience && !json_has_text(audience, settings->audience) &&
+        !text_equal(json_string_value(audience) ?: "", settings->audience))
         return error_set(error, ERR_UNAUTHENTICATED, "The token's audience is not this broker");
 
     const json_t *confinement = json_object_get(claims, CONFINEMENT_CLAIM);
@@ -72,7 +73,7 @@ static enum err by_password(struct access *access, struct slice data, struct ide
     return err;
 }
 
-/* -1 unless it is on. */
+/* Returns the method of this name, or -1 unless it is turned on. */
 static int method_of(const struct access *access, const char *name)
 {
     int method = name ? text_choice(name, method_names) : -1;
@@ -180,7 +181,7 @@ enum err access_login_http(struct access *access, const char *authorization,
     const char *token = after_scheme(authorization, "Bearer");
     const char *basic = after_scheme(authorization, "Basic");
     if (token && access->methods[METHOD_TOKEN]) {
-        login.own = (struct credentials){"token", slice_of(token, strlen(token))};
+        login.own = (struct credentials){"token", slice_of_text(token)};
     } else if (basic && access->methods[METHOD_BASIC]) {
         secret_from_base64(basic, strlen(basic), &decoded);
         login.own = (struct credentials){"basic", slice_of(decoded.bytes, decoded.size)};
@@ -221,13 +222,11 @@ enum err access_issue_token(struct access *access, const char *role, const char 
                          LONGEST_ROLE);
 
     int64_t now_s = access->env->wall_ms / 1000;
-    json_t *claims = json_pack("{ss sI ss*}", settings->role_claim, role, "iat", (json_int_t)now_s,
-                               CONFINEMENT_CLAIM, namespace);
+    json_auto_t *claims = json_pack("{ss sI ss*}", settings->role_claim, role, "iat",
+                                    (json_int_t)now_s, CONFINEMENT_CLAIM, namespace);
     if (lifetime_s > 0)
         json_put_int(claims, "exp", now_s + lifetime_s);
     if (*settings->audience)
         json_put(claims, audience_claim(settings), json_of_text(settings->audience));
-    enum err err = token_sign(key, NULL, claims, token, error);
-    json_decref(claims);
-    return err;
+    return token_sign(key, NULL, claims, token, error);
 }

@@ -27,7 +27,7 @@ struct passwords {
     int64_t paid_off_ms;
 };
 
-/* An estimate from the hash's form, or -1 if that is unknown. */
+/* Estimates the time to check a hash from its form, or returns -1 if the form is unknown. */
 static int64_t cost_ms_of(const char *hash)
 {
     if (text_after(hash, "$2a$") || text_after(hash, "$2y$") || text_after(hash, "$2b$"))

@@ -8,11 +8,11 @@
 
 struct passwords;
 
-/* `source` is as for secret_read(). */
+/* Reads an htpasswd file from any `source` that secret_read() takes. */
 enum err passwords_read(const char *source, struct passwords **opened, struct error *error);
-/* Takes NULL too. */
+/* `passwords` may be NULL. */
 void passwords_free(struct passwords *passwords);
 
-/* ERR_UNAVAILABLE if the time for hashing is used up. */
+/* Checks a password, or fails with ERR_UNAVAILABLE if the time for hashing is used up. */
 enum err passwords_check(struct passwords *passwords, const char *name, const char *password,
                          int64_t now_ms, struct error *error);

@@ -5,13 +5,13 @@
 
 #include <cjose/cjose.h>
 
-/* Keeps a token's times in range. It is some 30,000 years. */
+/* A token's times are held to some 30,000 years, which keeps them in range. */
 #define FARTHEST_S 1e12
 
 enum err token_sign(const struct key *key, const json_t *headers, const json_t *claims,
                     char **token, struct error *error)
 {
-    json_t *header = json_pack("{ss}", "alg", key_algorithm(key));
+    json_auto_t *header = json_pack("{ss}", "alg", key_algorithm(key));
     if (headers)
         json_object_update(header, (json_t *)headers);
     const char *algorithm = json_text_at(header, "alg"), *compact;
@@ -27,7 +27,6 @@ enum err token_sign(const struct key *key, const json_t *headers, const json_t *
         *token = text_copy(compact);
     cjose_jws_release(jws);
     free(payload);
-    json_decref(header);
     return err;
 }
 
@@ -83,13 +82,12 @@ static enum err check_times(struct verified_token *token, int64_t wall_ms, int64
     return OK;
 }
 
-/* Three parts in base64url, none empty. Only so much of a stranger's bytes reaches the library. */
+/* A token has three parts in base64url, none empty. Nothing else reaches the library. */
 static bool is_well_formed(const char *text, size_t size)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
     const char *at = text;
     for (int part = 0; part < 3; part++) {
-        size_t length = strspn(at, digits);
+        size_t length = strspn(at, ALPHANUMERIC "-_");
         if (length == 0 || length % 4 == 1 || at[length] != (part < 2 ? '.' : '\0'))
             return false;
         at += length + (part < 2);

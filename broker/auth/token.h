@@ -6,7 +6,7 @@
 
 #define LONGEST_TOKEN (16 * KIB)
 
-/* `headers` may be NULL. If it has an "alg", the key must suit that. The caller frees the token. */
+/* Signs a token, which the caller frees. `headers` may be NULL, and the key must suit its "alg". */
 enum err token_sign(const struct key *key, const json_t *headers, const json_t *claims,
                     char **token, struct error *error);
 

@@ -8,19 +8,22 @@
 
 #define REMOVAL_REST_MS SECONDS(2)
 
-/* Keys are random, so that brokers can share a bucket. */
+static struct copy *copy_of(struct offload *offload, int64_t id, struct object object)
+{
+    struct copy *copy = allocate(sizeof(*copy));
+    *copy = (struct copy){.offload = offload, .id = id, .object = object};
+    return copy;
+}
+
+/* An object's key is random, so that brokers can share a bucket. */
 struct copy *copy_new(struct offload *offload, struct bucket *bucket)
 {
     uint64_t random[2];
     INVARIANT(getrandom(random, sizeof(random), 0) == sizeof(random));
-    struct copy *copy = allocate(sizeof(*copy));
-    *copy = (struct copy){
-        .offload = offload,
-        .id = store_new_id(offload->store),
-        .object = {.bucket = bucket_share(bucket),
-                   .key = text_short("%016" PRIx64 "%016" PRIx64 ".geminga", random[0], random[1])},
-    };
-    return copy;
+    struct short_text key =
+        text_short("%016" PRIx64 "%016" PRIx64 ".geminga", random[0], random[1]);
+    return copy_of(offload, store_new_id(offload->store),
+                   (struct object){bucket_share(bucket), .key = key});
 }
 
 void copy_save(const struct copy *copy)
@@ -46,16 +49,16 @@ struct copy *copy_load(struct offload *offload, int64_t id, const char *key, con
     struct bucket *bucket;
     if (bucket_new(offload->env, json_object_get(record, "bucket"), &bucket, &error) != OK)
         return NULL;
-    struct copy *copy = allocate(sizeof(*copy));
-    *copy = (struct copy){
-        .offload = offload,
-        .id = id,
-        .object = {bucket, text_short("%s", key), json_int_at(record, "topic"),
-                   json_int_at(record, "segment"), json_int_at(record, "first"),
-                   json_int_at(record, "end"), json_int_at(record, "offset"),
-                   json_int_at(record, "size")},
-        .verified_ms = json_int_at(record, "verified"),
-    };
+    struct object object = {bucket,
+                            text_short("%s", key),
+                            json_int_at(record, "topic"),
+                            json_int_at(record, "segment"),
+                            json_int_at(record, "first"),
+                            json_int_at(record, "end"),
+                            json_int_at(record, "offset"),
+                            json_int_at(record, "size")};
+    struct copy *copy = copy_of(offload, id, object);
+    copy->verified_ms = json_int_at(record, "verified");
     return copy;
 }
 
@@ -99,8 +102,8 @@ void copy_start(struct copy *copy, void (*run)(struct job *), void (*done)(struc
         store_wait(store, &copy->waiter);
 }
 
-/* Removal goes one object at a time. One that fails goes to the back, and the next waits a little.
- */
+/* Objects are removed one at a time. One that fails goes to the back, and the next waits a
+ * little. */
 
 static void remove_object(struct job *job)
 {
@@ -133,7 +136,7 @@ static void remove_next(struct timer *timer)
     offload->removing = list_first(&offload->doomed, struct copy, link);
     if (!offload->removing)
         return;
-    /* It may have failed for credentials that have since been replaced. */
+    /* The removal may have failed for credentials that have since been replaced. */
     if (offload->removing->attempted)
         map_each(struct offloader, offloader, &offload->offloaders)
             copy_use(offload->removing, offloader->policy.bucket);

@@ -20,7 +20,7 @@ struct offload {
     struct timer removal_rest;
 };
 
-/* An object, and its record. */
+/* A copy is one offloaded object, with its record. */
 struct copy {
     struct offload *offload;
     int64_t id;
@@ -44,7 +44,8 @@ struct offload_policy {
     int64_t bytes, age_ms, lag_ms; /* negative for never */
 };
 
-/* Only warns, since a policy may give what the settings lack. */
+/* Warns if the settings name a bucket that cannot be used. A policy may still give what they
+ * lack. */
 void offload_policy_check_settings(const struct topic_host *host);
 
 bool offload_policy_names_driver(const struct family *family);
@@ -83,8 +84,8 @@ void copy_free(struct copy *copy);
 /* An object stays where it is, but takes the credentials of a bucket that is the same place. */
 void copy_use(struct copy *copy, struct bucket *bucket);
 
-/* Runs its job once all that has changed so far is durable. */
+/* Runs the copy's job once all that has changed so far is durable. */
 void copy_start(struct copy *copy, void (*run)(struct job *), void (*done)(struct job *));
 
-/* Has it removed, for as long as that takes. It may not be `busy`. */
+/* Has the copy removed, however long that takes. The copy must not be `busy`. */
 void copy_doom(struct copy *copy);

@@ -61,7 +61,8 @@ enum err offload_request(struct offload *offload, struct topic *topic, struct po
     return OK;
 }
 
-/* One that was never verified, or whose topic is gone, was interrupted on its way in or out. */
+/* An object that was never verified, or whose topic is gone, was interrupted on its way in or
+ * out. */
 static bool load(void *context, int64_t id, const char *key, json_t *record)
 {
     struct offload *offload = context;

@@ -11,9 +11,10 @@ struct offload;
 /* `*opened` needs closing even after a failure. */
 enum err offload_open(struct registry *registry, struct offload **opened, struct error *error);
 
-/* Takes NULL too. Every job must be complete. */
+/* `offload` may be NULL. Every job must be complete. */
 void offload_close(struct offload *offload);
 
-/* Starts on the closed ledgers before `position`. The outcome shows in the topic's `offload`. */
+/* Starts offloading the closed ledgers before `position`. The topic's offload status has the
+ * outcome. */
 enum err offload_request(struct offload *offload, struct topic *topic, struct position position,
                          struct error *error);

@@ -133,7 +133,7 @@ static void start_upload(struct offloader *offloader, const struct ledger *ledge
     copy_start(copy, upload, on_uploaded);
 }
 
-/* When a closed ledger should go, by store_now_ms(). */
+/* Returns when a closed ledger should be uploaded, by store_now_ms(). */
 static int64_t due_at(const struct offloader *offloader, const struct ledger *ledger, int64_t first)
 {
     const struct offload_policy *policy = &offloader->policy;
@@ -167,7 +167,7 @@ static void close_to_make_room(struct offloader *offloader)
         managed_ledger_roll(ml);
 }
 
-/* Returns when to look again. */
+/* Starts the next upload if it is due, and returns when to look again. */
 static int64_t upload_if_due(struct offloader *offloader)
 {
     struct managed_ledger *ml = managed_ledger_of(offloader);
@@ -218,7 +218,8 @@ static void doom_trimmed(struct offloader *offloader)
     vec_remove(&offloader->copies, 0, spent);
 }
 
-/* Returns when the next one's lag is over. A full disk ends every lag but an endless one. */
+/* Drops the local bytes whose lag is over, and returns when the next lag ends. A full disk ends
+ * every lag but an endless one. */
 static int64_t drop_local_bytes(struct offloader *offloader)
 {
     struct managed_ledger *ml = managed_ledger_of(offloader);
@@ -263,7 +264,7 @@ void offloader_run(struct offloader *offloader)
                     max(next_ms - store_now_ms(offload->store), 1));
 }
 
-/* Its life */
+/* The offloader's life */
 
 static void on_timer(struct timer *timer)
 {
@@ -300,7 +301,7 @@ void offloader_doom_all(struct offloader *offloader)
         drop_next(offloader);
         return;
     }
-    /* It is doomed when its job ends. */
+    /* The copy is doomed when its job ends. */
     next->owner = NULL;
     offloader->next = NULL;
     list_push(&offloader->offload->orphans, &next->link);

@@ -87,19 +87,19 @@ json_t *offload_bucket_config(const struct remote_settings *settings, const json
     return config;
 }
 
-/* What the value leaves out may come from another level, so a stand-in takes its place. */
+/* Checks the bucket that `value` names. Another level may supply what it lacks, so that is made
+ * up. */
 static enum err check_place(const json_t *value, struct error *error)
 {
     const char *folder = text_in(value, FOLDER);
     const char *likely_driver = folder ? "filesystem" : "aws-s3";
-    json_t *config =
+    json_auto_t *config =
         json_pack("{ss ss ss ss* ss*}", "driver", text_in(value, DRIVER) ?: likely_driver, "folder",
                   folder ?: "/", "bucket", text_in(value, BUCKET) ?: "inherited", "region",
                   text_in(value, REGION), "endpoint", text_in(value, ENDPOINT));
     struct bucket *bucket;
     enum err err = bucket_new(NULL, config, &bucket, error);
     bucket_release(bucket);
-    json_decref(config);
     return err;
 }
 
@@ -127,7 +127,7 @@ enum err admit_offload(const struct policy_context *context, const json_t *value
     return OK;
 }
 
-/* https://s3.amazonaws.com, with or without a region after s3. Every other name under
+/* Only https://s3.amazonaws.com counts, with or without a region after s3. Every other name under
  * amazonaws.com may be anybody's machine. */
 static bool is_amazon(const char *endpoint)
 {

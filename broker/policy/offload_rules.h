@@ -8,7 +8,7 @@
 #define OFFLOAD_KEY_ID "s3ManagedLedgerOffloadCredentialId"
 #define OFFLOAD_SECRET "s3ManagedLedgerOffloadCredentialSecret"
 
-/* A field of Geminga's own. Where it is true, the broker's credentials are never used. */
+/* This field is Geminga's own. Where it is true, the broker's credentials are never used. */
 #define OWN_CREDENTIALS_ONLY "ownCredentialsOnly"
 
 /* As in Pulsar, a topic inherits the fields that it does not set. */
@@ -24,5 +24,6 @@ enum err confine_offload(const struct settings *settings, json_t *value, struct 
 /* Whether the value in force, which may be NULL, or else the settings name a driver. */
 bool offload_has_driver(const struct remote_settings *settings, const json_t *value);
 
-/* What bucket_new() takes. The settings supply whatever the value in force leaves out. */
+/* Builds the config for bucket_new(). The settings supply whatever the value in force leaves
+ * out. */
 json_t *offload_bucket_config(const struct remote_settings *settings, const json_t *value);

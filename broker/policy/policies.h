@@ -72,11 +72,12 @@ struct policies {
     struct inactive_topics inactive_topics;
     int64_t subscription_types; /* a bit for each SubType of the wire that is allowed */
     int subscription_auth_mode;
+    int64_t offload_bytes, offload_s, offload_lag_ms; /* -1 is never */
 
     int schema_strategy; /* never SCHEMA_UNDEFINED */
     bool schema_auto_update, schema_validation;
 
-    /* 0 is no limit. */
+    /* A maximum of 0 is no limit. */
     int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;
     int64_t max_message_size, max_topics;
 };

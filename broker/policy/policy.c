@@ -25,15 +25,15 @@ const struct policy_binding *policy_binding(const struct policy *policy, bool on
 enum err policy_read(const struct policy *policy, const char *name, const json_t *json,
                      json_t **stored, struct error *error)
 {
-    TRY(shape_read(&policy->value, json, name, stored, error));
-    if (policy->tidy && policy->tidy(json, *stored, error) != OK) {
-        json_decref(*stored);
-        *stored = NULL;
-        return error->code;
-    }
-    if (shape_refuse_negatives(&policy->value, name, stored, error) == OK)
-        return OK;
-    return policy->complaint ? error_set(error, ERR_INVALID, "%s", policy->complaint) : error->code;
+    json_auto_t *value = NULL;
+    TRY(shape_read(&policy->value, json, name, &value, error));
+    if (policy->tidy)
+        TRY(policy->tidy(json, value, error));
+    if (shape_refuse_negatives(&policy->value, name, value, error) != OK)
+        return policy->complaint ? error_set(error, ERR_INVALID, "%s", policy->complaint)
+                                 : ERR_INVALID;
+    *stored = json_incref(value);
+    return OK;
 }
 
 static bool is_part_of(const struct policy *part, const struct policy *whole)

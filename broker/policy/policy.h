@@ -23,7 +23,7 @@ struct policy_levels {
     json_t *at[SOURCE_COUNT]; /* borrowed; NULL for a level that is not there */
 };
 
-/* What a value may have to agree with. */
+/* A context holds all that a new value may have to agree with. */
 struct policy_context {
     const struct policy_levels *levels; /* as they would be with the value */
     bool on_topic;
@@ -33,7 +33,8 @@ struct policy_context {
     const struct entry_filters *entry_filters;
 };
 
-/* Where one level's routes and verbs put a policy. Without a `path`, the level does not have it. */
+/* A binding gives a policy's routes and verbs at one level. Without a `path`, the level lacks
+ * it. */
 struct policy_binding {
     const char *path;
     const char *verb;   /* what follows get-, set- and remove-, with other forms after spaces */
@@ -42,7 +43,7 @@ struct policy_binding {
     const char *unset;  /* the JSON that a GET gives while it is not set, in place of no body */
     bool applied;       /* a GET gives the value in force, unasked */
 
-    /* The oddities of single routes. */
+    /* The fields below hold the oddities of single routes. */
     const char *root;        /* in place of the level's usual path */
     const char *remove_path; /* for DELETE, if it differs */
     const char *implied;     /* the JSON that setting it stores: there is no body */
@@ -61,7 +62,8 @@ struct policy {
     struct shape value;
     struct policy_binding on_namespace, on_topic;
 
-    /* Its field in a namespace's JSON, which may be an object keyed by cluster or by variant. */
+    /* This is the policy's field in a namespace's JSON, which may be keyed by cluster or
+     * variant. */
     const char *listed_as;
     bool per_cluster;
     bool primitive; /* the field is never left out, and holds `on_namespace.unset` for none */
@@ -70,23 +72,23 @@ struct policy {
      * has the verbs. They are read together, keyed by variant, at their path followed by "Map". */
     const char *variant_query, *variant;
 
-    /* A namespace's policy that is also the field `part_key` of another, `part_of`. Changing the
+    /* A namespace's policy may also be the field `part_key` of another, `part_of`. Changing the
      * whole replaces its parts. */
     const char *part_of, *part_key;
 
-    /* Inheritance. All of these are optional, and the functions return new references. */
+    /* The fields of inheritance are optional, and their functions return new references. */
 
     bool defers;            /* a value that is off leaves the broader level in force */
     const char *allowed_by; /* while this setting is false, only the broker's level counts */
     size_t chosen;          /* the member of struct policies that is true once a level sets it */
     /* The broker's value, where the settings of its fields cannot say it. */
     json_t *(*fallback)(const struct settings *settings);
-    /* What a level says, or NULL, if that is not simply what is stored under its name. */
+    /* Returns what a level says, or NULL, where that is not simply what is stored by name. */
     json_t *(*derive)(const json_t *level);
     /* Combines the values of two levels, where the narrower would otherwise replace the broader. */
     json_t *(*merge)(json_t *broader, json_t *narrower);
 
-    /* Changing it. All of these are optional. */
+    /* The rules for changing the policy are optional. */
 
     /* Refuses or completes a `value` whose fields must agree. It was read from `given`. */
     enum err (*tidy)(const json_t *given, json_t *value, struct error *error);
@@ -99,7 +101,7 @@ struct policy {
     bool limits_creation;  /* it stops only what comes later, so an init file sets it last */
 };
 
-/* Ends with a row that has no name. Its order is that of the console, of help and of exports. */
+/* The table ends with a row that has no name. The console, help and exports follow its order. */
 extern const struct policy policy_table[];
 
 #define policy_each(row) for (const struct policy *row = policy_table; (row)->name; (row)++)
@@ -120,20 +122,21 @@ enum err policy_read(const struct policy *policy, const char *name, const json_t
 /* Sets a policy in `level`, taking the reference to `stored`, or removes it for NULL. */
 void policy_store(const struct policy *policy, json_t *level, json_t *stored);
 
-/* Each of the following returns a new reference, or NULL for none. */
+/* The functions below that return JSON return a new reference, or NULL for none. */
 
 /* The policy's value in `level`, seen through its parts or its whole. */
 json_t *policy_stored(const struct policy *policy, const json_t *level);
 
-/* What a stored value, which may be NULL, puts in force. A value that defers puts nothing. */
+/* Returns what a stored value, which may be NULL, puts in force. A value that defers puts
+ * nothing. */
 json_t *policy_effect(const struct policy *policy, json_t *stored);
 
 /* The value in force, and in `*source`, unless that is NULL, the level that decides it. */
 json_t *policy_resolve(const struct policy *policy, const struct policy_levels *levels,
                        enum policy_source *source);
 
-/* Builds the broker's level. */
+/* Builds the broker's level of policies from the settings. */
 json_t *policies_from_settings(const struct settings *settings);
 
-/* Every policy's value in force, for the code that enforces them. `group` is left NULL. */
+/* Resolves every policy for the code that enforces them, and leaves `group` NULL. */
 struct policies policies_resolve(const struct policy_levels *levels);

@@ -47,36 +47,37 @@ enum err tidy_quota(UNUSED const json_t *given, json_t *value, struct error *err
     return OK;
 }
 
-/* Pulsar also holds a retention against the default quota of 10 GB, which refuses every smaller
- * one. Here only policies that someone has set can be at odds. */
-static bool quota_outlasts_retention(const struct policy_context *context)
+/* Only a retention and a quota that someone has set can be at odds. Pulsar also holds a retention
+ * against the default quota of 10 GB, which refuses every smaller one. */
+static enum err check_quota_within_retention(const struct policy_context *context,
+                                             const char *complaint, struct error *error)
 {
     struct policies outcome = policies_resolve(context->levels);
     const struct retention *retention = &outcome.retention;
-    return (outcome.size_quota.chosen && retention->megabytes > 0 &&
-            outcome.size_quota.bytes >= retention->megabytes * MIB) ||
-           (outcome.age_quota.chosen && retention->minutes > 0 &&
-            outcome.age_quota.seconds >= retention->minutes * 60);
+    if ((outcome.size_quota.chosen && retention->megabytes > 0 &&
+         outcome.size_quota.bytes >= retention->megabytes * MIB) ||
+        (outcome.age_quota.chosen && retention->minutes > 0 &&
+         outcome.age_quota.seconds >= retention->minutes * 60))
+        return error_set(error, ERR_INVALID, "%s", complaint);
+    return OK;
 }
 
 enum err admit_retention(const struct policy_context *context, UNUSED const json_t *value,
                          struct error *error)
 {
-    if (quota_outlasts_retention(context))
-        return error_set(error, ERR_INVALID,
-                         "Retention Quota must exceed configured backlog quota. "
-                         "Lower the backlog quota first, or retain more");
-    return OK;
+    return check_quota_within_retention(context,
+                                        "Retention Quota must exceed configured backlog quota. "
+                                        "Lower the backlog quota first, or retain more",
+                                        error);
 }
 
 enum err admit_quota(const struct policy_context *context, UNUSED const json_t *value,
                      struct error *error)
 {
-    if (quota_outlasts_retention(context))
-        return error_set(error, ERR_INVALID,
-                         "Backlog Quota exceeds configured retention quota. "
-                         "Raise the retention first, or choose a smaller quota");
-    return OK;
+    return check_quota_within_retention(context,
+                                        "Backlog Quota exceeds configured retention quota. "
+                                        "Raise the retention first, or choose a smaller quota",
+                                        error);
 }
 
 /* Creating and deleting topics */
@@ -160,7 +161,7 @@ const char *const update_strategy_names[] = {
     "AutoUpdateDisabled", "AlwaysCompatible",  "Backward",       "Forward", "Full",
     "BackwardTransitive", "ForwardTransitive", "FullTransitive", NULL};
 
-/* The newer form wins. A level that has neither gives SCHEMA_UNDEFINED. */
+/* The newer form of the strategy wins. A level that has neither gives SCHEMA_UNDEFINED. */
 static int strategy_in(const json_t *level)
 {
     const char *newer = json_text_at(level, "schemaCompatibilityStrategy") ?: "";
@@ -241,10 +242,8 @@ enum err admit_allowed_clusters(const struct policy_context *context, const json
                                 struct error *error)
 {
     TRY(check_clusters(context, value, error));
-    json_t *replication = policy_resolve(policy_named("replication"), context->levels, NULL);
-    enum err err = check_allowed(replication, value, error);
-    json_decref(replication);
-    return err;
+    json_auto_t *replication = policy_resolve(policy_named("replication"), context->levels, NULL);
+    return check_allowed(replication, value, error);
 }
 
 /* The other policies */
@@ -307,8 +306,7 @@ enum err admit_label_keys(UNUSED const struct policy_context *context, const jso
                                         "subscription", "remote_cluster", NULL};
     for (size_t i = 0; i < json_array_size(value); i++) {
         const char *key = json_text_in(value, i);
-        size_t size =
-            strspn(key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+        size_t size = strspn(key, ALPHANUMERIC "_");
         if (size == 0 || key[size] || (*key >= '0' && *key <= '9') || text_after(key, "__") ||
             text_choice(key, taken) >= 0)
             return error_set(error, ERR_BAD_REQUEST, "'%s' cannot name a label of a metric", key);
@@ -331,7 +329,7 @@ enum err admit_entry_filters(const struct policy_context *context, const json_t 
 {
     const char *names = json_text_at(value, "entryFilterNames");
     struct filter_chain chain = {0};
-    enum err err = entry_filters_choose(context->entry_filters, names ? names : "", &chain, error);
+    enum err err = entry_filters_choose(context->entry_filters, names ?: "", &chain, error);
     if (chain.list.count == 0)
         err = error_set(
             error, ERR_BAD_REQUEST,

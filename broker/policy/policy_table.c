@@ -426,7 +426,7 @@ const struct policy policy_table[] = {
             {FIELD("s3ManagedLedgerOffloadBucket", TEXT)},
             {FIELD("s3ManagedLedgerOffloadServiceEndpoint", TEXT)},
             {FIELD("s3ManagedLedgerOffloadMaxBlockSizeInBytes", INT32)},
-            /* The rest are only kept. */
+            /* The remaining fields are stored, and have no effect. */
             {FIELD("s3ManagedLedgerOffloadReadBufferSizeInBytes", INT32)},
             {FIELD("managedLedgerOffloadedReadPriority", TEXT)},
             {FIELD("managedLedgerOffloadMaxThreads", INT32)},
@@ -448,7 +448,7 @@ const struct policy policy_table[] = {
      .summary = "Offload the ledgers beyond this many bytes of a topic. -1 is off",
      .example = "1073741824", .listed_as = "offload_threshold", .primitive = true,
      .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInBytes",
-     VALUE(INT, .setting = "managedLedgerOffloadAutoTriggerSizeThresholdBytes", .unit = UNIT_BYTES,
+     VALUE(INT, IN(offload_bytes), .setting = "managedLedgerOffloadAutoTriggerSizeThresholdBytes", .unit = UNIT_BYTES,
            .off = "-1", .label = "Size"),
      ON_NAMESPACE("offloadThreshold", NULL, .method = "PUT", .unset = "-1")},
 
@@ -457,7 +457,7 @@ const struct policy policy_table[] = {
      .example = "86400", .listed_as = "offload_threshold_in_seconds", .primitive = true,
      .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInSeconds",
      .complaint = "Invalid value for offloadThresholdInSecond",
-     VALUE(INT, .setting = "managedLedgerOffloadThresholdInSeconds", .unit = UNIT_SECONDS,
+     VALUE(INT, IN(offload_s), .setting = "managedLedgerOffloadThresholdInSeconds", .unit = UNIT_SECONDS,
            .off = "-1", .label = "Age"),
      ON_NAMESPACE("offloadThresholdInSeconds", NULL, .method = "PUT", .unset = "-1", .set_answers_200 = true)},
 
@@ -465,7 +465,7 @@ const struct policy policy_table[] = {
      .summary = "Keep the local copy of an offloaded ledger for this many milliseconds",
      .example = "3600000", .listed_as = "offload_deletion_lag_ms",
      .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadDeletionLagInMillis",
-     VALUE(INT, .setting = "managedLedgerOffloadDeletionLagMs", .unit = UNIT_MILLISECONDS,
+     VALUE(INT, IN(offload_lag_ms), .setting = "managedLedgerOffloadDeletionLagMs", .unit = UNIT_MILLISECONDS,
            .off = "-1", .label = "Lag", FLAG("--lag -l", "The time", "4h")),
      ON_NAMESPACE("offloadDeletionLagMs", "offload-deletion-lag", .method = "PUT")},
 

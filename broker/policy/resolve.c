@@ -7,10 +7,8 @@ static bool is_off(const struct shape *field, const json_t *value)
 {
     if (json_is_integer(value))
         return field->off && json_integer_value(value) <= 0;
-    json_t *off = json_of_literal(field->off);
-    bool equal = json_equal(value, off);
-    json_decref(off);
-    return equal;
+    json_auto_t *off = json_of_literal(field->off);
+    return json_equal(value, off);
 }
 
 static bool is_enforced(const struct policy *policy)
@@ -44,11 +42,9 @@ static json_t *read_setting(const struct shape *field, const struct settings *se
 
 static json_t *field_from_settings(const struct shape *field, const struct settings *settings)
 {
-    json_t *value = field->setting ? read_setting(field, settings) : NULL;
-    if (value && !(field->fixed && is_off(field, value)))
-        return value;
-    json_decref(value);
-    return json_of_literal(field->fixed);
+    json_auto_t *value = field->setting ? read_setting(field, settings) : NULL;
+    return value && !(field->fixed && is_off(field, value)) ? json_incref(value)
+                                                            : json_of_literal(field->fixed);
 }
 
 static json_t *value_from_settings(const struct policy *policy, const struct settings *settings)
@@ -85,20 +81,17 @@ static bool limits_nothing(const struct policy *policy, json_t *value)
     return true;
 }
 
-/* The code that enforces a value relies on its bounds, so one that does not keep to them, which
- * another version may have stored, is passed over. */
+/* A value out of bounds, which another version may have stored, is passed over, because the code
+ * that enforces it relies on those bounds. */
 json_t *policy_effect(const struct policy *policy, json_t *stored)
 {
     if (!stored || !is_enforced(policy))
         return json_incref(stored);
-    json_t *value = NULL;
+    json_auto_t *value = NULL;
     struct error error;
-    if (shape_read(&policy->value, stored, "", &value, &error) == OK &&
-        (!policy->tidy || policy->tidy(stored, value, &error) == OK) &&
-        !(policy->defers && limits_nothing(policy, value)))
-        return value;
-    json_decref(value);
-    return NULL;
+    bool sound = shape_read(&policy->value, stored, "", &value, &error) == OK &&
+                 (!policy->tidy || policy->tidy(stored, value, &error) == OK);
+    return sound && !(policy->defers && limits_nothing(policy, value)) ? json_incref(value) : NULL;
 }
 
 static json_t *value_at(const struct policy *policy, const struct policy_levels *levels,
@@ -111,10 +104,8 @@ static json_t *value_at(const struct policy *policy, const struct policy_levels 
         return policy->derive(level);
     if (source == FROM_BROKER)
         return json_incref(json_object_get(level, policy->name));
-    json_t *stored = policy_stored(policy, level);
-    json_t *value = policy_effect(policy, stored);
-    json_decref(stored);
-    return value;
+    json_auto_t *stored = policy_stored(policy, level);
+    return policy_effect(policy, stored);
 }
 
 static bool is_allowed(const struct policy *policy, const struct settings *settings)
@@ -129,14 +120,12 @@ json_t *policy_resolve(const struct policy *policy, const struct policy_levels *
     json_t *value = value_at(policy, levels, FROM_BROKER);
     enum policy_source decider = FROM_BROKER;
     for (enum policy_source level = FROM_NAMESPACE; level < SOURCE_COUNT; level++) {
-        json_t *broader = value, *narrower = value_at(policy, levels, level);
+        json_auto_t *narrower = value_at(policy, levels, level);
         if (narrower && is_allowed(policy, levels->settings)) {
-            value =
-                broader && policy->merge ? policy->merge(broader, narrower) : json_incref(narrower);
+            json_replace(&value, value && policy->merge ? policy->merge(value, narrower)
+                                                        : json_incref(narrower));
             decider = level;
-            json_decref(broader);
         }
-        json_decref(narrower);
     }
     if (source)
         *source = decider;
@@ -173,11 +162,10 @@ struct policies policies_resolve(const struct policy_levels *levels)
         if (!is_enforced(policy))
             continue;
         enum policy_source source;
-        json_t *value = policy_resolve(policy, levels, &source);
+        json_auto_t *value = policy_resolve(policy, levels, &source);
         set_members(policy, value, &policies);
         if (policy->chosen)
             *((bool *)&policies + policy->chosen) = source != FROM_BROKER;
-        json_decref(value);
     }
     /* In the settings, 0 and 0 is how Pulsar says that there is no retention. */
     policies.retention.chosen |= policies.retention.minutes != 0;

@@ -43,22 +43,8 @@ static enum err read_choices(const char *const *choices, const json_t *json, con
     return OK;
 }
 
-static json_t *without_repeats(const json_t *strings)
-{
-    json_t *seen = json_object();
-    json_t *set = json_array();
-    for (size_t i = 0; i < json_array_size(strings); i++) {
-        json_t *item = json_array_get(strings, i);
-        if (!json_object_get(seen, json_string_value(item)))
-            json_array_append(set, item);
-        json_put(seen, json_string_value(item), json_true());
-    }
-    json_decref(seen);
-    return set;
-}
-
-/* Absent fields take their initial values, and for most policies those are drastic. So an object
- * that has none of the fields that matter is a slip, and not a wish. */
+/* An object that has none of its `needed` fields is a slip. Absent fields take their initial
+ * values, and for most policies those are drastic. */
 static enum err check_needed(const struct shape *shape, const json_t *json, const char *name,
                              struct error *error)
 {
@@ -83,8 +69,7 @@ static enum err read_under(const char *key, const struct shape *field, const jso
     const json_t *given = key ? json_object_get(json, key) : NULL;
     if (!json_is_given(given))
         return OK;
-    json_decref(*value);
-    *value = NULL;
+    json_replace(value, NULL);
     enum err err = shape_read(field, given, key, value, error);
     return field->lenient ? OK : err;
 }
@@ -107,14 +92,12 @@ static enum err read_object(const struct shape *shape, const json_t *json, const
 {
     TRY(json_check_object(json, name, error));
     TRY(check_needed(shape, json, name, error));
-    json_t *object = json_object();
+    json_auto_t *object = json_object();
     for (int rank = 0; rank < RANKS; rank++)
         shape_each(field, shape)
-            if (field->rank == rank && read_field(field, json, object, error) != OK) {
-                json_decref(object);
-                return error->code;
-            }
-    *read = object;
+            if (field->rank == rank)
+                TRY(read_field(field, json, object, error));
+    *read = json_incref(object);
     return OK;
 }
 
@@ -149,7 +132,7 @@ enum err shape_read(const struct shape *shape, const json_t *json, const char *n
     case SHAPE_TEXTS:
     case SHAPE_CLUSTERS:
         TRY(json_check_strings(json, name, error));
-        *read = without_repeats(json);
+        *read = json_without_repeats(json);
         break;
     case SHAPE_TEXT_MAP:
         TRY(json_check_string_map(json, name, error));
@@ -161,18 +144,15 @@ enum err shape_read(const struct shape *shape, const json_t *json, const char *n
     return OK;
 }
 
-enum err shape_refuse_negatives(const struct shape *shape, const char *name, json_t **read,
+enum err shape_refuse_negatives(const struct shape *shape, const char *name, json_t *value,
                                 struct error *error)
 {
     shape_each(field, shape) {
         bool is_off_at_0 = field->off && text_equal(field->off, "0");
-        int64_t number = json_integer_value(shape_part(field, *read));
-        if (number >= (is_off_at_0 ? 0 : -1))
-            continue;
-        json_decref(*read);
-        *read = NULL;
-        return error_set(error, ERR_INVALID, "%s must be %s or more, not %" PRId64,
-                         field->key ?: name, is_off_at_0 ? "0" : "-1 (no limit)", number);
+        int64_t number = json_integer_value(shape_part(field, value));
+        if (number < (is_off_at_0 ? 0 : -1))
+            return error_set(error, ERR_INVALID, "%s must be %s or more, not %" PRId64,
+                             field->key ?: name, is_off_at_0 ? "0" : "-1 (no limit)", number);
     }
     return OK;
 }

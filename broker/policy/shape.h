@@ -19,7 +19,7 @@ enum shape_type {
     SHAPE_OBJECT,
 };
 
-/* How pulsar-admin asks for a field. It must be given unless it is `optional`. */
+/* A flag is how pulsar-admin asks for a field. It must be given unless it is `optional`. */
 struct shape_flag {
     const char *names;       /* separated by spaces */
     const char *topic_names; /* for a topic, if they differ */
@@ -50,8 +50,8 @@ struct shape {
     const char *setting; /* the conf key */
     const char *fixed;   /* JSON, for a field that has no setting or whose setting is off */
 
-    /* Its member of struct policies: an int64_t, a bool, an int for a choice or an int64_t with a
-     * bit for each of several. 0 is none. */
+    /* This is the field's member of struct policies, or 0 for none. It is an int64_t, a bool, an
+     * int for a choice, or an int64_t with a bit for each of several choices. */
     size_t offset;
 
     /* Asking a person */
@@ -66,10 +66,9 @@ struct shape {
 enum err shape_read(const struct shape *shape, const json_t *json, const char *name, json_t **read,
                     struct error *error);
 
-/* -1, or for some fields 0, is how clients say "no limit". A lower number would mean that too,
- * though it is surely a slip. It is refused only on its way in, so that one which is stored keeps
- * its meaning. Releases and clears `*read` on failure. */
-enum err shape_refuse_negatives(const struct shape *shape, const char *name, json_t **read,
+/* Refuses a number below the one that means "no limit", which is -1 or for some fields 0. Only new
+ * values are checked, so a lower one that is stored still means no limit. */
+enum err shape_refuse_negatives(const struct shape *shape, const char *name, json_t *value,
                                 struct error *error);
 
 /* Visits each field of an object. Any other shape is its own single field. */
@@ -88,7 +87,7 @@ static inline bool shape_is_integer(const struct shape *shape)
     return shape->type == SHAPE_INT || shape->type == SHAPE_INT32;
 }
 
-/* Initialisers: a field, and an object of such fields. */
+/* These macros initialise a field, and an object of such fields. */
 /* clang-format off */
 #define FIELD(name, kind) .key = (name), .type = SHAPE_##kind
 #define OBJECT_OF(...) .type = SHAPE_OBJECT, .fields = (const struct shape[]){__VA_ARGS__, {0}}

@@ -10,7 +10,7 @@ struct bundles {
     VEC(uint32_t) boundaries; /* ascending, from 0 to UINT32_MAX */
 };
 
-/* From `low` up to, and not including, `high`. The last one includes it. */
+/* A bundle runs from `low` up to, and not including, `high`. The last bundle includes `high`. */
 struct bundle {
     uint32_t low, high;
 };
@@ -37,15 +37,15 @@ static inline struct bundle bundles_at(const struct bundles *bundles, size_t ind
 size_t bundles_locate(const struct bundles *bundles, uint32_t hash);
 struct bundle bundle_of_topic(const struct bundles *bundles, const char *topic_name);
 
-/* By a name like 0x00000000_0x40000000, which must be that of a current bundle. */
+/* Finds a current bundle by its name, which is like 0x00000000_0x40000000. */
 enum err bundles_find(const struct bundles *bundles, const char *name, struct bundle *bundle,
                       struct error *error);
 
-/* Makes `count` equal ones, in zeroed memory. */
+/* Fills zeroed `bundles` with `count` equal bundles. */
 void bundles_divide(struct bundles *bundles, int64_t count);
 void bundles_cut(struct bundles *bundles, uint32_t boundary);
 void bundles_free(struct bundles *bundles);
 
-/* Pulsar's BundlesData. Reading leaves zeroed memory as it is if `json` names no bundles. */
+/* These write and read Pulsar's BundlesData. JSON that names no bundles leaves `bundles` zeroed. */
 json_t *bundles_to_json(const struct bundles *bundles);
 enum err bundles_from_json(struct bundles *bundles, const json_t *json, struct error *error);

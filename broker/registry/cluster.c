@@ -81,7 +81,8 @@ static enum err check_login(const json_t *data, struct error *error)
     return err;
 }
 
-/* Without these, a replicator would go another way, or trust others, than the data says. */
+/* Refuses the fields that replicators cannot honour, since they would then go another way, or trust
+ * others, than the data says. */
 static enum err refuse_unusable(const json_t *data, struct error *error)
 {
     static const char *const keys[] = {"proxyServiceUrl", "brokerClientTlsTrustStore",
@@ -98,10 +99,13 @@ static enum err refuse_unusable(const json_t *data, struct error *error)
     return OK;
 }
 
-static enum err read_data(const struct registry *registry, enum disk_use use, const json_t *data,
-                          json_t **read, struct error *error)
+/* Gives the cluster of this name its data, and creates it if need be. */
+static enum err put(struct registry *registry, enum disk_use use, const char *name,
+                    const json_t *data, struct error *error)
 {
-    TRY(record_admit(registry->host->store, use, "A cluster's data", data, error));
+    struct store *store = registry->host->store;
+    json_t *read = NULL;
+    TRY(record_admit(store, use, "A cluster's data", data, error));
     TRY(check_url(data, "serviceUrl", "http://", error));
     TRY(check_url(data, "serviceUrlTls", "https://", error));
     TRY(check_url(data, "brokerServiceUrl", "pulsar://", error));
@@ -109,39 +113,29 @@ static enum err read_data(const struct registry *registry, enum disk_use use, co
     TRY(check_login(data, error));
     TRY(refuse_unusable(data, error));
     if (data)
-        return shape_read(&cluster_shape, data, "The cluster's data", read, error);
-    *read = json_object();
-    return OK;
-}
+        TRY(shape_read(&cluster_shape, data, "The cluster's data", &read, error));
 
-/* Takes the reference to `data`. */
-static void set_data(const struct registry *registry, struct cluster *cluster, json_t *data)
-{
-    json_decref(cluster->data);
-    cluster->data = data;
-    record_save(registry->host->store, RECORD_CLUSTER, cluster->id,
-                json_pack("{ss sO}", "name", cluster->name, "data", cluster->data));
+    struct cluster *cluster =
+        map_get(&registry->clusters, name) ?: cluster_new(registry, store_new_id(store), name);
+    json_replace(&cluster->data, read ?: json_object());
+    record_save(store, RECORD_CLUSTER, cluster->id,
+                json_pack("{ss sO}", "name", name, "data", cluster->data));
+    return OK;
 }
 
 enum err cluster_update(struct registry *registry, struct cluster *cluster, json_t *data,
                         struct error *error)
 {
-    json_t *read;
-    TRY(read_data(registry, DISK_FOR_CLEARING, data, &read, error));
-    set_data(registry, cluster, read);
-    return OK;
+    return put(registry, DISK_FOR_CLEARING, cluster->name, data, error);
 }
 
 enum err cluster_create(struct registry *registry, const char *name, json_t *data,
                         struct error *error)
 {
-    json_t *read;
     TRY(name_check("Cluster", name, error));
     if (map_get(&registry->clusters, name))
         return error_set(error, ERR_CONFLICT, "Cluster already exists");
-    TRY(read_data(registry, DISK_FOR_NEW, data, &read, error));
-    set_data(registry, cluster_new(registry, store_new_id(registry->host->store), name), read);
-    return OK;
+    return put(registry, DISK_FOR_NEW, name, data, error);
 }
 
 static enum err check_unused(const struct registry *registry, const char *name, struct error *error)
@@ -152,10 +146,8 @@ static enum err check_unused(const struct registry *registry, const char *name, 
         if (json_has_text(namespace_policy(namespace, "replication"), name))
             return error_set(error, ERR_INVALID, "Cluster not empty: %s is replicated to it",
                              namespace->name);
-    json_t *policies = catalog_list(&registry->isolation_policies, name);
-    size_t count = json_object_size(policies);
-    json_decref(policies);
-    if (count > 0)
+    json_auto_t *policies = catalog_list(&registry->isolation_policies, name);
+    if (json_object_size(policies) > 0)
         return error_set(error, ERR_INVALID, "Cluster not empty: it has isolation policies");
     return OK;
 }

@@ -140,9 +140,8 @@ static struct topic *add_topic(struct family *family, int partition)
 bool family_load(void *context, int64_t id, const char *name, json_t *record)
 {
     struct registry *registry = context;
-    const char *namespace_name = json_text_at(record, "namespace");
     struct namespace *namespace =
-        namespace_name ? map_get(&registry->namespaces, namespace_name) : NULL;
+        map_get(&registry->namespaces, json_text_at(record, "namespace") ?: "");
     if (!namespace)
         return false;
     struct family *family = family_new(namespace, id, name, record);
@@ -152,8 +151,7 @@ bool family_load(void *context, int64_t id, const char *name, json_t *record)
     return true;
 }
 
-/* A partition made later gets its siblings' durable subscriptions, so that nothing slips past them.
- */
+/* A new partition gets its siblings' durable subscriptions, so that nothing slips past them. */
 static void add_sibling(struct family *family, int partition)
 {
     const struct topic *model = family_next(family, &(size_t){0});
@@ -165,9 +163,12 @@ static void add_sibling(struct family *family, int partition)
                                           subscription_properties(subscription));
 }
 
-static void restore_partition(struct family *family, int partition)
+/* Creates the topics that are missing from place `first` up to `end`, and applies the policies. */
+static void fill(struct family *family, int64_t first, int64_t end)
 {
-    add_sibling(family, partition);
+    for (int64_t place = first; place < end; place++)
+        if (!family->topics.items[place])
+            add_sibling(family, (int)place);
     family_apply_policies(family);
 }
 
@@ -185,7 +186,7 @@ static enum err check_room(const struct namespace *namespace, int64_t added, str
     return OK;
 }
 
-/* Whether the disk has room for so many topics, each with the subscriptions of `model` if any. */
+/* Refuses `count` topics, each with the subscriptions of `model` if any, if the disk lacks room. */
 static enum err admit_topics(struct registry *registry, const char *name, int64_t count,
                              const struct topic *model, struct error *error)
 {
@@ -237,22 +238,19 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
     TRY(record_admit(registry->host->store, DISK_FOR_NEW, "A topic's properties", properties,
                      error));
     if (family) {
-        restore_partition(family, name->partition);
+        fill(family, name->partition, name->partition + 1);
         return OK;
     }
     TRY(check_room(namespace, max(partitions, 1), error));
     TRY(admit_topics(registry, name->full, max(partitions, 1), NULL, error));
 
-    json_t *record =
+    json_auto_t *record =
         json_pack("{sI sO*}", "partitions", (json_int_t)partitions, "properties", properties);
     family = family_new(namespace, store_new_id(registry->host->store), name->full, record);
-    json_decref(record);
     /* A plain non-persistent topic is stored only once it has something of its own to remember. */
     if (name->persistent || partitions > 0 || json_object_size(properties) > 0)
         family_save(family);
-    for (size_t i = 0; i < family->topics.count; i++)
-        add_topic(family, (int)i);
-    family_apply_policies(family);
+    fill(family, 0, family_size(family));
     return OK;
 }
 
@@ -260,8 +258,7 @@ struct family *family_add_unrecorded(struct namespace *namespace, const char *na
 {
     struct family *family =
         family_new(namespace, store_new_id(namespace->registry->host->store), name, NULL);
-    add_topic(family, 0);
-    family_apply_policies(family);
+    fill(family, 0, 1);
     return family;
 }
 
@@ -273,7 +270,8 @@ enum err family_obtain(struct registry *registry, const struct topic_name *name,
     const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
     if (may_create && creation->allowed &&
         !answers_to(map_get(&namespace->families, name->base), name)) {
-        /* Such a name cannot be partitioned. A dead-letter topic of one partition has one. */
+        /* A name with -partition- cannot be partitioned. One partition's dead-letter topic has
+         * it. */
         bool plain = creation->type == TOPIC_NON_PARTITIONED ||
                      strstr(strrchr(name->full, '/'), "-partition-");
         TRY(family_create(registry, name, plain ? 0 : creation->partitions, NULL, error));
@@ -290,7 +288,7 @@ enum err topic_count_partitions(struct registry *registry, const struct topic_na
     const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
     *partitions = 0;
     if (text_equal(name->full, COORDINATOR_TOPIC)) {
-        /* With transactions off there is still one to ask, which tells the client so. */
+        /* With transactions off, one coordinator is still there to tell the client so. */
         *partitions = max(registry->host->coordinator.count, 1);
         return OK;
     }
@@ -315,7 +313,7 @@ enum err topic_obtain(struct registry *registry, const struct topic_name *name, 
     int place = (int)max(name->partition, 0);
     if (!family->topics.items[place]) {
         TRY(admit_siblings(family, 1, error));
-        restore_partition(family, place);
+        fill(family, place, place + 1);
     }
     *topic = family->topics.items[place];
     return OK;
@@ -323,36 +321,37 @@ enum err topic_obtain(struct registry *registry, const struct topic_name *name, 
 
 enum err family_grow(struct family *family, int64_t partitions, struct error *error)
 {
+    int64_t had = family_partitions(family);
     if (!family->partitioned)
         return error_set(error, ERR_CONFLICT, "Topic %s is not the partitioned topic",
                          family->name);
-    if (partitions < family_partitions(family))
+    if (partitions < had)
         return error_set(error, ERR_UNPROCESSABLE,
                          "Partitions cannot be removed: the topic has %zu, more than %" PRId64,
                          family->topics.count, partitions);
     TRY(check_partition_count(family->namespace->registry, family->name, partitions, error));
-    TRY(check_room(family->namespace, partitions - family_partitions(family), error));
-    TRY(admit_siblings(family, partitions - family_partitions(family), error));
+    TRY(check_room(family->namespace, partitions - had, error));
+    TRY(admit_siblings(family, partitions - had, error));
 
-    while (family_partitions(family) < partitions) {
+    while (family_size(family) < partitions)
         vec_push(&family->topics, NULL);
-        add_sibling(family, (int)family->topics.count - 1);
-    }
     family_save(family);
-    family_apply_policies(family);
+    fill(family, had, partitions);
     return OK;
+}
+
+static int64_t count_topics(const struct family *family)
+{
+    int64_t count = 0;
+    family_each(topic, family)
+        count++;
+    return count;
 }
 
 enum err family_restore_partitions(struct family *family, struct error *error)
 {
-    int64_t missing = 0;
-    vec_each(topic, &family->topics)
-        missing += !*topic;
-    TRY(admit_siblings(family, missing, error));
-    for (size_t i = 0; i < family->topics.count; i++)
-        if (!family->topics.items[i])
-            add_sibling(family, (int)i);
-    family_apply_policies(family);
+    TRY(admit_siblings(family, family_size(family) - count_topics(family), error));
+    fill(family, 0, family_size(family));
     return OK;
 }
 
@@ -370,7 +369,6 @@ void family_erase(struct family *family)
     NOTIFY(family->namespace->registry, on_family_deleted, family);
     family_each(topic, family)
         remove_topic(family, topic);
-    family->topics.count = 0;
     store_delete_record(host_of(family)->store, RECORD_FAMILY, family->id);
     map_remove(&family->namespace->families, family->name);
     family_free(map_remove(&family->namespace->registry->families, family->name));
@@ -404,4 +402,15 @@ enum err family_delete_topic(struct family *family, struct topic *topic, bool fo
         TRY(check_unused(topic, error));
     remove_topic(family, topic);
     return OK;
+}
+
+/* Deletes a topic that its inactive-topic policy has given up on. */
+void registry_delete_inactive(struct topic *topic)
+{
+    struct family *family = topic_family(topic);
+    if (!family->partitioned ||
+        (host_of(family)->settings->delete_inactive_partitioned && count_topics(family) == 1))
+        family_erase(family);
+    else
+        remove_topic(family, topic);
 }

@@ -25,14 +25,12 @@ static void choose_filters(const struct family *family, struct topic *topic, con
 void family_apply_policies(struct family *family)
 {
     struct policies policies = family_resolve(family);
-    json_t *rates = family_subscription_rates(family);
-    json_t *filters = family_policy(family, "entryFilters");
+    json_auto_t *rates = family_subscription_rates(family);
+    json_auto_t *filters = family_policy(family, "entryFilters");
     family_each(topic, family) {
         choose_filters(family, topic, json_text_at(filters, "entryFilterNames") ?: "");
         topic_apply_policies(topic, &policies, rates);
     }
-    json_decref(filters);
-    json_decref(rates);
     NOTIFY(family->namespace->registry, on_policies, family);
 }
 
@@ -45,17 +43,13 @@ enum err family_set_subscription_rate(struct family *family, enum scope scope,
     if (value)
         TRY(policy_read(policy_named("subscriptionDispatchRate"), "dispatchRate", value, &stored,
                         error));
-    json_t *rates = json_copy(family->subscription_rates[scope]);
+    json_auto_t *rates = json_copy(family->subscription_rates[scope]);
     json_object_del(rates, subscription);
     json_put(rates, subscription, stored);
-    if (value &&
-        record_admit(family->namespace->registry->host->store, DISK_FOR_CLEARING,
-                     "The dispatch rates of a topic's subscriptions", rates, error) != OK) {
-        json_decref(rates);
-        return error->code;
-    }
-    json_decref(family->subscription_rates[scope]);
-    family->subscription_rates[scope] = rates;
+    if (value)
+        TRY(record_admit(family->namespace->registry->host->store, DISK_FOR_CLEARING,
+                         "The dispatch rates of a topic's subscriptions", rates, error));
+    json_replace(&family->subscription_rates[scope], json_incref(rates));
     family_save(family);
     family_apply_policies(family);
     return OK;
@@ -75,9 +69,7 @@ enum err family_set_properties(struct family *family, json_t *properties, struct
 {
     TRY(record_admit(family->namespace->registry->host->store, DISK_FOR_CLEARING,
                      "A topic's properties", properties, error));
-    json_incref(properties);
-    json_decref(family->properties);
-    family->properties = properties;
+    json_replace(&family->properties, json_incref(properties));
     family_save(family);
     return OK;
 }

@@ -31,14 +31,14 @@ void family_erase(struct family *family);
 void family_save(const struct family *family);
 void family_apply_policies(struct family *family);
 
-/* Resolves its policies again, and applies them to its topics. */
+/* Resolves the namespace's policies again, and applies them to its topics. */
 void namespace_apply_policies(struct namespace *namespace);
 
 /* The levels of a namespace that has these `policies`. */
 struct policy_levels namespace_levels(const struct registry *registry, json_t *policies);
 
-/* Whether the values that the level `changed` is about to get agree with their surroundings. Unless
- * `only` is NULL, no other policy is checked. */
+/* Refuses the values of the level `changed` if they disagree with their surroundings. Unless `only`
+ * is NULL, no other policy is checked. */
 enum err levels_admit(const struct registry *registry, const struct tenant *tenant,
                       const struct policy_levels *levels, enum policy_source changed,
                       const struct policy *only, struct error *error);

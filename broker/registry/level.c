@@ -64,7 +64,7 @@ enum err levels_admit(const struct registry *registry, const struct tenant *tena
                       const struct policy_levels *levels, enum policy_source changed,
                       const struct policy *only, struct error *error)
 {
-    json_t *clusters = json_object();
+    json_auto_t *clusters = json_object();
     map_each(struct cluster, cluster, &registry->clusters)
         json_object_set(clusters, cluster->name, cluster->data);
     struct policy_context context = {
@@ -75,14 +75,12 @@ enum err levels_admit(const struct registry *registry, const struct tenant *tena
         .resource_groups = &registry->resource_groups,
         .entry_filters = &registry->entry_filters,
     };
-    enum err err = OK;
     policy_each(policy) {
         const json_t *value = json_object_get(levels->at[changed], policy->name);
-        if (!err && value && policy->admit && (!only || policy == only))
-            err = policy->admit(&context, value, error);
+        if (value && policy->admit && (!only || policy == only))
+            TRY(policy->admit(&context, value, error));
     }
-    json_decref(clusters);
-    return err;
+    return OK;
 }
 
 static enum err admit_change(struct level level, json_t *values, const struct policy *policy,
@@ -102,14 +100,11 @@ enum err level_set_policy(struct level level, const struct policy *policy, const
     json_t *stored = NULL;
     if (value)
         TRY(policy_read(policy, policy->name, value, &stored, error));
-    json_t *values = json_copy(*values_of(level));
+    json_auto_t *values = json_copy(*values_of(level));
     policy_store(policy, values, stored);
-    if (value && admit_change(level, values, policy, error) != OK) {
-        json_decref(values);
-        return error->code;
-    }
-    json_decref(*values_of(level));
-    *values_of(level) = values;
+    if (value)
+        TRY(admit_change(level, values, policy, error));
+    json_replace(values_of(level), json_incref(values));
     if (level.family) {
         family_save(level.family);
         family_apply_policies(level.family);

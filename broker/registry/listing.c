@@ -160,7 +160,7 @@ static enum err collect(struct listing *listing, CommandGetTopicsOfNamespace__Mo
     return OK;
 }
 
-/* Fills `selected`, and has a hash of it under `key`. */
+/* Fills the listing's `selected`, and keeps the hash of those names under `key`. */
 static enum err reselect(struct listing *listing, struct selection selection, const char *key,
                          struct error *error)
 {

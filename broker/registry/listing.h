@@ -23,10 +23,11 @@ struct listing {
     VEC(struct topic *) topics;
     bool sorted;                                /* `topics` is up to date */
     struct map hashes;                          /* by mode and pattern, since the last change */
-    struct names selected;                      /* the names behind one of those... */
-    const struct topic_list_hash *selected_for; /* ...or NULL */
+    struct names selected;                      /* the names behind the hash `selected_for` */
+    const struct topic_list_hash *selected_for; /* one of `hashes`, or NULL */
 
-    /* While it has watchers, changes to persistent topics are kept and `gather` is started. */
+    /* While the listing has watchers, it keeps the changes to persistent topics and starts
+     * `gather`. */
     struct list watchers;
     VEC(struct topic_change) changes;
     int64_t changes_dropped; /* how many came before those */
@@ -35,13 +36,13 @@ struct listing {
 
 struct listings *listings_open(struct registry *registry);
 
-/* Takes NULL too. No watcher may be left. */
+/* `listings` may be NULL, and must have no watcher left. */
 void listings_close(struct listings *listings);
 
-/* The namespace need not exist. Call listing_done() when finished with it. */
+/* Finds or starts a listing, whose namespace need not exist. Call listing_done() afterwards. */
 struct listing *listing_of(struct listings *listings, const char *namespace);
 
-/* Frees it if it has neither watchers nor a namespace. */
+/* Frees the listing if it has neither watchers nor a namespace. */
 void listing_done(struct listings *listings, struct listing *listing);
 
 struct selection {
@@ -49,12 +50,12 @@ struct selection {
     const char *pattern; /* matched against base names; NULL for all */
 };
 
-/* The hash of the selected names. Unless it equals `known`, which may be NULL, the names are added
- * to `names`, which may be NULL too. */
+/* Yields the hash of the selected names. Unless that equals `known`, the names are added to
+ * `names`. Either may be NULL. */
 enum err listing_select(struct listing *listing, struct selection selection, const char *known,
                         struct topic_list_hash *hash, struct names *names, struct error *error);
 
-/* Forgets the changes before this one, counting from the first that it ever had. */
+/* Forgets the changes whose numbers are below `before`. The listing's first change had number 0. */
 void listing_drop_changes(struct listing *listing, int64_t before);
 
 static inline int64_t listing_change_count(const struct listing *listing)

@@ -4,7 +4,7 @@
 
 #define ERASED_BETWEEN_CLOCK_READINGS 256
 
-/* Of a namespace whose record has none. */
+/* A namespace whose record names no bundles has this many. */
 #define UNRECORDED_BUNDLES 4
 
 static void set_group_rate(struct throttle *throttle, const json_t *limits, const char *messages,
@@ -14,7 +14,7 @@ static void set_group_rate(struct throttle *throttle, const json_t *limits, cons
                                                         json_int_at(limits, bytes), .period_s = 1});
 }
 
-/* With its limits as they are stored. NULL if there is no such group. */
+/* Returns the group with its limits as they are stored now, or NULL if there is no such group. */
 static struct resource_group *obtain_group(struct registry *registry, const char *name)
 {
     const json_t *limits = name ? catalog_get(&registry->resource_groups, name) : NULL;
@@ -65,8 +65,7 @@ void namespace_save(const struct namespace *namespace)
 bool namespace_load(void *context, int64_t id, const char *name, json_t *record)
 {
     struct registry *registry = context;
-    const char *tenant_name = json_text_at(record, "tenant");
-    struct tenant *tenant = tenant_name ? map_get(&registry->tenants, tenant_name) : NULL;
+    struct tenant *tenant = map_get(&registry->tenants, json_text_at(record, "tenant") ?: "");
     if (!tenant)
         return false;
     struct error error;
@@ -149,8 +148,7 @@ enum err namespace_redefine(struct namespace *namespace, json_t *policies,
                             const struct bundles *bundles, struct error *error)
 {
     TRY(admit_policies(namespace->registry, namespace->tenant, policies, error));
-    json_decref(namespace->policies);
-    namespace->policies = json_incref(policies);
+    json_replace(&namespace->policies, json_incref(policies));
     set_bundles(namespace, bundles);
     namespace_save(namespace);
     namespace_apply_policies(namespace);
@@ -169,7 +167,7 @@ void namespace_erase(struct namespace *namespace)
     namespace_free(map_remove(&registry->namespaces, namespace->name));
 }
 
-/* Returns false if the turn's time is over first. */
+/* Erases the namespace's topics, and returns false if the turn's time is over first. */
 static bool erase_topics_in_time(struct namespace *namespace)
 {
     size_t erased = 0;

@@ -22,15 +22,14 @@ static bool load_topic(void *context, int64_t id, const char *name, json_t *reco
 static enum err create_standard_tenant(struct registry *registry, const char *name,
                                        const char *namespace, struct error *error)
 {
-    json_t *info = json_pack("{s[s]}", "allowedClusters", registry->host->settings->cluster_name);
-    enum err err = tenant_create(registry, name, info, error);
-    json_decref(info);
-    TRY(err);
+    json_auto_t *info =
+        json_pack("{s[s]}", "allowedClusters", registry->host->settings->cluster_name);
+    TRY(tenant_create(registry, name, info, error));
     return namespace_create(registry, map_get(&registry->tenants, name), namespace, NULL, NULL,
                             error);
 }
 
-/* Only once for each cluster name, so that whoever deletes public/default is not overruled. */
+/* The standard things are made once for each cluster name, so a deleted public/default stays so. */
 static enum err create_standard_things(struct registry *registry, struct error *error)
 {
     const char *cluster = registry->host->settings->cluster_name;
@@ -60,8 +59,7 @@ static enum err open_catalogs(struct registry *registry, struct error *error)
 
 void registry_apply_settings(struct registry *registry)
 {
-    json_decref(registry->defaults);
-    registry->defaults = policies_from_settings(registry->host->settings);
+    json_replace(&registry->defaults, policies_from_settings(registry->host->settings));
     map_each(struct namespace, namespace, &registry->namespaces)
         namespace_apply_policies(namespace);
 }

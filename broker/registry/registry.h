@@ -71,15 +71,15 @@ struct family {
     json_t *subscription_rates[SCOPE_COUNT];
 };
 
-/* For what is kept about topics outside the registry. Each callback is optional, comes while its
- * subject is whole, and may not change the registry. Unlink `link` to stop. */
+/* An observer keeps something about topics outside the registry. Each callback is optional, comes
+ * while its subject is whole, and may not change the registry. Unlink `link` to stop. */
 struct registry_observer {
     struct list link;
     void (*on_topic_added)(struct registry_observer *, struct family *, struct topic *);
     void (*on_topic_deleted)(struct registry_observer *, struct family *, struct topic *);
-    /* Its policies may have changed, and its new topics have theirs. */
+    /* The family's policies may have changed, and its new topics have theirs. */
     void (*on_policies)(struct registry_observer *, struct family *);
-    /* Shortly after the topic has grown, been trimmed or had a subscription move. */
+    /* This comes shortly after the topic has grown, been trimmed or had a subscription move. */
     void (*on_upkeep)(struct registry_observer *, struct topic *);
     /* Another cluster's marker has been appended. */
     void (*on_marker)(struct registry_observer *, struct topic *, const struct entry *);
@@ -87,7 +87,7 @@ struct registry_observer {
     void (*on_namespace_deleted)(struct registry_observer *, struct namespace *);
 };
 
-/* 0 for a plain topic, as in Pulsar's partition metadata. */
+/* A plain topic has 0 partitions, as in Pulsar's partition metadata. */
 static inline int64_t family_partitions(const struct family *family)
 {
     return family->partitioned ? (int64_t)family->topics.count : 0;
@@ -144,15 +144,14 @@ enum err tenant_delete(struct registry *, struct tenant *, bool force, struct er
 
 enum err namespace_find(struct registry *, const char *name, struct namespace **, struct error *);
 
-/* `policies` is a level in its stored form. It and `bundles` may be NULL. */
+/* Creates a namespace. `policies` is a level in its stored form; it and the bundles may be NULL. */
 enum err namespace_create(struct registry *, struct tenant *, const char *local_name,
                           json_t *policies, const struct bundles *, struct error *);
-/* Gives it the policies and bundles that it would have if it were created with these. */
+/* Gives a namespace the policies and bundles that it would have if it were created with these. */
 enum err namespace_redefine(struct namespace *namespace, json_t *policies,
                             const struct bundles *bundles, struct error *error);
 
-/* If `*unfinished`, only some of its topics have gone, and the call must come again in a later
- * turn. */
+/* Deletes a namespace. If `*unfinished`, some topics are left for another call in a later turn. */
 enum err namespace_delete(struct namespace *, bool force, bool *unfinished, struct error *);
 
 /* Adds boundaries between bundles, which must be new. */
@@ -165,11 +164,11 @@ enum err namespace_of_topic(struct registry *, const struct topic_name *, struct
 enum err family_find(struct registry *, const struct topic_name *, struct family **,
                      struct error *);
 
-/* Finds it or, if `may_create` and the namespace allows, creates it as its policy says. */
+/* Finds a family or, if `may_create` and the namespace allows, creates it as its policy says. */
 enum err family_obtain(struct registry *, const struct topic_name *, bool may_create,
                        struct family **, struct error *);
 
-/* With 0 partitions it makes a plain topic, or again a partition that was deleted alone. */
+/* Creates a family. 0 partitions makes a plain topic, or restores a partition deleted alone. */
 enum err family_create(struct registry *, const struct topic_name *, int64_t partitions,
                        json_t *properties, struct error *);
 
@@ -181,11 +180,10 @@ enum err family_grow(struct family *, int64_t partitions, struct error *);
 enum err family_restore_partitions(struct family *, struct error *);
 enum err family_delete(struct family *, bool force, struct error *);
 
-/* Replaces them, and keeps a reference. */
+/* Replaces the family's properties, and keeps a reference to them. */
 enum err family_set_properties(struct family *, json_t *properties, struct error *);
 
-/* Answers a client's question about partitions, which is when a partitioned topic is auto-created.
- */
+/* Answers a client's question about partitions, which may auto-create a partitioned topic. */
 enum err topic_count_partitions(struct registry *, const struct topic_name *, bool may_create,
                                 int64_t *partitions, struct error *);
 
@@ -212,7 +210,7 @@ struct level {
     enum scope scope;
 };
 
-/* The policies that are set on it, by name. */
+/* The policies that are set on the level, by name. */
 const json_t *level_values(struct level);
 
 /* A NULL `value` removes the policy. */

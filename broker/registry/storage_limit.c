@@ -1,5 +1,4 @@
-/* A namespace's storage limit. Past it the oldest messages of all its topics go, consumed or not.
- */
+/* Past a namespace's storage limit, the oldest messages of all its topics go, consumed or not. */
 #include "broker/registry/internal.h"
 
 /* Topics tell of growth within half a second, and then one look serves all that have grown. */
@@ -25,7 +24,7 @@ static int64_t bytes_before(const struct topics *topics, int64_t stored_ms)
 
 static void evict(const struct topics *topics, int64_t excess, int64_t oldest_ms, int64_t newest_ms)
 {
-    /* The latest time before which there is not yet enough. */
+    /* The search finds the latest time before which there are not yet enough bytes. */
     int64_t low = oldest_ms;
     for (int64_t high = newest_ms + 1; high - low > 1;) {
         int64_t middle = low + (high - low) / 2;

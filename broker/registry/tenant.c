@@ -42,11 +42,10 @@ static enum err check_info(struct registry *registry, enum disk_use use, const j
         return error_set(error, ERR_INVALID,
                          "Clusters cannot be empty or blank: allowedClusters "
                          "must name at least one");
-    for (size_t i = 0; i < json_array_size(clusters); i++) {
-        const char *cluster = json_string_value(json_array_get(clusters, i));
-        if (!map_get(&registry->clusters, cluster))
-            return error_set(error, ERR_INVALID, "Clusters do not exist: '%s'", cluster);
-    }
+    for (size_t i = 0; i < json_array_size(clusters); i++)
+        if (!map_get(&registry->clusters, json_text_in(clusters, i)))
+            return error_set(error, ERR_INVALID, "Clusters do not exist: '%s'",
+                             json_text_in(clusters, i));
     return OK;
 }
 
@@ -64,7 +63,7 @@ enum err tenant_update(struct registry *registry, struct tenant *tenant, json_t 
     return OK;
 }
 
-/* A new store gets these two, whatever the limit. */
+/* A new store gets the standard tenants, whatever maxTenants is. */
 static bool is_standard(const char *name)
 {
     return text_equal(name, "public") || text_equal(name, "pulsar");

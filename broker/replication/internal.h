@@ -5,7 +5,6 @@
 #include "base/url.h"
 #include "broker/replication/generation.h"
 #include "broker/replication/replication.h"
-#include "broker/schema/wire_form.h"
 #include "proto/client/producer.h"
 
 struct replication {

@@ -1,6 +1,7 @@
 /* Avro schemas, which Pulsar uses to describe its AVRO, JSON and PROTOBUF types. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/json.h"
 #include "broker/schema/comparison.h"
@@ -42,7 +43,7 @@ struct avro_type {
     struct map branches;       /* of a union, by avro_label() */
 };
 
-/* Owns all that it points to. */
+/* A parsed Avro schema owns all that it points to. */
 struct avro {
     json_t *json;
     struct avro_type *root;
@@ -63,10 +64,20 @@ json_t *avro_load(struct slice text, json_error_t *problem);
 enum err avro_parse(struct slice text, struct avro *avro, struct error *error);
 void avro_free(struct avro *avro);
 
-/* A text that two schemas share if Avro's Java library would call them equal: layout, docs, aliases
- * and enum defaults do not count. The caller frees it. */
+/* Returns a text, which the caller frees, that two schemas share if Avro's Java library would call
+ * them equal. Layout, docs, aliases and enum defaults do not count. */
 char *avro_identity(const struct avro *avro);
 
 /* Whether `reader` can read everything that `writer` can write. */
 enum err avro_resolve(const struct avro *reader, const struct avro *writer,
                       struct comparison *comparison);
+
+/* Whether the value is of the type's kind. What it holds is not looked at. */
+bool avro_fits(const struct avro_type *type, const json_t *value);
+
+/* A union's value may be Avro's {"branch": value}, or bare if the first branch it fits is meant. */
+enum err avro_encode(const struct avro_type *type, const json_t *value, struct arena *arena,
+                     struct slice *encoded, struct error *error);
+
+/* Decodes a value, with its unions bare. It returns NULL if the bytes are not of that type. */
+json_t *avro_decode(const struct avro_type *type, struct slice bytes);

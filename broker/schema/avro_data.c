@@ -1,6 +1,8 @@
-#include "broker/schema/avro_data.h"
+/* Avro's binary encoding is written from JSON, and read back to it. */
+#include "broker/schema/avro.h"
 
 #include "base/text.h"
+#include "proto/fields.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -23,10 +25,9 @@ static enum err put_value(const struct avro_type *type, const json_t *value, str
 
 static void put_long(int64_t value, struct writer *out)
 {
-    uint64_t zigzag = (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
-    for (; zigzag >= 0x80; zigzag >>= 7)
-        fputc((int)(zigzag & 0x7f) | 0x80, out->file);
-    fputc((int)zigzag, out->file);
+    uint8_t bytes[LONGEST_VARINT], *end = bytes;
+    varint_put(&end, (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0));
+    fwrite(bytes, 1, end - bytes, out->file);
 }
 
 static void put_text(const char *text, size_t size, struct writer *out)
@@ -35,7 +36,7 @@ static void put_text(const char *text, size_t size, struct writer *out)
     fwrite(text, 1, size, out->file);
 }
 
-/* In JSON, each of Avro's bytes is a character up to U+00FF. Returns their number, or -1. */
+/* Writes bytes, which JSON gives as characters up to U+00FF, and returns their number or -1. */
 static int64_t put_characters(const json_t *value, struct writer *out)
 {
     const uint8_t *at = (const uint8_t *)json_string_value(value);
@@ -233,16 +234,8 @@ static struct slice take_bytes(struct reader *reader, int64_t size)
 static int64_t take_long(struct reader *reader)
 {
     uint64_t zigzag = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-        struct slice byte = take_bytes(reader, 1);
-        if (reader->failed)
-            break;
-        zigzag |= (uint64_t)(*byte.data & 0x7f) << shift;
-        if (*byte.data < 0x80)
-            return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
-    }
-    reader->failed = true;
-    return 0;
+    reader->failed = reader->failed || !varint_take(&reader->rest, &zigzag);
+    return reader->failed ? 0 : (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
 }
 
 static json_t *take_text(struct reader *reader, int64_t size)

@@ -1,4 +1,4 @@
-/* When two Avro schemas are the same. The specification's canonical form will not do: it drops
+/* Two Avro schemas are the same if their identities are. The specification's canonical form drops
  * defaults and logical types, and Pulsar gives a change in those a version of its own. */
 #include "broker/schema/avro.h"
 
@@ -53,9 +53,8 @@ char *avro_identity(const struct avro *avro)
     json_t *named = json_object();
     map_each(struct avro_type, type, &avro->named)
         json_put(named, type->full_name, definition(type));
-    json_t *whole = json_pack("[oo]", mention(avro->root), named);
+    json_auto_t *whole = json_pack("[oo]", mention(avro->root), named);
     char *text = json_dumps(whole, JSON_COMPACT | JSON_SORT_KEYS);
-    json_decref(whole);
     INVARIANT(text);
     return text;
 }

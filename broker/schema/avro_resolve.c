@@ -1,6 +1,6 @@
 /* Schema resolution, by the Avro specification, with one exception that Pulsar's users rely on:
  * records match whatever their names, so that PersonV2 can follow PersonV1. */
-#include "broker/schema/avro_data.h"
+#include "broker/schema/avro.h"
 
 static enum err resolve(struct comparison *comparison, const char *field,
                         const struct avro_type *reader, const struct avro_type *writer);
@@ -48,7 +48,7 @@ static bool is_decimal(const struct avro_type *type)
     return logical_type && text_equal(logical_type, "decimal");
 }
 
-/* Other logical types resolve as the types beneath them. */
+/* Of the logical types only decimal has a rule. The others resolve as the types beneath them. */
 static enum err resolve_decimal(struct comparison *comparison, const struct avro_type *reader,
                                 const struct avro_type *writer)
 {
@@ -86,7 +86,8 @@ static enum err resolve_enum(struct comparison *comparison, const struct avro_ty
     return OK;
 }
 
-/* Avro's Java library takes these too, and the clients' generators write them. */
+/* Avro's Java library takes these defaults though they do not fit, and the generators write
+ * them. */
 static bool is_tolerated(const struct avro_type *type, const json_t *value)
 {
     const char *text = json_string_value(value);
@@ -142,9 +143,7 @@ static enum err check_default(struct comparison *comparison, const char *field,
                               const struct avro_type *type, const json_t *value)
 {
     TRY(comparison_enter(comparison, field));
-    enum err err = check_value(comparison, type, value);
-    comparison_leave(comparison);
-    return err;
+    return comparison_leave(comparison, check_value(comparison, type, value));
 }
 
 static enum err resolve_field(struct comparison *comparison, const struct avro_field *field,
@@ -228,9 +227,7 @@ static enum err resolve(struct comparison *comparison, const char *field,
                         const struct avro_type *reader, const struct avro_type *writer)
 {
     TRY(comparison_enter(comparison, field));
-    enum err err = resolve_types(comparison, reader, writer);
-    comparison_leave(comparison);
-    return err;
+    return comparison_leave(comparison, resolve_types(comparison, reader, writer));
 }
 
 enum err avro_resolve(const struct avro *reader, const struct avro *writer,

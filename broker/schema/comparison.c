@@ -34,9 +34,10 @@ enum err comparison_enter(struct comparison *comparison, const char *field)
     return OK;
 }
 
-void comparison_leave(struct comparison *comparison)
+enum err comparison_leave(struct comparison *comparison, enum err outcome)
 {
     comparison->path.count--;
+    return outcome;
 }
 
 bool comparison_assume(struct comparison *comparison, int32_t reader, int32_t writer)
@@ -63,7 +64,7 @@ enum err comparison_mismatch(struct comparison *comparison, const char *format, 
     vsnprintf(reason, sizeof(reason), format, arguments);
     va_end(arguments);
 
-    /* Filled from its end, so that a path too long to show keeps the innermost fields. */
+    /* The path is filled from its end, so that one too long to show keeps the innermost fields. */
     char path[400];
     char *start = path + sizeof(path);
     for (size_t i = comparison->path.count; i-- > 0;) {

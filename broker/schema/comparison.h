@@ -9,7 +9,8 @@
 #define DEEPEST_SCHEMA 256
 #define MOST_COMPARISON_STEPS 1000000
 
-/* Set `error` and leave the rest zeroed. One serves any number of walks, which share its steps. */
+/* A comparison starts zeroed but for `error`. It serves any number of walks, which share its
+ * steps. */
 struct comparison {
     struct error *error;
     int64_t steps;
@@ -25,16 +26,16 @@ void comparison_end_walk(struct comparison *comparison);
 
 enum err comparison_step(struct comparison *comparison);
 
-/* A walk that goes on leaves each level that it has entered. `field` is NULL for a level that has
- * no name. */
+/* A walk that goes on leaves each level that it has entered, and leaving returns `outcome`. `field`
+ * is NULL for a level that has no name. */
 enum err comparison_enter(struct comparison *comparison, const char *field);
-void comparison_leave(struct comparison *comparison);
+enum err comparison_leave(struct comparison *comparison, enum err outcome);
 
-/* False if this pair of types, by their numbers, has been met before. It then counts as a match. */
+/* Assumes that two types match, by their numbers. It returns false if the pair has been met
+ * before. */
 bool comparison_assume(struct comparison *comparison, int32_t reader, int32_t writer);
 
-/* After a failure: keeps only the first `count` of `pairs`, since the rest may have rested on it.
- */
+/* Keeps only the first `count` of `pairs` after a failure, since the rest may have rested on it. */
 void comparison_retract(struct comparison *comparison, size_t count);
 
 /* Fails, with the path to the current field in front of the reason. */

@@ -1,8 +1,9 @@
-/* The names of the types, and the two forms of a KEY_VALUE schema. */
+/* The names of the types, and the forms that a definition takes on the wire and over HTTP. */
 #include "broker/schema/definition.h"
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "proto/properties.h"
 
 /* On the wire, each part of a KEY_VALUE follows its size. C++ gives an empty one a size of -1. */
 #define PREFIX_WIDTH 4
@@ -88,8 +89,7 @@ struct definition definition_join(const struct definition parts[2], const char *
 {
     json_t *properties = json_pack("{ss}", "kv.encoding.type", separated ? "SEPARATED" : "INLINE");
     for (int i = 0; i < 2; i++) {
-        const char *type =
-            parts[i].type == SCHEMA__TYPE__None ? "BYTES" : schema_type_name(parts[i].type);
+        const char *type = part_type_name(parts[i].type);
         char *own = parts[i].properties ? json_to_text(parts[i].properties) : text_copy("{}");
         json_put(properties, text_short("%s.schema.name", part_keys[i]).text,
                  json_string(names[i] ? names[i] : type));
@@ -108,7 +108,7 @@ bool definition_is_separated(const struct definition *pair)
     return encoding && text_equal(encoding, "SEPARATED");
 }
 
-/* Unlike json_to_text(), it keeps every digit of a default. The caller frees it. */
+/* Writes JSON text, which the caller frees. Unlike json_to_text(), it keeps every digit. */
 static char *exact_text(const json_t *json)
 {
     char *text = json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY);
@@ -140,19 +140,15 @@ enum err definition_read_text(struct definition *definition, const char *text, s
     definition->data = slice_of(text, strlen(text));
     if (definition->type != SCHEMA__TYPE__KeyValue)
         return OK;
-    json_t *pair = json_loads(text, JSON_ALLOW_NUL, NULL);
-    if (!json_object_get(pair, "key") || !json_object_get(pair, "value")) {
-        json_decref(pair);
+    json_auto_t *pair = json_loads(text, JSON_ALLOW_NUL, NULL);
+    if (!json_object_get(pair, "key") || !json_object_get(pair, "value"))
         return error_set(error, ERR_INVALID_SCHEMA,
                          "A KEY_VALUE schema must be a JSON object with a key and a value");
-    }
     char *parts[] = {text_of_part(json_object_get(pair, "key")),
                      text_of_part(json_object_get(pair, "value"))};
-    definition->data = pair_join(slice_of(parts[0], strlen(parts[0])),
-                                 slice_of(parts[1], strlen(parts[1])), arena);
+    definition->data = pair_join(slice_of_text(parts[0]), slice_of_text(parts[1]), arena);
     free(parts[0]);
     free(parts[1]);
-    json_decref(pair);
     return OK;
 }
 
@@ -181,11 +177,27 @@ json_t *definition_text(const struct definition *definition)
     if (definition->type != SCHEMA__TYPE__KeyValue ||
         definition_split(definition, parts, &(struct error){0}) != OK)
         return string_of(definition->data);
-    json_t *pair =
+    json_auto_t *pair =
         json_pack("{so so}", "key", json_of_part(&parts[0]), "value", json_of_part(&parts[1]));
     char *text = exact_text(pair);
     json_t *string = json_string(text);
     free(text);
-    json_decref(pair);
     return string;
+}
+
+Schema definition_to_wire(const struct definition *definition, char *name, struct arena *arena)
+{
+    Schema schema = SCHEMA__INIT;
+    schema.name = name;
+    schema.type = definition->type;
+    schema.schema_data = binary_of(definition->data);
+    schema.properties = pairs_of_json(definition->properties, arena, &schema.n_properties);
+    return schema;
+}
+
+struct definition definition_from_wire(const Schema *schema)
+{
+    ProtobufCBinaryData data = schema->schema_data;
+    return (struct definition){schema->type, data.len ? slice_of_binary(data) : slice_of_text(""),
+                               json_of_pairs(schema->properties, schema->n_properties)};
 }

@@ -1,30 +1,31 @@
 /* One schema of any type: as clients give it, and parsed. */
 #pragma once
 
+#include "base/sha256.h"
 #include "broker/schema/avro.h"
 #include "broker/schema/descriptor.h"
 #include "proto/frame.h"
 
 #define LARGEST_SCHEMA (2 * MIB)
 
-/* Borrows its data and its properties. */
+/* A definition borrows its data and its properties. */
 struct definition {
     Schema__Type type;
     struct slice data;
     json_t *properties; /* an object of strings; NULL in a part of a KEY_VALUE */
 };
 
-/* Of its data, and its properties as JSON. */
+/* The size of a definition is that of its data, and of its properties as JSON. */
 static inline int64_t definition_size(const struct definition *definition)
 {
     return definition->data.size + json_dumpb(definition->properties, NULL, 0, JSON_COMPACT);
 }
 
-/* As the admin API spells a type. BYTES is read as NONE, which is how Pulsar keeps it. */
+/* These spell a type as the admin API does. BYTES is read as NONE, which is how Pulsar keeps it. */
 const char *schema_type_name(Schema__Type type);
 enum err schema_type_parse(const char *name, Schema__Type *type, struct error *error);
 
-/* As the properties of a KEY_VALUE spell the type of a part. */
+/* Spells the type of a part as the properties of a KEY_VALUE do. */
 static inline const char *part_type_name(Schema__Type type)
 {
     return type == SCHEMA__TYPE__None ? "BYTES" : schema_type_name(type);
@@ -36,8 +37,13 @@ enum err definition_read_text(struct definition *definition, const char *text, s
                               struct error *error);
 json_t *definition_text(const struct definition *definition);
 
-/* Each part behind its size, as KeyValue joins both payloads and schemas. A part without data is
- * absent. */
+/* Returns a definition as the binary protocol carries it. The result points into the arguments. */
+Schema definition_to_wire(const struct definition *definition, char *name, struct arena *arena);
+
+/* The definition borrows the schema's data. The caller releases its properties. */
+struct definition definition_from_wire(const Schema *schema);
+
+/* Puts each part behind its size, as KeyValue does. A part without data is absent. */
 struct slice pair_join(struct slice key, struct slice value, struct arena *arena);
 
 /* Takes the first part off `rest`. False if it is cut short. */
@@ -55,7 +61,7 @@ enum err definition_split(const struct definition *pair, struct definition parts
 struct definition definition_join(const struct definition parts[2], const char *const names[2],
                                   bool separated, struct arena *arena);
 
-/* Borrows the data of its definition. */
+/* A parsed schema borrows the data of its definition. */
 struct parsed_schema {
     struct definition definition;
     struct avro avro;
@@ -68,8 +74,8 @@ enum err schema_parse(const struct definition *definition, struct parsed_schema 
                       struct error *error);
 void schema_free(struct parsed_schema *schema);
 
-/* Bytes that two schemas share only if they are one version. The caller releases them. */
-struct slice schema_identity(const struct parsed_schema *schema);
+/* Two schemas have the same identity only if they are one version. */
+struct sha256_text schema_identity(const struct parsed_schema *schema);
 
 /* Whether `reader` can read everything that `writer` can write. */
 enum err schema_resolve(const struct parsed_schema *reader, const struct parsed_schema *writer,

@@ -11,29 +11,21 @@
 
 #define WIRE_GROUP ((enum wire_type)3)
 
-/* Numbers from descriptor.proto. */
+/* These numbers come from descriptor.proto. */
 enum {
-    SET_FILE = 1
-};
-enum {
+    SET_FILE = 1,
     FILE_NAME = 1,
     FILE_PACKAGE = 2,
-    FILE_MESSAGE = 4
-};
-enum {
+    FILE_MESSAGE = 4,
     MESSAGE_NAME = 1,
     MESSAGE_FIELD = 2,
-    MESSAGE_NESTED = 3
-};
-enum {
+    MESSAGE_NESTED = 3,
     FIELD_NAME = 1,
     FIELD_NUMBER = 3,
     FIELD_LABEL = 4,
     FIELD_TYPE = 5,
-    FIELD_TYPE_NAME = 6
-};
-enum {
-    LABEL_REPEATED = 3
+    FIELD_TYPE_NAME = 6,
+    LABEL_REPEATED = 3,
 };
 
 static const struct field_type {
@@ -190,11 +182,10 @@ static enum err parse_envelope(struct parser *parser, const json_t *json)
 
 enum err descriptor_parse(struct slice text, struct descriptor *descriptor, struct error *error)
 {
-    json_t *json = json_loadb((const char *)text.data, text.size, 0, NULL);
+    json_auto_t *json = json_loadb((const char *)text.data, text.size, 0, NULL);
     struct parser parser = {descriptor, .error = error};
     enum err err = parse_envelope(&parser, json);
     map_clear(&parser.files, NULL);
-    json_decref(json);
     return err;
 }
 
@@ -213,7 +204,7 @@ struct walk {
     struct comparison *comparison;
 };
 
-/* As a set of bits. Repeated numbers may come packed. */
+/* The wire types that a field may come in, as a set of bits. Repeated numbers may come packed. */
 static unsigned wire_types_of(const struct described_field *field)
 {
     enum wire_type own = field->type->wire_type;
@@ -250,7 +241,7 @@ static enum err resolve_message(const struct walk *walk, const struct described_
         if (written)
             TRY(resolve_message(walk, message_of(walk->reader, field),
                                 message_of(walk->writer, written)));
-        comparison_leave(comparison);
+        comparison_leave(comparison, OK);
     }
     return OK;
 }

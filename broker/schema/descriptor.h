@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "broker/schema/comparison.h"
 
-/* Owns all that it points to. */
+/* A descriptor owns all that it points to. */
 struct descriptor {
     struct arena arena;
     struct map messages; /* by full name */

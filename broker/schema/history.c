@@ -2,8 +2,6 @@
  * question takes, and none is parsed again for a client that comes back with the same bytes. */
 #include "broker/schema/internal.h"
 
-#include "base/bytes.h"
-#include "base/sha256.h"
 #include "base/turn.h"
 
 /* A history this short is quicker to check again than to remember checks of. */
@@ -49,7 +47,7 @@ static bool same_text(const struct definition *a, const struct definition *b)
            (a->type != SCHEMA__TYPE__KeyValue || json_equal(a->properties, b->properties));
 }
 
-static enum err identify(const struct definition *definition, struct slice *identity,
+static enum err identify(const struct definition *definition, struct sha256_text *identity,
                          struct error *error)
 {
     struct parsed_schema schema;
@@ -59,25 +57,13 @@ static enum err identify(const struct definition *definition, struct slice *iden
     return OK;
 }
 
-/* Yields the version's identity, and notes its fingerprint. False if it is not valid. */
-static bool identify_version(struct schema_version *version, struct slice *identity)
+/* A version is parsed for its identity once. An invalid version's identity matches nothing. */
+static const char *identity_of(struct schema_version *version)
 {
-    version->fingerprinted = true;
-    if (identify(&version->definition, identity, &(struct error){0}) != OK)
-        return false;
-    version->fingerprint = crc32c(0, identity->data, identity->size);
-    return true;
-}
-
-static bool has_identity(struct schema_version *version, struct slice wanted, uint32_t fingerprint)
-{
-    struct slice own;
-    if ((version->fingerprinted && version->fingerprint != fingerprint) ||
-        !identify_version(version, &own))
-        return false;
-    bool same = same_bytes(own, wanted);
-    slice_release(own);
-    return same;
+    if (!*version->identity.text &&
+        identify(&version->definition, &version->identity, &(struct error){0}) != OK)
+        version->identity = (struct sha256_text){"invalid"};
+    return version->identity.text;
 }
 
 static int64_t find_text(const struct schema_history *history, const struct definition *definition)
@@ -94,13 +80,11 @@ enum err history_find(const struct schema_history *history, const struct definit
     *number = find_text(history, definition);
     if (*number != NO_SCHEMA_VERSION)
         return OK;
-    struct slice identity;
+    struct sha256_text identity;
     TRY(identify(definition, &identity, error));
-    uint32_t fingerprint = crc32c(0, identity.data, identity.size);
     vec_each(version, &history->versions)
-        if (*number == NO_SCHEMA_VERSION && has_identity(*version, identity, fingerprint))
+        if (*number == NO_SCHEMA_VERSION && text_equal(identity_of(*version), identity.text))
             *number = (*version)->number;
-    slice_release(identity);
     return OK;
 }
 
@@ -126,11 +110,12 @@ static enum err check_version(const struct parsed_schema *schema,
     return err;
 }
 
-/* How far one definition has been held to one rule. Versions never change, so this stays true. */
+/* Progress says how far one definition has been held to one rule. Versions never change under
+ * it. */
 struct progress {
     struct sha256_text key;
-    int64_t first, end; /* it suits the versions with these numbers... */
-    int64_t steps;      /* ...and to find that took so many */
+    int64_t first, end; /* the numbers of the versions that it suits */
+    int64_t steps;      /* what it took to find that */
 };
 
 static bool is_worth_remembering(const struct schema_history *history, struct rule rule)
@@ -145,10 +130,8 @@ static struct sha256_text key_of(const struct definition *definition, struct rul
     char *text = text_format("%d %d %d %s %s", rule.backward, rule.forward, definition->type,
                              sha256_hex(definition->data.data, definition->data.size).text,
                              properties ?: "");
-    struct sha256_text key = sha256_hex(text, strlen(text));
-    free(text);
     free(properties);
-    return key;
+    return digest_of(text);
 }
 
 static enum err check_versions(const struct schema_history *history,
@@ -228,13 +211,11 @@ static bool prepare_find(const struct schema_history *history, struct env *env)
 {
     bool begun = false;
     vec_each(version, &history->versions) {
-        struct slice identity;
-        if ((*version)->fingerprinted)
+        if (*(*version)->identity.text)
             continue;
         if (!turn_has_time(env) && begun)
             return false;
-        if (identify_version(*version, &identity))
-            slice_release(identity);
+        identity_of(*version);
         begun = true;
     }
     return true;
@@ -256,7 +237,7 @@ static struct progress *progress_of(struct schema_history *history,
     return progress;
 }
 
-/* It stops at a failure, which the real check then meets at once. */
+/* Checks versions ahead. It stops at a failure, which the real check then meets at once. */
 static bool prepare_check(struct schema_history *history, const struct definition *definition,
                           struct rule rule, struct env *env)
 {

@@ -1,4 +1,4 @@
-/* What the registry and its records share. */
+/* Shared by the files of broker/schema. */
 #pragma once
 
 #include "broker/schema/schemas.h"
@@ -13,8 +13,16 @@ struct schemas {
 /* Finds the history of this name, or starts an empty one. */
 struct schema_history *history_obtain(struct schemas *schemas, const char *name);
 
-/* Takes the version, whose number must be the next. */
+/* Appends a version, whose number must be the next, and takes it over. */
 void history_append(struct schema_history *history, struct schema_version *version);
+
+/* Hashes `text`, and frees it. */
+static inline struct sha256_text digest_of(char *text)
+{
+    struct sha256_text digest = sha256_hex(text, strlen(text));
+    free(text);
+    return digest;
+}
 
 /* history.c */
 bool history_prepare(struct schema_history *history, const struct definition *definition,
@@ -24,7 +32,7 @@ bool history_prepare(struct schema_history *history, const struct definition *de
 
 enum err schemas_load(struct schemas *schemas, struct error *error);
 
-/* Gives the version its record's id and those of its parts. */
+/* Saves a version, and gives it the ids of its record and of its parts. */
 void version_save(struct store *store, const char *name, struct schema_version *version);
 void version_delete(struct store *store, const struct schema_version *version);
 void version_free(void *memory);

@@ -1,7 +1,5 @@
 /* What each type of schema means by valid, the same and compatible. */
-#include "broker/schema/definition.h"
-
-#include "base/bytes.h"
+#include "broker/schema/internal.h"
 
 static const char *const part_names[] = {"in the key", "in the value"};
 
@@ -82,37 +80,19 @@ void schema_free(struct parsed_schema *schema)
     *schema = (struct parsed_schema){0};
 }
 
-/* The type, and then two runs of bytes that cannot be mistaken for another two. */
-static struct slice join(int type, struct slice first, struct slice second)
+struct sha256_text schema_identity(const struct parsed_schema *schema)
 {
-    struct buffer *buffer = buffer_new(1 + sizeof(uint64_t) + first.size + second.size);
-    uint8_t *at = buffer->bytes;
-    bytes_put(&at, type, 1);
-    bytes_put(&at, first.size, sizeof(uint64_t));
-    if (first.size > 0)
-        at = mempcpy(at, first.data, first.size);
-    if (second.size > 0)
-        at = mempcpy(at, second.data, second.size);
-    return slice_of_buffer(buffer, at - buffer->bytes);
-}
-
-struct slice schema_identity(const struct parsed_schema *schema)
-{
-    Schema__Type type = schema->definition.type;
-    if (schema->parts) {
-        struct slice key = schema_identity(&schema->parts[0]);
-        struct slice value = schema_identity(&schema->parts[1]);
-        struct slice identity =
-            join((int)type | definition_is_separated(&schema->definition) << 7, key, value);
-        slice_release(key);
-        slice_release(value);
-        return identity;
-    }
-    char *text = schema->avro.root ? avro_identity(&schema->avro) : NULL;
-    struct slice identity = join(
-        type, text ? slice_of(text, strlen(text)) : schema->definition.data, (struct slice){0});
-    free(text);
-    return identity;
+    const struct definition *definition = &schema->definition;
+    struct sha256_text content;
+    if (schema->parts)
+        content = digest_of(text_format("%d %s %s", definition_is_separated(definition),
+                                        schema_identity(&schema->parts[0]).text,
+                                        schema_identity(&schema->parts[1]).text));
+    else if (schema->avro.root)
+        content = digest_of(avro_identity(&schema->avro));
+    else
+        content = sha256_hex(definition->data.data, definition->data.size);
+    return digest_of(text_format("%d %s", definition->type, content.text));
 }
 
 enum err schema_resolve(const struct parsed_schema *reader, const struct parsed_schema *writer,

@@ -43,13 +43,19 @@ void history_append(struct schema_history *history, struct schema_version *versi
     history->next_number++;
 }
 
-static void history_free(void *memory)
+static void free_versions(struct schema_history *history)
 {
-    struct schema_history *history = memory;
     vec_each(version, &history->versions)
         version_free(*version);
     vec_free(&history->versions);
     map_clear(&history->checks, free);
+    history->bytes = 0;
+}
+
+static void history_free(void *memory)
+{
+    struct schema_history *history = memory;
+    free_versions(history);
     free(history->name);
     free(history);
 }
@@ -108,13 +114,9 @@ enum err schemas_register(struct schemas *schemas, const char *topic,
 
 static void delete_versions(struct schemas *schemas, struct schema_history *history)
 {
-    vec_each(version, &history->versions) {
+    vec_each(version, &history->versions)
         version_delete(schemas->store, *version);
-        version_free(*version);
-    }
-    vec_free(&history->versions);
-    map_clear(&history->checks, free);
-    history->bytes = 0;
+    free_versions(history);
 }
 
 enum err schemas_admit_writer(struct schemas *schemas, const char *topic,

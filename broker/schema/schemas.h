@@ -11,15 +11,14 @@
 
 struct schemas;
 
-/* Owns its definition's data and properties. */
+/* A version owns its definition's data and properties. */
 struct schema_version {
     int64_t id; /* of its record */
     int64_t number, created_ms;
     struct definition definition;
 
     VEC(int64_t) part_ids;
-    bool fingerprinted;
-    uint32_t fingerprint; /* of its identity, from when that was first needed */
+    struct sha256_text identity; /* empty until it is first needed */
 };
 
 struct schema_history {
@@ -33,12 +32,12 @@ struct schema_history {
 /* Loads every version, and parses none. `*opened` needs closing even after a failure. */
 enum err schemas_open(struct registry *registry, struct schemas **opened, struct error *error);
 
-/* Takes NULL too. */
+/* `schemas` may be NULL. */
 void schemas_close(struct schemas *schemas);
 
 /* Below, `topic` is a topic's base name, and its namespace exists. */
 
-/* Never NULL: a topic without a schema has an empty history. It lasts until the next change. */
+/* Returns a topic's history, which is empty if it has no schema and lasts until the next change. */
 const struct schema_history *schemas_history(const struct schemas *schemas, const char *topic);
 
 /* The names of all histories, sorted. */
@@ -81,7 +80,7 @@ void schemas_erase(struct schemas *schemas, const char *topic);
 
 /* Questions about one history; see history.c. */
 
-/* NULL if there is no such version. */
+/* These return NULL if the history has no such version. */
 const struct schema_version *history_version(const struct schema_history *history, int64_t number);
 const struct schema_version *history_latest(const struct schema_history *history);
 

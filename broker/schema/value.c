@@ -3,7 +3,6 @@
 #include "base/base64.h"
 #include "base/bytes.h"
 #include "base/iso_time.h"
-#include "broker/schema/avro_data.h"
 #include "proto/properties.h"
 
 #define NANOS_PER_S INT64_C(1000000000)
@@ -16,7 +15,7 @@ union real {
     uint64_t bits;
 };
 
-/* In bytes, or 0 for a type that is no truth or number. */
+/* The width of a truth or a number in bytes, or 0 for any other type. */
 static size_t width_of(Schema__Type type)
 {
     static const size_t widths[] = {
@@ -80,11 +79,6 @@ static bool put_primitive(uint8_t **at, const char *text, Schema__Type type)
     switch (type) {
     case SCHEMA__TYPE__Bool:
         return text_to_bool(text, &truth) && put_integer(at, truth ? "1" : "0", 1);
-    case SCHEMA__TYPE__Int8:
-    case SCHEMA__TYPE__Int16:
-    case SCHEMA__TYPE__Int32:
-    case SCHEMA__TYPE__Int64:
-        return put_integer(at, text, width_of(type));
     case SCHEMA__TYPE__Float:
     case SCHEMA__TYPE__Double:
         return put_real(at, text, type == SCHEMA__TYPE__Float);
@@ -93,7 +87,7 @@ static bool put_primitive(uint8_t **at, const char *text, Schema__Type type)
     case SCHEMA__TYPE__Timestamp:
         return put_integer(at, text, 8) || put_time(at, text, type);
     default:
-        return put_time(at, text, type);
+        return width_of(type) ? put_integer(at, text, width_of(type)) : put_time(at, text, type);
     }
 }
 
@@ -101,14 +95,13 @@ static enum err encode_record(const struct parsed_schema *schema, struct slice t
                               struct arena *arena, struct slice *payload, struct error *error)
 {
     json_error_t problem;
-    json_t *value =
+    json_auto_t *value =
         json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     if (!value)
         return error_set(error, ERR_BAD_REQUEST, "it is not JSON: %s", problem.text);
     enum err err = schema->definition.type == SCHEMA__TYPE__Avro
                        ? avro_encode(schema->avro.root, value, arena, payload, error)
                        : OK;
-    json_decref(value);
     return err ? error->code = ERR_BAD_REQUEST : OK;
 }
 

@@ -9,8 +9,8 @@
 enum err value_encode(const struct parsed_schema *schema, struct slice text, struct arena *arena,
                       struct slice *payload, struct error *error);
 
-/* A string, a truth, a number or a record. NULL for any other type, and for a payload that does not
- * suit its schema. A string need not be UTF-8. */
+/* Decodes a string, a truth, a number or a record. It returns NULL for any other type, and for a
+ * payload that does not suit its schema. A string need not be UTF-8. */
 json_t *value_decode(const struct parsed_schema *schema, struct slice payload);
 
 /* Puts the encoded key of a KEY_VALUE where its schema says: in `metadata`, or in front of the

@@ -4,7 +4,7 @@
 
 #include <strings.h>
 
-#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define HOST_CHARACTERS ALPHANUMERIC "_.-"
 
 static bool is_host(const char *text)
 {
@@ -137,7 +137,7 @@ static void advertise_own_ports(struct listeners *listeners, const struct settin
                                        ports[settings->web_port >= 0 ? SCHEME_HTTP : SCHEME_HTTPS]);
 }
 
-static struct advertised *find(const struct listeners *listeners, const char *name)
+struct advertised *listeners_find(const struct listeners *listeners, const char *name)
 {
     vec_each(named, &listeners->named)
         if (text_equal(named->listener, name))
@@ -147,7 +147,7 @@ static struct advertised *find(const struct listeners *listeners, const char *na
 
 static void advertise(struct listeners *listeners, const struct endpoint *endpoint)
 {
-    struct advertised *named = find(listeners, endpoint->listener);
+    struct advertised *named = listeners_find(listeners, endpoint->listener);
     if (!named) {
         vec_push(&listeners->named, listeners->own);
         named = vec_last(&listeners->named);
@@ -170,7 +170,7 @@ void listeners_init(struct listeners *listeners, const struct settings *settings
         advertise(listeners, endpoint);
     endpoints_free(&endpoints);
 
-    listeners->internal = find(listeners, settings->internal_listener);
+    listeners->internal = listeners_find(listeners, settings->internal_listener);
     if (!listeners->internal)
         listeners->internal = listeners->named.count ? listeners->named.items : &listeners->own;
 }
@@ -189,9 +189,4 @@ void listeners_free(struct listeners *listeners)
     vec_free(&listeners->named);
     advertised_free(&listeners->own);
     free(listeners->broker_id);
-}
-
-const struct advertised *listeners_find(const struct listeners *listeners, const char *name)
-{
-    return find(listeners, name);
 }

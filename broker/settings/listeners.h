@@ -46,5 +46,5 @@ struct listeners {
 void listeners_init(struct listeners *listeners, const struct settings *settings);
 void listeners_free(struct listeners *listeners);
 
-/* NULL if there is no such listener. */
-const struct advertised *listeners_find(const struct listeners *listeners, const char *name);
+/* Finds a listener by its name, or returns NULL. */
+struct advertised *listeners_find(const struct listeners *listeners, const char *name);

@@ -18,10 +18,9 @@ static enum err find_dynamic(const char *name, const char *verb, const struct op
 bool override_is_placeholder(const char *name, const char *value)
 {
     const struct option *setting = option_find(setting_table, name);
-    json_t *document = setting && setting->type == OPTION_BOOL ? json_loads(value, 0, NULL) : NULL;
-    bool is_object = json_is_object(document);
-    json_decref(document);
-    return is_object;
+    json_auto_t *document =
+        setting && setting->type == OPTION_BOOL ? json_loads(value, 0, NULL) : NULL;
+    return json_is_object(document);
 }
 
 /* A failure leaves `settings` as they were. */
@@ -44,7 +43,7 @@ static enum err apply(struct settings *settings, const char *name, const char *v
 static void rebuild(struct live_settings *live)
 {
     live->current = *live->configured;
-    json_t *overrides = catalog_list(&live->overrides, NULL);
+    json_auto_t *overrides = catalog_list(&live->overrides, NULL);
     const char *name;
     const json_t *value;
     json_object_foreach(overrides, name, value) {
@@ -54,7 +53,6 @@ static void rebuild(struct live_settings *live)
             log_warn("Ignoring stored dynamic configuration, which can be deleted: %s",
                      error.message);
     }
-    json_decref(overrides);
 }
 
 enum err live_settings_open(struct live_settings *live, const struct settings *configured,
@@ -71,7 +69,7 @@ void live_settings_close(struct live_settings *live)
     catalog_close(&live->overrides);
 }
 
-/* A placeholder would undo the override that it replaces. */
+/* Whether an override is in force, which a placeholder in its place would undo. */
 static bool is_overridden(const struct live_settings *live, const struct option *setting)
 {
     char *current = option_format(setting, &live->current);

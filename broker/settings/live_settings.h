@@ -19,8 +19,8 @@ void live_settings_close(struct live_settings *live);
 enum err live_settings_change(struct live_settings *live, const char *name, const char *value,
                               struct error *error);
 
-/* Whether it is the one wrong value that is stored, without effect: a JSON object for a switch.
- * Nobody means a truth by that, and Pulsar's Go admin library tests its escaping of URLs so. */
+/* Whether `value` is a JSON object for a switch, which is stored without effect. Pulsar's Go admin
+ * library tests its escaping of URLs so, and nobody means a truth by it. */
 bool override_is_placeholder(const char *name, const char *value);
 
 /* The names that may be overridden, as a sorted array. */

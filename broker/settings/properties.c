@@ -36,7 +36,7 @@ static enum err decode_code_units(char **from, char **to, struct error *error)
     while (text_after(*from + size, "\\u"))
         size += strnlen(*from + size, CODE_UNIT_SIZE);
     char *literal = text_format("\"%.*s\"", (int)size, *from);
-    json_t *decoded = json_loads(literal, JSON_DECODE_ANY, NULL);
+    json_auto_t *decoded = json_loads(literal, JSON_DECODE_ANY, NULL);
     free(literal);
     if (!decoded)
         return error_set(
@@ -44,7 +44,6 @@ static enum err decode_code_units(char **from, char **to, struct error *error)
             "\\u must start a character's four hex digits. Write \\\\ for a backslash");
     *from += size;
     *to = mempcpy(*to, json_string_value(decoded), json_string_length(decoded));
-    json_decref(decoded);
     return OK;
 }
 

@@ -5,5 +5,5 @@
 
 bool is_pulsar_key(const char *key);
 
-/* Whether this is what Pulsar's own files say. An empty value is the default of any key. */
+/* Whether Pulsar's own files give the key this value. An empty value is the default of any key. */
 bool is_pulsar_default(const char *key, const char *value);

@@ -99,7 +99,7 @@ static bool has_comment(const char *value)
     return *value == '#' || strstr(value, " #") || strstr(value, "\t#");
 }
 
-/* As after `export`, a list's dash, or a line that ends in a backslash. */
+/* Finds a guard that a value has swallowed: after `export`, a list's dash or a final backslash. */
 static const char *guard_assigned_in(const char *value)
 {
     for (const char *const *guard = guards; *guard; guard++) {
@@ -228,7 +228,7 @@ static bool is_at_default(const struct option *setting, const struct settings *s
     return same;
 }
 
-/* As in PULSAR_EXTRA_OPTS=-DauthenticationEnabled=true. */
+/* Refuses a guard among Java's options, as in PULSAR_EXTRA_OPTS=-DauthenticationEnabled=true. */
 static enum err check_java_options(const struct settings *settings, const char *name,
                                    const char *value, struct error *error)
 {

@@ -12,8 +12,8 @@ enum err safeguards_check_value(const struct option *setting, const char *key, c
 /* Refuses a key that neither Geminga nor Pulsar has, if it looks like a slip for one of theirs. */
 enum err safeguards_check_unknown(const char *key, const char *value, struct error *error);
 
-/* The same for a variable that names no key. Most belong to other programs, so only one that is
- * plainly meant for the broker is refused, and only if `settings` lack what it asks for. */
+/* Refuses a variable that names no key, if it is plainly meant for the broker and `settings` lack
+ * what it asks for. Most such variables belong to other programs. */
 enum err safeguards_check_stray(const struct settings *settings, const char *name,
                                 const char *value, struct error *error);
 
@@ -23,5 +23,5 @@ enum err safeguards_check(const struct settings *settings, struct error *error);
 /* Whether the key says how clients log in, and so means nothing without authenticationEnabled. */
 bool is_login_key(const char *key);
 
-/* The first such key that is set, or NULL. */
+/* Returns the first key that says how clients log in and is set, or NULL. */
 const char *login_key_in(const struct settings *settings);

@@ -16,12 +16,6 @@ void settings_free(struct settings *settings)
     texts_free(&settings->ignored);
 }
 
-static bool is_key(const char *text)
-{
-    return *text && text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                      "0123456789_.-")] == '\0';
-}
-
 static char **find_ignored(const struct settings *settings, const char *key)
 {
     vec_each(ignored, &settings->ignored.list)
@@ -49,7 +43,7 @@ static void note_ignored(struct settings *settings, const char *key, bool change
 enum err settings_set(struct settings *settings, const char *key, const char *value,
                       struct error *error)
 {
-    if (!is_key(key))
+    if (!*key || key[strspn(key, ALPHANUMERIC "_.-")])
         return error_set(error, ERR_INVALID, "'%.100s' is not the name of a setting", key);
     const struct option *setting = option_find(setting_table, key);
     TRY(safeguards_check_value(setting, key, value, error));

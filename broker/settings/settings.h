@@ -1,8 +1,7 @@
 /* The broker's settings, under Pulsar's conf keys. */
 #pragma once
 
-#include "broker/settings/access_settings.h"
-#include "broker/settings/remote_settings.h"
+#include "base/option.h"
 
 #define MOST_PARTITIONS 100000
 #define MOST_BUNDLES 2048
@@ -48,6 +47,68 @@ extern const char *const quota_action_names[];
 extern const char *const inactive_mode_names[];
 extern const char *const schema_strategy_names[];
 extern const char *const subscription_type_names[]; /* in the order of the wire's SubType */
+
+enum metrics_login {
+    METRICS_LOGIN_FOR_TOPICS,
+    METRICS_LOGIN_NONE,
+    METRICS_LOGIN_REQUIRED,
+};
+
+/* These are the settings of TLS, authentication and authorization. Lists keep their commas. */
+struct access_settings {
+    int64_t broker_port_tls, web_port_tls; /* -1 for none */
+    char *certificate_file, *key_file, *trust_file;
+    bool allow_untrusted, require_certificate;
+    char *protocols, *ciphers, *web_protocols, *web_ciphers;
+    int64_t certificate_refresh_s;
+    int key_store;
+
+    bool authentication;
+    char *providers;
+    char *anonymous_role;
+    int metrics_login;
+    int64_t refresh_s;
+    char *secret_key, *public_key, *public_algorithm, *private_key;
+    char *role_claim, *audience_claim, *audience;
+    int64_t clock_skew_s;
+    char *passwords;
+    char *proxy_roles;
+    bool authenticate_original;
+
+    bool authorization;
+    int authorization_provider;
+    char *super_user_roles;
+    bool wildcards;
+    bool grants_before_topics;
+
+    int64_t max_connections, max_connections_per_host, max_http_connections;
+    bool limit_http_rate;
+    double http_rate;
+    int64_t max_http_body;
+};
+
+/* These are the settings of geo-replication and offload. */
+struct remote_settings {
+    /* The broker logs in to other clusters with these, where a cluster's own data does not say. */
+    char *auth_plugin, *auth_parameters;
+    bool tls, verify_host;
+    char *trust_file, *certificate_file, *key_file;
+
+    int start_at;
+    bool replicated_subscriptions;
+    int64_t snapshot_every_ms, snapshot_timeout_s;
+
+    char *offload_driver;
+    char *offload_bucket, *offload_region, *offload_endpoint, *offload_folder;
+    char *offload_key_id, *offload_secret;
+    int64_t offload_part_bytes;
+    int64_t offload_bytes, offload_s, offload_lag_ms;
+};
+
+enum {
+    REPLICATE_FROM_LATEST,
+    REPLICATE_FROM_EARLIEST
+};
 
 struct settings {
     char *cluster_name;

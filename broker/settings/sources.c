@@ -58,7 +58,8 @@ static enum err on_file_line(void *owner, const char *key, const char *value, st
 {
     struct load *load = owner;
     load->file_lines++;
-    /* apply-config-from-env.py has copied it there, and it is still the environment's. */
+    /* A line that apply-config-from-env.py has copied from a variable is still the
+     * environment's. */
     vec_each(variable, &load->variables)
         if (variable->key && text_equal(variable->key, key) && text_equal(variable->value, value))
             return OK;

@@ -1,7 +1,6 @@
 #include "broker/wire/schema.h"
 
 #include "base/bytes.h"
-#include "broker/schema/wire_form.h"
 #include "proto/message.h"
 
 /* For raw bytes, Java sends no schema. Go sends one of type None, and can decode its messages only

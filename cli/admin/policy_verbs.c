@@ -19,7 +19,7 @@ enum action {
     REMOVE,
 };
 
-/* One policy at one level. */
+/* A subject is one policy at one level. */
 struct subject {
     struct call *call;
     const struct policy *policy;
@@ -41,10 +41,7 @@ static const char *request_of(const struct subject *subject, enum action action)
 {
     struct call *call = subject->call;
     const struct policy_binding *binding = subject->binding;
-    const char *method = action == GET      ? "GET"
-                         : action == REMOVE ? "DELETE"
-                         : binding->method  ? binding->method
-                                            : "POST";
+    const char *method = action == GET ? "GET" : action == REMOVE ? "DELETE" : binding->method ?: "POST";
     const char *root = subject->on_topic ? "{topic}" : "namespaces/{namespace}";
     if (binding->root)
         root =
@@ -142,7 +139,7 @@ static const struct flag *flags_of(const struct subject *subject, enum action ac
 static struct verb verb_of(const struct subject *subject, enum action action, const char *prefix)
 {
     const struct policy_quirks *quirks = subject->quirks;
-    const char *about = quirks->summary ? quirks->summary : subject->policy->summary;
+    const char *about = quirks->summary ?: subject->policy->summary;
     struct verb verb = {
         .name = names_of(subject, prefix),
         .operands = subject->on_topic ? "TOPIC" : "NAMESPACE",

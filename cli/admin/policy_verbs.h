@@ -7,10 +7,10 @@ struct verbs {
     VEC(struct verb) list;
 };
 
-/* Their texts last as long as the call. */
+/* Adds the verbs of a namespace's or a topic's policies. Their texts last as long as the call. */
 void policy_verbs_add(struct call *call, bool on_topic, struct verbs *verbs);
 
-/* Where pulsar-admin's verbs for a policy depart from what its row says. Most have no such entry.
+/* Quirks say where pulsar-admin's verbs for a policy depart from its row. Most policies have none.
  * The table ends with a row that has no policy. */
 struct policy_quirks {
     const char *policy;
@@ -22,7 +22,7 @@ struct policy_quirks {
     const char *class;
     bool per_subscription; /* on a topic, --subscription narrows it */
 
-    /* Optional: the `run` of those verbs. */
+    /* These optional functions replace the usual `run` of the verbs get- and set-. */
     enum err (*get)(struct call *call), (*set)(struct call *call);
 };
 

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "broker/schema/wire_form.h"
+#include "broker/schema/definition.h"
 #include "cli/client/codec.h"
 #include "cli/client/session.h"
 #include "cli/client/source.h"

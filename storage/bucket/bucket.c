@@ -10,8 +10,7 @@ static const char *text_or(const json_t *config, const char *key, const char *fa
 
 static bool is_plain(const char *text)
 {
-    return text[strspn(
-               text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")] == '\0';
+    return text[strspn(text, ALPHANUMERIC "._-")] == '\0';
 }
 
 enum err bucket_check_driver(const char *key, const char *driver, struct error *error)
@@ -22,7 +21,8 @@ enum err bucket_check_driver(const char *key, const char *driver, struct error *
     return OK;
 }
 
-/* libcurl would sign a header that has no value, and then leave it out. */
+/* An empty variable counts as unset, since libcurl would sign an empty header and then leave it
+ * out. */
 const char *bucket_variable(const char *name)
 {
     const char *value = getenv(name);

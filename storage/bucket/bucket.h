@@ -1,5 +1,5 @@
-/* Where offloaded objects are kept: an S3 bucket or a folder. A bucket never changes, so jobs may
- * use it; its count changes on the loop only. Its operations block, and are for LANE_REMOTE. */
+/* A bucket keeps offloaded objects, in S3 or in a folder. It never changes, so jobs may use it; its
+ * count changes on the loop only. Its operations block, and are for LANE_REMOTE. */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,13 +13,13 @@ struct bucket {
     json_t *config; /* the texts below point into it */
 
     const char *name, *region, *endpoint; /* S3 */
-    const char *key_id, *secret;          /* S3; without them, the environment's... */
-    bool own_keys_only;                   /* ...or, with this, none */
+    const char *key_id, *secret;          /* S3; without them, the environment's are used */
+    bool own_keys_only;                   /* S3; the environment's are never used */
     int64_t part_bytes;                   /* S3 */
     const char *folder;
 };
 
-/* What is to be stored. `read` may be asked for any part, in any order. */
+/* A source gives the bytes of an object. `read` may be asked for any part, in any order. */
 struct object_source {
     int64_t size;
     enum err (*read)(const struct object_source *source, int64_t offset, size_t size, uint8_t *out,
@@ -34,16 +34,16 @@ struct bucket_driver {
     /* Yields exactly `size` bytes, which the caller releases. */
     enum err (*get)(const struct bucket *, const char *key, int64_t offset, size_t size,
                     struct buffer **bytes, struct error *);
-    /* Succeeds if there is nothing to remove. */
+    /* Removes the object, and succeeds too if there is none. */
     enum err (*remove)(const struct bucket *, const char *key, struct error *);
 };
 
 extern const struct bucket_driver s3_driver, folder_driver;
 
-/* Passes an empty text, and the drivers that there are. `key` is for the error. */
+/* Refuses a driver that is neither known nor empty. The error calls it `key`. */
 enum err bucket_check_driver(const char *key, const char *driver, struct error *error);
 
-/* The environment's value, or NULL. An empty one is not set. */
+/* Returns an environment variable, or NULL if it is unset or empty. */
 const char *bucket_variable(const char *name);
 
 /* `config` has driver, and either folder, or bucket, region, endpoint, keyId, secret, ownKeysOnly

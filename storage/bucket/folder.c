@@ -42,7 +42,7 @@ static enum err write_file(const struct bucket *bucket, const char *path,
     }
     if (!err && fsync(file) != 0)
         err = failure("sync", path, error);
-    /* So that verifying reads the disk. */
+    /* The file leaves the page cache, so that verifying it reads the disk. */
     posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
     free(bytes);
     close(file);

@@ -113,8 +113,7 @@ static enum err check_reply(const struct request *request, struct error *error)
     char *message = xml_find(request, "Message");
     bool passing = call->status >= 500 || call->status == 429 || call->status < 300;
     enum err err = passing ? ERR_UNAVAILABLE : call->status == 404 ? ERR_NOT_FOUND : ERR_INVALID;
-    error_format(error, err, "%ld %.100s: %.300s", call->status, code ? code : "",
-                 message ? message : "");
+    error_format(error, err, "%ld %.100s: %.300s", call->status, code ?: "", message ?: "");
     free(code);
     free(message);
     buffer_release(call->reply);
@@ -181,7 +180,7 @@ static enum err abort_page(const struct bucket *bucket, const char *key, bool *m
     enum err err = perform(bucket, &list, error);
     free(query);
     *more = false;
-    /* To list them is a right of its own, and some servers cannot do it at all. */
+    /* To list uploads is a right of its own, and some servers cannot do it at all. */
     if (err)
         return err == ERR_NOT_FOUND || is_denied(&list) ? OK : err;
 

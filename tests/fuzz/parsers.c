@@ -5,7 +5,6 @@
 #include "admin/router/request.h"
 #include "base/base64.h"
 #include "base/iso_time.h"
-#include "broker/schema/avro_data.h"
 #include "broker/schema/value.h"
 #include "broker/settings/sources.h"
 #include "proto/topic_pattern.h"
@@ -192,7 +191,7 @@ static void run_schemas(struct slice input)
         json_pack("{ss ss}", "key.schema.type", "AVRO", "value.schema.type", "JSON");
     if (parse_schema(type, take_piece(&input), properties, &writer, &arena)) {
         struct comparison comparison = {.error = &error};
-        slice_release(schema_identity(&writer));
+        schema_identity(&writer);
         json_decref(definition_text(&writer.definition));
         if (parse_schema(type, take_piece(&input), properties, &reader, &arena))
             schema_resolve(&reader, &writer, &comparison);
