@@ -24,16 +24,13 @@ static const char *kind_of(const struct shape *field)
 /* The choice that is off is not offered, since removing the policy does the same. */
 static json_t *field_json(const struct shape *field)
 {
-    json_t *off = json_of_literal(field->off);
+    json_auto_t *off = json_of_literal(field->off);
     json_t *choices = field->choices ? json_array() : NULL;
     for (const char *const *choice = field->choices; choice && *choice; choice++)
         if (!text_equal(*choice, json_string_value(off) ?: ""))
             json_array_append_new(choices, json_string(*choice));
-    json_t *json =
-        json_pack("{ss* ss ss sO* so*}", "key", field->key, "label", field->label, "kind",
-                  kind_of(field), "none", choices ? NULL : off, "choices", choices);
-    json_decref(off);
-    return json;
+    return json_pack("{ss* ss ss sO* so*}", "key", field->key, "label", field->label, "kind",
+                     kind_of(field), "none", choices ? NULL : off, "choices", choices);
 }
 
 /* NULL for a policy that has no form. */
@@ -85,13 +82,11 @@ static enum err change(struct request *request)
     const struct policy_binding *binding =
         policy ? policy_binding(policy, request->family != NULL) : NULL;
     if (!binding)
-        return error_set(request->error, ERR_NOT_FOUND, "A %s has no policy named %s",
-                         request->family ? "topic" : "namespace", name);
+        return request_fail(request, ERR_NOT_FOUND, "A %s has no policy named %s",
+                            request->family ? "topic" : "namespace", name);
     if (binding->super_user_sets && !request_may(request, FOR_SUPER_USER, (struct resource){0}))
         return request->error->code;
-    const json_t *value = request->body ? request->body : json_null();
-    return policy_change(request, policy,
-                         text_equal(request->route->method, "DELETE") ? NULL : value);
+    return policy_change(request, policy, request_new_value(request));
 }
 
 /* clang-format off */

@@ -14,27 +14,22 @@
 #define DOMAIN_BITS 1
 #define BUNDLE_BITS 16
 
-struct nesting {
-    struct report report;
-    int64_t group; /* of the objects that are open; 0 before the first */
-};
-
 static void nest_topic(struct long_reply *reply, const struct visit *visit)
 {
-    struct nesting *nesting = container_of(reply, struct nesting, report.reply);
+    struct report *report = report_of(reply);
     const struct namespace *namespace = visit->family->namespace;
     struct short_text bundle =
         bundle_name(bundle_of_topic(&namespace->bundles, topic_name(visit->topic)));
     const char *keys[] = {namespace->name, bundle.text,
                           family_is_persistent(visit->family) ? "persistent" : "non-persistent"};
-    int64_t change = nesting->group ^ visit->item->group;
+    int64_t change = report->group ^ visit->item->group;
     int levels =
         (change >> (BUNDLE_BITS + DOMAIN_BITS) != 0) + (change >> DOMAIN_BITS != 0) + (change != 0);
-    for (int i = 0; i < levels && nesting->group; i++)
+    for (int i = 0; i < levels && report->group; i++)
         long_reply_write(reply, "}");
     for (size_t i = LENGTH(keys) - levels; i < LENGTH(keys); i++)
         long_reply_open(reply, keys[i], json_object());
-    nesting->group = visit->item->group;
+    report->group = visit->item->group;
 
     struct topic_stats stats = topic_get_stats(visit->topic);
     report_topic_stats(reply, visit, &stats,
@@ -44,13 +39,12 @@ static void nest_topic(struct long_reply *reply, const struct visit *visit)
 
 static void close_nesting(struct long_reply *reply, UNUSED const struct visit *visit)
 {
-    long_reply_write(reply,
-                     container_of(reply, struct nesting, report.reply)->group ? "}}}}" : "}");
+    long_reply_write(reply, report_of(reply)->group ? "}}}}" : "}");
 }
 
 static enum err get_topics(struct request *request)
 {
-    struct report *report = long_reply_start(request, sizeof(struct nesting));
+    struct report *report = long_reply_start(request, sizeof(*report));
     struct long_reply *reply = &report->reply;
     report->by_name = true;
     int64_t place = 0;

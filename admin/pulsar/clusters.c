@@ -104,7 +104,7 @@ const struct route cluster_routes[] = {
      .body = "{\"serviceUrl\":\"http://west:8080\",\"brokerServiceUrl\":\"pulsar://west:6650\"}"},
     {"DELETE", CLUSTER_PATH, OF_CLUSTER, FOR_SUPER_USER, delete_cluster,
      .summary = "Delete a cluster that nothing uses"},
-    {"GET", CLUSTER_PATH "/migrate", OF_CLUSTER, FOR_SUPER_USER, reply_fixed_json,
+    {"GET", CLUSTER_PATH "/migrate", OF_CLUSTER, FOR_SUPER_USER, reply_fixed,
      .summary = "Whether the cluster has moved, which it never has", .answer = "{\"migrated\":false}"},
     {"GET", CLUSTER_PATH "/peers", OF_CLUSTER, FOR_SUPER_USER, get_peers,
      .summary = "A cluster's peers"},

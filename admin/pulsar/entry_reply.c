@@ -8,12 +8,10 @@
 /* A producer chooses these texts, so nothing in them may end the line. */
 static void put_bytes(FILE *out, const char *name, const void *bytes, size_t size)
 {
-    char *text = allocate(size + 1);
-    for (size_t i = 0; i < size; i++) {
-        uint8_t byte = ((const uint8_t *)bytes)[i];
-        text[i] = (char)(byte < ' ' || byte == 0x7f ? '?' : byte);
-    }
-    text[size] = '\0';
+    char *text = memcpy(allocate_zeroed(size + 1), size > 0 ? bytes : "", size);
+    for (size_t i = 0; i < size; i++)
+        if ((uint8_t)text[i] < ' ' || text[i] == 0x7f)
+            text[i] = '?';
     text_mend_utf8(text);
     fprintf(out, "X-Pulsar-%s: %s\r\n", name, text);
     free(text);

@@ -8,8 +8,14 @@ struct report {
     struct long_reply reply;
     bool by_name; /* each topic is a member of an object, and not the whole reply */
     bool without_publishers, without_consumers;
+    int64_t group; /* in a nested reply, that of the objects that are open; 0 before the first */
     struct partitioned_sum *sum; /* or NULL */
 };
+
+static inline struct report *report_of(struct long_reply *reply)
+{
+    return container_of(reply, struct report, reply);
+}
 
 /* Queues `describe` for the request's topic or, beside a partitioned topic's metadata, for each of
  * its partitions. `conclude` may be NULL, or add members beside those. */

@@ -200,7 +200,7 @@ const struct route resource_routes[] = {
      OF_NAMESPACE, FOR_SUPER_USER, change_quota,
      .summary = "Return a bundle to the default quota"},
 
-    {"GET", "/admin/v2/bookies/all", OF_BROKER, FOR_SUPER_USER, reply_fixed_json,
+    {"GET", "/admin/v2/bookies/all", OF_BROKER, FOR_SUPER_USER, reply_fixed,
      .summary = "The bookies, of which there are none", .answer = "{\"bookies\":[]}"},
     {"GET", RACKS_PATH, OF_BROKER, FOR_SUPER_USER, list_racks,
      .summary = "The stored racks of bookies, by group"},

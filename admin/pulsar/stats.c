@@ -16,11 +16,6 @@ struct subscription_sum {
     VEC(const struct long_reply_item *) partitions; /* where it has consumers */
 };
 
-static struct report *report_of(struct long_reply *reply)
-{
-    return container_of(reply, struct report, reply);
-}
-
 struct report *report_topics(struct request *request, long_reply_step *describe,
                              long_reply_step *conclude)
 {

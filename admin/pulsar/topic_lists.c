@@ -16,7 +16,7 @@ enum domains {
     BOTH_DOMAINS,
 };
 
-/* Some routes choose by their path, and one by a mode. */
+/* Some routes choose the domain by their path, and one by a mode. */
 static enum err read_domains(struct request *request, int *domains)
 {
     static const char *const modes[] = {"NON_PERSISTENT", "PERSISTENT", "ALL", NULL};
@@ -33,8 +33,7 @@ static bool is_among(const struct family *family, int domains)
 
 static enum err list_topics(struct request *request)
 {
-    int domains;
-    TRY(read_domains(request, &domains));
+    int domains = TRY_READ(int, 0, read_domains, request);
     TRY(request_find_bundle_topics(request, request_query(request, "bundle")));
     struct long_reply *reply = long_reply_list_items(request, write_name);
     vec_each(topic, &request->topics.list)
@@ -45,8 +44,7 @@ static enum err list_topics(struct request *request)
 
 static enum err list_partitioned_topics(struct request *request)
 {
-    int domains;
-    TRY(read_domains(request, &domains));
+    int domains = TRY_READ(int, 0, read_domains, request);
     struct long_reply *reply = long_reply_list_items(request, write_name);
     map_each(struct family, family, &request->namespace->families)
         if (family->partitioned && is_among(family, domains))

@@ -112,14 +112,11 @@ enum err reply_empty(struct request *request)
     return OK;
 }
 
-enum err reply_fixed_text(struct request *request)
+enum err reply_fixed(struct request *request)
 {
-    return reply_text(request, request->route->answer);
-}
-
-enum err reply_fixed_json(struct request *request)
-{
-    return reply_json(request, json_of_literal(request->route->answer));
+    const char *answer = request->route->answer;
+    return answer[0] == '{' ? reply_json(request, json_of_literal(answer))
+                            : reply_text(request, answer);
 }
 
 enum err reply_later(struct request *request, struct http_task *task)

@@ -52,7 +52,7 @@ struct route {
     const char *refusal;  /* in place of `handle`: why this route of Pulsar's answers 501 */
 
     /* A handler that serves several routes takes its particulars from these. */
-    const char *answer; /* for reply_fixed_text() and reply_fixed_json() */
+    const char *answer; /* for reply_fixed() */
     int variant;        /* one of the handler's own enum */
     size_t catalog;     /* where the route's documents are in struct registry */
 };
@@ -132,9 +132,8 @@ enum err reply_json(struct request *request, json_t *json);
 enum err reply_text(struct request *request, const char *text);
 enum err reply_empty(struct request *request);
 
-/* These handlers reply with their route's `answer`. */
-enum err reply_fixed_text(struct request *request);
-enum err reply_fixed_json(struct request *request);
+/* This handler replies with its route's `answer`, which is a JSON object or else plain text. */
+enum err reply_fixed(struct request *request);
 
 /* Leaves the answer to `task`, which must not point into the request. */
 enum err reply_later(struct request *request, struct http_task *task);
