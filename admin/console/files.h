@@ -9,5 +9,5 @@ struct console_file {
     size_t size;
 };
 
-/* Ends with a row that has no path. */
+/* The table ends with a row that has no path. */
 extern const struct console_file console_files[];

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 
-/* Past either, the oldest unfinished message is dropped. Its chunks stay unacknowledged. */
+/* Past either limit, the oldest unfinished message is dropped, and stays unacknowledged. */
 #define MOST_ASSEMBLIES 100
 #define MOST_ASSEMBLED_BYTES LARGEST_EXPANSION
 
@@ -49,8 +49,8 @@ static void complete(struct arrival *arrival, const struct assembly *assembly)
     vec_append(&arrival->earlier_chunks, assembly->chunks.items, assembly->chunks.count - 1);
 }
 
-/* A chunk's first one cannot come if all before it is acknowledged, as after a skip or an expiry.
- */
+/* Deals with a chunk that came without its predecessors. They cannot come if all before the chunk
+ * is acknowledged, as after a skip or an expiry, so it is then acknowledged too. */
 static void settle_orphan(const struct arrival *arrival)
 {
     struct partition_consumer *part = arrival->part;

@@ -1,8 +1,8 @@
-/* The entries that are with the client. */
+/* A subscriber follows each entry that is with its client, until that is acknowledged. */
 #include "admin/gateway/internal.h"
 
-/* A client that pulls and never acknowledges could hold any number. It can still acknowledge one
- * that is forgotten, but that is no longer timed. */
+/* A client that pulls and never acknowledges could hold any number of entries. It can still
+ * acknowledge an entry that is forgotten, but that is no longer timed. */
 #define MOST_HELD 100000
 
 struct member {
@@ -65,7 +65,7 @@ static void redeliver(struct held *held)
         partition_consumer_forget(part);
         return;
     }
-    /* The rest of its batch, if that is still waiting here, comes again with it. */
+    /* The rest of the batch, if that is still waiting here, comes again with the entry. */
     struct arrival *first = list_first(&part->subscriber->arrivals, struct arrival, link);
     if (first && first->begun && first->part == part && find(part, first->position) == held)
         arrival_free(first);
@@ -92,7 +92,7 @@ static void redeliver_after(struct held *held, struct member *member, int64_t de
     timer_start_within(env, &held->redelivery, delay_ms);
 }
 
-/* NULL if the entry has no such member. */
+/* Returns NULL if `held` is NULL, or has no such member. */
 static struct member *member_of(const struct held *held, struct message_id id)
 {
     int64_t index = max(id.batch_index, 0);
@@ -142,7 +142,7 @@ void held_passed_on(struct partition_consumer *part, struct message_id id)
         redeliver_after(held, member, subscriber->options.ack_timeout_ms);
 }
 
-/* Makes the room that the message took, and stops its time. NULL if it is not held. */
+/* Returns the message's permit and stops its timeout. Gives its entry, or NULL if none is held. */
 static struct held *answer(struct partition_consumer *part, struct message_id id)
 {
     struct subscriber *subscriber = part->subscriber;
@@ -159,8 +159,8 @@ static struct held *answer(struct partition_consumer *part, struct message_id id
     return held;
 }
 
-/* The batch's size is the ledger's word, and not the client's. An id names only the last chunk
- * of a message, without which the others could never leave, so such a message comes again. */
+/* Acknowledges a message that is not held, and takes its batch's size from the managed ledger. A
+ * chunked message must come again instead, since its id names only the last chunk. */
 static void ack_unheld(struct partition_consumer *part, struct message_id id)
 {
     struct managed_ledger *ml = partition_consumer_ml(part);

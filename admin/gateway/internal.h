@@ -1,4 +1,4 @@
-/* Shared by the parts of a subscriber: partition_consumer.c holds its places in the subscriptions,
+/* The parts of a subscriber share this: partition_consumer.c holds its places in the subscriptions,
  * subscriber.c passes messages on, held.c follows them until they are acknowledged, and assembly.c
  * joins chunks. */
 #pragma once
@@ -6,7 +6,7 @@
 #include "admin/gateway/subscriber.h"
 #include "proto/chunks.h"
 
-/* One partition. */
+/* A partition consumer is a subscriber's place on one partition. */
 struct partition_consumer {
     struct subscriber *subscriber;
     int partition;
@@ -16,13 +16,13 @@ struct partition_consumer {
 
     bool from_earliest;
     struct position start;  /* for a cursor that an unload has ended; -1:-1 before it has had one */
-    struct seqset acked;    /* what that cursor had acknowledged beyond `start`... */
-    int64_t acked_ml_id;    /* ...in this managed ledger */
-    bool resuming;          /* it has yet to pass `last` */
+    struct seqset acked;    /* what the ended cursor had acknowledged beyond `start` */
+    int64_t acked_ml_id;    /* the managed ledger that `acked` refers to */
+    bool resuming;          /* the consumer has yet to pass `last` */
     struct message_id last; /* the last that a reader has had; -1:-1 for none */
 };
 
-/* An entry that the dispatcher has handed over, and that is not wholly passed on. */
+/* An arrival is an entry that the dispatcher has handed over, and that is not wholly passed on. */
 struct arrival {
     struct list link;
     struct partition_consumer *part;
@@ -61,24 +61,24 @@ static inline struct managed_ledger *partition_consumer_ml(const struct partitio
 
 /* partition_consumer.c */
 
-/* Joins each partition that it is not on. */
+/* Joins each partition that the subscriber is not on. */
 enum err partition_consumers_connect(struct subscriber *subscriber, bool may_create,
                                      struct error *error);
 void partition_consumers_close(struct subscriber *subscriber);
 struct partition_consumer *partition_consumer_find(const struct subscriber *subscriber,
                                                    int partition);
 
-/* Drops all that it has been handed, which the dispatcher will hand out again. A reader keeps its
- * unfinished messages: it goes on from the last whole one, and their chunks may lie before that. */
+/* Drops all that `part` has been handed, which the dispatcher will hand out again. A reader keeps
+ * its unfinished messages: it goes on from the last whole one, and their chunks may lie before. */
 void partition_consumer_forget(struct partition_consumer *part);
 
-/* `members` is those that stay unacknowledged, or NULL for none. */
+/* Acknowledges an entry but for `members`, which may be NULL. */
 void partition_consumer_ack(struct partition_consumer *part, struct position position,
                             const struct ack_set *members);
 
 /* subscriber.c */
 
-/* Changes one of its counts of bytes, which all go against base/output_budget.h. */
+/* Changes one of the subscriber's counts of bytes, which all go against base/output_budget.h. */
 void subscriber_count(struct subscriber *subscriber, int64_t *bytes, int64_t change);
 void subscriber_receive(struct partition_consumer *part, const struct delivery *delivery);
 bool subscriber_has_room(struct subscriber *subscriber);
@@ -87,14 +87,13 @@ void arrival_free(struct arrival *arrival);
 
 /* held.c */
 
-/* Notes that the arrival's members are about to go out. It replaces any earlier delivery. */
+/* Notes that the arrival's members are about to go out, in place of any earlier delivery. */
 void held_begin(struct arrival *arrival);
 void held_passed_on(struct partition_consumer *part, struct message_id id);
 void held_forget_all(struct partition_consumer *part);
 
 /* assembly.c */
 
-/* Takes a chunk. If it is the last, the arrival becomes the whole message, and this returns true.
- */
+/* Takes a chunk. Returns true for the last, whose arrival then becomes the whole message. */
 bool assembly_add(struct arrival *arrival);
 void assemblies_forget(struct partition_consumer *part);

@@ -90,7 +90,7 @@ static json_t *time_json(uint64_t wall_ms)
     return json_string(text_of_client_time((int64_t)wall_ms).text);
 }
 
-/* All that a client needs to decrypt the payload by itself. */
+/* Returns all that a client needs to decrypt the payload by itself. */
 static json_t *encryption_json(const MessageMetadata *metadata, struct arena *arena)
 {
     json_t *keys = json_object();

@@ -21,7 +21,7 @@ static void on_active_change(struct consumer *consumer, UNUSED bool active)
     partition_consumer_forget(consumer->client);
 }
 
-/* The client asks for that when it wants to know. */
+/* A WebSocket client asks about the end of the topic when it wants to know. */
 static void on_end_of_topic(UNUSED struct consumer *consumer)
 {
 }
@@ -44,7 +44,7 @@ static void note_acks(struct partition_consumer *part, const struct subscription
         seqset_add(&part->acked, seq);
 }
 
-/* A cursor that is not `fresh` has outlasted the disconnection, and knows better. */
+/* Gives a `fresh` cursor the noted acknowledgements. Any other has outlasted the disconnection. */
 static void restore_acks(struct partition_consumer *part, struct subscription *subscription,
                          bool fresh)
 {
@@ -79,8 +79,8 @@ static int64_t start_of(const struct partition_consumer *part, struct managed_le
     return part->from_earliest ? 0 : managed_ledger_committed(ml);
 }
 
-/* A cursor that is still there has been reset, and knows better. A non-persistent topic gives every
- * message the same id. */
+/* True if a reader must resume after its last message. It need not if its cursor is still there,
+ * which means a reset, and cannot on a non-persistent topic, where all ids are the same. */
 static bool needs_last(const struct partition_consumer *part, const struct topic *topic)
 {
     return part->last.position.ledger_id >= 0 && topic_is_persistent(topic) &&

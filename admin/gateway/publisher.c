@@ -3,7 +3,8 @@
 #define RECONNECT_MS 100
 #define MOST_PENDING_BYTES (4 * MIB)
 
-/* Over all publishers. Past the first each has one send pending, and past the second they fail. */
+/* These limit the bytes pending in all publishers together. Past the first, each publisher may have
+ * one send pending. Past the second, sends fail. */
 #define CROWDED_BYTES (64 * MIB)
 #define MOST_BYTES_OVERALL (256 * MIB)
 
@@ -15,7 +16,7 @@ struct publication {
     void *tag;
 };
 
-/* One partition. What it has sent goes back in front of `unsent` if its producer is lost. */
+/* An outlet sends to one partition. If its producer is lost, `sent` goes in front of `unsent`. */
 struct outlet {
     struct publisher *publisher;
     char *topic, *name;
@@ -66,8 +67,7 @@ static void take_back(struct outlet *outlet)
     outlet->producer = NULL;
 }
 
-/* Closing the producer drops the sends that it holds, so that none is stored after it has failed.
- */
+/* Fails every send. The producer is closed first, so that none is stored after it has failed. */
 static void give_up(struct outlet *outlet, const struct outcome *outcome)
 {
     if (outlet->producer)
@@ -174,7 +174,7 @@ static enum err connect_outlet(struct outlet *outlet, bool may_create, struct er
     return open_producer(outlet, topic, error);
 }
 
-/* `known` is NULL for one that has waited, of which only the bytes are left. */
+/* `known` is the parsed message, or NULL for a publication that has waited and kept only bytes. */
 static void send_one(struct producer *producer, const struct publication *publication,
                      const struct message *known)
 {
@@ -185,14 +185,14 @@ static void send_one(struct producer *producer, const struct publication *public
     enum err err = topic_check_size(producer->topic, publication->sealed.size, &error);
     if (!err && !known)
         err = message_parse(publication->sealed, &arena, &parsed, &error);
-    /* Its outcome may come at once, and release the publication's share. */
+    /* The outcome may come at once, and release the publication's share of the bytes. */
     struct slice sealed = slice_share(publication->sealed);
     if (err || producer_send(producer, id, 0, known ? known : &parsed, &error) != OK)
         producer_refuse_send(producer, id, &error);
     slice_release(sealed);
 }
 
-/* `last` is the message of the last in line, or NULL. */
+/* `last` is the parsed message of the last publication in line, or NULL. */
 static void send_unsent(struct outlet *outlet, const struct message *last)
 {
     struct publication *publication;
@@ -256,7 +256,7 @@ static struct outlet *outlet_of(struct publisher *publisher, int partition)
 
 /* The publisher */
 
-/* Asked at each send, so that added partitions are used at once. */
+/* Partitions are counted at each send, so that added ones are used at once. */
 static int64_t count_partitions(const struct publisher *publisher)
 {
     const struct family *family = map_get(&publisher->broker->registry.families, publisher->topic);

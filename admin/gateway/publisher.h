@@ -1,4 +1,4 @@
-/* What a client library does for a producer, for those who have none: it chooses partitions,
+/* A publisher does a client library's work for a producer that has none. It chooses partitions,
  * numbers the messages, and sends them again if the topic disconnects it. */
 #pragma once
 
@@ -25,9 +25,9 @@ struct publisher_options {
     json_t *description;
     struct stream *stream; /* optional: for a fault to close */
 
-    /* Comes once for each send, in order within a partition, and perhaps inside publisher_send().
-     * The message is NOT durable yet: see producer_sink. It may not call the publisher or a topic.
-     * A publisher that closes first passes a NULL outcome, so that the tag can be released. */
+    /* on_outcome runs once for each send, in order within a partition, and perhaps inside
+     * publisher_send(). The message is NOT durable yet: see producer_sink. The callback may not
+     * call the publisher or a topic. If the publisher closes first, `outcome` is NULL. */
     void (*on_outcome)(void *owner, void *tag, const struct outcome *outcome);
     void *owner;
 };
@@ -45,8 +45,8 @@ enum err publisher_connect(struct publisher *publisher, struct error *error);
 void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
                     void *tag);
 
-/* So much waits that no more should be sent before the next outcome. */
+/* True while so much waits that no more should be sent before the next outcome. */
 bool publisher_is_behind(const struct publisher *publisher);
 
-/* Takes NULL too. */
+/* Closes the publisher, which may be NULL, and drops the sends that have no outcome yet. */
 void publisher_close(struct publisher *publisher);

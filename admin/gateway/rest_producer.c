@@ -10,7 +10,7 @@
 
 #define PRODUCE_PATH "/topics/{domain}/{tenant}/{namespace}/{topic}"
 
-/* Pulsar's errorCode for a message that was not stored. */
+/* Pulsar gives this errorCode to a message that was not stored. */
 #define NOT_STORED 2
 
 struct draft {

@@ -104,7 +104,7 @@ static void pass_on(struct arrival *arrival, const struct plain_message *message
     }
 }
 
-/* What a message expands to is about to be output, and counts as that until it has gone. */
+/* Unpacks the arrival. Its expanded bytes count as queued output until the arrival is freed. */
 static enum err expand(struct arrival *arrival, struct error *error)
 {
     struct env *env = arrival->part->subscriber->broker->env;
@@ -116,8 +116,8 @@ static enum err expand(struct arrival *arrival, struct error *error)
     return err;
 }
 
-/* Each stream may take a little even when all together have too much waiting. A few bytes that
- * expand to megabytes are not a little. */
+/* True if the arrival would expand to megabytes while all streams together have too much waiting.
+ * Each stream may then take only a little. */
 static bool must_wait(const struct arrival *arrival, struct arena *arena)
 {
     struct message message;
@@ -159,7 +159,7 @@ static enum err step(struct arrival *arrival, struct arena *arena, struct error 
     return OK;
 }
 
-/* False if the client ran out of room first. */
+/* Passes on the rest of the arrival. Returns false if the client ran out of room first. */
 static bool finish(struct arrival *arrival, struct arena *arena)
 {
     struct subscriber *subscriber = arrival->part->subscriber;
@@ -197,7 +197,7 @@ static void drain(struct subscriber *subscriber)
     }
 }
 
-/* Each partition may use all the room, and they take turns at being asked first. */
+/* Each partition may use all of the permits, so they take turns at being asked first. */
 static void on_pump(struct timer *timer)
 {
     struct subscriber *subscriber = container_of(timer, struct subscriber, pump);

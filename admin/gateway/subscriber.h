@@ -1,6 +1,6 @@
-/* What a client library does for a consumer, for those who have none: it joins every partition,
- * takes batches apart and puts chunks together, times redeliveries, and comes back after a seek or
- * an unload. It takes from the dispatcher only what its owner is ready for. */
+/* A subscriber does a client library's work for a consumer that has none. It joins every partition,
+ * takes batches apart, puts chunks together, times redeliveries, and comes back after a seek or an
+ * unload. It takes from the dispatcher only what its owner is ready for. */
 #pragma once
 
 #include "broker/broker.h"
@@ -8,13 +8,13 @@
 
 struct subscriber;
 
-/* These come from a timer, and so may use any topic. They may not close the subscriber. */
+/* The callbacks run from a timer, and so may use any topic. They may not close the subscriber. */
 struct subscriber_handler {
-    /* False if it did not go to the client, and so uses up none of the client's room. */
+    /* Returns false if the message did not go to the client, and so uses up no permit. */
     bool (*on_message)(void *owner, const struct plain_message *message, int64_t redelivery_count);
     /* After saying no, the owner calls subscriber_wake() when it has room again. */
     bool (*has_room)(void *owner);
-    /* It cannot come back to its topic. */
+    /* Runs when the subscriber cannot come back to its topic. */
     void (*on_failure)(void *owner, const struct error *error);
 };
 
@@ -33,7 +33,7 @@ struct subscriber_options {
     json_t *description;
     struct stream *stream; /* optional: for a fault to close */
 
-    /* Messages that may be unacknowledged at once. With 0, subscriber_permit() alone makes room. */
+    /* So many messages may be unacknowledged. With 0, subscriber_permit() alone makes room. */
     int64_t window;
     bool reader; /* it acknowledges what it passes on */
     int64_t ack_timeout_ms, nack_delay_ms;
@@ -48,18 +48,18 @@ enum err subscriber_open(struct broker *broker, const struct topic_name *name,
                          const struct subscriber_options *options, struct subscriber **opened,
                          struct error *error);
 
-/* Takes NULL too. What is unacknowledged goes to the others. */
+/* Closes the subscriber, which may be NULL. Other consumers get what it has not acknowledged. */
 void subscriber_close(struct subscriber *subscriber);
 
 void subscriber_wake(struct subscriber *subscriber);
 void subscriber_permit(struct subscriber *subscriber, int64_t messages);
 
-/* The id may be from an earlier connection. One that names no message does nothing. */
+/* These take an id that may be from an earlier connection. One that names no message is ignored. */
 void subscriber_ack(struct subscriber *subscriber, struct message_id id);
 void subscriber_nack(struct subscriber *subscriber, struct message_id id);
 
-/* Whether every partition is terminated, and has nothing left for it. */
+/* True if every partition is terminated, and has nothing left for the subscriber. */
 bool subscriber_is_at_end(const struct subscriber *subscriber);
 
-/* Deletes its subscription. After that, all that it can do is close. */
+/* Deletes the subscription. After that the subscriber can only be closed. */
 enum err subscriber_unsubscribe(struct subscriber *subscriber, struct error *error);

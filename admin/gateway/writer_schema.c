@@ -23,7 +23,8 @@ static enum err read_info_fields(json_t *json, struct definition *definition, st
     return json_check_string_map(definition->properties, "properties", error);
 }
 
-/* The field holds its JSON as a string, or here as an object too. Without it, this is STRING. */
+/* Reads a schema from the body's field `key`, as JSON or a string of JSON. The default is
+ * STRING. */
 static enum err read_info(struct request *request, const char *key, json_t **json,
                           struct definition *definition, bool *given)
 {

@@ -4,7 +4,7 @@
 #include "admin/router/request.h"
 #include "broker/schema/definition.h"
 
-/* Zeroed memory is an empty one. */
+/* Zeroed memory is an empty writer_schema. */
 struct writer_schema {
     struct parsed_schema parsed;
     json_t *properties;
@@ -12,7 +12,7 @@ struct writer_schema {
     bool implied;    /* the request says nothing of a schema */
 };
 
-/* From the body's schemaVersion, or its keySchema and valueSchema. This changes nothing. */
+/* Reads the body's schemaVersion, or its keySchema and valueSchema. This changes nothing. */
 enum err writer_schema_read(struct request *request, struct writer_schema *schema);
 
 /* Creates the topic and registers the schema, as far as each is needed and allowed. */

@@ -75,8 +75,7 @@ static enum err add_members(struct page *page, const struct entry *entry,
     return OK;
 }
 
-/* Returns how many bytes it expanded to. One that cannot be taken apart is listed with the reason.
- */
+/* Adds an entry's messages, or why it cannot be unpacked. Returns the bytes that it expanded to. */
 static int64_t add_entry(struct page *page, const struct entry *entry)
 {
     const struct topic *topic = page->base.topic;

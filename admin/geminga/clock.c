@@ -1,7 +1,7 @@
 /* Reading the broker's clock, and moving it. */
 #include "admin/geminga/routes.h"
 
-/* More than the clock would take, and little enough to count in milliseconds. */
+/* This is more than the clock accepts, and little enough to count in milliseconds. */
 #define MOST_SECONDS 1e15
 
 struct advance {

@@ -7,10 +7,10 @@
 
 #define EXPLAIN_PATH "/geminga/v1/explain/{domain}/{tenant}/{namespace}/{topic}"
 
-/* Partitions that have no subscription in common could otherwise make it any length. */
+/* Partitions that have no subscription in common could otherwise make the reply any length. */
 #define MOST_REASONS 100
 
-/* A reason that several partitions have is given once, in the words of the first. Takes `found`. */
+/* Moves `found` into `all`. A reason that several partitions share keeps the first one's words. */
 static void gather(const struct request *request, const struct topic *topic, json_t *found,
                    json_t *all)
 {
@@ -44,7 +44,7 @@ static void name_partitions(json_t *reason)
                           json_text_at(reason, "message")));
 }
 
-/* That some partitions are caught up is no reason while others are not. */
+/* Replies with `all`, but leaves out that some partitions are caught up while others are not. */
 static enum err reply_reasons(struct request *request, json_t *all)
 {
     for (size_t i = json_array_size(all); i-- > 0;) {

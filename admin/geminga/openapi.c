@@ -78,7 +78,7 @@ static json_t *responses_of(const struct route *route)
     return responses;
 }
 
-/* The first segment after the version, as in /admin/v2/clusters. */
+/* A route's tag is the first segment after the version, as "clusters" in /admin/v2/clusters. */
 static json_t *tag_of(const char *path)
 {
     const char *version = strstr(path, "/v");

@@ -6,7 +6,7 @@
 #define NAMESPACE_SHEET "/geminga/v1/namespaces/{tenant}/{namespace}/policies"
 #define TOPIC_SHEET "/geminga/v1/topics/{domain}/{tenant}/{namespace}/{topic}/policies"
 
-/* The kind of input that the console shows for a field. */
+/* Returns the kind of input that the console shows for a field. */
 static const char *kind_of(const struct shape *field)
 {
     static const char *const units[] = {
@@ -33,7 +33,7 @@ static json_t *field_json(const struct shape *field)
                      kind_of(field), "none", choices ? NULL : off, "choices", choices);
 }
 
-/* NULL for a policy that has no form. */
+/* Returns the console's form for a policy, or NULL if it has none. */
 static json_t *form_json(const struct policy *policy, int order)
 {
     if (!policy->title)

@@ -1,5 +1,5 @@
-/* Back to the state just after the start. The broker starts over in place, so nothing can be left
- * behind, and the init file is applied again. */
+/* A reset returns to the state just after the start. The broker starts over in place, so nothing
+ * can be left behind, and the init file is applied again. */
 #include "admin/geminga/routes.h"
 
 #include "admin/router/router.h"
@@ -10,7 +10,7 @@ struct reset {
     struct list callers;
 };
 
-/* Those who ask while one is under way share it. It goes on if they all leave. */
+/* Callers who ask while a reset is under way share it. It goes on even if they all leave. */
 struct caller {
     struct http_task task;
     struct list link; /* unlinked once it is over */
@@ -80,7 +80,7 @@ static enum err reset_broker(struct request *request)
     return reply_later(request, &caller->task);
 }
 
-/* A stream of changes would always leave a commit to wait for. */
+/* A reset refuses changes, since a stream of them would always leave a commit to wait for. */
 bool reset_admits(const struct route *route)
 {
     return route->handle == reset_broker || text_equal(route->method, "GET");

@@ -6,8 +6,8 @@
 extern const struct route overview_routes[], browse_routes[], policy_sheet_routes[],
     explain_routes[], openapi_routes[], clock_routes[], fault_routes[], reset_routes[];
 
-/* Whether a fault has struck this call, and set its response. */
+/* True if a fault has struck this call, and has set its response. */
 bool fault_answers(struct request *request);
 
-/* Whether the route is served while a reset is under way. */
+/* True if the route is served while a reset is under way. */
 bool reset_admits(const struct route *route);

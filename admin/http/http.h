@@ -14,7 +14,7 @@ struct http_header {
     const char *name, *value;
 };
 
-/* Its texts live in `arena`, which lasts until the handler returns. */
+/* A request's texts live in `arena`, which lasts until the handler returns. */
 struct http_request {
     struct arena *arena;
     struct stream *stream;
@@ -24,10 +24,10 @@ struct http_request {
     struct slice body;
 };
 
-/* The value of the first header of that name, in any letter case, or NULL. */
+/* Returns the value of the first header of that name, in any letter case, or NULL. */
 const char *http_header(const struct http_request *request, const char *name);
 
-/* Whether it asks to become a WebSocket. */
+/* True if the request asks to become a WebSocket. */
 bool http_wants_web_socket(const struct http_request *request);
 
 struct http_response {
@@ -36,7 +36,7 @@ struct http_response {
     char *body; /* owned; NULL for none */
     size_t size;
     char *headers;                /* owned; further lines, each ending in CR LF, or NULL */
-    struct http_task *later;      /* in place of all the above */
+    struct http_task *later;      /* a task that will give the whole response instead */
     struct http_upgrade *upgrade; /* with the status 101 */
     bool repeat; /* in place of an answer: the handler wants the request again in a later turn */
 };
@@ -47,20 +47,20 @@ enum http_progress {
     HTTP_DONE,
 };
 
-/* A response that takes more than one turn. Requests pipelined behind it wait. `step` runs at once,
- * and then as often as the client keeps up. The first part gives the status and the headers too.
- * `release` runs once, after the last part or when the client leaves. */
+/* A task gives a response that takes more than one turn, while pipelined requests wait. `step` runs
+ * at once, and then as often as the client keeps up. The first part gives the status and the
+ * headers too. `release` runs once, after the last part or when the client leaves. */
 struct http_task {
     enum http_progress (*step)(struct http_task *task, struct http_response *part);
     void (*release)(struct http_task *task);
     struct http_connection *connection;
 };
 
-/* Has `step` run in the next turn. */
+/* Has the task's `step` run in the next turn. */
 void http_task_wake(struct http_task *task);
 
-/* Another protocol, which takes over the connection. `begin` runs once the response has been
- * written to `outbox`. From then on the stream's events go to `handler`, whose owner is this. */
+/* An upgrade hands the connection to another protocol. `begin` runs once the response is in
+ * `outbox`. From then on the stream's events go to `handler`, whose owner is the upgrade. */
 struct http_upgrade {
     void (*begin)(struct http_upgrade *upgrade, struct outbox *outbox);
     const struct stream_handler *handler;
@@ -69,22 +69,21 @@ struct http_upgrade {
 struct http_server {
     struct broker *broker;
     struct http_response (*handle)(struct http_server *server, const struct http_request *request);
-    /* Asked, with the head alone, about a body that may exceed HTTP_USUAL_BODY. */
+    /* Gives the limit for a body that may exceed HTTP_USUAL_BODY, from the request's head alone. */
     int64_t (*largest_body)(struct http_server *server, const struct http_request *request);
 };
 
 /* Serves one client on `stream`. */
 void http_accept(struct http_server *server, struct stream *stream);
 
-/* Whether it is an HTTP connection that holds nothing of the broker's: no task, and no WebSocket.
- */
+/* True if `stream` is an HTTP connection that has neither a task nor a WebSocket. */
 bool http_is_at_rest(const struct stream *stream);
 
-/* Takes over `text`. */
+/* Makes a response that owns `text`. */
 struct http_response http_text(int status, const char *content_type, char *text);
 
-/* Takes the reference to `json`. */
+/* Makes a response of `json`, and takes the reference to it. */
 struct http_response http_json(int status, json_t *json);
 
-/* The error's status, with {"reason": ...} as in Pulsar. */
+/* Makes a response with the error's status, and with {"reason": ...} as in Pulsar. */
 struct http_response http_error(const struct error *error);

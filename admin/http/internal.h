@@ -1,4 +1,5 @@
-/* Shared by the two sides of a connection: http.c reads requests, and response.c answers them. */
+/* The parts of a connection share this: http.c reads requests, guard.c screens them, and response.c
+ * answers them. */
 #pragma once
 
 #include "admin/http/http.h"
@@ -14,7 +15,7 @@ struct http_connection {
     struct timer idle;
     llhttp_t parser;
 
-    /* The request being read. Its head reaches the parser in one piece. */
+    /* These describe the request being read. Its head reaches the parser in one piece. */
     enum {
         AWAITING_HEAD,
         IN_HEAD,
@@ -27,7 +28,7 @@ struct http_connection {
     struct error error;
     struct timer repeat; /* runs while its handler is yet to get it again */
 
-    /* The response being written. */
+    /* These describe the response being written. */
     bool keep_alive, head_only, may_chunk;
     bool begun; /* its head has been written */
     struct http_task *task;
@@ -35,7 +36,7 @@ struct http_connection {
     struct http_upgrade *upgrade;
 };
 
-/* Older clients know neither chunks nor 100 Continue. */
+/* Clients older than HTTP/1.1 know neither chunks nor 100 Continue. */
 static inline bool speaks_1_1(const llhttp_t *parser)
 {
     return parser->http_major == 1 && parser->http_minor == 1;
@@ -50,5 +51,5 @@ enum err guard_request(const struct broker *broker, const struct http_request *r
 void response_prepare(struct http_connection *connection, bool keep_alive);
 void response_begin(struct http_connection *connection, struct http_response response);
 
-/* Lets go of the task, if there is one. */
+/* Releases the connection's task, if it has one. */
 void response_abandon(struct http_connection *connection);

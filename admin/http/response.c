@@ -102,7 +102,7 @@ static void write_part(struct http_connection *connection, struct http_response 
         write_head(connection, &part, whole);
     connection->begun = true;
     if (connection->head_only) {
-        /* The head is all. */
+        /* The response to HEAD has no body. */
     } else if (whole || !connection->may_chunk) {
         outbox_write(&connection->outbox, part.body, part.size);
     } else {

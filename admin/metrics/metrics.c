@@ -83,7 +83,7 @@ struct scrape {
     bool whole;                  /* the caller may see every topic */
     struct topic_load total;
 
-    /* The namespace that is being summed, if the pass does that. */
+    /* A pass that sums by namespace keeps the current one here. */
     char *namespace;
     struct topic_load sum;
     struct replication_list replication;
@@ -141,7 +141,7 @@ static void write_topic_labels(const struct long_reply *reply, const struct visi
 }
 
 /* Writes this pass's figure of `stats`. The sample is about the visited topic or, if `visit` is
- * NULL, the namespace that has been summed. `label` is one more, or NULL. */
+ * NULL, the namespace that has been summed. `label` names one more label, or is NULL. */
 static void write_sample(struct long_reply *reply, const struct visit *visit, const char *label,
                          const char *value, const void *stats)
 {

@@ -43,7 +43,7 @@ static void count_filtered(struct analysis *analysis, struct subscription *subsc
     free(passed);
 }
 
-/* Counts the entry or the run at `seq`, and moves past it. It stays while an entry is fetched. */
+/* Counts the entry or the run at `seq`. It moves past that, unless an entry must be fetched. */
 static enum err advance(struct analysis *analysis, struct subscription *subscription,
                         int64_t *bytes_read, struct error *error)
 {

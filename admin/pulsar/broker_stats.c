@@ -10,7 +10,7 @@
 
 /* Every topic's stats, nested by namespace, bundle and domain */
 
-/* An item's group has those three in its bits. */
+/* An item's group has its namespace, its bundle and its domain in its bits. */
 #define DOMAIN_BITS 1
 #define BUNDLE_BITS 16
 
@@ -128,8 +128,7 @@ static void put_broker(json_t *report, const struct broker *broker)
     json_put_int(report, "lastUpdate", broker->env->wall_ms);
 }
 
-/* Gives each of the namespace's bundles that has topics a name in `names`, and a member of `sums`.
- */
+/* Adds each of the namespace's bundles that has topics to `names` and to `sums`. */
 static void count_bundles(struct census *census, const struct namespace *namespace, json_t *names,
                           json_t *sums)
 {

@@ -25,7 +25,7 @@ static enum err check_disk(struct request *request)
     return OK;
 }
 
-/* Like every reply it waits for the commit in progress, so a stuck disk shows as no answer. */
+/* A health check waits for the commit in progress, so a stuck disk shows as no answer. */
 static enum err get_health(struct request *request)
 {
     TRY(check_own_broker(request, "brokerId"));
@@ -33,7 +33,7 @@ static enum err get_health(struct request *request)
     return reply_text(request, "ok");
 }
 
-/* Another cluster's brokers are known only to it. */
+/* Another cluster's brokers are known only to that cluster. */
 static enum err check_own_cluster(const struct request *request)
 {
     if (request->cluster &&
@@ -63,7 +63,7 @@ static enum err get_leader(struct request *request)
     return reply_json(request, leader);
 }
 
-/* All bundles, since every topic is always loaded. */
+/* The broker owns all bundles, since every topic is always loaded. */
 static enum err list_owned_bundles(struct request *request)
 {
     const char *asked = request_path(request, "broker"),

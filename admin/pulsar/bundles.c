@@ -23,7 +23,7 @@ static double flow_of(struct topic *topic)
     return load.rate_in + load.out.rate;
 }
 
-/* The one with the most topics or, `by_flow`, the most messages a second. */
+/* Returns the bundle with the most topics or, `by_flow`, the most messages a second. */
 static struct bundle heaviest_bundle(const struct namespace *namespace, bool by_flow)
 {
     double *weights = allocate_zeroed(bundles_count(&namespace->bundles) * sizeof(double));
@@ -89,7 +89,7 @@ static enum err unsubscribe(struct request *request)
     return subscriptions_delete(request, found, false);
 }
 
-/* There is no ownership to give up, so all that is left of this is to empty the bundle. */
+/* There is no ownership to give up, so deleting a bundle only empties it. */
 static enum err delete_bundle(struct request *request)
 {
     bool force = TRY_FLAG(request, "force", false);
@@ -108,7 +108,7 @@ static enum err delete_bundle(struct request *request)
     return OK;
 }
 
-/* Whether `topics` in the query, which may be repeated, names it or its partitioned topic. */
+/* True if the query's `topics`, which may be repeated or absent, covers the topic or its family. */
 static bool is_asked_for(struct request *request, const struct topic *topic)
 {
     vec_each(parameter, &request->query) {
@@ -158,8 +158,8 @@ static int compare_hashes(const void *first, const void *second)
     return (a->hash > b->hash) - (a->hash < b->hash);
 }
 
-/* Midway between the two topics where the weight is most nearly halved. Without two, there is no
- * cut. A quiet topic weighs a little, so that an idle bundle is halved by count. */
+/* Cuts midway between the two topics where the weight is most nearly halved, if there are two. A
+ * quiet topic weighs a little, so that an idle bundle is halved by count. */
 static void cut_by_weight(struct request *request, bool by_flow, struct cuts *cuts)
 {
     size_t count = request->topics.list.count;

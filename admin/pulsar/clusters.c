@@ -1,3 +1,4 @@
+/* Clusters, their peers and their failure domains. */
 #include "admin/pulsar/routes.h"
 
 static const struct shape failure_domain_shape = {
@@ -14,7 +15,7 @@ static enum err get_cluster(struct request *request)
     json_t *data =
         json_pack("{sb sb sb}", "brokerClientTlsEnabled", false, "tlsAllowInsecureConnection",
                   false, "brokerClientTlsEnabledWithKeyStore", false);
-    /* Its own ports may change from one start to the next, so they are not stored. */
+    /* This broker's ports may change from one start to the next, so they are not stored. */
     if (text_equal(request->cluster->name, broker->settings->cluster_name)) {
         json_put(data, "serviceUrl", json_of_text(broker_url(broker, SCHEME_HTTP)));
         json_put(data, "brokerServiceUrl", json_of_text(broker_url(broker, SCHEME_PULSAR)));

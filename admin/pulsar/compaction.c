@@ -1,6 +1,7 @@
+/* Starting a compaction, and asking how it has gone. */
 #include "admin/pulsar/routes.h"
 
-/* Partitions that are being compacted already are left to it, unless all are. */
+/* Partitions that are being compacted already are skipped. The request fails if all of them are. */
 static enum err start_compaction(struct request *request)
 {
     bool started = false;
@@ -9,7 +10,7 @@ static enum err start_compaction(struct request *request)
     return started || request->topics.list.count == 0 ? OK : request->error->code;
 }
 
-/* Over partitions, the status that says most: running, then failed, then not run. */
+/* Of several partitions, the status that says most is shown: running, then failed, then not run. */
 static enum err get_compaction(struct request *request)
 {
     static const int weights[] = {

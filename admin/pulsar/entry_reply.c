@@ -17,7 +17,7 @@ static void put_bytes(FILE *out, const char *name, const void *bytes, size_t siz
     free(text);
 }
 
-/* NULL leaves the header out. */
+/* A NULL `text` leaves the header out. */
 static void put_text(FILE *out, const char *name, const char *text)
 {
     if (text)

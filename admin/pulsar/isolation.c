@@ -19,7 +19,7 @@ static const struct shape isolation_shape = {OBJECT_OF(
      .choices = (const char *const[]){"all_matching", "none", "changed", NULL}})};
 /* clang-format on */
 
-/* NULL if it is malformed. */
+/* Returns NULL for a malformed pattern. */
 static pcre2_code *compile(const char *pattern)
 {
     int code;

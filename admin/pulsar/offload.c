@@ -1,3 +1,4 @@
+/* Starting an offload, and asking how it has gone. */
 #include "admin/pulsar/routes.h"
 
 static enum err start_offload(struct request *request)

@@ -1,4 +1,4 @@
-/* A long reply that describes topics: one, the partitions of one, or all of the broker's. */
+/* A report is a long reply that describes one topic, the partitions of one, or all topics. */
 #pragma once
 
 #include "admin/router/long_reply.h"

@@ -10,13 +10,13 @@ extern const struct route broker_routes[], broker_stats_routes[], cluster_routes
     subscription_routes[], cursor_routes[], backlog_routes[], peek_routes[], transaction_routes[],
     unserved_routes[];
 
-/* Why the service that a path belongs to, such as Functions, is not here. NULL for other paths. */
+/* Returns why the path's service, such as Functions, is absent. Other paths give NULL. */
 const char *absent_service(const char *path);
 
 /* Adds the routes that follow from the policy table. */
 void policy_routes_add(struct router *router);
 
-/* `family` may be NULL. */
+/* These return Pulsar's PartitionedTopicMetadata and MessageId. `family` may be NULL. */
 json_t *partition_metadata(const struct family *family, int64_t partitions);
 json_t *message_id_json(struct position position, int partition);
 
@@ -29,12 +29,12 @@ json_t *position_json(const struct managed_ledger *ml, int64_t seq);
 struct catalog *catalog_of(const struct request *request);
 const char *document_name(const struct request *request);
 
-/* These are handlers. A document that is missing gives 404. */
+/* These handlers serve the route's catalog. A document that is missing gives 404. */
 enum err list_documents(struct request *request);
 enum err get_document(struct request *request);
 enum err remove_document(struct request *request);
 
-/* The place of the topic's bundle among those of its namespace. */
+/* Returns the place of the topic's bundle among those of its namespace. */
 size_t bundle_index(const struct namespace *namespace, const struct topic *topic);
 
 /* Finds `topics`: those of the path's {bundle}, or else of the bundle `usual`. Without either, it
@@ -61,10 +61,10 @@ enum err subscriptions_delete(struct request *request, struct subscriptions foun
 enum err analyze_backlog(struct request *request);
 enum err clear_backlogs_of(struct subscriptions found);
 
-/* Where the first `count` entries of a backlog end. */
+/* Returns where the first `count` entries of a backlog end. */
 int64_t backlog_end(const struct cursor *cursor, int64_t count);
 
-/* Pulsar's ResetCursorData, from the body. Unless it is required, none is the latest position. */
+/* A target is Pulsar's ResetCursorData in the body. read_target() takes none for the very end. */
 struct target {
     struct position position;
     int64_t batch_index;
@@ -75,7 +75,7 @@ enum err read_target(struct request *request, struct target *target);
 enum err require_target(struct request *request, struct target *target);
 #define TRY_TARGET(request) TRY_READ(struct target, (struct target){0}, require_target, request)
 
-/* For a query parameter that may name a broker. It must be this one. */
+/* Checks that a query parameter, if it is given, names this broker. */
 enum err check_own_broker(const struct request *request, const char *parameter);
 
 /* Pulsar standalone creates public and public/default through its own client. If that cannot log

@@ -1,3 +1,4 @@
+/* The versions of a topic's schema. */
 #include "admin/pulsar/routes.h"
 
 #include "admin/router/long_reply.h"

@@ -73,7 +73,7 @@ static void write_consumer(struct long_reply *reply, const struct visit *visit)
 
 /* Subscriptions */
 
-/* Its consumers are those on any of `count` topics. */
+/* Writes a subscription's stats, with its consumers on each of the `count` topics. */
 static void write_subscription(struct long_reply *reply, const char *name,
                                const struct subscription_stats *stats,
                                const struct long_reply_item *const *topics, size_t count)
@@ -199,7 +199,7 @@ static void release_sum(struct long_reply *reply)
     free(sum);
 }
 
-/* Answers for one topic, and for a partitioned one. */
+/* Replies with the stats of one topic, or with those of its partitions and their sum. */
 static enum err get_stats(struct request *request)
 {
     bool without_publishers = TRY_FLAG(request, "excludePublishers", false);

@@ -1,3 +1,4 @@
+/* Tenants, with their admin roles and their clusters. */
 #include "admin/pulsar/routes.h"
 
 static enum err list_tenants(struct request *request)
@@ -10,7 +11,7 @@ static enum err get_tenant(struct request *request)
     return reply_json(request, json_incref(request->tenant->info));
 }
 
-/* Topics are copied to a tenant's clusters under the broker's own login. */
+/* Only a super-user may add clusters, since topics are copied there under the broker's login. */
 static enum err authorize_clusters(struct request *request)
 {
     const json_t *wanted = json_object_get(request->body, "allowedClusters");
@@ -32,7 +33,7 @@ static enum err update_tenant(struct request *request)
     return OK;
 }
 
-/* The tenant public, while it is just as the broker made it and scripts expect to create it. */
+/* Returns the tenant public while it is as the broker made it, and scripts expect to create it. */
 static struct tenant *find_unclaimed(const struct request *request, const char *name)
 {
     struct tenant *tenant = map_get(&request->registry->tenants, name);

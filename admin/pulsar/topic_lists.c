@@ -9,7 +9,7 @@ static void write_name(struct long_reply *reply, const struct visit *visit)
     long_reply_write_json(reply, NULL, json_string(name));
 }
 
-/* In the order of their names in a query. */
+/* The values are in the order of `modes` in read_domains(). */
 enum domains {
     NON_PERSISTENT,
     PERSISTENT,

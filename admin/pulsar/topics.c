@@ -1,3 +1,4 @@
+/* Creating, deleting and ending topics, with their properties and partitions. */
 #include "admin/pulsar/routes.h"
 
 static enum err create_topic(struct request *request)
@@ -70,7 +71,7 @@ json_t *message_id_json(struct position position, int partition)
                      "batchSize", 0);
 }
 
-/* Returns the id of its last entry. */
+/* Terminates the topic, and returns the id of its last entry. */
 static json_t *terminate(struct topic *topic)
 {
     const struct managed_ledger *ml = topic_ml(topic);

@@ -32,7 +32,7 @@ static enum err read_id(struct request *request, struct txn_id *id)
 
 /* Coordinators */
 
-/* -1 if the query names none. */
+/* Reads the coordinator that the query names, or -1 if it names none. */
 static enum err read_coordinator(struct request *request, int64_t *number)
 {
     TRY(require_enabled(request));
@@ -128,7 +128,7 @@ json_t *position_json(const struct managed_ledger *ml, int64_t seq)
     return json_string(text_of_position(managed_ledger_position(ml, seq)).text);
 }
 
-/* `topic` may be NULL. */
+/* Describes a transaction's part in `topic`, which may be NULL. */
 static json_t *in_buffer(const struct topic *topic, int64_t txn)
 {
     const struct txn_buffer *buffer = topic ? topic_txn_buffer(topic) : NULL;
@@ -138,7 +138,7 @@ static json_t *in_buffer(const struct topic *topic, int64_t txn)
                      buffer && txn_buffer_has_aborted(buffer, txn));
 }
 
-/* `subscription` may be NULL. */
+/* Describes a transaction's part in `subscription`, which may be NULL. */
 static json_t *in_pending_acks(const struct subscription *subscription, int64_t txn)
 {
     const struct pending_acks *acks = subscription ? subscription_pending_acks(subscription) : NULL;
@@ -163,15 +163,15 @@ static void put_part(json_t *metadata, const char *topic_name, const struct topi
              in_pending_acks(topic ? topic_find_subscription(topic, subscription) : NULL, txn));
 }
 
-/* Who asks about a transaction. */
+/* An asker is whoever wants a transaction described. */
 struct asker {
     struct broker *broker;
     struct arena *arena;
     const struct identity *identity; /* NULL for a super-user */
 };
 
-/* Any role may ask about a transaction, but learns only of the topics that it may use itself.
- * Returns whether this is one. `*topic` is NULL if it does not exist. */
+/* Returns whether the asker may use the topic, and so may learn of a transaction's part in it.
+ * `*topic` is NULL if the topic does not exist. */
 static bool find_visible(struct asker asker, const char *text, const struct topic **topic)
 {
     struct topic_name name;
@@ -194,8 +194,7 @@ static void put_unannounced(struct asker asker, const struct map *shown, json_t 
         put_part(metadata, name, topic, subscription, txn);
 }
 
-/* Topics go by the names that the client announced. A restart forgets those, and leaves the parts.
- */
+/* Topics go by the names that the client announced or, after a restart, by their own. */
 static json_t *metadata_of(struct asker asker, const struct transaction *txn)
 {
     json_t *metadata = json_pack("{ss ss sI sI s{} s{} ss*}", "txnId", id_text(txn).text, "status",

@@ -1,5 +1,5 @@
-/* A reply that needs entries of a topic. They may have left memory, so it waits while a worker
- * fetches them. If the topic is deleted meanwhile, the reply is a 404. */
+/* An entry task is a reply that needs entries of a topic. They may have left memory, so it waits
+ * while a worker fetches them. If the topic is deleted meanwhile, the reply is a 404. */
 #pragma once
 
 #include "admin/router/request.h"
@@ -11,7 +11,7 @@ typedef enum err entry_task_step(struct entry_task *task, struct http_response *
                                  struct error *error);
 
 struct entry_task {
-    /* These three are for the handler and its step. The task frees the last two. */
+    /* The handler and its step own these fields. The task frees `json` and `arena` at its end. */
     int64_t seq, end; /* the entry to read, and the one before which fetching stops */
     json_t *json;
     struct arena arena;

@@ -2,8 +2,8 @@
 
 #include "broker/topic/producer.h"
 
-/* A slice ends at whichever comes first. A topic's figures are sums over its subscriptions, so
- * those count as visits too. */
+/* A slice ends at either limit. A topic's figures are sums over its subscriptions, so each of those
+ * counts as a visit too. */
 #define SLICE_BYTES (64 * KIB)
 #define SLICE_VISITS 2048
 
@@ -36,7 +36,7 @@ static void repeat(struct long_reply *reply, const struct step *step, int64_t nu
     queue(reply, &next, step->text);
 }
 
-/* The family is NULL if the item has gone. */
+/* Finds an item again. The visit has no family if the item has gone. */
 static struct visit look_up(const struct long_reply *reply, const struct long_reply_item *item)
 {
     struct family *family = map_get(&reply->broker->registry.families, item->family);
@@ -239,7 +239,7 @@ static void write_piece(struct long_reply *reply, const char *piece, size_t size
     reply->after_value = !strchr("[{:", piece[size - 1]);
 }
 
-/* Leaves out so many characters at the start and at the end of the value's text. */
+/* Writes the value's text without `start` characters at its start and `end` at its end. */
 static void write_cut(struct long_reply *reply, json_t *value, size_t start, size_t end)
 {
     char *text = json_to_text(value);

@@ -9,7 +9,7 @@
 
 #include "admin/router/request.h"
 
-/* A topic, or a whole family, that the reply is about. */
+/* An item is a topic, or a whole family, that the reply is about. */
 struct long_reply_item {
     int64_t group; /* items are visited by group, then by name */
     const char *family;
@@ -17,7 +17,7 @@ struct long_reply_item {
 };
 
 struct long_reply {
-    /* The handler may set these two. */
+    /* The handler may set `content_type` and `release`. */
     const char *content_type; /* JSON at first */
     void (*release)(struct long_reply *reply);
 
@@ -32,7 +32,7 @@ struct long_reply {
     bool started, after_value;
 };
 
-/* What a step is about. Each member is NULL or 0 unless the way it was queued gives it. */
+/* A visit is what a step is about. The way in which the step was queued decides what is set. */
 struct visit {
     int64_t number;
     const struct long_reply_item *item;
@@ -49,7 +49,7 @@ typedef void long_reply_step(struct long_reply *reply, const struct visit *visit
  * so the handler must return OK. */
 void *long_reply_start(struct request *request, size_t size);
 
-/* Only the handler adds items. */
+/* These add items, which only the handler may do. */
 void long_reply_add_topic(struct long_reply *reply, const struct topic *topic, int64_t group);
 void long_reply_add_topics(struct long_reply *reply, const struct map *families, int64_t group);
 void long_reply_add_family(struct long_reply *reply, const struct family *family);
@@ -70,8 +70,8 @@ void long_reply_each_consumer(struct long_reply *reply, const struct long_reply_
 /* Starts a long reply that is one JSON array, to which `step` adds for each item. */
 struct long_reply *long_reply_list_items(struct request *request, long_reply_step *step);
 
-/* Writing JSON, from a step. These put in the commas, and take the reference to any value. `key` is
- * NULL outside an object. */
+/* A step writes JSON with the functions below. They put in the commas, and take the reference to
+ * any value. `key` is NULL outside an object. */
 
 /* Writes brackets, and keys that need no escapes. */
 void long_reply_write(struct long_reply *reply, const char *syntax);

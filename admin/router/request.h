@@ -1,5 +1,5 @@
-/* A request as its handler sees it: matched, authorized, parsed, and with its subject found. The
- * handler returns an error, or OK with whatever reply it has set (by default, 204). */
+/* A handler gets a request that is matched, authorized and parsed, and whose subject is found. It
+ * returns an error, or OK with whatever reply it has set (by default, 204). */
 #pragma once
 
 #include "admin/http/http.h"
@@ -13,7 +13,7 @@
 
 #define MOST_PATH_SEGMENTS 12
 
-/* What must exist for a route to run. The request then points at it. */
+/* A subject is what must exist for a route to run. The request then points at it. */
 enum subject {
     OF_BROKER,
     OF_CLUSTER,
@@ -39,7 +39,7 @@ struct route {
     enum err (*handle)(struct request *request);
     const struct policy *policy; /* for routes made from the policy table */
 
-    /* For the OpenAPI document. */
+    /* These three fields make the OpenAPI document. */
     const char *summary;
     const char *query; /* the parameters that it reads, as "force:boolean mode:string" */
     const char *body;  /* an example, in JSON */
@@ -84,7 +84,7 @@ struct request {
     struct error *error;
 };
 
-/* NULL if there is no such parameter. */
+/* These return a parameter's decoded value, or NULL if there is no such parameter. */
 const char *request_path(const struct request *request, const char *name);
 const char *request_query(const struct request *request, const char *name);
 
@@ -110,8 +110,7 @@ enum err request_query_choice(const struct request *request, const char *name,
         value_;                          \
     })
 
-/* Returns the value that the request sets: its body, JSON's null without one, and NULL for DELETE.
- */
+/* Returns the value to set: the body, JSON's null without one, and NULL for DELETE. */
 const json_t *request_new_value(const struct request *request);
 
 /* Sets the request's error and yields its code, as error_set() does. */
@@ -123,7 +122,7 @@ const char *request_join(const struct request *request, const char *owner, const
 /* Finds `topics` for a route whose subject is only the name. */
 enum err request_find_topics(struct request *request);
 
-/* Whether the caller has a right beyond the route's own. If not, `error` says why. */
+/* True if the caller has a right beyond the route's own. Otherwise the request's error says why. */
 bool request_may(const struct request *request, enum permission permission,
                  struct resource resource);
 
@@ -138,8 +137,8 @@ enum err reply_fixed(struct request *request);
 /* Leaves the answer to `task`, which must not point into the request. */
 enum err reply_later(struct request *request, struct http_task *task);
 
-/* For the router, in this order. Authorizing goes by the names in the path alone, so that a refusal
- * reveals nothing. Preparing parses the query and the body, and finds the route's subject. */
+/* The router calls these in this order. Authorizing goes by the path's names alone, so that a
+ * refusal reveals nothing. Preparing parses the query and the body, and finds the subject. */
 enum err request_log_in(struct request *request);
 enum err request_authorize(struct request *request);
 enum err request_prepare(struct request *request, const char *query, struct slice body);

@@ -20,7 +20,7 @@ static enum err no_such_route(const struct router *router, const struct http_req
                      (int)min(strcspn(http->target, "?"), 500), http->target);
 }
 
-/* Splits before decoding, so that a name may hold an escaped slash. False if it is too deep. */
+/* Splits a path before decoding, so that a name may hold an escaped slash. Fails if too deep. */
 static bool split(struct arena *arena, const char *text, struct path *path)
 {
     for (path->count = 0; *(text += strspn(text, "/")) && *text != '?';
@@ -108,7 +108,7 @@ static enum err run(const struct router *router, const struct http_request *http
     struct path path;
     const struct compiled_route *found = NULL;
     enum err err = find_route(router, http, &path, &found, request->error);
-    /* Even that there is no such route is told only after a login. */
+    /* Even a missing route is reported only after a login. */
     if (!found || found->route.permission != FOR_ANYONE)
         TRY(request_log_in(request));
     if (!found)

@@ -1,12 +1,12 @@
-/* Matches HTTP requests to the routes that it has been given, and runs them. It knows no route. */
+/* The router matches requests to the routes that it is given, and runs them. It knows no route. */
 #pragma once
 
 #include "admin/router/request.h"
 
 struct router_hooks {
-    /* Why nothing is served at a path that has no route, for a 501. NULL leaves it a 404. */
+    /* Returns why a path without a route gets a 501, or NULL to leave it a 404. */
     const char *(*absent_service)(const char *path);
-    /* Sees each request once its caller is authorized. True if it has set the response. */
+    /* Sees each authorized request, and returns true if it has set the response. */
     bool (*intercept)(struct request *request);
     /* Gives a broker that has been reset the set-up that it started with. */
     enum err (*restore_setup)(const struct router *router, struct error *error);
@@ -26,11 +26,11 @@ void router_free(struct router *router);
 /* Copies the route, with its path, summary and query. */
 void router_add(struct router *router, const struct route *route);
 
-/* The routes in the order that they were added. NULL past the last. */
+/* Returns a route by the order in which they were added, or NULL past the last. */
 const struct route *router_route(const struct router *router, size_t index);
 
-/* A route's work, asked for from inside the broker and so without a login. The route must be one
- * that answers at once, and with no body. */
+/* A route call asks for a route's work from inside the broker, and so without a login. The route
+ * must be one that answers at once, and with no body. */
 struct route_call {
     const char *method, *path; /* as in its row */
     struct parameter parameters[5];

@@ -18,18 +18,18 @@ bool subscription_get_stats(const struct subscription *subscription,
 
 struct cursor_stats subscription_get_cursor_stats(const struct subscription *subscription);
 
-/* Acknowledged entries beyond the mark-delete position: those after `after`, up to `last`. */
+/* A range has the acknowledged entries after `after`, up to and including `last`. */
 struct acked_range {
     struct position after, last;
     int64_t end;
 };
 
-/* Moves `range`, which starts zeroed, to the next one. False if there is none. */
+/* Moves `range`, which starts zeroed, to the next beyond the mark-delete position, if any. */
 bool subscription_next_acked_range(const struct subscription *subscription,
                                    struct acked_range *range);
 
-/* Pulsar's word for whether a transaction has acknowledged an entry or, unless `member` is -1, one
- * message of it. */
+/* Returns Pulsar's word for whether a transaction has acknowledged an entry or, unless `member` is
+ * -1, one message of it. */
 const char *subscription_pending_state(const struct subscription *subscription,
                                        struct position position, int64_t member);
 

@@ -33,7 +33,7 @@ enum merge_rule {
     MERGE_NONE,     /* for a figure that says nothing of the whole */
 };
 
-/* As a name, puts the members of an object or a part among the other figures. */
+/* A figure with this name has its members put among the other figures. */
 #define INLINE ""
 
 struct figure {
@@ -76,14 +76,14 @@ struct figure {
 void stats_merge(const struct figure *table, void *sum, const void *part);
 void stats_free(const struct figure *table, void *sum);
 
-/* Sets the figures in a new JSON object, or in `object`. */
+/* These set the figures in a new JSON object, or in `object`. */
 json_t *stats_to_json(const struct figure *table, const void *stats);
 void stats_put(json_t *object, const struct figure *table, const void *stats);
 
-/* The value of a figure that is a number or a flag. */
+/* Returns the value of a figure that is a number or a flag. */
 double figure_value(const struct figure *figure, const void *stats);
 
-/* Replication stats, one for each other cluster. Zeroed memory is an empty list. */
+/* The list has the replication stats of each other cluster. Zeroed memory is an empty list. */
 struct replication_list {
     VEC(struct replication_stats) clusters;
 };
@@ -94,5 +94,5 @@ struct replication_stats *replication_list_find(const struct replication_list *l
 /* Adds each of `parts` to the sum for its cluster, and frees `parts`. */
 void replication_list_merge(struct replication_list *sums, struct replication_list parts);
 
-/* Frees a list of either sort, and leaves it empty. */
+/* Frees a list, whether it has sums or borrowed stats, and leaves it empty. */
 void replication_list_free(struct replication_list *list);

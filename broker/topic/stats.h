@@ -10,10 +10,10 @@ bool producer_get_stats(const struct producer *producer, struct publisher_stats 
 struct topic_load topic_get_load(struct topic *topic);
 struct topic_stats topic_get_stats(struct topic *topic);
 
-/* The caller frees the list. */
+/* Returns the topic's replication to and from each other cluster. The caller frees the list. */
 struct replication_list topic_get_replication(const struct topic *topic);
 
 struct managed_ledger_stats topic_get_internal_stats(const struct topic *topic);
 
-/* The topic's ledgers, from the oldest at index 0. False past the last. */
+/* Fills the stats of a ledger, from the oldest at index 0. Returns false past the last. */
 bool topic_get_ledger_stats(const struct topic *topic, size_t index, struct ledger_stats *stats);

@@ -6,20 +6,20 @@
 
 struct dead_letters;
 
-/* From the request's maxRedeliverCount and deadLetterTopic. Without them `*opened` stays NULL,
- * which the others take too. The topic is created when it is first needed. */
+/* Reads the request's maxRedeliverCount and deadLetterTopic. Without them `*opened` stays NULL,
+ * which every function here accepts. The topic is created when it is first needed. */
 enum err dead_letters_open(struct request *request, json_t *description,
                            struct dead_letters **opened);
 void dead_letters_close(struct dead_letters *letters);
 
-/* Whether the client may publish there. */
+/* Checks that the client may publish to the dead-letter topic. */
 enum err dead_letters_authorize(const struct dead_letters *letters, const struct identity *identity,
                                 struct error *error);
 
-/* Returns whether the message is one to go there. It is then acknowledged once it has been stored,
- * and redelivered later if it cannot be. */
+/* Returns true if the message goes to the dead-letter topic. It is then acknowledged once it has
+ * been stored, and redelivered later if it cannot be. */
 bool dead_letters_take(struct dead_letters *letters, struct subscriber *subscriber,
                        const struct plain_message *message, int64_t redelivery_count);
 
-/* If not, the subscriber is woken later. */
+/* False while too many dead letters wait to be stored. The subscriber is then woken later. */
 bool dead_letters_have_room(const struct dead_letters *letters);

@@ -7,7 +7,7 @@
 #include "proto/compression.h"
 #include "proto/properties.h"
 
-/* Pulsar's numbers, which go out as "send-error:N". */
+/* These are Pulsar's numbers, which go out as "send-error:N". */
 enum send_error {
     SEND_BAD_JSON = 3,
     SEND_BAD_PAYLOAD = 7,
@@ -20,7 +20,7 @@ struct ws_producer {
     struct publisher *publisher;
     int compression;
 
-    /* If its client encrypts: the keys, as each message's metadata has them. */
+    /* A client that encrypts gives these keys, which go into each message's metadata. */
     json_t *key_json;
     struct arena key_memory;
     EncryptionKeys **keys;
@@ -72,7 +72,7 @@ static enum err read_base64(const json_t *json, const char *key, struct arena *a
     return OK;
 }
 
-/* The client has compressed and encrypted it, and says how. */
+/* Reads how the client has compressed and encrypted the payload. */
 static enum err read_encryption(const struct ws_producer *producer, const json_t *json,
                                 struct arena *arena, MessageMetadata *metadata, struct error *error)
 {
@@ -123,7 +123,7 @@ static void on_text(void *owner, json_t *json, const char *problem)
     SCRATCH_ARENA(arena);
     struct error error;
     json_t *context = json_object_get(json, "context");
-    /* Pulsar reads any scalar as its text. */
+    /* Pulsar reads a context of any scalar type as its text. */
     if (json_is_given(context) && !json_is_string(context)) {
         char *text = json_to_text(context);
         json_put(json, "context", context = json_string(text));

@@ -19,8 +19,8 @@ struct web_socket {
     wslay_event_context_ptr framing;
     struct slice input; /* what the framing has yet to read */
     VEC(char) text;     /* of the message that is arriving */
-    size_t most_text;   /* that it may come to */
-    bool in_control;    /* the frame that is arriving is no part of that */
+    size_t most_text;   /* the size that `text` may reach */
+    bool in_control;    /* the arriving frame is a control frame, and no part of `text` */
     bool greeted;       /* the answer to its request has left the outbox */
     bool overtaking;    /* output goes past the outbox */
     bool held;
@@ -224,7 +224,7 @@ static void on_closed(void *owner)
     free(socket);
 }
 
-/* One that has not even taken its close frame is cut off. */
+/* Closes an idle socket, and cuts it off if it has not even taken its close frame. */
 static void on_idle(struct timer *timer)
 {
     struct web_socket *socket = container_of(timer, struct web_socket, idle);
