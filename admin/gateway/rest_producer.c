@@ -95,8 +95,9 @@ static enum err send_drafts(struct request *request, struct publisher_options op
                                       .results = json_array(),
                                       .schema_version = options.schema_version,
                                       .unanswered = count};
-    json_auto_t *description = options.description =
+    json_auto_t *description =
         describe_client(request->http->stream, "REST-Geminga-" GEMINGA_VERSION, NULL, 0);
+    options.description = description;
     options.on_outcome = on_outcome;
     options.owner = production;
     if (publisher_open(request->broker, &request->name, &options, &production->publisher,

@@ -3,8 +3,7 @@
  *
  * A handler queues the steps that will write the reply. A step may queue more, and those run before
  * the ones that were waiting, as if it had called them. A step holds only names, and looks them up
- * when its turn comes. So what is deleted meanwhile is left out, and what is created is not seen.
- */
+ * when its turn comes. So whatever is deleted or created meanwhile is left out. */
 #pragma once
 
 #include "admin/router/request.h"
