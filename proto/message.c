@@ -3,8 +3,6 @@
 #include "base/base64.h"
 #include "base/bytes.h"
 
-#include <murmurhash.h>
-
 #define CHECKSUM_MAGIC 0x0e01
 #define BROKER_METADATA_MAGIC 0x0e02
 #define SEAL_SIZE 6
@@ -104,11 +102,27 @@ ProtobufCBinaryData schema_version_encode(int64_t number, uint8_t bytes[SCHEMA_V
     return (ProtobufCBinaryData){number < 0 ? 0 : SCHEMA_VERSION_WIDTH, bytes};
 }
 
+static uint32_t rotate(uint32_t word, int bits)
+{
+    return word << bits | word >> (32 - bits);
+}
+
+/* This is MurmurHash3 of 32 bits with the seed 0, less its sign bit. */
 uint32_t key_hash(const void *key, size_t size)
 {
-    uint32_t hash;
-    lmmh_x86_32(key, size, 0, &hash);
-    return hash & INT32_MAX;
+    uint32_t hash = 0;
+    for (size_t at = 0; at < size; at += 4) {
+        uint32_t word = 0;
+        for (size_t i = 0; i < 4 && at + i < size; i++)
+            word |= (uint32_t)((const uint8_t *)key)[at + i] << 8 * i;
+        hash ^= rotate(word * 0xcc9e2d51, 15) * 0x1b873593;
+        if (at + 4 <= size)
+            hash = rotate(hash, 13) * 5 + 0xe6546b64;
+    }
+    hash ^= (uint32_t)size;
+    hash = (hash ^ hash >> 16) * 0x85ebca6b;
+    hash = (hash ^ hash >> 13) * 0xc2b2ae35;
+    return (hash ^ hash >> 16) & INT32_MAX;
 }
 
 uint16_t message_key_slot(const MessageMetadata *metadata)

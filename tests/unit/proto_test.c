@@ -41,6 +41,22 @@ static ProtobufCBinaryData bytes_of(const char *text)
     return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
 }
 
+Test(message, key_hash_is_murmur3_for_every_length_of_tail)
+{
+    static const struct {
+        const char *key;
+        uint32_t hash;
+    } known[] = {{"", 0},
+                 {"a", 1009084850},
+                 {"ab", 465557343},
+                 {"abc", 870159354},
+                 {"abcd", 1139631978},
+                 {"order-17", 63080384},
+                 {"Grüße, 世界", 2004532601}};
+    for (size_t i = 0; i < LENGTH(known); i++)
+        expect_int(key_hash(known[i].key, strlen(known[i].key)), known[i].hash);
+}
+
 Test(message, key_slots_are_pulsars)
 {
     MessageMetadata metadata = MESSAGE_METADATA__INIT;
