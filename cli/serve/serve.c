@@ -31,6 +31,8 @@ static const struct option flags[] = {
      .summary = "One key=value, which overrides the file and the environment. May be repeated"},
     {FLAG("--ready-file", TEXT, ready_file),
      .summary = "Written once the ports answer: JSON with brokerServiceUrl[Tls] and webServiceUrl[Tls]"},
+    {FLAG("--stop-with-stdin", BOOL, stop_with_stdin),
+     .summary = "Stop when standard input ends, as a pipe does when the program that holds it dies"},
     {FLAG("--test-controls", BOOL, test_controls),
      .summary = "Let the admin API move the clock, inject faults and reset the broker. For tests only"},
     {FLAG("--print-config", BOOL, print_config),
@@ -301,6 +303,8 @@ static enum err run(struct server *server, struct error *error)
             server->announced = true; /* it must never be */
             broker_stop(server->broker);
         }
+        if (server->options->stop_with_stdin)
+            supervisor_stop_with_stdin();
         loop_run(server->loop, &handler, server);
         timer_stop(loop_env(server->loop), &server->stop_limit);
         if (server->options->ready_file)

@@ -6,7 +6,7 @@
 struct serve_options {
     char *data_dir, *config, *init, *ready_file;
     struct texts assignments;
-    bool ephemeral, test_controls, print_config;
+    bool ephemeral, test_controls, stop_with_stdin, print_config;
 };
 
 int serve(char **arguments);

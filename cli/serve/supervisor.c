@@ -3,6 +3,10 @@
 #include "base/file.h"
 #include "base/log.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -123,4 +127,23 @@ void supervisor_announce(const struct broker *broker, const char *data_dir)
         leave_web_url(broker->settings);
         print_pulsar_lines(broker);
     }
+}
+
+/* A thread can wait on any kind of file, which the loop cannot. */
+static void *await_end_of_stdin(UNUSED void *argument)
+{
+    char bytes[512];
+    for (ssize_t size = 1; size > 0 || (size < 0 && (errno == EINTR || errno == EAGAIN));) {
+        poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
+        size = read(STDIN_FILENO, bytes, sizeof(bytes));
+    }
+    kill(getpid(), SIGTERM);
+    return NULL;
+}
+
+void supervisor_stop_with_stdin(void)
+{
+    pthread_t thread;
+    INVARIANT(pthread_create(&thread, NULL, await_end_of_stdin, NULL) == 0);
+    pthread_detach(thread);
 }

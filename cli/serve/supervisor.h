@@ -1,4 +1,4 @@
-/* What the broker tells whatever has started it: systemd, or a container's user and their tests. */
+/* What passes between the broker and whatever has started it: systemd, a container or a test. */
 #pragma once
 
 #include "broker/broker.h"
@@ -8,3 +8,6 @@ bool in_container(void);
 
 /* Tells the supervisor that the broker is ready. Call it once the ports answer. */
 void supervisor_announce(const struct broker *broker, const char *data_dir);
+
+/* Has SIGTERM raised once standard input has ended. Whatever comes there is thrown away. */
+void supervisor_stop_with_stdin(void);

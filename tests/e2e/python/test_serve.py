@@ -73,6 +73,17 @@ def test_a_flag_overrides_the_shipped_conf_file(start_broker):
     assert "no effect in Geminga: zookeeperServers" in broker.log.read_text()
 
 
+def test_it_stops_when_its_standard_input_ends(tmp_path):
+    broker = Broker(tmp_path, flags=["--stop-with-stdin"])
+    with subprocess.Popen(broker.command(), stdin=subprocess.PIPE, bufsize=0) as process:
+        eventually(broker.ready.exists)
+        process.stdin.write(b"ignored" * 100_000)
+        assert process.poll() is None
+        process.stdin.close()
+        assert process.wait(30) == 0
+    assert not broker.ready.exists()
+
+
 def test_a_request_is_answered_after_its_sender_has_shut_down(broker):
     with socket.create_connection(("127.0.0.1", broker.settings["webServicePort"])) as web:
         web.sendall(f"PUT {TOPICS}/t HTTP/1.0\r\n\r\n".encode())
