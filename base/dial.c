@@ -5,6 +5,9 @@
 /* Prefers IPv4, which is where brokers and clients look first for "localhost". */
 enum err dial_resolve(const char *host, struct short_text *address, struct error *error)
 {
+    /* The name is fixed by RFC 6761, and must work without /etc/hosts. */
+    if (text_equal(host, "localhost"))
+        host = "127.0.0.1";
     struct addrinfo *found;
     int status = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (status != 0)

@@ -10,9 +10,14 @@ static bool loaded;
 
 static void load(void)
 {
+#if GEMINGA_STATIC
+    loaded = true;
+#define X(name) functions.name = curl_##name;
+#else
     void *library = dlopen(LIBRARY, RTLD_LAZY);
     loaded = library;
 #define X(name) loaded = loaded && (functions.name = dlsym(library, "curl_" #name));
+#endif
     LIBCURL_FUNCTIONS(X)
 #undef X
     loaded = loaded && functions.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;

@@ -53,6 +53,11 @@ static const struct geminga_entry_filter missing = {GEMINGA_ENTRY_FILTER_VERSION
 
 static enum err load(struct entry_filters *filters, const char *path, struct error *error)
 {
+    if (GEMINGA_STATIC)
+        return error_set(error, ERR_INVALID,
+                         "Cannot load the entry filter %s: the self-contained program takes no "
+                         "plugins. The image, the Debian package and a build from source do",
+                         path);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return error_set(error, ERR_INVALID, "Cannot load an entry filter: %s", dlerror());

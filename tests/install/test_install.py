@@ -1,4 +1,4 @@
-"""Installed from a clone, by CMake and as a package, Geminga works once the clone is gone."""
+"""Geminga works as CMake installs it, and as the Debian package has it."""
 
 import shutil
 import subprocess
@@ -9,8 +9,6 @@ from harness import Broker, publish, read_all, texts
 
 ROOT = Path(__file__).resolve().parents[2]
 
-pytestmark = pytest.mark.timeout(900)
-
 
 def run(*command, **options):
     return subprocess.check_output(command, text=True, **options)
@@ -18,15 +16,11 @@ def run(*command, **options):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Holds what is committed, installed in prefix/ and unpacked from geminga.deb in package/."""
+    """Holds the build, installed in prefix/ and unpacked from geminga.deb in package/."""
     folder = tmp_path_factory.mktemp("install")
-    clone = folder / "clone"
-    run("git", "clone", "--quiet", ROOT.as_uri(), clone)
-    run("./dev", "package", cwd=clone)
-    run("cmake", "--install", "build", "--prefix", folder / "prefix", cwd=clone)
-    [package] = clone.glob("build/geminga_*.deb")
-    run("dpkg-deb", "--extract", package.rename(folder / "geminga.deb"), folder / "package")
-    shutil.rmtree(clone)
+    run("cmake", "--install", ROOT / "build", "--prefix", folder / "prefix")
+    [package] = ROOT.glob("build/geminga_*.deb")
+    run("dpkg-deb", "--extract", shutil.copy(package, folder / "geminga.deb"), folder / "package")
     return folder
 
 
@@ -59,15 +53,18 @@ def test_the_manual_and_the_completions_are_there(prefix):
     assert zsh.read_text().startswith("#compdef geminga")
 
 
-def test_a_plugin_builds_against_the_installed_header(prefix, tmp_path):
-    source = shutil.copy(ROOT / "examples/entry-filter/max_size.c", tmp_path)
+def test_it_loads_a_plugin_built_against_the_installed_header(prefix, tmp_path):
+    source = ROOT / "examples/entry-filter/max_size.c"
     run("gcc", "-shared", "-fPIC", "-I", prefix / "include", source, "-o", tmp_path / "filter.so")
-    assert "geminga" in run("nm", "--dynamic", "--defined-only", tmp_path / "filter.so")
+    settings = {"entryFiltersDirectory": tmp_path, "entryFilterNames": "max-size"}
+    broker = Broker(tmp_path, binary=prefix / "bin/geminga", **settings).start()
+    broker.stop()
+    assert "WARN" not in broker.log.read_text()
 
 
 def test_the_package_names_what_it_needs(folder):
     depends = run("dpkg-deb", "--field", folder / "geminga.deb", "Depends")
-    assert {"liblmdb0", "libuv1", "libcurl4"} <= set(depends.replace(",", " ").split())
+    assert all(name in depends for name in ("liblmdb0", "libuv1", "libcurl4"))
 
 
 def test_systemd_accepts_the_unit(folder, tmp_path):

@@ -74,8 +74,7 @@ HOMES = {
 PRIVATE = {"managed_ledger": "storage", "subscription": "broker/dispatch", "topic": "broker/topic"}
 
 # Includes that still point the wrong way.
-UNSORTED = {
-}
+UNSORTED = {}
 
 INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)
 

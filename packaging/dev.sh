@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# `./dev package [PROCESSOR...]`. docs/developing.md says how each package is made.
+
+dist=${root:?}/build/dist
+
+# The packages whose code is part of a self-contained program.
+linked_in=(libc6 libcrypt1 'libuv1*' 'libssl3*' 'libcurl4*' liblmdb0 libjansson4 libisal2
+    libprotobuf-c1 liblz4-1 libzstd1 zlib1g libpcre2-8-0 libcjose0 libwslay1)
+
+# make_sysroot PROCESSOR: unpacks the libraries in build/PROCESSOR/sysroot, once for each recipe.
+make_sysroot() {
+    local folder=build/$1/sysroot recipe
+    [[ $1 == "$(uname -m)" ]] || install_packages "gcc-${1/_/-}-linux-gnu" qemu-user
+    recipe=$(library_packages | cat - packaging/{sysroot,archives} | sha256sum)
+    [[ $(cat "$folder/recipe" 2>/dev/null) != "$recipe" ]] || return 0
+    say "Unpacking and building the libraries for $1"
+    rm -rf "build/$1"
+    # shellcheck disable=SC2046 # Each word is a package.
+    packaging/sysroot "$1" "$folder" $(library_packages)
+    packaging/archives "$1" "$folder"
+    echo "$recipe" >"$folder/recipe"
+}
+
+# compile_for PROCESSOR NAME [CMAKE FLAGS]: builds in build/PROCESSOR/NAME.
+compile_for() {
+    compile "build/$1/$2" --toolchain "$root/build/$1/sysroot/toolchain.cmake" "${@:3}"
+}
+
+package_program() {
+    compile_for "$1" static -DGEMINGA_STATIC=ON
+    "$1-linux-gnu-strip" -o "$dist/geminga-linux-$1" "build/$1/static/geminga"
+}
+
+package_deb() {
+    local folder=build
+    if [[ $1 == "$(uname -m)" ]]; then
+        build
+    else
+        compile_for "$1" shared
+        folder=build/$1/shared
+    fi
+    packaging/deb "$folder" "build/$1/sysroot" "$dist"
+    [[ $folder != build ]] || cp "$dist"/geminga_*_"$(dpkg --print-architecture)".deb build
+}
+
+# print_notices PROCESSOR: what must accompany a self-contained program.
+print_notices() {
+    local pattern package
+    cat NOTICE
+    for pattern in "${linked_in[@]}"; do
+        for package in "build/$1/sysroot/debian/"$pattern; do
+            [[ $package != *-dev ]] || continue
+            printf '\n== Debian package %s, version %s\n\n' "${package##*/}" \
+                "$(sed -n 's/^Version: //p' "$package/DEBIAN/control")"
+            cat "build/$1/sysroot/root/usr/share/doc/${package##*/}/copyright"
+        done
+    done
+    tail --verbose --lines +1 /usr/share/common-licenses/{Apache-2.0,LGPL-2.1}
+}
+
+package() {
+    local processor processors=("$@")
+    (($#)) || processors=(x86_64 aarch64)
+    for processor in "${processors[@]}"; do
+        [[ $processor =~ ^(x86_64|aarch64)$ ]] ||
+            die "there are packages for x86_64 and aarch64, and not for '$processor'"
+    done
+    grep -qsx ID=debian /etc/os-release ||
+        die "the packages are made of Debian's, and so on Debian. Elsewhere, use ./dev build"
+    dependencies
+    install_packages dpkg-dev gettext-base make nasm
+    rm -rf "$dist" build/geminga_*.deb
+    mkdir -p "$dist"
+    for processor in "${processors[@]}"; do
+        make_sysroot "$processor"
+        say "Packaging for $processor"
+        package_program "$processor"
+        package_deb "$processor"
+    done
+    print_notices "${processors[0]}" >"$dist/NOTICE"
+    cp LICENSE "$dist"
+    (cd "$dist" && find . -type f ! -name SHA256SUMS -printf '%P\n' | sort | xargs sha256sum >SHA256SUMS)
+    say "The packages are in build/dist"
+}
