@@ -79,6 +79,7 @@ package() {
     done
     print_notices "${processors[0]}" >"$dist/NOTICE"
     cp LICENSE "$dist"
-    (cd "$dist" && find . -type f ! -name SHA256SUMS -printf '%P\n' | sort | xargs sha256sum >SHA256SUMS)
+    (cd "$dist" && find . -type f -printf '%P\n' | sort | xargs sha256sum) >build/SHA256SUMS
+    mv build/SHA256SUMS "$dist"
     say "The packages are in build/dist"
 }
