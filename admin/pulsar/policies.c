@@ -178,51 +178,42 @@ static enum err change_subscription_rate(struct request *request)
 
 /* Making the routes */
 
-/* Adds a route with these three texts, and frees them. */
-static void emit(struct router *router, struct route route, char *path, char *query, char *summary)
-{
-    route.path = path;
-    route.query = query;
-    route.summary = summary;
-    router_add(router, &route);
-    free(path);
-    free(query);
-    free(summary);
-}
-
 static void add_level(struct router *router, const struct policy *policy,
                       const struct policy_binding *binding, const char *root, enum subject subject)
 {
     if (!binding->path)
         return;
+    SCRATCH_ARENA(texts);
     root = binding->root ?: root;
     const char *scope = subject == OF_FAMILY ? " isGlobal:boolean" : "";
-    struct short_text variant = {""};
-    struct short_text value = {""};
-    if (policy->variant)
-        variant = text_short(" %s:string", policy->variant_query);
-    if (binding->query)
-        value = text_short(" %s:integer", binding->query);
+    const char *variant =
+        policy->variant ? arena_format(&texts, " %s:string", policy->variant_query) : "";
+    const char *value = binding->query ? arena_format(&texts, " %s:integer", binding->query) : "";
 
     struct route route = {.method = "GET", .subject = subject, .policy = policy};
     route.permission = binding->super_user_reads ? FOR_SUPER_USER : FOR_ADMIN;
     route.handle = policy->variant ? get_variants : get_policy;
-    emit(router, route, text_format("%s/%s%s", root, binding->path, policy->variant ? "Map" : ""),
-         text_format("applied:boolean%s", scope), text_format("Read: %s", policy->summary));
+    route.path = arena_format(&texts, "%s/%s%s", root, binding->path, policy->variant ? "Map" : "");
+    route.query = arena_format(&texts, "applied:boolean%s", scope);
+    route.summary = arena_format(&texts, "Read: %s", policy->summary);
+    router_add(router, &route);
 
     route.method = "DELETE";
     route.permission = binding->super_user_sets ? FOR_SUPER_USER : FOR_ADMIN;
     route.handle = change_policy;
-    emit(router, route, text_format("%s/%s", root, binding->remove_path ?: binding->path),
-         text_format("%s%s", scope, variant.text), text_format("Remove: %s", policy->summary));
+    route.path = arena_format(&texts, "%s/%s", root, binding->remove_path ?: binding->path);
+    route.query = arena_format(&texts, "%s%s", scope, variant);
+    route.summary = arena_format(&texts, "Remove: %s", policy->summary);
+    router_add(router, &route);
 
     route.method = binding->method ?: "POST";
     route.body = binding->query || binding->in_path || binding->implied ? NULL : policy->example;
     route.text_body = is_bare_text(policy);
-    emit(router, route,
-         text_format("%s/%s%s", root, binding->path, binding->in_path ? "/{value}" : ""),
-         text_format("%s%s%s", scope, variant.text, value.text),
-         text_format("Set: %s", policy->summary));
+    route.path =
+        arena_format(&texts, "%s/%s%s", root, binding->path, binding->in_path ? "/{value}" : "");
+    route.query = arena_format(&texts, "%s%s%s", scope, variant, value);
+    route.summary = arena_format(&texts, "Set: %s", policy->summary);
+    router_add(router, &route);
 }
 
 void policy_routes_add(struct router *router)

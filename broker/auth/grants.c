@@ -208,11 +208,10 @@ static enum err check_role_map(json_t *roles, const char *name, struct error *er
 
 static enum err check_topic_key(const char *topic, const char *namespace, struct error *error)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name name;
     bool valid = topic_name_parse(topic, &arena, &name, error) == OK &&
                  text_equal(name.full, topic) && text_equal(name.namespace, namespace);
-    arena_free(&arena);
     return valid ? OK
                  : error_set(error, ERR_INVALID,
                              "destination_auth: '%s' is not the full name of a topic in %s", topic,

@@ -86,10 +86,8 @@ void repair_drop(struct repair *repair, struct repair_record *record, const char
 struct repair_record *repair_find(struct repair *repair, int64_t kind, int64_t topic,
                                   const char *name)
 {
-    char *key = text_format(NAMED_KEY, kind, topic, name);
-    struct repair_record *record = map_get(&repair->named, key);
-    free(key);
-    return record;
+    SCRATCH_ARENA(arena);
+    return map_get(&repair->named, arena_format(&arena, NAMED_KEY, kind, topic, name));
 }
 
 bool repair_enrol(struct repair *repair, struct repair_record *record)

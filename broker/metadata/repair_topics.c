@@ -21,14 +21,13 @@ static void claim_compacted(struct inspected_ml *ml, const char *name)
 void repair_topic(struct repair *repair, struct repair_record *record)
 {
     struct inspection *inspection = repair->inspection;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name parsed;
     struct error error;
     if (topic_name_parse(record->name, &arena, &parsed, &error) != OK)
         repair_drop(repair, record, error.message);
     else if (repair_enrol(repair, record))
         need_family(repair, &parsed);
-    arena_free(&arena);
     if (record->dropped)
         return;
 

@@ -73,12 +73,10 @@ static enum err check_url(const json_t *data, const char *key, const char *schem
 static enum err check_login(const json_t *data, struct error *error)
 {
     const char *name = json_text_at(data, "authenticationPlugin");
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct auth_plugin plugin;
-    enum err err = auth_plugin_parse(
-        name ? name : "", json_text_at(data, "authenticationParameters"), &arena, &plugin, error);
-    arena_free(&arena);
-    return err;
+    return auth_plugin_parse(name ? name : "", json_text_at(data, "authenticationParameters"),
+                             &arena, &plugin, error);
 }
 
 /* Refuses the fields that replicators cannot honour, since they would then go another way, or trust

@@ -192,16 +192,14 @@ static bool is_known(const struct topic_list_hash *hash, const char *known)
 enum err listing_select(struct listing *listing, struct selection selection, const char *known,
                         struct topic_list_hash *hash, struct names *names, struct error *error)
 {
-    char *key =
-        text_format("%d %d %s", selection.mode, !selection.pattern, selection.pattern ?: "");
+    SCRATCH_ARENA(arena);
+    const char *key = arena_format(&arena, "%d %d %s", selection.mode, !selection.pattern,
+                                   selection.pattern ?: "");
     const struct topic_list_hash *found = map_get(&listing->hashes, key);
-    enum err err = OK;
     if (!found || (names && !is_known(found, known) && found != listing->selected_for)) {
-        err = reselect(listing, selection, key, error);
+        TRY(reselect(listing, selection, key, error));
         found = listing->selected_for;
     }
-    free(key);
-    TRY(err);
     *hash = *found;
     if (names && !is_known(hash, known) && listing->selected.list.count > 0)
         vec_append(&names->list, listing->selected.list.items, listing->selected.list.count);

@@ -95,19 +95,6 @@ enum err namespace_find(struct registry *registry, const char *name, struct name
     return *namespace ? OK : error_set(error, ERR_NOT_FOUND, "Namespace does not exist");
 }
 
-static enum err admit_name(const struct registry *registry, const struct tenant *tenant,
-                           const char *name, struct error *error)
-{
-    if (map_get(&registry->namespaces, name))
-        return error_set(error, ERR_CONFLICT, "Namespace already exists");
-    if (limit_is_reached(registry->host->settings->max_namespaces, map_count(&tenant->namespaces)))
-        return error_set(error, ERR_INVALID,
-                         "Exceed the maximum number of namespace in tenant %s, which is "
-                         "maxNamespacesPerTenant",
-                         tenant->name);
-    return OK;
-}
-
 static enum err admit_policies(struct registry *registry, const struct tenant *tenant,
                                json_t *policies, struct error *error)
 {
@@ -131,17 +118,21 @@ enum err namespace_create(struct registry *registry, struct tenant *tenant, cons
 {
     TRY(name_check("Namespace", local_name, error));
     TRY(admit_policies(registry, tenant, policies, error));
-    char *name = text_format("%s/%s", tenant->name, local_name);
-    enum err err = admit_name(registry, tenant, name, error);
-    if (!err) {
-        struct namespace *namespace =
-            namespace_new(registry, tenant, store_new_id(registry->host->store), name,
-                          policies ? json_incref(policies) : json_object());
-        set_bundles(namespace, bundles);
-        namespace_save(namespace);
-    }
-    free(name);
-    return err;
+    SCRATCH_ARENA(arena);
+    const char *name = arena_format(&arena, "%s/%s", tenant->name, local_name);
+    if (map_get(&registry->namespaces, name))
+        return error_set(error, ERR_CONFLICT, "Namespace already exists");
+    if (limit_is_reached(registry->host->settings->max_namespaces, map_count(&tenant->namespaces)))
+        return error_set(error, ERR_INVALID,
+                         "Exceed the maximum number of namespace in tenant %s, which is "
+                         "maxNamespacesPerTenant",
+                         tenant->name);
+    struct namespace *namespace =
+        namespace_new(registry, tenant, store_new_id(registry->host->store), name,
+                      json_incref(policies) ?: json_object());
+    set_bundles(namespace, bundles);
+    namespace_save(namespace);
+    return OK;
 }
 
 enum err namespace_redefine(struct namespace *namespace, json_t *policies,

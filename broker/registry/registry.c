@@ -5,13 +5,12 @@
 static bool load_topic(void *context, int64_t id, const char *name, json_t *record)
 {
     struct registry *registry = context;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name parsed;
     struct error error;
     struct family *family = topic_name_parse(name, &arena, &parsed, &error) == OK
                                 ? map_get(&registry->families, parsed.base)
                                 : NULL;
-    arena_free(&arena);
     if (!family || max(parsed.partition, 0) >= (int64_t)family->topics.count)
         return false;
     struct topic **slot = &family->topics.items[max(parsed.partition, 0)];

@@ -284,15 +284,13 @@ static void blank_comments(char *text)
 
 json_t *avro_load(struct slice text, json_error_t *problem)
 {
-    char *copy = allocate_zeroed(text.size + 1);
-    if (text.size > 0)
-        memcpy(copy, text.data, text.size);
+    SCRATCH_ARENA(arena);
+    char *copy = arena_text(&arena, text.size > 0 ? (const char *)text.data : "", text.size);
     blank_comments(copy);
     size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
     json_t *json = json_loadb(copy, text.size, flags, problem);
     if (!json && json_error_code(problem) == json_error_numeric_overflow)
         json = json_loadb(copy, text.size, flags | JSON_DECODE_INT_AS_REAL, problem);
-    free(copy);
     return json;
 }
 

@@ -155,12 +155,11 @@ enum err definition_read_text(struct definition *definition, const char *text, s
 /* Only EXTERNAL and NONE can have data that is not text, and the admin API cannot carry that. */
 static json_t *string_of(struct slice data)
 {
-    char *text = allocate_zeroed(data.size + 1);
+    SCRATCH_ARENA(arena);
+    char *text = memset(arena_allocate(&arena, data.size + 1), 0, data.size + 1);
     for (size_t i = 0; i < data.size; i++)
         text[i] = (char)(data.data[i] ? data.data[i] : '?');
-    json_t *string = json_of_text(text);
-    free(text);
-    return string;
+    return json_of_text(text);
 }
 
 static json_t *json_of_part(const struct definition *part)

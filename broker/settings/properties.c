@@ -1,5 +1,6 @@
 #include "broker/settings/properties.h"
 
+#include "base/arena.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -20,13 +21,11 @@ static char *cut_value(char *key_end)
 
 enum err properties_split(const char *text, property_fn *take, void *owner, struct error *error)
 {
-    char *copy = text_copy(text), *key = text_trim(copy);
-    char *key_end = key + strcspn(key, SEPARATORS);
-    enum err err =
-        *key_end ? take(owner, key, text_trim(cut_value(key_end)), error)
-                 : error_set(error, ERR_INVALID, "'%.100s' is not of the form key=value", key);
-    free(copy);
-    return err;
+    SCRATCH_ARENA(arena);
+    char *key = text_trim(arena_copy(&arena, text)), *key_end = key + strcspn(key, SEPARATORS);
+    if (!*key_end)
+        return error_set(error, ERR_INVALID, "'%.100s' is not of the form key=value", key);
+    return take(owner, key, text_trim(cut_value(key_end)), error);
 }
 
 /* A run of \uXXXX is UTF-16, exactly as in JSON. It never grows as it is decoded. */

@@ -1,8 +1,8 @@
 /* Objects as files. One is written under another name, synced and then renamed. */
 #include "storage/bucket/bucket.h"
 
+#include "base/arena.h"
 #include "base/file.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -53,63 +53,53 @@ static enum err put(const struct bucket *bucket, const char *key,
                     const struct object_source *source, UNUSED bool retry, struct error *error)
 {
     TRY(file_make_folders(bucket->folder, error));
-    char *path = text_format("%s/%s", bucket->folder, key);
-    char *unfinished = text_format("%s" UNFINISHED, path);
+    SCRATCH_ARENA(arena);
+    const char *path = arena_format(&arena, "%s/%s", bucket->folder, key);
+    const char *unfinished = arena_format(&arena, "%s" UNFINISHED, path);
     enum err err = write_file(bucket, unfinished, source, error);
     if (!err && rename(unfinished, path) != 0)
         err = failure("rename", unfinished, error);
     if (err)
         unlink(unfinished);
-    free(unfinished);
-    free(path);
     return err ? err : file_sync_folder(bucket->folder, error);
-}
-
-static enum err read_file(const char *path, int64_t offset, struct buffer *bytes,
-                          struct error *error)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return failure("open", path, error);
-    enum err err = OK;
-    for (size_t size = 0; size < bytes->capacity && !err;) {
-        ssize_t got =
-            pread(file, bytes->bytes + size, bytes->capacity - size, offset + (int64_t)size);
-        if (got <= 0)
-            err = got < 0 ? failure("read", path, error)
-                          : error_set(error, ERR_STORAGE, "%s is cut short", path);
-        size += got;
-    }
-    close(file);
-    return err;
 }
 
 static enum err get(const struct bucket *bucket, const char *key, int64_t offset, size_t size,
                     struct buffer **bytes, struct error *error)
 {
-    char *path = text_format("%s/%s", bucket->folder, key);
+    SCRATCH_ARENA(arena);
+    const char *path = arena_format(&arena, "%s/%s", bucket->folder, key);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return failure("open", path, error);
     *bytes = buffer_new(size);
-    enum err err = read_file(path, offset, *bytes, error);
+    enum err err = OK;
+    for (size_t done = 0; done < size && !err;) {
+        ssize_t got = pread(file, (*bytes)->bytes + done, size - done, offset + (int64_t)done);
+        if (got <= 0)
+            err = got < 0 ? failure("read", path, error)
+                          : error_set(error, ERR_STORAGE, "%s is cut short", path);
+        done += got;
+    }
+    close(file);
     if (err)
         buffer_release(*bytes);
-    free(path);
     return err;
 }
 
 static enum err remove_files(const struct bucket *bucket, const char *key, struct error *error)
 {
     static const char *const suffixes[] = {UNFINISHED, ""};
-    enum err err = OK;
+    SCRATCH_ARENA(arena);
     bool removed = false;
-    for (size_t i = 0; i < LENGTH(suffixes) && !err; i++) {
-        char *path = text_format("%s/%s%s", bucket->folder, key, suffixes[i]);
+    for (size_t i = 0; i < LENGTH(suffixes); i++) {
+        const char *path = arena_format(&arena, "%s/%s%s", bucket->folder, key, suffixes[i]);
         if (unlink(path) == 0)
             removed = true;
         else if (errno != ENOENT && errno != ENOTDIR)
-            err = failure("remove", path, error);
-        free(path);
+            return failure("remove", path, error);
     }
-    return err || !removed ? err : file_sync_folder(bucket->folder, error);
+    return removed ? file_sync_folder(bucket->folder, error) : OK;
 }
 
 const struct bucket_driver folder_driver = {put, get, remove_files};
