@@ -33,10 +33,8 @@ enum err file_sync_folder(const char *path, struct error *error)
  * parent cannot be written to was not made here. */
 static enum err sync_name(const char *path, struct error *error)
 {
-    char *parent = text_format("%s/..", path);
-    enum err err = access(parent, R_OK | W_OK) == 0 ? file_sync_folder(parent, error) : OK;
-    free(parent);
-    return err;
+    SCRATCH_TEXT(parent) = text_format("%s/..", path);
+    return access(parent, R_OK | W_OK) == 0 ? file_sync_folder(parent, error) : OK;
 }
 
 static struct short_text user_text(uid_t id)
@@ -72,7 +70,7 @@ static enum err make_folders(const char *path, mode_t mode, struct error *error)
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return sync_name(path, error);
-    char *copy = text_copy(path);
+    SCRATCH_TEXT(copy) = text_copy(path);
     const char *parent = dirname(copy);
     enum err err = make_folders(parent, 0777, error);
     if (!err && mkdir(path, mode) != 0) {
@@ -82,7 +80,6 @@ static enum err make_folders(const char *path, mode_t mode, struct error *error)
     }
     if (!err)
         err = file_sync_folder(parent, error);
-    free(copy);
     return err;
 }
 
@@ -106,14 +103,13 @@ enum err file_take_after(const char *path, const char *like, struct error *error
 
 enum err file_replace(const char *path, const char *text, struct error *error)
 {
-    char *draft = text_format("%s.%d.tmp", path, (int)getpid());
+    SCRATCH_TEXT(draft) = text_format("%s.%d.tmp", path, (int)getpid());
     FILE *file = fopen(draft, "we");
     bool written = file && fputs(text, file) >= 0;
     written &= file && fclose(file) == 0;
     enum err err = written && rename(draft, path) == 0 ? OK : failed(error, "write", path);
     if (err)
         unlink(draft);
-    free(draft);
     return err;
 }
 

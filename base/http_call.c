@@ -37,7 +37,7 @@ static size_t on_body(const char *data, UNUSED size_t one, size_t size, void *co
 static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *context)
 {
     struct http_call *call = context;
-    char *line = text_format("%.*s", (int)size, data);
+    SCRATCH_TEXT(line) = text_format("%.*s", (int)size, data);
     char *value = line;
     const char *name = strsep(&value, ":");
     int64_t length;
@@ -51,7 +51,6 @@ static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *
     else if (value && strcasecmp(name, "Content-Length") == 0 &&
              text_to_int(text_trim(value), &length))
         make_room(call, clamp(length, 0, call->largest_reply));
-    free(line);
     return size;
 }
 

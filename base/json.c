@@ -128,9 +128,8 @@ char *json_to_text(const json_t *value)
 static enum err mismatch(const json_t *value, const char *name, const char *wanted,
                          struct error *error)
 {
-    char *given = json_to_text(value);
+    SCRATCH_TEXT(given) = json_to_text(value);
     error_format(error, ERR_BAD_REQUEST, "%s must be %s, not %.100s", name, wanted, given);
-    free(given);
     return ERR_BAD_REQUEST;
 }
 
@@ -174,10 +173,8 @@ enum err json_read_choice(const json_t *value, const char *name, const char *con
         *result = choice;
         return OK;
     }
-    char *wanted = text_of_choices(choices);
-    enum err err = mismatch(value, name, wanted, error);
-    free(wanted);
-    return err;
+    SCRATCH_TEXT(wanted) = text_of_choices(choices);
+    return mismatch(value, name, wanted, error);
 }
 
 enum err json_check_object(const json_t *value, const char *name, struct error *error)

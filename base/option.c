@@ -47,9 +47,8 @@ static enum err set_choice(const struct option *option, int *field, const char *
         *field = choice;
         return OK;
     }
-    char *choices = text_of_choices(option->choices);
+    SCRATCH_TEXT(choices) = text_of_choices(option->choices);
     error_format(error, ERR_INVALID, "%s must be %s, not '%s'", option->name, choices, text);
-    free(choices);
     return ERR_INVALID;
 }
 
@@ -205,9 +204,8 @@ void options_print_help(const struct option *table, FILE *out)
         fprintf(out, "  %s%s%s\n      %s", option->alias ? option->alias : "",
                 option->alias ? ", " : "", option->name, option->summary);
         if (option->choices) {
-            char *choices = text_of_choices(option->choices);
+            SCRATCH_TEXT(choices) = text_of_choices(option->choices);
             fprintf(out, ": %s", choices);
-            free(choices);
         }
         if (option->initial)
             fprintf(out, " [%s]", option->initial);

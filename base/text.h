@@ -22,6 +22,14 @@ static inline struct short_text text_of_client_time(int64_t wall_ms)
     return text_of_time(clamp(wall_ms, 0, end_of_9999_ms));
 }
 
+static inline void text_free_at(char **text)
+{
+    free(*text);
+}
+
+/* Declares a text that is freed when its block is left. */
+#define SCRATCH_TEXT(name) char *name __attribute__((cleanup(text_free_at)))
+
 /* These return memory that the caller frees. text_copy() passes NULL through. */
 char *text_copy(const char *text);
 char *text_format(const char *format, ...) PRINTF(1, 2);

@@ -1,7 +1,6 @@
 #include "broker/broker.h"
 
 #include "base/log.h"
-#include "base/stream.h"
 
 /* At a stop, clients have this long to take their last receipts. */
 #define FAREWELL_MS 250

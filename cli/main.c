@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/admin/groups.h"
 #include "cli/client/client.h"
 #include "cli/common/manual.h"

@@ -21,7 +21,7 @@ static const char *copy(const char *text, struct arena *arena)
 /* Parameters are a JSON object, or key:value with commas. */
 static const char *parameter(const char *parameters, const char *key, struct arena *arena)
 {
-    json_t *object = json_loads(parameters, 0, NULL);
+    json_auto_t *object = json_loads(parameters, 0, NULL);
     const char *value = copy(json_text_at(object, key), arena);
     for (const char *at = parameters; !object && !value && *at;
          at += strcspn(at, ","), at += *at == ',') {
@@ -29,7 +29,6 @@ static const char *parameter(const char *parameters, const char *key, struct are
         if (rest && *rest == ':')
             value = arena_text(arena, rest + 1, strcspn(rest + 1, ","));
     }
-    json_decref(object);
     return value;
 }
 

@@ -41,10 +41,9 @@ json_t *json_of_properties(Property **properties, size_t count)
     json_t *object = json_object();
     for (size_t i = 0; i < count; i++) {
         const Property *property = properties[i];
-        json_t *key = json_of_bytes(property->key.data, property->key.len);
+        json_auto_t *key = json_of_bytes(property->key.data, property->key.len);
         json_object_setn_new(object, json_string_value(key), json_string_length(key),
                              json_of_bytes(property->value.data, property->value.len));
-        json_decref(key);
     }
     return object;
 }
@@ -64,9 +63,8 @@ json_t *json_of_pairs(KeyValue **pairs, size_t count)
 {
     json_t *object = json_object();
     for (size_t i = 0; i < count; i++) {
-        json_t *key = json_of_text(pairs[i]->key);
+        json_auto_t *key = json_of_text(pairs[i]->key);
         json_put(object, json_string_value(key), json_of_text(pairs[i]->value));
-        json_decref(key);
     }
     return object;
 }

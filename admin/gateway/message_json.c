@@ -3,7 +3,6 @@
 #include "base/base64.h"
 #include "base/bytes.h"
 #include "base/iso_time.h"
-#include "proto/compression.h"
 #include "proto/properties.h"
 #include "storage/entry.h"
 

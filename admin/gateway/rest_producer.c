@@ -148,9 +148,8 @@ static enum err produce_to_partition(struct request *request)
         partition >= family_partitions(request->family))
         return request_fail(request, ERR_NOT_FOUND, "%s has no partition %" PRId64,
                             request->name.full, partition);
-    char *name = topic_name_of_partition(request->name.base, partition);
+    SCRATCH_TEXT(name) = topic_name_of_partition(request->name.base, partition);
     enum err err = topic_name_parse(name, request->arena, &request->name, request->error);
-    free(name);
     return err ? err : produce(request);
 }
 

@@ -29,10 +29,9 @@ struct report *report_topics(struct request *request, long_reply_step *describe,
         return report;
     }
     json_auto_t *metadata = partition_metadata(request->family, family_partitions(request->family));
-    char *text = json_to_text(metadata);
+    SCRATCH_TEXT(text) = json_to_text(metadata);
     long_reply_then_write(reply, "{\"metadata\":");
     long_reply_then_write(reply, text);
-    free(text);
 
     long_reply_then_write(reply, "\"partitions\":{");
     long_reply_each_item(reply, describe);

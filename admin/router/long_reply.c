@@ -242,9 +242,8 @@ static void write_piece(struct long_reply *reply, const char *piece, size_t size
 /* Writes the value's text without `start` characters at its start and `end` at its end. */
 static void write_cut(struct long_reply *reply, json_t *value, size_t start, size_t end)
 {
-    char *text = json_to_text(value);
+    SCRATCH_TEXT(text) = json_to_text(value);
     write_piece(reply, text + start, strlen(text) - start - end);
-    free(text);
     json_decref(value);
 }
 

@@ -1,7 +1,6 @@
 /* Applies a document, from clusters down to namespaces. What it does not name stays as it is. */
 #include "admin/setup/internal.h"
 
-#include "admin/router/request.h"
 #include "broker/auth/grants.h"
 #include "broker/dry_run.h"
 
@@ -15,9 +14,8 @@ const char *apply_text_of(struct applying *applying, const struct node *node)
 {
     if (node->kind == NODE_SCALAR)
         return node->text;
-    char *text = node_to_json_text(node);
+    SCRATCH_TEXT(text) = node_to_json_text(node);
     const char *kept = arena_text(&applying->arena, text, strlen(text));
-    free(text);
     return kept;
 }
 

@@ -1,8 +1,6 @@
 /* Applies one topic, with its schemas and subscriptions. */
 #include "admin/setup/internal.h"
 
-#include "admin/router/request.h"
-
 /* A few lines can ask for very many topics, and all are made in one turn. */
 #define MOST_CREATED 200000
 

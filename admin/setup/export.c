@@ -98,14 +98,13 @@ static json_t *export_early_schemas(const struct broker *broker)
     json_t *schemas = json_object();
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_text_in(names, i);
-        char *other = text_format("non-persistent://%s", name);
+        SCRATCH_TEXT(other) = text_format("non-persistent://%s", name);
         const char *topic = text_after(other, "non-");
         const struct namespace *namespace =
             map_get_bytes(&registry->namespaces, name, strrchr(name, '/') - name);
         if (namespace && !map_get(&registry->families, topic) &&
             !map_get(&registry->families, other))
             put_unless_empty(schemas, name, export_schemas(broker, namespace, topic));
-        free(other);
     }
     return schemas;
 }

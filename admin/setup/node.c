@@ -109,9 +109,8 @@ enum err node_check_key(const struct node *node, const char *const *keys, struct
     for (const char *const *key = keys; *key; key++)
         if (text_resembles(node->key, *key))
             return node_fail(node, error, "Unknown key. Did you mean %s?", *key);
-    char *choices = text_of_choices(keys);
+    SCRATCH_TEXT(choices) = text_of_choices(keys);
     error_format(error, ERR_BAD_REQUEST, "Unknown key. It may be %s", choices);
-    free(choices);
     return node_blame(node, error);
 }
 

@@ -47,9 +47,8 @@ static void emit_value(yaml_emitter_t *emitter, json_t *value)
     } else if (json_is_string(value)) {
         emit_scalar(emitter, json_string_value(value), needs_quotes(json_string_value(value)));
     } else {
-        char *text = json_to_text(value);
+        SCRATCH_TEXT(text) = json_to_text(value);
         emit_scalar(emitter, text, false);
-        free(text);
     }
 }
 

@@ -1,6 +1,5 @@
 #include "base/io/connection_limit.h"
 
-#include "base/env.h"
 #include "base/log.h"
 
 static struct short_text host_of(const struct stream *stream)

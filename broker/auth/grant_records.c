@@ -1,8 +1,6 @@
 /* Where grants are kept, in memory and in the store. */
 #include "broker/auth/internal.h"
 
-#include "broker/metadata/records.h"
-
 static struct grants *obtain_in(struct map *map, const char *name)
 {
     struct grants *grants = map_get(map, name);

@@ -1,8 +1,6 @@
 /* Reading, checking and changing grants. */
 #include "broker/auth/internal.h"
 
-#include "broker/metadata/records.h"
-
 #include <ctype.h>
 
 static const char *const action_names[] = {"produce", "consume",  "functions", "sources",

@@ -15,7 +15,7 @@ enum err token_sign(const struct key *key, const json_t *headers, const json_t *
     if (headers)
         json_object_update(header, (json_t *)headers);
     const char *algorithm = json_text_at(header, "alg"), *compact;
-    char *payload = json_to_text(claims);
+    SCRATCH_TEXT(payload) = json_to_text(claims);
     cjose_jws_t *jws = NULL;
     enum err err = OK;
     if (!algorithm || !key_suits(key, algorithm))
@@ -26,7 +26,6 @@ enum err token_sign(const struct key *key, const json_t *headers, const json_t *
     else
         *token = text_copy(compact);
     cjose_jws_release(jws);
-    free(payload);
     return err;
 }
 

@@ -37,7 +37,7 @@ struct compacted_entry compacted_find(struct compacted_view *view, int64_t seq)
 
 void compacted_screen(const struct entry *entry, struct ack_set *members)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct error error;
     struct message message;
     if (entry->info.flags & ENTRY_BATCH &&
@@ -49,7 +49,6 @@ void compacted_screen(const struct entry *entry, struct ack_set *members)
         ack_set_subtract(members, gone->words, gone->word_count);
         free(gone);
     }
-    arena_free(&arena);
 }
 
 void catch_up_extend(struct compacted_view *view, int64_t from, int64_t end)

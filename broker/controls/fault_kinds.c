@@ -1,8 +1,6 @@
 /* The table of kinds, and reading a request for a fault by it. */
 #include "broker/controls/internal.h"
 
-#include "base/text.h"
-
 #define LONGEST_TEXT 1024
 #define LONGEST_DELAY_MS HOURS(1)
 #define LONGEST_LIFE_S 1e9
@@ -71,10 +69,9 @@ static enum err check_field(const struct kind *kind, const char *name, struct er
     for (; count < LENGTH(kind->fields) && kind->fields[count]; count++)
         if (text_equal(kind->fields[count], name))
             return OK;
-    char *known = text_joined(kind->fields + 1, count - 1, " and ");
+    SCRATCH_TEXT(known) = text_joined(kind->fields + 1, count - 1, " and ");
     error_format(error, ERR_BAD_REQUEST, "%s does not take '%.100s'. It takes %s", kind->name, name,
                  known);
-    free(known);
     return ERR_BAD_REQUEST;
 }
 
@@ -114,9 +111,8 @@ static enum err read_topics(const char *pattern, struct fault *fault, struct err
         return error_set(error, ERR_BAD_REQUEST,
                          "topic must be a regular expression: write .* for any name, not *");
     const char *bare = text_after(pattern, "^") ?: pattern;
-    char *full = text_format(strchr(bare, '/') ? "%s" : "public/default/(?:%s)", bare);
+    SCRATCH_TEXT(full) = text_format(strchr(bare, '/') ? "%s" : "public/default/(?:%s)", bare);
     enum err err = topic_pattern_compile(full, &fault->topics, error);
-    free(full);
     if (!err)
         return OK;
     error->code = ERR_BAD_REQUEST;

@@ -109,13 +109,11 @@ static bool topic_matches(struct topic_pattern *pattern, const char *topic)
 {
     if (pattern_matches(pattern, topic))
         return true;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name name;
     struct error error;
-    bool matches = topic_name_parse(topic, &arena, &name, &error) == OK && name.partition >= 0 &&
-                   pattern_matches(pattern, name.base);
-    arena_free(&arena);
-    return matches;
+    return topic_name_parse(topic, &arena, &name, &error) == OK && name.partition >= 0 &&
+           pattern_matches(pattern, name.base);
 }
 
 static bool text_matches(const char *wanted, const char *text)

@@ -1,6 +1,5 @@
 #include "broker/dispatch/selector.h"
 
-#include "base/text.h"
 #include "base/turn.h"
 #include "broker/dispatch/chunks.h"
 #include "broker/dispatch/lineup.h"

@@ -273,8 +273,8 @@ static void explain_idle(struct subscription *subscription, struct reasons *reas
     int64_t unacked = cursor_backlog(subscription->cursor);
     int64_t rejected = subscription->filtered.rejected;
     int64_t expired = subscription->expired.total.messages;
-    char *held = text_format(" The backlog has %s, delivered and not acknowledged.",
-                             text_of_entries(unacked).text);
+    SCRATCH_TEXT(held) = text_format(" The backlog has %s, delivered and not acknowledged.",
+                                     text_of_entries(unacked).text);
     reasons_add(
         reasons, CAUGHT_UP, "Nothing waits to be delivered.%s%s%s %s", unacked > 0 ? held : "",
         rejected > 0 ? text_short(" Rejected by entry filters: %" PRId64 ".", rejected).text : "",
@@ -283,7 +283,6 @@ static void explain_idle(struct subscription *subscription, struct reasons *reas
             ? "The topic is terminated, so no more will come."
             : "If you expected more, check the producer's topic, and that the subscription "
               "existed when it sent: a new one starts at the latest message.");
-    free(held);
 }
 
 json_t *subscription_explain(struct subscription *subscription)

@@ -117,10 +117,9 @@ static void send_with_layout(struct consumer *consumer, const struct delivery *d
                 !pending_acks_cover(&subscription->pending_acks, entry.seq)
             ? delivery->ack_set
             : passed;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     entry.data =
         shown->unacked < entry.info.messages ? repack(&entry, shown, &arena) : (struct slice){0};
-    arena_free(&arena);
 
     int64_t barrier = record_numbers(subscription, &entry, entry.data.size > 0 ? passed : NULL);
     consumer->barrier = max(consumer->barrier, barrier);

@@ -1,7 +1,6 @@
 /* A subscription's life. */
 #include "broker/dispatch/selector.h"
 
-#include "base/text.h"
 #include "broker/dispatch/layout.h"
 #include "broker/metadata/records.h"
 
@@ -199,9 +198,8 @@ struct subscription *subscription_create(struct topic_core *core, const char *na
 
 void subscription_set_properties(struct subscription *subscription, json_t *properties)
 {
-    json_t *old = subscription->properties;
+    json_auto_t *old = subscription->properties;
     subscription->properties = json_is_object(properties) ? json_incref(properties) : json_object();
-    json_decref(old);
     subscription_save(subscription);
 }
 

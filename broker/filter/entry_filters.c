@@ -86,9 +86,8 @@ enum err entry_filters_open(struct entry_filters *filters, const char *folder, s
     if (!*folder)
         return OK;
     glob_t found;
-    char *pattern = text_format("%s/*.so", folder);
+    SCRATCH_TEXT(pattern) = text_format("%s/*.so", folder);
     int status = glob(pattern, GLOB_ERR, NULL, &found);
-    free(pattern);
     enum err err =
         status == GLOB_ABORTED
             ? error_set(error, ERR_INVALID, "entryFiltersDirectory: cannot read %s", folder)

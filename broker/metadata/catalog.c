@@ -1,6 +1,5 @@
 #include "broker/metadata/catalog.h"
 
-#include "base/text.h"
 #include "proto/topic_name.h"
 
 struct document {

@@ -33,9 +33,8 @@ enum err record_admit(struct store *store, enum disk_use use, const char *what,
 
 void record_save(struct store *store, enum record_kind kind, int64_t id, json_t *record)
 {
-    char *text = json_to_text(record);
+    SCRATCH_TEXT(text) = json_to_text(record);
     store_put_record(store, kind, id, slice_of(text, strlen(text)));
-    free(text);
     json_decref(record);
 }
 

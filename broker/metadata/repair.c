@@ -108,9 +108,8 @@ static void write_back(struct inspection *inspection, const struct repair_record
         inspection->records.items[record->place].value = (struct slice){0};
     if (!record->changed || record->dropped)
         return;
-    char *text = json_to_text(record->json);
+    SCRATCH_TEXT(text) = json_to_text(record->json);
     inspection_add_record(inspection, record->kind, record->id, slice_of(text, strlen(text)));
-    free(text);
 }
 
 void metadata_repair(struct inspection *inspection)

@@ -70,13 +70,12 @@ void adopt_managed_ledgers(struct repair *repair)
     map_each(struct inspected_ml, ml, &repair->inspection->managed_ledgers) {
         if (ml->name)
             continue;
-        char *name = text_format(LOST_AND_FOUND "ledger-%" PRId64, ml->id);
+        SCRATCH_TEXT(name) = text_format(LOST_AND_FOUND "ledger-%" PRId64, ml->id);
         inspection_report(repair->inspection,
                           "Managed ledger %" PRId64 " belongs to no topic. It becomes %s", ml->id,
                           name);
         repair_topic(repair,
                      repair_rebuild(repair, RECORD_TOPIC, ml->id, json_pack("{ss}", "name", name)));
-        free(name);
     }
 }
 

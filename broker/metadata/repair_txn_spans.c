@@ -46,7 +46,7 @@ static json_t *span_of(const struct orphans *orphans)
 static int64_t distance(const struct inspected_record *stored, const struct orphans *orphans)
 {
     json_auto_t *span = span_of(orphans);
-    char *text = json_to_text(span);
+    SCRATCH_TEXT(text) = json_to_text(span);
     size_t size = min(strlen(text) - 1, stored->remains.size);
     int64_t different = 0;
     uint8_t *repaired =
@@ -58,7 +58,6 @@ static int64_t distance(const struct inspected_record *stored, const struct orph
     bool proven = inspection_record_was(stored, slice_of(repaired, stored->remains.size));
     different += (int64_t)(strlen(text) - 1 - size);
     free(repaired);
-    free(text);
     return proven ? -1 : different;
 }
 

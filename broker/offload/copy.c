@@ -2,7 +2,6 @@
 #include "broker/offload/internal.h"
 
 #include "base/log.h"
-#include "broker/metadata/records.h"
 
 #include <sys/random.h>
 

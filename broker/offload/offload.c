@@ -1,8 +1,6 @@
 /* Which topics have an offloader: those with a driver, an object or a request. */
 #include "broker/offload/internal.h"
 
-#include "broker/metadata/records.h"
-
 static struct offload *offload_of(struct registry_observer *observer)
 {
     return container_of(observer, struct offload, observer);

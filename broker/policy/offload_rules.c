@@ -1,6 +1,5 @@
 #include "broker/policy/offload_rules.h"
 
-#include "base/text.h"
 #include "storage/bucket/bucket.h"
 
 #define DRIVER "managedLedgerOffloadDriver"

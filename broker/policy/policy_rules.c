@@ -1,6 +1,5 @@
 #include "broker/policy/policy_rules.h"
 
-#include "base/text.h"
 #include "broker/filter/entry_filters.h"
 #include "broker/metadata/catalog.h"
 

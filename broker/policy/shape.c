@@ -1,7 +1,5 @@
 #include "broker/policy/shape.h"
 
-#include "base/text.h"
-
 #define RANKS 3
 
 static enum err read_integer(const struct shape *shape, const json_t *json, const char *name,

@@ -212,10 +212,8 @@ static enum err check_partition_count(const struct registry *registry, const cha
         return error_set(error, ERR_NOT_ACCEPTABLE,
                          "A topic with a name of %zu bytes may have at most %" PRId64 " partitions",
                          strlen(name), MOST_BYTES_OF_PARTITION_NAMES / (int64_t)strlen(name));
-    char *longest = topic_name_of_partition(name, partitions);
-    enum err err = partitions > 0 ? name_check_text("Partition", longest, error) : OK;
-    free(longest);
-    return err;
+    SCRATCH_TEXT(longest) = topic_name_of_partition(name, partitions);
+    return partitions > 0 ? name_check_text("Partition", longest, error) : OK;
 }
 
 enum err family_create(struct registry *registry, const struct topic_name *name, int64_t partitions,

@@ -130,9 +130,8 @@ enum err remote_call(const struct remote *remote, struct http_call *call, struct
 char *remote_lookup_url(const struct remote *remote, const struct family *family)
 {
     char *listener = url_escape(remote->listener ? remote->listener : "");
-    char *query = text_format("%s%s", *listener ? "?listenerName=" : "", listener);
+    SCRATCH_TEXT(query) = text_format("%s%s", *listener ? "?listenerName=" : "", listener);
     char *url = remote_url(remote, "lookup/v2/topic", family, query);
-    free(query);
     free(listener);
     return url;
 }
@@ -142,9 +141,8 @@ enum err remote_look_up(struct remote *remote, const char *url, struct error *er
     struct http_call call = {.method = "GET", .url = url};
     TRY(remote_call(remote, &call, error));
     const char *key = remote->dial.tls ? "brokerUrlTls" : "brokerUrl";
-    json_t *reply = json_loadb((const char *)call.reply->bytes, call.reply_size, 0, NULL);
+    json_auto_t *reply = json_loadb((const char *)call.reply->bytes, call.reply_size, 0, NULL);
     remote->broker_url = choose(remote, reply, key, NULL);
-    json_decref(reply);
     buffer_release(call.reply);
     return remote->broker_url ? OK
                               : error_set(error, ERR_UNAVAILABLE, "The lookup gave no %s", key);

@@ -49,7 +49,7 @@ static void on_policies(struct registry_observer *observer, struct family *famil
 {
     struct replication *replication = container_of(observer, struct replication, observer);
     const char *own = replication->settings->cluster_name;
-    json_t *listed = family_policy(family, "replication");
+    json_auto_t *listed = family_policy(family, "replication");
     const json_t *clusters = json_has_text(listed, own) ? listed : NULL;
     family_each(topic, family) {
         drop_unwanted(replication, topic, clusters);
@@ -59,7 +59,6 @@ static void on_policies(struct registry_observer *observer, struct family *famil
                 add_replicator(replication, topic, cluster);
         }
     }
-    json_decref(listed);
 }
 
 static struct map *topics_of(struct registry_observer *observer)

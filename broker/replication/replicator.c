@@ -215,9 +215,8 @@ static void on_send_error(struct replicator *replicator, const CommandSendError 
         replicator->has_split = true;
     }
     replicator->wary = true;
-    char *reason = text_format("%s: %s", server_error_name(reply->error), reply->message);
+    SCRATCH_TEXT(reason) = text_format("%s: %s", server_error_name(reply->error), reply->message);
     stop(replicator, reason);
-    free(reason);
 }
 
 /* True if a send awaits its answer. Otherwise the answer is out of turn, and the replicator fails.
@@ -302,7 +301,7 @@ static void attach(struct replicator *replicator, bool at_start)
     static const struct consumer_sink sink = {deliver, has_room, ignore_active_change, ignore_end,
                                               on_disconnect};
     struct topic *topic = replicator->owner->topic;
-    char *name = text_format(REPLICATOR_PREFIX "%s", replicator->cluster);
+    SCRATCH_TEXT(name) = text_format(REPLICATOR_PREFIX "%s", replicator->cluster);
     struct subscription *subscription = topic_find_subscription(topic, name);
     bool earliest = topic_host_of(topic)->settings->remote.start_at == REPLICATE_FROM_EARLIEST;
     bool is_new = !subscription;
@@ -323,7 +322,6 @@ static void attach(struct replicator *replicator, bool at_start)
     struct error error;
     INVARIANT(consumer_open(subscription, &options, &replicator->consumer, &error) == OK);
     consumer_flow(replicator->consumer, INT32_MAX);
-    free(name);
 }
 
 /* Its life */

@@ -10,8 +10,6 @@
  * seq, by which it can tell a position of a store that has been restored or wiped since. */
 #include "broker/replication/internal.h"
 
-#include "broker/topic/producer.h"
-
 /* Past this many snapshots, every other one is dropped: an old backlog then moves in longer
  * steps. */
 #define MOST_SNAPSHOTS 128
@@ -158,9 +156,8 @@ static void on_response(struct replicated *replicated, const SnapshotResponse *r
 static const struct subscription *subscription_to(const struct replicated *replicated,
                                                   const char *cluster)
 {
-    char *name = text_format(REPLICATOR_PREFIX "%s", cluster);
+    SCRATCH_TEXT(name) = text_format(REPLICATOR_PREFIX "%s", cluster);
     const struct subscription *subscription = topic_find_subscription(replicated->topic, name);
-    free(name);
     return subscription;
 }
 

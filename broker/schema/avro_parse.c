@@ -99,9 +99,8 @@ static struct avro_type *named_type(struct avro *avro, const char *namespace, co
 static struct avro_type *refer(struct parser *parser, const char *name)
 {
     struct map *named = &parser->avro->named;
-    char *local_name = text_format("%s.%s", parser->namespace, name);
+    SCRATCH_TEXT(local_name) = text_format("%s.%s", parser->namespace, name);
     struct avro_type *type = map_get(named, map_get(named, local_name) ? local_name : name);
-    free(local_name);
     return type ? type : named_type(parser->avro, parser->namespace, name);
 }
 

@@ -2,7 +2,6 @@
 #include "broker/schema/definition.h"
 
 #include "base/bytes.h"
-#include "base/text.h"
 #include "proto/properties.h"
 
 /* On the wire, each part of a KEY_VALUE follows its size. C++ gives an empty one a size of -1. */
@@ -178,10 +177,8 @@ json_t *definition_text(const struct definition *definition)
         return string_of(definition->data);
     json_auto_t *pair =
         json_pack("{so so}", "key", json_of_part(&parts[0]), "value", json_of_part(&parts[1]));
-    char *text = exact_text(pair);
-    json_t *string = json_string(text);
-    free(text);
-    return string;
+    SCRATCH_TEXT(text) = exact_text(pair);
+    return json_string(text);
 }
 
 Schema definition_to_wire(const struct definition *definition, char *name, struct arena *arena)

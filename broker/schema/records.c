@@ -3,7 +3,6 @@
 #include "broker/schema/internal.h"
 
 #include "base/bytes.h"
-#include "broker/metadata/records.h"
 
 #define ID_WIDTH 8
 #define PART_BYTES 4000 /* so that a part needs no more than one of LMDB's pages */

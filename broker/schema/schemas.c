@@ -1,7 +1,5 @@
 #include "broker/schema/internal.h"
 
-#include "broker/metadata/records.h"
-
 /* A transitive strategy parses a whole history. */
 #define MOST_VERSIONS 10000
 #define LARGEST_HISTORY (16 * MIB)
@@ -169,9 +167,8 @@ static const struct family *find_owner(const struct namespace *namespace, const 
 {
     static const char *const domains[] = {"persistent", "non-persistent"};
     for (size_t i = 0; i < LENGTH(domains); i++) {
-        char *name = text_format("%s://%s", domains[i], name_of(topic));
+        SCRATCH_TEXT(name) = text_format("%s://%s", domains[i], name_of(topic));
         const struct family *family = map_get(&namespace->families, name);
-        free(name);
         if (family && family != except)
             return family;
     }

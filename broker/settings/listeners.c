@@ -1,7 +1,5 @@
 #include "broker/settings/listeners.h"
 
-#include "base/text.h"
-
 #include <strings.h>
 
 #define HOST_CHARACTERS ALPHANUMERIC "_.-"
@@ -44,9 +42,8 @@ static enum err parse_endpoints(const char *key, const char *text, struct endpoi
 {
     for (; *(text += strspn(text, ", \t")); text += strcspn(text, ",")) {
         int size = (int)strcspn(text, ",");
-        char *item = text_format("%.*s", size, text);
+        SCRATCH_TEXT(item) = text_format("%.*s", size, text);
         bool valid = add_endpoint(item, endpoints);
-        free(item);
         if (!valid)
             return error_set(error, ERR_INVALID,
                              "%s must be a list of name:pulsar://host:port (or pulsar+ssl, http "

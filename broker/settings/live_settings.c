@@ -1,7 +1,6 @@
 #include "broker/settings/live_settings.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "broker/settings/pulsar_keys.h"
 #include "broker/settings/safeguards.h"
 

@@ -34,9 +34,8 @@ static enum err decode_code_units(char **from, char **to, struct error *error)
     size_t size = 0;
     while (text_after(*from + size, "\\u"))
         size += strnlen(*from + size, CODE_UNIT_SIZE);
-    char *literal = text_format("\"%.*s\"", (int)size, *from);
+    SCRATCH_TEXT(literal) = text_format("\"%.*s\"", (int)size, *from);
     json_auto_t *decoded = json_loads(literal, JSON_DECODE_ANY, NULL);
-    free(literal);
     if (!decoded)
         return error_set(
             error, ERR_INVALID,

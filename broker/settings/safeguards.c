@@ -1,7 +1,6 @@
 #include "broker/settings/safeguards.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "broker/settings/listeners.h"
 
 #include <ctype.h>

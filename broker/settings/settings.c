@@ -1,6 +1,5 @@
 #include "broker/settings/settings.h"
 
-#include "base/text.h"
 #include "broker/settings/pulsar_keys.h"
 #include "broker/settings/safeguards.h"
 
@@ -69,9 +68,8 @@ void settings_print_defaults(FILE *out)
     for (const struct option *setting = setting_table; setting->name; setting++) {
         fprintf(out, "\n# %s.\n", setting->summary);
         if (setting->choices && setting->choices[1]) {
-            char *choices = text_of_choices(setting->choices);
+            SCRATCH_TEXT(choices) = text_of_choices(setting->choices);
             fprintf(out, "# One of %s.\n", choices);
-            free(choices);
         }
         if (setting->dynamic)
             fputs("# It can be changed while the broker runs.\n", out);

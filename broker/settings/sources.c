@@ -1,7 +1,6 @@
 #include "broker/settings/sources.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "broker/settings/listeners.h"
 #include "broker/settings/properties.h"
 #include "broker/settings/pulsar_keys.h"

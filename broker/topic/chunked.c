@@ -36,10 +36,8 @@ static char *key_of(const struct producer *producer, const MessageMetadata *chun
 
 static struct chunked *find(const struct producer *producer, const MessageMetadata *chunk)
 {
-    char *key = key_of(producer, chunk);
-    struct chunked *chunked = key ? map_get(&producer->topic->chunked, key) : NULL;
-    free(key);
-    return chunked;
+    SCRATCH_TEXT(key) = key_of(producer, chunk);
+    return key ? map_get(&producer->topic->chunked, key) : NULL;
 }
 
 static int64_t checksum_of(const struct message *chunk)
@@ -67,18 +65,15 @@ enum chunk_verdict chunked_judge(const struct producer *producer, const struct m
 
 bool chunked_leaves_gap(const struct producer *producer, struct slice chunk)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct message message;
     INVARIANT(message_parse(chunk, &arena, &message, &(struct error){0}) == OK);
-    char *key = key_of(producer, message.metadata);
+    SCRATCH_TEXT(key) = key_of(producer, message.metadata);
     const struct chunked *chunked = key ? map_get(&producer->topic->chunked, key) : NULL;
     /* The record may be that of an earlier message with the same uuid. */
     bool begun = chunked && (chunked->stored < chunked->chunks ||
                              (int64_t)message.metadata->publish_time <= chunked->publish_ms);
-    bool gap = key && message.metadata->chunk_id > (begun ? chunked->stored : 0);
-    free(key);
-    arena_free(&arena);
-    return gap;
+    return key && message.metadata->chunk_id > (begun ? chunked->stored : 0);
 }
 
 static void chunked_release(void *memory)

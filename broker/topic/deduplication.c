@@ -210,13 +210,12 @@ static bool replace_data(struct send *send, struct slice data)
 
 static void drop_stored_members(const struct sequence *sequence, struct send *send)
 {
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct message message;
     int32_t count = 0;
     struct slice rest = message_parse(send->data, &arena, &message, &(struct error){0}) == OK
                             ? batch_thin_out(&message, is_not_stored, sequence, &count)
                             : (struct slice){0};
-    arena_free(&arena);
     if (replace_data(send, rest))
         send->info.messages = count;
 }
@@ -285,12 +284,10 @@ static bool deduplicate_chunk(struct producer *producer, struct send *send,
 bool send_deduplicate(struct producer *producer, struct send *send)
 {
     if (send->info.flags & ENTRY_CHUNK) {
-        struct arena arena = {0};
+        SCRATCH_ARENA(arena);
         struct message chunk;
         INVARIANT(message_parse(send->data, &arena, &chunk, &(struct error){0}) == OK);
-        bool fresh = deduplicate_chunk(producer, send, &chunk);
-        arena_free(&arena);
-        return fresh;
+        return deduplicate_chunk(producer, send, &chunk);
     }
     if (!producer->topic->core.policies.deduplication)
         return true;

@@ -2,7 +2,6 @@
  * trimming make. */
 #include "broker/topic/internal.h"
 
-#include "base/quantity.h"
 #include "broker/dispatch/explain.h"
 
 /* Of the subscriptions that keep messages, those furthest behind are named. */

@@ -13,11 +13,10 @@ static void each_id(const struct send *send, sequence_id_fn *visit, void *contex
         for (int64_t id = send->ids.first; id <= send->ids.last; id++)
             visit(context, id);
     } else {
-        struct arena arena = {0};
+        SCRATCH_ARENA(arena);
         struct message message;
         INVARIANT(message_parse(send->data, &arena, &message, &(struct error){0}) == OK);
         batch_each_sequence_id(&message, visit, context);
-        arena_free(&arena);
     }
 }
 
@@ -76,21 +75,19 @@ void skipped_ids_save(const struct seqset *skipped, json_t *record)
         size = (id - first) / 8 + 1;
         bits[size - 1] |= 1 << (id - first) % 8;
     }
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     json_put_int(record, "firstSkipped", first);
     json_put(record, "skipped", json_string(base64_encode(slice_of(bits, size), &arena)));
-    arena_free(&arena);
 }
 
 void skipped_ids_load(struct seqset *skipped, const json_t *record)
 {
     const char *text = json_text_at(record, "skipped");
     int64_t first = json_int_at(record, "firstSkipped");
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct slice bits;
     if (text && base64_parse(text, &arena, &bits))
         for (size_t i = 0; i < 8 * bits.size; i++)
             if (bits.data[i / 8] >> i % 8 & 1)
                 seqset_add(skipped, first + (int64_t)i);
-    arena_free(&arena);
 }

@@ -1,7 +1,6 @@
 /* Who may subscribe, and to which subscription. */
 #include "broker/topic/internal.h"
 
-#include "base/text.h"
 #include "broker/metadata/records.h"
 #include "proto/topic_name.h"
 
@@ -30,12 +29,11 @@ static enum err charge_subscribe_rate(struct topic *topic,
     }
     const char *address = options->consumer_address;
     const char *port = strrchr(address, ':');
-    char *key = text_format("%.*s %" PRIu64 " %.200s", (int)(port ? port - address : 0), address,
-                            options->consumer_id, options->consumer_name);
+    SCRATCH_TEXT(key) = text_format("%.*s %" PRIu64 " %.200s", (int)(port ? port - address : 0),
+                                    address, options->consumer_id, options->consumer_name);
     int64_t *count = map_get(&topic->subscribers, key);
     if (!count)
         map_put(&topic->subscribers, key, count = NEW(int64_t));
-    free(key);
     if (++*count > rate->count)
         return error_set(error, ERR_NOT_ALLOWED,
                          "Subscribe limited by subscribe rate limit per consumer");

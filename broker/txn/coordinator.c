@@ -1,6 +1,5 @@
 #include "broker/txn/coordinator.h"
 
-#include "base/text.h"
 #include "broker/metadata/records.h"
 #include "broker/txn/pending_acks.h"
 #include "broker/txn/txn_buffer.h"

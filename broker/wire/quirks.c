@@ -1,7 +1,5 @@
 #include "broker/wire/quirks.h"
 
-#include "base/text.h"
-
 enum brand {
     JAVA,
     CPP, /* and Python and Node, which are built on it */

@@ -38,14 +38,13 @@ enum err session_authorize_topic(const struct connection *connection, enum permi
 {
     if (!connection->broker->settings->access.authentication)
         return OK;
-    struct arena arena = {0};
+    SCRATCH_ARENA(arena);
     struct topic_name name;
     enum err err = topic_name_parse(topic, &arena, &name, error);
     if (!err)
         err = session_authorize(connection, permission,
                                 (struct resource){.topic = &name, .subscription = subscription},
                                 error);
-    arena_free(&arena);
     return err;
 }
 

@@ -2,7 +2,6 @@
 #include "cli/admin/arguments.h"
 
 #include "cli/admin/value.h"
-#include "cli/common/command.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,6 @@
 /* The verbs of the clock and of faults, and explain. */
 #include "cli/admin/call.h"
 
-#include "base/quantity.h"
 #include "cli/common/java_text.h"
 
 #define FAULTS "/geminga/v1/faults"

@@ -1,6 +1,5 @@
 #include "cli/admin/arguments.h"
 #include "cli/admin/value.h"
-#include "cli/common/command.h"
 
 static const char *sample_of(const char *operand)
 {

@@ -28,15 +28,13 @@ static int64_t time_in(const struct call *call, const char *name)
 /* jansson reads no key with a NUL, so each is shown as U+2400, the symbol for one. */
 static json_t *parse_properties(const char *given)
 {
-    char *text = text_copy(given);
+    SCRATCH_TEXT(text) = text_copy(given);
     for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
         if (text_after(at, "\\u0000")) {
             at[2] = '2';
             at[3] = '4';
         }
-    json_t *properties = json_loads(text, 0, NULL);
-    free(text);
-    return properties;
+    return json_loads(text, 0, NULL);
 }
 
 static json_t *properties_of(struct call *call, const SingleMessageMetadata *member)
@@ -52,10 +50,9 @@ static json_t *properties_of(struct call *call, const SingleMessageMetadata *mem
         json_put(properties, HEADER "batch-size", json_of_text(header(call, "batch-size")));
         json_put(properties, HEADER "num-batch-message",
                  json_of_text(header(call, "num-batch-message")));
-        char *own = json_to_text(
+        SCRATCH_TEXT(own) = json_to_text(
             call_keep(call, json_of_properties(member->properties, member->n_properties)));
         json_object_update_new(properties, parse_properties(own));
-        free(own);
     }
     return properties;
 }

@@ -1,7 +1,5 @@
 #include "cli/client/codec.h"
 
-#include "broker/schema/definition.h"
-
 /* Takes the reference to the definition's properties. */
 static enum err adopt(struct codec *codec, struct definition definition, struct error *error)
 {

@@ -14,14 +14,14 @@ static void print_binary(ProtobufCBinaryData data)
 static void print_content(const struct receive_options *options, const MessageMetadata *metadata,
                           struct slice payload, const struct codec *codec)
 {
-    json_t *value = codec && !metadata->null_value ? codec_decode(codec, metadata, payload) : NULL;
+    json_auto_t *value =
+        codec && !metadata->null_value ? codec_decode(codec, metadata, payload) : NULL;
     if (value || metadata->null_value)
         print_java(value, stdout);
     else if (options->hex)
         print_hex_lines(payload, stdout);
     else
         print_binary(binary_of(payload));
-    json_decref(value);
 }
 
 static void print_metadata(const struct delivery *delivery, const MessageMetadata *metadata,

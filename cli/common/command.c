@@ -1,6 +1,5 @@
 #include "cli/common/command.h"
 
-#include "base/text.h"
 #include "base/version.h"
 
 bool names_include(const char *names, const char *word)
@@ -58,9 +57,8 @@ static void complain(const struct menu *menu, const char *word)
         }
     fprintf(stderr, "%s: there is no command '%s'. ", menu->path, word);
     if (meant.count > 0) {
-        char *names = text_joined((const char *const *)meant.items, meant.count, " or ");
+        SCRATCH_TEXT(names) = text_joined((const char *const *)meant.items, meant.count, " or ");
         fprintf(stderr, "Did you mean %s?\n", names);
-        free(names);
     } else {
         fputs("Try --help\n", stderr);
     }

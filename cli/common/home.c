@@ -28,14 +28,12 @@ char *pulsar_home(void)
     const char *slash = called ? strrchr(called, '/') : NULL;
     if (!slash)
         return NULL;
-    char *above = text_format("%.*s/..", (int)(slash - called), called);
+    SCRATCH_TEXT(above) = text_format("%.*s/..", (int)(slash - called), called);
     static const char *const signs[] = {"client.conf", "standalone.conf", "broker.conf"};
     for (size_t i = 0; i < LENGTH(signs) && !home; i++) {
-        char *sign = conf_file_in(above, signs[i]);
+        SCRATCH_TEXT(sign) = conf_file_in(above, signs[i]);
         home = sign ? realpath(above, NULL) : NULL;
-        free(sign);
     }
-    free(above);
     return home;
 }
 

@@ -34,10 +34,9 @@ static void print_indented(const json_t *value, int depth, FILE *out)
     } else if (json_object_size(value) > 0) {
         fputc('{', out);
         json_object_foreach((json_t *)value, key, member) {
-            json_t *name = json_string(key);
+            json_auto_t *name = json_string(key);
             fprintf(out, "%s\n%*s", separator, depth + 2, "");
             print_scalar(name, out);
-            json_decref(name);
             fputs(" : ", out);
             print_indented(member, depth + 2, out);
             separator = ",";

@@ -91,7 +91,7 @@ static void print_section(program_fn *program, char **words, size_t count, const
     for (size_t i = 0; i < count; i++)
         printf(" %s", words[i]);
     puts(count == 0 ? "" : "\"");
-    char *options = text_copy(help.options ? help.options : "");
+    SCRATCH_TEXT(options) = text_copy(help.options ? help.options : "");
     print_description(help.text);
     if (!text_equal(options, inherited))
         print_options(help.options);
@@ -99,7 +99,6 @@ static void print_section(program_fn *program, char **words, size_t count, const
         words[count] = *command;
         print_section(program, words, count + 1, options);
     }
-    free(options);
     help_free(&help);
 }
 

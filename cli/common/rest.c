@@ -1,6 +1,5 @@
 #include "cli/common/rest.h"
 
-#include "base/url.h"
 #include "proto/client/admin_api.h"
 
 #include <strings.h>
@@ -24,7 +23,7 @@ enum err rest_send(struct rest *rest, const char *method, const char *path, cons
     if (!rest->headers)
         TRY(prepare(rest, error));
     int size = (int)strlen(rest->url);
-    char *url = text_format("%.*s%s", size - (rest->url[size - 1] == '/'), rest->url, path);
+    SCRATCH_TEXT(url) = text_format("%.*s%s", size - (rest->url[size - 1] == '/'), rest->url, path);
     struct short_text content_type = text_short("Content-Type: %s", type);
     struct http_call call = {
         .method = method,
@@ -38,7 +37,6 @@ enum err rest_send(struct rest *rest, const char *method, const char *path, cons
         .reply_headers = rest->headers,
     };
     enum err err = admin_api_call(&call, dialler_login(rest->dialler), error);
-    free(url);
     slice_release(rest->body);
     rest->body = err ? (struct slice){0} : slice_of_buffer(call.reply, call.reply_size);
     rest->status = call.status;

@@ -110,16 +110,14 @@ static void print_json(const struct report *report, const struct tally *tally)
     for (size_t i = 0; i < LENGTH(percentiles); i++)
         json_put(latency, text_short("p%g", percentiles[i]).text,
                  json_real(percentile_ms(tally, percentiles[i])));
-    json_t *summary = json_pack(
+    json_auto_t *summary = json_pack(
         "{sI sf sf so}", "messages", (json_int_t)report_count(report), "messagesPerSecond",
         per_second(tally, tally->latency_us.count, report->last_us), "bytesPerSecond",
         per_second(tally, tally->bytes, report->last_us), "latencyMs", latency);
     if (report->kind == REPORT_PRODUCED)
         json_put(summary, "unsent", json_integer(report->unsent));
-    char *text = json_to_text(summary);
+    SCRATCH_TEXT(text) = json_to_text(summary);
     puts(text);
-    free(text);
-    json_decref(summary);
 }
 
 void report_print_summary(const struct report *report, bool as_json)

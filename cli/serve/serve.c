@@ -153,12 +153,11 @@ static enum err apply_setup(struct server *server, struct error *error)
     enum err err = setup_rehearse(server->setup, &admin->router, server->broker, NULL, error);
     if (err && !(err == ERR_DISK_FULL && can_make_room))
         return error_prefix(error, "Nothing was applied from %s", server->options->init);
-    json_t *changes = json_array();
+    json_auto_t *changes = json_array();
     err = setup_apply(server->setup, &admin->router, server->broker, changes, error);
     if (!err)
         log_info("Applied %s, with %zu change%s", server->options->init, json_array_size(changes),
                  json_array_size(changes) == 1 ? "" : "s");
-    json_decref(changes);
     admin->initial_setup = server->setup;
     server->ready_barrier = store_barrier(server->broker->store);
     if (err && err != ERR_DISK_FULL)
@@ -181,17 +180,14 @@ static void finish_setup(struct server *server)
 
 static enum err write_ready_file(const char *path, char *const *urls, struct error *error)
 {
-    json_t *ready = json_object();
+    json_auto_t *ready = json_object();
     json_put(ready, "brokerServiceUrl", json_of_text(urls[SCHEME_PULSAR]));
     json_put(ready, "webServiceUrl", json_of_text(urls[SCHEME_HTTP]));
     json_put(ready, "pid", json_integer(getpid()));
     json_put(ready, "brokerServiceUrlTls", json_of_text(urls[SCHEME_PULSAR_TLS]));
     json_put(ready, "webServiceUrlTls", json_of_text(urls[SCHEME_HTTPS]));
-    char *text = json_to_text(ready);
-    enum err err = file_replace(path, text, error);
-    free(text);
-    json_decref(ready);
-    return err;
+    SCRATCH_TEXT(text) = json_to_text(ready);
+    return file_replace(path, text, error);
 }
 
 static enum err announce(struct server *server, struct error *error)
@@ -209,7 +205,7 @@ static enum err announce(struct server *server, struct error *error)
     for (enum scheme scheme = 0; scheme < SCHEMES; scheme++)
         if (urls[scheme])
             served[count++] = urls[scheme];
-    char *places = text_joined(served, count, " and ");
+    SCRATCH_TEXT(places) = text_joined(served, count, " and ");
     if (server->options->ephemeral)
         log_info("Geminga " GEMINGA_VERSION " is ready at %s, with an ephemeral store that is not "
                  "durable: all of it is gone at exit",
@@ -217,7 +213,6 @@ static enum err announce(struct server *server, struct error *error)
     else
         log_info("Geminga " GEMINGA_VERSION " is ready at %s, with its data in %s", places,
                  server->options->data_dir);
-    free(places);
     return OK;
 }
 

@@ -1,6 +1,5 @@
 #include "cli/store/store.h"
 
-#include "base/text.h"
 #include "broker/metadata/repair.h"
 
 #include <sys/stat.h>
@@ -77,9 +76,8 @@ static void print_contents(const struct inspection *inspection)
 static int64_t size_of_store(const char *folder)
 {
     struct stat status = {0};
-    char *path = text_format("%s/geminga.mdb", folder);
+    SCRATCH_TEXT(path) = text_format("%s/geminga.mdb", folder);
     stat(path, &status);
-    free(path);
     return status.st_size;
 }
 

@@ -5,14 +5,13 @@
 static enum err refusal(const struct http_call *call, struct error *error)
 {
     const char *body = (const char *)call->reply->bytes;
-    json_t *reply = json_loads(body, 0, NULL);
+    json_auto_t *reply = json_loads(body, 0, NULL);
     const char *reason = json_text_at(reply, "reason") ?: json_text_at(reply, "message") ?: body;
     enum err code = call->status == 404   ? ERR_NOT_FOUND
                     : call->status == 409 ? ERR_CONFLICT
                                           : ERR_INVALID;
     error_format(error, code, "%.1000s (HTTP %ld)", *reason ? reason : "The server gave no reason",
                  call->status);
-    json_decref(reply);
     return code;
 }
 

@@ -1,7 +1,5 @@
 #include "storage/bucket/bucket.h"
 
-#include "base/text.h"
-
 static const char *text_or(const json_t *config, const char *key, const char *fallback)
 {
     const char *text = json_text_at(config, key);

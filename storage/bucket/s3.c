@@ -238,12 +238,11 @@ static enum err put_parts(const struct bucket *bucket, const char *key, const ch
     enum err err = OK;
     for (int64_t offset = 0, number = 1; offset < source->size && !err;
          offset += part_size, number++) {
-        char *query = text_format("partNumber=%" PRId64 "&%s", number, upload);
+        SCRATCH_TEXT(query) = text_format("partNumber=%" PRId64 "&%s", number, upload);
         struct request part = {"PUT", key, .query = query};
         err = put_part(bucket, &part, source, offset, min(part_size, source->size - offset), error);
         fprintf(out, "<Part><PartNumber>%" PRId64 "</PartNumber><ETag>%s</ETag></Part>", number,
                 part.call.etag.text);
-        free(query);
     }
     fputs("</CompleteMultipartUpload>", out);
     fclose(out);

@@ -4,7 +4,6 @@
 #include "storage/inspect/internal.h"
 
 #include "base/bytes.h"
-#include "base/text.h"
 
 /* Consumers pass over a marker, and replicators over an entry that has been replicated. */
 #define FILLER_FLAGS (ENTRY_MARKER | ENTRY_REPLICATED)

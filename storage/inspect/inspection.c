@@ -1,7 +1,5 @@
 #include "storage/inspect/internal.h"
 
-#include "base/text.h"
-
 #include <stdio.h>
 #include <unistd.h>
 

@@ -2,7 +2,6 @@
 #include "storage/inspect/internal.h"
 
 #include "base/bytes.h"
-#include "base/text.h"
 
 static struct inspected_ml *managed_ledger_add(struct inspection *inspection, int64_t id)
 {

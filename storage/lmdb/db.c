@@ -162,11 +162,10 @@ static enum err map_and_unlink(struct db *db, char *folder, struct error *error)
                          strerror(errno));
     db->path = folder_store_path(folder);
     enum err err = db_map(db, MDB_NOSYNC, error);
-    char *readers = text_format("%s-lock", db->path);
+    SCRATCH_TEXT(readers) = text_format("%s-lock", db->path);
     unlink(readers);
     unlink(db->path);
     rmdir(folder);
-    free(readers);
     if (!err)
         space_warn_if_bounded(db);
     return err;
@@ -175,11 +174,10 @@ static enum err map_and_unlink(struct db *db, char *folder, struct error *error)
 enum err db_open_private(struct db **db, struct error *error)
 {
     const char *parent = getenv("TMPDIR");
-    char *folder = text_format("%s/geminga-XXXXXX", parent && *parent ? parent : "/tmp");
+    SCRATCH_TEXT(folder) = text_format("%s/geminga-XXXXXX", parent && *parent ? parent : "/tmp");
     *db = NEW(struct db);
     (*db)->lock = -1;
     enum err err = map_and_unlink(*db, folder, error);
-    free(folder);
     if (err) {
         db_close(*db);
         *db = NULL;

@@ -26,9 +26,8 @@ char *folder_store_path(const char *folder)
 bool folder_has_store(const char *folder)
 {
     struct stat status;
-    char *path = folder_store_path(folder);
+    SCRATCH_TEXT(path) = folder_store_path(folder);
     bool absent = lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
-    free(path);
     return !absent;
 }
 
@@ -68,11 +67,10 @@ static enum err check_file_system(const char *folder, struct error *error)
 static enum err prepare_file(const char *folder, const char *name, struct error *error)
 {
     struct stat status;
-    char *path = text_format("%s/%s", folder, name);
+    SCRATCH_TEXT(path) = text_format("%s/%s", folder, name);
     enum err err = file_check_writable(path, error);
     if (!err && stat(path, &status) == 0 && status.st_mode & S_IRWXO)
         chmod(path, status.st_mode & (S_IRWXU | S_IRWXG));
-    free(path);
     return err;
 }
 
@@ -125,14 +123,12 @@ struct pin {
 /* LMDB reads only the headers for this, which the running broker has checked. */
 static enum err join_readers(const char *folder, struct pin *pin, struct error *error)
 {
-    char *path = folder_store_path(folder);
-    char *readers = text_format("%s-lock", path);
+    SCRATCH_TEXT(path) = folder_store_path(folder);
+    SCRATCH_TEXT(readers) = text_format("%s-lock", path);
     /* Without the right to write the readers' file, LMDB may go on with no lock at all. */
     int status = access(readers, W_OK) == 0 ? lmdb_open(path, MDB_RDONLY, &pin->env) : errno;
     if (status == 0)
         status = mdb_txn_begin(pin->env, NULL, MDB_RDONLY, &pin->txn);
-    free(readers);
-    free(path);
     if (status == ENOENT)
         return cannot_lock(folder, EWOULDBLOCK, error);
     if (status != 0)
@@ -198,10 +194,10 @@ enum err db_open_draft(const char *folder, struct db **draft, struct error *erro
 
 enum err db_publish(struct db *draft, struct error *error)
 {
-    char *copy = text_copy(draft->path);
+    SCRATCH_TEXT(copy) = text_copy(draft->path);
     const char *folder = dirname(copy);
-    char *path = folder_store_path(folder);
-    char *readers = text_format("%s-lock", path);
+    SCRATCH_TEXT(path) = folder_store_path(folder);
+    SCRATCH_TEXT(readers) = text_format("%s-lock", path);
     /* The readers' file has the old commit number, which a lingering reader would keep in force. */
     unlink(readers);
     int status = mdb_env_sync(draft->env, true);
@@ -211,9 +207,6 @@ enum err db_publish(struct db *draft, struct error *error)
                                : error_set(error, ERR_STORAGE, "Cannot write %s: %s", path,
                                            mdb_strerror(status));
     db_discard(draft);
-    free(readers);
-    free(path);
-    free(copy);
     return err;
 }
 

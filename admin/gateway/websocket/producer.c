@@ -5,7 +5,6 @@
 #include "admin/gateway/publisher.h"
 #include "base/base64.h"
 #include "proto/compression.h"
-#include "proto/properties.h"
 
 /* These are Pulsar's numbers, which go out as "send-error:N". */
 enum send_error {
@@ -125,9 +124,8 @@ static void on_text(void *owner, json_t *json, const char *problem)
     json_t *context = json_object_get(json, "context");
     /* Pulsar reads a context of any scalar type as its text. */
     if (json_is_given(context) && !json_is_string(context)) {
-        char *text = json_to_text(context);
+        SCRATCH_TEXT(text) = json_to_text(context);
         json_put(json, "context", context = json_string(text));
-        free(text);
     }
     if (!json)
         refuse(producer, SEND_BAD_JSON, problem, NULL);

@@ -83,9 +83,8 @@ static void write_frame(struct web_socket *socket, uint8_t opcode, const char *t
 
 void web_socket_reply(struct web_socket *socket, json_t *json)
 {
-    char *text = json_to_text(json);
+    SCRATCH_TEXT(text) = json_to_text(json);
     write_frame(socket, WSLAY_TEXT_FRAME, text);
-    free(text);
     json_decref(json);
 }
 
