@@ -43,6 +43,14 @@ package_deb() {
     [[ $folder != build ]] || cp "$dist"/geminga_*_"$(dpkg --print-architecture)".deb build
 }
 
+# The jar takes the programs and the notices that are in build/dist.
+package_maven() {
+    install_packages default-jdk-headless maven
+    rm -rf build/java "$dist/maven"
+    MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --batch-mode --quiet \
+        --file packaging/java/pom.xml "-DaltDeploymentRepository=dist::file://$dist/maven" deploy
+}
+
 # print_notices PROCESSOR: what must accompany a self-contained program.
 print_notices() {
     local pattern package
@@ -79,6 +87,7 @@ package() {
     done
     print_notices "${processors[0]}" >"$dist/NOTICE"
     cp LICENSE "$dist"
+    package_maven
     (cd "$dist" && find . -type f -printf '%P\n' | sort | xargs sha256sum) >build/SHA256SUMS
     mv build/SHA256SUMS "$dist"
     say "The packages are in build/dist"

@@ -24,7 +24,21 @@
     </dependencies>
   </dependencyManagement>
 
+  <!-- `./dev package` makes this repository. -->
+  <repositories>
+    <repository>
+      <id>geminga</id>
+      <url>${project.baseUri}../../build/dist/maven</url>
+    </repository>
+  </repositories>
+
   <dependencies>
+    <dependency>
+      <groupId>geminga</groupId>
+      <artifactId>geminga-junit</artifactId>
+      <version>0.1.0</version>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>org.apache.pulsar</groupId>
       <artifactId>pulsar-client-original</artifactId>

@@ -2,6 +2,7 @@ package example;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import geminga.junit.GemingaExtension;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;

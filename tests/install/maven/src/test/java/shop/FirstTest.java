@@ -1,0 +1,3 @@
+package shop;
+
+class FirstTest extends CachedContext {}

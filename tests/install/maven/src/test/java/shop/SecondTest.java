@@ -1,0 +1,3 @@
+package shop;
+
+class SecondTest extends CachedContext {}

@@ -1,0 +1,1 @@
+topics: [from-resource]
