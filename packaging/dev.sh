@@ -66,6 +66,36 @@ print_notices() {
     tail --verbose --lines +1 /usr/share/common-licenses/{Apache-2.0,LGPL-2.1}
 }
 
+# package_wheel PROCESSOR: needs the program and NOTICE in build/dist.
+package_wheel() {
+    install_python_packages packaging/python/requirements.txt
+    GEMINGA_WHEEL_PROGRAM=$dist/geminga-linux-$1 \
+        "${venv:?}/bin/python" -m hatchling build --target wheel --directory "$dist" >/dev/null
+}
+
+# package_go PROCESSOR...: lays out build/dist/go for GOPROXY, with the programs in the module.
+package_go() {
+    local -A goarch=([x86_64]=amd64 [aarch64]=arm64)
+    local module=geminga.invalid/gemingatest processor version
+    version=v$(grep -oP 'GEMINGA_VERSION "\K[^"]+' base/version.h)
+    local files=build/go/$module@$version proxy=$dist/go/$module/@v
+    install_packages zip
+    rm -rf build/go "$proxy"
+    mkdir -p "$files" "$proxy"
+    cp packaging/go/{go.mod,*.go} "$dist"/{LICENSE,NOTICE} "$files"
+    rm "$files"/*_test.go
+    for processor; do
+        cp "$dist/geminga-linux-$processor" "$files"
+        sed "s/PROCESSOR/$processor/" packaging/go/embed.go.in \
+            >"$files/embed_linux_${goarch[$processor]}.go"
+    done
+    (cd build/go && zip --quiet --recurse-paths --no-dir-entries -X "$proxy/$version.zip" .)
+    rm -r build/go
+    cp packaging/go/go.mod "$proxy/$version.mod"
+    echo "{\"Version\": \"$version\"}" >"$proxy/$version.info"
+    echo "$version" >"$proxy/list"
+}
+
 package() {
     local processor processors=("$@")
     (($#)) || processors=(x86_64 aarch64)
@@ -88,6 +118,8 @@ package() {
     print_notices "${processors[0]}" >"$dist/NOTICE"
     cp LICENSE "$dist"
     package_maven
+    for processor in "${processors[@]}"; do package_wheel "$processor"; done
+    package_go "${processors[@]}"
     (cd "$dist" && find . -type f -printf '%P\n' | sort | xargs sha256sum) >build/SHA256SUMS
     mv build/SHA256SUMS "$dist"
     say "The packages are in build/dist"

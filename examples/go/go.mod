@@ -2,7 +2,11 @@ module example.com/orders
 
 go 1.24.0
 
+// A project of your own gets the packaged module instead, as docs/testing.md shows.
+replace geminga.invalid/gemingatest => ../../packaging/go
+
 require (
+	geminga.invalid/gemingatest v0.0.0
 	github.com/apache/pulsar-client-go v0.20.0
 	github.com/stretchr/testify v1.10.0
 )

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/orders/gemingatest"
+	"geminga.invalid/gemingatest"
 	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/apache/pulsar-client-go/pulsar/log"
 	"github.com/stretchr/testify/require"

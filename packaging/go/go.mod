@@ -1,0 +1,3 @@
+module geminga.invalid/gemingatest
+
+go 1.21
