@@ -56,9 +56,16 @@ endif()
 target_compile_options(project_options INTERFACE
                        $<$<C_COMPILER_ID:Clang>:-Wno-missing-field-initializers>)
 
+if(APPLE)
+  set(other_platform linux)
+else()
+  set(other_platform macos)
+endif()
+
 # One library per layer, from every source in its folder. tests/lint checks the includes.
 function(layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/platform/${other_platform}\\.c$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC project_options ${ARGN})
 endfunction()

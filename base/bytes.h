@@ -3,12 +3,12 @@
 
 #include "base/core.h"
 
-#include <endian.h>
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Numbers are swapped on their way out");
 
 /* Writes the low `width` bytes of `value` at `*at`, and steps past them. */
 static inline void bytes_put(uint8_t **at, uint64_t value, size_t width)
 {
-    uint64_t big = htobe64(value);
+    uint64_t big = __builtin_bswap64(value);
     memcpy(*at, (const uint8_t *)&big + sizeof(big) - width, width);
     *at += width;
 }
@@ -17,7 +17,7 @@ static inline uint64_t bytes_peek(const uint8_t *at, size_t width)
 {
     uint64_t big = 0;
     memcpy((uint8_t *)&big + sizeof(big) - width, at, width);
-    return be64toh(big);
+    return __builtin_bswap64(big);
 }
 
 /* Reads `width` bytes at `*at`, and steps past them. */

@@ -2,8 +2,6 @@
 
 #include "base/log.h"
 
-#include <malloc.h>
-
 void invariant_broken(const char *condition, const char *file, int line)
 {
     log_error("Broken invariant at %s:%d: %s", file, line, condition);
@@ -30,22 +28,4 @@ void *allocate_zeroed(size_t size)
 void *reallocate(void *memory, size_t size)
 {
     return checked(realloc(memory, size ? size : 1), size);
-}
-
-void memory_tune(void)
-{
-#ifdef __GLIBC__
-    /* Message buffers come and go by the megabyte; unmapping each costs a fault per page. One
-     * arena, because malloc_trim() leaves the top of any other untouched. */
-    mallopt(M_MMAP_THRESHOLD, 16 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
-    mallopt(M_ARENA_MAX, 1);
-#endif
-}
-
-void memory_release(void)
-{
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
 }

@@ -1,6 +1,9 @@
 /* What every file needs: fixed-width types, invariants and allocation. */
 #pragma once
 
+#include "base/platform/gnu.h"
+#include "base/platform/platform.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -63,7 +66,3 @@ void *allocate(size_t size) __attribute__((returns_nonnull, malloc));
 void *allocate_zeroed(size_t size) __attribute__((returns_nonnull, malloc));
 void *reallocate(void *memory, size_t size) __attribute__((returns_nonnull));
 #define NEW(type) ((type *)allocate_zeroed(sizeof(type)))
-
-/* Makes the allocator keep freed memory for reuse, until memory_release() hands it back. */
-void memory_tune(void);
-void memory_release(void);

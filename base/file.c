@@ -49,7 +49,7 @@ enum err file_check_writable(const char *path, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) != 0 ||
-        eaccess(path, R_OK | W_OK | (S_ISDIR(status.st_mode) ? X_OK : 0)) == 0)
+        access(path, R_OK | W_OK | (S_ISDIR(status.st_mode) ? X_OK : 0)) == 0)
         return OK;
     if (errno != EACCES)
         return failed(error, "write to", path);

@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#define LIBRARY "libcurl.so.4"
-
 static struct libcurl functions;
 static bool loaded;
 
@@ -14,7 +12,7 @@ static void load(void)
     loaded = true;
 #define X(name) functions.name = curl_##name;
 #else
-    void *library = dlopen(LIBRARY, RTLD_LAZY);
+    void *library = dlopen(platform.libcurl, RTLD_LAZY);
     loaded = library;
 #define X(name) loaded = loaded && (functions.name = dlsym(library, "curl_" #name));
 #endif
@@ -28,6 +26,7 @@ const struct libcurl *libcurl_load(struct error *error)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     if (!loaded)
-        error_format(error, ERR_SYSTEM, "This needs libcurl, and " LIBRARY " cannot be loaded");
+        error_format(error, ERR_SYSTEM, "This needs libcurl, and %s cannot be loaded",
+                     platform.libcurl);
     return loaded ? &functions : NULL;
 }

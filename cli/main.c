@@ -7,6 +7,8 @@
 #include "cli/store/store.h"
 #include "cli/tokens/tokens.h"
 
+#include <libgen.h>
+
 static const struct menu perf_menu = {
     "geminga perf",
     "Measures a broker, as pulsar-perf does",

@@ -85,6 +85,12 @@ if(YAML_ARCHIVE)
   link_instead(yaml-0.1 ${YAML_ARCHIVE})
 endif()
 
+# Only the archive calls the fsync() of base/platform/macos.c, on which durability depends.
+if(APPLE)
+  find_library(LMDB_ARCHIVE liblmdb.a HINTS ${lmdb_LIBRARY_DIRS} REQUIRED)
+  link_instead(lmdb ${LMDB_ARCHIVE})
+endif()
+
 if(GEMINGA_STATIC)
   # An archive does not bring what it needs, so that follows it.
   link_instead(libcurl -lcurl ${openssl_STATIC_LDFLAGS})

@@ -98,8 +98,12 @@ static int64_t allow_many_sockets(void)
 {
     struct rlimit limit;
     INVARIANT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
-        limit.rlim_cur = limit.rlim_max;
+    rlim_t most = limit.rlim_max < (rlim_t)platform.most_open_files
+                      ? limit.rlim_max
+                      : (rlim_t)platform.most_open_files;
+    if (most > limit.rlim_cur &&
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, limit.rlim_max}) == 0)
+        limit.rlim_cur = most;
     return limit.rlim_cur > INT32_MAX ? INT32_MAX : (int64_t)limit.rlim_cur;
 }
 

@@ -5,8 +5,6 @@
 #include "base/log.h"
 #include "base/turn.h"
 
-#include <sys/ioctl.h>
-
 #define SCRATCH_SIZE (64 * KIB)
 #define MOST_VECTORS 256
 #define SPARE_FILES 32
@@ -83,11 +81,8 @@ static void socket_set_reading(struct stream *stream, bool reading)
 static size_t count_in_kernel(const struct socket *socket)
 {
     uv_os_fd_t file;
-    int count;
-    return uv_fileno((const uv_handle_t *)&socket->tcp, &file) == 0 &&
-                   ioctl(file, TIOCOUTQ, &count) == 0
-               ? (size_t)count
-               : 0;
+    return uv_fileno((const uv_handle_t *)&socket->tcp, &file) == 0 ? platform_unsent_bytes(file)
+                                                                    : 0;
 }
 
 static size_t socket_taken_while_full(struct stream *stream)

@@ -88,7 +88,7 @@ static void user_free(void *memory)
 {
     struct user *user = memory;
     free(user->hash);
-    explicit_bzero(user, sizeof(*user));
+    OPENSSL_cleanse(user, sizeof(*user));
     free(user);
 }
 

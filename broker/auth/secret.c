@@ -5,6 +5,7 @@
 
 #include <cjose/base64.h>
 #include <ctype.h>
+#include <openssl/crypto.h>
 #include <unistd.h>
 
 struct secret secret_copy(struct slice bytes)
@@ -18,7 +19,7 @@ struct secret secret_copy(struct slice bytes)
 void secret_free(struct secret *secret)
 {
     if (secret->bytes)
-        explicit_bzero(secret->bytes, secret->size);
+        OPENSSL_cleanse(secret->bytes, secret->size);
     free(secret->bytes);
     *secret = (struct secret){0};
 }

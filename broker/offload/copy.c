@@ -18,7 +18,7 @@ static struct copy *copy_of(struct offload *offload, int64_t id, struct object o
 struct copy *copy_new(struct offload *offload, struct bucket *bucket)
 {
     uint64_t random[2];
-    INVARIANT(getrandom(random, sizeof(random), 0) == sizeof(random));
+    INVARIANT(getentropy(random, sizeof(random)) == 0);
     struct short_text key =
         text_short("%016" PRIx64 "%016" PRIx64 ".geminga", random[0], random[1]);
     return copy_of(offload, store_new_id(offload->store),

@@ -12,7 +12,7 @@
 static int64_t random_token(void)
 {
     uint64_t bits;
-    INVARIANT(getrandom(&bits, sizeof(bits), 0) == sizeof(bits));
+    INVARIANT(getentropy(&bits, sizeof(bits)) == 0);
     /* The high bit sets it apart from every ledger id. */
     return (int64_t)(bits >> 2 | UINT64_C(1) << 62);
 }

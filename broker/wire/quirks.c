@@ -43,8 +43,10 @@ static enum brand brand_of_number(const CommandConnect *connect, const FeatureFl
 {
     if (flags->supports_broker_entry_metadata || flags->supports_partial_producer)
         return JAVA;
-    return connect->has_auth_data && strverscmp(connect->client_version, "2.8") < 0 ? OLD_JAVA
-                                                                                    : OLD_CPP;
+    char *rest;
+    long major = strtol(connect->client_version, &rest, 10);
+    bool early = major < 2 || (major == 2 && strtol(rest + (*rest == '.'), NULL, 10) < 8);
+    return connect->has_auth_data && early ? OLD_JAVA : OLD_CPP;
 }
 
 static enum brand brand_of(const CommandConnect *connect)

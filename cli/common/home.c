@@ -1,6 +1,5 @@
 #include "cli/common/home.h"
 
-#include <sys/auxv.h>
 #include <unistd.h>
 
 static char *variable_copy(const char *name)
@@ -24,7 +23,7 @@ char *pulsar_home(void)
     if (home)
         return home;
     /* The link that was called, as in /pulsar/bin/pulsar, and not the file that it leads to. */
-    const char *called = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    const char *called = platform_called_path();
     const char *slash = called ? strrchr(called, '/') : NULL;
     if (!slash)
         return NULL;

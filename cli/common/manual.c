@@ -4,6 +4,8 @@
 #include "base/version.h"
 #include "cli/common/command.h"
 
+#include <libgen.h>
+
 #define DEEPEST 8
 
 /* A command's help, cut into the parts that command.h describes. */

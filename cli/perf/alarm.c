@@ -3,7 +3,6 @@
 
 #include "base/io/loop.h"
 
-#include <sys/prctl.h>
 #include <time.h>
 
 #define TIMER_MARGIN_US 1000
@@ -13,7 +12,7 @@
 static void sleep_through(struct job *job)
 {
     const struct alarm *alarm = container_of(job, struct alarm, job);
-    prctl(PR_SET_TIMERSLACK, 1);
+    platform_sleep_exactly();
     int64_t left_us = max(alarm->sleep_until_us - clock_now_us(), 0);
     nanosleep(&(struct timespec){.tv_nsec = left_us * 1000}, NULL);
 }

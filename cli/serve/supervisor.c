@@ -30,12 +30,12 @@ static void notify_systemd(const char *path)
     memcpy(address.sun_path, path, size + 1);
     if (*path == '@')
         address.sun_path[0] = '\0';
-    int descriptor = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int descriptor = socket(AF_UNIX, SOCK_DGRAM, 0);
     if (descriptor < 0)
         return;
     if (sendto(descriptor, "READY=1", strlen("READY=1"), MSG_DONTWAIT, (struct sockaddr *)&address,
                offsetof(struct sockaddr_un, sun_path) + size) < 0)
-        log_warn("Cannot tell systemd that the broker is ready: %m");
+        log_warn("Cannot tell systemd that the broker is ready: %s", strerror(errno));
     close(descriptor);
 }
 
@@ -101,7 +101,7 @@ static const char *passing_home_of(const char *folder, FILE *mounts)
 
 static void warn_unless_on_volume(const char *data_dir)
 {
-    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    FILE *mounts = platform_open_mounts();
     if (!mounts)
         return;
     char *folder = realpath(data_dir, NULL);

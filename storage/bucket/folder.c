@@ -29,7 +29,7 @@ static enum err write_all(int file, const uint8_t *bytes, size_t size, const cha
 static enum err write_file(const struct bucket *bucket, const char *path,
                            const struct object_source *source, struct error *error)
 {
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int file = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (file < 0)
         return failure("create", path, error);
     uint8_t *bytes = allocate(STEP);
@@ -43,7 +43,7 @@ static enum err write_file(const struct bucket *bucket, const char *path,
     if (!err && fsync(file) != 0)
         err = failure("sync", path, error);
     /* The file leaves the page cache, so that verifying it reads the disk. */
-    posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+    platform_uncache(file);
     free(bytes);
     close(file);
     return err;

@@ -8,11 +8,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #define STORE "geminga.mdb"
@@ -34,32 +32,18 @@ bool folder_has_store(const char *folder)
 /* LMDB needs its map to show what it has written, and a lock that all who share the file obey. */
 static enum err check_file_system(const char *folder, struct error *error)
 {
-    static const struct {
-        uint32_t magic;
-        bool remote;
-        const char *name;
-    } kinds[] = {
-        {NFS_SUPER_MAGIC, true, "NFS"},  {CIFS_SUPER_MAGIC, true, "SMB"},
-        {SMB2_SUPER_MAGIC, true, "SMB"}, {AFS_FS_MAGIC, true, "AFS"},
-        {V9FS_MAGIC, false, "9P"},       {FUSE_SUPER_MAGIC, false, "FUSE or virtiofs"},
-    };
-    struct statfs status;
-    if (statfs(folder, &status) != 0)
-        return OK;
-    for (size_t i = 0; i < LENGTH(kinds); i++) {
-        if (kinds[i].magic != (uint32_t)status.f_type)
-            continue;
-        if (kinds[i].remote)
-            return error_set(error, ERR_STORAGE,
-                             "The data folder %s is on %s, where a store can be damaged. Put it on "
-                             "a local disk, or use --ephemeral",
-                             folder, kinds[i].name);
-        /* Sandboxes and rootless containers have sound disks of these kinds. */
+    struct file_system kind = platform_file_system(folder);
+    if (kind.name && kind.remote)
+        return error_set(error, ERR_STORAGE,
+                         "The data folder %s is on %s, where a store can be damaged. Put it on a "
+                         "local disk, or use --ephemeral",
+                         folder, kind.name);
+    /* Sandboxes and rootless containers have sound disks of these kinds. */
+    if (kind.name)
         log_warn("The data folder %s is on %s. If that is a folder shared with a virtual machine, "
                  "such as a bind mount of Docker Desktop, the store can be damaged. Use a named "
                  "volume",
-                 folder, kinds[i].name);
-    }
+                 folder, kind.name);
     return OK;
 }
 

@@ -186,7 +186,7 @@ static bool walk(struct scan *scan, const struct snapshot *snapshot, bool broken
     bool knows_free = reads_free && tree_walk(scan, TREE_FREE, &header->free);
     if (is_short && is_cut_short(scan, header))
         scan_damage(scan, CUT_SHORT ": it has %" PRId64 " bytes of %zu", scan->file_size,
-                    (header->last_page + 1) * scan->page_size);
+                    (header->last_page + 1) * (size_t)scan->page_size);
 
     bool whole = tree_walk(scan, TREE_MAIN, &header->main) && knows_free == reads_free;
     bool any_broken = false;

@@ -142,6 +142,9 @@ int db_end_writing(struct db *db, MDB_txn *txn)
         if (mdb_stat(txn, db->tables[table], &stat) == 0)
             pages += stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
     int status = mdb_txn_commit(txn);
+    /* LMDB writes the commit's header with O_DSYNC. */
+    if (status == 0 && !platform.dsync_is_durable)
+        status = mdb_env_sync(db->env, false);
     if (status == 0) {
         MDB_envinfo info;
         mdb_env_info(db->env, &info);
@@ -161,7 +164,7 @@ struct db_space db_allocate_ahead(struct db *db, int64_t needed)
     int64_t size = min(max(db->file_size + ahead + ahead / 4 - start, LEAST_FLOOR),
                        min(measure_disk(db).free - LEFT_TO_OTHERS, db->largest - start));
     if (size > 0) {
-        bool granted = fallocate(file_of(db), FALLOC_FL_KEEP_SIZE, start, size) == 0;
+        bool granted = platform_allocate(file_of(db), start, size);
         db->over_quota = !granted && errno == EDQUOT;
         if (granted)
             db->allocated = start + size;

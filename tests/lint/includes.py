@@ -11,7 +11,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 # A folder may include itself, the folders named beside it, and all that those may include.
 BELOW = {
-    "base": [],
+    "base/platform": [],
+    "base": ["base/platform"],
     "base/io": ["base"],
     "proto": ["base"],
     "proto/client": ["proto"],

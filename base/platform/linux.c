@@ -1,0 +1,93 @@
+#include "base/platform/platform.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+const struct platform platform = {"libcurl.so.4", true, INT32_MAX};
+
+bool platform_allocate(int file, int64_t allocated, int64_t more)
+{
+    return fallocate(file, FALLOC_FL_KEEP_SIZE, allocated, more) == 0;
+}
+
+void platform_uncache(int file)
+{
+    posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+struct file_system platform_file_system(const char *path)
+{
+    struct statfs status;
+    switch (statfs(path, &status) == 0 ? (uint32_t)status.f_type : 0) {
+    case NFS_SUPER_MAGIC:
+        return (struct file_system){"NFS", true};
+    case CIFS_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+        return (struct file_system){"SMB", true};
+    case AFS_FS_MAGIC:
+        return (struct file_system){"AFS", true};
+    case V9FS_MAGIC:
+        return (struct file_system){"9P", false};
+    case FUSE_SUPER_MAGIC:
+        return (struct file_system){"FUSE or virtiofs", false};
+    default:
+        return (struct file_system){0};
+    }
+}
+
+FILE *platform_open_mounts(void)
+{
+    return fopen("/proc/self/mountinfo", "re");
+}
+
+size_t platform_unsent_bytes(int socket)
+{
+    int count;
+    return ioctl(socket, TIOCOUTQ, &count) == 0 ? (size_t)count : 0;
+}
+
+const char *platform_called_path(void)
+{
+    return (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+}
+
+int64_t platform_resident_bytes(void)
+{
+    char pages[128] = "";
+    FILE *file = fopen("/proc/self/statm", "re");
+    const char *resident = file && fgets(pages, sizeof(pages), file) ? strchr(pages, ' ') : NULL;
+    if (file)
+        fclose(file);
+    return resident ? strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+void platform_sleep_exactly(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+}
+
+void memory_tune(void)
+{
+#ifdef __GLIBC__
+    /* Message buffers come and go by the megabyte; unmapping each costs a fault per page. One
+     * arena, because malloc_trim() leaves the top of any other untouched. */
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
+void memory_release(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}

@@ -1,0 +1,97 @@
+/* CI compiles this file, and it has never been run. */
+#include "base/platform/platform.h"
+
+#include <fcntl.h>
+#include <mach-o/dyld.h>
+#include <mach/mach.h>
+#include <malloc/malloc.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syslimits.h>
+#include <unistd.h>
+
+const struct platform platform = {"libcurl.4.dylib", false, OPEN_MAX};
+
+/* The system's fsync() leaves the data in the drive's cache. This one replaces it in the whole
+ * program, and so in LMDB too, which is linked in for that reason. LMDB calls it between a commit's
+ * pages and its header, where no other code could. */
+int fsync(int file)
+{
+    return fcntl(file, F_FULLFSYNC);
+}
+
+bool platform_allocate(int file, int64_t allocated, int64_t more)
+{
+    (void)allocated; /* The system counts from the file's last block by itself. */
+    fstore_t request = {
+        .fst_flags = F_ALLOCATEALL, .fst_posmode = F_PEOFPOSMODE, .fst_length = more};
+    return fcntl(file, F_PREALLOCATE, &request) == 0;
+}
+
+void platform_uncache(int file)
+{
+    struct stat status;
+    void *map = fstat(file, &status) == 0
+                    ? mmap(NULL, (size_t)status.st_size, PROT_NONE, MAP_SHARED, file, 0)
+                    : MAP_FAILED;
+    if (map == MAP_FAILED)
+        return;
+    msync(map, (size_t)status.st_size, MS_INVALIDATE);
+    munmap(map, (size_t)status.st_size);
+}
+
+struct file_system platform_file_system(const char *path)
+{
+    struct statfs status;
+    if (statfs(path, &status) != 0)
+        return (struct file_system){0};
+    if (strstr(status.f_fstypename, "fuse") || strstr(status.f_fstypename, "VirtIOFS"))
+        return (struct file_system){"FUSE or virtiofs", false};
+    return (struct file_system){status.f_flags & MNT_LOCAL ? NULL : "a network volume", true};
+}
+
+FILE *platform_open_mounts(void)
+{
+    return NULL;
+}
+
+size_t platform_unsent_bytes(int socket)
+{
+    int count;
+    socklen_t size = sizeof(count);
+    return getsockopt(socket, SOL_SOCKET, SO_NWRITE, &count, &size) == 0 ? (size_t)count : 0;
+}
+
+const char *platform_called_path(void)
+{
+    static char path[PATH_MAX];
+    return _NSGetExecutablePath(path, &(uint32_t){sizeof(path)}) == 0 ? path : NULL;
+}
+
+int64_t platform_resident_bytes(void)
+{
+    mach_task_basic_info_data_t info;
+    mach_msg_type_number_t count = MACH_TASK_BASIC_INFO_COUNT;
+    kern_return_t status =
+        task_info(mach_task_self(), MACH_TASK_BASIC_INFO, (task_info_t)&info, &count);
+    return status == KERN_SUCCESS ? (int64_t)info.resident_size : 0;
+}
+
+void platform_sleep_exactly(void)
+{
+    pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0);
+}
+
+/* The system's allocator keeps freed memory as it is. */
+void memory_tune(void)
+{
+}
+
+void memory_release(void)
+{
+    malloc_zone_pressure_relief(NULL, 0);
+}
