@@ -1,12 +1,14 @@
 # From the repository's root: docker build -f docker/Dockerfile -t geminga .
 ARG BASE=docker.io/library/debian:12-slim
 
-FROM ${BASE} AS build
+# This stage runs on the builder's own processor, and cross-compiles for any other.
+FROM --platform=${BUILDPLATFORM:-linux} ${BASE} AS build
 WORKDIR /source
 COPY dev .
-RUN ./dev dependencies && apt-get install -y -qq --no-install-recommends busybox ca-certificates curl
+RUN ./dev dependencies
 COPY . .
-RUN ./dev build && docker/assemble /image
+ARG TARGETARCH
+RUN ./dev image-files "${TARGETARCH:-$(uname -m)}" /image
 
 FROM scratch
 COPY --from=build /image /

@@ -7,17 +7,23 @@ dist=${root:?}/build/dist
 linked_in=(libc6 libcrypt1 'libuv1*' 'libssl3*' 'libcurl4*' liblmdb0 libjansson4 libisal2
     libprotobuf-c1 liblz4-1 libzstd1 zlib1g libpcre2-8-0 libcjose0 libwslay1)
 
-# make_sysroot PROCESSOR: unpacks the libraries in build/PROCESSOR/sysroot, once for each recipe.
+is_native() { [[ $1 == "$(uname -m)" ]]; }
+
+# make_sysroot PROCESSOR: unpacks the libraries and the image's tools in build/PROCESSOR/sysroot.
+# It starts over when the way to make it has changed, or a week has passed.
 make_sysroot() {
-    local folder=build/$1/sysroot recipe
-    [[ $1 == "$(uname -m)" ]] || install_packages "gcc-${1/_/-}-linux-gnu" qemu-user
-    recipe=$(library_packages | cat - packaging/{sysroot,archives} | sha256sum)
+    local folder=build/$1/sysroot packages recipe
+    [[ $1 =~ ^(x86_64|aarch64)$ ]] || die "there are packages for x86_64 and aarch64, and not for '$1'"
+    grep -qsx ID=debian /etc/os-release ||
+        die "the packages are made of Debian's, and so on Debian. Elsewhere, use ./dev build"
+    dependencies
+    is_native "$1" || install_packages "gcc-${1/_/-}-linux-gnu" qemu-user
+    read -ra packages <<<"$(library_packages) bash busybox curl"
+    recipe=$(cat - packaging/{sysroot,archives} <<<"${packages[*]} $(date +%G-%V)" | sha256sum)
     [[ $(cat "$folder/recipe" 2>/dev/null) != "$recipe" ]] || return 0
-    say "Unpacking and building the libraries for $1"
+    say "Unpacking the libraries for $1"
     rm -rf "build/$1"
-    # shellcheck disable=SC2046 # Each word is a package.
-    packaging/sysroot "$1" "$folder" $(library_packages)
-    packaging/archives "$1" "$folder"
+    packaging/sysroot "$1" "$folder" "${packages[@]}"
     echo "$recipe" >"$folder/recipe"
 }
 
@@ -26,21 +32,40 @@ compile_for() {
     compile "build/$1/$2" --toolchain "$root/build/$1/sysroot/toolchain.cmake" "${@:3}"
 }
 
+# compile_shared PROCESSOR: builds the program that uses shared libraries, and prints its folder.
+compile_shared() {
+    if is_native "$1"; then
+        build && echo build
+    else
+        compile_for "$1" shared && echo "build/$1/shared"
+    fi
+}
+
 package_program() {
+    local sysroot=build/$1/sysroot
+    install_packages dpkg-dev make nasm
+    [[ -e $sysroot/archives ]] || packaging/archives "$1" "$sysroot"
+    touch "$sysroot/archives"
     compile_for "$1" static -DGEMINGA_STATIC=ON
     "$1-linux-gnu-strip" -o "$dist/geminga-linux-$1" "build/$1/static/geminga"
 }
 
 package_deb() {
-    local folder=build
-    if [[ $1 == "$(uname -m)" ]]; then
-        build
-    else
-        compile_for "$1" shared
-        folder=build/$1/shared
-    fi
+    local folder
+    install_packages dpkg-dev gettext-base
+    folder=$(compile_shared "$1")
     packaging/deb "$folder" "build/$1/sysroot" "$dist"
-    [[ $folder != build ]] || cp "$dist"/geminga_*_"$(dpkg --print-architecture)".deb build
+    ! is_native "$1" || cp "$dist"/geminga_*_"$(dpkg --print-architecture)".deb build
+}
+
+# image_files PROCESSOR FOLDER: also takes Docker's names for the processors.
+image_files() {
+    local processor=${1/amd64/x86_64} folder
+    processor=${processor/arm64/aarch64}
+    make_sysroot "$processor"
+    install_packages ca-certificates
+    folder=$(compile_shared "$processor")
+    docker/assemble "$processor" "$folder/geminga" "build/$processor/sysroot" "$2"
 }
 
 # The jar takes the programs and the notices that are in build/dist.
@@ -99,18 +124,10 @@ package_go() {
 package() {
     local processor processors=("$@")
     (($#)) || processors=(x86_64 aarch64)
-    for processor in "${processors[@]}"; do
-        [[ $processor =~ ^(x86_64|aarch64)$ ]] ||
-            die "there are packages for x86_64 and aarch64, and not for '$processor'"
-    done
-    grep -qsx ID=debian /etc/os-release ||
-        die "the packages are made of Debian's, and so on Debian. Elsewhere, use ./dev build"
-    dependencies
-    install_packages dpkg-dev gettext-base make nasm
+    for processor in "${processors[@]}"; do make_sysroot "$processor"; done
     rm -rf "$dist" build/geminga_*.deb
     mkdir -p "$dist"
     for processor in "${processors[@]}"; do
-        make_sysroot "$processor"
         say "Packaging for $processor"
         package_program "$processor"
         package_deb "$processor"

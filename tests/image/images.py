@@ -3,6 +3,7 @@
 The base and the layer of build tools stay in build/image, so a later run only compiles.
 """
 
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,15 +12,19 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / "build" / "image"
 BUILDAH = ["buildah", f"--root={CACHE}/storage", f"--runroot={CACHE}/run"]
 BASE, IMAGE, INSTALLED = "localhost/base", "localhost/geminga", "localhost/installed"
+FOREIGN = "localhost/foreign"
+FOREIGN_PROCESSOR, FOREIGN_PLATFORM = (
+    ("aarch64", "linux/arm64") if platform.machine() == "x86_64" else ("x86_64", "linux/amd64")
+)
 
 
 def buildah(*arguments: str | Path) -> str:
     return subprocess.check_output([*BUILDAH, *arguments], text=True).strip()
 
 
-def build(tag: str, dockerfile: Path, context: Path) -> None:
+def build(tag: str, dockerfile: Path, context: Path, *more: str) -> None:
     flags = ["--isolation=chroot", "--format=docker", "--layers", f"--build-arg=BASE={BASE}"]
-    subprocess.check_call([*BUILDAH, "build", *flags, "-t", tag, "-f", dockerfile, context])
+    subprocess.check_call([*BUILDAH, "build", *flags, *more, "-t", tag, "-f", dockerfile, context])
 
 
 def make_base() -> None:
@@ -46,6 +51,7 @@ def main() -> None:
     if BASE not in buildah("images", "--format={{.Name}}").split():
         make_base()
     build(IMAGE, ROOT / "docker/Dockerfile", ROOT)
+    build(FOREIGN, ROOT / "docker/Dockerfile", ROOT, f"--platform={FOREIGN_PLATFORM}")
     install_package()
 
 

@@ -1,13 +1,15 @@
 """The image, started as Testcontainers modules and compose files start Pulsar's."""
 
 import json
+import platform
 import re
 import subprocess
 import urllib.request
+from pathlib import Path
 
 import pytest
-from harness import connect, publish, read_all, texts
-from images import IMAGE, INSTALLED, ROOT, buildah
+from harness import Broker, connect, publish, read_all, texts
+from images import FOREIGN, FOREIGN_PLATFORM, FOREIGN_PROCESSOR, IMAGE, INSTALLED, ROOT, buildah
 
 COMPOSE = ROOT / "build/docker-compose/bin/docker-compose"
 APPLY = "bin/apply-config-from-env.py conf/standalone.conf"
@@ -218,6 +220,38 @@ def test_data_that_will_not_last_gets_a_warning(container, tmp_path):
     anonymous.chmod(0o777)
     box = container(flags=[f"--volume={anonymous}:/pulsar/data"]).start("pulsar", "standalone")
     assert "but on an anonymous volume" in box.log()
+
+
+def build_plugin(folder, processor):
+    source = ROOT / "examples/entry-filter/max_size.c"
+    flags = ["-shared", "-fPIC", "-I", ROOT / "broker/filter", "-o", folder / "filter.so"]
+    sysroot = f"--sysroot={ROOT}/build/{processor}/sysroot/root"
+    subprocess.run([f"{processor}-linux-gnu-gcc", sysroot, *flags, source], check=True)
+
+
+def test_it_loads_a_plugin(container, tmp_path):
+    tmp_path.chmod(0o755)
+    build_plugin(tmp_path, platform.machine())
+    env = {"entryFiltersDirectory": "/filters", "entryFilterNames": "max-size"}
+    box = container(env=env, flags=[f"--volume={tmp_path}:/filters"]).start("pulsar", "standalone")
+    assert exchange(f"pulsar://{box.address}:6650") == ["hello"]
+
+
+def test_the_image_for_the_other_processor_serves_and_loads_a_plugin(tmp_path):
+    image = json.loads(buildah("inspect", "--type=image", FOREIGN))["Docker"]
+    assert f"{image['os']}/{image['architecture']}" == FOREIGN_PLATFORM
+    name = buildah("from", "--pull=never", f"--platform={FOREIGN_PLATFORM}", FOREIGN)
+    tree = Path(buildah("mount", name))
+    emulate = [f"qemu-{FOREIGN_PROCESSOR}", "-L", tree]
+    build_plugin(tmp_path, FOREIGN_PROCESSOR)
+    settings = {"entryFiltersDirectory": tmp_path, "entryFilterNames": "max-size"}
+    broker = Broker(tmp_path, tree / "usr/bin/geminga", emulate, **settings).start()
+    assert exchange(broker.url) == ["hello"]
+    health = [tree / "usr/bin/curl", "--fail", f"{broker.web_url}/geminga/v1/health"]
+    for command in health, [tree / "usr/bin/bash", "-c", ":"], [tree / "usr/bin/true"]:
+        subprocess.run([*emulate, *command], check=True)
+    broker.stop()
+    buildah("rm", name)
 
 
 def test_the_package_runs_on_a_bare_debian_as_its_unit_says(container):

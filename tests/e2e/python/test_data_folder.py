@@ -45,6 +45,7 @@ def test_a_folder_of_roots_is_named_with_its_owner_the_user_and_the_cure(inside)
     assert f"Run `chown -R {user}` on it" in result.stderr
 
 
+@pytest.mark.native
 def test_a_limit_on_address_space_that_bounds_the_store_is_named(start_broker):
     # The sanitizers need more address space than this.
     broker = start_broker(binary=RELEASE, wrapper=["prlimit", f"--as={2_000_000 * 1024}"])

@@ -81,6 +81,7 @@ def test_a_nul_does_not_end_a_property_for_a_filter_or_in_a_new_batch(broker, cl
     assert [m.properties() for m in messages] == [{"color": "red", "a\0b": "c\0d"}]
 
 
+@pytest.mark.native
 def test_the_example_plugin(start_broker, tmp_path):
     folder = build_plugin(tmp_path / "filters", EXAMPLE.read_text())
     broker = start_broker(entryFiltersDirectory=folder)
@@ -106,6 +107,7 @@ def test_the_example_plugin(start_broker, tmp_path):
     client.close()
 
 
+@pytest.mark.native
 def test_a_plugin_from_a_later_version_stops_the_start(tmp_path):
     source = EXAMPLE.read_text()
     folder = build_plugin(tmp_path / "filters", source.replace("GEMINGA_ENTRY_FILTER_VERSION", "2"))

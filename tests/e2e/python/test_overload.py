@@ -13,6 +13,7 @@ import pytest
 from harness import NAMESPACE, RELEASE, TOPICS, eventually, publish, receive, subscribe, texts
 
 MIB = 2**20
+pytestmark = pytest.mark.native
 CAPPED = {"binary": RELEASE, "wrapper": ["prlimit", f"--data={600 * MIB}"]}
 
 

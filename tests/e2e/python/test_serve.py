@@ -96,6 +96,7 @@ def test_a_refusal_reaches_a_client_that_is_still_sending(broker):
         assert broker.request("PUT", f"{TOPICS}/t", "x" * 8_000_000)[0] == 413
 
 
+@pytest.mark.native
 def test_memory_does_not_grow_with_the_backlog(start_broker):
     broker = start_broker(binary=RELEASE)  # a sanitized build says nothing about memory
     assert broker.resident_mb() < 20
@@ -108,6 +109,7 @@ def test_memory_does_not_grow_with_the_backlog(start_broker):
     eventually(lambda: broker.resident_mb() < 20)
 
 
+@pytest.mark.native
 def test_a_full_store_holds_producers_until_something_is_deleted(start_broker):
     """Little address space makes for a small map, which fills as a small disk would."""
     broker = start_broker(binary=RELEASE, wrapper=["prlimit", f"--as={500 << 20}"])

@@ -4,6 +4,7 @@ import re
 import time
 
 import pulsar
+import pytest
 from harness import RELEASE, TOPICS, eventually, publish, receive, texts
 
 
@@ -31,6 +32,7 @@ def test_too_many_partitions_of_a_long_name(start_broker):
     assert broker.request("POST", path, 100_000)[0] == 406
 
 
+@pytest.mark.native
 def test_freed_memory_goes_back_under_light_traffic(start_broker):
     broker = start_broker(binary=RELEASE)
     client = broker.client()
