@@ -43,7 +43,7 @@ compile_shared() {
 
 package_program() {
     local sysroot=build/$1/sysroot
-    install_packages dpkg-dev make nasm
+    install_packages dpkg-dev nasm
     [[ -e $sysroot/archives ]] || packaging/archives "$1" "$sysroot"
     touch "$sysroot/archives"
     compile_for "$1" static -DGEMINGA_STATIC=ON
