@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define CONNECT_TIMEOUT_S 5L
+#define TIMED_CONNECT_TIMEOUT_S 60L /* pulsar-admin's, for a call with a timeout */
 #define MOST_REDIRECTS 20L
 #define USUAL_SILENCE_MS SECONDS(30)
 
@@ -57,8 +58,8 @@ static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *
 struct watch {
     const struct http_call *call;
     curl_off_t moved; /* bytes, both ways */
-    int64_t moved_ms;
-    bool silent;
+    int64_t began_ms, moved_ms;
+    const char *failure;
 };
 
 /* libcurl's own limit is a speed of at least one byte a second. S3 sends fewer, as a sign of life,
@@ -67,6 +68,7 @@ static int on_progress(void *context, UNUSED curl_off_t to_get, curl_off_t got,
                        UNUSED curl_off_t to_put, curl_off_t put)
 {
     struct watch *watch = context;
+    const struct http_call *call = watch->call;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     int64_t now_ms = SECONDS(now.tv_sec) + now.tv_nsec / 1000000;
@@ -74,8 +76,12 @@ static int on_progress(void *context, UNUSED curl_off_t to_get, curl_off_t got,
         watch->moved = got + put;
         watch->moved_ms = now_ms;
     }
-    watch->silent = now_ms - watch->moved_ms > (watch->call->silence_ms ?: USUAL_SILENCE_MS);
-    return watch->silent || (watch->call->cancel && *watch->call->cancel);
+    watch->began_ms = watch->began_ms ?: now_ms;
+    if (call->timeout_ms && now_ms - watch->began_ms > call->timeout_ms)
+        watch->failure = "The request has timed out";
+    else if (!call->timeout_ms && now_ms - watch->moved_ms > (call->silence_ms ?: USUAL_SILENCE_MS))
+        watch->failure = "The server has fallen silent";
+    return watch->failure || (call->cancel && *call->cancel);
 }
 
 #define OPTION(name, value) curl->easy_setopt(handle, CURLOPT_##name, value)
@@ -121,7 +127,7 @@ static void configure(const struct libcurl *curl, CURL *handle, struct http_call
     /* The usual way, an empty Expect header, would be signed and then not sent. */
     OPTION(EXPECT_100_TIMEOUT_MS, 1L);
     OPTION(BUFFERSIZE, 512 * 1024L);
-    OPTION(CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+    OPTION(CONNECTTIMEOUT, call->timeout_ms ? TIMED_CONNECT_TIMEOUT_S : CONNECT_TIMEOUT_S);
     if (text_equal(call->method, "PUT") || text_equal(call->method, "POST")) {
         OPTION(POSTFIELDS, call->body.size > 0 ? (const char *)call->body.data : "");
         OPTION(POSTFIELDSIZE_LARGE, (curl_off_t)call->body.size);
@@ -200,7 +206,7 @@ enum err http_call(struct http_call *call, struct error *error)
         call->reply = NULL;
         return error_set(error, ERR_UNAVAILABLE, "%s",
                          code == CURLE_WRITE_ERROR ? "The reply is longer than expected"
-                         : watch.silent            ? "The server has fallen silent"
+                         : watch.failure           ? watch.failure
                          : *failure                ? failure
                                                    : curl->easy_strerror(code));
     }

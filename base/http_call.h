@@ -29,6 +29,7 @@ struct http_call {
 
     const atomic_bool *cancel; /* ends the call within a second, or once its name is resolved */
     int64_t silence_ms; /* after which the server is given up on; 0 for the usual 30 seconds */
+    int64_t timeout_ms; /* if not 0, it bounds the whole call, and silence is no failure */
     size_t largest_reply;
     struct http_session *session; /* optional */
     json_t *reply_headers;        /* optional: an object that the call fills */

@@ -31,7 +31,7 @@ enum err rest_send(struct rest *rest, const char *method, const char *path, cons
         .headers = {NULL, content_type.text},
         .body = body,
         .trust = &rest->dialler->trust,
-        .silence_ms = rest->timeout_s > 0 ? SECONDS(rest->timeout_s) : NEVER,
+        .timeout_ms = rest->timeout_s > 0 ? SECONDS(rest->timeout_s) : NEVER,
         .largest_reply = LARGEST_REPLY,
         .session = &rest->session,
         .reply_headers = rest->headers,

@@ -30,7 +30,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static enum err call_server(int spaces, int64_t silence_ms, struct error *error)
+static enum err call_server(int spaces, int64_t silence_ms, int64_t timeout_ms, struct error *error)
 {
     struct server server = {socket(AF_INET, SOCK_STREAM, 0), spaces};
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -41,7 +41,11 @@ static enum err call_server(int spaces, int64_t silence_ms, struct error *error)
               !listen(server.listener, 1) && !pthread_create(&thread, NULL, serve, &server));
 
     struct short_text url = text_short("http://127.0.0.1:%d/", ntohs(address.sin_port));
-    struct http_call call = {"GET", url.text, .to_pulsar = true, .silence_ms = silence_ms,
+    struct http_call call = {"GET",
+                             url.text,
+                             .to_pulsar = true,
+                             .silence_ms = silence_ms,
+                             .timeout_ms = timeout_ms,
                              .largest_reply = KIB};
     enum err err = http_call(&call, error);
     buffer_release(call.reply);
@@ -53,12 +57,19 @@ static enum err call_server(int spaces, int64_t silence_ms, struct error *error)
 Test(http_call, waits_for_a_server_that_gives_signs_of_life)
 {
     struct error error = {0};
-    cr_assert(call_server(4, SECONDS(3), &error) == OK, "%s", error.message);
+    cr_assert(call_server(4, SECONDS(3), 0, &error) == OK, "%s", error.message);
 }
 
 Test(http_call, gives_up_on_a_silent_server)
 {
     struct error error;
-    expect_int(call_server(0, 100, &error), ERR_UNAVAILABLE);
+    expect_int(call_server(0, 100, 0, &error), ERR_UNAVAILABLE);
     expect_contains(error.message, "silent");
+}
+
+Test(http_call, signs_of_life_do_not_extend_a_timeout)
+{
+    struct error error;
+    expect_int(call_server(4, 0, SECONDS(2), &error), ERR_UNAVAILABLE);
+    expect_contains(error.message, "timed out");
 }
