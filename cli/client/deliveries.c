@@ -155,10 +155,11 @@ static void on_schema(void *context, const struct frame *reply, const char *refu
     struct receiver *receiver = consumer->receiver;
     const CommandGetSchemaResponse *response = reply->command;
     struct error error;
-    /* A schema that has been deleted leaves plain bytes. */
+    /* A schema that has been deleted, or that cannot be parsed, leaves plain bytes. */
     if (!refusal && response->schema &&
         codec_from_schema(receiver->awaited_codec, response->schema, &error) != OK)
-        run_fail(&receiver->run, "%s: %s", consumer->topic, error.message);
+        fprintf(stderr, "%s: %s: %s. Its messages are shown as bytes\n", receiver->run.name,
+                consumer->topic, error.message);
     receiver->awaited_codec = NULL;
 }
 

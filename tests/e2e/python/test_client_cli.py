@@ -2,9 +2,12 @@
 
 import json
 import re
+import select
 import shlex
 import signal
+import socket
 import subprocess
+import threading
 import time
 
 import pulsar
@@ -225,6 +228,30 @@ def test_avro_is_typed_as_json_and_shown_by_its_schema(client, tool):
         "produce t -vs", schema, stdin='{"id": "x"}'
     )
     assert "IncompatibleSchema" in tool.fails("produce t -vs string -m a")
+
+
+def test_a_schema_that_cannot_be_parsed_leaves_bytes(broker, tool):
+    tool("produce t -vs", f"json:{json.dumps(RECORD)}", stdin='{"id": 1}')
+
+    def spoil_schemas(listener):
+        """Geminga stores no invalid schema, so a relay has to make one."""
+        address = ("127.0.0.1", int(broker.url.rpartition(":")[2]))
+        with listener.accept()[0] as near, socket.create_connection(address) as far:
+            while True:
+                source = select.select([near, far], [], [])[0][0]
+                if not (data := source.recv(65536)):
+                    return
+                (far if source is near else near).sendall(data.replace(b"record", b"rekord"))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=spoil_schemas, args=[listener], daemon=True).start()
+        url = f"pulsar://127.0.0.1:{listener.getsockname()[1]}"
+        words = shlex.split(f"client --url {url} read t -m earliest -st auto_consume")
+        done = subprocess.run(
+            [BINARY, *words, "--content-only"], capture_output=True, text=True, timeout=30
+        )
+    assert (done.returncode, done.stdout) == (0, '{"id": 1}\n')
+    assert "shown as bytes" in done.stderr
 
 
 @pytest.mark.parametrize("encoding", ["inline", "separated"])
