@@ -2,6 +2,8 @@
 #include "tests/support/sim.h"
 
 #include "broker/settings/properties.h"
+#include "broker/topic/producer.h"
+#include "broker/wire/connection.h"
 
 #include <stdio.h>
 
@@ -82,10 +84,33 @@ bool sim_step(struct sim *sim)
     return busy || env_next_turn_ms(&world->env) <= world->env.now_ms;
 }
 
+/* A pause reason that outlived its cause would hang a client. At rest, each one must therefore have
+ * something left to wait for. PAUSE_ENDING is final, and only a handler knows why it pauses. */
+static void check_pause_reasons(const struct sim *sim, const struct stream *stream)
+{
+    bool committing = !list_is_empty(&sim->world.jobs[LANE_WRITER]);
+    unsigned caused = PAUSE_HANDLER | PAUSE_ENDING;
+    if (committing)
+        caused |= PAUSE_DISK;
+    if (committing || stream->queued_bytes > 0)
+        caused |= PAUSE_OUTPUT;
+    if (stream->reservation.state == RESERVATION_WAITING)
+        caused |= PAUSE_INPUT_BUDGET;
+    if (stream->paused & PAUSE_RATE) {
+        const struct connection *connection = stream->owner;
+        if (connection->throttled && connection->throttled->held.count > 0)
+            caused |= PAUSE_RATE;
+    }
+    INVARIANT((stream->paused & ~caused) == 0);
+}
+
 void sim_settle(struct sim *sim)
 {
     for (int64_t turns = 0; sim_step(sim); turns++)
         INVARIANT(turns < 1000000);
+    list_each(struct stream, stream, &sim->world.env.streams, link)
+        if (stream->state == STREAM_OPEN)
+            check_pause_reasons(sim, stream);
 }
 
 void sim_advance(struct sim *sim, int64_t ms)
