@@ -43,6 +43,21 @@ static inline int64_t clamp(int64_t value, int64_t low, int64_t high)
     return max(low, min(value, high));
 }
 
+/* A binary search. It gives the first `at` from `from` on for which `is_before` is false, or else
+ * `end`. `is_before` is an expression in `at` that stays false once it has become so. */
+#define bisect(at, from, end, is_before)             \
+    __extension__({                                  \
+        int64_t low_ = (from);                       \
+        for (int64_t high_ = (end); low_ < high_;) { \
+            int64_t at = low_ + (high_ - low_) / 2;  \
+            if (is_before)                           \
+                low_ = at + 1;                       \
+            else                                     \
+                high_ = at;                          \
+        }                                            \
+        low_;                                        \
+    })
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -5,15 +5,7 @@
 /* Returns the place of the first chunk that is not wholly below `seq`. */
 static size_t place_of(const struct seqset *set, int64_t seq)
 {
-    size_t low = 0;
-    for (size_t high = set->chunks.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (set->chunks.items[middle].number < seq / SEQSET_CHUNK_BITS)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(at, 0, set->chunks.count, set->chunks.items[at].number < seq / SEQSET_CHUNK_BITS);
 }
 
 /* Returns the chunk at `place`, if it covers `seq`. */

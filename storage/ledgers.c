@@ -91,15 +91,10 @@ void ledgers_trim(struct managed_ledger *ml)
 /* The last ledger that starts no later than `seq` and has an id of at most `id`, or the first. */
 static const struct ledger *ledger_before(const struct managed_ledger *ml, int64_t seq, int64_t id)
 {
-    size_t low = 0;
-    for (size_t high = ml->ledgers.count - 1; low < high;) {
-        size_t middle = (low + high + 1) / 2;
-        if (ml->ledgers.items[middle].first <= seq && ml->ledgers.items[middle].id <= id)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return &ml->ledgers.items[low];
+    const struct ledger *ledgers = ml->ledgers.items;
+    size_t next =
+        bisect(at, 1, ml->ledgers.count, ledgers[at].first <= seq && ledgers[at].id <= id);
+    return &ledgers[next - 1];
 }
 
 const struct ledger *managed_ledger_ledger_at(const struct managed_ledger *ml, int64_t seq)

@@ -262,14 +262,7 @@ int64_t managed_ledger_search(struct managed_ledger *ml, int64_t from,
         low = high + 1;
         high = min(high + step, ml->committed);
     }
-    while (low < high) {
-        int64_t middle = low + (high - low) / 2;
-        if (field_of(ml, middle, order) < value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(seq, low, high, field_of(ml, seq, order) < value);
 }
 
 int64_t managed_ledger_first_younger(struct managed_ledger *ml, int64_t from, int64_t age_ms)

@@ -5,15 +5,8 @@
 /* The first range that does not end before `slot`, or NULL. */
 static const struct key_range *range_from(const struct key_ranges *table, int32_t slot)
 {
-    size_t low = 0;
-    for (size_t high = table->ranges.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (table->ranges.items[middle].last < slot)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < table->ranges.count ? &table->ranges.items[low] : NULL;
+    size_t place = bisect(at, 0, table->ranges.count, table->ranges.items[at].last < slot);
+    return place < table->ranges.count ? &table->ranges.items[place] : NULL;
 }
 
 struct consumer *key_ranges_owner(const struct key_ranges *table, uint16_t slot)

@@ -66,15 +66,8 @@ static size_t count_front(bool (*relation)(const struct consumer *, const struct
                           const struct consumer *consumer)
 {
     const struct subscription *subscription = consumer->subscription;
-    size_t low = 0;
-    for (size_t high = subscription->lineup.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (relation(subscription->lineup.items[middle], consumer))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(at, 0, subscription->lineup.count,
+                  relation(subscription->lineup.items[at], consumer));
 }
 
 /* Consumers of the best priority divide the partitions evenly among them. */

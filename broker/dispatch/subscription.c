@@ -68,15 +68,8 @@ size_t subscription_consumer_count(const struct subscription *subscription)
 
 size_t subscription_place_of(const struct subscription *subscription, int64_t number)
 {
-    size_t low = 0;
-    for (size_t high = subscription->consumers.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (subscription->consumers.items[middle]->number < number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(at, 0, subscription->consumers.count,
+                  subscription->consumers.items[at]->number < number);
 }
 
 struct consumer *subscription_find_consumer(const struct subscription *subscription, int64_t number)

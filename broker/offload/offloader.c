@@ -38,18 +38,11 @@ static void note_success(struct offloader *offloader)
 static const struct object *find(struct remote_entries *remote, int64_t seq)
 {
     struct offloader *offloader = container_of(remote, struct offloader, remote);
-    size_t low = 0;
-    for (size_t high = offloader->copies.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        const struct object *object = &offloader->copies.items[middle]->object;
-        if (seq < object->first)
-            high = middle;
-        else if (seq >= object->end)
-            low = middle + 1;
-        else
-            return object;
-    }
-    return NULL;
+    size_t place =
+        bisect(at, 0, offloader->copies.count, offloader->copies.items[at]->object.end <= seq);
+    const struct object *object =
+        place < offloader->copies.count ? &offloader->copies.items[place]->object : NULL;
+    return object && object->first <= seq ? object : NULL;
 }
 
 static void on_read(struct remote_entries *remote, const char *failure)

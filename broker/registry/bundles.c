@@ -17,12 +17,7 @@ struct short_text bundle_name(struct bundle bundle)
 
 size_t bundles_locate(const struct bundles *bundles, uint32_t hash)
 {
-    size_t low = 0;
-    for (size_t high = bundles_count(bundles); high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        *(bundles->boundaries.items[middle] <= hash ? &low : &high) = middle;
-    }
-    return low;
+    return bisect(at, 1, bundles_count(bundles), bundles->boundaries.items[at] <= hash) - 1;
 }
 
 struct bundle bundle_of_topic(const struct bundles *bundles, const char *topic_name)

@@ -25,11 +25,7 @@ static int64_t bytes_before(const struct topics *topics, int64_t stored_ms)
 static void evict(const struct topics *topics, int64_t excess, int64_t oldest_ms, int64_t newest_ms)
 {
     /* The search finds the latest time before which there are not yet enough bytes. */
-    int64_t low = oldest_ms;
-    for (int64_t high = newest_ms + 1; high - low > 1;) {
-        int64_t middle = low + (high - low) / 2;
-        *(bytes_before(topics, middle) < excess ? &low : &high) = middle;
-    }
+    int64_t low = bisect(ms, oldest_ms + 1, newest_ms + 1, bytes_before(topics, ms) < excess) - 1;
     /* The rest comes from that very millisecond. */
     excess -= bytes_before(topics, low);
     vec_each(topic, &topics->list) {

@@ -185,14 +185,9 @@ static void on_schema(void *context, const struct frame *frame, const char *refu
 static size_t place_of_refused(const struct replicator *replicator, uint64_t sequence_id)
 {
     const struct outgoing *items = replicator->queue.items;
-    size_t low = replicator->head;
-    for (size_t high = replicator->sent - 1; low < high;) {
-        size_t middle = (low + high + 1) / 2;
-        if (items[middle].sequence_id <= sequence_id)
-            low = middle;
-        else
-            high = middle - 1;
-    }
+    size_t low =
+        bisect(at, replicator->head + 1, replicator->sent, items[at].sequence_id <= sequence_id) -
+        1;
     return items[low].sequence_id == sequence_id && items[low].fate == OUTGOING_PENDING
                ? low
                : replicator->head;

@@ -46,16 +46,9 @@ void items_sort(struct scan *scan, enum table table)
 /* The place of the first item that is not before this key. */
 static size_t seek(const struct scan *scan, enum table table, int64_t major, int64_t minor)
 {
-    size_t low = 0;
-    for (size_t high = scan->items[table].count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const struct scan_item *item = &scan->items[table].items[middle];
-        if (item->major < major || (item->major == major && item->minor < minor))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct scan_item *items = scan->items[table].items;
+    return bisect(at, 0, scan->items[table].count,
+                  items[at].major < major || (items[at].major == major && items[at].minor < minor));
 }
 
 struct scan_range scan_range(const struct scan *scan, enum table table, int64_t major)
