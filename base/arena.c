@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/text.h"
+
 #include <stdalign.h>
 #include <stdio.h>
 
@@ -40,14 +42,8 @@ char *arena_copy(struct arena *arena, const char *text)
 
 char *arena_format(struct arena *arena, const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    INVARIANT(vasprintf(&text, format, arguments) >= 0);
-    va_end(arguments);
-    char *kept = arena_copy(arena, text);
-    free(text);
-    return kept;
+    SCRATCH_TEXT(text) = FORMATTED(format);
+    return arena_copy(arena, text);
 }
 
 static void drop_newest(struct arena *arena)

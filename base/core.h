@@ -63,6 +63,18 @@ static inline bool text_equal(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
+/* Returns `text`, or NULL if it is empty or NULL. */
+static inline const char *text_given(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+/* Returns an environment variable. An empty one counts as unset, and both are NULL. */
+static inline const char *variable_given(const char *name)
+{
+    return text_given(getenv(name));
+}
+
 /* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
 static inline const char *text_after(const char *text, const char *prefix)
 {

@@ -6,10 +6,7 @@
 
 void error_format(struct error *error, enum err code, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->message, sizeof(error->message), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(error->message, format);
     /* A message may quote bad input or be cut short, and it goes out as JSON or protobuf text. */
     text_mend_utf8(error->message);
     error->code = code;
@@ -19,9 +16,6 @@ enum err error_prefix(struct error *error, const char *format, ...)
 {
     struct error cause = *error;
     char context[sizeof(error->message)];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(context, sizeof(context), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(context, format);
     return error_set(error, cause.code, "%s: %s", context, cause.message);
 }

@@ -36,8 +36,7 @@ json_t *json_parse(const char *text, size_t size, size_t flags, json_error_t *pr
         return value;
     char *widened;
     size_t widened_size;
-    FILE *out = open_memstream(&widened, &widened_size);
-    INVARIANT(out);
+    FILE *out = text_open(&widened, &widened_size);
     for (size_t at = 0; at < size;)
         at += copy_widened(text + at, size - at, out);
     fclose(out);

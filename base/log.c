@@ -8,10 +8,7 @@
 void log_line(const char *level, const char *format, ...)
 {
     char message[32 * KIB];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(message, format);
     /* Clients choose names, and a name must not forge a line. */
     for (char *at = message; *at; at++)
         if ((unsigned char)*at < ' ')

@@ -10,10 +10,7 @@
 struct short_text text_short(const char *format, ...)
 {
     struct short_text result;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(result.text, sizeof(result.text), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(result.text, format);
     return result;
 }
 
@@ -36,13 +33,14 @@ char *text_copy(const char *text)
 
 char *text_format(const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int size = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    INVARIANT(size >= 0);
-    return text;
+    return FORMATTED(format);
+}
+
+FILE *text_open(char **text, size_t *size)
+{
+    FILE *out = open_memstream(text, size);
+    INVARIANT(out);
+    return out;
 }
 
 char *text_trim(char *text)

@@ -3,6 +3,8 @@
 
 #include "base/core.h"
 
+#include <stdio.h>
+
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
 /* A short text is returned by value, so it needs no buffer from the caller. */
@@ -33,6 +35,29 @@ static inline void text_free_at(char **text)
 /* These return memory that the caller frees. text_copy() passes NULL through. */
 char *text_copy(const char *text);
 char *text_format(const char *format, ...) PRINTF(1, 2);
+
+/* These serve a function that takes `format, ...`. The first writes its text into an array, cut to
+ * fit. The second returns the text, which the caller frees. */
+#define FORMAT_INTO(array, format)                           \
+    do {                                                     \
+        va_list arguments_;                                  \
+        va_start(arguments_, format);                        \
+        vsnprintf(array, sizeof(array), format, arguments_); \
+        va_end(arguments_);                                  \
+    } while (0)
+#define FORMATTED(format)                                      \
+    __extension__({                                            \
+        char *text_;                                           \
+        va_list arguments_;                                    \
+        va_start(arguments_, format);                          \
+        INVARIANT(vasprintf(&text_, format, arguments_) >= 0); \
+        va_end(arguments_);                                    \
+        text_;                                                 \
+    })
+
+/* Opens a stream into memory. After fclose(), `*text` has what was written, and the caller frees
+ * it. */
+FILE *text_open(char **text, size_t *size);
 
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);

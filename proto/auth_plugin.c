@@ -15,7 +15,7 @@ static const char *const methods[] = {"token", "basic", "tls", "disabled", NULL}
 
 static const char *copy(const char *text, struct arena *arena)
 {
-    return text && *text ? arena_copy(arena, text) : NULL;
+    return arena_copy(arena, text_given(text));
 }
 
 /* Parameters are a JSON object, or key:value with commas. */

@@ -118,8 +118,7 @@ static char *headers_of(struct topic *topic, int64_t seq, const struct message *
 {
     char *headers;
     size_t size;
-    FILE *out = open_memstream(&headers, &size);
-    INVARIANT(out);
+    FILE *out = text_open(&headers, &size);
     struct position position = managed_ledger_position(topic_ml(topic), seq);
     enum txn_state txn = txn_buffer_state_at(topic_txn_buffer(topic), seq);
     fprintf(out, "X-Pulsar-Message-ID: %s\r\n", text_of_position(position).text);

@@ -33,8 +33,7 @@ static json_t *acked_ranges_text(const struct subscription *subscription)
 {
     char *text;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
-    INVARIANT(out);
+    FILE *out = text_open(&text, &size);
     struct acked_range range = {0};
     bool more = subscription_next_acked_range(subscription, &range);
     for (int shown = 0; more && shown < MOST_RANGES_SHOWN; shown++) {

@@ -167,8 +167,7 @@ static enum http_progress write_slice(struct http_task *task, struct http_respon
     reply->started = true;
 
     *part = (struct http_response){.status = 200, .content_type = reply->content_type};
-    reply->out = open_memstream(&part->body, &part->size);
-    INVARIANT(reply->out);
+    reply->out = text_open(&part->body, &part->size);
     for (reply->visits = 0;
          reply->steps && reply->visits < SLICE_VISITS && ftell(reply->out) < SLICE_BYTES;
          reply->visits++) {

@@ -23,14 +23,9 @@ void apply_note(struct applying *applying, const struct node *node, const char *
 {
     if (!applying->changes)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    char *text;
-    INVARIANT(vasprintf(&text, format, arguments) >= 0);
-    va_end(arguments);
+    SCRATCH_TEXT(text) = FORMATTED(format);
     json_array_append_new(applying->changes,
                           json_pack("{si so}", "line", node->line, "change", json_of_text(text)));
-    free(text);
 }
 
 /* Notes a change, and refuses the fields that were not stored. A route would drop them silently. */

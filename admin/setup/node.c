@@ -35,8 +35,7 @@ static char *written(void (*write)(const struct node *, FILE *), const struct no
 {
     char *text;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
-    INVARIANT(out);
+    FILE *out = text_open(&text, &size);
     write(node, out);
     fclose(out);
     return text;

@@ -56,9 +56,9 @@ char *setup_to_yaml(json_t *exported)
 {
     char *text;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = text_open(&text, &size);
     yaml_emitter_t emitter;
-    INVARIANT(out && yaml_emitter_initialize(&emitter));
+    INVARIANT(yaml_emitter_initialize(&emitter));
     yaml_emitter_set_output_file(&emitter, out);
     yaml_emitter_set_unicode(&emitter, true);
     yaml_emitter_set_width(&emitter, -1);

@@ -15,11 +15,6 @@ const char *tls_take_reason(void)
     return reason ? reason : "TLS failed";
 }
 
-static bool is_given(const char *text)
-{
-    return text && *text;
-}
-
 static bool next_word(const char **list, struct short_text *word)
 {
     *list += strspn(*list, SEPARATORS);
@@ -85,7 +80,7 @@ static enum err unusable(struct error *error, const char *what, const char *path
 
 static enum err load_identity(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
 {
-    if (!is_given(options->trust.certificate_file) || !is_given(options->trust.key_file))
+    if (!text_given(options->trust.certificate_file) || !text_given(options->trust.key_file))
         return error_set(error, ERR_INVALID, "TLS needs both a certificate file and a key file");
     /* An empty pass phrase, or OpenSSL would ask the terminal for one. */
     SSL_CTX_set_default_passwd_cb_userdata(ssl, "");
@@ -105,7 +100,7 @@ static int overlook(UNUSED int verified, UNUSED X509_STORE_CTX *store)
 
 static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
 {
-    bool given = is_given(options->trust.trust_file);
+    bool given = text_given(options->trust.trust_file);
     bool lenient = options->trust.allow_untrusted && !options->require_certificate;
     if (given && !SSL_CTX_load_verify_file(ssl, options->trust.trust_file))
         return unusable(error, "trusted certificates", options->trust.trust_file);
@@ -135,12 +130,12 @@ static enum err configure(SSL_CTX *ssl, const struct tls_options *options, struc
     SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_ciphersuites(ssl, TLS13_CIPHERS);
 
-    TRY(set_protocols(ssl, is_given(options->protocols) ? options->protocols : "TLSv1.3,TLSv1.2",
+    TRY(set_protocols(ssl, text_given(options->protocols) ? options->protocols : "TLSv1.3,TLSv1.2",
                       error));
-    if (is_given(options->ciphers))
+    if (text_given(options->ciphers))
         TRY(set_ciphers(ssl, options->ciphers, error));
-    if (options->server || is_given(options->trust.certificate_file) ||
-        is_given(options->trust.key_file))
+    if (options->server || text_given(options->trust.certificate_file) ||
+        text_given(options->trust.key_file))
         TRY(load_identity(ssl, options, error));
     return load_trust(ssl, options, error);
 }

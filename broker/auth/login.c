@@ -102,11 +102,6 @@ static enum err identify(struct access *access, struct credentials credentials,
     }
 }
 
-static bool is_given(const char *text)
-{
-    return text && *text;
-}
-
 bool access_checks_original(const struct access *access, const struct login *login)
 {
     return access->settings->authenticate_original && login->original.data.size > 0;
@@ -122,10 +117,10 @@ static enum err act_for_original(struct access *access, const struct login *logi
     struct identity original = *identity;
     if (access_checks_original(access, login)) {
         struct credentials credentials = login->original;
-        if (!is_given(credentials.method))
+        if (!text_given(credentials.method))
             credentials.method = login->own.method;
         TRY(identify(access, credentials, NULL, &original, error));
-    } else if (is_given(login->original_role)) {
+    } else if (text_given(login->original_role)) {
         if (access->settings->authenticate_original &&
             !text_equal(login->original_role, identity->role))
             return error_set(error, ERR_UNAUTHENTICATED,

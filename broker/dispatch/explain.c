@@ -27,18 +27,13 @@ json_t *reasons_find(const json_t *list, const json_t *reason)
 
 void reasons_add(struct reasons *reasons, const char *code, const char *format, ...)
 {
-    char *message;
-    va_list arguments;
-    va_start(arguments, format);
-    INVARIANT(vasprintf(&message, format, arguments) >= 0);
-    va_end(arguments);
+    SCRATCH_TEXT(message) = FORMATTED(format);
     json_t *reason =
         json_pack("{ss so ss so*}", "code", code, "message", json_of_text(message), "about",
                   reasons->about, "subscription", json_of_text(reasons->subscription));
     if (!reasons_find(reasons->list, reason))
         json_array_append(reasons->list, reason);
     json_decref(reason);
-    free(message);
 }
 
 struct short_text text_of_entries(int64_t count)

@@ -159,7 +159,7 @@ enum err confine_offload(const struct settings *settings, json_t *value, struct 
     if ((!other_server && !differs(text_in(value, BUCKET), own->offload_bucket)) ||
         text_in(value, OFFLOAD_KEY_ID))
         return OK;
-    if (*own->offload_key_id || *own->offload_endpoint || bucket_variable("AWS_ACCESS_KEY_ID"))
+    if (*own->offload_key_id || *own->offload_endpoint || variable_given("AWS_ACCESS_KEY_ID"))
         return refuse("another bucket, without " OFFLOAD_KEY_ID ",", error);
     /* The broker has no credentials today, and those that it may be given are not for this. */
     json_put(value, OWN_CREDENTIALS_ONLY, json_true());

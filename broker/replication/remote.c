@@ -9,15 +9,12 @@
 static const char *choose(struct remote *remote, const json_t *data, const char *key,
                           const char *fallback)
 {
-    const char *text = json_text_at(data, key);
-    text = text && *text ? text : fallback;
-    return text && *text ? arena_copy(&remote->arena, text) : NULL;
+    return arena_copy(&remote->arena, text_given(json_text_at(data, key)) ?: text_given(fallback));
 }
 
 static bool has(const json_t *data, const char *key)
 {
-    const char *text = json_text_at(data, key);
-    return text && *text;
+    return text_given(json_text_at(data, key));
 }
 
 static bool uses_tls(const struct replication *replication, const json_t *data)

@@ -203,8 +203,7 @@ enum err avro_encode(const struct avro_type *type, const json_t *value, struct a
 {
     char *bytes;
     size_t size;
-    struct writer out = {open_memstream(&bytes, &size), .values = 0};
-    INVARIANT(out.file);
+    struct writer out = {text_open(&bytes, &size), .values = 0};
     enum err err = put_value(type, value, &out, error);
     fclose(out.file);
     *encoded = slice_of(arena_text(arena, bytes, size), size);

@@ -1,5 +1,7 @@
 #include "broker/schema/comparison.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 
 #define LONGEST_SHOWN 100 /* bytes of a field's name */
@@ -59,10 +61,7 @@ void comparison_retract(struct comparison *comparison, size_t count)
 enum err comparison_mismatch(struct comparison *comparison, const char *format, ...)
 {
     char reason[400];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof(reason), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(reason, format);
 
     /* The path is filled from its end, so that one too long to show keeps the innermost fields. */
     char path[400];

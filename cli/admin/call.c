@@ -53,12 +53,7 @@ static const char *keep_text(struct call *call, char *text)
 
 const char *call_format(struct call *call, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text;
-    INVARIANT(vasprintf(&text, format, arguments) >= 0);
-    va_end(arguments);
-    return keep_text(call, text);
+    return keep_text(call, FORMATTED(format));
 }
 
 json_t *call_keep(struct call *call, json_t *value)
@@ -135,7 +130,7 @@ static enum err send_request(struct call *call, const char *request, const json_
 {
     char *path;
     size_t size;
-    FILE *out = open_memstream(&path, &size);
+    FILE *out = text_open(&path, &size);
     struct short_text method;
     for (;; request += strlen(" | ")) {
         method = text_short("%.*s", (int)strcspn(request, " "), request);

@@ -84,7 +84,7 @@ static const struct verb *choose_verb(const struct verbs *verbs, const char *pat
     struct command *commands = allocate_zeroed((verbs->list.count + 1) * sizeof(*commands));
     char *examples;
     size_t size;
-    FILE *out = open_memstream(&examples, &size);
+    FILE *out = text_open(&examples, &size);
     for (size_t i = 0; i < verbs->list.count; i++) {
         const struct verb *verb = &verbs->list.items[i];
         commands[i] = (struct command){.name = verb->name, .summary = verb->summary};

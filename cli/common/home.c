@@ -2,12 +2,6 @@
 
 #include <unistd.h>
 
-static char *variable_copy(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? text_copy(value) : NULL;
-}
-
 static char *conf_file_in(const char *home, const char *name)
 {
     char *path = home ? text_format("%s/conf/%s", home, name) : NULL;
@@ -19,7 +13,7 @@ static char *conf_file_in(const char *home, const char *name)
 
 char *pulsar_home(void)
 {
-    char *home = variable_copy("PULSAR_HOME");
+    char *home = text_copy(variable_given("PULSAR_HOME"));
     if (home)
         return home;
     /* The link that was called, as in /pulsar/bin/pulsar, and not the file that it leads to. */
@@ -38,7 +32,7 @@ char *pulsar_home(void)
 
 char *pulsar_conf_file(const char *variable, const char *name)
 {
-    char *path = variable_copy(variable);
+    char *path = text_copy(variable_given(variable));
     if (path)
         return path;
     char *home = pulsar_home();

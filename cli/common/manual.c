@@ -26,7 +26,7 @@ static struct help help_of(program_fn *program, char *const *words, size_t count
     struct help help = {0};
     size_t size;
     FILE *real = stdout;
-    stdout = open_memstream(&help.text, &size);
+    stdout = text_open(&help.text, &size);
     program(arguments);
     fclose(stdout);
     stdout = real;

@@ -41,12 +41,8 @@ void run_fail(struct run *run, const char *format, ...)
 {
     if (run->finished)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    fprintf(stderr, "%s: ", run->name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
+    SCRATCH_TEXT(reason) = FORMATTED(format);
+    fprintf(stderr, "%s: %s\n", run->name, reason);
     run->failed = true;
     run_finish(run);
 }

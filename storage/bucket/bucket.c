@@ -2,8 +2,7 @@
 
 static const char *text_or(const json_t *config, const char *key, const char *fallback)
 {
-    const char *text = json_text_at(config, key);
-    return text && *text ? text : fallback;
+    return text_given(json_text_at(config, key)) ?: fallback;
 }
 
 static bool is_plain(const char *text)
@@ -17,14 +16,6 @@ enum err bucket_check_driver(const char *key, const char *driver, struct error *
         return error_set(error, ERR_INVALID, "%s must be aws-s3 or filesystem, not '%.200s'", key,
                          driver);
     return OK;
-}
-
-/* An empty variable counts as unset, since libcurl would sign an empty header and then leave it
- * out. */
-const char *bucket_variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
 }
 
 static enum err configure(struct bucket *bucket, struct error *error)
@@ -47,7 +38,7 @@ static enum err configure(struct bucket *bucket, struct error *error)
     if (!*driver)
         return error_set(error, ERR_INVALID, "No managedLedgerOffloadDriver is set");
     TRY(bucket_check_driver("managedLedgerOffloadDriver", driver, error));
-    const char *region = bucket_variable("AWS_REGION") ?: bucket_variable("AWS_DEFAULT_REGION");
+    const char *region = variable_given("AWS_REGION") ?: variable_given("AWS_DEFAULT_REGION");
     bucket->driver = &s3_driver;
     bucket->name = text_or(config, "bucket", "");
     bucket->region = text_or(config, "region", region ?: "us-east-1");

@@ -43,9 +43,6 @@ extern const struct bucket_driver s3_driver, folder_driver;
 /* Refuses a driver that is neither known nor empty. The error calls it `key`. */
 enum err bucket_check_driver(const char *key, const char *driver, struct error *error);
 
-/* Returns an environment variable, or NULL if it is unset or empty. */
-const char *bucket_variable(const char *name);
-
 /* `config` has driver, and either folder, or bucket, region, endpoint, keyId, secret, ownKeysOnly
  * and partBytes. */
 enum err bucket_new(const struct env *env, const json_t *config, struct bucket **bucket,

@@ -65,9 +65,9 @@ static char *url_of(const struct bucket *bucket, const struct request *request)
 static enum err attempt(const struct bucket *bucket, struct request *request, struct error *error)
 {
     bool own = bucket->key_id || bucket->own_keys_only;
-    const char *key_id = own ? bucket->key_id : bucket_variable("AWS_ACCESS_KEY_ID");
-    const char *secret = own ? bucket->secret : bucket_variable("AWS_SECRET_ACCESS_KEY");
-    const char *session = own ? NULL : bucket_variable("AWS_SESSION_TOKEN");
+    const char *key_id = own ? bucket->key_id : variable_given("AWS_ACCESS_KEY_ID");
+    const char *secret = own ? bucket->secret : variable_given("AWS_SECRET_ACCESS_KEY");
+    const char *session = own ? NULL : variable_given("AWS_SESSION_TOKEN");
     if (!(key_id && secret) && !*bucket->endpoint)
         return error_set(error, ERR_INVALID, "S3 needs credentials: set %s",
                          own ? "s3ManagedLedgerOffloadCredentialId and its secret in the policy"
@@ -232,8 +232,7 @@ static enum err put_parts(const struct bucket *bucket, const char *key, const ch
 {
     char *list;
     size_t list_size;
-    FILE *out = open_memstream(&list, &list_size);
-    INVARIANT(out);
+    FILE *out = text_open(&list, &list_size);
     fputs("<CompleteMultipartUpload>", out);
     enum err err = OK;
     for (int64_t offset = 0, number = 1; offset < source->size && !err;

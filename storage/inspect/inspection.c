@@ -10,10 +10,7 @@ void inspection_report(struct inspection *inspection, const char *format, ...)
 {
     const struct inspection_listener *listener = &inspector_of(inspection)->listener;
     char what[16 * KIB];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(what, sizeof(what), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(what, format);
     inspection->findings++;
     listener->on_finding(listener->context, what);
 }

@@ -173,8 +173,7 @@ static enum err map_and_unlink(struct db *db, char *folder, struct error *error)
 
 enum err db_open_private(struct db **db, struct error *error)
 {
-    const char *parent = getenv("TMPDIR");
-    SCRATCH_TEXT(folder) = text_format("%s/geminga-XXXXXX", parent && *parent ? parent : "/tmp");
+    SCRATCH_TEXT(folder) = text_format("%s/geminga-XXXXXX", variable_given("TMPDIR") ?: "/tmp");
     *db = NEW(struct db);
     (*db)->lock = -1;
     enum err err = map_and_unlink(*db, folder, error);

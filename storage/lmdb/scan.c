@@ -3,6 +3,7 @@
 #include "storage/lmdb/pages.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,10 +29,7 @@ struct snapshot {
 void scan_damage(const struct scan *scan, const char *format, ...)
 {
     char what[256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(what, sizeof(what), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(what, format);
     scan->on_damage(scan->context, what);
 }
 
