@@ -65,9 +65,11 @@ static json_t *ready_stats(const struct request *request, int64_t ongoing)
 static json_t *coordinator_stats(const struct request *request, struct workload workload)
 {
     int64_t last_id = coordinator_of(request)->last_id;
-    json_t *stats = ready_stats(request, workload.ongoing);
+    /* `geminga admin` prints these in their order, as Java's class does. */
+    json_t *stats = json_pack("{ss}", "state", "Ready");
     json_put_int(stats, "leastSigBits", last_id);
     json_put_int(stats, "lowWaterMark", workload.ongoing > 0 ? workload.oldest - 1 : last_id);
+    json_object_update_new(stats, ready_stats(request, workload.ongoing));
     return stats;
 }
 

@@ -50,6 +50,12 @@ def verbs():
     return found
 
 
+def test_coordinator_stats_keep_the_order_of_javas_fields(admin):
+    fields = "state leastSigBits lowWaterMark ongoingTxnSize recoverStartTime recoverEndTime"
+    first = admin("transactions coordinator-stats").splitlines()[0]
+    assert re.findall(r"(\w+)=", first) == fields.split()
+
+
 def test_every_policy_has_its_verbs(broker, verbs):
     requests = " ".join(request for request, _ in verbs) + " "
     routes = [
