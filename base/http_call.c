@@ -152,9 +152,8 @@ static CURLcode try_hosts(const struct libcurl *curl, CURL *handle, const struct
         return curl->easy_perform(handle);
     }
     for (size_t turn = 1;; turn++) {
-        char *text = url_with_one_host(call->url, &url);
+        SCRATCH_TEXT(text) = url_with_one_host(call->url, &url);
         OPTION(URL, text);
-        free(text);
         CURLcode code = curl->easy_perform(handle);
         long sent = 0;
         curl->easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &sent);

@@ -4,13 +4,11 @@
 
 json_t *json_of_bytes(const void *bytes, size_t size)
 {
-    char *mended = allocate(size + 1);
+    SCRATCH_TEXT(mended) = allocate(size + 1);
     *(size > 0 ? (char *)mempcpy(mended, bytes, size) : mended) = '\0';
     for (char *part = mended; part < mended + size; part += strlen(part) + 1)
         text_mend_utf8(part);
-    json_t *string = json_stringn(mended, size);
-    free(mended);
-    return string;
+    return json_stringn(mended, size);
 }
 
 json_t *json_of_text(const char *text)

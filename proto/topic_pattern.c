@@ -38,12 +38,11 @@ enum err topic_pattern_compile(const char *text, struct topic_pattern **pattern,
 {
     int problem;
     size_t offset;
-    char *bare = without_scheme(text);
+    SCRATCH_TEXT(bare) = without_scheme(text);
     pcre2_code *code =
         pcre2_compile((PCRE2_SPTR)bare, PCRE2_ZERO_TERMINATED,
                       PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C,
                       &problem, &offset, NULL);
-    free(bare);
     if (!code) {
         PCRE2_UCHAR reason[256];
         pcre2_get_error_message(problem, reason, sizeof(reason));

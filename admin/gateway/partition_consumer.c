@@ -127,12 +127,12 @@ static enum err connect_part(struct partition_consumer *part, bool may_create, s
 {
     SCRATCH_ARENA(arena);
     const struct subscriber *subscriber = part->subscriber;
-    char *text = part->partition < 0 ? text_copy(subscriber->topic)
-                                     : topic_name_of_partition(subscriber->topic, part->partition);
+    SCRATCH_TEXT(text) = part->partition < 0
+                             ? text_copy(subscriber->topic)
+                             : topic_name_of_partition(subscriber->topic, part->partition);
     struct topic_name name;
     struct topic *topic;
     enum err err = topic_name_parse(text, &arena, &name, error);
-    free(text);
     TRY(err);
     TRY(topic_obtain(&subscriber->broker->registry, &name, may_create, &topic, error));
     return join(part, topic, error);

@@ -8,13 +8,12 @@
 /* A producer chooses these texts, so nothing in them may end the line. */
 static void put_bytes(FILE *out, const char *name, const void *bytes, size_t size)
 {
-    char *text = memcpy(allocate_zeroed(size + 1), size > 0 ? bytes : "", size);
+    SCRATCH_TEXT(text) = memcpy(allocate_zeroed(size + 1), size > 0 ? bytes : "", size);
     for (size_t i = 0; i < size; i++)
         if ((uint8_t)text[i] < ' ' || text[i] == 0x7f)
             text[i] = '?';
     text_mend_utf8(text);
     fprintf(out, "X-Pulsar-%s: %s\r\n", name, text);
-    free(text);
 }
 
 /* A NULL `text` leaves the header out. */
@@ -50,9 +49,8 @@ static void put_base64(FILE *out, const char *name, bool present, ProtobufCBinar
 static void put_properties(FILE *out, const MessageMetadata *metadata)
 {
     json_auto_t *properties = json_of_properties(metadata->properties, metadata->n_properties);
-    char *text = json_dumps(properties, JSON_COMPACT | JSON_ENSURE_ASCII);
+    SCRATCH_TEXT(text) = json_dumps(properties, JSON_COMPACT | JSON_ENSURE_ASCII);
     put_text(out, "PROPERTY", text);
-    free(text);
 }
 
 static void put_origin(FILE *out, const MessageMetadata *m)

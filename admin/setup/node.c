@@ -43,9 +43,8 @@ static char *written(void (*write)(const struct node *, FILE *), const struct no
 
 enum err node_blame(const struct node *node, struct error *error)
 {
-    char *path = written(write_path, node);
+    SCRATCH_TEXT(path) = written(write_path, node);
     error_prefix(error, "line %d%s%s", node->line, *path ? ", " : "", path);
-    free(path);
     return error->code;
 }
 

@@ -28,12 +28,11 @@ json_t *reasons_find(const json_t *list, const json_t *reason)
 void reasons_add(struct reasons *reasons, const char *code, const char *format, ...)
 {
     SCRATCH_TEXT(message) = FORMATTED(format);
-    json_t *reason =
+    json_auto_t *reason =
         json_pack("{ss so ss so*}", "code", code, "message", json_of_text(message), "about",
                   reasons->about, "subscription", json_of_text(reasons->subscription));
     if (!reasons_find(reasons->list, reason))
         json_array_append(reasons->list, reason);
-    json_decref(reason);
 }
 
 struct short_text text_of_entries(int64_t count)

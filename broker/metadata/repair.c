@@ -92,13 +92,12 @@ struct repair_record *repair_find(struct repair *repair, int64_t kind, int64_t t
 
 bool repair_enrol(struct repair *repair, struct repair_record *record)
 {
-    char *key =
+    SCRATCH_TEXT(key) =
         text_format(NAMED_KEY, record->kind, json_int_at(record->json, "topic"), record->name);
     if (map_get(&repair->named, key))
         repair_drop(repair, record, "another has that name");
     else
         map_put(&repair->named, key, record);
-    free(key);
     return !record->dropped;
 }
 

@@ -34,9 +34,8 @@ static json_t *read_setting(const struct shape *field, const struct settings *se
 {
     const struct option *setting = option_find(setting_table, field->setting);
     INVARIANT(setting);
-    char *text = option_format(setting, settings);
+    SCRATCH_TEXT(text) = option_format(setting, settings);
     json_t *json = field->type == SHAPE_CHOICES ? json_of_list(text) : json_of_text(text);
-    free(text);
     return in_stored_form(field, json);
 }
 

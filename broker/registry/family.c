@@ -128,10 +128,10 @@ enum err topics_find(struct registry *registry, const struct topic_name *name,
 
 static struct topic *add_topic(struct family *family, int partition)
 {
-    char *name = family->partitioned ? topic_name_of_partition(family->name, partition) : NULL;
+    SCRATCH_TEXT(name) =
+        family->partitioned ? topic_name_of_partition(family->name, partition) : NULL;
     struct topic *topic =
         topic_create(host_of(family), family, name ? name : family->name, name ? partition : -1);
-    free(name);
     family->topics.items[partition] = topic;
     NOTIFY(family->namespace->registry, on_topic_added, family, topic);
     return topic;

@@ -32,12 +32,11 @@ static void on_closed(void *owner, const char *reason)
     link->client = NULL;
     link->connected = false;
     withdraw(link);
-    char *failure =
+    SCRATCH_TEXT(failure) =
         text_format("%s: %s", link->url, link->failure.code ? link->failure.message : reason);
     for (struct replicator *replicator;
          (replicator = list_first(&link->users, struct replicator, on_link));)
         replicator_fail(replicator, failure);
-    free(failure);
     link_free(link);
 }
 

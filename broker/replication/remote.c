@@ -109,10 +109,8 @@ char *remote_url(const struct remote *remote, const char *api, const struct fami
 {
     const char *hosts = strstr(remote->web_url, "://") + strlen("://");
     int size = (int)(hosts - remote->web_url + strcspn(hosts, "/"));
-    char *topic = admin_api_topic_path(family->name);
-    char *url = text_format("%.*s/%s/%s%s", size, remote->web_url, api, topic, rest);
-    free(topic);
-    return url;
+    SCRATCH_TEXT(topic) = admin_api_topic_path(family->name);
+    return text_format("%.*s/%s/%s%s", size, remote->web_url, api, topic, rest);
 }
 
 enum err remote_call(const struct remote *remote, struct http_call *call, struct error *error)
@@ -126,11 +124,9 @@ enum err remote_call(const struct remote *remote, struct http_call *call, struct
 
 char *remote_lookup_url(const struct remote *remote, const struct family *family)
 {
-    char *listener = url_escape(remote->listener ? remote->listener : "");
+    SCRATCH_TEXT(listener) = url_escape(remote->listener ? remote->listener : "");
     SCRATCH_TEXT(query) = text_format("%s%s", *listener ? "?listenerName=" : "", listener);
-    char *url = remote_url(remote, "lookup/v2/topic", family, query);
-    free(listener);
-    return url;
+    return remote_url(remote, "lookup/v2/topic", family, query);
 }
 
 enum err remote_look_up(struct remote *remote, const char *url, struct error *error)

@@ -89,13 +89,13 @@ struct definition definition_join(const struct definition parts[2], const char *
     json_t *properties = json_pack("{ss}", "kv.encoding.type", separated ? "SEPARATED" : "INLINE");
     for (int i = 0; i < 2; i++) {
         const char *type = part_type_name(parts[i].type);
-        char *own = parts[i].properties ? json_to_text(parts[i].properties) : text_copy("{}");
+        SCRATCH_TEXT(own) =
+            parts[i].properties ? json_to_text(parts[i].properties) : text_copy("{}");
         json_put(properties, text_short("%s.schema.name", part_keys[i]).text,
                  json_string(names[i] ? names[i] : type));
         json_put(properties, part_type_keys[i], json_string(type));
         json_put(properties, text_short("%s.schema.properties", part_keys[i]).text,
                  json_string(own));
-        free(own);
     }
     return (struct definition){SCHEMA__TYPE__KeyValue,
                                pair_join(parts[0].data, parts[1].data, arena), properties};

@@ -126,11 +126,10 @@ static bool is_worth_remembering(const struct schema_history *history, struct ru
 static struct sha256_text key_of(const struct definition *definition, struct rule rule)
 {
     bool has_parts = definition->type == SCHEMA__TYPE__KeyValue && definition->properties;
-    char *properties = has_parts ? json_to_text(definition->properties) : NULL;
+    SCRATCH_TEXT(properties) = has_parts ? json_to_text(definition->properties) : NULL;
     char *text = text_format("%d %d %d %s %s", rule.backward, rule.forward, definition->type,
                              sha256_hex(definition->data.data, definition->data.size).text,
                              properties ?: "");
-    free(properties);
     return digest_of(text);
 }
 

@@ -11,7 +11,7 @@ void version_save(struct store *store, const char *name, struct schema_version *
 {
     const struct definition *definition = &version->definition;
     size_t size = definition_size(definition);
-    char *content = allocate(size);
+    SCRATCH_TEXT(content) = allocate(size);
     char *properties = mempcpy(content, definition->data.data, definition->data.size);
     json_dumpb(definition->properties, properties, size - definition->data.size, JSON_COMPACT);
 
@@ -28,7 +28,6 @@ void version_save(struct store *store, const char *name, struct schema_version *
         store_put_record(store, RECORD_SCHEMA_PART, *vec_last(&version->part_ids),
                          slice_of(part, at - part));
     }
-    free(content);
 }
 
 void version_delete(struct store *store, const struct schema_version *version)

@@ -71,12 +71,9 @@ void live_settings_close(struct live_settings *live)
 /* Whether an override is in force, which a placeholder in its place would undo. */
 static bool is_overridden(const struct live_settings *live, const struct option *setting)
 {
-    char *current = option_format(setting, &live->current);
-    char *configured = option_format(setting, live->configured);
-    bool differs = !text_equal(current, configured);
-    free(current);
-    free(configured);
-    return differs;
+    SCRATCH_TEXT(current) = option_format(setting, &live->current);
+    SCRATCH_TEXT(configured) = option_format(setting, live->configured);
+    return !text_equal(current, configured);
 }
 
 enum err live_settings_change(struct live_settings *live, const char *name, const char *value,
@@ -112,9 +109,8 @@ json_t *live_settings_to_json(const struct live_settings *live)
 {
     json_t *values = json_object();
     for (const struct option *setting = setting_table; setting->name; setting++) {
-        char *text = setting->secret ? NULL : option_format(setting, &live->current);
+        SCRATCH_TEXT(text) = setting->secret ? NULL : option_format(setting, &live->current);
         json_put(values, setting->name, json_of_text(text));
-        free(text);
     }
     return values;
 }

@@ -221,10 +221,8 @@ enum err safeguards_check_unknown(const char *key, const char *value, struct err
 
 static bool is_at_default(const struct option *setting, const struct settings *settings)
 {
-    char *value = option_format(setting, settings);
-    bool same = text_equal(value, setting->initial);
-    free(value);
-    return same;
+    SCRATCH_TEXT(value) = option_format(setting, settings);
+    return text_equal(value, setting->initial);
 }
 
 /* Refuses a guard among Java's options, as in PULSAR_EXTRA_OPTS=-DauthenticationEnabled=true. */

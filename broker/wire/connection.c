@@ -204,12 +204,7 @@ static void on_closed(void *owner)
     free(connection);
 }
 
-void wire_accept(void *owner, struct stream *stream)
-{
-    wire_accept_on(owner, stream, NULL);
-}
-
-void wire_accept_on(struct broker *broker, struct stream *stream, const char *listener)
+void wire_accept(struct broker *broker, struct stream *stream, const char *listener)
 {
     static const struct stream_handler handler = {
         .on_input = on_input,

@@ -66,12 +66,11 @@ json_t *call_keep(struct call *call, json_t *value)
 
 static void write_value(const json_t *value, FILE *out)
 {
-    char *escaped = json_is_string(value) ? url_escape(json_string_value(value)) : NULL;
+    SCRATCH_TEXT(escaped) = json_is_string(value) ? url_escape(json_string_value(value)) : NULL;
     if (escaped)
         fputs(escaped, out);
     else
         print_java(value, out);
-    free(escaped);
 }
 
 static bool write_variable(const struct call *call, const char *name, FILE *out)
@@ -80,9 +79,8 @@ static bool write_variable(const struct call *call, const char *name, FILE *out)
     const json_t *value = json_object_get(call->values, local ? "topic" : name);
     const char *text = json_string_value(value);
     if (text && (local || text_equal(name, "topic"))) {
-        char *path = admin_api_topic_path(text);
+        SCRATCH_TEXT(path) = admin_api_topic_path(text);
         fputs(local ? strchr(path, '/') + 1 : path, out);
-        free(path);
     } else if (text && text_equal(name, "namespace")) {
         fputs(text, out);
     } else if (value) {

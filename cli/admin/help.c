@@ -60,9 +60,8 @@ static void print_flag(const struct flag *flag)
         printf(*at == ' ' ? ",%c" : "%c", *at);
     printf("\n      %s%s", flag->summary, hints[flag->kind] ? hints[flag->kind] : "");
     if (flag->choices) {
-        char *choices = value_choices(flag);
+        SCRATCH_TEXT(choices) = value_choices(flag);
         printf(": %s", choices);
-        free(choices);
     }
     if (flag->initial)
         printf(" [%s]", flag->initial);

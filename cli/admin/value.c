@@ -62,10 +62,8 @@ static enum err parse_text(const struct flag *flag, const char *text, json_t **v
             return OK;
         }
     }
-    char *choices = value_choices(flag);
-    enum err err = expected(choices, text, error);
-    free(choices);
-    return err;
+    SCRATCH_TEXT(choices) = value_choices(flag);
+    return expected(choices, text, error);
 }
 
 static enum err add_item(const struct flag *flag, const char *item, json_t *items,

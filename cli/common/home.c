@@ -35,19 +35,16 @@ char *pulsar_conf_file(const char *variable, const char *name)
     char *path = text_copy(variable_given(variable));
     if (path)
         return path;
-    char *home = pulsar_home();
+    SCRATCH_TEXT(home) = pulsar_home();
     path = conf_file_in(home, name);
-    free(home);
     return path;
 }
 
 enum err pulsar_conf_read(const char *variable, const char *name, property_fn *take, void *owner,
                           struct error *error)
 {
-    char *path = pulsar_conf_file(variable, name);
-    enum err err = path ? properties_read(path, take, owner, error) : OK;
-    free(path);
-    return err;
+    SCRATCH_TEXT(path) = pulsar_conf_file(variable, name);
+    return path ? properties_read(path, take, owner, error) : OK;
 }
 
 #define KEY(key, ...) FLAG_OF(struct dial_options, key, NULL, __VA_ARGS__, NULL)

@@ -15,11 +15,10 @@ static enum err name_topics(struct load *load, const struct texts *given, struct
                          "--num-topics differs from the number of topics named");
     enum err err = OK;
     for (int64_t i = 0; !err && i < max(wanted, named); i++) {
-        char *text = wanted > named ? text_format("%s%s%" PRId64, given->list.items[0],
-                                                  load->options->separator, i)
-                                    : text_copy(given->list.items[i]);
+        SCRATCH_TEXT(text) = wanted > named ? text_format("%s%s%" PRId64, given->list.items[0],
+                                                          load->options->separator, i)
+                                            : text_copy(given->list.items[i]);
         err = run_add_topic(&load->run, text, error);
-        free(text);
     }
     return err;
 }

@@ -36,13 +36,12 @@ static enum err create_partitions(struct run *run, const char *url, int64_t coun
     struct short_text body = text_short("%" PRId64, count);
     enum err err = OK;
     for (size_t i = 0; !err && i < run->topics.list.count; i++) {
-        char *topic = admin_api_topic_path(run->topics.list.items[i]);
+        SCRATCH_TEXT(topic) = admin_api_topic_path(run->topics.list.items[i]);
         SCRATCH_TEXT(path) = text_format("/admin/v2/%s/partitions", topic);
         if (rest_send(&rest, "PUT", path, "application/json", slice_of_text(body.text), error) &&
             error->code != ERR_CONFLICT)
             err = error_prefix(error, "Cannot create the partitions of %s",
                                run->topics.list.items[i]);
-        free(topic);
     }
     rest_free(&rest);
     run->partitions_each = count;

@@ -51,7 +51,7 @@ static void on_accept(void *owner, struct stream *stream)
     if (port->web)
         admin_accept(port->ports->admin, stream);
     else
-        wire_accept_on(port->ports->broker, stream, port->listener);
+        wire_accept(port->ports->broker, stream, port->listener);
 }
 
 static enum err open_port(struct ports *ports, struct loop *loop,

@@ -123,9 +123,8 @@ static int start(struct launch *launch, const char *variable, const char *conf_n
     if (!options->config)
         options->config = pulsar_conf_file(variable, conf_name);
     if (!options->data_dir && !options->ephemeral) {
-        char *home = pulsar_home();
+        SCRATCH_TEXT(home) = pulsar_home();
         options->data_dir = home ? text_format("%s/data", home) : text_copy("data");
-        free(home);
     }
     if (launch->wipe && !options->ephemeral && wipe(options->data_dir, &error) != OK)
         return command_fail("geminga standalone", &error);

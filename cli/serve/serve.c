@@ -71,11 +71,10 @@ static void warn_of_ignored(const struct texts *ignored)
     vec_each(key, &ignored->list)
         if (text_equal(*key, "journalSyncData"))
             reassurance = ". Every write is synced, whatever journalSyncData says";
-    char *keys =
+    SCRATCH_TEXT(keys) =
         text_joined((const char *const *)ignored->list.items, ignored->list.count, " and ");
     log_warn("These keys are not at Pulsar's defaults, and have no effect in Geminga: %s%s", keys,
              reassurance);
-    free(keys);
 }
 
 /* A container listens on every interface by design: its published ports decide who gets in. */

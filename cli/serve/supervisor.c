@@ -55,13 +55,12 @@ static void print_pulsar_lines(const struct broker *broker)
  * written. */
 static void leave_web_url(const struct settings *settings)
 {
-    char *url =
+    SCRATCH_TEXT(url) =
         settings->web_port >= 0
             ? scheme_url(SCHEME_HTTP, settings->bind_address, settings->web_port)
             : scheme_url(SCHEME_HTTPS, settings->bind_address, settings->access.web_port_tls);
     struct error error;
     file_replace("/tmp/geminga.url", url, &error);
-    free(url);
 }
 
 static bool is_anonymous_volume(const char *source)
@@ -104,7 +103,7 @@ static void warn_unless_on_volume(const char *data_dir)
     FILE *mounts = platform_open_mounts();
     if (!mounts)
         return;
-    char *folder = realpath(data_dir, NULL);
+    SCRATCH_TEXT(folder) = realpath(data_dir, NULL);
     const char *home = folder ? passing_home_of(folder, mounts) : NULL;
     if (home)
         log_warn(
@@ -112,7 +111,6 @@ static void warn_unless_on_volume(const char *data_dir)
             "the container, but on %s. To keep them, mount one there. The volumes of ZooKeeper "
             "and of bookies hold nothing",
             folder, home);
-    free(folder);
     fclose(mounts);
 }
 

@@ -18,14 +18,13 @@ static enum err refusal(const struct http_call *call, struct error *error)
 enum err admin_api_call(struct http_call *call, struct client_login login, struct error *error)
 {
     bool bearer = login.method && text_equal(login.method, "token");
-    char *authorization = bearer ? text_format("Authorization: Bearer %.*s",
-                                               (int)strcspn(login.data, "\r\n"), login.data)
-                                 : NULL;
+    SCRATCH_TEXT(authorization) = bearer ? text_format("Authorization: Bearer %.*s",
+                                                       (int)strcspn(login.data, "\r\n"), login.data)
+                                         : NULL;
     call->headers[0] = authorization;
     call->user_password = bearer ? NULL : login.data;
     call->to_pulsar = true;
     enum err err = http_call(call, error);
-    free(authorization);
     if (err || call->status / 100 == 2)
         return err;
     err = refusal(call, error);
@@ -39,9 +38,7 @@ char *admin_api_topic_path(const char *topic)
 {
     const char *scheme_end = strstr(topic, "://"), *tenant = scheme_end + strlen("://");
     const char *last = strchr(strchr(tenant, '/') + 1, '/') + 1;
-    char *escaped = url_escape(last);
-    char *path = text_format("%.*s/%.*s%s", (int)(scheme_end - topic), topic, (int)(last - tenant),
-                             tenant, escaped);
-    free(escaped);
-    return path;
+    SCRATCH_TEXT(escaped) = url_escape(last);
+    return text_format("%.*s/%.*s%s", (int)(scheme_end - topic), topic, (int)(last - tenant),
+                       tenant, escaped);
 }

@@ -109,13 +109,11 @@ static enum err check_reply(const struct request *request, struct error *error)
     if (call->status < 300 && !(text_equal(request->method, "POST") &&
                                 strstr((const char *)call->reply->bytes, "<Error>")))
         return OK;
-    char *code = xml_find(request, "Code");
-    char *message = xml_find(request, "Message");
+    SCRATCH_TEXT(code) = xml_find(request, "Code");
+    SCRATCH_TEXT(message) = xml_find(request, "Message");
     bool passing = call->status >= 500 || call->status == 429 || call->status < 300;
     enum err err = passing ? ERR_UNAVAILABLE : call->status == 404 ? ERR_NOT_FOUND : ERR_INVALID;
     error_format(error, err, "%ld %.100s: %.300s", call->status, code ?: "", message ?: "");
-    free(code);
-    free(message);
     buffer_release(call->reply);
     return err;
 }
@@ -150,10 +148,8 @@ static enum err perform_and_discard(const struct bucket *bucket, struct request 
 
 static char *upload_query(const char *id)
 {
-    char *escaped = url_escape(id);
-    char *query = text_format("uploadId=%s", escaped);
-    free(escaped);
-    return query;
+    SCRATCH_TEXT(escaped) = url_escape(id);
+    return text_format("uploadId=%s", escaped);
 }
 
 static bool is_denied(const struct request *request)

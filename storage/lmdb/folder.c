@@ -157,9 +157,8 @@ static char *draft_path(const char *folder)
 
 void folder_remove_draft(const char *folder)
 {
-    char *path = draft_path(folder);
+    SCRATCH_TEXT(path) = draft_path(folder);
     unlink(path);
-    free(path);
 }
 
 enum err db_open_draft(const char *folder, struct db **draft, struct error *error)

@@ -5,7 +5,6 @@
 #include "admin/router/request.h"
 #include "admin/setup/setup.h"
 #include "base/bytes.h"
-#include "broker/wire/wire.h"
 #include "storage/bucket/bucket.h"
 #include "tests/fuzz/samples.h"
 #include "tests/support/sim.h"
@@ -119,7 +118,7 @@ static void greet(struct caller *caller)
 static void run_frames(struct slice input)
 {
     struct sim *sim = start();
-    struct caller caller = {sim, wire_accept, sim->broker, NULL};
+    struct caller caller = {sim, sim_accept, sim->broker, NULL};
     while (input.size > 0) {
         struct slice command = take_piece(&input), message = take_piece(&input);
         /* An empty command stands for bytes as they are, on a connection that may be new. */

@@ -1,7 +1,6 @@
 /* proto/client's producer and consumer, against the broker. */
 #include "tests/support/sim.h"
 
-#include "broker/wire/wire.h"
 #include "proto/chunks.h"
 #include "proto/client/consumer.h"
 #include "proto/client/producer.h"
@@ -95,7 +94,7 @@ static struct user *user_new(struct sim *sim, struct client_producer_options opt
     static const struct client_consumer_handler consuming = {.on_message = on_message};
     struct user *user = NEW(struct user);
     user->sim = sim;
-    user->client = client_open(world_dial(&sim->world, wire_accept, sim->broker),
+    user->client = client_open(world_dial(&sim->world, sim_accept, sim->broker),
                                (struct client_login){0}, &handler, user);
     sim_settle(sim);
     user->client->max_message_size = LARGEST;

@@ -2,7 +2,6 @@
 #include "tests/support/guest.h"
 
 #include "broker/wire/connection.h"
-#include "broker/wire/wire.h"
 
 static const char *sample_text(const char *field)
 {
@@ -93,7 +92,7 @@ Test(command_table, nothing_but_connect_is_answered_before_a_login)
         if (!command_find(type))
             continue;
         struct intruder intruder = {0};
-        struct stream *stream = world_dial(&sim->world, wire_accept, sim->broker);
+        struct stream *stream = world_dial(&sim->world, sim_accept, sim->broker);
         stream_attach(stream, &handler, &intruder);
         send_sample(sim, stream, type);
         cr_assert(intruder.closed && (intruder.received > 0) == (type == COMMAND_TYPE__CONNECT),

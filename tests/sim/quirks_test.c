@@ -1,7 +1,6 @@
 #include "tests/support/sites.h"
 
 #include "broker/wire/quirks.h"
-#include "broker/wire/wire.h"
 
 Test(quirks, old_clients_are_known_by_their_versions_and_flags)
 {
@@ -70,7 +69,7 @@ Test(quirks, a_replicator_is_announced_room_for_its_fields)
 {
     static const struct client_handler handler = {ignore_frame, .on_closed = ignore_close};
     struct sim *sim = sim_start();
-    struct client *client = client_open(world_dial(&sim->world, wire_accept, sim->broker),
+    struct client *client = client_open(world_dial(&sim->world, sim_accept, sim->broker),
                                         (struct client_login){.replicator = true}, &handler, NULL);
     sim_settle(sim);
     cr_assert(client->max_message_size >= 5242952);
@@ -93,7 +92,7 @@ Test(quirks, an_old_client_gets_each_schema_only_once_it_is_waiting_for_it)
     static const struct stream_handler handler = {count_input, .on_closed = ignore_closed};
     struct sim *sim = sim_start();
     size_t received = 0;
-    struct stream *stream = world_dial(&sim->world, wire_accept, sim->broker);
+    struct stream *stream = world_dial(&sim->world, sim_accept, sim->broker);
     stream_attach(stream, &handler, &received);
     CommandConnect connect = COMMAND_CONNECT__INIT;
     connect.client_version = "2.7.5";

@@ -1,7 +1,6 @@
 #include "tests/support/crowd.h"
 #include "tests/support/heap.h"
 
-#include "broker/wire/wire.h"
 #include "proto/topic_pattern.h"
 
 /* A client that notes the last list, or change to it, as text without the namespace. */
@@ -52,7 +51,7 @@ static void lister_open(struct lister *lister, struct sim *sim)
 {
     static const struct client_handler handler = {.on_frame = on_frame, .on_closed = on_closed};
     *lister = (struct lister){.sim = sim};
-    lister->client = client_open(world_dial(&sim->world, wire_accept, sim->broker),
+    lister->client = client_open(world_dial(&sim->world, sim_accept, sim->broker),
                                  (struct client_login){0}, &handler, lister);
     sim_settle(sim);
 }

@@ -1,7 +1,5 @@
 #include "tests/support/guest.h"
 
-#include "broker/wire/wire.h"
-
 #include <stdio.h>
 
 static char *requote(char *text)
@@ -130,7 +128,7 @@ struct guest *sim_guest(struct sim *sim, const char *token)
     struct guest *guest = allocate(sizeof(*guest));
     *guest = (struct guest){.peer = {.sim = sim, .topic_epoch = -1}};
     guest->peer.client = client_open(
-        world_dial(&sim->world, wire_accept, sim->broker),
+        world_dial(&sim->world, sim_accept, sim->broker),
         (struct client_login){.method = token ? "token" : NULL, .data = token}, &handler, guest);
     vec_push(&sim->peers, &guest->peer);
     sim_settle(sim);

@@ -2,7 +2,6 @@
 #include "tests/support/sim.h"
 
 #include "broker/wire/connection.h"
-#include "broker/wire/wire.h"
 #include "proto/batch.h"
 #include "proto/compression.h"
 #include "proto/properties.h"
@@ -116,7 +115,7 @@ struct peer *sim_connect(struct sim *sim)
     struct peer *peer = NEW(struct peer);
     peer->sim = sim;
     peer->topic_epoch = -1;
-    peer->client = client_open(world_dial(&sim->world, wire_accept, sim->broker),
+    peer->client = client_open(world_dial(&sim->world, sim_accept, sim->broker),
                                (struct client_login){0}, &handler, peer);
     vec_push(&sim->peers, peer);
     sim_settle(sim);

@@ -4,6 +4,7 @@
 #include "broker/settings/properties.h"
 #include "broker/topic/producer.h"
 #include "broker/wire/connection.h"
+#include "broker/wire/wire.h"
 
 #include <stdio.h>
 
@@ -50,6 +51,11 @@ struct sim *sim_start_seeded(uint64_t seed, const char *const *settings)
     cr_assert(sim->settings.ignored.list.count == 0);
     boot(sim);
     return sim;
+}
+
+void sim_accept(void *broker, struct stream *stream)
+{
+    wire_accept(broker, stream, NULL);
 }
 
 void sim_stop(struct sim *sim)

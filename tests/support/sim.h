@@ -32,6 +32,9 @@ enum err settings_assign(struct settings *settings, const char *assignment, stru
 struct sim *sim_start_seeded(uint64_t seed, const char *const *settings);
 void sim_stop(struct sim *sim);
 
+/* Serves the binary protocol, as the `accept` of world_dial(). */
+void sim_accept(void *broker, struct stream *stream);
+
 void sim_enable_test_controls(struct sim *sim);
 
 /* Runs `count` seeds, or as many as GEMINGA_SEEDS says, or GEMINGA_SEED alone. */

@@ -1,13 +1,11 @@
 #include "tests/support/sites.h"
 
-#include "broker/wire/wire.h"
-
 static enum err dial(struct env *env, UNUSED const struct dial *dial, struct stream **stream,
                      UNUSED struct error *error)
 {
     struct sim *sim = container_of(env, struct sim, world.env);
     *stream =
-        world_dial_other(&sim->world, &sim->neighbour->world, wire_accept, sim->neighbour->broker);
+        world_dial_other(&sim->world, &sim->neighbour->world, sim_accept, sim->neighbour->broker);
     return OK;
 }
 
