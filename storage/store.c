@@ -168,14 +168,6 @@ enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, st
     return open_on(env, db, cache_bytes, store, error);
 }
 
-enum err store_open_private(struct env *env, int64_t cache_bytes, struct store **store,
-                            struct error *error)
-{
-    struct db *db;
-    TRY(db_open_private(&db, error));
-    return open_on(env, db, cache_bytes, store, error);
-}
-
 enum err store_open_dry_run(struct store *origin, struct env *env, struct store **store,
                             struct error *error)
 {
@@ -225,7 +217,7 @@ enum err store_remember(struct store *store, struct error *error)
     map_each(struct managed_ledger, ml, &store->managed_ledgers)
         if (ml->local_first > ml->first)
             return error_set(error, ERR_CONFLICT, "The store had offloaded messages");
-    TRY(db_open_private(&store->remembered, error));
+    TRY(db_open(NULL, &store->remembered, error));
     return db_replace(store->remembered, store->db, error);
 }
 

@@ -13,13 +13,10 @@
 
 struct store;
 
-/* Reads the metadata and the bounded intake, and nothing that grows with a backlog. */
+/* Reads the metadata and the bounded intake, and nothing that grows with a backlog. A NULL `folder`
+ * gives an empty store that is never synced, and is gone when it is closed or the process ends. */
 enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
                     struct error *error);
-
-/* An empty store that is never synced, and is gone when it is closed or the process ends. */
-enum err store_open_private(struct env *env, int64_t cache_bytes, struct store **store,
-                            struct error *error);
 
 /* A second store that starts from what `origin` has committed, for trying changes out. It must
  * never see store_end_turn(), and must be closed before `origin` does. */

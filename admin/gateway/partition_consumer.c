@@ -21,11 +21,6 @@ static void on_active_change(struct consumer *consumer, UNUSED bool active)
     partition_consumer_forget(consumer->client);
 }
 
-/* A WebSocket client asks about the end of the topic when it wants to know. */
-static void on_end_of_topic(UNUSED struct consumer *consumer)
-{
-}
-
 static void note_start(struct partition_consumer *part, const struct subscription *subscription)
 {
     if (!subscription_is_durable(subscription))
@@ -89,7 +84,8 @@ static bool needs_last(const struct partition_consumer *part, const struct topic
 
 static enum err join(struct partition_consumer *part, struct topic *topic, struct error *error)
 {
-    static const struct consumer_sink sink = {deliver, has_room, on_active_change, on_end_of_topic,
+    /* A WebSocket client asks about the end of the topic when it wants to know. */
+    static const struct consumer_sink sink = {deliver, has_room, on_active_change, NULL,
                                               on_disconnect};
     const struct subscriber *subscriber = part->subscriber;
     const struct subscriber_options *given = &subscriber->options;

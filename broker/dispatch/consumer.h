@@ -22,7 +22,7 @@ struct consumer_sink {
     /* After saying no, the sink calls consumer_wake() when it has room again. */
     bool (*has_room)(struct consumer *consumer);
     void (*on_active_change)(struct consumer *consumer, bool active);
-    /* The topic is terminated, and its subscription has acknowledged everything. Comes once. */
+    /* Optional: the topic is terminated, and its subscription has acknowledged all. Comes once. */
     void (*on_end_of_topic)(struct consumer *consumer);
     /* The broker is closing the consumer, which is freed when this returns. */
     void (*on_disconnect)(struct consumer *consumer);

@@ -189,7 +189,7 @@ static void await_delayed(struct subscription *subscription)
 static void announce_end(struct subscription *subscription)
 {
     vec_each(consumer, &subscription->consumers) {
-        if (!(*consumer)->told_of_end)
+        if (!(*consumer)->told_of_end && (*consumer)->sink->on_end_of_topic)
             (*consumer)->sink->on_end_of_topic(*consumer);
         (*consumer)->told_of_end = true;
     }

@@ -277,10 +277,6 @@ static void ignore_active_change(UNUSED struct consumer *consumer, UNUSED bool a
 {
 }
 
-static void ignore_end(UNUSED struct consumer *consumer)
-{
-}
-
 /* An unload, a seek or a deleted subscription closes the consumer. The replicator attaches again
  * after its rest. */
 static void on_disconnect(struct consumer *consumer)
@@ -293,7 +289,7 @@ static void on_disconnect(struct consumer *consumer)
 
 static void attach(struct replicator *replicator, bool at_start)
 {
-    static const struct consumer_sink sink = {deliver, has_room, ignore_active_change, ignore_end,
+    static const struct consumer_sink sink = {deliver, has_room, ignore_active_change, NULL,
                                               on_disconnect};
     struct topic *topic = replicator->owner->topic;
     SCRATCH_TEXT(name) = text_format(REPLICATOR_PREFIX "%s", replicator->cluster);

@@ -6,6 +6,5 @@
 struct broker;
 
 /* Serves one client on `stream`, until either side closes it. Its lookups give `listener`, if that
- * is advertised and the client names no other. The text may be NULL, and must outlive the stream.
- */
+ * is advertised and the client names no other. `listener` is NULL or outlives the stream. */
 void wire_accept(struct broker *broker, struct stream *stream, const char *listener);

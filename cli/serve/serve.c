@@ -255,10 +255,7 @@ static enum err open_broker(struct server *server, struct error *error)
     struct store *store;
     /* The folder comes first: that it is in use explains more than that a port is. */
     struct env *env = loop_env(server->loop);
-    int64_t cache_bytes = settings->cache_mb * MIB;
-    TRY(server->options->ephemeral
-            ? store_open_private(env, cache_bytes, &store, error)
-            : store_open(env, server->options->data_dir, cache_bytes, &store, error));
+    TRY(store_open(env, server->options->data_dir, settings->cache_mb * MIB, &store, error));
     /* A file left by a killed broker must not be taken for this one's. */
     if (server->options->ready_file)
         unlink(server->options->ready_file);

@@ -141,21 +141,9 @@ static enum err open_in(struct db *db, const char *folder, struct error *error)
     return OK;
 }
 
-enum err db_open(const char *folder, struct db **db, struct error *error)
+static enum err open_private(struct db *db, struct error *error)
 {
-    *db = NEW(struct db);
-    (*db)->path = folder_store_path(folder);
-    (*db)->lock = -1;
-    enum err err = open_in(*db, folder, error);
-    if (err) {
-        db_close(*db);
-        *db = NULL;
-    }
-    return err;
-}
-
-static enum err map_and_unlink(struct db *db, char *folder, struct error *error)
-{
+    SCRATCH_TEXT(folder) = text_format("%s/geminga-XXXXXX", variable_given("TMPDIR") ?: "/tmp");
     if (!mkdtemp(folder))
         return error_set(error, ERR_STORAGE,
                          "Cannot create %s: %s. TMPDIR says where a temporary store goes", folder,
@@ -171,12 +159,12 @@ static enum err map_and_unlink(struct db *db, char *folder, struct error *error)
     return err;
 }
 
-enum err db_open_private(struct db **db, struct error *error)
+enum err db_open(const char *folder, struct db **db, struct error *error)
 {
-    SCRATCH_TEXT(folder) = text_format("%s/geminga-XXXXXX", variable_given("TMPDIR") ?: "/tmp");
     *db = NEW(struct db);
+    (*db)->path = folder ? folder_store_path(folder) : NULL;
     (*db)->lock = -1;
-    enum err err = map_and_unlink(*db, folder, error);
+    enum err err = folder ? open_in(*db, folder, error) : open_private(*db, error);
     if (err) {
         db_close(*db);
         *db = NULL;

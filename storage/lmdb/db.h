@@ -7,12 +7,11 @@
 struct db;
 
 /* Creates the folder and the store if need be. Refuses, untouched, a store that is in use, of a
- * newer format, or that scan_briefly() finds damaged. */
+ * newer format, or that scan_briefly() finds damaged.
+ *
+ * A NULL `folder` gives a new store that is never synced. Its files lose their names at once, so
+ * nothing else can open them, and they go with the process however that ends. */
 enum err db_open(const char *folder, struct db **db, struct error *error);
-
-/* A new store that is never synced. Its files lose their names at once, so nothing else can open
- * them, and they go with the process however that ends. */
-enum err db_open_private(struct db **db, struct error *error);
 
 void db_close(struct db *db);
 const char *db_path(const struct db *db);

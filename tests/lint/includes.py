@@ -74,9 +74,6 @@ HOMES = {
 # These structs keep their fields to their folders, where each is defined in internal.h.
 PRIVATE = {"managed_ledger": "storage", "subscription": "broker/dispatch", "topic": "broker/topic"}
 
-# Includes that still point the wrong way.
-UNSORTED = {}
-
 INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)
 
 
@@ -137,7 +134,7 @@ def faults(sources: dict[str, str]) -> Iterator[str]:
             yield f"{path}: {folder} has no rank in {Path(__file__).name}"
             continue
         for name in names:
-            if not may_include(folder, name) and f"{folder} {folder_of(name)}" not in UNSORTED:
+            if not may_include(folder, name):
                 yield f"{path}: {folder} may not include {name}"
 
 
