@@ -150,22 +150,16 @@ static void skip_ids_of_other_copies(struct store *store)
     header->last_id = max(header->last_id, age_ms * IDS_PER_MS);
 }
 
-static enum err open_on(struct env *env, struct db *db, int64_t cache_bytes, struct store **store,
-                        struct error *error)
-{
-    *store = allocate(sizeof(**store));
-    store_init(*store, env, db, db_allocate_ahead(db, 0), cache_bytes);
-    TRY(load_or_close(store, error));
-    skip_ids_of_other_copies(*store);
-    return OK;
-}
-
 enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
                     struct error *error)
 {
     struct db *db;
     TRY(db_open(folder, &db, error));
-    return open_on(env, db, cache_bytes, store, error);
+    *store = allocate(sizeof(**store));
+    store_init(*store, env, db, db_allocate_ahead(db, 0), cache_bytes);
+    TRY(load_or_close(store, error));
+    skip_ids_of_other_copies(*store);
+    return OK;
 }
 
 enum err store_open_dry_run(struct store *origin, struct env *env, struct store **store,
