@@ -244,6 +244,8 @@ Test(wire, producers_are_paused_while_the_disk_is_behind)
     sim_settle(sim);
     expect_int(managed_ledger_end(topic_ml(sim_topic(sim, "t"))), 48);
     cr_assert(producer->client->stream->queued_bytes > 6 * MIB);
+    sim_release(sim, LANE_WRITER);
+    expect_int(managed_ledger_end(topic_ml(sim_topic(sim, "t"))), 55);
     sim_stop(sim);
 }
 
