@@ -105,6 +105,7 @@ static void configure_tls(const struct libcurl *curl, CURL *handle, const struct
  */
 static void configure_for_pulsar(const struct libcurl *curl, CURL *handle, const char *url)
 {
+    OPTION(PATH_AS_IS, 1L); /* A topic may be named "..". */
     OPTION(PROXY, "");
     OPTION(FOLLOWLOCATION, 1L);
     OPTION(MAXREDIRS, MOST_REDIRECTS);
@@ -120,7 +121,6 @@ static void configure(const struct libcurl *curl, CURL *handle, struct http_call
     if (call->to_pulsar)
         configure_for_pulsar(curl, handle, call->url);
     OPTION(PROTOCOLS_STR, "http,https");
-    OPTION(PATH_AS_IS, 1L); /* a topic may be named ".." */
     OPTION(CUSTOMREQUEST, call->method);
     OPTION(USERAGENT, "Geminga/" GEMINGA_VERSION);
     OPTION(NOSIGNAL, 1L);

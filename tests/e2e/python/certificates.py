@@ -10,6 +10,8 @@ def make_certificate(folder, name, *flags, issuer=None, rsa=False):
     command += ["rsa:2048"] if rsa else ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
     command += ["-CA", f"{issuer}.pem", "-CAkey", f"{issuer}.key"] if issuer else []
     command += ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    # Python 3.13 trusts no authority that does not say that it is one.
+    command += ["-addext", "keyUsage=digitalSignature,keyEncipherment,keyCertSign"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return {
         "tlsCertificateFilePath": folder / f"{name}.pem",
