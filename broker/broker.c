@@ -8,11 +8,6 @@
 /* A disk on which every commit fails has the broker start over no more often than this. */
 #define REST_MS SECONDS(1)
 
-/* The turn that follows this timer does the work. */
-static void on_rested(UNUSED struct timer *timer)
-{
-}
-
 /* Opens all that is made from the store. close_parts() must follow even a failure. */
 static enum err open_parts(struct broker *broker, const struct settings *settings,
                            struct error *error)
@@ -55,7 +50,6 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
         .given_settings = settings,
         .store = store,
         .no_way_back = {ERR_CONFLICT, "Its store was not remembered"},
-        .rest.fire = on_rested,
     };
     if (open_parts(broker, settings, error) != OK) {
         broker_close(broker);
@@ -112,7 +106,6 @@ static void start_over(struct broker *broker)
         .controls = old.controls ? controls_open(&broker->topics) : NULL,
         .no_way_back = old.no_way_back,
         .failed_commits = old.failed_commits + store_has_failed(old.store),
-        .rest.fire = on_rested,
     };
     broker->env->closing = false;
     struct error error;

@@ -131,10 +131,8 @@ int64_t managed_ledger_seek(const struct managed_ledger *ml, struct position pos
 
 int64_t managed_ledger_lookup(const struct managed_ledger *ml, struct position position)
 {
-    int64_t seq = managed_ledger_seek(ml, position);
-    struct position found = managed_ledger_position(ml, seq);
-    bool same = position_equal(found, position);
-    return same && seq < ml->committed ? seq : -1;
+    int64_t seq = managed_ledger_lookup_trimmed(ml, position);
+    return seq >= ml->first && seq < ml->committed ? seq : -1;
 }
 
 int64_t managed_ledger_lookup_trimmed(const struct managed_ledger *ml, struct position position)

@@ -128,8 +128,7 @@ static enum err connect_part(struct partition_consumer *part, bool may_create, s
                              : topic_name_of_partition(subscriber->topic, part->partition);
     struct topic_name name;
     struct topic *topic;
-    enum err err = topic_name_parse(text, &arena, &name, error);
-    TRY(err);
+    TRY(topic_name_parse(text, &arena, &name, error));
     TRY(topic_obtain(&subscriber->broker->registry, &name, may_create, &topic, error));
     return join(part, topic, error);
 }

@@ -3,9 +3,10 @@
 #include "admin/metrics/routes.h"
 
 #include "admin/router/long_reply.h"
-#include "base/process.h"
 #include "base/version.h"
 #include "broker/topic/stats.h"
+
+#include <time.h>
 
 enum grain {
     PER_NAMESPACE,
@@ -254,9 +255,11 @@ static void write_broker(struct long_reply *reply, UNUSED const struct visit *vi
             write_figure(
                 reply, text_short("pulsar_broker_%s", text_after(metrics[i].name, "pulsar_")).text,
                 figure_value(&metrics[i].figure, &scrape->total));
-    struct process_usage process = process_usage();
-    write_figure(reply, "process_cpu_seconds_total", process.cpu_s);
-    write_figure(reply, "process_resident_memory_bytes", process.resident_bytes);
+    struct timespec cpu;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    write_figure(reply, "process_cpu_seconds_total",
+                 (double)cpu.tv_sec + (double)cpu.tv_nsec / 1e9);
+    write_figure(reply, "process_resident_memory_bytes", (double)platform_resident_bytes());
     write_figure(reply, "process_start_time_seconds",
                  (double)reply->broker->topics.started_ms / 1000);
     const struct turn_times *turns = &reply->broker->env->turn_times;

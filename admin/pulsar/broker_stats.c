@@ -3,7 +3,6 @@
 
 #include "admin/pulsar/census.h"
 #include "admin/pulsar/report.h"
-#include "base/process.h"
 #include "base/version.h"
 
 #include <unistd.h>
@@ -123,7 +122,7 @@ static void put_broker(json_t *report, const struct broker *broker)
              json_boolean(broker->settings->non_persistent_topics));
     json_put(
         report, "memory",
-        json_pack("{sf sf}", "usage", process_usage().resident_bytes / MIB, "limit", memory_mb));
+        json_pack("{sf sf}", "usage", (double)platform_resident_bytes() / MIB, "limit", memory_mb));
     json_put_int(report, "startTimestamp", broker->topics.started_ms);
     json_put_int(report, "lastUpdate", broker->env->wall_ms);
 }

@@ -15,8 +15,7 @@ const char *apply_text_of(struct applying *applying, const struct node *node)
     if (node->kind == NODE_SCALAR)
         return node->text;
     SCRATCH_TEXT(text) = node_to_json_text(node);
-    const char *kept = arena_text(&applying->arena, text, strlen(text));
-    return kept;
+    return arena_copy(&applying->arena, text);
 }
 
 void apply_note(struct applying *applying, const struct node *node, const char *format, ...)

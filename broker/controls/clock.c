@@ -17,11 +17,6 @@ int64_t clock_lead_ms(struct topic_host *host)
     return store_now_ms(host->store) - host->env->wall_ms;
 }
 
-static void on_dispatch_timeout(UNUSED struct timer *timer)
-{
-    /* The turn that follows this timer does the work. */
-}
-
 enum err clock_advance(struct clock *clock, int64_t ms, struct clock_waiter *waiter,
                        struct error *error)
 {
@@ -32,7 +27,6 @@ enum err clock_advance(struct clock *clock, int64_t ms, struct clock_waiter *wai
     clock->moving = true;
     clock->arrived = false;
     clock->left_ms += ms;
-    clock->dispatch_timeout.fire = on_dispatch_timeout;
     timer_start(host->env, &clock->dispatch_timeout, DISPATCH_TIMEOUT_MS);
     list_push(&clock->waiters, &waiter->link);
     topic_host_wake(host, true);

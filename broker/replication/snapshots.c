@@ -157,8 +157,7 @@ static const struct subscription *subscription_to(const struct replicated *repli
                                                   const char *cluster)
 {
     SCRATCH_TEXT(name) = text_format(REPLICATOR_PREFIX "%s", cluster);
-    const struct subscription *subscription = topic_find_subscription(replicated->topic, name);
-    return subscription;
+    return topic_find_subscription(replicated->topic, name);
 }
 
 static void on_request(struct replicated *replicated, const SnapshotRequest *request,

@@ -19,28 +19,21 @@ static void refuse_with_error(struct connection *connection, const struct frame 
 
 /* Clients match these failures only inside the command's own response, never as a plain ERROR. */
 
-static void refuse_lookup(struct connection *connection, const struct frame *frame,
-                          const struct error *error)
-{
-    CommandLookupTopicResponse reply = COMMAND_LOOKUP_TOPIC_RESPONSE__INIT;
-    reply.request_id = request_id_of(frame);
-    SET(reply, response, COMMAND_LOOKUP_TOPIC_RESPONSE__LOOKUP_TYPE__Failed);
-    SET(reply, error, server_error_of(error->code));
-    reply.message = (char *)error->message;
-    connection_reply(connection, COMMAND_TYPE__LOOKUP_RESPONSE, &reply);
-}
+#define REFUSE_AS_FAILED(function, Response, RESPONSE, TYPE)                       \
+    static void function(struct connection *connection, const struct frame *frame, \
+                         const struct error *error)                                \
+    {                                                                              \
+        Command##Response reply = COMMAND_##RESPONSE##__INIT;                      \
+        reply.request_id = request_id_of(frame);                                   \
+        SET(reply, response, COMMAND_##RESPONSE##__LOOKUP_TYPE__Failed);           \
+        SET(reply, error, server_error_of(error->code));                           \
+        reply.message = (char *)error->message;                                    \
+        connection_reply(connection, COMMAND_TYPE__##TYPE, &reply);                \
+    }
 
-static void refuse_metadata(struct connection *connection, const struct frame *frame,
-                            const struct error *error)
-{
-    CommandPartitionedTopicMetadataResponse reply =
-        COMMAND_PARTITIONED_TOPIC_METADATA_RESPONSE__INIT;
-    reply.request_id = request_id_of(frame);
-    SET(reply, response, COMMAND_PARTITIONED_TOPIC_METADATA_RESPONSE__LOOKUP_TYPE__Failed);
-    SET(reply, error, server_error_of(error->code));
-    reply.message = (char *)error->message;
-    connection_reply(connection, COMMAND_TYPE__PARTITIONED_METADATA_RESPONSE, &reply);
-}
+REFUSE_AS_FAILED(refuse_lookup, LookupTopicResponse, LOOKUP_TOPIC_RESPONSE, LOOKUP_RESPONSE)
+REFUSE_AS_FAILED(refuse_metadata, PartitionedTopicMetadataResponse,
+                 PARTITIONED_TOPIC_METADATA_RESPONSE, PARTITIONED_METADATA_RESPONSE)
 
 static void refuse_ack(struct connection *connection, const struct frame *frame,
                        const struct error *error)

@@ -40,12 +40,10 @@ enum err session_authorize_topic(const struct connection *connection, enum permi
         return OK;
     SCRATCH_ARENA(arena);
     struct topic_name name;
-    enum err err = topic_name_parse(topic, &arena, &name, error);
-    if (!err)
-        err = session_authorize(connection, permission,
-                                (struct resource){.topic = &name, .subscription = subscription},
-                                error);
-    return err;
+    TRY(topic_name_parse(topic, &arena, &name, error));
+    return session_authorize(connection, permission,
+                             (struct resource){.topic = &name, .subscription = subscription},
+                             error);
 }
 
 const char *session_role(const struct connection *connection)

@@ -36,8 +36,7 @@ char *pulsar_conf_file(const char *variable, const char *name)
     if (path)
         return path;
     SCRATCH_TEXT(home) = pulsar_home();
-    path = conf_file_in(home, name);
-    return path;
+    return conf_file_in(home, name);
 }
 
 enum err pulsar_conf_read(const char *variable, const char *name, property_fn *take, void *owner,
