@@ -11,7 +11,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -35,6 +37,9 @@ type process struct {
 
 // This transport takes no proxy from the environment, and leaves no goroutine for a leak check.
 var direct = &http.Transport{DisableKeepAlives: true}
+
+// The broker would take these variables as settings, but they are meant for something else.
+var foreignVariable = regexp.MustCompile("^([a-z][A-Za-z0-9]*|PULSAR_[^=]*|GEMINGA_CONTAINER)=")
 
 // launch returns a ready process, which by then has no file left in the temporary folder.
 func launch(config Config) (*process, error) {
@@ -92,6 +97,7 @@ func (p *process) spawn(folder, readyFile string) error {
 		return err
 	}
 	p.command = exec.Command(program, arguments...)
+	p.command.Env = slices.DeleteFunc(os.Environ(), foreignVariable.MatchString)
 	p.command.Stdout, p.command.Stderr = p.logFile, p.logFile
 	if p.stdin, err = p.command.StdinPipe(); err != nil {
 		return err

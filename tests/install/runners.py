@@ -8,6 +8,13 @@ from pathlib import Path
 
 from harness import eventually
 
+# Each of these would stop a broker's start if it got through.
+STRAY_VARIABLES = {
+    "authenticationEnabled": "true",
+    "PULSAR_PREFIX_maxTenants": "many",
+    "PULSAR_AUTHENTICATION_ENABLED": "true",
+}
+
 
 def is_alive(pid):
     try:

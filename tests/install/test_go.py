@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from runners import Project
+from runners import STRAY_VARIABLES, Project
 
 MODULE = "geminga.invalid/gemingatest"
 
@@ -66,6 +66,10 @@ def test_a_turn_that_never_comes_is_explained(project):
 
 def test_the_variable_wins_over_the_embedded_program(project):
     assert "did not start (exit status 1)" in project.run("./tests", code=1, GEMINGA="false")
+
+
+def test_the_environment_sets_nothing(project):
+    project.run("./tests", "-test.run=TestPassWithSettings", **STRAY_VARIABLES)
 
 
 def test_a_killed_runner_leaves_nothing(project):

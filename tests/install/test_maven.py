@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import eventually
+from runners import STRAY_VARIABLES
 
 HERE = Path(__file__).parent
 QUICK = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
@@ -148,6 +149,11 @@ def test_killed_jvms_leave_nothing(bare, java):
             assert Path(f"/proc/{pid}/comm").read_text() == "geminga\n"
             jvm.kill()
             eventually(lambda pid=pid: has_ended(pid))
+
+
+def test_the_environment_sets_nothing(bare, java):
+    result = run([*bare, *java, "plain.Run$Hold"], env=os.environ | STRAY_VARIABLES)
+    assert result.returncode == 0, result.stdout
 
 
 def test_without_proc_the_program_is_deleted_at_exit(bare, java):

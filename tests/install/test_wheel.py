@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from runners import Project
+from runners import STRAY_VARIABLES, Project
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
@@ -127,6 +127,10 @@ def test_a_project_keeps_its_own_fixture_and_marker_of_the_same_name(project):
         "def test(geminga): assert geminga == {'init': '[', 'own': 1}\n"
     )
     assert "1 passed" in project.run(*PYTEST)
+
+
+def test_the_environment_sets_nothing(project):
+    project.run(*PYTEST, "passing.py::test_the_clock", **STRAY_VARIABLES)
 
 
 def test_a_killed_runner_leaves_nothing_even_if_its_fork_lives_on(project):

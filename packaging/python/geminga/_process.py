@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -13,6 +14,9 @@ from pathlib import Path
 
 from ._errors import GemingaError
 from ._program import find_program
+
+# The broker would take these variables as settings, but they are meant for something else.
+FOREIGN_VARIABLE = re.compile("[a-z][A-Za-z0-9]*|PULSAR_.*|GEMINGA_CONTAINER")
 
 
 class Process:
@@ -45,6 +49,7 @@ class Process:
             self._child = subprocess.Popen(
                 command,
                 bufsize=0,
+                env={k: v for k, v in os.environ.items() if not FOREIGN_VARIABLE.fullmatch(k)},
                 stdin=subprocess.PIPE,
                 stdout=self._log_file,
                 stderr=self._log_file,

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
 
 /** One run of {@code geminga serve}. Once it is ready, none of its files has a name. */
 final class BrokerProcess {
@@ -20,6 +21,9 @@ final class BrokerProcess {
 
     /** A broker stops when its standard input closes, which garbage collection must not bring about. */
     private static final Set<Process> RUNNING = ConcurrentHashMap.newKeySet();
+
+    /** The broker would take these variables as settings, but they are meant for something else. */
+    private static final Pattern FOREIGN_VARIABLE = Pattern.compile("[a-z][A-Za-z0-9]*|PULSAR_.*|GEMINGA_CONTAINER");
 
     private Process process;
     private RandomAccessFile logFile;
@@ -73,6 +77,7 @@ final class BrokerProcess {
         File log = Files.createFile(folder.resolve("log")).toFile();
         logFile = new RandomAccessFile(log, "r");
         ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(log);
+        builder.environment().keySet().removeIf(FOREIGN_VARIABLE.asMatchPredicate());
         builder.environment().putIfAbsent("TMPDIR", folder.getParent().toString());
         process = builder.start();
         RUNNING.add(process);

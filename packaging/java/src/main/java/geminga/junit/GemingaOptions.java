@@ -24,9 +24,7 @@ public final class GemingaOptions {
         byte[] read() throws IOException;
     }
 
-    // Inside a container the broker would otherwise offer its test controls on every interface.
-    private static final Map<String, String> DEFAULTS =
-            Map.of("bindAddress", "127.0.0.1", "brokerServicePort", "0", "webServicePort", "0");
+    private static final Map<String, String> DEFAULTS = Map.of("brokerServicePort", "0", "webServicePort", "0");
 
     final Init init;
     final Map<String, String> settings;
