@@ -183,6 +183,10 @@ func (p *process) closeLog() {
 }
 
 func (p *process) call(method, path string, body any) ([]byte, error) {
+	// The port of a broker that has ended may by now be another's.
+	if p.hasExited() {
+		return nil, fmt.Errorf("%s %s: %w", method, path, p.failure("has ended"))
+	}
 	var text []byte
 	if body != nil {
 		var err error

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import eventually
-from runners import STRAY_VARIABLES
+from runners import STRAY_VARIABLES, is_alive
 
 HERE = Path(__file__).parent
 QUICK = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
@@ -134,13 +134,6 @@ def test_a_failure_shows_the_log(bare, java):
     assert "Geminga exited with 137" in output
 
 
-def has_ended(pid):
-    try:
-        return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 def test_killed_jvms_leave_nothing(bare, java):
     command = [*bare, *java, "plain.Run$Hold"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -148,7 +141,7 @@ def test_killed_jvms_leave_nothing(bare, java):
         for jvm, pid in [(jvm, int(jvm.stdout.readline())) for jvm in (one, other)]:
             assert Path(f"/proc/{pid}/comm").read_text() == "geminga\n"
             jvm.kill()
-            eventually(lambda pid=pid: has_ended(pid))
+            eventually(lambda pid=pid: not is_alive(pid))
 
 
 def test_the_environment_sets_nothing(bare, java):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import http.client
 import json
 import os
+import string
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from ._errors import GemingaError, RefusedError
 from ._process import Process
@@ -111,6 +112,9 @@ class Geminga:
             RefusedError: The reply's status is not a success.
         """
         __tracebackhide__ = True
+        # The port of a broker that has ended may by now be another's.
+        if not self._started().running:
+            raise GemingaError(f"{method} {path}: Geminga has ended. Its log:\n{self.log}")
         data = None if body is None else json.dumps(body).encode()
         headers = {"Content-Type": "application/json"}
         if self._token:
@@ -120,7 +124,7 @@ class Geminga:
         )
         try:
             with closing(connection):
-                connection.request(method, path, data, headers)
+                connection.request(method, quote(path, string.punctuation), data, headers)
                 response = connection.getresponse()
                 text = response.read().decode(errors="replace")
         except (OSError, http.client.HTTPException) as error:

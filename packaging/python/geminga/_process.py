@@ -74,7 +74,14 @@ class Process:
 
     @property
     def running(self) -> bool:
-        return self._child.poll() is None
+        if os.getpid() == self._owner:
+            return self._child.poll() is None
+        # A fork cannot wait for the broker, and poll() would take that for its end.
+        try:
+            os.kill(self.pid, 0)
+        except OSError:
+            return False
+        return self._child.returncode is None
 
     @property
     def log(self) -> str:

@@ -110,10 +110,13 @@ func TestPassWithAFault(t *testing.T) {
 }
 
 func TestPassAndStop(t *testing.T) {
-	var pid int
-	t.Run("inner", func(t *testing.T) { pid = gemingatest.Start(t).PID() })
-	if _, err := os.Stat(fmt.Sprint("/proc/", pid)); err == nil {
+	var broker *gemingatest.Broker
+	t.Run("inner", func(t *testing.T) { broker = gemingatest.Start(t) })
+	if _, err := os.Stat(fmt.Sprint("/proc/", broker.PID())); err == nil {
 		t.Error("The broker has outlived its test")
+	}
+	if _, err := broker.Try("GET", topics, nil); !strings.Contains(fmt.Sprint(err), "Geminga has ended. Its log") {
+		t.Errorf("A call after the stop gave %v", err)
 	}
 }
 

@@ -105,6 +105,12 @@ def test_a_reply_that_is_not_json(geminga):
     assert geminga.call("GET", "/admin/v2/brokers/health") == "ok"
 
 
+def test_a_path_is_escaped_once(geminga):
+    geminga.call("PUT", f"{TOPICS}/für")
+    geminga.call("PUT", f"{TOPICS}/%C3%A4?authoritative=false")
+    assert topics(geminga) == ["für", "ä"]
+
+
 def test_authentication(tmp_path):
     key, tokens = tmp_path / "key", [find_program(), "tokens"]
     subprocess.run([*tokens, "create-secret-key", "--output", key], check=True)
@@ -135,15 +141,20 @@ def test_a_life():
             with pytest.raises(GemingaError, match="Set brokerServicePortTls"):
                 print(broker.service_url_tls)
         assert "Stopped" in broker.log
+        with pytest.raises(GemingaError, match=r"(?s)reset: Geminga has ended.*Stopped"):
+            broker.reset()
         assert not Path(f"/proc/{broker.pid}").exists()
 
 
 def test_a_fork_leaves_the_broker_alone(geminga):
     if not (child := os.fork()):
-        geminga.stop()
-        os._exit(0)
-    os.waitpid(child, 0)
-    assert topics(geminga) == []
+        try:
+            geminga.stop()
+            geminga.call("PUT", f"{TOPICS}/forked")
+        finally:
+            os._exit(0 if geminga.running else 1)
+    assert os.waitpid(child, 0)[1] == 0
+    assert topics(geminga) == ["forked"]
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,19 @@ public final class Fault {
         this.path = path;
     }
 
-    /** Returns how often the fault has struck, even after it has ended. */
+    /** Returns how often the fault has struck, even after it has ended, but not after its removal. */
     public long hits() {
         return Long.parseLong(Json.field(broker.call("GET", path), "hits"));
     }
 
-    /** Removes the fault, which releases whatever it delays or pauses. */
+    /** Removes the fault, which releases whatever it delays or pauses. It may be gone already. */
     public void remove() {
-        broker.call("DELETE", path);
+        try {
+            broker.call("DELETE", path);
+        } catch (GemingaException refusal) {
+            if (refusal.status() != 404) {
+                throw refusal;
+            }
+        }
     }
 }

@@ -57,6 +57,7 @@ class Controls {
         assertEquals(503, fails("GET " + stats, () -> geminga.call("GET", stats)).status());
         assertEquals(1, fault.hits());
         fault.remove();
+        fault.remove();
         geminga.call("GET", stats);
 
         geminga.fault("{\"kind\": \"fail_admin\"}");
