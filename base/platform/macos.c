@@ -1,6 +1,8 @@
 /* CI compiles this file, and it has never been run. */
 #include "base/platform/platform.h"
 
+#include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <mach-o/dyld.h>
 #include <mach/mach.h>
@@ -16,12 +18,29 @@
 
 const struct platform platform = {"libcurl.4.dylib", false, OPEN_MAX};
 
+static struct file_system kind_of(const struct statfs *status)
+{
+    if (strstr(status->f_fstypename, "fuse") || strstr(status->f_fstypename, "VirtIOFS"))
+        return (struct file_system){"FUSE or virtiofs", false};
+    return (struct file_system){status->f_flags & MNT_LOCAL ? NULL : "a network volume", true};
+}
+
 /* The system's fsync() leaves the data in the drive's cache. This one replaces it in the whole
  * program, and so in LMDB too, which is linked in for that reason. LMDB calls it between a commit's
  * pages and its header, where no other code could. */
 int fsync(int file)
 {
-    return fcntl(file, F_FULLFSYNC);
+    if (fcntl(file, F_FULLFSYNC) == 0)
+        return 0;
+    /* A network or FUSE volume may lack the request, and its server then answers for the drive. A
+     * local disk that lacks it must fail, since nothing else would keep the promise. */
+    int failure = errno;
+    struct statfs status;
+    if ((failure == ENOTSUP || failure == ENOTTY || failure == EINVAL) &&
+        fstatfs(file, &status) == 0 && kind_of(&status).name)
+        return ((int (*)(int))dlsym(RTLD_NEXT, "fsync"))(file);
+    errno = failure;
+    return -1;
 }
 
 bool platform_allocate(int file, int64_t allocated, int64_t more)
@@ -47,11 +66,7 @@ void platform_uncache(int file)
 struct file_system platform_file_system(const char *path)
 {
     struct statfs status;
-    if (statfs(path, &status) != 0)
-        return (struct file_system){0};
-    if (strstr(status.f_fstypename, "fuse") || strstr(status.f_fstypename, "VirtIOFS"))
-        return (struct file_system){"FUSE or virtiofs", false};
-    return (struct file_system){status.f_flags & MNT_LOCAL ? NULL : "a network volume", true};
+    return statfs(path, &status) == 0 ? kind_of(&status) : (struct file_system){0};
 }
 
 FILE *platform_open_mounts(void)
