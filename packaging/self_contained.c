@@ -28,4 +28,6 @@ __attribute__((constructor)) static void prepare(void)
 {
     use_built_in_lookups();
     find_authorities();
+    /* The system's file may ask for OpenSSL's plugins, such as that for FIPS. */
+    setenv("OPENSSL_CONF", "/dev/null", false);
 }

@@ -49,6 +49,13 @@ def test_it_serves_in_an_empty_root(root, flags):
     assert process.returncode == 0
 
 
+def test_the_systems_openssl_plugins_are_not_asked_for(root):
+    conf = root / "usr/lib/ssl/openssl.cnf"
+    conf.parent.mkdir(parents=True)
+    conf.write_text("openssl_conf=a\n[a]\nalg_section=b\n[b]\ndefault_properties=fips=yes\n")
+    assert len(subprocess.check_output(inside(root, "tokens", "create-secret-key"))) == 32
+
+
 def test_it_says_that_it_takes_no_plugins(program, tmp_path):
     (tmp_path / "filter.so").touch()
     command = Broker(tmp_path, binary=program, entryFiltersDirectory=tmp_path).command()

@@ -34,7 +34,7 @@ test_arm64() {
     ./dev package
     local emulated=$root/build/aarch64/geminga
     # shellcheck disable=SC2016 # The script fills these in.
-    printf '#!/bin/sh\nexec qemu-aarch64 -0 "$0" %q "$@"\n' \
+    printf '#!/bin/sh\nexec %q -0 "$0" %q "$@"\n' "$(command -v qemu-aarch64)" \
         "$root/build/dist/geminga-linux-aarch64" >"$emulated"
     chmod +x "$emulated"
     GEMINGA=$emulated "${venv:?}/bin/pytest" --quiet --numprocesses 2 -r fs \

@@ -4,21 +4,27 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BINARY, TOPICS, Broker, drain, publish, receive, subscribe, texts
+from harness import BINARY, RELEASE, TOPICS, Broker, drain, publish, receive, subscribe, texts
 
 ROOT = Path(__file__).resolve().parents[2]
 DIST = ROOT / "build/dist"
 X86_64 = {"binary": DIST / "geminga-linux-x86_64"}
 ARM64 = {"binary": BINARY}
-# Apple silicon and some servers have pages of 16 KiB, which LMDB adopts for a new store.
-LARGE_PAGES = {"binary": BINARY, "wrapper": ["env", "QEMU_PAGESIZE=16384"]}
 
 
-@pytest.mark.parametrize(
-    ("first", "second"), [(X86_64, ARM64), (ARM64, X86_64), (LARGE_PAGES, X86_64)]
-)
+@pytest.fixture(params=["x86_64 to arm64", "arm64 to x86_64", "large pages to arm64"])
+def programs(request, tmp_path):
+    """Apple silicon and some servers have pages of 16 KiB, which LMDB adopts for a new store."""
+    if request.param.startswith("large pages"):
+        source, shim = Path(__file__).with_name("large_pages.c"), tmp_path / "large_pages.so"
+        subprocess.run(["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", shim], check=True)
+        return {"binary": RELEASE, "wrapper": ["env", f"LD_PRELOAD={shim}"]}, ARM64
+    return (X86_64, ARM64) if request.param.startswith("x86_64") else (ARM64, X86_64)
+
+
 @pytest.mark.parametrize("end", [Broker.stop, Broker.kill])
-def test_a_store_moves(tmp_path, first, second, end):
+def test_a_store_moves(tmp_path, programs, end):
+    first, second = programs
     sent = [f"{number} é" + "x" * (number % 50 * 1000) for number in range(300)]
     broker = Broker(tmp_path, **first).start()
     client = broker.client()

@@ -45,6 +45,7 @@ def launch(home):
         assert process.wait(30) == 0
 
 
+@pytest.mark.native
 def test_a_standalone_and_its_tools_find_their_files(home, launch):
     (home / "conf/standalone.conf").write_text(FREE_PORTS)
     (home / "data/standalone").mkdir(parents=True)
@@ -65,6 +66,7 @@ def test_a_standalone_and_its_tools_find_their_files(home, launch):
     assert (home / "data/standalone").exists()
 
 
+@pytest.mark.native
 def test_a_broker_reads_broker_conf_and_says_where_the_messages_are(home, launch, capfd):
     (home / "conf/broker.conf").write_text(FREE_PORTS + "clusterName=cluster-a\n")
     launch("broker")

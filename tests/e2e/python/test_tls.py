@@ -82,6 +82,7 @@ def refusal(folder, settings):
     return result.stderr
 
 
+@pytest.mark.native
 def test_a_dhe_cipher_can_be_chosen(start_broker, certs, tmp_path):
     """Some systems build OpenSSL without DHE, and there the start must say so."""
     identity = make_certificate(certs, "rsa", issuer="ca", rsa=True)
