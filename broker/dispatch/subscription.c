@@ -191,8 +191,9 @@ struct subscription *subscription_create(struct topic_core *core, const char *na
 
 void subscription_set_properties(struct subscription *subscription, json_t *properties)
 {
-    json_auto_t *old = subscription->properties;
+    json_t *old = subscription->properties;
     subscription->properties = json_is_object(properties) ? json_incref(properties) : json_object();
+    json_decref(old);
     subscription_save(subscription);
 }
 
