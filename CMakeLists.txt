@@ -30,9 +30,11 @@ if(GEMINGA_SANITIZE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  # Clang objects to NULL + 0, which is how an empty slice or array ends, and to the one type that
+  # protobuf-c gives all of its init functions.
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow,function>)
   if(GEMINGA_FUZZ)
-    # clang 14 objects to NULL + 0, which is how an empty slice or array ends.
-    add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
+    add_compile_options(-fsanitize=fuzzer-no-link)
   endif()
 elseif(GEMINGA_RACES)
   add_compile_options(-O1 -fsanitize=thread)

@@ -71,7 +71,7 @@ image_files() {
 # The jar takes the programs and the notices that are in build/dist.
 package_maven() {
     install_packages default-jdk-headless maven
-    rm -rf build/java "$dist/maven"
+    rm -rf build/junit "$dist/maven"
     MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --batch-mode --quiet \
         --file packaging/java/pom.xml "-DaltDeploymentRepository=dist::file://$dist/maven" deploy
 }

@@ -31,7 +31,7 @@
   </dependencies>
 
   <build>
-    <directory>../../build/java</directory>
+    <directory>../../build/junit</directory>
     <resources>
       <resource>
         <directory>../../build/dist</directory>
