@@ -1,12 +1,12 @@
 # From the repository's root: docker build -f docker/Dockerfile -t geminga .
 ARG BASE=docker.io/library/debian:12-slim
 
-# This stage runs on the builder's own processor, and cross-compiles for any other.
-FROM --platform=${BUILDPLATFORM:-linux} ${BASE} AS build
+FROM ${BASE} AS build
 WORKDIR /source
 COPY dev .
 RUN ./dev dependencies
 COPY . .
+# If the base is for another processor than this, the files are cross-compiled.
 ARG TARGETARCH
 RUN ./dev image-files "${TARGETARCH:-$(uname -m)}" /image
 

@@ -13,9 +13,7 @@ CACHE = ROOT / "build" / "image"
 BUILDAH = ["buildah", f"--root={CACHE}/storage", f"--runroot={CACHE}/run"]
 BASE, IMAGE, INSTALLED = "localhost/base", "localhost/geminga", "localhost/installed"
 FOREIGN = "localhost/foreign"
-FOREIGN_PROCESSOR, FOREIGN_PLATFORM = (
-    ("aarch64", "linux/arm64") if platform.machine() == "x86_64" else ("x86_64", "linux/amd64")
-)
+FOREIGN_PROCESSOR = "aarch64" if platform.machine() == "x86_64" else "x86_64"
 
 
 def buildah(*arguments: str | Path) -> str:
@@ -24,7 +22,9 @@ def buildah(*arguments: str | Path) -> str:
 
 def build(tag: str, dockerfile: Path, context: Path, *more: str) -> None:
     flags = ["--isolation=chroot", "--format=docker", "--layers", f"--build-arg=BASE={BASE}"]
-    subprocess.check_call([*BUILDAH, "build", *flags, *more, "-t", tag, "-f", dockerfile, context])
+    subprocess.check_call(
+        [*BUILDAH, "build", "--pull-never", *flags, *more, "-t", tag, "-f", dockerfile, context]
+    )
 
 
 def make_base() -> None:
@@ -51,7 +51,7 @@ def main() -> None:
     if BASE not in buildah("images", "--format={{.Name}}").split():
         make_base()
     build(IMAGE, ROOT / "docker/Dockerfile", ROOT)
-    build(FOREIGN, ROOT / "docker/Dockerfile", ROOT, f"--platform={FOREIGN_PLATFORM}")
+    build(FOREIGN, ROOT / "docker/Dockerfile", ROOT, f"--build-arg=TARGETARCH={FOREIGN_PROCESSOR}")
     install_package()
 
 

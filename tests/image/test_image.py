@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import Broker, connect, publish, read_all, texts
-from images import FOREIGN, FOREIGN_PLATFORM, FOREIGN_PROCESSOR, IMAGE, INSTALLED, ROOT, buildah
+from images import FOREIGN, FOREIGN_PROCESSOR, IMAGE, INSTALLED, ROOT, buildah
 
 COMPOSE = ROOT / "build/docker-compose/bin/docker-compose"
 APPLY = "bin/apply-config-from-env.py conf/standalone.conf"
@@ -238,9 +238,7 @@ def test_it_loads_a_plugin(container, tmp_path):
 
 
 def test_the_image_for_the_other_processor_serves_and_loads_a_plugin(tmp_path):
-    image = json.loads(buildah("inspect", "--type=image", FOREIGN))["Docker"]
-    assert f"{image['os']}/{image['architecture']}" == FOREIGN_PLATFORM
-    name = buildah("from", "--pull=never", f"--platform={FOREIGN_PLATFORM}", FOREIGN)
+    name = buildah("from", "--pull=never", FOREIGN)
     tree = Path(buildah("mount", name))
     emulate = [f"qemu-{FOREIGN_PROCESSOR}", "-L", tree]
     build_plugin(tmp_path, FOREIGN_PROCESSOR)
