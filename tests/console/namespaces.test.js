@@ -60,7 +60,7 @@ flow("an error stands beside its field, and the form keeps what was typed", asyn
     [{ Name: "n".repeat(129) }, "Name", /longer than 128/],
     [{ Name: ".." }, "Name", /cannot address/],
     [{ Name: "default" }, "Name", /already exists/],
-    [{ Name: "new", "Storage cap": "lots" }, "Storage cap", /must be a number/],
+    [{ Name: "new", "Storage cap": "lots" }, "Storage cap", /Expected a size/],
     [{ "Storage cap": "9999999" }, "Storage cap", /sizeInMB must be/],
     [{ "Storage cap": "", Description: "d".repeat(129) }, "Description", /128/],
   ]) {
