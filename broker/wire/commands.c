@@ -1,6 +1,5 @@
 /* The command table: each command that a client may send, and how its failure is reported. */
-#include "broker/wire/schema.h"
-#include "broker/wire/session.h"
+#include "broker/wire/connection.h"
 
 /* Most commands have a request id, though not at the same place. */
 static uint64_t request_id_of(const struct frame *frame)

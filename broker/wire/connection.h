@@ -77,6 +77,27 @@ json_t *connection_describe(const struct connection *connection, KeyValue **meta
 command_fn handle_connect, handle_auth_response, handle_ping, handle_pong;
 void session_end(struct connection *connection);
 
+/* Authorizes whoever has logged in on the connection, and everybody while authentication is off. */
+enum err session_authorize(const struct connection *connection, enum permission permission,
+                           struct resource resource, struct error *error);
+
+/* Authorizes the use of a topic, in any of its spellings. `subscription` may be NULL. */
+enum err session_authorize_topic(const struct connection *connection, enum permission permission,
+                                 const char *topic, const char *subscription, struct error *error);
+
+/* The role that has logged in, or NULL while authentication is off. */
+const char *session_role(const struct connection *connection);
+
+/* schema.c */
+command_fn handle_get_schema, handle_new_schema;
+
+/* Both run before the client is attached to `topic`. `schema` is NULL if it sent none. The first
+ * yields the version that the producer's answer names, or -1 for none. */
+enum err schema_admit_producer(struct connection *connection, struct topic *topic,
+                               const Schema *schema, int64_t *version, struct error *error);
+enum err schema_admit_consumer(struct connection *connection, struct topic *topic,
+                               const Schema *schema, struct error *error);
+
 /* lookup.c */
 command_fn handle_lookup, handle_partitioned_metadata;
 

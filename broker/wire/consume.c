@@ -1,5 +1,5 @@
 /* Consumers: subscribing, flow control, delivery and acknowledgement. */
-#include "broker/wire/schema.h"
+#include "broker/wire/connection.h"
 
 /* A non-persistent message that cannot go is lost, so a burst may queue deeper than usual. */
 #define MOST_QUEUED_RATHER_THAN_DROPPED (32 * MIB)

@@ -2,8 +2,6 @@
 #include "broker/wire/connection.h"
 
 #include "broker/topic/producer.h"
-#include "broker/wire/schema.h"
-#include "broker/wire/session.h"
 
 /* Of a frame's padding, this much stays free for the MESSAGE command that will deliver it, and for
  * the fields that a replicator adds. */

@@ -1,4 +1,4 @@
-#include "broker/wire/schema.h"
+#include "broker/wire/connection.h"
 
 #include "base/bytes.h"
 #include "proto/message.h"

@@ -1,6 +1,6 @@
 /* Logging in, staying logged in, and keep-alive. These replies promise nothing durable, so they
  * skip the outbox. */
-#include "broker/wire/session.h"
+#include "broker/wire/connection.h"
 
 #include "base/log.h"
 #include "base/version.h"

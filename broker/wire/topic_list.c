@@ -1,5 +1,5 @@
 /* The topics of a namespace that match a pattern: asked for once, or watched. */
-#include "broker/wire/session.h"
+#include "broker/wire/connection.h"
 
 #include "base/turn.h"
 

@@ -1,6 +1,6 @@
 /* The coordinator's commands. Java routes each reply by the transaction id in it, so failures
  * carry the id too, and are answered here and not by the command table. */
-#include "broker/wire/session.h"
+#include "broker/wire/connection.h"
 
 #define REPLY(connection, RESPONSE, Response, request, id, err, failure) \
     do {                                                                 \
