@@ -73,35 +73,18 @@ void assertion_failed(const char *file, int line, const char *condition, const c
 
 /* The linker puts these in the place of base/log.h's. */
 
-_Noreturn void __wrap_log_fatal(const char *format, ...) PRINTF(1, 2);
-void __wrap_log_error(const char *format, ...) PRINTF(1, 2);
-void __wrap_log_warn(const char *format, ...) PRINTF(1, 2);
+void __wrap_log_line(const char *level, const char *format, ...) PRINTF(2, 3);
 
-void __wrap_log_fatal(const char *format, ...)
+void __wrap_log_line(const char *level, const char *format, ...)
 {
     FORMAT_MESSAGE(message);
-    die("The broker has stopped", message);
-}
-
-static void note_complaint(const char *message)
-{
+    if (text_equal(level, "FATAL") || text_after(message, "Broken invariant"))
+        die("The broker has stopped", message);
+    if (text_equal(level, "INFO"))
+        return;
     error_format(&trial.last_complaint, ERR_STORAGE, "%s", message);
     trial.complaints.advised |= strstr(message, "geminga.mdb") && strstr(message, "store salvage");
     trial.complaints.undone |= strstr(message, " is undone") != NULL;
-    if (text_after(message, "Broken invariant"))
-        die("The broker has stopped", message);
-}
-
-void __wrap_log_error(const char *format, ...)
-{
-    FORMAT_MESSAGE(message);
-    note_complaint(message);
-}
-
-void __wrap_log_warn(const char *format, ...)
-{
-    FORMAT_MESSAGE(message);
-    note_complaint(message);
 }
 
 static int remove_one(const char *path, UNUSED const struct stat *status, UNUSED int kind,
