@@ -58,16 +58,10 @@ static _Noreturn void die(const char *place, const char *message)
     _exit(EXIT_BROKEN);
 }
 
-#define FORMAT_MESSAGE(message)                             \
-    char message[4 * KIB];                                  \
-    va_list arguments;                                      \
-    va_start(arguments, format);                            \
-    vsnprintf(message, sizeof(message), format, arguments); \
-    va_end(arguments)
-
 void assertion_failed(const char *file, int line, const char *condition, const char *format, ...)
 {
-    FORMAT_MESSAGE(message);
+    char message[4 * KIB];
+    FORMAT_INTO(message, format);
     die(text_short("%s:%d", basename(file), line).text, message[1] ? message : condition);
 }
 
@@ -77,7 +71,8 @@ void __wrap_log_line(const char *level, const char *format, ...) PRINTF(2, 3);
 
 void __wrap_log_line(const char *level, const char *format, ...)
 {
-    FORMAT_MESSAGE(message);
+    char message[4 * KIB];
+    FORMAT_INTO(message, format);
     if (text_equal(level, "FATAL") || text_after(message, "Broken invariant"))
         die("The broker has stopped", message);
     if (text_equal(level, "INFO"))
