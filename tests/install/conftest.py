@@ -24,6 +24,21 @@ def program(dist):
     return dist / f"geminga-linux-{platform.machine()}"
 
 
+def hiding(files):
+    hide = [f"mount --bind /dev/null {shlex.quote(str(path))}" for path in files]
+    hide.append(f"mount -t tmpfs none {shlex.quote(str(ROOT))}")
+    script = " && ".join([*hide, 'exec env -u GEMINGA "$@"'])
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "bare"]
+    subprocess.run([*prefix, "test", "!", "-e", ROOT / "dev"], check=True)
+    return prefix
+
+
+@pytest.fixture(scope="session")
+def without_checkout():
+    """The start of a command that does not see the checkout."""
+    return hiding([])
+
+
 @pytest.fixture(scope="session")
 def bare():
     """The start of a command that sees neither the checkout nor Geminga's libraries."""
@@ -32,9 +47,4 @@ def bare():
         for name in LIBRARIES.split()
         for path in Path("/usr/lib").glob(f"*/lib{name}.so*")
     }
-    hide = [f"mount --bind /dev/null {shlex.quote(str(path))}" for path in files]
-    hide.append(f"mount -t tmpfs none {shlex.quote(str(ROOT))}")
-    script = " && ".join([*hide, 'exec env -u GEMINGA "$@"'])
-    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "bare"]
-    subprocess.run([*prefix, "test", "!", "-e", ROOT / "dev"], check=True)
-    return prefix
+    return hiding(files)

@@ -29,9 +29,9 @@ def prefix(folder, request):
     return folder / request.param
 
 
-def test_it_keeps_messages_over_a_restart(prefix, tmp_path):
+def test_it_keeps_messages_over_a_restart(prefix, tmp_path, without_checkout):
     conf = prefix / "share/doc/geminga/geminga.conf"
-    broker = Broker(tmp_path, binary=prefix / "bin/geminga", flags=["--config", conf]).start()
+    broker = Broker(tmp_path, prefix / "bin/geminga", without_checkout, ["--config", conf]).start()
     try:
         client = broker.client()
         publish(client, ["a", "b"])
@@ -40,7 +40,9 @@ def test_it_keeps_messages_over_a_restart(prefix, tmp_path):
         assert texts(read_all(client)) == ["a", "b"]
         client.close()
         admin = [prefix / "libexec/geminga/pulsar-admin", "--admin-url", broker.web_url]
-        assert "persistent://public/default/t" in run(*admin, "topics", "list", "public/default")
+        assert "persistent://public/default/t" in run(
+            *without_checkout, *admin, "topics", "list", "public/default"
+        )
     finally:
         broker.stop()
 
@@ -64,7 +66,8 @@ def test_it_loads_a_plugin_built_against_the_installed_header(prefix, tmp_path):
 
 def test_the_package_names_what_it_needs(folder):
     depends = run("dpkg-deb", "--field", folder / "geminga.deb", "Depends")
-    assert all(name in depends for name in ("liblmdb0", "libuv1", "libcurl4"))
+    names = {name.removesuffix("t64") for name in depends.replace(",", " ").split()}
+    assert {"liblmdb0", "libuv1", "libcurl4"} <= names
 
 
 def test_systemd_accepts_the_unit(folder, tmp_path):

@@ -304,7 +304,8 @@ def test_a_login_is_not_redirected_out_of_tls(sites, certs):  # noqa: F811
             "POST", "/admin/v2/clusters/b", {"brokerServiceUrlTls": b.url_tls, "serviceUrlTls": web}
         )
         a.admin("PUT", f"{TOPICS}/p/partitions", 1)
-        eventually(lambda: 'Protocol "http"' in a.log.read_text())
+        refusals = ['Protocol "http" not supported', 'Protocol "http" disabled']
+        eventually(lambda: any(words in a.log.read_text() for words in refusals))
     assert b.admin("GET", f"{TOPICS}/partitioned") == []
 
 
