@@ -43,16 +43,24 @@ static MDB_val format_key(void)
     return (MDB_val){strlen(FORMAT_KEY), FORMAT_KEY};
 }
 
-/* An old store keeps its version, which a scan has checked. */
-static int stamp_format(MDB_txn *txn)
+/* A scan has checked the version. It is 0 in a new store. */
+static int format_in(MDB_txn *txn, MDB_dbi *root)
+{
+    MDB_val key = format_key();
+    MDB_val value;
+    INVARIANT(mdb_dbi_open(txn, NULL, 0, root) == 0);
+    return mdb_get(txn, *root, &key, &value) == 0 ? (int)bytes_peek(value.mv_data, 4) : 0;
+}
+
+int db_stamp_format(const struct db *db, MDB_txn *txn)
 {
     MDB_dbi root;
     MDB_val key = format_key();
     uint8_t version[4];
+    if (db->format == FORMAT_VERSION || format_in(txn, &root) == FORMAT_VERSION)
+        return 0;
     bytes_put(&(uint8_t *){version}, FORMAT_VERSION, sizeof(version));
-    INVARIANT(mdb_dbi_open(txn, NULL, 0, &root) == 0);
-    int status = mdb_put(txn, root, &key, &(MDB_val){sizeof(version), version}, MDB_NOOVERWRITE);
-    return status == MDB_KEYEXIST ? 0 : status;
+    return mdb_put(txn, root, &key, &(MDB_val){sizeof(version), version}, 0);
 }
 
 static int open_tables(struct db *db)
@@ -61,7 +69,11 @@ static int open_tables(struct db *db)
     int status = mdb_txn_begin(db->env, NULL, 0, &txn);
     if (status != 0)
         return status;
-    status = stamp_format(txn);
+    db->format = format_in(txn, &(MDB_dbi){0});
+    if (db->format == 0) {
+        status = db_stamp_format(db, txn);
+        db->format = FORMAT_VERSION;
+    }
     for (int table = 0; table < TABLE_COUNT && status == 0; table++)
         status = mdb_dbi_open(txn, table_name(table), MDB_CREATE, &db->tables[table]);
     if (status != 0) {
@@ -186,6 +198,28 @@ void db_close(struct db *db)
 const char *db_path(const struct db *db)
 {
     return db->path;
+}
+
+int db_format(const struct db *db)
+{
+    return db->format;
+}
+
+/* LMDB lists its readers as text: a process, a thread and a commit, or a dash for none. */
+static int note_outsider(const char *line, void *found)
+{
+    long pid = strtol(line, NULL, 10);
+    *(bool *)found |= pid > 0 && pid != getpid() && !strchr(line, '-');
+    return 0;
+}
+
+bool db_is_pinned(const struct db *db)
+{
+    bool found = false;
+    /* A backup that was killed is still listed. */
+    mdb_reader_check(db->env, NULL);
+    mdb_reader_list(db->env, note_outsider, &found);
+    return found;
 }
 
 void db_release_pages(struct db *db)

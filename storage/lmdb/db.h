@@ -16,6 +16,13 @@ enum err db_open(const char *folder, struct db **db, struct error *error);
 void db_close(struct db *db);
 const char *db_path(const struct db *db);
 
+/* The format's version as db_open() found it. Opening never changes an older one, and the first
+ * db_commit() replaces it by FORMAT_VERSION in the same transaction. */
+int db_format(const struct db *db);
+
+/* Whether a reader in another process, such as a backup, holds a snapshot. Any thread. */
+bool db_is_pinned(const struct db *db);
+
 /* On the writer's thread: applies the batch whole, and returns once it is synced. After
  * ERR_DISK_FULL the store is as it was before, and can be written to again. */
 enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error);

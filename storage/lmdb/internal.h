@@ -20,6 +20,7 @@ struct db {
     char *path;
     int lock; /* on the folder, or -1 */
     int64_t page_size;
+    int format; /* as found at the opening */
 
     /* space.c */
     int64_t used, file_size, scattered;
@@ -74,6 +75,9 @@ static inline bool status_is_damage(int status)
 
 /* Maps the file at `db->path`, with these flags of LMDB's, and opens or creates its tables. */
 enum err db_map(struct db *db, unsigned flags, struct error *error);
+
+/* Gives the store this release's format, if it has an older one. Returns LMDB's status. */
+int db_stamp_format(const struct db *db, MDB_txn *txn);
 
 /* Creates an environment and opens it. Returns LMDB's status. */
 int lmdb_open(const char *path, unsigned flags, MDB_env **env);

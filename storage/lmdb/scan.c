@@ -235,6 +235,7 @@ enum err scan_open(struct scan *scan, struct error *error)
     bool broken[TABLE_COUNT];
     memset(broken, true, sizeof(broken));
     const struct snapshot *snapshot = choose(scan, both);
+    scan->format = snapshot ? (int)snapshot->format : 0;
     if ((!snapshot || walk(scan, snapshot, broken)) && !scan->brief)
         trees_adopt_orphans(scan, broken);
     for (int table = 0; table < TABLE_COUNT; table++)

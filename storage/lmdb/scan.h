@@ -25,6 +25,7 @@ struct scan {
 
     int file;
     int64_t file_size, page_size;
+    int format;                               /* the version, or 0 if the list of tables is lost */
     VEC(struct scan_item) items[TABLE_COUNT]; /* ascending */
 
     /* The rest is the scan's. */

@@ -45,21 +45,10 @@ void space_open(struct db *db)
     note_allocated(db);
 }
 
-/* LMDB lists its readers as text: a process, a thread and a commit, or a dash for none. */
-static int note_outsider(const char *line, void *found)
-{
-    long pid = strtol(line, NULL, 10);
-    *(bool *)found |= pid > 0 && pid != getpid() && !strchr(line, '-');
-    return 0;
-}
-
 /* While a backup reads, pages that are freed cannot be used again. */
 static bool is_pinned(const struct db *db, int64_t growth)
 {
-    bool found = false;
-    if (growth < GIB)
-        mdb_reader_list(db->env, note_outsider, &found);
-    return found;
+    return growth < GIB && db_is_pinned(db);
 }
 
 struct disk {

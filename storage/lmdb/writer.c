@@ -154,7 +154,7 @@ static int apply_to(struct writer *writer, enum table table, const struct write_
  * up between blocks of data, where they would leave holes too small for a block. */
 static int apply(struct writer *writer, const struct write_batch *batch)
 {
-    int status = 0;
+    int status = db_stamp_format(writer->db, writer->txn);
     for (int table = 0; table < TABLE_COUNT && status == 0; table++)
         status = apply_to(writer, table, batch);
     return status;
