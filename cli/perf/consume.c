@@ -1,7 +1,8 @@
 #include "cli/perf/perf.h"
 
-#include "base/bytes.h"
+#include "cli/perf/audit.h"
 #include "cli/perf/flags.h"
+#include "cli/perf/stamp.h"
 #include "proto/batch.h"
 #include "proto/client/consumer.h"
 #include "proto/compression.h"
@@ -14,6 +15,7 @@
 struct consumer {
     struct client_consumer client;
     struct consume *consume;
+    struct audit *audit; /* its subscription's, or NULL without --verify */
     int64_t entries;
     struct list hungry, acking;
 };
@@ -22,6 +24,8 @@ struct consume {
     struct load load;
     struct consume_options options;
     VEC(struct consumer *) consumers;
+    VEC(struct audit *) audits;
+    struct letters letters;
     struct list hungry;  /* consumers that are due permits */
     struct list acking;  /* consumers with acknowledgements to send */
     int64_t acks_due_us; /* when those are sent */
@@ -59,15 +63,16 @@ static void acknowledge(struct consume *consume, struct consumer *consumer,
 /* Returns when the producer meant to send the message, on the wall clock. */
 static int64_t sent_us(const MessageMetadata *metadata, struct slice payload)
 {
-    bool stamped = payload.size >= STAMP_SIZE && bytes_peek(payload.data, 4) == STAMP_MARK;
-    uint64_t wall_us = stamped ? bytes_peek(payload.data + 4, 8) : metadata->publish_time * 1000;
+    uint64_t wall_us = metadata->publish_time * 1000;
+    stamp_read(payload, &wall_us);
     return (int64_t)(wall_us & INT64_MAX);
 }
 
-static void count(struct consume *consume, int64_t messages, int64_t bytes, int64_t sent_wall_us)
+static void count(struct consumer *consumer, int64_t messages, int64_t bytes, int64_t sent_wall_us)
 {
+    struct consume *consume = consumer->consume;
     struct report *report = &consume->load.report;
-    int64_t now_us = clock_now_us();
+    int64_t now_us = load_arrival_us(&consume->load, consumer->client.endpoint.client);
     int64_t latency_us = now_us + consume->load.wall_offset_us - sent_wall_us;
     /* Rates run from when the first message was both sent and asked for. From its arrival, a batch
      * would seem to take no time. */
@@ -76,43 +81,55 @@ static void count(struct consume *consume, int64_t messages, int64_t bytes, int6
     report_add(report, now_us, messages, bytes, latency_us);
 }
 
+static enum err verify(struct consumer *consumer, struct slice payload, struct error *error)
+{
+    return consumer->audit ? audit_message(consumer->audit, payload, error) : OK;
+}
+
 /* Members that repeat the metadata and the time of the one before are not unpacked, and are counted
  * with it. */
-static enum err count_batch(struct consume *consume, const MessageMetadata *metadata,
+static enum err count_batch(struct consumer *consumer, const MessageMetadata *metadata,
                             struct slice rest, struct error *error)
 {
     for (int32_t left = metadata->num_messages_in_batch; left > 0;) {
         const uint8_t *head = rest.data;
         struct batch_member member;
-        TRY(batch_take(&rest, &consume->arena, &member, error));
+        TRY(batch_take(&rest, &consumer->consume->arena, &member, error));
+        TRY(verify(consumer, member.payload, error));
         size_t size = rest.data - head, head_size = member.payload.data - head;
         size_t telling = head_size + min(member.payload.size, (size_t)STAMP_SIZE);
         int32_t alike = 1;
-        for (; alike < left && rest.size >= size && memcmp(rest.data, head, telling) == 0; alike++)
+        for (; alike < left && rest.size >= size && memcmp(rest.data, head, telling) == 0;
+             alike++) {
+            TRY(verify(consumer, slice_part(rest, head_size, member.payload.size), error));
             rest = slice_from(rest, size);
-        count(consume, alike, alike * (int64_t)member.payload.size,
+        }
+        count(consumer, alike, alike * (int64_t)member.payload.size,
               sent_us(metadata, member.payload));
         left -= alike;
     }
     return OK;
 }
 
-static enum err count_messages(struct consume *consume, const struct message *message,
+static enum err count_messages(struct consumer *consumer, const struct message *message,
                                struct error *error)
 {
     const MessageMetadata *metadata = message->metadata;
+    if (consumer->audit)
+        audit_entry(consumer->audit, metadata);
+    struct slice payload = {0};
     if (metadata->num_chunks_from_msg > 1) {
-        if (metadata->chunk_id == metadata->num_chunks_from_msg - 1)
-            count(consume, 1, metadata->uncompressed_size, sent_us(metadata, (struct slice){0}));
-        return OK;
+        if (metadata->chunk_id != metadata->num_chunks_from_msg - 1)
+            return OK;
+        count(consumer, 1, metadata->uncompressed_size, sent_us(metadata, payload));
+        return verify(consumer, payload, error);
     }
-    struct slice payload;
     TRY(compression_decode(metadata->compression, message->payload, metadata->uncompressed_size,
-                           &consume->arena, &payload, error));
+                           &consumer->consume->arena, &payload, error));
     if (metadata->has_num_messages_in_batch)
-        return count_batch(consume, metadata, payload, error);
-    count(consume, 1, (int64_t)payload.size, sent_us(metadata, payload));
-    return OK;
+        return count_batch(consumer, metadata, payload, error);
+    count(consumer, 1, (int64_t)payload.size, sent_us(metadata, payload));
+    return verify(consumer, payload, error);
 }
 
 static enum err on_message(struct client_consumer *client, const CommandMessage *command,
@@ -125,7 +142,7 @@ static enum err on_message(struct client_consumer *client, const CommandMessage 
         return OK;
     struct message message;
     TRY(message_parse(entry, &consume->arena, &message, error));
-    TRY(count_messages(consume, &message, error));
+    TRY(count_messages(consumer, &message, error));
     client->owed += message.metadata->num_messages_in_batch;
     arena_reset(&consume->arena);
 
@@ -142,15 +159,26 @@ static enum err on_closed(UNUSED struct client_consumer *client, struct error *e
     return error_set(error, ERR_INVALID, "the broker closed a consumer");
 }
 
+static struct audit *begin_audit(struct consume *consume, const char *topic)
+{
+    struct audit *audit = allocate(sizeof(*audit));
+    *audit = (struct audit){topic, consume->options.type, &consume->letters,
+                            .verified = &consume->load.report.verified};
+    vec_push(&consume->audits, audit);
+    return audit;
+}
+
 /* Opens the consumers of one subscription, and frees its name. */
 static void subscribe(struct consume *consume, const char *topic, char *subscription)
 {
     static const struct client_consumer_handler handler = {on_message, on_closed};
     const struct consume_options *options = &consume->options;
     struct run *run = &consume->load.run;
+    struct audit *audit = options->load.verify ? begin_audit(consume, topic) : NULL;
     for (int64_t i = 0; i < options->consumers; i++) {
         struct consumer *consumer = allocate(sizeof(*consumer));
-        *consumer = (struct consumer){.client.handler = &handler, .consume = consume};
+        *consumer =
+            (struct consumer){.client.handler = &handler, .consume = consume, .audit = audit};
         vec_push(&consume->consumers, consumer);
         list_push(&consume->hungry, &consumer->hungry);
 
@@ -210,6 +238,10 @@ static void grant_permits(struct consume *consume, int64_t now_us)
 static void close_consumers(struct consume *consume)
 {
     consume->closing = true;
+    struct error error;
+    vec_each(audit, &consume->audits)
+        if (audit_finish(*audit, &error) != OK)
+            run_fail(&consume->load.run, "%s", error.message);
     /* A batch overdraws a rate's permits, and the wait that follows belongs to it. */
     if (consume->options.rate > 0)
         consume->load.report.last_us = clock_now_us();
@@ -256,6 +288,12 @@ static int receive(char **arguments, bool reading)
         free(*consumer);
     }
     vec_free(&consume->consumers);
+    vec_each(audit, &consume->audits) {
+        audit_free(*audit);
+        free(*audit);
+    }
+    vec_free(&consume->audits);
+    vec_free(&consume->letters.text);
     arena_free(&consume->arena);
     run_free(&consume->load.run);
     options_free(command->flags, &consume->options);

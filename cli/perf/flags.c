@@ -1,5 +1,6 @@
 #include "cli/perf/flags.h"
 
+#include "cli/perf/proof.h"
 #include "proto/compression.h"
 #include "proto/message_id.h"
 
@@ -37,6 +38,12 @@ static enum err complete_produce(struct load_options *values, struct error *erro
         return error_set(error, ERR_INVALID, "--payload-delimiter must not be empty");
     if (options->access_mode != PRODUCER_ACCESS_MODE__Shared && options->producers > 1)
         return error_set(error, ERR_INVALID, "--num-producers above 1 needs --access-mode Shared");
+    if (values->verify &&
+        (options->payload_file || options->chunking || options->size < PROOF_SIZE))
+        return error_set(
+            error, ERR_INVALID,
+            "--verify needs a --size of %d or more, and neither --payload-file nor --chunking",
+            PROOF_SIZE);
     if (options->delay_range) {
         int64_t until_s;
         if (options->delay_s > 0)
@@ -184,6 +191,8 @@ static const struct option produce_flags[] = {
      .summary = "The admin API, for --partitions"},
     {PRODUCE("--warmup-time", NULL, REAL, load.warm_up_s, "1"), .unit = UNIT_SECONDS, .max = INT32_MAX,
      .summary = "Seconds to leave out of the summary's rates and latencies"},
+    {PRODUCE("--verify", NULL, BOOL, load.verify, NULL),
+     .summary = "Send payloads that a consumer's --verify can check, and fail unless receipts ascend"},
     {PRODUCE("--exit-on-failure", "-ef", BOOL, load.unused_truth, NULL),
      .summary = NO_BEARING "a failure always ends the run"},
     LOAD_FLAGS(struct produce_options),
@@ -199,6 +208,8 @@ static const struct option produce_flags[] = {
      .summary = "Messages per second to grant permits for. 0 is no limit"}, \
     {CONSUME("--warmup-time", NULL, REAL, load.warm_up_s, "0"), .unit = UNIT_SECONDS, .max = INT32_MAX, \
      .summary = "Seconds to leave out of the summary's rates and latencies"}, \
+    {CONSUME("--verify", NULL, BOOL, load.verify, NULL), \
+     .summary = "Fail on a gap, a duplicate, a wrong order or a wrong byte in a producer's messages"}, \
     LOAD_FLAGS(struct consume_options)
 
 static const struct option consume_flags[] = {
@@ -270,8 +281,8 @@ const struct perf_command produce_command = {
 
 const struct perf_command consume_command = {
     "Usage: geminga perf consume [OPTIONS] TOPIC...\n\n"
-    "Receives, verifies and acknowledges every message. Latency runs from where the producer's\n"
-    "does, and rates from the first message's sending to the last one's arrival.\n\n"
+    "Receives and acknowledges every message. Latency runs from where the producer's does,\n"
+    "and rates from the first message's sending to the last one's arrival.\n\n"
     "  geminga perf consume -sp Earliest -st Shared -n 4 my-topic\n",
     consume_flags,
     complete_consume,
@@ -279,7 +290,7 @@ const struct perf_command consume_command = {
 
 const struct perf_command read_command = {
     "Usage: geminga perf read [OPTIONS] TOPIC...\n\n"
-    "Receives and verifies messages as a reader does, and leaves no subscription behind.\n\n"
+    "Receives messages as a reader does, and leaves no subscription behind.\n\n"
     "  geminga perf read -m earliest -n 100000 my-topic\n",
     read_flags,
     complete_read,

@@ -26,6 +26,16 @@ void load_stop(struct run *run)
     timer_stop(run->env, &container_of(run, struct load, run)->progress);
 }
 
+int64_t load_arrival_us(struct load *load, const struct client *client)
+{
+    if (load->arrival.client != client || load->arrival.inputs != client->inputs) {
+        load->arrival.client = client;
+        load->arrival.inputs = client->inputs;
+        load->arrival.us = clock_now_us();
+    }
+    return load->arrival.us;
+}
+
 int load_execute(struct load *load, const struct workload *workload, enum report_kind kind)
 {
     struct error error;
@@ -33,6 +43,7 @@ int load_execute(struct load *load, const struct workload *workload, enum report
     load->progress.fire = on_progress;
     load->wall_offset_us = clock_wall_us() - clock_now_us();
     load->report.kind = kind;
+    load->report.verifying = load->options->verify && kind != REPORT_PRODUCED;
     load->report.warm_up_us = (int64_t)(load->options->warm_up_s * 1e6);
     if (log && report_open_log(&load->report, log, &error) != OK)
         run_fail(&load->run, "%s", error.message);

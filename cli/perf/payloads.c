@@ -1,7 +1,7 @@
 #include "cli/perf/payloads.h"
 
-#include "base/bytes.h"
 #include "base/file.h"
+#include "cli/perf/stamp.h"
 
 static enum err load_lines(struct payloads *payloads, const struct produce_options *options,
                            struct error *error)
@@ -30,6 +30,7 @@ enum err payloads_load(struct payloads *payloads, const struct produce_options *
         return load_lines(payloads, options, error);
     payloads->largest = options->size;
     payloads->stamped = options->size >= STAMP_SIZE;
+    payloads->proven = options->load.verify;
     payloads->bytes = allocate(options->size);
     for (int64_t i = 0; i < options->size; i++)
         payloads->bytes[i] = (char)('A' + random() % 26);
@@ -41,15 +42,24 @@ void payloads_free(struct payloads *payloads)
 {
     free(payloads->bytes);
     vec_free(&payloads->choices);
+    vec_free(&payloads->letters.text);
 }
 
-struct slice payloads_next(struct payloads *payloads, int64_t wall_us)
+size_t payloads_choose(struct payloads *payloads)
 {
-    if (payloads->stamped) {
-        uint8_t *at = (uint8_t *)payloads->bytes;
-        bytes_put(&at, STAMP_MARK, 4);
-        bytes_put(&at, wall_us, 8);
-    }
     size_t count = payloads->choices.count;
-    return payloads->choices.items[count > 1 ? random() % count : 0];
+    payloads->chosen = &payloads->choices.items[count > 1 ? random() % count : 0];
+    return payloads->chosen->size;
+}
+
+void payloads_write(struct payloads *payloads, uint64_t origin, int64_t number, int64_t wall_us,
+                    uint8_t *out)
+{
+    if (payloads->proven) {
+        proof_write(&payloads->letters, origin, number, wall_us, out, payloads->chosen->size);
+        return;
+    }
+    memcpy(out, payloads->chosen->data, payloads->chosen->size);
+    if (payloads->stamped)
+        stamp_write(out, wall_us);
 }

@@ -3,7 +3,6 @@
 
 #include "cli/common/rest.h"
 #include "cli/perf/alarm.h"
-#include "cli/perf/payloads.h"
 #include "cli/perf/sender.h"
 #include "proto/client/admin_api.h"
 
@@ -16,7 +15,6 @@
 struct produce {
     struct load load;
     struct produce_options options;
-    struct payloads payloads;
     struct senders senders;
     size_t next_sender;
     struct alarm alarm;
@@ -51,7 +49,7 @@ static enum err create_partitions(struct run *run, const char *url, int64_t coun
 static enum err prepare(struct run *run, struct error *error)
 {
     const struct produce_options *options = &produce_of(run)->options;
-    TRY(payloads_load(&produce_of(run)->payloads, options, error));
+    TRY(payloads_load(&produce_of(run)->senders.payloads, options, error));
     return options->partitions > 0
                ? create_partitions(run, options->admin_url, options->partitions, error)
                : OK;
@@ -61,7 +59,7 @@ static void open_producers(struct run *run, const char *topic)
 {
     struct produce *produce = produce_of(run);
     if (!produce->options.chunking &&
-        (int64_t)produce->payloads.largest > run->clients.items[0]->max_message_size)
+        (int64_t)produce->senders.payloads.largest > run->clients.items[0]->max_message_size)
         run_fail(run, "%s is more than the broker's maxMessageSize. Try --chunking",
                  produce->options.payload_file ? "A line of --payload-file" : "--size");
     for (int64_t i = 0; !run->finished && i < produce->options.producers; i++)
@@ -95,9 +93,7 @@ static bool send_due(struct produce *produce, int64_t count)
         struct sender *sender = all->list.items[produce->next_sender];
         if (!sender_has_room(sender))
             return false;
-        struct slice payload =
-            payloads_next(&produce->payloads, meant_us + produce->load.wall_offset_us);
-        if (sender_send(sender, payload, meant_us, now_us, &error) != OK) {
+        if (sender_send(sender, meant_us, now_us, &error) != OK) {
             run_fail(&produce->load.run, "%s", error.message);
             return false;
         }
@@ -138,7 +134,7 @@ static bool turn(struct run *run)
     if (run->ending && produce->options.rate > 0)
         count_unsent(produce);
     struct senders *all = &produce->senders;
-    int64_t most = BYTES_PER_TURN / ((int64_t)produce->payloads.largest + MEMBER_OVERHEAD) + 1;
+    int64_t most = BYTES_PER_TURN / ((int64_t)all->payloads.largest + MEMBER_OVERHEAD) + 1;
     int64_t made_before = all->made;
     bool has_room = send_due(produce, min(most, messages_left(produce)));
     bool all_made = messages_left(produce) == 0;
@@ -189,7 +185,6 @@ int perf_produce(char **arguments)
     }
 
     senders_free(&produce->senders);
-    payloads_free(&produce->payloads);
     run_free(&load->run);
     options_free(produce_command.flags, &produce->options);
     free(produce);

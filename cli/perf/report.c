@@ -116,6 +116,11 @@ static void print_json(const struct report *report, const struct tally *tally)
         per_second(tally, tally->bytes, report->last_us), "latencyMs", latency);
     if (report->kind == REPORT_PRODUCED)
         json_put(summary, "unsent", json_integer(report->unsent));
+    if (report->verifying)
+        json_put(summary, "verified",
+                 json_pack("{sI sI sI}", "producers", (json_int_t)report->verified.producers,
+                           "payloads", (json_int_t)report->verified.payloads, "earlier",
+                           (json_int_t)report->verified.earlier));
     SCRATCH_TEXT(text) = json_to_text(summary);
     puts(text);
 }
@@ -133,6 +138,10 @@ void report_print_summary(const struct report *report, bool as_json)
     print_rates(tally, report->last_us);
     printf("\nAggregated latency stats --- ");
     print_latency(tally, LENGTH(percentiles));
+    if (report->verifying)
+        printf("Verified --- %" PRId64 " producers --- %" PRId64 " payloads --- %" PRId64
+               " earlier messages not received\n",
+               report->verified.producers, report->verified.payloads, report->verified.earlier);
     if (report->unsent > report_count(report) / 100 + 1)
         printf("Fell behind --rate --- %" PRId64 " more were due, and are not in the latencies\n",
                report->unsent);

@@ -12,7 +12,14 @@ struct tally {
     struct histogram latency_us; /* its count is the number of messages */
 };
 
-/* Set the first two fields, and leave the rest zeroed. */
+/* What `--verify` has found in order. */
+struct verified {
+    int64_t producers; /* counted once for each subscription and topic or partition */
+    int64_t payloads;  /* messages whose every byte was compared */
+    int64_t earlier;   /* messages that those producers had sent before the first that came */
+};
+
+/* Set the first three fields, and leave the rest zeroed. */
 struct report {
     enum report_kind {
         REPORT_PRODUCED,
@@ -20,9 +27,11 @@ struct report {
         REPORT_READ,
     } kind;
     int64_t warm_up_us; /* left out of the summary's rates, if the run lasts twice as long */
+    bool verifying;
 
     int64_t last_us; /* where the summary's rates end: as a rule, at the latest message */
     int64_t unsent;  /* messages that the rate had made due when the time was up */
+    struct verified verified;
     struct tally interval, whole, warm;
     FILE *log; /* of each interval's latencies, or NULL */
     int64_t log_began_us;

@@ -5,13 +5,28 @@
 static void on_opened(struct client_producer *producer, const struct frame *reply,
                       const char *refusal)
 {
-    run_on_answer(&container_of(producer, struct sender, producer)->all->load->run, reply, refusal);
+    struct sender *sender = container_of(producer, struct sender, producer);
+    if (!refusal)
+        sender->origin = proof_origin(sender->topic, producer->name);
+    run_on_answer(&sender->all->load->run, reply, refusal);
+}
+
+static void check_receipt(struct sender *sender)
+{
+    struct position position = sender->producer.confirmed;
+    if (!position_is_before(sender->confirmed, position))
+        run_fail(&sender->all->load->run, "--verify: a receipt for %s came after one for %s, on %s",
+                 text_of_position(position).text, text_of_position(sender->confirmed).text,
+                 sender->topic);
+    sender->confirmed = position;
 }
 
 static void on_confirmed(struct client_producer *producer, int64_t count)
 {
     struct sender *sender = container_of(producer, struct sender, producer);
-    int64_t now_us = clock_now_us();
+    if (sender->checks_receipts)
+        check_receipt(sender);
+    int64_t now_us = load_arrival_us(sender->all->load, producer->endpoint.client);
     while (count > 0) {
         struct awaited *awaited = &sender->awaited.items[sender->answered];
         int64_t taken = min(count, awaited->count);
@@ -38,6 +53,10 @@ void sender_open(struct senders *all, const char *topic, int64_t number)
     struct run *run = &all->load->run;
     struct sender *sender = NEW(struct sender);
     sender->all = all;
+    sender->topic = topic;
+    /* A message that is not stored has no position. */
+    sender->checks_receipts = options->load.verify && text_after(topic, "persistent:");
+    sender->confirmed = (struct position){-1, -1};
     vec_push(&all->list, sender);
     char *name = options->producer_name ? text_format("%s%s%" PRId64, options->producer_name,
                                                       options->load.separator, number)
@@ -65,6 +84,8 @@ void senders_free(struct senders *all)
         free(*sender);
     }
     vec_free(&all->list);
+    payloads_free(&all->payloads);
+    buffer_release(all->alone);
 }
 
 void senders_flush_due(struct senders *all, int64_t now_us)
@@ -92,23 +113,64 @@ static void choose_fields(struct senders *all)
             wall_ms + SECONDS(options->delay_s + random() % max(options->delay_spread_s, 1)));
 }
 
-enum err sender_send(struct sender *sender, struct slice payload, int64_t meant_us, int64_t now_us,
-                     struct error *error)
+static void write_payload(struct sender *sender, int64_t number, int64_t meant_us, uint8_t *out)
 {
     struct senders *all = sender->all;
-    choose_fields(all);
-    TRY(client_producer_send(&sender->producer, &all->fields, payload, error));
-    if (sender->producer.batch.count == 0) {
+    payloads_write(&all->payloads, sender->origin, number, meant_us + all->load->wall_offset_us,
+                   out);
+}
+
+static enum err send_alone(struct sender *sender, size_t size, int64_t meant_us,
+                           struct error *error)
+{
+    struct senders *all = sender->all;
+    /* The stream shares a large payload, and then the next needs another buffer. */
+    if (!all->alone || all->alone->references > 1) {
+        buffer_release(all->alone);
+        all->alone = buffer_new(all->payloads.largest);
+    }
+    write_payload(sender, sender->producer.next_sequence_id, meant_us, all->alone->bytes);
+    return client_producer_send(&sender->producer, &all->fields, slice_of_buffer(all->alone, size),
+                                error);
+}
+
+static void add_to_batch(struct sender *sender, size_t size, int64_t meant_us, int64_t now_us)
+{
+    struct senders *all = sender->all;
+    struct client_producer *producer = &sender->producer;
+    int64_t number = producer->next_sequence_id;
+    write_payload(sender, number, meant_us, client_producer_add(producer, &all->fields, size));
+    client_producer_flush_if_full(producer, size);
+    if (producer->batch.count == 0) {
         list_remove(&sender->batching);
-    } else if (sender->producer.batch.count == 1) {
+    } else if (producer->batch.count == 1) {
         sender->batch_due_us = now_us + (int64_t)(all->options->batch_window_ms * 1000);
         list_move_to_end(&all->batching, &sender->batching);
     }
-    if (sender->awaited.count == 0 || vec_last(&sender->awaited)->meant_us != meant_us)
-        vec_push(&sender->awaited, (struct awaited){.meant_us = meant_us});
-    vec_last(&sender->awaited)->count++;
-    vec_last(&sender->awaited)->bytes += (int64_t)payload.size;
-    all->awaited_bytes += (int64_t)payload.size;
+}
+
+static void await_receipt(struct sender *sender, int64_t size, int64_t meant_us)
+{
+    if (sender->awaited.count > 0 && sender->last_meant_us == meant_us) {
+        vec_last(&sender->awaited)->count++;
+        vec_last(&sender->awaited)->bytes += size;
+    } else {
+        vec_push(&sender->awaited, (struct awaited){meant_us, 1, size});
+        sender->last_meant_us = meant_us;
+    }
+    sender->all->awaited_bytes += size;
+}
+
+enum err sender_send(struct sender *sender, int64_t meant_us, int64_t now_us, struct error *error)
+{
+    struct senders *all = sender->all;
+    size_t size = payloads_choose(&all->payloads);
+    choose_fields(all);
+    if (all->options->unbatched)
+        TRY(send_alone(sender, size, meant_us, error));
+    else
+        add_to_batch(sender, size, meant_us, now_us);
+    await_receipt(sender, (int64_t)size, meant_us);
     all->made++;
     return OK;
 }

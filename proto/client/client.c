@@ -131,6 +131,7 @@ static size_t on_input(void *owner, struct slice input)
 {
     struct client *client = owner;
     size_t used;
+    client->inputs++;
     if (frames_read(client->stream, input, client->max_message_size + FRAME_PADDING, &client->arena,
                     on_frame, client, &used, &client->failure))
         stream_close(client->stream);

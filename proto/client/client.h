@@ -39,7 +39,8 @@ struct client {
     struct client_endpoint *latest; /* had the last frame, and is likely to have the next */
     uint64_t last_request_id, last_endpoint_id;
     int64_t max_message_size;
-    bool heard; /* each frame sets it, and the owner may clear it */
+    uint64_t inputs; /* how many times bytes have come */
+    bool heard;      /* each frame sets it, and the owner may clear it */
     struct error failure;
 };
 

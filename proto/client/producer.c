@@ -1,6 +1,7 @@
 #include "proto/client/producer.h"
 
 #include "proto/compression.h"
+#include "proto/message_id.h"
 
 /* The broker may have announced some of its padding, and needs some to deliver. */
 #define USABLE_PADDING (FRAME_PADDING - 3 * KIB / 2)
@@ -29,6 +30,8 @@ static enum err take_receipt(struct client_producer *producer, const CommandSend
         vec_remove(&producer->chunked, 0, 1);
     }
     producer->awaited_sequence_id = last + 1;
+    producer->confirmed =
+        receipt->message_id ? position_of(receipt->message_id) : (struct position){-1, -1};
     producer->handler->on_confirmed(producer, last + 1 - first);
     return OK;
 }
@@ -266,18 +269,28 @@ static bool batch_has_room(const struct client_producer *producer, size_t size)
                min(producer->options.batch_bytes, producer->endpoint.client->max_message_size);
 }
 
+void client_producer_flush_if_full(struct client_producer *producer, size_t size)
+{
+    if (!batch_has_room(producer, size))
+        client_producer_flush(producer);
+}
+
+uint8_t *client_producer_add(struct client_producer *producer, const MessageMetadata *fields,
+                             size_t size)
+{
+    client_producer_flush_if_full(producer, size);
+    if (producer->batch.count == 0)
+        begin_batch(producer, fields);
+    producer->next_sequence_id++;
+    return add_member(producer, fields, size);
+}
+
 enum err client_producer_send(struct client_producer *producer, const MessageMetadata *fields,
                               struct slice payload, struct error *error)
 {
     if (producer->options.batch_messages == 0)
         return send_alone(producer, fields, payload, error);
-    if (!batch_has_room(producer, payload.size))
-        client_producer_flush(producer);
-    if (producer->batch.count == 0)
-        begin_batch(producer, fields);
-    memcpy(add_member(producer, fields, payload.size), payload.data, payload.size);
-    producer->next_sequence_id++;
-    if (!batch_has_room(producer, payload.size))
-        client_producer_flush(producer);
+    memcpy(client_producer_add(producer, fields, payload.size), payload.data, payload.size);
+    client_producer_flush_if_full(producer, payload.size);
     return OK;
 }

@@ -2,6 +2,7 @@
  * matches receipts to them. It keeps no time and resends nothing. */
 #pragma once
 
+#include "base/position.h"
 #include "base/vec.h"
 #include "proto/batch.h"
 #include "proto/client/client.h"
@@ -49,6 +50,7 @@ struct client_producer {
     struct slice schema_version;
 
     int64_t next_sequence_id, awaited_sequence_id;
+    struct position confirmed; /* as the latest receipt has it, or -1:-1 if that has none */
     VEC(struct chunked_send) chunked;
 
     struct batch batch;
@@ -73,6 +75,12 @@ void client_producer_close(struct client_producer *producer);
  * and is not chunked, is ERR_TOO_LARGE. */
 enum err client_producer_send(struct client_producer *producer, const MessageMetadata *fields,
                               struct slice payload, struct error *error);
+
+/* A producer that batches can have a payload written in place: the first call adds a message of
+ * `size` bytes to the batch, and returns where they go. The second follows once they are there. */
+uint8_t *client_producer_add(struct client_producer *producer, const MessageMetadata *fields,
+                             size_t size);
+void client_producer_flush_if_full(struct client_producer *producer, size_t size);
 
 /* Sends the batch, if one is open. A batch that is full goes by itself. */
 void client_producer_flush(struct client_producer *producer);
