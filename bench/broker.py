@@ -17,8 +17,14 @@ from trial import Trial
 
 NAMESPACE = "/admin/v2/namespaces/public/default"
 TOPICS = "/admin/v2/persistent/public/default"
+IDLE_LIMIT_S = 10
 
 numbers = itertools.count()
+
+
+def path_of(topic: str) -> str:
+    """In the admin API, of a full name or of one in public/default."""
+    return f"/admin/v2/{topic.replace('://', '/')}" if "/" in topic else f"{TOPICS}/{topic}"
 
 
 @dataclass
@@ -44,6 +50,8 @@ class Broker:
     service_url: str
     web_url: str
     start_ms: float = 0
+    folder: Path = Path()  # of a Geminga that serving() started
+    last_call: float = 0
 
     @cached_property
     def connection(self) -> HTTPConnection:
@@ -51,6 +59,9 @@ class Broker:
         return HTTPConnection(self.web_url.removeprefix("http://"), timeout=TOOL_LIMIT_S)
 
     def admin(self, method: str, path: str, body: object = None) -> Any:
+        if time.monotonic() - self.last_call > IDLE_LIMIT_S:
+            self.connection.close()  # the broker may have closed it, and the request reopens it
+        self.last_call = time.monotonic()
         data = None if body is None else json.dumps(body).encode()
         self.connection.request(method, path, data, {"Content-Type": "application/json"})
         response = self.connection.getresponse()
@@ -60,16 +71,13 @@ class Broker:
         return json.loads(reply or "null")
 
     def stats(self, topic: str) -> Any:
-        path = topic.replace("://", "/")
-        return self.admin(
-            "GET", f"/admin/v2/{path}/stats" if "/" in path else f"{TOPICS}/{path}/stats"
-        )
+        return self.admin("GET", f"{path_of(topic)}/stats")
 
     def backlog(self, topic: str) -> int:
         return sum(each["msgBacklog"] for each in self.stats(topic)["subscriptions"].values())
 
     def subscribe(self, topic: str) -> None:
-        self.admin("PUT", f"{TOPICS}/{topic}/subscription/sub")
+        self.admin("PUT", f"{path_of(topic)}/subscription/sub")
 
     @contextmanager
     def start_perf(self, *arguments: object) -> Iterator[Perf]:
@@ -112,7 +120,7 @@ def serving(
         await_start(process, log, ready.exists)
         urls = json.loads(ready.read_text())
         service_url = urls.get("brokerServiceUrlTls") or urls["brokerServiceUrl"]
-        broker = Broker(trial, process.pid, service_url, urls["webServiceUrl"])
+        broker = Broker(trial, process.pid, service_url, urls["webServiceUrl"], folder=folder)
         broker.admin("GET", "/admin/v2/clusters")
         broker.start_ms = (time.perf_counter() - began) * 1000
         yield broker

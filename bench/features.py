@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 
-from loads import Load, drive
+from loads import Load, check_received, drive, read_back
 from processes import Missing, expect, wait_for
 from s3_server import KEY_ID, SECRET, S3Server
 from stores import FLOOD, MEMORY, settled_mb
@@ -39,7 +39,7 @@ def replicated(trial: Trial) -> Iterator[Figures]:
         source.admin("POST", f"{NAMESPACE}/replication", ["a", "b"])
         target.subscribe("t")
         times = ["-time", trial.seconds, "--warmup-time", trial.seconds * WARM_UP]
-        sent = source.perf(*FLOOD, *times, "t")
+        sent = source.perf(*FLOOD, "--verify", *times, "t")
 
         def arrived() -> int:
             return int(target.stats("t")["msgInCounter"])
@@ -49,6 +49,7 @@ def replicated(trial: Trial) -> Iterator[Figures]:
         began, head_start = time.perf_counter(), arrived()
         wait_for(lambda: arrived() == sent["messages"])
         rate = (sent["messages"] - head_start) * 1024 / (time.perf_counter() - began)
+        read_back(target, Load(kept=True), "t", sent["messages"])
     yield {BANDWIDTH: rate / 1e6, YARDSTICK: sent["bytesPerSecond"] / 1e6}
 
 
@@ -70,7 +71,7 @@ def offloaded(trial: Trial) -> Iterator[Figures]:
         }
         with serving(trial, "broker", (), **settings) as broker:
             broker.subscribe("t")
-            broker.perf(*FLOOD, "-bm", 100, "-b", 1000, "-m", count, "t")
+            broker.perf(*FLOOD, "--verify", "-bm", 100, "-b", 1000, "-m", count, "t")
             broker.admin("PUT", f"{TOPICS}/t/unload")
             broker.admin("PUT", f"{NAMESPACE}/offloadThreshold", 0)
 
@@ -84,6 +85,6 @@ def offloaded(trial: Trial) -> Iterator[Figures]:
         began = time.perf_counter()
         download = s3.download("bench", keys) / (time.perf_counter() - began)
         with serving(trial, "broker", (), **settings) as broker:
-            read = broker.perf("consume", "-q", 10000, "-m", count, "t")
-            expect("messages read", read["messages"], count)
+            read = broker.perf("consume", "--verify", "-q", 10000, "-m", count, "t")
+            check_received(read, count)
     yield {BANDWIDTH: read["bytesPerSecond"] / 1e6, YARDSTICK: download / 1e6}

@@ -1,20 +1,19 @@
-"""The Java pulsar-perf, as a check on `geminga perf`.
-
-It reports every ten seconds. Its first report includes its start, so the second is taken.
-"""
+"""The Java pulsar-perf, at each broker's peak and as a check on `geminga perf`."""
 
 import re
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from peer_pulsar import resident
-from processes import Failed, Missing, expect, running, wait_for
+from loads import Load, new_topic, read_back
+from peer_pulsar import BOUNDED, own_namespace, resident
+from processes import Failed, Missing, cpu_seconds, expect, running, wait_for
 from standalone import java
-from trial import BANDWIDTH, P50, P99, RATE, Figures, Trial
+from trial import BANDWIDTH, GENERATOR_CPU, P50, P99, RATE, Figures, Trial, throughput
 
-from broker import Broker, numbers, serving
+from broker import Broker, numbers, path_of, serving
 
 POM = Path(__file__).resolve().with_name("pom.xml")
 MAIN_CLASS = "org.apache.pulsar.testclient.PulsarPerfTestTool"
@@ -25,10 +24,12 @@ REPORT = re.compile(
 )
 CHECKED_RATE = 2000
 FIRST_REPORT_S = 12  # with the start of the JVM
+WARM_UP_S = 6  # from its first message
 
 
 @contextmanager
-def java_perf(broker: Broker, *arguments: object) -> Iterator[Path]:
+def java_perf(broker: Broker, *arguments: object) -> Iterator[tuple[int, Path]]:
+    """Yields its process id and its log."""
     log = broker.trial.folder / f"java-{next(numbers)}.log"
     conf = log.with_suffix(".conf")
     conf.write_text(f"brokerServiceUrl={broker.service_url}\nwebServiceUrl={broker.web_url}\n")
@@ -36,12 +37,13 @@ def java_perf(broker: Broker, *arguments: object) -> Iterator[Path]:
         command = java(MAIN_CLASS, JAVA_FLAGS, POM)
     except (OSError, subprocess.CalledProcessError) as error:
         raise Missing("Maven could not fetch pulsar-testclient") from error
-    with running([*command, conf, *arguments], log):
-        yield log
+    with running([*command, conf, *arguments], log) as process:
+        yield process.pid, log
 
 
 def second_report(log: Path) -> tuple[int, Figures]:
-    """The messages so far, and the interval's figures."""
+    """The messages so far, and the interval's figures. It reports every ten seconds, and its first
+    report includes its start."""
     try:
         wait_for(lambda: len(REPORT.findall(log.read_text())) >= 2, 60, pause_s=0.1)
     except Failed:
@@ -50,17 +52,23 @@ def second_report(log: Path) -> tuple[int, Figures]:
     return int(count), {RATE: rate, BANDWIDTH: mbit * 2**20 / 8e6, P50: p50, P99: p99}
 
 
-def produce_with_java(broker: Broker, *flags: object) -> Figures:
-    topic = f"java{next(numbers)}"
-    with java_perf(broker, "produce", *flags, topic) as log:
-        count, figures = second_report(log)
-    expect("the broker has them all", broker.stats(topic)["msgInCounter"] >= count, True)
-    return figures
+def final_count(broker: Broker, topic: str) -> int:
+    """The messages that a producer had in flight when it was stopped may still be stored."""
+    wait_for(lambda: not broker.stats(topic)["publishers"])
+    counts = [-1, broker.stats(topic)["msgInCounter"]]
+    while counts[-1] != counts[-2]:
+        time.sleep(0.5)
+        counts.append(broker.stats(topic)["msgInCounter"])
+    return int(counts[-1])
 
 
 def java_producer(trial: Trial) -> Iterator[Figures]:
     with serving(trial) as broker:
-        yield produce_with_java(broker, "-r", CHECKED_RATE, "-db")
+        with java_perf(broker, "produce", "-r", CHECKED_RATE, "-db", "t") as (_, log):
+            count, figures = second_report(log)
+        expect("the broker has them all", broker.stats("t")["msgInCounter"] >= count, True)
+        read_back(broker, Load(), "t", final_count(broker, "t"), proven=False)
+    yield figures
 
 
 def both_consumers(trial: Trial) -> Iterator[Figures]:
@@ -69,7 +77,7 @@ def both_consumers(trial: Trial) -> Iterator[Figures]:
         serving(trial) as broker,
         broker.start_perf("produce", "-r", CHECKED_RATE, "-db", "t"),
         broker.start_perf("consume", "-ss", "ours", "--warmup-time", FIRST_REPORT_S, "t") as ours,
-        java_perf(broker, "consume", "t") as log,
+        java_perf(broker, "consume", "t") as (_, log),
     ):
         figures = second_report(log)[1]
         summary = ours.stop()
@@ -80,8 +88,36 @@ def both_consumers(trial: Trial) -> Iterator[Figures]:
     }
 
 
+def java_peak(broker: Broker, namespace: str) -> Figures:
+    """The rate is by the broker's count, since pulsar-perf reports too seldom for a short run."""
+    trial, topic = broker.trial, new_topic(Load(), namespace)
+    broker.admin("PUT", path_of(topic))
+    with java_perf(broker, "produce", "-r", 10**8, *BOUNDED.split(), topic) as (pid, log):
+
+        def sample() -> tuple[float, ...]:
+            count = broker.stats(topic)["msgInCounter"]
+            return count, time.perf_counter(), cpu_seconds(broker.pid), cpu_seconds(pid)
+
+        try:
+            wait_for(lambda: broker.stats(topic)["msgInCounter"], 60, pause_s=0.1)
+        except Failed:
+            raise Failed(f"pulsar-perf sent nothing: {log.read_text()[-300:]}") from None
+        time.sleep(WARM_UP_S / trial.shrink)
+        before = sample()
+        time.sleep(trial.seconds)
+        count, seconds, cpu_s, java_s = (b - a for a, b in zip(before, sample(), strict=True))
+    expect("any messages from pulsar-perf", count > 0, True)
+    read_back(broker, Load(), topic, final_count(broker, topic), proven=False)
+    figures = throughput(count / seconds, Load().size, cpu_s, int(count))
+    return figures | {GENERATOR_CPU: 1e6 * java_s / count}
+
+
+def java_peak_on_geminga(trial: Trial) -> Iterator[Figures]:
+    with serving(trial) as broker:
+        yield java_peak(broker, "public/default")
+
+
 def java_peak_on_pulsar(trial: Trial) -> Iterator[Figures]:
-    with resident.awake(trial) as broker:
-        figures = produce_with_java(broker, "-r", 10**8, "-ml", "64M")
-    resident.stop()  # it now holds gigabytes
-    yield {RATE: figures[RATE], BANDWIDTH: figures[BANDWIDTH]}
+    with resident.awake(trial) as broker, own_namespace(broker) as namespace:
+        figures = java_peak(broker, namespace)
+    yield figures

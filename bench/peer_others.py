@@ -1,14 +1,12 @@
-"""NATS JetStream and Redis Streams, each under its own tool, and the bare disk."""
+"""NATS JetStream and Redis Streams, each under its own tool."""
 
 import csv
 import json
-import os
 import shutil
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import pairwise
 from pathlib import Path
 
 from processes import (
@@ -21,7 +19,7 @@ from processes import (
     output_of,
     running,
 )
-from trial import BANDWIDTH, P50, P99, Figures, Trial, throughput
+from trial import P50, P99, Figures, Trial, throughput
 
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 SIZE = 1024
@@ -126,21 +124,3 @@ def on_redis(trial: Trial, synced: bool = True, packed: int = 1) -> Iterator[Fig
         info = output_of(["redis-cli", *address, "XINFO", "STREAM", "bench"]).split()
         expect("messages added", int(info[info.index("entries-added") + 1]) * packed, sent)
     yield figures
-
-
-def on_disk(trial: Trial, size: int = MIB, growing: bool = False) -> Iterator[Figures]:
-    """Writes, each synced: round and round a file that is already written, or ever onward."""
-    block = os.urandom(size)
-    span = 0 if growing else trial.amount(256) * size
-    with (trial.folder / "disk").open("wb", buffering=0) as file:
-        for offset in range(0, span, size):
-            os.pwrite(file.fileno(), block, offset)
-        os.fsync(file.fileno())
-        written, times = 0, [time.perf_counter()]
-        while times[-1] - times[0] < trial.seconds / 2:
-            written += os.pwrite(file.fileno(), block, written % span if span else written)
-            os.fdatasync(file.fileno())
-            times.append(time.perf_counter())
-    waits_ms = sorted(1000 * (after - before) for before, after in pairwise(times))
-    latency = {P50: waits_ms[len(waits_ms) // 2], P99: waits_ms[len(waits_ms) * 99 // 100]}
-    yield latency if size < MIB else {BANDWIDTH: written / 1e6 / (times[-1] - times[0])}

@@ -104,11 +104,17 @@ def broker_of(pulsar: Pulsar, trial: Trial) -> Broker:
 resident = Resident()
 
 
+@contextmanager
+def own_namespace(broker: Broker) -> Iterator[str]:
+    """Its deletion gives back the run's disk."""
+    namespace = f"public/run{next(numbers)}"
+    broker.admin("PUT", f"/admin/v2/namespaces/{namespace}")
+    yield namespace
+    broker.admin("DELETE", f"/admin/v2/namespaces/{namespace}?force=true")
+
+
 def on_pulsar(load: Load, trial: Trial, synced: bool = True) -> Iterator[Figures]:
     bounded = replace(trial, flags=trial.flags or tuple(BOUNDED.split()))
-    with resident.awake(bounded, synced) as broker:
-        namespace = f"public/run{next(numbers)}"
-        broker.admin("PUT", f"/admin/v2/namespaces/{namespace}")
+    with resident.awake(bounded, synced) as broker, own_namespace(broker) as namespace:
         figures = drive(broker, load, namespace)
-        broker.admin("DELETE", f"/admin/v2/namespaces/{namespace}?force=true")
     yield figures

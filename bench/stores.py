@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from loads import Load, drive
+from loads import Load, check_received, drive
 from processes import cpu_seconds, disk_bytes, expect, memory_mb
 from trial import BANDWIDTH, CPU, RATE, Figures, Trial
 
@@ -14,7 +14,7 @@ from broker import TOPICS, Broker, serving
 
 START, COLD_START = "start (ms)", "start from a cold cache (ms)"
 IDLE, MEMORY = "idle memory (MB)", "memory (MB)"
-AGED, FRESH = "aged (MB/s)", "fresh (MB/s)"
+FRESH = "fresh (MB/s)"
 STARTS = 3
 SETTLE_S = 3  # by then a broker has given back what it no longer needs
 FLOOD = ("produce", "-r", 0)
@@ -45,13 +45,15 @@ def start_empty(trial: Trial) -> Iterator[Figures]:
             yield {START: broker.start_ms, IDLE: memory_mb(broker.pid, "VmRSS")}
 
 
-def start_full(trial: Trial) -> Iterator[Figures]:
-    """10 GB of backlog on 100 topics."""
-    topics, count = [f"t-{i}" for i in range(trial.amount(100))], trial.amount(10**10 // 1024)
+def start_full(topic_count: int, size: int, trial: Trial) -> Iterator[Figures]:
+    """Each topic has a subscription, and together they hold a backlog of `size` bytes."""
+    topics = [f"t-{i}" for i in range(trial.amount(topic_count))]
+    count = max(trial.amount(size // 1024), len(topics))
+    shape = ["--verify", "-t", len(topics), "t"]
     with serving(trial) as broker:
         for topic in topics:
             broker.subscribe(topic)
-        broker.perf(*FLOOD, "-bm", 100, "-b", 1000, "-m", count, *topics)
+        broker.perf(*FLOOD, "-bm", 100, "-b", 1000, "-m", count, *shape)
     for _ in range(STARTS):
         forget_cached(trial.folder)
         with serving(trial) as broker:
@@ -62,6 +64,8 @@ def start_full(trial: Trial) -> Iterator[Figures]:
             stored = sum(broker.stats(topic)["backlogSize"] for topic in topics)
             expect("the backlog is all there", stored >= count * 1024, True)
             yield {START: broker.start_ms, COLD_START: cold_ms, IDLE: idle_mb}
+    with serving(trial) as broker:
+        check_received(broker.perf("consume", "-q", 10000, "-m", count, *shape), count)
 
 
 def drain_cold(trial: Trial) -> Iterator[Figures]:
@@ -69,15 +73,17 @@ def drain_cold(trial: Trial) -> Iterator[Figures]:
     count = trial.amount(10**6)
     with serving(trial) as broker:
         broker.subscribe("t")
-        broker.perf(*FLOOD, "-m", count, "t")
+        broker.perf(*FLOOD, "--verify", "-m", count, "t")
     forget_cached(trial.folder)
     with serving(trial) as broker:
-        with broker.start_perf("produce", "-r", 20000, "--warmup-time", 0, "t") as producer:
-            drained = broker.perf("consume", "-q", 10000, "-m", count, "t")
+        producing = broker.start_perf("produce", "--verify", "-r", 20000, "--warmup-time", 0, "t")
+        with producing as producer:
+            drained = broker.perf("consume", "--verify", "-q", 10000, "-m", count, "t")
             beside = producer.stop()
         rest = count + beside["messages"] - drained["messages"]
         if rest:
-            expect("the rest", broker.perf("consume", "-m", rest, "t")["messages"], rest)
+            later = broker.perf("consume", "--verify", "-m", rest, "t")
+            expect("the rest", later["messages"], rest)
         expect("the backlog", broker.backlog("t"), 0)
     yield {
         BANDWIDTH: drained["bytesPerSecond"] / 1e6,
@@ -115,8 +121,13 @@ def aged(trial: Trial) -> Iterator[Figures]:
         file_mb = disk_bytes(trial.folder / "aged") / 1e6
         for number in range(AGED_SAMPLES):
             with serving(trial, f"fresh{number}") as new:
-                fresh = drive(new, Load())[BANDWIDTH]
-            yield {AGED: drive(old, Load())[BANDWIDTH], FRESH: fresh, "on disk (MB)": file_mb}
+                fresh = drive(new, Load())
+            figures = drive(old, Load())
+            yield figures | {
+                FRESH: fresh[BANDWIDTH],
+                f"fresh, {CPU}": fresh[CPU],
+                "on disk (MB)": file_mb,
+            }
 
 
 def backlog(count: int, trial: Trial) -> Iterator[Figures]:
@@ -124,11 +135,13 @@ def backlog(count: int, trial: Trial) -> Iterator[Figures]:
     count = trial.amount(count)
     with serving(trial) as broker:
         broker.subscribe("t")
-        filled = broker.perf(*FLOOD, "-db", "-s", 100, "-m", count, "--warmup-time", 0, "t")
+        flags = ["--verify", "-db", "-s", 100, "-m", count, "--warmup-time", 0]
+        filled = broker.perf(*FLOOD, *flags, "t")
         held_mb = settled_mb(broker)
     with serving(trial) as broker:
         expect("the backlog", broker.backlog("t"), count)
-        drained = broker.perf("consume", "-q", 10000, "-m", count, "t")
+        drained = broker.perf("consume", "--verify", "-q", 10000, "-m", count, "t")
+        check_received(drained, count)
         expect("the backlog afterwards", broker.backlog("t"), 0)
         yield {
             "filling (msg/s)": filled["messagesPerSecond"],
@@ -146,7 +159,8 @@ def holes(count: int, trial: Trial) -> Iterator[Figures]:
         broker.subscribe("t")
         broker.perf(*FLOOD, "-db", "-s", 16, "-m", 2 * count, "t")
         cpu_before = cpu_seconds(broker.pid)
-        made = broker.perf("consume", "-q", 10000, "--ack-every", 2, "-m", 2 * count, "t")
+        flags = ["--verify", "-q", 10000, "--ack-every", 2, "-m", 2 * count]
+        made = broker.perf("consume", *flags, "t")
         cpu_s = cpu_seconds(broker.pid) - cpu_before
         held_mb = settled_mb(broker)
     with serving(trial) as broker:

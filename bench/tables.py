@@ -43,12 +43,12 @@ def comparison_table(title: str, comparisons: Sequence[Comparison], results: Res
     for each in comparisons:
         if each.cases()[0] not in results.cases:
             continue
-        aim = f"below {each.below:g}{each.unit}" if each.below else ""
-        aim = f"{each.at_least:g}{each.unit}" if each.at_least else aim
-        values = each.values(results)
-        met = each.is_met(statistics.median(values)) if values else None
-        verdict = {True: "met", False: "**missed**", None: ""}[met]
-        rows.append([each.title, aim, spread(values, each.unit) or "missing", verdict])
+        either = [each, each.alternative] if each.alternative else [each]
+        aim = ", or ".join(one.aim() for one in either)
+        found = ", or ".join(spread(one.values(results), one.unit) or "missing" for one in either)
+        met = [one.is_met(results) for one in either]
+        verdict = "met" if any(met) else "" if None in met else "**missed**"
+        rows.append([each.title, aim, found, verdict])
     return table(title, ["Measure", "Target", "Median (range)", ""], "lrrl", rows)
 
 

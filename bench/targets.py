@@ -3,10 +3,11 @@
 import statistics
 from dataclasses import dataclass
 
+from aftermath import AFTER, BACKLOG, GROWTH, LEFT, MEMORY_LOADS
 from features import YARDSTICK
 from loads import MEMORY_OPEN
 from results import Results
-from stores import AGED, FRESH, IDLE, MEMORY, START
+from stores import FRESH, IDLE, MEMORY, START
 from trial import BANDWIDTH, CPU, P50, P99, RATE
 
 
@@ -20,6 +21,7 @@ class Comparison:
     unit: str = "x"
     at_least: float | None = None
     below: float | None = None
+    alternative: "Comparison | None" = None  # to meet either of the two is enough
 
     def cases(self) -> list[str]:
         named = [case for case in (self.case, self.against) if case]
@@ -39,7 +41,16 @@ class Comparison:
         scale = 100 if self.unit == "%" else 1
         return [scale * part / whole for part, whole in zip(parts, wholes, strict=True)]
 
-    def is_met(self, value: float) -> bool | None:
+    def aim(self) -> str:
+        if self.at_least is not None:
+            return f"{self.at_least:g}{self.unit}"
+        return "" if self.below is None else f"below {self.below:g}{self.unit}"
+
+    def is_met(self, results: Results) -> bool | None:
+        """By the median. None if there is no aim, or no figure."""
+        if not (values := self.values(results)):
+            return None
+        value = statistics.median(values)
         if self.at_least is not None:
             return value >= self.at_least
         return None if self.below is None else value < self.below
@@ -60,25 +71,71 @@ SHAPES = ("batched", "unbatched")
 
 COMPARISONS = {
     "Targets": [
-        *(
-            C(
-                f"Against synced {title}, {shape}",
-                shape,
-                f"{shape}/{peer}",
-                at_least=3 if peer == "pulsar" else 2,
-            )
-            for peer, title in PEERS.items()
-            for shape in SHAPES
+        C(
+            "One in flight, p50 against Redis's",
+            "one-in-flight",
+            "one-in-flight/redis",
+            P50,
+            below=1,
         ),
+        C("Against synced Pulsar, batched", "batched", "batched/pulsar", at_least=3.5),
+        C("Against synced Pulsar, unbatched", "unbatched", "unbatched/pulsar", at_least=8),
+        C("Kept as a backlog, against synced Pulsar", "kept", "kept/pulsar", at_least=2.5),
+        C(
+            "Fan-out to 10, against synced Pulsar or against loopback",
+            "fan-out",
+            "fan-out/pulsar",
+            at_least=2,
+            alternative=C("", "fan-out", "fan-out/loopback", BANDWIDTH, unit="%", at_least=80),
+        ),
+        C("1,000 topics against one", "1000-topics", "batched", unit="%", at_least=75),
         C(
             "1 KiB in batches against the disk",
             "batched",
             "disk/disk",
             BANDWIDTH,
             unit="%",
-            at_least=35,
+            at_least=70,
         ),
-        C("1,000 topics against one", "1000-topics", "batched", unit="%", at_least=50),
+        C("An aged store against a fresh one", "aged", "aged", BANDWIDTH, FRESH, "%", at_least=90),
+        *(
+            C(
+                f"Memory after load, {load}",
+                "memory",
+                figure=f"{load}, {AFTER}",
+                unit=" MB",
+                below=most,
+            )
+            for load, most in zip(MEMORY_LOADS, (64, 160, 100), strict=True)
+        ),
+        *(
+            C(
+                f"Memory a minute later, less before, {load}",
+                "memory",
+                figure=f"{load}, {GROWTH}",
+                unit=" MB",
+                below=20,
+            )
+            for load in MEMORY_LOADS
+        ),
+        C("Start, with 10,000 topics", "start-10000-topics", figure=START, unit=" ms", below=100),
+        C("Start, empty", "start-empty", figure=START, unit=" ms", below=9.5),
+        C("Idle memory, empty", "start-empty", figure=IDLE, unit=" MB", below=9.5),
+        C(
+            "On disk a minute after clearing 5 GB, against those",
+            "disk-space",
+            "disk-space",
+            LEFT,
+            BACKLOG,
+            "%",
+            below=10,
+        ),
+        C("From the Java pulsar-perf, against synced Pulsar", "java-peak", "java-peak/pulsar"),
+        *(
+            C(f"Against synced {PEERS[peer]}, {shape}", shape, f"{shape}/{peer}", at_least=2)
+            for peer in ("nats", "redis")
+            for shape in SHAPES
+        ),
         C(
             "p99 end to end at half of Pulsar's peak, against Pulsar's",
             "half-peak",
@@ -93,12 +150,8 @@ COMPARISONS = {
             unit="%",
             at_least=95,
         ),
-        C("An aged store against a fresh one", "aged", "aged", AGED, FRESH, unit="%", at_least=80),
-        C("Start, empty", "start-empty", figure=START, unit=" ms", below=25),
         C("Start, with 10 GB stored", "start-10gb", figure=START, unit=" ms", below=25),
-        C("Idle memory, empty", "start-empty", figure=IDLE, unit=" MB", below=15),
         C("Idle memory, with 10 GB stored", "start-10gb", figure=IDLE, unit=" MB", below=15),
-        C("One in flight, p50 against Redis's", "one-in-flight", "one-in-flight/redis", P50),
     ],
     "Other ratios": [
         *(
@@ -110,7 +163,6 @@ COMPARISONS = {
             for peer, title in PEERS.items()
             for shape in SHAPES
         ),
-        C("Kept as a backlog, against synced Pulsar", "kept", "kept/pulsar"),
         C("Kept as a backlog, against a growing file", "kept", "kept/disk", BANDWIDTH, unit="%"),
         C("1,000 topics against one, batches of 100", "1000-topics-hundreds", "hundreds", unit="%"),
         C("1,000 topics against one, unbatched", "1000-topics-unbatched", "unbatched", unit="%"),

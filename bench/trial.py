@@ -10,6 +10,7 @@ Figures = dict[str, float]
 RATE = "msg/s"
 BANDWIDTH = "MB/s"
 CPU = "CPU per message (µs)"
+GENERATOR_CPU = "the generator's CPU per message (µs)"
 P50, P99 = "p50 (ms)", "p99 (ms)"
 
 WARM_UP = 0.35  # of each run; by then the file of a store with one topic has stopped growing

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 from functools import partial
 
+import aftermath
 import crowds
 import features
 import java_perf
 import stores
+import yardsticks
 from loads import Load, on_geminga
 from peer_others import (
     NATS_BATCHED,
     NATS_UNBATCHED,
     REDIS_PACKED,
     REDIS_PIPELINED,
-    on_disk,
     on_nats,
     on_redis,
 )
@@ -27,6 +28,7 @@ SYSTEMS = {
     "nats": "JetStream",
     "redis": "Redis",
     "disk": "The disk",
+    "loopback": "Loopback",
     "java": "pulsar-perf",
 }
 
@@ -86,18 +88,56 @@ def contest(name: str, title: str, batched: bool, synced: bool) -> Row:
     return Row(name, title, entrants)
 
 
-def checked(name: str, title: str, measure: Measure, java: Measure, system: str = "geminga") -> Row:
-    return Row(name, title, {system: Entrant(measure), "java": Entrant(java)})
-
-
 HUNDREDS = "-bm 100 -b 1000"
 STEADY = Load(produce="-db", rate=java_perf.CHECKED_RATE)
 
 TARGETS = [
-    Row("disk", "1 MiB writes, overwriting", {"disk": Entrant(on_disk)}),
+    Row("disk", "Synced writes, overwriting", {"disk": Entrant(yardsticks.disk_overwriting)}),
     contest("batched", "1 KiB, batched", batched=True, synced=True),
-    contest("unbatched", "1 KiB, unbatched", batched=False, synced=True),
     ours("1000-topics", "1,000 topics, batched", Load(topics=1000)),
+    contest("unbatched", "1 KiB, unbatched", batched=False, synced=True),
+    both(
+        "kept",
+        "Batched, kept as a backlog",
+        Load(kept=True),
+        disk=Entrant(yardsticks.disk_growing),
+    ),
+    both(
+        "fan-out",
+        "Fan-out to 10",
+        Load(consume="", subscriptions=10, deliveries_per_s=600_000),
+        loopback=Entrant(yardsticks.loopback),
+    ),
+    Row(
+        "java-peak",
+        "Batched, from the Java pulsar-perf",
+        {
+            "geminga": Entrant(java_perf.java_peak_on_geminga),
+            "pulsar": Entrant(java_perf.java_peak_on_pulsar),
+        },
+    ),
+    Row(
+        "one-in-flight",
+        "One message in flight",
+        {
+            "geminga": Entrant(partial(on_geminga, Load(produce="-db -o 1"))),
+            "redis": Entrant(on_redis, ("-c 1 -P 1",)),
+            "disk": Entrant(yardsticks.disk_latency),
+        },
+    ),
+    ours("start-empty", "An empty store", stores.start_empty),
+    ours("aged", "A store aged by ten times its size", stores.aged, once=True),
+    ours(
+        "start-10000-topics",
+        "A store of 10,000 topics",
+        partial(stores.start_full, 10000, 10**8),
+        once=True,
+    ),
+    ours("memory", "Memory after a load", aftermath.memory, once=True),
+    ours("disk-space", "Clearing a backlog of 5 GB", aftermath.disk_space, once=True),
+]
+
+WORKLOADS = [
     ours("no-policies", "Consumed and kept, no policies", Load(consume="", retained=True)),
     ours("policies", "Consumed and kept, four policies", Load(consume="", policies=True)),
     both(
@@ -105,31 +145,10 @@ TARGETS = [
         "End to end, at half of Pulsar's peak",
         Load(consume="", half_of_peak="batched"),
     ),
-    ours("start-empty", "An empty store", stores.start_empty),
-    Row(
-        "one-in-flight",
-        "One message in flight",
-        {
-            "geminga": Entrant(partial(on_geminga, Load(produce="-db -o 1"))),
-            "redis": Entrant(on_redis, ("-c 1 -P 1",)),
-            "disk": Entrant(partial(on_disk, size=4096)),
-        },
-    ),
-    ours("aged", "A store aged by ten times its size", stores.aged, once=True),
-    ours("start-10gb", "A store of 10 GB", stores.start_full, once=True),
-]
-
-WORKLOADS = [
     both("100b-batched", "100 B, batched", Load(100)),
     both("100b-unbatched", "100 B, unbatched", Load(100, "-db")),
     both("64k-batched", "64 KiB, batched", Load(65536)),
     both("64k-unbatched", "64 KiB, unbatched", Load(65536, "-db")),
-    both(
-        "kept",
-        "Batched, kept as a backlog",
-        Load(kept=True),
-        disk=Entrant(partial(on_disk, growing=True)),
-    ),
     both("100-topics", "100 topics, batched", Load(topics=100)),
     ours("hundreds", "1 topic, batches of 100", Load(produce=HUNDREDS)),
     ours(
@@ -144,7 +163,6 @@ WORKLOADS = [
         "Key_Shared, 4 consumers, unbatched",
         Load(produce="-db -mk random", consume="-st Key_Shared -n 4"),
     ),
-    both("fan-out", "Fan-out to 10", Load(consume="", subscriptions=10, deliveries_per_s=600_000)),
     both(
         "fixed-rate",
         "End to end at 5,000 msg/s, unbatched",
@@ -197,6 +215,7 @@ SCALE = [
         ours(f"holes-{n}m", f"{n} million acknowledgement holes", partial(stores.holes, n * 10**6))
         for n in (1, 10)
     ),
+    ours("start-10gb", "A store of 10 GB", partial(stores.start_full, 100, 10**10), once=True),
     *(ours(f"crowd-{shape.name}", shape.title, shape.measure) for shape in crowds.SHAPES),
 ]
 
@@ -209,23 +228,15 @@ FEATURES = [
 ]
 
 CHECK = [
-    checked(
+    Row(
         "check-produce",
         "Producing 2,000 msg/s to Geminga",
-        partial(on_geminga, STEADY),
-        java_perf.java_producer,
+        {"geminga": Entrant(partial(on_geminga, STEADY)), "java": Entrant(java_perf.java_producer)},
     ),
     Row(
         "check-consume",
         "Consuming 2,000 msg/s from Geminga",
         {"java": Entrant(java_perf.both_consumers)},
-    ),
-    checked(
-        "check-peak",
-        "Producing to synced Pulsar at its peak",
-        partial(on_pulsar, Load()),
-        java_perf.java_peak_on_pulsar,
-        system="pulsar",
     ),
 ]
 

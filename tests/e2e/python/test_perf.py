@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -206,6 +207,8 @@ def test_the_histogram_log_holds_every_message(broker, tmp_path):
         (["produce", "-txn"], "-txn is not supported: it makes no transactions"),
         (["produce", "-ml", "lots"], "--memory-limit: Expected a size"),
         (["produce", "-dr", "5,2"], "--delay-range must be two rising numbers"),
+        (["produce", "--verify", "-s", "31"], "--verify needs a --size of 32 or more"),
+        (["produce", "--verify", "-ch"], "neither --payload-file nor --chunking"),
         (["consume", "-n", "2"], "other than Exclusive"),
         (["consume", "-ss", "a,b", "-ns", "3"], "--num-subscriptions differs"),
         (["consume", "-ss", "a,"], "--subscriptions has an empty name"),
@@ -232,7 +235,7 @@ def test_the_benchmark_accumulates_results_and_reports_a_missing_peer(broker, tm
         return json.loads((tmp_path / "out/results.json").read_text())
 
     first = bench("disk", "batched/geminga", "batched/redis")
-    results = bench("fan-out/geminga", "holes-1m")
+    results = bench("fan-out/geminga", "fan-out/loopback", "holes-1m", "memory", "disk-space")
     assert results.items() > first.items()
     assert results.pop("batched/redis")["problem"].startswith("missing")
     assert [case for case, result in results.items() if result["problem"]] == []
@@ -240,7 +243,10 @@ def test_the_benchmark_accumulates_results_and_reports_a_missing_peer(broker, tm
 
     tables = (tmp_path / "out/results.md").read_text()
     assert "| Against synced Redis, batched | 2x | missing |" in tables
-    assert "| 1 KiB in batches against the disk | 35% | missing" not in tables
+    assert re.search(r"1 KiB in batches against the disk \| 70% \| \d", tables)
+    assert re.search(r"against loopback \| 2x, or 80% \| missing, or \d", tables)
+    assert re.search(r"Memory after load, 10,000 connections \| below 100 MB \| \d", tables)
+    assert re.search(r"after clearing 5 GB, against those \| below 10% \| \d", tables)
     assert "Geminga" in ElementTree.parse(tmp_path / "out/targets-rate.svg").getroot().itertext()
     assert list(tmp_path.glob("bench-*")) == []
 
