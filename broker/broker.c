@@ -39,6 +39,7 @@ static void close_parts(struct broker *broker)
     topic_host_close(&broker->topics);
     live_settings_close(&broker->live_settings);
     listeners_free(&broker->listeners);
+    arena_free(&broker->frame_arena);
 }
 
 enum err broker_open(struct env *env, const struct settings *settings, struct store *store,

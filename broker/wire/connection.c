@@ -138,7 +138,7 @@ static size_t on_input(void *owner, struct slice input)
     size_t used;
     struct error error;
     size_t largest = broker->settings->max_message_size + FRAME_PADDING;
-    if (frames_read(connection->stream, input, largest, &connection->arena, on_frame, connection,
+    if (frames_read(connection->stream, input, largest, connection->arena, on_frame, connection,
                     &used, &error) != OK &&
         !connection->repeating) {
         log_warn("Closing the connection from %s: %s", connection->stream->peer.text,
@@ -199,7 +199,6 @@ static void on_closed(void *owner)
     timer_stop(connection->broker->env, &connection->keep_alive);
     timer_stop(connection->broker->env, &connection->delay);
     outbox_destroy(&connection->outbox);
-    arena_free(&connection->arena);
     free(connection->client_version);
     free(connection);
 }
@@ -217,6 +216,7 @@ void wire_accept(struct broker *broker, struct stream *stream, const char *liste
         .broker = broker,
         .stream = stream,
         .listener = listener && listeners_find(&broker->listeners, listener) ? listener : NULL,
+        .arena = &broker->frame_arena,
         .keep_alive.fire = on_keep_alive,
         .delay.fire = on_delay_over,
         .last_heard_ms = broker->env->now_ms,

@@ -12,7 +12,7 @@ struct connection {
     struct stream *stream;
     const char *listener; /* that of the port that it came to, or NULL */
     struct outbox outbox;
-    struct arena arena; /* lasts for one frame */
+    struct arena *arena; /* the broker's, which lasts for one frame */
 
     struct session *session; /* who has logged in; see session.c */
     bool connected;

@@ -129,7 +129,7 @@ static void read_key_policy(struct connection *connection, const KeySharedMeta *
                             struct consumer_options *options)
 {
     struct key_range *ranges =
-        arena_allocate(&connection->arena, meta->n_hash_ranges * sizeof(*ranges));
+        arena_allocate(connection->arena, meta->n_hash_ranges * sizeof(*ranges));
     for (size_t i = 0; i < meta->n_hash_ranges; i++)
         ranges[i] =
             (struct key_range){meta->hash_ranges[i]->start, meta->hash_ranges[i]->end, NULL};
@@ -188,7 +188,7 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
 {
     const CommandSubscribe *command = frame->command;
     struct topic_name name;
-    TRY(topic_name_parse(command->topic, &connection->arena, &name, error));
+    TRY(topic_name_parse(command->topic, connection->arena, &name, error));
     TRY(name_check_text("Subscription", command->subscription, error));
     if ((unsigned)command->sub_type >= SUBSCRIPTION_TYPE_COUNT)
         return error_set(error, ERR_BAD_REQUEST, "There is no subscription type %d",
@@ -259,7 +259,7 @@ enum err handle_ack(struct connection *connection, const struct frame *frame, st
         const MessageIdData *id = command->message_id[i];
         struct ack ack = {position_of(id), command->ack_type == COMMAND_ACK__ACK_TYPE__Cumulative,
                           id->ack_set, id->n_ack_set};
-        if (consumer_renumber_ack(consumer, &ack, &connection->arena, error) != OK ||
+        if (consumer_renumber_ack(consumer, &ack, connection->arena, error) != OK ||
             (txn ? consumer_ack_in_txn(consumer, txn, &ack, error)
                  : consumer_ack(consumer, &ack, error)) != OK)
             err = error->code;

@@ -7,7 +7,7 @@ enum err handle_lookup(struct connection *connection, const struct frame *frame,
     const CommandLookupTopic *lookup = frame->command;
     struct broker *broker = connection->broker;
     struct topic_name name;
-    TRY(topic_name_parse(lookup->topic, &connection->arena, &name, error));
+    TRY(topic_name_parse(lookup->topic, connection->arena, &name, error));
     if (broker->controls)
         TRY(faults_fail(&broker->controls->faults, FAULT_FAIL_LOOKUP,
                         (struct fault_target){.topic = name.full}, error));
@@ -33,7 +33,7 @@ enum err handle_partitioned_metadata(struct connection *connection, const struct
     const CommandPartitionedTopicMetadata *query = frame->command;
     struct topic_name name;
     int64_t partitions;
-    TRY(topic_name_parse(query->topic, &connection->arena, &name, error));
+    TRY(topic_name_parse(query->topic, connection->arena, &name, error));
     TRY(topic_count_partitions(&connection->broker->registry, &name,
                                query->metadata_auto_creation_enabled, &partitions, error));
 

@@ -199,7 +199,7 @@ enum err handle_producer(struct connection *connection, const struct frame *fram
 {
     const CommandProducer *command = frame->command;
     struct topic_name name;
-    TRY(topic_name_parse(command->topic, &connection->arena, &name, error));
+    TRY(topic_name_parse(command->topic, connection->arena, &name, error));
 
     /* A client that timed out asks again, and gets the same producer. */
     struct producer *producer = find_unless_leaving(connection, command->producer_id);
@@ -285,7 +285,7 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
                          "SEND names producer %" PRIu64 ", which is not open", send->producer_id);
 
     struct message message;
-    enum err err = message_parse(frame->message, &connection->arena, &message, error);
+    enum err err = message_parse(frame->message, connection->arena, &message, error);
     if (err && err != ERR_CHECKSUM)
         return err;
     if (err || publish(producer, send, &message, error) != OK)
@@ -302,12 +302,12 @@ static struct producer *sender_of(struct connection *connection, struct slice st
 {
     struct frame frame;
     bool is_send =
-        frame_peek(start, &connection->arena, &frame) && frame.type == COMMAND_TYPE__SEND;
+        frame_peek(start, connection->arena, &frame) && frame.type == COMMAND_TYPE__SEND;
     struct producer *producer =
         is_send
             ? map_get_id(&connection->producers, ((const CommandSend *)frame.command)->producer_id)
             : NULL;
-    arena_reset(&connection->arena);
+    arena_reset(connection->arena);
     return producer && producer_is_ready(producer) ? producer : NULL;
 }
 

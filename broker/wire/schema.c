@@ -53,7 +53,7 @@ enum err handle_new_schema(struct connection *connection, const struct frame *fr
     struct topic_name name;
     struct family *family;
     int64_t version;
-    TRY(topic_name_parse(command->topic, &connection->arena, &name, error));
+    TRY(topic_name_parse(command->topic, connection->arena, &name, error));
     TRY(family_find(&connection->broker->registry, &name, &family, error));
     struct policies policies = family_resolve(family);
     TRY(admit_writer(connection, name.base, &policies, command->schema, &version, error));
@@ -113,7 +113,7 @@ enum err handle_get_schema(struct connection *connection, const struct frame *fr
     TRY(let_client_wait(connection, error));
     const CommandGetSchema *query = frame->command;
     struct topic_name name;
-    TRY(topic_name_parse(query->topic, &connection->arena, &name, error));
+    TRY(topic_name_parse(query->topic, connection->arena, &name, error));
     ProtobufCBinaryData wanted = query->schema_version;
     if (query->has_schema_version && wanted.len < SCHEMA_VERSION_WIDTH)
         return error_set(error, ERR_INVALID_SCHEMA, "%s schema version",
@@ -127,7 +127,7 @@ enum err handle_get_schema(struct connection *connection, const struct frame *fr
     if (!version)
         return error_set(error, ERR_NOT_FOUND, "Topic not found or no-schema %s", name.full);
 
-    Schema schema = definition_to_wire(&version->definition, history->name, &connection->arena);
+    Schema schema = definition_to_wire(&version->definition, history->name, connection->arena);
     CommandGetSchemaResponse reply = COMMAND_GET_SCHEMA_RESPONSE__INIT;
     reply.request_id = query->request_id;
     reply.schema = &schema;
