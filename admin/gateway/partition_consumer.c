@@ -89,7 +89,7 @@ static enum err join(struct partition_consumer *part, struct topic *topic, struc
                                               on_disconnect};
     const struct subscriber *subscriber = part->subscriber;
     const struct subscriber_options *given = &subscriber->options;
-    const char *address = json_text_at(given->description, "address");
+    const char *address = description_stats(given->description).address;
     part->resuming = needs_last(part, topic);
     if (!part->resuming)
         part->last.position = (struct position){-1, -1};

@@ -297,7 +297,7 @@ enum err publisher_open(struct broker *broker, const struct topic_name *name,
         .partition = name->partition,
         .turn = broker->topics.producers_named++,
     };
-    json_incref(options->description);
+    description_share(options->description);
     return OK;
 }
 
@@ -380,7 +380,7 @@ void publisher_close(struct publisher *publisher)
         free(outlet->name);
     }
     map_clear(&publisher->outlets, free);
-    json_decref(publisher->options.description);
+    description_release(publisher->options.description);
     free(publisher->topic);
     free(publisher->name);
     free(publisher);

@@ -22,7 +22,7 @@ struct publisher_options {
     int64_t timeout_ms;       /* 0 for none */
     int64_t schema_version;
     bool encrypted;
-    json_t *description;
+    struct description *description;
     struct stream *stream; /* optional: for a fault to close */
 
     /* on_outcome runs once for each send, in order within a partition, and perhaps inside

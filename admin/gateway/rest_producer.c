@@ -5,8 +5,8 @@
 #include "admin/gateway/publisher.h"
 #include "admin/gateway/writer_schema.h"
 #include "base/version.h"
-#include "broker/description.h"
 #include "broker/schema/value.h"
+#include "broker/stats/description.h"
 
 #define PRODUCE_PATH "/topics/{domain}/{tenant}/{namespace}/{topic}"
 
@@ -95,8 +95,8 @@ static enum err send_drafts(struct request *request, struct publisher_options op
                                       .results = json_array(),
                                       .schema_version = options.schema_version,
                                       .unanswered = count};
-    json_auto_t *description =
-        describe_client(request->http->stream, "REST-Geminga-" GEMINGA_VERSION, NULL, 0);
+    SCRATCH_DESCRIPTION(description) =
+        description_new(request->http->stream, "REST-Geminga-" GEMINGA_VERSION, NULL);
     options.description = description;
     options.on_outcome = on_outcome;
     options.owner = production;

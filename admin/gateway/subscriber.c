@@ -257,7 +257,7 @@ enum err subscriber_open(struct broker *broker, const struct topic_name *name,
         .pump.fire = on_pump,
         .check.fire = on_check,
     };
-    json_incref(options->description);
+    description_share(options->description);
     list_init(&subscriber->arrivals);
     list_init(&subscriber->held);
     if (partition_consumers_connect(subscriber, true, error) != OK) {
@@ -276,7 +276,7 @@ void subscriber_close(struct subscriber *subscriber)
     partition_consumers_close(subscriber);
     timer_stop(subscriber->broker->env, &subscriber->pump);
     timer_stop(subscriber->broker->env, &subscriber->check);
-    json_decref(subscriber->options.description);
+    description_release(subscriber->options.description);
     free(subscriber->topic);
     free(subscriber->subscription);
     free(subscriber->name);

@@ -30,7 +30,7 @@ struct subscriber_options {
     int priority;
     bool durable, from_earliest;
     const struct message_id *after; /* optional, for a reader */
-    json_t *description;
+    struct description *description;
     struct stream *stream; /* optional: for a fault to close */
 
     /* So many messages may be unacknowledged. With 0, subscriber_permit() alone makes room. */

@@ -52,7 +52,8 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
         .stream = options->stream,
         .id = options->id,
         .name = text_copy(options->name),
-        .description = json_incref(options->description),
+        .description = description_share(options->description),
+        .outbound = json_incref(options->outbound),
         .priority = options->priority,
         .epoch = options->epoch,
         .typed = options->typed,
@@ -164,7 +165,8 @@ void consumer_remove(struct consumer *consumer)
     subscription_wake(subscription);
     list_remove(&consumer->stalled);
     seqset_clear(&consumer->pending);
-    json_decref(consumer->description);
+    description_release(consumer->description);
+    json_decref(consumer->outbound);
     free(consumer->name);
     free(consumer);
 }

@@ -5,6 +5,7 @@
 #include "base/meter.h"
 #include "broker/dispatch/key_ranges.h"
 #include "broker/dispatch/subscription.h"
+#include "broker/stats/description.h"
 
 #define NO_EPOCH (-1)
 
@@ -44,9 +45,10 @@ struct consumer_options {
 
     const struct consumer_sink *sink;
     void *client;
-    struct stream *stream; /* optional: its connection, for a fault to drop */
-    uint64_t id;           /* the client's own number for it */
-    json_t *description;   /* what stats say about the client */
+    struct stream *stream;           /* optional: its connection, for a fault to drop */
+    uint64_t id;                     /* the client's own number for it */
+    struct description *description; /* what stats say about the client */
+    json_t *outbound;                /* a replicator's status, which stats show */
 };
 
 struct consumer {
@@ -56,7 +58,8 @@ struct consumer {
     struct stream *stream;
     uint64_t id;
     char *name;
-    json_t *description;
+    struct description *description;
+    json_t *outbound;
     int priority;
     int64_t epoch;
     bool typed;

@@ -60,7 +60,7 @@ void explain_open_transaction(const struct topic_core *core, const char *effect,
 static struct short_text who(const struct consumer *consumer)
 {
     INVARIANT(consumer);
-    const char *address = json_text_at(consumer->description, "address");
+    const char *address = description_stats(consumer->description).address;
     return *consumer->name || !address ? text_short("'%.60s'", consumer->name)
                                        : text_short("at %s", address + (*address == '/'));
 }

@@ -40,7 +40,7 @@ struct consumer_stats consumer_get_stats(const struct consumer *consumer)
 {
     const struct topic_core *core = consumer->subscription->topic;
     struct consumer_stats stats = {
-        .client = consumer->description,
+        .client = description_stats(consumer->description),
         .name = consumer->name,
         .out = outflow_of(core, &consumer->dispatched),
         .redelivery_rate = rate_of(core, &consumer->redelivered).messages,
@@ -175,7 +175,7 @@ static struct replication_stats replication_of(const struct subscription *subscr
     const struct cursor *cursor = subscription->cursor;
     struct subscription_load load;
     subscription_get_load(subscription, &load);
-    json_t *outbound = subscription->active ? subscription->active->description : NULL;
+    json_t *outbound = subscription->active ? subscription->active->outbound : NULL;
     bool connected = json_is_true(json_object_get(outbound, "connected"));
     int64_t now_ms = store_now_ms(managed_ledger_store(cursor->ml));
     int64_t oldest_ms =

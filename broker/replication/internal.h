@@ -123,7 +123,7 @@ struct replicator {
     struct replicated *owner;
     char *cluster;
     struct consumer *consumer; /* NULL for a moment after the broker has closed it */
-    json_t *status;            /* its consumer's description, which stats show */
+    json_t *status;            /* its consumer's `outbound`, which stats show */
 
     enum replicator_state state;
     struct link *link;

@@ -309,7 +309,7 @@ static void attach(struct replicator *replicator, bool at_start)
                                        .epoch = NO_EPOCH,
                                        .sink = &sink,
                                        .client = replicator,
-                                       .description = replicator->status};
+                                       .outbound = replicator->status};
     struct error error;
     INVARIANT(consumer_open(subscription, &options, &replicator->consumer, &error) == OK);
     consumer_flow(replicator->consumer, INT32_MAX);

@@ -35,8 +35,14 @@ STATS(last_activity,
 
 /* Clients */
 
+STATS(client_stats,
+    FIGURE(const char *, address,  "address")
+    FIGURE(const char *, since,    "connectedSince")
+    FIGURE(const char *, version,  "clientVersion")
+    FIGURE(json_t *,     metadata, "metadata"))
+
 STATS(publisher_stats,
-    FIGURE(json_t *,      client,           INLINE)
+    PART(client_stats,    client,           INLINE)
     FIGURE(const char *,  name,             "producerName")
     FIGURE(int64_t,       id,               "producerId")
     FIGURE(const char *,  access_mode,      "accessMode")
@@ -49,7 +55,7 @@ STATS(publisher_stats,
     FIGURE(double,        drop_rate,        "msgDropRate", .if_above = true))
 
 STATS(consumer_stats,
-    FIGURE(json_t *,          client,              INLINE)
+    PART(client_stats,        client,              INLINE)
     FIGURE(const char *,      name,                "consumerName")
     PART(outflow,             out,                 INLINE)
     FIGURE(double,            redelivery_rate,     "msgRateRedeliver")

@@ -24,7 +24,7 @@ void producer_close(struct producer *producer)
         upkeep_now(topic);
     else if (topic->core.policies.inactive_topics.enabled)
         upkeep_soon(topic);
-    json_decref(producer->description);
+    description_release(producer->description);
     free(producer->name);
     free(producer->source);
     free(producer);
@@ -204,7 +204,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         .gives_first_id = options->gives_first_id,
         .source = source ? cluster_of(source) : NULL,
         .name = named ? text_copy(options->name) : make_up_name(topic),
-        .description = json_incref(options->description),
+        .description = description_share(options->description),
         .hold_timeout.fire = on_hold_timeout,
     };
     map_put(&topic->producers, producer->name, producer);

@@ -50,7 +50,7 @@ struct producer_options {
     void *client;
     struct stream *stream; /* optional: its connection, for a fault to drop */
     uint64_t id, request_id;
-    json_t *description; /* what stats say about the client */
+    struct description *description; /* what stats say about the client */
 };
 
 struct send {
@@ -100,7 +100,7 @@ struct producer {
     ProducerAccessMode mode;
     int64_t topic_epoch, schema_version;
     char *name;
-    json_t *description;
+    struct description *description;
     char *source; /* its cluster, if it is a replicator */
     bool encrypted, may_move_subscriptions, gives_first_id;
     struct meter published, chunked;

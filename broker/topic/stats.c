@@ -7,7 +7,7 @@ bool producer_get_stats(const struct producer *producer, struct publisher_stats 
     int64_t now_ms = producer->topic->host->env->now_ms;
     struct rate in = meter_rate(&producer->published, now_ms);
     *stats = (struct publisher_stats){
-        .client = producer->description,
+        .client = description_stats(producer->description),
         .name = producer->name,
         .id = (int64_t)producer->id,
         .access_mode = access_mode_name(producer->mode),
@@ -58,8 +58,8 @@ static void add_inbound(struct replication_list *list, const struct producer *re
     struct replication_stats *stats = replication_list_find(list, replicator->source);
     struct publisher_stats in;
     producer_get_stats(replicator, &in);
-    stats->inbound_address = json_text_at(in.client, "address");
-    stats->inbound_since = json_text_at(in.client, "connectedSince");
+    stats->inbound_address = in.client.address;
+    stats->inbound_since = in.client.since;
     stats->rate_in = in.rate_in;
     stats->throughput_in = in.throughput_in;
     stats->messages_in = replicator->published.total.messages;

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/turn.h"
-#include "broker/description.h"
 #include "broker/topic/producer.h"
 #include "broker/wire/wire.h"
 
@@ -52,9 +51,11 @@ enum err connection_delay(struct connection *connection, int64_t ms, struct erro
     return error_set(error, ERR_UNAVAILABLE, "The command has to wait");
 }
 
-json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count)
+struct description *connection_describe(const struct connection *connection, KeyValue **metadata,
+                                        size_t count)
 {
-    return describe_client(connection->stream, connection->client_version, metadata, count);
+    return description_new(connection->stream, connection->client_version,
+                           json_of_pairs(metadata, count));
 }
 
 /* The commands of the message path are too many to read the clock after each. */

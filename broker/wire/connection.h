@@ -68,7 +68,8 @@ enum err connection_repeat_later(struct connection *connection, struct error *er
 enum err connection_delay(struct connection *connection, int64_t ms, struct error *error);
 
 /* What stats say about a producer or consumer of this connection. */
-json_t *connection_describe(const struct connection *connection, KeyValue **metadata, size_t count);
+struct description *connection_describe(const struct connection *connection, KeyValue **metadata,
+                                        size_t count);
 
 /* Clients take this request id to mean that nobody asked. */
 #define UNSOLICITED UINT64_MAX

@@ -166,7 +166,7 @@ static enum err open_consumer(struct connection *connection, const CommandSubscr
         read_key_policy(connection, command->key_shared_meta, &options);
     struct consumer *consumer;
     enum err err = consumer_open(subscription, &options, &consumer, error);
-    json_decref(options.description);
+    description_release(options.description);
     TRY(err);
     map_put_id(&connection->consumers, command->consumer_id, consumer);
     return OK;

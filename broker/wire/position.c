@@ -60,8 +60,8 @@ enum err handle_consumer_stats(struct connection *connection, const struct frame
     reply.request_id = query->request_id;
     reply.consumer_name = (char *)stats.name;
     reply.type = (char *)subscription_type_name(subscription);
-    reply.address = (char *)json_text_at(stats.client, "address");
-    reply.connected_since = (char *)json_text_at(stats.client, "connectedSince");
+    reply.address = (char *)stats.client.address;
+    reply.connected_since = (char *)stats.client.since;
     SET(reply, msg_rate_out, stats.out.rate);
     SET(reply, msg_throughput_out, stats.out.throughput);
     SET(reply, msg_rate_redeliver, stats.redelivery_rate);

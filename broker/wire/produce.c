@@ -175,7 +175,7 @@ static enum err open_producer(struct connection *connection, const CommandProduc
     };
     struct producer *producer;
     enum err err = producer_open(topic, &options, &producer, error);
-    json_decref(options.description);
+    description_release(options.description);
     if ((err == ERR_PRODUCER_BUSY || err == ERR_PRODUCER_FENCED) && has_departing_producer(topic))
         return connection_repeat_later(connection, error);
     TRY(err);
@@ -301,8 +301,7 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
 static struct producer *sender_of(struct connection *connection, struct slice start)
 {
     struct frame frame;
-    bool is_send =
-        frame_peek(start, connection->arena, &frame) && frame.type == COMMAND_TYPE__SEND;
+    bool is_send = frame_peek(start, connection->arena, &frame) && frame.type == COMMAND_TYPE__SEND;
     struct producer *producer =
         is_send
             ? map_get_id(&connection->producers, ((const CommandSend *)frame.command)->producer_id)

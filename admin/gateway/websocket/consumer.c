@@ -165,7 +165,8 @@ enum err ws_open_consumer(struct request *request)
     static const char *const actions[] = {"FAIL", "DISCARD", "CONSUME", NULL};
     static const struct subscriber_handler events = {on_message, has_room, on_failure};
     static const struct web_socket_handler handler = {on_text, on_writable, authorize_more, on_end};
-    json_auto_t *description = describe_client(request->http->stream, WS_CLIENT_VERSION, NULL, 0);
+    SCRATCH_DESCRIPTION(description) =
+        description_new(request->http->stream, WS_CLIENT_VERSION, NULL);
     struct subscriber_options options = {.subscription = request_path(request, "subscription"),
                                          .description = description,
                                          .stream = request->http->stream,

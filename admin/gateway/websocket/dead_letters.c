@@ -16,7 +16,7 @@ struct dead_letters {
     struct arena names;
     struct topic_name source, topic;
     int64_t most_redeliveries;
-    json_t *description;
+    struct description *description;
 
     struct subscriber *subscriber;
     struct publisher *publisher;
@@ -112,7 +112,7 @@ enum err dead_letters_authorize(const struct dead_letters *letters, const struct
                    : OK;
 }
 
-enum err dead_letters_open(struct request *request, json_t *description,
+enum err dead_letters_open(struct request *request, struct description *description,
                            struct dead_letters **opened)
 {
     const char *given = request_query(request, "deadLetterTopic");
@@ -124,7 +124,7 @@ enum err dead_letters_open(struct request *request, json_t *description,
     struct dead_letters *letters = *opened = allocate(sizeof(*letters));
     *letters = (struct dead_letters){.broker = request->broker,
                                      .most_redeliveries = most,
-                                     .description = json_incref(description),
+                                     .description = description_share(description),
                                      .settle.fire = on_settle};
     list_init(&letters->answered);
     const char *name = given
@@ -144,7 +144,7 @@ void dead_letters_close(struct dead_letters *letters)
     publisher_close(letters->publisher);
     on_settle(&letters->settle);
     timer_stop(letters->broker->env, &letters->settle);
-    json_decref(letters->description);
+    description_release(letters->description);
     arena_free(&letters->names);
     free(letters);
 }

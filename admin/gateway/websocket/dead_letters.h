@@ -8,7 +8,7 @@ struct dead_letters;
 
 /* Reads the request's maxRedeliverCount and deadLetterTopic. Without them `*opened` stays NULL,
  * which every function here accepts. The topic is created when it is first needed. */
-enum err dead_letters_open(struct request *request, json_t *description,
+enum err dead_letters_open(struct request *request, struct description *description,
                            struct dead_letters **opened);
 void dead_letters_close(struct dead_letters *letters);
 

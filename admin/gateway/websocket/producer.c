@@ -200,7 +200,8 @@ static enum err read_options(struct request *request, struct ws_producer *produc
 static enum err open_publisher(struct request *request, struct ws_producer *producer)
 {
     struct broker *broker = producer->broker = request->broker;
-    json_auto_t *description = describe_client(request->http->stream, WS_CLIENT_VERSION, NULL, 0);
+    SCRATCH_DESCRIPTION(description) =
+        description_new(request->http->stream, WS_CLIENT_VERSION, NULL);
     struct publisher_options options = {.description = description,
                                         .stream = request->http->stream,
                                         .on_outcome = on_outcome,

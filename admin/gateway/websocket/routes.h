@@ -3,7 +3,7 @@
 
 #include "admin/gateway/websocket/socket.h"
 #include "base/version.h"
-#include "broker/description.h"
+#include "broker/stats/description.h"
 
 #define WS_CLIENT_VERSION "WebSocket-Geminga-" GEMINGA_VERSION
 
