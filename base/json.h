@@ -68,6 +68,13 @@ static inline void json_replace(json_t **holder, json_t *value)
     *holder = value;
 }
 
+/* Returns a reference to `value` if it is an object with fields, or else to `empty`. An empty
+ * object takes over 200 bytes, so things that are many share one, which nobody may change. */
+static inline json_t *json_object_or(json_t *value, json_t *empty)
+{
+    return json_incref(json_object_size(value) > 0 ? value : empty);
+}
+
 static inline bool json_is_given(const json_t *value)
 {
     return value && !json_is_null(value);

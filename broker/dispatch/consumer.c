@@ -29,7 +29,7 @@ static enum err admit(struct subscription *subscription, const struct selector *
     if (subscription->consumers.count > 0 && subscription->view.wanted != options->read_compacted)
         return error_set(error, ERR_CONSUMER_BUSY,
                          "Subscription has consumers with a different readCompacted");
-    if (limit_is_reached(subscription->topic->policies.max_consumers_per_subscription,
+    if (limit_is_reached(subscription->topic->policies->max_consumers_per_subscription,
                          subscription->consumers.count))
         return error_set(error, ERR_CONSUMER_BUSY, "Subscription reached max consumers limit");
     return selector->admit ? selector->admit(subscription, options, error) : OK;
@@ -158,7 +158,7 @@ void consumer_remove(struct consumer *consumer)
         subscription->active = NULL;
         subscription->cursor->wanted = SEQ_NONE;
         subscription->unused_since_ms = store_now_ms(managed_ledger_store(subscription->topic->ml));
-        if (subscription->topic->policies.subscription_expiry_minutes > 0)
+        if (subscription->topic->policies->subscription_expiry_minutes > 0)
             subscription->topic->on_backlog_change(subscription->topic);
         subscription_rewind(subscription);
     }
@@ -194,13 +194,13 @@ enum err consumer_unsubscribe(struct consumer *consumer, bool force, struct erro
 
 bool consumer_is_blocked(const struct consumer *consumer)
 {
-    return limit_is_reached(consumer->subscription->topic->policies.max_unacked_per_consumer,
+    return limit_is_reached(consumer->subscription->topic->policies->max_unacked_per_consumer,
                             consumer->unacked);
 }
 
 bool subscription_is_blocked(const struct subscription *subscription)
 {
-    return limit_is_reached(subscription->topic->policies.max_unacked_per_subscription,
+    return limit_is_reached(subscription->topic->policies->max_unacked_per_subscription,
                             subscription->unacked);
 }
 

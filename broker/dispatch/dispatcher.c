@@ -32,7 +32,12 @@ static void on_reclaim(struct timer *timer)
 void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
                      const struct settings *settings)
 {
-    *dispatcher = (struct dispatcher){.env = env, .settings = settings, .reclaim.fire = on_reclaim};
+    *dispatcher = (struct dispatcher){
+        .env = env,
+        .settings = settings,
+        .reclaim.fire = on_reclaim,
+        .no_properties = json_object(),
+    };
     list_init(&dispatcher->reading);
     list_init(&dispatcher->awaiting_read);
     list_init(&dispatcher->awaiting_output);
@@ -44,6 +49,7 @@ void dispatcher_init(struct dispatcher *dispatcher, struct env *env,
 void dispatcher_close(struct dispatcher *dispatcher)
 {
     timer_stop(dispatcher->env, &dispatcher->reclaim);
+    json_decref(dispatcher->no_properties);
 }
 
 void dispatcher_apply_settings(struct dispatcher *dispatcher)
@@ -203,7 +209,7 @@ static int64_t visit(struct subscription *subscription)
     if (blocker)
         return ENTRY_COST;
     /* The clock stands still during a turn, so nothing expires later in the visit. */
-    if (subscription->topic->policies.message_ttl_s > 0)
+    if (subscription->topic->policies->message_ttl_s > 0)
         subscription_apply_ttl(subscription);
 
     int64_t spent = ENTRY_COST;

@@ -24,6 +24,7 @@ struct dispatcher {
     struct timer reclaim;     /* runs while output is wanted and there is no room for it */
     int64_t expanded;         /* bytes that the current move has had to decompress */
     struct throttle throttle; /* the broker's */
+    json_t *no_properties;    /* see json_object_or() */
 };
 
 void dispatcher_init(struct dispatcher *dispatcher, struct env *env,

@@ -10,7 +10,7 @@
 static int64_t ttl_ms_of(const struct subscription *subscription)
 {
     return subscription_is_durable(subscription) && !subscription_is_system(subscription)
-               ? SECONDS(subscription->topic->policies.message_ttl_s)
+               ? SECONDS(subscription->topic->policies->message_ttl_s)
                : 0;
 }
 

@@ -116,7 +116,7 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
                     "The consumers together hold %" PRId64
                     " unacknowledged messages, and the limit "
                     "is %" PRId64 ". Acknowledge some, or raise maxUnackedMessagesPerSubscription.",
-                    subscription->unacked, core->policies.max_unacked_per_subscription);
+                    subscription->unacked, core->policies->max_unacked_per_subscription);
         break;
     case DISPATCH_BLOCKER_NOBODY_READY:
         vec_each(each, &subscription->consumers)
@@ -135,11 +135,11 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
                                                                               : "");
         break;
     case DISPATCH_BLOCKER_CONSUMER_UNACKED:
-        reasons_add(reasons, "consumer_unacked_limit",
-                    "Consumer %s holds %" PRId64
-                    " unacknowledged messages, and the limit is %" PRId64
-                    ". Acknowledge some, or raise maxUnackedMessagesPerConsumer.",
-                    who(consumer).text, consumer->unacked, core->policies.max_unacked_per_consumer);
+        reasons_add(
+            reasons, "consumer_unacked_limit",
+            "Consumer %s holds %" PRId64 " unacknowledged messages, and the limit is %" PRId64
+            ". Acknowledge some, or raise maxUnackedMessagesPerConsumer.",
+            who(consumer).text, consumer->unacked, core->policies->max_unacked_per_consumer);
         break;
     case DISPATCH_BLOCKER_CONNECTION_FULL:
         reasons_add(reasons, "connection_full",
@@ -171,7 +171,7 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
                      "the dispatchRate policy");
         break;
     case DISPATCH_BLOCKER_GROUP_RATE:
-        explain_rate(reasons, &core->policies.group->dispatch, "The resource group's",
+        explain_rate(reasons, &core->policies->group->dispatch, "The resource group's",
                      "its dispatchRateInMsgs and dispatchRateInBytes");
         break;
     case DISPATCH_BLOCKER_BROKER_RATE:

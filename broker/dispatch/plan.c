@@ -46,7 +46,8 @@ static inline enum move send_if_allowed(struct subscription *subscription, struc
 static bool is_early(const struct subscription *subscription, int64_t due_ms)
 {
     const struct topic_core *core = subscription->topic;
-    return due_ms > 0 && subscription->selector->shared && core->policies.delayed_delivery.active &&
+    return due_ms > 0 && subscription->selector->shared &&
+           core->policies->delayed_delivery.active &&
            due_ms > store_now_ms(managed_ledger_store(core->ml));
 }
 

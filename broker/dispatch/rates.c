@@ -102,7 +102,7 @@ enum dispatch_blocker rates_blocker(struct subscription *subscription)
 {
     struct topic_core *core = subscription->topic;
     struct env *env = core->dispatcher->env;
-    struct resource_group *group = core->policies.group;
+    struct resource_group *group = core->policies->group;
     struct throttle *throttles[] = {&subscription->throttle, &core->throttle,
                                     &core->dispatcher->throttle, group ? &group->dispatch : NULL};
     enum dispatch_blocker blocker = NO_DISPATCH_BLOCKER;
@@ -144,8 +144,8 @@ void rates_charge(struct subscription *subscription, struct amount cost)
         return;
     throttle_charge(&core->throttle, cost);
     throttle_charge(&core->dispatcher->throttle, cost);
-    if (core->policies.group)
-        throttle_charge(&core->policies.group->dispatch, cost);
+    if (core->policies->group)
+        throttle_charge(&core->policies->group->dispatch, cost);
     subscription->level += throttle_fraction(&core->throttle, cost);
     subscription->served_ms = core->dispatcher->env->now_ms;
 }

@@ -9,7 +9,7 @@ static inline bool rates_apply(const struct subscription *subscription)
     const struct topic_core *core = subscription->topic;
     return dispatch_rate_limits(&subscription->throttle.rate) ||
            dispatch_rate_limits(&core->throttle.rate) ||
-           dispatch_rate_limits(&core->dispatcher->throttle.rate) || core->policies.group;
+           dispatch_rate_limits(&core->dispatcher->throttle.rate) || core->policies->group;
 }
 
 /* The rate that holds an entry back, if any. The subscription is woken when that may change. */

@@ -283,8 +283,8 @@ struct topic_load topic_core_get_load(const struct topic_core *core)
         .bytes_in = core->published.total.bytes,
         .out = outflow_of(core, &core->dispatched),
         .storage_bytes = managed_ledger_size(core->ml),
-        .quota_bytes = core->policies.size_quota.bytes,
-        .quota_s = core->policies.age_quota.seconds,
+        .quota_bytes = core->policies->size_quota.bytes,
+        .quota_s = core->policies->age_quota.seconds,
     };
     map_each(struct subscription, subscription, &core->subscriptions) {
         load.backlog += cursor_backlog(subscription->cursor);
@@ -313,7 +313,7 @@ struct topic_stats topic_core_get_stats(const struct topic_core *core)
         .open_txns = (int64_t)map_count(&core->txns.open),
         .aborted_txns = core->txns.aborts,
         .committed_txns = core->txns.commits,
-        .deduplication = core->policies.deduplication ? "Enabled" : "Disabled",
+        .deduplication = core->policies->deduplication ? "Enabled" : "Disabled",
     };
     map_each(struct subscription, subscription, &core->subscriptions) {
         if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&

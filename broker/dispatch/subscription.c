@@ -113,8 +113,8 @@ static void on_linger_over(struct timer *timer)
 void subscription_apply_policies(struct subscription *subscription)
 {
     const struct topic_core *core = subscription->topic;
-    struct dispatch_rate rate = subscription->replicates_to ? core->policies.replicator_rate
-                                                            : core->policies.subscription_rate;
+    struct dispatch_rate rate = subscription->replicates_to ? core->policies->replicator_rate
+                                                            : core->policies->subscription_rate;
     json_t *own = json_object_get(core->subscription_rates, subscription->name);
     if (own)
         rate = dispatch_rate_of(own);
@@ -131,7 +131,7 @@ static struct subscription *subscription_new(struct topic_core *core, const char
         .topic = core,
         .name = text_copy(name),
         .cursor = cursor,
-        .properties = json_is_object(properties) ? json_incref(properties) : json_object(),
+        .properties = json_object_or(properties, core->dispatcher->no_properties),
         .read = cursor->floor,
         .view = {.compaction = &core->compaction, .own = cursor, .raw_from = SEQ_NONE},
         .unused_since_ms = store_now_ms(managed_ledger_store(core->ml)),
@@ -183,7 +183,7 @@ struct subscription *subscription_create(struct topic_core *core, const char *na
     struct subscription *subscription = subscription_new(core, name, cursor, properties);
     catch_up_extend(&subscription->view, start, cursor->floor);
     /* To start in what a policy retains is to seek there. */
-    if (core->policies.retention.chosen && !subscription_name_is_reserved(name))
+    if (core->policies->retention.chosen && !subscription_name_is_reserved(name))
         subscription->sought.end = managed_ledger_committed(core->ml);
     subscription_save(subscription);
     return subscription;
@@ -191,9 +191,8 @@ struct subscription *subscription_create(struct topic_core *core, const char *na
 
 void subscription_set_properties(struct subscription *subscription, json_t *properties)
 {
-    json_t *old = subscription->properties;
-    subscription->properties = json_is_object(properties) ? json_incref(properties) : json_object();
-    json_decref(old);
+    json_replace(&subscription->properties,
+                 json_object_or(properties, subscription->topic->dispatcher->no_properties));
     subscription_save(subscription);
 }
 

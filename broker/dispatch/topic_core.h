@@ -14,8 +14,8 @@ struct topic_core {
     const char *name;
     int partition; /* -1 if it is not one */
 
-    struct policies policies;
-    json_t *subscription_rates; /* those set for one subscription, by its name */
+    const struct policies *policies;
+    json_t *subscription_rates; /* those set for one subscription, by its name; NULL for none */
     struct filter_chain filters;
     struct throttle throttle;
     double fair_level; /* see rates.c */

@@ -1,5 +1,6 @@
-/* The policies in force, as the code that enforces them reads them. A topic holds this one plain
- * struct, which is rebuilt whenever a level changes. */
+/* The policies in force, as the code that enforces them reads them. This one plain struct is
+ * rebuilt whenever a level changes. Topics without policies of their own share their namespace's.
+ */
 #pragma once
 
 #include "base/json.h"

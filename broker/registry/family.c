@@ -18,17 +18,20 @@ static struct family *family_new(struct namespace *namespace, int64_t id, const 
                                  json_t *record)
 {
     int64_t partitions = json_int_at(record, "partitions");
+    json_t *empty = namespace->registry->empty;
     struct family *family = allocate(sizeof(*family));
     *family = (struct family){
         .namespace = namespace,
         .id = id,
         .name = text_copy(name),
         .partitioned = partitions > 0,
-        .properties = object_at(record, "properties"),
+        .properties = json_object_or(json_object_get(record, "properties"), empty),
     };
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        family->policies[scope] = object_at(record, policy_keys[scope]);
-        family->subscription_rates[scope] = object_at(record, rate_keys[scope]);
+        family->policies[scope] =
+            json_object_or(json_object_get(record, policy_keys[scope]), empty);
+        family->subscription_rates[scope] =
+            json_object_or(json_object_get(record, rate_keys[scope]), empty);
     }
     for (int64_t i = 0; i < max(partitions, 1); i++)
         vec_push(&family->topics, NULL);
@@ -60,6 +63,7 @@ void family_free(void *memory)
         json_decref(family->subscription_rates[scope]);
     }
     json_decref(family->properties);
+    free(family->resolved);
     free(family->name);
     free(family);
 }

@@ -22,15 +22,30 @@ static void choose_filters(const struct family *family, struct topic *topic, con
         log_warn("The messages of %s wait. %s", topic_name(topic), error.message);
 }
 
+/* Returns NULL if the namespace's policies are the family's too. */
+static struct policies *resolve_own(const struct family *family)
+{
+    if (!family_has_policies(family) &&
+        (!family->namespace->resolved.deduplication || family_is_persistent(family)))
+        return NULL;
+    struct policies *own = allocate(sizeof(*own));
+    *own = family_resolve(family);
+    own->deduplication &= family_is_persistent(family);
+    return own;
+}
+
 void family_apply_policies(struct family *family)
 {
-    struct policies policies = family_resolve(family);
+    struct policies *outdated = family->resolved;
+    family->resolved = resolve_own(family);
     json_auto_t *rates = family_subscription_rates(family);
     json_auto_t *filters = family_policy(family, "entryFilters");
     family_each(topic, family) {
         choose_filters(family, topic, json_text_at(filters, "entryFilterNames") ?: "");
-        topic_apply_policies(topic, &policies, rates);
+        topic_apply_policies(topic, family->resolved ?: &family->namespace->resolved,
+                             json_object_size(rates) > 0 ? rates : NULL);
     }
+    free(outdated);
     NOTIFY(family->namespace->registry, on_policies, family);
 }
 
@@ -57,9 +72,10 @@ enum err family_set_subscription_rate(struct family *family, enum scope scope,
 
 void family_clear_policies(struct family *family)
 {
+    json_t *empty = family->namespace->registry->empty;
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        json_object_clear(family->policies[scope]);
-        json_object_clear(family->subscription_rates[scope]);
+        json_replace(&family->policies[scope], json_incref(empty));
+        json_replace(&family->subscription_rates[scope], json_incref(empty));
     }
     family_save(family);
     family_apply_policies(family);

@@ -30,6 +30,7 @@ void family_free(void *memory);
 void family_erase(struct family *family);
 void family_save(const struct family *family);
 void family_apply_policies(struct family *family);
+bool family_has_policies(const struct family *family);
 
 /* Resolves the namespace's policies again, and applies them to its topics. */
 void namespace_apply_policies(struct namespace *namespace);

@@ -49,10 +49,15 @@ json_t *family_policy(const struct family *family, const char *name)
     return policy_resolve(policy_named(name), &levels, NULL);
 }
 
+bool family_has_policies(const struct family *family)
+{
+    return json_object_size(family->policies[SCOPE_GLOBAL]) > 0 ||
+           json_object_size(family->policies[SCOPE_LOCAL]) > 0;
+}
+
 struct policies family_resolve(const struct family *family)
 {
-    if (json_object_size(family->policies[SCOPE_GLOBAL]) == 0 &&
-        json_object_size(family->policies[SCOPE_LOCAL]) == 0)
+    if (!family_has_policies(family))
         return family->namespace->resolved;
     struct policy_levels levels = levels_of(family->namespace, family);
     struct policies policies = policies_resolve(&levels);

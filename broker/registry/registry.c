@@ -88,7 +88,7 @@ static enum err open_filters(struct registry *registry, struct error *error)
 
 enum err registry_open(struct registry *registry, struct topic_host *host, struct error *error)
 {
-    *registry = (struct registry){.host = host};
+    *registry = (struct registry){.host = host, .empty = json_object()};
     list_init(&registry->observers);
     host->on_inactive = registry_delete_inactive;
     host->on_upkeep = on_upkeep;
@@ -121,4 +121,5 @@ void registry_close(struct registry *registry)
     catalog_close(&registry->bookies);
     entry_filters_close(&registry->entry_filters);
     json_decref(registry->defaults);
+    json_decref(registry->empty);
 }

@@ -15,6 +15,7 @@
 struct registry {
     struct topic_host *host;
     json_t *defaults; /* the broker's level of policies */
+    json_t *empty;    /* stands for each empty object of a family; see json_object_or() */
     struct map clusters, tenants, namespaces;
     struct map families; /* by base name */
     struct list observers;
@@ -69,6 +70,7 @@ struct family {
     json_t *properties;
     json_t *policies[SCOPE_COUNT];
     json_t *subscription_rates[SCOPE_COUNT];
+    struct policies *resolved; /* NULL while its topics can share those of the namespace */
 };
 
 /* An observer keeps something about topics outside the registry. Each callback is optional, comes

@@ -35,7 +35,7 @@ void topic_erase_compacted(struct topic *topic)
 /* A full disk does not wait for the threshold, which might then never be reached. */
 static bool is_due(struct topic *topic)
 {
-    int64_t threshold = topic->core.policies.compaction_threshold;
+    int64_t threshold = topic->core.policies->compaction_threshold;
     if (threshold <= 0 || topic->core.compaction.run)
         return false;
     int64_t backlog = compaction_backlog_bytes(&topic->core.compaction);
@@ -61,7 +61,7 @@ int64_t compaction_upkeep(struct topic *topic)
     /* As in Pulsar, deleting the subscription gives up what was compacted. */
     if ((compaction->kept.ml || compaction->run) && !keeper_of(topic))
         topic_erase_compacted(topic);
-    if (topic->core.policies.compaction_threshold > 0 && topic_is_persistent(topic))
+    if (topic->core.policies->compaction_threshold > 0 && topic_is_persistent(topic))
         keep_uncompacted(topic);
     if (is_due(topic) && store_now_ms(topic->host->store) >= compaction->rest_until_ms)
         topic_compact(topic, &(struct error){0});

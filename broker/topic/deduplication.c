@@ -147,7 +147,7 @@ void send_identify(const struct producer *producer, const struct message *messag
     int64_t highest =
         max((int64_t)send->id.highest_sequence_id, (int64_t)message->metadata->highest_sequence_id);
     send->ids = (struct sequence_ids){named, max(named, highest)};
-    if (!producer->topic->core.policies.deduplication || highest > 0 ||
+    if (!producer->topic->core.policies->deduplication || highest > 0 ||
         !(send->info.flags & ENTRY_BATCH))
         return;
     if (send->info.messages == 1 || batch_sequence_ids(message, &send->ids)) {
@@ -251,7 +251,7 @@ static void advance_ids(struct sequence *sequence, struct send *send)
 static void advance(struct producer *producer, struct send *send)
 {
     struct topic *topic = producer->topic;
-    if (!topic->core.policies.deduplication || send->source_ledger < 0)
+    if (!topic->core.policies->deduplication || send->source_ledger < 0)
         return;
     struct sequence *sequence = map_get(&topic->sequences, producer->name);
     if (!sequence) {
@@ -289,7 +289,7 @@ bool send_deduplicate(struct producer *producer, struct send *send)
         INVARIANT(message_parse(send->data, &arena, &chunk, &(struct error){0}) == OK);
         return deduplicate_chunk(producer, send, &chunk);
     }
-    if (!producer->topic->core.policies.deduplication)
+    if (!producer->topic->core.policies->deduplication)
         return true;
     bool fresh = !send_is_repeat(producer, send);
     if (fresh)

@@ -29,7 +29,7 @@ static void explain_quota(const struct topic *topic, enum err admission, const c
 static void explain_blocker(struct topic *topic, enum publish_blocker blocker,
                             struct reasons *reasons)
 {
-    const struct policies *policies = &topic->core.policies;
+    const struct policies *policies = topic->core.policies;
     switch (blocker) {
     case NO_PUBLISH_BLOCKER:
         break;
@@ -84,7 +84,7 @@ static void explain_producers(struct topic *topic, struct reasons *reasons)
                         : "the broker's publish rate. Send less, or raise the settings "
                           "brokerPublisherThrottlingMaxMessageRate and "
                           "brokerPublisherThrottlingMaxByteRate");
-    if (topic->core.policies.encryption_required)
+    if (topic->core.policies->encryption_required)
         reasons_add(reasons, "encryption_required",
                     "Producers and messages without encryption are refused. Give the producer a "
                     "key, or turn the encryptionRequired policy off.");
@@ -100,7 +100,7 @@ static void explain_keeper(const struct subscription *subscription, struct reaso
     const struct cursor *cursor = subscription_cursor(subscription);
     struct short_text kept = text_of_entries(managed_ledger_committed(cursor->ml) - cursor->floor);
     struct position oldest = managed_ledger_position(cursor->ml, cursor->floor);
-    int64_t ttl_s = subscription_core(subscription)->policies.message_ttl_s;
+    int64_t ttl_s = subscription_core(subscription)->policies->message_ttl_s;
     reasons->subscription = subscription_name(subscription);
     if (subscription_is_system(subscription))
         reasons_add(reasons, "compaction_backlog",
@@ -154,7 +154,7 @@ static void explain_keepers(const struct topic *topic, struct reasons *reasons)
 
 static void explain_consumed(const struct topic *topic, struct reasons *reasons)
 {
-    const struct retention *retention = &topic->core.policies.retention;
+    const struct retention *retention = &topic->core.policies->retention;
     int64_t kept = retention_consumed_end(topic) - retention_start(topic);
     if (kept <= 0)
         return;

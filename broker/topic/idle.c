@@ -4,7 +4,7 @@
 
 int64_t subscriptions_expire(struct topic *topic)
 {
-    int64_t limit_ms = MINUTES(topic->core.policies.subscription_expiry_minutes);
+    int64_t limit_ms = MINUTES(topic->core.policies->subscription_expiry_minutes);
     int64_t next_ms = NEVER;
     if (limit_ms <= 0)
         return NEVER;
@@ -28,7 +28,7 @@ static bool is_active(struct topic *topic)
     if (map_count(&topic->producers) > 0 || core->txns.holding)
         return true;
     /* A non-persistent subscription is always caught up, and would lose what came meanwhile. */
-    if (core->policies.inactive_topics.mode == INACTIVE_NO_SUBSCRIPTIONS ||
+    if (core->policies->inactive_topics.mode == INACTIVE_NO_SUBSCRIPTIONS ||
         !topic_is_persistent(topic))
         return map_count(&core->subscriptions) > 0;
     /* Readers count too, and so does what waits for compaction. */
@@ -41,7 +41,7 @@ static bool is_active(struct topic *topic)
 
 int64_t topic_inactive_at(struct topic *topic)
 {
-    const struct policies *policies = &topic->core.policies;
+    const struct policies *policies = topic->core.policies;
     if (!policies->inactive_topics.enabled || is_active(topic)) {
         topic->inactive_since_ms = 0;
         return NEVER;

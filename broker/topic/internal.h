@@ -163,7 +163,7 @@ void publish_rate_charge(struct topic *topic, struct amount cost);
 static inline bool publish_rate_applies(const struct topic *topic)
 {
     return dispatch_rate_limits(&topic->publish_throttle.rate) ||
-           dispatch_rate_limits(&topic->host->publish_throttle.rate) || topic->core.policies.group;
+           dispatch_rate_limits(&topic->host->publish_throttle.rate) || topic->core.policies->group;
 }
 
 /* idle.c. Both return a time by store_now_ms(), or NEVER. */

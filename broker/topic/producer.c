@@ -22,7 +22,7 @@ void producer_close(struct producer *producer)
         topic->exclusive = NULL;
     if (!list_is_empty(&topic->queued))
         upkeep_now(topic);
-    else if (topic->core.policies.inactive_topics.enabled)
+    else if (topic->core.policies->inactive_topics.enabled)
         upkeep_soon(topic);
     description_release(producer->description);
     free(producer->name);
@@ -110,8 +110,8 @@ enum publish_blocker sharing_blocker(const struct topic *topic,
 {
     if ((topic->exclusive && topic->exclusive != namesake) || !list_is_empty(&topic->queued))
         return PUBLISH_BLOCKER_EXCLUSIVE;
-    if (!source_of(options) &&
-        limit_is_reached(topic->core.policies.max_producers, count_ahead(topic, options, namesake)))
+    if (!source_of(options) && limit_is_reached(topic->core.policies->max_producers,
+                                                count_ahead(topic, options, namesake)))
         return PUBLISH_BLOCKER_PRODUCER_LIMIT;
     return NO_PUBLISH_BLOCKER;
 }
@@ -166,7 +166,7 @@ enum err producer_open(struct topic *topic, const struct producer_options *optio
         TRY(name_check_text("Producer", options->name, error));
     /* A replicator is held to encryption by each message alone. */
     const char *source = source_of(options);
-    if (topic->core.policies.encryption_required && !options->encrypted && !source)
+    if (topic->core.policies->encryption_required && !options->encrypted && !source)
         return error_set(error, ERR_NOT_ENCRYPTED, "Encryption is required in %s", topic->name);
     struct producer *namesake = named ? map_get(&topic->producers, options->name) : NULL;
     bool fencing = options->mode == PRODUCER_ACCESS_MODE__ExclusiveWithFencing;

@@ -123,7 +123,7 @@ enum err topic_check_size(const struct topic *topic, size_t size, struct error *
 static enum err check_send(const struct topic *topic, const struct send *send,
                            const MessageMetadata *metadata, struct error *error)
 {
-    const struct policies *policies = &topic->core.policies;
+    const struct policies *policies = topic->core.policies;
     if (policies->max_message_size > 0 && (int64_t)send->data.size > policies->max_message_size &&
         !(send->info.flags & ENTRY_CHUNK))
         return too_large(policies->max_message_size, error);

@@ -10,7 +10,7 @@ static void on_period_over(struct timer *timer)
 bool publish_rate_allows(struct topic *topic)
 {
     struct env *env = topic->host->env;
-    struct resource_group *group = topic->core.policies.group;
+    struct resource_group *group = topic->core.policies->group;
     struct throttle *throttles[] = {&topic->publish_throttle, &topic->host->publish_throttle,
                                     group ? &group->publish : NULL};
     int64_t resume_ms = 0;
@@ -33,7 +33,7 @@ void publish_rate_charge(struct topic *topic, struct amount cost)
 {
     throttle_charge(&topic->publish_throttle, cost);
     throttle_charge(&topic->host->publish_throttle, cost);
-    if (topic->core.policies.group)
-        throttle_charge(&topic->core.policies.group->publish, cost);
+    if (topic->core.policies->group)
+        throttle_charge(&topic->core.policies->group->publish, cost);
     topic->charged_ms = topic->host->env->now_ms;
 }

@@ -50,13 +50,13 @@ int64_t topic_backlog_age_ms(struct topic *topic)
 
 static bool is_over_size(struct topic *topic)
 {
-    int64_t limit = topic->core.policies.size_quota.bytes;
+    int64_t limit = topic->core.policies->size_quota.bytes;
     return limit >= 0 && topic_backlog_bytes(topic) >= limit;
 }
 
 static bool is_over_age(struct topic *topic)
 {
-    int64_t limit_s = topic->core.policies.age_quota.seconds;
+    int64_t limit_s = topic->core.policies->age_quota.seconds;
     return limit_s > 0 && topic_backlog_age_ms(topic) >= SECONDS(limit_s);
 }
 
@@ -64,7 +64,7 @@ struct quota_verdict quota_verdict(struct topic *topic)
 {
     if (!topic_is_persistent(topic))
         return (struct quota_verdict){OK, NO_PUBLISH_BLOCKER};
-    const struct policies *policies = &topic->core.policies;
+    const struct policies *policies = topic->core.policies;
     int by_size = is_over_size(topic) ? policies->size_quota.action : QUOTA_EVICT;
     int by_age = is_over_age(topic) ? policies->age_quota.action : QUOTA_EVICT;
     int action = by_size == QUOTA_EXCEPTION || by_age == QUOTA_EVICT ? by_size : by_age;
@@ -80,13 +80,13 @@ struct quota_verdict quota_verdict(struct topic *topic)
 
 bool quota_wants_eviction(struct topic *topic)
 {
-    return topic->core.policies.size_quota.action == QUOTA_EVICT && is_over_size(topic);
+    return topic->core.policies->size_quota.action == QUOTA_EVICT && is_over_size(topic);
 }
 
 int64_t quota_evict(struct topic *topic)
 {
     struct managed_ledger *ml = topic->core.ml;
-    const struct policies *policies = &topic->core.policies;
+    const struct policies *policies = topic->core.policies;
     bool by_age = policies->age_quota.action == QUOTA_EVICT && policies->age_quota.seconds > 0;
     int64_t age_ms = SECONDS(policies->age_quota.seconds);
 

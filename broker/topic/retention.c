@@ -23,7 +23,7 @@ static void trim(struct topic *topic, int64_t seq)
 bool retention_waits_for(const struct subscription *subscription)
 {
     return subscription_is_durable(subscription) ||
-           !subscription_core(subscription)->policies.retention.chosen;
+           !subscription_core(subscription)->policies->retention.chosen;
 }
 
 int64_t retention_consumed_end(const struct topic *topic)
@@ -47,7 +47,7 @@ static size_t count_lapsed(const struct topic *topic)
 
 int64_t retention_start(const struct topic *topic)
 {
-    const struct retention *retention = &topic->core.policies.retention;
+    const struct retention *retention = &topic->core.policies->retention;
     struct managed_ledger *ml = topic->core.ml;
     if (!retention->chosen) {
         size_t lapsed = count_lapsed(topic);
@@ -131,15 +131,15 @@ static int64_t trim_by_grace(struct topic *topic)
 
 int64_t retention_trim(struct topic *topic)
 {
-    if (!topic->core.policies.retention.chosen)
+    if (!topic->core.policies->retention.chosen)
         return trim_by_grace(topic);
     grace_forget(topic);
-    return trim_by_policy(topic, &topic->core.policies.retention);
+    return trim_by_policy(topic, &topic->core.policies->retention);
 }
 
 void topic_trim(struct topic *topic)
 {
-    if (!topic->core.policies.retention.chosen)
+    if (!topic->core.policies->retention.chosen)
         trim(topic, managed_ledger_consumed_end(topic->core.ml));
     retention_trim(topic);
 }

@@ -6,8 +6,8 @@
 
 enum err topic_admit_subscription(const struct topic *topic, struct error *error)
 {
-    if (topic->core.policies.max_subscriptions > 0 &&
-        topic_subscription_count(topic) >= topic->core.policies.max_subscriptions)
+    if (topic->core.policies->max_subscriptions > 0 &&
+        topic_subscription_count(topic) >= topic->core.policies->max_subscriptions)
         return error_set(error, ERR_NOT_ALLOWED,
                          "Exceed the maximum number of subscriptions of the topic: %s",
                          topic->name);
@@ -19,7 +19,7 @@ static enum err charge_subscribe_rate(struct topic *topic,
                                       const struct subscription_options *options,
                                       struct error *error)
 {
-    const struct subscribe_rate *rate = &topic->core.policies.subscribe_rate;
+    const struct subscribe_rate *rate = &topic->core.policies->subscribe_rate;
     int64_t now_ms = topic->host->env->now_ms;
     if (rate->count <= 0)
         return OK;
@@ -43,7 +43,7 @@ static enum err charge_subscribe_rate(struct topic *topic,
 static enum err admit_consumer(struct topic *topic, const struct subscription_options *options,
                                struct error *error)
 {
-    const struct policies *policies = &topic->core.policies;
+    const struct policies *policies = topic->core.policies;
     bool in_order =
         options->type == SUBSCRIPTION_EXCLUSIVE || options->type == SUBSCRIPTION_FAILOVER;
     if (options->read_compacted && !(in_order && topic_is_persistent(topic)))
@@ -99,7 +99,7 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
                          durable ? "NonDurable" : "Durable");
     if (*subscription)
         return OK;
-    if (durable && !topic->core.policies.auto_subscription_creation)
+    if (durable && !topic->core.policies->auto_subscription_creation)
         return error_set(error, ERR_SUBSCRIPTION_NOT_FOUND,
                          "Subscription %s does not exist on %s, and is not created automatically",
                          options->name, topic->name);

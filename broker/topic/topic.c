@@ -25,7 +25,7 @@ struct managed_ledger *topic_ml(const struct topic *topic)
 
 const struct policies *topic_policies(const struct topic *topic)
 {
-    return &topic->core.policies;
+    return topic->core.policies;
 }
 
 const struct txn_buffer *topic_txn_buffer(const struct topic *topic)
@@ -126,6 +126,7 @@ static struct topic *topic_new(struct topic_host *host, struct family *family,
                                struct managed_ledger *ml, const char *name, int partition,
                                int64_t created_ms)
 {
+    static const struct policies none_yet;
     struct topic *topic = allocate(sizeof(*topic));
     *topic = (struct topic){
         .host = host,
@@ -141,6 +142,7 @@ static struct topic *topic_new(struct topic_host *host, struct family *family,
         .ml = ml,
         .name = topic->name,
         .partition = partition,
+        .policies = &none_yet,
         .txns = {.ml = ml, .on_release = on_txn_release},
         .on_backlog_change = on_backlog_change,
     };
@@ -212,8 +214,7 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
     managed_ledger_config(core->ml)->rollover =
         (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
                           MINUTES(settings->ledger_max_minutes)};
-    core->policies = *policies;
-    core->policies.deduplication &= topic_is_persistent(topic);
+    core->policies = policies;
     json_incref(subscription_rates);
     json_decref(core->subscription_rates);
     core->subscription_rates = subscription_rates;

@@ -117,6 +117,7 @@ json_t *topic_explain(struct topic *topic);
 
 /* What operators do */
 
+/* The topic borrows `policies` until the next call, which must follow any change to them. */
 void topic_apply_policies(struct topic *topic, const struct policies *policies,
                           json_t *subscription_rates);
 

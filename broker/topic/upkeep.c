@@ -37,7 +37,7 @@ void upkeep_after_commit(struct topic *topic)
 static int64_t expire(struct topic *topic)
 {
     int64_t next_ms = NEVER;
-    if (topic->core.policies.message_ttl_s > 0)
+    if (topic->core.policies->message_ttl_s > 0)
         topic_each_subscription(subscription, topic) {
             subscription_apply_ttl(subscription);
             next_ms = min(next_ms, subscription_ttl_due_ms(subscription));

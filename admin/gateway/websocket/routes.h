@@ -4,6 +4,7 @@
 #include "admin/gateway/websocket/socket.h"
 #include "base/version.h"
 #include "broker/stats/description.h"
+#include "proto/properties.h"
 
 #define WS_CLIENT_VERSION "WebSocket-Geminga-" GEMINGA_VERSION
 
