@@ -1,5 +1,7 @@
 #include "broker/metadata/records.h"
 
+#include "base/json_parse.h"
+
 /* A record is one LMDB value, and long values of odd sizes are hard to place. */
 #define LARGEST_CONTENT (32 * KIB)
 
@@ -46,7 +48,7 @@ struct loader {
 static enum err load_one(void *context, int64_t id, struct slice value, struct error *error)
 {
     const struct loader *loader = context;
-    json_auto_t *record = json_loadb((const char *)value.data, value.size, 0, NULL);
+    json_auto_t *record = json_parse_record((const char *)value.data, value.size);
     const char *name = json_text_at(record, "name");
     if (!name || !loader->load(loader->context, id, name, record))
         return error_set(error, ERR_STORAGE, "This record fits nowhere: %.*s", (int)value.size,
