@@ -14,6 +14,7 @@
 #define LINGER_MS SECONDS(2)
 
 #define LARGEST_PAGE (64 * KIB)
+#define MOST_IDLE_SLICES 16 /* that a stream without output keeps room for */
 #define INPUT_SLACK (4 * KIB)
 
 /* One stream's requests may take this much of a turn. */
@@ -58,12 +59,13 @@ void stream_note_gathered(struct stream *stream, size_t size, size_t most)
     stream->most_gathered = most;
 }
 
-/* A peer that only announces a large unit gets memory in step with what it has sent. */
+/* A peer that only announces a large unit gets memory in step with what it has sent. Input that
+ * waits out a pause is parsed again before more is read, and so needs no slack until then. */
 static size_t capacity_for(const struct stream *stream, size_t received)
 {
     return stream->expected > received
                ? (size_t)min((int64_t)stream->expected, max(32 * (int64_t)received, INPUT_SMALL))
-               : received + INPUT_SLACK;
+               : received + (stream->paused ? 0 : INPUT_SLACK);
 }
 
 /* Returns the size of the large unit that is under way, or 0. */
@@ -110,6 +112,8 @@ static void parse(struct stream *stream, struct slice input)
 
 bool stream_input_space(struct stream *stream, uint8_t **space, size_t *size)
 {
+    if (stream->state != STREAM_OPEN)
+        return false;
     if (stream->input) {
         *space = stream->input->bytes + stream->input_size;
         *size = stream->input->capacity - stream->input_size;
@@ -286,10 +290,13 @@ static void drop_output(struct stream *stream, size_t size)
         slice_release(stream->output.items[whole]);
     }
     vec_remove(&stream->output, 0, whole);
-    if (stream->output.count > 0)
+    if (stream->output.count > 0) {
         stream->output.items[0] = slice_from(stream->output.items[0], size);
-    else
-        stream->spare = 0;
+        return;
+    }
+    stream->spare = 0;
+    if (stream->output.capacity > MOST_IDLE_SLICES)
+        vec_free(&stream->output);
 }
 
 static void finish_output(struct stream *stream)
