@@ -119,12 +119,24 @@ static void note_consumed(struct topic *topic, int64_t seq, int64_t grace_ms)
         vec_push(&topic->consumed, (struct consumed){seq, now_ms, now_ms});
 }
 
+/* Drops the steps that are over, and those whose messages the cap has taken. */
+static void drop_spent_steps(struct topic *topic)
+{
+    size_t spent = count_lapsed(topic);
+    while (spent < topic->consumed.count &&
+           topic->consumed.items[spent].seq <= managed_ledger_first(topic->core.ml))
+        spent++;
+    vec_remove(&topic->consumed, 0, spent);
+    if (topic->consumed.count == 0)
+        vec_free(&topic->consumed);
+}
+
 static int64_t trim_by_grace(struct topic *topic)
 {
     int64_t grace_ms = SECONDS(topic->host->settings->grace_s);
     note_consumed(topic, retention_consumed_end(topic), grace_ms);
     trim(topic, retention_start(topic));
-    vec_remove(&topic->consumed, 0, count_lapsed(topic));
+    drop_spent_steps(topic);
     count_graced_bytes(topic);
     return topic->consumed.count > 0 ? topic->consumed.items[0].at_ms + grace_ms : NEVER;
 }
@@ -175,12 +187,20 @@ void topic_truncate(struct topic *topic)
     cut_off(topic, txn_buffer_read_end(&topic->core.txns));
 }
 
-static int64_t graced_bytes_up_to(const struct topic_host *host, int64_t level)
+/* The most that a topic may keep, if all together are to keep no more than `goal`, which is less
+ * than they do. Each round shares out what those below the level leave unused. */
+static int64_t fair_level(const struct topic_host *host, int64_t goal)
 {
-    int64_t total = 0;
-    list_each(struct topic, topic, &host->graced, graced)
-        total += min(topic->graced_bytes, level);
-    return total;
+    for (int64_t level = 0;;) {
+        int64_t unused = goal, above = 0;
+        list_each(struct topic, topic, &host->graced, graced) {
+            unused -= min(topic->graced_bytes, level);
+            above += topic->graced_bytes > level;
+        }
+        if (above == 0 || unused < above)
+            return level;
+        level += unused / above;
+    }
 }
 
 /* The grace gives way before the disk is full. What it has given up is counted first. */
@@ -199,12 +219,7 @@ void grace_enforce_cap(struct topic_host *host)
     int64_t cap = grace_cap(host);
     if (host->graced_bytes <= cap)
         return;
-    int64_t goal = cap - cap / GRACE_CAP_SLACK;
-    int64_t level = 0;
-    for (int64_t step = goal / 2 + 1; step > 0; step /= 2)
-        if (graced_bytes_up_to(host, level + step) <= goal)
-            level += step;
-
+    int64_t level = fair_level(host, cap - cap / GRACE_CAP_SLACK);
     list_each(struct topic, topic, &host->graced, graced) {
         if (topic->graced_bytes <= level)
             continue;
