@@ -1,6 +1,13 @@
 #include "base/map.h"
 
 #define uthash_malloc(size) allocate(size)
+#define HASH_FUNCTION(key, size, hash)  \
+    do {                                \
+        if ((size) == sizeof(uint64_t)) \
+            (hash) = hash_of_word(key); \
+        else                            \
+            HASH_JEN(key, size, hash);  \
+    } while (0)
 #include <uthash.h>
 
 /* Most maps are tiny, and there are several for each topic. */
@@ -8,6 +15,15 @@
 #undef HASH_INITIAL_NUM_BUCKETS_LOG2
 #define HASH_INITIAL_NUM_BUCKETS 4U
 #define HASH_INITIAL_NUM_BUCKETS_LOG2 2U
+
+/* Ids mostly count up, and the golden ratio spreads such a run evenly. The low bits choose the
+ * bucket, so the best bits of the product go there. */
+static inline unsigned hash_of_word(const void *key)
+{
+    uint64_t word;
+    memcpy(&word, key, sizeof(word));
+    return (unsigned)__builtin_bswap64(word * UINT64_C(0x9e3779b97f4a7c15));
+}
 
 struct map_node {
     UT_hash_handle hh;
@@ -17,7 +33,9 @@ struct map_node {
 
 /* NOLINTBEGIN: the findings here are all inside uthash's macros. */
 
-static struct map_node *find(const struct map *map, const void *key, size_t size)
+/* Inlined, it hashes and compares an id as one word. */
+__attribute__((always_inline)) static inline struct map_node *find(const struct map *map,
+                                                                   const void *key, size_t size)
 {
     struct map_node *node;
     HASH_FIND(hh, map->nodes, key, size, node);

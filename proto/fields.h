@@ -35,7 +35,8 @@ static inline bool varint_take(struct slice *input, uint64_t *value)
 
 /* Takes the next field. Returns false at the end, and at a malformed field, which stays in
  * `input`. */
-static inline bool wire_field_take(struct slice *input, struct wire_field *field)
+__attribute__((always_inline)) static inline bool wire_field_take(struct slice *input,
+                                                                  struct wire_field *field)
 {
     struct slice rest = *input;
     uint64_t tag, value = 0;

@@ -9,12 +9,16 @@
 
 /* The part of a topic that its subscriptions see. */
 struct topic_core {
-    struct dispatcher *dispatcher;
+    /* Every send or commit uses these; see producer_prefetch(). */
     struct managed_ledger *ml;
+    const struct policies *policies;
+    struct meter published;
+    struct map subscriptions;
+
+    struct dispatcher *dispatcher;
     const char *name;
     int partition; /* -1 if it is not one */
 
-    const struct policies *policies;
     json_t *subscription_rates; /* those set for one subscription, by its name; NULL for none */
     struct filter_chain filters;
     struct throttle throttle;
@@ -24,8 +28,7 @@ struct topic_core {
     bool terminated; /* nothing more will be appended */
     struct txn_buffer txns;
     struct compaction compaction;
-    struct map subscriptions;
-    struct meter published, dispatched;
+    struct meter dispatched;
 
     /* Runs when a subscription has come or gone, or its oldest unacknowledged entry has changed. */
     void (*on_backlog_change)(struct topic_core *core);

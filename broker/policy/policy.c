@@ -4,7 +4,7 @@
 const struct policy *policy_find(const char *name)
 {
     policy_each(policy)
-        if (text_equal(policy->name, name))
+        if (*policy->name == *name && text_equal(policy->name, name))
             return policy;
     return NULL;
 }

@@ -10,15 +10,25 @@ struct consumed {
 };
 
 struct topic {
+    /* Every send or commit uses these, and the start of `core`; see producer_prefetch(). */
     struct topic_host *host;
+    struct list holding; /* producers with held sends, the longest waiting first */
+    struct throttle publish_throttle;
+    /* quota.c: the oldest entry of the backlog, looked up again once it may have changed */
+    bool backlog_known, has_backlog;
+    int64_t backlog_offset, backlog_stored_ms;
+    /* upkeep.c */
+    struct list due;
+    struct timer upkeep;
+    int64_t upkeep_offset; /* the managed ledger's end at the last one */
+    struct topic_core core;
+
     struct list link;
     struct family *family;
-    struct topic_core core;
     char *name;
     int64_t created_ms;
 
     struct map producers; /* by name */
-    struct list holding;  /* producers with held sends, the longest waiting first */
     struct list waiting;  /* producers that are back, and wait for room before they are ready */
     struct list queued;   /* producers that wait to have the topic to themselves */
     struct producer *exclusive;
@@ -34,7 +44,6 @@ struct topic {
     struct timer lag; /* until a send that a fault delays is due */
 
     /* publish_rate.c */
-    struct throttle publish_throttle;
     struct timer throttled;
     int64_t charged_ms, times_throttled;
 
@@ -46,15 +55,6 @@ struct topic {
     struct map sequences; /* by producer name */
     int64_t sequences_expire_ms;
     struct map chunked; /* see chunked.h */
-
-    /* quota.c: the oldest entry of the backlog, looked up again once it may have changed */
-    bool backlog_known, has_backlog;
-    int64_t backlog_offset, backlog_stored_ms;
-
-    /* upkeep.c */
-    struct list due;
-    struct timer upkeep;
-    int64_t upkeep_offset; /* the managed ledger's end at the last one */
 
     /* retention.c */
     VEC(struct consumed) consumed;

@@ -91,23 +91,26 @@ enum producer_state {
 };
 
 struct producer {
+    /* Every send uses these; see producer_prefetch(). */
     enum producer_state state;
+    bool prepaid; /* the publish rate has been charged for the send that is arriving */
     struct topic *topic;
     const struct producer_sink *sink;
     void *client;
+    uint64_t id;
+    char *source; /* its cluster, if it is a replicator */
+    struct meter published;
+    VEC(struct send) held;
+    int64_t held_bytes;
+
     struct stream *stream;
-    uint64_t id, request_id, epoch;
+    uint64_t request_id, epoch;
     ProducerAccessMode mode;
     int64_t topic_epoch, schema_version;
     char *name;
     struct description *description;
-    char *source; /* its cluster, if it is a replicator */
     bool encrypted, may_move_subscriptions, gives_first_id;
-    struct meter published, chunked;
-
-    VEC(struct send) held;
-    int64_t held_bytes;
-    bool prepaid; /* the publish rate has been charged for the send that is arriving */
+    struct meter chunked;
     struct list holding, waiting;
     struct timer hold_timeout;
 };
@@ -128,6 +131,10 @@ void producer_disconnect(struct producer *producer);
 /* Closes a producer at its client's request. on_disconnect() follows once none of its sends is
  * held, which may be at once. */
 void producer_leave(struct producer *producer);
+
+/* Starts to bring what producer_send() reads into the CPU's cache. Among many topics little of it
+ * is there, and it can arrive while the message is being checked. */
+void producer_prefetch(const struct producer *producer);
 
 /* Appends the message, or holds it until the backlog and the publish rate have room, or disconnects
  * the producer. An error refuses this message alone. `txn` is 0 outside a transaction. */

@@ -153,6 +153,20 @@ static uint32_t origin_flags(const struct producer *producer, const MessageMetad
     return producer->source ? ENTRY_REPLICATED | (marker ? ENTRY_MARKER : 0) : 0;
 }
 
+static inline void prefetch(const void *memory, size_t size)
+{
+    const size_t line = 64;
+    for (size_t at = 0; at < size; at += line)
+        __builtin_prefetch((const char *)memory + at);
+    __builtin_prefetch((const char *)memory + size - 1);
+}
+
+void producer_prefetch(const struct producer *producer)
+{
+    prefetch(producer, offsetof(struct producer, stream));
+    prefetch(producer->topic, offsetof(struct topic, core.dispatcher));
+}
+
 enum err producer_send(struct producer *producer, struct send_id id, int64_t txn,
                        const struct message *message, struct error *error)
 {

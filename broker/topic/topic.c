@@ -152,6 +152,7 @@ static struct topic *topic_new(struct topic_host *host, struct family *family,
     list_init(&topic->holding);
     list_init(&topic->waiting);
     list_init(&topic->queued);
+    upkeep_now(topic);
 
     struct managed_ledger_config *config = managed_ledger_config(ml);
     config->on_commit = on_commit;

@@ -21,7 +21,8 @@ void upkeep_now(struct topic *topic)
 
 void upkeep_soon(struct topic *topic)
 {
-    timer_start_within(topic->host->env, &topic->upkeep, AFTER_CHANGE_MS);
+    if (!list_is_linked(&topic->due))
+        timer_start_within(topic->host->env, &topic->upkeep, AFTER_CHANGE_MS);
 }
 
 void upkeep_after_commit(struct topic *topic)

@@ -284,6 +284,7 @@ enum err handle_send(struct connection *connection, const struct frame *frame, s
         return error_set(error, ERR_BAD_REQUEST,
                          "SEND names producer %" PRIu64 ", which is not open", send->producer_id);
 
+    producer_prefetch(producer);
     struct message message;
     enum err err = message_parse(frame->message, connection->arena, &message, error);
     if (err && err != ERR_CHECKSUM)
