@@ -230,3 +230,23 @@ def test_the_command_line_works_against_pulsar(apache, unique):
     assert "two" in run("client", "--url", apache.url, "consume", topic, "-s", "s", "-n", "2")
     admin(f"topics delete-partitioned-topic {topic}")
     admin(f"namespaces delete {namespace}")
+
+
+@pytest.mark.parametrize("kind", ["Exclusive", "Failover -n 2", "Shared -n 3", "Key_Shared -n 3"])
+def test_perf_verifies_what_pulsar_delivers(apache, unique, tmp_path, kind):
+    def perf(line):
+        command = [BINARY, "perf", *line.split(), "--verify", "--json", "-u", apache.url, unique]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+    def summary(process):
+        try:
+            output = process.communicate(timeout=60)[0]
+        finally:
+            process.kill()
+        assert process.returncode == 0
+        return json.loads(output)
+
+    consumer = perf(f"consume -sp Earliest -m 3000 -st {kind} --ready-file {tmp_path / 'ready'}")
+    eventually((tmp_path / "ready").exists)
+    summary(perf("produce -r 0 -m 3000 -n 2 -bm 5 -mk random"))
+    assert summary(consumer)["verified"] == {"producers": 2, "payloads": 3000, "earlier": 0}
