@@ -18,6 +18,11 @@ bool platform_allocate(int file, int64_t allocated, int64_t more)
     return fallocate(file, FALLOC_FL_KEEP_SIZE, allocated, more) == 0;
 }
 
+bool platform_punch_hole(int file, int64_t offset, int64_t size)
+{
+    return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size) == 0;
+}
+
 void platform_uncache(int file)
 {
     posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);

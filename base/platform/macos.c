@@ -51,6 +51,11 @@ bool platform_allocate(int file, int64_t allocated, int64_t more)
     return fcntl(file, F_PREALLOCATE, &request) == 0;
 }
 
+bool platform_punch_hole(int file, int64_t offset, int64_t size)
+{
+    return fcntl(file, F_PUNCHHOLE, &(fpunchhole_t){.fp_offset = offset, .fp_length = size}) == 0;
+}
+
 void platform_uncache(int file)
 {
     struct stat status;

@@ -21,6 +21,9 @@ extern const struct platform platform;
  * false, with errno set, if it cannot. */
 bool platform_allocate(int file, int64_t allocated, int64_t more);
 
+/* Gives the disk space under a part of a file back. That part then reads as zeros. */
+bool platform_punch_hole(int file, int64_t offset, int64_t size);
+
 /* Takes a synced file out of the page cache, so that the next read of it goes to the disk. */
 void platform_uncache(int file);
 

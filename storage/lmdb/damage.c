@@ -24,8 +24,8 @@ void damage_stop(const char *path, const char *cause)
     log_fatal("%s", error.message);
 }
 
-/* A read of the map faults if the file was cut short, the disk cannot read a sector, or a page
- * points past the end. And a bad page that the start did not check can make LMDB crash anywhere.
+/* A read of the map faults if the file was cut short, or the disk cannot read a sector. And a page
+ * that goes bad after it was checked can make LMDB crash anywhere.
  * A signal handler has no argument, hence the one global: the process has one store with a name,
  * and in a test the first is watched. */
 static const int crashes[] = {SIGBUS, SIGSEGV, SIGABRT};

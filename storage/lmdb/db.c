@@ -6,6 +6,7 @@
 #include "storage/lmdb/pages.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,9 +14,6 @@ _Static_assert(MDB_VERSION_MAJOR == 0, "LMDB 1.0 has another file format");
 
 #define SMALLEST_MAP (64 * MIB)
 #define MOST_TOUCHED (64 * MIB)
-
-/* The trees of some 400 MB of messages. More would make the start grow with the backlog. */
-#define MOST_SCANNED_PAGES 256
 
 static enum err cannot_open(const struct db *db, int status, struct error *error)
 {
@@ -38,90 +36,92 @@ int lmdb_open(const char *path, unsigned flags, MDB_env **env)
     }
 }
 
-static MDB_val format_key(void)
-{
-    return (MDB_val){strlen(FORMAT_KEY), FORMAT_KEY};
-}
-
 /* A scan has checked the version. It is 0 in a new store. */
-static int format_in(MDB_txn *txn, MDB_dbi *root)
+static int format_in(const struct db *db, MDB_txn *txn)
 {
-    MDB_val key = format_key();
-    MDB_val value;
-    INVARIANT(mdb_dbi_open(txn, NULL, 0, root) == 0);
-    return mdb_get(txn, *root, &key, &value) == 0 ? (int)bytes_peek(value.mv_data, 4) : 0;
+    MDB_val key = name_key(FORMAT_KEY), value;
+    bool found = mdb_get(txn, db->list_of_tables, &key, &value) == 0;
+    return found ? (int)bytes_peek(value.mv_data, 4) : 0;
 }
 
-int db_stamp_format(const struct db *db, MDB_txn *txn)
-{
-    MDB_dbi root;
-    MDB_val key = format_key();
-    uint8_t version[4];
-    if (db->format == FORMAT_VERSION || format_in(txn, &root) == FORMAT_VERSION)
-        return 0;
-    bytes_put(&(uint8_t *){version}, FORMAT_VERSION, sizeof(version));
-    return mdb_put(txn, root, &key, &(MDB_val){sizeof(version), version}, 0);
-}
-
+/* Only a new store is written to. */
 static int open_tables(struct db *db)
 {
     MDB_txn *txn;
     int status = mdb_txn_begin(db->env, NULL, 0, &txn);
     if (status != 0)
         return status;
-    db->format = format_in(txn, &(MDB_dbi){0});
-    if (db->format == 0) {
-        status = db_stamp_format(db, txn);
-        db->format = FORMAT_VERSION;
-    }
+    INVARIANT(mdb_dbi_open(txn, NULL, 0, &db->list_of_tables) == 0);
+    int found = format_in(db, txn);
+    db->format = found ?: FORMAT_VERSION;
+    db->has_new_format = found == FORMAT_VERSION;
+    atomic_store(&db->audited, !found);
     for (int table = 0; table < TABLE_COUNT && status == 0; table++)
         status = mdb_dbi_open(txn, table_name(table), MDB_CREATE, &db->tables[table]);
     if (status != 0) {
         mdb_txn_abort(txn);
         return status;
     }
-    return db_end_writing(db, txn);
+    return found ? db_end_writing(db, txn) : db_seal_and_commit(db, txn, &db->digests);
 }
 
-/* LMDB does not say where its map is. But a short value lies inside a page of the map, and every
- * page starts with its own number. */
+/* LMDB does not say where its map is. But the list of tables is short and lies at the end of its
+ * page, and every page starts with its own number. */
 static void locate_map(struct db *db)
 {
     MDB_txn *txn;
-    MDB_dbi root;
-    MDB_stat stat;
-    MDB_envinfo info;
-    MDB_val key = format_key();
-    MDB_val value;
+    MDB_val key = name_key(FORMAT_KEY), value;
     INVARIANT(mdb_txn_begin(db->env, NULL, MDB_RDONLY, &txn) == 0);
-    INVARIANT(mdb_dbi_open(txn, NULL, 0, &root) == 0 && mdb_get(txn, root, &key, &value) == 0);
-    INVARIANT(mdb_env_stat(db->env, &stat) == 0 && mdb_env_info(db->env, &info) == 0);
-
-    db->page_size = stat.ms_psize;
-    char *page = (char *)value.mv_data - (uintptr_t)value.mv_data % stat.ms_psize;
+    INVARIANT(mdb_get(txn, db->list_of_tables, &key, &value) == 0);
+    uint8_t *page = (uint8_t *)value.mv_data - (uintptr_t)value.mv_data % PAGE_SIZE_OF_NEW +
+                    PAGE_SIZE_OF_NEW - db->page_size;
     size_t number;
     memcpy(&number, page, sizeof(number));
-    if (stat.ms_psize <= (size_t)sysconf(_SC_PAGESIZE) && number <= info.me_last_pgno) {
-        char *map = page - number * stat.ms_psize;
-        if (((const struct file_header *)map)->magic == LMDB_MAGIC) {
-            db->map = map;
-            db->map_size = info.me_mapsize;
-        }
-    }
+    db->map = page - number * db->page_size;
+    INVARIANT(((const struct file_header *)(void *)db->map)->magic == LMDB_MAGIC);
     mdb_txn_abort(txn);
 }
 
 enum err db_map(struct db *db, unsigned flags, struct error *error)
 {
+    MDB_stat stat;
+    MDB_envinfo info;
     int status = lmdb_open(db->path, flags, &db->env);
     if (status != 0)
         return cannot_open(db, status, error);
+    INVARIANT(mdb_env_stat(db->env, &stat) == 0 && mdb_env_info(db->env, &info) == 0 &&
+              mdb_env_get_fd(db->env, &db->file) == 0);
+    db->page_size = stat.ms_psize;
+    db->map_size = info.me_mapsize;
     space_open(db);
     status = open_tables(db);
     if (status != 0)
         return cannot_open(db, status, error);
     locate_map(db);
     return OK;
+}
+
+/* LMDB would give an empty file the kernel's page size, but keeps that of any headers it finds. */
+enum err db_map_new(struct db *db, unsigned flags, struct error *error)
+{
+    uint8_t pages[HEADER_PAGES][PAGE_SIZE_OF_NEW] = {0};
+    for (size_t slot = 0; slot < HEADER_PAGES; slot++) {
+        struct file_header header = {
+            .page = {slot, .kind = PAGE_HEADER},
+            .magic = LMDB_MAGIC,
+            .version = LMDB_FILE_VERSION,
+            .free = {PAGE_SIZE_OF_NEW, MDB_INTEGERKEY, .root = NO_PAGE},
+            .main = {.root = NO_PAGE},
+            .last_page = HEADER_PAGES - 1,
+        };
+        memcpy(pages[slot], &header, sizeof(header));
+    }
+    db->file = open(db->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (db->file < 0)
+        return cannot_open(db, errno, error);
+    int status = db_write_at(db, 0, pages, sizeof(pages));
+    close(db->file);
+    return status == 0 ? db_map(db, flags, error) : cannot_open(db, status, error);
 }
 
 static enum err create(struct db *db, const char *folder, struct error *error)
@@ -136,9 +136,11 @@ static enum err create(struct db *db, const char *folder, struct error *error)
  * restored may have left it in the page cache alone. */
 static enum err reopen(struct db *db, const char *folder, struct error *error)
 {
-    TRY(scan_briefly(db->path, MOST_SCANNED_PAGES, error));
+    TRY(scan_briefly(db->path, error));
     folder_remove_draft(folder);
     TRY(db_map(db, 0, error));
+    if (!db->has_new_format)
+        TRY(db_audit(db, error));
     int status = mdb_env_sync(db->env, true);
     return status == 0 ? file_sync_folder(folder, error) : cannot_open(db, status, error);
 }
@@ -161,7 +163,7 @@ static enum err open_private(struct db *db, struct error *error)
                          "Cannot create %s: %s. TMPDIR says where a temporary store goes", folder,
                          strerror(errno));
     db->path = folder_store_path(folder);
-    enum err err = db_map(db, MDB_NOSYNC, error);
+    enum err err = db_map_new(db, MDB_NOSYNC, error);
     SCRATCH_TEXT(readers) = text_format("%s-lock", db->path);
     unlink(readers);
     unlink(db->path);
@@ -171,11 +173,18 @@ static enum err open_private(struct db *db, struct error *error)
     return err;
 }
 
+struct db *db_new(char *path)
+{
+    struct db *db = NEW(struct db);
+    db->path = path;
+    db->lock = -1;
+    pthread_mutex_init(&db->header_lock, NULL);
+    return db;
+}
+
 enum err db_open(const char *folder, struct db **db, struct error *error)
 {
-    *db = NEW(struct db);
-    (*db)->path = folder ? folder_store_path(folder) : NULL;
-    (*db)->lock = -1;
+    *db = db_new(folder ? folder_store_path(folder) : NULL);
     enum err err = folder ? open_in(*db, folder, error) : open_private(*db, error);
     if (err) {
         db_close(*db);
@@ -191,6 +200,7 @@ void db_close(struct db *db)
         mdb_env_close(db->env);
     if (db->lock >= 0)
         close(db->lock);
+    pthread_mutex_destroy(&db->header_lock);
     free(db->path);
     free(db);
 }
@@ -205,21 +215,64 @@ int db_format(const struct db *db)
     return db->format;
 }
 
-/* LMDB lists its readers as text: a process, a thread and a commit, or a dash for none. */
-static int note_outsider(const char *line, void *found)
+int db_write_at(const struct db *db, int64_t offset, const void *bytes, size_t size)
 {
-    long pid = strtol(line, NULL, 10);
-    *(bool *)found |= pid > 0 && pid != getpid() && !strchr(line, '-');
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote =
+            pwrite(db->file, (const char *)bytes + done, size - done, offset + (int64_t)done);
+        if (wrote < 0 && errno != EINTR)
+            return errno;
+        done += max(wrote, 0);
+    }
     return 0;
+}
+
+int db_sync(const struct db *db)
+{
+    return mdb_env_sync(db->env, false);
+}
+
+size_t db_last_commit(const struct db *db)
+{
+    MDB_envinfo info;
+    mdb_env_info(db->env, &info);
+    return info.me_last_txnid;
+}
+
+struct readers {
+    bool any_outsider;
+    size_t oldest;
+};
+
+/* LMDB lists its readers as text: a process, a thread and a commit, or a dash for none. */
+static int note_reader(const char *line, void *context)
+{
+    struct readers *readers = context;
+    long pid = strtol(line, NULL, 10);
+    if (pid > 0 && !strchr(line, '-')) {
+        readers->any_outsider |= pid != getpid();
+        readers->oldest = min(readers->oldest, strtoll(strrchr(line, ' '), NULL, 10));
+    }
+    return 0;
+}
+
+static struct readers readers_of(const struct db *db)
+{
+    struct readers readers = {.oldest = db_last_commit(db)};
+    /* A backup that was killed is still listed. */
+    mdb_reader_check(db->env, NULL);
+    mdb_reader_list(db->env, note_reader, &readers);
+    return readers;
+}
+
+size_t db_oldest_snapshot(const struct db *db)
+{
+    return readers_of(db).oldest;
 }
 
 bool db_is_pinned(const struct db *db)
 {
-    bool found = false;
-    /* A backup that was killed is still listed. */
-    mdb_reader_check(db->env, NULL);
-    mdb_reader_list(db->env, note_outsider, &found);
-    return found;
+    return readers_of(db).any_outsider;
 }
 
 void db_release_pages(struct db *db)

@@ -7,7 +7,7 @@
 struct db;
 
 /* Creates the folder and the store if need be. Refuses, untouched, a store that is in use, of a
- * newer format, or that scan_briefly() finds damaged.
+ * newer format, or that scan_briefly() finds damaged. One of an older format is checked whole.
  *
  * A NULL `folder` gives a new store that is never synced. Its files lose their names at once, so
  * nothing else can open them, and they go with the process however that ends. */
@@ -24,7 +24,11 @@ int db_format(const struct db *db);
 bool db_is_pinned(const struct db *db);
 
 /* On the writer's thread: applies the batch whole, and returns once it is synced. After
- * ERR_DISK_FULL the store is as it was before, and can be written to again. */
+ * ERR_DISK_FULL the store is as it was before, and can be written to again.
+ *
+ * The first, even of an empty batch, reads the trees that the start has left out, which are about
+ * a 400th of the backlog. If they are damaged, it logs that and rebuilds them. So does the first
+ * after a view has met a bad page. */
 enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error);
 
 /* Replaces all that `to` holds by what `from` does, in one commit. Nothing else may be writing. */
@@ -35,15 +39,22 @@ struct db_space {
     int64_t reserve;   /* of those, what is not for new messages */
     int64_t floor;     /* of that, what is for deleting alone, which takes free pages too */
     int64_t used;
+    int64_t returnable; /* what db_return_space() would give back, or 0 if that is little */
 };
 
-/* Looks at the disk. This and the next are for the writer's thread, or for any while that rests. */
+/* Looks at the disk. This and the next two are for the writer's thread, or for any while that
+ * rests. */
 struct db_space db_space(struct db *db);
 
 /* Has the file system set aside three floors for the store, and what its free pages lack of
  * `needed` bytes. Another program that fills the disk then cannot take those. Returns the
  * space that the last commit, and this, have left. */
 struct db_space db_allocate_ahead(struct db *db, int64_t needed);
+
+/* One bounded step of giving the file system back what the store has beyond twice the latest
+ * `needed`. Repeat it while it leaves `*more` set. Commits may come in between. The first step
+ * makes an empty commit, and only that can fail, and never for a full disk. */
+enum err db_return_space(struct db *db, bool *more, struct error *error);
 
 /* Unmaps the pages that were read, so that they stop counting as resident. Any thread. */
 void db_release_pages(struct db *db);
@@ -61,7 +72,8 @@ struct db_item {
     struct slice value;
 };
 
-/* The first item of the table from `key` on, and the last one that has its `major`. */
+/* The first item of the table from `key` on, and the last one that has its `major`. Either
+ * stops the process at a bad page, which only the index and the data can have. */
 bool db_seek(struct db_view *view, struct key key, struct db_item *item);
 bool db_last(struct db_view *view, enum table table, int64_t major, struct db_item *item);
 
@@ -71,6 +83,6 @@ enum err db_each_record(struct db_view *view, enum table table, int64_t major,
                                           struct error *error),
                         void *context, struct error *error);
 
-/* Copies part of a stream. False if any of it is missing. */
+/* Copies part of a stream. False if any of it is missing, or is behind a bad page. */
 bool db_read(struct db_view *view, enum table table, int64_t major, int64_t offset, size_t size,
              uint8_t *out);

@@ -163,11 +163,9 @@ void folder_remove_draft(const char *folder)
 
 enum err db_open_draft(const char *folder, struct db **draft, struct error *error)
 {
-    *draft = NEW(struct db);
-    (*draft)->path = draft_path(folder);
-    (*draft)->lock = -1;
+    *draft = db_new(draft_path(folder));
     folder_remove_draft(folder);
-    enum err err = db_map(*draft, MDB_NOSYNC | MDB_NOLOCK, error);
+    enum err err = db_map_new(*draft, MDB_NOSYNC | MDB_NOLOCK, error);
     if (err) {
         db_discard(*draft);
         *draft = NULL;

@@ -4,35 +4,54 @@
 #include "base/bytes.h"
 #include "storage/lmdb/damage.h"
 #include "storage/lmdb/db.h"
+#include "storage/lmdb/seal.h"
 
 #include <lmdb.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #define KEY_SIZE 16
 #define FORMAT_KEY "format"
+#define FREE_LIST_DBI 0
 
 /* Address space only: the file grows as it is filled. */
 #define LARGEST_MAP (4096 * GIB)
 
 struct db {
     MDB_env *env;
-    MDB_dbi tables[TABLE_COUNT];
+    MDB_dbi list_of_tables, tables[TABLE_COUNT];
     char *path;
+    int file; /* LMDB's */
     int lock; /* on the folder, or -1 */
     int64_t page_size;
-    int format; /* as found at the opening */
+    int format;          /* as found at the opening */
+    bool has_new_format; /* by now */
+
+    atomic_bool audited;         /* LMDB may be handed any page */
+    struct digests digests;      /* of the latest commit, once it is audited */
+    size_t retired;              /* likewise */
+    pthread_mutex_t header_lock; /* keeps views from beginning while a header is replaced */
 
     /* space.c */
     int64_t used, file_size, scattered;
+    int64_t overhead;  /* what the free list itself takes */
     int64_t allocated; /* where the disk's blocks for the file end, which may be beyond the file */
     int64_t largest;   /* what the file may grow to, whatever the disk holds */
-    bool over_quota;   /* the file system has room, and gives the store no more of it */
+    int64_t disk_block;
+    bool over_quota; /* the file system has room, and gives the store no more of it */
+    int64_t needed;  /* by the next commits */
     struct db_space space;
     int64_t recently_free[3]; /* bytes, after the latest commits */
+    struct {
+        int64_t position; /* the page that it has come to, or 0 */
+        size_t since;     /* the oldest snapshot when it began */
+        int64_t stuck;    /* bytes that it could not return */
+    } returning;
 
-    void *map; /* where LMDB has mapped the file */
+    uint8_t *map; /* where LMDB has mapped the file */
     size_t map_size;
-    atomic_size_t touched; /* bytes of it brought in since db_release_pages() */
+    atomic_size_t readable; /* the file is known to have so many bytes */
+    atomic_size_t touched;  /* bytes of it brought in since db_release_pages() */
 };
 
 struct packed_key {
@@ -73,21 +92,69 @@ static inline bool status_is_damage(int status)
            status == MDB_PAGE_FULL || status == MDB_INCOMPATIBLE;
 }
 
-/* Maps the file at `db->path`, with these flags of LMDB's, and opens or creates its tables. */
-enum err db_map(struct db *db, unsigned flags, struct error *error);
+static inline MDB_val name_key(const char *name)
+{
+    return (MDB_val){strlen(name), (char *)name};
+}
 
-/* Gives the store this release's format, if it has an older one. Returns LMDB's status. */
-int db_stamp_format(const struct db *db, MDB_txn *txn);
+/* db.c */
+
+/* It takes `path`. */
+struct db *db_new(char *path);
+
+/* Each maps the file at `db->path`, with these flags of LMDB's. The second creates it first. */
+enum err db_map(struct db *db, unsigned flags, struct error *error);
+enum err db_map_new(struct db *db, unsigned flags, struct error *error);
 
 /* Creates an environment and opens it. Returns LMDB's status. */
 int lmdb_open(const char *path, unsigned flags, MDB_env **env);
+
+/* Each acts on the file without LMDB, and returns a status like LMDB's. */
+int db_write_at(const struct db *db, int64_t offset, const void *bytes, size_t size);
+int db_sync(const struct db *db);
+
+size_t db_last_commit(const struct db *db);
+
+/* The commit that the oldest reader of any process has, or else the last. */
+size_t db_oldest_snapshot(const struct db *db);
+
+/* Counts mapped bytes that were read, and releases them all once they are many. */
+void db_touch(struct db *db, size_t size);
+
+/* damage.c */
 
 /* Until fault_unwatch(), a crash names this store and the way to recover it. */
 void fault_watch(struct db *db);
 void fault_unwatch(struct db *db);
 
-/* Counts mapped bytes that were read, and releases them all once they are many. */
-void db_touch(struct db *db, size_t size);
+/* lookup.c */
+
+enum aim {
+    AIM_AT,
+    AIM_FROM,   /* the first item from the key on */
+    AIM_BEFORE, /* the one in front of that */
+};
+
+enum lookup {
+    LOOKUP_FOUND,
+    LOOKUP_NONE,
+    LOOKUP_DAMAGED,
+};
+
+enum lookup lookup(struct db *db, size_t root, struct key key, enum aim aim, struct db_item *item);
+
+/* audit.c */
+
+/* Checks every tree unless that is done, and mends what can be. For the writer's thread. */
+enum err db_audit(struct db *db, struct error *error);
+
+/* writer.c */
+
+/* Commits a write transaction that leaves the tables with these digests, in this release's format.
+ * Returns LMDB's status. */
+int db_seal_and_commit(struct db *db, MDB_txn *txn, const struct digests *digests);
+
+/* space.c */
 
 /* Notes what bounds a file that has just been mapped. */
 void space_open(struct db *db);
@@ -100,3 +167,12 @@ int db_end_writing(struct db *db, MDB_txn *txn);
 
 /* The error for a write that has failed with this status of LMDB's. */
 enum err db_write_failed(struct db *db, int status, struct error *error);
+
+/* holes.c */
+
+/* Punches some of the spare pages from `*position` on, and moves that. Returns whether to go on. */
+bool holes_punch(struct db *db, int64_t front_size, int64_t *position);
+
+/* Takes the holes out of the free list, after a write has found the disk full. It leaves `error`
+ * alone if there are none. */
+enum err holes_retire(struct db *db, bool *any, struct error *error);

@@ -4,9 +4,13 @@
 #include "storage/lmdb/scan.h"
 
 #define LMDB_MAGIC 0xbeefc0de
+#define LMDB_FILE_VERSION 1
 #define HEADER_PAGES 2
 #define NO_PAGE SIZE_MAX
 #define DEEPEST_TREE 32
+
+/* The sizes of blocks are made for it. Older stores have the kernel's page size, up to 32 KiB. */
+#define PAGE_SIZE_OF_NEW (4 * KIB)
 
 enum page_kind {
     PAGE_BRANCH = 1,
@@ -49,6 +53,13 @@ enum node_flag {
     NODE_TREE = 2,
 };
 
+/* The key follows, and in a leaf the value. */
+struct node_head {
+    uint32_t low;  /* the value's size, or the child's number */
+    uint16_t high; /* the flags, or more of that number */
+    uint16_t key_size;
+};
+
 struct node {
     const uint8_t *key, *value;
     size_t key_size, value_size;
@@ -62,17 +73,45 @@ static inline int64_t pages_for(int64_t value_size, int64_t page_size)
     return ((int64_t)sizeof(struct page) + value_size + page_size - 1) / page_size;
 }
 
+/* The broker finds its way in these by itself, and can rebuild them. */
+static inline bool table_is_mendable(enum table table)
+{
+    return table == TABLE_INDEX || table == TABLE_DATA;
+}
+
+static inline bool could_be_block(enum table table, int64_t size)
+{
+    return size <= block_size(table) && (table != TABLE_INDEX || size % ROW_SIZE == 0);
+}
+
+static inline bool scan_lists(const struct scan *scan, enum table table)
+{
+    return scan->depth == SCAN_ALL || (scan->depth == SCAN_BLOCKS && table_is_mendable(table));
+}
+
 /* page.c */
 
-/* A branch or a leaf that knows its own number, which the caller frees. Otherwise NULL. */
+/* Whether it is a branch or a leaf that knows its own number. */
+bool page_is_of_tree(const struct page *page, size_t number);
+
+/* Such a page, which the caller frees. Otherwise NULL. */
 struct page *page_read(const struct scan *scan, size_t number);
-size_t page_node_count(const struct scan *scan, const struct page *page);
+
+/* The same for a page with a damaged head, if its nodes make a well-formed page of that kind. */
+struct page *page_recover(const struct scan *scan, size_t number, enum page_kind kind);
+
+size_t page_node_count(int64_t page_size, const struct page *page);
 
 /* False if the node does not lie within the page. */
-bool page_node(const struct scan *scan, const struct page *page, size_t index, struct node *node);
+bool page_node(int64_t page_size, const struct page *page, size_t index, struct node *node);
+struct key node_key(enum table table, const struct node *node);
 
 /* Whether the nodes fill the page's end exactly. */
-bool page_is_well_formed(const struct scan *scan, const struct page *page);
+bool page_is_well_formed(int64_t page_size, const struct page *page);
+
+/* The value under a name in the list of tables, if it has these flags and this size. */
+uint8_t *page_named_value(int64_t page_size, struct page *page, const char *name, uint16_t flags,
+                          size_t size);
 
 /* Where a leaf's value is, or -1 if it is not all within the file. */
 int64_t node_value_offset(const struct scan *scan, const struct page *page,
@@ -80,6 +119,31 @@ int64_t node_value_offset(const struct scan *scan, const struct page *page,
 
 /* The length of the run at `number`, or 0 if that is not the head of one. */
 int64_t page_run(const struct scan *scan, size_t number);
+
+/* snapshot.c */
+
+/* What one header leads to. */
+struct snapshot {
+    struct file_header header;
+    bool valid;
+    size_t witnessed; /* the commit that the header's page knows to have been synced, or 0 */
+    size_t commit;    /* by the pages that the header leads to */
+    int64_t format;
+    bool sealed;
+    struct seal seal;
+    struct tree tables[TABLE_COUNT];
+    bool has_tables;
+};
+
+/* Also finds the size of the file's pages. */
+void snapshots_read_headers(struct scan *scan, struct snapshot both[HEADER_PAGES]);
+void snapshot_read_tables(const struct scan *scan, struct snapshot *snapshot);
+
+/* Every commit but the first leaves its number as the last key of the free list. */
+size_t commit_by_free_list(const struct scan *scan, const struct file_header *header);
+
+/* Reports what is wrong with the two, and returns the latest that is of use, or NULL. */
+const struct snapshot *snapshot_choose(const struct scan *scan, const struct snapshot *both);
 
 /* tree.c */
 
@@ -89,10 +153,12 @@ int64_t page_run(const struct scan *scan, size_t number);
 /* When two items have one key, the more trusted stays. */
 enum trust {
     TRUST_STALE,     /* in a page that is said to be free */
-    TRUST_MISPLACED, /* outside its parent's range */
+    TRUST_MISPLACED, /* out of order, or not of its table */
     TRUST_ORPHAN,    /* in a leaf that no tree leads to */
     TRUST_FULL,
 };
+
+bool tree_has_right_flags(int which, const struct tree *tree);
 
 /* Notes the tree's pages and items, and returns whether it is whole. */
 bool tree_walk(struct scan *scan, int which, const struct tree *tree);
@@ -107,4 +173,12 @@ void items_forget_stale(struct scan *scan, enum table table);
 void items_sort(struct scan *scan, enum table table);
 
 /* scan.c */
+
 void scan_damage(const struct scan *scan, const char *format, ...) PRINTF(2, 3);
+
+/* An `on_damage` that keeps the most telling finding in a zeroed struct error. */
+void scan_keep_first(void *error, const char *what);
+
+/* These are scan_open() and scan_close() for a `file` that the caller has open. */
+enum err scan_file(struct scan *scan, struct snapshot *chosen, struct error *error);
+void scan_forget(struct scan *scan);

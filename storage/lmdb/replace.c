@@ -27,12 +27,14 @@ static int copy_tables(struct db *to, const struct db *from, MDB_txn *reading)
         mdb_txn_abort(writing);
         return status;
     }
-    return db_end_writing(to, writing);
+    return db_seal_and_commit(to, writing, &from->digests);
 }
 
 enum err db_replace(struct db *to, struct db *from, struct error *error)
 {
     MDB_txn *reading;
+    TRY(db_audit(from, error));
+    TRY(db_audit(to, error));
     int status = mdb_txn_begin(from->env, NULL, MDB_RDONLY, &reading);
     if (status == 0) {
         status = copy_tables(to, from, reading);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/seqset.h"
 #include "storage/format/layout.h"
+#include "storage/lmdb/seal.h"
 
 /* A key, and where in the file its value is. */
 struct scan_item {
@@ -14,6 +15,13 @@ struct scan_item {
     uint32_t size;
     bool sound;    /* a record matches its checksum. Blocks have none, and count as sound */
     uint8_t trust; /* the scan's own */
+};
+
+enum scan_depth {
+    SCAN_ALL,     /* reads the head of every block too, and lists every item */
+    SCAN_RECORDS, /* leaves out the index, the data and the free list */
+    SCAN_TREES,   /* reads every tree, but no block */
+    SCAN_BLOCKS,  /* does the same, and lists the items of the index and the data */
 };
 
 struct scan {
@@ -29,9 +37,11 @@ struct scan {
     VEC(struct scan_item) items[TABLE_COUNT]; /* ascending */
 
     /* The rest is the scan's. */
-    bool brief;
-    size_t most_pages;
+    enum scan_depth depth;
     struct seqset used, free;
+    struct seqset contested; /* used more than once */
+    struct digests digests;
+    size_t unsound_records;
 };
 
 /* Walks every tree, accounts for every page, and lists all the items that can still be found.
@@ -40,9 +50,8 @@ struct scan {
 enum err scan_open(struct scan *scan, struct error *error);
 void scan_close(struct scan *scan);
 
-/* For a start, which fails at any damage. It leaves out the free list, the index and the data if
- * their trees have more than `most_pages` each, and reads no block. */
-enum err scan_briefly(const char *path, size_t most_pages, struct error *error);
+/* For a start, which fails at any damage. It reads nothing that grows with the backlog. */
+enum err scan_briefly(const char *path, struct error *error);
 
 /* The items that share `major`. */
 struct scan_range {

@@ -1,4 +1,4 @@
-/* How much more the store can take, and keeping some of the disk for it. */
+/* How much more the store can take, keeping some of the disk for it, and giving back the rest. */
 #include "storage/lmdb/internal.h"
 
 #include "base/log.h"
@@ -19,30 +19,48 @@
 /* Allocating ahead leaves this much of the disk, for a log or a ready file. */
 #define LEFT_TO_OTHERS (256 * KIB)
 
-static int file_of(const struct db *db)
-{
-    int file;
-    INVARIANT(mdb_env_get_fd(db->env, &file) == 0);
-    return file;
-}
+/* Less is not worth what it costs to write to holes again. */
+#define WORTH_RETURNING (16 * MIB)
 
-/* A write that has failed part of the way leaves its blocks with the file too. */
-static void note_allocated(struct db *db)
+static struct stat status_of(const struct db *db)
 {
     struct stat status;
-    if (fstat(file_of(db), &status) == 0)
-        db->allocated = status.st_blocks * S_BLKSIZE;
+    INVARIANT(fstat(db->file, &status) == 0);
+    return status;
 }
 
+static int64_t on_disk(const struct db *db)
+{
+    return status_of(db).st_blocks * S_BLKSIZE;
+}
+
+/* With holes in the file, `allocated` starts too low. What lies beyond it then passes for free
+ * pages that are on the disk, so the total is right all the same. */
 void space_open(struct db *db)
 {
-    MDB_envinfo info;
     struct rlimit limit;
-    mdb_env_info(db->env, &info);
-    db->largest = (int64_t)info.me_mapsize;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < info.me_mapsize)
+    struct statvfs disk;
+    db->largest = (int64_t)db->map_size;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < db->map_size)
         db->largest = (int64_t)limit.rlim_cur;
-    note_allocated(db);
+    db->allocated = on_disk(db);
+    db->disk_block = fstatvfs(db->file, &disk) == 0 ? (int64_t)disk.f_frsize : 0;
+}
+
+static int64_t free_bytes(const struct db *db)
+{
+    return max(db->file_size - db->used - db->overhead, 0);
+}
+
+/* What is set aside beyond the end of the file. */
+static int64_t tail_bytes(const struct db *db)
+{
+    return max(db->allocated - db->file_size, 0);
+}
+
+static int64_t hole_bytes(const struct db *db)
+{
+    return clamp(db->file_size + tail_bytes(db) - on_disk(db), 0, free_bytes(db));
 }
 
 /* While a backup reads, pages that are freed cannot be used again. */
@@ -53,6 +71,7 @@ static bool is_pinned(const struct db *db, int64_t growth)
 
 struct disk {
     int64_t size, free;
+    int64_t unused; /* what the store can have of it, beyond the pages that it has */
     int64_t growth; /* how far the file can still grow */
 };
 
@@ -60,12 +79,12 @@ static struct disk measure_disk(const struct db *db)
 {
     struct statvfs status;
     struct disk disk = {.size = db->largest, .free = db->largest};
-    if (fstatvfs(file_of(db), &status) == 0 && status.f_blocks > 0) {
+    if (fstatvfs(db->file, &status) == 0 && status.f_blocks > 0) {
         disk.size = min(disk.size, status.f_blocks * status.f_frsize);
         disk.free = min(disk.free, status.f_bavail * status.f_frsize);
     }
-    int64_t end = max(db->allocated, db->file_size) + (db->over_quota ? 0 : disk.free);
-    disk.growth = min(end, db->largest) - db->file_size;
+    disk.unused = tail_bytes(db) + (db->over_quota ? 0 : disk.free);
+    disk.growth = min(disk.unused, db->largest - db->file_size);
     return disk;
 }
 
@@ -77,21 +96,55 @@ void space_warn_if_bounded(const struct db *db)
                  db->largest / MIB);
 }
 
-static int64_t free_bytes(const struct db *db)
+/* The free pages that LMDB can use and that need nothing of the disk. */
+static int64_t ready_bytes(const struct db *db, int64_t holes)
 {
-    return max(db->file_size - db->used, 0);
+    return free_bytes(db) - max(db->scattered, holes);
+}
+
+static int64_t tail_needed(const struct db *db, int64_t holes)
+{
+    return 3 * db->space.floor + max(db->needed - ready_bytes(db, holes), 0);
+}
+
+/* With a quarter to spare, the next commits need not ask again. */
+static int64_t tail_wanted(const struct db *db, int64_t holes)
+{
+    return tail_needed(db, holes) * 5 / 4;
+}
+
+/* What stays of the free pages. LMDB holds those of the last commits back, hence twice. */
+static int64_t front_wanted(const struct db *db)
+{
+    return db->space.floor + 2 * db->needed;
+}
+
+static int64_t excess(const struct db *db, int64_t holes)
+{
+    return max(free_bytes(db) - holes - front_wanted(db), 0) +
+           max(tail_bytes(db) - tail_wanted(db, holes), 0);
+}
+
+/* A hole takes its room from the disk, as the file's growth does. */
+static int64_t available(const struct db *db, struct disk disk, int64_t holes)
+{
+    if (is_pinned(db, disk.growth))
+        return disk.growth;
+    int64_t listed = free_bytes(db) - max(db->scattered, (int64_t)db->retired * db->page_size);
+    return min(disk.unused + ready_bytes(db, holes), disk.growth + listed);
 }
 
 static void update_space(struct db *db, struct disk disk)
 {
-    int64_t reserve = min(DISK_RESERVE, disk.size / 4);
-    db->space = (struct db_space){
-        .available =
-            disk.growth + (is_pinned(db, disk.growth) ? 0 : free_bytes(db) - db->scattered),
-        .reserve = reserve,
-        .floor = min(LEAST_FLOOR + db->used / 8, min(MOST_FLOOR, reserve / 4)),
-        .used = db->used,
-    };
+    int64_t holes = hole_bytes(db);
+    db->space.available = available(db, disk, holes);
+    db->space.reserve = min(DISK_RESERVE, disk.size / 4);
+    db->space.floor = min(LEAST_FLOOR + db->used / 8, min(MOST_FLOOR, db->space.reserve / 4));
+    db->space.used = db->used;
+
+    db->returning.stuck = min(db->returning.stuck, excess(db, holes));
+    int64_t returnable = excess(db, holes) - db->returning.stuck;
+    db->space.returnable = returnable >= WORTH_RETURNING ? returnable : 0;
 }
 
 struct db_space db_space(struct db *db)
@@ -122,43 +175,102 @@ static void note_commit(struct db *db, int64_t file_size)
     update_space(db, disk);
 }
 
+static int64_t bytes_of(const struct db *db, MDB_txn *txn, MDB_dbi table)
+{
+    MDB_stat stat = {0};
+    mdb_stat(txn, table, &stat);
+    return (int64_t)(stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages) *
+           db->page_size;
+}
+
 /* Only the transaction knows the tables' sizes, and only after it does LMDB tell the file's. */
 int db_end_writing(struct db *db, MDB_txn *txn)
 {
-    MDB_stat stat = {0};
-    int64_t pages = 0;
+    int64_t used = 0, overhead = bytes_of(db, txn, FREE_LIST_DBI);
     for (int table = 0; table < TABLE_COUNT; table++)
-        if (mdb_stat(txn, db->tables[table], &stat) == 0)
-            pages += stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
+        used += bytes_of(db, txn, db->tables[table]);
     int status = mdb_txn_commit(txn);
     /* LMDB writes the commit's header with O_DSYNC. */
     if (status == 0 && !platform.dsync_is_durable)
-        status = mdb_env_sync(db->env, false);
+        status = db_sync(db);
     if (status == 0) {
         MDB_envinfo info;
         mdb_env_info(db->env, &info);
-        db->used = pages * stat.ms_psize;
-        note_commit(db, (int64_t)(info.me_last_pgno + 1) * stat.ms_psize);
+        db->used = used;
+        db->overhead = overhead;
+        note_commit(db, (int64_t)(info.me_last_pgno + 1) * db->page_size);
     }
     return status;
 }
 
-struct db_space db_allocate_ahead(struct db *db, int64_t needed)
+/* Setting aside */
+
+static void grow_tail(struct db *db, int64_t wanted)
 {
-    int64_t ahead = 3 * db->space.floor + max(needed - (free_bytes(db) - db->scattered), 0);
-    int64_t start = max(db->allocated, db->file_size);
-    if (start >= db->file_size + ahead && !db->over_quota)
-        return db->space;
-    /* With a quarter to spare, the next commits need not ask again. */
-    int64_t size = min(max(db->file_size + ahead + ahead / 4 - start, LEAST_FLOOR),
+    int64_t start = db->file_size + tail_bytes(db);
+    int64_t size = min(max(wanted - tail_bytes(db), LEAST_FLOOR),
                        min(measure_disk(db).free - LEFT_TO_OTHERS, db->largest - start));
     if (size > 0) {
-        bool granted = platform_allocate(file_of(db), start, size);
+        bool granted = platform_allocate(db->file, start, size);
         db->over_quota = !granted && errno == EDQUOT;
         if (granted)
             db->allocated = start + size;
     }
+}
+
+struct db_space db_allocate_ahead(struct db *db, int64_t needed)
+{
+    db->needed = needed;
+    int64_t holes = hole_bytes(db);
+    if (tail_bytes(db) < tail_needed(db, holes) || db->over_quota)
+        grow_tail(db, tail_wanted(db, holes));
     return db_space(db);
+}
+
+/* Giving back */
+
+/* Cutting a file to its own length frees all that is set aside beyond it, and nothing frees less.
+ * So this is not done on a disk that might not grant the wanted part again. */
+static void shrink_tail(struct db *db)
+{
+    int64_t length = status_of(db).st_size, wanted = tail_wanted(db, hole_bytes(db));
+    if (tail_bytes(db) > wanted + db->space.floor && measure_disk(db).free > LEFT_TO_OTHERS &&
+        ftruncate(db->file, length) == 0) {
+        db->allocated = length;
+        grow_tail(db, wanted);
+    }
+}
+
+/* What the last commit has freed is a part of the other header's snapshot until one more commit. */
+static enum err begin_returning(struct db *db, struct error *error)
+{
+    MDB_txn *txn;
+    TRY(db_audit(db, error));
+    int status = mdb_txn_begin(db->env, NULL, 0, &txn) ?: db_seal_and_commit(db, txn, &db->digests);
+    if (status != 0)
+        TRY(db_write_failed(db, status, error));
+    return OK;
+}
+
+enum err db_return_space(struct db *db, bool *more, struct error *error)
+{
+    *more = false;
+    if (db->returning.position == 0 && db->has_new_format) {
+        enum err err = begin_returning(db, error);
+        if (err && err != ERR_DISK_FULL)
+            return err;
+        db->returning.since = db_oldest_snapshot(db);
+        shrink_tail(db);
+    }
+    if (db->has_new_format && atomic_load(&db->audited))
+        *more = holes_punch(db, front_wanted(db), &db->returning.position);
+    if (!*more) {
+        db->returning.position = 0;
+        /* With no reader or commit in the way, what is left is what the file system keeps. */
+        if (db->returning.since == db_last_commit(db))
+            db->returning.stuck = excess(db, hole_bytes(db));
+    }
+    return OK;
 }
 
 enum err db_write_failed(struct db *db, int status, struct error *error)
@@ -170,7 +282,8 @@ enum err db_write_failed(struct db *db, int status, struct error *error)
         status = ENOSPC;
     bool ran_out = status == ENOSPC || status == EDQUOT || status == MDB_MAP_FULL;
     if (ran_out) {
-        note_allocated(db);
+        /* A write that has failed part of the way leaves its blocks with the file too. */
+        db->allocated = max(db->allocated, on_disk(db));
         db->over_quota |= status == EDQUOT;
         /* LMDB found no use for the pages that are free. */
         db->scattered = free_bytes(db);

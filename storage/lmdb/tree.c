@@ -3,12 +3,12 @@
 #include "storage/lmdb/internal.h"
 #include "storage/lmdb/pages.h"
 
-#define FREE_LIST_FLAGS MDB_INTEGERKEY
 #define TREE_FLAG_BITS 0x7e
 
 struct walk {
     struct scan *scan;
     int which;
+    int depth; /* that the tree is said to have */
     struct tree found;
     struct seqset seen;
     bool broken;
@@ -59,10 +59,13 @@ static bool is_within(const struct packed_key *key, struct bounds bounds)
            (!bounds.high || is_before(key, bounds.high));
 }
 
-static void claim(struct walk *walk, size_t number)
+/* Returns whether nothing else has the page. */
+static bool claim(struct scan *scan, size_t number)
 {
-    if (!seqset_add(&walk->scan->used, (int64_t)number))
-        fault(walk, number, "is used twice");
+    if (seqset_add(&scan->used, (int64_t)number))
+        return true;
+    seqset_add(&scan->contested, (int64_t)number);
+    return false;
 }
 
 /* Returns a copy of the node's value, which the caller frees, or NULL. */
@@ -82,16 +85,14 @@ static uint8_t *value_of(const struct scan *scan, const struct page *page, const
 
 /* Items */
 
-static struct key key_in(enum table table, const struct node *node)
-{
-    return key_unpack(table, &(MDB_val){KEY_SIZE, (void *)node->key});
-}
-
+/* A record that is sound also leaves its checksum in `checksum`. */
 static bool is_sound_record(const struct scan *scan, enum table table, const struct page *page,
-                            const struct node *node)
+                            const struct node *node, uint8_t *checksum)
 {
     uint8_t *value = value_of(scan, page, node);
-    bool sound = value && record_is_sound(key_in(table, node), slice_of(value, node->value_size));
+    bool sound = value && record_is_sound(node_key(table, node), slice_of(value, node->value_size));
+    if (sound)
+        memcpy(checksum, value + node->value_size - CHECKSUM_SIZE, CHECKSUM_SIZE);
     free(value);
     return sound;
 }
@@ -99,14 +100,17 @@ static bool is_sound_record(const struct scan *scan, enum table table, const str
 static void add_item(struct scan *scan, enum table table, const struct page *page,
                      const struct node *node, enum trust trust)
 {
-    struct key key = key_in(table, node);
+    struct key key = node_key(table, node);
     struct scan_item item = {key.major,        key.minor,     node_value_offset(scan, page, node),
                              node->value_size, .sound = true, .trust = trust};
+    uint8_t checksum[CHECKSUM_SIZE] = {0};
     if (!table_has_streams(table))
-        item.sound = is_sound_record(scan, table, page, node);
+        item.sound = is_sound_record(scan, table, page, node, checksum);
     else if (item.offset < 0)
         return;
-    if (!scan->brief)
+    scan->digests.of[table] += digest_share(key, node->value_size, checksum);
+    scan->unsound_records += !item.sound;
+    if (scan_lists(scan, table))
         vec_push(&scan->items[table], item);
     else if (!item.sound)
         scan_damage(scan, "Record %s/%" PRId64 "/%" PRId64 " does not match its checksum",
@@ -131,14 +135,15 @@ static void add_free_pages(struct walk *walk, const struct page *page, const str
 static void claim_run(struct walk *walk, const struct page *page, const struct node *node)
 {
     const struct scan *scan = walk->scan;
-    int64_t needed = pages_for(node->value_size, scan->page_size);
     bool is_block = walk->which < TABLE_COUNT && table_has_streams(walk->which);
+    int64_t size = min(node->value_size, is_block ? block_size(walk->which) : INT64_MAX);
+    int64_t needed = pages_for(size, scan->page_size);
     if (node_value_offset(scan, page, node) < 0) {
         fault(walk, page->number, "has a value beyond the end of the file");
         return;
     }
     /* Reading the head of every block would be reading a quarter of the file. */
-    int64_t run = scan->brief && is_block ? needed : page_run(scan, node->child);
+    int64_t run = scan->depth != SCAN_ALL && is_block ? needed : page_run(scan, node->child);
     if (run < needed || (is_block && run > needed)) {
         fault(walk, node->child, "is not the start of the value that should be there");
         run = needed;
@@ -146,7 +151,7 @@ static void claim_run(struct walk *walk, const struct page *page, const struct n
     walk->found.overflows += run;
     bool shared = false;
     for (int64_t i = 0; i < run; i++)
-        shared |= !seqset_add(&walk->scan->used, (int64_t)node->child + i);
+        shared |= !claim(walk->scan, node->child + i);
     if (shared)
         fault(walk, node->child, "starts a value that overlaps something else");
 }
@@ -157,27 +162,42 @@ static bool fits(int which, const struct node *node)
         return (node->flags & ~NODE_TREE) == 0;
     return (node->flags & ~NODE_OVERFLOW) == 0 &&
            (which == TREE_FREE || !table_has_streams(which) ||
-            (int64_t)node->value_size <= block_size(which));
+            could_be_block(which, (int64_t)node->value_size));
 }
 
 /* Pages */
 
-static void walk_leaf(struct walk *walk, const struct page *page, struct bounds bounds)
+/* Of two keys that are out of order, either may be the damaged one. */
+static void doubt_last_item(struct walk *walk)
+{
+    struct scan *scan = walk->scan;
+    if (walk->which < TABLE_COUNT && scan->items[walk->which].count > 0) {
+        struct scan_item *item = vec_last(&scan->items[walk->which]);
+        item->trust = min(item->trust, TRUST_MISPLACED);
+    }
+}
+
+/* No item is trusted more than its page. */
+static void walk_leaf(struct walk *walk, const struct page *page, struct bounds bounds,
+                      enum trust trust)
 {
     struct scan *scan = walk->scan;
     struct packed_key key, last;
     bool any = false, orderly = true;
-    for (size_t i = 0, count = page_node_count(scan, page); i < count; i++) {
+    for (size_t i = 0, count = page_node_count(scan->page_size, page); i < count; i++) {
         struct node node;
-        if (!page_node(scan, page, i, &node))
+        if (!page_node(scan->page_size, page, i, &node))
             continue;
         walk->found.items++;
         if (!key_of(walk->which, &node, &key)) {
             orderly = false;
             continue;
         }
-        bool placed = is_within(&key, bounds) && (!any || is_before(&last, &key));
-        orderly &= placed && fits(walk->which, &node);
+        bool ascends = !any || is_before(&last, &key);
+        bool placed = ascends && is_within(&key, bounds) && fits(walk->which, &node);
+        if (!ascends)
+            doubt_last_item(walk);
+        orderly &= placed;
         last = key;
         any = true;
         if (node.flags & NODE_OVERFLOW)
@@ -185,10 +205,7 @@ static void walk_leaf(struct walk *walk, const struct page *page, struct bounds 
         if (walk->which == TREE_FREE)
             add_free_pages(walk, page, &node);
         else if (walk->which != TREE_MAIN)
-            add_item(scan, walk->which, page, &node,
-                     seqset_has(&scan->free, (int64_t)page->number) ? TRUST_STALE
-                     : placed                                       ? TRUST_FULL
-                                                                    : TRUST_MISPLACED);
+            add_item(scan, walk->which, page, &node, placed ? trust : min(trust, TRUST_MISPLACED));
     }
     if (!orderly)
         fault(walk, page->number, "has an item that does not belong there");
@@ -199,35 +216,52 @@ static void walk_page(struct walk *walk, size_t number, int depth, struct bounds
 /* The first child's key is implied, and each later one is where the child before it ends. */
 static void walk_branch(struct walk *walk, const struct page *page, int depth, struct bounds bounds)
 {
-    size_t count = page_node_count(walk->scan, page);
+    size_t count = page_node_count(walk->scan->page_size, page);
     struct packed_key keys[2];
     struct bounds part = {.high = bounds.low};
     for (size_t i = 0; i < count; i++) {
         struct node node, next;
         part = (struct bounds){part.high, bounds.high};
         if (i + 1 < count) {
-            bool placed = page_node(walk->scan, page, i + 1, &next) &&
+            bool placed = page_node(walk->scan->page_size, page, i + 1, &next) &&
                           key_of(walk->which, &next, &keys[i % 2]) && is_within(&keys[i % 2], part);
             part.high = placed ? &keys[i % 2] : NULL;
             if (!placed)
                 fault(walk, page->number, "has a key out of order");
         }
-        if (page_node(walk->scan, page, i, &node))
+        if (page_node(walk->scan->page_size, page, i, &node))
             walk_page(walk, node.child, depth + 1, part);
     }
 }
 
+/* A leaf has the blocks of many topics, so one with a damaged head is not given up on. */
+static struct page *read_in_tree(struct walk *walk, size_t number, int depth)
+{
+    struct page *page = page_read(walk->scan, number);
+    if (page && page_is_well_formed(walk->scan->page_size, page))
+        return page;
+    struct page *recovered =
+        page_recover(walk->scan, number, depth == walk->depth ? PAGE_LEAF : PAGE_BRANCH);
+    fault(walk, number, page || recovered ? "is malformed" : "is missing or unreadable");
+    if (!recovered)
+        return page;
+    free(page);
+    return recovered;
+}
+
 static void walk_page(struct walk *walk, size_t number, int depth, struct bounds bounds)
 {
-    struct page *page = depth <= DEEPEST_TREE ? page_read(walk->scan, number) : NULL;
-    if (!page || !seqset_add(&walk->seen, (int64_t)number)) {
-        fault(walk, number, page ? "is reached twice" : "is missing or unreadable");
-        free(page);
+    if (depth > DEEPEST_TREE || (number < INT64_MAX && seqset_has(&walk->seen, (int64_t)number))) {
+        fault(walk, number, depth > DEEPEST_TREE ? "is at the wrong depth" : "is reached twice");
         return;
     }
-    claim(walk, number);
-    if (!page_is_well_formed(walk->scan, page))
-        fault(walk, number, "is malformed");
+    struct page *page = read_in_tree(walk, number, depth);
+    if (!page)
+        return;
+    seqset_add(&walk->seen, (int64_t)number);
+    bool shared = !claim(walk->scan, number);
+    if (shared)
+        fault(walk, number, "is used twice");
     if (page->kind == PAGE_BRANCH) {
         walk->found.branches++;
         walk_branch(walk, page, depth, bounds);
@@ -235,7 +269,10 @@ static void walk_page(struct walk *walk, size_t number, int depth, struct bounds
         if (walk->found.leaves++ > 0 && walk->found.depth != depth)
             fault(walk, number, "is at the wrong depth");
         walk->found.depth = depth;
-        walk_leaf(walk, page, bounds);
+        walk_leaf(walk, page, bounds,
+                  seqset_has(&walk->scan->free, (int64_t)number) ? TRUST_STALE
+                  : shared                                       ? TRUST_MISPLACED
+                                                                 : TRUST_FULL);
         if (walk->scan->on_progress)
             walk->scan->on_progress(walk->scan->context,
                                     (walk->scan->used.count + walk->scan->free.count) *
@@ -244,19 +281,22 @@ static void walk_page(struct walk *walk, size_t number, int depth, struct bounds
     free(page);
 }
 
+bool tree_has_right_flags(int which, const struct tree *tree)
+{
+    return which == TREE_FREE ? (tree->flags & TREE_FLAG_BITS) == MDB_INTEGERKEY : !tree->flags;
+}
+
 bool tree_walk(struct scan *scan, int which, const struct tree *tree)
 {
-    struct walk walk = {scan, which, .found = {0}};
+    struct walk walk = {scan, which, tree->depth, .found = {0}};
     if (tree->root != NO_PAGE)
         walk_page(&walk, tree->root, 1, (struct bounds){0});
     seqset_clear(&walk.seen);
 
     const struct tree *found = &walk.found;
-    bool as_described =
-        found->depth == tree->depth && found->branches == tree->branches &&
-        found->leaves == tree->leaves && found->overflows == tree->overflows &&
-        found->items == tree->items &&
-        (which == TREE_FREE ? (tree->flags & TREE_FLAG_BITS) == FREE_LIST_FLAGS : !tree->flags);
+    bool as_described = found->depth == tree->depth && found->branches == tree->branches &&
+                        found->leaves == tree->leaves && found->overflows == tree->overflows &&
+                        found->items == tree->items && tree_has_right_flags(which, tree);
     if (!walk.broken && !as_described)
         scan_damage(scan, "The pages of %s%s are not what its totals say",
                     which < TABLE_COUNT ? "table " : "", name_of(which));
@@ -270,17 +310,16 @@ static enum table table_of(const struct scan *scan, const struct page *leaf,
                            const bool broken[TABLE_COUNT])
 {
     bool rows = true, first_blocks = false;
-    for (size_t i = 0, count = page_node_count(scan, leaf); i < count; i++) {
+    for (size_t i = 0, count = page_node_count(scan->page_size, leaf); i < count; i++) {
         struct node node;
         uint8_t start[8];
-        if (!page_node(scan, leaf, i, &node) || node.key_size != KEY_SIZE)
+        if (!page_node(scan->page_size, leaf, i, &node) || node.key_size != KEY_SIZE)
             return TABLE_COUNT;
         for (enum table table = 0; !table_has_streams(table); table++)
-            if (is_sound_record(scan, table, leaf, &node))
+            if (is_sound_record(scan, table, leaf, &node, start))
                 return table;
-        rows &=
-            node.value_size % ROW_SIZE == 0 && (int64_t)node.value_size <= block_size(TABLE_INDEX);
-        if (key_in(TABLE_INTAKE, &node).minor != 0 ||
+        rows &= could_be_block(TABLE_INDEX, (int64_t)node.value_size);
+        if (node_key(TABLE_INTAKE, &node).minor != 0 ||
             !scan_read(scan, node_value_offset(scan, leaf, &node), sizeof(start), start))
             continue;
         /* An intake record starts with its size, an index with 0, and data with a message. */
@@ -288,6 +327,8 @@ static enum table table_of(const struct scan *scan, const struct page *leaf,
             return TABLE_INTAKE;
         first_blocks = true;
     }
+    /* Short blocks of data can have the sizes of rows, and a whole tree has no orphans. */
+    rows &= broken[TABLE_INDEX] || scan->free.count == 0;
     return rows ? TABLE_INDEX : first_blocks || broken[TABLE_DATA] ? TABLE_DATA : TABLE_INTAKE;
 }
 
@@ -296,9 +337,9 @@ static void adopt(struct scan *scan, const struct page *leaf, const bool broken[
     enum table table = table_of(scan, leaf, broken);
     if (table == TABLE_COUNT || !broken[table])
         return;
-    for (size_t i = 0, count = page_node_count(scan, leaf); i < count; i++) {
+    for (size_t i = 0, count = page_node_count(scan->page_size, leaf); i < count; i++) {
         struct node node;
-        if (page_node(scan, leaf, i, &node))
+        if (page_node(scan->page_size, leaf, i, &node))
             add_item(scan, table, leaf, &node, TRUST_ORPHAN);
     }
 }

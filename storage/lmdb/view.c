@@ -1,11 +1,14 @@
 #include "storage/lmdb/internal.h"
+#include "storage/lmdb/pages.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
 struct db_view {
     struct db *db;
     MDB_txn *txn;
     bool live;
+    size_t roots[TABLE_COUNT];          /* 0 until it is looked up */
     struct db_item blocks[TABLE_COUNT]; /* the last one read: neighbouring entries share it */
 };
 
@@ -21,8 +24,10 @@ void db_view_release(struct db_view *view)
     if (view->live)
         mdb_txn_reset(view->txn);
     view->live = false;
-    for (int table = 0; table < TABLE_COUNT; table++)
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        view->roots[table] = 0;
         view->blocks[table].value.data = NULL;
+    }
 }
 
 void db_view_free(struct db_view *view)
@@ -32,53 +37,65 @@ void db_view_free(struct db_view *view)
     free(view);
 }
 
-/* Whether a read found its key. Any other failure stops the process. */
-static bool found(const struct db_view *view, int status)
+static void stop_if_failed(const struct db_view *view, int status)
 {
-    if (status_is_damage(status))
+    if (status_is_damage(status) || status == MDB_NOTFOUND)
         damage_stop(view->db->path, mdb_strerror(status));
-    if (status != 0 && status != MDB_NOTFOUND)
+    if (status != 0)
         log_fatal("Cannot read %s: %s", view->db->path, mdb_strerror(status));
-    return status == 0;
 }
 
 static MDB_txn *txn_of(struct db_view *view)
 {
-    if (!view->live)
-        view->live =
-            found(view, view->txn ? mdb_txn_renew(view->txn)
-                                  : mdb_txn_begin(view->db->env, NULL, MDB_RDONLY, &view->txn));
+    if (view->live)
+        return view->txn;
+    pthread_mutex_lock(&view->db->header_lock);
+    int status = view->txn ? mdb_txn_renew(view->txn)
+                           : mdb_txn_begin(view->db->env, NULL, MDB_RDONLY, &view->txn);
+    pthread_mutex_unlock(&view->db->header_lock);
+    stop_if_failed(view, status);
+    view->live = true;
     return view->txn;
 }
 
-/* Finds the first item from `from` on or, with `before`, the one in front of it. */
-static bool find(struct db_view *view, struct key from, bool before, struct db_item *item)
+static size_t root_of(struct db_view *view, enum table table)
 {
-    MDB_cursor *cursor;
-    found(view, mdb_cursor_open(txn_of(view), view->db->tables[from.table], &cursor));
-    struct packed_key packed = key_pack(from);
-    MDB_val key = {KEY_SIZE, packed.bytes};
-    MDB_val value;
-    bool any = found(view, mdb_cursor_get(cursor, &key, &value, MDB_SET_RANGE));
-    if (before)
-        any = found(view, mdb_cursor_get(cursor, &key, &value, any ? MDB_PREV : MDB_LAST));
-    if (any && key.mv_size != KEY_SIZE)
-        found(view, MDB_CORRUPTED);
-    if (any)
-        *item =
-            (struct db_item){key_unpack(from.table, &key), slice_of(value.mv_data, value.mv_size)};
-    mdb_cursor_close(cursor);
-    return any;
+    if (view->roots[table] == 0) {
+        MDB_val key = name_key(table_name(table)), value;
+        struct tree tree;
+        stop_if_failed(view, mdb_get(txn_of(view), view->db->list_of_tables, &key, &value));
+        memcpy(&tree, value.mv_data, sizeof(tree));
+        view->roots[table] = tree.root;
+    }
+    return view->roots[table];
+}
+
+static enum lookup find(struct db_view *view, struct key key, enum aim aim, struct db_item *item)
+{
+    enum lookup result = lookup(view->db, root_of(view, key.table), key, aim, item);
+    if (result == LOOKUP_DAMAGED)
+        atomic_store(&view->db->audited, false);
+    return result;
+}
+
+static bool find_or_stop(struct db_view *view, struct key key, enum aim aim, struct db_item *item)
+{
+    enum lookup result = find(view, key, aim, item);
+    if (result == LOOKUP_DAMAGED)
+        damage_stop(view->db->path,
+                    text_short("Table %s has a bad page", table_name(key.table)).text);
+    return result == LOOKUP_FOUND;
 }
 
 bool db_seek(struct db_view *view, struct key key, struct db_item *item)
 {
-    return find(view, key, false, item);
+    return find_or_stop(view, key, AIM_FROM, item);
 }
 
 bool db_last(struct db_view *view, enum table table, int64_t major, struct db_item *item)
 {
-    return find(view, (struct key){table, major + 1, 0}, true, item) && item->key.major == major;
+    return find_or_stop(view, (struct key){table, major + 1, 0}, AIM_BEFORE, item) &&
+           item->key.major == major;
 }
 
 enum err db_each_record(struct db_view *view, enum table table, int64_t major,
@@ -105,13 +122,9 @@ static struct slice read_block(struct db_view *view, struct key key)
     if (last->value.data && last->key.major == key.major && last->key.minor == key.minor)
         return last->value;
 
-    struct packed_key packed = key_pack(key);
-    MDB_val value;
-    if (!found(view, mdb_get(txn_of(view), view->db->tables[key.table],
-                             &(MDB_val){KEY_SIZE, packed.bytes}, &value)))
+    if (find(view, key, AIM_AT, last) != LOOKUP_FOUND)
         return (struct slice){0};
-    db_touch(view->db, value.mv_size);
-    *last = (struct db_item){key, slice_of(value.mv_data, value.mv_size)};
+    db_touch(view->db, last->value.size);
     return last->value;
 }
 

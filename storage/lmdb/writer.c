@@ -2,12 +2,16 @@
 #include "storage/lmdb/internal.h"
 #include "storage/lmdb/pages.h"
 
+#include "base/log.h"
+
 #define PREFETCH_AHEAD 2
 #define PREFETCH_BYTES 2048
 
 struct writer {
     struct db *db;
     MDB_txn *txn;
+    struct digests digests;
+    bool changed;
     MDB_cursor *cursor;        /* kept, since most writes land beside the one before */
     const struct slice *piece; /* the next bytes to copy */
     const struct slice *end;
@@ -37,14 +41,55 @@ static void take(struct writer *writer, uint8_t *out, size_t size)
     }
 }
 
+/* LMDB frees as many pages as the head of a long value says, and live ones if that is wrong. The
+ * audit has not read the heads of blocks, but it has shown that these pages are this block's. */
+static int mend_head(const struct db *db, const MDB_val *value)
+{
+    uintptr_t offset = (uintptr_t)value->mv_data - (uintptr_t)db->map;
+    if (offset >= db->map_size || offset % db->page_size != sizeof(struct page))
+        return 0;
+    const struct page *head = (const struct page *)value->mv_data - 1;
+    struct page right = {offset / db->page_size, .kind = PAGE_OVERFLOW,
+                         .run = pages_for(value->mv_size, db->page_size)};
+    if (head->number == right.number && head->kind == right.kind && head->run == right.run)
+        return 0;
+    log_warn("Page %zu of %s was damaged. It is being freed", right.number, db->path);
+    return db_write_at(db, (int64_t)(offset - sizeof(right)), &right, sizeof(right));
+}
+
+static uint64_t share_of(struct key key, const uint8_t *value, size_t size)
+{
+    return digest_share(key, size, size >= CHECKSUM_SIZE ? value + size - CHECKSUM_SIZE : NULL);
+}
+
+/* Comes before LMDB deletes or replaces the value. */
+static int let_go(struct writer *writer, struct key key, const MDB_val *value)
+{
+    writer->changed = true;
+    writer->digests.of[key.table] -= share_of(key, value->mv_data, value->mv_size);
+    return table_has_streams(key.table) ? mend_head(writer->db, value) : 0;
+}
+
 static int reserve(struct writer *writer, struct key key, size_t size, uint8_t **space)
 {
     struct packed_key packed = key_pack(key);
     MDB_val value = {.mv_size = size};
-    int status =
-        mdb_cursor_put(writer->cursor, &(MDB_val){KEY_SIZE, packed.bytes}, &value, MDB_RESERVE);
+    int status = mdb_cursor_put(writer->cursor, &(MDB_val){KEY_SIZE, packed.bytes}, &value,
+                                MDB_RESERVE | MDB_NOOVERWRITE);
+    if (status == MDB_KEYEXIST && (status = let_go(writer, key, &value)) == 0) {
+        value = (MDB_val){.mv_size = size};
+        status =
+            mdb_cursor_put(writer->cursor, &(MDB_val){KEY_SIZE, packed.bytes}, &value, MDB_RESERVE);
+    }
     *space = value.mv_data;
     return status;
+}
+
+/* Comes once the reserved space is filled. */
+static void note_written(struct writer *writer, struct key key, const uint8_t *value, size_t size)
+{
+    writer->changed = true;
+    writer->digests.of[key.table] += share_of(key, value, size);
 }
 
 static int put(struct writer *writer, const struct write *write)
@@ -56,19 +101,8 @@ static int put(struct writer *writer, const struct write *write)
     take(writer, space, write->size);
     bytes_put(&(uint8_t *){space + write->size}, record_checksum(write->key, space, write->size),
               CHECKSUM_SIZE);
+    note_written(writer, write->key, space, write->size + CHECKSUM_SIZE);
     return 0;
-}
-
-/* LMDB frees as many pages as the head of a long value says, and live ones if that is wrong. */
-static bool is_safe_to_free(const struct db *db, enum table table, const MDB_val *value)
-{
-    uintptr_t offset = (uintptr_t)value->mv_data - (uintptr_t)db->map;
-    if (!table_has_streams(table) || offset >= db->map_size ||
-        offset % db->page_size != sizeof(struct page))
-        return true;
-    const struct page *head = (const struct page *)value->mv_data - 1;
-    return head->number == offset / db->page_size && head->kind == PAGE_OVERFLOW &&
-           head->run == pages_for(value->mv_size, db->page_size);
 }
 
 static int delete_range(struct writer *writer, const struct write *write)
@@ -84,8 +118,7 @@ static int delete_range(struct writer *writer, const struct write *write)
         next = key_unpack(next.table, &key);
         if (next.major != write->key.major || next.minor >= write->end)
             return 0;
-        status = is_safe_to_free(writer->db, next.table, &value) ? mdb_cursor_del(cursor, 0)
-                                                                 : MDB_CORRUPTED;
+        status = let_go(writer, next, &value) ?: mdb_cursor_del(cursor, 0);
         if (status != 0)
             return status;
         db_touch(writer->db, value.mv_size);
@@ -93,16 +126,24 @@ static int delete_range(struct writer *writer, const struct write *write)
     return 0;
 }
 
-/* Copies out the start of a block that is about to be written again, longer. */
+/* Copies out the start of a block that is about to be written again, longer. Zeros stand in for
+ * what is lost, and match no checksum. */
 static int read_start(struct writer *writer, struct key block, size_t size, uint8_t *out)
 {
     struct packed_key packed = key_pack(block);
     MDB_val value;
     int status =
         mdb_cursor_get(writer->cursor, &(MDB_val){KEY_SIZE, packed.bytes}, &value, MDB_SET);
-    if (status != 0 || value.mv_size < size || !is_safe_to_free(writer->db, block.table, &value))
-        return status == 0 || status == MDB_NOTFOUND ? MDB_CORRUPTED : status;
-    memcpy(out, value.mv_data, size);
+    if (status != 0 && status != MDB_NOTFOUND)
+        return status;
+    size_t found = status == 0 ? min(value.mv_size, size) : 0;
+    if (found > 0)
+        memcpy(out, value.mv_data, found);
+    memset(out + found, 0, size - found);
+    if (found < size)
+        log_error("%s is damaged. Block %s/%" PRId64 "/%" PRId64
+                  " is missing or too short. " RECOVERY_ADVICE,
+                  writer->db->path, table_name(block.table), block.major, block.minor);
     db_touch(writer->db, FOUR_PAGES);
     return 0;
 }
@@ -125,6 +166,7 @@ static int extend(struct writer *writer, const struct write *write)
         memcpy(space, start, kept);
         take(writer, space + kept, filled - kept);
         memset(space + filled, 0, size - filled);
+        note_written(writer, block, space, size);
         left -= filled - kept;
     }
     return status;
@@ -154,24 +196,70 @@ static int apply_to(struct writer *writer, enum table table, const struct write_
  * up between blocks of data, where they would leave holes too small for a block. */
 static int apply(struct writer *writer, const struct write_batch *batch)
 {
-    int status = db_stamp_format(writer->db, writer->txn);
+    int status = 0;
     for (int table = 0; table < TABLE_COUNT && status == 0; table++)
         status = apply_to(writer, table, batch);
     return status;
 }
 
-enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error)
+static int put_named(const struct db *db, MDB_txn *txn, const char *name, void *value, size_t size)
 {
-    struct writer writer = {.db = db, .end = batch->pieces.items + batch->pieces.count};
+    MDB_val key = name_key(name);
+    return mdb_put(txn, db->list_of_tables, &key, &(MDB_val){size, value}, 0);
+}
+
+int db_seal_and_commit(struct db *db, MDB_txn *txn, const struct digests *digests)
+{
+    struct seal seal = {FORMAT_VERSION, mdb_txn_id(txn), db->retired, *digests};
+    uint8_t version[4], sealed[SEAL_SIZE], witness[WITNESS_SIZE];
+    bytes_put(&(uint8_t *){version}, FORMAT_VERSION, sizeof(version));
+    seal_encode(&seal, sealed);
+    int status = put_named(db, txn, SEAL_KEY, sealed, sizeof(sealed));
+    if (status == 0 && !db->has_new_format)
+        status = put_named(db, txn, FORMAT_KEY, version, sizeof(version));
+    if (status != 0) {
+        mdb_txn_abort(txn);
+        return status;
+    }
+    status = db_end_writing(db, txn);
+    if (status != 0)
+        return status;
+    db->digests = seal.digests;
+    db->has_new_format = true;
+    /* The commit stands without its witness, which is why that needs no sync. */
+    witness_encode(seal.commit, witness);
+    db_write_at(db, (int64_t)((seal.commit + 1) % HEADER_PAGES) * db->page_size + WITNESS_OFFSET,
+                witness, sizeof(witness));
+    return 0;
+}
+
+static enum err try_commit(struct db *db, const struct write_batch *batch, struct error *error)
+{
+    TRY(db_audit(db, error));
+    struct writer writer = {.db = db,
+                            .digests = db->digests,
+                            .changed = !db->has_new_format,
+                            .end = batch->pieces.items + batch->pieces.count};
     /* A backup that was killed would keep every freed page from being used again. */
     mdb_reader_check(db->env, NULL);
     int status = mdb_txn_begin(db->env, NULL, 0, &writer.txn);
     if (status == 0) {
         status = apply(&writer, batch);
-        if (status == 0)
-            status = db_end_writing(db, writer.txn);
-        else
+        if (status != 0)
             mdb_txn_abort(writer.txn);
+        else if (writer.changed)
+            status = db_seal_and_commit(db, writer.txn, &writer.digests);
+        else
+            status = db_end_writing(db, writer.txn);
     }
     return status == 0 ? OK : db_write_failed(db, status, error);
+}
+
+enum err db_commit(struct db *db, const struct write_batch *batch, struct error *error)
+{
+    enum err err = try_commit(db, batch, error);
+    bool retired = false;
+    if (err == ERR_DISK_FULL && atomic_load(&db->audited))
+        TRY(holes_retire(db, &retired, error));
+    return retired ? try_commit(db, batch, error) : err;
 }

@@ -317,6 +317,7 @@ Test(salvage, leaves_are_found_without_the_branch_above_them)
         struct page *page = page_read(&scan, number);
         if (page && page->kind == PAGE_BRANCH) {
             flip(number * scan.page_size);
+            flip(number * scan.page_size + offsetof(struct page, kind));
             branches++;
         }
         free(page);
