@@ -21,7 +21,7 @@ target_link_libraries(plain_sim PUBLIC admin)
 file(GLOB sources CONFIGURE_DEPENDS torture/*.c)
 add_executable(torture EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(torture PRIVATE plain_sim)
-foreach(function log_line scan_briefly producer_refuse_send)
+foreach(function log_line producer_refuse_send)
   target_link_options(torture PRIVATE LINKER:--wrap=${function})
 endforeach()
 

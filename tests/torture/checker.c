@@ -1,5 +1,5 @@
 /* The one checker. It knows the broker only as clients do. */
-#include "tests/torture/history.h"
+#include "tests/torture/trial.h"
 
 #include <dirent.h>
 #include <unistd.h>
@@ -284,6 +284,7 @@ struct verdict check_store(const struct history *history, const char *folder, en
     move_in(folder);
     world_set_clock(&check.sim->world, history->sim->world.env.now_ms);
     sim_crash_and_restart(check.sim);
+    trial_complaints()->started = true;
     /* Open transactions time out, and whatever was under way has time to go wrong. */
     sim_advance(check.sim, MINUTES(61));
 

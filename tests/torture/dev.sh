@@ -5,6 +5,7 @@
 declare -A torture_seeds=(
     [power]='1 5' [failures]='1 4' [sabotage]='1 3' [flips]='2 20' [cuts]='2 6'
     [histories]='10 500' [clusters]='40 1000' [random]='0 2000'
+    [stale]='1 10' [trees]='1 20' [holes]='1 4'
 )
 
 torture_trial() {
@@ -39,7 +40,7 @@ torture() {
         fi
     done
     # The longest first.
-    ((${#trials[@]})) || trials=(random power failures histories clusters disk flips cuts sabotage)
+    ((${#trials[@]})) || trials=(random power failures histories clusters disk flips trees stale holes cuts sabotage)
 
     build_sanitized
     ninja -C build/sanitized torture >&2

@@ -364,6 +364,21 @@ ssize_t write(int file, const void *bytes, size_t size)
     return writev(file, &(struct iovec){(void *)bytes, size}, 1);
 }
 
+/* A hole is an unsynced write of zeros. Setting space aside changes no byte. */
+int fallocate(int file, int mode, off_t offset, off_t size)
+{
+    struct stat status;
+    struct node *node = mode & FALLOC_FL_PUNCH_HOLE ? watched_node(file) : NULL;
+    if (node && fails(true))
+        return -1;
+    if (node && fstat(file, &status) == 0 && offset < status.st_size) {
+        size_t count = min(size, status.st_size - offset);
+        vec_push(&node->unsynced,
+                 (struct unsynced){offset, .bytes = {{allocate_zeroed(count), count, count}}});
+    }
+    return (int)syscall(SYS_fallocate, file, mode, offset, size);
+}
+
 ssize_t pread(int file, void *bytes, size_t size, off_t offset)
 {
     return watched_node(file) && fails(false) ? -1

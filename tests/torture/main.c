@@ -5,6 +5,7 @@
 
 #include <ftw.h>
 #include <glob.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -142,6 +143,13 @@ int trial_fork(int (*body)(void *context), void *context)
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+void *trial_shared_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    cr_assert(memory != MAP_FAILED);
+    return memory;
+}
+
 static void keep_first(void *context, const char *what)
 {
     struct error *first = context;
@@ -176,7 +184,8 @@ int main(int count, char **arguments)
     } trials[] = {
         {"power", trial_power},         {"sabotage", trial_sabotage}, {"failures", trial_failures},
         {"histories", trial_histories}, {"flips", trial_flips},       {"cuts", trial_cuts},
-        {"clusters", trial_clusters},
+        {"clusters", trial_clusters},   {"stale", trial_stale},       {"trees", trial_trees},
+        {"holes", trial_holes},
     };
     int64_t first, seeds;
     for (size_t i = 0; i < LENGTH(trials) && count == 4; i++) {
@@ -191,6 +200,7 @@ int main(int count, char **arguments)
         return EXIT_SUCCESS;
     }
     fprintf(stderr,
-            "Usage: torture power|sabotage|failures|histories|flips|cuts|clusters SEED COUNT\n");
+            "Usage: torture "
+            "power|sabotage|failures|histories|flips|stale|cuts|trees|holes|clusters SEED COUNT\n");
     return 2;
 }

@@ -11,7 +11,10 @@ void trial_sabotage(int64_t first, int64_t end);
 void trial_failures(int64_t first, int64_t end);
 void trial_histories(int64_t first, int64_t end);
 void trial_flips(int64_t first, int64_t end);
+void trial_stale(int64_t first, int64_t end);
 void trial_cuts(int64_t first, int64_t end);
+void trial_trees(int64_t first, int64_t end);
+void trial_holes(int64_t first, int64_t end);
 void trial_clusters(int64_t first, int64_t end);
 
 /* Names what is being tried, for the message of an assertion that fails. */
@@ -25,6 +28,7 @@ void trial_on_death(void (*handler)(void *context, const char *message), void *c
 struct complaints {
     bool advised; /* one has named the file and the way to recover */
     bool undone;  /* one has said that the last commit is */
+    bool started; /* the checker's broker has, so that its end is no refusal */
 };
 
 struct complaints *trial_complaints(void);
@@ -32,6 +36,9 @@ struct complaints *trial_complaints(void);
 /* Runs `body` in a process of its own, and returns its exit code, or 128 and its signal. */
 int trial_fork(int (*body)(void *context), void *context);
 void trial_remove_after_fork(const char *folder);
+
+/* Zeroed memory that such a process shares with its parent. munmap() frees it. */
+void *trial_shared_memory(size_t size);
 
 /* An empty folder. The caller frees the name. All go when the program ends. */
 char *trial_folder(const char *name);
