@@ -2,20 +2,29 @@
 
 #include "base/log.h"
 
-static bool load_topic(void *context, int64_t id, const char *name, json_t *record)
+/* Only a partition's name has to be parsed, since a plain topic has that of its family. */
+static struct family *family_of_stored(struct registry *registry, const char *name, int *partition)
 {
-    struct registry *registry = context;
+    struct family *family = map_get(&registry->families, name);
     SCRATCH_ARENA(arena);
     struct topic_name parsed;
     struct error error;
-    struct family *family = topic_name_parse(name, &arena, &parsed, &error) == OK
-                                ? map_get(&registry->families, parsed.base)
-                                : NULL;
-    if (!family || max(parsed.partition, 0) >= (int64_t)family->topics.count)
+    *partition = -1;
+    if (family || topic_name_parse(name, &arena, &parsed, &error) != OK)
+        return family;
+    *partition = parsed.partition;
+    return map_get(&registry->families, parsed.base);
+}
+
+static bool load_topic(void *context, int64_t id, const char *name, json_t *record)
+{
+    struct registry *registry = context;
+    int partition;
+    struct family *family = family_of_stored(registry, name, &partition);
+    if (!family || max(partition, 0) >= (int64_t)family->topics.count)
         return false;
-    struct topic **slot = &family->topics.items[max(parsed.partition, 0)];
-    return !*slot &&
-           (*slot = topic_load(registry->host, family, id, name, parsed.partition, record));
+    struct topic **slot = &family->topics.items[max(partition, 0)];
+    return !*slot && (*slot = topic_load(registry->host, family, id, name, partition, record));
 }
 
 static enum err create_standard_tenant(struct registry *registry, const char *name,
