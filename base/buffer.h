@@ -53,6 +53,14 @@ static inline struct slice slice_from(struct slice slice, size_t from)
     return slice_part(slice, from, slice.size - from);
 }
 
+/* Makes `*slice` cover `next` too, if that follows it in the same buffer. */
+static inline bool slice_extend(struct slice *slice, struct slice next)
+{
+    bool follows = slice->owner == next.owner && slice->data + slice->size == next.data;
+    slice->size += follows ? next.size : 0;
+    return follows;
+}
+
 /* Takes one more reference to a slice that has an owner. */
 static inline struct slice slice_share(struct slice slice)
 {

@@ -20,9 +20,10 @@ struct job {
 };
 
 enum lane {
-    LANE_WRITER,  /* one thread: jobs run and complete in the order submitted */
-    LANE_WORKERS, /* in any order */
-    LANE_REMOTE,  /* in any order, for jobs that wait for other machines */
+    LANE_WRITER,      /* one thread: jobs run and complete in the order submitted */
+    LANE_CHECKPOINTS, /* likewise */
+    LANE_WORKERS,     /* in any order */
+    LANE_REMOTE,      /* in any order, for jobs that wait for other machines */
     LANE_COUNT,
 };
 

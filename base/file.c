@@ -136,3 +136,20 @@ enum err file_read(const char *path, char **content, size_t *size, struct error 
     *size = bytes.count;
     return OK;
 }
+
+bool file_read_at(int file, int64_t offset, size_t size, void *out)
+{
+    for (size_t done = 0; done < size;) {
+        errno = ENODATA;
+        ssize_t got = pread(file, (char *)out + done, size - done, offset + (int64_t)done);
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += max(got, 0);
+    }
+    return true;
+}
+
+char *file_temporary_pattern(void)
+{
+    return text_format("%s/geminga-XXXXXX", variable_given("TMPDIR") ?: "/tmp");
+}

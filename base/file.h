@@ -20,3 +20,10 @@ enum err file_replace(const char *path, const char *text, struct error *error);
 
 /* Reads a whole file into memory that the caller frees, with a NUL after its `*size` bytes. */
 enum err file_read(const char *path, char **content, size_t *size, struct error *error);
+
+/* False if any of the bytes is unreadable, or missing. Either sets errno. Any thread may call it.
+ */
+bool file_read_at(int file, int64_t offset, size_t size, void *out);
+
+/* A pattern for mkstemp() or mkdtemp() in TMPDIR, which the caller frees. */
+char *file_temporary_pattern(void);

@@ -3,7 +3,7 @@
 #include "storage/internal.h"
 
 /* Packs a managed ledger's short entries side by side. They then cost no allocation each, and are
- * folded in one copy. Pages grow with the tail, so that a quiet topic takes little. */
+ * written in one copy. Pages grow with the tail, so that a quiet topic takes little. */
 struct slice cache_keep(struct managed_ledger *ml, struct slice data)
 {
     if (data.size >= PACK_BELOW)
@@ -16,11 +16,10 @@ struct slice cache_keep(struct managed_ledger *ml, struct slice data)
 const struct entry *cursor_read(struct cursor *cursor, int64_t seq)
 {
     struct managed_ledger *ml = cursor->ml;
-    INVARIANT(seq >= ml->first && seq < ml->committed);
+    INVARIANT(seq >= ml->first.seq && seq < ml->committed);
     const struct entry *entry = entry_queue_find(&ml->tail, seq);
     if (entry) {
-        if (seq < ml->durably_folded)
-            list_push(&ml->store->to_evict, &ml->to_evict);
+        list_push(&ml->store->to_evict, &ml->to_evict);
         return entry;
     }
     return entry_queue_find(&cursor->window, seq);
@@ -28,10 +27,10 @@ const struct entry *cursor_read(struct cursor *cursor, int64_t seq)
 
 static bool has_evictable(const struct managed_ledger *ml)
 {
-    return entry_queue_find(&ml->tail, ml->durably_folded - 1) != NULL;
+    return entry_queue_find(&ml->tail, ml->committed - 1) != NULL;
 }
 
-void cache_note_commit(struct managed_ledger *ml)
+void cache_note_progress(struct managed_ledger *ml)
 {
     if (!has_evictable(ml))
         return;
@@ -63,10 +62,10 @@ void cache_set_window(struct cursor *cursor, struct entry_queue window)
         list_push(&store->windows, &cursor->has_window);
 }
 
-/* Keeps the folded entries that a cursor will come to without a cold read. */
+/* Keeps the entries that a cursor will come to without a cold read, and those soon to be folded. */
 static int64_t first_wanted(const struct managed_ledger *ml)
 {
-    int64_t first = ml->durably_folded;
+    int64_t first = ml->lasting ? min(fold_start(ml).seq, ml->committed) : ml->committed;
     list_each(struct cursor, cursor, &ml->cursors, link)
         if (entry_queue_find(&ml->tail, cursor->wanted))
             first = min(first, cursor->wanted);
@@ -80,7 +79,7 @@ void cache_evict(struct store *store, int64_t limit)
         cache_drop_tail(ml, first_wanted(ml));
     while (store->tail_bytes > limit &&
            (ml = list_first(&store->evictable, struct managed_ledger, evictable)))
-        cache_drop_tail(ml, ml->durably_folded);
+        cache_drop_tail(ml, ml->committed);
 
     struct cursor *cursor;
     while (store->window_bytes > limit &&

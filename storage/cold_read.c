@@ -1,4 +1,4 @@
-/* Reading entries that have left memory. A mapped read can block, so a worker does it. Entries
+/* Reading entries that have left memory. A read can block, so a worker does it. Entries
  * never change, so a seek or a rewind in the meantime cannot make the result wrong.
  *
  * Offloaded entries come in larger pieces, and the next piece is asked for along with each. */
@@ -25,23 +25,41 @@ struct cold_read {
     /* These fields are the worker's. It reads from `from` up to `to`, and stops at damage. */
     struct store *store;
     int64_t ml_id, from, to;
-    struct object object; /* if it has a bucket */
+    struct object object;           /* if it has a bucket */
+    struct shared_journal *journal; /* if they are unfolded */
+    VEC(struct unfolded) rows;      /* of those, with their offsets for positions */
     struct entry_queue entries;
     char *failure;
 };
+
+static bool read_row(const struct cold_read *read, struct db_view *view, struct entry *entry)
+{
+    if (!read->journal)
+        return index_read(view, read->ml_id, entry->seq, &entry->info);
+    entry->info = read->rows.items[entry->seq - read->from].info;
+    return entry->info.size > 0;
+}
+
+static bool read_bytes(const struct cold_read *read, struct db_view *view,
+                       const struct entry *entry)
+{
+    uint8_t *out = (uint8_t *)entry->data.data;
+    if (!read->journal)
+        return db_read(view, TABLE_DATA, read->ml_id, entry->info.offset, entry->info.size, out);
+    return journal_read(read->journal->file, read->rows.items[entry->seq - read->from].position,
+                        entry->info.size, out);
+}
 
 static void read_entries(struct cold_read *read, struct db_view *view)
 {
     struct slice page = {0};
     struct entry entry = {.seq = read->from};
-    for (; entry.seq < read->to && read->entries.memory < MOST_BYTES &&
-           index_read(view, read->ml_id, entry.seq, &entry.info);
+    for (;
+         entry.seq < read->to && read->entries.memory < MOST_BYTES && read_row(read, view, &entry);
          entry.seq++) {
         entry.data =
             slice_allocate(&page, entry.info.size, entry.info.size * (read->to - entry.seq));
-        if (!db_read(view, TABLE_DATA, read->ml_id, entry.info.offset, entry.info.size,
-                     (uint8_t *)entry.data.data) ||
-            !entry_is_sound(&entry)) {
+        if (!read_bytes(read, view, &entry) || !entry_is_sound(&entry)) {
             slice_release(entry.data);
             break;
         }
@@ -69,6 +87,8 @@ static void read_free(struct cold_read *read)
     timer_stop(read->store->env, &read->finish);
     entry_queue_clear(&read->entries);
     bucket_release(read->object.bucket);
+    journaling_release(read->store, read->journal);
+    vec_free(&read->rows);
     free(read->failure);
     free(read);
 }
@@ -93,9 +113,12 @@ static int64_t report(struct cold_read *read)
     bool remote = read->object.bucket;
     free(cursor->failure);
     cursor->failure = NULL;
-    /* Entries that were trimmed or offloaded meanwhile are missing for a good reason. */
+    /* Entries that were trimmed, folded or offloaded meanwhile are missing for a good reason. */
+    int64_t moved_end = read->journal                  ? ml->durably_folded
+                        : remote || !ml->config.remote ? 0
+                                                       : ml->local_first;
     if (read->entries.memory == 0 && read->wanted == read->from &&
-        read->from >= max(ml->first, remote || !ml->config.remote ? 0 : ml->local_first)) {
+        read->from >= max(ml->first.seq, moved_end)) {
         struct position position = managed_ledger_position(ml, read->from);
         cursor->failure = text_format(
             "Cannot read message %s of %s. %s", text_of_position(position).text, ml->config.name,
@@ -106,7 +129,8 @@ static int64_t report(struct cold_read *read)
     else if (cursor->failure)
         log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past "
                   "it. " RECOVERY_ADVICE,
-                  db_path(read->store->db), cursor->failure);
+                  read->journal ? journal_path(read->journal->file) : db_path(read->store->db),
+                  cursor->failure);
     return !cursor->failure ? 0 : remote ? RETRY_REMOTE_MS : RETRY_DAMAGE_MS;
 }
 
@@ -125,6 +149,19 @@ static void done(struct job *job)
         timer_start(read->store->env, &read->finish, pause_ms);
     else
         finish(&read->finish);
+}
+
+static void aim_at_journal(struct cold_read *read, const struct managed_ledger *ml, int64_t to)
+{
+    read->journal = ml->store->journal;
+    read->journal->references++;
+    read->to = read->from;
+    for (int64_t size = 0; read->to < to && size < MOST_BYTES; read->to++) {
+        struct unfolded row = *unfolded_find(ml, read->to);
+        row.position = ring_offset(&ml->store->ring, row.position);
+        vec_push(&read->rows, row);
+        size += row.info.size + ROW_SIZE;
+    }
 }
 
 static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
@@ -151,6 +188,8 @@ static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
         read->object = *object;
         read->to = to == from + 1 ? to : min(min(far, from + MOST_REMOTE_ENTRIES), object->end);
         bucket_share(object->bucket);
+    } else if (unfolded_find(ml, from)) {
+        aim_at_journal(read, ml, min(to, ml->committed));
     }
     ml->store->env->submit(ml->store->env, object ? LANE_REMOTE : LANE_WORKERS, &read->job);
     return read;

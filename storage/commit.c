@@ -1,14 +1,25 @@
 /* Group commit. One commit fills while the one before it syncs, so batching needs no timer: the
- * slower the disk, the more each commit carries. */
+ * slower the disk, the more each commit carries.
+ *
+ * A commit is a record of the journal, and a checkpoint may follow it on another thread. Or it is
+ * direct: a checkpoint that has all its entries. */
 #include "storage/internal.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
 /* A commit this large queues behind the running one, so that the writer never waits for the loop.
  */
 #define FULL_COMMIT (4 * MIB)
 #define MOST_IN_FLIGHT 2
-#define MOST_UNCOMMITTED (48 * MIB)
+#define MOST_UNCOMMITTED (16 * MIB)
+
+/* Long runs of lasting entries go direct, so that a backlog is written once. */
+#define BULK_COMMIT MIB
+#define BULK_RUN (64 * KIB)
+
+/* A direct commit must fold all that its managed ledgers have in the journal. */
+#define MOST_FOLDED_ALONG (16 * MIB)
 
 static bool has_changes(const struct store *store)
 {
@@ -38,28 +49,52 @@ bool store_is_congested(const struct store *store)
     return store->uncommitted_bytes >= MOST_UNCOMMITTED;
 }
 
+/* Failing */
+
 bool store_has_failed(const struct store *store)
 {
-    return store->failed;
+    return store->failure.code != OK;
 }
 
+char *store_judge_failure(const struct error *error)
+{
+    /* After a failed sync nobody can say what the disk holds. A restart finds out. */
+    if (error->code != ERR_DISK_FULL)
+        log_fatal("%s. Stopping, so that nothing unsynced is confirmed", error->message);
+    return text_copy(error->message);
+}
+
+void store_fail(struct store *store, const char *failure)
+{
+    if (store_has_failed(store))
+        return;
+    error_format(&store->failure, ERR_DISK_FULL, "%s", failure);
+    if (!store->blocking)
+        log_error("%s. Clients must connect again, and repeat what was not confirmed", failure);
+}
+
+/* Writing */
+
+static enum err write_commit(struct commit *commit, struct error *error)
+{
+    const struct commit_record *record = &commit->record;
+    if (commit->journal)
+        return journal_write(commit->journal, commit->placed, commit->padding, record->pieces.items,
+                             record->pieces.count, error);
+    return commit->direct ? checkpoint_write(commit->checkpoint, error) : OK;
+}
+
+/* A commit builds on the one before it, so it fails with that. */
 static void commit_run(struct job *job)
 {
     struct commit *commit = container_of(job, struct commit, job);
     struct store *store = commit->store;
     struct error error;
-    /* A commit builds on the one before it. */
-    if (!store->writer_failed && db_commit(store->db, &commit->batch, &error) != OK) {
-        /* After a failed sync nobody can say what the disk holds. A restart finds out. */
-        if (error.code != ERR_DISK_FULL)
-            log_fatal("%s. Stopping, so that nothing unsynced is confirmed", error.message);
-        log_error("%s. Clients must connect again, and repeat what was not confirmed",
-                  error.message);
-        store->writer_failed = true;
-    }
-    commit->failed = store->writer_failed;
-    if (!commit->failed)
-        commit->space = db_allocate_ahead(store->db, commit->needed_next);
+    if (store->writer_failed)
+        commit->failure = text_copy("");
+    else if (write_commit(commit, &error) != OK)
+        commit->failure = store_judge_failure(&error);
+    store->writer_failed = commit->failure;
 }
 
 static void advance_managed_ledger(struct store *store, const struct progress *progress)
@@ -67,11 +102,9 @@ static void advance_managed_ledger(struct store *store, const struct progress *p
     struct managed_ledger *ml = managed_ledger_find(store, progress->ml_id);
     if (!ml)
         return;
-    bool grew = progress->submitted > ml->committed;
-    ml->committed = progress->submitted;
-    ml->durably_folded = progress->folded;
-    cache_note_commit(ml);
-    if (grew && ml->config.on_commit)
+    ml->committed = progress->end;
+    cache_note_progress(ml);
+    if (ml->config.on_commit)
         ml->config.on_commit(ml->config.owner);
 }
 
@@ -79,18 +112,23 @@ static void commit_done(struct job *job)
 {
     struct commit *commit = container_of(job, struct commit, job);
     struct store *store = commit->store;
-    if (commit->failed) {
-        store->failed = true;
+    struct checkpoint *checkpoint = commit->checkpoint;
+    if (commit->failure) {
+        store_fail(store, commit->failure);
+        if (checkpoint)
+            checkpoint_free(checkpoint);
         commit_free(commit);
         return;
     }
     store->committed++;
     store->uncommitted_bytes -= commit->appended_bytes;
-    store->in_flight_cost -= commit->batch.cost;
-    room_update(store, commit->space);
+    if (commit->journal)
+        store->confirmed_end = commit->placed.position + commit->placed.size;
+    if (commit->direct)
+        checkpoint_finish(checkpoint);
+    else if (checkpoint)
+        store_submit(store, LANE_CHECKPOINTS, &checkpoint->job);
     room_warn_if_full(store);
-    cursors_retry_postponed(store);
-    db_view_release(store->view);
     store_note_activity(store);
 
     vec_each(progress, &commit->progress)
@@ -115,36 +153,145 @@ struct commit *commit_new(struct store *store)
 void commit_free(struct commit *commit)
 {
     write_batch_free(&commit->batch);
+    commit_record_free(&commit->record);
     vec_free(&commit->progress);
+    free(commit->failure);
     free(commit);
 }
+
+/* Submitting */
 
 static bool is_due(struct store *store)
 {
     int64_t in_flight = store->submitted - store->committed;
+    if (store_has_failed(store))
+        return false;
     if (in_flight > 0)
-        return in_flight < MOST_IN_FLIGHT && store->filling->appended_bytes >= FULL_COMMIT &&
-               !store->failed;
+        return in_flight < MOST_IN_FLIGHT && store->filling->appended_bytes >= FULL_COMMIT;
     /* A change may be withdrawn after a waiter took its barrier. The commit is owed all the same.
      */
-    return has_changes(store) || !list_is_empty(&store->waiters) || store->draining ||
-           store->probe || (!store->stopping && reclaim_is_due(store));
+    return has_changes(store) || !list_is_empty(&store->waiters) || checkpoint_is_due(store);
 }
 
-void commit_submit_if_due(struct store *store)
+/* Whether the entries that come now will outlive the journal, as far as can be told. */
+static bool is_lasting(const struct managed_ledger *ml)
+{
+    list_each(struct cursor, cursor, &ml->cursors, link)
+        if (cursor->id != 0 && cursor->wanted == SEQ_NONE)
+            return true;
+    return ml->config.retained || ml->config.compacted || managed_ledger_size(ml) > LARGEST_JOURNAL;
+}
+
+/* What the filling commit appends. */
+struct appends {
+    int64_t runs, entries;
+    int64_t lasting_bytes;
+    int64_t unfolded_bytes; /* that its managed ledgers have from earlier commits */
+};
+
+static struct appends survey(struct store *store)
+{
+    struct appends appends = {0};
+    list_each(struct managed_ledger, ml, &store->unsubmitted, unsubmitted) {
+        int64_t offset = managed_ledger_offset(ml, ml->submitted);
+        ml->lasting = is_lasting(ml);
+        appends.runs++;
+        appends.entries += ml->end.seq - ml->submitted;
+        appends.lasting_bytes += ml->lasting ? ml->end.offset - offset : 0;
+        appends.unfolded_bytes += offset - fold_start(ml).offset;
+    }
+    return appends;
+}
+
+static bool goes_direct(struct store *store, const struct appends *appends)
+{
+    if (store->journal_state != JOURNAL_OPEN)
+        return true;
+    bool bulk = appends->lasting_bytes >= max(BULK_COMMIT, appends->runs * BULK_RUN) &&
+                appends->lasting_bytes >= store->filling->appended_bytes / 8 * 7;
+    return (bulk || !journaling_has_room(store)) && appends->unfolded_bytes <= MOST_FOLDED_ALONG;
+}
+
+/* Hands the new entries' rows to the unfolded ones, and the entries to the record if there is one.
+ */
+static void add_entries(struct commit *commit, struct managed_ledger *ml)
+{
+    if (commit->journal)
+        commit_record_add_run(&commit->record,
+                              (struct run){ml->id, ml->end.seq - ml->submitted,
+                                           managed_ledger_bytes_from(ml, ml->submitted), ml->end});
+    for (; ml->submitted < ml->end.seq; ml->submitted++) {
+        const struct entry *entry = entry_queue_find(&ml->tail, ml->submitted);
+        int64_t at = commit->journal ? commit_record_add_entry(&commit->record, ml->id, entry) : 0;
+        unfolded_push(ml, entry, ml->store->ring.end + at);
+    }
+    vec_push(&commit->progress, (struct progress){ml->id, ml->end.seq});
+}
+
+static void fill(struct commit *commit, const struct appends *appends)
+{
+    struct store *store = commit->store;
+    if (!commit->direct && (commit->batch.writes.count > 0 || appends->runs > 0)) {
+        commit->journal = store->journal->file;
+        commit_record_begin(&commit->record, &commit->batch, appends->runs, appends->entries);
+    }
+    list_each(struct managed_ledger, ml, &store->unsubmitted, unsubmitted)
+        add_entries(commit, ml);
+    if (commit->journal) {
+        commit->placed = journaling_place(store, commit->record.size, &commit->padding);
+        commit->placed.summary_size = commit->record.summary_size;
+    }
+    write_batch_append(&store->pending, &commit->batch);
+    store->lasting_bytes += appends->lasting_bytes;
+    store->traffic += max(commit->placed.size, commit->appended_bytes);
+
+    if (commit->direct || checkpoint_is_due(store))
+        commit->checkpoint = checkpoint_new(store, commit->direct);
+    while (list_pop(&store->unsubmitted, struct managed_ledger, unsubmitted))
+        continue;
+}
+
+static bool is_checkpointing_aside(const struct store *store)
+{
+    list_each(struct checkpoint, checkpoint, &store->checkpoints, link)
+        if (!checkpoint->direct)
+            return true;
+    return false;
+}
+
+bool commit_submit_if_due(struct store *store)
 {
     if (!is_due(store))
-        return;
-    intake_fill_commit(store);
-    cursors_fill_commit(store);
-    reclaim_fill_commit(store);
-    store_save_header(store);
+        return false;
+    struct appends appends = survey(store);
+    bool changes = has_changes(store);
+    bool direct = changes && goes_direct(store, &appends);
+    if (is_checkpointing_aside(store) && (direct || checkpoint_is_behind(store)))
+        return false;
 
+    cursors_fill_commit(store);
+    if (changes)
+        store_save_header(store);
+    overlay_free(&store->overlay);
     struct commit *commit = store->filling;
-    commit->needed_next = store->fold_cost + MOST_IN_FLIGHT * commit->batch.cost;
     store->filling = commit_new(store);
-    store->in_flight_cost += commit->batch.cost;
+    commit->direct = direct;
+    fill(commit, &appends);
+    if (changes)
+        journaling_note_commit(store);
     store->submitted++;
-    store->probe = false;
-    store->env->submit(store->env, LANE_WRITER, &commit->job);
+    store_submit(store, LANE_WRITER, &commit->job);
+    return true;
+}
+
+enum err store_commit_now(struct store *store, struct error *error)
+{
+    INVARIANT(store->env->jobs_in_flight == 0);
+    store->blocking = true;
+    while (commit_submit_if_due(store))
+        continue;
+    store->blocking = false;
+    if (store_has_failed(store))
+        *error = store->failure;
+    return store->failure.code;
 }

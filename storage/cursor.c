@@ -10,7 +10,7 @@ struct cursor *cursor_new(struct managed_ledger *ml, int64_t id, int64_t floor)
 
 struct cursor *cursor_create(struct managed_ledger *ml, int64_t floor, bool durable)
 {
-    INVARIANT(floor >= ml->first && floor <= ml->committed);
+    INVARIANT(floor >= ml->first.seq && floor <= ml->committed);
     struct cursor *cursor = cursor_new(ml, durable ? store_new_id(ml->store) : 0, floor);
     cursor_changed(cursor);
     cursor_save(cursor);
@@ -154,7 +154,7 @@ void cursor_ack_members(struct cursor *cursor, int64_t seq, const int64_t *unack
 
 void cursor_reset(struct cursor *cursor, int64_t seq)
 {
-    INVARIANT(seq >= cursor->ml->first && seq <= cursor->ml->committed);
+    INVARIANT(seq >= cursor->ml->first.seq && seq <= cursor->ml->committed);
     forget_details(cursor);
     cursor_erase_details(cursor, SEQ_NONE);
     cursor->floor = seq;

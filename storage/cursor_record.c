@@ -171,16 +171,16 @@ static enum err load_cursor(void *context, int64_t id, struct slice value, struc
     struct cursor *cursor = cursor_new(ml, id, bytes_peek(value.data, WORD_SIZE));
     if (cursor->floor > ml->committed)
         return error_set(error, ERR_STORAGE, "Cursor %" PRId64 " is beyond its ledger's end", id);
-    TRY(db_each_record(ml->store->view, TABLE_ACKS, id, load_chunk, cursor, error));
-    TRY(db_each_record(ml->store->view, TABLE_BATCH_ACKS, id, load_ack_set, cursor, error));
+    TRY(replay_each_record(ml->store, TABLE_ACKS, id, load_chunk, cursor, error));
+    TRY(replay_each_record(ml->store, TABLE_BATCH_ACKS, id, load_ack_set, cursor, error));
     /* The floor's own chunk is not rewritten as the floor moves through it. */
     seqset_remove_below(&cursor->acked, cursor->floor);
     /* A trim may have been committed ahead of the acknowledgements that allowed it. */
-    cursor_ack_before(cursor, ml->first);
+    cursor_ack_before(cursor, ml->first.seq);
     return OK;
 }
 
 enum err cursors_load(struct managed_ledger *ml, struct error *error)
 {
-    return db_each_record(ml->store->view, TABLE_CURSORS, ml->id, load_cursor, ml, error);
+    return replay_each_record(ml->store, TABLE_CURSORS, ml->id, load_cursor, ml, error);
 }

@@ -24,7 +24,7 @@ struct entry_info {
         int64_t origin; /* in a compacted ledger: the seq of the entry that it stands for */
     };
     uint32_t messages;
-    uint32_t flags;
+    uint16_t flags;
     uint16_t key_slot;
 
     /* Given by the managed ledger. */

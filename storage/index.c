@@ -12,11 +12,37 @@ bool index_read(struct db_view *view, int64_t ml_id, int64_t seq, struct entry_i
            row_decode(ml_id, seq, row, info);
 }
 
+static bool find_row(const struct managed_ledger *ml, int64_t seq, struct entry_info *info)
+{
+    const struct unfolded *unfolded = unfolded_find(ml, seq);
+    const struct entry *cached = unfolded ? NULL : entry_queue_find(&ml->tail, seq);
+    if (!unfolded && !cached)
+        return index_read(ml->store->view, ml->id, seq, info);
+    *info = unfolded ? unfolded->info : cached->info;
+    return info->size > 0;
+}
+
+/* What is known of the row after the last, if those from `seq` on are damaged. */
+static struct entry_info row_at_end(const struct managed_ledger *ml, int64_t seq)
+{
+    struct entry_info before = {0};
+    while (seq-- > ml->first.seq && !find_row(ml, seq, &before))
+        before.origin = 0;
+    return (struct entry_info){
+        .publish_ms = ml->last_publish_ms,
+        .origin = before.origin + ml->end.seq - seq,
+        .stored_ms = ml->last_stored_ms,
+        .offset = ml->end.offset,
+        .messages_before = ml->end.messages,
+    };
+}
+
 /* Finds the run of damaged rows that `seq` is in, as far as the next sound one. */
 static void note_damage(struct managed_ledger *ml, int64_t seq)
 {
     struct damaged_rows *damaged = &ml->damaged;
-    const char *path = db_path(ml->store->db);
+    const char *path =
+        unfolded_find(ml, seq) ? journal_path(ml->store->journal->file) : db_path(ml->store->db);
     struct position position = managed_ledger_position(ml, seq);
     struct error cause;
     error_format(&cause, ERR_STORAGE,
@@ -24,15 +50,10 @@ static void note_damage(struct managed_ledger *ml, int64_t seq)
                  text_of_position(position).text, ml->config.name);
 
     int64_t end = seq + 1;
-    for (struct entry_info next;; end++) {
-        const struct entry *cached = entry_queue_find(&ml->tail, end);
-        if (end == ml->end.seq)
-            damage_stop(path, cause.message);
-        if (cached || index_read(ml->store->view, ml->id, end, &next)) {
-            damaged->next = cached ? cached->info : next;
-            break;
-        }
-    }
+    while (end < ml->end.seq && !find_row(ml, end, &damaged->next))
+        end++;
+    if (end == ml->end.seq)
+        damaged->next = row_at_end(ml, seq);
     if (ml->store->env->now_ms >= damaged->quiet_until_ms) {
         damaged->quiet_until_ms = ml->store->env->now_ms + LOG_EVERY_MS;
         damage_error(path, cause.message, &cause);
@@ -49,7 +70,9 @@ struct entry_info index_row(struct managed_ledger *ml, int64_t seq)
 {
     const struct damaged_rows *damaged = &ml->damaged;
     struct entry_info info;
-    if (index_read(ml->store->view, ml->id, seq, &info))
+    if (ml->original)
+        return managed_ledger_info(ml->original, seq);
+    if (find_row(ml, seq, &info))
         return info;
     if (seq < damaged->first || seq >= damaged->end)
         note_damage(ml, seq);

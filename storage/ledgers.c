@@ -13,7 +13,7 @@ static enum err load_ledger(void *context, int64_t id, struct slice value, struc
 
 enum err ledgers_load(struct managed_ledger *ml, struct error *error)
 {
-    TRY(db_each_record(ml->store->view, TABLE_LEDGERS, ml->id, load_ledger, ml, error));
+    TRY(replay_each_record(ml->store, TABLE_LEDGERS, ml->id, load_ledger, ml, error));
     if (ml->ledgers.count == 0)
         return error_set(error, ERR_STORAGE, "Managed ledger %" PRId64 " has no ledger", ml->id);
     return OK;
@@ -79,7 +79,7 @@ void ledgers_trim(struct managed_ledger *ml)
 {
     size_t spent = 0;
     while (spent + 1 < ml->ledgers.count &&
-           ml->ledgers.items[spent + 1].first <= min(ml->first, ml->config.named_from))
+           ml->ledgers.items[spent + 1].first <= min(ml->first.seq, ml->config.named_from))
         spent++;
     if (spent == 0)
         return;
@@ -121,18 +121,18 @@ int64_t managed_ledger_locate(const struct managed_ledger *ml, struct position p
                   : position.ledger_id > ledger->id
                       ? end
                       : ledger->first + clamp(position.entry_id, 0, end - ledger->first);
-    return clamp(seq, min(ml->first, ml->config.named_from), ml->committed);
+    return clamp(seq, min(ml->first.seq, ml->config.named_from), ml->committed);
 }
 
 int64_t managed_ledger_seek(const struct managed_ledger *ml, struct position position)
 {
-    return max(managed_ledger_locate(ml, position), ml->first);
+    return max(managed_ledger_locate(ml, position), ml->first.seq);
 }
 
 int64_t managed_ledger_lookup(const struct managed_ledger *ml, struct position position)
 {
     int64_t seq = managed_ledger_lookup_trimmed(ml, position);
-    return seq >= ml->first && seq < ml->committed ? seq : -1;
+    return seq >= ml->first.seq && seq < ml->committed ? seq : -1;
 }
 
 int64_t managed_ledger_lookup_trimmed(const struct managed_ledger *ml, struct position position)

@@ -28,7 +28,7 @@ void managed_ledger_free(struct managed_ledger *ml)
     list_remove(&ml->unsubmitted);
     list_remove(&ml->to_evict);
     list_remove(&ml->reclaimable);
-    list_remove(&ml->spent);
+    unfolded_drop_before(ml, SEQ_NONE);
     vec_free(&ml->ledgers);
     free(ml);
 }
@@ -37,7 +37,15 @@ void managed_ledger_save(struct managed_ledger *ml)
 {
     managed_ledger_record_put(
         store_batch(ml->store), ml->id,
-        (struct managed_ledger_record){ml->first, ml->deleted, ml->local_first});
+        (struct managed_ledger_record){ml->first, ml->deleted, ml->local_first, ml->local_offset,
+                                       ml->last_stored_ms, ml->last_publish_ms});
+}
+
+void streams_save(struct write_batch *batch, const struct managed_ledger *ml)
+{
+    streams_record_put(batch, ml->id,
+                       (struct streams_record){ml->folded, ml->last_stored_ms, ml->last_publish_ms,
+                                               ml->reclaimed_index, ml->reclaimed_data});
 }
 
 struct managed_ledger *managed_ledger_create(struct store *store)
@@ -78,7 +86,7 @@ struct managed_ledger_config *managed_ledger_config(struct managed_ledger *ml)
 
 int64_t managed_ledger_first(const struct managed_ledger *ml)
 {
-    return ml->first;
+    return ml->first.seq;
 }
 
 int64_t managed_ledger_committed(const struct managed_ledger *ml)
@@ -108,7 +116,7 @@ int64_t managed_ledger_end_offset(const struct managed_ledger *ml)
 
 int64_t managed_ledger_size(const struct managed_ledger *ml)
 {
-    return ml->end.offset - ml->first_offset;
+    return ml->end.offset - ml->first.offset;
 }
 
 int64_t managed_ledger_local_first(const struct managed_ledger *ml)
@@ -116,48 +124,29 @@ int64_t managed_ledger_local_first(const struct managed_ledger *ml)
     return ml->local_first;
 }
 
-static void advance_end(struct managed_ledger *ml, int64_t seq, const struct entry_info *last)
+static void end_at(struct managed_ledger *ml, struct mark end)
 {
-    ml->end =
-        (struct mark){seq + 1, last->offset + last->size, last->messages_before + last->messages};
-    ml->last_stored_ms = last->stored_ms;
-    ml->last_publish_ms = last->publish_ms;
+    ml->end = end;
+    ml->committed = ml->submitted = end.seq;
 }
 
-/* No record says where a managed ledger ends: its last index row does, and that row is never
- * reclaimed. */
-static enum err load_end(struct managed_ledger *ml, struct error *error)
+/* `context` maps ids to managed ledgers, and has the deleted ones too. */
+static enum err load_streams(void *context, int64_t id, struct slice value, struct error *error)
 {
-    struct db_item block;
-    if (!db_last(ml->store->view, TABLE_INDEX, ml->id, &block))
-        return OK;
-    bool plausible = block.key.minor >= 0 && block.key.minor < LAST_BLOCK;
-    int64_t last = plausible
-                       ? block.key.minor * ROWS_PER_BLOCK + (int64_t)block.value.size / ROW_SIZE - 1
-                       : -1;
-    struct entry_info info;
-    if (last < 0 || !index_read(ml->store->view, ml->id, last, &info))
-        return error_set(
-            error, ERR_STORAGE,
-            "The last index row of managed ledger %" PRId64 " does not match its checksum", ml->id);
-    advance_end(ml, last, &info);
-    ml->committed = ml->submitted = ml->end.seq;
-    ml->folded = ml->durably_folded = ml->end.seq;
-    ml->folded_bytes = ml->end.offset;
+    struct managed_ledger *ml = map_get_id(context, id);
+    struct streams_record record;
+    if (!ml)
+        return error_set(error, ERR_STORAGE, "Managed ledger %" PRId64 " has no record", id);
+    if (!streams_record_take(value, &record))
+        return record_too_short(error);
+    ml->folded = record.end;
+    ml->durably_folded = record.end.seq;
+    ml->reclaimed_index = record.first_index_block;
+    ml->reclaimed_data = record.first_data_block;
+    ml->last_stored_ms = max(ml->last_stored_ms, record.last_stored_ms);
+    ml->last_publish_ms = max(ml->last_publish_ms, record.last_publish_ms);
+    end_at(ml, fold_start(ml));
     return OK;
-}
-
-/* If an index loses its last block, the managed ledger only seems shorter, and its ids would be
- * given out again. But its data then goes on beyond its end. */
-enum err managed_ledger_check_end(struct managed_ledger *ml, struct error *error)
-{
-    struct db_item block;
-    bool whole = max(ml->first, ml->local_first) <= ml->committed;
-    if (whole && db_last(ml->store->view, TABLE_DATA, ml->id, &block))
-        whole = data_ends_by(block.key.minor, block.value, ml->end.offset);
-    return whole
-               ? OK
-               : error_set(error, ERR_STORAGE, "Managed ledger %" PRId64 " lacks entries", ml->id);
 }
 
 static enum err load_managed_ledger(void *context, int64_t id, struct slice value,
@@ -171,17 +160,45 @@ static enum err load_managed_ledger(void *context, int64_t id, struct slice valu
     ml->first = record.first;
     ml->deleted = record.deleted;
     ml->local_first = record.local_first;
-    reclaim_load(ml);
-    if (ml->deleted)
-        return OK;
+    ml->local_offset = record.local_offset;
+    ml->last_stored_ms = record.last_stored_ms;
+    ml->last_publish_ms = record.last_publish_ms;
+    end_at(ml, ml->first);
     map_put_id(&store->managed_ledgers, id, ml);
-    TRY(load_end(ml, error));
-    return ledgers_load(ml, error);
+    return ml->deleted ? OK : ledgers_load(ml, error);
 }
 
 enum err managed_ledgers_load(struct store *store, struct error *error)
 {
-    return db_each_record(store->view, TABLE_MANAGED_LEDGERS, 0, load_managed_ledger, store, error);
+    TRY(replay_each_record(store, TABLE_MANAGED_LEDGERS, MAJOR_START, load_managed_ledger, store,
+                           error));
+    TRY(replay_each_record(store, TABLE_MANAGED_LEDGERS, MAJOR_STREAMS, load_streams,
+                           &store->managed_ledgers, error));
+    map_each(struct managed_ledger, ml, &store->managed_ledgers) {
+        if (ml->deleted)
+            map_remove_id(&store->managed_ledgers, ml->id);
+        reclaim_if_due(ml);
+    }
+    return OK;
+}
+
+void managed_ledger_mirror(struct managed_ledger *ml, struct managed_ledger *original)
+{
+    ml->original = original;
+    ml->first = original->first;
+    ml->folded = managed_ledger_mark(original, original->committed);
+    ml->last_stored_ms = original->last_stored_ms;
+    ml->last_publish_ms = original->last_publish_ms;
+    end_at(ml, ml->folded);
+}
+
+void managed_ledger_advance(struct managed_ledger *ml, const struct entry *last)
+{
+    const struct entry_info *info = &last->info;
+    ml->end = (struct mark){last->seq + 1, info->offset + info->size,
+                            info->messages_before + info->messages};
+    ml->last_stored_ms = info->stored_ms;
+    ml->last_publish_ms = info->publish_ms;
 }
 
 void managed_ledger_push(struct managed_ledger *ml, const struct entry *entry)
@@ -189,8 +206,8 @@ void managed_ledger_push(struct managed_ledger *ml, const struct entry *entry)
     int64_t before = ml->tail.memory;
     entry_queue_push(&ml->tail, entry);
     ml->store->tail_bytes += ml->tail.memory - before;
-    advance_end(ml, entry->seq, &entry->info);
-    intake_update_cost(ml);
+    managed_ledger_advance(ml, entry);
+    fold_update_cost(ml);
 }
 
 int64_t managed_ledger_append(struct managed_ledger *ml, const struct entry_info *info,
@@ -224,22 +241,22 @@ int64_t managed_ledger_append(struct managed_ledger *ml, const struct entry_info
 
 struct entry_info managed_ledger_info(struct managed_ledger *ml, int64_t seq)
 {
-    INVARIANT(seq >= ml->first && seq < ml->end.seq);
+    INVARIANT(seq >= ml->first.seq && seq < ml->end.seq);
     const struct entry *cached = entry_queue_find(&ml->tail, seq);
     return cached ? cached->info : index_row(ml, seq);
 }
 
 struct mark managed_ledger_mark(struct managed_ledger *ml, int64_t seq)
 {
-    if (seq == ml->end.seq)
-        return ml->end;
+    if (seq == ml->end.seq || seq == ml->first.seq)
+        return seq == ml->end.seq ? ml->end : ml->first;
     struct entry_info info = managed_ledger_info(ml, seq);
     return (struct mark){seq, info.offset, info.messages_before};
 }
 
 int64_t managed_ledger_offset(struct managed_ledger *ml, int64_t seq)
 {
-    return seq == ml->first ? ml->first_offset : managed_ledger_mark(ml, seq).offset;
+    return managed_ledger_mark(ml, seq).offset;
 }
 
 static int64_t field_of(struct managed_ledger *ml, int64_t seq, enum managed_ledger_order order)

@@ -5,15 +5,29 @@
 /* last id (8) | the clock's lead (8) */
 #define HEADER_SIZE 16
 
-/* first (8) | deleted (1) | the first local entry (8), if any have left */
-#define MANAGED_LEDGER_SIZE 9
+/* first (8) | deleted (1) */
+#define MANAGED_LEDGER_HEAD 9
 
 /* first (8) | created_ms (8) */
 #define LEDGER_SIZE 16
 
+static void put_numbers(uint8_t *at, const int64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        bytes_put(&at, numbers[i], 8);
+}
+
+/* Numbers that the value lacks are 0. Returns whether it has all. */
+static bool take_numbers(struct slice value, int64_t *const *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *numbers[i] = value.size >= 8 * (i + 1) ? bytes_peek(value.data + 8 * i, 8) : 0;
+    return value.size >= 8 * count;
+}
+
 void header_record_put(struct write_batch *batch, struct header_record record)
 {
-    uint8_t *at = write_batch_put(batch, (struct key){TABLE_RECORDS, KIND_HEADER, 0},
+    uint8_t *at = write_batch_put(batch, (struct key){TABLE_RECORDS, KIND_HEADER, ID_HEADER},
                                   HEADER_SIZE + (record.last_ledger_id > 0 ? 8 : 0));
     bytes_put(&at, record.last_id, 8);
     bytes_put(&at, record.clock_lead_ms, 8);
@@ -31,25 +45,70 @@ bool header_record_take(struct slice value, struct header_record *record)
     return true;
 }
 
+void journal_mark_put(struct write_batch *batch, struct journal_mark mark)
+{
+    const int64_t numbers[] = {mark.salt, mark.start, mark.end, mark.file_size};
+    put_numbers(write_batch_put(batch, (struct key){TABLE_RECORDS, KIND_HEADER, ID_JOURNAL},
+                                sizeof(numbers)),
+                numbers, LENGTH(numbers));
+}
+
+bool journal_mark_take(struct slice value, struct journal_mark *mark)
+{
+    int64_t *const numbers[] = {&mark->salt, &mark->start, &mark->end, &mark->file_size};
+    return take_numbers(value, numbers, LENGTH(numbers));
+}
+
 void managed_ledger_record_put(struct write_batch *batch, int64_t id,
                                struct managed_ledger_record record)
 {
-    uint8_t *at = write_batch_put(batch, (struct key){TABLE_MANAGED_LEDGERS, 0, id},
-                                  MANAGED_LEDGER_SIZE + (record.local_first > 0 ? 8 : 0));
-    bytes_put(&at, record.first, 8);
+    const int64_t numbers[] = {record.local_first,    record.local_offset,
+                               record.first.offset,   record.first.messages,
+                               record.last_stored_ms, record.last_publish_ms};
+    uint8_t *at = write_batch_put(batch, (struct key){TABLE_MANAGED_LEDGERS, MAJOR_START, id},
+                                  MANAGED_LEDGER_HEAD + sizeof(numbers));
+    bytes_put(&at, record.first.seq, 8);
     bytes_put(&at, record.deleted, 1);
-    if (record.local_first > 0)
-        bytes_put(&at, record.local_first, 8);
+    put_numbers(at, numbers, LENGTH(numbers));
 }
 
 bool managed_ledger_record_take(struct slice value, struct managed_ledger_record *record)
 {
-    if (value.size < MANAGED_LEDGER_SIZE)
+    int64_t *const numbers[] = {&record->local_first,    &record->local_offset,
+                                &record->first.offset,   &record->first.messages,
+                                &record->last_stored_ms, &record->last_publish_ms};
+    if (value.size < MANAGED_LEDGER_HEAD)
         return false;
-    record->first = bytes_take(&value.data, 8);
-    record->deleted = bytes_take(&value.data, 1);
-    record->local_first = value.size >= MANAGED_LEDGER_SIZE + 8 ? bytes_peek(value.data, 8) : 0;
+    record->first.seq = bytes_peek(value.data, 8);
+    record->deleted = value.data[8];
+    take_numbers(slice_from(value, MANAGED_LEDGER_HEAD), numbers, LENGTH(numbers));
     return true;
+}
+
+void streams_record_put(struct write_batch *batch, int64_t id, struct streams_record record)
+{
+    const int64_t numbers[] = {record.end.seq,         record.end.offset,
+                               record.end.messages,    record.last_stored_ms,
+                               record.last_publish_ms, record.first_index_block,
+                               record.first_data_block};
+    put_numbers(write_batch_put(batch, (struct key){TABLE_MANAGED_LEDGERS, MAJOR_STREAMS, id},
+                                sizeof(numbers)),
+                numbers, LENGTH(numbers));
+}
+
+bool streams_record_take(struct slice value, struct streams_record *record)
+{
+    int64_t *const numbers[] = {&record->end.seq,         &record->end.offset,
+                                &record->end.messages,    &record->last_stored_ms,
+                                &record->last_publish_ms, &record->first_index_block,
+                                &record->first_data_block};
+    return take_numbers(value, numbers, LENGTH(numbers));
+}
+
+void managed_ledger_records_delete(struct write_batch *batch, int64_t id)
+{
+    write_batch_delete(batch, (struct key){TABLE_MANAGED_LEDGERS, MAJOR_START, id});
+    write_batch_delete(batch, (struct key){TABLE_MANAGED_LEDGERS, MAJOR_STREAMS, id});
 }
 
 void ledger_record_put(struct write_batch *batch, int64_t ml_id, struct ledger ledger)

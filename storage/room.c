@@ -19,8 +19,11 @@ void room_update(struct store *store, struct db_space space)
 
 static int64_t unspent(const struct store *store)
 {
-    return store->space.available - store->in_flight_cost - store->filling->batch.cost -
-           store->filling->appended_bytes;
+    int64_t spent =
+        store->pending.cost + store->filling->batch.cost + store->filling->appended_bytes;
+    list_each(struct checkpoint, checkpoint, &store->checkpoints, link)
+        spent += checkpoint->batch.cost;
+    return store->space.available - spent;
 }
 
 int64_t room_for_folding(const struct store *store)
@@ -30,8 +33,8 @@ int64_t room_for_folding(const struct store *store)
 
 int64_t store_room(struct store *store, enum disk_use use)
 {
-    if (store->env->now_ms - store->measured_ms > FRESH_MS &&
-        store->submitted == store->committed && !store->dry_run)
+    if (store->env->now_ms - store->measured_ms > FRESH_MS && list_is_empty(&store->checkpoints) &&
+        !store->dry_run)
         room_update(store, db_space(store->db));
     const struct db_space *space = &store->space;
     int64_t kept = use == DISK_FOR_GRACE  ? space->reserve + space->reserve / 2

@@ -1,6 +1,7 @@
 #include "storage/internal.h"
 
-#define IDLE_AFTER_MS SECONDS(1)
+#include "base/log.h"
+#include "base/text.h"
 
 /* Over time, ids are given out no faster than this, counting from the start of 2026. Those of
  * ledgers stay below 2^35, since Pulsar's Functions and connectors shift them left by 28 bits. */
@@ -15,11 +16,26 @@ enum err record_too_short(struct error *error)
     return error_set(error, ERR_STORAGE, "A record is shorter than its format");
 }
 
-static enum err load_header(void *context, UNUSED int64_t id, struct slice value,
-                            struct error *error)
+static enum err load_header(void *context, int64_t id, struct slice value, struct error *error)
 {
     struct store *store = context;
-    return header_record_take(value, &store->header) ? OK : record_too_short(error);
+    return id != ID_HEADER || header_record_take(value, &store->header) ? OK
+                                                                        : record_too_short(error);
+}
+
+static enum err load_mark(void *mark, int64_t id, struct slice value, struct error *error)
+{
+    return id != ID_JOURNAL || journal_mark_take(value, mark) ? OK : record_too_short(error);
+}
+
+void store_submit(struct store *store, enum lane lane, struct job *job)
+{
+    if (store->blocking) {
+        job->run(job);
+        job->done(job);
+    } else {
+        store->env->submit(store->env, lane, job);
+    }
 }
 
 void store_save_header(struct store *store)
@@ -60,14 +76,16 @@ void store_advance_clock(struct store *store, int64_t ms)
     store_save_header(store);
 }
 
-/* Tidies up after the traffic has stopped, and then leaves the process asleep. */
+/* Tidies up after the traffic has stopped, and then leaves the process asleep. Each step that
+ * writes brings this on again. */
 static void on_idle(struct timer *timer)
 {
     struct store *store = container_of(timer, struct store, idle);
-    store->draining = intake_can_drain(store);
+    checkpoint_drain(store);
+    store->journal_is_idle |= store->journal && store->ring.start == store->ring.end;
     store->probe = store_is_full(store);
     reclaim_leftovers(store);
-    if (store->draining)
+    if (store->drain_before > 0 && store->awaited_room == 0)
         return;
     cache_evict(store, 0);
     db_release_pages(store->db);
@@ -98,43 +116,104 @@ static void store_init(struct store *store, struct env *env, struct db *db, stru
         .idle.fire = on_idle,
         .save.fire = on_save_due,
     };
-    struct list *lists[] = {&store->waiters,   &store->unsubmitted, &store->intake,
+    struct list *lists[] = {&store->waiters,   &store->unsubmitted, &store->checkpoints,
                             &store->unsaved,   &store->saving,      &store->evictable,
                             &store->to_evict,  &store->windows,     &store->reclaimable,
-                            &store->leftovers, &store->postponed,   &store->spent};
+                            &store->leftovers, &store->postponed,   &store->unfolded};
     for (size_t i = 0; i < LENGTH(lists); i++)
         list_init(lists[i]);
 }
 
-static enum err load(struct store *store, struct error *error)
+static void unload(struct store *store)
 {
-    TRY(db_each_record(store->view, TABLE_RECORDS, KIND_HEADER, load_header, store, error));
-    TRY(managed_ledgers_load(store, error));
-    TRY(intake_replay(store, error));
+    INVARIANT(store->committed == store->submitted || store_has_failed(store));
+    map_each(struct managed_ledger, ml, &store->managed_ledgers)
+        managed_ledger_free(ml);
+    map_clear(&store->managed_ledgers, NULL);
+    list_each(struct managed_ledger, deleted, &store->reclaimable, reclaimable)
+        managed_ledger_free(deleted);
+    overlay_free(&store->overlay);
+    write_batch_free(&store->pending);
+    ring_free(&store->ring);
+    commit_free(store->filling);
+    timer_stop(store->env, &store->idle);
+    timer_stop(store->env, &store->save);
+    db_view_free(store->view);
+}
+
+/* Leaves a store that has nothing loaded, and returns what it was. */
+static struct store start_over(struct store *store)
+{
+    unload(store);
+    struct store old = *store;
+    store_init(store, old.env, old.db, db_space(old.db), old.cache_limit);
+    store->folder = old.folder;
+    store->journal = old.journal;
+    store->remembered = old.remembered;
+    store->warned_full = old.warned_full;
+    return old;
+}
+
+/* Names the file and the way to recover, if there is an error. */
+static enum err as_damage(const struct store *store, enum err err, struct error *error)
+{
+    return err ? damage_error(db_path(store->db), error->message, error) : OK;
+}
+
+static enum err load_records(struct store *store, struct error *error)
+{
+    return as_damage(
+        store,
+        replay_each_record(store, TABLE_RECORDS, KIND_HEADER, load_header, store, error)
+            ?: managed_ledgers_load(store, error),
+        error);
+}
+
+/* Cursors need the entries that they refer to. */
+static enum err finish_loading(struct store *store, struct error *error)
+{
     map_each(struct managed_ledger, ml, &store->managed_ledgers) {
-        TRY(managed_ledger_check_end(ml, error));
         store->clock_ms = max(store->clock_ms, ml->last_stored_ms);
-        ml->first_offset = managed_ledger_mark(ml, ml->first).offset;
-        if (ml->local_first > ml->first)
-            ml->local_offset = managed_ledger_offset(ml, ml->local_first);
-        TRY(cursors_load(ml, error));
-        /* A managed ledger that has no block left has none to free before its end. */
-        ml->reclaimed_data = min(ml->reclaimed_data, ml->folded_bytes / FOUR_PAGES);
-        reclaim_if_due(ml);
+        TRY(as_damage(store, cursors_load(ml, error), error));
     }
+    store_note_activity(store);
     return OK;
 }
 
-static enum err load_or_close(struct store **store, struct error *error)
+/* The journal's records from position `before` on count as never written. */
+static enum err load(struct store *store, int64_t before, struct error *error)
 {
-    if (load(*store, error) != OK) {
-        damage_error(db_path((*store)->db), error->message, error);
+    struct journal_scan scan = {.before = before};
+    TRY(as_damage(
+        store,
+        db_each_record(store->view, TABLE_RECORDS, KIND_HEADER, load_mark, &scan.mark, error),
+        error));
+    enum err err = replay_changes(store, &scan, error)
+                       ?: load_records(store, error) ?: replay_entries(store, &scan, error);
+    vec_free(&scan.records);
+    return err ?: finish_loading(store, error);
+}
+
+static enum err migrate(struct store *store, struct error *error)
+{
+    TRY(load_records(store, error));
+    TRY(as_damage(store, format_1_convert(store, error), error));
+    store->stopping = true;
+    if (store_commit_now(store, error) != OK)
+        return error_prefix(error, "The store is unchanged, and needs more room to take format %d",
+                            FORMAT_VERSION);
+    log_info("%s now has storage format %d", db_path(store->db), FORMAT_VERSION);
+    start_over(store);
+    return OK;
+}
+
+static enum err close_if_failed(struct store **store, enum err err)
+{
+    if (err) {
         store_close(*store);
         *store = NULL;
-        return ERR_STORAGE;
     }
-    store_note_activity(*store);
-    return OK;
+    return err;
 }
 
 /* The store may be a copy, whose original went on to give out ids that clients still hold. So they
@@ -157,9 +236,30 @@ enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, st
     TRY(db_open(folder, &db, error));
     *store = allocate(sizeof(**store));
     store_init(*store, env, db, db_allocate_ahead(db, 0), cache_bytes);
-    TRY(load_or_close(store, error));
+    (*store)->folder = folder ? text_copy(folder) : NULL;
+    if (db_format(db) < FORMAT_VERSION)
+        TRY(close_if_failed(store, migrate(*store, error)));
+    TRY(close_if_failed(store, load(*store, INT64_MAX, error)));
     skip_ids_of_other_copies(*store);
     return OK;
+}
+
+static enum err load_like(struct store *store, struct store *origin, struct error *error)
+{
+    list_each(struct checkpoint, checkpoint, &origin->checkpoints, link) {
+        overlay_add(&store->overlay, &checkpoint->batch);
+        store->space.available -= checkpoint->batch.cost;
+    }
+    overlay_add(&store->overlay, &origin->pending);
+    store->space.available -= origin->pending.cost;
+    store->fold_cost = origin->fold_cost;
+    TRY(load_records(store, error));
+    map_each(struct managed_ledger, ml, &store->managed_ledgers) {
+        struct managed_ledger *original = managed_ledger_find(origin, ml->id);
+        if (original)
+            managed_ledger_mirror(ml, original);
+    }
+    return finish_loading(store, error);
 }
 
 enum err store_open_dry_run(struct store *origin, struct env *env, struct store **store,
@@ -169,8 +269,7 @@ enum err store_open_dry_run(struct store *origin, struct env *env, struct store 
     store_init(*store, env, origin->db, origin->space, origin->cache_limit);
     (*store)->dry_run = true;
     (*store)->uncommitted_bytes = origin->uncommitted_bytes;
-    (*store)->in_flight_cost = origin->in_flight_cost;
-    return load_or_close(store, error);
+    return close_if_failed(store, load_like(*store, origin, error));
 }
 
 void store_set_cache_size(struct store *store, int64_t cache_bytes)
@@ -178,39 +277,31 @@ void store_set_cache_size(struct store *store, int64_t cache_bytes)
     store->cache_limit = cache_bytes;
 }
 
-static void unload(struct store *store)
-{
-    INVARIANT(store->committed == store->submitted || store->failed);
-    map_each(struct managed_ledger, ml, &store->managed_ledgers)
-        managed_ledger_free(ml);
-    map_clear(&store->managed_ledgers, NULL);
-    list_each(struct managed_ledger, deleted, &store->reclaimable, reclaimable)
-        managed_ledger_free(deleted);
-    intake_free(store);
-    commit_free(store->filling);
-    timer_stop(store->env, &store->idle);
-    timer_stop(store->env, &store->save);
-    db_view_free(store->view);
-}
-
 void store_close(struct store *store)
 {
+    store->blocking = true;
+    journaling_forget(store);
     unload(store);
     if (store->remembered)
         db_close(store->remembered);
     if (!store->dry_run)
         db_close(store->db);
+    free(store->folder);
     free(store);
 }
 
 enum err store_remember(struct store *store, struct error *error)
 {
-    if (store->space.used > MOST_REMEMBERED)
+    if (store->space.used + store->fold_cost > MOST_REMEMBERED)
         return error_set(error, ERR_CONFLICT, "The store held more than %" PRId64 " MiB",
                          MOST_REMEMBERED / MIB);
     map_each(struct managed_ledger, ml, &store->managed_ledgers)
-        if (ml->local_first > ml->first)
+        if (ml->local_first > ml->first.seq)
             return error_set(error, ERR_CONFLICT, "The store had offloaded messages");
+    if (store->journal)
+        TRY(store_commit_now(store, error));
+    if (store->journal)
+        return error_set(error, ERR_CONFLICT, "The disk had no room to empty the journal");
     TRY(db_open(NULL, &store->remembered, error));
     return db_replace(store->remembered, store->db, error);
 }
@@ -218,18 +309,13 @@ enum err store_remember(struct store *store, struct error *error)
 enum err store_reload(struct store *store, struct error *error)
 {
     INVARIANT(list_is_empty(&store->waiters));
-    unload(store);
-    struct store old = *store;
-    store_init(store, old.env, old.db, db_space(old.db), old.cache_limit);
-    store->remembered = old.remembered;
-    store->warned_full = old.warned_full;
+    struct store old = start_over(store);
     store->submitted = store->committed = old.committed;
-    TRY(load(store, error));
+    TRY(load(store, old.confirmed_end, error));
     store->header.last_id = old.header.last_id;
     store->header.last_ledger_id = old.header.last_ledger_id;
     store->inherited_ledger_id = old.inherited_ledger_id;
     store->header_changed = true;
-    store_note_activity(store);
     return OK;
 }
 
@@ -254,13 +340,13 @@ void store_flush(struct store *store)
 {
     store->stopping = true;
     cursors_save_all(store);
-    store->draining = intake_can_drain(store) || !list_is_empty(&store->unsubmitted);
 }
 
 bool store_is_flushed(struct store *store)
 {
-    return store_has_passed(store, store_barrier(store)) && !intake_can_drain(store) &&
-           list_is_empty(&store->unsaved);
+    return store_has_passed(store, store_barrier(store)) && list_is_empty(&store->unsaved) &&
+           list_is_empty(&store->checkpoints) && store->journal_state != JOURNAL_CREATING &&
+           !checkpoint_is_due(store);
 }
 
 static void note_record_change(struct store *store, int kind)
@@ -292,7 +378,6 @@ enum err store_each_record(struct store *store, int kind,
                                              struct error *error),
                            void *context, struct error *error)
 {
-    if (db_each_record(store->view, TABLE_RECORDS, kind, visit, context, error) != OK)
-        return damage_error(db_path(store->db), error->message, error);
-    return OK;
+    return as_damage(store, replay_each_record(store, TABLE_RECORDS, kind, visit, context, error),
+                     error);
 }

@@ -13,8 +13,9 @@
 
 struct store;
 
-/* Reads the metadata and the bounded intake, and nothing that grows with a backlog. A NULL `folder`
- * gives an empty store that is never synced, and is gone when it is closed or the process ends. */
+/* Reads the metadata and the bounded journal, and nothing that grows with a backlog. A NULL
+ * `folder` gives an empty store that is never synced, and is gone when it is closed or the process
+ * ends. */
 enum err store_open(struct env *env, const char *folder, int64_t cache_bytes, struct store **store,
                     struct error *error);
 
@@ -32,7 +33,7 @@ void store_close(struct store *store);
  * each turn, once dispatch has had its chance at the newest entries. */
 void store_end_turn(struct store *store);
 
-/* For a stop: saves every cursor and empties the intake, so that the next start has nothing to
+/* For a stop: saves every cursor and ends the journal, so that the next start has nothing to
  * replay. */
 void store_flush(struct store *store);
 bool store_is_flushed(struct store *store);

@@ -57,8 +57,10 @@ void jobs_submit(struct env *env, enum lane lane, struct job *job)
 {
     struct loop *loop = container_of(env, struct loop, env);
     struct pool *pool = &loop->pools[lane];
-    static const int most_threads[LANE_COUNT] = {
-        [LANE_WRITER] = 1, [LANE_WORKERS] = 2, [LANE_REMOTE] = MOST_THREADS};
+    static const int most_threads[LANE_COUNT] = {[LANE_WRITER] = 1,
+                                                 [LANE_CHECKPOINTS] = 1,
+                                                 [LANE_WORKERS] = 2,
+                                                 [LANE_REMOTE] = MOST_THREADS};
     loop->env.jobs_in_flight++;
     uv_mutex_lock(&loop->lock);
     list_push(&pool->waiting, &job->link);

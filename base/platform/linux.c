@@ -23,6 +23,21 @@ bool platform_punch_hole(int file, int64_t offset, int64_t size)
     return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size) == 0;
 }
 
+void platform_bypass_cache(int file)
+{
+    fcntl(file, F_SETFL, O_DIRECT);
+}
+
+bool platform_sync_data(int file)
+{
+    return fdatasync(file) == 0;
+}
+
+void platform_read_ahead(int file, int64_t offset, int64_t size)
+{
+    posix_fadvise(file, offset, size, POSIX_FADV_WILLNEED);
+}
+
 void platform_uncache(int file)
 {
     posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);

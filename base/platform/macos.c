@@ -56,6 +56,21 @@ bool platform_punch_hole(int file, int64_t offset, int64_t size)
     return fcntl(file, F_PUNCHHOLE, &(fpunchhole_t){.fp_offset = offset, .fp_length = size}) == 0;
 }
 
+void platform_bypass_cache(int file)
+{
+    fcntl(file, F_NOCACHE, 1);
+}
+
+bool platform_sync_data(int file)
+{
+    return fsync(file) == 0;
+}
+
+void platform_read_ahead(int file, int64_t offset, int64_t size)
+{
+    fcntl(file, F_RDADVISE, &(struct radvisory){offset, (int)size});
+}
+
 void platform_uncache(int file)
 {
     struct stat status;

@@ -24,6 +24,16 @@ bool platform_allocate(int file, int64_t allocated, int64_t more);
 /* Gives the disk space under a part of a file back. That part then reads as zeros. */
 bool platform_punch_hole(int file, int64_t offset, int64_t size);
 
+/* Has a file's writes pass by the page cache, if its file system allows. Their memory, offsets and
+ * sizes must then be multiples of 4,096. */
+void platform_bypass_cache(int file);
+
+/* Like fsync(), but leaves out what is not needed to read the data again. False sets errno. */
+bool platform_sync_data(int file);
+
+/* Starts to bring part of a file into the page cache. */
+void platform_read_ahead(int file, int64_t offset, int64_t size);
+
 /* Takes a synced file out of the page cache, so that the next read of it goes to the disk. */
 void platform_uncache(int file);
 

@@ -216,6 +216,7 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
         (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
                           MINUTES(settings->ledger_max_minutes)};
     core->policies = policies;
+    managed_ledger_config(core->ml)->retained = policies->retention.minutes != 0;
     json_incref(subscription_rates);
     json_decref(core->subscription_rates);
     core->subscription_rates = subscription_rates;

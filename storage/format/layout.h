@@ -3,7 +3,7 @@
 
 #include "base/core.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 /* A record is one value with a checksum. A stream is a long run of bytes, cut into blocks of one
  * size: `major` names the stream and `minor` counts its blocks. The numbers seed checksums, so they
@@ -13,12 +13,12 @@ enum table {
     /* In the keys, "ml" is the id of a managed ledger.
      *                            major    minor                                       */
     TABLE_RECORDS         = 0, /* kind     id       the broker's metadata              */
-    TABLE_MANAGED_LEDGERS = 1, /* 0        ml       where a managed ledger starts      */
+    TABLE_MANAGED_LEDGERS = 1, /* 0 or 1   ml       its start, and its streams' extent */
     TABLE_LEDGERS         = 2, /* ml       ledger   a range of message ids             */
     TABLE_CURSORS         = 3, /* ml       cursor   the first unacknowledged entry     */
     TABLE_ACKS            = 4, /* cursor   chunk    entries acknowledged beyond it     */
     TABLE_BATCH_ACKS      = 5, /* cursor   seq      a partly acknowledged batch        */
-    TABLE_INTAKE          = 6, /* commit   block    stream: recent appends             */
+    TABLE_INTAKE          = 6, /* commit   block    stream: only in format 1           */
     TABLE_INDEX           = 7, /* ml       block    stream: a row per entry            */
     TABLE_DATA            = 8, /* ml       block    stream: the entries                */
     TABLE_COUNT,

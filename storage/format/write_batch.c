@@ -47,13 +47,27 @@ uint8_t *write_batch_reserve(struct write_batch *batch, size_t size)
 void write_batch_share(struct write_batch *batch, struct slice bytes)
 {
     struct write *write = vec_last(&batch->writes);
-    struct slice *last = write->size > 0 ? vec_last(&batch->pieces) : NULL;
-    if (last && last->owner == bytes.owner && last->data + last->size == bytes.data) {
-        last->size += bytes.size;
+    if (write->size > 0 && slice_extend(vec_last(&batch->pieces), bytes)) {
         write->size += bytes.size;
         batch->cost += (int64_t)bytes.size;
     } else {
         add(batch, slice_share(bytes));
+    }
+}
+
+struct slice write_batch_value(const struct write_batch *batch, const struct write *write)
+{
+    return write->kind == WRITE_PUT ? batch->pieces.items[write->first_piece] : (struct slice){0};
+}
+
+void write_batch_append(struct write_batch *batch, const struct write_batch *more)
+{
+    vec_each(write, &more->writes) {
+        struct slice value = write_batch_value(more, write);
+        if (write->kind == WRITE_PUT)
+            memcpy(write_batch_put(batch, write->key, value.size), value.data, value.size);
+        else
+            write_batch_delete_range(batch, write->key, write->end);
     }
 }
 

@@ -47,4 +47,10 @@ void write_batch_extend(struct write_batch *batch, enum table table, int64_t maj
 uint8_t *write_batch_reserve(struct write_batch *batch, size_t size);
 void write_batch_share(struct write_batch *batch, struct slice bytes);
 
+/* The value that a write puts. It has no data for any other kind of write. */
+struct slice write_batch_value(const struct write_batch *batch, const struct write *write);
+
+/* Adds a copy of a batch that extends no stream. */
+void write_batch_append(struct write_batch *batch, const struct write_batch *more);
+
 void write_batch_free(struct write_batch *batch);

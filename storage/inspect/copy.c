@@ -123,7 +123,7 @@ static enum err open_draft(struct inspector *inspector, const char *to, int *loc
     return err;
 }
 
-static enum err run(struct inspector *inspector, struct error *error)
+static enum err run(struct inspector *inspector, const char *to, struct error *error)
 {
     inspection_finish_managed_ledgers(inspector);
     vec_each(record, &inspector->inspection.records)
@@ -135,8 +135,11 @@ static enum err run(struct inspector *inspector, struct error *error)
     header_record_put(&inspector->batch, inspector->header);
     flush(inspector);
 
-    if (inspector->draft)
-        return db_publish(inspector->draft, error);
+    if (inspector->draft) {
+        TRY(db_publish(inspector->draft, error));
+        journal_remove(to ?: inspector->folder);
+        return OK;
+    }
     if (inspector->failure.code)
         *error = inspector->failure;
     return inspector->failure.code;
@@ -150,7 +153,7 @@ enum err inspection_finish(struct inspection *inspection, enum inspection_copy c
     inspector->copy = copy;
     enum err err = copy == COPY_NOTHING ? OK : open_draft(inspector, to, &lock, error);
     if (!err)
-        err = run(inspector, error);
+        err = run(inspector, to, error);
     if (lock >= 0)
         close(lock);
     return err;

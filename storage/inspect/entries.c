@@ -13,7 +13,7 @@
 struct pass {
     struct inspector *inspector;
     struct inspected_ml *ml;
-    size_t next_in_intake;
+    int64_t folded;       /* the broker looks for the entries before it in the streams */
     int64_t block_number; /* of `rows`, which has zeros for what is missing */
     uint8_t rows[ROWS_PER_BLOCK][ROW_SIZE];
     VEC(uint8_t) bytes;
@@ -27,17 +27,11 @@ struct pass {
 
 /* Reading */
 
-static const struct entry *in_intake(struct pass *pass, int64_t seq)
+static const struct recent_entry *find_recent(const struct inspected_ml *ml, int64_t seq)
 {
-    const struct inspected_ml *ml = pass->ml;
-    while (pass->next_in_intake > 0 && ml->intake.items[pass->next_in_intake - 1].seq >= seq)
-        pass->next_in_intake--;
-    for (; pass->next_in_intake < ml->intake.count; pass->next_in_intake++) {
-        const struct entry *entry = &ml->intake.items[pass->next_in_intake];
-        if (entry->seq >= seq)
-            return entry->seq == seq ? entry : NULL;
-    }
-    return NULL;
+    const struct recent_entry *entries = ml->recent.items;
+    size_t place = bisect(at, 0, ml->recent.count, entries[at].entry.seq < seq);
+    return place < ml->recent.count && entries[place].entry.seq == seq ? &entries[place] : NULL;
 }
 
 static bool in_index(struct pass *pass, int64_t seq, struct entry_info *info)
@@ -59,10 +53,10 @@ static bool in_index(struct pass *pass, int64_t seq, struct entry_info *info)
 
 static bool find_row(struct pass *pass, int64_t seq, struct entry_info *info)
 {
-    const struct entry *waiting = in_intake(pass, seq);
-    if (waiting)
-        *info = waiting->info;
-    return waiting || in_index(pass, seq, info);
+    const struct recent_entry *recent = find_recent(pass->ml, seq);
+    if (recent)
+        *info = recent->entry.info;
+    return recent || in_index(pass, seq, info);
 }
 
 void inspection_each_row(struct inspection *inspection, struct inspected_ml *ml,
@@ -82,6 +76,18 @@ static bool read_folded(struct pass *pass, struct entry *entry)
     entry->data = slice_of(pass->bytes.items, entry->info.size);
     return scan_read_stream(&pass->inspector->scan, TABLE_DATA, pass->ml->id, entry->info.offset,
                             entry->info.size, pass->bytes.items) &&
+           entry_is_sound(entry);
+}
+
+static bool read_recent(struct pass *pass, const struct recent_entry *recent, struct entry *entry)
+{
+    entry->data = recent->entry.data;
+    if (entry->data.data)
+        return entry_is_sound(entry);
+    vec_reserve(&pass->bytes, entry->info.size);
+    entry->data = slice_of(pass->bytes.items, entry->info.size);
+    return journal_read(pass->inspector->journal, recent->offset, entry->info.size,
+                        pass->bytes.items) &&
            entry_is_sound(entry);
 }
 
@@ -110,9 +116,13 @@ static struct inspection_range index_extent(const struct inspector *inspector, i
 
 void inspection_find_end(struct inspector *inspector, struct inspected_ml *ml)
 {
-    ml->end = max(ml->end, index_extent(inspector, ml->id).end);
-    if (ml->intake.count > 0)
-        ml->end = max(ml->end, vec_last(&ml->intake)->seq + 1);
+    int64_t folded = index_extent(inspector, ml->id).end;
+    ml->end = max(ml->end, folded);
+    if (ml->recent.count > 0)
+        ml->end = max(ml->end, vec_last(&ml->recent)->entry.seq + 1);
+    /* What lies between the streams and the journal was trimmed. */
+    if (ml->rebuilt && ml->recent.count > 0 && ml->recent.items[0].entry.seq > folded)
+        ml->first = ml->recent.items[0].entry.seq;
     ml->first = min(ml->first, ml->end);
 }
 
@@ -146,11 +156,6 @@ static void report_lost(struct pass *pass)
 
 static void lose(struct pass *pass, int64_t first, int64_t end)
 {
-    if (first < pass->ml->first) {
-        inspection_report(&pass->inspector->inspection, "The last index row of %s is lost",
-                          pass->ml->name);
-        return;
-    }
     if (pass->lost.end != first || pass->lost.end == 0) {
         report_lost(pass);
         pass->lost.first = first;
@@ -190,6 +195,11 @@ static void write_entry(struct pass *pass, struct entry entry, bool local)
     if (local)
         copy_bytes(pass->inspector, &pass->data, entry.info.offset, entry.data.data,
                    entry.info.size);
+    struct mark mark = {entry.seq, entry.info.offset, entry.info.messages_before};
+    if (!pass->any)
+        pass->ml->record.first = mark;
+    if (!local)
+        pass->ml->record.local_offset = mark.offset + entry.info.size;
     pass->any = true;
     pass->last = entry.info;
     pass->next = entry.seq + 1;
@@ -197,7 +207,7 @@ static void write_entry(struct pass *pass, struct entry entry, bool local)
 
 static bool is_local(const struct pass *pass, int64_t seq)
 {
-    return seq >= max(pass->ml->first, pass->ml->local_first);
+    return seq >= pass->ml->local_first;
 }
 
 static void write_filler(struct pass *pass, int64_t seq, struct entry_info info)
@@ -241,18 +251,20 @@ static bool is_offloaded(const struct inspected_ml *ml, int64_t seq)
     return false;
 }
 
+/* Once an entry is folded, the broker reads the folded copy. */
 static bool find_bytes(struct pass *pass, struct entry *entry)
 {
-    struct entry_info folded;
-    const struct entry *waiting = in_intake(pass, entry->seq);
-    if (!waiting || !entry_is_sound(waiting))
+    struct entry_info info;
+    const struct recent_entry *recent = find_recent(pass->ml, entry->seq);
+    if (recent && entry->seq >= pass->folded)
+        return read_recent(pass, recent, entry);
+    if ((!recent || in_index(pass, entry->seq, &info)) && read_folded(pass, entry))
+        return true;
+    if (!recent || !read_recent(pass, recent, entry))
         return read_folded(pass, entry);
-    /* Once an entry is folded, the broker reads the folded copy. */
-    if (in_index(pass, entry->seq, &folded) && !read_folded(pass, entry))
-        inspection_report(&pass->inspector->inspection,
-                          "Message %s of %s is damaged, but the intake has a sound copy",
-                          id_of(pass->ml, entry->seq).text, pass->ml->name);
-    entry->data = waiting->data;
+    inspection_report(&pass->inspector->inspection,
+                      "Message %s of %s is damaged, but has a sound copy from before the crash",
+                      id_of(pass->ml, entry->seq).text, pass->ml->name);
     return true;
 }
 
@@ -262,22 +274,22 @@ static void visit(struct pass *pass, struct entry entry)
     const struct inspected_ml *ml = pass->ml;
     bool local = is_local(pass, entry.seq);
     bool has_object = entry.info.flags == FILLER_FLAGS || is_offloaded(ml, entry.seq);
-    if (local ? !find_bytes(pass, &entry) : entry.seq >= ml->first && !has_object) {
+    if (local ? !find_bytes(pass, &entry) : !has_object) {
         lose(pass, entry.seq, entry.seq + 1);
         write_filler(pass, entry.seq, entry.info);
         return;
     }
     if (local)
         count_entry(pass->inspector, &entry.info);
-    else if (entry.seq >= ml->first)
+    else
         inspection->offloaded_bytes += entry.info.size;
-    if (entry.seq >= ml->first && !ml->compacted && !(entry.info.flags & ENTRY_MARKER))
+    if (!ml->compacted && !(entry.info.flags & ENTRY_MARKER))
         inspection->messages += entry.info.messages;
     write_entry(pass, entry, local);
 }
 
-/* Reports the damage that a start would stumble over, though no entry need be lost by it. */
-static void check_streams(struct pass *pass, int64_t end)
+/* Reports the damage that a migration would stumble over, though no entry need be lost by it. */
+static void check_format_1(struct pass *pass)
 {
     struct inspector *inspector = pass->inspector;
     const struct inspected_ml *ml = pass->ml;
@@ -288,10 +300,7 @@ static void check_streams(struct pass *pass, int64_t end)
         index.count == 0 || (rows.end > 0 && in_index(pass, rows.end - 1, &info) &&
                              index.items[index.count - 1].minor == (rows.end - 1) / ROWS_PER_BLOCK);
     for (int64_t seq = rows.end; seq < ml->end && whole; seq++)
-        whole = in_intake(pass, seq);
-    vec_each(entry, &ml->intake)
-        whole &=
-            entry->seq >= rows.end || entry->seq < ml->first || in_index(pass, entry->seq, &info);
+        whole = find_recent(ml, seq);
     if (!whole)
         inspection_report(&inspector->inspection, "The end of the index of %s is damaged",
                           ml->name);
@@ -303,19 +312,61 @@ static void check_streams(struct pass *pass, int64_t end)
     uint8_t block[FOUR_PAGES];
     if (last->size > sizeof(block) ||
         !scan_read(&inspector->scan, last->offset, last->size, block) ||
-        !data_ends_by(last->minor, slice_of(block, last->size), end))
+        !data_ends_by(last->minor, slice_of(block, last->size), end_offset(pass)))
         inspection_report(&inspector->inspection,
                           "The data of %s goes on past its index. Its newest messages may be lost",
                           ml->name);
 }
 
+/* An empty row that stands before the first entry. In format 1, only a managed ledger's last row
+ * tells where it ends when all is trimmed. */
+static struct entry_info row_before_first(struct pass *pass)
+{
+    const struct inspected_ml *ml = pass->ml;
+    struct mark mark =
+        ml->rebuilt && ml->first == ml->streams.end.seq ? ml->streams.end : ml->record.first;
+    struct entry_info row;
+    if (pass->inspector->scan.format == 1 && ml->first == ml->end && ml->end > 0 &&
+        find_row(pass, ml->end - 1, &row))
+        return row;
+    return (struct entry_info){.offset = mark.offset, .messages_before = mark.messages};
+}
+
+/* Sets the managed ledger's two records to what has been copied. */
+static void describe_copy(struct pass *pass)
+{
+    struct inspected_ml *ml = pass->ml;
+    const struct entry_info *last = &pass->last;
+    struct managed_ledger_record *record = &ml->record;
+    struct mark end = {ml->end, end_offset(pass), last->messages_before + last->messages};
+    if (!pass->any)
+        record->first = end;
+    record->local_first = ml->local_first;
+    record->last_stored_ms = max(record->last_stored_ms, last->stored_ms);
+    record->last_publish_ms = max(record->last_publish_ms, last->publish_ms);
+    ml->streams = (struct streams_record){
+        end, .first_index_block = record->first.seq / ROWS_PER_BLOCK,
+        .first_data_block = max(record->first.offset, record->local_offset) / FOUR_PAGES};
+}
+
 void inspection_entries(struct inspector *inspector, struct inspected_ml *ml)
 {
-    struct pass pass = {inspector, ml, .block_number = -1,
+    bool is_format_1 = inspector->scan.format == 1;
+    int64_t rows_end = index_extent(inspector, ml->id).end;
+    struct pass pass = {inspector,
+                        ml,
+                        is_format_1 ? rows_end : ml->streams.end.seq,
+                        .block_number = -1,
+                        .next = ml->first,
                         .index = {.table = TABLE_INDEX, .major = ml->id},
                         .data = {.table = TABLE_DATA, .major = ml->id}};
-    /* Even when all is trimmed, the last row says where the managed ledger ends. */
-    int64_t expected = max(min(ml->first, ml->end - 1), 0);
+    if (rows_end > pass.folded)
+        inspection_report(&inspector->inspection,
+                          "The record of where %s ends is lost or out of date", ml->name);
+    pass.folded = max(pass.folded, rows_end);
+    pass.last = row_before_first(&pass);
+    ml->record.local_offset = 0;
+    int64_t expected = ml->first;
     int64_t offset = 0;
     for (struct entry entry = {.seq = expected}; entry.seq < ml->end; entry.seq++) {
         if (!find_row(&pass, entry.seq, &entry.info))
@@ -333,13 +384,13 @@ void inspection_entries(struct inspector *inspector, struct inspected_ml *ml)
     if (expected < ml->end)
         fill_gap(&pass, expected, ml->end, NULL);
     report_lost(&pass);
-    check_streams(&pass, offset);
+    if (is_format_1)
+        check_format_1(&pass);
 
-    /* The next append carries on in the last block, so that must be there. */
-    copy_bytes(inspector, &pass.data, end_offset(&pass), NULL, 0);
     copy_end_stream(inspector, &pass.data);
     copy_end_stream(inspector, &pass.index);
     if (ml->compacted)
         ml->end = pass.next;
+    describe_copy(&pass);
     vec_free(&pass.bytes);
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #define SKIPPED_IDS 1000000
-#define LONGEST_REMAINS 256
 
 void inspection_report(struct inspection *inspection, const char *format, ...)
 {
@@ -25,16 +24,6 @@ int64_t inspection_new_id(struct inspection *inspection)
     return inspector->header.last_id;
 }
 
-struct slice inspection_value(struct inspector *inspector, const struct scan_item *item)
-{
-    if (!item->sound)
-        return (struct slice){0};
-    uint8_t *value = arena_allocate(&inspector->values, item->size);
-    return scan_read(&inspector->scan, item->offset, item->size, value)
-               ? slice_of(value, item->size - CHECKSUM_SIZE)
-               : (struct slice){0};
-}
-
 void inspection_note_id(struct inspection *inspection, int64_t id)
 {
     struct header_record *header = &inspector_of(inspection)->header;
@@ -50,46 +39,7 @@ void inspection_add_record(struct inspection *inspection, int64_t kind, int64_t 
     vec_push(&inspection->records, (struct inspected_record){kind, id, .value = value});
 }
 
-static struct slice remains_of(struct inspector *inspector, const struct scan_item *item)
-{
-    if (item->sound || item->size <= CHECKSUM_SIZE || item->size > LONGEST_REMAINS)
-        return (struct slice){0};
-    uint8_t *bytes = arena_allocate(&inspector->values, item->size);
-    return slice_of(bytes,
-                    scan_read(&inspector->scan, item->offset, item->size, bytes) ? item->size : 0);
-}
-
-bool inspection_record_was(const struct inspected_record *record, struct slice mended)
-{
-    return scan_would_accept((struct key){TABLE_RECORDS, record->kind, record->id}, mended);
-}
-
-static void load_records(struct inspector *inspector)
-{
-    bool has_header = false;
-    vec_each(item, &inspector->scan.items[TABLE_RECORDS]) {
-        struct slice value = inspection_value(inspector, item);
-        if (item->major == KIND_HEADER && item->minor == 0)
-            has_header = header_record_take(value, &inspector->header);
-        else
-            vec_push(&inspector->inspection.records,
-                     (struct inspected_record){item->major, item->minor, value,
-                                               remains_of(inspector, item)});
-    }
-
-    int64_t highest = 0;
-    for (enum table table = 0; table <= TABLE_CURSORS; table++)
-        vec_each(item, &inspector->scan.items[table])
-            if (item->sound)
-                highest = max(highest, item->minor);
-    if (highest > inspector->header.last_id ||
-        (!has_header && inspector->scan.items[TABLE_RECORDS].count))
-        inspection_report(&inspector->inspection,
-                          "The record of the last id is lost or out of date");
-    inspection_note_id(&inspector->inspection, highest);
-}
-
-static void on_damage(void *inspection, const char *what)
+void inspection_on_damage(void *inspection, const char *what)
 {
     inspection_report(inspection, "%s", what);
 }
@@ -113,9 +63,11 @@ static enum err load(struct inspector *inspector, bool exclusive, struct error *
     inspector->inspection.file_size = inspector->scan.file_size;
     vec_each(block, &inspector->scan.items[TABLE_DATA])
         inspector->total_bytes += block->size;
-    load_records(inspector);
+    TRY(inspection_load_journal(inspector, error));
+    inspection_load_records(inspector);
     inspection_load_managed_ledgers(inspector);
     inspection_load_intake(inspector);
+    inspection_load_journaled_entries(inspector);
     map_each(struct inspected_ml, ml, &inspector->inspection.managed_ledgers)
         inspection_find_end(inspector, ml);
     return OK;
@@ -134,7 +86,7 @@ enum err inspection_open(const char *folder, bool exclusive,
         .lock = -1,
     };
     inspector->scan =
-        (struct scan){inspector->path, on_damage, *inspection, on_progress, .file = -1};
+        (struct scan){inspector->path, inspection_on_damage, *inspection, on_progress, .file = -1};
     enum err err = load(inspector, exclusive, error);
     if (err) {
         inspection_close(*inspection);
@@ -148,6 +100,13 @@ void inspection_close(struct inspection *inspection)
     struct inspector *inspector = inspector_of(inspection);
     vec_free(&inspection->records);
     map_clear(&inspection->managed_ledgers, inspected_ml_free);
+    for (int table = 0; table < TABLE_INTAKE; table++)
+        vec_free(&inspector->tables[table]);
+    overlay_free(&inspector->overlay);
+    write_batch_free(&inspector->changes);
+    vec_free(&inspector->journal_scan.records);
+    if (inspector->journal)
+        journal_close(inspector->journal);
     scan_close(&inspector->scan);
     if (inspector->pin)
         pin_release(inspector->pin);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "storage/managed_ledger.h"
+#include "storage/records.h"
 
 struct inspection_listener {
     void (*on_finding)(void *context, const char *what);
@@ -31,6 +31,12 @@ struct inspection_range {
     int64_t first, end;
 };
 
+/* An entry of the journal, or of format 1's intake. Only the latter has its data with it. */
+struct recent_entry {
+    struct entry entry;
+    int64_t offset; /* in the journal */
+};
+
 struct inspected_ml {
     int64_t id;
     int64_t first, local_first;
@@ -45,7 +51,9 @@ struct inspected_ml {
 
     /* The rest is the inspection's. */
     VEC(struct ledger) ledgers;
-    VEC(struct entry) intake; /* ascending */
+    VEC(struct recent_entry) recent;     /* ascending */
+    struct managed_ledger_record record; /* these two as found, and then as copied */
+    struct streams_record streams;
 };
 
 struct inspection {

@@ -1,4 +1,4 @@
-/* The entries of the intake, which an inspection hands to their managed ledgers. */
+/* The entries of format 1's intake, which an inspection hands to their managed ledgers. */
 #include "storage/inspect/internal.h"
 
 #include "base/bytes.h"
@@ -42,12 +42,12 @@ static bool add_entry(struct inspector *inspector, int64_t ml_id, const struct e
     if (!ml)
         return true;
     /* Records ascend by number, unless a number is damaged. */
-    size_t at = ml->intake.count;
-    while (at > 0 && ml->intake.items[at - 1].seq >= entry->seq)
+    size_t at = ml->recent.count;
+    while (at > 0 && ml->recent.items[at - 1].entry.seq >= entry->seq)
         at--;
-    bool in_order = at == ml->intake.count;
-    if (in_order || ml->intake.items[at].seq != entry->seq)
-        vec_insert(&ml->intake, at, *entry);
+    bool in_order = at == ml->recent.count;
+    if (in_order || ml->recent.items[at].entry.seq != entry->seq)
+        vec_insert(&ml->recent, at, (struct recent_entry){.entry = *entry});
     return in_order && entry_is_sound(entry);
 }
 

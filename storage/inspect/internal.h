@@ -1,6 +1,7 @@
 /* Shared by the files of storage/inspect. */
 #pragma once
 
+#include "storage/format/overlay.h"
 #include "storage/inspect/inspection.h"
 #include "storage/lmdb/folder.h"
 #include "storage/lmdb/scan.h"
@@ -14,6 +15,13 @@ struct inspector {
     int lock;
     struct pin *pin;
     struct scan scan;
+    VEC(struct inspected_record) tables[TABLE_INTAKE]; /* by major and minor, as kind and id */
+
+    /* journal.c */
+    struct journal *journal;
+    struct journal_scan journal_scan;
+    struct write_batch changes;
+    struct overlay overlay;
 
     struct header_record header;
     bool skipped_ids;
@@ -35,15 +43,26 @@ static inline struct inspector *inspector_of(struct inspection *inspection)
 }
 
 /* inspection.c */
+void inspection_on_damage(void *inspection, const char *what);
+
+/* records.c */
+void inspection_load_records(struct inspector *inspector);
 
 /* Returns a record's value without its checksum, or no data if it is damaged. It lasts as long as
  * the inspection. */
 struct slice inspection_value(struct inspector *inspector, const struct scan_item *item);
 
+/* Returns a short record that is damaged, with its checksum, and nothing for any other. */
+struct slice inspection_remains(struct inspector *inspector, const struct scan_item *item);
+
 /* managed_ledgers.c */
 void inspection_load_managed_ledgers(struct inspector *inspector);
 void inspection_finish_managed_ledgers(struct inspector *inspector);
 void inspected_ml_free(void *memory);
+
+/* journal.c. The changes come before the records are loaded, and the entries after. */
+enum err inspection_load_journal(struct inspector *inspector, struct error *error);
+void inspection_load_journaled_entries(struct inspector *inspector);
 
 /* intake.c */
 void inspection_load_intake(struct inspector *inspector);

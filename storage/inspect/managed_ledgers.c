@@ -17,7 +17,7 @@ void inspected_ml_free(void *memory)
     vec_free(&ml->cursors);
     vec_free(&ml->offloaded);
     vec_free(&ml->ledgers);
-    vec_free(&ml->intake);
+    vec_free(&ml->recent);
     free(ml->name);
     free(ml);
 }
@@ -56,39 +56,55 @@ struct inspected_cursor *inspection_obtain_cursor(struct inspection *inspection,
 }
 
 static void report_record(struct inspector *inspector, enum table table,
-                          const struct scan_item *item)
+                          const struct inspected_record *item)
 {
     inspection_report(&inspector->inspection, "Record %s/%" PRId64 "/%" PRId64 " is damaged%s",
-                      table_name(table), item->major, item->minor,
+                      table_name(table), item->kind, item->id,
                       table == TABLE_LEDGERS ? ". The messages of that ledger id get other ids"
                       : table >= TABLE_ACKS  ? ". What it acknowledged will be delivered again"
                                              : "");
 }
 
-static bool load_managed_ledger(struct inspector *inspector, const struct scan_item *item,
-                                struct slice value)
+static bool load_streams(struct inspector *inspector, const struct inspected_record *item)
 {
-    struct managed_ledger_record record;
-    if (!managed_ledger_record_take(value, &record))
+    struct streams_record record;
+    if (!streams_record_take(item->value, &record))
         return false;
-    if (record.deleted) {
-        seqset_add(&inspector->deleted, item->minor);
+    if (seqset_has(&inspector->deleted, item->id))
         return true;
-    }
-    struct inspected_ml *ml = managed_ledger_add(&inspector->inspection, item->minor);
-    ml->first = record.first;
-    ml->local_first = record.local_first;
-    ml->end = max(record.first, record.local_first);
+    struct inspected_ml *ml = inspection_obtain_ml(&inspector->inspection, item->id);
+    ml->streams = record;
+    ml->end = max(ml->end, record.end.seq);
+    if (ml->rebuilt)
+        ml->first = min(record.first_index_block * ROWS_PER_BLOCK, record.end.seq);
     return true;
 }
 
-static bool load_ledger(struct inspector *inspector, const struct scan_item *item,
-                        struct slice value)
+static bool load_managed_ledger(struct inspector *inspector, const struct inspected_record *item)
+{
+    struct managed_ledger_record record;
+    if (item->kind != MAJOR_START)
+        return load_streams(inspector, item);
+    if (!managed_ledger_record_take(item->value, &record))
+        return false;
+    if (record.deleted) {
+        seqset_add(&inspector->deleted, item->id);
+        return true;
+    }
+    struct inspected_ml *ml = managed_ledger_add(&inspector->inspection, item->id);
+    ml->record = record;
+    ml->first = record.first.seq;
+    ml->local_first = record.local_first;
+    ml->end = max(ml->first, ml->local_first);
+    return true;
+}
+
+static bool load_ledger(struct inspector *inspector, const struct inspected_record *item)
 {
     struct ledger ledger;
-    if (!ledger_record_take(item->minor, value, &ledger))
+    if (!ledger_record_take(item->id, item->value, &ledger))
         return false;
-    struct inspected_ml *ml = inspection_obtain_ml(&inspector->inspection, item->major);
+    struct inspected_ml *ml = inspection_obtain_ml(&inspector->inspection, item->kind);
     if (ml->ledgers.count > 0 && vec_last(&ml->ledgers)->first > ledger.first)
         return false;
     vec_push(&ml->ledgers, ledger);
@@ -96,44 +112,44 @@ static bool load_ledger(struct inspector *inspector, const struct scan_item *ite
     return true;
 }
 
-static bool load_cursor(struct inspector *inspector, const struct scan_item *item,
-                        struct slice value)
+static bool load_cursor(struct inspector *inspector, const struct inspected_record *item)
 {
-    if (value.size < 8)
+    if (item->value.size < 8)
         return false;
-    struct inspected_ml *ml = inspection_obtain_ml(&inspector->inspection, item->major);
+    struct inspected_ml *ml = inspection_obtain_ml(&inspector->inspection, item->kind);
     vec_push(&ml->cursors,
-             (struct inspected_cursor){item->minor, bytes_peek(value.data, 8), false});
+             (struct inspected_cursor){item->id, bytes_peek(item->value.data, 8), false});
     ml->end = max(ml->end, vec_last(&ml->cursors)->floor);
     return true;
 }
 
 void inspection_load_managed_ledgers(struct inspector *inspector)
 {
-    static bool (*const loaders[])(struct inspector *, const struct scan_item *,
-                                   struct slice) = {[TABLE_MANAGED_LEDGERS] = load_managed_ledger,
-                                                    [TABLE_LEDGERS] = load_ledger,
-                                                    [TABLE_CURSORS] = load_cursor};
+    static bool (*const loaders[])(struct inspector *, const struct inspected_record *) = {
+        [TABLE_MANAGED_LEDGERS] = load_managed_ledger,
+        [TABLE_LEDGERS] = load_ledger,
+        [TABLE_CURSORS] = load_cursor};
     for (enum table table = TABLE_MANAGED_LEDGERS; table <= TABLE_CURSORS; table++)
-        vec_each(item, &inspector->scan.items[table])
-            if (!loaders[table](inspector, item, inspection_value(inspector, item)))
+        vec_each(item, &inspector->tables[table])
+            if (!loaders[table](inspector, item))
                 report_record(inspector, table, item);
 }
 
 /* Finishing */
 
 /* One past the last entry that the record acknowledges any of, or -1 if it is damaged. */
-static int64_t acks_end(enum table table, const struct scan_item *item, struct slice value)
+static int64_t acks_end(enum table table, const struct inspected_record *item)
 {
+    struct slice value = item->value;
     if (table == TABLE_BATCH_ACKS)
-        return value.size >= 8 ? item->minor + 1 : -1;
+        return value.size >= 8 ? item->id + 1 : -1;
     if (value.size < SEQSET_CHUNK_WORDS * sizeof(uint64_t))
         return -1;
     int64_t end = 0;
     for (int i = 0; i < SEQSET_CHUNK_WORDS; i++) {
         uint64_t word = bytes_take(&value.data, 8);
         if (word)
-            end = item->minor * SEQSET_CHUNK_BITS + 64 * (i + 1) - __builtin_clzll(word);
+            end = item->id * SEQSET_CHUNK_BITS + 64 * (i + 1) - __builtin_clzll(word);
     }
     return end;
 }
@@ -146,16 +162,15 @@ static void copy_acks(struct inspector *inspector)
             if (!map_get_id(&owners, cursor->id))
                 map_put_id(&owners, cursor->id, ml);
     for (enum table table = TABLE_ACKS; table <= TABLE_BATCH_ACKS; table++)
-        vec_each(item, &inspector->scan.items[table]) {
-            struct inspected_ml *ml = map_get_id(&owners, item->major);
-            struct slice value = inspection_value(inspector, item);
-            int64_t end = ml ? acks_end(table, item, value) : -1;
+        vec_each(item, &inspector->tables[table]) {
+            struct inspected_ml *ml = map_get_id(&owners, item->kind);
+            int64_t end = ml ? acks_end(table, item) : -1;
             if (end < 0) {
                 report_record(inspector, table, item);
                 continue;
             }
             ml->end = max(ml->end, end);
-            copy_record(inspector, (struct key){table, item->major, item->minor}, value);
+            copy_record(inspector, (struct key){table, item->kind, item->id}, item->value);
         }
     map_clear(&owners, NULL);
 }
@@ -192,8 +207,8 @@ static void name_every_entry(struct inspection *inspection, struct inspected_ml 
 static void copy_managed_ledger(struct inspector *inspector, struct inspected_ml *ml)
 {
     struct write_batch *batch = &inspector->batch;
-    managed_ledger_record_put(batch, ml->id,
-                              (struct managed_ledger_record){ml->first, false, ml->local_first});
+    managed_ledger_record_put(batch, ml->id, ml->record);
+    streams_record_put(batch, ml->id, ml->streams);
     vec_each(ledger, &ml->ledgers)
         ledger_record_put(batch, ml->id, *ledger);
     /* The ids that would come next may have been those of entries that are lost without trace. */

@@ -145,6 +145,8 @@ Test(durability, a_backlog_is_on_disk_and_not_in_memory)
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t/subscription/s"), NULL);
     sim_fill(sim, "t", 4000, 3000);
+    cr_assert(topic_ml(sim_topic(sim, "t"))->tail.memory < 5 * MIB, "Only a checkpoint's worth");
+    sim_advance(sim, SECONDS(1));
     cr_assert(topic_ml(sim_topic(sim, "t"))->tail.memory < 128 * KIB);
     sim_crash_and_restart(sim);
     cr_assert(topic_ml(sim_topic(sim, "t"))->tail.memory < 128 * KIB);
@@ -206,6 +208,7 @@ Test(durability, a_stop_does_not_wait_for_a_large_deletion)
 {
     struct sim *sim = sim_start();
     sim_fill(sim, "t", 40, MIB);
+    sim_restart(sim);
     sim_hold(sim, LANE_WRITER);
     sim_admin(sim, "DELETE", TOPIC("t"), NULL);
     int64_t deletion = store_barrier(sim->broker->store);
@@ -213,5 +216,6 @@ Test(durability, a_stop_does_not_wait_for_a_large_deletion)
     sim_release(sim, LANE_WRITER);
     cr_assert(broker_has_stopped(sim->broker));
     expect_int(store_barrier(sim->broker->store), deletion);
+    cr_assert(reclaim_is_due(sim->broker->store));
     sim_stop(sim);
 }

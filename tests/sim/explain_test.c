@@ -392,7 +392,7 @@ Test(explain, follows_a_message_until_it_is_deleted)
     expect_reasons(sim, EXPLAIN("t"), "retention", "(1h, any size) keeps 1 entry");
     sim_advance(sim, HOURS(1));
     expect_reasons(sim, EXPLAIN("t"), "", "");
-    expect_int(topic_ml(sim_topic(sim, "t"))->first, 1);
+    expect_int(managed_ledger_first(topic_ml(sim_topic(sim, "t"))), 1);
     sim_stop(sim);
 }
 

@@ -120,10 +120,14 @@ Test(full_disk, many_small_topics_are_held_at_the_reserve_and_make_room_when_con
     sim_stop(sim);
 }
 
-Test(full_disk, an_intake_that_cannot_be_folded_waits_for_room)
+Test(full_disk, a_journal_that_cannot_be_folded_waits_for_room)
 {
     struct sim *sim = start_on_disk_of(64 * MIB);
-    expect_int(fill_small_topics(sim, 600), 600);
+    /* The limit is for each file, so this one must be the larger. */
+    sim_put(sim, TOPIC("ballast/subscription/s"), NULL);
+    sim_fill(sim, "ballast", 14, MIB);
+    sim_restart(sim);
+    expect_int(fill_small_topics(sim, 200), 200);
     struct stat file;
     cr_assert(stat(text_short("%s/geminga.mdb", sim->world.folder).text, &file) == 0);
     resize_disk(file.st_size + 512 * KIB);
@@ -131,9 +135,11 @@ Test(full_disk, an_intake_that_cannot_be_folded_waits_for_room)
     sim_advance(sim, MINUTES(1));
     cr_assert(is_full(sim));
     sim_restart(sim);
+    cr_assert(access(text_short("%s/geminga.journal", sim->world.folder).text, F_OK) == 0);
 
-    for (int64_t i = 0; i < 600; i++)
+    for (int64_t i = 0; i < 200; i++)
         expect_int(consume(sim, small_topic(i).text), 1);
+    expect_int(sim_admin(sim, "DELETE", TOPIC("ballast"), NULL), 204);
     expect_room(sim);
     sim_publish(sim, "t0", "next");
     sim_restart(sim);

@@ -107,6 +107,7 @@ static void observe(struct model *model)
 
 static void release_all(struct model *model)
 {
+    sim_release(model->sim, LANE_CHECKPOINTS);
     sim_release(model->sim, LANE_WRITER);
     sim_release(model->sim, LANE_WORKERS);
     observe(model);

@@ -10,14 +10,6 @@ static void ignore(UNUSED void *context, UNUSED const char *what)
 {
 }
 
-static void write_store(const char *folder, const struct buffer *bytes)
-{
-    char *path = text_format("%s/geminga.mdb", folder);
-    FILE *file = fopen(path, "wb");
-    cr_assert(file && fwrite(bytes->bytes, bytes->capacity, 1, file) == 1 && fclose(file) == 0);
-    free(path);
-}
-
 /* Restarts the broker from what can be saved of `damaged`. */
 static void salvage(struct sim *sim, const struct buffer *damaged)
 {
@@ -26,7 +18,7 @@ static void salvage(struct sim *sim, const struct buffer *damaged)
     struct error error;
     world_init(&from.world, 0);
     world_init(&to.world, 0);
-    write_store(from.world.folder, damaged);
+    folder_write(from.world.folder, "geminga.mdb", damaged);
     cr_assert(inspection_open(from.world.folder, false,
                               &(struct inspection_listener){.on_finding = ignore}, &inspection,
                               &error) == OK);

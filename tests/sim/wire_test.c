@@ -239,13 +239,13 @@ Test(wire, producers_are_paused_while_the_disk_is_behind)
     struct sim *sim = sim_start();
     struct peer *producer = sim_producer(sim, "t");
     sim_hold(sim, LANE_WRITER);
-    for (int i = 0; i < 55; i++)
+    for (int i = 0; i < 23; i++)
         peer_send(producer, "x", .size = MIB);
     sim_settle(sim);
-    expect_int(managed_ledger_end(topic_ml(sim_topic(sim, "t"))), 48);
+    expect_int(managed_ledger_end(topic_ml(sim_topic(sim, "t"))), 16);
     cr_assert(producer->client->stream->queued_bytes > 6 * MIB);
     sim_release(sim, LANE_WRITER);
-    expect_int(managed_ledger_end(topic_ml(sim_topic(sim, "t"))), 55);
+    expect_int(managed_ledger_end(topic_ml(sim_topic(sim, "t"))), 23);
     sim_stop(sim);
 }
 

@@ -21,7 +21,7 @@ void sim_turn(struct sim *sim)
 {
     world_pump(&sim->world);
     broker_turn(sim->broker);
-    while (world_run_job(&sim->world, LANE_WRITER))
+    while (world_run_job(&sim->world, LANE_WRITER) || world_run_job(&sim->world, LANE_CHECKPOINTS))
         continue;
 }
 

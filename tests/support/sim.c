@@ -5,6 +5,7 @@
 #include "broker/topic/producer.h"
 #include "broker/wire/connection.h"
 #include "broker/wire/wire.h"
+#include "storage/internal.h"
 
 #include <stdio.h>
 
@@ -94,7 +95,8 @@ bool sim_step(struct sim *sim)
  * something left to wait for. PAUSE_ENDING is final, and only a handler knows why it pauses. */
 static void check_pause_reasons(const struct sim *sim, const struct stream *stream)
 {
-    bool committing = !list_is_empty(&sim->world.jobs[LANE_WRITER]);
+    bool committing = !list_is_empty(&sim->world.jobs[LANE_WRITER]) ||
+                      !list_is_empty(&sim->world.jobs[LANE_CHECKPOINTS]);
     unsigned caused = PAUSE_HANDLER | PAUSE_ENDING;
     if (committing)
         caused |= PAUSE_DISK;
@@ -147,34 +149,38 @@ void sim_crash_and_restart(struct sim *sim)
 void sim_restart(struct sim *sim)
 {
     broker_stop(sim->broker);
+    sim->world.held[LANE_CHECKPOINTS] = false;
     sim_release(sim, LANE_WRITER);
     cr_assert(broker_has_stopped(sim->broker));
     sim_crash_and_restart(sim);
 }
 
+/* A copy of the folder is recovered and stopped, which leaves all in one file. */
 struct buffer *sim_snapshot(struct sim *sim)
 {
-    char *path = text_format("%s/geminga.mdb", sim->world.folder);
-    FILE *file = fopen(path, "rb");
-    cr_assert(file && fseek(file, 0, SEEK_END) == 0);
-    struct buffer *snapshot = buffer_new(ftell(file));
-    cr_assert(fseek(file, 0, SEEK_SET) == 0 &&
-              fread(snapshot->bytes, snapshot->capacity, 1, file) == 1 && fclose(file) == 0);
-    free(path);
+    struct world copy;
+    struct store *store;
+    struct error error;
+    world_init(&copy, 0);
+    folder_copy_store(sim->world.folder, copy.folder);
+    struct buffer *journal = folder_read(copy.folder, "geminga.journal");
+    if (journal) {
+        cr_assert(store_open(&copy.env, copy.folder, MIB, &store, &error) == OK &&
+                      store_commit_now(store, &error) == OK,
+                  "%s", error.message);
+        store_close(store);
+    }
+    struct buffer *snapshot = folder_read(copy.folder, "geminga.mdb");
+    buffer_release(journal);
+    world_destroy(&copy);
     return snapshot;
 }
 
+/* The journal is left where it is, as a user may leave it. */
 void sim_restore(struct sim *sim, const struct buffer *snapshot)
 {
-    char *path = text_format("%s/geminga.mdb", sim->world.folder);
     halt(sim);
-    cr_assert(remove(path) == 0);
-    if (snapshot) {
-        FILE *file = fopen(path, "wb");
-        cr_assert(file && fwrite(snapshot->bytes, snapshot->capacity, 1, file) == 1 &&
-                  fclose(file) == 0);
-    }
-    free(path);
+    folder_write(sim->world.folder, "geminga.mdb", snapshot);
     boot(sim);
 }
 

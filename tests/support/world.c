@@ -74,6 +74,14 @@ bool world_run_job(struct world *world, enum lane lane)
     return job;
 }
 
+bool world_run_any_job(struct world *world)
+{
+    for (int lane = 0; lane < LANE_COUNT; lane++)
+        if (world_run_job(world, lane))
+            return true;
+    return false;
+}
+
 /* world_pump() moves the bytes and finishes the closing. */
 static void later(UNUSED struct stream *stream)
 {
@@ -169,9 +177,46 @@ void world_cut_power(struct world *world)
         world_pump(world);
     while (world_run_job(world, LANE_WORKERS) || world_run_job(world, LANE_REMOTE))
         continue;
-    for (struct job *job; (job = list_pop(&world->jobs[LANE_WRITER], struct job, link));) {
-        world->env.jobs_in_flight--;
-        job->done(job);
-    }
+    for (enum lane lane = LANE_WRITER; lane <= LANE_CHECKPOINTS; lane++)
+        for (struct job *job; (job = list_pop(&world->jobs[lane], struct job, link));) {
+            world->env.jobs_in_flight--;
+            job->done(job);
+        }
+    while (world_run_job(world, LANE_WORKERS))
+        continue;
     world->env.closing = false;
+}
+
+struct buffer *folder_read(const char *folder, const char *name)
+{
+    SCRATCH_TEXT(path) = text_format("%s/%s", folder, name);
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return NULL;
+    cr_assert(fseek(file, 0, SEEK_END) == 0);
+    struct buffer *content = buffer_new(ftell(file));
+    cr_assert(fseek(file, 0, SEEK_SET) == 0 &&
+              fread(content->bytes, 1, content->capacity, file) == content->capacity &&
+              fclose(file) == 0);
+    return content;
+}
+
+void folder_write(const char *folder, const char *name, const struct buffer *content)
+{
+    SCRATCH_TEXT(path) = text_format("%s/%s", folder, name);
+    remove(path);
+    FILE *file = content ? fopen(path, "wb") : NULL;
+    cr_assert(!content ||
+              (file && fwrite(content->bytes, 1, content->capacity, file) == content->capacity &&
+               fclose(file) == 0));
+}
+
+void folder_copy_store(const char *from, const char *to)
+{
+    static const char *const names[] = {"geminga.mdb", "geminga.journal"};
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        struct buffer *content = folder_read(from, names[i]);
+        folder_write(to, names[i], content);
+        buffer_release(content);
+    }
 }

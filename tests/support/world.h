@@ -59,7 +59,15 @@ struct stream *world_dial_other(struct world *world, struct world *other,
 
 /* Each returns whether it did anything. */
 bool world_run_job(struct world *world, enum lane lane);
+bool world_run_any_job(struct world *world);
 bool world_pump(struct world *world);
 
 /* Closes every pipe and completes every job, the commits without writing anything. */
 void world_cut_power(struct world *world);
+
+/* A whole file of a folder. NULL stands for one that is absent. */
+struct buffer *folder_read(const char *folder, const char *name);
+void folder_write(const char *folder, const char *name, const struct buffer *content);
+
+/* Gives `to` the files of the store in `from`, as a crash would leave them. */
+void folder_copy_store(const char *from, const char *to);

@@ -59,7 +59,7 @@ static void commit(struct fixture *fixture)
         env_begin_turn(&fixture->world.env);
         do
             store_end_turn(fixture->store);
-        while (world_run_job(&fixture->world, LANE_WRITER));
+        while (world_run_any_job(&fixture->world));
     }
 }
 

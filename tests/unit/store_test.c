@@ -26,8 +26,7 @@ static void commit(struct fixture *fixture)
 {
     do
         store_end_turn(fixture->store);
-    while (world_run_job(&fixture->world, LANE_WRITER) ||
-           world_run_job(&fixture->world, LANE_WORKERS));
+    while (world_run_any_job(&fixture->world));
 }
 
 static void close_store(struct fixture *fixture, bool cleanly)
@@ -161,7 +160,7 @@ Test(store, random_appends_trims_deletions_and_crashes_lose_nothing_committed)
             env_begin_turn(&world->env);
             store_end_turn(fixture.store);
         } else if (action < 165) {
-            world_run_job(world, LANE_WRITER);
+            world_run_job(world, action < 153 ? LANE_WRITER : LANE_CHECKPOINTS);
         } else if (action < 180) {
             managed_ledger_trim(ml, managed_ledger_committed(ml) -
                                         world_random(world, managed_ledger_committed(ml) -
@@ -193,7 +192,7 @@ Test(store, a_deleted_ledger_leaves_nothing_even_across_a_crash)
     for (int i = 0; i < 20; i++)
         managed_ledger_append(ml, &(struct entry_info){.messages = 9},
                               slice_of(bytes, sizeof(bytes)));
-    append_text(ml, "in the intake");
+    append_text(ml, "in the journal");
     commit(&fixture);
     cursor_ack(cursor, 5);
     cursor_ack_members(cursor, 7, &(int64_t){1}, 1);
@@ -235,18 +234,6 @@ Test(store, a_damaged_entry_is_never_served)
     cr_assert(read_entry(&fixture, cursor, 0));
     cr_assert(!read_entry(&fixture, cursor, 1));
     close_store(&fixture, false);
-    world_destroy(&fixture.world);
-}
-
-Test(store, a_damaged_intake_is_refused_by_name)
-{
-    struct fixture fixture;
-    append_text(start(&fixture), "precious");
-    commit(&fixture);
-    close_store(&fixture, false);
-    tamper(&fixture, "precious", "previous", 8);
-    expect_int(open_store(&fixture), ERR_STORAGE);
-    expect_contains(fixture.error.message, "geminga.mdb is damaged");
     world_destroy(&fixture.world);
 }
 
@@ -366,7 +353,7 @@ Test(store, a_file_may_lack_pages_that_are_free)
 Test(store, a_damaged_key_hides_nothing_in_silence)
 {
     struct fixture fixture;
-    store_entries(&fixture, ROWS_PER_BLOCK + 1);
+    int64_t id = store_entries(&fixture, ROWS_PER_BLOCK + 1);
     const int64_t low_byte_of_major = -9;
     int64_t record = last_value(&fixture, TABLE_MANAGED_LEDGERS),
             block = last_value(&fixture, TABLE_INDEX);
@@ -374,18 +361,13 @@ Test(store, a_damaged_key_hides_nothing_in_silence)
     expect_refusal(&fixture, "does not match its checksum");
     flip(&fixture, record + low_byte_of_major, 64);
     flip(&fixture, block + low_byte_of_major, 64);
-    expect_refusal(&fixture, "lacks entries");
-    world_destroy(&fixture.world);
-}
-
-Test(store, an_intake_entry_with_a_damaged_ledger_id_is_not_taken_for_a_deleted_one)
-{
-    struct fixture fixture;
-    append_text(start(&fixture), "precious");
-    commit(&fixture);
+    expect_int(open_store(&fixture), OK);
+    struct managed_ledger *ml = managed_ledger_find(fixture.store, id);
+    struct cursor *cursor = cursor_create(ml, 0, false);
+    expect_int(managed_ledger_committed(ml), ROWS_PER_BLOCK + 1);
+    cr_assert(read_entry(&fixture, cursor, 0) && !read_entry(&fixture, cursor, ROWS_PER_BLOCK));
+    expect_contains(cursor->failure, "Cannot read message");
     close_store(&fixture, false);
-    flip(&fixture, last_value(&fixture, TABLE_INTAKE) + 9, 1);
-    expect_refusal(&fixture, "Intake record 1");
     world_destroy(&fixture.world);
 }
 
@@ -437,8 +419,8 @@ Test(store, a_newer_format_is_refused)
     struct fixture fixture;
     start(&fixture);
     close_store(&fixture, true);
-    tamper(&fixture, "format\0\0\0\1", "format\0\0\0\2", 10);
+    tamper(&fixture, "format\0\0\0\2", "format\0\0\0\3", 10);
     expect_int(open_store(&fixture), ERR_STORAGE);
-    expect_contains(fixture.error.message, "has storage format 2");
+    expect_contains(fixture.error.message, "has storage format 3");
     world_destroy(&fixture.world);
 }

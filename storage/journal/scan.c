@@ -1,0 +1,139 @@
+/* Finds the records of a journal that was not closed. A record may lie anywhere, so every page is
+ * tried as a head. */
+#include "storage/journal/internal.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+static void report(const struct journal_scan *scan, const char *format, ...) PRINTF(2, 3);
+
+static void report(const struct journal_scan *scan, const char *format, ...)
+{
+    char what[256];
+    FORMAT_INTO(what, format);
+    scan->on_damage(scan->context, what);
+}
+
+static int by_position(const void *left, const void *right)
+{
+    const struct journal_record *a = left, *b = right;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+/* Lists the heads from the mark's start on, in order. */
+static void find_heads(const struct journal *journal, struct journal_scan *scan, uint8_t *chunk)
+{
+    struct stat status = {0};
+    fstat(journal->reading, &status);
+    int64_t end = status.st_size - status.st_size % DISK_SECTOR;
+    scan->file_size = status.st_size / DISK_PAGE * JOURNAL_PAGE;
+    scan->records.count = 0;
+    for (int64_t from = 0; from < end; from += CHUNK_SIZE) {
+        int64_t size = min(CHUNK_SIZE, end - from);
+        if (!disk_read(journal, from, size, chunk)) {
+            report(scan, "The journal cannot be read from byte %" PRId64 " on: %s", from,
+                   strerror(errno));
+            continue;
+        }
+        struct journal_record record;
+        for (int64_t at = 0; at < size; at += DISK_PAGE)
+            if (heads_decode(journal, (from + at) / DISK_PAGE * JOURNAL_PAGE, chunk + at,
+                             &record) &&
+                record.position >= scan->mark.start)
+                vec_push(&scan->records, record);
+    }
+    if (scan->records.count > 0)
+        qsort(scan->records.items, scan->records.count, sizeof(struct journal_record), by_position);
+}
+
+/* Whether every sector of the record has reached the disk. */
+static bool is_whole(const struct journal *journal, const struct journal_scan *scan,
+                     const struct journal_record *record, uint8_t *chunk)
+{
+    int64_t end = journal_disk_size(record->offset + record->size);
+    if (record->offset + record->size > scan->file_size)
+        return false;
+    for (int64_t from = journal_disk_size(record->offset); from < end; from += CHUNK_SIZE) {
+        int64_t size = min(CHUNK_SIZE, end - from);
+        if (!disk_read(journal, from, size, chunk)) {
+            report(scan, "The journal's last record cannot be read: %s", strerror(errno));
+            return true;
+        }
+        for (int64_t at = 0; at < size; at += DISK_SECTOR)
+            if (!sector_has_stamp(chunk + at, record->stamp))
+                return false;
+    }
+    return true;
+}
+
+static void check_sequence(const struct journal_scan *scan)
+{
+    int64_t expected = scan->mark.start;
+    int64_t least_size = max(scan->mark.file_size, scan->torn.file_size);
+    int64_t missing = 0;
+    vec_each(record, &scan->records) {
+        missing += record->position - expected;
+        expected = record->position + record->size;
+        least_size = max(least_size, record->file_size);
+    }
+    missing += max(max(scan->mark.end, scan->torn.position) - expected, 0);
+    if (scan->file_size < least_size)
+        report(scan, "The journal is cut short: it has %" PRId64 " bytes of %" PRId64,
+               journal_disk_size(scan->file_size), journal_disk_size(least_size));
+    if (missing != 0)
+        report(scan, "The journal lacks %" PRId64 " bytes of its records",
+               journal_disk_size(missing));
+}
+
+void journal_scan(const struct journal *journal, struct journal_scan *scan)
+{
+    uint8_t *chunk = allocate(CHUNK_SIZE);
+    find_heads(journal, scan, chunk);
+    /* A running broker may have written behind the scan. But all before the last record that was
+     * seen is there by now. */
+    if (scan->live && scan->records.count > 0) {
+        int64_t last = vec_last(&scan->records)->position;
+        find_heads(journal, scan, chunk);
+        while (scan->records.count > 0 && vec_last(&scan->records)->position > last)
+            scan->records.count--;
+    }
+    const struct journal_record *last = scan->records.count > 0 ? vec_last(&scan->records) : NULL;
+    if (last && last->position >= scan->mark.end &&
+        (last->position >= scan->before || !is_whole(journal, scan, last, chunk))) {
+        scan->torn = *last;
+        scan->records.count--;
+    }
+    check_sequence(scan);
+    free(chunk);
+}
+
+/* The last record may be in the page cache alone, even after a sync, if an earlier sync has failed.
+ */
+static enum err write_again(struct journal *journal, const struct journal_record *record,
+                            struct error *error)
+{
+    int64_t end = journal_disk_size(record->offset + record->size);
+    for (int64_t from = journal_disk_size(record->offset); from < end; from += CHUNK_SIZE) {
+        int64_t size = min(CHUNK_SIZE, end - from);
+        if (!disk_read(journal, from, size, disk_chunk(journal)))
+            return error_set(error, ERR_STORAGE, "Cannot read %s: %s", journal->path,
+                             strerror(errno));
+        TRY(disk_write(journal, from, size, error));
+    }
+    return OK;
+}
+
+enum err journal_settle(struct journal *journal, const struct journal_scan *scan,
+                        struct error *error)
+{
+    if (scan->records.count > 0)
+        TRY(write_again(journal, vec_last(&scan->records), error));
+    /* The next record takes the torn one's position, and perhaps not its place. */
+    if (scan->torn.size > 0) {
+        memset(disk_chunk(journal), 0, DISK_PAGE);
+        TRY(disk_write(journal, journal_disk_size(scan->torn.offset), DISK_PAGE, error));
+    }
+    return disk_sync(journal, error);
+}
