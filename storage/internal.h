@@ -181,6 +181,7 @@ struct store {
     int64_t busy_until_ms, next_creation_ms;
     int64_t reviewed_ms, peak_use; /* since then */
     bool journal_is_idle;
+    bool journal_is_left; /* the file of one that has ended, for a tool that was reading */
 
     /* checkpoint.c */
     struct list checkpoints;    /* that are under way */
@@ -251,6 +252,7 @@ void journaling_note_commit(struct store *store);
 void journaling_adopt(struct store *store, struct journal *file, enum journal_state state);
 void journaling_release(struct store *store, struct shared_journal *shared);
 void journaling_forget(struct store *store);
+void journaling_remove_leftover(struct store *store);
 
 /* How much of the journal may be in use, which is less on a disk that is filling. */
 int64_t journaling_limit(struct store *store);

@@ -149,6 +149,41 @@ void journaling_fill_checkpoint(struct checkpoint *checkpoint)
                                                ring->end, ring->file_size});
 }
 
+struct removal {
+    struct job job;
+    struct store *store;
+    bool pinned;
+};
+
+static void remove_file(struct job *job)
+{
+    struct removal *removal = container_of(job, struct removal, job);
+    removal->pinned = db_is_pinned(removal->store->db);
+    if (!removal->pinned)
+        journal_remove(removal->store->folder);
+}
+
+static void on_removed(struct job *job)
+{
+    struct removal *removal = container_of(job, struct removal, job);
+    removal->store->journal_is_left |= removal->pinned;
+    if (removal->pinned)
+        store_note_activity(removal->store);
+    free(removal);
+}
+
+/* The removal shares its lane with creations, so it cannot take the file of a later journal. */
+void journaling_remove_leftover(struct store *store)
+{
+    if (!store->journal_is_left || store->journal_state != JOURNAL_ABSENT || store->stopping)
+        return;
+    struct removal *removal = NEW(struct removal);
+    removal->job = (struct job){.run = remove_file, .done = on_removed};
+    removal->store = store;
+    store->journal_is_left = false;
+    store_submit(store, LANE_CHECKPOINTS, &removal->job);
+}
+
 static void review(struct store *store)
 {
     int64_t size = store->ring.file_size;
@@ -163,6 +198,7 @@ void journaling_note_checkpoint(const struct checkpoint *checkpoint)
 {
     struct store *store = checkpoint->store;
     if (checkpoint->ends_journal) {
+        store->journal_is_left = checkpoint->pinned;
         journaling_forget(store);
     } else if (store->journal_state == JOURNAL_OPEN) {
         store->ring.start = checkpoint->start;

@@ -80,7 +80,8 @@ enum err replay_changes(struct store *store, struct journal_scan *scan, struct e
 {
     if (scan->mark.salt == 0) {
         journaling_forget(store);
-        if (store->folder && !db_is_pinned(store->db))
+        store->journal_is_left = db_is_pinned(store->db);
+        if (store->folder && !store->journal_is_left)
             journal_remove(store->folder);
         return OK;
     }

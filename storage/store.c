@@ -85,6 +85,7 @@ static void on_idle(struct timer *timer)
     store->journal_is_idle |= store->journal && store->ring.start == store->ring.end;
     store->probe = store_is_full(store);
     reclaim_leftovers(store);
+    journaling_remove_leftover(store);
     if (store->drain_before > 0 && store->awaited_room == 0)
         return;
     cache_evict(store, 0);

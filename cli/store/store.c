@@ -6,6 +6,7 @@
 #include <time.h>
 
 #define PROGRESS_EVERY_S 2
+#define STAT_BLOCK 512
 
 /* Something was lost or rebuilt, but the new store is there. */
 #define EXIT_SALVAGED 3
@@ -19,6 +20,7 @@ struct verb {
 struct call {
     char *data_dir, *to;
     time_t spoke_s;
+    int64_t disk_use; /* at the start */
 };
 
 #define FLAG(flag, field) \
@@ -73,12 +75,17 @@ static void print_contents(const struct inspection *inspection)
     printf(".\n");
 }
 
-static int64_t size_of_store(const char *folder)
+/* The files may have holes, so their lengths say little. */
+static int64_t disk_use(const char *folder)
 {
-    struct stat status = {0};
-    SCRATCH_TEXT(path) = text_format("%s/geminga.mdb", folder);
-    stat(path, &status);
-    return status.st_size;
+    static const char *const names[] = {"geminga.mdb", "geminga.mdb-lock", "geminga.journal"};
+    int64_t bytes = 0;
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        struct stat status;
+        SCRATCH_TEXT(path) = text_format("%s/%s", folder, names[i]);
+        bytes += stat(path, &status) == 0 ? status.st_blocks * STAT_BLOCK : 0;
+    }
+    return bytes;
 }
 
 static int conclude(const struct verb *verb, const struct call *call,
@@ -93,18 +100,18 @@ static int conclude(const struct verb *verb, const struct call *call,
         return EXIT_SALVAGED;
     }
     if (inspection->findings > 0) {
-        printf("%s/geminga.mdb is damaged: %" PRId64 " finding%s.%s Restore a backup, or keep what "
-               "is sound with:\n  geminga store salvage --data-dir %s --to NEW-FOLDER\n",
+        printf("The store in %s is damaged: %" PRId64 " finding%s.%s Restore a backup, or keep "
+               "what is sound with:\n  geminga store salvage --data-dir %s --to NEW-FOLDER\n",
                call->data_dir, inspection->findings, plural,
                verb->copy == COPY_NOTHING ? "" : " Nothing was written.", call->data_dir);
         return EXIT_FAILURE;
     }
-    printf("%s/geminga.mdb is sound.", call->data_dir);
+    printf("The store in %s is sound.", call->data_dir);
     if (verb->in_place)
-        printf(" It went from %s to %s.", text_of_size(inspection->file_size).text,
-               text_of_size(size_of_store(to)).text);
+        printf(" It took %s of the disk, and now takes %s.", text_of_size(call->disk_use).text,
+               text_of_size(disk_use(to)).text);
     else if (verb->copy != COPY_NOTHING)
-        printf(" Its copy in %s takes %s.", to, text_of_size(size_of_store(to)).text);
+        printf(" Its copy in %s takes %s.", to, text_of_size(disk_use(to)).text);
     printf("\n");
     return EXIT_SUCCESS;
 }
@@ -117,7 +124,8 @@ static int carry_out(const struct verb *verb, struct call *call, bool copies)
         error_format(&error, ERR_BAD_REQUEST, "Give --to, the folder for the new store");
         return command_fail(verb->path, &error);
     }
-    fprintf(stderr, "Reading %s/geminga.mdb\n", call->data_dir);
+    fprintf(stderr, "Reading the store in %s\n", call->data_dir);
+    call->disk_use = disk_use(call->data_dir);
     if (inspection_open(call->data_dir, verb->in_place,
                         &(struct inspection_listener){on_finding, on_progress, call}, &inspection,
                         &error) != OK)
@@ -151,8 +159,9 @@ static int check(char **arguments)
     static const struct verb verb = {
         "geminga store check",
         "Usage: geminga store check [OPTIONS]\n\n"
-        "Verifies every page, record and message, and lists what is damaged. It changes nothing,\n"
-        "and the broker may be running. It exits with 0 only if the store is sound.\n\n"
+        "Verifies every page, record and message, in geminga.mdb and in geminga.journal if there\n"
+        "is one, and lists what is damaged. It changes nothing, and the broker may be running.\n"
+        "It exits with 0 only if the store is sound.\n\n"
         "  geminga store check --data-dir /var/lib/geminga\n",
         .copy = COPY_NOTHING,
     };
@@ -179,7 +188,8 @@ static int backup(char **arguments)
         "geminga store backup",
         "Usage: geminga store backup [OPTIONS]\n\n"
         "Makes a verified copy of the store as of one moment, while the broker runs or not.\n"
-        "To restore it, serve that folder or a copy of it.\n\n"
+        "The copy is one file, with all that the journal had. To restore it, serve that folder\n"
+        "or a copy of it.\n\n"
         "  geminga store backup --data-dir /var/lib/geminga --to /backups/monday\n",
         .copy = COPY_IF_SOUND,
     };
@@ -191,8 +201,10 @@ static int compact(char **arguments)
     static const struct verb verb = {
         "geminga store compact",
         "Usage: geminga store compact [OPTIONS]\n\n"
-        "Gives unused space back to the file system, by writing the store anew. The broker must\n"
-        "be stopped, and the disk needs room for what the store still holds.\n\n"
+        "Writes the store anew, as one file that is as short as it can be. The broker must be\n"
+        "stopped, and the disk needs room for what the store still holds.\n\n"
+        "A running broker gives unused space back by itself, as holes in geminga.mdb. So this is\n"
+        "only for a file system that has no holes, or before a copy that would fill them.\n\n"
         "  geminga store compact --data-dir /var/lib/geminga\n",
         .copy = COPY_IF_SOUND,
         .in_place = true,
@@ -210,7 +222,7 @@ const struct menu store_menu = {
             {"check", "Verify every record and message", .run = check},
             {"salvage", "Copy what is sound from a damaged store", .run = salvage},
             {"backup", "Copy the store, even while the broker runs", .run = backup},
-            {"compact", "Give unused space back to the file system", .run = compact},
+            {"compact", "Write the store anew, as short as it can be", .run = compact},
             {0},
         },
 };

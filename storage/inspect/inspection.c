@@ -59,8 +59,9 @@ static enum err load(struct inspector *inspector, bool exclusive, struct error *
         return error_set(error, ERR_NOT_FOUND, "There is no store at %s", inspector->path);
     TRY(exclusive ? folder_lock(inspector->folder, &inspector->lock, error)
                   : folder_pin(inspector->folder, &inspector->pin, error));
+    if (has_broker(inspector))
+        inspection_find_live_end(inspector);
     TRY(scan_open(&inspector->scan, error));
-    inspector->inspection.file_size = inspector->scan.file_size;
     vec_each(block, &inspector->scan.items[TABLE_DATA])
         inspector->total_bytes += block->size;
     TRY(inspection_load_journal(inspector, error));

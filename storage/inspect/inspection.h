@@ -61,7 +61,6 @@ struct inspection {
     struct map managed_ledgers;
     int64_t findings;
     int64_t messages, bytes, offloaded_bytes; /* that are sound, or could not be told from here */
-    int64_t file_size;
 };
 
 /* Opens an inspection. With `exclusive`, no broker may be running, and the copy may replace the

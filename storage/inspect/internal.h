@@ -19,6 +19,7 @@ struct inspector {
 
     /* journal.c */
     struct journal *journal;
+    struct journal_mark live; /* beside a broker: its journal, and where that ended at first */
     struct journal_scan journal_scan;
     struct write_batch changes;
     struct overlay overlay;
@@ -42,6 +43,11 @@ static inline struct inspector *inspector_of(struct inspection *inspection)
     return container_of(inspection, struct inspector, inspection);
 }
 
+static inline bool has_broker(const struct inspector *inspector)
+{
+    return inspector->pin && pin_has_broker(inspector->pin);
+}
+
 /* inspection.c */
 void inspection_on_damage(void *inspection, const char *what);
 
@@ -50,7 +56,8 @@ void inspection_load_records(struct inspector *inspector);
 
 /* Returns a record's value without its checksum, or no data if it is damaged. It lasts as long as
  * the inspection. */
-struct slice inspection_value(struct inspector *inspector, const struct scan_item *item);
+struct slice inspection_value(struct inspector *inspector, const struct scan *scan,
+                              const struct scan_item *item);
 
 /* Returns a short record that is damaged, with its checksum, and nothing for any other. */
 struct slice inspection_remains(struct inspector *inspector, const struct scan_item *item);
@@ -60,7 +67,9 @@ void inspection_load_managed_ledgers(struct inspector *inspector);
 void inspection_finish_managed_ledgers(struct inspector *inspector);
 void inspected_ml_free(void *memory);
 
-/* journal.c. The changes come before the records are loaded, and the entries after. */
+/* journal.c. A running broker's end comes before the scan, the changes before the records are
+ * loaded, and the entries after. */
+void inspection_find_live_end(struct inspector *inspector);
 enum err inspection_load_journal(struct inspector *inspector, struct error *error);
 void inspection_load_journaled_entries(struct inspector *inspector);
 

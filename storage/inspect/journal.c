@@ -17,35 +17,69 @@ static bool mend_mark(struct slice remains, struct journal_mark *mark)
     return false;
 }
 
+static const struct scan_item *mark_item(const struct scan *scan)
+{
+    struct scan_range own = scan_range(scan, TABLE_RECORDS, KIND_HEADER);
+    for (const struct scan_item *item = own.items; item < own.items + own.count; item++)
+        if (item->minor == ID_JOURNAL)
+            return item;
+    return NULL;
+}
+
 static struct journal_mark find_mark(struct inspector *inspector)
 {
     struct journal_mark mark = {0};
-    struct scan_range own = scan_range(&inspector->scan, TABLE_RECORDS, KIND_HEADER);
-    for (const struct scan_item *item = own.items; item < own.items + own.count; item++)
-        if (item->minor == ID_JOURNAL &&
-            !journal_mark_take(inspection_value(inspector, item), &mark))
-            inspection_report(
-                &inspector->inspection, "The record of the journal is damaged%s",
-                mend_mark(inspection_remains(inspector, item), &mark)
-                    ? ", and has been rebuilt"
-                    : ". If the broker was not stopped cleanly, its latest commits are lost");
+    const struct scan_item *item = mark_item(&inspector->scan);
+    if (item && !journal_mark_take(inspection_value(inspector, &inspector->scan, item), &mark))
+        inspection_report(
+            &inspector->inspection, "The record of the journal is damaged%s",
+            mend_mark(inspection_remains(inspector, item), &mark)
+                ? ", and has been rebuilt"
+                : ". If the broker was not stopped cleanly, its latest commits are lost");
     return mark;
+}
+
+static void ignore(UNUSED void *context, UNUSED const char *what)
+{
+}
+
+/* A direct commit is in no record, so the records that follow one fit only a snapshot that has it.
+ * All that are there before the snapshot is taken do. Damage is left for the scans that follow. */
+void inspection_find_live_end(struct inspector *inspector)
+{
+    struct error error;
+    struct scan brief = {inspector->path, ignore, .lists_metadata = true, .depth = SCAN_RECORDS};
+    struct journal_scan scan = {.before = INT64_MAX, .on_damage = ignore};
+    struct journal *journal;
+    const struct scan_item *item = scan_open(&brief, &error) == OK ? mark_item(&brief) : NULL;
+    if (item && journal_mark_take(inspection_value(inspector, &brief, item), &scan.mark) &&
+        scan.mark.salt != 0 &&
+        journal_open(inspector->folder, scan.mark.salt, false, &journal, &error) == OK) {
+        journal_scan(journal, &scan);
+        journal_close(journal);
+    }
+    const struct journal_record *last = scan.records.count > 0 ? vec_last(&scan.records) : NULL;
+    inspector->live = scan.mark;
+    inspector->live.end = max(scan.torn.position, last ? last->position + last->size : 0);
+    vec_free(&scan.records);
+    scan_close(&brief);
 }
 
 static void report_record(struct inspector *inspector, const struct journal_record *record)
 {
     inspection_report(&inspector->inspection,
                       "The journal's record at byte %" PRId64
-                      " is damaged. It had one commit of the "
-                      "last seconds before a crash",
+                      " is damaged. It had one commit of the last seconds before a crash",
                       journal_disk_size(record->offset));
 }
 
 enum err inspection_load_journal(struct inspector *inspector, struct error *error)
 {
     struct journal_scan *scan = &inspector->journal_scan;
-    *scan = (struct journal_scan){find_mark(inspector), INT64_MAX, .live = inspector->pin,
-                                  inspection_on_damage, &inspector->inspection};
+    *scan = (struct journal_scan){find_mark(inspector), INT64_MAX,
+                                  .on_damage = inspection_on_damage, &inspector->inspection};
+    if (has_broker(inspector))
+        scan->before = scan->mark.salt == inspector->live.salt ? inspector->live.end : 0;
     if (scan->mark.salt == 0)
         return OK;
     enum err err =

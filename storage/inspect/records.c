@@ -4,12 +4,13 @@
 
 #define LONGEST_REMAINS 256
 
-struct slice inspection_value(struct inspector *inspector, const struct scan_item *item)
+struct slice inspection_value(struct inspector *inspector, const struct scan *scan,
+                              const struct scan_item *item)
 {
     if (!item->sound)
         return (struct slice){0};
     uint8_t *value = arena_allocate(&inspector->values, item->size);
-    return scan_read(&inspector->scan, item->offset, item->size, value)
+    return scan_read(scan, item->offset, item->size, value)
                ? slice_of(value, item->size - CHECKSUM_SIZE)
                : (struct slice){0};
 }
@@ -42,7 +43,7 @@ static void load_table(struct inspector *inspector, enum table table)
         if (!overlay_hides(overlay_find(&inspector->overlay, table, item->major), item->minor))
             vec_push(&inspector->tables[table],
                      (struct inspected_record){item->major, item->minor,
-                                               inspection_value(inspector, item),
+                                               inspection_value(inspector, &inspector->scan, item),
                                                inspection_remains(inspector, item)});
         else if (!item->sound)
             inspection_report(&inspector->inspection,

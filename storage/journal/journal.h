@@ -81,10 +81,10 @@ int64_t journal_read_ahead(const struct journal *journal, int64_t offset);
 /* Finding the records again */
 
 struct journal_scan {
-    /* Set by the caller. Records from `before` on count as never written. */
+    /* Set by the caller. Records from `before` on count as never written, unless the mark has them.
+     * A broker may be writing those. */
     struct journal_mark mark;
     int64_t before;
-    bool live; /* a broker may be writing */
     void (*on_damage)(void *context, const char *what);
     void *context;
 

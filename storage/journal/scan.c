@@ -22,14 +22,13 @@ static int by_position(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-/* Lists the heads from the mark's start on, in order. */
+/* Lists the heads from the mark's start on, in order, up to the first that does not count. */
 static void find_heads(const struct journal *journal, struct journal_scan *scan, uint8_t *chunk)
 {
     struct stat status = {0};
     fstat(journal->reading, &status);
     int64_t end = status.st_size - status.st_size % DISK_SECTOR;
-    scan->file_size = status.st_size / DISK_PAGE * JOURNAL_PAGE;
-    scan->records.count = 0;
+    int64_t last = max(scan->before, scan->mark.end);
     for (int64_t from = 0; from < end; from += CHUNK_SIZE) {
         int64_t size = min(CHUNK_SIZE, end - from);
         if (!disk_read(journal, from, size, chunk)) {
@@ -41,9 +40,12 @@ static void find_heads(const struct journal *journal, struct journal_scan *scan,
         for (int64_t at = 0; at < size; at += DISK_PAGE)
             if (heads_decode(journal, (from + at) / DISK_PAGE * JOURNAL_PAGE, chunk + at,
                              &record) &&
-                record.position >= scan->mark.start)
+                record.position >= scan->mark.start && record.position <= last)
                 vec_push(&scan->records, record);
     }
+    /* A running broker may have made the file longer meanwhile. */
+    fstat(journal->reading, &status);
+    scan->file_size = status.st_size / DISK_PAGE * JOURNAL_PAGE;
     if (scan->records.count > 0)
         qsort(scan->records.items, scan->records.count, sizeof(struct journal_record), by_position);
 }
@@ -91,14 +93,6 @@ void journal_scan(const struct journal *journal, struct journal_scan *scan)
 {
     uint8_t *chunk = allocate(CHUNK_SIZE);
     find_heads(journal, scan, chunk);
-    /* A running broker may have written behind the scan. But all before the last record that was
-     * seen is there by now. */
-    if (scan->live && scan->records.count > 0) {
-        int64_t last = vec_last(&scan->records)->position;
-        find_heads(journal, scan, chunk);
-        while (scan->records.count > 0 && vec_last(&scan->records)->position > last)
-            scan->records.count--;
-    }
     const struct journal_record *last = scan->records.count > 0 ? vec_last(&scan->records) : NULL;
     if (last && last->position >= scan->mark.end &&
         (last->position >= scan->before || !is_whole(journal, scan, last, chunk))) {

@@ -64,6 +64,7 @@ enum err folder_prepare(const char *folder, struct error *error)
     TRY(file_check_writable(folder, error));
     TRY(check_file_system(folder, error));
     TRY(prepare_file(folder, STORE, error));
+    TRY(prepare_file(folder, "geminga.journal", error));
     return prepare_file(folder, STORE "-lock", error);
 }
 
@@ -135,6 +136,11 @@ enum err folder_pin(const char *folder, struct pin **pin, struct error *error)
         *pin = NULL;
     }
     return err;
+}
+
+bool pin_has_broker(const struct pin *pin)
+{
+    return pin->txn;
 }
 
 void pin_release(struct pin *pin)

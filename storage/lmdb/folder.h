@@ -19,6 +19,7 @@ enum err folder_lock(const char *folder, int *lock, struct error *error);
 struct pin;
 
 enum err folder_pin(const char *folder, struct pin **pin, struct error *error);
+bool pin_has_broker(const struct pin *pin);
 void pin_release(struct pin *pin);
 
 /* A store comes into being whole or not at all, so a geminga.mdb that is empty has been damaged.

@@ -86,7 +86,8 @@ static inline bool could_be_block(enum table table, int64_t size)
 
 static inline bool scan_lists(const struct scan *scan, enum table table)
 {
-    return scan->depth == SCAN_ALL || (scan->depth == SCAN_BLOCKS && table_is_mendable(table));
+    return scan->depth == SCAN_ALL || (scan->depth == SCAN_BLOCKS && table_is_mendable(table)) ||
+           (scan->lists_metadata && table == TABLE_RECORDS);
 }
 
 /* page.c */

@@ -30,6 +30,7 @@ struct scan {
     void (*on_damage)(void *context, const char *what);
     void *context;
     void (*on_progress)(void *context, int64_t done_bytes); /* optional */
+    bool lists_metadata;                                    /* at any depth */
 
     int file;
     int64_t file_size, page_size;

@@ -31,7 +31,7 @@ POLICIES = {
 TYPES = [pulsar.ConsumerType.Exclusive, pulsar.ConsumerType.Shared, pulsar.ConsumerType.KeyShared]
 
 # The last quarter's median may exceed the second's by this share, and then by this much.
-SLACK = {"resident MB": (0.1, 2), "descriptors": (0, 4), "file MB": (0.1, 4)}
+SLACK = {"resident MB": (0.1, 2), "descriptors": (0, 4), "file MB": (0.1, 4), "disk MB": (0.1, 4)}
 
 
 def texts_of(dice):
@@ -132,6 +132,7 @@ def sample(broker):
         "resident MB": int(status.split("RssAnon:")[1].split()[0]) / 1000,
         "descriptors": len(list(Path(f"/proc/{broker.process.pid}/fd").iterdir())),
         "file MB": (broker.data / "geminga.mdb").stat().st_size / 1e6,
+        "disk MB": broker.disk_use() / 1e6,
     }
 
 

@@ -1,5 +1,6 @@
 """A real broker process, and small helpers around the official Python client."""
 
+import contextlib
 import json
 import os
 import signal
@@ -85,6 +86,21 @@ class Broker:
     def resident_mb(self):
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+    def disk_use(self):
+        """The bytes that the store takes of the disk. Its files have holes, and come and go."""
+        total = 0
+        for path in self.data.glob("geminga.*"):
+            with contextlib.suppress(FileNotFoundError):
+                total += path.stat().st_blocks * 512
+        return total
+
+    def open_journal(self):
+        """Commits until the next commit goes to the journal, which then lasts for a second."""
+        journal, deadline = self.data / "geminga.journal", time.monotonic() + 30
+        while not (journal.exists() and journal.stat().st_size > 0):
+            assert time.monotonic() < deadline, "No journal came"
+            self.admin("PUT", f"{NAMESPACE}/property/now/{time.monotonic_ns()}")
 
     def perf(self, *arguments, url=None):
         command = [self.binary, "perf", *arguments, "-u", url or self.url]

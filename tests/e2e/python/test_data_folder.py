@@ -19,18 +19,23 @@ def modes(folder):
 
 def test_a_new_store_is_private_to_its_user(start_broker):
     broker = start_broker(wrapper=UMASK_022)
-    assert modes(broker.data) == {"data": 0o700, "geminga.mdb": 0o600, "geminga.mdb-lock": 0o600}
+    broker.open_journal()
+    files = ["geminga.mdb", "geminga.mdb-lock", "geminga.journal"]
+    assert modes(broker.data) == {"data": 0o700, **dict.fromkeys(files, 0o600)}
 
 
 def test_a_store_that_anyone_could_read_is_closed_to_them_and_so_is_its_backup(broker, tmp_path):
-    broker.stop()
+    broker.open_journal()
+    broker.kill()
     broker.data.chmod(0o755)
-    (broker.data / "geminga.mdb").chmod(0o644)
+    files = ["geminga.mdb", "geminga.journal"]
+    for name in files:
+        (broker.data / name).chmod(0o644)
     command = [BINARY, "store", "backup", "--data-dir", broker.data, "--to", tmp_path / "backup"]
     subprocess.run(command, check=True, capture_output=True)
     assert modes(tmp_path / "backup") == {"backup": 0o750, "geminga.mdb": 0o640}
     broker.start()
-    assert modes(broker.data)["geminga.mdb"] == 0o640
+    assert [modes(broker.data)[name] for name in files] == [0o640, 0o640]
 
 
 @pytest.mark.parametrize("inside", ["", "data"])

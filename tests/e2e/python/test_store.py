@@ -1,6 +1,7 @@
 """`geminga store`, beside a real broker."""
 
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -20,13 +21,7 @@ from harness import (
     subscribe,
     texts,
 )
-
-
-def store(verb, folder, *flags, code=0):
-    command = [BINARY, "store", verb, "--data-dir", folder, *flags]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert done.returncode == code, done.stdout + done.stderr
-    return done.stdout + done.stderr
+from tools import store
 
 
 def contents(folder):
@@ -54,9 +49,14 @@ def stopped(tmp_path):
 def test_a_store_left_by_a_kill_is_sound_and_the_check_changes_nothing(broker, client):
     publish(client, numbers(100))
     assert "Messages: 100," in store("check", broker.data)
+    broker.open_journal()
+    publish(client, ["last"])
     broker.kill()
     before = contents(broker.data)
-    assert "geminga.mdb is sound" in store("check", broker.data)
+    assert "geminga.journal" in before
+    report = store("check", broker.data)
+    assert "Messages: 101," in report
+    assert f"The store in {broker.data} is sound" in report
     assert contents(broker.data) == before
     broker.start()
 
@@ -150,12 +150,12 @@ def test_any_crash_names_the_store_and_the_way_to_recover(stopped, crash):
 
 
 def test_a_newer_format_is_refused_untouched(stopped, tmp_path):
-    replace(stopped.data, b"format\0\0\0\1", b"format\0\0\0\2")
+    replace(stopped.data, b"format\0\0\0\2", b"format\0\0\0\3")
     before = contents(stopped.data)
     for verb, *flags in (["check"], ["compact"], ["salvage", "--to", tmp_path / "new"]):
-        assert "has storage format 2" in store(verb, stopped.data, *flags, code=1)
+        assert "has storage format 3" in store(verb, stopped.data, *flags, code=1)
     start = subprocess.run(stopped.command(), capture_output=True, text=True, timeout=60)
-    assert "has storage format 2" in start.stderr
+    assert "has storage format 3" in start.stderr
     assert contents(stopped.data) == before
 
 
@@ -163,14 +163,20 @@ def test_compacting_gives_space_back(broker, client):
     path = broker.data / "geminga.mdb"
     publish(client, ["kept"])
     publish(client, [" " * 1_000_000] * 20, "large")
+    broker.stop()
+    broker.start()
     broker.admin("DELETE", f"{TOPICS}/large")
     assert "in use" in store("compact", broker.data, code=1)
     broker.stop()
     path.chmod(0o600)
     assert path.stat().st_size > 20_000_000
 
-    store("compact", broker.data)
+    before = broker.disk_use()
+    report = store("compact", broker.data)
     assert path.stat().st_size < 200_000
+    sizes = re.search(r"took ([\d.]+) MB of the disk, and now takes (\d+) kB", report)
+    assert float(sizes[1]) * 1e6 == pytest.approx(before, abs=100_000)
+    assert int(sizes[2]) * 1e3 == pytest.approx(broker.disk_use(), abs=1000)
     assert path.stat().st_mode & 0o777 == 0o600
     broker.start()
     assert texts(read_all(client)) == ["kept"]

@@ -76,7 +76,10 @@ def test_encrypted_messages_pass_through_and_can_be_required(broker, client, tmp
     compact(broker)
     consumer = subscribe(client, crypto_key_reader=keys, is_read_compacted=True)
     assert texts(drain(consumer)) == ["secret"]
-    assert b"old secret" not in (broker.data / "geminga.mdb").read_bytes()
+    broker.open_journal()
+    producer.send(b"old secret", partition_key="b")
+    for name in "geminga.journal", "geminga.mdb":
+        assert b"old secret" not in (broker.data / name).read_bytes()
 
 
 def test_a_pattern_takes_in_the_matching_topics(client):

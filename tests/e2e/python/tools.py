@@ -27,6 +27,13 @@ def output(*words, **options):
     return done.stdout
 
 
+def store(verb, folder, *flags, code=0):
+    """Runs `geminga store`, and returns all that it says."""
+    done = run("store", verb, "--data-dir", folder, *flags)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
 def complaint(*words, code=1, **options):
     done = run(*words, **options)
     assert done.returncode == code, done.stdout + done.stderr
