@@ -1,20 +1,23 @@
 pkg_check_modules(criterion REQUIRED QUIET IMPORTED_TARGET criterion)
 
+set(fixtures FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 foreach(suite unit sim)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.c)
   add_executable(${suite}_tests ${sources} ${support_sources})
   target_link_libraries(${suite}_tests PRIVATE admin PkgConfig::criterion)
   target_compile_options(${suite}_tests PRIVATE -Wno-missing-prototypes)
-  target_compile_definitions(${suite}_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+  target_compile_definitions(${suite}_tests PRIVATE ${fixtures})
   add_test(NAME ${suite} COMMAND ${suite}_tests --timeout 600)
   # Without abort_on_error, Criterion passes a test that leaks.
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
 endforeach()
 
 # The simulator without Criterion, for plain programs. They are built only when asked for.
-add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/peer.c support/sim.c support/sites.c
-            support/world.c)
+add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/fixture.c support/peer.c support/sim.c
+            support/sites.c support/world.c)
+target_compile_definitions(plain_sim PRIVATE ${fixtures})
 target_include_directories(plain_sim BEFORE PUBLIC torture/shim)
 target_link_libraries(plain_sim PUBLIC admin)
 

@@ -1,47 +1,25 @@
 /* Every release must open, whole, the stores that earlier ones wrote. tests/fixtures/make.c has
  * what went into them. The same store then shows what salvage makes of each kind of loss. */
-#include "tests/support/sim.h"
+#include "tests/support/fixture.h"
 
-#include "base/file.h"
 #include "broker/metadata/records.h"
 #include "broker/metadata/repair.h"
 #include "storage/lmdb/pages.h"
 
 #include <fcntl.h>
-#include <glob.h>
+#include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define ADMIN "/admin/v2/"
-#define FIXTURE FIXTURES "/format-1/"
 #define STORE "old/geminga.mdb"
-#define FIRST_ORDERS 30 /* the ledger id of that topic's first messages */
-
-static void unzip(const char *from, const char *to)
-{
-    static char bytes[64 * KIB];
-    gzFile zipped = gzopen(from, "r");
-    FILE *file = fopen(to, "we");
-    cr_assert(zipped && file, "%s", from);
-    for (int size; (size = gzread(zipped, bytes, sizeof(bytes))) > 0;)
-        fwrite(bytes, 1, size, file);
-    cr_assert(gzclose(zipped) == Z_OK && fclose(file) == 0);
-}
 
 /* Leaves the fixture in the folder "old", and its bucket where it expects that. */
 static struct sim *unpack(void)
 {
-    struct error error;
-    glob_t objects;
-    struct sim *sim = sim_start("consumedMessageGraceSeconds=0");
-    sim_advance(sim, MINUTES(1));
-    cr_assert(chdir(sim->world.folder) == 0 && file_make_folders("old", &error) == OK &&
-              file_make_folders("bucket", &error) == OK);
-    unzip(FIXTURE "geminga.mdb.gz", STORE);
-    cr_assert(glob(FIXTURE "bucket/*.gz", 0, NULL, &objects) == 0 && objects.gl_pathc == 1);
-    const char *name = basename(objects.gl_pathv[0]);
-    unzip(objects.gl_pathv[0], text_short("bucket/%.*s", (int)(strlen(name) - 3), name).text);
-    globfree(&objects);
+    struct sim *sim = fixture_sim();
+    cr_assert(mkdir("old", 0777) == 0);
+    fixture_unpack(FORMAT_1_CRASHED, STORE);
+    sim_boot(sim);
     return sim;
 }
 
@@ -89,63 +67,6 @@ static struct scan scan_fixture(void)
     return scan;
 }
 
-static void expect_catalogs(struct sim *sim)
-{
-    expect_json(sim, ADMIN "clusters", "[\"standalone\",\"west\"]");
-    expect_json(sim, ADMIN "tenants/shop",
-                "{\"adminRoles\":[\"boss\"],\"allowedClusters\":[\"standalone\"]}");
-    expect_int(sim_number(sim, NAMESPACE "/retention", "retentionSizeInMB"), -1);
-    expect_json(sim, NAMESPACE "/permissions", "{\"clerk\":[\"consume\"]}");
-    expect_json(sim, ADMIN "clusters/standalone/failureDomains/d", "{\"brokers\":[\"b:8080\"]}");
-    expect_int(
-        sim_admin(sim, "GET", ADMIN "clusters/standalone/namespaceIsolationPolicies/i", NULL), 200);
-    expect_int(sim_number(sim, ADMIN "resourcegroups/g", "publishRateInMsgs"), 1000);
-    sim_admin(sim, "GET", ADMIN "resource-quotas", NULL);
-    expect_int(json_number_value(json_object_get(sim->reply, "msgRateIn")), 41);
-    sim_admin(sim, "GET", ADMIN "bookies/racks-info/b:3181", NULL);
-    expect_text(json_text_at(sim->reply, "rack"), "/rack1");
-    expect_json(sim, ADMIN "brokers/configuration/values",
-                "{\"maxConcurrentTopicLoadRequest\":\"77\"}");
-    expect_int(sim->broker->topics.coordinator.count, 3);
-    expect_int(sim_number(sim, TOPIC("parted/partitions"), "partitions"), 2);
-    expect_json(sim, TOPIC("parted/maxProducers"), "9");
-
-    expect_int(sim_number(sim, ADMIN "schemas/public/default/typed/schema", "version"), 2);
-    cr_assert(strlen(json_text_at(sim->reply, "data")) > 9000);
-    expect_text(json_text_at(json_object_get(sim->reply, "properties"), "owner"), "shop");
-}
-
-static void expect_whole(struct sim *sim)
-{
-    expect_catalogs(sim);
-    expect_messages(sim_consumer(sim, "parted-partition-1", "s"), "second");
-    expect_messages(sim_consumer(sim, "recent", "s"), "unfolded");
-    expect_int(sim_admin(sim, "GET", TOPIC("deleted/stats"), NULL), 404);
-    expect_messages(sim_consumer(sim, "table", "r", .reader = true, .compacted = true), "only new");
-    expect_messages(sim_consumer(sim, "shop/cold/t", "s"), "far farther farthest near");
-
-    struct peer *orders = sim_consumer(sim, "orders", "s", .type = SUBSCRIPTION_SHARED);
-    expect_messages(orders, "b d e x+z large");
-    cr_assert(position_equal(peer_id(orders, 0), (struct position){FIRST_ORDERS, 1}));
-    cr_assert(vec_last(&orders->inbox)->size > 70 * KIB);
-    struct peer *producer = sim_connect(sim);
-    producer->name = "till";
-    cr_assert(peer_produce(producer, "orders"));
-    expect_int(producer->last_sequence_id, 7);
-
-    struct peer *txns = sim_consumer(sim, "txns", "s");
-    expect_messages(txns, "committed");
-    sim_admin(sim, "GET", "/admin/v3/transactions/slowTransactions/0", NULL);
-    expect_int(json_object_size(sim->reply), 1);
-    const char *id = json_object_iter_key(json_object_iter(sim->reply));
-    cr_assert(peer_end(producer, strtol(strchr(id, ',') + 1, NULL, 10), TXN_ACTION__COMMIT));
-    expect_messages(txns, "open");
-    expect_int(sim_number(sim, TOPIC("txns/stats"), "subscriptions.s.msgBacklog"), 2);
-
-    sim_advance(sim, HOURS(24));
-    expect_messages(orders, "later");
-}
-
 Test(fixture, has_every_table_and_every_kind_of_record)
 {
     struct sim *sim = unpack();
@@ -165,7 +86,17 @@ Test(fixture, opens_whole)
     struct sim *sim = unpack();
     expect_text(salvage("old", NULL), "");
     serve(sim, STORE);
-    expect_whole(sim);
+    fixture_expect_whole(sim);
+    sim_stop(sim);
+}
+
+Test(fixture, opens_whole_after_a_clean_stop)
+{
+    struct sim *sim = fixture_sim();
+    fixture_unpack(FORMAT_1_STOPPED, "geminga.mdb");
+    expect_text(salvage(".", NULL), "");
+    sim_boot(sim);
+    fixture_expect_whole(sim);
     sim_stop(sim);
 }
 
@@ -174,7 +105,7 @@ Test(fixture, opens_whole_from_a_backup)
     struct sim *sim = unpack();
     expect_text(salvage("old", "new"), "");
     serve(sim, "new/geminga.mdb");
-    expect_whole(sim);
+    fixture_expect_whole(sim);
     sim_stop(sim);
 }
 
@@ -326,6 +257,6 @@ Test(salvage, leaves_are_found_without_the_branch_above_them)
     cr_assert(branches > 0);
     expect_contains(salvage("old", "new"), "is missing or unreadable");
     serve(sim, "new/geminga.mdb");
-    expect_whole(sim);
+    fixture_expect_whole(sim);
     sim_stop(sim);
 }

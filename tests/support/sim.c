@@ -9,7 +9,7 @@
 
 #include <stdio.h>
 
-static void boot(struct sim *sim)
+void sim_boot(struct sim *sim)
 {
     struct error error;
     struct store *store;
@@ -24,11 +24,12 @@ static void boot(struct sim *sim)
     sim_settle(sim);
 }
 
-static void halt(struct sim *sim)
+void sim_halt(struct sim *sim)
 {
     world_cut_power(&sim->world);
     admin_free(sim->admin);
     broker_close(sim->broker);
+    sim->broker = NULL;
 }
 
 static enum err on_assignment(void *owner, const char *key, const char *value, struct error *error)
@@ -41,7 +42,7 @@ enum err settings_assign(struct settings *settings, const char *assignment, stru
     return properties_split(assignment, on_assignment, settings, error);
 }
 
-struct sim *sim_start_seeded(uint64_t seed, const char *const *settings)
+struct sim *sim_new(uint64_t seed, const char *const *settings)
 {
     struct sim *sim = NEW(struct sim);
     struct error error;
@@ -50,7 +51,13 @@ struct sim *sim_start_seeded(uint64_t seed, const char *const *settings)
     for (; *settings; settings++)
         cr_assert(settings_assign(&sim->settings, *settings, &error) == OK, "%s", error.message);
     cr_assert(sim->settings.ignored.list.count == 0);
-    boot(sim);
+    return sim;
+}
+
+struct sim *sim_start_seeded(uint64_t seed, const char *const *settings)
+{
+    struct sim *sim = sim_new(seed, settings);
+    sim_boot(sim);
     return sim;
 }
 
@@ -61,7 +68,8 @@ void sim_accept(void *broker, struct stream *stream)
 
 void sim_stop(struct sim *sim)
 {
-    halt(sim);
+    if (sim->broker)
+        sim_halt(sim);
     vec_each(peer, &sim->peers) {
         vec_free(&(*peer)->receipts);
         vec_free(&(*peer)->inbox);
@@ -142,8 +150,8 @@ void sim_release(struct sim *sim, enum lane lane)
 
 void sim_crash_and_restart(struct sim *sim)
 {
-    halt(sim);
-    boot(sim);
+    sim_halt(sim);
+    sim_boot(sim);
 }
 
 void sim_restart(struct sim *sim)
@@ -179,9 +187,9 @@ struct buffer *sim_snapshot(struct sim *sim)
 /* The journal is left where it is, as a user may leave it. */
 void sim_restore(struct sim *sim, const struct buffer *snapshot)
 {
-    halt(sim);
+    sim_halt(sim);
     folder_write(sim->world.folder, "geminga.mdb", snapshot);
-    boot(sim);
+    sim_boot(sim);
 }
 
 struct topic *sim_topic(struct sim *sim, const char *name)

@@ -32,6 +32,11 @@ enum err settings_assign(struct settings *settings, const char *assignment, stru
 struct sim *sim_start_seeded(uint64_t seed, const char *const *settings);
 void sim_stop(struct sim *sim);
 
+/* These are the parts of a start and of a crash. Files may be changed while no broker runs. */
+struct sim *sim_new(uint64_t seed, const char *const *settings);
+void sim_boot(struct sim *sim);
+void sim_halt(struct sim *sim);
+
 /* Serves the binary protocol, as the `accept` of world_dial(). */
 void sim_accept(void *broker, struct stream *stream);
 
