@@ -1,6 +1,7 @@
 #include "base/dial.h"
 
 #include <netdb.h>
+#include <strings.h>
 
 /* Prefers IPv4, which is where brokers and clients look first for "localhost". */
 enum err dial_resolve(const char *host, struct short_text *address, struct error *error)
@@ -23,4 +24,10 @@ enum err dial_resolve(const char *host, struct short_text *address, struct error
     return status == 0 ? OK
                        : error_set(error, ERR_UNAVAILABLE, "Cannot resolve %s: %s", host,
                                    gai_strerror(status));
+}
+
+bool host_is_loopback(const char *host)
+{
+    return strcasecmp(host, "localhost") == 0 || text_after(host, "127.") ||
+           text_equal(host, "::1");
 }

@@ -21,3 +21,5 @@ struct dial {
 
 /* Finds a host's address. It blocks, so it belongs in a job on LANE_REMOTE. */
 enum err dial_resolve(const char *host, struct short_text *address, struct error *error);
+
+bool host_is_loopback(const char *host);

@@ -53,8 +53,9 @@ bool checkpoint_is_due(struct store *store)
 {
     if (!list_is_empty(&store->checkpoints))
         return false;
-    if (store->probe || store->pending.cost >= store->space.floor ||
-        store->traffic >= TRAFFIC_DUE || (!store->stopping && reclaim_is_due(store)))
+    if (store->probe || (store->returning && !store->stopping) ||
+        store->pending.cost >= store->space.floor || store->traffic >= TRAFFIC_DUE ||
+        (!store->stopping && reclaim_is_due(store)))
         return true;
     return (store->lasting_bytes >= LASTING_DUE || drain_goal(store) > 0 ||
             journaling_should_end(store)) &&
@@ -154,6 +155,7 @@ struct checkpoint *checkpoint_new(struct store *store, bool direct)
         .job = {.run = run, .done = done},
         .store = store,
         .direct = direct,
+        .returns_space = store->returning && !store->stopping,
         .batch = store->pending,
     };
     store->pending = (struct write_batch){0};
@@ -210,7 +212,10 @@ enum err checkpoint_write(struct checkpoint *checkpoint, struct error *error)
 {
     struct store *store = checkpoint->store;
     TRY(read_back_entries(checkpoint, error));
-    TRY(db_commit(store->db, &checkpoint->batch, error));
+    if (checkpoint->batch.writes.count > 0 || !checkpoint->returns_space)
+        TRY(db_commit(store->db, &checkpoint->batch, error));
+    if (checkpoint->returns_space)
+        TRY(db_return_space(store->db, &checkpoint->more_to_return, error));
     checkpoint->space = db_allocate_ahead(store->db, 2 * checkpoint->batch.cost);
     /* A tool that joins later needs nothing that this checkpoint has let go of. */
     checkpoint->pinned = db_is_pinned(store->db);
@@ -231,6 +236,7 @@ void checkpoint_finish(struct checkpoint *checkpoint)
         unfolded_drop_before(ml, progress->end);
     }
     journaling_note_checkpoint(checkpoint);
+    store->returning &= !checkpoint->returns_space || checkpoint->more_to_return;
     room_update(store, checkpoint->space);
     checkpoint_free(checkpoint);
     cursors_retry_postponed(store);

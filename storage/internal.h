@@ -110,7 +110,7 @@ struct checkpoint {
     struct job job;
     struct store *store;
     struct list link;
-    bool direct, frees_space, ends_journal;
+    bool direct, frees_space, returns_space, ends_journal;
     struct write_batch batch;
     struct journal *journal;
     VEC(struct read_back) reads;
@@ -119,7 +119,7 @@ struct checkpoint {
 
     /* The answer. */
     struct db_space space;
-    bool pinned;
+    bool pinned, more_to_return;
     char *failure;
 };
 
@@ -172,6 +172,8 @@ struct store {
     int64_t measured_ms;
     int64_t fold_cost; /* of all managed ledgers */
     bool warned_full;
+    struct timer spare; /* runs while LMDB has much more of the disk than it uses */
+    bool returning;     /* checkpoints are to give that back */
 
     /* journaling.c */
     enum journal_state journal_state;

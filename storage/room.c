@@ -11,10 +11,23 @@
 /* Other programs use the disk too, so an older measurement admits nothing. */
 #define FRESH_MS 100
 
+/* Space that has lain unused for so long is not about to be used again. */
+#define RETURN_AFTER_MS SECONDS(10)
+
+static void on_spare_for_long(struct timer *timer)
+{
+    container_of(timer, struct store, spare)->returning = true;
+}
+
 void room_update(struct store *store, struct db_space space)
 {
     store->space = space;
     store->measured_ms = store->env->now_ms;
+    store->spare.fire = on_spare_for_long;
+    if (space.returnable == 0)
+        timer_stop(store->env, &store->spare);
+    else if (!store->returning)
+        timer_start_within(store->env, &store->spare, RETURN_AFTER_MS);
 }
 
 static int64_t unspent(const struct store *store)

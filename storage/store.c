@@ -111,8 +111,6 @@ static void store_init(struct store *store, struct env *env, struct db *db, stru
         .db = db,
         .view = db_view_new(db),
         .filling = commit_new(store),
-        .space = space,
-        .measured_ms = env->now_ms,
         .cache_limit = cache_bytes,
         .idle.fire = on_idle,
         .save.fire = on_save_due,
@@ -123,6 +121,7 @@ static void store_init(struct store *store, struct env *env, struct db *db, stru
                             &store->leftovers, &store->postponed,   &store->unfolded};
     for (size_t i = 0; i < LENGTH(lists); i++)
         list_init(lists[i]);
+    room_update(store, space);
 }
 
 static void unload(struct store *store)
@@ -139,6 +138,7 @@ static void unload(struct store *store)
     commit_free(store->filling);
     timer_stop(store->env, &store->idle);
     timer_stop(store->env, &store->save);
+    timer_stop(store->env, &store->spare);
     db_view_free(store->view);
 }
 

@@ -14,7 +14,8 @@ struct pool {
     uv_cond_t wake;
     uv_thread_t threads[MOST_THREADS];
     int thread_count;
-    int jobs; /* waiting or running */
+    atomic_int jobs; /* waiting or running */
+    bool brief;      /* the writer's last job was */
 };
 
 struct loop {
@@ -33,6 +34,7 @@ struct loop {
     int64_t most_files, quiet_until_ms; /* the limit, and when to warn of it again */
     uint8_t *scratch; /* every stream reads into this first, so an idle one needs no buffer */
 
+    int64_t awake_until_us;
     uv_async_t jobs_finished;
     uv_mutex_t lock; /* guards the fields below */
     struct pool pools[LANE_COUNT];
@@ -46,6 +48,9 @@ void loop_read_clocks(struct loop *loop);
 
 void jobs_init(struct loop *loop);
 void jobs_submit(struct env *env, enum lane lane, struct job *job);
+
+/* Whether a job will be done so soon that the loop should not sleep. */
+bool jobs_are_imminent(struct loop *loop, int64_t now_us);
 void jobs_destroy(struct loop *loop);
 
 enum err loop_dial_for_env(struct env *env, const struct dial *dial, struct stream **stream,

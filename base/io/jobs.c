@@ -1,29 +1,58 @@
-/* The writer and the workers. libuv's own pool cannot promise one thread or an order. */
+/* The writer and the workers. libuv's own pool cannot promise one thread or an order.
+ *
+ * To wake a sleeping thread can take as long as a fast disk's flush, and a commit would pay for
+ * that twice. So while the writer's jobs are brief, the loop stays awake until each is done. While
+ * they also follow closely, the writer stays awake for the next. */
 #include "base/io/internal.h"
 
 #include "base/log.h"
+
+#include <sched.h>
+
+#define BRIEF_US 400
+
+/* Returns NULL when the loop ends. */
+static struct job *next_job(struct pool *pool, int64_t awake_until_us)
+{
+    struct loop *loop = pool->loop;
+    while (atomic_load(&pool->jobs) == 0 && clock_now_us() < awake_until_us)
+        sched_yield();
+    struct job *job = NULL;
+    uv_mutex_lock(&loop->lock);
+    while (!loop->quitting && !(job = list_pop(&pool->waiting, struct job, link)))
+        uv_cond_wait(&pool->wake, &loop->lock);
+    uv_mutex_unlock(&loop->lock);
+    return job;
+}
 
 static void work(void *argument)
 {
     struct pool *pool = argument;
     struct loop *loop = pool->loop;
-    uv_mutex_lock(&loop->lock);
-    while (!loop->quitting) {
-        struct job *job = list_pop(&pool->waiting, struct job, link);
-        if (!job) {
-            uv_cond_wait(&pool->wake, &loop->lock);
-            continue;
-        }
-        uv_mutex_unlock(&loop->lock);
+    int64_t ended_us = 0;
+    bool close = false;
+    for (struct job *job; (job = next_job(pool, close ? ended_us + BRIEF_US : 0));) {
+        int64_t began_us = clock_now_us(), gap_us = began_us - ended_us;
         job->run(job);
+        ended_us = clock_now_us();
+        bool brief = pool == &loop->pools[LANE_WRITER] && ended_us - began_us < BRIEF_US;
+        close = brief && gap_us < BRIEF_US;
+
         uv_mutex_lock(&loop->lock);
         pool->jobs--;
+        pool->brief = brief;
         list_push(&loop->finished, &job->link);
         uv_mutex_unlock(&loop->lock);
         uv_async_send(&loop->jobs_finished);
-        uv_mutex_lock(&loop->lock);
     }
-    uv_mutex_unlock(&loop->lock);
+}
+
+bool jobs_are_imminent(struct loop *loop, int64_t now_us)
+{
+    if (now_us >= loop->awake_until_us || loop->env.jobs_in_flight == 0)
+        return false;
+    sched_yield();
+    return true;
 }
 
 static void on_jobs_finished(uv_async_t *handle)
@@ -65,6 +94,8 @@ void jobs_submit(struct env *env, enum lane lane, struct job *job)
     uv_mutex_lock(&loop->lock);
     list_push(&pool->waiting, &job->link);
     int needed = (int)min(++pool->jobs, most_threads[lane]);
+    if (pool->brief)
+        loop->awake_until_us = clock_now_us() + BRIEF_US;
     uv_mutex_unlock(&loop->lock);
     uv_cond_signal(&pool->wake);
     if (pool->thread_count < needed) {

@@ -73,10 +73,10 @@ static void on_before_wait(uv_prepare_t *handle)
     sockets_catch_up(loop);
     bool busy = loop->handler->turn(loop->owner) || !list_is_empty(&loop->closing);
     release_memory_if_quiet(loop);
-    int64_t now_ms = clock_now_us() / 1000;
+    int64_t now_us = clock_now_us(), now_ms = now_us / 1000;
     time_turn(loop, now_ms);
 
-    int64_t next_ms = busy ? 0 : env_next_turn_ms(&loop->env);
+    int64_t next_ms = busy || jobs_are_imminent(loop, now_us) ? 0 : env_next_turn_ms(&loop->env);
     if (next_ms == NEVER) {
         uv_timer_stop(&loop->alarm);
         return;

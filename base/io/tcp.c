@@ -206,9 +206,13 @@ static void socket_connected(struct socket *socket)
     struct sockaddr_storage address;
     int size = sizeof(address);
     char host[INET6_ADDRSTRLEN];
-    if (uv_tcp_getpeername(&socket->tcp, (struct sockaddr *)&address, &size) == 0 &&
-        uv_ip_name((struct sockaddr *)&address, host, sizeof(host)) == 0)
-        socket->stream.peer = text_short("%s:%d", host, port_of(&address));
+    uv_os_fd_t file;
+    if (uv_tcp_getpeername(&socket->tcp, (struct sockaddr *)&address, &size) != 0 ||
+        uv_ip_name((struct sockaddr *)&address, host, sizeof(host)) != 0)
+        return;
+    socket->stream.peer = text_short("%s:%d", host, port_of(&address));
+    if (host_is_loopback(host) && uv_fileno((uv_handle_t *)&socket->tcp, &file) == 0)
+        platform_stop_pacing(file);
 }
 
 static enum err resolve(const char *host, int64_t port, struct sockaddr_storage *address,

@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <malloc.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -74,6 +77,12 @@ size_t platform_unsent_bytes(int socket)
     return ioctl(socket, TIOCOUTQ, &count) == 0 ? (size_t)count : 0;
 }
 
+void platform_stop_pacing(int socket)
+{
+    static const char unpaced[] = "reno";
+    setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, unpaced, strlen(unpaced));
+}
+
 const char *platform_called_path(void)
 {
     return (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
@@ -92,6 +101,20 @@ int64_t platform_resident_bytes(void)
 void platform_sleep_exactly(void)
 {
     prctl(PR_SET_TIMERSLACK, 1);
+}
+
+void *platform_map_huge(size_t size)
+{
+    const size_t huge = 2 << 20;
+    char *wide =
+        mmap(NULL, size + huge, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (wide == MAP_FAILED)
+        return NULL;
+    size_t before = -(uintptr_t)wide % huge;
+    munmap(wide, before);
+    munmap(wide + before + size, huge - before);
+    madvise(wide + before, size, MADV_HUGEPAGE);
+    return wide + before;
 }
 
 void memory_tune(void)

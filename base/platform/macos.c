@@ -101,6 +101,12 @@ size_t platform_unsent_bytes(int socket)
     return getsockopt(socket, SOL_SOCKET, SO_NWRITE, &count, &size) == 0 ? (size_t)count : 0;
 }
 
+/* The system paces nothing on loopback. */
+void platform_stop_pacing(int socket)
+{
+    (void)socket;
+}
+
 const char *platform_called_path(void)
 {
     static char path[PATH_MAX];
@@ -119,6 +125,12 @@ int64_t platform_resident_bytes(void)
 void platform_sleep_exactly(void)
 {
     pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0);
+}
+
+void *platform_map_huge(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
 }
 
 /* The system's allocator keeps freed memory as it is. */

@@ -50,6 +50,9 @@ FILE *platform_open_mounts(void);
 /* The bytes that a socket has been given and its peer has not acknowledged. */
 size_t platform_unsent_bytes(int socket);
 
+/* Turns off the pacing that some systems give every TCP socket. It only slows loopback down. */
+void platform_stop_pacing(int socket);
+
 /* The process */
 
 /* The path that the program was started by, with its links unresolved. It may be NULL. */
@@ -59,6 +62,10 @@ int64_t platform_resident_bytes(void);
 
 /* Has the calling thread's sleeps end on time, and not grouped with others. */
 void platform_sleep_exactly(void);
+
+/* Returns memory in the largest pages that the system has, for munmap(), or NULL. A disk takes so
+ * few pieces much faster. */
+void *platform_map_huge(size_t size);
 
 /* Makes the allocator keep freed memory for reuse, until memory_release() hands it back. */
 void memory_tune(void);

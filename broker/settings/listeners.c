@@ -1,6 +1,6 @@
 #include "broker/settings/listeners.h"
 
-#include <strings.h>
+#include "base/dial.h"
 
 #define HOST_CHARACTERS ALPHANUMERIC "_.-"
 
@@ -9,12 +9,6 @@ static bool is_host(const char *text)
     /* Only an IPv6 address has colons, and it has at least two. */
     bool ipv6 = strchr(text, ':') != strrchr(text, ':');
     return *text && !text[strspn(text, ipv6 ? HOST_CHARACTERS ":%" : HOST_CHARACTERS)];
-}
-
-bool host_is_loopback(const char *host)
-{
-    return strcasecmp(host, "localhost") == 0 || text_after(host, "127.") ||
-           text_equal(host, "::1");
 }
 
 static bool is_every_interface(const char *host)

@@ -25,8 +25,6 @@ enum err check_bind_addresses(const char *key, const char *text, struct error *e
 enum err check_advertised_listeners(const char *key, const char *text, struct error *error);
 enum err listeners_check(const struct settings *settings, struct error *error);
 
-bool host_is_loopback(const char *host);
-
 struct advertised {
     char *listener;      /* NULL for the broker's own ports */
     char *urls[SCHEMES]; /* NULL for what is not served */

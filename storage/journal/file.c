@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -108,7 +109,8 @@ void journal_close(struct journal *journal)
         close(journal->reading);
     if (journal->writing >= 0)
         close(journal->writing);
-    free(journal->chunk);
+    if (journal->chunk)
+        munmap(journal->chunk, CHUNK_SIZE);
     free(journal->path);
     free(journal);
 }
@@ -136,7 +138,7 @@ bool disk_read(const struct journal *journal, int64_t offset, size_t size, uint8
 
 uint8_t *disk_chunk(struct journal *journal)
 {
-    journal->chunk = journal->chunk ?: aligned_alloc(DISK_PAGE, CHUNK_SIZE);
+    journal->chunk = journal->chunk ?: platform_map_huge(CHUNK_SIZE);
     INVARIANT(journal->chunk);
     return journal->chunk;
 }

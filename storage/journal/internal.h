@@ -8,7 +8,7 @@
 #define HEAD_SIZE (JOURNAL_HEADS / 2)
 
 /* The file is written and scanned this much at a time. */
-#define CHUNK_SIZE MIB
+#define CHUNK_SIZE (4 * MIB)
 
 struct journal {
     char *path;

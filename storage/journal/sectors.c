@@ -24,6 +24,15 @@ static void flush(struct writer *writer)
     writer->filled = 0;
 }
 
+/* Inlined, so bounded a copy would become an instruction that is slow to start. */
+__attribute__((noinline)) static void copy(uint8_t *to, const uint8_t *from, size_t size)
+{
+    if (from)
+        memcpy(to, from, size);
+    else
+        memset(to, 0, size);
+}
+
 /* Adds these bytes, or zeros for NULL. */
 static void add(struct writer *writer, const uint8_t *bytes, size_t size)
 {
@@ -31,10 +40,7 @@ static void add(struct writer *writer, const uint8_t *bytes, size_t size)
         size_t in_sector = writer->filled % DISK_SECTOR;
         uint8_t *sector = writer->chunk + writer->filled - in_sector;
         part = min(size - done, JOURNAL_SECTOR - in_sector);
-        if (bytes)
-            memcpy(sector + in_sector, bytes + done, part);
-        else
-            memset(sector + in_sector, 0, part);
+        copy(sector + in_sector, bytes ? bytes + done : NULL, part);
         writer->filled += part;
         if (in_sector + part < JOURNAL_SECTOR)
             continue;

@@ -38,8 +38,9 @@ struct db {
     int64_t allocated; /* where the disk's blocks for the file end, which may be beyond the file */
     int64_t largest;   /* what the file may grow to, whatever the disk holds */
     int64_t disk_block;
-    bool over_quota; /* the file system has room, and gives the store no more of it */
-    int64_t needed;  /* by the next commits */
+    int64_t least_used; /* since the file last left the page cache */
+    bool over_quota;    /* the file system has room, and gives the store no more of it */
+    int64_t needed;     /* by the next commits */
     struct db_space space;
     int64_t recently_free[3]; /* bytes, after the latest commits */
     struct {

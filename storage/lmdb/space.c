@@ -22,6 +22,8 @@
 /* Less is not worth what it costs to write to holes again. */
 #define WORTH_RETURNING (16 * MIB)
 
+#define MOST_CACHED_GROWTH (64 * MIB)
+
 static struct stat status_of(const struct db *db)
 {
     struct stat status;
@@ -43,6 +45,7 @@ void space_open(struct db *db)
     db->largest = (int64_t)db->map_size;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < db->map_size)
         db->largest = (int64_t)limit.rlim_cur;
+    db->least_used = INT64_MAX;
     db->allocated = on_disk(db);
     db->disk_block = fstatvfs(db->file, &disk) == 0 ? (int64_t)disk.f_frsize : 0;
 }
@@ -175,6 +178,17 @@ static void note_commit(struct db *db, int64_t file_size)
     update_space(db, disk);
 }
 
+/* A growing backlog would fill the page cache, where fresh pages can cost more than the disk does.
+ * So the same few are used again. Pages that are mapped stay. */
+static void spare_the_cache(struct db *db)
+{
+    db->least_used = min(db->least_used, db->used);
+    if (db->used - db->least_used < MOST_CACHED_GROWTH || db->lock < 0)
+        return;
+    db->least_used = db->used;
+    platform_uncache(db->file);
+}
+
 static int64_t bytes_of(const struct db *db, MDB_txn *txn, MDB_dbi table)
 {
     MDB_stat stat = {0};
@@ -198,6 +212,7 @@ int db_end_writing(struct db *db, MDB_txn *txn)
         mdb_env_info(db->env, &info);
         db->used = used;
         db->overhead = overhead;
+        spare_the_cache(db);
         note_commit(db, (int64_t)(info.me_last_pgno + 1) * db->page_size);
     }
     return status;
