@@ -149,6 +149,7 @@ def disk_growing(trial: Trial) -> Iterator[Figures]:
 
 def send_until_closed(sender: socket.socket, block: memoryview) -> None:
     with sender:
+        sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")  # as the broker does
         try:
             while True:
                 sender.sendall(block)

@@ -14,6 +14,7 @@ struct topic_host {
     struct coordinator coordinator;
 
     struct list topics;
+    int64_t topic_count;
     struct list due;      /* topics whose upkeep runs in this turn */
     struct list graced;   /* topics that keep consumed messages by grace */
     int64_t graced_bytes; /* how much those keep, all told */

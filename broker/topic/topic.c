@@ -149,6 +149,7 @@ static struct topic *topic_new(struct topic_host *host, struct family *family,
     compaction_init(&topic->core.compaction, host->env, &topic->core.txns, on_compaction_progress,
                     topic);
     list_push(&host->topics, &topic->link);
+    host->topic_count++;
     list_init(&topic->holding);
     list_init(&topic->waiting);
     list_init(&topic->queued);
@@ -274,6 +275,7 @@ static void topic_release(struct topic *topic)
     timer_stop(topic->host->env, &topic->throttled);
     timer_stop(topic->host->env, &topic->lag);
     list_remove(&topic->link);
+    topic->host->topic_count--;
     list_remove(&topic->due);
     timer_stop(topic->host->env, &topic->upkeep);
     json_decref(topic->core.subscription_rates);

@@ -9,8 +9,11 @@
 #define AFTER_CHANGE_MS 500
 #define BETWEEN_DEADLINES_MS 100
 
-/* Under load, half a second is too much to leave untrimmed. */
-#define AFTER_BYTES (4 * MIB)
+/* Under load, half a second is too much to leave untrimmed, since the journal would have to fold it.
+ * So each topic gets a share of what all may leave. */
+#define MOST_UNTRIMMED (32 * MIB)
+#define LEAST_SHARE (8 * KIB)
+#define MOST_SHARE (4 * MIB)
 
 #define TOPICS_PER_TURN 256
 
@@ -27,7 +30,8 @@ void upkeep_soon(struct topic *topic)
 
 void upkeep_after_commit(struct topic *topic)
 {
-    if (managed_ledger_end_offset(topic->core.ml) - topic->upkeep_offset >= AFTER_BYTES ||
+    int64_t share = clamp(MOST_UNTRIMMED / topic->host->topic_count, LEAST_SHARE, MOST_SHARE);
+    if (managed_ledger_end_offset(topic->core.ml) - topic->upkeep_offset >= share ||
         quota_wants_eviction(topic))
         upkeep_now(topic);
     else
