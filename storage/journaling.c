@@ -83,9 +83,11 @@ static void on_created(struct job *job)
     free(creation);
 }
 
+/* LMDB's free pages are no room for the journal. */
 int64_t journaling_limit(struct store *store)
 {
     int64_t room = store_room(store, DISK_FOR_GRACE);
+    room = min(room, store->space.outside - store->space.reserve);
     return room < 0 ? 0 : min((room + store->ring.file_size) / 4, LARGEST_JOURNAL);
 }
 
@@ -115,7 +117,9 @@ struct journal_record journaling_place(struct store *store, int64_t size, int64_
 {
     struct ring *ring = &store->ring;
     struct journal_record record = ring_place(ring, size, store->env->now_ms, padding);
-    store->space.available -= journal_disk_size(ring->file_size - record.file_size);
+    int64_t growth = journal_disk_size(ring->file_size - record.file_size);
+    store->space.available -= growth;
+    store->space.outside -= growth;
     store->peak_use = max(store->peak_use, ring->end - ring->start);
     return record;
 }

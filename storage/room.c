@@ -54,8 +54,10 @@ int64_t store_room(struct store *store, enum disk_use use)
                    : use == DISK_FOR_NEW  ? space->reserve
                    : use == DISK_FOR_ACKS ? 2 * space->floor
                                           : space->floor;
-    /* Folding can wait for those who make room, but nothing new may take its share. */
-    return unspent(store) - (use <= DISK_FOR_NEW ? store->fold_cost : 0) - kept;
+    /* Folding can wait for those who make room, but nothing new may take its share. Without a
+     * journal, that is all that new entries take. */
+    int64_t folding = store->fold_cost - (store->journal ? 0 : store->filling->appended_bytes);
+    return unspent(store) - (use <= DISK_FOR_NEW ? max(folding, 0) : 0) - kept;
 }
 
 bool store_can_take(struct store *store, int64_t size)

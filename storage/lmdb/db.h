@@ -39,6 +39,7 @@ struct db_space {
     int64_t reserve;   /* of those, what is not for new messages */
     int64_t floor;     /* of that, what is for deleting alone, which takes free pages too */
     int64_t used;
+    int64_t outside;    /* the free disk alone, which is all that another file can have */
     int64_t returnable; /* what db_return_space() would give back, or 0 if that is little */
 };
 

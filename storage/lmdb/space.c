@@ -144,6 +144,7 @@ static void update_space(struct db *db, struct disk disk)
     db->space.reserve = min(DISK_RESERVE, disk.size / 4);
     db->space.floor = min(LEAST_FLOOR + db->used / 8, min(MOST_FLOOR, db->space.reserve / 4));
     db->space.used = db->used;
+    db->space.outside = db->over_quota ? 0 : disk.free;
 
     db->returning.stuck = min(db->returning.stuck, excess(db, holes));
     int64_t returnable = excess(db, holes) - db->returning.stuck;

@@ -1,6 +1,7 @@
 """A real broker and the official client, on a disk that fills. It must be able to mount."""
 
 import contextlib
+import gzip
 import os
 import random
 import signal
@@ -9,7 +10,8 @@ import urllib.request
 
 import pulsar
 import pytest
-from harness import BINARY, NAMESPACE, TOPICS, Broker, eventually, subscribe
+from harness import BINARY, NAMESPACE, TOPICS, Broker, eventually, read_all, subscribe, texts
+from offered import ROOT
 
 MIB = 1 << 20
 DISK_MIB = 64
@@ -46,7 +48,11 @@ def store(verb, broker, *flags):
 
 
 def file_size(broker):
-    return (broker.data / "geminga.mdb").stat().st_size
+    """Of both files. The journal comes and goes."""
+    size = (broker.data / "geminga.mdb").stat().st_size
+    with contextlib.suppress(FileNotFoundError):
+        size += (broker.data / "geminga.journal").stat().st_size
+    return size
 
 
 def is_healthy(broker):
@@ -128,6 +134,7 @@ def test_deleting_a_topic_makes_room_again_and_again(broker, client):
         broker.admin("DELETE", f"{TOPICS}/flood{life}?force=true")
         eventually(lambda: bystander.has_receipts() and is_healthy(broker))
     bystander.take(bystander.sent)
+    assert "No space left" not in broker.log.read_text()
 
 
 def test_a_full_disk_outlasts_a_crash(broker, client):
@@ -288,3 +295,24 @@ def test_offloading_makes_room_without_its_lag(broker, client, tmp_path):
         feed.send(20)
         eventually(feed.has_receipts)
     feed.take(feed.sent)
+
+
+def test_a_migration_without_room_leaves_format_1_and_a_later_one_works(disk):
+    old = gzip.decompress((ROOT / "tests/fixtures/format-1/geminga.mdb.gz").read_bytes())
+    (disk / "geminga.mdb").write_bytes(old)
+    (disk / "geminga.mdb-lock").write_bytes(bytes(8192))
+    take_the_rest(disk)
+    broker = Broker(disk.parent)
+    start = subprocess.run(broker.command(), capture_output=True, text=True, timeout=30)
+    assert start.returncode == 1
+    assert "The store is unchanged, and needs more room" in start.stderr
+    assert store("check", broker).returncode == 0
+
+    os.truncate(disk / "ballast", (disk / "ballast").stat().st_size - MIB)
+    client = broker.start().client()
+    try:
+        assert texts(read_all(client, "recent")) == ["unfolded"]
+    finally:
+        client.close()
+        broker.stop()
+    assert store("check", broker).returncode == 0
