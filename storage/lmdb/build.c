@@ -20,7 +20,8 @@ static void end_page(struct builder *builder)
     struct page *page = builder->page;
     if (!page)
         return;
-    *(page->kind == PAGE_LEAF ? &builder->tree.leaves : &builder->tree.branches) += 1;
+    builder->tree.leaves += page->kind == PAGE_LEAF;
+    builder->tree.branches += page->kind == PAGE_BRANCH;
     vec_last(&builder->children)->page = write_pages(builder, page, 1);
     free(page);
     builder->page = NULL;
@@ -32,8 +33,9 @@ static void begin_page(struct builder *builder, enum page_kind kind, struct slic
     builder->page = allocate_zeroed(builder->db->page_size);
     *builder->page =
         (struct page){.kind = kind, .lower = sizeof(struct page), .upper = builder->db->page_size};
-    vec_push(&builder->children, (struct child){0});
-    memcpy(&vec_last(&builder->children)->first, first.data, first.size);
+    struct child child = {0};
+    memcpy(&child.first, first.data, first.size);
+    vec_push(&builder->children, child);
 }
 
 static size_t node_size(size_t key_size, size_t value_size)
@@ -95,7 +97,7 @@ static void add_level(struct builder *builder)
     size_t branches = (count + most - 1) / most;
     memset(&builder->children, 0, sizeof(builder->children));
     for (size_t i = 0; i < count; i++) {
-        bool is_first = i * branches / count == builder->children.count;
+        bool is_first = i == 0 || i * branches / count == builder->children.count;
         if (is_first)
             begin_page(builder, PAGE_BRANCH, slice_of(&below[i].first, KEY_SIZE));
         struct node_head head = {below[i].page, below[i].page >> 32, is_first ? 0 : KEY_SIZE};

@@ -213,12 +213,22 @@ static void walk_leaf(struct walk *walk, const struct page *page, struct bounds 
 
 static void walk_page(struct walk *walk, size_t number, int depth, struct bounds bounds);
 
+/* A large tree's pages lie far apart, and the disk can fetch many at once. */
+static void read_children_ahead(const struct scan *scan, const struct page *page, size_t count)
+{
+    struct node node;
+    for (size_t i = 0; i < count && scan->depth != SCAN_RECORDS; i++)
+        if (page_node(scan->page_size, page, i, &node))
+            platform_read_ahead(scan->file, (int64_t)node.child * scan->page_size, scan->page_size);
+}
+
 /* The first child's key is implied, and each later one is where the child before it ends. */
 static void walk_branch(struct walk *walk, const struct page *page, int depth, struct bounds bounds)
 {
     size_t count = page_node_count(walk->scan->page_size, page);
     struct packed_key keys[2];
     struct bounds part = {.high = bounds.low};
+    read_children_ahead(walk->scan, page, count);
     for (size_t i = 0; i < count; i++) {
         struct node node, next;
         part = (struct bounds){part.high, bounds.high};
