@@ -71,6 +71,7 @@ static void on_created(struct job *job)
     struct store *store = creation->store;
     if (creation->file) {
         journaling_adopt(store, creation->file, JOURNAL_FRESH);
+        store->ring.file_size = JOURNAL_FIRST_SIZE;
         store_note_activity(store);
     } else {
         store->journal_state = JOURNAL_ABSENT;

@@ -29,6 +29,9 @@ uint32_t heads_encode(const struct journal *journal, const struct journal_record
 bool heads_decode(const struct journal *journal, int64_t offset, const uint8_t *page,
                   struct journal_record *record);
 
+/* Whether the page begins a record of another journal. */
+bool head_is_foreign(const struct journal *journal, const uint8_t *page);
+
 /* A sector has its stamp twice, so that one damaged byte does not make it look unwritten. */
 static inline void sector_stamp(uint8_t *sector, uint32_t stamp)
 {

@@ -16,6 +16,9 @@
 #define JOURNAL_PAGE (8 * (int64_t)JOURNAL_SECTOR)
 #define JOURNAL_HEADS 112
 
+/* A new file has this size, so that one which was emptied cannot pass for new. */
+#define JOURNAL_FIRST_SIZE JOURNAL_PAGE
+
 /* What a checkpoint knows of the journal. */
 struct journal_mark {
     int64_t salt;      /* 0 if there is no journal */

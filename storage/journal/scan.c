@@ -93,6 +93,10 @@ void journal_scan(const struct journal *journal, struct journal_scan *scan)
 {
     uint8_t *chunk = allocate(CHUNK_SIZE);
     find_heads(journal, scan, chunk);
+    /* No message lies at the file's start, so only a real head can be there. */
+    if (scan->records.count == 0 && disk_read(journal, 0, DISK_SECTOR, chunk) &&
+        head_is_foreign(journal, chunk))
+        report(scan, "The journal is that of another store, or of another run");
     const struct journal_record *last = scan->records.count > 0 ? vec_last(&scan->records) : NULL;
     if (last && last->position >= scan->mark.end &&
         (last->position >= scan->before || !is_whole(journal, scan, last, chunk))) {

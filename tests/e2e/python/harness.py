@@ -97,8 +97,15 @@ class Broker:
 
     def open_journal(self):
         """Commits until the next commit goes to the journal, which then lasts for a second."""
-        journal, deadline = self.data / "geminga.journal", time.monotonic() + 30
-        while not (journal.exists() and journal.stat().st_size > 0):
+        deadline = time.monotonic() + 30
+
+        def has_a_record():
+            with contextlib.suppress(FileNotFoundError):
+                with (self.data / "geminga.journal").open("rb") as journal:
+                    return any(journal.read(8))
+            return False
+
+        while not has_a_record():
             assert time.monotonic() < deadline, "No journal came"
             self.admin("PUT", f"{NAMESPACE}/property/now/{time.monotonic_ns()}")
 
