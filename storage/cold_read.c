@@ -1,13 +1,16 @@
 /* Reading entries that have left memory. A read can block, so a worker does it. Entries
  * never change, so a seek or a rewind in the meantime cannot make the result wrong.
  *
- * Offloaded entries come in larger pieces, and the next piece is asked for along with each. */
+ * Subscriptions of one topic tend to move together, so a cursor first looks at what its neighbours
+ * have read or are reading. Offloaded entries come in larger pieces, and the next piece is asked
+ * for along with each. */
 #include "storage/internal.h"
 
 #include "base/log.h"
 #include "storage/object.h"
 
 #define MOST_BYTES MIB
+#define MOST_NEIGHBOURS 64
 #define RETRY_DAMAGE_MS SECONDS(30)
 
 #define MOST_REMOTE_BYTES (8 * MIB)
@@ -21,6 +24,7 @@ struct cold_read {
     bool working;
     int64_t wanted; /* beyond `from` if it was started ahead, and the cursor has come to it since */
     struct timer finish;
+    struct list followers, following; /* reads that only wait for this one's entries */
 
     /* These fields are the worker's. It reads from `from` up to `to`, and stops at damage. */
     struct store *store;
@@ -85,6 +89,7 @@ static void run(struct job *job)
 static void read_free(struct cold_read *read)
 {
     timer_stop(read->store->env, &read->finish);
+    list_remove(&read->following);
     entry_queue_clear(&read->entries);
     bucket_release(read->object.bucket);
     journaling_release(read->store, read->journal);
@@ -134,10 +139,28 @@ static int64_t report(struct cold_read *read)
     return !cursor->failure ? 0 : remote ? RETRY_REMOTE_MS : RETRY_DAMAGE_MS;
 }
 
+/* Gives the read its share of entries that another has brought. If that is none, its cursor asks
+ * again. */
+static void borrow(struct cold_read *read, const struct entry_queue *entries)
+{
+    const struct entry *entry;
+    for (int64_t seq = read->from; seq < read->to && (entry = entry_queue_find(entries, seq));
+         seq++) {
+        slice_share(entry->data);
+        entry_queue_push(&read->entries, entry);
+    }
+    free(read->cursor->failure);
+    read->cursor->failure = NULL;
+    timer_start(read->store->env, &read->finish, 0);
+}
+
 static void done(struct job *job)
 {
     struct cold_read *read = container_of(job, struct cold_read, job);
     read->working = false;
+    for (struct cold_read *follower;
+         (follower = list_pop(&read->followers, struct cold_read, following));)
+        borrow(follower, &read->entries);
     if (!read->cursor) {
         read_free(read);
         return;
@@ -149,6 +172,44 @@ static void done(struct job *job)
         timer_start(read->store->env, &read->finish, pause_ms);
     else
         finish(&read->finish);
+}
+
+static struct cold_read *read_new(struct cursor *cursor, int64_t from, int64_t to)
+{
+    struct cold_read *read = allocate(sizeof(*read));
+    *read = (struct cold_read){
+        .job = {.run = run, .done = done},
+        .cursor = cursor,
+        .wanted = from,
+        .finish.fire = finish,
+        .store = cursor->ml->store,
+        .ml_id = cursor->ml->id,
+        .from = from,
+        .to = to,
+    };
+    list_init(&read->followers);
+    return read;
+}
+
+/* Returns a read that needs no job, or NULL if no neighbour can help. */
+static struct cold_read *join_neighbour(struct cursor *cursor, int64_t from, int64_t to)
+{
+    int asked = 0;
+    list_each(struct cursor, other, &cursor->ml->cursors, link) {
+        struct cold_read *leader = other->reading;
+        bool has = entry_queue_find(&other->window, from);
+        if (has || (leader && leader->working && leader->from == from)) {
+            struct cold_read *read = read_new(cursor, from, to);
+            if (has)
+                borrow(read, &other->window);
+            else
+                list_push(&leader->followers, &read->following);
+            return read;
+        }
+        if (++asked == MOST_NEIGHBOURS)
+            break;
+    }
+    return NULL;
 }
 
 static void aim_at_journal(struct cold_read *read, const struct managed_ledger *ml, int64_t to)
@@ -170,18 +231,8 @@ static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
     const struct object *object = from < ml->local_first && ml->config.remote
                                       ? ml->config.remote->find(ml->config.remote, from)
                                       : NULL;
-    struct cold_read *read = allocate(sizeof(*read));
-    *read = (struct cold_read){
-        .job = {.run = run, .done = done},
-        .cursor = cursor,
-        .working = true,
-        .wanted = from,
-        .finish.fire = finish,
-        .store = ml->store,
-        .ml_id = ml->id,
-        .from = from,
-        .to = min(to, ml->durably_folded),
-    };
+    struct cold_read *read = read_new(cursor, from, min(to, ml->durably_folded));
+    read->working = true;
     if (object) {
         int64_t far = managed_ledger_search(ml, from, BY_OFFSET,
                                             managed_ledger_offset(ml, from) + MOST_REMOTE_BYTES);
@@ -210,7 +261,8 @@ void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to)
             timer_start(store->env, &read->finish, report(read));
     } else {
         cold_read_abandon_ahead(cursor);
-        read = start(cursor, from, to);
+        read = (from >= cursor->ml->local_first ? join_neighbour(cursor, from, to) : NULL)
+                   ?: start(cursor, from, to);
     }
     cursor->reading = read;
     if (read->object.bucket && to > from + 1 && read->to < cursor->ml->local_first &&

@@ -79,7 +79,8 @@ bool journal_read(const struct journal *journal, int64_t offset, size_t size, ui
             return false;
         for (size_t i = 0; i < count; i++, skipped = 0) {
             size_t part = min(size, JOURNAL_SECTOR - skipped);
-            out = mempcpy(out, sectors[i] + skipped, part);
+            copy(out, sectors[i] + skipped, part);
+            out += part;
             offset += (int64_t)part;
             size -= part;
         }
