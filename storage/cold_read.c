@@ -80,6 +80,8 @@ static void run(struct job *job)
         struct db_view *view = db_view_new(read->store->db);
         read_entries(read, view);
         db_view_free(view);
+        if (read->journal)
+            journal_spare_the_cache(read->journal->file, read->entries.memory);
     } else if (object_read(read->store, &read->object, read->from, read->to, &read->entries,
                            &error) != OK) {
         read->failure = text_copy(error.message);

@@ -10,6 +10,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#define MOST_CACHED (32 * MIB)
+
 char *journal_path_in(const char *folder)
 {
     return text_format("%s/geminga.journal", folder);
@@ -143,6 +145,14 @@ int64_t journal_salt(const struct journal *journal)
 bool disk_read(const struct journal *journal, int64_t offset, size_t size, uint8_t *out)
 {
     return file_read_at(journal->reading, offset, size, out);
+}
+
+void journal_spare_the_cache(struct journal *journal, int64_t size)
+{
+    if (journal->synced && (journal->cached += size) >= MOST_CACHED) {
+        journal->cached = 0;
+        platform_uncache(journal->reading);
+    }
 }
 
 uint8_t *disk_chunk(struct journal *journal)

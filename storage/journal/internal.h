@@ -14,6 +14,7 @@ struct journal {
     char *path;
     int reading, writing; /* the second bypasses the page cache where it can, and may be -1 */
     bool synced;
+    _Atomic int64_t cached; /* bytes */
     int64_t salt;
     uint32_t nonce; /* of this opening, so that a record written anew has a new stamp */
     uint8_t *chunk; /* the writer's, and aligned for the disk */

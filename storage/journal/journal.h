@@ -81,6 +81,10 @@ bool journal_read(const struct journal *journal, int64_t offset, size_t size, ui
 /* Has the system fetch the bytes from `offset` up to the offset that it returns. */
 int64_t journal_read_ahead(const struct journal *journal, int64_t offset);
 
+/* Counts bytes that were read once and for all, on any thread, and now and then drops them from the
+ * page cache. The same few pages then serve again, and later writes have none to clear away. */
+void journal_spare_the_cache(struct journal *journal, int64_t size);
+
 /* Finding the records again */
 
 struct journal_scan {
