@@ -142,7 +142,14 @@ enum lookup {
     LOOKUP_DAMAGED,
 };
 
-enum lookup lookup(struct db *db, size_t root, struct key key, enum aim aim, struct db_item *item);
+/* Where the last search of a tree has ended. Zeroed memory is nowhere. */
+struct finger {
+    const struct page *leaf;
+    int64_t index;
+};
+
+enum lookup lookup(struct db *db, size_t root, struct finger *finger, struct key key, enum aim aim,
+                   struct db_item *item);
 
 /* audit.c */
 

@@ -11,6 +11,7 @@ struct search {
     struct packed_key key;
     enum aim aim;
     struct db_item *item;
+    struct finger *finger;
 };
 
 /* Returns where these bytes of a page are mapped, or NULL if the file does not have them. */
@@ -33,12 +34,14 @@ static int order(const struct search *search, const struct page *page, size_t in
     return *bad ? 0 : memcmp(node.key, search->key.bytes, KEY_SIZE);
 }
 
-static enum lookup in_leaf(const struct search *search, const struct page *page, int64_t count)
+/* Looks among the leaf's items from `from` up to `end`. */
+static enum lookup in_leaf(const struct search *search, const struct page *page, int64_t from,
+                           int64_t end)
 {
     bool bad = false;
     bool before = search->aim == AIM_BEFORE;
-    int64_t index = bisect(at, 0, count, order(search, page, at, &bad) < 0) - before;
-    if (index < 0 || index >= count)
+    int64_t index = bisect(at, from, end, order(search, page, at, &bad) < 0) - before;
+    if (index < 0 || index >= end)
         return bad ? LOOKUP_DAMAGED : LOOKUP_NONE;
     int found = order(search, page, index, &bad);
     struct node node;
@@ -55,6 +58,7 @@ static enum lookup in_leaf(const struct search *search, const struct page *page,
     }
     *search->item =
         (struct db_item){node_key(search->table, &node), slice_of(node.value, node.value_size)};
+    *search->finger = (struct finger){page, index};
     return LOOKUP_FOUND;
 }
 
@@ -89,12 +93,28 @@ static enum lookup in_page(const struct search *search, size_t number, int depth
     int64_t count = page ? (int64_t)page_node_count(db->page_size, page) : 0;
     if (count == 0 || depth > DEEPEST_TREE || !page_is_of_tree(page, number))
         return LOOKUP_DAMAGED;
-    return page->kind == PAGE_LEAF ? in_leaf(search, page, count)
+    return page->kind == PAGE_LEAF ? in_leaf(search, page, 0, count)
                                    : in_branch(search, page, count, depth);
 }
 
-enum lookup lookup(struct db *db, size_t root, struct key key, enum aim aim, struct db_item *item)
+/* A start reads records in order, so most of its searches end at the last one's item or the next.
+ */
+static bool is_at_finger(const struct search *search)
 {
-    struct search search = {db, key.table, key_pack(key), aim, item};
-    return root == NO_PAGE ? LOOKUP_NONE : in_page(&search, root, 1);
+    struct finger finger = *search->finger;
+    bool bad = false;
+    if (search->aim != AIM_FROM || finger.index == 0 ||
+        order(search, finger.leaf, finger.index - 1, &bad) >= 0)
+        return false;
+    int64_t count = (int64_t)page_node_count(search->db->page_size, finger.leaf);
+    return in_leaf(search, finger.leaf, finger.index, min(finger.index + 2, count)) == LOOKUP_FOUND;
+}
+
+enum lookup lookup(struct db *db, size_t root, struct finger *finger, struct key key, enum aim aim,
+                   struct db_item *item)
+{
+    struct search search = {db, key.table, key_pack(key), aim, item, finger};
+    return root == NO_PAGE         ? LOOKUP_NONE
+           : is_at_finger(&search) ? LOOKUP_FOUND
+                                   : in_page(&search, root, 1);
 }

@@ -8,7 +8,8 @@ struct db_view {
     struct db *db;
     MDB_txn *txn;
     bool live;
-    size_t roots[TABLE_COUNT];          /* 0 until it is looked up */
+    size_t roots[TABLE_COUNT]; /* 0 until it is looked up */
+    struct finger fingers[TABLE_COUNT];
     struct db_item blocks[TABLE_COUNT]; /* the last one read: neighbouring entries share it */
 };
 
@@ -26,6 +27,7 @@ void db_view_release(struct db_view *view)
     view->live = false;
     for (int table = 0; table < TABLE_COUNT; table++) {
         view->roots[table] = 0;
+        view->fingers[table].index = 0;
         view->blocks[table].value.data = NULL;
     }
 }
@@ -72,7 +74,8 @@ static size_t root_of(struct db_view *view, enum table table)
 
 static enum lookup find(struct db_view *view, struct key key, enum aim aim, struct db_item *item)
 {
-    enum lookup result = lookup(view->db, root_of(view, key.table), key, aim, item);
+    enum lookup result =
+        lookup(view->db, root_of(view, key.table), &view->fingers[key.table], key, aim, item);
     if (result == LOOKUP_DAMAGED)
         atomic_store(&view->db->audited, false);
     return result;
