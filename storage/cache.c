@@ -2,15 +2,36 @@
  * cursor's window, for those that do not. Tails and windows have a budget each. */
 #include "storage/internal.h"
 
-/* Packs a managed ledger's short entries side by side. They then cost no allocation each, and are
- * written in one copy. Pages grow with the tail, so that a quiet topic takes little. */
-struct slice cache_keep(struct managed_ledger *ml, struct slice data)
+static struct slice pack(struct slice *page, size_t page_size, struct slice data)
 {
-    if (data.size >= PACK_BELOW)
-        return slice_keep(data);
-    struct slice kept = slice_allocate(&ml->page, data.size, 2 * ml->tail.memory);
-    memcpy((uint8_t *)kept.data, data.data, data.size);
-    return kept;
+    struct slice packed = slice_allocate(page, data.size, page_size);
+    memcpy((uint8_t *)packed.data, data.data, data.size);
+    return packed;
+}
+
+/* Short entries of all topics are packed side by side, and so cost no allocation each. Most leave
+ * with their commit. */
+struct slice cache_keep(struct store *store, struct slice data)
+{
+    return data.size < PACK_BELOW ? pack(&store->page, MIB, data) : slice_keep(data);
+}
+
+/* Short entries that stay longer move to their managed ledger's own pages, so as not to pin the
+ * others'. Those grow with the tail, so that a quiet topic takes little. */
+static void repack(struct managed_ledger *ml)
+{
+    struct entry_queue *tail = &ml->tail;
+    for (size_t at =
+             bisect(i, tail->head, tail->slots.count, tail->slots.items[i].seq < ml->repacked);
+         at < tail->slots.count && tail->slots.items[at].seq < ml->committed; at++) {
+        struct entry *entry = &tail->slots.items[at];
+        if (entry->data.size < PACK_BELOW) {
+            struct slice shared = entry->data;
+            entry->data = pack(&ml->page, ml->tail.memory, shared);
+            slice_release(shared);
+        }
+    }
+    ml->repacked = ml->committed;
 }
 
 const struct entry *cursor_read(struct cursor *cursor, int64_t seq)
@@ -65,7 +86,9 @@ void cache_set_window(struct cursor *cursor, struct entry_queue window)
 /* Keeps the entries that a cursor will come to without a cold read, and those soon to be folded. */
 static int64_t first_wanted(const struct managed_ledger *ml)
 {
-    int64_t first = ml->lasting ? min(fold_start(ml).seq, ml->committed) : ml->committed;
+    int64_t first = ml->committed;
+    if (ml->lasting)
+        first = min(first, fold_start(ml).seq);
     list_each(struct cursor, cursor, &ml->cursors, link)
         if (entry_queue_find(&ml->tail, cursor->wanted))
             first = min(first, cursor->wanted);
@@ -75,8 +98,10 @@ static int64_t first_wanted(const struct managed_ledger *ml)
 void cache_evict(struct store *store, int64_t limit)
 {
     struct managed_ledger *ml;
-    while ((ml = list_pop(&store->to_evict, struct managed_ledger, to_evict)))
+    while ((ml = list_pop(&store->to_evict, struct managed_ledger, to_evict))) {
         cache_drop_tail(ml, first_wanted(ml));
+        repack(ml);
+    }
     while (store->tail_bytes > limit &&
            (ml = list_first(&store->evictable, struct managed_ledger, evictable)))
         cache_drop_tail(ml, ml->committed);

@@ -62,6 +62,7 @@ struct managed_ledger {
     /* cache.c */
     struct entry_queue tail; /* ends at end.seq, and starts at `committed` or earlier */
     struct slice page;       /* free space for short entries, behind the last one */
+    int64_t repacked;        /* the short entries before it are in such pages */
     struct list evictable, to_evict;
 
     /* reclaim.c */
@@ -203,6 +204,7 @@ struct store {
 
     /* cache.c */
     int64_t cache_limit, tail_bytes, window_bytes;
+    struct slice page; /* free space for new short entries */
     struct list
         evictable; /* managed ledgers with committed entries in memory, the least recent first */
     struct list to_evict; /* managed ledgers that were committed to or read in this turn */
@@ -348,7 +350,7 @@ void cursors_save_all(struct store *store);
 void cursors_fill_commit(struct store *store);
 
 /* cache.c */
-struct slice cache_keep(struct managed_ledger *ml, struct slice data);
+struct slice cache_keep(struct store *store, struct slice data);
 void cache_note_progress(struct managed_ledger *ml);
 void cache_drop_tail(struct managed_ledger *ml, int64_t before);
 void cache_set_window(struct cursor *cursor, struct entry_queue window);

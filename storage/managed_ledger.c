@@ -219,7 +219,7 @@ int64_t managed_ledger_append(struct managed_ledger *ml, const struct entry_info
     int64_t now_ms = store_now_ms(store);
     ledger_roll_if_due(ml);
 
-    struct entry entry = {ml->end.seq, *info, cache_keep(ml, data)};
+    struct entry entry = {ml->end.seq, *info, cache_keep(store, data)};
     entry.info.publish_ms =
         max(ml->last_publish_ms, min(info->publish_ms, wall_ms + MOST_CLOCK_SKEW_MS));
     entry.info.deliver_at_ms =

@@ -132,6 +132,7 @@ static void unload(struct store *store)
     map_clear(&store->managed_ledgers, NULL);
     list_each(struct managed_ledger, deleted, &store->reclaimable, reclaimable)
         managed_ledger_free(deleted);
+    slice_release(store->page);
     overlay_free(&store->overlay);
     write_batch_free(&store->pending);
     ring_free(&store->ring);

@@ -11,7 +11,7 @@
 
 /* Under load, half a second is too much to leave untrimmed, since the journal would have to fold it.
  * So each topic gets a share of what all may leave. */
-#define MOST_UNTRIMMED (32 * MIB)
+#define MOST_UNTRIMMED (16 * MIB)
 #define LEAST_SHARE (8 * KIB)
 #define MOST_SHARE (4 * MIB)
 
