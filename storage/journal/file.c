@@ -63,11 +63,9 @@ static enum err open_for_reading(struct journal *journal, struct error *error)
     return journal->reading < 0 ? failed(journal, "open", error) : OK;
 }
 
-static enum err write_first_zeros(struct journal *journal, struct error *error)
+static enum err write_first_page(struct journal *journal, struct error *error)
 {
-    size_t size = journal_disk_size(JOURNAL_FIRST_SIZE);
-    memset(disk_chunk(journal), 0, size);
-    TRY(disk_write(journal, 0, size, error));
+    TRY(write_blank_head(journal, 0, error));
     return disk_sync(journal, error);
 }
 
@@ -78,7 +76,7 @@ static enum err create_in(struct journal *journal, const char *folder, const cha
     TRY(open_for_writing(journal, O_CREAT | O_EXCL, error));
     TRY(open_for_reading(journal, error));
     TRY(file_take_after(journal->path, like, error));
-    TRY(write_first_zeros(journal, error));
+    TRY(write_first_page(journal, error));
     return file_sync_folder(folder, error);
 }
 
@@ -89,7 +87,7 @@ static enum err create_nameless(struct journal *journal, struct error *error)
         return failed(journal, "create", error);
     enum err err = open_for_reading(journal, error);
     unlink(journal->path);
-    return err ?: write_first_zeros(journal, error);
+    return err ?: write_first_page(journal, error);
 }
 
 enum err journal_create(const char *folder, const char *like, struct journal **journal,

@@ -51,12 +51,6 @@ bool heads_decode(const struct journal *journal, int64_t offset, const uint8_t *
            record->offset == offset;
 }
 
-bool head_is_foreign(const struct journal *journal, const uint8_t *page)
-{
-    int64_t salt = bytes_peek(page, 8);
-    return salt != journal->salt && head_decode(salt, page, &(struct journal_record){0});
-}
-
 bool sector_has_stamp(const uint8_t *sector, uint32_t stamp)
 {
     const uint8_t *stamps = sector + JOURNAL_SECTOR;

@@ -30,9 +30,6 @@ uint32_t heads_encode(const struct journal *journal, const struct journal_record
 bool heads_decode(const struct journal *journal, int64_t offset, const uint8_t *page,
                   struct journal_record *record);
 
-/* Whether the page begins a record of another journal. */
-bool head_is_foreign(const struct journal *journal, const uint8_t *page);
-
 /* A sector has its stamp twice, so that one damaged byte does not make it look unwritten. */
 static inline void sector_stamp(uint8_t *sector, uint32_t stamp)
 {
@@ -41,6 +38,10 @@ static inline void sector_stamp(uint8_t *sector, uint32_t stamp)
 }
 
 bool sector_has_stamp(const uint8_t *sector, uint32_t stamp);
+
+/* sectors.c. Writes a page whose head is the journal's and no record's, without a sync. The file
+ * begins with one, and so always has a head by which it is known for this journal. */
+enum err write_blank_head(struct journal *journal, int64_t offset, struct error *error);
 
 /* file.c. These take the disk's own offsets and sizes. */
 bool disk_read(const struct journal *journal, int64_t offset, size_t size, uint8_t *out);

@@ -16,7 +16,7 @@
 #define JOURNAL_PAGE (8 * (int64_t)JOURNAL_SECTOR)
 #define JOURNAL_HEADS 112
 
-/* A new file has this size, so that one which was emptied cannot pass for new. */
+/* A new file has this size, for a head that tells whose it is. */
 #define JOURNAL_FIRST_SIZE JOURNAL_PAGE
 
 /* What a checkpoint knows of the journal. */

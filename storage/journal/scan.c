@@ -22,13 +22,15 @@ static int by_position(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-/* Lists the heads from the mark's start on, in order, up to the first that does not count. */
-static void find_heads(const struct journal *journal, struct journal_scan *scan, uint8_t *chunk)
+/* Lists the heads from the mark's start on, in order, up to the first that does not count. Returns
+ * whether the file has any head of this journal at all. */
+static bool find_heads(const struct journal *journal, struct journal_scan *scan, uint8_t *chunk)
 {
     struct stat status = {0};
     fstat(journal->reading, &status);
     int64_t end = status.st_size - status.st_size % DISK_SECTOR;
     int64_t last = max(scan->before, scan->mark.end);
+    bool any = false;
     for (int64_t from = 0; from < end; from += CHUNK_SIZE) {
         int64_t size = min(CHUNK_SIZE, end - from);
         if (!disk_read(journal, from, size, chunk)) {
@@ -37,17 +39,20 @@ static void find_heads(const struct journal *journal, struct journal_scan *scan,
             continue;
         }
         struct journal_record record;
-        for (int64_t at = 0; at < size; at += DISK_PAGE)
-            if (heads_decode(journal, (from + at) / DISK_PAGE * JOURNAL_PAGE, chunk + at,
-                             &record) &&
-                record.position >= scan->mark.start && record.position <= last)
+        for (int64_t at = 0; at < size; at += DISK_PAGE) {
+            if (!heads_decode(journal, (from + at) / DISK_PAGE * JOURNAL_PAGE, chunk + at, &record))
+                continue;
+            any = true;
+            if (record.position >= scan->mark.start && record.position <= last)
                 vec_push(&scan->records, record);
+        }
     }
     /* A running broker may have made the file longer meanwhile. */
     fstat(journal->reading, &status);
     scan->file_size = status.st_size / DISK_PAGE * JOURNAL_PAGE;
     if (scan->records.count > 0)
         qsort(scan->records.items, scan->records.count, sizeof(struct journal_record), by_position);
+    return any;
 }
 
 /* Whether every sector of the record has reached the disk. */
@@ -92,11 +97,8 @@ static void check_sequence(const struct journal_scan *scan)
 void journal_scan(const struct journal *journal, struct journal_scan *scan)
 {
     uint8_t *chunk = allocate(CHUNK_SIZE);
-    find_heads(journal, scan, chunk);
-    /* No message lies at the file's start, so only a real head can be there. */
-    if (scan->records.count == 0 && disk_read(journal, 0, DISK_SECTOR, chunk) &&
-        head_is_foreign(journal, chunk))
-        report(scan, "The journal is that of another store, or of another run");
+    if (!find_heads(journal, scan, chunk))
+        report(scan, "The journal is empty, overwritten, or that of another store or run");
     const struct journal_record *last = scan->records.count > 0 ? vec_last(&scan->records) : NULL;
     if (last && last->position >= scan->mark.end &&
         (last->position >= scan->before || !is_whole(journal, scan, last, chunk))) {
@@ -129,9 +131,7 @@ enum err journal_settle(struct journal *journal, const struct journal_scan *scan
     if (scan->records.count > 0)
         TRY(write_again(journal, vec_last(&scan->records), error));
     /* The next record takes the torn one's position, and perhaps not its place. */
-    if (scan->torn.size > 0) {
-        memset(disk_chunk(journal), 0, DISK_PAGE);
-        TRY(disk_write(journal, journal_disk_size(scan->torn.offset), DISK_PAGE, error));
-    }
+    if (scan->torn.size > 0)
+        TRY(write_blank_head(journal, scan->torn.offset, error));
     return disk_sync(journal, error);
 }

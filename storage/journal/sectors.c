@@ -69,6 +69,13 @@ enum err journal_write(struct journal *journal, struct journal_record record, in
     return writer.err ?: disk_sync(journal, error);
 }
 
+enum err write_blank_head(struct journal *journal, int64_t offset, struct error *error)
+{
+    heads_encode(journal, &(struct journal_record){.position = -1, .offset = offset},
+                 memset(disk_chunk(journal), 0, DISK_PAGE));
+    return disk_write(journal, journal_disk_size(offset), DISK_PAGE, error);
+}
+
 bool journal_read(const struct journal *journal, int64_t offset, size_t size, uint8_t *out)
 {
     uint8_t sectors[SECTORS_PER_READ][DISK_SECTOR];

@@ -109,12 +109,14 @@ Test(journal, comes_with_traffic_and_goes_with_it_or_with_a_stop)
     sim_stop(sim);
 }
 
-Test(journal, one_that_is_missing_emptied_or_another_stores_is_refused)
+Test(journal, one_that_is_missing_emptied_zeroed_or_another_stores_is_refused)
 {
     struct sim *other = subscribed(sim_start());
     sim_publish(other, "t", "foreign");
     struct buffer *foreign = folder_read(other->world.folder, JOURNAL), *empty = buffer_new(0);
-    const struct buffer *const contents[] = {NULL, empty, foreign};
+    struct buffer *zeros = buffer_new(foreign->capacity);
+    memset(zeros->bytes, 0, zeros->capacity);
+    const struct buffer *const contents[] = {NULL, empty, zeros, foreign};
     sim_stop(other);
     for (int checkpointed = 0; checkpointed <= 1; checkpointed++) {
         struct sim *sim = subscribed(sim_start());
@@ -132,6 +134,7 @@ Test(journal, one_that_is_missing_emptied_or_another_stores_is_refused)
         sim_stop(sim);
     }
     buffer_release(foreign);
+    buffer_release(zeros);
     buffer_release(empty);
 }
 
