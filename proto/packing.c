@@ -69,7 +69,7 @@ static void *unpack_in_order(const ProtobufCMessageDescriptor *descriptor, struc
     ProtobufCMessage *message = arena_allocate(arena, descriptor->sizeof_message);
     descriptor->message_init(message);
     struct slice rest = bytes;
-    struct wire_field found;
+    struct wire_field found = {0};
     bool more = wire_field_take(&rest, &found);
     for (unsigned i = 0; i < descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &descriptor->fields[i];

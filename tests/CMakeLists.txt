@@ -15,8 +15,8 @@ foreach(suite unit sim)
 endforeach()
 
 # The simulator without Criterion, for plain programs. They are built only when asked for.
-add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/fixture.c support/peer.c support/sim.c
-            support/sites.c support/world.c)
+add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/fixture.c support/folders.c support/peer.c
+            support/sim.c support/sites.c support/world.c)
 target_compile_definitions(plain_sim PRIVATE ${fixtures})
 target_include_directories(plain_sim BEFORE PUBLIC torture/shim)
 target_link_libraries(plain_sim PUBLIC admin)
@@ -24,7 +24,9 @@ target_link_libraries(plain_sim PUBLIC admin)
 file(GLOB sources CONFIGURE_DEPENDS torture/*.c)
 add_executable(torture EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(torture PRIVATE plain_sim)
-foreach(function log_line producer_refuse_send)
+foreach(function log_line producer_refuse_send checkpoint_new commit_submit_if_due db_allocate_ahead
+        db_commit db_space fold holes_punch journal_create journal_settle journaling_has_room
+        journaling_limit journaling_place)
   target_link_options(torture PRIVATE LINKER:--wrap=${function})
 endforeach()
 

@@ -1,7 +1,6 @@
 /* The one checker. It knows the broker only as clients do. */
 #include "tests/torture/trial.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 #define PROBE "-1"
@@ -16,6 +15,8 @@ struct check {
     struct verdict verdict;
     struct map outcomes; /* what each transaction was first seen to be, by its id */
     int64_t last_seen[TOPICS];
+    struct peer *consumers[TOPICS][SUBSCRIPTIONS];
+    bool excuses; /* spoiled messages */
 };
 
 static const char committed[] = "committed", aborted[] = "aborted";
@@ -82,7 +83,7 @@ static void judge(struct check *check, int64_t number, int subscription, bool de
             "Message %" PRId64 " has come back after its acknowledgement", number);
     if (delivered && sent->sent_in)
         note_outcome(check, sent->sent_in, true);
-    if (!sent->confirmed || ack->asked)
+    if (!sent->confirmed || ack->asked || (sent->spoiled && check->excuses))
         return;
     bool known = delivered || passed;
     if (acked_in && known) {
@@ -118,7 +119,8 @@ static size_t count_before_probe(const struct peer *consumer, bool *has_probe)
     return consumer->inbox.count - *has_probe;
 }
 
-static void check_subscription(struct check *check, int topic, int subscription,
+/* Returns whether the probe has come. */
+static bool check_subscription(struct check *check, int topic, int subscription,
                                const struct peer *consumer)
 {
     const struct history *history = check->history;
@@ -135,6 +137,43 @@ static void check_subscription(struct check *check, int topic, int subscription,
             judge(check, number, subscription, delivered, complete || next < count);
     }
     expect_progress(check, complete, "a new message does not arrive", topic);
+    return complete;
+}
+
+static bool has_spoiled(const struct history *history)
+{
+    vec_each(sent, &history->messages)
+        if (sent->spoiled)
+            return true;
+    return false;
+}
+
+/* Damage to messages costs only those: once they are acknowledged, all the others come. */
+static void check_beyond_spoiled(struct check *check, int topic, int subscription)
+{
+    struct peer *consumer = check->consumers[topic][subscription];
+    vec_each(sent, &check->history->messages) {
+        if (!sent->spoiled || sent->topic != topic ||
+            sent->life != check->history->topics[topic].life)
+            continue;
+        if (!sent->confirmed)
+            return;
+        peer_ack(consumer, sent->position);
+    }
+    sim_advance(check->sim, MINUTES(5));
+    check->excuses = true;
+    cr_assert(check_subscription(check, topic, subscription, consumer),
+              "%s is stuck, though its damaged messages are acknowledged", topic_names[topic]);
+    check->excuses = false;
+}
+
+/* The values before a spoiled one may have been compacted away. */
+static bool is_key_spoiled(const struct history *history, int key)
+{
+    vec_each(sent, &history->messages)
+        if (sent->spoiled && sent->topic == TOPIC_TABLE && sent->key == key)
+            return true;
+    return false;
 }
 
 /* Each key has its latest confirmed value, or a later one. */
@@ -156,6 +195,7 @@ static void check_compacted(struct check *check, const struct peer *reader)
                     TOPIC_TABLE);
     vec_each(sent, &history->messages)
         if (complete && sent->topic == TOPIC_TABLE && sent->confirmed &&
+            !(check->excuses && is_key_spoiled(history, sent->key)) &&
             (!sent->sent_in || sent->sent_in->commit.confirmed))
             require(check, latest[sent->key] >= sent - history->messages.items,
                     "Compaction has lost the latest value of key %d", sent->key);
@@ -205,12 +245,13 @@ static void check_deduplication(struct check *check, int64_t last_sequence_id)
     const struct history *history = check->history;
     int64_t stored = check->last_seen[TOPIC_QUEUE];
     vec_each(sent, &history->messages)
-        if (sent->topic == TOPIC_QUEUE && sent->confirmed)
+        if (sent->topic == TOPIC_QUEUE && sent->confirmed && !sent->spoiled)
             stored = max(stored, sent - history->messages.items);
     require(check, last_sequence_id >= stored, "Deduplication has forgotten a message");
     require(check,
             last_sequence_id <= stored || check->verdict.stuck ||
-                history->messages.items[last_sequence_id].sent_in,
+                history->messages.items[last_sequence_id].sent_in ||
+                history->messages.items[last_sequence_id].spoiled,
             "Deduplication remembers a message that is not there");
 }
 
@@ -224,7 +265,7 @@ static void check_backlog(struct check *check, int topic, struct peer *const *co
     }
 }
 
-static void check_topic(struct check *check, int topic)
+static void subscribe(struct check *check, int topic)
 {
     struct sim *sim = check->sim;
     if (!check_existence(check, topic) && check->rigour != RIGOUR_SALVAGED)
@@ -233,16 +274,23 @@ static void check_topic(struct check *check, int topic)
         sim_admin(sim, "PUT", "/admin/v2/tenants/public", TENANT_INFO);
         sim_admin(sim, "PUT", topic == TOPIC_COLD ? COLD_NAMESPACE : NAMESPACE, NULL);
     }
-    struct peer *consumers[SUBSCRIPTIONS], *reader = NULL;
     for (int i = 0; i < SUBSCRIPTIONS; i++)
-        consumers[i] =
+        check->consumers[topic][i] =
             sim_consumer(sim, topic_names[topic], text_short("s%d", i).text, .permits = 1000000);
+}
+
+static void check_topic(struct check *check, int topic)
+{
+    struct peer **consumers = check->consumers[topic], *reader = NULL;
+    if (!consumers[0])
+        return;
     if (topic == TOPIC_TABLE)
-        reader = sim_consumer(sim, topic_names[topic], "reader", .permits = 1000000, .reader = true,
-                              .compacted = true);
+        reader = sim_consumer(check->sim, topic_names[topic], "reader", .permits = 1000000,
+                              .reader = true, .compacted = true);
     int64_t last_sequence_id = send_probe(check, topic);
     for (int i = 0; i < SUBSCRIPTIONS; i++)
-        check_subscription(check, topic, i, consumers[i]);
+        if (!check_subscription(check, topic, i, consumers[i]) && has_spoiled(check->history))
+            check_beyond_spoiled(check, topic, i);
     if (reader)
         check_compacted(check, reader);
     if (topic == TOPIC_QUEUE && check->history->prepared.confirmed)
@@ -260,36 +308,61 @@ static int64_t read_counter(struct sim *sim, int which)
         sim_admin(sim, "GET", "/admin/v2/tenants", NULL);
         return (int64_t)json_array_size(sim->reply) - 2;
     }
-    sim_admin(sim, "GET", "/admin/v2/schemas/public/default/typed/schemas", NULL);
-    return (int64_t)json_array_size(json_object_get(sim->reply, "getSchemaResponses"));
+    /* A long reply to HTTP/1.1 would come in chunks. */
+    const char *response = sim_http(
+        sim,
+        "GET /admin/v2/schemas/public/default/typed/schemas HTTP/1.0\r\nHost: localhost\r\n\r\n");
+    json_t *reply = json_loads(strstr(response, "\r\n\r\n"), 0, NULL);
+    int64_t count = (int64_t)json_array_size(json_object_get(reply, "getSchemaResponses"));
+    json_decref(reply);
+    return count;
 }
 
-/* The simulator has made a store of its own, which these files replace. */
-static void move_in(const char *folder)
+static struct sim *start_on(const struct history *history, const char *folder)
 {
-    cr_assert(unlink("geminga.mdb") == 0);
-    DIR *listing = opendir(folder);
-    cr_assert(listing);
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        char *path = text_format("%s/%s", folder, entry->d_name);
-        cr_assert(*entry->d_name == '.' || rename(path, entry->d_name) == 0);
-        free(path);
-    }
-    closedir(listing);
-}
-
-struct verdict check_store(const struct history *history, const char *folder, enum rigour rigour)
-{
-    struct check check = {history, workload_sim(1), rigour, .last_seen = {-1, -1, -1, -1}};
-    move_in(folder);
-    world_set_clock(&check.sim->world, history->sim->world.env.now_ms);
-    sim_crash_and_restart(check.sim);
+    struct sim *sim = workload_sim(1);
+    trial_move_files(folder, sim->world.folder);
+    world_set_clock(&sim->world, history->sim->world.env.now_ms);
+    sim_boot(sim);
     trial_complaints()->started = true;
+    return sim;
+}
+
+static void stop(const struct history *history, struct sim *sim)
+{
+    sim_stop(sim);
+    cr_assert(chdir(history->sim->world.folder) == 0);
+}
+
+void fold_store(const struct history *history, const char *folder)
+{
+    struct sim *sim = start_on(history, folder);
+    broker_stop(sim->broker);
+    sim_settle(sim);
+    cr_assert(broker_has_stopped(sim->broker));
+    sim_halt(sim);
+    cr_assert(access("geminga.journal", F_OK) != 0, "A clean stop has left a journal");
+    trial_move_files(sim->world.folder, folder);
+    stop(history, sim);
+}
+
+struct verdict check_store(const struct history *history, const char *folder, enum rigour rigour,
+                           bool early)
+{
+    struct check check = {history, start_on(history, folder), rigour, .last_seen = {-1, -1, -1, -1},
+                          .excuses = rigour == RIGOUR_FULL};
+    /* A message that an open transaction has acknowledged would come late, and out of order. */
+    for (int topic = 0; topic < TOPICS && early; topic++)
+        if (topic != TOPIC_QUEUE || !history->open_txn)
+            subscribe(&check, topic);
     /* Open transactions time out, and whatever was under way has time to go wrong. */
     sim_advance(check.sim, MINUTES(61));
 
-    for (int topic = 0; topic < TOPICS; topic++)
+    for (int topic = 0; topic < TOPICS; topic++) {
+        if (!check.consumers[topic][0])
+            subscribe(&check, topic);
         check_topic(&check, topic);
+    }
     for (int which = 0; which < COUNTERS; which++) {
         const struct counter *counter = &history->counters[which];
         int64_t value = read_counter(check.sim, which);
@@ -298,7 +371,6 @@ struct verdict check_store(const struct history *history, const char *folder, en
                 counter->confirmed);
     }
     map_clear(&check.outcomes, NULL);
-    sim_stop(check.sim);
-    cr_assert(chdir(history->sim->world.folder) == 0);
+    stop(history, check.sim);
     return check.verdict;
 }

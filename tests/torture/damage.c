@@ -1,8 +1,8 @@
-/* The trials in which the file is damaged at rest. The check must not die, and must not pass a
+/* The trials in which a file is damaged at rest. The check must not die, and must not pass a
  * store that has lost anything. The broker may refuse to start, but must neither crash nor stop
  * later, must serve nothing wrong, and must drop nothing without saying so. And what is salvaged
  * must be a sound store that works. */
-#include "tests/torture/spoil.h"
+#include "tests/torture/spoil_journal.h"
 #include "tests/torture/trial.h"
 
 #include "storage/lmdb/folder.h"
@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define STEPS 80
+#define STEPS 60
 #define CASES_PER_SEED 50
 
 enum outcome {
@@ -24,130 +24,238 @@ enum outcome {
 struct tally {
     int64_t findings; /* of the case under way */
     int64_t cases, found, outcomes[OUTCOME_END], owed, missing;
+    int64_t harms[HARMS];
 };
 
 struct run {
     struct history history;
-    struct tally *tally;
+    struct tally *tally; /* of the file that is being damaged */
     struct spoiler spoiler;
     struct spoil spoil;
+
+    bool hits_journal, folds_first;
+    struct journal_spoiler journal_spoiler;
+    struct journal_spoil journal_spoil;
+    int64_t first_of_last_record; /* as a message */
 };
 
 static char *damaged_folder(const struct run *run)
 {
     char *folder = trial_folder("damaged");
-    char *path = folder_store_path(folder);
+    SCRATCH_TEXT(path) = folder_store_path(folder);
     disk_rebuild(folder, OUTAGE_KEEPS_ALL, 0);
-    spoil_apply(&run->spoiler, &run->spoil, path);
-    free(path);
+    if (run->hits_journal)
+        journal_spoil_apply(&run->journal_spoiler, &run->journal_spoil, folder);
+    else
+        spoil_apply(&run->spoiler, &run->spoil, path);
     return folder;
+}
+
+static bool has_harm(const struct run *run, enum harm harm)
+{
+    return run->hits_journal && run->journal_spoil.harm == harm;
+}
+
+/* In a child: takes back the receipts that rest on records whose loss cannot be seen. */
+static void excuse_the_unseen(struct run *run)
+{
+    vec_each(sent, &run->history.messages)
+        if (has_harm(run, HARM_GROWING_END) ||
+            (has_harm(run, HARM_LAST_RECORD) &&
+             sent - run->history.messages.items >= run->first_of_last_record))
+            sent->confirmed = false;
+}
+
+/* In a child: how a salvaged store is to be judged. */
+static enum rigour excuse_the_found(struct run *run)
+{
+    if (has_harm(run, HARM_GROWING_END))
+        return RIGOUR_SALVAGED;
+    if (run->tally->findings == 0 || has_harm(run, HARM_EITHER))
+        return RIGOUR_FULL;
+    if (!has_harm(run, HARM_MESSAGES))
+        return RIGOUR_SALVAGED;
+    journal_spoil_mark(&run->journal_spoiler, &run->journal_spoil, &run->history);
+    return RIGOUR_FULL;
 }
 
 static int salvage(void *context)
 {
-    const struct run *run = context;
+    struct run *run = context;
     struct error finding;
     char *folder = damaged_folder(run);
     char *salvaged = trial_folder("salvaged");
-    int64_t findings = trial_inspection(folder, COPY_WHAT_IS_SOUND, salvaged, &finding);
-    run->tally->findings = findings;
-    if (findings < 0) {
+    if (run->folds_first)
+        fold_store(&run->history, folder);
+    run->tally->findings = trial_inspection(folder, COPY_WHAT_IS_SOUND, salvaged, &finding);
+    if (run->tally->findings < 0) {
         cr_assert(strstr(finding.message, "has storage format"), "%s", finding.message);
         return EXIT_SUCCESS;
     }
     cr_assert(trial_inspection(salvaged, COPY_NOTHING, NULL, &finding) == 0,
               "What was salvaged is not sound: %s", finding.message);
     cr_assert(rename(folder_store_path(salvaged), folder_store_path(folder)) == 0);
-    struct verdict verdict =
-        check_store(&run->history, folder, findings > 0 ? RIGOUR_SALVAGED : RIGOUR_FULL);
-    run->tally->owed += verdict.owed;
+    excuse_the_unseen(run);
+    struct verdict verdict = check_store(&run->history, folder, excuse_the_found(run), false);
+    run->tally->owed += run->folds_first ? 0 : verdict.owed;
     run->tally->missing += verdict.missing;
     return EXIT_SUCCESS;
 }
 
 static void on_stopped(UNUSED void *context, const char *message)
 {
-    if (!trial_complaints()->started && strstr(message, "geminga.mdb") &&
+    if (!trial_complaints()->started && trial_names_store(message) &&
         (strstr(message, "store salvage") || strstr(message, "has storage format")))
         _exit(OUTCOME_REFUSED);
 }
 
 static int serve(void *context)
 {
-    const struct run *run = context;
+    struct run *run = context;
+    bool unseen = has_harm(run, HARM_LAST_RECORD) || has_harm(run, HARM_GROWING_END);
     *trial_complaints() = (struct complaints){0};
     trial_on_death(on_stopped, NULL);
-    struct verdict verdict = check_store(&run->history, damaged_folder(run), RIGOUR_DAMAGED);
+    excuse_the_unseen(run);
+    if (has_harm(run, HARM_MESSAGES))
+        journal_spoil_mark(&run->journal_spoiler, &run->journal_spoil, &run->history);
+    struct verdict verdict =
+        has_harm(run, HARM_GROWING_END)
+            ? check_store(&run->history, damaged_folder(run), RIGOUR_SALVAGED, false)
+            : check_store(&run->history, damaged_folder(run), RIGOUR_DAMAGED,
+                          run->tally->cases % 2);
     cr_assert(!verdict.stuck || trial_complaints()->advised, "Delivery has stopped in silence");
-    cr_assert(!trial_complaints()->undone, "A commit that was confirmed is undone");
+    cr_assert(unseen || !trial_complaints()->undone, "A commit that was confirmed is undone");
     return verdict.stuck ? OUTCOME_STALLED : OUTCOME_UNHARMED;
 }
 
-static void try_case(struct run *run)
+static void try_salvage(struct run *run)
 {
-    struct tally *tally = run->tally;
     int code = trial_fork(salvage, run);
     cr_assert(code == EXIT_SUCCESS, "Salvaging ended with %d", code);
-    cr_assert(tally->findings != 0 || !run->spoil.must_be_found,
-              "The check has passed a stale page");
-    code = trial_fork(serve, run);
+}
+
+static enum outcome try_case(struct run *run)
+{
+    struct tally *tally = run->tally;
+    try_salvage(run);
+    int code = trial_fork(serve, run);
     cr_assert(code >= OUTCOME_UNHARMED && code < OUTCOME_END, "The broker ended with %d", code);
     cr_assert(code == OUTCOME_UNHARMED || tally->findings != 0,
               "The check has passed a store that the broker stumbles over");
-    /* Format 1 knows where a managed ledger ends only by its index. */
-    cr_assert(code != OUTCOME_REFUSED || run->spoiler.scan.format == 1 ||
-                  spoil_may_refuse(&run->spoiler, &run->spoil),
-              "Damage to one topic's data has kept the broker from starting");
     tally->cases++;
     tally->found += tally->findings != 0;
     tally->outcomes[code]++;
+    return code;
 }
 
-static void note_version(void *spoiler)
+static void spoil_store(struct run *run, enum spoil_kind kind)
 {
-    spoiler_note_version(spoiler, "geminga.mdb");
+    run->spoil = spoil_pick(&run->spoiler, kind);
+    trial_describe("seed %" PRIu64 ", byte %" PRId64 ", mask %d", run->history.plan.seed,
+                   run->spoil.offset, run->spoil.mask);
+    enum outcome outcome = try_case(run);
+    cr_assert(run->tally->findings != 0 || !run->spoil.must_be_found,
+              "The check has passed a stale page");
+    cr_assert(outcome != OUTCOME_REFUSED || spoil_may_refuse(&run->spoiler, &run->spoil),
+              "Damage to one topic's data has kept the broker from starting");
 }
 
-static void watch(void *context, const char *folder)
+static void spoil_journal(struct run *run, enum spoil_kind kind)
+{
+    const struct journal_spoil *spoil = &run->journal_spoil;
+    run->journal_spoil = journal_spoil_pick(&run->journal_spoiler, kind);
+    trial_describe("seed %" PRIu64 ", spoil %d at byte %" PRId64 " of the journal, harm %d",
+                   run->history.plan.seed, spoil->how, spoil->from, spoil->harm);
+    enum outcome outcome = try_case(run);
+    run->tally->harms[spoil->harm]++;
+    if (spoil->harm == HARM_FATAL)
+        cr_assert(outcome == OUTCOME_REFUSED, "The broker has started without a record");
+    else if (spoil->harm == HARM_EITHER)
+        cr_assert(outcome != OUTCOME_STALLED, "Delivery has stopped, though no record is harmed");
+    else
+        cr_assert(outcome != OUTCOME_REFUSED,
+                  "Damage to messages has kept the broker from starting");
+    /* What the check has found in the journal it must find in LMDB too, and salvage likewise. */
+    run->folds_first = spoil->harm == HARM_MESSAGES && run->tally->findings > 0;
+    if (run->folds_first)
+        try_salvage(run);
+    run->folds_first = false;
+}
+
+static void note_versions(void *context)
 {
     struct run *run = context;
-    disk_watch(folder,
-               (struct disk_plan){.on_point = run->spoil.kind == SPOIL_STALE ? note_version : NULL,
-                                  .context = &run->spoiler});
+    spoiler_note_version(&run->spoiler, "geminga.mdb");
+    journal_spoiler_note_version(&run->journal_spoiler);
 }
 
-static void try_seed(struct tally *tally, int64_t seed, enum spoil_kind kind)
+/* The same history gives another store a journal that differs in nothing but its salt. */
+static struct buffer *journal_of_twin(struct workload_plan plan)
 {
-    struct run run = {.tally = tally, .spoiler.dice.random = seed, .spoil.kind = kind};
-    workload_run(&run.history, seed, STEPS, watch, &run);
-    if (seed % 2 == 0)
+    struct history twin;
+    workload_run(&twin, plan);
+    workload_end_busy(&twin);
+    struct buffer *journal = folder_read(".", "geminga.journal");
+    workload_free(&twin);
+    return journal;
+}
+
+/* A store of an even seed was stopped cleanly. The others have a journal, which takes every second
+ * blow. */
+static void try_seed(struct tally *tallies, int64_t seed, enum spoil_kind kind)
+{
+    struct run run = {.spoiler.dice.random = seed, .journal_spoiler.dice.random = seed};
+    struct workload_plan plan = {seed, .steps = STEPS};
+    bool crashed = seed % 2 != 0;
+    if (kind == SPOIL_STALE) {
+        run.journal_spoiler.foreign = crashed ? journal_of_twin(plan) : NULL;
+        plan.disk = (struct disk_plan){.on_point = note_versions, .context = &run};
+    }
+    workload_run(&run.history, plan);
+    if (crashed)
+        run.first_of_last_record = workload_end_busy(&run.history);
+    else
         sim_restart(run.history.sim);
     disk_freeze();
     spoiler_survey(&run.spoiler, "geminga.mdb");
+    if (crashed) {
+        SCRATCH_TEXT(copy) = trial_outage(OUTAGE_KEEPS_ALL, 0, false);
+        journal_spoiler_survey(&run.journal_spoiler, copy);
+    }
     for (int i = 0; i < CASES_PER_SEED; i++) {
-        run.spoil = spoil_pick(&run.spoiler, kind);
-        trial_describe("seed %" PRId64 ", byte %" PRId64 ", mask %d", seed, run.spoil.offset,
-                       run.spoil.mask);
-        try_case(&run);
+        run.hits_journal = crashed && i % 2 == 0;
+        run.tally = &tallies[run.hits_journal];
+        (run.hits_journal ? spoil_journal : spoil_store)(&run, kind);
     }
     spoiler_free(&run.spoiler);
-    disk_unwatch();
+    journal_spoiler_free(&run.journal_spoiler);
     workload_free(&run.history);
+}
+
+static void print_tally(const struct tally *tally, const char *title, const char *file)
+{
+    const int64_t *outcomes = tally->outcomes;
+    printf("%s of %s: %" PRId64 ", of which the check found %" PRId64
+           ". The broker was unharmed by %" PRId64 ", stalled at %" PRId64
+           " and refused to start for %" PRId64 ". Salvage kept %" PRId64 " of %" PRId64
+           " deliveries\n",
+           title, file, tally->cases, tally->found, outcomes[OUTCOME_UNHARMED],
+           outcomes[OUTCOME_STALLED], outcomes[OUTCOME_REFUSED], tally->owed - tally->missing,
+           tally->owed);
+    if (tally->harms[HARM_LAST_RECORD] + tally->harms[HARM_GROWING_END] > 0)
+        printf("  Some passed for a loss of power: %" PRId64 " cost the last record, and %" PRId64
+               " more than one at the file's growing end\n",
+               tally->harms[HARM_LAST_RECORD], tally->harms[HARM_GROWING_END]);
 }
 
 static void try_seeds(int64_t first, int64_t end, enum spoil_kind kind, const char *title)
 {
-    struct tally *tally = trial_shared_memory(sizeof(*tally));
+    struct tally *tallies = trial_shared_memory(2 * sizeof(*tallies));
     for (int64_t seed = first; seed < end; seed++)
-        try_seed(tally, seed, kind);
-    const int64_t *outcomes = tally->outcomes;
-    printf("%s: %" PRId64 ", of which the check found %" PRId64
-           ". The broker was unharmed by %" PRId64 ", stalled at %" PRId64
-           " and refused to start for %" PRId64 ". Salvage kept %" PRId64 " of %" PRId64
-           " deliveries\n",
-           title, tally->cases, tally->found, outcomes[OUTCOME_UNHARMED], outcomes[OUTCOME_STALLED],
-           outcomes[OUTCOME_REFUSED], tally->owed - tally->missing, tally->owed);
-    munmap(tally, sizeof(*tally));
+        try_seed(tallies, seed, kind);
+    print_tally(&tallies[0], title, "the store");
+    print_tally(&tallies[1], title, "the journal");
+    munmap(tallies, 2 * sizeof(*tallies));
 }
 
 void trial_flips(int64_t first, int64_t end)

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # `./dev torture [--quick] [TRIAL...]`. docs/developing.md says what each trial shows.
 
-# How many seeds a trial gets: in a quick run, and in a full one.
+# How many seeds a trial gets, or for `power` how many points: in a quick run, and in a full one.
 declare -A torture_seeds=(
-    [power]='1 5' [failures]='1 4' [sabotage]='1 3' [flips]='2 20' [cuts]='2 6'
+    [power]='1000 100000' [failures]='1 4' [sabotage]='1 3' [flips]='2 20' [cuts]='2 6'
     [histories]='10 500' [clusters]='40 1000' [random]='0 2000'
     [stale]='1 10' [trees]='1 20' [holes]='1 4'
 )
@@ -20,7 +20,10 @@ torture_trial() {
     fi
     read -ra counts <<<"${torture_seeds[$trial]}"
     local seeds=${counts[torture_full]}
-    if [[ $trial != random ]]; then
+    if [[ $trial == power ]] && ((torture_full)); then
+        build/sanitized/tests/torture power "${GEMINGA_SEED:-1}" "${counts[0]}" >/dev/null
+        build/torture/tests/torture power "${GEMINGA_SEED:-1}" "$seeds"
+    elif [[ $trial != random ]]; then
         build/sanitized/tests/torture "$trial" "${GEMINGA_SEED:-1}" "$seeds"
     elif ((seeds > 0)); then
         GEMINGA_SEEDS=$seeds build/sanitized/tests/sim_tests --jobs 1 --filter 'random*/*'
@@ -40,10 +43,16 @@ torture() {
         fi
     done
     # The longest first.
-    ((${#trials[@]})) || trials=(random power failures histories clusters disk flips trees stale holes cuts sabotage)
+    ((${#trials[@]})) || trials=(power random failures histories clusters disk flips trees stale holes cuts sabotage)
 
     build_sanitized
     ninja -C build/sanitized torture >&2
+    if ((torture_full)) && [[ " ${trials[*]} " == *' power '* ]]; then
+        # The linker cannot wrap a function that link-time optimisation has inlined.
+        [[ -f build/torture/build.ninja ]] || cmake -S . -B build/torture -G Ninja --log-level=WARNING \
+            -DGEMINGA_TESTS=ON -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF >/dev/null
+        ninja -C build/torture torture >&2
+    fi
     [[ " ${trials[*]} " != *' disk '* ]] || install_python_packages tests/requirements.txt
     export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=print_stacktrace=1:exitcode=3
     export GEMINGA=${GEMINGA:-$PWD/build/sanitized/geminga}

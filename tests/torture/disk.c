@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
-#include "tests/support/world.h"
+#include "tests/torture/trial.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define SECTOR 512
+#define PAGE 4096
 
 struct bytes {
     VEC(uint8_t) list;
@@ -29,7 +30,7 @@ struct unsynced {
 struct node {
     ino_t inode;
     int held;
-    bool is_folder;
+    bool is_folder, is_journal;
     struct bytes durable;
     VEC(struct unsynced) unsynced;
     struct map names; /* that are durable */
@@ -38,8 +39,11 @@ struct node {
 /* The calls below have no other way to their state. */
 static struct {
     char *folder;
-    bool watching, failed;
+    bool watching, failed, killed;
     struct disk_plan plan;
+    struct disk_call call;
+    void (*meanwhile)(void *context);
+    void *meanwhile_context;
     enum sabotage sabotage;
     int64_t calls;
     struct map nodes; /* by inode */
@@ -123,14 +127,15 @@ void disk_sabotage(enum sabotage which)
     disk.sabotage = which;
 }
 
-static bool is_sabotaged(enum sabotage which)
+static bool is_sabotaged(const struct node *node, enum sabotage which)
 {
+    which = node->is_folder ? SABOTAGE_FOLDERS : node->is_journal ? SABOTAGE_JOURNAL : which;
     return disk.sabotage == which || disk.sabotage == SABOTAGE_ALL;
 }
 
 static void sync_node(struct node *node, enum sabotage which)
 {
-    if (is_sabotaged(node->is_folder ? SABOTAGE_FOLDERS : which))
+    if (is_sabotaged(node, which))
         return;
     if (node->is_folder) {
         map_clear(&node->names, NULL);
@@ -145,60 +150,75 @@ static void sync_node(struct node *node, enum sabotage which)
 
 /* Outages */
 
-static bool survives(struct world *dice, enum outage outage)
+struct loss {
+    enum outage outage;
+    uint64_t seed;
+    struct world dice;
+};
+
+static bool survives(struct loss *loss)
 {
-    return outage == OUTAGE_KEEPS_ALL ||
-           (outage != OUTAGE_DROPS_ALL &&
-            world_random(dice, outage == OUTAGE_TEARS_LITTLE ? 30 : 2));
+    return loss->outage == OUTAGE_KEEPS_ALL ||
+           (loss->outage != OUTAGE_DROPS_ALL &&
+            world_random(&loss->dice, loss->outage == OUTAGE_TEARS_LITTLE ? 30 : 2));
 }
 
-static struct bytes content_after(const struct node *node, enum outage outage, struct world *dice)
+static bool sector_survives(struct loss *loss, int64_t at, int64_t size)
 {
-    struct bytes content = {0};
-    vec_reserve(&content.list, node->durable.list.count);
-    if (node->durable.list.count > 0)
-        overlay(&content, 0, node->durable.list.items, node->durable.list.count);
-    bool backwards = outage != OUTAGE_KEEPS_ALL && world_random(dice, 2);
+    int64_t chosen = (int64_t)(loss->seed % ((size + SECTOR - 1) / SECTOR));
+    return loss->outage == OUTAGE_LOSES_SECTOR ? at / SECTOR != chosen
+           : loss->outage == OUTAGE_LOSES_REST ? at / SECTOR < chosen
+                                               : survives(loss);
+}
+
+static void put(int file, const uint8_t *bytes, int64_t size, int64_t offset)
+{
+    cr_assert(size == 0 || syscall(SYS_pwrite64, file, bytes, size, offset) == size);
+}
+
+static void write_content(const struct node *node, struct loss *loss, int file)
+{
+    put(file, node->durable.list.items, node->durable.list.count, 0);
+    bool backwards = loss->outage != OUTAGE_KEEPS_ALL && world_random(&loss->dice, 2);
     for (size_t i = 0, count = node->unsynced.count; i < count; i++) {
         const struct unsynced *write = &node->unsynced.items[backwards ? count - 1 - i : i];
-        int64_t size = write->bytes.list.count;
+        const uint8_t *bytes = write->bytes.list.items;
+        int64_t size = write->bytes.list.count, from = 0;
         for (int64_t at = 0, part; at < size; at += part) {
-            part = outage == OUTAGE_DROPS_SOME
+            part = loss->outage == OUTAGE_DROPS_SOME
                        ? size
                        : min(size - at, SECTOR - (write->offset + at) % SECTOR);
-            if (survives(dice, outage))
-                overlay(&content, write->offset + at, write->bytes.list.items + at, part);
+            if (sector_survives(loss, at, size))
+                continue;
+            put(file, bytes + from, at - from, write->offset + from);
+            from = at + part;
         }
+        put(file, bytes + from, size - from, write->offset + from);
     }
-    return content;
 }
 
 struct rebuilding {
     const struct node *folder;
     struct map now;
     const char *path;
-    enum outage outage;
-    struct world *dice;
+    struct loss *loss;
 };
 
-static void rebuild_folder(const struct node *folder, const char *path, enum outage outage,
-                           struct world *dice);
+static void rebuild_folder(const struct node *folder, const char *path, struct loss *loss);
 
 static void rebuild_name(void *context, const char *key, size_t size)
 {
     const struct rebuilding *job = context;
-    const struct node *node = map_get_bytes(
-        survives(job->dice, job->outage) ? &job->now : &job->folder->names, key, size);
+    const struct node *node =
+        map_get_bytes(survives(job->loss) ? &job->now : &job->folder->names, key, size);
     char *path = text_format("%s/%.*s", job->path, (int)size, key);
     if (node && node->is_folder) {
         cr_assert(mkdir(path, 0777) == 0);
-        rebuild_folder(node, path, job->outage, job->dice);
+        rebuild_folder(node, path, job->loss);
     } else if (node) {
-        struct bytes content = content_after(node, job->outage, job->dice);
-        FILE *file = fopen(path, "we");
-        cr_assert(fwrite(content.list.items, 1, content.list.count, file) == content.list.count &&
-                  fclose(file) == 0);
-        vec_free(&content.list);
+        int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        write_content(node, job->loss, file);
+        cr_assert(close(file) == 0);
     }
     free(path);
 }
@@ -209,10 +229,9 @@ static void rebuild_removed_name(void *context, const char *key, size_t size)
         rebuild_name(context, key, size);
 }
 
-static void rebuild_folder(const struct node *folder, const char *path, enum outage outage,
-                           struct world *dice)
+static void rebuild_folder(const struct node *folder, const char *path, struct loss *loss)
 {
-    struct rebuilding job = {folder, names_in(folder), path, outage, dice};
+    struct rebuilding job = {folder, names_in(folder), path, loss};
     map_each_name(&job.now, rebuild_name, &job);
     map_each_name(&folder->names, rebuild_removed_name, &job);
     map_clear(&job.now, NULL);
@@ -220,10 +239,25 @@ static void rebuild_folder(const struct node *folder, const char *path, enum out
 
 void disk_rebuild(const char *folder, enum outage outage, uint64_t seed)
 {
-    rebuild_folder(node_at(disk.folder), folder, outage, &(struct world){.random = seed});
+    rebuild_folder(node_at(disk.folder), folder, &(struct loss){outage, seed, {.random = seed}});
 }
 
 /* Watching */
+
+static void adopt(struct node *node)
+{
+    char *content;
+    size_t size;
+    struct error error;
+    if (node->is_folder) {
+        node->names = names_in(node);
+        map_each(struct node, child, &node->names)
+            adopt(child);
+        return;
+    }
+    cr_assert(file_read(path_of(node->held).text, &content, &size, &error) == OK);
+    node->durable = (struct bytes){{(uint8_t *)content, size, size}};
+}
 
 void disk_watch(const char *folder, struct disk_plan plan)
 {
@@ -232,6 +266,7 @@ void disk_watch(const char *folder, struct disk_plan plan)
     disk.sabotage = SABOTAGE_NONE;
     disk.calls = 0;
     disk.failed = false;
+    adopt(node_at(folder));
     disk.watching = true;
 }
 
@@ -242,11 +277,14 @@ static void node_free(void *memory)
     size_t size;
     struct error error;
     if (!node->is_folder) {
-        struct bytes expected = content_after(node, OUTAGE_KEEPS_ALL, NULL);
+        const struct bytes *expected = &node->durable;
+        vec_each(write, &node->unsynced)
+            overlay(&node->durable, write->offset, write->bytes.list.items,
+                    write->bytes.list.count);
         cr_assert(file_read(path_of(node->held).text, &actual, &size, &error) == OK);
-        cr_assert(size == expected.list.count && memcmp(actual, expected.list.items, size) == 0,
+        cr_assert(size == expected->list.count &&
+                      (size == 0 || memcmp(actual, expected->list.items, size) == 0),
                   "A file was written by a call that the disk does not wrap");
-        vec_free(&expected.list);
         free(actual);
     }
     close(node->held);
@@ -270,6 +308,44 @@ void disk_freeze(void)
     disk.watching = false;
 }
 
+void disk_lose_power(enum outage outage, uint64_t seed)
+{
+    bool watching = disk.watching;
+    disk.watching = false;
+    SCRATCH_TEXT(left) = trial_folder("left");
+    disk_rebuild(left, outage, seed);
+    map_clear(&disk.nodes, node_free);
+    trial_move_files(left, disk.folder);
+    adopt(node_at(disk.folder));
+    disk.watching = watching;
+}
+
+void disk_kill(void)
+{
+    disk.killed = true;
+}
+
+void disk_revive(void)
+{
+    disk.killed = false;
+}
+
+void disk_meanwhile(void (*meanwhile)(void *context), void *context)
+{
+    disk.meanwhile = meanwhile;
+    disk.meanwhile_context = context;
+}
+
+bool disk_is_watching(void)
+{
+    return disk.watching;
+}
+
+struct disk_call disk_call(void)
+{
+    return disk.call;
+}
+
 int64_t disk_calls(void)
 {
     return disk.calls;
@@ -287,55 +363,92 @@ static bool is_watched_path(const char *path)
     return disk.watching && (text_after(path, disk.folder) || text_after(path, "/proc/self/cwd"));
 }
 
-static struct node *watched_node(int file)
+static bool names_journal(const char *path)
 {
-    char path[PATH_MAX] = "";
-    bool watched = disk.watching && readlink(path_of(file).text, path, sizeof(path) - 1) > 0 &&
-                   is_watched_path(path);
-    return watched ? node_at(path_of(file).text) : NULL;
+    return strstr(path, "/geminga.journal") != NULL;
 }
 
-static void point(void)
+static struct node *watched_node(int file)
 {
+    char path[PATH_MAX];
+    ssize_t size = disk.watching ? readlink(path_of(file).text, path, sizeof(path) - 1) : -1;
+    path[max(size, 0)] = '\0';
+    if (!is_watched_path(path))
+        return NULL;
+    struct node *node = node_at(path_of(file).text);
+    node->is_journal = names_journal(path);
+    return node;
+}
+
+/* Returns whether the process lives to make the call. */
+static bool point(struct disk_call call)
+{
+    if (disk.killed)
+        return false;
+    disk.call = call;
     disk.watching = false;
     if (disk.plan.on_point)
         disk.plan.on_point(disk.plan.context);
     disk.watching = true;
+    if (disk.meanwhile)
+        disk.meanwhile(disk.meanwhile_context);
+    return !disk.killed;
 }
 
-static bool fails(bool changes)
+static bool fails(void)
 {
-    if (changes)
-        point();
-    if (++disk.calls != disk.plan.failing_call)
+    if (disk.killed || ++disk.calls != disk.plan.failing_call)
         return false;
     disk.failed = true;
     errno = EIO;
     return true;
 }
 
+static bool is_refused(struct disk_call call)
+{
+    bool refused = !point(call) || fails();
+    errno = refused ? EIO : errno;
+    return refused;
+}
+
+/* The bytes are a copy by now, which the real disk would not take directly. */
+static void write_really(int file, int flags, const struct unsynced *write)
+{
+    cr_assert(!(flags & O_DIRECT) || fcntl(file, F_SETFL, flags & ~O_DIRECT) == 0);
+    put(file, write->bytes.list.items, write->bytes.list.count, write->offset);
+    cr_assert(!(flags & O_DIRECT) || fcntl(file, F_SETFL, flags) == 0);
+}
+
 static ssize_t write_at(struct node *node, int file, const struct iovec *parts, int count,
                         int64_t offset)
 {
-    bool failing = fails(true);
+    int flags = fcntl(file, F_GETFL);
+    ssize_t size = 0, grain = flags & O_DIRECT ? PAGE : SECTOR;
+    for (const struct iovec *part = parts; part < parts + count; part++) {
+        size += (ssize_t)part->iov_len;
+        cr_assert(!(flags & O_DIRECT) ||
+                      ((uintptr_t)part->iov_base | part->iov_len | offset) % PAGE == 0,
+                  "A direct write is not aligned");
+    }
+    struct disk_call call = {CALL_WRITE, .on_journal = node->is_journal};
+    if (!point(call) || size == 0)
+        return size;
+    bool failing = fails();
     if (failing && disk.plan.failure == FAILURE_CLEAN)
         return -1;
     struct unsynced write = {.offset = offset};
     for (int i = 0; i < count; i++)
         vec_append(&write.bytes.list, parts[i].iov_base, parts[i].iov_len);
-    bool is_short = failing && write.bytes.list.count >= 2 * SECTOR;
+    bool is_short = failing && size >= 2 * grain;
     if (is_short)
-        write.bytes.list.count = write.bytes.list.count / 2 / SECTOR * SECTOR;
-    ssize_t size = (ssize_t)write.bytes.list.count;
-    cr_assert(syscall(SYS_pwrite64, file, write.bytes.list.items, size, offset) == size);
+        write.bytes.list.count = size = size / 2 / grain * grain;
+    write_really(file, flags, &write);
     vec_push(&node->unsynced, write);
     if (failing)
         return is_short ? size : -1;
-    if (fcntl(file, F_GETFL) & O_DSYNC) {
-        point();
-        if (!is_sabotaged(SABOTAGE_HEADERS))
-            make_durable(node, node->unsynced.count - 1);
-    }
+    if (flags & O_DSYNC && point((struct disk_call){CALL_SYNC, node->is_journal, offset}) &&
+        !is_sabotaged(node, SABOTAGE_HEADERS))
+        make_durable(node, node->unsynced.count - 1);
     return size;
 }
 
@@ -369,7 +482,7 @@ int fallocate(int file, int mode, off_t offset, off_t size)
 {
     struct stat status;
     struct node *node = mode & FALLOC_FL_PUNCH_HOLE ? watched_node(file) : NULL;
-    if (node && fails(true))
+    if (node && is_refused((struct disk_call){.kind = CALL_HOLE}))
         return -1;
     if (node && fstat(file, &status) == 0 && offset < status.st_size) {
         size_t count = min(size, status.st_size - offset);
@@ -381,21 +494,23 @@ int fallocate(int file, int mode, off_t offset, off_t size)
 
 ssize_t pread(int file, void *bytes, size_t size, off_t offset)
 {
-    return watched_node(file) && fails(false) ? -1
-                                              : syscall(SYS_pread64, file, bytes, size, offset);
+    return watched_node(file) && fails() ? -1 : syscall(SYS_pread64, file, bytes, size, offset);
 }
 
 /* Nothing here outlasts the test, so the real disk is spared. */
 static int sync_file(int file, enum sabotage which)
 {
     struct node *node = watched_node(file);
-    if (node && fails(true)) {
+    if (!node ||
+        !point((struct disk_call){CALL_SYNC, node->is_journal,
+                                  node->unsynced.count > 0 ? node->unsynced.items[0].offset : -1}))
+        return 0;
+    if (fails()) {
         vec_each(write, &node->unsynced)
             write->abandoned = true;
         return -1;
     }
-    if (node)
-        sync_node(node, which);
+    sync_node(node, which);
     return 0;
 }
 
@@ -415,24 +530,35 @@ int open(const char *path, int flags, ...)
     va_start(arguments, flags);
     mode_t mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
-    if (is_watched_path(path) && fails(flags & O_CREAT))
+    if (is_watched_path(path) &&
+        (flags & O_CREAT
+             ? is_refused((struct disk_call){CALL_CREATE, .on_journal = names_journal(path)})
+             : fails()))
         return -1;
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 }
 
 int rename(const char *from, const char *to)
 {
-    return is_watched_path(to) && fails(true) ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to);
+    return is_watched_path(to) && is_refused((struct disk_call){.kind = CALL_OTHER})
+               ? -1
+               : renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
 int unlink(const char *path)
 {
-    return is_watched_path(path) && fails(true) ? -1 : unlinkat(AT_FDCWD, path, 0);
+    if (is_watched_path(path) &&
+        is_refused((struct disk_call){access(path, F_OK) == 0 ? CALL_REMOVE : CALL_OTHER,
+                                      .on_journal = names_journal(path)}))
+        return -1;
+    return unlinkat(AT_FDCWD, path, 0);
 }
 
 int mkdir(const char *path, mode_t mode)
 {
-    return is_watched_path(path) && fails(true) ? -1 : mkdirat(AT_FDCWD, path, mode);
+    return is_watched_path(path) && is_refused((struct disk_call){.kind = CALL_OTHER})
+               ? -1
+               : mkdirat(AT_FDCWD, path, mode);
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tests/support/sim.h"
+#include "tests/torture/disk.h"
 
 #define KEYS 5
 #define SECOND_MEMBER_LEFT 2 /* as an ack set */
@@ -44,6 +45,7 @@ struct sent {
     bool pair;                /* a batch of two... */
     struct promise first_ack; /* ...whose first member SUBSCRIPTION_HOLES may acknowledge alone */
     struct txn_history *sent_in, *acked_in;
+    bool spoiled; /* a copy of it is damaged, so that it may be lost */
 };
 
 struct topic_history {
@@ -62,9 +64,17 @@ enum {
     COUNTERS,
 };
 
+struct workload_plan {
+    uint64_t seed;
+    int steps;
+    bool keeps_power; /* the broker is only ever killed */
+    bool bulky;       /* a few messages have more than a MiB */
+    struct disk_plan disk;
+};
+
 struct history {
     struct sim *sim;
-    bool starting; /* the broker is opening its store */
+    struct workload_plan plan;
     struct promise prepared;
     VEC(struct sent) messages;
     struct topic_history topics[TOPICS];
@@ -90,15 +100,21 @@ struct long_text {
 
 struct long_text topic_path(int topic, const char *rest);
 
-/* A simulator with the workload's settings. Its bucket is in the working folder. */
+/* A simulator with the workload's settings, and no broker yet. Its bucket is in the working folder.
+ */
 struct sim *workload_sim(uint64_t seed);
 
-/* Runs so many random steps, from a folder that has no store. `begin` is called at that point. */
-void workload_run(struct history *history, uint64_t seed, int steps,
-                  void (*begin)(void *context, const char *folder), void *context);
+/* Runs the plan's random steps, from an empty folder that the disk watches. */
+void workload_run(struct history *history, struct workload_plan plan);
+
+/* Goes on until the journal has several records that LMDB lacks, and leaves the broker for dead.
+ * The last record has only messages, from the number that this returns on. */
+int64_t workload_end_busy(struct history *history);
 
 /* Takes in what has reached the clients. It may be called from inside the broker's I/O. */
 void workload_observe(struct history *history);
+
+/* Also ends the disk's watch. */
 void workload_free(struct history *history);
 
 /* checker.c */
@@ -114,5 +130,10 @@ struct verdict {
     bool stuck;
 };
 
-/* Starts a broker on the files of `folder`, which it takes. A broken promise fails an assertion. */
-struct verdict check_store(const struct history *history, const char *folder, enum rigour rigour);
+/* Starts a broker on the files of `folder`, which it takes. A broken promise fails an assertion.
+ * Consumers that come `early` read from the journal, and others find all of it folded. */
+struct verdict check_store(const struct history *history, const char *folder, enum rigour rigour,
+                           bool early);
+
+/* Has a broker start on the folder, fold its journal and stop cleanly. */
+void fold_store(const struct history *history, const char *folder);

@@ -1,8 +1,10 @@
-/* torture TRIAL FIRST-SEED COUNT */
+/* torture TRIAL FIRST-SEED COUNT. The count is of seeds, and for `power` of points. */
 #include "tests/torture/trial.h"
 
 #include "broker/metadata/repair.h"
+#include "storage/lmdb/folder.h"
 
+#include <dirent.h>
 #include <ftw.h>
 #include <glob.h>
 #include <sys/mman.h>
@@ -44,6 +46,11 @@ struct complaints *trial_complaints(void)
     return &trial.complaints;
 }
 
+bool trial_names_store(const char *message)
+{
+    return strstr(message, "geminga.mdb") || strstr(message, "geminga.journal");
+}
+
 static _Noreturn void die(const char *place, const char *message)
 {
     void (*handler)(void *, const char *) = trial.on_death;
@@ -79,7 +86,7 @@ void __wrap_log_line(const char *level, const char *format, ...)
     if (text_equal(level, "INFO"))
         return;
     error_format(&trial.last_complaint, ERR_STORAGE, "%s", message);
-    trial.complaints.advised |= strstr(message, "geminga.mdb") && strstr(message, "store salvage");
+    trial.complaints.advised |= trial_names_store(message) && strstr(message, "store salvage");
     trial.complaints.undone |= strstr(message, " is undone") != NULL;
 }
 
@@ -100,6 +107,28 @@ char *trial_folder(const char *name)
     remove_all(folder);
     cr_assert(mkdir(folder, 0777) == 0);
     return folder;
+}
+
+/* Moves each file of a folder or, without `to`, removes it. */
+static void clear_out(const char *folder, const char *to)
+{
+    DIR *listing = opendir(folder);
+    cr_assert(listing);
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        SCRATCH_TEXT(path) = text_format("%s/%s", folder, entry->d_name);
+        SCRATCH_TEXT(target) = text_format("%s/%s", to ?: "", entry->d_name);
+        if (*entry->d_name != '.' && to)
+            cr_assert(rename(path, target) == 0);
+        else if (*entry->d_name != '.')
+            remove_all(path);
+    }
+    closedir(listing);
+}
+
+void trial_move_files(const char *from, const char *to)
+{
+    clear_out(to, NULL);
+    clear_out(from, to);
 }
 
 /* A child may end in the middle of a simulator. So each leaves a link to its folder, by which the
@@ -174,6 +203,29 @@ int64_t trial_inspection(const char *folder, enum inspection_copy copy, const ch
         inspection_finish(inspection, copy, to, first) == OK ? inspection->findings : -1;
     inspection_close(inspection);
     return findings;
+}
+
+char *trial_outage(enum outage outage, uint64_t seed, bool backs_up)
+{
+    struct error finding;
+    char *folder = trial_folder("outage");
+    disk_rebuild(folder, outage, seed);
+    if (!folder_has_store(folder))
+        return folder;
+    SCRATCH_TEXT(backup) = backs_up ? trial_folder("backup") : NULL;
+    /* Only a header that failed to be written may be remarked on. */
+    cr_assert(trial_inspection(folder, backs_up ? COPY_IF_SOUND : COPY_NOTHING, backup, &finding) ==
+                      0 ||
+                  (disk_has_failed() && strstr(finding.message, "failed write")),
+              "The check finds: %s", finding.message);
+    if (backs_up) {
+        cr_assert(trial_inspection(backup, COPY_NOTHING, NULL, &finding) == 0, "%s",
+                  finding.message);
+        SCRATCH_TEXT(from) = folder_store_path(backup);
+        SCRATCH_TEXT(to) = folder_store_path(folder);
+        cr_assert(rename(from, to) == 0);
+    }
+    return folder;
 }
 
 int main(int count, char **arguments)

@@ -1,16 +1,11 @@
-/* The trials in which the disk loses power or fails, and every promise must hold. */
+/* The trials in which the disk lacks a sync, fails, or loses power at a history's end. */
 #include "tests/torture/trial.h"
-
-#include "storage/lmdb/folder.h"
 
 #include <unistd.h>
 
-#define POWER_STEPS 85
+#define SABOTAGE_STEPS 150
 #define FAILURE_STEPS 14
 #define HISTORY_STEPS 150
-
-/* One store in so many is also backed up, and the backup checked in its place. */
-#define BACKUP_EVERY 8
 
 enum exit_code {
     EXIT_CAUGHT = 10,
@@ -22,57 +17,35 @@ struct run {
     struct history history;
     struct disk_plan plan;
     enum sabotage sabotage;
-    int64_t seed, points, deliveries, backups;
+    int64_t seed, points, deliveries;
     bool checking;
 };
 
-static void watch(void *context, const char *folder)
-{
-    const struct run *run = context;
-    disk_watch(folder, run->plan);
-}
-
 static void check_outage(struct run *run, enum outage outage)
 {
-    struct error finding;
-    char *folder = trial_folder("outage");
+    uint64_t seed = run->seed * 1000003 + run->points;
     workload_observe(&run->history);
-    disk_rebuild(folder, outage, run->seed * 1000003 + run->points);
     run->checking = true;
-
-    /* As it lies, the store is sound. Only a header that failed to be written may be remarked on.
-     */
-    bool has_store = folder_has_store(folder);
-    bool backs_up = has_store && run->points % BACKUP_EVERY == 0 && !disk_has_failed();
-    char *backup = trial_folder("backup");
-    int64_t findings =
-        has_store && !run->sabotage
-            ? trial_inspection(folder, backs_up ? COPY_IF_SOUND : COPY_NOTHING, backup, &finding)
-            : 0;
-    cr_assert(findings == 0 || (disk_has_failed() && strstr(finding.message, "failed write")),
-              "The check finds: %s", finding.message);
-    if (backs_up && !run->sabotage) {
-        cr_assert(trial_inspection(backup, COPY_NOTHING, NULL, &finding) == 0, "%s",
-                  finding.message);
-        char *from = folder_store_path(backup), *to = folder_store_path(folder);
-        cr_assert(rename(from, to) == 0);
-        free(from);
-        free(to);
-        run->backups++;
-    }
-    run->deliveries += check_store(&run->history, folder, RIGOUR_FULL).owed;
+    /* Sabotage must be caught by the checker itself. */
+    SCRATCH_TEXT(folder) =
+        run->sabotage ? trial_folder("outage")
+                      : trial_outage(outage, seed, seed % BACKUP_EVERY == 0 && !disk_has_failed());
+    if (run->sabotage)
+        disk_rebuild(folder, outage, seed);
+    run->deliveries += check_store(&run->history, folder, RIGOUR_FULL, disk_calls() % 2).owed;
     run->checking = false;
-    free(backup);
-    free(folder);
 }
 
-static void finish(struct run *run)
-{
-    disk_unwatch();
-    workload_free(&run->history);
-}
+/* Sabotage */
 
-/* Power */
+static const char *const removed_syncs[] = {
+    [SABOTAGE_ALL] = "any sync",
+    [SABOTAGE_JOURNAL] = "the sync of the journal",
+    [SABOTAGE_PAGES] = "the sync of pages",
+    [SABOTAGE_HEADERS] = "the sync of headers",
+    [SABOTAGE_OBJECTS] = "the sync of objects",
+    [SABOTAGE_FOLDERS] = "the sync of folders",
+};
 
 static bool has_receipt(const struct history *history)
 {
@@ -86,50 +59,21 @@ static void cut_power(void *context)
 {
     struct run *run = context;
     /* Any earlier, and it is the store's creation that gives a missing sync away, not a commit. */
-    if (run->sabotage == SABOTAGE_FOLDERS || has_receipt(&run->history))
-        disk_sabotage(run->sabotage);
+    if (run->sabotage != SABOTAGE_FOLDERS && !has_receipt(&run->history))
+        return;
+    disk_sabotage(run->sabotage);
+    if (run->sabotage == SABOTAGE_OBJECTS && access("bucket", F_OK) != 0)
+        return;
     enum outage outage = world_random(&(struct world){.random = run->points++}, OUTAGE_COUNT);
     trial_describe("seed %" PRId64 ", call %" PRId64 ", outage %d", run->seed, disk_calls(),
                    outage);
     check_outage(run, outage);
 }
 
-static void run_with_cuts(struct run *run)
-{
-    run->plan.on_point = cut_power;
-    run->plan.context = run;
-    workload_run(&run->history, run->seed, POWER_STEPS, watch, run);
-    finish(run);
-}
-
-void trial_power(int64_t first, int64_t end)
-{
-    struct run run = {0};
-    for (run.seed = first; run.seed < end; run.seed++) {
-        int64_t earlier = run.points;
-        run.points = 0;
-        run_with_cuts(&run);
-        run.points += earlier;
-    }
-    printf("Power loss: %" PRId64 " points in %" PRId64 " histories, %" PRId64
-           " of them through a backup. All %" PRId64 " deliveries that were owed came\n",
-           run.points, end - first, run.backups, run.deliveries);
-}
-
-/* Sabotage */
-
-static const char *const removed_syncs[] = {
-    [SABOTAGE_ALL] = "any sync",
-    [SABOTAGE_PAGES] = "the sync of pages",
-    [SABOTAGE_HEADERS] = "the sync of headers",
-    [SABOTAGE_OBJECTS] = "the sync of objects",
-    [SABOTAGE_FOLDERS] = "the sync of folders",
-};
-
 static void on_caught(void *context, const char *message)
 {
     const struct run *run = context;
-    if (!run->checking || (run->sabotage != SABOTAGE_FOLDERS && !has_receipt(&run->history)))
+    if (!run->checking)
         return;
     printf("A broker without %s is caught at point %" PRId64 ":%.*s\n",
            removed_syncs[run->sabotage], run->points, (int)strcspn(message, "`"), message);
@@ -139,8 +83,11 @@ static void on_caught(void *context, const char *message)
 
 static int run_sabotaged(void *context)
 {
-    trial_on_death(on_caught, context);
-    run_with_cuts(context);
+    struct run *run = context;
+    trial_on_death(on_caught, run);
+    workload_run(&run->history,
+                 (struct workload_plan){run->seed, SABOTAGE_STEPS, .keeps_power = true,
+                                        .disk = {.on_point = cut_power, .context = run}});
     return EXIT_SUCCESS;
 }
 
@@ -177,7 +124,8 @@ static int run_failing(void *context)
 {
     struct run *run = context;
     trial_on_death(on_stopped, run);
-    workload_run(&run->history, run->seed, FAILURE_STEPS, watch, run);
+    workload_run(&run->history,
+                 (struct workload_plan){run->seed, FAILURE_STEPS, .disk = run->plan});
     disk_freeze();
     cr_assert(disk_has_failed(), "The run does not repeat itself");
     check_both_ways(run);
@@ -191,8 +139,8 @@ void trial_failures(int64_t first, int64_t end)
     int64_t calls = 0, stopped = 0, went_on = 0;
     for (int64_t seed = first; seed < end; seed++) {
         struct run run = {.seed = seed};
-        workload_run(&run.history, seed, FAILURE_STEPS, watch, &run);
-        finish(&run);
+        workload_run(&run.history, (struct workload_plan){seed, .steps = FAILURE_STEPS});
+        workload_free(&run.history);
         calls += disk_calls();
         for (int64_t call = 1; call <= disk_calls(); call++) {
             run = (struct run){.plan = {.failing_call = call, .failure = (call + seed) % 2},
@@ -217,11 +165,12 @@ void trial_histories(int64_t first, int64_t end)
     struct run run = {0};
     for (run.seed = first; run.seed < end; run.seed++) {
         trial_describe("seed %" PRId64, run.seed);
-        workload_run(&run.history, run.seed, HISTORY_STEPS, watch, &run);
+        workload_run(&run.history,
+                     (struct workload_plan){run.seed, HISTORY_STEPS, .bulky = run.seed % 4 == 0});
         disk_freeze();
         run.points = run.seed;
         check_outage(&run, OUTAGE_DROPS_ALL);
-        finish(&run);
+        workload_free(&run.history);
     }
     printf("Histories: %" PRId64 " of %d steps. All %" PRId64 " deliveries that were owed came\n",
            end - first, HISTORY_STEPS, run.deliveries);

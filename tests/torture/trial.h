@@ -5,8 +5,10 @@
 #include "tests/torture/disk.h"
 #include "tests/torture/history.h"
 
-/* Each takes the seeds from `first` up to but not including `end`. */
+/* Takes seeds from `first` on, until it has tried `end - first` points. */
 void trial_power(int64_t first, int64_t end);
+
+/* Each takes the seeds from `first` up to but not including `end`. */
 void trial_sabotage(int64_t first, int64_t end);
 void trial_failures(int64_t first, int64_t end);
 void trial_histories(int64_t first, int64_t end);
@@ -32,6 +34,7 @@ struct complaints {
 };
 
 struct complaints *trial_complaints(void);
+bool trial_names_store(const char *message);
 
 /* Runs `body` in a process of its own, and returns its exit code, or 128 and its signal. */
 int trial_fork(int (*body)(void *context), void *context);
@@ -42,6 +45,16 @@ void *trial_shared_memory(size_t size);
 
 /* An empty folder. The caller frees the name. All go when the program ends. */
 char *trial_folder(const char *name);
+
+/* Moves all that `from` has to `to`, in place of what is there. */
+void trial_move_files(const char *from, const char *to);
+
+/* One store in so many is also backed up, and the backup checked in its place. */
+#define BACKUP_EVERY 8
+
+/* Rebuilds the watched folder as after an outage, and insists that `store check` passes it. With
+ * `backs_up`, a backup then takes the store's place. The caller frees the folder's name. */
+char *trial_outage(enum outage outage, uint64_t seed, bool backs_up);
 
 /* As `geminga store` does it. Returns the count of findings, or -1 for an error. `first` may be
  * NULL.

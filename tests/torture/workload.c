@@ -1,4 +1,5 @@
 /* Clients that do a bit of everything, and write down what they ask and hear. */
+#include "tests/torture/situations.h"
 #include "tests/torture/trial.h"
 
 #include <unistd.h>
@@ -15,11 +16,11 @@ struct long_text topic_path(int topic, const char *rest)
 
 struct sim *workload_sim(uint64_t seed)
 {
-    struct sim *sim = sim_start_seeded(
-        seed, (const char *[]){"keepAliveIntervalSeconds=0", "managedLedgerCacheSizeMB=1",
-                               "managedLedgerMaxEntriesPerLedger=8",
-                               "managedLedgerMinLedgerRolloverTimeMinutes=0",
-                               "consumedMessageGraceSeconds=0", NULL});
+    struct sim *sim =
+        sim_new(seed, (const char *[]){"keepAliveIntervalSeconds=0", "managedLedgerCacheSizeMB=1",
+                                       "managedLedgerMaxEntriesPerLedger=8",
+                                       "managedLedgerMinLedgerRolloverTimeMinutes=0",
+                                       "consumedMessageGraceSeconds=0", NULL});
     trial_remove_after_fork(sim->world.folder);
     cr_assert(chdir(sim->world.folder) == 0);
     return sim;
@@ -129,7 +130,7 @@ static struct peer *consumer_of(struct history *history, int topic, int subscrip
     return *consumer;
 }
 
-/* Only queues them. The sizes go into the intake, across blocks, and straight into the streams. */
+/* Only queues them. The sizes go within a sector, and across pages and blocks. */
 static void send_some(struct history *history, int topic, struct txn_history *txn)
 {
     static const int64_t sizes[] = {20, 20, 20, 300, 300, 3000, 3000, 20000, 20000, 90000};
@@ -142,6 +143,7 @@ static void send_some(struct history *history, int topic, struct txn_history *tx
                                .size = 10 + pick(history, sizes[pick(history, LENGTH(sizes))]),
                                .pair = topic == TOPIC_COLD || topic == TOPIC_SCRATCH,
                                .sent_in = txn};
+        message.size += history->plan.bulky && pick(history, 60) == 0 ? MIB : 0;
         producer->sequence_id = history->messages.count;
         vec_push(&history->topics[topic].sending, history->messages.count);
         vec_push(&history->messages, message);
@@ -199,12 +201,14 @@ static void acknowledge_singly(struct history *history, int topic)
     vec_free(&silent);
 }
 
-static void acknowledge_cumulatively(struct history *history, int topic)
+static void acknowledge_cumulatively(struct history *history, int topic, bool all)
 {
     struct peer *consumer = consumer_of(history, topic, SUBSCRIPTION_BEHIND);
     if (consumer->inbox.count == 0)
         return;
-    const struct received *last = &consumer->inbox.items[pick(history, consumer->inbox.count)];
+    const struct received *last =
+        all ? vec_last(&consumer->inbox)
+            : &consumer->inbox.items[pick(history, consumer->inbox.count)];
     struct sent *end = &history->messages.items[strtol(last->text.text, NULL, 10)];
     if (end->acks[SUBSCRIPTION_BEHIND].asked)
         return;
@@ -215,6 +219,23 @@ static void acknowledge_cumulatively(struct history *history, int topic)
     take_reply(history);
     for (struct sent *message = history->messages.items; message < end; message++)
         message->acks[SUBSCRIPTION_BEHIND].confirmed |= message->topic == topic;
+}
+
+/* Both subscriptions acknowledge all that they can, so that entries are trimmed in the journal. */
+static void catch_up(struct history *history, int topic)
+{
+    send_some(history, topic, NULL);
+    sim_settle(history->sim);
+    struct peer *consumer = consumer_of(history, topic, SUBSCRIPTION_HOLES);
+    vec_each(received, &consumer->inbox) {
+        struct sent *message = &history->messages.items[strtol(received->text.text, NULL, 10)];
+        if (message->acked_in || message->acks[SUBSCRIPTION_HOLES].confirmed)
+            continue;
+        message->acks[SUBSCRIPTION_HOLES].asked = true;
+        peer_ack(consumer, message->position);
+    }
+    acknowledge_cumulatively(history, topic, true);
+    send_some(history, topic, NULL);
 }
 
 /* Transactions */
@@ -330,32 +351,93 @@ static void prepare(struct history *history)
 
 /* The run */
 
-static void restart(struct history *history, void (*how)(struct sim *sim))
+static void send_anywhere(struct history *history)
 {
-    workload_observe(history);
-    history->starting = true;
-    how(history->sim);
-    history->starting = false;
+    send_some(history, (int)pick(history, TOPICS), NULL);
 }
 
-/* Sends pile up behind a commit, and then the process may be killed with them in flight. */
-static void pile_up(struct history *history)
+static void open_producers(struct history *history)
 {
-    struct sim *sim = history->sim;
     for (int topic = 0; topic < TOPICS; topic++)
         producer_of(history, topic);
-    sim_hold(sim, LANE_WRITER);
-    for (int64_t count = 2 + pick(history, 3); count > 0; count--) {
-        send_some(history, (int)pick(history, TOPICS), NULL);
-        sim_settle(sim);
+}
+
+/* Sends pile up behind the writer, which is left held. */
+static void pile_up(struct history *history)
+{
+    open_producers(history);
+    sim_hold(history->sim, LANE_WRITER);
+    for (int64_t count = 1 + pick(history, 3); count > 0; count--) {
+        send_anywhere(history);
+        sim_settle(history->sim);
     }
-    if (pick(history, 3) > 0) {
-        sim_release(sim, LANE_WRITER);
+}
+
+static bool has_job(const struct history *history, enum lane lane)
+{
+    return !list_is_empty(&history->sim->world.jobs[lane]);
+}
+
+/* Sends until a checkpoint waits in its lane, or gives up. */
+static void await_checkpoint(struct history *history)
+{
+    open_producers(history);
+    for (int tries = 0; tries < 4 && !has_job(history, LANE_CHECKPOINTS); tries++) {
+        sim_hold(history->sim, LANE_CHECKPOINTS);
+        send_anywhere(history);
+        sim_settle(history->sim);
+    }
+    sim_hold(history->sim, LANE_CHECKPOINTS);
+}
+
+static void go_on_meanwhile(void *context)
+{
+    struct history *history = context;
+    if (pick(history, disk_call().kind == CALL_SYNC ? 1 : 3) > 0)
         return;
-    }
-    if (pick(history, 2))
-        world_run_job(&sim->world, LANE_WRITER);
-    restart(history, sim_crash_and_restart);
+    if (!history->sim->world.held[LANE_WRITER])
+        send_anywhere(history);
+    else if (disk_call().kind == CALL_SYNC)
+        history->sim->world.held[LANE_CHECKPOINTS] = false;
+    while (sim_step(history->sim))
+        continue;
+}
+
+/* Records are written in the middle of a checkpoint, or a checkpoint in the middle of a record. */
+static void overlap(struct history *history)
+{
+    enum lane lane = pick(history, 2) ? LANE_CHECKPOINTS : LANE_WRITER;
+    await_checkpoint(history);
+    if (lane == LANE_WRITER)
+        pile_up(history);
+    whims_run_job(lane, go_on_meanwhile, history);
+    sim_release(history->sim, lane);
+}
+
+static void maybe_kill(void *context)
+{
+    if (pick(context, 8) < (disk_call().kind == CALL_SYNC ? 6 : 1))
+        disk_kill();
+}
+
+/* The process is killed with sends in flight, perhaps in the middle of a write, and the power may
+ * go with it. */
+static void crash(struct history *history)
+{
+    enum lane lane = pick(history, 3) ? LANE_WRITER : LANE_CHECKPOINTS;
+    if (lane == LANE_CHECKPOINTS)
+        await_checkpoint(history);
+    pile_up(history);
+    if (pick(history, 6) > 0)
+        whims_run_job(lane, maybe_kill, history);
+    workload_observe(history);
+    disk_kill();
+    sim_halt(history->sim);
+    disk_revive();
+    bool loses_power = pick(history, 3) > 0 && !history->plan.keeps_power;
+    if (loses_power)
+        disk_lose_power(pick(history, OUTAGE_KEEPS_ALL), pick(history, INT32_MAX));
+    whims_boot(loses_power);
 }
 
 static void step(struct history *history)
@@ -363,44 +445,93 @@ static void step(struct history *history)
     struct sim *sim = history->sim;
     int topic = (int)pick(history, TOPICS);
     int64_t action = pick(history, 100);
-    if (action < 25)
+    sim->world.held[LANE_CHECKPOINTS] = pick(history, 3) == 0;
+    if (action < 19) {
         send_some(history, topic, NULL);
-    else if (action < 35)
+    } else if (action < 23) {
         pile_up(history);
-    else if (action < 55)
+        sim_release(sim, LANE_WRITER);
+    } else if (action < 30) {
+        overlap(history);
+    } else if (action < 36) {
+        crash(history);
+    } else if (action < 50) {
         acknowledge_singly(history, topic);
-    else if (action < 65)
-        acknowledge_cumulatively(history, topic);
-    else if (action < 77)
+    } else if (action < 57) {
+        acknowledge_cumulatively(history, topic, false);
+    } else if (action < 66) {
+        catch_up(history, topic);
+    } else if (action < 78) {
         (history->open_txn ? end_transaction : begin_transaction)(history);
-    else if (action < 85)
+    } else if (action < 85) {
         count_up(history, (int)pick(history, COUNTERS));
-    else if (action < 93)
-        sim_advance(sim, pick(history, 3000));
-    else if (action < 96)
+    } else if (action < 93) {
+        sim_advance(sim, pick(history, pick(history, 4) ? 3000 : 20000));
+    } else if (action < 96) {
         recreate_scratch(history);
-    else if (action < 99)
+    } else if (action < 99) {
         sim_admin(sim, "PUT", topic_path(TOPIC_TABLE, "/compaction").text, NULL);
-    else
-        restart(history, sim_restart);
-    sim_settle(sim);
+    } else {
+        workload_observe(history);
+        sim_restart(sim);
+    }
+    sim_advance(sim, pick(history, 300));
     workload_observe(history);
 }
 
-void workload_run(struct history *history, uint64_t seed, int steps,
-                  void (*begin)(void *context, const char *folder), void *context)
+void workload_run(struct history *history, struct workload_plan plan)
 {
-    *history = (struct history){.sim = workload_sim(seed)};
-    cr_assert(unlink("geminga.mdb") == 0);
-    begin(context, history->sim->world.folder);
-    restart(history, sim_crash_and_restart);
+    *history = (struct history){workload_sim(plan.seed), .plan = plan};
+    disk_watch(history->sim->world.folder, plan.disk);
+    whims_begin(history->sim, plan.seed);
+    sim_boot(history->sim);
     prepare(history);
-    for (int i = 0; i < steps; i++)
+    for (int i = 0; i < plan.steps; i++)
         step(history);
+    sim_release(history->sim, LANE_CHECKPOINTS);
+}
+
+static void keep_busy(struct history *history, int steps)
+{
+    for (; steps > 0; steps--) {
+        int64_t action = pick(history, 8);
+        if (action == 0)
+            acknowledge_cumulatively(history, (int)pick(history, TOPICS), false);
+        else if (action == 1)
+            (history->open_txn ? end_transaction : begin_transaction)(history);
+        else if (action == 2)
+            count_up(history, (int)pick(history, COUNTERS));
+        send_anywhere(history);
+        sim_advance(history->sim, 20);
+    }
+}
+
+int64_t workload_end_busy(struct history *history)
+{
+    struct sim *sim = history->sim;
+    keep_busy(history, 6);
+    whims_begin(NULL, 0);
+    /* After a pause the journal is a new one, of which LMDB knows little. */
+    sim_advance(sim, history->plan.seed % 4 == 1 ? SECONDS(5) : 0);
+    keep_busy(history, 8);
+    open_producers(history);
+    workload_observe(history);
+
+    int64_t first = (int64_t)history->messages.count;
+    sim_hold(sim, LANE_WRITER);
+    sim_hold(sim, LANE_CHECKPOINTS);
+    send_anywhere(history);
+    sim_settle(sim);
+    world_run_job(&sim->world, LANE_WRITER);
+    sim_settle(sim);
+    workload_observe(history);
+    return first;
 }
 
 void workload_free(struct history *history)
 {
+    disk_unwatch();
+    whims_begin(NULL, 0);
     sim_stop(history->sim);
     vec_free(&history->messages);
     for (int topic = 0; topic < TOPICS; topic++)
