@@ -43,6 +43,12 @@ static inline int64_t clamp(int64_t value, int64_t low, int64_t high)
     return max(low, min(value, high));
 }
 
+/* The order of two numbers, as qsort() wants it. */
+static inline int order_of(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
 /* A binary search. It gives the first `at` from `from` on for which `is_before` is false, or else
  * `end`. `is_before` is an expression in `at` that stays false once it has become so. */
 #define bisect(at, from, end, is_before)             \

@@ -55,6 +55,12 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t needed, size
                     ((vec)->count - at_) * vec_item_size(vec));       \
     } while (0)
 
+#define vec_sort(vec, compare)                                              \
+    do {                                                                    \
+        if ((vec)->count > 0)                                               \
+            qsort((vec)->items, (vec)->count, vec_item_size(vec), compare); \
+    } while (0)
+
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)

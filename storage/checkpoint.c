@@ -188,15 +188,13 @@ void checkpoint_free(struct checkpoint *checkpoint)
 static int by_offset(const void *left, const void *right)
 {
     const struct read_back *a = left, *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return order_of(a->offset, b->offset);
 }
 
 /* Damaged bytes are copied as they are, and their checksums go on telling. */
 static enum err read_back_entries(struct checkpoint *checkpoint, struct error *error)
 {
-    if (checkpoint->reads.count > 0)
-        qsort(checkpoint->reads.items, checkpoint->reads.count, sizeof(struct read_back),
-              by_offset);
+    vec_sort(&checkpoint->reads, by_offset);
     int64_t fetched = 0;
     vec_each(read, &checkpoint->reads) {
         if (read->offset >= fetched)

@@ -162,6 +162,9 @@ void reclaim_fill_checkpoint(struct checkpoint *checkpoint)
     while (budget > 0 && (ml = list_pop(&store->reclaimable, struct managed_ledger, reclaimable))) {
         budget -= reclaim(batch, ml, budget);
         if (ml->deleted && !is_due(ml)) {
+            /* Trees that were rebuilt after damage may have stray blocks. */
+            for (enum table table = TABLE_INDEX; table <= TABLE_DATA; table++)
+                write_batch_delete_range(batch, (struct key){table, ml->id, 0}, INT64_MAX);
             managed_ledger_records_delete(batch, ml->id);
             managed_ledger_free(ml);
             continue;

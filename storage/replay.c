@@ -5,6 +5,7 @@
 #include "storage/internal.h"
 
 #include "base/log.h"
+#include "storage/lmdb/scan.h"
 
 /* Records */
 
@@ -49,13 +50,6 @@ enum err replay_each_record(struct store *store, enum table table, int64_t major
 
 /* The journal */
 
-static void keep_first(void *context, const char *what)
-{
-    struct error *first = context;
-    if (!first->code)
-        error_format(first, ERR_STORAGE, "%s", what);
-}
-
 static enum err damaged_record(const struct store *store, const struct journal_record *record,
                                struct error *error)
 {
@@ -88,7 +82,7 @@ enum err replay_changes(struct store *store, struct journal_scan *scan, struct e
     TRY(open_journal(store, scan->mark.salt, error));
     const struct journal *file = store->journal->file;
     struct error damage = {0};
-    scan->on_damage = keep_first;
+    scan->on_damage = scan_keep_first;
     scan->context = &damage;
     journal_scan(file, scan);
     if (damage.code)

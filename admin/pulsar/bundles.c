@@ -155,7 +155,7 @@ static int compare_hashes(const void *first, const void *second)
 {
     const struct weight *a = first;
     const struct weight *b = second;
-    return (a->hash > b->hash) - (a->hash < b->hash);
+    return order_of(a->hash, b->hash);
 }
 
 /* Cuts midway between the two topics where the weight is most nearly halved, if there are two. A

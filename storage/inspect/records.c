@@ -32,8 +32,7 @@ bool inspection_record_was(const struct inspected_record *record, struct slice m
 static int by_key(const void *left, const void *right)
 {
     const struct inspected_record *a = left, *b = right;
-    return a->kind != b->kind ? (a->kind > b->kind) - (a->kind < b->kind)
-                              : (a->id > b->id) - (a->id < b->id);
+    return a->kind != b->kind ? order_of(a->kind, b->kind) : order_of(a->id, b->id);
 }
 
 /* A start refuses a damaged record even if the journal replaces it. */
@@ -56,9 +55,7 @@ static void load_table(struct inspector *inspector, enum table table)
                 vec_push(
                     &inspector->tables[table],
                     (struct inspected_record){group->major, item->minor, .value = item->value});
-    if (inspector->tables[table].count > 0)
-        qsort(inspector->tables[table].items, inspector->tables[table].count,
-              sizeof(struct inspected_record), by_key);
+    vec_sort(&inspector->tables[table], by_key);
 }
 
 void inspection_load_records(struct inspector *inspector)

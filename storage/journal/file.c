@@ -147,8 +147,8 @@ bool disk_read(const struct journal *journal, int64_t offset, size_t size, uint8
 
 void journal_spare_the_cache(struct journal *journal, int64_t size)
 {
-    if (journal->synced && (journal->cached += size) >= MOST_CACHED) {
-        journal->cached = 0;
+    if (journal->synced && atomic_fetch_add(&journal->cached, size) >= MOST_CACHED) {
+        atomic_store(&journal->cached, 0);
         platform_uncache(journal->reading);
     }
 }

@@ -3,12 +3,14 @@
 
 #include "storage/journal/journal.h"
 
+#include <stdatomic.h>
+
 #define DISK_SECTOR 512
 #define DISK_PAGE 4096
 #define HEAD_SIZE (JOURNAL_HEADS / 2)
 
 /* The file is written and scanned this much at a time. */
-#define CHUNK_SIZE (4 * MIB)
+#define CHUNK_SIZE (2 * MIB)
 
 struct journal {
     char *path;

@@ -45,7 +45,7 @@ void ring_free(struct ring *ring)
 static int by_offset(const void *left, const void *right)
 {
     const struct stretch *a = left, *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return order_of(a->offset, b->offset);
 }
 
 /* Finds the lowest gap of this size. If there is none, it finds the one at the file's end. */
@@ -54,8 +54,7 @@ static void find_gap(struct ring *ring, int64_t size)
     VEC(struct stretch) taken = {0};
     vec_each(stretch, &ring->stretches)
         vec_push(&taken, *stretch);
-    if (taken.count > 0)
-        qsort(taken.items, taken.count, sizeof(*taken.items), by_offset);
+    vec_sort(&taken, by_offset);
     ring->next = 0;
     ring->gap_end = ring->file_size;
     vec_each(stretch, &taken) {

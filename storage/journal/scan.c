@@ -19,7 +19,7 @@ static void report(const struct journal_scan *scan, const char *format, ...)
 static int by_position(const void *left, const void *right)
 {
     const struct journal_record *a = left, *b = right;
-    return (a->position > b->position) - (a->position < b->position);
+    return order_of(a->position, b->position);
 }
 
 /* Lists the heads from the mark's start on, in order, up to the first that does not count. Returns
@@ -50,8 +50,7 @@ static bool find_heads(const struct journal *journal, struct journal_scan *scan,
     /* A running broker may have made the file longer meanwhile. */
     fstat(journal->reading, &status);
     scan->file_size = status.st_size / DISK_PAGE * JOURNAL_PAGE;
-    if (scan->records.count > 0)
-        qsort(scan->records.items, scan->records.count, sizeof(struct journal_record), by_position);
+    vec_sort(&scan->records, by_position);
     return any;
 }
 

@@ -157,7 +157,7 @@ static enum err open_in(struct db *db, const char *folder, struct error *error)
 
 static enum err open_private(struct db *db, struct error *error)
 {
-    SCRATCH_TEXT(folder) = text_format("%s/geminga-XXXXXX", variable_given("TMPDIR") ?: "/tmp");
+    SCRATCH_TEXT(folder) = file_temporary_pattern();
     if (!mkdtemp(folder))
         return error_set(error, ERR_STORAGE,
                          "Cannot create %s: %s. TMPDIR says where a temporary store goes", folder,

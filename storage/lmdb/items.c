@@ -10,19 +10,14 @@ void items_forget_stale(struct scan *scan, enum table table)
     scan->items[table].count = kept;
 }
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* Of two copies of one key, the better comes first. Blocks only grow, and so mostly does the file.
  */
 static int by_key(const void *left, const void *right)
 {
     const struct scan_item *a = left, *b = right;
-    const int orders[] = {compare(a->major, b->major), compare(a->minor, b->minor),
-                          compare(b->sound, a->sound), compare(b->trust, a->trust),
-                          compare(b->size, a->size),   compare(b->offset, a->offset)};
+    const int orders[] = {order_of(a->major, b->major), order_of(a->minor, b->minor),
+                          order_of(b->sound, a->sound), order_of(b->trust, a->trust),
+                          order_of(b->size, a->size),   order_of(b->offset, a->offset)};
     for (size_t i = 0; i < LENGTH(orders); i++)
         if (orders[i] != 0)
             return orders[i];

@@ -2,20 +2,13 @@
 #include "storage/lmdb/internal.h"
 #include "storage/lmdb/pages.h"
 
-#include <errno.h>
-#include <unistd.h>
+#include "base/file.h"
 
 #define NODE_HEAD ((int64_t)sizeof(struct node_head))
 
 bool scan_read(const struct scan *scan, int64_t offset, size_t size, void *out)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t got = pread(scan->file, (char *)out + done, size - done, offset + (int64_t)done);
-        if (got == 0 || (got < 0 && errno != EINTR))
-            return false;
-        done += max(got, 0);
-    }
-    return true;
+    return file_read_at(scan->file, offset, size, out);
 }
 
 static bool is_in_file(const struct scan *scan, size_t number)

@@ -177,9 +177,6 @@ void items_sort(struct scan *scan, enum table table);
 
 void scan_damage(const struct scan *scan, const char *format, ...) PRINTF(2, 3);
 
-/* An `on_damage` that keeps the most telling finding in a zeroed struct error. */
-void scan_keep_first(void *error, const char *what);
-
 /* These are scan_open() and scan_close() for a `file` that the caller has open. */
 enum err scan_file(struct scan *scan, struct snapshot *chosen, struct error *error);
 void scan_forget(struct scan *scan);

@@ -69,3 +69,6 @@ bool scan_read_stream(const struct scan *scan, enum table table, int64_t major, 
 
 /* Whether these bytes, which end with a checksum, would be a sound record under `key`. */
 bool scan_would_accept(struct key key, struct slice value);
+
+/* An `on_damage` that keeps the most telling finding in a zeroed struct error. */
+void scan_keep_first(void *error, const char *what);
