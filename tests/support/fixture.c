@@ -32,9 +32,13 @@ void fixture_unpack(const char *fixture, const char *to)
 {
     glob_t objects;
     SCRATCH_TEXT(store) = text_format(FIXTURES "/%s", fixture);
-    SCRATCH_TEXT(pattern) =
-        text_format(FIXTURES "/%.*s/bucket/*.gz", (int)strcspn(fixture, "/"), fixture);
+    SCRATCH_TEXT(folder) = text_format(FIXTURES "/%.*s", (int)strcspn(fixture, "/"), fixture);
+    SCRATCH_TEXT(pattern) = text_format("%s/bucket/*.gz", folder);
+    SCRATCH_TEXT(journal) = text_format("%s/geminga.journal.gz", folder);
+    SCRATCH_TEXT(beside) = text_format("%.*sgeminga.journal", (int)(basename(to) - to), to);
     unzip(store, to);
+    if (access(journal, F_OK) == 0)
+        unzip(journal, beside);
     cr_assert(mkdir("bucket", 0777) == 0);
     cr_assert(glob(pattern, 0, NULL, &objects) == 0 && objects.gl_pathc == 1);
     const char *name = basename(objects.gl_pathv[0]);

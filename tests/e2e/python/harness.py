@@ -97,12 +97,12 @@ class Broker:
 
     def open_journal(self):
         """Commits until the next commit goes to the journal, which then lasts for a second."""
-        deadline = time.monotonic() + 30
+        path, deadline = self.data / "geminga.journal", time.monotonic() + 30
 
         def has_a_record():
-            with contextlib.suppress(FileNotFoundError):
-                with (self.data / "geminga.journal").open("rb") as journal:
-                    return any(journal.read(8))
+            with contextlib.suppress(FileNotFoundError), path.open("rb") as journal:
+                # The size in the first head, which is 0 until a record takes its place.
+                return any(journal.read(32)[24:])
             return False
 
         while not has_a_record():

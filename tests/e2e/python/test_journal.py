@@ -46,7 +46,7 @@ def perf(broker: Broker, words: str) -> dict:
     return json.loads(output("perf", *words.split(), "--verify", "--json", "-u", broker.url))
 
 
-def counter(broker: Broker, topic: str, name: str = "msgInCounter") -> int:
+def counter(broker: Broker, topic: str, name: str) -> int:
     return broker.admin("GET", f"{TOPICS}/{topic}/stats")[name]
 
 
@@ -64,6 +64,14 @@ def expect_backlog(broker: Broker, topic: str, least: int) -> None:
     assert count >= least
     verified = perf(broker, f"consume -ss s -m {count} {topic}")["verified"]
     assert (verified["payloads"], verified["earlier"]) == (count, 0)
+
+
+def expect_restored(folder: Path, topic: str, least: int) -> None:
+    restored = Broker(folder).start()
+    try:
+        expect_backlog(restored, topic, least)
+    finally:
+        restored.stop()
 
 
 def test_tools_beside_a_ring_that_wraps_see_all_that_was_confirmed(start_broker, tmp_path):
@@ -86,12 +94,7 @@ def test_tools_beside_a_ring_that_wraps_see_all_that_was_confirmed(start_broker,
         store("check", broker.data)
         least = confirmed(broker, "kept")
         store("backup", broker.data, "--to", tmp_path / "restored/data")
-
-    restored = Broker(tmp_path / "restored").start()
-    try:
-        expect_backlog(restored, "kept", least)
-    finally:
-        restored.stop()
+    expect_restored(tmp_path / "restored", "kept", least)
 
 
 def test_tools_see_one_moment_while_some_commits_pass_the_journal_by(broker, tmp_path):
@@ -106,12 +109,7 @@ def test_tools_see_one_moment_while_some_commits_pass_the_journal_by(broker, tmp
             store("check", broker.data)
         least = confirmed(broker, "t")
         store("backup", broker.data, "--to", tmp_path / "restored/data")
-
-    restored = Broker(tmp_path / "restored").start()
-    try:
-        expect_backlog(restored, "t", least)
-    finally:
-        restored.stop()
+    expect_restored(tmp_path / "restored", "t", least)
 
 
 def test_a_journal_that_a_backup_has_kept_goes_after_it(broker, client, tmp_path):

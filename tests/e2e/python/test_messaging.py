@@ -178,6 +178,8 @@ def test_clients_ride_through_unloads_without_loss(broker, client):
         producer.send(number.encode())
         assert reader.read_next(20_000).data().decode() == number
         broker.admin("PUT", f"{TOPICS}/t/unload")
+    # Until it has connected again, the client hands out what it will be sent once more.
+    eventually(lambda: broker.subscription()["consumers"])
     assert texts(receive(consumer, 3)) == numbers(3)
 
 

@@ -427,9 +427,10 @@ def test_a_non_durable_consumer_goes_on_from_its_acknowledgements(broker, client
 
 def test_a_consumer_takes_partitions_in_turn_and_finds_new_ones(broker, client):
     broker.admin("PUT", f"{TOPICS}/t/partitions", 2)
+    # Messages that a consumer awaits stay in memory, so neither partition waits for the disk.
+    consumer = Socket(broker, "consumer", "t/s", f"{EARLIEST}&receiverQueueSize=1")
     for partition in "01":
         publish(client, [partition] * 20, f"t-partition-{partition}")
-    consumer = Socket(broker, "consumer", "t/s", f"{EARLIEST}&receiverQueueSize=1")
     seen = bodies(consumer.take(40))
     assert seen[:20].count("0") == 10
     broker.admin("POST", f"{TOPICS}/t/partitions", 3)
