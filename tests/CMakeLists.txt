@@ -24,9 +24,9 @@ target_link_libraries(plain_sim PUBLIC admin)
 file(GLOB sources CONFIGURE_DEPENDS torture/*.c)
 add_executable(torture EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(torture PRIVATE plain_sim)
-foreach(function log_line producer_refuse_send checkpoint_new commit_submit_if_due db_allocate_ahead
-        db_commit db_space fold holes_punch journal_create journal_settle journaling_has_room
-        journaling_limit journaling_place)
+foreach(function log_line memory_release producer_refuse_send checkpoint_new commit_submit_if_due
+        db_allocate_ahead db_commit db_space fold holes_punch journal_create journal_settle
+        journaling_has_room journaling_limit journaling_place)
   target_link_options(torture PRIVATE LINKER:--wrap=${function})
 endforeach()
 

@@ -257,11 +257,17 @@ static void check_deduplication(struct check *check, int64_t last_sequence_id)
 
 static void check_backlog(struct check *check, int topic, struct peer *const *consumers)
 {
-    for (int i = 0; i < SUBSCRIPTIONS && !check->verdict.stuck; i++) {
+    if (check->verdict.stuck)
+        return;
+    for (int i = 0; i < SUBSCRIPTIONS; i++)
         peer_ack(consumers[i], vec_last(&consumers[i]->inbox)->position, .cumulative = true);
-        expect_int(sim_number(check->sim, topic_path(topic, "/stats").text,
-                              text_short("subscriptions.s%d.msgBacklog", i).text),
-                   0);
+    expect_int(sim_admin(check->sim, "GET", topic_path(topic, "/stats").text, NULL), 200);
+    const json_t *subscriptions = json_object_get(check->sim->reply, "subscriptions");
+    for (int i = 0; i < SUBSCRIPTIONS; i++) {
+        const json_t *backlog = json_object_get(
+            json_object_get(subscriptions, text_short("s%d", i).text), "msgBacklog");
+        cr_assert(json_is_integer(backlog) && json_integer_value(backlog) == 0,
+                  "%s has a backlog, though all is acknowledged", topic_names[topic]);
     }
 }
 

@@ -477,10 +477,15 @@ ssize_t write(int file, const void *bytes, size_t size)
     return writev(file, &(struct iovec){(void *)bytes, size}, 1);
 }
 
-/* A hole is an unsynced write of zeros. Setting space aside changes no byte. */
+/* A hole is an unsynced write of zeros. Setting space aside changes no byte, and is slow, so
+ * a disk that is not watched refuses it. */
 int fallocate(int file, int mode, off_t offset, off_t size)
 {
     struct stat status;
+    if (!disk.watching && !(mode & FALLOC_FL_PUNCH_HOLE)) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
     struct node *node = mode & FALLOC_FL_PUNCH_HOLE ? watched_node(file) : NULL;
     if (node && is_refused((struct disk_call){.kind = CALL_HOLE}))
         return -1;

@@ -7,7 +7,9 @@
 #include <dirent.h>
 #include <ftw.h>
 #include <glob.h>
+#include <malloc.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -228,6 +230,20 @@ char *trial_outage(enum outage outage, uint64_t seed, bool backs_up)
     return folder;
 }
 
+/* Each broker lives too briefly to repay the clearing of fresh pages, least of all huge ones. */
+static void keep_memory(void)
+{
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, GIB);
+}
+
+void __wrap_memory_release(void);
+
+void __wrap_memory_release(void)
+{
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
@@ -247,6 +263,7 @@ int main(int count, char **arguments)
         trial.folder = text_format("%s/geminga-torture-XXXXXX",
                                    access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp");
         cr_assert(mkdtemp(trial.folder));
+        keep_memory();
         trials[i].run(first, first + seeds);
         remove_all(trial.folder);
         return EXIT_SUCCESS;

@@ -435,7 +435,10 @@ static void crash(struct history *history)
     sim_halt(history->sim);
     disk_revive();
     bool loses_power = pick(history, 3) > 0 && !history->plan.keeps_power;
-    if (loses_power)
+    /* A record that is torn and has its head gives the start the most to do. */
+    if (loses_power && pick(history, 2))
+        disk_lose_power(OUTAGE_LOSES_SECTOR, 1 + pick(history, 7));
+    else if (loses_power)
         disk_lose_power(pick(history, OUTAGE_KEEPS_ALL), pick(history, INT32_MAX));
     whims_boot(loses_power);
 }
