@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import subprocess
+import time
 import urllib.request
 
 import pulsar
@@ -139,7 +140,12 @@ def test_deleting_a_topic_makes_room_again_and_again(broker, client):
 
 def test_a_full_disk_outlasts_a_crash(broker, client):
     feed = Feed(client, "t", [20_000])
-    fill(broker, [feed], 50)
+    # What is on its way to the disk counts too, but not after a crash.
+    while is_healthy(broker):
+        fill(broker, [feed], 50)
+        time.sleep(1)
+    # The broker stops right at its reserve, and a start may count a few free pages more.
+    (broker.data / "ballast").write_bytes(bytes(64 * 1024))
     confirmed = len(feed.results)
     broker.kill()
     broker.start()

@@ -104,8 +104,9 @@ def test_tools_see_one_moment_while_some_commits_pass_the_journal_by(broker, tmp
         load(broker, "produce --verify -r 500 -db -s 100 t"),
         load(broker, "produce --verify -r 20 -db -s 1200000 t"),
     ):
-        eventually(lambda: confirmed(broker, "t") > 500)
-        for _ in range(5):
+        eventually(lambda: confirmed(broker, "t") > 100)
+        deadline = time.monotonic() + 2
+        while time.monotonic() < deadline:
             store("check", broker.data)
         least = confirmed(broker, "t")
         store("backup", broker.data, "--to", tmp_path / "restored/data")
