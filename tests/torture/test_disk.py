@@ -303,7 +303,8 @@ def test_offloading_makes_room_without_its_lag(broker, client, tmp_path):
     feed.take(feed.sent)
 
 
-def test_a_migration_without_room_leaves_format_1_and_a_later_one_works(disk):
+def test_a_migration_without_room_leaves_format_1_and_a_later_one_works(disk, monkeypatch):
+    monkeypatch.chdir(disk.parent)  # The fixture offloads to the working folder.
     old = gzip.decompress((ROOT / "tests/fixtures/format-1/geminga.mdb.gz").read_bytes())
     (disk / "geminga.mdb").write_bytes(old)
     (disk / "geminga.mdb-lock").write_bytes(bytes(8192))

@@ -213,7 +213,8 @@ def test_space_comes_back_while_the_broker_runs(start_broker, traffic):
     expect_backlog(broker.start(), "large", 100)
 
 
-def test_a_store_of_format_1_is_checked_as_it_is_and_migrated_by_a_start(tmp_path):
+def test_a_store_of_format_1_is_checked_as_it_is_and_migrated_by_a_start(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # The fixture offloads to the working folder.
     broker = Broker(tmp_path)
     broker.data.mkdir()
     old = gzip.decompress((ROOT / "tests/fixtures/format-1/geminga.mdb.gz").read_bytes())
