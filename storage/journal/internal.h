@@ -18,8 +18,9 @@ struct journal {
     bool synced;
     _Atomic int64_t cached; /* bytes */
     int64_t salt;
-    uint32_t nonce; /* of this opening, so that a record written anew has a new stamp */
-    uint8_t *chunk; /* the writer's, and aligned for the disk */
+    int64_t noted_size; /* of the file, in its first page */
+    uint32_t nonce;     /* of this opening, so that a record written anew has a new stamp */
+    uint8_t *chunk;     /* the writer's, and aligned for the disk */
 };
 
 /* head.c */
@@ -42,7 +43,7 @@ static inline void sector_stamp(uint8_t *sector, uint32_t stamp)
 bool sector_has_stamp(const uint8_t *sector, uint32_t stamp);
 
 /* sectors.c. Writes a page whose head is the journal's and no record's, without a sync. The file
- * begins with one, and so always has a head by which it is known for this journal. */
+ * begins with one, which tells whose it is and, once it has grown, whether it is cut short. */
 enum err write_blank_head(struct journal *journal, int64_t offset, struct error *error);
 
 /* file.c. These take the disk's own offsets and sizes. */

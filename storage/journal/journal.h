@@ -97,7 +97,7 @@ struct journal_scan {
 
     VEC(struct journal_record) records; /* in order, from the mark's start on */
     struct journal_record torn;         /* the write that was interrupted, if it has a size */
-    int64_t file_size;
+    int64_t file_size, least_size;      /* as it is, and as its heads have known it */
 };
 
 /* Reads the whole file. Only the last write can be torn, so any other gap goes to `on_damage`. */

@@ -55,7 +55,7 @@ static void find_gap(struct ring *ring, int64_t size)
     vec_each(stretch, &ring->stretches)
         vec_push(&taken, *stretch);
     vec_sort(&taken, by_offset);
-    ring->next = 0;
+    ring->next = JOURNAL_FIRST_SIZE;
     ring->gap_end = ring->file_size;
     vec_each(stretch, &taken) {
         if (stretch->offset - ring->next >= size) {

@@ -43,6 +43,7 @@ static bool find_heads(const struct journal *journal, struct journal_scan *scan,
             if (!heads_decode(journal, (from + at) / DISK_PAGE * JOURNAL_PAGE, chunk + at, &record))
                 continue;
             any = true;
+            scan->least_size = max(scan->least_size, record.file_size);
             if (record.position >= scan->mark.start && record.position <= last)
                 vec_push(&scan->records, record);
         }
@@ -77,12 +78,11 @@ static bool is_whole(const struct journal *journal, const struct journal_scan *s
 static void check_sequence(const struct journal_scan *scan)
 {
     int64_t expected = scan->mark.start;
-    int64_t least_size = max(scan->mark.file_size, scan->torn.file_size);
+    int64_t least_size = max(scan->mark.file_size, scan->least_size);
     int64_t missing = 0;
     vec_each(record, &scan->records) {
         missing += record->position - expected;
         expected = record->position + record->size;
-        least_size = max(least_size, record->file_size);
     }
     missing += max(max(scan->mark.end, scan->torn.position) - expected, 0);
     if (scan->file_size < least_size)

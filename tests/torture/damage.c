@@ -60,17 +60,14 @@ static bool has_harm(const struct run *run, enum harm harm)
 static void excuse_the_unseen(struct run *run)
 {
     vec_each(sent, &run->history.messages)
-        if (has_harm(run, HARM_GROWING_END) ||
-            (has_harm(run, HARM_LAST_RECORD) &&
-             sent - run->history.messages.items >= run->first_of_last_record))
+        if (has_harm(run, HARM_LAST_RECORD) &&
+            sent - run->history.messages.items >= run->first_of_last_record)
             sent->confirmed = false;
 }
 
 /* In a child: how a salvaged store is to be judged. */
 static enum rigour excuse_the_found(struct run *run)
 {
-    if (has_harm(run, HARM_GROWING_END))
-        return RIGOUR_SALVAGED;
     if (run->tally->findings == 0 || has_harm(run, HARM_EITHER))
         return RIGOUR_FULL;
     if (!has_harm(run, HARM_MESSAGES))
@@ -112,17 +109,14 @@ static void on_stopped(UNUSED void *context, const char *message)
 static int serve(void *context)
 {
     struct run *run = context;
-    bool unseen = has_harm(run, HARM_LAST_RECORD) || has_harm(run, HARM_GROWING_END);
+    bool unseen = has_harm(run, HARM_LAST_RECORD);
     *trial_complaints() = (struct complaints){0};
     trial_on_death(on_stopped, NULL);
     excuse_the_unseen(run);
     if (has_harm(run, HARM_MESSAGES))
         journal_spoil_mark(&run->journal_spoiler, &run->journal_spoil, &run->history);
     struct verdict verdict =
-        has_harm(run, HARM_GROWING_END)
-            ? check_store(&run->history, damaged_folder(run), RIGOUR_SALVAGED, false)
-            : check_store(&run->history, damaged_folder(run), RIGOUR_DAMAGED,
-                          run->tally->cases % 2);
+        check_store(&run->history, damaged_folder(run), RIGOUR_DAMAGED, run->tally->cases % 2);
     cr_assert(!verdict.stuck || trial_complaints()->advised, "Delivery has stopped in silence");
     cr_assert(unseen || !trial_complaints()->undone, "A commit that was confirmed is undone");
     return verdict.stuck ? OUTCOME_STALLED : OUTCOME_UNHARMED;
@@ -242,10 +236,9 @@ static void print_tally(const struct tally *tally, const char *title, const char
            title, file, tally->cases, tally->found, outcomes[OUTCOME_UNHARMED],
            outcomes[OUTCOME_STALLED], outcomes[OUTCOME_REFUSED], tally->owed - tally->missing,
            tally->owed);
-    if (tally->harms[HARM_LAST_RECORD] + tally->harms[HARM_GROWING_END] > 0)
-        printf("  Some passed for a loss of power: %" PRId64 " cost the last record, and %" PRId64
-               " more than one at the file's growing end\n",
-               tally->harms[HARM_LAST_RECORD], tally->harms[HARM_GROWING_END]);
+    if (tally->harms[HARM_LAST_RECORD] > 0)
+        printf("  %" PRId64 " passed for a loss of power, and cost the last record\n",
+               tally->harms[HARM_LAST_RECORD]);
 }
 
 static void try_seeds(int64_t first, int64_t end, enum spoil_kind kind, const char *title)

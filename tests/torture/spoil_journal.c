@@ -162,22 +162,19 @@ static struct journal_spoil pick_stale(struct journal_spoiler *spoiler)
     return spoil;
 }
 
-/* A cut can be told only by what is left: the mark, or a head that knows of more. */
+/* The first page knows how long the file was before the last record. */
 static enum harm harm_of_cut(const struct journal_spoiler *spoiler, int64_t length)
 {
     int64_t whole = length / DISK_PAGE * JOURNAL_PAGE;
     const struct journal_record *lost = NULL;
     bool shows = length < DISK_SECTOR || spoiler->mark.file_size > whole;
     vec_each(record, &spoiler->records) {
-        if (journal_disk_size(record->offset) + DISK_SECTOR <= length)
-            shows |= lost || record->file_size > whole;
+        shows |= record->file_size > whole;
         lost = !lost && record->offset + record->size > whole ? record : lost;
     }
     if (!lost)
         return HARM_EITHER;
-    return shows || lost->position < spoiler->mark.end ? HARM_FATAL
-           : may_be_torn(spoiler, lost)                ? HARM_LAST_RECORD
-                                                       : HARM_GROWING_END;
+    return shows || lost->position < spoiler->mark.end ? HARM_FATAL : HARM_LAST_RECORD;
 }
 
 static struct journal_spoil pick_cut(struct journal_spoiler *spoiler)

@@ -12,7 +12,6 @@ enum harm {
 
     /* These leave a file that a loss of power could have left, so nothing can tell. */
     HARM_LAST_RECORD,
-    HARM_GROWING_END, /* the records are cut off that the file had last grown for */
     HARMS,
 };
 

@@ -211,6 +211,20 @@ Test(journal, a_file_that_is_cut_short_is_damage_unless_the_last_write_was_growi
     stop(&fixture);
 }
 
+Test(journal, a_cut_between_records_that_each_made_the_file_longer_is_damage)
+{
+    struct fixture fixture;
+    start(&fixture);
+    write_pages(&fixture, 100);
+    int64_t first_end = journal_disk_size(fixture.ring.file_size);
+    write_pages(&fixture, 100);
+    write_pages(&fixture, 100);
+    expect_int(truncate(journal_path(fixture.journal), first_end), 0);
+    scan(&fixture);
+    expect_contains(fixture.damage.message, "cut short");
+    stop(&fixture);
+}
+
 Test(journal, nothing_of_an_earlier_lap_counts)
 {
     struct fixture fixture;

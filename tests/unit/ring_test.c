@@ -21,11 +21,11 @@ Test(ring, a_record_takes_whole_pages_and_a_small_one_brings_room_for_the_next)
     struct journal_record first = ring_place(&ring, 1, 0, &padding);
     expect_int(first.size, JOURNAL_PAGE);
     cr_assert(padding > 0);
-    expect_int(ring.file_size, JOURNAL_PAGE + padding);
+    expect_int(ring.file_size, JOURNAL_FIRST_SIZE + JOURNAL_PAGE + padding);
 
     struct journal_record second = ring_place(&ring, JOURNAL_PAGE - JOURNAL_HEADS + 1, 0, &padding);
     expect_int(second.position, first.size);
-    expect_int(second.offset, first.size);
+    expect_int(second.offset, JOURNAL_FIRST_SIZE + first.size);
     expect_int(second.size, 2 * JOURNAL_PAGE);
     expect_int(padding, 0);
 
@@ -50,11 +50,11 @@ Test(ring, what_a_reader_may_need_is_kept_until_it_is_released)
 {
     struct ring ring = {0};
     for (int i = 0; i < 10; i++) {
-        expect_int(place(&ring, 300, 0).offset, i * 300 * JOURNAL_PAGE);
+        expect_int(place(&ring, 300, 0).offset, JOURNAL_FIRST_SIZE + i * 300 * JOURNAL_PAGE);
         need_from(&ring, ring.end);
     }
     ring_release(&ring);
-    expect_int(place(&ring, 300, 0).offset, 0);
+    expect_int(place(&ring, 300, 0).offset, JOURNAL_FIRST_SIZE);
     ring_free(&ring);
 }
 
@@ -71,7 +71,7 @@ Test(ring, a_loaded_one_keeps_the_whole_file_until_it_is_released)
         expect_int(ring_offset(&ring, scan.mark.start + 5), 150 * JOURNAL_PAGE + 5);
         struct journal_record next = place(&ring, 100, 0);
         expect_int(next.position, 1001 * JOURNAL_PAGE);
-        expect_int(next.offset, released ? 0 : scan.file_size);
+        expect_int(next.offset, released ? JOURNAL_FIRST_SIZE : scan.file_size);
         ring_free(&ring);
     }
     vec_free(&scan.records);
