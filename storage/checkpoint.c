@@ -104,14 +104,20 @@ static int64_t due_end(struct managed_ledger *ml, int64_t goal)
     return managed_ledger_bytes_from(ml, end) < WORTH_FOLDING ? ml->end.seq : end;
 }
 
+static int64_t budget(struct store *store)
+{
+    return store->stopping || is_over_bounds(store, 1)
+               ? MOST_BUDGET
+               : clamp(2 * store->traffic, LEAST_BUDGET, MOST_BUDGET);
+}
+
 /* Folds what is due, as far as the budget and the disk allow. Entries are just as safe in the
  * journal, so this never takes the last of the disk. */
 static void fold_what_is_due(struct checkpoint *checkpoint)
 {
     struct store *store = checkpoint->store;
     int64_t goal = drain_goal(store);
-    int64_t most_cost =
-        checkpoint->batch.cost + clamp(2 * store->traffic, LEAST_BUDGET, MOST_BUDGET);
+    int64_t most_cost = checkpoint->batch.cost + budget(store);
     int64_t least_refused = 0;
     bool finished = true;
     size_t folds = checkpoint->progress.count;

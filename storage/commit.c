@@ -243,6 +243,7 @@ static void fill(struct commit *commit, const struct appends *appends)
     }
     write_batch_append(&store->pending, &commit->batch);
     store->lasting_bytes += appends->lasting_bytes;
+    store->untidy_bytes += commit->appended_bytes;
     store->traffic += max(commit->placed.size, commit->appended_bytes);
 
     if (commit->direct || checkpoint_is_due(store))

@@ -166,7 +166,8 @@ struct store {
     bool blocking;      /* jobs run at once, on the loop */
     struct list waiters;
     struct list unsubmitted; /* managed ledgers with appends that are in no commit yet */
-    struct timer idle;
+    struct timer idle, tidy;
+    int64_t untidy_bytes; /* appended since the last tidying */
 
     /* room.c */
     struct db_space space;
@@ -182,7 +183,7 @@ struct store {
     struct ring ring;
     int64_t confirmed_end; /* of the last record that was synced */
     int64_t busy_until_ms, next_creation_ms;
-    int64_t reviewed_ms, peak_use; /* since then */
+    int64_t peak_use; /* since the last tidying */
     bool journal_is_idle;
     bool journal_is_left; /* the file of one that has ended, for a tool that was reading */
 
@@ -263,6 +264,7 @@ int64_t journaling_limit(struct store *store);
 bool journaling_has_room(struct store *store);
 bool journaling_should_end(struct store *store);
 struct journal_record journaling_place(struct store *store, int64_t size, int64_t *padding);
+void journaling_tidy(struct store *store);
 void journaling_fill_checkpoint(struct checkpoint *checkpoint);
 void journaling_note_checkpoint(const struct checkpoint *checkpoint);
 

@@ -1,5 +1,5 @@
 /* The life of the store's journal. Traffic brings one into being, and a checkpoint that names it
- * opens it. It ends, and its file goes, at a stop, when the traffic ebbs or when the disk runs
+ * opens it. It ends, and its file goes, at a stop, when the traffic stops or when the disk runs
  * short. Without one, every commit is a checkpoint. */
 #include "storage/internal.h"
 
@@ -7,8 +7,6 @@
 
 #define SMALLEST_JOURNAL MIB
 
-/* A large journal ends if most of it was unused for a whole period, and a smaller one follows. */
-#define REVIEW_MS SECONDS(10)
 #define LARGE_JOURNAL (16 * MIB)
 
 /* Sharing */
@@ -46,7 +44,6 @@ void journaling_adopt(struct store *store, struct journal *file, enum journal_st
 {
     store->journal = store->journal ?: shared_new(file);
     store->journal_state = state;
-    store->reviewed_ms = store->env->now_ms;
 }
 
 struct creation {
@@ -102,6 +99,7 @@ void journaling_note_commit(struct store *store)
 {
     bool busy = store->env->now_ms < store->busy_until_ms;
     store->busy_until_ms = store->env->now_ms + IDLE_AFTER_MS;
+    store->journal_is_idle = false;
     if (!busy || store->journal_state != JOURNAL_ABSENT || store->stopping || store->blocking ||
         store->env->now_ms < store->next_creation_ms || !journaling_has_room(store))
         return;
@@ -123,6 +121,44 @@ struct journal_record journaling_place(struct store *store, int64_t size, int64_
     store->space.outside -= growth;
     store->peak_use = max(store->peak_use, ring->end - ring->start);
     return record;
+}
+
+struct shrinking {
+    struct job job;
+    struct store *store;
+    struct shared_journal *journal;
+    int64_t offset, end;
+};
+
+static void shrink(struct job *job)
+{
+    struct shrinking *shrinking = container_of(job, struct shrinking, job);
+    journal_give_back(shrinking->journal->file, shrinking->offset, shrinking->end);
+}
+
+static void on_shrunk(struct job *job)
+{
+    struct shrinking *shrinking = container_of(job, struct shrinking, job);
+    journaling_release(shrinking->store, shrinking->journal);
+    free(shrinking);
+}
+
+/* Records start over at the file's front. Once a large file has none in its back half, and has not
+ * needed that half since the last time, the disk gets it back. */
+void journaling_tidy(struct store *store)
+{
+    struct ring *ring = &store->ring;
+    int64_t top = ring_rewind(ring);
+    int64_t needed = max(top, store->peak_use);
+    store->peak_use = 0;
+    if (ring->file_size <= max(LARGE_JOURNAL, 2 * needed) || store->journal_state != JOURNAL_OPEN)
+        return;
+    struct shrinking *shrinking = allocate(sizeof(*shrinking));
+    *shrinking = (struct shrinking){
+        {.run = shrink, .done = on_shrunk}, store, store->journal, needed, ring->file_size};
+    store->journal->references++;
+    ring->file_size = needed;
+    store_submit(store, LANE_WRITER, &shrinking->job);
 }
 
 /* Ending */
@@ -189,16 +225,6 @@ void journaling_remove_leftover(struct store *store)
     store_submit(store, LANE_CHECKPOINTS, &removal->job);
 }
 
-static void review(struct store *store)
-{
-    int64_t size = store->ring.file_size;
-    if (store->env->now_ms - store->reviewed_ms < REVIEW_MS)
-        return;
-    store->journal_is_idle |= size > LARGE_JOURNAL && store->peak_use < size / 4;
-    store->reviewed_ms = store->env->now_ms;
-    store->peak_use = 0;
-}
-
 void journaling_note_checkpoint(const struct checkpoint *checkpoint)
 {
     struct store *store = checkpoint->store;
@@ -209,7 +235,6 @@ void journaling_note_checkpoint(const struct checkpoint *checkpoint)
         store->ring.start = checkpoint->start;
         if (!checkpoint->pinned)
             ring_release(&store->ring);
-        review(store);
     }
 }
 

@@ -63,6 +63,7 @@ static void unload(struct store *store)
     ring_free(&store->ring);
     commit_free(store->filling);
     timer_stop(store->env, &store->idle);
+    timer_stop(store->env, &store->tidy);
     timer_stop(store->env, &store->save);
     timer_stop(store->env, &store->spare);
     db_view_free(store->view);
@@ -201,6 +202,9 @@ enum err store_open_dry_run(struct store *origin, struct env *env, struct store 
 
 void store_close(struct store *store)
 {
+    if (store->stopping && store->ring.start < store->ring.end)
+        log_warn("%s stays, since the disk had no room to empty it. It is a part of the store",
+                 journal_path(store->journal->file));
     store->blocking = true;
     journaling_forget(store);
     unload(store);

@@ -73,10 +73,10 @@ static enum err open_journal(struct store *store, int64_t salt, struct error *er
 enum err replay_changes(struct store *store, struct journal_scan *scan, struct error *error)
 {
     if (scan->mark.salt == 0) {
-        journaling_forget(store);
         store->journal_is_left = db_is_pinned(store->db);
         if (store->folder && !store->journal_is_left)
-            journal_remove(store->folder);
+            (store->journal ? journal_remove : journal_set_aside)(store->folder);
+        journaling_forget(store);
         return OK;
     }
     TRY(open_journal(store, scan->mark.salt, error));

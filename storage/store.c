@@ -1,6 +1,11 @@
 /* A running store: its ids, its clock, its turns and its metadata. */
 #include "storage/internal.h"
 
+#define TIDY_EVERY_MS SECONDS(10)
+
+/* With more traffic than this between two tidyings, freed memory would soon be needed again. */
+#define LIGHT_TRAFFIC (16 * MIB)
+
 enum err record_too_short(struct error *error)
 {
     return error_set(error, ERR_STORAGE, "A record is shorter than its format");
@@ -54,6 +59,24 @@ void store_advance_clock(struct store *store, int64_t ms)
     store_save_header(store);
 }
 
+static void release_memory(struct store *store)
+{
+    cache_evict(store, 0);
+    db_release_pages(store->db);
+    memory_release();
+}
+
+/* A store that is never idle gives disk and memory back all the same. */
+static void on_tidy(struct timer *timer)
+{
+    struct store *store = container_of(timer, struct store, tidy);
+    reclaim_leftovers(store);
+    journaling_tidy(store);
+    if (store->untidy_bytes < LIGHT_TRAFFIC)
+        release_memory(store);
+    store->untidy_bytes = 0;
+}
+
 /* Tidies up after the traffic has stopped, and then leaves the process asleep. Each step that
  * writes brings this on again. */
 static void on_idle(struct timer *timer)
@@ -66,15 +89,16 @@ static void on_idle(struct timer *timer)
     journaling_remove_leftover(store);
     if (store->drain_before > 0 && store->awaited_room == 0)
         return;
-    cache_evict(store, 0);
-    db_release_pages(store->db);
-    memory_release();
+    timer_stop(store->env, &store->tidy);
+    release_memory(store);
 }
 
 void store_note_activity(struct store *store)
 {
     store->idle.fire = on_idle;
     timer_start(store->env, &store->idle, IDLE_AFTER_MS);
+    store->tidy.fire = on_tidy;
+    timer_start_within(store->env, &store->tidy, TIDY_EVERY_MS);
 }
 
 void store_set_cache_size(struct store *store, int64_t cache_bytes)

@@ -15,7 +15,7 @@ struct pool {
     uv_thread_t threads[MOST_THREADS];
     int thread_count;
     atomic_int jobs; /* waiting or running */
-    bool brief;      /* the writer's last job was */
+    bool brisk;      /* its jobs are brief, and follow closely */
 };
 
 struct loop {

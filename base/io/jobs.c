@@ -1,8 +1,9 @@
 /* The writer and the workers. libuv's own pool cannot promise one thread or an order.
  *
  * To wake a sleeping thread can take as long as a fast disk's flush, and a commit would pay for
- * that twice. So while the writer's jobs are brief, the loop stays awake until each is done. While
- * they also follow closely, the writer stays awake for the next. */
+ * that twice. So while the writer's jobs are brief and follow closely, it and the loop stay awake
+ * for each other. They give way to any other thread meanwhile, but would use up a ration of CPU
+ * time. */
 #include "base/io/internal.h"
 
 #include "base/log.h"
@@ -30,17 +31,17 @@ static void work(void *argument)
     struct pool *pool = argument;
     struct loop *loop = pool->loop;
     int64_t ended_us = 0;
-    bool close = false;
-    for (struct job *job; (job = next_job(pool, close ? ended_us + BRIEF_US : 0));) {
+    bool may_wait_awake = pool == &loop->pools[LANE_WRITER] && !platform_rations_cpu();
+    bool brisk = false;
+    for (struct job *job; (job = next_job(pool, brisk ? ended_us + BRIEF_US : 0));) {
         int64_t began_us = clock_now_us(), gap_us = began_us - ended_us;
         job->run(job);
         ended_us = clock_now_us();
-        bool brief = pool == &loop->pools[LANE_WRITER] && ended_us - began_us < BRIEF_US;
-        close = brief && gap_us < BRIEF_US;
+        brisk = may_wait_awake && ended_us - began_us < BRIEF_US && gap_us < BRIEF_US;
 
         uv_mutex_lock(&loop->lock);
         pool->jobs--;
-        pool->brief = brief;
+        pool->brisk = brisk;
         list_push(&loop->finished, &job->link);
         uv_mutex_unlock(&loop->lock);
         uv_async_send(&loop->jobs_finished);
@@ -94,7 +95,7 @@ void jobs_submit(struct env *env, enum lane lane, struct job *job)
     uv_mutex_lock(&loop->lock);
     list_push(&pool->waiting, &job->link);
     int needed = (int)min(++pool->jobs, most_threads[lane]);
-    if (pool->brief)
+    if (pool->brisk)
         loop->awake_until_us = clock_now_us() + BRIEF_US;
     uv_mutex_unlock(&loop->lock);
     uv_cond_signal(&pool->wake);

@@ -1,5 +1,6 @@
 #include "base/platform/platform.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <malloc.h>
@@ -96,6 +97,15 @@ int64_t platform_resident_bytes(void)
     if (file)
         fclose(file);
     return resident ? strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+bool platform_rations_cpu(void)
+{
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    bool rationed = file && isdigit(fgetc(file));
+    if (file)
+        fclose(file);
+    return rationed;
 }
 
 void platform_sleep_exactly(void)

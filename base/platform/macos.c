@@ -122,6 +122,11 @@ int64_t platform_resident_bytes(void)
     return status == KERN_SUCCESS ? (int64_t)info.resident_size : 0;
 }
 
+bool platform_rations_cpu(void)
+{
+    return false;
+}
+
 void platform_sleep_exactly(void)
 {
     pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0);

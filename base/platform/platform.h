@@ -60,6 +60,9 @@ const char *platform_called_path(void);
 
 int64_t platform_resident_bytes(void);
 
+/* Whether the process may use only so much CPU time, as in a container with a limit. */
+bool platform_rations_cpu(void);
+
 /* Has the calling thread's sleeps end on time, and not grouped with others. */
 void platform_sleep_exactly(void);
 

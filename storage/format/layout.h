@@ -5,6 +5,8 @@
 
 #define FORMAT_VERSION 2
 
+#define JOURNAL_FILE "geminga.journal"
+
 /* A record is one value with a checksum. A stream is a long run of bytes, cut into blocks of one
  * size: `major` names the stream and `minor` counts its blocks. The numbers seed checksums, so they
  * never change. */

@@ -2,19 +2,22 @@
 #include "storage/journal/internal.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "storage/format/layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MOST_CACHED (32 * MIB)
 
 char *journal_path_in(const char *folder)
 {
-    return text_format("%s/geminga.journal", folder);
+    return text_format("%s/" JOURNAL_FILE, folder);
 }
 
 static enum err failed(const struct journal *journal, const char *action, struct error *error)
@@ -128,6 +131,26 @@ void journal_remove(const char *folder)
 {
     SCRATCH_TEXT(path) = journal_path_in(folder);
     unlink(path);
+}
+
+void journal_set_aside(const char *folder)
+{
+    struct stat status;
+    SCRATCH_TEXT(path) = journal_path_in(folder);
+    SCRATCH_TEXT(old) = text_format("%s.old", path);
+    if (stat(path, &status) == 0 && status.st_size > journal_disk_size(JOURNAL_FIRST_SIZE) &&
+        rename(path, old) == 0)
+        log_warn("The store does not need the journal beside it, which is now %s. Remove that, "
+                 "unless it belongs to a store that was moved away",
+                 old);
+    else
+        unlink(path);
+}
+
+void journal_give_back(const struct journal *journal, int64_t offset, int64_t end)
+{
+    platform_punch_hole(journal->writing, journal_disk_size(offset),
+                        journal_disk_size(end - offset));
 }
 
 const char *journal_path(const struct journal *journal)

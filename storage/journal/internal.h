@@ -18,9 +18,10 @@ struct journal {
     bool synced;
     _Atomic int64_t cached; /* bytes */
     int64_t salt;
-    int64_t noted_size; /* of the file, in its first page */
-    uint32_t nonce;     /* of this opening, so that a record written anew has a new stamp */
-    uint8_t *chunk;     /* the writer's, and aligned for the disk */
+    int64_t noted_size, noted_end;    /* of the file and the records, in its first page */
+    struct journal_record last, torn; /* for settle(), if they have a size */
+    uint32_t nonce; /* of this opening, so that a record written anew has a new stamp */
+    uint8_t *chunk; /* the writer's, and aligned for the disk */
 };
 
 /* head.c */
@@ -43,8 +44,11 @@ static inline void sector_stamp(uint8_t *sector, uint32_t stamp)
 bool sector_has_stamp(const uint8_t *sector, uint32_t stamp);
 
 /* sectors.c. Writes a page whose head is the journal's and no record's, without a sync. The file
- * begins with one, which tells whose it is and, once it has grown, whether it is cut short. */
+ * begins with one, which tells whose it is, and whether it has lost its end. */
 enum err write_blank_head(struct journal *journal, int64_t offset, struct error *error);
+
+/* scan.c */
+enum err settle(struct journal *journal, struct error *error);
 
 /* file.c. These take the disk's own offsets and sizes. */
 bool disk_read(const struct journal *journal, int64_t offset, size_t size, uint8_t *out);

@@ -16,7 +16,7 @@
 #define JOURNAL_PAGE (8 * (int64_t)JOURNAL_SECTOR)
 #define JOURNAL_HEADS 112
 
-/* A new file has this size, for a head that tells whose it is. */
+/* The first page is the file's own, and takes no record. */
 #define JOURNAL_FIRST_SIZE JOURNAL_PAGE
 
 /* What a checkpoint knows of the journal. */
@@ -33,6 +33,7 @@ struct journal_record {
     int64_t file_size; /* before it was written */
     int64_t summary_size;
     uint32_t summary_checksum, stamp;
+    bool is_noted; /* in the first page, as proof of all records before it */
 };
 
 /* Where the record's body begins, counted from its start. */
@@ -66,6 +67,10 @@ void journal_close(struct journal *journal);
 /* Takes the name from the folder's journal, if it has one. */
 void journal_remove(const char *folder);
 
+/* For a journal that the store does not name. One that has had records is renamed and logged, since
+ * it may belong to a store that was moved away. */
+void journal_set_aside(const char *folder);
+
 const char *journal_path(const struct journal *journal);
 int64_t journal_salt(const struct journal *journal);
 
@@ -74,6 +79,9 @@ int64_t journal_salt(const struct journal *journal);
  * time may write. */
 enum err journal_write(struct journal *journal, struct journal_record record, int64_t padding,
                        const struct slice *pieces, size_t count, struct error *error);
+
+/* Gives the disk under a part without records back. It counts as a write. */
+void journal_give_back(const struct journal *journal, int64_t offset, int64_t end);
 
 /* Reads on any thread. False, with errno set, if the bytes are missing or unreadable. */
 bool journal_read(const struct journal *journal, int64_t offset, size_t size, uint8_t *out);
@@ -97,12 +105,14 @@ struct journal_scan {
 
     VEC(struct journal_record) records; /* in order, from the mark's start on */
     struct journal_record torn;         /* the write that was interrupted, if it has a size */
-    int64_t file_size, least_size;      /* as it is, and as its heads have known it */
+    int64_t file_size;
+    int64_t least_size, least_end; /* by what the heads and the mark have known */
 };
 
 /* Reads the whole file. Only the last write can be torn, so any other gap goes to `on_damage`. */
 void journal_scan(const struct journal *journal, struct journal_scan *scan);
 
-/* Makes what a scan has found true for good, so that writing can go on. */
+/* Makes what a scan has found true for good, so that writing can go on. On a disk too full even to
+ * overwrite, that is left to the next write. */
 enum err journal_settle(struct journal *journal, const struct journal_scan *scan,
                         struct error *error);

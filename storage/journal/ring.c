@@ -3,6 +3,9 @@
 #define STRETCH_SIZE MIB
 #define STRETCH_MS SECONDS(1)
 
+/* The loss of the records after the last one that is noted looks like a loss of power. */
+#define NOTE_EVERY_MS 100
+
 /* A write that makes the file longer has to sync the file system's own journal too, which takes
  * several times as long. So a small record brings zeros along, for those after it to overwrite. */
 #define SMALL_RECORD (32 * JOURNAL_PAGE)
@@ -76,6 +79,8 @@ struct journal_record ring_place(struct ring *ring, int64_t content_size, int64_
     struct journal_record record = {ring->end, ring->next, size, .file_size = ring->file_size};
     add(ring, &record, now_ms);
     ring->next += size;
+    record.is_noted = now_ms - ring->noted_ms >= NOTE_EVERY_MS;
+    ring->noted_ms = record.is_noted ? now_ms : ring->noted_ms;
 
     *padding = 0;
     if (ring->next > ring->file_size) {
@@ -124,4 +129,13 @@ void ring_release(struct ring *ring)
     vec_remove(&ring->stretches, 0,
                bisect(at, 0, ring->stretches.count,
                       stretches[at].position + stretches[at].size <= ring->start));
+}
+
+int64_t ring_rewind(struct ring *ring)
+{
+    int64_t top = JOURNAL_FIRST_SIZE;
+    vec_each(stretch, &ring->stretches)
+        top = max(top, stretch->offset + stretch->size);
+    ring->gap_end = 0;
+    return top;
 }

@@ -16,6 +16,7 @@ struct ring {
     VEC(struct stretch) stretches; /* by position; those before `start` are kept for a reader */
     int64_t start, end;            /* the positions of the records that are needed */
     int64_t file_size;
+    int64_t noted_ms;
     int64_t next, gap_end; /* the offsets between which the next records go */
 };
 
@@ -41,3 +42,6 @@ int64_t ring_position_at(const struct ring *ring, int64_t time_ms);
 
 /* Lets new records take the place of those before `start`. */
 void ring_release(struct ring *ring);
+
+/* Has the next record go to the lowest gap, and returns the offset from which the file has none. */
+int64_t ring_rewind(struct ring *ring);

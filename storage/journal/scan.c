@@ -44,6 +44,8 @@ static bool find_heads(const struct journal *journal, struct journal_scan *scan,
                 continue;
             any = true;
             scan->least_size = max(scan->least_size, record.file_size);
+            if (record.position < 0)
+                scan->least_end = max(scan->least_end, min(record.size, scan->before));
             if (record.position >= scan->mark.start && record.position <= last)
                 vec_push(&scan->records, record);
         }
@@ -78,17 +80,16 @@ static bool is_whole(const struct journal *journal, const struct journal_scan *s
 static void check_sequence(const struct journal_scan *scan)
 {
     int64_t expected = scan->mark.start;
-    int64_t least_size = max(scan->mark.file_size, scan->least_size);
     int64_t missing = 0;
     vec_each(record, &scan->records) {
         missing += record->position - expected;
         expected = record->position + record->size;
     }
-    missing += max(max(scan->mark.end, scan->torn.position) - expected, 0);
-    if (scan->file_size < least_size)
+    missing += max(max(scan->least_end, scan->torn.position) - expected, 0);
+    if (scan->file_size < scan->least_size)
         report(scan, "The journal is cut short: it has %" PRId64 " bytes of %" PRId64,
-               journal_disk_size(scan->file_size), journal_disk_size(least_size));
-    if (missing != 0)
+               journal_disk_size(scan->file_size), journal_disk_size(scan->least_size));
+    else if (missing != 0)
         report(scan, "The journal lacks %" PRId64 " bytes of its records",
                journal_disk_size(missing));
 }
@@ -96,10 +97,12 @@ static void check_sequence(const struct journal_scan *scan)
 void journal_scan(const struct journal *journal, struct journal_scan *scan)
 {
     uint8_t *chunk = allocate(CHUNK_SIZE);
+    scan->least_size = scan->mark.file_size;
+    scan->least_end = scan->mark.end;
     if (!find_heads(journal, scan, chunk))
         report(scan, "The journal is empty, overwritten, or that of another store or run");
     const struct journal_record *last = scan->records.count > 0 ? vec_last(&scan->records) : NULL;
-    if (last && last->position >= scan->mark.end &&
+    if (last && last->position >= scan->least_end &&
         (last->position >= scan->before || !is_whole(journal, scan, last, chunk))) {
         scan->torn = *last;
         scan->records.count--;
@@ -124,13 +127,23 @@ static enum err write_again(struct journal *journal, const struct journal_record
     return OK;
 }
 
+enum err settle(struct journal *journal, struct error *error)
+{
+    TRY(write_again(journal, &journal->last, error));
+    /* The next record takes the torn one's position, and perhaps not its place. */
+    if (journal->torn.size > 0)
+        TRY(write_blank_head(journal, journal->torn.offset, error));
+    TRY(disk_sync(journal, error));
+    journal->last.size = journal->torn.size = 0;
+    return OK;
+}
+
 enum err journal_settle(struct journal *journal, const struct journal_scan *scan,
                         struct error *error)
 {
-    if (scan->records.count > 0)
-        TRY(write_again(journal, vec_last(&scan->records), error));
-    /* The next record takes the torn one's position, and perhaps not its place. */
-    if (scan->torn.size > 0)
-        TRY(write_blank_head(journal, scan->torn.offset, error));
-    return disk_sync(journal, error);
+    journal->last =
+        scan->records.count > 0 ? *vec_last(&scan->records) : (struct journal_record){0};
+    journal->torn = scan->torn;
+    enum err err = settle(journal, error);
+    return err == ERR_DISK_FULL ? OK : err;
 }

@@ -54,8 +54,11 @@ static void add(struct writer *writer, const uint8_t *bytes, size_t size)
 enum err journal_write(struct journal *journal, struct journal_record record, int64_t padding,
                        const struct slice *pieces, size_t count, struct error *error)
 {
-    if (record.file_size > journal->noted_size) {
-        journal->noted_size = record.file_size;
+    if (journal->last.size > 0 || journal->torn.size > 0)
+        TRY(settle(journal, error));
+    if (record.is_noted || record.file_size > journal->noted_size) {
+        journal->noted_size = max(journal->noted_size, record.file_size);
+        journal->noted_end = record.position;
         TRY(write_blank_head(journal, 0, error));
     }
     uint8_t heads[JOURNAL_HEADS];
@@ -76,8 +79,10 @@ enum err journal_write(struct journal *journal, struct journal_record record, in
 enum err write_blank_head(struct journal *journal, int64_t offset, struct error *error)
 {
     heads_encode(journal,
-                 &(struct journal_record){
-                     .position = -1, .offset = offset, .file_size = journal->noted_size},
+                 &(struct journal_record){.position = -1,
+                                          .offset = offset,
+                                          .size = journal->noted_end,
+                                          .file_size = journal->noted_size},
                  memset(disk_chunk(journal), 0, DISK_PAGE));
     return disk_write(journal, journal_disk_size(offset), DISK_PAGE, error);
 }

@@ -127,6 +127,12 @@ enum err db_map_new(struct db *db, unsigned flags, struct error *error)
 static enum err create(struct db *db, const char *folder, struct error *error)
 {
     struct db *draft;
+    SCRATCH_TEXT(journal) = text_format("%s/" JOURNAL_FILE, folder);
+    if (access(journal, F_OK) == 0)
+        return error_set(error, ERR_STORAGE,
+                         "%s is missing, though %s has its latest commits. Put it back, or remove "
+                         "the journal to start with an empty store",
+                         db->path, journal);
     TRY(db_open_draft(folder, &draft, error));
     TRY(db_publish(draft, error));
     return db_map(db, 0, error);

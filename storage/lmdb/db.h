@@ -23,8 +23,8 @@ int db_format(const struct db *db);
 /* Whether a reader in another process, such as a backup, holds a snapshot. Any thread. */
 bool db_is_pinned(const struct db *db);
 
-/* On the writer's thread: applies the batch whole, and returns once it is synced. After
- * ERR_DISK_FULL the store is as it was before, and can be written to again.
+/* Applies the batch whole, and returns once it is synced. One may run at a time, on any thread.
+ * After ERR_DISK_FULL the store is as it was before, and can be written to again.
  *
  * The first, even of an empty batch, reads the trees that the start has left out, which are about
  * a 400th of the backlog. If they are damaged, it logs that and rebuilds them. So does the first
@@ -43,8 +43,7 @@ struct db_space {
     int64_t returnable; /* what db_return_space() would give back, or 0 if that is little */
 };
 
-/* Looks at the disk. This and the next two are for the writer's thread, or for any while that
- * rests. */
+/* Looks at the disk. This and the next two must not run beside a commit. */
 struct db_space db_space(struct db *db);
 
 /* Has the file system set aside three floors for the store, and what its free pages lack of

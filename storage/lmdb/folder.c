@@ -64,7 +64,7 @@ enum err folder_prepare(const char *folder, struct error *error)
     TRY(file_check_writable(folder, error));
     TRY(check_file_system(folder, error));
     TRY(prepare_file(folder, STORE, error));
-    TRY(prepare_file(folder, "geminga.journal", error));
+    TRY(prepare_file(folder, JOURNAL_FILE, error));
     return prepare_file(folder, STORE "-lock", error);
 }
 

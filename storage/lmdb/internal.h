@@ -153,7 +153,7 @@ enum lookup lookup(struct db *db, size_t root, struct finger *finger, struct key
 
 /* audit.c */
 
-/* Checks every tree unless that is done, and mends what can be. For the writer's thread. */
+/* Checks every tree unless that is done, and mends what can be. It counts as a commit. */
 enum err db_audit(struct db *db, struct error *error);
 
 /* writer.c */

@@ -1,4 +1,4 @@
-/* Applies a write batch. Everything here runs on the writer's thread. */
+/* Applies a write batch. One runs at a time, on any thread. */
 #include "storage/lmdb/internal.h"
 #include "storage/lmdb/pages.h"
 

@@ -19,7 +19,7 @@ BELOW = {
     "storage/format": ["base"],
     "storage/lmdb": ["storage/format"],
     "storage/bucket": ["base"],
-    "storage/journal": ["base"],
+    "storage/journal": ["storage/format"],
     "storage": ["storage/lmdb", "storage/journal", "storage/bucket"],
     "storage/inspect": ["storage"],
     "broker/metadata": ["storage/inspect", "proto"],

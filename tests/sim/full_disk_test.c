@@ -3,8 +3,10 @@
 #include "tests/support/sim.h"
 
 #include "broker/dispatch/internal.h"
+#include "storage/format/layout.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,14 +15,21 @@
 #define HEALTH "/geminga/v1/health"
 #define NEARLY_FULL "The broker's disk is nearly full"
 
-static bool syncs_find_no_room;
+static bool syncs_find_no_room, journal_finds_no_room;
+static int refused_journal_syncs;
 
 /* Stands in front of the C library's. */
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int fdatasync(int file)
 {
+    char path[PATH_MAX] = "";
+    bool refused =
+        journal_finds_no_room &&
+        readlink(text_short("/proc/self/fd/%d", file).text, path, sizeof(path) - 1) > 0 &&
+        strstr(path, JOURNAL_FILE);
+    refused_journal_syncs += refused;
     errno = ENOSPC;
-    return syncs_find_no_room ? -1 : (int)syscall(SYS_fdatasync, file);
+    return syncs_find_no_room || refused ? -1 : (int)syscall(SYS_fdatasync, file);
 }
 
 static void resize_disk(int64_t size)
@@ -372,5 +381,22 @@ Test(full_disk, thinned_batches_are_consumed_without_room_for_their_layouts)
     sim_advance(sim, SECONDS(2));
     expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.msgBacklog"), 0);
     cr_assert(!is_full(sim));
+    sim_stop(sim);
+}
+
+/* On a file system that copies on write, even to overwrite takes room. */
+Test(full_disk, a_start_after_a_crash_needs_no_write_to_the_journal)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_publish(sim, "t", "a b");
+    sim_halt(sim);
+    journal_finds_no_room = true;
+    sim_boot(sim);
+    journal_finds_no_room = false;
+    sim_publish(sim, "t", "c");
+    sim_crash_and_restart(sim);
+    expect_messages(sim_consumer(sim, "t", "s"), "a b c");
+    expect_int(refused_journal_syncs, 1);
     sim_stop(sim);
 }

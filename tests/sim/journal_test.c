@@ -138,7 +138,7 @@ Test(journal, one_that_is_missing_emptied_zeroed_or_another_stores_is_refused)
     buffer_release(empty);
 }
 
-Test(journal, one_that_is_left_beside_a_restored_backup_is_ignored_and_removed)
+Test(journal, one_that_is_left_beside_a_restored_backup_is_set_aside)
 {
     struct sim *sim = subscribed(sim_start());
     sim_publish(sim, "t", "before");
@@ -148,8 +148,68 @@ Test(journal, one_that_is_left_beside_a_restored_backup_is_ignored_and_removed)
     expect_sound(sim);
     sim_crash_and_restart(sim);
     cr_assert(!folder_has(sim->world.folder, JOURNAL));
+    cr_assert(folder_file_holds(sim->world.folder, JOURNAL ".old", "after"));
     expect_backlog(sim, "before");
     buffer_release(backup);
+    sim_stop(sim);
+}
+
+Test(journal, one_without_its_store_is_refused)
+{
+    struct sim *sim = subscribed(sim_start());
+    sim_publish(sim, "t", "a");
+    folder_write(sim->world.folder, MDB, NULL);
+    expect_contains(folder_refusal(sim->world.folder), "geminga.mdb is missing");
+    sim_stop(sim);
+}
+
+Test(journal, one_whose_end_is_wiped_out_is_refused)
+{
+    struct sim *sim = subscribed(sim_start());
+    publish_singly(sim, "a b");
+    int64_t wiped_from = journal_disk_size(store_of(sim)->ring.next);
+    publish_singly(sim, "c d");
+    sim_advance(sim, 100);
+    publish_singly(sim, "e");
+    struct buffer *journal = folder_read(sim->world.folder, JOURNAL);
+    memset(journal->bytes + wiped_from, 0, journal->capacity - wiped_from);
+    folder_write(sim->world.folder, JOURNAL, journal);
+    expect_contains(folder_refusal(sim->world.folder), "The journal lacks");
+    expect_contains(inspect(sim, NULL), "The journal lacks");
+    buffer_release(journal);
+    sim_stop(sim);
+}
+
+static int64_t disk_use(const struct sim *sim, const char *name)
+{
+    struct stat status;
+    cr_assert(stat(text_short("%s/%s", sim->world.folder, name).text, &status) == 0);
+    return status.st_blocks * S_BLKSIZE;
+}
+
+Test(journal, a_trickle_keeps_neither_it_nor_the_blocks_of_small_topics_on_the_disk)
+{
+    struct sim *sim = subscribed(sim_start(NO_GRACE));
+    for (int i = 0; i < 200; i++) {
+        sim_put(sim, text_short(TOPIC("small%d/subscription/s"), i).text, NULL);
+        sim_fill(sim, text_short("small%d", i).text, 1, 200 * KIB);
+    }
+    sim_fill(sim, "burst", 24, MIB);
+    sim_set(sim, NAMESPACE "/clearBacklog", NULL);
+    cr_assert(disk_use(sim, JOURNAL) > 16 * MIB && disk_use(sim, MDB) > 32 * MIB);
+
+    int64_t salt = journal_salt(store_of(sim)->journal->file);
+    struct peer *producer = sim_producer(sim, "t");
+    for (int i = 0; i < 100; i++) {
+        peer_publish(producer, "drop");
+        sim_advance(sim, 500);
+    }
+    expect_int(journal_salt(store_of(sim)->journal->file), salt);
+    cr_assert(disk_use(sim, JOURNAL) < 2 * MIB, "%" PRId64, disk_use(sim, JOURNAL));
+    cr_assert(disk_use(sim, MDB) < 16 * MIB, "%" PRId64, disk_use(sim, MDB));
+    expect_sound(sim);
+    sim_crash_and_restart(sim);
+    expect_int(sim_consumer(sim, "t", "s")->inbox.count, 100);
     sim_stop(sim);
 }
 

@@ -166,7 +166,7 @@ static struct sim *start_with_jobs_in_flight(struct caller *peeker, struct calle
     sim_advance(sim, MINUTES(1));
     sim_hold(sim, LANE_WORKERS);
     sim_consumer(sim, "t", "s");
-    ask(sim, peeker, REQUEST("GET", TOPIC("t/subscription/s/position/1")));
+    ask(sim, peeker, REQUEST("GET", TOPIC("t/subscription/s/position/2")));
     ask(sim, socket,
         "GET /ws/v2/producer/persistent/public/default/t HTTP/1.1\r\nHost: localhost\r\n"
         "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"

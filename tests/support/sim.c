@@ -184,11 +184,13 @@ struct buffer *sim_snapshot(struct sim *sim)
     return snapshot;
 }
 
-/* The journal is left where it is, as a user may leave it. */
+/* Beside a snapshot, the journal is left where it is, as a user may leave it. */
 void sim_restore(struct sim *sim, const struct buffer *snapshot)
 {
     sim_halt(sim);
     folder_write(sim->world.folder, "geminga.mdb", snapshot);
+    if (!snapshot)
+        folder_write(sim->world.folder, "geminga.journal", NULL);
     sim_boot(sim);
 }
 

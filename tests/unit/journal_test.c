@@ -235,12 +235,12 @@ Test(journal, nothing_of_an_earlier_lap_counts)
     fixture.ring.start = fixture.ring.end;
     ring_release(&fixture.ring);
     struct journal_record record = write_pages(&fixture, 40);
-    expect_int(record.offset, 0);
+    expect_int(record.offset, JOURNAL_FIRST_SIZE);
     expect_int(scan(&fixture), 1);
     expect_int(fixture.scan.records.items[0].position, record.position);
 
     /* The old sector has the very same content, and only its stamp differs. */
-    put(&fixture, 9 * SECTOR, lap->bytes + 9 * SECTOR, SECTOR);
+    put(&fixture, 17 * SECTOR, lap->bytes + 17 * SECTOR, SECTOR);
     expect_int(scan(&fixture), 0);
     expect_int(fixture.scan.torn.size, record.size);
     expect_text(fixture.damage.message, "");
@@ -258,8 +258,8 @@ Test(journal, neither_another_stores_record_nor_a_misplaced_one_counts)
         write_pages(&other, 1);
     struct buffer *own = folder_read(fixture.world.folder, JOURNAL);
     struct buffer *foreign = folder_read(other.world.folder, JOURNAL);
-    put(&fixture, 4096, foreign->bytes + 4096, 4096);
-    put(&fixture, 8192, own->bytes, 4096);
+    put(&fixture, 8192, foreign->bytes + 8192, 4096);
+    put(&fixture, 12288, own->bytes + 4096, 4096);
     expect_int(scan(&fixture), 1);
     expect_int(fixture.scan.torn.size, 0);
     expect_text(fixture.damage.message, "");
