@@ -9,8 +9,8 @@
 #define AFTER_CHANGE_MS 500
 #define BETWEEN_DEADLINES_MS 100
 
-/* Under load, half a second is too much to leave untrimmed, since the journal would have to fold it.
- * So each topic gets a share of what all may leave. */
+/* Under load, half a second is too much to leave untrimmed, since the journal would have to fold
+ * it. So each topic gets a share of what all may leave. */
 #define MOST_UNTRIMMED (16 * MIB)
 #define LEAST_SHARE (8 * KIB)
 #define MOST_SHARE (4 * MIB)
