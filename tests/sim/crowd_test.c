@@ -203,7 +203,7 @@ Test(crowd, clients_that_leave_large_replies_unread_are_closed_at_twice_the_room
     sim_stop(sim);
 }
 
-Test(crowd, subscriptions_on_one_slow_connection_read_an_entry_about_once_each)
+Test(crowd, subscriptions_on_one_slow_connection_share_their_reads_of_an_entry)
 {
     enum {
         SUBSCRIPTIONS = 400
@@ -220,8 +220,8 @@ Test(crowd, subscriptions_on_one_slow_connection_read_an_entry_about_once_each)
         sim_turn(sim);
         while (world_run_job(&sim->world, LANE_WORKERS))
             reads++;
-        cr_assert(reads < SUBSCRIPTIONS * 3 / 2);
+        cr_assert(reads < SUBSCRIPTIONS);
     }
-    cr_assert(reads >= SUBSCRIPTIONS);
+    cr_assert(reads > 0);
     sim_stop(sim);
 }
