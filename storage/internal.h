@@ -10,9 +10,6 @@
 #include "storage/lmdb/db.h"
 #include "storage/records.h"
 
-/* This is well above the default grace, so that consumed messages are trimmed in the journal. */
-#define LARGEST_JOURNAL (512 * MIB)
-
 #define IDLE_AFTER_MS SECONDS(1)
 
 /* An entry that LMDB does not have yet. Its size is 0 if the journal has lost its row. */

@@ -41,7 +41,7 @@ struct managed_ledger_config {
     void *owner;
     const char *name; /* for messages about damage */
     bool compacted;   /* its rows have an `origin` */
-    bool retained;    /* a policy keeps its entries after they are consumed */
+    bool retained;    /* consumed entries are kept for longer than the journal lasts */
     struct rollover rollover;
     struct remote_entries *remote;
     int64_t named_from; /* trimmed entries from this one on keep their ids; SEQ_NONE for none */

@@ -11,6 +11,9 @@
 #include "base/env.h"
 #include "base/error.h"
 
+/* This is well above the default grace, so that consumed messages are trimmed in the journal. */
+#define LARGEST_JOURNAL (512 * MIB)
+
 struct store;
 
 /* Reads the metadata and the bounded journal, and nothing that grows with a backlog. A NULL

@@ -217,7 +217,9 @@ void topic_apply_policies(struct topic *topic, const struct policies *policies,
         (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
                           MINUTES(settings->ledger_max_minutes)};
     core->policies = policies;
-    managed_ledger_config(core->ml)->retained = policies->retention.minutes != 0;
+    managed_ledger_config(core->ml)->retained = policies->retention.chosen
+                                                    ? policies->retention.minutes != 0
+                                                    : settings->grace_mb * MIB >= LARGEST_JOURNAL;
     json_incref(subscription_rates);
     json_decref(core->subscription_rates);
     core->subscription_rates = subscription_rates;

@@ -154,6 +154,17 @@ Test(journal, one_that_is_left_beside_a_restored_backup_is_set_aside)
     sim_stop(sim);
 }
 
+Test(journal, what_a_large_grace_keeps_is_folded_early_and_what_the_usual_one_keeps_is_not)
+{
+    for (int large = 0; large <= 1; large++) {
+        struct sim *sim = large ? sim_start("consumedMessageGraceSizeInMB=10000") : sim_start();
+        open_journal(sim);
+        sim_fill(sim, "t", 80, 100 * KIB);
+        expect_int(ml_of(sim)->durably_folded > 0, large);
+        sim_stop(sim);
+    }
+}
+
 Test(journal, one_without_its_store_is_refused)
 {
     struct sim *sim = subscribed(sim_start());
