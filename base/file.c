@@ -149,6 +149,18 @@ bool file_read_at(int file, int64_t offset, size_t size, void *out)
     return true;
 }
 
+bool file_write_at(int file, int64_t offset, size_t size, const void *bytes)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote =
+            pwrite(file, (const char *)bytes + done, size - done, offset + (int64_t)done);
+        if (wrote < 0 && errno != EINTR)
+            return false;
+        done += max(wrote, 0);
+    }
+    return true;
+}
+
 char *file_temporary_pattern(void)
 {
     return text_format("%s/geminga-XXXXXX", variable_given("TMPDIR") ?: "/tmp");

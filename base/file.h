@@ -25,5 +25,8 @@ enum err file_read(const char *path, char **content, size_t *size, struct error 
  */
 bool file_read_at(int file, int64_t offset, size_t size, void *out);
 
+/* Writes all the bytes, or returns false with errno set. Any thread may call it. */
+bool file_write_at(int file, int64_t offset, size_t size, const void *bytes);
+
 /* A pattern for mkstemp() or mkdtemp() in TMPDIR, which the caller frees. */
 char *file_temporary_pattern(void);

@@ -185,14 +185,9 @@ uint8_t *disk_chunk(struct journal *journal)
 
 enum err disk_write(struct journal *journal, int64_t offset, size_t size, struct error *error)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t written =
-            pwrite(journal->writing, journal->chunk + done, size - done, offset + (int64_t)done);
-        if (written < 0 && errno != EINTR)
-            return failed(journal, "write to", error);
-        done += max(written, 0);
-    }
-    return OK;
+    return file_write_at(journal->writing, offset, size, journal->chunk)
+               ? OK
+               : failed(journal, "write to", error);
 }
 
 enum err disk_sync(struct journal *journal, struct error *error)

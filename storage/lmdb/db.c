@@ -223,14 +223,7 @@ int db_format(const struct db *db)
 
 int db_write_at(const struct db *db, int64_t offset, const void *bytes, size_t size)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t wrote =
-            pwrite(db->file, (const char *)bytes + done, size - done, offset + (int64_t)done);
-        if (wrote < 0 && errno != EINTR)
-            return errno;
-        done += max(wrote, 0);
-    }
-    return 0;
+    return file_write_at(db->file, offset, size, bytes) ? 0 : errno;
 }
 
 int db_sync(const struct db *db)
