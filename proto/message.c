@@ -18,12 +18,44 @@ static bool starts_with(struct slice bytes, uint16_t magic)
     return bytes.size >= SEAL_SIZE && bytes_peek(bytes.data, 2) == magic;
 }
 
+static size_t prefix_size(struct slice bytes)
+{
+    return starts_with(bytes, BROKER_METADATA_MAGIC)
+               ? min(SEAL_SIZE + bytes_peek(bytes.data + 2, 4), bytes.size)
+               : 0;
+}
+
+struct message_prefix message_prefix_encode(const BrokerEntryMetadata *metadata)
+{
+    struct message_prefix prefix = {0};
+    size_t size = broker_entry_metadata__pack(metadata, prefix.bytes + SEAL_SIZE);
+    uint8_t *at = prefix.bytes;
+    bytes_put(&at, BROKER_METADATA_MAGIC, 2);
+    bytes_put(&at, size, 4);
+    prefix.size = size > 0 ? SEAL_SIZE + size : 0;
+    return prefix;
+}
+
+BrokerEntryMetadata message_prefix_parse(struct slice bytes)
+{
+    SCRATCH_ARENA(arena);
+    BrokerEntryMetadata metadata = BROKER_ENTRY_METADATA__INIT;
+    size_t size = prefix_size(bytes);
+    const BrokerEntryMetadata *found =
+        size > 0 ? proto_unpack(&broker_entry_metadata__descriptor,
+                                slice_part(bytes, SEAL_SIZE, size - SEAL_SIZE), &arena)
+                 : NULL;
+    if (found && found->has_broker_timestamp)
+        SET(metadata, broker_timestamp, found->broker_timestamp);
+    if (found && found->has_index)
+        SET(metadata, index, found->index);
+    return metadata;
+}
+
 enum err message_parse(struct slice bytes, struct arena *arena, struct message *message,
                        struct error *error)
 {
-    if (starts_with(bytes, BROKER_METADATA_MAGIC))
-        bytes = slice_from(bytes, min(SEAL_SIZE + bytes_peek(bytes.data + 2, 4), bytes.size));
-
+    bytes = slice_from(bytes, prefix_size(bytes));
     bool sealed = starts_with(bytes, CHECKSUM_MAGIC);
     struct slice content = slice_from(bytes, sealed ? SEAL_SIZE : 0);
     uint32_t checksum = crc32c(0, content.data, content.size);

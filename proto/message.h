@@ -2,7 +2,9 @@
  *
  *     0x0e01 (2) | CRC32C of the rest (4) | metadata size (4) | metadata | payload
  *
- * Old clients leave out the first two fields. */
+ * Old clients leave out the first two fields. A broker may put a *prefix* in front of a delivery:
+ *
+ *     0x0e02 (2) | size (4) | broker entry metadata */
 #pragma once
 
 #include "proto/frame.h"
@@ -20,6 +22,16 @@ struct message {
 /* Verifies the checksum, adds one if there is none, and unpacks the metadata into `arena`. */
 enum err message_parse(struct slice bytes, struct arena *arena, struct message *message,
                        struct error *error);
+
+struct message_prefix {
+    uint8_t bytes[28];
+    size_t size; /* 0 for metadata without any field */
+};
+
+struct message_prefix message_prefix_encode(const BrokerEntryMetadata *metadata);
+
+/* Returns metadata without any field if the message has no sound prefix. */
+BrokerEntryMetadata message_prefix_parse(struct slice bytes);
 
 /* Returns how many bytes come in front of a payload. */
 size_t message_head_size(const MessageMetadata *metadata);

@@ -11,14 +11,19 @@ enum entry_flag {
     ENTRY_LAST_CHUNK = 1 << 3,
     ENTRY_MARKER = 1 << 4,     /* between brokers, and not for consumers */
     ENTRY_REPLICATED = 1 << 5, /* from another cluster */
+    ENTRY_STAMPED = 1 << 6,    /* its `publish_ms` is by the broker's clock */
+    ENTRY_COPY = 1 << 7,       /* in a compacted ledger, with an `origin_index` */
 };
 
 #define LATEST_TIME_MS ((INT64_C(1) << 48) - 1)
 
 struct entry_info {
     /* Given by the publisher. */
-    int64_t publish_ms;    /* stored as the highest so far, so that a search by time is exact */
-    int64_t deliver_at_ms; /* 0 for none; stored on the clock of store_now_ms() */
+    int64_t publish_ms; /* stored as the highest so far, so that a search by time is exact */
+    union {
+        int64_t deliver_at_ms; /* 0 for none; stored on the clock of store_now_ms() */
+        int64_t origin_index;  /* the `messages_before` of the entry that it stands for */
+    };
     union {
         int64_t txn;    /* the transaction that sent it, or 0 */
         int64_t origin; /* in a compacted ledger: the seq of the entry that it stands for */

@@ -222,10 +222,11 @@ int64_t managed_ledger_append(struct managed_ledger *ml, const struct entry_info
     struct entry entry = {ml->end.seq, *info, cache_keep(store, data)};
     entry.info.publish_ms =
         max(ml->last_publish_ms, min(info->publish_ms, wall_ms + MOST_CLOCK_SKEW_MS));
-    entry.info.deliver_at_ms =
-        info->deliver_at_ms > 0
-            ? min(info->deliver_at_ms, LATEST_TIME_MS - (now_ms - wall_ms)) + (now_ms - wall_ms)
-            : 0;
+    if (!(info->flags & ENTRY_COPY))
+        entry.info.deliver_at_ms =
+            info->deliver_at_ms > 0
+                ? min(info->deliver_at_ms, LATEST_TIME_MS - (now_ms - wall_ms)) + (now_ms - wall_ms)
+                : 0;
     entry.info.size = data.size;
     entry.info.checksum = crc32c(0, data.data, data.size);
     entry.info.stored_ms = now_ms;

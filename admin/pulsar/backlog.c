@@ -29,7 +29,8 @@ static enum err find_by_index(struct request *request)
     int64_t index = TRY_INT(request, "index", -1);
     struct managed_ledger *ml = topic_ml(request->topic);
     if (index < 0)
-        return request_fail(request, ERR_BAD_REQUEST, "index must be given, and 0 or more");
+        return request_fail(request, ERR_NOT_FOUND, "Invalid message index: %s",
+                            request_query(request, "index") ?: "null");
     if (managed_ledger_first(ml) == managed_ledger_committed(ml) ||
         index >= managed_ledger_mark(ml, managed_ledger_committed(ml)).messages)
         return request_fail(request, ERR_NOT_FOUND, "Message not found for index %" PRId64, index);

@@ -112,8 +112,17 @@ static void put_parts(FILE *out, const struct message *message)
     put_number(out, "PROPERTY-CHUNK-ID", m->has_num_chunks_from_msg, m->chunk_id);
 }
 
-static char *headers_of(struct topic *topic, int64_t seq, const struct message *message)
+static void put_entry_metadata(FILE *out, BrokerEntryMetadata m)
 {
+    put_time(out, "Broker-Entry-METADATA-timestamp", m.has_broker_timestamp,
+             (int64_t)m.broker_timestamp);
+    put_number(out, "Broker-Entry-METADATA-index", m.has_index, (int64_t)m.index);
+}
+
+static char *headers_of(struct topic *topic, const struct entry *entry,
+                        const struct message *message)
+{
+    int64_t seq = entry->seq;
     char *headers;
     size_t size;
     FILE *out = text_open(&headers, &size);
@@ -123,6 +132,7 @@ static char *headers_of(struct topic *topic, int64_t seq, const struct message *
     put_truth(out, "txn-aborted", txn != TXN_NONE, txn == TXN_ABORTED);
     put_truth(out, "txn-uncommitted", true, seq >= txn_buffer_read_end(topic_txn_buffer(topic)));
     put_properties(out, message->metadata);
+    put_entry_metadata(out, topic_entry_metadata(topic, &entry->info));
     put_origin(out, message->metadata);
     put_keys(out, message->metadata);
     put_encoding(out, message->metadata);
@@ -147,7 +157,7 @@ enum err entry_response(struct topic *topic, const struct entry *entry,
         .content_type = "application/octet-stream",
         .body = memcpy(allocate(payload.size + 1), payload.data, payload.size),
         .size = payload.size,
-        .headers = headers_of(topic, entry->seq, &message),
+        .headers = headers_of(topic, entry, &message),
     };
     return OK;
 }

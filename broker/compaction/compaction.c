@@ -117,6 +117,14 @@ static void begin_pass(struct compaction_run *run)
         read_from(run, run->compaction->source->ml, run->from);
 }
 
+static struct entry copy_of(const struct entry *original)
+{
+    struct entry copy = {original->seq, original->info, slice_keep(original->data)};
+    copy.info.flags |= ENTRY_COPY;
+    copy.info.origin_index = original->info.messages_before;
+    return copy;
+}
+
 /* Gathers what is in memory, or else starts a read. Returns true at the end of the pass. */
 static bool gather(struct compaction_run *run)
 {
@@ -132,9 +140,11 @@ static bool gather(struct compaction_run *run)
          run->next < last && bytes < LOT_BYTES && (found = cursor_read(run->cursor, run->next));
          run->next++) {
         bytes += found->info.size;
-        if (!own || !txn_buffer_hides(source, found->info))
-            vec_push(&run->lot, (struct entry){own ? found->seq : found->info.origin, found->info,
-                                               slice_keep(found->data)});
+        if (!own)
+            vec_push(&run->lot,
+                     (struct entry){found->info.origin, found->info, slice_keep(found->data)});
+        else if (!txn_buffer_hides(source, found->info))
+            vec_push(&run->lot, copy_of(found));
     }
     if (run->next < end && !cursor_read(run->cursor, run->next))
         cursor_fetch(run->cursor, run->next, min(end, run->next + LOT_ENTRIES));
@@ -160,7 +170,6 @@ static void store_results(struct compaction_run *run)
         if (!result->kept)
             continue;
         entry.info.origin = entry.seq;
-        entry.info.deliver_at_ms = 0;
         managed_ledger_append(run->target, &entry.info,
                               result->rewritten.size > 0 ? result->rewritten : entry.data);
         run->last_member = result->last_member;

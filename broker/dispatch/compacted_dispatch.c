@@ -11,11 +11,14 @@ static bool read_kept(struct subscription *subscription, struct compacted_entry 
                                     managed_ledger_info(kept.cursor->ml, kept.place).size))
         return false;
     const struct entry *found = cursor_read(kept.cursor, kept.place);
-    if (found)
-        *entry = (struct entry){kept.seq, found->info, found->data};
-    else
+    if (!found) {
         dispatcher_fetch(subscription, kept.cursor, kept.place, kept.place + MOST_READ_AHEAD);
-    return found != NULL;
+        return false;
+    }
+    *entry = (struct entry){kept.seq, found->info, found->data};
+    entry->info.messages_before =
+        found->info.flags & ENTRY_COPY ? found->info.origin_index : NO_INDEX;
+    return true;
 }
 
 /* Returns false if a filter wants the entry to wait. */

@@ -9,6 +9,10 @@
 
 #define NO_EPOCH (-1)
 
+/* An entry's `messages_before` is the index of its first message. A delivery has this instead if
+ * its messages have no such run of indexes. */
+#define NO_INDEX (-1)
+
 struct delivery {
     const struct entry *entry;
     const struct ack_set *ack_set; /* the members to deliver; NULL for all */

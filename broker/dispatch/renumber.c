@@ -73,6 +73,19 @@ static bool is_ambiguous(const struct subscription *subscription, const struct e
            (entry->seq < subscription->unscreened.end && count < entry->info.messages);
 }
 
+/* A client counts back from a batch's last index, which is right only if no member is missing in
+ * between. */
+static int64_t first_index_of(const struct entry_info *info, const struct ack_set *shown)
+{
+    int64_t first = 0;
+    while (first < info->messages && !ack_set_has(shown, first))
+        first++;
+    for (int64_t member = first; member < first + shown->unacked; member++)
+        if (!ack_set_has(shown, member))
+            return NO_INDEX;
+    return info->messages_before == NO_INDEX ? NO_INDEX : info->messages_before + first;
+}
+
 /* Sends the entry, whose data holds only the members in `shown`. */
 static void send_shown(struct consumer *consumer, const struct delivery *delivery,
                        struct entry entry, const struct ack_set *shown)
@@ -83,6 +96,7 @@ static void send_shown(struct consumer *consumer, const struct delivery *deliver
             ack_set_remove(members, place);
         place += ack_set_has(shown, member);
     }
+    entry.info.messages_before = first_index_of(&entry.info, shown);
     entry.info.messages = shown->unacked;
     entry.info.size = entry.data.size;
     consumer_send(consumer, &(struct delivery){&entry, members, delivery->redelivery_count});

@@ -39,6 +39,20 @@ static enum err check_subscription_types(const char *key, const char *text, stru
     return OK;
 }
 
+static enum err check_interceptors(const char *key, const char *text, struct error *error)
+{
+    json_auto_t *names = json_of_list(text);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_text_in(names, i);
+        if (!text_equal(name, INDEX_INTERCEPTOR) && !text_equal(name, TIMESTAMP_INTERCEPTOR))
+            return error_set(error, ERR_INVALID,
+                             "%s can have " INDEX_INTERCEPTOR " and " TIMESTAMP_INTERCEPTOR
+                             ", not '%s'",
+                             key, name);
+    }
+    return OK;
+}
+
 /* clang-format off */
 const struct option setting_table[] = {
     {SETTING("clusterName", TEXT, cluster_name, "standalone"), .check = name_check,
@@ -366,6 +380,10 @@ const struct option setting_table[] = {
      .summary = "A folder of entry filter plugins, as *.so"},
     {DYNAMIC("allowOverrideEntryFilters", BOOL, entry_filter_policies, "true"),
      .summary = "Let a namespace's or topic's entryFilters policy take effect"},
+    {SETTING("brokerEntryMetadataInterceptors", TEXT, interceptors, ""), .check = check_interceptors,
+     .summary = "Pulsar's classes that give each entry an index or the broker's timestamp, with commas"},
+    {SETTING("exposingBrokerEntryMetadataToClientEnabled", BOOL, expose_entry_metadata, "false"),
+     .summary = "Send that index and that timestamp to the consumers whose clients can read them"},
 
     {SETTING("brokerClientAuthenticationPlugin", TEXT, remote.auth_plugin, ""),
      .summary = "How to log in to other clusters: AuthenticationToken, Basic or Tls"},

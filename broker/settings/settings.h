@@ -48,6 +48,10 @@ extern const char *const inactive_mode_names[];
 extern const char *const schema_strategy_names[];
 extern const char *const subscription_type_names[]; /* in the order of the wire's SubType */
 
+#define INDEX_INTERCEPTOR "org.apache.pulsar.common.intercept.AppendIndexMetadataInterceptor"
+#define TIMESTAMP_INTERCEPTOR \
+    "org.apache.pulsar.common.intercept.AppendBrokerTimestampMetadataInterceptor"
+
 enum metrics_login {
     METRICS_LOGIN_FOR_TOPICS,
     METRICS_LOGIN_NONE,
@@ -159,6 +163,8 @@ struct settings {
     bool persistent_topics, non_persistent_topics;
     char *entry_filters, *entry_filters_folder;
     bool entry_filter_policies;
+    char *interceptors;
+    bool expose_entry_metadata;
     bool transactions;
     int64_t max_active_transactions;
     bool compaction_keeps_keyless;

@@ -3,11 +3,14 @@
 void topic_host_init(struct topic_host *host, struct env *env, struct store *store,
                      const struct settings *settings)
 {
+    json_auto_t *interceptors = json_of_list(settings->interceptors);
     *host = (struct topic_host){
         .env = env,
         .store = store,
         .settings = settings,
         .coordinator = {.env = env, .store = store, .settings = settings},
+        .gives_index = json_has_text(interceptors, INDEX_INTERCEPTOR),
+        .gives_timestamp = json_has_text(interceptors, TIMESTAMP_INTERCEPTOR),
         .started_ms = env->wall_ms,
     };
     dispatcher_init(&host->dispatcher, env, settings);

@@ -15,12 +15,13 @@ struct topic_host {
 
     struct list topics;
     int64_t topic_count;
-    struct list due;      /* topics whose upkeep runs in this turn */
-    struct list graced;   /* topics that keep consumed messages by grace */
-    int64_t graced_bytes; /* how much those keep, all told */
-    int64_t held_bytes;   /* of sends that wait for room in a backlog */
-    bool awaits_disk;     /* a producer has been held for it */
-    bool disk_was_full;   /* the disk has not had ample room since it filled */
+    struct list due;                   /* topics whose upkeep runs in this turn */
+    struct list graced;                /* topics that keep consumed messages by grace */
+    int64_t graced_bytes;              /* how much those keep, all told */
+    int64_t held_bytes;                /* of sends that wait for room in a backlog */
+    bool awaits_disk;                  /* a producer has been held for it */
+    bool disk_was_full;                /* the disk has not had ample room since it filled */
+    bool gives_index, gives_timestamp; /* by brokerEntryMetadataInterceptors */
     struct throttle publish_throttle;
     struct list unsaved_sequences;
     int64_t started_ms, producers_named;

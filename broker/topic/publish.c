@@ -4,12 +4,33 @@
 #include "broker/topic/chunked.h"
 #include "broker/topic/deduplication.h"
 
+/* The broker's timestamp takes the publish time's place in the row, so every search by time goes by
+ * it. */
+static int64_t append_entry(const struct topic *topic, const struct send *send)
+{
+    if (!topic->host->gives_timestamp)
+        return managed_ledger_append(topic->core.ml, &send->info, send->data);
+    struct entry_info info = send->info;
+    info.publish_ms = topic->host->env->wall_ms;
+    info.flags |= ENTRY_STAMPED;
+    return managed_ledger_append(topic->core.ml, &info, send->data);
+}
+
+BrokerEntryMetadata topic_entry_metadata(const struct topic *topic, const struct entry_info *info)
+{
+    BrokerEntryMetadata metadata = BROKER_ENTRY_METADATA__INIT;
+    if (topic->host->gives_timestamp && info->flags & ENTRY_STAMPED)
+        SET(metadata, broker_timestamp, info->publish_ms);
+    if (topic->host->gives_index && topic_is_persistent(topic) && info->messages_before != NO_INDEX)
+        SET(metadata, index, info->messages_before + info->messages - 1);
+    return metadata;
+}
+
 /* A marker is neither counted nor deduplicated, since a repeat does no harm. */
 static void append_marker(struct producer *producer, const struct send *send)
 {
     struct topic *topic = producer->topic;
-    struct entry entry = {managed_ledger_append(topic->core.ml, &send->info, send->data),
-                          send->info, send->data};
+    struct entry entry = {append_entry(topic, send), send->info, send->data};
     producer->sink->on_appended(producer, send->id,
                                 managed_ledger_position(topic->core.ml, entry.seq));
     if (producer->may_move_subscriptions)
@@ -37,7 +58,7 @@ static struct position store_message(struct producer *producer, const struct sen
     /* As in Pulsar, every message of a non-persistent topic has the id 0:0. */
     int64_t seq = 0;
     if (topic_is_persistent(producer->topic)) {
-        seq = managed_ledger_append(core->ml, &send->info, send->data);
+        seq = append_entry(producer->topic, send);
     } else {
         producer->topic->broadcasts++;
         topic_core_broadcast(core, &(struct entry){seq, send->info, send->data});
@@ -200,6 +221,6 @@ enum err topic_append(struct topic *topic, const struct message *message, struct
     if (store_is_full(topic->host->store))
         return error_set(error, ERR_DISK_FULL, "The broker's disk is nearly full");
     meter_add(&topic->core.published, topic->host->env->now_ms, send.info.messages, send.data.size);
-    managed_ledger_append(topic->core.ml, &send.info, send.data);
+    append_entry(topic, &send);
     return OK;
 }

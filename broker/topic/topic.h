@@ -9,6 +9,7 @@
 #include "broker/dispatch/consumer.h"
 #include "broker/filter/entry_filters.h"
 #include "broker/topic/host.h"
+#include "proto/frame.h"
 
 struct family;
 
@@ -105,8 +106,12 @@ int64_t topic_published_count(const struct topic *topic);
 /* The last message that a consumer could receive, whether it reads compacted or not. */
 struct last_message topic_last_message(struct topic *topic);
 
-/* The first entry published at or after a time. It may be one that only compaction has kept. */
+/* The first entry published, or stamped, at or after a time. It may be one that only compaction has
+ * kept. */
 int64_t topic_find_time(const struct topic *topic, int64_t publish_ms);
+
+/* What brokerEntryMetadataInterceptors give an entry. The index is that of its last message. */
+BrokerEntryMetadata topic_entry_metadata(const struct topic *topic, const struct entry_info *info);
 
 /* Bytes from the oldest unacknowledged entry on, and that entry's age. Both are 0 without one. */
 int64_t topic_backlog_bytes(struct topic *topic);

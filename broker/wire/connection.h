@@ -18,6 +18,7 @@ struct connection {
     bool connected;
     int32_t protocol_version;
     bool by_source_position; /* how its replicators match their receipts */
+    bool gets_entry_metadata;
     char *client_version;
     const struct quirks *quirks; /* once it is connected */
 

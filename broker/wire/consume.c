@@ -1,6 +1,8 @@
 /* Consumers: subscribing, flow control, delivery and acknowledgement. */
 #include "broker/wire/connection.h"
 
+#include "proto/message.h"
+
 /* A non-persistent message that cannot go is lost, so a burst may queue deeper than usual. */
 #define MOST_QUEUED_RATHER_THAN_DROPPED (32 * MIB)
 
@@ -10,16 +12,26 @@ static bool is_held(const struct consumer *consumer)
     return consumer->barrier > 0 && !store_has_passed(connection->broker->store, consumer->barrier);
 }
 
-/* Later deliveries must follow a held one through the outbox, for as long as it is there. */
-static void hold_delivery(struct consumer *consumer, const CommandMessage *command,
-                          struct slice message)
+/* Only committed entries are dispatched, so there is seldom anything to wait for. But later
+ * deliveries must follow a held one through the outbox, for as long as it is there. */
+static void write_delivery(struct consumer *consumer, const CommandMessage *command,
+                           const struct message_prefix *prefix, struct slice message)
 {
     struct connection *connection = consumer->client;
     struct frame_head head = frame_head(COMMAND_TYPE__MESSAGE, command);
-    uint8_t *out = outbox_reserve(&connection->outbox, head.size + message.size);
-    frame_head_encode(&head, message.size, out);
-    memcpy(out + head.size, message.data, message.size);
-    consumer->barrier = store_barrier(connection->broker->store);
+    size_t before = head.size + prefix->size;
+    bool held = is_held(consumer);
+    uint8_t *out = held ? outbox_reserve(&connection->outbox, before + message.size)
+                        : stream_reserve(connection->stream, before);
+    frame_head_encode(&head, prefix->size + message.size, out);
+    if (prefix->size > 0)
+        memcpy(out + head.size, prefix->bytes, prefix->size);
+    if (held) {
+        memcpy(out + before, message.data, message.size);
+        consumer->barrier = store_barrier(connection->broker->store);
+    } else {
+        stream_write(connection->stream, message);
+    }
 }
 
 static void deliver(struct consumer *consumer, const struct delivery *delivery)
@@ -40,17 +52,17 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
     }
     if (consumer->epoch != NO_EPOCH)
         SET(message, consumer_epoch, consumer->epoch);
+    struct message_prefix prefix = {0};
+    if (connection->gets_entry_metadata) {
+        BrokerEntryMetadata metadata = topic_entry_metadata(topic, &delivery->entry->info);
+        prefix = message_prefix_encode(&metadata);
+    }
     /* A frame over the limit costs the connection. Acknowledged members may safely go again. */
-    if (delivery->ack_set &&
-        (int64_t)(frame_head(COMMAND_TYPE__MESSAGE, &message).size + delivery->entry->data.size) >
-            connection->broker->settings->max_message_size + FRAME_PADDING)
+    if (delivery->ack_set && (int64_t)(frame_head(COMMAND_TYPE__MESSAGE, &message).size +
+                                       prefix.size + delivery->entry->data.size) >
+                                 connection->broker->settings->max_message_size + FRAME_PADDING)
         message.n_ack_set = 0;
-    /* Only committed entries are dispatched, so there is seldom anything to wait for. */
-    if (is_held(consumer))
-        hold_delivery(consumer, &message, delivery->entry->data);
-    else
-        frame_write_message(connection->stream, COMMAND_TYPE__MESSAGE, &message,
-                            delivery->entry->data);
+    write_delivery(consumer, &message, &prefix, delivery->entry->data);
 }
 
 static bool has_room(struct consumer *consumer)

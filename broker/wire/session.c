@@ -200,6 +200,9 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
     connection->by_source_position =
         connect->feature_flags && connect->feature_flags->supports_repl_dedup_by_lid_and_eid;
     connection->protocol_version = (int32_t)min(connect->protocol_version, PROTOCOL_VERSION);
+    connection->gets_entry_metadata =
+        connection->broker->settings->expose_entry_metadata && connection->protocol_version >= 18 &&
+        connect->feature_flags && connect->feature_flags->supports_broker_entry_metadata;
     connection->client_version = text_copy(connect->client_version);
     connection->quirks = quirks_of(connect);
 

@@ -131,6 +131,7 @@ enum err deliveries_add(struct client_consumer *client, const CommandMessage *co
     delivery->consumer = consumer;
     delivery->position = position_of(command->message_id);
     delivery->redeliveries = command->redelivery_count;
+    delivery->entry_metadata = message_prefix_parse(entry);
     struct slice whole = slice_keep(entry);
     enum err err = unpack(delivery, whole, error);
     if (!err && delivery->unpacking.metadata->num_chunks_from_msg > 1) {

@@ -58,6 +58,7 @@ struct delivery {
     struct slice sealed; /* the entry, or the message that its chunks make */
     struct position position;
     uint32_t redeliveries;
+    BrokerEntryMetadata entry_metadata;
     struct unpacking unpacking;
     int32_t next;             /* the place of the first member that has not had its turn */
     uint64_t *unacknowledged; /* a bit for each member */

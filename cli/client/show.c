@@ -27,6 +27,9 @@ static void print_content(const struct receive_options *options, const MessageMe
 static void print_metadata(const struct delivery *delivery, const MessageMetadata *metadata,
                            struct message_id id)
 {
+    const BrokerEntryMetadata *entry = &delivery->entry_metadata;
+    if (entry->has_broker_timestamp)
+        printf(", publish-time:%s", text_of_time((int64_t)metadata->publish_time).text);
     printf(", event-time:%s, message-id:%s", text_of_time((int64_t)metadata->event_time).text,
            message_id_text(id).text);
     printf(", producer-name:%s, sequence-id:%" PRIu64
@@ -37,6 +40,9 @@ static void print_metadata(const struct delivery *delivery, const MessageMetadat
     fputs(", schema-version:", stdout);
     if (metadata->schema_version.len == 8)
         printf("%" PRIu64, bytes_peek(metadata->schema_version.data, 8));
+    if (entry->has_index)
+        printf(", index:Optional[%" PRIu64 "]",
+               entry->index - (id.batch_index < 0 ? 0 : id.batch_size - 1 - id.batch_index));
 }
 
 void show_message(const struct delivery *delivery, const struct plain_message *message,

@@ -186,6 +186,7 @@ struct client *client_open(struct stream *stream, struct client_login login,
     SET(connect, protocol_version, PROTOCOL_VERSION);
     FeatureFlags features = FEATURE_FLAGS__INIT;
     SET(features, supports_auth_refresh, handler->on_challenge != NULL);
+    SET(features, supports_broker_entry_metadata, true);
     SET(features, supports_repl_dedup_by_lid_and_eid, login.replicator);
     connect.proxy_to_broker_url = (char *)login.proxy_to;
     connect.feature_flags = &features;

@@ -49,6 +49,7 @@ static enum err receive(struct peer *peer, const struct frame *frame, struct err
                  .redelivery_count = command->redelivery_count,
                  .ack_set = command->n_ack_set > 0 ? command->ack_set[0] : -1,
                  .epoch = command->has_consumer_epoch ? (int64_t)command->consumer_epoch : -1,
+                 .entry_metadata = message_prefix_parse(frame->message),
              });
     return OK;
 }

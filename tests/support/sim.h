@@ -96,6 +96,7 @@ struct received {
     uint32_t redelivery_count;
     int64_t ack_set; /* its first word, or -1 */
     int64_t epoch;
+    BrokerEntryMetadata entry_metadata;
 };
 
 struct peer {
