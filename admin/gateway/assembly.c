@@ -33,7 +33,7 @@ static void keep_bounds(struct partition_consumer *part)
             return;
         log_warn("A chunked message of %s cannot go to a WebSocket, which holds at most %d "
                  "unfinished ones and %" PRId64 " MiB of them",
-                 subscriber->topic, MOST_ASSEMBLIES, MOST_ASSEMBLED_BYTES / MIB);
+                 part->topic, MOST_ASSEMBLIES, MOST_ASSEMBLED_BYTES / MIB);
         drop(part, oldest);
     }
 }
@@ -61,7 +61,7 @@ static void settle_orphan(const struct arrival *arrival)
         partition_consumer_ack(part, arrival->position, NULL);
     else
         log_warn("Chunk %s of %s came to a WebSocket without those before it",
-                 text_of_position(arrival->position).text, part->subscriber->topic);
+                 text_of_position(arrival->position).text, part->topic);
 }
 
 bool assembly_add(struct arrival *arrival)

@@ -11,7 +11,7 @@ struct member {
 };
 
 struct held {
-    struct list link;
+    struct list link; /* among those of its `part` */
     struct partition_consumer *part;
     struct position position;
     VEC(struct position) earlier_chunks;
@@ -21,9 +21,9 @@ struct held {
     struct timer redelivery; /* no later than the first member is due */
 };
 
-static struct held *find(const struct partition_consumer *part, struct position position)
+static struct held *find(const struct subscriber *subscriber, struct position position)
 {
-    return map_get_bytes(&part->held, &position, sizeof(position));
+    return map_get_bytes(&subscriber->held, &position, sizeof(position));
 }
 
 static void return_permits(struct held *held, int64_t messages)
@@ -39,9 +39,8 @@ static void forget(struct held *held)
     struct subscriber *subscriber = held->part->subscriber;
     return_permits(held, held->awaited_count);
     timer_stop(subscriber->broker->env, &held->redelivery);
-    map_set_bytes(&held->part->held, &held->position, sizeof(held->position), NULL);
+    map_set_bytes(&subscriber->held, &held->position, sizeof(held->position), NULL);
     list_remove(&held->link);
-    subscriber->held_count--;
     vec_free(&held->earlier_chunks);
     free(held->unacked);
     free(held->members);
@@ -50,7 +49,7 @@ static void forget(struct held *held)
 
 void held_forget_all(struct partition_consumer *part)
 {
-    map_each(struct held, held, &part->held)
+    list_each(struct held, held, &part->held, link)
         forget(held);
 }
 
@@ -67,7 +66,7 @@ static void redeliver(struct held *held)
     }
     /* The rest of the batch, if that is still waiting here, comes again with the entry. */
     struct arrival *first = list_first(&part->subscriber->arrivals, struct arrival, link);
-    if (first && first->begun && first->part == part && find(part, first->position) == held)
+    if (first && first->begun && find(part->subscriber, first->position) == held)
         arrival_free(first);
     forget(held);
 }
@@ -105,10 +104,10 @@ void held_begin(struct arrival *arrival)
     struct subscriber *subscriber = part->subscriber;
     if (managed_ledger_is_blank(partition_consumer_ml(part)))
         return;
-    if (find(part, arrival->position))
-        forget(find(part, arrival->position));
-    if (subscriber->held_count == MOST_HELD)
-        forget(list_first(&subscriber->held, struct held, link));
+    if (find(subscriber, arrival->position))
+        forget(find(subscriber, arrival->position));
+    if (map_count(&subscriber->held) == MOST_HELD)
+        forget(map_first(&subscriber->held));
 
     int64_t members = arrival->unpacking.left;
     struct held *held = allocate(sizeof(*held));
@@ -124,15 +123,14 @@ void held_begin(struct arrival *arrival)
         ack_set_intersect(held->unacked, arrival->members->words, arrival->members->word_count);
     vec_each(chunk, &arrival->earlier_chunks)
         vec_push(&held->earlier_chunks, *chunk);
-    map_set_bytes(&part->held, &held->position, sizeof(held->position), held);
-    list_push(&subscriber->held, &held->link);
-    subscriber->held_count++;
+    map_set_bytes(&subscriber->held, &held->position, sizeof(held->position), held);
+    list_push(&part->held, &held->link);
 }
 
 void held_passed_on(struct partition_consumer *part, struct message_id id)
 {
     const struct subscriber *subscriber = part->subscriber;
-    struct held *held = find(part, id.position);
+    struct held *held = find(subscriber, id.position);
     struct member *member = member_of(held, id);
     if (!member)
         return;
@@ -143,13 +141,13 @@ void held_passed_on(struct partition_consumer *part, struct message_id id)
 }
 
 /* Returns the message's permit and stops its timeout. Gives its entry, or NULL if none is held. */
-static struct held *answer(struct partition_consumer *part, struct message_id id)
+static struct held *answer(struct subscriber *subscriber, struct message_id id)
 {
-    struct subscriber *subscriber = part->subscriber;
-    struct held *held = find(part, id.position);
+    struct held *held = find(subscriber, id.position);
     struct member *member = member_of(held, id);
+    const struct partition_consumer *part = held ? NULL : partition_consumer_find(subscriber, id);
     /* A non-persistent topic gives every message the same id, so any answer makes room. */
-    if (part->consumer && managed_ledger_is_blank(partition_consumer_ml(part)) &&
+    if (part && managed_ledger_is_blank(partition_consumer_ml(part)) &&
         subscriber->options.window > 0)
         subscriber_permit(subscriber, 1);
     if (member && member->awaited)
@@ -177,10 +175,10 @@ static void ack_unheld(struct partition_consumer *part, struct message_id id)
 
 void subscriber_ack(struct subscriber *subscriber, struct message_id id)
 {
-    struct partition_consumer *part = partition_consumer_find(subscriber, id.partition);
-    struct held *held = part ? answer(part, id) : NULL;
+    struct held *held = answer(subscriber, id);
+    struct partition_consumer *part = held ? held->part : partition_consumer_find(subscriber, id);
     if (!held) {
-        if (part && part->consumer)
+        if (part)
             ack_unheld(part, id);
         return;
     }
@@ -198,8 +196,7 @@ void subscriber_ack(struct subscriber *subscriber, struct message_id id)
 
 void subscriber_nack(struct subscriber *subscriber, struct message_id id)
 {
-    struct partition_consumer *part = partition_consumer_find(subscriber, id.partition);
-    struct held *held = part ? answer(part, id) : NULL;
+    struct held *held = answer(subscriber, id);
     struct member *member = member_of(held, id);
     if (member)
         redeliver_after(held, member, subscriber->options.nack_delay_ms);

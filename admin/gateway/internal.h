@@ -9,15 +9,19 @@
 /* A partition consumer is a subscriber's place on one partition. */
 struct partition_consumer {
     struct subscriber *subscriber;
+    char *topic;
     int partition;
+    size_t place;              /* among the subscriber's `parts` */
     struct consumer *consumer; /* NULL while it is disconnected */
-    struct map held;           /* by position */
+    int64_t ml_id;             /* of the topic when it last joined, or 0 */
+    bool matches;              /* the pattern, by the latest list of topics */
+    bool refused;              /* its last try to join failed, and the log has said so */
+    struct list held;
     struct assemblies assemblies;
 
     bool from_earliest;
     struct position start;  /* for a cursor that an unload has ended; -1:-1 before it has had one */
     struct seqset acked;    /* what the ended cursor had acknowledged beyond `start` */
-    int64_t acked_ml_id;    /* the managed ledger that `acked` refers to */
     bool resuming;          /* the consumer has yet to pass `last` */
     struct message_id last; /* the last that a reader has had; -1:-1 for none */
 };
@@ -39,17 +43,22 @@ struct arrival {
 struct subscriber {
     struct broker *broker;
     struct subscriber_options options;
-    char *topic, *subscription, *name;
-    int partition; /* the one that the topic's name gave, or -1 */
+    const struct topic_set *topics;
+    char *subscription, *name;
     VEC(struct partition_consumer *) parts;
+    struct map parts_by_topic;
+    int64_t *partitions_seen;       /* of each topic that it names */
+    struct topic_list_hash matched; /* of the topics that its pattern last matched */
+    bool opened;
+    bool polls;    /* it may come to have more partitions */
     size_t served; /* the partition consumer that last had a delivery */
 
     struct list arrivals;
     int64_t arrived_messages, arrived_bytes;
     int64_t permits; /* messages that the client will take */
     bool awake, refused;
-    struct list held; /* the oldest first */
-    int64_t held_count, assembled_bytes;
+    struct map held; /* by position, which no two topics share; the oldest first */
+    int64_t assembled_bytes;
     struct timer pump, check;
 };
 
@@ -61,12 +70,15 @@ static inline struct managed_ledger *partition_consumer_ml(const struct partitio
 
 /* partition_consumer.c */
 
-/* Joins each partition that the subscriber is not on. */
-enum err partition_consumers_connect(struct subscriber *subscriber, bool may_create,
+/* Joins each partition that the subscriber is not on. If `patient`, one that refuses is only
+ * logged. */
+enum err partition_consumers_connect(struct subscriber *subscriber, bool patient,
                                      struct error *error);
 void partition_consumers_close(struct subscriber *subscriber);
+
+/* Returns the connected partition consumer whose topic has this message, or NULL. */
 struct partition_consumer *partition_consumer_find(const struct subscriber *subscriber,
-                                                   int partition);
+                                                   struct message_id id);
 
 /* Drops all that `part` has been handed, which the dispatcher will hand out again. A reader keeps
  * its unfinished messages: it goes on from the last whole one, and their chunks may lie before. */

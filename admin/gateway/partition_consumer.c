@@ -1,6 +1,8 @@
 /* A subscriber's consumer on each partition. */
 #include "admin/gateway/internal.h"
 
+#include "base/log.h"
+
 #define RECONNECT_MS 100
 
 /* The consumer's sink */
@@ -34,7 +36,6 @@ static void note_acks(struct partition_consumer *part, const struct subscription
 {
     if (subscription_is_durable(subscription))
         return;
-    part->acked_ml_id = managed_ledger_id(partition_consumer_ml(part));
     seqset_each(seq, &subscription_cursor(subscription)->acked)
         seqset_add(&part->acked, seq);
 }
@@ -43,7 +44,7 @@ static void note_acks(struct partition_consumer *part, const struct subscription
 static void restore_acks(struct partition_consumer *part, struct subscription *subscription,
                          bool fresh)
 {
-    if (fresh && part->acked_ml_id == managed_ledger_id(topic_ml(topic_of(subscription))))
+    if (fresh)
         seqset_each(seq, &part->acked)
             if (!cursor_is_acked(subscription_cursor(subscription), seq))
                 subscription_ack(subscription, NULL, seq, NULL, 0);
@@ -90,6 +91,12 @@ static enum err join(struct partition_consumer *part, struct topic *topic, struc
     const struct subscriber *subscriber = part->subscriber;
     const struct subscriber_options *given = &subscriber->options;
     const char *address = description_stats(given->description).address;
+    /* A topic that has been made anew is read from its start. */
+    if (part->ml_id != 0 && part->ml_id != managed_ledger_id(topic_ml(topic))) {
+        part->from_earliest = true;
+        seqset_clear(&part->acked);
+    }
+    part->ml_id = managed_ledger_id(topic_ml(topic));
     part->resuming = needs_last(part, topic);
     if (!part->resuming)
         part->last.position = (struct position){-1, -1};
@@ -119,71 +126,155 @@ static enum err join(struct partition_consumer *part, struct topic *topic, struc
     return consumer_open(subscription, &options, &part->consumer, error);
 }
 
-static enum err connect_part(struct partition_consumer *part, bool may_create, struct error *error)
+static enum err connect_part(struct partition_consumer *part, struct error *error)
 {
     SCRATCH_ARENA(arena);
     const struct subscriber *subscriber = part->subscriber;
-    SCRATCH_TEXT(text) = part->partition < 0
-                             ? text_copy(subscriber->topic)
-                             : topic_name_of_partition(subscriber->topic, part->partition);
     struct topic_name name;
     struct topic *topic;
-    TRY(topic_name_parse(text, &arena, &name, error));
-    TRY(topic_obtain(&subscriber->broker->registry, &name, may_create, &topic, error));
+    TRY(topic_name_parse(part->topic, &arena, &name, error));
+    TRY(topic_obtain(&subscriber->broker->registry, &name, !subscriber->opened, &topic, error));
     return join(part, topic, error);
 }
 
-/* A partition that is added later is read from its start, so that nothing slips past. */
-static void add_parts(struct subscriber *subscriber)
+/* Keeping up with the topics */
+
+/* A topic or a partition that comes later is read from its start, so that nothing slips past. */
+static struct partition_consumer *obtain_part(struct subscriber *subscriber, const char *topic,
+                                              int partition)
 {
     const struct subscriber_options *options = &subscriber->options;
-    const struct family *family =
-        map_get(&subscriber->broker->registry.families, subscriber->topic);
-    int64_t partitions = family && subscriber->partition < 0 ? family_partitions(family) : 0;
-    bool later = subscriber->parts.count > 0;
-    while ((int64_t)subscriber->parts.count < max(partitions, 1)) {
-        struct partition_consumer *part = NEW(struct partition_consumer);
-        part->subscriber = subscriber;
-        part->partition = partitions > 0 ? (int)subscriber->parts.count : subscriber->partition;
-        part->from_earliest = later || options->from_earliest;
-        part->start = (struct position){-1, -1};
-        part->last =
-            !later && options->after ? *options->after : (struct message_id){.position = {-1, -1}};
-        vec_push(&subscriber->parts, part);
+    struct partition_consumer *part = map_get(&subscriber->parts_by_topic, topic);
+    if (part)
+        return part;
+    part = allocate(sizeof(*part));
+    *part = (struct partition_consumer){
+        .subscriber = subscriber,
+        .topic = text_copy(topic),
+        .partition = partition,
+        .place = subscriber->parts.count,
+        .from_earliest = subscriber->opened || options->from_earliest,
+        .start = {-1, -1},
+        .last = !subscriber->opened && options->after ? *options->after
+                                                      : (struct message_id){.position = {-1, -1}},
+    };
+    list_init(&part->held);
+    vec_push(&subscriber->parts, part);
+    map_put(&subscriber->parts_by_topic, topic, part);
+    return part;
+}
+
+/* Leaves the caller to take it out of the subscriber's `parts`. */
+static void part_free(struct partition_consumer *part)
+{
+    if (part->consumer)
+        consumer_close(part->consumer);
+    partition_consumer_forget(part);
+    assemblies_forget(part);
+    seqset_clear(&part->acked);
+    map_remove(&part->subscriber->parts_by_topic, part->topic);
+    free(part->topic);
+    free(part);
+}
+
+static void follow_name(struct subscriber *subscriber, const struct topic_name *name, int64_t *seen)
+{
+    const struct family *family = map_get(&subscriber->broker->registry.families, name->base);
+    int64_t partitions = family && name->partition < 0 ? family_partitions(family) : 0;
+    subscriber->polls |= partitions > 0;
+    if (partitions == 0 && !subscriber->opened)
+        obtain_part(subscriber, name->full, name->partition);
+    for (; *seen < partitions; ++*seen) {
+        SCRATCH_TEXT(topic) = topic_name_of_partition(name->base, *seen);
+        obtain_part(subscriber, topic, (int)*seen);
     }
 }
 
-enum err partition_consumers_connect(struct subscriber *subscriber, bool may_create,
+static void drop_unmatched(struct subscriber *subscriber)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < subscriber->parts.count; i++) {
+        struct partition_consumer *part = subscriber->parts.items[i];
+        if (part->matches)
+            subscriber->parts.items[part->place = kept++] = part;
+        else
+            part_free(part);
+    }
+    subscriber->parts.count = kept;
+}
+
+static enum err follow_pattern(struct subscriber *subscriber, struct error *error)
+{
+    const struct topic_set *topics = subscriber->topics;
+    struct topic_list_hash known = subscriber->matched;
+    struct names names = {0};
+    TRY(topic_set_match(topics, subscriber->broker, known.text, &subscriber->matched, &names,
+                        error));
+    if (text_equal(known.text, subscriber->matched.text))
+        return OK;
+    vec_each(part, &subscriber->parts)
+        (*part)->matches = false;
+    vec_each(topic, &names.list) {
+        SCRATCH_ARENA(arena);
+        struct topic_name name;
+        if (topic_name_parse(*topic, &arena, &name, error) == OK &&
+            !text_equal(name.base, topics->except ?: ""))
+            obtain_part(subscriber, name.full, name.partition)->matches = true;
+    }
+    vec_free(&names.list);
+    drop_unmatched(subscriber);
+    return OK;
+}
+
+enum err partition_consumers_connect(struct subscriber *subscriber, bool patient,
                                      struct error *error)
 {
-    add_parts(subscriber);
-    vec_each(part, &subscriber->parts)
-        if (!(*part)->consumer) {
-            enum err err = connect_part(*part, may_create, error);
-            subscriber_pump_soon(subscriber);
-            TRY(err);
-        }
+    const struct topic_set *topics = subscriber->topics;
+    if (topics->is_pattern)
+        TRY(follow_pattern(subscriber, error));
+    else
+        for (size_t i = 0; i < topics->names.count; i++)
+            follow_name(subscriber, &topics->names.items[i], &subscriber->partitions_seen[i]);
+    vec_each(slot, &subscriber->parts) {
+        struct partition_consumer *part = *slot;
+        if (part->consumer)
+            continue;
+        enum err err = connect_part(part, error);
+        subscriber_pump_soon(subscriber);
+        if (err && !patient)
+            return err;
+        if (err && !part->refused)
+            log_warn("A WebSocket cannot subscribe to %s as '%s', and keeps trying: %s",
+                     part->topic, subscriber->subscription, error->message);
+        part->refused = err != OK;
+    }
     return OK;
 }
 
 void partition_consumers_close(struct subscriber *subscriber)
 {
-    vec_each(part, &subscriber->parts) {
-        if ((*part)->consumer)
-            consumer_close((*part)->consumer);
-        partition_consumer_forget(*part);
-        assemblies_forget(*part);
-        seqset_clear(&(*part)->acked);
-        free(*part);
-    }
+    vec_each(part, &subscriber->parts)
+        part_free(*part);
     vec_free(&subscriber->parts);
 }
 
-struct partition_consumer *partition_consumer_find(const struct subscriber *subscriber,
-                                                   int partition)
+/* Messages */
+
+static bool has_message(const struct partition_consumer *part, struct position position)
 {
-    size_t place = subscriber->parts.count == 1 ? 0 : (size_t)partition;
-    return place < subscriber->parts.count ? subscriber->parts.items[place] : NULL;
+    const struct managed_ledger *ml = partition_consumer_ml(part);
+    return managed_ledger_is_blank(ml) ? position.ledger_id == 0
+                                       : managed_ledger_lookup(ml, position) >= 0;
+}
+
+struct partition_consumer *partition_consumer_find(const struct subscriber *subscriber,
+                                                   struct message_id id)
+{
+    vec_each(part, &subscriber->parts)
+        if (((*part)->partition == id.partition || subscriber->parts.count == 1) &&
+            (*part)->consumer && has_message(*part, id.position))
+            return *part;
+    return NULL;
 }
 
 void partition_consumer_forget(struct partition_consumer *part)

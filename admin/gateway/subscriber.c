@@ -48,7 +48,7 @@ void subscriber_receive(struct partition_consumer *part, const struct delivery *
     arrival->messages = arrival->members->unacked;
     subscriber->arrived_messages += arrival->messages;
     subscriber_count(subscriber, &subscriber->arrived_bytes, (int64_t)arrival->sealed.size);
-    subscriber->served = max(part->partition, 0);
+    subscriber->served = part->place;
     list_push(&subscriber->arrivals, &arrival->link);
     subscriber_pump_soon(subscriber);
 }
@@ -93,9 +93,10 @@ static void pass_on(struct arrival *arrival, const struct plain_message *message
     } else if (message->encrypted && options->encrypted == ENCRYPTED_FAIL) {
         log_warn("Message %s of %s is encrypted. A WebSocket gets it only with "
                  "cryptoFailureAction=CONSUME",
-                 message_id_text(message->id).text, subscriber->topic);
+                 message_id_text(message->id).text, part->topic);
     } else if (!is_read_already(part, message->id) &&
-               options->handler->on_message(options->owner, message, arrival->redelivery_count)) {
+               options->handler->on_message(options->owner, part->topic, message,
+                                            arrival->redelivery_count)) {
         subscriber->permits--;
         if (options->reader)
             part->last = message->id;
@@ -174,7 +175,7 @@ static bool finish(struct arrival *arrival, struct arena *arena)
             return false;
         if (step(arrival, arena, &error) != OK) {
             log_warn("Message %s of %s cannot go to a WebSocket: %s",
-                     message_id_text(id_of(arrival)).text, subscriber->topic, error.message);
+                     message_id_text(id_of(arrival)).text, arrival->part->topic, error.message);
             break;
         }
     }
@@ -219,7 +220,7 @@ static void on_pump(struct timer *timer)
 
 static void watch_partitions(struct subscriber *subscriber)
 {
-    if (subscriber->partition < 0 && subscriber->parts.items[0]->partition >= 0)
+    if (subscriber->polls)
         timer_start_within(subscriber->broker->env, &subscriber->check, PARTITION_CHECK_MS);
 }
 
@@ -227,43 +228,56 @@ static void on_check(struct timer *timer)
 {
     struct subscriber *subscriber = container_of(timer, struct subscriber, check);
     struct error error;
-    if (partition_consumers_connect(subscriber, false, &error) != OK)
+    if (partition_consumers_connect(subscriber, subscriber->topics->is_pattern, &error) != OK)
         subscriber->options.handler->on_failure(subscriber->options.owner, &error);
     else
         watch_partitions(subscriber);
 }
 
-enum err subscriber_open(struct broker *broker, const struct topic_name *name,
+/* Creates the topics that are named, where that is allowed. A pattern needs only its namespace. */
+static enum err obtain_topics(struct registry *registry, const struct topic_set *topics,
+                              const struct subscriber_options *options, struct error *error)
+{
+    struct namespace *namespace;
+    if (topics->is_pattern)
+        return namespace_of_topic(registry, &topics->names.items[0], &namespace, error);
+    vec_each(name, &topics->names) {
+        struct family *family;
+        TRY(family_obtain(registry, name, true, &family, error));
+        if (options->after && family->partitioned && name->partition < 0)
+            return error_set(
+                error, ERR_BAD_REQUEST,
+                "A messageId is of one partition: name that, or start from earliest or latest");
+    }
+    return OK;
+}
+
+enum err subscriber_open(struct broker *broker, const struct topic_set *topics,
                          const struct subscriber_options *options, struct subscriber **opened,
                          struct error *error)
 {
-    struct family *family;
     TRY(name_check_text("Subscription", options->subscription, error));
-    TRY(family_obtain(&broker->registry, name, true, &family, error));
-    if (options->after && family->partitioned && name->partition < 0)
-        return error_set(error, ERR_BAD_REQUEST,
-                         "A messageId is of one partition: name that, or start from earliest or "
-                         "latest");
+    TRY(obtain_topics(&broker->registry, topics, options, error));
     struct subscriber *subscriber = allocate(sizeof(*subscriber));
     *subscriber = (struct subscriber){
         .broker = broker,
         .options = *options,
-        .topic = text_copy(name->base),
+        .topics = topics,
         .subscription = text_copy(options->subscription),
         .name = text_copy(options->name),
-
-        .partition = name->partition,
+        .partitions_seen = allocate_zeroed(topics->names.count * sizeof(int64_t)),
+        .polls = topics->is_pattern,
         .permits = options->window,
         .pump.fire = on_pump,
         .check.fire = on_check,
     };
     description_share(options->description);
     list_init(&subscriber->arrivals);
-    list_init(&subscriber->held);
-    if (partition_consumers_connect(subscriber, true, error) != OK) {
+    if (partition_consumers_connect(subscriber, false, error) != OK) {
         subscriber_close(subscriber);
         return error->code;
     }
+    subscriber->opened = true;
     watch_partitions(subscriber);
     *opened = subscriber;
     return OK;
@@ -277,7 +291,7 @@ void subscriber_close(struct subscriber *subscriber)
     timer_stop(subscriber->broker->env, &subscriber->pump);
     timer_stop(subscriber->broker->env, &subscriber->check);
     description_release(subscriber->options.description);
-    free(subscriber->topic);
+    free(subscriber->partitions_seen);
     free(subscriber->subscription);
     free(subscriber->name);
     free(subscriber);
@@ -304,7 +318,7 @@ bool subscriber_is_at_end(const struct subscriber *subscriber)
             cursor_backlog(subscription_cursor(consumer->subscription)) > 0)
             return false;
     }
-    return true;
+    return subscriber->parts.count > 0;
 }
 
 enum err subscriber_unsubscribe(struct subscriber *subscriber, struct error *error)

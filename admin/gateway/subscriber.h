@@ -1,20 +1,22 @@
-/* A subscriber does a client library's work for a consumer that has none. It joins every partition,
- * takes batches apart, puts chunks together, times redeliveries, and comes back after a seek or an
- * unload. It takes from the dispatcher only what its owner is ready for. */
+/* A subscriber does a client library's work for a consumer that has none. It joins every partition
+ * of its topics, takes batches apart, puts chunks together, times redeliveries, and comes back
+ * after a seek or an unload. It takes from the dispatcher only what its owner is ready for. */
 #pragma once
 
-#include "broker/broker.h"
+#include "admin/gateway/topic_set.h"
 #include "proto/unpack.h"
 
 struct subscriber;
 
 /* The callbacks run from a timer, and so may use any topic. They may not close the subscriber. */
 struct subscriber_handler {
-    /* Returns false if the message did not go to the client, and so uses up no permit. */
-    bool (*on_message)(void *owner, const struct plain_message *message, int64_t redelivery_count);
+    /* `topic` is the full name of the message's partition. Returns false if the message did not go
+     * to the client, and so uses up no permit. */
+    bool (*on_message)(void *owner, const char *topic, const struct plain_message *message,
+                       int64_t redelivery_count);
     /* After saying no, the owner calls subscriber_wake() when it has room again. */
     bool (*has_room)(void *owner);
-    /* Runs when the subscriber cannot come back to its topic. */
+    /* Runs when the subscriber cannot come back to a topic that it names. */
     void (*on_failure)(void *owner, const struct error *error);
 };
 
@@ -43,8 +45,8 @@ struct subscriber_options {
     void *owner;
 };
 
-/* Nothing is passed on before the first subscriber_wake(). */
-enum err subscriber_open(struct broker *broker, const struct topic_name *name,
+/* `topics` must outlast the subscriber. Nothing is passed on before the first subscriber_wake(). */
+enum err subscriber_open(struct broker *broker, const struct topic_set *topics,
                          const struct subscriber_options *options, struct subscriber **opened,
                          struct error *error);
 
@@ -58,7 +60,7 @@ void subscriber_permit(struct subscriber *subscriber, int64_t messages);
 void subscriber_ack(struct subscriber *subscriber, struct message_id id);
 void subscriber_nack(struct subscriber *subscriber, struct message_id id);
 
-/* True if every partition is terminated, and has nothing left for the subscriber. */
+/* True if it has partitions, and each is terminated and has nothing left for the subscriber. */
 bool subscriber_is_at_end(const struct subscriber *subscriber);
 
 /* Deletes the subscription. After that the subscriber can only be closed. */

@@ -8,21 +8,29 @@
 
 struct ws_consumer {
     struct web_socket *socket;
+    const struct access *access;
+    struct topic_set topics;
+    const char *subscription; /* NULL for a reader */
     struct subscriber *subscriber;
     struct dead_letters *dead_letters;
-    bool reader, pulling;
+    bool pulling;
+    bool names_topics; /* each message says which topic it is from */
 };
 
 /* The subscriber's events */
 
-static bool on_message(void *owner, const struct plain_message *message, int64_t redelivery_count)
+static bool on_message(void *owner, const char *topic, const struct plain_message *message,
+                       int64_t redelivery_count)
 {
     struct ws_consumer *consumer = owner;
-    if (dead_letters_take(consumer->dead_letters, consumer->subscriber, message, redelivery_count))
+    if (dead_letters_take(consumer->dead_letters, consumer->subscriber, topic, message,
+                          redelivery_count))
         return false;
     SCRATCH_ARENA(arena);
     json_t *json = message_to_json(message, &arena);
     json_put_int(json, "redeliveryCount", redelivery_count);
+    if (consumer->names_topics)
+        json_put(json, "topic", json_of_text(topic));
     web_socket_send(consumer->socket, json);
     return true;
 }
@@ -71,7 +79,7 @@ static enum err obey(struct ws_consumer *consumer, const json_t *command, struct
     if (text_equal(type, "isEndOfTopic"))
         web_socket_reply(consumer->socket, json_pack("{sb}", "endOfTopic",
                                                      subscriber_is_at_end(consumer->subscriber)));
-    else if (consumer->reader)
+    else if (!consumer->subscription)
         subscriber_permit(consumer->subscriber, 1);
     else if (text_equal(type, "permit"))
         return permit(consumer, command, error);
@@ -105,6 +113,8 @@ static void on_writable(void *owner)
 static enum err authorize_more(void *owner, const struct identity *identity, struct error *error)
 {
     const struct ws_consumer *consumer = owner;
+    TRY(topic_set_authorize(&consumer->topics, consumer->access, identity, consumer->subscription,
+                            error));
     return dead_letters_authorize(consumer->dead_letters, identity, error);
 }
 
@@ -113,6 +123,7 @@ static void on_end(void *owner)
     struct ws_consumer *consumer = owner;
     dead_letters_close(consumer->dead_letters);
     subscriber_close(consumer->subscriber);
+    topic_set_free(&consumer->topics);
     free(consumer);
 }
 
@@ -160,6 +171,39 @@ static enum err read_reader_options(struct request *request, struct subscriber_o
     return OK;
 }
 
+/* The path names one topic, or else the query has a list or a pattern. */
+static enum err read_topics(struct request *request, struct topic_set *topics)
+{
+    if (request->name.full)
+        return topic_set_add(topics, request->name.full, request->error);
+    const char *list = request_query(request, "topics"),
+               *pattern = request_query(request, "topicsPattern");
+    if (list && pattern)
+        return request_fail(request, ERR_BAD_REQUEST, "Topics must be null when use topicsPattern");
+    topics->is_pattern = pattern != NULL;
+    json_auto_t *names =
+        pattern ? json_pack("[o]", json_of_text(pattern)) : json_of_list(list ?: "");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (topic_set_add(topics, json_text_in(names, i), request->error) != OK)
+            return request->error->code = ERR_BAD_REQUEST;
+    if (topics->names.count == 0)
+        return request_fail(request, ERR_BAD_REQUEST, "Should set topics or topicsPattern");
+    return OK;
+}
+
+/* Nothing is created before every right has been checked. */
+static enum err subscribe(struct request *request, struct ws_consumer *consumer,
+                          const struct subscriber_options *options)
+{
+    struct topic_set *topics = &consumer->topics;
+    consumer->subscription = arena_copy(&topics->arena, request_path(request, "subscription"));
+    TRY(read_topics(request, topics));
+    if (!options->reader)
+        TRY(dead_letters_open(request, topics, options->description, &consumer->dead_letters));
+    TRY(authorize_more(consumer, &request->identity, request->error));
+    return subscriber_open(request->broker, topics, options, &consumer->subscriber, request->error);
+}
+
 enum err ws_open_consumer(struct request *request)
 {
     static const char *const actions[] = {"FAIL", "DISCARD", "CONSUME", NULL};
@@ -181,10 +225,9 @@ enum err ws_open_consumer(struct request *request)
     TRY(name_check_text("Consumer", options.name, request->error));
 
     struct ws_consumer *consumer = options.owner = allocate(sizeof(*consumer));
-    *consumer = (struct ws_consumer){.reader = options.reader, .pulling = pulling};
-    if ((!options.reader && dead_letters_open(request, description, &consumer->dead_letters)) ||
-        subscriber_open(request->broker, &request->name, &options, &consumer->subscriber,
-                        request->error)) {
+    *consumer = (struct ws_consumer){
+        .access = request->broker->access, .pulling = pulling, .names_topics = !request->name.full};
+    if (subscribe(request, consumer, &options) != OK) {
         on_end(consumer);
         return request->error->code;
     }

@@ -14,7 +14,7 @@ struct letter {
 struct dead_letters {
     struct broker *broker;
     struct arena names;
-    struct topic_name source, topic;
+    struct topic_name topic;
     int64_t most_redeliveries;
     struct description *description;
 
@@ -30,8 +30,8 @@ static void on_outcome(void *owner, void *tag, const struct outcome *outcome)
     struct letter *letter = tag;
     letter->stored = outcome && !outcome->error;
     if (outcome && outcome->error)
-        log_warn("Message %s of %s cannot go to its dead-letter topic: %s",
-                 message_id_text(letter->id).text, letters->source.full, outcome->error->message);
+        log_warn("Message %s cannot go to the dead-letter topic %s: %s",
+                 message_id_text(letter->id).text, letters->topic.full, outcome->error->message);
     list_push(&letters->answered, &letter->link);
     timer_start_within(letters->broker->env, &letters->settle, 0);
 }
@@ -48,8 +48,8 @@ static void on_settle(struct timer *timer)
     }
 }
 
-static void publish(struct dead_letters *letters, const struct plain_message *message,
-                    struct letter *letter)
+static void publish(struct dead_letters *letters, const char *source,
+                    const struct plain_message *message, struct letter *letter)
 {
     MessageMetadata given = message->metadata, copy = MESSAGE_METADATA__INIT;
     if (message->encrypted) {
@@ -62,7 +62,7 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
     SCRATCH_ARENA(arena);
     copy.properties = given.properties;
     copy.n_properties = given.n_properties;
-    property_set(&copy, "REAL_TOPIC", letters->source.full, &arena);
+    property_set(&copy, "REAL_TOPIC", source, &arena);
     property_set(&copy, "ORIGIN_MESSAGE_ID", message_id_text(message->id).text, &arena);
     copy.has_partition_key = given.has_partition_key;
     copy.partition_key = given.partition_key;
@@ -76,7 +76,8 @@ static void publish(struct dead_letters *letters, const struct plain_message *me
 }
 
 bool dead_letters_take(struct dead_letters *letters, struct subscriber *subscriber,
-                       const struct plain_message *message, int64_t redelivery_count)
+                       const char *source, const struct plain_message *message,
+                       int64_t redelivery_count)
 {
     if (!letters || redelivery_count <= letters->most_redeliveries)
         return false;
@@ -93,7 +94,7 @@ bool dead_letters_take(struct dead_letters *letters, struct subscriber *subscrib
     letters->subscriber = subscriber;
     if (letters->publisher || publisher_open(letters->broker, &letters->topic, &options,
                                              &letters->publisher, &error) == OK)
-        publish(letters, message, letter);
+        publish(letters, source, message, letter);
     else
         on_outcome(letters, letter, &(struct outcome){.error = &error});
     return true;
@@ -112,8 +113,8 @@ enum err dead_letters_authorize(const struct dead_letters *letters, const struct
                    : OK;
 }
 
-enum err dead_letters_open(struct request *request, struct description *description,
-                           struct dead_letters **opened)
+enum err dead_letters_open(struct request *request, struct topic_set *sources,
+                           struct description *description, struct dead_letters **opened)
 {
     const char *given = request_query(request, "deadLetterTopic");
     int64_t most = 0;
@@ -127,14 +128,16 @@ enum err dead_letters_open(struct request *request, struct description *descript
                                      .description = description_share(description),
                                      .settle.fire = on_settle};
     list_init(&letters->answered);
-    const char *name = given
-                           ?: arena_format(request->arena, "%s-%s-DLQ", request->name.full,
-                                           request_path(request, "subscription"));
+    const char *name =
+        given
+            ?: arena_format(request->arena, "%s-%s-DLQ", sources->names.items[0].full,
+                            request_path(request, "subscription"));
     TRY(topic_name_parse(name, &letters->names, &letters->topic, request->error));
-    TRY(topic_name_parse(request->name.full, &letters->names, &letters->source, request->error));
-    if (text_equal(letters->topic.base, letters->source.base))
-        return request_fail(request, ERR_BAD_REQUEST, "deadLetterTopic must be another topic");
-    return dead_letters_authorize(letters, &request->identity, request->error);
+    vec_each(source, &sources->names)
+        if (text_equal(letters->topic.base, source->base))
+            return request_fail(request, ERR_BAD_REQUEST, "deadLetterTopic must be another topic");
+    sources->except = letters->topic.base;
+    return OK;
 }
 
 void dead_letters_close(struct dead_letters *letters)

@@ -43,6 +43,13 @@ static enum err open_socket(struct request *request)
 }
 
 /* clang-format off */
+#define CONSUMER_QUERY \
+    "token:string subscriptionType:string subscriptionMode:string " \
+    "subscriptionInitialPosition:string consumerName:string priorityLevel:integer " \
+    "receiverQueueSize:integer pullMode:boolean ackTimeoutMillis:integer " \
+    "negativeAckRedeliveryDelay:integer maxRedeliverCount:integer deadLetterTopic:string " \
+    "cryptoFailureAction:string"
+
 const struct route ws_routes[] = {
     {"GET", "/ws/v2/producer" WS_TOPIC, OF_TOPIC_NAME, FOR_PRODUCER, open_socket,
      .forbids = true, .summary = "Open a WebSocket that publishes",
@@ -52,11 +59,11 @@ const struct route ws_routes[] = {
               "batchingMaxPublishDelay:integer maxPendingMessages:integer"},
     {"GET", "/ws/v2/consumer" WS_TOPIC "/{subscription}", OF_TOPIC_NAME, FOR_CONSUMER, open_socket,
      .forbids = true, .summary = "Open a WebSocket that consumes",
-     .query = "token:string subscriptionType:string subscriptionMode:string "
-              "subscriptionInitialPosition:string consumerName:string priorityLevel:integer "
-              "receiverQueueSize:integer pullMode:boolean ackTimeoutMillis:integer "
-              "negativeAckRedeliveryDelay:integer maxRedeliverCount:integer deadLetterTopic:string "
-              "cryptoFailureAction:string"},
+     .query = CONSUMER_QUERY},
+    /* The query names its topics, so the handler checks the rights to them. */
+    {"GET", "/ws/v3/consumer/{subscription}", OF_BROKER, FOR_ANY_ROLE, open_socket,
+     .summary = "Open a WebSocket that consumes from several topics, or by a pattern",
+     .query = "topics:string topicsPattern:string " CONSUMER_QUERY},
     {"GET", "/ws/v2/reader" WS_TOPIC, OF_TOPIC_NAME, FOR_CONSUMER, open_socket,
      .forbids = true, .summary = "Open a WebSocket that reads",
      .query = "token:string messageId:string readerName:string receiverQueueSize:integer "

@@ -336,8 +336,8 @@ struct web_socket *web_socket_accept(struct request *request,
         .end.fire = on_end,
     };
     socket->subscription = arena_copy(&socket->names, request_path(request, "subscription"));
-    INVARIANT(
-        !topic_name_parse(request->name.full, &socket->names, &socket->topic, request->error));
+    INVARIANT(!request->name.full || !topic_name_parse(request->name.full, &socket->names,
+                                                       &socket->topic, request->error));
     INVARIANT(!wslay_event_context_server_init(&socket->framing, &callbacks, socket));
     wslay_event_config_set_no_buffering(socket->framing, true);
     request->response = (struct http_response){

@@ -1,5 +1,5 @@
 /* A WebSocket that carries JSON. wslay does the framing. It lasts as long as its client's right to
- * the topic does. */
+ * its topics does. */
 #pragma once
 
 #include "admin/router/request.h"
