@@ -238,6 +238,48 @@ static void write_metric(struct long_reply *reply, const struct visit *visit)
     }
 }
 
+/* Resource groups */
+
+static void write_group_sample(const struct long_reply *reply, const char *name,
+                               const struct resource_group *group, const char *direction,
+                               size_t offset)
+{
+    begin_sample(reply, name);
+    write_label(",ResourceGroup", group->name, reply->out);
+    if (direction)
+        write_label(",MonitoringClass", direction, reply->out);
+    fprintf(reply->out, "} %" PRId64 "\n", *(const int64_t *)((const char *)group + offset));
+}
+
+static void write_groups(struct long_reply *reply, UNUSED const struct visit *visit)
+{
+#define AT(member) offsetof(struct resource_group, member)
+    static const struct {
+        const char *name;
+        size_t offset, dispatch_offset; /* the latter is 0 if the counter has no classes */
+    } counters[] = {
+        {"pulsar_resource_group_messages_used_total", AT(published.messages),
+         AT(dispatched.messages)},
+        {"pulsar_resource_group_bytes_used_total", AT(published.bytes), AT(dispatched.bytes)},
+        {"pulsar_resource_group_updates_total", AT(updates), 0},
+        {"pulsar_resource_group_namespace_registers_total", AT(arrivals), 0},
+        {"pulsar_resource_group_namespace_unregisters_total", AT(departures), 0},
+    };
+#undef AT
+    const struct map *groups = &reply->broker->registry.groups_in_use;
+    for (size_t i = 0; map_count(groups) > 0 && i < LENGTH(counters); i++) {
+        const char *name = counters[i].name;
+        size_t dispatch_offset = counters[i].dispatch_offset;
+        write_type(name, reply->out);
+        map_each(struct resource_group, group, groups) {
+            write_group_sample(reply, name, group, dispatch_offset ? "Publish" : NULL,
+                               counters[i].offset);
+            if (dispatch_offset)
+                write_group_sample(reply, name, group, "Dispatch", dispatch_offset);
+        }
+    }
+}
+
 /* The broker's own figures */
 
 static void write_figure(const struct long_reply *reply, const char *name, double value)
@@ -294,6 +336,8 @@ static enum err get_metrics(struct request *request)
         login == METRICS_LOGIN_NONE || request_may(request, FOR_SUPER_USER, (struct resource){0});
     for (size_t i = 0; i < LENGTH(metrics); i++)
         long_reply_then(reply, write_metric, (int64_t)i);
+    if (scrape->whole)
+        long_reply_then(reply, write_groups, 0);
     long_reply_then(reply, write_broker, 0);
     if (refusal)
         return OK;

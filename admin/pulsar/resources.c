@@ -86,22 +86,20 @@ static enum err put_group(struct request *request)
         if (!json_object_get(group, field->key))
             json_put_int(group, field->key, -1);
     TRY(shape_refuse_negatives(&group_shape, name, group, request->error));
-    TRY(catalog_put(groups, name, json_incref(group), request->error));
-    registry_apply_settings(request->registry);
-    return OK;
+    return resource_group_put(request->registry, name, group, request->error);
+}
+
+static enum err get_group(struct request *request)
+{
+    json_t *limits;
+    TRY(resource_group_find(request->registry, request_path(request, "name"), &limits,
+                            request->error));
+    return reply_json(request, json_incref(limits));
 }
 
 static enum err delete_group(struct request *request)
 {
-    const char *name = request_path(request, "name");
-    map_each(struct namespace, namespace, &request->registry->namespaces) {
-        const char *group = json_string_value(namespace_policy(namespace, "resourceGroup"));
-        if (group && text_equal(group, name))
-            return request_fail(request, ERR_INVALID, "ResourceGroup is in use by %s",
-                                namespace->name);
-    }
-    free(map_remove(&request->registry->groups_in_use, name));
-    return remove_document(request);
+    return resource_group_delete(request->registry, request_path(request, "name"), request->error);
 }
 
 /* Resource quotas */
@@ -180,12 +178,12 @@ static enum err set_rack(struct request *request)
 const struct route resource_routes[] = {
     {"GET", GROUPS_PATH, OF_BROKER, FOR_SUPER_USER, list_groups,
      .summary = "List the resource groups"},
-    {"GET", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, get_document, IN_CATALOG(resource_groups),
+    {"GET", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, get_group,
      .summary = "A resource group's limits"},
     {"PUT", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, put_group,
      .summary = "Set the rates that a resource group's namespaces share",
      .body = "{\"publishRateInMsgs\":1000,\"dispatchRateInMsgs\":1000}"},
-    {"DELETE", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, delete_group, IN_CATALOG(resource_groups),
+    {"DELETE", GROUPS_PATH "/{name}", OF_BROKER, FOR_SUPER_USER, delete_group,
      .summary = "Delete a resource group that no namespace belongs to"},
 
     {"GET", QUOTAS_PATH, OF_BROKER, FOR_SUPER_USER, get_quota,

@@ -79,6 +79,14 @@ static void explain_rate(struct reasons *reasons, const struct throttle *throttl
                 text_of_duration(SECONDS(max(throttle->rate.period_s, 1))).text, remedy);
 }
 
+static void explain_group_rate(struct reasons *reasons, const struct resource_group *group)
+{
+    SCRATCH_TEXT(whose) =
+        text_format("Resource group '%s' limits this namespace, and its", group->name);
+    explain_rate(reasons, &group->dispatch, whose,
+                 "the group's dispatchRateInMsgs and dispatchRateInBytes");
+}
+
 static void explain_filter(struct reasons *reasons)
 {
     reasons_add(reasons, "filter_rescheduled",
@@ -171,8 +179,7 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
                      "the dispatchRate policy");
         break;
     case DISPATCH_BLOCKER_GROUP_RATE:
-        explain_rate(reasons, &core->policies->group->dispatch, "The resource group's",
-                     "its dispatchRateInMsgs and dispatchRateInBytes");
+        explain_group_rate(reasons, core->policies->group);
         break;
     case DISPATCH_BLOCKER_BROKER_RATE:
         explain_rate(reasons, &core->dispatcher->throttle, "The broker's",

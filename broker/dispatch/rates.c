@@ -144,8 +144,9 @@ void rates_charge(struct subscription *subscription, struct amount cost)
         return;
     throttle_charge(&core->throttle, cost);
     throttle_charge(&core->dispatcher->throttle, cost);
-    if (core->policies->group)
-        throttle_charge(&core->policies->group->dispatch, cost);
+    struct resource_group *group = core->policies->group;
+    if (group)
+        throttle_charge_and_count(&group->dispatch, &group->dispatched, cost);
     subscription->level += throttle_fraction(&core->throttle, cost);
     subscription->served_ms = core->dispatcher->env->now_ms;
 }

@@ -49,6 +49,13 @@ void throttle_charge(struct throttle *throttle, struct amount cost)
     throttle->used.bytes += cost.bytes;
 }
 
+void throttle_charge_and_count(struct throttle *throttle, struct amount *total, struct amount cost)
+{
+    throttle_charge(throttle, cost);
+    total->messages += cost.messages;
+    total->bytes += cost.bytes;
+}
+
 static double part_of(int64_t amount, int64_t allowance)
 {
     return allowance > 0 ? (double)amount / (double)allowance : 0;

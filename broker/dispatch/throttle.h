@@ -15,7 +15,12 @@ struct throttle {
 
 /* The rates that all the namespaces of one resource group share. */
 struct resource_group {
+    char *name;
     struct throttle publish, dispatch;
+
+    /* These count from the broker's start. */
+    struct amount published, dispatched;   /* all that the rates have been charged */
+    int64_t updates, arrivals, departures; /* of its limits, and of namespaces */
 };
 
 /* A changed rate starts afresh, with a full allowance. */
@@ -25,6 +30,9 @@ void throttle_set_rate(struct throttle *throttle, const struct dispatch_rate *ra
 void throttle_advance(struct throttle *throttle, int64_t now_ms, const struct meter *published);
 
 void throttle_charge(struct throttle *throttle, struct amount cost);
+
+/* Also adds the cost to `total`, which no period or change of rate resets. */
+void throttle_charge_and_count(struct throttle *throttle, struct amount *total, struct amount cost);
 
 /* The part of a period's allowance that `amount` is, in messages or bytes, whichever is greater. */
 double throttle_fraction(const struct throttle *throttle, struct amount amount);

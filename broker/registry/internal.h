@@ -50,3 +50,12 @@ static inline json_t *object_at(json_t *record, const char *key)
     json_t *object = json_object_get(record, key);
     return json_is_object(object) ? json_incref(object) : json_object();
 }
+
+/* resource_group.c */
+
+/* Returns the group with its limits as they are stored now, or NULL if there is no such group. */
+struct resource_group *resource_group_obtain(struct registry *registry, const char *name);
+void resource_group_free(void *memory);
+
+/* Counts a namespace's change of group. Either may be NULL. */
+void resource_group_note_move(struct resource_group *from, struct resource_group *to);

@@ -7,32 +7,11 @@
 /* A namespace whose record names no bundles has this many. */
 #define UNRECORDED_BUNDLES 4
 
-static void set_group_rate(struct throttle *throttle, const json_t *limits, const char *messages,
-                           const char *bytes)
-{
-    throttle_set_rate(throttle, &(struct dispatch_rate){json_int_at(limits, messages),
-                                                        json_int_at(limits, bytes), .period_s = 1});
-}
-
-/* Returns the group with its limits as they are stored now, or NULL if there is no such group. */
-static struct resource_group *obtain_group(struct registry *registry, const char *name)
-{
-    const json_t *limits = name ? catalog_get(&registry->resource_groups, name) : NULL;
-    if (!limits)
-        return NULL;
-    struct resource_group *group = map_get(&registry->groups_in_use, name);
-    if (!group)
-        map_put(&registry->groups_in_use, name, group = NEW(struct resource_group));
-    set_group_rate(&group->publish, limits, "publishRateInMsgs", "publishRateInBytes");
-    set_group_rate(&group->dispatch, limits, "dispatchRateInMsgs", "dispatchRateInBytes");
-    return group;
-}
-
 static struct policies resolve(struct registry *registry, json_t *level)
 {
     struct policy_levels levels = namespace_levels(registry, level);
     struct policies policies = policies_resolve(&levels);
-    policies.group = obtain_group(registry, json_text_at(level, "resourceGroup"));
+    policies.group = resource_group_obtain(registry, json_text_at(level, "resourceGroup"));
     return policies;
 }
 
@@ -49,6 +28,7 @@ static struct namespace *namespace_new(struct registry *registry, struct tenant 
         .policies = policies,
         .resolved = resolve(registry, policies),
     };
+    resource_group_note_move(NULL, namespace->resolved.group);
     map_put(&registry->namespaces, name, namespace);
     map_put(&tenant->namespaces, name, namespace);
     return namespace;
@@ -152,6 +132,7 @@ void namespace_erase(struct namespace *namespace)
     map_each(struct family, family, &namespace->families)
         family_erase(family);
     NOTIFY(registry, on_namespace_deleted, namespace);
+    resource_group_note_move(namespace->resolved.group, NULL);
     catalog_remove_all(&registry->resource_quotas, namespace->name);
     store_delete_record(registry->host->store, RECORD_NAMESPACE, namespace->id);
     map_remove(&namespace->tenant->namespaces, namespace->name);
@@ -196,7 +177,9 @@ enum err namespace_delete(struct namespace *namespace, bool force, bool *unfinis
 
 void namespace_apply_policies(struct namespace *namespace)
 {
+    struct resource_group *group = namespace->resolved.group;
     namespace->resolved = resolve(namespace->registry, namespace->policies);
+    resource_group_note_move(group, namespace->resolved.group);
     map_each(struct family, family, &namespace->families)
         family_apply_policies(family);
 }

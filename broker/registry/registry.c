@@ -126,7 +126,7 @@ void registry_close(struct registry *registry)
     catalog_close(&registry->isolation_policies);
     catalog_close(&registry->resource_quotas);
     catalog_close(&registry->resource_groups);
-    map_clear(&registry->groups_in_use, free);
+    map_clear(&registry->groups_in_use, resource_group_free);
     catalog_close(&registry->bookies);
     entry_filters_close(&registry->entry_filters);
     json_decref(registry->defaults);

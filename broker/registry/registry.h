@@ -24,7 +24,7 @@ struct registry {
     struct catalog failure_domains, isolation_policies; /* owned by clusters */
     struct catalog resource_quotas;                     /* owned by namespaces, but for one */
     struct catalog resource_groups, bookies;
-    struct map groups_in_use; /* each resource group that a namespace has joined, by name */
+    struct map groups_in_use; /* each resource group that has been put or joined since the start */
 };
 
 struct cluster {
@@ -236,3 +236,14 @@ json_t *family_subscription_rates(const struct family *);
 /* A NULL `value` removes the rate. */
 enum err family_set_subscription_rate(struct family *, enum scope, const char *subscription,
                                       const json_t *value, struct error *);
+
+/* Resource groups */
+
+/* Creates a group or replaces its limits, which apply at once. */
+enum err resource_group_put(struct registry *registry, const char *name, json_t *limits,
+                            struct error *error);
+enum err resource_group_find(const struct registry *registry, const char *name, json_t **limits,
+                             struct error *error);
+
+/* Refuses a group that has a namespace. */
+enum err resource_group_delete(struct registry *registry, const char *name, struct error *error);

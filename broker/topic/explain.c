@@ -64,6 +64,25 @@ static void explain_blocker(struct topic *topic, enum publish_blocker blocker,
     }
 }
 
+static void explain_publish_rate(const struct topic *topic, struct reasons *reasons)
+{
+    int64_t now_ms = topic->host->env->now_ms;
+    if (throttle_holds(&topic->publish_throttle, now_ms))
+        reasons_add(reasons, "publish_throttled",
+                    "Sends are waiting for the topic's publish rate. Send less, or raise the "
+                    "publishRate policy.");
+    else if (throttle_holds(&topic->host->publish_throttle, now_ms))
+        reasons_add(
+            reasons, "publish_throttled",
+            "Sends are waiting for the broker's publish rate. Send less, or raise the settings "
+            "brokerPublisherThrottlingMaxMessageRate and brokerPublisherThrottlingMaxByteRate.");
+    else
+        reasons_add(reasons, "publish_throttled",
+                    "Sends are waiting for the publish rate of resource group '%s'. Send less, or "
+                    "raise its publishRateInMsgs and publishRateInBytes.",
+                    topic->core.policies->group->name);
+}
+
 static void explain_producers(struct topic *topic, struct reasons *reasons)
 {
     reasons->about = "producers";
@@ -76,14 +95,7 @@ static void explain_producers(struct topic *topic, struct reasons *reasons)
     explain_blocker(topic, quota_verdict(topic).blocker, reasons);
     explain_blocker(topic, sharing_blocker(topic, &(struct producer_options){0}, NULL), reasons);
     if (!list_is_empty(&topic->holding) && !publish_rate_allows(topic))
-        reasons_add(reasons, "publish_throttled", "Sends are waiting for %s.",
-                    throttle_holds(&topic->publish_throttle, topic->host->env->now_ms)
-                        ? "the topic's publish rate. Send less, or raise the publishRate policy"
-                    : !throttle_holds(&topic->host->publish_throttle, topic->host->env->now_ms)
-                        ? "the resource group's publish rate. Send less, or raise its limits"
-                        : "the broker's publish rate. Send less, or raise the settings "
-                          "brokerPublisherThrottlingMaxMessageRate and "
-                          "brokerPublisherThrottlingMaxByteRate");
+        explain_publish_rate(topic, reasons);
     if (topic->core.policies->encryption_required)
         reasons_add(reasons, "encryption_required",
                     "Producers and messages without encryption are refused. Give the producer a "

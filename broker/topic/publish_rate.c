@@ -33,7 +33,8 @@ void publish_rate_charge(struct topic *topic, struct amount cost)
 {
     throttle_charge(&topic->publish_throttle, cost);
     throttle_charge(&topic->host->publish_throttle, cost);
-    if (topic->core.policies->group)
-        throttle_charge(&topic->core.policies->group->publish, cost);
+    struct resource_group *group = topic->core.policies->group;
+    if (group)
+        throttle_charge_and_count(&group->publish, &group->published, cost);
     topic->charged_ms = topic->host->env->now_ms;
 }

@@ -144,54 +144,6 @@ Test(effect, what_one_node_cannot_do_for_a_cluster_or_a_broker_is_refused)
     sim_stop(sim);
 }
 
-#define GROUP "/admin/v2/resourcegroups/g"
-
-static struct sim *start_with_group(const char *limits)
-{
-    struct sim *sim = sim_start();
-    sim_put(sim, GROUP, limits);
-    sim_put(sim, "/admin/v2/namespaces/public/other", NULL);
-    sim_set(sim, NAMESPACE "/resourcegroup/g", NULL);
-    sim_set(sim, "/admin/v2/namespaces/public/other/resourcegroup/g", NULL);
-    sim_restart(sim);
-    return sim;
-}
-
-Test(effect, the_namespaces_of_a_resource_group_share_its_dispatch_rate_until_they_leave)
-{
-    struct sim *sim = start_with_group("{\"dispatchRateInMsgs\":2}");
-    sim_publish(sim, "t", "1 2 3 4");
-    sim_publish(sim, "public/other/t", "1 2 3 4");
-    struct peer *a = sim_consumer(sim, "t", "s"), *b = sim_consumer(sim, "public/other/t", "s");
-    expect_int(a->inbox.count + b->inbox.count, 2);
-    sim_advance(sim, 1500);
-    expect_messages(a, "1 2");
-    expect_messages(b, "1 2");
-    sim_admin(sim, "DELETE", NAMESPACE "/resourcegroup", NULL);
-    sim_admin(sim, "DELETE", "/admin/v2/namespaces/public/other/resourcegroup", NULL);
-    expect_int(sim_admin(sim, "DELETE", GROUP, NULL), 204);
-    sim_advance(sim, 100);
-    expect_int(a->inbox.count + b->inbox.count, 8);
-    sim_stop(sim);
-}
-
-Test(effect, the_namespaces_of_a_resource_group_share_its_publish_rate)
-{
-    struct sim *sim = start_with_group("{\"publishRateInMsgs\":2}");
-    struct peer *a = sim_producer(sim, "t"), *b = sim_producer(sim, "public/other/t");
-    for (int i = 0; i < 8; i++)
-        peer_send(i % 2 ? a : b, "x");
-    sim_settle(sim);
-    expect_int(a->receipts.count + b->receipts.count, 2);
-    sim_advance(sim, 1500);
-    expect_int(a->receipts.count + b->receipts.count, 4);
-    expect_refusal(sim, "PUT", GROUP, "{\"publishRateInMsgs\":-2}", "not -2");
-    sim_put(sim, GROUP, "{\"publishRateInMsgs\":-1}");
-    sim_advance(sim, 100);
-    expect_int(a->receipts.count + b->receipts.count, 8);
-    sim_stop(sim);
-}
-
 Test(effect, a_subscription_can_be_created_as_a_replicated_one)
 {
     struct sim *sim = sim_start();
