@@ -10,7 +10,7 @@ from pathlib import Path
 from loads import Load, new_topic, read_back
 from peer_pulsar import BOUNDED, own_namespace, resident
 from processes import Failed, Missing, cpu_seconds, expect, running, wait_for
-from standalone import java
+from standalone import classpath, java
 from trial import BANDWIDTH, GENERATOR_CPU, P50, P99, RATE, Figures, Trial, throughput
 
 from broker import Broker, numbers, path_of, serving
@@ -34,7 +34,7 @@ def java_perf(broker: Broker, *arguments: object) -> Iterator[tuple[int, Path]]:
     conf = log.with_suffix(".conf")
     conf.write_text(f"brokerServiceUrl={broker.service_url}\nwebServiceUrl={broker.web_url}\n")
     try:
-        command = java(MAIN_CLASS, JAVA_FLAGS, POM)
+        command = java(MAIN_CLASS, JAVA_FLAGS, classpath(POM))
     except (OSError, subprocess.CalledProcessError) as error:
         raise Missing("Maven could not fetch pulsar-testclient") from error
     with running([*command, conf, *arguments], log) as process:

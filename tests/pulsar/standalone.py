@@ -71,7 +71,7 @@ SETTINGS = {
 
 def classpath(pom: Path = POM) -> str:
     """Has Maven download the jars, the first time."""
-    saved = BUILD / f"{pom.parent.name}.classpath"
+    saved = BUILD / f"{'-'.join(pom.parent.relative_to(BUILD.parent).parts)}.classpath"
     if not saved.exists() or saved.stat().st_mtime < pom.stat().st_mtime:
         maven = ["mvn", "--batch-mode", "--quiet", "--file", str(pom)]
         goal = ["dependency:build-classpath", f"-Dmdep.outputFile={saved}"]
@@ -80,11 +80,11 @@ def classpath(pom: Path = POM) -> str:
     return saved.read_text().strip()
 
 
-def java(main_class: str, flags: Sequence[str] = SMALL, pom: Path = POM) -> list[str]:
+def java(main_class: str, flags: Sequence[str] = SMALL, jars: str = "") -> list[str]:
     """The start of a command that runs one of Pulsar's programs."""
     opens = [f"--add-opens={package}=ALL-UNNAMED" for package in OPENED_PACKAGES]
     properties = [f"-D{key}={value}" for key, value in PROPERTIES.items()]
-    return ["java", *flags, *opens, *properties, "-cp", classpath(pom), main_class]
+    return ["java", *flags, *opens, *properties, "-cp", jars or classpath(), main_class]
 
 
 def free_ports(count: int) -> list[int]:

@@ -18,11 +18,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from private_network import PRIVATE, works
+
 MODULE = "github.com/apache/pulsar-client-go@v0.20.0"
 PACKAGES = ["pulsar", "pulsaradmin/pkg/admin"]  # no other uses a broker
 TAGS = "clustered,extensible_load_manager"
 PORTS = [6650, 6651, 8080, 8081, 8443]  # the tests count on 8081 being closed
-PRIVATE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
 # These expect the client's other set-up, where the broker is "broker-1" and has no transactions.
 ON_BROKER_1 = {
@@ -32,7 +33,7 @@ ON_BROKER_1 = {
 }
 
 HERE = Path(__file__).resolve().parent
-WORK = HERE.parents[1] / "build" / "conformance"
+WORK = HERE.parents[2] / "build" / "conformance" / "go"
 SOURCE = WORK / MODULE.rsplit("/", 1)[1]
 LOGS = WORK / "logs"
 OWN_HOSTS = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"']
@@ -84,12 +85,6 @@ def read_left_out(tests: list[Test]) -> dict[str, str]:
     return reasons
 
 
-def works(wrapper: list[str]) -> bool:
-    if not shutil.which(wrapper[0]):
-        return False
-    return subprocess.run([*wrapper, "true"], capture_output=True).returncode == 0
-
-
 def insist_on_free_ports() -> None:
     for port in PORTS:
         with socket.socket() as probe:
@@ -120,7 +115,7 @@ def passes(options: argparse.Namespace, wrapper: list[str], test: Test) -> bool:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev conformance", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev conformance go", description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for test names")
     parser.add_argument("--binary", type=Path, required=True, help="./dev takes it from $GEMINGA")
     parser.add_argument("--jobs", type=int, default=4 * (os.cpu_count() or 1), help="tests at once")
