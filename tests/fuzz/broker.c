@@ -241,6 +241,8 @@ static void seed_routes(seed_fn *take)
         "GET /ws/v2/consumer/persistent/public/default/t/s?subscriptionType=Shared&"
         "ackTimeoutMillis=500&maxRedeliverCount=1" BREAK "~{\"messageId\":\"CAcQAA==\"}" BREAK
         "~{\"type\":\"isEndOfTopic\"}",
+        "GET /ws/v3/consumer/s?topics=t,u" BREAK "~{\"messageId\":\"CAcQAA==\"}",
+        "GET /ws/v3/consumer/s?topicsPattern=t.*" BREAK "~{\"type\":\"unsubscribe\"}",
         "GET /ws/v2/reader/persistent/public/default/t?messageId=CAcQAA==" BREAK "~{}",
         "POST /topics/persistent/public/default/u\n{\"keySchema\":{\"type\":\"INT8\"},"
         "\"valueSchema\":{\"type\":\"AVRO\",\"schema\":\"\\\"int\\\"\"},"

@@ -270,3 +270,30 @@ def test_failures_say_why(client, tool, keeper):
     assert "key=value" in tool.fails("produce t -m a -p novalue", code=2)
     assert "absent" in tool.fails("produce t -m a -f absent")
     assert drain(keeper, 100) == []
+
+
+def test_entry_metadata_is_shown_and_does_not_trouble_the_official_client(start_broker):
+    classes = "org.apache.pulsar.common.intercept.Append{}MetadataInterceptor"
+    broker = start_broker(
+        brokerEntryMetadataInterceptors=",".join(map(classes.format, ["Index", "BrokerTimestamp"])),
+        exposingBrokerEntryMetadataToClientEnabled="true",
+    )
+    client = broker.client()
+    consumer = subscribe(client)
+    producer = client.create_producer(
+        "t", batching_enabled=True, batching_max_publish_delay_ms=60000
+    )
+    for text in numbers(3):
+        producer.send_async(text.encode(), None)
+    producer.flush()
+    assert texts(receive(consumer, 3)) == numbers(3)
+    client.close()
+
+    shown = Tool(broker)("consume t -s other -p Earliest -n 3 -mp")
+    assert re.findall(r"index:Optional\[(\d+)\]", shown) == numbers(3)
+    assert shown.count(", publish-time:") == 3
+    peeked = output(
+        "admin", "--admin-url", broker.web_url, "topics", "peek-messages", "t", "-s", "s"
+    )
+    assert "Broker entry metadata index: 2\n" in peeked
+    assert re.search(r"Broker entry metadata timestamp: \d{13}\n", peeked)

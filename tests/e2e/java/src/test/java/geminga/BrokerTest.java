@@ -37,13 +37,19 @@ abstract class BrokerTest {
     PulsarAdmin admin;
     private Process broker;
 
+    /** More settings for the broker, each as key=value. */
+    List<String> settings() {
+        return List.of();
+    }
+
     private JsonNode start(int port, int webPort) throws Exception {
         Path ready = folder.resolve("ready.json");
         Files.deleteIfExists(ready);
-        broker = new ProcessBuilder(System.getenv("GEMINGA"), "serve", "--test-controls",
+        List<String> command = new ArrayList<>(List.of(System.getenv("GEMINGA"), "serve", "--test-controls",
                 "--data-dir", folder.resolve("data").toString(), "--ready-file", ready.toString(),
-                "--set", "brokerServicePort=" + port, "--set", "webServicePort=" + webPort)
-                .redirectError(folder.resolve("log").toFile()).start();
+                "--set", "brokerServicePort=" + port, "--set", "webServicePort=" + webPort));
+        settings().forEach(setting -> command.addAll(List.of("--set", setting)));
+        broker = new ProcessBuilder(command).redirectError(folder.resolve("log").toFile()).start();
         eventually(() -> Files.exists(ready));
         return new ObjectMapper().readTree(ready.toFile());
     }
