@@ -5,7 +5,7 @@
 #include "broker/dispatch/internal.h"
 
 #define INTERCEPTORS "brokerEntryMetadataInterceptors="
-#define BOTH INTERCEPTORS INDEX_INTERCEPTOR ", " TIMESTAMP_INTERCEPTOR
+#define BOTH (INTERCEPTORS INDEX_INTERCEPTOR ", " TIMESTAMP_INTERCEPTOR)
 #define EXPOSED "exposingBrokerEntryMetadataToClientEnabled=true"
 #define NO_GRACE "consumedMessageGraceSeconds=0"
 #define READER .subscription = "reader", .reader = true
@@ -84,7 +84,8 @@ Test(entry_metadata, another_class_is_refused)
     struct settings settings;
     struct error error;
     settings_init(&settings);
-    cr_assert(settings_assign(&settings, BOTH ",com.example.Mine", &error) != OK);
+    cr_assert(settings_assign(&settings, INTERCEPTORS INDEX_INTERCEPTOR ",com.example.Mine",
+                              &error) != OK);
     expect_contains(error.message, "'com.example.Mine'");
     settings_free(&settings);
 }

@@ -40,7 +40,8 @@ Test(reach, no_route_gives_a_consumer_the_brokers_own_subscriptions)
                 vec_append(&path, value ?: at, value ? strlen(value) : size);
                 at += size;
             }
-            vec_push(&path, '\0');
+            const char *query = strstr(route->query ?: "", "topics:") ? "?topics=t" : "";
+            vec_append(&path, query, strlen(query) + 1);
             int status = sim_admin_as(sim, "reader", route->method, path.items, NULL);
             cr_assert(status == 401 || status == 403, "%s: %d", path.items, status);
             tried++;

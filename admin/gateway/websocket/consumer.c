@@ -201,6 +201,7 @@ static enum err subscribe(struct request *request, struct ws_consumer *consumer,
     if (!options->reader)
         TRY(dead_letters_open(request, topics, options->description, &consumer->dead_letters));
     TRY(authorize_more(consumer, &request->identity, request->error));
+    TRY(web_socket_check(request));
     return subscriber_open(request->broker, topics, options, &consumer->subscriber, request->error);
 }
 

@@ -218,6 +218,7 @@ static enum err open_publisher(struct request *request, struct ws_producer *prod
 
 enum err ws_open_producer(struct request *request)
 {
+    TRY(web_socket_check(request));
     static const struct web_socket_handler handler = {on_text, .on_end = on_end};
     struct ws_producer *producer = NEW(struct ws_producer);
     enum err err = open_publisher(request, producer);

@@ -22,7 +22,6 @@ const char *ws_query_base64(struct request *request, const char *name)
 /* A refusal has the status that Pulsar's proxy gives it, which is not always the admin API's. */
 static enum err open_socket(struct request *request)
 {
-    TRY(web_socket_check(request));
     bool producing = request->route->permission == FOR_PRODUCER;
     switch (producing ? ws_open_producer(request) : ws_open_consumer(request)) {
     case OK:
