@@ -90,6 +90,18 @@
       </exclusions>
     </dependency>
     <dependency>
+      <groupId>org.apache.pulsar</groupId>
+      <artifactId>pulsar-package-core</artifactId>
+      <version>${pulsar.version}</version>
+      <classifier>tests</classifier>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
       <groupId>org.testng</groupId>
       <artifactId>testng</artifactId>
     </dependency>

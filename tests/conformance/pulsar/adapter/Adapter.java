@@ -155,10 +155,12 @@ public final class Adapter {
         }
     }
 
+    /** A restart makes a deleted cluster's record anew, so calls on clusters cause none. */
     static final class FollowConf {
         @Advice.OnMethodEnter
-        static void enter() throws Exception {
-            followConf();
+        static void enter(@Advice.This Object api) throws Exception {
+            if (!(api instanceof Clusters))
+                followConf();
         }
     }
 }
