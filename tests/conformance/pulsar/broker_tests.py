@@ -25,6 +25,7 @@ APPLIES = jars.HERE / "applies.txt"
 FAILING = jars.HERE / "failing.txt"
 LEFT_OUT = jars.HERE / "left_out.txt"
 SAMPLE = jars.HERE / "sample.txt"
+BOOKIE_CONF = jars.HERE / "bookie.conf"
 PACKAGE = "org.apache.pulsar."  # which the names of tests leave out
 CLASS_PART = 25  # the most tests that one JVM takes at a time, so that all end together
 
@@ -130,7 +131,7 @@ def run_control(options: argparse.Namespace) -> None:
     tried = [test for test in known if not {test, test.rpartition(".")[0]} & left_out.keys()]
     tests = chosen(tried, options.filter)
     outside = [test for test in tests if not known[test]]
-    run = Run(options, ["pulsar", *jars.without_tests("StandaloneHost")])
+    run = Run(options, ["pulsar", *jars.without_tests("StandaloneHost"), str(BOOKIE_CONF)])
     run.run_twice(outside)
     applies = (read_list(APPLIES).keys() - tests) | set(run.having("passed", outside))
     heading = [line for line in APPLIES.read_text().splitlines() if line.startswith("#")]

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -60,7 +61,8 @@ def install() -> None:
             f"package {package};\npublic class {name} {{ public enum Op {{}} }}\n"
         )
     compiler = ["javac", "-proc:none", "-Werror", "-d", str(ADAPTER), "-cp", classpath(POM)]
-    subprocess.run([*compiler, *sources], check=True)
+    if subprocess.call([*compiler, *sources]):
+        sys.exit("The adapter does not compile")
     stamp.touch()
 
 

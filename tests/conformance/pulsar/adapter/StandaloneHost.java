@@ -17,7 +17,8 @@ import org.apache.pulsar.common.configuration.PulsarConfigurationLoader;
 import org.apache.pulsar.common.policies.data.ClusterData;
 
 /**
- * Starts and stops Pulsar standalone as its input says: "start FOLDER" or "stop FOLDER".
+ * Starts and stops Pulsar standalone as its input says: "start FOLDER" or "stop FOLDER". Its
+ * argument is the conf file of the bookies.
  *
  * <p>The tests ask for thousands of new brokers. So this JVM stays warm, the brokers share its
  * bookies, and metadata is kept in memory. No test class can be loaded here, as in any real broker.
@@ -26,23 +27,14 @@ public final class StandaloneHost {
     static final String DONE = "done";
     private static final String BOOKIES_METADATA = "memory:bookies";
     private static final int BOOKIES = 3;
-    private static final String BOOKIE_SETTINGS = "" "
-        allowLoopback = true allowEphemeralPorts = true listeningInterface = lo advertisedAddress =
-            127.0.0.1 journalSyncData = false journalWriteData = false journalMaxGroupWaitMSec =
-                0 journalPreAllocSizeMB = 1 entryLogFilePreallocationEnabled =
-                    false ledgerStorageClass = org.apache.bookkeeper.bookie.storage.ldb
-                                                   .DbLedgerStorage dbStorage_writeCacheMaxSizeMb =
-                        64 dbStorage_readAheadCacheMaxSizeMb = 16 nettyMaxFrameSizeBytes =
-                            67108864 diskUsageThreshold = 0.99 diskUsageWarnThreshold = 0.99 "" ";
 
-        public static void
-        main(String[] arguments) throws Exception {
+    public static void main(String[] arguments) throws Exception {
         PrintStream answers = System.out;
         System.setOut(System.err);
         Haste.install();
         Hooks.advise(
             "org.apache.pulsar.PulsarStandalone", named("createNameSpace"), OnlyTheCluster.class);
-        startBookies(Files.createTempDirectory("bookies"));
+        startBookies(arguments[0]);
 
         Map<String, PulsarStandalone> running = new HashMap<>();
         var orders = new BufferedReader(new InputStreamReader(System.in));
@@ -65,15 +57,14 @@ public final class StandaloneHost {
         Runtime.getRuntime().halt(0);
     }
 
-    private static void startBookies(Path folder) throws Exception {
+    private static void startBookies(String confFile) throws Exception {
         var bookies = new PulsarStandalone();
         bookies.setConfig(new ServiceConfiguration());
-        bookies.setConfigFile(
-            Files.writeString(folder.resolve(Launcher.CONF), BOOKIE_SETTINGS).toString());
+        bookies.setConfigFile(confFile);
         var url = PulsarStandalone.class.getDeclaredField("metadataStoreUrl");
         url.setAccessible(true);
         url.set(bookies, BOOKIES_METADATA);
-        bookies.setBkDir(folder.resolve("data").toString());
+        bookies.setBkDir(Files.createTempDirectory("bookies").toString());
         bookies.setBkPort(0);
         bookies.setNumOfBk(BOOKIES);
         bookies.setNoBroker(true);
