@@ -7,13 +7,19 @@
 #define BROKERS_PATH "/admin/v2/brokers"
 #define LOOKUP_PATH "/lookup/v2/topic/{domain}/{tenant}/{namespace}/{topic}"
 
+static enum err no_such_broker(const struct request *request, const char *asked)
+{
+    return request_fail(request, ERR_NOT_FOUND,
+                        "Broker id '%.200s' not found in available brokers. There is only %s",
+                        asked, request->broker->listeners.broker_id);
+}
+
 enum err check_own_broker(const struct request *request, const char *parameter)
 {
     const char *asked = request_query(request, parameter);
     const char *own = request->broker->listeners.broker_id;
     if (asked && *asked && !text_equal(text_after(asked, "http://") ?: asked, own))
-        return request_fail(request, ERR_NOT_FOUND, "There is no broker %.200s, only %s", asked,
-                            own);
+        return no_such_broker(request, asked);
     return OK;
 }
 
@@ -70,7 +76,7 @@ static enum err list_owned_bundles(struct request *request)
                *own = request->broker->listeners.broker_id;
     TRY(check_own_cluster(request));
     if (!text_equal(asked, own))
-        return request_fail(request, ERR_NOT_FOUND, "There is no broker %s, only %s", asked, own);
+        return no_such_broker(request, asked);
     json_t *owned = json_object();
     json_auto_t *status = json_pack("{ss sb sb}", "broker_assignment", "shared", "is_controlled",
                                     false, "is_active", true);

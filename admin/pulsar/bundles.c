@@ -83,9 +83,9 @@ static enum err unsubscribe(struct request *request)
     TRY(request_find_bundle_topics(request, NULL));
     TRY(select_subscriptions(request, &found));
     if (found.count > 0 && subscription_replicates_to(found.items[0]))
-        return request_fail(
-            request, ERR_NOT_ALLOWED,
-            "This is a replicator's: take its cluster out of the replication policy");
+        return request_fail(request, ERR_INVALID,
+                            "Cannot unsubscribe a replication cursor: take its cluster out of the "
+                            "replication policy");
     return subscriptions_delete(request, found, false);
 }
 
@@ -187,7 +187,8 @@ static enum err cut_as_told(struct request *request, struct bundle bundle, struc
     const json_t *positions = request->body;
     if (json_array_size(positions) == 0)
         return request_fail(request, ERR_INVALID,
-                            "specified_positions_divide needs an array of positions as the body");
+                            "With specified_positions_divide split algorithm, splitBoundaries must "
+                            "not be empty. Give an array of positions as the body");
     for (size_t i = 0; i < json_array_size(positions); i++) {
         int64_t position = -1;
         TRY(json_read_int(json_array_get(positions, i), "A position", INT64_MIN, INT64_MAX,
@@ -207,7 +208,11 @@ static enum err split(struct request *request)
     struct bundle bundle;
     if (request_query_choice(request, "splitAlgorithmName", split_algorithm_names, &algorithm) !=
         OK)
-        return request->error->code = ERR_INVALID;
+        return request_fail(request, ERR_INVALID,
+                            "Unsupported namespace bundle split algorithm, supported algorithms "
+                            "are [%s, %s, %s, %s]",
+                            split_algorithm_names[0], split_algorithm_names[1],
+                            split_algorithm_names[2], split_algorithm_names[3]);
     bool unloading = TRY_FLAG(request, "unload", false);
     TRY(find_bundle(request, request_path(request, "bundle"), &bundle));
     if (bundle.high - bundle.low < 2)

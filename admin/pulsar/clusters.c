@@ -30,7 +30,7 @@ static enum err get_cluster(struct request *request)
 static enum err put_cluster(struct request *request)
 {
     if (!json_is_given(request->body))
-        return request_fail(request, ERR_BAD_REQUEST, "The cluster's data is required");
+        return request_fail(request, ERR_BAD_REQUEST, "cluster data is required");
     TRY(request->cluster
             ? cluster_update(request->registry, request->cluster, request->body, request->error)
             : cluster_create(request->registry, request_path(request, "cluster"), request->body,
@@ -78,7 +78,7 @@ static enum err set_domain(struct request *request)
     json_object_foreach(others, name, domain)
         for (size_t i = 0; i < json_array_size(brokers); i++)
             if (json_has_text(json_object_get(domain, "brokers"), json_text_in(brokers, i)))
-                return request_fail(request, ERR_CONFLICT, "%s already exists in %s",
+                return request_fail(request, ERR_CONFLICT, "[%s] already exists in %s",
                                     json_text_in(brokers, i), name);
     TRY(shape_read(&failure_domain_shape, request->body, "The failure domain", &domain,
                    request->error));

@@ -106,9 +106,10 @@ static enum err expire_to_position(struct request *request)
     TRY(json_read_at(int, request->body, "partitionIndex", -1, INT32_MAX, &partition,
                      request->error));
     if (partition >= 0 && partition != topic_partition(request->topic))
-        return request_fail(request, ERR_INVALID,
-                            "partitionIndex is %" PRId64 ", so the position is not one of %s",
-                            partition, request->name.full);
+        return request_fail(
+            request, ERR_INVALID,
+            "Invalid parameter for expire message by position, partition index of passed in "
+            "message position doesn't match partition index for the topic");
 
     struct subscription *subscription = TRY_SUBSCRIPTIONS(request).items[0];
     const struct managed_ledger *ml = topic_ml(request->topic);

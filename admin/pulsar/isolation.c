@@ -70,7 +70,9 @@ static enum err set_policy(struct request *request)
     json_auto_t *policy = NULL;
     TRY(shape_read(&isolation_shape, request->body, "The isolation policy", &policy,
                    request->error));
-    TRY(check_policy(policy, request->error));
+    if (check_policy(policy, request->error) != OK)
+        return error_prefix(request->error, "Invalid format of input policy data. policy: %s",
+                            request_path(request, "name"));
     return catalog_put(catalog_of(request), document_name(request), json_incref(policy),
                        request->error);
 }

@@ -128,8 +128,8 @@ static enum err list_affinity_group(struct request *request)
     const char *tenant_name = request_query(request, "tenant");
     struct tenant *tenant;
     if (!tenant_name)
-        return error_set(request->error, ERR_INVALID,
-                         "The query must name the tenant, as ?tenant=");
+        return error_set(request->error, ERR_BAD_REQUEST,
+                         "Tenant should not be null: the query must name it, as ?tenant=");
     TRY(tenant_find(request->registry, tenant_name, &tenant, request->error));
     json_t *names = json_array();
     map_each(struct namespace, namespace, &tenant->namespaces) {

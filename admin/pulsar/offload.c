@@ -3,6 +3,9 @@
 
 static enum err start_offload(struct request *request)
 {
+    if (!json_is_given(request->body))
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "messageId is null: the body must have a ledgerId and an entryId");
     struct target target = TRY_TARGET(request);
     return offload_request(request->broker->offload, request->topic, target.position,
                            request->error);

@@ -147,6 +147,9 @@ static enum err change_policy(struct request *request)
         return error_set(request->error, ERR_BAD_REQUEST,
                          "The value goes in the query, as ?%s=", binding->query);
     TRY(choose_policy(request, &policy));
+    if (json_is_null(value) && text_equal(policy->name, "offloadPolicies"))
+        return request_fail(request, ERR_INVALID,
+                            "The offloadPolicies must be specified for namespace offload.");
     TRY(policy_change(request, policy, value));
     return value && binding->set_answers_200 ? reply_empty(request) : OK;
 }

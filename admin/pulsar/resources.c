@@ -47,8 +47,9 @@ const char *document_name(const struct request *request)
 
 static enum err no_document(struct request *request)
 {
-    return request_fail(request, ERR_NOT_FOUND, "%s %s does not exist", catalog_of(request)->noun,
-                        document_name(request));
+    return request_misfit(request, NO_DOCUMENT,
+                          request_fail(request, ERR_NOT_FOUND, "%s %s does not exist",
+                                       catalog_of(request)->noun, document_name(request)));
 }
 
 enum err list_documents(struct request *request)
@@ -167,7 +168,7 @@ static enum err set_rack(struct request *request)
     const char *group = request_query(request, "group");
     json_t *info;
     if (!group || !*group)
-        return request_fail(request, ERR_INVALID, "Bookie 'group' parameter is missing");
+        return request_fail(request, ERR_INVALID, "Bookie 'group' parameters is missing");
     TRY(shape_read(&bookie_shape, request->body, "The bookie's info", &info, request->error));
     return catalog_put(&request->registry->bookies, request_path(request, "bookie"),
                        json_pack("{so so}", "group", json_of_text(group), "info", info),

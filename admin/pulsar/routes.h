@@ -13,6 +13,13 @@ extern const struct route broker_routes[], broker_stats_routes[], cluster_routes
 /* Returns why the path's service, such as Functions, is absent. Other paths give NULL. */
 const char *absent_service(const char *path);
 
+#define ONLY_PARTITIONED_TERMINATE                                                               \
+    "Termination of a non-partitioned topic is not allowed using partitioned-terminate, please " \
+    "use terminate commands."
+
+/* Gives the error of a request with a misfit the status and the reason of Pulsar's route. */
+void word_as_pulsar(struct request *request);
+
 /* Adds the routes that follow from the policy table. */
 void policy_routes_add(struct router *router);
 

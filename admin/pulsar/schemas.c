@@ -76,7 +76,7 @@ static enum err get_metadata(struct request *request)
 {
     const struct schema_version *latest = history_latest(history_of(request));
     if (!latest)
-        return not_found(request);
+        return reply_empty(request);
     json_t *index = json_array();
     vec_each(version, &history_of(request)->versions)
         json_array_append_new(index, json_of_place(*version));

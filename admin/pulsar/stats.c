@@ -181,7 +181,7 @@ static void report_topic(struct long_reply *reply, const struct visit *visit)
 static void write_sum(struct long_reply *reply, UNUSED const struct visit *visit)
 {
     const struct partitioned_sum *sum = report_of(reply)->sum;
-    long_reply_write_members(reply, topic_json(&sum->topic, &sum->replication, owner_json(reply)));
+    long_reply_write_members(reply, topic_json(&sum->topic, &sum->replication, json_object()));
     long_reply_write(reply, "\"publishers\":[");
     long_reply_each_item(reply, list_publishers);
     long_reply_then_write(reply, "],\"subscriptions\":{");

@@ -34,9 +34,11 @@ enum err find_subscriptions(struct request *request, struct subscriptions *found
 {
     TRY(select_subscriptions(request, found));
     if (found->count == 0 && request_path(request, "subscription"))
-        return request_fail(request, ERR_SUBSCRIPTION_NOT_FOUND,
-                            "Subscription %s not found for topic %s",
-                            request_path(request, "subscription"), request->name.full);
+        return request_misfit(
+            request, request->topic ? NO_SUBSCRIPTION : NO_SUBSCRIPTION_ON_PARTITIONS,
+            request_fail(request, ERR_SUBSCRIPTION_NOT_FOUND,
+                         "Subscription %s not found for topic %s",
+                         request_path(request, "subscription"), request->name.full));
     return OK;
 }
 
@@ -59,9 +61,9 @@ static enum err create_subscription(struct request *request)
     json_t *properties = json_object_get(request->body, "properties");
     struct target target;
     if (!request->name.persistent)
-        return request_fail(
-            request, ERR_BAD_REQUEST,
-            "On a non-persistent topic a subscription lasts only while it has consumers");
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "Create subscription on non-persistent topic can only be done through "
+                            "client, since it lasts only while it has consumers");
     if (subscription_name_is_reserved(name))
         return request_fail(request, ERR_INVALID, "The subscription %s is the broker's own", name);
     TRY(name_check_text("Subscription", name, request->error));
@@ -73,7 +75,7 @@ static enum err create_subscription(struct request *request)
     if (family_obtain(request->registry, &request->name, true, &request->family, request->error) !=
         OK)
         return request_fail(request, ERR_INVALID,
-                            "Topic %s does not exist, and cannot be created automatically",
+                            "Topic does not exist and cannot be auto-created: %s",
                             request->name.full);
     TRY(request_find_topics(request));
     bool needed = false;

@@ -25,9 +25,32 @@ static enum err authorize_clusters(struct request *request)
     return OK;
 }
 
+/* An init file may go on to change the namespaces, so only a client's request is held to this. */
+static enum err keep_clusters_in_use(struct request *request)
+{
+    const json_t *wanted = json_object_get(request->body, "allowedClusters");
+    const json_t *allowed = json_object_get(request->tenant->info, "allowedClusters");
+    map_each(struct namespace, namespace, &request->tenant->namespaces) {
+        json_auto_t *used = level_resolve((struct level){.namespace = namespace},
+                                          policy_named("replication"), NULL);
+        for (size_t i = 0; i < json_array_size(used); i++) {
+            const char *cluster = json_text_in(used, i);
+            if (json_has_text(allowed, cluster) && !json_has_text(wanted, cluster))
+                return request_fail(request, ERR_INVALID,
+                                    "Cannot remove cluster %s from tenant %s: namespace %s still "
+                                    "has it as a replication cluster",
+                                    cluster, request->tenant->name, namespace->name);
+        }
+    }
+    return OK;
+}
+
 static enum err update_tenant(struct request *request)
 {
     TRY(authorize_clusters(request));
+    TRY(tenant_check_info(request->registry, request->body, request->error));
+    if (request->http && text_equal(request->route->method, "POST"))
+        TRY(keep_clusters_in_use(request));
     TRY(tenant_update(request->registry, request->tenant, request->body, request->error));
     access_changed(request->broker->access);
     return OK;

@@ -12,7 +12,8 @@ static enum err delete_topic(struct request *request)
     bool force = TRY_FLAG(request, "force", false);
     if (!request->topic)
         return request_fail(request, ERR_CONFLICT,
-                            "%s is a partitioned topic. Delete it at its /partitions route",
+                            "%s is a partitioned topic, instead of calling delete topic, please "
+                            "call delete-partitioned-topic. Its route ends in /partitions",
                             request->name.full);
     return family_delete_topic(request->family, request->topic, force, request->error);
 }
@@ -24,8 +25,11 @@ enum err unload_topics(struct request *request)
     return OK;
 }
 
+/* As in Pulsar, a partitioned topic that has never had properties answers with no body. */
 static enum err get_properties(struct request *request)
 {
+    if (!request->topic && request->family->properties == request->registry->empty)
+        return reply_empty(request);
     return reply_json(request, json_incref(request->family->properties));
 }
 
@@ -51,7 +55,7 @@ static enum err truncate_topic(struct request *request)
 {
     if (!request->name.persistent)
         return request_fail(request, ERR_INVALID,
-                            "A non-persistent topic keeps no messages, and cannot be truncated");
+                            "unsupport truncate: a non-persistent topic keeps no messages");
     vec_each(topic, &request->topics.list)
         topic_truncate(*topic);
     return OK;
@@ -83,16 +87,16 @@ static json_t *terminate(struct topic *topic)
 static enum err terminate_topic(struct request *request)
 {
     if (!request->topic)
-        return request_fail(request, ERR_NOT_ALLOWED,
-                            "A partitioned topic is terminated at /terminate/partitions");
+        return request_fail(
+            request, ERR_NOT_ALLOWED,
+            "Termination of a partitioned topic is not allowed here: use /terminate/partitions");
     return reply_json(request, terminate(request->topic));
 }
 
 static enum err terminate_partitions(struct request *request)
 {
     if (request->topic)
-        return request_fail(request, ERR_NOT_ALLOWED,
-                            "A non-partitioned topic is terminated at /terminate");
+        return request_fail(request, ERR_NOT_ALLOWED, ONLY_PARTITIONED_TERMINATE);
     json_t *ids = json_object();
     vec_each(topic, &request->topics.list)
         json_put(ids, text_short("%d", topic_partition(*topic)).text, terminate(*topic));
@@ -134,13 +138,16 @@ static enum err set_partitions(struct request *request)
 {
     json_t *body = request->body, *properties = json_object_get(body, "properties");
     int64_t partitions = 0;
+    if (!body)
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "The request entity cannot be empty. Give the number of partitions");
     TRY(json_read_int(json_is_object(body) ? json_object_get(body, "partitions") : body,
                       "partitions", INT32_MIN, INT32_MAX, &partitions, request->error));
+    if (request->family)
+        return family_grow(request->family, partitions, request->error);
     if (partitions <= 0)
         return request_fail(request, ERR_NOT_ACCEPTABLE,
                             "Number of partitions should be more than 0");
-    if (request->family)
-        return family_grow(request->family, partitions, request->error);
     TRY(json_check_string_map(properties, "properties", request->error));
     return family_create(request->registry, &request->name, partitions, properties, request->error);
 }
@@ -148,8 +155,8 @@ static enum err set_partitions(struct request *request)
 static enum err restore_partitions(struct request *request)
 {
     if (!request->family->partitioned)
-        return request_fail(request, ERR_NOT_FOUND, "%s is not a partitioned topic",
-                            request->name.full);
+        return request_fail(request, ERR_NOT_FOUND,
+                            "Topic %s does not exist as a partitioned topic", request->name.full);
     return family_restore_partitions(request->family, request->error);
 }
 
@@ -157,9 +164,11 @@ static enum err delete_partitions(struct request *request)
 {
     bool force = TRY_FLAG(request, "force", false);
     if (!request->family->partitioned)
-        return request_fail(request, ERR_CONFLICT,
-                            "%s is a non-partitioned topic. Delete it without /partitions",
-                            request->name.full);
+        return request_fail(
+            request, ERR_CONFLICT,
+            "%s is a non-partitioned topic. Instead of calling delete-partitioned-topic please "
+            "call delete. Its route has no /partitions",
+            request->name.full);
     return family_delete(request->family, force, request->error);
 }
 

@@ -19,7 +19,7 @@ static enum err require_enabled(struct request *request)
     if (coordinator_of(request)->count == 0)
         return request_fail(
             request, ERR_UNAVAILABLE,
-            "This Broker is not configured with transactionCoordinatorEnabled=true");
+            "This Broker is not configured with transactionCoordinatorEnabled=true.");
     return OK;
 }
 
@@ -230,6 +230,9 @@ static enum err on_transaction(struct request *request)
     struct txn_id id;
     struct transaction *txn;
     TRY(read_id(request, &id));
+    if (id.most_bits >= (uint64_t)coordinator_of(request)->count)
+        return request_fail(request, ERR_COORDINATOR_NOT_FOUND,
+                            "Transaction coordinator with id %" PRIu64 " not found!", id.most_bits);
     TRY(transaction_find(coordinator_of(request), id, &txn, request->error));
     struct asker asker = {request->broker, request->arena, &request->identity};
     if (text_equal(request->route->method, "GET"))

@@ -87,6 +87,13 @@ const json_t *request_new_value(const struct request *request)
     return text_equal(request->route->method, "DELETE") ? NULL : request->body ?: json_null();
 }
 
+enum err request_misfit(struct request *request, enum misfit misfit, enum err err)
+{
+    if (err)
+        request->misfit = misfit;
+    return err;
+}
+
 const char *request_join(const struct request *request, const char *owner, const char *name)
 {
     return arena_format(request->arena, "%s/%s", owner, name);
@@ -143,18 +150,17 @@ static enum err parse_query(struct request *request, const char *query)
 
 static enum err parse_body(struct request *request, struct slice body)
 {
+    if (request->route->text_body) {
+        request->body = json_of_text(
+            body.size > 0 ? arena_text(request->arena, (const char *)body.data, body.size) : "");
+        return OK;
+    }
     while (body.size > 0 && isspace(body.data[0]))
         body = slice_from(body, 1);
     if (body.size == 0)
         return OK;
     json_error_t problem;
     request->body = json_parse((const char *)body.data, body.size, JSON_DECODE_ANY, &problem);
-    if (request->route->text_body && !json_is_string(request->body) &&
-        !json_is_null(request->body)) {
-        json_decref(request->body);
-        request->body =
-            json_of_text(text_trim(arena_text(request->arena, (const char *)body.data, body.size)));
-    }
     if (!request->body)
         return request_fail(request, ERR_BAD_REQUEST,
                             "The body is not valid JSON: %s, at line %d, column %d", problem.text,
@@ -172,8 +178,10 @@ static enum err find_namespace(struct request *request)
     const char *local_name = request_path(request, "namespace");
     TRY(name_check("Tenant", tenant, request->error));
     TRY(name_check("Namespace", local_name, request->error));
-    return namespace_find(request->registry, request_join(request, tenant, local_name),
-                          &request->namespace, request->error);
+    return request_misfit(request, NO_NAMESPACE,
+                          namespace_find(request->registry,
+                                         request_join(request, tenant, local_name),
+                                         &request->namespace, request->error));
 }
 
 static enum err parse_topic_name(struct request *request)
@@ -221,6 +229,8 @@ enum err request_authorize(struct request *request)
     }
     enum err err = authorize(request->broker->access, &request->identity, permission, resource,
                              request->error);
+    if ((err == ERR_UNAUTHORIZED || err == ERR_FORBIDDEN) && permission != FOR_SUPER_USER)
+        request->misfit = resource.policy ? NO_RIGHT_TO_POLICY : NO_RIGHT;
     if (err == ERR_UNAUTHORIZED && request->route->forbids)
         return request->error->code = ERR_FORBIDDEN;
     return err;
@@ -233,10 +243,20 @@ bool request_may(const struct request *request, enum permission permission,
                      request->error) == OK;
 }
 
+static enum misfit missing_topic(const struct request *request)
+{
+    if (request->name.partition < 0)
+        return NO_TOPIC;
+    const struct family *family = map_get(&request->registry->families, request->name.base);
+    return family && family->partitioned ? NO_PARTITION : NO_PARTITIONS;
+}
+
 enum err request_find_topics(struct request *request)
 {
-    TRY(topics_find(request->registry, &request->name, &request->family, &request->topics,
-                    request->error));
+    enum err err = topics_find(request->registry, &request->name, &request->family,
+                               &request->topics, request->error);
+    if (err)
+        return request_misfit(request, missing_topic(request), err);
     if (!request->family->partitioned || request->name.partition >= 0)
         request->topic = request->topics.list.items[0];
     return OK;
@@ -247,25 +267,33 @@ static enum err find_topics(struct request *request, enum subject subject)
     const struct topic_name *name = &request->name;
     if (!name->full)
         TRY(parse_topic_name(request));
-    TRY(namespace_of_topic(request->registry, name, &request->namespace, request->error));
+    enum err err = namespace_of_topic(request->registry, name, &request->namespace, request->error);
+    TRY(request_misfit(request, err == ERR_NOT_FOUND ? NO_NAMESPACE_FOR_TOPIC : NO_MISFIT, err));
     if (subject == OF_TOPIC_NAME)
         return OK;
     if ((subject == OF_FAMILY || subject == OF_PARTITIONED) && name->partition >= 0)
-        return request_fail(request, ERR_INVALID,
-                            "This applies to a whole topic and not to one partition: use %s",
-                            name->base);
+        return request_misfit(
+            request, IS_PARTITION,
+            request_fail(request, ERR_INVALID,
+                         "This applies to a whole topic and not to one partition: use %s",
+                         name->base));
     if ((subject == OF_PERSISTENT_TOPIC || subject == OF_PERSISTENT_TOPICS) && !name->persistent)
-        return request_fail(
-            request, ERR_NOT_ALLOWED,
-            "This is not allowed on a non-persistent topic, which keeps no messages");
+        return request_misfit(
+            request, IS_NON_PERSISTENT,
+            request_fail(request, ERR_NOT_ALLOWED,
+                         "This is not allowed on a non-persistent topic, which keeps no messages"));
     TRY(request_find_topics(request));
     if (subject == OF_PERSISTENT_TOPIC && !request->topic)
-        return request_fail(request, ERR_NOT_ALLOWED,
-                            "This is not allowed on a partitioned topic: name one partition of %s",
-                            name->full);
+        return request_misfit(
+            request, IS_PARTITIONED,
+            request_fail(request, ERR_NOT_ALLOWED,
+                         "This is not allowed on a partitioned topic: name one partition of %s",
+                         name->full));
     if (subject == OF_PARTITIONED && request->topic)
-        return request_fail(request, ERR_NOT_FOUND,
-                            "Partitioned Topic not found: %s has no partitions", name->full);
+        return request_misfit(request, name->persistent ? NO_MISFIT : IS_PLAIN_NON_PERSISTENT,
+                              request_fail(request, ERR_NOT_FOUND,
+                                           "Partitioned Topic %s not found: it has no partitions",
+                                           name->full));
     if (subject == OF_TOPIC && !request->topic)
         return request_fail(
             request, ERR_NOT_FOUND,
@@ -293,11 +321,14 @@ enum err request_find_subject(struct request *request)
     case OF_BROKER:
         return OK;
     case OF_CLUSTER:
-        return cluster_find(request->registry, request_path(request, "cluster"), &request->cluster,
-                            request->error);
+        return request_misfit(request, NO_CLUSTER,
+                              cluster_find(request->registry, request_path(request, "cluster"),
+                                           &request->cluster, request->error));
     case OF_TENANT:
-        return tenant_find(request->registry, request_path(request, "tenant"), &request->tenant,
-                           request->error);
+        TRY(name_check("Tenant", request_path(request, "tenant"), request->error));
+        return request_misfit(request, NO_TENANT,
+                              tenant_find(request->registry, request_path(request, "tenant"),
+                                          &request->tenant, request->error));
     case OF_NAMESPACE:
         return find_namespace(request);
     default:

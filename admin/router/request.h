@@ -28,6 +28,27 @@ enum subject {
     OF_PERSISTENT_TOPICS, /* as OF_TOPICS, but 405 if it is non-persistent */
 };
 
+/* A misfit is why a request has failed to reach its subject, for those who word that by route. */
+enum misfit {
+    NO_MISFIT,
+    NO_RIGHT,
+    NO_RIGHT_TO_POLICY,
+    NO_CLUSTER,
+    NO_TENANT,
+    NO_NAMESPACE,
+    NO_NAMESPACE_FOR_TOPIC,
+    NO_TOPIC,
+    NO_PARTITION,  /* of a partitioned topic */
+    NO_PARTITIONS, /* the name is a partition's, and no partitioned topic has it */
+    NO_SUBSCRIPTION,
+    NO_SUBSCRIPTION_ON_PARTITIONS,
+    NO_DOCUMENT,
+    IS_PARTITION,
+    IS_PARTITIONED,
+    IS_PLAIN_NON_PERSISTENT, /* where a partitioned topic is wanted */
+    IS_NON_PERSISTENT,
+};
+
 struct request;
 
 /* A table of routes ends with a row that has no method. */
@@ -44,7 +65,7 @@ struct route {
     const char *query; /* the parameters that it reads, as "force:boolean mode:string" */
     const char *body;  /* an example, in JSON */
 
-    bool text_body;       /* the body may be bare text, which the handler sees as a JSON string */
+    bool text_body;       /* the body is bare text, which the handler sees as a JSON string */
     bool raw_body;        /* the body is not parsed: the handler reads it from `http` */
     bool test_controls;   /* for super-users only, and 403 unless the broker has the same flag */
     bool forbids;         /* a caller without the right gets 403, where Pulsar's rule is 401 */
@@ -82,6 +103,7 @@ struct request {
 
     struct http_response response;
     struct error *error;
+    enum misfit misfit;
 };
 
 /* These return a parameter's decoded value, or NULL if there is no such parameter. */
@@ -115,6 +137,9 @@ const json_t *request_new_value(const struct request *request);
 
 /* Sets the request's error and yields its code, as error_set() does. */
 #define request_fail(request, ...) error_set((request)->error, __VA_ARGS__)
+
+/* Passes `err` on, and notes the misfit if it is a failure. */
+enum err request_misfit(struct request *request, enum misfit misfit, enum err err);
 
 /* Returns "owner/name", which lasts as long as the request. */
 const char *request_join(const struct request *request, const char *owner, const char *name);

@@ -158,6 +158,8 @@ static struct http_response handle(struct http_server *server, const struct http
         .error = &error,
     };
     enum err err = run(request.router, http, &request);
+    if (err && request.misfit)
+        request.router->hooks->reword(&request);
     request_free(&request);
     return err ? http_error(&error) : request.response;
 }

@@ -10,6 +10,8 @@ struct router_hooks {
     bool (*intercept)(struct request *request);
     /* Gives a broker that has been reset the set-up that it started with. */
     enum err (*restore_setup)(const struct router *router, struct error *error);
+    /* May change the error of a request that has a misfit. */
+    void (*reword)(struct request *request);
 };
 
 struct router {

@@ -72,7 +72,7 @@ static enum err refuse(const char *role, enum permission permission,
     };
     if (permission == FOR_SUPER_USER || !(resource->namespace || resource->tenant))
         return error_set(error, ERR_UNAUTHORIZED,
-                         "Unauthorized: this needs a super-user, which role '%s' is not", role);
+                         "This operation requires super-user access, which role '%s' lacks", role);
     bool forbidden = resource->policy || (resource->namespace && !resource->topic);
     return error_set(error, forbidden ? ERR_FORBIDDEN : ERR_UNAUTHORIZED,
                      "Role '%s' is not authorized to %s %s%s%s", role, deeds[permission],

@@ -313,7 +313,9 @@ struct topic_stats topic_core_get_stats(const struct topic_core *core)
         .open_txns = (int64_t)map_count(&core->txns.open),
         .aborted_txns = core->txns.aborts,
         .committed_txns = core->txns.commits,
-        .deduplication = core->policies->deduplication ? "Enabled" : "Disabled",
+        .deduplication = managed_ledger_is_blank(ml)     ? NULL
+                         : core->policies->deduplication ? "Enabled"
+                                                         : "Disabled",
     };
     map_each(struct subscription, subscription, &core->subscriptions) {
         if (subscription_is_durable(subscription) && subscription->cursor->floor == backlog_start &&

@@ -115,8 +115,7 @@ enum err entry_filters_choose(const struct entry_filters *filters, const char *n
         size_t size = strcspn(names, ", \t");
         const struct geminga_entry_filter *filter = map_get_bytes(&filters->by_name, names, size);
         if (!filter)
-            err = error_set(error, ERR_BAD_REQUEST,
-                            "entryFilterNames: the entry filter '%.*s' is not installed",
+            err = error_set(error, ERR_BAD_REQUEST, "Entry filter '%.*s' not found",
                             (int)min(size, 200), names);
         vec_push(&chain->list, filter ? filter : &missing);
         names += size;

@@ -106,7 +106,11 @@ enum err admit_offload(const struct policy_context *context, const json_t *value
                        struct error *error)
 {
     const char *driver = text_in(value, DRIVER);
-    TRY(check_place(value, error));
+    static const char *const drivers[] = {"S3", "aws-s3", "filesystem", NULL};
+    if (check_place(value, error) != OK)
+        return driver && text_choice(driver, drivers) < 0
+                   ? error_prefix(error, "The driver is not supported")
+                   : error->code;
     if (text_in(value, "s3ManagedLedgerOffloadRole"))
         return error_set(error, ERR_INVALID,
                          "s3ManagedLedgerOffloadRole cannot be honoured, since no role is assumed. "
@@ -116,13 +120,15 @@ enum err admit_offload(const struct policy_context *context, const json_t *value
     if (context->on_topic)
         return OK; /* the rest may come from the namespace */
     if (!driver)
-        return error_set(error, ERR_INVALID, DRIVER " must be aws-s3 or filesystem");
+        return error_set(error, ERR_INVALID,
+                         "The driver is not supported: " DRIVER " must be aws-s3 or filesystem");
     bool in_folder = strcasecmp(driver, "filesystem") == 0;
     if (in_folder && !text_in(value, FOLDER) && !*context->levels->settings->remote.offload_folder)
         return error_set(error, ERR_INVALID, "The driver %s needs " FOLDER, driver);
     if (!in_folder && !text_in(value, BUCKET))
-        return error_set(error, ERR_INVALID, "The driver %s needs managedLedgerOffloadBucket",
-                         driver);
+        return error_set(
+            error, ERR_INVALID,
+            "The bucket must be specified for namespace offload. Give managedLedgerOffloadBucket");
     return OK;
 }
 

@@ -22,18 +22,30 @@ const struct policy_binding *policy_binding(const struct policy *policy, bool on
     return binding->path ? binding : NULL;
 }
 
-enum err policy_read(const struct policy *policy, const char *name, const json_t *json,
-                     json_t **stored, struct error *error)
+static enum err read_value(const struct policy *policy, const char *name, const char *complaint,
+                           const json_t *json, json_t **stored, struct error *error)
 {
     json_auto_t *value = NULL;
     TRY(shape_read(&policy->value, json, name, &value, error));
     if (policy->tidy)
         TRY(policy->tidy(json, value, error));
-    if (shape_refuse_negatives(&policy->value, name, value, error) != OK)
-        return policy->complaint ? error_set(error, ERR_INVALID, "%s", policy->complaint)
-                                 : ERR_INVALID;
+    if (!policy->any_negative && shape_refuse_negatives(&policy->value, name, value, error) != OK)
+        return complaint ? error_set(error, ERR_INVALID, "%s", complaint) : ERR_INVALID;
     *stored = json_incref(value);
     return OK;
+}
+
+enum err policy_read(const struct policy *policy, const char *name, const json_t *json,
+                     json_t **stored, struct error *error)
+{
+    return read_value(policy, name, policy->complaint, json, stored, error);
+}
+
+enum err policy_read_at(const struct policy *policy, bool on_topic, const json_t *json,
+                        json_t **stored, struct error *error)
+{
+    const char *complaint = (on_topic ? &policy->on_topic : &policy->on_namespace)->complaint;
+    return read_value(policy, policy->name, complaint ?: policy->complaint, json, stored, error);
 }
 
 static bool is_part_of(const struct policy *part, const struct policy *whole)

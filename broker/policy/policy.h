@@ -29,6 +29,8 @@ struct policy_context {
     bool on_topic;
     const json_t *clusters; /* their data, by name */
     const json_t *tenant;   /* its info */
+    const char *tenant_name;
+    const char *namespace_name; /* NULL while the namespace is being created */
     const struct catalog *resource_groups;
     const struct entry_filters *entry_filters;
 };
@@ -42,6 +44,8 @@ struct policy_binding {
     const char *method; /* that sets it, if not POST */
     const char *unset;  /* the JSON that a GET gives while it is not set, in place of no body */
     bool applied;       /* a GET gives the value in force, unasked */
+    const char
+        *complaint; /* Pulsar's words for a negative number, if not the policy's usual ones */
 
     /* The fields below hold the oddities of single routes. */
     const char *root;        /* in place of the level's usual path */
@@ -97,7 +101,8 @@ struct policy {
                       struct error *error);
     /* Refuses or narrows a value that no super-user has sent. */
     enum err (*confine)(const struct settings *settings, json_t *value, struct error *error);
-    const char *complaint; /* Pulsar's words for a value out of range, where clients compare them */
+    const char *complaint; /* Pulsar's words for a negative number */
+    bool any_negative;     /* does for -1 */
     bool limits_creation;  /* it stops only what comes later, so an init file sets it last */
 };
 
@@ -118,6 +123,10 @@ const struct policy_binding *policy_binding(const struct policy *policy, bool on
 /* Validates `json`, which errors call `name`, and returns it in its stored form. */
 enum err policy_read(const struct policy *policy, const char *name, const json_t *json,
                      json_t **stored, struct error *error);
+
+/* Does the same for a value that is to be set on a topic, or else on a namespace. */
+enum err policy_read_at(const struct policy *policy, bool on_topic, const json_t *json,
+                        json_t **stored, struct error *error);
 
 /* Sets a policy in `level`, taking the reference to `stored`, or removes it for NULL. */
 void policy_store(const struct policy *policy, json_t *level, json_t *stored);

@@ -12,14 +12,16 @@ enum err tidy_retention(UNUSED const json_t *given, json_t *value, struct error 
 {
     int64_t minutes = json_int_at(value, "retentionTimeInMinutes");
     int64_t megabytes = json_int_at(value, "retentionSizeInMB");
-    bool too_low = minutes < -1 || megabytes < -1;
-    if (!too_low && (minutes == 0) == (megabytes == 0))
-        return OK;
-    return error_set(error, ERR_BAD_REQUEST,
-                     "Invalid retention policy: retentionTimeInMinutes and retentionSizeInMB "
-                     "must %s",
-                     too_low ? "be -1 (no limit) or more"
-                             : "both be 0 or neither. Use -1 for no limit");
+    if (minutes < -1 || megabytes < -1)
+        return error_set(error, ERR_BAD_REQUEST, "Invalid retention policy: %s limit must be >= -1",
+                         megabytes < -1 ? "size" : "time");
+    if ((minutes == 0) != (megabytes == 0))
+        return error_set(
+            error, ERR_BAD_REQUEST,
+            "Invalid retention policy: Setting a single time or size limit to 0 is invalid when "
+            "one of the limits has a non-zero value. Use the value of -1 instead of 0 to ignore a "
+            "specific limit. To disable retention both limits must be set to 0.");
+    return OK;
 }
 
 json_t *default_quota(const struct settings *settings)
@@ -35,9 +37,6 @@ json_t *default_quota(const struct settings *settings)
 /* Each kind of quota has an initial value only for the limit of the other kind. */
 enum err tidy_quota(UNUSED const json_t *given, json_t *value, struct error *error)
 {
-    if (!json_object_get(value, "policy"))
-        return error_set(error, ERR_BAD_REQUEST, "A backlog quota needs a policy, such as %s",
-                         quota_action_names[QUOTA_HOLD]);
     if (!json_object_get(value, "limitSize"))
         return error_set(error, ERR_BAD_REQUEST,
                          "A destination_storage quota needs the field limitSize or limit");
@@ -57,25 +56,26 @@ static enum err check_quota_within_retention(const struct policy_context *contex
          outcome.size_quota.bytes >= retention->megabytes * MIB) ||
         (outcome.age_quota.chosen && retention->minutes > 0 &&
          outcome.age_quota.seconds >= retention->minutes * 60))
-        return error_set(error, ERR_INVALID, "%s", complaint);
+        return error_set(error, ERR_INVALID, "%s for %s. Please increase retention quota and retry",
+                         complaint, context->on_topic ? "topic" : "namespace");
     return OK;
 }
 
 enum err admit_retention(const struct policy_context *context, UNUSED const json_t *value,
                          struct error *error)
 {
-    return check_quota_within_retention(context,
-                                        "Retention Quota must exceed configured backlog quota. "
-                                        "Lower the backlog quota first, or retain more",
-                                        error);
+    return check_quota_within_retention(
+        context, "Retention Quota must exceed configured backlog quota", error);
 }
 
-enum err admit_quota(const struct policy_context *context, UNUSED const json_t *value,
-                     struct error *error)
+enum err admit_quota(const struct policy_context *context, const json_t *value, struct error *error)
 {
-    return check_quota_within_retention(context,
-                                        "Backlog Quota exceeds configured retention quota. "
-                                        "Raise the retention first, or choose a smaller quota",
+    if (!json_object_get(value, "policy"))
+        return error_set(error, ERR_BAD_REQUEST,
+                         "Set namespace[%s] backlog quota failed because the data validation "
+                         "failed. the attribute policy cannot be null: give one such as %s",
+                         context->namespace_name ?: "", quota_action_names[QUOTA_HOLD]);
+    return check_quota_within_retention(context, "Backlog Quota exceeds configured retention quota",
                                         error);
 }
 
@@ -94,7 +94,7 @@ json_t *default_auto_creation(const struct settings *settings)
 static const char *flaw_in_auto_creation(int type, bool counted, int64_t partitions)
 {
     if (type < 0)
-        return "[topicType] must be partitioned or non-partitioned.";
+        return "[topicType] cannot be null.";
     if (type == TOPIC_PARTITIONED && !counted)
         return "[defaultNumPartitions] cannot be null when the type is partitioned.";
     if (type == TOPIC_PARTITIONED && partitions < 1)
@@ -104,15 +104,21 @@ static const char *flaw_in_auto_creation(int type, bool counted, int64_t partiti
     return NULL;
 }
 
-enum err tidy_auto_creation(UNUSED const json_t *given, json_t *value, struct error *error)
+enum err tidy_auto_creation(const json_t *given, json_t *value, struct error *error)
 {
     int type = text_choice(json_text_at(value, "topicType") ?: "", topic_type_names);
     const json_t *count = json_object_get(value, "defaultNumPartitions");
     const char *flaw = flaw_in_auto_creation(type, count != NULL, json_integer_value(count));
+    const char *named = json_text_at(given, "topicType");
+    SCRATCH_TEXT(unknown) =
+        type < 0 && named
+            ? text_format("Unknown topic type [%s]: it must be partitioned or non-partitioned",
+                          named)
+            : NULL;
     if (flaw && json_is_true(json_object_get(value, "allowAutoTopicCreation")))
         return error_set(error, ERR_INVALID,
                          "Invalid configuration for autoTopicCreationOverride. the detail is %s",
-                         flaw);
+                         unknown ?: flaw);
     if (type != TOPIC_PARTITIONED)
         json_object_del(value, "defaultNumPartitions");
     else if (!count)
@@ -120,14 +126,19 @@ enum err tidy_auto_creation(UNUSED const json_t *given, json_t *value, struct er
     return OK;
 }
 
+int64_t most_partitions(const struct settings *settings)
+{
+    return settings->max_partitions > 0 ? min(settings->max_partitions, MOST_PARTITIONS)
+                                        : MOST_PARTITIONS;
+}
+
 enum err check_partition_limit(const struct settings *settings, int64_t partitions,
                                struct error *error)
 {
-    int64_t most = settings->max_partitions > 0 ? min(settings->max_partitions, MOST_PARTITIONS)
-                                                : MOST_PARTITIONS;
+    int64_t most = most_partitions(settings);
     if (partitions > most)
         return error_set(error, ERR_NOT_ACCEPTABLE,
-                         "A topic can have at most %" PRId64 " partitions", most);
+                         "Number of partitions should be less than or equal to %" PRId64, most);
     return OK;
 }
 
@@ -196,15 +207,16 @@ static enum err check_clusters(const struct policy_context *context, const json_
     for (size_t i = 0; i < json_array_size(clusters); i++) {
         const char *name = json_text_in(clusters, i);
         const json_t *data = json_object_get(context->clusters, name);
-        if (!data)
-            return error_set(error, ERR_FORBIDDEN, "Invalid cluster id: %s", name);
-        if (!json_has_text(json_object_get(context->tenant, "allowedClusters"), name))
-            return error_set(error, ERR_FORBIDDEN,
-                             "Cluster [%s] is not in the tenant's allowedClusters", name);
+        if (!data || !json_has_text(json_object_get(context->tenant, "allowedClusters"), name))
+            return error_set(
+                error, ERR_FORBIDDEN,
+                "Cluster [%s] is not in the list of allowed clusters list for tenant [%s]%s", name,
+                context->tenant_name, data ? "" : ", and does not exist");
         const json_t *peers = json_object_get(data, "peerClusterNames");
         for (size_t peer = 0; peer < json_array_size(peers); peer++)
             if (json_has_text(clusters, json_text_in(peers, peer)))
-                return error_set(error, ERR_CONFLICT, "%s and its peer %s cannot both be listed",
+                return error_set(error, ERR_CONFLICT,
+                                 "%s's peer-clusters [%s] can't be part of replication-clusters",
                                  name, json_text_in(peers, peer));
     }
     return OK;
@@ -215,10 +227,11 @@ static enum err check_allowed(const json_t *replication, const json_t *allowed, 
 {
     for (size_t i = 0; json_array_size(allowed) > 0 && i < json_array_size(replication); i++)
         if (!json_has_text(allowed, json_text_in(replication, i)))
-            return error_set(error, ERR_BAD_REQUEST,
-                             "The namespace's allowed clusters must include its replication "
-                             "cluster %s",
-                             json_text_in(replication, i));
+            return error_set(
+                error, ERR_BAD_REQUEST,
+                "Allowed clusters do not contain the replication cluster [%s]. Please remove the "
+                "replication cluster if the cluster is not allowed for this namespace",
+                json_text_in(replication, i));
     return OK;
 }
 
@@ -228,8 +241,14 @@ enum err admit_replication(const struct policy_context *context, const json_t *v
     if (json_array_size(value) == 0)
         return error_set(error, ERR_INVALID, "ClusterIds should not be null or empty");
     if (context->on_topic && !json_has_text(value, context->levels->settings->cluster_name))
-        return error_set(error, ERR_INVALID, "A topic's replication clusters must include %s",
+        return error_set(error, ERR_INVALID,
+                         "Can not remove local cluster from the local topic-level replication "
+                         "clusters policy: it must include %s",
                          context->levels->settings->cluster_name);
+    for (size_t i = 0; context->namespace_name && i < json_array_size(value); i++)
+        if (!json_object_get(context->clusters, json_text_in(value, i)))
+            return error_set(error, ERR_FORBIDDEN, "Invalid cluster id: %s",
+                             json_text_in(value, i));
     TRY(check_clusters(context, value, error));
     if (context->on_topic)
         return OK;
@@ -259,12 +278,17 @@ enum err admit_persistence(UNUSED const struct policy_context *context, const js
     int64_t ensemble = json_int_at(value, "bookkeeperEnsemble");
     int64_t write = json_int_at(value, "bookkeeperWriteQuorum");
     int64_t ack = json_int_at(value, "bookkeeperAckQuorum");
-    if (ensemble > LARGEST_ENSEMBLE || write > ensemble || ack > write || ack < 1)
+    const char *const names[] = {"Ensemble", "WriteQuorum", "AckQuorum"};
+    const int64_t sizes[] = {ensemble, write, ack};
+    for (size_t i = 0; i < LENGTH(sizes); i++)
+        if (sizes[i] < 1 || sizes[i] > LARGEST_ENSEMBLE)
+            return error_set(error, ERR_BAD_REQUEST, "Bookkeeper-%s must be <= %d and > 0.",
+                             names[i], LARGEST_ENSEMBLE);
+    if (write > ensemble || ack > write)
         return error_set(error, ERR_BAD_REQUEST,
-                         "It must hold that %d >= bookkeeperEnsemble (%" PRId64
-                         ") >= bookkeeperWriteQuorum (%" PRId64 ") >= bookkeeperAckQuorum (%" PRId64
-                         ") >= 1",
-                         LARGEST_ENSEMBLE, ensemble, write, ack);
+                         "Bookkeeper Ensemble (%" PRId64 ") >= WriteQuorum (%" PRId64
+                         ") >= AckQuorum (%" PRId64 ") must hold",
+                         ensemble, write, ack);
     return OK;
 }
 
@@ -281,7 +305,7 @@ enum err admit_affinity_group(UNUSED const struct policy_context *context, const
                               struct error *error)
 {
     if (json_string_length(value) == 0)
-        return error_set(error, ERR_INVALID, "antiAffinityGroup can't be empty");
+        return error_set(error, ERR_INVALID, "Anti-affinity group can't be empty");
     return OK;
 }
 
@@ -317,8 +341,7 @@ enum err admit_message_size(const struct policy_context *context, const json_t *
                             struct error *error)
 {
     if (json_integer_value(value) > context->levels->settings->max_message_size)
-        return error_set(error, ERR_INVALID,
-                         "A topic's maxMessageSize may not exceed the broker's, which is %" PRId64,
+        return error_set(error, ERR_INVALID, MESSAGE_SIZE_RANGE ", which is %" PRId64,
                          context->levels->settings->max_message_size);
     return OK;
 }
@@ -332,7 +355,7 @@ enum err admit_entry_filters(const struct policy_context *context, const json_t 
     if (chain.list.count == 0)
         err = error_set(
             error, ERR_BAD_REQUEST,
-            "entryFilterNames can't be empty. To remove entry filters use the remove method");
+            "entryFilterNames can't be empty. To remove entry filters use the remove method.");
     vec_free(&chain.list);
     return err;
 }

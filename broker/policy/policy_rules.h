@@ -3,6 +3,10 @@
 
 #include "broker/policy/policy.h"
 
+#define MESSAGE_SIZE_RANGE                                                                         \
+    "topic-level maxMessageSize must be greater than or equal to 0 and must be smaller than that " \
+    "in the broker-level"
+
 typedef json_t *fallback_fn(const struct settings *settings);
 fallback_fn default_quota, default_auto_creation, default_replication;
 
@@ -22,5 +26,6 @@ admit_fn admit_retention, admit_quota, admit_storage_limit, admit_persistence, a
 extern const char *const update_strategy_names[];
 
 /* Refuses more partitions than a topic may have. */
+int64_t most_partitions(const struct settings *settings);
 enum err check_partition_limit(const struct settings *settings, int64_t partitions,
                                struct error *error);

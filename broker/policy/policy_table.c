@@ -54,6 +54,8 @@
 
 #define CLUSTERS VALUE(CLUSTERS, .label = "Clusters", FLAG("--clusters -c", "The clusters", "standalone"))
 
+#define NEGATIVE_UNACKED "maxUnackedNum must be 0 or more"
+
 #define STORAGE "Storage"
 #define RATES "Rates"
 #define LIMITS "Limits"
@@ -69,7 +71,8 @@ const struct policy policy_table[] = {
      .example = "3600", .listed_as = "message_ttl_in_seconds",
      LIMIT(INT32, IN(message_ttl_s), .setting = "ttlDurationDefaultInSeconds", .unit = UNIT_SECONDS,
            .label = "Expire after", FLAG("--messageTTL -ttl", "The age", "3h", .topic_names = "--ttl -t")),
-     ON_NAMESPACE("messageTTL", "message-ttl"),
+     .complaint = "Invalid value for message TTL: it must be 0 or more",
+     ON_NAMESPACE("messageTTL", "message-ttl", .complaint = "Invalid value for message TTL, message TTL must >= 0"),
      ON_TOPIC("messageTTL", "message-ttl", .query = "messageTTL")},
 
     {"retention", FORM(STORAGE, "Retention"),
@@ -110,7 +113,8 @@ const struct policy policy_table[] = {
      LIMIT(INT, IN(compaction_threshold), .setting = "brokerServiceCompactionThresholdInBytes",
            .unit = UNIT_BYTES, .label = "Size", FLAG("--threshold -t", "The size", "100M")),
      ON_NAMESPACE("compactionThreshold", "compaction-threshold", .method = "PUT"),
-     ON_TOPIC("compactionThreshold", "compaction-threshold")},
+     ON_TOPIC("compactionThreshold", "compaction-threshold",
+              .complaint = "Invalid value for compactionThreshold: it must be 0 or more")},
 
     {"deduplication", FORM(STORAGE, "Deduplication"),
      .summary = "Drop a send that repeats a sequence id under the same producer name",
@@ -183,7 +187,7 @@ const struct policy policy_table[] = {
      LIMIT(INT32, IN(max_producers), .setting = "maxProducersPerTopic", .label = "Producers",
            NUMBER_FLAG("--max-producers-per-topic -p", .topic_names = "--max-producers -p")),
      ON_NAMESPACE("maxProducersPerTopic", "max-producers-per-topic"),
-     ON_TOPIC("maxProducers", "max-producers maxProducers")},
+     ON_TOPIC("maxProducers", "max-producers maxProducers", .complaint = "maxProducers must be 0 or more")},
 
     {"maxConsumersPerTopic", FORM(LIMITS, "Consumers on a topic"),
      .summary = "The most consumers on a topic. 0 is no limit",
@@ -191,7 +195,7 @@ const struct policy policy_table[] = {
      LIMIT(INT32, IN(max_consumers), .setting = "maxConsumersPerTopic", .label = "Consumers",
            NUMBER_FLAG("--max-consumers-per-topic -c", .topic_names = "--max-consumers -c")),
      ON_NAMESPACE("maxConsumersPerTopic", "max-consumers-per-topic"),
-     ON_TOPIC("maxConsumers", "max-consumers")},
+     ON_TOPIC("maxConsumers", "max-consumers", .complaint = "maxConsumers must be 0 or more")},
 
     {"maxConsumersPerSubscription", FORM(LIMITS, "Consumers on a subscription"),
      .summary = "The most consumers on a subscription. 0 is no limit",
@@ -199,7 +203,8 @@ const struct policy policy_table[] = {
      LIMIT(INT32, IN(max_consumers_per_subscription), .setting = "maxConsumersPerSubscription",
            .label = "Consumers", NUMBER_FLAG("--max-consumers-per-subscription -c")),
      ON_NAMESPACE("maxConsumersPerSubscription", "max-consumers-per-subscription"),
-     ON_TOPIC("maxConsumersPerSubscription", "max-consumers-per-subscription", .unset_answers_204 = true)},
+     ON_TOPIC("maxConsumersPerSubscription", "max-consumers-per-subscription", .unset_answers_204 = true,
+              .complaint = "Invalid value for maxConsumersPerSubscription: it must be 0 or more")},
 
     {"maxSubscriptionsPerTopic", FORM(LIMITS, "Subscriptions on a topic"),
      .summary = "The most subscriptions on a topic. 0 is no limit",
@@ -225,7 +230,7 @@ const struct policy policy_table[] = {
            NUMBER_FLAG("--max-unacked-messages-per-topic -c", .topic_names = "--maxNum -m")),
      ON_NAMESPACE("maxUnackedMessagesPerConsumer", "max-unacked-messages-per-consumer"),
      ON_TOPIC("maxUnackedMessagesOnConsumer",
-              "max-unacked-messages-per-consumer max-unacked-messages-on-consumer")},
+              "max-unacked-messages-per-consumer max-unacked-messages-on-consumer", .complaint = NEGATIVE_UNACKED)},
 
     {"maxUnackedMessagesPerSubscription", FORM(LIMITS, "Unacknowledged, for a subscription"),
      .summary = "A Shared or Key_Shared subscription with this many unacknowledged waits",
@@ -235,14 +240,15 @@ const struct policy policy_table[] = {
            NUMBER_FLAG("--max-unacked-messages-per-subscription -c", .topic_names = "--maxNum -m")),
      ON_NAMESPACE("maxUnackedMessagesPerSubscription", "max-unacked-messages-per-subscription"),
      ON_TOPIC("maxUnackedMessagesOnSubscription",
-              "max-unacked-messages-per-subscription max-unacked-messages-on-subscription")},
+              "max-unacked-messages-per-subscription max-unacked-messages-on-subscription",
+              .complaint = NEGATIVE_UNACKED)},
 
     {"maxMessageSize", FORM(LIMITS, "Message size"),
      .summary = "The largest message or batch in bytes, where that is below the broker's",
      .example = "65536", .admit = admit_message_size,
      LIMIT(INT32, IN(max_message_size), .unit = UNIT_BYTES, .label = "Size",
            FLAG("--max-message-size -m", "The size", "1M")),
-     ON_TOPIC("maxMessageSize", "max-message-size", .unset_answers_204 = true)},
+     ON_TOPIC("maxMessageSize", "max-message-size", .unset_answers_204 = true, .complaint = MESSAGE_SIZE_RANGE)},
 
     {"autoTopicCreation", FORM(TOPICS, "Automatic topics"),
      .summary = "Whether, and of what kind, a topic is created when a client first uses it",
@@ -447,7 +453,7 @@ const struct policy policy_table[] = {
     {"offloadThreshold", FORM(OFFLOAD, "Offload threshold by size"),
      .summary = "Offload the ledgers beyond this many bytes of a topic. -1 is off",
      .example = "1073741824", .listed_as = "offload_threshold", .primitive = true,
-     .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInBytes",
+     .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInBytes", .any_negative = true,
      VALUE(INT, IN(offload_bytes), .setting = "managedLedgerOffloadAutoTriggerSizeThresholdBytes", .unit = UNIT_BYTES,
            .off = "-1", .label = "Size"),
      ON_NAMESPACE("offloadThreshold", NULL, .method = "PUT", .unset = "-1")},
@@ -455,8 +461,7 @@ const struct policy policy_table[] = {
     {"offloadThresholdInSeconds", FORM(OFFLOAD, "Offload threshold by age"),
      .summary = "Offload the ledgers that have been closed for this many seconds. -1 is off",
      .example = "86400", .listed_as = "offload_threshold_in_seconds", .primitive = true,
-     .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInSeconds",
-     .complaint = "Invalid value for offloadThresholdInSecond",
+     .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadThresholdInSeconds", .any_negative = true,
      VALUE(INT, IN(offload_s), .setting = "managedLedgerOffloadThresholdInSeconds", .unit = UNIT_SECONDS,
            .off = "-1", .label = "Age"),
      ON_NAMESPACE("offloadThresholdInSeconds", NULL, .method = "PUT", .unset = "-1", .set_answers_200 = true)},
@@ -464,7 +469,7 @@ const struct policy policy_table[] = {
     {"offloadDeletionLagMs", FORM(OFFLOAD, "Offload deletion lag"),
      .summary = "Keep the local copy of an offloaded ledger for this many milliseconds",
      .example = "3600000", .listed_as = "offload_deletion_lag_ms",
-     .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadDeletionLagInMillis",
+     .part_of = "offloadPolicies", .part_key = "managedLedgerOffloadDeletionLagInMillis", .any_negative = true,
      VALUE(INT, IN(offload_lag_ms), .setting = "managedLedgerOffloadDeletionLagMs", .unit = UNIT_MILLISECONDS,
            .off = "-1", .label = "Lag", FLAG("--lag -l", "The time", "4h")),
      ON_NAMESPACE("offloadDeletionLagMs", "offload-deletion-lag", .method = "PUT")},
@@ -496,8 +501,10 @@ const struct policy policy_table[] = {
      .example = "100", .listed_as = "deduplicationSnapshotIntervalSeconds",
      LIMIT(INT32, .setting = "brokerDeduplicationSnapshotIntervalSeconds", .unit = UNIT_SECONDS,
            NUMBER_FLAG("--interval -i")),
-     ON_NAMESPACE("deduplicationSnapshotInterval", "deduplication-snapshot-interval", .null_removes = true),
-     ON_TOPIC("deduplicationSnapshotInterval", "deduplication-snapshot-interval")},
+     ON_NAMESPACE("deduplicationSnapshotInterval", "deduplication-snapshot-interval", .null_removes = true,
+                  .complaint = "interval must be greater than or equal to 0"),
+     ON_TOPIC("deduplicationSnapshotInterval", "deduplication-snapshot-interval",
+              .complaint = "interval must be 0 or more")},
 
     {"bookieAffinity",
      .summary = "The groups of bookies that would hold the messages. One node has none",

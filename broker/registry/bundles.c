@@ -45,7 +45,8 @@ enum err bundles_find(const struct bundles *bundles, const char *name, struct bu
                          name);
     struct bundle current = bundles_at(bundles, bundles_locate(bundles, bundle->low));
     if (current.low != bundle->low || current.high != bundle->high)
-        return error_set(error, ERR_INVALID, "The namespace has no bundle %s. The nearest is %s",
+        return error_set(error, ERR_INVALID,
+                         "Invalid upper boundary for bundle %s. Expected upper boundary of %s",
                          name, bundle_name(current).text);
     return OK;
 }
@@ -96,7 +97,9 @@ static enum err read_boundaries(struct bundles *bundles, const json_t *texts, st
     }
     if (!has_start || !has_end)
         return error_set(error, ERR_BAD_REQUEST,
-                         "boundaries must cover the whole range, from 0x00000000 to 0xffffffff");
+                         "Input bundles do not cover the whole hash range. first:%s, last:%s. They "
+                         "must run from 0x00000000 to 0xffffffff",
+                         json_text_in(texts, 0), json_text_in(texts, json_array_size(texts) - 1));
     return OK;
 }
 

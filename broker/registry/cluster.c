@@ -60,13 +60,14 @@ enum err cluster_find(struct registry *registry, const char *name, struct cluste
     return *cluster ? OK : error_set(error, ERR_NOT_FOUND, "Cluster does not exist");
 }
 
-static enum err check_url(const json_t *data, const char *key, const char *scheme,
-                          struct error *error)
+static enum err check_url(const json_t *data, const char *key, const char *title,
+                          const char *scheme, int port, struct error *error)
 {
     const char *url = json_text_at(data, key);
     if (url ? *url && !text_after(url, scheme) : json_is_given(json_object_get(data, key)))
-        return error_set(error, ERR_BAD_REQUEST, "%s must be a URL that starts with %s", key,
-                         scheme);
+        return error_set(error, ERR_BAD_REQUEST,
+                         "Illegal %s url, example: %spulsar.example.com:%d. %s must start with %s",
+                         title, scheme, port, key, scheme);
     return OK;
 }
 
@@ -104,10 +105,10 @@ static enum err put(struct registry *registry, enum disk_use use, const char *na
     struct store *store = registry->host->store;
     json_t *read = NULL;
     TRY(record_admit(store, use, "A cluster's data", data, error));
-    TRY(check_url(data, "serviceUrl", "http://", error));
-    TRY(check_url(data, "serviceUrlTls", "https://", error));
-    TRY(check_url(data, "brokerServiceUrl", "pulsar://", error));
-    TRY(check_url(data, "brokerServiceUrlTls", "pulsar+ssl://", error));
+    TRY(check_url(data, "serviceUrl", "service", "http://", 8080, error));
+    TRY(check_url(data, "serviceUrlTls", "service tls", "https://", 8443, error));
+    TRY(check_url(data, "brokerServiceUrl", "broker service", "pulsar://", 6650, error));
+    TRY(check_url(data, "brokerServiceUrlTls", "broker service tls", "pulsar+ssl://", 6651, error));
     TRY(check_login(data, error));
     TRY(refuse_unusable(data, error));
     if (data)

@@ -184,9 +184,7 @@ static enum err check_room(const struct namespace *namespace, int64_t added, str
     map_each(struct family, family, &namespace->families)
         room -= family->topics.count;
     if (added > room)
-        return error_set(error, ERR_INVALID,
-                         "Exceed maximum number of topics in namespace. %s may have %" PRId64,
-                         namespace->name, namespace->resolved.max_topics);
+        return error_set(error, ERR_INVALID, "Exceed maximum number of topics in namespace.");
     return OK;
 }
 
@@ -220,21 +218,41 @@ static enum err check_partition_count(const struct registry *registry, const cha
     return partitions > 0 ? name_check_text("Partition", longest, error) : OK;
 }
 
+static enum err refuse_stray_partition(const struct topic_name *name, const struct family *family,
+                                       struct error *error)
+{
+    bool partitioned = family && family->partitioned;
+    return error_set(
+        error, ERR_INVALID,
+        "Can't create topic %s with \"-partition-\" followed by %s partitioned topic %s%s",
+        strrchr(name->full, '/') + 1,
+        partitioned ? "a number smaller than number of partition of"
+                    : "numeric value if there isn't a",
+        strrchr(name->base, '/') + 1, partitioned ? ": it has no such partition" : " created.");
+}
+
+/* Pulsar keeps these names for its logs of pending acknowledgements. */
+static bool is_reserved(const struct topic_name *name)
+{
+    const char *suffix = "__transaction_pending_ack";
+    size_t size = strlen(name->full);
+    return size >= strlen(suffix) && text_equal(name->full + size - strlen(suffix), suffix);
+}
+
 enum err family_create(struct registry *registry, const struct topic_name *name, int64_t partitions,
                        json_t *properties, struct error *error)
 {
     struct namespace *namespace;
     TRY(namespace_of_topic(registry, name, &namespace, error));
+    if (is_reserved(name))
+        return error_set(error, ERR_BAD_REQUEST, "Cannot create topic in system topic format!");
     TRY(check_partition_count(registry, name->full, partitions, error));
     if (partitions > 0 && strstr(strrchr(name->full, '/'), "-partition-"))
         return error_set(error, ERR_INVALID,
                          "Partitioned Topic Name should not contain '-partition-'");
     struct family *family = map_get(&namespace->families, name->base);
     if (name->partition >= 0 && !answers_to(family, name))
-        return error_set(error, ERR_INVALID,
-                         "Partition metadata not found: %s is named as a partition, but no "
-                         "partitioned topic has it",
-                         name->full);
+        return refuse_stray_partition(name, family, error);
     if (family && (name->partition < 0 || family->topics.items[name->partition]))
         return error_set(error, ERR_CONFLICT, "This topic already exists");
     TRY(record_admit(registry->host->store, DISK_FOR_NEW, "A topic's properties", properties,
@@ -272,6 +290,14 @@ enum err family_obtain(struct registry *registry, const struct topic_name *name,
     const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
     if (may_create && creation->allowed &&
         !answers_to(map_get(&namespace->families, name->base), name)) {
+        if (is_reserved(name))
+            return error_set(error, ERR_NOT_ALLOWED, "Can not create transaction system topic %s",
+                             name->full);
+        if (name->partition >= 0)
+            return error_set(error, ERR_INVALID,
+                             "Partition metadata not found: %s is named as a partition, but no "
+                             "partitioned topic has it",
+                             name->full);
         /* A name with -partition- cannot be partitioned. One partition's dead-letter topic has
          * it. */
         bool plain = creation->type == TOPIC_NON_PARTITIONED ||
@@ -325,12 +351,19 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
 {
     int64_t had = family_partitions(family);
     if (!family->partitioned)
-        return error_set(error, ERR_CONFLICT, "Topic %s is not the partitioned topic",
+        return error_set(error, ERR_CONFLICT, "Topic %s is not the partitioned topic.",
                          family->name);
     if (partitions < had)
         return error_set(error, ERR_UNPROCESSABLE,
-                         "Partitions cannot be removed: the topic has %zu, more than %" PRId64,
-                         family->topics.count, partitions);
+                         "Desired partitions %" PRId64
+                         " can't be less than the current partitions %" PRId64 ".",
+                         partitions, had);
+    int64_t most = most_partitions(host_of(family)->settings);
+    if (partitions > most)
+        return error_set(error, ERR_UNPROCESSABLE,
+                         "Desired partitions %" PRId64
+                         " can't be greater than the maximum partitions per topic %" PRId64 ".",
+                         partitions, most);
     TRY(check_partition_count(family->namespace->registry, family->name, partitions, error));
     TRY(check_room(family->namespace, partitions - had, error));
     TRY(admit_siblings(family, partitions - had, error));
@@ -379,11 +412,14 @@ void family_erase(struct family *family)
 static enum err check_unused(const struct topic *topic, struct error *error)
 {
     int64_t clients = topic_client_count(topic);
-    if (clients > 0)
-        return error_set(error, ERR_INVALID,
-                         "Topic has %" PRId64 " clients connected. Close them, or use force=true",
-                         clients);
-    return OK;
+    if (clients == 0)
+        return OK;
+    struct topic_clients kinds = topic_count_clients(topic);
+    return error_set(
+        error, ERR_INVALID,
+        "Topic has %" PRId64 " client%s connected Including %" PRId64 " consumers, %" PRId64
+        " producers, and %" PRId64 " replicators. Close them, or use force=true",
+        clients, clients == 1 ? "" : "s", kinds.consumers, kinds.producers, kinds.replicators);
 }
 
 enum err family_delete(struct family *family, bool force, struct error *error)

@@ -41,8 +41,8 @@ struct policy_levels namespace_levels(const struct registry *registry, json_t *p
 /* Refuses the values of the level `changed` if they disagree with their surroundings. Unless `only`
  * is NULL, no other policy is checked. */
 enum err levels_admit(const struct registry *registry, const struct tenant *tenant,
-                      const struct policy_levels *levels, enum policy_source changed,
-                      const struct policy *only, struct error *error);
+                      const char *namespace_name, const struct policy_levels *levels,
+                      enum policy_source changed, const struct policy *only, struct error *error);
 
 /* The object under `key` with a new reference, or an empty one. */
 static inline json_t *object_at(json_t *record, const char *key)

@@ -66,8 +66,8 @@ struct policies family_resolve(const struct family *family)
 }
 
 enum err levels_admit(const struct registry *registry, const struct tenant *tenant,
-                      const struct policy_levels *levels, enum policy_source changed,
-                      const struct policy *only, struct error *error)
+                      const char *namespace_name, const struct policy_levels *levels,
+                      enum policy_source changed, const struct policy *only, struct error *error)
 {
     json_auto_t *clusters = json_object();
     map_each(struct cluster, cluster, &registry->clusters)
@@ -77,6 +77,8 @@ enum err levels_admit(const struct registry *registry, const struct tenant *tena
         .on_topic = changed != FROM_NAMESPACE,
         .clusters = clusters,
         .tenant = tenant->info,
+        .tenant_name = tenant->name,
+        .namespace_name = namespace_name,
         .resource_groups = &registry->resource_groups,
         .entry_filters = &registry->entry_filters,
     };
@@ -95,8 +97,8 @@ static enum err admit_change(struct level level, json_t *values, const struct po
     struct policy_levels levels = levels_of(level.namespace, level.family);
     levels.at[source_of(level)] = values;
     TRY(record_admit(registry->host->store, DISK_FOR_CLEARING, "Policies", values, error));
-    return levels_admit(registry, level.namespace->tenant, &levels, source_of(level), policy,
-                        error);
+    return levels_admit(registry, level.namespace->tenant, level.namespace->name, &levels,
+                        source_of(level), policy, error);
 }
 
 enum err level_set_policy(struct level level, const struct policy *policy, const json_t *value,
@@ -104,7 +106,7 @@ enum err level_set_policy(struct level level, const struct policy *policy, const
 {
     json_t *stored = NULL;
     if (value)
-        TRY(policy_read(policy, policy->name, value, &stored, error));
+        TRY(policy_read_at(policy, level.family != NULL, value, &stored, error));
     json_auto_t *values = json_copy(*values_of(level));
     policy_store(policy, values, stored);
     if (value)

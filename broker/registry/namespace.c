@@ -80,7 +80,7 @@ static enum err admit_policies(struct registry *registry, const struct tenant *t
 {
     struct policy_levels levels = namespace_levels(registry, policies);
     TRY(record_admit(registry->host->store, DISK_FOR_NEW, "Policies", policies, error));
-    return levels_admit(registry, tenant, &levels, FROM_NAMESPACE, NULL, error);
+    return levels_admit(registry, tenant, NULL, &levels, FROM_NAMESPACE, NULL, error);
 }
 
 static void set_bundles(struct namespace *namespace, const struct bundles *bundles)
@@ -103,9 +103,7 @@ enum err namespace_create(struct registry *registry, struct tenant *tenant, cons
     if (map_get(&registry->namespaces, name))
         return error_set(error, ERR_CONFLICT, "Namespace already exists");
     if (limit_is_reached(registry->host->settings->max_namespaces, map_count(&tenant->namespaces)))
-        return error_set(error, ERR_INVALID,
-                         "Exceed the maximum number of namespace in tenant %s, which is "
-                         "maxNamespacesPerTenant",
+        return error_set(error, ERR_INVALID, "Exceed the maximum number of namespace in tenant :%s",
                          tenant->name);
     struct namespace *namespace =
         namespace_new(registry, tenant, store_new_id(registry->host->store), name,
@@ -164,8 +162,8 @@ enum err namespace_delete(struct namespace *namespace, bool force, bool *unfinis
                          "forceDeleteNamespaceAllowed is false");
     if (json_array_size(namespace_policy(namespace, "replication")) > 1)
         return error_set(error, ERR_INVALID,
-                         "Cannot delete the namespace %s while it has more than one replication "
-                         "cluster",
+                         "Cannot delete the global namespace %s. There are still more than one "
+                         "replication clusters configured or replication clusters is empty.",
                          namespace->name);
     if (!force && map_count(&namespace->families) > 0)
         return error_set(error, ERR_CONFLICT, "Cannot delete non empty namespace");

@@ -138,6 +138,7 @@ enum err cluster_delete(struct registry *, struct cluster *, struct error *);
 /* Tenants */
 
 enum err tenant_find(struct registry *, const char *name, struct tenant **, struct error *);
+enum err tenant_check_info(struct registry *, const json_t *info, struct error *);
 enum err tenant_create(struct registry *, const char *name, json_t *info, struct error *);
 enum err tenant_update(struct registry *, struct tenant *, json_t *info, struct error *);
 enum err tenant_delete(struct registry *, struct tenant *, bool force, struct error *);

@@ -1,5 +1,7 @@
 #include "broker/registry/internal.h"
 
+#include <ctype.h>
+
 static struct tenant *tenant_new(struct registry *registry, int64_t id, const char *name)
 {
     struct tenant *tenant = allocate(sizeof(*tenant));
@@ -30,23 +32,43 @@ enum err tenant_find(struct registry *registry, const char *name, struct tenant 
     return *tenant ? OK : error_set(error, ERR_NOT_FOUND, "Tenant does not exist");
 }
 
-static enum err check_info(struct registry *registry, enum disk_use use, const json_t *info,
-                           struct error *error)
+static bool is_padded(const char *text)
+{
+    return *text &&
+           (isspace((unsigned char)*text) || isspace((unsigned char)text[strlen(text) - 1]));
+}
+
+enum err tenant_check_info(struct registry *registry, const json_t *info, struct error *error)
 {
     const json_t *clusters = json_object_get(info, "allowedClusters");
-    TRY(record_admit(registry->host->store, use, "A tenant's info", info, error));
-    TRY(json_check_object(info, "The tenant's info", error));
-    TRY(json_check_strings(json_object_get(info, "adminRoles"), "adminRoles", error));
-    TRY(json_check_strings(clusters, "allowedClusters", error));
-    if (json_array_size(clusters) == 0)
+    const json_t *roles = json_object_get(info, "adminRoles");
+    if (!json_is_given(info))
         return error_set(error, ERR_INVALID,
-                         "Clusters cannot be empty or blank: allowedClusters "
-                         "must name at least one");
+                         "TenantInfo is null: give at least its allowedClusters");
+    TRY(json_check_object(info, "The tenant's info", error));
+    TRY(json_check_strings(roles, "adminRoles", error));
+    TRY(json_check_strings(clusters, "allowedClusters", error));
+    const char *first = json_text_in(clusters, 0) ?: "";
+    if (!first[strspn(first, " \t")])
+        return error_set(error, ERR_INVALID,
+                         "Clusters cannot be %s: allowedClusters must name at least one",
+                         json_is_given(clusters) ? "empty or blank" : "null");
     for (size_t i = 0; i < json_array_size(clusters); i++)
         if (!map_get(&registry->clusters, json_text_in(clusters, i)))
             return error_set(error, ERR_INVALID, "Clusters do not exist: '%s'",
                              json_text_in(clusters, i));
+    for (size_t i = 0; i < json_array_size(roles); i++)
+        if (is_padded(json_text_in(roles, i)))
+            return error_set(error, ERR_INVALID,
+                             "AdminRoles contains whitespace in the beginning or end.");
     return OK;
+}
+
+static enum err check_info(struct registry *registry, enum disk_use use, const json_t *info,
+                           struct error *error)
+{
+    TRY(record_admit(registry->host->store, use, "A tenant's info", info, error));
+    return tenant_check_info(registry, info, error);
 }
 
 enum err tenant_update(struct registry *registry, struct tenant *tenant, json_t *info,
@@ -78,8 +100,7 @@ enum err tenant_create(struct registry *registry, const char *name, json_t *info
         return error_set(error, ERR_CONFLICT, "Tenant already exist");
     int64_t limit = registry->host->settings->max_tenants;
     if (!is_standard(name) && limit_is_reached(limit, map_count(&registry->tenants)))
-        return error_set(error, ERR_INVALID,
-                         "Exceed the maximum number of tenants: maxTenants is %" PRId64, limit);
+        return error_set(error, ERR_INVALID, "Exceed the maximum number of tenants");
     struct tenant *tenant = tenant_new(registry, store_new_id(registry->host->store), name);
     return tenant_update(registry, tenant, info, error);
 }

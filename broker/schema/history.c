@@ -5,6 +5,7 @@
 #include "base/turn.h"
 
 /* A history this short is quicker to check again than to remember checks of. */
+#define OTHER_TYPE "Incompatible schema: exists schema type"
 #define FEW_VERSIONS 4
 #define MOST_CHECKS_KEPT 4096
 
@@ -97,6 +98,10 @@ static enum err check_version(const struct parsed_schema *schema,
     struct error *error = comparison->error;
     if (same_text(&schema->definition, &version->definition))
         return OK;
+    if (schema->definition.type != version->definition.type && (rule.backward || rule.forward))
+        return error_set(error, ERR_INCOMPATIBLE_SCHEMA, OTHER_TYPE " %s, new schema type %s",
+                         schema_type_name(version->definition.type),
+                         schema_type_name(schema->definition.type));
     struct parsed_schema old;
     TRY(schema_parse(&version->definition, &old, error));
     enum err err = OK;
@@ -107,6 +112,10 @@ static enum err check_version(const struct parsed_schema *schema,
         err =
             error_prefix(error, "version %" PRId64 " cannot read what it writes", version->number);
     schema_free(&old);
+    /* Applications tell this refusal by the words of Avro's Java library, which Pulsar passes on.
+     */
+    if (err && schema->avro.root && !comparison->exhausted)
+        error_prefix(error, "org.apache.avro.SchemaValidationException: Unable to read schema");
     return err;
 }
 
@@ -172,8 +181,8 @@ static enum err check(const struct schema_history *history, const struct definit
     enum err err = strategy == SCHEMA_ALWAYS_INCOMPATIBLE
                        ? check_unchanged(history, definition, error)
                        : check_versions(history, definition, rule, error);
-    if (err == ERR_INCOMPATIBLE_SCHEMA)
-        error_prefix(error, "Incompatible schema under strategy %s",
+    if (err == ERR_INCOMPATIBLE_SCHEMA && !text_after(error->message, OTHER_TYPE))
+        error_prefix(error, "Error during schema compatibility check with strategy %s",
                      schema_strategy_names[strategy]);
     return err;
 }

@@ -31,7 +31,8 @@ static enum err parse(const struct definition *definition, struct parsed_schema 
     case SCHEMA__TYPE__Avro:
         TRY(avro_parse(data, &schema->avro, error));
         if (schema->avro.root->kind == AVRO_UNION)
-            return error_set(error, ERR_INVALID_SCHEMA, "a union at the top is not supported");
+            return error_set(error, ERR_INVALID_SCHEMA,
+                             "Avro schema typed [UNION] is not supported");
         return OK;
     case SCHEMA__TYPE__Json:
     case SCHEMA__TYPE__Protobuf:

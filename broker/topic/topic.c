@@ -338,6 +338,14 @@ int64_t topic_client_count(const struct topic *topic)
     return map_count(&topic->producers) + topic_consumer_count(topic);
 }
 
+struct topic_clients topic_count_clients(const struct topic *topic)
+{
+    struct topic_clients clients = {.consumers = topic_consumer_count(topic)};
+    map_each(struct producer, producer, &topic->producers)
+        ++*(producer->source ? &clients.replicators : &clients.producers);
+    return clients;
+}
+
 int64_t topic_find_time(const struct topic *topic, int64_t publish_ms)
 {
     const struct topic_core *core = &topic->core;

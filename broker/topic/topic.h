@@ -65,6 +65,12 @@ const struct map *topic_producers(const struct topic *topic);
 const struct map *topic_subscriptions(const struct topic *topic);
 int64_t topic_client_count(const struct topic *topic);
 
+struct topic_clients {
+    int64_t consumers, producers, replicators; /* the last are producers of other clusters */
+};
+
+struct topic_clients topic_count_clients(const struct topic *topic);
+
 #define topic_each_subscription(item, topic) \
     map_each(struct subscription, item, topic_subscriptions(topic))
 

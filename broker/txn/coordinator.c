@@ -96,7 +96,7 @@ enum err coordinator_check(const struct coordinator *coordinator, uint64_t numbe
                          "Transactions are not enabled: transactionCoordinatorEnabled is false");
     if (number >= (uint64_t)coordinator->count)
         return error_set(error, ERR_COORDINATOR_NOT_FOUND,
-                         "There is no transaction coordinator %" PRIu64, number);
+                         "Transaction coordinator not found! coordinator id : %" PRIu64, number);
     return OK;
 }
 
@@ -129,8 +129,8 @@ enum err transaction_find(struct coordinator *coordinator, struct txn_id id,
     *txn = map_get_id(&coordinator->open, (int64_t)id.least_bits);
     if (!*txn || (uint64_t)(*txn)->number != id.most_bits)
         return error_set(error, ERR_TXN_NOT_FOUND,
-                         "Transaction (%" PRIu64 ",%" PRIu64
-                         ") is not open: it has ended, timed out or never begun",
+                         "The transaction with this txdID `(%" PRIu64 ",%" PRIu64
+                         ")`not found: it has ended, timed out or never begun",
                          id.most_bits, id.least_bits);
     return OK;
 }
@@ -194,11 +194,10 @@ void coordinator_close(struct coordinator *coordinator)
 enum err coordinator_scale(struct coordinator *coordinator, int64_t count, struct error *error)
 {
     if (count <= coordinator->count || count > MOST_COORDINATORS)
-        return error_set(
-            error, ERR_NOT_ACCEPTABLE,
-            "Number of transaction coordinators should be more than the current %" PRId64
-            ", and at most %d",
-            coordinator->count, MOST_COORDINATORS);
+        return error_set(error, ERR_NOT_ACCEPTABLE,
+                         "Number of transaction coordinators should be more than the current "
+                         "number of transaction coordinators, %" PRId64 ", and at most %d",
+                         coordinator->count, MOST_COORDINATORS);
     coordinator->count = count;
     record_save(coordinator->store, RECORD_TRANSACTION, COUNT_RECORD,
                 json_pack("{ss sI}", "name", "", "coordinators", (json_int_t)count));

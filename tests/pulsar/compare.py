@@ -67,14 +67,25 @@ def json_differences(ours: object, theirs: object, exact: bool, at: str = "$") -
         yield f"{at} is {ours!r}, not {theirs!r}"
 
 
+def reason_of(reply: Reply) -> str:
+    """Empty where Pulsar has only its JSON parser's complaint, or its page for a missing route."""
+    reason = reply.body.get("reason") if isinstance(reply.body, dict) else None
+    if isinstance(reply.body, bytes) and reply.status != 404:
+        title = re.search(r"<title>Error \d+ (.*?)</title>", reply.body.decode(), re.DOTALL)
+        reason = title[1] if title else None
+    return ADDRESS.sub("HOST", reason or "").strip()
+
+
 def differences(ours: Reply, theirs: Reply, exact: bool) -> Iterator[str]:
-    """Each reads "Geminga's, not Pulsar's". The wording of an error is not compared."""
+    """Each reads "Geminga's, not Pulsar's". A reason must start with Pulsar's, and may go on."""
     if ours.status != theirs.status:
         yield f"{ours.status}, not {theirs.status}"
     elif ours.status < 300:
         yield from json_differences(ours.body, theirs.body, exact)
         yield from (f"lacks header {name}" for name in sorted(theirs.headers - ours.headers))
         yield from (f"adds header {name}" for name in sorted(ours.headers - theirs.headers))
+    elif not reason_of(ours).startswith(reason_of(theirs)):
+        yield f"says {reason_of(ours)!r}, not {reason_of(theirs)[:300]!r}"
 
 
 def read_list() -> dict[str, re.Pattern[str]]:

@@ -1,9 +1,11 @@
 """Sends the same admin requests to Geminga and to Pulsar. An unlisted difference fails."""
 
+import itertools
 import json
 import re
 import socket
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
@@ -17,6 +19,13 @@ ROOTS = {
     "/admin/v2/{domain}/{tenant}/{namespace}/{topic}": "$T",
     "/admin/v2/namespaces/{tenant}/{namespace}": "$NS",
 }
+# What a parameter is in a request that is made from the OpenAPI document, where not 1.
+PARAMETERS = {"domain": "persistent", "bundle": "$BUNDLE", "broker": "$BROKER", "role": "bob"}
+KINDS_OF_TOPIC = (
+    ("persistent", "plain", ""),
+    ("persistent", "parted", "/partitions 2"),
+    ("non-persistent", "fleeting", ""),
+)
 # The other tests still need Pulsar.
 NEVER_SENT = {("POST", "/admin/v2/brokers/shutdown")}
 # Geminga's own routes, its console, and those that answer with an upgrade.
@@ -125,18 +134,56 @@ def policy_requests(document):
             yield from (steps["DELETE"], f"{read} #removed")
 
 
+def fill(method: str, path: str, operation: dict, **names: str) -> str:
+    values = PARAMETERS | {"tenant": "$TENANT", "namespace": "n"} | names
+    path = re.sub(r"{(\w+)}", lambda name: values.get(name[1], "1"), path)
+    return f"{method} {path.removeprefix('/admin/v2/')}{example(operation)}"
+
+
+def misdirected_requests(document: dict) -> Iterator[str]:
+    """Each route, aimed at what is missing and at each kind of topic. A route that goes wrong may
+    create or delete its topic, so each request has its own."""
+    numbers = itertools.count()
+    for route in operations(document):
+        method, path, operation = route
+        if "{cluster}" in path and (method, path) != ("PUT", "/admin/v2/clusters/{cluster}"):
+            yield fill(*route, cluster="nowhere")
+        if "{namespace}" in path and route[:2] != ("PUT", list(ROOTS)[1]):
+            yield fill(*route, namespace="absent", topic="t")
+        if "{topic}" not in path:
+            continue
+        yield fill(*route, topic=f"missing{next(numbers)}", subscription="s")
+        if "x-policy" in operation:
+            continue
+        for domain, kind, creation in KINDS_OF_TOPIC:
+            if domain == "persistent" or "{domain}" in path:
+                topic = f"{kind}{next(numbers)}"
+                yield f"PUT {domain}/$N/{topic}{creation}"
+                yield fill(*route, domain=domain, topic=topic, subscription="none")
+
+
+def negative_policies(document: dict) -> Iterator[str]:
+    """Each policy that is one number, set to -2."""
+    for method, path, operation in operations(document):
+        if "x-policy" in operation and method in ("PUT", "POST"):
+            line, count = re.subn(r"(?<=[ =])\d+$", "-2", fill(method, path, operation, topic="t"))
+            if count:
+                yield line
+
+
 def example(operation):
-    for parameter in operation["parameters"]:
-        if parameter["schema"]["type"] == "integer":
+    for parameter in operation.get("parameters", []):
+        if parameter["in"] == "query" and parameter["schema"]["type"] == "integer":
             return f"?{parameter['name']}=100"
     if "requestBody" not in operation:
         return ""
     value = operation["requestBody"]["content"]["application/json"]["example"]
-    if operation["x-policy"] == "offloadPolicies":
+    policy = operation.get("x-policy")
+    if policy == "offloadPolicies":
         value["managedLedgerOffloadServiceEndpoint"] = "http://$DEAF"
-    if operation["x-policy"] == "retention":
+    if policy == "retention":
         value["retentionSizeInMB"] = 20480  # above Pulsar's default backlog quota
-    return " " + (value if operation["x-policy"] == "antiAffinity" else json.dumps(value))
+    return " " + (value if policy == "antiAffinity" else json.dumps(value))
 
 
 def written_requests():
@@ -160,7 +207,8 @@ def sides(tmp_path, apache, shared_settings, unique):
 def test_replies_differ_only_as_listed(sides, unique, capsys):
     document = sides[0].send("GET", "/geminga/v1/openapi.json").body
     patterns, sent, listed, unlisted = read_list(), [], [], []
-    for line in [*written_requests(), *policy_requests(document)]:
+    made = policy_requests(document), negative_policies(document), misdirected_requests(document)
+    for line in itertools.chain(written_requests(), *made):
         if line.startswith("!"):
             for side in sides:
                 getattr(side, line[2:])()

@@ -31,7 +31,12 @@ Test(admin, each_mistake_has_pulsars_status_and_names_its_cause)
         {"DELETE", "/admin/v2/clusters/standalone", NULL, 412, "Cluster not empty"},
         {"PUT", "/admin/v2/tenants/public", TENANT, 409, "Tenant already exist"},
         {"PUT", "/admin/v2/tenants/a%20b", TENANT, 412, "Tenant name is not valid"},
-        {"PUT", "/admin/v2/tenants/x", "{}", 412, "Clusters cannot be empty"},
+        {"PUT", "/admin/v2/tenants/x", "{}", 412, "Clusters cannot be null"},
+        {"PUT", "/admin/v2/tenants/x", "{\"allowedClusters\":[]}", 412, "Clusters cannot be empty"},
+        {"PUT", "/admin/v2/tenants/x",
+         "{\"allowedClusters\":[\"standalone\"],\"adminRoles\":[\"a \"]}", 412, "whitespace"},
+        {"GET", "/admin/v2/clusters/none/failureDomains/d", NULL, 412,
+         "Cluster none does not exist."},
         {"PUT", "/admin/v2/tenants/x", "{\"allowedClusters\":[\"y\"]}", 412,
          "Clusters do not exist"},
         {"PUT", "/admin/v2/tenants/x", "{\"allowedClusters\":[1]}", 400, "allowedClusters"},
@@ -45,7 +50,8 @@ Test(admin, each_mistake_has_pulsars_status_and_names_its_cause)
         {"DELETE", NAMESPACE "?force=perhaps", NULL, 400, "force must be true or false"},
         {"GET", "/admin/v2/namespaces/public/none/retention", NULL, 404,
          "Namespace does not exist"},
-        {"POST", NAMESPACE "/messageTTL", "-1", 412, "messageTTL must be 0 or more"},
+        {"POST", NAMESPACE "/messageTTL", "-1", 412, "message TTL must >= 0"},
+        {"POST", TOPIC("plain/maxConsumers"), "-2", 412, "maxConsumers must be 0 or more"},
         {"POST", NAMESPACE "/messageTTL", "\"soon\"", 400, "whole number"},
         {"POST", NAMESPACE "/messageTTL", "99999999999", 400, "or less"},
         {"POST", NAMESPACE "/messageTTL", NULL, 400, "needs a value"},
@@ -57,7 +63,7 @@ Test(admin, each_mistake_has_pulsars_status_and_names_its_cause)
         {"PUT", "/admin/v2/clusters/c",
          "[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]", 400, "nested"},
         {"POST", NAMESPACE "/retention", "[]", 400, "JSON object"},
-        {"POST", NAMESPACE "/backlogQuota", "{\"limitSize\":1}", 400, "needs a policy"},
+        {"POST", NAMESPACE "/backlogQuota", "{\"limitSize\":1}", 400, "policy cannot be null"},
         {"POST", NAMESPACE "/backlogQuota", "{\"policy\":\"x\"}", 400, "producer_exception"},
         {"POST", NAMESPACE "/backlogQuota?backlogQuotaType=x", "{}", 400, "message_age"},
         {"POST", NAMESPACE "/dispatchRate", "{\"dispatchThrottlingRateInMsg\":1.5}", 400, "InMsg"},
@@ -68,13 +74,24 @@ Test(admin, each_mistake_has_pulsars_status_and_names_its_cause)
         {"PUT", TOPIC("plain"), NULL, 409, "This topic already exists"},
         {"PUT", TOPIC("parts"), NULL, 409, "This topic already exists"},
         {"PUT", TOPIC("plain/partitions"), "2", 409, "This topic already exists"},
-        {"PUT", TOPIC("parts-partition-2"), NULL, 412, "no partitioned topic"},
+        {"PUT", TOPIC("parts-partition-2"), NULL, 412, "has no such partition"},
+        {"PUT", TOPIC("t__transaction_pending_ack"), NULL, 400, "system topic format"},
+        {"PUT", TOPIC("x/partitions"), NULL, 400, "cannot be empty"},
+        {"POST", TOPIC("none/partitions"), "3", 409, "none is not the partitioned topic."},
+        {"GET", TOPIC("parts/lastMessageId"), NULL, 404, "name one partition"},
+        {"GET", TOPIC("parts-partition-2/stats"), NULL, 404,
+         "Topic partitions were not yet created"},
+        {"GET", TOPIC("plain-partition-0/stats"), NULL, 404, "has zero partitions"},
+        {"POST", "/admin/v2/non-persistent/public/default/t/terminate", NULL, 406,
+         "persistent topic name"},
         {"PUT", TOPIC("x/partitions"), "0", 406, "more than 0"},
         {"PUT", TOPIC("x-partition-y/partitions"), "1", 412, "-partition-"},
-        {"POST", TOPIC("parts/partitions"), "1", 422, "cannot be removed"},
+        {"POST", TOPIC("parts/partitions"), "1", 422,
+         "Desired partitions 1 can't be less than the current partitions 2."},
         {"POST", TOPIC("plain/partitions"), "3", 409, "not the partitioned topic"},
         {"DELETE", TOPIC("parts"), NULL, 409, "partitioned topic"},
-        {"DELETE", TOPIC("plain"), NULL, 412, "1 clients connected"},
+        {"DELETE", TOPIC("plain"), NULL, 412,
+         "1 client connected Including 1 consumers, 0 producers"},
         {"GET", TOPIC("none/stats"), NULL, 404, "persistent://public/default/none not found"},
         {"GET", TOPIC("none/partitions"), NULL, 404, "not found"},
         {"GET", TOPIC("none/retention"), NULL, 404, "not found"},
@@ -94,6 +111,29 @@ Test(admin, each_mistake_has_pulsars_status_and_names_its_cause)
                   "%s %s: %s", cases[i].method, cases[i].path, sim->http_input.items);
     }
     expect_int(store_barrier(sim->broker->store), commits);
+    sim_stop(sim);
+}
+
+Test(admin, a_tenant_keeps_the_clusters_that_its_namespaces_use)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, "/admin/v2/clusters/west", "{}");
+    expect_int(
+        sim_admin(sim, "POST", "/admin/v2/tenants/public", "{\"allowedClusters\":[\"west\"]}"),
+        412);
+    expect_contains(sim_reason(sim), "Cannot remove cluster standalone from tenant public");
+    sim_set(sim, "/admin/v2/tenants/public", "{\"allowedClusters\":[\"west\",\"standalone\"]}");
+    sim_set(sim, "/admin/v2/tenants/public", TENANT);
+    sim_stop(sim);
+}
+
+Test(admin, an_anti_affinity_group_is_the_body_as_it_was_sent)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/antiAffinity", "\"g\"");
+    expect_contains(sim_http(sim, "GET " NAMESPACE "/antiAffinity HTTP/1.1\r\n\r\n"),
+                    "\r\n\r\n\"g\"");
+    expect_int(sim_admin(sim, "POST", NAMESPACE "/antiAffinity", NULL), 412);
     sim_stop(sim);
 }
 

@@ -247,6 +247,32 @@ Test(authorize, a_transaction_is_for_its_own_role_and_super_users)
     sim_stop(sim);
 }
 
+Test(authorize, a_refusal_names_pulsars_operation_and_then_the_role)
+{
+    static const struct {
+        const char *method, *path;
+        int status;
+        const char *reason;
+    } cases[] = {
+        {"GET", TOPIC("t/stats"), 401,
+         "Unauthorized to validateTopicOperation for operation [GET_STATS] on topic "
+         "[persistent://public/default/t]: Role 'stranger'"},
+        {"GET", TOPIC("t/retention"), 403, "validateTopicPolicyOperation for operation [READ]"},
+        {"DELETE", TOPIC("t"), 403, "[DELETE_TOPIC] on namespace [public/default]"},
+        {"POST", NAMESPACE "/clearBacklog", 403, "[CLEAR_BACKLOG]"},
+        {"DELETE", NAMESPACE "/retention", 403,
+         "validateNamespacePolicyOperation for operation [WRITE]"},
+        {"GET", "/admin/v2/brokers", 401, "This operation requires super-user access"},
+    };
+    struct sim *sim = sim_start_with_cast();
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        expect_int(sim_admin_as(sim, "stranger", cases[i].method, cases[i].path, NULL),
+                   cases[i].status);
+        expect_contains(sim_reason(sim), cases[i].reason);
+    }
+    sim_stop(sim);
+}
+
 Test(authorize, any_role_finds_the_coordinators_and_nothing_beside_them)
 {
 #define ASSIGN "persistent/pulsar/system/transaction_coordinator_assign"
@@ -255,7 +281,7 @@ Test(authorize, any_role_finds_the_coordinators_and_nothing_beside_them)
     expect_int(
         sim_admin_as(sim, "stranger", "GET", "/lookup/v2/topic/" ASSIGN "-partition-0", NULL), 200);
     expect_int(sim_admin(sim, "GET", "/admin/v2/" ASSIGN "/partitions", NULL), 401);
-    expect_int(sim_admin_as(sim, "stranger", "PUT", "/admin/v2/" ASSIGN "/partitions", "9"), 401);
+    expect_int(sim_admin_as(sim, "stranger", "PUT", "/admin/v2/" ASSIGN "/partitions", "9"), 403);
     expect_int(sim_admin_as(sim, "stranger", "GET", "/admin/v2/" ASSIGN "2/partitions", NULL), 401);
 
     struct peer *peer = sim_peer_as(sim, "stranger");

@@ -68,7 +68,8 @@ Test(effect, a_policy_that_could_not_work_is_refused)
             expect_refusal(sim, "POST", path, cases[i][1], cases[i][2]);
             free(path);
         }
-    expect_refusal(sim, "PUT", NAMESPACE "/offloadThreshold", "-2", "not -2");
+    sim_put(sim, NAMESPACE "/offloadThreshold", "-2");
+    expect_int(sim_number(sim, NAMESPACE, "offload_threshold"), -2);
     sim_put(sim, NAMESPACE "/offloadThreshold", "-1");
     sim_set(sim, NAMESPACE "/backlogQuota", "{\"limitSize\":-1,\"policy\":\"producer_exception\"}");
     sim_stop(sim);

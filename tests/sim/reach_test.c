@@ -160,7 +160,7 @@ Test(reach, a_confined_token_stays_so_without_authorization)
     sim_as_root(sim, "PUT", "/admin/v2/tenants/shop", "{'allowedClusters':['standalone']}");
     sim_as_root(sim, "PUT", "/admin/v2/namespaces/shop/eu", NULL);
     struct token_text token = token_with("{'sub':'app','geminga_namespace':'shop/eu'}");
-    expect_int(status_with(sim, token, "PUT " TOPIC("t")), 401);
+    expect_int(status_with(sim, token, "PUT " TOPIC("t")), 403);
     expect_int(status_with(sim, token, "GET /admin/v2/tenants"), 401);
     expect_int(status_with(sim, token, "PUT /admin/v2/persistent/shop/eu/t"), 204);
     cr_assert(!peer_produce(&sim_guest(sim, token.text)->peer, "t"));
