@@ -145,6 +145,7 @@ static bool try_to_start_over(struct broker *broker)
 
 bool broker_turn(struct broker *broker)
 {
+    tally_book_follow_commits(&broker->topics.tallies);
     env_begin_turn(broker->env);
     bool serving = !broker->stopping && !must_start_over(broker);
     bool busy = serving && topic_host_run(&broker->topics);
@@ -153,6 +154,7 @@ bool broker_turn(struct broker *broker)
     if (broker->stopping)
         store_flush(broker->store);
     store_end_turn(broker->store);
+    tally_book_follow_commits(&broker->topics.tallies);
     if (must_start_over(broker))
         busy = try_to_start_over(broker);
     env_end_turn(broker->env);

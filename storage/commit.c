@@ -32,6 +32,11 @@ int64_t store_barrier(const struct store *store)
     return store->submitted + has_changes(store);
 }
 
+int64_t store_next_barrier(const struct store *store)
+{
+    return store->submitted + 1;
+}
+
 bool store_has_passed(const struct store *store, int64_t barrier)
 {
     return barrier <= store->committed;

@@ -73,6 +73,9 @@ void store_advance_clock(struct store *store, int64_t ms);
 int64_t store_barrier(const struct store *store);
 bool store_has_passed(const struct store *store, int64_t barrier);
 
+/* The barrier of the commit that is filling. Every earlier one has been submitted. */
+int64_t store_next_barrier(const struct store *store);
+
 /* Unlink `link` to stop waiting. */
 struct store_waiter {
     struct list link;

@@ -14,21 +14,63 @@ enum grain {
     PER_TOPIC_ALONE, /* it has no sum */
     PER_SUBSCRIPTION,
     PER_REMOTE_CLUSTER,
+    PER_COORDINATOR,
+};
+
+/* Where a metric of topics or of coordinators finds its value. */
+enum source {
+    FROM_FIGURE,
+    FROM_TALLY,     /* the sum of `count` counters at `offset` */
+    FROM_TALLY_SUM, /* one of its wide sums */
+    FROM_TXN_BUFFER,
+    FROM_TXN_LATENCIES, /* the bucket `offset` */
 };
 
 struct metric {
     const char *name;
     enum grain grain;
     struct figure figure;
-    bool has_total; /* its sum over the broker is shown too, as pulsar_broker_... */
+    enum source source;
+    size_t offset, count;
+    bool per_second; /* of the period */
+    bool has_total;  /* its sum over the broker is shown too, as pulsar_broker_... */
+};
+
+struct txn_buffer_counts {
+    int64_t open, committed, aborted;
 };
 
 /* clang-format off */
 #define TOPIC(member)        .figure = {FIGURE_OF(struct topic_load, member)}
 #define SUBSCRIPTION(member) .figure = {FIGURE_OF(struct subscription_load, member)}
 #define REPLICATION(member)  .figure = {FIGURE_OF(struct replication_stats, member)}
+#define COORDINATOR(member)  .figure = {FIGURE_OF(struct txn_counts, member)}
+#define TXN_BUFFER(member)   .figure = {FIGURE_OF(struct txn_buffer_counts, member)}, .source = FROM_TXN_BUFFER
+#define TALLY(member, many)  .source = FROM_TALLY, .offset = offsetof(struct topic_tally, member), .count = (many)
+#define TALLY_SUM(member)    .source = FROM_TALLY_SUM, .offset = offsetof(struct topic_tally, member)
 
-/* The first pass also finds the totals. */
+#define LATENCIES(name, member, sum)                            \
+    {name "_le_0_5", PER_TOPIC, TALLY(member[0], 1)},           \
+    {name "_le_1", PER_TOPIC, TALLY(member[1], 1)},             \
+    {name "_le_5", PER_TOPIC, TALLY(member[2], 1)},             \
+    {name "_le_10", PER_TOPIC, TALLY(member[3], 1)},            \
+    {name "_le_20", PER_TOPIC, TALLY(member[4], 1)},            \
+    {name "_le_50", PER_TOPIC, TALLY(member[5], 1)},            \
+    {name "_le_100", PER_TOPIC, TALLY(member[6], 1)},           \
+    {name "_le_200", PER_TOPIC, TALLY(member[7], 1)},           \
+    {name "_le_1000", PER_TOPIC, TALLY(member[8], 1)},          \
+    {name "_overflow", PER_TOPIC, TALLY(member[9], 1)},         \
+    {name "_count", PER_TOPIC, TALLY(member, LATENCY_BUCKETS)}, \
+    {name "_sum", PER_TOPIC, TALLY_SUM(sum)}
+
+#define TXN_LATENCY(bound, bucket) \
+    {"pulsar_txn_execution_latency_le_" bound, PER_COORDINATOR, .source = FROM_TXN_LATENCIES, .offset = (bucket)}
+
+/* Dashboards still ask for the name that the counter had in older versions of Pulsar. */
+#define TXN_COUNTER(name, member)                                        \
+    {"pulsar_txn_" name "_total", PER_COORDINATOR, COORDINATOR(member)}, \
+    {"pulsar_txn_" name "_count", PER_COORDINATOR, COORDINATOR(member)}
+
 static const struct metric metrics[] = {
     {"pulsar_topics_count", PER_NAMESPACE, TOPIC(topics), .has_total = true},
     {"pulsar_subscriptions_count", PER_TOPIC, TOPIC(subscriptions), .has_total = true},
@@ -49,6 +91,37 @@ static const struct metric metrics[] = {
     {"pulsar_storage_offloaded_size", PER_TOPIC, TOPIC(offloaded_bytes)},
     {"geminga_offload_errors_total", PER_TOPIC, TOPIC(offload_errors)},
     {"pulsar_msg_backlog", PER_TOPIC, TOPIC(backlog), .has_total = true},
+
+    {"pulsar_storage_write_rate", PER_TOPIC, TALLY(size, SIZE_BUCKETS), .per_second = true, .has_total = true},
+    {"pulsar_storage_read_rate", PER_TOPIC, TALLY(reads, 1), .per_second = true, .has_total = true},
+    LATENCIES("pulsar_storage_write_latency", write_latency, write_us),
+    LATENCIES("pulsar_storage_ledger_write_latency", ledger_latency, ledger_us),
+    {"pulsar_entry_size_le_128", PER_TOPIC, TALLY(size[0], 1)},
+    {"pulsar_entry_size_le_512", PER_TOPIC, TALLY(size[1], 1)},
+    {"pulsar_entry_size_le_1_kb", PER_TOPIC, TALLY(size[2], 1)},
+    {"pulsar_entry_size_le_2_kb", PER_TOPIC, TALLY(size[3], 1)},
+    {"pulsar_entry_size_le_4_kb", PER_TOPIC, TALLY(size[4], 1)},
+    {"pulsar_entry_size_le_16_kb", PER_TOPIC, TALLY(size[5], 1)},
+    {"pulsar_entry_size_le_100_kb", PER_TOPIC, TALLY(size[6], 1)},
+    {"pulsar_entry_size_le_1_mb", PER_TOPIC, TALLY(size[7], 1)},
+    {"pulsar_entry_size_le_overflow", PER_TOPIC, TALLY(size[8], 1)},
+    {"pulsar_entry_size_overflow", PER_TOPIC, TALLY(size[8], 1)}, /* as dashboards spell it */
+    {"pulsar_entry_size_count", PER_TOPIC, TALLY(size, SIZE_BUCKETS)},
+    {"pulsar_entry_size_sum", PER_TOPIC, TALLY_SUM(bytes)},
+
+    {"pulsar_txn_tb_active_total", PER_TOPIC, TXN_BUFFER(open)},
+    {"pulsar_txn_tb_committed_total", PER_TOPIC, TXN_BUFFER(committed)},
+    {"pulsar_txn_tb_aborted_total", PER_TOPIC, TXN_BUFFER(aborted)},
+    {"pulsar_txn_active_count", PER_COORDINATOR, COORDINATOR(open)},
+    TXN_COUNTER("created", begun),
+    TXN_COUNTER("committed", committed),
+    TXN_COUNTER("aborted", aborted),
+    TXN_COUNTER("timeout", timed_out),
+    TXN_COUNTER("append_log", records),
+    TXN_LATENCY("10", 0), TXN_LATENCY("20", 1), TXN_LATENCY("50", 2), TXN_LATENCY("100", 3),
+    TXN_LATENCY("500", 4), TXN_LATENCY("1000", 5), TXN_LATENCY("5000", 6), TXN_LATENCY("15000", 7),
+    TXN_LATENCY("30000", 8), TXN_LATENCY("60000", 9), TXN_LATENCY("300000", 10),
+    TXN_LATENCY("1500000", 11), TXN_LATENCY("3000000", 12), TXN_LATENCY("overflow", 13),
 
     {"pulsar_subscription_back_log", PER_SUBSCRIPTION, SUBSCRIPTION(backlog)},
     {"pulsar_subscription_back_log_no_delayed", PER_SUBSCRIPTION, SUBSCRIPTION(undelayed)},
@@ -82,11 +155,11 @@ struct scrape {
     struct long_reply reply;
     const struct metric *metric; /* of this pass */
     bool whole;                  /* the caller may see every topic */
-    struct topic_load total;
+    double totals[LENGTH(metrics)];
 
     /* A pass that sums by namespace keeps the current one here. */
     char *namespace;
-    struct topic_load sum;
+    double sum;
     struct replication_list replication;
 };
 
@@ -99,8 +172,8 @@ static struct scrape *scrape_of(struct long_reply *reply)
 
 static void write_type(const char *name, FILE *out)
 {
-    const char *suffix = strrchr(name, '_');
-    fprintf(out, "# TYPE %s %s\n", name, text_equal(suffix, "_total") ? "counter" : "gauge");
+    bool counts = text_equal(strrchr(name, '_'), "_total") && !strstr(name, "_active_");
+    fprintf(out, "# TYPE %s %s\n", name, counts ? "counter" : "gauge");
 }
 
 static void write_label(const char *name, const char *value, FILE *out)
@@ -141,10 +214,10 @@ static void write_topic_labels(const struct long_reply *reply, const struct visi
     }
 }
 
-/* Writes this pass's figure of `stats`. The sample is about the visited topic or, if `visit` is
+/* Writes a sample of this pass's metric. It is about the visited topic or, if `visit` is
  * NULL, the namespace that has been summed. `label` names one more label, or is NULL. */
 static void write_sample(struct long_reply *reply, const struct visit *visit, const char *label,
-                         const char *value, const void *stats)
+                         const char *value, double number)
 {
     const struct scrape *scrape = scrape_of(reply);
     begin_sample(reply, scrape->metric->name);
@@ -154,14 +227,55 @@ static void write_sample(struct long_reply *reply, const struct visit *visit, co
         write_label(",namespace", scrape->namespace, reply->out);
     if (label)
         write_label(label, value, reply->out);
-    fprintf(reply->out, "} %.15g\n", figure_value(&scrape->metric->figure, stats));
+    fprintf(reply->out, "} %.15g\n", number);
 }
 
 static void write_clusters(struct long_reply *reply, const struct visit *visit,
                            const struct replication_list *list)
 {
     vec_each(stats, &list->clusters)
-        write_sample(reply, visit, ",remote_cluster", stats->cluster, stats);
+        write_sample(reply, visit, ",remote_cluster", stats->cluster,
+                     figure_value(&scrape_of(reply)->metric->figure, stats));
+}
+
+/* The values of a topic */
+
+static double tally_value(const struct metric *metric, const struct topic_tally *tally)
+{
+    const void *first = (const char *)tally + metric->offset;
+    if (metric->source == FROM_TALLY_SUM)
+        return (double)*(const int64_t *)first;
+    double sum = 0;
+    for (size_t i = 0; i < metric->count; i++)
+        sum += ((const uint32_t *)first)[i];
+    return sum;
+}
+
+/* Adds the topic's value of this pass's metric to the broker's total. Returns false if the topic is
+ * to have no sample: 10,000 idle topics would otherwise add 400,000 zeros to each reply. */
+static bool measure(struct long_reply *reply, struct topic *topic, double *value)
+{
+    struct scrape *scrape = scrape_of(reply);
+    const struct metric *metric = scrape->metric;
+    bool shown = true;
+    if (metric->source == FROM_FIGURE) {
+        struct topic_load load = topic_get_load(topic);
+        *value = figure_value(&metric->figure, &load);
+    } else if (metric->source == FROM_TXN_BUFFER) {
+        const struct txn_buffer *buffer = topic_txn_buffer(topic);
+        struct txn_buffer_counts counts = {(int64_t)map_count(&buffer->open), buffer->commits,
+                                           buffer->aborts};
+        *value = figure_value(&metric->figure, &counts);
+        shown = counts.open + counts.committed + counts.aborted > 0;
+    } else {
+        const struct topic_tally *tally = topic_get_tally(topic);
+        *value = tally ? tally_value(metric, tally) : 0;
+        if (metric->per_second)
+            *value /= (double)reply->broker->settings->stats_period_s;
+        shown = tally || (topic_is_persistent(topic) && topic_has_producers(topic));
+    }
+    scrape->totals[metric - metrics] += *value;
+    return shown;
 }
 
 /* A pass with samples for each topic */
@@ -170,7 +284,8 @@ static void write_subscription(struct long_reply *reply, const struct visit *vis
 {
     struct subscription_load load;
     if (subscription_get_load(visit->subscription, &load))
-        write_sample(reply, visit, ",subscription", subscription_name(visit->subscription), &load);
+        write_sample(reply, visit, ",subscription", subscription_name(visit->subscription),
+                     figure_value(&scrape_of(reply)->metric->figure, &load));
 }
 
 static void write_topic(struct long_reply *reply, const struct visit *visit)
@@ -183,8 +298,9 @@ static void write_topic(struct long_reply *reply, const struct visit *visit)
         write_clusters(reply, visit, &list);
         replication_list_free(&list);
     } else {
-        struct topic_load load = topic_get_load(visit->topic);
-        write_sample(reply, visit, NULL, NULL, &load);
+        double value;
+        if (measure(reply, visit->topic, &value))
+            write_sample(reply, visit, NULL, NULL, value);
     }
 }
 
@@ -195,15 +311,15 @@ static void forget_namespace(struct long_reply *reply)
     struct scrape *scrape = scrape_of(reply);
     free(scrape->namespace);
     scrape->namespace = NULL;
-    scrape->sum = (struct topic_load){0};
+    scrape->sum = 0;
     replication_list_free(&scrape->replication);
 }
 
 static void write_namespace(struct long_reply *reply, UNUSED const struct visit *visit)
 {
     struct scrape *scrape = scrape_of(reply);
-    if (scrape->sum.topics > 0)
-        write_sample(reply, NULL, NULL, NULL, &scrape->sum);
+    if (scrape->namespace && scrape->metric->grain != PER_REMOTE_CLUSTER)
+        write_sample(reply, NULL, NULL, NULL, scrape->sum);
     write_clusters(reply, NULL, &scrape->replication);
     forget_namespace(reply);
 }
@@ -220,17 +336,32 @@ static void add_to_namespace(struct long_reply *reply, const struct visit *visit
         replication_list_merge(&scrape->replication, topic_get_replication(visit->topic));
         return;
     }
-    struct topic_load load = topic_get_load(visit->topic);
-    stats_merge(topic_load_figures(), &scrape->sum, &load);
-    if (scrape->metric == metrics)
-        stats_merge(topic_load_figures(), &scrape->total, &load);
+    double value;
+    measure(reply, visit->topic, &value);
+    scrape->sum += value;
+}
+
+/* A pass with samples for each coordinator */
+
+static void write_coordinators(struct long_reply *reply, const struct metric *metric)
+{
+    struct coordinator *coordinator = &reply->broker->topics.coordinator;
+    for (int64_t number = 0; scrape_of(reply)->whole && number < coordinator->count; number++) {
+        double value = metric->source == FROM_FIGURE
+                           ? figure_value(&metric->figure, coordinator_counts(coordinator, number))
+                           : (double)coordinator_latencies(coordinator, number, metric->offset);
+        begin_sample(reply, metric->name);
+        fprintf(reply->out, ",coordinator_id=\"%" PRId64 "\"} %.15g\n", number, value);
+    }
 }
 
 static void write_metric(struct long_reply *reply, const struct visit *visit)
 {
     const struct metric *metric = scrape_of(reply)->metric = &metrics[visit->number];
     write_type(metric->name, reply->out);
-    if (metric->grain != PER_NAMESPACE && reply->broker->settings->topic_metrics) {
+    if (metric->grain == PER_COORDINATOR) {
+        write_coordinators(reply, metric);
+    } else if (metric->grain != PER_NAMESPACE && reply->broker->settings->topic_metrics) {
         long_reply_each_item(reply, write_topic);
     } else if (metric->grain != PER_SUBSCRIPTION && metric->grain != PER_TOPIC_ALONE) {
         long_reply_each_item(reply, add_to_namespace);
@@ -289,6 +420,29 @@ static void write_figure(const struct long_reply *reply, const char *name, doubl
     fprintf(reply->out, "} %.15g\n", value);
 }
 
+/* The quantiles are in milliseconds, and those of the last period. */
+static void write_publish_latency(const struct long_reply *reply)
+{
+    static const char *const quantiles[] = {"0.0", "0.5", "0.95", "0.99", "0.999", "0.9999", "1.0"};
+    struct tally_book *book = &reply->broker->topics.tallies;
+    const struct histogram *latencies = tally_last_latencies(book);
+    fputs("# TYPE pulsar_broker_publish_latency summary\n", reply->out);
+    for (size_t i = 0; i < LENGTH(quantiles); i++) {
+        begin_sample(reply, "pulsar_broker_publish_latency");
+        write_label(",quantile", quantiles[i], reply->out);
+        if (latencies)
+            fprintf(reply->out, "} %.15g\n",
+                    (double)histogram_percentile(latencies, 100 * strtod(quantiles[i], NULL)) /
+                        1000);
+        else
+            fputs("} NaN\n", reply->out);
+    }
+    begin_sample(reply, "pulsar_broker_publish_latency_count");
+    fprintf(reply->out, "} %" PRId64 "\n", book->writes);
+    begin_sample(reply, "pulsar_broker_publish_latency_sum");
+    fprintf(reply->out, "} %.15g\n", (double)book->write_us / 1000);
+}
+
 static void write_broker(struct long_reply *reply, UNUSED const struct visit *visit)
 {
     const struct scrape *scrape = scrape_of(reply);
@@ -296,7 +450,9 @@ static void write_broker(struct long_reply *reply, UNUSED const struct visit *vi
         if (metrics[i].has_total)
             write_figure(
                 reply, text_short("pulsar_broker_%s", text_after(metrics[i].name, "pulsar_")).text,
-                figure_value(&metrics[i].figure, &scrape->total));
+                scrape->totals[i]);
+    if (scrape->whole)
+        write_publish_latency(reply);
     struct timespec cpu;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     write_figure(reply, "process_cpu_seconds_total",

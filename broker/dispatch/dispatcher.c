@@ -143,6 +143,7 @@ static int64_t send(struct subscription *subscription, const struct plan *plan)
                          read_ahead_end(subscription, plan->seq, room));
         return -1;
     }
+    tally_read(subscription->topic->dispatcher->tallies, &subscription->topic->tallies);
     handover(consumer, entry);
     return plan->info.size;
 }

@@ -14,6 +14,7 @@ struct subscription;
 struct dispatcher {
     struct env *env;
     const struct settings *settings;
+    struct tally_book *tallies;
     struct fault_hooks *faults; /* NULL without any */
     struct list awake;
     struct list fetching; /* subscriptions that may be waiting for a read */

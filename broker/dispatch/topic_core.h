@@ -6,6 +6,7 @@
 #include "broker/dispatch/consumer.h"
 #include "broker/dispatch/dispatcher.h"
 #include "broker/filter/filter.h"
+#include "broker/stats/tally.h"
 
 /* The part of a topic that its subscriptions see. */
 struct topic_core {
@@ -13,6 +14,7 @@ struct topic_core {
     struct managed_ledger *ml;
     const struct policies *policies;
     struct meter published;
+    struct tally_places tallies;
     struct map subscriptions;
 
     struct dispatcher *dispatcher;

@@ -84,6 +84,8 @@ const struct option setting_table[] = {
      .summary = "/metrics has each topic and subscription, and not only sums for each namespace"},
     {SETTING("splitTopicAndPartitionLabelInPrometheus", BOOL, partition_label, "false"),
      .summary = "A partition's metrics have its topic's name, and its number in a label of its own"},
+    {SETTING("managedLedgerStatsPeriodSeconds", INT, stats_period_s, "60"), IN(SECONDS), .min = 1, .max = INT32_MAX,
+     .summary = "The histograms and storage rates in /metrics cover the last period of this length"},
     {SETTING("webAllowedHosts", TEXT, allowed_hosts, ""),
      .summary = "More names of this broker, and pages that may use it: localhost:3000,*.example.com"},
     {SETTING("webSocketServiceEnabled", BOOL, web_sockets, "true"),

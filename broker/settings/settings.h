@@ -127,6 +127,7 @@ struct settings {
     struct remote_settings remote;
 
     bool topic_metrics, partition_label;
+    int64_t stats_period_s;
     char *allowed_hosts;
     bool web_sockets;
     int64_t web_socket_idle_ms, web_socket_ping_s, web_socket_frame_bytes;

@@ -8,12 +8,17 @@ void topic_host_init(struct topic_host *host, struct env *env, struct store *sto
         .env = env,
         .store = store,
         .settings = settings,
-        .coordinator = {.env = env, .store = store, .settings = settings},
+        .coordinator = {.env = env,
+                        .store = store,
+                        .settings = settings,
+                        .tallies = &host->tallies},
         .gives_index = json_has_text(interceptors, INDEX_INTERCEPTOR),
         .gives_timestamp = json_has_text(interceptors, TIMESTAMP_INTERCEPTOR),
         .started_ms = env->wall_ms,
     };
+    tally_book_init(&host->tallies, env, store, settings->stats_period_s);
     dispatcher_init(&host->dispatcher, env, settings);
+    host->dispatcher.tallies = &host->tallies;
     list_init(&host->topics);
     list_init(&host->due);
     list_init(&host->graced);
@@ -25,6 +30,7 @@ void topic_host_close(struct topic_host *host)
 {
     coordinator_close(&host->coordinator);
     dispatcher_close(&host->dispatcher);
+    tally_book_free(&host->tallies);
 }
 
 struct topic *topic_host_next(const struct topic_host *host, const struct topic *previous)

@@ -12,6 +12,7 @@ struct topic_host {
     const struct settings *settings;
     struct dispatcher dispatcher;
     struct coordinator coordinator;
+    struct tally_book tallies;
 
     struct list topics;
     int64_t topic_count;

@@ -6,8 +6,9 @@
 
 /* The broker's timestamp takes the publish time's place in the row, so every search by time goes by
  * it. */
-static int64_t append_entry(const struct topic *topic, const struct send *send)
+static int64_t append_entry(struct topic *topic, const struct send *send)
 {
+    tally_write(&topic->host->tallies, &topic->core.tallies, (int64_t)send->data.size);
     if (!topic->host->gives_timestamp)
         return managed_ledger_append(topic->core.ml, &send->info, send->data);
     struct entry_info info = send->info;

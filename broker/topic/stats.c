@@ -31,6 +31,11 @@ struct topic_load topic_get_load(struct topic *topic)
     return load;
 }
 
+const struct topic_tally *topic_get_tally(const struct topic *topic)
+{
+    return tally_last(&topic->host->tallies, &topic->core.tallies);
+}
+
 struct topic_stats topic_get_stats(struct topic *topic)
 {
     struct topic_stats stats = topic_core_get_stats(&topic->core);

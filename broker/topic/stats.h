@@ -8,6 +8,9 @@
 bool producer_get_stats(const struct producer *producer, struct publisher_stats *stats);
 
 struct topic_load topic_get_load(struct topic *topic);
+/* Returns what the topic has written and read in the last whole period, or NULL for nothing. */
+const struct topic_tally *topic_get_tally(const struct topic *topic);
+
 struct topic_stats topic_get_stats(struct topic *topic);
 
 /* Returns the topic's replication to and from each other cluster. The caller frees the list. */

@@ -338,6 +338,11 @@ int64_t topic_client_count(const struct topic *topic)
     return map_count(&topic->producers) + topic_consumer_count(topic);
 }
 
+bool topic_has_producers(const struct topic *topic)
+{
+    return map_count(&topic->producers) > 0;
+}
+
 struct topic_clients topic_count_clients(const struct topic *topic)
 {
     struct topic_clients clients = {.consumers = topic_consumer_count(topic)};

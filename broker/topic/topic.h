@@ -65,6 +65,8 @@ const struct map *topic_producers(const struct topic *topic);
 const struct map *topic_subscriptions(const struct topic *topic);
 int64_t topic_client_count(const struct topic *topic);
 
+bool topic_has_producers(const struct topic *topic);
+
 struct topic_clients {
     int64_t consumers, producers, replicators; /* the last are producers of other clusters */
 };

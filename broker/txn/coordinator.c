@@ -15,6 +15,45 @@
 /* This id among the transactions' records holds the number of coordinators. */
 #define COUNT_RECORD 0
 
+/* Counting */
+
+static const int64_t latency_bounds_ms[TXN_LATENCY_BUCKETS - 1] = {
+    10, 20, 50, 100, 500, 1000, 5000, 15000, 30000, 60000, 300000, 1500000, 3000000};
+
+static struct txn_counts *counts_of(struct coordinator *coordinator, int64_t number)
+{
+    number = clamp(number, 0, MOST_COORDINATORS - 1); /* It may come from a damaged record. */
+    while ((int64_t)coordinator->counts.count <= number)
+        vec_push(&coordinator->counts, (struct txn_counts){0});
+    return &coordinator->counts.items[number];
+}
+
+const struct txn_counts *coordinator_counts(struct coordinator *coordinator, int64_t number)
+{
+    return counts_of(coordinator, number);
+}
+
+int64_t coordinator_latencies(struct coordinator *coordinator, int64_t number, size_t bucket)
+{
+    uint32_t period = tally_period(coordinator->tallies) - 1;
+    const struct txn_latencies *latencies = &counts_of(coordinator, number)->latencies[period % 2];
+    return latencies->period == period ? latencies->buckets[bucket] : 0;
+}
+
+static void count_end(const struct transaction *txn, enum txn_state outcome)
+{
+    struct txn_counts *counts = counts_of(txn->coordinator, txn->number);
+    counts->open--;
+    counts->records++;
+    ++*(outcome == TXN_COMMITTED ? &counts->committed : &counts->aborted);
+    uint32_t period = tally_period(txn->coordinator->tallies);
+    struct txn_latencies *latencies = &counts->latencies[period % 2];
+    if (latencies->period != period)
+        *latencies = (struct txn_latencies){.period = period};
+    int64_t lasted_ms = store_now_ms(txn->coordinator->store) - txn->opened_ms;
+    latencies->buckets[tally_bucket(latency_bounds_ms, TXN_LATENCY_BUCKETS, lasted_ms)]++;
+}
+
 /* Ending */
 
 static void transaction_free(void *memory)
@@ -43,6 +82,7 @@ static void on_ended(struct store_waiter *waiter)
 void transaction_end(struct transaction *txn, enum txn_state outcome)
 {
     struct coordinator *coordinator = txn->coordinator;
+    count_end(txn, outcome);
     list_each(struct txn_span, span, &txn->spans, link)
         txn_span_decide(span, outcome);
     list_each(struct txn_acks, acks, &txn->acks, link)
@@ -57,6 +97,7 @@ static void on_timeout(struct timer *timer)
 {
     struct transaction *txn = container_of(timer, struct transaction, timeout);
     struct coordinator *coordinator = txn->coordinator;
+    counts_of(coordinator, txn->number)->timed_out++;
     transaction_end(txn, TXN_ABORTED);
     coordinator->timeouts_barrier = store_barrier(coordinator->store);
 }
@@ -82,6 +123,7 @@ static struct transaction *transaction_new(struct coordinator *coordinator, int6
     list_init(&txn->spans);
     list_init(&txn->acks);
     map_put_id(&coordinator->open, id, txn);
+    counts_of(coordinator, txn->number)->open++;
     coordinator->last_id = id;
     timer_start(coordinator->env, &txn->timeout,
                 max(txn->opened_ms + txn->timeout_ms - store_now_ms(coordinator->store), 0));
@@ -120,6 +162,9 @@ enum err transaction_begin(struct coordinator *coordinator, uint64_t number, int
         "owner", json_of_text(owner));
     *txn = transaction_new(coordinator, store_new_id(coordinator->store), record);
     record_save(coordinator->store, RECORD_TRANSACTION, (*txn)->id, record);
+    struct txn_counts *counts = counts_of(coordinator, (*txn)->number);
+    counts->begun++;
+    counts->records++;
     return OK;
 }
 
@@ -189,6 +234,7 @@ void coordinator_close(struct coordinator *coordinator)
     map_clear(&coordinator->open, transaction_free);
     map_clear(&coordinator->ending, transaction_free);
     outcomes_free(&coordinator->outcomes);
+    vec_free(&coordinator->counts);
 }
 
 enum err coordinator_scale(struct coordinator *coordinator, int64_t count, struct error *error)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "broker/settings/settings.h"
+#include "broker/stats/tally.h"
 #include "broker/txn/outcomes.h"
 
 struct txn_id {
@@ -13,11 +14,27 @@ struct txn_id {
     uint64_t least_bits;
 };
 
+#define TXN_LATENCY_BUCKETS 14
+
+/* What one of the coordinators that clients are told of has done since the start. */
+struct txn_counts {
+    int64_t open, begun, committed, aborted;
+    int64_t timed_out; /* which are among the aborted */
+    int64_t records;   /* changes to the store: one as a transaction begins, and one as it ends */
+
+    /* How long the transactions that ended in a period had lasted, by the period's parity. */
+    struct txn_latencies {
+        uint32_t period;
+        uint32_t buckets[TXN_LATENCY_BUCKETS];
+    } latencies[2];
+};
+
 struct coordinator {
-    /* The owner sets these three, and leaves the rest zeroed. */
+    /* The owner sets these four, and leaves the rest zeroed. */
     struct env *env;
     struct store *store;
     const struct settings *settings;
+    struct tally_book *tallies;
 
     int64_t count;            /* that clients are told of; 0 while transactions are off */
     struct map open;          /* by id, the oldest first */
@@ -26,7 +43,8 @@ struct coordinator {
     int64_t announced_bytes;  /* of all transactions */
     int64_t last_id;          /* since the start */
     int64_t started_ms;
-    int64_t timeouts_barrier; /* past it, those that have timed out hold nothing back */
+    int64_t timeouts_barrier;      /* past it, those that have timed out hold nothing back */
+    VEC(struct txn_counts) counts; /* by number, as far as they have been used */
 };
 
 /* Rebuilds the open transactions. Their spans and pending acknowledgements must be loaded next. */
@@ -37,6 +55,11 @@ void coordinator_close(struct coordinator *coordinator);
 enum err coordinator_check(const struct coordinator *coordinator, uint64_t number,
                            struct error *error);
 enum err coordinator_scale(struct coordinator *coordinator, int64_t count, struct error *error);
+
+const struct txn_counts *coordinator_counts(struct coordinator *coordinator, int64_t number);
+
+/* Returns how many transactions of the last whole period fell into a bucket of latency. */
+int64_t coordinator_latencies(struct coordinator *coordinator, int64_t number, size_t bucket);
 
 enum err transaction_begin(struct coordinator *coordinator, uint64_t number, int64_t timeout_ms,
                            const char *owner, struct transaction **txn, struct error *error);

@@ -26,7 +26,7 @@ BELOW = {
     "broker/settings": ["broker/metadata"],
     "broker/filter": ["storage", "proto"],
     "broker/compaction": ["broker/txn"],
-    "broker/txn": ["broker/settings"],
+    "broker/txn": ["broker/settings", "broker/stats"],
     "broker/policy": ["broker/settings", "broker/filter"],
     "broker/dispatch": ["broker/policy", "broker/compaction", "broker/txn", "broker/stats"],
     "broker/topic": ["broker/dispatch"],

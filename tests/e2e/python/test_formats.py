@@ -12,7 +12,7 @@ def scrape(broker):
     """Returns a function that finds a sample by its name and labels."""
     with urllib.request.urlopen(broker.web_url + "/metrics") as response:
         families = list(text_string_to_metric_families(response.read().decode()))
-    assert {family.type for family in families} == {"counter", "gauge"}
+    assert {family.type for family in families} == {"counter", "gauge", "summary"}
     assert len({family.name for family in families}) == len(families)
     samples = [sample for family in families for sample in family.samples]
     values = {(sample.name, frozenset(sample.labels.items())): sample.value for sample in samples}
