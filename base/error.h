@@ -39,6 +39,7 @@
     X(UNAVAILABLE,             ServiceNotReady,                         503)      \
     X(SYSTEM,                  UnknownError,                            500)      \
     X(STORAGE,                 PersistenceError,                        500)      \
+    X(DAMAGED,                 NotAllowedError,                         500)      \
     X(DISK_FULL,               PersistenceError,                        500)      \
     X(UNSUPPORTED,             NotAllowedError,                         501)
 

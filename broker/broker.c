@@ -21,6 +21,9 @@ static enum err open_parts(struct broker *broker, const struct settings *setting
     broker->listings = listings_open(&broker->registry);
     TRY(schemas_open(&broker->registry, &broker->schemas, error));
     TRY(topic_host_load_transactions(&broker->topics, error));
+    /* Any of them may have reached into a topic that is set aside, where it could not commit. */
+    if (!map_is_empty(&broker->registry.fences.by_name))
+        coordinator_abort_all(&broker->topics.coordinator);
     TRY(access_open(&broker->registry, &broker->access, error));
     TRY(offload_open(&broker->registry, &broker->offload, error));
     broker->replication = replication_open(&broker->registry, broker->schemas);
@@ -55,6 +58,11 @@ enum err broker_open(struct env *env, const struct settings *settings, struct st
     if (open_parts(broker, settings, error) != OK) {
         broker_close(broker);
         return error->code;
+    }
+    map_each(struct fence, fence, &broker->registry.fences.by_name) {
+        struct error refusal;
+        fence_refuse(fence, &refusal);
+        log_error("%s", refusal.message);
     }
     *opened = broker;
     return OK;

@@ -169,6 +169,8 @@ static enum err load_cursor(void *context, int64_t id, struct slice value, struc
     if (value.size < WORD_SIZE)
         return record_too_short(error);
     struct cursor *cursor = cursor_new(ml, id, bytes_peek(value.data, WORD_SIZE));
+    if (has_lost_records(ml->store, ml->id) || has_lost_records(ml->store, id))
+        return OK;
     if (cursor->floor > ml->committed)
         return error_set(error, ERR_STORAGE, "Cursor %" PRId64 " is beyond its ledger's end", id);
     TRY(replay_each_record(ml->store, TABLE_ACKS, id, load_chunk, cursor, error));

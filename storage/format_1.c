@@ -5,13 +5,6 @@
 
 #include "base/bytes.h"
 
-static int64_t first_block(const struct managed_ledger *ml, enum table table, int64_t otherwise)
-{
-    struct db_item item;
-    bool any = db_seek(ml->store->view, (struct key){table, ml->id, 0}, &item);
-    return any && item.key.major == ml->id ? item.key.minor : otherwise;
-}
-
 /* The size of a stream, if all its blocks were full. */
 static int64_t stream_end(const struct managed_ledger *ml, enum table table)
 {
@@ -22,19 +15,14 @@ static int64_t stream_end(const struct managed_ledger *ml, enum table table)
 
 static enum err find_end(struct managed_ledger *ml, struct error *error)
 {
-    struct db_item block;
+    struct entry last;
     ml->end = (struct mark){0};
-    if (!db_last(ml->store->view, TABLE_INDEX, ml->id, &block))
-        return OK;
-    bool plausible = block.key.minor >= 0 && block.key.minor < LAST_BLOCK;
-    struct entry last = {.seq = plausible ? block.key.minor * ROWS_PER_BLOCK +
-                                                (int64_t)block.value.size / ROW_SIZE - 1
-                                          : -1};
-    if (last.seq < 0 || !index_read(ml->store->view, ml->id, last.seq, &last.info))
+    if (!index_read_last(ml->store->view, ml->id, &last))
         return error_set(
             error, ERR_STORAGE,
             "The last index row of managed ledger %" PRId64 " does not match its checksum", ml->id);
-    managed_ledger_advance(ml, &last);
+    if (last.seq >= 0)
+        managed_ledger_advance(ml, &last);
     return OK;
 }
 
@@ -42,8 +30,8 @@ static void save_streams(struct managed_ledger *ml, struct mark end)
 {
     ml->folded = end;
     ml->durably_folded = end.seq;
-    ml->reclaimed_index = first_block(ml, TABLE_INDEX, end.seq / ROWS_PER_BLOCK);
-    ml->reclaimed_data = first_block(ml, TABLE_DATA, end.offset / FOUR_PAGES);
+    ml->reclaimed_index = stream_first_block(ml, TABLE_INDEX, end.seq / ROWS_PER_BLOCK);
+    ml->reclaimed_data = stream_first_block(ml, TABLE_DATA, end.offset / FOUR_PAGES);
     streams_save(store_batch(ml->store), ml);
 }
 

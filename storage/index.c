@@ -86,3 +86,22 @@ struct entry_info index_row(struct managed_ledger *ml, int64_t seq)
         .messages_before = damaged->next.messages_before - distance,
     };
 }
+
+bool index_read_last(struct db_view *view, int64_t ml_id, struct entry *last)
+{
+    struct db_item block;
+    *last = (struct entry){.seq = -1};
+    if (!db_last(view, TABLE_INDEX, ml_id, &block))
+        return true;
+    if (block.key.minor < 0 || block.key.minor >= LAST_BLOCK)
+        return false;
+    last->seq = block.key.minor * ROWS_PER_BLOCK + (int64_t)block.value.size / ROW_SIZE - 1;
+    return last->seq >= 0 && index_read(view, ml_id, last->seq, &last->info);
+}
+
+int64_t stream_first_block(const struct managed_ledger *ml, enum table table, int64_t otherwise)
+{
+    struct db_item item;
+    bool any = db_seek(ml->store->view, (struct key){table, ml->id, 0}, &item);
+    return any && item.key.major == ml->id ? item.key.minor : otherwise;
+}

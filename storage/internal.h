@@ -5,6 +5,7 @@
 #include "storage/commit_record.h"
 #include "storage/cursor.h"
 #include "storage/format/overlay.h"
+#include "storage/format/owner.h"
 #include "storage/journal/ring.h"
 #include "storage/lmdb/damage.h"
 #include "storage/lmdb/db.h"
@@ -152,6 +153,10 @@ struct store {
     bool dry_run;                               /* `db` is another store's */
     struct db *remembered;
     struct overlay overlay; /* for loading: the changes that LMDB does not have yet */
+
+    /* losses.c */
+    struct map losses; /* struct owner, by id */
+    struct map hidden; /* metadata records, by kind and id */
 
     /* commit.c */
     struct commit *filling;
@@ -309,6 +314,15 @@ enum err replay_each_record(struct store *store, enum table table, int64_t major
                                               struct error *error),
                             void *context, struct error *error);
 
+/* losses.c. The losses come before the managed ledgers are loaded. */
+enum err losses_load(struct store *store, struct error *error);
+bool store_hides_record(const struct store *store, int kind, int64_t id);
+
+static inline bool has_lost_records(const struct store *store, int64_t owner)
+{
+    return map_get_id(&store->losses, owner);
+}
+
 /* format_1.c. Fills a commit that converts a store whose managed ledgers have been loaded. */
 enum err format_1_convert(struct store *store, struct error *error);
 
@@ -325,6 +339,11 @@ void managed_ledger_free(struct managed_ledger *ml);
 
 /* index.c */
 bool index_read(struct db_view *view, int64_t ml_id, int64_t seq, struct entry_info *info);
+
+/* These ask the streams themselves. The first finds no entry, as -1, in an empty index, and is
+ * false if the last row is damaged. */
+bool index_read_last(struct db_view *view, int64_t ml_id, struct entry *last);
+int64_t stream_first_block(const struct managed_ledger *ml, enum table table, int64_t otherwise);
 
 /* The row of an entry that is not in the tail, or what stands in for it if it is damaged. */
 struct entry_info index_row(struct managed_ledger *ml, int64_t seq);

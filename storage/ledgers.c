@@ -14,6 +14,8 @@ static enum err load_ledger(void *context, int64_t id, struct slice value, struc
 enum err ledgers_load(struct managed_ledger *ml, struct error *error)
 {
     TRY(replay_each_record(ml->store, TABLE_LEDGERS, ml->id, load_ledger, ml, error));
+    if (ml->ledgers.count == 0 && has_lost_records(ml->store, ml->id))
+        vec_push(&ml->ledgers, (struct ledger){0});
     if (ml->ledgers.count == 0)
         return error_set(error, ERR_STORAGE, "Managed ledger %" PRId64 " has no ledger", ml->id);
     return OK;

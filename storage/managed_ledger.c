@@ -168,13 +168,44 @@ static enum err load_managed_ledger(void *context, int64_t id, struct slice valu
     return ml->deleted ? OK : ledgers_load(ml, error);
 }
 
+/* An owner that has lost records may be a managed ledger, of which nothing is left to say so. */
+static void add_those_without_record(struct store *store)
+{
+    map_each(struct owner, owner, &store->losses) {
+        if (owner->name.size > 0 || managed_ledger_find(store, owner->id))
+            continue;
+        struct managed_ledger *ml = managed_ledger_new(store, owner->id);
+        vec_push(&ml->ledgers, (struct ledger){0});
+        map_put_id(&store->managed_ledgers, ml->id, ml);
+    }
+}
+
+/* The record of the streams may be lost or stale, and a fold must go on just where they end. */
+static void measure_streams(struct managed_ledger *ml)
+{
+    struct entry last;
+    if (index_read_last(ml->store->view, ml->id, &last) && last.seq >= ml->folded.seq) {
+        managed_ledger_advance(ml, &last);
+        ml->folded = ml->end;
+        ml->durably_folded = ml->end.seq;
+    }
+    ml->reclaimed_index = stream_first_block(ml, TABLE_INDEX, ml->reclaimed_index);
+    ml->reclaimed_data = stream_first_block(ml, TABLE_DATA, ml->reclaimed_data);
+    if (ml->reclaimed_index * ROWS_PER_BLOCK >= ml->folded.seq)
+        ml->first = fold_start(ml);
+    end_at(ml, fold_start(ml));
+}
+
 enum err managed_ledgers_load(struct store *store, struct error *error)
 {
     TRY(replay_each_record(store, TABLE_MANAGED_LEDGERS, MAJOR_START, load_managed_ledger, store,
                            error));
+    add_those_without_record(store);
     TRY(replay_each_record(store, TABLE_MANAGED_LEDGERS, MAJOR_STREAMS, load_streams,
                            &store->managed_ledgers, error));
     map_each(struct managed_ledger, ml, &store->managed_ledgers) {
+        if (has_lost_records(store, ml->id))
+            measure_streams(ml);
         if (ml->deleted)
             map_remove_id(&store->managed_ledgers, ml->id);
         reclaim_if_due(ml);

@@ -57,6 +57,8 @@ static void unload(struct store *store)
     map_clear(&store->managed_ledgers, NULL);
     list_each(struct managed_ledger, deleted, &store->reclaimable, reclaimable)
         managed_ledger_free(deleted);
+    map_clear(&store->losses, free);
+    map_clear(&store->hidden, NULL);
     slice_release(store->page);
     overlay_free(&store->overlay);
     write_batch_free(&store->pending);
@@ -93,7 +95,7 @@ static enum err load_records(struct store *store, struct error *error)
     return as_damage(
         store,
         replay_each_record(store, TABLE_RECORDS, KIND_HEADER, load_header, store, error)
-            ?: managed_ledgers_load(store, error),
+            ?: losses_load(store, error) ?: managed_ledgers_load(store, error),
         error);
 }
 
@@ -255,11 +257,29 @@ enum err store_rewind(struct store *store, struct error *error)
     return OK;
 }
 
+struct visitor {
+    struct store *store;
+    int kind;
+    enum err (*visit)(void *context, int64_t id, struct slice value, struct error *error);
+    void *context;
+};
+
+static enum err visit_unless_hidden(void *context, int64_t id, struct slice value,
+                                    struct error *error)
+{
+    const struct visitor *visitor = context;
+    return store_hides_record(visitor->store, visitor->kind, id)
+               ? OK
+               : visitor->visit(visitor->context, id, value, error);
+}
+
 enum err store_each_record(struct store *store, int kind,
                            enum err (*visit)(void *context, int64_t id, struct slice value,
                                              struct error *error),
                            void *context, struct error *error)
 {
-    return as_damage(store, replay_each_record(store, TABLE_RECORDS, kind, visit, context, error),
-                     error);
+    struct visitor visitor = {store, kind, visit, context};
+    return as_damage(
+        store, replay_each_record(store, TABLE_RECORDS, kind, visit_unless_hidden, &visitor, error),
+        error);
 }

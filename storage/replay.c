@@ -109,7 +109,14 @@ static void replay_entry(void *context, const struct run *run, const struct entr
     struct managed_ledger *ml = managed_ledger_find(replay->store, run->ml_id);
     if (!ml || entry->seq < ml->submitted)
         return;
-    if (entry->seq > ml->submitted) {
+    if (entry->seq > ml->submitted && has_lost_records(ml->store, ml->id)) {
+        /* The entries in between were trimmed, as the lost record of its start would have said. */
+        if (entry->info.size == 0)
+            return;
+        ml->first = (struct mark){entry->seq, entry->info.offset, entry->info.messages_before};
+        ml->submitted = entry->seq;
+        unfolded_drop_before(ml, entry->seq);
+    } else if (entry->seq > ml->submitted) {
         replay->lacking = ml->id;
         return;
     }

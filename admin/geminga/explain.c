@@ -66,10 +66,21 @@ static json_t *explain_absence(void)
     return reasons.list;
 }
 
+static enum err explain_fence(struct request *request)
+{
+    struct reasons reasons = {json_array(), .about = "delivery"};
+    struct error refusal;
+    fence_refuse(request->family->fence, &refusal);
+    reasons_add(&reasons, "set_aside", "%s.", refusal.message);
+    return reply_reasons(request, reasons.list);
+}
+
 /* Explains the path's subscription or, if it names none, the topic. */
 static enum err explain(struct request *request)
 {
     const char *name = request_path(request, "subscription");
+    if (request->family->fence)
+        return explain_fence(request);
     if (name)
         (void)TRY_SUBSCRIPTIONS(request);
     json_t *all = json_array();
@@ -86,9 +97,9 @@ static enum err explain(struct request *request)
 
 /* clang-format off */
 const struct route explain_routes[] = {
-    {"GET", EXPLAIN_PATH, OF_TOPICS, FOR_CLIENT, explain,
+    {"GET", EXPLAIN_PATH, OF_TOPICS, FOR_CLIENT, explain, .takes_fenced = true,
      .summary = "Why a topic's producers are held, and what keeps its messages from being deleted"},
-    {"GET", EXPLAIN_PATH "/{subscription}", OF_TOPICS, FOR_CLIENT, explain,
+    {"GET", EXPLAIN_PATH "/{subscription}", OF_TOPICS, FOR_CLIENT, explain, .takes_fenced = true,
      .summary = "Why a subscription is getting nothing, and what to do"},
     {0},
 };

@@ -104,6 +104,8 @@ static void write_family(struct long_reply *reply, const struct visit *visit)
     sum.subscriptions = subscriptions;
     json_t *row = stats_to_json(topic_figures, &sum);
     json_put(row, "name", json_string(family->name));
+    if (family->fence)
+        json_put(row, "setAside", json_true());
     if (family->partitioned)
         json_put_int(row, "partitions", family_partitions(family));
     long_reply_write_json(reply, NULL, row);

@@ -463,6 +463,8 @@ static void write_broker(struct long_reply *reply, UNUSED const struct visit *vi
     const struct turn_times *turns = &reply->broker->env->turn_times;
     write_figure(reply, "geminga_longest_turn_seconds", (double)turns->longest_us / 1e6);
     write_figure(reply, "geminga_slow_turns_total", (double)turns->slow);
+    write_figure(reply, "geminga_topics_set_aside",
+                 (double)map_count(&reply->broker->registry.fences.by_name));
     write_type("pulsar_version_info", reply->out);
     begin_sample(reply, "pulsar_version_info");
     fputs(",version=\"" PULSAR_VERSION "\"} 1\n", reply->out);

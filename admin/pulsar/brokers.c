@@ -39,6 +39,18 @@ static enum err get_health(struct request *request)
     return reply_text(request, "ok");
 }
 
+/* A check that failed for one topic would have the broker restarted, and the others with it. */
+static enum err get_own_health(struct request *request)
+{
+    size_t fenced = map_count(&request->registry->fences.by_name);
+    if (fenced == 0)
+        return get_health(request);
+    TRY(check_disk(request));
+    return reply_text(request,
+                      arena_format(request->arena, "ok, but damage has set %zu topic%s aside",
+                                   fenced, fenced == 1 ? "" : "s"));
+}
+
 /* Another cluster's brokers are known only to that cluster. */
 static enum err check_own_cluster(const struct request *request)
 {
@@ -174,8 +186,8 @@ const struct route broker_routes[] = {
      .summary = "The bundles that the broker owns, which is all of them"},
     {"GET", BROKERS_PATH "/health", OF_BROKER, FOR_SUPER_USER, get_health,
      .summary = "Answers ok if messages can be stored"},
-    {"GET", "/geminga/v1/health", OF_BROKER, FOR_ANYONE, get_health,
-     .summary = "The same, without a login"},
+    {"GET", "/geminga/v1/health", OF_BROKER, FOR_ANYONE, get_own_health,
+     .summary = "The same without a login, and how many topics are set aside if any are"},
     {"GET", BROKERS_PATH "/ready", OF_BROKER, FOR_ANY_ROLE, reply_fixed,
      .summary = "Answers ok", .answer = "ok"},
     {"GET", "/status.html", OF_BROKER, FOR_ANYONE, reply_fixed,

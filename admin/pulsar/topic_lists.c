@@ -39,6 +39,10 @@ static enum err list_topics(struct request *request)
     vec_each(topic, &request->topics.list)
         if (is_among(topic_family(*topic), domains))
             long_reply_add_topic(reply, *topic, 0);
+    if (!request_path(request, "bundle") && !request_query(request, "bundle"))
+        map_each(struct family, family, &request->namespace->families)
+            if (family->fence && !family->partitioned && is_among(family, domains))
+                long_reply_add_family(reply, family);
     return OK;
 }
 

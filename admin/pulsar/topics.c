@@ -7,9 +7,19 @@ static enum err create_topic(struct request *request)
     return family_create(request->registry, &request->name, 0, request->body, request->error);
 }
 
+/* Either route deletes a topic that is set aside, since the damage may hide which kind it is. */
+static enum err delete_fenced(struct request *request)
+{
+    if (request->name.partition >= 0)
+        return fence_refuse(request->family->fence, request->error);
+    return family_delete(request->family, true, request->error);
+}
+
 static enum err delete_topic(struct request *request)
 {
     bool force = TRY_FLAG(request, "force", false);
+    if (request->family->fence)
+        return delete_fenced(request);
     if (!request->topic)
         return request_fail(request, ERR_CONFLICT,
                             "%s is a partitioned topic, instead of calling delete topic, please "
@@ -163,6 +173,8 @@ static enum err restore_partitions(struct request *request)
 static enum err delete_partitions(struct request *request)
 {
     bool force = TRY_FLAG(request, "force", false);
+    if (request->family->fence)
+        return delete_fenced(request);
     if (!request->family->partitioned)
         return request_fail(
             request, ERR_CONFLICT,
@@ -177,7 +189,7 @@ const struct route topic_routes[] = {
     {"PUT", TOPIC_PATH, OF_TOPIC_NAME, FOR_ADMIN, create_topic,
      .summary = "Create a non-partitioned topic, with any properties",
      .body = "{\"team\":\"billing\"}"},
-    {"DELETE", TOPIC_PATH, OF_TOPICS, FOR_ADMIN, delete_topic,
+    {"DELETE", TOPIC_PATH, OF_TOPICS, FOR_ADMIN, delete_topic, .takes_fenced = true,
      .summary = "Delete a non-partitioned topic, or one partition", .query = "force:boolean"},
     {"PUT", TOPIC_PATH "/unload", OF_TOPICS, FOR_ADMIN, unload_topics,
      .summary = "Make a topic's clients reconnect"},
@@ -204,7 +216,7 @@ const struct route topic_routes[] = {
      .summary = "Create a partitioned topic", .body = "4"},
     {"POST", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, set_partitions,
      .summary = "Raise the number of partitions", .body = "8"},
-    {"DELETE", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, delete_partitions,
+    {"DELETE", TOPIC_PATH "/partitions", OF_FAMILY, FOR_ADMIN, delete_partitions, .takes_fenced = true,
      .summary = "Delete a partitioned topic", .query = "force:boolean"},
     {"POST", TOPIC_PATH "/createMissedPartitions", OF_FAMILY, FOR_ADMIN, restore_partitions,
      .summary = "Create again the partitions that were deleted alone"},

@@ -267,6 +267,11 @@ static enum err find_topics(struct request *request, enum subject subject)
     const struct topic_name *name = &request->name;
     if (!name->full)
         TRY(parse_topic_name(request));
+    struct family *family = map_get(&request->registry->families, name->base);
+    if (request->route->takes_fenced && family && family->fence) {
+        request->family = family;
+        return OK;
+    }
     enum err err = namespace_of_topic(request->registry, name, &request->namespace, request->error);
     TRY(request_misfit(request, err == ERR_NOT_FOUND ? NO_NAMESPACE_FOR_TOPIC : NO_MISFIT, err));
     if (subject == OF_TOPIC_NAME)

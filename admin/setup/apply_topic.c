@@ -112,12 +112,22 @@ static enum err apply_schemas(struct applying *applying, const struct node *node
     return OK;
 }
 
+/* A start goes on without a topic that is set aside, and has logged why. */
+static enum err pass_over_fenced(struct applying *applying, const struct node *node)
+{
+    if (!applying->standing)
+        TRY_AT(node, applying->error, applying->error->code);
+    return OK;
+}
+
 enum err apply_early_schemas(struct applying *applying, const struct node *node)
 {
     struct topic_name name;
     struct namespace *namespace;
     TRY_AT(node, applying->error,
            topic_name_parse(node_name(node), &applying->arena, &name, applying->error));
+    if (topic_check_fence(applying->registry, &name, applying->error) != OK)
+        return pass_over_fenced(applying, node);
     TRY(apply_obtain_namespace(applying, node, name.namespace, &namespace));
     return apply_schemas(applying, node, namespace, name.base);
 }
@@ -239,6 +249,8 @@ enum err apply_topic(struct applying *applying, const struct node *node)
     struct level local = {.scope = SCOPE_LOCAL};
     TRY(read_name(applying, node, &name));
     TRY(node_check_keys(body, keys, error));
+    if (topic_check_fence(applying->registry, &name, error) != OK)
+        return pass_over_fenced(applying, node);
     TRY(apply_obtain_namespace(applying, node, name.namespace, &local.namespace));
     TRY(obtain_family(applying, node, &name, &local.family));
     TRY(apply_properties(applying, body, local.family));

@@ -9,6 +9,9 @@ static enum err export_setup(struct request *request)
     static const char *const formats[] = {"json", "yaml", NULL};
     int yaml = false;
     TRY(request_query_choice(request, "format", formats, &yaml));
+    const struct fence *fence = map_first(&request->registry->fences.by_name);
+    if (fence)
+        return fence_refuse(fence, request->error);
     json_auto_t *setup = setup_export(request->broker);
     if (!yaml)
         return reply_json(request, json_incref(setup));

@@ -101,8 +101,12 @@ static void on_topic_deleted(struct registry_observer *observer, struct family *
 
 static void on_family_deleted(struct registry_observer *observer, struct family *family)
 {
-    erase_topic(container_of(observer, struct access, observer), family->namespace->name,
-                family->name);
+    struct access *access = container_of(observer, struct access, observer);
+    erase_topic(access, family->namespace->name, family->name);
+    for (int64_t i = 0; family->fence && i < family_partitions(family); i++) {
+        SCRATCH_TEXT(partition) = topic_name_of_partition(family->name, i);
+        erase_topic(access, family->namespace->name, partition);
+    }
 }
 
 static void on_namespace_deleted(struct registry_observer *observer, struct namespace *namespace)

@@ -1,6 +1,7 @@
 /* A commit deletes a transaction's span, so entries whose span is lost would pass for committed.
  * Their index rows still name the transaction. It is known not to have committed if it is open, if
- * it has a span in another topic, or if what is left of a damaged record is its span. */
+ * its abort is remembered, if it has a span in another topic, or if what is left of a damaged
+ * record is its span. */
 #include "broker/metadata/internal.h"
 
 /* The entries of one transaction in one topic, which have no span. */
@@ -12,8 +13,9 @@ struct orphans {
 
 struct search {
     struct inspected_ml *ml;
-    struct map spanned; /* transactions that have a span anywhere, by id */
-    struct map seen;    /* by topic and transaction */
+    struct map spanned;  /* transactions that have a span anywhere, by id */
+    struct map outcomes; /* their records, by id */
+    struct map seen;     /* by topic and transaction */
     VEC(struct orphans) orphans;
 };
 
@@ -26,13 +28,19 @@ static bool mark_seen(struct search *search, int64_t topic, int64_t txn)
     return fresh;
 }
 
+static bool is_uncommitted(const struct search *search, int64_t txn)
+{
+    const struct repair_record *word = map_get_id(&search->outcomes, txn / 64);
+    return map_get_bytes(&search->spanned, &txn, sizeof(txn)) ||
+           (word && (uint64_t)json_int_at(word->json, "aborted") >> (uint64_t)txn % 64 & 1);
+}
+
 static void on_row(void *context, int64_t seq, const struct entry_info *info)
 {
     struct search *search = context;
     if (info->txn != 0 && mark_seen(search, search->ml->id, info->txn))
-        vec_push(&search->orphans, (struct orphans){search->ml, info->txn, seq,
-                                                    map_get_bytes(&search->spanned, &info->txn,
-                                                                  sizeof(info->txn)) != NULL});
+        vec_push(&search->orphans,
+                 (struct orphans){search->ml, info->txn, seq, is_uncommitted(search, info->txn)});
 }
 
 static json_t *span_of(const struct orphans *orphans)
@@ -98,6 +106,8 @@ void rebuild_spans(struct repair *repair)
         return;
     vec_each(record, &repair->records) {
         int64_t txn = json_int_at((*record)->json, "txn");
+        if ((*record)->kind == RECORD_OUTCOMES)
+            map_put_id(&search.outcomes, (*record)->id, *record);
         if ((*record)->kind != RECORD_TRANSACTION_SPAN)
             continue;
         mark_seen(&search, json_int_at((*record)->json, "topic"), txn);
@@ -119,5 +129,6 @@ void rebuild_spans(struct repair *repair)
             rebuild(repair, orphans);
     vec_free(&search.orphans);
     map_clear(&search.spanned, NULL);
+    map_clear(&search.outcomes, NULL);
     map_clear(&search.seen, NULL);
 }

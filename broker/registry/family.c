@@ -89,6 +89,18 @@ static enum err not_found(const struct topic_name *name, struct error *error)
     return error_set(error, ERR_NOT_FOUND, "Topic %s not found", name->full);
 }
 
+enum err topic_check_fence(const struct registry *registry, const struct topic_name *name,
+                           struct error *error)
+{
+    const struct map *fences = &registry->fences.by_name;
+    const struct fence *fence = map_get(fences, name->base);
+    if (!fence && !name->persistent) {
+        fence = map_get(fences, text_after(name->base, "non-"));
+        fence = fence && fence->has_schema ? fence : NULL;
+    }
+    return fence ? fence_refuse(fence, error) : OK;
+}
+
 enum err namespace_of_topic(struct registry *registry, const struct topic_name *name,
                             struct namespace **namespace, struct error *error)
 {
@@ -99,7 +111,7 @@ enum err namespace_of_topic(struct registry *registry, const struct topic_name *
     *namespace = map_get(&registry->namespaces, name->namespace);
     if (!*namespace)
         return error_set(error, ERR_NOT_FOUND, "Namespace not found: %s", name->namespace);
-    return OK;
+    return topic_check_fence(registry, name, error);
 }
 
 /* Whether the name is the family's own, or that of one of its partitions. */
@@ -153,6 +165,21 @@ bool family_load(void *context, int64_t id, const char *name, json_t *record)
     for (size_t i = 0; !family_is_persistent(family) && i < family->topics.count; i++)
         add_topic(family, (int)i);
     return true;
+}
+
+/* A loss can outlast its namespace, if the journal has the deletion. */
+void family_load_fenced(struct registry *registry, struct fence *fence)
+{
+    SCRATCH_ARENA(arena);
+    struct topic_name name;
+    struct error error;
+    INVARIANT(topic_name_parse(fence->name, &arena, &name, &error) == OK);
+    struct namespace *namespace = map_get(&registry->namespaces, name.namespace);
+    json_auto_t *record = json_pack("{sI}", "partitions", (json_int_t)fence->partitions);
+    if (namespace)
+        family_new(namespace, 0, fence->name, record)->fence = fence;
+    else
+        fence_erase(&registry->fences, fence);
 }
 
 /* A new partition gets its siblings' durable subscriptions, so that nothing slips past them. */
@@ -404,7 +431,10 @@ void family_erase(struct family *family)
     NOTIFY(family->namespace->registry, on_family_deleted, family);
     family_each(topic, family)
         remove_topic(family, topic);
-    store_delete_record(host_of(family)->store, RECORD_FAMILY, family->id);
+    if (family->fence)
+        fence_erase(&family->namespace->registry->fences, family->fence);
+    else
+        store_delete_record(host_of(family)->store, RECORD_FAMILY, family->id);
     map_remove(&family->namespace->families, family->name);
     family_free(map_remove(&family->namespace->registry->families, family->name));
 }

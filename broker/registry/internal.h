@@ -26,6 +26,7 @@ void namespace_erase(struct namespace *namespace);
 void namespace_save(const struct namespace *namespace);
 
 bool family_load(void *registry, int64_t id, const char *name, json_t *record);
+void family_load_fenced(struct registry *registry, struct fence *fence);
 void family_free(void *memory);
 void family_erase(struct family *family);
 void family_save(const struct family *family);

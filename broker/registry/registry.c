@@ -108,6 +108,9 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
     TRY(records_load(host->store, RECORD_CLUSTER, cluster_load, registry, error));
     TRY(records_load(host->store, RECORD_TENANT, tenant_load, registry, error));
     TRY(records_load(host->store, RECORD_NAMESPACE, namespace_load, registry, error));
+    TRY(fences_open(&registry->fences, host->store, error));
+    map_each(struct fence, fence, &registry->fences.by_name)
+        family_load_fenced(registry, fence);
     TRY(records_load(host->store, RECORD_FAMILY, family_load, registry, error));
     TRY(records_load(host->store, RECORD_TOPIC, load_topic, registry, error));
     TRY(topic_host_load(host, error));
@@ -119,6 +122,7 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
 void registry_close(struct registry *registry)
 {
     map_clear(&registry->families, family_free);
+    fences_close(&registry->fences);
     map_clear(&registry->namespaces, namespace_free);
     map_clear(&registry->tenants, tenant_free);
     map_clear(&registry->clusters, cluster_free);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "broker/metadata/catalog.h"
+#include "broker/metadata/fences.h"
 #include "broker/policy/policy.h"
 #include "broker/registry/bundles.h"
 #include "broker/topic/topic.h"
@@ -18,6 +19,7 @@ struct registry {
     json_t *empty;    /* stands for each empty object of a family; see json_object_or() */
     struct map clusters, tenants, namespaces;
     struct map families; /* by base name */
+    struct fences fences;
     struct list observers;
     struct entry_filters entry_filters;
 
@@ -71,6 +73,7 @@ struct family {
     json_t *policies[SCOPE_COUNT];
     json_t *subscription_rates[SCOPE_COUNT];
     struct policies *resolved; /* NULL while its topics can share those of the namespace */
+    struct fence *fence; /* if it is set aside. It then has no topics, and can only be deleted */
 };
 
 /* An observer keeps something about topics outside the registry. Each callback is optional, comes
@@ -161,6 +164,9 @@ enum err namespace_delete(struct namespace *, bool force, bool *unfinished, stru
 enum err namespace_split(struct namespace *, const uint32_t *cuts, size_t count, struct error *);
 
 /* Topics */
+
+/* Refuses a topic that is set aside, as does every function here that takes a name. */
+enum err topic_check_fence(const struct registry *, const struct topic_name *, struct error *);
 
 enum err namespace_of_topic(struct registry *, const struct topic_name *, struct namespace **,
                             struct error *);

@@ -229,6 +229,14 @@ enum err coordinator_load(struct coordinator *coordinator, struct error *error)
     return outcomes_load(&coordinator->outcomes, coordinator->store, error);
 }
 
+void coordinator_abort_all(struct coordinator *coordinator)
+{
+    map_each(struct transaction, txn, &coordinator->open) {
+        outcomes_add(&coordinator->outcomes, txn->id, TXN_ABORTED);
+        on_timeout(&txn->timeout);
+    }
+}
+
 void coordinator_close(struct coordinator *coordinator)
 {
     map_clear(&coordinator->open, transaction_free);

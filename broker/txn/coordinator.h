@@ -51,6 +51,9 @@ struct coordinator {
 enum err coordinator_load(struct coordinator *coordinator, struct error *error);
 void coordinator_close(struct coordinator *coordinator);
 
+/* Aborts every open transaction, and remembers that as if its client had. */
+void coordinator_abort_all(struct coordinator *coordinator);
+
 /* Whether there is a coordinator of this number. */
 enum err coordinator_check(const struct coordinator *coordinator, uint64_t number,
                            struct error *error);

@@ -114,6 +114,7 @@ enum err handle_get_schema(struct connection *connection, const struct frame *fr
     const CommandGetSchema *query = frame->command;
     struct topic_name name;
     TRY(topic_name_parse(query->topic, connection->arena, &name, error));
+    TRY(topic_check_fence(&connection->broker->registry, &name, error));
     ProtobufCBinaryData wanted = query->schema_version;
     if (query->has_schema_version && wanted.len < SCHEMA_VERSION_WIDTH)
         return error_set(error, ERR_INVALID_SCHEMA, "%s schema version",

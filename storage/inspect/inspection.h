@@ -57,7 +57,7 @@ struct inspected_ml {
 };
 
 struct inspection {
-    VEC(struct inspected_record) records; /* the broker's, by kind and then by id */
+    VEC(struct inspected_record) records; /* the broker's; the sound ones by kind and id */
     struct map managed_ledgers;
     int64_t findings;
     int64_t messages, bytes, offloaded_bytes; /* that are sound, or could not be told from here */

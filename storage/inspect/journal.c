@@ -48,7 +48,7 @@ static void ignore(UNUSED void *context, UNUSED const char *what)
 void inspection_find_live_end(struct inspector *inspector)
 {
     struct error error;
-    struct scan brief = {inspector->path, ignore, .lists_metadata = true, .depth = SCAN_RECORDS};
+    struct scan brief = {inspector->path, ignore, .lists_records = true, .depth = SCAN_RECORDS};
     struct journal_scan scan = {.before = INT64_MAX, .on_damage = ignore};
     struct journal *journal;
     const struct scan_item *item = scan_open(&brief, &error) == OK ? mark_item(&brief) : NULL;

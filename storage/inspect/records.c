@@ -2,7 +2,8 @@
  */
 #include "storage/inspect/internal.h"
 
-#define LONGEST_REMAINS 256
+#include "base/bytes.h"
+#include "storage/format/owner.h"
 
 struct slice inspection_value(struct inspector *inspector, const struct scan *scan,
                               const struct scan_item *item)
@@ -35,7 +36,7 @@ static int by_key(const void *left, const void *right)
     return a->kind != b->kind ? order_of(a->kind, b->kind) : order_of(a->id, b->id);
 }
 
-/* A start refuses a damaged record even if the journal replaces it. */
+/* A start counts a damaged record as lost even if the journal replaces it. */
 static void load_table(struct inspector *inspector, enum table table)
 {
     vec_each(item, &inspector->scan.items[table])
@@ -58,11 +59,55 @@ static void load_table(struct inspector *inspector, enum table table)
     vec_sort(&inspector->tables[table], by_key);
 }
 
+/* Each loss that one start has found has the same remains. */
+static void add_remains(struct inspector *inspector, struct slice rest)
+{
+    while (rest.size >= REMAINS_HEAD) {
+        size_t size = min(bytes_peek(rest.data + 16, 2), rest.size - REMAINS_HEAD);
+        struct inspected_record record = {(int64_t)bytes_peek(rest.data, 8),
+                                          (int64_t)bytes_peek(rest.data + 8, 8),
+                                          .remains = slice_of(rest.data + REMAINS_HEAD, size)};
+        bool known = size <= CHECKSUM_SIZE;
+        vec_each(other, &inspector->inspection.records)
+            known |= by_key(other, &record) == 0;
+        if (!known)
+            vec_push(&inspector->inspection.records, record);
+        rest = slice_from(rest, REMAINS_HEAD + size);
+    }
+}
+
+static void report_loss(struct inspector *inspector, struct owner owner)
+{
+    struct short_text id = text_short("the topic that owns id %" PRId64, owner.id);
+    struct slice name = owner.name.size > 0 ? owner.name : slice_of(id.text, strlen(id.text));
+    inspection_report(&inspector->inspection,
+                      "A start has found records of %.*s lost, and set it aside", (int)name.size,
+                      name.data);
+}
+
+/* A copy makes its own tallies, and has no losses once they are reported. */
+static void take_out_tallies_and_losses(struct inspector *inspector)
+{
+    size_t kept = 0;
+    vec_each(record, &inspector->tables[TABLE_MANAGED_LEDGERS]) {
+        if (!record->value.data || (record->kind != MAJOR_TALLY && record->kind != MAJOR_LOSS)) {
+            inspector->tables[TABLE_MANAGED_LEDGERS].items[kept++] = *record;
+        } else if (record->kind == MAJOR_LOSS) {
+            struct key key = {TABLE_MANAGED_LEDGERS, MAJOR_LOSS, record->id};
+            report_loss(inspector, owner_of(key, record->value));
+            add_remains(inspector, loss_remains(record->value));
+        }
+    }
+    inspector->tables[TABLE_MANAGED_LEDGERS].count = kept;
+}
+
 void inspection_load_records(struct inspector *inspector)
 {
     int64_t highest = 0;
     for (enum table table = 0; !table_has_streams(table); table++) {
         load_table(inspector, table);
+        if (table == TABLE_MANAGED_LEDGERS)
+            take_out_tallies_and_losses(inspector);
         vec_each(record, &inspector->tables[table])
             if (table <= TABLE_CURSORS && record->value.data &&
                 !(table == TABLE_RECORDS && record->kind == KIND_HEADER))

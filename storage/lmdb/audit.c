@@ -25,7 +25,7 @@ static enum err try_mending(struct db *db, struct error *error)
         err = scan_store(db, &blocks, SCAN_BLOCKS, &snapshot, &finding, error);
     /* A read that has failed only once is no reason to mend. */
     if (!err && finding.code) {
-        int status = mend(db, &snapshot, &records.used, &blocks);
+        int status = mend(db, &snapshot, &records.used, &blocks, NULL);
         if (status != 0)
             err = db_write_failed(db, status, error);
         else
@@ -64,4 +64,31 @@ enum err db_audit(struct db *db, struct error *error)
         return err;
     TRY(try_mending(db, error));
     return check(db, &finding, error);
+}
+
+enum err db_rescue(struct db *db, struct error *error)
+{
+    struct error finding = {0};
+    struct scan scan = {db->path,         scan_keep_first,     &finding, .lists_records = true,
+                        .file = db->file, .depth = SCAN_BLOCKS};
+    struct snapshot snapshot;
+    struct rescue rescue = {0};
+    struct seqset kept = {0};
+    enum err err = scan_file(&scan, &snapshot, error);
+    if (!err && !rescue_records(&rescue, &scan, &snapshot.seal))
+        err = error->code;
+    if (!err) {
+        seqset_add(&kept, (int64_t)snapshot.header.main.root);
+        int status = mend(db, &snapshot, &kept, &scan, &rescue);
+        if (status == 0)
+            log_error(
+                "%s. Its tables are rebuilt, and any topic that has lost records is set aside",
+                error->message);
+        else
+            err = error_prefix(error, "Cannot rebuild the tables (%s)", mdb_strerror(status));
+    }
+    seqset_clear(&kept);
+    rescue_free(&rescue);
+    scan_forget(&scan);
+    return err;
 }

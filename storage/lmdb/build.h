@@ -39,9 +39,23 @@ void build_free_pages(struct builder *builder, size_t commit, const struct seqse
  * the store is as it was. Returns LMDB's status. */
 int build_commit(struct builder *builder, const struct scan *scan, const struct snapshot *snapshot);
 
+/* rescue.c */
+
+/* What the tables of records are to hold: each value with its checksum, in order. */
+struct rescue {
+    VEC(struct db_item) records;
+    struct arena values;
+};
+
+/* Fills a zeroed rescue from a scan that has listed the records. Returns false if any of the
+ * broker's own are lost, or if it cannot tell whose are. */
+bool rescue_records(struct rescue *rescue, const struct scan *scan, const struct seal *seal);
+void rescue_free(struct rescue *rescue);
+
 /* mend.c */
 
 /* Replaces the index, the data and the free list of the latest commit, by trees of the items that
- * `blocks` has found. The pages in `kept` stay as they are, and it gains those of the blocks.
- * Returns LMDB's status. */
-int mend(struct db *db, struct snapshot *snapshot, struct seqset *kept, const struct scan *blocks);
+ * `blocks` has found. With a `rescue`, it replaces the other tables too. The pages in `kept` stay
+ * as they are, and it gains those of the blocks. Returns LMDB's status. */
+int mend(struct db *db, struct snapshot *snapshot, struct seqset *kept, const struct scan *blocks,
+         const struct rescue *rescue);

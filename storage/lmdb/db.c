@@ -82,7 +82,7 @@ static void locate_map(struct db *db)
     mdb_txn_abort(txn);
 }
 
-enum err db_map(struct db *db, unsigned flags, struct error *error)
+static enum err map_file(struct db *db, unsigned flags, struct error *error)
 {
     MDB_stat stat;
     MDB_envinfo info;
@@ -93,12 +93,22 @@ enum err db_map(struct db *db, unsigned flags, struct error *error)
               mdb_env_get_fd(db->env, &db->file) == 0);
     db->page_size = stat.ms_psize;
     db->map_size = info.me_mapsize;
+    return OK;
+}
+
+static enum err use_tables(struct db *db, struct error *error)
+{
     space_open(db);
-    status = open_tables(db);
+    int status = open_tables(db);
     if (status != 0)
         return cannot_open(db, status, error);
     locate_map(db);
     return OK;
+}
+
+enum err db_map(struct db *db, unsigned flags, struct error *error)
+{
+    return map_file(db, flags, error) ?: use_tables(db, error);
 }
 
 /* LMDB would give an empty file the kernel's page size, but keeps that of any headers it finds. */
@@ -142,9 +152,14 @@ static enum err create(struct db *db, const char *folder, struct error *error)
  * restored may have left it in the page cache alone. */
 static enum err reopen(struct db *db, const char *folder, struct error *error)
 {
-    TRY(scan_briefly(db->path, error));
+    bool needs_rescue;
+    if (scan_briefly(db->path, &needs_rescue, error) != OK && !needs_rescue)
+        return error->code;
+    TRY(map_file(db, 0, error));
+    if (needs_rescue)
+        TRY(db_rescue(db, error));
+    TRY(use_tables(db, error));
     folder_remove_draft(folder);
-    TRY(db_map(db, 0, error));
     if (!db->has_new_format)
         TRY(db_audit(db, error));
     int status = mdb_env_sync(db->env, true);

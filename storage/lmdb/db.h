@@ -7,7 +7,8 @@
 struct db;
 
 /* Creates the folder and the store if need be. Refuses, untouched, a store that is in use, of a
- * newer format, or that scan_briefly() finds damaged. One of an older format is checked whole.
+ * newer format, or that has lost records of the broker's own. Any other owner that has lost some
+ * gets a record of that. A store of an older format is checked whole, and must have no damage.
  *
  * A NULL `folder` gives a new store that is never synced. Its files lose their names at once, so
  * nothing else can open them, and they go with the process however that ends. */

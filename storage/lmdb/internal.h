@@ -80,6 +80,18 @@ static inline uint32_t record_checksum(struct key key, const void *value, size_t
     return crc32c(crc32c(key.table, key_pack(key).bytes, KEY_SIZE), value, size);
 }
 
+/* Puts the checksum behind the `size` bytes of a record. */
+static inline void record_sign(struct key key, uint8_t *value, size_t size)
+{
+    bytes_put(&(uint8_t *){value + size}, record_checksum(key, value, size), CHECKSUM_SIZE);
+}
+
+/* The share of its table's digest, of a value as LMDB has it. */
+static inline uint64_t value_share(struct key key, const uint8_t *value, size_t size)
+{
+    return digest_share(key, size, size >= CHECKSUM_SIZE ? value + size - CHECKSUM_SIZE : NULL);
+}
+
 static inline bool record_is_sound(struct key key, struct slice value)
 {
     size_t size = value.size - CHECKSUM_SIZE;
@@ -155,6 +167,10 @@ enum lookup lookup(struct db *db, size_t root, struct finger *finger, struct key
 
 /* Checks every tree unless that is done, and mends what can be. It counts as a commit. */
 enum err db_audit(struct db *db, struct error *error);
+
+/* For a store whose start has found damage, which `error` describes. If that has cost the broker
+ * none of its own records, this writes all trees anew. Otherwise it fails, and changes nothing. */
+enum err db_rescue(struct db *db, struct error *error);
 
 /* writer.c */
 

@@ -1,5 +1,5 @@
-/* Gets bad pages out of the index, the data and the free list, by writing those trees anew. The
- * blocks stay where they are. One that is lost is simply missing, as `store check` then reports. */
+/* Gets bad pages out of the store's trees, by writing those anew. The blocks stay where they are.
+ * One that is lost is simply missing, as `store check` then reports. */
 #include "storage/lmdb/build.h"
 
 /* Takes the pages of a block, unless something else has any of them. */
@@ -44,16 +44,34 @@ static struct tree rebuild_table(struct builder *builder, const struct scan *sca
     return build_tree(builder);
 }
 
-int mend(struct db *db, struct snapshot *snapshot, struct seqset *kept, const struct scan *blocks)
+static struct tree rebuild_records(struct builder *builder, const struct rescue *rescue,
+                                   enum table table, uint64_t *digest)
+{
+    *digest = 0;
+    vec_each(record, &rescue->records) {
+        if (record->key.table != table)
+            continue;
+        struct packed_key packed = key_pack(record->key);
+        build_item(builder, slice_of(&packed, KEY_SIZE), record->value);
+        *digest += value_share(record->key, record->value.data, record->value.size);
+    }
+    return build_tree(builder);
+}
+
+int mend(struct db *db, struct snapshot *snapshot, struct seqset *kept, const struct scan *blocks,
+         const struct rescue *rescue)
 {
     int64_t end = (blocks->file_size + db->page_size - 1) / db->page_size;
     struct builder builder = {db, .next_page = end};
     if (!snapshot->has_tables)
         return MDB_CORRUPTED;
-    for (enum table table = 0; table < TABLE_COUNT; table++)
+    for (enum table table = 0; table < TABLE_COUNT; table++) {
+        uint64_t *digest = &snapshot->seal.digests.of[table];
         if (table_is_mendable(table))
-            snapshot->tables[table] =
-                rebuild_table(&builder, blocks, kept, table, &snapshot->seal.digests.of[table]);
+            snapshot->tables[table] = rebuild_table(&builder, blocks, kept, table, digest);
+        else if (rescue)
+            snapshot->tables[table] = rebuild_records(&builder, rescue, table, digest);
+    }
 
     struct seqset free_pages = {0};
     for (int64_t page = HEADER_PAGES; page < end; page++)

@@ -87,7 +87,12 @@ static inline bool could_be_block(enum table table, int64_t size)
 static inline bool scan_lists(const struct scan *scan, enum table table)
 {
     return scan->depth == SCAN_ALL || (scan->depth == SCAN_BLOCKS && table_is_mendable(table)) ||
-           (scan->lists_metadata && table == TABLE_RECORDS);
+           (scan->lists_records && !table_has_streams(table));
+}
+
+static inline bool scan_is_brief(const struct scan *scan)
+{
+    return scan->depth == SCAN_RECORDS || scan->depth == SCAN_FRAME;
 }
 
 /* page.c */

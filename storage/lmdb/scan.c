@@ -66,7 +66,7 @@ static void account(const struct scan *scan, const struct snapshot *snapshot)
     for (int table = 0; table < TABLE_COUNT; table++)
         pages += pages_of(&snapshot->tables[table]);
     if (seqset_next(&scan->used, (int64_t)header->last_page + 1) != SEQ_NONE ||
-        (scan->depth != SCAN_RECORDS && pages + scan->free.count != header->last_page + 1))
+        (!scan_is_brief(scan) && pages + scan->free.count != header->last_page + 1))
         scan_damage(scan, "The pages that are used and free do not add up to the file");
 }
 
@@ -75,6 +75,8 @@ static bool walk_table(struct scan *scan, const struct snapshot *snapshot, enum 
                        bool knows_free)
 {
     const struct tree *tree = &snapshot->tables[table];
+    if (scan->depth == SCAN_FRAME)
+        return true;
     if (scan->depth == SCAN_RECORDS && table_is_mendable(table)) {
         /* LMDB takes the order of the keys from the flags, once, when it opens the table. */
         if (!tree_has_right_flags(table, tree))
@@ -100,7 +102,7 @@ static bool walk_table(struct scan *scan, const struct snapshot *snapshot, enum 
 static bool walk(struct scan *scan, const struct snapshot *snapshot, bool broken[TABLE_COUNT])
 {
     const struct file_header *header = &snapshot->header;
-    bool reads_free = scan->depth != SCAN_RECORDS;
+    bool reads_free = !scan_is_brief(scan);
     bool knows_free = reads_free && tree_walk(scan, TREE_FREE, &header->free);
     if (knows_free && commit_by_free_list(scan, header) != snapshot->commit) {
         scan_damage(scan, "The free list is not that of the last commit");
@@ -184,13 +186,20 @@ void scan_close(struct scan *scan)
     scan_forget(scan);
 }
 
-enum err scan_briefly(const char *path, struct error *error)
+enum err scan_briefly(const char *path, bool *only_tables, struct error *error)
 {
-    struct error damage = {0};
+    struct error damage = {0}, of_frame = {0};
     struct scan scan = {path, scan_keep_first, &damage, .depth = SCAN_RECORDS};
+    struct scan frame = {path, scan_keep_first, &of_frame, .depth = SCAN_FRAME};
     enum err err = scan_open(&scan, error);
     scan_close(&scan);
-    return err || !damage.code ? err : damage_error(path, damage.message, error);
+    *only_tables = false;
+    if (err || !damage.code)
+        return err;
+    err = scan_open(&frame, error);
+    scan_close(&frame);
+    *only_tables = !err && !of_frame.code && frame.format >= FIRST_SEALED_FORMAT;
+    return damage_error(path, damage.message, error);
 }
 
 bool scan_would_accept(struct key key, struct slice value)

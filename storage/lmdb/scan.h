@@ -19,6 +19,7 @@ struct scan_item {
 
 enum scan_depth {
     SCAN_ALL,     /* reads the head of every block too, and lists every item */
+    SCAN_FRAME,   /* reads only the headers and the list of tables */
     SCAN_RECORDS, /* leaves out the index, the data and the free list */
     SCAN_TREES,   /* reads every tree, but no block */
     SCAN_BLOCKS,  /* does the same, and lists the items of the index and the data */
@@ -30,7 +31,7 @@ struct scan {
     void (*on_damage)(void *context, const char *what);
     void *context;
     void (*on_progress)(void *context, int64_t done_bytes); /* optional */
-    bool lists_metadata;                                    /* at any depth */
+    bool lists_records;                                     /* at any depth */
 
     int file;
     int64_t file_size, page_size;
@@ -51,8 +52,9 @@ struct scan {
 enum err scan_open(struct scan *scan, struct error *error);
 void scan_close(struct scan *scan);
 
-/* For a start, which fails at any damage. It reads nothing that grows with the backlog. */
-enum err scan_briefly(const char *path, struct error *error);
+/* For a start, which fails at any damage. It reads nothing that grows with the backlog.
+ * `*only_tables` says whether the damage is all within the tables of a sealed store. */
+enum err scan_briefly(const char *path, bool *only_tables, struct error *error);
 
 /* The items that share `major`. */
 struct scan_range {

@@ -89,11 +89,13 @@ static uint8_t *value_of(const struct scan *scan, const struct page *page, const
 static bool is_sound_record(const struct scan *scan, enum table table, const struct page *page,
                             const struct node *node, uint8_t *checksum)
 {
-    uint8_t *value = value_of(scan, page, node);
+    bool apart = node->flags & NODE_OVERFLOW;
+    uint8_t *copy = apart ? value_of(scan, page, node) : NULL;
+    const uint8_t *value = apart ? copy : node->value;
     bool sound = value && record_is_sound(node_key(table, node), slice_of(value, node->value_size));
     if (sound)
         memcpy(checksum, value + node->value_size - CHECKSUM_SIZE, CHECKSUM_SIZE);
-    free(value);
+    free(copy);
     return sound;
 }
 

@@ -1,6 +1,7 @@
 /* Applies a write batch. One runs at a time, on any thread. */
 #include "storage/lmdb/internal.h"
 #include "storage/lmdb/pages.h"
+#include "storage/lmdb/tally.h"
 
 #include "base/log.h"
 
@@ -11,6 +12,7 @@ struct writer {
     struct db *db;
     MDB_txn *txn;
     struct digests digests;
+    struct tallies tallies; /* by how much each is to change */
     bool changed;
     MDB_cursor *cursor;        /* kept, since most writes land beside the one before */
     const struct slice *piece; /* the next bytes to copy */
@@ -57,16 +59,20 @@ static int mend_head(const struct db *db, const MDB_val *value)
     return db_write_at(db, (int64_t)(offset - sizeof(right)), &right, sizeof(right));
 }
 
-static uint64_t share_of(struct key key, const uint8_t *value, size_t size)
+static void add_to_tally(struct writer *writer, struct key key, const uint8_t *value, size_t size,
+                         uint64_t share)
 {
-    return digest_share(key, size, size >= CHECKSUM_SIZE ? value + size - CHECKSUM_SIZE : NULL);
+    if (!table_has_streams(key.table) && size >= CHECKSUM_SIZE)
+        tallies_add(&writer->tallies, owner_of(key, slice_of(value, size - CHECKSUM_SIZE)), share);
 }
 
 /* Comes before LMDB deletes or replaces the value. */
 static int let_go(struct writer *writer, struct key key, const MDB_val *value)
 {
+    uint64_t share = value_share(key, value->mv_data, value->mv_size);
     writer->changed = true;
-    writer->digests.of[key.table] -= share_of(key, value->mv_data, value->mv_size);
+    writer->digests.of[key.table] -= share;
+    add_to_tally(writer, key, value->mv_data, value->mv_size, -share);
     return table_has_streams(key.table) ? mend_head(writer->db, value) : 0;
 }
 
@@ -88,8 +94,10 @@ static int reserve(struct writer *writer, struct key key, size_t size, uint8_t *
 /* Comes once the reserved space is filled. */
 static void note_written(struct writer *writer, struct key key, const uint8_t *value, size_t size)
 {
+    uint64_t share = value_share(key, value, size);
     writer->changed = true;
-    writer->digests.of[key.table] += share_of(key, value, size);
+    writer->digests.of[key.table] += share;
+    add_to_tally(writer, key, value, size, share);
 }
 
 static int put(struct writer *writer, const struct write *write)
@@ -99,8 +107,7 @@ static int put(struct writer *writer, const struct write *write)
     if (status != 0)
         return status;
     take(writer, space, write->size);
-    bytes_put(&(uint8_t *){space + write->size}, record_checksum(write->key, space, write->size),
-              CHECKSUM_SIZE);
+    record_sign(write->key, space, write->size);
     note_written(writer, write->key, space, write->size + CHECKSUM_SIZE);
     return 0;
 }
@@ -192,13 +199,69 @@ static int apply_to(struct writer *writer, enum table table, const struct write_
     return status;
 }
 
+/* Tallies */
+
+/* An older format has none, so they begin with all that it holds. */
+static int tally_table(struct writer *writer, enum table table)
+{
+    MDB_val packed, value;
+    int status = mdb_cursor_open(writer->txn, writer->db->tables[table], &writer->cursor);
+    while (status == 0 &&
+           (status = mdb_cursor_get(writer->cursor, &packed, &value, MDB_NEXT)) == 0) {
+        struct key key = key_unpack(table, &packed);
+        add_to_tally(writer, key, value.mv_data, value.mv_size,
+                     value_share(key, value.mv_data, value.mv_size));
+    }
+    return status == MDB_NOTFOUND ? 0 : status;
+}
+
+static int change_tally(struct writer *writer, struct tally tally)
+{
+    struct key key = tally_key(&tally);
+    struct packed_key packed = key_pack(key);
+    MDB_val value;
+    int status =
+        mdb_cursor_get(writer->cursor, &(MDB_val){KEY_SIZE, packed.bytes}, &value, MDB_SET);
+    if (status != 0 && status != MDB_NOTFOUND)
+        return status;
+    if (status == 0 && value.mv_size >= TALLY_HEAD)
+        tally.sum += bytes_peek(value.mv_data, TALLY_HEAD);
+    if (tally.sum == 0)
+        return let_go(writer, key, &value) ?: mdb_cursor_del(writer->cursor, 0);
+    uint8_t *space;
+    status = reserve(writer, key, tally_size(&tally), &space);
+    if (status != 0)
+        return status;
+    tally_encode(&tally, space);
+    note_written(writer, key, space, tally_size(&tally));
+    return 0;
+}
+
+static int apply_tallies(struct writer *writer)
+{
+    tallies_settle(&writer->tallies);
+    int status =
+        mdb_cursor_open(writer->txn, writer->db->tables[TABLE_MANAGED_LEDGERS], &writer->cursor);
+    vec_each(tally, &writer->tallies.list)
+        status = status ?: change_tally(writer, *tally);
+    return status;
+}
+
+/* The commit */
+
 /* LMDB gives pages out in the order asked for. Table by table, short-lived single pages do not end
  * up between blocks of data, where they would leave holes too small for a block. */
 static int apply(struct writer *writer, const struct write_batch *batch)
 {
     int status = 0;
-    for (int table = 0; table < TABLE_COUNT && status == 0; table++)
+    enum table table = 0;
+    for (; !table_has_streams(table) && status == 0; table++)
+        status = (writer->db->has_new_format ? 0 : tally_table(writer, table))
+                     ?: apply_to(writer, table, batch);
+    status = status ?: apply_tallies(writer);
+    for (; table < TABLE_COUNT && status == 0; table++)
         status = apply_to(writer, table, batch);
+    tallies_free(&writer->tallies);
     return status;
 }
 

@@ -16,6 +16,7 @@ struct check {
     struct map outcomes; /* what each transaction was first seen to be, by its id */
     int64_t last_seen[TOPICS];
     struct peer *consumers[TOPICS][SUBSCRIPTIONS];
+    bool set_aside[TOPICS];
     bool excuses; /* spoiled messages */
 };
 
@@ -201,11 +202,20 @@ static void check_compacted(struct check *check, const struct peer *reader)
                     "Compaction has lost the latest value of key %d", sent->key);
 }
 
+static bool is_set_aside(const struct check *check, int status)
+{
+    return check->rigour == RIGOUR_DAMAGED && status == 500 &&
+           strstr(sim_reason(check->sim), "is set aside");
+}
+
 /* Returns whether the topic is there. */
 static bool check_existence(struct check *check, int which)
 {
     const struct topic_history *topic = &check->history->topics[which];
     int status = sim_admin(check->sim, "GET", topic_path(which, "/subscriptions").text, NULL);
+    check->set_aside[which] = is_set_aside(check, status);
+    if (check->set_aside[which])
+        return false;
     if (status == 404) {
         require(check, !topic->created.confirmed || topic->deleted.asked, "%s is lost",
                 topic_names[which]);
@@ -304,6 +314,33 @@ static void check_topic(struct check *check, int topic)
     check_backlog(check, topic, consumers);
 }
 
+/* A topic that is set aside takes no client. Once deleted it begins anew, with higher ids. */
+static void check_set_aside(struct check *check, int topic)
+{
+    struct peer *peer = sim_connect(check->sim);
+    cr_assert(!peer_produce(peer, topic_names[topic]) &&
+                  !peer_subscribe(peer, topic_names[topic], "s0") &&
+                  strstr(peer->refusal.message, "store salvage"),
+              "%s is set aside, and yet takes a client", topic_names[topic]);
+    expect_int(sim_admin(check->sim, "DELETE", topic_path(topic, "").text, NULL), 204);
+    struct peer *consumer = sim_consumer(check->sim, topic_names[topic], "s0");
+    expect_int(send_probe(check, topic), -1);
+    expect_messages(consumer, PROBE);
+    check->verdict.set_aside++;
+}
+
+/* Returns whether the topic that has only a schema was set aside, and is now deleted. */
+static bool delete_schema_if_set_aside(struct check *check)
+{
+    static const char path[] = "/admin/v2/schemas/public/default/typed/metadata";
+    if (check->rigour != RIGOUR_DAMAGED ||
+        !is_set_aside(check, sim_admin(check->sim, "GET", path, NULL)))
+        return false;
+    expect_int(sim_admin(check->sim, "DELETE", TOPIC("typed"), NULL), 204);
+    check->verdict.set_aside++;
+    return true;
+}
+
 static int64_t read_counter(struct sim *sim, int which)
 {
     if (which == COUNTER_POLICY) {
@@ -324,11 +361,11 @@ static int64_t read_counter(struct sim *sim, int which)
     return count;
 }
 
-static struct sim *start_on(const struct history *history, const char *folder)
+static struct sim *start_on(const struct history *history, const char *folder, int64_t pause_ms)
 {
     struct sim *sim = workload_sim(1);
     trial_move_files(folder, sim->world.folder);
-    world_set_clock(&sim->world, history->sim->world.env.now_ms);
+    world_set_clock(&sim->world, history->sim->world.env.now_ms + pause_ms);
     sim_boot(sim);
     trial_complaints()->started = true;
     return sim;
@@ -342,7 +379,7 @@ static void stop(const struct history *history, struct sim *sim)
 
 void fold_store(const struct history *history, const char *folder)
 {
-    struct sim *sim = start_on(history, folder);
+    struct sim *sim = start_on(history, folder, 0);
     broker_stop(sim->broker);
     sim_settle(sim);
     cr_assert(broker_has_stopped(sim->broker));
@@ -355,8 +392,10 @@ void fold_store(const struct history *history, const char *folder)
 struct verdict check_store(const struct history *history, const char *folder, enum rigour rigour,
                            bool early)
 {
-    struct check check = {history, start_on(history, folder), rigour, .last_seen = {-1, -1, -1, -1},
-                          .excuses = rigour == RIGOUR_FULL};
+    /* The ids of commits that are lost without trace are skipped only by the clock. */
+    int64_t pause_ms = rigour == RIGOUR_SALVAGED ? MINUTES(1) : 0;
+    struct check check = {history, start_on(history, folder, pause_ms), rigour,
+                          .last_seen = {-1, -1, -1, -1}, .excuses = rigour == RIGOUR_FULL};
     /* A message that an open transaction has acknowledged would come late, and out of order. */
     for (int topic = 0; topic < TOPICS && early; topic++)
         if (topic != TOPIC_QUEUE || !history->open_txn)
@@ -369,7 +408,12 @@ struct verdict check_store(const struct history *history, const char *folder, en
             subscribe(&check, topic);
         check_topic(&check, topic);
     }
+    for (int topic = 0; topic < TOPICS; topic++)
+        if (check.set_aside[topic])
+            check_set_aside(&check, topic);
     for (int which = 0; which < COUNTERS; which++) {
+        if (which == COUNTER_SCHEMAS && delete_schema_if_set_aside(&check))
+            continue;
         const struct counter *counter = &history->counters[which];
         int64_t value = read_counter(check.sim, which);
         require(&check, value >= counter->confirmed && value <= counter->asked,
@@ -377,6 +421,13 @@ struct verdict check_store(const struct history *history, const char *folder, en
                 counter->confirmed);
     }
     map_clear(&check.outcomes, NULL);
+    if (check.verdict.set_aside > 0 && !check.verdict.stuck) {
+        struct error finding;
+        sim_restart(check.sim);
+        sim_advance(check.sim, MINUTES(1));
+        cr_assert(trial_inspection(check.sim->world.folder, COPY_NOTHING, NULL, &finding) == 0,
+                  "The deletion of what was set aside has left damage: %s", finding.message);
+    }
     stop(history, check.sim);
     return check.verdict;
 }

@@ -1,7 +1,7 @@
 /* The trials in which a file is damaged at rest. The check must not die, and must not pass a
  * store that has lost anything. The broker may refuse to start, but must neither crash nor stop
- * later, must serve nothing wrong, and must drop nothing without saying so. And what is salvaged
- * must be a sound store that works. */
+ * later, must serve nothing wrong, and must drop nothing without saying so. Damage to one topic's
+ * records sets only that topic aside. And what is salvaged must be a sound store that works. */
 #include "tests/torture/spoil_journal.h"
 #include "tests/torture/trial.h"
 
@@ -16,13 +16,14 @@
 enum outcome {
     OUTCOME_UNHARMED = 10,
     OUTCOME_STALLED, /* it says where, and serves the rest */
+    OUTCOME_SET_ASIDE,
     OUTCOME_REFUSED,
     OUTCOME_END,
 };
 
 /* In memory that children share. */
 struct tally {
-    int64_t findings; /* of the case under way */
+    int64_t findings, unsalvaged; /* of the case under way */
     int64_t cases, found, outcomes[OUTCOME_END], owed, missing;
     int64_t harms[HARMS];
 };
@@ -95,7 +96,11 @@ static int salvage(void *context)
     excuse_the_unseen(run);
     struct verdict verdict = check_store(&run->history, folder, excuse_the_found(run), false);
     run->tally->owed += run->folds_first ? 0 : verdict.owed;
-    run->tally->missing += verdict.missing;
+    run->tally->missing += run->folds_first ? 0 : verdict.missing;
+    cr_assert(!run->folds_first || verdict.missing <= run->tally->unsalvaged,
+              "A start has cost the salvage %" PRId64 " deliveries",
+              verdict.missing - run->tally->unsalvaged);
+    run->tally->unsalvaged = verdict.missing;
     return EXIT_SUCCESS;
 }
 
@@ -119,7 +124,12 @@ static int serve(void *context)
         check_store(&run->history, damaged_folder(run), RIGOUR_DAMAGED, run->tally->cases % 2);
     cr_assert(!verdict.stuck || trial_complaints()->advised, "Delivery has stopped in silence");
     cr_assert(unseen || !trial_complaints()->undone, "A commit that was confirmed is undone");
-    return verdict.stuck ? OUTCOME_STALLED : OUTCOME_UNHARMED;
+    if (verdict.set_aside == 0)
+        return verdict.stuck ? OUTCOME_STALLED : OUTCOME_UNHARMED;
+    cr_assert(trial_complaints()->advised, "A topic is set aside in silence");
+    cr_assert(run->spoil.kind != SPOIL_FLIP || (verdict.set_aside == 1 && !verdict.stuck),
+              "One byte has harmed several topics");
+    return OUTCOME_SET_ASIDE;
 }
 
 static void try_salvage(struct run *run)
@@ -152,6 +162,11 @@ static void spoil_store(struct run *run, enum spoil_kind kind)
               "The check has passed a stale page");
     cr_assert(outcome != OUTCOME_REFUSED || spoil_may_refuse(&run->spoiler, &run->spoil),
               "Damage to one topic's data has kept the broker from starting");
+    /* A broker that runs with a topic set aside must leave a salvage all that it had before. */
+    run->folds_first = outcome == OUTCOME_SET_ASIDE;
+    if (run->folds_first)
+        try_salvage(run);
+    run->folds_first = false;
 }
 
 static void spoil_journal(struct run *run, enum spoil_kind kind)
@@ -162,6 +177,7 @@ static void spoil_journal(struct run *run, enum spoil_kind kind)
                    run->history.plan.seed, spoil->how, spoil->from, spoil->harm);
     enum outcome outcome = try_case(run);
     run->tally->harms[spoil->harm]++;
+    cr_assert(outcome != OUTCOME_SET_ASIDE, "Damage to the journal has set a topic aside");
     if (spoil->harm == HARM_FATAL)
         cr_assert(outcome == OUTCOME_REFUSED, "The broker has started without a record");
     else if (spoil->harm == HARM_EITHER)
@@ -231,11 +247,11 @@ static void print_tally(const struct tally *tally, const char *title, const char
     const int64_t *outcomes = tally->outcomes;
     printf("%s of %s: %" PRId64 ", of which the check found %" PRId64
            ". The broker was unharmed by %" PRId64 ", stalled at %" PRId64
-           " and refused to start for %" PRId64 ". Salvage kept %" PRId64 " of %" PRId64
-           " deliveries\n",
+           ", set a topic aside for %" PRId64 " and refused to start for %" PRId64
+           ". Salvage kept %" PRId64 " of %" PRId64 " deliveries\n",
            title, file, tally->cases, tally->found, outcomes[OUTCOME_UNHARMED],
-           outcomes[OUTCOME_STALLED], outcomes[OUTCOME_REFUSED], tally->owed - tally->missing,
-           tally->owed);
+           outcomes[OUTCOME_STALLED], outcomes[OUTCOME_SET_ASIDE], outcomes[OUTCOME_REFUSED],
+           tally->owed - tally->missing, tally->owed);
     if (tally->harms[HARM_LAST_RECORD] > 0)
         printf("  %" PRId64 " passed for a loss of power, and cost the last record\n",
                tally->harms[HARM_LAST_RECORD]);

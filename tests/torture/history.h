@@ -121,13 +121,14 @@ void workload_free(struct history *history);
 
 enum rigour {
     RIGOUR_FULL,
-    RIGOUR_DAMAGED,  /* delivery may stop short, but must skip nothing */
+    RIGOUR_DAMAGED,  /* a topic may be set aside or stop short, but must skip nothing */
     RIGOUR_SALVAGED, /* anything may be missing, but what is there is right, and the broker works */
 };
 
 struct verdict {
     int64_t owed, missing; /* deliveries */
     bool stuck;
+    int set_aside; /* topics, with the one that has only a schema */
 };
 
 /* Starts a broker on the files of `folder`, which it takes. A broken promise fails an assertion.

@@ -111,6 +111,13 @@ int64_t situations_unsynced_sectors(void)
     return unsynced_record() ? unsynced_record()->sectors : 0;
 }
 
+bool journal_is_in_use(const struct sim *sim)
+{
+    const struct store *store = sim->broker->store;
+    return store->journal_state == JOURNAL_OPEN && store->unfolded_rows > 0 &&
+           list_is_empty(&store->checkpoints);
+}
+
 static uint64_t only_if(bool condition, enum situation situation)
 {
     return condition ? IN(situation) : 0;

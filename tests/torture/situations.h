@@ -55,6 +55,10 @@ void whims_run_job(enum lane lane, void (*meanwhile)(void *context), void *conte
 /* Starts the halted broker. */
 void whims_boot(bool after_outage);
 
+/* Whether the store's journal has entries that no checkpoint has taken, and takes the next commit.
+ */
+bool journal_is_in_use(const struct sim *sim);
+
 /* The set of situations that the disk's current point is in. */
 uint64_t situations_now(void);
 

@@ -1,6 +1,7 @@
 #include "tests/torture/spoil.h"
 
 #include "base/file.h"
+#include "storage/format/owner.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -177,11 +178,61 @@ void spoil_apply(const struct spoiler *spoiler, const struct spoil *spoil, const
     cr_assert(fsync(file) == 0 && close(file) == 0);
 }
 
+static bool is_between(int64_t at, int64_t from, int64_t size)
+{
+    return at >= from && at < from + size;
+}
+
+/* Whether the byte is in the node, in its slot, or in the pages of its value. */
+static bool is_of_node(const struct spoiler *spoiler, const struct page *leaf, size_t index,
+                       const struct node *node, int64_t at)
+{
+    const uint8_t *file = (const uint8_t *)spoiler->versions->bytes;
+    return is_between(at, (const uint8_t *)(leaf + 1) - file + 2 * (int64_t)index, 2) ||
+           is_between(at, node->key - sizeof(struct node_head) - file, (int64_t)node->size) ||
+           (node->flags & NODE_OVERFLOW && is_between(at, (int64_t)node->child * PAGE_SIZE_OF_NEW,
+                                                      (int64_t)(sizeof(*leaf) + node->value_size)));
+}
+
+static bool is_of_broker(const struct spoiler *spoiler, const struct page *leaf,
+                         const struct node *node)
+{
+    struct key key = node_key(TABLE_RECORDS, node);
+    struct slice value = slice_of(
+        spoiler->versions->bytes + node_value_offset(&spoiler->scan, leaf, node), node->value_size);
+    return node->key_size == 2 * sizeof(int64_t) && scan_would_accept(key, value) &&
+           owner_of(key, slice_of(value.data, value.size - CHECKSUM_SIZE)).id == OWNER_BROKER;
+}
+
+/* Whether the byte is in a header, in the list of tables, in a record of the broker's own, or in
+ * the head of a leaf that has one. */
+static bool is_vital(const struct spoiler *spoiler, int64_t at)
+{
+    const struct version *now = spoiler->versions;
+    int64_t hit = at / PAGE_SIZE_OF_NEW;
+    if (hit < HEADER_PAGES || (size_t)hit == header_in(now, now->commit % 2)->main.root)
+        return true;
+    seqset_each(number, &spoiler->shared) {
+        const struct page *leaf = page_in(now, number);
+        if (!page_is_of_tree(leaf, number) || leaf->kind != PAGE_LEAF)
+            continue;
+        struct node node;
+        for (size_t i = 0; i < page_node_count(PAGE_SIZE_OF_NEW, leaf); i++)
+            if (page_node(PAGE_SIZE_OF_NEW, leaf, i, &node) && is_of_broker(spoiler, leaf, &node) &&
+                (is_of_node(spoiler, leaf, i, &node, at) ||
+                 is_between(at, number * PAGE_SIZE_OF_NEW, sizeof(*leaf))))
+                return true;
+    }
+    return false;
+}
+
 /* A file that is shorter than its header says needs its free list to show that it was not cut. */
 bool spoil_may_refuse(const struct spoiler *spoiler, const struct spoil *spoil)
 {
     const struct version *now = spoiler->versions;
     bool is_short = header_in(now, now->commit % 2)->last_page >= now->size / PAGE_SIZE_OF_NEW;
     return spoil->kind == SPOIL_CUT || is_short ||
-           seqset_has(&spoiler->shared, spoil->offset / PAGE_SIZE_OF_NEW);
+           (spoil->kind == SPOIL_FLIP
+                ? is_vital(spoiler, spoil->offset)
+                : seqset_has(&spoiler->shared, spoil->offset / PAGE_SIZE_OF_NEW));
 }

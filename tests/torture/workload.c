@@ -518,6 +518,11 @@ int64_t workload_end_busy(struct history *history)
     sim_advance(sim, history->plan.seed % 4 == 1 ? SECONDS(5) : 0);
     keep_busy(history, 8);
     open_producers(history);
+    /* The last of those steps may have brought on a checkpoint that has emptied the journal. */
+    while (!journal_is_in_use(sim)) {
+        send_anywhere(history);
+        sim_advance(sim, 20);
+    }
     workload_observe(history);
 
     int64_t first = (int64_t)history->messages.count;

@@ -355,8 +355,7 @@ Test(store, a_damaged_key_hides_nothing_in_silence)
     struct fixture fixture;
     int64_t id = store_entries(&fixture, ROWS_PER_BLOCK + 1);
     const int64_t low_byte_of_major = -9;
-    int64_t record = last_value(&fixture, TABLE_MANAGED_LEDGERS),
-            block = last_value(&fixture, TABLE_INDEX);
+    int64_t record = last_value(&fixture, TABLE_RECORDS), block = last_value(&fixture, TABLE_INDEX);
     flip(&fixture, record + low_byte_of_major, 64);
     expect_refusal(&fixture, "does not match its checksum");
     flip(&fixture, record + low_byte_of_major, 64);
@@ -368,6 +367,20 @@ Test(store, a_damaged_key_hides_nothing_in_silence)
     cr_assert(read_entry(&fixture, cursor, 0) && !read_entry(&fixture, cursor, ROWS_PER_BLOCK));
     expect_contains(cursor->failure, "Cannot read message");
     close_store(&fixture, false);
+    world_destroy(&fixture.world);
+}
+
+Test(store, a_damaged_key_is_known_as_a_loss_of_its_true_owner)
+{
+    struct fixture fixture;
+    int64_t id = store_entries(&fixture, 1);
+    const int64_t low_byte_of_major = -9;
+    flip(&fixture, last_value(&fixture, TABLE_LEDGERS) + low_byte_of_major, 64);
+    for (int start = 0; start < 2; start++) {
+        expect_int(open_store(&fixture), OK);
+        cr_assert(map_count(&fixture.store->losses) == 1 && has_lost_records(fixture.store, id));
+        close_store(&fixture, true);
+    }
     world_destroy(&fixture.world);
 }
 
