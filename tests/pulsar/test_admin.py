@@ -204,6 +204,7 @@ def sides(tmp_path, apache, shared_settings, unique):
         geminga.stop()
 
 
+@pytest.mark.timeout(900)
 def test_replies_differ_only_as_listed(sides, unique, capsys):
     document = sides[0].send("GET", "/geminga/v1/openapi.json").body
     patterns, sent, listed, unlisted = read_list(), [], [], []

@@ -207,7 +207,7 @@ def test_a_topic_that_has_grown_does_not_stop_the_next_start(start_broker):
     broker.stop()
     broker.start().admin("POST", RESET)
     assert broker.admin("GET", partitions)["partitions"] == 6
-    assert "cannot be removed" in complaint(
+    assert "can't be less than" in complaint(
         "admin", "--admin-url", broker.web_url, "apply", EXAMPLE
     )
 
