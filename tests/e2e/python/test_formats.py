@@ -47,7 +47,7 @@ def test_a_replicator_is_measured_apart_from_subscriptions(broker, client):
     broker.admin("POST", "/admin/v2/tenants/public", {"allowedClusters": ["standalone", "west"]})
     broker.admin("POST", f"{NAMESPACE}/replication", ["standalone", "west"])
     publish(client, ["a", "b"])
-    assert broker.request("POST", f"{NAMESPACE}/unsubscribe/pulsar.repl.west")[0] == 405
+    assert broker.request("POST", f"{NAMESPACE}/unsubscribe/pulsar.repl.west")[0] == 412
 
     value = scrape(broker)
     topic = {"namespace": "public/default", "topic": "persistent://public/default/t"}
