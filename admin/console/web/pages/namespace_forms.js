@@ -29,8 +29,8 @@ function Retention() {
   };
   return html`<${Choices} single name="mode" label="Once messages are consumed" options=${options} initial=${["inherit"]} onChange=${setMode} />
     <div class="pair" hidden=${mode !== "retain"}>
-      <${Quantity} name="time" about="retentionTime" label="Retention time" kind="minutes" unit="days" placeholder="No limit" />
-      <${Quantity} name="size" about="retentionSize" label="Retention size, for each topic" kind="megabytes" unit="GiB" placeholder="No limit" />
+      <${Quantity} name="time" about="retentionTime|time (limit|or)" label="Retention time" kind="minutes" unit="days" placeholder="No limit" />
+      <${Quantity} name="size" about="retentionSize|size limit" label="Retention size, for each topic" kind="megabytes" unit="GiB" placeholder="No limit" />
     </div>`;
 }
 
