@@ -11,12 +11,14 @@ import org.apache.pulsar.broker.ServiceConfiguration;
 import org.apache.pulsar.broker.resources.NamespaceResources;
 import org.apache.pulsar.broker.resources.NamespaceResources.PartitionedTopicResources;
 import org.apache.pulsar.broker.resources.PulsarResources;
+import org.apache.pulsar.broker.service.BrokerService;
 import org.apache.pulsar.broker.testcontext.PulsarTestContext;
 import org.apache.pulsar.client.admin.PulsarAdmin;
 import org.apache.pulsar.client.api.Authentication;
 import org.apache.pulsar.client.api.AuthenticationFactory;
 import org.apache.pulsar.client.api.PulsarClient;
 import org.apache.pulsar.common.naming.SystemTopicNames;
+import org.apache.pulsar.common.naming.TopicName;
 import org.apache.pulsar.metadata.api.extended.MetadataStoreExtended;
 import org.mockito.Mockito;
 import org.mockito.invocation.InvocationOnMock;
@@ -47,6 +49,7 @@ record Facade(OutsideBroker broker, Class<?> type) implements Answer<Object> {
             .serviceHttpUrl(webUrl(b.conf())).authentication(login(b.conf())).build())),
         entry("getClient", (b, call) -> b.keep(PulsarClient.class, () -> PulsarClient.builder()
             .serviceUrl(webUrl(b.conf())).authentication(login(b.conf())).build())),
+        entry("getBrokerService", (b, call) -> of(b, BrokerService.class)),
         entry("getLocalMetadataStore", (b, call) -> of(b, MetadataStoreExtended.class)),
         entry("getPulsarResources", (b, call) -> of(b, PulsarResources.class)),
         entry("start", (b, call) -> { b.start(b.conf()); return null; }),
@@ -63,6 +66,7 @@ record Facade(OutsideBroker broker, Class<?> type) implements Answer<Object> {
     private static final Map<Class<?>, Map<String, Reply>> REPLIES = Map.of(
         PulsarService.class, SERVICE,
         PulsarTestContext.class, CONTEXT,
+        BrokerService.class, Map.of("isSystemTopic", (b, call) -> SystemTopicNames.isSystemTopic(TopicName.get(call.getArgument(0).toString()))),
         MetadataStoreExtended.class, Map.of("registerListener", (b, call) -> null),
         PulsarResources.class, Map.of("getNamespaceResources", (b, call) -> of(b, NamespaceResources.class)),
         NamespaceResources.class, Map.of("getPartitionedTopicResources", (b, call) -> of(b, PartitionedTopicResources.class)),
