@@ -35,7 +35,7 @@ final class OutsideBroker {
     private final Path folder = Files.createTempDirectory("broker");
     private final Map<Class<?>, AutoCloseable> clients = new HashMap<>();
     private final String cluster;
-    private boolean clusterClaimed;
+    private boolean clusterClaimed, following;
     private ServiceConfiguration conf;
     private Properties startedWith;
     private AutoCloseable running;
@@ -59,6 +59,8 @@ final class OutsideBroker {
     synchronized void start(ServiceConfiguration conf) throws Exception {
         stop();
         this.conf = conf;
+        // A test may start a second broker on the same object, which is that one's from then on.
+        ALL.forEach(each -> each.following = each == this || (each.following && each.conf != conf));
         conf.setBrokerServicePort(chosen(conf.getBrokerServicePort()));
         conf.setBrokerServicePortTls(chosen(conf.getBrokerServicePortTls()));
         conf.setWebServicePort(chosen(conf.getWebServicePort()));
@@ -72,7 +74,7 @@ final class OutsideBroker {
 
     /** A change to the configuration object of a running broker takes a restart to reach it. */
     synchronized void followConf() throws Exception {
-        if (isRunning() && !settings().equals(startedWith))
+        if (following && isRunning() && !settings().equals(startedWith))
             start(conf);
     }
 
