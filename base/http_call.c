@@ -87,8 +87,29 @@ static int on_progress(void *context, UNUSED curl_off_t to_get, curl_off_t got,
 #define OPTION(name, value) curl->easy_setopt(handle, CURLOPT_##name, value)
 #define TEXT_OPTION(name, value) ((value) && *(value) ? (void)OPTION(name, value) : (void)0)
 
+static enum err use_store(const struct libcurl *curl, CURL *handle, struct key_store_file store,
+                          bool with_key, struct error *error)
+{
+    char *pem;
+    if (!text_given(store.path))
+        return OK;
+    TRY(key_store_read(store, with_key, &pem, error));
+    struct curl_blob blob = {pem, strlen(pem), CURL_BLOB_COPY};
+    if (with_key) {
+        OPTION(SSLCERT_BLOB, &blob);
+        OPTION(SSLKEY_BLOB, &blob);
+    } else {
+        OPTION(CAINFO_BLOB, &blob);
+        OPTION(CAINFO, NULL);
+        OPTION(CAPATH, NULL);
+    }
+    key_store_free(pem);
+    return OK;
+}
+
 /* A call trusts the same servers that base/io/tls.h would. */
-static void configure_tls(const struct libcurl *curl, CURL *handle, const struct tls_trust *trust)
+static enum err configure_tls(const struct libcurl *curl, CURL *handle,
+                              const struct tls_trust *trust, struct error *error)
 {
     OPTION(SSL_VERIFYPEER, (long)!trust->allow_untrusted);
     OPTION(SSL_VERIFYHOST, trust->verify_host && !trust->allow_untrusted ? 2L : 0L);
@@ -99,6 +120,14 @@ static void configure_tls(const struct libcurl *curl, CURL *handle, const struct
     TEXT_OPTION(SSLCERT, trust->certificate_file);
     TEXT_OPTION(SSLKEY, trust->key_file);
     OPTION(KEYPASSWD, ""); /* or OpenSSL would ask the terminal for one */
+    if (text_given(trust->protocols))
+        OPTION(SSLVERSION,
+               (long)(strstr(trust->protocols, "1.2") ? CURL_SSLVERSION_TLSv1_2
+                                                      : CURL_SSLVERSION_TLSv1_3) |
+                   (long)(strstr(trust->protocols, "1.3") ? CURL_SSLVERSION_MAX_TLSv1_3
+                                                          : CURL_SSLVERSION_MAX_TLSv1_2));
+    TRY(use_store(curl, handle, trust->trust_store, false, error));
+    return use_store(curl, handle, trust->key_store, true, error);
 }
 
 /* The broker that owns a topic needs the credentials too, but they never go from TLS to plain text.
@@ -116,8 +145,6 @@ static void configure_for_pulsar(const struct libcurl *curl, CURL *handle, const
 
 static void configure(const struct libcurl *curl, CURL *handle, struct http_call *call)
 {
-    if (call->trust)
-        configure_tls(curl, handle, call->trust);
     if (call->to_pulsar)
         configure_for_pulsar(curl, handle, call->url);
     OPTION(PROTOCOLS_STR, "http,https");
@@ -181,6 +208,10 @@ enum err http_call(struct http_call *call, struct error *error)
     struct http_session own = {0}, *session = call->session ? call->session : &own;
     CURL *handle = session->handle = session->handle ? session->handle : curl->easy_init();
     INVARIANT(handle);
+    if (call->trust && configure_tls(curl, handle, call->trust, error) != OK) {
+        http_session_close(session);
+        return error->code;
+    }
     struct curl_slist *headers = NULL;
     for (size_t i = 0; i < LENGTH(call->headers); i++)
         if (call->headers[i])

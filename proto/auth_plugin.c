@@ -8,10 +8,11 @@ enum method {
     TOKEN,
     BASIC,
     TLS,
+    KEY_STORE,
     DISABLED,
 };
 
-static const char *const methods[] = {"token", "basic", "tls", "disabled", NULL};
+static const char *const methods[] = {"token", "basic", "tls", "keystoretls", "disabled", NULL};
 
 static const char *copy(const char *text, struct arena *arena)
 {
@@ -68,6 +69,17 @@ static enum err parse_tls(const char *parameters, struct arena *arena, struct au
     return OK;
 }
 
+static enum err parse_key_store(const char *parameters, struct arena *arena,
+                                struct auth_plugin *plugin, struct error *error)
+{
+    plugin->method = methods[TLS];
+    plugin->key_store = (struct key_store_file){parameter(parameters, "keyStorePath", arena),
+                                                parameter(parameters, "keyStorePassword", arena)};
+    if (*parameters && !plugin->key_store.path)
+        return error_set(error, ERR_INVALID, "A login by a key store needs a keyStorePath");
+    return OK;
+}
+
 enum err auth_plugin_parse(const char *name, const char *parameters, struct arena *arena,
                            struct auth_plugin *plugin, struct error *error)
 {
@@ -83,7 +95,8 @@ enum err auth_plugin_parse(const char *name, const char *parameters, struct aren
     plugin->method = methods[method];
     return (method == TOKEN   ? parse_token
             : method == BASIC ? parse_basic
-                              : parse_tls)(parameters ? parameters : "", arena, plugin, error);
+            : method == TLS   ? parse_tls
+                            : parse_key_store)(parameters ? parameters : "", arena, plugin, error);
 }
 
 enum err auth_plugin_read_token(struct auth_plugin *plugin, struct arena *arena,
@@ -97,4 +110,13 @@ enum err auth_plugin_read_token(struct auth_plugin *plugin, struct arena *arena,
     plugin->data = arena_copy(arena, text_trim(content));
     free(content);
     return OK;
+}
+
+void auth_plugin_certify(const struct auth_plugin *plugin, struct tls_trust *trust)
+{
+    if (plugin->certificate_file || plugin->key_store.path) {
+        trust->certificate_file = plugin->certificate_file;
+        trust->key_file = plugin->key_file;
+        trust->key_store = plugin->key_store;
+    }
 }

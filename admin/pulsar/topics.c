@@ -131,12 +131,23 @@ json_t *partition_metadata(const struct family *family, int64_t partitions)
                      "properties", described ? family->properties : NULL);
 }
 
+/* The C++ client routed to partitions wrongly before 1.21, and earlier still gave no name. */
+static bool knows_partitions(const char *agent)
+{
+    const char *version = text_after(agent ?: "", "Pulsar-CPP-v1.");
+    return text_given(agent) && (!version || strtol(version, NULL, 10) >= 21);
+}
+
 static enum err get_partitions(struct request *request)
 {
     bool may_create = TRY_FLAG(request, "checkAllowAutoCreation", false);
     int64_t partitions;
     TRY(topic_count_partitions(request->registry, &request->name, may_create, &partitions,
                                request->error));
+    if (partitions > 1 && request->registry->host->settings->check_client_version &&
+        !knows_partitions(http_header(request->http, "User-Agent")))
+        return request_fail(request, ERR_NOT_ALLOWED,
+                            "Client lib is not compatible to access partitioned metadata");
     return reply_json(
         request,
         partition_metadata(map_get(&request->registry->families, request->name.base), partitions));

@@ -12,8 +12,7 @@ struct tls_options {
     struct tls_trust trust;
     bool server;
     bool require_certificate; /* a trusted one, whatever `allow_untrusted` says */
-    /* These are optional lists with commas. Ciphers go by their standard names or by OpenSSL's. */
-    const char *protocols, *ciphers;
+    const char *ciphers;      /* an optional list with commas, of standard names or of OpenSSL's */
 };
 
 /* Reads the files, blocking. Streams may outlive their context. */

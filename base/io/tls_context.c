@@ -1,6 +1,8 @@
 /* Certificates, keys, protocols and ciphers. */
 #include "base/io/tls_context.h"
 
+#include <openssl/pem.h>
+
 #define SEPARATORS ", \t"
 
 /* OpenSSL's own three, with the fastest first. */
@@ -78,8 +80,35 @@ static enum err unusable(struct error *error, const char *what, const char *path
                      tls_take_reason());
 }
 
+/* A store with a key gives the context its identity. Without one, it gives those whom it trusts. */
+static enum err load_store(SSL_CTX *ssl, struct key_store_file store, bool with_key,
+                           struct error *error)
+{
+    char *pem;
+    TRY(key_store_read(store, with_key, &pem, error));
+    BIO *in = BIO_new_mem_buf(pem, -1);
+    EVP_PKEY *key = with_key ? PEM_read_bio_PrivateKey(in, NULL, NULL, NULL) : NULL;
+    bool used = true;
+    X509 *certificate;
+    for (int i = 0; used && (certificate = PEM_read_bio_X509(in, NULL, NULL, NULL)); i++) {
+        used = !with_key ? X509_STORE_add_cert(SSL_CTX_get_cert_store(ssl), certificate)
+               : i == 0  ? SSL_CTX_use_cert_and_key(ssl, certificate, key, NULL, 1)
+                         : SSL_CTX_add1_chain_cert(ssl, certificate);
+        X509_free(certificate);
+    }
+    EVP_PKEY_free(key);
+    BIO_free(in);
+    key_store_free(pem);
+    if (!used)
+        return unusable(error, "key store", store.path);
+    ERR_clear_error();
+    return OK;
+}
+
 static enum err load_identity(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
 {
+    if (text_given(options->trust.key_store.path))
+        return load_store(ssl, options->trust.key_store, true, error);
     if (!text_given(options->trust.certificate_file) || !text_given(options->trust.key_file))
         return error_set(error, ERR_INVALID, "TLS needs both a certificate file and a key file");
     /* An empty pass phrase, or OpenSSL would ask the terminal for one. */
@@ -98,11 +127,23 @@ static int overlook(UNUSED int verified, UNUSED X509_STORE_CTX *store)
     return 1;
 }
 
+/* A client chooses its certificate by these names. */
+static void name_authorities(SSL_CTX *ssl)
+{
+    STACK_OF(X509) *trusted = X509_STORE_get1_all_certs(SSL_CTX_get_cert_store(ssl));
+    for (int i = 0; i < sk_X509_num(trusted); i++)
+        SSL_CTX_add_client_CA(ssl, sk_X509_value(trusted, i));
+    sk_X509_pop_free(trusted, X509_free);
+}
+
 static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, struct error *error)
 {
-    bool given = text_given(options->trust.trust_file);
+    bool stored = text_given(options->trust.trust_store.path);
+    bool given = stored || text_given(options->trust.trust_file);
     bool lenient = options->trust.allow_untrusted && !options->require_certificate;
-    if (given && !SSL_CTX_load_verify_file(ssl, options->trust.trust_file))
+    if (stored)
+        TRY(load_store(ssl, options->trust.trust_store, false, error));
+    else if (given && !SSL_CTX_load_verify_file(ssl, options->trust.trust_file))
         return unusable(error, "trusted certificates", options->trust.trust_file);
     if (!given && options->require_certificate)
         return error_set(error, ERR_INVALID,
@@ -112,7 +153,7 @@ static enum err load_trust(SSL_CTX *ssl, const struct tls_options *options, stru
     if (!given)
         SSL_CTX_set_default_verify_paths(ssl);
     else if (options->server && !lenient)
-        SSL_CTX_set_client_CA_list(ssl, SSL_load_client_CA_file(options->trust.trust_file));
+        name_authorities(ssl);
     /* As in Java and libcurl, each certificate in the file is trusted, and not only the roots. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
     int demand = options->require_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
@@ -130,12 +171,11 @@ static enum err configure(SSL_CTX *ssl, const struct tls_options *options, struc
     SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_ciphersuites(ssl, TLS13_CIPHERS);
 
-    TRY(set_protocols(ssl, text_given(options->protocols) ? options->protocols : "TLSv1.3,TLSv1.2",
-                      error));
+    TRY(set_protocols(ssl, text_given(options->trust.protocols) ?: "TLSv1.3,TLSv1.2", error));
     if (text_given(options->ciphers))
         TRY(set_ciphers(ssl, options->ciphers, error));
     if (options->server || text_given(options->trust.certificate_file) ||
-        text_given(options->trust.key_file))
+        text_given(options->trust.key_file) || text_given(options->trust.key_store.path))
         TRY(load_identity(ssl, options, error));
     return load_trust(ssl, options, error);
 }

@@ -96,6 +96,7 @@ enum err access_open(struct registry *registry, struct access **opened, struct e
 {
     struct access *access = allocate(sizeof(*access));
     *access = (struct access){
+        .role_lists = json_object(),
         .registry = registry,
         .env = registry->host->env,
         .settings = &registry->host->settings->access,
@@ -116,6 +117,7 @@ void access_close(struct access *access)
         return;
     timer_stop(access->env, &access->change);
     grants_close(access);
+    json_decref(access->role_lists);
     passwords_free(access->passwords);
     key_free(access->verifying_key);
     key_free(access->private_key);

@@ -24,6 +24,7 @@ struct identity {
     char proxy_role[LONGEST_ROLE + 1];  /* of the proxy that acts for `role`, if one does */
     char confinement[LONGEST_ROLE + 1]; /* the one namespace that its token is good for, if any */
     int64_t expires_ms;                 /* by the wall clock, or NEVER */
+    const json_t *listed; /* the roles that its token lists, if those have its rights, or NULL */
 };
 
 struct credentials {

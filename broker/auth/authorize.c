@@ -119,6 +119,21 @@ static enum err authorize_role(const struct access *access, const char *role,
     return OK;
 }
 
+/* Any one of the listed roles is enough. The role that has logged in counts only as a super-user.
+ */
+static enum err authorize_listed(const struct access *access, const struct identity *identity,
+                                 enum permission permission, const struct resource *resource,
+                                 struct error *error)
+{
+    enum err err = roles_include(access->settings->super_user_roles, identity->role)
+                       ? OK
+                       : refuse(identity->role, permission, resource, error);
+    for (size_t i = 0; err && i < json_array_size(identity->listed); i++)
+        err = authorize_role(access, json_string_value(json_array_get(identity->listed, i)),
+                             permission, resource, error);
+    return err;
+}
+
 enum err authorize(const struct access *access, const struct identity *identity,
                    enum permission permission, struct resource resource, struct error *error)
 {
@@ -144,5 +159,7 @@ enum err authorize(const struct access *access, const struct identity *identity,
         return OK;
     if (*identity->proxy_role)
         TRY(authorize_role(access, identity->proxy_role, permission, &resource, error));
+    if (identity->listed)
+        return authorize_listed(access, identity, permission, &resource, error);
     return authorize_role(access, identity->role, permission, &resource, error);
 }

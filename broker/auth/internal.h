@@ -32,6 +32,7 @@ struct access {
     bool methods[METHOD_COUNT];
     struct key *verifying_key, *private_key;
     struct passwords *passwords;
+    json_t *role_lists; /* each that a good token has had, kept once, for identities to point to */
 
     struct map grants; /* by namespace */
     struct registry_observer observer;

@@ -21,6 +21,23 @@ static const char *audience_claim(const struct access_settings *settings)
     return *settings->audience_claim ? settings->audience_claim : "aud";
 }
 
+/* The claim is one role, or a list. It is "roles", unless tokenAuthClaim names one of its own. */
+static enum err list_roles(struct access *access, const json_t *claims, struct identity *identity,
+                           struct error *error)
+{
+    const char *name = access->settings->role_claim;
+    json_t *claim = json_object_get(claims, text_equal(name, "sub") ? "roles" : name);
+    json_auto_t *roles = json_is_array(claim) ? json_incref(claim) : json_pack("[O*]", claim);
+    for (size_t i = 0; i < json_array_size(roles); i++)
+        if (role_check(json_string_value(json_array_get(roles, i)) ?: "", error) != OK)
+            return error->code = ERR_UNAUTHENTICATED;
+    SCRATCH_TEXT(key) = json_to_text(roles);
+    if (!json_object_get(access->role_lists, key))
+        json_object_set(access->role_lists, key, roles);
+    identity->listed = json_object_get(access->role_lists, key);
+    return OK;
+}
+
 static enum err read_claims(const struct access_settings *settings, const json_t *claims,
                             struct identity *identity, struct error *error)
 {
@@ -53,6 +70,8 @@ static enum err by_token(struct access *access, struct slice data, struct identi
                      SECONDS(access->settings->clock_skew_s), &token, error));
     identity->expires_ms = token.expires_ms;
     enum err err = read_claims(access->settings, token.claims, identity, error);
+    if (!err && access->settings->authorization_provider == AUTHORIZE_LISTED_ROLES)
+        err = list_roles(access, token.claims, identity, error);
     json_decref(token.claims);
     return err;
 }
@@ -125,6 +144,8 @@ static enum err act_for_original(struct access *access, const struct login *logi
             !text_equal(login->original_role, identity->role))
             return error_set(error, ERR_UNAUTHENTICATED,
                              "A proxy must pass on the credentials of its original principal");
+        if (!text_equal(login->original_role, identity->role))
+            original.listed = NULL;
         TRY(set_role(original.role, login->original_role, error));
     } else if (is_proxy && enforced) {
         return error_set(error, ERR_UNAUTHENTICATED, "A proxy must name its original principal");
@@ -198,6 +219,9 @@ enum err access_refresh(struct access *access, struct slice token, struct identi
         return error_set(error, ERR_UNAUTHENTICATED,
                          "The new token is for another role or namespace");
     identity->expires_ms = fresh.expires_ms;
+    if (identity->listed != fresh.listed)
+        access_changed(access);
+    identity->listed = fresh.listed;
     return OK;
 }
 
@@ -219,6 +243,8 @@ enum err access_issue_token(struct access *access, const char *role, const char 
     int64_t now_s = access->env->wall_ms / 1000;
     json_auto_t *claims = json_pack("{ss sI ss*}", settings->role_claim, role, "iat",
                                     (json_int_t)now_s, CONFINEMENT_CLAIM, namespace);
+    if (settings->authorization_provider == AUTHORIZE_LISTED_ROLES)
+        json_put(claims, "roles", json_of_text(role));
     if (lifetime_s > 0)
         json_put_int(claims, "exp", now_s + lifetime_s);
     if (*settings->audience)

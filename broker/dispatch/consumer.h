@@ -65,6 +65,7 @@ struct consumer {
     struct description *description;
     json_t *outbound;
     int priority;
+    uint32_t distance; /* under Failover, from its topic on the ring */
     int64_t epoch;
     bool typed;
     bool needs_whole_batches;

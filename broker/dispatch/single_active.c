@@ -1,5 +1,8 @@
 /* Exclusive and Failover: one active consumer takes everything, in order. */
 #include "broker/dispatch/selector.h"
+#include "proto/message.h"
+
+#define POINTS_OF_A_NAME 100
 
 static struct verdict pick_active(struct subscription *subscription,
                                   UNUSED const struct entry_info *info)
@@ -46,13 +49,33 @@ const struct selector exclusive_selector = {
     .wants = exclusive_wants,
 };
 
-/* Consumers rank by priority, and then as they came. On a partitioned topic names count before
- * that, so that the same consumers have the same order on every partition. */
+static bool goes_by_ring(const struct subscription *subscription)
+{
+    return subscription->topic->partition < 0 ||
+           subscription->topic->dispatcher->settings->failover_ring;
+}
+
+/* Each name has points on a ring of hashes. This is how far its next one lies after the topic's. */
+static uint32_t distance_on_ring(const struct consumer *consumer)
+{
+    const char *topic = consumer->subscription->topic->name;
+    uint32_t start = key_hash(topic, strlen(topic)), least = INT32_MAX;
+    for (int i = 0; i < POINTS_OF_A_NAME; i++) {
+        SCRATCH_TEXT(point) = text_format("%s%d", consumer->name, i);
+        least = min(least, (key_hash(point, strlen(point)) - start) & INT32_MAX);
+    }
+    return least;
+}
+
+/* Consumers rank by priority, on the ring, by name, and then as they came. The same names so give
+ * the same order as in Pulsar, whichever came first. */
 static bool precedes(const struct consumer *a, const struct consumer *b)
 {
     if (a->priority != b->priority)
         return a->priority < b->priority;
-    int order = a->subscription->topic->partition >= 0 ? strcmp(a->name, b->name) : 0;
+    if (a->distance != b->distance)
+        return a->distance < b->distance;
+    int order = strcmp(a->name, b->name);
     return order != 0 ? order < 0 : a->number < b->number;
 }
 
@@ -70,13 +93,15 @@ static size_t count_front(bool (*relation)(const struct consumer *, const struct
                   relation(subscription->lineup.items[at], consumer));
 }
 
-/* Consumers of the best priority divide the partitions evenly among them. */
+/* Consumers of the best priority divide topics by the ring, and partitions evenly. */
 static struct consumer *elect(const struct subscription *subscription)
 {
     if (subscription->lineup.count == 0)
         return NULL;
+    if (goes_by_ring(subscription))
+        return subscription->lineup.items[0];
     size_t best = count_front(has_priority_of, subscription->lineup.items[0]);
-    return subscription->lineup.items[max(subscription->topic->partition, 0) % max(best, 1)];
+    return subscription->lineup.items[subscription->topic->partition % max(best, 1)];
 }
 
 /* Only the consumers whose part changes are told. `leaving` may be NULL. */
@@ -98,6 +123,7 @@ static void failover_joined(struct consumer *consumer,
                             UNUSED const struct consumer_options *options)
 {
     struct subscription *subscription = consumer->subscription;
+    consumer->distance = goes_by_ring(subscription) ? distance_on_ring(consumer) : 0;
     size_t place = count_front(precedes, consumer);
     vec_insert(&subscription->lineup, place, consumer);
     reelect(subscription, NULL);

@@ -88,9 +88,10 @@ static enum err refuse_unusable(const json_t *data, struct error *error)
                                        "brokerClientTlsKeyStore"};
     for (size_t i = 0; i < LENGTH(keys); i++)
         if (json_string_length(json_object_get(data, keys[i])) > 0)
-            return error_set(error, ERR_INVALID, "%s cannot be honoured: %s", keys[i],
-                             i == 0 ? "replicators dial the cluster itself"
-                                    : "Java's key stores are not read. Give PEM files");
+            return error_set(
+                error, ERR_INVALID, "%s cannot be honoured: %s", keys[i],
+                i == 0 ? "replicators dial the cluster itself"
+                       : "only the broker's settings may name key stores. Give PEM files");
     const char *factory = json_text_at(data, "brokerClientSslFactoryPlugin");
     if (factory && !is_pulsar_default("brokerClientSslFactoryPlugin", factory))
         return error_set(error, ERR_INVALID,

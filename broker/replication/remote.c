@@ -57,14 +57,19 @@ static enum err read_login(struct remote *remote, const json_t *data,
     if (own && plugin.token_file && !looks_like_jwt(plugin.data))
         return error_set(error, ERR_INVALID, "%s does not hold a JWT", plugin.token_file);
     remote->login = (struct client_login){.method = plugin.method, .data = plugin.data};
-    if (plugin.certificate_file) {
-        remote->dial.trust.certificate_file = plugin.certificate_file;
-        remote->dial.trust.key_file = plugin.key_file;
-    }
-    if (plugin.method && !plugin.data && !(remote->dial.tls && remote->dial.trust.certificate_file))
+    auth_plugin_certify(&plugin, &remote->dial.trust);
+    bool certified = remote->dial.trust.certificate_file || remote->dial.trust.key_store.path;
+    if (plugin.method && !plugin.data && !(remote->dial.tls && certified))
         return error_set(error, ERR_INVALID,
                          "A login by TLS needs brokerClientTlsEnabled and a certificate");
     return OK;
+}
+
+static struct key_store_file copy_store(struct remote *remote, const char *path,
+                                        const char *password)
+{
+    return (struct key_store_file){arena_copy(&remote->arena, text_given(path)),
+                                   arena_copy(&remote->arena, password)};
 }
 
 enum err remote_read(const struct replication *replication, const char *cluster,
@@ -90,7 +95,15 @@ enum err remote_read(const struct replication *replication, const char *cluster,
         .certificate_file =
             choose(remote, data, "brokerClientCertificateFilePath", settings->certificate_file),
         .key_file = choose(remote, data, "brokerClientKeyFilePath", settings->key_file),
+        .protocols = arena_copy(&remote->arena, settings->protocols),
     };
+    /* The files that a cluster's own data names come first. */
+    if (!has(data, "brokerClientTrustCertsFilePath"))
+        remote->dial.trust.trust_store =
+            copy_store(remote, settings->stores.trust_store, settings->stores.trust_password);
+    if (!has(data, "brokerClientCertificateFilePath"))
+        remote->dial.trust.key_store =
+            copy_store(remote, settings->stores.key_store, settings->stores.key_password);
     if (!remote->broker_url && !remote->web_url)
         return error_set(error, ERR_INVALID, "Cluster %s has no %s and no %s", cluster,
                          broker_url_key(tls), web_url_key);

@@ -45,7 +45,6 @@ static bool dials_tls(const struct settings *settings)
 }
 
 #define NO_JAVA "Geminga runs no Java plugins"
-#define NO_KEY_STORES "Java's key stores are not read. Give PEM files"
 #define NO_SUCH_LIMIT "Geminga has no such limit. Use "
 #define NO_SUCH_CHECK "Geminga has no such check"
 
@@ -57,12 +56,6 @@ static const struct lack {
 } lacks[] = {
     {"tlsEnabled", .reason = "set brokerServicePortTls or webServicePortTls", .is_made_up_for = serves_tls},
     {"replicationTlsEnabled", .reason = "set brokerClientTlsEnabled", .is_made_up_for = dials_tls},
-    {"tlsKeyStore", .reason = NO_KEY_STORES},
-    {"tlsTrustStore", .reason = NO_KEY_STORES},
-    {"brokerClientTlsEnabledWithKeyStore", .reason = NO_KEY_STORES},
-    {"brokerClientTlsKeyStore", .reason = NO_KEY_STORES},
-    {"brokerClientTlsTrustStore", .reason = NO_KEY_STORES},
-    {"brokerClientTlsProtocols", .reason = "other clusters are reached with TLS 1.2 or 1.3"},
     {"brokerClientTlsCiphers", .reason = "other clusters are reached with OpenSSL's ciphers"},
     {"sslFactoryPlugin", .reason = NO_JAVA},
     {"brokerClientSslFactoryPlugin", .reason = NO_JAVA},
@@ -265,6 +258,18 @@ enum err safeguards_check_stray(const struct settings *settings, const char *nam
 
 /* Settings together */
 
+/* Pulsar would pass over a store that is not enabled, and with it the trust that it was to limit.
+ */
+static enum err check_stores(const struct store_settings *stores, const char *prefix,
+                             struct error *error)
+{
+    if (!stores->enabled && (*stores->key_store || *stores->trust_store))
+        return error_set(error, ERR_INVALID,
+                         "%sKeyStore and %sTrustStore need %sEnabledWithKeyStore", prefix, prefix,
+                         prefix);
+    return OK;
+}
+
 enum err safeguards_check(const struct settings *settings, struct error *error)
 {
     for (const struct lack *lack = lacks; lack->key; lack++)
@@ -272,6 +277,8 @@ enum err safeguards_check(const struct settings *settings, struct error *error)
             !(lack->is_made_up_for && lack->is_made_up_for(settings)))
             return error_set(error, ERR_INVALID, "%s cannot be honoured: %s", lack->key,
                              lack->reason);
+    TRY(check_stores(&settings->access.stores, "tls", error));
+    TRY(check_stores(&settings->remote.stores, "brokerClientTls", error));
     if (settings->access.limit_http_rate && settings->access.http_rate <= 0)
         return error_set(error, ERR_INVALID, "httpRequestsMaxPerSecond must be more than 0");
     if (settings->access.require_certificate && !serves_tls(settings))

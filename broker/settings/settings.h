@@ -58,6 +58,17 @@ enum metrics_login {
     METRICS_LOGIN_REQUIRED,
 };
 
+enum authorization_provider {
+    AUTHORIZE_ONE_ROLE,
+    AUTHORIZE_LISTED_ROLES,
+};
+
+/* Java's stores for one end of TLS. Their paths are empty unless they are enabled. */
+struct store_settings {
+    bool enabled;
+    char *key_store, *key_password, *trust_store, *trust_password;
+};
+
 /* These are the settings of TLS, authentication and authorization. Lists keep their commas. */
 struct access_settings {
     int64_t broker_port_tls, web_port_tls; /* -1 for none */
@@ -65,7 +76,7 @@ struct access_settings {
     bool allow_untrusted, require_certificate;
     char *protocols, *ciphers, *web_protocols, *web_ciphers;
     int64_t certificate_refresh_s;
-    int key_store;
+    struct store_settings stores;
 
     bool authentication;
     char *providers;
@@ -80,7 +91,7 @@ struct access_settings {
     bool authenticate_original;
 
     bool authorization;
-    int authorization_provider;
+    int authorization_provider; /* an enum authorization_provider */
     char *super_user_roles;
     bool wildcards;
     bool grants_before_topics;
@@ -96,7 +107,8 @@ struct remote_settings {
     /* The broker logs in to other clusters with these, where a cluster's own data does not say. */
     char *auth_plugin, *auth_parameters;
     bool tls, verify_host;
-    char *trust_file, *certificate_file, *key_file;
+    char *trust_file, *certificate_file, *key_file, *protocols;
+    struct store_settings stores;
 
     int start_at;
     bool replicated_subscriptions;
@@ -142,6 +154,7 @@ struct settings {
     int64_t max_unacked_per_consumer, max_unacked_per_subscription;
     int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;
 
+    bool failover_ring, check_client_version;
     bool delayed_delivery;
     int64_t longest_delay_ms;
     bool deduplication;

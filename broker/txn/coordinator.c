@@ -171,6 +171,7 @@ enum err transaction_begin(struct coordinator *coordinator, uint64_t number, int
 enum err transaction_find(struct coordinator *coordinator, struct txn_id id,
                           struct transaction **txn, struct error *error)
 {
+    TRY(coordinator_check(coordinator, 0, error));
     *txn = map_get_id(&coordinator->open, (int64_t)id.least_bits);
     if (!*txn || (uint64_t)(*txn)->number != id.most_bits)
         return error_set(error, ERR_TXN_NOT_FOUND,

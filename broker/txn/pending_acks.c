@@ -70,6 +70,12 @@ void pending_acks_hide(const struct pending_acks *acks, int64_t seq, struct ack_
 static const char acknowledged[] = "acknowledged already";
 static const char taken[] = "pending in another transaction";
 
+static bool goes_beyond(const struct pending_ack *earlier, int64_t seq,
+                        const struct ack_set *members)
+{
+    return seq != earlier->seq ? seq > earlier->seq : members->unacked > earlier->members->unacked;
+}
+
 /* Returns why `members` cannot be pending in the transaction, or NULL if they can. `own` is then
  * the transaction's acknowledgement that they would add to, if it has one. */
 static const char *find_conflict(const struct pending_acks *acks, int64_t txn, bool cumulative,
@@ -83,7 +89,7 @@ static const char *find_conflict(const struct pending_acks *acks, int64_t txn, b
         return taken;
     if (cumulative) {
         *own = acks->cumulative;
-        return NULL;
+        return *own && !goes_beyond(*own, seq, members) ? acknowledged : NULL;
     }
     for (struct pending_ack *each = map_get_id(&acks->by_seq, seq); each; each = each->next) {
         if (each->txn == txn)
@@ -97,10 +103,7 @@ static const char *find_conflict(const struct pending_acks *acks, int64_t txn, b
 /* Adds `members` to an acknowledgement, and takes them over. */
 static void extend(struct pending_ack *pending, int64_t seq, struct ack_set *members)
 {
-    if (seq < pending->seq) {
-        free(members);
-        return;
-    }
+
     if (seq == pending->seq)
         ack_set_add(members, pending->members);
     free(pending->members);

@@ -19,6 +19,7 @@ struct connection {
     int32_t protocol_version;
     bool by_source_position; /* how its replicators match their receipts */
     bool gets_entry_metadata;
+    bool has_headroom; /* see quirks.h */
     char *client_version;
     const struct quirks *quirks; /* once it is connected */
 

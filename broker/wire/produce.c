@@ -125,9 +125,15 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
     struct subscription *subscription;
     struct subscription_options options = {name, .durable = true,
                                            .start = managed_ledger_first(topic_ml(topic))};
-    return name && *name && topic_is_persistent(topic)
-               ? topic_subscribe(topic, &options, &subscription, error)
-               : OK;
+    if (!text_given(name) || !topic_is_persistent(topic))
+        return OK;
+    enum err err = topic_subscribe(topic, &options, &subscription, error);
+    if (err == ERR_SUBSCRIPTION_NOT_FOUND)
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "Could not create the initial subscription due to the auto subscription "
+                         "creation is not allowed. Create %s first",
+                         name);
+    return err;
 }
 
 /* A closed connection lets go over several turns, and its client may be back before that. */
@@ -139,6 +145,13 @@ static bool has_departing_producer(const struct topic *topic)
     return false;
 }
 
+/* The size is announced only once, so such a replicator has to connect again. */
+static bool lacks_headroom(const struct connection *connection, const CommandProducer *command)
+{
+    return connection->quirks->headroom == HEADROOM_ON_DEMAND && !connection->has_headroom &&
+           text_after(command->producer_name ?: "", REPLICATOR_PREFIX);
+}
+
 static enum err open_producer(struct connection *connection, const CommandProducer *command,
                               const struct topic_name *name, struct error *error)
 {
@@ -148,6 +161,11 @@ static enum err open_producer(struct connection *connection, const CommandProduc
     if (command->initial_subscription_name && *command->initial_subscription_name)
         TRY(session_authorize_topic(connection, FOR_CONSUMER, name->full,
                                     command->initial_subscription_name, error));
+    if (lacks_headroom(connection, command)) {
+        connection->broker->has_java_replicator = true;
+        stream_close(connection->stream);
+        return OK;
+    }
     struct topic *topic;
     TRY(topic_obtain(&connection->broker->registry, name, true, &topic, error));
     int64_t schema_version;

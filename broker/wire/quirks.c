@@ -12,7 +12,8 @@ enum brand {
 
 /* clang-format off */
 static const struct quirks brands[] = {
-    [JAVA] = {.hears_end_of_topic = true, .replicates_past_refusal = true, .needs_headroom = true},
+    [JAVA] = {.hears_end_of_topic = true, .replicates_past_refusal = true,
+              .headroom = HEADROOM_ON_DEMAND},
     [CPP] = {.needs_whole_batches = true, .takes_long_lists = true,
              .refusal_has_send_id = true, .refusal_is_checksum_error = true},
     [OLD_CPP] = {.needs_whole_batches = true, .takes_long_lists = true,
@@ -21,7 +22,7 @@ static const struct quirks brands[] = {
                   .refusal_ends_producer = true},
     [GO] = {.needs_whole_batches = true, .gives_first_id = true, .refusal_ends_producer = true},
     [GEMINGA_TOOL] = {0},
-    [OTHER] = {.needs_headroom = true},
+    [OTHER] = {.headroom = HEADROOM_ALWAYS},
 };
 
 static const struct {

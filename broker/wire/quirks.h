@@ -24,9 +24,15 @@ struct quirks {
     /* As Pulsar's replicator, it goes on with the next send unless told PersistenceError. */
     bool replicates_past_refusal;
 
-    /* It may be a replicator, or a proxy with one behind it. Pulsar's adds its own fields to a
-     * message of the full size, and discards one that then exceeds what CONNECTED has announced. */
-    bool needs_headroom;
+    /* A replicator adds its own fields to a message of the full size, and Pulsar's discards one
+     * that then exceeds what CONNECTED has announced. */
+    enum {
+        HEADROOM_NEVER,
+        /* Applications cut chunks and batches by that size, so it waits until a replicator comes.
+         */
+        HEADROOM_ON_DEMAND,
+        HEADROOM_ALWAYS,
+    } headroom;
 };
 
 /* What such a client is announced beyond maxMessageSize, out of FRAME_PADDING. */

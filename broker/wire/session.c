@@ -205,6 +205,9 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
         connect->feature_flags && connect->feature_flags->supports_broker_entry_metadata;
     connection->client_version = text_copy(connect->client_version);
     connection->quirks = quirks_of(connect);
+    connection->has_headroom = connection->quirks->headroom == HEADROOM_ALWAYS ||
+                               (connection->quirks->headroom == HEADROOM_ON_DEMAND &&
+                                connection->broker->has_java_replicator);
 
     FeatureFlags features = FEATURE_FLAGS__INIT;
     SET(features, supports_get_partitioned_metadata_without_auto_creation, true);
@@ -217,7 +220,7 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
     SET(reply, protocol_version, connection->protocol_version);
     SET(reply, max_message_size,
         (int32_t)(connection->broker->settings->max_message_size +
-                  (connection->quirks->needs_headroom ? SIZE_HEADROOM : 0)));
+                  (connection->has_headroom ? SIZE_HEADROOM : 0)));
     frame_write(connection->stream, COMMAND_TYPE__CONNECTED, &reply);
     return OK;
 }

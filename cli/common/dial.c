@@ -9,10 +9,7 @@ enum err dialler_read_credentials(struct dialler *dialler, struct error *error)
     if (name && !plugin->method)
         TRY(auth_plugin_parse(name, given, &dialler->arena, plugin, error));
     dialler->trust = dialler->options->trust;
-    if (plugin->certificate_file) {
-        dialler->trust.certificate_file = plugin->certificate_file;
-        dialler->trust.key_file = plugin->key_file;
-    }
+    auth_plugin_certify(plugin, &dialler->trust);
     return auth_plugin_read_token(plugin, &dialler->arena, error);
 }
 

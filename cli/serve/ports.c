@@ -22,12 +22,16 @@ static enum err read_tls_files(struct port *port, const struct env *env, struct 
         .trust = {.trust_file = access->trust_file,
                   .certificate_file = access->certificate_file,
                   .key_file = access->key_file,
-                  .allow_untrusted = access->allow_untrusted},
+                  .allow_untrusted = access->allow_untrusted,
+                  .trust_store = {access->stores.trust_store, access->stores.trust_password},
+                  .key_store = {access->stores.key_store, access->stores.key_password},
+                  .protocols = port->web ? access->web_protocols : access->protocols},
         .require_certificate = access->require_certificate,
-        .protocols = port->web ? access->web_protocols : access->protocols,
         .ciphers = port->web ? access->web_ciphers : access->ciphers,
     };
-    if (!*access->certificate_file || !*access->key_file)
+    if (access->stores.enabled && !*access->stores.key_store)
+        return error_set(error, ERR_INVALID, "tlsEnabledWithKeyStore needs a tlsKeyStore");
+    if (!access->stores.enabled && (!*access->certificate_file || !*access->key_file))
         return error_set(error, ERR_INVALID,
                          "A TLS port needs tlsCertificateFilePath and tlsKeyFilePath");
     struct tls_context *context;

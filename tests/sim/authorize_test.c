@@ -412,3 +412,43 @@ Test(grants, an_issued_token_is_good_for_its_namespace_alone)
     expect_int(sim_admin_as(sim, "root", "POST", TOKENS, "{'role':'a'}"), 409);
     sim_stop(sim);
 }
+
+#define MULTI_ROLES                                                 \
+    "authorizationProvider=org.apache.pulsar.broker.authorization." \
+    "MultiRolesTokenAuthorizationProvider"
+
+static struct short_text rights_of_token(struct sim *sim, const char *claims, const char *original)
+{
+    struct identity identity;
+    SCRATCH_TEXT(header) = text_format("Bearer %s", token_with("%s", claims).text);
+    if (access_login_http(sim->broker->access, header, original, &(struct stream){0}, &identity,
+                          &(struct error){0}) != OK)
+        return text_short("refused");
+    return rights_of(sim, &identity, "t", "s");
+}
+
+Test(authorize, a_token_has_the_rights_of_all_its_roles_if_the_provider_says_so)
+{
+    const struct {
+        const char *claims, *original, *alone, *listed;
+    } cases[] = {
+        {"{'sub':'writer','roles':['nobody','reader']}", NULL, "LP", "LC"},
+        {"{'sub':'app','roles':['reader','writer']}", NULL, "", "LPC"},
+        {"{'sub':'app','roles':'root'}", NULL, "", "LPCAS"},
+        {"{'sub':'root'}", NULL, "LPCAS", "LPCAS"},
+        {"{'sub':'writer'}", NULL, "LP", ""},
+        {"{'sub':'writer','roles':[7]}", NULL, "LP", "refused"},
+        {"{'sub':'proxy','roles':['root']}", "reader", "LC", "LC"},
+    };
+    for (int listed = 0; listed < 2; listed++) {
+        struct sim *sim = sim_start_secured("proxyRoles=proxy", listed ? MULTI_ROLES : NULL);
+        sim_as_root(sim, "POST", NAMESPACE "/permissions/reader", "['consume']");
+        sim_as_root(sim, "POST", NAMESPACE "/permissions/writer", "['produce']");
+        sim_as_root(sim, "POST", NAMESPACE "/permissions/proxy", "['produce','consume']");
+        for (size_t i = 0; i < LENGTH(cases); i++) {
+            struct short_text rights = rights_of_token(sim, cases[i].claims, cases[i].original);
+            expect_text(rights.text, listed ? cases[i].listed : cases[i].alone);
+        }
+        sim_stop(sim);
+    }
+}

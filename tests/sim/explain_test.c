@@ -61,7 +61,7 @@ Test(explain, looks_only_at_consumers_that_could_be_chosen)
     sim_consumer(sim, "t", "shared", SHARED, .permits = -1);
     sim_consumer(sim, "t", "shared", SHARED);
     sim_consumer(sim, "t", "failover", "first", .type = SUBSCRIPTION_FAILOVER, .permits = -1);
-    sim_consumer(sim, "t", "failover", "standby", .type = SUBSCRIPTION_FAILOVER);
+    sim_consumer(sim, "t", "failover", "standby", .type = SUBSCRIPTION_FAILOVER, .priority = 1);
     sim_publish(sim, "t", "a");
     expect_reasons(sim, EXPLAIN("t/shared"), "caught_up", "");
     expect_reasons(sim, EXPLAIN("t/failover"), "no_permits", "'first', the active one");

@@ -87,6 +87,42 @@ static void ignore_closed(UNUSED void *owner)
 {
 }
 
+static void note_closed(void *received)
+{
+    *(size_t *)received = SIZE_MAX;
+}
+
+/* Opens a producer as the Java client. Returns whether its connection has lasted. */
+static bool java_may_produce(struct sim *sim, char *name)
+{
+    static const struct stream_handler handler = {count_input, .on_closed = note_closed};
+    size_t received = 0;
+    struct stream *stream = world_dial(&sim->world, sim_accept, sim->broker);
+    stream_attach(stream, &handler, &received);
+    CommandConnect connect = COMMAND_CONNECT__INIT;
+    connect.client_version = "Pulsar-Java-v4.2.4";
+    frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
+    CommandProducer producer = COMMAND_PRODUCER__INIT;
+    producer.topic = "t";
+    producer.producer_name = name;
+    frame_write(stream, COMMAND_TYPE__PRODUCER, &producer);
+    sim_settle(sim);
+    bool lasted = received != SIZE_MAX;
+    if (lasted)
+        stream_close(stream);
+    sim_settle(sim);
+    return lasted;
+}
+
+Test(quirks, only_the_first_java_replicator_has_to_connect_again)
+{
+    struct sim *sim = sim_start();
+    cr_assert(java_may_produce(sim, "app"));
+    cr_assert(!java_may_produce(sim, "pulsar.repl.west-->standalone"));
+    cr_assert(java_may_produce(sim, "pulsar.repl.west-->standalone"));
+    sim_stop(sim);
+}
+
 Test(quirks, an_old_client_gets_each_schema_only_once_it_is_waiting_for_it)
 {
     static const struct stream_handler handler = {count_input, .on_closed = ignore_closed};

@@ -60,8 +60,8 @@ Test(flow, permits_count_messages_and_a_batch_may_overdraw)
 Test(failover, the_standby_takes_over_what_was_not_acked)
 {
     struct sim *sim = sim_start();
-    struct peer *first = sim_consumer(sim, "t", "s", "z", FAILOVER);
-    struct peer *standby = sim_consumer(sim, "t", "s", "a", FAILOVER);
+    struct peer *first = sim_consumer(sim, "t", "s", "a", FAILOVER);
+    struct peer *standby = sim_consumer(sim, "t", "s", "z", FAILOVER);
     sim_publish(sim, "t", "a b");
     expect_messages(first, "a b");
     expect_messages(standby, "");
@@ -71,6 +71,24 @@ Test(failover, the_standby_takes_over_what_was_not_acked)
     peer_drop(first);
     expect_messages(standby, "b");
     cr_assert(standby->active);
+    sim_stop(sim);
+}
+
+/* The names of the active ones follow from Pulsar's ring of MurmurHash3. */
+Test(failover, the_ring_decides_whichever_comes_first)
+{
+    struct sim *sim = sim_start("activeConsumerFailoverConsistentHashing=true");
+    sim_put(sim, TOPIC("p/partitions"), "6");
+    for (int i = 0; i <= 6; i++) {
+        struct short_text topic = i < 6 ? text_short("p-partition-%d", i) : text_short("t");
+        struct peer *a = sim_consumer(sim, topic.text, "ab", "a", FAILOVER);
+        struct peer *b = sim_consumer(sim, topic.text, "ab", "b", FAILOVER);
+        struct peer *early_b = sim_consumer(sim, topic.text, "ba", "b", FAILOVER);
+        struct peer *late_a = sim_consumer(sim, topic.text, "ba", "a", FAILOVER);
+        bool is_b = "abaabab"[i] == 'b';
+        cr_assert(b->active == is_b && a->active != is_b, "%s", topic.text);
+        cr_assert(early_b->active == is_b && late_a->active != is_b, "%s", topic.text);
+    }
     sim_stop(sim);
 }
 

@@ -247,6 +247,11 @@ Test(transaction, acknowledges_cumulatively)
     uint64_t txn = peer_begin(consumer, 0);
     peer_ack(consumer, peer_id(consumer, 0), .cumulative = true);
     peer_ack(consumer, peer_id(consumer, 1), .cumulative = true);
+    for (size_t again = 0; again < 2; again++) {
+        consumer->refusal = (struct error){0};
+        peer_ack(consumer, peer_id(consumer, again), .cumulative = true);
+        expect_refusal(consumer, "TransactionConflict");
+    }
     peer_begin(consumer, 0);
     peer_ack(consumer, peer_id(consumer, 2), .cumulative = true);
     expect_refusal(consumer, "TransactionConflict");

@@ -297,3 +297,18 @@ Test(session, the_test_controls_take_a_super_user_even_without_authorization)
     }
     sim_stop(sim);
 }
+
+Test(web, the_check_of_client_versions_hides_partitions_from_old_ones)
+{
+    struct sim *sim = sim_start("clientLibraryVersionCheckEnabled=true");
+    sim_put(sim, TOPIC("p/partitions"), "2");
+    const char *const agents[] = {"Pulsar-CPP-v1.21", "Pulsar-CPP-v3.1", "curl/8",
+                                  "Pulsar-CPP-v1.20", ""};
+    for (size_t i = 0; i < LENGTH(agents); i++) {
+        SCRATCH_TEXT(request) = text_format(
+            "GET " TOPIC("p/partitions") " HTTP/1.1\r\nHost: localhost\r\nUser-Agent: %s\r\n\r\n",
+            agents[i]);
+        expect_contains(sim_http(sim, request), i < 3 ? "HTTP/1.1 200" : "HTTP/1.1 405");
+    }
+    sim_stop(sim);
+}

@@ -3,6 +3,8 @@
 import ssl
 import subprocess
 
+PASSWORD = "s3cret words"
+
 
 def make_certificate(folder, name, *flags, issuer=None, rsa=False):
     """Returns the settings that have a broker present it."""
@@ -45,3 +47,28 @@ def context_of(certs, name=None):
     if name:
         context.load_cert_chain(certs / f"{name}.pem", certs / f"{name}.key")
     return context
+
+
+def make_stores(certs, name, kind):
+    """Puts a certificate with its key, and the authority, into Java's stores. Returns their paths."""
+    own, keys, trusted = (certs / f"{name}.{part}.{kind}" for part in ("own", "keys", "trusted"))
+    export = ["openssl", "pkcs12", "-export", "-in", f"{name}.pem", "-inkey", f"{name}.key"]
+    convert = ["keytool", "-importkeystore", "-srckeystore", own, "-srcstorepass", PASSWORD]
+    trust = ["keytool", "-importcert", "-noprompt", "-file", "ca.pem", "-keystore", trusted]
+    for command in (
+        [*export, "-certfile", "ca.pem", "-out", own, "-passout", f"pass:{PASSWORD}"],
+        [*convert, "-destkeystore", keys, "-deststoretype", kind, "-deststorepass", PASSWORD],
+        [*trust, "-storetype", kind, "-storepass", PASSWORD],
+    ):
+        subprocess.run(command, cwd=certs, check=True, capture_output=True)
+    return keys, trusted
+
+
+def store_settings(prefix, keys, trusted):
+    return {
+        f"{prefix}EnabledWithKeyStore": "true",
+        f"{prefix}KeyStore": keys,
+        f"{prefix}KeyStorePassword": PASSWORD,
+        f"{prefix}TrustStore": trusted,
+        f"{prefix}TrustStorePassword": PASSWORD,
+    }

@@ -90,7 +90,7 @@ def test_a_second_exclusive_consumer_is_busy(client):
 
 def test_failover_goes_on_where_the_active_consumer_stopped(client):
     options = {"consumer_type": pulsar.ConsumerType.Failover}
-    active, standby = subscribe(client, **options), subscribe(client, **options)
+    active, standby = (subscribe(client, consumer_name=name, **options) for name in "az")
     publish(client, numbers(6))
     active.acknowledge_cumulative(receive(active, 3)[-1])
     active.close()

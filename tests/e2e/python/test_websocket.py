@@ -383,7 +383,7 @@ def test_chunks_whose_first_is_gone_leave_the_backlog(start_broker):
 
 def test_a_standby_takes_over_from_a_client_that_vanishes(broker, client):
     active = Socket(broker, "consumer", "t/s", "subscriptionType=Failover&consumerName=a")
-    standby = Socket(broker, "consumer", "t/s", "subscriptionType=Failover&consumerName=b")
+    standby = Socket(broker, "consumer", "t/s", "subscriptionType=Failover&consumerName=z")
     publish(client, numbers(3))
     active.take(1)
     active.take(2, ack=False)

@@ -203,4 +203,12 @@ class MessagingTest extends BrokerTest {
         assertThrows(PulsarClientException.ProducerBlockedQuotaExceededException.class,
                 () -> producer.send(new byte[1]));
     }
+
+    @Test
+    void aMessageJustOverTheLimitIsChunked() throws Exception {
+        var consumer = consumer().subscribe();
+        String text = "x".repeat(5 * 1024 * 1024 + 1);
+        client.newProducer(Schema.STRING).topic(TOPIC).enableBatching(false).enableChunking(true).create().send(text);
+        assertEquals(text.length(), receive(consumer, 1).get(0).getValue().length());
+    }
 }
