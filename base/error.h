@@ -35,6 +35,7 @@
     X(TOO_LARGE,               NotAllowedError,                         413)      \
     X(UNPROCESSABLE,           NotAllowedError,                         422)      \
     X(INVALID_SCHEMA,          IncompatibleSchema,                      422)      \
+    X(TOO_MANY_REQUESTS,       TooManyRequests,                         429)      \
     X(HEADERS_TOO_LARGE,       NotAllowedError,                         431)      \
     X(UNAVAILABLE,             ServiceNotReady,                         503)      \
     X(SYSTEM,                  UnknownError,                            500)      \

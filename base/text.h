@@ -59,6 +59,12 @@ char *text_format(const char *format, ...) PRINTF(1, 2);
  * it. */
 FILE *text_open(char **text, size_t *size);
 
+static inline bool text_ends_with(const char *text, const char *ending)
+{
+    size_t size = strlen(text), wanted = strlen(ending);
+    return size >= wanted && text_equal(text + size - wanted, ending);
+}
+
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
 

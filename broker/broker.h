@@ -34,9 +34,10 @@ struct broker {
     struct offload *offload;
 
     struct listeners listeners;
-    struct arena frame_arena; /* for the frame that is being handled, on whichever connection */
-    int64_t gateway_bytes;    /* of sends from WebSockets and REST that have no outcome yet */
-    bool has_java_replicator; /* one has come since the start; see wire/quirks.h */
+    struct arena frame_arena;    /* for the frame that is being handled, on whichever connection */
+    int64_t gateway_bytes;       /* of sends from WebSockets and REST that have no outcome yet */
+    int64_t lookups, lookups_ms; /* how many came in that millisecond */
+    bool has_java_replicator;    /* one has come since the start; see wire/quirks.h */
     bool stopping;
     int64_t failed_commits; /* for want of room. After each, it has started over as after a crash */
     struct timer rest;      /* until it may do so again */

@@ -5,6 +5,7 @@
 #define PERSISTENT "persistent://"
 #define NON_PERSISTENT "non-persistent://"
 #define PARTITION "-partition-"
+#define SYSTEM_NAMESPACE "pulsar/system/"
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-=:."
 
 static enum err invalid(const char *kind, const char *name, const char *reason, struct error *error)
@@ -86,4 +87,27 @@ enum err topic_name_parse(const char *text, struct arena *arena, struct topic_na
 char *topic_name_of_partition(const char *base, int64_t partition)
 {
     return text_format("%s" PARTITION "%" PRId64, base, partition);
+}
+
+bool topic_name_is_transaction_log(const char *base)
+{
+    return text_after(base, PERSISTENT SYSTEM_NAMESPACE "transaction_coordinator_assign") ||
+           text_after(base, PERSISTENT SYSTEM_NAMESPACE "__transaction_log_") ||
+           text_ends_with(base, "__transaction_pending_ack");
+}
+
+bool topic_name_is_internal(const char *base)
+{
+    static const char *const events[] = {"/__change_events", "/__transaction_buffer_snapshot",
+                                         "/__transaction_buffer_snapshot_segments",
+                                         "/__transaction_buffer_snapshot_indexes"};
+    for (size_t i = 0; i < LENGTH(events); i++)
+        if (text_ends_with(base, events[i]))
+            return true;
+    return topic_name_is_transaction_log(base);
+}
+
+bool topic_name_is_system(const char *base)
+{
+    return strstr(base, "://" SYSTEM_NAMESPACE) || topic_name_is_internal(base);
 }

@@ -27,3 +27,11 @@ enum err name_check(const char *kind, const char *name, struct error *error);
 
 /* Checks a name that may be any text, as a subscription's may. */
 enum err name_check_text(const char *kind, const char *name, struct error *error);
+
+/* These take a full name without a partition suffix. Pulsar keeps the first kind for the logs of
+ * transactions, and the second includes those of its events. */
+bool topic_name_is_transaction_log(const char *base);
+bool topic_name_is_internal(const char *base);
+
+/* A system topic has an internal name, or is in pulsar/system. */
+bool topic_name_is_system(const char *base);

@@ -95,8 +95,8 @@ static enum err send_drafts(struct request *request, struct publisher_options op
                                       .results = json_array(),
                                       .schema_version = options.schema_version,
                                       .unanswered = count};
-    SCRATCH_DESCRIPTION(description) =
-        description_new(request->http->stream, "REST-Geminga-" GEMINGA_VERSION, NULL);
+    SCRATCH_DESCRIPTION(description) = description_new(
+        request->http->stream, "REST-Geminga-" GEMINGA_VERSION, request->identity.role, NULL);
     options.description = description;
     options.on_outcome = on_outcome;
     options.owner = production;

@@ -147,6 +147,16 @@ static void count_bundles(struct census *census, const struct namespace *namespa
     free(groups);
 }
 
+/* Each limit is in kilobits a second. The traffic of the machine's cards is not measured. */
+static void put_bandwidth(json_t *report, const struct settings *settings)
+{
+    if (settings->card_gbps <= 0)
+        return;
+    double limit = settings->card_gbps * 1000 * 1000 * platform_network_cards();
+    json_put(report, "bandwidthIn", json_pack("{sf}", "limit", limit));
+    json_put(report, "bandwidthOut", json_pack("{sf}", "limit", limit));
+}
+
 static enum err get_load_report(struct request *request)
 {
     json_t *report = json_object(), *names = json_array(), *sums = json_object();
@@ -154,6 +164,7 @@ static enum err get_load_report(struct request *request)
     map_each(struct namespace, namespace, &request->registry->namespaces)
         count_bundles(census, namespace, names, sums);
     put_broker(report, request->broker);
+    put_bandwidth(report, request->broker->settings);
     json_put_int(report, "numBundles", (int64_t)json_array_size(names));
     json_put(report, "bundles", json_sorted(names));
     json_put(report, "lastStats", sums);

@@ -26,22 +26,24 @@ static enum err read_domains(struct request *request, int *domains)
     return domain ? OK : request_query_choice(request, "mode", modes, domains);
 }
 
-static bool is_among(const struct family *family, int domains)
+static bool is_among(const struct family *family, int domains, bool with_system)
 {
-    return domains == BOTH_DOMAINS || family_is_persistent(family) == (domains == PERSISTENT);
+    return (with_system || !topic_name_is_system(family->name)) &&
+           (domains == BOTH_DOMAINS || family_is_persistent(family) == (domains == PERSISTENT));
 }
 
 static enum err list_topics(struct request *request)
 {
     int domains = TRY_READ(int, 0, read_domains, request);
+    bool with_system = TRY_FLAG(request, "includeSystemTopic", false);
     TRY(request_find_bundle_topics(request, request_query(request, "bundle")));
     struct long_reply *reply = long_reply_list_items(request, write_name);
     vec_each(topic, &request->topics.list)
-        if (is_among(topic_family(*topic), domains))
+        if (is_among(topic_family(*topic), domains, with_system))
             long_reply_add_topic(reply, *topic, 0);
     if (!request_path(request, "bundle") && !request_query(request, "bundle"))
         map_each(struct family, family, &request->namespace->families)
-            if (family->fence && !family->partitioned && is_among(family, domains))
+            if (family->fence && !family->partitioned && is_among(family, domains, with_system))
                 long_reply_add_family(reply, family);
     return OK;
 }
@@ -49,9 +51,10 @@ static enum err list_topics(struct request *request)
 static enum err list_partitioned_topics(struct request *request)
 {
     int domains = TRY_READ(int, 0, read_domains, request);
+    bool with_system = TRY_FLAG(request, "includeSystemTopic", false);
     struct long_reply *reply = long_reply_list_items(request, write_name);
     map_each(struct family, family, &request->namespace->families)
-        if (family->partitioned && is_among(family, domains))
+        if (family->partitioned && is_among(family, domains, with_system))
             long_reply_add_family(reply, family);
     return OK;
 }
@@ -59,14 +62,16 @@ static enum err list_partitioned_topics(struct request *request)
 /* clang-format off */
 const struct route topic_list_routes[] = {
     {"GET", NAMESPACE_PATH "/topics", OF_NAMESPACE, FOR_CLIENT, list_topics,
-     .summary = "List a namespace's topics and partitions", .query = "mode:string"},
+     .summary = "List a namespace's topics and partitions",
+     .query = "mode:string includeSystemTopic:boolean"},
     {"GET", TOPICS_PATH, OF_NAMESPACE, FOR_CLIENT, list_topics,
-     .summary = "List the topics and partitions of one domain", .query = "bundle:string"},
+     .summary = "List the topics and partitions of one domain",
+     .query = "bundle:string includeSystemTopic:boolean"},
     {"GET", TOPICS_PATH "/partitioned", OF_NAMESPACE, FOR_CLIENT, list_partitioned_topics,
-     .summary = "List the partitioned topics of one domain"},
+     .summary = "List the partitioned topics of one domain", .query = "includeSystemTopic:boolean"},
     {"GET", "/admin/v2/non-persistent/{tenant}/{namespace}/{bundle}",
      OF_NAMESPACE, FOR_CLIENT, list_topics,
-     .summary = "List a bundle's non-persistent topics"},
+     .summary = "List a bundle's non-persistent topics", .query = "includeSystemTopic:boolean"},
     {0},
 };
 /* clang-format on */

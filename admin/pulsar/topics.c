@@ -169,6 +169,8 @@ static enum err set_partitions(struct request *request)
     if (partitions <= 0)
         return request_fail(request, ERR_NOT_ACCEPTABLE,
                             "Number of partitions should be more than 0");
+    if (strstr(strrchr(request->name.full, '/'), "-partition-"))
+        return refuse_partition_keyword(request->error);
     TRY(json_check_string_map(properties, "properties", request->error));
     return family_create(request->registry, &request->name, partitions, properties, request->error);
 }

@@ -13,7 +13,7 @@ static bool is_reached(const struct ceiling *ceiling, int64_t count)
     return ceiling->most > 0 && count >= ceiling->most;
 }
 
-bool connection_limit_admit(struct connection_limit *limit, const struct stream *stream)
+bool connection_limit_admit(struct connection_limit *limit, struct stream *stream, void *owner)
 {
     struct short_text host = host_of(stream);
     int64_t *from_host = map_get(&limit->hosts, host.text);
@@ -26,6 +26,8 @@ bool connection_limit_admit(struct connection_limit *limit, const struct stream 
                  reached->setting, reached->most);
         limit->quiet_until_ms = stream->env->now_ms + MINUTES(1);
     }
+    if (reached && limit->explain)
+        limit->explain(owner, stream, reached == &limit->per_host);
     if (reached)
         return false;
     if (!from_host)

@@ -300,7 +300,8 @@ static void accept_one(struct listener *listener)
         return;
     }
     socket_connected(socket);
-    if (!connection_limit_admit(listener->limit, &socket->stream)) {
+    if (!connection_limit_admit(listener->limit, &socket->stream, listener->owner)) {
+        socket_flush(&socket->stream);
         stream_close(&socket->stream);
         return;
     }

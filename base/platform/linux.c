@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <malloc.h>
 #include <netinet/in.h>
@@ -97,6 +99,32 @@ int64_t platform_resident_bytes(void)
     if (file)
         fclose(file);
     return resident ? strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+static bool card_says(const char *card, const char *attribute, const char *line)
+{
+    char text[PATH_MAX + NAME_MAX];
+    snprintf(text, sizeof(text), "%s/%s", card, attribute);
+    FILE *file = fopen(text, "re");
+    bool says = file && fgets(text, sizeof(text), file) && strcmp(text, line) == 0;
+    if (file)
+        fclose(file);
+    return says;
+}
+
+int platform_network_cards(void)
+{
+    glob_t cards = {0};
+    int count = 0;
+    if (glob("/sys/class/net/*", 0, NULL, &cards) != 0)
+        return 0;
+    for (size_t i = 0; i < cards.gl_pathc; i++) {
+        char card[PATH_MAX];
+        count += realpath(cards.gl_pathv[i], card) && !strstr(card, "/virtual/") &&
+                 card_says(card, "type", "1\n") && !card_says(card, "operstate", "down\n");
+    }
+    globfree(&cards);
+    return count;
 }
 
 bool platform_rations_cpu(void)

@@ -122,6 +122,11 @@ int64_t platform_resident_bytes(void)
     return status == KERN_SUCCESS ? (int64_t)info.resident_size : 0;
 }
 
+int platform_network_cards(void)
+{
+    return 0;
+}
+
 bool platform_rations_cpu(void)
 {
     return false;

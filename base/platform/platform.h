@@ -53,6 +53,9 @@ size_t platform_unsent_bytes(int socket);
 /* Turns off the pacing that some systems give every TCP socket. It only slows loopback down. */
 void platform_stop_pacing(int socket);
 
+/* How many physical Ethernet cards are not down, or 0 if the system does not say. */
+int platform_network_cards(void);
+
 /* The process */
 
 /* The path that the program was started by, with its links unresolved. It may be NULL. */

@@ -60,6 +60,8 @@ enum err consumer_open(struct subscription *subscription, const struct consumer_
         .needs_whole_batches = options->needs_whole_batches,
         .number = ++subscription->tickets,
         .parked = selector->shared,
+        .joined_at = managed_ledger_position(subscription->topic->ml,
+                                             subscription_first_unread(subscription)),
     };
     (*consumer)->ticket = (*consumer)->number;
     subscription->selector = selector;

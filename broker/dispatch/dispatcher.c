@@ -217,6 +217,7 @@ static int64_t visit(struct subscription *subscription)
     int64_t *expanded = &subscription->topic->dispatcher->expanded;
     for (int64_t bytes; spent < VISIT_BUDGET && (bytes = step(subscription)) >= 0; *expanded = 0)
         spent += ENTRY_COST + bytes + *expanded;
+    subscription->runner = NULL;
     if (subscription->delayed.heap.count > 0)
         await_delayed(subscription);
     if (spent >= VISIT_BUDGET)

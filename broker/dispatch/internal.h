@@ -29,9 +29,11 @@ struct subscription {
     int64_t tickets;               /* numbers given out to consumers */
     int64_t withdrawn;             /* how many consumers are; see consumer_return_pending() */
     size_t last_holder;            /* where among `consumers` a pending entry was last found */
-    struct map assemblies;         /* by key slot; see chunks.h */
-    struct key_ranges key_ranges;  /* Key_Shared, and a reader of some keys */
-    struct key_router *keys;       /* Key_Shared */
+    struct consumer *runner;       /* Shared, during a visit: who got the last `run` entries */
+    int64_t run;
+    struct map assemblies;        /* by key slot; see chunks.h */
+    struct key_ranges key_ranges; /* Key_Shared, and a reader of some keys */
+    struct key_router *keys;      /* Key_Shared */
 
     /* Where dispatch stands */
     int64_t read;

@@ -51,6 +51,15 @@ static bool is_early(const struct subscription *subscription, int64_t due_ms)
            due_ms > store_now_ms(managed_ledger_store(core->ml));
 }
 
+/* Unless delays are strict, an entry that is due within a tick does not begin to wait. */
+static bool must_wait(const struct subscription *subscription, int64_t due_ms)
+{
+    const struct topic_core *core = subscription->topic;
+    return is_early(subscription, due_ms) &&
+           (core->dispatcher->settings->strict_delays ||
+            is_early(subscription, due_ms - core->policies->delayed_delivery.tick_ms));
+}
+
 static bool has_due_entry(struct subscription *subscription)
 {
     int64_t due_ms = delay_queue_next_ms(&subscription->delayed);
@@ -115,7 +124,7 @@ enum move plan_next(struct subscription *subscription, struct plan *plan)
         return MOVE_SKIP;
     if (compacted_covers(&subscription->view, plan->seq))
         return plan_compacted(subscription, plan);
-    if (is_early(subscription, info->deliver_at_ms))
+    if (must_wait(subscription, info->deliver_at_ms))
         return MOVE_DELAY;
     if (subscription_is_blocked(subscription))
         return wait_for(plan, DISPATCH_BLOCKER_SUBSCRIPTION_UNACKED);

@@ -42,6 +42,7 @@ struct consumer_stats consumer_get_stats(const struct consumer *consumer)
     struct consumer_stats stats = {
         .client = description_stats(consumer->description),
         .name = consumer->name,
+        .role = description_role(consumer->description),
         .out = outflow_of(core, &consumer->dispatched),
         .redelivery_rate = rate_of(core, &consumer->redelivered).messages,
         .ack_rate = rate_of(core, &consumer->acked).messages,
@@ -63,10 +64,25 @@ struct consumer_stats consumer_get_stats(const struct consumer *consumer)
     return stats;
 }
 
+static void put_classic_hashes(const struct consumer *consumer, json_t *object)
+{
+    json_t *ranges = json_array();
+    vec_each(range, &key_shared_slots_of(consumer)->ranges)
+        json_array_append_new(ranges, json_sprintf("[%d, %d]", range->first, range->last));
+    json_put(object, "keyHashRanges", ranges);
+    json_put(object, "readPositionWhenJoining",
+             json_sprintf("%" PRId64 ":%" PRId64, consumer->joined_at.ledger_id,
+                          consumer->joined_at.entry_id));
+}
+
 void consumer_put_hashes(const struct consumer *consumer, json_t *object)
 {
     if (!consumer->share)
         return;
+    if (consumer->subscription->topic->dispatcher->settings->classic_key_stats) {
+        put_classic_hashes(consumer, object);
+        return;
+    }
     json_t *ranges = json_array();
     vec_each(range, &key_shared_slots_of(consumer)->ranges)
         json_array_append_new(ranges, json_pack("[ii]", range->first, range->last));

@@ -51,6 +51,7 @@ struct auto_topic_creation {
 struct delayed_delivery {
     bool active;
     int64_t longest_ms; /* 0 is no limit */
+    int64_t tick_ms;
 };
 
 struct policies {

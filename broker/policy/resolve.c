@@ -34,6 +34,8 @@ static json_t *read_setting(const struct shape *field, const struct settings *se
 {
     const struct option *setting = option_find(setting_table, field->setting);
     INVARIANT(setting);
+    if (field->second_setting && setting_is_at_default(setting, settings))
+        setting = option_find(setting_table, field->second_setting);
     SCRATCH_TEXT(text) = option_format(setting, settings);
     json_t *json = field->type == SHAPE_CHOICES ? json_of_list(text) : json_of_text(text);
     return in_stored_form(field, json);

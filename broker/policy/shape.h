@@ -47,8 +47,9 @@ struct shape {
     int rank;            /* Pulsar writes the fields of rank 0 first, then of 1, then of 2 */
 
     /* A policy's value at the broker's level */
-    const char *setting; /* the conf key */
-    const char *fixed;   /* JSON, for a field that has no setting or whose setting is off */
+    const char *setting;        /* the conf key */
+    const char *second_setting; /* takes its place while it is at its default */
+    const char *fixed;          /* JSON, for a field that has no setting or whose setting is off */
 
     /* This is the field's member of struct policies, or 0 for none. It is an int64_t, a bool, an
      * int for a choice, or an int64_t with a bit for each of several choices. */

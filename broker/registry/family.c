@@ -86,6 +86,9 @@ struct topic *family_next(const struct family *family, size_t *place)
 
 static enum err not_found(const struct topic_name *name, struct error *error)
 {
+    if (topic_name_is_transaction_log(name->base))
+        return error_set(error, ERR_NOT_ALLOWED, "Can not create transaction system topic %s",
+                         name->full);
     return error_set(error, ERR_NOT_FOUND, "Topic %s not found", name->full);
 }
 
@@ -258,12 +261,9 @@ static enum err refuse_stray_partition(const struct topic_name *name, const stru
         strrchr(name->base, '/') + 1, partitioned ? ": it has no such partition" : " created.");
 }
 
-/* Pulsar keeps these names for its logs of pending acknowledgements. */
-static bool is_reserved(const struct topic_name *name)
+enum err refuse_partition_keyword(struct error *error)
 {
-    const char *suffix = "__transaction_pending_ack";
-    size_t size = strlen(name->full);
-    return size >= strlen(suffix) && text_equal(name->full + size - strlen(suffix), suffix);
+    return error_set(error, ERR_INVALID, "Partitioned Topic Name should not contain '-partition-'");
 }
 
 enum err family_create(struct registry *registry, const struct topic_name *name, int64_t partitions,
@@ -271,12 +271,13 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
 {
     struct namespace *namespace;
     TRY(namespace_of_topic(registry, name, &namespace, error));
-    if (is_reserved(name))
-        return error_set(error, ERR_BAD_REQUEST, "Cannot create topic in system topic format!");
+    if (json_object_get(properties, "PULSAR.SHADOW_SOURCE"))
+        return error_set(error, ERR_UNSUPPORTED, "Geminga has no shadow topics");
     TRY(check_partition_count(registry, name->full, partitions, error));
-    if (partitions > 0 && strstr(strrchr(name->full, '/'), "-partition-"))
-        return error_set(error, ERR_INVALID,
-                         "Partitioned Topic Name should not contain '-partition-'");
+    if (topic_name_is_transaction_log(name->base))
+        return error_set(error, ERR_BAD_REQUEST, "Cannot create topic in system topic format!");
+    if (partitions > 0 && name->partition >= 0)
+        return refuse_partition_keyword(error);
     struct family *family = map_get(&namespace->families, name->base);
     if (name->partition >= 0 && !answers_to(family, name))
         return refuse_stray_partition(name, family, error);
@@ -309,28 +310,38 @@ struct family *family_add_unrecorded(struct namespace *namespace, const char *na
     return family;
 }
 
+/* The partitions that a topic gets when a client first uses it, or -1 if it is not created so. */
+static int64_t partitions_on_demand(const struct namespace *namespace,
+                                    const struct topic_name *name)
+{
+    const struct settings *settings = namespace->registry->host->settings;
+    const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
+    const struct family *family = map_get(&namespace->families, name->base);
+    bool allowed =
+        creation->allowed || (settings->system_topics && topic_name_is_system(name->base));
+    if (!allowed || topic_name_is_transaction_log(name->base) ||
+        (family && (family->partitioned || name->partition < 0)))
+        return -1;
+    if (creation->type == TOPIC_NON_PARTITIONED || name->partition >= 0 ||
+        text_ends_with(name->base, "-DLQ") || text_ends_with(name->base, "-RETRY"))
+        return 0;
+    int64_t wanted = max(creation->partitions, 1);
+    return settings->max_partitions > 0 ? min(wanted, settings->max_partitions) : wanted;
+}
+
 enum err family_obtain(struct registry *registry, const struct topic_name *name, bool may_create,
                        struct family **family, struct error *error)
 {
     struct namespace *namespace;
     TRY(namespace_of_topic(registry, name, &namespace, error));
-    const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
-    if (may_create && creation->allowed &&
-        !answers_to(map_get(&namespace->families, name->base), name)) {
-        if (is_reserved(name))
-            return error_set(error, ERR_NOT_ALLOWED, "Can not create transaction system topic %s",
-                             name->full);
-        if (name->partition >= 0)
-            return error_set(error, ERR_INVALID,
-                             "Partition metadata not found: %s is named as a partition, but no "
-                             "partitioned topic has it",
-                             name->full);
-        /* A name with -partition- cannot be partitioned. One partition's dead-letter topic has
-         * it. */
-        bool plain = creation->type == TOPIC_NON_PARTITIONED ||
-                     strstr(strrchr(name->full, '/'), "-partition-");
-        TRY(family_create(registry, name, plain ? 0 : creation->partitions, NULL, error));
-    }
+    int64_t partitions = may_create ? partitions_on_demand(namespace, name) : -1;
+    if (partitions >= 0 && name->partition >= 0)
+        return error_set(error, ERR_INVALID,
+                         "Partition metadata not found: %s is named as a partition, but no "
+                         "partitioned topic has it",
+                         name->full);
+    if (partitions >= 0)
+        TRY(family_create(registry, name, partitions, NULL, error));
     return family_find(registry, name, family, error);
 }
 
@@ -340,16 +351,16 @@ enum err topic_count_partitions(struct registry *registry, const struct topic_na
     struct namespace *namespace;
     struct family *family;
     TRY(namespace_of_topic(registry, name, &namespace, error));
-    const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
     *partitions = 0;
     if (text_equal(name->full, COORDINATOR_TOPIC)) {
         /* With transactions off, one coordinator is still there to tell the client so. */
         *partitions = max(registry->host->coordinator.count, 1);
         return OK;
     }
-    /* A plain topic is created by its first producer or consumer, not by a question about it. */
-    if (may_create && creation->allowed && creation->type == TOPIC_NON_PARTITIONED &&
-        name->partition < 0 && !map_get(&namespace->families, name->base))
+    /* A plain topic is created by its first producer or consumer, not by a question about it.
+     * That is also who learns that a name is reserved. */
+    if (may_create && name->partition < 0 && !map_get(&namespace->families, name->base) &&
+        (partitions_on_demand(namespace, name) == 0 || topic_name_is_transaction_log(name->base)))
         return OK;
     TRY(family_obtain(registry, name, may_create, &family, error));
     *partitions = name->partition < 0 ? family_partitions(family) : 0;

@@ -31,7 +31,7 @@ static void note_change(struct registry_observer *observer, const struct topic *
     struct listings *listings = container_of(observer, struct listings, observer);
     struct listing *listing =
         map_get(&listings->by_namespace, topic_family(topic)->namespace->name);
-    if (!listing)
+    if (!listing || topic_name_is_internal(topic_family(topic)->name))
         return;
     listing->sorted = false;
     listing->selected_for = NULL;
@@ -130,8 +130,9 @@ static void sort(struct listing *listing)
     listing->topics.count = 0;
     if (namespace)
         map_each(struct family, family, &namespace->families)
-            family_each(topic, family)
-                vec_push(&listing->topics, topic);
+            if (!topic_name_is_internal(family->name))
+                family_each(topic, family)
+                    vec_push(&listing->topics, topic);
     if (listing->topics.count > 1)
         qsort(listing->topics.items, listing->topics.count, vec_item_size(&listing->topics),
               by_name);

@@ -181,6 +181,9 @@ enum err family_obtain(struct registry *, const struct topic_name *, bool may_cr
 enum err family_create(struct registry *, const struct topic_name *, int64_t partitions,
                        json_t *properties, struct error *);
 
+/* The error for a partitioned topic whose name could be taken for a partition's. */
+enum err refuse_partition_keyword(struct error *error);
+
 /* Adds a plain non-persistent topic that has nothing to remember, without any check. */
 struct family *family_add_unrecorded(struct namespace *, const char *name);
 

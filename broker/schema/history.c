@@ -4,8 +4,12 @@
 
 #include "base/turn.h"
 
-/* A history this short is quicker to check again than to remember checks of. */
 #define OTHER_TYPE "Incompatible schema: exists schema type"
+
+/* Applications tell this refusal by the words of Avro's Java library, which Pulsar passes on. */
+#define AVRO_REFUSAL "org.apache.avro.SchemaValidationException: Unable to read schema"
+
+/* A history this short is quicker to check again than to remember checks of. */
 #define FEW_VERSIONS 4
 #define MOST_CHECKS_KEPT 4096
 
@@ -91,6 +95,14 @@ enum err history_find(const struct schema_history *history, const struct definit
 
 /* Checking */
 
+static enum err refuse_other_type(const struct schema_version *version,
+                                  const struct definition *definition, struct error *error)
+{
+    return error_set(error, ERR_INCOMPATIBLE_SCHEMA, OTHER_TYPE " %s, new schema type %s",
+                     schema_type_name(version->definition.type),
+                     schema_type_name(definition->type));
+}
+
 static enum err check_version(const struct parsed_schema *schema,
                               const struct schema_version *version, struct rule rule,
                               struct comparison *comparison)
@@ -99,9 +111,7 @@ static enum err check_version(const struct parsed_schema *schema,
     if (same_text(&schema->definition, &version->definition))
         return OK;
     if (schema->definition.type != version->definition.type && (rule.backward || rule.forward))
-        return error_set(error, ERR_INCOMPATIBLE_SCHEMA, OTHER_TYPE " %s, new schema type %s",
-                         schema_type_name(version->definition.type),
-                         schema_type_name(schema->definition.type));
+        return refuse_other_type(version, &schema->definition, error);
     struct parsed_schema old;
     TRY(schema_parse(&version->definition, &old, error));
     enum err err = OK;
@@ -112,10 +122,8 @@ static enum err check_version(const struct parsed_schema *schema,
         err =
             error_prefix(error, "version %" PRId64 " cannot read what it writes", version->number);
     schema_free(&old);
-    /* Applications tell this refusal by the words of Avro's Java library, which Pulsar passes on.
-     */
     if (err && schema->avro.root && !comparison->exhausted)
-        error_prefix(error, "org.apache.avro.SchemaValidationException: Unable to read schema");
+        error_prefix(error, AVRO_REFUSAL);
     return err;
 }
 
@@ -170,9 +178,16 @@ static enum err check_unchanged(const struct schema_history *history,
 {
     int64_t number;
     TRY(history_find(history, definition, &number, error));
-    if (number == NO_SCHEMA_VERSION && history->versions.count > 0)
-        return error_set(error, ERR_INCOMPATIBLE_SCHEMA, "it is not one of the topic's versions");
-    return OK;
+    const struct schema_version *latest = history_latest(history);
+    if (number != NO_SCHEMA_VERSION || !latest)
+        return OK;
+    if (latest->definition.type != definition->type)
+        return refuse_other_type(latest, definition, error);
+    bool is_avro = definition->type == SCHEMA__TYPE__Avro ||
+                   definition->type == SCHEMA__TYPE__Json ||
+                   definition->type == SCHEMA__TYPE__Protobuf;
+    return error_set(error, ERR_INCOMPATIBLE_SCHEMA, "%sit is not one of the topic's versions",
+                     is_avro ? AVRO_REFUSAL ": " : "");
 }
 
 static enum err check(const struct schema_history *history, const struct definition *definition,

@@ -212,12 +212,6 @@ enum err safeguards_check_unknown(const char *key, const char *value, struct err
     return OK;
 }
 
-static bool is_at_default(const struct option *setting, const struct settings *settings)
-{
-    SCRATCH_TEXT(value) = option_format(setting, settings);
-    return text_equal(value, setting->initial);
-}
-
 /* Refuses a guard among Java's options, as in PULSAR_EXTRA_OPTS=-DauthenticationEnabled=true. */
 static enum err check_java_options(const struct settings *settings, const char *name,
                                    const char *value, struct error *error)
@@ -227,7 +221,7 @@ static enum err check_java_options(const struct settings *settings, const char *
         const char *given = strstr(value, text_short("-D%s=", *guard).text);
         given = given ? strchr(given, '=') + 1 : "";
         if (asks_for_something(text_short("%.*s", (int)strcspn(given, " \t\"'"), given).text) &&
-            setting && is_at_default(setting, settings))
+            setting && setting_is_at_default(setting, settings))
             return error_set(error, ERR_INVALID,
                              "The options for Java in %s are not read. Set %s as a variable", name,
                              *guard);
@@ -244,7 +238,7 @@ enum err safeguards_check_stray(const struct settings *settings, const char *nam
     bool capitals = !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
     const char *guard = guard_like(bare.letters.text, bare.prefixed && !capitals);
     const struct option *setting = guard ? option_find(setting_table, guard) : NULL;
-    if (!setting || !asks_for_something(value) || !is_at_default(setting, settings))
+    if (!setting || !asks_for_something(value) || !setting_is_at_default(setting, settings))
         return OK;
     /* AUTHENTICATION_ENABLED may be any program's, and PULSAR_TOKEN_AUDIENCE a client's. */
     if (bare.prefixed ? !capitals || setting->type == OPTION_BOOL : !strchr(name, '_'))
@@ -300,7 +294,7 @@ bool is_login_key(const char *key)
 const char *login_key_in(const struct settings *settings)
 {
     for (const char *const *key = login_keys; *key; key++)
-        if (!is_at_default(option_find(setting_table, *key), settings))
+        if (!setting_is_at_default(option_find(setting_table, *key), settings))
             return *key;
     return NULL;
 }

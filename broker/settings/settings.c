@@ -28,6 +28,12 @@ bool settings_ignore(const struct settings *settings, const char *key)
     return find_ignored(settings, key) != NULL;
 }
 
+bool setting_is_at_default(const struct option *setting, const struct settings *settings)
+{
+    SCRATCH_TEXT(value) = option_format(setting, settings);
+    return text_equal(value, setting->initial);
+}
+
 static void note_ignored(struct settings *settings, const char *key, bool changed)
 {
     char **noted = find_ignored(settings, key);

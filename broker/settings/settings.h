@@ -96,7 +96,7 @@ struct access_settings {
     bool wildcards;
     bool grants_before_topics;
 
-    int64_t max_connections, max_connections_per_host, max_http_connections;
+    int64_t max_connections, max_connections_per_host, max_http_connections, max_lookups;
     bool limit_http_rate;
     double http_rate;
     int64_t max_http_body;
@@ -140,23 +140,26 @@ struct settings {
 
     bool topic_metrics, partition_label;
     int64_t stats_period_s;
+    double card_gbps;
     char *allowed_hosts;
     bool web_sockets;
     int64_t web_socket_idle_ms, web_socket_ping_s, web_socket_frame_bytes;
 
-    bool auto_topic_creation;
+    bool auto_topic_creation, system_topics;
     int auto_topic_type;
     int64_t auto_partitions;
     bool auto_subscription_creation;
     bool force_delete_tenant, force_delete_namespace;
 
     bool batch_index_acks;
+    int64_t longest_run;
+    bool classic_key_stats;
     int64_t max_unacked_per_consumer, max_unacked_per_subscription;
     int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;
 
     bool failover_ring, check_client_version;
-    bool delayed_delivery;
-    int64_t longest_delay_ms;
+    bool delayed_delivery, strict_delays;
+    int64_t longest_delay_ms, delay_tick_ms;
     bool deduplication;
     int64_t deduplication_idle_minutes, deduplication_snapshot_s;
     bool encryption_required;
@@ -169,7 +172,7 @@ struct settings {
 
     bool delete_inactive, delete_inactive_partitioned;
     int inactive_mode;
-    int64_t inactive_after_s;
+    int64_t inactive_after_s, inactive_frequency_s;
 
     int schema_strategy;
     bool schema_auto_update, schema_validation;
@@ -219,6 +222,7 @@ enum err settings_set(struct settings *settings, const char *key, const char *va
                       struct error *error);
 
 bool settings_ignore(const struct settings *settings, const char *key);
+bool setting_is_at_default(const struct option *setting, const struct settings *settings);
 
 /* Writes a conf file with every setting, its description and its default. */
 void settings_print_defaults(FILE *out);

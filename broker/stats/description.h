@@ -7,15 +7,16 @@
 
 struct description;
 
-/* Describes the client at the other end of `stream`. It takes the reference to `metadata`, which
- * may be NULL. */
+/* Describes the client at the other end of `stream`. It takes the reference to `metadata`. That
+ * and `role` may be NULL. */
 struct description *description_new(const struct stream *stream, const char *version,
-                                    json_t *metadata);
+                                    const char *role, json_t *metadata);
 
 /* Descriptions are counted. All of these take NULL, which is that of the broker's own clients. */
 struct description *description_share(struct description *description);
 void description_release(struct description *description);
 struct client_stats description_stats(const struct description *description);
+const char *description_role(const struct description *description);
 
 static inline void description_release_at(struct description **description)
 {

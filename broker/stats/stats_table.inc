@@ -57,6 +57,7 @@ STATS(publisher_stats,
 STATS(consumer_stats,
     PART(client_stats,        client,              INLINE)
     FIGURE(const char *,      name,                "consumerName")
+    FIGURE(const char *,      role,                "appId")
     PART(outflow,             out,                 INLINE)
     FIGURE(double,            redelivery_rate,     "msgRateRedeliver")
     FIGURE(double,            ack_rate,            "messageAckRate")

@@ -254,6 +254,8 @@ void topic_unload(struct topic *topic)
             subscription_disconnect(subscription);
     }
     managed_ledger_roll(topic->core.ml);
+    if (!topic->core.terminated)
+        managed_ledger_close_if_due(topic->core.ml);
 }
 
 void topic_terminate(struct topic *topic)

@@ -54,7 +54,7 @@ enum err connection_delay(struct connection *connection, int64_t ms, struct erro
 struct description *connection_describe(const struct connection *connection, KeyValue **metadata,
                                         size_t count)
 {
-    return description_new(connection->stream, connection->client_version,
+    return description_new(connection->stream, connection->client_version, session_role(connection),
                            json_of_pairs(metadata, count));
 }
 
@@ -227,4 +227,16 @@ void wire_accept(struct broker *broker, struct stream *stream, const char *liste
     if (broker->settings->keep_alive_s > 0)
         timer_start(broker->env, &connection->keep_alive, SECONDS(broker->settings->keep_alive_s));
     stream_attach(stream, &handler, connection);
+}
+
+void wire_turn_away(struct stream *stream, bool by_host)
+{
+    SCRATCH_TEXT(message) =
+        text_format("Reached the maximum number of connections%s%s", by_host ? " on address/" : "",
+                    by_host ? stream->peer.text : "");
+    CommandError reply = COMMAND_ERROR__INIT;
+    reply.request_id = UNSOLICITED;
+    reply.error = SERVER_ERROR__NotAllowedError;
+    reply.message = message;
+    frame_write(stream, COMMAND_TYPE__ERROR, &reply);
 }

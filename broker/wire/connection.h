@@ -103,6 +103,7 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
 
 /* lookup.c */
 command_fn handle_lookup, handle_partitioned_metadata;
+enum err connection_admit_lookup(struct connection *connection, struct error *error);
 
 /* topic_list.c */
 command_fn handle_get_topics, handle_watch_topics, handle_close_watcher;

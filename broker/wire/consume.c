@@ -237,7 +237,8 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
         err = open_consumer(connection, command, subscription, error);
     if (!err)
         subscription_offer_properties(subscription, options.properties);
-    if (!err && command->replicate_subscription_state)
+    if (!err && command->replicate_subscription_state &&
+        connection->broker->settings->remote.replicated_subscriptions)
         subscription_set_replicated(subscription, true);
     json_decref(options.properties);
     if ((err == ERR_CONSUMER_BUSY || err == ERR_CONSUMER_ASSIGN) &&

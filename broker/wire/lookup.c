@@ -1,6 +1,21 @@
 /* Where a topic is, and how many partitions it has. */
 #include "broker/wire/connection.h"
 
+/* A lookup is answered as it is read, so those of one millisecond count as concurrent. */
+enum err connection_admit_lookup(struct connection *connection, struct error *error)
+{
+    struct broker *broker = connection->broker;
+    if (broker->lookups_ms != broker->env->now_ms)
+        broker->lookups = 0;
+    broker->lookups_ms = broker->env->now_ms;
+    if (broker->lookups++ >= broker->settings->access.max_lookups)
+        return error_set(error, ERR_TOO_MANY_REQUESTS,
+                         "Failed due to too many pending lookup requests: "
+                         "maxConcurrentLookupRequest is %" PRId64,
+                         broker->settings->access.max_lookups);
+    return OK;
+}
+
 enum err handle_lookup(struct connection *connection, const struct frame *frame,
                        struct error *error)
 {
@@ -8,6 +23,7 @@ enum err handle_lookup(struct connection *connection, const struct frame *frame,
     struct broker *broker = connection->broker;
     struct topic_name name;
     TRY(topic_name_parse(lookup->topic, connection->arena, &name, error));
+    TRY(connection_admit_lookup(connection, error));
     if (broker->controls)
         TRY(faults_fail(&broker->controls->faults, FAULT_FAIL_LOOKUP,
                         (struct fault_target){.topic = name.full}, error));
@@ -34,6 +50,7 @@ enum err handle_partitioned_metadata(struct connection *connection, const struct
     struct topic_name name;
     int64_t partitions;
     TRY(topic_name_parse(query->topic, connection->arena, &name, error));
+    TRY(connection_admit_lookup(connection, error));
     TRY(topic_count_partitions(&connection->broker->registry, &name,
                                query->metadata_auto_creation_enabled, &partitions, error));
 

@@ -56,7 +56,9 @@ enum err handle_new_schema(struct connection *connection, const struct frame *fr
     TRY(topic_name_parse(command->topic, connection->arena, &name, error));
     TRY(family_find(&connection->broker->registry, &name, &family, error));
     struct policies policies = family_resolve(family);
-    TRY(admit_writer(connection, name.base, &policies, command->schema, &version, error));
+    /* Here, Java does send the type None for raw bytes, and it gets no version. */
+    const Schema *schema = command->schema->type == SCHEMA__TYPE__None ? NULL : command->schema;
+    TRY(admit_writer(connection, name.base, &policies, schema, &version, error));
 
     CommandGetOrCreateSchemaResponse reply = COMMAND_GET_OR_CREATE_SCHEMA_RESPONSE__INIT;
     reply.request_id = command->request_id;

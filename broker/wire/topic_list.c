@@ -37,6 +37,7 @@ enum err handle_get_topics(struct connection *connection, const struct frame *fr
                            struct error *error)
 {
     const CommandGetTopicsOfNamespace *query = frame->command;
+    TRY(connection_admit_lookup(connection, error));
     struct listing *listing = listing_of(connection->broker->listings, query->namespace_);
     struct topic_list_hash hash;
     struct names names = {0};

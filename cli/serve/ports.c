@@ -58,6 +58,13 @@ static void on_accept(void *owner, struct stream *stream)
         wire_accept(port->ports->broker, stream, port->listener);
 }
 
+/* A client over TLS is told nothing, since the limit must also spare the broker its handshake. */
+static void explain_limit(void *owner, struct stream *stream, bool by_host)
+{
+    if (!((const struct port *)owner)->tls)
+        wire_turn_away(stream, by_host);
+}
+
 static enum err open_port(struct ports *ports, struct loop *loop,
                           const struct access_settings *access, struct endpoint *endpoint,
                           struct error *error)
@@ -89,7 +96,8 @@ enum err ports_open(struct ports *ports, struct loop *loop, struct settings *set
                                  &settings->web_port, &access->web_port_tls};
     ports->clients = (struct connection_limit){
         .total = {access->max_connections, "brokerMaxConnections"},
-        .per_host = {access->max_connections_per_host, "brokerMaxConnectionsPerIp"}};
+        .per_host = {access->max_connections_per_host, "brokerMaxConnectionsPerIp"},
+        .explain = explain_limit};
     ports->web_clients = (struct connection_limit){
         .total = {access->max_http_connections, "maxHttpServerConnections"}};
     ports->extra = endpoints_of(settings->bind_addresses);

@@ -1,6 +1,7 @@
 #include "tests/support/sim.h"
 
 #include "admin/http/http.h"
+#include "base/platform/platform.h"
 
 #define TENANT "{\"allowedClusters\":[\"standalone\"]}"
 
@@ -311,5 +312,19 @@ Test(http, what_is_malformed_or_too_large_is_refused_and_closed)
         cr_assert(sim->http_closed);
     }
     free(long_head);
+    sim_stop(sim);
+}
+
+Test(load_report, gives_the_bandwidth_only_if_the_speed_is_set)
+{
+    struct sim *sim = sim_start();
+    expect_int(sim_admin(sim, "GET", "/admin/v2/broker-stats/load-report", NULL), 200);
+    cr_assert(!json_object_get(sim->reply, "bandwidthIn"));
+    sim_stop(sim);
+    sim = sim_start("loadBalancerOverrideBrokerNicSpeedGbps=2.5");
+    expect_int(sim_admin(sim, "GET", "/admin/v2/broker-stats/load-report", NULL), 200);
+    const json_t *limit = json_object_get(json_object_get(sim->reply, "bandwidthOut"), "limit");
+    cr_assert(json_is_real(limit));
+    expect_int((int64_t)json_real_value(limit), 2500000L * platform_network_cards());
     sim_stop(sim);
 }

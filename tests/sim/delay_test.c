@@ -77,3 +77,24 @@ Test(delay, its_policy_caps_it_or_turns_it_off)
     expect_messages(consumer, "allowed");
     sim_stop(sim);
 }
+
+Test(delay, within_a_tick_is_dropped_only_if_delays_are_not_strict)
+{
+    for (int strict = 0; strict <= 1; strict++) {
+        struct sim *sim =
+            strict ? sim_start() : sim_start("isDelayedDeliveryDeliverAtTimeStrict=false");
+        struct peer *producer = sim_producer(sim, "t");
+        struct peer *consumer = sim_consumer(sim, "t", "s", SHARED);
+        peer_send(producer, "near", .delay_ms = 900);
+        peer_send(producer, "far", .delay_ms = 1500);
+        expect_messages(consumer, strict ? "" : "near");
+        sim_advance(sim, 1400);
+        expect_messages(consumer, strict ? "near" : "");
+        sim_advance(sim, 200);
+        expect_messages(consumer, "far");
+        sim_set(sim, TOPIC("t/delayedDelivery"), "{\"active\":true,\"tickTime\":60000}");
+        peer_send(producer, "late", .delay_ms = SECONDS(50));
+        expect_messages(consumer, strict ? "" : "late");
+        sim_stop(sim);
+    }
+}

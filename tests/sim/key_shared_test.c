@@ -133,3 +133,19 @@ Test(key_shared, a_negative_ack_does_not_send_its_owner_through_the_held_entries
     expect_int(subscription->consumers.items[1]->share->behind, SEQ_NONE);
     sim_stop(sim);
 }
+
+Test(key_shared, has_the_stats_of_pulsar_3_if_asked)
+{
+    struct sim *sim = sim_start("subscriptionKeySharedUseClassicPersistentImplementation=true");
+    struct peer *first = sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_KEY_SHARED);
+    sim_publish(sim, "t", "a b");
+    sim_consumer(sim, "t", "s", .type = SUBSCRIPTION_KEY_SHARED);
+    expect_int(sim_admin(sim, "GET", TOPIC("t/stats"), NULL), 200);
+    SCRATCH_TEXT(stats) = json_dumps(sim->reply, JSON_COMPACT);
+    expect_contains(stats, "\"keyHashRanges\":[\"[0, 32767]\"]");
+    expect_contains(stats, text_short("\"readPositionWhenJoining\":\"%" PRId64 ":2\"",
+                                      peer_id(first, 0).ledger_id)
+                               .text);
+    cr_assert(!strstr(stats, "keyHashRangeArrays"));
+    sim_stop(sim);
+}

@@ -3,6 +3,8 @@
 
 #include "broker/topic/internal.h"
 
+#define CONFIGURATION "/admin/v2/brokers/configuration/"
+
 Test(publish_rate, holds_sends_in_order_and_refuses_none)
 {
     struct sim *sim = sim_start();
@@ -282,5 +284,41 @@ Test(inactive_topics, are_not_caught_up_while_a_reader_or_compaction_is_behind)
     peer_ack_all(reader);
     sim_advance(sim, SECONDS(10));
     cr_assert(!exists(sim, "read"));
+    sim_stop(sim);
+}
+
+Test(inactive_topics, wait_as_long_as_the_frequency_unless_a_duration_is_set)
+{
+    struct sim *sim = sim_start("brokerDeleteInactiveTopicsEnabled=true",
+                                "brokerDeleteInactiveTopicsFrequencySeconds=3");
+    sim_publish(sim, "brief", "a");
+    sim_advance(sim, SECONDS(2));
+    cr_assert(exists(sim, "brief"));
+    sim_advance(sim, SECONDS(2));
+    cr_assert(!exists(sim, "brief"));
+    sim_set(sim, CONFIGURATION "brokerDeleteInactiveTopicsMaxInactiveDurationSeconds/60", NULL);
+    sim_publish(sim, "lasting", "a");
+    sim_advance(sim, SECONDS(59));
+    cr_assert(exists(sim, "lasting"));
+    sim_advance(sim, SECONDS(2));
+    cr_assert(!exists(sim, "lasting"));
+    sim_stop(sim);
+}
+
+Test(lookups, beyond_the_limit_are_refused_until_a_moment_later)
+{
+    struct sim *sim = sim_start("maxConcurrentLookupRequest=2");
+    struct peer *peer = sim_connect(sim);
+    CommandLookupTopic lookup = COMMAND_LOOKUP_TOPIC__INIT;
+    CommandPartitionedTopicMetadata query = COMMAND_PARTITIONED_TOPIC_METADATA__INIT;
+    lookup.topic = query.topic = "t";
+    cr_assert(peer_ask(peer, LOOKUP, &lookup) && peer_ask(peer, PARTITIONED_METADATA, &query));
+    cr_assert(!peer_ask(peer, LOOKUP, &lookup));
+    expect_contains(peer->refusal.message, "TooManyRequests");
+    sim_advance(sim, 1);
+    cr_assert(peer_ask(peer, LOOKUP, &lookup));
+    sim_set(sim, CONFIGURATION "maxConcurrentLookupRequest/0", NULL);
+    sim_advance(sim, 1);
+    cr_assert(!peer_ask(peer, PARTITIONED_METADATA, &query));
     sim_stop(sim);
 }

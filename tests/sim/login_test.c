@@ -207,3 +207,13 @@ Test(login, a_broker_that_cannot_check_credentials_does_not_open)
         sim_stop(sim);
     }
 }
+
+Test(login, shows_in_the_stats_of_a_consumer)
+{
+    struct sim *sim = sim_start_secured();
+    cr_assert(peer_subscribe(sim_peer_as(sim, "root"), "t", "s"));
+    sim_as_root(sim, "GET", TOPIC("t/stats"), NULL);
+    SCRATCH_TEXT(stats) = json_dumps(sim->reply, JSON_COMPACT);
+    expect_contains(stats, "\"appId\":\"root\"");
+    sim_stop(sim);
+}

@@ -288,3 +288,23 @@ Test(admin, what_is_out_of_place_or_not_served_is_refused_with_its_reason)
     }
     sim_stop(sim);
 }
+
+Test(topics, a_shadow_is_refused_rather_than_made_a_plain_topic)
+{
+    struct sim *sim = sim_start();
+    expect_int(sim_admin(sim, "PUT", TOPIC("shadow"), "{\"PULSAR.SHADOW_SOURCE\":\"t\"}"), 501);
+    expect_int(sim_admin(sim, "GET", TOPIC("shadow/stats"), NULL), 404);
+    sim_stop(sim);
+}
+
+Test(topics, an_unload_opens_the_next_ledger_at_once)
+{
+    struct sim *sim = sim_start();
+    sim_publish(sim, "t", "a");
+    for (int i = 0; i < 2; i++) {
+        sim_put(sim, TOPIC("t/unload"), NULL);
+        expect_int(sim_admin(sim, "GET", TOPIC("t/internalStats"), NULL), 200);
+        expect_int(json_array_size(json_object_get(sim->reply, "ledgers")), 2);
+    }
+    sim_stop(sim);
+}

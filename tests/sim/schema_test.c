@@ -393,3 +393,28 @@ Test(schema, a_key_value_of_another_encoding_is_another_schema)
     expect_int(sim_number(sim, SCHEMAS("t/schema"), "version"), 1);
     sim_stop(sim);
 }
+
+Test(schema, raw_bytes_among_typed_messages_get_no_version)
+{
+    struct sim *sim = sim_start();
+    Schema none = SCHEMA__INIT;
+    none.name = "";
+    none.type = SCHEMA__TYPE__None;
+    CommandGetOrCreateSchema command = COMMAND_GET_OR_CREATE_SCHEMA__INIT;
+    command.topic = "t";
+    command.schema = &none;
+    cr_assert(peer_ask(sim_producer(sim, "t"), GET_OR_CREATE_SCHEMA, &command));
+    expect_int(sim_admin(sim, "GET", "/admin/v2/schemas/public/default/t/schema", NULL), 404);
+    sim_stop(sim);
+}
+
+Test(schema, always_incompatible_refuses_in_pulsars_words)
+{
+    struct sim *sim = sim_start("schemaCompatibilityStrategy=ALWAYS_INCOMPATIBLE");
+    expect_text(try_producer(sim, "t", avro(A)), "");
+    expect_contains(try_producer(sim, "t", avro(A_MAYBE_B)),
+                    "org.apache.avro.SchemaValidationException: Unable to read schema");
+    expect_contains(try_producer(sim, "t", schema_of(SCHEMA__TYPE__Json, A)),
+                    "exists schema type AVRO, new schema type JSON");
+    sim_stop(sim);
+}

@@ -387,3 +387,36 @@ Test(failover, a_successor_hears_that_it_is_active_even_while_the_disk_is_busy)
     cr_assert(standby->active);
     sim_stop(sim);
 }
+
+Test(shared, a_consumer_keeps_its_turn_only_for_entries_that_wait)
+{
+    struct sim *sim = sim_start("dispatcherMaxRoundRobinBatchSize=3");
+    struct peer *first = sim_consumer(sim, "t", "s", SHARED);
+    struct peer *second = sim_consumer(sim, "t", "s", SHARED);
+    sim_publish(sim, "t", "a");
+    sim_publish(sim, "t", "b");
+    expect_messages(first, "a");
+    expect_messages(second, "b");
+    sim_publish(sim, "t", "c d e f g h i");
+    expect_messages(first, "c d e i");
+    expect_messages(second, "f g h");
+    struct peer *newcomer = sim_consumer(sim, "t", "s", SHARED);
+    sim_publish(sim, "t", "j");
+    expect_messages(newcomer, "j");
+    sim_stop(sim);
+}
+
+Test(subscription, is_not_replicated_where_the_broker_has_that_off)
+{
+    for (int on = 0; on <= 1; on++) {
+        struct sim *sim = on ? sim_start() : sim_start("enableReplicatedSubscriptions=false");
+        CommandSubscribe command = COMMAND_SUBSCRIBE__INIT;
+        command.topic = "t";
+        command.subscription = "s";
+        SET(command, replicate_subscription_state, true);
+        cr_assert(peer_ask(sim_connect(sim), SUBSCRIBE, &command));
+        expect_int(subscription_is_replicated(topic_find_subscription(sim_topic(sim, "t"), "s")),
+                   on);
+        sim_stop(sim);
+    }
+}

@@ -195,3 +195,14 @@ Test(topic_list, a_watcher_hears_only_of_what_has_changed_since_it_came)
     expect_text(early.seen.text, "+again");
     sim_stop(sim);
 }
+
+Test(topic_list, leaves_out_the_names_of_pulsars_own_topics)
+{
+    struct sim *sim = sim_start();
+    struct lister lister;
+    lister_open(&lister, sim);
+    sim_put(sim, TOPIC("__change_events"), NULL);
+    sim_put(sim, TOPIC("__mine"), NULL);
+    expect_text(list(&lister, 0, NULL, NULL), " __mine");
+    sim_stop(sim);
+}

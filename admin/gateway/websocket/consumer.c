@@ -211,7 +211,7 @@ enum err ws_open_consumer(struct request *request)
     static const struct subscriber_handler events = {on_message, has_room, on_failure};
     static const struct web_socket_handler handler = {on_text, on_writable, authorize_more, on_end};
     SCRATCH_DESCRIPTION(description) =
-        description_new(request->http->stream, WS_CLIENT_VERSION, NULL);
+        description_new(request->http->stream, WS_CLIENT_VERSION, request->identity.role, NULL);
     struct subscriber_options options = {.subscription = request_path(request, "subscription"),
                                          .description = description,
                                          .stream = request->http->stream,

@@ -201,7 +201,7 @@ static enum err open_publisher(struct request *request, struct ws_producer *prod
 {
     struct broker *broker = producer->broker = request->broker;
     SCRATCH_DESCRIPTION(description) =
-        description_new(request->http->stream, WS_CLIENT_VERSION, NULL);
+        description_new(request->http->stream, WS_CLIENT_VERSION, request->identity.role, NULL);
     struct publisher_options options = {.description = description,
                                         .stream = request->http->stream,
                                         .on_outcome = on_outcome,
