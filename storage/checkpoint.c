@@ -222,9 +222,8 @@ enum err checkpoint_write(struct checkpoint *checkpoint, struct error *error)
         TRY(db_return_space(store->db, &checkpoint->more_to_return, error));
     checkpoint->space = db_allocate_ahead(store->db, 2 * checkpoint->batch.cost);
     /* A tool that joins later needs nothing that this checkpoint has let go of. */
-    checkpoint->pinned = db_is_pinned(store->db);
-    if (checkpoint->ends_journal && !checkpoint->pinned && store->folder)
-        journal_remove(store->folder);
+    checkpoint->pinned =
+        checkpoint->ends_journal ? !journaling_remove_file(store) : db_is_pinned(store->db);
     return OK;
 }
 

@@ -269,19 +269,21 @@ bool commit_submit_if_due(struct store *store)
 {
     if (!is_due(store))
         return false;
+    struct commit *commit = store->filling;
+    bool aside = is_checkpointing_aside(store);
+    if (aside && (commit->direct || checkpoint_is_behind(store)))
+        return false;
     struct appends appends = survey(store);
     bool changes = has_changes(store);
-    bool direct = changes && goes_direct(store, &appends);
-    if (is_checkpointing_aside(store) && (direct || checkpoint_is_behind(store)))
+    commit->direct = changes && goes_direct(store, &appends);
+    if (aside && commit->direct)
         return false;
 
     cursors_fill_commit(store);
     if (changes)
         store_save_header(store);
     overlay_free(&store->overlay);
-    struct commit *commit = store->filling;
     store->filling = commit_new(store);
-    commit->direct = direct;
     fill(commit, &appends);
     if (changes)
         journaling_note_commit(store);

@@ -86,6 +86,7 @@ struct commit {
     struct store *store;
     struct write_batch batch; /* changes to records */
     int64_t appended_bytes;
+    bool direct; /* while it is filling, it then waits for the checkpoint that is under way */
 
     /* These are set when it is submitted. One that only brings a checkpoint writes nothing. */
     VEC(struct progress) progress;
@@ -94,7 +95,6 @@ struct commit {
     struct journal_record placed;
     int64_t padding;
     struct checkpoint *checkpoint; /* that it is, if it is direct, or that follows it */
-    bool direct;
 
     char *failure; /* the writer's answer */
 };
@@ -260,6 +260,9 @@ void journaling_adopt(struct store *store, struct journal *file, enum journal_st
 void journaling_release(struct store *store, struct shared_journal *shared);
 void journaling_forget(struct store *store);
 void journaling_remove_leftover(struct store *store);
+
+/* On a job's thread: removes an ended journal's file, or returns false since a tool may need it. */
+bool journaling_remove_file(const struct store *store);
 
 /* How much of the journal may be in use, which is less on a disk that is filling. */
 int64_t journaling_limit(struct store *store);

@@ -190,6 +190,15 @@ void journaling_fill_checkpoint(struct checkpoint *checkpoint)
                                                ring->end, ring->file_size});
 }
 
+bool journaling_remove_file(const struct store *store)
+{
+    if (db_is_pinned(store->db))
+        return false;
+    if (store->folder)
+        journal_remove(store->folder);
+    return true;
+}
+
 struct removal {
     struct job job;
     struct store *store;
@@ -199,9 +208,7 @@ struct removal {
 static void remove_file(struct job *job)
 {
     struct removal *removal = container_of(job, struct removal, job);
-    removal->pinned = db_is_pinned(removal->store->db);
-    if (!removal->pinned)
-        journal_remove(removal->store->folder);
+    removal->pinned = !journaling_remove_file(removal->store);
 }
 
 static void on_removed(struct job *job)

@@ -22,25 +22,47 @@ static int by_position(const void *left, const void *right)
     return order_of(a->position, b->position);
 }
 
+/* A part of the file, by the disk's offsets, that is read a chunk at a time. */
+struct chunks {
+    int64_t from, end;
+    int64_t size; /* of the chunk at `from` */
+    bool is_read; /* or else errno says why not */
+};
+
+static struct chunks chunks_of(const struct journal_record *record)
+{
+    return (struct chunks){journal_disk_size(record->offset),
+                           .end = journal_disk_size(record->offset + record->size)};
+}
+
+/* Reads the next chunk into `out`, and returns false if there is none. */
+static bool next_chunk(const struct journal *journal, struct chunks *chunks, uint8_t *out)
+{
+    chunks->from += chunks->size;
+    chunks->size = min(CHUNK_SIZE, chunks->end - chunks->from);
+    chunks->is_read = chunks->size > 0 && disk_read(journal, chunks->from, chunks->size, out);
+    return chunks->size > 0;
+}
+
 /* Lists the heads from the mark's start on, in order, up to the first that does not count. Returns
  * whether the file has any head of this journal at all. */
 static bool find_heads(const struct journal *journal, struct journal_scan *scan, uint8_t *chunk)
 {
     struct stat status = {0};
     fstat(journal->reading, &status);
-    int64_t end = status.st_size - status.st_size % DISK_SECTOR;
+    struct chunks file = {.end = status.st_size - status.st_size % DISK_SECTOR};
     int64_t last = max(scan->before, scan->mark.end);
     bool any = false;
-    for (int64_t from = 0; from < end; from += CHUNK_SIZE) {
-        int64_t size = min(CHUNK_SIZE, end - from);
-        if (!disk_read(journal, from, size, chunk)) {
-            report(scan, "The journal cannot be read from byte %" PRId64 " on: %s", from,
+    while (next_chunk(journal, &file, chunk)) {
+        if (!file.is_read) {
+            report(scan, "The journal cannot be read from byte %" PRId64 " on: %s", file.from,
                    strerror(errno));
             continue;
         }
         struct journal_record record;
-        for (int64_t at = 0; at < size; at += DISK_PAGE) {
-            if (!heads_decode(journal, (from + at) / DISK_PAGE * JOURNAL_PAGE, chunk + at, &record))
+        for (int64_t at = 0; at < file.size; at += DISK_PAGE) {
+            if (!heads_decode(journal, (file.from + at) / DISK_PAGE * JOURNAL_PAGE, chunk + at,
+                              &record))
                 continue;
             any = true;
             scan->least_size = max(scan->least_size, record.file_size);
@@ -61,16 +83,14 @@ static bool find_heads(const struct journal *journal, struct journal_scan *scan,
 static bool is_whole(const struct journal *journal, const struct journal_scan *scan,
                      const struct journal_record *record, uint8_t *chunk)
 {
-    int64_t end = journal_disk_size(record->offset + record->size);
     if (record->offset + record->size > scan->file_size)
         return false;
-    for (int64_t from = journal_disk_size(record->offset); from < end; from += CHUNK_SIZE) {
-        int64_t size = min(CHUNK_SIZE, end - from);
-        if (!disk_read(journal, from, size, chunk)) {
+    for (struct chunks chunks = chunks_of(record); next_chunk(journal, &chunks, chunk);) {
+        if (!chunks.is_read) {
             report(scan, "The journal's last record cannot be read: %s", strerror(errno));
             return true;
         }
-        for (int64_t at = 0; at < size; at += DISK_SECTOR)
+        for (int64_t at = 0; at < chunks.size; at += DISK_SECTOR)
             if (!sector_has_stamp(chunk + at, record->stamp))
                 return false;
     }
@@ -116,13 +136,12 @@ void journal_scan(const struct journal *journal, struct journal_scan *scan)
 static enum err write_again(struct journal *journal, const struct journal_record *record,
                             struct error *error)
 {
-    int64_t end = journal_disk_size(record->offset + record->size);
-    for (int64_t from = journal_disk_size(record->offset); from < end; from += CHUNK_SIZE) {
-        int64_t size = min(CHUNK_SIZE, end - from);
-        if (!disk_read(journal, from, size, disk_chunk(journal)))
+    struct chunks chunks = chunks_of(record);
+    while (next_chunk(journal, &chunks, disk_chunk(journal))) {
+        if (!chunks.is_read)
             return error_set(error, ERR_STORAGE, "Cannot read %s: %s", journal->path,
                              strerror(errno));
-        TRY(disk_write(journal, from, size, error));
+        TRY(disk_write(journal, chunks.from, chunks.size, error));
     }
     return OK;
 }

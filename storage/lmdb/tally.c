@@ -2,6 +2,8 @@
 
 #include "storage/lmdb/internal.h"
 
+#define WORTH_SETTLING 2048
+
 void tallies_add(struct tallies *tallies, struct owner owner, uint64_t share)
 {
     if (owner.id == OWNER_BROKER)
@@ -9,6 +11,11 @@ void tallies_add(struct tallies *tallies, struct owner owner, uint64_t share)
     if (tallies->list.count > 0 && vec_last(&tallies->list)->owner.id == owner.id) {
         vec_last(&tallies->list)->sum += share;
         return;
+    }
+    /* A checkpoint changes the same records many times, and the list grows only with the owners. */
+    if (tallies->list.count == tallies->list.capacity && tallies->list.count >= WORTH_SETTLING) {
+        tallies_settle(tallies);
+        vec_reserve(&tallies->list, tallies->list.count);
     }
     if (owner.name.size > 0)
         owner.name.data = (const uint8_t *)arena_text(
