@@ -1,12 +1,26 @@
 #include "broker/broker.h"
 
 #include "base/log.h"
+#include "storage/losses.h"
 
 /* At a stop, clients have this long to take their last receipts. */
 #define FAREWELL_MS 250
 
 /* A disk on which every commit fails has the broker start over no more often than this. */
 #define REST_MS SECONDS(1)
+
+/* A transaction cannot commit in a topic that is set aside. Its records there give it away, unless
+ * they may be among the lost ones. One that begins later cannot reach such a topic. */
+static void abort_fenced_transactions(struct broker *broker)
+{
+    bool any_may = store_settle_losses(broker->store);
+    size_t count = coordinator_abort(&broker->topics.coordinator,
+                                     any_may ? NULL : &broker->registry.fences.transactions);
+    if (count > 0)
+        log_warn(
+            "Open transactions that %s reached into a topic that is set aside are aborted: %zu",
+            any_may ? "may have" : "have", count);
+}
 
 /* Opens all that is made from the store. close_parts() must follow even a failure. */
 static enum err open_parts(struct broker *broker, const struct settings *settings,
@@ -21,9 +35,7 @@ static enum err open_parts(struct broker *broker, const struct settings *setting
     broker->listings = listings_open(&broker->registry);
     TRY(schemas_open(&broker->registry, &broker->schemas, error));
     TRY(topic_host_load_transactions(&broker->topics, error));
-    /* Any of them may have reached into a topic that is set aside, where it could not commit. */
-    if (!map_is_empty(&broker->registry.fences.by_name))
-        coordinator_abort_all(&broker->topics.coordinator);
+    abort_fenced_transactions(broker);
     TRY(access_open(&broker->registry, &broker->access, error));
     TRY(offload_open(&broker->registry, &broker->offload, error));
     broker->replication = replication_open(&broker->registry, broker->schemas);

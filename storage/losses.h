@@ -9,6 +9,10 @@
 /* The owners that have lost records, as struct owner by their ids. */
 const struct map *store_losses(const struct store *store);
 
+/* Returns whether metadata that a topic's id owned may be lost, which later starts are not told
+ * again. What the caller does about that must join the same commit. */
+bool store_settle_losses(struct store *store);
+
 /* Every managed ledger, by its id. */
 const struct map *store_managed_ledgers(const struct store *store);
 

@@ -88,6 +88,18 @@ static struct fence *fence_around(struct survey *survey, struct owner owner)
     return fence;
 }
 
+static json_int_t number_in(struct slice value, const char *field)
+{
+    json_auto_t *record = json_loadb((const char *)value.data, value.size, 0, NULL);
+    return json_int_at(record, field);
+}
+
+static void note_transaction(struct fences *fences, int64_t txn)
+{
+    if (!map_get_id(&fences->transactions, txn))
+        map_put_id(&fences->transactions, txn, fences);
+}
+
 static enum err enclose_record(void *context, int64_t id, struct slice value,
                                UNUSED struct error *error)
 {
@@ -102,10 +114,10 @@ static enum err enclose_record(void *context, int64_t id, struct slice value,
         vec_push(&fence->records, (struct fenced_record){survey->kind, id});
     if (survey->kind == RECORD_SUBSCRIPTION)
         vec_push(&fence->owners, id);
-    if (survey->kind == RECORD_FAMILY) {
-        json_auto_t *record = json_loadb((const char *)value.data, value.size, 0, NULL);
-        fence->partitions = max(fence->partitions, json_int_at(record, "partitions"));
-    }
+    if (survey->kind == RECORD_FAMILY)
+        fence->partitions = max(fence->partitions, number_in(value, "partitions"));
+    if (survey->kind == RECORD_TRANSACTION_SPAN || survey->kind == RECORD_TRANSACTION_ACKS)
+        note_transaction(survey->fences, number_in(value, "txn"));
     return OK;
 }
 
@@ -182,6 +194,7 @@ void fences_close(struct fences *fences)
 {
     map_clear(&fences->by_name, fence_free);
     forget_contents(&fences->strays);
+    map_clear(&fences->transactions, NULL);
 }
 
 void fence_erase(struct fences *fences, struct fence *fence)
@@ -195,7 +208,7 @@ enum err fence_refuse(const struct fence *fence, struct error *error)
 {
     return error_set(error, ERR_DAMAGED,
                      "%.600s is set aside, because damage to geminga.mdb has taken records of %s. "
-                     "Delete the topic, restore a backup, or keep what is sound with `geminga "
-                     "store salvage`",
+                     "Delete the topic, or stop the broker and then restore a backup or keep what "
+                     "is sound with `geminga store salvage`",
                      fence->name, fence->has_schema ? "its schema" : "it");
 }

@@ -21,7 +21,8 @@ struct fence {
 struct fences {
     struct store *store;
     struct map by_name;
-    struct fence strays; /* what no record gives to a topic, and may be any fenced one's */
+    struct fence strays;     /* what no record gives to a topic, and may be any fenced one's */
+    struct map transactions; /* that have a record behind any fence, by id */
 };
 
 /* Must come before any records of topics or schemas are loaded. */

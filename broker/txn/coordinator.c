@@ -230,12 +230,17 @@ enum err coordinator_load(struct coordinator *coordinator, struct error *error)
     return outcomes_load(&coordinator->outcomes, coordinator->store, error);
 }
 
-void coordinator_abort_all(struct coordinator *coordinator)
+size_t coordinator_abort(struct coordinator *coordinator, const struct map *only)
 {
+    size_t count = 0;
     map_each(struct transaction, txn, &coordinator->open) {
+        if (only && !map_get_id(only, txn->id))
+            continue;
         outcomes_add(&coordinator->outcomes, txn->id, TXN_ABORTED);
         on_timeout(&txn->timeout);
+        count++;
     }
+    return count;
 }
 
 void coordinator_close(struct coordinator *coordinator)

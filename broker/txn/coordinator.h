@@ -51,8 +51,9 @@ struct coordinator {
 enum err coordinator_load(struct coordinator *coordinator, struct error *error);
 void coordinator_close(struct coordinator *coordinator);
 
-/* Aborts every open transaction, and remembers that as if its client had. */
-void coordinator_abort_all(struct coordinator *coordinator);
+/* Aborts the open transactions whose ids `only` has, or with NULL all of them, and returns how
+ * many. That is remembered as if their clients had done it. */
+size_t coordinator_abort(struct coordinator *coordinator, const struct map *only);
 
 /* Whether there is a coordinator of this number. */
 enum err coordinator_check(const struct coordinator *coordinator, uint64_t number,

@@ -97,6 +97,11 @@ static int conclude(const struct verb *verb, const struct call *call,
     if (inspection->findings > 0 && verb->copy == COPY_WHAT_IS_SOUND) {
         printf("What is sound is now in %s, after %" PRId64 " finding%s.\n", to,
                inspection->findings, plural);
+        if (inspection->beside_broker)
+            fprintf(stderr,
+                    "A broker is running on %s, and the copy lacks all that it has confirmed "
+                    "meanwhile. To replace the store, stop the broker and salvage it again.\n",
+                    call->data_dir);
         return EXIT_SALVAGED;
     }
     if (inspection->findings > 0) {
@@ -175,7 +180,7 @@ static int salvage(char **arguments)
         "Usage: geminga store salvage [OPTIONS]\n\n"
         "Copies what is sound to a new folder, and lists what is not. It leaves the old store as\n"
         "it is. It exits with 0 if all was sound, with 3 if not, and with 1 if it wrote no "
-        "store.\n\n"
+        "store.\nIf the copy is to replace the store, stop the broker first.\n\n"
         "  geminga store salvage --data-dir data --to salvaged\n",
         .copy = COPY_WHAT_IS_SOUND,
     };

@@ -70,14 +70,15 @@ static struct owner owner_of_metadata(int64_t kind, struct slice value)
 
 static struct slice loss_name(struct slice value)
 {
-    return value.size >= 2
-               ? slice_of(value.data + 2, min(bytes_peek(value.data, 2), value.size - 2))
-               : (struct slice){0};
+    if (value.size < LOSS_HEAD)
+        return (struct slice){0};
+    return slice_of(value.data + LOSS_HEAD,
+                    min(bytes_peek(value.data + 1, 2), value.size - LOSS_HEAD));
 }
 
 struct slice loss_remains(struct slice value)
 {
-    return slice_from(value, min(2 + loss_name(value).size, value.size));
+    return slice_from(value, min(LOSS_HEAD + loss_name(value).size, value.size));
 }
 
 struct owner owner_of(struct key key, struct slice value)

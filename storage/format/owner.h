@@ -7,7 +7,14 @@
 
 /* Beside the managed ledgers' own records, TABLE_MANAGED_LEDGERS has these two, by owner. */
 #define MAJOR_TALLY 2 /* the sum of the owner's shares of the digests (8) | its name */
-#define MAJOR_LOSS 3  /* the size of its name (2) | its name | remains of damaged metadata */
+#define MAJOR_LOSS                                                                \
+    3 /* flags (1) | its name's size (2) | its name | remains of damaged metadata \
+       */
+
+#define LOSS_HEAD 3
+
+/* Metadata that a topic's id owns may be among what is lost, and no start has acted on that yet. */
+#define LOSS_IS_UNSETTLED 1
 
 /* Of the remains: kind (8) | id (8) | size (2) | so many bytes, which end with the checksum. */
 #define REMAINS_HEAD 18

@@ -59,6 +59,7 @@ static enum err load(struct inspector *inspector, bool exclusive, struct error *
         return error_set(error, ERR_NOT_FOUND, "There is no store at %s", inspector->path);
     TRY(exclusive ? folder_lock(inspector->folder, &inspector->lock, error)
                   : folder_pin(inspector->folder, &inspector->pin, error));
+    inspector->inspection.beside_broker = has_broker(inspector);
     if (has_broker(inspector))
         inspection_find_live_end(inspector);
     TRY(scan_open(&inspector->scan, error));

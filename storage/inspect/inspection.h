@@ -59,6 +59,7 @@ struct inspected_ml {
 struct inspection {
     VEC(struct inspected_record) records; /* the broker's; the sound ones by kind and id */
     struct map managed_ledgers;
+    bool beside_broker; /* which goes on changing the store */
     int64_t findings;
     int64_t messages, bytes, offloaded_bytes; /* that are sound, or could not be told from here */
 };

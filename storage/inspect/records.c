@@ -76,8 +76,25 @@ static void add_remains(struct inspector *inspector, struct slice rest)
     }
 }
 
+/* The owner of the metadata that has this owner's id, or the same owner if there is none. */
+static struct owner owner_above(const struct inspector *inspector, struct owner owner)
+{
+    vec_each(record, &inspector->tables[TABLE_RECORDS]) {
+        if (record->id != owner.id || !record->value.data)
+            continue;
+        struct owner above =
+            owner_of((struct key){TABLE_RECORDS, record->kind, record->id}, record->value);
+        if (above.id != OWNER_BROKER)
+            return above;
+    }
+    return owner;
+}
+
 static void report_loss(struct inspector *inspector, struct owner owner)
 {
+    /* A cursor leads to its managed ledger, and that to its topic's name. */
+    for (int step = 0; step < 2 && owner.name.size == 0; step++)
+        owner = owner_above(inspector, owner);
     struct short_text id = text_short("the topic that owns id %" PRId64, owner.id);
     struct slice name = owner.name.size > 0 ? owner.name : slice_of(id.text, strlen(id.text));
     inspection_report(&inspector->inspection,

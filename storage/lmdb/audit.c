@@ -4,6 +4,8 @@
 
 #include "base/log.h"
 
+#include <errno.h>
+
 static enum err scan_store(const struct db *db, struct scan *scan, enum scan_depth depth,
                            struct snapshot *snapshot, struct error *finding, struct error *error)
 {
@@ -84,11 +86,15 @@ enum err db_rescue(struct db *db, struct error *error)
             log_error(
                 "%s. Its tables are rebuilt, and any topic that has lost records is set aside",
                 error->message);
+        else if (status == ENOSPC || status == EDQUOT || status == EFBIG)
+            err = error_prefix(error, "Make room on the disk to rebuild the tables (%s)",
+                               mdb_strerror(status));
         else
             err = error_prefix(error, "Cannot rebuild the tables (%s)", mdb_strerror(status));
     }
     seqset_clear(&kept);
     rescue_free(&rescue);
     scan_forget(&scan);
-    return err;
+    /* Damage that has been dealt with must not pass for a failure of the start. */
+    return error->code = err;
 }

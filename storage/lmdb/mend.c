@@ -2,6 +2,9 @@
  * One that is lost is simply missing, as `store check` then reports. */
 #include "storage/lmdb/build.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 /* Takes the pages of a block, unless something else has any of them. */
 static bool claim(const struct scan *scan, struct seqset *used, int64_t first, int64_t count)
 {
@@ -80,5 +83,10 @@ int mend(struct db *db, struct snapshot *snapshot, struct seqset *kept, const st
     snapshot->seal.retired = 0;
     build_free_pages(&builder, snapshot->header.commit, &free_pages);
     seqset_clear(&free_pages);
-    return build_commit(&builder, blocks, snapshot);
+    int status = build_commit(&builder, blocks, snapshot);
+    /* No header leads to pages that could not all be written. If they stayed, each start would
+     * begin behind them, and use up whatever room had been made for it. */
+    if (rescue && builder.status != 0 && ftruncate(db->file, blocks->file_size) != 0)
+        return errno;
+    return status;
 }

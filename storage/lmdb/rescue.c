@@ -111,19 +111,41 @@ static size_t collect_remains(const struct scan *scan, uint8_t *out)
     return at - out;
 }
 
+static bool has_all_metadata(const struct rescue *rescue, const struct seal *seal)
+{
+    uint64_t digest = 0;
+    vec_each(record, &rescue->records)
+        digest += record->key.table == TABLE_RECORDS ? share_of(record) : 0;
+    return digest == seal->digests.of[TABLE_RECORDS];
+}
+
+static void add_flags(const struct db_item *loss, uint8_t flags)
+{
+    uint8_t *value = (uint8_t *)loss->value.data;
+    value[0] |= flags;
+    record_sign(loss->key, value, loss->value.size - CHECKSUM_SIZE);
+}
+
 /* An owner that has the record of an earlier loss keeps that. */
-static void add_losses(struct rescue *rescue, const struct scan *scan,
+static void add_losses(struct rescue *rescue, const struct scan *scan, const struct seal *seal,
                        const struct tallies *missing)
 {
+    bool lacks_metadata = !has_all_metadata(rescue, seal);
     uint8_t remains[MOST_REMAINS];
     size_t remains_size = collect_remains(scan, remains), found = rescue->records.count;
     vec_each(tally, &missing->list) {
         struct db_item loss = {.key = {TABLE_MANAGED_LEDGERS, MAJOR_LOSS, tally->owner.id}};
-        if (found > 0 && bsearch(&loss, rescue->records.items, found, sizeof(loss), by_key))
-            continue;
         struct slice name = tally->owner.name;
-        size_t size = 2 + name.size + remains_size;
+        uint8_t flags = lacks_metadata && name.size == 0 ? LOSS_IS_UNSETTLED : 0;
+        const struct db_item *earlier =
+            found > 0 ? bsearch(&loss, rescue->records.items, found, sizeof(loss), by_key) : NULL;
+        if (earlier) {
+            add_flags(earlier, flags);
+            continue;
+        }
+        size_t size = LOSS_HEAD + name.size + remains_size;
         uint8_t *value = add_record(rescue, loss.key, size + CHECKSUM_SIZE), *at = value;
+        bytes_put(&at, flags, 1);
         bytes_put(&at, name.size, 2);
         if (name.size > 0)
             at = mempcpy(at, name.data, name.size);
@@ -145,7 +167,7 @@ static size_t attempt(struct rescue *rescue, const struct scan *scan, const stru
                     : evidence.vouched == sealed ? evidence.missing.list.count
                                                  : SIZE_MAX;
     if (losers > 0 && losers < SIZE_MAX)
-        add_losses(rescue, scan, &evidence.missing);
+        add_losses(rescue, scan, seal, &evidence.missing);
     tallies_free(&evidence.missing);
     return losers;
 }

@@ -7,6 +7,9 @@
 #include "storage/lmdb/pages.h"
 #include "storage/records.h"
 
+#include <signal.h>
+#include <sys/resource.h>
+
 #define SCHEMA(name) "/admin/v2/schemas/public/default/" name "/schema"
 #define STRING_SCHEMA "{\"type\":\"STRING\",\"schema\":\"\",\"properties\":{}}"
 #define ANY (-1)
@@ -251,18 +254,74 @@ Test(damage, is_found_by_a_name_that_json_escapes)
     sim_stop(sim);
 }
 
-Test(damage, aborts_an_open_transaction_which_could_not_commit_whole)
+/* Returns a transaction that has sent `text` to "other", and nowhere else. */
+static uint64_t begin_in_other(struct sim *sim, const char *text)
 {
-    struct sim *sim = with_two_topics();
-    struct peer *producer = sim_producer(sim, "other"), *second = sim_producer(sim, "hit");
-    uint64_t txn = second->txn = peer_begin(producer, HOURS(1));
+    struct peer *producer = sim_producer(sim, "other");
+    uint64_t txn = peer_begin(producer, HOURS(1));
+    peer_publish(producer, text);
+    return txn;
+}
+
+static bool commits(struct sim *sim, uint64_t txn)
+{
+    return peer_end(sim_connect(sim), txn, TXN_ACTION__COMMIT);
+}
+
+Test(damage, aborts_the_transactions_that_could_not_commit_whole_and_spares_the_others)
+{
+    static const struct key keys[] = {{TABLE_CURSORS, ANY, ANY},
+                                      {TABLE_RECORDS, RECORD_TOPIC, ANY}};
+    for (size_t i = 0; i < LENGTH(keys); i++) {
+        struct sim *sim = with_two_topics();
+        struct peer *producer = sim_producer(sim, "hit"), *consumer = sim_consumer(sim, "hit", "t");
+        uint64_t sending = producer->txn = begin_in_other(sim, "half");
+        peer_publish(producer, "half");
+        uint64_t acking = consumer->txn = begin_in_other(sim, "half");
+        peer_ack(consumer, peer_id(consumer, 0), .receipt = true);
+        uint64_t apart = begin_in_other(sim, "c");
+        restart_damaged(sim, keys[i]);
+        cr_assert(!commits(sim, sending) && !commits(sim, acking) && commits(sim, apart));
+        expect_messages(sim_consumer(sim, "other", "s"), "a b c");
+        sim_stop(sim);
+    }
+}
+
+Test(damage, that_may_hide_a_transaction_aborts_all_that_are_open_but_no_later_ones)
+{
+    struct sim *sim = sim_start();
+    struct peer *producer = sim_producer(sim, "hit");
+    sim_put(sim, TOPIC("other/subscription/s"), NULL);
+    uint64_t hidden = producer->txn = peer_begin(producer, HOURS(1));
     peer_publish(producer, "half");
-    peer_publish(second, "half");
-    restart_damaged(sim, (struct key){TABLE_CURSORS, ANY, ANY});
-    cr_assert(!peer_end(sim_connect(sim), txn, TXN_ACTION__COMMIT));
-    sim_publish(sim, "other", "c");
-    expect_messages(sim_consumer(sim, "other", "s"), "a b c");
+    producer = sim_producer(sim, "other");
+    producer->txn = hidden;
+    peer_publish(producer, "half");
+    restart_damaged(sim, (struct key){TABLE_RECORDS, RECORD_TRANSACTION_SPAN, ANY});
+    sim_crash_and_restart(sim);
+    cr_assert(!commits(sim, hidden));
+
+    uint64_t later = begin_in_other(sim, "later");
+    sim_crash_and_restart(sim);
+    sim_restart(sim);
+    expect_set_aside(sim, "hit");
+    cr_assert(commits(sim, later));
+    expect_messages(sim_consumer(sim, "other", "s"), "later");
     sim_stop(sim);
+}
+
+Test(damage, is_reported_by_a_check_under_the_name_of_the_topic)
+{
+    static const struct key keys[] = {{TABLE_CURSORS, ANY, ANY},
+                                      {TABLE_ACKS, ANY, ANY},
+                                      {TABLE_RECORDS, RECORD_SCHEMA_PART, ANY}};
+    for (size_t i = 0; i < LENGTH(keys); i++) {
+        struct sim *sim = with_two_topics();
+        restart_damaged(sim, keys[i]);
+        cr_assert(strstr(folder_inspect(sim->world.folder, NULL),
+                         "public/default/hit lost, and set it aside"));
+        sim_stop(sim);
+    }
 }
 
 Test(damage, does_not_keep_an_init_file_from_being_applied_at_a_start)
@@ -366,6 +425,32 @@ Test(damage, by_a_stale_leaf_sets_aside_the_topic_that_had_changed)
     expect_messages(sim_consumer(sim, "other", "s"), "a b");
     buffer_release(file);
     buffer_release(old);
+    sim_stop(sim);
+}
+
+Test(damage, on_a_disk_without_room_for_the_rebuild_leaves_the_file_as_it_was)
+{
+    struct sim *sim = with_two_topics();
+    struct store *store;
+    struct error error;
+    stop_cleanly(sim);
+    flip(sim, (struct key){TABLE_CURSORS, ANY, ANY});
+    struct buffer *before = folder_read(sim->world.folder, MDB);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit limit = {before->capacity + 2 * PAGE_SIZE_OF_NEW, RLIM_INFINITY};
+    cr_assert(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+    enum err err = store_open(&sim->world.env, sim->world.folder, MIB, &store, &error);
+    cr_assert(setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) == 0);
+    cr_assert(err != OK && strstr(error.message, "Make room on the disk"), "%s", error.message);
+    struct buffer *after = folder_read(sim->world.folder, MDB);
+    cr_assert(after->capacity == before->capacity &&
+              !memcmp(after->bytes, before->bytes, after->capacity));
+
+    sim_boot(sim);
+    expect_set_aside(sim, "hit");
+    expect_messages(sim_consumer(sim, "other", "s"), "a b");
+    buffer_release(before);
+    buffer_release(after);
     sim_stop(sim);
 }
 

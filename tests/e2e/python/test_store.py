@@ -122,6 +122,16 @@ def test_damage_is_named_and_the_rest_is_salvaged(stopped, start_broker, tmp_pat
     client.close()
 
 
+def test_a_salvage_warns_if_the_broker_goes_on_serving(stopped, start_broker, tmp_path):
+    replace(stopped.data, b'{"name":"s","topic"', b'{"name":"z","topic"')
+    broker = start_broker()
+    assert "A broker is running" in store("salvage", broker.data, "--to", tmp_path / "a", code=3)
+    broker.stop()
+    report = store("salvage", broker.data, "--to", tmp_path / "b", code=3)
+    assert "records of persistent://public/default/t lost" in report
+    assert "A broker is running" not in report
+
+
 @pytest.mark.parametrize("content", [b"", b"no store", bytes(range(256)) * 400], ids=len)
 def test_a_file_that_is_no_store_is_neither_served_nor_replaced(stopped, content):
     (stopped.data / "geminga.mdb").write_bytes(content)
