@@ -45,7 +45,7 @@ static enum err restore_setup(const struct router *router, struct error *error)
 
 struct admin *admin_new(struct broker *broker)
 {
-    static const struct router_hooks hooks = {absent_service, intercept, restore_setup,
+    static const struct router_hooks hooks = {refuse_absent_service, intercept, restore_setup,
                                               word_as_pulsar};
     struct admin *admin = NEW(struct admin);
     router_init(&admin->router, broker, &hooks);

@@ -17,6 +17,7 @@ struct analysis {
     struct entry_task base;
     const char *subscription; /* it may be deleted meanwhile */
     int steps;
+    int64_t most_entries;
     bool may_have_markers;
 
     struct tally all, accepted, rejected, rescheduled;
@@ -56,6 +57,7 @@ static enum err advance(struct analysis *analysis, struct subscription *subscrip
     int64_t end = singly ? seq + 1
                          : min(seqset_next(&subscription_cursor(subscription)->acked, seq),
                                analysis->base.end);
+    end = seq + min(end - seq, analysis->most_entries - analysis->all.entries);
     int64_t messages =
         managed_ledger_mark(ml, end).messages - managed_ledger_mark(ml, seq).messages;
     struct entry_info info = managed_ledger_info(ml, seq);
@@ -116,7 +118,8 @@ static enum err proceed(struct entry_task *task, struct http_response *response,
         int64_t from =
             max(analysis->base.seq, max(cursor->floor, managed_ledger_first(cursor->ml)));
         int64_t seq = analysis->base.seq = seqset_next_absent(&cursor->acked, from);
-        if (seq >= analysis->base.end || analysis->steps == MOST_STEPS) {
+        if (seq >= analysis->base.end || analysis->steps == MOST_STEPS ||
+            analysis->all.entries == analysis->most_entries) {
             *response = http_json(200, result_of(analysis));
             return OK;
         }
@@ -140,6 +143,7 @@ enum err analyze_backlog(struct request *request)
     analysis->base.json = json_object();
     analysis->base.seq = managed_ledger_seek(ml, target.position);
     analysis->base.end = managed_ledger_committed(ml);
+    analysis->most_entries = request->broker->settings->most_entries_analyzed ?: INT64_MAX;
     analysis->subscription = arena_copy(&analysis->base.arena, name);
     topic_each_subscription(subscription, request->topic)
         analysis->may_have_markers |= subscription_is_replicated(subscription);

@@ -9,14 +9,26 @@ static enum err list_clusters(struct request *request)
     return reply_json(request, json_of_names(&request->registry->clusters));
 }
 
+static bool has_url(const struct cluster *cluster)
+{
+    static const char *const keys[] = {"serviceUrl", "serviceUrlTls", "brokerServiceUrl",
+                                       "brokerServiceUrlTls"};
+    for (size_t i = 0; i < LENGTH(keys); i++)
+        if (json_object_get(cluster->data, keys[i]))
+            return true;
+    return false;
+}
+
 static enum err get_cluster(struct request *request)
 {
     const struct broker *broker = request->broker;
     json_t *data =
         json_pack("{sb sb sb}", "brokerClientTlsEnabled", false, "tlsAllowInsecureConnection",
                   false, "brokerClientTlsEnabledWithKeyStore", false);
-    /* This broker's ports may change from one start to the next, so they are not stored. */
-    if (text_equal(request->cluster->name, broker->settings->cluster_name)) {
+    /* This broker's ports may change from one start to the next, so they are not stored. They
+     * stand in until someone gives the cluster a URL. */
+    if (text_equal(request->cluster->name, broker->settings->cluster_name) &&
+        !has_url(request->cluster)) {
         json_put(data, "serviceUrl", json_of_text(broker_url(broker, SCHEME_HTTP)));
         json_put(data, "brokerServiceUrl", json_of_text(broker_url(broker, SCHEME_PULSAR)));
         json_put(data, "serviceUrlTls", json_of_text(broker_url(broker, SCHEME_HTTPS)));

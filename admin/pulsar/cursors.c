@@ -4,11 +4,33 @@
 
 #include "broker/dispatch/expiry.h"
 
+/* Reads "earliest", "latest" or "LEDGER:ENTRY" into a position that is at the end. */
+static enum err read_named_position(const char *text, struct position *position,
+                                    struct error *error)
+{
+    const char *colon = strchr(text, ':');
+    if (text_equal(text, "earliest"))
+        *position = (struct position){-1, -1};
+    else if (!text_equal(text, "latest") &&
+             !(colon &&
+               text_to_int(text_short("%.*s", (int)(colon - text), text).text,
+                           &position->ledger_id) &&
+               text_to_int(colon + 1, &position->entry_id) &&
+               min(position->ledger_id, position->entry_id) >= -1))
+        return error_set(
+            error, ERR_BAD_REQUEST,
+            "Invalid value %.200s for the position: it may be earliest, latest or LEDGER:ENTRY",
+            text);
+    return OK;
+}
+
 enum err read_target(struct request *request, struct target *target)
 {
     const json_t *body = request->body;
     struct error *error = request->error;
     *target = (struct target){{INT64_MAX, INT64_MAX}, .batch_index = -1};
+    if (json_is_string(body))
+        return read_named_position(json_string_value(body), &target->position, error);
     TRY(json_check_object(body, "The position", error));
     TRY(json_read_at(int, body, "ledgerId", -1, INT64_MAX, &target->position.ledger_id, error));
     TRY(json_read_at(int, body, "entryId", -1, INT64_MAX, &target->position.entry_id, error));
@@ -18,8 +40,9 @@ enum err read_target(struct request *request, struct target *target)
 
 enum err require_target(struct request *request, struct target *target)
 {
-    if (!json_is_given(json_object_get(request->body, "ledgerId")) ||
-        !json_is_given(json_object_get(request->body, "entryId")))
+    if (!json_is_string(request->body) &&
+        (!json_is_given(json_object_get(request->body, "ledgerId")) ||
+         !json_is_given(json_object_get(request->body, "entryId"))))
         return request_fail(request, ERR_BAD_REQUEST,
                             "The body must have a ledgerId and an entryId");
     return read_target(request, target);
@@ -69,10 +92,18 @@ static enum err expire_messages(struct request *request)
     if (seconds < 0 || seconds > INT32_MAX)
         return request_fail(request, ERR_BAD_REQUEST, "seconds must be from 0 to %d", INT32_MAX);
     struct subscriptions found = TRY_SUBSCRIPTIONS(request);
+    bool caught_up = found.count > 0;
     vec_each(subscription, &found) {
+        caught_up &= cursor_backlog(subscription_cursor(*subscription)) == 0;
         subscription_expire(*subscription, SECONDS(seconds));
         cursor_save(subscription_cursor(*subscription));
     }
+    if (caught_up)
+        return request_fail(request, ERR_CONFLICT,
+                            "Expire message by timestamp not issued on topic %s for subscription "
+                            "%s due to ongoing message expiration not finished or subscription "
+                            "almost catch  up. It has no backlog",
+                            request->name.full, subscription_name(found.items[0]));
     return OK;
 }
 

@@ -3,17 +3,33 @@
 
 #include "admin/pulsar/report.h"
 
+#include <ctype.h>
+
 /* A cursor may have millions of holes. */
 #define MOST_RANGES_SHOWN 1000
 
 /* Writes `object`, whose reference it takes, with a member for each cursor under `key`. */
 static void write_topic(struct long_reply *reply, const struct visit *visit, json_t *object,
-                        const char *key, long_reply_step *write_cursor)
+                        const char *key, long_reply_step *describe_cursor)
 {
     report_open_topic(reply, visit, object);
     long_reply_open(reply, key, json_object());
-    long_reply_each_subscription(reply, visit, write_cursor);
+    long_reply_each_subscription(reply, visit, describe_cursor);
     long_reply_then_write(reply, "}}");
+}
+
+/* Pulsar names a cursor after its subscription, as Java's URLEncoder writes that. */
+static void write_cursor(struct long_reply *reply, const struct visit *visit, json_t *object)
+{
+    const char *name = subscription_name(visit->subscription);
+    SCRATCH_TEXT(key) = allocate_zeroed(3 * strlen(name) + 1);
+    char *out = key;
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+        if (isalnum(*at) || strchr("-._* ", *at))
+            *out++ = (char)(*at == ' ' ? '+' : *at);
+        else
+            out += sprintf(out, "%%%02X", *at);
+    long_reply_write_json(reply, key, object);
 }
 
 static json_t *ledgers_json(const struct topic *topic, const struct figure *table,
@@ -52,7 +68,7 @@ static void write_cursor_stats(struct long_reply *reply, const struct visit *vis
     struct cursor_stats stats = subscription_get_cursor_stats(visit->subscription);
     json_t *json = stats_to_json(cursor_stats_figures(), &stats);
     json_put(json, "individuallyDeletedMessages", acked_ranges_text(visit->subscription));
-    long_reply_write_json(reply, subscription_name(visit->subscription), json);
+    write_cursor(reply, visit, json);
 }
 
 static void write_internal_stats(struct long_reply *reply, const struct visit *visit)
@@ -92,19 +108,19 @@ static void write_cursor_info(struct long_reply *reply, const struct visit *visi
            subscription_next_acked_range(visit->subscription, &range))
         json_array_append_new(ranges, json_pack("{so so}", "from", position_info(range.after), "to",
                                                 position_info(range.last)));
-    long_reply_write_json(reply, subscription_name(visit->subscription),
-                          json_pack("{sI so so}", "cursorsLedgerId", (json_int_t)stats.ledger_id,
-                                    "markDelete", position_info(stats.mark_delete),
-                                    "individualDeletedMessages", ranges));
+    write_cursor(reply, visit,
+                 json_pack("{sI so so}", "cursorsLedgerId", (json_int_t)stats.ledger_id,
+                           "markDelete", position_info(stats.mark_delete),
+                           "individualDeletedMessages", ranges));
 }
 
 static void write_ledger_info(struct long_reply *reply, const struct visit *visit)
 {
     struct managed_ledger_stats stats = topic_get_internal_stats(visit->topic);
-    json_t *json =
-        json_pack("{ss so so*}", "creationDate", text_of_time(stats.created_ms).text, "ledgers",
-                  ledgers_json(visit->topic, ledger_info, true), "terminatedPosition",
-                  stats.terminated ? position_info(stats.last_entry) : NULL);
+    json_t *json = json_pack("{si ss so so*}", "version", 0, "creationDate",
+                             text_of_time(stats.created_ms).text, "ledgers",
+                             ledgers_json(visit->topic, ledger_info, true), "terminatedPosition",
+                             stats.terminated ? position_info(stats.last_entry) : NULL);
     write_topic(reply, visit, json, "cursors", write_cursor_info);
 }
 
@@ -114,9 +130,9 @@ static void write_cursor_backlog(struct long_reply *reply, const struct visit *v
 {
     struct cursor_stats stats = subscription_get_cursor_stats(visit->subscription);
     if (stats.durable)
-        long_reply_write_json(reply, subscription_name(visit->subscription),
-                              json_pack("{sI sI}", "cursorBacklog", (json_int_t)stats.backlog,
-                                        "cursorLedgerId", (json_int_t)stats.ledger_id));
+        write_cursor(reply, visit,
+                     json_pack("{sI sI}", "cursorBacklog", (json_int_t)stats.backlog,
+                               "cursorLedgerId", (json_int_t)stats.ledger_id));
 }
 
 static void write_offline_stats(struct long_reply *reply, const struct visit *visit)
@@ -142,7 +158,8 @@ static enum err get_form(struct request *request)
 {
     static long_reply_step *const writers[] = {write_internal_stats, write_ledger_info,
                                                write_offline_stats};
-    report_topics(request, writers[request->route->variant], NULL);
+    report_topics(request, request->route->variant == LEDGER_INFO ? "\"version\":0" : NULL,
+                  writers[request->route->variant], NULL);
     return OK;
 }
 

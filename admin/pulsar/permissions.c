@@ -93,8 +93,11 @@ static enum err change_many(struct request *request)
         return request_fail(request, ERR_BAD_REQUEST, "The body must be a list of at most %d items",
                             MOST_GRANTS_AT_ONCE);
     struct grant *changes = arena_allocate(request->arena, (count + 1) * sizeof(*changes));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         TRY(read_change(request, json_array_get(request->body, i), granting, &changes[i]));
+        if (changes[i].namespace != changes[0].namespace)
+            return request_fail(request, ERR_BAD_REQUEST, "The namespace should be the same");
+    }
     return grants_change(access, changes, count, request->error);
 }
 
@@ -175,10 +178,10 @@ const struct route permission_routes[] = {
      .summary = "Take a role off a subscription's list"},
 
     {"POST",   "/admin/v2/namespaces/grantPermissionsOnTopics",  OF_BROKER, FOR_ANY_ROLE, change_many, .variant = GRANTING,
-     .summary = "Set roles' actions on several topics, as the admin of their tenants",
+     .summary = "Set roles' actions on several topics of a namespace, as its admin",
      .body = "[{\"topic\": \"public/default/orders\", \"role\": \"billing\", \"actions\": " ACTIONS "}]"},
     {"POST",   "/admin/v2/namespaces/revokePermissionsOnTopics", OF_BROKER, FOR_ANY_ROLE, change_many,
-     .summary = "Revoke roles' actions on several topics, as the admin of their tenants",
+     .summary = "Revoke roles' actions on several topics of a namespace, as its admin",
      .body = "[{\"topic\": \"public/default/orders\", \"role\": \"billing\"}]"},
 
     {"POST",   "/geminga/v1/tokens", OF_BROKER, FOR_SUPER_USER, issue_token,

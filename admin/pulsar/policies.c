@@ -26,6 +26,10 @@ static enum err choose_policy(struct request *request, const struct policy **cho
 static enum err choose_level(struct request *request, struct level *level)
 {
     bool global = false;
+    if (request->family && !request->broker->settings->topic_policies)
+        return request_fail(request, ERR_NOT_ALLOWED,
+                            "Topic level policies is disabled, to enable the topic level policy "
+                            "and retry. See topicLevelPoliciesEnabled");
     if (request->family)
         TRY(request_flag(request, "isGlobal", &global));
     *level =
@@ -150,6 +154,15 @@ static enum err change_policy(struct request *request)
     if (json_is_null(value) && text_equal(policy->name, "offloadPolicies"))
         return request_fail(request, ERR_INVALID,
                             "The offloadPolicies must be specified for namespace offload.");
+    if (json_is_null(value) && text_equal(policy->name, "replication"))
+        return request_fail(request, ERR_INVALID, "ClusterIds should not be null or empty");
+    struct level level;
+    TRY(choose_level_to_change(request, value, &level));
+    if (value && level.scope == SCOPE_GLOBAL && text_equal(policy->name, "replication"))
+        return request_fail(request, ERR_INVALID,
+                            "Please do not use the global topic level policy when namespace-level "
+                            "replication is not enabled, because the global level policy relies "
+                            "on namespace-level replication");
     TRY(policy_change(request, policy, value));
     return value && binding->set_answers_200 ? reply_empty(request) : OK;
 }

@@ -8,6 +8,8 @@ struct report {
     struct long_reply reply;
     bool by_name; /* each topic is a member of an object, and not the whole reply */
     bool without_publishers, without_consumers;
+    bool without_backlog_sizes;
+    bool marks_empty_backlogs; /* their earliest publish time is -1, and not 0 */
     int64_t group; /* in a nested reply, that of the objects that are open; 0 before the first */
     struct partitioned_sum *sum; /* or NULL */
 };
@@ -18,8 +20,9 @@ static inline struct report *report_of(struct long_reply *reply)
 }
 
 /* Queues `describe` for the request's topic or, beside a partitioned topic's metadata, for each of
- * its partitions. `conclude` may be NULL, or add members beside those. */
-struct report *report_topics(struct request *request, long_reply_step *describe,
+ * its partitions. `head` may be NULL, or a member to write in place of the metadata. `conclude` may
+ * be NULL, or add members beside those. */
+struct report *report_topics(struct request *request, const char *head, long_reply_step *describe,
                              long_reply_step *conclude);
 
 /* Writes the visited topic's object, whose reference it takes, and leaves it open. */

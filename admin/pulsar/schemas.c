@@ -100,6 +100,7 @@ static enum err read_definition(struct request *request, struct definition *defi
         json_put(body, "properties", json_object());
 
     definition->properties = json_object_get(body, "properties");
+    definition->may_be_jackson = request->broker->settings->jackson_schemas;
     TRY(schema_type_parse(type, &definition->type, request->error));
     return definition_read_text(definition, text ? text : "", request->arena, request->error);
 }
@@ -123,7 +124,14 @@ static enum err ask(struct request *request)
         return reply_number(request, number);
     }
     if (question == SCHEMA_TO_REGISTER) {
-        TRY(schemas_register(schemas, topic, &definition, strategy, true, &number, request->error));
+        enum err err =
+            schemas_register(schemas, topic, &definition, strategy, true, &number, request->error);
+        /* Pulsar sends no body here, so Java's applications tell the refusal by their client's own
+         * words. */
+        if (err == ERR_INCOMPATIBLE_SCHEMA)
+            return request_fail(request, err, "%.1000s (HTTP 409)",
+                                arena_copy(request->arena, request->error->message));
+        TRY(err);
         return reply_json(request, json_pack("{s{sI}}", "version", "version", (json_int_t)number));
     }
     TRY(history_check(history_of(request), &definition, strategy, request->error));

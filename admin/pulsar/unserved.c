@@ -1,14 +1,16 @@
-/* What Pulsar has and Geminga does not. Each answers 501, and says why. */
+/* What Pulsar has and Geminga does not. Each says why, with 501 unless Pulsar too can
+ * be without it. */
 #include "admin/pulsar/routes.h"
 
 #define NO_FUNCTIONS "Geminga does not run Pulsar Functions. Run the code as an ordinary client"
 #define NO_CONNECTORS "Geminga does not run connectors. Run the connector as an ordinary client"
-#define NO_PACKAGES "Geminga keeps no packages, since it runs no Functions and no connectors"
+#define NO_PACKAGES \
+    "Package Management Service is not enabled in the broker. Geminga keeps no packages"
 #define NO_MIGRATION "Geminga cannot send its clients on to another cluster"
 #define NO_SCAN "Geminga leaves no stray objects to scan for. internalStats shows what is offloaded"
 #define NO_SHADOWS "Geminga has no shadow topics, which spread a topic's readers over brokers"
 
-const char *absent_service(const char *path)
+enum err refuse_absent_service(const char *path, struct error *error)
 {
     static const struct {
         const char *name, *reason;
@@ -24,9 +26,11 @@ const char *absent_service(const char *path)
     for (size_t i = 0; name && i < LENGTH(services); i++) {
         const char *rest = text_after(name, services[i].name);
         if (rest && strcspn(rest, "/?") == 0)
-            return services[i].reason;
+            return error_set(
+                error, text_equal(services[i].name, "packages") ? ERR_UNAVAILABLE : ERR_UNSUPPORTED,
+                "%s", services[i].reason);
     }
-    return NULL;
+    return OK;
 }
 
 /* clang-format off */
@@ -45,8 +49,8 @@ const struct route unserved_routes[] = {
 
     {"GET", "/admin/v2/broker-stats/allocator-stats/{allocator}", OF_BROKER, FOR_SUPER_USER,
      .refusal = "Geminga has no Netty allocators. /metrics has the process's memory"},
-    {"GET", "/admin/v2/broker-stats/mbeans", OF_BROKER, FOR_SUPER_USER,
-     .refusal = "Geminga has no JVM, and so no MBeans. See /metrics"},
+    {"GET", "/admin/v2/broker-stats/mbeans", OF_BROKER, FOR_SUPER_USER, reply_fixed,
+     .summary = "The MBeans, of which a broker without a JVM has none. See /metrics", .answer = "[]"},
     {"GET", "/admin/v2/broker-stats/bookieops", OF_BROKER, FOR_SUPER_USER,
      .refusal = "Geminga stores messages itself, and has no bookies"},
     {0},

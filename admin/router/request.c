@@ -122,8 +122,8 @@ enum err reply_empty(struct request *request)
 enum err reply_fixed(struct request *request)
 {
     const char *answer = request->route->answer;
-    return answer[0] == '{' ? reply_json(request, json_of_literal(answer))
-                            : reply_text(request, answer);
+    return answer[0] == '{' || answer[0] == '[' ? reply_json(request, json_of_literal(answer))
+                                                : reply_text(request, answer);
 }
 
 enum err reply_later(struct request *request, struct http_task *task)

@@ -13,9 +13,7 @@ struct compiled_route {
 static enum err no_such_route(const struct router *router, const struct http_request *http,
                               struct error *error)
 {
-    const char *reason = router->hooks->absent_service(http->target);
-    if (reason)
-        return error_set(error, ERR_UNSUPPORTED, "%s", reason);
+    TRY(router->hooks->refuse_absent_service(http->target, error));
     return error_set(error, ERR_NOT_FOUND, "No such route: %s %.*s", http->method,
                      (int)min(strcspn(http->target, "?"), 500), http->target);
 }
@@ -56,6 +54,15 @@ static int match(const struct path *pattern, const struct path *path)
     return score;
 }
 
+/* Java's admin library encodes the name of a topic's subscription twice. Others do so once, and a
+ * second decoding would spoil their plus and percent signs. */
+static bool is_encoded_twice(const struct request *request, const char *parameter)
+{
+    return text_equal(parameter, "subscription") &&
+           strstr(request->route->path, "{topic}/subscription/") &&
+           text_after(http_header(request->http, "User-Agent") ?: "", "Pulsar-Java");
+}
+
 static enum err bind_parameters(struct request *request, const struct path *pattern,
                                 const struct path *path)
 {
@@ -67,6 +74,9 @@ static enum err bind_parameters(struct request *request, const struct path *patt
             .name = arena_text(request->arena, segment + 1, strlen(segment) - 2)};
         TRY(url_decode(request->arena, path->segments[i], strlen(path->segments[i]),
                        &parameter.value, request->error));
+        if (is_encoded_twice(request, parameter.name))
+            TRY(url_decode(request->arena, parameter.value, strlen(parameter.value),
+                           &parameter.value, request->error));
         vec_push(&request->path, parameter);
     }
     return OK;

@@ -87,7 +87,7 @@ static enum err apply_schema(struct applying *applying, const struct node *node,
     static const char *const keys[] = {"type", "definition", "properties", "force", NULL};
     struct schemas *schemas = applying->broker->schemas;
     struct error *error = applying->error;
-    struct definition definition;
+    struct definition definition = {.may_be_jackson = applying->broker->settings->jackson_schemas};
     bool force = false;
     TRY(node_check_keys(node, keys, error));
     TRY(node_read_bool(node_get(node, "force"), &force, error));

@@ -63,6 +63,13 @@ static void put_text(json_t *config, const char *name, const char *given, const 
     json_put(config, name, json_of_text(given ?: setting));
 }
 
+/* Amazon's library, and so Pulsar, reads an endpoint without a scheme as one of https. */
+static json_t *url_of_endpoint(const char *endpoint)
+{
+    return endpoint && *endpoint && !strstr(endpoint, "://") ? json_sprintf("https://%s", endpoint)
+                                                             : json_of_text(endpoint);
+}
+
 json_t *offload_bucket_config(const struct remote_settings *settings, const json_t *value)
 {
     json_t *config = json_object();
@@ -70,7 +77,8 @@ json_t *offload_bucket_config(const struct remote_settings *settings, const json
     put_text(config, "folder", text_in(value, FOLDER), settings->offload_folder);
     put_text(config, "bucket", text_in(value, BUCKET), settings->offload_bucket);
     put_text(config, "region", text_in(value, REGION), settings->offload_region);
-    put_text(config, "endpoint", text_in(value, ENDPOINT), settings->offload_endpoint);
+    json_put(config, "endpoint",
+             url_of_endpoint(text_in(value, ENDPOINT) ?: settings->offload_endpoint));
     if (text_in(value, OFFLOAD_KEY_ID)) {
         json_put(config, "keyId", json_of_text(text_in(value, OFFLOAD_KEY_ID)));
         json_put(config, "secret", json_of_text(text_in(value, OFFLOAD_SECRET)));
@@ -93,9 +101,9 @@ static enum err check_place(const json_t *value, struct error *error)
     const char *folder = text_in(value, FOLDER);
     const char *likely_driver = folder ? "filesystem" : "aws-s3";
     json_auto_t *config =
-        json_pack("{ss ss ss ss* ss*}", "driver", text_in(value, DRIVER) ?: likely_driver, "folder",
+        json_pack("{ss ss ss ss* so*}", "driver", text_in(value, DRIVER) ?: likely_driver, "folder",
                   folder ?: "/", "bucket", text_in(value, BUCKET) ?: "inherited", "region",
-                  text_in(value, REGION), "endpoint", text_in(value, ENDPOINT));
+                  text_in(value, REGION), "endpoint", url_of_endpoint(text_in(value, ENDPOINT)));
     struct bucket *bucket;
     enum err err = bucket_new(NULL, config, &bucket, error);
     bucket_release(bucket);

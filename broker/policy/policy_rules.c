@@ -45,17 +45,22 @@ enum err tidy_quota(UNUSED const json_t *given, json_t *value, struct error *err
     return OK;
 }
 
+/* As in Pulsar, both limits of a quota count here, though only one is enforced. */
+static bool outlasts(const struct backlog_quota *quota, const struct retention *retention)
+{
+    return quota->chosen &&
+           ((retention->megabytes > 0 && quota->bytes >= retention->megabytes * MIB) ||
+            (retention->minutes > 0 && quota->seconds >= retention->minutes * 60));
+}
+
 /* Only a retention and a quota that someone has set can be at odds. Pulsar also holds a retention
  * against the default quota of 10 GB, which refuses every smaller one. */
 static enum err check_quota_within_retention(const struct policy_context *context,
                                              const char *complaint, struct error *error)
 {
     struct policies outcome = policies_resolve(context->levels);
-    const struct retention *retention = &outcome.retention;
-    if ((outcome.size_quota.chosen && retention->megabytes > 0 &&
-         outcome.size_quota.bytes >= retention->megabytes * MIB) ||
-        (outcome.age_quota.chosen && retention->minutes > 0 &&
-         outcome.age_quota.seconds >= retention->minutes * 60))
+    if (outlasts(&outcome.size_quota, &outcome.retention) ||
+        outlasts(&outcome.age_quota, &outcome.retention))
         return error_set(error, ERR_INVALID, "%s for %s. Please increase retention quota and retry",
                          complaint, context->on_topic ? "topic" : "namespace");
     return OK;

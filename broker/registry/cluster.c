@@ -80,18 +80,17 @@ static enum err check_login(const json_t *data, struct error *error)
                              &arena, &plugin, error);
 }
 
-/* Refuses the fields that replicators cannot honour, since they would then go another way, or trust
- * others, than the data says. */
+/* Refuses the fields that replicators cannot honour, since they would then trust others than the
+ * data says. */
 static enum err refuse_unusable(const json_t *data, struct error *error)
 {
-    static const char *const keys[] = {"proxyServiceUrl", "brokerClientTlsTrustStore",
-                                       "brokerClientTlsKeyStore"};
+    static const char *const keys[] = {"brokerClientTlsTrustStore", "brokerClientTlsKeyStore"};
     for (size_t i = 0; i < LENGTH(keys); i++)
         if (json_string_length(json_object_get(data, keys[i])) > 0)
-            return error_set(
-                error, ERR_INVALID, "%s cannot be honoured: %s", keys[i],
-                i == 0 ? "replicators dial the cluster itself"
-                       : "only the broker's settings may name key stores. Give PEM files");
+            return error_set(error, ERR_INVALID,
+                             "%s cannot be honoured: only the broker's settings may name key "
+                             "stores. Give PEM files",
+                             keys[i]);
     const char *factory = json_text_at(data, "brokerClientSslFactoryPlugin");
     if (factory && !is_pulsar_default("brokerClientSslFactoryPlugin", factory))
         return error_set(error, ERR_INVALID,
@@ -140,12 +139,13 @@ enum err cluster_create(struct registry *registry, const char *name, json_t *dat
 
 static enum err check_unused(const struct registry *registry, const char *name, struct error *error)
 {
-    if (text_equal(name, registry->host->settings->cluster_name))
-        return error_set(error, ERR_INVALID, "Cluster not empty: it is this broker's own");
-    map_each(struct namespace, namespace, &registry->namespaces)
-        if (json_has_text(namespace_policy(namespace, "replication"), name))
-            return error_set(error, ERR_INVALID, "Cluster not empty: %s is replicated to it",
+    map_each(struct namespace, namespace, &registry->namespaces) {
+        json_auto_t *clusters = level_resolve((struct level){.namespace = namespace},
+                                              policy_named("replication"), NULL);
+        if (json_has_text(clusters, name))
+            return error_set(error, ERR_INVALID, "Cluster not empty: it holds the topics of %s",
                              namespace->name);
+    }
     json_auto_t *policies = catalog_list(&registry->isolation_policies, name);
     if (json_object_size(policies) > 0)
         return error_set(error, ERR_INVALID, "Cluster not empty: it has isolation policies");

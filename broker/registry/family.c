@@ -206,13 +206,15 @@ static void fill(struct family *family, int64_t first, int64_t end)
     family_apply_policies(family);
 }
 
-static enum err check_room(const struct namespace *namespace, int64_t added, struct error *error)
+/* System topics neither count nor are refused. */
+static enum err check_room(const struct namespace *namespace, const char *name, int64_t added,
+                           struct error *error)
 {
     int64_t room = namespace->resolved.max_topics;
-    if (room <= 0 || added == 0)
+    if (room <= 0 || added == 0 || topic_name_is_system(name))
         return OK;
     map_each(struct family, family, &namespace->families)
-        room -= family->topics.count;
+        room -= topic_name_is_system(family->name) ? 0 : (int64_t)family->topics.count;
     if (added > room)
         return error_set(error, ERR_INVALID, "Exceed maximum number of topics in namespace.");
     return OK;
@@ -289,7 +291,7 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
         fill(family, name->partition, name->partition + 1);
         return OK;
     }
-    TRY(check_room(namespace, max(partitions, 1), error));
+    TRY(check_room(namespace, name->base, max(partitions, 1), error));
     TRY(admit_topics(registry, name->full, max(partitions, 1), NULL, error));
 
     json_auto_t *record =
@@ -358,8 +360,8 @@ enum err topic_count_partitions(struct registry *registry, const struct topic_na
         return OK;
     }
     /* A plain topic is created by its first producer or consumer, not by a question about it.
-     * That is also who learns that a name is reserved. */
-    if (may_create && name->partition < 0 && !map_get(&namespace->families, name->base) &&
+     * That is also who learns that a name is reserved, or that of a stray partition. */
+    if (may_create && !map_get(&namespace->families, name->base) &&
         (partitions_on_demand(namespace, name) == 0 || topic_name_is_transaction_log(name->base)))
         return OK;
     TRY(family_obtain(registry, name, may_create, &family, error));
@@ -403,7 +405,7 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
                          " can't be greater than the maximum partitions per topic %" PRId64 ".",
                          partitions, most);
     TRY(check_partition_count(family->namespace->registry, family->name, partitions, error));
-    TRY(check_room(family->namespace, partitions - had, error));
+    TRY(check_room(family->namespace, family->name, partitions - had, error));
     TRY(admit_siblings(family, partitions - had, error));
 
     while (family_size(family) < partitions)

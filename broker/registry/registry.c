@@ -37,7 +37,8 @@ static enum err create_standard_tenant(struct registry *registry, const char *na
                             error);
 }
 
-/* The standard things are made once for each cluster name, so a deleted public/default stays so. */
+/* The standard things are made with the record of the broker's own cluster, so a deleted
+ * public/default stays so. */
 static enum err create_standard_things(struct registry *registry, struct error *error)
 {
     const char *cluster = registry->host->settings->cluster_name;

@@ -80,6 +80,11 @@ enum err remote_read(const struct replication *replication, const char *cluster,
     if (!found)
         return error_set(error, ERR_NOT_FOUND, "There is no cluster %s", cluster);
     const json_t *data = found->data;
+    if (has(data, "proxyServiceUrl"))
+        return error_set(
+            error, ERR_INVALID,
+            "Cluster %s has a proxyServiceUrl, and replicators can only dial the cluster itself",
+            cluster);
     const struct remote_settings *settings = &replication->settings->remote;
     bool tls = uses_tls(replication, data);
     const char *web_url_key = tls ? "serviceUrlTls" : "serviceUrl";

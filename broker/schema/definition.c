@@ -98,7 +98,7 @@ struct definition definition_join(const struct definition parts[2], const char *
                  json_string(own));
     }
     return (struct definition){SCHEMA__TYPE__KeyValue,
-                               pair_join(parts[0].data, parts[1].data, arena), properties};
+                               pair_join(parts[0].data, parts[1].data, arena), properties, false};
 }
 
 bool definition_is_separated(const struct definition *pair)
@@ -195,5 +195,5 @@ struct definition definition_from_wire(const Schema *schema)
 {
     ProtobufCBinaryData data = schema->schema_data;
     return (struct definition){schema->type, data.len ? slice_of_binary(data) : slice_of_text(""),
-                               json_of_pairs(schema->properties, schema->n_properties)};
+                               json_of_pairs(schema->properties, schema->n_properties), false};
 }

@@ -12,7 +12,8 @@
 struct definition {
     Schema__Type type;
     struct slice data;
-    json_t *properties; /* an object of strings; NULL in a part of a KEY_VALUE */
+    json_t *properties;  /* an object of strings; NULL in a part of a KEY_VALUE */
+    bool may_be_jackson; /* one of type JSON may be written in JSON Schema, and not only in Avro */
 };
 
 /* The size of a definition is that of its data, and of its properties as JSON. */

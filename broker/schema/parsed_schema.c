@@ -6,6 +6,34 @@ static const char *const part_names[] = {"in the key", "in the value"};
 static enum err parse(const struct definition *definition, struct parsed_schema *schema,
                       struct error *error);
 
+/* Returns NULL unless the definition is an object of JSON Schema, which Jackson used to write. */
+static json_t *read_jackson(const struct definition *definition)
+{
+    json_auto_t *json =
+        json_loadb((const char *)definition->data.data, definition->data.size, 0, NULL);
+    return text_equal(json_text_at(json, "type") ?: "", "object") ? json_incref(json) : NULL;
+}
+
+static bool is_jackson(const struct definition *definition)
+{
+    json_auto_t *json = definition->may_be_jackson ? read_jackson(definition) : NULL;
+    return json;
+}
+
+/* As in Pulsar, two such schemas must have one id, and either suits any schema in Avro's form. */
+static enum err resolve_jackson(const struct parsed_schema *reader,
+                                const struct parsed_schema *writer, struct comparison *comparison)
+{
+    json_auto_t *read = read_jackson(&reader->definition);
+    json_auto_t *written = read_jackson(&writer->definition);
+    const char *read_id = json_text_at(read, "id") ?: "",
+               *written_id = json_text_at(written, "id") ?: "";
+    if (read && written && !text_equal(read_id, written_id))
+        return comparison_mismatch(comparison, "the id '%s' cannot be read as '%s'", written_id,
+                                   read_id);
+    return OK;
+}
+
 static enum err parse_parts(struct parsed_schema *schema, struct error *error)
 {
     struct definition parts[2];
@@ -35,6 +63,7 @@ static enum err parse(const struct definition *definition, struct parsed_schema 
                              "Avro schema typed [UNION] is not supported");
         return OK;
     case SCHEMA__TYPE__Json:
+        return is_jackson(definition) ? OK : avro_parse(data, &schema->avro, error);
     case SCHEMA__TYPE__Protobuf:
         return avro_parse(data, &schema->avro, error);
     case SCHEMA__TYPE__ProtobufNative:
@@ -103,6 +132,8 @@ enum err schema_resolve(const struct parsed_schema *reader, const struct parsed_
         return comparison_mismatch(comparison, "schema type %s cannot be read as schema type %s",
                                    schema_type_name(writer->definition.type),
                                    schema_type_name(reader->definition.type));
+    if (reader->definition.type == SCHEMA__TYPE__Json && !(reader->avro.root && writer->avro.root))
+        return resolve_jackson(reader, writer, comparison);
     if (reader->avro.root)
         return avro_resolve(&reader->avro, &writer->avro, comparison);
     if (reader->descriptor.root)

@@ -84,7 +84,8 @@ static bool load_record(void *context, int64_t id, const char *name, json_t *rec
     *draft = (struct draft){history, NEW(struct schema_version),
                             .data_size = json_int_at(record, "size")};
     *draft->version = (struct schema_version){id, number, json_int_at(record, "timestamp"),
-                                              .definition.type = json_int_at(record, "type")};
+                                              .definition.type = json_int_at(record, "type"),
+                                              .definition.may_be_jackson = true};
     map_put_id(&loader->drafts, id, draft);
     return true;
 }

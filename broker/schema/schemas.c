@@ -100,7 +100,7 @@ enum err schemas_register(struct schemas *schemas, const char *topic,
         .number = history->next_number,
         .created_ms = schemas->registry->host->env->wall_ms,
         .definition = {definition->type, slice_keep(definition->data),
-                       json_incref(definition->properties)},
+                       json_incref(definition->properties), definition->may_be_jackson},
     };
     version_save(schemas->store, history->name, version);
     history_append(history, version);

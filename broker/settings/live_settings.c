@@ -84,6 +84,9 @@ enum err live_settings_change(struct live_settings *live, const char *name, cons
         rebuild(live);
         return OK;
     }
+    /* A key without effect can have no override, so there is nothing to delete. */
+    if (!value && is_pulsar_key(name))
+        return OK;
     TRY(find_dynamic(name, value ? "update" : "delete", &setting, error));
     if (!value)
         return OK;

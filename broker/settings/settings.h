@@ -175,7 +175,12 @@ struct settings {
     int64_t inactive_after_s, inactive_frequency_s;
 
     int schema_strategy;
-    bool schema_auto_update, schema_validation;
+    bool schema_auto_update, schema_validation, jackson_schemas;
+
+    bool topic_policies, publishers_by_name;
+    int64_t most_entries_analyzed;
+    int64_t ensemble, write_quorum, ack_quorum;
+    double mark_delete_rate;
 
     bool persistent_topics, non_persistent_topics;
     char *entry_filters, *entry_filters_folder;

@@ -68,9 +68,9 @@ STATS(consumer_stats,
     PART(last_activity,       last,                INLINE)
     FIGURE(struct short_text, last_acked,          "lastAckedTime")
     FIGURE(struct short_text, last_dispatched,     "lastConsumedTime")
-    FIGURE(int64_t,           first_dispatched_ms, "firstMessagesSentTimestamp")
-    FIGURE(int64_t,           first_flow_ms,       "firstConsumedFlowTimestamp")
-    FIGURE(int64_t,           messages_per_entry,  "avgMessagesPerEntry")
+    FIGURE(int64_t,           first_dispatched_ms, "firstMessagesSentTimestamp", MERGE_EARLIEST)
+    FIGURE(int64_t,           first_flow_ms,       "firstConsumedFlowTimestamp", MERGE_EARLIEST)
+    FIGURE(int64_t,           messages_per_entry,  "avgMessagesPerEntry", MERGE_LARGEST)
     PART(draining,            draining,            INLINE))
 
 /* Subscriptions. A load is the part of the stats that is quick to find, for metrics and sums. */

@@ -27,6 +27,7 @@ struct topic {
     struct family *family;
     char *name;
     int64_t created_ms;
+    int64_t truncated_end; /* the last truncation has cut off the entries before this */
 
     struct map producers; /* by name */
     struct list waiting;  /* producers that are back, and wait for room before they are ready */

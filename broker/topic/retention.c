@@ -184,7 +184,8 @@ void topic_evict(struct topic *topic, int64_t seq)
 void topic_truncate(struct topic *topic)
 {
     topic_erase_compacted(topic);
-    cut_off(topic, txn_buffer_read_end(&topic->core.txns));
+    topic->truncated_end = txn_buffer_read_end(&topic->core.txns);
+    cut_off(topic, topic->truncated_end);
 }
 
 /* The most that a topic may keep, if all together are to keep no more than `goal`, which is less

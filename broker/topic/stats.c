@@ -42,6 +42,8 @@ struct topic_stats topic_get_stats(struct topic *topic)
     stats.load = topic_get_load(topic);
     stats.oldest_age_s = stats.load.backlog_bytes > 0 ? (int64_t)stats.load.backlog_age_s : -1;
     stats.created_ms = topic->created_ms;
+    if (topic->truncated_end > 0 && topic->truncated_end == managed_ledger_end(topic->core.ml))
+        stats.last_publish_ms = 0;
     stats.times_throttled = topic->times_throttled;
     stats.evicted_messages = topic->evicted.messages;
     stats.evicted_bytes = topic->evicted.bytes;

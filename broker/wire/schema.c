@@ -12,6 +12,13 @@ static bool is_given(const Schema *schema)
 
 /* Producers */
 
+static struct definition read_definition(const struct connection *connection, const Schema *schema)
+{
+    struct definition definition = definition_from_wire(schema);
+    definition.may_be_jackson = connection->broker->settings->jackson_schemas;
+    return definition;
+}
+
 static enum err admit_writer(struct connection *connection, const char *topic,
                              const struct policies *policies, const Schema *schema,
                              int64_t *version, struct error *error)
@@ -19,7 +26,7 @@ static enum err admit_writer(struct connection *connection, const char *topic,
     struct schemas *schemas = connection->broker->schemas;
     if (!is_given(schema))
         return schemas_admit_writer(schemas, topic, policies, NULL, version, error);
-    struct definition definition = definition_from_wire(schema);
+    struct definition definition = read_definition(connection, schema);
     enum err err =
         schemas_prepare(schemas, topic, &definition, policies->schema_strategy, SCHEMA_TO_REGISTER)
             ? schemas_admit_writer(schemas, topic, policies, &definition, version, error)
@@ -31,8 +38,14 @@ static enum err admit_writer(struct connection *connection, const char *topic,
 enum err schema_admit_producer(struct connection *connection, struct topic *topic,
                                const Schema *schema, int64_t *version, struct error *error)
 {
-    return admit_writer(connection, topic_family(topic)->name, topic_policies(topic), schema,
-                        version, error);
+    enum err err = admit_writer(connection, topic_family(topic)->name, topic_policies(topic),
+                                schema, version, error);
+    /* Applications tell this refusal by the name of Pulsar's exception. */
+    if (err == ERR_INCOMPATIBLE_SCHEMA)
+        error_prefix(
+            error,
+            "org.apache.pulsar.broker.service.schema.exceptions.IncompatibleSchemaException");
+    return err;
 }
 
 /* Pulsar reads a schema from BookKeeper, which gives a client that races the time that it needs. */
@@ -100,7 +113,7 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
                          "schema type %s",
                          schema_type_name(schema->type));
 
-    struct definition definition = definition_from_wire(schema);
+    struct definition definition = read_definition(connection, schema);
     enum err err = schemas_prepare(connection->broker->schemas, topic_family(topic)->name,
                                    &definition, strategy, SCHEMA_TO_CONSUME)
                        ? history_check_consumer(history, &definition, strategy, error)

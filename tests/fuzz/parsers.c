@@ -173,7 +173,7 @@ static bool parse_schema(Schema__Type type, struct slice piece, json_t *properti
         piece = slice_of_text(arena_text(arena, text, strlen(text)));
         free(text);
     }
-    struct definition definition = {type, piece, properties};
+    struct definition definition = {type, piece, properties, true};
     return schema_parse(&definition, schema, &(struct error){0}) == OK;
 }
 

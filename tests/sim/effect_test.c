@@ -57,7 +57,7 @@ Test(effect, a_policy_that_could_not_work_is_refused)
          "aws-s3 or filesystem, not 'azureblob'"},
         {"offloadPolicies", "{\"s3ManagedLedgerOffloadRole\":\"arn\"}", "no role is assumed"},
         {"offloadPolicies", "{\"s3ManagedLedgerOffloadCredentialSecret\":\"s\"}", "go together"},
-        {"offloadPolicies", "{\"managedLedgerOffloadServiceEndpoint\":\"s3:9000\"}", "http://"},
+        {"offloadPolicies", "{\"managedLedgerOffloadServiceEndpoint\":\"ftp://s3\"}", "http://"},
         {"offloadPolicies", "{\"fileSystemURI\":\"hdfs://name:9000\"}", "absolute path"},
     };
     struct sim *sim = sim_start();
@@ -130,7 +130,6 @@ Test(effect, what_one_node_cannot_do_for_a_cluster_or_a_broker_is_refused)
 {
     struct sim *sim = sim_start();
     const char *west = "/admin/v2/clusters/west";
-    expect_refusal(sim, "PUT", west, "{\"proxyServiceUrl\":\"pulsar+ssl://p:1\"}", "dial the");
     expect_refusal(sim, "PUT", west, "{\"brokerClientTlsTrustStore\":\"a.jks\"}", "key stores");
     expect_refusal(sim, "PUT", west, "{\"brokerClientSslFactoryPlugin\":\"a.B\"}", "no Java");
     sim_put(sim, west, "{}");

@@ -346,7 +346,7 @@ Test(reply, writes_many_clients_in_slices)
     json_t *one = get_in_slices(sim, GET(TOPIC("t-partition-0/stats")));
     expect_clients(one, 1000);
     json_t *all = get_in_slices(sim, GET(TOPIC("t/partitioned-stats")));
-    expect_clients(all, 2000);
+    expect_clients(all, 1000);
     const json_t *each = json_object_get(all, "partitions");
     expect_clients(json_object_get(each, "persistent://public/default/t-partition-1"), 0);
     expect_clients(json_object_get(each, "persistent://public/default/t-partition-2"), 1000);

@@ -35,7 +35,7 @@ static const struct route *find_route(struct sim *sim, const char *method, const
     return route;
 }
 
-Test(route_table, serves_525_of_pulsars_routes_and_refuses_these_13)
+Test(route_table, serves_526_of_pulsars_routes_and_refuses_these_12)
 {
     static const char *const refused[] = {
         "POST /admin/v2/clusters/{cluster}/migrate",
@@ -49,7 +49,6 @@ Test(route_table, serves_525_of_pulsars_routes_and_refuses_these_13)
         "PUT /admin/v2/non-persistent/{tenant}/{namespace}/{topic}/shadowTopics",
         "GET /admin/v2/broker-stats/allocator-stats/{allocator}",
         "GET /admin/v2/broker-stats/bookieops",
-        "GET /admin/v2/broker-stats/mbeans",
         "POST /admin/v2/metadata/migration/start",
         NULL,
     };
@@ -64,7 +63,7 @@ Test(route_table, serves_525_of_pulsars_routes_and_refuses_these_13)
         free(name);
     }
     expect_int(LENGTH(pulsar_routes), 538);
-    expect_int(served, 525);
+    expect_int(served, 526);
     sim_stop(sim);
 }
 

@@ -121,9 +121,9 @@ Test(schemas, a_refusal_names_the_field_and_changes_nothing)
         sim_reason(sim),
         "Error during schema compatibility check with strategy FULL: "
         "org.apache.avro.SchemaValidationException: Unable to read schema: it cannot read what "
-        "version 0 writes: field 'b': it is not written, and has no default");
+        "version 0 writes: field 'b': it is not written, and has no default (HTTP 409)");
     expect_contains(try_producer(sim, "t", avro(A_AND_B)),
-                    "IncompatibleSchema: Error during schema compat");
+                    "IncompatibleSchemaException: Error during schema compat");
     expect_contains(try_producer(sim, "t", schema_of(77, "")), "there is no type 77");
     expect_contains(try_producer(sim, "t", schema_of(SCHEMA__TYPE__KeyValue, "abcde")),
                     "cut short");

@@ -223,7 +223,7 @@ Test(settings, harmless_variables_and_a_switch_that_is_off_on_purpose_start)
 {
     struct settings settings;
     struct error error;
-    cr_assert(load("tlsEnabled=true\ntlsEnabled=false\nmanagedLedgerDefaultMarkDeleteRateLimit=1\n"
+    cr_assert(load("tlsEnabled=true\ntlsEnabled=false\nmanagedLedgerCacheEvictionFrequency=100\n"
                    "s3ManagedLedgerOffloadBucket=b\nmanagedLedgerOffloadBucket=\n"
                    "managedLedgerOffloadServiceEndpoint=http://s3\njournalSyncData=FALSE",
                    VARIABLES("authenticationProviders=token", "authenticationEnabled =false",

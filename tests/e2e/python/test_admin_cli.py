@@ -16,7 +16,6 @@ FULL = "persistent://public/default"
 ONLY_FOR_PULSAR = {
     "update-migration-state",
     "update-cluster-migration",
-    "mbeans",
     "allocator-stats",
 }
 

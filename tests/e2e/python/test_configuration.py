@@ -23,7 +23,7 @@ def free_port():
 def test_one_line_names_the_changed_keys_without_effect(start_broker, tmp_path):
     conf = tmp_path / "standalone.conf"
     conf.write_text(
-        "numIOThreads=\nflushInterval=60000\nmanagedLedgerDefaultAckQuorum=1\n"
+        "numIOThreads=\nflushInterval=60000\nmanagedLedgerMaxAckQuorum=5\n"
         "gcWaitTime=5\nownPlugin=x\njournalSyncData=true\n"
     )
     broker = start_broker(flags=["--config", conf])

@@ -72,7 +72,7 @@ function Overview({ topic, partitions }) {
     <${TopicReasons} topic=${topic} about="producers" title="Why producers are held" />
     <${Subscriptions} topic=${topic} partitions=${partitions} subscriptions=${stats.subscriptions} />
     <${Section} title="Producers">
-      <${Table} id="producers" columns=${PRODUCER_COLUMNS} rows=${stats.publishers} keyOf=${() => null} empty="No producer is connected." />
+      <${Table} id="producers" columns=${PRODUCER_COLUMNS} rows=${listed ? partitionRows(stats.partitions).flatMap((/** @type {any} */ row) => row.publishers) : stats.publishers} keyOf=${() => null} empty="No producer is connected." />
     <//>
     ${
       listed &&
