@@ -54,6 +54,8 @@ static const struct reason reasons[] = {
      "/permissions*|DELETE */{topic}|DELETE */partitions|GET */{topic}/properties|/lastMessageId|/trim|"
      "GET */compaction|/offload",
      "Topic {full} not found. Its namespace does not exist"},
+    {NO_NAMESPACE_FOR_TOPIC, ERR_CONFLICT, "POST */{topic}/partitions",
+     "Topic {full} is not the partitioned topic. Its namespace does not exist"},
     {NO_NAMESPACE_FOR_TOPIC, KEEP, "/admin/*", "Namespace not found"},
 
     {NO_TOPIC, KEEP, TRANSACTIONS, "Topic not found {full}"},

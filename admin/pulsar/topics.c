@@ -56,6 +56,8 @@ static enum err remove_property(struct request *request)
     const char *key = request_query(request, "key");
     if (!key)
         return request_fail(request, ERR_BAD_REQUEST, "The query must name the key, as ?key=");
+    if (!json_object_get(request->family->properties, key))
+        return OK;
     json_auto_t *properties = json_copy(request->family->properties);
     json_object_del(properties, key);
     return family_set_properties(request->family, properties, request->error);

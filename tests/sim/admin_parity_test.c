@@ -227,3 +227,15 @@ Test(parity, it_is_the_producer_of_a_stray_partition_that_is_refused)
     cr_assert(!peer_produce(sim_connect(sim), "t-partition-0"));
     sim_stop(sim);
 }
+
+Test(parity, partitions_that_are_not_there_and_properties_that_never_were)
+{
+    struct sim *sim = sim_start();
+    expect_error(sim, "POST", "/admin/v2/persistent/public/none/t/partitions", "2", 409,
+                 "is not the partitioned topic");
+    sim_put(sim, TOPIC("t/partitions"), "2");
+    expect_int(sim_admin(sim, "DELETE", TOPIC("t/properties?key=a"), NULL), 204);
+    expect_int(sim_admin(sim, "GET", TOPIC("t/properties"), NULL), 200);
+    cr_assert(!json_is_object(sim->reply));
+    sim_stop(sim);
+}
