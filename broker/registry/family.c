@@ -361,7 +361,7 @@ enum err topic_count_partitions(struct registry *registry, const struct topic_na
     }
     /* A plain topic is created by its first producer or consumer, not by a question about it.
      * That is also who learns that a name is reserved, or that of a stray partition. */
-    if (may_create && !map_get(&namespace->families, name->base) &&
+    if (may_create &&
         (partitions_on_demand(namespace, name) == 0 || topic_name_is_transaction_log(name->base)))
         return OK;
     TRY(family_obtain(registry, name, may_create, &family, error));

@@ -36,6 +36,20 @@ Test(auto_creation, finds_no_partition_past_the_last)
     sim_stop(sim);
 }
 
+Test(auto_creation, tells_the_producer_and_not_the_lookup_that_a_partition_has_no_topic)
+{
+    struct sim *sim = sim_start();
+    sim_publish(sim, "plain", "a");
+    const char *const names[] = {"plain-partition-2", "none-partition-2"};
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        expect_int(partitions_of(sim, names[i]), 0);
+        struct peer *peer = sim_connect(sim);
+        cr_assert(!peer_produce(peer, names[i]));
+        expect_contains(peer->refusal.message, "NotAllowedError");
+    }
+    sim_stop(sim);
+}
+
 Test(auto_creation, is_always_on_for_system_topics_which_lists_leave_out)
 {
     struct sim *sim = sim_start("allowAutoTopicCreation=false");
