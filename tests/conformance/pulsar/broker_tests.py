@@ -108,11 +108,15 @@ class Run:
         return [test for test in tests if self.outcomes[test].status == status]
 
     def run_twice(self, tests: list[str], expected_to_fail: Iterable[str] = ()) -> list[str]:
-        """What fails is tried again alone, as in Pulsar's CI. Returns what then passed."""
+        """What fails is tried again alone, as in Pulsar's CI. Returns what then passed.
+
+        An expected failure runs only alone, since it may leave its class's broker in disorder.
+        """
+        doomed = set(expected_to_fail) & set(tests)
         try:
-            self.run([test for test in tests if test not in self.outcomes], CLASS_PART)
-            again = sorted(set(self.having("failed", tests)) - set(expected_to_fail))
-            self.run(again, 1)
+            self.run(sorted(set(tests) - self.outcomes.keys() - doomed), CLASS_PART)
+            again = self.having("failed", sorted(set(tests) - doomed))
+            self.run([*again, *doomed], 1)
             return self.having("passed", again)
         finally:
             for worker in self.workers:
