@@ -286,6 +286,7 @@ static enum err run(struct server *server, struct error *error)
     TRY(read_setup(server, error));
     server->loop = loop_new();
     if (open_broker(server, error) == OK) {
+        error->code = OK; /* what the start has only warned of does not fail the stop */
         if (server->options->test_controls)
             broker_enable_test_controls(server->broker);
         server->ports.broker = server->broker;

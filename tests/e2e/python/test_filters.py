@@ -115,3 +115,9 @@ def test_a_plugin_from_a_later_version_stops_the_start(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, timeout=30)
     assert result.returncode == 1
     assert "built for version 2" in result.stderr
+
+
+def test_a_filter_that_is_only_warned_of_does_not_fail_the_stop(start_broker):
+    broker = start_broker(entryFilterNames="missing")
+    assert "missing" in broker.log.read_text()
+    broker.stop()
