@@ -14,6 +14,7 @@
 
 struct contents {
     EVP_PKEY *key;
+    bool has_key; /* even one that cannot be read */
     STACK_OF(X509) * certificates;
 };
 
@@ -104,6 +105,7 @@ static bool take_entry(struct slice *rest, const char *password, struct contents
     take(rest, 8);         /* its date */
     if (kind != JKS_PRIVATE_KEY)
         return take_certificate(rest, contents, -1);
+    contents->has_key = true;
     EVP_PKEY *key = take_key(rest, password);
     bool first = key && !contents->key;
     if (first)
@@ -139,6 +141,7 @@ static bool read_pkcs12(struct slice file, const char *password, struct contents
     X509 *own = NULL;
     bool read =
         store && PKCS12_parse(store, password, &contents->key, &own, &contents->certificates);
+    contents->has_key = contents->key != NULL;
     if (own)
         sk_X509_unshift(contents->certificates, own);
     PKCS12_free(store);
@@ -172,7 +175,9 @@ enum err key_store_read(struct key_store_file file, bool with_key, char **pem, s
         !read ? "the password is wrong, or it is neither JKS nor PKCS #12 with today's ciphers"
         : sk_X509_num(contents.certificates) == 0 ? "it has no certificate"
         : with_key && !contents.key               ? "it has no private key under its own password"
-                                                  : NULL;
+        : !with_key && contents.has_key
+            ? "it has a private key, and a trust store may have only certificates"
+            : NULL;
     *pem = flaw ? NULL : pem_of(&contents, with_key);
     ERR_clear_error();
     EVP_PKEY_free(contents.key);

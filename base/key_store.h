@@ -10,8 +10,8 @@ struct key_store_file {
 };
 
 /* Reads a store as the text of a PEM file, blocking. Its first private key and that key's chain
- * come first, and then its other certificates. `with_key` insists on a key, and else it is left
- * out. */
+ * come first, and then its other certificates. It must have a key if `with_key`, and else none, or
+ * its chain would come to be trusted. */
 enum err key_store_read(struct key_store_file file, bool with_key, char **pem, struct error *error);
 
 /* Wipes the text, which may be NULL, and frees it. */

@@ -324,7 +324,7 @@ static int64_t partitions_on_demand(const struct namespace *namespace,
     if (!allowed || topic_name_is_transaction_log(name->base) ||
         (family && (family->partitioned || name->partition < 0)))
         return -1;
-    if (creation->type == TOPIC_NON_PARTITIONED || name->partition >= 0 ||
+    if (creation->type != TOPIC_PARTITIONED || name->partition >= 0 ||
         text_ends_with(name->base, "-DLQ") || text_ends_with(name->base, "-RETRY"))
         return 0;
     int64_t wanted = max(creation->partitions, 1);

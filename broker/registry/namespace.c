@@ -153,6 +153,14 @@ static bool erase_topics_in_time(struct namespace *namespace)
     return true;
 }
 
+static bool lists_as_empty(const struct namespace *namespace)
+{
+    map_each(struct family, family, &namespace->families)
+        if (!topic_name_is_system(family->name))
+            return false;
+    return true;
+}
+
 enum err namespace_delete(struct namespace *namespace, bool force, bool *unfinished,
                           struct error *error)
 {
@@ -166,7 +174,9 @@ enum err namespace_delete(struct namespace *namespace, bool force, bool *unfinis
                          "replication clusters configured or replication clusters is empty.",
                          namespace->name);
     if (!force && map_count(&namespace->families) > 0)
-        return error_set(error, ERR_CONFLICT, "Cannot delete non empty namespace");
+        return error_set(
+            error, ERR_CONFLICT, "Cannot delete non empty namespace%s",
+            lists_as_empty(namespace) ? ". List its topics with includeSystemTopic=true" : "");
     *unfinished = !erase_topics_in_time(namespace);
     if (!*unfinished)
         namespace_erase(namespace);

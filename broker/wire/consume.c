@@ -202,6 +202,8 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
     struct topic_name name;
     TRY(topic_name_parse(command->topic, connection->arena, &name, error));
     TRY(name_check_text("Subscription", command->subscription, error));
+    if (strlen(command->consumer_name ?: "") > LONGEST_NAME)
+        return name_check_text("Consumer", command->consumer_name, error);
     if ((unsigned)command->sub_type >= SUBSCRIPTION_TYPE_COUNT)
         return error_set(error, ERR_BAD_REQUEST, "There is no subscription type %d",
                          command->sub_type);

@@ -77,6 +77,13 @@ static void warn_of_ignored(const struct texts *ignored)
              reassurance);
 }
 
+static void warn_of_copies(const struct settings *settings)
+{
+    if (max(settings->ensemble, max(settings->write_quorum, settings->ack_quorum)) > 1)
+        log_warn(
+            "Geminga keeps one copy of each message, whatever the ensemble and the quorums say");
+}
+
 /* A container listens on every interface by design: its published ports decide who gets in. */
 static void warn_of_strangers(const struct settings *settings)
 {
@@ -116,6 +123,7 @@ static enum err read_settings(struct server *server, struct error *error)
         log_warn("With bindAddress=%s, nothing outside the container can connect",
                  settings->bind_address);
     warn_of_strangers(settings);
+    warn_of_copies(settings);
     return OK;
 }
 

@@ -75,3 +75,14 @@ Test(auto_creation, leaves_the_names_of_transaction_logs_to_pulsar)
     expect_text(sim_reason(sim), "Cannot create topic in system topic format!");
     sim_stop(sim);
 }
+
+Test(auto_creation, turned_off_leaves_a_system_topic_plain_and_its_namespace_explained)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/autoTopicCreation", "{\"allowAutoTopicCreation\":false}");
+    sim_publish(sim, "__change_events", "a");
+    expect_int(partitions_of(sim, "__change_events"), 0);
+    expect_int(sim_admin(sim, "DELETE", NAMESPACE, NULL), 409);
+    expect_contains(json_text_at(sim->reply, "reason"), "includeSystemTopic=true");
+    sim_stop(sim);
+}

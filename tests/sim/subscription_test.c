@@ -92,6 +92,17 @@ Test(failover, the_ring_decides_whichever_comes_first)
     sim_stop(sim);
 }
 
+Test(failover, refuses_a_name_too_long_to_hash)
+{
+    struct sim *sim = sim_start();
+    struct peer *peer = sim_connect(sim);
+    SCRATCH_TEXT(name) = text_format("%0*d", LONGEST_NAME + 1, 0);
+    cr_assert(!peer_subscribe(peer, "t", "s", name, FAILOVER));
+    expect_contains(peer->refusal.message, "Consumer");
+    cr_assert(peer_subscribe(peer, "t", "s", name + 1, FAILOVER));
+    sim_stop(sim);
+}
+
 Test(failover, partitions_are_divided_by_name_among_the_best_priority)
 {
     struct sim *sim = sim_start();

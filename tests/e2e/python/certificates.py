@@ -50,7 +50,7 @@ def context_of(certs, name=None):
 
 
 def make_stores(certs, name, kind):
-    """Puts a certificate with its key, and the authority, into Java's stores. Returns their paths."""
+    """Returns Java's stores of a certificate with its key, and of the authority."""
     own, keys, trusted = (certs / f"{name}.{part}.{kind}" for part in ("own", "keys", "trusted"))
     export = ["openssl", "pkcs12", "-export", "-in", f"{name}.pem", "-inkey", f"{name}.key"]
     convert = ["keytool", "-importkeystore", "-srckeystore", own, "-srcstorepass", PASSWORD]

@@ -53,6 +53,7 @@ def test_a_store_that_cannot_be_used_stops_the_start_with_the_reason(tmp_path, s
     cases = [
         ({"tlsKeyStorePassword": "wrong"}, "the password is wrong"),
         ({"tlsKeyStore": trusted}, "no private key"),
+        ({"tlsTrustStore": keys}, "a trust store may have only certificates"),
         ({"tlsKeyStore": stores["certs"] / "ca.pem"}, "neither JKS nor PKCS #12"),
         ({"tlsKeyStore": ""}, "needs a tlsKeyStore"),
     ]
