@@ -327,8 +327,7 @@ static int64_t partitions_on_demand(const struct namespace *namespace,
     if (creation->type != TOPIC_PARTITIONED || name->partition >= 0 ||
         text_ends_with(name->base, "-DLQ") || text_ends_with(name->base, "-RETRY"))
         return 0;
-    int64_t wanted = max(creation->partitions, 1);
-    return settings->max_partitions > 0 ? min(wanted, settings->max_partitions) : wanted;
+    return max(creation->partitions, 1);
 }
 
 enum err family_obtain(struct registry *registry, const struct topic_name *name, bool may_create,

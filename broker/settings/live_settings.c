@@ -52,6 +52,12 @@ static void rebuild(struct live_settings *live)
             log_warn("Ignoring stored dynamic configuration, which can be deleted: %s",
                      error.message);
     }
+    /* As in Pulsar, an override of either keeps the default partitions within their limit. */
+    struct settings *current = &live->current;
+    if (current->max_partitions > 0 &&
+        (json_object_get(overrides, "defaultNumPartitions") ||
+         json_object_get(overrides, "maxNumPartitionsPerPartitionedTopic")))
+        current->auto_partitions = min(current->auto_partitions, current->max_partitions);
 }
 
 enum err live_settings_open(struct live_settings *live, const struct settings *configured,

@@ -14,6 +14,8 @@ Test(auto_creation, partitions_all_but_dead_letter_topics_up_to_the_limit)
 {
     struct sim *sim = sim_start("allowAutoTopicCreationType=partitioned", "defaultNumPartitions=6",
                                 "maxNumPartitionsPerPartitionedTopic=2");
+    expect_int(sim_admin(sim, "GET", TOPIC("t/partitions?checkAllowAutoCreation=true"), NULL), 406);
+    sim_set(sim, "/admin/v2/brokers/configuration/defaultNumPartitions/5", NULL);
     expect_int(partitions_of(sim, "t"), 2);
     expect_int(partitions_of(sim, "t-s-DLQ"), 0);
     expect_int(partitions_of(sim, "t-partition-0-s-RETRY"), 0);
