@@ -23,7 +23,7 @@ HEADERS = """cjose curl isa-l jansson.h jansson_config.h llhttp.h lmdb.h lz4.h o
 
 LIBRARY_FUNCTION = re.compile(
     r"_(uv|json|jansson|crc32|protobuf_c|LZ4|ZSTD|snappy|mdb|pcre2|cjose|apr|yaml|wslay|llhttp)_"
-    r"|_(SSL|TLS|BIO|ERR|EVP|X509|OSSL|OPENSSL|CRYPTO|RAND|PEM|ASN1|SHA\d+|HMAC|BN|d2i|i2d)"
+    r"|_(SSL|TLS|BIO|ERR|EVP|X509|OSSL|OPENSSL|CRYPTO|RAND|PEM|PKCS12|ASN1|SHA\d+|HMAC|BN|d2i|i2d)"
     r"|_(inflate|deflate|compress|uncompress)"
 )
 
