@@ -7,6 +7,8 @@ import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.IllegalClassFormatException;
 import java.lang.instrument.Instrumentation;
 import java.security.ProtectionDomain;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import net.bytebuddy.agent.ByteBuddyAgent;
 import net.bytebuddy.agent.builder.AgentBuilder;
 import net.bytebuddy.asm.Advice;
@@ -17,6 +19,7 @@ import net.bytebuddy.matcher.ElementMatcher;
 /** Changes a few methods of Pulsar's as their classes load. The jars stay as they are. */
 final class Hooks {
     private static final Instrumentation JVM = ByteBuddyAgent.install();
+    private static final Set<String> WAITING = ConcurrentHashMap.newKeySet();
 
     static void advise(
         String type, ElementMatcher<? super MethodDescription> methods, Class<?> advice) {
@@ -24,6 +27,7 @@ final class Hooks {
     }
 
     static void change(String type, AsmVisitorWrapper change) {
+        WAITING.add(type);
         String loadedName = type.replace('.', '/');
         var transformer =
             new AgentBuilder.Default()
@@ -38,10 +42,23 @@ final class Hooks {
             @Override
             public byte[] transform(ClassLoader loader, String name, Class<?> redefined,
                 ProtectionDomain domain, byte[] bytes) throws IllegalClassFormatException {
-                return loadedName.equals(name)
-                    ? transformer.transform(loader, name, redefined, domain, bytes)
-                    : null;
+                if (!loadedName.equals(name))
+                    return null;
+                byte[] changed = transformer.transform(loader, name, redefined, domain, bytes);
+                if (changed != null)
+                    WAITING.remove(type);
+                return changed;
             }
         });
+    }
+
+    /**
+     * Call it after the last hook. A class that first loads inside another agent's work, such as
+     * Mockito's, would miss its hook.
+     */
+    static void apply() throws ClassNotFoundException {
+        for (String type : WAITING) Class.forName(type, false, Hooks.class.getClassLoader());
+        if (!WAITING.isEmpty())
+            throw new IllegalStateException("These were not changed: " + WAITING);
     }
 }

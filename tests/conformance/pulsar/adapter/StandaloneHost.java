@@ -34,6 +34,7 @@ public final class StandaloneHost {
         Haste.install();
         Hooks.advise(
             "org.apache.pulsar.PulsarStandalone", named("createNameSpace"), OnlyTheCluster.class);
+        Hooks.apply();
         startBookies(arguments[0]);
 
         Map<String, PulsarStandalone> running = new HashMap<>();

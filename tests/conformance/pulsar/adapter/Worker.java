@@ -27,6 +27,7 @@ public final class Worker implements ITestListener, IConfigurationListener {
     public static void main(String[] arguments) throws Exception {
         Haste.install();
         Adapter.install();
+        Hooks.apply();
         var command = List.of(arguments).subList(2, arguments.length);
         OutsideBroker.launcher = arguments[1].equals("pulsar")
             ? new StandaloneLauncher(command)
