@@ -11,6 +11,7 @@ install_go_program() {
 # A peer that cannot be installed is left for the benchmark to report as missing.
 install_peers() {
     (install_packages default-jdk-headless maven) || say "Java could not be installed"
+    (install_java_for_pulsar_5) || say "Java 21 could not be installed"
     (install_packages redis-server redis-tools) || say "Redis could not be installed"
     (install_s3_server) || say "SeaweedFS could not be installed"
     if ! install_go_program nats-server github.com/nats-io/nats-server/v2@v2.15.0 ||

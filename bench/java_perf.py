@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loads import Load, new_topic, read_back
-from peer_pulsar import BOUNDED, own_namespace, resident
+from peer_pulsar import BOUNDED, own_namespace, residents
 from processes import Failed, Missing, cpu_seconds, expect, running, wait_for
-from standalone import classpath, java
+from standalone import PULSAR_4, Release
 from trial import BANDWIDTH, GENERATOR_CPU, P50, P99, RATE, Figures, Trial, throughput
 
 from broker import Broker, numbers, path_of, serving
 
-POM = Path(__file__).resolve().with_name("pom.xml")
+HERE = Path(__file__).resolve().parent
 MAIN_CLASS = "org.apache.pulsar.testclient.PulsarPerfTestTool"
 JAVA_FLAGS = ("-Xmx1g", "-XX:MaxDirectMemorySize=1g", "-XX:+UseParallelGC")
 REPORT = re.compile(
@@ -28,27 +28,29 @@ WARM_UP_S = 6  # from its first message
 
 
 @contextmanager
-def java_perf(broker: Broker, *arguments: object) -> Iterator[tuple[int, Path]]:
+def java_perf(
+    broker: Broker, *arguments: object, release: Release = PULSAR_4
+) -> Iterator[tuple[int, Path]]:
     """Yields its process id and its log."""
     log = broker.trial.folder / f"java-{next(numbers)}.log"
     conf = log.with_suffix(".conf")
     conf.write_text(f"brokerServiceUrl={broker.service_url}\nwebServiceUrl={broker.web_url}\n")
     try:
-        command = java(MAIN_CLASS, JAVA_FLAGS, classpath(POM))
+        command = release.java(MAIN_CLASS, JAVA_FLAGS, release.classpath(HERE))
     except (OSError, subprocess.CalledProcessError) as error:
         raise Missing("Maven could not fetch pulsar-testclient") from error
     with running([*command, conf, *arguments], log) as process:
         yield process.pid, log
 
 
-def second_report(log: Path) -> tuple[int, Figures]:
+def report(log: Path, number: int) -> tuple[int, Figures]:
     """The messages so far, and the interval's figures. It reports every ten seconds, and its first
     report includes its start."""
     try:
-        wait_for(lambda: len(REPORT.findall(log.read_text())) >= 2, 60, pause_s=0.1)
+        wait_for(lambda: len(REPORT.findall(log.read_text())) >= number, 60, pause_s=0.1)
     except Failed:
         raise Failed(f"pulsar-perf made no report: {log.read_text()[-300:]}") from None
-    count, rate, mbit, p50, p99 = map(float, REPORT.findall(log.read_text())[1])
+    count, rate, mbit, p50, p99 = map(float, REPORT.findall(log.read_text())[number - 1])
     return int(count), {RATE: rate, BANDWIDTH: mbit * 2**20 / 8e6, P50: p50, P99: p99}
 
 
@@ -65,7 +67,7 @@ def final_count(broker: Broker, topic: str) -> int:
 def java_producer(trial: Trial) -> Iterator[Figures]:
     with serving(trial) as broker:
         with java_perf(broker, "produce", "-r", CHECKED_RATE, "-db", "t") as (_, log):
-            count, figures = second_report(log)
+            count, figures = report(log, 2)
         expect("the broker has them all", broker.stats("t")["msgInCounter"] >= count, True)
         read_back(broker, Load(), "t", final_count(broker, "t"), proven=False)
     yield figures
@@ -79,7 +81,7 @@ def both_consumers(trial: Trial) -> Iterator[Figures]:
         broker.start_perf("consume", "-ss", "ours", "--warmup-time", FIRST_REPORT_S, "t") as ours,
         java_perf(broker, "consume", "t") as (_, log),
     ):
-        figures = second_report(log)[1]
+        figures = report(log, 2)[1]
         summary = ours.stop()
     yield figures | {
         f"geminga perf, {RATE}": summary["messagesPerSecond"],
@@ -118,6 +120,6 @@ def java_peak_on_geminga(trial: Trial) -> Iterator[Figures]:
 
 
 def java_peak_on_pulsar(trial: Trial) -> Iterator[Figures]:
-    with resident.awake(trial) as broker, own_namespace(broker) as namespace:
+    with residents[PULSAR_4].awake(trial) as broker, own_namespace(broker) as namespace:
         figures = java_peak(broker, namespace)
     yield figures

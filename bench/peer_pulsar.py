@@ -17,7 +17,7 @@ from dataclasses import replace
 
 from loads import Load, drive
 from processes import Missing, cpu_seconds, disk_bytes
-from standalone import FULL_SIZE, Pulsar
+from standalone import FULL_SIZE, PULSAR_4, PULSAR_5, Pulsar, Release
 from trial import Figures, Trial
 
 from broker import Broker, numbers
@@ -57,7 +57,8 @@ def settle(pid: int) -> None:
 
 
 class Resident:
-    def __init__(self) -> None:
+    def __init__(self, release: Release) -> None:
+        self.release = release
         self.pulsar: Pulsar | None = None
         self.synced = False
         atexit.register(self.stop)
@@ -71,10 +72,11 @@ class Resident:
 
     def start(self, trial: Trial, synced: bool) -> Pulsar:
         self.stop()
-        folder = trial.folder.with_name("pulsar")
+        folder = trial.folder.with_name(self.release.name)
         settings = SETTINGS | {"journalSyncData": str(synced).lower()}
         try:
-            self.pulsar, self.synced = Pulsar(folder, JAVA_FLAGS, **settings).start(), synced
+            self.pulsar = Pulsar(folder, JAVA_FLAGS, self.release, **settings).start()
+            self.synced = synced
         except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
             raise Missing(str(error).splitlines()[0]) from error
         warming = replace(trial, seconds=WARM_UP_S / trial.shrink, flags=())
@@ -101,7 +103,7 @@ def broker_of(pulsar: Pulsar, trial: Trial) -> Broker:
     return Broker(trial, pulsar.process.pid, pulsar.url, pulsar.web_url)
 
 
-resident = Resident()
+residents = {release: Resident(release) for release in (PULSAR_4, PULSAR_5)}
 
 
 @contextmanager
@@ -113,8 +115,10 @@ def own_namespace(broker: Broker) -> Iterator[str]:
     broker.admin("DELETE", f"/admin/v2/namespaces/{namespace}?force=true")
 
 
-def on_pulsar(load: Load, trial: Trial, synced: bool = True) -> Iterator[Figures]:
+def on_pulsar(
+    load: Load, trial: Trial, synced: bool = True, release: Release = PULSAR_4
+) -> Iterator[Figures]:
     bounded = replace(trial, flags=trial.flags or tuple(BOUNDED.split()))
-    with resident.awake(bounded, synced) as broker, own_namespace(broker) as namespace:
+    with residents[release].awake(bounded, synced) as broker, own_namespace(broker) as namespace:
         figures = drive(broker, load, namespace)
     yield figures

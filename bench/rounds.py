@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from http.client import HTTPException
 from pathlib import Path
 
-from peer_pulsar import resident
+from peer_pulsar import residents
 from processes import Failed, Missing
 from results import Result, Results
 from trial import RATE, Figures, Trial
@@ -146,7 +146,8 @@ class Runner:
                 self.place = f"[{number}/{len(steps)}]"
                 self.step(case)
         finally:
-            resident.stop()
+            for resident in residents.values():
+                resident.stop()
         self.show("done\n")
         problems = (self.results.cases[name].problem or "" for name in self.begun)
         return not any(problem.startswith("failed") for problem in problems)

@@ -150,10 +150,28 @@ COMPARISONS = {
             unit="%",
             at_least=95,
         ),
+        C(
+            "A scalable topic of one segment, against an ordinary one",
+            "v5-scalable",
+            "v5-ordinary",
+            unit="%",
+            at_least=90,
+        ),
         C("Start, with 10 GB stored", "start-10gb", figure=START, unit=" ms", below=25),
         C("Idle memory, with 10 GB stored", "start-10gb", figure=IDLE, unit=" MB", below=15),
     ],
     "Other ratios": [
+        *(
+            C(f"Against synced Pulsar 5, {row}", row, f"{row}/pulsar5")
+            for row in (*SHAPES, "v5-ordinary", "v5-scalable")
+        ),
+        C(
+            "A scalable topic against an ordinary one: CPU per message",
+            "v5-scalable",
+            "v5-ordinary",
+            CPU,
+            unit="%",
+        ),
         *(
             C(
                 f"Unsynced against unsynced {title}, {shape}",

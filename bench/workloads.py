@@ -7,6 +7,7 @@ import aftermath
 import crowds
 import features
 import java_perf
+import scalable
 import stores
 import yardsticks
 from loads import Load, on_geminga
@@ -19,12 +20,14 @@ from peer_others import (
     on_redis,
 )
 from peer_pulsar import BATCHED, UNBATCHED, on_pulsar
+from standalone import PULSAR_5
 from trial import Measure
 
 SYSTEMS = {
     "geminga": "Geminga",
     "baseline": "Baseline",
     "pulsar": "Pulsar",
+    "pulsar5": "Pulsar 5",
     "nats": "JetStream",
     "redis": "Redis",
     "disk": "The disk",
@@ -85,6 +88,9 @@ def contest(name: str, title: str, batched: bool, synced: bool) -> Row:
             REDIS_PACKED if batched else REDIS_PIPELINED,
         ),
     }
+    if synced:
+        measure = partial(on_pulsar, load, release=PULSAR_5)
+        entrants["pulsar5"] = Entrant(measure, entrants["pulsar"].settings)
     return Row(name, title, entrants)
 
 
@@ -240,10 +246,26 @@ CHECK = [
     ),
 ]
 
+V5 = [
+    Row(
+        name,
+        title,
+        {
+            "geminga": Entrant(partial(scalable.on_geminga, is_scalable)),
+            "pulsar5": Entrant(partial(scalable.on_pulsar, is_scalable)),
+        },
+    )
+    for name, title, is_scalable in (
+        ("v5-ordinary", "An ordinary topic", False),
+        ("v5-scalable", "A scalable topic of one segment", True),
+    )
+]
+
 GROUPS = [
     Group("targets", "Synced, beside the peers", rounds=5, seconds=4, rows=TARGETS),
     Group("workloads", "Other workloads, synced", rounds=3, seconds=3, rows=WORKLOADS),
     Group("check", "geminga perf beside pulsar-perf", rounds=1, seconds=6, rows=CHECK),
+    Group("v5", "From Pulsar 5's V5 client", rounds=5, seconds=10, rows=V5),
     Group("unsynced", "Unsynced, beside the peers", rounds=3, seconds=3, rows=UNSYNCED),
     Group("scale", "Scale", rounds=3, seconds=3, rows=SCALE),
     Group("features", "Features", rounds=3, seconds=3, rows=FEATURES),

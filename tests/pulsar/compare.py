@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-LIST = Path(__file__).with_name("differences.txt")
 ADDRESS = re.compile(r"(localhost|127\.0\.0\.1):\d+")
 
 
@@ -88,11 +87,15 @@ def differences(ours: Reply, theirs: Reply, exact: bool) -> Iterator[str]:
         yield f"says {reason_of(ours)!r}, not {reason_of(theirs)[:300]!r}"
 
 
-def read_list() -> dict[str, re.Pattern[str]]:
+def read_lines(name: str) -> list[str]:
+    lines = Path(__file__).with_name(name).read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def read_list(name: str) -> dict[str, re.Pattern[str]]:
     """In a line of the list, * stands for any text and <a|b> for either."""
-    lines = [line for line in LIST.read_text().splitlines() if line and not line.startswith("#")]
     syntax = {"*": ".*", "<": "(?:", "|": "|", ">": ")"}
     return {
         line: re.compile("".join(syntax.get(letter, re.escape(letter)) for letter in line))
-        for line in lines
+        for line in read_lines(name)
     }

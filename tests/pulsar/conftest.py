@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from standalone import Pulsar
+from standalone import PULSAR_5, SMALL, Pulsar
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +18,12 @@ def shared_settings():
 @pytest.fixture(scope="session")
 def apache(tmp_path_factory, shared_settings):
     with Pulsar(tmp_path_factory.mktemp("pulsar"), **shared_settings) as pulsar:
+        yield pulsar
+
+
+@pytest.fixture
+def apache_5(tmp_path, shared_settings):
+    with Pulsar(tmp_path / "pulsar5", SMALL, PULSAR_5, **shared_settings) as pulsar:
         yield pulsar
 
 

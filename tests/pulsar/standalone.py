@@ -10,11 +10,12 @@ import subprocess
 import time
 import urllib.request
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-POM = Path(__file__).resolve().with_name("pom.xml")
-BUILD = POM.parents[2] / "build"
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parents[1] / "build"
 START_LIMIT_S = 300
 
 # For tests that do not measure: little memory, and only the quick compiler.
@@ -44,7 +45,7 @@ PROPERTIES = {
     "java.net.preferIPv4Stack": "true",
     "bookkeeper.metadata.bookie.drivers": f"{DRIVERS}.PulsarMetadataBookieDriver",
     "bookkeeper.metadata.client.drivers": f"{DRIVERS}.PulsarMetadataClientDriver",
-    "log4j2.configurationFile": str(POM.with_name("log4j2.properties")),
+    "log4j2.configurationFile": str(HERE / "log4j2.properties"),
 }
 
 # The jars carry no standalone.conf. One file configures both the broker and its bookie.
@@ -69,22 +70,37 @@ SETTINGS = {
 }
 
 
-def classpath(pom: Path = POM) -> str:
-    """Has Maven download the jars, the first time."""
-    saved = BUILD / f"{'-'.join(pom.parent.relative_to(BUILD.parent).parts)}.classpath"
-    if not saved.exists() or saved.stat().st_mtime < pom.stat().st_mtime:
-        maven = ["mvn", "--batch-mode", "--quiet", "--file", str(pom)]
-        goal = ["dependency:build-classpath", f"-Dmdep.outputFile={saved}"]
-        subprocess.run([*maven, *goal], check=True)
-        saved.touch()
-    return saved.read_text().strip()
+@dataclass(frozen=True)
+class Release:
+    """A release of Pulsar, and the Java that it runs on."""
+
+    name: str
+    pom: str  # in each folder that needs its jars
+    jdk: str  # what stands before `java` and `javac`
+
+    def classpath(self, folder: Path = HERE) -> str:
+        """Has Maven download the jars that the folder names, the first time."""
+        pom = folder / self.pom
+        saved = BUILD / f"{'-'.join(folder.relative_to(BUILD.parent).parts)}.{self.name}.classpath"
+        changed = max(each.stat().st_mtime for each in (pom, HERE / self.pom))
+        if not saved.exists() or saved.stat().st_mtime < changed:
+            maven = ["mvn", "--batch-mode", "--quiet", "--file", str(pom)]
+            goal = ["dependency:build-classpath", f"-Dmdep.outputFile={saved}"]
+            subprocess.run([*maven, *goal], check=True)
+            saved.touch()
+        return saved.read_text().strip()
+
+    def java(self, main_class: str, flags: Sequence[str] = SMALL, jars: str = "") -> list[str]:
+        """The start of a command that runs one of Pulsar's programs."""
+        opens = [f"--add-opens={package}=ALL-UNNAMED" for package in OPENED_PACKAGES]
+        properties = [f"-D{key}={value}" for key, value in PROPERTIES.items()]
+        jars = jars or self.classpath()
+        return [f"{self.jdk}java", *flags, *opens, *properties, "-cp", jars, main_class]
 
 
-def java(main_class: str, flags: Sequence[str] = SMALL, jars: str = "") -> list[str]:
-    """The start of a command that runs one of Pulsar's programs."""
-    opens = [f"--add-opens={package}=ALL-UNNAMED" for package in OPENED_PACKAGES]
-    properties = [f"-D{key}={value}" for key, value in PROPERTIES.items()]
-    return ["java", *flags, *opens, *properties, "-cp", jars or classpath(), main_class]
+PULSAR_4 = Release("pulsar", "pom.xml", "")
+# It needs a newer Java than Debian 12's, which ./dev installs.
+PULSAR_5 = Release("pulsar5", "pom-5.xml", f"{BUILD}/openjdk/bin/")
 
 
 def free_ports(count: int) -> list[int]:
@@ -96,9 +112,16 @@ def free_ports(count: int) -> list[int]:
 class Pulsar:
     """Keeps its data and its log in `folder`, and its ports from one start to the next."""
 
-    def __init__(self, folder: Path, java_flags: Sequence[str] = SMALL, **settings: object) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        java_flags: Sequence[str] = SMALL,
+        release: Release = PULSAR_4,
+        /,
+        **settings: object,
+    ) -> None:
         port, web_port = free_ports(2)
-        self.folder, self.java_flags = folder, java_flags
+        self.folder, self.java_flags, self.release = folder, java_flags, release
         self.settings = (
             SETTINGS | {"brokerServicePort": port, "webServicePort": web_port} | settings
         )
@@ -110,7 +133,7 @@ class Pulsar:
         self.folder.mkdir(parents=True, exist_ok=True)
         lines = [f"{key}={value}\n" for key, value in self.settings.items()]
         (self.folder / "standalone.conf").write_text("".join(lines))
-        command = java("org.apache.pulsar.PulsarStandaloneStarter", self.java_flags)
+        command = self.release.java("org.apache.pulsar.PulsarStandaloneStarter", self.java_flags)
         command += ["--config", "standalone.conf", "--no-functions-worker", "--no-stream-storage"]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)

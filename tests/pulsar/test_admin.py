@@ -1,17 +1,17 @@
 """Sends the same admin requests to Geminga and to Pulsar. An unlisted difference fails."""
 
+import contextlib
 import itertools
 import json
 import re
 import socket
 import struct
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from string import Template
 
 import pulsar
 import pytest
-from compare import call, differences, read_list, send
+from compare import call, differences, read_lines, read_list, send
 from harness import Broker, connect, publish_async, subscribe
 
 # Topics first, since Pulsar cannot remove some of the namespace's policies that they inherit.
@@ -26,10 +26,14 @@ KINDS_OF_TOPIC = (
     ("persistent", "parted", "/partitions 2"),
     ("non-persistent", "fleeting", ""),
 )
+OPENAPI = "/geminga/v1/openapi.json"
 # The other tests still need Pulsar.
 NEVER_SENT = {("POST", "/admin/v2/brokers/shutdown")}
 # Geminga's own routes, its console, and those that answer with an upgrade.
 NOT_COMPARED = re.compile(r"/(geminga/|console/|ws/|$)")
+SINCE_PULSAR_5 = re.compile(
+    r"^/admin/v2/(scalable|segments)/|/scalableTopicAutoScalePolicy$|/clearSubscriptionBacklog/"
+)
 
 
 class Side:
@@ -61,6 +65,9 @@ class Side:
             "NP": f"non-persistent/{n}/np",
             "MISSING": f"persistent/{n}/missing",
             "SCHEMA": f"schemas/{n}/t",
+            "SCALABLE": f"scalable/{n}",
+            "X": f"scalable/{n}/x",
+            "SEGMENT": f"segments/{n}/s/0000-ffff-0",
         }
 
     def path(self, text):
@@ -106,10 +113,11 @@ class Side:
         self.client = None
 
 
-def operations(document):
+def operations(document, of_pulsar_5=False):
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
-            if "501" not in operation["responses"] and not NOT_COMPARED.match(path):
+            compared = "501" not in operation["responses"] and not NOT_COMPARED.match(path)
+            if compared and bool(SINCE_PULSAR_5.search(path)) == of_pulsar_5:
                 yield method.upper(), path, operation
 
 
@@ -186,30 +194,28 @@ def example(operation):
     return " " + (value if policy == "antiAffinity" else json.dumps(value))
 
 
-def written_requests():
-    lines = Path(__file__).with_name("requests.txt").read_text().splitlines()
-    return [line for line in lines if line and not line.startswith("#")]
-
-
-@pytest.fixture
-def sides(tmp_path, apache, shared_settings, unique):
+@contextlib.contextmanager
+def both_sides(tmp_path, apache, shared_settings, unique):
     geminga = Broker(tmp_path, advertisedAddress="127.0.0.1", **shared_settings).start()
     # Other clusters and S3 are given an address that is held here, and takes no connections.
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         both = [Side(b, unique, f"127.0.0.1:{deaf.getsockname()[1]}") for b in (geminga, apache)]
-        yield both
-        for side in both:
-            side.disconnect()
-        geminga.stop()
+        try:
+            yield both
+        finally:
+            for side in both:
+                side.disconnect()
+            geminga.stop()
 
 
-@pytest.mark.timeout(900)
-def test_replies_differ_only_as_listed(sides, unique, capsys):
-    document = sides[0].send("GET", "/geminga/v1/openapi.json").body
-    patterns, sent, listed, unlisted = read_list(), [], [], []
-    made = policy_requests(document), negative_policies(document), misdirected_requests(document)
-    for line in itertools.chain(written_requests(), *made):
+def compare_replies(
+    sides: list[Side], lines: Iterable[str], listing: str, routes: Iterable[tuple], capsys
+) -> None:
+    """Fails on a difference that `listing` lacks, and on a route that no line reaches."""
+    patterns, sent, listed, unlisted = read_list(listing), [], [], []
+    unique = sides[0].names["C"]
+    for line in lines:
         if line.startswith("!"):
             for side in sides:
                 getattr(side, line[2:])()
@@ -234,9 +240,31 @@ def test_replies_differ_only_as_listed(sides, unique, capsys):
                 print("Listed, but not seen:", line)
     missed = [
         f"{method} {path} was not sent"
-        for method, path, _ in operations(document)
+        for method, path, _ in routes
         if (method, path) not in NEVER_SENT
         and not any(map(re.compile(re.sub(r"{\w+}", "[^/]+", f"{method} {path}")).fullmatch, sent))
     ]
     if unlisted or missed:
         pytest.fail("\n".join(unlisted + missed), pytrace=False)
+
+
+@pytest.mark.timeout(900)
+def test_replies_differ_only_as_listed(tmp_path, apache, shared_settings, unique, capsys):
+    with both_sides(tmp_path, apache, shared_settings, unique) as sides:
+        document = sides[0].send("GET", OPENAPI).body
+        made = (
+            policy_requests(document),
+            negative_policies(document),
+            misdirected_requests(document),
+        )
+        lines = itertools.chain(read_lines("requests.txt"), *made)
+        compare_replies(sides, lines, "differences.txt", operations(document), capsys)
+
+
+@pytest.mark.timeout(900)
+def test_replies_of_pulsar_5_differ_only_as_listed(
+    tmp_path, apache_5, shared_settings, unique, capsys
+):
+    with both_sides(tmp_path, apache_5, shared_settings, unique) as sides:
+        routes = operations(sides[0].send("GET", OPENAPI).body, of_pulsar_5=True)
+        compare_replies(sides, read_lines("requests-5.txt"), "differences-5.txt", routes, capsys)

@@ -17,15 +17,16 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import jars
+from jars import HERE, SUITES, Suite
 from private_network import PRIVATE, works
 from worker import Outcome, Worker
 
-APPLIES = jars.HERE / "applies.txt"
-FAILING = jars.HERE / "failing.txt"
-LEFT_OUT = jars.HERE / "left_out.txt"
-SAMPLE = jars.HERE / "sample.txt"
-BOOKIE_CONF = jars.HERE / "bookie.conf"
+# The lists of a suite.
+APPLIES = "applies.txt"
+FAILING = "failing.txt"
+LEFT_OUT = "left_out.txt"
+SAMPLE = "sample.txt"
+BOOKIE_CONF = HERE / "bookie.conf"
 PACKAGE = "org.apache.pulsar."  # which the names of tests leave out
 CLASS_PART = 25  # the most tests that one JVM takes at a time, so that all end together
 
@@ -36,9 +37,9 @@ def read_list(path: Path) -> dict[str, str]:
     return {name: reason.strip() for name, _, reason in (line.partition(" ") for line in lines)}
 
 
-def catalog() -> dict[str, str]:
+def catalog(suite: Suite) -> dict[str, str]:
     """Every test that the adapter can start, with the call by which it reaches inside, if any."""
-    listing = subprocess.check_output([*jars.with_tests("Catalog"), jars.TESTS], text=True)
+    listing = subprocess.check_output([*suite.with_tests("Catalog"), suite.tests], text=True)
     rows = (line.removeprefix(PACKAGE).split("\t") for line in listing.splitlines())
     return {f"{test_class}.{method}": inside for test_class, method, inside in rows}
 
@@ -57,10 +58,10 @@ def batches(tests: Iterable[str], most: int) -> list[tuple[str, list[str]]]:
 class Run:
     """Runs tests on several JVMs, and writes each outcome to its report as it comes."""
 
-    def __init__(self, options: argparse.Namespace, broker: Sequence[str]) -> None:
-        self.folder = jars.WORK / broker[0]
+    def __init__(self, suite: Suite, options: argparse.Namespace, broker: Sequence[str]) -> None:
+        self.folder = suite.work / broker[0]
         self.report = self.folder / "report.tsv"
-        self.workers = [Worker(broker, options.timeout) for _ in range(options.jobs)]
+        self.workers = [Worker(suite, broker, options.timeout) for _ in range(options.jobs)]
         self.idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         for worker in self.workers:
             self.idle.put(worker)
@@ -129,17 +130,18 @@ def chosen(tests: Iterable[str], pattern: str) -> list[str]:
     )
 
 
-def run_control(options: argparse.Namespace) -> None:
+def run_control(suite: Suite, options: argparse.Namespace) -> None:
     """Rewrites the list of what applies, for the tests that were chosen."""
-    known, left_out = catalog(), read_list(LEFT_OUT)
+    known, left_out = catalog(suite), read_list(suite.folder / LEFT_OUT)
     tried = [test for test in known if not {test, test.rpartition(".")[0]} & left_out.keys()]
     tests = chosen(tried, options.filter)
     outside = [test for test in tests if not known[test]]
-    run = Run(options, ["pulsar", *jars.without_tests("StandaloneHost"), str(BOOKIE_CONF)])
+    run = Run(suite, options, ["pulsar", *suite.without_tests("StandaloneHost"), str(BOOKIE_CONF)])
     run.run_twice(outside)
-    applies = (read_list(APPLIES).keys() - tests) | set(run.having("passed", outside))
-    heading = [line for line in APPLIES.read_text().splitlines() if line.startswith("#")]
-    APPLIES.write_text("".join(f"{line}\n" for line in [*heading, *sorted(applies)]))
+    listing = suite.folder / APPLIES
+    applies = (read_list(listing).keys() - tests) | set(run.having("passed", outside))
+    heading = [line for line in listing.read_text().splitlines() if line.startswith("#")]
+    listing.write_text("".join(f"{line}\n" for line in [*heading, *sorted(applies)]))
     counts = Counter("inside" if known[test] else run.outcomes[test].status for test in tests)
     print(
         f"{counts['passed']} apply, {counts['inside']} reach inside the broker, {counts['failed']} "
@@ -147,15 +149,17 @@ def run_control(options: argparse.Namespace) -> None:
     )
 
 
-def run_geminga(options: argparse.Namespace) -> None:
-    failing = read_list(FAILING)
-    tests = chosen(read_list(SAMPLE if options.sample else APPLIES), options.filter)
-    run = Run(options, ["geminga", str(options.binary.resolve())])
+def run_geminga(suite: Suite, options: argparse.Namespace) -> None:
+    failing = read_list(suite.folder / FAILING)
+    tests = chosen(
+        read_list(suite.folder / (SAMPLE if options.sample else APPLIES)), options.filter
+    )
+    run = Run(suite, options, ["geminga", str(options.binary.resolve())])
     for test in run.run_twice(tests, failing):
         print(f"Passed at the second try: {test}")
     passed = run.having("passed", tests)
     for test in sorted(failing.keys() & passed):
-        print(f"Passed, though {FAILING.name} lists it: {test}")
+        print(f"Passed, though {FAILING} lists it: {test}")
     failed = [test for test in tests if test not in passed]
     for test in failed:
         if test in failing:
@@ -169,7 +173,8 @@ def run_geminga(options: argparse.Namespace) -> None:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev conformance pulsar", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev conformance", description=__doc__)
+    parser.add_argument("suite", choices=SUITES)
     parser.add_argument(
         "filter",
         nargs="?",
@@ -178,9 +183,7 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--binary", type=Path, required=True, help="./dev takes it from $GEMINGA")
     parser.add_argument("--sample", action="store_true", help="run only the tests that CI runs")
-    parser.add_argument(
-        "--control", action="store_true", help=f"run Pulsar, and rewrite {APPLIES.name}"
-    )
+    parser.add_argument("--control", action="store_true", help=f"run Pulsar, and rewrite {APPLIES}")
     parser.add_argument(
         "--resume",
         action="store_true",
@@ -188,15 +191,16 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--jobs", type=int, default=2 * (os.cpu_count() or 1), help="JVMs at once")
     parser.add_argument("--timeout", type=int, default=120, help="seconds for one test")
-    return parser.parse_args()
+    return parser.parse_intermixed_args()
 
 
 def main() -> None:
     options = parse_options()
     if not works(PRIVATE):
         sys.exit("These tests need a network of their own, and `unshare --net` is not allowed here")
-    jars.install()
-    (run_control if options.control else run_geminga)(options)
+    suite = SUITES[options.suite]
+    suite.install()
+    (run_control if options.control else run_geminga)(suite, options)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from jars import WORK, with_tests
+from jars import Suite
 from private_network import PRIVATE
 
 MARK = "@@\t"
@@ -35,18 +35,18 @@ class Outcome:
 
 
 class Worker:
-    def __init__(self, broker: Sequence[str], seconds: int) -> None:
+    def __init__(self, suite: Suite, broker: Sequence[str], seconds: int) -> None:
         """`broker` holds the last arguments of Worker.java, and `seconds` limits each test."""
-        self.broker, self.seconds = broker, seconds
+        self.suite, self.broker, self.seconds = suite, broker, seconds
         self.process: subprocess.Popen[str] | None = None
 
     def start(self) -> subprocess.Popen[str]:
-        self.scratch = tempfile.TemporaryDirectory(dir=WORK, ignore_cleanup_errors=True)
+        self.scratch = tempfile.TemporaryDirectory(dir=self.suite.work, ignore_cleanup_errors=True)
         self.lines: queue.SimpleQueue[str] = queue.SimpleQueue()
         self.tests = 0
         process = subprocess.Popen(
-            [*PRIVATE, *with_tests("Worker"), str(self.seconds), *self.broker],
-            cwd=WORK,
+            [*PRIVATE, *self.suite.with_tests("Worker"), str(self.seconds), *self.broker],
+            cwd=self.suite.work,
             env=os.environ | {"JAVA_TOOL_OPTIONS": f"-Djava.io.tmpdir={self.scratch.name}"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

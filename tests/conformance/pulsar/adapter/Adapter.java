@@ -5,11 +5,11 @@ import static net.bytebuddy.matcher.ElementMatchers.named;
 import static net.bytebuddy.matcher.ElementMatchers.namedOneOf;
 import static org.apache.commons.lang3.reflect.FieldUtils.readField;
 
+import java.net.URI;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
-import javax.ws.rs.client.WebTarget;
 import net.bytebuddy.asm.Advice;
 import net.bytebuddy.asm.Advice.OnNonDefaultValue;
 import net.bytebuddy.asm.MemberSubstitution;
@@ -85,7 +85,7 @@ public final class Adapter {
     }
 
     public static void share(Object builder, Object context) {
-        PEERS.put(builder, Facade.brokerOf(context));
+        PEERS.put(builder, Facade.behind(context).broker());
     }
 
     @SuppressWarnings("unchecked")
@@ -99,8 +99,9 @@ public final class Adapter {
         return conf;
     }
 
-    public static boolean claimsOwnCluster(WebTarget api, String name) {
-        int port = api.getUri().getPort();
+    /** `api` is a WebTarget, whose package differs between releases. */
+    public static boolean claimsOwnCluster(Object api, String name) throws Exception {
+        int port = ((URI) MethodUtils.invokeMethod(api, "getUri")).getPort();
         return OutsideBroker.ALL.stream().anyMatch(broker -> broker.claimCluster(port, name));
     }
 
@@ -141,8 +142,8 @@ public final class Adapter {
     /** The first creation of the broker's own cluster becomes an update. */
     static final class CreateCluster {
         @Advice.OnMethodEnter(skipOn = OnNonDefaultValue.class)
-        static boolean isOwn(
-            @Advice.FieldValue("adminClusters") WebTarget api, @Advice.Argument(0) String name) {
+        static boolean isOwn(@Advice.FieldValue("adminClusters") Object api,
+            @Advice.Argument(0) String name) throws Exception {
             return claimsOwnCluster(api, name);
         }
 

@@ -29,9 +29,6 @@ import org.testng.annotations.Test;
  * stands the first call in its code that reaches inside the broker, so that it need not be run.
  */
 public final class Catalog {
-    private static final Set<String> BASES =
-        Set.of("MockedPulsarServiceBaseTest", "SharedPulsarBaseTest", "TransactionTestBase");
-
     private record Call(String owner, String name, String descriptor) {}
 
     private final Set<String> lineage = new HashSet<>();
@@ -42,8 +39,11 @@ public final class Catalog {
         Path folder = Path.of(arguments[0]);
         try (var files = Files.walk(folder)) {
             for (Path file :
-                files.filter(path -> path.toString().matches("[^$]*\\.class")).toList())
-                list(folder.relativize(file).toString().replace(".class", "").replace('/', '.'));
+                files.filter(path -> path.toString().matches("[^$]*\\.class")).toList()) {
+                String name = folder.relativize(file).toString().replace(".class", "");
+                if (name.matches(Additions.CLASSES))
+                    list(name.replace('/', '.'));
+            }
         }
     }
 
@@ -52,7 +52,7 @@ public final class Catalog {
             Class<?> type = Class.forName(name, false, Catalog.class.getClassLoader());
             if (!Modifier.isAbstract(type.getModifiers())
                 && ClassUtils.getAllSuperclasses(type).stream().anyMatch(
-                    base -> BASES.contains(base.getSimpleName())))
+                    base -> Additions.BASES.contains(base.getSimpleName())))
                 new Catalog().listTests(type);
         } catch (LinkageError missing) {
             System.err.println(name + " does not load: " + missing.getMessage());

@@ -2,6 +2,8 @@ package geminga.adapter;
 
 import static java.util.Map.entry;
 
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -24,9 +26,12 @@ import org.mockito.Mockito;
 import org.mockito.invocation.InvocationOnMock;
 import org.mockito.stubbing.Answer;
 
-/** Stands for the objects of a broker inside the JVM, and answers what is known from outside. */
-record Facade(OutsideBroker broker, Class<?> type) implements Answer<Object> {
-    private interface Reply {
+/**
+ * Stands for the objects of a broker inside the JVM, and answers what is known from outside.
+ * `names` says which topic or subscription it stands for.
+ */
+record Facade(OutsideBroker broker, Class<?> type, List<String> names) implements Answer<Object> {
+    interface Reply {
         Object to(OutsideBroker broker, InvocationOnMock call) throws Exception;
     }
 
@@ -45,8 +50,7 @@ record Facade(OutsideBroker broker, Class<?> type) implements Answer<Object> {
         entry("getBrokerListenPortTls", (b, call) -> b.conf().getBrokerServicePortTls()),
         entry("getListenPortHTTP", (b, call) -> b.conf().getWebServicePort()),
         entry("getListenPortHTTPS", (b, call) -> b.conf().getWebServicePortTls()),
-        entry("getAdminClient", (b, call) -> b.keep(PulsarAdmin.class, () -> PulsarAdmin.builder()
-            .serviceHttpUrl(webUrl(b.conf())).authentication(login(b.conf())).build())),
+        entry("getAdminClient", (b, call) -> admin(b)),
         entry("getClient", (b, call) -> b.keep(PulsarClient.class, () -> PulsarClient.builder()
             .serviceUrl(webUrl(b.conf())).authentication(login(b.conf())).build())),
         entry("getBrokerService", (b, call) -> of(b, BrokerService.class)),
@@ -63,19 +67,35 @@ record Facade(OutsideBroker broker, Class<?> type) implements Answer<Object> {
         "getMockZooKeeperGlobal", (b, call) -> null,
         "close", (b, call) -> { b.discard(); return null; });
 
-    private static final Map<Class<?>, Map<String, Reply>> REPLIES = Map.of(
+    private static final Map<Class<?>, Map<String, Reply>> REPLIES = new HashMap<>(Map.of(
         PulsarService.class, SERVICE,
         PulsarTestContext.class, CONTEXT,
         BrokerService.class, Map.of("isSystemTopic", (b, call) -> SystemTopicNames.isSystemTopic(TopicName.get(call.getArgument(0).toString()))),
         MetadataStoreExtended.class, Map.of("registerListener", (b, call) -> null),
         PulsarResources.class, Map.of("getNamespaceResources", (b, call) -> of(b, NamespaceResources.class)),
         NamespaceResources.class, Map.of("getPartitionedTopicResources", (b, call) -> of(b, PartitionedTopicResources.class)),
-        PartitionedTopicResources.class, Map.of("createPartitionedTopic", Facade::assignCoordinators));
+        PartitionedTopicResources.class, Map.of("createPartitionedTopic", Facade::assignCoordinators)));
     // clang-format on
 
-    static <T> T of(OutsideBroker broker, Class<T> type) {
-        return Mockito.mock(
-            type, Mockito.withSettings().stubOnly().defaultAnswer(new Facade(broker, type)));
+    static {
+        Additions.install();
+    }
+
+    static void add(Class<?> type, Map<String, Reply> replies) {
+        var all = new HashMap<>(REPLIES.getOrDefault(type, Map.of()));
+        all.putAll(replies);
+        REPLIES.put(type, all);
+    }
+
+    static <T> T of(OutsideBroker broker, Class<T> type, String... names) {
+        var facade = new Facade(broker, type, List.of(names));
+        return Mockito.mock(type, Mockito.withSettings().stubOnly().defaultAnswer(facade));
+    }
+
+    static PulsarAdmin admin(OutsideBroker broker) throws Exception {
+        var builder = PulsarAdmin.builder().serviceHttpUrl(webUrl(broker.conf()));
+        return (PulsarAdmin) broker.keep(
+            PulsarAdmin.class, () -> builder.authentication(login(broker.conf())).build());
     }
 
     /** Closing this context leaves the broker to its first one. */
@@ -85,9 +105,8 @@ record Facade(OutsideBroker broker, Class<?> type) implements Answer<Object> {
         return context;
     }
 
-    static OutsideBroker brokerOf(Object facade) {
-        var settings = Mockito.mockingDetails(facade).getMockCreationSettings();
-        return ((Facade) settings.getDefaultAnswer()).broker();
+    static Facade behind(Object mock) {
+        return (Facade) Mockito.mockingDetails(mock).getMockCreationSettings().getDefaultAnswer();
     }
 
     /** Whether a facade stands for the class, and has no answer for this method. */
