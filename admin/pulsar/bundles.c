@@ -77,6 +77,21 @@ static enum err clear_backlogs(struct request *request)
     return clear_backlogs_of(found);
 }
 
+static enum err clear_subscription_backlog(struct request *request)
+{
+    if (text_after(request_path(request, "subscription"), REPLICATOR_PREFIX))
+        return request_fail(request, ERR_FORBIDDEN,
+                            "Clearing the backlog of a replicator cursor is not allowed for this "
+                            "request");
+    return clear_backlogs(request);
+}
+
+static enum err clear_named_backlog(struct request *request)
+{
+    bool subscription_only = TRY_FLAG(request, "subscriptionOnly", false);
+    return subscription_only ? clear_subscription_backlog(request) : clear_backlogs(request);
+}
+
 static enum err unsubscribe(struct request *request)
 {
     struct subscriptions found;
@@ -259,8 +274,13 @@ const struct route bundle_routes[] = {
      .summary = "The hashes of a bundle's topics", .query = "topics:string"},
     {"POST", BUNDLE_PATH "/clearBacklog", OF_NAMESPACE, FOR_CONSUMER, clear_backlogs,
      .summary = "Clear every backlog in a bundle"},
-    {"POST", BUNDLE_PATH "/clearBacklog/{subscription}", OF_NAMESPACE, FOR_CONSUMER, clear_backlogs,
-     .summary = "Clear a subscription's backlog on every topic of a bundle"},
+    {"POST", BUNDLE_PATH "/clearBacklog/{subscription}",
+     OF_NAMESPACE, FOR_CONSUMER, clear_named_backlog,
+     .summary = "Clear a subscription's backlog on every topic of a bundle",
+     .query = "subscriptionOnly:boolean"},
+    {"POST", BUNDLE_PATH "/clearSubscriptionBacklog/{subscription}",
+     OF_NAMESPACE, FOR_CONSUMER, clear_subscription_backlog,
+     .summary = "Clear a subscription's backlog on every topic of a bundle, but never a replicator's"},
     {"POST", BUNDLE_PATH "/unsubscribe/{subscription}", OF_NAMESPACE, FOR_CONSUMER, unsubscribe,
      .summary = "Delete a subscription from every topic of a bundle"},
     {0},

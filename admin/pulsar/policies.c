@@ -142,6 +142,21 @@ static json_t *value_of(struct request *request, const struct policy_binding *bi
     return value ?: json_null();
 }
 
+static enum err change_with_exemption(struct request *request, const struct policy *policy,
+                                      const json_t *value)
+{
+    const struct policy_binding *binding = binding_of(request);
+    bool exempt = TRY_FLAG(request, binding->exemption_query, true);
+    json_auto_t *stored = NULL;
+    TRY(policy_read(policy, policy->name, value, &stored, request->error));
+    if (json_is_true(stored) && !exempt)
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "Can not enable for all producers but denies for replicators, which "
+                            "is meaningless");
+    TRY(policy_change(request, policy, value));
+    return policy_change(request, policy_named(binding->exemption), json_boolean(exempt));
+}
+
 static enum err change_policy(struct request *request)
 {
     const struct policy_binding *binding = binding_of(request);
@@ -163,6 +178,8 @@ static enum err change_policy(struct request *request)
                             "Please do not use the global topic level policy when namespace-level "
                             "replication is not enabled, because the global level policy relies "
                             "on namespace-level replication");
+    if (value && binding->exemption && request_query(request, binding->exemption_query))
+        return change_with_exemption(request, policy, value);
     TRY(policy_change(request, policy, value));
     return value && binding->set_answers_200 ? reply_empty(request) : OK;
 }
@@ -205,6 +222,8 @@ static void add_level(struct router *router, const struct policy *policy,
     const char *variant =
         policy->variant ? arena_format(&texts, " %s:string", policy->variant_query) : "";
     const char *value = binding->query ? arena_format(&texts, " %s:integer", binding->query) : "";
+    if (binding->exemption)
+        value = arena_format(&texts, " %s:boolean", binding->exemption_query);
 
     struct route route = {.method = "GET", .subject = subject, .policy = policy};
     route.permission = binding->super_user_reads ? FOR_SUPER_USER : FOR_ADMIN;

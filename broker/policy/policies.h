@@ -77,7 +77,7 @@ struct policies {
     int64_t offload_bytes, offload_s, offload_lag_ms; /* -1 is never */
 
     int schema_strategy; /* never SCHEMA_UNDEFINED */
-    bool schema_auto_update, schema_validation;
+    bool schema_auto_update, schema_auto_update_by_replicators, schema_validation;
 
     /* A maximum of 0 is no limit. */
     int64_t max_producers, max_consumers, max_consumers_per_subscription, max_subscriptions;

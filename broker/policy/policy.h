@@ -56,6 +56,8 @@ struct policy_binding {
     bool unset_answers_204;  /* and not an empty 200 */
     bool null_removes;       /* setting it to null, or without a body, removes it */
     bool super_user_sets, super_user_reads;
+    /* The policy that exempts replicators when this switch is off, and the query that sets it. */
+    const char *exemption, *exemption_query;
 };
 
 struct policy {

@@ -361,7 +361,15 @@ const struct policy policy_table[] = {
      .example = "false", .listed_as = "is_allow_auto_update_schema",
      VALUE(BOOL, IN(schema_auto_update), .setting = "isAllowAutoUpdateSchemaEnabled", .label = "Allow",
            ENABLE_OR_DISABLE),
-     ON_NAMESPACE("isAllowAutoUpdateSchema", "is-allow-auto-update-schema", .applied = true)},
+     ON_NAMESPACE("isAllowAutoUpdateSchema", "is-allow-auto-update-schema", .applied = true,
+                  .exemption_query = "allowAutoUpdateSchemaWithReplicator", .exemption = "isAllowAutoUpdateSchemaWithReplicator")},
+
+    {"isAllowAutoUpdateSchemaWithReplicator", FORM(SCHEMAS, "Schema updates by replicators"),
+     .summary = "Let other clusters register new schemas, even where clients may not",
+     .example = "false", .listed_as = "is_allow_auto_update_schema_with_replicator",
+     VALUE(BOOL, IN(schema_auto_update_by_replicators), .fixed = "true", .label = "Allow", ENABLE_OR_DISABLE),
+     ON_NAMESPACE("isAllowAutoUpdateSchemaWithReplicator", "is-allow-auto-update-schema-with-replicator",
+                  .root = "/geminga/v1/namespaces/{tenant}/{namespace}", .applied = true)},
 
     {"schemaValidationEnforced", FORM(SCHEMAS, "Schema validation"),
      .summary = "Refuse a producer without a schema on a topic that has one",

@@ -31,6 +31,13 @@ static bool is_meant_for(const MessageMetadata *metadata, const char *cluster)
     return metadata->n_replicate_to == 0;
 }
 
+static char *producer_name_of(const struct replicator *replicator, struct arena *arena)
+{
+    return arena_format(arena, REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s%s",
+                        replicator->owner->replication->settings->cluster_name, replicator->cluster,
+                        generation_suffix(replicator->generation).text);
+}
+
 /* Gives the message the other cluster's number for its schema. False if that has to be asked for.
  */
 static bool translate_schema(struct replicator *replicator, MessageMetadata *metadata,
@@ -57,6 +64,7 @@ static bool translate_schema(struct replicator *replicator, MessageMetadata *met
     CommandGetOrCreateSchema command = COMMAND_GET_OR_CREATE_SCHEMA__INIT;
     command.topic = (char *)topic_name(replicator->owner->topic);
     command.schema = &schema;
+    command.producer_name = producer_name_of(replicator, arena);
     replicator->request =
         client_ask(replicator->link->client, COMMAND_TYPE__GET_OR_CREATE_SCHEMA, &command,
                    COMMAND_TYPE__GET_OR_CREATE_SCHEMA_RESPONSE, on_schema, replicator);
@@ -393,11 +401,8 @@ void replicator_open_producer(struct replicator *replicator)
 
     const struct subscription *subscription = replicator->consumer->subscription;
     replicator->generation = generation_at(subscription, subscription_cursor(subscription)->floor);
-    char *name = arena_format(&arena, REPLICATOR_PREFIX "%s" REPLICATOR_ARROW "%s%s",
-                              replication->settings->cluster_name, replicator->cluster,
-                              generation_suffix(replicator->generation).text);
     struct client_producer_options options = {.topic = (char *)topic_name(topic),
-                                              .name = name,
+                                              .name = producer_name_of(replicator, &arena),
                                               .encrypted =
                                                   topic_policies(topic)->encryption_required,
                                               .replicator = true};

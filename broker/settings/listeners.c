@@ -4,6 +4,10 @@
 
 #define HOST_CHARACTERS ALPHANUMERIC "_.-"
 
+/* Pulsar 5's files name this internal listener. Unless it is advertised, it has the broker's own
+ * address and ports. */
+#define OWN_LISTENER "internal"
+
 static bool is_host(const char *text)
 {
     /* Only an IPv6 address has colons, and it has at least two. */
@@ -100,7 +104,8 @@ enum err listeners_check(const struct settings *settings, struct error *error)
         return error_set(error, ERR_INVALID, "Give webServicePort or webServicePortTls");
 
     struct endpoints endpoints = endpoints_of(settings->advertised_listeners);
-    bool found = !*settings->internal_listener || endpoints.list.count == 0;
+    bool found = !*settings->internal_listener || endpoints.list.count == 0 ||
+                 text_equal(settings->internal_listener, OWN_LISTENER);
     vec_each(endpoint, &endpoints.list)
         found |= text_equal(endpoint->listener, settings->internal_listener);
     endpoints_free(&endpoints);
@@ -136,16 +141,23 @@ struct advertised *listeners_find(const struct listeners *listeners, const char 
     return NULL;
 }
 
-static void advertise(struct listeners *listeners, const struct endpoint *endpoint)
+/* A new listener starts with the broker's own URLs. */
+static struct advertised *obtain_listener(struct listeners *listeners, const char *name)
 {
-    struct advertised *named = listeners_find(listeners, endpoint->listener);
+    struct advertised *named = listeners_find(listeners, name);
     if (!named) {
         vec_push(&listeners->named, listeners->own);
         named = vec_last(&listeners->named);
-        named->listener = text_copy(endpoint->listener);
+        named->listener = text_copy(name);
         for (enum scheme scheme = 0; scheme < SCHEMES; scheme++)
             named->urls[scheme] = text_copy(named->urls[scheme]);
     }
+    return named;
+}
+
+static void advertise(struct listeners *listeners, const struct endpoint *endpoint)
+{
+    struct advertised *named = obtain_listener(listeners, endpoint->listener);
     free(named->urls[endpoint->scheme]);
     named->urls[endpoint->scheme] = scheme_url(endpoint->scheme, endpoint->host, endpoint->port);
     if (endpoint->scheme == SCHEME_PULSAR || endpoint->scheme == SCHEME_PULSAR_TLS)
@@ -161,6 +173,8 @@ void listeners_init(struct listeners *listeners, const struct settings *settings
         advertise(listeners, endpoint);
     endpoints_free(&endpoints);
 
+    if (text_equal(settings->internal_listener, OWN_LISTENER))
+        obtain_listener(listeners, OWN_LISTENER);
     listeners->internal = listeners_find(listeners, settings->internal_listener);
     if (!listeners->internal)
         listeners->internal = listeners->named.count ? listeners->named.items : &listeners->own;

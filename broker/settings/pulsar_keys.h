@@ -1,4 +1,4 @@
-/* The keys of Pulsar 4.2's broker that are not in the setting table. */
+/* The keys of the brokers of Pulsar 4.2 and 5.0 that are not in the setting table. */
 #pragma once
 
 #include "base/core.h"

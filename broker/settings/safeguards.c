@@ -45,6 +45,7 @@ static bool dials_tls(const struct settings *settings)
 }
 
 #define NO_JAVA "Geminga runs no Java plugins"
+#define NO_PROVIDER "TLS comes from OpenSSL, and not from a provider for Java"
 #define NO_SUCH_LIMIT "Geminga has no such limit. Use "
 #define NO_SUCH_CHECK "Geminga has no such check"
 
@@ -59,6 +60,12 @@ static const struct lack {
     {"brokerClientTlsCiphers", .reason = "other clusters are reached with OpenSSL's ciphers"},
     {"sslFactoryPlugin", .reason = NO_JAVA},
     {"brokerClientSslFactoryPlugin", .reason = NO_JAVA},
+    {"tlsFactoryClassName", .reason = NO_JAVA},
+    {"brokerClientTlsFactoryClassName", .reason = NO_JAVA},
+    {"jsseProvider", .reason = NO_PROVIDER},
+    {"jcaProvider", .reason = NO_PROVIDER},
+    {"brokerClientJsseProvider", .reason = NO_PROVIDER},
+    {"brokerClientJcaProvider", .reason = NO_PROVIDER},
     {"brokerInterceptors", .reason = NO_JAVA},
     {"brokerEntryPayloadProcessors", .reason = NO_JAVA},
     {"tokenSettingPrefix", .reason = "give the token settings without a prefix"},

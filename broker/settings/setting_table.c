@@ -171,7 +171,7 @@ const struct option setting_table[] = {
      .summary = "The htpasswd file of basic authentication: a path, or data:;base64,..."},
     {SETTING("proxyRoles", TEXT, access.proxy_roles, ""),
      .summary = "Roles that act for another. Both must then be authorized"},
-    {SETTING("authenticateOriginalAuthData", BOOL, access.authenticate_original, "false"),
+    {SETTING("authenticateOriginalAuthData", BOOL, access.authenticate_original, "true"),
      .summary = "Check the credentials that a proxy passes on, and not take its word"},
 
     {SETTING("authorizationEnabled", BOOL, access.authorization, "false"),

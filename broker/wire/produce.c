@@ -145,11 +145,16 @@ static bool has_departing_producer(const struct topic *topic)
     return false;
 }
 
+static bool is_replicator(const CommandProducer *command)
+{
+    return text_after(command->producer_name ?: "", REPLICATOR_PREFIX) != NULL;
+}
+
 /* The size is announced only once, so such a replicator has to connect again. */
 static bool lacks_headroom(const struct connection *connection, const CommandProducer *command)
 {
     return connection->quirks->headroom == HEADROOM_ON_DEMAND && !connection->has_headroom &&
-           text_after(command->producer_name ?: "", REPLICATOR_PREFIX);
+           is_replicator(command);
 }
 
 static enum err open_producer(struct connection *connection, const CommandProducer *command,
@@ -169,7 +174,8 @@ static enum err open_producer(struct connection *connection, const CommandProduc
     struct topic *topic;
     TRY(topic_obtain(&connection->broker->registry, name, true, &topic, error));
     int64_t schema_version;
-    TRY(schema_admit_producer(connection, topic, command->schema, &schema_version, error));
+    TRY(schema_admit_producer(connection, topic, command->schema, is_replicator(command),
+                              &schema_version, error));
     TRY(open_initial_subscription(topic, command->initial_subscription_name, error));
 
     struct producer_options options = {

@@ -1,6 +1,7 @@
 #include "broker/wire/connection.h"
 
 #include "base/bytes.h"
+#include "broker/topic/producer.h"
 #include "proto/message.h"
 
 /* For raw bytes, Java sends no schema. Go sends one of type None, and can decode its messages only
@@ -35,11 +36,28 @@ static enum err admit_writer(struct connection *connection, const char *topic,
     return err;
 }
 
-enum err schema_admit_producer(struct connection *connection, struct topic *topic,
-                               const Schema *schema, int64_t *version, struct error *error)
+static struct policies for_writer(struct policies policies, bool replicator)
 {
-    enum err err = admit_writer(connection, topic_family(topic)->name, topic_policies(topic),
-                                schema, version, error);
+    policies.schema_auto_update |= replicator && policies.schema_auto_update_by_replicators;
+    return policies;
+}
+
+/* A request for a schema may name a producer, but nothing vouches for that name. */
+static bool replicates_into(const struct connection *connection, const struct family *family)
+{
+    map_each(struct producer, producer, &connection->producers)
+        if (producer->source && topic_family(producer->topic) == family)
+            return true;
+    return false;
+}
+
+enum err schema_admit_producer(struct connection *connection, struct topic *topic,
+                               const Schema *schema, bool replicator, int64_t *version,
+                               struct error *error)
+{
+    struct policies policies = for_writer(*topic_policies(topic), replicator);
+    enum err err =
+        admit_writer(connection, topic_family(topic)->name, &policies, schema, version, error);
     /* Applications tell this refusal by the name of Pulsar's exception. */
     if (err == ERR_INCOMPATIBLE_SCHEMA)
         error_prefix(
@@ -69,6 +87,8 @@ enum err handle_new_schema(struct connection *connection, const struct frame *fr
     TRY(topic_name_parse(command->topic, connection->arena, &name, error));
     TRY(family_find(&connection->broker->registry, &name, &family, error));
     struct policies policies = family_resolve(family);
+    policies =
+        for_writer(policies, !policies.schema_auto_update && replicates_into(connection, family));
     /* Here, Java does send the type None for raw bytes, and it gets no version. */
     const Schema *schema = command->schema->type == SCHEMA__TYPE__None ? NULL : command->schema;
     TRY(admit_writer(connection, name.base, &policies, schema, &version, error));
@@ -106,7 +126,7 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
     const struct schema_history *history =
         schemas_history(connection->broker->schemas, topic_family(topic)->name);
     if (!history_latest(history) && is_unused(topic))
-        return schema_admit_producer(connection, topic, schema, &(int64_t){0}, error);
+        return schema_admit_producer(connection, topic, schema, false, &(int64_t){0}, error);
     if (!history_latest(history) && strategy != SCHEMA_ALWAYS_COMPATIBLE)
         return error_set(error, ERR_INCOMPATIBLE_SCHEMA,
                          "Failed to add schema to an active topic with empty(BYTES) schema: new "

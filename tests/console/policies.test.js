@@ -73,6 +73,7 @@ const FORMS = {
   entryFilters: [{ Filters: "property-match" }, { entryFilterNames: "property-match" }],
   schemaCompatibilityStrategy: [{ Strategy: "FORWARD" }, "FORWARD"],
   isAllowAutoUpdateSchema: [{ Allow: false }, false],
+  isAllowAutoUpdateSchemaWithReplicator: [{ Allow: false }, false],
   schemaValidationEnforced: [{ Enforce: true }, true],
   subscriptionAuthMode: [{ Mode: "Prefix" }, "Prefix"],
   encryptionRequired: [{ Require: true }, true],

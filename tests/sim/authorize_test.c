@@ -441,7 +441,8 @@ Test(authorize, a_token_has_the_rights_of_all_its_roles_if_the_provider_says_so)
         {"{'sub':'proxy','roles':['root']}", "reader", "LC", "LC"},
     };
     for (int listed = 0; listed < 2; listed++) {
-        struct sim *sim = sim_start_secured("proxyRoles=proxy", listed ? MULTI_ROLES : NULL);
+        struct sim *sim = sim_start_secured(
+            "proxyRoles=proxy", "authenticateOriginalAuthData=false", listed ? MULTI_ROLES : NULL);
         sim_as_root(sim, "POST", NAMESPACE "/permissions/reader", "['consume']");
         sim_as_root(sim, "POST", NAMESPACE "/permissions/writer", "['produce']");
         sim_as_root(sim, "POST", NAMESPACE "/permissions/proxy", "['produce','consume']");

@@ -154,13 +154,19 @@ Test(login, wrong_passwords_get_a_share_of_the_time_and_lock_out_no_known_user)
 Test(login, only_a_proxy_acts_for_another)
 {
     struct sim *sim =
-        sim_start_secured("authenticationProviders=tls,token", "proxyRoles=gate, door");
+        sim_start_secured("authenticationProviders=tls,token", "proxyRoles=gate, door",
+                          "authenticateOriginalAuthData=false");
     expect_login(sim, NULL, "app", "door", "app by door");
     expect_login(sim, NULL, NULL, "gate", "must name its original principal");
     expect_login(sim, NULL, "door", "gate", "cannot be a proxy");
     expect_login(sim, NULL, "root", "app", "Only one of proxyRoles");
+    sim_stop(sim);
+}
 
-    sim_live_settings(sim)->access.authenticate_original = true;
+Test(login, a_proxy_passes_on_its_clients_credentials_by_default)
+{
+    struct sim *sim =
+        sim_start_secured("authenticationProviders=tls,token", "proxyRoles=gate, door");
     expect_login(sim, NULL, "root", "door", "must pass on the credentials");
     struct token_text token = token_of("app");
     struct login login = {

@@ -273,3 +273,20 @@ Test(replication, a_cluster_is_refused_a_login_that_could_never_work)
     }
     sim_stop(sim);
 }
+
+Test(replication, a_request_for_subscriptions_only_spares_a_replicators_backlog)
+{
+#define CLEAR(rest) NAMESPACE "/LARGEST/" rest
+    struct sites sites = start();
+    store(sites, "a b");
+    const char *const spared[] = {CLEAR("clearSubscriptionBacklog/pulsar.repl.west"),
+                                  CLEAR("clearBacklog/pulsar.repl.west?subscriptionOnly=true")};
+    for (size_t i = 0; i < LENGTH(spared); i++)
+        expect_int(sim_admin(sites.east, "POST", spared[i], NULL), 403);
+    sim_set(sites.east, CLEAR("clearSubscriptionBacklog/s"), NULL);
+    expect_messages(sim_consumer(sites.east, "t", "s"), "");
+    expect_int(site_backlog(sites.east), 2);
+    sim_set(sites.east, CLEAR("clearBacklog/pulsar.repl.west"), NULL);
+    expect_int(site_backlog(sites.east), 0);
+    sites_stop(sites);
+}

@@ -290,6 +290,44 @@ Test(schemas, the_type_none_has_a_version_for_producers_and_reads_anything)
     sim_stop(sim);
 }
 
+Test(schemas, replicators_may_add_schemas_where_clients_may_not_unless_told_otherwise)
+{
+    struct sim *sim = sim_start();
+    sim_set(sim, NAMESPACE "/isAllowAutoUpdateSchema", "false");
+    struct peer *replicator = sim_connect(sim);
+    Schema first = avro(A), second = avro(A_MAYBE_B);
+    CommandProducer producer = COMMAND_PRODUCER__INIT;
+    producer.topic = "t";
+    producer.producer_name = "pulsar.repl.west-->standalone";
+    producer.schema = &first;
+    cr_assert(peer_ask(replicator, PRODUCER, &producer));
+
+    CommandGetOrCreateSchema command = COMMAND_GET_OR_CREATE_SCHEMA__INIT;
+    command.topic = "t";
+    command.schema = &second;
+    command.producer_name = producer.producer_name;
+    peer_ask(sim_producer(sim, "t"), GET_OR_CREATE_SCHEMA, &command);
+    expect_int(sim_number(sim, SCHEMAS("t/schema"), "version"), 0);
+
+    const char *denying =
+        NAMESPACE "/isAllowAutoUpdateSchema?allowAutoUpdateSchemaWithReplicator=false";
+    expect_int(sim_admin(sim, "POST", denying, "true"), 400);
+    expect_json(sim, NAMESPACE "/isAllowAutoUpdateSchema", "false");
+    sim_set(sim, denying, "false");
+    sim_set(sim, NAMESPACE "/isAllowAutoUpdateSchema", "false");
+    expect_int(sim_admin(sim, "GET", NAMESPACE, NULL), 200);
+    cr_assert(
+        json_is_false(json_object_get(sim->reply, "is_allow_auto_update_schema_with_replicator")));
+    peer_ask(replicator, GET_OR_CREATE_SCHEMA, &command);
+    expect_int(sim_number(sim, SCHEMAS("t/schema"), "version"), 0);
+
+    sim_set(sim, NAMESPACE "/isAllowAutoUpdateSchema?allowAutoUpdateSchemaWithReplicator=true",
+            "false");
+    peer_ask(replicator, GET_OR_CREATE_SCHEMA, &command);
+    expect_int(sim_number(sim, SCHEMAS("t/schema"), "version"), 1);
+    sim_stop(sim);
+}
+
 Test(schemas, policies_keep_out_unknown_schemas_and_raw_producers)
 {
     struct sim *sim = sim_start();

@@ -80,6 +80,10 @@ Test(settings, a_mistake_is_named_with_its_line)
         {"advertisedListeners=a:pulsar://h:1,a:pulsar://h:2", "listener a two pulsar URLs"},
         {"bindAddresses=a:pulsar://0.0.0.0:65536", "line 1: bindAddresses must be a list"},
         {"advertisedListeners=a:pulsar://h:1\ninternalListenerName=b", "'b' is not advertised"},
+        {"tlsFactoryClassName=com.acme.Tls", "tlsFactoryClassName cannot be honoured"},
+        {"brokerClientTlsFactoryClassName=com.acme.Tls", "no Java plugins"},
+        {"jsseProvider=BCJSSE", "jsseProvider cannot be honoured"},
+        {"brokerClientJcaProvider=BCFIPS", "TLS comes from OpenSSL"},
         {"brokerServicePort=", "Give brokerServicePort or brokerServicePortTls"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
@@ -240,6 +244,45 @@ Test(settings, harmless_variables_and_a_switch_that_is_off_on_purpose_start)
     expect_int(settings.ignored.list.count, 1);
     expect_text(settings.ignored.list.items[0], "webServiceUrl");
     settings_free(&settings);
+}
+
+Test(settings, the_defaults_of_pulsar_5_are_no_changes)
+{
+    struct settings settings;
+    struct error error;
+    cr_assert(read_conf("dispatcherMaxReadBatchSize=500\nmanagedLedgerInfoCompressionType=LZ4\n"
+                        "tlsFactoryClassName=default\nbrokerClientTlsFactoryClassName=\n"
+                        "jsseProvider=\nenableShadowTopics=false\nhttpMaxResponseHeaderSize=8192\n"
+                        "brokerCloseInactiveTopicsEnabled=true",
+                        &settings, &error) == OK,
+              "%s", error.message);
+    expect_int(settings.ignored.list.count, 1);
+    expect_text(settings.ignored.list.items[0], "brokerCloseInactiveTopicsEnabled");
+    cr_assert(settings.access.authenticate_original && settings.remote.verify_host);
+    settings_free(&settings);
+}
+
+Test(settings, the_listener_internal_is_the_brokers_own_unless_it_is_advertised)
+{
+    const char *cases[][2] = {
+        {"", "pulsar://broker:6650"},
+        {"out:pulsar://far:1", "pulsar://broker:6650"},
+        {"out:pulsar://far:1,internal:pulsar://near:2", "pulsar://near:2"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        struct settings settings;
+        struct error error;
+        SCRATCH_TEXT(conf) = text_format(
+            "advertisedAddress=broker\ninternalListenerName=internal\nadvertisedListeners=%s",
+            cases[i][0]);
+        expect_int(read_conf(conf, &settings, &error), OK);
+        struct listeners listeners;
+        listeners_init(&listeners, &settings);
+        cr_assert(listeners.internal == listeners_find(&listeners, "internal"));
+        expect_text(listeners.internal->urls[SCHEME_PULSAR], cases[i][1]);
+        listeners_free(&listeners);
+        settings_free(&settings);
+    }
 }
 
 Test(settings, listeners_are_advertised_as_written)

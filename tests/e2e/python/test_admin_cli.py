@@ -113,7 +113,8 @@ def test_every_policy_example_sets_what_get_shows_and_remove_undoes(admin, verbs
         if remove:
             admin(remove)
             assert admin(get) == before, stem
-    assert unchanged == {"clusters", "is-allow-auto-update-schema"}, "Only these set the default"
+    switches = {"is-allow-auto-update-schema", "is-allow-auto-update-schema-with-replicator"}
+    assert unchanged == {"clusters", *switches}, "Only these set the default"
 
 
 def test_tenants_and_namespaces(broker, admin):
@@ -175,6 +176,14 @@ def test_policies_at_both_levels(broker, admin):
     admin("topicPolicies set-subscription-dispatch-rate t -s one -md 7")
     assert broker.admin("GET", f"{TOPICS}/t/one/dispatchRate")["dispatchThrottlingRateInMsg"] == 7
     assert admin("topicPolicies get-subscription-dispatch-rate t") == "null\n"
+
+
+def test_replicators_are_denied_schemas_by_pulsars_flag(admin):
+    verb = "is-allow-auto-update-schema"
+    assert admin.json(f"namespaces get-{verb}-with-replicator public/default") is True
+    admin(f"namespaces set-{verb} public/default --disable --enable-for-replicator=false")
+    admin(f"namespaces set-{verb} public/default --disable")
+    assert admin.json(f"namespaces get-{verb}-with-replicator public/default") is False
 
 
 def test_entry_filters_and_the_storage_limit(broker, admin):
