@@ -4,7 +4,7 @@ import re
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from loads import Load, new_topic, read_back
@@ -22,6 +22,7 @@ REPORT = re.compile(
     r"Throughput \w+: +(\d+) msg --- +([\d.]+) +msg/s --- +([\d.]+) Mbit/s"
     r".* med: +([\d.]+) .* 99pct: +([\d.]+)"
 )
+LAST_WORDS = "Aggregated latency stats"
 CHECKED_RATE = 2000
 FIRST_REPORT_S = 12  # with the start of the JVM
 WARM_UP_S = 6  # from its first message
@@ -46,10 +47,14 @@ def java_perf(
 def report(log: Path, number: int) -> tuple[int, Figures]:
     """The messages so far, and the interval's figures. It reports every ten seconds, and its first
     report includes its start."""
-    try:
-        wait_for(lambda: len(REPORT.findall(log.read_text())) >= number, 60, pause_s=0.1)
-    except Failed:
-        raise Failed(f"pulsar-perf made no report: {log.read_text()[-300:]}") from None
+
+    def has_reported() -> bool:
+        return len(REPORT.findall(log.read_text())) >= number
+
+    with suppress(Failed):
+        wait_for(lambda: has_reported() or LAST_WORDS in log.read_text(), 60, pause_s=0.1)
+    if not has_reported():
+        raise Failed(f"pulsar-perf made no report: {log.read_text()[-300:]}")
     count, rate, mbit, p50, p99 = map(float, REPORT.findall(log.read_text())[number - 1])
     return int(count), {RATE: rate, BANDWIDTH: mbit * 2**20 / 8e6, P50: p50, P99: p99}
 
