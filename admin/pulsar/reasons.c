@@ -39,7 +39,7 @@ static const struct reason reasons[] = {
     {NO_NAMESPACE, KEEP, "DELETE " NAMESPACE_PATH, "Namespace {tenant}/{namespace} does not exist."},
     {NO_NAMESPACE, KEEP, "POST */{namespace}/permissions/{role}", "Topic's namespace does not exist"},
     {NO_NAMESPACE, KEEP,
-     "/unload|/split|/clearBacklog*|/unsubscribe/*|/bookieAffinity|GET */non-persistent/*/{bundle}",
+     "/unload|/split|/clear*Backlog*|/unsubscribe/*|/bookieAffinity|GET */non-persistent/*/{bundle}",
      "Namespace not found"},
     {NO_NAMESPACE, KEEP,
      "[DP]*/retention|[DP]*/maxSubscriptionsPerTopic|[DP]*/maxTopicsPerNamespace|[DP]*/inactiveTopicPolicies|"
@@ -154,7 +154,7 @@ static const struct reason reasons[] = {
     {NO_RIGHT, ERR_FORBIDDEN, "DELETE " TOPIC_PATH "|DELETE */partitions", NAMESPACE_DENIES("DELETE_TOPIC")},
     {NO_RIGHT, KEEP, NAMESPACE_PATH "/topics|" TOPICS_PATH "|/partitioned", NAMESPACE_DENIES("GET_TOPICS")},
     {NO_RIGHT, KEEP, NAMESPACE_PATH "/bundles", NAMESPACE_DENIES("GET_BUNDLE")},
-    {NO_RIGHT, KEEP, "/clearBacklog*", NAMESPACE_DENIES("CLEAR_BACKLOG")},
+    {NO_RIGHT, KEEP, "/clear*Backlog*", NAMESPACE_DENIES("CLEAR_BACKLOG")},
     {NO_RIGHT, KEEP, "/unsubscribe/*", NAMESPACE_DENIES("UNSUBSCRIBE")},
     {NO_RIGHT, KEEP, "GET */{namespace}/permissions*", NAMESPACE_DENIES("GET_PERMISSION")},
     {NO_RIGHT, KEEP, "POST */{namespace}/permissions/*", NAMESPACE_DENIES("GRANT_PERMISSION")},
