@@ -29,7 +29,7 @@ static enum err read_value(const struct policy *policy, const char *name, const 
     TRY(shape_read(&policy->value, json, name, &value, error));
     if (policy->tidy)
         TRY(policy->tidy(json, value, error));
-    if (!policy->any_negative && shape_refuse_negatives(&policy->value, name, value, error) != OK)
+    if (shape_refuse_negatives(&policy->value, name, value, error) != OK)
         return complaint ? error_set(error, ERR_INVALID, "%s", complaint) : ERR_INVALID;
     *stored = json_incref(value);
     return OK;

@@ -104,7 +104,6 @@ struct policy {
     /* Refuses or narrows a value that no super-user has sent. */
     enum err (*confine)(const struct settings *settings, json_t *value, struct error *error);
     const char *complaint; /* Pulsar's words for a negative number */
-    bool any_negative;     /* does for -1 */
     bool limits_creation;  /* it stops only what comes later, so an init file sets it last */
 };
 

@@ -148,7 +148,7 @@ enum err shape_refuse_negatives(const struct shape *shape, const char *name, jso
     shape_each(field, shape) {
         bool is_off_at_0 = field->off && text_equal(field->off, "0");
         int64_t number = json_integer_value(shape_part(field, value));
-        if (number < (is_off_at_0 ? 0 : -1))
+        if (!field->any_negative && number < (is_off_at_0 ? 0 : -1))
             return error_set(error, ERR_INVALID, "%s must be %s or more, not %" PRId64,
                              field->key ?: name, is_off_at_0 ? "0" : "-1 (no limit)", number);
     }

@@ -39,6 +39,7 @@ struct shape {
     /* Reading */
     int64_t max; /* 0 leaves only the type's own bound */
     bool not_negative;
+    bool any_negative;   /* does for -1 */
     const char *off;     /* the JSON that means no limit; no lower number is let in */
     const char *initial; /* the JSON of a field that is not given; NULL leaves it out */
     bool needed;         /* an object must have one of the fields that say so */

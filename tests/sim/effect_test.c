@@ -51,7 +51,7 @@ Test(effect, a_policy_that_could_not_work_is_refused)
         {"dispatchRate", "{\"dispatchThrottlingRateInMsg\":-100}", "not -100"},
         {"publishRate", "{\"publishThrottlingRateInByte\":-2}", "not -2"},
         {"subscribeRate", "{\"subscribeThrottlingRatePerConsumer\":-2}", "not -2"},
-        {"offloadPolicies", "{\"managedLedgerOffloadThresholdInBytes\":-5}", "not -5"},
+        {"offloadPolicies", "{\"managedLedgerOffloadMaxThreads\":-5}", "not -5"},
         {"offloadPolicies",
          "{\"managedLedgerOffloadDriver\":\"azureblob\",\"managedLedgerOffloadBucket\":\"b\"}",
          "aws-s3 or filesystem, not 'azureblob'"},
@@ -70,6 +70,18 @@ Test(effect, a_policy_that_could_not_work_is_refused)
         }
     sim_put(sim, NAMESPACE "/offloadThreshold", "-2");
     expect_int(sim_number(sim, NAMESPACE, "offload_threshold"), -2);
+    sim_set(sim, NAMESPACE "/offloadPolicies",
+            "{\"managedLedgerOffloadDriver\":\"filesystem\",\"fileSystemURI\":\"/nowhere\"}");
+    static const char *const parts[] = {NAMESPACE "/offloadThreshold",
+                                        NAMESPACE "/offloadThresholdInSeconds",
+                                        NAMESPACE "/offloadDeletionLagMs"};
+    for (size_t i = 0; i < LENGTH(parts); i++)
+        sim_put(sim, parts[i], "-2");
+    expect_int(sim_admin(sim, "GET", NAMESPACE "/offloadPolicies", NULL), 200);
+    SCRATCH_TEXT(read) = json_to_text(sim->reply);
+    sim_set(sim, NAMESPACE "/offloadPolicies", read);
+    sim_set(sim, TOPIC("t/offloadPolicies"), read);
+    expect_json(sim, NAMESPACE "/offloadThreshold", "-2");
     sim_put(sim, NAMESPACE "/offloadThreshold", "-1");
     sim_set(sim, NAMESPACE "/backlogQuota", "{\"limitSize\":-1,\"policy\":\"producer_exception\"}");
     sim_stop(sim);
