@@ -1,5 +1,6 @@
 #include "base/key_store.h"
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -31,10 +32,7 @@ static struct slice take(struct slice *rest, size_t size)
 static size_t take_number(struct slice *rest, size_t width)
 {
     struct slice bytes = take(rest, width);
-    size_t number = 0;
-    for (size_t i = 0; i < bytes.size; i++)
-        number = number << 8 | bytes.data[i];
-    return number;
+    return bytes.data ? bytes_peek(bytes.data, width) : 0;
 }
 
 static struct slice take_counted(struct slice *rest, size_t width)
