@@ -103,3 +103,9 @@ void env_end_turn(struct env *env);
 
 /* Returns when the next turn is needed if nothing arrives before: a value of `now_ms`, or NEVER. */
 int64_t env_next_turn_ms(const struct env *env);
+
+/* Reads the finest monotonic clock that the env has. */
+static inline int64_t env_now_us(struct env *env)
+{
+    return env->clock_us ? env->clock_us(env) : env->now_ms * 1000;
+}

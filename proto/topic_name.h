@@ -35,3 +35,6 @@ bool topic_name_is_internal(const char *base);
 
 /* A system topic has an internal name, or is in pulsar/system. */
 bool topic_name_is_system(const char *base);
+
+/* A topic that is created with this property is a shadow of the topic that the property names. */
+#define SHADOW_SOURCE "PULSAR.SHADOW_SOURCE"

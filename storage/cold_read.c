@@ -23,6 +23,7 @@ struct cold_read {
     struct cursor *cursor; /* NULL once nobody wants the result */
     bool working;
     int64_t wanted; /* beyond `from` if it was started ahead, and the cursor has come to it since */
+    int64_t started_us, took_us;
     struct timer finish;
     struct list followers, following; /* reads that only wait for this one's entries */
 
@@ -112,6 +113,14 @@ static void finish(struct timer *timer)
     cursor->on_readable(cursor->owner);
 }
 
+static int64_t bytes_of(const struct entry_queue *entries)
+{
+    int64_t bytes = 0;
+    vec_each(entry, &entries->slots)
+        bytes += entry->info.size;
+    return bytes;
+}
+
 /* Notes how the read went, and returns how long its cursor should wait before it hears. */
 static int64_t report(struct cold_read *read)
 {
@@ -132,7 +141,8 @@ static int64_t report(struct cold_read *read)
             remote ? read->failure : "It is missing or does not match its checksum");
     }
     if (remote && ml->config.remote)
-        ml->config.remote->on_read(ml->config.remote, cursor->failure);
+        ml->config.remote->on_read(ml->config.remote, cursor->failure, bytes_of(&read->entries),
+                                   read->took_us);
     else if (cursor->failure)
         log_error("%s is damaged. %s. Delivery stops there until the subscription is moved past "
                   "it. " RECOVERY_ADVICE,
@@ -160,6 +170,7 @@ static void done(struct job *job)
 {
     struct cold_read *read = container_of(job, struct cold_read, job);
     read->working = false;
+    read->took_us = env_now_us(read->store->env) - read->started_us;
     for (struct cold_read *follower;
          (follower = list_pop(&read->followers, struct cold_read, following));)
         borrow(follower, &read->entries);
@@ -235,6 +246,7 @@ static struct cold_read *start(struct cursor *cursor, int64_t from, int64_t to)
                                       : NULL;
     struct cold_read *read = read_new(cursor, from, min(to, ml->durably_folded));
     read->working = true;
+    read->started_us = env_now_us(ml->store->env);
     if (object) {
         int64_t far = managed_ledger_search(ml, from, BY_OFFSET,
                                             managed_ledger_offset(ml, from) + MOST_REMOTE_BYTES);

@@ -319,16 +319,11 @@ int64_t managed_ledger_first_younger(struct managed_ledger *ml, int64_t from, in
     return managed_ledger_search(ml, from, BY_STORED_TIME, store_now_ms(ml->store) - age_ms + 1);
 }
 
-int64_t managed_ledger_backlog_start(const struct managed_ledger *ml)
-{
-    int64_t start = SEQ_NONE;
-    list_each(struct cursor, cursor, &ml->cursors, link)
-        if (cursor->id != 0)
-            start = min(start, cursor->floor);
-    return start;
-}
-
 int64_t managed_ledger_consumed_end(const struct managed_ledger *ml)
 {
-    return min(managed_ledger_backlog_start(ml), ml->committed);
+    int64_t end = ml->committed;
+    list_each(struct cursor, cursor, &ml->cursors, link)
+        if (cursor->id != 0)
+            end = min(end, cursor->floor);
+    return end;
 }

@@ -30,7 +30,8 @@ struct rollover {
 struct remote_entries {
     const struct object *(*find)(struct remote_entries *remote, int64_t seq);
     /* Runs after each read. `failure` is NULL if the read went well. */
-    void (*on_read)(struct remote_entries *remote, const char *failure);
+    void (*on_read)(struct remote_entries *remote, const char *failure, int64_t bytes,
+                    int64_t took_us);
 };
 
 struct managed_ledger;
@@ -111,9 +112,6 @@ int64_t managed_ledger_search(struct managed_ledger *ml, int64_t from,
 
 /* The first readable entry from `from` on that is younger than `age_ms`, or `committed`. */
 int64_t managed_ledger_first_younger(struct managed_ledger *ml, int64_t from, int64_t age_ms);
-
-/* The first entry that some durable cursor has not acknowledged, or SEQ_NONE without any. */
-int64_t managed_ledger_backlog_start(const struct managed_ledger *ml);
 
 /* The readable entries before this one have been acknowledged by every durable cursor. */
 int64_t managed_ledger_consumed_end(const struct managed_ledger *ml);

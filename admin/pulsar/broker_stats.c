@@ -13,6 +13,12 @@
 #define DOMAIN_BITS 1
 #define BUNDLE_BITS 16
 
+static const struct figure topic_figures[] = {
+    {LOAD(producers), "producerCount"}, {LOAD(messages_in), "msgInCount"},
+    {LOAD(bytes_in), "bytesInCount"},   {LOAD(out.messages), "msgOutCount"},
+    {LOAD(out.bytes), "bytesOutCount"}, {0},
+};
+
 static void nest_topic(struct long_reply *reply, const struct visit *visit)
 {
     struct report *report = report_of(reply);
@@ -31,9 +37,9 @@ static void nest_topic(struct long_reply *reply, const struct visit *visit)
     report->group = visit->item->group;
 
     struct topic_stats stats = topic_get_stats(visit->topic);
-    report_topic_stats(reply, visit, &stats,
-                       json_pack("{sI sI}", "producerCount", (json_int_t)stats.load.producers,
-                                 "pendingAddEntriesCount", (json_int_t)stats.pending_entries));
+    json_t *extra = stats_to_json(topic_figures, &stats.load);
+    json_put_int(extra, "pendingAddEntriesCount", stats.pending_entries);
+    report_topic_stats(reply, visit, &stats, extra);
 }
 
 static void close_nesting(struct long_reply *reply, UNUSED const struct visit *visit)
@@ -45,7 +51,7 @@ static enum err get_topics(struct request *request)
 {
     struct report *report = long_reply_start(request, sizeof(*report));
     struct long_reply *reply = &report->reply;
-    report->by_name = true;
+    report->by_name = report->with_cursors = true;
     int64_t place = 0;
     map_each(struct namespace, namespace, &request->registry->namespaces) {
         place++;

@@ -26,7 +26,7 @@ static enum err get_compaction(struct request *request)
 
 /* clang-format off */
 const struct route compaction_routes[] = {
-    {"PUT", TOPIC_PATH "/compaction", OF_PERSISTENT_TOPICS, FOR_ADMIN, start_compaction,
+    {"PUT", TOPIC_PATH "/compaction", OF_PERSISTENT_TOPICS, FOR_ADMIN, start_compaction, .not_on_shadow = true,
      .summary = "Start compacting a topic"},
     {"GET", TOPIC_PATH "/compaction", OF_PERSISTENT_TOPICS, FOR_ADMIN, get_compaction,
      .summary = "How a topic's latest compaction has gone"},

@@ -27,7 +27,7 @@ static enum err get_offload(struct request *request)
 
 /* clang-format off */
 const struct route offload_routes[] = {
-    {"PUT", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, start_offload,
+    {"PUT", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, start_offload, .not_on_shadow = true,
      .summary = "Offload the closed ledgers before a message",
      .body = "{\"ledgerId\":12,\"entryId\":0}"},
     {"GET", TOPIC_PATH "/offload", OF_PERSISTENT_TOPIC, FOR_ADMIN, get_offload,

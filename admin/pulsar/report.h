@@ -9,6 +9,7 @@ struct report {
     bool by_name; /* each topic is a member of an object, and not the whole reply */
     bool without_publishers, without_consumers;
     bool without_backlog_sizes;
+    bool with_cursors;         /* a subscription has two figures of its cursor too */
     bool marks_empty_backlogs; /* their earliest publish time is -1, and not 0 */
     int64_t group; /* in a nested reply, that of the objects that are open; 0 before the first */
     struct partitioned_sum *sum; /* or NULL */

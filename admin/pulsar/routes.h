@@ -4,9 +4,9 @@
 #include "admin/router/request.h"
 
 extern const struct route broker_routes[], broker_stats_routes[], cluster_routes[],
-    isolation_routes[], resource_routes[], tenant_routes[], namespace_routes[], bundle_routes[],
-    permission_routes[], policy_routes[], topic_routes[], topic_list_routes[], stats_routes[],
-    internal_stats_routes[], schema_routes[], compaction_routes[], offload_routes[],
+    isolation_routes[], shadow_routes[], resource_routes[], tenant_routes[], namespace_routes[],
+    bundle_routes[], permission_routes[], policy_routes[], topic_routes[], topic_list_routes[],
+    stats_routes[], internal_stats_routes[], schema_routes[], compaction_routes[], offload_routes[],
     subscription_routes[], cursor_routes[], backlog_routes[], peek_routes[], transaction_routes[],
     unserved_routes[];
 
@@ -92,3 +92,7 @@ static inline bool scripts_create_standard_things(const struct request *request)
     const struct settings *settings = request->broker->settings;
     return settings->access.authentication && !*settings->remote.auth_plugin;
 }
+
+/* A shadow reads its source and holds its messages back, so only an admin of the source may create
+ * a topic with such properties. */
+enum err authorize_shadow_source(struct request *request, const json_t *properties);

@@ -169,7 +169,7 @@ const struct route schema_routes[] = {
      .summary = "Test a schema against the topic's, without adding it", .body = EXAMPLE},
     {"POST", SCHEMAS_PATH "/version", OF_TOPIC_NAME, FOR_CLIENT, ask, .variant = SCHEMA_TO_FIND,
      .summary = "The version that equals a schema", .body = EXAMPLE},
-    {"DELETE", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_ADMIN, delete_schema,
+    {"DELETE", SCHEMAS_PATH "/schema", OF_TOPIC_NAME, FOR_ADMIN, delete_schema, .not_on_shadow = true,
      .summary = "Delete every version of a topic's schema", .query = "force:boolean"},
     {0},
 };

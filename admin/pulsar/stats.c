@@ -199,12 +199,15 @@ static void write_consumer_sums(struct long_reply *reply, UNUSED const struct vi
 
 /* Subscriptions */
 
-/* Writes a subscription's stats, with its consumers on one topic, or their sums over `count`. */
+/* Writes a subscription's stats, with its consumers on one topic, or their sums over `count`. It
+ * takes the reference to the members `extra`, which may be NULL. */
 static void write_subscription(struct long_reply *reply, const char *name,
                                const struct subscription_stats *stats,
-                               const struct long_reply_item *const *topics, size_t count)
+                               const struct long_reply_item *const *topics, size_t count,
+                               json_t *extra)
 {
     json_t *json = stats_to_json(subscription_stats_figures(), stats);
+    json_object_update_new(json, extra);
     if (report_of(reply)->without_backlog_sizes)
         json_put_int(json, "backlogSize", -1);
     if (report_of(reply)->marks_empty_backlogs && stats->backlog_since_ms == 0)
@@ -242,6 +245,14 @@ static void subscription_sum_free(void *memory)
     free(sum);
 }
 
+static json_t *cursor_members(const struct subscription *subscription)
+{
+    struct cursor_stats cursor = subscription_get_cursor_stats(subscription);
+    return json_pack("{sI sI}", "numberOfEntriesSinceFirstNotAckedMessage",
+                     (json_int_t)cursor.read_ahead, "totalNonContiguousDeletedMessagesRange",
+                     (json_int_t)cursor.acked_ranges);
+}
+
 static void report_subscription(struct long_reply *reply, const struct visit *visit)
 {
     struct partitioned_sum *sum = report_of(reply)->sum;
@@ -251,7 +262,9 @@ static void report_subscription(struct long_reply *reply, const struct visit *vi
     if (sum)
         add_subscription(&sum->subscriptions, visit, &stats);
     if (!sum || !sum->alone)
-        write_subscription(reply, subscription_name(visit->subscription), &stats, &visit->item, 1);
+        write_subscription(reply, subscription_name(visit->subscription), &stats, &visit->item, 1,
+                           report_of(reply)->with_cursors ? cursor_members(visit->subscription)
+                                                          : NULL);
 }
 
 static void write_subscription_sums(struct long_reply *reply, UNUSED const struct visit *visit)
@@ -260,7 +273,8 @@ static void write_subscription_sums(struct long_reply *reply, UNUSED const struc
     struct subscription_sum *sum = map_first(sums);
     if (!sum)
         return;
-    write_subscription(reply, sum->name, &sum->stats, sum->partitions.items, sum->partitions.count);
+    write_subscription(reply, sum->name, &sum->stats, sum->partitions.items, sum->partitions.count,
+                       NULL);
     subscription_sum_free(map_remove(sums, sum->name));
     long_reply_then(reply, write_subscription_sums, 0);
 }

@@ -30,17 +30,17 @@ static enum err keep_clusters_in_use(struct request *request)
 {
     const json_t *wanted = json_object_get(request->body, "allowedClusters");
     const json_t *allowed = json_object_get(request->tenant->info, "allowedClusters");
-    map_each(struct namespace, namespace, &request->tenant->namespaces) {
-        json_auto_t *used = level_resolve((struct level){.namespace = namespace},
-                                          policy_named("replication"), NULL);
-        for (size_t i = 0; i < json_array_size(used); i++) {
-            const char *cluster = json_text_in(used, i);
-            if (json_has_text(allowed, cluster) && !json_has_text(wanted, cluster))
-                return request_fail(request, ERR_INVALID,
-                                    "Cannot remove cluster %s from tenant %s: namespace %s still "
-                                    "has it as a replication cluster",
-                                    cluster, request->tenant->name, namespace->name);
-        }
+    for (size_t i = 0; i < json_array_size(allowed); i++) {
+        const char *cluster = json_text_in(allowed, i);
+        const struct namespace *user =
+            json_has_text(wanted, cluster)
+                ? NULL
+                : cluster_find_user(cluster, &request->tenant->namespaces);
+        if (user)
+            return request_fail(request, ERR_INVALID,
+                                "Cannot remove cluster %s from tenant %s: namespace %s still "
+                                "has it as a replication cluster",
+                                cluster, request->tenant->name, user->name);
     }
     return OK;
 }

@@ -4,6 +4,7 @@
 static enum err create_topic(struct request *request)
 {
     TRY(json_check_string_map(request->body, "The topic's properties", request->error));
+    TRY(authorize_shadow_source(request, request->body));
     return family_create(request->registry, &request->name, 0, request->body, request->error);
 }
 
@@ -174,6 +175,7 @@ static enum err set_partitions(struct request *request)
     if (strstr(strrchr(request->name.full, '/'), "-partition-"))
         return refuse_partition_keyword(request->error);
     TRY(json_check_string_map(properties, "properties", request->error));
+    TRY(authorize_shadow_source(request, properties));
     return family_create(request->registry, &request->name, partitions, properties, request->error);
 }
 
@@ -216,13 +218,13 @@ const struct route topic_routes[] = {
      .summary = "Remove one property", .query = "key:string"},
     {"GET", TOPIC_PATH "/lastMessageId", OF_PERSISTENT_TOPIC, FOR_CONSUMER, get_last_message_id,
      .summary = "The id of the last message"},
-    {"DELETE", TOPIC_PATH "/truncate", OF_TOPICS, FOR_ADMIN, truncate_topic,
+    {"DELETE", TOPIC_PATH "/truncate", OF_TOPICS, FOR_ADMIN, truncate_topic, .not_on_shadow = true,
      .summary = "Clear every backlog and delete every message"},
-    {"POST", TOPIC_PATH "/trim", OF_PERSISTENT_TOPICS, FOR_ADMIN, trim_topic,
+    {"POST", TOPIC_PATH "/trim", OF_PERSISTENT_TOPICS, FOR_ADMIN, trim_topic, .not_on_shadow = true,
      .summary = "Delete the consumed messages that no retention policy keeps"},
-    {"POST", TOPIC_PATH "/terminate", OF_PERSISTENT_TOPICS, FOR_ADMIN, terminate_topic,
+    {"POST", TOPIC_PATH "/terminate", OF_PERSISTENT_TOPICS, FOR_ADMIN, terminate_topic, .not_on_shadow = true,
      .summary = "Take no more messages, for good"},
-    {"POST", TOPIC_PATH "/terminate/partitions", OF_PERSISTENT_TOPICS, FOR_ADMIN, terminate_partitions,
+    {"POST", TOPIC_PATH "/terminate/partitions", OF_PERSISTENT_TOPICS, FOR_ADMIN, terminate_partitions, .not_on_shadow = true,
      .summary = "Terminate every partition"},
 
     {"GET", TOPIC_PATH "/partitions", OF_TOPIC_NAME, FOR_CLIENT, get_partitions,

@@ -188,9 +188,8 @@ static bool find_visible(struct asker asker, const char *text, const struct topi
 }
 
 static void put_unannounced(struct asker asker, const struct map *shown, json_t *metadata,
-                            const struct managed_ledger *ml, const char *subscription, int64_t txn)
+                            const struct topic *topic, const char *subscription, int64_t txn)
 {
-    const struct topic *topic = topic_by_id(&asker.broker->topics, managed_ledger_id(ml));
     const char *name = topic_name(topic);
     if (!map_get(shown, name) && find_visible(asker, name, &topic))
         put_part(metadata, name, topic, subscription, txn);
@@ -216,10 +215,14 @@ static json_t *metadata_of(struct asker asker, const struct transaction *txn)
             map_set_bytes(&shown, topic_name(topic), strlen(topic_name(topic)), metadata);
     }
     list_each(struct txn_span, span, &txn->spans, link)
-        put_unannounced(asker, &shown, metadata, span->buffer->ml, NULL, txn->id);
-    list_each(struct txn_acks, acks, &txn->acks, link)
-        put_unannounced(asker, &shown, metadata, acks->owner->cursor->ml, acks->owner->subscription,
+        put_unannounced(asker, &shown, metadata,
+                        topic_by_id(&asker.broker->topics, managed_ledger_id(span->buffer->ml)),
+                        NULL, txn->id);
+    list_each(struct txn_acks, acks, &txn->acks, link) {
+        const struct subscription *owner = acks->owner->cursor->owner;
+        put_unannounced(asker, &shown, metadata, topic_of(owner), subscription_name(owner),
                         txn->id);
+    }
     map_clear(&shown, NULL);
     return metadata;
 }

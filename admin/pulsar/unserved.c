@@ -8,7 +8,6 @@
     "Package Management Service is not enabled in the broker. Geminga keeps no packages"
 #define NO_MIGRATION "Geminga cannot send its clients on to another cluster"
 #define NO_SCAN "Geminga leaves no stray objects to scan for. internalStats shows what is offloaded"
-#define NO_SHADOWS "Geminga has no shadow topics, which spread a topic's readers over brokers"
 
 enum err refuse_absent_service(const char *path, struct error *error)
 {
@@ -42,10 +41,6 @@ const struct route unserved_routes[] = {
      .refusal = "Geminga keeps its metadata with its messages, and has no other store for it"},
 
     {"GET", NAMESPACE_PATH "/scanOffloadedLedgers", OF_NAMESPACE, FOR_ADMIN, .refusal = NO_SCAN},
-    
-    {"GET",    TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
-    {"PUT",    TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
-    {"DELETE", TOPIC_PATH "/shadowTopics", OF_FAMILY, FOR_ADMIN, .refusal = NO_SHADOWS},
 
     {"GET", "/admin/v2/broker-stats/allocator-stats/{allocator}", OF_BROKER, FOR_SUPER_USER,
      .refusal = "Geminga has no Netty allocators. /metrics has the process's memory"},

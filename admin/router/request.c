@@ -274,6 +274,8 @@ static enum err find_topics(struct request *request, enum subject subject)
     }
     enum err err = namespace_of_topic(request->registry, name, &request->namespace, request->error);
     TRY(request_misfit(request, err == ERR_NOT_FOUND ? NO_NAMESPACE_FOR_TOPIC : NO_MISFIT, err));
+    if (request->route->not_on_shadow)
+        TRY(family_refuse_shadow(family, request->error));
     if (subject == OF_TOPIC_NAME)
         return OK;
     if ((subject == OF_FAMILY || subject == OF_PARTITIONED) && name->partition >= 0)

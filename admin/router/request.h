@@ -70,6 +70,7 @@ struct route {
     bool test_controls;   /* for super-users only, and 403 unless the broker has the same flag */
     bool forbids;         /* a caller without the right gets 403, where Pulsar's rule is 401 */
     bool takes_fenced;    /* a topic that is set aside is no error, and gives only `family` */
+    bool not_on_shadow;   /* it changes what a shadow topic only borrows from its source */
     int64_t largest_body; /* if that is more than HTTP_USUAL_BODY */
     const char *refusal;  /* in place of `handle`: why this route of Pulsar's answers 501 */
 

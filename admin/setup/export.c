@@ -156,8 +156,9 @@ static json_t *export_namespace(const struct broker *broker, const struct namesp
     json_t *by_topic = json_object_get(grants, "destination_auth"), *others = json_object(), *roles;
     map_each(struct family, family, &namespace->families) {
         const char *short_name = text_after(family->name, "persistent://");
-        json_put(topics, short_name ? short_name : family->name,
-                 export_topic(broker, family, json_object_get(by_topic, family->name)));
+        if (!family->is_shadow)
+            json_put(topics, short_name ? short_name : family->name,
+                     export_topic(broker, family, json_object_get(by_topic, family->name)));
     }
     const char *name;
     json_object_foreach(by_topic, name, roles)

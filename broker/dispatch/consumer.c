@@ -230,7 +230,7 @@ void consumer_send(struct consumer *consumer, const struct delivery *delivery)
                           info->size};
 
     if (subscription->view.wanted)
-        subscription_note_compacted_start(subscription, core->compaction.kept.horizon);
+        subscription_note_compacted_start(subscription, core->origin->compaction.kept.horizon);
     if (subscription->selector->delivered)
         subscription->selector->delivered(consumer, info);
     consumer->permits -= cost.messages;

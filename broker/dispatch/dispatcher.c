@@ -222,7 +222,7 @@ static int64_t visit(struct subscription *subscription)
         await_delayed(subscription);
     if (spent >= VISIT_BUDGET)
         subscription_wake(subscription);
-    if (subscription->topic->terminated &&
+    if (subscription->topic->origin->terminated &&
         subscription->cursor->floor == managed_ledger_end(subscription->topic->ml))
         announce_end(subscription);
     subscription->cursor->wanted = min(seqset_next(&subscription->replay, 0), subscription->read);

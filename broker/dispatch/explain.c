@@ -43,7 +43,7 @@ struct short_text text_of_entries(int64_t count)
 void explain_open_transaction(const struct topic_core *core, const char *effect,
                               struct reasons *reasons)
 {
-    struct entry_info first = managed_ledger_info(core->ml, core->txns.hold);
+    struct entry_info first = managed_ledger_info(core->ml, core->origin->txns.hold);
     reasons_add(
         reasons, "open_transaction",
         "A transaction (leastSigBits %" PRId64 ") sent here %s ago and is still open, so "
@@ -248,7 +248,8 @@ static void explain_set_aside(struct subscription *subscription, struct reasons 
             break;
         }
     int64_t unread = subscription_first_unread(subscription);
-    if (unread >= txn_buffer_read_end(&core->txns) && unread < managed_ledger_committed(core->ml))
+    if (unread >= txn_buffer_read_end(&core->origin->txns) &&
+        unread < managed_ledger_committed(core->ml))
         explain_open_transaction(core, "nothing from its first message on is delivered", reasons);
 }
 
@@ -256,7 +257,7 @@ static bool has_next(const struct subscription *subscription)
 {
     return catch_up_is_due(&subscription->view) || subscription->replay.count > 0 ||
            subscription_first_unread(subscription) <
-               txn_buffer_read_end(&subscription->topic->txns);
+               txn_buffer_read_end(&subscription->topic->origin->txns);
 }
 
 /* When no entry waits, what matters is whether the next message would be asked for. */
@@ -280,7 +281,7 @@ static void explain_idle(struct subscription *subscription, struct reasons *reas
         reasons, CAUGHT_UP, "Nothing waits to be delivered.%s%s%s %s", unacked > 0 ? held : "",
         rejected > 0 ? text_short(" Rejected by entry filters: %" PRId64 ".", rejected).text : "",
         expired > 0 ? text_short(" Expired: %" PRId64 ".", expired).text : "",
-        subscription->topic->terminated
+        subscription->topic->origin->terminated
             ? "The topic is terminated, so no more will come."
             : "If you expected more, check the producer's topic, and that the subscription "
               "existed when it sent: a new one starts at the latest message.");

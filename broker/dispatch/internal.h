@@ -14,7 +14,8 @@
 
 struct subscription {
     struct topic_core *topic;
-    char *name;
+    char *stored_name; /* see topic_core_of_stored() */
+    const char *name;  /* the end of that */
     struct cursor *cursor;
     json_t *properties;
     json_t *offered;         /* the properties that a consumer last came with, or NULL */

@@ -26,7 +26,7 @@ static void layout_free(void *memory)
 
 static void save(const struct subscription *subscription, struct layout *layout)
 {
-    json_t *record = json_pack("{ss so}", "name", subscription->name, "members",
+    json_t *record = json_pack("{ss so}", "name", subscription->stored_name, "members",
                                json_of_members(layout->members));
     json_put_int(record, "topic", managed_ledger_id(subscription->topic->ml));
     json_put_int(record, "entry", layout->seq);

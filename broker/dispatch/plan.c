@@ -73,8 +73,9 @@ static int64_t next_entry(struct subscription *subscription, int64_t from)
     if (seq != SEQ_NONE)
         return seq;
     subscription->read = subscription_first_unread(subscription);
-    return subscription->read < txn_buffer_read_end(&subscription->topic->txns) ? subscription->read
-                                                                                : SEQ_NONE;
+    return subscription->read < txn_buffer_read_end(&subscription->topic->origin->txns)
+               ? subscription->read
+               : SEQ_NONE;
 }
 
 /* Plans for a compacted entry that lies behind the cursor. */
@@ -118,7 +119,7 @@ enum move plan_next(struct subscription *subscription, struct plan *plan)
     const struct entry_info *info = &plan->info;
     plan->info = managed_ledger_info(subscription->topic->ml, plan->seq);
     if (info->flags & subscription->ignored ||
-        txn_buffer_has_aborted(&subscription->topic->txns, info->txn))
+        txn_buffer_has_aborted(&subscription->topic->origin->txns, info->txn))
         return MOVE_ACK;
     if (selector->wants && !selector->wants(subscription, info))
         return MOVE_SKIP;

@@ -34,7 +34,7 @@ static struct last_message last_readable(struct topic_core *core, bool compacted
 
 struct last_message subscription_last_readable(const struct subscription *subscription)
 {
-    struct topic_core *core = subscription->topic;
+    struct topic_core *core = subscription->topic->origin;
     struct last_message last = last_readable(core, subscription->view.wanted);
     int64_t removal = core->compaction.kept.removals_end - 1;
     if (subscription->view.wanted &&

@@ -26,7 +26,7 @@ static void note_floor_moved(struct subscription *subscription)
 {
     subscription->last_advanced_ms = subscription->topic->dispatcher->env->wall_ms;
     layouts_trim(subscription);
-    if (subscription->topic->terminated)
+    if (subscription->topic->origin->terminated)
         subscription_wake(subscription);
     subscription->topic->on_backlog_change(subscription->topic);
 }

@@ -227,11 +227,19 @@ static bool is_waiting(const struct subscription *subscription)
            read_position(subscription) == managed_ledger_committed(subscription->topic->ml);
 }
 
+/* Internal stats name no ledger that is trimmed away, even if compaction has kept its ids. */
+static struct position position_before(const struct managed_ledger *ml, int64_t seq)
+{
+    const struct ledger *ledger =
+        managed_ledger_ledger_at(ml, max(seq - 1, managed_ledger_first(ml)));
+    return (struct position){ledger->id, seq - 1 - ledger->first};
+}
+
 struct cursor_stats subscription_get_cursor_stats(const struct subscription *subscription)
 {
     const struct cursor *cursor = subscription->cursor;
     return (struct cursor_stats){
-        .mark_delete = managed_ledger_position(cursor->ml, cursor->floor - 1),
+        .mark_delete = position_before(cursor->ml, cursor->floor),
         .read = managed_ledger_position(cursor->ml, read_position(subscription)),
         .acked_ranges = seqset_count_runs(&cursor->acked),
         .consumed = cursor->floor + cursor->acked.count,
@@ -298,7 +306,7 @@ struct topic_load topic_core_get_load(const struct topic_core *core)
         .messages_in = core->published.total.messages,
         .bytes_in = core->published.total.bytes,
         .out = outflow_of(core, &core->dispatched),
-        .storage_bytes = managed_ledger_size(core->ml),
+        .storage_bytes = core->shadow_id ? 0 : managed_ledger_size(core->ml),
         .quota_bytes = core->policies->size_quota.bytes,
         .quota_s = core->policies->age_quota.seconds,
     };
@@ -312,10 +320,20 @@ struct topic_load topic_core_get_load(const struct topic_core *core)
     return load;
 }
 
+/* A managed ledger also has the cursors of the topics that share it. */
+static int64_t own_backlog_start(const struct topic_core *core)
+{
+    int64_t start = SEQ_NONE;
+    map_each(struct subscription, subscription, &core->subscriptions)
+        if (subscription_is_durable(subscription))
+            start = min(start, subscription->cursor->floor);
+    return start;
+}
+
 struct topic_stats topic_core_get_stats(const struct topic_core *core)
 {
     struct managed_ledger *ml = core->ml;
-    int64_t backlog_start = managed_ledger_backlog_start(ml);
+    int64_t backlog_start = own_backlog_start(core);
     struct topic_stats stats = {
         .average_size = core->published.total,
         .backlog_since_ms = publish_time_at(ml, backlog_start),
@@ -359,15 +377,15 @@ struct replication_list topic_core_get_replication(const struct topic_core *core
 /* A reply waits for the entries that are not committed yet, so these figures count them. */
 struct managed_ledger_stats topic_core_get_internal_stats(const struct topic_core *core)
 {
-    const struct managed_ledger *ml = core->ml, *compacted = core->compaction.kept.ml;
+    const struct managed_ledger *ml = core->ml, *compacted = core->origin->compaction.kept.ml;
     struct managed_ledger_stats stats = {
         .entries_added = managed_ledger_end(ml),
         .entries = managed_ledger_end(ml) - managed_ledger_first(ml),
         .bytes = managed_ledger_size(ml),
         .pending_entries = managed_ledger_end(ml) - managed_ledger_committed(ml),
-        .last_entry = managed_ledger_position(ml, managed_ledger_end(ml) - 1),
-        .state = core->terminated ? "Terminated" : "LedgerOpened",
-        .terminated = core->terminated,
+        .last_entry = position_before(ml, managed_ledger_end(ml)),
+        .state = core->origin->terminated ? "Terminated" : "LedgerOpened",
+        .terminated = core->origin->terminated,
         .compacted = {.id = compacted ? managed_ledger_id(compacted) : -1,
                       .entries = compacted ? managed_ledger_end(compacted) : -1,
                       .bytes = compacted ? managed_ledger_size(compacted) : -1},

@@ -86,8 +86,26 @@ void subscription_wake(struct subscription *subscription)
 
 void topic_core_wake(struct topic_core *core)
 {
-    map_each(struct subscription, subscription, &core->subscriptions)
-        subscription_wake(subscription);
+    topic_core_and_shadows(each, core)
+        map_each(struct subscription, subscription, &each->subscriptions)
+            subscription_wake(subscription);
+}
+
+static struct short_text stored_prefix(const struct topic_core *shadow)
+{
+    return text_short(SHADOW_PREFIX "%" PRId64 ".", shadow->shadow_id);
+}
+
+struct topic_core *topic_core_of_stored(struct topic_core *origin, const char **name)
+{
+    for (struct topic_core *shadow = origin->next_shadow; shadow; shadow = shadow->next_shadow) {
+        const char *rest = text_after(*name, stored_prefix(shadow).text);
+        if (rest) {
+            *name = rest;
+            return shadow;
+        }
+    }
+    return origin;
 }
 
 static void on_readable(void *owner)
@@ -127,13 +145,16 @@ static struct subscription *subscription_new(struct topic_core *core, const char
                                              struct cursor *cursor, json_t *properties)
 {
     struct subscription *subscription = allocate(sizeof(*subscription));
+    char *stored_name =
+        core->shadow_id ? text_format("%s%s", stored_prefix(core).text, name) : text_copy(name);
     *subscription = (struct subscription){
         .topic = core,
-        .name = text_copy(name),
+        .stored_name = stored_name,
+        .name = stored_name + strlen(stored_name) - strlen(name),
         .cursor = cursor,
         .properties = json_object_or(properties, core->dispatcher->no_properties),
         .read = cursor->floor,
-        .view = {.compaction = &core->compaction, .own = cursor, .raw_from = SEQ_NONE},
+        .view = {.compaction = &core->origin->compaction, .own = cursor, .raw_from = SEQ_NONE},
         .unused_since_ms = store_now_ms(managed_ledger_store(core->ml)),
         .resume.fire = on_resume,
         .due = {.fire = on_due, .ageing = true},
@@ -142,9 +163,8 @@ static struct subscription *subscription_new(struct topic_core *core, const char
     subscription->replicates_to = text_after(subscription->name, REPLICATOR_PREFIX);
     /* A message makes one hop only, so there are no loops. */
     subscription->ignored = subscription->replicates_to ? ENTRY_REPLICATED : ENTRY_MARKER;
-    subscription->pending_acks = (struct pending_acks){.subscription = subscription->name,
-                                                       .cursor = cursor,
-                                                       .on_end = subscription_end_pending_ack};
+    subscription->pending_acks = (struct pending_acks){
+        .subscription = stored_name, .cursor = cursor, .on_end = subscription_end_pending_ack};
     cursor->on_readable = on_readable;
     cursor->owner = subscription;
     map_put(&core->subscriptions, name, subscription);
@@ -158,7 +178,7 @@ void subscription_save(const struct subscription *subscription)
     const struct managed_ledger *ml = subscription->topic->ml;
     if (!subscription_is_durable(subscription))
         return;
-    json_t *record = json_pack("{ss sI sO sO*}", "name", subscription->name, "topic",
+    json_t *record = json_pack("{ss sI sO sO*}", "name", subscription->stored_name, "topic",
                                (json_int_t)managed_ledger_id(ml), "properties",
                                subscription->properties, "offered", subscription->offered);
     json_put(record, "generations", json_incref(subscription->generations));
@@ -183,7 +203,7 @@ struct subscription *subscription_create(struct topic_core *core, const char *na
     struct subscription *subscription = subscription_new(core, name, cursor, properties);
     catch_up_extend(&subscription->view, start, cursor->floor);
     /* To start in what a policy retains is to seek there. */
-    if (core->policies->retention.chosen && !subscription_name_is_reserved(name))
+    if (core->origin->policies->retention.chosen && !subscription_name_is_reserved(name))
         subscription->sought.end = managed_ledger_committed(core->ml);
     subscription_save(subscription);
     return subscription;
@@ -286,7 +306,7 @@ void subscription_free(struct subscription *subscription)
     vec_free(&subscription->consumers);
     vec_free(&subscription->lineup);
     json_decref(subscription->properties);
-    free(subscription->name);
+    free(subscription->stored_name);
     free(subscription);
 }
 

@@ -22,6 +22,9 @@ enum subscription_type {
 /* This begins the name of a replicator's subscription, and of its producer in the other cluster. */
 #define REPLICATOR_PREFIX "pulsar.repl."
 
+/* This begins the name under which a shadow topic's subscription is stored. */
+#define SHADOW_PREFIX "pulsar.shadow."
+
 struct consumer;
 struct subscription;
 
@@ -40,7 +43,8 @@ static inline bool subscription_is_durable(const struct subscription *subscripti
 /* The broker's own subscriptions have reserved names, which no consumer may use. */
 static inline bool subscription_name_is_reserved(const char *name)
 {
-    return text_equal(name, COMPACTION_SUBSCRIPTION) || text_after(name, REPLICATOR_PREFIX);
+    return text_equal(name, COMPACTION_SUBSCRIPTION) || text_after(name, REPLICATOR_PREFIX) ||
+           text_after(name, SHADOW_PREFIX);
 }
 
 /* True for compaction's subscription, which no policy cuts short. */

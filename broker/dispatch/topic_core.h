@@ -16,10 +16,14 @@ struct topic_core {
     struct meter published;
     struct tally_places tallies;
     struct map subscriptions;
+    /* A shadow has the managed ledger of its `origin`, and goes by that topic's transactions,
+     * compaction and end. Any other topic is its own origin, and heads the chain of its shadows. */
+    struct topic_core *origin, *next_shadow;
 
     struct dispatcher *dispatcher;
     const char *name;
-    int partition; /* -1 if it is not one */
+    int partition;     /* -1 if it is not one */
+    int64_t shadow_id; /* its family's, or 0 if it is no shadow */
 
     json_t *subscription_rates; /* those set for one subscription, by its name; NULL for none */
     struct filter_chain filters;
@@ -36,7 +40,12 @@ struct topic_core {
     void (*on_backlog_change)(struct topic_core *core);
 };
 
-/* Wakes all of the topic's subscriptions. */
+/* Visits the topic, and then each of its shadows. */
+#define topic_core_and_shadows(item, core)                            \
+    for (struct topic_core *item = (struct topic_core *)(core); item; \
+         item = (core)->origin == (core) ? item->next_shadow : NULL)
+
+/* Wakes all of the topic's subscriptions, and those of its shadows. */
 void topic_core_wake(struct topic_core *core);
 
 /* The last message that a consumer could receive, whether it reads compacted or not. */
@@ -49,6 +58,12 @@ void topic_core_broadcast(struct topic_core *core, const struct entry *entry);
 /* See topic_create_subscription(). */
 struct subscription *subscription_create(struct topic_core *core, const char *name, int64_t start,
                                          bool durable, json_t *properties);
+
+/* The store has a shadow's subscription as one of the source's, under a name that begins with
+ * SHADOW_PREFIX and the shadow's id. This returns the topic that a stored name belongs to, and
+ * steps `*name` past that beginning. The subscription of a shadow that damage has taken stays with
+ * the source, where an operator can see it. */
+struct topic_core *topic_core_of_stored(struct topic_core *origin, const char **name);
 
 /* Rebuilds a durable subscription from its record. It returns false if the cursor is missing. */
 bool subscription_load(struct topic_core *core, int64_t id, const char *name, json_t *record);

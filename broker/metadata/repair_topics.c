@@ -44,10 +44,12 @@ void repair_topic(struct repair *repair, struct repair_record *record)
         record->name);
 }
 
-/* A plain family always has its topic, whose managed ledger was given the next id. */
+/* A plain family that is no shadow always has its topic, whose managed ledger was given the next
+ * id. */
 static void find_topic(struct repair *repair, struct repair_record *family)
 {
     if (json_int_at(family->json, "partitions") > 0 || !text_after(family->name, "persistent://") ||
+        json_object_get(family->json, "shadow") ||
         repair_find(repair, RECORD_TOPIC, 0, family->name))
         return;
     const struct inspected_ml *ml =

@@ -115,6 +115,9 @@ static void on_removed(struct job *job)
 {
     struct copy *copy = container_of(job, struct copy, job);
     struct offload *offload = copy->offload;
+    struct offloader *former = map_get_id(&offload->offloaders, copy->object.ml_id);
+    if (former)
+        ++*(copy->failure.code ? &former->counts.failed_removals : &former->counts.removals);
     offload->removing = NULL;
     copy->busy = false;
     timer_start(offload->env, &offload->removal_rest, copy->failure.code ? REMOVAL_REST_MS : 0);

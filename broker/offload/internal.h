@@ -59,6 +59,7 @@ struct offloader {
     struct topic *topic;
     struct offload_policy policy;
     struct remote_entries remote;
+    struct offload_counts counts;
 
     VEC(struct copy *) copies; /* verified, in order and without gaps */
     struct copy *next;         /* being uploaded, or to be tried again */

@@ -8,7 +8,9 @@ static struct offload *offload_of(struct registry_observer *observer)
 
 static struct offloader *offloader_of(struct offload *offload, const struct topic *topic)
 {
-    return map_get_id(&offload->offloaders, managed_ledger_id(topic_ml(topic)));
+    return topic_is_shadow(topic)
+               ? NULL
+               : map_get_id(&offload->offloaders, managed_ledger_id(topic_ml(topic)));
 }
 
 static struct offloader *obtain(struct offload *offload, struct topic *topic)
@@ -20,7 +22,7 @@ static struct offloader *obtain(struct offload *offload, struct topic *topic)
 static void on_policies(struct registry_observer *observer, struct family *family)
 {
     struct offload *offload = offload_of(observer);
-    bool has_driver = offload_policy_names_driver(family);
+    bool has_driver = !family->is_shadow && offload_policy_names_driver(family);
     family_each(topic, family)
         if (has_driver || offloader_of(offload, topic))
             offloader_apply_policy(obtain(offload, topic));
@@ -36,10 +38,10 @@ static void on_upkeep(struct registry_observer *observer, struct topic *topic)
 static void on_topic_deleted(struct registry_observer *observer, UNUSED struct family *family,
                              struct topic *topic)
 {
-    struct offloader *offloader =
-        map_remove_id(&offload_of(observer)->offloaders, managed_ledger_id(topic_ml(topic)));
+    struct offloader *offloader = offloader_of(offload_of(observer), topic);
     if (!offloader)
         return;
+    map_remove_id(&offload_of(observer)->offloaders, managed_ledger_id(topic_ml(topic)));
     offloader_doom_all(offloader);
     offloader_free(offloader);
 }
@@ -57,6 +59,19 @@ enum err offload_request(struct offload *offload, struct topic *topic, struct po
     if (offloader->policy.bucket)
         offloader->wanted_before = max(position.ledger_id, 1);
     return OK;
+}
+
+bool offload_get_figures(struct offload *offload, const struct topic *topic,
+                         struct offload_figures *figures)
+{
+    const struct offloader *offloader = offloader_of(offload, topic);
+    *figures = (struct offload_figures){0};
+    if (!offloader)
+        return false;
+    figures->counts = offloader->counts;
+    figures->upload_rate = meter_rate(&offloader->counts.uploaded, offload->env->now_ms).bytes;
+    figures->read_rate = meter_rate(&offloader->counts.read, offload->env->now_ms).bytes;
+    return true;
 }
 
 /* An object that was never verified, or whose topic is gone, was interrupted on its way in or

@@ -4,9 +4,25 @@
  * a crash interrupts is found at the next start, and either used or removed. */
 #pragma once
 
+#include "base/meter.h"
 #include "broker/registry/registry.h"
 
 struct offload;
+
+/* What a topic's offloader has done since the start. The meters count objects and reads as
+ * messages. */
+struct offload_counts {
+    struct meter uploaded, read;
+    int64_t read_us;
+    int64_t failed_offloads; /* for any reason, such as a policy without a bucket */
+    int64_t failed_uploads, failed_reads;
+    int64_t removals, failed_removals;
+};
+
+struct offload_figures {
+    struct offload_counts counts;
+    double upload_rate, read_rate; /* bytes a second */
+};
 
 /* `*opened` needs closing even after a failure. */
 enum err offload_open(struct registry *registry, struct offload **opened, struct error *error);
@@ -18,3 +34,7 @@ void offload_close(struct offload *offload);
  * outcome. */
 enum err offload_request(struct offload *offload, struct topic *topic, struct position position,
                          struct error *error);
+
+/* Returns false, with zeroed figures, for a topic that has nothing to do with offload. */
+bool offload_get_figures(struct offload *offload, const struct topic *topic,
+                         struct offload_figures *figures);

@@ -45,9 +45,15 @@ static const struct object *find(struct remote_entries *remote, int64_t seq)
     return object && object->first <= seq ? object : NULL;
 }
 
-static void on_read(struct remote_entries *remote, const char *failure)
+static void on_read(struct remote_entries *remote, const char *failure, int64_t bytes,
+                    int64_t took_us)
 {
     struct offloader *offloader = container_of(remote, struct offloader, remote);
+    offloader->counts.failed_reads += failure != NULL;
+    if (bytes > 0) {
+        meter_add(&offloader->counts.read, offloader->offload->env->now_ms, 1, bytes);
+        offloader->counts.read_us += took_us;
+    }
     if (failure)
         note_failure(offloader, failure);
     else if (topic_offload_status(offloader->topic)->state == PROCESS_ERROR &&
@@ -66,6 +72,7 @@ static void upload(struct job *job)
 
 static void rest(struct offloader *offloader, const char *reason)
 {
+    offloader->counts.failed_offloads++;
     offloader->wanted_before = 0;
     offloader->rest_ms = clamp(2 * offloader->rest_ms, SHORTEST_REST_MS, LONGEST_REST_MS);
     offloader->rest_until_ms = store_now_ms(offloader->offload->store) + offloader->rest_ms;
@@ -80,6 +87,7 @@ static void adopt(struct offloader *offloader, struct copy *copy)
     vec_push(&offloader->copies, copy);
     offloader->next = NULL;
     offloader->rest_ms = 0;
+    meter_add(&offloader->counts.uploaded, offloader->offload->env->now_ms, 1, copy->object.size);
     status->last_ledger_id = copy->object.ledger_id;
     status->succeeded_ms = offloader->offload->env->wall_ms;
     note_success(offloader);
@@ -93,13 +101,15 @@ static void on_uploaded(struct job *job)
     offload->uploads--;
     copy->busy = false;
     copy->attempted = true;
-    if (!offloader)
+    if (!offloader) {
         copy_doom(copy);
-    else if (!copy->failure.code)
+    } else if (!copy->failure.code) {
         adopt(offloader, copy);
-    else if (copy->object.first >= managed_ledger_first(managed_ledger_of(offloader)) &&
-             !offload->env->closing) /* and was not trimmed meanwhile */
+    } else if (copy->object.first >= managed_ledger_first(managed_ledger_of(offloader)) &&
+               !offload->env->closing) { /* and was not trimmed meanwhile */
+        offloader->counts.failed_uploads++;
         rest(offloader, copy->failure.message);
+    }
 
     if (offloader)
         list_push(&offload->waiting, &offloader->waiting);

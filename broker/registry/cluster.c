@@ -137,15 +137,23 @@ enum err cluster_create(struct registry *registry, const char *name, json_t *dat
     return put(registry, DISK_FOR_NEW, name, data, error);
 }
 
-static enum err check_unused(const struct registry *registry, const char *name, struct error *error)
+const struct namespace *cluster_find_user(const char *cluster, const struct map *namespaces)
 {
-    map_each(struct namespace, namespace, &registry->namespaces) {
+    map_each(struct namespace, namespace, namespaces) {
         json_auto_t *clusters = level_resolve((struct level){.namespace = namespace},
                                               policy_named("replication"), NULL);
-        if (json_has_text(clusters, name))
-            return error_set(error, ERR_INVALID, "Cluster not empty: it holds the topics of %s",
-                             namespace->name);
+        if (json_has_text(clusters, cluster))
+            return namespace;
     }
+    return NULL;
+}
+
+static enum err check_unused(const struct registry *registry, const char *name, struct error *error)
+{
+    const struct namespace *user = cluster_find_user(name, &registry->namespaces);
+    if (user)
+        return error_set(error, ERR_INVALID, "Cluster not empty: it holds the topics of %s",
+                         user->name);
     json_auto_t *policies = catalog_list(&registry->isolation_policies, name);
     if (json_object_size(policies) > 0)
         return error_set(error, ERR_INVALID, "Cluster not empty: it has isolation policies");

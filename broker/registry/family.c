@@ -26,6 +26,8 @@ static struct family *family_new(struct namespace *namespace, int64_t id, const 
         .name = text_copy(name),
         .partitioned = partitions > 0,
         .properties = json_object_or(json_object_get(record, "properties"), empty),
+        .is_shadow = json_is_true(json_object_get(record, "shadow")),
+        .listed = json_is_true(json_object_get(record, "listed")),
     };
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
         family->policies[scope] =
@@ -49,12 +51,15 @@ void family_save(const struct family *family)
         json_object_set(record, policy_keys[scope], family->policies[scope]);
         json_object_set(record, rate_keys[scope], family->subscription_rates[scope]);
     }
+    json_put(record, "shadow", family->is_shadow ? json_true() : NULL);
+    json_put(record, "listed", family->listed ? json_true() : NULL);
     record_save(host_of(family)->store, RECORD_FAMILY, family->id, record);
 }
 
 void family_free(void *memory)
 {
     struct family *family = memory;
+    shadows_release(family);
     family_each(topic, family)
         topic_free(topic);
     vec_free(&family->topics);
@@ -96,7 +101,9 @@ enum err topic_check_fence(const struct registry *registry, const struct topic_n
                            struct error *error)
 {
     const struct map *fences = &registry->fences.by_name;
-    const struct fence *fence = map_get(fences, name->base);
+    const struct family *family =
+        map_is_empty(fences) ? NULL : map_get(&registry->families, name->base);
+    const struct fence *fence = family ? family->fence : NULL;
     if (!fence && !name->persistent) {
         fence = map_get(fences, text_after(name->base, "non-"));
         fence = fence && fence->has_schema ? fence : NULL;
@@ -145,12 +152,15 @@ enum err topics_find(struct registry *registry, const struct topic_name *name,
 
 /* Creating */
 
-static struct topic *add_topic(struct family *family, int partition)
+struct topic *family_add_topic(struct family *family, int partition)
 {
     SCRATCH_TEXT(name) =
         family->partitioned ? topic_name_of_partition(family->name, partition) : NULL;
     struct topic *topic =
-        topic_create(host_of(family), family, name ? name : family->name, name ? partition : -1);
+        family->source
+            ? topic_create_shadow(family_topic(family->source, partition), family, family->id,
+                                  name ?: family->name)
+            : topic_create(host_of(family), family, name ?: family->name, name ? partition : -1);
     family->topics.items[partition] = topic;
     NOTIFY(family->namespace->registry, on_topic_added, family, topic);
     return topic;
@@ -166,7 +176,7 @@ bool family_load(void *context, int64_t id, const char *name, json_t *record)
     struct family *family = family_new(namespace, id, name, record);
     /* Persistent topics have records of their own. */
     for (size_t i = 0; !family_is_persistent(family) && i < family->topics.count; i++)
-        add_topic(family, (int)i);
+        family_add_topic(family, (int)i);
     return true;
 }
 
@@ -189,7 +199,7 @@ void family_load_fenced(struct registry *registry, struct fence *fence)
 static void add_sibling(struct family *family, int partition)
 {
     const struct topic *model = family_next(family, &(size_t){0});
-    struct topic *topic = add_topic(family, partition);
+    struct topic *topic = family_add_topic(family, partition);
     if (model)
         topic_each_subscription(subscription, model)
             if (subscription_is_durable(subscription))
@@ -197,13 +207,22 @@ static void add_sibling(struct family *family, int partition)
                                           subscription_properties(subscription));
 }
 
-/* Creates the topics that are missing from place `first` up to `end`, and applies the policies. */
-static void fill(struct family *family, int64_t first, int64_t end)
+static void fill_alone(struct family *family, int64_t first, int64_t end)
 {
     for (int64_t place = first; place < end; place++)
         if (!family->topics.items[place])
             add_sibling(family, (int)place);
     family_apply_policies(family);
+}
+
+/* Creates the topics that are missing from place `first` up to `end`, and applies the policies. A
+ * source and its shadows always have the same partitions. */
+static void fill(struct family *family, int64_t first, int64_t end)
+{
+    family = family->source ?: family;
+    fill_alone(family, first, end);
+    vec_each(shadow, &family->shadows)
+        fill_alone(*shadow, first, end);
 }
 
 /* System topics neither count nor are refused. */
@@ -273,8 +292,6 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
 {
     struct namespace *namespace;
     TRY(namespace_of_topic(registry, name, &namespace, error));
-    if (json_object_get(properties, "PULSAR.SHADOW_SOURCE"))
-        return error_set(error, ERR_UNSUPPORTED, "Geminga has no shadow topics");
     TRY(check_partition_count(registry, name->full, partitions, error));
     if (topic_name_is_transaction_log(name->base))
         return error_set(error, ERR_BAD_REQUEST, "Cannot create topic in system topic format!");
@@ -291,12 +308,16 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
         fill(family, name->partition, name->partition + 1);
         return OK;
     }
+    struct family *source;
+    TRY(shadow_find_source(registry, name, partitions, properties, &source, error));
     TRY(check_room(namespace, name->base, max(partitions, 1), error));
     TRY(admit_topics(registry, name->full, max(partitions, 1), NULL, error));
 
     json_auto_t *record =
         json_pack("{sI sO*}", "partitions", (json_int_t)partitions, "properties", properties);
     family = family_new(namespace, store_new_id(registry->host->store), name->full, record);
+    if (source)
+        shadow_attach(family, source);
     /* A plain non-persistent topic is stored only once it has something of its own to remember. */
     if (name->persistent || partitions > 0 || json_object_size(properties) > 0)
         family_save(family);
@@ -386,6 +407,21 @@ enum err topic_obtain(struct registry *registry, const struct topic_name *name, 
     return OK;
 }
 
+static enum err admit_growth(const struct family *family, int64_t partitions, struct error *error)
+{
+    int64_t added = partitions - family_partitions(family);
+    TRY(check_partition_count(family->namespace->registry, family->name, partitions, error));
+    TRY(check_room(family->namespace, family->name, added, error));
+    return admit_siblings(family, added, error);
+}
+
+static void widen(struct family *family, int64_t partitions)
+{
+    while (family_size(family) < partitions)
+        vec_push(&family->topics, NULL);
+    family_save(family);
+}
+
 enum err family_grow(struct family *family, int64_t partitions, struct error *error)
 {
     int64_t had = family_partitions(family);
@@ -403,13 +439,15 @@ enum err family_grow(struct family *family, int64_t partitions, struct error *er
                          "Desired partitions %" PRId64
                          " can't be greater than the maximum partitions per topic %" PRId64 ".",
                          partitions, most);
-    TRY(check_partition_count(family->namespace->registry, family->name, partitions, error));
-    TRY(check_room(family->namespace, family->name, partitions - had, error));
-    TRY(admit_siblings(family, partitions - had, error));
+    if (partitions > had)
+        TRY(family_refuse_shadow(family, error));
+    TRY(admit_growth(family, partitions, error));
+    vec_each(shadow, &family->shadows)
+        TRY(admit_growth(*shadow, partitions, error));
 
-    while (family_size(family) < partitions)
-        vec_push(&family->topics, NULL);
-    family_save(family);
+    widen(family, partitions);
+    vec_each(shadow, &family->shadows)
+        widen(*shadow, partitions);
     fill(family, had, partitions);
     return OK;
 }
@@ -433,6 +471,8 @@ enum err family_restore_partitions(struct family *family, struct error *error)
 
 static void remove_topic(struct family *family, struct topic *topic)
 {
+    vec_each(shadow, &family->shadows)
+        remove_topic(*shadow, family_topic(*shadow, topic_partition(topic)));
     NOTIFY(family->namespace->registry, on_topic_deleted, family, topic);
     family->topics.items[max(topic_partition(topic), 0)] = NULL;
     topic_delete(topic);
@@ -440,10 +480,12 @@ static void remove_topic(struct family *family, struct topic *topic)
 
 void family_erase(struct family *family)
 {
+    while (family->shadows.count > 0)
+        family_erase(*vec_last(&family->shadows));
     NOTIFY(family->namespace->registry, on_family_deleted, family);
     family_each(topic, family)
         remove_topic(family, topic);
-    if (family->fence)
+    if (family->fence && !family->is_shadow)
         fence_erase(&family->namespace->registry->fences, family->fence);
     else
         store_delete_record(host_of(family)->store, RECORD_FAMILY, family->id);
@@ -453,6 +495,15 @@ void family_erase(struct family *family)
 
 static enum err check_unused(const struct topic *topic, struct error *error)
 {
+    vec_each(shadow, &topic_family(topic)->shadows) {
+        if ((*shadow)->listed)
+            return error_set(error, ERR_INVALID,
+                             "Delete forbidden. Topic %s is replicated to shadow topics. Remove "
+                             "its shadowTopics, or use force=true",
+                             topic_name(topic));
+        if (check_unused(family_topic(*shadow, topic_partition(topic)), error) != OK)
+            return error_prefix(error, "The shadow %s would go too", (*shadow)->name);
+    }
     int64_t clients = topic_client_count(topic);
     if (clients == 0)
         return OK;
@@ -478,6 +529,7 @@ enum err family_delete_topic(struct family *family, struct topic *topic, bool fo
 {
     if (!family->partitioned)
         return family_delete(family, force, error);
+    TRY(family_refuse_shadow(family, error));
     if (!force)
         TRY(check_unused(topic, error));
     remove_topic(family, topic);

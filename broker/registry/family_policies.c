@@ -83,6 +83,13 @@ void family_clear_policies(struct family *family)
 
 enum err family_set_properties(struct family *family, json_t *properties, struct error *error)
 {
+    const json_t *source = json_object_get(properties, SHADOW_SOURCE);
+    if ((source || family->is_shadow) &&
+        !json_equal(source, json_object_get(family->properties, SHADOW_SOURCE)))
+        return error_set(
+            error, ERR_INVALID,
+            SHADOW_SOURCE
+            " is given when a topic is created through the admin API, and cannot change");
     TRY(record_admit(family->namespace->registry->host->store, DISK_FOR_CLEARING,
                      "A topic's properties", properties, error));
     json_replace(&family->properties, json_incref(properties));

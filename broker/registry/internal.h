@@ -52,6 +52,23 @@ static inline json_t *object_at(json_t *record, const char *key)
     return json_is_object(object) ? json_incref(object) : json_object();
 }
 
+/* Adds the topic at a place that is empty, without any subscription. */
+struct topic *family_add_topic(struct family *family, int partition);
+
+/* shadows.c */
+
+/* Checks a new topic's properties, and yields the source that they name, or NULL. */
+enum err shadow_find_source(struct registry *registry, const struct topic_name *name,
+                            int64_t partitions, const json_t *properties, struct family **source,
+                            struct error *error);
+void shadow_attach(struct family *shadow, struct family *source);
+
+/* Gives the loaded shadows their sources and their topics. */
+void shadows_load(struct registry *registry);
+
+/* Parts a family that is being freed from its source, or from its shadows. */
+void shadows_release(struct family *family);
+
 /* resource_group.c */
 
 /* Returns the group with its limits as they are stored now, or NULL if there is no such group. */

@@ -127,7 +127,8 @@ enum err namespace_redefine(struct namespace *namespace, json_t *policies,
 void namespace_erase(struct namespace *namespace)
 {
     struct registry *registry = namespace->registry;
-    map_each(struct family, family, &namespace->families)
+    /* A family takes its shadows along, so no walk over the map would be safe. */
+    for (struct family *family; (family = map_first(&namespace->families));)
         family_erase(family);
     NOTIFY(registry, on_namespace_deleted, namespace);
     resource_group_note_move(namespace->resolved.group, NULL);
@@ -141,7 +142,7 @@ void namespace_erase(struct namespace *namespace)
 static bool erase_topics_in_time(struct namespace *namespace)
 {
     size_t erased = 0;
-    map_each(struct family, family, &namespace->families) {
+    for (struct family *family; (family = map_first(&namespace->families));) {
         if (erased >= ERASED_BETWEEN_CLOCK_READINGS) {
             if (!turn_has_time(namespace->registry->host->env))
                 return false;

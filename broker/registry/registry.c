@@ -114,6 +114,7 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
         family_load_fenced(registry, fence);
     TRY(records_load(host->store, RECORD_FAMILY, family_load, registry, error));
     TRY(records_load(host->store, RECORD_TOPIC, load_topic, registry, error));
+    shadows_load(registry);
     TRY(topic_host_load(host, error));
     map_each(struct family, family, &registry->families)
         family_apply_policies(family);

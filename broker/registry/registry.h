@@ -74,6 +74,12 @@ struct family {
     json_t *subscription_rates[SCOPE_COUNT];
     struct policies *resolved; /* NULL while its topics can share those of the namespace */
     struct fence *fence; /* if it is set aside. It then has no topics, and can only be deleted */
+
+    /* shadows.c */
+    bool is_shadow;
+    bool listed;           /* its source names it among its shadowTopics */
+    struct family *source; /* of a shadow */
+    VEC(struct family *) shadows;
 };
 
 /* An observer keeps something about topics outside the registry. Each callback is optional, comes
@@ -137,6 +143,9 @@ enum err cluster_find(struct registry *, const char *name, struct cluster **, st
 enum err cluster_create(struct registry *, const char *name, json_t *data, struct error *);
 enum err cluster_update(struct registry *, struct cluster *, json_t *data, struct error *);
 enum err cluster_delete(struct registry *, struct cluster *, struct error *);
+
+/* The first of some namespaces that keeps its topics in the cluster, or NULL. */
+const struct namespace *cluster_find_user(const char *cluster, const struct map *namespaces);
 
 /* Tenants */
 
@@ -212,6 +221,16 @@ enum err topics_find(struct registry *, const struct topic_name *, struct family
 
 /* Deletes a plain topic, or one partition alone. */
 enum err family_delete_topic(struct family *, struct topic *, bool force, struct error *);
+
+/* Shadow topics */
+
+/* Refuses a shadow, for what only its source can do. `family` may be NULL. */
+enum err family_refuse_shadow(const struct family *family, struct error *error);
+
+/* A source's shadowTopics are those of its shadows that keep it from being deleted without force.
+ * The getter returns a new array of their names. */
+json_t *family_listed_shadows(const struct family *source);
+enum err family_list_shadows(struct family *source, const json_t *names, struct error *error);
 
 /* Policies */
 

@@ -51,7 +51,7 @@ static void enforce(struct timer *timer)
     map_each(struct family, family, &namespace->families)
         family_each(topic, family) {
             struct managed_ledger *ml = topic_ml(topic);
-            if (managed_ledger_first(ml) == managed_ledger_committed(ml))
+            if (family->is_shadow || managed_ledger_first(ml) == managed_ledger_committed(ml))
                 continue;
             vec_push(&topics.list, topic);
             excess += managed_ledger_offset(ml, managed_ledger_committed(ml)) -

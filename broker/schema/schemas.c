@@ -11,10 +11,18 @@ static const char *name_of(const char *topic)
 
 /* Histories */
 
+/* A shadow has the history of its source. */
+static struct schema_history *history_of(const struct schemas *schemas, const char *topic)
+{
+    const struct family *family = map_get(&schemas->registry->families, topic);
+    return map_get(&schemas->histories,
+                   name_of(family && family->source ? family->source->name : topic));
+}
+
 const struct schema_history *schemas_history(const struct schemas *schemas, const char *topic)
 {
     static const struct schema_history empty;
-    const struct schema_history *history = map_get(&schemas->histories, name_of(topic));
+    const struct schema_history *history = history_of(schemas, topic);
     return history ? history : &empty;
 }
 
@@ -62,7 +70,7 @@ bool schemas_prepare(struct schemas *schemas, const char *topic,
                      const struct definition *definition, enum schema_strategy strategy,
                      enum schema_question question)
 {
-    struct schema_history *history = map_get(&schemas->histories, name_of(topic));
+    struct schema_history *history = history_of(schemas, topic);
     return !history ||
            history_prepare(history, definition, strategy, question, schemas->registry->host->env);
 }
@@ -88,6 +96,7 @@ enum err schemas_register(struct schemas *schemas, const char *topic,
     TRY(history_find(known, definition, number, error));
     if (*number != NO_SCHEMA_VERSION)
         return OK;
+    TRY(family_refuse_shadow(map_get(&schemas->registry->families, topic), error));
     if (!may_add)
         return error_set(error, ERR_INCOMPATIBLE_SCHEMA,
                          "Schema not found and schema auto updating is disabled.");

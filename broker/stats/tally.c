@@ -87,18 +87,13 @@ const struct histogram *tally_last_latencies(struct tally_book *book)
 
 /* Counting */
 
-static int64_t clock_us(struct env *env)
-{
-    return env->clock_us ? env->clock_us(env) : env->now_ms * 1000;
-}
-
 /* Reads the clock once a turn. After that, the readings that keep the turn short will do. */
 static int64_t recent_us(struct tally_book *book)
 {
     struct env *env = book->env;
     if (book->stamped_turn != env->turn.number || !env->clock_us) {
         book->stamped_turn = env->turn.number;
-        book->stamp_us = clock_us(env);
+        book->stamp_us = env_now_us(env);
     }
     return max(book->stamp_us, env->turn.now_us);
 }
@@ -164,7 +159,7 @@ void tally_book_follow_commits(struct tally_book *book)
 {
     if (!next_is_submitted(book) && !is_on_disk(book, 0))
         return;
-    int64_t now_us = clock_us(book->env);
+    int64_t now_us = env_now_us(book->env);
     while (next_is_submitted(book))
         book->runs.items[book->submitted_runs++].submitted_us = now_us;
     size_t done = 0;

@@ -86,6 +86,12 @@ static void explain_publish_rate(const struct topic *topic, struct reasons *reas
 static void explain_producers(struct topic *topic, struct reasons *reasons)
 {
     reasons->about = "producers";
+    if (topic_is_shadow(topic)) {
+        reasons_add(reasons, "shadow",
+                    "The topic is a shadow, and takes no messages. Send them to %s.",
+                    topic->core.origin->name);
+        return;
+    }
     if (topic->core.terminated) {
         reasons_add(reasons, "terminated",
                     "The topic is terminated, and takes no more messages. Use another, or delete "
@@ -124,6 +130,11 @@ static void explain_keeper(const struct subscription *subscription, struct reaso
                     "Cluster '%s' has yet to receive %s. Check that it can be reached, or take it "
                     "out of the replication policy.",
                     subscription_replicates_to(subscription), kept.text);
+    else if (topic_is_shadow(topic_of(subscription)))
+        reasons_add(reasons, "shadow_backlog",
+                    "Subscription '%s' of the shadow %s keeps %s. Consume them there, or delete "
+                    "that subscription.",
+                    subscription_name(subscription), topic_name(topic_of(subscription)), kept.text);
     else if (!subscription_is_durable(subscription))
         reasons_add(reasons, "reader",
                     "Reader '%s' has yet to pass %s. Let it read on, or close it.",
@@ -153,10 +164,10 @@ static int by_floor(const void *a, const void *b)
 static void explain_keepers(const struct topic *topic, struct reasons *reasons)
 {
     VEC(const struct subscription *) keepers = {0};
-    topic_each_subscription(subscription, topic)
-        if (retention_waits_for(subscription) &&
-            subscription_cursor(subscription)->floor < managed_ledger_committed(topic->core.ml))
-            vec_push(&keepers, subscription);
+    topic_each_keeper(subscription, topic) if (retention_waits_for(subscription) &&
+                                               subscription_cursor(subscription)->floor <
+                                                   managed_ledger_committed(topic->core.ml))
+        vec_push(&keepers, subscription);
     if (keepers.count > 0)
         qsort(keepers.items, keepers.count, vec_item_size(&keepers), by_floor);
     for (size_t i = 0; i < keepers.count && i < MOST_NAMED; i++)
@@ -207,6 +218,7 @@ json_t *topic_explain(struct topic *topic)
 {
     struct reasons reasons = {.list = json_array()};
     explain_producers(topic, &reasons);
-    explain_storage(topic, &reasons);
+    if (!topic_is_shadow(topic))
+        explain_storage(topic, &reasons);
     return reasons.list;
 }

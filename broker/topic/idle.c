@@ -27,6 +27,9 @@ static bool is_active(struct topic *topic)
     const struct topic_core *core = &topic->core;
     if (map_count(&topic->producers) > 0 || core->txns.holding)
         return true;
+    /* A shadow and its source last until somebody deletes them. */
+    if (core->origin->next_shadow)
+        return true;
     /* A non-persistent subscription is always caught up, and would lose what came meanwhile. */
     if (core->policies->inactive_topics.mode == INACTIVE_NO_SUBSCRIPTIONS ||
         !topic_is_persistent(topic))

@@ -63,6 +63,11 @@ struct topic {
     int64_t graced_bytes;
 };
 
+/* Visits the subscriptions that keep the topic's messages: its own, and those of its shadows. */
+#define topic_each_keeper(item, topic)                  \
+    topic_core_and_shadows(item##_core, &(topic)->core) \
+        map_each(struct subscription, item, &item##_core->subscriptions)
+
 /* Why a producer or a send is not let in. Publishing stops at one of these, and explain.c puts the
  * same one into words. */
 enum publish_blocker {

@@ -12,13 +12,15 @@ static struct subscription *subscription_in(struct topic_host *host, const json_
                                             const char *name)
 {
     struct topic *topic = topic_in(host, record);
-    return topic ? topic_find_subscription(topic, name) : NULL;
+    const struct topic_core *core = topic ? topic_core_of_stored(&topic->core, &name) : NULL;
+    return core ? map_get(&core->subscriptions, name) : NULL;
 }
 
 static bool load_subscription(void *host, int64_t id, const char *name, json_t *record)
 {
     struct topic *topic = topic_in(host, record);
-    return topic && subscription_load(&topic->core, id, name, record);
+    struct topic_core *core = topic ? topic_core_of_stored(&topic->core, &name) : NULL;
+    return core && subscription_load(core, id, name, record);
 }
 
 static bool load_layout(void *host, int64_t id, const char *name, json_t *record)

@@ -142,6 +142,13 @@ enum err topic_check_size(const struct topic *topic, size_t size, struct error *
     return (int64_t)size > largest ? too_large(largest, error) : OK;
 }
 
+static enum err check_writable(const struct topic *topic, struct error *error)
+{
+    if (topic_is_shadow(topic))
+        return error_set(error, ERR_NOT_ALLOWED, "Cannot send messages to a shadow topic");
+    return OK;
+}
+
 static enum err check_send(const struct topic *topic, const struct send *send,
                            const MessageMetadata *metadata, struct error *error)
 {
@@ -199,6 +206,7 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
     send.prepaid = producer->prepaid;
     producer->prepaid = false;
     send.info.flags |= origin_flags(producer, message->metadata);
+    TRY(check_writable(topic, error));
     TRY(batch_check_count(message, error));
     send_identify(producer, message, &send);
     /* A replicator takes a refusal to mean that the message has never been stored. */
@@ -215,6 +223,7 @@ enum err producer_send(struct producer *producer, struct send_id id, int64_t txn
 enum err topic_append(struct topic *topic, const struct message *message, struct error *error)
 {
     struct send send = {.info = describe(message->metadata), .data = message->sealed};
+    TRY(check_writable(topic, error));
     TRY(topic_check_size(topic, send.data.size, error));
     TRY(check_send(topic, &send, message->metadata, error));
     if (topic->core.terminated)

@@ -13,8 +13,7 @@ static void trim(struct topic *topic, int64_t seq)
     seq = min(seq, txn_buffer_read_end(&topic->core.txns));
     if (seq <= managed_ledger_first(topic->core.ml))
         return;
-    topic_each_subscription(subscription, topic)
-        subscription_overtake(subscription, seq);
+    topic_each_keeper(subscription, topic) subscription_overtake(subscription, seq);
     managed_ledger_trim(topic->core.ml, seq);
     txn_buffer_trim(&topic->core.txns);
 }
@@ -23,15 +22,14 @@ static void trim(struct topic *topic, int64_t seq)
 bool retention_waits_for(const struct subscription *subscription)
 {
     return subscription_is_durable(subscription) ||
-           !subscription_core(subscription)->policies->retention.chosen;
+           !subscription_core(subscription)->origin->policies->retention.chosen;
 }
 
 int64_t retention_consumed_end(const struct topic *topic)
 {
     int64_t end = txn_buffer_read_end(&topic->core.txns);
-    topic_each_subscription(subscription, topic)
-        if (retention_waits_for(subscription))
-            end = min(end, subscription_cursor(subscription)->floor);
+    topic_each_keeper(subscription, topic) if (retention_waits_for(subscription)) end =
+        min(end, subscription_cursor(subscription)->floor);
     return end;
 }
 
@@ -158,11 +156,11 @@ void topic_trim(struct topic *topic)
 
 static void cut_off(struct topic *topic, int64_t seq)
 {
-    topic_each_subscription(subscription, topic)
-        if (subscription_is_durable(subscription)) {
-            subscription_skip_to(subscription, seq);
-            cursor_save(subscription_cursor(subscription));
-        }
+    topic_each_keeper(subscription, topic) if (subscription_is_durable(subscription))
+    {
+        subscription_skip_to(subscription, seq);
+        cursor_save(subscription_cursor(subscription));
+    }
     trim(topic, seq);
     retention_trim(topic);
     upkeep_soon(topic);

@@ -30,17 +30,22 @@ const struct policies *topic_policies(const struct topic *topic)
 
 const struct txn_buffer *topic_txn_buffer(const struct topic *topic)
 {
-    return &topic->core.txns;
+    return &topic->core.origin->txns;
 }
 
 const struct compaction *topic_compaction(const struct topic *topic)
 {
-    return &topic->core.compaction;
+    return &topic->core.origin->compaction;
 }
 
 bool topic_is_terminated(const struct topic *topic)
 {
-    return topic->core.terminated;
+    return topic->core.origin->terminated;
+}
+
+bool topic_is_shadow(const struct topic *topic)
+{
+    return topic->core.origin != &topic->core;
 }
 
 struct filter_chain *topic_filters(struct topic *topic)
@@ -80,14 +85,15 @@ struct topic *topic_of(const struct subscription *subscription)
 
 struct last_message topic_last_message(struct topic *topic)
 {
-    return topic_core_last_message(&topic->core);
+    return topic_core_last_message(topic->core.origin);
 }
 
 static void on_commit(void *owner)
 {
     struct topic *topic = owner;
     topic_core_wake(&topic->core);
-    upkeep_after_commit(topic);
+    topic_core_and_shadows(core, &topic->core)
+        upkeep_after_commit(container_of(core, struct topic, core));
 }
 
 static void on_backlog_change(struct topic_core *core)
@@ -98,6 +104,12 @@ static void on_backlog_change(struct topic_core *core)
         upkeep_soon(topic);
     else
         upkeep_now(topic);
+}
+
+static void on_shadow_backlog_change(struct topic_core *core)
+{
+    on_backlog_change(core);
+    on_backlog_change(core->origin);
 }
 
 static void on_txn_release(struct txn_buffer *buffer)
@@ -140,6 +152,7 @@ static struct topic *topic_new(struct topic_host *host, struct family *family,
     topic->core = (struct topic_core){
         .dispatcher = &host->dispatcher,
         .ml = ml,
+        .origin = &topic->core,
         .name = topic->name,
         .partition = partition,
         .policies = &none_yet,
@@ -154,8 +167,12 @@ static struct topic *topic_new(struct topic_host *host, struct family *family,
     list_init(&topic->waiting);
     list_init(&topic->queued);
     upkeep_now(topic);
+    return topic;
+}
 
-    struct managed_ledger_config *config = managed_ledger_config(ml);
+static struct topic *own_managed_ledger(struct topic *topic)
+{
+    struct managed_ledger_config *config = managed_ledger_config(topic->core.ml);
     config->on_commit = on_commit;
     config->owner = topic;
     config->name = topic->name;
@@ -164,7 +181,7 @@ static struct topic *topic_new(struct topic_host *host, struct family *family,
 
 void topic_save(const struct topic *topic)
 {
-    if (!topic_is_persistent(topic))
+    if (!topic_is_persistent(topic) || topic_is_shadow(topic))
         return;
     json_t *record =
         json_pack("{ss sI so* so*}", "name", topic->name, "created", (json_int_t)topic->created_ms,
@@ -180,7 +197,8 @@ struct topic *topic_create(struct topic_host *host, struct family *family, const
     struct managed_ledger *ml = text_after(name, "persistent://")
                                     ? managed_ledger_create(host->store)
                                     : managed_ledger_create_blank(host->store);
-    struct topic *topic = topic_new(host, family, ml, name, partition, host->env->wall_ms);
+    struct topic *topic =
+        own_managed_ledger(topic_new(host, family, ml, name, partition, host->env->wall_ms));
     topic_save(topic);
     return topic;
 }
@@ -191,8 +209,8 @@ struct topic *topic_load(struct topic_host *host, struct family *family, int64_t
     struct managed_ledger *ml = managed_ledger_find(host->store, id);
     if (!ml)
         return NULL;
-    struct topic *topic =
-        topic_new(host, family, ml, name, partition, json_int_at(record, "created"));
+    struct topic *topic = own_managed_ledger(
+        topic_new(host, family, ml, name, partition, json_int_at(record, "created")));
     if (json_object_get(record, "epoch"))
         topic->epoch = json_int_at(record, "epoch");
     topic->core.terminated = json_is_true(json_object_get(record, "terminated"));
@@ -202,24 +220,51 @@ struct topic *topic_load(struct topic_host *host, struct family *family, int64_t
     return NULL;
 }
 
+struct topic *topic_create_shadow(struct topic *source, struct family *family, int64_t id,
+                                  const char *name)
+{
+    struct topic *topic = topic_new(source->host, family, source->core.ml, name,
+                                    source->core.partition, source->created_ms);
+    topic->core.origin = &source->core;
+    topic->core.shadow_id = id;
+    topic->core.on_backlog_change = on_shadow_backlog_change;
+    topic->core.next_shadow = source->core.next_shadow;
+    source->core.next_shadow = &topic->core;
+    return topic;
+}
+
+static void leave_source(struct topic *shadow)
+{
+    struct topic_core *before = shadow->core.origin;
+    while (before->next_shadow != &shadow->core)
+        before = before->next_shadow;
+    before->next_shadow = shadow->core.next_shadow;
+}
+
 struct topic *topic_by_id(struct topic_host *host, int64_t id)
 {
     struct managed_ledger *ml = managed_ledger_find(host->store, id);
     return ml ? managed_ledger_config(ml)->owner : NULL;
 }
 
+static void configure_managed_ledger(const struct topic *topic, const struct policies *policies)
+{
+    const struct settings *settings = topic->host->settings;
+    struct managed_ledger_config *config = managed_ledger_config(topic->core.ml);
+    config->rollover =
+        (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
+                          MINUTES(settings->ledger_max_minutes)};
+    config->retained = policies->retention.chosen ? policies->retention.minutes != 0
+                                                  : settings->grace_mb * MIB >= LARGEST_JOURNAL;
+}
+
 void topic_apply_policies(struct topic *topic, const struct policies *policies,
                           json_t *subscription_rates)
 {
     struct topic_core *core = &topic->core;
-    const struct settings *settings = topic->host->settings;
-    managed_ledger_config(core->ml)->rollover =
-        (struct rollover){settings->ledger_max_entries, MINUTES(settings->ledger_min_minutes),
-                          MINUTES(settings->ledger_max_minutes)};
+    if (!topic_is_shadow(topic))
+        configure_managed_ledger(topic, policies);
     core->policies = policies;
-    managed_ledger_config(core->ml)->retained = policies->retention.chosen
-                                                    ? policies->retention.minutes != 0
-                                                    : settings->grace_mb * MIB >= LARGEST_JOURNAL;
     json_incref(subscription_rates);
     json_decref(core->subscription_rates);
     core->subscription_rates = subscription_rates;
@@ -253,6 +298,8 @@ void topic_unload(struct topic *topic)
         else
             subscription_disconnect(subscription);
     }
+    if (topic_is_shadow(topic))
+        return;
     managed_ledger_roll(topic->core.ml);
     if (!topic->core.terminated)
         managed_ledger_close_if_due(topic->core.ml);
@@ -269,6 +316,8 @@ void topic_terminate(struct topic *topic)
 
 static void topic_release(struct topic *topic)
 {
+    if (topic_is_shadow(topic))
+        leave_source(topic);
     sequences_free(topic);
     chunked_free(topic);
     grace_forget(topic);
@@ -301,12 +350,8 @@ void topic_free(struct topic *topic)
     topic_release(topic);
 }
 
-void topic_delete(struct topic *topic)
+static void erase_messages(struct topic *topic)
 {
-    map_each(struct producer, producer, &topic->producers)
-        producer_disconnect(producer);
-    topic_each_subscription(subscription, topic)
-        subscription_delete(subscription);
     compaction_erase(&topic->core.compaction);
     sequences_erase(topic);
     chunked_erase(topic);
@@ -314,6 +359,16 @@ void topic_delete(struct topic *topic)
     if (topic_is_persistent(topic))
         store_delete_record(topic->host->store, RECORD_TOPIC, managed_ledger_id(topic->core.ml));
     managed_ledger_delete(topic->core.ml);
+}
+
+void topic_delete(struct topic *topic)
+{
+    map_each(struct producer, producer, &topic->producers)
+        producer_disconnect(producer);
+    topic_each_subscription(subscription, topic)
+        subscription_delete(subscription);
+    if (!topic_is_shadow(topic))
+        erase_messages(topic);
     topic_release(topic);
 }
 
@@ -355,7 +410,7 @@ struct topic_clients topic_count_clients(const struct topic *topic)
 
 int64_t topic_find_time(const struct topic *topic, int64_t publish_ms)
 {
-    const struct topic_core *core = &topic->core;
+    const struct topic_core *core = topic->core.origin;
     struct managed_ledger *compacted = core->compaction.kept.ml;
     int64_t seq = managed_ledger_search(core->ml, managed_ledger_first(core->ml), BY_PUBLISH_TIME,
                                         publish_ms);

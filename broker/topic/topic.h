@@ -27,6 +27,12 @@ struct topic *topic_create(struct topic_host *host, struct family *family, const
 struct topic *topic_load(struct topic_host *host, struct family *family, int64_t id,
                          const char *name, int partition, json_t *record);
 
+/* A shadow serves the managed ledger of `source` to subscriptions of its own, and must go first. It
+ * has no record: `id` tells its subscriptions from those of other shadows, at every start. Only its
+ * source may be compacted, trimmed, truncated, terminated or offloaded. */
+struct topic *topic_create_shadow(struct topic *source, struct family *family, int64_t id,
+                                  const char *name);
+
 /* Disconnects every client, and removes the topic from the store too. */
 void topic_delete(struct topic *topic);
 
@@ -47,6 +53,7 @@ const struct policies *topic_policies(const struct topic *topic);
 const struct txn_buffer *topic_txn_buffer(const struct topic *topic);
 const struct compaction *topic_compaction(const struct topic *topic);
 bool topic_is_terminated(const struct topic *topic);
+bool topic_is_shadow(const struct topic *topic);
 int topic_partition(const struct topic *topic); /* -1 if it is not one */
 
 /* The registry chooses the filters, and broker/offload writes the status. */

@@ -55,9 +55,9 @@ static void upkeep(struct topic *topic)
     struct env *env = topic->host->env;
     int64_t next_ms = subscriptions_expire(topic);
     next_ms = min(next_ms, expire(topic));
-    next_ms = min(next_ms, compaction_upkeep(topic));
+    next_ms = min(next_ms, topic_is_shadow(topic) ? NEVER : compaction_upkeep(topic));
     next_ms = min(next_ms, quota_evict(topic));
-    next_ms = min(next_ms, retention_trim(topic));
+    next_ms = min(next_ms, topic_is_shadow(topic) ? NEVER : retention_trim(topic));
     next_ms = min(next_ms, sequences_expire(topic));
     held_sends_resume(topic);
     next_ms = min(next_ms, producers_admit(topic));

@@ -126,7 +126,9 @@ enum err schema_admit_consumer(struct connection *connection, struct topic *topi
     const struct schema_history *history =
         schemas_history(connection->broker->schemas, topic_family(topic)->name);
     if (!history_latest(history) && is_unused(topic))
-        return schema_admit_producer(connection, topic, schema, false, &(int64_t){0}, error);
+        return topic_is_shadow(topic)
+                   ? OK
+                   : schema_admit_producer(connection, topic, schema, false, &(int64_t){0}, error);
     if (!history_latest(history) && strategy != SCHEMA_ALWAYS_COMPATIBLE)
         return error_set(error, ERR_INCOMPATIBLE_SCHEMA,
                          "Failed to add schema to an active topic with empty(BYTES) schema: new "

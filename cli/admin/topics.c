@@ -32,13 +32,40 @@ static enum err list_topics(struct call *call)
     return OK;
 }
 
+#define PARTITIONED_METADATA "application/vnd.partitioned-topic-metadata+json"
+
 static enum err create_partitioned(struct call *call)
 {
     if (json_object_get(call->body, "properties"))
-        call->content_type = "application/vnd.partitioned-topic-metadata+json";
+        call->content_type = PARTITIONED_METADATA;
     else
         call->body = json_object_get(call->body, "partitions");
     return call_run(call);
+}
+
+/* A shadow has as many partitions as its source. */
+static enum err create_shadow(struct call *call)
+{
+    json_t *properties = call->body;
+    json_put(properties, SHADOW_SOURCE, json_string(call_text(call, "source")));
+    const char *shadow = call_format(call, "%s", call_text(call, "topic"));
+    TRY(call_set(call, "topic", FLAG_TOPIC, call_text(call, "source")));
+    TRY(call_ask(call, "GET {topic}/partitions"));
+    TRY(call_set(call, "topic", FLAG_TOPIC, shadow));
+    json_int_t partitions = json_int_at(call->reply, "partitions");
+    if (partitions == 0)
+        return call_run(call);
+    call->body =
+        call_keep(call, json_pack("{sI sO}", "partitions", partitions, "properties", properties));
+    call->content_type = PARTITIONED_METADATA;
+    return call_send(call, "PUT {topic}/partitions");
+}
+
+static enum err get_shadow_source(struct call *call)
+{
+    TRY(call_ask(call, call->verb->request));
+    call_print(call, json_object_get(call->reply, SHADOW_SOURCE));
+    return OK;
 }
 
 static enum err look_up_partitions(struct call *call)
@@ -259,6 +286,14 @@ const struct verb storage_verbs[] = {
          FLAGS(MAY("--property -p", PAIR, ".", "A property", .sample = "team=billing"))),
     VERB("remove-properties", "TOPIC", "DELETE {topic}/properties", "Remove a property",
          FLAGS(NEED("--key -k", TEXT, "?key", "team", "Its key"))),
+    VERB("create-shadow-topic", "TOPIC", "PUT {topic}", "Create a topic that serves the messages of another", .body = "{}", .run = create_shadow,
+         FLAGS(NEED("--source -s", TOPIC, "source", "orders", "That other topic"),
+               MAY("--properties -p", PAIRS, ".", "Properties", .sample = "team=billing"))),
+    VERB("get-shadow-source", "TOPIC", "GET {topic}/properties", "Show the source of a shadow topic", .run = get_shadow_source),
+    VERB("get-shadow-topics", "TOPIC", "GET {topic}/shadowTopics", "Show the shadow topics that it lists"),
+    VERB("set-shadow-topics", "TOPIC", "PUT {topic}/shadowTopics", "List its shadow topics",
+         FLAGS(NEED("--topics -t", LIST, ".", "orders-shadow", "Their names"))),
+    VERB("remove-shadow-topics", "TOPIC", "DELETE {topic}/shadowTopics", "Empty its list of shadow topics"),
     VERB("enable-deduplication", "TOPIC", "POST {topic}/deduplicationEnabled", "The older form of set-deduplication --enable", .body = "true"),
     VERB("disable-deduplication", "TOPIC", "POST {topic}/deduplicationEnabled", "The older form of set-deduplication --disable", .body = "false"),
 

@@ -364,3 +364,19 @@ Test(compaction, nothing_is_owed_behind_a_cumulative_ack_or_a_plain_consumers)
     expect_messages(sim_consumer(sim, "t", "plain", .compacted = true), "");
     sim_stop(sim);
 }
+
+Test(compaction, internal_stats_forget_a_trimmed_ledger_whose_messages_it_has_kept)
+{
+    struct sim *sim = sim_start();
+    peer_send(sim_producer(sim, "t"), "a", .key = "k");
+    sim_settle(sim);
+    sim_put(sim, TOPIC("t/unload"), NULL);
+    sim_put(sim, TOPIC("t/compaction"), NULL);
+    sim_advance(sim, SECONDS(2));
+    sim_set(sim, TOPIC("t/trim"), NULL);
+    struct short_text start = text_short(
+        "%" PRId64 ":-1", sim_number(sim, TOPIC("t/internalStats"), "ledgers.0.ledgerId"));
+    expect_text(json_text_at(sim->reply, "lastConfirmedEntry"), start.text);
+    expect_messages(sim_consumer(sim, "t", "s", .compacted = true), "a");
+    sim_stop(sim);
+}

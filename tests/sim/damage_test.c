@@ -151,6 +151,47 @@ Test(damage, to_any_record_of_a_topic_sets_it_aside_until_it_is_deleted)
     }
 }
 
+#define SHADOW_OF_HIT "{\"" SHADOW_SOURCE "\":\"hit\"}"
+
+Test(damage, to_a_source_sets_its_shadow_aside_until_a_salvage_or_a_deletion)
+{
+    for (size_t i = 0; i < 2 * LENGTH(records_of_hit); i++) {
+        struct sim *sim = with_two_topics();
+        sim_put(sim, TOPIC("shadow"), SHADOW_OF_HIT);
+        sim_consumer(sim, "shadow", "s");
+        restart_damaged(sim, records_of_hit[i / 2]);
+        expect_set_aside(sim, "shadow");
+        if (i % 2) {
+            restart_salvaged(sim);
+            expect_messages(sim_consumer(sim, "shadow", "s"), "1 2 3 4");
+        } else {
+            if (i % 4)
+                expect_int(sim_admin(sim, "DELETE", TOPIC("shadow"), NULL), 204);
+            expect_set_aside(sim, "hit");
+            expect_int(sim_admin(sim, "DELETE", TOPIC("hit"), NULL), 204);
+            expect_int(sim_admin(sim, "GET", TOPIC("shadow/stats"), NULL), 404);
+        }
+        expect_sound(sim);
+        sim_stop(sim);
+    }
+}
+
+Test(damage, to_a_shadow_leaves_its_subscriptions_with_the_source)
+{
+    struct sim *sim = with_two_topics();
+    sim_put(sim, TOPIC("shadow"), SHADOW_OF_HIT);
+    sim_consumer(sim, "shadow", "s");
+    int64_t id = topic_family(sim_topic(sim, "shadow"))->id;
+    restart_damaged(sim, (struct key){TABLE_RECORDS, RECORD_FAMILY, id});
+    expect_set_aside(sim, "shadow");
+    expect_messages(sim_consumer(sim, "hit", "new"), "1 2 3 4");
+    expect_int(sim_admin(sim, "DELETE", TOPIC("shadow"), NULL), 204);
+    SCRATCH_TEXT(left) = text_format(TOPIC("hit/subscription/" SHADOW_PREFIX "%" PRId64 ".s"), id);
+    expect_int(sim_admin(sim, "DELETE", left, NULL), 204);
+    expect_sound(sim);
+    sim_stop(sim);
+}
+
 Test(damage, leaves_a_salvage_all_the_messages_however_long_the_broker_has_run)
 {
     for (size_t i = 0; i < LENGTH(records_of_hit); i++) {

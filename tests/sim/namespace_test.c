@@ -253,7 +253,7 @@ Test(admin, what_is_out_of_place_or_not_served_is_refused_with_its_reason)
         {"GET", "/admin/v3/functions/public/default", NULL, 501, "Functions"},
         {"POST", "/admin/v3/sinks/public/default/x", NULL, 501, "connectors"},
         {"GET", "/admin/v3/packages/function/public/default", NULL, 503, "packages"},
-        {"PUT", TOPIC("t/shadowTopics"), "[\"u\"]", 501, "shadow"},
+        {"PUT", TOPIC("t/shadowTopics"), "[\"u\"]", 412, "not exists"},
         {"POST", NAMESPACE "/replication", "[]", 412, "empty"},
         {"POST", NAMESPACE "/replication", "[\"none\"]", 403, "Invalid cluster id"},
         {"POST", NAMESPACE "/replication", "[\"west\"]", 403, "allowed clusters list"},
@@ -286,14 +286,6 @@ Test(admin, what_is_out_of_place_or_not_served_is_refused_with_its_reason)
                   "%s: %s", cases[i].path, sim->http_input.items);
         expect_contains(sim_reason(sim), cases[i].reason);
     }
-    sim_stop(sim);
-}
-
-Test(topics, a_shadow_is_refused_rather_than_made_a_plain_topic)
-{
-    struct sim *sim = sim_start();
-    expect_int(sim_admin(sim, "PUT", TOPIC("shadow"), "{\"PULSAR.SHADOW_SOURCE\":\"t\"}"), 501);
-    expect_int(sim_admin(sim, "GET", TOPIC("shadow/stats"), NULL), 404);
     sim_stop(sim);
 }
 

@@ -169,6 +169,71 @@ Test(offload, a_missing_or_damaged_object_stops_its_readers_until_it_is_back)
     stop(sim);
 }
 
+static double metric(struct sim *sim, const char *name, const char *more_labels)
+{
+    SCRATCH_TEXT(start) = text_format("\n%s{cluster=\"standalone\",namespace=\"public/"
+                                      "default\",topic=\"persistent://public/default/t\"%s} ",
+                                      name, more_labels);
+    const char *line = strstr(sim_http(sim, "GET /metrics HTTP/1.0\r\n\r\n"), start);
+    return line ? strtod(line + strlen(start), NULL) : -1;
+}
+
+#define OFFLOADER(sim, name) metric(sim, "brk_ledgeroffloader_" name, "")
+
+Test(offload, metrics_count_uploads_reads_removals_and_their_failures)
+{
+    struct sim *sim = start_with_backlog();
+    expect_int(OFFLOADER(sim, "offload_error_total"), -1);
+    SCRATCH_TEXT(bucket) = text_format("%s/bucket", sim->world.folder);
+    SCRATCH_TEXT(away) = text_format("%s/away", sim->world.folder);
+    FILE *obstacle = fopen(bucket, "we");
+    cr_assert(obstacle && fclose(obstacle) == 0);
+    offload_with(sim, AT_ONCE);
+    sim_advance(sim, 500);
+    expect_int(OFFLOADER(sim, "offload_error_total"), 1);
+    expect_int(OFFLOADER(sim, "write_storage_error_total"), 1);
+    expect_int(metric(sim, "pulsar_ledgeroffloader_writeError", ""), 1);
+    expect_int(OFFLOADER(sim, "offload_rate"), 0);
+    unlink(bucket);
+    sim_advance(sim, SECONDS(3));
+    cr_assert(OFFLOADER(sim, "offload_rate") > 0);
+
+    sim_restart(sim);
+    cr_assert(rename(bucket, away) == 0);
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    expect_int(OFFLOADER(sim, "read_offload_error_total"), 1);
+    expect_int(OFFLOADER(sim, "read_bytes_total"), 0);
+    cr_assert(rename(away, bucket) == 0);
+    sim_advance(sim, SECONDS(2));
+    expect_all(consumer);
+    expect_int(OFFLOADER(sim, "read_bytes_total"),
+               sim_number(sim, TOPIC("t/stats"), "offloadedStorageSize"));
+    expect_int(OFFLOADER(sim, "read_offload_data_latency_count"), 2);
+    cr_assert(OFFLOADER(sim, "read_offload_rate") > 0);
+
+    peer_ack_all(consumer);
+    sim_advance(sim, SECONDS(5));
+    expect_int(metric(sim, "brk_ledgeroffloader_delete_offload_ops_total", ",status=\"succeed\""),
+               2);
+    expect_int(metric(sim, "brk_ledgeroffloader_delete_offload_ops_total", ",status=\"failed\""),
+               0);
+    stop(sim);
+}
+
+Test(offload, a_shadow_reads_what_its_source_has_offloaded_and_leaves_it_alone)
+{
+    struct sim *sim = start_with_backlog();
+    sim_put(sim, TOPIC("shadow"), "{\"" SHADOW_SOURCE "\":\"t\"}");
+    offload_with(sim, AT_ONCE);
+    sim_advance(sim, SECONDS(5));
+    sim_restart(sim);
+    expect_all(sim_consumer(sim, "shadow", "s"));
+    expect_int(sim_admin(sim, "DELETE", TOPIC("shadow?force=true"), NULL), 204);
+    sim_advance(sim, SECONDS(5));
+    expect_int(objects(sim, NULL), 2);
+    stop(sim);
+}
+
 Test(offload, a_slow_bucket_holds_up_nobody_else)
 {
     struct sim *sim = start_with_backlog();

@@ -133,3 +133,17 @@ Test(analysis, rejects_what_was_aborted)
     expect_verdicts(sim, "Rejected", 2, 2);
     sim_stop(sim);
 }
+
+Test(reply, the_brokers_list_of_topics_has_their_counts_and_cursors)
+{
+    struct sim *sim = sim_start();
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    sim_publish(sim, "t", "a b c");
+    peer_ack(consumer, peer_id(consumer, 1));
+    expect_int(sim_admin(sim, "GET", "/admin/v2/broker-stats/topics", NULL), 200);
+    SCRATCH_TEXT(text) = json_to_text(sim->reply);
+    expect_contains(text, "\"msgInCount\":3,");
+    expect_contains(text, "\"msgOutCount\":3,");
+    expect_contains(text, "\"totalNonContiguousDeletedMessagesRange\":1,");
+    sim_stop(sim);
+}

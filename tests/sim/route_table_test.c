@@ -35,18 +35,12 @@ static const struct route *find_route(struct sim *sim, const char *method, const
     return route;
 }
 
-Test(route_table, serves_526_of_pulsars_routes_and_refuses_these_12)
+Test(route_table, serves_532_of_pulsars_routes_and_refuses_these_6)
 {
     static const char *const refused[] = {
         "POST /admin/v2/clusters/{cluster}/migrate",
         "POST /admin/v2/namespaces/{tenant}/{namespace}/migration",
         "GET /admin/v2/namespaces/{tenant}/{namespace}/scanOffloadedLedgers",
-        "DELETE /admin/v2/persistent/{tenant}/{namespace}/{topic}/shadowTopics",
-        "GET /admin/v2/persistent/{tenant}/{namespace}/{topic}/shadowTopics",
-        "PUT /admin/v2/persistent/{tenant}/{namespace}/{topic}/shadowTopics",
-        "DELETE /admin/v2/non-persistent/{tenant}/{namespace}/{topic}/shadowTopics",
-        "GET /admin/v2/non-persistent/{tenant}/{namespace}/{topic}/shadowTopics",
-        "PUT /admin/v2/non-persistent/{tenant}/{namespace}/{topic}/shadowTopics",
         "GET /admin/v2/broker-stats/allocator-stats/{allocator}",
         "GET /admin/v2/broker-stats/bookieops",
         "POST /admin/v2/metadata/migration/start",
@@ -63,7 +57,7 @@ Test(route_table, serves_526_of_pulsars_routes_and_refuses_these_12)
         free(name);
     }
     expect_int(LENGTH(pulsar_routes), 538);
-    expect_int(served, 526);
+    expect_int(served, 532);
     sim_stop(sim);
 }
 
