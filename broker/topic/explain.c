@@ -164,10 +164,10 @@ static int by_floor(const void *a, const void *b)
 static void explain_keepers(const struct topic *topic, struct reasons *reasons)
 {
     VEC(const struct subscription *) keepers = {0};
-    topic_each_keeper(subscription, topic) if (retention_waits_for(subscription) &&
-                                               subscription_cursor(subscription)->floor <
-                                                   managed_ledger_committed(topic->core.ml))
-        vec_push(&keepers, subscription);
+    topic_each_keeper(subscription, topic)
+        if (retention_waits_for(subscription) &&
+            subscription_cursor(subscription)->floor < managed_ledger_committed(topic->core.ml))
+            vec_push(&keepers, subscription);
     if (keepers.count > 0)
         qsort(keepers.items, keepers.count, vec_item_size(&keepers), by_floor);
     for (size_t i = 0; i < keepers.count && i < MOST_NAMED; i++)

@@ -8,11 +8,12 @@
 const struct subscription *quota_slowest(const struct topic *topic)
 {
     const struct subscription *slowest = NULL;
-    topic_each_keeper(subscription,
-                      topic) if (subscription_is_durable(subscription) &&
-                                 (!slowest || subscription_cursor(subscription)->floor <
-                                                  subscription_cursor(slowest)->floor) &&
-                                 !subscription_is_system(subscription)) slowest = subscription;
+    topic_each_keeper(subscription, topic)
+        if (subscription_is_durable(subscription) &&
+            (!slowest ||
+             subscription_cursor(subscription)->floor < subscription_cursor(slowest)->floor) &&
+            !subscription_is_system(subscription))
+            slowest = subscription;
     return slowest;
 }
 
@@ -97,9 +98,9 @@ int64_t quota_evict(struct topic *topic)
     }
     if (by_age)
         start = managed_ledger_first_younger(ml, start, age_ms);
-    topic_each_keeper(subscription, topic) if (subscription_is_durable(subscription) &&
-                                               !subscription_is_system(subscription))
-        subscription_skip_to(subscription, start);
+    topic_each_keeper(subscription, topic)
+        if (subscription_is_durable(subscription) && !subscription_is_system(subscription))
+            subscription_skip_to(subscription, start);
 
     return by_age && topic_backlog_bytes(topic) > 0 ? topic->backlog_stored_ms + age_ms : NEVER;
 }

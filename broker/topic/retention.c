@@ -13,7 +13,8 @@ static void trim(struct topic *topic, int64_t seq)
     seq = min(seq, txn_buffer_read_end(&topic->core.txns));
     if (seq <= managed_ledger_first(topic->core.ml))
         return;
-    topic_each_keeper(subscription, topic) subscription_overtake(subscription, seq);
+    topic_each_keeper(subscription, topic)
+        subscription_overtake(subscription, seq);
     managed_ledger_trim(topic->core.ml, seq);
     txn_buffer_trim(&topic->core.txns);
 }
@@ -28,8 +29,9 @@ bool retention_waits_for(const struct subscription *subscription)
 int64_t retention_consumed_end(const struct topic *topic)
 {
     int64_t end = txn_buffer_read_end(&topic->core.txns);
-    topic_each_keeper(subscription, topic) if (retention_waits_for(subscription)) end =
-        min(end, subscription_cursor(subscription)->floor);
+    topic_each_keeper(subscription, topic)
+        if (retention_waits_for(subscription))
+            end = min(end, subscription_cursor(subscription)->floor);
     return end;
 }
 
@@ -156,11 +158,11 @@ void topic_trim(struct topic *topic)
 
 static void cut_off(struct topic *topic, int64_t seq)
 {
-    topic_each_keeper(subscription, topic) if (subscription_is_durable(subscription))
-    {
-        subscription_skip_to(subscription, seq);
-        cursor_save(subscription_cursor(subscription));
-    }
+    topic_each_keeper(subscription, topic)
+        if (subscription_is_durable(subscription)) {
+            subscription_skip_to(subscription, seq);
+            cursor_save(subscription_cursor(subscription));
+        }
     trim(topic, seq);
     retention_trim(topic);
     upkeep_soon(topic);
