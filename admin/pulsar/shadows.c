@@ -16,7 +16,8 @@ enum err authorize_shadow_source(struct request *request, const json_t *properti
 static enum err get_shadows(struct request *request)
 {
     json_auto_t *names = family_listed_shadows(request->family);
-    return json_array_size(names) > 0 ? reply_json(request, json_incref(names)) : OK;
+    return json_array_size(names) > 0 ? reply_json(request, json_incref(names))
+                                      : reply_empty(request);
 }
 
 static enum err set_shadows(struct request *request)

@@ -181,6 +181,7 @@ Test(shadow, goes_with_its_source_which_needs_force_while_it_is_listed_or_in_use
     expect_json(sim, TOPIC("t/shadowTopics"), "[\"persistent://public/default/shadow\"]");
     expect_int(sim_admin(sim, "DELETE", TOPIC("t"), NULL), 412);
     expect_int(sim_admin(sim, "DELETE", TOPIC("t/shadowTopics"), NULL), 204);
+    expect_int(sim_admin(sim, "GET", TOPIC("t/shadowTopics"), NULL), 200);
     struct peer *consumer = sim_consumer(sim, "shadow", "s");
     expect_int(sim_admin(sim, "DELETE", TOPIC("t"), NULL), 412);
     expect_int(sim_admin(sim, "DELETE", TOPIC("t?force=true"), NULL), 204);
