@@ -53,6 +53,16 @@ static inline struct slice slice_from(struct slice slice, size_t from)
     return slice_part(slice, from, slice.size - from);
 }
 
+static inline bool slice_equal(struct slice a, struct slice b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool slice_is(struct slice slice, const char *text)
+{
+    return slice_equal(slice, slice_of_text(text));
+}
+
 /* Makes `*slice` cover `next` too, if that follows it in the same buffer. */
 static inline bool slice_extend(struct slice *slice, struct slice next)
 {

@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <time.h>
 
-#define NANOS_PER_S INT64_C(1000000000)
+/* These are 0000-01-01 and 9999-12-31. */
+#define FIRST_DAY (-719528)
+#define LAST_DAY 2932896
 
 /* Each of these steps past what it takes. */
 
@@ -85,4 +87,35 @@ bool date_parse(const char *text, int64_t *wall_ms)
         return false;
     *wall_ms = iso_time_ms(&time);
     return true;
+}
+
+struct iso_time iso_time_of_count(int64_t count, int64_t units_per_s)
+{
+    int64_t per_day = units_per_s * SECONDS_PER_DAY, rest = count % per_day;
+    return (struct iso_time){
+        .day = count / per_day - (rest < 0),
+        .nanos = (rest < 0 ? rest + per_day : rest) * (NANOS_PER_S / units_per_s),
+        .has_date = true,
+        .has_time = true,
+    };
+}
+
+struct short_text iso_time_text(const struct iso_time *time, int least_decimals)
+{
+    struct short_text date = {0}, clock = {0};
+    int64_t fraction = time->nanos % NANOS_PER_S;
+    if (time->day < FIRST_DAY || time->day > LAST_DAY || time->nanos < 0 ||
+        time->nanos >= SECONDS_PER_DAY * NANOS_PER_S)
+        return date;
+    struct tm parts;
+    gmtime_r(&(time_t){time->day * SECONDS_PER_DAY + time->nanos / NANOS_PER_S}, &parts);
+    int decimals = fraction % 1000 ? 9 : fraction % 1000000 ? 6 : fraction ? 3 : 0;
+    decimals = (int)max(decimals, least_decimals);
+    if (time->has_date)
+        date = text_short("%04d-%02d-%02d%s", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
+                          time->has_time ? "T" : "");
+    if (time->has_time)
+        clock = text_short("%02d:%02d:%02d%.*s", parts.tm_hour, parts.tm_min, parts.tm_sec,
+                           decimals + (decimals > 0), text_short(".%09" PRId64, fraction).text);
+    return text_short("%s%s%s", date.text, clock.text, time->has_offset ? "Z" : "");
 }

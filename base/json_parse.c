@@ -1,21 +1,16 @@
 #include "base/json_parse.h"
 
+#include "base/json_scan.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 
 #include <ctype.h>
-
-static size_t string_size(const char *text, size_t size)
-{
-    size_t end = 1;
-    while (end < size && text[end] != '"')
-        end += text[end] == '\\' ? 2 : 1;
-    return min(end + 1, size);
-}
+#include <math.h>
 
 /* Copies one string, one number or else one byte, and returns its size. */
 static size_t copy_widened(const char *text, size_t size, FILE *out)
 {
-    size_t taken = *text == '"' ? string_size(text, size) : 1;
+    size_t taken = *text == '"' ? json_scan_string_size(slice_of(text, size)) ?: size : 1;
     bool integer = *text == '-' || isdigit((unsigned char)*text);
     for (bool number = integer;
          number && taken < size && text[taken] && strchr("0123456789.eE+-", text[taken]); taken++)
@@ -43,6 +38,64 @@ json_t *json_parse(const char *text, size_t size, size_t flags, json_error_t *pr
     value = json_loadb(widened, widened_size, flags, problem);
     free(widened);
     return value;
+}
+
+/* Exact JSON */
+
+/* The tree has its members in the order of the text. */
+static void note_reals(struct exact_json *json, json_t *value, struct slice text)
+{
+    if (json_is_real(value))
+        map_put_id(&json->reals, (intptr_t)value, (void *)text.data);
+    void *place = json_object_iter(value);
+    size_t index = 0;
+    json_scan_each(member, text) {
+        note_reals(json, place ? json_object_iter_value(place) : json_array_get(value, index++),
+                   member.value);
+        place = json_object_iter_next(value, place);
+    }
+}
+
+enum err exact_json_parse(struct slice text, struct exact_json *json, struct error *error)
+{
+    json_error_t problem;
+    json->text = json_scan_trim(text);
+    json->root = json_parse((const char *)text.data, text.size,
+                            JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
+    if (!json->root)
+        return error_set(error, ERR_BAD_REQUEST, "it is not JSON: %s", problem.text);
+    TRY(json_scan_check(text, error));
+    note_reals(json, json->root, json->text);
+    return OK;
+}
+
+void exact_json_free(struct exact_json *json)
+{
+    json_decref(json->root);
+    map_clear(&json->reals, NULL);
+}
+
+const char *exact_json_digits(const struct exact_json *json, const json_t *number,
+                              struct arena *arena)
+{
+    const uint8_t *start = json ? map_get_id(&json->reals, (intptr_t)number) : NULL;
+    if (start)
+        return arena_text(arena, (const char *)start,
+                          json_scan_number_size(slice_from(json->text, start - json->text.data)));
+    return json_is_real(number)
+               ? arena_copy(arena, text_of_real(json_real_value(number), false).text)
+               : arena_format(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(number));
+}
+
+bool exact_json_real(const struct exact_json *json, const json_t *value, bool single, double *real)
+{
+    if (!json_is_number(value))
+        return json_real_from_name(json_string_value(value), real);
+    /* A float that is made by way of a double would be rounded twice. */
+    SCRATCH_ARENA(arena);
+    *real =
+        single ? strtof(exact_json_digits(json, value, &arena), NULL) : json_number_value(value);
+    return isfinite(*real);
 }
 
 /* Plain JSON. Each take_ function steps past what it has read, and fails on anything else. */

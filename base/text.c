@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <strings.h>
@@ -119,43 +120,69 @@ bool text_resembles(const char *typed, const char *meant)
     return within_edits(typed, meant, 2);
 }
 
-/* Returns the length of the character at `text`, or 0 if it is overlong, a surrogate or cut
- * short. */
-static size_t utf8_length(const char *text)
+size_t utf8_take(const uint8_t *at, size_t size, uint32_t *point)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *at = (const unsigned char *)text;
+    *point = at[0];
     if (at[0] < 0x80)
         return 1;
-    if (at[0] < 0xc0 || at[0] > 0xf4)
-        return 0;
     size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
-    uint32_t point = at[0] & (0x7fU >> length);
+    if (at[0] < 0xc0 || at[0] > 0xf4 || length > size)
+        return 0;
+    *point &= 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
         if ((at[i] & 0xc0) != 0x80)
             return 0;
-        point = point << 6 | (at[i] & 0x3fU);
+        *point = *point << 6 | (at[i] & 0x3fU);
     }
-    bool surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point >= least[length] && point <= 0x10ffff && !surrogate ? length : 0;
+    bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
+    return *point >= least[length] && *point <= 0x10ffff && !surrogate ? length : 0;
 }
 
-bool text_is_utf8(const char *text)
+bool bytes_are_utf8(const uint8_t *bytes, size_t size)
 {
-    for (size_t length; *text; text += length) {
-        length = utf8_length(text);
+    for (size_t at = 0, length; at < size; at += length) {
+        length = utf8_take(bytes + at, size - at, &(uint32_t){0});
         if (length == 0)
             return false;
     }
     return true;
 }
 
+bool text_is_utf8(const char *text)
+{
+    return bytes_are_utf8((const uint8_t *)text, strlen(text));
+}
+
 void text_mend_utf8(char *text)
 {
     while (*text) {
-        size_t length = utf8_length(text);
+        /* The NUL ends a character that is cut short. */
+        size_t length = utf8_take((const uint8_t *)text, SIZE_MAX, &(uint32_t){0});
         if (length == 0)
             *text = '?';
         text += length;
     }
+}
+
+void text_defuse(char *text)
+{
+    text_mend_utf8(text);
+    for (size_t length; *text; text += length) {
+        uint32_t point;
+        length = utf8_take((const uint8_t *)text, SIZE_MAX, &point);
+        if (character_is_active(point) && point != '\n' && point != '\t')
+            memset(text, '?', length);
+    }
+}
+
+struct short_text text_of_real(double real, bool single)
+{
+    struct short_text text;
+    int digits = single ? FLT_DIG : DBL_DIG;
+    do
+        text = text_short("%.*g", digits, real);
+    while ((single ? strtof(text.text, NULL) : strtod(text.text, NULL)) != real &&
+           ++digits <= DBL_DECIMAL_DIG);
+    return strpbrk(text.text, ".e") ? text : text_short("%s.0", text.text);
 }

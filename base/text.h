@@ -24,6 +24,10 @@ static inline struct short_text text_of_client_time(int64_t wall_ms)
     return text_of_time(clamp(wall_ms, 0, end_of_9999_ms));
 }
 
+/* Writes a finite double, or a `single` float, with the fewest digits that read back as the same
+ * number. */
+struct short_text text_of_real(double real, bool single);
+
 static inline void text_free_at(char **text)
 {
     free(*text);
@@ -84,7 +88,25 @@ char *text_of_choices(const char *const *choices);
 /* True if a couple of slips of the finger could have turned `meant` into `typed`. */
 bool text_resembles(const char *typed, const char *meant);
 
+/* Reads the character that `size` bytes start with, and returns its length. That is 0 if it is
+ * overlong, a surrogate or cut short. */
+size_t utf8_take(const uint8_t *at, size_t size, uint32_t *point);
+
+bool bytes_are_utf8(const uint8_t *bytes, size_t size);
 bool text_is_utf8(const char *text);
 
 /* Replaces each byte that is not part of valid UTF-8 with a question mark. */
 void text_mend_utf8(char *text);
+
+/* True for a character that a terminal would act on: a control, a separator of lines or paragraphs,
+ * or a mark of direction. */
+static inline bool character_is_active(uint32_t point)
+{
+    return point < ' ' || (point >= 0x7f && point <= 0x9f) || point == 0x61c || point == 0x200e ||
+           point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
+           (point >= 0x2066 && point <= 0x2069);
+}
+
+/* Mends the text, and puts question marks for such characters too, except for line feeds and
+ * tabs. */
+void text_defuse(char *text);

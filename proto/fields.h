@@ -15,7 +15,7 @@ enum wire_type {
 struct wire_field {
     uint64_t number;
     enum wire_type type;
-    uint64_t value;     /* of a varint */
+    uint64_t value;     /* of a varint, or the bits of a fixed one */
     struct slice bytes; /* of a delimited one */
 };
 
@@ -49,6 +49,8 @@ __attribute__((always_inline)) static inline bool wire_field_take(struct slice *
         return false;
     if (size > rest.size)
         return false;
+    if (type == WIRE_FIXED_64 || type == WIRE_FIXED_32)
+        memcpy(&value, rest.data, size);
     *field = (struct wire_field){tag >> 3, type, value,
                                  slice_part(rest, 0, type == WIRE_DELIMITED ? size : 0)};
     *input = slice_from(rest, size);
@@ -58,6 +60,17 @@ __attribute__((always_inline)) static inline bool wire_field_take(struct slice *
 static inline uint64_t wire_tag(uint64_t number, enum wire_type type)
 {
     return number << 3 | type;
+}
+
+/* Zigzag gives numbers near zero short varints, whatever their sign. */
+static inline uint64_t zigzag_of(int64_t number)
+{
+    return (uint64_t)number << 1 ^ (number < 0 ? UINT64_MAX : 0);
+}
+
+static inline int64_t zigzag_value(uint64_t zigzag)
+{
+    return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
 }
 
 static inline size_t varint_size(uint64_t value)

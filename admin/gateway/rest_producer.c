@@ -4,7 +4,6 @@
 #include "admin/gateway/message_json.h"
 #include "admin/gateway/publisher.h"
 #include "admin/gateway/writer_schema.h"
-#include "base/version.h"
 #include "broker/schema/value.h"
 #include "broker/stats/description.h"
 
@@ -95,8 +94,7 @@ static enum err send_drafts(struct request *request, struct publisher_options op
                                       .results = json_array(),
                                       .schema_version = options.schema_version,
                                       .unanswered = count};
-    SCRATCH_DESCRIPTION(description) = description_new(
-        request->http->stream, "REST-Geminga-" GEMINGA_VERSION, request->identity.role, NULL);
+    SCRATCH_DESCRIPTION(description) = description_of_request(request);
     options.description = description;
     options.on_outcome = on_outcome;
     options.owner = production;

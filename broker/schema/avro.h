@@ -3,7 +3,8 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
-#include "base/json.h"
+#include "base/json_parse.h"
+#include "base/json_writer.h"
 #include "broker/schema/comparison.h"
 
 enum avro_kind {
@@ -34,13 +35,14 @@ struct avro_field {
 
 struct avro_type {
     enum avro_kind kind;
-    int32_t number;            /* its place in the schema's `types` */
-    char *full_name;           /* of a record, an enum or a fixed */
-    json_t *source;            /* the JSON that defines it */
-    struct avro_type *element; /* of an array or a map */
-    struct map fields;         /* of a record, by name */
-    struct map symbols;        /* of an enum; each value is the symbol again */
-    struct map branches;       /* of a union, by avro_label() */
+    int32_t number;                     /* its place in the schema's `types` */
+    char *full_name;                    /* of a record, an enum or a fixed */
+    json_t *source;                     /* the JSON that defines it */
+    const struct logical_type *logical; /* or NULL; see avro_logical.h */
+    struct avro_type *element;          /* of an array or a map */
+    struct map fields;                  /* of a record, by name */
+    struct map symbols;                 /* of an enum; each value is the symbol again */
+    struct map branches;                /* of a union, by avro_label() */
 };
 
 /* A parsed Avro schema owns all that it points to. */
@@ -75,9 +77,15 @@ enum err avro_resolve(const struct avro *reader, const struct avro *writer,
 /* Whether the value is of the type's kind. What it holds is not looked at. */
 bool avro_fits(const struct avro_type *type, const json_t *value);
 
-/* A union's value may be Avro's {"branch": value}, or bare if the first branch it fits is meant. */
-enum err avro_encode(const struct avro_type *type, const json_t *value, struct arena *arena,
-                     struct slice *encoded, struct error *error);
+/* A union's value may be Avro's {"branch": value}, or bare if the first branch it suits is meant. A
+ * refusal names the field. */
+enum err avro_encode(const struct avro_type *type, const struct exact_json *value,
+                     struct arena *arena, struct slice *encoded, struct error *error);
 
-/* Decodes a value, with its unions bare. It returns NULL if the bytes are not of that type. */
-json_t *avro_decode(const struct avro_type *type, struct slice bytes);
+/* Checks a value of a schema of type JSON, which only describes it in Avro's terms. */
+enum err avro_check_json(const struct avro_type *type, const struct exact_json *value,
+                         struct error *error);
+
+/* Decodes a value, with its unions bare. A failure leaves part of it in `out`. */
+enum err avro_decode(const struct avro_type *type, struct slice bytes, struct json_writer *out,
+                     struct error *error);

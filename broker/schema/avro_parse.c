@@ -3,6 +3,7 @@
 #include "broker/schema/avro.h"
 
 #include "base/text.h"
+#include "broker/schema/avro_logical.h"
 
 #include <ctype.h>
 
@@ -311,6 +312,8 @@ enum err avro_parse(struct slice text, struct avro *avro, struct error *error)
     map_each(struct avro_type, type, &avro->named)
         if (type->kind == AVRO_UNDEFINED)
             return invalid(&parser, "the type '%s' is not defined", type->full_name);
+    vec_each(type, &avro->types)
+        (*type)->logical = logical_type_of(*type);
     return OK;
 }
 

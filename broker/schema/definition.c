@@ -53,6 +53,15 @@ enum err schema_type_parse(const char *name, Schema__Type *type, struct error *e
     return OK;
 }
 
+struct definition definition_copy(const struct definition *definition, struct arena *arena)
+{
+    struct definition copy = *definition;
+    copy.data = slice_of(arena_text(arena, (const char *)copy.data.data ?: "", copy.data.size),
+                         copy.data.size);
+    copy.properties = json_deep_copy(definition->properties);
+    return copy;
+}
+
 bool pair_take(struct slice *rest, struct slice *part)
 {
     if (rest->size < PREFIX_WIDTH)

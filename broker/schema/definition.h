@@ -22,6 +22,9 @@ static inline int64_t definition_size(const struct definition *definition)
     return definition->data.size + json_dumpb(definition->properties, NULL, 0, JSON_COMPACT);
 }
 
+/* Returns a copy with its data in `arena`, and with properties that the caller releases. */
+struct definition definition_copy(const struct definition *definition, struct arena *arena);
+
 /* These spell a type as the admin API does. BYTES is read as NONE, which is how Pulsar keeps it. */
 const char *schema_type_name(Schema__Type type);
 enum err schema_type_parse(const char *name, Schema__Type *type, struct error *error);

@@ -3,8 +3,9 @@
 #include "broker/schema/descriptor.h"
 
 #include "base/base64.h"
-#include "base/json.h"
-#include "proto/fields.h"
+#include "base/text.h"
+
+#include <strings.h>
 
 #define LONGEST_FULL_NAME 1024
 #define MOST_MESSAGES 20000
@@ -17,40 +18,49 @@ enum {
     FILE_NAME = 1,
     FILE_PACKAGE = 2,
     FILE_MESSAGE = 4,
+    FILE_ENUM = 5,
+    FILE_SYNTAX = 12,
     MESSAGE_NAME = 1,
     MESSAGE_FIELD = 2,
     MESSAGE_NESTED = 3,
+    MESSAGE_ENUM = 4,
+    MESSAGE_OPTIONS = 7,
+    OPTION_MAP_ENTRY = 7,
     FIELD_NAME = 1,
     FIELD_NUMBER = 3,
     FIELD_LABEL = 4,
     FIELD_TYPE = 5,
     FIELD_TYPE_NAME = 6,
+    FIELD_ONEOF = 9,
+    LABEL_REQUIRED = 2,
     LABEL_REPEATED = 3,
+    ENUM_NAME = 1,
+    ENUM_VALUE = 2,
+    VALUE_NAME = 1,
+    VALUE_NUMBER = 2,
 };
 
-static const struct field_type {
-    const char *name;
-    enum wire_type wire_type;
-} field_types[] = {
-    [1] = {"double", WIRE_FIXED_64}, {"float", WIRE_FIXED_32},    {"int64", WIRE_VARINT},
-    {"uint64", WIRE_VARINT},         {"int32", WIRE_VARINT},      {"fixed64", WIRE_FIXED_64},
-    {"fixed32", WIRE_FIXED_32},      {"bool", WIRE_VARINT},       {"string", WIRE_DELIMITED},
-    {"group", WIRE_GROUP},           {"message", WIRE_DELIMITED}, {"bytes", WIRE_DELIMITED},
-    {"uint32", WIRE_VARINT},         {"enum", WIRE_VARINT},       {"sfixed32", WIRE_FIXED_32},
-    {"sfixed64", WIRE_FIXED_64},     {"sint32", WIRE_VARINT},     {"sint64", WIRE_VARINT},
-};
+#define TYPE(kind, ...) [FIELD_##kind] = {FIELD_##kind, __VA_ARGS__}
 
-struct described_field {
-    const char *name, *type_name;
-    int64_t number;
-    const struct field_type *type;
-    bool repeated;
-};
-
-struct described_message {
-    const char *full_name, *file;
-    int32_t number;
-    struct map fields; /* by number */
+static const struct field_type field_types[FIELD_KINDS] = {
+    TYPE(DOUBLE, "double", .wire_type = WIRE_FIXED_64),
+    TYPE(FLOAT, "float", .wire_type = WIRE_FIXED_32),
+    TYPE(INT64, "int64", WIRE_VARINT, 64, .is_signed = true),
+    TYPE(UINT64, "uint64", WIRE_VARINT, .bits = 64),
+    TYPE(INT32, "int32", WIRE_VARINT, 32, .is_signed = true),
+    TYPE(FIXED64, "fixed64", WIRE_FIXED_64, .bits = 64),
+    TYPE(FIXED32, "fixed32", WIRE_FIXED_32, .bits = 32),
+    TYPE(BOOL, "bool", .wire_type = WIRE_VARINT),
+    TYPE(STRING, "string", .wire_type = WIRE_DELIMITED),
+    TYPE(GROUP, "group", .wire_type = WIRE_GROUP),
+    TYPE(MESSAGE, "message", .wire_type = WIRE_DELIMITED),
+    TYPE(BYTES, "bytes", .wire_type = WIRE_DELIMITED),
+    TYPE(UINT32, "uint32", WIRE_VARINT, .bits = 32),
+    TYPE(ENUM, "enum", WIRE_VARINT, 32, .is_signed = true),
+    TYPE(SFIXED32, "sfixed32", WIRE_FIXED_32, 32, .is_signed = true),
+    TYPE(SFIXED64, "sfixed64", WIRE_FIXED_64, 64, .is_signed = true),
+    TYPE(SINT32, "sint32", WIRE_VARINT, 32, true, .zigzag = true),
+    TYPE(SINT64, "sint64", WIRE_VARINT, 64, true, .zigzag = true),
 };
 
 /* The last item of this number, or an empty one. */
@@ -69,6 +79,7 @@ struct parser {
     struct descriptor *descriptor;
     struct error *error;
     const char *file;
+    bool proto3;
     struct map files; /* the names of those that have been read */
     int32_t messages; /* with any that repeat a name, since those cost as much */
 };
@@ -88,6 +99,16 @@ static const char *text_at(struct parser *parser, struct slice message, uint64_t
     return arena_text(&parser->descriptor->arena, (const char *)bytes.data, bytes.size);
 }
 
+/* Returns false if the message has a field of that number. */
+static bool add_field(struct described_message *message, struct described_field *field)
+{
+    if (map_get_id(&message->fields, field->number))
+        return false;
+    map_put_id(&message->fields, field->number, field);
+    map_set_bytes(&message->by_name, field->name, strlen(field->name), field);
+    return true;
+}
+
 static enum err parse_field(struct parser *parser, struct slice bytes,
                             struct described_message *message)
 {
@@ -102,14 +123,42 @@ static enum err parse_field(struct parser *parser, struct slice bytes,
         .number = (int64_t)item_at(bytes, FIELD_NUMBER).value,
         .type = &field_types[type],
         .repeated = item_at(bytes, FIELD_LABEL).value == LABEL_REPEATED,
+        .required = item_at(bytes, FIELD_LABEL).value == LABEL_REQUIRED,
+        .implicit =
+            message->is_map_entry || (parser->proto3 && !item_at(bytes, FIELD_ONEOF).number),
     };
     if (strlen(field->type_name) > LONGEST_FULL_NAME)
         return invalid(parser, "the type of field '%.100s' has too long a name", field->name);
-    if (map_get_id(&message->fields, field->number))
+    if (!add_field(message, field))
         return invalid(parser, "%s has two fields of number %" PRId64, message->full_name,
                        field->number);
-    map_put_id(&message->fields, field->number, field);
     return OK;
+}
+
+/* Only decoding needs enums, so one that cannot be used is passed over. */
+static void parse_enum(struct parser *parser, struct slice bytes, const char *scope)
+{
+    struct descriptor *descriptor = parser->descriptor;
+    const char *name = text_at(parser, bytes, ENUM_NAME);
+    if (strlen(scope) + 1 + strlen(name) > LONGEST_FULL_NAME ||
+        map_count(&descriptor->enums) == MOST_MESSAGES)
+        return;
+    SCRATCH_TEXT(full_name) = text_format("%s%s%s", scope, *scope ? "." : "", name);
+    if (map_get(&descriptor->enums, full_name))
+        return;
+    struct described_enum *symbols = arena_allocate(&descriptor->arena, sizeof(*symbols));
+    *symbols = (struct described_enum){0};
+    map_put(&descriptor->enums, full_name, symbols);
+    for (struct wire_field item; wire_field_take(&bytes, &item);) {
+        if (item.number != ENUM_VALUE)
+            continue;
+        const char *symbol = text_at(parser, item.bytes, VALUE_NAME);
+        int64_t *number = arena_allocate(&descriptor->arena, sizeof(*number));
+        *number = (int32_t)item_at(item.bytes, VALUE_NUMBER).value;
+        map_set_bytes(&symbols->numbers, symbol, strlen(symbol), number);
+        if (!map_get_id(&symbols->names, *number))
+            map_put_id(&symbols->names, *number, (void *)symbol);
+    }
 }
 
 /* Each level makes the name longer, so the bound on names is one on depth too. */
@@ -129,14 +178,17 @@ static enum err parse_message(struct parser *parser, struct slice bytes, const c
         return OK;
 
     struct described_message *message = arena_allocate(&descriptor->arena, sizeof(*message));
-    *message = (struct described_message){full_name, parser->file,
-                                          .number = map_count(&descriptor->messages)};
+    *message = (struct described_message){
+        full_name, parser->file, map_count(&descriptor->messages),
+        .is_map_entry = item_at(item_at(bytes, MESSAGE_OPTIONS).bytes, OPTION_MAP_ENTRY).value};
     map_put(&descriptor->messages, full_name, message);
     for (struct wire_field item; wire_field_take(&bytes, &item);) {
         if (item.number == MESSAGE_FIELD)
             TRY(parse_field(parser, item.bytes, message));
         if (item.number == MESSAGE_NESTED)
             TRY(parse_message(parser, item.bytes, full_name));
+        if (item.number == MESSAGE_ENUM)
+            parse_enum(parser, item.bytes, full_name);
     }
     return OK;
 }
@@ -150,9 +202,13 @@ static enum err parse_file(struct parser *parser, struct slice bytes)
         return OK;
     map_put(&parser->files, parser->file, parser);
     const char *package = text_at(parser, bytes, FILE_PACKAGE);
-    for (struct wire_field item; wire_field_take(&bytes, &item);)
+    parser->proto3 = slice_is(item_at(bytes, FILE_SYNTAX).bytes, "proto3");
+    for (struct wire_field item; wire_field_take(&bytes, &item);) {
         if (item.number == FILE_MESSAGE)
             TRY(parse_message(parser, item.bytes, package));
+        if (item.number == FILE_ENUM)
+            parse_enum(parser, item.bytes, package);
+    }
     return OK;
 }
 
@@ -189,12 +245,57 @@ enum err descriptor_parse(struct slice text, struct descriptor *descriptor, stru
     return err;
 }
 
+void descriptor_from_parsing_info(const char *info, struct descriptor *descriptor)
+{
+    json_auto_t *fields = info ? json_loads(info, 0, NULL) : NULL;
+    if (!json_is_array(fields))
+        return;
+    struct described_message *root = arena_allocate(&descriptor->arena, sizeof(*root));
+    *root = (struct described_message){.full_name = "the message"};
+    map_put(&descriptor->messages, "", root);
+    descriptor->root = root;
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        const json_t *given = json_array_get(fields, i);
+        struct described_field *field = arena_allocate(&descriptor->arena, sizeof(*field));
+        *field = (struct described_field){
+            .name = arena_copy(&descriptor->arena, json_text_at(given, "name")),
+            .type_name = "",
+            .number = json_int_at(given, "number"),
+            .repeated = text_equal(json_text_at(given, "label") ?: "", "LABEL_REPEATED"),
+        };
+        for (enum field_kind kind = FIELD_DOUBLE; kind < FIELD_KINDS; kind++)
+            if (strcasecmp(json_text_at(given, "type") ?: "", field_types[kind].name) == 0)
+                field->type = &field_types[kind];
+        if (field->name && field->type)
+            add_field(root, field);
+    }
+}
+
 void descriptor_free(struct descriptor *descriptor)
 {
-    map_each(struct described_message, message, &descriptor->messages)
+    map_each(struct described_message, message, &descriptor->messages) {
         map_clear(&message->fields, NULL);
+        map_clear(&message->by_name, NULL);
+    }
+    map_each(struct described_enum, symbols, &descriptor->enums) {
+        map_clear(&symbols->names, NULL);
+        map_clear(&symbols->numbers, NULL);
+    }
     map_clear(&descriptor->messages, NULL);
+    map_clear(&descriptor->enums, NULL);
     arena_free(&descriptor->arena);
+}
+
+const struct described_message *descriptor_message_of(const struct descriptor *descriptor,
+                                                      const struct described_field *field)
+{
+    return *field->type_name == '.' ? map_get(&descriptor->messages, field->type_name + 1) : NULL;
+}
+
+const struct described_enum *descriptor_enum_of(const struct descriptor *descriptor,
+                                                const struct described_field *field)
+{
+    return *field->type_name == '.' ? map_get(&descriptor->enums, field->type_name + 1) : NULL;
 }
 
 /* Resolving */
@@ -219,12 +320,6 @@ static bool wire_types_agree(const struct described_field *a, const struct descr
     return wire_types_of(a) & wire_types_of(b);
 }
 
-static const struct described_message *message_of(const struct descriptor *descriptor,
-                                                  const struct described_field *field)
-{
-    return *field->type_name == '.' ? map_get(&descriptor->messages, field->type_name + 1) : NULL;
-}
-
 static enum err resolve_message(const struct walk *walk, const struct described_message *reader,
                                 const struct described_message *writer)
 {
@@ -239,8 +334,8 @@ static enum err resolve_message(const struct walk *walk, const struct described_
                 comparison, "number %" PRId64 " is written as %s, which cannot be read as %s",
                 field->number, written->type->name, field->type->name);
         if (written)
-            TRY(resolve_message(walk, message_of(walk->reader, field),
-                                message_of(walk->writer, written)));
+            TRY(resolve_message(walk, descriptor_message_of(walk->reader, field),
+                                descriptor_message_of(walk->writer, written)));
         comparison_leave(comparison, OK);
     }
     return OK;

@@ -65,6 +65,8 @@ static enum err parse(const struct definition *definition, struct parsed_schema 
     case SCHEMA__TYPE__Json:
         return is_jackson(definition) ? OK : avro_parse(data, &schema->avro, error);
     case SCHEMA__TYPE__Protobuf:
+        descriptor_from_parsing_info(json_text_at(definition->properties, "__PARSING_INFO__"),
+                                     &schema->descriptor);
         return avro_parse(data, &schema->avro, error);
     case SCHEMA__TYPE__ProtobufNative:
         return descriptor_parse(data, &schema->descriptor, error);

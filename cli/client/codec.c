@@ -1,5 +1,7 @@
 #include "cli/client/codec.h"
 
+#include "cli/common/java_text.h"
+
 /* Takes the reference to the definition's properties. */
 static enum err adopt(struct codec *codec, struct definition definition, struct error *error)
 {
@@ -55,7 +57,7 @@ void codec_free(struct codec *codec)
 }
 
 /* pulsar-client shows a primitive with its Java class. */
-static json_t *with_class(Schema__Type type, json_t *value)
+static const char *class_of(Schema__Type type)
 {
     static const char *const classes[] = {
         [SCHEMA__TYPE__String] = "String", [SCHEMA__TYPE__Bool] = "Boolean",
@@ -63,30 +65,50 @@ static json_t *with_class(Schema__Type type, json_t *value)
         [SCHEMA__TYPE__Int32] = "Integer", [SCHEMA__TYPE__Int64] = "Long",
         [SCHEMA__TYPE__Float] = "Float",   [SCHEMA__TYPE__Double] = "Double",
     };
-    if (!value || type >= LENGTH(classes) || !classes[type])
-        return value;
-    return json_pack("{ss+ so}", "type", "class java.lang.", classes[type], "value", value);
+    return type < LENGTH(classes) ? classes[type] : NULL;
 }
 
-static json_t *decode_part(const struct parsed_schema *schema, struct slice part)
+static void print_string(struct slice text, FILE *out)
 {
-    if (!part.data)
-        return json_pack("{ss}", "value", "NULL");
-    return with_class(schema->definition.type, value_decode(schema, part))
-               ?: with_class(SCHEMA__TYPE__String,
-                             json_stringn_nocheck((const char *)part.data, part.size));
+    fputs("{type=class java.lang.String, value=", out);
+    fwrite(text.data, 1, text.size, out);
+    fputc('}', out);
 }
 
-json_t *codec_decode(const struct codec *codec, const MessageMetadata *metadata,
-                     struct slice payload)
+static bool print_value(const struct parsed_schema *schema, struct slice payload, FILE *out)
+{
+    Schema__Type type = schema->definition.type;
+    SCRATCH_WRITER(json);
+    if (type == SCHEMA__TYPE__String) {
+        print_string(payload, out);
+        return true;
+    }
+    if (value_is_plain(schema) || value_decode(schema, payload, &json, &(struct error){0}) != OK)
+        return false;
+    if (class_of(type))
+        fprintf(out, "{type=class java.lang.%s, value=", class_of(type));
+    print_java_text(json_written(&json), out);
+    fputs(class_of(type) ? "}" : "", out);
+    return true;
+}
+
+bool codec_print(const struct codec *codec, const MessageMetadata *metadata, struct slice payload,
+                 FILE *out)
 {
     const struct parsed_schema *schema = &codec->schema;
-    if (schema->definition.type != SCHEMA__TYPE__KeyValue)
-        return with_class(schema->definition.type, value_decode(schema, payload));
+    if (!schema->parts)
+        return print_value(schema, payload, out);
     SCRATCH_ARENA(arena);
     struct slice parts[2];
     if (!value_split(schema, metadata, payload, &arena, parts))
-        return NULL;
-    return json_pack("{so so}", "key", decode_part(&schema->parts[0], parts[0]), "value",
-                     decode_part(&schema->parts[1], parts[1]));
+        return false;
+    for (int i = 0; i < 2; i++) {
+        fputs(i == 0 ? "{key=" : ", value=", out);
+        if (!parts[i].data)
+            fputs("{value=NULL}", out);
+        else if (!print_value(&schema->parts[i], parts[i], out))
+            print_string(parts[i], out);
+    }
+    fputc('}', out);
+    return true;
 }

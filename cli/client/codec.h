@@ -16,6 +16,7 @@ enum err codec_from_flags(struct codec *codec, const char *key_flag, const char 
 enum err codec_from_schema(struct codec *codec, const Schema *schema, struct error *error);
 void codec_free(struct codec *codec);
 
-/* Returns the value as pulsar-client shows it, or NULL if the payload is best shown as it is. */
-json_t *codec_decode(const struct codec *codec, const MessageMetadata *metadata,
-                     struct slice payload);
+/* Prints a value as pulsar-client does. It prints nothing, and returns false, for a payload that
+ * has no schema or does not suit it. */
+bool codec_print(const struct codec *codec, const MessageMetadata *metadata, struct slice payload,
+                 FILE *out);

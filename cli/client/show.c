@@ -14,10 +14,10 @@ static void print_binary(ProtobufCBinaryData data)
 static void print_content(const struct receive_options *options, const MessageMetadata *metadata,
                           struct slice payload, const struct codec *codec)
 {
-    json_auto_t *value =
-        codec && !metadata->null_value ? codec_decode(codec, metadata, payload) : NULL;
-    if (value || metadata->null_value)
-        print_java(value, stdout);
+    if (codec && !metadata->null_value && codec_print(codec, metadata, payload, stdout))
+        return;
+    if (metadata->null_value)
+        fputs("null", stdout);
     else if (options->hex)
         print_hex_lines(payload, stdout);
     else

@@ -1,23 +1,16 @@
 #include "cli/common/java_text.h"
 
+#include "base/json_scan.h"
 #include "base/text.h"
 
 #define HEX_ROW 16
 
 static void print_scalar(const json_t *value, FILE *out)
 {
-    if (!json_is_real(value)) {
+    if (json_is_real(value))
+        fputs(text_of_real(json_real_value(value), false).text, out);
+    else
         json_dumpf(value ? value : json_null(), out, JSON_ENCODE_ANY);
-        return;
-    }
-    /* The fewest digits that read back as the same number. */
-    double real = json_real_value(value);
-    struct short_text text;
-    int digits = 15;
-    do
-        text = text_short("%.*g", digits, real);
-    while (strtod(text.text, NULL) != real && ++digits <= 17);
-    fprintf(out, "%s%s", text.text, strpbrk(text.text, ".e") ? "" : ".0");
 }
 
 static void print_indented(const json_t *value, int depth, FILE *out)
@@ -80,6 +73,29 @@ void print_java(const json_t *value, FILE *out)
     } else {
         print_scalar(value, out);
     }
+}
+
+void print_java_text(struct slice json, FILE *out)
+{
+    SCRATCH_ARENA(arena);
+    char first = json_scan_first(json);
+    if (!json_scan_is_container(json)) {
+        struct slice text = first == '"' ? json_scan_string(json, &arena) : json;
+        fwrite(text.data, 1, text.size, out);
+        return;
+    }
+    const char *separator = "";
+    fputc(first, out);
+    json_scan_each(member, json) {
+        fputs(separator, out);
+        if (first == '{') {
+            print_java_text(member.name, out);
+            fputc('=', out);
+        }
+        print_java_text(member.value, out);
+        separator = ", ";
+    }
+    fputc(first == '{' ? '}' : ']', out);
 }
 
 /* Writes a row's bytes in hex, and returns them as characters. */

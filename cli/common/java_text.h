@@ -11,6 +11,7 @@ void print_jackson(const json_t *value, FILE *out);
 
 /* Prints a value as Java's toString() does: bare strings, [a, b] and {key=value}. */
 void print_java(const json_t *value, FILE *out);
+void print_java_text(struct slice json, FILE *out); /* keeps the digits of each number */
 
 /* Prints the entries of an object or an array, without the brackets. */
 void print_java_entries(const json_t *value, FILE *out);

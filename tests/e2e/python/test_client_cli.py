@@ -231,7 +231,8 @@ def test_avro_is_typed_as_json_and_shown_by_its_schema(client, tool):
 
 
 def test_a_schema_that_cannot_be_parsed_leaves_bytes(broker, tool):
-    tool("produce t -vs", f"json:{json.dumps(RECORD)}", stdin='{"id": 1}')
+    value = '{"id": 1, "tags": [], "price": 0.5}'
+    tool("produce t -vs", f"json:{json.dumps(RECORD)}", stdin=value)
 
     def spoil_schemas(listener):
         """Geminga stores no invalid schema, so a relay has to make one."""
@@ -250,7 +251,7 @@ def test_a_schema_that_cannot_be_parsed_leaves_bytes(broker, tool):
         done = subprocess.run(
             [BINARY, *words, "--content-only"], capture_output=True, text=True, timeout=30
         )
-    assert (done.returncode, done.stdout) == (0, '{"id": 1}\n')
+    assert (done.returncode, done.stdout) == (0, f"{value}\n")
     assert "shown as bytes" in done.stderr
 
 
