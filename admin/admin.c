@@ -4,6 +4,7 @@
 #include "admin/gateway/routes.h"
 #include "admin/gateway/websocket/routes.h"
 #include "admin/geminga/routes.h"
+#include "admin/messages/routes.h"
 #include "admin/metrics/routes.h"
 #include "admin/pulsar/routes.h"
 #include "admin/setup/setup.h"
@@ -23,6 +24,7 @@ static const struct route *const tables[] = {
     /* Geminga's own */
     console_routes, overview_routes, browse_routes, policy_sheet_routes, explain_routes,
     openapi_routes, setup_routes, clock_routes, fault_routes, reset_routes,
+    search_routes, tail_routes, message_routes, import_routes, send_back_routes,
 };
 /* clang-format on */
 

@@ -24,6 +24,7 @@ enum lane {
     LANE_CHECKPOINTS, /* likewise */
     LANE_WORKERS,     /* in any order */
     LANE_REMOTE,      /* in any order, for jobs that wait for other machines */
+    LANE_SEARCH,      /* one thread, for long work that no client of the broker should wait for */
     LANE_COUNT,
 };
 

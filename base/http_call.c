@@ -27,6 +27,8 @@ static void make_room(struct http_call *call, size_t size)
 static size_t on_body(const char *data, UNUSED size_t one, size_t size, void *context)
 {
     struct http_call *call = context;
+    if (call->stream.take && call->status / 100 == 2)
+        return call->stream.take(call->stream.context, slice_of(data, size)) ? size : 0;
     if (call->reply_size + size > call->largest_reply)
         return 0;
     make_room(call, call->reply_size + size);
@@ -42,6 +44,8 @@ static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *
     char *value = line;
     const char *name = strsep(&value, ":");
     int64_t length;
+    if (text_after(name, "HTTP/"))
+        call->status = strtol(name + strcspn(name, " "), NULL, 10);
     if (call->reply_headers &&
         text_after(name, "HTTP/")) /* after a redirect, another reply begins */
         json_object_clear(call->reply_headers);
@@ -49,7 +53,7 @@ static size_t on_header(const char *data, UNUSED size_t one, size_t size, void *
         json_put(call->reply_headers, name, json_of_text(text_trim(value)));
     if (value && strcasecmp(name, "ETag") == 0)
         call->etag = text_short("%s", text_trim(value));
-    else if (value && strcasecmp(name, "Content-Length") == 0 &&
+    else if (value && strcasecmp(name, "Content-Length") == 0 && !call->stream.take &&
              text_to_int(text_trim(value), &length))
         make_room(call, clamp(length, 0, call->largest_reply));
     return size;

@@ -14,6 +14,13 @@ struct http_session {
 
 void http_session_close(struct http_session *session);
 
+/* A stream takes the body of a successful reply as it comes, in place of `reply`. It returns false
+ * to end the call. */
+struct reply_stream {
+    bool (*take)(void *context, struct slice part);
+    void *context;
+};
+
 /* Texts that are NULL or empty are not given. */
 struct http_call {
     const char *method, *url;
@@ -31,6 +38,7 @@ struct http_call {
     int64_t silence_ms; /* after which the server is given up on; 0 for the usual 30 seconds */
     int64_t timeout_ms; /* if not 0, it bounds the whole call, and silence is no failure */
     size_t largest_reply;
+    struct reply_stream stream;   /* optional */
     struct http_session *session; /* optional */
     json_t *reply_headers;        /* optional: an object that the call fills */
 

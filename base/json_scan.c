@@ -94,7 +94,7 @@ static int32_t read_unit(struct slice text, size_t at)
 static size_t read_escape(struct slice text, size_t at, uint32_t *point)
 {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    const char *letter = memchr(letters, byte_at(text, at + 1), strlen(letters));
+    const char *letter = memchr(letters, byte_at(text, at + 1), sizeof(letters) - 1);
     int32_t unit = read_unit(text, at), low = read_unit(text, at + 6);
     bool pair = unit >= 0xd800 && unit < 0xdc00 && low >= 0xdc00 && low < 0xe000;
     *point = letter ? meanings[letter - letters]

@@ -42,8 +42,8 @@ void assemblies_clear(struct assemblies *all)
         assemblies_drop(all, assembly);
 }
 
-struct slice assembly_seal(const struct assembly *assembly, MessageMetadata metadata)
+struct slice chunks_seal(struct slice payload, MessageMetadata metadata)
 {
     metadata.has_num_chunks_from_msg = metadata.has_chunk_id = false;
-    return message_encode(&metadata, slice_of(assembly->payload.items, assembly->payload.count));
+    return message_encode(&metadata, payload);
 }

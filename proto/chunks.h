@@ -29,4 +29,9 @@ void assemblies_clear(struct assemblies *all);
 
 /* Returns the message as if it had been sent in one piece, with a reference for the caller to
  * release. `metadata` is that of its last chunk. */
-struct slice assembly_seal(const struct assembly *assembly, MessageMetadata metadata);
+struct slice chunks_seal(struct slice payload, MessageMetadata metadata);
+
+static inline struct slice assembly_seal(const struct assembly *assembly, MessageMetadata metadata)
+{
+    return chunks_seal(slice_of(assembly->payload.items, assembly->payload.count), metadata);
+}

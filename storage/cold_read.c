@@ -148,7 +148,7 @@ static int64_t report(struct cold_read *read)
                   "it. " RECOVERY_ADVICE,
                   read->journal ? journal_path(read->journal->file) : db_path(read->store->db),
                   cursor->failure);
-    return !cursor->failure ? 0 : remote ? RETRY_REMOTE_MS : RETRY_DAMAGE_MS;
+    return !cursor->failure || cursor->impatient ? 0 : remote ? RETRY_REMOTE_MS : RETRY_DAMAGE_MS;
 }
 
 /* Gives the read its share of entries that another has brought. If that is none, its cursor asks

@@ -27,6 +27,7 @@ struct cursor {
     int64_t wanted;
     void (*on_readable)(void *owner);
     void *owner;
+    bool impatient; /* it hears of a failure at once, and does not try that read again */
 
     char *failure; /* why its last read brought nothing, or NULL */
 
@@ -79,5 +80,6 @@ void cursor_save_whole(struct cursor *cursor);
 const struct entry *cursor_read(struct cursor *cursor, int64_t seq);
 
 /* Has a worker read the entry `from`, and some of those after it and before `to`. One read runs at
- * a time, and `on_readable` follows it: after a pause, if it has left a `failure`. */
+ * a time, and `on_readable` follows it: after a pause, if it has left a `failure` on a cursor that
+ * is not impatient. */
 void cursor_fetch(struct cursor *cursor, int64_t from, int64_t to);

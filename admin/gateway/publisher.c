@@ -1,5 +1,7 @@
 #include "admin/gateway/publisher.h"
 
+#include "base/version.h"
+
 #define RECONNECT_MS 100
 #define MOST_PENDING_BYTES (4 * MIB)
 
@@ -14,6 +16,7 @@ struct publication {
     uint64_t sequence_id;
     int64_t deadline_ms;
     void *tag;
+    bool has_sequel; /* it is a chunk, and the last one has the outcome for all */
 };
 
 /* An outlet sends to one partition. If its producer is lost, `sent` goes in front of `unsent`. */
@@ -52,7 +55,8 @@ static void conclude(struct outlet *outlet, struct publication *publication,
     struct publisher *publisher = outlet->publisher;
     list_remove(&publication->link);
     count_pending(publisher, publication, -1);
-    publisher->options.on_outcome(publisher->options.owner, publication->tag, outcome);
+    if (!publication->has_sequel)
+        publisher->options.on_outcome(publisher->options.owner, publication->tag, outcome);
     slice_release(publication->sealed);
     free(publication);
 }
@@ -338,10 +342,54 @@ static enum err admit(struct outlet *outlet, struct error *error)
     return OK;
 }
 
+static void enqueue(struct outlet *outlet, const MessageMetadata *metadata, struct slice payload,
+                    void *tag)
+{
+    struct publisher *publisher = outlet->publisher;
+    struct env *env = publisher->broker->env;
+    struct publication *publication = NEW(struct publication);
+    publication->sealed = message_encode(metadata, payload);
+    publication->sequence_id = metadata->sequence_id;
+    publication->deadline_ms = env->now_ms + publisher->options.timeout_ms;
+    publication->tag = tag;
+    publication->has_sequel = metadata->chunk_id + 1 < metadata->num_chunks_from_msg;
+    count_pending(publisher, publication, 1);
+    list_push(&outlet->unsent, &publication->link);
+    if (publisher->options.timeout_ms > 0)
+        timer_start_within(env, &outlet->timeout, publisher->options.timeout_ms);
+    send_unsent(outlet, &(struct message){metadata, payload, publication->sealed});
+}
+
+/* Returns false if the message is better sent, or refused, in one piece. */
+static bool enqueue_chunks(struct outlet *outlet, MessageMetadata metadata, struct slice payload,
+                           void *tag)
+{
+    const struct publisher *publisher = outlet->publisher;
+    int64_t largest = publisher->broker->settings->max_message_size;
+    if (!publisher->options.chunks || !text_after(publisher->topic, "persistent://") ||
+        metadata.n_encryption_keys > 0 ||
+        (int64_t)(message_head_size(&metadata) + payload.size) <= largest)
+        return false;
+    SCRATCH_TEXT(uuid) = text_format("%s-%" PRIu64, outlet->name, metadata.sequence_id);
+    metadata.uuid = uuid;
+    SET(metadata, total_chunk_msg_size, (int32_t)payload.size);
+    SET(metadata, num_chunks_from_msg, INT32_MAX);
+    SET(metadata, chunk_id, INT32_MAX);
+    int64_t room = largest - (int64_t)message_head_size(&metadata);
+    if (room < largest / 2)
+        return false;
+    metadata.num_chunks_from_msg = (int32_t)((payload.size + room - 1) / room);
+    for (metadata.chunk_id = 0; payload.size > 0; metadata.chunk_id++) {
+        struct slice chunk = slice_part(payload, 0, min(payload.size, room));
+        enqueue(outlet, &metadata, chunk, tag);
+        payload = slice_from(payload, chunk.size);
+    }
+    return true;
+}
+
 void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
                     void *tag)
 {
-    struct env *env = publisher->broker->env;
     struct outlet *outlet = route(publisher, &metadata);
     struct error error;
     if (admit(outlet, &error) != OK) {
@@ -350,16 +398,8 @@ void publisher_send(struct publisher *publisher, MessageMetadata metadata, struc
         return;
     }
     complete(outlet, &metadata, payload.size);
-    struct publication *publication = NEW(struct publication);
-    publication->sealed = message_encode(&metadata, payload);
-    publication->sequence_id = metadata.sequence_id;
-    publication->deadline_ms = env->now_ms + publisher->options.timeout_ms;
-    publication->tag = tag;
-    count_pending(publisher, publication, 1);
-    list_push(&outlet->unsent, &publication->link);
-    if (publisher->options.timeout_ms > 0)
-        timer_start_within(env, &outlet->timeout, publisher->options.timeout_ms);
-    send_unsent(outlet, &(struct message){&metadata, payload, publication->sealed});
+    if (!enqueue_chunks(outlet, metadata, payload, tag))
+        enqueue(outlet, &metadata, payload, tag);
 }
 
 bool publisher_is_behind(const struct publisher *publisher)
@@ -384,4 +424,38 @@ void publisher_close(struct publisher *publisher)
     free(publisher->topic);
     free(publisher->name);
     free(publisher);
+}
+
+/* For those who send through one */
+
+struct description *description_of_request(const struct request *request)
+{
+    return description_new(request->http->stream, "REST-Geminga-" GEMINGA_VERSION,
+                           request->identity.role, NULL);
+}
+
+/* An encrypted payload is still compressed, and may be a batch, so it needs all that tells of it.
+ */
+MessageMetadata metadata_to_forward(const MessageMetadata *given)
+{
+    MessageMetadata copy = MESSAGE_METADATA__INIT;
+    if (given->n_encryption_keys > 0) {
+        copy = *given;
+        copy.sequence_id = copy.highest_sequence_id = 0;
+        copy.has_deliver_at_time = copy.has_schema_version = false;
+        copy.has_txnid_least_bits = copy.has_txnid_most_bits = false;
+        copy.deliver_at_time = 0;
+        copy.replicated_from = NULL;
+    }
+    copy.properties = given->properties;
+    copy.n_properties = given->n_properties;
+    copy.has_partition_key = given->has_partition_key;
+    copy.partition_key = given->partition_key;
+    copy.has_ordering_key = given->has_ordering_key;
+    copy.ordering_key = given->ordering_key;
+    SET(copy, partition_key_b64_encoded, given->partition_key_b64_encoded);
+    SET(copy, event_time, given->event_time);
+    copy.has_null_value = copy.null_value = given->null_value;
+    copy.has_null_partition_key = copy.null_partition_key = given->null_partition_key;
+    return copy;
 }

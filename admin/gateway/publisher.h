@@ -2,7 +2,7 @@
  * numbers the messages, and sends them again if the topic disconnects it. */
 #pragma once
 
-#include "broker/broker.h"
+#include "admin/router/request.h"
 #include "broker/topic/producer.h"
 #include "proto/message_id.h"
 
@@ -22,6 +22,7 @@ struct publisher_options {
     int64_t timeout_ms;       /* 0 for none */
     int64_t schema_version;
     bool encrypted;
+    bool chunks; /* a message that is too large for a frame goes in chunks */
     struct description *description;
     struct stream *stream; /* optional: for a fault to close */
 
@@ -31,6 +32,24 @@ struct publisher_options {
     void (*on_outcome)(void *owner, void *tag, const struct outcome *outcome);
     void *owner;
 };
+
+/* The options of a route that sends for its caller. Each message brings its own schema version. */
+static inline struct publisher_options publisher_options_for_tool(const char *name)
+{
+    return (struct publisher_options){name,
+                                      true,
+                                      -1,
+                                      .round_robin = true,
+                                      .timeout_ms = SECONDS(30),
+                                      .schema_version = NO_SCHEMA_VERSION,
+                                      .chunks = true};
+}
+
+/* Returns what stats are to say about the caller of such a route. The caller releases it. */
+struct description *description_of_request(const struct request *request);
+
+/* Returns the metadata with which a message goes on to another topic. It borrows from `given`. */
+MessageMetadata metadata_to_forward(const MessageMetadata *given);
 
 /* Creates the topic if its namespace allows. A partition gets its producer at its first send. */
 enum err publisher_open(struct broker *broker, const struct topic_name *name,

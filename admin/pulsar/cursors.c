@@ -3,6 +3,7 @@
 #include "admin/pulsar/routes.h"
 
 #include "broker/dispatch/expiry.h"
+#include "proto/message_id.h"
 
 /* Reads "earliest", "latest" or "LEDGER:ENTRY" into a position that is at the end. */
 static enum err read_named_position(const char *text, struct position *position,
@@ -52,7 +53,7 @@ enum err clear_backlogs_of(struct subscriptions found)
 {
     vec_each(subscription, &found) {
         struct cursor *cursor = subscription_cursor(*subscription);
-        subscription_skip_to(*subscription, managed_ledger_committed(cursor->ml));
+        subscription_pass_over(*subscription, managed_ledger_committed(cursor->ml), FATE_SKIPPED);
         cursor_save(cursor);
     }
     return OK;
@@ -81,7 +82,8 @@ static enum err skip_entries(struct request *request)
     if (count < 0)
         return request_fail(request, ERR_BAD_REQUEST, "The number to skip must be 0 or more");
     struct subscriptions found = TRY_SUBSCRIPTIONS(request);
-    subscription_skip_to(found.items[0], backlog_end(subscription_cursor(found.items[0]), count));
+    subscription_pass_over(found.items[0], backlog_end(subscription_cursor(found.items[0]), count),
+                           FATE_SKIPPED);
     cursor_save(subscription_cursor(found.items[0]));
     return OK;
 }
@@ -146,11 +148,11 @@ static enum err expire_to_position(struct request *request)
     const struct managed_ledger *ml = topic_ml(request->topic);
     int64_t seq = managed_ledger_lookup(ml, target.position);
     int64_t backlog = cursor_backlog(subscription_cursor(subscription));
-    subscription_skip_to(subscription, managed_ledger_seek(ml, target.position));
+    subscription_pass_over(subscription, managed_ledger_seek(ml, target.position), FATE_EXPIRED);
     if (seq >= 0 && target.batch_index >= 0)
         ack_leading_members(request, subscription, seq, target.batch_index + !target.excluded);
     else if (seq >= 0 && !target.excluded)
-        subscription_skip_to(subscription, seq + 1);
+        subscription_pass_over(subscription, seq + 1, FATE_EXPIRED);
     subscription_count_expired(subscription, backlog);
     cursor_save(subscription_cursor(subscription));
     return OK;
@@ -163,11 +165,21 @@ static enum err reset_to_position(struct request *request)
 
     const struct managed_ledger *ml = topic_ml(request->topic);
     int64_t seq = managed_ledger_lookup(ml, target.position);
+    /* Pulsar goes on from the next message that there is, so a slip skips or replays many. */
+    if (TRY_FLAG(request, "exact", false) &&
+        (seq < 0 ||
+         target.batch_index >= managed_ledger_info(topic_ml(request->topic), seq).messages))
+        return request_fail(
+            request, ERR_NOT_FOUND, "%s has no message %s, so nothing has moved",
+            request->name.full,
+            message_id_text((struct message_id){target.position, topic_partition(request->topic),
+                                                (int32_t)target.batch_index, 0})
+                .text);
     subscription_seek(found.items[0], managed_ledger_locate(ml, target.position));
     if (seq >= 0 && target.batch_index >= 0)
         ack_leading_members(request, found.items[0], seq, target.batch_index + target.excluded);
     else if (seq >= 0 && target.excluded)
-        subscription_skip_to(found.items[0], seq + 1);
+        subscription_pass_over(found.items[0], seq + 1, FATE_SKIPPED);
     return OK;
 }
 
@@ -178,7 +190,8 @@ const struct route cursor_routes[] = {
     {"POST", SUBSCRIPTION_PATH "/skip/{count}", OF_PERSISTENT_TOPIC, FOR_CONSUMER, skip_entries,
      .summary = "Acknowledge the first entries of the backlog"},
     {"POST", SUBSCRIPTION_PATH "/resetcursor", OF_PERSISTENT_TOPIC, FOR_CONSUMER, reset_to_position,
-     .summary = "Move to a message", .body = "{\"ledgerId\":12,\"entryId\":3}"},
+     .summary = "Move to a message, or without `exact` to the next one that there is",
+     .query = "exact:boolean", .body = "{\"ledgerId\":12,\"entryId\":3}"},
     {"POST", SUBSCRIPTION_PATH "/resetcursor/{timestamp}", OF_PERSISTENT_TOPICS, FOR_CONSUMER, reset_to_time,
      .summary = "Move to a publish time, in milliseconds"},
     {"POST", SUBSCRIPTION_PATH "/expireMessages", OF_PERSISTENT_TOPIC, FOR_CONSUMER, expire_to_position,

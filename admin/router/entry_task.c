@@ -75,6 +75,7 @@ void *entry_task_start(struct request *request, size_t size, entry_task_step *pr
     task->cursor = cursor_create(ml, managed_ledger_first(ml), false);
     task->cursor->on_readable = on_readable;
     task->cursor->owner = task;
+    task->cursor->impatient = true;
     list_push(&request->registry->observers, &task->observer.link);
     reply_later(request, &task->http);
     return task;

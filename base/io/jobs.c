@@ -90,7 +90,8 @@ void jobs_submit(struct env *env, enum lane lane, struct job *job)
     static const int most_threads[LANE_COUNT] = {[LANE_WRITER] = 1,
                                                  [LANE_CHECKPOINTS] = 1,
                                                  [LANE_WORKERS] = 2,
-                                                 [LANE_REMOTE] = MOST_THREADS};
+                                                 [LANE_REMOTE] = MOST_THREADS,
+                                                 [LANE_SEARCH] = 1};
     loop->env.jobs_in_flight++;
     uv_mutex_lock(&loop->lock);
     list_push(&pool->waiting, &job->link);

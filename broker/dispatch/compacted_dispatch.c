@@ -51,7 +51,7 @@ int64_t compacted_move(struct subscription *subscription, enum move move, const 
     }
     if (move == MOVE_SKIP_TO_COMPACTED) {
         subscription->read = max(subscription->read, plan->kept.seq);
-        subscription_skip_to(subscription, plan->kept.seq);
+        subscription_pass_over(subscription, plan->kept.seq, FATE_SKIPPED);
         return 0;
     }
     struct entry entry;

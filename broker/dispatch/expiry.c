@@ -28,8 +28,9 @@ void subscription_expire(struct subscription *subscription, int64_t age_ms)
 {
     struct cursor *cursor = subscription->cursor;
     int64_t backlog = cursor_backlog(cursor);
-    subscription_skip_to(subscription,
-                         managed_ledger_first_younger(cursor->ml, cursor->floor, age_ms));
+    subscription_pass_over(subscription,
+                           managed_ledger_first_younger(cursor->ml, cursor->floor, age_ms),
+                           FATE_EXPIRED);
     subscription_count_expired(subscription, backlog);
 }
 
@@ -64,6 +65,7 @@ static void expire_behind_sought(struct subscription *subscription)
     int64_t seq = first_mortal(subscription);
     int64_t end = min(managed_ledger_first_younger(cursor->ml, seq, ttl_ms_of(subscription)),
                       seq + MOST_EXPIRED_SINGLY);
+    subscription_note_fate(subscription, seq, end, FATE_EXPIRED);
     for (; seq < end; seq++)
         subscription_ack(subscription, NULL, seq, NULL, 0);
     subscription->sought.expired_end = end;

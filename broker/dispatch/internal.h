@@ -7,6 +7,7 @@
 #include "base/seqcount.h"
 #include "broker/compaction/compacted_view.h"
 #include "broker/dispatch/delay.h"
+#include "broker/dispatch/fate.h"
 #include "broker/dispatch/topic_core.h"
 
 /* A subscription is held to its own dispatch rate, its topic's and the broker's. */
@@ -51,6 +52,7 @@ struct subscription {
         int64_t end;         /* the entries before it were stored when it last sought */
         int64_t expired_end; /* how far those after it have expired */
     } sought;
+    struct fates fates;
 
     /* Transactions and compaction */
     struct pending_acks pending_acks;

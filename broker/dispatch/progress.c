@@ -39,6 +39,7 @@ void subscription_seek(struct subscription *subscription, int64_t seq)
     subscription->unscreened.end = subscription->unrecorded_end = 0;
     subscription->unscreened.ongoing = false;
     cursor_reset(subscription->cursor, max(seq, managed_ledger_first(subscription->topic->ml)));
+    subscription_reset_fates(subscription, FATE_SKIPPED);
     subscription->sought.end = subscription->sought.expired_end =
         managed_ledger_committed(subscription->topic->ml);
     subscription->unused_since_ms = store_now_ms(managed_ledger_store(subscription->topic->ml));
@@ -140,5 +141,5 @@ void subscription_overtake(struct subscription *subscription, int64_t seq)
         log_warn("Reader %s of %s has fallen behind what is retained, and misses messages",
                  subscription->name, subscription->topic->name);
     }
-    subscription_skip_to(subscription, seq);
+    subscription_pass_over(subscription, seq, FATE_SKIPPED);
 }

@@ -202,6 +202,7 @@ struct subscription *subscription_create(struct topic_core *core, const char *na
         cursor_create(core->ml, max(start, managed_ledger_first(core->ml)), durable);
     struct subscription *subscription = subscription_new(core, name, cursor, properties);
     catch_up_extend(&subscription->view, start, cursor->floor);
+    subscription_reset_fates(subscription, FATE_SKIPPED);
     /* To start in what a policy retains is to seek there. */
     if (core->origin->policies->retention.chosen && !subscription_name_is_reserved(name))
         subscription->sought.end = managed_ledger_committed(core->ml);
@@ -273,6 +274,7 @@ bool subscription_load(struct topic_core *core, int64_t id, const char *name, js
     subscription->replicated = json_is_true(json_object_get(record, "replicated"));
     subscription->sought.end = json_int_at(record, "soughtEnd");
     compacted_view_from_record(&subscription->view, record);
+    subscription_reset_fates(subscription, FATE_DONE);
     return true;
 }
 
@@ -293,6 +295,7 @@ void subscription_free(struct subscription *subscription)
     timer_stop(env_of(subscription), &subscription->resume);
     timer_stop(env_of(subscription), &subscription->linger);
     seqcount_clear(&subscription->redeliveries);
+    vec_free(&subscription->fates.runs);
     timer_stop(env_of(subscription), &subscription->due);
     pending_acks_free(&subscription->pending_acks);
     catch_up_cancel(&subscription->view);

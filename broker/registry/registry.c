@@ -84,6 +84,11 @@ static void on_marker(struct topic *topic, const struct entry *entry)
     NOTIFY(topic_family(topic)->namespace->registry, on_marker, topic, entry);
 }
 
+static void on_broadcast(struct topic *topic, const struct entry *entry)
+{
+    NOTIFY(topic_family(topic)->namespace->registry, on_broadcast, topic, entry);
+}
+
 static enum err open_filters(struct registry *registry, struct error *error)
 {
     const struct settings *settings = registry->host->settings;
@@ -103,6 +108,7 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
     host->on_inactive = registry_delete_inactive;
     host->on_upkeep = on_upkeep;
     host->on_marker = on_marker;
+    host->on_broadcast = on_broadcast;
     registry_apply_settings(registry);
     TRY(open_catalogs(registry, error));
     TRY(open_filters(registry, error));

@@ -94,6 +94,8 @@ struct registry_observer {
     void (*on_upkeep)(struct registry_observer *, struct topic *);
     /* Another cluster's marker has been appended. */
     void (*on_marker)(struct registry_observer *, struct topic *, const struct entry *);
+    /* A non-persistent topic has been sent an entry, whose bytes last only for the call. */
+    void (*on_broadcast)(struct registry_observer *, struct topic *, const struct entry *);
     void (*on_family_deleted)(struct registry_observer *, struct family *);
     void (*on_namespace_deleted)(struct registry_observer *, struct namespace *);
 };

@@ -30,6 +30,7 @@ struct topic_host {
     /* The registry sets these. The last deletes a topic that has been inactive for too long. */
     void (*on_upkeep)(struct topic *topic);
     void (*on_marker)(struct topic *topic, const struct entry *entry);
+    void (*on_broadcast)(struct topic *topic, const struct entry *entry);
     void (*on_inactive)(struct topic *topic);
 };
 

@@ -62,7 +62,9 @@ static struct position store_message(struct producer *producer, const struct sen
         seq = append_entry(producer->topic, send);
     } else {
         producer->topic->broadcasts++;
-        topic_core_broadcast(core, &(struct entry){seq, send->info, send->data});
+        struct entry entry = {seq, send->info, send->data};
+        topic_core_broadcast(core, &entry);
+        producer->topic->host->on_broadcast(producer->topic, &entry);
     }
     return managed_ledger_position(core->ml, seq);
 }

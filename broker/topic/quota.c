@@ -100,7 +100,7 @@ int64_t quota_evict(struct topic *topic)
         start = managed_ledger_first_younger(ml, start, age_ms);
     topic_each_keeper(subscription, topic)
         if (subscription_is_durable(subscription) && !subscription_is_system(subscription))
-            subscription_skip_to(subscription, start);
+            subscription_pass_over(subscription, start, FATE_SKIPPED);
 
     return by_age && topic_backlog_bytes(topic) > 0 ? topic->backlog_stored_ms + age_ms : NEVER;
 }

@@ -160,7 +160,7 @@ static void cut_off(struct topic *topic, int64_t seq)
 {
     topic_each_keeper(subscription, topic)
         if (subscription_is_durable(subscription)) {
-            subscription_skip_to(subscription, seq);
+            subscription_pass_over(subscription, seq, FATE_SKIPPED);
             cursor_save(subscription_cursor(subscription));
         }
     trim(topic, seq);

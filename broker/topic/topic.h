@@ -7,6 +7,7 @@
 
 #include "broker/compaction/compaction.h"
 #include "broker/dispatch/consumer.h"
+#include "broker/dispatch/fate.h"
 #include "broker/filter/entry_filters.h"
 #include "broker/topic/host.h"
 #include "proto/frame.h"

@@ -146,7 +146,7 @@ static enum err send_request(struct call *call, const char *request, const json_
     const char *sent =
         body && !call->bare_body ? keep_text(call, json_to_text(body)) : json_string_value(body);
     TRY(rest_send(&call->rest, method.text, keep_text(call, path), call->content_type,
-                  slice_of(sent, sent ? strlen(sent) : 0), call->error));
+                  sent ? slice_of_text(sent) : call->raw_body, call->error));
     const char *text = (const char *)call->rest.body.data;
     json_t *reply = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     call->reply = call_keep(call, reply || !*text ? reply : json_of_text(text));

@@ -20,6 +20,7 @@ struct call {
     json_t *body;             /* NULL for none */
     const char *content_type; /* of the body */
     bool bare_body;           /* a string goes without its quotes */
+    struct slice raw_body;    /* in place of `body` */
     json_t *reply;            /* the latest; a string if it was not JSON, and NULL if empty */
 
     struct admin_options options;

@@ -7,7 +7,7 @@
 
 struct group {
     const char *name, *summary;
-    const struct verb *tables[6];
+    const struct verb *tables[8];
     enum {
         NO_POLICIES,
         NAMESPACE_POLICIES,
@@ -19,9 +19,9 @@ struct group {
 /* clang-format off */
 static const struct group groups[] = {
     {"tenants properties", "Tenants", .tables = {tenant_verbs}},
-    {"namespaces", "Namespaces, their policies, permissions and bundles", .tables = {namespace_verbs}, NAMESPACE_POLICIES},
+    {"namespaces", "Namespaces, their policies, permissions and bundles", .tables = {namespace_verbs, namespace_search_verbs}, NAMESPACE_POLICIES},
     {"topics persistent", "Topics, their subscriptions, messages and policies",
-     .tables = {topic_verbs, subscription_verbs, message_verbs, storage_verbs, explain_verbs}, TOPIC_POLICIES},
+     .tables = {topic_verbs, subscription_verbs, message_verbs, search_verbs, storage_verbs, explain_verbs}, TOPIC_POLICIES},
     {"topicPolicies", "The policies of one topic", .tables = {topic_policy_verbs}, TOPIC_POLICIES},
     {"non-persistent", "Topics that store nothing",
      .tables = {non_persistent_verbs, topic_verbs, explain_verbs}},

@@ -15,6 +15,7 @@ static const char *sample_of(const char *operand)
         {"TIME", "7d"},
         {"KIND", "lose_receipt"},
         {"ID", "1"},
+        {"MESSAGE", "12:3"},
     };
     for (size_t i = 0; i < LENGTH(samples); i++)
         if (text_equal(samples[i][0], operand))
@@ -51,6 +52,7 @@ static void print_flag(const struct flag *flag)
         [FLAG_MINUTES] = ", as in 10m, 3h, 2d or 1w",
         [FLAG_AGO] = ", as in 30s, 10m, 3h or 2d",
         [FLAG_LIST] = ", separated by commas",
+        [FLAG_TEXTS] = ". May be repeated",
         [FLAG_PAIR] = ", as key=value. May be repeated",
         [FLAG_PAIRS] = ", as key=value, separated by commas",
         [FLAG_ID] = ": ledgerId:entryId, earliest or latest",

@@ -163,6 +163,9 @@ enum err value_parse(const struct flag *flag, const char *text, json_t **value, 
     case FLAG_PAIR:
     case FLAG_PAIRS:
         return parse_items(flag, text, value, error);
+    case FLAG_TEXTS:
+        *value = json_pack("[s]", text);
+        return OK;
     case FLAG_ID:
         return parse_id(text, value, error);
     case FLAG_FILE:

@@ -18,6 +18,7 @@ enum flag_kind {
     FLAG_AGO,   /* gives the time that long ago, in milliseconds */
     FLAG_DATE,  /* ISO 8601, and gives milliseconds */
     FLAG_LIST,  /* separated by commas; may be repeated */
+    FLAG_TEXTS, /* one text; may be repeated */
     FLAG_PAIR,  /* one key=value; may be repeated */
     FLAG_PAIRS, /* as many as commas separate */
     FLAG_ID,    /* ledger:entry, earliest or latest */
@@ -104,5 +105,5 @@ extern const struct verb namespace_verbs[], topic_verbs[], storage_verbs[], subs
     message_verbs[], topic_policy_verbs[], non_persistent_verbs[], schema_verbs[],
     transaction_verbs[], tenant_verbs[], cluster_verbs[], isolation_verbs[], broker_verbs[],
     broker_stats_verbs[], bookie_verbs[], quota_verbs[], resource_group_verbs[], clock_verbs[],
-    fault_verbs[], explain_verbs[];
+    fault_verbs[], explain_verbs[], search_verbs[], namespace_search_verbs[];
 extern const struct verb export_verb, apply_verb, reset_verb;

@@ -149,6 +149,8 @@ bool command_parse(const char *usage, const struct option *flags, void *values, 
 int command_fail(const char *path, const struct error *error)
 {
     fflush(stdout);
-    fprintf(stderr, "%s: %s\n", path, error->message);
+    struct error shown = *error;
+    text_defuse(shown.message);
+    fprintf(stderr, "%s: %s\n", path, shown.message);
     return error->code == ERR_BAD_REQUEST ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -25,13 +25,17 @@ enum err rest_send(struct rest *rest, const char *method, const char *path, cons
     int size = (int)strlen(rest->url);
     SCRATCH_TEXT(url) = text_format("%.*s%s", size - (rest->url[size - 1] == '/'), rest->url, path);
     struct short_text content_type = text_short("Content-Type: %s", type);
+    int64_t patience_ms = rest->timeout_s > 0 ? SECONDS(rest->timeout_s) : NEVER;
     struct http_call call = {
         .method = method,
         .url = url,
         .headers = {NULL, content_type.text},
         .body = body,
         .trust = &rest->dialler->trust,
-        .timeout_ms = rest->timeout_s > 0 ? SECONDS(rest->timeout_s) : NEVER,
+        .cancel = rest->cancel,
+        .silence_ms = patience_ms,
+        .timeout_ms = rest->stream.take ? 0 : patience_ms,
+        .stream = rest->stream,
         .largest_reply = LARGEST_REPLY,
         .session = &rest->session,
         .reply_headers = rest->headers,

@@ -11,6 +11,10 @@ struct rest {
     int64_t timeout_s; /* 0 for none */
     struct http_session session;
 
+    /* Each is optional. With a stream, the timeout is for silence. */
+    struct reply_stream stream;
+    const atomic_bool *cancel;
+
     /* The latest reply. Its body has a NUL after it. */
     long status;
     json_t *headers;

@@ -134,6 +134,8 @@ static void run_frames(struct slice input)
     sim_admin(sim, "PUT", TOPIC("t/compaction"), NULL);
     sim_admin(sim, "GET", TOPIC("t/examinemessage"), NULL);
     sim_admin(sim, "GET", "/geminga/v1/topics/persistent/public/default/t/messages", NULL);
+    sim_admin(sim, "GET", "/geminga/v1/namespaces/public/default/search?order=newest", NULL);
+    sim_admin(sim, "GET", "/geminga/v1/topics/persistent/public/default/t/export?text=a", NULL);
     sim_admin(sim, "GET", "/admin/v2/broker-stats/topics", NULL);
     finish(sim);
 }

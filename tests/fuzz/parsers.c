@@ -2,10 +2,13 @@
 #include "tests/fuzz/target.h"
 
 #include "admin/gateway/message_json.h"
+#include "admin/messages/line.h"
 #include "admin/router/request.h"
 #include "base/base64.h"
 #include "base/iso_time.h"
+#include "base/json_scan.h"
 #include "broker/schema/value.h"
+#include "broker/search/query.h"
 #include "broker/settings/sources.h"
 #include "proto/topic_pattern.h"
 #include "tests/fuzz/samples.h"
@@ -177,6 +180,24 @@ static bool parse_schema(Schema__Type type, struct slice piece, json_t *properti
     return schema_parse(&definition, schema, &(struct error){0}) == OK;
 }
 
+/* Whatever is decoded is JSON, and whatever of that is encoded again can be decoded. */
+static void decode_and_encode(const struct parsed_schema *schema, struct slice payload,
+                              struct arena *arena)
+{
+    MessageMetadata metadata = MESSAGE_METADATA__INIT;
+    struct error error;
+    SCRATCH_WRITER(decoded);
+    SCRATCH_WRITER(again);
+    if (message_value_decode(schema, &metadata, payload, &decoded, &error) != OK)
+        return;
+    struct slice json = json_written(&decoded);
+    if (json_scan_check(json, &error) != OK)
+        INVARIANT(strstr(error.message, "nesting"));
+    else if (message_value_encode(schema, json, arena, &metadata, &payload, &error) == OK)
+        INVARIANT(message_value_decode(schema, &metadata, payload, &again, &error) == OK ||
+                  strstr(error.message, "too deep"));
+}
+
 /* A type, two schemas and a value. */
 static void run_schemas(struct slice input)
 {
@@ -198,8 +219,9 @@ static void run_schemas(struct slice input)
         comparison_end_walk(&comparison);
 
         struct slice payload = input;
-        value_encode(&writer, input, &arena, &payload, &error);
-        json_decref(value_decode(&writer, payload));
+        if (value_encode(&writer, input, &arena, &payload, &error) == OK)
+            decode_and_encode(&writer, payload, &arena);
+        decode_and_encode(&writer, input, &arena);
     }
     schema_free(&writer);
     schema_free(&reader);
@@ -211,6 +233,9 @@ static void run_schemas(struct slice input)
 #define DESCRIPTOR                                                                      \
     "\x0a\x22\x0a\x01\x66\x22\x1d\x0a\x01M\x12\x09\x0a\x01\x61\x18\x01\x20\x01\x28\x05" \
     "\x12\x0d\x0a\x01\x62\x18\x02\x20\x01\x28\x0b\x32\x02.M"
+#define LOGICAL(type, name)                          \
+    "{\"type\":\"" type "\",\"logicalType\":\"" name \
+    "\",\"name\":\"F\",\"size\":12,\"precision\":9,\"scale\":2}"
 #define PAIR "\0\0\0\x05\"int\"\0\0\0\x08\"string\""
 
 static void seed_schemas(seed_fn *take)
@@ -222,11 +247,71 @@ static void seed_schemas(seed_fn *take)
     SEED("\x0f" PAIR BREAK PAIR);
     SEED("\x10" BREAK BREAK "2026-03-01T12:30:05Z");
     SEED("\x0a" BREAK BREAK "1e40");
+    SEED("\x14" DESCRIPTOR BREAK BREAK "\x08\x07\x12\x04\x08\x01\x18\x02");
+    SEED("\x14" DESCRIPTOR BREAK BREAK "{\"a\":1,\"b\":{\"a\":\"2\"}}");
+    SEED("\x0f" PAIR BREAK BREAK "\0\0\0\1\2\0\0\0\3\"a\"");
+    SEED("\x04" LOGICAL("bytes", "decimal") BREAK BREAK "-12.5e1");
+    SEED("\x04" LOGICAL("fixed", "decimal") BREAK BREAK "0.25");
+    SEED("\x04" LOGICAL("bytes", "big-decimal") BREAK BREAK "\x06\x02\x0f\x04");
+    SEED("\x04" LOGICAL("fixed", "duration") BREAK BREAK "0123456789ab");
+    SEED("\x04" LOGICAL("long", "timestamp-micros") BREAK BREAK "\"2026-03-01T12:30:05Z\"");
 #undef SEED
 }
 
+/* A filter and a payload. The scanner must call JSON all that jansson does, and the payload's line
+ * must be JSON that an import takes. */
+static void run_filters(struct slice input)
+{
+    static const struct parsed_schema none;
+    SCRATCH_TEXT(filter) = text_of_piece(take_piece(&input));
+    struct pick pick = {.origin = &(struct origin){"t", "t", -1}};
+    struct view view = {&pick, {MESSAGE_METADATA__INIT, .payload = input}, .schema = &none};
+    struct error error;
+    view.message.metadata.producer_name = filter;
+    SET(view.message.metadata, partition_key, binary_of(input));
+    for (enum term_kind kind = 0; kind < TERM_KINDS; kind++) {
+        struct query query = {0};
+        if (query_add(&query, kind, filter, &error) == OK)
+            query_judge(&query, &view);
+        query_free(&query);
+    }
+    json_auto_t *parsed = json_loadb((const char *)input.data, input.size, JSON_DECODE_ANY, NULL);
+    /* jansson takes a NUL after a number or a word for nothing. */
+    if (parsed && json_depth(parsed) <= DEEPEST_SCANNED && !memchr(input.data, 0, input.size))
+        INVARIANT(json_scan_check(input, &error) == OK);
+
+    SCRATCH_WRITER(out);
+    struct line line;
+    struct draft draft;
+    struct drafting drafting = {&none, true, 0, &view.arena};
+    view_write(&view, &(struct line_style){INT64_MAX, .with_payload = true}, &out);
+    if (line_parse(json_scan_trim(json_written(&out)), &line, &error) != OK)
+        INVARIANT(strstr(error.message, "nesting"));
+    else
+        INVARIANT(line_to_draft(&line, &drafting, &draft, &error) == OK &&
+                  slice_equal(draft.payload, input));
+    if (line_parse(json_scan_trim(input), &line, &error) == OK)
+        line_to_draft(&line, &drafting, &draft, &error);
+    view_free(&view);
+}
+
+static void seed_filters(seed_fn *take)
+{
+    take(slice_of_text(
+        "value.a[*].b >= -1.5e3 and not (key = 'k' or value[\"c\\u00e9\"] contains \"x\")" BREAK
+        "{\"a\":[{\"b\":2}, null], \"cé\":\"x\\ud83d\\ude00\"}"));
+    take(slice_of_text("problem exists or value[1] != true" BREAK "[1, false]"));
+    take(slice_of_text(
+        "É" BREAK "{\"value\":1,\"payload\":\"MQ==\",\"key\":\"aw==\",\"keyIsBase64\":true,"
+        "\"properties\":{\"a\":\"\\u00e9\"},\"eventTime\":\"2026-03-01T12:00:00Z\"}"));
+}
+
 const struct target parser_targets[] = {
-    {"batches", run_batches, seed_batches}, {"packing", run_packing, seed_packing},
-    {"names", run_names, seed_names},       {"conf", run_conf, seed_conf},
-    {"schemas", run_schemas, seed_schemas}, {0},
+    {"batches", run_batches, seed_batches},
+    {"packing", run_packing, seed_packing},
+    {"names", run_names, seed_names},
+    {"conf", run_conf, seed_conf},
+    {"schemas", run_schemas, seed_schemas},
+    {"filters", run_filters, seed_filters},
+    {0},
 };

@@ -175,7 +175,8 @@ void world_cut_power(struct world *world)
     streams_close_all(&world->env);
     while (!list_is_empty(&world->pipes))
         world_pump(world);
-    while (world_run_job(world, LANE_WORKERS) || world_run_job(world, LANE_REMOTE))
+    while (world_run_job(world, LANE_WORKERS) || world_run_job(world, LANE_REMOTE) ||
+           world_run_job(world, LANE_SEARCH))
         continue;
     for (enum lane lane = LANE_WRITER; lane <= LANE_CHECKPOINTS; lane++)
         for (struct job *job; (job = list_pop(&world->jobs[lane], struct job, link));) {

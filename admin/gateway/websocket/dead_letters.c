@@ -51,27 +51,10 @@ static void on_settle(struct timer *timer)
 static void publish(struct dead_letters *letters, const char *source,
                     const struct plain_message *message, struct letter *letter)
 {
-    MessageMetadata given = message->metadata, copy = MESSAGE_METADATA__INIT;
-    if (message->encrypted) {
-        copy = given;
-        copy.sequence_id = copy.highest_sequence_id = 0;
-        copy.has_deliver_at_time = copy.has_schema_version = false;
-        copy.deliver_at_time = 0;
-        copy.replicated_from = NULL;
-    }
     SCRATCH_ARENA(arena);
-    copy.properties = given.properties;
-    copy.n_properties = given.n_properties;
+    MessageMetadata copy = metadata_to_forward(&message->metadata);
     property_set(&copy, "REAL_TOPIC", source, &arena);
     property_set(&copy, "ORIGIN_MESSAGE_ID", message_id_text(message->id).text, &arena);
-    copy.has_partition_key = given.has_partition_key;
-    copy.partition_key = given.partition_key;
-    copy.has_ordering_key = given.has_ordering_key;
-    copy.ordering_key = given.ordering_key;
-    SET(copy, partition_key_b64_encoded, given.partition_key_b64_encoded);
-    SET(copy, event_time, given.event_time);
-    copy.has_null_value = copy.null_value = given.null_value;
-    copy.has_null_partition_key = copy.null_partition_key = given.null_partition_key;
     publisher_send(letters->publisher, copy, message->payload, letter);
 }
 

@@ -74,7 +74,8 @@ def test_every_example_reaches_a_route(broker, client, admin, verbs, tmp_path):
     publish(client, ["a", "b"], "my-topic")
 
     def problem(example):
-        done = run(*admin.words, *shlex.split(example), cwd=tmp_path)
+        ending = ["--rate", "0"] if " tail " in example else []  # Its route refuses that.
+        done = run(*admin.words, *shlex.split(example), *ending, cwd=tmp_path)
         unserved = re.search(r"No such route|does not take|HTTP 50[01]", done.stderr)
         if example.split()[1] in ONLY_FOR_PULSAR:
             return "HTTP 501" not in done.stderr and f"{example} is served now"
