@@ -183,16 +183,20 @@ func (p *process) closeLog() {
 }
 
 func (p *process) call(method, path string, body any) ([]byte, error) {
-	// The port of a broker that has ended may by now be another's.
-	if p.hasExited() {
-		return nil, fmt.Errorf("%s %s: %w", method, path, p.failure("has ended"))
-	}
 	var text []byte
 	if body != nil {
 		var err error
 		if text, err = json.Marshal(body); err != nil {
 			return nil, err
 		}
+	}
+	return p.send(method, path, text)
+}
+
+func (p *process) send(method, path string, text []byte) ([]byte, error) {
+	// The port of a broker that has ended may by now be another's.
+	if p.hasExited() {
+		return nil, fmt.Errorf("%s %s: %w", method, path, p.failure("has ended"))
 	}
 	request, err := http.NewRequest(method, p.urls.AdminURL+path, bytes.NewReader(text))
 	if err != nil {

@@ -38,7 +38,7 @@ def test_the_module_has_each_program_and_the_notices(dist):
 
 def test_every_scope_and_control(project):
     output = project.run("./tests", "-test.run=^TestPass", "-test.parallel=8", "-test.v", PATH="")
-    assert output.count("\n--- PASS: TestPass") == 7
+    assert output.count("\n--- PASS: TestPass") == 8
     assert "Geminga's log" not in output
 
 

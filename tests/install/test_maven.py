@@ -120,7 +120,7 @@ def test_each_scope_has_its_brokers(bare, java, parallel):
 
 def test_the_options_the_clock_and_faults(bare, java):
     output = run([*bare, *java, "plain.Run", "Controls"]).stdout
-    assert "6 passed, 0 failed" in output, output
+    assert "7 passed, 0 failed" in output, output
 
 
 def test_a_failure_shows_the_log(bare, java):

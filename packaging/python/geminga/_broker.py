@@ -6,7 +6,7 @@ import http.client
 import json
 import os
 import string
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 from ._errors import GemingaError, RefusedError
+from ._messages import query_of, topic_path
 from ._process import Process
 
 if TYPE_CHECKING:
@@ -112,28 +113,66 @@ class Geminga:
             RefusedError: The reply's status is not a success.
         """
         __tracebackhide__ = True
-        # The port of a broker that has ended may by now be another's.
-        if not self._started().running:
-            raise GemingaError(f"{method} {path}: Geminga has ended. Its log:\n{self.log}")
-        data = None if body is None else json.dumps(body).encode()
-        headers = {"Content-Type": "application/json"}
-        if self._token:
-            headers["Authorization"] = f"Bearer {self._token}"
-        connection = http.client.HTTPConnection(
-            urlsplit(self.admin_url).netloc, timeout=self._timeout
+        text, kind = self._send(method, path, None if body is None else json.dumps(body).encode())
+        return json.loads(text) if text and kind.startswith("application/json") else text or None
+
+    def search(
+        self,
+        topic: str | None = None,
+        *,
+        namespace: str = "public/default",
+        key: str | None = None,
+        properties: Mapping[str, str] | None = None,
+        text: str | None = None,
+        where: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        newest_first: bool = False,
+        limit: int | None = None,
+        parse_float: Callable[[str], object] = float,
+    ) -> list[dict[str, Any]]:
+        """Returns the committed messages that match, each with its decoded "value".
+
+        It needs no subscription. Without a topic, it searches all those of the namespace.
+
+        Args:
+            key: The whole key.
+            properties: Each must be there, with this value.
+            text: In the key, a property or the value, in any letter case.
+            where: A condition, such as `value.total > 100`.
+            parse_float: With `decimal.Decimal`, no number is rounded.
+        """
+        __tracebackhide__ = True
+        path = f"/geminga/v1/namespaces/{namespace}" if topic is None else topic_path(topic)
+        query = query_of(
+            {
+                "key": key,
+                "property": [f"{name}={value}" for name, value in (properties or {}).items()],
+                "text": text,
+                "where": where,
+                "since": since,
+                "until": until,
+                "order": "newest" if newest_first else None,
+                "limit": limit,
+                "committed": "true",
+            }
         )
-        try:
-            with closing(connection):
-                connection.request(method, quote(path, string.punctuation), data, headers)
-                response = connection.getresponse()
-                text = response.read().decode(errors="replace")
-        except (OSError, http.client.HTTPException) as error:
-            raise GemingaError(f"{method} {path}: {error}") from None
-        if response.status // 100 != 2:
-            raise RefusedError(f"{method} {path}", response.status, text)
-        if text and "json" in response.getheader("Content-Type", ""):
-            return json.loads(text)
-        return text or None
+        reply, _ = self._send("GET", f"{path}/search?{query}", None)
+        lines = [json.loads(line, parse_float=parse_float) for line in reply.split("\n") if line]
+        if "error" in lines[-1]:
+            raise GemingaError(f"GET {path}/search: {lines[-1]['error']}")
+        return [line for line in lines if "id" in line]
+
+    def import_messages(
+        self, topic: str, lines: str | os.PathLike[str] | Iterable[Mapping[str, object]]
+    ) -> None:
+        """Sends lines such as those of an export: their text, their `Path`, or dictionaries."""
+        __tracebackhide__ = True
+        if isinstance(lines, os.PathLike):
+            lines = Path(lines).read_text(encoding="utf-8")
+        elif not isinstance(lines, str):
+            lines = "".join(json.dumps(dict(line)) + "\n" for line in lines)
+        self._send("POST", f"{topic_path(topic)}/import", lines.encode())
 
     def now(self) -> datetime:
         """The time on the broker's clock, in UTC."""
@@ -155,6 +194,29 @@ class Geminga:
     def reset(self) -> None:
         """Returns the broker to its start, and drops its clients' connections."""
         self.call("POST", "/geminga/v1/reset")
+
+    def _send(self, method: str, path: str, data: bytes | None) -> tuple[str, str]:
+        """Returns the reply's text and its content type."""
+        __tracebackhide__ = True
+        # The port of a broker that has ended may by now be another's.
+        if not self._started().running:
+            raise GemingaError(f"{method} {path}: Geminga has ended. Its log:\n{self.log}")
+        headers = {"Content-Type": "application/json"}
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
+        connection = http.client.HTTPConnection(
+            urlsplit(self.admin_url).netloc, timeout=self._timeout
+        )
+        try:
+            with closing(connection):
+                connection.request(method, quote(path, string.punctuation), data, headers)
+                response = connection.getresponse()
+                text = response.read().decode(errors="replace")
+        except (OSError, http.client.HTTPException) as error:
+            raise GemingaError(f"{method} {path}: {error}") from None
+        if response.status // 100 != 2:
+            raise RefusedError(f"{method} {path}", response.status, text)
+        return text, response.getheader("Content-Type", "")
 
     def _started(self) -> Process:
         if not self._process:

@@ -153,3 +153,20 @@ func TestWait(t *testing.T) {
 	fmt.Println("broker", gemingatest.Start(t).PID())
 	_, _ = io.ReadAll(os.Stdin)
 }
+
+func TestPassASearchFindsWhatWasImported(t *testing.T) {
+	broker := gemingatest.Start(t)
+	broker.Import("a+b", []byte(`{"value":{"n":9007199254740993},"key":"k&","properties":{"p":"é"}}
+{"value":"other"}`))
+	query := gemingatest.Query{Key: "k&", Properties: map[string]string{"p": "é"}, Where: "value.n > 1"}
+	found := broker.Search("persistent://public/default/a+b", query)
+	if len(found) != 1 || string(found[0].Value) != `{"n":9007199254740993}` {
+		t.Fatalf("found %+v", found)
+	}
+	broker.Import("public/default/copy", found[0].Line)
+	query = gemingatest.Query{Text: "740993", Since: found[0].PublishTime, NewestFirst: true, Limit: 1}
+	found = broker.SearchNamespace("public/default", query)
+	if len(found) != 1 || found[0].Topic != "persistent://public/default/copy" {
+		t.Fatalf("found %+v", found)
+	}
+}

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -173,3 +174,20 @@ def test_the_variable_names_the_program(script, error, tmp_path, monkeypatch):
     monkeypatch.setenv("GEMINGA", str(program))
     with pytest.raises(GemingaError, match=error):
         Geminga(timeout=0.1).start()
+
+
+def test_a_search_finds_what_was_imported(geminga: Geminga, tmp_path: Path) -> None:
+    fixture = tmp_path / "fixture.jsonl"
+    fixture.write_text('{"value": {"n": 0.10000000000000000001}, "key": "k&"}\n{"value": "other"}')
+    geminga.import_messages("a+b", fixture)
+    [found] = geminga.search("a+b", key="k&", where="value.n > 0.1", parse_float=Decimal)
+    assert found["value"] == {"n": Decimal("0.10000000000000000001")}
+
+    geminga.import_messages("public/default/c", [{"value": "é", "properties": {"p": "%"}}])
+    hour_ago = geminga.now() - timedelta(hours=1)
+    [found] = geminga.search(properties={"p": "%"}, text="É", since=hour_ago)
+    assert found["topic"] == "persistent://public/default/c"
+    assert geminga.search(found["topic"], until=hour_ago) == []
+    assert geminga.search("a+b", newest_first=True, limit=1)[0]["value"] == "other"
+    with pytest.raises(RefusedError, match="column 1"):
+        geminga.search("a+b", where="n > 1")

@@ -4,6 +4,7 @@ import java.math.BigDecimal;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 
 /** What a test can do with a broker. Any thread may call it, and a failure is a {@link GemingaException}. */
@@ -41,6 +42,31 @@ public interface GemingaControls {
      * seconds for the consumers that were connected to subscribe again, so that they miss no message.
      */
     void reset();
+
+    /**
+     * Returns the committed messages of a topic, and of all its partitions, that match. It needs no subscription.
+     *
+     * @param parameters those of the route, as in {@code Map.of("key", "k", "where", "value.total > 100")}.
+     *     A collection gives a filter several times, and a time may be an {@link Instant}.
+     */
+    default List<FoundMessage> search(String topic, Map<String, ?> parameters) {
+        return Messages.search(this, Messages.topicPath(topic), parameters);
+    }
+
+    /** Returns all the committed messages of a topic. */
+    default List<FoundMessage> search(String topic) {
+        return search(topic, Map.of());
+    }
+
+    /** Searches all the topics of a namespace, such as {@code public/default}. */
+    default List<FoundMessage> searchNamespace(String namespace, Map<String, ?> parameters) {
+        return Messages.search(this, "/geminga/v1/namespaces/" + namespace, parameters);
+    }
+
+    /** Sends lines of JSON as messages, such as those of {@code geminga admin topics export}. */
+    default void importMessages(String topic, String lines) {
+        call("POST", Messages.topicPath(topic) + "/import", lines);
+    }
 
     /** Returns the time on the broker's clock. */
     default Instant now() {

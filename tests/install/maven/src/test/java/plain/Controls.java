@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import static plain.Scopes.TOPICS;
 
 import geminga.junit.Fault;
+import geminga.junit.FoundMessage;
 import geminga.junit.GemingaBroker;
 import geminga.junit.GemingaException;
 import geminga.junit.GemingaExtension;
@@ -16,6 +17,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Base64;
+import java.util.List;
 import java.util.Map;
 import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
@@ -40,6 +42,20 @@ class Controls {
     void aResourceAndASettingApply() {
         assertTrue(geminga.call("GET", TOPICS).contains("from-resource"));
         assertEquals("[\"east\"]", geminga.call("GET", "/admin/v2/clusters"));
+    }
+
+    @Test
+    void aSearchFindsWhatWasImported() {
+        String value = "{\"n\":[9007199254740993,\"},\\\"\"]}";
+        geminga.importMessages("a+b", "{\"value\":" + value + ",\"key\":\"k&\",\"properties\":{\"p\":\"$1\\n\\u001b\"}}\n{\"value\":\"other\"}");
+        List<FoundMessage> found = geminga.search("a+b", Map.of("key", "k&", "where", List.of("value.n[0] > 1", "size > 1")));
+        assertEquals(1, found.size());
+        assertEquals(value, found.get(0).value());
+        assertEquals(Map.of("p", "$1\n\033"), found.get(0).properties());
+        found = geminga.searchNamespace("public/default", Map.of("text", "OTHER", "since", found.get(0).publishTime()));
+        assertEquals("other", found.get(0).value());
+        assertEquals(2, geminga.search(found.get(0).topic()).size());
+        fails("column 1", () -> geminga.search("a+b", Map.of("where", "n > 1")));
     }
 
     @Test
