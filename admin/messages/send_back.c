@@ -45,8 +45,13 @@ struct send_back {
 /* Returns NULL if none has been named, or if it has gone from the match's partition. */
 static struct subscription *subscription_of(const struct send_back *back, const struct match *match)
 {
-    struct topic *topic = topic_by_id(&back->task.broker->topics, match->place.ml_id);
-    return topic && back->subscription ? topic_find_subscription(topic, back->subscription) : NULL;
+    const struct origin *origin = match->pick->origin;
+    struct topic *topic = family_topic(
+        map_get(&back->task.broker->registry.families, origin->family), origin->partition);
+    /* The topic may have been deleted, and made anew. */
+    return back->subscription && topic && managed_ledger_id(topic_ml(topic)) == match->place.ml_id
+               ? topic_find_subscription(topic, back->subscription)
+               : NULL;
 }
 
 static bool is_dealt_with(const struct send_back *back, const struct match *match)

@@ -46,6 +46,23 @@ bool message_task_covers(const struct message_task *task, const struct topic *to
            authorize_name(task, topic_name(topic), &(struct error){0}) == OK;
 }
 
+/* A shadow repeats its source, so it is left out if that or another of its shadows is listed. */
+static void list_namespace(const struct message_task *task, const struct namespace *namespace,
+                           struct topics *topics)
+{
+    struct map listed = {0};
+    for (int shadows = 0; shadows < 2; shadows++)
+        families_each(topic, &namespace->families) {
+            int64_t id = managed_ledger_id(topic_ml(topic));
+            if (topic_is_shadow(topic) != shadows || map_get_id(&listed, id) ||
+                !message_task_covers(task, topic))
+                continue;
+            map_put_id(&listed, id, topic);
+            vec_push(&topics->list, topic);
+        }
+    map_clear(&listed, NULL);
+}
+
 /* Whoever may use nothing in a namespace does not learn whether it exists. */
 enum err message_task_list(const struct message_task *task, struct topics *topics,
                            struct error *error)
@@ -58,9 +75,7 @@ enum err message_task_list(const struct message_task *task, struct topics *topic
                    : OK;
     struct namespace *namespace = map_get(&registry->namespaces, task->namespace);
     if (namespace)
-        families_each(topic, &namespace->families)
-            if (message_task_covers(task, topic))
-                vec_push(&topics->list, topic);
+        list_namespace(task, namespace, topics);
     if (topics->list.count == 0)
         TRY(message_task_authorize(task, task->permission,
                                    (struct resource){.namespace = task->namespace}, error));

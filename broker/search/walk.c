@@ -115,9 +115,11 @@ static void on_topic_deleted(struct registry_observer *observer, UNUSED struct f
                              struct topic *topic)
 {
     struct walk *walk = container_of(observer, struct walk, observer);
-    struct source *source = map_remove_id(&walk->sources, managed_ledger_id(topic_ml(topic)));
-    if (!source)
+    int64_t id = managed_ledger_id(topic_ml(topic));
+    struct source *source = map_get_id(&walk->sources, id);
+    if (!source || source->topic != topic) /* A shadow has the id of its source. */
         return;
+    map_remove_id(&walk->sources, id);
     source_lose_topic(source);
     walk->wake(walk->owner);
 }

@@ -31,7 +31,7 @@ struct walk *walk_open(struct registry *registry, const struct course *course,
                        struct walk_counts *counts, void (*wake)(void *owner), void *owner);
 
 /* These add to the walk before its first lot. The entries of non-persistent topics go before all
- * others, in the order given. */
+ * others, in the order given. No two topics may share a managed ledger. */
 void walk_add(struct walk *walk, struct topic *topic);
 void walk_add_passing(struct walk *walk, const struct origin *origin, const struct entry *entry);
 

@@ -1,7 +1,7 @@
 /* Shadow topics serve the messages of their source to subscriptions of their own. */
 #include "admin/setup/setup.h"
 #include "tests/support/folders.h"
-#include "tests/support/guest.h"
+#include "tests/support/lines.h"
 #include "tests/support/sites.h"
 
 #define SHADOW_OF(source) "{\"" SHADOW_SOURCE "\":\"" source "\"}"
@@ -254,4 +254,23 @@ Test(shadow, is_not_replicated_and_serves_what_its_source_receives)
     expect_messages(consumer, "here there");
     expect_int(sim_admin(sites.west, "GET", TOPIC("shadow/stats"), NULL), 404);
     sites_stop(sites);
+}
+
+Test(shadow, is_searched_once_and_sends_back_from_its_own_backlog)
+{
+    struct sim *sim = with_shadow(sim_start());
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_put(sim, TOPIC("shadow/subscription/s"), NULL);
+    sim_publish(sim, "t", "a b");
+    expect_values(sim, OWN("shadow/search"), "a b");
+    expect_values(sim, OWN_NAMESPACE "/search", "a b");
+
+    LINES(lines);
+    expect_int(lines_ask(&lines, sim, OWN("shadow/import"), "{\"value\":1}"), 405);
+    sim_put(sim, TOPIC("back"), NULL);
+    lines_ask(&lines, sim, OWN("shadow/sendBack?subscription=s&destination=back"), "");
+    expect_values(sim, OWN("back/search"), "a b");
+    expect_int(sim_number(sim, TOPIC("shadow/stats"), "subscriptions.s.msgBacklog"), 0);
+    expect_int(sim_number(sim, TOPIC("t/stats"), "subscriptions.s.msgBacklog"), 2);
+    sim_stop(sim);
 }
