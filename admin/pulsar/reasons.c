@@ -119,7 +119,6 @@ static const struct reason reasons[] = {
     {NO_DOCUMENT, KEEP, "/failureDomains/*", "Domain-name {name} or cluster {cluster} does not exist"},
     {NO_DOCUMENT, KEEP, "/namespaceIsolationPolicies/*",
      "Cannot find NamespaceIsolationPolicy {name} for cluster {cluster}"},
-    {NO_DOCUMENT, KEEP, "/resourcegroups/*", "ResourceGroup does not exist"},
     {NO_DOCUMENT, KEEP, "/racks-info/*", "Bookie rack placement configuration not found: {bookie}"},
 
     {NO_RIGHT_TO_POLICY, KEEP, "GET */{topic}/*", DENIED("TopicPolicy", "READ", "topic [{full}]")},

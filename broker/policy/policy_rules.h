@@ -25,7 +25,8 @@ admit_fn admit_retention, admit_quota, admit_storage_limit, admit_persistence, a
 /* The older names of the schema strategies, from SCHEMA_ALWAYS_INCOMPATIBLE on. */
 extern const char *const update_strategy_names[];
 
-/* Refuses more partitions than a topic may have. */
 int64_t most_partitions(const struct settings *settings);
+
+/* Refuses more partitions than a topic may have. */
 enum err check_partition_limit(const struct settings *settings, int64_t partitions,
                                struct error *error);

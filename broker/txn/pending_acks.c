@@ -103,7 +103,6 @@ static const char *find_conflict(const struct pending_acks *acks, int64_t txn, b
 /* Adds `members` to an acknowledgement, and takes them over. */
 static void extend(struct pending_ack *pending, int64_t seq, struct ack_set *members)
 {
-
     if (seq == pending->seq)
         ack_set_add(members, pending->members);
     free(pending->members);
