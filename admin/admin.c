@@ -16,7 +16,8 @@ static const struct route *const tables[] = {
     tenant_routes, namespace_routes, bundle_routes, permission_routes, policy_routes,
     topic_routes, topic_list_routes, stats_routes, internal_stats_routes, schema_routes,
     subscription_routes, cursor_routes, backlog_routes, peek_routes,
-    compaction_routes, offload_routes, shadow_routes, transaction_routes, unserved_routes,
+    scalable_routes, segment_routes, shadow_routes,
+    compaction_routes, offload_routes, transaction_routes, unserved_routes,
 
     /* Pulsar's other services */
     metrics_routes, produce_routes, ws_routes,

@@ -36,6 +36,7 @@ static enum err open_parts(struct broker *broker, const struct settings *setting
     TRY(schemas_open(&broker->registry, &broker->schemas, error));
     TRY(topic_host_load_transactions(&broker->topics, error));
     abort_fenced_transactions(broker);
+    TRY(scalables_open(&broker->registry, &broker->scalables, error));
     TRY(access_open(&broker->registry, &broker->access, error));
     TRY(offload_open(&broker->registry, &broker->offload, error));
     broker->replication = replication_open(&broker->registry, broker->schemas);
@@ -48,6 +49,7 @@ static void close_parts(struct broker *broker)
     offload_close(broker->offload);
     replication_close(broker->replication);
     access_close(broker->access);
+    scalables_close(broker->scalables);
     schemas_close(broker->schemas);
     listings_close(broker->listings);
     registry_close(&broker->registry);

@@ -7,6 +7,7 @@
 #include "broker/offload/offload.h"
 #include "broker/registry/listing.h"
 #include "broker/replication/replication.h"
+#include "broker/scalable/scalable.h"
 #include "broker/settings/listeners.h"
 #include "broker/settings/live_settings.h"
 
@@ -28,6 +29,7 @@ struct broker {
     struct topic_host topics;
     struct registry registry;
     struct listings *listings;
+    struct scalables *scalables;
     struct schemas *schemas;
     struct access *access;
     struct replication *replication;

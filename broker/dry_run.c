@@ -8,8 +8,9 @@ struct dry_run {
 bool dry_run_is_current(const struct broker *broker)
 {
     static const enum record_kind kinds[] = {
-        RECORD_CLUSTER,      RECORD_TENANT, RECORD_NAMESPACE, RECORD_FAMILY,         RECORD_TOPIC,
-        RECORD_SUBSCRIPTION, RECORD_SCHEMA, RECORD_GRANTS,    RECORD_RESOURCE_GROUP,
+        RECORD_CLUSTER,        RECORD_TENANT,       RECORD_NAMESPACE, RECORD_FAMILY,
+        RECORD_TOPIC,          RECORD_SUBSCRIPTION, RECORD_SCHEMA,    RECORD_GRANTS,
+        RECORD_RESOURCE_GROUP, RECORD_SEGMENT,      RECORD_GROUP,
     };
     for (size_t i = 0; i < LENGTH(kinds); i++)
         if (!store_has_settled(broker->store, kinds[i]))
@@ -39,6 +40,7 @@ static enum err open_parts(struct broker *broker, const struct broker *origin, s
 {
     topic_host_init(&broker->topics, broker->env, broker->store, broker->settings);
     TRY(registry_open(&broker->registry, &broker->topics, error));
+    TRY(scalables_open(&broker->registry, &broker->scalables, error));
     TRY(schemas_open(&broker->registry, &broker->schemas, error));
     TRY(access_open(&broker->registry, &broker->access, error));
     map_each(struct family, family, &origin->registry.families)
@@ -66,6 +68,7 @@ void dry_run_close(struct broker *dry_run)
 {
     access_close(dry_run->access);
     schemas_close(dry_run->schemas);
+    scalables_close(dry_run->scalables);
     registry_close(&dry_run->registry);
     if (dry_run->store) {
         topic_host_close(&dry_run->topics);

@@ -73,6 +73,22 @@ static const ProtobufCMessageDescriptor *const descriptors[COMMAND_TYPE_LIMIT] =
     [COMMAND_TYPE__WATCH_TOPIC_LIST_SUCCESS] = &command_watch_topic_list_success__descriptor,
     [COMMAND_TYPE__WATCH_TOPIC_UPDATE] = &command_watch_topic_update__descriptor,
     [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE] = &command_watch_topic_list_close__descriptor,
+    [COMMAND_TYPE__SCALABLE_TOPIC_LOOKUP] = &command_scalable_topic_lookup__descriptor,
+    [COMMAND_TYPE__SCALABLE_TOPIC_UPDATE] = &command_scalable_topic_update__descriptor,
+    [COMMAND_TYPE__SCALABLE_TOPIC_CLOSE] = &command_scalable_topic_close__descriptor,
+    [COMMAND_TYPE__SCALABLE_TOPIC_SUBSCRIBE] = &command_scalable_topic_subscribe__descriptor,
+    [COMMAND_TYPE__SCALABLE_TOPIC_SUBSCRIBE_RESPONSE] =
+        &command_scalable_topic_subscribe_response__descriptor,
+    [COMMAND_TYPE__SCALABLE_TOPIC_ASSIGNMENT_UPDATE] =
+        &command_scalable_topic_assignment_update__descriptor,
+    [COMMAND_TYPE__WATCH_SCALABLE_TOPICS] = &command_watch_scalable_topics__descriptor,
+    [COMMAND_TYPE__WATCH_SCALABLE_TOPICS_UPDATE] =
+        &command_watch_scalable_topics_update__descriptor,
+    [COMMAND_TYPE__WATCH_SCALABLE_TOPICS_CLOSE] = &command_watch_scalable_topics_close__descriptor,
+    [COMMAND_TYPE__WATCH_TC_ASSIGNMENTS] = &command_watch_tc_assignments__descriptor,
+    [COMMAND_TYPE__WATCH_TC_ASSIGNMENTS_UPDATE] = &command_watch_tc_assignments_update__descriptor,
+    [COMMAND_TYPE__WATCH_TC_ASSIGNMENTS_CLOSE] = &command_watch_tc_assignments_close__descriptor,
+    [COMMAND_TYPE__SCALABLE_TOPIC_UNSUBSCRIBE] = &command_scalable_topic_unsubscribe__descriptor,
 };
 
 /* The envelope is read and written by hand: as a protobuf-c message it has 60 fields, and every

@@ -11,7 +11,7 @@
 #include "pulsar.pb-c.h"
 
 #define PROTOCOL_VERSION 21
-#define COMMAND_TYPE_LIMIT 68
+#define COMMAND_TYPE_LIMIT 83
 
 /* Clients let a frame exceed the largest message by this much, for its command and metadata. */
 #define FRAME_PADDING (10 * KIB)

@@ -139,8 +139,8 @@ static uint32_t rotate(uint32_t word, int bits)
     return word << bits | word >> (32 - bits);
 }
 
-/* This is MurmurHash3 of 32 bits with the seed 0, less its sign bit. */
-uint32_t key_hash(const void *key, size_t size)
+/* This is MurmurHash3 of 32 bits with the seed 0. */
+static uint32_t murmur(const void *key, size_t size)
 {
     uint32_t hash = 0;
     for (size_t at = 0; at < size; at += 4) {
@@ -154,12 +154,24 @@ uint32_t key_hash(const void *key, size_t size)
     hash ^= (uint32_t)size;
     hash = (hash ^ hash >> 16) * 0x85ebca6b;
     hash = (hash ^ hash >> 13) * 0xc2b2ae35;
-    return (hash ^ hash >> 16) & INT32_MAX;
+    return hash ^ hash >> 16;
+}
+
+uint32_t key_hash(const void *key, size_t size)
+{
+    return murmur(key, size) & INT32_MAX;
+}
+
+uint16_t key_segment_hash(const void *key, size_t size)
+{
+    return murmur(key, size) >> 16;
 }
 
 uint16_t message_key_slot(const MessageMetadata *metadata)
 {
     const ProtobufCBinaryData *key = &metadata->partition_key;
+    if (metadata->has_entry_hash_min)
+        return metadata->entry_hash_min;
     if (metadata->has_ordering_key)
         return key_hash(metadata->ordering_key.data, metadata->ordering_key.len);
     if (metadata->has_partition_key && metadata->partition_key_b64_encoded) {

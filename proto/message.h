@@ -54,6 +54,9 @@ uint16_t message_key_slot(const MessageMetadata *metadata);
 /* Returns Murmur3, as Pulsar's clients compute it. */
 uint32_t key_hash(const void *key, size_t size);
 
+/* Returns the hash by which a key has its segment of a scalable topic. */
+uint16_t key_segment_hash(const void *key, size_t size);
+
 /* Returns Java's String.hashCode(), by which its client chooses a key's partition unless told
  * otherwise. */
 uint32_t key_java_hash(ProtobufCBinaryData key);

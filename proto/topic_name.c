@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-#define PERSISTENT "persistent://"
-#define NON_PERSISTENT "non-persistent://"
+#define PERSISTENT PERSISTENT_SCHEME
+#define NON_PERSISTENT "non-" PERSISTENT_SCHEME
 #define PARTITION "-partition-"
 #define SYSTEM_NAMESPACE "pulsar/system/"
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-=:."
@@ -48,10 +48,43 @@ static const char *find_partition(const char *local, int *partition)
     return suffix;
 }
 
+static struct short_text descriptor_of(struct hash_range range, int64_t id)
+{
+    return text_short("%04x-%04x-%" PRId64, range.first, range.last, id);
+}
+
+/* Only the one spelling is taken, so that a segment has one name. */
+static bool read_descriptor(const char *text, struct topic_name *name)
+{
+    char *rest;
+    name->range.first = strtol(text, &rest, 16);
+    name->range.last = strtol(rest + (*rest == '-'), &rest, 16);
+    name->partition = (int)clamp(strtoll(rest + (*rest == '-'), NULL, 10), 0, INT32_MAX);
+    return name->range.first <= name->range.last &&
+           text_equal(text, descriptor_of(name->range, name->partition).text);
+}
+
+static enum err parse_segment(const char *text, struct arena *arena, struct topic_name *name,
+                              struct error *error)
+{
+    const char *path = topic_name_path(text), *end = strrchr(text, '/');
+    if (end < path ||
+        topic_name_parse(arena_format(arena, SCALABLE_SCHEME "%.*s", (int)(end - path), path),
+                         arena, name, error) != OK ||
+        !read_descriptor(end + 1, name))
+        return invalid("Topic", text,
+                       "must be like " SEGMENT_SCHEME "<tenant>/<namespace>/<topic>/0000-ffff-0",
+                       error);
+    name->full = arena_copy(arena, text);
+    return OK;
+}
+
 enum err topic_name_parse(const char *text, struct arena *arena, struct topic_name *name,
                           struct error *error)
 {
     TRY(name_check_text("Topic", text, error));
+    if (text_after(text, SEGMENT_SCHEME))
+        return parse_segment(text, arena, name, error);
     const char *prefix = strstr(text, "://") ? ""
                          : strchr(text, '/') ? PERSISTENT
                                              : PERSISTENT "public/default/";
@@ -59,10 +92,13 @@ enum err topic_name_parse(const char *text, struct arena *arena, struct topic_na
     stpcpy(stpcpy(full, prefix), text);
     TRY(name_check_text("Topic", full, error));
 
-    const char *persistent = text_after(full, PERSISTENT);
+    const char *scalable = text_after(full, SCALABLE_SCHEME);
+    const char *persistent = scalable ?: text_after(full, PERSISTENT);
     const char *path = persistent ? persistent : text_after(full, NON_PERSISTENT);
     if (!path)
-        return invalid("Topic", text, "must start with " PERSISTENT " or " NON_PERSISTENT, error);
+        return invalid("Topic", text,
+                       "must start with " PERSISTENT ", " NON_PERSISTENT " or " SCALABLE_SCHEME,
+                       error);
     const char *first = strchr(path, '/');
     const char *second = first ? strchr(first + 1, '/') : NULL;
     if (!second || strchr(second + 1, '/'))
@@ -77,8 +113,9 @@ enum err topic_name_parse(const char *text, struct arena *arena, struct topic_na
         .namespace = arena_text(arena, path, second - path),
         .partition = -1,
         .persistent = persistent != NULL,
+        .scalable = scalable != NULL,
     };
-    const char *suffix = find_partition(second + 1, &name->partition);
+    const char *suffix = scalable ? NULL : find_partition(second + 1, &name->partition);
     if (suffix)
         name->base = arena_text(arena, full, suffix - full);
     return OK;
@@ -87,6 +124,12 @@ enum err topic_name_parse(const char *text, struct arena *arena, struct topic_na
 char *topic_name_of_partition(const char *base, int64_t partition)
 {
     return text_format("%s" PARTITION "%" PRId64, base, partition);
+}
+
+char *topic_name_of_segment(const char *base, struct hash_range range, int64_t id)
+{
+    return text_format(SEGMENT_SCHEME "%s/%s", topic_name_path(base),
+                       descriptor_of(range, id).text);
 }
 
 bool topic_name_is_transaction_log(const char *base)

@@ -1,4 +1,6 @@
-/* Pulsar's names: persistent://tenant/namespace/topic-partition-N, and its short forms. */
+/* Pulsar's names: persistent://tenant/namespace/topic-partition-N, and its short forms. A scalable
+ * topic is topic://tenant/namespace/topic, and each of its segments adds a range of hashes and an
+ * id, as in segment://tenant/namespace/topic/0000-7fff-1. */
 #pragma once
 
 #include "base/arena.h"
@@ -6,13 +8,23 @@
 
 #define LONGEST_NAME 4096
 
+#define PERSISTENT_SCHEME "persistent://"
+#define SCALABLE_SCHEME "topic://"
+#define SEGMENT_SCHEME "segment://"
+
+/* A range includes both its ends. */
+struct hash_range {
+    uint16_t first, last;
+};
+
 /* The strings live in the arena that the name was parsed into. */
 struct topic_name {
     const char *full;      /* with scheme and partition suffix */
-    const char *base;      /* `full` without the partition suffix */
+    const char *base;      /* the whole topic, if `full` is a partition or a segment */
     const char *namespace; /* tenant/namespace */
-    int partition;         /* -1 unless this names one partition */
-    bool persistent;
+    int partition;         /* -1 unless this names one partition, or is the id of a segment */
+    bool persistent, scalable;
+    struct hash_range range; /* of a segment */
 };
 
 /* Parses the full form, `tenant/namespace/topic`, or a bare topic of public/default. */
@@ -21,6 +33,16 @@ enum err topic_name_parse(const char *text, struct arena *arena, struct topic_na
 
 /* Returns the full name of one partition, which the caller frees. */
 char *topic_name_of_partition(const char *base, int64_t partition);
+
+/* Returns the full name of one segment, which the caller frees. */
+char *topic_name_of_segment(const char *base, struct hash_range range, int64_t id);
+
+/* Returns a full name without its scheme. Topics of different kinds with this path are *namesakes*,
+ * and share a schema. */
+static inline const char *topic_name_path(const char *full)
+{
+    return strstr(full, "://") + strlen("://");
+}
 
 /* Checks the name of a tenant, a namespace or a cluster. `kind` starts the error. */
 enum err name_check(const char *kind, const char *name, struct error *error);

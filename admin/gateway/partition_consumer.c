@@ -120,6 +120,7 @@ static enum err join(struct partition_consumer *part, struct topic *topic, struc
     };
     struct subscription *subscription;
     bool fresh = !topic_find_subscription(topic, wanted.name);
+    wanted.from_start = wanted.start == 0;
     TRY(topic_subscribe(topic, &wanted, &subscription, error));
     restore_acks(part, subscription, fresh);
     note_start(part, subscription);

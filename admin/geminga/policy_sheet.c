@@ -67,8 +67,9 @@ static enum err list_policies(struct request *request)
     int forms = 0;
     policy_each(policy) {
         const struct policy_binding *binding = policy_binding(policy, level.family != NULL);
-        if (binding && (!binding->super_user_reads ||
-                        request_may(request, FOR_SUPER_USER, (struct resource){0})))
+        if (binding && (!level.family || family_takes_policy(level.family, policy)) &&
+            (!binding->super_user_reads ||
+             request_may(request, FOR_SUPER_USER, (struct resource){0})))
             json_array_append_new(rows, row_json(level, policy, forms));
         forms += policy->title != NULL;
     }

@@ -31,7 +31,7 @@ static void write_topic_labels(const struct long_reply *reply, const struct visi
     bool split = reply->broker->settings->partition_label;
     write_label(",topic", split ? family->name : topic_name(visit->topic), out);
     if (split)
-        fprintf(out, ",partition=\"%d\"", family->partitioned ? visit->item->partition : -1);
+        fprintf(out, ",partition=\"%d\"", topic_partition(visit->topic));
     const json_t *keys = namespace_policy(family->namespace, "allowedTopicPropertyKeysForMetrics");
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const char *value = json_text_at(family->properties, json_text_in(keys, i));

@@ -3,7 +3,7 @@
 
 void write_type(const char *name, FILE *out)
 {
-    bool counts = text_equal(strrchr(name, '_'), "_total") && !strstr(name, "_active_");
+    bool counts = text_ends_with(name, "_total") && !strstr(name, "_active_");
     fprintf(out, "# TYPE %s %s\n", name, counts ? "counter" : "gauge");
 }
 

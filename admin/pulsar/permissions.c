@@ -153,6 +153,7 @@ static enum err issue_token(struct request *request)
 
 #define ON_NAMESPACE NAMESPACE_PATH "/permissions"
 #define ON_TOPIC TOPIC_PATH "/permissions"
+#define ON_SCALABLE SCALABLE_PATH "/permissions"
 #define ACTIONS "[\"produce\", \"consume\"]"
 
 /* clang-format off */
@@ -169,6 +170,12 @@ const struct route permission_routes[] = {
      .summary = "Set a role's actions on the topic", .body = ACTIONS},
     {"DELETE", ON_TOPIC "/{role}",     OF_TOPIC_NAME, FOR_ADMIN, change_actions,
      .summary = "Revoke a role's actions on the topic"},
+    {"GET",    ON_SCALABLE,            OF_TOPIC_NAME, FOR_ADMIN, get_grants,
+     .summary = "Each role's actions on the scalable topic, with those from its namespace"},
+    {"POST",   ON_SCALABLE "/{role}",  OF_TOPIC_NAME, FOR_ADMIN, change_actions,
+     .summary = "Set a role's actions on the scalable topic", .body = ACTIONS},
+    {"DELETE", ON_SCALABLE "/{role}",  OF_TOPIC_NAME, FOR_ADMIN, change_actions,
+     .summary = "Revoke a role's actions on the scalable topic"},
 
     {"GET",    ON_NAMESPACE "/subscription",                OF_NAMESPACE, FOR_ADMIN, get_subscription_roles,
      .summary = "The roles that each subscription is limited to"},

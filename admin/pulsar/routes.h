@@ -8,7 +8,7 @@ extern const struct route broker_routes[], broker_stats_routes[], cluster_routes
     bundle_routes[], permission_routes[], policy_routes[], topic_routes[], topic_list_routes[],
     stats_routes[], internal_stats_routes[], schema_routes[], compaction_routes[], offload_routes[],
     subscription_routes[], cursor_routes[], backlog_routes[], peek_routes[], transaction_routes[],
-    unserved_routes[];
+    scalable_routes[], segment_routes[], unserved_routes[];
 
 /* Fails for a path whose service, such as Functions, is absent. */
 enum err refuse_absent_service(const char *path, struct error *error);

@@ -22,13 +22,16 @@ static enum err read_domains(struct request *request, int *domains)
     static const char *const modes[] = {"NON_PERSISTENT", "PERSISTENT", "ALL", NULL};
     const char *domain = request_path(request, "domain");
     bool persistent = domain ? text_equal(domain, "persistent") : !request_path(request, "bundle");
+    if (domain && !text_ends_with(domain, "persistent"))
+        return request_fail(request, ERR_NOT_FOUND,
+                            "Scalable topics are listed under /admin/v2/scalable");
     *domains = persistent ? PERSISTENT : NON_PERSISTENT;
     return domain ? OK : request_query_choice(request, "mode", modes, domains);
 }
 
 static bool is_among(const struct family *family, int domains, bool with_system)
 {
-    return (with_system || !topic_name_is_system(family->name)) &&
+    return !family->scalable && (with_system || !topic_name_is_system(family->name)) &&
            (domains == BOTH_DOMAINS || family_is_persistent(family) == (domains == PERSISTENT));
 }
 

@@ -184,12 +184,27 @@ static enum err find_namespace(struct request *request)
                                          &request->namespace, request->error));
 }
 
+/* The schema routes name no domain, since namesakes share a schema. */
+static const char *domain_of(const struct request *request, const char *path)
+{
+    if (request_path(request, "domain"))
+        return request_path(request, "domain");
+    return text_after(request->route->path, SCALABLE_PATH) ||
+                   map_get(&request->registry->families,
+                           arena_format(request->arena, SCALABLE_SCHEME "%s", path))
+               ? "topic"
+               : "persistent";
+}
+
 static enum err parse_topic_name(struct request *request)
 {
-    const char *domain = request_path(request, "domain"); /* The schema routes have none. */
-    const char *name = arena_format(
-        request->arena, "%s://%s/%s/%s", domain ?: "persistent", request_path(request, "tenant"),
-        request_path(request, "namespace"), request_path(request, "topic"));
+    const char *path =
+        arena_format(request->arena, "%s/%s/%s", request_path(request, "tenant"),
+                     request_path(request, "namespace"), request_path(request, "topic"));
+    const char *descriptor = request_path(request, "descriptor");
+    const char *name =
+        descriptor ? arena_format(request->arena, SEGMENT_SCHEME "%s/%s", path, descriptor)
+                   : arena_format(request->arena, "%s://%s", domain_of(request, path), path);
     return topic_name_parse(name, request->arena, &request->name, request->error);
 }
 
@@ -245,6 +260,8 @@ bool request_may(const struct request *request, enum permission permission,
 
 static enum misfit missing_topic(const struct request *request)
 {
+    if (request->name.scalable)
+        return NO_MISFIT;
     if (request->name.partition < 0)
         return NO_TOPIC;
     const struct family *family = map_get(&request->registry->families, request->name.base);
@@ -257,7 +274,7 @@ enum err request_find_topics(struct request *request)
                                &request->topics, request->error);
     if (err)
         return request_misfit(request, missing_topic(request), err);
-    if (!request->family->partitioned || request->name.partition >= 0)
+    if (family_is_plain(request->family) || request->name.partition >= 0)
         request->topic = request->topics.list.items[0];
     return OK;
 }
@@ -290,6 +307,11 @@ static enum err find_topics(struct request *request, enum subject subject)
             request_fail(request, ERR_NOT_ALLOWED,
                          "This is not allowed on a non-persistent topic, which keeps no messages"));
     TRY(request_find_topics(request));
+    if ((subject == OF_TOPIC || subject == OF_PERSISTENT_TOPIC) && name->scalable &&
+        !request->topic)
+        return request_fail(request, ERR_NOT_ALLOWED,
+                            "This is not allowed on a scalable topic: name one segment of %s",
+                            name->full);
     if (subject == OF_PERSISTENT_TOPIC && !request->topic)
         return request_misfit(
             request, IS_PARTITIONED,

@@ -10,6 +10,7 @@
 #define TOPICS_PATH "/admin/v2/{domain}/{tenant}/{namespace}"
 #define TOPIC_PATH TOPICS_PATH "/{topic}"
 #define SUBSCRIPTION_PATH TOPIC_PATH "/subscription/{subscription}"
+#define SCALABLE_PATH "/admin/v2/scalable/{tenant}/{namespace}/{topic}"
 
 #define MOST_PATH_SEGMENTS 12
 

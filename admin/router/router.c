@@ -39,7 +39,10 @@ static bool is_parameter(const char *segment)
 static int match_segment(const char *pattern, const char *segment)
 {
     if (text_equal(pattern, "{domain}"))
-        return text_equal(segment, "persistent") || text_equal(segment, "non-persistent") ? 1 : -1;
+        return text_equal(segment, "persistent") || text_equal(segment, "non-persistent") ||
+                       text_equal(segment, "topic") || text_equal(segment, "segment")
+                   ? 1
+                   : -1;
     return is_parameter(pattern) ? 0 : text_equal(pattern, segment) ? 1 : -1;
 }
 

@@ -5,6 +5,7 @@
 
 #include "admin/setup/short_form.h"
 #include "base/base64.h"
+#include "broker/scalable/scalable.h"
 #include "broker/schema/value.h"
 #include "broker/topic/producer.h"
 #include "proto/properties.h"
@@ -14,6 +15,7 @@
 struct loading {
     struct applying *applying;
     struct family *family;
+    const struct scalable *scalable;     /* or NULL */
     const struct schema_version *schema; /* the latest, or NULL */
     struct parsed_schema parsed;         /* zeroed memory is plain bytes */
     bool fresh;                          /* otherwise the messages are only checked */
@@ -88,6 +90,16 @@ static enum err read_metadata(struct loading *loading, const struct node *node,
     return OK;
 }
 
+static enum err choose_segment(struct loading *loading, const struct node *node,
+                               const MessageMetadata *metadata, int64_t *id)
+{
+    const struct node *given = node_get(node, "partition");
+    if (node_is_given(given))
+        return node_fail(given, loading->applying->error, "A message's key chooses its segment");
+    *id = layout_choose(&loading->scalable->layout, metadata, &loading->keyless)->id;
+    return OK;
+}
+
 static enum err choose_partition(struct loading *loading, const struct node *node,
                                  const MessageMetadata *metadata, int64_t *partition)
 {
@@ -113,7 +125,8 @@ static enum err load_message(struct loading *loading, const struct node *node)
     if (node->kind != NODE_SCALAR)
         TRY(node_check_keys(node, keys, error));
     TRY(read_metadata(loading, node, &metadata));
-    TRY(choose_partition(loading, node, &metadata, &partition));
+    TRY((loading->scalable ? choose_segment : choose_partition)(loading, node, &metadata,
+                                                                &partition));
     TRY(read_payload(loading, node, &metadata, &payload));
     if (!loading->fresh)
         return OK;
@@ -145,12 +158,15 @@ enum err apply_messages(struct applying *applying, const struct node *node, stru
     struct loading loading = {
         .applying = applying,
         .family = family,
+        .scalable = scalable_of(applying->broker->scalables, family),
         .schema = history_latest(schemas_history(applying->broker->schemas, family->name)),
     };
     int64_t unused = 0;
     family_each(topic, family)
         unused += managed_ledger_end(topic_ml(topic)) == 0;
-    loading.fresh = unused == family_size(family);
+    /* Segments that have gone may have had messages. */
+    loading.fresh = unused == family_size(family) &&
+                    (!loading.scalable || layout_epoch(&loading.scalable->layout) == 0);
     if (loading.schema)
         TRY_AT(node, applying->error,
                schema_parse(&loading.schema->definition, &loading.parsed, applying->error));

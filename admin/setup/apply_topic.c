@@ -1,10 +1,12 @@
 /* Applies one topic, with its schemas and subscriptions. */
 #include "admin/setup/internal.h"
 
+#include "broker/scalable/scalable.h"
+
 /* A few lines can ask for very many topics, and all are made in one turn. */
 #define MOST_CREATED 200000
 
-static enum err count_created(struct applying *applying, const struct node *node, int64_t count)
+enum err apply_count_created(struct applying *applying, const struct node *node, int64_t count)
 {
     applying->created += count;
     if (applying->created > MOST_CREATED)
@@ -44,7 +46,7 @@ static enum err obtain_family(struct applying *applying, const struct node *node
     apply_note(applying, node, "%s topic %s%s", *family ? "Grow" : "Create", name->full,
                partitions ? text_short(", with %" PRId64 " partitions", partitions).text : "");
     TRY(family_find(applying->registry, name, family, error));
-    return count_created(applying, culprit, max(partitions - had, 1));
+    return apply_count_created(applying, culprit, max(partitions - had, 1));
 }
 
 static enum err apply_properties(struct applying *applying, const struct node *body,
@@ -142,7 +144,7 @@ static enum err call_subscription(struct applying *applying, const struct node *
     struct route_call call = {
         method,
         path,
-        {{"domain", family_is_persistent(family) ? "persistent" : "non-persistent"},
+        {{"domain", arena_text(&applying->arena, family->name, strcspn(family->name, ":"))},
          {"tenant", namespace->tenant->name},
          {"namespace", strchr(namespace->name, '/') + 1},
          {"topic", strrchr(family->name, '/') + 1},
@@ -199,8 +201,13 @@ static enum err apply_subscription(struct applying *applying, const struct node 
     TRY_AT(node, error,
            find_shortfall(family, node_name(node), properties,
                           node_is_given(replication) ? &replicated : NULL, &shortfall, error));
-    TRY(count_created(applying, node, shortfall.missing));
-    if (shortfall.missing) {
+    TRY(apply_count_created(applying, node, shortfall.missing));
+    if (shortfall.missing && family->scalable) {
+        TRY_AT(node, error,
+               scalable_subscribe(scalable_of(applying->broker->scalables, family), node_name(node),
+                                  !latest, error));
+        shortfall.properties = properties != NULL;
+    } else if (shortfall.missing) {
         json_int_t id = latest ? INT64_MAX : -1;
         json_t *start =
             json_pack("{sI sI sO*}", "ledgerId", id, "entryId", id, "properties", properties);
@@ -227,9 +234,11 @@ static enum err read_name(struct applying *applying, const struct node *node,
 {
     struct error *error = applying->error;
     TRY_AT(node, error, topic_name_parse(node_name(node), &applying->arena, name, error));
+    const char *part = name->scalable ? "segment" : "partition";
     if (name->partition >= 0)
-        return node_fail(node, error, "This names one partition. Name %s, and give its partitions",
-                         name->base);
+        return node_fail(node, error, "This names one %s. Name %s, and give its %ss", part,
+                         name->base, part);
+    TRY(apply_choose_scheme(applying, node, name));
     int64_t line = json_int_at(applying->lines, name->full);
     if (line > 0)
         return node_fail(node, error, "This topic is also on line %" PRId64, line);
@@ -242,7 +251,7 @@ enum err apply_topic(struct applying *applying, const struct node *node)
     static const char *const keys[] = {
         "partitions", "policies", "properties",     "subscriptions",     "schemas",
         "grants",     "messages", "globalPolicies", "subscriptionRates", "globalSubscriptionRates",
-        NULL};
+        "segments",   NULL};
     struct error *error = applying->error;
     const struct node *body = node_body(node);
     struct topic_name name;
@@ -252,7 +261,8 @@ enum err apply_topic(struct applying *applying, const struct node *node)
     if (topic_check_fence(applying->registry, &name, error) != OK)
         return pass_over_fenced(applying, node);
     TRY(apply_obtain_namespace(applying, node, name.namespace, &local.namespace));
-    TRY(obtain_family(applying, node, &name, &local.family));
+    TRY((name.scalable ? apply_obtain_scalable : obtain_family)(applying, node, &name,
+                                                                &local.family));
     TRY(apply_properties(applying, body, local.family));
 
     struct level global = {local.namespace, local.family, SCOPE_GLOBAL};

@@ -3,6 +3,7 @@
 #include "admin/setup/setup.h"
 #include "admin/setup/short_form.h"
 #include "broker/auth/grants.h"
+#include "broker/scalable/scalable.h"
 
 /* Only so many versions of a schema are held to the strategy again, since each pair takes a
  * parse. */
@@ -103,7 +104,8 @@ static json_t *export_early_schemas(const struct broker *broker)
         const struct namespace *namespace =
             map_get_bytes(&registry->namespaces, name, strrchr(name, '/') - name);
         if (namespace && !map_get(&registry->families, topic) &&
-            !map_get(&registry->families, other))
+            !map_get(&registry->families, other) &&
+            !family_namesake(registry, SCALABLE_SCHEME, topic))
             put_unless_empty(schemas, name, export_schemas(broker, namespace, topic));
     }
     return schemas;
@@ -134,6 +136,9 @@ static json_t *export_topic(const struct broker *broker, const struct family *fa
     json_t *topic = json_object();
     if (family->partitioned)
         json_put_int(topic, "partitions", family_partitions(family));
+    const struct scalable *scalable = scalable_of(broker->scalables, family);
+    if (scalable)
+        json_put_int(topic, "segments", layout_count_active(&scalable->layout));
     put_sorted(topic, "properties", json_incref(family->properties));
     put_unless_empty(topic, "policies", export_policies(family->policies[SCOPE_LOCAL]));
     put_unless_empty(topic, "globalPolicies", export_policies(family->policies[SCOPE_GLOBAL]));
@@ -156,7 +161,9 @@ static json_t *export_namespace(const struct broker *broker, const struct namesp
     json_t *by_topic = json_object_get(grants, "destination_auth"), *others = json_object(), *roles;
     map_each(struct family, family, &namespace->families) {
         const char *short_name = text_after(family->name, "persistent://");
-        if (!family->is_shadow)
+        bool migrated =
+            short_name && family_namesake(&broker->registry, SCALABLE_SCHEME, family->name);
+        if (!family->is_shadow && !migrated)
             json_put(topics, short_name ? short_name : family->name,
                      export_topic(broker, family, json_object_get(by_topic, family->name)));
     }

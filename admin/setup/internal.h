@@ -61,12 +61,23 @@ enum err apply_subscription_rates(struct applying *applying, const struct node *
 /* apply_topic.c */
 enum err apply_topic(struct applying *applying, const struct node *node);
 
+/* Counts topics or subscriptions against what one document may create. */
+enum err apply_count_created(struct applying *applying, const struct node *node, int64_t count);
+
 /* Applies the schemas of a topic that need not exist. */
 enum err apply_early_schemas(struct applying *applying, const struct node *node);
 
 /* Yields the map under the key `properties` of `body`, or NULL. */
 enum err apply_read_properties(struct applying *applying, const struct node *body,
                                json_t **properties);
+
+/* apply_scalable.c */
+
+/* Makes the name that of a scalable topic, if the node has segments or the topic is one. */
+enum err apply_choose_scheme(struct applying *applying, const struct node *node,
+                             struct topic_name *name);
+enum err apply_obtain_scalable(struct applying *applying, const struct node *node,
+                               const struct topic_name *name, struct family **family);
 
 /* apply_messages.c */
 enum err apply_messages(struct applying *applying, const struct node *node, struct family *family);

@@ -41,6 +41,19 @@ static bool grants_permit(const struct access *access, const struct grants *gran
     return false;
 }
 
+/* V5 clients reach a topic by either name, and read what is left of it from before a migration. */
+static const struct grants *grants_on_namesake(const struct access *access,
+                                               const struct grants *grants,
+                                               const struct topic_name *topic)
+{
+    if (!topic->persistent || map_is_empty(&grants->topics))
+        return NULL;
+    const struct family *family =
+        family_namesake(access->registry, SCALABLE_SCHEME, topic->base)
+            ?: family_namesake(access->registry, PERSISTENT_SCHEME, topic->base);
+    return family ? map_get(&grants->topics, family->name) : NULL;
+}
+
 /* Grants on the namespace, the topic and the partition add up. */
 static bool is_granted(const struct access *access, const char *role, enum permission permission,
                        const struct resource *resource)
@@ -57,7 +70,8 @@ static bool is_granted(const struct access *access, const char *role, enum permi
     return grants_permit(access, grants, role, permission) ||
            (topic &&
             (grants_permit(access, map_get(&grants->topics, topic->base), role, permission) ||
-             grants_permit(access, map_get(&grants->topics, topic->full), role, permission)));
+             grants_permit(access, map_get(&grants->topics, topic->full), role, permission) ||
+             grants_permit(access, grants_on_namesake(access, grants, topic), role, permission)));
 }
 
 /* As in Pulsar, a refusal is 403 for namespaces and for policies, and otherwise 401. */

@@ -175,6 +175,14 @@ enum err grants_change(struct access *access, const struct grant *changes, size_
     return OK;
 }
 
+void grants_follow_migration(struct access *access, const struct topic_name *scalable)
+{
+    SCRATCH_TEXT(ordinary) = text_format(PERSISTENT_SCHEME "%s", topic_name_path(scalable->base));
+    json_auto_t *roles = add_roles(json_object(), roles_on(access, scalable->namespace, ordinary));
+    add_roles(roles, roles_on(access, scalable->namespace, scalable->base));
+    grants_save(access, scalable->namespace, scalable->base, roles, NULL);
+}
+
 enum err grants_limit_subscription(struct access *access, const struct namespace *namespace,
                                    const char *subscription, const json_t *roles,
                                    struct error *error)

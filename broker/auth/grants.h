@@ -33,6 +33,9 @@ struct grant {
 enum err grants_change(struct access *access, const struct grant *changes, size_t count,
                        struct error *error);
 
+/* Gives a topic that has just been migrated the grants that it had as an ordinary one. */
+void grants_follow_migration(struct access *access, const struct topic_name *scalable);
+
 /* Makes `roles` the only ones that may use subscriptions of this name. None lifts the limit. */
 enum err grants_limit_subscription(struct access *access, const struct namespace *namespace,
                                    const char *subscription, const json_t *roles,

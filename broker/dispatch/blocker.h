@@ -9,6 +9,7 @@ enum dispatch_blocker {
     /* The subscription's. */
     DISPATCH_BLOCKER_NO_CONSUMERS,
     DISPATCH_BLOCKER_PAUSED,
+    DISPATCH_BLOCKER_OLDER_SEGMENT,
     DISPATCH_BLOCKER_SUBSCRIPTION_UNACKED,
     DISPATCH_BLOCKER_NOBODY_READY, /* each consumer has a blocker of its own */
     DISPATCH_BLOCKER_FILTER,

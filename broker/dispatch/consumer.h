@@ -42,7 +42,8 @@ struct consumer_options {
     bool read_compacted;
     bool needs_whole_batches; /* see renumber.h */
 
-    bool sticky; /* Key_Shared and readers: it names its own `ranges` */
+    bool sticky;    /* Key_Shared and readers: it names its own `ranges` */
+    bool by_bucket; /* Key_Shared: `ranges` are the buckets, which all consumers name alike */
     const struct key_range *ranges;
     size_t range_count;
     bool out_of_order; /* Key_Shared: a key may be with two consumers at once */

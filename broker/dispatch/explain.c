@@ -119,6 +119,12 @@ static void explain_verdict(struct subscription *subscription, struct verdict ve
                     " pauses dispatch. End it with `faults remove` or `faults clear`.",
                     subscription_find_pause(subscription, false));
         break;
+    case DISPATCH_BLOCKER_OLDER_SEGMENT:
+        reasons_add(reasons, "older_segment",
+                    "Sealed segment %" PRId64 " has earlier messages for the same keys, and they "
+                    "go first. Receive and acknowledge all of them.",
+                    subscription->awaited_segment);
+        break;
     case DISPATCH_BLOCKER_SUBSCRIPTION_UNACKED:
         reasons_add(reasons, "subscription_unacked_limit",
                     "The consumers together hold %" PRId64

@@ -39,6 +39,7 @@ struct subscription {
 
     /* Where dispatch stands */
     int64_t read;
+    int64_t awaited_segment;
     struct seqset replay;
     struct delay_queue delayed;
     struct timer due;             /* for the soonest delayed entry */

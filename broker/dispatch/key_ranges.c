@@ -2,10 +2,15 @@
 
 #include "broker/dispatch/key_shared.h"
 
+size_t key_ranges_place(const struct key_ranges *table, int32_t slot)
+{
+    return bisect(at, 0, table->ranges.count, table->ranges.items[at].last < slot);
+}
+
 /* The first range that does not end before `slot`, or NULL. */
 static const struct key_range *range_from(const struct key_ranges *table, int32_t slot)
 {
-    size_t place = bisect(at, 0, table->ranges.count, table->ranges.items[at].last < slot);
+    size_t place = key_ranges_place(table, slot);
     return place < table->ranges.count ? &table->ranges.items[place] : NULL;
 }
 
@@ -53,12 +58,13 @@ static void grant(struct key_ranges *table, struct consumer *owner, int32_t *roo
     *next += size;
 }
 
-void key_ranges_balance(struct key_ranges *table, const struct subscription *subscription)
+void key_ranges_balance(struct key_ranges *table, const struct subscription *subscription,
+                        size_t slots)
 {
     size_t count = subscription->consumers.count;
     for (size_t i = 0; i < count; i++)
         subscription->consumers.items[i]->share->room =
-            (int32_t)(KEY_SLOTS / count + (i < KEY_SLOTS % count));
+            (int32_t)(slots / count + (i < slots % count));
 
     /* Each consumer keeps what it has, up to its share. */
     struct key_ranges kept = {0};
@@ -75,7 +81,7 @@ void key_ranges_balance(struct key_ranges *table, const struct subscription *sub
     int32_t next = 0;
     for (size_t i = 0; i <= kept.ranges.count; i++) {
         const struct key_range *range = i < kept.ranges.count ? &kept.ranges.items[i] : NULL;
-        for (int32_t end = range ? range->first : KEY_SLOTS; next < end && taker < count;) {
+        for (int32_t end = range ? range->first : (int32_t)slots; next < end && taker < count;) {
             struct consumer *consumer = subscription->consumers.items[taker];
             grant(table, consumer, &consumer->share->room, &next, end - next);
             taker += consumer->share->room == 0;
@@ -111,6 +117,27 @@ enum err key_ranges_check(const struct key_ranges *table, const struct key_range
     }
     vec_free(&wanted.ranges);
     return err;
+}
+
+enum err key_ranges_check_buckets(const struct key_ranges *agreed, const struct key_range *buckets,
+                                  size_t count, struct error *error)
+{
+    bool whole = count > 0 && buckets[count - 1].last == KEY_SLOTS - 1;
+    bool same = !agreed || agreed->ranges.count == count;
+    for (size_t i = 0; i < count; i++) {
+        whole &= buckets[i].first == (i > 0 ? (int64_t)buckets[i - 1].last + 1 : 0) &&
+                 buckets[i].first <= buckets[i].last;
+        same = same && (!agreed || agreed->ranges.items[i].last == buckets[i].last);
+    }
+    if (!whole)
+        return error_set(error, ERR_CONSUMER_ASSIGN,
+                         "Entry-bucket boundaries must ascend from 0 to %d without a gap",
+                         KEY_SLOTS - 1);
+    if (!same)
+        return error_set(
+            error, ERR_CONSUMER_ASSIGN,
+            "Consumer declares different entry-bucket boundaries than the subscription");
+    return OK;
 }
 
 /* The ranges are merged in from the back, so that each of the table's moves once at most. */

@@ -8,6 +8,24 @@
 
 /* Who has which keys */
 
+/* Where consumers share buckets, a bucket's number stands for each key in it. */
+static uint16_t slot_of(const struct subscription *subscription, const struct entry_info *info)
+{
+    const struct key_ranges *buckets = &subscription->keys->buckets;
+    return buckets->ranges.count > 0 ? key_ranges_place(buckets, info->key_slot) : info->key_slot;
+}
+
+static struct draining_key *draining_key_of(const struct subscription *subscription,
+                                            const struct entry_info *info)
+{
+    return map_get_id(&subscription->keys->draining, slot_of(subscription, info));
+}
+
+static const char *mode_name(bool sticky, bool by_bucket)
+{
+    return by_bucket ? "sharing entry buckets" : sticky ? "STICKY" : "AUTO_SPLIT";
+}
+
 static void forget_departed(struct subscription *subscription)
 {
     struct key_router *keys = subscription->keys;
@@ -21,14 +39,19 @@ static enum err admit(struct subscription *subscription, const struct consumer_o
                       struct error *error)
 {
     const struct key_router *keys = subscription->keys;
-    if (keys && (keys->sticky != options->sticky || keys->out_of_order != options->out_of_order))
+    bool by_bucket = keys && keys->buckets.ranges.count > 0;
+    if (keys && (keys->sticky != options->sticky || by_bucket != options->by_bucket ||
+                 keys->out_of_order != options->out_of_order))
         return error_set(error, ERR_CONSUMER_BUSY,
                          "Subscription is of different key_shared mode: its consumers are %s, and "
                          "%s delivery out of order",
-                         keys->sticky ? "STICKY" : "AUTO_SPLIT",
+                         mode_name(keys->sticky, by_bucket),
                          keys->out_of_order ? "allow" : "do not allow");
     /* The newcomer may have the address of a consumer that has left. */
     forget_departed(subscription);
+    if (options->by_bucket)
+        return key_ranges_check_buckets(keys ? &keys->buckets : NULL, options->ranges,
+                                        options->range_count, error);
     if (!options->sticky)
         return OK;
     return key_ranges_check(&subscription->key_ranges, options->ranges, options->range_count,
@@ -38,7 +61,8 @@ static enum err admit(struct subscription *subscription, const struct consumer_o
 static void find_draining_keys(struct key_router *keys, struct consumer *holder)
 {
     seqset_each(seq, &holder->pending) {
-        uint16_t slot = managed_ledger_info(holder->subscription->topic->ml, seq).key_slot;
+        struct entry_info info = managed_ledger_info(holder->subscription->topic->ml, seq);
+        uint16_t slot = slot_of(holder->subscription, &info);
         if (key_ranges_owner(&holder->subscription->key_ranges, slot) == holder)
             continue;
         struct draining_key *key = map_get_id(&keys->draining, slot);
@@ -74,7 +98,8 @@ static void move_keys(struct subscription *subscription, struct env *pace)
     struct key_router *keys = subscription->keys;
     forget_departed(subscription);
     if (!keys->sticky)
-        key_ranges_balance(&subscription->key_ranges, subscription);
+        key_ranges_balance(&subscription->key_ranges, subscription,
+                           keys->buckets.ranges.count ?: KEY_SLOTS);
     vec_each(each, &subscription->consumers) {
         struct consumer *consumer = *each;
         bool may_drain = consumer->share->shrunk && !keys->out_of_order;
@@ -103,6 +128,14 @@ static void settle(struct subscription *subscription)
         move_keys(subscription, NULL);
 }
 
+static struct key_range in_key_slots(const struct key_router *keys, struct key_range range)
+{
+    const struct key_range *buckets = keys->buckets.ranges.items;
+    return buckets ? (struct key_range){buckets[range.first].first, buckets[range.last].last,
+                                        range.owner}
+                   : range;
+}
+
 const struct key_ranges *key_shared_slots_of(const struct consumer *consumer)
 {
     struct subscription *subscription = consumer->subscription;
@@ -111,7 +144,7 @@ const struct key_ranges *key_shared_slots_of(const struct consumer *consumer)
         vec_each(each, &subscription->consumers)
             (*each)->share->slots.ranges.count = 0;
         vec_each(range, &subscription->key_ranges.ranges)
-            vec_push(&range->owner->share->slots.ranges, *range);
+            vec_push(&range->owner->share->slots.ranges, in_key_slots(subscription->keys, *range));
         subscription->keys->slots_listed = true;
     }
     return &consumer->share->slots;
@@ -124,6 +157,8 @@ static void joined(struct consumer *consumer, const struct consumer_options *opt
         subscription->keys = NEW(struct key_router);
         subscription->keys->sticky = options->sticky;
         subscription->keys->out_of_order = options->out_of_order;
+        if (options->by_bucket)
+            vec_append(&subscription->keys->buckets.ranges, options->ranges, options->range_count);
     }
     consumer->share = NEW(struct key_share);
     list_init(&consumer->share->draining);
@@ -148,6 +183,7 @@ static void left(struct consumer *consumer)
         return;
     map_clear(&keys->departed, NULL);
     vec_free(&subscription->key_ranges.ranges);
+    vec_free(&keys->buckets.ranges);
     free(keys);
     subscription->keys = NULL;
 }
@@ -155,10 +191,11 @@ static void left(struct consumer *consumer)
 static struct verdict pick(struct subscription *subscription, const struct entry_info *info)
 {
     settle(subscription);
-    struct consumer *owner = key_ranges_owner(&subscription->key_ranges, info->key_slot);
+    uint16_t slot = slot_of(subscription, info);
+    struct consumer *owner = key_ranges_owner(&subscription->key_ranges, slot);
     if (!owner)
         return (struct verdict){DISPATCH_BLOCKER_KEY_UNASSIGNED, NULL};
-    const struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
+    const struct draining_key *key = map_get_id(&subscription->keys->draining, slot);
     return key ? (struct verdict){DISPATCH_BLOCKER_KEY_HELD, key->holder} : verdict_on(owner);
 }
 
@@ -242,7 +279,7 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
                    struct verdict why)
 {
     struct key_router *keys = subscription->keys;
-    struct draining_key *key = map_get_id(&keys->draining, info->key_slot);
+    struct draining_key *key = draining_key_of(subscription, info);
     if (key) {
         key->first_passed = min(key->first_passed, seq);
         key->passes++;
@@ -266,7 +303,7 @@ static void passed(struct subscription *subscription, int64_t seq, const struct 
 /* The rest of a chunked message goes to a key's old holder even while it drains. */
 static void delivered(struct consumer *consumer, const struct entry_info *info)
 {
-    struct draining_key *key = map_get_id(&consumer->subscription->keys->draining, info->key_slot);
+    struct draining_key *key = draining_key_of(consumer->subscription, info);
     if (key)
         key->entries++;
 }
@@ -279,8 +316,9 @@ static struct consumer *owner_to_tell(const struct subscription *subscription, u
 
 static void requeued(struct subscription *subscription, int64_t seq, const struct entry_info *info)
 {
-    struct consumer *owner =
-        seq < subscription->keys->front ? owner_to_tell(subscription, info->key_slot) : NULL;
+    struct consumer *owner = seq < subscription->keys->front
+                                 ? owner_to_tell(subscription, slot_of(subscription, info))
+                                 : NULL;
     if (!owner || seq >= owner->share->behind)
         return;
     seqset_add(&owner->share->returned, seq);
@@ -302,7 +340,7 @@ static void finish_draining(struct subscription *subscription, struct draining_k
 
 static void released(struct subscription *subscription, const struct entry_info *info)
 {
-    struct draining_key *key = map_get_id(&subscription->keys->draining, info->key_slot);
+    struct draining_key *key = draining_key_of(subscription, info);
     if (key && --key->entries <= 0)
         finish_draining(subscription, key);
 }

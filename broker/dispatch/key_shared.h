@@ -36,7 +36,8 @@ struct key_share {
 
 struct key_router {
     bool sticky, out_of_order;
-    struct map draining; /* by slot */
+    struct key_ranges buckets; /* of a segment that its consumers share, or none */
+    struct map draining;       /* by slot */
     int64_t drained;
     int64_t front; /* dispatch has looked at all of `replay` before this */
 

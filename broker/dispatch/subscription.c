@@ -84,6 +84,13 @@ void subscription_wake(struct subscription *subscription)
         list_push(&subscription->topic->dispatcher->awake, &subscription->awake);
 }
 
+void subscription_await_segment(struct subscription *subscription, int64_t id)
+{
+    if (subscription->awaited_segment != id)
+        subscription_wake(subscription);
+    subscription->awaited_segment = id;
+}
+
 void topic_core_wake(struct topic_core *core)
 {
     topic_core_and_shadows(each, core)
@@ -154,6 +161,7 @@ static struct subscription *subscription_new(struct topic_core *core, const char
         .cursor = cursor,
         .properties = json_object_or(properties, core->dispatcher->no_properties),
         .read = cursor->floor,
+        .awaited_segment = NO_SEGMENT,
         .view = {.compaction = &core->origin->compaction, .own = cursor, .raw_from = SEQ_NONE},
         .unused_since_ms = store_now_ms(managed_ledger_store(core->ml)),
         .resume.fire = on_resume,

@@ -59,6 +59,12 @@ void subscription_delete(struct subscription *subscription);
 /* Has dispatch look at the subscription in this turn. */
 void subscription_wake(struct subscription *subscription);
 
+#define NO_SEGMENT (-1)
+
+/* Names an older segment on which the subscription has a backlog, or NO_SEGMENT. While there is
+ * one, only Shared consumers are sent anything, since all others are promised order. */
+void subscription_await_segment(struct subscription *subscription, int64_t id);
+
 /* Properties */
 
 json_t *subscription_properties(const struct subscription *subscription);

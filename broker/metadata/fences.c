@@ -50,6 +50,12 @@ static bool is_of_schema(const char *name, const struct topic_name *parsed)
     return !text_equal(name, parsed->full);
 }
 
+static void count_partition(struct fence *fence, const struct topic_name *parsed)
+{
+    if (!parsed->scalable)
+        fence->partitions = max(fence->partitions, parsed->partition + 1);
+}
+
 static enum err add_loss(struct survey *survey, struct owner owner, struct error *error)
 {
     struct fences *fences = survey->fences;
@@ -65,7 +71,7 @@ static enum err add_loss(struct survey *survey, struct owner owner, struct error
             fence->name = text_copy(parsed.base);
         }
         fence->has_schema |= is_of_schema(name, &parsed);
-        fence->partitions = max(fence->partitions, parsed.partition + 1);
+        count_partition(fence, &parsed);
     }
     vec_push(&fence->owners, owner.id);
     return OK;
@@ -84,7 +90,7 @@ static struct fence *fence_around(struct survey *survey, struct owner owner)
     struct fence *fence = map_get(&survey->fences->by_name, parsed.base);
     if (!fence || (is_of_schema(name, &parsed) && !fence->has_schema))
         return NULL;
-    fence->partitions = max(fence->partitions, parsed.partition + 1);
+    count_partition(fence, &parsed);
     return fence;
 }
 

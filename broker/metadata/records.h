@@ -24,6 +24,8 @@
     X(TRANSACTION_ACKS, 11, "a transaction's acknowledgement",     repair_pending_ack,    NULL)                  \
     X(TRANSACTION_SPAN, 12, "a transaction's messages in a topic", repair_span,           rebuild_spans)         \
     X(OUTCOMES,         15, "how some transactions have ended",    repair_nothing,        NULL)                  \
+    X(SEGMENT,          30, "a segment's origin and buckets",      repair_named_in_topic, NULL)                  \
+    X(GROUP,            31, "a group of consumers, or a member",   repair_nothing,        NULL)                  \
     X(SCHEMA,            8, "a schema version",                    repair_nothing,        repair_schemas)        \
     X(SCHEMA_PART,       9, "part of a schema",                    repair_nothing,        NULL)                  \
     X(FAILURE_DOMAIN,   20, "a failure domain",                    repair_document,       NULL)                  \

@@ -42,7 +42,7 @@ void need_family(struct repair *repair, const struct topic_name *topic)
         repair_family(repair, family);
     }
     int64_t partitions = json_int_at(family->json, "partitions");
-    if (topic->partition < (family->rebuilt ? partitions : max(partitions, 1)))
+    if (topic->scalable || topic->partition < (family->rebuilt ? partitions : max(partitions, 1)))
         return;
     if (!family->rebuilt)
         inspection_report(repair->inspection, "%s is beyond its topic's partitions", topic->full);

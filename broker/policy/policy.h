@@ -67,6 +67,11 @@ struct policy {
     const char *group, *title; /* in the console, which has no form for a policy without them */
     struct shape value;
     struct policy_binding on_namespace, on_topic;
+    enum {
+        ANY_TOPICS,
+        ONLY_ORDINARY,
+        ONLY_SCALABLE
+    } topics;
 
     /* This is the policy's field in a namespace's JSON, which may be keyed by cluster or
      * variant. */

@@ -1,3 +1,4 @@
+#include "broker/policy/auto_scale_rules.h"
 #include "broker/policy/offload_rules.h"
 #include "broker/policy/policy_rules.h"
 
@@ -38,6 +39,10 @@
            {FIELD("relativeToPublishRate", BOOL), IN(rate.relative), .setting = (relative_key),          \
             .initial = "false", .label = "On top of the publish rate",                                   \
             OPTION("--relative-to-publish-rate -rp", "On top of the publish rate", .initial = "false")})
+
+/* A field of auto-scaling has its setting's name, and may be left to a broader level. */
+#define SCALING(name, key, kind, flags, words, ...)                                                      \
+    {FIELD(name, kind), .setting = "scalableTopic" key, .label = (words), OPTION(flags, words), __VA_ARGS__}
 
 /* A quota of either kind holds both limits. */
 #define QUOTA(quota, type, size, age)                                                                    \
@@ -294,6 +299,47 @@ const struct policy policy_table[] = {
              .label = "When", FLAG("--delete-mode -m", "Which ones", "delete_when_no_subscriptions")}),
      ON_BOTH("inactiveTopicPolicies", "inactive-topic-policies")},
 
+    {"scalableTopicAutoScalePolicy", FORM(TOPICS, "Auto-scaling"), .topics = ONLY_SCALABLE,
+     .summary = "When the segments of a scalable topic are split and merged",
+     .example = "{\"enabled\":true,\"maxSegments\":16}", .listed_as = "scalableTopicAutoScalePolicy",
+     .merge = merge_auto_scale, .admit = admit_auto_scale,
+     FIELDS(SCALING("enabled", "AutoScaleEnabled", BOOL, "--enabled", "Scale automatically",),
+            SCALING("maxSegments", "MaxSegments", INT32,
+                    "--max-segments", "Most segments", .max = MOST_ACTIVE_SEGMENTS),
+            SCALING("minSegments", "MinSegments", INT32,
+                    "--min-segments", "Fewest segments",),
+            SCALING("maxDagDepth", "MaxDagDepth", INT32,
+                    "--max-dag-depth", "Most merges in a lineage",),
+            SCALING("splitCooldownSeconds", "SplitCooldownSeconds", INT32,
+                    "--split-cooldown", "Between splits", .unit = UNIT_SECONDS),
+            SCALING("mergeCooldownSeconds", "MergeCooldownSeconds", INT32,
+                    "--merge-cooldown", "Between merges", .unit = UNIT_SECONDS),
+            SCALING("splitVsRebucketMinMsgRateInThreshold", "SplitVsRebucketMinMsgRateInThreshold", REAL,
+                    "--split-vs-rebucket-rate", "Split for consumers from messages/s",),
+            SCALING("rebucketCooldownSeconds", "RebucketCooldownSeconds", INT32,
+                    "--rebucket-cooldown", "Between changes of buckets", .unit = UNIT_SECONDS),
+            SCALING("mergeWindowSeconds", "MergeWindowSeconds", INT32,
+                    "--merge-window", "Quiet before a merge", .unit = UNIT_SECONDS),
+            SCALING("splitMsgRateInThreshold", "SplitMsgRateInThreshold", REAL,
+                    "--split-msg-rate-in", "Split above messages/s in",),
+            SCALING("splitBytesRateInThreshold", "SplitBytesRateInThreshold", INT,
+                    "--split-bytes-rate-in", "Split above data/s in", .unit = UNIT_BYTES),
+            SCALING("splitMsgRateOutThreshold", "SplitMsgRateOutThreshold", REAL,
+                    "--split-msg-rate-out", "Split above messages/s out",),
+            SCALING("splitBytesRateOutThreshold", "SplitBytesRateOutThreshold", INT,
+                    "--split-bytes-rate-out", "Split above data/s out", .unit = UNIT_BYTES),
+            SCALING("mergeMsgRateInThreshold", "MergeMsgRateInThreshold", REAL,
+                    "--merge-msg-rate-in", "Merge below messages/s in",),
+            SCALING("mergeBytesRateInThreshold", "MergeBytesRateInThreshold", INT,
+                    "--merge-bytes-rate-in", "Merge below data/s in", .unit = UNIT_BYTES),
+            SCALING("mergeMsgRateOutThreshold", "MergeMsgRateOutThreshold", REAL,
+                    "--merge-msg-rate-out", "Merge below messages/s out",),
+            SCALING("mergeBytesRateOutThreshold", "MergeBytesRateOutThreshold", INT,
+                    "--merge-bytes-rate-out", "Merge below data/s out", .unit = UNIT_BYTES)),
+     ON_NAMESPACE("scalableTopicAutoScalePolicy", "scalable-topic-auto-scale-policy", .null_removes = true),
+     ON_TOPIC("autoScalePolicy", "auto-scale-policy", .null_removes = true,
+              .root = "/admin/v2/scalable/{tenant}/{namespace}/{topic}")},
+
     {"subscriptionExpirationTime", FORM(TOPICS, "Subscription expiry"),
      .summary = "Delete a subscription after this many minutes without a consumer. 0 is off",
      .example = "100", .listed_as = "subscription_expiration_time_minutes",
@@ -392,7 +438,7 @@ const struct policy policy_table[] = {
            ENABLE_OR_DISABLE),
      ON_NAMESPACE("encryptionRequired", "encryption-required", .unset = "false", .applied = true)},
 
-    {"replication", FORM(REPLICATION, "Replication clusters"),
+    {"replication", FORM(REPLICATION, "Replication clusters"), .topics = ONLY_ORDINARY,
      .summary = "The clusters that hold a copy of each topic",
      .example = "[\"standalone\"]", .listed_as = "replication_clusters", .primitive = true,
      .fallback = default_replication, .admit = admit_replication, CLUSTERS,

@@ -14,8 +14,7 @@ static struct topic_host *host_of(const struct family *family)
     return family->namespace->registry->host;
 }
 
-static struct family *family_new(struct namespace *namespace, int64_t id, const char *name,
-                                 json_t *record)
+struct family *family_new(struct namespace *namespace, int64_t id, const char *name, json_t *record)
 {
     int64_t partitions = json_int_at(record, "partitions");
     json_t *empty = namespace->registry->empty;
@@ -25,6 +24,7 @@ static struct family *family_new(struct namespace *namespace, int64_t id, const 
         .id = id,
         .name = text_copy(name),
         .partitioned = partitions > 0,
+        .scalable = text_after(name, SCALABLE_SCHEME) != NULL,
         .properties = json_object_or(json_object_get(record, "properties"), empty),
         .is_shadow = json_is_true(json_object_get(record, "shadow")),
         .listed = json_is_true(json_object_get(record, "listed")),
@@ -35,14 +35,14 @@ static struct family *family_new(struct namespace *namespace, int64_t id, const 
         family->subscription_rates[scope] =
             json_object_or(json_object_get(record, rate_keys[scope]), empty);
     }
-    for (int64_t i = 0; i < max(partitions, 1); i++)
+    for (int64_t i = 0; !family->scalable && i < max(partitions, 1); i++)
         vec_push(&family->topics, NULL);
     map_put(&namespace->registry->families, name, family);
     map_put(&namespace->families, name, family);
     return family;
 }
 
-void family_save(const struct family *family)
+json_t *family_record(const struct family *family)
 {
     json_t *record = json_pack(
         "{ss ss sI sO}", "name", family->name, "namespace", family->namespace->name, "partitions",
@@ -53,7 +53,12 @@ void family_save(const struct family *family)
     }
     json_put(record, "shadow", family->is_shadow ? json_true() : NULL);
     json_put(record, "listed", family->listed ? json_true() : NULL);
-    record_save(host_of(family)->store, RECORD_FAMILY, family->id, record);
+    return record;
+}
+
+void family_save(const struct family *family)
+{
+    record_save(host_of(family)->store, RECORD_FAMILY, family->id, family_record(family));
 }
 
 void family_free(void *memory)
@@ -77,8 +82,11 @@ void family_free(void *memory)
 
 struct topic *family_topic(const struct family *family, int64_t partition)
 {
-    return family && partition < family_size(family) ? family->topics.items[max(partition, 0)]
-                                                     : NULL;
+    if (!family)
+        return NULL;
+    size_t place = family->scalable ? segment_place(family, partition) : (size_t)max(partition, 0);
+    struct topic *topic = place < family->topics.count ? family->topics.items[place] : NULL;
+    return topic && family->scalable && topic_partition(topic) != partition ? NULL : topic;
 }
 
 struct topic *family_next(const struct family *family, size_t *place)
@@ -94,6 +102,9 @@ static enum err not_found(const struct topic_name *name, struct error *error)
     if (topic_name_is_transaction_log(name->base))
         return error_set(error, ERR_NOT_ALLOWED, "Can not create transaction system topic %s",
                          name->full);
+    if (name->scalable)
+        return error_set(error, ERR_NOT_FOUND, "%s topic not found: %s",
+                         name->partition < 0 ? "Scalable" : "Segment", name->full);
     return error_set(error, ERR_NOT_FOUND, "Topic %s not found", name->full);
 }
 
@@ -101,12 +112,15 @@ enum err topic_check_fence(const struct registry *registry, const struct topic_n
                            struct error *error)
 {
     const struct map *fences = &registry->fences.by_name;
-    const struct family *family =
-        map_is_empty(fences) ? NULL : map_get(&registry->families, name->base);
+    if (map_is_empty(fences))
+        return OK;
+    const struct family *family = map_get(&registry->families, name->base);
     const struct fence *fence = family ? family->fence : NULL;
-    if (!fence && !name->persistent) {
-        fence = map_get(fences, text_after(name->base, "non-"));
-        fence = fence && fence->has_schema ? fence : NULL;
+    /* Namesakes share a schema, and a scalable topic goes on from its persistent namesake. */
+    if (!fence) {
+        SCRATCH_TEXT(namesake) = text_format(PERSISTENT_SCHEME "%s", topic_name_path(name->base));
+        fence = map_get(fences, namesake);
+        fence = fence && (fence->has_schema || name->scalable) ? fence : NULL;
     }
     return fence ? fence_refuse(fence, error) : OK;
 }
@@ -124,10 +138,13 @@ enum err namespace_of_topic(struct registry *registry, const struct topic_name *
     return topic_check_fence(registry, name, error);
 }
 
-/* Whether the name is the family's own, or that of one of its partitions. */
+/* Whether the name is the family's own, or that of one of its partitions or segments. */
 static bool answers_to(const struct family *family, const struct topic_name *name)
 {
-    return family && name->partition < family_partitions(family);
+    if (!name->scalable || name->partition < 0)
+        return family && name->partition < family_partitions(family);
+    const struct topic *segment = family_topic(family, name->partition);
+    return segment && text_equal(topic_name(segment), name->full);
 }
 
 enum err family_find(struct registry *registry, const struct topic_name *name,
@@ -143,11 +160,16 @@ enum err topics_find(struct registry *registry, const struct topic_name *name,
                      struct family **family, struct topics *topics, struct error *error)
 {
     TRY(family_find(registry, name, family, error));
-    size_t end = name->partition < 0 ? (*family)->topics.count : (size_t)name->partition + 1;
-    for (size_t i = max(name->partition, 0); i < end; i++)
-        if ((*family)->topics.items[i])
-            vec_push(&topics->list, (*family)->topics.items[i]);
-    return name->partition >= 0 && topics->list.count == 0 ? not_found(name, error) : OK;
+    if (name->partition < 0) {
+        family_each(topic, *family)
+            vec_push(&topics->list, topic);
+        return OK;
+    }
+    struct topic *topic = family_topic(*family, name->partition);
+    if (!topic)
+        return not_found(name, error);
+    vec_push(&topics->list, topic);
+    return OK;
 }
 
 /* Creating */
@@ -225,23 +247,22 @@ static void fill(struct family *family, int64_t first, int64_t end)
         fill_alone(*shadow, first, end);
 }
 
-/* System topics neither count nor are refused. */
-static enum err check_room(const struct namespace *namespace, const char *name, int64_t added,
-                           struct error *error)
+/* System topics neither count nor are refused, and a scalable topic counts once. */
+enum err namespace_check_room(const struct namespace *namespace, const char *name, int64_t added,
+                              struct error *error)
 {
     int64_t room = namespace->resolved.max_topics;
     if (room <= 0 || added == 0 || topic_name_is_system(name))
         return OK;
     map_each(struct family, family, &namespace->families)
-        room -= topic_name_is_system(family->name) ? 0 : (int64_t)family->topics.count;
+        room -= topic_name_is_system(family->name) ? 0 : max(family_partitions(family), 1);
     if (added > room)
         return error_set(error, ERR_INVALID, "Exceed maximum number of topics in namespace.");
     return OK;
 }
 
-/* Refuses `count` topics, each with the subscriptions of `model` if any, if the disk lacks room. */
-static enum err admit_topics(struct registry *registry, const char *name, int64_t count,
-                             const struct topic *model, struct error *error)
+enum err topics_admit(struct registry *registry, const char *name, int64_t count,
+                      const struct topic *model, struct error *error)
 {
     int64_t size = record_size(name, NULL);
     if (model)
@@ -253,7 +274,8 @@ static enum err admit_topics(struct registry *registry, const char *name, int64_
 
 static enum err admit_siblings(const struct family *family, int64_t count, struct error *error)
 {
-    return admit_topics(family->namespace->registry, family->name, count,
+    TRY(check_not_scalable(family->namespace->registry, family->name, error));
+    return topics_admit(family->namespace->registry, family->name, count,
                         family_next(family, &(size_t){0}), error);
 }
 
@@ -292,6 +314,7 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
 {
     struct namespace *namespace;
     TRY(namespace_of_topic(registry, name, &namespace, error));
+    TRY(check_not_scalable(registry, name->base, error));
     TRY(check_partition_count(registry, name->full, partitions, error));
     if (topic_name_is_transaction_log(name->base))
         return error_set(error, ERR_BAD_REQUEST, "Cannot create topic in system topic format!");
@@ -310,8 +333,8 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
     }
     struct family *source;
     TRY(shadow_find_source(registry, name, partitions, properties, &source, error));
-    TRY(check_room(namespace, name->base, max(partitions, 1), error));
-    TRY(admit_topics(registry, name->full, max(partitions, 1), NULL, error));
+    TRY(namespace_check_room(namespace, name->base, max(partitions, 1), error));
+    TRY(topics_admit(registry, name->full, max(partitions, 1), NULL, error));
 
     json_auto_t *record =
         json_pack("{sI sO*}", "partitions", (json_int_t)partitions, "properties", properties);
@@ -333,16 +356,21 @@ struct family *family_add_unrecorded(struct namespace *namespace, const char *na
     return family;
 }
 
+bool namespace_creates_on_demand(const struct namespace *namespace, const struct topic_name *name)
+{
+    bool system =
+        namespace->registry->host->settings->system_topics && topic_name_is_system(name->base);
+    return (namespace->resolved.auto_topic_creation.allowed || system) &&
+           !topic_name_is_transaction_log(name->base);
+}
+
 /* The partitions that a topic gets when a client first uses it, or -1 if it is not created so. */
 static int64_t partitions_on_demand(const struct namespace *namespace,
                                     const struct topic_name *name)
 {
-    const struct settings *settings = namespace->registry->host->settings;
     const struct auto_topic_creation *creation = &namespace->resolved.auto_topic_creation;
     const struct family *family = map_get(&namespace->families, name->base);
-    bool allowed =
-        creation->allowed || (settings->system_topics && topic_name_is_system(name->base));
-    if (!allowed || topic_name_is_transaction_log(name->base) ||
+    if (!namespace_creates_on_demand(namespace, name) || name->scalable ||
         (family && (family->partitioned || name->partition < 0)))
         return -1;
     if (creation->type != TOPIC_PARTITIONED || name->partition >= 0 ||
@@ -398,12 +426,15 @@ enum err topic_obtain(struct registry *registry, const struct topic_name *name, 
         return error_set(error, ERR_NOT_ALLOWED,
                          "%s is a partitioned topic, so this must name one of its partitions",
                          name->full);
+    if (family->scalable && name->partition < 0)
+        return error_set(error, ERR_NOT_ALLOWED, "%s is a scalable topic, which takes a V5 client",
+                         name->full);
     int place = (int)max(name->partition, 0);
-    if (!family->topics.items[place]) {
+    if (!family_topic(family, place)) {
         TRY(admit_siblings(family, 1, error));
         fill(family, place, place + 1);
     }
-    *topic = family->topics.items[place];
+    *topic = family_topic(family, place);
     return OK;
 }
 
@@ -411,7 +442,7 @@ static enum err admit_growth(const struct family *family, int64_t partitions, st
 {
     int64_t added = partitions - family_partitions(family);
     TRY(check_partition_count(family->namespace->registry, family->name, partitions, error));
-    TRY(check_room(family->namespace, family->name, added, error));
+    TRY(namespace_check_room(family->namespace, family->name, added, error));
     return admit_siblings(family, added, error);
 }
 
@@ -474,7 +505,10 @@ static void remove_topic(struct family *family, struct topic *topic)
     vec_each(shadow, &family->shadows)
         remove_topic(*shadow, family_topic(*shadow, topic_partition(topic)));
     NOTIFY(family->namespace->registry, on_topic_deleted, family, topic);
-    family->topics.items[max(topic_partition(topic), 0)] = NULL;
+    if (family->scalable)
+        vec_remove(&family->topics, segment_place(family, topic_partition(topic)), 1);
+    else
+        family->topics.items[max(topic_partition(topic), 0)] = NULL;
     topic_delete(topic);
 }
 
@@ -483,8 +517,9 @@ void family_erase(struct family *family)
     while (family->shadows.count > 0)
         family_erase(*vec_last(&family->shadows));
     NOTIFY(family->namespace->registry, on_family_deleted, family);
-    family_each(topic, family)
-        remove_topic(family, topic);
+    for (size_t left = family->topics.count; left > 0; left--)
+        if (family->topics.items[left - 1])
+            remove_topic(family, family->topics.items[left - 1]);
     if (family->fence && !family->is_shadow)
         fence_erase(&family->namespace->registry->fences, family->fence);
     else
@@ -493,7 +528,7 @@ void family_erase(struct family *family)
     family_free(map_remove(&family->namespace->registry->families, family->name));
 }
 
-static enum err check_unused(const struct topic *topic, struct error *error)
+enum err topic_check_unused(const struct topic *topic, struct error *error)
 {
     vec_each(shadow, &topic_family(topic)->shadows) {
         if ((*shadow)->listed)
@@ -501,7 +536,7 @@ static enum err check_unused(const struct topic *topic, struct error *error)
                              "Delete forbidden. Topic %s is replicated to shadow topics. Remove "
                              "its shadowTopics, or use force=true",
                              topic_name(topic));
-        if (check_unused(family_topic(*shadow, topic_partition(topic)), error) != OK)
+        if (topic_check_unused(family_topic(*shadow, topic_partition(topic)), error) != OK)
             return error_prefix(error, "The shadow %s would go too", (*shadow)->name);
     }
     int64_t clients = topic_client_count(topic);
@@ -519,7 +554,7 @@ enum err family_delete(struct family *family, bool force, struct error *error)
 {
     if (!force)
         family_each(topic, family)
-            TRY(check_unused(topic, error));
+            TRY(topic_check_unused(topic, error));
     family_erase(family);
     return OK;
 }
@@ -527,13 +562,23 @@ enum err family_delete(struct family *family, bool force, struct error *error)
 enum err family_delete_topic(struct family *family, struct topic *topic, bool force,
                              struct error *error)
 {
+    if (family->scalable)
+        return error_set(error, ERR_NOT_ALLOWED, "A segment is deleted under /admin/v2/segments");
     if (!family->partitioned)
         return family_delete(family, force, error);
     TRY(family_refuse_shadow(family, error));
     if (!force)
-        TRY(check_unused(topic, error));
+        TRY(topic_check_unused(topic, error));
     remove_topic(family, topic);
     return OK;
+}
+
+void family_prune(struct family *family, struct topic *topic)
+{
+    if (!family->scalable && count_topics(family) == 1)
+        family_erase(family);
+    else
+        remove_topic(family, topic);
 }
 
 /* Deletes a topic that its inactive-topic policy has given up on. */

@@ -94,5 +94,6 @@ enum err family_set_properties(struct family *family, json_t *properties, struct
                      "A topic's properties", properties, error));
     json_replace(&family->properties, json_incref(properties));
     family_save(family);
+    NOTIFY(family->namespace->registry, on_properties, family);
     return OK;
 }

@@ -30,7 +30,26 @@ void family_load_fenced(struct registry *registry, struct fence *fence);
 void family_free(void *memory);
 void family_erase(struct family *family);
 void family_save(const struct family *family);
-void family_apply_policies(struct family *family);
+struct family *family_new(struct namespace *namespace, int64_t id, const char *name,
+                          json_t *record);
+json_t *family_record(const struct family *family);
+
+/* Refuses `added` more topics of this name in the namespace. */
+enum err namespace_check_room(const struct namespace *namespace, const char *name, int64_t added,
+                              struct error *error);
+
+/* Refuses `count` topics, each with the subscriptions of `model` if any, if the disk lacks room. */
+enum err topics_admit(struct registry *registry, const char *name, int64_t count,
+                      const struct topic *model, struct error *error);
+
+/* segments.c */
+
+/* Where the segment with this id is, or would go, among the family's topics. */
+size_t segment_place(const struct family *family, int64_t id);
+
+/* Refuses to give an ordinary topic of this name more topics, if a scalable one has its place. */
+enum err check_not_scalable(const struct registry *registry, const char *name, struct error *error);
+
 bool family_has_policies(const struct family *family);
 
 /* Resolves the namespace's policies again, and applies them to its topics. */

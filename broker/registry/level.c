@@ -101,10 +101,26 @@ static enum err admit_change(struct level level, json_t *values, const struct po
                         source_of(level), policy, error);
 }
 
+bool family_takes_policy(const struct family *family, const struct policy *policy)
+{
+    return policy->topics != (family->scalable ? ONLY_ORDINARY : ONLY_SCALABLE);
+}
+
+static enum err check_kind(const struct family *family, const struct policy *policy,
+                           struct error *error)
+{
+    if (!family_takes_policy(family, policy))
+        return error_set(error, ERR_NOT_ALLOWED, "The policy %s does not apply to %s topic",
+                         policy->name, family->scalable ? "a scalable" : "an ordinary");
+    return OK;
+}
+
 enum err level_set_policy(struct level level, const struct policy *policy, const json_t *value,
                           struct error *error)
 {
     json_t *stored = NULL;
+    if (value && level.family)
+        TRY(check_kind(level.family, policy, error));
     if (value)
         TRY(policy_read_at(policy, level.family != NULL, value, &stored, error));
     json_auto_t *values = json_copy(*values_of(level));

@@ -26,12 +26,18 @@ static void listing_free(void *memory)
 
 /* Following the registry */
 
+/* Only V5 clients can use a scalable topic, and they have a list of their own. */
+static bool is_listed(const struct family *family)
+{
+    return !family->scalable && !topic_name_is_internal(family->name);
+}
+
 static void note_change(struct registry_observer *observer, const struct topic *topic, bool added)
 {
     struct listings *listings = container_of(observer, struct listings, observer);
     struct listing *listing =
         map_get(&listings->by_namespace, topic_family(topic)->namespace->name);
-    if (!listing || topic_name_is_internal(topic_family(topic)->name))
+    if (!listing || !is_listed(topic_family(topic)))
         return;
     listing->sorted = false;
     listing->selected_for = NULL;
@@ -130,7 +136,7 @@ static void sort(struct listing *listing)
     listing->topics.count = 0;
     if (namespace)
         map_each(struct family, family, &namespace->families)
-            if (!topic_name_is_internal(family->name))
+            if (is_listed(family))
                 family_each(topic, family)
                     vec_push(&listing->topics, topic);
     if (listing->topics.count > 1)

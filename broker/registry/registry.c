@@ -21,6 +21,16 @@ static bool load_topic(void *context, int64_t id, const char *name, json_t *reco
     struct registry *registry = context;
     int partition;
     struct family *family = family_of_stored(registry, name, &partition);
+    if (family && family->scalable) {
+        size_t place = segment_place(family, partition);
+        struct topic *segment =
+            partition >= 0 && !family_topic(family, partition)
+                ? topic_load(registry->host, family, id, name, partition, record)
+                : NULL;
+        if (segment)
+            vec_insert(&family->topics, place, segment);
+        return segment != NULL;
+    }
     if (!family || max(partition, 0) >= (int64_t)family->topics.count)
         return false;
     struct topic **slot = &family->topics.items[max(partition, 0)];
@@ -89,6 +99,12 @@ static void on_broadcast(struct topic *topic, const struct entry *entry)
     NOTIFY(topic_family(topic)->namespace->registry, on_broadcast, topic, entry);
 }
 
+static void on_subscribed(struct subscription *subscription, bool from_start)
+{
+    NOTIFY(topic_family(topic_of(subscription))->namespace->registry, on_subscribed, subscription,
+           from_start);
+}
+
 static enum err open_filters(struct registry *registry, struct error *error)
 {
     const struct settings *settings = registry->host->settings;
@@ -109,6 +125,8 @@ enum err registry_open(struct registry *registry, struct topic_host *host, struc
     host->on_upkeep = on_upkeep;
     host->on_marker = on_marker;
     host->on_broadcast = on_broadcast;
+    host->on_subscribed = on_subscribed;
+    host->next_in_family = family_next;
     registry_apply_settings(registry);
     TRY(open_catalogs(registry, error));
     TRY(open_filters(registry, error));

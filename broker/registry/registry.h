@@ -62,13 +62,15 @@ enum scope {
     SCOPE_COUNT,
 };
 
-/* A topic as operators name it: one plain topic, or a partitioned one with its partitions. */
+/* A topic as operators name it: one plain topic, a partitioned one with its partitions, or a
+ * scalable one with its segments. */
 struct family {
     struct namespace *namespace;
     int64_t id;
     char *name;
-    bool partitioned;
-    VEC(struct topic *) topics; /* only for this folder; NULL for a partition deleted alone */
+    bool partitioned, scalable;
+    VEC(struct topic *)
+    topics; /* only for this folder; in order, and NULL for a deleted partition */
     json_t *properties;
     json_t *policies[SCOPE_COUNT];
     json_t *subscription_rates[SCOPE_COUNT];
@@ -90,6 +92,9 @@ struct registry_observer {
     void (*on_topic_deleted)(struct registry_observer *, struct family *, struct topic *);
     /* The family's policies may have changed, and its new topics have theirs. */
     void (*on_policies)(struct registry_observer *, struct family *);
+    void (*on_properties)(struct registry_observer *, struct family *);
+    /* A client has made a durable subscription, at the earliest message or else at the end. */
+    void (*on_subscribed)(struct registry_observer *, struct subscription *, bool from_start);
     /* This comes shortly after the topic has grown, been trimmed or had a subscription move. */
     void (*on_upkeep)(struct registry_observer *, struct topic *);
     /* Another cluster's marker has been appended. */
@@ -112,12 +117,12 @@ static inline int64_t family_size(const struct family *family)
     return (int64_t)family->topics.count;
 }
 
-/* One partition or, for -1, the family's first topic. NULL if that or `family` does not exist. */
+/* One partition or segment or, for -1, a plain topic. NULL if that or `family` does not exist. */
 struct topic *family_topic(const struct family *family, int64_t partition);
 
 struct topic *family_next(const struct family *family, size_t *place);
 
-/* Visits each topic that exists. The body may delete the current one, but not the family. */
+/* Visits each topic that exists. The body may delete the current one, unless it is a segment. */
 #define family_each(item, family)                                                \
     for (size_t item##_place = 0, item##_once = 1; item##_once; item##_once = 0) \
         for (struct topic * item; (item = family_next(family, &item##_place));)
@@ -129,7 +134,13 @@ struct topic *family_next(const struct family *family, size_t *place);
 
 static inline bool family_is_persistent(const struct family *family)
 {
-    return text_after(family->name, "persistent://") != NULL;
+    return !text_after(family->name, "non-persistent://");
+}
+
+/* A plain family is its one topic. */
+static inline bool family_is_plain(const struct family *family)
+{
+    return !family->partitioned && !family->scalable;
 }
 
 /* Loads everything. A new store gets this broker's cluster, public/default and pulsar/system. */
@@ -221,6 +232,9 @@ struct topics {
 enum err topics_find(struct registry *, const struct topic_name *, struct family **,
                      struct topics *, struct error *);
 
+/* Refuses a topic that has clients, as a deletion does unless it is forced. */
+enum err topic_check_unused(const struct topic *, struct error *);
+
 /* Deletes a plain topic, or one partition alone. */
 enum err family_delete_topic(struct family *, struct topic *, bool force, struct error *);
 
@@ -234,6 +248,29 @@ enum err family_refuse_shadow(const struct family *family, struct error *error);
 json_t *family_listed_shadows(const struct family *source);
 enum err family_list_shadows(struct family *source, const json_t *names, struct error *error);
 
+/* Segments. The registry only holds them: broker/scalable decides which there are. */
+
+/* The family that has the path of `name` under `scheme`, or NULL. */
+struct family *family_namesake(const struct registry *, const char *scheme, const char *name);
+
+/* Whether a client's first use creates a topic of this name. */
+bool namespace_creates_on_demand(const struct namespace *, const struct topic_name *);
+
+/* Refuses `count` more segments, each with the subscriptions of `model` if any, if room lacks. */
+enum err segments_admit(struct registry *, const char *base, int64_t count,
+                        const struct topic *model, struct error *);
+
+/* Creates a scalable family without segments. It takes the properties and the policies of
+ * `migrated`, the ordinary topic that it succeeds, unless that is NULL. */
+enum err family_create_scalable(struct registry *, const struct topic_name *, json_t *properties,
+                                const struct family *migrated, struct family **, struct error *);
+
+/* Adds a segment, whose id must be the highest. family_apply_policies() must follow. */
+struct topic *family_add_segment(struct family *, struct hash_range, int id);
+
+/* Deletes a segment or a migrated partition, and the family with the last, without any check. */
+void family_prune(struct family *, struct topic *);
+
 /* Policies */
 
 /* A namespace's policies or, with `family`, one of a topic's two sets. */
@@ -245,6 +282,8 @@ struct level {
 
 /* The policies that are set on the level, by name. */
 const json_t *level_values(struct level);
+
+bool family_takes_policy(const struct family *, const struct policy *);
 
 /* A NULL `value` removes the policy. */
 enum err level_set_policy(struct level, const struct policy *, const json_t *value, struct error *);
@@ -259,6 +298,7 @@ json_t *namespace_policy(const struct namespace *, const char *name);
 json_t *family_policy(const struct family *, const char *name);
 
 struct policies family_resolve(const struct family *);
+void family_apply_policies(struct family *);
 void family_clear_policies(struct family *);
 
 /* A new object of the rates that are in force for single subscriptions, by their names. */

@@ -9,7 +9,7 @@ static enum err find_named(struct registry *registry, const char *text, struct f
     SCRATCH_ARENA(arena);
     struct topic_name name;
     TRY(topic_name_parse(text, &arena, &name, error));
-    if (!name.persistent)
+    if (!text_after(name.full, PERSISTENT_SCHEME))
         return error_set(error, ERR_INVALID,
                          "Only persistent topic can be set as shadow topic, or be its source");
     if (name.partition >= 0)

@@ -45,12 +45,14 @@ static void add_replicator(struct replication *replication, struct topic *topic,
 }
 
 /* A list without this cluster says that the topic should not be here, so nothing leaves it. Nor
- * does anything leave a shadow, whose messages its source replicates. */
+ * does anything leave a shadow, whose messages its source replicates, or, as in Pulsar, a segment.
+ */
 static void on_policies(struct registry_observer *observer, struct family *family)
 {
     struct replication *replication = container_of(observer, struct replication, observer);
     const char *own = replication->settings->cluster_name;
-    json_auto_t *listed = family->is_shadow ? NULL : family_policy(family, "replication");
+    json_auto_t *listed =
+        family->is_shadow || family->scalable ? NULL : family_policy(family, "replication");
     const json_t *clusters = json_has_text(listed, own) ? listed : NULL;
     family_each(topic, family) {
         drop_unwanted(replication, topic, clusters);

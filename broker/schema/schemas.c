@@ -4,11 +4,6 @@
 #define MOST_VERSIONS 10000
 #define LARGEST_HISTORY (16 * MIB)
 
-static const char *name_of(const char *topic)
-{
-    return strstr(topic, "://") + strlen("://");
-}
-
 /* Histories */
 
 /* A shadow has the history of its source. */
@@ -16,7 +11,7 @@ static struct schema_history *history_of(const struct schemas *schemas, const ch
 {
     const struct family *family = map_get(&schemas->registry->families, topic);
     return map_get(&schemas->histories,
-                   name_of(family && family->source ? family->source->name : topic));
+                   topic_name_path(family && family->source ? family->source->name : topic));
 }
 
 const struct schema_history *schemas_history(const struct schemas *schemas, const char *topic)
@@ -103,7 +98,7 @@ enum err schemas_register(struct schemas *schemas, const char *topic,
     TRY(check_room(schemas, known, definition, error));
     TRY(history_check(known, definition, strategy, error));
 
-    struct schema_history *history = history_obtain(schemas, name_of(topic));
+    struct schema_history *history = history_obtain(schemas, topic_name_path(topic));
     struct schema_version *version = allocate(sizeof(*version));
     *version = (struct schema_version){
         .number = history->next_number,
@@ -144,9 +139,9 @@ enum err schemas_admit_writer(struct schemas *schemas, const char *topic,
 enum err schemas_delete(struct schemas *schemas, const char *topic, int64_t *number,
                         struct error *error)
 {
-    if (!map_get(&schemas->histories, name_of(topic)))
+    if (!map_get(&schemas->histories, topic_name_path(topic)))
         TRY(record_admit(schemas->store, DISK_FOR_NEW, "A schema", NULL, error));
-    struct schema_history *history = history_obtain(schemas, name_of(topic));
+    struct schema_history *history = history_obtain(schemas, topic_name_path(topic));
     delete_versions(schemas, history);
     *number = history->next_number++;
     deletion_save(schemas->store, history);
@@ -163,20 +158,21 @@ static void erase(struct schemas *schemas, struct schema_history *history)
 
 void schemas_erase(struct schemas *schemas, const char *topic)
 {
-    struct schema_history *history = map_get(&schemas->histories, name_of(topic));
+    struct schema_history *history = map_get(&schemas->histories, topic_name_path(topic));
     if (history)
         erase(schemas, history);
 }
 
 /* Following the topics */
 
-/* A topic that shares the history of `topic`, other than `except`. A persistent one comes first. */
+/* A topic that shares the history of `topic`, other than `except`. One that stores messages comes
+ * first. */
 static const struct family *find_owner(const struct namespace *namespace, const char *topic,
                                        const struct family *except)
 {
-    static const char *const domains[] = {"persistent", "non-persistent"};
+    static const char *const domains[] = {"topic", "persistent", "non-persistent"};
     for (size_t i = 0; i < LENGTH(domains); i++) {
-        SCRATCH_TEXT(name) = text_format("%s://%s", domains[i], name_of(topic));
+        SCRATCH_TEXT(name) = text_format("%s://%s", domains[i], topic_name_path(topic));
         const struct family *family = map_get(&namespace->families, name);
         if (family && family != except)
             return family;

@@ -5,6 +5,8 @@
 
 #define MOST_PARTITIONS 100000
 #define MOST_BUNDLES 2048
+#define MOST_ACTIVE_SEGMENTS 256
+#define MOST_BUCKETS 1024
 
 enum topic_type {
     TOPIC_NON_PARTITIONED,
@@ -126,6 +128,18 @@ enum {
     REPLICATE_FROM_EARLIEST
 };
 
+struct scalable_settings {
+    bool enabled, transactions;
+    int64_t session_grace_s, bucket_budget, most_buckets, interval_s;
+
+    /* These are the broker's level of the policy of auto-scaling. */
+    bool auto_scale;
+    int64_t most_segments, least_segments, deepest;
+    int64_t split_cooldown_s, rebucket_cooldown_s, merge_cooldown_s, merge_window_s;
+    double split_over_rebucket, split_in, split_out, merge_in, merge_out;
+    int64_t split_bytes_in, split_bytes_out, merge_bytes_in, merge_bytes_out;
+};
+
 struct settings {
     char *cluster_name;
     char *bind_address;
@@ -137,6 +151,7 @@ struct settings {
     int64_t shutdown_timeout_ms;
     struct access_settings access;
     struct remote_settings remote;
+    struct scalable_settings scalable;
 
     bool topic_metrics, partition_label;
     int64_t stats_period_s;

@@ -4,6 +4,8 @@
 #include "broker/dispatch/dispatcher.h"
 #include "broker/txn/coordinator.h"
 
+struct family;
+struct subscription;
 struct topic;
 
 struct topic_host {
@@ -31,6 +33,8 @@ struct topic_host {
     void (*on_upkeep)(struct topic *topic);
     void (*on_marker)(struct topic *topic, const struct entry *entry);
     void (*on_broadcast)(struct topic *topic, const struct entry *entry);
+    void (*on_subscribed)(struct subscription *subscription, bool from_start);
+    struct topic *(*next_in_family)(const struct family *family, size_t *place);
     void (*on_inactive)(struct topic *topic);
 };
 

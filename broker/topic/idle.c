@@ -2,6 +2,23 @@
  * begins both times again. */
 #include "broker/topic/internal.h"
 
+/* A segment can be without consumers while they are busy with other segments. */
+static int64_t unused_since_ms(const struct topic *topic, const struct subscription *subscription)
+{
+    int64_t since_ms = subscription_unused_since_ms(subscription);
+    const struct topic *segment;
+    for (size_t place = 0; topic_is_segment(topic) &&
+                           (segment = topic->host->next_in_family(topic->family, &place));) {
+        const struct subscription *part =
+            topic_find_subscription(segment, subscription_name(subscription));
+        if (part && subscription_consumer_count(part) > 0)
+            return store_now_ms(topic->host->store);
+        if (part)
+            since_ms = max(since_ms, subscription_unused_since_ms(part));
+    }
+    return since_ms;
+}
+
 int64_t subscriptions_expire(struct topic *topic)
 {
     int64_t limit_ms = MINUTES(topic->core.policies->subscription_expiry_minutes);
@@ -13,7 +30,7 @@ int64_t subscriptions_expire(struct topic *topic)
             subscription_is_replicated(subscription) ||
             subscription_name_is_reserved(subscription_name(subscription)))
             continue;
-        int64_t due_ms = subscription_unused_since_ms(subscription) + limit_ms;
+        int64_t due_ms = unused_since_ms(topic, subscription) + limit_ms;
         if (due_ms <= store_now_ms(topic->host->store))
             subscription_delete(subscription);
         else
@@ -45,7 +62,7 @@ static bool is_active(struct topic *topic)
 int64_t topic_inactive_at(struct topic *topic)
 {
     const struct policies *policies = topic->core.policies;
-    if (!policies->inactive_topics.enabled || is_active(topic)) {
+    if (!policies->inactive_topics.enabled || topic_is_segment(topic) || is_active(topic)) {
         topic->inactive_since_ms = 0;
         return NEVER;
     }

@@ -111,5 +111,7 @@ enum err topic_subscribe(struct topic *topic, const struct subscription_options 
     /* A reader that comes back names only where it was. */
     if (options->read_compacted && !durable && options->start > 0)
         subscription_note_compacted_start(*subscription, options->start);
+    if (durable)
+        topic->host->on_subscribed(*subscription, options->from_start);
     return OK;
 }

@@ -73,6 +73,11 @@ int topic_partition(const struct topic *topic)
     return topic->core.partition;
 }
 
+int64_t topic_created_ms(const struct topic *topic)
+{
+    return topic->created_ms;
+}
+
 int64_t topic_published_count(const struct topic *topic)
 {
     return topic->core.published.total.messages;
@@ -100,7 +105,8 @@ static void on_backlog_change(struct topic_core *core)
 {
     struct topic *topic = container_of(core, struct topic, core);
     topic->backlog_known = false;
-    if (list_is_empty(&topic->holding) && list_is_empty(&topic->waiting))
+    /* Other segments may be waiting for one that has ended. */
+    if (list_is_empty(&topic->holding) && list_is_empty(&topic->waiting) && !core->terminated)
         upkeep_soon(topic);
     else
         upkeep_now(topic);
@@ -194,9 +200,9 @@ void topic_save(const struct topic *topic)
 struct topic *topic_create(struct topic_host *host, struct family *family, const char *name,
                            int partition)
 {
-    struct managed_ledger *ml = text_after(name, "persistent://")
-                                    ? managed_ledger_create(host->store)
-                                    : managed_ledger_create_blank(host->store);
+    struct managed_ledger *ml = text_after(name, "non-persistent://")
+                                    ? managed_ledger_create_blank(host->store)
+                                    : managed_ledger_create(host->store);
     struct topic *topic =
         own_managed_ledger(topic_new(host, family, ml, name, partition, host->env->wall_ms));
     topic_save(topic);

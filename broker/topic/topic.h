@@ -1,4 +1,4 @@
-/* A topic, or one partition: a managed ledger, its producers and its subscriptions. Its family
+/* A topic, partition or segment: a managed ledger, its producers and its subscriptions. Its family
  * makes and deletes it, so work that lasts beyond a turn keeps its name or id, and not a pointer.
  *
  * Every change takes effect at once, on connected clients too, and is durable at store_barrier().
@@ -11,6 +11,7 @@
 #include "broker/filter/entry_filters.h"
 #include "broker/topic/host.h"
 #include "proto/frame.h"
+#include "proto/topic_name.h"
 
 struct family;
 
@@ -55,7 +56,8 @@ const struct txn_buffer *topic_txn_buffer(const struct topic *topic);
 const struct compaction *topic_compaction(const struct topic *topic);
 bool topic_is_terminated(const struct topic *topic);
 bool topic_is_shadow(const struct topic *topic);
-int topic_partition(const struct topic *topic); /* -1 if it is not one */
+int topic_partition(const struct topic *topic); /* the id of a segment, and -1 for a plain topic */
+int64_t topic_created_ms(const struct topic *topic);
 
 /* The registry chooses the filters, and broker/offload writes the status. */
 struct filter_chain *topic_filters(struct topic *topic);
@@ -64,6 +66,11 @@ struct offload_status *topic_offload_status(struct topic *topic);
 static inline bool topic_is_persistent(const struct topic *topic)
 {
     return !managed_ledger_is_blank(topic_ml(topic));
+}
+
+static inline bool topic_is_segment(const struct topic *topic)
+{
+    return text_after(topic_name(topic), SEGMENT_SCHEME) != NULL;
 }
 
 /* Its clients */
@@ -100,7 +107,8 @@ struct subscription *topic_create_subscription(struct topic *topic, const char *
 struct subscription_options {
     const char *name;
     bool durable;
-    int64_t start; /* the first entry of a new subscription */
+    int64_t start;   /* the first entry of a new subscription */
+    bool from_start; /* that is the earliest, so it is to be on other segments too */
     json_t *properties;
 
     const char *consumer_name; /* NULL if no consumer is coming, and the rest do not matter */

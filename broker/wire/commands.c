@@ -65,6 +65,27 @@ REFUSE_WITH_ERROR_CODE(refuse_stats, ConsumerStatsResponse, CONSUMER_STATS_RESPO
 REFUSE_WITH_ERROR_CODE(refuse_get_schema, GetSchemaResponse, GET_SCHEMA_RESPONSE)
 REFUSE_WITH_ERROR_CODE(refuse_new_schema, GetOrCreateSchemaResponse, GET_OR_CREATE_SCHEMA_RESPONSE)
 
+/* The commands of V5 clients are refused in their own answers too, each by its own kind of id. */
+#define REFUSE_IN_UPDATE(function, Request, id, Update, UPDATE)                    \
+    static void function(struct connection *connection, const struct frame *frame, \
+                         const struct error *error)                                \
+    {                                                                              \
+        Command##Update reply = COMMAND_##UPDATE##__INIT;                          \
+        reply.id = ((const Command##Request *)frame->command)->id;                 \
+        SET(reply, error, server_error_of(error->code));                           \
+        reply.message = (char *)error->message;                                    \
+        connection_reply(connection, COMMAND_TYPE__##UPDATE, &reply);              \
+    }
+
+REFUSE_IN_UPDATE(refuse_layout, ScalableTopicLookup, session_id, ScalableTopicUpdate,
+                 SCALABLE_TOPIC_UPDATE)
+REFUSE_IN_UPDATE(refuse_join, ScalableTopicSubscribe, request_id, ScalableTopicSubscribeResponse,
+                 SCALABLE_TOPIC_SUBSCRIBE_RESPONSE)
+REFUSE_IN_UPDATE(refuse_scalables, WatchScalableTopics, watch_id, WatchScalableTopicsUpdate,
+                 WATCH_SCALABLE_TOPICS_UPDATE)
+REFUSE_IN_UPDATE(refuse_coordinators, WatchTcAssignments, watch_id, WatchTcAssignmentsUpdate,
+                 WATCH_TC_ASSIGNMENTS_UPDATE)
+
 /* A command for a consumer that has just been closed is no fault of the client's. */
 static void ignore(UNUSED struct connection *connection, UNUSED const struct frame *frame,
                    UNUSED const struct error *error)
@@ -104,6 +125,15 @@ static const struct command commands[COMMAND_TYPE_LIMIT] = {
     [COMMAND_TYPE__WATCH_TOPIC_LIST]                  = {FOR_CLIENT,   handle_watch_topics,         refuse_with_error},
     [COMMAND_TYPE__WATCH_TOPIC_LIST_CLOSE]            = {FOR_ANY_ROLE, handle_close_watcher,        NULL},
 
+    [COMMAND_TYPE__SCALABLE_TOPIC_LOOKUP]             = {FOR_CLIENT,   handle_watch_layout,         refuse_layout},
+    [COMMAND_TYPE__SCALABLE_TOPIC_CLOSE]              = {FOR_ANY_ROLE, handle_close_layout_watch,   NULL},
+    [COMMAND_TYPE__SCALABLE_TOPIC_SUBSCRIBE]          = {FOR_CONSUMER, handle_join_group,           refuse_join},
+    [COMMAND_TYPE__SCALABLE_TOPIC_UNSUBSCRIBE]        = {FOR_ANY_ROLE, handle_leave_group,          NULL},
+    [COMMAND_TYPE__WATCH_SCALABLE_TOPICS]             = {FOR_CLIENT,   handle_watch_scalables,      refuse_scalables},
+    [COMMAND_TYPE__WATCH_SCALABLE_TOPICS_CLOSE]       = {FOR_ANY_ROLE, handle_close_list_watch,     NULL},
+
+    [COMMAND_TYPE__WATCH_TC_ASSIGNMENTS]              = {FOR_ANY_ROLE, handle_watch_coordinators,   refuse_coordinators},
+    [COMMAND_TYPE__WATCH_TC_ASSIGNMENTS_CLOSE]        = {FOR_ANY_ROLE, handle_close_tc_watch,       NULL},
     [COMMAND_TYPE__TC_CLIENT_CONNECT_REQUEST]         = {FOR_ANY_ROLE, handle_coordinator_connect,  NULL},
     [COMMAND_TYPE__NEW_TXN]                           = {FOR_ANY_ROLE, handle_new_txn,              NULL},
     [COMMAND_TYPE__ADD_PARTITION_TO_TXN]              = {FOR_ANY_ROLE, handle_add_partition,        NULL},

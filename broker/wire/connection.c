@@ -5,10 +5,25 @@
 #include "broker/topic/producer.h"
 #include "broker/wire/wire.h"
 
+/* This bounds the list for a client that takes more than maxMessageSize. */
+#define LONGEST_LIST (64 * MIB)
+
 void connection_reply(struct connection *connection, CommandType type, const void *command)
 {
     struct frame_head head = frame_head(type, command);
     frame_head_encode(&head, 0, outbox_reserve(&connection->outbox, head.size));
+}
+
+enum err connection_reply_if_fits(struct connection *connection, CommandType type,
+                                  const void *command, struct error *error)
+{
+    int64_t largest = max(connection->broker->settings->max_message_size + FRAME_PADDING,
+                          connection->quirks->takes_long_lists ? LONGEST_LIST : 0);
+    if ((int64_t)frame_head(type, command).size > largest)
+        return error_set(error, ERR_TOO_LARGE,
+                         "The list of topics or segments exceeds maxMessageSize");
+    connection_reply(connection, type, command);
+    return OK;
 }
 
 enum err connection_reply_success(struct connection *connection, uint64_t request_id)
@@ -110,11 +125,13 @@ static void let_go(struct connection *connection)
     while (let_one_go(connection))
         continue;
     watchers_close(connection);
+    watches_close(connection);
 }
 
 static bool on_closing(void *owner)
 {
     struct connection *connection = owner;
+    watches_close(connection);
     do {
         struct consumer *consumer = map_last(&connection->consumers);
         if (consumer && !consumer_return_pending(consumer, false))
@@ -156,6 +173,7 @@ static size_t on_input(void *owner, struct slice input)
 static void on_writable(void *owner)
 {
     struct connection *connection = owner;
+    watches_catch_up(connection);
     struct consumer *consumer = list_pop(&connection->stalled, struct consumer, stalled);
     /* Under overload one visit takes all the room, so whoever had it is also the first to stall. */
     if (consumer && consumer->id == connection->last_served &&
@@ -223,6 +241,7 @@ void wire_accept(struct broker *broker, struct stream *stream, const char *liste
         .last_heard_ms = broker->env->now_ms,
     };
     list_init(&connection->stalled);
+    list_init(&connection->behind);
     outbox_init(&connection->outbox, stream, broker->store);
     if (broker->settings->keep_alive_s > 0)
         timer_start(broker->env, &connection->keep_alive, SECONDS(broker->settings->keep_alive_s));

@@ -7,6 +7,14 @@
 #include "proto/message_id.h"
 #include "proto/properties.h"
 
+/* See watch.h. Clients number each kind by itself. */
+enum watch_kind {
+    WATCH_LAYOUT,
+    WATCH_GROUP,
+    WATCH_LIST,
+    WATCH_KINDS,
+};
+
 struct connection {
     struct broker *broker;
     struct stream *stream;
@@ -25,6 +33,10 @@ struct connection {
 
     struct map producers, consumers, watchers; /* by the client's ids */
     struct map evicted; /* ids of producers that the broker closed, whose sends may still arrive */
+
+    struct map watches[WATCH_KINDS];
+    struct list behind; /* the watches that have news to send */
+    struct timer news;
 
     struct list stalled;  /* consumers that wait for room in the stream, the longest first */
     uint64_t last_served; /* the id of the consumer that was last sent a message */
@@ -58,6 +70,11 @@ enum err command_authorize(const struct connection *connection, const struct com
 
 /* Replies keep their order, and wait until what came before them is durable. */
 void connection_reply(struct connection *connection, CommandType type, const void *command);
+
+/* A frame over the limit would cost the client its connection, so a list that may be long is sent
+ * with this. */
+enum err connection_reply_if_fits(struct connection *connection, CommandType type,
+                                  const void *command, struct error *error);
 enum err connection_reply_success(struct connection *connection, uint64_t request_id);
 void connection_reply_error(struct connection *connection, uint64_t request_id,
                             const struct error *error);
@@ -72,6 +89,12 @@ enum err connection_delay(struct connection *connection, int64_t ms, struct erro
 /* What stats say about a producer or consumer of this connection. */
 struct description *connection_describe(const struct connection *connection, KeyValue **metadata,
                                         size_t count);
+
+/* Clients count no partition in the id of a segment's message. */
+static inline int partition_index(const struct topic *topic)
+{
+    return topic_partition(topic) < 0 || topic_is_segment(topic) ? -1 : topic_partition(topic);
+}
 
 /* Clients take this request id to mean that nobody asked. */
 #define UNSOLICITED UINT64_MAX
@@ -111,6 +134,15 @@ command_fn handle_get_topics, handle_watch_topics, handle_close_watcher;
 void watchers_reauthorize(struct connection *connection);
 void watchers_close(struct connection *connection);
 
+/* scalable_layout.c, scalable_group.c and scalable_list.c */
+command_fn handle_watch_layout, handle_close_layout_watch, handle_join_group, handle_leave_group,
+    handle_watch_scalables, handle_close_list_watch;
+
+/* watch.c */
+void watches_catch_up(struct connection *connection);
+void watches_reauthorize(struct connection *connection);
+void watches_close(struct connection *connection);
+
 /* produce.c */
 command_fn handle_producer, handle_send, handle_close_producer;
 
@@ -127,8 +159,8 @@ enum err connection_find_consumer(struct connection *connection, uint64_t id,
 command_fn handle_seek, handle_get_last_message_id, handle_consumer_stats;
 
 /* transaction.c */
-command_fn handle_coordinator_connect, handle_new_txn, handle_add_partition,
-    handle_add_subscription, handle_end_txn;
+command_fn handle_watch_coordinators, handle_close_tc_watch, handle_coordinator_connect,
+    handle_new_txn, handle_add_partition, handle_add_subscription, handle_end_txn;
 enum err connection_find_transaction(struct connection *connection, struct txn_id id,
                                      struct transaction **txn, struct error *error);
 

@@ -40,7 +40,7 @@ static void deliver(struct consumer *consumer, const struct delivery *delivery)
     connection->last_served = consumer->id;
     const struct topic *topic = topic_of(consumer->subscription);
     MessageIdData id = message_id_of(managed_ledger_position(topic_ml(topic), delivery->entry->seq),
-                                     topic_partition(topic));
+                                     partition_index(topic));
     CommandMessage message = COMMAND_MESSAGE__INIT;
     message.consumer_id = consumer->id;
     message.message_id = &id;
@@ -145,7 +145,8 @@ static void read_key_policy(struct connection *connection, const KeySharedMeta *
     for (size_t i = 0; i < meta->n_hash_ranges; i++)
         ranges[i] =
             (struct key_range){meta->hash_ranges[i]->start, meta->hash_ranges[i]->end, NULL};
-    options->sticky = meta->key_shared_mode == KEY_SHARED_MODE__STICKY;
+    options->by_bucket = meta->entry_bucket_dispatch;
+    options->sticky = meta->key_shared_mode == KEY_SHARED_MODE__STICKY && !options->by_bucket;
     options->out_of_order = meta->allow_out_of_order_delivery;
     options->ranges = ranges;
     options->range_count = meta->n_hash_ranges;
@@ -225,6 +226,7 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
         .name = command->subscription,
         .durable = command->durable,
         .start = start_of(topic, command),
+        .from_start = command->initial_position == COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest,
         .consumer_id = command->consumer_id,
         .consumer_name = name_of(command),
         .consumer_address = connection->stream->peer.text,

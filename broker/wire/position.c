@@ -33,7 +33,7 @@ enum err handle_get_last_message_id(struct connection *connection, const struct 
     TRY(connection_find_consumer(connection, query->consumer_id, &consumer, error));
     const struct subscription *subscription = consumer->subscription;
     struct last_message last = subscription_last_readable(subscription);
-    MessageIdData last_id = message_id_of(last.position, topic_partition(topic_of(subscription)));
+    MessageIdData last_id = message_id_of(last.position, partition_index(topic_of(subscription)));
     SET(last_id, batch_index, last.batch_index);
     MessageIdData mark_delete = message_id_of(subscription_mark_delete_position(subscription), -1);
 

@@ -123,7 +123,7 @@ static enum err open_initial_subscription(struct topic *topic, const char *name,
                                           struct error *error)
 {
     struct subscription *subscription;
-    struct subscription_options options = {name, .durable = true,
+    struct subscription_options options = {name, .durable = true, .from_start = true,
                                            .start = managed_ledger_first(topic_ml(topic))};
     if (!text_given(name) || !topic_is_persistent(topic))
         return OK;

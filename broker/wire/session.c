@@ -77,6 +77,7 @@ static void on_access_change(struct access_watcher *watcher)
     }
     vec_free(&revoked);
     watchers_reauthorize(connection);
+    watches_reauthorize(connection);
 
     map_each(struct consumer, consumer, &connection->consumers) {
         const struct subscription *subscription = consumer->subscription;
@@ -214,6 +215,9 @@ enum err handle_connect(struct connection *connection, const struct frame *frame
     SET(features, supports_repl_dedup_by_lid_and_eid, true);
     SET(features, supports_topic_watchers, connection->broker->settings->topic_watchers);
     SET(features, supports_topic_watcher_reconcile, connection->broker->settings->topic_watchers);
+    const struct scalable_settings *scalable = &connection->broker->settings->scalable;
+    SET(features, supports_scalable_topics, scalable->enabled);
+    SET(features, supports_tc_metadata_discovery, scalable->enabled && scalable->transactions);
     CommandConnected reply = COMMAND_CONNECTED__INIT;
     reply.server_version = SERVER_VERSION;
     reply.feature_flags = &features;

@@ -5,9 +5,6 @@
 
 #define MOST_WATCHERS 1000
 
-/* This bounds the list for a client that takes more than maxMessageSize. */
-#define LONGEST_LIST (64 * MIB)
-
 static enum err check_pattern(const struct connection *connection, const char *text,
                               struct error *error)
 {
@@ -17,18 +14,6 @@ static enum err check_pattern(const struct connection *connection, const char *t
     if ((int64_t)strlen(text) > settings->longest_pattern)
         return error_set(error, ERR_NOT_ALLOWED, "Pattern longer than maximum: %" PRId64,
                          settings->longest_pattern);
-    return OK;
-}
-
-/* A frame over the limit would cost the client its connection. */
-static enum err reply_with_list(struct connection *connection, CommandType type, const void *reply,
-                                struct error *error)
-{
-    int64_t largest = max(connection->broker->settings->max_message_size + FRAME_PADDING,
-                          connection->quirks->takes_long_lists ? LONGEST_LIST : 0);
-    if ((int64_t)frame_head(type, reply).size > largest)
-        return error_set(error, ERR_TOO_LARGE, "The list of topics exceeds maxMessageSize");
-    connection_reply(connection, type, reply);
     return OK;
 }
 
@@ -57,8 +42,8 @@ enum err handle_get_topics(struct connection *connection, const struct frame *fr
     SET(reply, changed, !query->topics_hash || !text_equal(query->topics_hash, hash.text));
     reply.topics = names.list.items;
     reply.n_topics = names.list.count;
-    enum err err =
-        reply_with_list(connection, COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply, error);
+    enum err err = connection_reply_if_fits(
+        connection, COMMAND_TYPE__GET_TOPICS_OF_NAMESPACE_RESPONSE, &reply, error);
     vec_free(&names.list);
     return err;
 }
@@ -126,7 +111,7 @@ static void update(const struct watcher *watcher)
     struct error error;
     if (map_count(&news) > 0 && listing_select(watcher->listing, selection_of(watcher->pattern),
                                                NULL, &hash, NULL, &error) == OK)
-        reply_with_list(connection, COMMAND_TYPE__WATCH_TOPIC_UPDATE, &update, &error);
+        connection_reply_if_fits(connection, COMMAND_TYPE__WATCH_TOPIC_UPDATE, &update, &error);
     vec_free(&added.list);
     vec_free(&deleted.list);
     map_clear(&news, NULL);
@@ -173,8 +158,8 @@ static enum err answer_watch(const struct watcher *watcher, const CommandWatchTo
     reply.topics_hash = hash.text;
     reply.topic = names->list.items;
     reply.n_topic = names->list.count;
-    return reply_with_list(watcher->connection, COMMAND_TYPE__WATCH_TOPIC_LIST_SUCCESS, &reply,
-                           error);
+    return connection_reply_if_fits(watcher->connection, COMMAND_TYPE__WATCH_TOPIC_LIST_SUCCESS,
+                                    &reply, error);
 }
 
 /* A client that polls asks again under the same id, and that watcher starts afresh. */

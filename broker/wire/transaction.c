@@ -26,6 +26,45 @@ enum err connection_find_transaction(struct connection *connection, struct txn_i
     return OK;
 }
 
+/* The coordinators never move, so one answer is all. Those that are added later are for clients
+ * that connect later, as with the classic clients' count. */
+enum err handle_watch_coordinators(struct connection *connection, const struct frame *frame,
+                                   struct error *error)
+{
+    struct broker *broker = connection->broker;
+    TRY(scalables_check_enabled(broker->scalables, error));
+    if (!broker->settings->scalable.transactions)
+        return error_set(error, ERR_NOT_ALLOWED,
+                         "Scalable-topics transaction coordinator is disabled on this broker");
+    TRY(coordinator_check(&broker->topics.coordinator, 0, error));
+    const struct advertised *address =
+        connection->listener ? listeners_find(&broker->listeners, connection->listener)
+                             : broker->listeners.internal;
+    TcAssignmentsSnapshot snapshot = TC_ASSIGNMENTS_SNAPSHOT__INIT;
+    snapshot.n_assignments = snapshot.parallelism = broker->topics.coordinator.count;
+    snapshot.assignments =
+        arena_allocate(connection->arena, snapshot.n_assignments * sizeof(void *));
+    for (size_t i = 0; i < snapshot.n_assignments; i++) {
+        TcAssignment *assignment = arena_allocate(connection->arena, sizeof(*assignment));
+        *assignment = (TcAssignment)TC_ASSIGNMENT__INIT;
+        assignment->tc_id = i;
+        assignment->broker_service_url = address->urls[SCHEME_PULSAR];
+        assignment->broker_service_url_tls = address->urls[SCHEME_PULSAR_TLS];
+        snapshot.assignments[i] = assignment;
+    }
+    CommandWatchTcAssignmentsUpdate update = COMMAND_WATCH_TC_ASSIGNMENTS_UPDATE__INIT;
+    update.watch_id = ((const CommandWatchTcAssignments *)frame->command)->watch_id;
+    update.snapshot = &snapshot;
+    connection_reply(connection, COMMAND_TYPE__WATCH_TC_ASSIGNMENTS_UPDATE, &update);
+    return OK;
+}
+
+enum err handle_close_tc_watch(UNUSED struct connection *connection,
+                               UNUSED const struct frame *frame, UNUSED struct error *error)
+{
+    return OK;
+}
+
 enum err handle_coordinator_connect(struct connection *connection, const struct frame *frame,
                                     struct error *error)
 {
@@ -52,9 +91,8 @@ enum err handle_new_txn(struct connection *connection, const struct frame *frame
 {
     const CommandNewTxn *command = frame->command;
     struct transaction *txn;
-    /* Despite its name, the field holds milliseconds. */
     enum err err = transaction_begin(&connection->broker->topics.coordinator, command->tc_id,
-                                     (int64_t)(command->txn_ttl_seconds & INT64_MAX),
+                                     (int64_t)(command->txn_ttl_millis & INT64_MAX),
                                      session_role(connection), &txn, error);
     struct txn_id id = {command->tc_id, err ? 0 : txn->id};
     REPLY(connection, NEW_TXN_RESPONSE, NewTxnResponse, command, id, err, error);

@@ -27,6 +27,8 @@ static const enum rule rules[] = {
     [14] = BY_TOPIC,  /* an offloaded object */
     [16] = BY_TOPIC,  /* a chunked message */
     [17] = BY_TOPIC,  /* a batch's numbering */
+    [30] = BY_TOPIC,  /* a segment */
+    [31] = BY_NAME,   /* a group of consumers, or a member */
 };
 
 /* The hash is FNV-1a. */

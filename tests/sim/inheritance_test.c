@@ -5,6 +5,12 @@
 
 #define SHEET "/geminga/v1/namespaces/public/default/policies"
 #define TOPIC_SHEET "/geminga/v1/topics/persistent/public/default/t/policies"
+#define SCALABLE_SHEET "/geminga/v1/topics/topic/public/default/s/policies"
+
+static const char *topic_sheet(const struct policy *policy)
+{
+    return policy->topics == ONLY_SCALABLE ? SCALABLE_SHEET : TOPIC_SHEET;
+}
 
 /* NULL if the sheet has no such row. */
 static json_t *sheet_row(struct sim *sim, const char *sheet, const char *name)
@@ -34,13 +40,14 @@ Test(policy_table, only_these_rows_have_no_routes_verbs_or_form)
         "dispatcherPauseOnAckStatePersistent ";
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t"), NULL);
+    sim_put(sim, SCALABLE("s"), NULL);
     policy_each(policy) {
         cr_assert(is_among(no_routes, policy) ==
                       !(policy_binding(policy, false) || policy_binding(policy, true)),
                   "%s", policy->name);
         for (int on_topic = 0; on_topic < 2; on_topic++) {
             const struct policy_binding *binding = policy_binding(policy, on_topic);
-            json_t *row = sheet_row(sim, on_topic ? TOPIC_SHEET : SHEET, policy->name);
+            json_t *row = sheet_row(sim, on_topic ? topic_sheet(policy) : SHEET, policy->name);
             cr_assert(!row == !binding, "%s", policy->name);
             if (!binding)
                 continue;
@@ -54,7 +61,7 @@ Test(policy_table, only_these_rows_have_no_routes_verbs_or_form)
 
 static void expect_source(struct sim *sim, const struct policy *policy, const char *source)
 {
-    const char *found = json_text_at(sheet_row(sim, TOPIC_SHEET, policy->name), "source");
+    const char *found = json_text_at(sheet_row(sim, topic_sheet(policy), policy->name), "source");
     cr_assert(text_equal(found, source), "%s comes from the %s", policy->name, found);
 }
 
@@ -70,17 +77,18 @@ Test(inheritance, the_narrowest_level_decides_every_policy)
 {
     struct sim *sim = sim_start();
     sim_put(sim, TOPIC("t"), NULL);
+    sim_put(sim, SCALABLE("s"), NULL);
     policy_each(policy) {
         if (!policy_binding(policy, false) || !policy_binding(policy, true))
             continue;
         expect_source(sim, policy, "broker");
-        change(sim, "PUT", TOPIC_SHEET, policy, "");
-        change(sim, "PUT", TOPIC_SHEET, policy, "?isGlobal=true");
+        change(sim, "PUT", topic_sheet(policy), policy, "");
+        change(sim, "PUT", topic_sheet(policy), policy, "?isGlobal=true");
         change(sim, "PUT", SHEET, policy, "");
         expect_source(sim, policy, "topic");
-        change(sim, "DELETE", TOPIC_SHEET, policy, "");
+        change(sim, "DELETE", topic_sheet(policy), policy, "");
         expect_source(sim, policy, "global");
-        change(sim, "DELETE", TOPIC_SHEET, policy, "?isGlobal=true");
+        change(sim, "DELETE", topic_sheet(policy), policy, "?isGlobal=true");
         expect_source(sim, policy, "namespace");
         change(sim, "DELETE", SHEET, policy, "");
     }

@@ -34,6 +34,7 @@ Test(reach, no_route_gives_a_consumer_the_brokers_own_subscriptions)
                 const char *value = *at != '{'                         ? NULL
                                     : text_after(at, "{subscription}") ? names[n]
                                     : text_after(at, "{domain}")       ? "persistent"
+                                    : text_after(at, "{descriptor}")   ? "0000-ffff-0"
                                     : text_after(at, "{tenant}")       ? "public"
                                     : text_after(at, "{namespace}")    ? "default"
                                                                        : "t";

@@ -94,6 +94,7 @@ static char *sample_path(const char *pattern, const char *domain, const char *to
         {"{subscription}", "s"},
         {"{cluster}", "standalone"},
         {"{bundle}", "0x00000000_0x40000000"},
+        {"{descriptor}", "0000-ffff-0"},
         {"{", "1"},
     };
     const char *open = strchr(pattern, '{');
@@ -110,8 +111,11 @@ static char *sample_path(const char *pattern, const char *domain, const char *to
 
 Test(route_table, no_route_fails_on_any_kind_of_topic_or_body)
 {
-    static const char *const topics[][2] = {
-        {"persistent", "t"}, {"persistent", "p"}, {"non-persistent", "t"}};
+    static const char *const topics[][2] = {{"persistent", "t"},
+                                            {"persistent", "p"},
+                                            {"non-persistent", "t"},
+                                            {"topic", "s"},
+                                            {"segment", "s%2F0000-ffff-0"}};
     struct sim *sim = sim_start();
     const struct route *route;
     for (size_t i = 0; (route = router_route(&sim->admin->router, i)); i++) {
@@ -125,6 +129,11 @@ Test(route_table, no_route_fails_on_any_kind_of_topic_or_body)
             sim_admin(sim, "PUT", "/admin/v2/non-persistent/public/default/t", NULL);
             sim_admin(sim, "PUT", kind == 1 ? TOPIC("p/subscription/s") : TOPIC("t/subscription/s"),
                       NULL);
+            if (kind > 2) {
+                sim_admin(sim, "DELETE", SCALABLE("s?force=true"), NULL);
+                sim_admin(sim, "PUT", SCALABLE("s"), NULL);
+                sim_admin(sim, "PUT", SCALABLE("s/subscriptions/s"), NULL);
+            }
             char *path = sample_path(route->path, topics[kind][0], topics[kind][1]);
             bool writes = route->method[0] == 'P';
             for (size_t body = writes ? 0 : LENGTH(bodies) - 1; body < LENGTH(bodies); body++) {

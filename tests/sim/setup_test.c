@@ -406,18 +406,22 @@ Test(setup, export_then_apply_then_export_is_a_fixed_point)
 Test(setup, every_policy_of_the_table_can_be_given_and_exported)
 {
     struct sim *sim = sim_start();
-    json_t *levels[] = {json_object(), json_object()};
+    json_t *levels[] = {json_object(), json_object(), json_object()};
     policy_each(policy) {
         if (policy->on_namespace.path)
             json_put(levels[0], policy->name, json_of_literal(policy->example));
-        if (policy->on_topic.path)
+        if (policy->on_topic.path && policy->topics != ONLY_SCALABLE)
             json_put(levels[1], policy->name, json_of_literal(policy->example));
+        if (policy->on_topic.path && policy->topics != ONLY_ORDINARY)
+            json_put(levels[2], policy->name, json_of_literal(policy->example));
     }
-    json_t *setup = json_pack("{s[s] s{s{so}} s{s{sO so}}}", "resourceGroups", "batch",
-                              "namespaces", "a/b", "policies", levels[0], "topics", "a/b/c",
-                              "policies", levels[1], "globalPolicies", levels[1]);
+    json_t *setup =
+        json_pack("{s[s] s{s{so}} s{s{sO so} s{so}}}", "resourceGroups", "batch", "namespaces",
+                  "a/b", "policies", levels[0], "topics", "a/b/c", "policies", levels[1],
+                  "globalPolicies", levels[1], "topic://a/b/d", "policies", levels[2]);
     char *text = json_to_text(setup);
-    expect_int(apply(sim, text), 4 + json_object_size(levels[0]) + 2 * json_object_size(levels[1]));
+    expect_int(apply(sim, text), 5 + json_object_size(levels[0]) + 2 * json_object_size(levels[1]) +
+                                     json_object_size(levels[2]));
     expect_int(apply(sim, text), 0);
     expect_fixed_point(sim);
     free(text);

@@ -467,7 +467,7 @@ void peer_ask_last_id(struct peer *peer)
 uint64_t peer_begin(struct peer *peer, int64_t timeout_ms)
 {
     CommandNewTxn command = COMMAND_NEW_TXN__INIT;
-    SET(command, txn_ttl_seconds, timeout_ms);
+    SET(command, txn_ttl_millis, timeout_ms);
     cr_assert(peer_ask(peer, NEW_TXN, &command), "%s", peer->refusal.message);
     return peer->txn = peer->begun;
 }

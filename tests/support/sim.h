@@ -8,6 +8,7 @@
 
 #define NAMESPACE "/admin/v2/namespaces/public/default"
 #define TOPIC(name) "/admin/v2/persistent/public/default/" name
+#define SCALABLE(name) "/admin/v2/scalable/public/default/" name
 
 struct sim {
     struct world world;

@@ -28,7 +28,7 @@ Test(key_ranges, shares_stay_equal_and_keys_move_only_to_a_joiner_or_from_a_leav
         }
         for (size_t place = 0; place < subscription.consumers.count; place++)
             subscription.consumers.items[place]->number = (int64_t)place;
-        key_ranges_balance(&table, &subscription);
+        key_ranges_balance(&table, &subscription, KEY_SLOTS);
 
         int64_t owned[MOST] = {0};
         int64_t strays = 0;
