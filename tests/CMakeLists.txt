@@ -16,7 +16,7 @@ endforeach()
 
 # The simulator without Criterion, for plain programs. They are built only when asked for.
 add_library(plain_sim STATIC EXCLUDE_FROM_ALL support/fixture.c support/folders.c support/peer.c
-            support/sim.c support/sites.c support/world.c)
+            support/scaling.c support/sim.c support/sites.c support/world.c)
 target_compile_definitions(plain_sim PRIVATE ${fixtures})
 target_include_directories(plain_sim BEFORE PUBLIC torture/shim)
 target_link_libraries(plain_sim PUBLIC admin)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "broker/registry/registry.h"
+#include "proto/message.h"
 
 #define HASHES 65536
 #define MOST_SEGMENTS 2048 /* with the sealed ones */

@@ -79,6 +79,57 @@ static void note_txn_reply(struct peer *peer, const struct frame *frame)
                      reply->message);
 }
 
+static void append_id(struct short_text *list, const char *before, uint64_t id, const char *after)
+{
+    *list = text_short("%s%s%s%" PRIu64 "%s", list->text, *list->text ? " " : "", before, id, after);
+}
+
+static void note_layout(struct peer *peer, const CommandScalableTopicUpdate *update)
+{
+    peer->layout = (struct short_text){0};
+    if (!update->dag)
+        error_format(&peer->refusal, ERR_INVALID, "%s: %s", server_error_name(update->error), update->message);
+    for (size_t i = 0; update->dag && i < update->dag->n_segments; i++) {
+        bool sealed = update->dag->segments[i]->state == SEGMENT_INFO__STATE__SEALED;
+        append_id(&peer->layout, sealed ? "(" : "", update->dag->segments[i]->segment_id, sealed ? ")" : "");
+    }
+}
+
+static void note_assignment(struct peer *peer, const ConsumerAssignment *assignment)
+{
+    peer->assignment = (struct short_text){0};
+    for (size_t i = 0; assignment && i < assignment->n_segments; i++)
+        append_id(&peer->assignment, "", assignment->segments[i]->segment_id,
+                  assignment->segments[i]->n_bucket_ranges > 0 ? "*" : "");
+}
+
+static void note_scalable_topics(struct peer *peer, const CommandWatchScalableTopicsUpdate *update)
+{
+    for (size_t i = 0; update->snapshot && i < update->snapshot->n_topics; i++)
+        json_put(peer->scalable_topics, update->snapshot->topics[i], json_true());
+    for (size_t i = 0; update->diff && i < update->diff->n_added; i++)
+        json_put(peer->scalable_topics, update->diff->added[i], json_true());
+    for (size_t i = 0; update->diff && i < update->diff->n_removed; i++)
+        json_object_del(peer->scalable_topics, update->diff->removed[i]);
+}
+
+static void note_scalable(struct peer *peer, const struct frame *frame)
+{
+    if (frame->type == COMMAND_TYPE__SCALABLE_TOPIC_UPDATE)
+        note_layout(peer, frame->command);
+    if (frame->type == COMMAND_TYPE__SCALABLE_TOPIC_ASSIGNMENT_UPDATE)
+        note_assignment(peer, ((const CommandScalableTopicAssignmentUpdate *)frame->command)->assignment);
+    if (frame->type == COMMAND_TYPE__WATCH_SCALABLE_TOPICS_UPDATE)
+        note_scalable_topics(peer, frame->command);
+    if (frame->type != COMMAND_TYPE__SCALABLE_TOPIC_SUBSCRIBE_RESPONSE)
+        return;
+    const CommandScalableTopicSubscribeResponse *reply = frame->command;
+    peer->answered = true;
+    note_assignment(peer, reply->assignment);
+    if (reply->has_error)
+        error_format(&peer->refusal, ERR_INVALID, "%s: %s", server_error_name(reply->error), reply->message);
+}
+
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)
 {
     struct peer *peer = owner;
@@ -92,6 +143,7 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
     }
     note_producer_success(peer, frame);
     note_txn_reply(peer, frame);
+    note_scalable(peer, frame);
     if (frame->type == COMMAND_TYPE__ERROR)
         error_format(&peer->refusal, ERR_INVALID, "%s",
                      server_error_name(((const CommandError *)frame->command)->error));
@@ -134,6 +186,7 @@ static void on_reply(void *context, const struct frame *reply, const char *refus
     struct peer *peer = context;
     peer->answered = true;
     note_producer_success(peer, reply);
+    note_scalable(peer, reply);
     if (refusal)
         error_format(&peer->refusal, ERR_INVALID, "%s", refusal);
 
@@ -498,4 +551,48 @@ const char *peer_take(struct peer *peer)
             size += snprintf(words + size, sizeof(words) - size, "%s%s", size ? " " : "",
                              peer->inbox.items[peer->taken].text.text);
     return words;
+}
+
+/* Scalable topics */
+
+bool peer_watch_layout(struct peer *peer, const char *topic)
+{
+    CommandScalableTopicLookup lookup = COMMAND_SCALABLE_TOPIC_LOOKUP__INIT;
+    lookup.session_id = ONLY_ID;
+    lookup.topic = (char *)topic;
+    peer->refusal = (struct error){0};
+    tell(peer, COMMAND_TYPE__SCALABLE_TOPIC_LOOKUP, &lookup);
+    return *peer->layout.text;
+}
+
+bool peer_join(struct peer *peer, const char *topic, const char *name, bool checkpoint)
+{
+    CommandScalableTopicSubscribe command = COMMAND_SCALABLE_TOPIC_SUBSCRIBE__INIT;
+    command.topic = (char *)topic;
+    command.subscription = "s";
+    command.consumer_name = (char *)name;
+    command.consumer_id = ONLY_ID;
+    command.consumer_type = checkpoint;
+    return peer_ask(peer, SCALABLE_TOPIC_SUBSCRIBE, &command);
+}
+
+void peer_leave(struct peer *peer)
+{
+    CommandScalableTopicUnsubscribe command = COMMAND_SCALABLE_TOPIC_UNSUBSCRIBE__INIT;
+    command.consumer_id = ONLY_ID;
+    cr_assert(peer_ask(peer, SCALABLE_TOPIC_UNSUBSCRIBE, &command));
+}
+
+void peer_watch_scalable_topics(struct peer *peer, const char *property, const char *value)
+{
+    KeyValue filter = KEY_VALUE__INIT;
+    filter.key = (char *)property;
+    filter.value = (char *)value;
+    CommandWatchScalableTopics watch = COMMAND_WATCH_SCALABLE_TOPICS__INIT;
+    watch.watch_id = ONLY_ID;
+    watch.namespace_ = "public/default";
+    watch.property_filters = &(KeyValue *){&filter};
+    watch.n_property_filters = property != NULL;
+    peer->scalable_topics = json_object();
+    tell(peer, COMMAND_TYPE__WATCH_SCALABLE_TOPICS, &watch);
 }

@@ -73,6 +73,7 @@ void sim_stop(struct sim *sim)
     vec_each(peer, &sim->peers) {
         vec_free(&(*peer)->receipts);
         vec_free(&(*peer)->inbox);
+        json_decref((*peer)->scalable_topics);
         free(*peer);
     }
     vec_free(&sim->peers);

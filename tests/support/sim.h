@@ -123,6 +123,10 @@ struct peer {
     uint64_t begun;
     struct position last_id, mark_delete;
     int32_t last_batch_index;
+
+    /* Segments by their ids, as in "(0) 1 2" with 0 sealed, and "1* 2" with 1 shared by bucket. */
+    struct short_text layout, assignment;
+    json_t *scalable_topics; /* that a watch of the namespace has told of, as keys */
 };
 
 struct peer *sim_connect(struct sim *sim);
@@ -200,6 +204,12 @@ void peer_nack(struct peer *peer, const struct position *position); /* NULL for 
 void peer_seek(struct peer *peer, struct position position);
 void peer_seek_time(struct peer *peer, int64_t wall_ms);
 void peer_ask_last_id(struct peer *peer);
+
+/* A V5 client's commands. Each leaves what it hears in the peer, now and later. */
+bool peer_watch_layout(struct peer *peer, const char *topic);
+bool peer_join(struct peer *peer, const char *topic, const char *name, bool checkpoint);
+void peer_leave(struct peer *peer);
+void peer_watch_scalable_topics(struct peer *peer, const char *property, const char *value);
 
 /* Begins a transaction, and ends one. */
 uint64_t peer_begin(struct peer *peer, int64_t timeout_ms);

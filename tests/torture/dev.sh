@@ -5,7 +5,7 @@
 declare -A torture_seeds=(
     [power]='1000 100000' [failures]='1 4' [sabotage]='1 3' [flips]='2 20' [cuts]='2 6'
     [histories]='10 500' [clusters]='40 1000' [random]='0 2000'
-    [stale]='1 10' [trees]='1 20' [holes]='1 4'
+    [stale]='1 10' [trees]='1 20' [holes]='1 4' [segments]='1 100'
 )
 
 torture_trial() {
@@ -43,7 +43,7 @@ torture() {
         fi
     done
     # The longest first.
-    ((${#trials[@]})) || trials=(power random failures histories clusters disk flips trees stale holes cuts sabotage)
+    ((${#trials[@]})) || trials=(power random failures histories clusters disk segments flips trees stale holes cuts sabotage)
 
     build_sanitized
     ninja -C build/sanitized torture >&2

@@ -18,6 +18,7 @@ void trial_cuts(int64_t first, int64_t end);
 void trial_trees(int64_t first, int64_t end);
 void trial_holes(int64_t first, int64_t end);
 void trial_clusters(int64_t first, int64_t end);
+void trial_segments(int64_t first, int64_t end);
 
 /* Names what is being tried, for the message of an assertion that fails. */
 void trial_describe(const char *format, ...) PRINTF(1, 2);
