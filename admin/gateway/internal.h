@@ -14,8 +14,9 @@ struct partition_consumer {
     size_t place;              /* among the subscriber's `parts` */
     struct consumer *consumer; /* NULL while it is disconnected */
     int64_t ml_id;             /* of the topic when it last joined, or 0 */
-    bool matches;              /* the pattern, by the latest list of topics */
-    bool refused;              /* its last try to join failed, and the log has said so */
+    bool matches;              /* the latest list of topics, or of segments */
+    bool is_segment;
+    bool refused; /* its last try to join failed, and the log has said so */
     struct list held;
     struct assemblies assemblies;
 

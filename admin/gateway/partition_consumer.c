@@ -2,6 +2,7 @@
 #include "admin/gateway/internal.h"
 
 #include "base/log.h"
+#include "broker/scalable/scalable.h"
 
 #define RECONNECT_MS 100
 
@@ -153,6 +154,7 @@ static struct partition_consumer *obtain_part(struct subscriber *subscriber, con
         .subscriber = subscriber,
         .topic = text_copy(topic),
         .partition = partition,
+        .matches = true,
         .place = subscriber->parts.count,
         .from_earliest = subscriber->opened || options->from_earliest,
         .start = {-1, -1},
@@ -178,12 +180,27 @@ static void part_free(struct partition_consumer *part)
     free(part);
 }
 
+/* Dispatch keeps each key in order, so a consumer may join all segments at once. */
+static void follow_segments(struct subscriber *subscriber, const struct scalable *scalable)
+{
+    subscriber->polls = true;
+    vec_each(segment, &scalable->layout.list) {
+        struct partition_consumer *part =
+            obtain_part(subscriber, (*segment)->name, (int)(*segment)->id);
+        part->matches = part->is_segment = true;
+    }
+}
+
 static void follow_name(struct subscriber *subscriber, const struct topic_name *name, int64_t *seen)
 {
     const struct family *family = map_get(&subscriber->broker->registry.families, name->base);
     int64_t partitions = family && name->partition < 0 ? family_partitions(family) : 0;
     subscriber->polls |= partitions > 0;
-    if (partitions == 0 && !subscriber->opened)
+    const struct scalable *scalable =
+        name->partition < 0 ? scalable_of(subscriber->broker->scalables, family) : NULL;
+    if (scalable)
+        follow_segments(subscriber, scalable);
+    else if (partitions == 0 && !subscriber->opened)
         obtain_part(subscriber, name->full, name->partition);
     for (; *seen < partitions; ++*seen) {
         SCRATCH_TEXT(topic) = topic_name_of_partition(name->base, *seen);
@@ -202,6 +219,22 @@ static void drop_unmatched(struct subscriber *subscriber)
             part_free(part);
     }
     subscriber->parts.count = kept;
+}
+
+/* A segment that has been pruned is dropped. */
+static enum err follow_names(struct subscriber *subscriber, struct error *error)
+{
+    vec_each(part, &subscriber->parts)
+        (*part)->matches = !(*part)->is_segment;
+    for (size_t i = 0; i < subscriber->topics->names.count; i++) {
+        const struct topic_name *name = &subscriber->topics->names.items[i];
+        struct family *family;
+        if (name->scalable)
+            TRY(family_find(&subscriber->broker->registry, name, &family, error));
+        follow_name(subscriber, name, &subscriber->partitions_seen[i]);
+    }
+    drop_unmatched(subscriber);
+    return OK;
 }
 
 static enum err follow_pattern(struct subscriber *subscriber, struct error *error)
@@ -234,8 +267,7 @@ enum err partition_consumers_connect(struct subscriber *subscriber, bool patient
     if (topics->is_pattern)
         TRY(follow_pattern(subscriber, error));
     else
-        for (size_t i = 0; i < topics->names.count; i++)
-            follow_name(subscriber, &topics->names.items[i], &subscriber->partitions_seen[i]);
+        TRY(follow_names(subscriber, error));
     vec_each(slot, &subscriber->parts) {
         struct partition_consumer *part = *slot;
         if (part->consumer)

@@ -1,6 +1,7 @@
 #include "admin/gateway/publisher.h"
 
 #include "base/version.h"
+#include "broker/scalable/scalable.h"
 
 #define RECONNECT_MS 100
 #define MOST_PENDING_BYTES (4 * MIB)
@@ -16,12 +17,14 @@ struct publication {
     uint64_t sequence_id;
     int64_t deadline_ms;
     void *tag;
-    bool has_sequel; /* it is a chunk, and the last one has the outcome for all */
+    bool has_sequel; /* a later chunk, or a copy for another segment, has the outcome */
 };
 
-/* An outlet sends to one partition. If its producer is lost, `sent` goes in front of `unsent`. */
+/* An outlet sends to one partition or segment. If its producer is lost, `sent` goes in front of
+ * `unsent`. */
 struct outlet {
     struct publisher *publisher;
+    int partition;
     char *topic, *name;
     struct producer *producer;
     uint64_t epoch; /* how many producers it has had */
@@ -37,9 +40,29 @@ struct publisher {
     int partition;      /* the one that the topic's name gave, or -1 */
     struct map outlets; /* by partition */
     int64_t turn;       /* for messages without a key */
+    int64_t newest;     /* the managed ledger of the newest segment that it knows of */
     int64_t pending_bytes;
     uint8_t schema_version[SCHEMA_VERSION_WIDTH];
 };
+
+static void follow_layout(struct publisher *publisher);
+
+/* Returns NULL unless the publisher is for a whole scalable topic. */
+static const struct segments *layout_of(const struct publisher *publisher)
+{
+    const struct broker *broker = publisher->broker;
+    const struct scalable *scalable =
+        scalable_of(broker->scalables, map_get(&broker->registry.families, publisher->topic));
+    return scalable && publisher->partition < 0 ? &scalable->layout : NULL;
+}
+
+static bool is_sealed(const struct outlet *outlet)
+{
+    const struct segments *layout = layout_of(outlet->publisher);
+    const struct segment *segment = layout ? layout_find(layout, outlet->partition) : NULL;
+    return layout &&
+           (!segment || !segment_is_active(segment) || !text_equal(segment->name, outlet->topic));
+}
 
 static void count_pending(struct publisher *publisher, const struct publication *publication,
                           int sign)
@@ -103,7 +126,11 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
 
 static bool on_send_refused(struct producer *producer, struct send_id id, const struct error *error)
 {
-    answer(producer, id, (struct outcome){.error = error});
+    struct outlet *outlet = producer->client;
+    if (error->code == ERR_TERMINATED && is_sealed(outlet))
+        timer_start(outlet->publisher->broker->env, &outlet->reconnect, 0);
+    else
+        answer(producer, id, (struct outcome){.error = error});
     return true;
 }
 
@@ -210,6 +237,10 @@ static void send_unsent(struct outlet *outlet, const struct message *last)
 static void on_reconnect(struct timer *timer)
 {
     struct outlet *outlet = container_of(timer, struct outlet, reconnect);
+    if (is_sealed(outlet)) {
+        follow_layout(outlet->publisher);
+        return;
+    }
     struct error error;
     enum err err = connect_outlet(outlet, false, &error);
     if (err == ERR_QUOTA_HOLD)
@@ -237,6 +268,27 @@ static void on_timeout(struct timer *timer)
     }
 }
 
+/* Returns the name of one partition or segment, which the caller frees. */
+static char *name_part(const struct publisher *publisher, int partition)
+{
+    const struct topic *topic =
+        family_topic(map_get(&publisher->broker->registry.families, publisher->topic), partition);
+    return partition < 0 ? text_copy(publisher->topic)
+           : topic       ? text_copy(topic_name(topic))
+                         : topic_name_of_partition(publisher->topic, partition);
+}
+
+static void outlet_free(void *memory)
+{
+    struct outlet *outlet = memory;
+    give_up(outlet, NULL);
+    timer_stop(outlet->publisher->broker->env, &outlet->reconnect);
+    timer_stop(outlet->publisher->broker->env, &outlet->timeout);
+    free(outlet->topic);
+    free(outlet->name);
+    free(outlet);
+}
+
 static struct outlet *outlet_of(struct publisher *publisher, int partition)
 {
     struct outlet *outlet = map_get_id(&publisher->outlets, partition);
@@ -245,8 +297,8 @@ static struct outlet *outlet_of(struct publisher *publisher, int partition)
     outlet = allocate(sizeof(*outlet));
     *outlet = (struct outlet){
         .publisher = publisher,
-        .topic = partition < 0 ? text_copy(publisher->topic)
-                               : topic_name_of_partition(publisher->topic, partition),
+        .partition = partition,
+        .topic = name_part(publisher, partition),
         .name = text_copy(publisher->name),
         .last_sequence_id = publisher->options.last_sequence_id,
         .reconnect.fire = on_reconnect,
@@ -269,6 +321,9 @@ static int64_t count_partitions(const struct publisher *publisher)
 
 static struct outlet *route(struct publisher *publisher, const MessageMetadata *metadata)
 {
+    const struct segments *layout = layout_of(publisher);
+    if (layout)
+        return outlet_of(publisher, (int)layout_choose(layout, metadata, &publisher->turn)->id);
     int64_t partitions = count_partitions(publisher);
     ProtobufCBinaryData key = metadata->partition_key;
     if (partitions == 0)
@@ -307,6 +362,13 @@ enum err publisher_open(struct broker *broker, const struct topic_name *name,
 
 enum err publisher_connect(struct publisher *publisher, struct error *error)
 {
+    const struct segments *layout = layout_of(publisher);
+    if (layout) {
+        vec_each(segment, &layout->list)
+            if (segment_is_active(*segment))
+                TRY(connect_outlet(outlet_of(publisher, (int)(*segment)->id), false, error));
+        return OK;
+    }
     int64_t partitions = count_partitions(publisher);
     for (int partition = 0; partition < partitions; partition++)
         TRY(connect_outlet(outlet_of(publisher, partition), true, error));
@@ -366,7 +428,7 @@ static bool enqueue_chunks(struct outlet *outlet, MessageMetadata metadata, stru
 {
     const struct publisher *publisher = outlet->publisher;
     int64_t largest = publisher->broker->settings->max_message_size;
-    if (!publisher->options.chunks || !text_after(publisher->topic, "persistent://") ||
+    if (!publisher->options.chunks || text_after(publisher->topic, "non-persistent://") ||
         metadata.n_encryption_keys > 0 ||
         (int64_t)(message_head_size(&metadata) + payload.size) <= largest)
         return false;
@@ -387,8 +449,8 @@ static bool enqueue_chunks(struct outlet *outlet, MessageMetadata metadata, stru
     return true;
 }
 
-void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
-                    void *tag)
+static void send_routed(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
+                        void *tag)
 {
     struct outlet *outlet = route(publisher, &metadata);
     struct error error;
@@ -402,6 +464,60 @@ void publisher_send(struct publisher *publisher, MessageMetadata metadata, struc
         enqueue(outlet, &metadata, payload, tag);
 }
 
+/* Routes again what waits for a sealed segment. A message in chunks may be there in part, so it
+ * fails. */
+static void pass_on(struct outlet *outlet)
+{
+    struct error error;
+    if (outlet->producer)
+        producer_close(outlet->producer);
+    take_back(outlet);
+    for (struct publication *waiting;
+         (waiting = list_first(&outlet->unsent, struct publication, link));) {
+        SCRATCH_ARENA(arena);
+        struct message message;
+        if (message_parse(waiting->sealed, &arena, &message, &error) != OK ||
+            message.metadata->has_chunk_id) {
+            error_format(&error, ERR_UNAVAILABLE, "%s was sealed meanwhile. Send the message again",
+                         outlet->topic);
+        } else {
+            MessageMetadata metadata = *message.metadata;
+            metadata.sequence_id = 0;
+            send_routed(outlet->publisher, metadata, message.payload, waiting->tag);
+            waiting->has_sequel = true;
+        }
+        conclude(outlet, waiting, &(struct outcome){.error = &error});
+    }
+}
+
+/* This comes before each send, so that none overtakes those that waited. */
+static void follow_layout(struct publisher *publisher)
+{
+    const struct segments *layout = layout_of(publisher);
+    int64_t newest = layout ? managed_ledger_id(topic_ml((*vec_last(&layout->list))->topic)) : 0;
+    if (publisher->newest == newest)
+        return;
+    publisher->newest = newest;
+    VEC(struct outlet *) sealed = {0};
+    map_each(struct outlet, outlet, &publisher->outlets)
+        if (is_sealed(outlet))
+            vec_push(&sealed, outlet);
+    vec_each(outlet, &sealed)
+        map_remove_id(&publisher->outlets, (*outlet)->partition);
+    vec_each(outlet, &sealed) {
+        pass_on(*outlet);
+        outlet_free(*outlet);
+    }
+    vec_free(&sealed);
+}
+
+void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
+                    void *tag)
+{
+    follow_layout(publisher);
+    send_routed(publisher, metadata, payload, tag);
+}
+
 bool publisher_is_behind(const struct publisher *publisher)
 {
     return publisher->pending_bytes >=
@@ -412,14 +528,7 @@ void publisher_close(struct publisher *publisher)
 {
     if (!publisher)
         return;
-    map_each(struct outlet, outlet, &publisher->outlets) {
-        give_up(outlet, NULL);
-        timer_stop(publisher->broker->env, &outlet->reconnect);
-        timer_stop(publisher->broker->env, &outlet->timeout);
-        free(outlet->topic);
-        free(outlet->name);
-    }
-    map_clear(&publisher->outlets, free);
+    map_clear(&publisher->outlets, outlet_free);
     description_release(publisher->options.description);
     free(publisher->topic);
     free(publisher->name);

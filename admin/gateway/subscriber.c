@@ -244,6 +244,10 @@ static enum err obtain_topics(struct registry *registry, const struct topic_set 
     vec_each(name, &topics->names) {
         struct family *family;
         TRY(family_obtain(registry, name, true, &family, error));
+        if (!options->durable && family->scalable && name->partition < 0)
+            return error_set(error, ERR_BAD_REQUEST,
+                             "A reader could not keep the keys of a scalable topic in order. Use a "
+                             "consumer, or name one segment");
         if (options->after && family->partitioned && name->partition < 0)
             return error_set(
                 error, ERR_BAD_REQUEST,
@@ -314,7 +318,8 @@ bool subscriber_is_at_end(const struct subscriber *subscriber)
 {
     vec_each(part, &subscriber->parts) {
         const struct consumer *consumer = (*part)->consumer;
-        if (!consumer || !topic_is_terminated(topic_of(consumer->subscription)) ||
+        if (!consumer || (*part)->is_segment ||
+            !topic_is_terminated(topic_of(consumer->subscription)) ||
             cursor_backlog(subscription_cursor(consumer->subscription)) > 0)
             return false;
     }

@@ -4,11 +4,21 @@
 #include "admin/pulsar/routes.h"
 
 #include "broker/dispatch/explain.h"
+#include "broker/scalable/scalable.h"
 
 #define EXPLAIN_PATH "/geminga/v1/explain/{domain}/{tenant}/{namespace}/{topic}"
 
 /* Partitions that have no subscription in common could otherwise make the reply any length. */
 #define MOST_REASONS 100
+
+/* That a segment is sealed holds up no producer of the whole topic. */
+static bool is_only_sealed(const struct request *request, const struct topic *topic,
+                           const json_t *reason)
+{
+    const struct scalable *scalable = scalable_of(request->broker->scalables, request->family);
+    return scalable && !request->topic && text_equal(json_text_at(reason, "code"), "terminated") &&
+           !segment_is_active(layout_find(&scalable->layout, topic_partition(topic)));
+}
 
 /* Moves `found` into `all`. A reason that several partitions share keeps the first one's words. */
 static void gather(const struct request *request, const struct topic *topic, json_t *found,
@@ -17,7 +27,8 @@ static void gather(const struct request *request, const struct topic *topic, jso
     for (size_t i = 0; i < json_array_size(found); i++) {
         json_t *reason = json_array_get(found, i);
         json_t *known = reasons_find(all, reason);
-        if (!known && json_array_size(all) == MOST_REASONS)
+        if ((!known && json_array_size(all) == MOST_REASONS) ||
+            is_only_sealed(request, topic, reason))
             continue;
         if (!known)
             json_array_append(all, known = reason);
@@ -31,14 +42,14 @@ static void gather(const struct request *request, const struct topic *topic, jso
     json_decref(found);
 }
 
-static void name_partitions(json_t *reason)
+static void name_partitions(json_t *reason, bool scalable)
 {
     const json_t *partitions = json_object_get(reason, "partitions");
     if (!partitions)
         return;
     size_t others = json_array_size(partitions) - 1;
     json_put(reason, "message",
-             json_sprintf("Partition %" PRId64 "%s: %s",
+             json_sprintf("%s %" PRId64 "%s: %s", scalable ? "Segment" : "Partition",
                           (int64_t)json_integer_value(json_array_get(partitions, 0)),
                           others > 0 ? text_short(", like %zu more", others).text : "",
                           json_text_at(reason, "message")));
@@ -52,7 +63,7 @@ static enum err reply_reasons(struct request *request, json_t *all)
         if (json_array_size(all) > 1 && text_equal(json_text_at(reason, "code"), CAUGHT_UP))
             json_array_remove(all, i);
         else
-            name_partitions(reason);
+            name_partitions(reason, request->name.scalable);
     }
     return reply_json(request, json_pack("{so}", "reasons", all));
 }

@@ -4,6 +4,7 @@
 #include "admin/pulsar/census.h"
 #include "admin/pulsar/routes.h"
 #include "base/version.h"
+#include "broker/scalable/scalable.h"
 
 /* Figures that are 0 are left out, as nearly all are among thousands of topics. */
 static const struct figure group_figures[] = {
@@ -108,6 +109,9 @@ static void write_family(struct long_reply *reply, const struct visit *visit)
         json_put(row, "setAside", json_true());
     if (family->partitioned)
         json_put_int(row, "partitions", family_partitions(family));
+    const struct scalable *scalable = scalable_of(reply->broker->scalables, family);
+    if (scalable)
+        json_put_int(row, "segments", layout_count_active(&scalable->layout));
     long_reply_write_json(reply, NULL, row);
 }
 

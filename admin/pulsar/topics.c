@@ -21,6 +21,9 @@ static enum err delete_topic(struct request *request)
     bool force = TRY_FLAG(request, "force", false);
     if (request->family->fence)
         return delete_fenced(request);
+    if (!request->topic && request->name.scalable)
+        return request_fail(request, ERR_CONFLICT, "%s is deleted under /admin/v2/scalable",
+                            request->name.full);
     if (!request->topic)
         return request_fail(request, ERR_CONFLICT,
                             "%s is a partitioned topic, instead of calling delete topic, please "

@@ -429,6 +429,25 @@ Test(setup, every_policy_of_the_table_can_be_given_and_exported)
     sim_stop(sim);
 }
 
+Test(setup, a_scalable_topic_starts_with_its_segments_and_keeps_its_own_layout)
+{
+    static const char text[] = "topics:\n"
+                               "  t: {segments: 2, subscriptions: {s: {properties: {a: b}}},\n"
+                               "      messages: [x, y, {key: k, value: z}]}\n"
+                               "  old: {partitions: 2, subscriptions: [s]}\n";
+    struct sim *sim = sim_start();
+    apply(sim, text);
+    expect_int(sim_number(sim, SCALABLE("t/stats"), "subscriptions.s.msgBacklog"), 3);
+    sim_set(sim, SCALABLE("t/split/0"), NULL);
+    sim_set(sim, SCALABLE("old/migrate"), NULL);
+    expect_int(apply(sim, text), 0);
+    expect_int(sim_admin(sim, "GET", SETUP, NULL), 200);
+    expect_contains(sim->http_input.items, "\"topic://public/default/t\":{\"segments\":3");
+    expect_fixed_point(sim);
+    expect_int(sim_admin(sim, "POST", SETUP, "topics: {u: {segments: 2, partitions: 2}}"), 400);
+    sim_stop(sim);
+}
+
 Test(setup, may_be_larger_than_other_bodies)
 {
     struct sim *sim = sim_start();

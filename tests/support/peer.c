@@ -81,17 +81,20 @@ static void note_txn_reply(struct peer *peer, const struct frame *frame)
 
 static void append_id(struct short_text *list, const char *before, uint64_t id, const char *after)
 {
-    *list = text_short("%s%s%s%" PRIu64 "%s", list->text, *list->text ? " " : "", before, id, after);
+    *list =
+        text_short("%s%s%s%" PRIu64 "%s", list->text, *list->text ? " " : "", before, id, after);
 }
 
 static void note_layout(struct peer *peer, const CommandScalableTopicUpdate *update)
 {
     peer->layout = (struct short_text){0};
     if (!update->dag)
-        error_format(&peer->refusal, ERR_INVALID, "%s: %s", server_error_name(update->error), update->message);
+        error_format(&peer->refusal, ERR_INVALID, "%s: %s", server_error_name(update->error),
+                     update->message);
     for (size_t i = 0; update->dag && i < update->dag->n_segments; i++) {
         bool sealed = update->dag->segments[i]->state == SEGMENT_INFO__STATE__SEALED;
-        append_id(&peer->layout, sealed ? "(" : "", update->dag->segments[i]->segment_id, sealed ? ")" : "");
+        append_id(&peer->layout, sealed ? "(" : "", update->dag->segments[i]->segment_id,
+                  sealed ? ")" : "");
     }
 }
 
@@ -118,7 +121,8 @@ static void note_scalable(struct peer *peer, const struct frame *frame)
     if (frame->type == COMMAND_TYPE__SCALABLE_TOPIC_UPDATE)
         note_layout(peer, frame->command);
     if (frame->type == COMMAND_TYPE__SCALABLE_TOPIC_ASSIGNMENT_UPDATE)
-        note_assignment(peer, ((const CommandScalableTopicAssignmentUpdate *)frame->command)->assignment);
+        note_assignment(peer,
+                        ((const CommandScalableTopicAssignmentUpdate *)frame->command)->assignment);
     if (frame->type == COMMAND_TYPE__WATCH_SCALABLE_TOPICS_UPDATE)
         note_scalable_topics(peer, frame->command);
     if (frame->type != COMMAND_TYPE__SCALABLE_TOPIC_SUBSCRIBE_RESPONSE)
@@ -127,7 +131,8 @@ static void note_scalable(struct peer *peer, const struct frame *frame)
     peer->answered = true;
     note_assignment(peer, reply->assignment);
     if (reply->has_error)
-        error_format(&peer->refusal, ERR_INVALID, "%s: %s", server_error_name(reply->error), reply->message);
+        error_format(&peer->refusal, ERR_INVALID, "%s: %s", server_error_name(reply->error),
+                     reply->message);
 }
 
 static enum err on_frame(void *owner, const struct frame *frame, struct error *error)

@@ -60,10 +60,13 @@ void scaling_observe(struct scaling *scaling)
 {
     map_each(struct segment_clients, clients, &scaling->clients)
         while (clients->producer && clients->receipts_seen < clients->producer->receipts.count)
-            scaling->messages.items[clients->sending.items[clients->receipts_seen++]].confirmed = true;
+            scaling->messages.items[clients->sending.items[clients->receipts_seen++]].confirmed =
+                true;
     map_each(struct segment_clients, clients, &scaling->clients)
         while (clients->consumer && clients->received_seen < clients->consumer->inbox.count)
-            take_delivery(scaling, message_of(scaling, &clients->consumer->inbox.items[clients->received_seen++]));
+            take_delivery(
+                scaling,
+                message_of(scaling, &clients->consumer->inbox.items[clients->received_seen++]));
 }
 
 /* Producing and consuming */
@@ -130,7 +133,9 @@ static int64_t acknowledge(struct scaling *scaling, int64_t most)
     int64_t count = 0;
     scaling_observe(scaling);
     map_each(struct segment_clients, clients, &scaling->clients)
-        for (int64_t i = 0; i < most && !is_gone(clients->consumer) && clients->acked < clients->received_seen; i++, count++) {
+        for (int64_t i = 0;
+             i < most && !is_gone(clients->consumer) && clients->acked < clients->received_seen;
+             i++, count++) {
             const struct received *received = &clients->consumer->inbox.items[clients->acked++];
             message_of(scaling, received)->acked = true;
             peer_ack(clients->consumer, received->position);
@@ -147,9 +152,11 @@ static void change_layout(struct scaling *scaling)
     const struct segment *segment = active.list.items[place];
     int64_t kind = pick(scaling, 5);
     SCRATCH_TEXT(path) =
-        kind == 0 ? text_format(SCALABLE("t/rebucket/%" PRId64 "?bucketCount=%" PRId64), segment->id, segment->buckets + 1)
-        : kind < 3 && place > 0 ? text_format(SCALABLE("t/merge/%" PRId64 "/%" PRId64), segment->id, active.list.items[place - 1]->id)
-            : text_format(SCALABLE("t/split/%" PRId64), segment->id);
+        kind == 0 ? text_format(SCALABLE("t/rebucket/%" PRId64 "?bucketCount=%" PRId64),
+                                segment->id, segment->buckets + 1)
+        : kind < 3 && place > 0 ? text_format(SCALABLE("t/merge/%" PRId64 "/%" PRId64), segment->id,
+                                              active.list.items[place - 1]->id)
+                                : text_format(SCALABLE("t/split/%" PRId64), segment->id);
     vec_free(&active.list);
     int status = sim_admin(scaling->sim, "POST", path, NULL);
     expect_int(status, scaling->sim->world.held[LANE_WRITER] ? 0 : 204);
@@ -199,14 +206,17 @@ void scaling_step(struct scaling *scaling)
 
 struct sim *scaling_sim(uint64_t seed)
 {
-    return sim_new(seed, (const char *[]){"keepAliveIntervalSeconds=0", "consumedMessageGraceSeconds=0", NULL});
+    return sim_new(seed, (const char *[]){"keepAliveIntervalSeconds=0",
+                                          "consumedMessageGraceSeconds=0", NULL});
 }
 
 void scaling_begin(struct scaling *scaling, struct sim *sim)
 {
     *scaling = (struct scaling){.sim = sim};
     if (pick(scaling, 3) > 0) {
-        sim_put(sim, text_short(SCALABLE("t?numInitialSegments=%d"), 1 + (int)pick(scaling, 3)).text, NULL);
+        sim_put(sim,
+                text_short(SCALABLE("t?numInitialSegments=%d"), 1 + (int)pick(scaling, 3)).text,
+                NULL);
         sim_put(sim, SCALABLE("t/subscriptions/s"), NULL);
     } else {
         sim_put(sim, TOPIC("t/subscription/s"), NULL);
@@ -235,7 +245,8 @@ static void check_layout(const struct scaling *scaling)
     vec_free(&active.list);
     vec_each(segment, &layout->list) {
         cr_assert(topic_is_terminated((*segment)->topic) != segment_is_active(*segment));
-        cr_assert(topic_find_subscription((*segment)->topic, "s"), "%s lacks the subscription", (*segment)->name);
+        cr_assert(topic_find_subscription((*segment)->topic, "s"), "%s lacks the subscription",
+                  (*segment)->name);
     }
 }
 
@@ -255,7 +266,8 @@ int64_t scaling_check(const struct scaling *scaling, struct sim *sim)
         sim_advance(sim, SECONDS(1));
     while (acknowledge(&check, INT64_MAX) > 0);
     vec_each(message, &check.messages)
-        cr_assert(message->acked || !message->confirmed, "Message %td is lost", message - check.messages.items);
+        cr_assert(message->acked || !message->confirmed, "Message %td is lost",
+                  message - check.messages.items);
     scaling_free(&check);
     return owed;
 }

@@ -253,7 +253,7 @@ int main(int count, char **arguments)
         {"power", trial_power},         {"sabotage", trial_sabotage}, {"failures", trial_failures},
         {"histories", trial_histories}, {"flips", trial_flips},       {"cuts", trial_cuts},
         {"clusters", trial_clusters},   {"stale", trial_stale},       {"trees", trial_trees},
-        {"holes", trial_holes}, {"segments", trial_segments},
+        {"holes", trial_holes},         {"segments", trial_segments},
     };
     int64_t first, seeds;
     for (size_t i = 0; i < LENGTH(trials) && count == 4; i++) {
@@ -268,8 +268,8 @@ int main(int count, char **arguments)
         remove_all(trial.folder);
         return EXIT_SUCCESS;
     }
-    fprintf(stderr,
-            "Usage: torture "
-            "power|sabotage|failures|histories|flips|stale|cuts|trees|holes|clusters|segments SEED COUNT\n");
+    fprintf(stderr, "Usage: torture "
+                    "power|sabotage|failures|histories|flips|stale|cuts|trees|holes|clusters|"
+                    "segments SEED COUNT\n");
     return 2;
 }
