@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "proto/topic_name.h"
 
 #include <stdio.h>
 
@@ -27,8 +28,7 @@ struct topic_pattern {
 /* Keeps what comes before the scheme, which may be flags or a quoting mark. */
 static char *without_scheme(const char *text)
 {
-    const char *scheme = strstr(text, "non-persistent://");
-    scheme = scheme ? scheme : strstr(text, "persistent://");
+    const char *scheme = strstr(text, "non-persistent://") ?: strstr(text, PERSISTENT_SCHEME) ?: strstr(text, SCALABLE_SCHEME) ?: strstr(text, SEGMENT_SCHEME);
     return scheme ? text_format("%.*s%s", (int)(scheme - text), text, strstr(scheme, "://") + 3)
                   : text_copy(text);
 }

@@ -126,11 +126,7 @@ static void on_appended(struct producer *producer, struct send_id id, struct pos
 
 static bool on_send_refused(struct producer *producer, struct send_id id, const struct error *error)
 {
-    struct outlet *outlet = producer->client;
-    if (error->code == ERR_TERMINATED && is_sealed(outlet))
-        timer_start(outlet->publisher->broker->env, &outlet->reconnect, 0);
-    else
-        answer(producer, id, (struct outcome){.error = error});
+    answer(producer, id, (struct outcome){.error = error});
     return true;
 }
 

@@ -158,6 +158,10 @@ enum err seek_to_timestamp(struct request *request, struct subscriptions found)
 static enum err seek(struct request *request)
 {
     struct subscriptions found;
+    (void)TRY_INT(request, "timestamp", 0);
+    (void)TRY_SUBSCRIPTIONS(request);
+    TRY(scalable_subscribe(request_scalable(request), request_path(request, "subscription"), true,
+                           request->error));
     TRY(find_parts(request, &found));
     return seek_to_timestamp(request, found);
 }

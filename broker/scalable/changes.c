@@ -4,6 +4,8 @@
 #include "base/log.h"
 #include "broker/topic/stats.h"
 
+#include <ctype.h>
+
 /* V5 clients mark what they attach to an ordinary topic with this property. */
 #define V5_PROPERTY "__pulsar.v5.managed"
 
@@ -179,8 +181,6 @@ static enum err check_name(const struct scalables *scalables, const struct topic
     SCRATCH_ARENA(arena);
     struct topic_name ordinary;
     TRY(topic_name_parse(topic_name_path(name->base), &arena, &ordinary, error));
-    if (topic_name_is_internal(ordinary.base))
-        return error_set(error, ERR_BAD_REQUEST, "Cannot create topic in system topic format!");
     return ordinary.partition >= 0 ? refuse_partition_keyword(error) : OK;
 }
 
@@ -188,6 +188,9 @@ enum err scalable_create(struct scalables *scalables, const struct topic_name *n
                          int64_t segments, json_t *properties, struct error *error)
 {
     TRY(check_name(scalables, name, error));
+    const char *local = strrchr(name->base, '/') + 1;
+    if (isspace((unsigned char)*local) || isspace((unsigned char)local[strlen(local) - 1]))
+        return error_set(error, ERR_INVALID, "A topic's name may not start or end with whitespace");
     if (segments < 1 || segments > MOST_ACTIVE_SEGMENTS)
         return error_set(error, ERR_INVALID, "numInitialSegments must be >= 1, and at most %d",
                          MOST_ACTIVE_SEGMENTS);
@@ -219,6 +222,8 @@ static enum err check_migration(const struct scalables *scalables, const struct 
     if (json_array_size(clusters) > 1)
         return error_set(error, ERR_CONFLICT, "%s is replicated, which a scalable topic cannot be",
                          family->name);
+    if (topic_name_is_internal(family->name))
+        return error_set(error, ERR_BAD_REQUEST, "%s is the broker's own", family->name);
     if (family->is_shadow || family->shadows.count > 0)
         return error_set(error, ERR_CONFLICT,
                          "%s is or has a shadow, which a scalable topic cannot", family->name);

@@ -153,11 +153,12 @@ void segment_inherit_subscriptions(struct segment *segment)
             }
 }
 
+/* What is left of a migrated topic keeps its own subscriptions, until one needs its messages. */
 static void span(struct scalable *scalable, const char *name, bool from_start, json_t *properties)
 {
     vec_each(segment, &scalable->layout.list) {
         struct topic *topic = (*segment)->topic;
-        if (!topic_find_subscription(topic, name))
+        if (!topic_find_subscription(topic, name) && (from_start || !(*segment)->legacy))
             topic_create_subscription(topic, name,
                                       from_start ? 0 : managed_ledger_committed(topic_ml(topic)),
                                       true, properties);

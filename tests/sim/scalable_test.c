@@ -35,9 +35,8 @@ Test(scalable, each_change_is_pushed_and_outlasts_a_crash)
     struct peer *stale = sim_producer(sim, WHOLE);
     sim_set(sim, SCALABLE("t/split/0"), NULL);
     expect_text(watcher->layout.text, "(0) 1 2");
-    peer_send(stale, "late");
-    sim_settle(sim);
-    expect_int(stale->send_error, SERVER_ERROR__TopicTerminatedError);
+    cr_assert(stale->evicted && !peer_produce(stale, WHOLE));
+    expect_contains(stale->refusal.message, "TopicTerminatedError");
     sim_set(sim, SCALABLE("t/merge/2/1"), NULL);
     sim_set(sim, SCALABLE("t/rebucket/3?bucketCount=9"), NULL);
     expect_text(watcher->layout.text, "(0) (1) (2) (3) 4");
@@ -72,6 +71,7 @@ Test(scalable, a_bad_request_says_why_and_changes_nothing)
     for (size_t i = 0; i < LENGTH(cases); i++)
         expect_refusal(sim, "POST", cases[i][0], 412, cases[i][1]);
     expect_refusal(sim, "PUT", SCALABLE("u?numInitialSegments=257"), 412, "at most 256");
+    expect_refusal(sim, "PUT", SCALABLE("u%20"), 412, "whitespace");
     expect_text(watcher_of(sim, T)->layout.text, "(0) 1 (2) 3 4");
     sim_stop(sim);
 }
@@ -129,6 +129,20 @@ Test(scalable, a_migration_keeps_backlog_and_policies_and_ends_the_old_name)
     expect_messages(child, "new");
     expect_text(watcher_of(sim, "t")->layout.text, "1");
     cr_assert(!peer_produce(sim_connect(sim), "t"));
+    sim_stop(sim);
+}
+
+Test(scalable, a_seek_reaches_back_before_a_migration)
+{
+    struct sim *sim = sim_start();
+    sim_publish(sim, "t", "old");
+    sim_set(sim, SCALABLE("t/migrate"), NULL);
+    sim_put(sim, SCALABLE("t/subscriptions/s"), NULL);
+    expect_json(sim, TOPIC("t/subscriptions"), "[]");
+    sim_set(sim, SCALABLE("t/subscriptions/s/seek?timestamp=1"), NULL);
+    expect_messages(sim_consumer(sim, "t", "s", .latest = true), "old");
+    expect_int(sim_admin(sim, "POST", SCALABLE("t/subscriptions/none/seek?timestamp=1"), NULL),
+               404);
     sim_stop(sim);
 }
 
@@ -374,6 +388,19 @@ Test(scalable, deleting_it_or_its_namespace_leaves_nothing_behind)
     }
 }
 
+static size_t ignore_input(UNUSED void *owner, struct slice input)
+{
+    return input.size;
+}
+
+static void ignore_closing(UNUSED void *owner)
+{
+}
+
+static const struct stream_handler deaf = {.on_input = ignore_input, .on_closed = ignore_closing};
+
+#define KEYED(payload) "{\"key\":\"k\",\"payload\":\"" payload "\"}"
+
 Test(scalable, a_rest_send_that_waits_through_a_split_goes_to_the_child_in_order)
 {
     struct sim *sim = sim_start(BY_HAND);
@@ -386,7 +413,10 @@ Test(scalable, a_rest_send_that_waits_through_a_split_goes_to_the_child_in_order
             "{\"messages\":[{\"payload\":\"a\",\"key\":\"k\"},{\"payload\":\"b\",\"key\":\"k\"},"
             "{\"payload\":\"c\",\"key\":\"k\"},{\"payload\":\"d\",\"key\":\"k\"}]}"),
         0);
-    sim_set(sim, SCALABLE("t/rebucket/0?bucketCount=2"), NULL);
+    /* Another admin call would end the one that waits. */
+    struct scalable *scalable =
+        scalable_of(sim->broker->scalables, map_get(&sim->broker->registry.families, T));
+    expect_int(scalable_rebucket(scalable, 0, 2, &(struct error){0}), OK);
     sim_advance(sim, SECONDS(10));
     expect_messages(sim_consumer(sim, WHOLE, "r", .reader = true), "a");
     expect_messages(sim_consumer(sim, SEGMENT("0000-ffff-1"), "r", .reader = true), "b c d");

@@ -1,6 +1,7 @@
 #include "tests/support/scaling.h"
 
 #include "broker/scalable/scalable.h"
+#include "proto/properties.h"
 
 #define NAME "topic://public/default/t"
 
@@ -50,9 +51,10 @@ static void take_delivery(struct scaling *scaling, struct keyed_message *message
             cr_assert(older->segment == message->segment ? older->delivered : older->acked,
                       "Message %" PRId64 " has overtaken message %td", number,
                       older - scaling->messages.items);
-    cr_assert(message->segment >= scaling->newest_segment[message->key],
-              "Message %" PRId64 " has come behind those of a later segment", number);
-    scaling->newest_segment[message->key] = message->segment;
+    /* A crash may bring a message back, and then all that followed it must come again too. */
+    for (struct keyed_message *later = message; later <= vec_last(&scaling->messages); later++)
+        if (later->key == message->key)
+            later->delivered = later->acked = false;
     message->confirmed = message->delivered = true;
 }
 
@@ -253,7 +255,6 @@ static void check_layout(const struct scaling *scaling)
 int64_t scaling_check(const struct scaling *scaling, struct sim *sim)
 {
     struct scaling check = {.sim = sim, .epoch = scaling->epoch};
-    memcpy(check.newest_segment, scaling->newest_segment, sizeof(check.newest_segment));
     int64_t owed = 0;
     vec_each(message, &scaling->messages) {
         vec_push(&check.messages, *message);
@@ -266,7 +267,7 @@ int64_t scaling_check(const struct scaling *scaling, struct sim *sim)
         sim_advance(sim, SECONDS(1));
     while (acknowledge(&check, INT64_MAX) > 0);
     vec_each(message, &check.messages)
-        cr_assert(message->acked || !message->confirmed, "Message %td is lost",
+        cr_assert(message->delivered || !message->confirmed, "Message %td is lost",
                   message - check.messages.items);
     scaling_free(&check);
     return owed;

@@ -17,8 +17,7 @@ struct scaling {
     VEC(struct keyed_message) messages; /* a payload is its place here */
     struct map clients;                 /* by segment */
     bool prepared;
-    int64_t epoch;                        /* that the broker has confirmed */
-    int64_t newest_segment[SCALING_KEYS]; /* that has delivered the key */
+    int64_t epoch; /* that the broker has confirmed */
 };
 
 /* Returns a simulator that prunes soon, and has no broker yet. */
