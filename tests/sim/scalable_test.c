@@ -407,16 +407,16 @@ Test(scalable, a_rest_send_that_waits_through_a_split_goes_to_the_child_in_order
     sim_put(sim, SCALABLE("t"), NULL);
     sim_put(sim, SCALABLE("t/subscriptions/s"), NULL);
     sim_set(sim, AS_TOPIC("/publishRate"), "{\"publishThrottlingRateInMsg\":1}");
-    expect_int(
-        sim_admin(
-            sim, "POST", "/topics/topic/public/default/t",
-            "{\"messages\":[{\"payload\":\"a\",\"key\":\"k\"},{\"payload\":\"b\",\"key\":\"k\"},"
-            "{\"payload\":\"c\",\"key\":\"k\"},{\"payload\":\"d\",\"key\":\"k\"}]}"),
-        0);
-    /* Another admin call would end the one that waits. */
-    struct scalable *scalable =
-        scalable_of(sim->broker->scalables, map_get(&sim->broker->registry.families, T));
-    expect_int(scalable_rebucket(scalable, 0, 2, &(struct error){0}), OK);
+    static const char body[] =
+        "{\"messages\":[" KEYED("a") "," KEYED("b") "," KEYED("c") "," KEYED("d") "]}";
+    SCRATCH_TEXT(request) =
+        text_format("POST /topics/topic/public/default/t HTTP/1.1\r\nContent-Length: %zu\r\n\r\n%s",
+                    strlen(body), body);
+    struct stream *stream = world_dial(&sim->world, admin_accept, sim->admin);
+    stream_attach(stream, &deaf, NULL);
+    stream_write(stream, slice_of_text(request));
+    sim_settle(sim);
+    sim_set(sim, SCALABLE("t/rebucket/0?bucketCount=2"), NULL);
     sim_advance(sim, SECONDS(10));
     expect_messages(sim_consumer(sim, WHOLE, "r", .reader = true), "a");
     expect_messages(sim_consumer(sim, SEGMENT("0000-ffff-1"), "r", .reader = true), "b c d");
