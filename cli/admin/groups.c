@@ -8,11 +8,7 @@
 struct group {
     const char *name, *summary;
     const struct verb *tables[8];
-    enum {
-        NO_POLICIES,
-        NAMESPACE_POLICIES,
-        TOPIC_POLICIES,
-    } policies;
+    enum policy_group policies;
     const struct verb *lone; /* in place of `tables`: the group's name is this verb's */
 };
 
@@ -25,6 +21,7 @@ static const struct group groups[] = {
     {"topicPolicies", "The policies of one topic", .tables = {topic_policy_verbs}, TOPIC_POLICIES},
     {"non-persistent", "Topics that store nothing",
      .tables = {non_persistent_verbs, topic_verbs, explain_verbs}},
+    {"scalable-topics", "Topics that split and merge, for Pulsar 5's V5 clients", .tables = {scalable_topic_verbs}, SCALABLE_POLICIES},
     {"schemas", "The schemas of topics", .tables = {schema_verbs}},
     {"transactions", "Transactions and their coordinators", .tables = {transaction_verbs}},
     {"brokers", "Health, configuration and ownership", .tables = {broker_verbs}},
@@ -74,8 +71,7 @@ static void gather_verbs(struct call *call, const struct group *group, struct ve
     for (const struct verb *const *table = group->tables; *table; table++)
         for (const struct verb *verb = *table; verb->name; verb++)
             add_verb(verbs, verb);
-    if (group->policies != NO_POLICIES)
-        policy_verbs_add(call, group->policies == TOPIC_POLICIES, verbs);
+    policy_verbs_add(call, group->policies, verbs);
 }
 
 static const struct verb *choose_verb(const struct verbs *verbs, const char *path,

@@ -5,6 +5,7 @@ static const char *sample_of(const char *operand)
 {
     static const char *const samples[][2] = {
         {"TOPIC", "my-topic"},
+        {"SEGMENT", "segment://public/default/my-topic/0000-ffff-0"},
         {"NAMESPACE", "public/default"},
         {"TENANT", "public"},
         {"CLUSTER", "standalone"},

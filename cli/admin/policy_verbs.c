@@ -44,8 +44,8 @@ static const char *request_of(const struct subject *subject, enum action action)
     const char *method = action == GET ? "GET" : action == REMOVE ? "DELETE" : binding->method ?: "POST";
     const char *root = subject->on_topic ? "{topic}" : "namespaces/{namespace}";
     if (binding->root)
-        root =
-            call_format(call, "%.*s{namespace}", (int)strcspn(binding->root, "{"), binding->root);
+        root = call_format(call, "%.*s%s", (int)strcspn(binding->root, "{"), binding->root,
+                           subject->on_topic ? "{local}" : "{namespace}");
     const char *path =
         action == REMOVE && binding->remove_path ? binding->remove_path : binding->path;
     const char *end = action == GET && subject->policy->variant ? "Map"
@@ -168,12 +168,16 @@ static const struct policy_quirks *quirks_of(const struct policy *policy)
     return quirks;
 }
 
-void policy_verbs_add(struct call *call, bool on_topic, struct verbs *verbs)
+void policy_verbs_add(struct call *call, enum policy_group group, struct verbs *verbs)
 {
+    bool on_topic = group != NAMESPACE_POLICIES;
     policy_each(policy) {
         struct subject subject = {call, policy, quirks_of(policy), policy_binding(policy, on_topic),
                                   on_topic};
-        if (!subject.binding || !subject.binding->verb)
+        enum policy_group its_group = !on_topic                         ? NAMESPACE_POLICIES
+                                      : policy->topics == ONLY_SCALABLE ? SCALABLE_POLICIES
+                                                                        : TOPIC_POLICIES;
+        if (its_group != group || !subject.binding || !subject.binding->verb)
             continue;
         const char *remover = on_topic ? "remove" : subject.quirks->remover ?: "remove";
         vec_push(&verbs->list, verb_of(&subject, GET, "get"));

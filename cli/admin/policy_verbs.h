@@ -7,8 +7,15 @@ struct verbs {
     VEC(struct verb) list;
 };
 
-/* Adds the verbs of a namespace's or a topic's policies. Their texts last as long as the call. */
-void policy_verbs_add(struct call *call, bool on_topic, struct verbs *verbs);
+enum policy_group {
+    NO_POLICIES,
+    NAMESPACE_POLICIES,
+    TOPIC_POLICIES,
+    SCALABLE_POLICIES, /* those that only scalable topics have */
+};
+
+/* Adds the verbs of a group's policies. Their texts last as long as the call. */
+void policy_verbs_add(struct call *call, enum policy_group group, struct verbs *verbs);
 
 /* Quirks say where pulsar-admin's verbs for a policy depart from its row. Most policies have none.
  * The table ends with a row that has no policy. */

@@ -103,7 +103,7 @@ struct verb {
 
 extern const struct verb namespace_verbs[], topic_verbs[], storage_verbs[], subscription_verbs[],
     message_verbs[], topic_policy_verbs[], non_persistent_verbs[], schema_verbs[],
-    transaction_verbs[], tenant_verbs[], cluster_verbs[], isolation_verbs[], broker_verbs[],
-    broker_stats_verbs[], bookie_verbs[], quota_verbs[], resource_group_verbs[], clock_verbs[],
-    fault_verbs[], explain_verbs[], search_verbs[], namespace_search_verbs[];
+    scalable_topic_verbs[], transaction_verbs[], tenant_verbs[], cluster_verbs[], isolation_verbs[],
+    broker_verbs[], broker_stats_verbs[], bookie_verbs[], quota_verbs[], resource_group_verbs[],
+    clock_verbs[], fault_verbs[], explain_verbs[], search_verbs[], namespace_search_verbs[];
 extern const struct verb export_verb, apply_verb, reset_verb;

@@ -56,7 +56,7 @@ def test_coordinator_stats_keep_the_order_of_javas_fields(admin):
 
 
 def test_every_policy_has_its_verbs(broker, verbs):
-    requests = " ".join(request for request, _ in verbs) + " "
+    requests = " ".join(request for request, _ in verbs).replace("{local}", "{topic}") + " "
     routes = [
         (method.upper(), re.search(r".*(\{namespace}|\{topic})(.*)", path).expand(r"\1\2"))
         for path, operations in broker.admin("GET", "/geminga/v1/openapi.json")["paths"].items()
@@ -83,7 +83,9 @@ def test_every_example_reaches_a_route(broker, client, admin, verbs, tmp_path):
 
     # Those that would take the ground from under the others go last.
     examples = [example for _, example in verbs if example != "brokers shutdown"]
-    last = [each for each in examples if re.search(r" (delete|terminate|unsubscribe) ", each)]
+    last = [
+        each for each in examples if re.search(r" (delete|migrate|terminate|unsubscribe) ", each)
+    ]
     with ThreadPoolExecutor(4) as pool:
         problems = list(pool.map(problem, [each for each in examples if each not in last]))
     assert "".join(filter(None, [*problems, *map(problem, last)])) == ""
@@ -221,6 +223,25 @@ def test_topics(broker, admin):
     admin("topics delete-partitioned-topic p")
     admin("topics delete 'odd.*' --regex")
     assert broker.admin("GET", TOPICS) == []
+
+
+def test_scalable_topics(admin):
+    name = "topic://public/default/t"
+    created = admin("scalable-topics create t -s 2 -p team=a&b,tier=1")
+    assert created == f"Created scalable topic {name} with 2 segment(s)\n"
+    admin("scalable-topics create other")
+    assert admin("scalable-topics list public/default -p team=a&b -p tier=1") == name + "\n"
+    admin("scalable-topics create-subscription t -s s")
+    admin("scalable-topics split-segment t -s 1")
+    assert "not adjacent" in admin.fails(
+        "scalable-topics merge-segments t --segment-id-1 0 --segment-id-2 3"
+    )
+    segment = admin.json("scalable-topics stats t")["layout"]["segments"]["3"]["name"]
+    assert list(admin.json(f"scalable-topics segment-stats {segment}")["subscriptions"]) == ["s"]
+    admin("scalable-topics set-auto-scale-policy t --max-segments 4")
+    assert admin.json("scalable-topics get-metadata t")["autoScalePolicy"] == {"maxSegments": 4}
+    admin(f"topicPolicies set-max-producers {name} -p 3")
+    assert admin(f"topicPolicies get-max-producers {name}") == "3\n"
 
 
 def test_cursors_and_messages(broker, client, admin):
