@@ -233,6 +233,7 @@ def test_scalable_topics(admin):
     assert admin("scalable-topics list public/default -p team=a&b -p tier=1") == name + "\n"
     admin("scalable-topics create-subscription t -s s")
     admin("scalable-topics split-segment t -s 1")
+    assert re.search(r"to timestamp \d+$", admin("scalable-topics seek t -s s -t 1h"))
     assert "not adjacent" in admin.fails(
         "scalable-topics merge-segments t --segment-id-1 0 --segment-id-2 3"
     )
