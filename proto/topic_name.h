@@ -17,6 +17,11 @@ struct hash_range {
     uint16_t first, last;
 };
 
+static inline bool hash_range_has(struct hash_range range, uint16_t hash)
+{
+    return range.first <= hash && hash <= range.last;
+}
+
 /* The strings live in the arena that the name was parsed into. */
 struct topic_name {
     const char *full;      /* with scheme and partition suffix */

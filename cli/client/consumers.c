@@ -1,5 +1,6 @@
 /* Opening consumers, finding the topics of a pattern, and opening again what the broker closes. */
 #include "cli/client/receiver.h"
+#include "cli/common/segments.h"
 #include "proto/topic_name.h"
 #include "proto/topic_pattern.h"
 
@@ -21,12 +22,13 @@ static bool may_go_on(struct receiver *receiver, const char *refusal)
     return !refusal && !receiver->closing;
 }
 
-/* A pattern's topics come and go, so one that has gone is left for a later search to find. */
+/* A pattern's topics come and go, and so do segments. A later search may find such a topic again.
+ */
 static bool may_open(struct consumer *consumer, const struct frame *reply, const char *refusal)
 {
     struct receiver *receiver = consumer->receiver;
-    bool gone =
-        receiver->pattern && refusal && client_refusal_code(reply) == SERVER_ERROR__TopicNotFound;
+    bool gone = (receiver->pattern || segment_is_sealed(&receiver->run, consumer->topic)) &&
+                refusal && client_refusal_code(reply) == SERVER_ERROR__TopicNotFound;
     if (gone)
         consumer->state = CONSUMER_GONE;
     return may_go_on(receiver, gone ? NULL : refusal) && !gone;
@@ -86,7 +88,8 @@ static void on_looked_up(void *context, const struct frame *reply, const char *r
         .subscription = receiver->is_reader ? name.text : options->subscription,
         .name = name.text,
         .type = options->type,
-        .position = options->position,
+        .position =
+            consumer->is_late ? COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest : options->position,
         .start = receiver->is_reader ? &start : NULL,
         .non_durable = options->transient,
         .replicated = options->replicated,
@@ -129,6 +132,7 @@ void consumer_add(struct run *run, const char *topic)
         .topic = text_copy(topic),
         .partition = name.partition,
         .start = receiver->start,
+        .is_late = run->segments && run->stage == STAGE_RUNNING,
     };
     vec_push(&receiver->consumers, consumer);
     map_put(&receiver->by_topic, topic, consumer);

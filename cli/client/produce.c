@@ -3,7 +3,9 @@
 #include "cli/client/codec.h"
 #include "cli/client/session.h"
 #include "cli/client/source.h"
+#include "cli/common/segments.h"
 #include "proto/properties.h"
+#include "proto/topic_name.h"
 
 #define MOST_UNCONFIRMED 1000
 
@@ -58,6 +60,8 @@ static const char usage[] =
 struct producer {
     struct produce *produce;
     struct client_producer client;
+    struct topic_name topic;
+    VEC(struct slice) unconfirmed; /* only a segment's keeps them, for its successors */
 };
 
 struct produce {
@@ -68,7 +72,8 @@ struct produce {
     struct slice pair_key;
     MessageMetadata shared; /* what every message has */
     VEC(Property *) properties;
-    VEC(struct producer *) producers; /* by partition */
+    VEC(struct producer *) producers; /* by partition, or the oldest segment first */
+    VEC(struct slice) to_resend;
     int64_t first_partition;
     int64_t made, produced;
     struct arena lasting, scratch;
@@ -174,24 +179,60 @@ static enum err read_flags(struct produce *produce, struct error *error)
 
 /* Sending */
 
+static void retire(struct producer *producer)
+{
+    struct produce *produce = producer->produce;
+    size_t place = 0;
+    while (produce->producers.items[place] != producer)
+        place++;
+    vec_remove(&produce->producers, place, 1);
+    for (size_t i = 0; i < producer->unconfirmed.count; i++)
+        vec_insert(&produce->to_resend, i, producer->unconfirmed.items[i]);
+    vec_free(&producer->unconfirmed);
+    client_producer_close(&producer->client);
+}
+
 static void on_opened(struct client_producer *client, const struct frame *reply,
                       const char *refusal)
 {
-    run_on_answer(&container_of(client, struct producer, client)->produce->run, reply, refusal);
+    struct producer *producer = container_of(client, struct producer, client);
+    struct run *run = &producer->produce->run;
+    bool sealed =
+        refusal && segment_may_be_sealed(run, producer->topic.full, client_refusal_code(reply));
+    if (sealed)
+        retire(producer);
+    run_on_answer(run, reply, sealed ? NULL : refusal);
 }
 
 static void on_confirmed(struct client_producer *client, int64_t count)
 {
-    container_of(client, struct producer, client)->produce->produced += count;
+    struct producer *producer = container_of(client, struct producer, client);
+    size_t kept = min(count, producer->unconfirmed.count);
+    producer->produce->produced += count;
+    for (size_t i = 0; i < kept; i++)
+        slice_release(producer->unconfirmed.items[i]);
+    if (kept > 0)
+        vec_remove(&producer->unconfirmed, 0, kept);
+}
+
+static enum err on_failed(struct client_producer *client, const CommandSendError *refusal,
+                          struct error *error)
+{
+    struct producer *producer = container_of(client, struct producer, client);
+    if (!segment_may_be_sealed(&producer->produce->run, producer->topic.full,
+                               run_failure_cause(refusal)))
+        return run_on_producer_failed(client, refusal, error);
+    retire(producer);
+    return OK;
 }
 
 static void open_producer(struct run *run, const char *topic)
 {
-    static const struct client_producer_handler handler = {on_opened, on_confirmed,
-                                                           run_on_producer_failed};
+    static const struct client_producer_handler handler = {on_opened, on_confirmed, on_failed};
     struct produce *produce = produce_of(run);
     struct producer *producer = arena_allocate(&produce->lasting, sizeof(*producer));
-    producer->produce = produce;
+    *producer = (struct producer){.produce = produce};
+    topic_name_parse(topic, &produce->lasting, &producer->topic, &(struct error){0});
     vec_push(&produce->producers, producer);
     Schema schema =
         definition_to_wire(&produce->codec.schema.definition, "client", &produce->scratch);
@@ -205,29 +246,67 @@ static void open_producer(struct run *run, const char *topic)
     arena_reset(&produce->scratch);
 }
 
-static enum err send_message(struct produce *produce, struct slice payload, struct error *error)
+/* Returns NULL while the segment for the key has no producer. */
+static struct producer *choose_producer(const struct produce *produce)
 {
     MessageMetadata fields = produce->shared;
+    SCRATCH_ARENA(arena);
+    if (produce->options.pairing == PAIRING_SEPARATED)
+        value_add_key(&produce->codec.schema, produce->pair_key, &arena, &fields,
+                      &(struct slice){0});
+    const ProtobufCBinaryData *key = &fields.partition_key;
+    size_t count = produce->producers.count;
+    if (count == 0 || produce->run.unanswered > 0)
+        return NULL;
+    if (!fields.has_partition_key)
+        return produce->producers.items[(produce->first_partition + produce->made) % count];
+    if (!produce->producers.items[0]->topic.scalable)
+        return produce->producers.items[key_java_hash(*key) % count];
+    vec_each(producer, &produce->producers)
+        if (hash_range_has((*producer)->topic.range, key_segment_hash(key->data, key->len)))
+            return *producer;
+    return NULL;
+}
+
+static enum err send_message(struct producer *producer, struct slice payload, struct error *error)
+{
+    struct produce *produce = producer->produce;
+    MessageMetadata fields = produce->shared;
+    struct slice value = payload;
     if (produce->options.pairing != PAIRING_NONE)
         value_add_key(&produce->codec.schema, produce->pair_key, &produce->scratch, &fields,
                       &payload);
-    size_t partition = (fields.has_partition_key ? key_java_hash(fields.partition_key)
-                                                 : produce->first_partition + produce->made) %
-                       produce->producers.count;
     struct error cause;
-    if (client_producer_send(&produce->producers.items[partition]->client, &fields, payload,
-                             &cause) != OK)
+    if (client_producer_send(&producer->client, &fields, payload, &cause) != OK)
         return error_set(error, cause.code, "%s%s", cause.message,
                          produce->options.chunking ? "" : ". Try --chunking");
-    produce->made++;
+    if (produce->run.segments)
+        vec_push(&producer->unconfirmed, slice_keep(value));
+    return OK;
+}
+
+static enum err resend(struct produce *produce, struct error *error)
+{
+    struct producer *producer;
+    while (produce->to_resend.count > 0 && (producer = choose_producer(produce))) {
+        struct slice value = produce->to_resend.items[0];
+        vec_remove(&produce->to_resend, 0, 1);
+        enum err err = send_message(producer, value, error);
+        slice_release(value);
+        produce->made -= err != OK;
+        TRY(err);
+    }
     return OK;
 }
 
 static enum err send_what_is_due(struct produce *produce, struct error *error)
 {
     struct run *run = &produce->run;
+    struct producer *producer;
+    TRY(resend(produce, error));
     while (!run->ending && produce->made - produce->produced < MOST_UNCONFIRMED &&
            stream_is_writable(session_client(run)->stream) &&
+           (producer = choose_producer(produce)) &&
            session_is_due(run, produce->options.rate, produce->made)) {
         struct body body;
         arena_reset(&produce->scratch);
@@ -236,7 +315,8 @@ static enum err send_what_is_due(struct produce *produce, struct error *error)
             break;
         if (!body.encoded)
             TRY(encode(value_schema(produce), body.bytes, &produce->scratch, &body.bytes, error));
-        TRY(send_message(produce, body.bytes, error));
+        TRY(send_message(producer, body.bytes, error));
+        produce->made++;
     }
     return OK;
 }
@@ -260,7 +340,7 @@ static bool turn(struct run *run)
 
 int client_produce(char **arguments)
 {
-    static const struct workload workload = {.open = open_producer, .turn = turn};
+    static const struct workload workload = {.open = open_producer, .turn = turn, .produces = true};
     struct produce *produce = NEW(struct produce);
     struct run *run = &produce->run;
     produce->first_partition = clock_wall_us() & INT32_MAX;
@@ -278,8 +358,11 @@ int client_produce(char **arguments)
     source_free(&produce->source);
     codec_free(&produce->codec);
     vec_free(&produce->properties);
-    vec_each(producer, &produce->producers)
-        client_producer_close(&(*producer)->client);
+    while (produce->producers.count > 0)
+        retire(produce->producers.items[0]);
+    vec_each(value, &produce->to_resend)
+        slice_release(*value);
+    vec_free(&produce->to_resend);
     vec_free(&produce->producers);
     arena_free(&produce->lasting);
     arena_free(&produce->scratch);

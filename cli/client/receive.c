@@ -1,5 +1,6 @@
 /* The commands `client consume` and `client read`. */
 #include "cli/client/receiver.h"
+#include "proto/topic_name.h"
 #include "proto/topic_pattern.h"
 
 #define OPTION(...) FLAG_OF(struct receive_options, __VA_ARGS__)
@@ -81,6 +82,11 @@ static enum err check_flags(struct receiver *receiver, struct error *error)
     /* Fetching further ahead would keep messages from a subscription's other consumers. */
     if (options->wanted > 0)
         options->queue_size = min(options->queue_size, options->wanted);
+    if (text_after(receiver->run.topics.list.items[0], SCALABLE_SCHEME) &&
+        (receiver->is_reader || options->transient || options->is_pattern))
+        return error_set(error, ERR_BAD_REQUEST,
+                         "Only a durable subscription to one scalable topic keeps its keys in "
+                         "order. Use that, name one segment, or try `geminga admin topics search`");
     if (receiver->is_reader)
         return read_start(receiver, error);
     if (!options->subscription || !*options->subscription)

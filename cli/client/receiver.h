@@ -43,6 +43,7 @@ struct consumer {
         CONSUMER_GONE,
     } state;
     bool sought;
+    bool is_late; /* its segment was made during the run, so all its messages are new */
 
     /* A reader passes over what comes before this: an entry, and a place in its batch. */
     struct message_id start;

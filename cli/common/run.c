@@ -1,5 +1,6 @@
 #include "cli/common/run.h"
 
+#include "cli/common/segments.h"
 #include "proto/topic_name.h"
 
 #define SET_UP_LIMIT_MS SECONDS(60)
@@ -18,6 +19,8 @@ void run_free(struct run *run)
     vec_free(&run->clients);
     texts_free(&run->topics);
     texts_free(&run->partitions);
+    texts_free(&run->closed_segments);
+    json_decref(run->segments);
 }
 
 enum err run_add_topic(struct run *run, const char *topic, struct error *error)
@@ -84,6 +87,16 @@ enum err run_on_producer_failed(UNUSED struct client_producer *producer,
                              : "the broker closed a producer. Is a backlog quota full?");
 }
 
+void run_add_partition(struct run *run, const char *topic)
+{
+    vec_push(&run->partitions.list, text_copy(topic));
+    /* The answer can only be this broker, but Apache Pulsar takes a topic on when asked. */
+    run->unanswered++;
+    client_look_up(run->clients.items[0], topic, NULL, false, run_on_answer, run);
+    if (run->stage >= STAGE_OPENING)
+        run->workload->open(run, *vec_last(&run->partitions.list));
+}
+
 /* One topic is asked about at a time, so `resolved` tells which one an answer is for. */
 static void resolve_next_topic(struct run *run);
 
@@ -100,11 +113,8 @@ static void on_partitions(void *context, const struct frame *reply, const char *
         return;
     }
     for (int64_t i = 0; i < max(count, 1); i++) {
-        char *name = count > 0 ? topic_name_of_partition(topic, i) : text_copy(topic);
-        vec_push(&run->partitions.list, name);
-        /* The answer can only be this broker, but Apache Pulsar takes a topic on when asked. */
-        run->unanswered++;
-        client_look_up(run->clients.items[0], name, NULL, false, run_on_answer, run);
+        SCRATCH_TEXT(name) = count > 0 ? topic_name_of_partition(topic, i) : text_copy(topic);
+        run_add_partition(run, name);
     }
     resolve_next_topic(run);
 }
@@ -114,8 +124,11 @@ static void resolve_next_topic(struct run *run)
     if (run->resolved == run->topics.list.count)
         return;
     run->unanswered++;
-    client_ask_partitions(run->clients.items[0], run->topics.list.items[run->resolved], true,
-                          on_partitions, run);
+    const char *topic = run->topics.list.items[run->resolved];
+    if (text_after(topic, SCALABLE_SCHEME))
+        segments_watch(run);
+    else
+        client_ask_partitions(run->clients.items[0], topic, true, on_partitions, run);
 }
 
 static void begin_ending(struct run *run)
@@ -183,6 +196,12 @@ static enum err on_frame(void *owner, const struct frame *frame, struct error *e
 {
     struct run *run = owner;
     run->unanswered -= frame->type == COMMAND_TYPE__CONNECTED;
+    if (frame->type == COMMAND_TYPE__SCALABLE_TOPIC_UPDATE &&
+        segments_update(run, frame->command)) {
+        run->unanswered--;
+        run->resolved++;
+        resolve_next_topic(run);
+    }
     if (frame->type == COMMAND_TYPE__MESSAGE || frame->type == COMMAND_TYPE__SEND_RECEIPT)
         return error_set(error, ERR_INVALID, "a frame came for an unknown producer or consumer");
     return OK;
@@ -239,6 +258,7 @@ int run_execute(struct run *run, const struct workload *workload)
     if (workload->stop)
         workload->stop(run);
     timer_stop(run->env, &run->wake);
+    timer_stop(run->env, &run->layout_due);
     timer_stop(run->env, &run->deadline);
     loop_free(run->loop);
     return run->failed ? EXIT_FAILURE : EXIT_SUCCESS;

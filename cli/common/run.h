@@ -2,6 +2,7 @@
  * topics, has its workload open them, and gives that turns until the end. */
 #pragma once
 
+#include "base/json.h"
 #include "base/timer.h"
 #include "cli/common/dial.h"
 #include "proto/client/producer.h"
@@ -23,6 +24,7 @@ struct workload {
     bool (*turn)(struct run *run);
     void (*start)(struct run *run); /* optional: runs before the first of those turns */
     void (*stop)(struct run *run);  /* optional: stops its timers after the last turn */
+    bool produces;                  /* so it opens no sealed segment */
 };
 
 /* Zeroed memory needs run_init() and its topics. */
@@ -48,6 +50,11 @@ struct run {
     struct texts partitions;
     int64_t partitions_each; /* that every topic must have, or 0 for any number */
 
+    /* segments.c */
+    json_t *segments; /* whether each is sealed, by its name */
+    struct texts closed_segments;
+    struct timer layout_due;
+
     int64_t started_us, ending_us;
     bool ending; /* time is up: settle what is in flight, then run_finish() */
     bool finished, failed;
@@ -59,6 +66,9 @@ void run_free(struct run *run);
 
 /* Adds a topic under its full name. A bad name is ERR_BAD_REQUEST. */
 enum err run_add_topic(struct run *run, const char *topic, struct error *error);
+
+/* Adds a partition or a segment. One that comes after the set-up is opened at once. */
+void run_add_partition(struct run *run, const char *topic);
 
 /* Runs to the end, unless the run has failed already, and returns the exit code. */
 int run_execute(struct run *run, const struct workload *workload);
@@ -72,6 +82,12 @@ void run_on_answer(void *run, const struct frame *reply, const char *refusal);
 /* A producer's `on_failed` can be this, which ends the run with the reason. */
 enum err run_on_producer_failed(struct client_producer *producer, const CommandSendError *refusal,
                                 struct error *error);
+
+/* A producer's `on_failed` has this cause, where a close counts as the end of its topic. */
+static inline ServerError run_failure_cause(const CommandSendError *refusal)
+{
+    return refusal ? refusal->error : SERVER_ERROR__TopicTerminatedError;
+}
 
 /* Makes sure of a turn within `delay_us`, to the next millisecond. */
 void run_wake_in(struct run *run, int64_t delay_us);

@@ -1,5 +1,6 @@
 #include "cli/perf/perf.h"
 
+#include "cli/common/segments.h"
 #include "cli/perf/audit.h"
 #include "cli/perf/flags.h"
 #include "cli/perf/stamp.h"
@@ -16,6 +17,7 @@ struct consumer {
     struct client_consumer client;
     struct consume *consume;
     struct audit *audit; /* its subscription's, or NULL without --verify */
+    const char *topic;
     int64_t entries;
     struct list hungry, acking;
 };
@@ -154,8 +156,12 @@ static enum err on_message(struct client_consumer *client, const CommandMessage 
     return OK;
 }
 
-static enum err on_closed(UNUSED struct client_consumer *client, struct error *error)
+/* A sealed segment goes once it has been consumed. */
+static enum err on_closed(struct client_consumer *client, struct error *error)
 {
+    struct consumer *consumer = container_of(client, struct consumer, client);
+    if (segment_is_sealed(&consumer->consume->load.run, consumer->topic))
+        return OK;
     return error_set(error, ERR_INVALID, "the broker closed a consumer");
 }
 
@@ -175,10 +181,13 @@ static void subscribe(struct consume *consume, const char *topic, char *subscrip
     const struct consume_options *options = &consume->options;
     struct run *run = &consume->load.run;
     struct audit *audit = options->load.verify ? begin_audit(consume, topic) : NULL;
+    /* All the messages of a segment that is made during the run are new. */
+    bool is_late = run->stage == STAGE_RUNNING;
+    MessageIdData start = is_late ? message_id_of((struct position){-1, -1}, -1) : options->start;
     for (int64_t i = 0; i < options->consumers; i++) {
         struct consumer *consumer = allocate(sizeof(*consumer));
-        *consumer =
-            (struct consumer){.client.handler = &handler, .consume = consume, .audit = audit};
+        *consumer = (struct consumer){
+            .client.handler = &handler, .consume = consume, .audit = audit, .topic = topic};
         vec_push(&consume->consumers, consumer);
         list_push(&consume->hungry, &consumer->hungry);
 
@@ -188,8 +197,8 @@ static void subscribe(struct consume *consume, const char *topic, char *subscrip
             .subscription = subscription,
             .name = name.text,
             .type = options->type,
-            .position = options->position,
-            .start = options->reading ? &options->start : NULL,
+            .position = is_late ? COMMAND_SUBSCRIBE__INITIAL_POSITION__Earliest : options->position,
+            .start = options->reading ? &start : NULL,
             .replicated = options->replicated,
             .queue_size = options->queue_size,
         };
@@ -260,9 +269,9 @@ static bool turn(struct run *run)
     if (!list_is_empty(&consume->acking))
         run_wake_in(run, consume->acks_due_us - now_us);
 
-    if (!run->ending)
+    if (!run->ending && run->unanswered == 0)
         grant_permits(consume, now_us);
-    else if (!consume->closing)
+    else if (run->ending && !consume->closing)
         close_consumers(consume);
     else if (run->unanswered == 0)
         run_finish(run);
@@ -271,7 +280,7 @@ static bool turn(struct run *run)
 
 static int receive(char **arguments, bool reading)
 {
-    static const struct workload workload = {open_consumers, turn, load_start, load_stop};
+    static const struct workload workload = {open_consumers, turn, load_start, load_stop, false};
     const struct perf_command *command = reading ? &read_command : &consume_command;
     struct consume *consume = NEW(struct consume);
     consume->options.reading = reading;

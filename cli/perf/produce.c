@@ -82,6 +82,10 @@ static bool send_due(struct produce *produce, int64_t count)
     struct senders *all = &produce->senders;
     struct error error;
     int64_t now_us = 0;
+    /* A split or a merge changes the producers. */
+    if (produce->load.run.unanswered > 0 || all->list.count == 0)
+        return false;
+    produce->next_sender %= all->list.count;
     for (int64_t i = 0; i < count; i++) {
         if (i % MESSAGES_PER_CLOCK_READING == 0) {
             now_us = clock_now_us();
@@ -170,7 +174,7 @@ static void stop(struct run *run)
 
 int perf_produce(char **arguments)
 {
-    static const struct workload workload = {open_producers, turn, load_start, stop};
+    static const struct workload workload = {open_producers, turn, load_start, stop, true};
     struct produce *produce = NEW(struct produce);
     struct load *load = &produce->load;
     produce->senders = (struct senders){load, &produce->options, .fields = MESSAGE_METADATA__INIT};

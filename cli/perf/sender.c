@@ -1,6 +1,41 @@
 #include "cli/perf/sender.h"
 
+#include "cli/common/segments.h"
+
 #include <unistd.h>
+
+static void sender_free(struct sender *sender)
+{
+    client_producer_close(&sender->producer);
+    vec_free(&sender->awaited);
+    free(sender);
+}
+
+/* What a sealed segment has not confirmed counts as not made, so that others are sent for it. */
+static void retire(struct sender *sender)
+{
+    struct senders *all = sender->all;
+    for (size_t i = sender->answered; i < sender->awaited.count; i++) {
+        all->made -= sender->awaited.items[i].count;
+        all->awaited_bytes -= sender->awaited.items[i].bytes;
+    }
+    size_t place = 0;
+    while (all->list.items[place] != sender)
+        place++;
+    vec_remove(&all->list, place, 1);
+    list_remove(&sender->batching);
+    sender_free(sender);
+}
+
+static enum err on_failed(struct client_producer *producer, const CommandSendError *refusal,
+                          struct error *error)
+{
+    struct sender *sender = container_of(producer, struct sender, producer);
+    if (!segment_may_be_sealed(&sender->all->load->run, sender->topic, run_failure_cause(refusal)))
+        return run_on_producer_failed(producer, refusal, error);
+    retire(sender);
+    return OK;
+}
 
 static void on_opened(struct client_producer *producer, const struct frame *reply,
                       const char *refusal)
@@ -8,7 +43,11 @@ static void on_opened(struct client_producer *producer, const struct frame *repl
     struct sender *sender = container_of(producer, struct sender, producer);
     if (!refusal)
         sender->origin = proof_origin(sender->topic, producer->name);
-    run_on_answer(&sender->all->load->run, reply, refusal);
+    struct run *run = &sender->all->load->run;
+    bool sealed = refusal && segment_may_be_sealed(run, sender->topic, client_refusal_code(reply));
+    if (sealed)
+        retire(sender);
+    run_on_answer(run, reply, sealed ? NULL : refusal);
 }
 
 static void check_receipt(struct sender *sender)
@@ -47,15 +86,14 @@ static void on_confirmed(struct client_producer *producer, int64_t count)
 
 void sender_open(struct senders *all, const char *topic, int64_t number)
 {
-    static const struct client_producer_handler handler = {on_opened, on_confirmed,
-                                                           run_on_producer_failed};
+    static const struct client_producer_handler handler = {on_opened, on_confirmed, on_failed};
     const struct produce_options *options = all->options;
     struct run *run = &all->load->run;
     struct sender *sender = NEW(struct sender);
     sender->all = all;
     sender->topic = topic;
     /* A message that is not stored has no position. */
-    sender->checks_receipts = options->load.verify && text_after(topic, "persistent:");
+    sender->checks_receipts = options->load.verify && !text_after(topic, "non-persistent:");
     sender->confirmed = (struct position){-1, -1};
     vec_push(&all->list, sender);
     char *name = options->producer_name ? text_format("%s%s%" PRId64, options->producer_name,
@@ -78,11 +116,8 @@ void sender_open(struct senders *all, const char *topic, int64_t number)
 
 void senders_free(struct senders *all)
 {
-    vec_each(sender, &all->list) {
-        client_producer_close(&(*sender)->producer);
-        vec_free(&(*sender)->awaited);
-        free(*sender);
-    }
+    vec_each(sender, &all->list)
+        sender_free(*sender);
     vec_free(&all->list);
     payloads_free(&all->payloads);
     buffer_release(all->alone);
