@@ -29,12 +29,11 @@ enum err shadow_find_source(struct registry *registry, const struct topic_name *
     if (!name->persistent)
         return error_set(error, ERR_INVALID, "Shadow topic must be persistent");
     TRY(find_named(registry, text, source, error));
-    TRY(family_refuse_shadow(*source, error));
     if (partitions != family_partitions(*source))
         return error_set(error, ERR_INVALID,
                          "A shadow needs as many partitions as its source, and %s has %" PRId64,
                          (*source)->name, family_partitions(*source));
-    return OK;
+    return family_refuse_shadow(*source, error);
 }
 
 void shadow_attach(struct family *shadow, struct family *source)
