@@ -6,6 +6,8 @@
 #include "base/version.h"
 #include "broker/scalable/scalable.h"
 
+#include <strings.h>
+
 /* Figures that are 0 are left out, as nearly all are among thousands of topics. */
 static const struct figure group_figures[] = {
     {LOAD(topics), "partitions"}, /* A topic that is not partitioned counts as one. */
@@ -25,19 +27,42 @@ static const struct figure group_figures[] = {
 /* A topic's row counts its partitions in its own way. */
 static const struct figure *const topic_figures = &group_figures[1];
 
+/* Leaves `rights` NULL unless the query names a topic or a namespace. */
+static enum err find_rights(struct request *request, json_t **rights)
+{
+    const char *topic = text_given(request_query(request, "topic"));
+    struct topic_name name;
+    struct resource resource = {.namespace = text_given(request_query(request, "namespace"))};
+    if (topic) {
+        TRY(topic_name_parse(topic, request->arena, &name, request->error));
+        resource = (struct resource){.topic = &name};
+    } else if (!resource.namespace) {
+        return OK;
+    } else if (!strchr(resource.namespace, '/')) {
+        return request_fail(request, ERR_BAD_REQUEST, "namespace must be as public/default");
+    }
+    *rights = json_pack("{sb sb sb}", "produce", request_may(request, FOR_PRODUCER, resource),
+                        "consume", request_may(request, FOR_CONSUMER, resource), "administer",
+                        request_may(request, FOR_ADMIN, resource));
+    return OK;
+}
+
 static enum err get_session(struct request *request)
 {
     const struct broker *broker = request->broker;
     const char *role = request->identity.role;
+    json_t *rights = NULL;
+    TRY(find_rights(request, &rights));
     return reply_json(
         request,
-        json_pack("{ss ss ss sb so? sb sb}", "version", GEMINGA_VERSION, "cluster",
+        json_pack("{ss ss ss sb so? sb sb so*}", "version", GEMINGA_VERSION, "cluster",
                   broker->settings->cluster_name, "broker", broker->listeners.broker_id,
                   "authentication", broker->settings->access.authentication, "role",
                   *role ? json_of_text(role) : NULL, "superUser",
                   request_may(request, FOR_SUPER_USER, (struct resource){0}), "testControls",
                   broker->controls && request_may(request, FOR_SUPER_USER,
-                                                  (struct resource){.needs_super_user = true})));
+                                                  (struct resource){.needs_super_user = true}),
+                  "may", rights));
 }
 
 /* Sums over groups of topics: namespaces, or the bundles of one */
@@ -123,6 +148,66 @@ static enum err get_topics(struct request *request)
     return OK;
 }
 
+/* The topics of all namespaces, by a part of their names */
+
+#define MOST_FOUND 100
+#define MOST_WORDS 8
+
+struct name_search {
+    const char *text;
+    const char *words[MOST_WORDS];
+    size_t word_count;
+};
+
+/* True if the text is the topic's name, in its full form or a shorter one. */
+static bool is_named(const char *full, const char *text)
+{
+    const char *end = full + strlen(full) - min(strlen(text), strlen(full));
+    return strcasecmp(end, text) == 0 && (end == full || end[-1] == '/');
+}
+
+/* Only a word with a slash is held against the scheme and the namespace too. */
+static bool has_words(const char *full, const struct name_search *search)
+{
+    for (size_t i = 0; i < search->word_count; i++) {
+        const char *word = search->words[i];
+        if (!strcasestr(strchr(word, '/') ? full : strrchr(full, '/'), word))
+            return false;
+    }
+    return true;
+}
+
+static bool may_use(const struct request *request, const struct family *family)
+{
+    SCRATCH_ARENA(arena);
+    struct topic_name name;
+    return topic_name_parse(family->name, &arena, &name, request->error) == OK &&
+           request_may(request, FOR_CLIENT, (struct resource){.topic = &name});
+}
+
+static enum err find_topics(struct request *request)
+{
+    struct name_search search = {.text = request_query(request, "name") ?: ""};
+    char *rest = arena_copy(request->arena, search.text);
+    for (const char *word; (word = strsep(&rest, " "));) {
+        if (*word && search.word_count == MOST_WORDS)
+            return request_fail(request, ERR_BAD_REQUEST, "name may have at most %d words",
+                                MOST_WORDS);
+        if (*word)
+            search.words[search.word_count++] = word;
+    }
+    struct long_reply *reply = long_reply_list_items(request, write_family);
+    int found = 0;
+    for (int exact = true; exact >= false; exact--)
+        map_each(struct family, family, &request->registry->families)
+            if (found < MOST_FOUND && is_named(family->name, search.text) == exact &&
+                has_words(family->name, &search) && may_use(request, family)) {
+                long_reply_add_family(reply, family);
+                found++;
+            }
+    return OK;
+}
+
 /* One row for each topic and other cluster */
 
 static void write_replicators(struct long_reply *reply, const struct visit *visit)
@@ -149,7 +234,10 @@ static enum err get_replicators(struct request *request)
 /* clang-format off */
 const struct route overview_routes[] = {
     {"GET", "/geminga/v1/session", OF_BROKER, FOR_ANY_ROLE, get_session,
-     .summary = "Who the caller is, and which broker this is"},
+     .summary = "Who the caller is, which broker this is, and what the caller may do with a topic or a namespace",
+     .query = "topic:string namespace:string"},
+    {"GET", "/geminga/v1/topics", OF_BROKER, FOR_ANY_ROLE, find_topics, .query = "name:string",
+     .summary = "Up to 100 topics whose names have each word, from all that the caller may use"},
     {"GET", "/geminga/v1/namespaces", OF_BROKER, FOR_ANY_ROLE, get_namespaces,
      .summary = "The tenants and namespaces that the caller may use, with their traffic and size"},
     {"GET", OVERVIEW_PATH "/bundles", OF_NAMESPACE, FOR_CLIENT, get_bundles,

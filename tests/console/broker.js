@@ -6,11 +6,22 @@ import { existsSync, mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const BINARY = process.env.GEMINGA ?? "build/geminga";
 export const NAMESPACE = "/admin/v2/namespaces/public/default";
 export const TOPICS = "/admin/v2/persistent/public/default";
+
+const KEY = `data:;base64,${btoa("a key of thirty-two bytes, or more")}`;
+
+/** The flags of a broker that wants tokens, with the super-user root. */
+export const SECURED = [
+  "authenticationEnabled=true",
+  "authorizationEnabled=true",
+  "authenticationProviders=token",
+  "superUserRoles=root",
+  `tokenSecretKey=${KEY}`,
+].map((setting) => `--set=${setting}`);
 
 /** Were it ever taken for HTML, it would add an element and report an error. */
 export const MARKUP = "<img src=x onerror=alert(1)><b>bold";
@@ -60,9 +71,16 @@ export class Broker {
     assert.equal(this.process.exitCode, 0, this.log);
   }
 
+  /** It takes connections meanwhile, and answers none. */
+  async whilePaused(act) {
+    this.process.kill("SIGSTOP");
+    await act().finally(() => this.process.kill("SIGCONT"));
+  }
+
   request(method, path, body) {
     const headers = this.token ? { Authorization: `Bearer ${this.token}` } : {};
-    return fetch(this.url + path, { method, headers, body: JSON.stringify(body) });
+    body = body instanceof Blob ? body : JSON.stringify(body);
+    return fetch(this.url + path, { method, headers, body });
   }
 
   async admin(method, path, body) {
@@ -80,6 +98,19 @@ export class Broker {
     return this.admin("POST", `/topics/${domain}/public/default/${topic}`, { ...fields, messages });
   }
 
+  /** Each message is a line of an import. It gives their ids. */
+  async send(topic, lines, domain = "persistent") {
+    const body = new Blob(lines.map((line) => `${JSON.stringify(line)}\n`));
+    const path = `/geminga/v1/topics/${domain}/public/default/${topic}/import`;
+    return (await this.admin("POST", path, body)).ids;
+  }
+
+  async stored(topic) {
+    const path = `/geminga/v1/topics/persistent/public/default/${topic}/export`;
+    const lines = await (await this.request("GET", path)).text();
+    return lines.split("\n").flatMap((line) => (line ? JSON.parse(line) : []));
+  }
+
   /** An unload shows in that the next message starts a new ledger. */
   async expectUnload(topic, act) {
     const ledger = async () =>
@@ -94,11 +125,29 @@ export class Broker {
   }
 }
 
-export const geminga = (...words) => execFileSync(BINARY, words, { encoding: "utf8" }).trim();
+export const tokenOf = (role) =>
+  execFileSync(BINARY, ["tokens", "create", "--secret-key", KEY, "--subject", role], {
+    encoding: "utf8",
+  }).trim();
 
-export function launchBrowser() {
-  const folders = (process.env.PATH ?? "").split(":");
-  const executablePath =
-    process.env.CHROMIUM ?? folders.map((folder) => join(folder, "chromium")).find(existsSync);
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+const onPath = (...names) =>
+  (process.env.PATH ?? "")
+    .split(":")
+    .flatMap((folder) => names.map((name) => join(folder, name)))
+    .find(existsSync);
+
+/** It is the system's Chromium, or with CONSOLE_BROWSER=firefox its Firefox, which Playwright drives
+ * by WebDriver BiDi. By default its zone is one that cannot be taken for UTC. */
+export function launchBrowser(zone = "Asia/Kolkata") {
+  const env = { ...process.env, TZ: zone };
+  if (process.env.CONSOLE_BROWSER === "firefox") {
+    return firefox.launch({
+      env,
+      channel: "moz-firefox",
+      executablePath: process.env.FIREFOX ?? onPath("firefox-esr", "firefox"),
+      firefoxUserPrefs: { "dom.events.testing.asyncClipboard": true, "network.dns.disabled": true },
+    });
+  }
+  const executablePath = process.env.CHROMIUM ?? onPath("chromium");
+  return chromium.launch({ env, executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }

@@ -43,8 +43,8 @@ flow(
     await ui.see("1 fault on: pause_dispatch.");
     await ui.follow("Manage");
     await ui.see("<b>t");
-    await ui.act("Advance", { By: "48" });
-    await ui.see("The clock is 2 days ahead.");
+    await ui.act("Advance", { By: "172805s" });
+    await ui.see("The clock is 2 days 5 seconds ahead.");
     await ui.click("Clear all faults");
     await ui.see("Test controls are on.");
     assert.deepEqual(await broker.get("/geminga/v1/faults"), { faults: [] });

@@ -1,6 +1,6 @@
 // Tests of the console. Each fails on any error that the page reports, and on markup taken for HTML.
 import assert from "node:assert/strict";
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { after, test } from "node:test";
 import { Broker, PATIENCE_MS, eventually, launchBrowser } from "./broker.js";
 
@@ -24,11 +24,60 @@ class Console {
     this.page.getByRole("row").filter({ has: this.page.getByText(text, { exact: true }) });
   cells = (text) => this.row(text).getByRole("cell").allInnerTexts();
 
+  /** Another tab. */
+  async another(hash) {
+    const other = new Console(await this.page.context().newPage(), this.broker);
+    await other.open(hash);
+    return other;
+  }
+
+  async signIn(token) {
+    await this.page.getByLabel("Token").fill(token);
+    await this.page.keyboard.press("Enter");
+  }
+
+  /** Waits until the list of messages shows just these values. */
+  expectValues = (expected) =>
+    eventually(async () =>
+      assert.deepEqual(await this.page.locator(".rows .value code").allTextContents(), expected),
+    );
+
+  /** Opens or closes the message that has this text. */
+  openMessage = (hasText, place = 0) =>
+    this.page.locator("button.message", { hasText }).nth(place).click();
+
+  expectFact = (label, expected) =>
+    eventually(async () => {
+      const text = await this.page.evaluate(
+        (label) =>
+          [...document.querySelectorAll("dt")].find((term) => term.textContent === label)
+            ?.nextElementSibling.textContent,
+        label,
+      );
+      (typeof expected === "string" ? assert.equal : assert.match)(text, expected);
+    });
+
+  async copied() {
+    await this.see("Copied");
+    if (process.env.CONSOLE_BROWSER !== "firefox") {
+      await this.page.context().grantPermissions(["clipboard-read"]);
+    }
+    return this.page.evaluate(() => navigator.clipboard.readText());
+  }
+
+  /** Gives the contents of the file that a button downloads. */
+  async download(button) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), this.click(button)]);
+    return readFileSync(await download.path());
+  }
+
   /** Fills in the open dialog, and submits it. */
   async submit(fields = {}) {
     for (const [label, value] of Object.entries(fields)) {
       const field = this.field(label);
       if (typeof value === "boolean") await field.setChecked(value);
+      else if (Buffer.isBuffer(value))
+        await field.setInputFiles({ name: "file", mimeType: "text/plain", buffer: value });
       else if (await field.evaluate((element) => element.matches("select")))
         await field.selectOption(value);
       else await field.fill(value);
@@ -70,7 +119,11 @@ export function flow(name, run, flags = []) {
       page.on("dialog", (dialog) => faults.push(dialog.message()));
       page.on(
         "request",
-        (request) => request.url().startsWith(broker.url) || faults.push(request.url()),
+        (request) =>
+          request
+            .url()
+            .replace(/^blob:/, "")
+            .startsWith(broker.url) || faults.push(request.url()),
       );
       page.on("console", (message) => {
         if (message.type() === "error" && !message.text().startsWith("Failed to load resource"))

@@ -31,7 +31,15 @@ flow("a tenant and a namespace are created, found and deleted", async (ui, broke
   assert.deepEqual(made.autoSubscriptionCreationOverride, { allowAutoSubscriptionCreation: false });
   await ui.see(MARKUP);
 
+  await ui.act("Edit description", { Description: "" });
+  assert.deepEqual(await broker.get("/admin/v2/namespaces/shop/a-b_c=d:e.f/properties"), {});
+  await ui.act("Edit description", { Description: MARKUP });
+
+  await broker.admin("PUT", "/admin/v2/clusters/east", {});
   await ui.follow("Namespaces");
+  await ui.act("Edit tenant shop", { "Admin roles": "bob", east: true });
+  const { adminRoles, allowedClusters } = await broker.get("/admin/v2/tenants/shop");
+  assert.deepEqual([adminRoles, allowedClusters.sort()], [["bob"], ["east", "standalone"]]);
   await ui.page.getByRole("searchbox").fill("SHOP bold");
   await ui.page.reload();
   await ui.see(MARKUP);
@@ -39,7 +47,7 @@ flow("a tenant and a namespace are created, found and deleted", async (ui, broke
 
   await ui.click("Delete tenant shop");
   await ui.submit({ "Type its name to confirm": "shop" });
-  await ui.errorAt("Type its name to confirm", /namespaces/);
+  assert.match(await ui.dialog.locator(".problem").innerText(), /namespaces/);
   await ui.click("Cancel");
   await ui.click("Delete shop/a-b_c=d:e.f");
   await ui.submit({ "Type its name to confirm": "a-b" });
@@ -61,7 +69,7 @@ flow("an error stands beside its field, and the form keeps what was typed", asyn
     [{ Name: ".." }, "Name", /cannot address/],
     [{ Name: "default" }, "Name", /already exists/],
     [{ Name: "new", "Storage cap": "lots" }, "Storage cap", /Expected a size/],
-    [{ "Storage cap": "9999999" }, "Storage cap", /sizeInMB must be/],
+    [{ "Storage cap": "9999999" }, "Storage cap", /^Storage cap must be from 1 MiB to/],
     [{ "Storage cap": "", Description: "d".repeat(129) }, "Description", /128/],
   ]) {
     await ui.submit(fields);
@@ -180,6 +188,19 @@ flow(
     await ui.page.getByRole("heading", { name: "topic-9876" }).waitFor();
     await keyboard.press("u");
     await ui.see("1–100 of 10,000");
+
+    await broker.admin("PUT", "/admin/v2/namespaces/public/other");
+    await broker.admin("PUT", "/admin/v2/persistent/public/other/a-topic-7");
+    await ui.open("?q=topic-7");
+    await ui.see("100 topics at most");
+    assert.equal((await names())[0], "topic-7");
+    for (const [search, expected] of [
+      ["persistent://public/default/topic-9876-partition-1", ["topic-9876", "public/default"]],
+      ["A-TOPIC", ["a-topic-7", "public/other"]],
+    ]) {
+      await ui.page.getByRole("searchbox").fill(search);
+      await eventually(async () => assert.deepEqual(await names(), expected));
+    }
   },
   ["--ephemeral"],
 );

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { MARKUP, NAMESPACE, TOPICS, eventually, geminga } from "./broker.js";
+import { MARKUP, NAMESPACE, SECURED, TOPICS, eventually, tokenOf } from "./broker.js";
 import { flow } from "./harness.js";
 
 const SHEET = "/geminga/v1/namespaces/public/default/policies";
@@ -17,7 +17,7 @@ const RATE = [
 const FORMS = {
   messageTTL: [{ "Expire after": "2" }, 120],
   retention: [
-    { Time: "", Size: "3" },
+    { "Retention size": "3", "Unit of retention size": "MiB" },
     { retentionTimeInMinutes: -1, retentionSizeInMB: 3 },
   ],
   backlogSizeQuota: [
@@ -138,26 +138,60 @@ flow("a topic shows where each value comes from", async (ui, broker) => {
 
   await ui.click("Edit Message size");
   await ui.submit({ Size: "100" });
-  await ui.errorAt("Size", /maxMessageSize/);
+  await ui.errorAt("Size", /which is 5 MiB/);
   await ui.submit({ Size: "1" });
   await ui.see("1 MiB");
   assert.equal(await broker.get(`${TOPICS}/t/maxMessageSize`), 2 ** 20);
 });
 
-const KEY = `data:;base64,${btoa("a key of thirty-two bytes, or more")}`;
-const tokenOf = (role) => geminga("tokens", "create", "--secret-key", KEY, "--subject", role);
+flow(
+  "a row shows what is in effect, and an error is in the form's words",
+  async (ui, broker) => {
+    const inEffect = (title, pattern) =>
+      eventually(async () =>
+        assert.match(
+          await ui.page.getByRole("row", { name: title }).getByRole("cell").first().innerText(),
+          pattern,
+        ),
+      );
+    const quota = { limitTime: 0, policy: "producer_exception" };
+    await broker.admin("PUT", `${SHEET}/backlogAgeQuota`, quota);
+    await broker.admin("PUT", `${SHEET}/subscriptionDispatchRate`, {
+      dispatchThrottlingRateInMsg: 9,
+      ratePeriodInSecond: 0,
+    });
+    await broker.admin("POST", `${NAMESPACE}/permissions/app`, ["consume"]);
+    await ui.open("namespaces/public/default/policies");
+    await inEffect("Backlog quota by age", /^None$/);
+    await inEffect("Dispatch rate of a subscription", /Period 1 second/);
+    await ui.act("Edit Dispatch rate of a topic", { Messages: "" });
+    await ui.see("it has no effect: the broker's value stays in force");
+    await inEffect("Dispatch rate of a topic", /Messages 50.*has no effect/s);
+    assert.deepEqual(await ui.row("app").getByRole("button").allInnerTexts(), ["Edit", "Revoke"]);
+
+    for (const [title, label, text, pattern] of [
+      ["Dispatch rate of a topic", "Period", "0", /more than 0/],
+      ["Dispatch rate of a topic", "Period", "3000000000", /^Period must .* seconds/],
+      ["Message TTL", "Expire after", "100y", /^Expire after must .* seconds/],
+      ["Storage cap", "Size", "0", /^Size must be from 1 MiB/],
+      ["Persistence", "Ack quorum", "9", /must be <= 5/],
+    ]) {
+      await ui.click(`Edit ${title}`);
+      await ui.submit({ [label]: text });
+      await ui.errorAt(label, pattern);
+      await ui.click("Cancel");
+    }
+  },
+  ["--set=dispatchThrottlingRatePerTopicInMsg=50"],
+);
 
 flow(
   "with authentication on it asks for a token, and gives roles theirs",
   async (ui, broker) => {
-    const signIn = async (token) => {
-      await ui.page.getByLabel("Token").fill(token);
-      await ui.page.keyboard.press("Enter");
-    };
     await ui.open("namespaces/public/default/policies");
-    await signIn("not.a.token");
+    await ui.signIn("not.a.token");
     await ui.page.locator(".field-error").waitFor();
-    await signIn((broker.token = tokenOf("root")));
+    await ui.signIn((broker.token = tokenOf("root")));
 
     await ui.act("Add role", { Role: MARKUP, functions: true });
     await ui.act("Add role", { Role: "reader", produce: false });
@@ -178,24 +212,32 @@ flow(
     await broker.publish("t", ["for the reader"]);
     await ui.click("Sign out");
     await ui.open();
-    await signIn(token);
+    await ui.signIn(token);
     await ui.see("reader at standalone");
+    const offered = (...expected) =>
+      eventually(async () => {
+        const controls = ".heading button, .tabs a, .section button, .actions button, button.end";
+        const labels = await ui.page.locator(controls).allInnerTexts();
+        assert.deepEqual([...new Set(labels)], expected);
+      });
     await ui.follow("default");
+    await offered("Overview", "Topics", "Messages", "Clear all backlog", "Clear backlog");
     await ui.follow("Topics");
+    await ui.see("Subscriptions");
+    await offered("Overview", "Topics", "Messages");
     await ui.follow("t");
+    await offered("Overview", "Messages", "Schemas", "New subscription");
     await ui.follow("Messages");
     await ui.see("for the reader");
-    await ui.click("Send message");
-    await ui.submit({ Payload: "not allowed" });
-    await ui.dialog.getByRole("alert").waitFor();
-    assert.equal((await broker.get(`${TOPICS}/t/stats`)).msgInCounter, 1);
+
+    await broker.admin("POST", `${TOPICS}/t/permissions/writer`, ["produce"]);
+    await ui.click("Sign out");
+    await ui.open("?q=t");
+    await ui.signIn(tokenOf("writer"));
+    await ui.follow("t");
+    await ui.see("No subscriptions yet");
+    await offered("Send message", "Overview", "Schemas");
     assert(!ui.page.url().includes(token));
   },
-  [
-    "authenticationEnabled=true",
-    "authorizationEnabled=true",
-    "authenticationProviders=token",
-    "superUserRoles=root",
-    `tokenSecretKey=${KEY}`,
-  ].map((setting) => `--set=${setting}`),
+  SECURED,
 );

@@ -1,4 +1,5 @@
-// Photographs the main pages of a busy broker, in both themes: node tests/console/screenshots.js FOLDER
+// Photographs the main pages of a busy broker, in both themes and on a phone:
+// node tests/console/screenshots.js FOLDER [PAGE...]
 import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
@@ -46,6 +47,7 @@ async function stock(broker) {
       items: ["tea", "cups"],
     }),
   }));
+  await broker.admin("POST", `${topics}/orders/permissions/support`, ["consume"]);
   const valueSchema = { type: "AVRO", schema: JSON.stringify(ORDER) };
   await broker.admin("POST", `/topics/persistent/${shop}/orders`, { valueSchema, messages });
 }
@@ -59,10 +61,10 @@ function makeTraffic({ serviceUrl }) {
       { stdio: "ignore" },
     );
   return [
-    perf("payments", 90, "consume", "-ss", "ledger", "-st", "Shared"),
-    perf("payments", 90, "produce", "-r", "400"),
+    perf("payments", 300, "consume", "-ss", "ledger", "-st", "Shared"),
+    perf("payments", 300, "produce", "-r", "400"),
     perf("payments", 12, "produce", "-r", "900"),
-    perf("clicks", 90, "produce", "-r", "1500", "-s", "200"),
+    perf("clicks", 300, "produce", "-r", "1500", "-s", "200"),
   ];
 }
 
@@ -77,8 +79,17 @@ const PAGES = {
   policy: ["namespaces/shop/checkout/policies", "Edit Dispatch rate of a topic"],
   partitioned: [topic("clicks")],
   explain: [topic("orders"), "Explain billing"],
-  messages: [`${topic("orders")}/messages`, /^118/],
-  hex: [`${topic("clicks")}/messages?format=hex`, /^p0/],
+  messages: [
+    `${topic("orders")}/messages?where=value.total > 100 and key = "customer-3"`,
+    /"id":108/,
+  ],
+  mistake: [`${topic("orders")}/messages?where=value.status = paid`],
+  resend: [`${topic("orders")}/messages`, /"id":118/, "Edit and resend"],
+  tail: [`${topic("clicks")}/messages?tail=true`],
+  everywhere: ["namespaces/shop/checkout/messages?q=customer-2"],
+  found: ["?q=orders"],
+  retention: ["namespaces/shop/checkout/policies", "Edit Retention"],
+  tenant: ["", "Edit tenant shop"],
   send: [topic("orders"), "Send message"],
   schemas: [`${topic("orders")}/schemas`],
   broker: ["broker"],
@@ -86,21 +97,32 @@ const PAGES = {
   configuration: ["broker/configuration"],
 };
 
+const DESKTOP = { width: 1360, height: 1000 };
+const LOOKS = {
+  light: [DESKTOP, "light"],
+  dark: [DESKTOP, "dark"],
+  phone: [{ width: 375, height: 1400 }, "light"],
+};
+
+const [folder, ...wanted] = process.argv.slice(2);
 const broker = await new Broker().start();
 await stock(broker);
 const traffic = makeTraffic(broker);
-const browser = await launchBrowser();
+const browser = await launchBrowser("UTC");
 try {
-  const page = await browser.newPage({ viewport: { width: 1360, height: 860 } });
+  const page = await browser.newPage();
   page.on("pageerror", console.error);
-  for (const [name, [hash, button]] of Object.entries(PAGES)) {
+  for (const name of wanted.length > 0 ? wanted : Object.keys(PAGES)) {
+    const [hash, ...buttons] = PAGES[name];
+    await page.setViewportSize(DESKTOP);
     await page.goto(`${broker.url}/console/#/${hash}`);
-    if (button) await page.getByRole("button", { name: button }).first().click();
+    for (const name of buttons) await page.getByRole("button", { name }).first().click();
     await sleep(name === "topic" ? WATCH_MS : 700);
-    for (const colorScheme of ["light", "dark"]) {
+    for (const [look, [viewport, colorScheme]] of Object.entries(LOOKS)) {
+      await page.setViewportSize(viewport);
       await page.emulateMedia({ colorScheme });
-      await sleep(200);
-      await page.screenshot({ path: join(process.argv[2], `${name}-${colorScheme}.png`) });
+      await sleep(300);
+      await page.screenshot({ path: join(folder, `${name}-${look}.png`) });
     }
     await page.keyboard.press("Escape");
   }

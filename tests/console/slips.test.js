@@ -1,6 +1,6 @@
 // No slip of the mouse deletes a message, drops a client or lets anybody in.
 import assert from "node:assert/strict";
-import { NAMESPACE, TOPICS, geminga } from "./broker.js";
+import { NAMESPACE, SECURED, TOPICS, tokenOf } from "./broker.js";
 import { flow } from "./harness.js";
 
 const SHEET = "/geminga/v1/namespaces/public/default/policies";
@@ -45,8 +45,12 @@ flow("a form that is saved unchanged changes nothing", async (ui, broker) => {
   }
   assert.deepEqual(await broker.get(SHEET), before);
 
-  await ui.act("Edit Retention", { "Set it here even if it is unchanged": true });
+  await ui.act("Edit Message TTL", { "Set it here even if it is unchanged": true });
+  assert.equal(await broker.get(`${NAMESPACE}/messageTTL`), 0);
+  await ui.act("Edit Retention", { "Delete them": true });
   await ui.see("Consumed messages are deleted at once");
+  await ui.act("Edit Retention", { "Retain them, by time and size": true, "Retention time": "7" });
+  assert.deepEqual(await broker.get(`${NAMESPACE}/retention`), WEEK);
 });
 
 flow(
@@ -75,20 +79,26 @@ flow("a negative limit is refused", async (ui, broker) => {
   assert.deepEqual(await broker.get(SHEET), before);
 });
 
-const KEY = `data:;base64,${btoa("a key of thirty-two bytes, or more")}`;
-
 flow(
   "a role is revoked whole, and is not replaced or granted again unasked",
   async (ui, broker) => {
-    broker.token = geminga("tokens", "create", "--secret-key", KEY, "--subject", "root");
+    broker.token = tokenOf("root");
     await broker.admin("PUT", `${TOPICS}/t`);
-    await broker.admin("POST", `${TOPICS}/t/permissions/app`, ["produce"]);
+    for (const role of ["app", "guest"]) {
+      await broker.admin("POST", `${TOPICS}/t/permissions/${role}`, ["produce"]);
+    }
     for (const role of ["app", "gone"]) {
       await broker.admin("POST", `${NAMESPACE}/permissions/${role}`, ["consume"]);
     }
     await ui.open(POLICIES);
-    await ui.page.getByLabel("Token").fill(broker.token);
-    await ui.page.keyboard.press("Enter");
+    await ui.signIn(broker.token);
+    await ui.act("Edit app on t", { consume: true });
+    assert.deepEqual((await broker.get(`${TOPICS}/t/permissions`)).app.sort(), [
+      "consume",
+      "produce",
+    ]);
+    await ui.act("Revoke guest on t");
+    assert.equal((await broker.get(`${TOPICS}/t/permissions`)).guest, undefined);
 
     await ui.click("Add role");
     await ui.submit({ Role: "app" });
@@ -106,11 +116,5 @@ flow(
     await ui.see("Revoked the role app, also on 1 topic");
     assert.deepEqual(await broker.get(`${TOPICS}/t/permissions`), {});
   },
-  [
-    "authenticationEnabled=true",
-    "authorizationEnabled=true",
-    "authenticationProviders=token",
-    "superUserRoles=root",
-    `tokenSecretKey=${KEY}`,
-  ].map((setting) => `--set=${setting}`),
+  SECURED,
 );

@@ -200,6 +200,7 @@ Test(route_table, only_these_rows_are_open_wider_than_their_kind)
         {"GET", "/admin/v3/transactions/coordinatorStats", FOR_ANY_ROLE},
         /* These authorize in their handlers. */
         {"GET", "/geminga/v1/namespaces", FOR_ANY_ROLE},
+        {"GET", "/geminga/v1/topics", FOR_ANY_ROLE},
         {"GET", "/geminga/v1/namespaces/{tenant}/{namespace}/search", FOR_ANY_ROLE},
         {"GET", "/geminga/v1/namespaces/{tenant}/{namespace}/tail", FOR_ANY_ROLE},
         {"GET", "/ws/v3/consumer/{subscription}", FOR_ANY_ROLE},

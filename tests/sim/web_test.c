@@ -298,6 +298,37 @@ Test(session, the_test_controls_take_a_super_user_even_without_authorization)
     sim_stop(sim);
 }
 
+Test(session, it_tells_what_the_caller_may_do_with_a_topic_or_a_namespace)
+{
+    struct sim *sim = sim_start_with_cast();
+    const char *const paths[] = {"/geminga/v1/session?topic=t",
+                                 "/geminga/v1/session?namespace=public/default"};
+    for (const struct character *who = cast + 1; who < cast + LENGTH(cast); who++)
+        for (size_t i = 0; i < LENGTH(paths); i++) {
+            expect_int(sim_admin_as(sim, who->role, "GET", paths[i], NULL), 200);
+            const json_t *may = json_object_get(sim->reply, "may");
+            expect_int(json_is_true(json_object_get(may, "produce")),
+                       character_has(who, FOR_PRODUCER));
+            expect_int(json_is_true(json_object_get(may, "consume")),
+                       character_has(who, FOR_CONSUMER));
+            expect_int(json_is_true(json_object_get(may, "administer")),
+                       character_has(who, FOR_ADMIN));
+        }
+    expect_int(sim_admin_as(sim, "root", "GET", "/geminga/v1/session?namespace=x", NULL), 400);
+    sim_stop(sim);
+}
+
+Test(session, a_search_for_topics_finds_only_those_that_the_caller_may_use)
+{
+    struct sim *sim = sim_start_with_cast();
+    for (const struct character *who = cast + 1; who < cast + LENGTH(cast); who++) {
+        expect_int(sim_admin_as(sim, who->role, "GET", "/geminga/v1/topics?name=default/T", NULL),
+                   200);
+        expect_int(json_array_size(sim->reply), character_has(who, FOR_CLIENT));
+    }
+    sim_stop(sim);
+}
+
 Test(web, the_check_of_client_versions_hides_partitions_from_old_ones)
 {
     struct sim *sim = sim_start("clientLibraryVersionCheckEnabled=true");

@@ -1,11 +1,13 @@
 // The frame around every page, and the choice of page.
 import { html, render, useEffect, useErrorBoundary, useRef } from "./vendor/libraries.js";
-import { SESSION, get, setToken, token } from "./lib/api.js";
+import { SESSION, get, setToken, silentSince, token } from "./lib/api.js";
 import { SHORTCUTS, listenForShortcuts } from "./lib/keyboard.js";
 import { useLoaded } from "./lib/load.js";
 import { route } from "./lib/route.js";
+import { keepScrollPositions } from "./lib/scroll.js";
 import { SessionContext } from "./lib/session.js";
 import { switchTheme, theme } from "./lib/theme.js";
+import { time } from "./lib/time.js";
 import { BrokerPage } from "./pages/broker.js";
 import { ControlsBanner } from "./pages/controls.js";
 import { HomePage } from "./pages/home.js";
@@ -51,7 +53,7 @@ function Bar({ session, section }) {
       ${session && html`<a href="#/" aria-current=${onBroker ? null : "page"}>Namespaces</a>`}
       ${session?.superUser && html`<a href="#/broker" aria-current=${onBroker ? "page" : null}>Broker</a>`}
     </nav>
-    <span class="muted">${session?.role ? `${session.role} at ${session.cluster}` : session?.cluster}</span>
+    <span class="who muted">${session?.role ? `${session.role} at ${session.cluster}` : session?.cluster}</span>
     ${
       session?.authentication &&
       (token.value
@@ -59,12 +61,13 @@ function Bar({ session, section }) {
         : html`<button class="quiet" onClick=${askForToken}>Sign in</button>`)
     }
     <button class="quiet" aria-label="${other} theme" onClick=${switchTheme}>${other}</button>
-    <button class="quiet" aria-label="Keyboard shortcuts" onClick=${showShortcuts}>?</button>
+    <button class="quiet keys" aria-label="Keyboard shortcuts" onClick=${showShortcuts}>?</button>
   </header>`;
 }
 
 function App() {
   const { parts, path } = route.use();
+  const silence = silentSince.use();
   const main = useRef(/** @type {HTMLElement | null} */ (null));
   const loaded = useLoaded(`session ${token.use()}`, () => get(SESSION), 3000);
   const refusal = loaded.error?.status === 401 ? loaded.error : undefined;
@@ -72,13 +75,13 @@ function App() {
   /* The link that led here has gone, and a keyboard must not start again from the top bar. */
   useEffect(() => {
     if (document.activeElement === document.body) main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }, [path]);
 
   return html`<${SessionContext.Provider} value=${session ?? {}}>
     <${Bar} session=${session} section=${parts[0]} />
     ${session?.testControls && html`<${ControlsBanner} />`}
-    <main ref=${main} tabindex="-1">
+    ${silence > 0 && html`<p class="banner silence" role="alert">The broker does not answer. This page is as of ${time(silence)}.</p>`}
+    <main ref=${main} tabindex="-1" class=${silence ? "stale" : null}>
       ${
         refusal
           ? html`<${LoginPage} refusal=${token.value ? refusal : undefined} />`
@@ -90,4 +93,5 @@ function App() {
 }
 
 listenForShortcuts(showShortcuts);
+keepScrollPositions();
 render(html`<${App} />`, document.body);

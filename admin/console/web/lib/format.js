@@ -43,10 +43,11 @@ export function duration(ms) {
   return plural(Number((ms / size).toPrecision(3)), name.slice(0, -1));
 }
 
-/** In the viewer's zone, and in the order that sorts. @param {string | number} [when] */
-export function time(when) {
-  const date = new Date(when ?? NaN);
-  if (isNaN(date.getTime())) return "";
-  const shifted = new Date(date.getTime() - date.getTimezoneOffset() * 6e4);
-  return shifted.toISOString().replace("T", " ").slice(0, -5);
+/** Exactly, as in 2 days 3 hours. @param {number} ms */
+export function exactDuration(ms) {
+  const parts = TIME_UNITS.map(([name, size], place) => {
+    const rest = ms % (TIME_UNITS[place + 1]?.[1] ?? Infinity);
+    return rest >= size ? plural(Math.floor(rest / size), name.slice(0, -1)) : "";
+  });
+  return parts.filter(Boolean).reverse().join(" ");
 }

@@ -1,5 +1,5 @@
 // The address after the # holds all that a page shows, so that any link can be shared.
-import { namespacePart, topicPart } from "./api.js";
+import { namespacePart, topicPart } from "./names.js";
 import { Signal } from "./signal.js";
 
 /** @param {string} text */
@@ -30,15 +30,15 @@ export function setQuery(values) {
     if (value === "") query.delete(key);
     else query.set(key, String(value));
   }
-  history.replaceState(null, "", `#${path || "/"}${query.size ? `?${query}` : ""}`);
+  history.replaceState(history.state, "", `#${path || "/"}${query.size ? `?${query}` : ""}`);
   route.set(read());
 }
 
 /** A hook. @param {string} key */
 export const useQuery = (key) => route.use().query.get(key) ?? "";
 
-/** @param {import("./api.js").Namespace} namespace */
+/** @param {import("./names.js").Namespace} namespace */
 export const namespaceLink = (namespace) => `#/namespaces/${namespacePart(namespace)}`;
 
-/** @param {import("./api.js").Topic} topic */
+/** @param {import("./names.js").Topic} topic */
 export const topicLink = (topic) => `#/topics/${topicPart(topic)}`;

@@ -24,7 +24,7 @@ export class Signal {
       const listener = () => setVersion((version) => version + 1);
       this.#listeners.add(listener);
       return () => void this.#listeners.delete(listener);
-    }, []);
+    }, [this]);
     return this.value;
   }
 }

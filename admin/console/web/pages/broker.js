@@ -1,15 +1,16 @@
 // The broker's page.
 import { html } from "../vendor/libraries.js";
-import { change, get, join, parseNamespace, parseTopic } from "../lib/api.js";
+import { change, get } from "../lib/api.js";
 import { count, duration, rate } from "../lib/format.js";
 import { useGet, useLoaded } from "../lib/load.js";
+import { join, parseNamespace, parseTopic } from "../lib/names.js";
 import { namespaceLink, topicLink, useQuery } from "../lib/route.js";
 import { useSession } from "../lib/session.js";
 import { ask, askToConfirm } from "../ui/dialog.js";
 import { Text } from "../ui/form.js";
 import { Await, Badge, Heading, Section, Tabs } from "../ui/page.js";
 import { RowButton, Search, Table, matches } from "../ui/table.js";
-import { Plots } from "../ui/traffic.js";
+import { BACKLOG_COLUMN, Plots } from "../ui/traffic.js";
 import { Controls } from "./controls.js";
 
 /** @typedef {import("../ui/table.js").Column} Column */
@@ -74,7 +75,7 @@ const REPLICATOR_COLUMNS = [
   },
   { key: "msgRateIn", label: "In/s", figure: rate },
   { key: "msgRateOut", label: "Out/s", figure: rate },
-  { key: "replicationBacklog", label: "Backlog", figure: count },
+  { ...BACKLOG_COLUMN, key: "replicationBacklog" },
   {
     key: "replicationDelayInSeconds",
     label: "Delay",
@@ -113,7 +114,7 @@ const askForValue = ({ name, value }) =>
   ask({
     title: name,
     label: "Save",
-    body: html`<${Text} name="value" label="Value" initial=${value} hint="It takes effect at once, and overrides the conf file from then on." />`,
+    body: html`<${Text} name="value" about="." label="Value" initial=${value} hint="It takes effect at once, and overrides the conf file from then on." />`,
     async submit(values) {
       const reply = await change(
         "POST",

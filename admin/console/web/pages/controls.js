@@ -1,8 +1,9 @@
 // The test controls: the clock and the faults.
 import { html } from "../vendor/libraries.js";
 import { change } from "../lib/api.js";
-import { count, duration, plural, time } from "../lib/format.js";
+import { count, exactDuration, plural } from "../lib/format.js";
 import { useGet } from "../lib/load.js";
+import { time } from "../lib/time.js";
 import { ask, report } from "../ui/dialog.js";
 import { Quantity } from "../ui/form.js";
 import { Await, Badge, Facts, Section } from "../ui/page.js";
@@ -12,7 +13,7 @@ const FAULTS = "/geminga/v1/faults";
 const CLOCK = "/geminga/v1/clock";
 
 /** @param {number} aheadSeconds */
-const lead = (aheadSeconds) => (aheadSeconds >= 1 ? duration(1000 * aheadSeconds) : "");
+const lead = (aheadSeconds) => exactDuration(Math.round(1000 * aheadSeconds));
 
 /** On every page, since a forgotten fault looks like a bug. */
 export function ControlsBanner() {

@@ -1,11 +1,11 @@
 // The broker's own reasons for why something is stuck.
 import { html } from "../vendor/libraries.js";
-import { join, topicPart } from "../lib/api.js";
 import { useGet } from "../lib/load.js";
+import { join, topicPart } from "../lib/names.js";
 import { CloseButton, openDialog } from "../ui/dialog.js";
 import { Await, Badge, Section } from "../ui/page.js";
 
-/** @typedef {import("../lib/api.js").Topic} Topic */
+/** @typedef {import("../lib/names.js").Topic} Topic */
 /** @typedef {{code: string, message: string, about: string, partitions?: number[]}} Reason */
 
 const WELL = ["caught_up", "delivering", "reading"];

@@ -1,165 +1,203 @@
-// Browsing and tailing a topic.
-import { html, useEffect, useState } from "../vendor/libraries.js";
-import { changes, familyOf, partitionOf } from "../lib/api.js";
+// Searching and tailing a topic or a namespace. The broker does both, and touches no subscription.
+import { html, useEffect, useMemo, useRef, useState } from "../vendor/libraries.js";
+import { changes } from "../lib/api.js";
+import { Feed } from "../lib/feed.js";
 import { count, plural } from "../lib/format.js";
-import { FORMATS } from "../lib/payload.js";
-import { route, setQuery, useQuery } from "../lib/route.js";
-import { ask, notify } from "../ui/dialog.js";
-import { FieldError, Text } from "../ui/form.js";
-import { Await } from "../ui/page.js";
+import { isStored, ownNamespacePath, ownTopicPath, partitionOf } from "../lib/names.js";
+import { route, setQuery } from "../lib/route.js";
+import { Empty, Problem, Switch } from "../ui/page.js";
 import { Search } from "../ui/table.js";
-import { MessageList, isMatch } from "./message_list.js";
-import { PAGE_MESSAGES, findOlder, usePassing, useStored } from "./message_sources.js";
-import { useSchemas } from "./schemas.js";
+import { FIELDS, Filters, askWhereToGo, faultIn, filtersOf } from "./message_filters.js";
+import { MessageList } from "./message_list.js";
+import { askToImport, askToSendBack, exportMessages } from "./message_transfers.js";
 
-/** @typedef {import("../lib/api.js").Topic} Topic */
-/** @typedef {import("./message_sources.js").Page} Page */
-/** @typedef {import("./message_list.js").View} View */
+/** @typedef {import("../lib/names.js").Topic} Topic */
+/** @typedef {import("../lib/feed.js").Findings} Findings */
 
-/** The parameters that say where a page starts. Without any, it is the latest. */
-const NO_START = { from: "", id: "", publishTime: "" };
+const MOST_PARTITIONS_OFFERED = 1000;
 
-/** Beyond these, the partitions are not merged, and not all on offer. */
-const MOST_MERGED = 16;
-const MOST_OFFERED = 1000;
+/** A search waits this long for the next letter. */
+const TYPING_MS = 200;
 
-/** @param {Record<string, string | number>} start */
-const goTo = (start) => setQuery({ ...NO_START, tail: "", ...start });
+/** A hook. It runs a new feed whenever `key` changes, and shows the old one until that has begun.
+ * @param {string} key @param {() => Feed} make @param {boolean} wanted */
+function useFeed(key, make, wanted) {
+  const feed = useMemo(make, [key]);
+  const findings = feed.use();
+  const shown = useRef({ kind: feed.kind, findings });
+  if (findings.begun || findings.phase !== "running" || !wanted) {
+    shown.current = { kind: feed.kind, findings };
+  }
+  const typed = useRef(feed.query.text);
+  useEffect(() => {
+    const timer = setTimeout(
+      () => wanted && feed.value.phase === "running" && feed.run(),
+      typed.current === feed.query.text ? 0 : TYPING_MS,
+    );
+    typed.current = feed.query.text;
+    return () => (clearTimeout(timer), feed.stop());
+  }, [feed, wanted]);
+  const { kind, findings: old } = shown.current;
+  const messages = kind === "tail" ? old.messages.toReversed() : old.messages;
+  return { feed, findings, messages };
+}
 
-/** @param {number} partitions */
-const askWhere = (partitions) =>
-  ask({
-    title: "Go to a message",
-    label: "Go",
-    body: html`<${Text} name="place" label="Its id or index" placeholder="12:3:-1, or 1500" />
-      <${Text} name="time" type="datetime-local" label="Or the first published from" />`,
-    async submit(values) {
-      const place = values.text("place").replaceAll(",", "");
-      const partition = Number(place.split(":")[2] ?? -1);
-      if (/^\d+$/.test(place)) goTo({ from: place });
-      else if (/^\d+(:-?\d+){1,3}$/.test(place))
-        goTo({ id: place, ...(partitions > 0 && partition >= 0 && { partition }) });
-      else if (!place && values.text("time"))
-        goTo({ publishTime: Date.parse(values.text("time")) });
-      else throw new FieldError("place", "Give an id such as 12:3:-1, an index or a time");
-    },
-  });
+/** A hook. A browser has six connections to the broker for all its tabs, so a tail that can catch
+ * up later gives its own back while it is hidden. @param {Feed} feed @param {boolean} canCatchUp */
+function useRestWhileHidden(feed, canCatchUp) {
+  useEffect(() => {
+    let resting = false;
+    function onChange() {
+      if (resting) feed.run();
+      resting = document.hidden && ["running", "reconnecting"].includes(feed.value.phase);
+      if (resting) feed.stop();
+    }
+    if (canCatchUp) document.addEventListener("visibilitychange", onChange);
+    return () => document.removeEventListener("visibilitychange", onChange);
+  }, [feed, canCatchUp]);
+}
 
-/** @param {{label: string, name: string, options: string[][], value: string, also?: object}} props */
-const Picker = ({ label, name, options, value, also }) =>
-  html`<select aria-label=${label} value=${value} onChange=${(/** @type {any} */ event) => setQuery({ ...also, [name]: event.target.value })}>
-    ${options.map(([value, text]) => html`<option value=${value}>${text}</option>`)}
+/** @param {Findings} findings @param {boolean} tailing @param {boolean} filtered */
+function summaryOf({ phase, found, counts, begun }, tailing, filtered) {
+  const sum = filtered
+    ? `${count(found)} found among ${plural(counts.scanned, "message")}`
+    : plural(found, "message");
+  const lead = tailing
+    ? { running: begun ? "Live" : "Connecting", reconnecting: "Reconnecting", stopped: "Paused" }
+    : { running: "Searching", stopped: "Stopped" };
+  const state = /** @type {Record<string, string | undefined>} */ (lead)[phase];
+  return state ? `${state}: ${sum}` : phase === "complete" ? `${sum} in all` : `${sum} so far`;
+}
+
+/** Whatever the list lacks. @param {Findings} findings */
+const remarksOn = ({ counts, notices, found, messages }) =>
+  [
+    counts.leftOut > 0 && `Left out, for coming too fast: ${plural(counts.leftOut, "message")}.`,
+    counts.missed > 0 && `Gone before they could be read: ${plural(counts.missed, "message")}.`,
+    counts.unreadable > 0 &&
+      `Could not be read to filter them: ${plural(counts.unreadable, "message")}.`,
+    found > messages.length &&
+      `The list keeps ${count(messages.length)}, and has dropped the ${count(found - messages.length)} that it showed first.`,
+    ...notices.map((notice) => `${notice}.`),
+  ].filter(Boolean);
+
+/** @param {{feed: Feed, filtered: boolean, onRefresh: () => void, children?: import("../ui/page.js").Children}} props */
+function Progress({ feed, filtered, onRefresh, children }) {
+  const { phase, begun, share, error } = feed.value;
+  const remarks = remarksOn(feed.value).join(" ");
+  const tailing = feed.kind === "tail";
+  const active = phase === "running" || phase === "reconnecting";
+  const broken = phase === "failed" && (!error?.status || error.status >= 429);
+  return html`<div class="pager">
+      <span class="muted" role="status" aria-live=${active ? "off" : "polite"}>
+        ${(begun || phase !== "failed") && summaryOf(feed.value, tailing, filtered)}
+        ${active && !tailing && html`<progress class="loading" aria-label="Searched" value=${share ?? 0} />`}
+      </span>
+      ${active && html`<button onClick=${feed.stop}>${tailing ? "Pause" : "Stop"}</button>`}
+      ${(phase === "stopped" || broken) && html`<button onClick=${feed.run}>Continue</button>`}
+      ${!active && !tailing && html`<button onClick=${onRefresh}>Refresh</button>`}
+      ${children}
+    </div>
+    ${remarks && html`<p class="remark">${remarks}</p>`}`;
+}
+
+/** @param {Findings} findings @param {{tailing: boolean, filtered: boolean, stored: boolean}} mode */
+function whyEmpty({ phase }, { tailing, filtered, stored }) {
+  if (tailing) return "Waiting for messages…";
+  if (!stored) return "A non-persistent topic stores nothing. Tail shows messages as they pass.";
+  if (phase !== "complete") return "Nothing has been found so far.";
+  return filtered
+    ? "No message matches."
+    : "No messages are stored. Those that every subscription has acknowledged stay only as long as retention says.";
+}
+
+/** @param {{partitions: number, value: string}} props */
+const PartitionPicker = ({ partitions, value }) =>
+  html`<select aria-label="Partition" value=${value} onChange=${(/** @type {any} */ event) => setQuery({ id: "", partition: event.target.value })}>
+    <option value="">All partitions</option>
+    ${Array.from(
+      { length: Math.min(partitions, MOST_PARTITIONS_OFFERED) },
+      (_, index) => html`<option value=${index}>Partition ${index}</option>`,
+    )}
   </select>`;
 
-/** @param {{view: View, tailing: boolean, onTail: () => void, children?: import("../ui/page.js").Children}} props */
-const Toolbar = ({ view, tailing, onTail, children }) =>
-  html`<div class="toolbar">
-    <${Search} label="Filter these messages" />
-    <${Picker} label="Format" name="format" options=${Object.entries(FORMATS)} value=${view.format} />
-    ${children}
-    <button class="tail end" aria-pressed=${tailing} onClick=${onTail}>Tail</button>
-  </div>`;
-
-/** Goes to the page that ends in the next older match. Leaving the page stops it.
- * @param {{topic: Topic, view: View, search: string, first: number, from: number}} props */
-function FindOlder({ topic, view, search, first, from }) {
-  const [busy, setBusy] = useState(false);
-  useEffect(() => {
-    if (!busy) return undefined;
-    const running = new AbortController();
-    findOlder(topic, first, from, (message) => isMatch(message, view, search), running.signal)
-      .then(({ found, reached }) => {
-        if (found) return goTo({ from: Math.max(first, found.index + 1 - PAGE_MESSAGES) });
-        if (reached <= first) return notify("No older message matches");
-        notify(`No match back to index ${count(reached)}. Find older goes on from there`);
-        return goTo({ from: reached });
-      })
-      .catch((error) => running.signal.aborted || notify(error.message, true))
-      .finally(() => running.signal.aborted || setBusy(false));
-    return () => running.abort();
-  }, [busy, search]);
-  return html`<button aria-busy=${busy} disabled=${from <= first} onClick=${() => setBusy(!busy)}>${busy ? "Stop" : "Find older"}</button>`;
-}
-
-/** @param {{page: Page, topic: Topic, view: View, search: string}} props */
-function Paging({ page: { first = 0, end, from = 0, next = 0 }, ...finding }) {
-  const toLatest = () => {
-    goTo({});
-    changes.set(changes.value + 1);
-  };
-  return html`<div class="pager">
-    <span class="muted">
-      ${
-        end === undefined
-          ? "From every partition. Choose one to page through it."
-          : next > from &&
-            `Indexes ${count(from)}–${count(next - 1)} · ${plural(end - first, "message")} stored`
-      }
-    </span>
-    ${finding.search && end !== undefined && html`<${FindOlder} ...${finding} first=${first} from=${from} />`}
-    <button onClick=${toLatest}>Latest</button>
-    ${
-      end !== undefined &&
-      html`<button disabled=${next >= end} onClick=${() => goTo({ from: next })}>Newer</button>
-      <button disabled=${from <= first} onClick=${() => goTo({ from: Math.max(first, from - PAGE_MESSAGES) })}>Older</button>`
-    }
-    <button disabled=${end !== undefined && from <= first} onClick=${() => goTo({ from: 0 })}>Earliest</button>
-  </div>`;
-}
-
-/** @param {{view: View, partitions: number}} props */
-function Stored({ view, partitions }) {
+/** Without a `topic`, it covers the namespace.
+ * @param {{namespace: import("../lib/names.js").Namespace, topic?: Topic, partitions?: number, may: import("../lib/session.js").Rights}} props */
+export function Messages({ namespace, topic, partitions = 0, may }) {
   const { query } = route.use();
-  const start = Object.fromEntries([...query].filter(([key]) => Object.hasOwn(NO_START, key)));
   const tailing = query.has("tail");
-  const search = query.get("q") ?? "";
-  const merged = partitions <= MOST_MERGED;
-  const partition = query.get("partition") ?? (merged ? "" : "0");
-  const indexes = Array.from({ length: Math.min(partitions, MOST_OFFERED) }, (_, index) =>
-    String(index),
+  const stored = !topic || isStored(topic);
+  const partition = (partitions > 0 && query.get("partition")) || "";
+  const part = topic && partition ? partitionOf(topic, partition) : topic;
+  const scope = part ? ownTopicPath(part) : ownNamespacePath(namespace);
+  const order = query.get("order") === "oldest" ? "oldest" : "newest";
+  const start = topic && !tailing ? query.get("id") : null;
+  const filters = filtersOf(query, { tailing });
+  const filtered = Object.values(filters).some(Boolean);
+
+  const [round, setRound] = useState(0);
+  const refresh = () => setRound((round) => round + 1);
+  const { feed, findings, messages } = useFeed(
+    `${scope} ${query} ${round}`,
+    () =>
+      tailing
+        ? new Feed(scope, "tail", filters)
+        : new Feed(scope, "search", { ...filters, order, start }),
+    stored || tailing,
   );
-  const topics = partitions
-    ? (partition ? [partition] : indexes).map((index) => partitionOf(view.topic, index))
-    : [view.topic];
-  const options = [
-    ...(merged ? [["", "All partitions"]] : []),
-    ...indexes.map((index) => [index, `Partition ${index}`]),
-  ];
-  const empty = tailing
-    ? "Waiting for messages…"
-    : Object.keys(start).length > 0
-      ? "There are no messages from there on."
-      : "No messages are stored. Those that every subscription has acknowledged stay only as long as retention says.";
-  return html`<${Toolbar} view=${view} tailing=${tailing} onTail=${() => goTo({ tail: tailing ? "" : "true" })}>
-      ${partitions > 0 && html`<${Picker} label="Partition" name="partition" options=${options} value=${partition} also=${NO_START} />`}
-      <button onClick=${() => askWhere(partitions)}>Go to…</button>
-    <//>
-    <${Await} from=${useStored(topics, start, tailing)}>${(/** @type {Page} */ page) => html`
-      <${Paging} page=${page} topic=${topics[0]} view=${view} search=${search} />
-      <${MessageList} messages=${page.messages} view=${view} search=${search} openId=${start.id ?? ""} empty=${empty} />`}<//>`;
-}
+  useRestWhileHidden(feed, tailing && stored && Boolean(topic));
+  /* What is sent from here shows at once in the latest messages. A search keeps its findings. */
+  const version = changes.use();
+  const seen = useRef(version);
+  useEffect(() => {
+    if (seen.current !== version && !tailing && !filtered && !start) refresh();
+    seen.current = version;
+  }, [version]);
 
-/** @param {{view: View}} props */
-function Passing({ view }) {
-  const [tailing, search] = [useQuery("tail") !== "", useQuery("q")];
-  const empty = tailing
-    ? "Waiting for messages…"
-    : "A non-persistent topic stores nothing. Tail joins it as a reader, to see messages as they pass.";
-  return html`<${Toolbar} view=${view} tailing=${tailing} onTail=${() => setQuery({ tail: tailing ? "" : "true" })} />
-    <${Await} from=${usePassing(view.topic, tailing)}>${(/** @type {Page} */ page) =>
-      html`<${MessageList} messages=${page.messages} view=${view} search=${search} openId="" empty=${empty} />`}<//>`;
-}
-
-/** @param {{topic: Topic, partitions: number}} props */
-export function Messages({ topic, partitions }) {
-  const schemas = useSchemas(familyOf(topic)).data ?? [];
-  const view = {
-    topic,
-    partitioned: partitions > 0,
-    format: useQuery("format") || "auto",
-    schemas,
-  };
-  return topic.domain === "persistent"
-    ? html`<${Stored} view=${view} partitions=${partitions} />`
-    : html`<${Passing} view=${view} />`;
+  const fieldsInUse = FIELDS.filter((name) => query.has(name)).length;
+  const [chosen, setChosen] = useState(/** @type {boolean | undefined} */ (undefined));
+  const fault = findings.error?.status === 400 ? faultIn(findings.error) : undefined;
+  const showsFilters = Boolean(fault) || (chosen ?? fieldsInUse > 0);
+  const which = filtered ? "Each message that matches" : "Each message";
+  const hasDeadLetters =
+    topic && (/-DLQ$/.test(topic.name) || messages.some((m) => m.properties?.REAL_TOPIC));
+  return html`<div class="toolbar">
+      <${Search} label="Search keys, properties and values" resets="id" />
+      <button aria-expanded=${showsFilters} onClick=${() => setChosen(!showsFilters)}>Filters${fieldsInUse > 0 && ` (${fieldsInUse})`}</button>
+      ${partitions > 0 && html`<${PartitionPicker} partitions=${partitions} value=${partition} />`}
+      ${
+        stored &&
+        html`<${Switch} label="Order" options=${{ newest: "Newest first", oldest: "Oldest first" }} value=${tailing ? "newest" : order}
+          onChange=${(/** @type {string} */ order) => setQuery({ order: order === "newest" ? "" : order, tail: "" })} />`
+      }
+      ${topic && stored && html`<button onClick=${askWhereToGo}>Go to…</button>`}
+      <button class="tail end" aria-pressed=${tailing} onClick=${() => setQuery({ tail: tailing ? "" : "true", id: "" })}>Tail</button>
+    </div>
+    ${showsFilters && html`<${Filters} query=${query} tailing=${tailing} fault=${fault} onApply=${() => (setChosen(true), refresh())} />`}
+    ${
+      start &&
+      html`<p class="remark start">This list starts at message ${start}.
+        <button class="quiet" onClick=${() => setQuery({ id: "" })}>Show all</button></p>`
+    }
+    ${
+      (stored || tailing) &&
+      html`<${Progress} feed=${feed} filtered=${filtered} onRefresh=${refresh}>
+        ${topic && stored && hasDeadLetters && html`<button onClick=${() => askToSendBack(topic, scope, filters, which)}>Send back…</button>`}
+        ${topic && stored && html`<button onClick=${() => exportMessages(topic, scope, filters)}>Export</button>`}
+        ${part && may.produce && html`<button onClick=${() => askToImport(part)}>Import…</button>`}
+      <//>`
+    }
+    <${Problem} error=${!fault && (findings.phase === "failed" || findings.error?.status) ? findings.error : undefined} />
+    <div aria-busy=${!findings.begun && findings.phase === "running" && (stored || tailing)}>
+      ${
+        messages.length > 0
+          ? html`<${MessageList} key=${findings.begun ? start : undefined} messages=${messages} withTopic=${!topic} openFirst=${Boolean(start) && findings.begun} />`
+          : findings.phase !== "failed" &&
+            html`<${Empty}>${whyEmpty(findings, { tailing, filtered, stored })}<//>`
+      }
+    </div>
+    ${
+      findings.phase === "paused" &&
+      html`<div class="more"><button onClick=${feed.run}>${order === "newest" ? "Show older" : "Show newer"}</button></div>`
+    }`;
 }

@@ -1,23 +1,23 @@
 // A namespace's page, and its overview.
 import { html } from "../vendor/libraries.js";
-import { change, namespacePart, namespacePath } from "../lib/api.js";
+import { change } from "../lib/api.js";
 import { count } from "../lib/format.js";
 import { useGet } from "../lib/load.js";
+import { namespaceName, namespacePath, ownNamespacePath } from "../lib/names.js";
 import { namespaceLink } from "../lib/route.js";
-import { useSession } from "../lib/session.js";
+import { useRights, useSession } from "../lib/session.js";
 import { ask, askToConfirm, askToUnload } from "../ui/dialog.js";
 import { Check, Select } from "../ui/form.js";
 import { Await, Heading, Section, Tabs } from "../ui/page.js";
 import { RowButton, Table } from "../ui/table.js";
 import { Plots, TRAFFIC_COLUMNS } from "../ui/traffic.js";
-import { askToDeleteNamespace } from "./namespace_forms.js";
+import { Messages } from "./messages.js";
+import { askForDescription, askToDeleteNamespace } from "./namespace_forms.js";
 import { Policies } from "./policies.js";
 import { Roles } from "./roles.js";
 import { TopicList } from "./topic_list.js";
 
-/** @typedef {import("../lib/api.js").Namespace} Namespace */
-
-const TABS = { "": "Overview", topics: "Topics", policies: "Policies" };
+/** @typedef {import("../lib/names.js").Namespace} Namespace */
 
 const SPLITS = {
   range_equally_divide: "At the middle of its range",
@@ -50,11 +50,12 @@ const askToSplit = (path, name, topics) =>
     },
   });
 
-/** @param {{namespace: Namespace, name: string}} props */
-function Overview({ namespace, name }) {
+/** @param {{namespace: Namespace, may: import("../lib/session.js").Rights}} props */
+function Overview({ namespace, may }) {
+  const name = namespaceName(namespace);
   const { superUser } = useSession();
   const path = namespacePath(namespace);
-  const loaded = useGet(`/geminga/v1/namespaces/${namespacePart(namespace)}/bundles`, 1000);
+  const loaded = useGet(`${ownNamespacePath(namespace)}/bundles`, 1000);
   /** @type {import("../ui/table.js").Column[]} */
   const columns = [
     { label: "Range", cell: (bundle) => html`<code>${bundle.name}</code>` },
@@ -68,12 +69,12 @@ function Overview({ namespace, name }) {
           html`<${RowButton} label="Unload" of=${name} onClick=${() => askToUnload(`${path}/${name}`, name)} />
           <${RowButton} label="Split" of=${name} onClick=${() => askToSplit(`${path}/${name}`, name, partitions)} />`
         }
-        <${RowButton} label="Clear backlog" of=${name} danger onClick=${() => askToClear(`${path}/${name}`, name)} />`,
+        ${may.consume && html`<${RowButton} label="Clear backlog" of=${name} danger onClick=${() => askToClear(`${path}/${name}`, name)} />`}`,
     },
   ];
   const actions = html`
     ${superUser && html`<button onClick=${() => askToUnload(path, name)}>Unload all</button>`}
-    <button class="danger" onClick=${() => askToClear(path, name)}>Clear all backlog</button>`;
+    ${may.consume && html`<button class="danger" onClick=${() => askToClear(path, name)}>Clear all backlog</button>`}`;
   return html`<${Await} from=${loaded}>${(/** @type {any} */ usage) => html`
     <${Plots} subject=${path} figures=${usage} />
     <${Section} title="Bundles" actions=${actions}>
@@ -81,21 +82,32 @@ function Overview({ namespace, name }) {
     <//>`}<//>`;
 }
 
+/** @param {{namespace: Namespace}} props */
+const NamespacePolicies = ({ namespace }) =>
+  html`<${Policies} level="namespace" path="${ownNamespacePath(namespace)}/policies"><${Roles} namespace=${namespace} /><//>`;
+
+const CONTENTS = new Map(
+  Object.entries({ topics: TopicList, messages: Messages, policies: NamespacePolicies }),
+);
+
 /** @param {{namespace: Namespace, tab: string}} props */
 export function NamespacePage({ namespace, tab }) {
-  const name = `${namespace.tenant}/${namespace.namespace}`;
-  const properties = useGet(`${namespacePath(namespace)}/properties`);
-  return html`<${Heading} title=${name} trail=${[["Namespaces", "#/"]]} note=${properties.data?.description}>
-      ${properties.data && html`<button class="danger" onClick=${() => askToDeleteNamespace(namespace)}>Delete namespace</button>`}
+  const name = namespaceName(namespace);
+  const may = useRights({ namespace: name });
+  const properties = useGet(may.administer ? `${namespacePath(namespace)}/properties` : null).data;
+  const tabs = {
+    "": "Overview",
+    topics: "Topics",
+    ...(may.consume && { messages: "Messages" }),
+    ...(may.administer && { policies: "Policies" }),
+  };
+  return html`<${Heading} title=${name} trail=${[["Namespaces", "#/"]]} note=${properties?.description}>
+      ${
+        properties &&
+        html`<button onClick=${() => askForDescription(namespace, properties.description)}>Edit description</button>
+        <button class="danger" onClick=${() => askToDeleteNamespace(namespace)}>Delete namespace</button>`
+      }
     <//>
-    <${Tabs} base=${namespaceLink(namespace)} tabs=${TABS} current=${tab} />
-    ${
-      tab === "topics"
-        ? html`<${TopicList} namespace=${namespace} />`
-        : tab === "policies"
-          ? html`<${Policies} level="namespace" path="/geminga/v1/namespaces/${namespacePart(namespace)}/policies">
-            <${Roles} namespace=${namespace} />
-          <//>`
-          : html`<${Overview} namespace=${namespace} name=${name} />`
-    }`;
+    <${Tabs} base=${namespaceLink(namespace)} tabs=${tabs} current=${tab} />
+    <${CONTENTS.get(tab) ?? Overview} namespace=${namespace} may=${may} />`;
 }

@@ -1,9 +1,11 @@
 // Creating and deleting a namespace.
-import { html, useState } from "../vendor/libraries.js";
-import { change, namespacePath } from "../lib/api.js";
+import { html } from "../vendor/libraries.js";
+import { change } from "../lib/api.js";
+import { namespaceName, namespacePath } from "../lib/names.js";
 import { namespaceLink } from "../lib/route.js";
 import { ask, askToDelete } from "../ui/dialog.js";
-import { Check, Choices, FieldError, Quantity, Select, Text } from "../ui/form.js";
+import { Check, FieldError, Quantity, Select, Text } from "../ui/form.js";
+import { RetentionFields, readRetention } from "./retention.js";
 
 /** @typedef {import("../ui/form.js").Values} Values */
 
@@ -20,34 +22,18 @@ export function readName(values) {
   return name;
 }
 
-function Retention() {
-  const [mode, setMode] = useState("inherit");
-  const options = {
-    inherit: "As the broker's settings say",
-    delete: "Delete them",
-    retain: "Retain them, by time and size",
-  };
-  return html`<${Choices} single name="mode" label="Once messages are consumed" options=${options} initial=${["inherit"]} onChange=${setMode} />
-    <div class="pair" hidden=${mode !== "retain"}>
-      <${Quantity} name="time" about="retentionTime|time (limit|or)" label="Retention time" kind="minutes" unit="days" placeholder="No limit" />
-      <${Quantity} name="size" about="retentionSize|size limit" label="Retention size, for each topic" kind="megabytes" unit="GiB" placeholder="No limit" />
-    </div>`;
-}
+/** @param {{initial?: string}} props */
+const Description = ({ initial }) =>
+  html`<${Text} name="description" label="Description" initial=${initial} hint="Up to ${LONGEST} characters." />`;
 
 /** All in one request, so that a refusal leaves nothing behind. @param {Values} values */
 function policiesOf(values) {
   const description = values.text("description");
-  const mode = values.text("mode");
-  /** @param {string} name */
-  const limit = (name) => (mode === "retain" ? (values.positive(name) ?? -1) : 0);
   const cap = values.positive("cap");
   return {
     properties: description ? { description } : undefined,
     message_ttl_in_seconds: values.positive("ttl"),
-    retention_policies:
-      mode === "inherit"
-        ? undefined
-        : { retentionTimeInMinutes: limit("time"), retentionSizeInMB: limit("size") },
+    retention_policies: readRetention(values),
     storage_limit: cap && { sizeInMB: cap },
     autoSubscriptionCreationOverride: values.flag("subscriptions")
       ? undefined
@@ -61,14 +47,14 @@ export const askForNamespace = (tenants, tenant) =>
     title: "New namespace",
     label: "Create",
     body: html`<div class="pair">
-        <${Text} name="name" about="namespace" label="Name" hint=${NAME_HINT} />
+        <${Text} name="name" about="namespace.*exists|namespace name|address" label="Name" hint=${NAME_HINT} />
         <${Select} name="tenant" label="Tenant" options=${tenants} initial=${tenant} />
       </div>
-      <${Text} name="description" label="Description" hint="Up to ${LONGEST} characters." />
-      <${Quantity} name="ttl" about="ttl" label="Message TTL" kind="seconds" unit="hours" placeholder="The broker's"
+      <${Description} />
+      <${Quantity} name="ttl" about="ttl" alias="messageTTL" label="Message TTL" kind="seconds" unit="hours" placeholder="The broker's"
         hint="Messages that are still unacknowledged at this age expire." />
-      <${Retention} />
-      <${Quantity} name="cap" about="sizeInMB" label="Storage cap" kind="megabytes" unit="GiB" placeholder="None"
+      <${RetentionFields} mayInherit />
+      <${Quantity} name="cap" alias="sizeInMB" label="Storage cap" kind="megabytes" unit="GiB" placeholder="None"
         hint="For all its topics together. Past it, the oldest messages go." />
       <${Check} name="subscriptions" label="Create subscriptions automatically" initial
         hint="If the broker's settings allow that." />`,
@@ -76,16 +62,31 @@ export const askForNamespace = (tenants, tenant) =>
       const namespace = { tenant: values.text("tenant"), namespace: readName(values) };
       await change("PUT", namespacePath(namespace), policiesOf(values));
       location.hash = namespaceLink(namespace);
-      return `Created ${namespace.tenant}/${namespace.namespace}`;
+      return `Created ${namespaceName(namespace)}`;
     },
   });
 
-/** @param {import("../lib/api.js").Namespace} namespace */
+/** @param {import("../lib/names.js").Namespace} namespace @param {string} [current] */
+export const askForDescription = (namespace, current) =>
+  ask({
+    title: `Describe ${namespaceName(namespace)}`,
+    label: "Save",
+    body: html`<${Description} initial=${current} />`,
+    async submit(values) {
+      const [path, description] = [namespacePath(namespace), values.text("description")];
+      if (values.untouched) return "Nothing was changed";
+      if (description) await change("PUT", `${path}/properties`, { description });
+      else await change("DELETE", `${path}/property/description`);
+      return "Saved the description";
+    },
+  });
+
+/** @param {import("../lib/names.js").Namespace} namespace */
 export const askToDeleteNamespace = (namespace) =>
   askToDelete({
     kind: "namespace",
     name: namespace.namespace,
-    warning: `This deletes ${namespace.tenant}/${namespace.namespace}, with its policies and grants.`,
+    warning: `This deletes ${namespaceName(namespace)}, with its policies and grants.`,
     extra: html`<${Check} name="force" about="non empty|force" label="Delete its topics and their messages too"
       hint="This needs the setting forceDeleteNamespaceAllowed, which the broker's page can change." />`,
     async remove(values) {

@@ -1,28 +1,37 @@
 // The policies of a namespace or a topic.
 import { html } from "../vendor/libraries.js";
-import { change } from "../lib/api.js";
+import { change, get } from "../lib/api.js";
 import { useGet } from "../lib/load.js";
 import { setQuery, useQuery } from "../lib/route.js";
 import { ask, askToConfirm } from "../ui/dialog.js";
 import { Check } from "../ui/form.js";
-import { Await, Badge, Empty, Section } from "../ui/page.js";
+import { Await, Badge, Empty, Section, Switch } from "../ui/page.js";
 import { RowButton, Search, matches } from "../ui/table.js";
-import { PolicyField, PolicyValue, readPolicy } from "./policy_fields.js";
+import { PolicyFields, PolicyValue, readPolicy } from "./policy_fields.js";
 
 /** @typedef {import("./policy_fields.js").Policy} Policy */
 
-/** @param {string} path @param {Policy} policy */
-const edit = (path, policy) =>
+/** Some values leave the broader level in force, as a rate does that limits nothing.
+ * @param {Policy} policy @param {string} level */
+const isIdle = ({ own, source }, level) => own !== null && source !== level;
+
+/** @param {string} path @param {string} level @param {Policy} policy */
+const edit = (path, level, policy) =>
   ask({
     title: policy.form.title,
     label: "Save",
     body: html`<p class="muted">${policy.summary}.</p>
-      ${policy.form.fields.map((field) => html`<${PolicyField} policy=${policy} field=${field} />`)}
+      <${PolicyFields} policy=${policy} />
       ${policy.own === null && html`<${Check} name="pin" label="Set it here even if it is unchanged" />`}`,
     async submit(values) {
       if (values.untouched) return "Nothing was changed";
       await change("PUT", `${path}/${policy.name}`, readPolicy(policy, values));
-      return `Saved: ${policy.form.title}`;
+      const saved = (await get(path)).find(
+        (/** @type {Policy} */ { name }) => name === policy.name,
+      );
+      return isIdle(saved, level)
+        ? `Saved, but it has no effect: the ${saved.source}'s value stays in force`
+        : `Saved: ${policy.form.title}`;
     },
   });
 
@@ -41,10 +50,13 @@ function Row({ path, level, policy }) {
   const reset = () => askToReset(path, policy);
   return html`<tr>
     <th scope="row">${title}<p class="hint">${policy.summary}</p></th>
-    <td><${PolicyValue} policy=${policy} /></td>
+    <td>
+      <${PolicyValue} policy=${policy} />
+      ${isIdle(policy, level) && html`<p class="hint">What is set on this ${level} has no effect.</p>`}
+    </td>
     <td><${Badge} tone=${policy.source === level ? "accent" : ""}>${policy.source}<//></td>
     <td class="actions">
-      <${RowButton} label="Edit" of=${title} onClick=${() => edit(path, policy)} />
+      <${RowButton} label="Edit" of=${title} onClick=${() => edit(path, level, policy)} />
       ${policy.own !== null && html`<${RowButton} label="Reset" of=${title} onClick=${reset} />`}
     </td>
   </tr>`;
@@ -86,10 +98,8 @@ export function Policies({ path, level, children }) {
     matches(`${form.title} ${form.group} ${name} ${summary}`, search);
   return html`<div class="toolbar">
       <${Search} label="Search policies" />
-      <div class="segments" role="group" aria-label="Which policies">
-        <button aria-pressed=${!ownOnly} onClick=${() => setQuery({ own: "" })}>All</button>
-        <button aria-pressed=${ownOnly} onClick=${() => setQuery({ own: "true" })}>Set on this ${level}</button>
-      </div>
+      <${Switch} label="Which policies" options=${{ "": "All", true: `Set on this ${level}` }} value=${ownOnly ? "true" : ""}
+        onChange=${(/** @type {string} */ own) => setQuery({ own })} />
     </div>
     <${Await} from=${loaded}>${(/** @type {Policy[]} */ all) => html`
       ${matches("roles permissions grants tokens", search) && children}

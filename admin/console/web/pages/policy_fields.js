@@ -5,16 +5,21 @@ import { useGet } from "../lib/load.js";
 import { UNITS, quantityText } from "../lib/quantity.js";
 import { Check, Choices, FieldError, Quantity, Select, Text, named } from "../ui/form.js";
 import { Await } from "../ui/page.js";
+import { RetentionFields, readRetention } from "./retention.js";
 
 /** @typedef {{key?: string, label: string, kind: string, none?: number | null, choices?: string[]}} Field */
 /** @typedef {{title: string, group: string, order: number, fields: Field[]}} PolicyForm */
 /** @typedef {{name: string, summary: string, value: any, own: any, source: string, example: any, form: PolicyForm}} Policy */
 
 /** Policies in which 0 is a limit like any other, and only -1 is none. */
-const ZERO_COUNTS = /^(retention|offload|backlog)/;
+const ZERO_COUNTS = /^(retention|offload|backlogSize)/;
+
+/** The broker takes a period of 0 for one second. */
+const PERIOD = "ratePeriodInSecond";
 
 /** @param {Field} field @param {any} value */
-const part = (field, value) => (field.key ? value?.[field.key] : value);
+const part = ({ key }, value) =>
+  key === PERIOD ? Math.max(value?.[key] ?? 1, 1) : key ? value?.[key] : value;
 
 /** @param {Policy} policy @param {Field} field */
 function isNone(policy, field) {
@@ -64,12 +69,16 @@ const Clusters = (props) =>
     html`<${Choices} ...${props} options=${named(clusters)} />`}<//>`;
 
 /** @param {{policy: Policy, field: Field}} props */
-export function PolicyField({ policy, field }) {
+function PolicyField({ policy, field }) {
   const { kind, choices = [] } = field;
   const initial = isNone(policy, field) ? undefined : part(field, policy.value);
   const placeholder =
     field.none === undefined ? "" : field.none === null || !field.key ? "None" : "No limit";
-  const props = { name: field.key ?? "value", label: field.label, initial };
+  /* Whatever is wrong with a policy of one field is wrong with that. */
+  const alias = field.key ?? policy.name;
+  const about =
+    policy.form.fields.length > 1 ? `${alias}|${field.label.replaceAll(" ", ".?")} must` : ".";
+  const props = { name: field.key ?? "value", label: field.label, initial, alias, about };
   if (UNITS[kind]) {
     const unit = kind.endsWith("bytes") ? "MiB" : "minutes";
     return html`<${Quantity} ...${props} kind=${kind} unit=${unit} placeholder=${placeholder} />`;
@@ -79,6 +88,17 @@ export function PolicyField({ policy, field }) {
   if (kind === "choices") return html`<${Choices} ...${props} options=${named(choices)} />`;
   if (kind === "clusters") return html`<${Clusters} ...${props} />`;
   return html`<${Text} ...${props} placeholder=${placeholder} />`;
+}
+
+/** @param {{policy: Policy}} props */
+export function PolicyFields({ policy }) {
+  const { name, value, source, form } = policy;
+  if (name !== "retention") {
+    return form.fields.map((field) => html`<${PolicyField} policy=${policy} field=${field} />`);
+  }
+  /* The broker's own 0 and 0 mean that it has no retention, and not that it deletes at once. */
+  const isUnset = source === "broker" && value.retentionTimeInMinutes === 0;
+  return html`<${RetentionFields} initial=${isUnset ? undefined : value} />`;
 }
 
 /** @param {Field} field @param {import("../ui/form.js").Values} values */
@@ -93,12 +113,14 @@ function readField({ key = "value", kind, none }, values) {
     const advice = none === undefined ? "" : ". For no limit, leave it empty";
     throw new FieldError(key, `This must not be negative${advice}`);
   }
+  if (value === 0 && key === PERIOD) throw new FieldError(key, "This must be more than 0");
   if (value === undefined && none === undefined) throw new FieldError(key, "This is needed");
   return value ?? none;
 }
 
 /** Fields that the form lacks keep what is set. @param {Policy} policy @param {import("../ui/form.js").Values} values */
-export function readPolicy({ form: { fields }, own }, values) {
+export function readPolicy({ name, form: { fields }, own }, values) {
+  if (name === "retention") return readRetention(values);
   if (!fields[0].key) return readField(fields[0], values);
   const typed = Object.fromEntries(fields.map((field) => [field.key, readField(field, values)]));
   const exact = Object.entries(own ?? {}).filter(

@@ -1,14 +1,15 @@
 // The versions of a topic's schema.
 import { html } from "../vendor/libraries.js";
-import { get, schemasPath } from "../lib/api.js";
-import { time } from "../lib/format.js";
+import { get } from "../lib/api.js";
 import { useLoaded } from "../lib/load.js";
+import { schemasPath } from "../lib/names.js";
+import { time } from "../lib/time.js";
 import { CopyButton } from "../ui/dialog.js";
 import { Json } from "../ui/json.js";
-import { Await, Badge, Empty, Facts, Section } from "../ui/page.js";
+import { Await, Badge, Empty, Facts, Section, propertyFacts } from "../ui/page.js";
 
-/** @typedef {import("../lib/payload.js").Schema} Schema */
-/** @typedef {import("../lib/api.js").Topic} Topic */
+/** @typedef {{version: number, type: string, data: string, timestamp: number, properties?: Record<string, string>}} Schema */
+/** @typedef {import("../lib/names.js").Topic} Topic */
 
 /** The newest first. @param {Topic} topic @returns {Promise<Schema[]>} */
 export const loadSchemas = (topic) =>
@@ -17,9 +18,6 @@ export const loadSchemas = (topic) =>
     (error) => (error.status === 404 ? [] : Promise.reject(error)),
   );
 
-/** A hook. @param {Topic} topic */
-export const useSchemas = (topic) => useLoaded(schemasPath(topic), () => loadSchemas(topic), 5000);
-
 /** @param {{schema: Schema, latest: boolean}} props */
 const Version = ({ schema, latest }) =>
   html`<${Section} title="Version ${schema.version}" actions=${schema.data && html`<${CopyButton} text=${() => schema.data} />`}>
@@ -27,7 +25,7 @@ const Version = ({ schema, latest }) =>
       <${Facts} facts=${[
         ["Type", html`${schema.type}${latest && html`<${Badge} tone="accent">latest<//>`}`],
         ["Added", time(schema.timestamp)],
-        ...Object.entries(schema.properties ?? {}),
+        ...propertyFacts(schema.properties),
       ]} />
       ${schema.data && html`<${Json} text=${schema.data} />`}
     </div>
@@ -35,7 +33,9 @@ const Version = ({ schema, latest }) =>
 
 /** @param {{topic: Topic}} props */
 export const Schemas = ({ topic }) =>
-  html`<${Await} from=${useSchemas(topic)}>${(/** @type {Schema[]} */ schemas) =>
+  html`<${Await} from=${useLoaded(schemasPath(topic), () => loadSchemas(topic), 5000)}>${(
+    /** @type {Schema[]} */ schemas,
+  ) =>
     schemas.length === 0
       ? html`<${Empty}>This topic has no schema, so its messages are plain bytes.<//>`
       : schemas.map(

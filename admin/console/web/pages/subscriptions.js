@@ -1,14 +1,17 @@
 // A topic's subscriptions and their consumers.
 import { html, useState } from "../vendor/libraries.js";
-import { change, join, partitionOf, topicPath } from "../lib/api.js";
-import { count, rate, time } from "../lib/format.js";
+import { change, get } from "../lib/api.js";
+import { count, rate } from "../lib/format.js";
+import { isStored, join, ownTopicPath, parseTopic, partitionOf, topicPath } from "../lib/names.js";
+import { time } from "../lib/time.js";
 import { ask, askToConfirm, askToDelete } from "../ui/dialog.js";
-import { Check, Choices, FieldError, Text } from "../ui/form.js";
+import { Check, Choices, FieldError, Text, Time } from "../ui/form.js";
 import { Badge, Section } from "../ui/page.js";
 import { RowButton, Table } from "../ui/table.js";
+import { BACKLOG_COLUMN } from "../ui/traffic.js";
 import { SubscriptionState } from "./explain.js";
 
-/** @typedef {import("../lib/api.js").Topic} Topic */
+/** @typedef {import("../lib/names.js").Topic} Topic */
 /** @typedef {import("../ui/table.js").Column} Column */
 /** @typedef {{topic: Topic, partitions: number, name: string}} Subscription */
 
@@ -25,7 +28,7 @@ const askForSubscription = (topic) =>
   ask({
     title: "New subscription",
     label: "Create",
-    body: html`<${Text} name="name" label="Name" />
+    body: html`<${Text} name="name" about="exists|name" label="Name" />
       <${Choices} single name="start" label="Start from" initial=${["latest"]}
         options=${{ latest: "The next message", earliest: "The earliest message" }} />`,
     async submit(values) {
@@ -67,19 +70,20 @@ function ResetFields() {
   };
   return html`<${Choices} single name="target" label="Go on from" options=${options} initial=${["earliest"]} onChange=${setTarget}
       hint="Its consumers reconnect, and get everything from there on." />
-    <div hidden=${target !== "time"}><${Text} name="time" type="datetime-local" label="Published from" /></div>
-    <div hidden=${target !== "id"}><${Text} name="id" label="Message id" placeholder="12:3:-1" /></div>`;
+    <div hidden=${target !== "time"}><${Time} name="time" label="Published from" /></div>
+    <div hidden=${target !== "id"}><${Text} name="id" about="message|an id" label="Message id" placeholder="12:3:-1" /></div>`;
 }
 
-/** @param {Subscription} subscription @param {string} id */
-function resetToMessage({ topic, partitions, name }, id) {
-  const [, ledger, entry, partition, batchIndex] =
-    id.match(/^(\d+):(\d+)(?::(-?\d+))?(?::(-?\d+))?$/) ?? [];
-  if (!entry || (partitions && !(Number(partition) >= 0))) {
+/** The broker finds the message's partition, and refuses an id that names no message.
+ * @param {Subscription} subscription @param {string} id */
+async function resetToMessage({ topic, name }, id) {
+  const [, ledgerId, entryId, batchIndex] = /^(\d+):(\d+)(?::-?\d+(?::(-?\d+))?)?$/.exec(id) ?? [];
+  if (!entryId) {
     throw new FieldError("id", "This must be ledger:entry:partition, as the Messages tab shows it");
   }
-  const path = pathOf(partitions ? partitionOf(topic, partition) : topic, name);
-  return change("POST", `${path}/resetcursor`, { ledgerId: ledger, entryId: entry, batchIndex });
+  const found = await get(`${ownTopicPath(topic)}/messages/${join(id)}/subscriptions`);
+  const path = `${pathOf(parseTopic(found.topic), name)}/resetcursor?exact=true`;
+  await change("POST", path, { ledgerId, entryId, batchIndex });
 }
 
 /** @param {Subscription} subscription */
@@ -94,8 +98,8 @@ const askToReset = (subscription) =>
       if (target === "id") {
         await resetToMessage(subscription, values.required("id"));
       } else {
-        const timeMs =
-          { earliest: 0, latest: FAR_FUTURE_MS }[target] ?? Date.parse(values.required("time"));
+        if (target === "time") values.required("time");
+        const timeMs = { earliest: 0, latest: FAR_FUTURE_MS }[target] ?? values.time("time");
         await change(
           "POST",
           `${pathOf(subscription.topic, subscription.name)}/resetcursor/${timeMs}`,
@@ -130,7 +134,7 @@ const askToUnsubscribe = ({ topic, name }) =>
 /** @param {Subscription} row */
 const actionsOf = (row) => html`
   ${
-    row.topic.domain === "persistent" &&
+    isStored(row.topic) &&
     html`<${RowButton} label="Skip" of=${row.name} onClick=${() => askToSkip(row)} />
     <${RowButton} label="Reset" of=${row.name} onClick=${() => askToReset(row)} />
     <${RowButton} label="Clear" of=${row.name} danger onClick=${() => askToClear(row)} />`
@@ -153,10 +157,10 @@ const COLUMNS = [
   },
   { key: "consumerCount", label: "Consumers", figure: count },
   { key: "msgRateOut", label: "Out/s", figure: rate },
-  { key: "msgBacklog", label: "Backlog", figure: count },
+  BACKLOG_COLUMN,
   { key: "unackedMessages", label: "Unacked", figure: count },
   { key: "msgDelayed", label: "Delayed", figure: count },
-  { label: "", cell: actionsOf },
+  { label: "", cell: (row) => row.may.consume && actionsOf(row) },
 ];
 
 /** @type {Column[]} */
@@ -171,8 +175,8 @@ const CONSUMER_COLUMNS = [
   { key: "unackedMessages", label: "Unacked", figure: count },
 ];
 
-/** @param {{topic: Topic, partitions: number, subscriptions: Record<string, {consumers: object[]}>}} props */
-export function Subscriptions({ topic, partitions, subscriptions }) {
+/** @param {{topic: Topic, partitions: number, subscriptions: Record<string, {consumers: object[]}>, may: import("../lib/session.js").Rights}} props */
+export function Subscriptions({ topic, partitions, subscriptions, may }) {
   const entries = Object.entries(subscriptions);
   const live = entries.length <= MOST_LIVE_STATES;
   const rows = entries.map(([name, stats]) => ({
@@ -181,13 +185,15 @@ export function Subscriptions({ topic, partitions, subscriptions }) {
     partitions,
     name,
     live,
+    may,
     consumerCount: stats.consumers.length,
   }));
   const consumers = entries.flatMap(([subscription, stats]) =>
     stats.consumers.map((consumer) => ({ ...consumer, subscription })),
   );
   const create =
-    topic.domain === "persistent" &&
+    isStored(topic) &&
+    may.consume &&
     html`<button onClick=${() => askForSubscription(topic)}>New subscription</button>`;
   return html`<${Section} title="Subscriptions" actions=${create}>
       <${Table} id="subscriptions" columns=${COLUMNS} rows=${rows} empty="No subscriptions yet." />

@@ -1,9 +1,20 @@
 // A topic's page, and its overview.
 import { html } from "../vendor/libraries.js";
-import { familyOf, get, parseTopic, topicPart, topicPath } from "../lib/api.js";
-import { bytes, rate, throughput, time } from "../lib/format.js";
+import { get } from "../lib/api.js";
+import { bytes, rate, throughput } from "../lib/format.js";
 import { useGet, useLoaded } from "../lib/load.js";
+import {
+  familyOf,
+  isStored,
+  namespaceName,
+  ownTopicPath,
+  parseTopic,
+  topicName,
+  topicPath,
+} from "../lib/names.js";
 import { namespaceLink, topicLink } from "../lib/route.js";
+import { useRights } from "../lib/session.js";
+import { time } from "../lib/time.js";
 import { Await, Heading, Section, Tabs } from "../ui/page.js";
 import { Table } from "../ui/table.js";
 import { Plots, TRAFFIC_COLUMNS } from "../ui/traffic.js";
@@ -16,10 +27,9 @@ import { Subscriptions } from "./subscriptions.js";
 import { askForPartitions, askToDeleteTopic, askToUnloadTopic } from "./topic_forms.js";
 import { TopicBadges } from "./topic_list.js";
 
-/** @typedef {import("../lib/api.js").Topic} Topic */
+/** @typedef {import("../lib/names.js").Topic} Topic */
 /** @typedef {import("../ui/table.js").Column} Column */
-
-const TABS = { "": "Overview", messages: "Messages", schemas: "Schemas", policies: "Policies" };
+/** @typedef {{topic: Topic, partitions: number, may: import("../lib/session.js").Rights}} Subject */
 
 /** Beyond this, the stats of each partition are too much to load every second. */
 const MOST_LISTED_PARTITIONS = 256;
@@ -61,8 +71,8 @@ const partitionRows = (partitions) =>
     return { ...withBacklog(stats), topic, name: topic.name };
   });
 
-/** @param {{topic: Topic, partitions: number}} props */
-function Overview({ topic, partitions }) {
+/** @param {Subject} props */
+function Overview({ topic, partitions, may }) {
   const listed = partitions > 0 && partitions <= MOST_LISTED_PARTITIONS;
   const path =
     topicPath(topic) + (partitions ? `/partitioned-stats?perPartition=${listed}` : "/stats");
@@ -70,7 +80,7 @@ function Overview({ topic, partitions }) {
   return html`<${Await} from=${loaded}>${(/** @type {any} */ stats) => html`
     <${Plots} subject=${topicPath(topic)} figures=${stats} />
     <${TopicReasons} topic=${topic} about="producers" title="Why producers are held" />
-    <${Subscriptions} topic=${topic} partitions=${partitions} subscriptions=${stats.subscriptions} />
+    <${Subscriptions} topic=${topic} partitions=${partitions} subscriptions=${stats.subscriptions} may=${may} />
     <${Section} title="Producers">
       <${Table} id="producers" columns=${PRODUCER_COLUMNS} rows=${listed ? partitionRows(stats.partitions).flatMap((/** @type {any} */ row) => row.publishers) : stats.publishers} keyOf=${() => null} empty="No producer is connected." />
     <//>
@@ -83,42 +93,52 @@ function Overview({ topic, partitions }) {
     <${TopicReasons} topic=${topic} about="storage" title="What keeps its messages" />`}<//>`;
 }
 
-/** @param {{topic: Topic, partitions: number, tab: string}} props */
-function Tab({ topic, partitions, tab }) {
-  const family = familyOf(topic);
-  if (tab === "messages") return html`<${Messages} topic=${topic} partitions=${partitions} />`;
+/** @param {Subject & {tab: string}} props */
+function Tab({ tab, ...subject }) {
+  const family = familyOf(subject.topic);
+  if (tab === "messages") return html`<${Messages} namespace=${family} ...${subject} />`;
   if (tab === "schemas") return html`<${Schemas} topic=${family} />`;
   if (tab === "policies")
-    return html`<${Policies} level="topic" path="/geminga/v1/topics/${topicPart(family)}/policies" />`;
-  return html`<${Overview} topic=${topic} partitions=${partitions} />`;
+    return html`<${Policies} level="topic" path="${ownTopicPath(family)}/policies" />`;
+  return html`<${Overview} ...${subject} />`;
 }
+
+/** @param {Subject & {onDeleted: () => unknown}} props */
+const Actions = ({ topic, partitions, may, onDeleted }) => html`
+  ${
+    may.administer &&
+    html`${partitions > 0 && html`<button onClick=${() => askForPartitions(topic, partitions)}>Add partitions</button>`}
+    <button onClick=${() => askToUnloadTopic(topic)}>Unload</button>
+    ${
+      familyOf(topic).name === topic.name &&
+      html`<button class="danger" onClick=${() => askToDeleteTopic(topic, partitions, onDeleted)}>Delete topic</button>`
+    }`
+  }
+  ${may.produce && html`<button class="primary" onClick=${() => askToSend(topic)}>Send message</button>`}`;
 
 /** @param {{topic: Topic, tab: string}} props */
 export function TopicPage({ topic, tab }) {
   const loaded = useGet(`${topicPath(topic)}/partitions`, 5000);
-  const partitions = loaded.data?.partitions;
+  const may = useRights({ topic: topicName(topic) });
+  const subject = { topic, partitions: loaded.data?.partitions, may };
   const list = `${namespaceLink(topic)}/topics`;
   const family = familyOf(topic);
-  const whole = family.name === topic.name;
   const trail = [
     ["Namespaces", "#/"],
-    [`${topic.tenant}/${topic.namespace}`, list],
+    [namespaceName(topic), list],
   ];
-  if (!whole) trail.push([family.name, topicLink(family)]);
-  return html`<${Heading} title=${topic.name} trail=${trail} badges=${html`<${TopicBadges} topic=${topic} partitions=${partitions} />`}>
-      ${
-        loaded.data &&
-        !loaded.error &&
-        html`${partitions > 0 && html`<button onClick=${() => askForPartitions(topic, partitions)}>Add partitions</button>`}
-        <button onClick=${() => askToUnloadTopic(topic)}>Unload</button>
-        ${
-          whole &&
-          html`<button class="danger" onClick=${() => askToDeleteTopic(topic, partitions, () => (location.hash = list))}>Delete topic</button>`
-        }
-        <button class="primary" onClick=${() => askToSend(topic)}>Send message</button>`
-      }
+  if (family.name !== topic.name) trail.push([family.name, topicLink(family)]);
+  const tabs = {
+    "": "Overview",
+    ...(may.consume && { messages: "Messages" }),
+    schemas: "Schemas",
+    ...(may.administer && { policies: "Policies" }),
+  };
+  /* A non-persistent topic comes and goes with its clients, and a tail outlasts that. */
+  const lasts = tab === "messages" && !isStored(topic) && loaded.error?.status === 404;
+  return html`<${Heading} title=${topic.name} trail=${trail} badges=${html`<${TopicBadges} ...${subject} />`}>
+      ${loaded.data && !loaded.error?.status && html`<${Actions} ...${subject} onDeleted=${() => (location.hash = list)} />`}
     <//>
-    <${Tabs} base=${topicLink(topic)} tabs=${TABS} current=${tab} />
-    <${Await} from=${loaded.error?.status === 0 && loaded.data ? { data: loaded.data } : loaded}>${() =>
-      html`<${Tab} topic=${topic} partitions=${partitions} tab=${tab} />`}<//>`;
+    <${Tabs} base=${topicLink(topic)} tabs=${tabs} current=${tab} />
+    <${Await} from=${lasts ? { data: null } : loaded}>${() => html`<${Tab} ...${subject} tab=${tab} />`}<//>`;
 }

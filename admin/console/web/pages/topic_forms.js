@@ -1,23 +1,24 @@
 // What can be done to a topic as a whole.
 import { html } from "../vendor/libraries.js";
-import { change, topicPath } from "../lib/api.js";
+import { change } from "../lib/api.js";
 import { plural } from "../lib/format.js";
+import { topicPath } from "../lib/names.js";
 import { ask, askToDelete, askToUnload } from "../ui/dialog.js";
 import { Check, Choices, FieldError, Text } from "../ui/form.js";
 
-/** @typedef {import("../lib/api.js").Topic} Topic */
+/** @typedef {import("../lib/names.js").Topic} Topic */
 
 const DOMAINS = {
   persistent: "Persistent: messages are stored",
   "non-persistent": "Non-persistent: only connected consumers get them",
 };
 
-/** @param {import("../lib/api.js").Namespace} namespace */
+/** @param {import("../lib/names.js").Namespace} namespace */
 export const askForTopic = (namespace) =>
   ask({
     title: "New topic",
     label: "Create",
-    body: html`<${Text} name="name" about="exists|name" label="Name" />
+    body: html`<${Text} name="name" about="exists|name|address" label="Name" />
       <${Choices} single name="domain" label="Kind" options=${DOMAINS} initial=${["persistent"]} />
       <${Text} name="partitions" label="Partitions" placeholder="Not partitioned" hint="More can be added later, but none removed." />`,
     async submit(values) {

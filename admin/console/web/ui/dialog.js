@@ -1,14 +1,17 @@
 // Dialogs, and the short notices that tell how an action went.
-import { html, useEffect, useLayoutEffect, useRef } from "../vendor/libraries.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../vendor/libraries.js";
 import { change } from "../lib/api.js";
+import { count } from "../lib/format.js";
 import { route } from "../lib/route.js";
 import { Signal } from "../lib/signal.js";
 import { FieldError, Form, Text } from "./form.js";
+import { Problem } from "./page.js";
 
 /** @typedef {import("./page.js").Children} Children */
 /** @typedef {import("./form.js").Values} Values */
 
 const NOTICE_MS = 5000;
+const MOST_REMARKS = 20;
 
 const shown = new Signal(/** @type {{title: string, body: Children, id: number} | null} */ (null));
 const notice = new Signal(/** @type {{text: string, failed: boolean} | null} */ (null));
@@ -21,12 +24,11 @@ export const closeDialog = () => shown.set(null);
 /** @param {string} text */
 export const notify = (text, failed = false) => notice.set({ text, failed });
 
+/** @param {Error} error */
+export const notifyFailure = (error) => notify(error.message, true);
+
 /** For an action that needs no dialog. @param {Promise<unknown>} action @param {string} done */
-export const report = (action, done) =>
-  action.then(
-    () => notify(done),
-    (error) => notify(error.message, true),
-  );
+export const report = (action, done) => action.then(() => notify(done), notifyFailure);
 
 /**
  * A form in a dialog, which closes once `submit` has succeeded, with what that returns as a notice.
@@ -36,7 +38,10 @@ export function ask({ title, label, danger, body, submit }) {
   /** @param {Values} values */
   async function submitAndClose(values) {
     const own = shown.value;
-    const done = await submit(values);
+    const done = await submit(values).catch((error) => {
+      if (shown.value !== own) notifyFailure(error);
+      throw error;
+    });
     if (shown.value === own) closeDialog();
     if (done) notify(done);
   }
@@ -83,6 +88,44 @@ export const askToDelete = ({ kind, name, warning, extra, remove }) =>
     },
   });
 
+/** @typedef {{signal: AbortSignal, say: (text: string) => void, remark: (text: string) => void}} Job */
+
+/** @param {{run: (job: Job) => Promise<string>, ifStopped: string}} props */
+function JobStatus({ run, ifStopped }) {
+  const [running] = useState(() => new AbortController());
+  const [status, say] = useState("Starting…");
+  const [remarks, setRemarks] = useState({ first: /** @type {string[]} */ ([]), total: 0 });
+  const [end, setEnd] = useState(/** @type {{error?: Error} | null} */ (null));
+  useLayoutEffect(() => {
+    /** @param {string} text */
+    const remark = (text) =>
+      setRemarks(({ first, total }) => ({
+        first: [...first, text].slice(0, MOST_REMARKS),
+        total: total + 1,
+      }));
+    run({ signal: running.signal, say, remark }).then(
+      (outcome) => (say(outcome), setEnd({})),
+      (error) =>
+        setEnd({
+          error: new Error(`${running.signal.aborted ? "Stopped" : error.message}. ${ifStopped}`),
+        }),
+    );
+    return () => running.abort();
+  }, []);
+  return html`<p role="status">${status}</p>
+    ${remarks.first.map((text) => html`<p class="remark">${text}</p>`)}
+    ${remarks.total > MOST_REMARKS && html`<p class="muted">And ${count(remarks.total - MOST_REMARKS)} more.</p>`}
+    <${Problem} error=${end?.error} />
+    <div class="buttons">
+      <button class=${end && "primary"} onClick=${end ? closeDialog : () => running.abort()}>${end ? "Close" : "Stop"}</button>
+    </div>`;
+}
+
+/** Shows the progress of long work, which stops with its dialog.
+ * @param {string} title @param {string} ifStopped what is left if it ends early @param {(job: Job) => Promise<string>} run gives the outcome */
+export const showJob = (title, ifStopped, run) =>
+  openDialog(title, html`<${JobStatus} run=${run} ifStopped=${ifStopped} />`);
+
 /** A dialog may open under the pointer, in the middle of a double click. @param {MouseEvent} event */
 function ignoreSecondClick(event) {
   if (event.detail > 1 && /** @type {Element} */ (event.target).closest("button, .choice")) {
@@ -100,7 +143,14 @@ function Dialog({ title, body }) {
     element?.showModal();
     return () => element?.close();
   }, []);
-  return html`<dialog ref=${dialog} aria-labelledby="dialog-title" onCancel=${closeDialog} onClickCapture=${ignoreSecondClick}>
+  /* A browser does not let a page refuse Escape for good. */
+  function onCancel() {
+    if (dialog.current?.querySelector("button[aria-busy=true]")) {
+      notify("The request has been sent, and closing this does not take it back");
+    }
+    closeDialog();
+  }
+  return html`<dialog ref=${dialog} aria-labelledby="dialog-title" onCancel=${onCancel} onClickCapture=${ignoreSecondClick}>
     <h2 id="dialog-title">${title}</h2>
     ${body}
   </dialog>`;
@@ -125,7 +175,18 @@ export function Overlays() {
 export const CloseButton = ({ children }) =>
   html`<div class="buttons">${children}<button class="primary" onClick=${closeDialog}>Close</button></div>`;
 
-/** @param {{text: () => string, label?: string}} props */
+/** @param {() => string | Promise<string>} text */
+const copy = async (text) => navigator.clipboard.writeText(await text());
+
+/** A browser offers its clipboard only to a secure or a local page.
+ * @param {{text: () => string | Promise<string>, label?: string}} props */
 export const CopyButton = ({ text, label = "Copy" }) =>
   navigator.clipboard &&
-  html`<button type="button" onClick=${() => report(navigator.clipboard.writeText(text()), "Copied")}>${label}</button>`;
+  html`<button type="button" onClick=${() => report(copy(text), "Copied")}>${label}</button>`;
+
+/** Hands a file to the browser as a download. @param {string} name @param {Blob} contents */
+export function saveFile(name, contents) {
+  const href = URL.createObjectURL(new Blob([contents], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

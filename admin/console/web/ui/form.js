@@ -8,7 +8,8 @@ import {
   useRef,
   useState,
 } from "../vendor/libraries.js";
-import { UNITS, parseQuantity, unitFor } from "../lib/quantity.js";
+import { UNITS, parseQuantity, quantityText, unitFor } from "../lib/quantity.js";
+import { parseTime, zone } from "../lib/time.js";
 
 /** @typedef {import("./page.js").Children} Children */
 /** @typedef {{field?: string, message: string}} Fault */
@@ -23,17 +24,31 @@ export class FieldError extends Error {
   }
 }
 
+/** @template T @param {string} name the field that a failure is about @param {() => T} read */
+function readAt(name, read) {
+  try {
+    return read();
+  } catch (error) {
+    throw new FieldError(name, /** @type {Error} */ (error).message);
+  }
+}
+
 /** What has been typed into a form. Each reader throws a FieldError for what it cannot take. */
 export class Values {
+  #initial;
+
   /** @param {HTMLFormElement} form */
   constructor(form) {
     const blank = /** @type {HTMLFormElement} */ (form.cloneNode(true));
     blank.reset();
     this.data = new FormData(form);
+    this.#initial = new FormData(blank);
     /** Every field holds what it began with. */
-    this.untouched = JSON.stringify([...this.data]) === JSON.stringify([...new FormData(blank)]);
+    this.untouched = ![...this.data.keys(), ...this.#initial.keys()].some(this.changed);
   }
 
+  /** @param {string} name */
+  changed = (name) => JSON.stringify(this.all(name)) !== JSON.stringify(this.#initial.getAll(name));
   /** @param {string} name */
   exact = (name) => String(this.data.get(name) ?? "");
   /** @param {string} name */
@@ -60,13 +75,7 @@ export class Values {
     const text = this.text(name);
     if (!text) return undefined;
     const kind = this.text(`${name}:kind`);
-    if (kind && /[a-z]/i.test(text)) {
-      try {
-        return parseQuantity(kind, text);
-      } catch (error) {
-        throw new FieldError(name, /** @type {Error} */ (error).message);
-      }
-    }
+    if (kind && /[a-z]/i.test(text)) return readAt(name, () => parseQuantity(kind, text));
     if (!/^-?(\d{1,3}(,\d{3})+|\d*)\.?\d*$/.test(text) || !/\d/.test(text)) {
       throw new FieldError(name, "This must be a number, such as 10 or 1.5");
     }
@@ -79,6 +88,9 @@ export class Values {
     return rounded;
   }
 
+  /** In milliseconds. An empty field is undefined. @param {string} name */
+  time = (name) => (this.text(name) ? readAt(name, () => parseTime(this.text(name))) : undefined);
+
   /** @param {string} name */
   positive(name) {
     const number = this.number(name);
@@ -87,30 +99,45 @@ export class Values {
   }
 }
 
-/**
- * The field that a server's error is about: of those on show, the one that it mentions first, or
- * else the first.
- * @param {HTMLFormElement} form @param {Error & {field?: string, status?: number}} error
- */
-function blame(form, error) {
-  if (error.field) return error.field;
-  if (!error.status || error.status === 401 || error.status >= 500) return undefined;
-  const fields = [
-    .../** @type {NodeListOf<HTMLElement>} */ (form.querySelectorAll("[data-field]")),
-  ].filter((field) => !field.closest("[hidden]"));
-  const mentions = fields
-    .map(({ dataset }) => ({
-      name: dataset.field,
-      at: error.message.search(new RegExp(dataset.about ?? `\\b${dataset.field}\\b`, "i")),
-    }))
-    .filter(({ at }) => at >= 0)
-    .sort((a, b) => a.at - b.at);
-  return mentions[0]?.name ?? fields[0]?.dataset.field;
+/** The server names a field by its key, and counts in the API's unit.
+ * @param {string} message @param {DOMStringMap[]} fields @param {string} [kind] of the field at fault */
+function inWordsOfForm(message, fields, kind) {
+  const counted = kind
+    ? message.replace(
+        /\b(from|to|be|not|least|most|than|which is) (\d{1,15})\b/g,
+        (_, word, number) =>
+          [word, Number(number) ? quantityText(kind, Number(number)) : 0].join(" "),
+      )
+    : message;
+  return counted.replace(/\b[a-z]+[A-Z]\w*/g, (key) => {
+    const field = fields.find(({ field, alias }) => key === (alias ?? field));
+    return field?.label ?? key;
+  });
 }
 
-/** @param {{submit: (values: Values) => Promise<unknown>, label: string, danger?: boolean, cancel?: () => void, children?: Children}} props */
-export function Form({ submit, label, danger, cancel, children }) {
-  const [fault, setFault] = useState(/** @type {Fault | null} */ (null));
+/**
+ * A server's error goes to the field on show that it mentions first. If it mentions none, it is
+ * about the whole form.
+ * @param {HTMLFormElement} form @param {Error & {field?: string, status?: number}} error @returns {Fault}
+ */
+function blame(form, { field, status, message }) {
+  if (field || !status || status === 401 || status === 403 || status >= 500)
+    return { field, message };
+  const fields = [.../** @type {NodeListOf<HTMLElement>} */ (form.querySelectorAll("[data-field]"))]
+    .filter((element) => !element.closest("[hidden]"))
+    .map(({ dataset }) => dataset);
+  /** @param {DOMStringMap} field */
+  const place = ({ about, alias, field }) =>
+    message.search(new RegExp(about ?? `\\b${alias ?? field}\\b`, "i"));
+  const [first] = fields.filter((field) => place(field) >= 0).sort((a, b) => place(a) - place(b));
+  return { field: first?.field, message: inWordsOfForm(message, fields, first?.kind) };
+}
+
+/** `error` is one that has come after the form was submitted.
+ * @param {{submit: (values: Values) => Promise<unknown>, label: string, danger?: boolean, cancel?: () => void, cancelLabel?: string, error?: Fault, children?: Children}} props */
+export function Form({ submit, label, danger, cancel, cancelLabel = "Cancel", error, children }) {
+  const [own, setFault] = useState(/** @type {Fault | null} */ (null));
+  const fault = own ?? error ?? null;
   const [busy, setBusy] = useState(false);
   const form = useRef(/** @type {HTMLFormElement | null} */ (null));
 
@@ -124,8 +151,7 @@ export function Form({ submit, label, danger, cancel, children }) {
       await submit(new Values(element));
       setFault(null);
     } catch (caught) {
-      const error = /** @type {Error} */ (caught);
-      setFault({ field: blame(element, error), message: error.message });
+      setFault(blame(element, /** @type {Error} */ (caught)));
     }
     setBusy(false);
   }
@@ -142,16 +168,29 @@ export function Form({ submit, label, danger, cancel, children }) {
     <${Faults.Provider} value=${fault}>${children}<//>
     ${fault && !fault.field && html`<p class="problem" role="alert">${fault.message}</p>`}
     <div class="buttons">
-      ${cancel && html`<button type="button" disabled=${busy} onClick=${cancel}>Cancel</button>`}
+      ${cancel && html`<button type="button" disabled=${busy} onClick=${cancel}>${cancelLabel}</button>`}
       <button class=${danger ? "primary danger" : "primary"} aria-busy=${busy}>${label}</button>
     </div>
   </form>`;
 }
 
-/** @typedef {{name: string, label: string, hint?: string, about?: string}} FieldProps `about` is a pattern for the server's errors that concern it. */
+/**
+ * @typedef {object} FieldProps
+ * @property {string} name
+ * @property {string} label
+ * @property {string} [hint]
+ * @property {string} [alias] what the server calls it
+ * @property {string} [about] a pattern for the server's errors that concern it, if not that name
+ */
 
-/** @param {FieldProps & {group?: boolean, children: (attributes: object) => Children}} props */
-function Field({ name, label, hint, about, group, children }) {
+/** The lines after an error's first point at the mistake, so they keep their columns. @param {{text: string}} props */
+function ErrorText({ text }) {
+  const [reason, pointer] = text.split(/\n(.*)/s);
+  return html`<div class="field-error" role="alert"><p>${reason}</p>${pointer && html`<pre>${pointer}</pre>`}</div>`;
+}
+
+/** @param {FieldProps & {group?: boolean, kind?: string, children: (attributes: object) => Children}} props */
+function Field({ name, label, hint, alias, about, group, kind, children }) {
   const id = useId();
   const fault = useContext(Faults);
   const error = fault?.field === name && fault.message;
@@ -163,22 +202,27 @@ function Field({ name, label, hint, about, group, children }) {
     input?.focus();
   }, [fault]);
   const attributes = { name, "aria-invalid": Boolean(error), "aria-describedby": `${id}-notes` };
-  return html`<${group ? "fieldset" : "div"} ref=${box} class="field" data-field=${name} data-about=${about}>
+  return html`<${group ? "fieldset" : "div"} ref=${box} class="field" data-field=${name}
+    data-label=${label || null} data-alias=${alias} data-about=${about} data-kind=${kind}>
     ${label && (group ? html`<legend>${label}</legend>` : html`<label for=${id}>${label}</label>`)}
     ${children(group ? attributes : { ...attributes, id })}
     <div id="${id}-notes">
-      ${error && html`<p class="field-error" role="alert">${error}</p>`}
+      ${error && html`<${ErrorText} text=${error} />`}
       ${hint && html`<p class="hint">${hint}</p>`}
     </div>
   <//>`;
 }
 
-/** @param {FieldProps & {initial?: string | number, placeholder?: string, type?: string, rows?: number}} props */
-export const Text = ({ initial = "", placeholder, type = "text", rows, ...field }) =>
+/** @param {FieldProps & {initial?: string | number, placeholder?: string, type?: string, rows?: number, code?: boolean}} props */
+export const Text = ({ initial = "", placeholder, type = "text", rows, code, ...field }) =>
   html`<${Field} ...${field}>${(/** @type {object} */ attributes) =>
     rows
       ? html`<textarea ...${attributes} rows=${rows} defaultValue=${initial} placeholder=${placeholder} spellcheck=${false} />`
-      : html`<input ...${attributes} type=${type} defaultValue=${initial} placeholder=${placeholder} spellcheck=${false} />`}<//>`;
+      : html`<input ...${attributes} type=${type} class=${code ? "mono" : null} defaultValue=${initial} placeholder=${placeholder} spellcheck=${false} />`}<//>`;
+
+/** It is text, so that a time can be pasted from a log. @param {FieldProps & {initial?: string}} props */
+export const Time = ({ label, ...field }) =>
+  html`<${Text} ...${field} label=${label} placeholder="2026-03-01 12:00:05, or 10m" hint="In ${zone()}, unless it names a zone." />`;
 
 /** @param {{options: Record<string, string> | string[], initial?: string}} props */
 export const Options = ({ options, initial }) =>
@@ -200,7 +244,7 @@ export function Quantity({ kind, initial, unit, placeholder, ...field }) {
   const usual = UNITS[kind].find(([name]) => name === unit) ?? UNITS[kind][0];
   const [, size] = initial === undefined ? usual : unitFor(kind, initial);
   const units = Object.fromEntries(UNITS[kind].map(([name, size]) => [size, name]));
-  return html`<${Field} ...${field}>${(/** @type {object} */ attributes) =>
+  return html`<${Field} ...${field} kind=${kind}>${(/** @type {object} */ attributes) =>
     html`<div class="joined">
       <input ...${attributes} placeholder=${placeholder}
         defaultValue=${initial === undefined ? "" : initial / size} />

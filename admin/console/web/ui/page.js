@@ -41,6 +41,15 @@ export const Section = ({ title, actions, children }) =>
 export const Badge = ({ tone = "", children }) =>
   html`<span class="badge ${tone}">${children}</span>`;
 
+/** Buttons of which one is pressed. @param {{label: string, options: Record<string, Children>, value: string, onChange: (value: string) => void}} props */
+export const Switch = ({ label, options, value, onChange }) =>
+  html`<div class="switch" role="group" aria-label=${label}>
+    ${Object.entries(options).map(
+      ([name, text]) =>
+        html`<button aria-pressed=${name === value} onClick=${() => onChange(name)}>${text}</button>`,
+    )}
+  </div>`;
+
 /** @param {{children?: Children}} props */
 export const Empty = ({ children }) => html`<p class="empty">${children}</p>`;
 
@@ -49,20 +58,34 @@ export const Problem = ({ error }) =>
   error && html`<p class="problem" role="alert">${error.message}</p>`;
 
 /**
- * Shows what has been loaded, under any error. Once its subject is gone, the error alone.
+ * Shows what has been loaded, under any error. Once its subject is gone, the error alone. The
+ * frame tells of a broker that does not answer.
  * @template T
  * @param {{from: import("../lib/load.js").Loaded<T>, children: (data: T) => Children}} props
  */
 export const Await = ({ from: { data, error }, children }) =>
-  html`<${Problem} error=${error} />
+  html`<${Problem} error=${error?.status === 0 ? undefined : error} />
     ${
       data !== undefined && error?.status !== 404
         ? children(data)
-        : !error && html`<p class="empty loading">Loading…</p>`
+        : !error?.status && html`<p class="empty loading">Loading…</p>`
     }`;
 
-/** Those without a value are left out. @param {{facts: [label: string, value: Children][]}} props */
+/** @typedef {[label: Children, value: Children]} Fact */
+
+/** Those without a value are left out. @param {{facts: Fact[]}} props */
 export const Facts = ({ facts }) =>
   html`<dl class="facts">
-    ${facts.map(([label, value]) => value != null && value !== "" && html`<dt>${label}</dt><dd>${value}</dd>`)}
+    ${facts.map(([label, value]) => (value || value === 0 ? html`<dt>${label}</dt><dd>${value}</dd>` : null))}
   </dl>`;
+
+/** A user's text, with its white space, and to be seen even if it is empty. @param {{text: string}} props */
+export const Verbatim = ({ text }) =>
+  text ? html`<bdi class="verbatim">${text}</bdi>` : html`<i class="muted">empty</i>`;
+
+/** @param {Record<string, string>} [properties] @returns {Fact[]} */
+export const propertyFacts = (properties) =>
+  Object.entries(properties ?? {}).map(([name, value]) => [
+    html`<${Verbatim} text=${name} />`,
+    html`<${Verbatim} text=${value} />`,
+  ]);

@@ -27,21 +27,20 @@ export function matches(text, search) {
     .every((word) => lower.includes(word));
 }
 
-/** @param {{label: string}} props */
-export function Search({ label }) {
+/** `resets` names the parameter that a new search makes void. @param {{label: string, resets?: string}} props */
+export function Search({ label, resets = "page" }) {
   /** @param {Event & {currentTarget: HTMLInputElement}} event */
-  const onInput = (event) => setQuery({ q: event.currentTarget.value, page: "" });
+  const onInput = (event) => setQuery({ q: event.currentTarget.value, [resets]: "" });
   return html`<div class="search">
     <input type="search" aria-label=${label} placeholder=${label} value=${useQuery("q")} onInput=${onInput} />
     <kbd aria-hidden="true">/</kbd>
   </div>`;
 }
 
-/** @param {Column} column @param {any} row */
+/** A narrow screen shows each label with its cell. @param {Column} column @param {any} row */
 function cellOf({ key = "", figure, cell, label }, row) {
-  if (figure)
-    return html`<td class=${row[key] ? "figure" : "figure zero"}>${figure(row[key])}</td>`;
-  return html`<td class=${label ? null : "actions"}>${cell ? cell(row) : row[key]}</td>`;
+  const kind = figure ? (row[key] ? "figure" : "figure zero") : label ? null : "actions";
+  return html`<td class=${kind} data-label=${label}>${figure ? figure(row[key]) : cell ? cell(row) : row[key]}</td>`;
 }
 
 /** @param {{column: Column, sort: string, onSort: (sort: string) => void}} props */
@@ -64,7 +63,8 @@ function Pager({ page, total, onPage }) {
 }
 
 /**
- * A column without a label holds a row's buttons. `id` tells apart the tables of one page.
+ * A column without a label holds a row's buttons. `id` tells apart the tables of one page. Rows
+ * that are `first` lead until the viewer chooses an order.
  * @param {{columns: Column[], rows: any[], empty: Children, id?: string, keyOf?: (row: any) => string}} props
  */
 export function Table({
@@ -75,7 +75,8 @@ export function Table({
   keyOf = (row) => row[columns[0].key ?? ""],
 }) {
   const [sortKey, pageKey] = ["sort", "page"].map((key) => (id ? `${id}.${key}` : key));
-  const sort = useQuery(sortKey) || (columns[0].key ?? "");
+  const chosen = useQuery(sortKey);
+  const sort = chosen || (columns[0].key ?? "");
   const wanted = Math.floor(Number(useQuery(pageKey))) || 1;
   const sorted = useMemo(() => {
     const key = sort.replace(/^-/, "");
@@ -83,9 +84,10 @@ export function Table({
     const numeric = columns.find((column) => column.key === key)?.figure;
     return rows.toSorted(
       (a, b) =>
+        (chosen ? 0 : Number(b.first ?? false) - Number(a.first ?? false)) ||
         sign * (numeric ? (a[key] ?? 0) - (b[key] ?? 0) : byName(a[key] ?? "", b[key] ?? "")),
     );
-  }, [rows, sort]);
+  }, [rows, chosen]);
   if (rows.length === 0) return html`<${Empty}>${empty}<//>`;
 
   const page = Math.max(1, Math.min(wanted, Math.ceil(rows.length / PAGE_ROWS)));

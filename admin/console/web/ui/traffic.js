@@ -1,17 +1,21 @@
 // The figures that a topic, a bundle and a namespace all have: as columns, and as live plots.
 import { html, uPlot, useEffect, useMemo, useRef, useState } from "../vendor/libraries.js";
-import { bytes, count, rate, throughput, time } from "../lib/format.js";
+import { bytes, count, rate, throughput } from "../lib/format.js";
 import { theme } from "../lib/theme.js";
+import { time } from "../lib/time.js";
 
 /** @typedef {Record<string, number>} Figures */
 /** @typedef {Figures & {at: number}} Sample */
 /** @typedef {{title: string, format: (value: number) => string, lines: [key: string, label: string][], binary?: boolean}} Chart */
 
+/** Pulsar counts a backlog in entries, and a batch of messages is one. */
+export const BACKLOG_COLUMN = { key: "msgBacklog", label: "Backlog, entries", figure: count };
+
 /** @type {import("./table.js").Column[]} */
 export const TRAFFIC_COLUMNS = [
   { key: "msgRateIn", label: "In/s", figure: rate },
   { key: "msgRateOut", label: "Out/s", figure: rate },
-  { key: "msgBacklog", label: "Backlog", figure: count },
+  BACKLOG_COLUMN,
   { key: "storageSize", label: "Storage", figure: bytes },
 ];
 

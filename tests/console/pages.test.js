@@ -1,0 +1,85 @@
+// What holds on every page. The suite `console` runs this file in Firefox too.
+import assert from "node:assert/strict";
+import { MARKUP, NAMESPACE, TOPICS, eventually } from "./broker.js";
+import { flow } from "./harness.js";
+
+const LONG = "a_name_that_is_far_too_long_for_one_line_of_a_small_screen";
+const TOPIC = `topics/persistent/public/default/${LONG}`;
+
+/** Gives what is wider than the screen, or has to be scrolled sideways. */
+const overflowing = (ui) =>
+  ui.page.evaluate(() =>
+    [...document.querySelectorAll("html, dialog, .table, .switch, .tabs, .card")]
+      .filter((element) => element.scrollWidth > element.clientWidth)
+      .map((element) => `${element.tagName}.${element.className}`),
+  );
+
+flow(
+  "every page fits a phone, and shows text as text",
+  async (ui, broker) => {
+    await broker.admin("PUT", `${TOPICS}/${LONG}/partitions`, 2);
+    await broker.admin("PUT", `${TOPICS}/${LONG}/subscription/${LONG}`);
+    await broker.admin("POST", `${NAMESPACE}/permissions/${LONG}`, ["produce", "consume"]);
+    const json = `{"n":9007199254740993,"text":"${MARKUP}"}`;
+    await broker.send(LONG, [{ payload: btoa(json), key: LONG, properties: { [LONG]: MARKUP } }]);
+    await ui.page.setViewportSize({ width: 360, height: 740 });
+    for (const [hash, text, act] of [
+      ["?q=a_name", LONG],
+      ["", "Storage cap", () => ui.click("New namespace")],
+      ["namespaces/public/default", "0x00000000"],
+      ["namespaces/public/default/topics", LONG],
+      ["namespaces/public/default/policies", LONG],
+      ["namespaces/public/default/messages?key=" + LONG, json],
+      [TOPIC, `${LONG}-partition-1`],
+      [`${TOPIC}/messages?tail=true`, "waiting", () => ui.openMessage(json)],
+      [`${TOPIC}/policies`, "Deliver after", () => ui.click("Send message")],
+      ["broker", "public/default"],
+      ["broker/replication", "this one"],
+      ["broker/configuration", "defaultNumPartitions"],
+      ["broker/controls", "Ahead by"],
+    ]) {
+      await ui.open(hash);
+      await act?.();
+      await ui.see(text, ui.page.locator("main, dialog"));
+      await eventually(async () => assert.deepEqual(await overflowing(ui), [], hash));
+    }
+  },
+  ["--test-controls"],
+);
+
+flow("Back returns to where the page was scrolled", async (ui, broker) => {
+  for (let n = 0; n < 60; n++) await broker.admin("PUT", `${TOPICS}/t${n}`);
+  const position = () => ui.page.evaluate(() => scrollY);
+  await ui.open("namespaces/public/default/topics");
+  await ui.page.getByRole("link", { name: "t59" }).scrollIntoViewIfNeeded();
+  const before = await position();
+  await ui.follow("t59");
+  await ui.see("No subscriptions yet");
+  assert.deepEqual([before > 1000, await position()], [true, 0]);
+  await ui.page.evaluate(() => history.back());
+  await eventually(async () => assert.equal(await position(), before));
+});
+
+flow(
+  "a broker that hangs is not shown as live, and a request is not taken back",
+  async (ui, broker) => {
+    await broker.admin("PUT", `${TOPICS}/t/subscription/s`);
+    await broker.publish("t", ["m"]);
+    await ui.open("topics/persistent/public/default/t");
+    await ui.click("Clear s");
+    const silence = ui.page.getByText(
+      /The broker does not answer. This page is as of .* UTC\+5:30/,
+    );
+    await broker.whilePaused(async () => {
+      await ui.submit();
+      await eventually(async () =>
+        assert(await ui.page.getByRole("button", { name: "Cancel" }).isDisabled()),
+      );
+      await ui.page.keyboard.press("Escape");
+      await ui.see("closing this does not take it back");
+      await silence.waitFor();
+    });
+    await ui.see("Cleared the backlog of s");
+    await silence.waitFor({ state: "detached" });
+  },
+);
