@@ -20,6 +20,7 @@ flow(
     await broker.admin("PUT", `${TOPICS}/${LONG}/partitions`, 2);
     await broker.admin("PUT", `${TOPICS}/${LONG}/subscription/${LONG}`);
     await broker.admin("POST", `${NAMESPACE}/permissions/${LONG}`, ["produce", "consume"]);
+    await broker.admin("PUT", "/admin/v2/scalable/public/default/wide?numInitialSegments=20");
     const json = `{"n":9007199254740993,"text":"${MARKUP}"}`;
     await broker.send(LONG, [{ payload: btoa(json), key: LONG, properties: { [LONG]: MARKUP } }]);
     await ui.page.setViewportSize({ width: 360, height: 740 });
@@ -33,6 +34,7 @@ flow(
       [TOPIC, `${LONG}-partition-1`],
       [`${TOPIC}/messages?tail=true`, "waiting", () => ui.openMessage(json)],
       [`${TOPIC}/policies`, "Deliver after", () => ui.click("Send message")],
+      ["topics/topic/public/default/wide", "20 active segments"],
       ["broker", "public/default"],
       ["broker/replication", "this one"],
       ["broker/configuration", "defaultNumPartitions"],

@@ -67,6 +67,7 @@ const FORMS = {
     { Delete: true, After: "9" },
     { deleteWhileInactive: true, maxInactiveDurationSeconds: 540 },
   ],
+  scalableTopicAutoScalePolicy: [{ "Most segments": "8" }, { maxSegments: 8 }],
   subscriptionExpirationTime: [{ "Delete after": "2", "Unit of delete after": "days" }, 2880],
   subscriptionTypesEnabled: [{ Exclusive: false, Failover: false }, ["Shared", "Key_Shared"]],
   delayedDelivery: [{ "Longest delay": "1" }, { active: true, maxDeliveryDelayInMillis: 60_000 }],

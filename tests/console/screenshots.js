@@ -37,6 +37,14 @@ async function stock(broker) {
   for (const name of ["orders/subscription/billing", "payments/subscription/audit"]) {
     await broker.admin("PUT", `${topics}/${name}`);
   }
+  const scalable = `/admin/v2/scalable/${shop}/events`;
+  await broker.admin("PUT", `${scalable}?numInitialSegments=3`);
+  await broker.admin("PUT", `${scalable}/subscriptions/indexer`);
+  for (const step of ["split/1", "split/4", "merge/0/3", "split/6"]) {
+    const lines = Array.from({ length: 400 }, (_, n) => `{"key":"user-${n}","value":"seen"}\n`);
+    await broker.admin("POST", `/geminga/v1/topics/topic/${shop}/events/import`, new Blob(lines));
+    await broker.admin("POST", `${scalable}/${step}`);
+  }
   const messages = Array.from({ length: 120 }, (_, id) => ({
     key: `customer-${id % 7}`,
     properties: { source: "web", trace: (id * 7919).toString(16) },
@@ -78,6 +86,9 @@ const PAGES = {
   policies: ["namespaces/shop/checkout/policies"],
   policy: ["namespaces/shop/checkout/policies", "Edit Dispatch rate of a topic"],
   partitioned: [topic("clicks")],
+  scalable: ["topics/topic/shop/checkout/events", "Segment 7"],
+  scaling: ["topics/topic/shop/checkout/events/policies", "Edit Auto-scaling"],
+  "new-topic": ["namespaces/shop/checkout/topics", "New topic"],
   explain: [topic("orders"), "Explain billing"],
   messages: [
     `${topic("orders")}/messages?where=value.total > 100 and key = "customer-3"`,

@@ -33,6 +33,9 @@ export const namespacePath = (of) => `/admin/v2/namespaces/${namespacePart(of)}`
 export const topicPath = (of) => `/admin/v2/${topicPart(of)}`;
 
 /** @param {Topic} of */
+export const scalablePath = (of) => `/admin/v2/scalable/${join(of.tenant, of.namespace, of.name)}`;
+
+/** @param {Topic} of */
 export const schemasPath = (of) => `/admin/v2/schemas/${join(of.tenant, of.namespace, of.name)}`;
 
 /** Geminga's own routes for a namespace. @param {Namespace} of */
@@ -47,14 +50,17 @@ export function parseNamespace(name) {
   return { tenant, namespace };
 }
 
-/** @param {string} fullName @returns {Topic} */
+/** A segment's name gives its scalable topic. @param {string} fullName @returns {Topic} */
 export function parseTopic(fullName) {
   const [domain, , tenant, namespace, name] = fullName.split("/");
-  return { domain: domain.slice(0, -1), tenant, namespace, name };
+  return { domain: domain === "segment:" ? "topic" : domain.slice(0, -1), tenant, namespace, name };
 }
 
 /** @param {Topic} topic */
 export const isStored = (topic) => topic.domain !== "non-persistent";
+
+/** @param {Topic} topic */
+export const isScalable = (topic) => topic.domain === "topic";
 
 /** @param {Topic} topic @param {number | string} index @returns {Topic} */
 export const partitionOf = (topic, index) => ({
@@ -63,4 +69,5 @@ export const partitionOf = (topic, index) => ({
 });
 
 /** The partitioned topic that this is a partition of, or else itself. @param {Topic} topic */
-export const familyOf = (topic) => ({ ...topic, name: topic.name.replace(/-partition-\d+$/, "") });
+export const familyOf = (topic) =>
+  isScalable(topic) ? topic : { ...topic, name: topic.name.replace(/-partition-\d+$/, "") };

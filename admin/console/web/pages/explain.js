@@ -24,7 +24,7 @@ const Reasons = ({ reasons }) =>
     ${reasons.map(
       (reason) => html`<li>
         <span><${Code} reason=${reason} /></span>
-        <span>${reason.message}${reason.partitions && html` <span class="muted">Partitions: ${reason.partitions.join(", ")}</span>`}</span>
+        <span>${reason.message}${reason.partitions && html` <span class="muted">In ${reason.partitions.join(", ")}</span>`}</span>
       </li>`,
     )}
   </ul>`;

@@ -14,6 +14,9 @@ import { RetentionFields, readRetention } from "./retention.js";
 /** Policies in which 0 is a limit like any other, and only -1 is none. */
 const ZERO_COUNTS = /^(retention|offload|backlogSize)/;
 
+/** Each of its many fields is inherited by itself. Its row shows the first few, and those set here. */
+const AUTO_SCALING = "scalableTopicAutoScalePolicy";
+
 /** The broker takes a period of 0 for one second. */
 const PERIOD = "ratePeriodInSecond";
 
@@ -56,6 +59,10 @@ export function PolicyValue({ policy }) {
   }
   if (fields.length === 1) return fieldText(policy, fields[0]);
   return fields
+    .filter(
+      ({ key = "" }, place) =>
+        policy.name !== AUTO_SCALING || place < 3 || policy.own?.[key] != null,
+    )
     .filter((field) => field.none !== null || !isNone(policy, field))
     .map(
       (field) =>
@@ -94,7 +101,12 @@ function PolicyField({ policy, field }) {
 export function PolicyFields({ policy }) {
   const { name, value, source, form } = policy;
   if (name !== "retention") {
-    return form.fields.map((field) => html`<${PolicyField} policy=${policy} field=${field} />`);
+    const fields = form.fields.map(
+      (field) => html`<${PolicyField} policy=${policy} field=${field} />`,
+    );
+    return name === AUTO_SCALING
+      ? html`${fields[0]}<div class="pair">${fields.slice(1)}</div>`
+      : fields;
   }
   /* The broker's own 0 and 0 mean that it has no retention, and not that it deletes at once. */
   const isUnset = source === "broker" && value.retentionTimeInMinutes === 0;
@@ -122,7 +134,14 @@ function readField({ key = "value", kind, none }, values) {
 export function readPolicy({ name, form: { fields }, own }, values) {
   if (name === "retention") return readRetention(values);
   if (!fields[0].key) return readField(fields[0], values);
-  const typed = Object.fromEntries(fields.map((field) => [field.key, readField(field, values)]));
+  const isWanted = (/** @type {Field} */ { key = "" }) =>
+    name !== AUTO_SCALING ||
+    values.flag("pin") ||
+    values.changed(key) ||
+    values.changed(`${key}:unit`);
+  const typed = Object.fromEntries(
+    fields.filter(isWanted).map((field) => [field.key, readField(field, values)]),
+  );
   const exact = Object.entries(own ?? {}).filter(
     ([, value]) => !(Number(value) > Number.MAX_SAFE_INTEGER),
   );

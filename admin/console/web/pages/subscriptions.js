@@ -2,7 +2,16 @@
 import { html, useState } from "../vendor/libraries.js";
 import { change, get } from "../lib/api.js";
 import { count, rate } from "../lib/format.js";
-import { isStored, join, ownTopicPath, parseTopic, partitionOf, topicPath } from "../lib/names.js";
+import {
+  isScalable,
+  isStored,
+  join,
+  ownTopicPath,
+  parseTopic,
+  partitionOf,
+  scalablePath,
+  topicPath,
+} from "../lib/names.js";
 import { time } from "../lib/time.js";
 import { ask, askToConfirm, askToDelete } from "../ui/dialog.js";
 import { Check, Choices, FieldError, Text, Time } from "../ui/form.js";
@@ -21,7 +30,19 @@ const MOST_LIVE_STATES = 20;
 const FAR_FUTURE_MS = 2 ** 47;
 
 /** @param {Topic} topic @param {string} name */
-const pathOf = (topic, name) => `${topicPath(topic)}/subscription/${join(name)}`;
+const pathOf = (topic, name) =>
+  isScalable(topic)
+    ? `${scalablePath(topic)}/subscriptions/${join(name)}`
+    : `${topicPath(topic)}/subscription/${join(name)}`;
+
+/** @param {{topic: Topic, name: string}} subscription @param {number} [timeMs] */
+const resetToTime = ({ topic, name }, timeMs) =>
+  change(
+    "POST",
+    pathOf(topic, name) + (isScalable(topic) ? "/seek?timestamp=" : "/resetcursor/") + timeMs,
+  );
+
+const TYPES = { STREAM: "Stream: each key stays in order", QUEUE: "Queue: in any order" };
 
 /** @param {Topic} topic */
 const askForSubscription = (topic) =>
@@ -29,16 +50,22 @@ const askForSubscription = (topic) =>
     title: "New subscription",
     label: "Create",
     body: html`<${Text} name="name" about="exists|name" label="Name" />
+      ${isScalable(topic) && html`<${Choices} single name="type" label="Type" options=${TYPES} initial=${["STREAM"]} />`}
       <${Choices} single name="start" label="Start from" initial=${["latest"]}
         options=${{ latest: "The next message", earliest: "The earliest message" }} />`,
     async submit(values) {
       const name = values.required("name");
       const earliest = values.text("start") === "earliest";
-      await change(
-        "PUT",
-        pathOf(topic, name),
-        earliest ? { ledgerId: -1, entryId: -1 } : undefined,
-      );
+      if (isScalable(topic)) {
+        const names = await get(`${topicPath(topic)}/subscriptions`);
+        /* The broker would accept it again, and the reset would then move it. */
+        if (names.includes(name)) throw new FieldError("name", "This subscription exists already");
+        await change("PUT", `${pathOf(topic, name)}?type=${values.text("type")}`);
+        if (earliest) await resetToTime({ topic, name }, 0);
+      } else {
+        const start = earliest ? { ledgerId: -1, entryId: -1 } : undefined;
+        await change("PUT", pathOf(topic, name), start);
+      }
       return `Created ${name}`;
     },
   });
@@ -60,13 +87,14 @@ const askToSkip = ({ topic, partitions, name }) =>
     },
   });
 
-function ResetFields() {
+/** A message's id says nothing of where to go in other segments. @param {{topic: Topic}} props */
+function ResetFields({ topic }) {
   const [target, setTarget] = useState("earliest");
   const options = {
     earliest: "The earliest message",
     latest: "The next message",
     time: "A time",
-    id: "A message",
+    ...(!isScalable(topic) && { id: "A message" }),
   };
   return html`<${Choices} single name="target" label="Go on from" options=${options} initial=${["earliest"]} onChange=${setTarget}
       hint="Its consumers reconnect, and get everything from there on." />
@@ -92,7 +120,7 @@ const askToReset = (subscription) =>
     title: `Reset ${subscription.name}`,
     label: "Reset",
     danger: true,
-    body: html`<${ResetFields} />`,
+    body: html`<${ResetFields} topic=${subscription.topic} />`,
     async submit(values) {
       const target = values.text("target");
       if (target === "id") {
@@ -100,10 +128,7 @@ const askToReset = (subscription) =>
       } else {
         if (target === "time") values.required("time");
         const timeMs = { earliest: 0, latest: FAR_FUTURE_MS }[target] ?? values.time("time");
-        await change(
-          "POST",
-          `${pathOf(subscription.topic, subscription.name)}/resetcursor/${timeMs}`,
-        );
+        await resetToTime(subscription, timeMs);
       }
       return `Reset ${subscription.name}`;
     },
@@ -116,7 +141,7 @@ const askToClear = ({ topic, name }) =>
     label: "Clear backlog",
     warning: "It skips all the messages that it has not acknowledged.",
     act: () =>
-      change("POST", `${pathOf(topic, name)}/skip_all`).then(
+      change("POST", `${pathOf(topic, name)}/${isScalable(topic) ? "skip-all" : "skip_all"}`).then(
         () => `Cleared the backlog of ${name}`,
       ),
   });
@@ -127,7 +152,9 @@ const askToUnsubscribe = ({ topic, name }) =>
     kind: "subscription",
     name,
     warning: "Messages that were kept only for it will be deleted.",
-    extra: html`<${Check} name="force" about="consumer" label="Disconnect its consumers, if it has any" />`,
+    extra: isScalable(topic)
+      ? html`<p>Its consumers are disconnected.</p>`
+      : html`<${Check} name="force" about="consumer" label="Disconnect its consumers, if it has any" />`,
     remove: (values) => change("DELETE", `${pathOf(topic, name)}?force=${values.flag("force")}`),
   });
 
@@ -135,7 +162,7 @@ const askToUnsubscribe = ({ topic, name }) =>
 const actionsOf = (row) => html`
   ${
     isStored(row.topic) &&
-    html`<${RowButton} label="Skip" of=${row.name} onClick=${() => askToSkip(row)} />
+    html`${!isScalable(row.topic) && html`<${RowButton} label="Skip" of=${row.name} onClick=${() => askToSkip(row)} />`}
     <${RowButton} label="Reset" of=${row.name} onClick=${() => askToReset(row)} />
     <${RowButton} label="Clear" of=${row.name} danger onClick=${() => askToClear(row)} />`
   }
@@ -175,6 +202,9 @@ const CONSUMER_COLUMNS = [
   { key: "unackedMessages", label: "Unacked", figure: count },
 ];
 
+/** A scalable topic's group keeps a member for a while after it has left. @param {{connected?: boolean}} consumer */
+const isConnected = ({ connected = true }) => connected;
+
 /** @param {{topic: Topic, partitions: number, subscriptions: Record<string, {consumers: object[]}>, may: import("../lib/session.js").Rights}} props */
 export function Subscriptions({ topic, partitions, subscriptions, may }) {
   const entries = Object.entries(subscriptions);
@@ -186,17 +216,19 @@ export function Subscriptions({ topic, partitions, subscriptions, may }) {
     name,
     live,
     may,
-    consumerCount: stats.consumers.length,
+    consumerCount: stats.consumers.filter(isConnected).length,
   }));
   const consumers = entries.flatMap(([subscription, stats]) =>
-    stats.consumers.map((consumer) => ({ ...consumer, subscription })),
+    stats.consumers.filter(isConnected).map((consumer) => ({ ...consumer, subscription })),
   );
+  /* The stats of a scalable topic do not count delayed messages. */
+  const columns = COLUMNS.filter(({ key }) => key !== "msgDelayed" || !isScalable(topic));
   const create =
     isStored(topic) &&
     may.consume &&
     html`<button onClick=${() => askForSubscription(topic)}>New subscription</button>`;
   return html`<${Section} title="Subscriptions" actions=${create}>
-      <${Table} id="subscriptions" columns=${COLUMNS} rows=${rows} empty="No subscriptions yet." />
+      <${Table} id="subscriptions" columns=${columns} rows=${rows} empty="No subscriptions yet." />
     <//>
     <${Section} title="Consumers">
       <${Table} id="consumers" columns=${CONSUMER_COLUMNS} rows=${consumers} keyOf=${() => null} empty="No consumer is connected." />

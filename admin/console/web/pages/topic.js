@@ -5,7 +5,9 @@ import { bytes, rate, throughput } from "../lib/format.js";
 import { useGet, useLoaded } from "../lib/load.js";
 import {
   familyOf,
+  isScalable,
   isStored,
+  scalablePath,
   namespaceName,
   ownTopicPath,
   parseTopic,
@@ -22,6 +24,7 @@ import { TopicReasons } from "./explain.js";
 import { Messages } from "./messages.js";
 import { Policies } from "./policies.js";
 import { Schemas } from "./schemas.js";
+import { Segments } from "./segments.js";
 import { askToSend } from "./send.js";
 import { Subscriptions } from "./subscriptions.js";
 import { askForPartitions, askToDeleteTopic, askToUnloadTopic } from "./topic_forms.js";
@@ -71,14 +74,35 @@ const partitionRows = (partitions) =>
     return { ...withBacklog(stats), topic, name: topic.name };
   });
 
+/** A scalable topic's stats have other names for some figures. @param {Record<string, any>} stats */
+const withThroughput = (stats) => ({
+  ...stats,
+  msgThroughputIn: stats.byteRateIn,
+  msgThroughputOut: stats.byteRateOut,
+});
+
+/** Its stats in the shape of any topic's, with its segments. @param {Topic} topic */
+async function loadScalable(topic) {
+  const path = scalablePath(topic);
+  const [layout, stats] = await Promise.all([get(path), get(`${path}/stats`)]);
+  const subscriptions = Object.values(stats.subscriptions);
+  const segments = Object.entries(layout.segments).map(([id, segment]) => ({
+    ...stats.layout.segments[id],
+    ...segment,
+    backlog: subscriptions.reduce((sum, { segments }) => sum + (segments[id]?.msgBacklog ?? 0), 0),
+  }));
+  return { ...withThroughput(stats), publishers: stats.producers.map(withThroughput), segments };
+}
+
 /** @param {Subject} props */
 function Overview({ topic, partitions, may }) {
   const listed = partitions > 0 && partitions <= MOST_LISTED_PARTITIONS;
   const path =
     topicPath(topic) + (partitions ? `/partitioned-stats?perPartition=${listed}` : "/stats");
-  const loaded = useLoaded(path, () => get(path).then(withBacklog), 1000);
-  return html`<${Await} from=${loaded}>${(/** @type {any} */ stats) => html`
+  const load = () => (isScalable(topic) ? loadScalable(topic) : get(path)).then(withBacklog);
+  return html`<${Await} from=${useLoaded(path, load, 1000)}>${(/** @type {any} */ stats) => html`
     <${Plots} subject=${topicPath(topic)} figures=${stats} />
+    ${isScalable(topic) && html`<${Segments} topic=${topic} segments=${stats.segments} mayChange=${may.administer} />`}
     <${TopicReasons} topic=${topic} about="producers" title="Why producers are held" />
     <${Subscriptions} topic=${topic} partitions=${partitions} subscriptions=${stats.subscriptions} may=${may} />
     <${Section} title="Producers">
@@ -118,7 +142,10 @@ const Actions = ({ topic, partitions, may, onDeleted }) => html`
 
 /** @param {{topic: Topic, tab: string}} props */
 export function TopicPage({ topic, tab }) {
-  const loaded = useGet(`${topicPath(topic)}/partitions`, 5000);
+  const loaded = useGet(
+    isScalable(topic) ? scalablePath(topic) : `${topicPath(topic)}/partitions`,
+    5000,
+  );
   const may = useRights({ topic: topicName(topic) });
   const subject = { topic, partitions: loaded.data?.partitions, may };
   const list = `${namespaceLink(topic)}/topics`;

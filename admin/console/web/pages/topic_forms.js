@@ -1,17 +1,33 @@
 // What can be done to a topic as a whole.
-import { html } from "../vendor/libraries.js";
+import { html, useState } from "../vendor/libraries.js";
 import { change } from "../lib/api.js";
 import { plural } from "../lib/format.js";
-import { topicPath } from "../lib/names.js";
+import { isScalable, scalablePath, topicPath } from "../lib/names.js";
 import { ask, askToDelete, askToUnload } from "../ui/dialog.js";
 import { Check, Choices, FieldError, Text } from "../ui/form.js";
 
 /** @typedef {import("../lib/names.js").Topic} Topic */
 
+/** Where a topic of any kind is created and deleted. @param {Topic} topic @param {number} [partitions] */
+const pathOf = (topic, partitions) =>
+  isScalable(topic) ? scalablePath(topic) : topicPath(topic) + (partitions ? "/partitions" : "");
+
 const DOMAINS = {
   persistent: "Persistent: messages are stored",
   "non-persistent": "Non-persistent: only connected consumers get them",
+  topic: "Scalable: segments split and merge, for Pulsar 5's V5 clients",
 };
+
+function KindFields() {
+  const [domain, setDomain] = useState("persistent");
+  return html`<${Choices} single name="domain" label="Kind" options=${DOMAINS} initial=${["persistent"]} onChange=${setDomain} />
+    <div hidden=${domain === "topic"}>
+      <${Text} name="partitions" label="Partitions" placeholder="Not partitioned" hint="More can be added later, but none removed." />
+    </div>
+    <div hidden=${domain !== "topic"}>
+      <${Text} name="segments" alias="numInitialSegments" about="segments" label="Segments" initial="1" hint="To begin with." />
+    </div>`;
+}
 
 /** @param {import("../lib/names.js").Namespace} namespace */
 export const askForTopic = (namespace) =>
@@ -19,16 +35,16 @@ export const askForTopic = (namespace) =>
     title: "New topic",
     label: "Create",
     body: html`<${Text} name="name" about="exists|name|address" label="Name" />
-      <${Choices} single name="domain" label="Kind" options=${DOMAINS} initial=${["persistent"]} />
-      <${Text} name="partitions" label="Partitions" placeholder="Not partitioned" hint="More can be added later, but none removed." />`,
+      <${KindFields} />`,
     async submit(values) {
       const topic = { ...namespace, domain: values.text("domain"), name: values.required("name") };
-      const partitions = values.number("partitions");
-      await change(
-        "PUT",
-        topicPath(topic) + (partitions ? "/partitions" : ""),
-        partitions || undefined,
-      );
+      if (isScalable(topic)) {
+        const segments = values.positive("segments") ?? 1;
+        await change("PUT", `${pathOf(topic)}?numInitialSegments=${segments}`);
+      } else {
+        const partitions = values.number("partitions") || undefined;
+        await change("PUT", pathOf(topic, partitions), partitions);
+      }
       return `Created ${topic.name}`;
     },
   });
@@ -60,8 +76,5 @@ export const askToDeleteTopic = (topic, partitions, then) =>
     warning: "Its messages, subscriptions and schemas go with it, for good.",
     extra: html`<${Check} name="force" about="producer|consumer|subscription" label="Disconnect its clients, if it has any" />`,
     remove: (values) =>
-      change(
-        "DELETE",
-        `${topicPath(topic)}${partitions ? "/partitions" : ""}?force=${values.flag("force")}`,
-      ).then(then),
+      change("DELETE", `${pathOf(topic, partitions)}?force=${values.flag("force")}`).then(then),
   });

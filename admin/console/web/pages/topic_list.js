@@ -2,7 +2,7 @@
 import { html, useMemo } from "../vendor/libraries.js";
 import { count, plural } from "../lib/format.js";
 import { useGet } from "../lib/load.js";
-import { isStored, namespaceName, ownNamespacePath, parseTopic } from "../lib/names.js";
+import { isScalable, isStored, namespaceName, ownNamespacePath, parseTopic } from "../lib/names.js";
 import { namespaceLink, setQuery, topicLink, useQuery } from "../lib/route.js";
 import { Await, Badge, Section, Switch } from "../ui/page.js";
 import { RowButton, Search, Table, matches } from "../ui/table.js";
@@ -25,10 +25,12 @@ const KINDS = {
   persistent: { label: "Persistent", has: (row) => row.topic.domain === "persistent" },
   "non-persistent": { label: "Non-persistent", has: (row) => !isStored(row.topic) },
   partitioned: { label: "Partitioned", has: (row) => Boolean(row.partitions) },
+  scalable: { label: "Scalable", has: (row) => isScalable(row.topic) },
 };
 
-/** @param {{topic: import("../lib/names.js").Topic, partitions?: number}} props */
-export const TopicBadges = ({ topic, partitions }) => html`
+/** @param {{topic: import("../lib/names.js").Topic, partitions?: number, segments?: number}} props */
+export const TopicBadges = ({ topic, partitions, segments }) => html`
+  ${isScalable(topic) && html`<${Badge}>scalable${segments && `, ${plural(segments, "segment")}`}<//>`}
   ${!isStored(topic) && html`<${Badge}>non-persistent<//>`}
   ${Boolean(partitions) && html`<${Badge}>${plural(partitions ?? 0, "partition")}<//>`}`;
 
@@ -38,7 +40,7 @@ const COLUMNS = [
     key: "name",
     label: "Topic",
     cell: (row) =>
-      html`<a href=${topicLink(row.topic)}>${row.name}</a><${TopicBadges} topic=${row.topic} partitions=${row.partitions} />`,
+      html`<a href=${topicLink(row.topic)}>${row.name}</a><${TopicBadges} ...${row} />`,
   },
   { key: "producers", label: "Producers", figure: count },
   { key: "subscriptions", label: "Subscriptions", figure: count },
