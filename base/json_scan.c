@@ -49,16 +49,33 @@ struct slice json_scan_trim(struct slice text)
 
 /* Strings */
 
-/* Finds the next quote or backslash, eight bytes at a time. */
+/* A stride is eight bytes that are looked at together. Its marks have a 1 in each byte that passes
+ * a test, the first byte lowest. */
+typedef uint8_t stride __attribute__((vector_size(8)));
+
+#define ONES (UINT64_MAX / 0xff)
+#define MARKS(test) ((uint64_t)(test)&ONES)
+
+static inline stride stride_at(struct slice text, size_t at)
+{
+    stride bytes;
+    memcpy(&bytes, text.data + at, sizeof(bytes));
+    return bytes;
+}
+
+static inline int64_t count_marks(uint64_t marks)
+{
+    return (int64_t)(marks * ONES >> 56);
+}
+
+/* Finds the next quote or backslash. */
 static inline size_t skip_plain(struct slice text, size_t at)
 {
-    const uint64_t ones = UINT64_MAX / 0xff;
-    for (uint64_t word; at + sizeof(word) <= text.size; at += sizeof(word)) {
-        memcpy(&word, text.data + at, sizeof(word));
-        uint64_t quotes = word ^ ones * '"', backslashes = word ^ ones * '\\';
-        uint64_t zeros = ((quotes - ones) & ~quotes) | ((backslashes - ones) & ~backslashes);
-        if (zeros & ones << 7)
-            return at + __builtin_ctzll(zeros & ones << 7) / 8;
+    for (; at + sizeof(stride) <= text.size; at += sizeof(stride)) {
+        stride bytes = stride_at(text, at);
+        uint64_t marks = MARKS((bytes == '"') | (bytes == '\\'));
+        if (marks)
+            return at + __builtin_ctzll(marks) / 8;
     }
     while (at < text.size && text.data[at] != '"' && text.data[at] != '\\')
         at++;
@@ -84,8 +101,8 @@ static int32_t read_unit(struct slice text, size_t at)
 {
     int32_t unit = byte_at(text, at) == '\\' && byte_at(text, at + 1) == 'u' ? 0 : -1;
     for (size_t i = at + 2; unit >= 0 && i < at + 6; i++) {
-        int digit = tolower(byte_at(text, i));
-        unit = !isxdigit(digit) ? -1 : unit * 16 + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
+        uint8_t digit = byte_at(text, i);
+        unit = !isxdigit(digit) ? -1 : unit * 16 + (digit & 0xf) + (digit > '9' ? 9 : 0);
     }
     return unit;
 }
@@ -117,15 +134,13 @@ struct slice json_scan_unescape(struct slice text, struct arena *arena)
     if (text.size == 0 || !memchr(text.data, '\\', text.size))
         return text;
     uint8_t *start = arena_allocate(arena, text.size), *out = start;
-    for (size_t at = 0; at < text.size;) {
+    for (const uint8_t *escape; (escape = memchr(text.data, '\\', text.size));) {
         uint32_t point;
-        size_t size = text.data[at] == '\\' ? read_escape(text, at, &point) : 0;
-        if (size > 0)
-            out = put_utf8(out, point);
-        else
-            *out++ = text.data[at];
-        at += size ?: 1;
+        size_t plain = escape - text.data, size = read_escape(text, plain, &point);
+        out = put_utf8(mempcpy(out, text.data, plain), size > 0 ? point : '\\');
+        text = slice_from(text, plain + (size ?: 1));
     }
+    out = mempcpy(out, text.data, text.size);
     return slice_of(start, out - start);
 }
 
@@ -190,21 +205,55 @@ int json_scan_compare_numbers(struct slice a, struct slice b)
 
 /* Members */
 
-static size_t skip_value(struct slice text, size_t at)
+struct nesting {
+    int64_t depth;
+    bool quoted;
+};
+
+/* Takes in a stride at once, unless it may end the container, or escape a quote or a backslash. */
+static inline bool pass_stride(struct slice text, size_t at, struct nesting *nesting)
 {
-    for (int64_t depth = 0; at < text.size;) {
-        uint8_t byte = text.data[at];
-        if (byte == '"') {
-            at = skip_string(text, at);
-            continue;
+    if (at + sizeof(stride) >= text.size)
+        return false;
+    stride bytes = stride_at(text, at), next = stride_at(text, at + 1);
+    stride braces = bytes | 0x20; /* This turns each square bracket into its brace. */
+    uint64_t quoted = (MARKS(bytes == '"') + nesting->quoted) * ONES & ONES;
+    int64_t closed = count_marks(MARKS(braces == '}') & ~quoted);
+    if (closed >= nesting->depth || MARKS((bytes == '\\') & ((next == '"') | (next == '\\'))))
+        return false;
+    nesting->depth += count_marks(MARKS(braces == '{') & ~quoted) - closed;
+    nesting->quoted = quoted >> 56;
+    return true;
+}
+
+static size_t skip_container(struct slice text, size_t at)
+{
+    struct nesting nesting = {.depth = 1};
+    for (at++; at < text.size;) {
+        while (pass_stride(text, at, &nesting))
+            at += sizeof(stride);
+        for (size_t end = min(at + sizeof(stride), text.size); at < end; at++) {
+            uint8_t byte = text.data[at], brace = byte | 0x20;
+            nesting.quoted ^= byte == '"';
+            if (nesting.quoted)
+                at += byte == '\\';
+            else if ((nesting.depth += (brace == '{') - (brace == '}')) == 0)
+                return at + 1;
         }
-        bool closes = byte == '}' || byte == ']';
-        if (depth == 0 && (closes || byte == ',' || is_space(byte)))
-            return at;
-        depth += (byte == '{' || byte == '[') - closes;
-        at++;
     }
     return text.size;
+}
+
+static size_t skip_value(struct slice text, size_t at)
+{
+    uint8_t byte = byte_at(text, at);
+    if (byte == '"')
+        return min(skip_string(text, at), text.size);
+    if (byte == '{' || byte == '[')
+        return skip_container(text, at);
+    while (byte && byte != ',' && byte != '}' && byte != ']' && !is_space(byte))
+        byte = byte_at(text, ++at);
+    return at;
 }
 
 bool json_scan_next(struct slice container, struct json_member *member)

@@ -47,7 +47,7 @@ static struct slice schema_key(struct sieve *sieve)
 {
     const char *family = current_pick(sieve)->origin->family;
     int64_t version = current_version(sieve);
-    size_t size = strlen(family);
+    size_t size = strlen(family) + 1;
     uint8_t *key = arena_allocate(&sieve->unpacking.arena, sizeof(version) + size);
     memcpy(mempcpy(key, &version, sizeof(version)), family, size);
     return slice_of(key, sizeof(version) + size);

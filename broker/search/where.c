@@ -280,6 +280,7 @@ static enum err take_list(struct parser *parser, enum test test, struct where **
     do {
         struct where *part = NULL;
         TRY(test == ANY_OF ? take_list(parser, ALL_OF, &part) : take_one(parser, &part));
+        INVARIANT(part);
         *link = part;
         link = &part->next;
     } while (take(parser, test == ANY_OF ? "or" : "and"));

@@ -282,3 +282,17 @@ Test(value, a_key_and_a_value_in_either_encoding)
         expect_refused("{'key':70000}", "key: '70000' is not a value of type INT16");
     }
 }
+
+Test(value, a_member_is_found_behind_brackets_and_escapes_at_every_offset)
+{
+    static const char *const pieces[] = {"\\\"]", "\\\\", "\\\\\\\"}", "]}", "[{", "\\u005d"};
+    for (size_t piece = 0; piece < LENGTH(pieces); piece++)
+        for (int pad = 0; pad < 2 * 8 * 8; pad++) {
+            const char *inner = arena_format(&arena, "[[{\"k\":\"%*s%s\"}],%*s\"%s\",{}]", pad % 16,
+                                             "", pieces[piece], pad / 16, "", pieces[piece]);
+            struct slice text = slice_of_text(arena_format(&arena, "{\"a\":%s,\"b\":7}", inner));
+            cr_assert(slice_is(json_scan_get(text, slice_of_text("a"), &arena), inner), "%s",
+                      inner);
+            cr_assert(slice_is(json_scan_get(text, slice_of_text("b"), &arena), "7"), "%s", inner);
+        }
+}
