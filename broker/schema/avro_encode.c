@@ -152,7 +152,7 @@ static enum err put_field(const struct avro_field *field, const json_t *given, s
     if (!given && out->for_json && (fallback || map_get(&field->type->branches, "null")))
         return OK;
     if (!given && !fallback)
-        return refuse_value(error, "expected a value of type %s", avro_label(field->type));
+        return refuse_value(error, "it is missing, and has no default");
     return put_value(field->type, given ?: fallback, out, error);
 }
 

@@ -61,8 +61,8 @@ Test(import, sends_nothing_if_a_line_is_wrong_and_names_the_line_and_the_field)
     sim_set(sim, OWN("t/import"), SCHEMA_LINE(0, "JSON", FIELD_N "," FIELD_S));
     expect_refusal(sim, "{\"value\":{\"n\":\"1\"}}",
                    "line 1: value: n: expected a value of type long");
-    expect_refusal(sim, "{\"value\":{\"s\":\"\"}}", "n: expected a value of type long");
-    expect_refusal(sim, "{\"payload\":\"e30=\"}", "line 1: payload: n: expected");
+    expect_refusal(sim, "{\"value\":{\"s\":\"\"}}", "n: it is missing");
+    expect_refusal(sim, "{\"payload\":\"e30=\"}", "line 1: payload: n: it is missing");
     expect_refusal(sim, "{\"value\":{\"n\":1},\"schemaVersion\":3}", "has no schemaVersion 3");
     expect_refusal(sim, "{\"n\":1}", "a message has no field 'n'");
     expect_refusal(sim, "{\"value\":1,}", "it is not JSON: expected a name in quotes at byte 12");
