@@ -154,6 +154,8 @@ static enum err find_destination(struct send_back *back, struct letter *letter,
         back->destination
             ?: arena_text(&back->arena, (const char *)real->value.data ?: "", real->value.len);
     TRY(topic_name_parse(letter->destination, &back->arena, name, error));
+    if (name->scalable && !back->destination) /* The segment may be sealed by now. */
+        TRY(topic_name_parse(name->base, &back->arena, name, error));
     letter->destination = name->full;
     TRY(message_task_authorize(&back->task, FOR_PRODUCER, (struct resource){.topic = name}, error));
     if (text_equal(name->base, back->task.name.base))

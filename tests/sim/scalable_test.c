@@ -1,6 +1,6 @@
 /* The layouts of scalable topics, and what they have in common with other topics. */
 #include "tests/support/folders.h"
-#include "tests/support/guest.h"
+#include "tests/support/lines.h"
 
 #define T "topic://public/default/t"
 #define SEGMENT(descriptor) "segment://public/default/t/" descriptor
@@ -420,5 +420,55 @@ Test(scalable, a_rest_send_that_waits_through_a_split_goes_to_the_child_in_order
     sim_advance(sim, SECONDS(10));
     expect_messages(sim_consumer(sim, WHOLE, "r", .reader = true), "a");
     expect_messages(sim_consumer(sim, SEGMENT("0000-ffff-1"), "r", .reader = true), "b c d");
+    sim_stop(sim);
+}
+
+/* Finding messages */
+
+#define FIND(rest) "/geminga/v1/topics/topic/public/default/t/" rest
+
+static void import(struct sim *sim, const char *lines)
+{
+    sim_advance(sim, 1);
+    cr_assert(sim_admin(sim, "POST", FIND("import"), lines) == 200, "%s", sim_reason(sim));
+}
+
+Test(scalable, is_searched_tailed_and_followed_through_a_migration_and_a_split)
+{
+    struct sim *sim = sim_start(BY_HAND);
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_set(sim, OWN("t/import"), "{\"value\":\"old\"}");
+    sim_set(sim, SCALABLE("t/migrate"), NULL);
+    sim_advance(sim, 1);
+    LINES(tail);
+    expect_int(lines_ask(&tail, sim, FIND("tail")), 200);
+    import(sim, "{\"value\":\"a\",\"key\":\"k\"}");
+    sim_set(sim, SCALABLE("t/split/1"), NULL);
+    import(sim, "{\"value\":\"b\",\"key\":\"k\"}");
+    sim_advance(sim, SECONDS(1));
+    expect_text(lines_take(&tail, "value"), "a b");
+    expect_int(lines_count(&tail, "missed"), 0);
+    lines_leave(&tail);
+
+    expect_values(sim, FIND("search"), "old a b");
+    expect_values(sim, FIND("search?key=k&order=newest"), "b a");
+    expect_values(sim, OWN_NAMESPACE "/search", "old a b");
+    expect_values(sim, "/geminga/v1/topics/segment/public/default/t%2F0000-ffff-1/search", "a");
+    LINES(lines);
+    lines_ask(&lines, sim, FIND("search"));
+    char *ids = arena_copy(&lines.arena, lines_take(&lines, "id"));
+    for (const char *id; (id = strsep(&ids, " "));) {
+        lines_ask(&lines, sim, arena_format(&lines.arena, FIND("messages/%s/subscriptions"), id));
+        expect_contains(lines_body(&lines), "\"state\":\"waiting\"");
+    }
+
+    lines_ask(&lines, sim, FIND("export?key=k"));
+    import(sim, lines_body(&lines));
+    sim_advance(sim, 1);
+    sim_set(sim, OWN("dlq/import"),
+            "{\"value\":\"c\",\"properties\":{\"REAL_TOPIC\":\"" SEGMENT("0000-ffff-1") "\"}}");
+    lines_ask(&lines, sim, OWN("dlq/sendBack"), "");
+    sim_crash_and_restart(sim);
+    expect_values(sim, FIND("search"), "old a b a b c");
     sim_stop(sim);
 }
