@@ -2,7 +2,6 @@
 
 import json
 import re
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field
 from urllib.request import urlopen
 
 import raw_client as raw
-from processes import TOOL_LIMIT_S, cpu_seconds, expect, memory_mb, wait_for
+from processes import TOOL_LIMIT_S, cpu_seconds, expect, peak_memory, wait_for
 from raw_client import Connection, Type
 from stores import FLOOD
 from trial import Figures, Trial
@@ -68,20 +67,11 @@ class Shape:
     def measure(self, trial: Trial) -> Iterator[Figures]:
         """The figures cover the broker's whole life, and so the preparation too."""
         with serving(trial, "broker", (), **self.settings) as broker, ExitStack() as stack:
-            peak_mb, over = [0.0], threading.Event()
-
-            def sample() -> None:
-                while not over.wait(0.005):
-                    peak_mb[0] = max(peak_mb[0], memory_mb(broker.pid))
-
-            sampler = threading.Thread(target=sample)
-            sampler.start()
-            stack.callback(sampler.join)
-            stack.callback(over.set)
+            peak_mb = stack.enter_context(peak_memory(broker.pid))
             crowd = Crowd(broker, stack)
             self.run(crowd)
             turn = re.search(rb"\ngeminga_longest_turn_seconds\S+ (\S+)", crowd.fetch("/metrics"))
-            figures = {PEAK: peak_mb[0], TOTAL_CPU: cpu_seconds(broker.pid)}
+            figures = {PEAK: peak_mb(), TOTAL_CPU: cpu_seconds(broker.pid)}
             yield ({LONGEST_TURN: 1000 * float(turn[1])} if turn else {}) | figures
 
 

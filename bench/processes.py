@@ -5,6 +5,7 @@ import os
 import resource
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -53,6 +54,24 @@ def memory_mb(pid: int, field: str = "RssAnon") -> float:
     """RssAnon is the process's own. VmRSS adds mapped files, which the kernel can take back."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+
+@contextlib.contextmanager
+def peak_memory(pid: int) -> Iterator[Callable[[], float]]:
+    """Samples memory_mb() during the block, and yields a function that gives the most so far."""
+    samples, over = [memory_mb(pid)], threading.Event()
+
+    def sample() -> None:
+        while not over.wait(0.005):
+            samples.append(memory_mb(pid))
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield lambda: max(samples)
+    finally:
+        over.set()
+        sampler.join()
 
 
 def disk_bytes(folder: Path) -> int:

@@ -7,6 +7,7 @@ from aftermath import AFTER, BACKLOG, GROWTH, LEFT, MEMORY_LOADS
 from features import YARDSTICK
 from loads import MEMORY_OPEN
 from results import Results
+from searches import FILTERS, READING, USUAL_P99
 from stores import FRESH, IDLE, MEMORY, START
 from trial import BANDWIDTH, CPU, P50, P99, RATE
 
@@ -63,6 +64,23 @@ def tenfold(kind: str, small: str, large: str, memory: str) -> list[Comparison]:
         Comparison(f"Ten times the {kind}: CPU per message", *cases, CPU),
         Comparison(f"Ten times the {kind}: memory", *cases, memory, below=10),
     ]
+
+
+def searching(shape: str) -> list[Comparison]:
+    row = f"search-{shape}"
+    times = [
+        Comparison(
+            f"A search {way.removesuffix(' (s)')} against reading, {shape}",
+            row,
+            row,
+            way,
+            READING,
+            below=5,
+        )
+        for way in FILTERS
+    ]
+    title = f"Publishers' p99 during searches against none, {shape}"
+    return [*times, Comparison(title, row, row, P99, USUAL_P99, below=2)]
 
 
 C = Comparison
@@ -159,6 +177,7 @@ COMPARISONS = {
         ),
         C("Start, with 10 GB stored", "start-10gb", figure=START, unit=" ms", below=25),
         C("Idle memory, with 10 GB stored", "start-10gb", figure=IDLE, unit=" MB", below=15),
+        *(each for shape in SHAPES for each in searching(shape)),
     ],
     "Other ratios": [
         *(

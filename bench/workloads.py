@@ -8,6 +8,7 @@ import crowds
 import features
 import java_perf
 import scalable
+import searches
 import stores
 import yardsticks
 from loads import Load, on_geminga
@@ -231,6 +232,8 @@ FEATURES = [
     ours("delayed", "Beside a million delayed messages", features.delayed),
     ours("replicated", "Replicating a backlog", features.replicated),
     ours("offloaded", "Reading offloaded messages", features.offloaded),
+    ours("search-batched", "Searching 1 GB of JSON, batched", partial(searches.searched, "")),
+    ours("search-unbatched", "The same, unbatched", partial(searches.searched, "-db")),
 ]
 
 CHECK = [
