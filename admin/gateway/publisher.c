@@ -468,8 +468,7 @@ static void pass_on(struct outlet *outlet)
     if (outlet->producer)
         producer_close(outlet->producer);
     take_back(outlet);
-    for (struct publication *waiting;
-         (waiting = list_first(&outlet->unsent, struct publication, link));) {
+    list_each(struct publication, waiting, &outlet->unsent, link) {
         SCRATCH_ARENA(arena);
         struct message message;
         if (message_parse(waiting->sealed, &arena, &message, &error) != OK ||

@@ -168,7 +168,7 @@ static enum err begin(struct scalables *scalables, const struct topic_name *name
     TRY(family_create_scalable(scalables->registry, name, properties, migrated, &family, error));
     apply(scalable_adopt(scalables, family),
           &(struct change){migrated ? ORIGIN_MIGRATE : ORIGIN_CREATE,
-                           .buckets = scalables->settings->bucket_budget / count,
+                           .buckets = scalables->settings->bucket_budget / max(count, 1),
                            .range = equal_range(0, 1), .parts = count});
     scalables_announce(scalables, family);
     return OK;
