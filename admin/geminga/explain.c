@@ -17,7 +17,7 @@ static bool is_only_sealed(const struct request *request, const struct topic *to
 {
     const struct scalable *scalable = scalable_of(request->broker->scalables, request->family);
     return scalable && !request->topic && text_equal(json_text_at(reason, "code"), "terminated") &&
-           !segment_is_active(layout_find(&scalable->layout, topic_partition(topic)));
+           !segment_is_active(layout_find(&scalable->layout, max(topic_partition(topic), 0)));
 }
 
 /* Moves `found` into `all`. A reason that several partitions share keeps the first one's words. */
@@ -37,7 +37,7 @@ static void gather(const struct request *request, const struct topic *topic, jso
         if (known == reason)
             json_put(known, "partitions", json_array());
         json_array_append_new(json_object_get(known, "partitions"),
-                              json_integer(topic_partition(topic)));
+                              json_integer(max(topic_partition(topic), 0)));
     }
     json_decref(found);
 }

@@ -138,15 +138,6 @@ static enum err delete_subscription(struct request *request)
     return OK;
 }
 
-/* The partitions of a migrated topic are among its segments, and not in its family. */
-static enum err find_parts(struct request *request, struct subscriptions *found)
-{
-    vec_each(segment, &request_scalable(request)->layout.list)
-        if ((*segment)->legacy)
-            vec_push(&request->topics.list, (*segment)->topic);
-    return find_subscriptions(request, found);
-}
-
 enum err seek_to_timestamp(struct request *request, struct subscriptions found)
 {
     int64_t time_ms = TRY_INT(request, "timestamp", 0);
@@ -155,22 +146,21 @@ enum err seek_to_timestamp(struct request *request, struct subscriptions found)
     return OK;
 }
 
+/* Pulsar takes a missing time for 0, and so rewinds a subscription by mistake. */
 static enum err seek(struct request *request)
 {
-    struct subscriptions found;
-    (void)TRY_INT(request, "timestamp", 0);
+    if (TRY_INT(request, "timestamp", -1) < 0)
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "The query must give a time in milliseconds, as ?timestamp=");
     (void)TRY_SUBSCRIPTIONS(request);
     TRY(scalable_subscribe(request_scalable(request), request_path(request, "subscription"), true,
                            request->error));
-    TRY(find_parts(request, &found));
-    return seek_to_timestamp(request, found);
+    return seek_to_timestamp(request, TRY_SUBSCRIPTIONS(request));
 }
 
 static enum err skip_all(struct request *request)
 {
-    struct subscriptions found;
-    TRY(find_parts(request, &found));
-    return clear_backlogs_of(found);
+    return clear_backlogs_of(TRY_SUBSCRIPTIONS(request));
 }
 
 #define ON_SUBSCRIPTION SCALABLE_PATH "/subscriptions/{subscription}"

@@ -181,6 +181,7 @@ void grants_follow_migration(struct access *access, const struct topic_name *sca
     json_auto_t *roles = add_roles(json_object(), roles_on(access, scalable->namespace, ordinary));
     add_roles(roles, roles_on(access, scalable->namespace, scalable->base));
     grants_save(access, scalable->namespace, scalable->base, roles, NULL);
+    grants_save(access, scalable->namespace, ordinary, NULL, NULL);
 }
 
 enum err grants_limit_subscription(struct access *access, const struct namespace *namespace,

@@ -33,7 +33,7 @@ struct grant {
 enum err grants_change(struct access *access, const struct grant *changes, size_t count,
                        struct error *error);
 
-/* Gives a topic that has just been migrated the grants that it had as an ordinary one. */
+/* Moves the grants of a topic that has just been migrated to its new name, which covers both. */
 void grants_follow_migration(struct access *access, const struct topic_name *scalable);
 
 /* Makes `roles` the only ones that may use subscriptions of this name. None lifts the limit. */

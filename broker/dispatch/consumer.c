@@ -294,8 +294,10 @@ enum err consumer_ack(struct consumer *consumer, const struct ack *ack, struct e
         return OK; /* trimmed, and so acknowledged already */
 
     int64_t backlog = cursor_backlog(subscription->cursor);
-    if (ack->cumulative)
+    if (ack->cumulative) {
         subscription_skip_to(subscription, seq);
+        consumer->acked_through = ack->position;
+    }
     if (ack->word_count == 0 || subscription->topic->dispatcher->settings->batch_index_acks)
         subscription_ack(subscription, consumer, seq, ack->ack_set, ack->word_count);
     count_acked(consumer, backlog - cursor_backlog(subscription->cursor));

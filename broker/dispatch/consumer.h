@@ -86,7 +86,8 @@ struct consumer {
     bool withdrawn;          /* see consumer_return_pending() */
     struct key_share *share; /* Key_Shared */
 
-    struct position joined_at; /* where its subscription was reading */
+    struct position joined_at;     /* where its subscription was reading */
+    struct position acked_through; /* by its last cumulative acknowledgement */
     struct meter dispatched, acked, redelivered, chunked;
     int64_t entries_sent, keys_drained, first_dispatched_ms, first_flow_ms;
     int64_t last_dispatched_ms, last_acked_ms, last_flow_ms;

@@ -11,12 +11,11 @@ int64_t subscription_find_pause(const struct subscription *subscription, bool hi
 
 enum dispatch_blocker subscription_blocker(const struct subscription *subscription)
 {
-    return subscription->consumers.count == 0             ? DISPATCH_BLOCKER_NO_CONSUMERS
-           : subscription_find_pause(subscription, false) ? DISPATCH_BLOCKER_PAUSED
-           : subscription->awaited_segment != NO_SEGMENT &&
-                   subscription->selector != &shared_selector
+    return subscription->awaited_segment != NO_SEGMENT && subscription->selector != &shared_selector
                ? DISPATCH_BLOCKER_OLDER_SEGMENT
-               : NO_DISPATCH_BLOCKER;
+           : subscription->consumers.count == 0           ? DISPATCH_BLOCKER_NO_CONSUMERS
+           : subscription_find_pause(subscription, false) ? DISPATCH_BLOCKER_PAUSED
+                                                          : NO_DISPATCH_BLOCKER;
 }
 
 static inline struct verdict route(struct subscription *subscription, const struct entry_info *info)

@@ -1,6 +1,8 @@
 /* What acknowledging in a transaction does to dispatch. */
 #include "broker/dispatch/selector.h"
 
+#include "proto/topic_name.h"
+
 /* An entry that is pending whole no longer counts against its consumer's limit. */
 static void release_if_whole(struct subscription *subscription, struct consumer *sender,
                              int64_t seq)
@@ -17,6 +19,16 @@ static void release_if_whole(struct subscription *subscription, struct consumer 
     free(left);
 }
 
+/* Each acknowledgement of a V5 stream consumer names its latest position on every segment. */
+static bool is_repeat(const struct consumer *consumer, const struct transaction *txn,
+                      const struct ack *ack)
+{
+    const struct pending_ack *pending = consumer->subscription->pending_acks.cumulative;
+    return ack->cumulative && position_equal(ack->position, consumer->acked_through) &&
+           (!pending || pending->txn == txn->id) &&
+           text_after(consumer->subscription->topic->name, SEGMENT_SCHEME);
+}
+
 enum err consumer_ack_in_txn(struct consumer *consumer, struct transaction *txn,
                              const struct ack *ack, struct error *error)
 {
@@ -28,7 +40,11 @@ enum err consumer_ack_in_txn(struct consumer *consumer, struct transaction *txn,
     TRY(consumer_find_acked(consumer, ack, &seq, error));
     /* A client that tracks whole batches names, each time, all that it has acknowledged of one. */
     bool strict = ack->word_count > 0 && !ack->cumulative && !consumer->needs_whole_batches;
-    TRY(pending_acks_add(&subscription->pending_acks, txn, ack, seq, strict, error));
+    enum err err = pending_acks_add(&subscription->pending_acks, txn, ack, seq, strict, error);
+    if (err)
+        return err == ERR_TXN_CONFLICT && is_repeat(consumer, txn, ack) ? OK : err;
+    if (ack->cumulative)
+        consumer->acked_through = ack->position;
     release_if_whole(subscription, consumer, seq);
     return OK;
 }

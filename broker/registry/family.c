@@ -161,6 +161,10 @@ enum err topics_find(struct registry *registry, const struct topic_name *name,
 {
     TRY(family_find(registry, name, family, error));
     if (name->partition < 0) {
+        const struct family *predecessor = family_predecessor(*family);
+        if (predecessor)
+            family_each(topic, predecessor)
+                vec_push(&topics->list, topic);
         family_each(topic, *family)
             vec_push(&topics->list, topic);
         return OK;

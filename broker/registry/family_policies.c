@@ -34,6 +34,29 @@ static struct policies *resolve_own(const struct family *family)
     return own;
 }
 
+static bool take_over(json_t **own, json_t *model)
+{
+    bool differs = !json_equal(*own, model);
+    json_replace(own, json_incref(model));
+    return differs;
+}
+
+/* What is left of a migrated topic keeps a copy, which holds even if its successor is set aside. */
+static void pass_to_predecessor(const struct family *family)
+{
+    struct family *predecessor = family->fence ? NULL : family_predecessor(family);
+    bool changed = false;
+    for (int scope = 0; predecessor && !predecessor->fence && scope < SCOPE_COUNT; scope++) {
+        changed |= take_over(&predecessor->policies[scope], family->policies[scope]);
+        changed |=
+            take_over(&predecessor->subscription_rates[scope], family->subscription_rates[scope]);
+    }
+    if (changed) {
+        family_save(predecessor);
+        family_apply_policies(predecessor);
+    }
+}
+
 void family_apply_policies(struct family *family)
 {
     struct policies *outdated = family->resolved;
@@ -46,6 +69,7 @@ void family_apply_policies(struct family *family)
                              json_object_size(rates) > 0 ? rates : NULL);
     }
     free(outdated);
+    pass_to_predecessor(family);
     NOTIFY(family->namespace->registry, on_policies, family);
 }
 
@@ -54,6 +78,7 @@ enum err family_set_subscription_rate(struct family *family, enum scope scope,
                                       struct error *error)
 {
     json_t *stored = NULL;
+    TRY(family_refuse_migrated(family, error));
     TRY(name_check_text("Subscription", subscription, error));
     if (value)
         TRY(policy_read(policy_named("subscriptionDispatchRate"), "dispatchRate", value, &stored,

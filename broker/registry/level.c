@@ -119,6 +119,8 @@ enum err level_set_policy(struct level level, const struct policy *policy, const
                           struct error *error)
 {
     json_t *stored = NULL;
+    if (level.family)
+        TRY(family_refuse_migrated(level.family, error));
     if (value && level.family)
         TRY(check_kind(level.family, policy, error));
     if (value)

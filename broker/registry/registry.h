@@ -225,7 +225,8 @@ enum err topic_count_partitions(struct registry *, const struct topic_name *, bo
 enum err topic_obtain(struct registry *, const struct topic_name *, bool may_create,
                       struct topic **, struct error *);
 
-/* The existing topics that a name stands for: all the partitions of a base name, or just one. */
+/* The existing topics that a name stands for: all the partitions or segments of a base name, with
+ * those from before a migration, or just one. */
 struct topics {
     VEC(struct topic *) list;
 };
@@ -252,6 +253,12 @@ enum err family_list_shadows(struct family *source, const json_t *names, struct 
 
 /* The family that has the path of `name` under `scheme`, or NULL. */
 struct family *family_namesake(const struct registry *, const char *scheme, const char *name);
+
+/* What is left of the ordinary topic that a scalable one was migrated from, or NULL. */
+struct family *family_predecessor(const struct family *);
+
+/* Refuses such a remainder, for what follows its successor. */
+enum err family_refuse_migrated(const struct family *, struct error *);
 
 /* Whether a client's first use creates a topic of this name. */
 bool namespace_creates_on_demand(const struct namespace *, const struct topic_name *);

@@ -13,6 +13,19 @@ struct family *family_namesake(const struct registry *registry, const char *sche
     return map_get(&registry->families, full);
 }
 
+struct family *family_predecessor(const struct family *family)
+{
+    return family->scalable
+               ? family_namesake(family->namespace->registry, PERSISTENT_SCHEME, family->name)
+               : NULL;
+}
+
+enum err family_refuse_migrated(const struct family *family, struct error *error)
+{
+    return family->scalable ? OK
+                            : check_not_scalable(family->namespace->registry, family->name, error);
+}
+
 enum err check_not_scalable(const struct registry *registry, const char *name, struct error *error)
 {
     if (text_after(name, SCALABLE_SCHEME))

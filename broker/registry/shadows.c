@@ -139,6 +139,8 @@ static enum err add_shadow_name(const struct family *source, const char *text, j
 
 enum err family_list_shadows(struct family *source, const json_t *names, struct error *error)
 {
+    if (source->scalable && json_array_size(names) > 0)
+        return error_set(error, ERR_INVALID, "A scalable topic cannot have a shadow");
     json_auto_t *listed = json_object();
     for (size_t i = 0; i < json_array_size(names); i++)
         TRY(add_shadow_name(source, json_text_in(names, i), listed, error));

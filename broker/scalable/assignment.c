@@ -7,12 +7,14 @@ static void give(struct member *member, const struct segments *segments, size_t 
 {
     bool same = member->shares == shares;
     size_t count = 0;
-    for (size_t place = first; place < segments->list.count; place += step, count++) {
+    for (size_t place = first; place < segments->list.count; place += step) {
+        if (member_withdraws(member, segments->list.items[place]))
+            continue;
         int64_t id = segments->list.items[place]->id;
         if (count == member->segments.count)
             vec_push(&member->segments, NO_SEGMENT);
         same &= member->segments.items[count] == id;
-        member->segments.items[count] = id;
+        member->segments.items[count++] = id;
     }
     same &= member->segments.count == count;
     member->segments.count = count;

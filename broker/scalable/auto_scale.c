@@ -97,6 +97,7 @@ static bool blocked_by(struct judgement *judgement, const char *reason)
 
 static bool has_tried(struct judgement *judgement, enum err err, const struct error *error)
 {
+    scalable_finish_change(judgement->scalable);
     if (err)
         log_warn("%s cannot be scaled. %s", judgement->scalable->name, error->message);
     /* One change may not have been enough. */

@@ -37,8 +37,15 @@ static struct hash_range part_of(const struct change *change, int64_t place)
                       : (struct hash_range){middle + 1, whole.last};
 }
 
+void scalable_finish_change(struct scalable *scalable)
+{
+    family_apply_policies(scalable->family);
+    scalable_announce(scalable);
+}
+
 static void apply(struct scalable *scalable, const struct change *change)
 {
+    json_auto_t *inherited = subscriptions_to_inherit(scalable, change->range);
     for (int64_t place = 0; place < change->parts; place++) {
         struct hash_range range = part_of(change, place);
         struct topic *topic =
@@ -49,12 +56,15 @@ static void apply(struct scalable *scalable, const struct change *change)
         segment->epoch = change->epoch;
         segment->buckets = clamp(change->buckets, 1, scalable->all->settings->most_buckets);
         segment_save(segment);
-        segment_inherit_subscriptions(segment);
+        const char *name;
+        json_t *properties;
+        json_object_foreach(inherited, name, properties)
+            topic_create_subscription(topic, name, 0, true, properties);
     }
     scalable->changed_ms[change->origin] = scalable_now_ms(scalable);
     seal_overtaken(scalable);
-    family_apply_policies(scalable->family);
-    scalable_announce(scalable);
+    if (!change->automatic)
+        scalable_finish_change(scalable);
 }
 
 static enum err succeed(const struct segment *parent, struct change change, struct error *error)
@@ -309,8 +319,7 @@ enum err segment_delete(struct segment *segment, bool force, struct error *error
 
 enum err scalable_delete(struct scalable *scalable, bool force, struct error *error)
 {
-    struct family *legacy =
-        family_namesake(scalable->all->registry, PERSISTENT_SCHEME, scalable->name);
+    struct family *legacy = family_predecessor(scalable->family);
     if (!force)
         vec_each(segment, &scalable->layout.list)
             TRY(topic_check_unused((*segment)->topic, error));

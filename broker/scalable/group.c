@@ -44,6 +44,8 @@ static struct group *group_obtain(struct scalable *scalable, const char *subscri
 static void member_free(struct member *member)
 {
     timer_stop(all_of(member->group)->env, &member->grace);
+    timer_stop(all_of(member->group)->env, &member->patience);
+    vec_free(&member->doubts);
     vec_free(&member->segments);
     free(member->name);
     free(member);
@@ -120,10 +122,15 @@ static void await_return(struct member *member)
 void group_lose(struct member *member)
 {
     member->on_assignment = NULL;
-    if (find_namesake(member->group, member->name, false))
-        group_leave(member);
-    else
+    struct member *successor = find_namesake(member->group, member->name, false);
+    if (!successor) {
         await_return(member);
+        return;
+    }
+    struct group *group = member->group;
+    member_remove(member);
+    group_assign(group);
+    member_doubt_acks(successor);
 }
 
 static struct member *member_add(struct group *group, const char *name)
@@ -166,6 +173,7 @@ enum err group_join(struct scalable *scalable, const struct joining *joining,
     *member = find_namesake(group, joining->name, true) ?: member_add(group, joining->name);
     (*member)->on_assignment = joining->on_assignment;
     (*member)->client = joining->client;
+    member_doubt_acks(*member);
     timer_stop(scalable->all->env, &(*member)->grace);
     if (!(*member)->record_id)
         (*member)->record_id = save(group, joining->name);

@@ -18,6 +18,12 @@ enum group_type {
 
 extern const char *const group_type_names[];
 
+/* A segment that had a backlog when its member came back; see lost_acks.c. */
+struct doubt {
+    int64_t segment, first_unacked;
+    bool withdrawn;
+};
+
 struct member {
     struct group *group;
     char *name;
@@ -29,7 +35,8 @@ struct member {
     void *client;
 
     int64_t record_id;
-    struct timer grace;
+    struct timer grace, patience;
+    VEC(struct doubt) doubts;
 };
 
 struct group {

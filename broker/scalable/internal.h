@@ -48,11 +48,13 @@ struct scalable *scalable_adopt(struct scalables *scalables, struct family *fami
 void scalable_announce(struct scalable *scalable);
 void scalables_announce(struct scalables *scalables, const struct family *family);
 
-/* changes.c. The first three are the public ones, but say whether the policy has asked for them. */
+/* changes.c. The first three are the public ones, but say whether the policy has asked for them. If
+ * so, scalable_finish_change() must follow the last. */
 enum err segment_split(struct segment *segment, bool automatic, struct error *error);
 enum err segments_merge(struct segment *a, struct segment *b, bool automatic, struct error *error);
 enum err segment_rebucket(struct segment *segment, int64_t buckets, bool automatic,
                           struct error *error);
+void scalable_finish_change(struct scalable *scalable);
 
 /* Completes a layout that has just been loaded. Only one from a salvage lacks anything. */
 void scalable_mend(struct scalable *scalable);
@@ -63,8 +65,8 @@ void prune_now(struct timer *pruning);
 
 /* order.c */
 
-/* Gives a new segment the durable subscriptions of the others. */
-void segment_inherit_subscriptions(struct segment *segment);
+/* The durable subscriptions that new segments in this range need: their properties, by name. */
+json_t *subscriptions_to_inherit(const struct scalable *scalable, struct hash_range range);
 void subscription_spread(struct segment *segment, struct subscription *subscription,
                          bool from_start);
 
@@ -85,6 +87,14 @@ void group_erase(struct group *group);
 
 /* assignment.c */
 void group_assign(struct group *group);
+
+/* lost_acks.c */
+
+/* Notes the backlogs of a member that has come back. */
+void member_doubt_acks(struct member *member);
+
+/* Whether the member must do without a segment for now. Each assignment asks this. */
+bool member_withdraws(struct member *member, const struct segment *segment);
 
 /* auto_scale.c */
 void auto_scale_apply_policy(struct scalable *scalable);

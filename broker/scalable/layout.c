@@ -52,7 +52,8 @@ struct segment *layout_choose(const struct segments *layout, const MessageMetada
 {
     const ProtobufCBinaryData *key = &metadata->partition_key;
     uint16_t hash = metadata->has_partition_key ? key_segment_hash(key->data, key->len) : 0;
-    int64_t skipped = metadata->has_partition_key ? 0 : (*keyless)++ % max(layout_count_active(layout), 1);
+    int64_t skipped =
+        metadata->has_partition_key ? 0 : (*keyless)++ % max(layout_count_active(layout), 1);
     for (struct segment **segment = vec_last(&layout->list);; segment--)
         if (metadata->has_partition_key ? hash_range_has((*segment)->range, hash)
                                         : segment_is_active(*segment) && skipped-- == 0)

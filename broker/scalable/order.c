@@ -46,9 +46,9 @@ static struct segments unfinished(const struct scalable *scalable, const char *n
 static const struct segment *first_before(const struct segments *older,
                                           const struct segment *segment)
 {
-    vec_each(each, &older->list)
-        if (segment_precedes(*each, segment))
-            return *each;
+    for (size_t i = 0; !segment->legacy && i < older->list.count; i++)
+        if (segment_precedes(older->list.items[i], segment))
+            return older->list.items[i];
     return NULL;
 }
 
@@ -138,19 +138,22 @@ void scalable_review_order(struct scalable *scalable)
 
 /* Spanning */
 
-void segment_inherit_subscriptions(struct segment *segment)
+json_t *subscriptions_to_inherit(const struct scalable *scalable, struct hash_range range)
 {
-    vec_each(other, &segment->scalable->layout.list)
-        if (segment_precedes(*other, segment))
-            topic_each_subscription(model, (*other)->topic) {
+    json_t *inherited = json_object();
+    struct segment heir = {.id = layout_next_id(&scalable->layout), .range = range};
+    vec_each(older, &scalable->layout.list)
+        if (segment_precedes(*older, &heir))
+            topic_each_subscription(model, (*older)->topic) {
                 if (!is_of_clients(model))
                     continue;
                 /* A subscription that has caught up must not fall behind by a crash. */
-                cursor_save(subscription_cursor(model));
-                if (!topic_find_subscription(segment->topic, subscription_name(model)))
-                    topic_create_subscription(segment->topic, subscription_name(model), 0, true,
-                                              subscription_properties(model));
+                if (segment_is_active(*older))
+                    cursor_save(subscription_cursor(model));
+                json_object_set(inherited, subscription_name(model),
+                                subscription_properties(model));
             }
+    return inherited;
 }
 
 /* What is left of a migrated topic keeps its own subscriptions, until one needs its messages. */

@@ -1,4 +1,5 @@
-/* A sealed segment goes when retention has emptied it, and those before it have gone. */
+/* A sealed segment goes when retention has emptied it, unless it is needed to tell what follows an
+ * older one. */
 #include "broker/scalable/internal.h"
 
 /* Clients get this long to see what has become of a segment. */
@@ -12,10 +13,13 @@ static bool is_spent(const struct segment *segment)
            !compaction->kept.ml && !compaction->run;
 }
 
-static bool is_oldest(const struct segment *segment)
+/* Without it, a parent that it covers has its children. */
+static bool covers_parents(const struct segment *segment)
 {
     vec_each(other, &segment->scalable->layout.list)
-        if (segment_precedes(*other, segment))
+        if (segment_is_parent(*other, segment) &&
+            !(hash_range_has(segment->range, (*other)->range.first) &&
+              hash_range_has(segment->range, (*other)->range.last)))
             return false;
     return true;
 }
@@ -27,7 +31,7 @@ static int64_t wait_ms(const struct segment *segment)
 
 void prune_soon(struct segment *segment)
 {
-    if (is_spent(segment) && is_oldest(segment))
+    if (is_spent(segment) && covers_parents(segment))
         timer_start_within(segment->scalable->all->env, &segment->scalable->pruning,
                            max(wait_ms(segment), 0));
 }
@@ -37,8 +41,9 @@ void prune_now(struct timer *pruning)
     struct segments *layout = &container_of(pruning, struct scalable, pruning)->layout;
     for (size_t place = 0; place < layout->list.count;) {
         struct segment *segment = layout->list.items[place];
-        if (wait_ms(segment) <= 0 && is_spent(segment) && is_oldest(segment)) {
+        if (wait_ms(segment) <= 0 && is_spent(segment) && covers_parents(segment)) {
             family_prune(topic_family(segment->topic), segment->topic);
+            layout_link(layout);
         } else {
             prune_soon(segment);
             place++;

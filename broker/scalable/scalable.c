@@ -120,8 +120,7 @@ struct scalable *scalable_adopt(struct scalables *scalables, struct family *fami
     struct scalable *scalable = find_or_add(scalables, family->name);
     scalable->family = family;
     clear_layout(scalable, segment_free);
-    const struct family *legacy =
-        family_namesake(scalables->registry, PERSISTENT_SCHEME, family->name);
+    const struct family *legacy = family_predecessor(family);
     const struct topic *first = family_next(family, &(size_t){0});
     if (legacy)
         family_each(topic, legacy)

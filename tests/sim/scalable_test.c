@@ -132,6 +132,48 @@ Test(scalable, a_migration_keeps_backlog_and_policies_and_ends_the_old_name)
     sim_stop(sim);
 }
 
+Test(scalable, policies_grants_and_routes_reach_what_is_left_of_a_migrated_topic)
+{
+    struct sim *sim = sim_start(NO_GRACE);
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_publish(sim, "t", "a b");
+    sim_set(sim, TOPIC("t/messageTTL?messageTTL=100"), NULL);
+    sim_set(sim, TOPIC("t/permissions/app"), "[\"consume\"]");
+    sim_set(sim, SCALABLE("t/migrate"), NULL);
+    expect_int(sim_admin(sim, "DELETE", AS_TOPIC("/messageTTL"), NULL), 204);
+    expect_refusal(sim, "POST", TOPIC("t/messageTTL?messageTTL=5"), 409, T);
+    sim_crash_and_restart(sim);
+    sim_advance(sim, HOURS(1));
+    expect_int(sim_number(sim, SCALABLE("t/stats"), "subscriptions.s.msgBacklog"), 2);
+
+    sim_set(sim, AS_TOPIC("/retention"),
+            "{\"retentionTimeInMinutes\":-1,\"retentionSizeInMB\":-1}");
+    sim_set(sim, AS_TOPIC("/subscription/s/skip_all"), NULL);
+    sim_advance(sim, HOURS(1));
+    expect_int(sim_number(sim, SCALABLE("t/stats"), "subscriptions.s.msgBacklog"), 0);
+    expect_messages(sim_consumer(sim, "t", "r", .reader = true), "a b");
+    expect_json(sim, SCALABLE("t/permissions"), "{\"app\":[\"consume\"]}");
+    expect_json(sim, TOPIC("t/permissions"), "{}");
+    sim_stop(sim);
+}
+
+Test(scalable, a_segment_that_must_stay_does_not_keep_the_empty_ones_after_it)
+{
+    struct sim *sim = sim_start(NO_GRACE, BY_HAND);
+    struct peer *watcher = watcher_of(sim, T);
+    sim_put(sim, SCALABLE("t/subscriptions/s"), NULL);
+    sim_publish(sim, WHOLE, "a");
+    sim_set(sim, SCALABLE("t/rebucket/0?bucketCount=2"), NULL);
+    sim_set(sim, SCALABLE("t/split/1"), NULL);
+    sim_set(sim, SCALABLE("t/merge/2/3"), NULL);
+    sim_set(sim, SCALABLE("t/rebucket/4?bucketCount=7"), NULL);
+    sim_advance(sim, MINUTES(2));
+    expect_text(watcher->layout.text, "(0) (2) (3) 5");
+    expect_int(sim_admin(sim, "GET", SCALABLE("t"), NULL), 200);
+    expect_contains(sim->http_input.items, "\"parentIds\":[0],\"childIds\":[5]");
+    sim_stop(sim);
+}
+
 Test(scalable, a_seek_reaches_back_before_a_migration)
 {
     struct sim *sim = sim_start();
@@ -206,9 +248,9 @@ Test(scalable, explain_names_the_segment_that_goes_first)
     sim_set(sim, SCALABLE("t/split/0"), NULL);
     sim_publish(sim, LOW, "b");
     sim_put(sim, AS_TOPIC("/subscription/s"), "{\"ledgerId\":-1,\"entryId\":-1}");
-    expect_messages(sim_consumer(sim, LOW, "s"), "");
     expect_int(sim_admin(sim, "GET", "/geminga/v1/explain/topic/public/default/t/s", NULL), 200);
-    expect_contains(sim->http_input.items, "Segment 1: Sealed segment 0 has earlier messages");
+    expect_contains(sim->http_input.items,
+                    "Segment 1, like 1 more: Sealed segment 0 has earlier messages");
     expect_int(sim_admin(sim, "GET", "/geminga/v1/explain/topic/public/default/t", NULL), 200);
     cr_assert(!strstr(sim->http_input.items, "terminated"), "%s", sim->http_input.items);
     sim_stop(sim);
@@ -235,6 +277,26 @@ Test(scalable, a_transaction_spans_a_split)
         expect_messages(child, commits ? "b c" : "c");
         sim_stop(sim);
     }
+}
+
+Test(scalable, only_the_consumer_that_acknowledged_a_position_may_repeat_it_in_a_transaction)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, SCALABLE("t"), NULL);
+    struct peer *consumer = sim_consumer(sim, WHOLE, "s");
+    sim_publish(sim, WHOLE, "a b");
+    struct position position = peer_id(consumer, 0);
+    for (int round = 0; round < 3; round++) {
+        if (round == 2) {
+            peer_drop(consumer);
+            consumer = sim_consumer(sim, WHOLE, "s");
+        }
+        uint64_t txn = peer_begin(consumer, MINUTES(1));
+        peer_ack(consumer, position, .cumulative = true);
+        expect_int(consumer->refusal.code != OK, round == 2);
+        cr_assert(peer_end(consumer, txn, TXN_ACTION__COMMIT));
+    }
+    sim_stop(sim);
 }
 
 /* Groups */
@@ -278,6 +340,27 @@ Test(group, a_stream_gets_the_children_at_the_parents_last_acknowledgement)
     peer_ack_all(consumer);
     sim_advance(sim, SECONDS(1));
     expect_text(stream->assignment.text, "1 2");
+    sim_stop(sim);
+}
+
+Test(group, a_sealed_segment_is_assigned_anew_once_if_its_last_acknowledgement_may_be_lost)
+{
+    struct sim *sim = sim_start(BY_HAND);
+    sim_put(sim, SCALABLE("t"), NULL);
+    sim_put(sim, SCALABLE("t/subscriptions/s"), NULL);
+    member(sim, "a", false);
+    sim_publish(sim, WHOLE, "a");
+    sim_crash_and_restart(sim);
+    struct peer *stream = member(sim, "a", false);
+    sim_advance(sim, MINUTES(1));
+    sim_set(sim, SCALABLE("t/split/0"), NULL);
+    int without = 0;
+    for (int second = 0; second < 30; second++) {
+        sim_advance(sim, SECONDS(1));
+        without += !*stream->assignment.text;
+    }
+    expect_int(without, 1);
+    expect_text(stream->assignment.text, "0");
     sim_stop(sim);
 }
 
