@@ -1,7 +1,6 @@
 #include "admin/messages/task.h"
 
 #include "base/iso_time.h"
-#include "broker/scalable/scalable.h"
 
 #define MOST_TASKS 64
 #define BEAT_MS SECONDS(1)
@@ -47,27 +46,6 @@ bool message_task_covers(const struct message_task *task, const struct topic *to
            authorize_name(task, topic_name(topic), &(struct error){0}) == OK;
 }
 
-/* A scalable topic's oldest messages may be in the topic that it was migrated from, whose grants
- * are its own. */
-static void add_migrated(struct broker *broker, const struct identity *identity,
-                         const struct topic_name *name, struct topics *topics)
-{
-    const struct scalable *scalable =
-        scalable_of(broker->scalables, map_get(&broker->registry.families, name->full));
-    if (!scalable)
-        return;
-    vec_each(segment, &scalable->layout.list) {
-        SCRATCH_ARENA(arena);
-        struct topic_name own;
-        struct error error;
-        if ((*segment)->legacy &&
-            topic_name_parse(topic_name((*segment)->topic), &arena, &own, &error) == OK &&
-            authorize(broker->access, identity, FOR_CONSUMER, (struct resource){.topic = &own},
-                      &error) == OK)
-            vec_push(&topics->list, (*segment)->topic);
-    }
-}
-
 /* A shadow repeats its source, so it is left out if that or another of its shadows is listed. */
 static void list_namespace(const struct message_task *task, const struct namespace *namespace,
                            struct topics *topics)
@@ -92,7 +70,6 @@ enum err message_task_list(const struct message_task *task, struct topics *topic
     struct registry *registry = &task->broker->registry;
     struct family *family;
     if (!task->namespace) {
-        add_migrated(task->broker, &task->identity, &task->name, topics);
         enum err err = topics_find(registry, &task->name, &family, topics, error);
         /* A non-persistent topic comes and goes with its clients. */
         return task->name.persistent ? err : OK;
@@ -153,7 +130,6 @@ enum err locate_message(struct request *request, const char *id, struct located 
     struct message_id parsed;
     if (!message_id_from_text(strchr(id, ';') ? strchr(id, ';') + 1 : id, &parsed))
         return request_fail(request, ERR_BAD_REQUEST, "An id must be as 12:3, or as 12:3:-1:7");
-    add_migrated(request->broker, &request->identity, &request->name, &request->topics);
     vec_each(topic, &request->topics.list) {
         struct entry_info info;
         if (!walk_locate(*topic, parsed.position, &located->place, &info) ||
