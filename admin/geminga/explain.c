@@ -11,12 +11,11 @@
 /* Partitions that have no subscription in common could otherwise make the reply any length. */
 #define MOST_REASONS 100
 
-/* That a segment is sealed holds up no producer of the whole topic. */
-static bool is_only_sealed(const struct request *request, const struct topic *topic,
-                           const json_t *reason)
+/* Whether it is a sealed segment of the scalable topic that is being explained. */
+static bool is_sealed(const struct request *request, const struct topic *topic)
 {
     const struct scalable *scalable = scalable_of(request->broker->scalables, request->family);
-    return scalable && !request->topic && text_equal(json_text_at(reason, "code"), "terminated") &&
+    return scalable && !request->topic &&
            !segment_is_active(layout_find(&scalable->layout, max(topic_partition(topic), 0)));
 }
 
@@ -28,7 +27,7 @@ static void gather(const struct request *request, const struct topic *topic, jso
         json_t *reason = json_array_get(found, i);
         json_t *known = reasons_find(all, reason);
         if ((!known && json_array_size(all) == MOST_REASONS) ||
-            is_only_sealed(request, topic, reason))
+            (text_equal(json_text_at(reason, "code"), "terminated") && is_sealed(request, topic)))
             continue;
         if (!known)
             json_array_append(all, known = reason);
@@ -97,6 +96,9 @@ static enum err explain(struct request *request)
     json_t *all = json_array();
     vec_each(topic, &request->topics.list) {
         struct subscription *subscription = name ? topic_find_subscription(*topic, name) : NULL;
+        if (name && is_sealed(request, *topic) &&
+            (!subscription || cursor_backlog(subscription_cursor(subscription)) == 0))
+            continue;
         gather(request, *topic,
                subscription ? subscription_explain(subscription)
                : name       ? explain_absence()

@@ -253,6 +253,10 @@ Test(scalable, explain_names_the_segment_that_goes_first)
                     "Segment 1, like 1 more: Sealed segment 0 has earlier messages");
     expect_int(sim_admin(sim, "GET", "/geminga/v1/explain/topic/public/default/t", NULL), 200);
     cr_assert(!strstr(sim->http_input.items, "terminated"), "%s", sim->http_input.items);
+    sim_set(sim, SCALABLE("t/subscriptions/s/skip-all"), NULL);
+    sim_advance(sim, SECONDS(1));
+    expect_int(sim_admin(sim, "GET", "/geminga/v1/explain/topic/public/default/t/s", NULL), 200);
+    expect_contains(sim->http_input.items, "Segment 1, like 1 more: No consumer");
     sim_stop(sim);
 }
 
