@@ -138,16 +138,16 @@ const onPath = (...names) =>
 
 /** It is the system's Chromium, or with CONSOLE_BROWSER=firefox its Firefox, which Playwright drives
  * by WebDriver BiDi. By default its zone is one that cannot be taken for UTC. */
-export function launchBrowser(zone = "Asia/Kolkata") {
-  const env = { ...process.env, TZ: zone };
+export function launchBrowser({ zone = "Asia/Kolkata", downloadsPath }) {
+  const options = { env: { ...process.env, TZ: zone }, downloadsPath };
   if (process.env.CONSOLE_BROWSER === "firefox") {
     return firefox.launch({
-      env,
+      ...options,
       channel: "moz-firefox",
       executablePath: process.env.FIREFOX ?? onPath("firefox-esr", "firefox"),
       firefoxUserPrefs: { "dom.events.testing.asyncClipboard": true, "network.dns.disabled": true },
     });
   }
   const executablePath = process.env.CHROMIUM ?? onPath("chromium");
-  return chromium.launch({ env, executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  return chromium.launch({ ...options, executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }

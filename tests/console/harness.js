@@ -1,11 +1,17 @@
 // Tests of the console. Each fails on any error that the page reports, and on markup taken for HTML.
 import assert from "node:assert/strict";
-import { readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { after, test } from "node:test";
 import { Broker, PATIENCE_MS, eventually, launchBrowser } from "./broker.js";
 
+const downloads = mkdtempSync(join(tmpdir(), "geminga-downloads-"));
 let browser;
-after(async () => (await browser)?.close());
+after(async () => {
+  await (await browser)?.close();
+  rmSync(downloads, { recursive: true, force: true });
+});
 
 /** The page, in the words of its user. */
 class Console {
@@ -65,10 +71,18 @@ class Console {
     return this.page.evaluate(() => navigator.clipboard.readText());
   }
 
-  /** Gives the contents of the file that a button downloads. */
+  /** Gives the contents of the file that a button downloads. Playwright does not report that of
+   * Firefox, so this looks in the folder, where an unfinished file has an ending of its own. */
   async download(button) {
-    const [download] = await Promise.all([this.page.waitForEvent("download"), this.click(button)]);
-    return readFileSync(await download.path());
+    const before = readdirSync(downloads);
+    await this.click(button);
+    return eventually(() => {
+      const added = readdirSync(downloads).filter((name) => !before.includes(name));
+      assert(added.length === 1 && !/\.(part|crdownload)$/.test(added[0]), String(added));
+      const contents = readFileSync(join(downloads, added[0]));
+      assert(contents.length > 0);
+      return contents;
+    });
   }
 
   /** Fills in the open dialog, and submits it. */
@@ -108,7 +122,7 @@ export function flow(name, run, flags = []) {
   test(name, { timeout: 180_000 }, async () => {
     const broker = new Broker();
     const context = await (
-      await (browser ??= launchBrowser())
+      await (browser ??= launchBrowser({ downloadsPath: downloads }))
     ).newContext({ viewport: { width: 1360, height: 900 } });
     try {
       await broker.start(flags);

@@ -173,8 +173,10 @@ flow("every number is exact, and what is sent must suit the schema", async (ui, 
   await eventually(async () => assert.match(await shown(), /^000000 {2}81 80 80 80/));
 
   await ui.click("Edit and resend");
-  const edited = (await ui.field("Payload").inputValue()).replace(MARKUP, "n".repeat(100_000));
-  await ui.submit({ Payload: edited });
+  await ui.field("Payload").evaluate((area, note) => {
+    area.value = area.value.replace(note, "n".repeat(1e5));
+  }, MARKUP);
+  await ui.submit();
   await ui.openMessage("nnn");
   await eventually(async () =>
     assert.equal(compact(await ui.page.locator("pre").first().innerText()), event("n".repeat(1e5))),

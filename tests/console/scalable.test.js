@@ -1,8 +1,40 @@
 import assert from "node:assert/strict";
-import { eventually } from "./broker.js";
+import { TOPICS, eventually } from "./broker.js";
 import { flow } from "./harness.js";
 
 const SCALABLE = "/admin/v2/scalable/public/default/events";
+
+const boxesOf = (ui, ...ids) =>
+  Promise.all(
+    ids.map((id) =>
+      ui.page
+        .getByRole("button", { name: `Segment ${id},` })
+        .evaluate((block) => block.getBoundingClientRect().toJSON()),
+    ),
+  );
+
+flow(
+  "a migrated topic's partitions lie above its segments, and keep their messages",
+  async (ui, broker) => {
+    await broker.admin("PUT", `${TOPICS}/events/partitions`, 2);
+    await broker.admin("PUT", `${TOPICS}/events/subscription/s`);
+    await broker.send("events", [{ value: "old" }]);
+    await broker.admin("POST", `${SCALABLE}/migrate`);
+    await broker.admin("POST", `${SCALABLE}/permissions/app`, ["consume"]);
+    await ui.open("namespaces/public/default/policies?q=roles");
+    await ui.act("Edit app on events", { produce: true });
+    await ui.follow("events");
+    await ui.click("Segment 1, sealed");
+    await ui.expectFact("Was", "persistent://public/default/events-partition-1");
+    const [first, second, child] = await boxesOf(ui, 0, 1, 2);
+    assert(first.bottom < second.top && second.bottom < child.top);
+    await ui.follow("Messages");
+    await ui.openMessage("old");
+    await ui.expectFact("s", "waiting");
+    await ui.act("Edit and resend");
+    await ui.expectValues(["old", "old"]);
+  },
+);
 
 flow("a scalable topic is created, found, split, merged, read and deleted", async (ui, broker) => {
   const segment = (id, state) => `Segment ${id}, ${state}`;
@@ -28,12 +60,7 @@ flow("a scalable topic is created, found, split, merged, read and deleted", asyn
   await ui.click(segment(4, "active"));
   await ui.expectFact("Key hashes", "0000–bfff, 75% of the keys");
   await ui.see("2 active segments, 3 sealed");
-  const [first, parent, merged, last] = await Promise.all(
-    [segment(0, "sealed"), segment(2, "sealed"), segment(4, "active"), segment(3, "active")].map(
-      (name) =>
-        ui.page.getByRole("button", { name }).evaluate((e) => e.getBoundingClientRect().toJSON()),
-    ),
-  );
+  const [first, parent, merged, last] = await boxesOf(ui, 0, 2, 4, 3);
   assert.deepEqual(
     [merged.left, merged.right, first.bottom, merged.bottom].map(Math.round),
     [first.left, parent.right, parent.bottom, last.bottom].map(Math.round),

@@ -119,7 +119,7 @@ const [folder, ...wanted] = process.argv.slice(2);
 const broker = await new Broker().start();
 await stock(broker);
 const traffic = makeTraffic(broker);
-const browser = await launchBrowser("UTC");
+const browser = await launchBrowser({ zone: "UTC" });
 try {
   const page = await browser.newPage();
   page.on("pageerror", console.error);

@@ -12,7 +12,7 @@ import {
   sourceOf,
   valueText,
 } from "../lib/message.js";
-import { isStored, ownTopicPath, parseTopic, queryOf } from "../lib/names.js";
+import { isScalable, isStored, ownTopicPath, parseTopic, queryOf } from "../lib/names.js";
 import { topicLink } from "../lib/route.js";
 import { useRights } from "../lib/session.js";
 import { exactTime } from "../lib/time.js";
@@ -23,6 +23,7 @@ import { askToSendBack } from "./message_transfers.js";
 import { askToSend } from "./send.js";
 
 /** @typedef {import("../lib/message.js").Message} Message */
+/** @typedef {import("../lib/names.js").Topic} Topic */
 
 /** More than this makes the page slow. */
 const MOST_SHOWN_BYTES = 256 * 1024;
@@ -77,8 +78,8 @@ function Payload({ message, stored }) {
     ${cut && html`<p class="remark">This is only the start of its ${bytes(message.size)}. ${rest}</p>`}`;
 }
 
-/** @param {{message: Message, stored: boolean}} props */
-function Actions({ message, stored }) {
+/** @param {{message: Message, stored: boolean, within?: Topic}} props */
+function Actions({ message, stored, within }) {
   const topic = parseTopic(message.topic);
   const may = useRights({ topic: message.topic });
   const available = !message.unreadable && (stored || !message.cut);
@@ -92,7 +93,9 @@ function Actions({ message, stored }) {
     const ending = { text: "txt", json: "json" }[message.format] ?? "bin";
     saveFile(`${topic.name}-${message.id.replaceAll(":", "_")}.${ending}`, payload);
   }
-  const resend = async () => askToSend(topic, await whole());
+  /* The partitions that a scalable topic was migrated from take no more messages. */
+  const resend = async () =>
+    askToSend(within && isScalable(within) ? within : topic, await whole());
   const only = { where: `id = "${message.id}"`, since: Date.parse(message.publishTime) };
   const sendBack = () => askToSendBack(topic, ownTopicPath(topic), only, "This message");
   return html`<div class="buttons">
@@ -111,8 +114,8 @@ function Actions({ message, stored }) {
 const keyFact = (key, isBase64) =>
   key !== undefined && html`<${Verbatim} text=${key} />${isBase64 && html` <${Badge}>base64<//>`}`;
 
-/** @param {{message: Message}} props */
-export function MessageDetails({ message: listed }) {
+/** @param {{message: Message, within?: Topic}} props */
+export function MessageDetails({ message: listed, within }) {
   const topic = parseTopic(listed.topic);
   const stored = isStored(topic);
   const key = stored && listed.cut ? messagePath(listed) : null;
@@ -123,7 +126,7 @@ export function MessageDetails({ message: listed }) {
     <div class="payload">
       <${Problem} error=${loaded.error} />
       <${Payload} message=${message} stored=${stored} />
-      <${Actions} message=${message} stored=${stored} />
+      <${Actions} message=${message} stored=${stored} within=${within} />
     </div>
     <div>
       <${Facts} facts=${[

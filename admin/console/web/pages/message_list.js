@@ -8,6 +8,7 @@ import { Badge } from "../ui/page.js";
 import { MessageDetails } from "./message_details.js";
 
 /** @typedef {import("../lib/message.js").Message} Message */
+/** @typedef {import("../lib/names.js").Topic} Topic */
 
 const PREVIEW_LETTERS = 200;
 const PREVIEW_BYTES = 32;
@@ -27,10 +28,10 @@ const previewOf = (message) =>
     ? hex(bytesOf(message).subarray(0, PREVIEW_BYTES))
     : valueText(message).slice(0, PREVIEW_LETTERS);
 
-/** @param {{message: Message, withTopic: boolean, opened: boolean}} props */
-function Row({ message, withTopic, opened }) {
+/** @param {{message: Message, within?: Topic, opened: boolean}} props */
+function Row({ message, within, opened }) {
   const [open, setOpen] = useState(opened);
-  const place = withTopic ? parseTopic(message.topic).name : message.id;
+  const place = within ? message.id : parseTopic(message.topic).name;
   return html`<li>
     <button class="message" aria-expanded=${open} onClick=${() => setOpen(!open)}>
       <span class="published">${localTime(message.publishTime)}</span>
@@ -39,15 +40,16 @@ function Row({ message, withTopic, opened }) {
       <span class="value">${marksOf(message).map((mark) => html`<${Badge} tone="warning">${mark}<//>`)}<code>${previewOf(message)}</code></span>
       <span class="size figure muted">${bytes(message.size)}</span>
     </button>
-    ${open && html`<${MessageDetails} message=${message} />`}
+    ${open && html`<${MessageDetails} message=${message} within=${within} />`}
   </li>`;
 }
 
 /** A tail renders many times a second, and Preact passes over an element that it has seen.
  * @typedef {WeakMap<Message, import("../ui/page.js").Children>} Elements */
 
-/** @param {{messages: Message[], withTopic: boolean, openFirst: boolean}} props */
-export function MessageList({ messages, withTopic, openFirst }) {
+/** Unless they are `within` one topic, each names its own.
+ * @param {{messages: Message[], within?: Topic, openFirst: boolean}} props */
+export function MessageList({ messages, within, openFirst }) {
   const elements = useMemo(() => /** @type {Elements} */ (new WeakMap()), []);
   /** @param {Message} message @param {number} place */
   function rowOf(message, place) {
@@ -55,14 +57,14 @@ export function MessageList({ messages, withTopic, openFirst }) {
     const key = message.index === undefined ? message : message.id;
     const row =
       elements.get(message) ??
-      html`<${Row} key=${key} message=${message} withTopic=${withTopic} opened=${openFirst && place === 0} />`;
+      html`<${Row} key=${key} message=${message} within=${within} opened=${openFirst && place === 0} />`;
     elements.set(message, row);
     return row;
   }
-  return html`<div class=${withTopic ? "table with-topic" : "table"}>
+  return html`<div class=${within ? "table" : "table with-topic"}>
     <div class="message columns" aria-hidden="true">
       <span class="published">Published, ${zone(messages[0].publishTime)}</span>
-      <span class="place">${withTopic ? "Topic" : "Id"}</span>
+      <span class="place">${within ? "Id" : "Topic"}</span>
       <span class="key">Key</span>
       <span class="value">Value</span>
       <span class="size figure">Size</span>

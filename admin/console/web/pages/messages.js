@@ -191,7 +191,7 @@ export function Messages({ namespace, topic, partitions = 0, may }) {
     <div aria-busy=${!findings.begun && findings.phase === "running" && (stored || tailing)}>
       ${
         messages.length > 0
-          ? html`<${MessageList} key=${findings.begun ? start : undefined} messages=${messages} withTopic=${!topic} openFirst=${Boolean(start) && findings.begun} />`
+          ? html`<${MessageList} key=${findings.begun ? start : undefined} messages=${messages} within=${topic} openFirst=${Boolean(start) && findings.begun} />`
           : findings.phase !== "failed" &&
             html`<${Empty}>${whyEmpty(findings, { tailing, filtered, stored })}<//>`
       }
