@@ -320,7 +320,7 @@ enum err family_create(struct registry *registry, const struct topic_name *name,
     TRY(namespace_of_topic(registry, name, &namespace, error));
     TRY(check_not_scalable(registry, name->base, error));
     TRY(check_partition_count(registry, name->full, partitions, error));
-    if (topic_name_is_transaction_log(name->base))
+    if (name->persistent && topic_name_is_transaction_log(name->base))
         return error_set(error, ERR_BAD_REQUEST, "Cannot create topic in system topic format!");
     if (partitions > 0 && name->partition >= 0)
         return refuse_partition_keyword(error);

@@ -72,6 +72,8 @@ Test(scalable, a_bad_request_says_why_and_changes_nothing)
         expect_refusal(sim, "POST", cases[i][0], 412, cases[i][1]);
     expect_refusal(sim, "PUT", SCALABLE("u?numInitialSegments=257"), 412, "at most 256");
     expect_refusal(sim, "PUT", SCALABLE("u%20"), 412, "whitespace");
+    sim_put(sim, SCALABLE("u__transaction_pending_ack"), NULL);
+    sim_put(sim, "/admin/v2/non-persistent/public/default/u__transaction_pending_ack", NULL);
     expect_text(watcher_of(sim, T)->layout.text, "(0) 1 (2) 3 4");
     sim_stop(sim);
 }
