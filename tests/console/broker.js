@@ -9,6 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium, firefox } from "playwright-core";
 
 export const BINARY = process.env.GEMINGA ?? "build/geminga";
+export const IN_FIREFOX = process.env.CONSOLE_BROWSER === "firefox";
 export const NAMESPACE = "/admin/v2/namespaces/public/default";
 export const TOPICS = "/admin/v2/persistent/public/default";
 
@@ -140,7 +141,7 @@ const onPath = (...names) =>
  * by WebDriver BiDi. By default its zone is one that cannot be taken for UTC. */
 export function launchBrowser({ zone = "Asia/Kolkata", downloadsPath }) {
   const options = { env: { ...process.env, TZ: zone }, downloadsPath };
-  if (process.env.CONSOLE_BROWSER === "firefox") {
+  if (IN_FIREFOX) {
     return firefox.launch({
       ...options,
       channel: "moz-firefox",

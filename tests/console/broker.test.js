@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { NAMESPACE, TOPICS, eventually } from "./broker.js";
+import { IN_FIREFOX, NAMESPACE, TOPICS, eventually } from "./broker.js";
 import { flow } from "./harness.js";
 
 flow("the broker's page has its namespaces, replication and configuration", async (ui, broker) => {
@@ -60,12 +60,17 @@ flow(
     await ui.open("namespaces/public/default/topics");
     await ui.see("No topics yet");
     const light = await background();
-    await ui.page.emulateMedia({ colorScheme: "dark" });
-    await eventually(async () => assert.notEqual(await background(), light));
-    await ui.click("Light theme");
+    // Playwright cannot change the system's theme for Firefox.
+    for (const colorScheme of IN_FIREFOX ? [] : ["dark", "light"]) {
+      await ui.page.emulateMedia({ colorScheme });
+      await eventually(async () =>
+        assert.equal((await background()) === light, colorScheme === "light"),
+      );
+    }
+    await ui.click("Dark theme");
     await ui.page.reload();
     await ui.see("No topics yet");
-    assert.equal(await background(), light);
+    assert.notEqual(await background(), light);
 
     await broker.stop();
     await ui.see("The broker does not answer");

@@ -4,7 +4,7 @@ import { mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { Broker, PATIENCE_MS, eventually, launchBrowser } from "./broker.js";
+import { Broker, IN_FIREFOX, PATIENCE_MS, eventually, launchBrowser } from "./broker.js";
 
 const downloads = mkdtempSync(join(tmpdir(), "geminga-downloads-"));
 let browser;
@@ -65,7 +65,7 @@ class Console {
 
   async copied() {
     await this.see("Copied");
-    if (process.env.CONSOLE_BROWSER !== "firefox") {
+    if (!IN_FIREFOX) {
       await this.page.context().grantPermissions(["clipboard-read"]);
     }
     return this.page.evaluate(() => navigator.clipboard.readText());
