@@ -117,3 +117,40 @@ flow("a page elsewhere cannot drive the broker", async (ui, broker) => {
     elsewhere.close();
   }
 });
+
+flow("Back returns to where the page was scrolled", async (ui, broker) => {
+  for (let n = 0; n < 60; n++) await broker.admin("PUT", `${TOPICS}/t${n}`);
+  const position = () => ui.page.evaluate(() => scrollY);
+  await ui.open("namespaces/public/default/topics");
+  await ui.page.getByRole("link", { name: "t59" }).scrollIntoViewIfNeeded();
+  const before = await position();
+  await ui.follow("t59");
+  await ui.see("No subscriptions yet");
+  assert.deepEqual([before > 1000, await position()], [true, 0]);
+  await ui.page.evaluate(() => history.back());
+  await eventually(async () => assert.equal(await position(), before));
+});
+
+flow(
+  "a broker that hangs is not shown as live, and a request is not taken back",
+  async (ui, broker) => {
+    await broker.admin("PUT", `${TOPICS}/t/subscription/s`);
+    await broker.publish("t", ["m"]);
+    await ui.open("topics/persistent/public/default/t");
+    await ui.click("Clear s");
+    const silence = ui.page.getByText(
+      /The broker does not answer. This page is as of .* UTC\+5:30/,
+    );
+    await broker.whilePaused(async () => {
+      await ui.submit();
+      await eventually(async () =>
+        assert(await ui.page.getByRole("button", { name: "Cancel" }).isDisabled()),
+      );
+      await ui.page.keyboard.press("Escape");
+      await ui.see("closing this does not take it back");
+      await silence.waitFor();
+    });
+    await ui.see("Cleared the backlog of s");
+    await silence.waitFor({ state: "detached" });
+  },
+);
