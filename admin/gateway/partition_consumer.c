@@ -128,6 +128,20 @@ static enum err join(struct partition_consumer *part, struct topic *topic, struc
     return consumer_open(subscription, &options, &part->consumer, error);
 }
 
+/* A source and its shadows have the same ids, so an acknowledgement could not tell them apart. */
+static enum err check_distinct(const struct partition_consumer *part, const struct topic *topic,
+                               struct error *error)
+{
+    if (topic_is_shadow(topic) || topic_family(topic)->shadows.count > 0)
+        vec_each(other, &part->subscriber->parts)
+            if (*other != part && (*other)->ml_id == managed_ledger_id(topic_ml(topic)))
+                return error_set(
+                    error, ERR_BAD_REQUEST,
+                    "%s has the same messages as %s, so each needs a socket of its own",
+                    part->topic, (*other)->topic);
+    return OK;
+}
+
 static enum err connect_part(struct partition_consumer *part, struct error *error)
 {
     SCRATCH_ARENA(arena);
@@ -136,6 +150,7 @@ static enum err connect_part(struct partition_consumer *part, struct error *erro
     struct topic *topic;
     TRY(topic_name_parse(part->topic, &arena, &name, error));
     TRY(topic_obtain(&subscriber->broker->registry, &name, !subscriber->opened, &topic, error));
+    TRY(check_distinct(part, topic, error));
     return join(part, topic, error);
 }
 

@@ -23,7 +23,7 @@ static struct scrape *scrape_of(struct long_reply *reply)
 
 /* Samples */
 
-static void write_topic_labels(const struct long_reply *reply, const struct visit *visit)
+static void write_topic_labels(struct long_reply *reply, const struct visit *visit)
 {
     const struct family *family = visit->family;
     FILE *out = reply->out;
@@ -35,7 +35,10 @@ static void write_topic_labels(const struct long_reply *reply, const struct visi
     const json_t *keys = namespace_policy(family->namespace, "allowedTopicPropertyKeysForMetrics");
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const char *value = json_text_at(family->properties, json_text_in(keys, i));
-        if (value && !(split && text_equal(json_text_in(keys, i), "partition"))) {
+        bool taken =
+            (split && text_equal(json_text_in(keys, i), "partition")) ||
+            (scrape_of(reply)->metric->status && text_equal(json_text_in(keys, i), "status"));
+        if (value && !taken) {
             fputc(',', out);
             write_label(json_text_in(keys, i), value, out);
         }
@@ -97,6 +100,7 @@ static bool measure(struct long_reply *reply, struct topic *topic, double *value
                                            buffer->aborts};
         *value = figure_value(&metric->figure, &counts);
         shown = counts.open + counts.committed + counts.aborted > 0;
+        *value = topic_is_shadow(topic) ? 0 : *value;
     } else if (metric->source == FROM_OFFLOAD) {
         struct offload_figures figures;
         shown = offload_get_figures(reply->broker->offload, topic, &figures);

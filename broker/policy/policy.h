@@ -72,6 +72,7 @@ struct policy {
         ONLY_ORDINARY,
         ONLY_SCALABLE
     } topics;
+    bool of_source; /* it concerns what is stored, so a shadow has none of its own */
 
     /* This is the policy's field in a namespace's JSON, which may be keyed by cluster or
      * variant. */

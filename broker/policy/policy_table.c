@@ -80,7 +80,7 @@ const struct policy policy_table[] = {
      ON_NAMESPACE("messageTTL", "message-ttl", .complaint = "Invalid value for message TTL, message TTL must >= 0"),
      ON_TOPIC("messageTTL", "message-ttl", .query = "messageTTL")},
 
-    {"retention", FORM(STORAGE, "Retention"),
+    {"retention", FORM(STORAGE, "Retention"), .of_source = true,
      .summary = "How long, and up to what size, acknowledged messages are kept",
      .example = "{\"retentionTimeInMinutes\":1440,\"retentionSizeInMB\":1024}",
      .listed_as = "retention_policies", .tidy = tidy_retention, .admit = admit_retention, CHOSEN(retention),
@@ -93,13 +93,13 @@ const struct policy policy_table[] = {
              FLAG("--size -s", "How much, or -1 for no limit", "100G")}),
      ON_BOTH("retention", "retention")},
 
-    {"backlogSizeQuota", FORM(STORAGE, "Backlog quota by size"),
+    {"backlogSizeQuota", FORM(STORAGE, "Backlog quota by size"), .of_source = true,
      .summary = "The largest backlog in bytes, and what happens at that size",
      .example = "{\"limitSize\":1048576,\"policy\":\"producer_exception\"}",
      QUOTA(size_quota, "destination_storage", .label = "Size", IDLE),
      ON_BOTH("backlogQuota", "backlog-quota backlog-quotas")},
 
-    {"backlogAgeQuota", FORM(STORAGE, "Backlog quota by age"),
+    {"backlogAgeQuota", FORM(STORAGE, "Backlog quota by age"), .of_source = true,
      .summary = "The greatest age of a backlog, and what happens at that age",
      .example = "{\"limitTime\":3600,\"policy\":\"consumer_backlog_eviction\"}",
      QUOTA(age_quota, "message_age", IDLE, .label = "Age"),
@@ -112,7 +112,7 @@ const struct policy policy_table[] = {
              .label = "Size", FLAG("--size -s", "The size", "10G")}),
      ON_NAMESPACE("storageLimit", "storage-limit", .root = "/geminga/v1/namespaces/{tenant}/{namespace}")},
 
-    {"compactionThreshold", FORM(STORAGE, "Compaction threshold"),
+    {"compactionThreshold", FORM(STORAGE, "Compaction threshold"), .of_source = true,
      .summary = "Compact once this many bytes have been added since the last time. 0 is off",
      .example = "1048576", .listed_as = "compaction_threshold",
      LIMIT(INT, IN(compaction_threshold), .setting = "brokerServiceCompactionThresholdInBytes",
@@ -121,7 +121,7 @@ const struct policy policy_table[] = {
      ON_TOPIC("compactionThreshold", "compaction-threshold",
               .complaint = "Invalid value for compactionThreshold: it must be 0 or more")},
 
-    {"deduplication", FORM(STORAGE, "Deduplication"),
+    {"deduplication", FORM(STORAGE, "Deduplication"), .of_source = true,
      .summary = "Drop a send that repeats a sequence id under the same producer name",
      .example = "true", .listed_as = "deduplicationEnabled",
      VALUE(BOOL, IN(deduplication), .setting = "brokerDeduplicationEnabled", .label = "Deduplicate",
@@ -129,7 +129,7 @@ const struct policy policy_table[] = {
      ON_NAMESPACE("deduplication", "deduplication"),
      ON_TOPIC("deduplicationEnabled", "deduplication deduplication-enabled")},
 
-    {"persistence", FORM(STORAGE, "Persistence"),
+    {"persistence", FORM(STORAGE, "Persistence"), .of_source = true,
      .summary = "How many bookies would hold each message. One node keeps one copy",
      .example = "{\"bookkeeperEnsemble\":3,\"bookkeeperWriteQuorum\":3,\"bookkeeperAckQuorum\":2}",
      .listed_as = "persistence", .admit = admit_persistence,
@@ -163,7 +163,7 @@ const struct policy policy_table[] = {
                    "dispatchThrottlingRatePerSubscriptionInByte", "dispatchThrottlingRateRelativeToPublishRate"),
      ON_BOTH("subscriptionDispatchRate", "subscription-dispatch-rate")},
 
-    {"publishRate", FORM(RATES, "Publish rate"),
+    {"publishRate", FORM(RATES, "Publish rate"), .of_source = true,
      .summary = "The rate at which a topic takes messages. Faster producers are slowed",
      .example = "{\"publishThrottlingRateInMsg\":1000,\"publishThrottlingRateInByte\":-1}",
      .listed_as = "publishMaxMessageRate", .per_cluster = true, .defers = true,
@@ -252,7 +252,7 @@ const struct policy policy_table[] = {
               "max-unacked-messages-per-subscription max-unacked-messages-on-subscription",
               .complaint = NEGATIVE_UNACKED)},
 
-    {"maxMessageSize", FORM(LIMITS, "Message size"),
+    {"maxMessageSize", FORM(LIMITS, "Message size"), .of_source = true,
      .summary = "The largest message or batch in bytes, where that is below the broker's",
      .example = "65536", .admit = admit_message_size,
      LIMIT(INT32, IN(max_message_size), .unit = UNIT_BYTES, .label = "Size",
@@ -280,7 +280,7 @@ const struct policy policy_table[] = {
              OPTION("--enable -e", "Turn it on, and not off", .initial = "false", .sample = "")}),
      ON_BOTH("autoSubscriptionCreation", "auto-subscription-creation")},
 
-    {"inactiveTopicPolicies", FORM(TOPICS, "Inactive topics"),
+    {"inactiveTopicPolicies", FORM(TOPICS, "Inactive topics"), .of_source = true,
      .summary = "Whether, and when, a topic that nobody uses is deleted",
      .example = "{\"deleteWhileInactive\":true,\"maxInactiveDurationSeconds\":3600,"
                 "\"inactiveTopicDeleteMode\":\"delete_when_no_subscriptions\"}",
@@ -383,7 +383,7 @@ const struct policy policy_table[] = {
      ON_NAMESPACE("entryFilters", "entry-filters"),
      ON_TOPIC("entryFilters", "entry-filters-per-topic entry-filters")},
 
-    {"schemaCompatibilityStrategy", FORM(SCHEMAS, "Schema update strategy"),
+    {"schemaCompatibilityStrategy", FORM(SCHEMAS, "Schema update strategy"), .of_source = true,
      .summary = "How a new schema must relate to a topic's earlier ones",
      .example = "\"FORWARD\"", .listed_as = "schema_compatibility_strategy", .primitive = true,
      .derive = derive_strategy,
@@ -417,7 +417,7 @@ const struct policy policy_table[] = {
      ON_NAMESPACE("isAllowAutoUpdateSchemaWithReplicator", "is-allow-auto-update-schema-with-replicator",
                   .root = "/geminga/v1/namespaces/{tenant}/{namespace}", .applied = true)},
 
-    {"schemaValidationEnforced", FORM(SCHEMAS, "Schema validation"),
+    {"schemaValidationEnforced", FORM(SCHEMAS, "Schema validation"), .of_source = true,
      .summary = "Refuse a producer without a schema on a topic that has one",
      .example = "true", .listed_as = "schema_validation_enforced", .primitive = true,
      VALUE(BOOL, IN(schema_validation), .setting = "isSchemaValidationEnforced", .label = "Enforce",
@@ -438,7 +438,7 @@ const struct policy policy_table[] = {
            ENABLE_OR_DISABLE),
      ON_NAMESPACE("encryptionRequired", "encryption-required", .unset = "false", .applied = true)},
 
-    {"replication", FORM(REPLICATION, "Replication clusters"), .topics = ONLY_ORDINARY,
+    {"replication", FORM(REPLICATION, "Replication clusters"), .topics = ONLY_ORDINARY, .of_source = true,
      .summary = "The clusters that hold a copy of each topic",
      .example = "[\"standalone\"]", .listed_as = "replication_clusters", .primitive = true,
      .fallback = default_replication, .admit = admit_replication, CLUSTERS,
@@ -451,14 +451,14 @@ const struct policy policy_table[] = {
      .admit = admit_allowed_clusters, CLUSTERS,
      ON_NAMESPACE("allowedClusters", "allowed-clusters", .unset = "[]", .set_answers_200 = true)},
 
-    {"replicatorDispatchRate", FORM(REPLICATION, "Replication rate"),
+    {"replicatorDispatchRate", FORM(REPLICATION, "Replication rate"), .of_source = true,
      .summary = "The rate at which a topic sends to each other cluster",
      .listed_as = "replicatorDispatchRate",
      DISPATCH_RATE(replicator_rate, "dispatchThrottlingRatePerReplicatorInMsg",
                    "dispatchThrottlingRatePerReplicatorInByte", NULL),
      ON_BOTH("replicatorDispatchRate", "replicator-dispatch-rate")},
 
-    {"offloadPolicies", FORM(OFFLOAD, "Offload target"),
+    {"offloadPolicies", FORM(OFFLOAD, "Offload target"), .of_source = true,
      .summary = "Where, and from what size or age, ledgers move to other storage",
      .example = "{\"managedLedgerOffloadDriver\":\"aws-s3\",\"managedLedgerOffloadBucket\":\"ledgers\"}",
      .listed_as = "offload_policies", .merge = merge_offload, .admit = admit_offload, .confine = confine_offload,
@@ -555,7 +555,7 @@ const struct policy policy_table[] = {
 
     /* The last four are only kept, since they have no meaning here. */
 
-    {"deduplicationSnapshotInterval",
+    {"deduplicationSnapshotInterval", .of_source = true,
      .summary = "Seconds between snapshots of deduplication's state, which every commit saves here",
      .example = "100", .listed_as = "deduplicationSnapshotIntervalSeconds",
      LIMIT(INT32, .setting = "brokerDeduplicationSnapshotIntervalSeconds", .unit = UNIT_SECONDS,

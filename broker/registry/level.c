@@ -103,12 +103,15 @@ static enum err admit_change(struct level level, json_t *values, const struct po
 
 bool family_takes_policy(const struct family *family, const struct policy *policy)
 {
-    return policy->topics != (family->scalable ? ONLY_ORDINARY : ONLY_SCALABLE);
+    return policy->topics != (family->scalable ? ONLY_ORDINARY : ONLY_SCALABLE) &&
+           !(policy->of_source && family->is_shadow);
 }
 
 static enum err check_kind(const struct family *family, const struct policy *policy,
                            struct error *error)
 {
+    if (policy->of_source)
+        TRY(family_refuse_shadow(family, error));
     if (!family_takes_policy(family, policy))
         return error_set(error, ERR_NOT_ALLOWED, "The policy %s does not apply to %s topic",
                          policy->name, family->scalable ? "a scalable" : "an ordinary");

@@ -29,6 +29,10 @@ enum err shadow_find_source(struct registry *registry, const struct topic_name *
     if (!name->persistent)
         return error_set(error, ERR_INVALID, "Shadow topic must be persistent");
     TRY(find_named(registry, text, source, error));
+    /* So whoever may manage a source can always find and delete its shadows. */
+    if (strncmp(name->namespace, (*source)->namespace->name, strcspn(name->namespace, "/") + 1) !=
+        0)
+        return error_set(error, ERR_INVALID, "A shadow must be in the tenant of its source");
     if (partitions != family_partitions(*source))
         return error_set(error, ERR_INVALID,
                          "A shadow needs as many partitions as its source, and %s has %" PRId64,

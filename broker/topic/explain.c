@@ -9,21 +9,19 @@
 
 /* Producers */
 
-static const char *slowest_name(const struct topic *topic)
-{
-    const struct subscription *slowest = quota_slowest(topic);
-    return slowest ? subscription_name(slowest) : "";
-}
-
 static void explain_quota(const struct topic *topic, enum err admission, const char *measure,
                           struct short_text limit, struct reasons *reasons)
 {
+    const struct subscription *slowest = quota_slowest(topic);
+    bool elsewhere = slowest && topic_of(slowest) != topic;
     reasons_add(
         reasons, "backlog_quota",
-        "The backlog has reached its %s quota of %s, so producers are %s. Subscription '%s' "
+        "The backlog has reached its %s quota of %s, so producers are %s. Subscription '%s'%s%s "
         "is furthest behind: consume from it, clear it or delete it, or raise the "
         "backlogQuota policy.",
-        measure, limit.text, admission == ERR_QUOTA_HOLD ? "held" : "refused", slowest_name(topic));
+        measure, limit.text, admission == ERR_QUOTA_HOLD ? "held" : "refused",
+        slowest ? subscription_name(slowest) : "", elsewhere ? " of the shadow " : "",
+        elsewhere ? topic_name(topic_of(slowest)) : "");
 }
 
 static void explain_blocker(struct topic *topic, enum publish_blocker blocker,

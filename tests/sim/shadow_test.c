@@ -106,8 +106,9 @@ Test(shadow, has_its_own_ttl_and_the_retention_of_its_source)
 {
     struct sim *sim = with_shadow(sim_start(NO_GRACE, "brokerDeleteInactiveTopicsEnabled=true"));
     sim_set(sim, TOPIC("t/retention"), "{\"retentionTimeInMinutes\":10,\"retentionSizeInMB\":-1}");
-    sim_set(sim, TOPIC("shadow/retention"),
-            "{\"retentionTimeInMinutes\":0,\"retentionSizeInMB\":0}");
+    expect_int(sim_admin(sim, "POST", TOPIC("shadow/retention"),
+                         "{\"retentionTimeInMinutes\":0,\"retentionSizeInMB\":0}"),
+               405);
     sim_set(sim, TOPIC("shadow/messageTTL?messageTTL=60"), NULL);
     sim_put(sim, TOPIC("shadow/subscription/s"), NULL);
     sim_publish(sim, "t", "a");
@@ -189,10 +190,24 @@ Test(shadow, goes_with_its_source_which_needs_force_while_it_is_listed_or_in_use
     expect_json(sim, "/admin/v2/persistent/public/default", "[]");
 
     with_shadow(sim);
-    sim_put(sim, "/admin/v2/persistent/pulsar/system/far", SHADOW_OF("t"));
+    expect_int(sim_admin(sim, "PUT", "/admin/v2/persistent/pulsar/system/far", SHADOW_OF("t")),
+               412);
+    sim_put(sim, "/admin/v2/namespaces/public/other", NULL);
+    sim_put(sim, "/admin/v2/persistent/public/other/far", SHADOW_OF("t"));
     expect_int(sim_admin(sim, "DELETE", NAMESPACE "?force=true", NULL), 204);
-    expect_json(sim, "/admin/v2/persistent/pulsar/system", "[]");
+    expect_json(sim, "/admin/v2/persistent/public/other", "[]");
     stop_sound(sim);
+}
+
+Test(shadow, shares_no_web_socket_with_its_source)
+{
+    struct sim *sim = with_shadow(sim_start());
+    expect_contains(
+        sim_http(sim, "GET /ws/v3/consumer/s?topics=t,shadow HTTP/1.1\r\nHost: localhost\r\n"
+                      "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+                      "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"),
+        "needs a socket of its own");
+    sim_stop(sim);
 }
 
 Test(shadow, refuses_what_is_its_sources_to_do_and_what_does_not_fit)

@@ -83,7 +83,12 @@ class Run:
     def run(self, tests: list[str], most: int) -> None:
         self.total += len(tests)
         with ThreadPoolExecutor(len(self.workers)) as pool:
-            list(pool.map(lambda batch: self.run_batch(*batch), batches(tests, most)))
+            try:
+                list(pool.map(lambda batch: self.run_batch(*batch), batches(tests, most)))
+            except KeyboardInterrupt:
+                for worker in self.workers:
+                    worker.interrupt()
+                sys.exit("Interrupted. --resume goes on from here")
 
     def run_batch(self, test_class: str, methods: list[str]) -> None:
         worker = self.idle.get()
@@ -161,15 +166,16 @@ def run_geminga(suite: Suite, options: argparse.Namespace) -> None:
     for test in sorted(failing.keys() & passed):
         print(f"Passed, though {FAILING} lists it: {test}")
     failed = [test for test in tests if test not in passed]
+    excused = failing.keys() - run.having("crashed", tests)
     for test in failed:
-        if test in failing:
+        if test in excused:
             print(f"Fails as listed: {test}: {failing[test]}")
         else:
             log = os.path.relpath(run.log_of(test.rpartition(".")[0]))
             print(f"FAILED: {test}: {run.outcomes[test].detail}\n  see {log}")
     share = f"{len(passed) / len(tests):.1%}"
     print(f"{len(passed)} of {len(tests)} passed ({share}): see {os.path.relpath(run.report)}")
-    sys.exit(1 if set(failed) - failing.keys() else 0)
+    sys.exit(1 if set(failed) - excused else 0)
 
 
 def parse_options() -> argparse.Namespace:
@@ -181,7 +187,7 @@ def parse_options() -> argparse.Namespace:
         default="",
         help="a class's name, or a regular expression for Class.method",
     )
-    parser.add_argument("--binary", type=Path, required=True, help="./dev takes it from $GEMINGA")
+    parser.add_argument("--binary", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--sample", action="store_true", help="run only the tests that CI runs")
     parser.add_argument("--control", action="store_true", help=f"run Pulsar, and rewrite {APPLIES}")
     parser.add_argument(
@@ -191,7 +197,14 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--jobs", type=int, default=2 * (os.cpu_count() or 1), help="JVMs at once")
     parser.add_argument("--timeout", type=int, default=120, help="seconds for one test")
-    return parser.parse_intermixed_args()
+    options = parser.parse_intermixed_args()
+    if options.jobs < 1 or options.timeout < 1:
+        parser.error("--jobs and --timeout must be 1 or more")
+    try:
+        re.compile(options.filter)
+    except re.error as mistake:
+        parser.error(f"the filter is not a regular expression: {mistake}")
+    return options
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ MARK = "@@\t"
 SET_UP_S = 120  # beyond a test's own limit, before the JVM is taken for stuck
 MOST_TESTS = 300  # for one JVM, since tests leave threads and clients behind
 # From the best to the worst. A test with several cases has the worst status among them.
-STATUSES = ("skipped", "passed", "failed", "inside")
+STATUSES = ("skipped", "passed", "failed", "inside", "crashed")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Worker:
         """`broker` holds the last arguments of Worker.java, and `seconds` limits each test."""
         self.suite, self.broker, self.seconds = suite, broker, seconds
         self.process: subprocess.Popen[str] | None = None
+        self.interrupted = False
 
     def start(self) -> subprocess.Popen[str]:
         self.scratch = tempfile.TemporaryDirectory(dir=self.suite.work, ignore_cleanup_errors=True)
@@ -57,6 +58,13 @@ class Worker:
         threading.Thread(target=relay, args=(process.stdout, self.lines), daemon=True).start()
         return process
 
+    def interrupt(self) -> None:
+        """Makes another thread's run end at once, and refuses later ones."""
+        self.interrupted = True
+        if process := self.process:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
     def stop(self) -> None:
         """Ends the JVM and the brokers that it started."""
         if self.process:
@@ -73,7 +81,9 @@ class Worker:
         outcomes: dict[str, Outcome] = {}
         with log.open("a") as file:
             while left := [method for method in methods if method not in outcomes]:
-                found = self.run_once(test_class, left, file, on_test)
+                found = {} if self.interrupted else self.run_once(test_class, left, file, on_test)
+                if self.interrupted:
+                    raise InterruptedError
                 never_run = Outcome("failed", "TestNG did not run it")
                 outcomes |= found or dict.fromkeys(left, never_run)
         if self.tests > MOST_TESTS:
@@ -107,7 +117,9 @@ class Worker:
                 case ["ended", method, status, detail]:
                     note(method, status, detail)
                 case ["crashed", detail]:
-                    note(current, "failed", detail)
+                    note(
+                        current, "crashed", f"{detail}, in this test or an earlier one of its class"
+                    )
                 case ["done"]:
                     return outcomes
                 case [cause]:
