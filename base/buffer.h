@@ -95,3 +95,9 @@ static inline void slice_release(struct slice slice)
 {
     buffer_release(slice.owner);
 }
+
+/* Returns the text without UTF-8's byte order mark, which editors on Windows put in front. */
+static inline struct slice slice_without_bom(struct slice text)
+{
+    return text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0 ? slice_from(text, 3) : text;
+}

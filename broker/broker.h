@@ -36,9 +36,10 @@ struct broker {
     struct offload *offload;
 
     struct listeners listeners;
-    struct arena frame_arena;    /* for the frame that is being handled, on whichever connection */
-    int64_t gateway_bytes;       /* of sends from WebSockets and REST that have no outcome yet */
-    int64_t message_tasks;       /* searches, tails and imports that are under way */
+    struct arena frame_arena; /* for the frame that is being handled, on whichever connection */
+    int64_t gateway_bytes;    /* of sends from WebSockets and REST that have no outcome yet */
+    struct map sending_back;  /* the subscriptions whose dead letters are on their way, by topic */
+    int64_t message_tasks;    /* searches, tails and imports that are under way */
     int64_t lookups, lookups_ms; /* how many came in that millisecond */
     bool has_java_replicator;    /* one has come since the start; see wire/quirks.h */
     bool stopping;

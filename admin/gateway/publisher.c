@@ -315,7 +315,8 @@ static int64_t count_partitions(const struct publisher *publisher)
     return family && publisher->partition < 0 ? family_partitions(family) : 0;
 }
 
-static struct outlet *route(struct publisher *publisher, const MessageMetadata *metadata)
+static struct outlet *route(struct publisher *publisher, int wanted,
+                            const MessageMetadata *metadata)
 {
     const struct segments *layout = layout_of(publisher);
     if (layout)
@@ -324,6 +325,8 @@ static struct outlet *route(struct publisher *publisher, const MessageMetadata *
     ProtobufCBinaryData key = metadata->partition_key;
     if (partitions == 0)
         return outlet_of(publisher, publisher->partition);
+    if (wanted >= 0 && wanted < partitions)
+        return outlet_of(publisher, wanted);
     int64_t number = publisher->turn;
     if (!metadata->has_partition_key)
         publisher->turn += publisher->options.round_robin;
@@ -445,10 +448,10 @@ static bool enqueue_chunks(struct outlet *outlet, MessageMetadata metadata, stru
     return true;
 }
 
-static void send_routed(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
-                        void *tag)
+static void send_routed(struct publisher *publisher, int partition, MessageMetadata metadata,
+                        struct slice payload, void *tag)
 {
-    struct outlet *outlet = route(publisher, &metadata);
+    struct outlet *outlet = route(publisher, partition, &metadata);
     struct error error;
     if (admit(outlet, &error) != OK) {
         publisher->options.on_outcome(publisher->options.owner, tag,
@@ -478,7 +481,7 @@ static void pass_on(struct outlet *outlet)
         } else {
             MessageMetadata metadata = *message.metadata;
             metadata.sequence_id = 0;
-            send_routed(outlet->publisher, metadata, message.payload, waiting->tag);
+            send_routed(outlet->publisher, -1, metadata, message.payload, waiting->tag);
             waiting->has_sequel = true;
         }
         conclude(outlet, waiting, &(struct outcome){.error = &error});
@@ -506,11 +509,11 @@ static void follow_layout(struct publisher *publisher)
     vec_free(&sealed);
 }
 
-void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
-                    void *tag)
+void publisher_send_to(struct publisher *publisher, int partition, MessageMetadata metadata,
+                       struct slice payload, void *tag)
 {
     follow_layout(publisher);
-    send_routed(publisher, metadata, payload, tag);
+    send_routed(publisher, partition, metadata, payload, tag);
 }
 
 bool publisher_is_behind(const struct publisher *publisher)

@@ -60,9 +60,16 @@ enum err publisher_open(struct broker *broker, const struct topic_name *name,
 enum err publisher_connect(struct publisher *publisher, struct error *error);
 
 /* Fills in the producer's name, the publish time, the schema version and, if that is 0, the
- * sequence id. `payload` must be compressed already if `metadata` says so. */
-void publisher_send(struct publisher *publisher, MessageMetadata metadata, struct slice payload,
-                    void *tag);
+ * sequence id. `payload` must be compressed already if `metadata` says so. The message goes to
+ * `partition` if the publisher has such a one to choose. */
+void publisher_send_to(struct publisher *publisher, int partition, MessageMetadata metadata,
+                       struct slice payload, void *tag);
+
+static inline void publisher_send(struct publisher *publisher, MessageMetadata metadata,
+                                  struct slice payload, void *tag)
+{
+    publisher_send_to(publisher, -1, metadata, payload, tag);
+}
 
 /* True while so much waits that no more should be sent before the next outcome. */
 bool publisher_is_behind(const struct publisher *publisher);

@@ -12,6 +12,9 @@
 #define MOST_SCHEMA_BYTES (4 * MIB)
 #define MOST_IDS 1000
 
+/* This is the most that sending adds: a producer's name, a number, a time and a schema version. */
+#define ADDED_METADATA 48
+
 /* A writer is a schema, under the version by which the lines name it. */
 struct writer {
     int64_t version;
@@ -32,6 +35,7 @@ struct import {
     struct slice body, rest;
     int64_t first_line, line_number; /* for errors */
     bool checks;
+    int64_t own_limit; /* the topic's maxMessageSize, or 0 */
 
     VEC(struct writer *) writers; /* by version */
     int64_t schema_bytes;
@@ -74,6 +78,17 @@ static enum err add_writer(struct import *import, size_t place, int64_t version,
     return schema_parse(&writer->definition, &writer->parsed, error);
 }
 
+/* The messages of a version that was deleted before their export go without a schema. */
+static enum err read_deleted_schema(struct import *import, int64_t version, struct error *error)
+{
+    size_t place;
+    if (find_writer(import, version, &place))
+        return OK;
+    TRY(add_writer(import, place, version, NULL, error));
+    import->writers.items[place]->registered = NO_SCHEMA_VERSION;
+    return OK;
+}
+
 static enum err read_schema(struct import *import, struct slice text, struct error *error)
 {
     SCRATCH_ARENA(arena);
@@ -81,6 +96,8 @@ static enum err read_schema(struct import *import, struct slice text, struct err
     int64_t version = -1;
     size_t place;
     TRY(json_read_at(int, json, "version", 0, INT64_MAX, &version, error));
+    if (version >= 0 && json_is_true(json_object_get(json, "deleted")))
+        return read_deleted_schema(import, version, error);
     if (version < 0 || !json_text_at(json, "type"))
         return error_set(error, ERR_BAD_REQUEST, "a schema needs a version and a type");
     TRY(json_check_string_map(json_object_get(json, "properties"), "properties", error));
@@ -142,7 +159,7 @@ static enum err register_schemas(struct import *import, struct error *error)
             (definition && !schemas_prepare(broker->schemas, family->name, definition,
                                             policies.schema_strategy, SCHEMA_TO_REGISTER)))
             return OK;
-        if (definition || writer->version == NO_SCHEMA_VERSION)
+        if (definition || writer->registered == NO_SCHEMA_VERSION)
             TRY(schemas_admit_writer(broker->schemas, family->name, &policies, definition,
                                      &writer->registered, error));
     }
@@ -168,7 +185,8 @@ static void on_outcome(void *owner, void *tag, const struct outcome *outcome)
     free(sending);
 }
 
-static void send_draft(struct import *import, struct writer *writer, struct draft *draft)
+static void send_draft(struct import *import, struct writer *writer, struct draft *draft,
+                       int partition)
 {
     struct sending *sending = allocate(sizeof(*sending));
     *sending = (struct sending){import->line_number, import->begun++};
@@ -177,7 +195,36 @@ static void send_draft(struct import *import, struct writer *writer, struct draf
     if (writer->registered != NO_SCHEMA_VERSION)
         SET(draft->metadata, schema_version,
             schema_version_encode(writer->registered, writer->wire));
-    publisher_send(import->publisher, draft->metadata, draft->payload, sending);
+    publisher_send_to(import->publisher, partition, draft->metadata, draft->payload, sending);
+}
+
+/* A large payload goes in chunks, which the topic's own limit spares. Each has all the metadata. */
+static enum err check_size(const struct import *import, const struct draft *draft,
+                           struct error *error)
+{
+    int64_t frame = import->task.broker->settings->max_message_size;
+    int64_t head = (int64_t)message_head_size(&draft->metadata) + ADDED_METADATA;
+    int64_t size = head + (int64_t)draft->payload.size;
+    bool chunked = size > frame && import->task.name.persistent && head <= frame / 2;
+    int64_t limit = import->own_limit > 0 ? min(import->own_limit, frame) : frame;
+    if (!chunked && size > limit)
+        return error_set(
+            error, ERR_TOO_LARGE,
+            "with its metadata, the message exceeds the topic's limit of %" PRId64 " bytes", limit);
+    return OK;
+}
+
+/* Clients hash keys in several ways, so a message that returns to its topic keeps its partition. */
+static int former_partition(const struct import *import, const struct line *line,
+                            struct arena *arena)
+{
+    struct topic_name name;
+    struct slice text = json_scan_first(line->topic) == '"' ? json_scan_string(line->topic, arena)
+                                                            : slice_of_text("");
+    bool same = topic_name_parse(arena_text(arena, (const char *)text.data, text.size), arena,
+                                 &name, &(struct error){0}) == OK &&
+                text_equal(name.base, import->task.name.base);
+    return same ? name.partition : -1;
 }
 
 static enum err take_line(struct import *import, struct slice text, struct error *error)
@@ -197,8 +244,9 @@ static enum err take_line(struct import *import, struct slice text, struct error
     struct drafting drafting = {&writer->parsed, import->checks && import->stage == CHECKING,
                                 import->task.broker->env->wall_ms, &arena};
     TRY(line_to_draft(&line, &drafting, &draft, error));
-    if (import->stage == SENDING)
-        send_draft(import, writer, &draft);
+    if (import->stage != SENDING)
+        return check_size(import, &draft, error);
+    send_draft(import, writer, &draft, former_partition(import, &line, &arena));
     return OK;
 }
 
@@ -213,7 +261,7 @@ static enum err take_lines(struct import *import, struct error *error)
     while (may_go_on(import) && turn_has_time(import->task.broker->env)) {
         const uint8_t *end = memchr(import->rest.data, '\n', import->rest.size);
         size_t size = end ? (size_t)(end - import->rest.data) + 1 : import->rest.size;
-        struct slice text = json_scan_trim(slice_part(import->rest, 0, size));
+        struct slice text = json_scan_trim(slice_without_bom(slice_part(import->rest, 0, size)));
         import->rest = slice_from(import->rest, size);
         import->line_number++;
         if (take_line(import, text, error) != OK)
@@ -306,10 +354,15 @@ static enum err prepare(struct message_task *task, struct request *request)
     if (request->http->body.size == 0)
         return request_fail(request, ERR_BAD_REQUEST,
                             "The body must have lines such as {\"value\": \"Hello\"}");
+    if (request->http->body.size > 1 && request->http->body.data[0] >= 0xfe)
+        return request_fail(request, ERR_BAD_REQUEST,
+                            "The lines seem to be UTF-16. Save them as UTF-8");
     task->content_type = "application/json";
     task->release = release;
     import->body = slice_keep(request->http->body);
     import->topic_latest = latest ? latest->number : NO_SCHEMA_VERSION;
+    const struct family *family = map_get(&request->registry->families, request->name.base);
+    import->own_limit = family ? family_resolve(family).max_message_size : 0;
     import->ids = json_array();
     import->description = description_of_request(request);
     rewind_lines(import);

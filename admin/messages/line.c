@@ -36,7 +36,7 @@ static const struct field {
     {"cut", .refusal = "the message was cut short. Search without valueBytes"},
     {"encrypted", .refusal = "the message is encrypted"},
     {"unreadable", .refusal = "the message could not be read"},
-    {.name = "topic"},
+    {"topic", AT(topic)},
     {.name = "id"},
     {.name = "index"},
     {.name = "publishTime"},
@@ -214,10 +214,14 @@ static enum err read_payload(const struct line *line, const struct drafting *dra
     if (!drafting->checks && drafting->schema->definition.type == SCHEMA__TYPE__Json &&
         is_given(line->value))
         return OK;
-    return message_value_encode(drafting->schema, line->value, drafting->arena, &draft->metadata,
-                                &draft->payload, error)
-               ? error_prefix(error, "value")
-               : OK;
+    if (message_value_encode(drafting->schema, line->value, drafting->arena, &draft->metadata,
+                             &draft->payload, error) == OK)
+        return OK;
+    if (drafting->schema->definition.type != SCHEMA__TYPE__Json)
+        return error_prefix(error, "value");
+    struct error cause = *error;
+    return error_set(error, cause.code, "value: %.800s. To send it as it is, turn the check off",
+                     cause.message);
 }
 
 enum err line_to_draft(const struct line *line, const struct drafting *drafting,

@@ -5,7 +5,7 @@
 
 /* A line's fields borrow its text. Each is empty if the line lacks it. */
 struct line {
-    struct slice schema, schema_version, value, payload, problem;
+    struct slice topic, schema, schema_version, value, payload, problem;
     struct slice key, key_is_base64, ordering_key, ordering_key_is_base64, properties;
     struct slice event_time, deliver_at, deliver_after_ms;
     struct slice remark; /* a notice, or progress */

@@ -22,13 +22,15 @@ static void write_schema(struct search *search, int64_t number)
     struct json_writer *out = &search->task.out;
     const struct schema_version *version = history_version(
         schemas_history(search->task.broker->schemas, search->task.name.base), number);
-    if (!version || map_get_id(&search->schemas_written, number))
+    if (number < 0 || map_get_id(&search->schemas_written, number))
         return;
     map_put_id(&search->schemas_written, number, search);
-    const struct definition *definition = &version->definition;
-    json_auto_t *schema = json_pack(
-        "{sI ss so sO}", "version", (json_int_t)number, "type", schema_type_name(definition->type),
-        "data", definition_text(definition), "properties", definition->properties);
+    const struct definition *definition = version ? &version->definition : NULL;
+    json_auto_t *schema =
+        !definition ? json_pack("{sI sb}", "version", (json_int_t)number, "deleted", true)
+                    : json_pack("{sI ss so sO}", "version", (json_int_t)number, "type",
+                                schema_type_name(definition->type), "data",
+                                definition_text(definition), "properties", definition->properties);
     SCRATCH_TEXT(text) = json_to_text(schema);
     json_write_bare(out, "{");
     json_write_json(json_write_at(out, "schema"), slice_of_text(text));

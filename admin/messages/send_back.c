@@ -30,6 +30,7 @@ struct letter {
 struct send_back {
     struct message_task task;
     const char *destination, *subscription; /* each may be NULL */
+    const char *claim;                      /* its key in the broker's `sending_back`, or NULL */
     struct description *description;
     struct map ways; /* by topic */
 
@@ -262,6 +263,8 @@ static void release(struct message_task *task)
         publisher_close(way->publisher);
     settle(back);
     map_clear(&back->ways, NULL);
+    if (back->claim)
+        map_remove(&task->broker->sending_back, back->claim);
     description_release(back->description);
     arena_free(&back->arena);
 }
@@ -290,6 +293,21 @@ static enum err check_names(struct send_back *back, struct request *request)
     return OK;
 }
 
+/* A letter is acknowledged only once its copy is stored, so two requests would both send it. */
+static enum err claim(struct send_back *back, struct request *request)
+{
+    if (!back->subscription)
+        return OK;
+    const char *key =
+        arena_format(&back->task.arena, "%s %s", request->name.base, back->subscription);
+    if (map_get(&request->broker->sending_back, key))
+        return request_fail(request, ERR_CONFLICT,
+                            "Another request is still sending back the letters of this "
+                            "subscription. Try again when it has ended");
+    map_put(&request->broker->sending_back, back->claim = key, back);
+    return OK;
+}
+
 static enum err prepare(struct message_task *task, struct request *request)
 {
     struct send_back *back = container_of(task, struct send_back, task);
@@ -304,6 +322,7 @@ static enum err prepare(struct message_task *task, struct request *request)
     list_init(&back->answered);
     back->description = description_of_request(request);
     task->release = release;
+    TRY(claim(back, request));
     return message_task_begin(task, &course, INT64_MAX, request->error);
 }
 

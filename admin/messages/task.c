@@ -128,7 +128,13 @@ enum err locate_message(struct request *request, const char *id, struct located 
 {
     /* Java gives the ids of a message's first and last chunks, with a semicolon between them. */
     struct message_id parsed;
-    if (!message_id_from_text(strchr(id, ';') ? strchr(id, ';') + 1 : id, &parsed))
+    const char *last = strchr(id, ';') ? strchr(id, ';') + 1 : id;
+    /* Python and C++ print an id as (12,3,-1,7). */
+    last += *last == '(';
+    char *plain = arena_text(request->arena, last, strcspn(last, ")"));
+    for (char *comma; (comma = strchr(plain, ','));)
+        *comma = ':';
+    if (!message_id_from_text(plain, &parsed))
         return request_fail(request, ERR_BAD_REQUEST, "An id must be as 12:3, or as 12:3:-1:7");
     vec_each(topic, &request->topics.list) {
         struct entry_info info;

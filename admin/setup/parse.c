@@ -305,8 +305,7 @@ static enum err take_token(struct builder *builder, int line, struct slice rest,
 
 static enum err read_text(struct builder *builder, struct slice text)
 {
-    bool marked = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
-    struct slice rest = marked ? slice_from(text, 3) : text;
+    struct slice rest = slice_without_bom(text);
     size_t used;
     json_auto_t *json = load_json(rest, 0, &used);
     if (!json)

@@ -77,9 +77,9 @@ enum err avro_resolve(const struct avro *reader, const struct avro *writer,
 /* Whether the value is of the type's kind. What it holds is not looked at. */
 bool avro_fits(const struct avro_type *type, const json_t *value);
 
-/* A union's value may be Avro's {"branch": value}, or bare if the first branch it suits is meant. A
- * refusal names the field. */
-enum err avro_encode(const struct avro_type *type, const struct exact_json *value,
+/* A union's value may be Avro's {"branch": value}, or bare for the first branch that holds it
+ * exactly. `bare` says which is meant where both would do. A refusal names the field. */
+enum err avro_encode(const struct avro_type *type, const struct exact_json *value, bool bare,
                      struct arena *arena, struct slice *encoded, struct error *error);
 
 /* Checks a value of a schema of type JSON, which only describes it in Avro's terms. */

@@ -8,6 +8,7 @@
 struct writer {
     struct encoding encoding;
     bool for_json; /* the value is only checked, and as Jackson would read it */
+    bool bare;     /* an object that suits a map or a record of a union is not taken for a label */
 };
 
 static enum err put_value(const struct avro_type *type, const json_t *value, struct writer *out,
@@ -100,7 +101,42 @@ static bool may_suit(const struct avro_type *type, const json_t *value, const st
            (out->for_json && is_up_to_class(type) && json_is_given(value));
 }
 
-/* If no branch suits the value, the first one that might have says why not. */
+/* Whether another branch of the union would hold the number better. */
+static bool is_second_best(const struct avro_type *branch, const struct map *branches,
+                           const json_t *value)
+{
+    const struct avro_type *whole = map_get(branches, "long") ?: map_get(branches, "int");
+    double real = json_number_value(value);
+    if (branch->kind != AVRO_FLOAT && branch->kind != AVRO_DOUBLE)
+        return false;
+    return (whole && avro_fits(whole, value)) ||
+           (branch->kind == AVRO_FLOAT && map_get(branches, "double") &&
+            (double)(float)real != real);
+}
+
+/* Tries the `named` branch or else, in turn, those that may suit. The first of them says why not.
+ */
+static enum err put_branch(const struct avro_type *type, const struct avro_type *named,
+                           const json_t *value, struct writer *out, struct error *error)
+{
+    size_t start = out->encoding.bytes.count;
+    int64_t place = 0, tried = 0;
+    struct error later;
+    map_each(struct avro_type, branch, &type->branches) {
+        if (named
+                ? branch == named
+                : may_suit(branch, value, out) && !is_second_best(branch, &type->branches, value)) {
+            put_long(place, out);
+            if (put_value(branch, value, out, tried++ == 0 ? error : &later) == OK)
+                return OK;
+            out->encoding.bytes.count = start;
+            TRY(budget_check(&out->encoding.budget, start, error));
+        }
+        place++;
+    }
+    return tried ? error->code : refuse_value(error, "the value fits no branch of its union");
+}
+
 static enum err put_union(const struct avro_type *type, const json_t *value, struct writer *out,
                           struct error *error)
 {
@@ -108,21 +144,9 @@ static enum err put_union(const struct avro_type *type, const json_t *value, str
                             ? json_object_iter_key(json_object_iter((json_t *)value))
                             : NULL;
     const struct avro_type *named = label ? map_get(&type->branches, label) : NULL;
-    const json_t *inner = named ? json_object_get(value, label) : value;
-    size_t start = out->encoding.bytes.count;
-    int64_t place = 0, tried = 0;
-    struct error later;
-    map_each(struct avro_type, branch, &type->branches) {
-        if (named ? branch == named : may_suit(branch, value, out)) {
-            out->encoding.bytes.count = start;
-            put_long(place, out);
-            if (put_value(branch, inner, out, tried++ == 0 ? error : &later) == OK)
-                return OK;
-            TRY(budget_check(&out->encoding.budget, start, error));
-        }
-        place++;
-    }
-    return tried ? error->code : refuse_value(error, "the value fits no branch of its union");
+    if (named && out->bare && put_branch(type, NULL, value, out, error) == OK)
+        return OK;
+    return put_branch(type, named, named ? json_object_get(value, label) : value, out, error);
 }
 
 static enum err put_items(const struct avro_type *type, const json_t *value, struct writer *out,
@@ -237,10 +261,10 @@ static enum err put_value(const struct avro_type *type, const json_t *value, str
     return budget_leave(&out->encoding.budget, put_kind(type, value, out, error));
 }
 
-enum err avro_encode(const struct avro_type *type, const struct exact_json *value,
+enum err avro_encode(const struct avro_type *type, const struct exact_json *value, bool bare,
                      struct arena *arena, struct slice *encoded, struct error *error)
 {
-    struct writer out = {.encoding.json = value};
+    struct writer out = {.encoding.json = value, .bare = bare};
     enum err err = put_value(type, value->root, &out, error);
     *encoded = encoding_finish(&out.encoding, arena);
     return err;

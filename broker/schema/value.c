@@ -110,13 +110,13 @@ static bool put_primitive(uint8_t **at, const char *text, Schema__Type type)
     }
 }
 
-static enum err encode_record(const struct parsed_schema *schema, struct slice text,
+static enum err encode_record(const struct parsed_schema *schema, struct slice text, bool bare,
                               struct arena *arena, struct slice *payload, struct error *error)
 {
     struct exact_json value __attribute__((cleanup(exact_json_free))) = {0};
     TRY(exact_json_parse(text, &value, error));
     if (schema->definition.type == SCHEMA__TYPE__Avro)
-        return avro_encode(schema->avro.root, &value, arena, payload, error);
+        return avro_encode(schema->avro.root, &value, bare, arena, payload, error);
     if (is_protobuf(schema->definition.type))
         return protobuf_encode(&schema->descriptor, &value, arena, payload, error);
     return schema->avro.root ? avro_check_json(schema->avro.root, &value, error) : OK;
@@ -130,7 +130,7 @@ enum err value_encode(const struct parsed_schema *schema, struct slice text, str
     if (type == SCHEMA__TYPE__None || type == SCHEMA__TYPE__String)
         return OK;
     if (type == SCHEMA__TYPE__Json || type == SCHEMA__TYPE__Avro || schema->descriptor.root)
-        return encode_record(schema, text, arena, payload, error);
+        return encode_record(schema, text, false, arena, payload, error);
     if (width_of(type) == 0)
         return error_set(error, ERR_BAD_REQUEST, "a value of type %s cannot be given as text",
                          schema_type_name(type));
@@ -163,6 +163,8 @@ static enum err encode_json(const struct parsed_schema *schema, struct slice jso
     bool quoted = json_scan_first(json) == '"' &&
                   (value_is_plain(schema) || width_of(schema->definition.type) > 0);
     *payload = quoted ? json_scan_string(json, arena) : json;
+    if (schema->definition.type == SCHEMA__TYPE__Avro) /* It is as the decoder writes it. */
+        return encode_record(schema, json, true, arena, payload, error);
     return value_is_plain(schema) ? OK : value_encode(schema, *payload, arena, payload, error);
 }
 

@@ -172,7 +172,8 @@ static enum err send_file(struct call *call, FILE *file, struct importing *impor
             TRY(send_part(call, importing));
         vec_append(&importing->part, line, size);
         importing->lines++;
-        if (json_scan_get(json_scan_trim(slice_of(line, size)), slice_of_text("schema"), &arena)
+        if (json_scan_get(json_scan_trim(slice_without_bom(slice_of(line, size))),
+                          slice_of_text("schema"), &arena)
                 .size > 0) {
             vec_append(&importing->schemas, line, size);
             importing->schema_lines++;
@@ -207,7 +208,13 @@ static enum err send_back(struct call *call)
     resolve_times(call);
     TRY(lines_print(&lines));
     tell_of_unseen(&(struct lines){0}, lines.progress);
-    lines_remark("Sent back %" PRId64, json_int_at(lines.progress, "sent"));
+    if (json_object_get(lines.progress, "done"))
+        lines_remark("Sent back %" PRId64, json_int_at(lines.progress, "sent"));
+    else
+        lines_remark("More may have been sent back than these lines show%s",
+                     json_object_get(call->query, "subscription")
+                         ? ""
+                         : ", and a second run sends them again");
     if (json_int_at(lines.progress, "failed") > 0)
         return error_set(call->error, ERR_INVALID,
                          "%" PRId64 " could not be sent. Their lines say why",
@@ -218,7 +225,7 @@ static enum err send_back(struct call *call)
 /* clang-format off */
 static const struct flag filter_flags[] = {
     MAY("--text -t", TEXTS, "?text", "Text in the key, a property or the value, in any letter case", .sample = "refund"),
-    MAY("--key -k", TEXT, "?key", "The whole key"),
+    MAY("--key -k", TEXTS, "?key", "The whole key"),
     MAY("--property -p", TEXTS, "?property", "A property, as name=value or as a name alone"),
     MAY("--where -w", TEXTS, "?where", "A condition, such as 'value.total > 100 and key != \"test\"'"),
     {0},

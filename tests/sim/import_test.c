@@ -1,6 +1,8 @@
 /* Export, import, and sending dead letters back. */
 #include "tests/support/lines.h"
 
+#include "proto/message_id.h"
+
 #define SCHEMA_LINE(version, type, fields)                                                  \
     "{\"schema\":{\"version\":" #version ",\"type\":\"" type "\",\"data\":\"{\\\"type\\\":" \
     "\\\"record\\\",\\\"name\\\":\\\"R\\\",\\\"fields\\\":[" fields "]}\"}}\n"
@@ -49,6 +51,10 @@ Test(import, of_an_export_gives_the_same_messages_under_the_same_schemas)
     expect_int(sim_admin(sim, "DELETE", "/admin/v2/schemas/public/default/u/schema", NULL), 200);
     lines_ask(&copied, sim, OWN("u/search?limit=1"));
     expect_text(lines_take(&copied, "problem"), "The topic has no version 1 of its schema");
+    lines_ask(&copied, sim, OWN("u/export?limit=1"));
+    sim_set(sim, OWN("t/import"), lines_body(&copied));
+    lines_ask(&copied, sim, OWN("t/search?order=newest&limit=1"));
+    expect_text(lines_take(&copied, "schemaVersion"), "null");
     sim_stop(sim);
 }
 
@@ -80,6 +86,29 @@ Test(import, sends_nothing_if_a_line_is_wrong_and_names_the_line_and_the_field)
     expect_values(sim, OWN("t/search"), "{\"n\":\"1\"}");
     sim_set(sim, TOPIC("t/terminate"), NULL);
     expect_refusal(sim, "{\"value\":{\"n\":1}}", "0 messages have been sent");
+    sim_stop(sim);
+}
+
+Test(import, checks_sizes_first_skips_a_bom_and_keeps_a_message_in_its_partition)
+{
+    struct sim *sim = sim_start();
+    sim_put(sim, TOPIC("t/partitions"), "5");
+    sim_set(sim, TOPIC("t/maxMessageSize"), "100");
+    SCRATCH_TEXT(large) = text_format("{\"value\":\"a\"}\n{\"value\":\"%200s\"}", "");
+    expect_refusal(sim, large, "line 2: with its metadata");
+    expect_refusal(sim, "\xff\xfe{", "UTF-16");
+    expect_values(sim, OWN("t/search"), "");
+    for (int partition = 0; partition < 2; partition++) {
+        SCRATCH_TEXT(line) = text_format(
+            "\xef\xbb\xbf{\"topic\":\"t-partition-%d\",\"key\":\"k\",\"value\":1}", partition);
+        sim_set(sim, OWN("t/import"), line);
+        struct message_id id;
+        cr_assert(message_id_from_text(json_text_in(json_object_get(sim->reply, "ids"), 0), &id));
+        expect_int(id.partition, partition);
+        SCRATCH_TEXT(path) =
+            text_format(OWN("t/messages/(%" PRId64 ",0,%d,-1)"), id.position.ledger_id, partition);
+        expect_int(sim_admin(sim, "GET", path, NULL), 200);
+    }
     sim_stop(sim);
 }
 
@@ -163,6 +192,23 @@ Test(send_back, acknowledges_only_the_members_that_a_full_topic_has_taken)
     lines_ask(&lines, sim, OWN("dlq/sendBack?subscription=s&destination=t"), "");
     expect_messages(consumer, "b");
     expect_int(sim_number(sim, TOPIC("dlq/stats"), "subscriptions.s.msgBacklog"), 0);
+    sim_stop(sim);
+}
+
+Test(send_back, refuses_a_second_request_while_letters_are_on_their_way)
+{
+    static const char path[] = OWN("dlq/sendBack?subscription=s&destination=t");
+    struct sim *sim = sim_start();
+    struct peer *consumer = sim_consumer(sim, "t", "s");
+    sim_set(sim, TOPIC("t/publishRate"), "{\"publishThrottlingRateInMsg\":1}");
+    sim_put(sim, TOPIC("dlq/subscription/s"), NULL);
+    sim_publish(sim, "dlq", "a b c");
+    LINES(lines);
+    lines_ask(&lines, sim, path, "");
+    expect_int(sim_admin(sim, "POST", path, ""), 409);
+    sim_advance(sim, SECONDS(10));
+    expect_int(lines_ask(&lines, sim, path, ""), 200);
+    expect_messages(consumer, "a b c");
     sim_stop(sim);
 }
 

@@ -202,6 +202,15 @@ Test(value, avro_times_and_other_logical_types)
     expect_both_ways(BYTES("\x02x"), "'x'");
 }
 
+Test(value, an_avro_union_takes_the_branch_that_changes_nothing)
+{
+    static const char values[] = "[9007199254740993,0.123456789012345,0.5,{'string':'x'}]";
+    use(SCHEMA__TYPE__Avro, "{'type':'array','items':['null','float','double','long','string',"
+                            "{'type':'map','values':'string'}]}");
+    encode(values, values);
+    encode("[{'long':5}]", "[5]");
+}
+
 Test(value, avro_names_the_field_that_is_wrong)
 {
     use(SCHEMA__TYPE__Avro,

@@ -103,6 +103,7 @@ export async function askToSend(topic, original) {
     async submit(values) {
       const schema = schemas.find(({ version }) => `v${version}` === values.text("schema"));
       const metadata = JSON.stringify({
+        topic: values.changed("key") ? undefined : original?.topic,
         schemaVersion: schema?.version ?? null,
         key: values.changed("key") ? values.exact("key") || undefined : original?.key,
         keyIsBase64: original?.keyIsBase64,
@@ -115,7 +116,10 @@ export async function askToSend(topic, original) {
       const line = `{${contentsOf(values, schema?.type ?? "NONE", original)},${metadata.slice(1)}`;
       const { ids } = await change("POST", `${ownTopicPath(topic)}/import`, new Blob([line])).catch(
         (error) => {
-          error.message = error.message.replace(/^line 1: |\. 0 messages have been sent$/g, "");
+          error.message = error.message.replace(
+            /^line 1: |\. (0 messages have|To send it as).*/g,
+            "",
+          );
           throw error;
         },
       );
