@@ -41,8 +41,7 @@ enum err bundles_find(const struct bundles *bundles, const char *name, struct bu
     rest = rest && *rest == '_' ? read_boundary(rest + 1, &bundle->high) : NULL;
     if (!rest || *rest)
         return error_set(error, ERR_INVALID,
-                         "Invalid bundle range: %s. It must look like 0x00000000_0x40000000",
-                         name);
+                         "Invalid bundle range: %s. It must look like 0x00000000_0x40000000", name);
     struct bundle current = bundles_at(bundles, bundles_locate(bundles, bundle->low));
     if (current.low != bundle->low || current.high != bundle->high)
         return error_set(error, ERR_INVALID,
