@@ -305,7 +305,7 @@ const struct policy policy_table[] = {
      .merge = merge_auto_scale, .admit = admit_auto_scale,
      FIELDS(SCALING("enabled", "AutoScaleEnabled", BOOL, "--enabled", "Scale automatically",),
             SCALING("maxSegments", "MaxSegments", INT32,
-                    "--max-segments", "Most segments", .max = MOST_ACTIVE_SEGMENTS),
+                    "--max-segments", "Most segments", .max = MOST_ACTIVE_SEGMENTS, .flag.sample = "16"),
             SCALING("minSegments", "MinSegments", INT32,
                     "--min-segments", "Fewest segments",),
             SCALING("maxDagDepth", "MaxDagDepth", INT32,
