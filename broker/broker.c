@@ -126,6 +126,7 @@ static void start_over(struct broker *broker)
         .given_settings = old.given_settings,
         .store = old.store,
         .stopping = old.stopping,
+        .worker = old.worker,
         .controls = old.controls ? controls_open(&broker->topics) : NULL,
         .no_way_back = old.no_way_back,
         .failed_commits = old.failed_commits + store_has_failed(old.store),

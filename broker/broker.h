@@ -4,6 +4,7 @@
 
 #include "broker/auth/access.h"
 #include "broker/controls/controls.h"
+#include "broker/functions_worker.h"
 #include "broker/offload/offload.h"
 #include "broker/registry/listing.h"
 #include "broker/replication/replication.h"
@@ -45,6 +46,8 @@ struct broker {
     bool stopping;
     int64_t failed_commits; /* for want of room. After each, it has started over as after a crash */
     struct timer rest;      /* until it may do so again */
+
+    const struct functions_worker *worker; /* NULL unless one runs beside the broker */
 
     struct controls *controls;  /* NULL without --test-controls */
     struct error no_way_back;   /* why it cannot be reset, unless the code is OK */

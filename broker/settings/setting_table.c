@@ -53,6 +53,15 @@ static enum err check_interceptors(const char *key, const char *text, struct err
     return OK;
 }
 
+static enum err check_worker_url(const char *key, const char *text, struct error *error)
+{
+    struct url url;
+    if (*text && (!text_after(text, "http://") || url_parse(text, 0, &url, error) != OK))
+        return error_set(error, ERR_INVALID, "%s must be like http://worker:6750, not '%s'", key,
+                         text);
+    return OK;
+}
+
 /* clang-format off */
 const struct option setting_table[] = {
     {SETTING("clusterName", TEXT, cluster_name, "standalone"), .check = name_check,
@@ -101,6 +110,10 @@ const struct option setting_table[] = {
     {SETTING("webSocketMaxTextFrameSize", INT, web_socket_frame_bytes, "1048576"),
      IN(BYTES), .min = 1, .max = GIB,
      .summary = "The longest text that a WebSocket's client may send, in bytes"},
+    {SETTING("functionsWorkerEnabled", BOOL, functions_worker, "false"),
+     .summary = "Run the worker for functions and connectors beside the broker. It needs Java"},
+    {SETTING("functionWorkerWebServiceURL", TEXT, worker_url, ""), .check = check_worker_url,
+     .summary = "Or forward their routes to a worker that runs elsewhere, as http://worker:6750"},
 
     {SETTING("brokerServicePortTls", INT, access.broker_port_tls, "-1"), .min = -1, .max = 65535,
      .summary = "The port of the binary protocol over TLS. -1 is none, and 0 picks a free one"},

@@ -159,6 +159,8 @@ struct settings {
     char *allowed_hosts;
     bool web_sockets;
     int64_t web_socket_idle_ms, web_socket_ping_s, web_socket_frame_bytes;
+    bool functions_worker;
+    char *worker_url;
 
     bool auto_topic_creation, system_topics;
     int auto_topic_type;
