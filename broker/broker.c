@@ -129,6 +129,7 @@ static void start_over(struct broker *broker)
         .worker = old.worker,
         .controls = old.controls ? controls_open(&broker->topics) : NULL,
         .no_way_back = old.no_way_back,
+        .resets = old.resets + (old.reset != NULL),
         .failed_commits = old.failed_commits + store_has_failed(old.store),
     };
     broker->env->closing = false;

@@ -52,6 +52,7 @@ struct broker {
     struct controls *controls;  /* NULL without --test-controls */
     struct error no_way_back;   /* why it cannot be reset, unless the code is OK */
     struct broker_reset *reset; /* the one under way, or NULL */
+    int64_t resets;             /* how many there have been */
 };
 
 /* The URL of the internal listener. It may be NULL with TLS or without, but not both. */

@@ -4,6 +4,7 @@
 #include "cli/perf/perf.h"
 #include "cli/serve/pulsar.h"
 #include "cli/serve/serve.h"
+#include "cli/serve/worker_launch.h"
 #include "cli/store/store.h"
 #include "cli/tokens/tokens.h"
 
@@ -49,6 +50,8 @@ static int run_geminga(char **arguments)
         {"standalone", "Run the broker, with the flags and files of `pulsar standalone`",
          .run = pulsar_standalone},
         {"broker", "Run the broker, with those of `pulsar broker`", .run = pulsar_broker},
+        {"functions-worker", "Run the worker for functions and connectors apart from the broker",
+         .run = worker_run_alone},
         {"completion", "Print the script that completes commands in bash or zsh",
          .run = completion},
         {"manual", "Print the man page", .run = manual},

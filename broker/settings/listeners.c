@@ -15,7 +15,7 @@ static bool is_host(const char *text)
     return *text && !text[strspn(text, ipv6 ? HOST_CHARACTERS ":%" : HOST_CHARACTERS)];
 }
 
-static bool is_every_interface(const char *host)
+bool host_is_every_interface(const char *host)
 {
     return text_equal(host, "0.0.0.0") || text_equal(host, "::");
 }
@@ -117,13 +117,13 @@ enum err listeners_check(const struct settings *settings, struct error *error)
 
 static bool names_no_other_machine(const char *host)
 {
-    return host_is_loopback(host) || is_every_interface(host);
+    return host_is_loopback(host) || host_is_every_interface(host);
 }
 
 static void advertise_own_ports(struct listeners *listeners, const struct settings *settings)
 {
     const char *given = settings->advertised_address, *bound = settings->bind_address;
-    const char *host = *given ? given : is_every_interface(bound) ? "localhost" : bound;
+    const char *host = *given ? given : host_is_every_interface(bound) ? "localhost" : bound;
     const int64_t ports[SCHEMES] = {settings->broker_port, settings->access.broker_port_tls,
                                     settings->web_port, settings->access.web_port_tls};
     for (enum scheme scheme = 0; scheme < SCHEMES; scheme++)

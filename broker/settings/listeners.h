@@ -19,6 +19,8 @@ struct endpoints {
 struct endpoints endpoints_of(const char *text);
 void endpoints_free(struct endpoints *endpoints);
 
+bool host_is_every_interface(const char *host);
+
 /* The checks of the setting table, and the one that spans several settings. */
 enum err check_host(const char *key, const char *text, struct error *error);
 enum err check_bind_addresses(const char *key, const char *text, struct error *error);

@@ -7,15 +7,14 @@
 #include "cli/serve/serve.h"
 #include "cli/serve/stand_in.h"
 #include "cli/serve/supervisor.h"
+#include "cli/serve/worker_launch.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#define SERVERS                                                                       \
-    "zookeeper global-zookeeper configuration-store bookie autorecovery localbookie " \
-    "functions-worker"
+#define SERVERS "zookeeper global-zookeeper configuration-store bookie autorecovery localbookie"
 #define SET_UP_STEPS                                                                 \
     "initialize-cluster-metadata initialize-transaction-coordinator-metadata shell " \
     "zookeeper-shell upgrade"
@@ -23,7 +22,7 @@
 struct launch {
     struct serve_options serve;
     char *address, *unused_text;
-    bool wipe, no_broker, unused;
+    bool wipe, no_broker, worker, no_worker, unused;
     bool beside_bookies; /* as Pulsar's `broker` is, which keeps nothing itself */
 };
 
@@ -33,6 +32,7 @@ struct launch {
 #define IGNORED_VALUE(flag, letters) {FLAG(flag, letters, TEXT, unused_text), .summary = "Accepted, and has no effect"}
 #define SERVE_FLAGS \
     {FLAG("--data-dir", NULL, TEXT, serve.data_dir), .summary = "The folder for messages and metadata, if not data/ in PULSAR_HOME"}, \
+    {FLAG("--functions-worker-conf", "-fwc", TEXT, serve.worker_conf), .summary = "The worker's settings, if not PULSAR_WORKER_CONF or conf/functions_worker.yml"}, \
     {FLAG("--set", NULL, TEXTS, serve.assignments), .summary = "As for `geminga serve`"}, \
     {FLAG("--ready-file", NULL, TEXT, serve.ready_file), .summary = "As for `geminga serve`"}, \
     {FLAG("--init", NULL, TEXT, serve.init), .summary = "As for `geminga serve`, if not GEMINGA_INIT or conf/init.yaml"}, \
@@ -44,9 +44,9 @@ static const struct option standalone_flags[] = {
     {FLAG("--advertised-address", "-a", TEXT, address), .summary = "The host that clients are told to use"},
     {FLAG("--wipe-data", NULL, BOOL, wipe), .summary = "First delete all of Geminga's messages and metadata"},
     {FLAG("--no-broker", NULL, BOOL, no_broker), .summary = "Serve nothing, and wait for a signal"},
+    {FLAG("--no-functions-worker", "-nfw", BOOL, no_worker), .summary = "Run no functions worker, even in the image that has one"},
     SERVE_FLAGS,
-    IGNORED("--no-functions-worker", "-nfw"), IGNORED("--no-stream-storage", "-nss"), IGNORED("--only-broker", NULL),
-    IGNORED_VALUE("--functions-worker-conf", "-fwc"), IGNORED_VALUE("--stream-storage-port", NULL),
+    IGNORED("--no-stream-storage", "-nss"), IGNORED("--only-broker", NULL), IGNORED_VALUE("--stream-storage-port", NULL),
     IGNORED_VALUE("--num-bookies", NULL), IGNORED_VALUE("--bookkeeper-dir", NULL), IGNORED_VALUE("--bookkeeper-port", NULL),
     IGNORED_VALUE("--metadata-dir", NULL), IGNORED_VALUE("--metadata-url", NULL),
     IGNORED_VALUE("--zookeeper-dir", NULL), IGNORED_VALUE("--zookeeper-port", NULL),
@@ -55,9 +55,9 @@ static const struct option standalone_flags[] = {
 
 static const struct option broker_flags[] = {
     {FLAG("--broker-conf", "-c", TEXT, serve.config), .summary = "The conf file, if not PULSAR_BROKER_CONF or conf/broker.conf"},
+    {FLAG("--run-functions-worker", "-rfw", BOOL, worker), .summary = "Also run the functions worker, as functionsWorkerEnabled=true does"},
     SERVE_FLAGS,
-    IGNORED("--run-bookie", "-rb"), IGNORED("--run-bookie-autorecovery", "-ra"), IGNORED("--run-functions-worker", "-rfw"),
-    IGNORED_VALUE("--bookie-conf", "-bc"), IGNORED_VALUE("--functions-worker-conf", "-fwc"),
+    IGNORED("--run-bookie", "-rb"), IGNORED("--run-bookie-autorecovery", "-ra"), IGNORED_VALUE("--bookie-conf", "-bc"),
     {0},
 };
 /* clang-format on */
@@ -111,6 +111,18 @@ static enum err read_switch(const char *variable, bool *flag, struct error *erro
     return OK;
 }
 
+/* The worker runs uploaded code, so only a standalone in the image that has it runs it unasked. */
+static enum worker_wish wish_of(const struct launch *launch)
+{
+    SCRATCH_TEXT(program) = NULL;
+    if (launch->no_worker)
+        return WORKER_UNWANTED;
+    if (!launch->beside_bookies && in_container() &&
+        worker_find(&program, &(struct error){0}) == OK)
+        return WORKER_WANTED;
+    return launch->worker ? WORKER_WANTED : WORKER_IF_ENABLED;
+}
+
 static int start(struct launch *launch, const char *variable, const char *conf_name)
 {
     struct serve_options *options = &launch->serve;
@@ -138,6 +150,7 @@ static int start(struct launch *launch, const char *variable, const char *conf_n
     if (launch->address)
         vec_insert(&options->assignments.list, 0,
                    text_format("advertisedAddress=%s", launch->address));
+    options->worker_wish = wish_of(launch);
     return serve_with(options);
 }
 

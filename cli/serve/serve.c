@@ -29,6 +29,10 @@ static const struct option flags[] = {
      .summary = "A conf file of key=value lines, with Pulsar's keys"},
     {FLAG("--set", TEXTS, assignments),
      .summary = "One key=value, which overrides the file and the environment. May be repeated"},
+    {FLAG("--functions", BOOL, functions),
+     .summary = "Also run the worker for functions and connectors, which needs Java, or else fail"},
+    {FLAG("--functions-worker-conf", TEXT, worker_conf),
+     .summary = "That worker's functions_worker.yml"},
     {FLAG("--ready-file", TEXT, ready_file),
      .summary = "Written once the ports answer: JSON with brokerServiceUrl[Tls] and webServiceUrl[Tls]"},
     {FLAG("--stop-with-stdin", BOOL, stop_with_stdin),
@@ -55,6 +59,7 @@ struct server {
     struct loop *loop;
     struct broker *broker;
     struct ports ports;
+    struct worker *worker; /* NULL unless one runs beside the broker */
     struct setup *setup;   /* NULL without --init */
     int64_t ready_barrier; /* what that has set up is committed */
     int64_t room_awaited;  /* with this much, what the disk could not take is set up; or NEVER */
@@ -240,6 +245,7 @@ static bool turn(void *owner)
         broker_stop(server->broker);
     finish_setup(server);
     bool busy = broker_turn(server->broker);
+    worker_follow_broker(server->worker);
     if (server->broker->stopping && !timer_is_running(&server->stop_limit)) {
         int64_t limit_ms = server->broker->settings->shutdown_timeout_ms;
         timer_start(server->broker->env, &server->stop_limit, max(limit_ms, SHORTEST_STOP_MS));
@@ -254,7 +260,19 @@ static bool turn(void *owner)
 static void on_interrupt(void *owner)
 {
     struct server *server = owner;
-    broker_stop(server->broker);
+    if (!worker_stop_first(server->worker))
+        broker_stop(server->broker);
+}
+
+static void open_worker(struct server *server)
+{
+    struct worker_options options = {
+        .wish = server->options->functions ? WORKER_REQUIRED : server->options->worker_wish,
+        .conf = server->options->worker_conf,
+        .owner = server,
+        .failure = &server->failure,
+    };
+    server->worker = worker_open(server->loop, server->broker, &options);
 }
 
 static enum err open_broker(struct server *server, struct error *error)
@@ -299,16 +317,17 @@ static enum err run(struct server *server, struct error *error)
             broker_enable_test_controls(server->broker);
         server->ports.broker = server->broker;
         server->ports.admin = admin_new(server->broker);
-        if (apply_setup(server, error) != OK) {
-            server->announced = true; /* it must never be */
+        if (apply_setup(server, error) != OK)
             broker_stop(server->broker);
-        }
+        open_worker(server);
+        server->announced = server->broker->stopping; /* it must then never be */
         if (server->options->stop_with_stdin)
             supervisor_stop_with_stdin();
         loop_run(server->loop, &handler, server);
         timer_stop(loop_env(server->loop), &server->stop_limit);
         if (server->options->ready_file)
             unlink(server->options->ready_file);
+        worker_close(server->worker);
         admin_free(server->ports.admin);
         broker_close(server->broker);
         log_info("Stopped");

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/option.h"
+#include "cli/serve/worker.h"
 
 struct serve_options {
-    char *data_dir, *config, *init, *ready_file;
+    char *data_dir, *config, *init, *ready_file, *worker_conf;
     struct texts assignments;
-    bool ephemeral, test_controls, stop_with_stdin, print_config;
+    bool ephemeral, test_controls, stop_with_stdin, print_config, functions;
+    enum worker_wish worker_wish; /* without `functions` */
 };
 
 int serve(char **arguments);

@@ -63,6 +63,15 @@ static void leave_web_url(const struct settings *settings)
     file_replace("/tmp/geminga.url", url, &error);
 }
 
+void supervisor_note_worker(const char *trouble)
+{
+    static const char path[] = "/tmp/geminga-worker.trouble";
+    if (in_container() && trouble)
+        file_replace(path, trouble, &(struct error){0});
+    else if (in_container())
+        unlink(path);
+}
+
 static bool is_anonymous_volume(const char *source)
 {
     const char *end = strrchr(source, '/'), *name = end;

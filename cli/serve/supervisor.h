@@ -9,5 +9,9 @@ bool in_container(void);
 /* Tells the supervisor that the broker is ready. Call it once the ports answer. */
 void supervisor_announce(const struct broker *broker, const char *data_dir);
 
+/* Leaves word for the image's health check of why the functions worker does not serve. NULL takes
+ * it back. */
+void supervisor_note_worker(const char *trouble);
+
 /* Has SIGTERM raised once standard input has ended. Whatever comes there is thrown away. */
 void supervisor_stop_with_stdin(void);

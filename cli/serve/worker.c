@@ -1,0 +1,214 @@
+#include "cli/serve/worker.h"
+
+#include "base/io/child.h"
+#include "base/log.h"
+#include "cli/serve/supervisor.h"
+#include "cli/serve/worker_launch.h"
+
+#include <signal.h>
+#include <sys/random.h>
+#include <sysexits.h>
+
+#define START_LIMIT_MS MINUTES(3)
+/* The worker gives its functions 5 s, and container engines give the broker 10. */
+#define STOP_LIMIT_MS SECONDS(7)
+#define SHORTEST_REST_MS 500
+#define LONGEST_REST_MS SECONDS(30)
+/* A worker that has served for this long is started again after the shortest rest. */
+#define STEADY_MS MINUTES(1)
+
+struct worker {
+    struct functions_worker status;
+    struct worker_options options;
+    struct loop *loop;
+    struct broker *broker;
+    char *program, *conf;
+    struct child *child; /* NULL while none runs */
+    struct timer timer;  /* with a child, until it is killed; without, until the next is started */
+    struct error last_words;
+    int64_t resets; /* of the broker, when it was last looked at */
+    int64_t ready_ms, rest_ms;
+    bool has_served, is_outdated, is_stopping;
+};
+
+static void go_down(struct worker *worker, const char *format, ...) PRINTF(2, 3);
+
+static void go_down(struct worker *worker, const char *format, ...)
+{
+    worker->status.state = WORKER_DOWN;
+    FORMAT_INTO(worker->status.trouble, format);
+    text_mend_utf8(worker->status.trouble);
+    supervisor_note_worker(worker->status.trouble);
+}
+
+static void give_up(struct worker *worker, const char *reason)
+{
+    go_down(worker, "The functions worker cannot start. %s", reason);
+    if (worker->options.wish == WORKER_REQUIRED && !worker->has_served) {
+        error_format(worker->options.failure, ERR_INVALID, "%s", worker->status.trouble);
+        broker_stop(worker->broker);
+    } else {
+        log_error("%s", worker->status.trouble);
+    }
+}
+
+static void rest(struct worker *worker, const char *reason)
+{
+    struct env *env = worker->broker->env;
+    if (worker->status.state == WORKER_READY && env->now_ms - worker->ready_ms >= STEADY_MS)
+        worker->rest_ms = 0;
+    worker->rest_ms = clamp(2 * worker->rest_ms, SHORTEST_REST_MS, LONGEST_REST_MS);
+    go_down(worker, "The functions worker has ended: %s", reason);
+    log_error("%s. It starts again in %g s", worker->status.trouble,
+              (double)worker->rest_ms / 1000);
+    timer_start(env, &worker->timer, worker->rest_ms);
+}
+
+static void on_line(void *owner, const char *line)
+{
+    struct worker *worker = owner;
+    const char *port = text_after(line, "ready "), *reason = text_after(line, "failed ");
+    if (worker->is_outdated || worker->is_stopping)
+        return;
+    if (reason) {
+        error_format(&worker->last_words, ERR_SYSTEM, "%s", reason);
+    } else if (port && text_to_int(port, &worker->status.port)) {
+        timer_stop(worker->broker->env, &worker->timer);
+        worker->status.state = WORKER_READY;
+        worker->has_served = true;
+        worker->ready_ms = worker->broker->env->now_ms;
+        supervisor_note_worker(NULL);
+        /* Testcontainers waits for these words. */
+        log_info("Function worker service started");
+        if (worker->options.on_ready)
+            worker->options.on_ready(worker->options.owner);
+    } else {
+        log_info("[worker] %s", line);
+    }
+}
+
+static void on_worker_exit(void *owner, int status, int signal)
+{
+    struct worker *worker = owner;
+    struct env *env = worker->broker->env;
+    worker->child = NULL;
+    timer_stop(env, &worker->timer);
+    /* A function may exit with any code, but then the worker gives no reason. */
+    bool refuses = status == EX_CONFIG && worker->last_words.code;
+    if (!worker->last_words.code)
+        error_format(&worker->last_words, ERR_SYSTEM,
+                     signal ? "It was killed by signal %d" : "Its exit code was %d",
+                     signal ?: status);
+    if (worker->is_stopping || worker->broker->stopping)
+        broker_stop(worker->broker);
+    else if (worker->is_outdated)
+        timer_start(env, &worker->timer, 0);
+    else if (refuses)
+        give_up(worker, worker->last_words.message);
+    else
+        rest(worker, worker->last_words.message);
+}
+
+static void start(struct worker *worker)
+{
+    static const struct child_handler handler = {on_line, on_worker_exit};
+    uint64_t random[2];
+    INVARIANT(getentropy(random, sizeof(random)) == 0);
+    worker->status.key = text_short("%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    worker->status.state = WORKER_STARTING;
+    worker->last_words.code = OK;
+    worker->is_outdated = false;
+
+    const char *words[] = {worker->program, "--supervised", worker->conf ? "--conf" : NULL,
+                           worker->conf, NULL};
+    SCRATCH_TEXT(input) = NULL;
+    struct error error;
+    if (worker_settings(worker->broker->settings, worker->status.key.text, &input, &error) != OK)
+        give_up(worker, error.message);
+    else if (child_start(worker->loop, words, input, &handler, worker, &worker->child, &error))
+        rest(worker, error.message);
+    else
+        timer_start(worker->broker->env, &worker->timer, START_LIMIT_MS);
+}
+
+static void on_timer(struct timer *timer)
+{
+    struct worker *worker = container_of(timer, struct worker, timer);
+    if (worker->child) {
+        error_format(&worker->last_words, ERR_SYSTEM, "It took too long to start");
+        child_signal(worker->child, SIGKILL);
+    } else if (!worker->broker->stopping) {
+        start(worker);
+    }
+}
+
+struct worker *worker_open(struct loop *loop, struct broker *broker,
+                           const struct worker_options *options)
+{
+    supervisor_note_worker(NULL);
+    if (broker->stopping || options->wish == WORKER_UNWANTED ||
+        (options->wish == WORKER_IF_ENABLED && !broker->settings->functions_worker))
+        return NULL;
+    char *program;
+    struct error error;
+    if (worker_find(&program, &error) != OK) {
+        if (options->wish == WORKER_REQUIRED) {
+            *options->failure = error;
+            broker_stop(broker);
+        } else {
+            log_warn("Functions and connectors are off. %s", error.message);
+        }
+        return NULL;
+    }
+    struct worker *worker = allocate(sizeof(*worker));
+    *worker = (struct worker){
+        .options = *options,
+        .loop = loop,
+        .broker = broker,
+        .program = program,
+        .conf = worker_conf(options->conf),
+        .timer.fire = on_timer,
+    };
+    supervisor_note_worker("The functions worker is starting");
+    broker->worker = &worker->status;
+    start(worker);
+    return worker;
+}
+
+void worker_follow_broker(struct worker *worker)
+{
+    if (!worker || worker->resets == worker->broker->resets)
+        return;
+    worker->resets = worker->broker->resets;
+    if (worker->child && !worker->is_stopping) {
+        worker->is_outdated = true;
+        worker->status.state = WORKER_STARTING;
+        child_signal(worker->child, SIGKILL);
+    }
+}
+
+bool worker_stop_first(struct worker *worker)
+{
+    if (!worker || !worker->child)
+        return false;
+    if (!worker->is_stopping) {
+        worker->is_stopping = true;
+        go_down(worker, "The functions worker stops with the broker");
+        child_signal(worker->child, SIGTERM);
+        timer_start(worker->broker->env, &worker->timer, STOP_LIMIT_MS);
+    }
+    return true;
+}
+
+void worker_close(struct worker *worker)
+{
+    if (!worker)
+        return;
+    if (worker->child)
+        child_abandon(worker->child);
+    timer_stop(worker->broker->env, &worker->timer);
+    worker->broker->worker = NULL;
+    free(worker->program);
+    free(worker->conf);
+    free(worker);
+}

@@ -1,0 +1,164 @@
+package geminga.worker;
+
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.concurrent.locks.ReentrantLock;
+import javax.ws.rs.core.Response.Status;
+import org.apache.commons.lang3.StringUtils;
+import org.apache.pulsar.client.admin.Packages;
+import org.apache.pulsar.client.admin.PulsarAdmin;
+import org.apache.pulsar.client.admin.PulsarAdminException;
+import org.apache.pulsar.common.util.RestException;
+import org.apache.pulsar.functions.proto.Function.FunctionDetails.ComponentType;
+import org.apache.pulsar.functions.worker.PulsarWorkerService;
+import org.apache.pulsar.functions.worker.WorkerUtils;
+import org.apache.pulsar.functions.worker.rest.api.FunctionsImpl;
+import org.apache.pulsar.functions.worker.rest.api.FunctionsImplV2;
+import org.apache.pulsar.functions.worker.rest.api.SinksImpl;
+import org.apache.pulsar.functions.worker.rest.api.SourcesImpl;
+import org.apache.pulsar.functions.worker.service.api.Functions;
+import org.apache.pulsar.functions.worker.service.api.FunctionsV2;
+import org.apache.pulsar.functions.worker.service.api.Sinks;
+import org.apache.pulsar.functions.worker.service.api.Sources;
+import org.apache.pulsar.packages.management.core.common.PackageMetadata;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Pulsar's worker service, mended for code that is kept in packages. It makes one change at a
+ * time.
+ */
+final class Service extends PulsarWorkerService {
+    private static final Logger LOG = LoggerFactory.getLogger(Service.class);
+
+    private final ReentrantLock changing = new ReentrantLock();
+
+    private final FunctionsImpl plainFunctions = new FunctionsImpl(() -> this) {
+        @Override
+        protected File getPackageFile(ComponentType type, String url, String old,
+            InputStream upload) throws IOException, PulsarAdminException {
+            return isNew(url, old, upload) ? WorkerUtils.dumpToTmpFile(upload)
+                                           : super.getPackageFile(type, url, old, upload);
+        }
+    };
+    private final SourcesImpl plainSources = new SourcesImpl(() -> this) {
+        @Override
+        protected File getPackageFile(ComponentType type, String url, String old,
+            InputStream upload) throws IOException, PulsarAdminException {
+            return isNew(url, old, upload) ? WorkerUtils.dumpToTmpFile(upload)
+                                           : super.getPackageFile(type, url, old, upload);
+        }
+    };
+    private final SinksImpl plainSinks = new SinksImpl(() -> this) {
+        @Override
+        protected File getPackageFile(ComponentType type, String url, String old,
+            InputStream upload) throws IOException, PulsarAdminException {
+            return isNew(url, old, upload) ? WorkerUtils.dumpToTmpFile(upload)
+                                           : super.getPackageFile(type, url, old, upload);
+        }
+    };
+
+    /**
+     * Whether an update brings its code along. Pulsar would drop that, keep the old code, and
+     * report success.
+     */
+    private static boolean isNew(String url, String old, InputStream upload) {
+        if (upload == null || StringUtils.isNotBlank(url)) {
+            return false;
+        }
+        if (old.startsWith("file") || old.startsWith("http")) {
+            throw new IllegalArgumentException("Its code is at " + old
+                + ", which an upload cannot replace. Give a URL, or delete it first");
+        }
+        return true;
+    }
+
+    @Override
+    public Functions<PulsarWorkerService> getFunctions() {
+        return Proxies.of(Functions.class, plainFunctions, call -> serve("function", call));
+    }
+
+    @Override
+    public FunctionsV2<PulsarWorkerService> getFunctionsV2() {
+        return Proxies.of(FunctionsV2.class, new FunctionsImplV2(plainFunctions),
+            call -> serve("function", call));
+    }
+
+    @Override
+    public Sources<PulsarWorkerService> getSources() {
+        return Proxies.of(Sources.class, plainSources, call -> serve("source", call));
+    }
+
+    @Override
+    public Sinks<PulsarWorkerService> getSinks() {
+        return Proxies.of(Sinks.class, plainSinks, call -> serve("sink", call));
+    }
+
+    private Object serve(String kind, Proxies.Call call) throws Throwable {
+        if (call.name().endsWith("FunctionState")) {
+            throw new RestException(Status.NOT_IMPLEMENTED, NoState.REASON);
+        }
+        if (!call.name().matches("(register|update|deregister)(Function|Source|Sink)")) {
+            return call.proceed();
+        }
+        String name = "%s/%s/%s".formatted(call.arguments());
+        changing.lock();
+        try {
+            Object result = call.proceed();
+            LOG.info("{} the {} {}",
+                call.name().startsWith("register")     ? "Created"
+                    : call.name().startsWith("update") ? "Updated"
+                                                       : "Deleted",
+                kind, name);
+            deleteSpareVersions(kind + "://" + name);
+            return result;
+        } finally {
+            try {
+                Scratch.deleteCheckedCopies();
+            } finally {
+                changing.unlock();
+            }
+        }
+    }
+
+    /** Only the leader knows at once which packages are in use. */
+    private void deleteSpareVersions(String name) {
+        try {
+            if (getLeaderService().isLeader()) {
+                uploads().deleteSpareVersions(name);
+            }
+        } catch (PulsarAdminException | RuntimeException e) {
+            LOG.warn("Cannot delete the old packages of {}", name, e);
+        }
+    }
+
+    private Uploads uploads() {
+        return new Uploads(super.getBrokerAdmin().packages(),
+            url
+            -> getFunctionMetaDataManager().getAllFunctionMetaData().stream().anyMatch(function
+                -> url.equals(function.getPackageLocation().getPackagePath())
+                    || url.equals(
+                        function.getTransformFunctionPackageLocation().getPackagePath())));
+    }
+
+    /** What a change uploads is the worker's own. */
+    @Override
+    public PulsarAdmin getBrokerAdmin() {
+        PulsarAdmin admin = super.getBrokerAdmin();
+        if (!changing.isHeldByCurrentThread()) {
+            return admin;
+        }
+        Packages packages = Proxies.of(Packages.class, admin.packages(), call -> {
+            if (!call.name().equals("upload")) {
+                return call.proceed();
+            }
+            Object[] arguments = call.arguments();
+            uploads().store(
+                (PackageMetadata) arguments[0], (String) arguments[1], (String) arguments[2]);
+            return null;
+        });
+        return Proxies.of(PulsarAdmin.class, admin,
+            call -> call.name().equals("packages") ? packages : call.proceed());
+    }
+}
