@@ -1,6 +1,7 @@
 #include "admin/admin.h"
 
 #include "admin/console/routes.h"
+#include "admin/functions/routes.h"
 #include "admin/gateway/routes.h"
 #include "admin/gateway/websocket/routes.h"
 #include "admin/geminga/routes.h"
@@ -20,7 +21,7 @@ static const struct route *const tables[] = {
     compaction_routes, offload_routes, transaction_routes, unserved_routes,
 
     /* Pulsar's other services */
-    metrics_routes, produce_routes, ws_routes,
+    metrics_routes, produce_routes, ws_routes, package_routes,
 
     /* Geminga's own */
     console_routes, overview_routes, browse_routes, policy_sheet_routes, explain_routes,
@@ -48,14 +49,14 @@ static enum err restore_setup(const struct router *router, struct error *error)
 
 struct admin *admin_new(struct broker *broker)
 {
-    static const struct router_hooks hooks = {refuse_absent_service, intercept, restore_setup,
-                                              word_as_pulsar};
+    static const struct router_hooks hooks = {intercept, restore_setup, word_as_pulsar};
     struct admin *admin = NEW(struct admin);
     router_init(&admin->router, broker, &hooks);
     for (size_t i = 0; i < LENGTH(tables); i++)
         for (const struct route *route = tables[i]; route->method; route++)
             router_add(&admin->router, route);
     policy_routes_add(&admin->router);
+    worker_routes_add(&admin->router);
     return admin;
 }
 

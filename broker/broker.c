@@ -39,6 +39,7 @@ static enum err open_parts(struct broker *broker, const struct settings *setting
     TRY(scalables_open(&broker->registry, &broker->scalables, error));
     TRY(access_open(&broker->registry, &broker->access, error));
     TRY(offload_open(&broker->registry, &broker->offload, error));
+    TRY(packages_open(&broker->packages, broker->store, error));
     broker->replication = replication_open(&broker->registry, broker->schemas);
     return OK;
 }
@@ -46,6 +47,7 @@ static enum err open_parts(struct broker *broker, const struct settings *setting
 static void close_parts(struct broker *broker)
 {
     controls_close(broker->controls);
+    packages_close(&broker->packages);
     offload_close(broker->offload);
     replication_close(broker->replication);
     access_close(broker->access);

@@ -6,6 +6,7 @@
 #include "broker/controls/controls.h"
 #include "broker/functions_worker.h"
 #include "broker/offload/offload.h"
+#include "broker/packages/packages.h"
 #include "broker/registry/listing.h"
 #include "broker/replication/replication.h"
 #include "broker/scalable/scalable.h"
@@ -35,6 +36,7 @@ struct broker {
     struct access *access;
     struct replication *replication;
     struct offload *offload;
+    struct packages packages;
 
     struct listeners listeners;
     struct arena frame_arena; /* for the frame that is being handled, on whichever connection */

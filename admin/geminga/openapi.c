@@ -7,9 +7,10 @@
 #include <ctype.h>
 
 static const char *const permission_names[] = {
-    [FOR_UNSTATED] = "nobody",    [FOR_ANYONE] = "anyone",         [FOR_ANY_ROLE] = "any role",
-    [FOR_CLIENT] = "client",      [FOR_PRODUCER] = "producer",     [FOR_CONSUMER] = "consumer",
-    [FOR_ADMIN] = "tenant admin", [FOR_SUPER_USER] = "super-user",
+    [FOR_UNSTATED] = "nobody",     [FOR_ANYONE] = "anyone",      [FOR_ANY_ROLE] = "any role",
+    [FOR_CLIENT] = "client",       [FOR_PRODUCER] = "producer",  [FOR_CONSUMER] = "consumer",
+    [FOR_FUNCTIONS] = "functions", [FOR_SOURCES] = "sources",    [FOR_SINKS] = "sinks",
+    [FOR_PACKAGES] = "packages",   [FOR_ADMIN] = "tenant admin", [FOR_SUPER_USER] = "super-user",
 };
 
 /* Describes an example, to the depth that it has. */

@@ -17,6 +17,42 @@ bool http_wants_web_socket(const struct http_request *request)
     return protocol && strcasecmp(protocol, "websocket") == 0;
 }
 
+/* A browser cannot give a WebSocket headers, so its token comes in the query. */
+static void lift_token(struct http_request *request)
+{
+    const char *at = strchr(request->target, '?');
+    while (at && !text_after(at + 1, "token="))
+        at = strchr(at + 1, '&');
+    if (!at || !http_wants_web_socket(request) || http_header(request, "Authorization"))
+        return;
+    const char *token = at + strlen("?token=");
+    token = text_after(token, "Bearer%20") ?: text_after(token, "Bearer+") ?: token;
+    const char *value =
+        arena_format(request->arena, "Bearer %.*s", (int)strcspn(token, "&"), token);
+    vec_push(&request->headers, (struct http_header){"Authorization", value});
+}
+
+static struct http_response handle(struct http_connection *connection)
+{
+    struct error error;
+    if (guard_request(connection->server->broker, &connection->request, &error) != OK)
+        return http_error(&error);
+    lift_token(&connection->request);
+    return connection->server->handle(connection->server, &connection->request);
+}
+
+/* Gives a piece of the body to the task that wants it, if there is one. */
+static void hand_over(struct http_connection *connection, struct slice piece)
+{
+    if (connection->task && connection->task->take)
+        connection->task->take(connection->task, piece);
+}
+
+void http_task_hold(struct http_task *task, bool held)
+{
+    (held ? stream_pause : stream_resume)(task->connection->stream, PAUSE_HANDLER);
+}
+
 /* The parser's callbacks */
 
 static struct http_connection *connection_of(llhttp_t *parser)
@@ -71,6 +107,34 @@ static int refuse_body(struct http_connection *connection, int64_t largest)
     return -1;
 }
 
+static bool awaits_invitation(const struct http_connection *connection)
+{
+    const char *expectation = http_header(&connection->request, "Expect");
+    return expectation && strcasecmp(expectation, "100-continue") == 0 &&
+           speaks_1_1(&connection->parser);
+}
+
+static void invite_body(struct http_connection *connection)
+{
+    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    if (awaits_invitation(connection))
+        outbox_write(&connection->outbox, go_on, strlen(go_on));
+}
+
+/* A body that is refused is still read, since most clients read no answer before they have sent it
+ * all. One that waits to be invited will not come, so nothing can follow on its connection. */
+static void answer_before_body(struct http_connection *connection)
+{
+    struct http_response response = handle(connection);
+    INVARIANT(!response.repeat);
+    if (response.later)
+        invite_body(connection);
+    response_prepare(connection, llhttp_should_keep_alive(&connection->parser) &&
+                                     (response.later || !awaits_invitation(connection)));
+    connection->state = IN_STREAMED_BODY;
+    response_begin(connection, response);
+}
+
 static int on_headers_complete(llhttp_t *parser)
 {
     struct http_connection *connection = connection_of(parser);
@@ -79,27 +143,31 @@ static int on_headers_complete(llhttp_t *parser)
     parser->upgrade = 0;
     connection->request.method = llhttp_method_name(parser->method);
     bool chunked = parser->flags & F_CHUNKED;
-    int64_t largest =
+    struct body_rule rule =
         chunked || parser->content_length > HTTP_USUAL_BODY
-            ? connection->server->largest_body(connection->server, &connection->request)
-            : HTTP_USUAL_BODY;
-    if (parser->content_length > (uint64_t)largest)
-        return refuse_body(connection, largest);
-    connection->largest_body = chunked ? largest : (int64_t)parser->content_length;
-
-    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
-    const char *expectation = http_header(&connection->request, "Expect");
-    if (expectation && strcasecmp(expectation, "100-continue") == 0 && speaks_1_1(parser))
-        outbox_write(&connection->outbox, go_on, strlen(go_on));
+            ? connection->server->body_rule(connection->server, &connection->request)
+            : (struct body_rule){HTTP_USUAL_BODY, false};
+    if (parser->content_length > (uint64_t)rule.largest)
+        return refuse_body(connection, rule.largest);
+    connection->largest_body = chunked ? rule.largest : (int64_t)parser->content_length;
+    connection->request.body_size = chunked ? -1 : connection->largest_body;
+    if (rule.streamed)
+        answer_before_body(connection);
+    else
+        invite_body(connection);
     return HPE_OK;
 }
 
 static int on_body(llhttp_t *parser, const char *bytes, size_t size)
 {
     struct http_connection *connection = connection_of(parser);
-    if ((int64_t)(connection->body.count + size) > connection->largest_body)
+    connection->body_size += (int64_t)size;
+    if (connection->body_size > connection->largest_body)
         return refuse_body(connection, connection->largest_body);
-    vec_append(&connection->body, bytes, size);
+    if (connection->state != IN_STREAMED_BODY)
+        vec_append(&connection->body, bytes, size);
+    else if (size > 0)
+        hand_over(connection, slice_of(bytes, size));
     return HPE_OK;
 }
 
@@ -107,6 +175,7 @@ static void forget_request(struct http_connection *connection)
 {
     vec_free(&connection->request.headers);
     vec_free(&connection->body);
+    connection->body_size = 0;
     arena_free(&connection->arena);
     stream_note_gathered(connection->stream, 0, 0);
     connection->state = AWAITING_HEAD;
@@ -114,28 +183,10 @@ static void forget_request(struct http_connection *connection)
         .arena = &connection->arena, .stream = connection->stream, .target = ""};
 }
 
-/* A browser cannot give a WebSocket headers, so its token comes in the query. */
-static void lift_token(struct http_request *request)
+static void end_request(struct http_connection *connection)
 {
-    const char *at = strchr(request->target, '?');
-    while (at && !text_after(at + 1, "token="))
-        at = strchr(at + 1, '&');
-    if (!at || !http_wants_web_socket(request) || http_header(request, "Authorization"))
-        return;
-    const char *token = at + strlen("?token=");
-    token = text_after(token, "Bearer%20") ?: text_after(token, "Bearer+") ?: token;
-    const char *value =
-        arena_format(request->arena, "Bearer %.*s", (int)strcspn(token, "&"), token);
-    vec_push(&request->headers, (struct http_header){"Authorization", value});
-}
-
-static struct http_response handle(struct http_connection *connection)
-{
-    struct error error;
-    if (guard_request(connection->server->broker, &connection->request, &error) != OK)
-        return http_error(&error);
-    lift_token(&connection->request);
-    return connection->server->handle(connection->server, &connection->request);
+    hand_over(connection, (struct slice){0});
+    forget_request(connection);
 }
 
 static void answer(struct http_connection *connection)
@@ -147,7 +198,9 @@ static void answer(struct http_connection *connection)
         return;
     }
     response_begin(connection, response);
-    forget_request(connection);
+    if (connection->request.body.size > 0)
+        hand_over(connection, connection->request.body);
+    end_request(connection);
 }
 
 static void on_repeat(struct timer *timer)
@@ -163,7 +216,12 @@ static int on_message_complete(llhttp_t *parser)
 {
     struct http_connection *connection = connection_of(parser);
     struct http_request *request = &connection->request;
+    if (connection->state == IN_STREAMED_BODY) {
+        end_request(connection);
+        return HPE_PAUSED;
+    }
     request->body = slice_of(connection->body.items, connection->body.count);
+    request->body_size = connection->body_size;
     response_prepare(connection, llhttp_should_keep_alive(parser));
     answer(connection);
     return HPE_PAUSED;
@@ -224,6 +282,11 @@ static enum err parse(struct http_connection *connection, struct slice input, si
 
 static void refuse(struct http_connection *connection)
 {
+    response_abandon(connection);
+    if (connection->state == IN_STREAMED_BODY && connection->begun) {
+        outbox_end(&connection->outbox);
+        return;
+    }
     response_prepare(connection, false);
     response_begin(connection, http_error(&connection->error));
 }
@@ -244,12 +307,12 @@ static size_t on_input(void *owner, struct slice input)
         if (connection->upgrade)
             used = connection->upgrade->handler->on_input(connection->upgrade,
                                                           slice_from(input, total));
-        else if (connection->task)
+        else if (connection->task && connection->state != IN_STREAMED_BODY)
             stream_pause(connection->stream, PAUSE_HANDLER);
         else if (parse(connection, slice_from(input, total), &used) != OK)
             refuse(connection);
     }
-    if (connection->body.count > INPUT_SMALL)
+    if (connection->body_size > INPUT_SMALL)
         outbox_keep_pace_with_disk(&connection->outbox);
     return total;
 }
@@ -267,6 +330,8 @@ static void on_writable(void *owner)
 static void on_end(void *owner)
 {
     struct http_connection *connection = owner;
+    if (connection->state == IN_STREAMED_BODY)
+        response_abandon(connection);
     if (!connection->task)
         outbox_end(&connection->outbox);
 }

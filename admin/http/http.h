@@ -22,6 +22,7 @@ struct http_request {
     const char *target; /* path and query, as sent */
     VEC(struct http_header) headers;
     struct slice body;
+    int64_t body_size; /* of a streamed body too, for which it is -1 if it has not been declared */
 };
 
 /* Returns the value of the first header of that name, in any letter case, or NULL. */
@@ -45,6 +46,7 @@ enum http_progress {
     HTTP_WAITING, /* nothing yet: http_task_wake() will follow */
     HTTP_MORE,    /* a part of the body, with another to come in a later turn */
     HTTP_DONE,
+    HTTP_BROKEN, /* the rest cannot be had, and the client must not take the body for whole */
 };
 
 /* A task gives a response that takes more than one turn, while pipelined requests wait. `step` runs
@@ -53,11 +55,17 @@ enum http_progress {
 struct http_task {
     enum http_progress (*step)(struct http_task *task, struct http_response *part);
     void (*release)(struct http_task *task);
+    /* Optional: takes the request's body piece by piece, and then an empty piece. What has not come
+     * by the end of the response is thrown away. */
+    void (*take)(struct http_task *task, struct slice piece);
     struct http_connection *connection;
 };
 
 /* Has the task's `step` run in the next turn. */
 void http_task_wake(struct http_task *task);
+
+/* Stops reading the request's body, or goes on. Pieces that have been read may still come. */
+void http_task_hold(struct http_task *task, bool held);
 
 /* An upgrade hands the connection to another protocol. `begin` runs once the response is in
  * `outbox`. From then on the stream's events go to `handler`, whose owner is the upgrade. */
@@ -66,11 +74,16 @@ struct http_upgrade {
     const struct stream_handler *handler;
 };
 
+struct body_rule {
+    int64_t largest;
+    bool streamed; /* the handler runs before the body, which goes to its task's `take` */
+};
+
 struct http_server {
     struct broker *broker;
     struct http_response (*handle)(struct http_server *server, const struct http_request *request);
-    /* Gives the limit for a body that may exceed HTTP_USUAL_BODY, from the request's head alone. */
-    int64_t (*largest_body)(struct http_server *server, const struct http_request *request);
+    /* Gives the rule for a body that may exceed HTTP_USUAL_BODY, from the request's head alone. */
+    struct body_rule (*body_rule)(struct http_server *server, const struct http_request *request);
 };
 
 /* Serves one client on `stream`. */

@@ -19,11 +19,13 @@ struct http_connection {
     enum {
         AWAITING_HEAD,
         IN_HEAD,
-        IN_BODY
+        IN_BODY,
+        IN_STREAMED_BODY, /* its handler has run */
     } state;
     struct arena arena;
     struct http_request request;
-    VEC(uint8_t) body;
+    VEC(uint8_t) body;    /* unless it is streamed */
+    int64_t body_size;    /* so far */
     int64_t largest_body; /* its length if that is declared, or else the most that it may have */
     struct error error;
     struct timer repeat; /* runs while its handler is yet to get it again */

@@ -35,6 +35,7 @@ static const char *status_text(int status)
         [204] = "No Content",
         [302] = "Found",
         [304] = "Not Modified",
+        [307] = "Temporary Redirect",
         [400] = "Bad Request",
         [401] = "Unauthorized",
         [403] = "Forbidden",
@@ -143,6 +144,11 @@ static void step(struct http_connection *connection)
     enum http_progress progress = connection->task->step(connection->task, &part);
     if (progress == HTTP_WAITING)
         return;
+    if (progress == HTTP_BROKEN) {
+        response_abandon(connection);
+        outbox_end(&connection->outbox);
+        return;
+    }
     bool last = progress == HTTP_DONE;
     write_part(connection, part, last);
     timer_start(connection->stream->env, &connection->idle, IDLE_LIMIT_MS);

@@ -10,9 +10,6 @@ extern const struct route broker_routes[], broker_stats_routes[], cluster_routes
     subscription_routes[], cursor_routes[], backlog_routes[], peek_routes[], transaction_routes[],
     scalable_routes[], segment_routes[], unserved_routes[];
 
-/* Fails for a path whose service, such as Functions, is absent. */
-enum err refuse_absent_service(const char *path, struct error *error);
-
 #define ONLY_PARTITIONED_TERMINATE                                                               \
     "Termination of a non-partitioned topic is not allowed using partitioned-terminate, please " \
     "use terminate commands."

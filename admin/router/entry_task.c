@@ -20,28 +20,41 @@ static void on_topic_deleted(struct registry_observer *observer, UNUSED struct f
     http_task_wake(&task->http);
 }
 
-static void on_readable(void *owner)
+static void on_readable(void *task)
 {
-    struct entry_task *task = owner;
-    http_task_wake(&task->http);
+    http_task_wake(task);
 }
 
-enum err entry_task_read(struct entry_task *task, const struct entry **entry, struct error *error)
+struct cursor *entry_cursor_new(struct managed_ledger *ml, struct http_task *task)
 {
-    struct cursor *cursor = task->cursor;
-    if (task->seq < managed_ledger_first(cursor->ml))
-        return error_set(error, ERR_NOT_FOUND, "Message not found: it has just been deleted");
-    *entry = cursor_read(cursor, task->seq);
+    struct cursor *cursor = cursor_create(ml, managed_ledger_first(ml), false);
+    cursor->on_readable = on_readable;
+    cursor->owner = task;
+    cursor->impatient = true;
+    return cursor;
+}
+
+enum err entry_fetch(struct cursor *cursor, int64_t seq, int64_t end, int *fetches,
+                     const struct entry **entry, struct error *error)
+{
+    *entry = cursor_read(cursor, seq);
     if (*entry) {
-        task->fetches = 0;
+        *fetches = 0;
         return OK;
     }
     if (cursor->failure)
         return error_set(error, ERR_STORAGE, "%s", cursor->failure);
-    if (!cursor->reading && task->fetches++ == MOST_FETCHES)
+    if (!cursor->reading && (*fetches)++ == MOST_FETCHES)
         return error_set(error, ERR_STORAGE, "The message cannot be read from the disk");
-    cursor_fetch(cursor, task->seq, task->end);
+    cursor_fetch(cursor, seq, end);
     return OK;
+}
+
+enum err entry_task_read(struct entry_task *task, const struct entry **entry, struct error *error)
+{
+    if (task->seq < managed_ledger_first(task->cursor->ml))
+        return error_set(error, ERR_NOT_FOUND, "Message not found: it has just been deleted");
+    return entry_fetch(task->cursor, task->seq, task->end, &task->fetches, entry, error);
 }
 
 static enum http_progress step(struct http_task *http, struct http_response *response)
@@ -68,14 +81,10 @@ void *entry_task_start(struct request *request, size_t size, entry_task_step *pr
 {
     struct entry_task *task = allocate_zeroed(size);
     task->proceed = proceed;
-    struct managed_ledger *ml = topic_ml(request->topic);
     task->http = (struct http_task){.step = step, .release = release};
     task->observer.on_topic_deleted = on_topic_deleted;
     task->topic = request->topic;
-    task->cursor = cursor_create(ml, managed_ledger_first(ml), false);
-    task->cursor->on_readable = on_readable;
-    task->cursor->owner = task;
-    task->cursor->impatient = true;
+    task->cursor = entry_cursor_new(topic_ml(request->topic), &task->http);
     list_push(&request->registry->observers, &task->observer.link);
     reply_later(request, &task->http);
     return task;

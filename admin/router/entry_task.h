@@ -30,3 +30,9 @@ void *entry_task_start(struct request *request, size_t size, entry_task_step *pr
 
 /* Reads the entry at the task's `seq`. `*entry` is NULL while it is being fetched. */
 enum err entry_task_read(struct entry_task *task, const struct entry **entry, struct error *error);
+
+/* These two serve a task that reads a managed ledger without a topic. Its cursor wakes it after a
+ * fetch, and `*fetches` counts those that have brought nothing. */
+struct cursor *entry_cursor_new(struct managed_ledger *ml, struct http_task *task);
+enum err entry_fetch(struct cursor *cursor, int64_t seq, int64_t end, int *fetches,
+                     const struct entry **entry, struct error *error);

@@ -339,7 +339,7 @@ enum err request_prepare(struct request *request, const char *query, struct slic
         return request_fail(request, ERR_FORBIDDEN,
                             "The test controls are off. Start the broker with --test-controls, and "
                             "only if its data may be lost");
-    if (!request->route->raw_body)
+    if (!request->route->raw_body && !request->route->streamed_body)
         TRY(parse_body(request, body));
     return request_find_subject(request);
 }

@@ -68,6 +68,7 @@ struct route {
 
     bool text_body;       /* the body is bare text, which the handler sees as a JSON string */
     bool raw_body;        /* the body is not parsed: the handler reads it from `http` */
+    bool streamed_body;   /* the body is not gathered: the handler's task takes it as it comes */
     bool test_controls;   /* for super-users only, and 403 unless the broker has the same flag */
     bool forbids;         /* a caller without the right gets 403, where Pulsar's rule is 401 */
     bool takes_fenced;    /* a topic that is set aside is no error, and gives only `family` */

@@ -10,10 +10,8 @@ struct compiled_route {
     struct path path;
 };
 
-static enum err no_such_route(const struct router *router, const struct http_request *http,
-                              struct error *error)
+static enum err no_such_route(const struct http_request *http, struct error *error)
 {
-    TRY(router->hooks->refuse_absent_service(http->target, error));
     return error_set(error, ERR_NOT_FOUND, "No such route: %s %.*s", http->method,
                      (int)min(strcspn(http->target, "?"), 500), http->target);
 }
@@ -90,7 +88,7 @@ static enum err find_route(const struct router *router, const struct http_reques
                            struct error *error)
 {
     if (!split(http->arena, http->target, path))
-        return no_such_route(router, http, error);
+        return no_such_route(http, error);
 
     const char *method = text_equal(http->method, "HEAD") ? "GET" : http->method;
     int best_score = -1;
@@ -104,7 +102,7 @@ static enum err find_route(const struct router *router, const struct http_reques
         }
     }
     if (!known_path)
-        return no_such_route(router, http, error);
+        return no_such_route(http, error);
     if (!*best)
         return error_set(error, ERR_NOT_ALLOWED, "This route does not take %s", http->method);
     return OK;
@@ -204,7 +202,7 @@ enum err router_call(const struct router *router, struct broker *broker,
     return err;
 }
 
-static int64_t largest_body(struct http_server *server, const struct http_request *http)
+static struct body_rule body_rule(struct http_server *server, const struct http_request *http)
 {
     struct path path;
     const struct compiled_route *found = NULL;
@@ -213,7 +211,12 @@ static int64_t largest_body(struct http_server *server, const struct http_reques
     head.arena = &arena;
     find_route(container_of(server, struct router, server), &head, &path, &found,
                &(struct error){0});
-    return max(found ? found->route.largest_body : 0, HTTP_USUAL_BODY);
+    struct body_rule rule = {max(found ? found->route.largest_body : 0, HTTP_USUAL_BODY),
+                             found && found->route.streamed_body};
+    int64_t configured = server->broker->settings->access.max_http_body;
+    if (rule.streamed && configured > 0)
+        rule.largest = min(rule.largest, configured);
+    return rule;
 }
 
 void router_add(struct router *router, const struct route *route)
@@ -234,7 +237,7 @@ const struct route *router_route(const struct router *router, size_t index)
 
 void router_init(struct router *router, struct broker *broker, const struct router_hooks *hooks)
 {
-    *router = (struct router){.server = {broker, handle, largest_body}, .hooks = hooks};
+    *router = (struct router){.server = {broker, handle, body_rule}, .hooks = hooks};
 }
 
 void router_free(struct router *router)

@@ -4,8 +4,6 @@
 #include "admin/router/request.h"
 
 struct router_hooks {
-    /* Gives the error for a path without a route, or OK to leave it a 404. */
-    enum err (*refuse_absent_service)(const char *path, struct error *error);
     /* Sees each authorized request, and returns true if it has set the response. */
     bool (*intercept)(struct request *request);
     /* Gives a broker that has been reset the set-up that it started with. */

@@ -21,8 +21,9 @@ static bool wildcard_matches(const char *pattern, const char *role)
 
 static bool actions_permit(const json_t *actions, enum permission permission)
 {
-    return (permission != FOR_CONSUMER && json_has_text(actions, "produce")) ||
-           (permission != FOR_PRODUCER && json_has_text(actions, "consume"));
+    if (permission == FOR_CLIENT)
+        return actions_permit(actions, FOR_PRODUCER) || actions_permit(actions, FOR_CONSUMER);
+    return json_has_text(actions, action_names[permission - FOR_PRODUCER]);
 }
 
 static bool grants_permit(const struct access *access, const struct grants *grants,
@@ -74,7 +75,7 @@ static bool is_granted(const struct access *access, const char *role, enum permi
              grants_permit(access, grants_on_namesake(access, grants, topic), role, permission)));
 }
 
-/* As in Pulsar, a refusal is 403 for namespaces and for policies, and otherwise 401. */
+/* As in Pulsar, a refusal is 403 for a namespace itself and for policies, and otherwise 401. */
 static enum err refuse(const char *role, enum permission permission,
                        const struct resource *resource, struct error *error)
 {
@@ -82,12 +83,17 @@ static enum err refuse(const char *role, enum permission permission,
         [FOR_CLIENT] = "use",
         [FOR_PRODUCER] = "produce to",
         [FOR_CONSUMER] = "consume from",
+        [FOR_FUNCTIONS] = "manage the functions of",
+        [FOR_SOURCES] = "manage the sources of",
+        [FOR_SINKS] = "manage the sinks of",
+        [FOR_PACKAGES] = "manage the packages of",
         [FOR_ADMIN] = "administer",
     };
     if (permission == FOR_SUPER_USER || !(resource->namespace || resource->tenant))
         return error_set(error, ERR_UNAUTHORIZED,
                          "This operation requires super-user access, which role '%s' lacks", role);
-    bool forbidden = resource->policy || (resource->namespace && !resource->topic);
+    bool for_code = permission >= FOR_FUNCTIONS && permission <= FOR_PACKAGES;
+    bool forbidden = resource->policy || (resource->namespace && !resource->topic && !for_code);
     return error_set(error, forbidden ? ERR_FORBIDDEN : ERR_UNAUTHORIZED,
                      "Role '%s' is not authorized to %s %s%s%s", role, deeds[permission],
                      resource->topic       ? resource->topic->full

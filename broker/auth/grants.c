@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
-static const char *const action_names[] = {"produce", "consume",  "functions", "sources",
-                                           "sinks",   "packages", NULL};
+const char *const action_names[] = {"produce", "consume",  "functions", "sources",
+                                    "sinks",   "packages", NULL};
 
 enum err role_check(const char *role, struct error *error)
 {

@@ -53,3 +53,6 @@ void grants_save(struct access *access, const char *namespace, const char *topic
 
 /* Whether a setting's list, with its commas, has `role`. */
 bool roles_include(const char *list, const char *role);
+
+/* The actions of a grant, in the order of their permissions from FOR_PRODUCER on. */
+extern const char *const action_names[];

@@ -1,5 +1,5 @@
 /* Who may use a route or a command, when authorization is on. From FOR_CLIENT down, each admits
- * those below it too, except that producers and consumers are independent. */
+ * those below it too, except that each action of a grant is independent of the others. */
 #pragma once
 
 enum permission {
@@ -9,6 +9,10 @@ enum permission {
     FOR_CLIENT, /* with a grant to produce or to consume */
     FOR_PRODUCER,
     FOR_CONSUMER,
+    FOR_FUNCTIONS,
+    FOR_SOURCES,
+    FOR_SINKS,
+    FOR_PACKAGES,
     FOR_ADMIN, /* of the tenant */
     FOR_SUPER_USER,
 };

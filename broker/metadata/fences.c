@@ -8,7 +8,8 @@
 /* The store names an owner or gives its id. The records that are left say whose such an id is. */
 struct survey {
     struct fences *fences;
-    struct map claims; /* a topic's or a schema's name, by the id of something that it has */
+    struct map claims;   /* a topic's or a schema's name, by the id of something that it has */
+    struct map packages; /* by id. A package needs no fence, since it can tell its own damage */
     struct arena arena;
     enum record_kind kind; /* that is being read */
 };
@@ -31,6 +32,13 @@ static bool claim_cursor(void *context, int64_t id, UNUSED const char *name, jso
 {
     struct survey *survey = context;
     claim(survey, id, map_get_id(&survey->claims, json_int_at(record, "topic")));
+    return true;
+}
+
+static bool note_package(void *context, int64_t id, UNUSED const char *name, UNUSED json_t *record)
+{
+    struct survey *survey = context;
+    map_put_id(&survey->packages, id, survey);
     return true;
 }
 
@@ -138,15 +146,17 @@ static enum err enclose(struct survey *survey, struct error *error)
     TRY(records_load(store, RECORD_TOPIC, claim_for_name, survey, error));
     TRY(records_load(store, RECORD_SCHEMA, claim_for_name, survey, error));
     TRY(records_load(store, RECORD_SUBSCRIPTION, claim_cursor, survey, error));
+    TRY(records_load(store, RECORD_PACKAGE, note_package, survey, error));
     map_each(struct owner, owner, store_losses(store))
-        TRY(add_loss(survey, *owner, error));
+        if (!map_get_id(&survey->packages, owner->id))
+            TRY(add_loss(survey, *owner, error));
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         survey->kind = kinds[i];
         TRY(store_each_record(store, kinds[i], enclose_record, survey, error));
     }
     map_each(struct managed_ledger, ml, store_managed_ledgers(store)) {
         struct fence *fence = fence_around(survey, (struct owner){.id = managed_ledger_id(ml)});
-        if (fence)
+        if (fence && !map_get_id(&survey->packages, managed_ledger_id(ml)))
             vec_push(&fence->owners, managed_ledger_id(ml));
     }
     return OK;
@@ -182,6 +192,7 @@ enum err fences_open(struct fences *fences, struct store *store, struct error *e
     struct survey survey = {.fences = fences};
     enum err err = enclose(&survey, error);
     map_clear(&survey.claims, NULL);
+    map_clear(&survey.packages, NULL);
     arena_free(&survey.arena);
     if (!err)
         erase_strays_if_alone(fences);

@@ -41,7 +41,7 @@ void need_family(struct repair *repair, const struct topic_name *topic);
 typedef void repair_fn(struct repair *repair, struct repair_record *record);
 repair_fn repair_cluster, repair_tenant, repair_namespace, repair_family, repair_grants,
     repair_topic, repair_subscription, repair_named_in_topic, repair_layout, repair_offload,
-    repair_transaction, repair_pending_ack, repair_span;
+    repair_transaction, repair_pending_ack, repair_span, repair_package;
 
 typedef void repair_pass_fn(struct repair *repair);
 repair_pass_fn adopt_managed_ledgers, adopt_cursors, rebuild_spans, repair_schemas;

@@ -6,7 +6,8 @@
 
 /* A row gives a kind's stored number, which never changes, and its name in a report. A salvage
  * takes the rows in order: it passes each record to the first function, and then calls the second.
- * A topic's record has its managed ledger's id, and a subscription's has its cursor's. */
+ * A topic's or a package's record has its managed ledger's id, and a subscription's its cursor's.
+ */
 /* clang-format off */
 #define RECORD_KINDS(X)                                                                                          \
     X(CLUSTER,           1, "a cluster",                           repair_cluster,        NULL)                  \
@@ -14,6 +15,7 @@
     X(NAMESPACE,         3, "a namespace",                         repair_namespace,      NULL)                  \
     X(FAMILY,            4, "a topic's partitions and policies",   repair_family,         NULL)                  \
     X(GRANTS,           13, "permissions",                         repair_grants,         NULL)                  \
+    X(PACKAGE,          32, "a package",                           repair_package,        NULL)                  \
     X(TOPIC,             5, "a topic",                             repair_topic,          adopt_managed_ledgers) \
     X(SUBSCRIPTION,      6, "a subscription",                      repair_subscription,   adopt_cursors)         \
     X(SEQUENCE,          7, "a producer's last sequence id",       repair_named_in_topic, NULL)                  \

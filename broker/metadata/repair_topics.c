@@ -44,6 +44,15 @@ void repair_topic(struct repair *repair, struct repair_record *record)
         record->name);
 }
 
+/* A package that has lost bytes keeps its record, so that a download can say so. */
+void repair_package(struct repair *repair, struct repair_record *record)
+{
+    struct inspected_ml *ml = inspection_obtain_ml(repair->inspection, record->id);
+    free(ml->name);
+    ml->name = text_copy(record->name);
+    expect_entries(ml, json_int_at(record->json, "entries"));
+}
+
 /* A plain family that is no shadow always has its topic, whose managed ledger was given the next
  * id. */
 static void find_topic(struct repair *repair, struct repair_record *family)

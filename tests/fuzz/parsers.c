@@ -2,6 +2,7 @@
 #include "tests/fuzz/target.h"
 
 #include "admin/gateway/message_json.h"
+#include "admin/http/multipart.h"
 #include "admin/messages/line.h"
 #include "admin/router/request.h"
 #include "base/base64.h"
@@ -306,12 +307,58 @@ static void seed_filters(seed_fn *take)
         "\"properties\":{\"a\":\"\\u00e9\"},\"eventTime\":\"2026-03-01T12:00:00Z\"}"));
 }
 
+/* A form's events, as text. */
+struct form_log {
+    struct multipart form;
+    VEC(uint8_t) events;
+};
+
+static enum err log_data(struct multipart *form, struct slice data, UNUSED struct error *error)
+{
+    vec_append(&container_of(form, struct form_log, form)->events, data.data, data.size);
+    return OK;
+}
+
+static enum err log_part(struct multipart *form, const char *name, struct error *error)
+{
+    return log_data(form, slice_of(name, strlen(name) + 1), error);
+}
+
+static enum err read_form(struct form_log *log, const char *type, struct slice body, size_t step)
+{
+    static const struct multipart_handler handler = {log_part, log_data};
+    struct error error;
+    TRY(multipart_init(&log->form, type, &handler, &error));
+    for (size_t at = 0; at < body.size; at += step)
+        TRY(multipart_take(&log->form, slice_part(body, at, min(step, body.size - at)), &error));
+    return multipart_take(&log->form, (struct slice){0}, &error);
+}
+
+/* A content type and a body, which must read the same however it is cut. */
+static void run_forms(struct slice input)
+{
+    SCRATCH_TEXT(type) = text_of_piece(take_piece(&input));
+    struct form_log whole = {0}, cut = {0};
+    enum err err = read_form(&whole, type, input, input.size);
+    INVARIANT(read_form(&cut, type, input, 1) == err);
+    INVARIANT(err || slice_equal(slice_of(whole.events.items, whole.events.count),
+                                 slice_of(cut.events.items, cut.events.count)));
+    multipart_free(&whole.form);
+    multipart_free(&cut.form);
+    vec_free(&whole.events);
+    vec_free(&cut.events);
+}
+
+static void seed_forms(seed_fn *take)
+{
+    take(slice_of_text("multipart/form-data; boundary=\"b\"" BREAK
+                       "--b\r\nContent-Disposition: form-data; filename=x; name=\"file\"\r\n\r\n"
+                       "jar\r\n--\r\n--b\r\n\r\n{}\r\n--b--\r\n"));
+}
+
 const struct target parser_targets[] = {
-    {"batches", run_batches, seed_batches},
-    {"packing", run_packing, seed_packing},
-    {"names", run_names, seed_names},
-    {"conf", run_conf, seed_conf},
-    {"schemas", run_schemas, seed_schemas},
-    {"filters", run_filters, seed_filters},
-    {0},
+    {"batches", run_batches, seed_batches}, {"packing", run_packing, seed_packing},
+    {"names", run_names, seed_names},       {"conf", run_conf, seed_conf},
+    {"schemas", run_schemas, seed_schemas}, {"filters", run_filters, seed_filters},
+    {"forms", run_forms, seed_forms},       {0},
 };

@@ -1,7 +1,7 @@
 /* Damage to a topic's records sets that topic aside, and leaves the others running. */
 #include "admin/setup/setup.h"
 #include "tests/support/folders.h"
-#include "tests/support/sim.h"
+#include "tests/support/web.h"
 
 #include "storage/format/owner.h"
 #include "storage/lmdb/pages.h"
@@ -149,6 +149,58 @@ Test(damage, to_any_record_of_a_topic_sets_it_aside_until_it_is_deleted)
         expect_int(count_fences(sim), 0);
         sim_stop(sim);
     }
+}
+
+Test(damage, to_a_topic_spares_the_packages)
+{
+    struct sim *sim = with_two_topics();
+    expect_int(sim_upload(sim, PACKAGE("p/1"), MIB), 204);
+    restart_damaged(sim, (struct key){TABLE_RECORDS, RECORD_TOPIC, ANY});
+    expect_int(sim_admin(sim, "DELETE", TOPIC("hit"), NULL), 204);
+    expect_sound(sim);
+    expect_package(sim, PACKAGE("p/1"), MIB);
+    sim_stop(sim);
+}
+
+static void expect_damaged_package(struct sim *sim)
+{
+    expect_int(sim_admin(sim, "GET", PACKAGE("p/1"), NULL), 500);
+    expect_contains(sim_reason(sim), "upload it again");
+    expect_int(sim_admin(sim, "DELETE", PACKAGE("p/1"), NULL), 204);
+    expect_int(sim_upload(sim, PACKAGE("p/1"), MIB), 204);
+    expect_sound(sim);
+    expect_package(sim, PACKAGE("p/1"), MIB);
+}
+
+Test(damage, to_the_records_of_a_packages_bytes_refuses_its_download)
+{
+    static const struct key keys[] = {{TABLE_MANAGED_LEDGERS, MAJOR_START, ANY},
+                                      {TABLE_MANAGED_LEDGERS, MAJOR_STREAMS, ANY},
+                                      {TABLE_LEDGERS, ANY, ANY}};
+    for (size_t i = 0; i < LENGTH(keys); i++) {
+        struct sim *sim = sim_start();
+        expect_int(sim_upload(sim, PACKAGE("p/1"), MIB), 204);
+        restart_damaged(sim, keys[i]);
+        sim_restart(sim);
+        expect_damaged_package(sim);
+        sim_stop(sim);
+    }
+}
+
+Test(damage, to_a_packages_bytes_is_never_sent_even_after_a_salvage)
+{
+    struct sim *sim = sim_start();
+    expect_int(sim_upload(sim, PACKAGE("p/1"), MIB), 204);
+    int64_t id = ((struct package *)map_first(&sim->broker->packages.by_name))->id;
+    restart_damaged(sim, (struct key){TABLE_DATA, id, 40});
+    struct web *web = web_connect(sim);
+    web_send(web, "GET " PACKAGE("p/1") " HTTP/1.1\r\n\r\n");
+    cr_assert(!web->stream && web->input.count < MIB, "%zu", web->input.count);
+    cr_assert(memcmp(web->input.items + web->input.count - 7, "\r\n0\r\n\r\n", 7) != 0);
+    web_free(web);
+    restart_salvaged(sim);
+    expect_damaged_package(sim);
+    sim_stop(sim);
 }
 
 #define SHADOW_OF_HIT "{\"" SHADOW_SOURCE "\":\"hit\"}"

@@ -1,6 +1,6 @@
 /* A disk that fills, under the default settings. The disk is a limit on the size of files, so a
  * store that overflows it ends the test with a signal. */
-#include "tests/support/sim.h"
+#include "tests/support/web.h"
 
 #include "broker/dispatch/internal.h"
 #include "storage/format/layout.h"
@@ -398,5 +398,24 @@ Test(full_disk, a_start_after_a_crash_needs_no_write_to_the_journal)
     sim_crash_and_restart(sim);
     expect_messages(sim_consumer(sim, "t", "s"), "a b c");
     expect_int(refused_journal_syncs, 1);
+    sim_stop(sim);
+}
+
+Test(full_disk, a_package_that_does_not_fit_is_refused_and_gives_its_room_back)
+{
+    struct sim *sim = start_on_disk_of(32 * MIB);
+    struct web *web = web_begin_upload(sim, PACKAGE("p/1"), 40 * MIB);
+    expect_contains(web_text(web), "no room for the package");
+    web_free(web);
+
+    web = web_connect(sim);
+    web_send(web, "POST " PACKAGE("p/1") " HTTP/1.1\r\nTransfer-Encoding: chunked\r\n" FORM_TYPE
+                                         "\r\nfffffff\r\n" FORM_PART("file"));
+    web_send_pattern(web, 0, 40 * MIB);
+    expect_contains(web_text(web), "no room for the package");
+    web_free(web);
+    sim_advance(sim, SECONDS(15));
+    cr_assert(!is_full(sim));
+    expect_int(sim_upload(sim, PACKAGE("p/1"), 4 * MIB), 204);
     sim_stop(sim);
 }

@@ -250,9 +250,8 @@ Test(admin, what_is_out_of_place_or_not_served_is_refused_with_its_reason)
         int status;
         const char *reason;
     } cases[] = {
-        {"GET", "/admin/v3/functions/public/default", NULL, 501, "Functions"},
-        {"POST", "/admin/v3/sinks/public/default/x", NULL, 501, "connectors"},
-        {"GET", "/admin/v3/packages/function/public/default", NULL, 503, "packages"},
+        {"GET", "/admin/v3/functions/public/default", NULL, 409, "--functions"},
+        {"GET", "/admin/v3/functions/public/default/f/state/k", NULL, 501, "no state"},
         {"PUT", TOPIC("t/shadowTopics"), "[\"u\"]", 412, "not exists"},
         {"POST", NAMESPACE "/replication", "[]", 412, "empty"},
         {"POST", NAMESPACE "/replication", "[\"none\"]", 403, "Invalid cluster id"},

@@ -198,6 +198,16 @@ Test(route_table, only_these_rows_are_open_wider_than_their_kind)
         {"GET", "/admin/v2/brokers/version", FOR_ANY_ROLE},
         {"GET", "/admin/v3/transactions/coordinators", FOR_ANY_ROLE},
         {"GET", "/admin/v3/transactions/coordinatorStats", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/functions/connectors", FOR_ANY_ROLE},
+        {"GET", "/admin/v2/functions/connectors", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/sources/builtinsources", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/sources/builtinsources/{name}/configdefinition", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/source/builtinsources", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/source/builtinsources/{name}/configdefinition", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/sinks/builtinsinks", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/sinks/builtinsinks/{name}/configdefinition", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/sink/builtinsinks", FOR_ANY_ROLE},
+        {"GET", "/admin/v3/sink/builtinsinks/{name}/configdefinition", FOR_ANY_ROLE},
         /* These authorize in their handlers. */
         {"GET", "/geminga/v1/namespaces", FOR_ANY_ROLE},
         {"GET", "/geminga/v1/topics", FOR_ANY_ROLE},
@@ -235,7 +245,6 @@ Test(route_table, what_is_not_in_it_needs_a_login_too)
     } others[] = {
         {"GET", "/nothing", 404},
         {"PATCH", "/admin/v2/clusters", 405},
-        {"GET", "/admin/v3/functions/public/default", 501},
     };
     struct sim *sim = sim_start_secured("authenticateMetricsEndpoint=true");
     for (size_t i = 0; i < LENGTH(others); i++) {

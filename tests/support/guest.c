@@ -52,12 +52,15 @@ void sim_as_root(struct sim *sim, const char *method, const char *path, const ch
 #define AS_ROLE (1U << FOR_ANYONE | 1U << FOR_ANY_ROLE)
 #define AS_PRODUCER (AS_ROLE | 1U << FOR_CLIENT | 1U << FOR_PRODUCER)
 #define AS_CONSUMER (AS_ROLE | 1U << FOR_CLIENT | 1U << FOR_CONSUMER)
-#define AS_ADMIN (AS_PRODUCER | 1U << FOR_CONSUMER | 1U << FOR_ADMIN)
+#define AS_CODER (AS_ROLE | 1U << FOR_FUNCTIONS | 1U << FOR_SINKS)
+#define AS_SHIPPER (AS_ROLE | 1U << FOR_SOURCES | 1U << FOR_PACKAGES)
+#define AS_ADMIN (AS_PRODUCER | AS_CONSUMER | AS_CODER | AS_SHIPPER | 1U << FOR_ADMIN)
 
 const struct character cast[] = {
     {NULL, 1U << FOR_ANYONE}, {"stranger", AS_ROLE},
     {"rival", AS_ROLE}, /* the admin of another tenant */
     {"writer", AS_PRODUCER},  {"reader", AS_CONSUMER},
+    {"builder", AS_CODER},    {"shipper", AS_SHIPPER},
     {"boss", AS_ADMIN},       {"root", AS_ADMIN | 1U << FOR_SUPER_USER},
 };
 
@@ -71,6 +74,8 @@ struct sim *sim_start_with_cast(void)
                 "{'adminRoles':['rival'],'allowedClusters':['standalone']}");
     sim_as_root(sim, "POST", NAMESPACE "/permissions/writer", "['produce']");
     sim_as_root(sim, "POST", NAMESPACE "/permissions/reader", "['consume']");
+    sim_as_root(sim, "POST", NAMESPACE "/permissions/builder", "['functions','sinks']");
+    sim_as_root(sim, "POST", NAMESPACE "/permissions/shipper", "['sources','packages']");
     sim_as_root(sim, "PUT", TOPIC("t/subscription/s"), NULL);
     return sim;
 }

@@ -41,7 +41,7 @@ struct character {
     unsigned admitted; /* a bit for each permission that it has in public/default */
 };
 
-extern const struct character cast[7];
+extern const struct character cast[9];
 
 static inline bool character_has(const struct character *character, enum permission permission)
 {
