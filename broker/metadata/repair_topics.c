@@ -50,6 +50,7 @@ void repair_package(struct repair *repair, struct repair_record *record)
     struct inspected_ml *ml = inspection_obtain_ml(repair->inspection, record->id);
     free(ml->name);
     ml->name = text_copy(record->name);
+    ml->package = true;
     expect_entries(ml, json_int_at(record->json, "entries"));
 }
 
@@ -96,7 +97,7 @@ static struct inspected_ml *topic_of(struct repair *repair, struct repair_record
 {
     struct inspected_ml *ml =
         map_get_id(&repair->inspection->managed_ledgers, json_int_at(record->json, "topic"));
-    if (ml && !ml->compacted)
+    if (ml && !ml->compacted && !ml->package)
         return ml;
     repair_drop(repair, record, "its topic is gone");
     return NULL;

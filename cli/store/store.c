@@ -62,16 +62,20 @@ static void on_progress(void *context, const char *what, int64_t done_bytes, int
 
 static void print_contents(const struct inspection *inspection)
 {
-    int64_t topics = 0, subscriptions = 0;
+    int64_t topics = 0, subscriptions = 0, bytes = 0, packages = 0, package_bytes = 0;
     map_each(struct inspected_ml, ml, &inspection->managed_ledgers) {
-        topics += !ml->compacted;
+        topics += !ml->compacted && !ml->package;
+        packages += ml->package;
+        *(ml->package ? &package_bytes : &bytes) += ml->bytes;
         subscriptions += ml->cursors.count;
     }
     printf("Topics: %" PRId64 ". Subscriptions: %" PRId64 ". Messages: %" PRId64 ", in %s", topics,
-           subscriptions, inspection->messages, text_of_size(inspection->bytes).text);
+           subscriptions, inspection->messages, text_of_size(bytes).text);
     if (inspection->offloaded_bytes > 0)
         printf(", and %s offloaded, which was not read",
                text_of_size(inspection->offloaded_bytes).text);
+    if (packages > 0)
+        printf(". Packages: %" PRId64 ", in %s", packages, text_of_size(package_bytes).text);
     printf(".\n");
 }
 

@@ -163,10 +163,11 @@ static void lose(struct pass *pass, int64_t first, int64_t end)
     pass->lost.end = end;
 }
 
-static void count_entry(struct inspector *inspector, const struct entry_info *info)
+static void count_entry(struct inspector *inspector, struct inspected_ml *ml,
+                        const struct entry_info *info)
 {
     const struct inspection_listener *listener = &inspector->listener;
-    inspector->inspection.bytes += info->size;
+    ml->bytes += info->size;
     inspector->done_bytes += info->size;
     if (listener->on_progress && inspector->done_bytes % PROGRESS_STEP < info->size)
         listener->on_progress(listener->context, "messages",
@@ -280,7 +281,7 @@ static void visit(struct pass *pass, struct entry entry)
         return;
     }
     if (local)
-        count_entry(pass->inspector, &entry.info);
+        count_entry(pass->inspector, pass->ml, &entry.info);
     else
         inspection->offloaded_bytes += entry.info.size;
     if (!ml->compacted && !(entry.info.flags & ENTRY_MARKER))

@@ -44,12 +44,13 @@ struct inspected_ml {
     bool rebuilt; /* its own record was lost */
     VEC(struct inspected_cursor) cursors;
 
-    /* The caller sets these three fields. */
+    /* The caller sets these four fields. */
     char *name;
-    bool compacted;
+    bool compacted, package;
     VEC(struct inspection_range) offloaded;
 
     /* The rest is the inspection's. */
+    int64_t bytes; /* that are sound */
     VEC(struct ledger) ledgers;
     VEC(struct recent_entry) recent;     /* ascending */
     struct managed_ledger_record record; /* these two as found, and then as copied */
@@ -61,7 +62,7 @@ struct inspection {
     struct map managed_ledgers;
     bool beside_broker; /* which goes on changing the store */
     int64_t findings;
-    int64_t messages, bytes, offloaded_bytes; /* that are sound, or could not be told from here */
+    int64_t messages, offloaded_bytes; /* that are sound, or could not be told from here */
 };
 
 /* Opens an inspection. With `exclusive`, no broker may be running, and the copy may replace the

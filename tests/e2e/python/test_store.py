@@ -61,6 +61,16 @@ def test_a_store_left_by_a_kill_is_sound_and_the_check_changes_nothing(broker, c
     broker.start()
 
 
+def test_a_check_counts_packages_apart_from_topics(broker, tmp_path):
+    (tmp_path / "greeter.jar").write_bytes(bytes(1234))
+    url = f"{broker.web_url}/admin/v3/packages/function/public/default/greeter/1"
+    form = ["-F", "metadata={}", "-F", f"file=@{tmp_path}/greeter.jar"]
+    subprocess.run(["curl", "--fail", "--noproxy", "*", *form, url], check=True)
+    report = store("check", broker.data)
+    assert "Topics: 0. Subscriptions: 0. Messages: 0, in 0 bytes." in report
+    assert "Packages: 1, in 1234 bytes." in report
+
+
 def test_a_backup_under_load_restores_all_that_was_confirmed_before_it(broker, client, tmp_path):
     consumer = subscribe(client)
     producer = client.create_producer("t")
