@@ -27,6 +27,10 @@ int lmdb_open(const char *path, unsigned flags, MDB_env **env)
         mdb_env_set_maxdbs(*env, TABLE_COUNT);
         mdb_env_set_mapsize(*env, size);
         int status = mdb_env_open(*env, path, MDB_NOSUBDIR | MDB_NOTLS | flags, 0600);
+        /* LMDB would let the functions worker inherit the file. */
+        int file;
+        if (status == 0 && mdb_env_get_fd(*env, &file) == 0)
+            fcntl(file, F_SETFD, FD_CLOEXEC);
         if (status == 0)
             return 0;
         mdb_env_close(*env);

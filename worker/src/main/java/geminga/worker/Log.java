@@ -5,6 +5,8 @@ import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.Arrays;
 import java.util.List;
+import java.util.logging.Logger;
+import java.util.regex.Pattern;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.logging.log4j.Level;
 import org.apache.logging.log4j.core.Appender;
@@ -28,11 +30,14 @@ final class Log extends AbstractAppender {
     private static final List<String> MACHINERY =
         List.of("org.apache.pulsar", "org.apache.bookkeeper", "org.asynchttpclient",
             "org.eclipse.jetty", "io.netty", "com.scurrilous");
+    /** Pulsar warns of a set-up without built-in archives, and of each request that gets a 404. */
+    private static final Pattern ROUTINE =
+        Pattern.compile("^\\w+ archive directory not found$|^[\\w ]+ does not exist @ ");
     private static final int MOST_FRAMES = 12;
 
-    /** It is held here, since the JDK would forget its level. */
-    private static final java.util.logging.Logger JERSEY =
-        java.util.logging.Logger.getLogger("org.glassfish");
+    /** These log through the JDK, which would forget their level unless they were held. */
+    private static final List<Logger> JDK_MACHINERY =
+        List.of(Logger.getLogger("org.glassfish"), Logger.getLogger("io.opentelemetry"));
 
     private Log() {
         super("stderr", null, null, true, Property.EMPTY_ARRAY);
@@ -41,7 +46,7 @@ final class Log extends AbstractAppender {
     static void install() {
         System.setProperty("log4j2.isThreadContextMapInheritable", "true");
         System.setProperty("log4j2.shutdownHookEnabled", "false");
-        JERSEY.setLevel(java.util.logging.Level.SEVERE);
+        JDK_MACHINERY.forEach(logger -> logger.setLevel(java.util.logging.Level.SEVERE));
         Level asked = Level.toLevel(System.getenv("PULSAR_LOG_LEVEL"), Level.INFO);
         Level machinery = asked == Level.INFO ? Level.WARN : asked;
         Configurator.reconfigure(new AbstractConfiguration(null, ConfigurationSource.NULL_SOURCE) {
@@ -49,18 +54,22 @@ final class Log extends AbstractAppender {
             protected void doConfigure() {
                 var appender = new Log();
                 addAppender(appender);
-                addLogger("", new Levels("", asked));
-                getLogger("").addAppender(appender, null, null);
-                MACHINERY.forEach(name -> addLogger(name, new Levels(name, machinery)));
-                addLogger("org.apache.pulsar.io", new Levels("org.apache.pulsar.io", asked));
-                // Below these levels they write the worker's credentials, and that its topics exist
-                // already.
-                String worker = "org.apache.pulsar.functions.worker.";
-                addLogger(worker + "WorkerUtils", new Levels(worker + "WorkerUtils", Level.WARN));
-                addLogger(worker + "PulsarWorkerService",
-                    new Levels(worker + "PulsarWorkerService", Level.OFF));
-                getLoggers().values().forEach(
-                    logger -> logger.setParent(logger.getName().isEmpty() ? null : getLogger("")));
+                var root = new Levels("", asked);
+                root.addAppender(appender, null, null);
+                addLogger("", root);
+                MACHINERY.forEach(name -> add(name, machinery));
+                add("org.apache.pulsar.io", asked);
+                // It warns of each error that it also throws, such as that a topic exists already.
+                add("org.apache.pulsar.client.admin", Level.ERROR);
+                // Below these levels they write the worker's credentials.
+                add("org.apache.pulsar.functions.worker.WorkerUtils", Level.WARN);
+                add("org.apache.pulsar.functions.worker.PulsarWorkerService", Level.OFF);
+            }
+
+            private void add(String name, Level level) {
+                var logger = new Levels(name, level);
+                logger.setParent(getLogger(""));
+                addLogger(name, logger);
             }
         });
     }
@@ -93,12 +102,21 @@ final class Log extends AbstractAppender {
         return event.getContextData().getValue("function");
     }
 
+    /** Pulsar stops an instance by interrupting it, and then logs that as an error. */
+    private static boolean isStop(LogEvent event) {
+        return event.getLoggerName().endsWith(".JavaInstanceRunnable")
+            && ExceptionUtils.getRootCause(event.getThrown()) instanceof InterruptedException;
+    }
+
     @Override
     public void append(LogEvent event) {
         String function = functionOf(event);
         Throwable thrown = event.getThrown();
         String message = event.getMessage().getFormattedMessage()
             + (thrown == null ? "" : ": " + causes(thrown));
+        if (function == null ? ROUTINE.matcher(message).find() : isStop(event)) {
+            return;
+        }
         var text = new StringBuilder(oneLine(
             "%s %-5s [%s] %s".formatted(TIME.format(Instant.ofEpochMilli(event.getTimeMillis())),
                 event.getLevel(), function == null ? "worker" : function, message)));

@@ -135,7 +135,8 @@ public final class Main {
     private void stop() {
         try {
             if (running != null) {
-                var closing = new Thread(running::stop);
+                var closing =
+                    new Thread(running.getFunctionRuntimeManager()::stopAllOwnedFunctions);
                 closing.start();
                 closing.join(STOP_LIMIT_MS);
             }

@@ -21,7 +21,8 @@ final class Scratch {
     private static final Path FOLDER =
         Path.of(System.getProperty("java.io.tmpdir")).toAbsolutePath();
     static final Path DOWNLOADS = FOLDER.resolve("downloads");
-    static final Path UNPACKED = FOLDER.resolve("unpacked");
+    /** Pulsar chooses this name within its narExtractionDirectory. */
+    static final Path UNPACKED = FOLDER.resolve("pulsar-nar");
 
     private static FileChannel lock;
 
@@ -71,7 +72,7 @@ final class Scratch {
      * under way.
      */
     static void deleteCheckedCopies() throws IOException {
-        for (Path folder : new Path[] {DOWNLOADS, UNPACKED}) {
+        for (Path folder : new Path[] {FOLDER, DOWNLOADS, UNPACKED}) {
             try (var files = Files.list(folder)) {
                 files
                     .filter(file

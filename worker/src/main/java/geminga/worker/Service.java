@@ -113,6 +113,13 @@ final class Service extends PulsarWorkerService {
                 kind, name);
             deleteSpareVersions(kind + "://" + name);
             return result;
+        } catch (RestException e) {
+            if (String.valueOf(e.getMessage()).contains("ZipException")) {
+                throw new RestException(Status.BAD_REQUEST,
+                    "The code of the %s is not a valid JAR or NAR: %s".formatted(
+                        kind, e.getMessage()));
+            }
+            throw e;
         } finally {
             try {
                 Scratch.deleteCheckedCopies();

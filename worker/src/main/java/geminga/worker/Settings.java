@@ -160,7 +160,7 @@ record Settings(WorkerConfig config, String bindAddress) {
             .setStateStorageServiceUrl("none")
             .setStateStorageProviderImplementation(NoState.class.getName())
             .setDownloadDirectory(Scratch.DOWNLOADS.toString())
-            .setNarExtractionDirectory(Scratch.UNPACKED.toString())
+            .setNarExtractionDirectory(Scratch.UNPACKED.getParent().toString())
             .setConnectorsDirectory(home.resolve(config.getConnectorsDirectory()).toString())
             .setFunctionsDirectory(home.resolve(config.getFunctionsDirectory()).toString())
             .setBrokerClientAuthenticationEnabled(true);
