@@ -27,6 +27,23 @@ static const struct figure group_figures[] = {
 /* A topic's row counts its partitions in its own way. */
 static const struct figure *const topic_figures = &group_figures[1];
 
+static const struct right {
+    const char *name;
+    enum permission permission;
+} named_rights[] = {
+    {"produce", FOR_PRODUCER}, {"consume", FOR_CONSUMER}, {"functions", FOR_FUNCTIONS},
+    {"sources", FOR_SOURCES},  {"sinks", FOR_SINKS},      {"packages", FOR_PACKAGES},
+    {"administer", FOR_ADMIN},
+};
+
+static bool has_any_right(const struct request *request, struct resource resource)
+{
+    for (size_t i = 0; i < LENGTH(named_rights); i++)
+        if (request_may(request, named_rights[i].permission, resource))
+            return true;
+    return false;
+}
+
 /* Leaves `rights` NULL unless the query names a topic or a namespace. */
 static enum err find_rights(struct request *request, json_t **rights)
 {
@@ -41,9 +58,10 @@ static enum err find_rights(struct request *request, json_t **rights)
     } else if (!strchr(resource.namespace, '/')) {
         return request_fail(request, ERR_BAD_REQUEST, "namespace must be as public/default");
     }
-    *rights = json_pack("{sb sb sb}", "produce", request_may(request, FOR_PRODUCER, resource),
-                        "consume", request_may(request, FOR_CONSUMER, resource), "administer",
-                        request_may(request, FOR_ADMIN, resource));
+    *rights = json_object();
+    for (size_t i = 0; i < LENGTH(named_rights); i++)
+        json_put(*rights, named_rights[i].name,
+                 json_boolean(request_may(request, named_rights[i].permission, resource)));
     return OK;
 }
 
@@ -87,8 +105,12 @@ static enum err get_namespaces(struct request *request)
 
     map_each(struct namespace, namespace, &registry->namespaces) {
         struct resource resource = {.namespace = namespace->name};
-        if (!request_may(request, FOR_CLIENT, resource))
+        if (!request_may(request, FOR_CLIENT, resource)) {
+            /* A grant for functions or the like shows nothing of the topics. */
+            if (has_any_right(request, resource))
+                json_array_append_new(list, json_pack("{ss}", "name", namespace->name));
             continue;
+        }
         const json_t *properties = request_may(request, FOR_ADMIN, resource)
                                        ? namespace_policy(namespace, "properties")
                                        : NULL;

@@ -80,7 +80,7 @@ export class Broker {
 
   request(method, path, body) {
     const headers = this.token ? { Authorization: `Bearer ${this.token}` } : {};
-    body = body instanceof Blob ? body : JSON.stringify(body);
+    body = body instanceof Blob || body instanceof FormData ? body : JSON.stringify(body);
     return fetch(this.url + path, { method, headers, body });
   }
 
@@ -104,6 +104,14 @@ export class Broker {
     const body = new Blob(lines.map((line) => `${JSON.stringify(line)}\n`));
     const path = `/geminga/v1/topics/${domain}/public/default/${topic}/import`;
     return (await this.admin("POST", path, body)).ids;
+  }
+
+  /** The path is as function/public/default/name/version. */
+  uploadPackage(path, metadata) {
+    const form = new FormData();
+    form.set("metadata", new Blob([JSON.stringify(metadata)], { type: "application/json" }));
+    form.set("file", new Blob(["contents"]));
+    return this.admin("POST", `/admin/v3/packages/${path}`, form);
   }
 
   async stored(topic) {

@@ -2,9 +2,17 @@
 import assert from "node:assert/strict";
 import { MARKUP, NAMESPACE, TOPICS, eventually } from "./broker.js";
 import { flow } from "./harness.js";
+import { Worker } from "./worker.js";
 
 const LONG = "a_name_that_is_far_too_long_for_one_line_of_a_small_screen";
 const TOPIC = `topics/persistent/public/default/${LONG}`;
+
+const worker = await new Worker().start();
+worker.add(
+  `functions/public/default/${LONG}`,
+  { className: LONG, inputSpecs: { [LONG]: {} }, output: LONG },
+  { numUserExceptions: 1, latestUserExceptions: [{ exceptionString: MARKUP, timestampMs: 1 }] },
+);
 
 /** Gives what is wider than the screen, or has to be scrolled sideways. */
 const overflowing = (ui) =>
@@ -23,6 +31,8 @@ flow(
     await broker.admin("PUT", "/admin/v2/scalable/public/default/wide?numInitialSegments=20");
     const json = `{"n":9007199254740993,"text":"${MARKUP}"}`;
     await broker.send(LONG, [{ payload: btoa(json), key: LONG, properties: { [LONG]: MARKUP } }]);
+    const metadata = { description: MARKUP, contact: LONG, properties: { [LONG]: MARKUP } };
+    await broker.uploadPackage(`function/public/default/${LONG}/1`, metadata);
     await ui.page.setViewportSize({ width: 360, height: 740 });
     for (const [hash, text, act] of [
       ["?q=a_name", LONG],
@@ -31,6 +41,7 @@ flow(
       ["namespaces/public/default/topics", LONG],
       ["namespaces/public/default/policies", LONG],
       ["namespaces/public/default/messages?key=" + LONG, json],
+      ["namespaces/public/default/functions", `${LONG}@1`, () => ui.click(`Details ${LONG}`)],
       [TOPIC, `${LONG}-partition-1`],
       [`${TOPIC}/messages?tail=true`, "waiting", () => ui.openMessage(json)],
       [`${TOPIC}/policies`, "Deliver after", () => ui.click("Send message")],
@@ -46,5 +57,5 @@ flow(
       await eventually(async () => assert.deepEqual(await overflowing(ui), [], hash));
     }
   },
-  ["--test-controls"],
+  ["--test-controls", worker.flag],
 );

@@ -5,6 +5,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BINARY, Broker, launchBrowser } from "./broker.js";
+import { Worker } from "./worker.js";
 
 const WATCH_MS = 32_000;
 const ORDER = {
@@ -60,6 +61,31 @@ async function stock(broker) {
   await broker.admin("POST", `/topics/persistent/${shop}/orders`, { valueSchema, messages });
 }
 
+async function stockFunctions(broker, worker) {
+  const inputSpecs = { "persistent://shop/checkout/orders": {} };
+  const exceptionString = "java.lang.IllegalArgumentException: Order 117 has no country";
+  const latestUserExceptions = [{ exceptionString, timestampMs: Date.now() }];
+  worker.add(
+    "functions/shop/checkout/add-tax",
+    { className: "shop.AddTax", inputSpecs, output: "persistent://shop/checkout/payments" },
+    { numReceived: 61, numSuccessfullyProcessed: 60, numUserExceptions: 1, latestUserExceptions },
+    { numReceived: 59, numSuccessfullyProcessed: 59 },
+  );
+  worker.add("functions/shop/checkout/audit", { inputSpecs }, { running: false });
+  const refused = { running: false, error: "Connection refused", numRestarts: 3 };
+  worker.add("sinks/shop/checkout/warehouse", { inputSpecs }, refused);
+  const read = { numReceivedFromSource: 120, numWritten: 120 };
+  worker.add("sources/shop/checkout/tills", { topicName: "shop/checkout/orders" }, read);
+  for (const version of ["1.0", "1.1"]) {
+    await broker.uploadPackage(`function/shop/checkout/add-tax/${version}`, {
+      description: "Adds the tax of each order's country",
+      contact: "billing@example.com",
+      createTime: Date.now(),
+      properties: { branch: "main" },
+    });
+  }
+}
+
 /** Returns the processes, which end by themselves. */
 function makeTraffic({ serviceUrl }) {
   const perf = (topic, seconds, ...words) =>
@@ -103,6 +129,8 @@ const PAGES = {
   tenant: ["", "Edit tenant shop"],
   send: [topic("orders"), "Send message"],
   schemas: [`${topic("orders")}/schemas`],
+  functions: ["namespaces/shop/checkout/functions"],
+  function: ["namespaces/shop/checkout/functions", "Details add-tax"],
   broker: ["broker"],
   replication: ["broker/replication"],
   configuration: ["broker/configuration"],
@@ -116,8 +144,10 @@ const LOOKS = {
 };
 
 const [folder, ...wanted] = process.argv.slice(2);
-const broker = await new Broker().start();
+const worker = await new Worker().start();
+const broker = await new Broker().start([worker.flag]);
 await stock(broker);
+await stockFunctions(broker, worker);
 const traffic = makeTraffic(broker);
 const browser = await launchBrowser({ zone: "UTC" });
 try {

@@ -139,8 +139,15 @@ Test(policy_sheet, keeps_to_the_permissions_of_pulsars_routes)
                                   "{\"active\":true,\"tickTime\":1}");
         expect_int(status == 204, character_has(who, FOR_SUPER_USER));
         sim_admin_as(sim, who->role, "GET", "/geminga/v1/namespaces", NULL);
-        if (!character_has(who, FOR_CLIENT))
-            expect_int(json_array_size(json_object_get(sim->reply, "namespaces")), 0);
+        const json_t *list = json_object_get(sim->reply, "namespaces");
+        if (character_has(who, FOR_CLIENT))
+            continue;
+        if (character_has(who, FOR_FUNCTIONS) || character_has(who, FOR_PACKAGES)) {
+            SCRATCH_TEXT(text) = json_to_text(list);
+            expect_text(text, "[{\"name\":\"public/default\"}]");
+        } else {
+            expect_int(json_array_size(list), 0);
+        }
     }
     sim_stop(sim);
 }
@@ -303,16 +310,18 @@ Test(session, it_tells_what_the_caller_may_do_with_a_topic_or_a_namespace)
     struct sim *sim = sim_start_with_cast();
     const char *const paths[] = {"/geminga/v1/session?topic=t",
                                  "/geminga/v1/session?namespace=public/default"};
+    const char *const rights[] = {
+        [FOR_PRODUCER] = "produce", [FOR_CONSUMER] = "consume", [FOR_FUNCTIONS] = "functions",
+        [FOR_SOURCES] = "sources",  [FOR_SINKS] = "sinks",      [FOR_PACKAGES] = "packages",
+        [FOR_ADMIN] = "administer",
+    };
     for (const struct character *who = cast + 1; who < cast + LENGTH(cast); who++)
         for (size_t i = 0; i < LENGTH(paths); i++) {
             expect_int(sim_admin_as(sim, who->role, "GET", paths[i], NULL), 200);
             const json_t *may = json_object_get(sim->reply, "may");
-            expect_int(json_is_true(json_object_get(may, "produce")),
-                       character_has(who, FOR_PRODUCER));
-            expect_int(json_is_true(json_object_get(may, "consume")),
-                       character_has(who, FOR_CONSUMER));
-            expect_int(json_is_true(json_object_get(may, "administer")),
-                       character_has(who, FOR_ADMIN));
+            for (size_t right = FOR_PRODUCER; right < LENGTH(rights); right++)
+                expect_int(json_is_true(json_object_get(may, rights[right])),
+                           character_has(who, right));
         }
     expect_int(sim_admin_as(sim, "root", "GET", "/geminga/v1/session?namespace=x", NULL), 400);
     sim_stop(sim);

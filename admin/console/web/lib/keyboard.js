@@ -4,7 +4,7 @@
 export const SHORTCUTS = [
   ["/", "Search this page. Enter then opens the first result"],
   ["j, k", "The next and the previous row"],
-  ["1 to 4", "The tabs"],
+  ["1 to 5", "The tabs"],
   ["u", "Up, to the namespace or the list"],
   ["Ctrl+Enter", "Submit a form"],
   ["Esc", "Close a dialog"],

@@ -46,3 +46,15 @@ export function useLoaded(key, load, periodMs) {
 
 /** The same for one GET. @param {string | null} path @param {number} [periodMs] @returns {Loaded<any>} */
 export const useGet = (path, periodMs) => useLoaded(path, () => get(path ?? ""), periodMs);
+
+/** Waits for the members of a list, and leaves out any that was deleted since it was listed.
+ * @template T @param {Promise<T>[]} members @returns {Promise<T[]>} */
+export async function unlessGone(members) {
+  /** @param {Promise<T>} member */
+  const found = (member) =>
+    member.then(
+      (value) => [value],
+      (error) => (error.status === 404 ? [] : Promise.reject(error)),
+    );
+  return (await Promise.all(members.map(found))).flat();
+}

@@ -5,7 +5,17 @@ import { useGet } from "./load.js";
 import { queryOf } from "./names.js";
 
 /** @typedef {{version: string, cluster: string, broker: string, authentication: boolean, role: string | null, superUser: boolean, testControls: boolean}} Session */
-/** @typedef {{produce?: boolean, consume?: boolean, administer?: boolean}} Rights */
+/** @typedef {{[right in keyof typeof EVERY_RIGHT]?: boolean}} Rights */
+
+const EVERY_RIGHT = {
+  produce: true,
+  consume: true,
+  administer: true,
+  functions: true,
+  sources: true,
+  sinks: true,
+  packages: true,
+};
 
 export const SessionContext = createContext(/** @type {Session} */ ({}));
 
@@ -16,5 +26,5 @@ export const useSession = () => useContext(SessionContext);
 export function useRights(subject) {
   const { superUser } = useSession();
   const loaded = useGet(superUser ? null : `${SESSION}?${queryOf(subject)}`, 10_000);
-  return superUser ? { produce: true, consume: true, administer: true } : (loaded.data?.may ?? {});
+  return superUser ? EVERY_RIGHT : (loaded.data?.may ?? {});
 }

@@ -26,9 +26,10 @@ function Tenant({ tenant, rows, managed }) {
     {
       key: "name",
       label: "Namespace",
-      cell: ({ name, description }) =>
+      cell: ({ name, description, topics }) =>
         html`<a href=${namespaceLink(parseNamespace(name))}>${parseNamespace(name).namespace}</a>
-          ${description && html`<span class="aside">${description}</span>`}`,
+          ${description && html`<span class="aside">${description}</span>`}
+          ${topics === undefined && html`<span class="aside">This role cannot see its topics.</span>`}`,
     },
     { key: "topics", label: "Topics", figure: count },
     ...TRAFFIC_COLUMNS,

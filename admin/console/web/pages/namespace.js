@@ -11,6 +11,7 @@ import { Check, Select } from "../ui/form.js";
 import { Await, Heading, Section, Tabs } from "../ui/page.js";
 import { RowButton, Table } from "../ui/table.js";
 import { Plots, TRAFFIC_COLUMNS } from "../ui/traffic.js";
+import { Functions, maySeeFunctions } from "./functions.js";
 import { Messages } from "./messages.js";
 import { askForDescription, askToDeleteNamespace } from "./namespace_forms.js";
 import { Policies } from "./policies.js";
@@ -87,7 +88,12 @@ const NamespacePolicies = ({ namespace }) =>
   html`<${Policies} level="namespace" path="${ownNamespacePath(namespace)}/policies"><${Roles} namespace=${namespace} /><//>`;
 
 const CONTENTS = new Map(
-  Object.entries({ topics: TopicList, messages: Messages, policies: NamespacePolicies }),
+  Object.entries({
+    topics: TopicList,
+    messages: Messages,
+    policies: NamespacePolicies,
+    functions: Functions,
+  }),
 );
 
 /** @param {{namespace: Namespace, tab: string}} props */
@@ -95,11 +101,13 @@ export function NamespacePage({ namespace, tab }) {
   const name = namespaceName(namespace);
   const may = useRights({ namespace: name });
   const properties = useGet(may.administer ? `${namespacePath(namespace)}/properties` : null).data;
+  const onlyFunctions = maySeeFunctions(may) && !may.produce && !may.consume;
+  const shown = onlyFunctions ? "functions" : tab;
   const tabs = {
-    "": "Overview",
-    topics: "Topics",
+    ...(!onlyFunctions && { "": "Overview", topics: "Topics" }),
     ...(may.consume && { messages: "Messages" }),
     ...(may.administer && { policies: "Policies" }),
+    ...(maySeeFunctions(may) && { functions: "Functions" }),
   };
   return html`<${Heading} title=${name} trail=${[["Namespaces", "#/"]]} note=${properties?.description}>
       ${
@@ -108,6 +116,6 @@ export function NamespacePage({ namespace, tab }) {
         <button class="danger" onClick=${() => askToDeleteNamespace(namespace)}>Delete namespace</button>`
       }
     <//>
-    <${Tabs} base=${namespaceLink(namespace)} tabs=${tabs} current=${tab} />
-    <${CONTENTS.get(tab) ?? Overview} namespace=${namespace} may=${may} />`;
+    <${Tabs} base=${namespaceLink(namespace)} tabs=${tabs} current=${shown} />
+    <${CONTENTS.get(shown) ?? Overview} namespace=${namespace} may=${may} />`;
 }

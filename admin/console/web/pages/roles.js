@@ -14,7 +14,7 @@ import { RowButton, Table } from "../ui/table.js";
 /** @typedef {import("../lib/names.js").Namespace} Namespace */
 /** @typedef {{role: string, actions: string[], topic?: string}} Grant on the namespace, unless it has a topic */
 
-const ACTIONS = ["produce", "consume", "functions"];
+const ACTIONS = ["produce", "consume", "functions", "sources", "sinks", "packages"];
 
 /** The most items that a bulk revocation takes. */
 const BULK = 1000;

@@ -179,10 +179,10 @@ export const CloseButton = ({ children }) =>
 const copy = async (text) => navigator.clipboard.writeText(await text());
 
 /** A browser offers its clipboard only to a secure or a local page.
- * @param {{text: () => string | Promise<string>, label?: string}} props */
-export const CopyButton = ({ text, label = "Copy" }) =>
+ * @param {{text: () => string | Promise<string>, label?: string, quiet?: boolean}} props */
+export const CopyButton = ({ text, label = "Copy", quiet }) =>
   navigator.clipboard &&
-  html`<button type="button" onClick=${() => report(copy(text), "Copied")}>${label}</button>`;
+  html`<button type="button" class=${quiet ? "quiet" : null} onClick=${() => report(copy(text), "Copied")}>${label}</button>`;
 
 /** Hands a file to the browser as a download. @param {string} name @param {Blob} contents */
 export function saveFile(name, contents) {
