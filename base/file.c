@@ -88,6 +88,21 @@ enum err file_make_folders(const char *path, struct error *error)
     return make_folders(path, 0700, error);
 }
 
+enum err file_make_parents(const char *path, struct error *error)
+{
+    SCRATCH_TEXT(copy) = text_copy(path);
+    return make_folders(dirname(copy), 0777, error);
+}
+
+enum err file_check_readable(const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+        return failed(error, "read", path);
+    errno = EISDIR;
+    return S_ISDIR(status.st_mode) ? failed(error, "read", path) : OK;
+}
+
 enum err file_take_after(const char *path, const char *like, struct error *error)
 {
     struct stat model;

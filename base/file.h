@@ -6,11 +6,17 @@
 /* Creates `path`, closed to all but this user, and its missing parents, durably. */
 enum err file_make_folders(const char *path, struct error *error);
 
+/* Creates the missing parents of `path`, with the usual mode. */
+enum err file_make_parents(const char *path, struct error *error);
+
 /* Makes the names in a folder survive a power loss. */
 enum err file_sync_folder(const char *path, struct error *error);
 
 /* Fails, naming the owner, this user and the cure, if `path` exists and cannot be written to. */
 enum err file_check_writable(const char *path, struct error *error);
+
+/* Fails unless `path` can be read, and is no folder. */
+enum err file_check_readable(const char *path, struct error *error);
 
 /* Gives `path` the mode of `like` for its owner and group and, if this is root, those two too. */
 enum err file_take_after(const char *path, const char *like, struct error *error);

@@ -9,6 +9,7 @@
 
 #define CONNECT_TIMEOUT_S 5L
 #define TIMED_CONNECT_TIMEOUT_S 60L /* pulsar-admin's, for a call with a timeout */
+#define CONTINUE_TIMEOUT_MS 1000L
 #define MOST_REDIRECTS 20L
 #define USUAL_SILENCE_MS SECONDS(30)
 
@@ -174,6 +175,28 @@ static void configure(const struct libcurl *curl, CURL *handle, struct http_call
     OPTION(NOPROGRESS, 0L);
 }
 
+/* Waiting for 100 Continue lets a server refuse a large form before it is sent. */
+static curl_mime *attach_form(const struct libcurl *curl, CURL *handle,
+                              const struct form_part *form)
+{
+    curl_mime *mime = curl->mime_init(handle);
+    INVARIANT(mime);
+    for (const struct form_part *given = form; given->name; given++) {
+        if (!given->text && !given->file)
+            continue;
+        curl_mimepart *part = curl->mime_addpart(mime);
+        curl->mime_name(part, given->name);
+        curl->mime_type(part, given->type);
+        if (given->text)
+            curl->mime_data(part, given->text, CURL_ZERO_TERMINATED);
+        else
+            curl->mime_filedata(part, given->file); /* An unreadable file fails the transfer. */
+    }
+    OPTION(MIMEPOST, mime);
+    OPTION(EXPECT_100_TIMEOUT_MS, CONTINUE_TIMEOUT_MS);
+    return mime;
+}
+
 /* The next host is tried only if nothing was sent to this one, so no request is made twice. */
 static CURLcode try_hosts(const struct libcurl *curl, CURL *handle, const struct http_call *call)
 {
@@ -223,6 +246,7 @@ enum err http_call(struct http_call *call, struct error *error)
     char failure[CURL_ERROR_SIZE] = "";
     struct watch watch = {.call = call};
     configure(curl, handle, call);
+    curl_mime *mime = call->form ? attach_form(curl, handle, call->form) : NULL;
     OPTION(XFERINFODATA, &watch);
     OPTION(HTTPHEADER, headers);
     OPTION(ERRORBUFFER, failure);
@@ -230,6 +254,7 @@ enum err http_call(struct http_call *call, struct error *error)
     CURLcode code = try_hosts(curl, handle, call);
     curl->easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &call->status);
     curl->easy_reset(handle);
+    curl->mime_free(mime);
     http_session_close(&own);
     curl->slist_free_all(headers);
     call->dropped = code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR ||

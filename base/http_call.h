@@ -21,11 +21,19 @@ struct reply_stream {
     void *context;
 };
 
+/* A part of a multipart/form-data body has a `text`, or else the bytes of a `file`, which are read
+ * as they are sent. With neither it is left out. A form ends with a part that has no name. */
+struct form_part {
+    const char *name, *type;
+    const char *text, *file;
+};
+
 /* Texts that are NULL or empty are not given. */
 struct http_call {
     const char *method, *url;
     const char *headers[6]; /* as "Name: value" */
     struct slice body;
+    const struct form_part *form; /* optional: in place of `body` */
     const char *user_password;
     const char *sigv4; /* "aws:amz:REGION:s3" signs with `user_password`, in place of Basic */
     const struct tls_trust *trust; /* NULL trusts the system's authorities, for the URL's host */

@@ -206,3 +206,11 @@ char *node_to_json_text(const struct node *node)
 {
     return written(write_json, node);
 }
+
+enum err node_read_json(const struct node *node, json_t **json, struct error *error)
+{
+    SCRATCH_TEXT(text) = node_to_json_text(node);
+    json_error_t problem;
+    *json = json_loads(text, JSON_DECODE_ANY, &problem);
+    return *json ? OK : node_fail(node, error, "%s. Put it in quotes", problem.text);
+}

@@ -88,5 +88,9 @@ json_t *node_to_json(const struct node *node);
 /* Whether the node is a whole number, which may be written as 3600.0 or 1e3 too. */
 bool node_is_whole(const struct node *node, int64_t *number);
 
+/* Converts a node to JSON in which numbers and booleans without quotes keep their types. The caller
+ * releases it. */
+enum err node_read_json(const struct node *node, json_t **json, struct error *error);
+
 /* Writes a node as JSON text, which the caller frees. Numbers keep their digits as written. */
 char *node_to_json_text(const struct node *node);

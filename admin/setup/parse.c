@@ -1,6 +1,7 @@
 /* From text to nodes, within bounds. */
 #include "admin/setup/node.h"
 #include "admin/setup/setup.h"
+#include "base/file.h"
 
 #include <yaml.h>
 
@@ -330,6 +331,16 @@ enum err setup_parse(struct slice text, struct setup **parsed, struct error *err
     else
         *parsed = builder.setup;
     return err;
+}
+
+enum err setup_read_file(const char *path, struct setup **parsed, struct error *error)
+{
+    char *text;
+    size_t size;
+    TRY(file_read(path, &text, &size, error));
+    enum err err = setup_parse(slice_of(text, size), parsed, error);
+    free(text);
+    return err ? error_prefix(error, "%s", path) : OK;
 }
 
 bool setup_is_empty(const struct setup *setup)

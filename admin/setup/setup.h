@@ -12,6 +12,9 @@ struct setup;
 /* Checks only a document's syntax and bounds. Every error about a document starts with its line. */
 enum err setup_parse(struct slice text, struct setup **parsed, struct error *error);
 
+/* Parses a file, which the error then names. */
+enum err setup_read_file(const char *path, struct setup **parsed, struct error *error);
+
 /* Whether the document has nothing but space and comments. An export has at least {}. */
 bool setup_is_empty(const struct setup *setup);
 

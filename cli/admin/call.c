@@ -124,7 +124,7 @@ static void write_query(const json_t *query, FILE *out)
 }
 
 static enum err send_request(struct call *call, const char *request, const json_t *query,
-                             const json_t *body)
+                             const json_t *body, const struct form_part *form)
 {
     char *path;
     size_t size;
@@ -145,8 +145,10 @@ static enum err send_request(struct call *call, const char *request, const json_
 
     const char *sent =
         body && !call->bare_body ? keep_text(call, json_to_text(body)) : json_string_value(body);
-    TRY(rest_send(&call->rest, method.text, keep_text(call, path), call->content_type,
-                  sent ? slice_of_text(sent) : call->raw_body, call->error));
+    const char *whole = keep_text(call, path);
+    TRY(form ? rest_send_form(&call->rest, method.text, whole, form, call->error)
+             : rest_send(&call->rest, method.text, whole, call->content_type,
+                         sent ? slice_of_text(sent) : call->raw_body, call->error));
     const char *text = (const char *)call->rest.body.data;
     json_t *reply = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     call->reply = call_keep(call, reply || !*text ? reply : json_of_text(text));
@@ -157,12 +159,17 @@ static enum err send_request(struct call *call, const char *request, const json_
 
 enum err call_send(struct call *call, const char *request)
 {
-    return send_request(call, request, call->query, call->body);
+    return send_request(call, request, call->query, call->body, NULL);
+}
+
+enum err call_send_form(struct call *call, const char *request, const struct form_part *form)
+{
+    return send_request(call, request, call->query, NULL, form);
 }
 
 enum err call_ask(struct call *call, const char *request)
 {
-    return send_request(call, request, NULL, NULL);
+    return send_request(call, request, NULL, NULL, NULL);
 }
 
 /* Replies */
@@ -211,9 +218,9 @@ void call_print(struct call *call, const json_t *value)
         print_map(call, value);
     } else if (call->verb->says) {
         call_say(call, call->verb->says, value);
-    } else if (output == PRINT_COMPACT && value) {
-        json_dumpf(value, stdout,
-                   JSON_ENCODE_ANY | (call_has(call, "indent") ? JSON_INDENT(2) : JSON_COMPACT));
+    } else if ((output == PRINT_COMPACT || output == PRINT_INDENTED) && value) {
+        bool indent = output == PRINT_INDENTED || call_has(call, "indent");
+        json_dumpf(value, stdout, JSON_ENCODE_ANY | (indent ? JSON_INDENT(2) : JSON_COMPACT));
         putchar('\n');
     } else if (output == PRINT_CAPITALS && json_is_string(value)) {
         for (const char *at = json_string_value(value); *at; at++)

@@ -50,6 +50,9 @@ enum err call_set(struct call *call, const char *key, enum flag_kind kind, const
 /* Sends a request, given as in `struct verb`, with the call's query and body. */
 enum err call_send(struct call *call, const char *request);
 
+/* Sends a request with the call's query, and a form as its body. */
+enum err call_send_form(struct call *call, const char *request, const struct form_part *form);
+
 /* Sends a request without the call's query and body. */
 enum err call_ask(struct call *call, const char *request);
 

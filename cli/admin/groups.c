@@ -24,6 +24,11 @@ static const struct group groups[] = {
     {"scalable-topics", "Topics that split and merge, for Pulsar 5's V5 clients", .tables = {scalable_topic_verbs}, SCALABLE_POLICIES},
     {"schemas", "The schemas of topics", .tables = {schema_verbs}},
     {"transactions", "Transactions and their coordinators", .tables = {transaction_verbs}},
+    {"functions", "Functions, which the functions worker runs", .tables = {function_verbs}},
+    {"sources source", "Connectors that bring data into topics", .tables = {source_verbs}},
+    {"sinks sink", "Connectors that take data out of topics", .tables = {sink_verbs}},
+    {"packages", "The stored code of functions and connectors", .tables = {package_verbs}},
+    {"functions-worker", "The functions worker and what it runs", .tables = {worker_verbs}},
     {"brokers", "Health, configuration and ownership", .tables = {broker_verbs}},
     {"broker-stats", "Metrics and load", .tables = {broker_stats_verbs}},
     {"clusters", "Clusters, peers and failure domains", .tables = {cluster_verbs}},
@@ -98,6 +103,8 @@ static const struct verb *choose_verb(const struct verbs *verbs, const char *pat
 
 static enum err run_verb(struct call *call, char **arguments, char **after_verb)
 {
+    if (call->verb->absent)
+        return error_set(call->error, ERR_UNSUPPORTED, "%s", call->verb->summary);
     TRY(client_conf_read("webServiceUrl", &call->options.url, &call->options.dial, call->error));
     TRY(call_parse(call, arguments, after_verb));
     call->rest.url = call->options.url;

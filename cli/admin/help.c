@@ -17,6 +17,7 @@ static const char *sample_of(const char *operand)
         {"KIND", "lose_receipt"},
         {"ID", "1"},
         {"MESSAGE", "12:3"},
+        {"PACKAGE", "function://public/default/my-package@1.0"},
     };
     for (size_t i = 0; i < LENGTH(samples); i++)
         if (text_equal(samples[i][0], operand))
@@ -46,6 +47,8 @@ void verb_print_example(const struct verb *verb, const char *path, FILE *out)
 static void print_flag(const struct flag *flag)
 {
     static const char *const hints[FLAG_NAMESPACE + 1] = {
+        [FLAG_BOOL] = ": true or false",
+        [FLAG_OBJECT] = ", as a JSON object",
         [FLAG_BYTES] = ", as in 4096, 100K, 10M or 16G",
         [FLAG_MEGABYTES] = ", as in 10M, 16G or 2T",
         [FLAG_MILLIS] = ", as in 30s, 10m or 3h",

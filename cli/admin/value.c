@@ -1,5 +1,7 @@
 #include "cli/admin/value.h"
 
+#include "admin/setup/node.h"
+#include "admin/setup/setup.h"
 #include "base/io/loop.h"
 #include "base/iso_time.h"
 #include "base/option.h"
@@ -106,6 +108,30 @@ static enum err parse_file(const char *path, json_t **value, struct error *error
     return error_set(error, ERR_INVALID, "%s, line %d: %s", path, problem.line, problem.text);
 }
 
+/* YAML would take {a:b} and {a=b} for a key without a value. */
+static bool has_glued_pair(const struct node *node)
+{
+    node_each(child, node)
+        if (has_glued_pair(child))
+            return true;
+    return node->key && node->kind == NODE_NULL && !*node->text;
+}
+
+/* The error leaves out the text, which often holds passwords. */
+static enum err parse_object(const char *text, json_t **value, struct error *error)
+{
+    struct setup *document;
+    if (setup_parse(slice_of_text(text), &document, error) != OK)
+        return error_prefix(error, "Expected a JSON object");
+    const struct node *root = document->root;
+    enum err err = root && root->kind == NODE_MAP && !has_glued_pair(root)
+                       ? node_read_json(root, value, error)
+                       : error_set(error, ERR_BAD_REQUEST,
+                                   "Expected a JSON object, as in '{\"key\": \"value\"}'");
+    setup_free(document);
+    return err;
+}
+
 static enum err parse_name(enum flag_kind kind, const char *text, json_t **value,
                            struct error *error)
 {
@@ -134,9 +160,10 @@ enum err value_parse(const struct flag *flag, const char *text, json_t **value, 
     switch (flag->kind) {
     case FLAG_ON:
     case FLAG_OFF:
+    case FLAG_BOOL:
         if (!text_to_bool(text, &truth))
             return expected("true or false", text, error);
-        *value = json_boolean(truth == (flag->kind == FLAG_ON));
+        *value = json_boolean(truth == (flag->kind != FLAG_OFF));
         return OK;
     case FLAG_INT:
         if (!text_to_int(text, &whole))
@@ -170,6 +197,8 @@ enum err value_parse(const struct flag *flag, const char *text, json_t **value, 
         return parse_id(text, value, error);
     case FLAG_FILE:
         return parse_file(text, value, error);
+    case FLAG_OBJECT:
+        return parse_object(text, value, error);
     case FLAG_TOPIC:
     case FLAG_NAMESPACE:
         return parse_name(flag->kind, text, value, error);

@@ -5,8 +5,9 @@
 #include "base/error.h"
 
 enum flag_kind {
-    FLAG_ON,  /* takes no value, and gives true */
-    FLAG_OFF, /* takes no value, and gives false */
+    FLAG_ON,   /* takes no value, and gives true */
+    FLAG_OFF,  /* takes no value, and gives false */
+    FLAG_BOOL, /* takes true or false */
     FLAG_TEXT,
     FLAG_INT,
     FLAG_REAL,
@@ -15,14 +16,15 @@ enum flag_kind {
     FLAG_MILLIS, /* these three, and FLAG_AGO, take s, m, h, d, w or y */
     FLAG_SECONDS,
     FLAG_MINUTES,
-    FLAG_AGO,   /* gives the time that long ago, in milliseconds */
-    FLAG_DATE,  /* ISO 8601, and gives milliseconds */
-    FLAG_LIST,  /* separated by commas; may be repeated */
-    FLAG_TEXTS, /* one text; may be repeated */
-    FLAG_PAIR,  /* one key=value; may be repeated */
-    FLAG_PAIRS, /* as many as commas separate */
-    FLAG_ID,    /* ledger:entry, earliest or latest */
-    FLAG_FILE,  /* gives the JSON in a file, or on standard input for - */
+    FLAG_AGO,    /* gives the time that long ago, in milliseconds */
+    FLAG_DATE,   /* ISO 8601, and gives milliseconds */
+    FLAG_LIST,   /* separated by commas; may be repeated */
+    FLAG_TEXTS,  /* one text; may be repeated */
+    FLAG_PAIR,   /* one key=value; may be repeated */
+    FLAG_PAIRS,  /* as many as commas separate */
+    FLAG_ID,     /* ledger:entry, earliest or latest */
+    FLAG_FILE,   /* gives the JSON in a file, or on standard input for - */
+    FLAG_OBJECT, /* a JSON object, in which YAML's looser quoting works too */
     FLAG_TOPIC,
     FLAG_NAMESPACE,
 };
@@ -53,10 +55,12 @@ enum output {
     PRINT_JSON,
     PRINT_MAP,      /* "key    value" by lines, where `says` or `class` can shape the value */
     PRINT_COMPACT,  /* JSON on one line, unless the value {indent} is true */
+    PRINT_INDENTED, /* JSON in Gson's layout */
     PRINT_CAPITALS, /* a string */
 };
 
 struct call;
+struct component_kind;
 
 /* A table of verbs ends with a row that has no name. */
 struct verb {
@@ -78,6 +82,9 @@ struct verb {
 
     /* Optional: does all of it, for a verb that is more than one request. */
     enum err (*run)(struct call *call);
+    const struct component_kind *component; /* for a `run` that functions and connectors share */
+
+    bool absent; /* whatever its flags, it fails with its summary, which says what to do instead */
 };
 
 /* clang-format off */
@@ -105,5 +112,6 @@ extern const struct verb namespace_verbs[], topic_verbs[], storage_verbs[], subs
     message_verbs[], topic_policy_verbs[], non_persistent_verbs[], schema_verbs[],
     scalable_topic_verbs[], transaction_verbs[], tenant_verbs[], cluster_verbs[], isolation_verbs[],
     broker_verbs[], broker_stats_verbs[], bookie_verbs[], quota_verbs[], resource_group_verbs[],
-    clock_verbs[], fault_verbs[], explain_verbs[], search_verbs[], namespace_search_verbs[];
+    clock_verbs[], fault_verbs[], explain_verbs[], search_verbs[], namespace_search_verbs[],
+    function_verbs[], source_verbs[], sink_verbs[], worker_verbs[], package_verbs[];
 extern const struct verb export_verb, apply_verb, reset_verb;

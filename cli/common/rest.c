@@ -1,5 +1,6 @@
 #include "cli/common/rest.h"
 
+#include "base/file.h"
 #include "proto/client/admin_api.h"
 
 #include <strings.h>
@@ -17,8 +18,9 @@ static enum err prepare(struct rest *rest, struct error *error)
     return OK;
 }
 
-enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
-                   struct slice body, struct error *error)
+static enum err send_either(struct rest *rest, const char *method, const char *path,
+                            const char *type, struct slice body, const struct form_part *form,
+                            struct error *error)
 {
     if (!rest->headers)
         TRY(prepare(rest, error));
@@ -31,10 +33,11 @@ enum err rest_send(struct rest *rest, const char *method, const char *path, cons
         .url = url,
         .headers = {NULL, content_type.text},
         .body = body,
+        .form = form,
         .trust = &rest->dialler->trust,
         .cancel = rest->cancel,
         .silence_ms = patience_ms,
-        .timeout_ms = rest->stream.take ? 0 : patience_ms,
+        .timeout_ms = rest->stream.take || form ? 0 : patience_ms,
         .stream = rest->stream,
         .largest_reply = LARGEST_REPLY,
         .session = &rest->session,
@@ -45,6 +48,21 @@ enum err rest_send(struct rest *rest, const char *method, const char *path, cons
     rest->body = err ? (struct slice){0} : slice_of_buffer(call.reply, call.reply_size);
     rest->status = call.status;
     return err == ERR_UNAVAILABLE ? error_prefix(error, "%s", rest->url) : err;
+}
+
+enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
+                   struct slice body, struct error *error)
+{
+    return send_either(rest, method, path, type, body, NULL, error);
+}
+
+enum err rest_send_form(struct rest *rest, const char *method, const char *path,
+                        const struct form_part *form, struct error *error)
+{
+    for (const struct form_part *part = form; part->name; part++)
+        if (part->file)
+            TRY(file_check_readable(part->file, error));
+    return send_either(rest, method, path, "multipart/form-data", (struct slice){0}, form, error);
 }
 
 const char *rest_header(const struct rest *rest, const char *name)

@@ -25,6 +25,10 @@ struct rest {
 enum err rest_send(struct rest *rest, const char *method, const char *path, const char *type,
                    struct slice body, struct error *error);
 
+/* Sends a multipart form in the same way. The timeout is then for silence. */
+enum err rest_send_form(struct rest *rest, const char *method, const char *path,
+                        const struct form_part *form, struct error *error);
+
 /* Returns a header of the latest reply, in any letter case, or NULL. */
 const char *rest_header(const struct rest *rest, const char *name);
 
