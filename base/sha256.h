@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/core.h"
+#include "base/error.h"
 
 struct sha256_text {
     char text[65];
@@ -8,3 +8,6 @@ struct sha256_text {
 
 /* Returns the digest in lower-case hexadecimal. Any thread may call it. */
 struct sha256_text sha256_hex(const void *data, size_t size);
+
+/* Digests a file of any size, blocking. */
+enum err sha256_of_file(const char *path, struct sha256_text *hex, struct error *error);

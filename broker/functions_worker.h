@@ -7,6 +7,10 @@
 /* The worker runs uploaded code, so it serves only requests that have its key in this header. */
 #define WORKER_KEY_HEADER "X-Geminga-Worker-Key"
 
+#define HOW_TO_GET_A_WORKER                                                                      \
+    "To get one, start the broker with `./dev run --functions` or `geminga serve --functions`, " \
+    "use the image's target `functions`, or name a worker in functionWorkerWebServiceURL"
+
 struct functions_worker {
     enum {
         WORKER_STARTING, /* requests wait for it */

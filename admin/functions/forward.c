@@ -5,10 +5,7 @@
 #include "admin/http/relay.h"
 #include "base/url.h"
 
-#define NO_WORKER                                                                                 \
-    "Pulsar Function Worker is not enabled. To get one, start the broker with `./dev run "        \
-    "--functions` or `geminga serve --functions`, use the image's target `functions`, or name a " \
-    "worker in functionWorkerWebServiceURL"
+#define NO_WORKER "Pulsar Function Worker is not enabled. " HOW_TO_GET_A_WORKER
 #define VIA "1.1 geminga"
 
 #define LONGEST_START_MS MINUTES(1)

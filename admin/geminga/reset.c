@@ -26,6 +26,20 @@ static bool spares(struct broker_reset *order, const struct stream *stream)
     return http_is_at_rest(stream);
 }
 
+static void move_callers(struct list *from, struct list *to)
+{
+    for (struct caller *caller; (caller = list_pop(from, struct caller, link));)
+        list_push(to, &caller->link);
+}
+
+void reset_answer(struct list *callers, const struct error *outcome)
+{
+    for (struct caller *caller; (caller = list_pop(callers, struct caller, link));) {
+        caller->outcome = *outcome;
+        http_task_wake(&caller->task);
+    }
+}
+
 static void done(struct broker_reset *order, const struct error *reset_outcome)
 {
     struct reset *reset = container_of(order, struct reset, order);
@@ -34,10 +48,12 @@ static void done(struct broker_reset *order, const struct error *reset_outcome)
     if (!outcome.code && reset->router->hooks->restore_setup(reset->router, &error) != OK)
         error_format(&outcome, ERR_SYSTEM,
                      "The broker is reset, but has only part of its init file: %s", error.message);
-    for (struct caller *caller; (caller = list_pop(&reset->callers, struct caller, link));) {
-        caller->outcome = outcome;
-        http_task_wake(&caller->task);
+    struct late_setup *late = outcome.code ? NULL : reset->router->late_setup;
+    if (late) {
+        late->is_pending = true;
+        move_callers(&reset->callers, &late->reset_callers);
     }
+    reset_answer(&reset->callers, &outcome);
     free(reset);
 }
 
@@ -66,6 +82,8 @@ static enum err begin(struct request *request)
     enum err err = broker_reset(request->broker, &reset->order, request->error);
     if (err)
         free(reset);
+    else if (request->router->late_setup)
+        move_callers(&request->router->late_setup->reset_callers, &reset->callers);
     return err;
 }
 

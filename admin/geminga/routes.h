@@ -11,3 +11,6 @@ bool fault_answers(struct request *request);
 
 /* True if the route is served while a reset is under way. */
 bool reset_admits(const struct route *route);
+
+/* Answers the callers of a reset that have waited for the router's late set-up. */
+void reset_answer(struct list *callers, const struct error *outcome);

@@ -1,6 +1,7 @@
 /* This broker, and how to reach it. */
 #include "admin/pulsar/routes.h"
 
+#include "admin/router/router.h"
 #include "base/log.h"
 #include "base/version.h"
 
@@ -23,8 +24,11 @@ enum err check_own_broker(const struct request *request, const char *parameter)
     return OK;
 }
 
-static enum err check_disk(struct request *request)
+static enum err check_health(struct request *request)
 {
+    if (router_awaits_setup(request->router))
+        return request_fail(request, ERR_UNAVAILABLE,
+                            "The init file's packages and functions are being set up");
     if (store_is_full(request->broker->store))
         return request_fail(request, ERR_DISK_FULL,
                             "The disk is nearly full, so publishing is held");
@@ -35,7 +39,7 @@ static enum err check_disk(struct request *request)
 static enum err get_health(struct request *request)
 {
     TRY(check_own_broker(request, "brokerId"));
-    TRY(check_disk(request));
+    TRY(check_health(request));
     return reply_text(request, "ok");
 }
 
@@ -45,7 +49,7 @@ static enum err get_own_health(struct request *request)
     size_t fenced = map_count(&request->registry->fences.by_name);
     if (fenced == 0)
         return get_health(request);
-    TRY(check_disk(request));
+    TRY(check_health(request));
     return reply_text(request,
                       arena_format(request->arena, "ok, but damage has set %zu topic%s aside",
                                    fenced, fenced == 1 ? "" : "s"));
@@ -63,12 +67,12 @@ static enum err check_own_cluster(const struct request *request)
 }
 
 /* Health checks guess paths such as brokers/healthcheck, since Pulsar takes any word for the name
- * of its own cluster. A name that no cluster has therefore checks the disk too. */
+ * of its own cluster. A name that no cluster has is therefore a health check too. */
 static enum err list_brokers(struct request *request)
 {
     const char *named = request_path(request, "cluster");
     request->cluster = named ? map_get(&request->registry->clusters, named) : NULL;
-    TRY(named && !request->cluster ? check_disk(request) : check_own_cluster(request));
+    TRY(named && !request->cluster ? check_health(request) : check_own_cluster(request));
     return reply_json(request,
                       json_pack("[o]", json_of_text(request->broker->listeners.broker_id)));
 }

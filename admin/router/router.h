@@ -12,13 +12,25 @@ struct router_hooks {
     void (*reword)(struct request *request);
 };
 
+/* A part of the init file is set up by a client of the router, after the start and each reset. */
+struct late_setup {
+    bool is_pending; /* health checks fail until it is not, and a reset is not answered */
+    struct list reset_callers;
+};
+
 struct router {
     struct http_server server;
     const struct router_hooks *hooks;
+    struct late_setup *late_setup; /* NULL if the init file has no such part */
     struct arena arena;
     VEC(struct compiled_route) routes;
     double paid_until_ms; /* under httpRequestsMaxPerSecond */
 };
+
+static inline bool router_awaits_setup(const struct router *router)
+{
+    return router->late_setup && router->late_setup->is_pending;
+}
 
 void router_init(struct router *router, struct broker *broker, const struct router_hooks *hooks);
 void router_free(struct router *router);

@@ -199,8 +199,8 @@ static enum err apply_topic_grants(struct applying *applying, const struct node 
 
 static enum err apply_namespace(struct applying *applying, const struct node *node)
 {
-    static const char *const keys[] = {"policies",          "properties",  "grants",
-                                       "subscriptionRoles", "topicGrants", NULL};
+    static const char *const keys[] = {"policies",    "properties",  "grants", "subscriptionRoles",
+                                       "topicGrants", DEPLOYED_KEYS, NULL};
     const struct node *body = node_body(node), *properties = node_get(body, "properties");
     struct level level = {0};
     TRY(node_check_keys(body, keys, applying->error));

@@ -227,5 +227,8 @@ json_t *setup_export(const struct broker *broker)
     put_sorted(setup, "namespaces", namespaces);
     put_unless_empty(setup, "schemas", export_early_schemas(broker));
     put_sorted(setup, "topics", topics);
+    if (broker->worker || *broker->settings->worker_url || map_count(&broker->packages.by_name) > 0)
+        json_put(setup, "x-omitted",
+                 json_string("An export has no packages, functions, sources or sinks"));
     return setup;
 }

@@ -5,6 +5,9 @@
 #include "admin/setup/node.h"
 #include "admin/setup/setup.h"
 
+/* These keys of a namespace name local files, and are left to whoever has read the document. */
+#define DEPLOYED_KEYS "functions", "sources", "sinks", "packages"
+
 /* A policy with its new value, which is NULL to remove it. */
 struct policy_change {
     const struct node *node;

@@ -1,4 +1,4 @@
-#include "admin/setup/setup.h"
+#include "admin/setup/internal.h"
 
 #include "broker/dry_run.h"
 
@@ -78,15 +78,35 @@ static void release(struct http_task *http_task)
     free(task);
 }
 
+/* The broker reads no file for a caller. One who deploys these things itself says so. */
+static enum err check_document(const struct setup *setup, bool skip_functions, struct error *error)
+{
+    static const char *const deployed[] = {DEPLOYED_KEYS, NULL};
+    if (setup_is_empty(setup))
+        return error_set(error, ERR_BAD_REQUEST, "The document is empty");
+    node_each(namespace, skip_functions ? NULL : node_get(setup->root, "namespaces"))
+        for (const char *const *key = deployed; *key; key++) {
+            const struct node *section = node_get(namespace, *key);
+            if (node_is_given(section) && (section->first || section->kind != NODE_MAP))
+                return node_fail(
+                    section, error,
+                    "This route sets up no %s, since their files are the caller's. Use "
+                    "`geminga admin apply`, or leave them out with skipFunctions=true",
+                    *key);
+        }
+    return OK;
+}
+
 static enum err apply_setup(struct request *request)
 {
-    bool dry_run = false;
+    bool dry_run = false, skip_functions = false;
     struct setup *setup;
     TRY(request_flag(request, "dryRun", &dry_run));
+    TRY(request_flag(request, "skipFunctions", &skip_functions));
     TRY(setup_parse(request->http->body, &setup, request->error));
-    if (setup_is_empty(setup)) {
+    if (check_document(setup, skip_functions, request->error) != OK) {
         setup_free(setup);
-        return error_set(request->error, ERR_BAD_REQUEST, "The document is empty");
+        return request->error->code;
     }
     struct apply_task *task = allocate(sizeof(*task));
     *task = (struct apply_task){
@@ -106,7 +126,7 @@ const struct route setup_routes[] = {
      .summary = "The broker's set-up, in the form of an init file", .query = "format:string"},
     {"POST", "/geminga/v1/setup", OF_BROKER, FOR_SUPER_USER, apply_setup, .raw_body = true,
      .summary = "Apply an init file, in YAML or JSON: all of it or, at a mistake, none",
-     .query = "dryRun:boolean", .largest_body = LARGEST_SETUP,
+     .query = "dryRun:boolean skipFunctions:boolean", .largest_body = LARGEST_SETUP,
      .body = "{\"topics\": {\"orders\": {\"partitions\": 4, \"subscriptions\": [\"billing\"]}}}"},
     {0},
 };

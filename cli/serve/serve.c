@@ -7,6 +7,7 @@
 #include "broker/dry_run.h"
 #include "broker/settings/sources.h"
 #include "cli/common/command.h"
+#include "cli/serve/deployer.h"
 #include "cli/serve/ports.h"
 #include "cli/serve/supervisor.h"
 
@@ -14,6 +15,8 @@
 
 /* Test set-ups give Pulsar a timeout of 0, and expect a quick stop and not a failure. */
 #define SHORTEST_STOP_MS SECONDS(1)
+
+#define NOTHING_APPLIED "Nothing was applied from %s"
 
 #define FLAG(flag, ...) FLAG_OF(struct serve_options, flag, NULL, __VA_ARGS__, NULL)
 
@@ -63,6 +66,8 @@ struct server {
     struct setup *setup;   /* NULL without --init */
     int64_t ready_barrier; /* what that has set up is committed */
     int64_t room_awaited;  /* with this much, what the disk could not take is set up; or NEVER */
+    struct deployment deployment; /* the part of that which `deployer` sets up */
+    struct deployer *deployer;
     bool announced;
     struct timer stop_limit;
     struct error failure;
@@ -135,16 +140,14 @@ static enum err read_settings(struct server *server, struct error *error)
 static enum err read_setup(struct server *server, struct error *error)
 {
     const char *path = server->options->init;
-    char *text;
-    size_t size;
     if (!path)
         return OK;
-    TRY(file_read(path, &text, &size, error));
-    enum err err = setup_parse(slice_of(text, size), &server->setup, error);
-    free(text);
-    if (!err && setup_is_empty(server->setup))
+    TRY(setup_read_file(path, &server->setup, error));
+    if (setup_is_empty(server->setup))
         log_warn("The init file %s is empty", path);
-    return err ? error_prefix(error, "%s", path) : OK;
+    if (deployment_read(server->setup, path, &server->deployment, error) != OK)
+        return error_prefix(error, NOTHING_APPLIED, path);
+    return OK;
 }
 
 /* Only a running broker can make room, so a full disk puts the rest of the file off. */
@@ -164,7 +167,7 @@ static enum err apply_setup(struct server *server, struct error *error)
     bool can_make_room = map_count(&server->broker->registry.families) > 0;
     enum err err = setup_rehearse(server->setup, &admin->router, server->broker, NULL, error);
     if (err && !(err == ERR_DISK_FULL && can_make_room))
-        return error_prefix(error, "Nothing was applied from %s", server->options->init);
+        return error_prefix(error, NOTHING_APPLIED, server->options->init);
     json_auto_t *changes = json_array();
     err = setup_apply(server->setup, &admin->router, server->broker, changes, error);
     if (!err)
@@ -177,6 +180,14 @@ static enum err apply_setup(struct server *server, struct error *error)
     if (err)
         await_room(server, error->message);
     return error->code = OK;
+}
+
+static enum err begin_setup(struct server *server, struct error *error)
+{
+    const char *path = server->options->init;
+    if (deployer_open(server->ports.admin, &server->deployment, path, &server->deployer, error))
+        return error_prefix(error, NOTHING_APPLIED, path);
+    return apply_setup(server, error);
 }
 
 static void finish_setup(struct server *server)
@@ -236,12 +247,23 @@ static void on_stop_limit(struct timer *timer)
     log_fatal("The stop has outlasted brokerShutdownTimeoutMs. All that was confirmed is on disk");
 }
 
+static void on_interrupt(void *owner)
+{
+    struct server *server = owner;
+    if (!worker_stop_first(server->worker))
+        broker_stop(server->broker);
+}
+
 static bool turn(void *owner)
 {
     struct server *server = owner;
+    struct store *store = server->broker->store;
+    bool has_room = server->room_awaited == NEVER && !store_is_full(store);
+    if (deployer_turn(server->deployer, has_room, &server->failure) != OK)
+        on_interrupt(server);
     /* Every reply waits for what it depends on, but first messages count only once committed. */
-    if (!server->announced && store_has_passed(server->broker->store, server->ready_barrier) &&
-        announce(server, &server->failure) != OK)
+    if (!server->announced && !router_awaits_setup(&server->ports.admin->router) &&
+        store_has_passed(store, server->ready_barrier) && announce(server, &server->failure) != OK)
         broker_stop(server->broker);
     finish_setup(server);
     bool busy = broker_turn(server->broker);
@@ -257,19 +279,11 @@ static bool turn(void *owner)
     return busy;
 }
 
-static void on_interrupt(void *owner)
-{
-    struct server *server = owner;
-    if (!worker_stop_first(server->worker))
-        broker_stop(server->broker);
-}
-
 static void open_worker(struct server *server)
 {
     struct worker_options options = {
         .wish = server->options->functions ? WORKER_REQUIRED : server->options->worker_wish,
         .conf = server->options->worker_conf,
-        .owner = server,
         .failure = &server->failure,
     };
     server->worker = worker_open(server->loop, server->broker, &options);
@@ -317,9 +331,9 @@ static enum err run(struct server *server, struct error *error)
             broker_enable_test_controls(server->broker);
         server->ports.broker = server->broker;
         server->ports.admin = admin_new(server->broker);
-        if (apply_setup(server, error) != OK)
-            broker_stop(server->broker);
         open_worker(server);
+        if (!server->broker->stopping && begin_setup(server, error) != OK)
+            broker_stop(server->broker);
         server->announced = server->broker->stopping; /* it must then never be */
         if (server->options->stop_with_stdin)
             supervisor_stop_with_stdin();
@@ -330,6 +344,7 @@ static enum err run(struct server *server, struct error *error)
         worker_close(server->worker);
         admin_free(server->ports.admin);
         broker_close(server->broker);
+        deployer_close(server->deployer);
         log_info("Stopped");
     }
     loop_free(server->loop);
@@ -344,6 +359,7 @@ int serve_with(struct serve_options *options)
     enum err err = run(&server, &server.failure);
     if (err)
         fprintf(stderr, "geminga serve: %s\n", server.failure.message);
+    deployment_free(&server.deployment);
     setup_free(server.setup);
     settings_free(&server.settings);
     return err ? EXIT_FAILURE : EXIT_SUCCESS;

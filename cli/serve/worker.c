@@ -80,8 +80,6 @@ static void on_line(void *owner, const char *line)
         supervisor_note_worker(NULL);
         /* Testcontainers waits for these words. */
         log_info("Function worker service started");
-        if (worker->options.on_ready)
-            worker->options.on_ready(worker->options.owner);
     } else {
         log_info("[worker] %s", line);
     }

@@ -18,10 +18,7 @@ enum worker_wish {
 
 struct worker_options {
     enum worker_wish wish;
-    const char *conf; /* may be NULL */
-    /* Optional: runs each time that the worker has become ready, so also after a reset. */
-    void (*on_ready)(void *owner);
-    void *owner;
+    const char *conf;      /* may be NULL */
     struct error *failure; /* is set if the broker is stopped for want of the worker */
 };
 

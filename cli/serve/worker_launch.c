@@ -84,7 +84,7 @@ static void put_login(json_t *keys, const struct auth_plugin *login, const char 
 }
 
 /* The worker uses the plain ports, unless they are closed or it logs in by its certificate. */
-static enum err put_way_in(json_t *keys, const struct settings *settings, struct error *error)
+enum err worker_put_way_in(json_t *keys, const struct settings *settings, struct error *error)
 {
     const struct access_settings *access = &settings->access;
     const struct remote_settings *own = &settings->remote;
@@ -140,7 +140,7 @@ enum err worker_settings(const struct settings *settings, const char *key, char 
         "{\"bindAddress\": \"127.0.0.1\", \"workerHostname\": \"127.0.0.1\", \"workerPort\": 0,"
         " \"authenticationEnabled\": false, \"authorizationEnabled\": false, \"tlsEnabled\": false,"
         " \"httpRequestsLimitEnabled\": false}");
-    TRY(put_way_in(keys, settings, error));
+    TRY(worker_put_way_in(keys, settings, error));
     json_object_set(keys, "functionWebServiceUrl", json_object_get(keys, "pulsarWebServiceUrl"));
     json_put(keys, "key", json_string(key));
     SCRATCH_TEXT(text) = json_to_text(keys);

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -22,6 +23,8 @@ SHARED = pulsar.ConsumerType.Shared
 
 class Broker:
     """Takes free ports at its first start, and the same ones at every later start."""
+
+    patience_s = 30  # for a start
 
     def __init__(self, folder, binary=BINARY, wrapper=(), flags=(), **settings):
         self.wrapper, self.flags = wrapper, flags
@@ -42,7 +45,7 @@ class Broker:
         self.ready.unlink(missing_ok=True)
         with self.log.open("a") as log:
             self.process = subprocess.Popen(self.command(), stderr=log)
-        eventually(lambda: self.ready.exists() or self.process.poll() is not None)
+        eventually(lambda: self.ready.exists() or self.process.poll() is not None, self.patience_s)
         assert self.ready.exists(), self.log.read_text()
         urls = json.loads(self.ready.read_text())
         self.url, self.web_url = urls.get("brokerServiceUrl"), urls.get("webServiceUrl")
@@ -112,6 +115,11 @@ class Broker:
     def perf(self, *arguments, url=None):
         command = [self.binary, "perf", *arguments, "-u", url or self.url]
         return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def connect(url, **options):

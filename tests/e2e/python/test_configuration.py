@@ -7,17 +7,12 @@ from pathlib import Path
 
 import pulsar
 import pytest
-from harness import BINARY, Broker, publish, read_all, texts
+from harness import BINARY, Broker, free_port, publish, read_all, texts
 
 ROOT = Path(__file__).resolve().parents[3]
 APPLY_CONFIG = ROOT / "docker/pulsar/bin/apply-config-from-env.py"
 CONFIGURATION = "/admin/v2/brokers/configuration"
 LOOKUP = "/lookup/v2/topic/persistent/public/default/t"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def test_one_line_names_the_changed_keys_without_effect(start_broker, tmp_path):

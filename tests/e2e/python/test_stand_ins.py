@@ -7,12 +7,7 @@ import urllib.request
 from contextlib import contextmanager
 
 import pytest
-from harness import BINARY
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+from harness import BINARY, free_port
 
 
 @pytest.fixture
