@@ -3,8 +3,7 @@
 
 worker() {
     local sum
-    command -v mvn >/dev/null && command -v javac >/dev/null ||
-        install_packages default-jdk-headless maven ca-certificates
+    hash mvn javac 2>/dev/null || install_packages default-jdk-headless maven ca-certificates
     sum=$(find worker -type f | sort | xargs cat | cksum)
     [[ $(cat build/worker/sources.sum 2>/dev/null) != "$sum" ]] || return 0
     say "Building the functions worker"

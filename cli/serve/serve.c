@@ -95,7 +95,7 @@ static void warn_of_copies(const struct settings *settings)
 }
 
 /* A container listens on every interface by design: its published ports decide who gets in. */
-static void warn_of_strangers(const struct settings *settings)
+static void warn_of_strangers(const struct settings *settings, bool runs_code)
 {
     const struct access_settings *access = &settings->access;
     if (in_container() ||
@@ -109,10 +109,10 @@ static void warn_of_strangers(const struct settings *settings)
             host = endpoint->host;
         }
     if (!host_is_loopback(host))
-        log_warn("With %s=%s and %s, anyone who can reach this machine may use the broker", key,
-                 host,
-                 access->authentication ? "an anonymous role but no authorization"
-                                        : "no authentication");
+        log_warn(
+            "With %s=%s and %s, anyone who can reach this machine may use the broker%s", key, host,
+            access->authentication ? "an anonymous role but no authorization" : "no authentication",
+            runs_code ? ", and run code as its user through the functions worker" : "");
     endpoints_free(&extra);
 }
 
@@ -132,7 +132,7 @@ static enum err read_settings(struct server *server, struct error *error)
     if (host_is_loopback(settings->bind_address) && in_container())
         log_warn("With bindAddress=%s, nothing outside the container can connect",
                  settings->bind_address);
-    warn_of_strangers(settings);
+    warn_of_strangers(settings, worker_is_wanted(server->options->worker_wish, settings));
     warn_of_copies(settings);
     return OK;
 }
@@ -282,7 +282,7 @@ static bool turn(void *owner)
 static void open_worker(struct server *server)
 {
     struct worker_options options = {
-        .wish = server->options->functions ? WORKER_REQUIRED : server->options->worker_wish,
+        .wish = server->options->worker_wish,
         .conf = server->options->worker_conf,
         .failure = &server->failure,
     };
@@ -370,6 +370,8 @@ int serve(char **arguments)
     struct serve_options options = {0};
     int exit_code;
     bool parsed = command_parse(usage, flags, &options, arguments, NULL, &exit_code);
+    if (options.functions)
+        options.worker_wish = WORKER_REQUIRED;
     if (parsed && options.print_config)
         settings_print_defaults(stdout);
     else if (parsed)

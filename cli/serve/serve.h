@@ -8,7 +8,7 @@ struct serve_options {
     char *data_dir, *config, *init, *ready_file, *worker_conf;
     struct texts assignments;
     bool ephemeral, test_controls, stop_with_stdin, print_config, functions;
-    enum worker_wish worker_wish; /* without `functions` */
+    enum worker_wish worker_wish; /* serve() sets it from `functions` */
 };
 
 int serve(char **arguments);

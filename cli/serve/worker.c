@@ -140,12 +140,16 @@ static void on_timer(struct timer *timer)
     }
 }
 
+bool worker_is_wanted(enum worker_wish wish, const struct settings *settings)
+{
+    return wish == WORKER_IF_ENABLED ? settings->functions_worker : wish != WORKER_UNWANTED;
+}
+
 struct worker *worker_open(struct loop *loop, struct broker *broker,
                            const struct worker_options *options)
 {
     supervisor_note_worker(NULL);
-    if (broker->stopping || options->wish == WORKER_UNWANTED ||
-        (options->wish == WORKER_IF_ENABLED && !broker->settings->functions_worker))
+    if (broker->stopping || !worker_is_wanted(options->wish, broker->settings))
         return NULL;
     char *program;
     struct error error;
@@ -205,6 +209,7 @@ void worker_close(struct worker *worker)
     if (worker->child)
         child_abandon(worker->child);
     timer_stop(worker->broker->env, &worker->timer);
+    supervisor_note_worker(NULL);
     worker->broker->worker = NULL;
     free(worker->program);
     free(worker->conf);

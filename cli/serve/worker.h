@@ -16,6 +16,8 @@ enum worker_wish {
     WORKER_REQUIRED, /* the broker stops, if it cannot be had */
 };
 
+bool worker_is_wanted(enum worker_wish wish, const struct settings *settings);
+
 struct worker_options {
     enum worker_wish wish;
     const char *conf;      /* may be NULL */

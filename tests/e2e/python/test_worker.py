@@ -141,6 +141,12 @@ def test_pulsars_commands_ask_for_it_as_theirs_do(fake, tmp_path, words, in_imag
     assert (status, len(fake.starts())) == ((200, 1) if runs else (409, 0))
 
 
+def test_an_open_broker_warns_that_strangers_can_run_code(fake, start_broker):
+    broker = await_worker(start_broker(flags=["--functions"], bindAddress="0.0.0.0"))
+    assert "and run code as its user" in broker.log.read_text()
+    assert fake.starts()[0]["pulsarServiceUrl"].startswith("pulsar://127.0.0.1:")
+
+
 def test_a_missing_worker_fails_the_flag_and_only_warns_of_the_setting(
     tmp_path, monkeypatch, start_broker
 ):

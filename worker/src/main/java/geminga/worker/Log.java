@@ -61,6 +61,9 @@ final class Log extends AbstractAppender {
                 add("org.apache.pulsar.io", asked);
                 // It warns of each error that it also throws, such as that a topic exists already.
                 add("org.apache.pulsar.client.admin", Level.ERROR);
+                // While the broker is away, these repeat for each topic what the pool has said.
+                add("org.apache.pulsar.client.impl.ConnectionHandler", Level.ERROR);
+                add("org.apache.pulsar.client.impl.PulsarServiceNameResolver", Level.ERROR);
                 // Below these levels they write the worker's credentials.
                 add("org.apache.pulsar.functions.worker.WorkerUtils", Level.WARN);
                 add("org.apache.pulsar.functions.worker.PulsarWorkerService", Level.OFF);

@@ -46,7 +46,7 @@ public final class Main {
             Scratch.claim();
             Log.install();
             main.run();
-        } catch (Refusal e) {
+        } catch (Refusal | IllegalArgumentException e) {
             main.fail(e.getMessage(), EXIT_REFUSED);
         } catch (Throwable e) {
             main.fail(Log.causes(e), 1);
