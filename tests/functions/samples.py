@@ -36,6 +36,7 @@ def build_samples(scratch):
     subprocess.run([*javac, *lints, "-cp", f"{WORKER}/lib/*", *sources], check=True)
     # A NAR has classes of its own, and bundled jars. The source is of one kind, the sink the other.
     nar = classes("FolderSource") | {
+        "META-INF/bundled-dependencies/": b"",  # Pulsar tells a NAR by this entry.
         "META-INF/bundled-dependencies/sink.jar": archive(classes("FileSink")),
         "META-INF/services/pulsar-io.yaml": (HERE / "code/pulsar-io.yaml").read_bytes(),
     }

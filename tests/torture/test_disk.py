@@ -279,7 +279,9 @@ def test_an_init_file_waits_for_room_and_its_grants_do_not(broker, client, tmp_p
     broker.stop()
     init = tmp_path / "init.yaml"
     init.write_text(
-        "namespaces: {shop/new: {}, public/default: {grants: {app: [consume]}}}\n"
+        "namespaces:\n"
+        "  shop/new: {packages: {p: {path: init.yaml}}}\n"
+        "  public/default: {grants: {app: [consume]}}\n"
         "topics: {shop/new/orders: {subscriptions: [s], messages: [first]}}\n"
     )
     broker.flags = ["--init", init]
@@ -290,6 +292,7 @@ def test_an_init_file_waits_for_room_and_its_grants_do_not(broker, client, tmp_p
     broker.admin("POST", f"{TOPICS}/t/subscription/s/skip_all")
     eventually(lambda: "shop" in broker.admin("GET", "/admin/v2/tenants"))
     assert subscribe(client, "shop/new/orders").receive(20_000).data() == b"first"
+    eventually(lambda: broker.admin("GET", "/admin/v3/packages/function/shop/new") == ["p"])
 
 
 def test_offloading_makes_room_without_its_lag(broker, client, tmp_path):

@@ -15,6 +15,7 @@ import pytest
 from harness import BINARY, Broker, eventually, free_port
 from mock_worker import MockWorker
 from test_admin_cli import Admin
+from test_tls import certs, tls_settings  # noqa: F401
 from tools import output, run
 
 PACKAGE = "function://public/default/p"
@@ -414,7 +415,7 @@ def test_a_stop_while_waiting_for_the_worker_is_no_failure(worker, tmp_path, ini
     assert process.returncode == 0
 
 
-def test_the_broker_logs_in_to_itself(start_broker, tmp_path, init):
+def test_the_broker_logs_in_to_itself(start_broker, tmp_path, init, certs):  # noqa: F811
     init.write_text("namespaces: {public/default: {packages: {p: {path: lib/upper.jar}}}}")
     output("tokens", "create-secret-key", "--output", "secret.key")
     key = f"file://{tmp_path}/secret.key"
@@ -429,9 +430,12 @@ def test_the_broker_logs_in_to_itself(start_broker, tmp_path, init):
         flags=["--init", init],
         brokerClientAuthenticationPlugin="AuthenticationToken",
         brokerClientAuthenticationParameters=f"token:{token}",
+        webServicePort="",
+        **tls_settings(certs),
         **settings,
     )
-    login = f"--auth-plugin token --auth-params token:{token}"
+    broker.web_url = broker.web_url_tls
+    login = f"--auth-plugin token --auth-params token:{token} --tls-trust-cert-path {certs}/ca.pem"
     assert Admin(broker)(f"packages list-versions {PACKAGE} {login}") == "latest\n"
 
 
