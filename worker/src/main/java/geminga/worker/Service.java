@@ -114,12 +114,7 @@ final class Service extends PulsarWorkerService {
             deleteSpareVersions(kind + "://" + name);
             return result;
         } catch (RestException e) {
-            if (String.valueOf(e.getMessage()).contains("ZipException")) {
-                throw new RestException(Status.BAD_REQUEST,
-                    "The code of the %s is not a valid JAR or NAR: %s".formatted(
-                        kind, e.getMessage()));
-            }
-            throw e;
+            throw explained(e);
         } finally {
             try {
                 Scratch.deleteCheckedCopies();
@@ -127,6 +122,28 @@ final class Service extends PulsarWorkerService {
                 changing.unlock();
             }
         }
+    }
+
+    /** Pulsar's reasons for these refusals do not say what to do. */
+    private static RestException explained(RestException refusal) {
+        String reason = String.valueOf(refusal.getMessage());
+        if (reason.contains("ZipException")) {
+            return new RestException(
+                Status.BAD_REQUEST, "The code is not a valid JAR or NAR: " + reason);
+        }
+        if (reason.contains("Package url is not valid")) {
+            return new RestException(Status.BAD_REQUEST,
+                "The worker takes no code from that URL. Upload the code, or allow its file:// or "
+                    + "http:// URL in additionalEnabledFunctionsUrlPatterns or "
+                    + "additionalEnabledConnectorUrlPatterns");
+        }
+        if (reason.contains(" metadata already exists")) {
+            return new RestException(Status.CONFLICT,
+                StringUtils.substringBefore(reason, " metadata")
+                    + " is taken, and the worker would keep this upload under that name. "
+                    + "Upload the code as a package, and give its URL");
+        }
+        return refusal;
     }
 
     /** Only the leader knows at once which packages are in use. */
@@ -141,12 +158,17 @@ final class Service extends PulsarWorkerService {
     }
 
     private Uploads uploads() {
-        return new Uploads(super.getBrokerAdmin().packages(),
-            url
-            -> getFunctionMetaDataManager().getAllFunctionMetaData().stream().anyMatch(function
-                -> url.equals(function.getPackageLocation().getPackagePath())
-                    || url.equals(
-                        function.getTransformFunctionPackageLocation().getPackagePath())));
+        return new Uploads(super.getBrokerAdmin().packages(), this::isInUse);
+    }
+
+    private boolean isInUse(String url) {
+        for (var function : getFunctionMetaDataManager().getAllFunctionMetaData()) {
+            if (url.equals(function.getPackageLocation().getPackagePath())
+                || url.equals(function.getTransformFunctionPackageLocation().getPackagePath())) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** What a change uploads is the worker's own. */
