@@ -68,6 +68,16 @@ image_files() {
     docker/assemble "$processor" "$folder/geminga" "build/$processor/sysroot" "$2"
 }
 
+# worker_image_files PROCESSOR FOLDER
+worker_image_files() {
+    local processor=${1/amd64/x86_64}
+    processor=${processor/arm64/aarch64}
+    install_packages binutils
+    ./dev worker
+    packaging/sysroot "$processor" "build/$processor/java" default-jre-headless
+    docker/assemble-worker "$processor" build/worker "build/$processor/java" "$2"
+}
+
 # The jar takes the programs and the notices that are in build/dist.
 package_maven() {
     install_packages default-jdk-headless maven

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / "build" / "image"
 BUILDAH = ["buildah", f"--root={CACHE}/storage", f"--runroot={CACHE}/run"]
 BASE, IMAGE, INSTALLED = "localhost/base", "localhost/geminga", "localhost/installed"
-FOREIGN = "localhost/foreign"
+FOREIGN, FUNCTIONS = "localhost/foreign", "localhost/functions"
 FOREIGN_PROCESSOR = "aarch64" if platform.machine() == "x86_64" else "x86_64"
 
 
@@ -31,6 +31,9 @@ def make_base() -> None:
     tree = CACHE / "base"
     shutil.rmtree(tree, ignore_errors=True)
     subprocess.check_call(["debootstrap", "--variant=minbase", "bookworm", tree])
+    # Maven's downloads may pass a proxy that only this system's own authorities vouch for.
+    local = "usr/local/share/ca-certificates"
+    shutil.copytree(Path("/", local), tree / local, dirs_exist_ok=True)
     container = buildah("from", "scratch")
     buildah("add", container, tree, "/")
     buildah("commit", "--rm", container, BASE)
@@ -51,6 +54,7 @@ def main() -> None:
     if BASE not in buildah("images", "--format={{.Name}}").split():
         make_base()
     build(IMAGE, ROOT / "docker/Dockerfile", ROOT)
+    build(FUNCTIONS, ROOT / "docker/Dockerfile", ROOT, "--target=functions")
     build(FOREIGN, ROOT / "docker/Dockerfile", ROOT, f"--build-arg=TARGETARCH={FOREIGN_PROCESSOR}")
     install_package()
 
