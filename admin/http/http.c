@@ -3,6 +3,9 @@
 
 #include <strings.h>
 
+/* Of an upload that is too large. After that much, its connection is closed. */
+#define MOST_PASSED_OVER (16 * GIB)
+
 const char *http_header(const struct http_request *request, const char *name)
 {
     vec_each(header, &request->headers)
@@ -123,9 +126,8 @@ static void invite_body(struct http_connection *connection)
 
 /* A body that is refused is still read, since most clients read no answer before they have sent it
  * all. One that waits to be invited will not come, so nothing can follow on its connection. */
-static void answer_before_body(struct http_connection *connection)
+static void answer_before_body(struct http_connection *connection, struct http_response response)
 {
-    struct http_response response = handle(connection);
     INVARIANT(!response.repeat);
     if (response.later)
         invite_body(connection);
@@ -133,6 +135,16 @@ static void answer_before_body(struct http_connection *connection)
                                      (response.later || !awaits_invitation(connection)));
     connection->state = IN_STREAMED_BODY;
     response_begin(connection, response);
+}
+
+/* pulsar-admin reports only a closed channel if its connection ends in the middle of an upload. */
+static int pass_over_body(struct http_connection *connection, int64_t largest)
+{
+    refuse_body(connection, largest);
+    connection->largest_body = MOST_PASSED_OVER;
+    answer_before_body(connection, http_error(&connection->error));
+    connection->error.code = OK;
+    return HPE_OK;
 }
 
 static int on_headers_complete(llhttp_t *parser)
@@ -148,11 +160,11 @@ static int on_headers_complete(llhttp_t *parser)
             ? connection->server->body_rule(connection->server, &connection->request)
             : (struct body_rule){HTTP_USUAL_BODY, false};
     if (parser->content_length > (uint64_t)rule.largest)
-        return refuse_body(connection, rule.largest);
+        return (rule.streamed ? pass_over_body : refuse_body)(connection, rule.largest);
     connection->largest_body = chunked ? rule.largest : (int64_t)parser->content_length;
     connection->request.body_size = chunked ? -1 : connection->largest_body;
     if (rule.streamed)
-        answer_before_body(connection);
+        answer_before_body(connection, handle(connection));
     else
         invite_body(connection);
     return HPE_OK;

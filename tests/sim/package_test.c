@@ -133,6 +133,13 @@ Test(packages, an_oversized_upload_is_refused_before_its_body_or_at_the_limit)
     sim_stop(sim);
 
     sim = sim_start("httpMaxRequestSize=2000000");
+    web = web_begin_upload(sim, PACKAGE("p/1"), LARGE);
+    expect_int(web_status(web), 413);
+    web_send_pattern(web, 0, LARGE);
+    web_send(web, FORM_END "GET /admin/v2/clusters HTTP/1.1\r\n\r\n");
+    expect_contains(web_text(web), "standalone");
+    web_free(web);
+
     web = web_connect(sim);
     web_send(web, CHUNKED_POST FORM_TYPE "\r\nfffffff\r\n" FORM_PART("file"));
     web_send_pattern(web, 0, LARGE);
