@@ -45,9 +45,11 @@ static struct short_text rights_of(struct sim *sim, const struct identity *ident
                                    const char *topic, const char *subscription)
 {
     struct short_text rights = {0};
-    for (enum permission permission = FOR_CLIENT; permission <= FOR_SUPER_USER; permission++)
-        if (verdict(sim, identity, permission, topic, subscription) == OK)
-            rights.text[strlen(rights.text)] = "LPCAS"[permission - FOR_CLIENT];
+    const enum permission asked[] = {FOR_CLIENT, FOR_PRODUCER, FOR_CONSUMER, FOR_ADMIN,
+                                     FOR_SUPER_USER};
+    for (size_t i = 0; i < LENGTH(asked); i++)
+        if (verdict(sim, identity, asked[i], topic, subscription) == OK)
+            rights.text[strlen(rights.text)] = "LPCAS"[i];
     cr_assert(verdict(sim, identity, FOR_UNSTATED, topic, subscription) != OK);
     return rights;
 }
