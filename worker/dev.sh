@@ -8,8 +8,8 @@ worker() {
     [[ $(cat build/worker/sources.sum 2>/dev/null) != "$sum" ]] || return 0
     say "Building the functions worker"
     rm -rf build/worker-maven
-    MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --batch-mode --quiet \
-        --file worker/pom.xml package >&2
+    MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Djansi.noreset=true ${MAVEN_OPTS:-}" \
+        mvn --batch-mode --quiet --file worker/pom.xml package >&2
     rm -rf build/worker
     mkdir build/worker
     mv build/worker-maven/lib build/worker

@@ -43,14 +43,16 @@ record Settings(WorkerConfig config, String bindAddress) {
     static Settings read(String file, ObjectNode fromBroker) throws Refusal, IOException {
         var keys = (ObjectNode) YAML.readTree(Settings.class.getResource("/functions_worker.yml"));
         var types = typesOfKeys();
-        if (file != null) {
-            keys.setAll(readFile(file));
-        }
+        ObjectNode given = file == null ? YAML.createObjectNode() : readFile(file);
         System.getenv().forEach((name, value) -> {
             if (name.startsWith("PF_")) {
-                put(keys, name.substring("PF_".length()), value, types);
+                put(given, name.substring("PF_".length()), value, types);
             }
         });
+        // A key without a value has its default.
+        given.properties().removeIf(
+            key -> key.getValue().isValueNode() && key.getValue().asText("").isEmpty());
+        keys.setAll(given);
         if (fromBroker != null) {
             keys.setAll(fromBroker);
         }
