@@ -35,6 +35,7 @@ flow(
       },
     );
     worker.add("functions/public/default/mute", {});
+    worker.add("functions/public/default/shaky", {}, { running: false, numRestarts: 1 });
     worker.add(
       "sources/public/default/tills",
       { topicName: "public/default/in" },
@@ -68,6 +69,7 @@ flow(
       "4",
       "2",
     ]);
+    await ui.see("It keeps failing", ui.page.getByRole("row", { name: /^shaky/ }));
     await ui.see("unknown", ui.row("No status can be had"));
     assert.deepEqual(
       await ui.page.locator("td a").evaluateAll((links) => links.map((link) => link.hash)),

@@ -65,6 +65,12 @@ const KINDS = [
 
 const PERIOD_MS = 2000;
 
+/** An exception without a message leaves no error, and a stop leaves no restarts.
+ * @param {Instance} instance */
+const troubleOf = ({ status }) =>
+  status?.error ||
+  (!status?.running && status?.numRestarts > 0 && "It keeps failing. See the worker's log.");
+
 /** A row of the table. One whose status cannot be had is still listed, so that it can be deleted.
  * @param {Kind} kind @param {string} list @param {string} name */
 async function loadComponent(kind, list, name) {
@@ -89,7 +95,9 @@ async function loadComponent(kind, list, name) {
     instances,
     running: /** @type {number | undefined} */ (status.numRunning),
     wanted: /** @type {number} */ (status.numInstances),
-    trouble: /** @type {string | undefined} */ (status.trouble ?? all("error").find(Boolean)),
+    trouble: /** @type {string | undefined} */ (
+      status.trouble ?? instances.map(troubleOf).find(Boolean)
+    ),
     received: sum(kind.received),
     done: sum(kind.done),
     errors: sum(`num${kind.thrower}Exceptions`) + sum("numSystemExceptions"),
