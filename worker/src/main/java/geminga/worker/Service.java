@@ -9,6 +9,7 @@ import org.apache.commons.lang3.StringUtils;
 import org.apache.pulsar.client.admin.Packages;
 import org.apache.pulsar.client.admin.PulsarAdmin;
 import org.apache.pulsar.client.admin.PulsarAdminException;
+import org.apache.pulsar.client.admin.PulsarAdminException.NotFoundException;
 import org.apache.pulsar.common.util.RestException;
 import org.apache.pulsar.functions.proto.Function.FunctionDetails.ComponentType;
 import org.apache.pulsar.functions.worker.PulsarWorkerService;
@@ -171,23 +172,35 @@ final class Service extends PulsarWorkerService {
         return false;
     }
 
-    /** What a change uploads is the worker's own. */
     @Override
     public PulsarAdmin getBrokerAdmin() {
         PulsarAdmin admin = super.getBrokerAdmin();
-        if (!changing.isHeldByCurrentThread()) {
-            return admin;
+        if (admin == null) {
+            return null;
         }
-        Packages packages = Proxies.of(Packages.class, admin.packages(), call -> {
-            if (!call.name().equals("upload")) {
-                return call.proceed();
-            }
-            Object[] arguments = call.arguments();
+        Packages packages = Proxies.of(Packages.class, admin.packages(), this::servePackages);
+        return Proxies.of(PulsarAdmin.class, admin,
+            call -> call.name().equals("packages") ? packages : call.proceed());
+    }
+
+    /**
+     * What a change uploads is the worker's own. Pulsar's client drops a failed download's reason.
+     */
+    private Object servePackages(Proxies.Call call) throws Throwable {
+        Object[] arguments = call.arguments();
+        if (call.name().equals("upload") && changing.isHeldByCurrentThread()) {
             uploads().store(
                 (PackageMetadata) arguments[0], (String) arguments[1], (String) arguments[2]);
             return null;
-        });
-        return Proxies.of(PulsarAdmin.class, admin,
-            call -> call.name().equals("packages") ? packages : call.proceed());
+        }
+        try {
+            return call.proceed();
+        } catch (NotFoundException e) {
+            if (!call.name().equals("download")) {
+                throw e;
+            }
+            throw new NotFoundException(
+                null, "The package " + arguments[0] + " does not exist", e.getStatusCode());
+        }
     }
 }
