@@ -10,11 +10,15 @@ def _samples(tmp_path_factory):
     build_samples(tmp_path_factory.mktemp("classes"))
 
 
-@pytest.fixture
-def start_broker(tmp_path, monkeypatch):
-    """Starts a broker with its worker, and stops them however the test ends."""
+@pytest.fixture(autouse=True)
+def _worker_environment(monkeypatch):
     monkeypatch.setenv("GEMINGA_WORKER", str(WORKER))
     monkeypatch.setenv("PULSAR_MEM", "-Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1")
+
+
+@pytest.fixture
+def start_broker(tmp_path):
+    """Starts a broker with its worker, and stops them however the test ends."""
     brokers = []
 
     def start(folder=tmp_path, flags=(), **settings):

@@ -52,8 +52,18 @@ class Pipeline:
 
 def trigger(admin, value="x"):
     """What the function `exclaim` makes of a value, once it has subscribed."""
+    answers = []
+
+    def is_answered():
+        answers.append(admin.run("functions trigger --name exclaim --trigger-value", value))
+        return "is not ready" not in answers[-1][1]
+
     await_running(admin)
-    return admin("functions trigger --name exclaim --trigger-value", value)
+    # An instance counts as running before its input topic exists. Till then nothing is sent.
+    eventually(is_answered, PATIENCE_S)
+    code, output = answers[-1]
+    assert code == 0, output
+    return output
 
 
 def await_running(admin, kind="functions", name="exclaim", instances=1):

@@ -14,10 +14,13 @@ public class AdminShell extends PulsarAdminTool {
 
     public static void main(String[] args) throws Exception {
         System.setErr(System.out);
-        AdminShell shell = new AdminShell();
-        new BufferedReader(new InputStreamReader(System.in))
-            .lines()
-            .forEach(line -> System.out.println(shell.run(line.split("\t")) ? "\n\0 0" : "\n\0 1"));
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        for (String line; (line = input.readLine()) != null;) {
+            // As in a real run, no command inherits a flag or a connection.
+            AdminShell tool = new AdminShell();
+            System.out.println(tool.run(line.split("\t")) ? "\n\0 0" : "\n\0 1");
+            tool.pulsarAdminSupplier.get().close();
+        }
         System.exit(0);
     }
 }
