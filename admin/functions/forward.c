@@ -204,7 +204,8 @@ static void on_poll(struct timer *timer)
         forward->dial = (struct dial){"127.0.0.1", {"127.0.0.1"}, .port = worker->port};
         connect_to_worker(forward, worker->key.text);
     } else if (worker->state == WORKER_DOWN) {
-        fail(forward, "is not running", worker->trouble);
+        error_format(&forward->failure, ERR_UNAVAILABLE, "%s", worker->trouble);
+        wake(forward);
     } else if (forward->broker->env->now_ms >= forward->give_up_ms) {
         fail(forward, "is still starting", "See the broker's log, and try again");
     } else {

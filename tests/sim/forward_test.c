@@ -113,9 +113,9 @@ Test(forward, waits_for_a_worker_that_starts_and_says_why_one_is_down)
     expect_int(web_status(client), 204);
     end_call(client);
 
-    state = (struct functions_worker){WORKER_DOWN, .trouble = "It was killed"};
+    state = (struct functions_worker){WORKER_DOWN, .trouble = "The functions worker has ended"};
     expect_int(sim_admin(sim, "GET", FUNCTION, NULL), 503);
-    expect_text(sim_reason(sim), "The functions worker is not running. It was killed");
+    expect_text(sim_reason(sim), state.trouble);
     sim_stop(sim);
 }
 
