@@ -19,6 +19,10 @@ struct job {
     void (*done)(struct job *job);
 };
 
+/* A long job calls this between its steps, so that a thread which has woken on the same core need
+ * not wait for the end of the job's time slice. */
+void job_give_way(void);
+
 enum lane {
     LANE_WRITER,      /* one thread: jobs run and complete in the order submitted */
     LANE_CHECKPOINTS, /* likewise */

@@ -11,6 +11,7 @@
 #include <sched.h>
 
 #define BRIEF_US 400
+#define SHORTEST_TURN_US 50
 
 /* Returns NULL when the loop ends. */
 static struct job *next_job(struct pool *pool, int64_t awake_until_us)
@@ -46,6 +47,19 @@ static void work(void *argument)
         uv_mutex_unlock(&loop->lock);
         uv_async_send(&loop->jobs_finished);
     }
+}
+
+/* The job runs for at least as long as it last had to wait, so busy neighbours cannot starve it as
+ * they would a thread of low priority. */
+void job_give_way(void)
+{
+    static _Thread_local int64_t next_us;
+    int64_t before_us = clock_now_us();
+    if (before_us < next_us)
+        return;
+    sched_yield();
+    int64_t after_us = clock_now_us();
+    next_us = after_us + max(after_us - before_us, SHORTEST_TURN_US);
 }
 
 bool jobs_are_imminent(struct loop *loop, int64_t now_us)

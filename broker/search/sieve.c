@@ -315,6 +315,7 @@ void sieve_run(struct sieve *sieve)
             take_message(sieve);
             found += judge(sieve);
             view->work += MESSAGE_WORK + (int64_t)view->message.payload.size;
+            job_give_way();
         }
         view->work += sieve->unpacking.expanded;
         close_pick(sieve);
