@@ -50,14 +50,15 @@ int64_t store_room(struct store *store, enum disk_use use)
         !store->dry_run)
         room_update(store, db_space(store->db));
     const struct db_space *space = &store->space;
-    int64_t kept = use == DISK_FOR_GRACE  ? space->reserve + space->reserve / 2
-                   : use == DISK_FOR_NEW  ? space->reserve
-                   : use == DISK_FOR_ACKS ? 2 * space->floor
-                                          : space->floor;
+    int64_t kept = use == DISK_FOR_GRACE    ? space->reserve + space->reserve / 2
+                   : use == DISK_FOR_NEW    ? space->reserve
+                   : use == DISK_FOR_WORKER ? space->reserve / 2
+                   : use == DISK_FOR_ACKS   ? 2 * space->floor
+                                            : space->floor;
     /* Folding can wait for those who make room, but nothing new may take its share. Without a
      * journal, that is all that new entries take. */
     int64_t folding = store->fold_cost - (store->journal ? 0 : store->filling->appended_bytes);
-    return unspent(store) - (use <= DISK_FOR_NEW ? max(folding, 0) : 0) - kept;
+    return unspent(store) - (use <= DISK_FOR_WORKER ? max(folding, 0) : 0) - kept;
 }
 
 bool store_can_take(struct store *store, int64_t size)

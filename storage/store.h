@@ -95,6 +95,7 @@ bool store_is_congested(const struct store *store);
 enum disk_use {
     DISK_FOR_GRACE,    /* consumed messages that no policy keeps */
     DISK_FOR_NEW,      /* messages, topics and whatever else a client adds */
+    DISK_FOR_WORKER,   /* the records of a functions worker, by which it stops a source */
     DISK_FOR_ACKS,     /* those beyond a cursor's floor, and those in transactions */
     DISK_FOR_CLEARING, /* what may make room: compacting, and changing policies or rights */
 };

@@ -60,6 +60,16 @@ static bool is_over_age(struct topic *topic)
     return limit_s > 0 && topic_backlog_age_ms(topic) >= SECONDS(limit_s);
 }
 
+/* A worker cannot stop or delete a function without writing to these two topics. */
+static bool is_disk_full_for(const struct topic *topic)
+{
+    if (!store_is_full(topic->host->store))
+        return false;
+    const char *name = text_after(topic_name(topic), "persistent://public/functions/") ?: "";
+    return !(text_equal(name, "metadata") || text_equal(name, "assignments")) ||
+           store_room(topic->host->store, DISK_FOR_WORKER) < 0;
+}
+
 struct quota_verdict quota_verdict(struct topic *topic)
 {
     if (!topic_is_persistent(topic))
@@ -72,7 +82,7 @@ struct quota_verdict quota_verdict(struct topic *topic)
         return (struct quota_verdict){action == QUOTA_HOLD ? ERR_QUOTA_HOLD : ERR_QUOTA_EXCEPTION,
                                       action == by_size ? PUBLISH_BLOCKER_SIZE_QUOTA
                                                         : PUBLISH_BLOCKER_AGE_QUOTA};
-    if (!store_is_full(topic->host->store))
+    if (!is_disk_full_for(topic))
         return (struct quota_verdict){OK, NO_PUBLISH_BLOCKER};
     topic->host->awaits_disk = true;
     return (struct quota_verdict){ERR_QUOTA_HOLD, PUBLISH_BLOCKER_DISK};

@@ -419,3 +419,21 @@ Test(full_disk, a_package_that_does_not_fit_is_refused_and_gives_its_room_back)
     expect_int(sim_upload(sim, PACKAGE("p/1"), 4 * MIB), 204);
     sim_stop(sim);
 }
+
+Test(full_disk, a_functions_worker_writes_its_records_until_half_the_reserve_is_used)
+{
+    struct sim *sim = start_on_disk_of(32 * MIB);
+    expect_int(sim_admin(sim, "PUT", "/admin/v2/namespaces/public/functions", NULL), 204);
+    sim_admin(sim, "PUT", "/admin/v2/persistent/public/functions/metadata/subscription/s", NULL);
+    sim_admin(sim, "PUT", TOPIC("t/subscription/s"), NULL);
+    fill(sim, "t", (struct sending){"x", .size = 64 * KIB});
+
+    struct peer *worker = sim_producer(sim, "persistent://public/functions/metadata");
+    for (int i = 0; i < 200; i++) {
+        peer_send_message(worker, (struct sending){"x", .size = 64 * KIB});
+        sim_advance(sim, 100);
+    }
+    int64_t written = (int64_t)worker->receipts.count;
+    cr_assert(written > 0 && written * 64 * KIB < 4 * MIB, "%" PRId64, written);
+    sim_stop(sim);
+}
