@@ -10,6 +10,8 @@
 
 #define LONGEST_START_MS MINUTES(1)
 #define START_POLL_MS 50
+/* A worker may be silent while it fetches a connector, and pulsar-admin waits for five minutes. */
+#define LONGEST_SILENCE_MS MINUTES(4)
 #define MOST_RECEIVED (256 * KIB)
 
 struct forward {
@@ -26,6 +28,7 @@ struct forward {
     struct dial dial;
     struct error unresolved;
     struct stream *stream;
+    struct timer silence;
 
     char *head; /* of the request, without the lines that depend on the worker */
     bool chunked;
@@ -58,11 +61,24 @@ static void fail(struct forward *forward, const char *what, const char *why)
     wake(forward);
 }
 
+static void on_silence(struct timer *timer)
+{
+    fail(container_of(timer, struct forward, silence), "has not answered",
+         "Nothing has passed to or from it for four minutes");
+}
+
+static void note_progress(struct forward *forward)
+{
+    if (forward->task.connection)
+        timer_start(forward->broker->env, &forward->silence, LONGEST_SILENCE_MS);
+}
+
 /* The response */
 
 static size_t on_input(void *owner, struct slice input)
 {
     struct forward *forward = owner;
+    note_progress(forward);
     if (!relay_feed(forward->response, input)) {
         fail(forward, "does not speak HTTP", "Check its URL");
         stream_close(forward->stream);
@@ -122,6 +138,7 @@ static void send_bytes(struct forward *forward, struct slice bytes)
 static void keep_pace(void *owner)
 {
     struct forward *forward = owner;
+    note_progress(forward);
     if (forward->task.connection)
         http_task_hold(&forward->task, !forward->stream || !stream_is_writable(forward->stream));
 }
@@ -145,25 +162,33 @@ static void release(struct http_task *task)
     struct forward *forward = container_of(task, struct forward, task);
     task->connection = NULL;
     timer_stop(forward->broker->env, &forward->poll);
+    timer_stop(forward->broker->env, &forward->silence);
     if (forward->stream)
         stream_close(forward->stream);
     let_go(forward);
 }
 
-/* Only a worker that checks logins itself, and so none of the broker's own, is shown them. */
+static void pass_header(FILE *out, const struct http_request *http, const char *name)
+{
+    if (http_header(http, name))
+        fprintf(out, "%s: %s\r\n", name, http_header(http, name));
+}
+
 static char *head_of(const struct request *request)
 {
-    static const char *const passed[] = {"Content-Type", "Accept", "Authorization",
-                                         "X-Original-Principal"};
     const struct http_request *http = request->http;
     char *head;
     size_t size;
     FILE *out = text_open(&head, &size);
     fprintf(out, "%s %s HTTP/1.1\r\nConnection: close\r\nVia: " VIA "\r\n", request->route->method,
             http->target);
-    for (size_t i = 0; i < (request->broker->worker ? 2 : LENGTH(passed)); i++)
-        if (http_header(http, passed[i]))
-            fprintf(out, "%s: %s\r\n", passed[i], http_header(http, passed[i]));
+    pass_header(out, http, "Content-Type");
+    pass_header(out, http, "Accept");
+    /* The broker's own worker checks no logins, so its functions are not shown any. */
+    if (!request->broker->worker) {
+        pass_header(out, http, "Authorization");
+        pass_header(out, http, "X-Original-Principal");
+    }
     if (http->body_size < 0)
         fputs("Transfer-Encoding: chunked\r\n", out);
     else
@@ -257,6 +282,7 @@ enum err forward_to_worker(struct request *request)
         .references = 1,
         .broker = broker,
         .poll.fire = on_poll,
+        .silence.fire = on_silence,
         .give_up_ms = broker->env->now_ms + LONGEST_START_MS,
         .resolve = {.run = resolve, .done = on_resolved},
         .head = head_of(request),

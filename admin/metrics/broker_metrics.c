@@ -103,6 +103,7 @@ void write_process(const struct long_reply *reply)
     write_figure(reply, "geminga_slow_turns_total", (double)turns->slow);
     write_figure(reply, "geminga_topics_set_aside",
                  (double)map_count(&reply->broker->registry.fences.by_name));
+    write_figure(reply, "geminga_package_bytes", (double)packages_size(&reply->broker->packages));
     write_type("pulsar_version_info", reply->out);
     begin_sample(reply, "pulsar_version_info");
     fputs(",version=\"" PULSAR_VERSION "\"} 1\n", reply->out);

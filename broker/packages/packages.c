@@ -92,11 +92,20 @@ json_t *packages_list(const struct packages *packages, const char *prefix)
     return json_sorted(json_without_repeats(names));
 }
 
+int64_t packages_size(const struct packages *packages)
+{
+    int64_t size = 0;
+    map_each(struct package, package, &packages->by_name)
+        size += package->size;
+    return size;
+}
+
 /* Uploading */
 
 static enum err check_name_is_free(const struct packages *packages, const char *name,
                                    struct error *error)
 {
+    /* The worker knows this refusal by its words, which are Pulsar's. */
     if (map_get(&packages->by_name, name))
         return error_set(error, ERR_CONFLICT,
                          "Package '%.600s' metadata already exists. Delete it, or choose another "

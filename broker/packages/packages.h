@@ -37,6 +37,9 @@ void packages_close(struct packages *packages);
  * name and its @. */
 json_t *packages_list(const struct packages *packages, const char *prefix);
 
+/* The bytes of all that are published. */
+int64_t packages_size(const struct packages *packages);
+
 /* An upload is these three in turn, and package_release() after any outcome. `expected_size` is
  * about how large the package will be, or -1. */
 enum err package_begin(struct packages *packages, const char *name, int64_t expected_size,

@@ -146,6 +146,20 @@ Test(forward, a_worker_that_dies_gives_an_error_or_a_body_that_is_seen_to_be_cut
     sim_stop(sim);
 }
 
+Test(forward, a_worker_that_stays_silent_gives_an_error)
+{
+    struct sim *sim = with_worker(sim_start());
+    struct web *client = web_connect(sim);
+    web_send(client, GET_FUNCTION);
+    sim_advance(sim, SECONDS(239));
+    expect_int(web_status(client), 0);
+    sim_advance(sim, SECONDS(2));
+    expect_int(web_status(client), 503);
+    expect_contains(web_text(client), "has not answered");
+    end_call(client);
+    sim_stop(sim);
+}
+
 Test(forward, a_client_that_leaves_takes_its_connection_to_the_worker_along)
 {
     struct sim *sim = with_worker(sim_start());

@@ -49,6 +49,8 @@ Test(packages, are_listed_described_and_deleted)
     expect_json(sim, PACKAGE("b"), "[\"1\",\"2\"]");
     expect_json(sim, "/admin/v3/packages/sink/public/default", "[\"s\"]");
     expect_json(sim, "/admin/v3/packages/source/public/default", "[]");
+    expect_contains(sim_http(sim, "GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r\n"),
+                    "geminga_package_bytes{cluster=\"standalone\"} 5\n");
 
     int64_t created_ms = sim_number(sim, PACKAGE("b/1/metadata"), "createTime");
     expect_int(created_ms, sim->world.env.wall_ms);
