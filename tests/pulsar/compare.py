@@ -8,6 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ADDRESS = re.compile(r"(localhost|127\.0\.0\.1):\d+")
+# What is POSTed to a package is its metadata, in a form with a small file.
+FORM = (
+    '--cut\r\nContent-Disposition: form-data; name="metadata"\r\nContent-Type: application/json\r\n'
+    '\r\n%s\r\n--cut\r\nContent-Disposition: form-data; name="file"\r\n\r\ncode\r\n--cut--\r\n'
+)
 
 
 @dataclass
@@ -19,9 +24,12 @@ class Reply:
 
 def send(web_url: str, method: str, path: str, body: str | None = None) -> Reply:
     connection = http.client.HTTPConnection(web_url.removeprefix("http://"), timeout=15)
+    content_type = "application/json"
+    if method == "POST" and path.startswith("/admin/v3/packages/"):
+        content_type, body = "multipart/form-data; boundary=cut", FORM % (body or "{}")
     try:
         data = None if body is None else body.encode()
-        connection.request(method, path, data, {"Content-Type": "application/json"})
+        connection.request(method, path, data, {"Content-Type": content_type})
         response = connection.getresponse()
         content = response.read()
     except TimeoutError:

@@ -3,6 +3,12 @@ import os
 import pytest
 from standalone import PULSAR_5, SMALL, Pulsar
 
+PACKAGES = {
+    "enablePackagesManagement": "true",
+    "packagesManagementStorageProvider": "org.apache.pulsar.packages.management.storage.filesystem."
+    "FileSystemPackagesStorageProvider",
+}
+
 
 @pytest.fixture(scope="session")
 def shared_settings():
@@ -17,7 +23,7 @@ def shared_settings():
 
 @pytest.fixture(scope="session")
 def apache(tmp_path_factory, shared_settings):
-    with Pulsar(tmp_path_factory.mktemp("pulsar"), **shared_settings) as pulsar:
+    with Pulsar(tmp_path_factory.mktemp("pulsar"), **shared_settings, **PACKAGES) as pulsar:
         yield pulsar
 
 

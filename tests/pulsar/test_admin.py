@@ -20,7 +20,13 @@ ROOTS = {
     "/admin/v2/namespaces/{tenant}/{namespace}": "$NS",
 }
 # What a parameter is in a request that is made from the OpenAPI document, where not 1.
-PARAMETERS = {"domain": "persistent", "bundle": "$BUNDLE", "broker": "$BROKER", "role": "bob"}
+PARAMETERS = {
+    "type": "sink",
+    "domain": "persistent",
+    "bundle": "$BUNDLE",
+    "broker": "$BROKER",
+    "role": "bob",
+}
 KINDS_OF_TOPIC = (
     ("persistent", "plain", ""),
     ("persistent", "parted", "/partitions 2"),
@@ -29,8 +35,10 @@ KINDS_OF_TOPIC = (
 OPENAPI = "/geminga/v1/openapi.json"
 # The other tests still need Pulsar.
 NEVER_SENT = {("POST", "/admin/v2/brokers/shutdown")}
-# Geminga's own routes, its console, and those that answer with an upgrade.
-NOT_COMPARED = re.compile(r"/(geminga/|console/|ws/|$)")
+# Geminga's own routes, its console, those that answer with an upgrade, and those that it forwards.
+NOT_COMPARED = re.compile(
+    r"/(geminga/|console/|ws/|$|admin/v[23]/(functions|sources?|sinks?|worker|worker-stats)/)"
+)
 SINCE_PULSAR_5 = re.compile(
     r"^/admin/v2/(scalable|segments)/|/scalableTopicAutoScalePolicy$|/clearSubscriptionBacklog/"
 )
@@ -65,6 +73,7 @@ class Side:
             "NP": f"non-persistent/{n}/np",
             "MISSING": f"persistent/{n}/missing",
             "SCHEMA": f"schemas/{n}/t",
+            "CODE": f"/admin/v3/packages/function/{n}",
             "SCALABLE": f"scalable/{n}",
             "X": f"scalable/{n}/x",
             "SEGMENT": f"segments/{n}/s/0000-ffff-0",
