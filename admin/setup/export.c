@@ -153,6 +153,19 @@ static json_t *export_topic(const struct broker *broker, const struct family *fa
 
 /* Namespaces and what is above them */
 
+/* A functions worker keeps its records in three topics of a namespace that it makes itself. It is
+ * known by its election, since it may have been given another name, or may not be running. */
+static bool is_workers(const struct broker *broker, const struct namespace *namespace)
+{
+    SCRATCH_TEXT(name) = text_format(PERSISTENT_SCHEME "%s/coordinate", namespace->name);
+    const struct family *election = map_get(&namespace->families, name);
+    if (election)
+        family_each(topic, election)
+            if (topic_find_subscription(topic, "participants"))
+                return true;
+    return broker->worker && text_equal(namespace->name, "public/functions");
+}
+
 /* Exports a namespace, and adds its topics to `topics`. */
 static json_t *export_namespace(const struct broker *broker, const struct namespace *namespace,
                                 json_t *topics)
@@ -199,6 +212,20 @@ static void drop_if_untouched(json_t *section, const char *name)
         json_object_del(section, name);
 }
 
+/* Exports a worker's namespace only if it also has topics of the user's. */
+static json_t *export_beside_worker(const struct broker *broker, const struct namespace *namespace,
+                                    json_t *topics)
+{
+    static const char *const records[] = {"assignments", "coordinate", "metadata"};
+    size_t others = json_object_size(topics);
+    json_auto_t *fields = export_namespace(broker, namespace, topics);
+    for (size_t i = 0; i < LENGTH(records); i++) {
+        SCRATCH_TEXT(name) = text_format("%s/%s", namespace->name, records[i]);
+        json_object_del(topics, name);
+    }
+    return json_object_size(topics) > others ? json_incref(fields) : NULL;
+}
+
 json_t *setup_export(const struct broker *broker)
 {
     const struct registry *registry = &broker->registry;
@@ -208,8 +235,14 @@ json_t *setup_export(const struct broker *broker)
         json_object_set(clusters, cluster->name, cluster->data);
     map_each(struct tenant, tenant, &registry->tenants)
         json_put(tenants, tenant->name, export_tenant(broker, tenant));
-    map_each(struct namespace, namespace, &registry->namespaces)
-        json_put(namespaces, namespace->name, export_namespace(broker, namespace, topics));
+    bool has_worker = broker->worker || *broker->settings->worker_url;
+    map_each(struct namespace, namespace, &registry->namespaces) {
+        bool has_records = is_workers(broker, namespace);
+        has_worker |= has_records;
+        json_put(
+            namespaces, namespace->name,
+            (has_records ? export_beside_worker : export_namespace)(broker, namespace, topics));
+    }
     drop_if_untouched(clusters, broker->settings->cluster_name);
     drop_if_untouched(tenants, "public");
     drop_if_untouched(tenants, "pulsar");
@@ -227,7 +260,7 @@ json_t *setup_export(const struct broker *broker)
     put_sorted(setup, "namespaces", namespaces);
     put_unless_empty(setup, "schemas", export_early_schemas(broker));
     put_sorted(setup, "topics", topics);
-    if (broker->worker || *broker->settings->worker_url || map_count(&broker->packages.by_name) > 0)
+    if (has_worker || map_count(&broker->packages.by_name) > 0)
         json_put(setup, "x-omitted",
                  json_string("An export has no packages, functions, sources or sinks"));
     return setup;
