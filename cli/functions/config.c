@@ -1,6 +1,7 @@
 #include "cli/functions/config.h"
 
 #include "cli/common/command.h"
+#include "cli/functions/scalar.h"
 
 /* clang-format off */
 #define FIELD(n, t, ...) {.name = (n), .type = CONFIG_##t, __VA_ARGS__}
@@ -153,34 +154,43 @@ static enum err read_groups(const struct node *node, const struct config_field *
     return OK;
 }
 
-/* The caller releases `*value`, also after a failure. */
-static enum err read_field(const struct node *node, const struct config_field *field,
-                           json_t **value, json_t *ignored, struct error *error)
+/* As in Pulsar, a number or a boolean may also be in quotes. */
+static enum err read_typed(const struct node *node, enum config_type type, json_t **value,
+                           struct error *error)
 {
     int64_t whole = 0;
     double real;
     bool truth = false;
+    TRY(node_expect(node, NODE_SCALAR, error));
+    TRY(scalar_read_json(node, value, error));
+    if (type == CONFIG_INT && !json_is_integer(*value)) {
+        TRY(node_read_int(node, INT64_MIN, INT64_MAX, &whole, error));
+        json_replace(value, json_integer(whole));
+    } else if (type == CONFIG_REAL && !json_is_number(*value)) {
+        json_replace(value, text_to_real(node->text, &real) ? json_real(real) : NULL);
+    } else if (type == CONFIG_BOOL && !json_is_boolean(*value)) {
+        TRY(node_read_bool(node, &truth, error));
+        json_replace(value, json_boolean(truth));
+    }
+    return *value ? OK : node_fail(node, error, "Expected a number, not '%.60s'", node->text);
+}
+
+/* The caller releases `*value`, also after a failure. */
+static enum err read_field(const struct node *node, const struct config_field *field,
+                           json_t **value, json_t *ignored, struct error *error)
+{
     switch (field->type) {
     case CONFIG_INT:
-        TRY(node_read_int(node, INT64_MIN, INT64_MAX, &whole, error));
-        *value = json_integer(whole);
-        return OK;
     case CONFIG_REAL:
-        TRY(node_expect(node, NODE_SCALAR, error));
-        if (!text_to_real(node->text, &real) || !(*value = json_real(real)))
-            return node_fail(node, error, "Expected a number, not '%.60s'", node->text);
-        return OK;
     case CONFIG_BOOL:
-        TRY(node_read_bool(node, &truth, error));
-        *value = json_boolean(truth);
-        return OK;
+        return read_typed(node, field->type, value, error);
     case CONFIG_TEXTS:
         return read_texts(node, NODE_LIST, value, error);
     case CONFIG_TEXT_MAP:
         return read_texts(node, NODE_MAP, value, error);
     case CONFIG_ANY_MAP:
         TRY(node_expect(node, NODE_MAP, error));
-        return node_read_json(node, value, error);
+        return scalar_read_json(node, value, error);
     case CONFIG_GROUP:
         return config_read(node, field->fields, *value = json_object(), ignored, error);
     case CONFIG_GROUPS:
@@ -203,7 +213,7 @@ enum err config_read(const struct node *node, const struct config_field *fields,
             if (!ignored)
                 return err;
             json_array_append_new(ignored, json_of_text(error->message));
-        } else if (node_is_given(child)) {
+        } else if (!scalar_is_null(child)) {
             TRY(read_field(child, field, &value, ignored, error));
             json_object_set(config, field->name, value);
         }
