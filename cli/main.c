@@ -4,7 +4,7 @@
 #include "cli/perf/perf.h"
 #include "cli/serve/pulsar.h"
 #include "cli/serve/serve.h"
-#include "cli/serve/worker_launch.h"
+#include "cli/serve/worker_alone.h"
 #include "cli/store/store.h"
 #include "cli/tokens/tokens.h"
 

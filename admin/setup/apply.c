@@ -255,14 +255,16 @@ static enum err apply_sections(struct applying *applying, const struct node *roo
     return lack.code ? error_set(applying->error, ERR_DISK_FULL, "%s", lack.message) : OK;
 }
 
-enum err setup_apply(const struct setup *setup, const struct router *router, struct broker *broker,
-                     json_t *changes, struct error *error)
+static enum err apply(const struct setup *setup, const struct router *router, struct broker *broker,
+                      bool holding, json_t *changes, struct error *error)
 {
     struct applying applying = {
         .router = router,
         .broker = broker,
         .registry = &broker->registry,
         .standing = setup->standing,
+        .held = setup->held,
+        .holding = holding,
         .kept = json_array(),
         .changes = changes,
         .error = error,
@@ -277,12 +279,30 @@ enum err setup_apply(const struct setup *setup, const struct router *router, str
     return err;
 }
 
+enum err setup_apply(const struct setup *setup, const struct router *router, struct broker *broker,
+                     json_t *changes, struct error *error)
+{
+    json_object_clear(setup->held);
+    return apply(setup, router, broker, setup->held != NULL, changes, error);
+}
+
 enum err setup_rehearse(const struct setup *setup, const struct router *router,
                         struct broker *broker, json_t *changes, struct error *error)
 {
     struct broker *dry_run;
     TRY(dry_run_open(broker, &dry_run, error));
-    enum err err = setup_apply(setup, router, dry_run, changes, error);
+    enum err err = apply(setup, router, dry_run, false, changes, error);
     dry_run_close(dry_run);
+    return err;
+}
+
+enum err setup_release_messages(const struct setup *setup, const struct router *router,
+                                struct broker *broker, json_t *changes, struct error *error)
+{
+    if (json_object_size(setup->held) == 0)
+        return OK;
+    TRY(setup_rehearse(setup, router, broker, NULL, error));
+    enum err err = apply(setup, router, broker, false, changes, error);
+    json_object_clear(setup->held);
     return err;
 }

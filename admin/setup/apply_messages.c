@@ -167,6 +167,11 @@ enum err apply_messages(struct applying *applying, const struct node *node, stru
     /* Segments that have gone may have had messages. */
     loading.fresh = unused == family_size(family) &&
                     (!loading.scalable || layout_epoch(&loading.scalable->layout) == 0);
+    loading.fresh |= json_object_get(applying->held, family->name) != NULL;
+    if (applying->holding) {
+        json_put(applying->held, family->name, loading.fresh ? json_true() : NULL);
+        return OK;
+    }
     if (loading.schema)
         TRY_AT(node, applying->error,
                schema_parse(&loading.schema->definition, &loading.parsed, applying->error));

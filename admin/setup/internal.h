@@ -21,6 +21,8 @@ struct applying {
     struct broker *broker;
     struct registry *registry;
     bool standing; /* see setup_make_standing() */
+    json_t *held;  /* see setup_hold_messages(); may be NULL */
+    bool holding;  /* this adds to `held`, and otherwise publishes what is there */
     struct arena arena;
     json_t *kept;                     /* released at the end */
     json_t *changes;                  /* may be NULL */

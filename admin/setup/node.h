@@ -26,6 +26,7 @@ struct setup {
     struct arena arena;
     struct node *root; /* NULL if the document is empty */
     bool standing;
+    json_t *held; /* the topics whose first messages are due, if it holds those back */
 };
 
 /* Below, a `node` may be NULL, for a key that is absent. */

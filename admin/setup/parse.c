@@ -353,9 +353,16 @@ void setup_make_standing(struct setup *setup)
     setup->standing = true;
 }
 
+void setup_hold_messages(struct setup *setup)
+{
+    json_replace(&setup->held, json_object());
+}
+
 void setup_free(struct setup *setup)
 {
-    if (setup)
-        arena_free(&setup->arena);
+    if (!setup)
+        return;
+    json_decref(setup->held);
+    arena_free(&setup->arena);
     free(setup);
 }

@@ -99,15 +99,18 @@ static enum err check_document(const struct setup *setup, bool skip_functions, s
 
 static enum err apply_setup(struct request *request)
 {
-    bool dry_run = false, skip_functions = false;
+    bool dry_run = false, skip_functions = false, skip_messages = false;
     struct setup *setup;
     TRY(request_flag(request, "dryRun", &dry_run));
     TRY(request_flag(request, "skipFunctions", &skip_functions));
+    TRY(request_flag(request, "skipMessages", &skip_messages));
     TRY(setup_parse(request->http->body, &setup, request->error));
     if (check_document(setup, skip_functions, request->error) != OK) {
         setup_free(setup);
         return request->error->code;
     }
+    if (skip_messages)
+        setup_hold_messages(setup);
     struct apply_task *task = allocate(sizeof(*task));
     *task = (struct apply_task){
         .task = {.step = step, .release = release},
@@ -126,7 +129,7 @@ const struct route setup_routes[] = {
      .summary = "The broker's set-up, in the form of an init file", .query = "format:string"},
     {"POST", "/geminga/v1/setup", OF_BROKER, FOR_SUPER_USER, apply_setup, .raw_body = true,
      .summary = "Apply an init file, in YAML or JSON: all of it or, at a mistake, none",
-     .query = "dryRun:boolean skipFunctions:boolean", .largest_body = LARGEST_SETUP,
+     .query = "dryRun:boolean skipFunctions:boolean skipMessages:boolean", .largest_body = LARGEST_SETUP,
      .body = "{\"topics\": {\"orders\": {\"partitions\": 4, \"subscriptions\": [\"billing\"]}}}"},
     {0},
 };

@@ -23,6 +23,10 @@ bool setup_is_empty(const struct setup *setup);
  * ERR_DISK_FULL. */
 void setup_make_standing(struct setup *setup);
 
+/* Has setup_apply() leave the first messages to setup_release_messages(), so that functions can
+ * subscribe, and bring their schemas, in between. A rehearsal still checks them. */
+void setup_hold_messages(struct setup *setup);
+
 /* `setup` may be NULL. */
 void setup_free(struct setup *setup);
 
@@ -33,6 +37,11 @@ enum err setup_rehearse(const struct setup *setup, const struct router *router,
                         struct broker *broker, json_t *changes, struct error *error);
 enum err setup_apply(const struct setup *setup, const struct router *router, struct broker *broker,
                      json_t *changes, struct error *error);
+
+/* Publishes all that setup_apply() last held back, even where a client has published since, or at a
+ * mistake nothing. It needs dry_run_is_current(). */
+enum err setup_release_messages(const struct setup *setup, const struct router *router,
+                                struct broker *broker, json_t *changes, struct error *error);
 
 /* The document that would set up a new broker as this one is, but for its messages. */
 json_t *setup_export(const struct broker *broker);

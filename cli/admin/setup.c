@@ -15,39 +15,65 @@ static enum err export_setup(struct call *call)
     return OK;
 }
 
-static void print_changes(struct call *call, const json_t *changes)
+/* Prints the changes that it adds to `all`. */
+static void take_changes(struct call *call, json_t *changes, json_t *all)
 {
     for (size_t i = 0; i < json_array_size(changes); i++)
         call_say(call, "{change}", json_array_get(changes, i));
+    json_array_extend(all, changes);
 }
 
-/* The broker reads the text, so that it is judged as one given to --init is. What needs the files
- * beside it is deployed from here, after a dry run that shows whether there is a worker. */
+/* The broker reads the text, so that it is judged as one given to --init is. */
+static enum err send_document(struct call *call, struct slice text, json_t *all)
+{
+    call->content_type = "application/yaml";
+    call->raw_body = text;
+    TRY(call_send(call, call->verb->request));
+    take_changes(call, json_object_get(call->reply, "changes"), all);
+    return OK;
+}
+
+static enum err deploy_stage(struct call *call, const struct deployment *deployment,
+                             enum deployment_stage stage, json_t *all)
+{
+    json_auto_t *changes = json_array();
+    enum err err = deployment_apply(deployment, stage, &call->rest, false, changes, call->error);
+    take_changes(call, changes, all);
+    return err;
+}
+
+/* The document's second sending changes nothing but for the first messages that were skipped. */
+static enum err deploy(struct call *call, struct slice text, const struct deployment *deployment,
+                       json_t *all)
+{
+    TRY(deploy_stage(call, deployment, STAGE_READERS, all));
+    if (json_object_del(call->query, "skipMessages") == 0)
+        TRY(send_document(call, text, all));
+    return deploy_stage(call, deployment, STAGE_SOURCES, all);
+}
+
+/* What needs the files beside the document is deployed from here, after a dry run that shows
+ * whether there is a worker. */
 static enum err apply_document(struct call *call, struct slice text,
                                const struct deployment *deployment)
 {
     bool dry_run = call_has(call, "dry");
-    json_t *deployed = call_keep(call, json_array());
-    TRY(deployment_apply(deployment, &call->rest, true, deployed, call->error));
+    json_auto_t *planned = json_array(), *all = json_array();
+    TRY(deployment_apply(deployment, STAGE_READERS, &call->rest, true, planned, call->error));
+    TRY(deployment_apply(deployment, STAGE_SOURCES, &call->rest, true, planned, call->error));
     if (dry_run)
         json_put(call->query, "dryRun", json_true());
     if (deployment->declarations.count > 0)
         json_put(call->query, "skipFunctions", json_true());
-    call->content_type = "application/yaml";
-    call->raw_body = text;
-    TRY(call_send(call, call->verb->request));
-    const json_t *changes = json_object_get(call->reply, "changes");
-    print_changes(call, changes);
-
-    enum err err = OK;
-    if (!dry_run && json_array_size(deployed) > 0) {
-        json_array_clear(deployed);
-        err = deployment_apply(deployment, &call->rest, false, deployed, call->error);
-    }
-    print_changes(call, deployed);
-    if (err)
+    if (!dry_run && deployment_has_readers(deployment))
+        json_put(call->query, "skipMessages", json_true());
+    TRY(send_document(call, text, all));
+    if (dry_run) {
+        take_changes(call, planned, all);
+    } else if (deploy(call, text, deployment, all) != OK) {
         return error_prefix(call->error, "Only partly applied");
-    if (json_array_size(changes) + json_array_size(deployed) == 0)
+    }
+    if (json_array_size(all) == 0)
         puts("Nothing to change");
     else if (dry_run)
         puts("This was a dry run: nothing has changed");

@@ -65,6 +65,13 @@ enum err rest_send_form(struct rest *rest, const char *method, const char *path,
     return send_either(rest, method, path, "multipart/form-data", (struct slice){0}, form, error);
 }
 
+enum err rest_fetch(struct rest *rest, const char *path, json_t **found, struct error *error)
+{
+    enum err err = rest_send(rest, "GET", path, "application/json", (struct slice){0}, error);
+    json_replace(found, err ? NULL : json_loads((const char *)rest->body.data, 0, NULL));
+    return err == ERR_NOT_FOUND ? OK : err;
+}
+
 const char *rest_header(const struct rest *rest, const char *name)
 {
     const char *key;

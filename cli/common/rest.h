@@ -29,6 +29,9 @@ enum err rest_send(struct rest *rest, const char *method, const char *path, cons
 enum err rest_send_form(struct rest *rest, const char *method, const char *path,
                         const struct form_part *form, struct error *error);
 
+/* Replaces `*found` with the JSON at a route, or with NULL if that answers 404. */
+enum err rest_fetch(struct rest *rest, const char *path, json_t **found, struct error *error);
+
 /* Returns a header of the latest reply, in any letter case, or NULL. */
 const char *rest_header(const struct rest *rest, const char *name);
 

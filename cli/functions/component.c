@@ -5,11 +5,13 @@
 /* clang-format off */
 const struct component_kind
     function_kind = {"function", "functions", function_fields, {"jar", "py", "go"}, "functionType",
-                     "{\"forwardSourceMessageProperty\": true}", "/admin/v3/functions/builtins"},
+                     "{\"forwardSourceMessageProperty\": true}", "/admin/v3/functions/builtins",
+                     "subName", "subscriptionPosition"},
     source_kind = {"source", "sources", source_fields, {"archive"}, "sourceType",
-                   "{\"parallelism\": 1}", "/admin/v3/sources/builtinsources"},
+                   "{\"parallelism\": 1}", "/admin/v3/sources/builtinsources", NULL, NULL},
     sink_kind = {"sink", "sinks", sink_fields, {"archive"}, "sinkType",
-                 "{\"parallelism\": 1}", "/admin/v3/sinks/builtinsinks"};
+                 "{\"parallelism\": 1}", "/admin/v3/sinks/builtinsinks",
+                 "sourceSubscriptionName", "sourceSubscriptionPosition"};
 /* clang-format on */
 
 const char *component_code_field(const struct component_kind *kind, const json_t *config)

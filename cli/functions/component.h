@@ -11,6 +11,7 @@ struct component_kind {
     const char *type_field;     /* or else this one names built-in code */
     const char *defaults;       /* the JSON that pulsar-admin adds to a new one */
     const char *built_ins;      /* the route that lists the built-in code */
+    const char *subscription_field, *position_field; /* NULL for a source */
 };
 
 extern const struct component_kind function_kind, source_kind, sink_kind;

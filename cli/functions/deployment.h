@@ -30,7 +30,16 @@ void deployment_free(struct deployment *deployment);
 /* Returns the first declaration that needs a worker, or NULL. */
 const struct declaration *deployment_first_component(const struct deployment *deployment);
 
-/* Creates what is missing and updates what differs, blocking, and stops at the first failure. It
- * adds to `changes` as setup_apply() does. Any thread may call it. */
-enum err deployment_apply(const struct deployment *deployment, struct rest *rest, bool dry_run,
-                          json_t *changes, struct error *error);
+/* Whether it has a function or a sink. The file's first messages then come between the stages. */
+bool deployment_has_readers(const struct deployment *deployment);
+
+enum deployment_stage {
+    STAGE_READERS, /* packages, sinks and functions */
+    STAGE_SOURCES,
+};
+
+/* Creates what is missing, updates what differs, and waits for the instances to run and subscribe.
+ * It blocks, and stops at the first failure. It adds to `changes` as setup_apply() does. Any thread
+ * may call it. */
+enum err deployment_apply(const struct deployment *deployment, enum deployment_stage stage,
+                          struct rest *rest, bool dry_run, json_t *changes, struct error *error);

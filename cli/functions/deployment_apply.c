@@ -1,42 +1,40 @@
-/* A worker shows neither a component's code nor all of its config. Each declared one is therefore
- * stamped with a digest of both, in the one field that is free for it, and each package with that
- * of its file. */
 #include "cli/functions/deployment.h"
 
 #include "base/sha256.h"
+#include "cli/functions/instances.h"
 #include "cli/functions/package.h"
+#include "cli/functions/stamp.h"
 
-#define STAMP_FIELD "customRuntimeOptions"
+#include <unistd.h>
+
 #define DIGEST_PROPERTY "sha256"
-#define TRIAL_SUFFIX "-init-file-trial"
+
+/* A worker does not tell when an instance has opened. One that cannot, mostly fails within this. */
+#define SETTLE_US 300000
+
+struct change {
+    const struct declaration *declaration;
+    enum component_change what;
+};
 
 struct applying {
+    const struct deployment *deployment;
     struct rest *rest;
     bool dry_run;
     json_t *changes;
-    json_t *digests; /* of the declared packages, by name */
+    VEC(struct change) started;
     struct error *error;
 };
 
+/* `remark` may be NULL. */
 static void note(struct applying *applying, const struct declaration *declaration, const char *verb,
-                 const char *kept)
+                 const char *remark)
 {
-    const char *noun = declaration->kind ? declaration->kind->noun : "package";
-    json_t *change = kept
-                         ? json_sprintf("%s %s %s. The worker keeps its old %s until it is deleted",
-                                        verb, noun, declaration->name, kept)
-                         : json_sprintf("%s %s %s", verb, noun, declaration->name);
+    json_t *change =
+        json_sprintf("%s %s %s%s%s", verb, declaration->kind ? declaration->kind->noun : "package",
+                     declaration->name, remark ? ". " : "", remark ?: "");
     json_array_append_new(applying->changes,
                           json_pack("{si so}", "line", declaration->node->line, "change", change));
-}
-
-/* Yields the JSON at a route, or NULL if there is nothing. */
-static enum err fetch(struct applying *applying, const char *path, json_t **found)
-{
-    enum err err = rest_send(applying->rest, "GET", path, "application/json", (struct slice){0},
-                             applying->error);
-    json_replace(found, err ? NULL : json_loads((const char *)applying->rest->body.data, 0, NULL));
-    return err == ERR_NOT_FOUND ? OK : err;
 }
 
 /* Packages */
@@ -51,23 +49,13 @@ static bool is_described_as(const json_t *stored, json_t *metadata)
     return true;
 }
 
-static enum err delete_if_there(struct applying *applying, const char *path)
+/* A version cannot be overwritten, so it is deleted, but only if the broker would take the new
+ * file. After a kill at any point, it is the old one or is missing, and the next run uploads it. */
+static enum err make_way(struct applying *applying, const struct declaration *declaration)
 {
-    enum err err = rest_send(applying->rest, "DELETE", path, "application/json", (struct slice){0},
-                             applying->error);
-    return err == ERR_NOT_FOUND ? OK : err;
-}
-
-/* A version cannot be overwritten. It is deleted only once the broker has shown, under another
- * version, that it takes the new file. */
-static enum err make_way(struct applying *applying, const struct declaration *declaration,
-                         const json_t *metadata)
-{
-    SCRATCH_TEXT(trial) = text_format("%s" TRIAL_SUFFIX, declaration->path);
-    TRY(delete_if_there(applying, trial));
-    TRY(package_send(applying->rest, trial, declaration->file, metadata, applying->error));
-    TRY(delete_if_there(applying, trial));
-    return delete_if_there(applying, declaration->path);
+    TRY(package_try(applying->rest, declaration->path, declaration->file, applying->error));
+    return rest_send(applying->rest, "DELETE", declaration->path, "application/json",
+                     (struct slice){0}, applying->error);
 }
 
 static enum err apply_package(struct applying *applying, const struct declaration *declaration,
@@ -77,14 +65,13 @@ static enum err apply_package(struct applying *applying, const struct declaratio
     struct error *error = applying->error;
     struct sha256_text digest;
     TRY(sha256_of_file(declaration->file, &digest, error));
-    json_put(applying->digests, declaration->name, json_string(digest.text));
     if (!json_object_get(metadata, "properties"))
         json_put(metadata, "properties", json_object());
     json_put(json_object_get(metadata, "properties"), DIGEST_PROPERTY, json_string(digest.text));
 
     SCRATCH_TEXT(path) = text_format("%s/metadata", declaration->path);
     json_auto_t *stored = NULL;
-    TRY(fetch(applying, path, &stored));
+    TRY(rest_fetch(rest, path, &stored, error));
     if (is_described_as(stored, metadata))
         return OK;
     const char *held = json_text_at(json_object_get(stored, "properties"), DIGEST_PROPERTY);
@@ -93,7 +80,7 @@ static enum err apply_package(struct applying *applying, const struct declaratio
         TRY(package_describe(rest, declaration->path, metadata, error));
     } else if (!applying->dry_run) {
         if (stored)
-            TRY(make_way(applying, declaration, metadata));
+            TRY(make_way(applying, declaration));
         TRY(package_send(rest, declaration->path, declaration->file, metadata, error));
     }
     note(applying, declaration, stored ? "Update" : "Upload", NULL);
@@ -101,106 +88,6 @@ static enum err apply_package(struct applying *applying, const struct declaratio
 }
 
 /* Components */
-
-static const char *digest_of_package(const struct applying *applying, const char *url)
-{
-    SCRATCH_TEXT(name) = text_format("%s%s", url ?: "", url && strchr(url, '@') ? "" : "@latest");
-    return json_text_at(applying->digests, name) ?: "";
-}
-
-/* The stamp is JSON, since the customizer of Pulsar's Kubernetes runtime reads the field. That
- * takes only the first value, and so the user's if there is one. */
-static enum err put_stamp(struct applying *applying, const struct declaration *declaration,
-                          json_t *config)
-{
-    const char *code = component_code_field(declaration->kind, config);
-    json_auto_t *stamped = json_copy(config);
-    struct sha256_text digest;
-    if (declaration->file) {
-        TRY(sha256_of_file(declaration->file, &digest, applying->error));
-        json_put(stamped, code, json_string(digest.text));
-    }
-    json_put(stamped, "packages",
-             json_pack("[ss]", digest_of_package(applying, json_text_at(config, code)),
-                       digest_of_package(applying, json_text_at(config, "transformFunction"))));
-    SCRATCH_TEXT(text) = json_dumps(stamped, JSON_COMPACT | JSON_SORT_KEYS);
-    json_put(config, STAMP_FIELD,
-             json_sprintf("%s{\"initFile\":\"%s\"}", json_text_at(config, STAMP_FIELD) ?: "",
-                          sha256_hex(text, strlen(text)).text));
-    return OK;
-}
-
-/* The worker gives some whole numbers back as reals, and drops nulls. */
-static bool is_alike(json_t *a, json_t *b)
-{
-    const char *key;
-    size_t place;
-    json_t *value;
-    if (json_is_number(a) && json_is_number(b))
-        return json_number_value(a) == json_number_value(b);
-    if (json_is_array(a) && json_is_array(b) && json_array_size(a) == json_array_size(b)) {
-        json_array_foreach(a, place, value)
-            if (!is_alike(value, json_array_get(b, place)))
-                return false;
-        return true;
-    }
-    if (!json_is_object(a) || !json_is_object(b))
-        return json_equal(a, b) || (!json_is_given(a) && !json_is_given(b));
-    json_object_foreach(a, key, value)
-        if (!is_alike(value, json_object_get(b, key)))
-            return false;
-    json_object_foreach(b, key, value)
-        if (json_is_given(value) && !json_object_get(a, key))
-            return false;
-    return true;
-}
-
-/* Each topic is among the inputs, or is the pattern, or is a key of one of the maps by topic. */
-static bool reads_topic(json_t *config, const char *topic)
-{
-    const char *key;
-    const json_t *value;
-    json_object_foreach(config, key, value)
-        if (json_object_get(value, topic))
-            return true;
-    return json_has_text(json_object_get(config, "inputs"), topic) ||
-           text_equal(json_text_at(config, "topicsPattern") ?: "", topic);
-}
-
-/* Of the fields that the worker shows as they were given, an update changes these. */
-static bool is_updatable(const char *key)
-{
-    /* clang-format off */
-    static const char *const keys[] = {
-        "className", "parallelism", "logTopic", "output", "topicName", "userConfig", "configs",
-        "secrets", "maxMessageRetries", "deadLetterTopic", "timeoutMs", "cleanupSubscription",
-        "runtimeFlags", STAMP_FIELD, NULL,
-    };
-    /* clang-format on */
-    return text_choice(key, keys) >= 0;
-}
-
-/* Returns a field that the worker shows with another value than the config has, or NULL. The worker
- * rewrites the code's place and the structured fields, so only the stamp speaks for those. */
-static const char *differing_field(const struct component_kind *kind, json_t *config,
-                                   const json_t *shown, bool updatable)
-{
-    const char *key, *code = component_code_field(kind, config);
-    json_t *value;
-    json_object_foreach(json_object_get(shown, "inputSpecs"), key, value)
-        if (!updatable && !reads_topic(config, key))
-            return "inputs";
-    json_object_foreach(config, key, value) {
-        bool is_shown_as_given = !text_equal(key, code) &&
-                                 json_is_given(json_object_get(shown, key)) &&
-                                 (json_depth(value) == 0 ||
-                                  config_field_named(kind->fields, key)->type == CONFIG_ANY_MAP);
-        if (is_shown_as_given && is_updatable(key) == updatable &&
-            !is_alike(value, json_object_get(shown, key)))
-            return key;
-    }
-    return NULL;
-}
 
 static enum err update(struct applying *applying, const struct declaration *declaration,
                        const json_t *config)
@@ -214,41 +101,89 @@ static enum err update(struct applying *applying, const struct declaration *decl
                         declaration->kind->noun);
 }
 
+static void note_existing(struct applying *applying, const struct declaration *declaration,
+                          bool is_current, const json_t *kept)
+{
+    VEC(const char *) keys = {0};
+    for (size_t i = 0; i < json_array_size(kept); i++)
+        vec_push(&keys, json_text_in(kept, i));
+    SCRATCH_TEXT(listed) = text_joined(keys.items, keys.count, " and ");
+    SCRATCH_TEXT(remark) = text_format("The worker keeps its old %s until it is deleted", listed);
+    if (!is_current || keys.count > 0)
+        note(applying, declaration, is_current ? "Leave" : "Update",
+             keys.count > 0 ? remark : NULL);
+    vec_free(&keys);
+}
+
+/* The trouble of one that is as it was, and has run before, is only reported. Its subscription
+ * keeps its messages, and a sink's database that is down must not keep the broker from starting. */
+static enum err await(struct applying *applying, struct change change)
+{
+    const struct declaration *declaration = change.declaration;
+    struct rest *rest = applying->rest;
+    struct error *error = applying->error;
+    enum err err =
+        instances_await(rest, declaration->kind, declaration->config, change.what, error);
+    if (err != ERR_INVALID || change.what != COMPONENT_LEFT ||
+        !instances_have_begun(rest, declaration->kind, declaration->config))
+        return err;
+    text_mend_utf8(error->message);
+    note(applying, declaration, "Leave", error->message);
+    return OK;
+}
+
 static enum err apply_component(struct applying *applying, const struct declaration *declaration,
                                 json_t *config)
 {
     const struct component_kind *kind = declaration->kind;
+    struct rest *rest = applying->rest;
+    struct error *error = applying->error;
+    struct change change = {declaration, COMPONENT_CREATED};
     json_auto_t *shown = NULL;
-    TRY(fetch(applying, declaration->path, &shown));
-    TRY(put_stamp(applying, declaration, config));
-    if (!shown) {
+    TRY(rest_fetch(rest, declaration->path, &shown, error));
+    TRY(stamp_config(applying->deployment, declaration, shown, config, error));
+    if (shown) {
+        change.what = stamp_is_current(kind, config, shown) ? COMPONENT_LEFT : COMPONENT_UPDATED;
+        if (change.what == COMPONENT_UPDATED && !applying->dry_run) {
+            TRY(update(applying, declaration, config));
+            TRY(rest_fetch(rest, declaration->path, &shown, error));
+        }
+        json_auto_t *kept = stamp_kept_keys(kind, config, shown);
+        note_existing(applying, declaration, change.what == COMPONENT_LEFT, kept);
+    } else {
         if (!applying->dry_run)
-            TRY(component_send(applying->rest, kind, config, NULL, applying->error));
+            TRY(component_send(rest, kind, config, NULL, error));
         note(applying, declaration, "Create", NULL);
+    }
+    if (applying->dry_run)
         return OK;
+    if (change.what != COMPONENT_LEFT)
+        vec_push(&applying->started, change);
+    return await(applying, change);
+}
+
+static enum err apply_stage(struct applying *applying, enum deployment_stage stage)
+{
+    vec_each(declaration, &applying->deployment->declarations) {
+        if ((declaration->kind == &source_kind) != (stage == STAGE_SOURCES))
+            continue;
+        json_auto_t *config = json_deep_copy(declaration->config);
+        TRY_AT(
+            declaration->node, applying->error,
+            (declaration->kind ? apply_component : apply_package)(applying, declaration, config));
     }
-    bool is_current =
-        json_object_get(shown, STAMP_FIELD) && !differing_field(kind, config, shown, true);
-    if (!is_current && !applying->dry_run) {
-        TRY(update(applying, declaration, config));
-        TRY(fetch(applying, declaration->path, &shown));
-    }
-    const char *kept = differing_field(kind, config, shown, false);
-    if (!is_current || kept)
-        note(applying, declaration, is_current ? "Leave" : "Update", kept);
+    if (applying->started.count > 0)
+        usleep(SETTLE_US);
+    vec_each(change, &applying->started)
+        TRY_AT(change->declaration->node, applying->error, await(applying, *change));
     return OK;
 }
 
-enum err deployment_apply(const struct deployment *deployment, struct rest *rest, bool dry_run,
-                          json_t *changes, struct error *error)
+enum err deployment_apply(const struct deployment *deployment, enum deployment_stage stage,
+                          struct rest *rest, bool dry_run, json_t *changes, struct error *error)
 {
-    json_auto_t *digests = json_object();
-    struct applying applying = {rest, dry_run, changes, digests, error};
-    vec_each(declaration, &deployment->declarations) {
-        json_auto_t *config = json_deep_copy(declaration->config);
-        TRY_AT(
-            declaration->node, error,
-            (declaration->kind ? apply_component : apply_package)(&applying, declaration, config));
-    }
-    return OK;
+    struct applying applying = {deployment, rest, dry_run, changes, .error = error};
+    enum err err = apply_stage(&applying, stage);
+    vec_free(&applying.started);
+    return err;
 }

@@ -1,6 +1,7 @@
 #include "cli/functions/deployment.h"
 
 #include "base/file.h"
+#include "cli/functions/inputs.h"
 #include "cli/functions/package.h"
 
 struct reading {
@@ -81,6 +82,9 @@ static enum err read_component(struct reading *reading, struct declaration *decl
     if (json_object_get(config, "fqfn"))
         TRY(put_name(reading, declaration, "fqfn", declaration->name));
     TRY_AT(node, error, component_settle(kind, config, true, error));
+    /* A pattern's consumer learns of a new topic only after that has its first message. */
+    if (inputs_have_pattern(config) && !json_object_get(config, kind->position_field))
+        json_put(config, kind->position_field, json_string("Earliest"));
     declaration->path = keep_text(reading, component_path(kind, config));
     if (!component_code_file(kind, config))
         return OK;
@@ -105,6 +109,33 @@ static enum err read_section(struct reading *reading, const struct component_kin
     return OK;
 }
 
+static bool feeds_any(const struct declaration *function, const struct declaration *first,
+                      const struct declaration *end)
+{
+    const char *output = text_given(json_text_at(function->config, "output"));
+    for (const struct declaration *other = first; output && other < end; other++)
+        if (other != function && inputs_cover(other->config, output))
+            return true;
+    return false;
+}
+
+/* Moves each of the functions at the end behind those that read its output. A circle stays as it
+ * is. */
+static void order_functions(struct deployment *deployment)
+{
+    struct declaration *end = deployment->declarations.items + deployment->declarations.count;
+    vec_each(first, &deployment->declarations) {
+        struct declaration *next = first;
+        while (first->kind == &function_kind && next < end && feeds_any(next, first, end))
+            next++;
+        if (next < end) {
+            struct declaration moved = *next;
+            memmove(first + 1, first, (next - first) * sizeof(*first));
+            *first = moved;
+        }
+    }
+}
+
 enum err deployment_read(const struct setup *setup, const char *path, struct deployment *deployment,
                          struct error *error)
 {
@@ -115,11 +146,14 @@ enum err deployment_read(const struct setup *setup, const char *path, struct dep
     struct reading reading = {deployment,
                               arena_text(&deployment->arena, path, slash ? slash + 1 - path : 0),
                               NULL, error};
-    for (size_t i = 0; i < LENGTH(order); i++)
+    for (size_t i = 0; i < LENGTH(order); i++) {
         node_each(namespace, node_get(setup->root, "namespaces")) {
             reading.namespace = namespace;
             TRY(read_section(&reading, order[i]));
         }
+        if (order[i] == &function_kind && deployment->declarations.count > 0)
+            order_functions(deployment);
+    }
     return OK;
 }
 
@@ -137,4 +171,10 @@ const struct declaration *deployment_first_component(const struct deployment *de
         if (declaration->kind)
             return declaration;
     return NULL;
+}
+
+bool deployment_has_readers(const struct deployment *deployment)
+{
+    const struct declaration *first = deployment_first_component(deployment);
+    return first && first->kind != &source_kind;
 }

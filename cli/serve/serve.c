@@ -147,6 +147,8 @@ static enum err read_setup(struct server *server, struct error *error)
         log_warn("The init file %s is empty", path);
     if (deployment_read(server->setup, path, &server->deployment, error) != OK)
         return error_prefix(error, NOTHING_APPLIED, path);
+    if (deployment_has_readers(&server->deployment))
+        setup_hold_messages(server->setup);
     return OK;
 }
 

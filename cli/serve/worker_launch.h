@@ -1,7 +1,6 @@
 /* Where the functions worker is, and what it is started with. The caller frees each text. */
 #pragma once
 
-#include "base/json.h"
 #include "broker/settings/settings.h"
 
 /* Finds the worker's `run` in GEMINGA_WORKER, or else in worker/ beside this program, or else where
@@ -11,12 +10,6 @@ enum err worker_find(char **program, struct error *error);
 /* Returns `given`, or else PULSAR_WORKER_CONF or conf/functions_worker.yml, or else NULL. */
 char *worker_conf(const char *given);
 
-/* Adds the keys of functions_worker.yml with which a client reaches this broker, and logs in. */
-enum err worker_put_way_in(json_t *keys, const struct settings *settings, struct error *error);
-
 /* Makes the line of JSON that a supervised worker reads first. It holds secrets. */
 enum err worker_settings(const struct settings *settings, const char *key, char **line,
                          struct error *error);
-
-/* `pulsar functions-worker` becomes the worker, or returns an exit code. */
-int worker_run_alone(char **arguments);

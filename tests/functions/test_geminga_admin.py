@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pulsar
 import pytest
 from harness import TOPICS, Broker
 from pipeline import EXCLAIM, PATIENCE_S, await_running, instance, trigger
@@ -24,7 +25,8 @@ def test_the_verbs_do_what_pulsar_admins_do(admin, broker, pipeline, tmp_path):
     ours = GemingaAdmin(broker)
     config = tmp_path / "twin.yaml"
     config.write_text(
-        f"jar: {JAR}\nclassName: samples.Exclaim\ninputs: [a, b]\nuserConfig: {{mark: '?', n: 1}}\n"
+        f"jar: {JAR}\nclassName: samples.Exclaim\ninputs: [a, b]\ncleanupSubscription: off\n"
+        "userConfig: {mark: '?', n: 1, on: [yes, y, 0123, 089, 0x1F, 0b11, 1_000, .5, Null]}\n"
     )
     flags = "--retain-ordering --timeout-ms 9000 --max-message-retries 2 --dead-letter-topic dead"
     twins = []
@@ -128,6 +130,18 @@ def test_an_init_file_is_deployed_once(init, pipeline, start_broker, tmp_path):
     assert changes() == ["Update function public/default/exclaim"]
     assert trigger(admin, "y") == "new-y?"
 
+    init.write_text(init.read_text().replace("userConfig:", "#"))
+    assert admin("apply", init) == "Update function public/default/exclaim"
+    assert trigger(admin, "w") == "new-w!"
+    assert admin("apply", init) == "Nothing to change"
+    assert "public/functions" not in admin("export")
+
+    admin("functions stop --name exclaim")
+    await_running(admin, instances=0)
+    init.write_text(init.read_text().replace("#", "userConfig:"))
+    assert admin("apply", init) == "Update function public/default/exclaim"
+    admin("functions start --name exclaim")
+
     init.write_text(init.read_text().replace("inputs: [in]", "inputs: [other]"))
     assert "Input Topics cannot be altered" in admin.complaint("apply", init)
     assert trigger(admin, "z") == "new-z?"
@@ -143,3 +157,58 @@ def test_a_reset_deploys_the_init_file_again(init, pipeline, start_broker):
     assert "persistent://public/default/stray" not in broker.admin("GET", TOPICS)
     pipeline.feed(["a"])
     pipeline.expect(["a!"])
+
+
+def test_no_message_is_skipped(init, pipeline, start_broker):
+    init.write_text(
+        f"""topics:
+  in: {{partitions: 3, messages: [first]}}
+  side-old: {{messages: [beside]}}
+namespaces:
+  public/default:
+    sources:
+      folder: {{archive: connector.nar, topicName: in, configs: {{folder: {pipeline.folder}}}}}
+    functions:
+      exclaim: {{jar: function.jar, className: samples.Exclaim, inputs: [in], output: mid}}
+      ask:
+        jar: function.jar
+        className: samples.Exclaim
+        inputs: [mid]
+        topicsPattern: persistent://public/default/side-.*
+        output: out
+        userConfig: {{mark: "?"}}
+    sinks:
+      file: {{archive: connector.nar, inputs: [out], configs: {{file: {pipeline.file}}}}}
+"""
+    )
+
+    def send_and_expect():
+        client = broker.client()
+        for topic in ("in", "side-new"):
+            client.create_producer(topic, schema=pulsar.schema.StringSchema()).send(topic)
+        client.close()
+        pipeline.expect(["first!?", "beside?", "waiting!?", "in!?", "side-new?"])
+
+    pipeline.feed(["waiting"])
+    broker = start_broker(flags=["--init", init, "--test-controls"])
+    send_and_expect()
+    admin = GemingaAdmin(broker)
+    admin("sources stop --name folder")
+    await_running(admin, "sources", "folder", instances=0)
+    pipeline.file.write_text("")
+    pipeline.feed(["waiting"])
+    admin("reset")
+    send_and_expect()
+
+
+def test_apply_reports_an_instance_that_cannot_start(init, pipeline, broker):
+    admin = GemingaAdmin(broker)
+    good = init.read_text()
+    init.write_text(good.replace('{"file":', '{"elsewhere":'))
+    assert "sinks.file: Its instance 0 has failed" in admin.complaint("apply", init)
+    assert "sinks.file: Its instance 0 has failed" in admin.complaint("apply", init)
+    init.write_text(good.replace("{folder:", "{elsewhere:"))
+    assert "sources.folder: Its instance 0 has failed" in admin.complaint("apply", init)
+    init.write_text(good + "topics: {in: {messages: [first]}}\n")
+    admin("apply", init)
+    pipeline.expect(["first!"])

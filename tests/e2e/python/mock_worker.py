@@ -11,6 +11,9 @@ BUILT_INS = [
     {"name": "debezium-mysql", "description": "Changes", "sourceClass": "a.Source"},
 ]
 
+RUNNING = {"running": True, "error": "", "workerId": "w", "latestSystemExceptions": []}
+STOPPED = {"running": False, "error": "", "workerId": "w"}
+
 
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -48,6 +51,7 @@ class MockWorker(http.server.ThreadingHTTPServer):
         self.configs, self.code = {}, {}  # by path
         self.refusal = None  # a status and a reason, for every request
         self.kept_fields = set()  # an update leaves these as they are
+        self.instance = RUNNING  # the status of every component's one instance
         self.missing_bytes = 0  # by which each reply is cut short
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -74,6 +78,8 @@ class MockWorker(http.server.ThreadingHTTPServer):
             return 404, {"reason": f"{parts[3]} doesn't exist"}
         if len(parts) > 4:
             replies = {"download": self.code.get(name), "trigger": b"got " + form.get("data", b"")}
+            if parts[4] == "status":
+                replies["status"] = {"instances": [{"instanceId": 0, "status": self.instance}]}
             return 200, replies.get(parts[-1], {"numRunning": 1})
         if method == "DELETE":
             del self.configs[name]

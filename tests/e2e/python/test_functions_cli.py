@@ -10,10 +10,12 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
+import pulsar
 import pytest
 from harness import BINARY, Broker, eventually, free_port
-from mock_worker import MockWorker
+from mock_worker import RUNNING, STOPPED, MockWorker
 from test_admin_cli import Admin
 from test_tls import certs, tls_settings  # noqa: F401
 from tools import output, run
@@ -141,6 +143,32 @@ configs:
     assert "data" not in worker.form
 
 
+def test_a_config_file_has_the_values_that_pulsar_admin_reads(worker, broker, admin, tmp_path):
+    values = {
+        **{"yes": True, "On": True, "NO": False, "off": False, "Null": None, "0123": 83},
+        **{"-0x1f": -31, "0b101": 5, "1_000": 1000, "+5": 5, "1.": 1.0, "-.5": -0.5, "1_0e2": 1e3},
+        **{text: text for text in ["y", "tRue", "089", "0X1F", "0o17", "_1", "1:30", "1.2.3"]},
+        "'yes'": "yes",
+    }
+    (tmp_path / "f.yaml").write_text(
+        "name: no\njar: app.jar\nretainOrdering: yes\nparallelism: 010\ntimeoutMs: '1000'\n"
+        f"logTopic: NULL\nuserConfig: {{on: [{', '.join(values)}]}}\n"
+    )
+    admin("functions create --function-config-file f.yaml")
+    config = worker.configs["functions/public/default/no"]
+    assert repr(config["userConfig"]) == repr({"on": list(values.values())})
+    typed = [config.get(key) for key in ("retainOrdering", "parallelism", "timeoutMs", "logTopic")]
+    assert typed == [True, 8, 1000, None]
+    admin("apply -", stdin="topics: {t: {messages: [{value: {a: yes, b: 0x1F}}]}}")
+    assert b'{"a":"yes","b":"0x1F"}' in first_message(broker, "t")
+
+
+def first_message(broker, topic):
+    route = f"/admin/v2/persistent/public/default/{topic}/examinemessage?initialPosition=earliest"
+    with urllib.request.urlopen(broker.web_url + route) as reply:
+        return reply.read()
+
+
 def test_built_in_connectors_are_listed_by_their_kind(worker, admin):
     assert admin("sinks available-sinks").splitlines() == [
         "jdbc-postgres",
@@ -266,11 +294,11 @@ INIT = """namespaces:
       upper:
         jar: lib/upper.jar
         className: org.example.Upper
-        inputs: [in]
+        inputs: []
         parallelism: 2
         subscriptionPosition: Latest
     sinks:
-      rows: {sinkType: jdbc-postgres, inputs: [out], configs: {batchSize: 5}}
+      rows: {sinkType: jdbc-postgres, configs: {batchSize: 5}}
     packages:
       feed@1: {type: source, path: lib/feed.nar, description: Feeds}
 """
@@ -319,6 +347,7 @@ def test_apply_changes_only_what_differs(worker, admin, init):
     (init.parent / "lib/feed.nar").write_text("feed 2")
     assert apply() == [f"Update package {FEED}", "Update source shop/orders/feed"]
     assert admin(f"packages download {FEED} --path /dev/stdout").startswith("feed 2")
+    assert admin(f"packages list-versions {FEED}") == "1\n"
     init.write_text(INIT.replace("Feeds", "Eats").replace("batchSize: 5", "batchSize: 6"))
     assert apply() == [f"Update package {FEED}", "Update sink shop/orders/rows"]
     admin("functions update --fqfn shop/orders/upper --parallelism 9")
@@ -333,6 +362,122 @@ def test_apply_changes_only_what_differs(worker, admin, init):
     assert (apply(), worker.changes()) == ([f"Leave function {kept}"], [])
 
 
+def test_a_removed_key_has_its_default_or_is_named(worker, admin, init):
+    text = "namespaces: {shop/orders: {functions: {upper: {jar: lib/upper.jar, %s}}}}"
+    init.write_text(text % "parallelism: 2, userConfig: {a: 1}, logTopic: log, output: out")
+    admin(f"apply {init}")
+    init.write_text(text % "")
+    kept = "shop/orders/upper. The worker keeps its old logTopic and output until it is deleted\n"
+    assert admin(f"apply {init}") == f"Update function {kept}"
+    config = worker.configs[FUNCTION]
+    assert (config["parallelism"], config["userConfig"]) == (1, {})
+    assert admin(f"apply {init}") == f"Leave function {kept}"
+
+
+CHAIN = """topics:
+  in: {partitions: 2, messages: [first, second]}
+namespaces:
+  public/default:
+    sources:
+      feed: {sourceType: debezium-mysql, topicName: in}
+    functions:
+      upper: {jar: lib/upper.jar, %s}
+"""
+
+
+@pytest.mark.parametrize(
+    ("inputs", "subscription"),
+    [
+        ("inputs: [in]", "public/default/upper"),
+        ("topicsPattern: 'persistent://public/default/i.*', subName: s", "s"),
+    ],
+)
+def test_messages_and_sources_wait_for_a_function_to_subscribe(
+    worker, broker, admin, init, inputs, subscription
+):
+    def subscribe(partition):
+        schema = pulsar.schema.StringSchema()
+        return client.subscribe(f"in-partition-{partition}", subscription, schema=schema)
+
+    def await_polls():
+        worker.requests.clear()
+        eventually(lambda: len(worker.requests) > 2)
+
+    init.write_text(CHAIN % inputs)
+    client = broker.client()
+    with ThreadPoolExecutor() as pool:
+        applying = pool.submit(admin, f"apply {init}")
+        eventually(lambda: worker.configs)
+        consumers = [subscribe(0)]
+        await_polls()
+        assert list(worker.configs) == ["functions/public/default/upper"]
+        consumers.append(subscribe(1))
+    assert applying.result().splitlines()[1:] == [
+        "Create function public/default/upper",
+        "Publish 2 first messages to persistent://public/default/in",
+        "Create source public/default/feed",
+    ]
+    assert [each.receive(5000).value() for each in consumers] == ["first", "second"]
+    position = worker.configs["functions/public/default/upper"].get("subscriptionPosition")
+    assert position == ("Earliest" if "Pattern" in inputs else None)
+
+    worker.instance = RUNNING | {"running": False, "error": "No database"}
+    assert "Leave function public/default/upper. Its instance 0 has failed: No database" in admin(
+        f"apply {init}"
+    )
+    worker.instance = STOPPED
+    assert admin(f"apply {init}") == "Nothing to change\n"
+    client.close()
+
+
+def test_a_start_keeps_the_first_messages_for_its_functions(worker, tmp_path, init):
+    init.write_text(CHAIN % "inputs: [in]")
+    port = free_port()
+    broker = Broker(
+        tmp_path,
+        flags=["--init", init],
+        functionWorkerWebServiceURL=worker.url,
+        brokerServicePort=port,
+    )
+    client = pulsar.Client(f"pulsar://127.0.0.1:{port}")
+    try:
+        with ThreadPoolExecutor() as pool:
+            starting = pool.submit(broker.start)
+            eventually(lambda: worker.configs)
+            client.create_producer("in").send(b"early")
+            assert not broker.ready.exists()
+            consumer = client.subscribe("in", "public/default/upper")
+        starting.result()
+        assert {consumer.receive(5000).data() for _ in range(2)} == {b"first", b"second"}
+    finally:
+        client.close()
+        broker.stop()
+
+
+@pytest.mark.parametrize(("error", "reason"), [("No database", "No database"), ("", "no reason")])
+def test_an_instance_that_cannot_start_fails_each_start(worker, tmp_path, init, error, reason):
+    init.write_text(CHAIN % "inputs: [in]")
+    worker.instance = RUNNING | {"running": False, "error": error}
+    for _ in range(2):
+        complaint = failed_start(tmp_path, init, functionWorkerWebServiceURL=worker.url)
+        assert re.search(f"line 8, .*upper: Its instance 0 has failed: .*{reason}", complaint)
+        assert "Publish" not in complaint
+
+
+def test_a_function_comes_after_those_that_read_its_output(admin, init):
+    init.write_text(
+        """namespaces:
+  public/default:
+    functions:
+      a: {jar: lib/upper.jar, inputs: [in], output: persistent://public/default/b}
+      b: {jar: lib/upper.jar, inputs: [b], output: c1}
+      c: {jar: lib/upper.jar, topicsPattern: public/default/c.*, output: c2}
+"""
+    )
+    plan = admin(f"apply {init} --dry-run").splitlines()
+    assert plan[:-1] == [f"Create function public/default/{name}" for name in "cba"]
+
+
 def test_a_refused_package_leaves_the_old_one(worker, start_broker, init):
     admin = Admin(start_broker(functionWorkerWebServiceURL=worker.url, httpMaxRequestSize=1 << 20))
     admin(f"apply {init}")
@@ -340,6 +485,11 @@ def test_a_refused_package_leaves_the_old_one(worker, start_broker, init):
     assert "HTTP 413" in admin.fails(f"apply {init}")
     assert admin(f"packages download {FEED} --path /dev/stdout").startswith("feed 1")
     assert admin(f"packages list-versions {FEED}") == "1\n"
+
+    # A kill in the midst of a replacement can leave it deleted, and nothing else.
+    admin(f"packages delete {FEED}")
+    (init.parent / "lib/feed.nar").write_text("feed 2")
+    assert admin(f"apply {init}") == f"Upload package {FEED}\nUpdate source shop/orders/feed\n"
 
 
 def test_without_a_worker_apply_changes_nothing(start_broker, init):
@@ -364,6 +514,17 @@ def test_an_export_says_what_it_leaves_out(start_broker, tmp_path):
     admin(f"packages upload {PACKAGE} --path app.jar --description x")
     assert "packages" in admin.json("export --format json")["x-omitted"]
     assert admin("apply -", stdin=admin("export")) == "Nothing to change\n"
+
+
+def test_an_export_leaves_out_the_records_of_a_worker(admin):
+    records = (
+        "a/b/metadata: {}, a/b/assignments: {}, a/b/coordinate: {subscriptions: [participants]}"
+    )
+    admin("apply -", stdin=f"topics: {{{records}}}")
+    assert admin.json("export --format json").keys() == {"tenants", "x-omitted"}
+    admin("topics create a/b/mine")
+    exported = admin.json("export --format json")
+    assert (list(exported["namespaces"]), list(exported["topics"])) == (["a/b"], ["a/b/mine"])
 
 
 def test_the_broker_is_ready_once_all_is_set_up(worker, tmp_path, init):
@@ -448,7 +609,7 @@ def test_the_broker_logs_in_to_itself(start_broker, tmp_path, init, certs):  # n
         ("parallelism: 2", "parallelism: two", r"line 10, .*parallelism"),
         ("parallelism: 2", "name: lower", r"line 10, .*makes this 'upper'"),
         ("Latest", "Newest", r"line 11, .*Latest or Earliest"),
-        ("[in]", "in", r"line 9, .*Expected a list"),
+        ("[]", "in", r"line 9, .*Expected a list"),
         ("sinkType: jdbc-postgres, ", "", r"line 13, .*has no code"),
         ("feed@1:", "feed@1@2:", r"line 15, .*Expected a package"),
         ("    sinks", "    sink", r"line 12, .*Did you mean sinks\?"),
