@@ -430,6 +430,24 @@ def test_messages_and_sources_wait_for_a_function_to_subscribe(
     client.close()
 
 
+def test_first_messages_must_suit_the_schema_of_a_function(worker, broker, admin, init):
+    class Order(pulsar.schema.Record):
+        id = pulsar.schema.Long()
+
+    init.write_text(CHAIN.replace("first,", "{value: {id: 1}},") % "inputs: [in]")
+    client = broker.client()
+    with ThreadPoolExecutor() as pool:
+        applying = pool.submit(run, *admin.words, "apply", init)
+        eventually(lambda: worker.configs)
+        schema = pulsar.schema.AvroSchema(Order)
+        consumer = client.subscribe("in", "public/default/upper", schema=schema)
+    assert "messages[1]: It does not suit the topic's schema" in applying.result().stderr
+    init.write_text(init.read_text().replace(", second", ""))
+    assert "Publish 1 first message" in admin(f"apply {init}")
+    assert consumer.receive(5000).value().id == 1
+    client.close()
+
+
 def test_a_start_keeps_the_first_messages_for_its_functions(worker, tmp_path, init):
     init.write_text(CHAIN % "inputs: [in]")
     port = free_port()
