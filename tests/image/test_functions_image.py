@@ -30,7 +30,8 @@ def script_that_runs_a_function(address):
 
 def test_the_plain_image_says_how_to_get_a_worker(container):
     result = container().attempt("bin/pulsar functions-worker")
-    assert result.returncode == 1 and "--target functions" in result.stderr
+    assert result.returncode == 1
+    assert "--target functions" in result.stderr
     box = container(env={"functionsWorkerEnabled": "true"}).start("pulsar", "standalone")
     assert "Functions and connectors are off" in box.log()
     box.run("healthcheck")
@@ -55,7 +56,8 @@ def test_a_worker_that_refuses_its_file_fails_the_health_check(container):
         exec pulsar standalone -fwc /tmp/w.yml"""
     box = container(image=FUNCTIONS).start("bash", "-c", script, until="cannot start")
     result = box.attempt("healthcheck")
-    assert result.returncode == 1 and "cannot honour stateStorageServiceUrl" in result.stdout
+    assert result.returncode == 1
+    assert "cannot honour stateStorageServiceUrl" in result.stdout
 
 
 def test_the_daemon_script_runs_a_worker_alone_for_other_containers(container, mounts):
@@ -66,7 +68,8 @@ def test_the_daemon_script_runs_a_worker_alone_for_other_containers(container, m
         curl -f {box.address}:6750/admin/v2/worker/cluster
         {script_that_runs_a_function(f"{box.address}:6750")}
         pulsar-daemon stop functions-worker; healthcheck; ls /tmp""")
-    assert '"workerId":"apart"' in output and ":6750 answers with status 200" in output
+    assert '"workerId":"apart"' in output
+    assert ":6750 answers with status 200" in output
     assert "content:hello!" in output
     assert "geminga-worker" not in output
     assert box.attempt("curl localhost:6750").returncode == 7

@@ -19,6 +19,7 @@ from pathlib import Path
 
 from jars import HERE, SUITES, Suite
 from private_network import PRIVATE, works
+
 from worker import Outcome, Worker
 
 # The lists of a suite.
