@@ -16,6 +16,14 @@
 #define LONGEST_REST_MS SECONDS(30)
 /* A worker that has served for this long is started again after the shortest rest. */
 #define STEADY_MS MINUTES(1)
+/* One that is required, and fails this often before it has served, never will. */
+#define MOST_FAILED_STARTS 3
+/* Silence is counted in turns of a timer, so a machine's sleep counts as one at most. */
+#define PULSE_MS SECONDS(2)
+#define SUSPECT_PULSES 5
+#define FATAL_PULSES 15
+/* Java prints this under -XX:+ExitOnOutOfMemoryError. */
+#define OUT_OF_MEMORY "Terminating due to java.lang.OutOfMemoryError: "
 
 struct worker {
     struct functions_worker status;
@@ -25,8 +33,12 @@ struct worker {
     char *program, *conf;
     struct child *child; /* NULL while none runs */
     struct timer timer;  /* with a child, until it is killed; without, until the next is started */
+    struct timer pulse;
+    int missed_pulses, failed_starts;
     struct error last_words;
-    int64_t resets; /* of the broker, when it was last looked at */
+    bool has_failed;  /* the last words are of its own fault, and not of a function's */
+    bool has_crashed; /* the next one is to look for the function that has ended this one */
+    int64_t resets;   /* of the broker, when it was last looked at */
     int64_t ready_ms, rest_ms;
     bool has_served, is_outdated, is_stopping;
 };
@@ -52,26 +64,66 @@ static void give_up(struct worker *worker, const char *reason)
     }
 }
 
+/* Whether it has ended before, and has not served for long since. */
+static bool is_unsteady(const struct worker *worker)
+{
+    return worker->rest_ms > 0 && (worker->status.state != WORKER_READY ||
+                                   worker->broker->env->now_ms - worker->ready_ms < STEADY_MS);
+}
+
 static void rest(struct worker *worker, const char *reason)
 {
     struct env *env = worker->broker->env;
-    if (worker->status.state == WORKER_READY && env->now_ms - worker->ready_ms >= STEADY_MS)
-        worker->rest_ms = 0;
-    worker->rest_ms = clamp(2 * worker->rest_ms, SHORTEST_REST_MS, LONGEST_REST_MS);
+    worker->rest_ms =
+        is_unsteady(worker) ? min(2 * worker->rest_ms, LONGEST_REST_MS) : SHORTEST_REST_MS;
     go_down(worker, "The functions worker has ended: %s", reason);
     log_error("%s. It starts again in %g s", worker->status.trouble,
               (double)worker->rest_ms / 1000);
     timer_start(env, &worker->timer, worker->rest_ms);
 }
 
+static void on_pulse_due(struct timer *timer)
+{
+    struct worker *worker = container_of(timer, struct worker, pulse);
+    if (++worker->missed_pulses == SUSPECT_PULSES && worker->status.state == WORKER_READY) {
+        log_warn("The functions worker does not respond");
+        supervisor_note_worker("The functions worker does not respond");
+    }
+    if (worker->missed_pulses < FATAL_PULSES) {
+        timer_start(worker->broker->env, timer, PULSE_MS);
+        return;
+    }
+    error_format(&worker->last_words, ERR_SYSTEM,
+                 "It hung for %d s, and was killed. If it lacks memory, raise -Xmx in PULSAR_MEM",
+                 (int)(FATAL_PULSES * PULSE_MS / 1000));
+    child_signal(worker->child, SIGKILL);
+}
+
+static void on_pulse(struct worker *worker)
+{
+    if (worker->missed_pulses >= SUSPECT_PULSES && worker->status.state == WORKER_READY)
+        supervisor_note_worker(NULL);
+    worker->missed_pulses = 0;
+    timer_start(worker->broker->env, &worker->pulse, PULSE_MS);
+}
+
 static void on_line(void *owner, const char *line)
 {
     struct worker *worker = owner;
-    const char *port = text_after(line, "ready "), *reason = text_after(line, "failed ");
+    const char *port = text_after(line, "ready "), *failure = text_after(line, "failed ");
+    const char *crash = text_after(line, "crashed "), *lack = text_after(line, OUT_OF_MEMORY);
     if (worker->is_outdated || worker->is_stopping)
         return;
-    if (reason) {
-        error_format(&worker->last_words, ERR_SYSTEM, "%s", reason);
+    if (text_equal(line, "alive")) {
+        on_pulse(worker);
+    } else if (failure || crash) {
+        worker->has_failed = failure;
+        error_format(&worker->last_words, ERR_SYSTEM, "%s", failure ?: crash);
+    } else if (lack) {
+        error_format(&worker->last_words, ERR_SYSTEM,
+                     "It ran out of memory (%s). All functions share what PULSAR_MEM allows, as in "
+                     "-Xmx1g",
+                     lack);
     } else if (port && text_to_int(port, &worker->status.port)) {
         timer_stop(worker->broker->env, &worker->timer);
         worker->status.state = WORKER_READY;
@@ -91,8 +143,15 @@ static void on_worker_exit(void *owner, int status, int signal)
     struct env *env = worker->broker->env;
     worker->child = NULL;
     timer_stop(env, &worker->timer);
-    /* A function may exit with any code, but then the worker gives no reason. */
-    bool refuses = status == EX_CONFIG && worker->last_words.code;
+    timer_stop(env, &worker->pulse);
+    /* A function may halt with any code, but then the worker gives no reason. */
+    bool refuses =
+        worker->has_failed &&
+        (status == EX_CONFIG || (worker->options.wish == WORKER_REQUIRED && !worker->has_served &&
+                                 ++worker->failed_starts == MOST_FAILED_STARTS));
+    /* One kill may be anyone's. More in a row may be the kernel's, for want of memory. */
+    bool is_first_kill = signal && !worker->last_words.code && !is_unsteady(worker);
+    worker->has_crashed = !worker->has_failed && !worker->is_outdated && !is_first_kill;
     if (!worker->last_words.code)
         error_format(&worker->last_words, ERR_SYSTEM,
                      signal ? "It was killed by signal %d" : "Its exit code was %d",
@@ -115,10 +174,18 @@ static void start(struct worker *worker)
     worker->status.key = text_short("%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     worker->status.state = WORKER_STARTING;
     worker->last_words.code = OK;
-    worker->is_outdated = false;
+    worker->is_outdated = worker->has_failed = false;
+    worker->missed_pulses = 0;
 
-    const char *words[] = {worker->program, "--supervised", worker->conf ? "--conf" : NULL,
-                           worker->conf, NULL};
+    const char *words[7] = {worker->program, "--supervised"}, **word = words + 2;
+    if (worker->conf) {
+        *word++ = "--conf";
+        *word++ = worker->conf;
+    }
+    if (worker->has_crashed) {
+        *word++ = "--after-crash";
+        *word = worker->last_words.message;
+    }
     SCRATCH_TEXT(input) = NULL;
     struct error error;
     if (worker_settings(worker->broker->settings, worker->status.key.text, &input, &error) != OK)
@@ -170,6 +237,7 @@ struct worker *worker_open(struct loop *loop, struct broker *broker,
         .program = program,
         .conf = worker_conf(options->conf),
         .timer.fire = on_timer,
+        .pulse.fire = on_pulse_due,
     };
     supervisor_note_worker("The functions worker is starting");
     broker->worker = &worker->status;
@@ -209,6 +277,7 @@ void worker_close(struct worker *worker)
     if (worker->child)
         child_abandon(worker->child);
     timer_stop(worker->broker->env, &worker->timer);
+    timer_stop(worker->broker->env, &worker->pulse);
     supervisor_note_worker(NULL);
     worker->broker->worker = NULL;
     free(worker->program);

@@ -1,9 +1,14 @@
 /* Keeps the functions worker running beside the broker.
  *
- * The worker is run as `run --supervised [--conf FILE]`. It reads one line of JSON, with its key
- * and the settings that lead it to the broker. It prints "ready PORT" once it serves, and
- * "failed REASON" before it gives up. Exit code 78 means that to start it again is of no use. It
- * ends in good order on SIGTERM, and at once when its standard input ends. */
+ * The worker is run as `run --supervised [--conf FILE] [--after-crash REASON]`. It reads one line
+ * of JSON, with its key and the settings that lead it to the broker. Exit code 78 means that to
+ * start it again is of no use. It ends in good order on SIGTERM, and at once when its standard
+ * input ends. It prints these lines:
+ *
+ *   ready PORT       It serves.
+ *   alive            It comes every two seconds. After the first, a long silence means a hang.
+ *   failed REASON    It gives up.
+ *   crashed REASON   It ends through the fault of a function, which the next one looks for. */
 #pragma once
 
 #include "base/io/loop.h"

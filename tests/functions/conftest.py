@@ -1,4 +1,5 @@
 import pytest
+from alone import Alone
 from harness import Broker
 from pipeline import Pipeline
 from pulsar_admin import PulsarAdmin, start_shell
@@ -52,6 +53,13 @@ def shell():
 @pytest.fixture
 def admin(shell, broker):
     return PulsarAdmin(shell, broker)
+
+
+@pytest.fixture
+def alone(shell, tmp_path):
+    alone = Alone(shell, tmp_path)
+    yield alone
+    alone.stop()
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build"
 WORKER = Path(os.environ.get("GEMINGA_WORKER", BUILD / "worker"))
 
-# It has samples.Exclaim and samples.Count.
+# It has samples.Exclaim, samples.Count and samples.Ruin.
 JAR = BUILD / "functions/function.jar"
 # It names its source, samples.FolderSource, and its sink, samples.FileSink.
 NAR = BUILD / "functions/connector.nar"
@@ -41,7 +41,7 @@ def build_samples(scratch):
         "META-INF/services/pulsar-io.yaml": (HERE / "code/pulsar-io.yaml").read_bytes(),
     }
     JAR.parent.mkdir(exist_ok=True)
-    for path, files in ((JAR, classes("Exclaim", "Count")), (NAR, nar)):
+    for path, files in ((JAR, classes("Exclaim", "Count", "Ruin")), (NAR, nar)):
         # Another process of the same run may be reading the last one.
         fresh = path.with_suffix(f".{os.getpid()}")
         fresh.write_bytes(archive(files))

@@ -2,7 +2,9 @@
 
 import os
 import signal
+import subprocess
 
+from certificates import make_certificate
 from harness import TOPICS, Broker, eventually, publish, read_all, texts
 from pipeline import EXCLAIM, PATIENCE_S, await_running, instance, trigger, worker_pids
 from pulsar_admin import TOKEN_PLUGIN, PulsarAdmin
@@ -31,6 +33,8 @@ def test_a_bad_package_is_refused_and_leaves_nothing(admin, broker, client, tmp_
         (create, cut, "not a valid JAR"),
         (create.replace("samples.Exclaim", "samples.Absent"), JAR, "samples.Absent"),
         ("sinks create --name file -i out -a", JAR, "pulsar-io.yaml"),
+        (create.replace("exclaim", "a@b"), JAR, "name of a function cannot have an @"),
+        (f"sinks create --name file -i out -a {NAR} --transform-function", JAR, "as a package"),
     ]:
         assert reason in admin.complaint(command, package)
     for kind in ("function", "sink"):
@@ -137,3 +141,20 @@ def test_each_kind_needs_its_grant(shell, start_broker, pipeline):
     pipeline.expect(["a!"])
     assert trigger(ann) == "x!"
     assert root.json("functions-worker get-cluster")["workerHostname"] == "127.0.0.1"
+
+
+def test_a_set_up_that_cannot_work_fails_with_the_setting_to_change(start_broker, tmp_path):
+    def failure_of(**settings):
+        command = Broker(tmp_path, flags=["--functions"], **settings).command()
+        result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+        assert result.returncode == 1
+        assert "starts again" not in result.stderr
+        return result.stderr.splitlines()[-1]
+
+    assert "encryptionRequireOnProducer" in failure_of(encryptionRequireOnProducer="true")
+
+    tls = make_certificate(tmp_path, "localhost", "-addext", "subjectAltName=DNS:localhost")
+    tls |= {"brokerServicePort": "", "brokerServicePortTls": 0, "webServicePortTls": 0}
+    assert "brokerClientTrustCertsFilePath" in failure_of(**tls)
+    broker = start_broker(**tls, brokerClientTrustCertsFilePath=tls["tlsCertificateFilePath"])
+    assert broker.admin("GET", "/admin/v3/functions/public/default") == []

@@ -1,17 +1,14 @@
 """Nothing is lost when the broker or its worker goes, in the middle of traffic."""
 
-import contextlib
 import os
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import BINARY, NAMESPACE, TOPICS, Broker, eventually, numbers, publish, read_all, texts
+from harness import NAMESPACE, TOPICS, eventually, numbers, publish, read_all, texts
 from pipeline import EXCLAIM, PATIENCE_S, trigger, worker_pids
 from pulsar_admin import PulsarAdmin
 from samples import JAR, jar_with_prefix
-from standalone import free_ports
 from tools import store
 
 
@@ -40,46 +37,26 @@ def test_no_message_is_lost(admin, broker, pipeline, victim, how):
     assert admin.json("sinks list") == ["file"]
 
 
-def test_a_worker_that_runs_alone_and_its_broker_outlast_each_other(shell, pipeline, tmp_path):
-    [port] = free_ports(1)
-    broker = Broker(tmp_path, functionWorkerWebServiceURL=f"http://127.0.0.1:{port}").start()
-    admin = PulsarAdmin(shell, broker)
-    settings = {
-        "PF_workerPort": str(port),
-        "PF_pulsarServiceUrl": broker.url,
-        "PF_pulsarWebServiceUrl": broker.web_url,
-    }
+def test_a_worker_that_runs_alone_and_its_broker_outlast_each_other(alone, pipeline):
+    admin, broker = alone.admin, alone.broker
+    worker = alone.start()
+    pipeline.create(admin)
+    pipeline.feed(["a"])
+    pipeline.expect(["a!"])
 
-    def start_worker():
-        worker = subprocess.Popen([BINARY, "functions-worker"], env=os.environ | settings)
-        stack.callback(worker.wait)
-        stack.callback(worker.terminate)
-        eventually(
-            lambda: broker.request("GET", "/admin/v2/worker/cluster/leader/ready")[0] == 200,
-            PATIENCE_S,
-        )
-        return worker
+    interrupt(broker, "broker", signal.SIGKILL)
+    pipeline.feed(["b"])
+    pipeline.expect(["a!", "b!"])
+    admin('functions update --name exclaim --user-config {"mark":"?"}')
+    eventually(lambda: trigger(admin, "a") == "a?")
+    assert worker.poll() is None
 
-    with contextlib.ExitStack() as stack:
-        stack.callback(broker.stop)
-        worker = start_worker()
-        pipeline.create(admin)
-        pipeline.feed(["a"])
-        pipeline.expect(["a!"])
-
-        interrupt(broker, "broker", signal.SIGKILL)
-        pipeline.feed(["b"])
-        pipeline.expect(["a!", "b!"])
-        admin('functions update --name exclaim --user-config {"mark":"?"}')
-        eventually(lambda: trigger(admin, "a") == "a?")
-        assert worker.poll() is None
-
-        worker.kill()
-        worker.wait()
-        assert "The functions worker" in admin.complaint("functions list")
-        pipeline.feed(["c"])
-        start_worker()
-        pipeline.expect(["a!", "b!", "a?", "c?"])
+    worker.kill()
+    worker.wait()
+    assert "The functions worker" in admin.complaint("functions list")
+    pipeline.feed(["c"])
+    alone.start()
+    pipeline.expect(["a!", "b!", "a?", "c?"])
 
 
 def test_effectively_once_repeats_nothing(admin, broker, client):

@@ -30,6 +30,9 @@ def on_term(*_):
 signal.signal(signal.SIGTERM, signal.SIG_IGN if act == "hang" else on_term)
 with (here / "starts").open("a") as starts:
     print(json.dumps({"pid": os.getpid(), "words": sys.argv[1:], **given}), file=starts)
+if act == "choke":
+    print("Terminating due to java.lang.OutOfMemoryError: Java heap space", flush=True)
+    os._exit(3)
 if act in ("refuse", "crash"):
     print("failed Out of sorts", flush=True)
     os._exit(78 if act == "refuse" else 1)
@@ -101,7 +104,8 @@ def test_a_request_reaches_the_worker_with_a_key_that_no_command_line_has(fake, 
     broker = start_broker(flags=["--functions", "--functions-worker-conf", "my.yml"])
     [key] = broker.admin("GET", FUNCTIONS)
     [start] = fake.starts()
-    assert start["key"] == key and len(key) == 32
+    assert start["key"] == key
+    assert len(key) == 32
     assert start["words"] == ["--supervised", "--conf", "my.yml"]
     assert (start["pulsarServiceUrl"], start["bindAddress"]) == (broker.url, "127.0.0.1")
     assert key not in broker.log.read_text()
@@ -152,9 +156,11 @@ def test_a_missing_worker_fails_the_flag_and_only_warns_of_the_setting(
 ):
     monkeypatch.setenv("GEMINGA_WORKER", str(tmp_path))
     complaint = failure_of(tmp_path)
-    assert "holds no functions worker" in complaint and "is ready" not in complaint
+    assert "holds no functions worker" in complaint
+    assert "is ready" not in complaint
     alone = subprocess.run([BINARY, "functions-worker"], capture_output=True, text=True)
-    assert alone.returncode == 1 and "holds no functions worker" in alone.stderr
+    assert alone.returncode == 1
+    assert "holds no functions worker" in alone.stderr
 
     broker = start_broker(functionsWorkerEnabled="true")
     assert "Functions and connectors are off" in broker.log.read_text()
@@ -173,7 +179,8 @@ def test_a_worker_that_refuses_its_settings_is_not_tried_again(fake, tmp_path, s
 
     broker = start_broker(functionsWorkerEnabled="true")
     status, reply = broker.request("GET", FUNCTIONS)
-    assert status == 503 and "Out of sorts" in reply["reason"]
+    assert status == 503
+    assert "Out of sorts" in reply["reason"]
     assert_messages_flow(broker)
     assert "starts again" not in broker.log.read_text()
 
@@ -185,13 +192,34 @@ def test_a_dead_worker_is_explained_and_comes_back_ever_later(fake, start_broker
     eventually(lambda: "Out of sorts. It starts again in 2 s" in broker.log.read_text())
     assert "killed by signal 9. It starts again in 0.5 s" in broker.log.read_text()
     status, reply = broker.request("GET", FUNCTIONS)
-    assert status == 503 and "Out of sorts" in reply["reason"]
+    assert status == 503
+    assert "Out of sorts" in reply["reason"]
     assert_messages_flow(broker)
 
     fake.will("serve")
     await_worker(broker, 2)
     assert broker.admin("GET", FUNCTIONS) == [fake.starts()[-1]["key"]]
     assert len({start["key"] for start in fake.starts()}) == len(fake.starts())
+
+
+def test_a_required_worker_that_never_starts_ends_the_broker(fake, tmp_path):
+    fake.will("crash")
+    assert "cannot start. Out of sorts" in failure_of(tmp_path)
+    assert len(fake.starts()) == 3
+
+
+def test_a_crash_is_explained_to_callers_and_to_the_next_worker(fake, start_broker):
+    broker = await_worker(start_broker(flags=["--functions"]))
+    fake.will("choke")
+    os.kill(fake.starts()[0]["pid"], signal.SIGKILL)
+    eventually(lambda: "starts again in 2 s" in broker.log.read_text())
+    reason = broker.request("GET", FUNCTIONS)[1]["reason"]
+    assert "out of memory (Java heap space)" in reason
+    assert "PULSAR_MEM" in reason
+    _, after_kill, after_crash = (start["words"] for start in fake.starts()[:3])
+    assert after_kill == ["--supervised"]
+    assert after_crash[1] == "--after-crash"
+    assert after_crash[2] in reason
 
 
 def test_it_is_stopped_while_the_broker_still_serves(fake, tmp_path):

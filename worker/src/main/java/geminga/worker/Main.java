@@ -13,7 +13,9 @@ import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.Executors;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
 import org.apache.pulsar.functions.worker.ErrorNotifier;
 import org.apache.pulsar.functions.worker.WorkerConfig;
 import org.slf4j.LoggerFactory;
@@ -25,16 +27,24 @@ import org.slf4j.LoggerFactory;
 public final class Main {
     private static final int EXIT_REFUSED = 78;
     private static final long STOP_LIMIT_MS = 5000;
-    private static final long ELECTION_LIMIT_MS = 10_000;
+    private static final long ELECTION_LIMIT_MS = 30_000;
+    private static final long WATCH_PERIOD_MS = 2000;
+    private static final long STEADY_MS = 60_000;
 
     private final PrintStream toBroker = System.out;
     private final boolean supervised;
     private final String file;
+    private final String crash;
     private volatile Service running;
 
     private Main(List<String> arguments) {
         supervised = arguments.contains("--supervised");
-        file = arguments.contains("--conf") ? arguments.get(arguments.indexOf("--conf") + 1) : null;
+        file = valueOf("--conf", arguments);
+        crash = valueOf("--after-crash", arguments);
+    }
+
+    private static String valueOf(String flag, List<String> arguments) {
+        return arguments.contains(flag) ? arguments.get(arguments.indexOf(flag) + 1) : null;
     }
 
     public static void main(String[] arguments) {
@@ -56,6 +66,10 @@ public final class Main {
     private void run() throws Exception {
         ObjectNode fromBroker = supervised ? listenToBroker() : null;
         String key = supervised ? fromBroker.remove("key").asText() : null;
+        new Pulse(()
+                      -> tell("alive"),
+            () -> crash("It is out of memory, and only collects garbage. Raise -Xmx in PULSAR_MEM"))
+            .start();
         Settings settings = Settings.read(file, fromBroker);
         WorkerConfig config = settings.config();
         var service = new Service();
@@ -68,14 +82,34 @@ public final class Main {
         new Thread(serving).start();
 
         var errors = ErrorNotifier.getDefaultImpl();
-        Namespace.prepare(config);
+        var namespace = new Namespace(config);
+        Threads.probation = new Probation(namespace,
+            ()
+                -> service.getFunctionMetaDataManager().getAllFunctionMetaData().size(),
+            !supervised, crash);
         service.init(config, null, true);
         service.start(null, null, errors);
+        Threads.probation.finish();
         running = service;
         serving.get();
         awaitElection(service);
+        web.open();
         announce(settings.bindAddress(), web.port());
+        watch(namespace);
         errors.waitForError();
+    }
+
+    private void watch(Namespace namespace) {
+        var chores = Executors.newSingleThreadScheduledExecutor();
+        chores.schedule(Threads.probation::forget, STEADY_MS, TimeUnit.MILLISECONDS);
+        chores.scheduleWithFixedDelay(() -> {
+            Scratch.tidy();
+            if (namespace.isLost()) {
+                fail("Its records are gone from the broker, as after a reset, or another worker "
+                        + "has taken its id. It must start afresh",
+                    1);
+            }
+        }, WATCH_PERIOD_MS, WATCH_PERIOD_MS, TimeUnit.MILLISECONDS);
     }
 
     /** Returns the broker's settings, and ends the process when the broker has gone. */
@@ -97,10 +131,17 @@ public final class Main {
         return (ObjectNode) new ObjectMapper().readTree(line);
     }
 
-    /** Until it leads, it cannot take a change. It never will if another worker does. */
+    /** No change can be made until this worker has taken the lead, or another has it. */
     private static void awaitElection(Service service) throws InterruptedException {
-        for (long waited = 0; waited < ELECTION_LIMIT_MS && !service.getLeaderService().isLeader();
-             waited += 10) {
+        var leader = service.getMembershipManager().getLeader();
+        if (leader != null
+            && !leader.getWorkerId().equals(service.getWorkerConfig().getWorkerId())) {
+            return;
+        }
+        for (long waited = 0; !service.getLeaderService().isLeader(); waited += 10) {
+            if (waited >= ELECTION_LIMIT_MS) {
+                throw new IllegalStateException("It cannot take the lead. See the log for why");
+            }
             Thread.sleep(10);
         }
     }
@@ -122,23 +163,52 @@ public final class Main {
         log.info("Function worker service started at {}", url);
     }
 
-    private void fail(String reason, int status) {
+    private void tell(String line) {
         if (supervised) {
-            toBroker.println("failed " + Log.oneLine(reason));
+            toBroker.println(line);
+        }
+    }
+
+    private void fail(String reason, int status) {
+        end("failed", reason, status);
+    }
+
+    /** A component is to blame, and not the worker or its settings. */
+    private void crash(String reason) {
+        end("crashed", reason, 1);
+    }
+
+    private void end(String how, String reason, int status) {
+        if (supervised) {
+            tell(how + " " + Log.oneLine(reason));
         } else {
             System.err.println("geminga functions-worker: " + Log.oneLine(reason));
         }
         halt(status);
     }
 
+    /** A signal does not come through Runtime.exit. An instance's thread has its name. */
+    private void blameExit() {
+        Thread.getAllStackTraces().forEach((thread, frames) -> {
+            for (var frame : frames) {
+                if (frame.getClassName().equals("java.lang.Runtime")
+                    && frame.getMethodName().equals("exit")) {
+                    crash("The code of " + thread.getName() + " has called System.exit");
+                }
+            }
+        });
+    }
+
     /** Lets connectors close what they have open, but does not wait for one that hangs. */
     private void stop() {
+        blameExit();
         try {
             if (running != null) {
-                var closing =
-                    new Thread(running.getFunctionRuntimeManager()::stopAllOwnedFunctions);
-                closing.start();
-                closing.join(STOP_LIMIT_MS);
+                var last = Executors.newCachedThreadPool();
+                last.execute(running.getFunctionRuntimeManager()::stopAllOwnedFunctions);
+                last.execute(Threads.probation::forget);
+                last.shutdown();
+                last.awaitTermination(STOP_LIMIT_MS, TimeUnit.MILLISECONDS);
             }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();

@@ -4,13 +4,20 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import java.io.File;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.time.Instant;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import org.apache.commons.io.FileUtils;
+import org.apache.pulsar.common.nar.NarUnpacker;
 
 /**
  * The folder that `run` has made for all of this process's files. The worker holds a lock in it
@@ -24,6 +31,8 @@ final class Scratch {
     /** Pulsar chooses this name within its narExtractionDirectory. */
     static final Path UNPACKED = FOLDER.resolve("pulsar-nar");
 
+    /** Where each download was unpacked. Equal archives of one name share a folder. */
+    private static final Map<File, File> unpacked = new HashMap<>();
     private static FileChannel lock;
 
     private Scratch() {}
@@ -56,11 +65,12 @@ final class Scratch {
             try (var other = FileChannel.open(folder.resolve("lock"), WRITE)) {
                 return other.tryLock() != null;
             } catch (NoSuchFileException e) {
-                // Its worker may still be starting. If it was killed before it could lock, the
-                // folder is empty.
-                return Files.getLastModifiedTime(folder).toInstant().isBefore(
-                           Instant.now().minusSeconds(60))
-                    && FileUtils.isEmptyDirectory(folder.toFile());
+                // Its worker may still be starting. Or it was killed before it could lock, or one
+                // of its threads made the folder again as it ended.
+                String[] names = folder.toFile().list();
+                return isOlder(folder.toFile(), 60_000) && names != null
+                    && Arrays.stream(names).allMatch(
+                        name -> name.matches("unlocked|downloads|pulsar-nar"));
             }
         } catch (IOException e) {
             return false;
@@ -83,7 +93,55 @@ final class Scratch {
         }
     }
 
-    static void delete(Path path) {
+    /** Does what Pulsar would, to know the folder. The path may be null. */
+    static synchronized void unpack(String path) {
+        File archive = path == null ? null : new File(path);
+        if (archive != null && archive.toPath().startsWith(DOWNLOADS)
+            && org.apache.pulsar.common.nar.FileUtils.mayBeANarArchive(archive)) {
+            try {
+                letGo(unpacked.put(archive, NarUnpacker.unpackNar(archive, UNPACKED.toFile())));
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+        }
+    }
+
+    /** Pulsar deletes a stopped instance's download, but not its folders or what was unpacked. */
+    static synchronized void tidy() {
+        for (File archive : List.copyOf(unpacked.keySet())) {
+            if (!archive.exists()) {
+                letGo(unpacked.remove(archive));
+            }
+        }
+        deleteEmptyFoldersIn(DOWNLOADS.toFile());
+    }
+
+    /** Archives of one name have their folders and locks in one parent. */
+    private static void letGo(File folder) {
+        if (folder != null && !unpacked.containsValue(folder)) {
+            boolean hasSibling = unpacked.values().stream().anyMatch(
+                other -> other.getParent().equals(folder.getParent()));
+            delete((hasSibling ? folder : folder.getParentFile()).toPath());
+        }
+    }
+
+    /** A new folder is about to get its download. */
+    private static void deleteEmptyFoldersIn(File parent) {
+        for (File folder :
+            Objects.requireNonNullElse(parent.listFiles(File::isDirectory), new File[0])) {
+            boolean isOld = isOlder(folder, 5000);
+            deleteEmptyFoldersIn(folder);
+            if (isOld) {
+                folder.delete();
+            }
+        }
+    }
+
+    private static boolean isOlder(File file, long ms) {
+        return file.lastModified() < System.currentTimeMillis() - ms;
+    }
+
+    private static void delete(Path path) {
         FileUtils.deleteQuietly(path.toFile());
     }
 

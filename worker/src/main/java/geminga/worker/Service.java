@@ -3,7 +3,6 @@ package geminga.worker;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.concurrent.locks.ReentrantLock;
 import javax.ws.rs.core.Response.Status;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.pulsar.client.admin.Packages;
@@ -23,17 +22,10 @@ import org.apache.pulsar.functions.worker.service.api.FunctionsV2;
 import org.apache.pulsar.functions.worker.service.api.Sinks;
 import org.apache.pulsar.functions.worker.service.api.Sources;
 import org.apache.pulsar.packages.management.core.common.PackageMetadata;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
-/**
- * Pulsar's worker service, mended for code that is kept in packages. It makes one change at a
- * time.
- */
+/** Pulsar's worker service, with the places where this worker steps in. */
 final class Service extends PulsarWorkerService {
-    private static final Logger LOG = LoggerFactory.getLogger(Service.class);
-
-    private final ReentrantLock changing = new ReentrantLock();
+    private final Changes changes = new Changes(this);
 
     private final FunctionsImpl plainFunctions = new FunctionsImpl(() -> this) {
         @Override
@@ -100,76 +92,16 @@ final class Service extends PulsarWorkerService {
         if (call.name().endsWith("FunctionState")) {
             throw new RestException(Status.NOT_IMPLEMENTED, NoState.REASON);
         }
-        if (!call.name().matches("(register|update|deregister)(Function|Source|Sink)")) {
-            return call.proceed();
-        }
-        String name = "%s/%s/%s".formatted(call.arguments());
-        changing.lock();
-        try {
-            Object result = call.proceed();
-            LOG.info("{} the {} {}",
-                call.name().startsWith("register")     ? "Created"
-                    : call.name().startsWith("update") ? "Updated"
-                                                       : "Deleted",
-                kind, name);
-            deleteSpareVersions(kind + "://" + name);
-            return result;
-        } catch (RestException e) {
-            throw explained(e);
-        } finally {
-            try {
-                Scratch.deleteCheckedCopies();
-            } finally {
-                changing.unlock();
-            }
-        }
+        return switch (call.name().replaceFirst("(Function|Source|Sink)$", "")) {
+            case "register" -> changes.make("Created", kind, call);
+            case "update" -> changes.make("Updated", kind, call);
+            case "deregister" -> changes.make("Deleted", kind, call);
+            default -> call.proceed();
+        };
     }
 
-    /** Pulsar's reasons for these refusals do not say what to do. */
-    private static RestException explained(RestException refusal) {
-        String reason = String.valueOf(refusal.getMessage());
-        if (reason.contains("ZipException")) {
-            return new RestException(
-                Status.BAD_REQUEST, "The code is not a valid JAR or NAR: " + reason);
-        }
-        if (reason.contains("Package url is not valid")) {
-            return new RestException(Status.BAD_REQUEST,
-                "The worker takes no code from that URL. Upload the code, or allow its file:// or "
-                    + "http:// URL in additionalEnabledFunctionsUrlPatterns or "
-                    + "additionalEnabledConnectorUrlPatterns");
-        }
-        if (reason.contains(" metadata already exists")) {
-            return new RestException(Status.CONFLICT,
-                StringUtils.substringBefore(reason, " metadata")
-                    + " is taken, and the worker would keep this upload under that name. "
-                    + "Upload the code as a package, and give its URL");
-        }
-        return refusal;
-    }
-
-    /** Only the leader knows at once which packages are in use. */
-    private void deleteSpareVersions(String name) {
-        try {
-            if (getLeaderService().isLeader()) {
-                uploads().deleteSpareVersions(name);
-            }
-        } catch (PulsarAdminException | RuntimeException e) {
-            LOG.warn("Cannot delete the old packages of {}", name, e);
-        }
-    }
-
-    private Uploads uploads() {
-        return new Uploads(super.getBrokerAdmin().packages(), this::isInUse);
-    }
-
-    private boolean isInUse(String url) {
-        for (var function : getFunctionMetaDataManager().getAllFunctionMetaData()) {
-            if (url.equals(function.getPackageLocation().getPackagePath())
-                || url.equals(function.getTransformFunctionPackageLocation().getPackagePath())) {
-                return true;
-            }
-        }
-        return false;
+    Uploads uploads() {
+        return new Uploads(super.getBrokerAdmin().packages(), getFunctionMetaDataManager());
     }
 
     @Override
@@ -181,26 +113,27 @@ final class Service extends PulsarWorkerService {
         Packages packages = Proxies.of(Packages.class, admin.packages(), this::servePackages);
         return Proxies.of(PulsarAdmin.class, admin,
             call -> call.name().equals("packages") ? packages : call.proceed());
-    }
+        }
 
-    /**
-     * What a change uploads is the worker's own. Pulsar's client drops a failed download's reason.
-     */
-    private Object servePackages(Proxies.Call call) throws Throwable {
-        Object[] arguments = call.arguments();
-        if (call.name().equals("upload") && changing.isHeldByCurrentThread()) {
-            uploads().store(
-                (PackageMetadata) arguments[0], (String) arguments[1], (String) arguments[2]);
-            return null;
-        }
-        try {
-            return call.proceed();
-        } catch (NotFoundException e) {
-            if (!call.name().equals("download")) {
-                throw e;
+        /**
+         * What a change uploads is the worker's own. Pulsar's client drops a failed download's
+         * reason.
+         */
+        private Object servePackages(Proxies.Call call) throws Throwable {
+            Object[] arguments = call.arguments();
+            if (call.name().equals("upload") && changes.isMadeByThisThread()) {
+                uploads().store(
+                    (PackageMetadata) arguments[0], (String) arguments[1], (String) arguments[2]);
+                return null;
             }
-            throw new NotFoundException(
-                null, "The package " + arguments[0] + " does not exist", e.getStatusCode());
+            try {
+                return call.proceed();
+            } catch (NotFoundException e) {
+                if (!call.name().equals("download")) {
+                    throw e;
+                }
+                throw new NotFoundException(
+                    null, "The package " + arguments[0] + " does not exist", e.getStatusCode());
+            }
         }
     }
-}

@@ -1,14 +1,6 @@
 package geminga.worker;
 
-import java.io.File;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.util.HashMap;
-import java.util.HashSet;
-import java.util.Map;
 import java.util.Optional;
-import org.apache.pulsar.common.nar.FileUtils;
-import org.apache.pulsar.common.nar.NarUnpacker;
 import org.apache.pulsar.functions.auth.FunctionAuthProvider;
 import org.apache.pulsar.functions.instance.AuthenticationConfig;
 import org.apache.pulsar.functions.instance.InstanceConfig;
@@ -17,14 +9,15 @@ import org.apache.pulsar.functions.runtime.RuntimeCustomizer;
 import org.apache.pulsar.functions.runtime.thread.ThreadRuntime;
 import org.apache.pulsar.functions.runtime.thread.ThreadRuntimeFactory;
 import org.apache.pulsar.functions.secretsproviderconfigurator.SecretsProviderConfigurator;
+import org.apache.pulsar.functions.utils.FunctionCommon;
 import org.apache.pulsar.functions.worker.ConnectorsManager;
 import org.apache.pulsar.functions.worker.FunctionsManager;
 import org.apache.pulsar.functions.worker.WorkerConfig;
 
 /** Pulsar's thread runtime, with what it leaves undone. */
 public final class Threads extends ThreadRuntimeFactory {
-    /** Where each archive was unpacked. Equal archives of one name share a folder. */
-    private final Map<File, File> unpacked = new HashMap<>();
+    /** Pulsar makes this class by its name, so nothing can be passed to it. */
+    static Probation probation;
 
     /**
      * Functions log in as the worker does. Pulsar has them do so only if the worker has a login of
@@ -57,28 +50,12 @@ public final class Threads extends ThreadRuntimeFactory {
     }
 
     @Override
-    public synchronized ThreadRuntime createContainer(InstanceConfig instance, String code,
-        String codeName, String transform, String transformName, Long healthCheckSeconds) {
-        var before = new HashSet<>(unpacked.values());
-        unpacked.keySet().removeIf(archive -> !archive.exists());
-        unpack(code);
-        unpack(transform);
-        before.removeAll(unpacked.values());
-        before.forEach(folder -> Scratch.delete(folder.toPath()));
+    public ThreadRuntime createContainer(InstanceConfig instance, String code, String codeName,
+        String transform, String transformName, Long healthCheckSeconds) {
+        probation.admit(FunctionCommon.getFullyQualifiedName(instance.getFunctionDetails()));
+        Scratch.unpack(code);
+        Scratch.unpack(transform);
         return super.createContainer(
             instance, code, codeName, transform, transformName, healthCheckSeconds);
-    }
-
-    /** Pulsar deletes an instance's download when it stops, but not what it has unpacked of it. */
-    private void unpack(String path) {
-        File archive = path == null ? null : new File(path);
-        if (archive != null && archive.toPath().startsWith(Scratch.DOWNLOADS)
-            && FileUtils.mayBeANarArchive(archive)) {
-            try {
-                unpacked.put(archive, NarUnpacker.unpackNar(archive, Scratch.UNPACKED.toFile()));
-            } catch (IOException e) {
-                throw new UncheckedIOException(e);
-            }
-        }
     }
 }

@@ -6,6 +6,8 @@ import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import java.io.IOException;
 import java.security.MessageDigest;
 import java.util.Set;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import org.apache.pulsar.client.admin.PulsarAdminException;
 import org.apache.pulsar.functions.worker.rest.FunctionApiResource;
 import org.apache.pulsar.functions.worker.rest.Resources;
@@ -33,8 +35,10 @@ import org.glassfish.jersey.servlet.ServletContainer;
 final class Web {
     /** As in broker/functions_worker.h. */
     private static final String KEY_HEADER = "X-Geminga-Worker-Key";
+    private static final long LONGEST_WAIT_S = 20;
 
     private final Server server = new Server();
+    private final CountDownLatch opened = new CountDownLatch(1);
     private final ServerConnector connector;
     private final Service service;
     private final String key;
@@ -58,6 +62,11 @@ final class Web {
 
     int port() {
         return connector.getLocalPort();
+    }
+
+    /** Until this is called, requests wait. */
+    void open() {
+        opened.countDown();
     }
 
     void start() throws Exception {
@@ -104,7 +113,7 @@ final class Web {
     }
 
     /** Returns null for a request that goes on to Pulsar's routes. */
-    private Answer answerFirst(Request request) {
+    private Answer answerFirst(Request request) throws InterruptedException {
         HttpFields headers = request.getHeaders();
         if (key != null && !hasKey(headers)) {
             return new Answer(
@@ -113,10 +122,11 @@ final class Web {
         if (key == null && isFromBrowser(headers)) {
             return new Answer(403, "A web page may not use the functions worker");
         }
-        if (!service.isInitialized()) {
+        boolean asksHealth = request.getHttpURI().getPath().equals("/geminga/v1/health");
+        if (!opened.await(asksHealth ? 0 : LONGEST_WAIT_S, TimeUnit.SECONDS)) {
             return new Answer(503, "The functions worker is starting, or waits for its broker");
         }
-        return request.getHttpURI().getPath().equals("/geminga/v1/health") ? health() : null;
+        return asksHealth ? health() : null;
     }
 
     private boolean hasKey(HttpFields headers) {
