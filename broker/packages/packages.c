@@ -105,7 +105,6 @@ int64_t packages_size(const struct packages *packages)
 static enum err check_name_is_free(const struct packages *packages, const char *name,
                                    struct error *error)
 {
-    /* The worker knows this refusal by its words, which are Pulsar's. */
     if (map_get(&packages->by_name, name))
         return error_set(error, ERR_CONFLICT,
                          "Package '%.600s' metadata already exists. Delete it, or choose another "
