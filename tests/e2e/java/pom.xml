@@ -72,8 +72,9 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.2</version>
         <configuration>
-          <argLine>--add-opens java.base/sun.net=ALL-UNNAMED --add-opens java.base/java.util.zip=ALL-UNNAMED</argLine>
+          <argLine>-XX:TieredStopAtLevel=1 --add-opens java.base/sun.net=ALL-UNNAMED --add-opens java.base/java.util.zip=ALL-UNNAMED</argLine>
           <failIfNoTests>true</failIfNoTests>
+          <forkCount>2</forkCount>
           <properties>
             <configurationParameters>junit.jupiter.execution.timeout.default=120s</configurationParameters>
           </properties>

@@ -57,7 +57,7 @@ class OperatorTest extends BrokerTest {
         assertEquals(NAMESPACE, json.readTree(admin.brokerStats().getMetrics()).at("/0/dimensions/namespace").asText());
         assertEquals(1, admin.brokerStats().getLoadReport().getNumTopics());
         var refusal = assertThrows(PulsarAdminException.class, () -> admin.functions().getFunctions("public", "default"));
-        assertEquals(501, refusal.getStatusCode());
+        assertEquals(409, refusal.getStatusCode());
     }
 
     @Test
