@@ -54,7 +54,7 @@ void sim_as_root(struct sim *sim, const char *method, const char *path, const ch
 #define AS_CONSUMER (AS_ROLE | 1U << FOR_CLIENT | 1U << FOR_CONSUMER)
 #define AS_CODER (AS_ROLE | 1U << FOR_FUNCTIONS | 1U << FOR_SINKS)
 #define AS_SHIPPER (AS_ROLE | 1U << FOR_SOURCES | 1U << FOR_PACKAGES)
-#define AS_ADMIN (AS_PRODUCER | AS_CONSUMER | AS_CODER | AS_SHIPPER | 1U << FOR_ADMIN)
+#define AS_ADMIN ((1U << FOR_SUPER_USER) - (1U << FOR_ANYONE)) /* all but the last */
 
 const struct character cast[] = {
     {NULL, 1U << FOR_ANYONE}, {"stranger", AS_ROLE},

@@ -69,10 +69,11 @@ func TestAMessageComesTwiceAndAgainAfterADrop(t *testing.T) {
 	require.Equal(t, []string{"0"}, texts(b.receive(consumer, 1)))
 }
 
+// On ServiceNotReady the client closes its connection, which races with the reply and may retry.
 func TestAFailedLookupIsReported(t *testing.T) {
 	b := start(t)
-	b.addFault(`{"kind": "fail_lookup", "count": 1}`)
+	b.addFault(`{"kind": "fail_lookup", "count": 1, "error": "AuthorizationError"}`)
 	_, err := b.client.CreateProducer(pulsar.ProducerOptions{Topic: topic})
-	require.ErrorContains(t, err, "ServiceNotReady")
+	require.ErrorContains(t, err, "AuthorizationError")
 	require.NoError(t, b.sender(time.Minute)("a"))
 }
