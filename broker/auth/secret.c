@@ -94,10 +94,16 @@ enum err secret_read(const char *source, struct secret *secret, struct error *er
     }
     if (access(source, F_OK) == 0)
         return file_read(source, &secret->bytes, &secret->size, error);
-    /* A mistyped path can be valid base64, and would make a key that anybody could guess. */
-    bool like_base64 = *source != '/' && strlen(source) % 4 == 0;
-    if (like_base64 && secret_from_base64(source, strlen(source), secret))
+    /* A mistyped path can be valid base64, and would make a key that anybody could guess. One
+     * random key in 64 starts with a slash too, and its padding tells it from a path. */
+    size_t size = strlen(source);
+    bool like_path = *source == '/' && source[size - 1] != '=';
+    if (!like_path && size % 4 == 0 && secret_from_base64(source, size, secret))
         return OK;
+    if (like_path)
+        return error_set(
+            error, ERR_INVALID,
+            "This is no file that exists. If it is base64, put data:;base64, before it");
     return error_set(error, ERR_INVALID,
                      "This is no file that exists, nor a file: or data: URL, nor base64");
 }

@@ -182,6 +182,15 @@ Test(login, a_proxy_passes_on_its_clients_credentials_by_default)
     sim_stop(sim);
 }
 
+Test(login, a_key_in_base64_may_start_with_a_slash)
+{
+    struct secret secret;
+    struct error error;
+    expect_int(secret_read("/////w==", &secret, &error), OK);
+    expect_text(secret.bytes, "\xff\xff\xff\xff");
+    secret_free(&secret);
+}
+
 Test(login, a_broker_that_cannot_check_credentials_does_not_open)
 {
     static const char *const cases[][3] = {
