@@ -4,7 +4,7 @@
 # How many changed copies of each seed a quick run tries.
 declare -A fuzz_changes=(
     [frames]=8 [routes]=1 [init]=4 [objects]=20
-    [batches]=400 [packing]=2000 [names]=400 [conf]=8 [schemas]=400
+    [batches]=400 [packing]=2000 [names]=400 [conf]=8 [schemas]=400 [filters]=400 [forms]=400
 )
 
 fuzz_for() {
