@@ -75,6 +75,7 @@ final class Probation {
         try {
             Thread.sleep(Math.min(TRIAL_MS * Math.max(1, starts - 1 - suspects.size()),
                 ALL_TRIALS_MS / Math.max(1, components.getAsInt())));
+            Pulse.awaitCalm();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         }

@@ -23,11 +23,22 @@ record Pulse(Runnable beat, Runnable choke) implements Runnable {
             if (missed == 0) {
                 beat.run();
             }
-            long began = System.nanoTime(), paused = pausedNs();
-            LockSupport.parkNanos(PERIOD_NS);
-            missed = pausedNs() - paused > 0.9 * (System.nanoTime() - began) ? missed + 1 : 0;
+            missed = pausedShareOfNext(PERIOD_NS) > 0.9 ? missed + 1 : 0;
         }
         choke.run();
+    }
+
+    /** Returns once less than half of the time goes to collecting garbage. */
+    static void awaitCalm() {
+        while (pausedShareOfNext(PERIOD_NS / 4) > 0.5) {
+            // It calms down, or the process is ended.
+        }
+    }
+
+    private static double pausedShareOfNext(long ns) {
+        long began = System.nanoTime(), paused = pausedNs();
+        LockSupport.parkNanos(ns);
+        return (double) (pausedNs() - paused) / (System.nanoTime() - began);
     }
 
     private static long pausedNs() {
