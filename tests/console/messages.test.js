@@ -84,7 +84,8 @@ flow("the filters find any message, and point at a mistake", async (ui, broker) 
 
   await ui.open("namespaces/public/default/messages?q=é&order=oldest");
   await ui.expectValues([escaped, "un café"]);
-  assert.deepEqual(await ui.page.locator(".rows .place").allInnerTexts(), ["t", "other"]);
+  // A row has no inner text until it has been laid out.
+  assert.deepEqual(await ui.page.locator(".rows .place").allTextContents(), ["t", "other"]);
 });
 
 flow("a search is stopped, and goes on without a gap or a repeat", async (ui, broker) => {
