@@ -89,13 +89,18 @@ class Feed:
         assert set(self.results) <= {pulsar.Result.Ok}
         return len(self.results) == self.sent
 
-    def take(self, end):
+    def take(self, end, repeats=False):
+        """A commit that fails loses its acknowledgements, so then messages may come again."""
         consumer = subscribe(self.client, self.topic)
         while self.taken < end:
             message = consumer.receive(20_000)
-            assert message.data() == self.payload(self.taken)
+            if message.data() == self.payload(self.taken):
+                self.taken += 1
+            else:
+                number = list(map(self.payload, range(self.sent))).index(message.data())
+                assert repeats, f"Message {number} came in place of {self.taken}"
+                assert number < self.taken
             consumer.acknowledge(message)
-            self.taken += 1
         consumer.close()
 
 
@@ -156,10 +161,12 @@ def test_a_full_disk_outlasts_a_crash(broker, client):
 
 def take_the_rest(folder):
     """Fills the disk to its last byte, as another program might."""
-    with contextlib.suppress(OSError), (folder / "ballast").open("ab", buffering=0) as ballast:
-        while True:
-            ballast.write(bytes(64 * 1024))
-    assert os.statvfs(folder).f_bavail == 0
+    (folder / "ballast").touch()
+    # The broker may give space back meanwhile.
+    while os.statvfs(folder).f_bavail > 0:
+        with contextlib.suppress(OSError), (folder / "ballast").open("ab", buffering=0) as ballast:
+            while True:
+                ballast.write(bytes(64 * 1024))
 
 
 def test_a_disk_that_something_else_fills_is_served_and_consuming_makes_room(broker, client):
@@ -184,10 +191,10 @@ def test_a_disk_that_fills_under_a_commit_loses_nothing_and_stops_nothing(broker
     for _ in range(3):
         feed.send(12)
         take_the_rest(broker.data)
-        feed.take(len(feed.results))
+        feed.take(len(feed.results), repeats=True)
         (broker.data / "ballast").unlink()
         eventually(feed.has_receipts)
-    feed.take(feed.sent)
+    feed.take(feed.sent, repeats=True)
 
 
 def test_consumed_messages_give_way_to_new_ones(broker, client):
