@@ -2,15 +2,13 @@
 
 import time
 
-from harness import Broker
 from pipeline import EXCLAIM, await_running
 from pulsar_admin import PulsarAdmin
 from samples import JAR
 
 
-def test_a_function_is_stopped_and_deleted_on_a_full_disk(shell, tmp_path):
-    wrapper = ["prlimit", f"--fsize={64 << 20}"]
-    broker = Broker(tmp_path, flags=["--functions"], wrapper=wrapper).start()
+def test_a_function_is_stopped_and_deleted_on_a_full_disk(shell, start_broker):
+    broker = start_broker(wrapper=["prlimit", f"--fsize={64 << 20}"])
     client = broker.client()
     try:
         admin = PulsarAdmin(shell, broker)
@@ -29,4 +27,3 @@ def test_a_function_is_stopped_and_deleted_on_a_full_disk(shell, tmp_path):
         assert "nearly full" in admin.complaint("topics create another")
     finally:
         client.shutdown()
-        broker.stop()
