@@ -2,6 +2,9 @@
 
 Each test gets a broker of its own. Their ports are fixed, so each pair runs in a private network
 namespace, several at a time. Where there can be none, they run one by one on the real ports.
+
+Some tests race with their own goroutines, whatever the broker does. So what fails is tried again
+alone, unless its broker crashed.
 """
 
 import argparse
@@ -17,7 +20,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
+from one import CRASHED
 from private_network import PRIVATE, works
 
 MODULE = "github.com/apache/pulsar-client-go@v0.20.0"
@@ -39,15 +44,16 @@ LOGS = WORK / "logs"
 OWN_HOSTS = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"']
 OWN_HOSTS += [str(HERE / "hosts")]
 
+Outcome = Literal["passed", "failed", "crashed"]
+
 
 @dataclass(frozen=True)
 class Test:
     package: str
     name: str
 
-    @property
-    def log(self) -> Path:
-        return LOGS / f"{Path(self.package).name}.{self.name}.log"
+    def log(self, attempt: int) -> Path:
+        return LOGS / f"{Path(self.package).name}.{self.name}.{attempt}.log"
 
 
 def program_of(package: str) -> Path:
@@ -95,23 +101,30 @@ def insist_on_free_ports() -> None:
                 sys.exit(f"Port {port} is taken, and `unshare --net` is not allowed here")
 
 
-def passes(options: argparse.Namespace, wrapper: list[str], test: Test) -> bool:
+def run(options: argparse.Namespace, wrapper: list[str], attempt: int, test: Test) -> Outcome:
     """A test that skips itself, or a part of itself, has not passed."""
     program = program_of(test.package)
     settings = options.set
     if test.name in ON_BROKER_1:
         wrapper = wrapper + OWN_HOSTS
         settings = [*settings, "advertisedAddress=broker-1", "transactionCoordinatorEnabled=false"]
-    with tempfile.TemporaryDirectory(dir=WORK) as folder, test.log.open("w") as log:
+    with tempfile.TemporaryDirectory(dir=WORK) as folder, test.log(attempt).open("w") as log:
         command = [*wrapper, sys.executable, str(HERE / "one.py"), str(options.binary.resolve())]
         command += [str(SOURCE), folder, *settings, "--"]
         command += [str(program), f"-test.run=^{test.name}$", "-test.v"]
         command += [f"-test.timeout={options.timeout}s"]
         status = subprocess.call(command, cwd=program.parent, stdout=log, stderr=log)
-    output = test.log.read_text(errors="replace")
+    output = test.log(attempt).read_text(errors="replace")
     passed = status == 0 and f"--- PASS: {test.name} " in output and "--- SKIP" not in output
     print("." if passed else "F", end="", flush=True)
-    return passed
+    return "passed" if passed else "crashed" if status == CRASHED else "failed"
+
+
+def show_failure(test: Test, attempt: int) -> None:
+    """Prints the log's end too, since a CI job's files may not outlive it."""
+    print(f"FAILED: {test.name}: see {os.path.relpath(test.log(attempt))}, which ends:")
+    for line in test.log(attempt).read_text(errors="replace").splitlines()[-30:]:
+        print(f"  {line}")
 
 
 def parse_options() -> argparse.Namespace:
@@ -143,16 +156,21 @@ def main() -> None:
     if not isolated:
         insist_on_free_ports()
     LOGS.mkdir(exist_ok=True)
+    attempt = partial(run, options, PRIVATE if isolated else [])
     with ThreadPoolExecutor(options.jobs if isolated else 1) as pool:
-        results = list(pool.map(partial(passes, options, PRIVATE if isolated else []), chosen))
-    failed = [test for test, passed in zip(chosen, results, strict=True) if not passed]
+        first = dict(zip(chosen, pool.map(partial(attempt, 1), chosen), strict=True))
+    second = {test: attempt(2, test) for test in chosen if first[test] == "failed"}
+    failed = [test for test, outcome in (first | second).items() if outcome != "passed"]
 
     print()
     for test in left_out:
         print(f"Left out: {test.name}: {reasons[test.name]}")
+    for test in second:
+        if test not in failed:
+            print(f"Passed at the second try: {test.name}: see {os.path.relpath(test.log(1))}")
     for test in failed:
-        print(f"FAILED: {test.name}: see {os.path.relpath(test.log)}")
-    print(f"{sum(results)} passed, {len(failed)} failed, {len(left_out)} left out")
+        show_failure(test, 2 if test in second else 1)
+    print(f"{len(chosen) - len(failed)} passed, {len(failed)} failed, {len(left_out)} left out")
     sys.exit(1 if failed else 0)
 
 

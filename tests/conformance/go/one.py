@@ -11,6 +11,7 @@ import time
 import urllib.request
 from pathlib import Path
 
+CRASHED = 99  # the exit code that blames the broker, whatever the test found
 ACTIONS = ["produce", "consume"]
 SET_UP = [
     ("POST", "tenants/public", {"adminRoles": ["anonymous"], "allowedClusters": ["standalone"]}),
@@ -56,9 +57,11 @@ def main() -> None:
         status = subprocess.call(sys.argv[divide + 1 :])
     finally:
         broker.terminate()
-        broker.wait()
-    # A sanitizer's finding, a leak included, shows in the exit code.
-    sys.exit(f"The broker exited with {broker.returncode}" if broker.returncode else status)
+        # A sanitizer's finding, a leak included, shows in the exit code.
+        if broker.wait():
+            print(f"The broker exited with {broker.returncode}")
+            sys.exit(CRASHED)
+    sys.exit(status)
 
 
 if __name__ == "__main__":
