@@ -126,13 +126,14 @@ static void release(struct http_task *task)
 enum err package_upload(struct request *request, const char *name)
 {
     static const struct multipart_handler handler = {on_part, on_data};
+    bool replaces = TRY_FLAG(request, "replace", false);
     struct upload *upload = allocate(sizeof(*upload));
     *upload = (struct upload){{.step = step, .release = release, .take = take},
                               .env = request->broker->env};
     if (multipart_init(&upload->form, http_header(request->http, "Content-Type"), &handler,
                        request->error) != OK ||
-        package_begin(&request->broker->packages, name, request->http->body_size, &upload->package,
-                      request->error) != OK) {
+        package_begin(&request->broker->packages, name, replaces, request->http->body_size,
+                      &upload->package, request->error) != OK) {
         release(&upload->task);
         return request->error->code;
     }

@@ -102,11 +102,14 @@ int64_t packages_size(const struct packages *packages)
 
 /* Uploading */
 
-static enum err check_name_is_free(const struct packages *packages, const char *name,
-                                   struct error *error)
+static enum err check_name(const struct packages *packages, const char *name, bool replaces,
+                           struct error *error)
 {
     if (map_get(&packages->by_name, name))
-        return error_set(error, ERR_CONFLICT,
+        return replaces
+                   ? OK
+                   : error_set(
+                         error, ERR_CONFLICT,
                          "Package '%.600s' metadata already exists. Delete it, or choose another "
                          "version",
                          name);
@@ -123,12 +126,13 @@ static enum err check_room(struct store *store, int64_t size, struct error *erro
     return OK;
 }
 
-enum err package_begin(struct packages *packages, const char *name, int64_t expected_size,
-                       struct package **begun, struct error *error)
+enum err package_begin(struct packages *packages, const char *name, bool replaces,
+                       int64_t expected_size, struct package **begun, struct error *error)
 {
-    TRY(check_name_is_free(packages, name, error));
+    TRY(check_name(packages, name, replaces, error));
     TRY(check_room(packages->store, max(expected_size, 1), error));
     *begun = package_new(packages, name, managed_ledger_id(managed_ledger_create(packages->store)));
+    (*begun)->replaces = replaces;
     save(*begun);
     return OK;
 }
@@ -162,10 +166,13 @@ enum err package_append(struct package *package, struct slice bytes, struct erro
 
 enum err package_publish(struct package *package, json_t *metadata, struct error *error)
 {
-    TRY(check_name_is_free(package->packages, package->name, error));
+    TRY(check_name(package->packages, package->name, package->replaces, error));
     TRY(store_tail(package, error));
     TRY(package_set_metadata(package, metadata, error));
     vec_free(&package->tail);
+    struct package *old = map_get(&package->packages->by_name, package->name);
+    if (old)
+        package_delete(old);
     package->references++;
     map_put(&package->packages->by_name, package->name, package);
     save(package);

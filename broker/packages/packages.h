@@ -26,6 +26,7 @@ struct package {
     int64_t size;
     int references;
     VEC(uint8_t) tail; /* of an upload, short of a whole entry */
+    bool replaces;
 };
 
 enum err packages_open(struct packages *packages, struct store *store, struct error *error);
@@ -41,9 +42,10 @@ json_t *packages_list(const struct packages *packages, const char *prefix);
 int64_t packages_size(const struct packages *packages);
 
 /* An upload is these three in turn, and package_release() after any outcome. `expected_size` is
- * about how large the package will be, or -1. */
-enum err package_begin(struct packages *packages, const char *name, int64_t expected_size,
-                       struct package **begun, struct error *error);
+ * about how large the package will be, or -1. If it `replaces`, the package that has its name stays
+ * until this one is published, and goes in the same commit. */
+enum err package_begin(struct packages *packages, const char *name, bool replaces,
+                       int64_t expected_size, struct package **begun, struct error *error);
 enum err package_append(struct package *package, struct slice bytes, struct error *error);
 enum err package_publish(struct package *package, json_t *metadata, struct error *error);
 

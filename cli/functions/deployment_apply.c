@@ -49,15 +49,6 @@ static bool is_described_as(const json_t *stored, json_t *metadata)
     return true;
 }
 
-/* A version cannot be overwritten, so it is deleted, but only if the broker would take the new
- * file. After a kill at any point, it is the old one or is missing, and the next run uploads it. */
-static enum err make_way(struct applying *applying, const struct declaration *declaration)
-{
-    TRY(package_try(applying->rest, declaration->path, declaration->file, applying->error));
-    return rest_send(applying->rest, "DELETE", declaration->path, "application/json",
-                     (struct slice){0}, applying->error);
-}
-
 static enum err apply_package(struct applying *applying, const struct declaration *declaration,
                               json_t *metadata)
 {
@@ -79,9 +70,8 @@ static enum err apply_package(struct applying *applying, const struct declaratio
     if (!applying->dry_run && held && text_equal(held, digest.text)) {
         TRY(package_describe(rest, declaration->path, metadata, error));
     } else if (!applying->dry_run) {
-        if (stored)
-            TRY(make_way(applying, declaration));
-        TRY(package_send(rest, declaration->path, declaration->file, metadata, error));
+        SCRATCH_TEXT(replacing) = text_format("%s?replace=true", declaration->path);
+        TRY(package_send(rest, replacing, declaration->file, metadata, error));
     }
     note(applying, declaration, stored ? "Update" : "Upload", NULL);
     return OK;

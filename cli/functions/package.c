@@ -40,16 +40,6 @@ enum err package_send(struct rest *rest, const char *path, const char *file, con
     return rest_send_form(rest, "POST", path, form, error);
 }
 
-/* The broker takes in a whole form before it misses the metadata, and then answers 400. The version
- * need only be one that is free. */
-enum err package_try(struct rest *rest, const char *path, const char *file, struct error *error)
-{
-    SCRATCH_TEXT(trial) = text_format("%s-init-file-trial", path);
-    const struct form_part form[] = {{"file", "application/octet-stream", .file = file}, {0}};
-    enum err err = rest_send_form(rest, "POST", trial, form, error);
-    return rest->status == 400 ? OK : err;
-}
-
 enum err package_describe(struct rest *rest, const char *path, const json_t *metadata,
                           struct error *error)
 {

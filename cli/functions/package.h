@@ -10,9 +10,5 @@ enum err package_path(const char *name, char **path, struct error *error);
 enum err package_send(struct rest *rest, const char *path, const char *file, const json_t *metadata,
                       struct error *error);
 
-/* Fails if the broker would refuse the file for its size, or for want of room. It stores nothing.
- */
-enum err package_try(struct rest *rest, const char *path, const char *file, struct error *error);
-
 enum err package_describe(struct rest *rest, const char *path, const json_t *metadata,
                           struct error *error);

@@ -73,6 +73,26 @@ Test(packages, are_listed_described_and_deleted)
     sim_stop(sim);
 }
 
+Test(packages, one_is_replaced_only_by_a_whole_upload)
+{
+    struct sim *sim = sim_start();
+    expect_int(sim_upload(sim, PACKAGE("p/1?replace=true"), 1), 204);
+    struct web *web = web_begin_upload(sim, PACKAGE("p/1?replace=true"), LARGE);
+    web_send_pattern(web, 0, MIB);
+    expect_package(sim, PACKAGE("p/1"), 1);
+    expect_int(count_ledgers(sim), 2);
+    web_free(web);
+    sim_crash_and_restart(sim);
+    expect_package(sim, PACKAGE("p/1"), 1);
+
+    expect_int(sim_upload(sim, PACKAGE("p/1?replace=true"), LARGE), 204);
+    expect_package(sim, PACKAGE("p/1"), LARGE);
+    sim_crash_and_restart(sim);
+    expect_package(sim, PACKAGE("p/1"), LARGE);
+    expect_int(count_ledgers(sim), 1);
+    sim_stop(sim);
+}
+
 Test(packages, a_form_is_read_however_it_is_cut_and_ordered)
 {
     static const char form[] =
