@@ -116,16 +116,17 @@ static enum err parse_field(struct parser *parser, struct slice bytes,
     uint64_t type = item_at(bytes, FIELD_TYPE).value;
     if (type == 0 || type >= LENGTH(field_types))
         return OK; /* A descriptor may leave the type to be inferred, and we know too little. */
+    struct wire_field oneof = item_at(bytes, FIELD_ONEOF);
     struct described_field *field = arena_allocate(&parser->descriptor->arena, sizeof(*field));
     *field = (struct described_field){
         .name = text_at(parser, bytes, FIELD_NAME),
         .type_name = text_at(parser, bytes, FIELD_TYPE_NAME),
         .number = (int64_t)item_at(bytes, FIELD_NUMBER).value,
         .type = &field_types[type],
+        .oneof = oneof.number ? (int64_t)(uint32_t)oneof.value + 1 : 0,
         .repeated = item_at(bytes, FIELD_LABEL).value == LABEL_REPEATED,
         .required = item_at(bytes, FIELD_LABEL).value == LABEL_REQUIRED,
-        .implicit =
-            message->is_map_entry || (parser->proto3 && !item_at(bytes, FIELD_ONEOF).number),
+        .implicit = message->is_map_entry || (parser->proto3 && !oneof.number),
     };
     if (strlen(field->type_name) > LONGEST_FULL_NAME)
         return invalid(parser, "the type of field '%.100s' has too long a name", field->name);

@@ -43,6 +43,7 @@ struct described_field {
     const char *name, *type_name;
     int64_t number;
     const struct field_type *type;
+    int64_t oneof; /* counts from 1 within its message, and is 0 outside any */
     bool repeated, required;
     bool implicit; /* as in proto3, its absence stands for zero */
 };

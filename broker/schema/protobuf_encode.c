@@ -130,14 +130,35 @@ static enum err put_field(struct writer *out, const struct described_field *fiel
     return is_map ? put_map(out, field, inner, value) : OK;
 }
 
-static enum err put_fields(struct writer *out, const struct described_message *type,
-                           const json_t *value)
+/* A reader would keep only one member of a oneof, so two are refused. */
+static enum err check_names(const struct described_message *type, const json_t *value,
+                            struct map *by_oneof, struct error *error)
 {
     const char *name;
     const json_t *given;
-    json_object_foreach((json_t *)value, name, given)
-        if (!map_get(&type->by_name, name))
-            return refuse_value(out->error, "%.100s: %s has no such field", name, type->full_name);
+    json_object_foreach((json_t *)value, name, given) {
+        struct described_field *field = map_get(&type->by_name, name);
+        if (!field)
+            return refuse_value(error, "%.100s: %s has no such field", name, type->full_name);
+        if (!field->oneof || !json_is_given(given))
+            continue;
+        const struct described_field *rival = map_get_id(by_oneof, field->oneof);
+        if (rival)
+            return refuse_value(error,
+                                "%.100s: it is in a oneof with %.100s. Give only one of them", name,
+                                rival->name);
+        map_put_id(by_oneof, field->oneof, field);
+    }
+    return OK;
+}
+
+static enum err put_fields(struct writer *out, const struct described_message *type,
+                           const json_t *value)
+{
+    struct map by_oneof = {0};
+    enum err err = check_names(type, value, &by_oneof, out->error);
+    map_clear(&by_oneof, NULL);
+    TRY(err);
     out->encoding.budget.values += (int64_t)map_count(&type->fields);
     map_each(struct described_field, field, &type->fields)
         if (put_field(out, field, json_object_get(value, field->name)) != OK)

@@ -12,16 +12,16 @@
  *       enum E { ZERO = 0; ONE = 1; MINUS = -1; }
  *       uint64 u = 1; sint32 z = 2; int32 i = 3; sfixed64 x = 4; float f = 5; double d = 6;
  *       string s = 7; bytes b = 8; E e = 9; repeated fixed32 list = 10; map<int32, M> by = 11;
- *       M inner = 12; oneof choice { bool t = 13; }
+ *       M inner = 12; oneof choice { bool t = 13; string w = 14; }
  *     } */
 static const char native[] =
     "{'rootMessageTypeName':'M','rootFileDescriptorName':'f','fileDescriptorSet':'"
-    "CuACCgFmItICCgFNEgwKAXUYASABKARSAXUSDAoBehgCIAEoEVIBehIMCgFpGAMgASgFUgFpEgwKAXgYBCABKBBS"
+    "CvACCgFmIuICCgFNEgwKAXUYASABKARSAXUSDAoBehgCIAEoEVIBehIMCgFpGAMgASgFUgFpEgwKAXgYBCABKBBS"
     "AXgSDAoBZhgFIAEoAlIBZhIMCgFkGAYgASgBUgFkEgwKAXMYByABKAlSAXMSDAoBYhgIIAEoDFIBYhISCgFlGAkg"
     "ASgOMgQuTS5FUgFlEhIKBGxpc3QYCiADKAdSBGxpc3QSGgoCYnkYCyADKAsyCi5NLkJ5RW50cnlSAmJ5EhgKBWlu"
-    "bmVyGAwgASgLMgIuTVIFaW5uZXISDgoBdBgNIAEoCEgAUgF0GjkKB0J5RW50cnkSEAoDa2V5GAEgASgFUgNrZXkS"
-    "GAoFdmFsdWUYAiABKAsyAi5NUgV2YWx1ZToCOAEiKgoBRRIICgRaRVJPEAASBwoDT05FEAESEgoFTUlOVVMQ////"
-    "////////AUIICgZjaG9pY2ViBnByb3RvMw=="
+    "bmVyGAwgASgLMgIuTVIFaW5uZXISDgoBdBgNIAEoCEgAUgF0Eg4KAXcYDiABKAlIAFIBdxo5CgdCeUVudHJ5EhAK"
+    "A2tleRgBIAEoBVIDa2V5EhgKBXZhbHVlGAIgASgLMgIuTVIFdmFsdWU6AjgBIioKAUUSCAoEWkVSTxAAEgcKA09O"
+    "RRABEhIKBU1JTlVTEP///////////wFCCAoGY2hvaWNlYgZwcm90bzM="
     "'}";
 
 #define DEFAULTS \
@@ -261,6 +261,9 @@ Test(value, protobuf_as_protoc_writes_it)
     expect_refused("{'u':-1}", "u: expected a value of type uint64");
     expect_refused("{'list':[4294967296]}", "list: item 0: expected");
     expect_refused("{'v':1}", "v: M has no such field");
+    expect_refused("{'t':false,'w':''}", "w: it is in a oneof with t");
+    encode("{'t':null,'w':'a','inner':{'t':true}}",
+           "{" DEFAULTS ",'inner':{" DEFAULTS ",'t':true},'w':'a'}");
 }
 
 Test(value, protobuf_without_a_descriptor_goes_by_its_parsing_info)
