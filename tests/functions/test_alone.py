@@ -18,6 +18,17 @@ def test_it_exits_when_its_records_are_gone(alone):
     assert worker.wait(PATIENCE_S) == 1
 
 
+def test_it_notices_a_reset_to_records_that_it_has_written_itself(alone):
+    worker = alone.start()
+    alone.broker.stop()
+    alone.broker.start()
+    alone.admin(f"functions create {EXCLAIM} --jar", JAR)
+    assert worker.poll() is None
+    alone.broker.admin("POST", "/geminga/v1/reset")
+    assert worker.wait(PATIENCE_S) == 1
+    assert "Its records are gone" in alone.log.read_text()
+
+
 def test_a_twin_is_refused_and_another_id_is_not(alone):
     first = alone.start()
     alone.admin(f"functions create {EXCLAIM} --jar", JAR)

@@ -83,6 +83,7 @@ public final class Main {
 
         var errors = ErrorNotifier.getDefaultImpl();
         var namespace = new Namespace(config);
+        service.afterWrite = namespace ::renewMark;
         Threads.probation = new Probation(namespace,
             ()
                 -> service.getFunctionMetaDataManager().getAllFunctionMetaData().size(),

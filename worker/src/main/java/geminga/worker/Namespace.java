@@ -1,6 +1,7 @@
 package geminga.worker;
 
 import java.security.cert.CertificateException;
+import java.util.HashSet;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -25,8 +26,8 @@ import org.slf4j.LoggerFactory;
  */
 final class Namespace {
     private static final Logger LOG = LoggerFactory.getLogger(Namespace.class);
-    /** This note is new at each start, so it is gone from any other state of the broker. */
-    private static final String RUN = "run";
+    /** This note is new at each start and change, so no other state of the broker has it. */
+    private static final String MARK = "mark";
     /** The broker may need a moment to see that a killed worker's connection has ended. */
     private static final int TWIN_PATIENCE_MS = 2000;
 
@@ -34,7 +35,8 @@ final class Namespace {
     private final PulsarAdmin admin;
     private final String topic;
     private final Map<String, String> notesAtStart;
-    private final String run;
+    /** What the mark may be. A write that seems to fail may still have been stored. */
+    private final Set<String> marks = new HashSet<>();
 
     /** Waits for the broker, learns its cluster's name, and creates what is missing. */
     Namespace(WorkerConfig config) throws Refusal, PulsarAdminException, InterruptedException {
@@ -59,8 +61,8 @@ final class Namespace {
             admin.topics().createNonPartitionedTopic(topic);
         }
         notesAtStart = notes();
-        note(RUN, UUID.randomUUID().toString());
-        run = notes().get(keyOf(RUN));
+        marks.add(notesAtStart.get(keyOf(MARK)));
+        renewMark();
     }
 
     /** Returns "" if there was none. */
@@ -68,16 +70,18 @@ final class Namespace {
         return notesAtStart.getOrDefault(keyOf(subject), "");
     }
 
-    /** Null removes it. The worker must start even on a full disk, so this never fails. */
-    void note(String subject, String text) {
+    /** Null removes it. The worker must start even on a full disk, so a failure is only false. */
+    boolean note(String subject, String text) {
         try {
             if (text == null) {
                 admin.topics().removeProperties(topic, keyOf(subject));
             } else {
                 admin.topics().updateProperties(topic, Map.of(keyOf(subject), text));
             }
+            return true;
         } catch (PulsarAdminException e) {
             LOG.warn("Cannot change the property {} of {}", keyOf(subject), topic, e);
+            return false;
         }
     }
 
@@ -89,10 +93,22 @@ final class Namespace {
         return "worker." + config.getWorkerId() + "." + subject;
     }
 
+    /** Tells the records as they are now from those that a reset or a backup may bring back. */
+    synchronized void renewMark() {
+        if (isLost()) {
+            return;
+        }
+        String mark = UUID.randomUUID().toString();
+        if (note(MARK, mark)) {
+            marks.clear();
+        }
+        marks.add(mark);
+    }
+
     /** Whether the broker answers, and no longer has the records that this worker goes by. */
-    boolean isLost() {
+    synchronized boolean isLost() {
         try {
-            return !Objects.equals(run, notes().get(keyOf(RUN)));
+            return !marks.contains(notes().get(keyOf(MARK)));
         } catch (PulsarAdminException e) {
             return e.getStatusCode() == 404;
         }

@@ -3,6 +3,7 @@ package geminga.worker;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
+import java.util.Map;
 import javax.ws.rs.core.Response.Status;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.pulsar.client.admin.Packages;
@@ -25,7 +26,13 @@ import org.apache.pulsar.packages.management.core.common.PackageMetadata;
 
 /** Pulsar's worker service, with the places where this worker steps in. */
 final class Service extends PulsarWorkerService {
+    /** Pulsar's verb for each change, and the log's word for it. */
+    private static final Map<String, String> CHANGES =
+        Map.of("register", "Created", "update", "Updated", "deregister", "Deleted");
+
     private final Changes changes = new Changes(this);
+    /** Runs after each request that may have written to the worker's records. */
+    volatile Runnable afterWrite;
 
     private final FunctionsImpl plainFunctions = new FunctionsImpl(() -> this) {
         @Override
@@ -92,12 +99,14 @@ final class Service extends PulsarWorkerService {
         if (call.name().endsWith("FunctionState")) {
             throw new RestException(Status.NOT_IMPLEMENTED, NoState.REASON);
         }
-        return switch (call.name().replaceFirst("(Function|Source|Sink)$", "")) {
-            case "register" -> changes.make("Created", kind, call);
-            case "update" -> changes.make("Updated", kind, call);
-            case "deregister" -> changes.make("Deleted", kind, call);
-            default -> call.proceed();
-        };
+        String done = CHANGES.get(call.name().replaceFirst("(Function|Source|Sink)$", ""));
+        try {
+            return done == null ? call.proceed() : changes.make(done, kind, call);
+        } finally {
+            if (call.name().matches("(register|update|deregister|start|stop).*")) {
+                afterWrite.run();
+            }
+        }
     }
 
     Uploads uploads() {
@@ -113,27 +122,27 @@ final class Service extends PulsarWorkerService {
         Packages packages = Proxies.of(Packages.class, admin.packages(), this::servePackages);
         return Proxies.of(PulsarAdmin.class, admin,
             call -> call.name().equals("packages") ? packages : call.proceed());
-        }
+    }
 
-        /**
-         * What a change uploads is the worker's own. Pulsar's client drops a failed download's
-         * reason.
-         */
-        private Object servePackages(Proxies.Call call) throws Throwable {
-            Object[] arguments = call.arguments();
-            if (call.name().equals("upload") && changes.isMadeByThisThread()) {
-                uploads().store(
-                    (PackageMetadata) arguments[0], (String) arguments[1], (String) arguments[2]);
-                return null;
+    /**
+     * What a change uploads is the worker's own. Pulsar's client drops a failed download's
+     * reason.
+     */
+    private Object servePackages(Proxies.Call call) throws Throwable {
+        Object[] arguments = call.arguments();
+        if (call.name().equals("upload") && changes.isMadeByThisThread()) {
+            uploads().store(
+                (PackageMetadata) arguments[0], (String) arguments[1], (String) arguments[2]);
+            return null;
+        }
+        try {
+            return call.proceed();
+        } catch (NotFoundException e) {
+            if (!call.name().equals("download")) {
+                throw e;
             }
-            try {
-                return call.proceed();
-            } catch (NotFoundException e) {
-                if (!call.name().equals("download")) {
-                    throw e;
-                }
-                throw new NotFoundException(
-                    null, "The package " + arguments[0] + " does not exist", e.getStatusCode());
-            }
+            throw new NotFoundException(
+                null, "The package " + arguments[0] + " does not exist", e.getStatusCode());
         }
     }
+}
