@@ -522,6 +522,20 @@ static void import(struct sim *sim, const char *lines)
     cr_assert(sim_admin(sim, "POST", FIND("import"), lines) == 200, "%s", sim_reason(sim));
 }
 
+Test(scalable, a_message_from_before_a_migration_is_sent_again_to_an_open_segment)
+{
+    struct sim *sim = sim_start(BY_HAND);
+    sim_put(sim, TOPIC("t/partitions"), "2");
+    sim_put(sim, TOPIC("t/subscription/s"), NULL);
+    sim_set(sim, OWN("t/import"), "{\"value\":\"old\"}");
+    sim_set(sim, SCALABLE("t/migrate"), NULL);
+    LINES(lines);
+    lines_ask(&lines, sim, FIND("export"));
+    import(sim, lines_body(&lines));
+    expect_values(sim, FIND("search"), "old old");
+    sim_stop(sim);
+}
+
 Test(scalable, is_searched_tailed_and_followed_through_a_migration_and_a_split)
 {
     struct sim *sim = sim_start(BY_HAND);
