@@ -82,9 +82,9 @@ public final class Main {
         new Thread(serving).start();
 
         var errors = ErrorNotifier.getDefaultImpl();
-        var namespace = new Namespace(config);
-        service.afterWrite = namespace ::renewMark;
-        Threads.probation = new Probation(namespace,
+        var records = new Namespace(config);
+        service.afterWrite = records::renewMark;
+        Threads.probation = new Probation(records,
             ()
                 -> service.getFunctionMetaDataManager().getAllFunctionMetaData().size(),
             !supervised, crash);
@@ -96,16 +96,16 @@ public final class Main {
         awaitElection(service);
         web.open();
         announce(settings.bindAddress(), web.port());
-        watch(namespace);
+        watch(records);
         errors.waitForError();
     }
 
-    private void watch(Namespace namespace) {
+    private void watch(Namespace records) {
         var chores = Executors.newSingleThreadScheduledExecutor();
         chores.schedule(Threads.probation::forget, STEADY_MS, TimeUnit.MILLISECONDS);
         chores.scheduleWithFixedDelay(() -> {
             Scratch.tidy();
-            if (namespace.isLost()) {
+            if (records.isLost()) {
                 fail("Its records are gone from the broker, as after a reset, or another worker "
                         + "has taken its id. It must start afresh",
                     1);
