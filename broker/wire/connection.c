@@ -217,6 +217,8 @@ static void on_closed(void *owner)
     session_end(connection);
     timer_stop(connection->broker->env, &connection->keep_alive);
     timer_stop(connection->broker->env, &connection->delay);
+    timer_stop(connection->broker->env, &connection->seek_reply);
+    vec_free(&connection->seeks);
     outbox_destroy(&connection->outbox);
     free(connection->client_version);
     free(connection);

@@ -47,6 +47,8 @@ struct connection {
     bool repeating;     /* see connection_repeat_later() */
     struct timer delay; /* see connection_delay() */
     bool delayed;
+    VEC(uint64_t) seeks; /* the ids of those that are done and not yet answered */
+    struct timer seek_reply;
     int64_t last_ended_txn;           /* by this connection */
     const struct producer *throttled; /* the one for whose publish rate it is paused, or NULL */
 };
@@ -157,6 +159,9 @@ enum err connection_find_consumer(struct connection *connection, uint64_t id,
 
 /* position.c */
 command_fn handle_seek, handle_get_last_message_id, handle_consumer_stats;
+
+/* This must come before a consumer returns, or the late answer would empty its new queue. */
+void connection_answer_seeks(struct connection *connection);
 
 /* transaction.c */
 command_fn handle_watch_coordinators, handle_close_tc_watch, handle_coordinator_connect,

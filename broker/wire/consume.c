@@ -201,6 +201,7 @@ enum err handle_subscribe(struct connection *connection, const struct frame *fra
 {
     const CommandSubscribe *command = frame->command;
     struct topic_name name;
+    connection_answer_seeks(connection);
     TRY(topic_name_parse(command->topic, connection->arena, &name, error));
     TRY(name_check_text("Subscription", command->subscription, error));
     if (strlen(command->consumer_name ?: "") > LONGEST_NAME)

@@ -3,6 +3,32 @@
 
 #include "broker/dispatch/stats.h"
 
+/* A client waits longer than this before it subscribes again, so no message comes later for it. */
+#define LATE_REPLY_MS 25
+
+void connection_answer_seeks(struct connection *connection)
+{
+    vec_each(request_id, &connection->seeks)
+        connection_reply_success(connection, *request_id);
+    connection->seeks.count = 0;
+}
+
+static void on_seek_reply_due(struct timer *timer)
+{
+    connection_answer_seeks(container_of(timer, struct connection, seek_reply));
+}
+
+/* Only the answer waits, and the connection's other commands go on. */
+static enum err answer_seek(struct connection *connection, uint64_t request_id)
+{
+    if (!connection->quirks->races_seek_replies)
+        return connection_reply_success(connection, request_id);
+    vec_push(&connection->seeks, request_id);
+    connection->seek_reply.fire = on_seek_reply_due;
+    timer_start(connection->broker->env, &connection->seek_reply, LATE_REPLY_MS);
+    return OK;
+}
+
 enum err handle_seek(struct connection *connection, const struct frame *frame, struct error *error)
 {
     const CommandSeek *seek = frame->command;
@@ -22,7 +48,7 @@ enum err handle_seek(struct connection *connection, const struct frame *frame, s
     int64_t target = id && id->n_ack_set > 0 ? managed_ledger_lookup(ml, position_of(id)) : -1;
     if (target >= 0)
         subscription_ack(subscription, NULL, target, id->ack_set, id->n_ack_set);
-    return connection_reply_success(connection, seek->request_id);
+    return answer_seek(connection, seek->request_id);
 }
 
 enum err handle_get_last_message_id(struct connection *connection, const struct frame *frame,

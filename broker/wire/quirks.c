@@ -13,13 +13,13 @@ enum brand {
 /* clang-format off */
 static const struct quirks brands[] = {
     [JAVA] = {.hears_end_of_topic = true, .replicates_past_refusal = true,
-              .headroom = HEADROOM_ON_DEMAND},
+              .races_seek_replies = true, .headroom = HEADROOM_ON_DEMAND},
     [CPP] = {.needs_whole_batches = true, .takes_long_lists = true,
              .refusal_has_send_id = true, .refusal_is_checksum_error = true},
     [OLD_CPP] = {.needs_whole_batches = true, .takes_long_lists = true,
                  .refusal_has_send_id = true, .refusal_is_checksum_error = true},
     [OLD_JAVA] = {.needs_whole_batches = true, .races_schema_replies = true,
-                  .refusal_ends_producer = true},
+                  .races_seek_replies = true, .refusal_ends_producer = true},
     [GO] = {.needs_whole_batches = true, .gives_first_id = true, .refusal_ends_producer = true},
     [GEMINGA_TOOL] = {0},
     [OTHER] = {.headroom = HEADROOM_ALWAYS},

@@ -14,6 +14,8 @@ struct quirks {
     bool gives_first_id;
     /* It reuses the memory of a reply about a schema that comes before it has begun to wait. */
     bool races_schema_replies;
+    /* It empties its queue when a seek is answered, and misses what another thread still holds. */
+    bool races_seek_replies;
 
     /* It matches a refusal to a batch by the SEND's id. Java goes by the highest. */
     bool refusal_has_send_id;

@@ -174,3 +174,36 @@ Test(quirks, the_headroom_takes_no_payload_that_pulsar_could_not_deliver)
     expect_messages(sim_consumer(sim, "t", "s"), "full");
     sim_stop(sim);
 }
+
+Test(quirks, java_hears_of_its_seek_late_but_before_its_consumer_returns)
+{
+    static const struct stream_handler handler = {count_input, .on_closed = ignore_closed};
+    struct sim *sim = sim_start();
+    size_t received = 0;
+    struct stream *stream = world_dial(&sim->world, sim_accept, sim->broker);
+    stream_attach(stream, &handler, &received);
+    CommandConnect connect = COMMAND_CONNECT__INIT;
+    connect.client_version = "Pulsar-Java-v4.2.4";
+    frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
+    CommandSubscribe subscribe = COMMAND_SUBSCRIBE__INIT;
+    subscribe.topic = "t";
+    subscribe.subscription = "s";
+    CommandSeek seek = COMMAND_SEEK__INIT;
+    SET(seek, message_publish_time, 1);
+    size_t success = frame_head(COMMAND_TYPE__SUCCESS, &(CommandSuccess)COMMAND_SUCCESS__INIT).size;
+
+    for (int returns_early = 0; returns_early < 2; returns_early++) {
+        frame_write(stream, COMMAND_TYPE__SUBSCRIBE, &subscribe);
+        sim_settle(sim);
+        frame_write(stream, COMMAND_TYPE__SEEK, &seek);
+        sim_settle(sim);
+        received = 0;
+        if (returns_early)
+            frame_write(stream, COMMAND_TYPE__SUBSCRIBE, &subscribe);
+        sim_advance(sim, 24);
+        expect_int(received, returns_early ? 2 * success : 0);
+        sim_advance(sim, 1);
+        expect_int(received, returns_early ? 2 * success : success);
+    }
+    sim_stop(sim);
+}
