@@ -83,25 +83,29 @@ static size_t count_input(void *received, struct slice input)
     return input.size;
 }
 
-static void ignore_closed(UNUSED void *owner)
-{
-}
-
 static void note_closed(void *received)
 {
     *(size_t *)received = SIZE_MAX;
 }
 
+/* Counts what comes in `received`, which is SIZE_MAX once the broker has closed the stream. */
+static struct stream *connect_java(struct sim *sim, char *version, size_t *received)
+{
+    static const struct stream_handler handler = {count_input, .on_closed = note_closed};
+    struct stream *stream = world_dial(&sim->world, sim_accept, sim->broker);
+    stream_attach(stream, &handler, received);
+    CommandConnect connect = COMMAND_CONNECT__INIT;
+    connect.client_version = version;
+    connect.has_auth_data = true;
+    frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
+    return stream;
+}
+
 /* Opens a producer as the Java client. Returns whether its connection has lasted. */
 static bool java_may_produce(struct sim *sim, char *name)
 {
-    static const struct stream_handler handler = {count_input, .on_closed = note_closed};
     size_t received = 0;
-    struct stream *stream = world_dial(&sim->world, sim_accept, sim->broker);
-    stream_attach(stream, &handler, &received);
-    CommandConnect connect = COMMAND_CONNECT__INIT;
-    connect.client_version = "Pulsar-Java-v4.2.4";
-    frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
+    struct stream *stream = connect_java(sim, "Pulsar-Java-v4.2.4", &received);
     CommandProducer producer = COMMAND_PRODUCER__INIT;
     producer.topic = "t";
     producer.producer_name = name;
@@ -125,15 +129,9 @@ Test(quirks, only_the_first_java_replicator_has_to_connect_again)
 
 Test(quirks, an_old_client_gets_each_schema_only_once_it_is_waiting_for_it)
 {
-    static const struct stream_handler handler = {count_input, .on_closed = ignore_closed};
     struct sim *sim = sim_start();
     size_t received = 0;
-    struct stream *stream = world_dial(&sim->world, sim_accept, sim->broker);
-    stream_attach(stream, &handler, &received);
-    CommandConnect connect = COMMAND_CONNECT__INIT;
-    connect.client_version = "2.7.5";
-    connect.has_auth_data = true;
-    frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
+    struct stream *stream = connect_java(sim, "2.7.5", &received);
     sim_settle(sim);
 
     CommandGetSchema query = COMMAND_GET_SCHEMA__INIT;
@@ -177,14 +175,9 @@ Test(quirks, the_headroom_takes_no_payload_that_pulsar_could_not_deliver)
 
 Test(quirks, java_hears_of_its_seek_late_but_before_its_consumer_returns)
 {
-    static const struct stream_handler handler = {count_input, .on_closed = ignore_closed};
     struct sim *sim = sim_start();
     size_t received = 0;
-    struct stream *stream = world_dial(&sim->world, sim_accept, sim->broker);
-    stream_attach(stream, &handler, &received);
-    CommandConnect connect = COMMAND_CONNECT__INIT;
-    connect.client_version = "Pulsar-Java-v4.2.4";
-    frame_write(stream, COMMAND_TYPE__CONNECT, &connect);
+    struct stream *stream = connect_java(sim, "Pulsar-Java-v4.2.4", &received);
     CommandSubscribe subscribe = COMMAND_SUBSCRIBE__INIT;
     subscribe.topic = "t";
     subscribe.subscription = "s";
