@@ -105,15 +105,13 @@ int64_t packages_size(const struct packages *packages)
 static enum err check_name(const struct packages *packages, const char *name, bool replaces,
                            struct error *error)
 {
-    if (map_get(&packages->by_name, name))
-        return replaces
-                   ? OK
-                   : error_set(
-                         error, ERR_CONFLICT,
+    bool taken = map_get(&packages->by_name, name);
+    if (taken && !replaces)
+        return error_set(error, ERR_CONFLICT,
                          "Package '%.600s' metadata already exists. Delete it, or choose another "
                          "version",
                          name);
-    if (map_count(&packages->by_name) >= MOST_PACKAGES)
+    if (!taken && map_count(&packages->by_name) >= MOST_PACKAGES)
         return error_set(error, ERR_INVALID, "Package limit reached: the broker keeps at most %d",
                          MOST_PACKAGES);
     return OK;

@@ -3,7 +3,7 @@
 
 #include "broker/dispatch/stats.h"
 
-/* A client waits longer than this before it subscribes again, so no message comes later for it. */
+/* Java waits longer than this before it subscribes again, so the wait delays no message. */
 #define LATE_REPLY_MS 25
 
 void connection_answer_seeks(struct connection *connection)
